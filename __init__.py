@@ -1,0 +1,1 @@
+"""Lambeth: a Lisp for probabilistic programming."""

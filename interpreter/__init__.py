@@ -1,0 +1,1 @@
+"""From source to posterior: reader, compilers, inference and the Interpreter."""

@@ -1,0 +1,1 @@
+"""Source text, and the core tree that every back end reads."""

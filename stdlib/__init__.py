@@ -1,0 +1,1 @@
+"""Values and primitives. Nothing here knows how programs are read, compiled or inferred."""

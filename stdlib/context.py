@@ -1,0 +1,39 @@
+"""The run in progress, for primitives that draw or remember."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from .random import Source
+from .values import Table
+
+EMPTY_MEMORY = Table({})
+
+
+class Run:
+    """The registers of the code now running. A paused run saves those that its program uses.
+
+    Outside inference the interpreter has one run of its own, which lasts as long as it does.
+    """
+
+    __slots__ = ("bouncing", "handlers", "inferring", "log_weight", "memory", "random", "scope")
+
+    def __init__(self, random: Source, *, inferring: bool = True) -> None:
+        self.random = random
+        self.inferring = inferring
+        self.memory = EMPTY_MEMORY
+        """`mem` tables, the store, predicts and the run's atoms. It is replaced, never changed."""
+        self.scope: Any = None
+        """The arguments of the `mem` call in progress, which are part of a choice's address."""
+        self.handlers: Any = None
+        """The frames of the enclosing `try` forms."""
+        self.log_weight: Any = 0.0
+        """What has been observed since the run last paused."""
+        self.bouncing = False
+        """Whether a trampoline is waiting lower on Python's stack."""
+
+
+RUN: ContextVar[Run] = ContextVar("run")
+current_run: Callable[[], Run] = RUN.get

@@ -1,0 +1,157 @@
+"""What a distribution is, and how a scalar family is written once for every engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, ClassVar
+
+from ..errors import LambethError
+from ..numeric import INF
+from ..random import Source
+from ..registry import Library
+from ..values import Keyword, Value, brief, equal, show
+from ..weights import LogWeight
+
+define = Library("anglican.runtime")
+
+
+class Distribution:
+    """An immutable distribution. Its parameters are fields, as in `(:mean d)`."""
+
+    __slots__ = ("parameters",)
+    name: str
+    fields: tuple[str, ...] = ()
+    parameters: tuple[Value, ...]
+    namespace = "anglican.runtime"
+
+    discrete: bool = False
+    """Whether `log_density` gives a probability."""
+    finite: bool = False
+    """Whether `support` ends."""
+    family: Hashable
+    """MH keeps a choice's value when its old and new distributions have equal families. It is the
+    class, unless the values' shape or base measure varies within it."""
+
+    def __init_subclass__(cls) -> None:
+        if "family" not in cls.__dict__:
+            cls.family = cls
+        if "log_density" in cls.__dict__ and "score" not in cls.__dict__:
+            cls.score = cls.log_density  # type: ignore[method-assign]
+
+    def sample(self, source: Source) -> Value:
+        raise NotImplementedError
+
+    def log_density(self, value: Value) -> LogWeight:
+        """The log mass or density of an observed value, -inf outside the support."""
+        raise NotImplementedError
+
+    def score(self, value: Value) -> LogWeight:
+        """The log mass or density with which `sample` returns this very value."""
+        raise NotImplementedError
+
+    def support(self) -> Iterable[Value] | None:
+        """Each value that `sample` can return, once, or None if they cannot be listed.
+
+        An endless support starts near the mode.
+        """
+        return None
+
+    def cdf(self, value: Value) -> float:
+        raise LambethError(f"{brief(self)} has no cdf")
+
+    def bounds(self) -> tuple[float, float]:
+        """The least and greatest values of a distribution of numbers."""
+        return -INF, INF
+
+    def moments(self) -> tuple[float, float]:
+        """The mean and variance of a distribution of numbers."""
+        raise LambethError(f"the moments of {brief(self)} are not known")
+
+    def lookup(self, key: Value, default: Value = None) -> Value:
+        if type(key) is Keyword and key.text in self.fields:
+            return self.parameters[self.fields.index(key.text)]
+        return default
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Distribution)
+            and (type(self), self.name) == (type(other), other.name)
+            and all(map(equal, self.parameters, other.parameters))
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"({' '.join([f'{self.namespace}/{self.name}', *map(show, self.parameters)])})"
+
+
+# Generated as dataclasses are, because calls through *parameters would double their cost.
+_METHODS = """
+def __init__(self, {names}):
+    self.parameters = ({names},)
+    try:
+        if valid({names}):
+            return
+    except TypeError:
+        pass
+    raise self.invalid()
+
+def sample(self, source):
+    {names}, = self.parameters
+    return draw(source, {names})
+
+def log_density(self, value):
+    {names}, = self.parameters
+    return density(value, {names})
+
+score = log_density
+"""
+
+
+class Scalar(Distribution):
+    """A family of numbers or booleans, with numbers as parameters, given by three functions.
+
+    - `valid(*parameters)` is one expression, false for NaN. Its arguments name the fields.
+    - `density(x, *parameters)` is the log mass or density: assignments, then `if`s that return.
+    - `draw(source, *parameters)` may also loop, and takes `source.uniform()` and `source.normal()`.
+
+    They use only arithmetic, `stdlib.numeric` and helpers that do the same, because compilers copy
+    their source into programs and translate it to graph nodes and machine code.
+    """
+
+    __slots__ = ()
+    kind: ClassVar[type] = float
+    """The type of its values: float, int or bool."""
+    requires: ClassVar[str]
+    """What `valid` asks for, in words."""
+    valid: ClassVar[Callable[..., bool]]
+    density: ClassVar[Callable[..., float]]
+    draw: ClassVar[Callable[..., Value]]
+
+    def __init__(self, *parameters: Value) -> None:
+        raise NotImplementedError
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        code = cls.valid.__code__
+        names = code.co_varnames[: code.co_argcount]
+        cls.fields = cls.__dict__.get("fields", names)
+        cls.discrete = cls.kind is not float
+        scope: dict[str, Any] = {"valid": cls.valid, "density": cls.density, "draw": cls.draw}
+        methods: dict[str, Any] = {}
+        exec(_METHODS.format(names=", ".join(names)), scope, methods)
+        methods["__init__"].__qualname__ = f"{cls.name}.__init__"
+        for name, method in methods.items():
+            setattr(cls, name, method)
+        define(cls.name)(cls)
+
+    def invalid(self) -> LambethError:
+        call = " ".join([self.name, *map(brief, self.parameters)])
+        return LambethError(f"({call}) is not a distribution: it needs {self.requires}")
+
+
+def as_distribution(value: Value) -> Distribution:
+    if not isinstance(value, Distribution):
+        raise LambethError(f"{brief(value)} is not a distribution")
+    return value

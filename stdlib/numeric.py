@@ -1,0 +1,74 @@
+"""Real functions that answer as IEEE arithmetic does, with an infinity or NaN and never an error.
+
+A scalar density or sampler uses only arithmetic, `if` and these, so that the same source runs
+under CPython and becomes graph nodes and machine code.
+"""
+
+from __future__ import annotations
+
+import math
+
+INF = math.inf
+NAN = math.nan
+PI = math.pi
+LOG_2 = math.log(2)
+LOG_PI = math.log(math.pi)
+LOG_SQRT_2PI = math.log(2 * math.pi) / 2
+SQRT_2 = math.sqrt(2)
+TINY = 5e-324
+"""The smallest positive float."""
+
+erf = math.erf
+erfc = math.erfc
+atan = math.atan
+tanh = math.tanh
+
+
+def log(x: float) -> float:
+    return math.log(x) if x > 0 else -INF if x == 0 else NAN
+
+
+def log1p(x: float) -> float:
+    return math.log1p(x) if x > -1 else -INF if x == -1 else NAN
+
+
+def exp(x: float) -> float:
+    return INF if x > 709.782712893384 else math.exp(x)
+
+
+def expm1(x: float) -> float:
+    return INF if x > 709.782712893384 else math.expm1(x)
+
+
+def sqrt(x: float) -> float:
+    return math.sqrt(x) if x >= 0 else NAN
+
+
+def floor(x: float) -> float:
+    return x // 1.0 if -INF < x < INF else x
+
+
+def sin(x: float) -> float:
+    return math.sin(x) if -INF < x < INF else NAN
+
+
+def cos(x: float) -> float:
+    return math.cos(x) if -INF < x < INF else NAN
+
+
+def tan(x: float) -> float:
+    return math.tan(x) if -INF < x < INF else NAN
+
+
+def power(base: float, exponent: float) -> float:
+    try:
+        return math.pow(base, exponent)
+    except OverflowError:
+        return -INF if base < 0 and exponent % 2 == 1 else INF
+    except ValueError:
+        return INF if base == 0 else NAN
+
+
+def lgamma(x: float) -> float:
+    """The log of the gamma function, of a positive number."""
+    return math.lgamma(x) if 0 < x < 1e305 else INF if x >= 0 else NAN

@@ -1,0 +1,156 @@
+"""Values without parts: keywords, symbols, characters and ratios."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, ClassVar
+
+from ..errors import Position
+
+Value = Any
+"""Anything a program can hold. nil is None. Python's tuples, lists and dicts are never values."""
+
+
+class Marker:
+    """A private value that no program can write. It keeps its identity through pickling."""
+
+    _made: ClassVar[dict[str, Marker]] = {}
+    name: str
+
+    def __new__(cls, name: str) -> Marker:
+        marker = super().__new__(cls)
+        marker.name = name
+        return cls._made.setdefault(name, marker)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Marker, (self.name,)
+
+    def __repr__(self) -> str:
+        return f"#<{self.name}>"
+
+
+MISSING: Value = Marker("missing")
+
+
+def split_name(text: str) -> tuple[str | None, str]:
+    """The namespace and the name in `namespace/name`."""
+    namespace, _, name = text.partition("/")
+    return (namespace, name) if namespace and name else (None, text)
+
+
+class Keyword:
+    """`:name`. Keywords are interned, so `is` compares them."""
+
+    __slots__ = ("text",)
+    _interned: ClassVar[dict[str, Keyword]] = {}
+    text: str
+
+    def __new__(cls, text: str) -> Keyword:
+        keyword = cls._interned.get(text)
+        if keyword is None:
+            keyword = super().__new__(cls)
+            keyword.text = text
+            keyword = cls._interned.setdefault(text, keyword)
+        return keyword
+
+    def __call__(self, target: Value, default: Value = None) -> Value:
+        lookup = getattr(target, "lookup", None)
+        return default if lookup is None else lookup(self, default)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Keyword, (self.text,)
+
+    def __repr__(self) -> str:
+        return f":{self.text}"
+
+
+class Symbol:
+    """A name in a program, with the place where it was read."""
+
+    __slots__ = ("meta", "position", "text")
+
+    def __init__(self, text: str, position: Position | None = None, meta: Value = None) -> None:
+        self.text = text
+        self.position = position
+        self.meta = meta
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Symbol and other.text == self.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+CHARACTER_NAMES = {
+    "newline": "\n",
+    "space": " ",
+    "tab": "\t",
+    "return": "\r",
+    "backspace": "\b",
+    "formfeed": "\f",
+}
+
+
+class Char:
+    """One character, which is not equal to the string that holds it. Interned."""
+
+    __slots__ = ("text",)
+    _interned: ClassVar[dict[str, Char]] = {}
+    text: str
+
+    def __new__(cls, text: str) -> Char:
+        char = cls._interned.get(text)
+        if char is None:
+            char = super().__new__(cls)
+            char.text = text
+            char = cls._interned.setdefault(text, char)
+        return char
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Char, (self.text,)
+
+    def __repr__(self) -> str:
+        names = (name for name, text in CHARACTER_NAMES.items() if text == self.text)
+        return "\\" + next(names, self.text)
+
+
+class Ratio(Fraction):
+    """A fraction that is never whole: arithmetic that comes out whole gives an int."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"{self.numerator}/{self.denominator}"
+
+
+def ratio(numerator: int, denominator: int) -> int | Ratio:
+    """The exact quotient."""
+    whole, remainder = divmod(numerator, denominator)
+    return Ratio(numerator, denominator) if remainder else whole
+
+
+def _staying_exact(operation: Callable[..., Value]) -> Callable[..., Value]:
+    def method(*operands: Value) -> Value:
+        result = operation(*operands)
+        return ratio(result.numerator, result.denominator) if type(result) is Fraction else result
+
+    return method
+
+
+for _name in ("add", "sub", "mul", "truediv", "mod", "pow"):
+    for _method in (f"__{_name}__", f"__r{_name}__"):
+        setattr(Ratio, _method, _staying_exact(getattr(Fraction, _method)))
+for _method in ("__neg__", "__pos__", "__abs__"):
+    setattr(Ratio, _method, _staying_exact(getattr(Fraction, _method)))
+
+Number = int | float | Ratio
+NUMBER_TYPES = frozenset({int, float, Ratio})
+
+
+def truthy(value: Value) -> bool:
+    """Only nil and false are false."""
+    return value is not None and value is not False

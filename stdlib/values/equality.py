@@ -1,0 +1,52 @@
+"""Clojure's `=`: true, 1 and 1.0 all differ, and a list equals the vector of its items."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import starmap, zip_longest
+
+import numpy as np
+
+from .atoms import MISSING, Value
+from .printing import Collection
+
+
+def equal(left: Value, right: Value) -> bool:
+    kind = type(left)
+    if kind is type(right) and kind is not np.ndarray:
+        return bool(left == right)
+    if isinstance(left, _ORDERED):
+        return isinstance(right, _ORDERED) and _same_items(left, right)
+    return isinstance(left, Collection) and isinstance(right, Collection) and left == right
+
+
+def ordered_items(value: Sequential | np.ndarray) -> Iterator[Value]:
+    """The items of a sequence or the rows of an array, never as NumPy's own scalars."""
+    return iter(value.tolist() if isinstance(value, np.ndarray) and value.ndim == 1 else value)
+
+
+def _same_items(left: Sequential | np.ndarray, right: Sequential | np.ndarray) -> bool:
+    pairs = zip_longest(ordered_items(left), ordered_items(right), fillvalue=MISSING)
+    return all(starmap(equal, pairs))
+
+
+def hash_of(value: Value) -> int:
+    """A hash that agrees with `equal`, arrays included."""
+    if isinstance(value, _ORDERED):
+        return hash(tuple(map(hash_of, ordered_items(value))))
+    return hash(value)
+
+
+class Sequential(Collection):
+    """Lists, lazy sequences and vectors."""
+
+    __slots__ = ()
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Sequential) and _same_items(self, other))
+
+    def __hash__(self) -> int:
+        return hash_of(self)
+
+
+_ORDERED = (Sequential, np.ndarray)

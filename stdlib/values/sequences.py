@@ -1,0 +1,291 @@
+"""Lists and lazy sequences, and the two ways to walk any collection: `seq` and `iterate`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, tee
+from typing import Any
+
+import numpy as np
+
+from ..errors import LambethError, Position
+from .atoms import MISSING, Char, Value
+from .equality import Sequential, ordered_items
+from .printing import Collection, brief
+from .vectors import Items, Vector
+
+SEQUENCE_LIMIT = 5_000_000
+"""Where a lazy sequence has to be read whole, one longer than this is taken to be endless."""
+
+_KEPT_SLICES = 1 << 16
+
+
+class Seq(Sequential):
+    __slots__ = ("meta",)
+    meta: Value
+
+    def cell(self) -> Cell | None:
+        """The first cell, or None when the sequence is empty."""
+        raise NotImplementedError
+
+    def conj(self, item: Value) -> Seq:
+        return Cons(item, self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return sequence_of, (realize(self),)
+
+
+class Empty(Seq):
+    __slots__ = ()
+
+    def cell(self) -> None:
+        return None
+
+    def conj(self, item: Value) -> List:
+        return List(item, self)
+
+    def __len__(self) -> int:
+        return 0
+
+    def __iter__(self) -> Iterator[Value]:
+        return iter(())
+
+
+EMPTY = Empty()
+
+
+class Cell(Seq):
+    """A sequence with a first item. `more` is its rest, or None until `rest` has worked it out."""
+
+    __slots__ = ("first", "more")
+    first: Value
+    more: Seq | None
+
+    def cell(self) -> Cell:
+        return self
+
+    def rest(self) -> Seq:
+        return self.more  # type: ignore[return-value]
+
+
+class Cons(Cell):
+    __slots__ = ()
+
+    def __init__(self, first: Value, more: Seq) -> None:
+        self.first = first
+        self.more = more
+
+    def __iter__(self) -> Iterator[Value]:
+        return _walk(self)
+
+
+class List(Cons):
+    """A counted list. One that the reader made knows its position."""
+
+    __slots__ = ("position", "size")
+
+    def __init__(self, first: Value, more: List | Empty) -> None:
+        self.first = first
+        self.more = more
+        self.size: int = more.size + 1 if isinstance(more, List) else 1
+        self.position: Position | None = None
+
+    def conj(self, item: Value) -> List:
+        return List(item, self)
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list_of, (tuple(self), self.position)
+
+
+class Slice(Cell):
+    """The items of a tuple, range or vector from `index` on."""
+
+    __slots__ = ("index", "items")
+
+    def __init__(self, items: Sequence[Value] | Vector, index: int = 0) -> None:
+        self.first = items[index]
+        self.more = None
+        self.items = items
+        self.index = index
+
+    def rest(self) -> Seq:
+        if self.more is not None:
+            return self.more
+        size = len(self.items)
+        more = Slice(self.items, self.index + 1) if self.index + 1 < size else EMPTY
+        # Runs walk the same data again and again, but a long chain is not worth its memory.
+        if size <= _KEPT_SLICES:
+            self.more = more
+        return more
+
+    def __len__(self) -> int:
+        return len(self.items) - self.index
+
+    def __iter__(self) -> Iterator[Value]:
+        if self.index == 0:
+            return iter(self.items)
+        return map(self.items.__getitem__, range(self.index, len(self.items)))
+
+
+class Lazy(Seq):
+    """`lazy-seq`: the sequence that a function gives when it is first needed."""
+
+    __slots__ = ("source", "thunk")
+
+    def __init__(self, thunk: Callable[[], Value]) -> None:
+        self.thunk: Callable[[], Value] | None = thunk
+        self.source: Value = None
+
+    def force(self) -> Seq:
+        inner: Value = self
+        while type(inner) is Lazy:
+            if inner.thunk is not None:
+                inner.source = inner.thunk()
+                inner.thunk = None
+            inner = inner.source
+        self.source = forced = as_seq(inner)
+        return forced
+
+    def cell(self) -> Cell | None:
+        return self.force().cell()
+
+    def __iter__(self) -> Iterator[Value]:
+        return _walk(self)
+
+
+class Stream(Seq):
+    """The items of an iterator, each computed once and freed when no sequence can reach it."""
+
+    __slots__ = ("_cell", "_start")
+
+    def __init__(self, start: Iterator[Value]) -> None:
+        self._start = start
+        self._cell: Value = MISSING
+
+    def cell(self) -> Cell | None:
+        if self._cell is MISSING:
+            items = iter(self)
+            first = next(items, MISSING)
+            self._cell = None if first is MISSING else Cons(first, Stream(items))
+        return self._cell  # type: ignore[no-any-return]
+
+    def __iter__(self) -> Iterator[Value]:
+        return self._start.__copy__()  # type: ignore[attr-defined,no-any-return]
+
+
+def lazily(items: Iterable[Value]) -> Stream:
+    """A lazy sequence of an iterator's items."""
+    failures: list[BaseException] = []
+
+    def watched() -> Iterator[Value]:
+        try:
+            yield from items
+        except GeneratorExit:
+            raise
+        except BaseException as failure:
+            failures.append(failure)
+            raise
+
+    # A generator that failed looks finished, and the sequence would pass for a shorter one.
+    def end() -> None:
+        if failures and isinstance(failures[0], Exception):
+            raise failures[0]
+        if failures:
+            raise LambethError("this lazy sequence was interrupted; evaluate it again")
+
+    return Stream(tee(chain(watched(), iter(end, None)), 1)[0])
+
+
+def _walk(sequence: Value) -> Iterator[Value]:
+    while True:
+        if isinstance(sequence, Cons):
+            yield sequence.first
+            sequence = sequence.more
+        elif type(sequence) is Lazy:
+            sequence = sequence.force()
+        else:
+            sequence = iter(sequence)
+            yield from sequence
+            return
+
+
+def sequence_of(items: Sequence[Value]) -> Seq:
+    """The sequence of a tuple or range, without a copy."""
+    return Slice(items) if items else EMPTY
+
+
+def list_of(items: Iterable[Value], position: Position | None = None) -> List | Empty:
+    result: List | Empty = EMPTY
+    for item in reversed(tuple(items)):
+        result = List(item, result)
+    if isinstance(result, List):
+        result.position = position
+    return result
+
+
+def iterate(collection: Value) -> Iterator[Value]:
+    """A Python iterator over anything that a program can walk. It does not hold on to the head."""
+    if isinstance(collection, Collection):
+        return iter(collection)
+    if collection is None:
+        return iter(())
+    if isinstance(collection, str):
+        return map(Char, collection)
+    if isinstance(collection, np.ndarray):
+        return ordered_items(collection)
+    raise LambethError(f"{brief(collection)} is not a collection")
+
+
+def seq(collection: Value) -> Cell | None:
+    """The first cell of anything that a program can walk, or None when it is empty."""
+    if isinstance(collection, Seq):
+        return collection.cell()
+    if type(collection) is Vector:
+        if collection.tree is not None:
+            return Slice(collection)
+        return Slice(collection.tail) if collection.tail else None
+    return sequence_of(tuple(iterate(collection))).cell()
+
+
+def as_seq(collection: Value) -> Seq:
+    """A collection as a sequence, with nothing lazy forced."""
+    if isinstance(collection, Seq):
+        return collection
+    cell = seq(collection)
+    return EMPTY if cell is None else cell
+
+
+def is_lazy(collection: Value) -> bool:
+    """Whether a collection's length is unknown until it has been walked."""
+    return type(collection) in (Stream, Lazy, Cons)
+
+
+def realize(collection: Value) -> Items:
+    """All the items of a collection. An endless one is an error."""
+    if type(collection) is Vector:
+        return collection.items()
+    if not is_lazy(collection):
+        return tuple(iterate(collection))
+    items = tuple(islice(collection, SEQUENCE_LIMIT + 1))
+    if len(items) > SEQUENCE_LIMIT:
+        raise endless_error()
+    return items
+
+
+def endless_error() -> LambethError:
+    return LambethError(
+        f"this needs all of a sequence, which had not ended after {SEQUENCE_LIMIT:,} items; "
+        "give it a length, as in (repeatedly 10 f) or (map f (take 10 xs))"
+    )
+
+
+class Reduced:
+    """`(reduced x)`: ends a reduction early."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Value) -> None:
+        self.value = value

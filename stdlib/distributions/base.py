@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 from ..errors import LambethError
@@ -28,7 +28,7 @@ class Distribution:
     """Whether `log_density` gives a probability."""
     finite: bool = False
     """Whether `support` ends."""
-    family: Hashable
+    family: object
     """MH keeps a choice's value when its old and new distributions have equal families. It is the
     class, unless the values' shape or base measure varies within it."""
 

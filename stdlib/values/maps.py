@@ -25,11 +25,11 @@ DISGUISED_TYPES = frozenset({float, bool, np.ndarray})
 """The types that `as_key` changes."""
 
 
-def as_key(value: Value) -> Hashable:
+def as_key(value: Value) -> Any:
     """The dict key for a value. Python would merge true, 1 and 1.0, and cannot hash an array."""
     kind = type(value)
     if kind not in DISGUISED_TYPES:
-        return value  # type: ignore[no-any-return]
+        return value
     return nested_vectors(value) if kind is np.ndarray else (kind, value)
 
 

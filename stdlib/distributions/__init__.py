@@ -1,6 +1,17 @@
-"""Distributions and random processes. Importing this defines them in the language."""
+"""Distributions. Importing this defines them in the language."""
 
-from . import continuous
-from .base import Distribution, Scalar, as_distribution
+from . import choices, continuous, functions, integers, mixture, positive
+from .base import Distribution, Record, Scalar, as_distribution
 
-__all__ = ["Distribution", "Scalar", "as_distribution", "continuous"]
+__all__ = [
+    "Distribution",
+    "Record",
+    "Scalar",
+    "as_distribution",
+    "choices",
+    "continuous",
+    "functions",
+    "integers",
+    "mixture",
+    "positive",
+]

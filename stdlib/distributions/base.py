@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
+from itertools import count
 from typing import Any, ClassVar
 
-from ..errors import LambethError
-from ..numeric import INF
+from ..errors import LambethError, Unsupported
+from ..numeric import INF, floor, log
 from ..random import Source
 from ..registry import Library
 from ..values import Keyword, Value, brief, equal, show
@@ -15,15 +17,47 @@ from ..weights import LogWeight
 define = Library("anglican.runtime")
 
 
-class Distribution:
-    """An immutable distribution. Its parameters are fields, as in `(:mean d)`."""
+class Record:
+    """An immutable value that is its name and parameters. They are fields, as in `(:mean d)`."""
 
-    __slots__ = ("parameters",)
+    __slots__ = ("meta", "parameters")
     name: str
     fields: tuple[str, ...] = ()
     parameters: tuple[Value, ...]
     namespace = "anglican.runtime"
+    meta: Value
 
+    def lookup(self, key: Value, default: Value = None) -> Value:
+        if type(key) is Keyword and key.text in self.fields:
+            return self.parameters[self.fields.index(key.text)]
+        return default
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Record)
+            and (type(self), self.name) == (type(other), other.name)
+            and all(map(equal, self.parameters, other.parameters))
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"({' '.join([f'{self.namespace}/{self.name}', *map(show, self.parameters)])})"
+
+    def refusal(self, needs: str) -> LambethError:
+        """The error for parameters that are not what the constructor needs."""
+        call = " ".join([self.name, *map(brief, self.parameters)])
+        kind = "distribution" if isinstance(self, Distribution) else "process"
+        return LambethError(f"({call}) is not a {kind}: it needs {needs}")
+
+
+class Distribution(Record):
+    """An immutable distribution."""
+
+    __slots__ = ()
+    proper: bool = True
+    """Whether the density integrates to 1, so that it can be sampled."""
     discrete: bool = False
     """Whether `log_density` gives a probability."""
     finite: bool = False
@@ -39,7 +73,7 @@ class Distribution:
             cls.score = cls.log_density  # type: ignore[method-assign]
 
     def sample(self, source: Source) -> Value:
-        raise NotImplementedError
+        raise Unsupported(f"({self.name}) is improper and cannot be sampled; use :nuts or :advi")
 
     def log_density(self, value: Value) -> LogWeight:
         """The log mass or density of an observed value, -inf outside the support."""
@@ -59,6 +93,14 @@ class Distribution:
     def cdf(self, value: Value) -> float:
         raise LambethError(f"{brief(self)} has no cdf")
 
+    def survival(self, value: Value) -> float:
+        """The probability of a greater value."""
+        return 1.0 - self.cdf(value)
+
+    def log_tail(self, value: float, upper: bool) -> float:
+        """The log of `survival` if `upper`, and of `cdf` if not."""
+        return log(self.survival(value) if upper else self.cdf(value))
+
     def bounds(self) -> tuple[float, float]:
         """The least and greatest values of a distribution of numbers."""
         return -INF, INF
@@ -67,42 +109,24 @@ class Distribution:
         """The mean and variance of a distribution of numbers."""
         raise LambethError(f"the moments of {brief(self)} are not known")
 
-    def lookup(self, key: Value, default: Value = None) -> Value:
-        if type(key) is Keyword and key.text in self.fields:
-            return self.parameters[self.fields.index(key.text)]
-        return default
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Distribution)
-            and (type(self), self.name) == (type(other), other.name)
-            and all(map(equal, self.parameters, other.parameters))
-        )
-
-    def __hash__(self) -> int:
-        return hash(self.name)
-
-    def __repr__(self) -> str:
-        return f"({' '.join([f'{self.namespace}/{self.name}', *map(show, self.parameters)])})"
-
 
 # Generated as dataclasses are, because calls through *parameters would double their cost.
 _METHODS = """
 def __init__(self, {names}):
-    self.parameters = ({names},)
+    self.parameters = ({names})
     try:
         if valid({names}):
             return
-    except TypeError:
+    except (TypeError, ValueError):
         pass
     raise self.invalid()
 
 def sample(self, source):
-    {names}, = self.parameters
+    ({names}) = self.parameters
     return draw(source, {names})
 
 def log_density(self, value):
-    {names}, = self.parameters
+    ({names}) = self.parameters
     return density(value, {names})
 
 score = log_density
@@ -117,7 +141,8 @@ class Scalar(Distribution):
     - `draw(source, *parameters)` may also loop, and takes `source.uniform()` and `source.normal()`.
 
     They use only arithmetic, `stdlib.numeric` and helpers that do the same, because compilers copy
-    their source into programs and translate it to graph nodes and machine code.
+    their source into programs and translate it to graph nodes and machine code. Of Python's own
+    functions they use `abs`, and `draw` uses `int`. An improper family has no `draw`.
     """
 
     __slots__ = ()
@@ -138,17 +163,64 @@ class Scalar(Distribution):
         names = code.co_varnames[: code.co_argcount]
         cls.fields = cls.__dict__.get("fields", names)
         cls.discrete = cls.kind is not float
-        scope: dict[str, Any] = {"valid": cls.valid, "density": cls.density, "draw": cls.draw}
+        scope: dict[str, Any] = {"valid": cls.valid, "density": cls.density}
         methods: dict[str, Any] = {}
-        exec(_METHODS.format(names=", ".join(names)), scope, methods)
+        exec(_METHODS.format(names="".join(f"{name}, " for name in names)), scope, methods)
+        if cls.proper:
+            scope["draw"] = cls.draw
+        else:
+            del methods["sample"]
         methods["__init__"].__qualname__ = f"{cls.name}.__init__"
         for name, method in methods.items():
             setattr(cls, name, method)
         define(cls.name)(cls)
 
     def invalid(self) -> LambethError:
-        call = " ".join([self.name, *map(brief, self.parameters)])
-        return LambethError(f"({call}) is not a distribution: it needs {self.requires}")
+        return self.refusal(self.requires)
+
+    def tails(self, x: float) -> tuple[float, float]:
+        """P(X <= x) and P(X > x), each precise when small, for an x inside the bounds."""
+        raise LambethError(f"{brief(self)} has no cdf")
+
+    def likeliest(self) -> int:
+        """Where an endless support starts."""
+        return 0
+
+    def cdf(self, value: Value) -> float:
+        return self._tail(value, upper=False)
+
+    def survival(self, value: Value) -> float:
+        return self._tail(value, upper=True)
+
+    def _tail(self, value: Value, *, upper: bool) -> float:
+        low, high = self.bounds()
+        if value >= high:
+            return float(not upper)
+        if value < low or (value == low and not self.discrete):
+            return float(upper)
+        return float(self.tails(floor(value) if self.discrete else float(value))[upper])
+
+    def support(self) -> Iterable[Value] | None:
+        if not self.discrete:
+            return None
+        low, high = self.bounds()
+        if high == INF:
+            return outward(self.likeliest(), int(low))
+        values = range(int(low), int(high) + 1)
+        return tuple(map(bool, values)) if self.kind is bool else values
+
+
+def outward(start: int, least: int) -> Iterator[int]:
+    """The integers from `least` up, those nearest to `start` first."""
+    for step in count():
+        yield start + step
+        if start - step > least:
+            yield start - step - 1
+
+
+def special() -> Any:
+    """SciPy's special functions, which are slow to import."""
+    return import_module("scipy.special")
 
 
 def as_distribution(value: Value) -> Distribution:

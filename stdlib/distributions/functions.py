@@ -1,0 +1,40 @@
+"""What a program does with a distribution, outside the trace."""
+
+from __future__ import annotations
+
+from ..context import current_run
+from ..numeric import exp
+from ..registry import Effect
+from ..values import Value
+from .base import as_distribution, define
+from .continuous import Normal
+
+
+@define("sample*", effect=Effect.RANDOM)
+def draw(dist: Value) -> Value:
+    """A draw from a distribution, which inference does not see as a choice."""
+    return as_distribution(dist).sample(current_run().random)
+
+
+@define("observe*")
+def log_density(dist: Value, x: Value) -> float:
+    """The log mass or density of x under a distribution."""
+    return float(as_distribution(dist).log_density(x))
+
+
+@define("pdf")
+def pdf(dist: Value, x: Value) -> float:
+    """The mass or density of x under a distribution."""
+    return exp(log_density(dist, x))
+
+
+@define("cdf")
+def cdf(dist: Value, x: Value) -> float:
+    """The probability that a draw from a distribution is at most x."""
+    return float(as_distribution(dist).cdf(x))
+
+
+@define("normal-pdf", "normal-prob")
+def normal_pdf(x: Value, mean: Value, sd: Value) -> float:
+    """The density of x under a normal distribution."""
+    return pdf(Normal(mean, sd), x)

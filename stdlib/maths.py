@@ -1,0 +1,201 @@
+"""The real functions of anglican.runtime. As in Java, they give NaN or an infinity at a fault."""
+
+from __future__ import annotations
+
+import math
+
+from . import numeric
+from .distributions.base import define, special
+from .distributions.sampling import logistic
+from .errors import LambethError
+from .numeric import INF, NAN
+from .values import Value, brief
+
+define.constant("PI", math.pi, "The ratio of a circle's circumference to its diameter.")
+
+
+@define("abs", inline=True)
+def absolute(x: Value) -> Value:
+    """The size of a number."""
+    return abs(x)
+
+
+@define("floor", inline=True)
+def floor(x: Value) -> float:
+    """The greatest whole float that is at most x."""
+    return numeric.floor(x)
+
+
+@define("ceil", inline=True)
+def ceil(x: Value) -> float:
+    """The least whole float that is at least x."""
+    return 0.0 - numeric.floor(-x)
+
+
+@define("round")
+def rounded(x: Value) -> int:
+    """The nearest integer. Halves round up, so (round -2.5) is -2."""
+    if not -INF < x < INF:
+        raise LambethError(f"{brief(x)} has no nearest integer")
+    below: int = math.floor(x)
+    return below + 1 if x - below >= 0.5 else below
+
+
+@define("rint")
+def rint(x: Value) -> float:
+    """The nearest whole float. Halves round to the even one."""
+    return float(round(x) if -INF < x < INF else x)
+
+
+@define("signum", inline=True)
+def signum(x: Value) -> float:
+    """-1.0, 0.0 or 1.0, as x is negative, zero or positive."""
+    return 1.0 if x > 0 else -1.0 if x < 0 else 0.0 if x == 0 else NAN
+
+
+@define("sin", inline=True)
+def sin(x: Value) -> float:
+    """The sine of an angle in radians."""
+    return numeric.sin(x)
+
+
+@define("cos", inline=True)
+def cos(x: Value) -> float:
+    """The cosine of an angle in radians."""
+    return numeric.cos(x)
+
+
+@define("tan", inline=True)
+def tan(x: Value) -> float:
+    """The tangent of an angle in radians."""
+    return numeric.tan(x)
+
+
+@define("asin")
+def asin(x: Value) -> float:
+    """The angle whose sine is x."""
+    return math.asin(x) if -1 <= x <= 1 else NAN
+
+
+@define("acos")
+def acos(x: Value) -> float:
+    """The angle whose cosine is x."""
+    return math.acos(x) if -1 <= x <= 1 else NAN
+
+
+@define("atan", inline=True)
+def atan(x: Value) -> float:
+    """The angle whose tangent is x."""
+    return numeric.atan(x)
+
+
+@define("sinh", inline=True)
+def sinh(x: Value) -> float:
+    """The hyperbolic sine."""
+    return 0.5 * (numeric.expm1(x) - numeric.expm1(-x))
+
+
+@define("cosh", inline=True)
+def cosh(x: Value) -> float:
+    """The hyperbolic cosine."""
+    return 0.5 * (numeric.exp(x) + numeric.exp(-x))
+
+
+@define("tanh", inline=True)
+def tanh(x: Value) -> float:
+    """The hyperbolic tangent."""
+    return numeric.tanh(x)
+
+
+@define("log", inline=True)
+def log(x: Value) -> float:
+    """The natural logarithm: -Inf at 0 and NaN below."""
+    return numeric.log(x)
+
+
+@define("log1p", inline=True)
+def log1p(x: Value) -> float:
+    """log (1 + x), precise for small x."""
+    return numeric.log1p(x)
+
+
+@define("exp", inline=True)
+def exp(x: Value) -> float:
+    """e to the power x."""
+    return numeric.exp(x)
+
+
+@define("expm1", inline=True)
+def expm1(x: Value) -> float:
+    """exp x - 1, precise for small x."""
+    return numeric.expm1(x)
+
+
+@define("sqrt", inline=True)
+def sqrt(x: Value) -> float:
+    """The square root: NaN below 0."""
+    return numeric.sqrt(x)
+
+
+@define("cbrt")
+def cbrt(x: Value) -> float:
+    """The cube root."""
+    return math.cbrt(x)
+
+
+@define("erf", inline=True)
+def erf(x: Value) -> float:
+    """The error function."""
+    return numeric.erf(x)
+
+
+@define("log-gamma-fn", inline=True)
+def log_gamma_fn(x: Value) -> float:
+    """The log of the gamma function, of a positive number."""
+    return numeric.lgamma(x)
+
+
+@define("digamma")
+def digamma(x: Value) -> float:
+    """The derivative of log-gamma-fn."""
+    return float(special().digamma(float(x)))
+
+
+@define("logit", inline=True)
+def logit(x: Value) -> float:
+    """The log odds of a probability."""
+    return numeric.log(x) - numeric.log1p(-x)
+
+
+@define("inv-logit", inline=True)
+def inv_logit(x: Value) -> float:
+    """The probability that has log odds x."""
+    return logistic(x)
+
+
+@define("pow", inline=True)
+def raised(x: Value, y: Value) -> float:
+    """x to the power y, as a float."""
+    return numeric.power(x, y)
+
+
+@define("finite?", inline=True)
+def is_finite(x: Value) -> bool:
+    """Whether a number is neither infinite nor NaN."""
+    return -INF < x < INF  # type: ignore[no-any-return]
+
+
+@define("log-sum-exp", inline=True)
+def log_sum_exp(x: Value, y: Value) -> float:
+    """log (exp x + exp y), without overflow."""
+    top = x if x > y else y
+    if x == y:
+        return top + numeric.LOG_2  # type: ignore[no-any-return]
+    return top + numeric.log1p(numeric.exp(-abs(x - y)))  # type: ignore[no-any-return]
+
+
+@define("log-mv-gamma-fn")
+def log_multivariate_gamma(p: Value, a: Value) -> float:
+    """The log of the multivariate gamma function of dimension p, at a."""
+    terms = sum(numeric.lgamma(a - 0.5 * index) for index in range(p))
+    return float(0.25 * p * (p - 1) * numeric.LOG_PI + terms)

@@ -1,0 +1,118 @@
+"""The values of nodes, by NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .nodes import Apply, Axis, Constant, Data, Index, Node, Read, Store, Sum, constant, index, read
+from .operations import ON_ARRAYS
+from .rewrite import Array, Rewrite, rewriter, walk
+
+Contents = Mapping[Store, NDArray[Any]]
+"""The entries of choices and recurrences, each in an array of its store's shape."""
+
+LARGEST_TABLE = 20_000_000
+
+
+def computer(places: Mapping[Axis, Any], contents: Contents) -> Callable[[Node], Any]:
+    """A function from nodes to their values, which remembers them.
+
+    `places` gives each counter an int or an array of ints, and arrays broadcast.
+    """
+    done: dict[Node, Any] = {}
+
+    def value_of(node: Node) -> Any:
+        if type(node) is Apply:
+            return ON_ARRAYS[node.op](*(done[each] for each in node.operands))
+        if type(node) is Constant:
+            return np.array(node.value)[()]
+        if type(node) is Index:
+            return np.asarray(places[node.axis])
+        if type(node) is Read:
+            store = node.store
+            pairs = zip(node.operands, store.shape, strict=True)
+            where = tuple(np.minimum(np.maximum(done[at], 0), size - 1) for at, size in pairs)
+            return (store.array if isinstance(store, Data) else contents[store])[where]
+        assert type(node) is Sum
+        term, count = node.operands
+        depth = max((np.ndim(places[axis]) for axis in node.axes), default=0)
+        counter = np.arange(node.axis.size).reshape(-1, *[1] * depth)
+        terms = computer({**places, node.axis: counter}, contents)(term)
+        return np.where(counter < done[count], terms, 0).sum(axis=0)
+
+    def compute(root: Node) -> Any:
+        # A sum works out its own term, with one more counter.
+        nodes = walk([root], lambda node: node not in done)
+        with np.errstate(all="ignore"):
+            for node in nodes:
+                if node.axes <= places.keys():
+                    done[node] = value_of(node)
+        return done[root]
+
+    return compute
+
+
+def grid(axes: Sequence[Axis]) -> dict[Axis, NDArray[Any]]:
+    """Places that run through every combination of some counters, one dimension each."""
+    return dict(zip(axes, np.indices([axis.size for axis in axes], sparse=True), strict=True))
+
+
+def values_of(array: Array, contents: Contents | None = None) -> NDArray[Any]:
+    """All the elements of an array that varies with no other axes. Do not write to them."""
+    return np.broadcast_to(computer(grid(array.axes), contents or {})(array.element), array.shape)
+
+
+def in_order(axes: frozenset[Axis]) -> tuple[Axis, ...]:
+    return tuple(sorted(axes, key=attrgetter("serial")))
+
+
+def tabulated(node: Node) -> Node:
+    """A fixed node as a constant, or as one read of data at its counters."""
+    axes = in_order(node.axes)
+    plain = type(node) is Read and all(type(each) in (Index, Constant) for each in node.operands)
+    if plain or type(node) in (Index, Constant) or prod(axis.size for axis in axes) > LARGEST_TABLE:
+        return node
+    table = values_of(Array(node, axes))
+    if (table == table.flat[0]).all():
+        return constant(table.flat[0].item())
+    return read(Data(table), *map(index, axes))
+
+
+def tabulator() -> Rewrite:
+    """A rewrite that does beforehand all the float work that depends on no choice.
+
+    That includes a function of an entry of a table, as in `log(weights[state])`. It leaves fixed
+    ints and tests alone, since `i - 1` and `i == 0` say more than their tables would.
+    """
+
+    def rule(node: Node) -> Node:
+        if node.kind is not float or not node.operands:
+            return node
+        if node.fixed:
+            return tabulated(node)
+        reads = [each for each in node.operands if type(each) is not Constant]
+        entry = reads[0]
+        if type(node) is not Apply or type(entry) is not Read or not isinstance(entry.store, Data):
+            return node
+        tables = []
+        for each in node.operands:
+            if type(each) is Constant:
+                tables.append(np.array(each.value))
+            elif (
+                type(each) is Read
+                and isinstance(each.store, Data)
+                and (each.operands, each.store.shape) == (entry.operands, entry.store.shape)
+            ):
+                tables.append(each.store.array)
+            else:
+                return node
+        with np.errstate(all="ignore"):
+            return read(Data(ON_ARRAYS[node.op](*tables)), *entry.operands)
+
+    return rewriter(rule)

@@ -1,0 +1,99 @@
+"""The operations that a node can apply. None of them ever fails.
+
+Operands are all of one kind, except the first of `select` and `pick`. Integers have 64 bits.
+
+    add sub mul neg abs min max   int or float; min and max give NaN if either operand is NaN
+    div power                     float, as IEEE has them
+    floordiv mod                  int, rounding down as Python does; 0 when the divisor is 0
+    lt le eq                      int or float to bool (eq takes bools too); false for NaN
+    and or not                    bool
+    select(test, then, otherwise) the arm that is not taken may be NaN and must not leak
+    pick(index, *options)         the index is clamped to the options
+    float                         from int or bool
+    int                           from bool, or from float towards zero (anything if it cannot fit)
+    FUNCTIONS                     float to float, as in `stdlib.numeric`
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...stdlib import numeric
+
+FUNCTIONS = (
+    "exp", "expm1", "log", "log1p", "sqrt", "floor",
+    "sin", "cos", "tan", "atan", "tanh", "erf", "erfc", "lgamma",
+)  # fmt: skip
+
+RESULT_KINDS: dict[str, type] = {"lt": bool, "le": bool, "eq": bool, "float": float, "int": int}
+"""Any other operation gives the kind of its last operand."""
+
+
+def _divide(left: float, right: float) -> float:
+    if right:
+        return left / right
+    with np.errstate(all="ignore"):
+        return float(np.divide(left, right))
+
+
+ON_NUMBERS: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "neg": operator.neg,
+    "abs": abs,
+    "min": lambda left, right: left if left <= right or left != left else right,
+    "max": lambda left, right: left if left >= right or left != left else right,
+    "div": _divide,
+    "power": numeric.power,
+    "floordiv": lambda left, right: left // right if right else 0,
+    "mod": lambda left, right: left % right if right else 0,
+    "lt": operator.lt,
+    "le": operator.le,
+    "eq": operator.eq,
+    "and": operator.and_,
+    "or": operator.or_,
+    "not": operator.not_,
+    "select": lambda test, then, otherwise: then if test else otherwise,
+    "pick": lambda index, *options: options[min(max(index, 0), len(options) - 1)],
+    "float": float,
+    "int": lambda number: int(number) if abs(number) < 2**63 else 0,
+    **{name: getattr(numeric, name) for name in FUNCTIONS},
+}
+
+
+def _pick(index: Any, *options: Any) -> Any:
+    index, *spread = np.broadcast_arrays(np.clip(index, 0, len(options) - 1), *options)
+    return np.take_along_axis(np.stack(spread), index[np.newaxis], 0)[0]
+
+
+def _each(function: Callable[[float], float]) -> Callable[..., Any]:
+    """For what NumPy lacks: importing SciPy would cost more than all of staging."""
+    vectorized = np.vectorize(function, otypes=[float])
+
+    def on_array(numbers: Any) -> Any:
+        distinct, places = np.unique(numbers, return_inverse=True)
+        return vectorized(distinct)[places].reshape(np.shape(numbers))
+
+    return on_array
+
+
+ON_ARRAYS: dict[str, Callable[..., Any]] = {
+    **ON_NUMBERS,
+    "min": np.minimum,
+    "max": np.maximum,
+    "div": np.divide,
+    "power": np.power,
+    "floordiv": np.floor_divide,
+    "mod": np.mod,
+    "not": np.logical_not,
+    "select": np.where,
+    "pick": _pick,
+    "float": lambda numbers: np.asarray(numbers, np.float64),
+    "int": lambda numbers: np.asarray(numbers).astype(np.int64),
+    **{name: getattr(np, name, None) or _each(ON_NUMBERS[name]) for name in FUNCTIONS},
+}

@@ -1,0 +1,198 @@
+"""Walking nodes, and making new ones from old."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+import numpy as np
+
+from .nodes import (
+    Apply,
+    Axis,
+    Constant,
+    Data,
+    Node,
+    Operand,
+    Read,
+    Store,
+    Sum,
+    apply,
+    as_node,
+    constant,
+    index,
+    operands_of,
+    read,
+    select,
+    shared,
+)
+
+SHORT_SUM = 4
+"""A sum of so few terms is written out."""
+
+
+def walk(roots: Iterable[Node], enter: Callable[[Node], object] | None = None) -> list[Node]:
+    """The nodes at and below some roots, once each, operands first.
+
+    It skips any node that `enter` refuses, and does not follow a read into its store.
+    """
+    seen: set[Node] = set()
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        if node not in seen and (enter is None or enter(node)):
+            seen.add(node)
+            pending += node.operands
+    return sorted(seen, key=attrgetter("serial"))
+
+
+def stores_read(roots: Iterable[Node]) -> list[Store]:
+    """The choices and recurrences that some nodes read directly."""
+    random = walk(roots, lambda node: not node.fixed)
+    stores = (node.store for node in random if type(node) is Read)
+    return [store for store in dict.fromkeys(stores) if not isinstance(store, Data)]
+
+
+def with_operands(node: Node, operands: Sequence[Node]) -> Node:
+    if tuple(operands) == node.operands:
+        return node
+    if type(node) is Read:
+        return read(node.store, *operands)
+    if type(node) is Sum:
+        return total(node.axis, *operands)
+    assert type(node) is Apply
+    return pick(operands[0], operands[1:]) if node.op == "pick" else apply(node.op, *operands)
+
+
+Rewrite = Callable[[Node], Node]
+
+
+def rewriter(rule: Rewrite, enter: Callable[[Node], object] | None = None) -> Rewrite:
+    """A function that rebuilds a node from the bottom up, passing each part through `rule`.
+
+    It remembers its work, so use one for all the nodes of a graph.
+    """
+    done: dict[Node, Node] = {}
+
+    def wanted(node: Node) -> object:
+        return node not in done and (enter is None or enter(node))
+
+    def rewrite(root: Node) -> Node:
+        for node in walk([root], wanted):
+            done[node] = rule(with_operands(node, [done.get(each, each) for each in node.operands]))
+        return done.get(root, root)
+
+    return rewrite
+
+
+def substitution(places: Mapping[Axis, Operand]) -> Rewrite:
+    """A function that puts other ints in the place of some counters, all at once."""
+    done = {index(axis): as_node(place) for axis, place in places.items()}
+
+    def wanted(node: Node) -> bool:
+        return node not in done and not node.axes.isdisjoint(places)
+
+    def substitute(root: Node) -> Node:
+        for node in walk([root], wanted):
+            done[node] = with_operands(node, [done.get(each, each) for each in node.operands])
+        return done.get(root, root)
+
+    return substitute
+
+
+def total(axis: Axis, term: Node, count: Node | None = None) -> Node:
+    """The sum of a term over an axis, or over its first `count` values."""
+    count = constant(axis.size) if count is None else count
+    if type(count) is Constant and count.value <= SHORT_SUM:
+        terms = (substitution({axis: place})(term) for place in range(count.value))
+        return sum(terms, constant(term.kind(0)))
+    own = Axis(count.value if type(count) is Constant else axis.size, axis.name)
+    return shared((axis, term, count), Sum, own, substitution({axis: index(own)})(term), count)
+
+
+def pick(place: Node, options: Sequence[Node]) -> Node:
+    """The option at an int, which is clamped.
+
+    What the options share stays outside: a pick of `a + b[0]`, `a + b[1]` is `a + b[place]`.
+    """
+    return _picked(place, tuple(options), {}, 0)
+
+
+_DEEPEST_PICK = 40
+
+
+def _picked(
+    place: Node, options: tuple[Node, ...], done: dict[tuple[Node, ...], Node], depth: int
+) -> Node:
+    if options in done:
+        return done[options]
+    first = options[0]
+    if type(place) is Constant:
+        return options[min(max(place.value, 0), len(options) - 1)]
+    if len(set(options)) == 1:
+        return first
+    if (test := operands_of("int", place)) and test[0].kind is bool:
+        return select(test[0], options[1], first)
+    known = [each.value for each in options if type(each) is Constant]
+    if len(known) == len(options):
+        result = _looked_up(place, known)
+    elif depth < _DEEPEST_PICK and _alike(options):
+        columns = zip(*(each.operands for each in options), strict=True)
+        result = with_operands(first, [_picked(place, each, done, depth + 1) for each in columns])
+    else:
+        result = apply("pick", place, *options)
+    done[options] = result
+    return result
+
+
+def _looked_up(place: Node, known: list[float]) -> Node:
+    table = np.array(known)
+    counts = table.dtype.kind == "i" and bool((np.diff(table) == 1).all())
+    if counts and place.low >= 0 and place.high < len(known):
+        return place + known[0]
+    return read(Data(table), place)
+
+
+def _alike(options: tuple[Node, ...]) -> bool:
+    """Whether they read one store, or apply one operation and so many that it is worth sharing."""
+    first = options[0]
+    if type(first) is Read:
+        return all(type(each) is Read and each.store is first.store for each in options)
+    if type(first) is not Apply or len(options) <= SHORT_SUM:
+        return False
+    kinds = [each.kind for each in first.operands]
+    return all([part.kind for part in operands_of(first.op, each)] == kinds for each in options)
+
+
+@dataclass(frozen=True)
+class Array:
+    """A vector or a matrix: the values that `element` takes as its own `axes` run.
+
+    With no axes it is a scalar. The element may also vary with the plates around it.
+    """
+
+    element: Node
+    axes: tuple[Axis, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.size for axis in self.axes)
+
+    def at(self, *places: Operand) -> Node:
+        return substitution(dict(zip(self.axes, places, strict=True)))(self.element)
+
+    def items(self) -> list[Node]:
+        """Every element, row by row."""
+        return [self.at(*place) for place in np.ndindex(self.shape)]
+
+    def total(self) -> Node:
+        result = self.element
+        for axis in reversed(self.axes):
+            result = total(axis, result)
+        return result
+
+
+def vector(items: Sequence[Node]) -> Array:
+    axis = Axis(len(items))
+    return Array(pick(index(axis), items), (axis,))

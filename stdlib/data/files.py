@@ -1,0 +1,66 @@
+"""Reading a text file, and writing any file whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from ..errors import Document, LambethError
+from ..values import Value, brief
+
+FileName = str | os.PathLike[str]
+
+
+def path_of(name: Value) -> Path:
+    if not isinstance(name, str | os.PathLike):
+        raise LambethError(f"expected the name of a file, not {brief(name)}")
+    return Path(name).expanduser()
+
+
+def read_text(name: FileName) -> Document:
+    """A UTF-8 file, without its byte-order mark and with every line ending as a newline."""
+    try:
+        return Document(str(name), path_of(name).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise LambethError(f"cannot read {name}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise LambethError(f"line {line} of {name} is not UTF-8 text; save it as UTF-8") from None
+
+
+@contextmanager
+def atomic_write(name: FileName, *, binary: bool = False) -> Iterator[IO[Any]]:
+    """A file to write, which takes the place of `name` only if the block ends without a fault."""
+    path = path_of(name)
+    settings: dict[str, Any] = {"mode": "wb"}
+    if not binary:
+        settings = {"mode": "w", "encoding": "utf-8", "newline": ""}
+    try:
+        if path.exists() and not path.is_file():
+            # A pipe or a device is written to, never replaced.
+            with open(path, **settings) as file:
+                yield file
+            return
+        with _draft_of(path.resolve()) as draft, open(draft, **settings) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise LambethError(f"cannot write {name}: {error.strerror or error}") from None
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
+    draft = path.with_name(f".lambeth-{os.urandom(6).hex()}.part")
+    draft.touch(exist_ok=False)
+    try:
+        if path.exists():
+            shutil.copymode(path, draft)
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

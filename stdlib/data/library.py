@@ -1,0 +1,214 @@
+"""The language's names for data files: lambeth.data, clojure.data.csv and clojure.data.json."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Callable, Iterable
+
+from ..errors import Document, LambethError, Position
+from ..options import read_options
+from ..registry import Effect, Library
+from ..values import (
+    Char,
+    Keyword,
+    Map,
+    Value,
+    Vector,
+    brief,
+    iterate,
+    map_of,
+    realize,
+    sequence_of,
+    truthy,
+    vector_of,
+)
+from . import reading, writing
+from .files import atomic_write, path_of, read_text
+from .json_text import json_text, parse_json
+from .tables import parse_table
+from .writing import name_of
+
+data = Library("lambeth.data", cheap=False)
+data_csv = Library("clojure.data.csv", cheap=False)
+data_json = Library("clojure.data.json", cheap=False)
+
+
+@data("read-data", effect=Effect.EFFECTFUL)
+def read_data(path: Value) -> Value:
+    """The contents of a CSV, TSV, JSON or JSON Lines file, as `--data` reads it."""
+    return reading.read_data(path)
+
+
+@data("read-table", "read-csv", "read-tsv", effect=Effect.EFFECTFUL)
+def read_table(path: Value, *options: Value) -> Map:
+    """A CSV or TSV file as a map from keywords to columns. Empty cells and NA are nil.
+
+    Options: `:separator` and `:decimal`, to override what the file suggests; `:header false`;
+    `:text`, the columns to leave as text.
+    """
+    given = read_options(options, ("separator", "decimal", "header", "text"))
+    decimal = _character(given, "decimal")
+    if decimal not in (None, ".", ","):
+        raise LambethError(f':decimal must be "." or ",", not {brief(decimal)}')
+    return parse_table(
+        read_text(path),
+        separator=_character(given, "separator"),
+        decimal=decimal,
+        header=truthy(given.get("header", True)),
+        text=[name_of(name) for name in realize(given.get("text"))],
+    )
+
+
+@data("read-json", effect=Effect.EFFECTFUL)
+def read_json(path: Value) -> Value:
+    """The value in a JSON file. An object's entries are found by string or by keyword."""
+    return parse_json(read_text(path))
+
+
+@data("table-rows")
+def table_rows(table: Value) -> Vector:
+    """A map of columns as a vector of maps, one for each row."""
+    if not isinstance(table, Map):
+        raise LambethError(f"expected a map of columns, not {brief(table)}")
+    keys = table.flat()
+    _, rows = header_and_rows(table)
+    return vector_of(type(table)(dict(zip(keys, row, strict=True))) for row in rows)
+
+
+@data("table-columns")
+def table_columns(rows: Value) -> Map:
+    """A sequence of maps as a map of columns, with nil where a row lacks a key."""
+    rows = realize(rows)
+    for row in rows:
+        if not isinstance(row, Map):
+            raise LambethError(f"a row must be a map, not {brief(row)}")
+    keys = map_of(entry for row in rows for entry in row.items())
+    columns = map_of((key, vector_of(row(key) for row in rows)) for key, _ in keys.items())
+    return type(rows[0])(columns.flat()) if len(set(map(type, rows))) == 1 else columns
+
+
+def header_and_rows(table: Value) -> tuple[list[Value], Iterable[tuple[Value, ...]]]:
+    """The keys and the rows of a map of columns, or of a sequence of maps."""
+    columns = table if isinstance(table, Map) else table_columns(table)
+    keys = [key for key, _ in columns.items()]
+    cells = [realize(column) for _, column in columns.items()]
+    for key, column in zip(keys, cells, strict=True):
+        if len(column) != len(cells[0]):
+            raise LambethError(
+                f"column {brief(key)} has {len(column)} cells, "
+                f"but {brief(keys[0])} has {len(cells[0])}"
+            )
+    return keys, zip(*cells, strict=True)
+
+
+@data("write-table", effect=Effect.EFFECTFUL)
+def write_table(path: Value, table: Value) -> None:
+    """Save a map of columns, or a sequence of maps, as CSV (or as TSV, if the name ends so)."""
+    header, rows = header_and_rows(table)
+    separator = "\t" if path_of(path).suffix.lower() == ".tsv" else ","
+    with atomic_write(path) as file:
+        writing.write_csv(file, [header, *rows], separator=separator)
+
+
+@data("write-json", effect=Effect.EFFECTFUL)
+def write_json(path: Value, value: Value) -> None:
+    """Save a value as JSON."""
+    with atomic_write(path) as file:
+        file.write(json_text(value) + "\n")
+
+
+@data_csv("read-csv", effect=Effect.EFFECTFUL)
+def read_csv(source: Value, *options: Value) -> Value:
+    """The rows of a string or a reader, as vectors of strings. Options: `:separator`, `:quote`."""
+    given = read_options(options, ("separator", "quote"))
+    document = _document(source)
+    reader = csv.reader(
+        io.StringIO(document.text, newline=""),
+        delimiter=_character(given, "separator") or ",",
+        quotechar=_character(given, "quote") or '"',
+        strict=True,
+    )
+    try:
+        return sequence_of(tuple(vector_of(row or [""]) for row in reader))
+    except csv.Error as error:
+        position = Position(document, reader.line_num, 1)
+        raise LambethError(f"this is not CSV: {error}", position) from None
+
+
+@data_csv("write-csv", effect=Effect.EFFECTFUL)
+def write_csv(writer: Value, rows: Value, *options: Value) -> None:
+    """Write rows to a writer. Options: `:separator`, `:quote`, `:newline` (`:lf` or `:cr+lf`)."""
+    given = read_options(options, ("separator", "quote", "newline"))
+    writing.write_csv(
+        _writer(writer),
+        map(realize, iterate(rows)),
+        separator=_character(given, "separator") or ",",
+        quote=_character(given, "quote") or '"',
+        newline="\r\n" if given.get("newline") is Keyword("cr+lf") else "\n",
+    )
+
+
+@data_json("read-str", "read", effect=Effect.EFFECTFUL)
+def read_str(source: Value, *options: Value) -> Value:
+    """The value in a string or a reader of JSON.
+
+    `:key-fn` changes each key. `:value-fn` takes a key and its value and gives a new value, or
+    itself to leave the entry out.
+    """
+    given = read_options(options, ("key_fn", "value_fn"))
+    return parse_json(_document(source), _revision(given, reading=True))
+
+
+@data_json("write-str")
+def write_str(value: Value, *options: Value) -> str:
+    """A value as JSON text. Options: `:key-fn` and `:value-fn` as in `read-str`, `:indent true`."""
+    given = read_options(options, ("key_fn", "value_fn", "indent"))
+    indent = 2 if truthy(given.get("indent")) else None
+    return json_text(value, _revision(given, reading=False), indent)
+
+
+@data_json("write", effect=Effect.EFFECTFUL)
+def write(value: Value, writer: Value, *options: Value) -> None:
+    """Write a value to a writer as JSON, with the options of `write-str`."""
+    _writer(writer).write(write_str(value, *options))
+
+
+def _revision(given: dict[str, Value], *, reading: bool) -> Callable[[Map], Map] | None:
+    key_fn, value_fn = given.get("key_fn"), given.get("value_fn")
+    if key_fn is None and value_fn is None:
+        return None
+
+    def revise(entries: Map) -> Map:
+        revised = []
+        for key, value in entries.items():
+            new_key = key if key_fn is None else key_fn(key)
+            if value_fn is not None:
+                value = value_fn(new_key if reading else key, value)
+            if value_fn is None or value is not value_fn:
+                revised.append((new_key, value))
+        return map_of(revised)
+
+    return revise
+
+
+def _character(given: dict[str, Value], option: str) -> str | None:
+    value = given.get(option)
+    if value is None:
+        return None
+    if not isinstance(value, str | Char) or len(name_of(value)) != 1:
+        raise LambethError(f":{option} must be one character, not {brief(value)}")
+    return name_of(value)
+
+
+def _document(source: Value) -> Document:
+    if not isinstance(source, str) and not hasattr(source, "read"):
+        raise LambethError(f"expected a string or a reader, not {brief(source)}")
+    text = source if isinstance(source, str) else source.read()
+    return Document(str(getattr(source, "name", "<string>")), text.removeprefix("\ufeff"))
+
+
+def _writer(writer: Value) -> Value:
+    if not hasattr(writer, "write"):
+        raise LambethError(f"expected a writer, not {brief(writer)}")
+    return writer

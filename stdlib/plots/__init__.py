@@ -1,0 +1,24 @@
+"""Plots as immutable values, which draw as figures, in a notebook and as terminal text."""
+
+from .charts import Style, bars, density, histogram, image, line, lines, points, styled
+from .marks import PALETTE
+from .plot import Plot, animation, compose, grid
+from .table import TableView
+
+__all__ = [
+    "PALETTE",
+    "Plot",
+    "Style",
+    "TableView",
+    "animation",
+    "bars",
+    "compose",
+    "density",
+    "grid",
+    "histogram",
+    "image",
+    "line",
+    "lines",
+    "points",
+    "styled",
+]

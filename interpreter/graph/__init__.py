@@ -27,8 +27,8 @@ itself, as in `h = 0.9 * h + x[i]`, is a `Recurrence`. A row that the data skip 
 `fixed`. Vectors and matrices are `Array`s: an element, and the axes that it runs over.
 
 **Tools.** `rewrite` walks and substitutes. `compute` gives nodes' values by NumPy, which is how
-to learn what a fixed index or guard is in each pass. `densities` has `log_density`,
-`point_masses`, `support` and `recipe` (how to draw). `unroll` removes all plates. `evaluate` is
-the reference for what a graph means. `values` has what results are made of, and `results` says
-which arrays to record for a draw (`outputs`) and makes the value from them (`rebuild`).
+to learn what a fixed index or guard is in each pass. `densities` has `log_weight`, `log_density`,
+`point_masses` and `support`, and `recipes` says how to draw. `unroll` removes all plates.
+`evaluate` is the reference for what a graph means. `values` has what results are made of, and a
+`results.Layout` says which arrays to record for a draw and makes the value from them.
 """

@@ -85,17 +85,17 @@ def tabulated(node: Node) -> Node:
 
 
 def tabulator() -> Rewrite:
-    """A rewrite that does beforehand all the float work that depends on no choice.
+    """A rewrite that does beforehand all the work that depends on no choice.
 
-    That includes a function of an entry of a table, as in `log(weights[state])`. It leaves fixed
-    ints and tests alone, since `i - 1` and `i == 0` say more than their tables would.
+    That includes a function of an entry of a table, as in `log(weights[state])`. It leaves
+    counters alone, since `i - 1` and `i == 0` say more than their tables would.
     """
 
     def rule(node: Node) -> Node:
-        if node.kind is not float or not node.operands:
-            return node
-        if node.fixed:
+        if node.fixed and (node.kind is float or any(type(each) is Read for each in node.operands)):
             return tabulated(node)
+        if node.kind is not float or not node.operands or node.fixed:
+            return node
         reads = [each for each in node.operands if type(each) is not Constant]
         entry = reads[0]
         if type(node) is not Apply or type(entry) is not Read or not isinstance(entry.store, Data):

@@ -24,7 +24,7 @@ class Law:
 
 @dataclass(frozen=True)
 class Family(Law):
-    """A scalar family. Each parameter has the kind that `family.density` declares for it."""
+    """A scalar family. Its parameters are floats."""
 
     family: type[Scalar]
     parameters: tuple[Node, ...]

@@ -65,6 +65,7 @@ class Recurrence(Store):
 
     The entry is `step`, which may read earlier entries of this and the plate's other recurrences.
     The start is part of the step, as in `select(i == 0, start, state[i - 1]) * x[i]`.
+    An entry that is not worked out yet may be read and ignored, so ints start within the bounds.
     """
 
     step: Node
@@ -354,10 +355,16 @@ def _simplified(op: str, operands: list[Node]) -> Node | None:
             return left
         case "float" if (arms := operands_of("select", left)) and type(arms[1]) is Constant:
             return select(arms[0], real(arms[1]), real(arms[2]))
+        case "int" if (inner := operands_of("float", left)) and inner[0].kind is int:
+            return inner[0]
+        case "floor" if operands_of("float", left):
+            return left
         case "and" | "or":
             return _logical(TRUE if op == "or" else FALSE, left, right)
         case "lt" | "le" | "eq" if left.kind is not float:
             return _compared(op, left, right)
+        case "lt" | "le" | "eq":
+            return _compared_as_ints(op, left, right)
         case "select":
             return _selected(*operands)
         case "pick" if type(left) is Constant or len(set(operands[1:])) == 1:
@@ -395,10 +402,31 @@ def _compared(op: str, left: Node, right: Node) -> Node | None:
         return constant(op != "eq")
     if left.low > right.high or (op == "lt" and left.low >= right.high):
         return FALSE
+    if op == "lt" and type(right) is Constant and left.low == right.value - 1:
+        return left.equals(right.value - 1)
     inner = operands_of("int", left)
     if op == "eq" and inner and inner[0].kind is bool and type(right) is Constant:
         return inner[0] if right.value else ~inner[0]
     return None
+
+
+def _compared_as_ints(op: str, left: Node, right: Node) -> Node | None:
+    """Ints that were made floats only to be compared, whose bounds may then settle the test."""
+    sides = []
+    for side in left, right:
+        if (inner := operands_of("float", side)) and inner[0].kind is int:
+            sides.append(inner[0])
+        elif type(side) is Constant and abs(side.value) == INF:
+            sides.append(side)
+        elif type(side) is Constant and side.value % 1 == 0 and abs(side.value) <= 2**53:
+            sides.append(constant(int(side.value)))
+        else:
+            return None
+    if sides[0].kind is sides[1].kind:
+        return apply(op, *sides)
+    return constant(
+        ON_NUMBERS[op](*(each.value if type(each) is Constant else 0 for each in sides))
+    )
 
 
 def _selected(test: Node, then: Node, otherwise: Node) -> Node | None:

@@ -1,0 +1,283 @@
+"""Laws as nodes: their densities and their supports."""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+from types import SimpleNamespace
+
+from ...stdlib.distributions.sampling import times_log
+from ...stdlib.maths import log_sum_exp
+from ...stdlib.numeric import INF, LOG_2, LOG_PI, LOG_SQRT_2PI
+from ..syntax.tree import Site
+from . import linear
+from .compute import LARGEST_TABLE, tabulator, values_of
+from .model import (
+    Affine,
+    Choice,
+    Custom,
+    Dirac,
+    Dirichlet,
+    Discrete,
+    Factor,
+    Family,
+    Law,
+    Lkj,
+    Mixture,
+    MultivariateNormal,
+    Observation,
+    Quantity,
+    Truncated,
+    Wishart,
+)
+from .nodes import (
+    TRUE,
+    ZERO,
+    Apply,
+    Axis,
+    Constant,
+    Node,
+    Operand,
+    all_of,
+    apply,
+    constant,
+    read,
+    real,
+    select,
+)
+from .rewrite import Array, rewriter
+from .translate import translate
+
+SLACK = 1e-8
+"""How far an observed simplex may be from adding up to 1, or a matrix from symmetric."""
+
+
+def log_weight(statement: Choice | Observation | Factor) -> Node:
+    """What a statement adds to the log density where its guard holds, with the work that depends
+    on no choice already done."""
+    if isinstance(statement, Factor):
+        return tabulator()(statement.log_weight)
+    return tabulator()(log_density(statement.law, statement.value))
+
+
+def log_density(law: Law, value: Quantity) -> Node:
+    """The log mass or density of a value, which is -inf outside the support."""
+    if isinstance(value, Array):
+        return _joint_density(law, value)
+    match law:
+        case Family(family, parameters):
+            return real(translate(family.density, _as_observed(value), *parameters))
+        case Discrete(weights) if value.kind is not bool:
+            place = apply("int", value)
+            inside = (value >= 0) & (value < weights.shape[0]) & value.equals(place)
+            return select(inside, apply("log", weights.at(place) / weights.total()), -INF)
+        case Dirac(point) if (point.kind is bool) == (value.kind is bool):
+            return select(value.equals(point), 0.0, -INF)
+        case Mixture():
+            return _mixed(law, value)[1]
+        case Truncated(base, low, high, log_mass):
+            return select((value < low) | (value > high), -INF, log_density(base, value) - log_mass)
+        case Affine(base, shift, scale):
+            return log_density(base, (value - shift) / scale) - apply("log", apply("abs", scale))
+        case Custom(_, argument, density):
+            given = apply(argument.kind.__name__, value) if argument.kind is not bool else value
+            return rewriter(lambda node: given if node is read(argument) else node)(density)
+    return constant(-INF)
+
+
+def _as_observed(value: Node) -> Node:
+    return value if value.kind is bool else real(value)
+
+
+def point_masses(law: Law, value: Quantity) -> Node:
+    """How many point masses on the reals an observed value hits. Runs with more outweigh all
+    others. For nearly every law this is `ZERO`, and a choice never hits any."""
+    if isinstance(law, Mixture) and isinstance(value, Node):
+        return _mixed(law, value)[0]
+    return constant(int(_on_reals(law))) if isinstance(law, Dirac) else ZERO
+
+
+def is_discrete(law: Law) -> bool:
+    """Whether `log_density` gives a probability."""
+    match law:
+        case Family(family):
+            return family.discrete
+        case Mixture(_, parts):
+            return all(map(is_discrete, parts))
+        case Truncated(base):
+            return is_discrete(base)
+        case Custom(_, argument):
+            return argument.kind is not float
+    return isinstance(law, Discrete | Dirac)
+
+
+def _on_reals(law: Law) -> bool:
+    if isinstance(law, Mixture):
+        return any(map(_on_reals, law.parts))
+    return law.value.kind is float if isinstance(law, Dirac) else not is_discrete(law)
+
+
+def _mixed(law: Mixture, value: Node) -> tuple[Node, Node]:
+    lifted = _on_reals(law) and value.kind is not bool
+    logs = [
+        apply("log", weight) + log_density(part, value)
+        for weight, part in zip(law.weights, law.parts, strict=True)
+    ]
+    hits = [
+        constant(1) if lifted and is_discrete(part) else point_masses(part, value)
+        for part in law.parts
+    ]
+    most = hits[0]
+    if len(set(hits)) > 1:
+        live = (select(log > -INF, count, 0) for count, log in zip(hits, logs, strict=True))
+        most = reduce(lambda left, right: apply("max", left, right), live)
+        logs = [
+            select(count.equals(most), log, -INF) for count, log in zip(hits, logs, strict=True)
+        ]
+    return most, reduce(lambda left, right: translate(log_sum_exp, left, right), logs)
+
+
+def _joint_density(law: Law, value: Array) -> Node:
+    size = value.shape[0]
+    match law:
+        case Dirichlet(alpha):
+            inside = linear.every(size, lambda k: value.at(k) >= 0.0)
+            inside &= apply("abs", value.total() - 1.0) <= SLACK
+            terms = linear.added(
+                size, lambda k: translate(times_log, alpha.at(k) - 1.0, value.at(k))
+            )
+            scales = linear.added(size, lambda k: apply("lgamma", alpha.at(k)))
+            return select(inside, terms + (apply("lgamma", alpha.total()) - scales), -INF)
+        case MultivariateNormal(mean, covariance):
+
+            def square(row: Node) -> Node:
+                z = linear.lower_times(covariance.inverse, lambda k: value.at(k) - mean.at(k), row)
+                return z * z
+
+            scale = linear.log_diagonal(covariance.lower) + size * LOG_SQRT_2PI
+            return -0.5 * linear.added(size, square) - scale
+    rows = linear.rows_of(value)
+    lower = linear.cholesky(rows)
+    log_determinant = 2.0 * sum((apply("log", row[-1]) for row in lower), constant(0.0))
+    inside = all_of(row[-1] > 0.0 for row in lower) & symmetric(value)
+    if isinstance(law, Wishart):
+        degrees, inverse = law.degrees, linear.rows_of(law.scale.inverse)
+        whitened = [
+            linear.dot(inverse[row][column:], [each[column] for each in lower[column : row + 1]])
+            for row in range(size)
+            for column in range(row + 1)
+        ]
+        gammas = [apply("lgamma", 0.5 * (degrees - place)) for place in range(size)]
+        scale = degrees * (0.5 * size * LOG_2 + linear.log_diagonal(law.scale.lower))
+        scale = sum(gammas, scale + 0.25 * size * (size - 1) * LOG_PI)
+        kernel = 0.5 * ((degrees - (size + 1.0)) * log_determinant - linear.dot(whitened, whitened))
+        return select(inside, kernel - scale, -INF)
+    assert isinstance(law, Lkj)
+    inside &= all_of(apply("abs", rows[k][k] - 1.0) <= SLACK for k in range(size))
+    scale = constant(0.0)
+    for k in range(1, size):
+        shape = law.eta + 0.5 * (size - 1 - k)
+        scale += 0.5 * k * LOG_PI + apply("lgamma", shape) - apply("lgamma", shape + 0.5 * k)
+    return select(inside, (law.eta - 1.0) * log_determinant - scale, -INF)
+
+
+def symmetric(array: Array) -> Node:
+    def mirrored(row: Node, column: Node) -> Node:
+        one, other = array.at(row, column), array.at(column, row)
+        if one is other:
+            return TRUE
+        return apply("abs", one - other) <= SLACK * (1.0 + apply("abs", other))
+
+    size = array.shape[0]
+    return linear.every(size, lambda row: linear.every(size, lambda column: mirrored(row, column)))
+
+
+def support(law: Law) -> tuple[Node, Node]:
+    """The least and greatest values of a scalar law, as floats that may be infinite."""
+    low: Operand = -INF
+    high: Operand = INF
+    match law:
+        case Family(family, parameters):
+            low, high = translate(family.bounds, SimpleNamespace(parameters=parameters))
+        case Discrete(weights):
+            low, high = 0, weights.shape[0] - 1
+        case Dirac(point):
+            low = high = point
+        case Mixture(_, parts):
+            lows, highs = zip(*map(support, parts), strict=True)
+            low, high = reduce(_least, lows), reduce(_greatest, highs)
+        case Truncated(base, start, end):
+            first, last = support(base)
+            low, high = _greatest(first, start), _least(last, end)
+        case Affine(base, shift, scale):
+            first, last = support(base)
+            ends = select(scale > 0.0, first, last), select(scale > 0.0, last, first)
+            low, high = (
+                endless if _endless(first) and _endless(last) else shift + scale * end
+                for end, endless in zip(ends, (-INF, INF), strict=True)
+            )
+    return real(low), real(high)
+
+
+def _endless(end: Node) -> bool:
+    return type(end) is Constant and abs(end.value) == INF
+
+
+def _least(left: Node, right: Node) -> Node:
+    for one, other in (left, right), (right, left):
+        if type(one) is Constant and _endless(one):
+            return one if one.value < 0 else other
+    return apply("min", left, right)
+
+
+def _greatest(left: Node, right: Node) -> Node:
+    for one, other in (left, right), (right, left):
+        if type(one) is Constant and _endless(one):
+            return one if one.value > 0 else other
+    return apply("max", left, right)
+
+
+def kind_of(law: Law) -> type:
+    """The kind of a law's values, or of their elements."""
+    match law:
+        case Family(family):
+            return family.kind
+        case Truncated(base):
+            return kind_of(base)
+        case Custom(_, argument):
+            return argument.kind
+    return int if isinstance(law, Discrete) else float
+
+
+def shape_of(law: Law) -> tuple[int, ...]:
+    match law:
+        case Dirichlet(array) | MultivariateNormal(array):
+            return array.shape
+        case Wishart(_, scale):
+            return scale.matrix.shape
+        case Lkj(size):
+            return size, size
+    return ()
+
+
+def new_choice(site: Site, guard: Node, law: Law, plates: tuple[Axis, ...] = ()) -> Choice:
+    """A choice with the kind, shape and bounds that its law gives it."""
+    choice = Choice(site, guard, law, kind_of(law), plates, tuple(map(Axis, shape_of(law))))
+    if choice.kind is int:
+        low, high = support(law)
+        choice.low, choice.high = _range(low)[0], _range(high)[1]
+        if choice.low > choice.high:
+            choice.high = choice.low  # Its parameters are invalid, so it is never drawn.
+    return choice
+
+
+def _range(end: Node) -> tuple[float, float]:
+    """Bounds on a float that is whole or infinite."""
+    if end.fixed and math.prod(axis.size for axis in end.axes) <= LARGEST_TABLE:
+        ends = values_of(Array(end, tuple(end.axes)))
+        return (int(ends.min()), int(ends.max())) if abs(ends).max() < 2**53 else (-INF, INF)
+    if type(end) is Apply and end.op in ("select", "min", "max"):
+        lows, highs = zip(*map(_range, end.operands[-2:]), strict=True)
+        return (max if end.op == "max" else min)(lows), (min if end.op == "min" else max)(highs)
+    whole = apply("int", end)
+    return whole.low, whole.high

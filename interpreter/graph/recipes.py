@@ -1,0 +1,136 @@
+"""How to draw from any law, given samplers for the scalar families and for `Discrete`."""
+
+from __future__ import annotations
+
+from ...stdlib.distributions.continuous import Normal, UniformContinuous
+from ...stdlib.distributions.positive import Gamma
+from ...stdlib.numeric import TINY
+from ..syntax.tree import Site
+from . import linear
+from .densities import new_choice
+from .model import (
+    Affine,
+    Choice,
+    Custom,
+    Dirichlet,
+    Discrete,
+    Family,
+    Law,
+    Lkj,
+    Mixture,
+    MultivariateNormal,
+    Plate,
+    Quantity,
+    Recipe,
+    Statement,
+    Wishart,
+)
+from .nodes import (
+    TRUE,
+    Axis,
+    Node,
+    Operand,
+    Recurrence,
+    apply,
+    index,
+    read,
+    real,
+    select,
+)
+from .rewrite import Array, pick, vector
+
+
+def recipe(law: Law, site: Site) -> Recipe:
+    """How to draw from any law by drawing from `Family`, `Discrete` and `Truncated` ones."""
+    draws = _Draws(site)
+    value = draws.draw(law, TRUE)
+    return Recipe(tuple(draws.steps), value)
+
+
+class _Draws:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.steps: list[Statement] = []
+
+    def draw(self, law: Law, guard: Node) -> Quantity:
+        match law:
+            case Dirichlet(alpha):
+                return self.simplex(alpha)
+            case MultivariateNormal(mean, covariance):
+                axis = Axis(mean.shape[0])
+                noise = Choice(self.site, TRUE, _family(Normal, 0.0, 1.0), float, (axis,))
+                self.steps.append(Plate(self.site.position, axis, (noise,)))
+                return linear.array_of(
+                    mean.shape,
+                    lambda row: (
+                        mean.at(row)
+                        + linear.lower_times(covariance.lower, lambda k: read(noise, k), row)
+                    ),
+                )
+            case Wishart(degrees, scale):
+                lower = linear.rows_of(scale.lower)
+                root = self.bartlett([degrees - place for place in range(len(lower))])
+                columns = [[each[at] for each in root[at:]] for at in range(len(root))]
+                return _gram([
+                    [linear.dot(lower[row][at : row + 1], columns[at]) for at in range(row + 1)]
+                    for row in range(len(root))
+                ])  # fmt: skip
+            case Lkj(size, eta):
+                # The correlations of a Wishart matrix with 2 eta + size - 1 degrees of freedom.
+                root = self.bartlett([2.0 * eta + (size - 1.0 - place) for place in range(size)])
+                lengths = [apply("sqrt", linear.dot(row, row)) for row in root]
+                return _gram([[x / n for x in row] for row, n in zip(root, lengths, strict=True)])
+        return self.scalar(law, guard)
+
+    def scalar(self, law: Law, guard: Node = TRUE) -> Node:
+        match law:
+            case Mixture(weights, parts):
+                part = self.scalar(Discrete(vector(weights)), guard)
+                draws = [
+                    self.scalar(each, guard & part.equals(at)) for at, each in enumerate(parts)
+                ]
+                return pick(part, draws)
+            case Affine(base, shift, scale):
+                return shift + scale * self.scalar(base, guard)
+            case Custom(recipe=Recipe(steps, Node() as value)):
+                self.steps += steps
+                return value
+        self.steps.append(choice := new_choice(self.site, guard, law))
+        return choice.entry
+
+    def bartlett(self, degrees: list[Node]) -> linear.Rows:
+        return [
+            [self.scalar(_family(Normal, 0.0, 1.0)) for _ in range(place)]
+            + [apply("sqrt", self.scalar(_family(Gamma, 0.5 * each, 0.5)))]
+            for place, each in enumerate(degrees)
+        ]
+
+    def simplex(self, alpha: Array) -> Array:
+        """Gamma draws over their sum, in logs, since those of a tiny shape all underflow."""
+        axis = Axis(alpha.shape[0])
+        place = index(axis)
+        larger, shrink = (
+            Choice(self.site, TRUE, law, float, (axis,))
+            for law in (
+                _family(Gamma, alpha.at(place) + 1.0, 1.0),
+                _family(UniformContinuous, 0, 1),
+            )
+        )
+        log_draw = apply("log", larger.entry) + apply("log", shrink.entry) / alpha.at(place)
+        top = Recurrence(float, (axis,))
+        top.step = select(place.equals(0), log_draw, apply("max", read(top, place - 1), log_draw))
+        self.steps.append(Plate(self.site.position, axis, (larger, shrink), (top,), True))
+        draws = Array(apply("exp", log_draw - read(top, axis.size - 1)), (axis,))
+        return Array(apply("max", draws.element / draws.total(), TINY), (axis,))
+
+
+def _family(family: type, *parameters: Operand) -> Family:
+    return Family(family, tuple(map(real, parameters)))
+
+
+def _gram(rows: linear.Rows) -> Array:
+    """A matrix times its transpose."""
+    return linear.matrix([
+        [linear.dot(rows[min(i, j)], rows[max(i, j)]) for j in range(len(rows))]
+        for i in range(len(rows))
+    ])  # fmt: skip

@@ -1,0 +1,243 @@
+"""The values that a program holds while it is staged, and that its result is made of.
+
+Anything known is itself. Vectors, lists and maps hold the classes here like any other value, and
+those refuse to be hashed, compared, tested or walked, so no primitive can mistake one for data.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Literal, NoReturn
+
+from ...stdlib.values import (
+    Cons,
+    List,
+    Map,
+    Reduced,
+    Slice,
+    Value,
+    Vector,
+    list_of,
+    ratio,
+    sequence_of,
+)
+from ..syntax.tree import Fn
+from .nodes import FALSE, TRUE, Axis, Constant, Node, apply, constant, index
+from .rewrite import Rewrite, substitution
+
+
+class Refusal(BaseException):
+    """Why a form does not stage. No primitive's `except` can swallow it."""
+
+
+class Staged:
+    def _refuse(self, *_: object) -> NoReturn:
+        raise Refusal("this needs to know a value that is random")
+
+    __bool__ = __iter__ = __len__ = __hash__ = __eq__ = __ne__ = _refuse
+
+
+@dataclass(eq=False, repr=False)
+class Unknown(Staged):
+    """A number or a boolean. Where `whole` holds, a float node stands for an integer."""
+
+    node: Node
+    whole: Node = FALSE
+
+
+@dataclass(eq=False, repr=False)
+class Quotient(Staged):
+    """An exact ratio of two ints, of which the second is positive."""
+
+    numerator: Node
+    denominator: Node
+
+
+@dataclass(eq=False, repr=False)
+class OneOf(Staged):
+    """The option at an int: a keyword, a row of data, a function, or values of unlike shapes."""
+
+    place: Node
+    options: tuple[Value, ...]
+
+
+Form = Literal["vector", "seq", "list", "array"]
+
+
+@dataclass(eq=False, repr=False)
+class Column(Staged):
+    """A sequence of `size` items, at most the size of `axis`, which is its own.
+
+    If it was made from another, then it is `parent` less `dropped` first items, or with `added`.
+    """
+
+    axis: Axis
+    item: Value
+    size: Node
+    form: Form
+    parent: Column | None = None
+    dropped: int = 0
+    added: tuple[Value, ...] = ()
+
+    def at(self, place: Node | int) -> Value:
+        return mapped(self.item, substitution({self.axis: place}))
+
+
+@dataclass(eq=False, repr=False)
+class Sieve(Staged):
+    """The items of a column for which `kept`, which varies with the column's axis, holds."""
+
+    column: Column
+    kept: Node
+
+
+@dataclass(eq=False, repr=False)
+class Function(Staged):
+    """A function made during staging, with the values of its tree's captures."""
+
+    node: Fn
+    captured: tuple[Value, ...]
+
+
+@dataclass(eq=False, repr=False)
+class Made(Staged):
+    """The distribution that a constructor would give. `checked` is what checking it worked out."""
+
+    constructor: Callable[..., Value]
+    arguments: tuple[Value, ...]
+    checked: Value = None
+
+
+def column(size: int | Node, item: Callable[[Node], Value], form: Form = "seq") -> Column:
+    """The column that a function of the place gives. It has room for at least one item."""
+    length = constant(size) if isinstance(size, int) else size
+    axis = Axis(max(1, int(length.high)))
+    return Column(axis, item(index(axis)), length, form)
+
+
+def unknown(node: Node, whole: Node = FALSE) -> Value:
+    """A node as a value, which is known if the node is a constant."""
+    if whole is TRUE:
+        node, whole = apply("int", node), FALSE
+    return node.value if type(node) is Constant and whole is FALSE else Unknown(node, whole)
+
+
+def quotient(numerator: Node, denominator: Node) -> Value:
+    if type(denominator) is Constant:
+        if type(numerator) is Constant:
+            return ratio(numerator.value, denominator.value or 1)
+        if denominator.value == 1:
+            return Unknown(numerator)
+    return Quotient(numerator, denominator)
+
+
+_HOLDERS = frozenset({Vector, List, Slice, Cons, Reduced, tuple})
+_WORTH_REMEMBERING = 32
+_remembered: dict[int, tuple[Value, bool]] = {}
+
+
+def forget() -> None:
+    """Let go of the collections that `is_known` has seen."""
+    _remembered.clear()
+
+
+def is_known(value: Value) -> bool:
+    """Whether there is nothing staged in it. There never is in a lazy sequence or a set."""
+    if type(value) not in _HOLDERS and not isinstance(value, Map):
+        return not isinstance(value, Staged)
+    key = value.items if type(value) is Slice else value
+    if found := _remembered.get(id(key)):
+        return found[1]
+    level, seen, known = [value], 0, True
+    # Level by level, so that a table of rows is checked by C loops.
+    while level and known:
+        level = [*chain.from_iterable(map(_held, level))]
+        seen += len(level)
+        kinds = set(map(type, level))
+        known = not any(issubclass(kind, Staged) for kind in kinds)
+        holders = {kind for kind in kinds if kind in _HOLDERS or issubclass(kind, Map)}
+        if holders != kinds:
+            level = [each for each in level if type(each) in holders] if holders else []
+        if len(level) <= _WORTH_REMEMBERING:
+            level = [each for each in level if not _remembered.get(id(each), (0, False))[1]]
+    if seen > _WORTH_REMEMBERING:
+        _remembered[id(key)] = key, known
+    return known
+
+
+def _held(holder: Value) -> Iterable[Value]:
+    if isinstance(holder, Map):
+        return holder.flat().values()
+    if type(holder) is Cons:
+        return holder.first, holder.more
+    if type(holder) is Slice:
+        return () if type(holder.items) is range else holder.items
+    return (holder.value,) if type(holder) is Reduced else holder
+
+
+Assemble = Callable[[Sequence[Value]], Value]
+
+
+def parts_of(value: Value) -> tuple[tuple[Value, ...], Assemble] | None:
+    """What something of a fixed shape holds, and how to make the like from other parts."""
+    kind = type(value)
+    if kind is Vector:
+        return value.items(), lambda parts: Vector(tuple(parts))
+    if kind is List:
+        return tuple(value), list_of
+    if kind is Slice:
+        return tuple(value), lambda parts: sequence_of(tuple(parts))
+    if kind is Cons:
+        return (value.first, value.more), lambda parts: Cons(*parts)
+    if isinstance(value, Map):
+        entries = value.flat()
+        return tuple(entries.values()), lambda parts: kind(dict(zip(entries, parts, strict=True)))
+    if kind is Reduced:
+        return (value.value,), lambda parts: Reduced(*parts)
+    if kind is Function:
+        return value.captured, lambda parts: Function(value.node, tuple(parts))
+    if kind is Made:
+        return (*value.arguments, value.checked), lambda parts: Made(
+            value.constructor, tuple(parts[:-1]), parts[-1]
+        )
+    return (value, tuple) if kind is tuple else None
+
+
+def mapped(value: Value, rewrite: Rewrite) -> Value:
+    """A value with every node in it passed through `rewrite`."""
+    kind = type(value)
+    if kind is Unknown:
+        return unknown(
+            rewrite(value.node), value.whole if value.whole is FALSE else rewrite(value.whole)
+        )
+    if is_known(value):
+        return value
+    if kind is Quotient:
+        return quotient(rewrite(value.numerator), rewrite(value.denominator))
+    if kind is OneOf:
+        place, options = rewrite(value.place), value.options
+        if type(place) is Constant:
+            return mapped(options[min(max(place.value, 0), len(options) - 1)], rewrite)
+        return OneOf(place, mapped(options, rewrite))
+    if kind is Column:
+        return Column(value.axis, mapped(value.item, rewrite), rewrite(value.size), value.form)
+    if kind is Sieve:
+        return replace(value, column=mapped(value.column, rewrite), kept=rewrite(value.kept))
+    taken = parts_of(value)
+    if taken is None:
+        raise Refusal("a collection is used here while a loop is still filling it")
+    parts, assemble = taken
+    return assemble([mapped(part, rewrite) for part in parts])
+
+
+def nodes_of(value: Value) -> list[Node]:
+    found: list[Node] = []
+
+    def note(node: Node) -> Node:
+        found.append(node)
+        return node
+
+    mapped(value, note)
+    return found

@@ -59,6 +59,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(saved, text):
         ("a;b\n1,234;2\n", "{:a [1.234], :b [2]}"),
         ("Title,,\na,b,c\n1,,\n2,,\n", "{:a [1 2], :b [nil nil], :c [nil nil]}"),
         ("a,b\n", "{:a [], :b []}"),
+        ("a,b", "{:a [], :b []}"),
     ],
 )
 def test_cells_get_their_meaning(saved, text, expected):

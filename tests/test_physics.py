@@ -3,6 +3,7 @@ import pickle
 import random
 import subprocess
 import sys
+from itertools import accumulate
 
 import pytest
 from lambeth.stdlib.errors import LambethError
@@ -59,6 +60,14 @@ def test_a_block_slides_as_far_as_friction_allows():
     block = physics.box(at(0, 0.25), 2, 0.5, *options(velocity=at(4, 0), friction=0.8))
     stopped = physics.body_of(after(world_of(block, ground(friction=0.2)), 5), 0)
     assert stopped.position[0] == pytest.approx(4**2 / (2 * 0.4 * 10), rel=0.03)
+
+
+@pytest.mark.parametrize(("share", "stands"), [(0.8, True), (1.1, False)])
+def test_a_harmonic_stack_stands_up_to_its_limit(share, stands):
+    xs = accumulate((share / (2 * carried) for carried in range(5, 0, -1)), initial=0)
+    blocks = [physics.box(at(x, 0.25 * level + 0.125), 1, 0.25) for level, x in enumerate(xs)]
+    top = after(world_of(ground(), *blocks), 5).bodies[-1]
+    assert (math.dist(top.position, blocks[-1].position) < 0.05) == stands
 
 
 def test_a_fixed_box_is_turned_about_its_own_centre():

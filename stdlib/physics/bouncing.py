@@ -29,7 +29,7 @@ _FIXTURES = (
 def bouncing_world(bumpers: Iterable[Point], balls: int = BALLS) -> World:
     fixed = (*_FIXTURES, *(Body(_BUMPER, centre) for centre in bumpers))
     bottom = min(body.position[1] for body in fixed) - 1
-    return World((*fixed, *_balls(balls)), time_step=_TIME_STEP, bottom=bottom)
+    return World((*fixed, *_balls(balls)), time_step=_TIME_STEP, iterations=10, bottom=bottom)
 
 
 def with_balls_at(world: World, places: Iterable[Point]) -> World:

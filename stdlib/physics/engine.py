@@ -18,7 +18,7 @@ MOST_STEPS = 10_000_000
 MOST_RECORDED_POSES = 10_000_000
 FRAME_SECONDS = 1 / 30
 _STEPS_BETWEEN_CHECKS = 42
-_OVERLAP = 0.005
+_OVERLAP = 0.002
 """How far resting bodies may sink into each other. pymunk's default is meant for pixels."""
 _RESTING_SPEED = 0.002
 _RESTING_SECONDS = 0.5
@@ -68,6 +68,7 @@ class _Engine:
         self.indices: dict[pymunk.Shape, int] = {}
         self.space = space = pymunk.Space()
         space.gravity = world.gravity
+        space.iterations = world.iterations
         space.collision_slop = _OVERLAP
         if any(world.gravity):
             space.idle_speed_threshold = min(_RESTING_SPEED, math.hypot(*world.gravity) / 100)

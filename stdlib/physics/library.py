@@ -61,10 +61,10 @@ def segment(start: Value, end: Value, *options: Value) -> Body:
 def make_world(bodies: Value, *options: Value) -> World:
     """A world of some bodies.
 
-    Options: `:gravity` ([0 -10]), `:time-step` (1/120), and `:bottom`, a height below which
-    bodies leave the world.
+    Options: `:gravity` ([0 -10]), `:time-step` (1/120), the solver's `:iterations` (100), and
+    `:bottom`, a height below which bodies leave the world.
     """
-    given = read_options(options, ("gravity", "time_step", "bottom"))
+    given = read_options(options, ("gravity", "time_step", "iterations", "bottom"))
     members = tuple(map(_checked_body, realize(bodies)))
     names = set()
     for name in (body.shape.name for body in members):
@@ -74,6 +74,7 @@ def make_world(bodies: Value, *options: Value) -> World:
     readers: dict[str, Callable[[Value], Value]] = {
         "gravity": _point,
         "time_step": lambda value: real(value, ":time-step", _SMALLEST, 1),
+        "iterations": lambda value: whole(value, ":iterations", 1, 10_000),
         "bottom": lambda value: real(value, ":bottom"),
     }
     return World(members, **{name: readers[name](value) for name, value in given.items()})

@@ -71,7 +71,7 @@ def _marks(posed: Iterable[tuple[Shape, Iterable[float]]]) -> tuple[Mark, ...]:
             outlines[shape.kind == "segment", color].append(outline)
     return tuple(
         Mark("lines" if is_segment else "polygons", tuple(paths), color_of(color), thickness=3.5)
-        for (is_segment, color), paths in outlines.items()
+        for (is_segment, color), paths in sorted(outlines.items())
     )
 
 

@@ -70,6 +70,8 @@ class World:
     bodies: tuple[Body, ...]
     gravity: Point = (0.0, -10.0)
     time_step: float = 1 / 120
+    iterations: int = 100
+    """The solver's passes in each step. With pymunk's 10, a sound tower of four blocks sags."""
     bottom: float = -np.inf
     """A body that falls below this height leaves the world, and moves no more."""
     steps: int = 0

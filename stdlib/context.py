@@ -18,7 +18,7 @@ class Run:
     Outside inference the interpreter has one run of its own, which lasts as long as it does.
     """
 
-    __slots__ = ("bouncing", "handlers", "inferring", "log_weight", "memory", "random", "scope")
+    __slots__ = ("bouncing", "inferring", "log_joint", "log_weight", "memory", "random", "scope")
 
     def __init__(self, random: Source, *, inferring: bool = True) -> None:
         self.random = random
@@ -27,8 +27,8 @@ class Run:
         """`mem` tables, the store, predicts and the run's atoms. It is replaced, never changed."""
         self.scope: Any = None
         """The arguments of the `mem` call in progress, which are part of a choice's address."""
-        self.handlers: Any = None
-        """The frames of the enclosing `try` forms."""
+        self.log_joint: Any = 0.0
+        """The log density of the run so far, in programs that draw their own choices."""
         self.log_weight: Any = 0.0
         """What has been observed since the run last paused."""
         self.bouncing = False

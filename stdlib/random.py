@@ -41,6 +41,9 @@ class Source:
             return int(self.uniform() * count)
         return int.from_bytes(self.generator.bytes(count.bit_length() // 8 + 9)) % count
 
+    def note_foreign(self, name: str) -> None:
+        """A Python function that may have randomness of its own is about to be called."""
+
     def _open(self, unread: dict[str, tuple[list[float], int]]) -> None:
         self._blocks = {name: (iter(draws), size) for name, (draws, size) in unread.items()}
         for name in unread:

@@ -20,7 +20,7 @@ class Effect(IntFlag):
     RANDOM = 1
     """Draws from the run's generator, outside the trace."""
     EFFECTFUL = 2
-    """Reads or changes something outside the run, or throws."""
+    """Reads or changes something outside the run."""
     MEMORY = 4
     """Reads or changes the run's memory: `mem` tables, the store, predicts, atoms."""
     SAMPLE = 8

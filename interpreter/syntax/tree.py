@@ -51,11 +51,18 @@ class Const(Node):
 
 
 class Local(Node):
-    """A variable. One object is both its binding and each of its uses."""
+    """A variable. One object is both its binding and each of its uses.
 
-    def __init__(self, name: str) -> None:
+    `definition` is the node whose value it always has, where there is one.
+    """
+
+    def __init__(self, name: str, definition: Node | None = None) -> None:
         self.name = name
+        self.definition = definition
         self.serial = next(_serials)
+
+    def __setstate__(self, state: dict[str, Value]) -> None:
+        self.__dict__.update(state, serial=next(_serials))  # Another process has its own serials.
 
     @property
     def free(self) -> frozenset[Local]:
@@ -206,13 +213,14 @@ class Recur(Node):
 class Collect(Node):
     """The sequence of all that `body` yields.
 
-    It is lazy, except during inference when the body may sample, observe or have effects.
-    `eager` says that the compiler has decided on the latter.
+    Unless it is `eager`, it is lazy outside inference, and during inference too when the body
+    cannot sample, observe or have effects.
     """
 
     body: Node
     position: Position
     eager: bool = False
+    within: tuple[Inlined, ...] = ()
 
     def children(self) -> tuple[Node, ...]:
         return (self.body,)

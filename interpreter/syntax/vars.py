@@ -11,7 +11,7 @@ from ...stdlib.values import Value
 class Var:
     """A name in a namespace. Reading `value` before it is set raises AttributeError."""
 
-    __slots__ = ("builtin", "doc", "macro", "meta", "name", "namespace", "position", "value")
+    __slots__ = ("builtin", "doc", "dynamic", "macro", "meta", "name", "namespace", "position", "value")
     value: Value
 
     redefinitions: ClassVar[int] = 0
@@ -22,6 +22,7 @@ class Var:
         self.name = name
         self.builtin = builtin
         self.macro = False
+        self.dynamic = False
         self.doc = ""
         self.meta: Value = None
         self.position: Position | None = None

@@ -60,7 +60,7 @@ def show(value: Value, *, readably: bool = True, limit: int | None = None) -> st
     if isinstance(value, Collection | np.ndarray):
         return _show_collection(value, readably, limit)
     if isinstance(value, FunctionType):
-        return f"#<fn {value.__qualname__}>"
+        return f"#<fn {value.__qualname__.rpartition('<locals>.')[2].rstrip('#')}>"
     if isinstance(value, re.Pattern):
         return f'#"{value.pattern}"'
     return repr(value)

@@ -267,6 +267,8 @@ def realize(collection: Value) -> Items:
     """All the items of a collection. An endless one is an error."""
     if type(collection) is Vector:
         return collection.items()
+    if type(collection) is Slice and collection.index == 0 and type(collection.items) is tuple:
+        return collection.items
     if not is_lazy(collection):
         return tuple(iterate(collection))
     items = tuple(islice(collection, SEQUENCE_LIMIT + 1))

@@ -1,0 +1,1 @@
+"""From the core tree to Python code, direct and resumable."""

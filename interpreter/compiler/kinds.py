@@ -1,0 +1,39 @@
+"""What can be told about a node's value without running it."""
+
+from __future__ import annotations
+
+from ...stdlib.distributions import Scalar
+from ...stdlib.registry import primitive_of
+from ...stdlib.values import NUMBER_TYPES
+from ..syntax import tree
+from ..syntax.tree import Const, Node
+
+_ANNOTATIONS: dict[str, type] = {"bool": bool, "int": float, "float": float, "Number": float}
+
+
+def kind_of(node: Node) -> type | None:
+    """`bool` for a boolean, `float` for a number of any type, else None."""
+    match node:
+        case Const(value):
+            return float if type(value) in NUMBER_TYPES else bool if type(value) is bool else None
+        case tree.Local(definition=Node() as inner) | tree.Let(body=inner):
+            return kind_of(inner)
+        case tree.If(_, then, otherwise):
+            kind = kind_of(then)
+            return kind if kind and kind is kind_of(otherwise) else None
+        case tree.Call(Const(function)) if primitive_of(function) and not isinstance(function, type):
+            return _ANNOTATIONS.get(getattr(function, "__annotations__", {}).get("return", ""))
+        case tree.Sample(distribution=distribution) if scalar := scalar_parts(distribution):
+            return bool if scalar[0].kind is bool else float
+    return None
+
+
+def scalar_parts(node: Node) -> tuple[type[Scalar], tuple[Node, ...]] | None:
+    """The family and parameters of a scalar distribution that is written out in place."""
+    match node:
+        case Const(Scalar() as distribution):
+            return type(distribution), tuple(map(Const, distribution.parameters))
+        case tree.Call(Const(type() as family), arguments, spread=False):
+            if issubclass(family, Scalar) and len(arguments) == len(family.fields):
+                return family, arguments
+    return None

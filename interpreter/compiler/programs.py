@@ -1,0 +1,223 @@
+"""The compiler's front door: evaluating a tree, and compiling a query for trace inference."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from ...stdlib.context import EMPTY_MEMORY, Run, current_run
+from ...stdlib.errors import Position
+from ...stdlib.registry import Effect
+from ...stdlib.values import Table, Value, sequence_of
+from ..runtime.functions import Closure, Query, node_of, python_name
+from ..runtime.pauses import RESULT, Mode, Pause
+from ..runtime.stack import HANDLERS, recover
+from ..syntax.tree import Clause, Const, Fn, Node
+from ..syntax.vars import Var
+from .closures import Closures, cell_names, is_leaf
+from .direct import Direct
+from .effects import Effects, Summary
+from .escapes import Escapes
+from .python import Module, define, load, stamp
+from .resumable import Resumable
+from .segments import Layout
+from .simplify import simplify
+
+_CACHED = 64
+
+
+def evaluate(node: Node, position: Position) -> Value:
+    """Run a top-level form's tree."""
+    node = simplify(node)
+    if isinstance(node, Const):
+        return node.value
+    module = Module()
+    emitter = Direct(module, "top level", Closures(module, descend))
+    module.statements.append(stamp(define("@form", [], emitter.body(node)), emitter.line(position)))
+    module.run()
+    return module.unit.scope.pop("@form")()
+
+
+@lru_cache(maxsize=1024)
+def factory_of(node: Fn) -> Callable[..., Value]:
+    """The function that makes a closure from the values of a tree's captures."""
+    module = Module()
+    name = Closures(module, descend).factory(node)
+    module.run()
+    return module.unit.scope[name]  # type: ignore[no-any-return]
+
+
+class Program:
+    """Resumable code for one mode. A function is compiled when it is first known to be needed."""
+
+    def __init__(self, mode: Mode, unknown: Effect, registers: list[str]) -> None:
+        self.mode = mode
+        self.unknown = unknown
+        self.registers = registers
+        self.effects = Effects()
+        self.module = Module()
+        self.closures = Closures(self.module, descend)
+        self._names: dict[Clause, str] = {}
+        self._pending: list[tuple[Fn, Clause]] = []
+        self._entries: dict[tuple[Fn, int], Any] = {}
+        self._lock = threading.RLock()
+
+    def resolve(self, summary: Summary) -> Effect:
+        if summary.called or summary.effect & Effect.UNKNOWN:
+            return summary.effect & ~Effect.UNKNOWN | self.unknown
+        return summary.effect
+
+    def entry(self, node: Fn, clause: Clause) -> str:
+        if clause not in self._names:
+            self._names[clause] = self.module.fresh(f"@{node.name}")
+            self._pending.append((node, clause))
+        return self._names[clause]
+
+    def link(self, node: Fn, clause: Clause) -> Callable[..., Pause]:
+        with self._lock:
+            name, emitters = self.entry(node, clause), []
+            while self._pending:
+                emitters.append(self._compile(*self._pending.pop()))
+            self.module.run()
+            scope = self.module.unit.scope
+            for emitter in emitters:
+                for label in emitter.labels:
+                    if function := scope.get(label.name):
+                        function.place = self.module.unit.places[label.line]
+                        function.site = emitter.sites.get(label.name)
+            return scope[name]  # type: ignore[no-any-return]
+
+    def _compile(self, node: Fn, clause: Clause) -> Resumable:
+        emitter = Resumable(self, node.name)
+        entry = emitter.label("jump", node.position)
+        entry.name, emitter.block = self._names[clause], entry.statements
+        parameters = ["caller", "depth", "function", *map(python_name, clause.binds())]
+        if node.is_query:
+            parameters[2:3] = map(python_name, node.captures)
+        else:
+            for index, name in enumerate(cell_names(node)):
+                cell = f"name = function.__closure__[{index}].cell_contents"
+                emitter.add(cell, name=load(name))
+        body = clause.body if node.is_query else simplify(clause.body, snapshot=True)
+        emitter.into(body, emitter.returned)
+        Layout(self.module, self.registers).emit(entry, parameters, emitter.labels[1:], node.is_query)
+        return emitter
+
+    def call(
+        self, run: Run, caller: Any, depth: int, function: Value, arguments: tuple[Value, ...]
+    ) -> Pause:
+        """Call a value that the compiler did not know."""
+        if type(function) is Var:
+            function = function.value
+        if node := node_of(function):
+            key = node, len(arguments)
+            if key not in self._entries:
+                self._entries[key] = self._entry_for(*key)
+            if entry := self._entries[key]:
+                return entry(run, caller, depth, function, *arguments)  # type: ignore[no-any-return]
+        return caller[0](run, caller, function(*arguments))  # type: ignore[no-any-return]
+
+    def _entry_for(self, node: Fn, given: int) -> Callable[..., Pause] | None:
+        clause = node.clause_for(given)
+        if clause is None:
+            return None
+        with self._lock:
+            pausing = Effect.OBSERVE if self.mode.draws else Effect.OBSERVE | Effect.SAMPLE
+            if self.mode is Mode.DEEP:
+                needed = not is_leaf(clause.body)
+            else:
+                needed = bool(self.resolve(self.effects.of(clause.body)) & pausing)
+        if not needed:
+            return None
+        entry = self.link(node, clause)
+        if clause.rest is None:
+            return entry
+        fixed = 4 + len(clause.parameters)
+        return lambda *given: entry(*given[:fixed], sequence_of(given[fixed:]).cell())
+
+
+def _finish(run: Run, _: Any, result: Value) -> Pause:
+    return None, result, run.memory, run.log_weight, run.log_joint
+
+
+_BOTTOM = (_finish, None)
+
+
+@lru_cache(maxsize=2)
+def _deep_program(redefinitions: int) -> Program:
+    return Program(Mode.DEEP, Effect.PURE, [])
+
+
+def descend(function: Value, *arguments: Value) -> Value:
+    """Go on with a call on the heap, since Python's stack is nearly full."""
+    run = current_run()
+    bouncing, handlers = run.bouncing, run.memory.find(HANDLERS, None)
+    run.bouncing = False
+    if handlers:
+        run.memory = run.memory.put(HANDLERS, None)
+    try:
+        return _deep_program(Var.redefinitions).call(run, _BOTTOM, 0, function, arguments)[RESULT]
+    except Exception as error:
+        return recover(run, error)[RESULT]
+    finally:
+        run.bouncing = bouncing
+        if handlers:
+            run.memory = run.memory.put(HANDLERS, handlers)
+
+
+@lru_cache(maxsize=_CACHED)
+def _linked(node: Fn, redefinitions: int) -> tuple[Fn, Summary, Effect]:
+    """A query against the current definitions, what it does, and what escapes from it."""
+    (clause,) = node.clauses
+    body = simplify(clause.body, snapshot=True)
+    linked = Fn(node.name, (Clause(clause.parameters, None, body),), None, node.position, None, True)
+    linked.captures = node.captures
+    return linked, Effects().of(body), Escapes().search(bodies=[body])
+
+
+@lru_cache(maxsize=_CACHED)
+def _compiled(node: Fn, mode: Mode, unknown: Effect, remembers: bool) -> Callable[..., Pause]:
+    registers = ["memory", "scope"] * remembers + ["log_joint"] * mode.draws
+    return Program(mode, unknown, registers).link(node, node.clauses[0])
+
+
+class Model:
+    """A query with its argument, against the definitions of the moment it was made.
+
+    `effect` is everything that a run may do. Runs start with `memory`.
+    """
+
+    def __init__(self, query: Query, argument: Value, memory: Table = EMPTY_MEMORY) -> None:
+        self.query = query
+        self.argument = argument
+        self.memory = memory
+        node, captured = query.closure
+        self._node, summary, escaping = _linked(node, Var.redefinitions)
+        self.escaping = escaping | Escapes().search(values=(argument, *captured))
+        """What the functions that it handles as values may do."""
+        calls_them = summary.called or summary.effect & Effect.UNKNOWN
+        # Primitives may call them too, though never so as to pause.
+        hidden = self.escaping & ~(Effect.SAMPLE | Effect.OBSERVE)
+        self.effect = summary.effect & ~Effect.UNKNOWN | (self.escaping if calls_them else hidden)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.query, self.argument, self.memory)
+
+    @property
+    def closure(self) -> Closure:
+        """The query's function, with small functions inlined and constants folded."""
+        return Closure(self._node, self.query.closure.captured)
+
+    def starter(self, mode: Mode) -> Callable[[Run], Pause]:
+        """A function that starts a run and gives its first pause. `run` must be the current run."""
+        entry = _compiled(self._node, mode, self.escaping, bool(self.effect & Effect.MEMORY))
+        arguments, memory = (_BOTTOM, 0, *self.query.closure.captured, self.argument), self.memory
+
+        def start(run: Run) -> Pause:
+            run.memory, run.scope = memory, None
+            run.log_weight = run.log_joint = 0.0
+            return entry(run, *arguments)
+
+        return start

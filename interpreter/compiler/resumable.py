@@ -1,0 +1,360 @@
+"""The core tree in continuation-passing style, for just those parts that can pause.
+
+A resumable function takes the run, its caller's frame and its depth, and never returns a value: it
+passes it to the frame, or returns a paused run. All else in it is emitted as ordinary code.
+"""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING, Protocol
+
+from ...stdlib.errors import LambethError, Position
+from ...stdlib.numeric import INF
+from ...stdlib.registry import Effect, primitive_of
+from ...stdlib.values import NUMBER_TYPES, Value, brief, realize, sequence_of
+from ..runtime.functions import node_of, python_name
+from ..runtime.loops import lockstep, unlink
+from ..runtime.pauses import Mode, dead
+from ..runtime.stack import enter_try, leave_try
+from ..syntax import tree
+from ..syntax.tree import Clause, Const, Fn, Inlined, Local, Node, in_order
+from .closures import Closures, is_leaf
+from .direct import Destination, Direct
+from .effects import EAGER, Effects, Summary, must_call_eagerly
+from .kinds import kind_of
+from .python import Block, Shortcut, assign, call, known, load, pack, stamp
+from .segments import Label, Transfer
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+class Linker(Protocol):
+    """What one function's code needs to know of the whole program."""
+
+    mode: Mode
+    effects: Effects
+    closures: Closures
+    registers: list[str]
+    call: Callable[..., Value]
+
+    def resolve(self, summary: Summary) -> Effect: ...
+    def entry(self, node: Fn, clause: Clause) -> str: ...
+
+
+class Resumable(Direct):
+    resumable = True
+
+    def __init__(self, linker: Linker, function: str) -> None:
+        super().__init__(linker.closures.module, function, linker.closures)
+        self.linker = linker
+        self.mode = linker.mode
+        self.labels: list[Label] = []
+        self.sites: dict[str, tree.Site] = {}
+        self.shortcuts = {"current_run": Shortcut(load("run"))}
+        self._splits: dict[Node, bool] = {}
+
+    # What can pause
+
+    def crosses(self, node: tree.Call) -> bool:
+        """Whether a call may reach resumable code."""
+        target = self.target(node.callee)
+        if isinstance(node.callee, Const) and target is None:
+            return False
+        if self.mode is Mode.DEEP:
+            return target is None or not all(map(is_leaf, target.children()))
+        summary = self.linker.effects.of_calling(node.callee, None if node.spread else node.arguments)
+        pausing = Effect.OBSERVE if self.mode.draws else Effect.OBSERVE | Effect.SAMPLE
+        return bool(self.linker.resolve(summary) & pausing)
+
+    def target(self, callee: Node) -> Fn | None:
+        if isinstance(callee, Const):
+            return node_of(callee.value)
+        function = callee.definition if isinstance(callee, Local) else callee
+        return function if isinstance(function, Fn) and not function.is_query else None
+
+    def splits(self, node: Node) -> bool:
+        """Whether a node's code ends in another block than it starts in."""
+        if isinstance(node, Const | Local | Fn):
+            return False
+        if node not in self._splits:
+            match node:
+                case tree.Sample():
+                    own = not self.mode.draws
+                case tree.Observe() | tree.Factor():
+                    own = self.mode in (Mode.WEIGHTS, Mode.BOTH)
+                case _:
+                    own = isinstance(node, tree.Call) and self.crosses(node)
+            lazy = isinstance(node, tree.Collect) and not self.may_be_eager(node)
+            self._splits[node] = own or (not lazy and any(map(self.splits, node.children())))
+        return self._splits[node]
+
+    def may_be_eager(self, node: tree.Collect) -> bool:
+        if node.eager or self.mode is Mode.DEEP:
+            return node.eager
+        return bool(self.linker.resolve(self.linker.effects.of(node.body)) & EAGER)
+
+    # Blocks
+
+    def label(self, kind: Value, position: Position, within: tuple[Inlined, ...] = ()) -> Label:
+        label = Label(self.module.fresh(f"@{self.function}"), kind, self.line(position, within))
+        if kind != "jump":
+            label.value = self.module.fresh("value")
+        self.labels.append(label)
+        return label
+
+    def jump(self, label: Label) -> None:
+        if not self.block or not isinstance(self.block[-1], Transfer | ast.Return):
+            self.block.append(Transfer(label))
+
+    def fork(self, test: ast.expr, position: Position, *arms: Callable[[], None]) -> None:
+        """An `if` whose arms may pause, or jump to the head of a loop."""
+        start, blocks, ends = self.block, [], []
+        for arm in arms:
+            self.block = []
+            blocks.append(self.block)
+            arm()
+            ends.append(self.block)
+        start.append(ast.If(test, *blocks))
+        join = self.label("jump", position)
+        for block, end in zip(blocks, ends, strict=True):
+            if end is not block:
+                self.block = end
+                self.jump(join)
+            elif not block:
+                block.append(ast.Pass())
+        self.block = start
+        if any(end is not block for block, end in zip(blocks, ends, strict=True)):
+            self.jump(join)
+            self.block = join.statements
+
+    def pause(self, node: tree.Sample | tree.Observe | tree.Factor, *items: ast.expr) -> ast.expr:
+        """End the block with a paused run, given its address, distribution, weight and so on."""
+        label = self.label("pause", node.site.position, node.within)
+        label.fixed = len(items)
+        self.sites[label.name] = node.site
+        self.block.append(Transfer(label, list(items)))
+        self.block = label.statements
+        return load(label.value)
+
+    # Nodes
+
+    def returned(self, value: ast.expr) -> None:
+        self.add("return caller[0](run, caller, value)", value=value)
+
+    def run(self) -> ast.expr:
+        return load("run")
+
+    def into(self, node: Node, destination: Destination) -> None:
+        if isinstance(node, tree.Call) and destination == self.returned and self.crosses(node):
+            self.block += self.invocation(node, load("caller"))
+        else:
+            super().into(node, destination)
+
+    def branch(self, node: tree.If, destination: Destination) -> None:
+        self.fork(
+            self.test(node.test),
+            node.position,
+            lambda: self.into(node.then, destination),
+            lambda: self.into(node.otherwise, destination),
+        )
+
+    def call(self, node: tree.Call) -> ast.expr:
+        if not self.crosses(node):
+            return super().call(node)
+        invocation = self.invocation(node, load("frame"))
+        label = self.label("return", node.position, node.within)
+        self.block.append(transfer := Transfer(label))
+        transfer.then = invocation
+        self.block = label.statements
+        return load(label.value)
+
+    def invocation(self, node: tree.Call, frame: ast.expr) -> Block:
+        callee, *arguments = self.operands(node.children())
+        target = self.target(node.callee)
+        clause = target.clause_for(len(arguments)) if target and not node.spread else None
+        if target and clause:
+            function: Value = load(self.linker.entry(target, clause))
+            if clause.rest:
+                fixed = len(clause.parameters)
+                rest = call(self.module.constant(sequence_of), pack(arguments[fixed:]))
+                arguments[fixed:] = [rest if arguments[fixed:] else ast.Constant(None)]
+        else:
+            function = self.linker.call
+            if node.spread:
+                last = call(self.module.constant(realize), arguments[-1])
+                arguments[-1] = ast.Starred(last, ast.Load())
+            arguments = [pack(arguments)]
+        invocation = self.module.quote(
+            "return function(run, frame, depth + 1, callee, *arguments)",
+            function=function, frame=frame, callee=callee, arguments=arguments,
+        )  # fmt: skip
+        return stamp(invocation, self.line(node.position, node.within))  # type: ignore[no-any-return]
+
+    def loop(self, node: tree.Loop, destination: Destination) -> None:
+        if not self.splits(node.body) and not self.splits(node.done):
+            super().loop(node, destination)
+            return
+        sources = self.loop_entry(node)
+        head, after = self.label("jump", node.position), self.label("jump", node.position)
+        index, length, *columns = (self.module.fresh("source") for _ in range(2 + len(sources)))
+        if sources:
+            with self.at(node.position, node.within):
+                self.block.append(assign(index, ast.Constant(0)))
+                self.block.append(
+                    assign([length, *columns], call(self.module.constant(lockstep), *sources))
+                )
+
+        def recur(values: list[ast.expr]) -> None:
+            self.rebind(node, values)
+            self.jump(head)
+
+        def leave(value: ast.expr) -> None:
+            destination(value)
+            self.jump(after)
+
+        def step() -> None:
+            for (local, _), column in zip(node.sources, columns, strict=True):
+                parts = {"item": load(python_name(local)), "column": load(column)}
+                self.add("item = column[index]", index=load(index), **parts)
+            if sources:
+                self.add("index = index + 1", index=load(index))
+            with self.setting(recur=recur):
+                self.into(node.body, leaving)
+
+        leaving = destination if destination == self.returned else leave
+        self.jump(head)
+        self.block = head.statements
+        if sources:
+            more = self.module.expression("index < length", index=load(index), length=load(length))
+            stamp(more, self.line(node.position, node.within))
+            self.fork(more, node.position, step, lambda: self.into(node.done, leaving))
+        else:
+            step()
+        self.block = after.statements
+
+    def collect(self, node: tree.Collect, *, wanted: bool) -> ast.expr:
+        if not self.may_be_eager(node):
+            return super().collect(node, wanted=wanted)
+        summary = self.linker.effects.of(node.body)
+        own = self.linker.resolve(Summary(summary.effect))
+        if node.eager or own & EAGER or not summary.called <= node.free:
+            return self.gather(node, wanted=wanted)
+        # It depends on which functions this one was given.
+        check, result = self.module.constant(must_call_eagerly), self.module.fresh("items")
+        tests = [call(check, self.value(local)) for local in in_order(summary.called)]
+        self.fork(
+            ast.BoolOp(ast.Or(), [*tests, ast.Constant(False)]),
+            node.position,
+            lambda: self.assigned(result)(self.gather(node, wanted=wanted)),
+            lambda: self.assigned(result)(Direct.collect(self, node, wanted=wanted)),
+        )
+        return load(result)
+
+    def gather(self, node: tree.Collect, *, wanted: bool) -> ast.expr:
+        if not wanted or not self.splits(node.body):
+            return super().gather(node, wanted=wanted)
+        # Copies of a paused run share what it has gathered, so that must not be a list.
+        pairs = load(self.module.fresh("pairs"))
+        self.add("pairs = None", pairs=pairs)
+
+        def link(item: ast.expr) -> None:
+            self.add("pairs = item, pairs", pairs=pairs, item=item)
+
+        with self.setting(emit_item=link, limited=True):
+            self.into(node.body, self.discarded)
+        return call(self.module.constant(unlink), pairs)
+
+    def attempt(self, node: tree.Try, destination: Destination) -> None:
+        if not self.splits(node):
+            super().attempt(node, destination)
+            return
+        position = self.module.unit.places[self.labels[0].line].position
+        handler, after = self.label("return", position), self.label("jump", position)
+        handler.value, result = python_name(node.error), self.module.fresh("value")
+        body = self.label("jump", position)
+        self.block.append(transfer := Transfer(handler))
+        transfer.then = [*self.module.quote("enter(run, frame)", enter=enter_try), Transfer(body)]
+        self.block = body.statements
+        self.into(node.body, self.assigned(result))
+        self.add("leave(run)", leave=leave_try)
+        self.jump(after)
+        self.block = handler.statements
+        self.into(node.handler, self.assigned(result))
+        self.jump(after)
+        self.block = after.statements
+        destination(load(result))
+
+    def address(self, node: tree.Sample | tree.Observe) -> ast.expr:
+        identifier = self.atom(self.value(node.identifier))
+        if "scope" not in self.linker.registers:
+            return identifier
+        return self.module.expression(
+            "identifier if run.scope is None else (identifier, run.scope)", identifier=identifier
+        )
+
+    def sample(self, node: tree.Sample) -> ast.expr:
+        if self.mode.draws:
+            return super().sample(node)
+        address = self.address(node)
+        return self.pause(node, address, self.distribution(node), self._gathered())
+
+    def _gathered(self) -> ast.expr:
+        return self.module.expression("run.log_weight")
+
+    def weigh(self, node: tree.Observe | tree.Factor) -> None:
+        if self.mode is Mode.DEEP:
+            super().weigh(node)
+        elif self.mode is not Mode.BOTH:
+            self.score(node)
+        elif isinstance(node, tree.Factor):
+            address, nothing = ast.Constant(str(node.site.position)), ast.Constant(None)
+            self.pause(node, address, nothing, self._gathered(), self.log_weight(node))
+        else:
+            address, distribution = self.address(node), self.distribution(node)
+            self.pause(node, address, distribution, self._gathered(), self.observed(node))
+
+    def observed(self, node: tree.Observe) -> ast.expr:
+        value = self.atom(self.value(node.value))
+        if not kind_of(node.value):
+            with self.at(node.site.position, node.within):
+                self.add("if value is None: refuse()", value=value, refuse=_refuse_nil)
+        return value
+
+    def log_weight(self, node: tree.Factor) -> ast.expr:
+        value = self.value(node.log_weight)
+        with self.at(node.site.position, node.within):
+            return self.atom(call(self.module.constant(_as_log_weight), value))
+
+    def score(self, node: tree.Observe | tree.Factor) -> None:
+        if isinstance(node, tree.Observe):
+            self.into(node.identifier, self.discarded)
+            scalar = self.checked_scalar(node.distribution)
+            distribution = None if scalar else self.distribution(node)
+            value = self.observed(node)
+        with self.at(node.site.position, node.within):
+            if isinstance(node, tree.Factor):
+                score = self.log_weight(node)
+            elif scalar:
+                score = self.inline(scalar[0].density, value, *scalar[1])
+            else:
+                score = self.module.expression("d.log_density(x)", d=distribution, x=value)
+            parts = {"score": self.atom(score), "INF": INF, "dead": dead, "site": node.site}
+            self.add("if not -INF < score < INF: return dead(site, score)", **parts)
+            if self.mode.draws:
+                self.add("run.log_joint += score", **parts)
+            if self.mode is not Mode.WEIGHTS:
+                self.add("run.log_weight += score", **parts)
+        if self.mode is Mode.WEIGHTS:
+            self.pause(node, ast.Constant(None), ast.Constant(None), parts["score"])  # type: ignore[arg-type]
+
+
+def _refuse_nil() -> None:
+    raise LambethError("the observed value is nil; skip missing data with (when y (observe ...))")
+
+
+def _as_log_weight(value: Value) -> float:
+    if type(value) not in NUMBER_TYPES:
+        raise LambethError(f"factor takes a log weight, not {brief(value)}")
+    return float(value)

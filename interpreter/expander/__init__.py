@@ -1,0 +1,1 @@
+"""From forms to the core tree: namespaces, special forms and macros."""

@@ -1,0 +1,19 @@
+"""The built-in namespaces, ready for use."""
+
+from __future__ import annotations
+
+from ...stdlib.errors import Position
+from ...stdlib.values import Value
+from ..compiler.programs import evaluate
+from . import forms, macros, models, quoting
+from .expander import Expander
+from .namespaces import Builtins, Namespace
+
+__all__ = ["BUILTINS", "forms", "macros", "models", "quoting"]
+
+
+def _evaluate(form: Value, position: Position, namespace: Namespace) -> Value:
+    return evaluate(Expander(namespace, position).expand(form), position)
+
+
+BUILTINS = Builtins(_evaluate)

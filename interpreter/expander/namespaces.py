@@ -1,0 +1,168 @@
+"""Namespaces: which definition a name means."""
+
+from __future__ import annotations
+
+import importlib
+import re
+import threading
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from ... import stdlib
+from ...stdlib.context import RUN, Run
+from ...stdlib.errors import Document, Position
+from ...stdlib.random import Source
+from ...stdlib.registry import NAMESPACES
+from ...stdlib.values import Value, split_name
+from ..syntax.reader import Reader
+from ..syntax.vars import Var
+from .catalogue import MODULES, REFERRED
+
+LIBRARY = Path(stdlib.__file__).parent / "clj"
+_DEFINITION = re.compile(r"^\(def\S* (?:\^\S+ )*([^\s()\[\]]+)", re.MULTILINE)
+
+
+class Namespace:
+    def __init__(self, name: str, world: Namespaces) -> None:
+        self.name = name
+        self.world = world
+        self.vars: dict[str, Var] = {}
+        self.referred: dict[str, Var] = {}
+        self.used: list[tuple[Namespace, frozenset[str]]] = []
+        """Namespaces whose names are all referred, but for those listed. The last one wins."""
+        self.aliases: dict[str, Namespace] = {}
+
+    def find(self, name: str) -> Var | None:
+        """One of its own definitions."""
+        return self.vars.get(name)
+
+    def names(self) -> list[str]:
+        return list(self.vars)
+
+    def intern(self, name: str) -> Var:
+        return self.vars.setdefault(name, Var(self.name, name))
+
+    def resolve(self, symbol: str) -> Var | None:
+        """The definition that a symbol means in code of this namespace."""
+        qualifier, name = split_name(symbol)
+        if qualifier:
+            other = self.qualified(qualifier)
+            return other and other.find(name)
+        if var := self.find(name) or self.referred.get(name):
+            return var
+        found = (each.find(name) for each, hidden in self._searched() if name not in hidden)
+        return next(filter(None, found), None)
+
+    def qualified(self, qualifier: str) -> Namespace | None:
+        return self.aliases.get(qualifier) or self.world.find(qualifier)
+
+    def visible(self) -> set[str]:
+        """The names that its code can use unqualified, but for the library's private ones."""
+        names = {*self.names(), *self.referred}
+        for namespace, hidden in self._searched():
+            names.update(set(namespace.names()) - hidden)
+        return {name for name in names if not name.startswith("%")}
+
+    def _searched(self) -> Iterator[tuple[Namespace, frozenset[str]]]:
+        yield from reversed(self.used)
+        for name in REFERRED:
+            if namespace := self.world.find(name):
+                yield namespace, frozenset()
+
+    def __repr__(self) -> str:
+        return f"#<namespace {self.name}>"
+
+
+class Namespaces:
+    """One interpreter's namespaces, over the built-in ones that all interpreters share."""
+
+    def __init__(self, builtins: Builtins | None) -> None:
+        self.builtins = builtins
+        self.own: dict[str, Namespace] = {}
+
+    def find(self, name: str) -> Namespace | None:
+        return self.own.get(name) or (self.builtins and self.builtins.find(name))
+
+    def create(self, name: str) -> Namespace:
+        return self.own.setdefault(name, Namespace(name, self))
+
+
+class Builtins(Namespaces):
+    """The built-in namespaces, which never change. `evaluate` runs a form of their source."""
+
+    def __init__(self, evaluate: Callable[[Value, Position, Namespace], Value]) -> None:
+        super().__init__(None)
+        self.evaluate = evaluate
+        self.lock = threading.RLock()
+
+    def find(self, name: str) -> Namespace | None:
+        if name not in self.own and (name in MODULES or name in NAMESPACES or name in self.folders):
+            self.own.setdefault(name, BuiltinNamespace(name, self))
+        return self.own.get(name)
+
+    @cached_property
+    def folders(self) -> frozenset[str]:
+        return frozenset(folder.name for folder in LIBRARY.iterdir())
+
+
+class BuiltinNamespace(Namespace):
+    """Each definition is read and compiled when it is first used, which keeps start-up short."""
+
+    world: Builtins
+
+    def find(self, name: str) -> Var | None:
+        with self.world.lock:
+            if name not in self.vars:
+                self._load(name)
+            return self.vars.get(name)
+
+    def names(self) -> list[str]:
+        while self._unimported:
+            self._import_next()
+        return [*NAMESPACES.get(self.name, ()), *self._definitions]
+
+    def intern(self, name: str) -> Var:
+        return self.vars.setdefault(name, Var(self.name, name, builtin=True))
+
+    def _load(self, name: str) -> None:
+        if name in self._definitions:
+            self._evaluate(name)
+            return
+        while name not in NAMESPACES.get(self.name, ()) and self._unimported:
+            self._import_next()
+        if primitive := NAMESPACES.get(self.name, {}).get(name):
+            var = self.intern(name).bind(primitive.value)
+            var.doc, var.macro = primitive.doc, primitive.macro
+
+    def _evaluate(self, name: str) -> None:
+        document, start, end = self._definitions[name]
+        token = RUN.set(Run(Source(0), inferring=False))
+        try:
+            self.intern(name)
+            self.world.evaluate(*next(Reader(document).forms(start, end)), self)
+        except BaseException:
+            del self.vars[name]
+            raise
+        finally:
+            RUN.reset(token)
+
+    def _import_next(self) -> None:
+        importlib.import_module(f"{stdlib.__name__}.{self._unimported[0]}")
+        del self._unimported[0]
+
+    @cached_property
+    def _unimported(self) -> list[str]:
+        return list(MODULES.get(self.name, ()))
+
+    @cached_property
+    def _definitions(self) -> dict[str, tuple[Document, int, int | None]]:
+        """Where each definition written in the language lies. Each starts a line."""
+        definitions = {}
+        for path in sorted((LIBRARY / self.name).glob("*.clj")):
+            document = Document(f"{self.name}/{path.name}", path.read_text("utf-8"), library=True)
+            starts = list(_DEFINITION.finditer(document.text))
+            ends = [*(match.start() for match in starts[1:]), None]
+            for match, end in zip(starts, ends, strict=False):
+                definitions[match[1]] = document, match.start(), end
+        return definitions

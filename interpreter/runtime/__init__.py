@@ -1,0 +1,1 @@
+"""What compiled code needs while it runs: functions, paused runs, faults."""

@@ -1,0 +1,117 @@
+"""Turning any exception into a LambethError with a position and the language's call stack."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+from ...stdlib.errors import Caller, LambethError, Position
+from .functions import Place, arity_error, unit_of
+
+STACK_LIMIT = 200
+
+_TYPE_NAMES = {
+    "NoneType": "nil",
+    "str": "a string",
+    "bool": "a boolean",
+    "int": "a number",
+    "float": "a number",
+    "Ratio": "a number",
+    "function": "a function",
+    "Char": "a character",
+    "TextMap": "a map",
+    "ndarray": "a matrix",
+    **dict.fromkeys(("Slice", "Stream", "Lazy", "Cons", "Empty"), "a sequence"),
+    **{name: f"a {name.lower()}" for name in ("Vector", "Map", "Set", "List", "Keyword", "Symbol")},
+}
+_NOT_A_NUMBER = re.compile("operand type|not supported between|must be real number|concatenate")
+
+
+@contextmanager
+def located(position: Position | None = None) -> Iterator[None]:
+    """Raise every fault as a LambethError, at `position` if nothing nearer is known."""
+    try:
+        yield
+    except Exception as error:
+        fault = locate(error, position)
+        if fault is error:
+            raise
+        raise fault from error
+
+
+def locate(error: Exception, position: Position | None = None) -> LambethError:
+    fault = error if isinstance(error, LambethError) else _translate(error)
+    if not fault.stack:
+        callers = (each for each in _callers(error) if not each.position.document.library)
+        fault.stack = list(islice(callers, STACK_LIMIT))
+    if fault.position is None or fault.position.document.library:
+        fault.position = fault.stack[0].position if fault.stack else position or fault.position
+    return fault
+
+
+def _callers(error: Exception) -> Iterator[Caller]:
+    """The calls in progress, innermost first."""
+    resumable = False
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        unit = unit_of(frame)
+        place = unit.places.get(line) if unit else None
+        # Resumable code leaves finished tail calls on Python's stack. Its real callers are frames.
+        if place is None or (place.resumable and resumable):
+            continue
+        resumable = place.resumable
+        yield from _inlined(place)
+        waiting: Any = frame.f_locals.get("caller") if resumable else None
+        while waiting is not None and waiting[1] is not None:
+            yield from _inlined(waiting[0].place)
+            waiting = waiting[1]
+
+
+def _inlined(place: Place) -> Iterator[Caller]:
+    position = place.position
+    for name, called_at in reversed(place.within):
+        yield Caller(name, position)
+        position = called_at
+    yield Caller(place.function, position)
+
+
+def _translate(error: Exception) -> LambethError:
+    """Python's complaint about compiled code or a primitive, in the language's terms."""
+    text = str(error)
+    if isinstance(error, RecursionError):
+        return LambethError("forms, data or lazy sequences nest too deeply here")
+    if isinstance(error, ZeroDivisionError):
+        return LambethError("division by zero")
+    if isinstance(error, MemoryError):
+        return LambethError("out of memory")
+    if isinstance(error, AttributeError) and type(error.obj).__name__ == "Var":
+        return LambethError(f"{error.obj!r} is declared but has no value yet")
+    if isinstance(error, OSError) and error.filename:
+        return LambethError(f"{error.filename}: {error.strerror}")
+    if isinstance(error, TypeError) and (fault := _type_fault(text)):
+        return fault
+    return LambethError(f"{type(error).__name__}: {text}")
+
+
+def _type_fault(text: str) -> LambethError | None:
+    # A distribution's constructor counts itself among its arguments.
+    hidden = ".__init__()" in text
+    text = re.sub(r"^.*<locals>\.|(#|\.__init__)(?=\(\))", "", text)
+    if match := re.match(r"(.+)\(\) takes (?:from (\d+) to )?(\d+) positional .* (\d+) w", text):
+        accepted = " to ".join(str(int(n) - hidden) for n in match.group(2, 3) if n)
+        return arity_error(match[1], int(match[4]) - hidden, accepted)
+    if match := re.match(r"(.+)\(\) missing (\d+) required positional arguments?: (.*)", text):
+        names = re.sub(r"#\d+|'", "", match[3])
+        plural = "s" * (match[2] != "1")
+        return LambethError(f"{match[1]} needs {match[2]} more argument{plural}: {names}")
+    kinds = [_TYPE_NAMES.get(name, f"a {name}") for name in re.findall(r"""['"](\w+)['"]""", text)]
+    if text.endswith("object is not callable"):
+        return LambethError(f"{kinds[0]} cannot be called as a function")
+    if _NOT_A_NUMBER.search(text):
+        last_word = _TYPE_NAMES.get(text.rpartition(" ")[2], "something else")
+        wrong = next((kind for kind in kinds if kind != "a number"), last_word)
+        return LambethError(f"expected a number, but got {wrong}")
+    return None

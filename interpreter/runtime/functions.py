@@ -1,0 +1,100 @@
+"""Functions are Python closures that keep their source.
+
+So a call costs what Python's does, and a compiler can still get back the core tree and the
+captured values, to compile the function another way, stage it, or send it to another process.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from types import FrameType, FunctionType
+from typing import Any, NamedTuple
+
+from ...stdlib.errors import LambethError, Position
+from ...stdlib.values import Value
+from ..syntax.tree import Fn, Inlined, Local
+
+
+class Place(NamedTuple):
+    """Where a piece of compiled code came from."""
+
+    position: Position
+    function: str
+    within: tuple[Inlined, ...] = ()
+    resumable: bool = False
+
+
+class Unit:
+    """A module of compiled code. Its line numbers index `places`, since inlining mixes files."""
+
+    def __init__(self) -> None:
+        self.scope: dict[str, Any] = {"__unit__": self}
+        self.places: dict[int, Place] = {}
+        self.functions: dict[int, Fn] = {}
+
+
+def unit_of(frame: FrameType) -> Unit | None:
+    return frame.f_globals.get("__unit__")
+
+
+class Closure(NamedTuple):
+    """A function as source: its tree, and the values of the tree's `captures`."""
+
+    node: Fn
+    captured: tuple[Value, ...]
+
+
+def node_of(function: Value) -> Fn | None:
+    """The tree of a function that was written in the language."""
+    if type(function) is not FunctionType:
+        return None
+    unit: Unit | None = function.__globals__.get("__unit__")
+    return None if unit is None else unit.functions.get(function.__code__.co_firstlineno)
+
+
+def source_of(function: Value) -> Closure | None:
+    node = node_of(function)
+    if node is None:
+        return None
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    return Closure(node, tuple(cells[python_name(each)].cell_contents for each in node.captures))
+
+
+def python_name(local: Local) -> str:
+    return f"{local.name}#{local.serial}"
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """A model. Its function takes the query's whole argument."""
+
+    closure: Closure
+
+    @property
+    def name(self) -> str:
+        return self.closure.node.name
+
+    @property
+    def position(self) -> Position:
+        return self.closure.node.position
+
+    def __call__(self, *_: Value) -> Value:
+        raise LambethError(
+            f"{self.name} is a query, not a function; try (posterior {self.name} [...])"
+        )
+
+    def __repr__(self) -> str:
+        return f"#<query {self.name}>"
+
+
+def arity_error(name: str, given: int, accepted: str) -> LambethError:
+    noun = "argument" if accepted in ("1", "at least 1") else "arguments"
+    return LambethError(f"{name} takes {accepted} {noun}, but was given {given}")
+
+
+def accepted_counts(node: Fn) -> str:
+    counts = [
+        f"{'' if clause.rest is None else 'at least '}{len(clause.parameters)}"
+        for clause in node.clauses
+    ]
+    return " or ".join(counts)

@@ -1,0 +1,72 @@
+"""What compiled loops call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from ...stdlib.values import Seq, Slice, Value, Vector, is_lazy, iterate, realize, sequence_of
+from ...stdlib.values.sequences import SEQUENCE_LIMIT, endless_error
+
+_WORTH_COPYING = 256
+
+
+class Unread:
+    """Stands for the length of sources that are read only as far as `index < length` asks."""
+
+    def __init__(self, sources: tuple[Value, ...]) -> None:
+        self.rows = zip(*map(iterate, sources), strict=False)
+        self.columns: list[list[Value]] = [[] for _ in sources]
+        self.limit = SEQUENCE_LIMIT if all(map(is_lazy, sources)) else None
+
+    def __gt__(self, index: int) -> bool:
+        if index < len(self.columns[0]):
+            return True
+        if index == self.limit:
+            raise endless_error()
+        row = next(self.rows, None)
+        for column, item in zip(self.columns, row or (), strict=False):
+            column.append(item)
+        return row is not None
+
+
+def lockstep(*sources: Value) -> tuple[Any, ...]:
+    """The length of the shortest source, and each as something to index.
+
+    A paused loop may be resumed many times, so it holds an index rather than an iterator.
+    """
+    columns = []
+    for source in sources:
+        if type(source) is Slice and source.index == 0:
+            columns.append(source.items)
+        elif type(source) is Vector:
+            columns.append(source.tail if source.tree is None else source)
+        elif is_lazy(source) or (type(source) is Slice and len(source) > _WORTH_COPYING):
+            unread = Unread(sources)
+            return unread, *unread.columns
+        else:
+            columns.append(realize(source))
+    return min(map(len, columns)), *columns
+
+
+def bounded(*sources: Value) -> Iterator[Any]:
+    """The items, or rows of items, for a loop that may not run for ever."""
+    items = iterate(sources[0]) if len(sources) == 1 else zip(*map(iterate, sources), strict=False)
+    return _at_most(items) if all(map(is_lazy, sources)) else items
+
+
+def _at_most(items: Iterator[Any]) -> Iterator[Any]:
+    yield from islice(items, SEQUENCE_LIMIT)
+    for _ in items:
+        raise endless_error()
+
+
+def unlink(pairs: Any) -> Seq:
+    """The sequence of items that were gathered, last first, as (item, earlier) pairs."""
+    items = []
+    while pairs is not None:
+        item, pairs = pairs
+        items.append(item)
+    items.reverse()
+    return sequence_of(tuple(items))

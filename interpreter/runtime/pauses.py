@@ -1,0 +1,64 @@
+"""Paused runs: the one seam between a model and a trace algorithm.
+
+A paused run is an immutable tuple, which may be resumed any number of times:
+
+    (resume, address, distribution, log_weight, ...)     pause[RESUME](run, pause, value)
+
+`log_weight` is what was observed since the last pause, and the remaining items are the run's live
+variables. A run that has ended has no `resume`:
+
+    (None, result, memory, log_weight, log_joint)
+
+One whose weight reached zero ends at once, with `log_weight` -inf and the guilty `Site` in place
+of a result. They are bare tuples because a step of MH takes only a few times as long as making
+one object.
+"""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import Any
+
+from ...stdlib.errors import LambethError
+from ...stdlib.numeric import INF
+from ...stdlib.weights import LogWeight
+from ..syntax.tree import Site
+
+Pause = tuple[Any, ...]
+
+RESUME, ADDRESS, DISTRIBUTION, LOG_WEIGHT, OBSERVED = range(5)
+RESULT, MEMORY, LOG_JOINT = 1, 2, 4
+
+
+class Mode(Enum):
+    """Where a compiled query pauses. What does not pause is done in line."""
+
+    NEVER = "never"
+    SAMPLES = "samples"
+    """Before each choice. Resume with its value."""
+    WEIGHTS = "weights"
+    """After each observe or factor, whose score is in `log_weight`. Resume with None."""
+    BOTH = "both"
+    """Before each choice, and before each observe or factor, which is not scored: `OBSERVED` holds
+    its value, or with no distribution its log weight. Resume those with None."""
+    DEEP = "deep"
+    """Not inference: ordinary code that has grown too deep for Python's stack."""
+
+    @property
+    def draws(self) -> bool:
+        """Whether the program draws its own choices, and so knows its `LOG_JOINT`."""
+        return self not in (Mode.SAMPLES, Mode.BOTH)
+
+
+def site_of(pause: Pause) -> Site:
+    """The form at which a run is paused."""
+    site: Site = pause[RESUME].site
+    return site
+
+
+def dead(site: Site, log_weight: LogWeight) -> Pause:
+    """The end of a run whose weight is not a positive number."""
+    if log_weight != -INF:
+        size = "infinite" if log_weight == INF else "NaN"
+        raise LambethError(f"the weight of this {site.kind} is {size}", site.position)
+    return None, site, None, -INF, -INF

@@ -1,0 +1,1 @@
+"""The primitives of clojure.core. Importing a module defines its names."""

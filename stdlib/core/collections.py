@@ -1,0 +1,313 @@
+"""Making, reading and changing collections. Hot functions put their usual case in line."""
+
+from __future__ import annotations
+
+from collections.abc import Sized
+from functools import reduce
+from itertools import count as integers
+from itertools import islice, takewhile
+
+import numpy as np
+
+from ..errors import LambethError
+from ..registry import Library
+from ..values import (
+    EMPTY, MISSING, Cell, Char, Cons, List, Map, Seq, Set, Slice, Value, Vector, as_seq,
+    brief, iterate, lazily, list_of, map_of, realize, seq, sequence_of, set_of,
+)
+from ..values.vectors import WIDTH, index_error
+
+define = Library("clojure.core")
+
+
+def _pair(a: Value, b: Value) -> Vector:
+    return Vector((a, b))
+
+
+def _triple(a: Value, b: Value, c: Value) -> Vector:
+    return Vector((a, b, c))
+
+
+@define("vector", inline={2: _pair, 3: _triple})
+def vector(*items: Value) -> Vector:
+    """A vector of the arguments."""
+    return Vector(items)
+
+
+@define("list")
+def make_list(*items: Value) -> Seq:
+    """A list of the arguments."""
+    return list_of(items)
+
+
+@define("hash-map", "array-map")
+def make_map(*items: Value) -> Map:
+    """A map of alternating keys and values."""
+    return map_of(_pairs(items))
+
+
+def _pairs(items: tuple[Value, ...]) -> zip[tuple[Value, Value]]:
+    if len(items) % 2:
+        raise LambethError(f"the key {brief(items[-1])} has no value")
+    return zip(items[::2], items[1::2], strict=True)
+
+
+@define("hash-set")
+def make_set(*members: Value) -> Set:
+    """A set of the arguments."""
+    return set_of(members)
+
+
+@define("vec")
+def vec(collection: Value) -> Vector:
+    """A vector of a collection's items."""
+    return collection if type(collection) is Vector else Vector(realize(collection))
+
+
+@define("set")
+def as_set(collection: Value) -> Set:
+    """The set of a collection's items."""
+    return set_of(realize(collection))
+
+
+@define("range")
+def make_range(start: Value = MISSING, end: Value = MISSING, step: Value = 1) -> Seq:
+    """The numbers from `start` (or 0) by `step` (or 1), stopping before `end` (or never)."""
+    if start is MISSING:
+        return lazily(integers())
+    if end is MISSING:
+        start, end = 0, start
+    if type(start) is type(end) is type(step) is int and step:
+        return sequence_of(range(start, end, step))
+    before_end = (lambda x: x > end) if step < 0 else (lambda x: x < end)
+    return lazily(takewhile(before_end, integers(+start, step)))
+
+
+@define("seq", inline=True)
+def as_sequence(collection: Value) -> Cell | None:
+    """A collection's sequence, or nil if it is empty."""
+    return collection if isinstance(collection, Cell) else seq(collection)
+
+
+@define("empty?", inline=True)
+def is_empty(collection: Value) -> bool:
+    """Whether a collection has no items."""
+    return not isinstance(collection, Cell) and _is_empty(collection)
+
+
+def _is_empty(collection: Value) -> bool:
+    if type(collection) is Vector:
+        return not collection.tail
+    return not len(collection) if isinstance(collection, Map | Set) else seq(collection) is None
+
+
+@define("first", inline=True)
+def first(collection: Value) -> Value:
+    """The first item, or nil."""
+    return collection.first if isinstance(collection, Cell) else _first(collection)
+
+
+def _first(collection: Value) -> Value:
+    if type(collection) is Vector and collection.tree is None:
+        return collection.tail[0] if collection.tail else None
+    return next(iterate(collection), None)
+
+
+@define("rest", inline=True)
+def rest(collection: Value) -> Seq:
+    """The sequence of items after the first, which may be empty."""
+    if isinstance(collection, Cell) and collection.more is not None:
+        return collection.more
+    return _rest(collection)
+
+
+def _rest(collection: Value) -> Seq:
+    cell = seq(collection)
+    return EMPTY if cell is None else cell.rest()
+
+
+@define("next")
+def following(collection: Value) -> Cell | None:
+    """The sequence of items after the first, or nil if there are none."""
+    return rest(collection).cell()
+
+
+@define("nthnext")
+def nth_next(collection: Value, n: int) -> Cell | None:
+    """The sequence of items after the first `n`, or nil if there are none."""
+    cell = seq(collection)
+    del collection
+    while n > 0 and cell is not None:
+        if type(cell) is Slice and type(n) is int and n > 1:
+            return Slice(cell.items, cell.index + n) if n < len(cell) else None
+        cell, n = cell.rest().cell(), n - 1
+    return cell
+
+
+@define("cons")
+def cons(item: Value, collection: Value) -> Seq:
+    """A sequence of an item and then a collection's items."""
+    return List(item, EMPTY) if collection is None else Cons(item, as_seq(collection))
+
+
+def _count(collection: Value) -> int:
+    if isinstance(collection, Sized):
+        return len(collection)
+    items = iterate(collection)
+    del collection
+    return sum(1 for _ in items)
+
+
+@define("count", inline=True)
+def count(collection: Value) -> int:
+    """The number of items."""
+    if type(collection) is Vector and collection.tree is None:
+        return len(collection.tail)
+    return collection.size if type(collection) is Set else _count(collection)
+
+
+def _nth(items: Value, index: Value) -> Value:
+    if type(items) is Vector and type(index) is int and items.tree is None and 0 <= index < len(items.tail):
+        return items.tail[index]
+    return nth(items, index)
+
+
+def _nth_or(items: Value, index: Value, default: Value) -> Value:
+    if type(items) is Vector and type(index) is int and items.tree is None and 0 <= index < len(items.tail):
+        return items.tail[index]
+    return nth(items, index, default)
+
+
+@define("nth", inline={2: _nth, 3: _nth_or})
+def nth(collection: Value, index: Value, default: Value = MISSING) -> Value:
+    """The item at an index from 0. Past the end it is `default`, or without one an error."""
+    if type(index) is not int:
+        if type(index) is not float:
+            raise index_error(index, 0)
+        index = int(index)
+    if collection is None:
+        return None if default is MISSING else default
+    size = None
+    if type(collection) is Slice:
+        if 0 <= index < (size := len(collection)):
+            return collection.items[collection.index + index]
+    elif isinstance(collection, Vector | np.ndarray | str):
+        if 0 <= index < (size := len(collection)):
+            return _item(collection, index)
+    elif not isinstance(collection, Seq):
+        raise LambethError(f"{brief(collection)} has no items by position")
+    elif index >= 0:
+        collection = islice(collection, index, None)
+        for item in collection:
+            return item
+    if default is not MISSING:
+        return default
+    if size is None:
+        raise LambethError(f"index {index} is out of range for this sequence")
+    raise index_error(index, size)
+
+
+def _item(collection: Vector | np.ndarray | str, index: int) -> Value:
+    item = collection[index]
+    if isinstance(collection, str):
+        return Char(item)
+    return item.item() if isinstance(item, np.generic) else item
+
+
+def _get(collection: Value, key: Value) -> Value:
+    return collection.lookup(key) if type(collection) is Map else get(collection, key)
+
+
+@define("get", inline={2: _get})
+def get(collection: Value, key: Value, default: Value = None) -> Value:
+    """The value for a key or an index, or `default`."""
+    lookup = getattr(collection, "lookup", None)
+    if lookup is not None:
+        return lookup(key, default)
+    if isinstance(collection, np.ndarray | str) and type(key) is int and 0 <= key < len(collection):
+        return _item(collection, key)
+    return default
+
+
+def _conj(items: Value, item: Value) -> Value:
+    if type(items) is Vector and len(items.tail) < WIDTH:
+        return Vector(items.tail + (item,), items.tree)  # noqa: RUF005 (unpacking is slower)
+    return items.conj(item) if type(items) is Set else _conj_any(items, item)
+
+
+def _conj_any(collection: Value, item: Value) -> Value:
+    if isinstance(collection, Vector | Seq | Map | Set):
+        return collection.conj(item)
+    return List(item, EMPTY) if collection is None else vec(_as_array(collection)).conj(item)
+
+
+def _as_array(value: Value) -> np.ndarray:
+    if not isinstance(value, np.ndarray):
+        raise LambethError(f"{brief(value)} is not a collection that can be added to")
+    return value
+
+
+@define("conj", inline={2: _conj}, associative=True)
+def conj(collection: Value = MISSING, *items: Value) -> Value:
+    """A collection with items added: at the end of a vector, at the front of a list."""
+    return Vector() if collection is MISSING else reduce(_conj_any, items, collection)
+
+
+def _assoc(collection: Value, key: Value, value: Value) -> Value:
+    if type(collection) is Map or type(collection) is Vector:
+        return collection.assoc(key, value)
+    return assoc(collection, key, value)
+
+
+@define("assoc", inline={3: _assoc})
+def assoc(collection: Value, key: Value, value: Value, *more: Value) -> Value:
+    """A map or vector with each key set to the value after it."""
+    if collection is None:
+        collection = Map({})
+    elif isinstance(collection, np.ndarray):
+        collection = vec(collection)
+    elif not isinstance(collection, Map | Vector):
+        raise LambethError(f"assoc takes a map or a vector, not {brief(collection)}")
+    for pair in ((key, value), *_pairs(more)):
+        collection = collection.assoc(*pair)
+    return collection
+
+
+@define("peek", inline=True)
+def peek(stack: Value) -> Value:
+    """The last item of a vector or the first of a list, or nil."""
+    return stack.tail[-1] if type(stack) is Vector and stack.tail else first(stack)
+
+
+@define("last")
+def last(collection: Value) -> Value:
+    """The last item, or nil."""
+    if type(collection) is Vector:
+        return peek(collection)
+    if type(collection) is Slice:
+        return collection.items[len(collection.items) - 1]
+    item, collection = None, iterate(collection)
+    for item in collection:  # noqa: B007
+        pass
+    return item
+
+
+@define("vector?")
+def is_vector(x: Value) -> bool:
+    """Whether it is a vector."""
+    return type(x) is Vector
+
+
+@define("map?")
+def is_map(x: Value) -> bool:
+    """Whether it is a map."""
+    return isinstance(x, Map)
+
+
+@define("%keyword-arguments")
+def keyword_arguments(value: Value) -> Value:
+    """What a map pattern reads: `& {:keys [a]}` is given a sequence of keys and values."""
+    if not isinstance(value, Seq):
+        return value
+    items = realize(value)
+    return items[0] if len(items) == 1 else make_map(*items)

@@ -16,6 +16,14 @@ MODULES: dict[str, tuple[str, ...]] = {
     "anglican.runtime": ("maths", "distributions", "processes"),
     "anglican.core": (),
     "lambeth.core": (),
+    "lambeth.physics": ("physics.library",),
+    "lambeth.plots": ("plots.library",),
+    "gorilla-plot.core": ("plots.library",),
+    "gorilla-repl.image": ("plots.library",),
+    "gorilla-repl.table": ("plots.library",),
+    "lambeth.data": ("data.library",),
+    "clojure.data.csv": ("data.library",),
+    "clojure.data.json": ("data.library",),
 }
 
 REFERRED = (
@@ -24,5 +32,8 @@ REFERRED = (
     "anglican.runtime",
     "anglican.core",
     "lambeth.core",
+    "lambeth.data",
+    "lambeth.physics",
+    "lambeth.plots",
 )
 """The namespaces whose names every program may use unqualified, in the order they are searched."""

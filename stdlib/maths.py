@@ -6,6 +6,7 @@ import math
 
 from . import numeric
 from .distributions.base import define, special
+from .distributions.multivariate import log_multivariate_gamma
 from .distributions.sampling import logistic
 from .errors import LambethError
 from .numeric import INF, NAN
@@ -195,7 +196,6 @@ def log_sum_exp(x: Value, y: Value) -> float:
 
 
 @define("log-mv-gamma-fn")
-def log_multivariate_gamma(p: Value, a: Value) -> float:
+def log_mv_gamma_fn(p: Value, a: Value) -> float:
     """The log of the multivariate gamma function of dimension p, at a."""
-    terms = sum(numeric.lgamma(a - 0.5 * index) for index in range(p))
-    return float(0.25 * p * (p - 1) * numeric.LOG_PI + terms)
+    return log_multivariate_gamma(p, a)

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import log
+from math import log, sqrt
+
+import numpy as np
 
 from .distributions.base import Distribution, Record, define
+from .distributions.choices import WEIGHTS, Categorical, Discrete
+from .distributions.continuous import Normal
+from .distributions.mixture import Mixture
+from .distributions.multivariate import MultivariateT, centre_of, exceeds, factor_of, shaped, whiten
 from .errors import LambethError
+from .matrix.arrays import Array, floats, frozen
 from .numeric import INF
 from .random import Source
-from .values import Map, Value, brief
+from .values import Map, Sequential, Value, Vector, brief, realize
 from .values.maps import DISGUISED_TYPES, TOP_SIZE, Table, as_key, from_key
 
 _new = object.__new__
@@ -43,9 +50,6 @@ def absorb(process: Value, value: Value) -> Value:
 
 def not_a_process(value: Value) -> Value:
     raise LambethError(f"{brief(value)} is not a random process")
-
-
-_NOBODY = Table({})
 
 
 class Seating(Distribution):
@@ -165,9 +169,148 @@ class Restaurant(Process):
                 unused += 1
         else:
             table = old.table or Table(old.top)
-            new.top = _NOBODY.top
+            new.top = {}
             new.table = table = table.put(key, table.find(key, 0) + 1)
             while table.find(unused, 0):
                 unused += 1
         new.unused = unused
+        return process
+
+
+@define("DP")
+class DirichletProcess(Process):
+    """The Dirichlet process with concentration alpha and base distribution H."""
+
+    __slots__ = ()
+    name = "DP"
+    fields = ("alpha", "H", "counts")
+
+    def __init__(self, alpha: Value, base: Value, counts: Value = None) -> None:
+        self.parameters = (alpha, base, Map({}) if counts is None else counts)
+        if not (exceeds(alpha, 0) and isinstance(base, Distribution) and base.proper):
+            raise self.refusal("a positive alpha and a proper distribution")
+        if not isinstance(self.parameters[2], Map):
+            raise self.refusal("its counts as a map")
+
+    def produce(self) -> Value:
+        alpha, base, counts = self.parameters
+        if not counts:
+            return base
+        seen = Categorical(counts)
+        return Mixture(Vector((seen.index.totals[-1], alpha)), Vector((seen, base)))
+
+    def absorb(self, value: Value) -> DirichletProcess:
+        alpha, base, counts = self.parameters
+        return DirichletProcess(alpha, base, counts.assoc(value, counts.lookup(value, 0) + 1))
+
+
+@define("dirichlet-discrete")
+class DirichletDiscrete(Process):
+    """Indexes from a discrete distribution whose weights are Dirichlet, with these counts."""
+
+    __slots__ = ("index",)
+    name = "dirichlet-discrete"
+    fields = ("counts",)
+
+    def __init__(self, counts: Value) -> None:
+        self.parameters = (counts,)
+        try:
+            self.index = Discrete(counts)
+        except LambethError:
+            raise self.refusal(WEIGHTS) from None
+
+    def produce(self) -> Discrete:
+        return self.index
+
+    def absorb(self, value: Value) -> DirichletDiscrete:
+        counts = list(self.index.weights)
+        if type(value) not in (int, float) or value not in range(len(counts)):
+            raise LambethError(f"{brief(value)} is not an index of {len(counts)} counts")
+        counts[int(value)] += 1
+        return DirichletDiscrete(Vector(tuple(counts)))
+
+
+@define("mvn-niw")
+class NormalInverseWishart(Process):
+    """Vectors from an mvn whose mean and covariance are normal-inverse-Wishart.
+
+    Absorbing gives the process whose four parameters are those of the posterior.
+    """
+
+    __slots__ = ("centre", "scatter")
+    name = "mvn-niw"
+    fields = ("mu", "kappa", "nu", "psi")
+
+    def __init__(self, mu: Value, kappa: Value, nu: Value, psi: Value) -> None:
+        self.parameters = (mu, kappa, nu, psi)
+        size = len(factor_of(self, psi)[0])
+        self.centre, self.scatter = centre_of(self, mu, size), floats(psi)
+        if not (exceeds(kappa, 0) and exceeds(nu, size - 1)):
+            raise self.refusal(f"a positive kappa and a nu above {size - 1}")
+
+    def produce(self) -> MultivariateT:
+        mu, kappa, nu, _ = self.parameters
+        freedom = nu - len(self.centre) + 1
+        spread = float((kappa + 1) / (kappa * freedom))
+        return MultivariateT(freedom, mu, frozen(self.scatter * spread))
+
+    def absorb(self, value: Value) -> NormalInverseWishart:
+        _, kappa, nu, _ = self.parameters
+        offset = shaped(self, value, self.centre.shape) - self.centre
+        centre = self.centre + offset / float(kappa + 1)
+        scatter = self.scatter + np.outer(offset, offset) * float(kappa / (kappa + 1))
+        return NormalInverseWishart(frozen(centre), kappa + 1, nu + 1, frozen(scatter))
+
+
+@define("GP", calls=(0, 1))
+class GaussianProcess(Process):
+    """The Gaussian process with mean function m and covariance function k.
+
+    It produces a function from x to a normal distribution, and absorbs [x y] pairs.
+    """
+
+    __slots__ = ("factor", "residuals")
+    name = "GP"
+    fields = ("m", "k", "points")
+    NUGGET = 1e-10
+    """The least share of its prior variance that a point keeps, so that points may coincide."""
+
+    def __init__(self, m: Value, k: Value) -> None:
+        self.parameters = (m, k, Vector())
+        if not (callable(m) and callable(k)):
+            raise self.refusal("a mean function and a covariance function")
+        self.factor: Array = np.zeros((0, 0))
+        """The Cholesky factor of the points' covariance, which grows by a row for each."""
+        self.residuals: Array = np.zeros(0)
+        """Each y's distance from its prediction by those before it, in standard deviations."""
+
+    def _predict(self, x: Value) -> tuple[Array, float, float]:
+        m, k, points = self.parameters
+        row = floats(Vector(tuple([k(point[0], x) for point in points])))
+        if points:
+            row = whiten(self.factor, row)
+        prior = float(k(x, x))
+        variance = prior - float(row @ row)
+        if not (prior > 0 and variance > -1e-3 * prior):
+            raise LambethError(f"this GP's covariance is not positive definite at {brief(x)}")
+        mean = m(x) + float(row @ self.residuals)
+        return row, mean, sqrt(max(variance, 0.0) + self.NUGGET * prior)
+
+    def at(self, x: Value) -> Normal:
+        return Normal(*self._predict(x)[1:])
+
+    def produce(self) -> Value:
+        return self.at
+
+    def absorb(self, value: Value) -> GaussianProcess:
+        point = realize(value) if isinstance(value, Sequential | np.ndarray) else ()
+        if len(point) != 2 or not exceeds(point[1], -INF):
+            raise LambethError(f"a GP absorbs an [x y] pair, not {brief(value)}")
+        m, k, points = self.parameters
+        row, mean, sd = self._predict(point[0])
+        process = GaussianProcess(m, k)
+        process.parameters = (m, k, points.conj(Vector(point)))
+        process.factor = np.pad(self.factor, (0, 1))
+        process.factor[-1] = (*row, sd)
+        process.residuals = np.append(self.residuals, (point[1] - mean) / sd)
         return process

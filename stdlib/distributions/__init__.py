@@ -1,17 +1,30 @@
 """Distributions. Importing this defines them in the language."""
 
-from . import choices, continuous, functions, integers, mixture, positive
+from . import (
+    arrangements,
+    choices,
+    continuous,
+    functions,
+    integers,
+    mixture,
+    multivariate,
+    positive,
+    transformed,
+)
 from .base import Distribution, Record, Scalar, as_distribution
 
 __all__ = [
     "Distribution",
     "Record",
     "Scalar",
+    "arrangements",
     "as_distribution",
     "choices",
     "continuous",
     "functions",
     "integers",
     "mixture",
+    "multivariate",
     "positive",
+    "transformed",
 ]

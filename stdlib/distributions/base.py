@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from importlib import import_module
 from itertools import count
 from typing import Any, ClassVar
@@ -218,9 +219,14 @@ def outward(start: int, least: int) -> Iterator[int]:
             yield start - step - 1
 
 
+@cache
+def scipy_module(name: str) -> Any:
+    """A part of SciPy, which is too slow to import before it is needed."""
+    return import_module(f"scipy.{name}")
+
+
 def special() -> Any:
-    """SciPy's special functions, which are slow to import."""
-    return import_module("scipy.special")
+    return scipy_module("special")
 
 
 def as_distribution(value: Value) -> Distribution:

@@ -14,7 +14,10 @@ from ..numeric import INF
 from ..random import Source
 from ..values import (
     NUMBER_TYPES,
+    Char,
+    Keyword,
     Sequential,
+    Symbol,
     Value,
     Vector,
     as_key,
@@ -26,6 +29,7 @@ from ..weights import LogWeight, weight
 from .base import Distribution, Record, define
 
 WEIGHTS = "finite weights of at least 0, not all 0"
+_LASTING = frozenset({int, bool, str, Keyword, Symbol, Char, type(None)})
 
 
 def running_totals(owner: Record, weights: Value) -> tuple[tuple[Value, ...], list[float]]:
@@ -119,7 +123,7 @@ class Listed(Distribution):
 class Categorical(Listed):
     """A value drawn in proportion to its weight, from a map or from [value weight] pairs."""
 
-    __slots__ = ("index", "positions", "values")
+    __slots__ = ("family", "index", "positions", "values")
     name = "categorical"
     fields = ("categories",)
 
@@ -137,6 +141,9 @@ class Categorical(Listed):
             raise self.refusal(f"a map or [value weight] pairs, with {WEIGHTS}") from None
         self.values = tuple(map(from_key, merged))
         self.positions = {key: position for position, key in enumerate(merged)}
+        # Values such as floats and functions may be made anew by each run, and never match again.
+        lasting = _LASTING.issuperset(map(type, self.values))
+        self.family = Categorical if lasting else (Categorical, frozenset(merged))
 
     def sample(self, source: Source) -> Value:
         return self.values[self.index.sample(source)]

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from copy import copy
+
 from ..context import current_run
 from ..numeric import exp
 from ..registry import Effect
-from ..values import Value
+from ..values import Keyword, Map, Value
 from .base import as_distribution, define
 from .continuous import Normal
+
+_TAG = Keyword("anglican-tag")
 
 
 @define("sample*", effect=Effect.RANDOM)
@@ -38,3 +42,18 @@ def cdf(dist: Value, x: Value) -> float:
 def normal_pdf(x: Value, mean: Value, sd: Value) -> float:
     """The density of x under a normal distribution."""
     return pdf(Normal(mean, sd), x)
+
+
+@define("tag")
+def tag(label: Value, dist: Value) -> Value:
+    """An equal distribution that carries a label in its metadata."""
+    tagged = copy(as_distribution(dist))
+    tagged.meta = (getattr(dist, "meta", None) or Map({})).assoc(_TAG, label)
+    return tagged
+
+
+@define("get-tag")
+def get_tag(dist: Value) -> Value:
+    """The label that `tag` gave a distribution, or nil."""
+    meta = getattr(dist, "meta", None)
+    return None if meta is None else meta.lookup(_TAG)

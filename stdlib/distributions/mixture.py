@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from ..errors import LambethError
+from ..matrix.arrays import WrongShape
 from ..numeric import INF
 from ..random import Source
 from ..values import MISSING, NUMBER_TYPES, Value, as_key, realize
@@ -40,9 +41,12 @@ class Mixture(Distribution):
 
     @property
     def family(self) -> object:  # type: ignore[override]
-        families = frozenset(each.family for each in self.components)
-        # Nothing is kept of a choice among points, which may move with every other choice.
-        return None if families == {None} else (Mixture, self.discrete, families)
+        """A point that moves changes the family, since a value kept at its old place is lost."""
+        families = frozenset(
+            (Dirac, as_key(each.parameters[0])) if type(each) is Dirac else each.family
+            for each in self.components
+        )
+        return None if None in families else (Mixture, self.discrete, families)
 
     def sample(self, source: Source) -> Value:
         return self.components[self.index.sample(source)].sample(source)
@@ -55,19 +59,20 @@ class Mixture(Distribution):
 
     def _total(self, value: Value, *, observed: bool) -> LogWeight:
         lifted = self.on_reals if observed else not self.discrete
-        terms = []
+        terms, refusals = [], 0
         for position, each in enumerate(self.components):
             if not observed and isinstance(each, Scalar) and type(value) is not each.kind:
                 continue
             try:
                 hits, log = parts(each.log_density(value) if observed else each.score(value))
-            except TypeError:
+            except (TypeError, WrongShape):
                 # One component may give numbers and another, say, keywords.
-                if value is None and not any(part.discrete for part in self.components):
+                refusals += 1
+                if refusals == len(self.components):
                     raise
                 continue
             if each.discrete and lifted:
-                hits = count_leaves(value, NUMBER_TYPES)
+                hits = count_leaves(value, NUMBER_TYPES) or int(not observed)
             share = self.index.log_density(position)
             if share != -INF and log != -INF:
                 terms.append((hits, share + log))

@@ -95,10 +95,15 @@ def draw_gamma(source: Source, shape: float, rate: float) -> float:
     return representable(exp(draw_log_gamma(source, shape) - log(rate)))
 
 
-def draw_student(source: Source, nu: float) -> float:
+def draw_precision(source: Source, nu: float) -> float:
+    """The random precision that makes a normal draw a t draw."""
     precision = draw_gamma(source, 0.5 * nu, 0.5 * nu)
-    # Past this floor the square of the draw, which its density needs, would overflow.
-    return source.normal() / sqrt(precision if precision > 1e-290 else 1e-290)
+    # Past this floor the square of the t draw, which its density needs, would overflow.
+    return precision if precision > 1e-290 else 1e-290
+
+
+def draw_student(source: Source, nu: float) -> float:
+    return source.normal() / sqrt(draw_precision(source, nu))
 
 
 def draw_poisson(source: Source, rate: float) -> int:

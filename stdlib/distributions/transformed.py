@@ -1,0 +1,246 @@
+"""Distributions of numbers that are cut short, or shifted and stretched."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Iterable, Iterator
+
+from ..numeric import INF, LOG_SQRT_2PI, exp, expm1, log, log1p
+from ..random import Source
+from ..values import NUMBER_TYPES, Value, Vector, as_key
+from ..weights import LogWeight, Weight
+from .base import Distribution, Scalar, define, outward, special
+from .choices import Categorical, Listed, listed_moments, masses
+from .continuous import Normal
+from .mixture import Mixture
+
+_WORTH_REJECTING = math.log(0.05)
+"""With more of the mass than this inside the bounds, drawing again is the fastest sampler."""
+
+
+def _just_below(dist: Distribution, x: Value) -> Value:
+    """The point whose cdf is the probability of being less than x."""
+    if isinstance(dist, Scalar) and not dist.discrete:
+        return x
+    return math.nextafter(x, -INF)
+
+
+def _rank(x: float) -> int:
+    """The place of a float among all floats."""
+    rank: int = struct.unpack("<q", struct.pack("<d", abs(x)))[0]
+    return -rank if x < 0 else rank
+
+
+def _ranked(rank: int) -> float:
+    return math.copysign(struct.unpack("<d", struct.pack("<q", abs(rank)))[0], rank)
+
+
+@define("truncated")
+class Truncated(Distribution):
+    """A distribution of numbers, given that it lies from low to high inclusive. nil is no bound."""
+
+    __slots__ = ("discrete", "dist", "far", "finite", "high", "log_mass", "low", "upper")
+    name = "truncated"
+    fields = ("dist", "low", "high")
+
+    def __init__(self, dist: Value, low: Value, high: Value) -> None:
+        self.parameters = (dist, low, high)
+        low, high = -INF if low is None else low, INF if high is None else high
+        if not (isinstance(dist, Distribution) and dist.proper):
+            raise self.refusal("a proper distribution")
+        if not (type(low) in NUMBER_TYPES and type(high) in NUMBER_TYPES and low <= high):
+            raise self.refusal("bounds that are numbers or nil, with low at most high")
+        self.dist = dist
+        self.low: float = low
+        self.high: float = high
+        self.discrete = dist.discrete
+        self.finite = dist.finite or (dist.discrete and isinstance(dist, Scalar) and high < INF)
+        # The mass is the difference of two tails, on the side where they are small and so precise.
+        start = _just_below(dist, low)
+        below = dist.log_tail(start, False) if low > -INF else -INF
+        self.upper = below > -math.log(2)
+        if self.upper:
+            near, self.far = dist.log_tail(start, True), dist.log_tail(high, True)
+        else:
+            near, self.far = dist.log_tail(high, False) if high < INF else 0.0, below
+        self.log_mass = near + log(-expm1(self.far - near))
+        if not self.log_mass > -INF:
+            raise self.refusal("some probability between its bounds")
+
+    @property
+    def family(self) -> object:  # type: ignore[override]
+        return None if self.dist.family is None else (Truncated, self.dist.family)
+
+    def sample(self, source: Source) -> Value:
+        dist = self.dist
+        while self.log_mass > _WORTH_REJECTING:
+            x = dist.sample(source)
+            if self.low <= x <= self.high:
+                return x
+        if dist.finite and not isinstance(dist, Scalar):
+            return Categorical(Vector(tuple(map(Vector, masses(self))))).sample(source)
+        inside = self.log_mass + log(source.uniform())
+        x = self._point(max(inside, self.far) + log1p(exp(-abs(inside - self.far))))
+        if isinstance(dist, Scalar):
+            return dist.kind(x)
+        return int(x) if x % 1 == 0 and dist.score(int(x)) > dist.score(x) else x
+
+    def _point(self, log_tail: float) -> float:
+        """The least float within the bounds at which the tail has reached this size."""
+        if type(self.dist) is Normal:
+            mean, sd = self.dist.parameters
+            z = float(special().ndtri_exp(log_tail))
+            return float(min(max(mean + sd * (-z if self.upper else z), self.low), self.high))
+        short, reached = _rank(self.low) - 1, _rank(self.high)
+        while reached - short > 1:
+            middle = (short + reached) // 2
+            tail = self.dist.log_tail(_ranked(middle), self.upper)
+            if tail <= log_tail if self.upper else tail >= log_tail:
+                reached = middle
+            else:
+                short = middle
+        return _ranked(reached)
+
+    def log_density(self, value: Value) -> LogWeight:
+        if value < self.low or value > self.high:
+            return -INF
+        return self.dist.log_density(value) - self.log_mass
+
+    def score(self, value: Value) -> LogWeight:
+        if value < self.low or value > self.high:
+            return -INF
+        return self.dist.score(value) - self.log_mass
+
+    def support(self) -> Iterable[Value] | None:
+        dist = self.dist
+        if isinstance(dist, Scalar) and dist.kind is int:
+            low, high = self.bounds()
+            if high < INF:
+                return range(int(low), int(high) + 1)
+            return outward(max(dist.likeliest(), int(low)), int(low))
+        values = dist.support() if dist.finite else None
+        return None if values is None else [x for x in values if self.low <= x <= self.high]
+
+    def _share(self, value: Value) -> float:
+        """The share of the mass from the far bound to a value."""
+        tail = self.dist.log_tail(value, self.upper)
+        share = exp(tail - self.log_mass) - exp(self.far - self.log_mass)
+        return min(max(share, 0.0), 1.0)
+
+    def cdf(self, value: Value) -> float:
+        if not self.low <= value < self.high:
+            return float(value >= self.high)
+        return 1.0 - self._share(value) if self.upper else self._share(value)
+
+    def bounds(self) -> tuple[float, float]:
+        least, most = self.dist.bounds()
+        low, high = max(least, self.low), min(most, self.high)
+        if isinstance(self.dist, Scalar) and self.discrete:
+            return math.ceil(low), math.floor(high) if high < INF else INF
+        return low, high
+
+    def moments(self) -> tuple[float, float]:
+        if type(self.dist) is not Normal:
+            return listed_moments(self) if self.finite else super().moments()
+        mean, sd = self.dist.parameters
+        shift, spread = 0.0, 1.0
+        for sign, bound in (1, self.low), (-1, self.high):
+            if abs(bound) < INF:
+                z = (bound - mean) / sd
+                height = sign * exp(-0.5 * z * z - LOG_SQRT_2PI - self.log_mass)
+                shift, spread = shift + height, spread + z * height
+        return mean + sd * shift, sd * sd * (spread - shift * shift)
+
+
+def _listed_values(dist: Distribution) -> Iterator[Value]:
+    if isinstance(dist, Mixture):
+        for component in dist.components:
+            yield from _listed_values(component)
+    elif isinstance(dist, Truncated):
+        yield from _listed_values(dist.dist)
+    elif isinstance(dist, Affine):
+        yield from dist.origins
+    elif isinstance(dist, Listed):
+        yield from dist.support() or ()
+
+
+@define("affine")
+class Affine(Distribution):
+    """The distribution of shift + scale * x, where x is drawn from a distribution of numbers."""
+
+    __slots__ = ("discrete", "dist", "finite", "origins", "proper", "scale", "shift")
+    name = "affine"
+    fields = ("dist", "shift", "scale")
+
+    def __init__(self, dist: Value, shift: Value, scale: Value) -> None:
+        self.parameters = (dist, shift, scale)
+        numeric = type(shift) in NUMBER_TYPES and type(scale) in NUMBER_TYPES
+        if not (numeric and abs(shift) < INF and 0 < abs(scale) < INF):
+            raise self.refusal("a finite shift and a finite scale other than 0")
+        if not isinstance(dist, Distribution) or getattr(dist, "kind", None) is bool:
+            raise self.refusal("a distribution of numbers")
+        self.dist = dist
+        self.shift: Value = shift
+        self.scale: Value = scale
+        self.discrete, self.finite, self.proper = dist.discrete, dist.finite, dist.proper
+        self.origins: dict[Value, Value] = {shift + scale * x: x for x in _listed_values(dist)}
+        """Where each point mass came from, which rounding would hide."""
+
+    @property
+    def family(self) -> object:  # type: ignore[override]
+        if self.dist.family is None:
+            return None
+        if self.discrete or self.origins:
+            return Affine, self.dist.family, as_key(self.shift), as_key(self.scale)
+        return Affine, self.dist.family
+
+    def sample(self, source: Source) -> Value:
+        return self.shift + self.scale * self.dist.sample(source)
+
+    def _origin(self, value: Value) -> Value:
+        if value in self.origins:
+            return self.origins[value]
+        x = (value - self.shift) / self.scale
+        if (self.discrete or isinstance(self.dist, Mixture)) and abs(x) < INF:
+            rounding = 4e-16 * (abs(value) + abs(self.shift))
+            if abs(self.shift + self.scale * round(x) - value) <= rounding:
+                return round(x)
+        return x
+
+    def _stretched(self, log_weight: LogWeight) -> LogWeight:
+        if self.discrete or isinstance(log_weight, Weight):
+            return log_weight
+        return log_weight - log(abs(self.scale))
+
+    def log_density(self, value: Value) -> LogWeight:
+        if type(value) is bool:
+            return -INF
+        return self._stretched(self.dist.log_density(self._origin(value)))
+
+    def score(self, value: Value) -> LogWeight:
+        return self._stretched(self.dist.score(self._origin(value)))
+
+    def support(self) -> Iterable[Value] | None:
+        values = self.dist.support()
+        return None if values is None else (self.shift + self.scale * x for x in values)
+
+    def log_tail(self, value: float, upper: bool) -> float:
+        x = self._origin(value)
+        if self.scale > 0:
+            return self.dist.log_tail(x, upper)
+        return self.dist.log_tail(_just_below(self.dist, x), not upper)
+
+    def cdf(self, value: Value) -> float:
+        return exp(self.log_tail(value, False))
+
+    def survival(self, value: Value) -> float:
+        return exp(self.log_tail(value, True))
+
+    def bounds(self) -> tuple[float, float]:
+        low, high = sorted(self.shift + self.scale * x for x in self.dist.bounds())
+        return low, high
+
+    def moments(self) -> tuple[float, float]:
+        mean, variance = self.dist.moments()
+        return self.shift + self.scale * mean, self.scale * self.scale * variance

@@ -18,7 +18,7 @@ class Run:
     Outside inference the interpreter has one run of its own, which lasts as long as it does.
     """
 
-    __slots__ = ("bouncing", "inferring", "log_joint", "log_weight", "memory", "random", "scope")
+    __slots__ = ("bouncing", "cache", "inferring", "log_joint", "log_weight", "memory", "random", "scope")
 
     def __init__(self, random: Source, *, inferring: bool = True) -> None:
         self.random = random
@@ -31,6 +31,8 @@ class Run:
         """The log density of the run so far, in programs that draw their own choices."""
         self.log_weight: Any = 0.0
         """What has been observed since the run last paused."""
+        self.cache: dict[Any, Any] = {}
+        """Answers to nested queries. A nested run shares it with the run around it."""
         self.bouncing = False
         """Whether a trampoline is waiting lower on Python's stack."""
 

@@ -64,7 +64,8 @@ class Escapes:
             case Local(definition=Fn() as function):
                 self._escape(function)
             case Fn():
-                self._escape(node)
+                if not node.is_query:
+                    self._escape(node)
                 self._bodies += node.children()
             case tree.Let(bindings, body):
                 for _, value in bindings:
@@ -104,7 +105,9 @@ class Escapes:
                 self._values += value
         elif isinstance(value, Distribution):
             self._values += getattr(value, "parameters", ())
-        elif isinstance(value, Query) or source_of(value) or primitive_of(value):
+        elif isinstance(value, Query):
+            self._enter(value)
+        elif source_of(value) or primitive_of(value):
             self._escape(tree.Const(value))
             self._enter(value)
         else:

@@ -155,20 +155,24 @@ class Expander:
         macro = self.macro_at(form)
         return form if macro is None or macro.value in SPECIAL else self.apply(macro, form)
 
-    def compound(self, form: Value, name: str | None) -> Node:
+    def expand_fully(self, form: Value) -> Value:
+        """Expand a form until it is not a macro call. Its parts are left as they are."""
         for _ in range(EXPANSION_LIMIT):
             self.position = getattr(form, "position", None) or self.position
-            macro = self.macro_at(form)
-            if macro is None:
-                if not isinstance(form, Seq) or not form.cell():
-                    return self.expand(form, name)
-                callee, *arguments = self.all(realize(form))
-                return tree.Call(callee, tuple(arguments), self.position)
-            self.name = name
-            form = self.apply(macro, form)
-            if isinstance(form, Node):
+            if (expansion := self.expand_once(form)) is form:
                 return form
+            form = expansion
         raise self.fault("this macro call never stops expanding")
+
+    def compound(self, form: Value, name: str | None) -> Node:
+        form = self.expand_fully(form)
+        if not isinstance(form, Seq) or not form.cell():
+            return self.expand(form, name)
+        if special_form := self.macro_at(form):
+            self.name = name
+            return self.apply(special_form, form)  # type: ignore[no-any-return]
+        callee, *arguments = self.all(realize(form))
+        return tree.Call(callee, tuple(arguments), self.position)
 
     def apply(self, macro: Var, form: Value) -> Value:
         self.form, position = form, self.position

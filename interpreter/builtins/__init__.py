@@ -1,0 +1,1 @@
+"""Names in the language that need the evaluator or the inference driver."""

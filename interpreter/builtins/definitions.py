@@ -1,0 +1,128 @@
+"""`defdist` and `defproc`: distributions and random processes written in the language."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ...stdlib.distributions import Distribution
+from ...stdlib.errors import LambethError
+from ...stdlib.processes import Process
+from ...stdlib.random import Source
+from ...stdlib.registry import Library
+from ...stdlib.values import (
+    NUMBER_TYPES, Keyword, Seq, Symbol, Value, Vector, brief, realize, show, split_name, vector_of,
+)
+from ..expander.expander import Expander, form
+from ..expander.macros import split_doc
+from ..expander.patterns import pairs
+
+define = Library("anglican.runtime")
+Method = Callable[..., Value] | None
+
+
+class UserDistribution(Distribution):
+    """`draw` is its `sample*` method, and `density` its `observe*`. Either may be missing."""
+
+    def __init__(self, name: Symbol, fields: Vector, values: Vector, draw: Method, density: Method) -> None:
+        namespace, self.name = split_name(name.text)
+        self.namespace = namespace or "user"
+        self.fields, self.parameters = tuple(each.text for each in fields), values.items()
+        self.draw = draw
+        self.density = density
+        self.family = name.text if density else None
+
+    def sample(self, source: Source) -> Value:
+        if self.draw is None:
+            raise LambethError(f"{self.name} has no sample* method")
+        return self.draw(self)
+
+    def log_density(self, value: Value) -> float:
+        if self.density is None:
+            raise LambethError(f"{self.name} has no observe* method")
+        log_density = self.density(self, value)
+        if type(log_density) not in NUMBER_TYPES:
+            raise LambethError(f"observe* of {self.name} gave {brief(log_density)}, not a number")
+        return float(log_density)
+
+    def score(self, value: Value) -> float:
+        return self.log_density(value) if self.density else 0.0
+
+
+class UserProcess(Process):
+    def __init__(self, name: Symbol, fields: Vector, values: Vector, produce: Method, absorb: Method) -> None:
+        self.name = split_name(name.text)[1]
+        self.printed = f"({' '.join([name.text, *map(show, values)])})"
+        self.state = {Keyword(field.text): value for field, value in zip(fields, values, strict=True)}
+        self.methods = {"produce": produce, "absorb": absorb}
+
+    def _call(self, method: str, *arguments: Value) -> Value:
+        function = self.methods[method]
+        if function is None:
+            raise LambethError(f"{self.name} has no {method} method")
+        return function(self, *arguments)
+
+    def produce(self) -> Value:
+        return self._call("produce")
+
+    def absorb(self, value: Value) -> Value:
+        return self._call("absorb", value)
+
+    def lookup(self, key: Value, default: Value = None) -> Value:
+        return self.state.get(key, default)
+
+    def __repr__(self) -> str:
+        return self.printed
+
+
+define("%distribution")(UserDistribution)
+define("%process")(UserProcess)
+
+
+def _parts(
+    expander: Expander, maker: str, methods: tuple[str, str], name: Value, forms: tuple[Value, ...]
+) -> tuple[tuple[str, ...], Vector, Vector, Callable[[Vector], Value]]:
+    """A definition's docstring, parameters and bindings, and the form that makes an instance."""
+    doc, forms = split_doc(forms)
+    if type(name) is not Symbol or not forms or type(forms[0]) is not Vector:
+        raise expander.fault("this takes a name, a vector of parameters, bindings and methods")
+    parameters, *rest = forms
+    bindings = rest.pop(0) if rest and type(rest[0]) is Vector else Vector()
+    written = {}
+    for method in rest:
+        head, *body = realize(method) if isinstance(method, Seq) and method.cell() else (method,)
+        if type(head) is not Symbol or split_name(head.text)[1] not in methods:
+            raise expander.fault(f"the methods here are {' and '.join(methods)}, not {brief(head)}", method)
+        written[split_name(head.text)[1]] = form("fn", *body)
+    qualified = form("quote", Symbol(f"{expander.namespace.name}/{name.text}"))
+
+    def instance(fields: Vector) -> Value:
+        return form(maker, qualified, form("quote", fields), fields, *map(written.get, methods))
+
+    return doc, parameters, bindings, instance
+
+
+def _names(*patterns: Value) -> Vector:
+    return vector_of(each for each in patterns if type(each) is Symbol and each.text != "&")
+
+
+@define("defdist", macro=True)
+def defdist(expander: Expander, name: Value, *forms: Value) -> Value:
+    """`(defdist name doc? [parameters] [bindings]? (sample* [this] ...) (observe* [this x] ...))`
+    defines a distribution by its sampler and its log density."""
+    doc, parameters, bindings, instance = _parts(
+        expander, "anglican.runtime/%distribution", ("sample*", "observe*"), name, forms
+    )
+    return form("defn", name, *doc, parameters, form("let", bindings, instance(_names(*parameters))))
+
+
+@define("defproc", macro=True)
+def defproc(expander: Expander, name: Value, *forms: Value) -> Value:
+    """`(defproc name doc? [parameters] [bindings]? (produce [this] ...) (absorb [this x] ...))`
+    defines a random process. Its bindings may also be given as further arguments."""
+    doc, parameters, bindings, instance = _parts(
+        expander, "anglican.runtime/%process", ("produce", "absorb"), name, forms
+    )
+    everything = vector_of((*parameters, *(each for each, _ in pairs(expander, bindings))))
+    made = instance(_names(*everything))
+    arities = [form(parameters, form("let", bindings, made)), form(everything, made)]
+    return form("defn", name, *doc, *arities[: 1 + bool(bindings)])

@@ -1,0 +1,158 @@
+"""Evaluating top-level forms, in one interpreter's namespaces."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from ...stdlib.context import RUN, Run, current_run
+from ...stdlib.errors import Document, LambethError, Position
+from ...stdlib.random import Source
+from ...stdlib.registry import Effect
+from ...stdlib.values import Symbol, Value, realize
+from ..compiler.effects import Effects
+from ..compiler.programs import Model, evaluate
+from ..expander import forms
+from ..expander.expander import Expander
+from ..expander.library import BUILTINS
+from ..expander.namespaces import Namespaces
+from ..runtime.faults import located
+from ..runtime.functions import Closure, Query, source_of
+from ..runtime.stack import make_room
+from ..syntax import tree
+from ..syntax.reader import Reader
+from ..syntax.tree import Clause, Const, Fn, Local, Node
+from ..syntax.vars import Var
+
+EVALUATOR: ContextVar[Evaluator] = ContextVar("evaluator")
+
+
+class Evaluator:
+    def __init__(self, seed: int | None = None) -> None:
+        make_room()
+        self.namespaces = Namespaces(BUILTINS)
+        self.namespace = self.namespaces.create("user")
+        self.run = Run(Source(seed), inferring=False)
+        self.folders: list[Path] = []
+        """Where the files being loaded lie, innermost last."""
+        self.last_query: Query | None = None
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """The language's code, lazy sequences included, runs only inside this."""
+        if EVALUATOR.get(None) is self:
+            with located():
+                yield
+            return
+        tokens = EVALUATOR.set(self), RUN.set(self.run)
+        try:
+            with located():
+                yield
+        finally:
+            EVALUATOR.reset(tokens[0])
+            RUN.reset(tokens[1])
+
+    def read(self, document: Document) -> Iterator[tuple[Value, Position]]:
+        """A text's forms. Each is read only after the one before has been evaluated."""
+
+        def qualify(alias: str | None) -> str:
+            namespace = self.namespace.qualified(alias) if alias else self.namespace
+            if namespace is None:
+                raise reader.fault(f"there is no namespace or alias {alias}")
+            return namespace.name
+
+        reader = Reader(document, qualify)
+        return reader.forms()
+
+    def evaluate_text(self, document: Document) -> Value:
+        value = None
+        for form, position in self.read(document):
+            value = self.evaluate(form, position)
+        return value
+
+    def load(self, path: Path) -> Value:
+        with self.loading(path) as document:
+            return self.evaluate_text(document)
+
+    @contextmanager
+    def loading(self, path: Path) -> Iterator[Document]:
+        """A file's text. Meanwhile, the files that it names are sought beside it."""
+        try:
+            text = path.read_text("utf-8-sig")
+        except UnicodeDecodeError:
+            raise LambethError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        self.folders.append(path.parent)
+        try:
+            yield Document(str(path), text)
+        finally:
+            self.folders.pop()
+
+    def evaluate(self, form: Value, position: Position) -> Value:
+        with located(position):
+            expander = Expander(self.namespace, position)
+            form = expander.expand_fully(form)
+            macro = expander.macro_at(form)
+            if macro and macro.value is forms.do:
+                # Each form is a top-level one, so that a macro can be used once it is defined.
+                value = None
+                for each in realize(form)[1:]:
+                    value = self.evaluate(each, getattr(each, "position", None) or position)
+                return value
+            value = evaluate(self._with_posterior(expander.expand(form), position), position)
+            if isinstance(defined := value.value if type(value) is Var and value.bound else value, Query):
+                self.last_query = defined
+            return value
+
+    def query_of(self, form: Value, position: Position) -> Query:
+        """The query whose body is a form."""
+        with located(position):
+            return _as_query(Expander(self.namespace, position).expand(form), position)
+
+    def _with_posterior(self, node: Node, position: Position) -> Node:
+        """An expression that observes is a query, and its value is its posterior."""
+        match node:
+            case tree.Call(Const(forms.assign), (var, value, *rest)):
+                arguments = (var, self._with_posterior(value, position), *rest)
+                return tree.Call(node.callee, arguments, node.position)
+        effect = Effects().of(node).effect
+        if not (effect & Effect.OBSERVE or (effect & Effect.UNKNOWN and _names_an_observer(node))):
+            return node
+        from ..driver.infer import Request, infer
+
+        model = Model(_as_query(node, position), None)
+        if not model.effect & (Effect.SAMPLE | Effect.RANDOM):
+            raise LambethError(
+                "this observes, but makes no random choice, so there is nothing to infer. A value "
+                "from an earlier (def x (sample ...)) is fixed; put the whole model in one form: "
+                "(let [x (sample (normal 0 1))] (observe (normal x 1) 2.0) x)",
+                position,
+            )
+        return Const(infer(model, Request(), current_run().random.spawn()))
+
+    def resolve(self, name: str) -> Var:
+        return Expander(self.namespace, Position(Document("<name>", name), 1, 1)).var(Symbol(name))
+
+
+def _as_query(body: Node, position: Position) -> Query:
+    clause = Clause((Local("argument"),), None, body)
+    return Query(Closure(Fn("query", (clause,), None, position, is_query=True), ()))
+
+
+def _names_an_observer(node: Node) -> bool:
+    """Whether code that makes unknown calls names a function that observes."""
+    pending, seen = [node], set()
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Fn) and part.is_query:
+            continue
+        if isinstance(part, tree.Observe | tree.Factor):
+            return True
+        if isinstance(part, tree.Global) and part.var not in seen:
+            seen.add(part.var)
+            if closure := source_of(getattr(part.var, "value", None)):
+                pending.append(closure.node)
+                pending += (c.node for c in map(source_of, closure.captured) if c)
+        pending += part.children()
+    return False

@@ -1,0 +1,94 @@
+"""Inference from the language: `posterior`, `doquery` and `conditional`.
+
+The driver is imported by the first call, so that a program that infers nothing starts sooner.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from itertools import chain
+
+from ...stdlib.context import current_run
+from ...stdlib.errors import LambethError, LambethWarning
+from ...stdlib.random import Source
+from ...stdlib.registry import Effect, Library
+from ...stdlib.values import Keyword, Map, Seq, Value, Vector, brief, lazily
+from ..compiler.programs import Model
+from ..runtime.functions import Query
+
+_RESULT, _LOG_WEIGHT, _PREDICTS = map(Keyword, ("result", "log-weight", "predicts"))
+_ANGLICAN_OPTIONS = ("warmup", "drop_invalid", "stripdown")
+"""Options of Anglican's `doquery` that would change nothing here."""
+
+
+def as_query(value: Value) -> Query:
+    if not isinstance(value, Query):
+        raise LambethError(f"{brief(value)} is not a query")
+    return value
+
+
+def keyword_options(items: tuple[Value, ...]) -> dict[str, Value]:
+    """`:number-of-particles 10` as `number_of_particles=10`. Keywords that name things are text."""
+    if len(items) == 1 and isinstance(items[0], Map):
+        items = tuple(part for entry in items[0] for part in entry)
+    if len(items) % 2 or not all(type(key) is Keyword for key in items[::2]):
+        raise LambethError(f"options are keywords, each with a value, not {brief(Vector(items))}")
+    options = {key.text.replace("-", "_").rstrip("?"): value for key, value in zip(items[::2], items[1::2], strict=True)}
+    for name in ("algorithm", "engine"):
+        if type(options.get(name)) is Keyword:
+            options[name] = options[name].text
+    return options
+
+
+def seeded(seed: Value) -> Source:
+    """The source for one inference: from its own seed, or else from the current run's."""
+    if seed is None:
+        return Source(current_run().random.below(1 << 63))
+    if type(seed) is not int or seed < 0:
+        raise LambethError(f"a seed is a whole number that is not negative, not {brief(seed)}")
+    return Source(seed)
+
+
+@Library("lambeth.core")("posterior", effect=Effect.RANDOM)
+def posterior(query: Value, *rest: Value) -> Value:
+    """`(posterior query arguments? & options)` infers, with options such as `:algorithm :smc`,
+    `:samples 10000` and `:seed 1`. It prints as a summary, and another query can sample it."""
+    from ..driver.infer import Request, infer
+
+    argument, *items = (None, *rest) if not rest or type(rest[0]) is Keyword else rest
+    options = keyword_options(tuple(items))
+    source = seeded(options.pop("seed", None))
+    return infer(Model(as_query(query), argument), Request.of(**options), source)
+
+
+@Library("anglican.core")("doquery", effect=Effect.RANDOM)
+def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Value) -> Seq:
+    """`(doquery :lmh query arguments & options)` is an endless lazy sequence of samples, each a map
+    of `:result`, `:log-weight` and `:predicts`."""
+    from ..driver.algorithms import all_options
+    from ..driver.infer import Request, stream
+
+    options = keyword_options((Keyword("algorithm"), algorithm, *items))
+    source = seeded(options.pop("seed", None))
+    request = Request.of(**options)
+    for name in request.options.keys() - all_options(request.algorithm):
+        del request.options[name]
+        if name not in _ANGLICAN_OPTIONS:
+            message = f"{request.algorithm} has no option :{name.replace('_', '-')}; it is ignored"
+            warnings.warn(message, LambethWarning, stacklevel=1)
+    nothing, batches = Vector(), stream(Model(as_query(query), argument), request, source)
+    return lazily(
+        Map({_LOG_WEIGHT: log_weight, _RESULT: result, _PREDICTS: predicts or nothing})
+        for result, log_weight, predicts in chain.from_iterable(batches)
+    )
+
+
+@Library("anglican.emit")("conditional", effect=Effect.RANDOM)
+def conditional(query: Value, *items: Value) -> Callable[..., Value]:
+    """`(conditional query algorithm? & options)` is a function from the query's arguments to the
+    distribution of its result. That is exact where the query can be enumerated."""
+    from ..driver.nested import Conditional
+
+    options = keyword_options((Keyword("algorithm"), *items) if len(items) % 2 else items)
+    return Conditional(as_query(query), options)

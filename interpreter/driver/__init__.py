@@ -1,0 +1,1 @@
+"""Choosing an algorithm and an engine, and running their jobs."""

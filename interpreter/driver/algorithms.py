@@ -1,0 +1,65 @@
+"""The table of algorithms, and their options."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from ...stdlib.errors import LambethError, suggestion
+from ...stdlib.values import NUMBER_TYPES, Value, brief
+from .. import inference
+
+ALGORITHMS: dict[str, dict[str, str]] = {
+    "importance": {"trace": "trace.importance:Importance"},
+    "rejection": {"trace": "trace.importance:Rejection"},
+    "enumerate": {"trace": "trace.enumerate:enumerate_runs"},
+    "smc": {"trace": "trace.smc:SMC"},
+    "lmh": {"trace": "trace.mh:LMH"},
+    "rdb": {"trace": "trace.mh:LMH"},
+    "rmh": {"trace": "trace.mh:RMH"},
+}
+"""For each engine, the `Job` class or solver in `inference`. Each is imported when first used."""
+
+
+def engines_of(algorithm: str) -> dict[str, str]:
+    if algorithm not in ALGORITHMS:
+        hint = suggestion(algorithm, [*ALGORITHMS, "auto"])
+        raise LambethError(f"there is no algorithm {algorithm}{hint}")
+    return ALGORITHMS[algorithm]
+
+
+def implementation(algorithm: str, engine: str) -> Any:
+    module, name = engines_of(algorithm)[engine].split(":")
+    return getattr(importlib.import_module(f"{inference.__name__}.{module}"), name)
+
+
+def options_of(make: Any) -> dict[str, Value]:
+    """An implementation's options with their defaults."""
+    parameters = inspect.signature(make).parameters.values()
+    return {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
+
+
+def check_options(algorithm: str, known: Mapping[str, Value], given: Mapping[str, Value]) -> None:
+    """An option must exist, and be of the kind that its default is."""
+    for name, value in given.items():
+        if name not in known:
+            hint = suggestion(name, known) or f"; it takes {', '.join(known) or 'none'}"
+            raise LambethError(f"{algorithm} has no option {name}{hint}")
+        if name.startswith("number_of"):
+            check_count(name, value, 1)
+        elif type(known[name]) in NUMBER_TYPES and type(value) not in NUMBER_TYPES:
+            raise LambethError(f"{name} must be a number, not {brief(value)}")
+
+
+def check_count(name: str, value: Value, least: int) -> None:
+    if type(value) is not int or value < least:
+        raise LambethError(f"{name} must be a whole number of at least {least}, not {brief(value)}")
+
+
+def all_options(algorithm: str) -> dict[str, Value]:
+    """An algorithm's options with their defaults. The trace engine takes all that any does."""
+    if algorithm == "auto":
+        return {}
+    return options_of(implementation(algorithm, max(engines_of(algorithm))))

@@ -1,0 +1,134 @@
+"""Running jobs: to a posterior, or as an endless stream."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from itertools import repeat
+from math import inf, log
+
+from ...stdlib.errors import LambethError
+from ...stdlib.random import Source
+from ...stdlib.values import Value
+from ..compiler.programs import Model
+from ..inference.jobs import Job
+from ..inference.resampling import log_total
+from ..inference.trace.traces import Tracer
+from ..report.posterior import Posterior
+from ..results.answers import Answer
+from ..results.draws import Draws, concatenate
+from .auto import choose
+from .plans import DEFAULT_SAMPLES, Plan, Request, plan
+
+__all__ = ["PROGRESS", "Request", "infer", "stream"]
+
+SLICE_SECONDS = 0.05
+LARGEST_SLICE = 1 << 20
+
+PROGRESS: ContextVar[Callable[[str, float], None] | None] = ContextVar("progress", default=None)
+"""Told the algorithm's name and the share of its work that is done, ending with 1."""
+
+
+class Pace:
+    """Sizes slices of work so that progress, a timeout and Ctrl-C are seen soon."""
+
+    def __init__(self, largest: int = LARGEST_SLICE) -> None:
+        self.size = 1
+        self.largest = largest
+        self._last = time.monotonic()
+
+    def next(self) -> int:
+        last, self._last = self._last, time.monotonic()
+        if self._last - last < SLICE_SECONDS:
+            self.size = min(self.size * 2, self.largest)
+        return self.size
+
+
+def infer(model: Model, request: Request, source: Source) -> Posterior:
+    if request.prior:
+        name, planned = "prior", Plan("trace", [Tracer(model, source.spawn())])
+    elif request.algorithm == "auto":
+        request, planned = choose(model, request, source)
+        name = request.algorithm
+    else:
+        name, planned = request.algorithm, plan(model, request, source)
+    answer, partial = planned.made[0], False
+    if not isinstance(answer, Answer):
+        answer, partial = _sample(name, planned.made, request)
+    if planned.not_staged:
+        answer.statistics["not_staged"] = planned.not_staged
+    return Posterior(answer, name, planned.engine, partial=partial)
+
+
+def _sample(name: str, jobs: list[Job], request: Request) -> tuple[Answer, bool]:
+    samples = request.samples or DEFAULT_SAMPLES
+    wanted = [(samples + index) // len(jobs) for index in reversed(range(len(jobs)))]
+    burn = jobs[0].default_burn(wanted[0] * request.thin) if request.burn is None else request.burn
+    burning = [burn] * len(jobs)
+    batches: list[list[Draws]] = [[] for _ in jobs]
+    total, pace, progress = samples + burn * len(jobs), Pace(), PROGRESS.get()
+    deadline = time.monotonic() + (request.timeout or inf)
+    for job in jobs:
+        job.plan_burn(burn)
+    try:
+        while max(wanted) > 0 and time.monotonic() < deadline:
+            size = pace.next()
+            for index, job in enumerate(jobs):
+                if burning[index]:
+                    job.burn(steps := min(size, burning[index]))
+                    burning[index] -= steps
+                elif wanted[index] > 0:
+                    batches[index].append(job.advance(min(size, wanted[index]), request.thin))
+                    wanted[index] -= len(batches[index][-1])
+            if progress:
+                progress(name, min(1 - (sum(wanted) + sum(burning)) / total, 0.999))
+    except KeyboardInterrupt:
+        if not any(batches):
+            raise
+    finally:
+        if progress:
+            progress(name, 1)
+    if not any(batches):
+        raise LambethError(f"{name} made no draws within the timeout of {request.timeout} s")
+    return _answer(jobs, [concatenate(each) for each in batches if each]), max(wanted) > 0
+
+
+def _answer(jobs: list[Job], chains: list[Draws]) -> Answer:
+    kind = type(jobs[0])
+    answer = Answer(chains if kind.markov else [concatenate(chains)], markov=kind.markov)
+    draws = answer.chains[0]
+    if draws.attempts and draws.log_weights is not None:
+        answer.log_evidence = log_total(draws.log_weights) - log(draws.attempts)
+    kind.report(jobs, answer)
+    return answer
+
+
+Batch = Iterable[tuple[Value, float, Value]]
+"""Results, each with its log weight and its predicts or None."""
+
+
+def stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
+    """Batches without end, in constant memory. Bad options are found before the first is asked for."""
+    if request.prior:
+        made: Job | Answer = Tracer(model, source.spawn())
+    elif request.algorithm == "auto":
+        made = choose(model, request, source, stream=True)[1].made[0]
+    else:
+        made = plan(model, request, source, stream=True).made[0]
+    if isinstance(made, Answer):
+        posterior = Posterior(made, request.algorithm, "trace")
+        return ([(posterior.sample(source), 0.0, None)] for _ in repeat(None))
+    return _streamed(made, request)
+
+
+def _streamed(job: Job, request: Request) -> Iterator[Batch]:
+    job.plan_burn(burning := request.burn or 0)
+    pace = Pace(largest=8192)
+    while burning:
+        job.burn(steps := min(pace.next(), burning))
+        burning -= steps
+    while True:
+        draws = job.advance(pace.next(), request.thin)
+        weights = repeat(0.0) if draws.log_weights is None else draws.log_weights.tolist()
+        yield zip(draws.values, weights, draws.predicts or repeat(None), strict=False)

@@ -1,0 +1,1 @@
+"""Inference algorithms. None sees syntax; each stands on paused runs or on the graph."""

@@ -1,0 +1,31 @@
+"""Arithmetic on arrays of log weights."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+Logs = NDArray[np.float64]
+
+
+def log_total(log_weights: Logs) -> float:
+    top = float(log_weights.max(initial=-np.inf))
+    return top if np.isinf(top) else top + float(np.log(np.exp(log_weights - top).sum()))
+
+
+def normalised(log_weights: Logs) -> NDArray[np.float64]:
+    weights: NDArray[np.float64] = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum()  # type: ignore[no-any-return]
+
+
+def effective_size(weights: NDArray[np.float64]) -> float:
+    """Kish's effective sample size of normalised weights."""
+    return 1 / float(weights @ weights)
+
+
+def systematic(weights: NDArray[np.float64], count: int, offset: float) -> NDArray[np.intp]:
+    """The ancestors of `count` evenly spaced points, given one uniform draw (Kitagawa, 1996)."""
+    edges = np.cumsum(weights)
+    points = (np.arange(count) + offset) * (edges[-1] / count)
+    # Rounding must not carry the last point past the last particle that has weight.
+    return np.searchsorted(edges, np.minimum(points, np.nextafter(edges[-1], 0)), side="right")

@@ -1,0 +1,1 @@
+"""Algorithms over paused runs, which work on any program."""

@@ -1,0 +1,100 @@
+"""What every algorithm over paused runs needs: a current run, and results from finished ones."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from ....stdlib.context import RUN, Run
+from ....stdlib.memory import HOLDS_STATE, PREDICTS, Remembering
+from ....stdlib.random import Source
+from ....stdlib.registry import Effect
+from ....stdlib.values import Map, Seq, Table, Value, Vector, is_lazy, list_of, vector_of
+from ....stdlib.weights import LogWeight, dominant
+from ...compiler.programs import Model
+from ...results.draws import Draws
+from ...runtime.faults import located
+from ...runtime.functions import node_of
+from ...runtime.pauses import LOG_JOINT, MEMORY, RESULT, Mode, Pause
+from ..jobs import Job, Search
+
+
+class Runner:
+    """Runs of one model, compiled to pause as `mode` says. Use them inside `running()`."""
+
+    def __init__(self, model: Model, source: Source, mode: Mode) -> None:
+        self.model = model
+        self.source = source
+        self.run = Run(source)
+        self.search = Search()
+        self.remembers = bool(model.effect & Effect.MEMORY)
+        with located(model.query.position):
+            self.start = model.starter(mode)
+
+    @contextmanager
+    def running(self) -> Iterator[Run]:
+        # Paused runs are many small tuples without cycles, which the collector would only rescan.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(1_000_000, *thresholds[1:])
+        token = RUN.set(self.run)
+        try:
+            with located(self.model.query.position):
+                yield self.run
+        finally:
+            RUN.reset(token)
+            gc.set_threshold(*thresholds)
+
+    def result(self, end: Pause) -> Value:
+        """A finished run's result. What depends on the run's memory takes it along."""
+        if self.remembers:
+            memory = end[MEMORY]
+            if self.model.escaping & Effect.MEMORY or memory.find(HOLDS_STATE, False):
+                return _settled(end[RESULT], [memory])
+        return end[RESULT]
+
+    def draws(self, ends: Sequence[Pause]) -> Draws:
+        """The results and predicts of finished runs."""
+        if not self.remembers:
+            return Draws([end[RESULT] for end in ends])
+        values, last, value = [], None, None
+        for end in ends:
+            if end is not last:
+                last, value = end, self.result(end)
+            values.append(value)
+        predicts = [end[MEMORY].find(PREDICTS, None) for end in ends]
+        return Draws(values, predicts=predicts if any(predicts) else None)
+
+    def weighted(self, ends: Sequence[Pause], log_weights: Sequence[LogWeight], runs: int) -> Draws:
+        """Weighted draws, out of so many runs of a program that drew its own choices."""
+        hits, logs = dominant(log_weights)
+        if not (alive := logs > -np.inf).all():
+            ends, logs = [ends[index] for index in np.flatnonzero(alive)], logs[alive]
+        draws = self.draws(ends)
+        draws.log_weights, draws.attempts, draws.hits = logs, runs, hits
+        if ends:
+            joints = [end[LOG_JOINT] for end in ends]
+            draws.best = (best := max(joints)), draws.values[joints.index(best)]
+        return draws
+
+
+class TraceJob(Runner, Job):
+    pass
+
+
+def _settled(value: Value, memory: list[Table]) -> Value:
+    if node_of(value):
+        return Remembering(value, memory)
+    if isinstance(value, Map):
+        for key, item in value.items():
+            if (settled := _settled(item, memory)) is not item:
+                value = value.assoc(key, settled)
+    elif isinstance(value, Vector | Seq) and not is_lazy(value):
+        items = [_settled(item, memory) for item in value]
+        if any(new is not old for new, old in zip(items, value, strict=True)):
+            return vector_of(items) if type(value) is Vector else list_of(items)
+    elif hasattr(value, "settled"):
+        return value.settled(memory[0])
+    return value

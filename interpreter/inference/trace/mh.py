@@ -1,0 +1,109 @@
+"""Single-site Metropolis-Hastings: `lmh` proposes from the prior, `rmh` also takes small steps.
+
+A step picks uniformly among a run's choices and its start. Starting again redraws everything, so
+neither a hard constraint nor randomness outside the trace can trap the chain.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import exp
+from typing import Any, Self
+
+from ....stdlib.numeric import INF
+from ....stdlib.random import Source
+from ....stdlib.values import Value
+from ....stdlib.weights import LogWeight
+from ...compiler.programs import Model
+from ...results.answers import Answer
+from ...results.draws import Draws
+from ...runtime.pauses import ADDRESS, DISTRIBUTION, Mode, Pause
+from .base import TraceJob
+from .chain import RESTART, Chain
+
+
+class LMH(TraceJob):
+    markov = True
+
+    def __init__(self, model: Model, source: Source) -> None:
+        super().__init__(model, source, Mode.SAMPLES)
+        self.chain = Chain(self)
+        self.steps = self.moves = 0
+        self.best: tuple[LogWeight, Pause] = -INF, ()
+
+    def step(self) -> bool:
+        """Try one move, and say whether the run changed."""
+        chain = self.chain
+        index = int(self.source.uniform() * (len(chain.choices) + 1)) - 1
+        if index == RESTART:
+            return chain.move(RESTART, None, None, 0.0)
+        return self.propose(index)
+
+    def propose(self, index: int) -> bool:
+        pause, old, _ = self.chain.choices[index]
+        value = pause[DISTRIBUTION].sample(self.source)
+        return value is not old and self.chain.move(index, value, None, 0.0)
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        chain, step, ends = self.chain, self.step, []
+        with self.running():
+            if not chain.end:
+                chain.begin()
+                self.best = chain.log_joint, chain.end
+            for _ in range(count * thin):
+                if step():
+                    self.moves += 1
+                    if chain.log_joint > self.best[0]:
+                        self.best = chain.log_joint, chain.end
+                ends.append(chain.end)
+            self.steps += count * thin
+            draws = self.draws(ends[thin - 1 :: thin])
+            draws.best = self.best[0], self.result(self.best[1])
+        return draws
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        steps = sum(job.steps for job in jobs)
+        answer.statistics["move_rate"] = sum(job.moves for job in jobs) / max(steps, 1)
+
+
+class RMH(LMH):
+    """With probability `alpha`, a number takes a normal step instead of a draw from its prior.
+
+    Steps start at size `sigma`. During burn-in each address's size adapts towards an acceptance
+    rate of 0.44, the best in one dimension (Roberts and Rosenthal, 2009).
+    """
+
+    def __init__(self, model: Model, source: Source, *, alpha: float = 0.5, sigma: float = 1) -> None:
+        super().__init__(model, source)
+        self.alpha = alpha
+        self.sigma = float(sigma)
+        self.sizes: dict[Any, tuple[float, int]] = {}
+        self.adapting = False
+
+    def burn(self, steps: int) -> None:
+        self.adapting = True
+        super().burn(steps)
+        self.adapting = False
+
+    def propose(self, index: int) -> bool:
+        pause, old, old_score = self.chain.choices[index]
+        distribution = pause[DISTRIBUTION]
+        if not self.can_step(distribution, old, old_score) or self.source.uniform() >= self.alpha:
+            return super().propose(index)
+        size, tries = self.sizes.get(pause[ADDRESS], (self.sigma, 0))
+        step = size * self.source.normal()
+        value = old + (int(step) + (1 if step > 0 else -1) if type(old) is int else step)
+        score = distribution.score(value)
+        moved = score > -INF and self.chain.move(index, value, score, score - old_score)
+        if self.adapting:
+            size *= exp((moved - 0.44) * 2 / (1 + tries / 10) ** 0.6)
+            self.sizes[pause[ADDRESS]] = min(max(size, 1e-100), 1e100), tries + 1
+        return bool(moved)
+
+    @staticmethod
+    def can_step(distribution: Any, value: Value, score: LogWeight) -> bool:
+        """A step must be possible back as well as forth, so this depends only on the family."""
+        if distribution.family is None or type(score) is not float:
+            return False
+        return type(value) is float if not distribution.discrete else getattr(distribution, "kind", None) is int

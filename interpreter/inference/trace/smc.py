@@ -1,0 +1,111 @@
+"""Sequential Monte Carlo (Wood, van de Meent and Mansinghka, 2014).
+
+Particles run from one observe to the next, and are resampled when their effective number falls
+below a share of them all. A particle that has finished waits with a weight of one, so runs may
+observe different numbers of times. The mean final weight is an unbiased estimate of the evidence.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import log
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....stdlib.random import Source
+from ....stdlib.weights import LogWeight, Weight, parts, weight
+from ...compiler.programs import Model
+from ...results.answers import Answer
+from ...results.draws import Draws, concatenate
+from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
+from ..resampling import Logs, effective_size, log_total, normalised, systematic
+from .base import TraceJob
+
+
+class Population:
+    """Paused runs with their weights, and the first particle from which each descends."""
+
+    def __init__(self, particles: list[Pause]) -> None:
+        self.particles = particles
+        self.log_weights: Logs = np.zeros(len(particles))
+        self.hits: NDArray[np.int64] | None = None
+        self.founders = np.arange(len(particles))
+
+    def reweigh(self) -> None:
+        scores = [particle[LOG_WEIGHT] for particle in self.particles]
+        if Weight in set(map(type, scores)):
+            hits = np.array([parts(score)[0] for score in scores])
+            self.hits = hits if self.hits is None else self.hits + hits
+        self.log_weights += np.fromiter(scores, np.float64, len(scores))
+
+    def priorities(self) -> Logs:
+        """What to resample by. Runs that have hit fewer point masses may yet catch up, so each
+        count of hits keeps an equal share."""
+        if self.hits is None:
+            return self.log_weights
+        priorities = self.log_weights.copy()
+        for count in np.unique(self.hits[priorities > -np.inf]):
+            priorities[self.hits == count] -= log_total(priorities[self.hits == count])
+        return priorities
+
+    def resample(self, source: Source, threshold: float) -> None:
+        priorities, size = self.priorities(), len(self.particles)
+        shares = normalised(priorities)
+        if effective_size(shares) >= threshold * size:
+            return
+        chosen = systematic(shares, size, source.uniform())
+        mean = log_total(priorities) - log(size)
+        self.log_weights = self.log_weights[chosen] - priorities[chosen] + mean
+        self.particles = [*map(self.particles.__getitem__, chosen.tolist())]
+        self.founders = self.founders[chosen]
+        self.hits = None if self.hits is None else self.hits[chosen]
+
+    def weights(self) -> list[LogWeight]:
+        logs: list[LogWeight] = self.log_weights.tolist()
+        return logs if self.hits is None else [*map(weight, self.hits.tolist(), map(float, logs))]
+
+
+class SMC(TraceJob):
+    def __init__(
+        self, model: Model, source: Source, *, number_of_particles: int = 1, threshold: float = 0.5
+    ) -> None:
+        super().__init__(model, source, Mode.WEIGHTS)
+        self.size = number_of_particles
+        self.threshold = threshold
+        self.ancestors = 0.0
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        sweeps: list[Draws] = []
+        with self.running():
+            while count > 0:
+                sweeps.append(self.sweep())
+                count -= len(sweeps[-1])
+        return concatenate(sweeps)
+
+    def sweep(self) -> Draws:
+        run, start = self.run, self.start
+        population = Population([start(run) for _ in range(self.size)])
+        while True:
+            population.reweigh()
+            if population.log_weights.max() == -np.inf:
+                self.search.failed(population.particles[0][RESULT], self.size)
+                return Draws([], attempts=self.size)
+            if not any(particle[RESUME] for particle in population.particles):
+                break
+            population.resample(self.source, self.threshold)
+            population.particles = [
+                particle[0](run, particle, None) if particle[0] else particle
+                for particle in population.particles
+            ]
+        if population.log_weights.min() == -np.inf:
+            population.resample(self.source, np.inf)
+        self.search.found = True
+        shares = np.bincount(population.founders, normalised(population.log_weights))
+        self.ancestors += effective_size(shares)
+        return self.weighted(population.particles, population.weights(), self.size)
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        answer.statistics["effective_ancestors"] = sum(job.ancestors for job in jobs)

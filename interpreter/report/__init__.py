@@ -1,0 +1,1 @@
+"""The Posterior: estimates, diagnostics, text and figures."""

@@ -1,0 +1,1 @@
+"""What algorithms produce: draws, or marginals in closed form."""

@@ -1,0 +1,33 @@
+"""What inference found, in the one form that every algorithm's result takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...stdlib.distributions import Distribution
+from ...stdlib.random import Source
+from ...stdlib.values import Value
+from .draws import Draws, Path
+
+
+@dataclass
+class Answer:
+    """Draws, or marginals in closed form, or both. Marginals are preferred where there are any."""
+
+    chains: list[Draws] = field(default_factory=list)
+    """One batch for each Markov chain, or a single weighted batch."""
+    markov: bool = False
+    """Whether each draw of a chain depends on the one before."""
+    exact: bool = False
+    """Whether there is no sampling error: any draws are a table of results by probability."""
+    marginals: dict[Path, Distribution] = field(default_factory=dict)
+    """The distribution of each part of the result. A predict's path starts with its label."""
+    draw: Callable[[Source], Value] | None = None
+    """Draws a whole result, where `chains` holds none."""
+    log_evidence: float | None = None
+    statistics: dict[str, Any] = field(default_factory=dict)
+    """The algorithm's own diagnostics: numbers, strings and lists of them, by snake_case name."""
+    warnings: list[str] = field(default_factory=list)
+    """Reasons to doubt the answer, in plain words, with what to try."""

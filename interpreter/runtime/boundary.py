@@ -1,0 +1,153 @@
+"""Values crossing between the language and Python."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import Context, copy_context
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ...stdlib.context import RUN, current_run
+from ...stdlib.errors import LambethError
+from ...stdlib.memory import Remembering
+from ...stdlib.registry import Effect, primitive_of
+from ...stdlib.values import (
+    Char, Collection, Keyword, Map, Set, Symbol, TextMap, Value, Vector, brief, lazily, map_of, ratio,
+    realize, sequence_of, set_of, vector_of,
+)
+from ..syntax.vars import Var
+from .faults import located
+from .functions import Query, node_of
+
+_SAME = frozenset({type(None), bool, int, float, str})
+
+
+class Foreign:
+    """A Python callable as a function of the language. Trailing `:name value` pairs are keywords."""
+
+    def __init__(self, function: Callable[..., Any], name: str = "", *, pure: bool = False) -> None:
+        self.function = function
+        self.name = name or getattr(function, "__name__", "a Python function")
+        self.effect = Effect.PURE if pure else Effect.RANDOM
+
+    def __call__(self, *arguments: Value) -> Value:
+        keywords = {}
+        while len(arguments) > 1 and type(arguments[-2]) is Keyword:
+            keywords[arguments[-2].text.replace("-", "_")] = to_python(arguments[-1])
+            arguments = arguments[:-2]
+        if self.effect:
+            current_run().random.note_foreign(self.name)
+        given = [*map(to_python, arguments)]
+        try:
+            return from_python(self.function(*given, **dict(reversed(keywords.items()))))
+        except LambethError:
+            raise
+        except Exception as error:
+            raise LambethError(f"{self.name} raised {type(error).__name__}: {error}") from error
+
+    def __repr__(self) -> str:
+        return f"#<python {self.name}>"
+
+
+class Exported:
+    """A function of the language as a Python callable."""
+
+    def __init__(self, function: Callable[..., Value]) -> None:
+        self.function = function
+        self.context = copy_context()
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        for name, value in keywords.items():
+            arguments += Keyword(name.replace("_", "-")), value
+        with located():
+            return within(self.context, lambda: to_python(self.function(*map(from_python, arguments))))
+
+    def __repr__(self) -> str:
+        return brief(self.function)
+
+
+def within(context: Context, action: Callable[[], Any]) -> Any:
+    """Do something that may run the language's code: in the current run, or else in `context`."""
+    return action() if RUN.get(None) else context.copy().run(action)
+
+
+def to_python(value: Value) -> Any:
+    if type(value) in _SAME:
+        return value
+    if isinstance(value, Keyword | Symbol | Char):
+        return value.text
+    if isinstance(value, Map):
+        return _whole({_hashable(key): to_python(item) for key, item in value.items()}, value)
+    if isinstance(value, Set):
+        return _whole(set(map(_hashable, value)), value)
+    if isinstance(value, Collection):
+        items = realize(value)
+        return list(items if _SAME.issuperset(map(type, items)) else map(to_python, items))
+    if isinstance(value, Foreign):
+        return value.function
+    if isinstance(value, Remembering) or node_of(value) or primitive_of(value):
+        return Exported(value)
+    return value
+
+
+def _hashable(value: Value) -> Any:
+    if isinstance(value, Collection):
+        return (frozenset if isinstance(value, Map | Set) else tuple)(map(_hashable, value))
+    return to_python(value)
+
+
+def _whole(converted: Any, original: Map | Set) -> Any:
+    if len(converted) < len(original):
+        raise LambethError(f"{brief(original)} has keys that Python cannot tell apart")
+    return converted
+
+
+def from_python(value: Any) -> Value:
+    if type(value) in _SAME or isinstance(value, Collection | Keyword | Query | Var | Foreign):
+        return value
+    if isinstance(value, np.ndarray):
+        return _from_array(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, list | tuple):
+        return vector_of(value if _SAME.issuperset(map(type, value)) else map(from_python, value))
+    if isinstance(value, Mapping):
+        if all(isinstance(key, str) for key in value):
+            return TextMap({str(key): from_python(item) for key, item in value.items()})
+        return map_of((from_python(key), from_python(item)) for key, item in value.items())
+    if isinstance(value, set | frozenset):
+        return set_of(map(from_python, value))
+    if isinstance(value, range):
+        return sequence_of(value)
+    if isinstance(value, Fraction):
+        return ratio(value.numerator, value.denominator)
+    if isinstance(value, Exported):
+        return value.function
+    if (pandas := sys.modules.get("pandas")) and type(value).__module__.startswith("pandas"):
+        return _from_pandas(value, pandas)
+    if isinstance(value, Iterator):
+        return lazily(map(from_python, value))
+    if callable(value) and not (node_of(value) or primitive_of(value) or hasattr(value, "effect")):
+        return Foreign(value)
+    return value
+
+
+def _from_array(array: np.ndarray) -> Value:
+    if array.ndim == 0 or array.dtype.kind not in "biuf" or np.ma.is_masked(array):
+        return from_python(array.tolist())
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _from_pandas(value: Any, pandas: Any) -> Value:
+    if isinstance(value, pandas.DataFrame):
+        return TextMap({str(name): _from_pandas(column, pandas) for name, column in value.items()})
+    if not isinstance(value, pandas.Series | pandas.Index | pandas.Categorical):
+        return None if value is pandas.NA or value is pandas.NaT else value
+    if pandas.isna(value).any():
+        return Vector(tuple(map(from_python, value.to_numpy(object, na_value=None).tolist())))
+    return _from_array(value.to_numpy())

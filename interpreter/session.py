@@ -1,0 +1,107 @@
+"""The Interpreter: the language from Python."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..stdlib.errors import Document, LambethError
+from ..stdlib.values import Value, iterate, show, vector_of
+from .builtins import definitions, inference, loading
+from .builtins.evaluator import Evaluator
+from .compiler.programs import Model
+from .runtime.boundary import Foreign, from_python, to_python
+from .runtime.functions import Query
+
+if TYPE_CHECKING:
+    from .report.posterior import Posterior
+
+__all__ = ["Draw", "Interpreter", "definitions", "loading"]
+
+
+class Draw(NamedTuple):
+    """One draw of a stream. `predicts` maps each label, as text, to its last value."""
+
+    result: Any
+    log_weight: float
+    predicts: dict[str, Any]
+
+
+class Interpreter:
+    """Definitions and a random stream. Interpreters share nothing; use each from one thread."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        self.evaluator = Evaluator(seed)
+
+    def define(self, name: str, value: Any, *, pure: bool = False) -> None:
+        """Bind a name to a Python value or function. A `pure` function has no randomness."""
+        converted = from_python(value)
+        if isinstance(converted, Foreign):
+            converted = Foreign(value, name, pure=pure)
+        self.evaluator.namespace.intern(name).bind(converted)
+
+    def eval(self, text: str) -> Any:
+        """Evaluate the forms in a text, and give the last one's value."""
+        with self.evaluator.active():
+            return to_python(self.evaluator.evaluate_text(Document("<eval>", text)))
+
+    def load(self, path: str | PathLike[str]) -> None:
+        """Evaluate a file. Its namespace stays current."""
+        with self.evaluator.active():
+            self.evaluator.load(Path(path))
+
+    def infer(
+        self, query: str | Query, *arguments: Any, seed: int | None = None, **options: Any
+    ) -> Posterior:
+        """A query's posterior.
+
+        Takes `algorithm`, `samples`, `burn`, `thin`, `chains`, `workers`, `executor`, `engine`,
+        `timeout`, `prior`, and the algorithm's own options.
+        """
+        from .driver.infer import Request, infer
+
+        with self.evaluator.active():
+            request = Request.of(**_converted(options))
+            return infer(self._model(query, arguments), request, inference.seeded(seed))
+
+    def stream(
+        self, query: str | Query, *arguments: Any, seed: int | None = None, **options: Any
+    ) -> Iterator[Draw]:
+        """Draws without end. It takes the same options as `infer`."""
+        from .driver.infer import Request, stream
+
+        with self.evaluator.active():
+            request = Request.of(**_converted(options))
+            batches = stream(self._model(query, arguments), request, inference.seeded(seed))
+
+        def draws() -> Iterator[Draw]:
+            while True:
+                with self.evaluator.active():
+                    batch = [
+                        Draw(to_python(result), weight, _labelled(predicts) if predicts else {})
+                        for result, weight, predicts in next(batches)
+                    ]
+                yield from batch
+
+        return draws()
+
+    def _model(self, query: str | Query, arguments: tuple[Any, ...]) -> Model:
+        if isinstance(query, str):
+            try:
+                query = self.evaluator.resolve(query).value
+            except LambethError as error:
+                raise LambethError(error.message) from None
+        return Model(inference.as_query(query), vector_of(map(from_python, arguments)))
+
+
+def _converted(options: dict[str, Any]) -> dict[str, Value]:
+    return {name: each if name == "executor" else from_python(each) for name, each in options.items()}
+
+
+def _labelled(predicts: Value) -> dict[str, Any]:
+    return {
+        getattr(label, "text", None) or show(label, readably=False): to_python(value)
+        for label, value in iterate(predicts)
+    }

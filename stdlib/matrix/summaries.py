@@ -71,7 +71,7 @@ def covariance(values: Value, dimension: Value = 0) -> Value:
 
 def _standard_moment(values: Value, dimension: Value, order: int) -> Value:
     deviations = _deviations(floats(values), dimension)
-    return _average((deviations / _root(_average(deviations * deviations))) ** order)
+    return _average(deviations**order) / _root(_average(deviations * deviations)) ** order
 
 
 @runtime("skew")

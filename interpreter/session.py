@@ -97,7 +97,9 @@ class Interpreter:
 
 
 def _converted(options: dict[str, Any]) -> dict[str, Value]:
-    return {name: each if name == "executor" else from_python(each) for name, each in options.items()}
+    return {
+        name: each if name == "executor" else from_python(each) for name, each in options.items()
+    }
 
 
 def _labelled(predicts: Value) -> dict[str, Any]:

@@ -18,7 +18,16 @@ class Run:
     Outside inference the interpreter has one run of its own, which lasts as long as it does.
     """
 
-    __slots__ = ("bouncing", "cache", "inferring", "log_joint", "log_weight", "memory", "random", "scope")
+    __slots__ = (
+        "bouncing",
+        "cache",
+        "inferring",
+        "log_joint",
+        "log_weight",
+        "memory",
+        "random",
+        "scope",
+    )
 
     def __init__(self, random: Source, *, inferring: bool = True) -> None:
         self.random = random

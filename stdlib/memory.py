@@ -89,7 +89,7 @@ def predict(label: Value, value: Value) -> None:
 def predicts_of(memory: Table) -> Vector:
     """A run's [label value] pairs."""
     predicts = memory.find(PREDICTS)
-    return Vector() if predicts is MISSING else predicts  # type: ignore[no-any-return]
+    return Vector() if predicts is MISSING else predicts
 
 
 class Remembering:

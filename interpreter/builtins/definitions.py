@@ -10,7 +10,17 @@ from ...stdlib.processes import Process
 from ...stdlib.random import Source
 from ...stdlib.registry import Library
 from ...stdlib.values import (
-    NUMBER_TYPES, Keyword, Seq, Symbol, Value, Vector, brief, realize, show, split_name, vector_of,
+    NUMBER_TYPES,
+    Keyword,
+    Seq,
+    Symbol,
+    Value,
+    Vector,
+    brief,
+    realize,
+    show,
+    split_name,
+    vector_of,
 )
 from ..expander.expander import Expander, form
 from ..expander.macros import split_doc
@@ -23,7 +33,9 @@ Method = Callable[..., Value] | None
 class UserDistribution(Distribution):
     """`draw` is its `sample*` method, and `density` its `observe*`. Either may be missing."""
 
-    def __init__(self, name: Symbol, fields: Vector, values: Vector, draw: Method, density: Method) -> None:
+    def __init__(
+        self, name: Symbol, fields: Vector, values: Vector, draw: Method, density: Method
+    ) -> None:
         namespace, self.name = split_name(name.text)
         self.namespace = namespace or "user"
         self.fields, self.parameters = tuple(each.text for each in fields), values.items()
@@ -49,10 +61,14 @@ class UserDistribution(Distribution):
 
 
 class UserProcess(Process):
-    def __init__(self, name: Symbol, fields: Vector, values: Vector, produce: Method, absorb: Method) -> None:
+    def __init__(
+        self, name: Symbol, fields: Vector, values: Vector, produce: Method, absorb: Method
+    ) -> None:
         self.name = split_name(name.text)[1]
         self.printed = f"({' '.join([name.text, *map(show, values)])})"
-        self.state = {Keyword(field.text): value for field, value in zip(fields, values, strict=True)}
+        self.state = {
+            Keyword(field.text): value for field, value in zip(fields, values, strict=True)
+        }
         self.methods = {"produce": produce, "absorb": absorb}
 
     def _call(self, method: str, *arguments: Value) -> Value:
@@ -91,7 +107,9 @@ def _parts(
     for method in rest:
         head, *body = realize(method) if isinstance(method, Seq) and method.cell() else (method,)
         if type(head) is not Symbol or split_name(head.text)[1] not in methods:
-            raise expander.fault(f"the methods here are {' and '.join(methods)}, not {brief(head)}", method)
+            raise expander.fault(
+                f"the methods here are {' and '.join(methods)}, not {brief(head)}", method
+            )
         written[split_name(head.text)[1]] = form("fn", *body)
     qualified = form("quote", Symbol(f"{expander.namespace.name}/{name.text}"))
 
@@ -112,7 +130,9 @@ def defdist(expander: Expander, name: Value, *forms: Value) -> Value:
     doc, parameters, bindings, instance = _parts(
         expander, "anglican.runtime/%distribution", ("sample*", "observe*"), name, forms
     )
-    return form("defn", name, *doc, parameters, form("let", bindings, instance(_names(*parameters))))
+    return form(
+        "defn", name, *doc, parameters, form("let", bindings, instance(_names(*parameters)))
+    )
 
 
 @define("defproc", macro=True)

@@ -34,7 +34,10 @@ def keyword_options(items: tuple[Value, ...]) -> dict[str, Value]:
         items = tuple(part for entry in items[0] for part in entry)
     if len(items) % 2 or not all(type(key) is Keyword for key in items[::2]):
         raise LambethError(f"options are keywords, each with a value, not {brief(Vector(items))}")
-    options = {key.text.replace("-", "_").rstrip("?"): value for key, value in zip(items[::2], items[1::2], strict=True)}
+    options = {
+        key.text.replace("-", "_").rstrip("?"): value
+        for key, value in zip(items[::2], items[1::2], strict=True)
+    }
     for name in ("algorithm", "engine"):
         if type(options.get(name)) is Keyword:
             options[name] = options[name].text

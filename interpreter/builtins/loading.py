@@ -84,7 +84,9 @@ def _refer(other: Namespace, options: dict[str, Value]) -> None:
     if alias := options.get("as"):
         current.aliases[alias.text] = other
     if options.get("refer") is _EVERYTHING:
-        current.used.append((other, frozenset(each.text for each in iterate(options.get("exclude")))))
+        current.used.append(
+            (other, frozenset(each.text for each in iterate(options.get("exclude"))))
+        )
         return
     for symbol in iterate(options.get("refer")):
         var = other.find(symbol.text) or current.resolve(symbol.text)

@@ -57,7 +57,9 @@ class Closures:
     def _one(self, node: Fn) -> ast.FunctionDef:
         (clause,) = node.clauses
         parameters = [*map(python_name, clause.parameters)]
-        return define(_label(node), parameters, self._clause(node, clause), clause.rest and "more")
+        return define(
+            _label(node), parameters, self._clause(node, clause), "more" if clause.rest else None
+        )
 
     def _several(self, node: Fn) -> ast.FunctionDef:
         """One Python function whose missing arguments tell which clause is meant."""
@@ -73,9 +75,7 @@ class Closures:
             if clause.rest is None:
                 tests.append(f"{slots[given]} is MISSING" if given < len(slots) else "not more")
             elif given < len(slots):
-                taken += quote(
-                    f"more = given({', '.join(slots[given:])}, *more)", given=_given
-                )
+                taken += quote(f"more = given({', '.join(slots[given:])}, *more)", given=_given)
             taken += self._clause(node, clause)
             body += quote(f"if {' and '.join(tests) or True}: taken", MISSING=MISSING, taken=taken)
         body += quote(
@@ -83,7 +83,9 @@ class Closures:
             arity_error=arity_error, name=node.name, given=_given,
             slots=[*map(load, slots)], accepted=accepted_counts(node),
         )  # fmt: skip
-        return define(_label(node), slots, body, "more", [self.module.constant(MISSING) for _ in slots])
+        return define(
+            _label(node), slots, body, "more", [self.module.constant(MISSING) for _ in slots]
+        )
 
     def _clause(self, node: Fn, clause: Clause) -> Block:
         emitter = Direct(self.module, node.name, self)

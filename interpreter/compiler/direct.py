@@ -216,7 +216,9 @@ class Direct:
         with self.at(node.position, node.within) as line:
             primitive = primitive_of(known(callee))
             if node.spread:
-                spread = self.module.expression("realize(last)", realize=realize, last=arguments[-1])
+                spread = self.module.expression(
+                    "realize(last)", realize=realize, last=arguments[-1]
+                )
                 arguments[-1] = ast.Starred(spread, ast.Load())
             elif primitive and len(arguments) in primitive.inline:
                 return stamp(self.inline(primitive.inline[len(arguments)], *arguments), line)  # type: ignore[no-any-return]
@@ -370,7 +372,9 @@ def _has_globals(node: Node) -> bool:
     return any(isinstance(each, tree.Global) for each in node.walk())
 
 
-def _settled(items: Value, body: Node, names: tuple[Local, ...], values: tuple[Value, ...]) -> Value:
+def _settled(
+    items: Value, body: Node, names: tuple[Local, ...], values: tuple[Value, ...]
+) -> Value:
     return sequence_of(realize(items)) if must_be_eager(body, names, values) else items
 
 

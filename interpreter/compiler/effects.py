@@ -120,7 +120,9 @@ class Effects:
             return NOTHING
         return Summary(getattr(value, "effect", Effect.UNKNOWN))
 
-    def _calling_fn(self, node: Fn, arguments: Arguments, captured: Mapping[Local, Value]) -> Summary:
+    def _calling_fn(
+        self, node: Fn, arguments: Arguments, captured: Mapping[Local, Value]
+    ) -> Summary:
         chosen = node.clauses if arguments is None else (node.clause_for(len(arguments)),)
         parts = []
         for clause in filter(None, chosen):
@@ -160,7 +162,9 @@ class Effects:
 
 def _pauses(summary: Summary) -> bool:
     """A `try` around code that may pause keeps its handler in the run's memory."""
-    return bool(summary.called or summary.effect & (Effect.SAMPLE | Effect.OBSERVE | Effect.UNKNOWN))
+    return bool(
+        summary.called or summary.effect & (Effect.SAMPLE | Effect.OBSERVE | Effect.UNKNOWN)
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -75,7 +75,9 @@ class Escapes:
                 self._bodies += arguments
                 if isinstance(callee, tree.Const):
                     self._enter(callee.value)
-                elif isinstance(callee, tree.Global) and callee.var.bound and not callee.var.dynamic:
+                elif (
+                    isinstance(callee, tree.Global) and callee.var.bound and not callee.var.dynamic
+                ):
                     self._enter(callee.var.value)
                 elif not isinstance(callee, Local):
                     self._bodies.append(callee)

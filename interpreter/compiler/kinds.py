@@ -21,7 +21,9 @@ def kind_of(node: Node) -> type | None:
         case tree.If(_, then, otherwise):
             kind = kind_of(then)
             return kind if kind and kind is kind_of(otherwise) else None
-        case tree.Call(Const(function)) if primitive_of(function) and not isinstance(function, type):
+        case tree.Call(Const(function)) if primitive_of(function) and not isinstance(
+            function, type
+        ):
             return _ANNOTATIONS.get(getattr(function, "__annotations__", {}).get("return", ""))
         case tree.Sample(distribution=distribution) if scalar := scalar_parts(distribution):
             return bool if scalar[0].kind is bool else float

@@ -46,7 +46,9 @@ def _written(target: ast.expr) -> set[str]:
     return {each.id for each in targets if isinstance(each, ast.Name)}
 
 
-def live_before(block: Block, live: Names, on_break: Names = NONE, on_repeat: Names = NONE) -> Names:
+def live_before(
+    block: Block, live: Names, on_break: Names = NONE, on_repeat: Names = NONE
+) -> Names:
     """The variables needed on entering a block, given those needed after it."""
     for statement in reversed(block):
         match statement:
@@ -76,7 +78,9 @@ def live_before(block: Block, live: Names, on_break: Names = NONE, on_repeat: Na
     return live
 
 
-def _live_at_loop(loop: ast.For | ast.While, live: Names, on_break: Names, on_repeat: Names) -> Names:
+def _live_at_loop(
+    loop: ast.For | ast.While, live: Names, on_break: Names, on_repeat: Names
+) -> Names:
     head = live_before(loop.orelse, live, on_break, on_repeat) if loop.orelse else NONE
     items = _written(loop.target) if isinstance(loop, ast.For) else set()
     # The second pass changes nothing at the head, but tells inner releases what the loop needs.

@@ -1,4 +1,4 @@
-"""Pickling programs: a function goes as its tree and captured values, and is compiled on arrival."""
+"""Pickling programs: a function goes as its tree and captures, and is compiled on arrival."""
 
 from __future__ import annotations
 

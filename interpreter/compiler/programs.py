@@ -102,7 +102,9 @@ class Program:
                 emitter.add(cell, name=load(name))
         body = clause.body if node.is_query else simplify(clause.body, snapshot=True)
         emitter.into(body, emitter.returned)
-        Layout(self.module, self.registers).emit(entry, parameters, emitter.labels[1:], node.is_query)
+        Layout(self.module, self.registers).emit(
+            entry, parameters, emitter.labels[1:], node.is_query
+        )
         return emitter
 
     def call(
@@ -172,7 +174,9 @@ def _linked(node: Fn, redefinitions: int) -> tuple[Fn, Summary, Effect]:
     """A query against the current definitions, what it does, and what escapes from it."""
     (clause,) = node.clauses
     body = simplify(clause.body, snapshot=True)
-    linked = Fn(node.name, (Clause(clause.parameters, None, body),), None, node.position, None, True)
+    linked = Fn(
+        node.name, (Clause(clause.parameters, None, body),), None, node.position, None, True
+    )
     linked.captures = node.captures
     return linked, Effects().of(body), Escapes().search(bodies=[body])
 

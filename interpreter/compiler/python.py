@@ -131,7 +131,11 @@ class Module:
         return statement.value
 
     def inline(
-        self, function: Callable[..., Value], arguments: Sequence[ast.expr], block: Block, **parts: Value
+        self,
+        function: Callable[..., Value],
+        arguments: Sequence[ast.expr],
+        block: Block,
+        **parts: Value,
     ) -> ast.expr:
         """A call to a Python function, as a copy of its source where that is simple enough.
 
@@ -255,8 +259,13 @@ class _Filler:
                 return self.computed(node, _OPERATORS.get(type(op)), operand)
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
                 return self.computed(node, _OPERATORS.get(type(op)), left, right)
-            case ast.Compare(left, [first, second], [middle, right]) if known(middle) is not MISSING:
-                halves = ast.Compare(left, [first], [middle]), ast.Compare(middle, [second], [right])
+            case ast.Compare(left, [first, second], [middle, right]) if (
+                known(middle) is not MISSING
+            ):
+                halves = (
+                    ast.Compare(left, [first], [middle]),
+                    ast.Compare(middle, [second], [right]),
+                )
                 return self.fold(ast.BoolOp(ast.And(), [self.fold(h) for h in halves]))  # type: ignore[misc]
             case ast.BoolOp(op, values):
                 return _without_constants(op, values)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.numeric import INF
-from ...stdlib.registry import Effect, primitive_of
+from ...stdlib.registry import Effect
 from ...stdlib.values import NUMBER_TYPES, Value, brief, realize, sequence_of
 from ..runtime.functions import node_of, python_name
 from ..runtime.loops import lockstep, unlink
@@ -23,7 +23,7 @@ from .closures import Closures, is_leaf
 from .direct import Destination, Direct
 from .effects import EAGER, Effects, Summary, must_call_eagerly
 from .kinds import kind_of
-from .python import Block, Shortcut, assign, call, known, load, pack, stamp
+from .python import Block, Shortcut, assign, call, load, pack, stamp
 from .segments import Label, Transfer
 
 if TYPE_CHECKING:
@@ -37,8 +37,9 @@ class Linker(Protocol):
     effects: Effects
     closures: Closures
     registers: list[str]
-    call: Callable[..., Value]
 
+    @property
+    def call(self) -> Callable[..., Value]: ...
     def resolve(self, summary: Summary) -> Effect: ...
     def entry(self, node: Fn, clause: Clause) -> str: ...
 
@@ -64,7 +65,9 @@ class Resumable(Direct):
             return False
         if self.mode is Mode.DEEP:
             return target is None or not all(map(is_leaf, target.children()))
-        summary = self.linker.effects.of_calling(node.callee, None if node.spread else node.arguments)
+        summary = self.linker.effects.of_calling(
+            node.callee, None if node.spread else node.arguments
+        )
         pausing = Effect.OBSERVE if self.mode.draws else Effect.OBSERVE | Effect.SAMPLE
         return bool(self.linker.resolve(summary) & pausing)
 
@@ -309,8 +312,8 @@ class Resumable(Direct):
         elif self.mode is not Mode.BOTH:
             self.score(node)
         elif isinstance(node, tree.Factor):
-            address, nothing = ast.Constant(str(node.site.position)), ast.Constant(None)
-            self.pause(node, address, nothing, self._gathered(), self.log_weight(node))
+            place, nothing = ast.Constant(str(node.site.position)), ast.Constant(None)
+            self.pause(node, place, nothing, self._gathered(), self.log_weight(node))
         else:
             address, distribution = self.address(node), self.distribution(node)
             self.pause(node, address, distribution, self._gathered(), self.observed(node))

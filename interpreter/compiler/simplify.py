@@ -56,7 +56,9 @@ class Simplifier:
                 fixed = var.bound and not var.dynamic and (self.snapshot or var.builtin)
                 return Const(var.value) if fixed else node
             case Call():
-                return self.call(node, self.node(node.callee, names), self.all(node.arguments, names))
+                return self.call(
+                    node, self.node(node.callee, names), self.all(node.arguments, names)
+                )
             case tree.If(test, then, otherwise, position):
                 test = self.node(test, names)
                 if isinstance(test, Const):
@@ -125,7 +127,9 @@ class Simplifier:
 
     def loop(self, node: tree.Loop, names: Renaming) -> Node:
         values = self.all(node.children()[:-2], names)
-        bindings = tuple(zip([self.fresh(each, names) for each in node.binds()], values, strict=True))
+        bindings = tuple(
+            zip([self.fresh(each, names) for each in node.binds()], values, strict=True)
+        )
         state, sources = bindings[: len(node.state)], bindings[len(node.state) :]
         body, done = self.all((node.body, node.done), names)
         return tree.Loop(state, sources, body, done, node.position, self.within + node.within)
@@ -156,7 +160,9 @@ class Simplifier:
                 names: Renaming = dict(zip(function.captures, map(Const, captured), strict=True))
                 return self.inline(call, function, names)
         known = self.definition(callee)
-        return self.inline(call, known, {}) if isinstance(known, Fn) and not known.is_query else call
+        return (
+            self.inline(call, known, {}) if isinstance(known, Fn) and not known.is_query else call
+        )
 
     def known_items(self, node: Node) -> tuple[Node, ...] | None:
         match self.definition(node):
@@ -174,7 +180,11 @@ class Simplifier:
             counts = function.name, len(call.arguments), accepted_counts(function)
             fault = replace(call, callee=Const(_wrong_arity), arguments=tuple(map(Const, counts)))
             return _let([(None, argument) for argument in call.arguments], fault)
-        if function.itself or clause in self.inlining or not self.is_worth_it(call, function, clause):
+        if (
+            function.itself
+            or clause in self.inlining
+            or not self.is_worth_it(call, function, clause)
+        ):
             return call
         self.budget -= clause.body.size
         steps: list[Binding] = []

@@ -21,7 +21,9 @@ def choose(
 ) -> tuple[Request, Plan]:
     """Enumerate if that is cheap. Else use SMC if a pilot keeps many ancestors, and else MH."""
     if request.options:
-        raise LambethError(f"{next(iter(request.options))} is not an option unless an algorithm is named")
+        raise LambethError(
+            f"{next(iter(request.options))} is not an option unless an algorithm is named"
+        )
     if request.engine != "graph":
         with suppress(Unsupported):
             answer = enumerate_runs(model, source, max_steps=CHEAP_STEPS)

@@ -109,7 +109,7 @@ Batch = Iterable[tuple[Value, float, Value]]
 
 
 def stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
-    """Batches without end, in constant memory. Bad options are found before the first is asked for."""
+    """Batches without end, in constant memory. Bad options are found at once."""
     if request.prior:
         made: Job | Answer = Tracer(model, source.spawn())
     elif request.algorithm == "auto":

@@ -79,7 +79,9 @@ def _made(engine: str, model: Model, request: Request, source: Source, stream: b
     make = implementation(request.algorithm, engine)
     known, options = options_of(make), dict(request.options)
     if engine == "graph" and "trace" in engines_of(request.algorithm):
-        extra = options.keys() & options_of(implementation(request.algorithm, "trace")) - known.keys()
+        extra = (
+            options.keys() & options_of(implementation(request.algorithm, "trace")) - known.keys()
+        )
         if extra:
             raise Unsupported(f"only the trace engine takes {extra.pop()}", model.query.position)
     check_options(request.algorithm, known, options)

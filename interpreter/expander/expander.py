@@ -22,7 +22,9 @@ EXPANSION_LIMIT = 1000
 
 SPECIAL: set[Callable[..., Value]] = set()
 """The built-in macros that give nodes rather than forms."""
-RESERVED = frozenset({"def", "do", "fn*", "if", "let*", "loop*", "quote", "recur", "var", "syntax-quote"})
+RESERVED = frozenset(
+    {"def", "do", "fn*", "if", "let*", "loop*", "quote", "recur", "var", "syntax-quote"}
+)
 """Names that no local or definition hides."""
 AS_FUNCTION: dict[Callable[..., Value], tuple[int, ...]] = {}
 """Special forms that may also be passed as functions, with their argument counts."""

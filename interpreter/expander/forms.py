@@ -41,10 +41,10 @@ def if_(expander: Expander, test: Value, then: Value, otherwise: Value = None) -
     drawn: Node | None = condition
     while isinstance(drawn, Local):
         drawn = drawn.definition
-    if isinstance(drawn, tree.Sample) and (scalar := scalar_parts(drawn.distribution)):
-        if scalar[0].name == "bernoulli":
-            message = "bernoulli gives 0 or 1, and both are true; use flip for a test"
-            warnings.warn(f"{expander.position}: {message}", LambethWarning, stacklevel=1)
+    scalar = scalar_parts(drawn.distribution) if isinstance(drawn, tree.Sample) else None
+    if scalar and scalar[0].name == "bernoulli":
+        message = "bernoulli gives 0 or 1, and both are true; use flip for a test"
+        warnings.warn(f"{expander.position}: {message}", LambethWarning, stacklevel=1)
     arms = expander.expand(then, name), expander.expand(otherwise, name)
     return tree.If(condition, *arms, expander.position)
 
@@ -70,7 +70,9 @@ def fn(expander: Expander, *forms: Value) -> Fn:
         single = not forms or not all(isinstance(each, Seq) and each.cell() for each in forms)
         clauses = [_clause(expander, *each) for each in ([forms or [None]] if single else forms)]
     clauses.sort(key=lambda clause: (clause.rest is not None, len(clause.parameters)))
-    if len({(len(each.parameters) if each.rest is None else -1) for each in clauses}) < len(clauses):
+    if len({(len(each.parameters) if each.rest is None else -1) for each in clauses}) < len(
+        clauses
+    ):
         raise expander.fault("two arities of this function take the same number of arguments")
     return Fn(name, tuple(clauses), itself, expander.position, source)
 
@@ -248,7 +250,7 @@ def assign(defined: Var, value: Value, meta: Map, position: Value) -> Var:
 
 @special(CORE, "try")
 def try_(expander: Expander, *forms: Value) -> Node:
-    """`(try body ... (catch Class e handler ...) (finally form ...))`. Weight zero is not caught."""
+    """`(try body ... (catch Class e handler ...) (finally form ...))` handles exceptions."""
     catches, finals = (list(_clauses(forms, word)) for word in ("catch", "finally"))
     body = forms[: len(forms) - len(catches) - len(finals)]
     if any(_clauses(body, "catch")) or any(_clauses(body, "finally")) or len(finals) > 1:
@@ -269,10 +271,10 @@ def try_(expander: Expander, *forms: Value) -> Node:
 def _clauses(forms: tuple[Value, ...], word: str) -> Iterator[tuple[Value, ...]]:
     for each in forms:
         parts = realize(each) if isinstance(each, Seq) else ()
-        if parts and type(parts[0]) is Symbol and split_name(parts[0].text)[1] == word:
-            # Anglican's (catch tag body) may stand in the body.
-            if word == "finally" or [*map(type, parts[1:3])] == [Symbol, Symbol]:
-                yield parts[1:] or (None,)
+        named = parts and type(parts[0]) is Symbol and split_name(parts[0].text)[1] == word
+        # Anglican's (catch tag body) may stand in the body.
+        if named and (word == "finally" or [*map(type, parts[1:3])] == [Symbol, Symbol]):
+            yield parts[1:] or (None,)
 
 
 def _handler(expander: Expander, error: Local, catches: list[tuple[Value, ...]]) -> Node:

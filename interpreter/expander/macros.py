@@ -3,7 +3,18 @@
 from __future__ import annotations
 
 from ...stdlib.registry import Library
-from ...stdlib.values import Keyword, Map, Seq, Symbol, Value, Vector, brief, list_of, realize, vector_of
+from ...stdlib.values import (
+    Keyword,
+    Map,
+    Seq,
+    Symbol,
+    Value,
+    Vector,
+    brief,
+    list_of,
+    realize,
+    vector_of,
+)
 from .expander import Expander, form, gensym
 from .patterns import pairs
 
@@ -113,7 +124,7 @@ def cond(expander: Expander, *clauses: Value) -> Value:
 
 @define("case", macro=True)
 def case(expander: Expander, value: Value, *clauses: Value) -> Value:
-    """`(case x constant value ... default?)` chooses by equality. A list gives several constants."""
+    """`(case x constant value ... default?)` chooses by equality. A list gives several."""
     name, paired = gensym("case"), len(clauses) & ~1
     tests: list[Value] = []
     for constants, result in pairs(expander, Vector(clauses[:paired])):

@@ -48,7 +48,7 @@ class Namespace:
         qualifier, name = split_name(symbol)
         if qualifier:
             other = self.qualified(qualifier)
-            return other and other.find(name)
+            return other.find(name) if other else None
         if var := self.find(name) or self.referred.get(name):
             return var
         found = (each.find(name) for each, hidden in self._searched() if name not in hidden)
@@ -82,7 +82,7 @@ class Namespaces:
         self.own: dict[str, Namespace] = {}
 
     def find(self, name: str) -> Namespace | None:
-        return self.own.get(name) or (self.builtins and self.builtins.find(name))
+        return self.own.get(name) or (self.builtins.find(name) if self.builtins else None)
 
     def create(self, name: str) -> Namespace:
         return self.own.setdefault(name, Namespace(name, self))

@@ -6,7 +6,18 @@ from collections.abc import Iterable
 
 from ...stdlib.core import collections
 from ...stdlib.registry import Library
-from ...stdlib.values import Cell, Map, Seq, Set, Symbol, Value, Vector, iterate, list_of, split_name
+from ...stdlib.values import (
+    Cell,
+    Map,
+    Seq,
+    Set,
+    Symbol,
+    Value,
+    Vector,
+    iterate,
+    list_of,
+    split_name,
+)
 from ..syntax.tree import Const, Node
 from .expander import RESERVED, Expander, gensym, special
 
@@ -18,7 +29,7 @@ _MAKERS = {Vector: collections.vector, Map: collections.make_map, Set: collectio
 @Library("clojure.core")("%spliced")
 def spliced(kind: type, *parts: Value) -> Value:
     items = [item for part in parts for item in iterate(part)]
-    return _MAKERS[kind](*items) if kind in _MAKERS else list_of(items)  # type: ignore[operator]
+    return _MAKERS[kind](*items) if kind in _MAKERS else list_of(items)
 
 
 @special("clojure.core", "syntax-quote")

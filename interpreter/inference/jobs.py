@@ -21,7 +21,7 @@ SEARCH_SECONDS = 10
 
 
 class Job:
-    """A chain, or a stream of weighted batches. Its draws do not depend on how they are asked for."""
+    """A chain, or a stream of weighted batches. Slicing the work does not change its draws."""
 
     markov: ClassVar[bool] = False
     """Whether it is a Markov chain, which is run several times over and needs a burn-in."""
@@ -35,7 +35,7 @@ class Job:
         """Told once, before `burn`, how many steps will be dropped in all."""
 
     def burn(self, steps: int) -> None:
-        """Take some steps without keeping them. A sampler may adapt during these, and only these."""
+        """Take some steps without keeping them. A sampler may adapt during these alone."""
         while steps > 0:
             steps -= len(self.advance(steps))
 

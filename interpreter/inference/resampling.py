@@ -28,4 +28,4 @@ def systematic(weights: NDArray[np.float64], count: int, offset: float) -> NDArr
     edges = np.cumsum(weights)
     points = (np.arange(count) + offset) * (edges[-1] / count)
     # Rounding must not carry the last point past the last particle that has weight.
-    return np.searchsorted(edges, np.minimum(points, np.nextafter(edges[-1], 0)), side="right")
+    return np.asarray(edges.searchsorted(points.clip(max=np.nextafter(edges[-1], 0)), "right"))

@@ -25,7 +25,9 @@ class Posterior(Distribution):
     name = "posterior"
     family = None
 
-    def __init__(self, answer: Answer, algorithm: str, engine: str, *, partial: bool = False) -> None:
+    def __init__(
+        self, answer: Answer, algorithm: str, engine: str, *, partial: bool = False
+    ) -> None:
         self.answer = answer
         self.algorithm = algorithm
         self.engine = engine
@@ -78,14 +80,18 @@ class Posterior(Distribution):
     def sample(self, source: Source) -> Value:
         if self.answer.draw:
             return self.answer.draw(source)
-        return self.draws.values[int(np.searchsorted(self._edges, source.uniform() * self._edges[-1]))]
+        return self.draws.values[
+            int(np.searchsorted(self._edges, source.uniform() * self._edges[-1]))
+        ]
 
     @cached_property
     def _edges(self) -> NDArray[np.float64]:
         return np.cumsum(self.weights)
 
     def log_density(self, value: Value) -> float:
-        raise LambethError(f"a sampled posterior has no density, so {brief(value)} cannot be observed")
+        raise LambethError(
+            f"a sampled posterior has no density, so {brief(value)} cannot be observed"
+        )
 
     def score(self, value: Value) -> float:
         return 0.0

@@ -22,7 +22,7 @@ class Columns(Sequence[Value]):
     """Results that stay in arrays until someone asks for one as a value.
 
     `leaves` has an array for each part that is a number or a boolean, with one row a draw. Further
-    axes stand for vectors: `leaves[p][:, i]` is the part at `(*p, i)`. `build` makes a whole result.
+    axes stand for vectors: `leaves[p][:, i]` is the part at `(*p, i)`. `build` makes a result.
     """
 
     def __init__(
@@ -42,7 +42,8 @@ class Columns(Sequence[Value]):
     def __iter__(self) -> Iterator[Value]:
         whole = self.leaves.get(())
         if whole is not None and whole.ndim == 1:
-            return iter(whole.tolist())
+            items: list[Value] = whole.tolist()
+            return iter(items)
         return map(self.build, range(self.size))
 
 

@@ -15,8 +15,23 @@ from ...stdlib.errors import LambethError
 from ...stdlib.memory import Remembering
 from ...stdlib.registry import Effect, primitive_of
 from ...stdlib.values import (
-    Char, Collection, Keyword, Map, Set, Symbol, TextMap, Value, Vector, brief, lazily, map_of, ratio,
-    realize, sequence_of, set_of, vector_of,
+    Char,
+    Collection,
+    Keyword,
+    Map,
+    Set,
+    Symbol,
+    TextMap,
+    Value,
+    Vector,
+    brief,
+    lazily,
+    map_of,
+    ratio,
+    realize,
+    sequence_of,
+    set_of,
+    vector_of,
 )
 from ..syntax.vars import Var
 from .faults import located
@@ -26,7 +41,7 @@ _SAME = frozenset({type(None), bool, int, float, str})
 
 
 class Foreign:
-    """A Python callable as a function of the language. Trailing `:name value` pairs are keywords."""
+    """A Python callable in the language. Trailing `:name value` pairs are keywords."""
 
     def __init__(self, function: Callable[..., Any], name: str = "", *, pure: bool = False) -> None:
         self.function = function
@@ -63,7 +78,9 @@ class Exported:
         for name, value in keywords.items():
             arguments += Keyword(name.replace("_", "-")), value
         with located():
-            return within(self.context, lambda: to_python(self.function(*map(from_python, arguments))))
+            return within(
+                self.context, lambda: to_python(self.function(*map(from_python, arguments)))
+            )
 
     def __repr__(self) -> str:
         return brief(self.function)

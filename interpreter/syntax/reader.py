@@ -48,7 +48,7 @@ _DELIMITERS = frozenset('()[]{}";@^`~\\,')
 _serials = count()
 
 
-class Reader(HyReader):  # type: ignore[misc,unused-ignore]
+class Reader(HyReader):  # type: ignore[misc]
     """Hy's character stream and dispatch table, with Clojure's syntax in place of Hy's.
 
     `qualify` turns the alias in `::alias/name`, or None for `::name`, into a namespace's name.
@@ -269,7 +269,8 @@ class Reader(HyReader):  # type: ignore[misc,unused-ignore]
     def function(self) -> Value:
         if self.parameters is not None:
             raise self.fault("#( ) cannot nest; write the inner one with fn")
-        self.parameters = used = {}
+        used: dict[int, Symbol] = {}
+        self.parameters = used
         body = list_of(self.items("#("), self.start)
         self.parameters = None
         names = [used.get(index) or _parameter() for index in range(1, max(used, default=0) + 1)]

@@ -11,7 +11,17 @@ from ...stdlib.values import Value
 class Var:
     """A name in a namespace. Reading `value` before it is set raises AttributeError."""
 
-    __slots__ = ("builtin", "doc", "dynamic", "macro", "meta", "name", "namespace", "position", "value")
+    __slots__ = (
+        "builtin",
+        "doc",
+        "dynamic",
+        "macro",
+        "meta",
+        "name",
+        "namespace",
+        "position",
+        "value",
+    )
     value: Value
 
     redefinitions: ClassVar[int] = 0

@@ -12,8 +12,28 @@ import numpy as np
 from ..errors import LambethError
 from ..registry import Library
 from ..values import (
-    EMPTY, MISSING, Cell, Char, Cons, List, Map, Seq, Set, Slice, Value, Vector, as_seq,
-    brief, iterate, lazily, list_of, map_of, realize, seq, sequence_of, set_of,
+    EMPTY,
+    MISSING,
+    Cell,
+    Char,
+    Cons,
+    List,
+    Map,
+    Seq,
+    Set,
+    Slice,
+    Value,
+    Vector,
+    as_seq,
+    brief,
+    iterate,
+    lazily,
+    list_of,
+    map_of,
+    realize,
+    seq,
+    sequence_of,
+    set_of,
 )
 from ..values.vectors import WIDTH, index_error
 
@@ -167,13 +187,23 @@ def count(collection: Value) -> int:
 
 
 def _nth(items: Value, index: Value) -> Value:
-    if type(items) is Vector and type(index) is int and items.tree is None and 0 <= index < len(items.tail):
+    if (
+        type(items) is Vector
+        and type(index) is int
+        and items.tree is None
+        and 0 <= index < len(items.tail)
+    ):
         return items.tail[index]
     return nth(items, index)
 
 
 def _nth_or(items: Value, index: Value, default: Value) -> Value:
-    if type(items) is Vector and type(index) is int and items.tree is None and 0 <= index < len(items.tail):
+    if (
+        type(items) is Vector
+        and type(index) is int
+        and items.tree is None
+        and 0 <= index < len(items.tail)
+    ):
         return items.tail[index]
     return nth(items, index, default)
 

@@ -15,7 +15,7 @@ from itertools import pairwise, starmap
 import numpy as np
 
 from ..registry import Library
-from ..values import MISSING, NUMBER_TYPES, Number, Value, equal, ratio
+from ..values import NUMBER_TYPES, Number, Value, equal, ratio
 
 define = Library("clojure.core")
 

@@ -71,7 +71,7 @@ class Runner:
         """Weighted draws, out of so many runs of a program that drew its own choices."""
         hits, logs = dominant(log_weights)
         if not (alive := logs > -np.inf).all():
-            ends, logs = [ends[index] for index in np.flatnonzero(alive)], logs[alive]
+            ends, logs = [ends[index] for index in np.flatnonzero(alive).tolist()], logs[alive]
         draws = self.draws(ends)
         draws.log_weights, draws.attempts, draws.hits = logs, runs, hits
         if ends:

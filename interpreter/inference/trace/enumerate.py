@@ -75,7 +75,9 @@ class Enumeration(Runner):
             if not frontier:
                 return
             missing = log(len(frontier)) - frontier[0].cost
-            if (self.endless or len(self.ends) > 10_000) and missing < log(tolerance) + min(self.log_found, 0):
+            if (self.endless or len(self.ends) > 10_000) and missing < log(tolerance) + min(
+                self.log_found, 0
+            ):
                 return
             _, _, pause, log_prior, log_weight, value, values, listed = heappop(frontier)
             if values is None:
@@ -100,7 +102,12 @@ class Enumeration(Runner):
             self.log_found = float(np.logaddexp(self.log_found, float(self.joints[-1])))
 
     def branch(
-        self, pause: Pause, log_prior: float, log_weight: Any, values: Iterator[Value], listed: float
+        self,
+        pause: Pause,
+        log_prior: float,
+        log_weight: Any,
+        values: Iterator[Value],
+        listed: float,
     ) -> None:
         def push(score: float, *rest: Any) -> None:
             cost = -(log_prior + score + float(log_weight))
@@ -115,7 +122,9 @@ class Enumeration(Runner):
         if len(batch) == _BATCH:
             # Far in a tail, one less the listed mass is only rounding error.
             listed += sum(map(exp, scores))
-            push(log(1 - listed) if listed < 1 - 1e-9 else max(scores[-2:]), MISSING, values, listed)
+            push(
+                log(1 - listed) if listed < 1 - 1e-9 else max(scores[-2:]), MISSING, values, listed
+            )
 
     def table(self) -> Draws:
         """Each different result once, with its total weight."""
@@ -136,13 +145,17 @@ class Enumeration(Runner):
         with self.running():
             self.explore(max_steps, tolerance)
             if not self.ends and self.frontier:
-                raise Unsupported(f"enumerate finished no run in {max_steps:,} steps; use smc or lmh")
+                raise Unsupported(
+                    f"enumerate finished no run in {max_steps:,} steps; use smc or lmh"
+                )
             if not self.ends:
                 raise impossible(self.failure)
             table = self.table()
         untried = log_total(np.array([-path.cost for path in self.frontier]))
         left_out = exp(untried - np.logaddexp(untried, self.log_found))
-        answer = Answer([table], exact=True, statistics={"runs": len(self.ends), "left_out": left_out})
+        answer = Answer(
+            [table], exact=True, statistics={"runs": len(self.ends), "left_out": left_out}
+        )
         answer.log_evidence = log_total(np.asarray(table.log_weights))
         if left_out > 1e-6:
             answer.warnings.append(

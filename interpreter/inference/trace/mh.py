@@ -74,7 +74,9 @@ class RMH(LMH):
     rate of 0.44, the best in one dimension (Roberts and Rosenthal, 2009).
     """
 
-    def __init__(self, model: Model, source: Source, *, alpha: float = 0.5, sigma: float = 1) -> None:
+    def __init__(
+        self, model: Model, source: Source, *, alpha: float = 0.5, sigma: float = 1
+    ) -> None:
         super().__init__(model, source)
         self.alpha = alpha
         self.sigma = float(sigma)
@@ -106,4 +108,8 @@ class RMH(LMH):
         """A step must be possible back as well as forth, so this depends only on the family."""
         if distribution.family is None or type(score) is not float:
             return False
-        return type(value) is float if not distribution.discrete else getattr(distribution, "kind", None) is int
+        return (
+            type(value) is float
+            if not distribution.discrete
+            else getattr(distribution, "kind", None) is int
+        )

@@ -103,7 +103,7 @@ class SMC(TraceJob):
             population.resample(self.source, np.inf)
         self.search.found = True
         shares = np.bincount(population.founders, normalised(population.log_weights))
-        self.ancestors += effective_size(shares)
+        self.ancestors += effective_size(shares.astype(float))
         return self.weighted(population.particles, population.weights(), self.size)
 
     @classmethod

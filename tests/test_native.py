@@ -2,12 +2,14 @@
 
 import math
 import pickle
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 from lambeth.interpreter.native import FLOATS, INTS, Module, NativeSource, call, jit, machine
 from lambeth.stdlib import numeric
+from lambeth.stdlib.distributions import Scalar
 from lambeth.stdlib.numeric import INF, NAN, exp, log
 from scipy import stats
 
@@ -176,3 +178,24 @@ def test_numeric_functions_at_every_width(width, monkeypatch):
         expected = [getattr(numeric, name)(x) for x in xs.tolist()] + [math.pi] * 8
         absolute = 2e-14 if name == "lgamma" else 1e-322
         np.testing.assert_allclose(ys, expected, rtol=2e-15, atol=absolute, err_msg=name)
+
+
+def families(family=Scalar):
+    for each in family.__subclasses__():
+        yield from families(each)
+        if each.proper and each.__module__.startswith("lambeth."):
+            yield each
+
+
+@pytest.mark.parametrize("family", list(families()), ids=lambda family: family.name)
+def test_every_scalar_family_compiles_to_the_same_draws_and_densities(family):
+    choices = product([0.3, 2, 40, 0.002], repeat=family.valid.__code__.co_argcount)
+    valid = [parameters for parameters in choices if family.valid(*parameters)]
+    assert valid
+    draw, density = jit(family.draw), jit(family.density)
+    compiled, interpreted = NativeSource(3), NativeSource(3)
+    for parameters in valid * 5:
+        x = draw(compiled, *parameters)
+        assert type(x) is family.kind
+        assert x == pytest.approx(family.draw(interpreted, *parameters))
+        assert density(x, *parameters) == pytest.approx(family.density(x, *parameters), nan_ok=True)

@@ -35,9 +35,17 @@ _BINARY: dict[type, Callable[[Any, Any], Any]] = {
     ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.BitXor: operator.xor,
     ast.LShift: operator.lshift, ast.RShift: operator.rshift, ast.Pow: operator.pow,
 }  # fmt: skip
+
+
+def _same(left: Value, right: Value) -> Value:
+    """`is`, which the subset uses to tell true from 1."""
+    return left.equals(right) if left.kind is right.kind else left.code.constant(False)
+
+
 _COMPARISONS: dict[type, Callable[[Value, Any], Value]] = {
     ast.Lt: Value.__lt__, ast.LtE: Value.__le__, ast.Gt: Value.__gt__, ast.GtE: Value.__ge__,
     ast.Eq: Value.equals, ast.NotEq: Value.differs,
+    ast.Is: _same, ast.IsNot: lambda left, right: ~_same(left, right),
 }  # fmt: skip
 
 

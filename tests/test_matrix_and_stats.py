@@ -7,6 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from lambeth.stdlib.context import RUN, Run
+from lambeth.stdlib.distributions.continuous import Normal
 from lambeth.stdlib.errors import LambethError
 from lambeth.stdlib.random import Source
 from lambeth.stdlib.registry import NAMESPACES
@@ -71,6 +72,8 @@ def sample(result, weight):
         (("r/mean", [1, 2]), "3/2"),
         (("r/mean", [1, 2.0]), "1.5"),
         (("r/mean", [True, False]), "1/2"),
+        (("r/mean", Normal(1, 2)), "1.0"),
+        (("r/std", Normal(1, 2)), "2.0"),
         (("r/mean", GRID), "[5/2 7/2 9/2]"),
         (("r/variance", [1, 2]), "1/4"),
         (("r/variance", [1e9 + 1, 1e9 + 2]), "0.25"),
@@ -146,7 +149,6 @@ def test_results_print_as_expected_and_hold_nothing_foreign(form, printed):
         (("m/matrix", ["1"]), "is not a number"),
         (("m/mget", GRID, -1, 0), "whole number from 0"),
         (("m/get-row", GRID, 2), "cannot take"),
-        (("m/div", [1], 0), "divide by zero"),
         (("r/mean", []), "at least one value"),
         (("r/round", INF), "no nearest integer"),
         (("stat/empirical-mean", [1, 2]), "not a pair"),

@@ -8,7 +8,7 @@ from importlib import import_module
 from itertools import count
 from typing import Any, ClassVar
 
-from ..errors import LambethError, Unsupported
+from ..errors import LambethError
 from ..numeric import INF, floor, log
 from ..random import Source
 from ..registry import Library
@@ -74,7 +74,7 @@ class Distribution(Record):
             cls.score = cls.log_density  # type: ignore[method-assign]
 
     def sample(self, source: Source) -> Value:
-        raise Unsupported(f"({self.name}) is improper and cannot be sampled; use :nuts or :advi")
+        raise NotImplementedError
 
     def log_density(self, value: Value) -> LogWeight:
         """The log mass or density of an observed value, -inf outside the support."""
@@ -143,7 +143,7 @@ class Scalar(Distribution):
 
     They use only arithmetic, `stdlib.numeric` and helpers that do the same, because compilers copy
     their source into programs and translate it to graph nodes and machine code. Of Python's own
-    functions they use `abs`, and `draw` uses `int`. An improper family has no `draw`.
+    functions they use `abs`, and `draw` uses `int`. An improper family's `draw` only refuses.
     """
 
     __slots__ = ()
@@ -164,13 +164,9 @@ class Scalar(Distribution):
         names = code.co_varnames[: code.co_argcount]
         cls.fields = cls.__dict__.get("fields", names)
         cls.discrete = cls.kind is not float
-        scope: dict[str, Any] = {"valid": cls.valid, "density": cls.density}
+        scope: dict[str, Any] = {"valid": cls.valid, "density": cls.density, "draw": cls.draw}
         methods: dict[str, Any] = {}
         exec(_METHODS.format(names="".join(f"{name}, " for name in names)), scope, methods)
-        if cls.proper:
-            scope["draw"] = cls.draw
-        else:
-            del methods["sample"]
         methods["__init__"].__qualname__ = f"{cls.name}.__init__"
         for name, method in methods.items():
             setattr(cls, name, method)

@@ -28,6 +28,7 @@ from .sampling import (
     draw_log_gamma,
     draw_student,
     logistic,
+    refuse_improper,
     student_density,
     times_log,
     times_log_complement,
@@ -203,6 +204,10 @@ class Flat(Scalar):
     @staticmethod
     def density(x: float) -> float:
         return -INF if abs(x) == INF else 0.0
+
+    @staticmethod
+    def draw(source: Source) -> float:
+        return refuse_improper()
 
 
 class UniformContinuous(Scalar):

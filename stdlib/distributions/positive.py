@@ -29,6 +29,7 @@ from .sampling import (
     draw_gamma,
     draw_log_gamma,
     gamma_density,
+    refuse_improper,
     representable,
 )
 
@@ -298,6 +299,10 @@ class HalfFlat(Scalar):
     @staticmethod
     def density(x: float) -> float:
         return -INF if x < 0 or x == INF else 0.0
+
+    @staticmethod
+    def draw(source: Source) -> float:
+        return refuse_improper()
 
     def bounds(self) -> tuple[float, float]:
         return 0.0, INF

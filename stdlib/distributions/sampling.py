@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..errors import Unsupported
 from ..numeric import INF, PI, TINY, exp, floor, lgamma, log, log1p, sqrt, tan
 from ..random import Source
 
@@ -59,6 +60,11 @@ def student_density(z: float, nu: float) -> float:
 
 def poisson_density(k: float, rate: float) -> float:
     return times_log(k, rate) - rate - lgamma(k + 1.0)
+
+
+def refuse_improper() -> float:
+    """The one exception to the subset: a translator must look at `proper` first."""
+    raise Unsupported("an improper prior cannot be sampled; give a proper one, or use :nuts")
 
 
 def draw_cauchy(source: Source) -> float:

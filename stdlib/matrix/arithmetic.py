@@ -7,21 +7,12 @@ from functools import reduce
 
 import numpy as np
 
-from ..errors import LambethError
+from ..core.numbers import divide as divide_numbers
 from ..registry import Library
-from ..values import Value, ratio
+from ..values import Value
 from .arrays import Array, Function, floats, numbers, operation
 
-
-def _quotient(left: Value, right: Value) -> Value:
-    if type(left) is float or type(right) is float:
-        return float(np.divide(float(left), float(right)))
-    if right == 0:
-        raise LambethError("divide by zero")
-    return ratio(left, right) if type(left) is type(right) is int else left / right
-
-
-_exact_quotient = np.frompyfunc(_quotient, 2, 1)
+_exact_quotient = np.frompyfunc(divide_numbers, 2, 1)
 
 
 def quotient(left: Value, right: Value) -> Value:

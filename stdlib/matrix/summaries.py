@@ -17,7 +17,7 @@ stats = Operations("clojure.core.matrix.stats")
 def _slices(values: Value, dimension: Value) -> Array:
     """An array whose rows are the slices along a dimension. nil has none, and a number is one."""
     array = np.atleast_1d(numbers(Vector() if values is None else values))
-    return array if dimension == 0 else np.moveaxis(array, indexes(dimension)[0], 0)
+    return array if dimension in (0, None) else np.moveaxis(array, indexes(dimension)[0], 0)
 
 
 def _average(terms: Array, fewer: int = 0) -> Value:
@@ -43,23 +43,29 @@ def total(values: Value, dimension: Value = 0) -> Value:
 
 
 @runtime("mean")
-def mean(values: Value, dimension: Value = 0) -> Value:
-    """The mean of some numbers or arrays, or along a dimension. Of integers it is exact."""
+def mean(values: Value, dimension: Value = None) -> Value:
+    """The mean of some numbers or arrays, or along a dimension. Of integers it is exact.
+
+    Also the mean of a distribution, or of a posterior and optionally a key.
+    """
+    if hasattr(values, "moments"):
+        return values.mean(dimension) if hasattr(values, "mean") else float(values.moments()[0])
     return _average(_slices(values, dimension))
 
 
 @runtime("variance")
-def variance(values: Value, dimension: Value = 0) -> Value:
-    """The mean squared deviation from the mean: it divides by n."""
+def variance(values: Value, dimension: Value = None) -> Value:
+    """The mean squared deviation from the mean: it divides by n. It takes what `mean` does."""
+    if hasattr(values, "moments"):
+        return values.sd(dimension) ** 2 if hasattr(values, "sd") else float(values.moments()[1])
     deviations = _deviations(values, dimension)
     return _average(deviations * deviations)
 
 
 @runtime("std")
-def standard_deviation(values: Value, dimension: Value = 0) -> Value:
+def standard_deviation(values: Value, dimension: Value = None) -> Value:
     """The square root of `variance`."""
-    deviations = _deviations(floats(values), dimension)
-    return _root(_average(deviations * deviations))
+    return _root(floats(variance(values, dimension)))
 
 
 @runtime("covariance")

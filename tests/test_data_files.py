@@ -87,6 +87,7 @@ def test_a_fault_names_its_cause_and_line(saved, text, line, cause):
     ("text", "message"),
     [
         ("a,b\n1,2\n3,4o\n5,6\n", "3:1: '4o' is not a number"),
+        ("ann,1.5\nbo,2.5\n", "1:1: 1.5 is read as a column's name"),
         ("a,b\n1,20%\n", "2:1: '20%' is not a number"),
         ("a,b\nx,2\ny,3\nTotal,5\n", "4:1: the row 'Total'"),
     ],

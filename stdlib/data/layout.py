@@ -81,10 +81,10 @@ class Sheet:
                     cells += self._fitted(row, line + 1)
                 line = reader.line_num
         except csv.Error as error:
-            raise LambethError(
-                f"a quote in this row is not closed, or is not doubled inside its cell ({error})",
-                Position(self.document, line + 1, 1),
-            ) from None
+            cause = "a quote in this row is not closed, or is not doubled inside its cell"
+            if "limit" in str(error):
+                cause += f", or a cell is longer than {csv.field_size_limit():,} characters"
+            raise LambethError(cause, Position(self.document, line + 1, 1)) from None
 
     def _fitted(self, row: list[str], line: int) -> list[str]:
         """A row at the header's width. Only cells that are empty, or have no name, may differ."""

@@ -48,6 +48,7 @@ def parse_table(
         else:
             values = column.booleans() or _as_text(sheet, name, column)
         table[Keyword(name)] = Vector(column.with_gaps(values))
+    _check_header(sheet)
     _check_for_totals(sheet)
     return Map(table)
 
@@ -102,6 +103,14 @@ def _as_text(sheet: Sheet, name: str, column: Column) -> list[Value]:
             column.cells.index(odd),
         )
     return column.texts()
+
+
+def _check_header(sheet: Sheet) -> None:
+    """Years make good names, but a fraction suggests that the first row is data."""
+    fractions = [name for name in sheet.names if is_number(name) and set(name) & set(_MARKS)]
+    if fractions:
+        message = f"{fractions[0]} is read as a column's name; if it is data, give :header false"
+        _warn(sheet, message, -1)
 
 
 def _check_for_totals(sheet: Sheet) -> None:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextvars import ContextVar
+from collections.abc import Iterable, Iterator
 from itertools import repeat
 from math import inf, log
 
@@ -20,14 +19,12 @@ from ..results.answers import Answer
 from ..results.draws import Draws, concatenate
 from .auto import choose
 from .plans import DEFAULT_SAMPLES, Plan, Request, plan
+from .progress import PROGRESS
 
 __all__ = ["PROGRESS", "Request", "infer", "stream"]
 
 SLICE_SECONDS = 0.05
 LARGEST_SLICE = 1 << 20
-
-PROGRESS: ContextVar[Callable[[str, float], None] | None] = ContextVar("progress", default=None)
-"""Told the algorithm's name and the share of its work that is done, ending with 1."""
 
 
 class Pace:

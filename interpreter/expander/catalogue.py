@@ -33,7 +33,11 @@ MODULES: dict[str, tuple[str, ...]] = {
     "clojure.data.json": ("data.library",),
 }
 
+GIVEN = "lambeth.given"
+"""An interpreter's own namespace of what the command line and the REPL bind."""
+
 REFERRED = (
+    GIVEN,
     "clojure.core",
     "anglican.emit",
     "anglican.runtime",

@@ -17,7 +17,7 @@ def read_data(path: FileName) -> Value:
     if suffix in _WORKBOOKS:
         raise LambethError(f"{path} is a spreadsheet's own file; save it as CSV UTF-8")
     if suffix == ".edn":
-        raise LambethError(f"{path} is EDN; read it with (read-string (slurp file))")
+        raise LambethError(f"{path} is EDN; read it with read-edn")
     if suffix == ".json":
         return parse_json(read_text(path))
     if suffix in (".jsonl", ".ndjson"):

@@ -1,0 +1,128 @@
+"""infer a query's posterior"""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import ExitStack, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...interpreter.builtins.evaluator import Evaluator
+from ...interpreter.builtins.inference import keyword_options, seeded
+from ...stdlib.errors import Document, LambethError
+from ...stdlib.values import Value
+from ..terminal import Terminal
+from .options import Usage, at_least, start
+from .program import add_program, load_model
+
+if TYPE_CHECKING:
+    from ...interpreter.driver.infer import Request
+
+STREAMS = ("anglican", "clojure", "json")
+_FIELDS = (
+    "algorithm",
+    "samples",
+    "burn",
+    "thin",
+    "chains",
+    "workers",
+    "engine",
+    "timeout",
+    "prior",
+)
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_program(parser)
+    add = parser.add_argument_group("inference").add_argument
+    add(
+        *("-a", "--algorithm", "--inference-algorithm"),
+        type=lambda name: name.removeprefix(":"),
+        metavar="NAME",
+        help="such as lmh, smc or nuts; by default, one is chosen to suit the query",
+    )
+    add(
+        *("-n", "--samples", "--number-of-samples"),
+        type=at_least(1),
+        metavar="N",
+        help="draws to keep, over all chains",
+    )
+    add("-b", "--burn", type=at_least(0), metavar="N", help="steps to drop from each chain")
+    add("-t", "--thin", type=at_least(1), metavar="N", help="steps for each draw kept")
+    add(
+        *("-o", "--algorithm-options"),
+        default="",
+        metavar="OPTIONS",
+        help="such as ':number-of-particles 1000'",
+    )
+    add("--chains", type=at_least(1), metavar="N", help="chains to run")
+    add("--workers", type=at_least(1), metavar="N", help="local processes to run them in")
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run them on")
+    add("--engine", choices=("trace", "graph"), help="by default, the faster that can run it")
+    add("--timeout", type=seconds, metavar="SECONDS", help="stop then, with the draws so far")
+    add("--prior", action="store_true", default=None, help="ignore the observations")
+    add("-w", "--warmup", choices=("true", "false"), help="Anglican's; it changes nothing")
+    add = parser.add_argument_group("results").add_argument
+    add(
+        *("-f", "--format", "--output-format"),
+        type=lambda name: name.removeprefix(":"),
+        choices=("summary", "csv", "jsonl", *STREAMS),
+        default="summary",
+        help="the last three are Anglican's streams, which are endless without -n",
+    )
+    add("--output", type=Path, metavar="FILE", help="save the draws")
+    add("--plot", type=Path, metavar="FILE", help="save a picture, as .png, .svg or .pdf")
+
+
+def seconds(text: str) -> float:
+    if not float(text) > 0:
+        raise ArgumentTypeError(f"expected a positive number of seconds, not {text!r}")
+    return float(text)
+
+
+def execute(options: Namespace, terminal: Terminal) -> None:
+    from ...interpreter.driver.infer import infer, stream
+    from ..streams import print_stream
+
+    evaluator = start(options)
+    with ExitStack() as stack:
+        stack.enter_context(evaluator.active())
+        if options.format != "summary":
+            # What the program prints must not land among the draws.
+            stack.enter_context(redirect_stdout(sys.stderr))
+        request = _request(evaluator, options, stack)
+        model = load_model(evaluator, options)
+        terminal.stop_if_interrupted()
+        if options.format in STREAMS:
+            batches = stream(model, request, seeded(options.seed))
+            print_stream(batches, model, request, options.format, terminal)
+            return
+        posterior = infer(model, request, seeded(options.seed))
+        terminal.show(posterior)
+    terminal.stop_if_interrupted()
+
+
+def _request(evaluator: Evaluator, options: Namespace, stack: ExitStack) -> Request:
+    from ...interpreter.driver.algorithms import engines_of
+    from ...interpreter.driver.infer import Request
+
+    given: dict[str, Value] = {name: getattr(options, name) for name in _FIELDS}
+    try:
+        forms = evaluator.read(Document("<options>", options.algorithm_options))
+        given |= keyword_options(tuple(evaluator.evaluate(*each) for each in forms))
+        if given["algorithm"] not in (None, "auto"):
+            engines_of(given["algorithm"])
+    except LambethError as error:
+        raise Usage(error.message) from error
+    if options.scheduler:
+        given["executor"] = stack.enter_context(_client(options.scheduler))
+    return Request.of(**given)
+
+
+def _client(address: str) -> Value:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise LambethError("--scheduler needs Dask: pip install 'lambeth[cluster]'") from None
+    return Client(address)  # type: ignore[no-untyped-call]

@@ -1,0 +1,102 @@
+"""Finding the query that `FILE [QUERY] -v VALUE` names."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ...interpreter.builtins.evaluator import Evaluator
+from ...interpreter.builtins.loading import require
+from ...interpreter.compiler.programs import Model
+from ...interpreter.expander.namespaces import Namespace as Definitions
+from ...interpreter.runtime.functions import Query
+from ...stdlib.errors import Document, LambethError, LambethWarning, suggestion
+from ...stdlib.values import Seq, Symbol, Value, Vector, realize, show, split_name
+from .options import add_common
+
+_DECLARING = re.compile(r"def.*|ns\+?|in-ns|require.*|use|import|alias|declare|load-file|query")
+_NAMESPACE = re.compile(r"[\w-]+(\.[\w-]+)*(?<!\.clj)")
+
+
+def add_program(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a program's file, or its namespace")
+    parser.add_argument("query", metavar="QUERY", nargs="?", help="by default, the last one")
+    parser.add_argument(
+        "-v", "--value", metavar="EXPR", help="the query's arguments, such as '[xs (:y table)]'"
+    )
+    add_common(parser)
+
+
+def load_model(evaluator: Evaluator, options: Namespace) -> Model:
+    """Load the program, and give its query with the argument. The evaluator must be active."""
+    path, name = Path(options.file), options.query
+    if not path.is_file() and _NAMESPACE.fullmatch(options.file):
+        require(Symbol(options.file))
+        evaluator.namespace = evaluator.namespaces.create(options.file)
+        queries = queries_in(evaluator.namespace)
+        query = queries.get(options.file.rpartition(".")[2], evaluator.last_query)
+    else:
+        query = _load_file(evaluator, path, may_be_body=name is None)
+    if name:
+        query = _named(evaluator, name, options.file)
+    if query is None:
+        raise LambethError(f"{options.file} has no query; define one with defquery")
+    for name, _ in options.data:
+        if name in evaluator.namespace.vars:
+            _warn(f"{options.file} defines {name} itself, which hides the {name} of --data")
+    if options.value is not None:
+        return Model(query, evaluator.evaluate_text(Document("<value>", options.value)))
+    if wanted := parameters_of(query):
+        _warn(f"{query.name} takes {wanted}, which is nil unless given with -v")
+    return Model(query, None)
+
+
+def _load_file(evaluator: Evaluator, path: Path, *, may_be_body: bool) -> Query | None:
+    with evaluator.loading(path) as document:
+        waiting = None
+        for form, position in evaluator.read(document):
+            # An expression waits until it is known not to be the last form.
+            if waiting:
+                evaluator.evaluate(*waiting)
+            waiting = None if is_declaration(form) else (form, position)
+            if not waiting:
+                evaluator.evaluate(form, position)
+        query = evaluator.last_query
+        if waiting and may_be_body and not (query and query.position.document is document):
+            return evaluator.query_of(*waiting)
+        if waiting:
+            evaluator.evaluate(*waiting)
+    return evaluator.last_query
+
+
+def _named(evaluator: Evaluator, name: str, file: str) -> Query:
+    value = getattr(evaluator.namespace.resolve(name), "value", None)
+    if isinstance(value, Query):
+        return value
+    known = queries_in(evaluator.namespace)
+    hint = suggestion(name, known) or f"; it has {', '.join(known) or 'none'}"
+    raise LambethError(f"{file} has no query {name}{hint}")
+
+
+def queries_in(namespace: Definitions) -> dict[str, Query]:
+    values = {name: getattr(var, "value", None) for name, var in namespace.vars.items()}
+    return {name: value for name, value in values.items() if isinstance(value, Query)}
+
+
+def parameters_of(query: Query) -> str:
+    """A query's parameters as they were written, or nothing if it has none."""
+    _, *parts = realize(query.closure.node.form) or (None,)
+    named = len(parts) > 1 and (type(parts[0]) is Symbol or (type(parts[0]) is Vector and parts[0]))
+    return show(parts[0]) if named else ""
+
+
+def is_declaration(form: Value) -> bool:
+    """Whether a form only defines or loads something."""
+    head = next(iter(form), None) if isinstance(form, Seq) else None
+    return type(head) is Symbol and bool(_DECLARING.fullmatch(split_name(head.text)[1]))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, LambethWarning, stacklevel=1)

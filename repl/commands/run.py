@@ -1,0 +1,65 @@
+"""evaluate a file from top to bottom"""
+
+from __future__ import annotations
+
+import shlex
+from argparse import ArgumentParser, Namespace
+from itertools import count
+from pathlib import Path
+
+from ...interpreter.builtins.evaluator import Evaluator
+from ...interpreter.runtime.faults import located
+from ...stdlib.values import list_of
+from ..display import displays_in, is_display, is_plot
+from ..terminal import Terminal
+from .options import add_common, give, start
+from .program import is_declaration, parameters_of, queries_in
+
+WORKSHEET = ";; gorilla-repl.fileformat"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", type=Path, help="a program, or a Gorilla worksheet")
+    parser.usage = "%(prog)s FILE [ARG ...] [options] [-- ARG ...]"
+    parser.epilog = "Any other words, and all after --, are the program's *command-line-args*."
+    parser.add_argument(
+        "--plots", metavar="FOLDER", type=Path, help="save the plots there instead of showing them"
+    )
+    add_common(parser)
+
+
+def execute(options: Namespace, terminal: Terminal) -> None:
+    evaluator, only_declares, numbers = start(options), True, count(1)
+    give(
+        evaluator, "*command-line-args*", list_of(options.arguments) if options.arguments else None
+    )
+    with evaluator.active(), evaluator.loading(options.file) as document:
+        # Gorilla prints every value, and so draws the plots inside a lazy sequence too.
+        is_worksheet = document.text.startswith(WORKSHEET)
+        for form, position in evaluator.read(document):
+            only_declares &= is_declaration(form)
+            value = evaluator.evaluate(form, position)
+            with located(position):
+                for each in displays_in(value) if is_worksheet else filter(is_display, [value]):
+                    if options.plots and is_plot(each):
+                        options.plots.mkdir(parents=True, exist_ok=True)
+                        suffix = "gif" if each.frame_seconds else "png"
+                        path = options.plots / f"{options.file.stem}-{next(numbers):02}.{suffix}"
+                        each.save(path)
+                        terminal.note(f"saved {path}")
+                    else:
+                        terminal.show(each)
+            terminal.stop_if_interrupted()
+    if only_declares:
+        _say_how_to_infer(evaluator, options, terminal)
+
+
+def _say_how_to_infer(evaluator: Evaluator, options: Namespace, terminal: Terminal) -> None:
+    data = [word for name, path in options.data for word in ("--data", f"{name}={path}")]
+    if queries := queries_in(evaluator.namespace):
+        terminal.note(f"{options.file} only defines queries. To infer one:")
+    for name, query in queries.items():
+        value = ["-v", wanted] if (wanted := parameters_of(query)) else []
+        terminal.note(
+            "  " + shlex.join(["lambeth", "infer", str(options.file), name, *data, *value])
+        )

@@ -1,0 +1,130 @@
+"""Everything that a command prints goes through here."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import signal
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO
+
+from ..interpreter.driver.progress import PROGRESS
+from ..stdlib.errors import LambethError, LambethWarning
+from ..stdlib.values import Value, show
+from .display import displays_in, is_plot
+from .progress import Progress
+
+PRINT_LENGTH = 100
+RED, YELLOW, DIM = "1;31", "1;33", "2"
+_CONTROLS = re.compile(
+    "\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def defused(text: str) -> str:
+    """Text with each character that a terminal would obey written as the language's escape."""
+    return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+class Terminal:
+    """Results go to stdout, and errors, warnings and progress to stderr."""
+
+    def __init__(self, *, debug: bool = False) -> None:
+        self.results: TextIO = sys.stdout
+        self.messages: TextIO = sys.stderr
+        self.debug = debug
+        self.interrupted = False
+        """Whether Ctrl-C was pressed. Inference catches it, to give the draws so far."""
+        self.progress = Progress(self.messages)
+
+    @contextmanager
+    def attached(self) -> Iterator[Terminal]:
+        """Take over warnings, progress, Ctrl-C, and what programs print to a terminal."""
+        with ExitStack() as stack:
+            stack.enter_context(warnings.catch_warnings())
+            warnings.simplefilter("always", LambethWarning)
+            warnings.showwarning = lambda message, *_: self.warn(str(message))
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, self._stop))
+            if self.results.isatty():
+                stack.enter_context(redirect_stdout(_Guarded(self.results, self.progress)))
+            if self.messages.isatty():
+                stack.enter_context(redirect_stderr(_Guarded(self.messages, self.progress)))
+                stack.callback(PROGRESS.reset, PROGRESS.set(self.progress))
+            yield self
+
+    def _stop(self, *_: object) -> None:
+        self.interrupted = True
+        raise KeyboardInterrupt
+
+    def stop_if_interrupted(self) -> None:
+        if self.interrupted:
+            raise KeyboardInterrupt
+
+    def show(self, value: Value) -> None:
+        """Print a value, and draw the plots in it."""
+        if not is_plot(value):
+            self.write(defused(show(value, limit=PRINT_LENGTH)) + "\n")
+        for plot in filter(is_plot, displays_in(value)):
+            columns = shutil.get_terminal_size().columns
+            text = plot.text(min(columns, 120), color=has_colour(self.results))
+            print(text, file=self.results, flush=True)
+
+    def write(self, text: str) -> None:
+        """Print results. A pipe or a file gets them unchanged."""
+        self.results.write(defused(text) if self.results.isatty() else text)
+        self.results.flush()
+
+    def note(self, text: str) -> None:
+        self._say(defused(text))
+
+    def warn(self, text: str) -> None:
+        self._say(f"{self._coloured('warning:', YELLOW)} {defused(' '.join(text.split()))}")
+
+    def report(self, error: LambethError) -> None:
+        from .faults import describe
+
+        if isinstance(error.__cause__, BrokenPipeError):
+            raise error.__cause__
+        if self.debug:
+            self.note("".join(traceback.format_exception(error)))
+        where = defused(f"{error.position}: ") if error.position else ""
+        self._say(f"{where}{self._coloured('error:', RED)} {defused(error.message)}")
+        for line in describe(error):
+            self.note(line)
+
+    def _coloured(self, text: str, colour: str) -> str:
+        return f"\x1b[{colour}m{text}\x1b[0m" if has_colour(self.messages) else text
+
+    def _say(self, line: str) -> None:
+        self.results.flush()
+        self.progress.erase()
+        print(line, file=self.messages, flush=True)
+
+
+def has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+class _Guarded:
+    """A terminal as a program sees it: whatever is printed stays text."""
+
+    def __init__(self, stream: TextIO, progress: Progress) -> None:
+        self._stream = stream
+        self._progress = progress
+
+    def write(self, text: str) -> int:
+        self._progress.erase()
+        self._stream.write(defused(text))
+        return len(text)
+
+    def isatty(self) -> bool:
+        """So that Python libraries do not try to colour what they print."""
+        return False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)

@@ -11,7 +11,7 @@ from ...stdlib.context import current_run
 from ...stdlib.distributions import Distribution, Scalar, as_distribution
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.registry import primitive_of
-from ...stdlib.values import Value, iterate, lazily, realize, sequence_of
+from ...stdlib.values import Slice, Value, Vector, iterate, lazily, realize, sequence_of
 from ..runtime.functions import Closure, Place, Query, python_name
 from ..runtime.loops import bounded
 from ..syntax import tree
@@ -266,6 +266,10 @@ class Direct:
         destination(load(result))
 
     def rows(self, sources: list[ast.expr]) -> ast.expr:
+        constants = [known(source) for source in sources]
+        if all(isinstance(each, Vector | Slice) and len(each) <= 10_000 for each in constants):
+            table = constants[0] if len(sources) == 1 else zip(*constants, strict=False)
+            return self.module.constant(tuple(table))
         if self.limited:
             return call(self.module.constant(bounded), *sources)
         iterators = [call(self.module.constant(iterate), source) for source in sources]

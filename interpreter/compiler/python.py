@@ -316,4 +316,6 @@ def _without_constants(op: ast.boolop, values: list[ast.expr]) -> ast.expr:
         elif bool(constant) == isinstance(op, ast.Or):
             kept.append(value)
             break
+    if len(kept) > 1 and known(kept[-1]) is isinstance(op, ast.And) and type(kept[-2]) is ast.Compare:
+        kept.pop()
     return kept[0] if len(kept) == 1 else ast.BoolOp(op, kept)

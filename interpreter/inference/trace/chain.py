@@ -12,14 +12,14 @@ for traces of n and n' choices, where the one is the move that redraws everythin
 
 from __future__ import annotations
 
-from math import log
+from math import exp, log1p
 from typing import Any
 
 from ....stdlib.numeric import INF
 from ....stdlib.registry import Effect
 from ....stdlib.values import Value
 from ....stdlib.weights import LogWeight
-from ...runtime.pauses import ADDRESS, DISTRIBUTION, LOG_WEIGHT, RESULT, Pause
+from ...runtime.pauses import DISTRIBUTION, LOG_WEIGHT, RESULT, Pause
 from ...syntax.tree import Site
 from .base import Runner
 
@@ -36,9 +36,7 @@ class Chain:
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.choices: list[Choice] = []
-        self.weights: list[Any] = []
-        """What the run observed before each choice, and after the last."""
-        self.end: Pause = ()
+        self.end: Pause = (None, None, None, 0.0)
         self.failure: Site | None = None
         """Where the last run of weight zero stopped."""
         self.log_joint: Any = 0.0
@@ -46,6 +44,11 @@ class Chain:
         """The power to which the observed weight is raised."""
         hidden = runner.model.effect & (Effect.RANDOM | Effect.EFFECTFUL)
         self._credit = -INF if hidden else 0.0
+
+    @property
+    def log_weight(self) -> Any:
+        """All that the run observed."""
+        return sum([choice[0][LOG_WEIGHT] for choice in self.choices], self.end[LOG_WEIGHT])
 
     def begin(self) -> None:
         """Find a first run that has any weight."""
@@ -61,74 +64,80 @@ class Chain:
         """
         runner, choices = self.runner, self.choices
         run, count = runner.run, len(choices)
+        leftovers: dict[Any, list[Choice]] | None = None
         if index == RESTART:
             fresh: list[Choice] = []
-            pause = runner.start(run)
-            at = count
+            observed = self.log_weight
+            # A running sum would never lose the rounding error of a very unlikely first run.
+            self.log_joint = sum([choice[2] for choice in choices], observed)
+            pause, gain = runner.start(run), self.end[3] - observed
+            index, at, check_at, leftovers = 0, count, 0, {}
         else:
             pause = choices[index][0]
             fresh = [(pause, value, score)]
-            pause = pause[0](run, pause, value)
+            pause, gain = pause[0](run, pause, value), 0.0
             at = index + 1
-        weights = [pause[3]]
-        leftovers: dict[Any, list[Choice]] | None = None
-        stop, check_at = count, at + 1 if self._credit >= 0 else 0
+            check_at = at + 1 if self._credit >= 0 else 0
+            self._credit += 0.02
         while pause[0]:
             # While the two runs keep in step, the matching old choice is simply the next one.
-            if at < count and (old := choices[at])[0][1] == pause[1]:
+            if at < count and choices[at][0][1] == pause[1]:
+                before, value, score = choices[at]
+                gain += pause[3] - before[3]
                 at += 1
             else:
                 if leftovers is None:
-                    leftovers, at, check_at = _by_address(choices[at:]), count, 0
-                old = queue.pop() if (queue := leftovers.get(pause[1])) else _NO_CHOICE
-            distribution, before = pause[2], old[0][2]
-            if distribution is before and distribution.family is not None:
-                value = old[1]
-                fresh.append((pause, value, old[2]))
-            elif distribution.family == before.family is not None:
-                value = old[1]
-                score = distribution.score(value)
-                if not score > -INF:
+                    leftovers, check_at = {}, 0
+                    for choice in reversed(choices[at:]):
+                        leftovers.setdefault(choice[0][1], []).append(choice)
+                        gain -= choice[0][3]
+                    at = count
+                queue = leftovers.get(pause[1])
+                before, value, score = queue.pop() if queue else _NO_CHOICE
+                gain += pause[3]
+            distribution = pause[2]
+            if distribution.family is None or distribution.family != before[2].family:
+                value, score = distribution.sample(runner.source), None
+            elif distribution is not before[2]:
+                log_ratio -= score
+                if not (score := distribution.score(value)) > -INF:
                     return False
-                log_ratio += score - old[2]
-                fresh.append((pause, value, score))
-            else:
-                value = distribution.sample(runner.source)
-                fresh.append((pause, value, None))
+                log_ratio += score
+            fresh.append((pause, value, score))
             if at == check_at:
-                if value is old[1] and self._rejoins(pause, old[0], count - at):
-                    stop, pause = at, self.end
+                if score is not None and self._rejoins(pause, before, count - at):
+                    pause = self.end
                     break
                 check_at = 2 * at - index if self._credit >= 0 else 0
             pause = pause[0](run, pause, value)
-            weights.append(pause[3])
-        if pause[3] == -INF:
-            self.failure = pause[RESULT]
-            return False
+        else:
+            if pause[3] == -INF:
+                self.failure = pause[RESULT]
+                return False
+            gain += pause[3] - self.end[3]
+            while at < count:
+                gain -= choices[at][0][3]
+                at += 1
 
-        observed = slice(index + 1, stop if pause is self.end else None)
-        gain = sum(weights) - sum(self.weights[observed])
-        log_ratio += gain if self.temperature == 1 else float(gain) * self.temperature
-        replaced = slice(max(index, 0), stop)
-        if (growth := len(fresh) - stop + replaced.start) != 0:
-            log_ratio -= log(1 + growth / (count + 1))
-        self._credit += 0.02
-        if not (log_ratio >= 0 or log_ratio > log(runner.source.uniform())):
-            return False
-        self._accept(replaced, fresh, gain)
-        self.weights[observed] = weights
-        self.end = pause
-        return True
+        log_ratio += gain if self.temperature == 1.0 else float(gain) * self.temperature
+        if growth := index + len(fresh) - at:
+            log_ratio -= log1p(growth / (count + 1))
+        if log_ratio >= 0.0 or (log_ratio > -40.0 and exp(log_ratio) > runner.source.uniform()):
+            self._accept(index, at, fresh, gain)
+            self.end = pause
+            return True
+        return False
 
-    def _accept(self, replaced: slice, fresh: list[Choice], gain: LogWeight) -> None:
-        for position, (pause, value, score) in enumerate(fresh):
+    def _accept(self, start: int, stop: int, fresh: list[Choice], gain: LogWeight) -> None:
+        for choice in self.choices[start:stop]:
+            gain -= choice[2]
+        self.choices[start:stop] = fresh
+        for pause, value, score in fresh:
             if score is None:
                 score = pause[DISTRIBUTION].score(value)
-                fresh[position] = pause, value, score
+                self.choices[start] = pause, value, score
             gain += score
-        for choice in self.choices[replaced]:
-            gain -= choice[2]
-        self.choices[replaced] = fresh
+            start += 1
         self.log_joint += gain
 
     def _rejoins(self, new: Pause, old: Pause, saving: int) -> bool:
@@ -143,14 +152,6 @@ class _Nothing:
 
 
 _NO_CHOICE: Choice = ((None, None, _Nothing), object(), None)
-
-
-def _by_address(choices: list[Choice]) -> dict[Any, list[Choice]]:
-    """Each address's choices, the earliest last."""
-    queues: dict[Any, list[Choice]] = {}
-    for choice in reversed(choices):
-        queues.setdefault(choice[0][ADDRESS], []).append(choice)
-    return queues
 
 
 def _same(new: tuple[Any, ...], old: tuple[Any, ...], depth: int) -> bool:

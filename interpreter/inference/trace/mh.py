@@ -47,7 +47,7 @@ class LMH(TraceJob):
     def advance(self, count: int, thin: int = 1) -> Draws:
         chain, step, ends = self.chain, self.step, []
         with self.running():
-            if not chain.end:
+            if not self.search.found:
                 chain.begin()
                 self.best = chain.log_joint, chain.end
             for _ in range(count * thin):

@@ -43,7 +43,8 @@ def memo_key(table: MemoTable, *arguments: Value) -> Hashable:
 @define("%recall", effect=Effect.MEMORY, inline=True)
 def recall(key: Hashable) -> Value:
     """The remembered value, or %missing."""
-    return current_run().memory.find(key)
+    memory = current_run().memory
+    return memory.top.get(key, MISSING) if memory.below is None else memory.find(key)
 
 
 @define("%enter-memo", effect=Effect.MEMORY)

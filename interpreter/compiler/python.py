@@ -15,11 +15,13 @@ from typing import Any
 
 from ...stdlib import numeric
 from ...stdlib.errors import LambethError
-from ...stdlib.values import MISSING, Value
+from ...stdlib.values import MISSING, Value, Vector
 from ..runtime.functions import Place, Unit
 
 Block = list[ast.stmt]
 _LOAD, _STORE = ast.Load(), ast.Store()
+_FROZEN = (ModuleType, Vector)
+"""Constants whose attributes are constants too."""
 _OPERATORS: dict[type, Callable[..., Value]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
     ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Not: operator.not_,
@@ -269,14 +271,14 @@ class _Filler:
                 return self.fold(ast.BoolOp(ast.And(), [self.fold(h) for h in halves]))  # type: ignore[misc]
             case ast.BoolOp(op, values):
                 return _without_constants(op, values)
-            case ast.Attribute(value, name) if isinstance(known(value), ModuleType):
+            case ast.Attribute(value, name) if _has_frozen(known(value), name):
                 return self.module.constant(getattr(known(value), name))
             case ast.Call(function, arguments, []):
                 return self.called(node, known(function), arguments)
         return node
 
     def called(self, node: ast.Call, function: Value, arguments: list[ast.expr]) -> ast.AST:
-        if function is type or function is isinstance:
+        if function is type or function is isinstance or function is len:
             return self.computed(node, function, *arguments)
         if getattr(function, "__module__", None) == numeric.__name__:
             result = self.computed(node, function, *arguments)
@@ -300,6 +302,10 @@ class _Filler:
             return node
 
 
+def _has_frozen(value: Value, attribute: str) -> bool:
+    return isinstance(value, _FROZEN) and hasattr(value, attribute)
+
+
 class Shortcut:
     """Stands for a function of no arguments whose value the compiled code already has at hand."""
 
@@ -316,6 +322,10 @@ def _without_constants(op: ast.boolop, values: list[ast.expr]) -> ast.expr:
         elif bool(constant) == isinstance(op, ast.Or):
             kept.append(value)
             break
-    if len(kept) > 1 and known(kept[-1]) is isinstance(op, ast.And) and type(kept[-2]) is ast.Compare:
+    if (
+        len(kept) > 1
+        and known(kept[-1]) is isinstance(op, ast.And)
+        and type(kept[-2]) is ast.Compare
+    ):
         kept.pop()
     return kept[0] if len(kept) == 1 else ast.BoolOp(op, kept)

@@ -262,7 +262,9 @@ def get(collection: Value, key: Value, default: Value = None) -> Value:
 def _conj(items: Value, item: Value) -> Value:
     if type(items) is Vector and len(items.tail) < WIDTH:
         return Vector(items.tail + (item,), items.tree)  # noqa: RUF005 (unpacking is slower)
-    return items.conj(item) if type(items) is Set else _conj_any(items, item)
+    if type(items) is Set and items.below is None and type(item) is int and item in items.top:
+        return items
+    return _conj_any(items, item)
 
 
 def _conj_any(collection: Value, item: Value) -> Value:

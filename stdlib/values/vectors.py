@@ -141,14 +141,15 @@ def _with_leaf(tree: Tree | None, leaf: Items) -> Tree:
     size, shift, root = tree or (0, BITS, ())
     if size == WIDTH << shift:
         shift, root = shift + BITS, (root,)
+    return size + WIDTH, shift, _extended(root, shift, size, leaf)
 
-    def extended(node: Items, level: int) -> Items:
-        if level == 0:
-            return leaf
-        slot = (size >> level) & MASK
-        return (*node[:slot], extended(node[slot] if slot < len(node) else (), level - BITS))
 
-    return size + WIDTH, shift, extended(root, shift)
+def _extended(node: Items, shift: int, index: int, leaf: Items) -> Items:
+    if shift == BITS:
+        return (*node, leaf)
+    slot = (index >> shift) & MASK
+    last = node[slot] if slot < len(node) else ()
+    return (*node[:slot], _extended(last, shift - BITS, index, leaf))
 
 
 def _without_leaf(node: Items, shift: int) -> Items:

@@ -27,6 +27,7 @@ Choice = tuple[Pause, Value, Any]
 """The pause before a choice, its value, and its log density (None until the move is accepted)."""
 
 RESTART = -1
+_NEVER = -INF
 _LIVE = LOG_WEIGHT + 1
 
 
@@ -96,13 +97,14 @@ class Chain:
                 before, value, score = queue.pop() if queue else _NO_CHOICE
                 gain += pause[3]
             distribution = pause[2]
-            if distribution.family is None or distribution.family != before[2].family:
-                value, score = distribution.sample(runner.source), None
-            elif distribution is not before[2]:
-                log_ratio -= score
-                if not (score := distribution.score(value)) > -INF:
-                    return False
-                log_ratio += score
+            if distribution is not before[2]:
+                if (family := distribution.family) == before[2].family and family is not None:
+                    log_ratio -= score
+                    if not (score := distribution.score(value)) > _NEVER:
+                        return False
+                    log_ratio += score
+                else:
+                    value, score = distribution.sample(runner.source), None
             fresh.append((pause, value, score))
             if at == check_at:
                 if score is not None and self._rejoins(pause, before, count - at):
@@ -111,7 +113,7 @@ class Chain:
                 check_at = 2 * at - index if self._credit >= 0 else 0
             pause = pause[0](run, pause, value)
         else:
-            if pause[3] == -INF:
+            if pause[3] == _NEVER:
                 self.failure = pause[RESULT]
                 return False
             gain += pause[3] - self.end[3]

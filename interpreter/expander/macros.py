@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...stdlib.errors import LambethError
 from ...stdlib.registry import Library
 from ...stdlib.values import (
     Keyword,
@@ -180,3 +181,10 @@ def for_(expander: Expander, bindings: Value, body: Value) -> Value:
 def doseq(expander: Expander, bindings: Value, *body: Value) -> Value:
     """`(doseq [x xs ...] body ...)` runs the body as `for` would, at once, and gives nil."""
     return form("do", _comprehension(expander, bindings, form("do", *body)), None)
+
+
+@define("%one-binding")
+def one_binding(binding: Value) -> Value:
+    if type(binding) is not Vector or len(binding) != 2:
+        raise LambethError(f"this takes a vector of one name and one value, not {brief(binding)}")
+    return binding

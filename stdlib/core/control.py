@@ -7,6 +7,7 @@ from collections.abc import Callable
 from ..errors import LambethError
 from ..registry import Effect, Library
 from ..values import MISSING, Lazy, Reduced, Seq, Value, as_seq, brief, equal
+from .exceptions import lineage
 
 define = Library("clojure.core")
 define.constant("%missing", MISSING, "")
@@ -81,8 +82,7 @@ def catches(error: Exception, name: str) -> bool:
     if isinstance(error, Thrown):
         return False
     name = name.rpartition(".")[2]
-    general = name in ("Throwable", "Exception", "RuntimeException", "Object")
-    return general or name == getattr(error, "java_class", type(error).__name__)
+    return name == type(error).__name__ or any(each.endswith(f".{name}") for each in lineage(error))
 
 
 @define("%no-match")

@@ -176,6 +176,39 @@ class Stream(Seq):
         return self._start.__copy__()  # type: ignore[attr-defined,no-any-return]
 
 
+class Joined(Seq):
+    """`concat` of two sequences. However deeply joins nest, walking them takes no stack."""
+
+    __slots__ = ("left", "right")
+
+    def __init__(self, left: Seq, right: Seq) -> None:
+        self.left = left
+        self.right = right
+
+    def cell(self) -> Cell | None:
+        while True:
+            left = self.left.force() if type(self.left) is Lazy else self.left
+            if type(left) is Joined:
+                self.left, self.right = left.left, _join(left.right, self.right)
+            elif (cell := left.cell()) is not None:
+                return (
+                    cell
+                    if self.right is EMPTY
+                    else Cons(cell.first, _join(cell.rest(), self.right))
+                )
+            elif self.right is EMPTY:
+                return None
+            else:
+                self.left, self.right = self.right, EMPTY
+
+    def __iter__(self) -> Iterator[Value]:
+        return _walk(self)
+
+
+def _join(left: Seq, right: Seq) -> Seq:
+    return left if right is EMPTY else right if left is EMPTY else Joined(left, right)
+
+
 def lazily(items: Iterable[Value]) -> Stream:
     """A lazy sequence of an iterator's items."""
     failures: list[BaseException] = []
@@ -200,16 +233,22 @@ def lazily(items: Iterable[Value]) -> Stream:
 
 
 def _walk(sequence: Value) -> Iterator[Value]:
+    later: list[Seq] = []
     while True:
         if isinstance(sequence, Cons):
             yield sequence.first
             sequence = sequence.more
         elif type(sequence) is Lazy:
             sequence = sequence.force()
+        elif type(sequence) is Joined:
+            later.append(sequence.right)
+            sequence = sequence.left
         else:
             sequence = iter(sequence)
             yield from sequence
-            return
+            if not later:
+                return
+            sequence = later.pop()
 
 
 def sequence_of(items: Sequence[Value]) -> Seq:
@@ -260,7 +299,7 @@ def as_seq(collection: Value) -> Seq:
 
 def is_lazy(collection: Value) -> bool:
     """Whether a collection's length is unknown until it has been walked."""
-    return type(collection) in (Stream, Lazy, Cons)
+    return type(collection) in (Stream, Lazy, Cons, Joined)
 
 
 def realize(collection: Value) -> Items:

@@ -20,8 +20,9 @@ WIDTH = 1 << BITS
 MASK = WIDTH - 1
 
 Items = tuple[Value, ...]
-Tree = tuple[int, int, Items]
-"""The number of items (whole leaves only), the bits that the root's level shifts by, the root."""
+Tree = tuple[int, int, Items, int]
+"""The number of items (whole leaves only), the bits that the root's level shifts by, the root, and
+how many of the first items, always fewer than all, `subvec` has cut off."""
 
 
 class Vector(Sequential):
@@ -37,11 +38,13 @@ class Vector(Sequential):
         self.tree = tree
 
     def __len__(self) -> int:
-        return len(self.tail) if self.tree is None else self.tree[0] + len(self.tail)
+        return len(self.tail) if self.tree is None else self.tree[0] - self.tree[3] + len(self.tail)
 
     def __iter__(self) -> Iterator[Value]:
         if self.tree is None:
             return iter(self.tail)
+        if self.tree[3]:
+            return map(self.__getitem__, range(len(self)))
         items: Iterable[Value] = self.tree[2]
         for _ in range(self.tree[1] // BITS):
             items = chain.from_iterable(items)
@@ -51,7 +54,7 @@ class Vector(Sequential):
         """The item at an index that is not negative."""
         if self.tree is None:
             return self.tail[index]
-        size = self.tree[0]
+        size, index = self.tree[0], index + self.tree[3]
         return self.tail[index - size] if index >= size else _leaf(self.tree, index)[index & MASK]
 
     def __call__(self, index: Value) -> Value:
@@ -85,10 +88,11 @@ class Vector(Sequential):
             return self._split().assoc(index, item)
         if self.tree is None:
             return Vector(_replaced(self.tail, 0, index, item))
-        size, shift, root = self.tree
+        size, shift, root, cut = self.tree
+        index += cut
         if index >= size:
             return Vector(_replaced(self.tail, 0, index, item), self.tree)
-        return Vector(self.tail, (size, shift, _replaced(root, shift, index, item)))
+        return Vector(self.tail, (size, shift, _replaced(root, shift, index, item), cut))
 
     def pop(self) -> Vector:
         if not self.tail:
@@ -97,9 +101,20 @@ class Vector(Sequential):
             return self._split().pop()
         if len(self.tail) > 1 or self.tree is None:
             return Vector(self.tail[:-1], self.tree)
-        size, shift, root = self.tree
-        rest = (size - WIDTH, shift, _without_leaf(root, shift)) if size > WIDTH else None
-        return Vector(_leaf(self.tree, size - 1), rest)
+        return self.part(0, len(self) - 1)
+
+    def part(self, start: int, end: int) -> Vector:
+        """The items from `start` up to `end`. A long part shares this vector's tree."""
+        if self.tree is None:
+            short = end - start <= WIDTH * WIDTH
+            return Vector(self.tail[start:end]) if short else self._split().part(start, end)
+        if end - start <= WIDTH:
+            return vector_of(map(self.__getitem__, range(start, end)))
+        size, shift, root, cut = self.tree
+        kept = (cut + end - 1) & ~MASK
+        tail = self.tail if kept == size else _leaf(self.tree, kept)
+        tree = kept, shift, _up_to(root, shift, kept - 1), cut + start
+        return Vector(tail[: cut + end - kept], tree)
 
     def _split(self) -> Vector:
         """This long flat vector as a tree. It is kept, since many runs may change the same one."""
@@ -123,7 +138,7 @@ def index_error(index: Value, size: int) -> LambethError:
 
 
 def _leaf(tree: Tree, index: int) -> Items:
-    _, shift, node = tree
+    _, shift, node, _ = tree
     while shift:
         node = node[(index >> shift) & MASK]
         shift -= BITS
@@ -138,10 +153,10 @@ def _replaced(node: Items, shift: int, index: int, item: Value) -> Items:
 
 
 def _with_leaf(tree: Tree | None, leaf: Items) -> Tree:
-    size, shift, root = tree or (0, BITS, ())
+    size, shift, root, cut = tree or (0, BITS, (), 0)
     if size == WIDTH << shift:
         shift, root = shift + BITS, (root,)
-    return size + WIDTH, shift, _extended(root, shift, size, leaf)
+    return size + WIDTH, shift, _extended(root, shift, size, leaf), cut
 
 
 def _extended(node: Items, shift: int, index: int, leaf: Items) -> Items:
@@ -152,6 +167,7 @@ def _extended(node: Items, shift: int, index: int, leaf: Items) -> Items:
     return (*node[:slot], _extended(last, shift - BITS, index, leaf))
 
 
-def _without_leaf(node: Items, shift: int) -> Items:
-    last = _without_leaf(node[-1], shift - BITS) if shift > BITS else ()
-    return (*node[:-1], last) if last else node[:-1]
+def _up_to(node: Items, shift: int, index: int) -> Items:
+    """A node without the leaves after the one that holds an index."""
+    slot = (index >> shift) & MASK
+    return (*node[:slot], _up_to(node[slot], shift - BITS, index)) if shift else node

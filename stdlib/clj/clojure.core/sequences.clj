@@ -52,3 +52,155 @@
   "The sequence that the body gives, worked out when it is first needed."
   [& body]
   `(%lazy-sequence (fn [] ~@body)))
+
+(defmacro lazy-cat
+  "The items of each collection in turn. Each is evaluated only when it is reached."
+  [& collections]
+  `(concat ~@(map (fn [xs] `(lazy-seq ~xs)) collections)))
+
+(defn pmap
+  "The same as map. To use several cores, give inference :workers."
+  [f xs & more]
+  (apply map f xs more))
+
+(defn map-indexed
+  "The sequence of f of each index and item."
+  [f xs]
+  (%collect (%walk [x xs] [i 0] (do (%yield (f i x)) (recur (inc i))) nil)))
+
+(defn mapcat
+  "The items of all the collections that f gives, as one sequence."
+  ([f xs] (for [x xs y (f x)] y))
+  ([f xs & more] (%concat-all (apply map f xs more))))
+
+(defn filterv
+  "Like filter, but eager, and gives a vector."
+  [keep? xs]
+  (vec (%collect-now (%walk [x xs] [] (do (when (keep? x) (%yield x)) (recur)) nil))))
+
+(defn remove
+  "The sequence of items that fail a test."
+  [drop? xs]
+  (filter (fn [x] (not (drop? x))) xs))
+
+(defn keep
+  "The sequence of f of each item, without the nils."
+  [f xs]
+  (for [x xs :let [y (f x)] :when (some? y)] y))
+
+(defn keep-indexed
+  "The sequence of f of each index and item, without the nils."
+  [f xs]
+  (filter some? (map-indexed f xs)))
+
+(defn take-while
+  "The items before the first that fails a test."
+  [keep? xs]
+  (%collect (%walk [x xs] [] (when (keep? x) (%yield x) (recur)) nil)))
+
+(defn drop-while
+  "The items from the first that fails a test."
+  [drop? xs]
+  (%drop-prefix (take-while drop? xs) xs))
+
+(defn split-with
+  "The items before the first that fails a test, and the rest, as a vector of two sequences."
+  [keep? xs]
+  (let [prefix (take-while keep? xs)]
+    [prefix (%drop-prefix prefix xs)]))
+
+(defn partition-by
+  "The runs of items for which f gives equal values."
+  [f xs]
+  (%partition-by-keys (map f xs) xs))
+
+(defn every?
+  "Whether all the items pass a test."
+  [pass? xs]
+  (%walk [x xs] [] (if (pass? x) (recur) false) true))
+
+(defn not-every?
+  "Whether some item fails a test."
+  [pass? xs]
+  (not (every? pass? xs)))
+
+(defn not-any?
+  "Whether no item passes a test."
+  [pass? xs]
+  (not (some pass? xs)))
+
+(defn run!
+  "Calls f on each item, for its effects."
+  [f xs]
+  (%walk [x xs] [] (if (reduced? (f x)) nil (recur)) nil))
+
+(defn iterate
+  "The endless sequence of x, (f x), (f (f x)) and so on."
+  [f x]
+  (%collect (%walk [_ (range)] [x x] (do (%yield x) (recur (f x))) nil)))
+
+(defn reductions
+  "The sequence of the values that reduce goes through."
+  ([f xs] (lazy-seq (if-let [xs (seq xs)] (reductions f (first xs) (rest xs)) (list (f)))))
+  ([f initial xs]
+   (%collect
+     (do (%yield initial)
+         (%walk [x xs] [total initial]
+           (let [total (f total x)]
+             (%yield (unreduced total))
+             (when-not (reduced? total) (recur total)))
+           nil)))))
+
+(defn tree-seq
+  "The nodes of a tree, each before its children."
+  [branch? children root]
+  (lazy-seq
+    (cons root
+          (when (branch? root)
+            (apply concat (map (fn [child] (tree-seq branch? children child)) (children root)))))))
+
+(defn random-sample
+  "The sequence of items, each kept with a probability."
+  [probability xs]
+  (filter (fn [_] (< (rand) probability)) xs))
+
+(defn %best [better? f x more]
+  (%walk [y more] [best x score (f x)]
+    (let [other (f y)]
+      (if (better? other score) (recur y other) (recur best score)))
+    best))
+
+(defn max-key
+  "The argument for which f gives the greatest number. Of several, it is the last."
+  ([f x] x)
+  ([f x & more] (%best >= f x more)))
+
+(defn min-key
+  "The argument for which f gives the least number. Of several, it is the last."
+  ([f x] x)
+  ([f x & more] (%best <= f x more)))
+
+(defn sort
+  "The items in order, by compare or by a comparator such as >. Equal items keep their order."
+  ([xs] (%sort-by-keys xs compare xs))
+  ([order xs] (if (%natural-order? order) (%sort-by-keys xs order xs) (%merge-sort order (vec xs)))))
+
+(defn sort-by
+  "The items in the order of what f gives for them. It is called once for each."
+  ([f xs] (%sort-by-keys (mapv f xs) compare xs))
+  ([f order xs]
+   (if (%natural-order? order)
+     (%sort-by-keys (mapv f xs) order xs)
+     (map second (%merge-sort (fn [[a] [b]] (order a b)) (mapv (fn [x] [(f x) x]) xs))))))
+
+(defn %merge-sort [order xs]
+  (if (< (count xs) 2)
+    (%as-sequence xs)
+    (let [half (quot (count xs) 2)]
+      (loop [left (seq (%merge-sort order (subvec xs 0 half)))
+             right (seq (%merge-sort order (subvec xs half)))
+             merged []]
+        (cond (not (and left right)) (seq (%into merged (or left right)))
+              (%before? (order (first right) (first left)))
+              (recur left (next right) (conj merged (first right)))
+              :else (recur (next left) right (conj merged (first left))))))))

@@ -1,0 +1,70 @@
+;; Places whose value changes. There is one thread, so a transaction is only its body.
+
+(defn deref
+  "The value of an atom, a ref, a delay or a var. @x is (deref x)."
+  [place]
+  (if-let [thunk (%pending place)] (%fulfil place (thunk)) (%read place)))
+
+(defn reset!
+  "Gives an atom a new value, and returns that."
+  [place value]
+  (%write place value))
+
+(defn swap!
+  "Gives an atom the value (f value args ...), and returns that."
+  ([place f] (%write place (f (%read place))))
+  ([place f a] (%write place (f (%read place) a)))
+  ([place f a b] (%write place (f (%read place) a b)))
+  ([place f a b & more] (%write place (apply f (%read place) a b more))))
+
+(defn reset-vals!
+  "Like reset!, but returns [old new]."
+  [place value]
+  [(%read place) (%write place value)])
+
+(defn swap-vals!
+  "Like swap!, but returns [old new]."
+  [place f & args]
+  [(%read place) (apply swap! place f args)])
+
+(defn compare-and-set!
+  "Gives an atom a new value if it has the old one, and says whether it did."
+  [place old value]
+  (and (= (%read place) old) (do (%write place value) true)))
+
+(def vreset! "The same as reset!, for a volatile." reset!)
+
+(def vswap! "The same as swap!, for a volatile." swap!)
+
+(def ref-set "The same as reset!, for a ref." reset!)
+
+(def alter "The same as swap!, for a ref." swap!)
+
+(def commute "The same as swap!, for a ref." swap!)
+
+(def ensure "The same as deref, for a ref." deref)
+
+(defmacro dosync
+  "Evaluates the body. An exception does not undo the changes that it has made."
+  [& body]
+  `(do ~@body))
+
+(defmacro locking
+  "Evaluates the body. There is one thread, so nothing needs a lock."
+  [lock & body]
+  `(do ~lock ~@body))
+
+(defmacro delay
+  "A place whose value is the body's, worked out when it is first read."
+  [& body]
+  `(%delay (fn [] ~@body)))
+
+(defn force
+  "The value of a delay, or any other value as it is."
+  [x]
+  (if (delay? x) @x x))
+
+(defmacro future
+  "Evaluates the body at once, and gives a place that holds its value."
+  [& body]
+  `(doto (delay ~@body) deref))

@@ -1,0 +1,247 @@
+"""Maps, sets and vectors: looking inside them, and building them in bulk."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import reduce
+from itertools import islice
+
+import numpy as np
+
+from ..errors import LambethError
+from ..registry import Library
+from ..values import (
+    EMPTY,
+    MISSING,
+    Cell,
+    Map,
+    Seq,
+    Set,
+    Value,
+    Vector,
+    as_key,
+    brief,
+    from_key,
+    is_lazy,
+    iterate,
+    lazily,
+    map_of,
+    realize,
+    sequence_of,
+    set_of,
+    vector_of,
+)
+from ..values.maps import DISGUISED_TYPES
+from ..values.vectors import WIDTH
+from .collections import assoc, conj, get, nth, rest, vec
+
+define = Library("clojure.core")
+
+
+def dict_keys(items: tuple[Value, ...]) -> Iterable[Value]:
+    """Each item's `as_key`, which most items are themselves."""
+    return items if DISGUISED_TYPES.isdisjoint(map(type, items)) else map(as_key, items)
+
+
+def as_map(value: Value) -> Map:
+    """A map, nil as an empty one, or the map of a sequence of entries."""
+    if isinstance(value, Map):
+        return value
+    if value is not None and not isinstance(value, Seq):
+        raise LambethError(f"{brief(value)} is not a map")
+    return into(Map({}), value)  # type: ignore[no-any-return]
+
+
+@define("keys")
+def keys(entries: Value) -> Cell | None:
+    """A map's keys, or nil if it has none."""
+    if isinstance(entries, Seq):
+        return lazily(map(key, entries)).cell()
+    return sequence_of(tuple(map(from_key, as_map(entries).flat()))).cell()
+
+
+@define("vals")
+def values(entries: Value) -> Cell | None:
+    """A map's values in the order of its keys, or nil if it has none."""
+    if isinstance(entries, Seq):
+        return lazily(map(val, entries)).cell()
+    return sequence_of(tuple(as_map(entries).flat().values())).cell()
+
+
+@define("key")
+def key(entry: Value) -> Value:
+    """The key of a map's entry."""
+    return entry.tail[0] if type(entry) is Vector and len(entry.tail) == 2 else nth(entry, 0)
+
+
+@define("val")
+def val(entry: Value) -> Value:
+    """The value of a map's entry."""
+    return entry.tail[1] if type(entry) is Vector and len(entry.tail) == 2 else nth(entry, 1)
+
+
+@define("contains?")
+def contains(collection: Value, key: Value) -> bool:
+    """Whether a map has a key, a set a member, or a vector an index."""
+    if isinstance(collection, Map | Set):
+        return collection.lookup(key, MISSING) is not MISSING
+    if isinstance(collection, Seq):
+        raise LambethError("contains? looks for a key; to search a sequence, use (some #{x} xs)")
+    return get(collection, key, MISSING) is not MISSING
+
+
+@define("find")
+def find(collection: Value, key: Value) -> Vector | None:
+    """The entry `[key value]` for a key, or nil."""
+    value = get(collection, key, MISSING)
+    return None if value is MISSING else Vector((key, value))
+
+
+@define("get-in")
+def get_in(collection: Value, path: Value, default: Value = None) -> Value:
+    """The value at a path of keys in nested collections, or `default`."""
+    for key in iterate(path):
+        if (collection := get(collection, key, MISSING)) is MISSING:
+            return default
+    return collection
+
+
+@define("assoc-in")
+def assoc_in(collection: Value, path: Value, value: Value) -> Value:
+    """Nested collections with a value at a path of keys. Missing levels become maps."""
+    levels = []
+    for key in realize(path) or (None,):
+        levels.append((collection, key))
+        collection = get(collection, key)
+    for level, key in reversed(levels):
+        value = (
+            level.assoc(key, value) if type(level) in (Map, Vector) else assoc(level, key, value)
+        )
+    return value
+
+
+@define("dissoc", "dissoc!")
+def dissoc(entries: Value, *keys: Value) -> Value:
+    """A map without some keys."""
+    for key in keys if entries is not None else ():
+        entries = as_map(entries).dissoc(key)
+    return entries
+
+
+@define("disj", "disj!")
+def disj(members: Value, *unwanted: Value) -> Value:
+    """A set without some members."""
+    if members is not None and not isinstance(members, Set):
+        raise LambethError(f"disj takes a set, not {brief(members)}")
+    return None if members is None else reduce(Set.disj, unwanted, members)
+
+
+@define("select-keys")
+def select_keys(entries: Value, keys: Value) -> Map:
+    """The map of only those entries whose keys are given."""
+    return map_of((k, v) for k in realize(keys) if (v := get(entries, k, MISSING)) is not MISSING)
+
+
+@define("merge")
+def merge(*maps: Value) -> Value:
+    """The entries of all the maps. For a key in several, the last one's value wins."""
+    if all(each is None for each in maps):
+        return None
+    merged = Map({}) if maps[0] is None else maps[0]
+    for each in maps[1:]:
+        if type(merged) is type(each) is Map and len(merged) <= WIDTH * len(each):
+            merged = Map(merged.flat() | each.flat())
+        else:
+            merged = conj(merged, each)
+    return merged
+
+
+@define("zipmap")
+def zipmap(keys: Value, values: Value) -> Map:
+    """The map of each key to the value in the same place."""
+    if is_lazy(keys) and is_lazy(values):
+        return map_of(realize(lazily(zip(keys, values, strict=False))))
+    return map_of(zip(iterate(keys), iterate(values), strict=False))
+
+
+@define("frequencies")
+def frequencies(collection: Value) -> Map:
+    """The map of each distinct item to the number of times that it appears."""
+    counts: Counter[Value] = Counter()
+    collection = iterate(collection)
+    while batch := tuple(islice(collection, 4096)):
+        counts.update(dict_keys(batch))
+    return Map(dict(counts))
+
+
+@define("%group-by-keys")
+def group_by_keys(keys: Value, items: Value) -> Map:
+    groups: dict[Value, list[Value]] = {}
+    for key, item in zip(dict_keys(realize(keys)), iterate(items), strict=True):
+        groups.setdefault(key, []).append(item)
+    return Map({key: vector_of(group) for key, group in groups.items()})
+
+
+@define("%into")
+def into(target: Value, source: Value) -> Value:
+    items = realize(source)
+    # Copying the target is quicker than adding one by one, unless it is much the larger.
+    if type(target) in (Vector, Set, Map) and len(target) <= WIDTH * len(items):
+        if type(target) is Vector:
+            return Vector(target.items() + items)
+        if type(target) is Set:
+            return Set(target.flat() | dict(zip(dict_keys(items), items, strict=True)))
+        if all(type(item) is Vector and len(item) == 2 for item in items):
+            return Map(target.flat() | {as_key(item.tail[0]): item.tail[1] for item in items})
+    return conj(target, *items)
+
+
+@define("empty")
+def empty(collection: Value) -> Value:
+    """An empty collection of the same kind, or nil."""
+    if hasattr(collection, "emptied"):
+        return collection.emptied()
+    if isinstance(collection, Map | Set):
+        return Map({}) if isinstance(collection, Map) else set_of(())
+    if isinstance(collection, Vector | np.ndarray):
+        return Vector()
+    return EMPTY if isinstance(collection, Seq) else None
+
+
+@define("pop", "pop!")
+def pop(stack: Value) -> Value:
+    """A vector without its last item, or a list without its first."""
+    if type(stack) is Vector or isinstance(stack, np.ndarray):
+        return vec(stack).pop()
+    if stack is not None and (not isinstance(stack, Seq) or stack.cell() is None):
+        raise LambethError(f"cannot pop {brief(stack)}")
+    return None if stack is None else rest(stack)
+
+
+@define("subvec")
+def subvec(items: Value, start: Value, end: Value = MISSING) -> Vector:
+    """The part of a vector from `start` up to `end`, or to its end."""
+    if not isinstance(items, Vector | np.ndarray):
+        raise LambethError(f"subvec takes a vector, not {brief(items)}")
+    start, end = int(+start), len(items) if end is MISSING else int(+end)
+    if not 0 <= start <= end <= len(items):
+        raise LambethError(f"{start} to {end} is out of range for {len(items)} items")
+    return vec(items).part(start, end)
+
+
+@define("replace")
+def replace(replacements: Value, collection: Value) -> Value:
+    """The items, with each that is a key of `replacements` changed to its value there."""
+    items = (get(replacements, item, item) for item in iterate(collection))
+    return vector_of(items) if type(collection) is Vector else lazily(items)
+
+
+@define("transient", "persistent!")
+def transient(collection: Value) -> Value:
+    """The collection itself: `conj!` and the like are the ordinary, persistent operations."""
+    return collection
+
+
+define("conj!")(conj)
+define("assoc!")(assoc)

@@ -1,0 +1,37 @@
+"""What `binding` has given to dynamic definitions, by their qualified names.
+
+A binding made in a run is in the run's memory, since the run may pause inside it and be copied.
+"""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+
+from ..context import RUN, current_run
+from ..values import MISSING, Marker, Value
+
+Bindings = dict[str, Value]
+
+_IN_RUN = Marker("bindings")
+_NONE: Bindings = {}
+_OUTSIDE: ContextVar[Bindings] = ContextVar("bindings", default=_NONE)
+
+
+def innermost() -> Bindings:
+    """The bindings that a new one would extend. They are replaced, never changed."""
+    run = current_run()
+    return run.memory.find(_IN_RUN, _NONE) if run.inferring else _OUTSIDE.get()
+
+
+def establish(bindings: Bindings) -> None:
+    run = current_run()
+    if run.inferring:
+        run.memory = run.memory.put(_IN_RUN, bindings)
+    else:
+        _OUTSIDE.set(bindings)
+
+
+def bound_value(name: str, default: Value = MISSING) -> Value:
+    run = RUN.get(None)
+    within = run.memory.find(_IN_RUN, _NONE) if run else _NONE
+    return within[name] if name in within else _OUTSIDE.get().get(name, default)

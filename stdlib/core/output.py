@@ -1,0 +1,102 @@
+"""Printing."""
+
+from __future__ import annotations
+
+import io
+import sys
+import time
+from typing import TextIO
+
+from ..errors import LambethError
+from ..registry import Effect, Library
+from ..values import Value, brief, show
+from .dynamic import bound_value
+from .text import finite, format_text
+
+define = Library("clojure.core", cheap=False)
+
+
+class Standard:
+    """A standard stream. It is looked up at each use, since a REPL or a notebook replaces it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"#<{self.name}>"
+
+
+_STDOUT = Standard("stdout")
+define.constant("*out*", _STDOUT, "Where printing goes. `binding` can change it.")
+define.constant("*err*", Standard("stderr"), "The standard error stream.")
+define.constant("*in*", Standard("stdin"), "Where `read-line` reads. `binding` can change it.")
+define.constant("*print-length*", None, "How many items of a collection are printed, or nil.")
+
+
+def as_stream(value: Value) -> TextIO:
+    stream = getattr(sys, value.name) if type(value) is Standard else value
+    if not hasattr(stream, "write"):
+        raise LambethError(f"{brief(value)} is not a reader or a writer")
+    return stream  # type: ignore[no-any-return]
+
+
+def output() -> TextIO:
+    """The stream that `*out*` stands for now."""
+    return as_stream(bound_value("clojure.core/*out*", _STDOUT))
+
+
+def _shown(values: tuple[Value, ...], *, readably: bool) -> str:
+    limit = bound_value("clojure.core/*print-length*", None)
+    whole = values if limit is not None else map(finite, values)
+    return " ".join(show(value, readably=readably, limit=limit) for value in whole)
+
+
+def _printers(name: str, ending: str, doc: str, *, readably: bool) -> None:
+    def as_string(*values: Value) -> str:
+        return _shown(values, readably=readably) + ending
+
+    def write(*values: Value) -> None:
+        output().write(as_string(*values))
+
+    write.__doc__, as_string.__doc__ = doc, f"The string that `{name}` would write."
+    define(name, effect=Effect.EFFECTFUL)(write)
+    define(f"{name}-str")(as_string)
+
+
+_printers("print", "", "Writes the values for people, with spaces between.", readably=False)
+_printers("println", "\n", "Like `print`, then ends the line.", readably=False)
+_printers("pr", "", "Writes the values as the reader would read them.", readably=True)
+_printers("prn", "\n", "Like `pr`, then ends the line.", readably=True)
+
+
+@define("printf", effect=Effect.EFFECTFUL)
+def printf(template: Value, *arguments: Value) -> None:
+    """Writes what `format` gives."""
+    output().write(format_text(template, *arguments))
+
+
+@define("newline", effect=Effect.EFFECTFUL)
+def newline() -> None:
+    """Ends the line."""
+    output().write("\n")
+
+
+@define("flush", effect=Effect.EFFECTFUL)
+def flush() -> None:
+    """Sends on what has been written."""
+    output().flush()
+
+
+@define("%string-stream", effect=Effect.EFFECTFUL)
+def string_stream(contents: str = "") -> io.StringIO:
+    return io.StringIO(contents)
+
+
+@define("%written", effect=Effect.EFFECTFUL)
+def written(stream: io.StringIO) -> str:
+    return stream.getvalue()
+
+
+@define("%milliseconds", effect=Effect.EFFECTFUL)
+def milliseconds() -> float:
+    return time.perf_counter() * 1000

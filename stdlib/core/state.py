@@ -1,0 +1,285 @@
+"""Places whose value changes: atoms, refs, volatiles, delays and arrays.
+
+One made in a run keeps its value in the run's memory, so copies of the run never share a change.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from itertools import islice
+from typing import Self
+
+from ..context import RUN, Run, current_run
+from ..errors import LambethError
+from ..memory import HOLDS_STATE
+from ..registry import Effect, Library
+from ..values import (
+    MISSING,
+    NUMBER_TYPES,
+    Char,
+    Keyword,
+    Map,
+    Sequential,
+    Table,
+    Value,
+    Vector,
+    brief,
+    iterate,
+    realize,
+    show,
+    truthy,
+)
+from .collections import make_map, nth
+from .conversions import as_character, as_float, truncated
+
+define = Library("clojure.core")
+STATEFUL = Effect.MEMORY | Effect.EFFECTFUL
+
+
+class Place:
+    """`value` is what it holds or, if it was made in a run, what it held at first."""
+
+    meta: Value
+
+    def __init__(self, kind: str, value: Value) -> None:
+        run = current_run()
+        self.kind = kind
+        self.value = value
+        self.in_run = run.inferring
+        self.validator: Value = None
+        self.watches = Map({})
+        if self.in_run:
+            run.memory = run.memory.put(HOLDS_STATE, True)
+
+    def read(self) -> Value:
+        run = RUN.get(None) if self.in_run else None
+        return run.memory.find(self, self.value) if run else self.value
+
+    def write(self, value: Value) -> None:
+        if self.in_run:
+            run = current_run()
+            run.memory = run.memory.put(self, value)
+        else:
+            self.value = value
+
+    def settled(self, memory: Table) -> Self:
+        """A place outside any run, with the value that this one had in a run's memory."""
+        if not self.in_run:
+            return self
+        free = copy(self)
+        free.value, free.in_run = memory.find(self, self.value), False
+        return free
+
+    def __repr__(self) -> str:
+        return f"#<{self.kind} {show(self.read(), limit=100)}>"
+
+
+def _place(value: Value) -> Place:
+    if type(value) is not Place:
+        raise LambethError(f"{brief(value)} is not an atom or a ref")
+    return value
+
+
+def _maker(name: str, kind: str, doc: str) -> None:
+    def make(value: Value, *options: Value) -> Place:
+        place, chosen = Place(kind, value), make_map(*options)
+        place.validator, place.meta = map(chosen.lookup, (Keyword("validator"), Keyword("meta")))
+        return place
+
+    make.__doc__ = doc
+    define(name, effect=Effect.MEMORY)(make)
+
+
+_maker("atom", "atom", "A place for a value, read with `@` and changed by `swap!` and `reset!`.")
+_maker("ref", "ref", "A place for a value, read with `@` and changed by `alter` and `ref-set`.")
+_maker("volatile!", "volatile", "A place for a value, changed by `vswap!` and `vreset!`.")
+
+
+@define("%read", effect=STATEFUL)
+def read(place: Value) -> Value:
+    if isinstance(place, Place):
+        return place.read()
+    if not hasattr(place, "value"):
+        raise LambethError(f"{brief(place)} is not an atom, a ref, a delay or a var")
+    return place.value
+
+
+@define("%write", effect=STATEFUL)
+def write(place: Value, value: Value) -> Value:
+    """Validators and watches are called back, so they cannot pause."""
+    old = _place(place).read()
+    if place.validator is not None and not truthy(place.validator(value)):
+        raise LambethError(f"the {place.kind}'s validator refuses {brief(value)}")
+    place.write(value)
+    for key, watch in place.watches.items() if place.watches else ():
+        watch(key, place, old, value)
+    return value
+
+
+def _outside_runs(place: Value) -> Place:
+    if current_run().inferring:
+        raise LambethError("watches and validators are set outside queries")
+    return _place(place)
+
+
+@define("add-watch", effect=STATEFUL)
+def add_watch(place: Value, key: Value, watch: Value) -> Value:
+    """Has `(watch key place old new)` called after each change of an atom or a ref."""
+    place.watches = _outside_runs(place).watches.assoc(key, watch)
+    return place
+
+
+@define("remove-watch", effect=STATEFUL)
+def remove_watch(place: Value, key: Value) -> Value:
+    """Removes the watch that was added under a key."""
+    place.watches = _outside_runs(place).watches.dissoc(key)
+    return place
+
+
+@define("set-validator!", effect=STATEFUL)
+def set_validator(place: Value, validator: Value) -> None:
+    """Makes it an error to give an atom or a ref a value that fails a test."""
+    _outside_runs(place).validator = validator
+
+
+class Pending:
+    """What a delay holds until it is forced."""
+
+    def __init__(self, thunk: Callable[[], Value]) -> None:
+        self.value = thunk
+
+    def __repr__(self) -> str:
+        return "pending"
+
+
+class Delay(Place):
+    pass
+
+
+@define("%delay", effect=Effect.MEMORY)
+def delay(thunk: Callable[[], Value]) -> Delay:
+    return Delay("delay", Pending(thunk))
+
+
+@define("delay?")
+def is_delay(x: Value) -> bool:
+    """Whether it was made by `delay`."""
+    return type(x) is Delay
+
+
+@define("%pending", effect=STATEFUL)
+def pending(place: Value) -> Value:
+    """The function that a delay has yet to call, or nil.
+
+    All runs share a delay that was made outside them, so that one is forced here, outside them too.
+    """
+    if type(place) is not Delay or type(state := place.read()) is not Pending:
+        return None
+    if place.in_run or not current_run().inferring:
+        return state.value
+    token = RUN.set(Run(current_run().random, inferring=False))
+    try:
+        return place.write(state.value())
+    finally:
+        RUN.reset(token)
+
+
+@define("%fulfil", effect=STATEFUL)
+def fulfil(place: Delay, value: Value) -> Value:
+    place.write(value)
+    return value
+
+
+@define("realized?", effect=STATEFUL)
+def is_realized(x: Value) -> bool:
+    """Whether a delay or a `lazy-seq` has been worked out."""
+    return type(x.read()) is not Pending if type(x) is Delay else getattr(x, "thunk", None) is None
+
+
+class Array(Sequential):
+    """A Java array: a place that holds a vector, and converts what is put into it."""
+
+    def __init__(self, items: Vector, convert: Callable[[Value], Value]) -> None:
+        self.value = Place("array", items)
+        self.convert = convert
+
+    def __iter__(self) -> Iterator[Value]:
+        return iterate(self.value.read())
+
+    def __len__(self) -> int:
+        return len(self.value.read())
+
+    def lookup(self, index: Value, default: Value = None) -> Value:
+        return self.value.read().lookup(index, default)
+
+    def settled(self, memory: Table) -> Array:
+        free = copy(self)
+        free.value = self.value.settled(memory)
+        return free if self.value.in_run else self
+
+
+def _as_it_is(value: Value) -> Value:
+    return value
+
+
+def _array_maker(names: str, convert: Callable[[Value], Value], blank: Value) -> None:
+    def make(source: Value, fill: Value = MISSING) -> Array:
+        """A changeable array of a collection's items, or of a size, filled with one or some."""
+        if type(source) not in NUMBER_TYPES:
+            return Array(Vector(tuple(map(convert, realize(source)))), convert)
+        size = int(source)
+        if fill is MISSING or not isinstance(fill, Sequential | str):
+            return Array(Vector((blank if fill is MISSING else convert(fill),) * size), convert)
+        given = tuple(map(convert, islice(iterate(fill), size)))
+        return Array(Vector(given + (blank,) * (size - len(given))), convert)
+
+    define(*names.split(), effect=Effect.MEMORY)(make)
+
+
+_array_maker("int-array long-array short-array byte-array", truncated, 0)
+_array_maker("double-array float-array", as_float, 0.0)
+_array_maker("boolean-array", truthy, False)
+_array_maker("char-array", as_character, Char("\0"))
+_array_maker("object-array to-array", _as_it_is, None)
+
+
+@define("into-array", effect=Effect.MEMORY)
+def into_array(first: Value, collection: Value = MISSING) -> Array:
+    """`(into-array class? xs)` is a changeable array of a collection's items."""
+    return Array(Vector(realize(first if collection is MISSING else collection)), _as_it_is)
+
+
+def _array(value: Value) -> Array:
+    if type(value) is not Array:
+        raise LambethError(f"{brief(value)} is not an array; make one with double-array")
+    return value
+
+
+@define("aget", effect=STATEFUL)
+def array_get(array: Value, index: Value, *deeper: Value) -> Value:
+    """The item of an array at an index, or of nested arrays at several."""
+    item = nth(array.value.read() if type(array) is Array else array, index)
+    return array_get(item, *deeper) if deeper else item
+
+
+@define("aset", "aset-int", "aset-long", "aset-double", "aset-boolean", effect=STATEFUL)
+def array_set(array: Value, index: Value, value: Value, *more: Value) -> Value:
+    """Puts a value into an array at an index, or into nested arrays at several, and returns it."""
+    old = array_get(_array(array), index)
+    if more:
+        return array_set(old, value, *more)
+    array.value.write(array.value.read().assoc(int(index), array.convert(value)))
+    return value
+
+
+@define("alength")
+def array_length(array: Value) -> int:
+    """The number of items in an array."""
+    return len(_array(array))
+
+
+@define("aclone", effect=STATEFUL)
+def array_clone(array: Value) -> Array:
+    """A copy of an array."""
+    return Array(_array(array).value.read(), array.convert)

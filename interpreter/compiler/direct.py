@@ -224,6 +224,9 @@ class Direct:
                 return stamp(self.inline(primitive.inline[len(arguments)], *arguments), line)  # type: ignore[no-any-return]
             if isinstance(callee, ast.Constant):
                 callee = self.module.reference(callee.value)
+            elif isinstance(callee, ast.Attribute):
+                # Python would take it for a method call, which is slower and has the name's line.
+                callee = ast.NamedExpr(ast.Name("callee", ast.Store()), callee)
             return stamp(call(callee, *arguments), line)  # type: ignore[no-any-return]
 
     def loop_entry(self, node: tree.Loop) -> list[ast.expr]:

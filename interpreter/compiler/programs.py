@@ -206,9 +206,6 @@ class Model:
         hidden = self.escaping & ~(Effect.SAMPLE | Effect.OBSERVE)
         self.effect = summary.effect & ~Effect.UNKNOWN | (self.escaping if calls_them else hidden)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.query, self.argument, self.memory)
-
     @property
     def closure(self) -> Closure:
         """The query's function, with small functions inlined and constants folded."""

@@ -151,7 +151,8 @@ class Resumable(Direct):
 
     def into(self, node: Node, destination: Destination) -> None:
         if isinstance(node, tree.Call) and destination == self.returned and self.crosses(node):
-            self.block += self.invocation(node, load("caller"))
+            invocation = self.invocation(node, load("caller"))  # Its arguments may end the block.
+            self.block += invocation
         else:
             super().into(node, destination)
 

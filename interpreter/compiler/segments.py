@@ -81,7 +81,7 @@ class Layout:
 
     def _function(self, label: Label, parameters: list[str], head: Block, outermost: bool) -> None:
         self._allowance = COPIED_STATEMENTS
-        body = self._expand(label.statements, (label,))
+        body = self._expand(label.statements, (label,)) or [ast.Pass()]
         if label.kind == "jump":
             body = [ast.While(ast.Constant(True), body, [])]
         if outermost and "memory" in self.registers:

@@ -1,0 +1,45 @@
+import math
+from pathlib import Path
+
+import lambeth
+import numpy as np
+import pytest
+
+PROGRAMS = Path(__file__).parent.parent / "programs"
+
+
+def loaded(name):
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.load(PROGRAMS / name)
+    return lisp
+
+
+def test_the_towers_that_stand_are_those_that_statics_allows():
+    shifts = np.random.default_rng(1).uniform(0, 0.5, (400_000, 3))
+    # Over each joint, the centre of mass of all above must lie on the block below.
+    leans = shifts @ [[1, 0, 0], [2 / 3, 1, 0], [1 / 3, 1 / 2, 1]]
+    sound = (leans < 0.5).all(axis=1)
+    runs = 600
+    posterior = loaded("tower.clj").infer("leaning-tower", algorithm="importance", samples=runs)
+    share = sound.mean()
+    error = math.sqrt(share * (1 - share) / runs)
+    assert math.exp(posterior.log_evidence) == pytest.approx(share, abs=4 * error)
+    for level, exact in enumerate(shifts[sound].T):
+        error = exact.std() / math.sqrt(runs * share)
+        assert posterior.mean(("shifts", level)) == pytest.approx(exact.mean(), abs=4 * error)
+
+
+@pytest.mark.parametrize("name", ["bumpers", "few-bumpers"])
+def test_a_draw_holds_the_layout_that_it_was_scored_on(name):
+    lisp = loaded(f"{name}.clj")
+    for draw in lisp.infer(name, algorithm="lmh", samples=20, burn=0, chains=1).values:
+        assert len(draw["layout"]) == draw.get("size", 8)
+        lisp.define("layout", draw["layout"])
+        assert lisp.eval("(balls-in-box (simulate-world (create-world layout)))") == draw["in-box"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["bumpers", "few-bumpers"])
+def test_a_chain_fills_most_of_the_box(name):
+    posterior = loaded(f"{name}.clj").infer(name, algorithm="lmh", samples=5000, burn=0, chains=1)
+    assert max(draw["in-box"] for draw in posterior.values) >= 15

@@ -2,99 +2,235 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextvars import copy_context
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ...stdlib.data import plain_text
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
-from ...stdlib.values import Value, brief, equal
+from ...stdlib.values import Value, brief
 from ..results.answers import Answer
-from ..results.draws import Draws, concatenate
-from ..results.parts import numbers_at, path_of
+from ..results.draws import Draws
+from ..results.known import Known
+from ..results.parts import Array, Part, find
+from ..results.sampled import roots_of
 from ..runtime.boundary import from_python, to_python, within
+from . import estimates
+from .health import Health, weights_of
+from .summary import MOST_PARTS, Summary, describe, shown_parts
+
+if TYPE_CHECKING:
+    from ..compiler.programs import Model
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+
+
+def _in_context(
+    method: Callable[Concatenate[Posterior, Arguments], Returned],
+) -> Callable[Concatenate[Posterior, Arguments], Returned]:
+    """Results may hold lazy sequences and functions, which need their interpreter."""
+
+    @wraps(method)
+    def run(self: Posterior, /, *arguments: Any, **keywords: Any) -> Any:
+        return within(self.context, lambda: method(self, *arguments, **keywords))
+
+    return run
 
 
 class Posterior(Distribution):
-    """A query's posterior. It is also a distribution, which another query can sample."""
+    """A query's posterior. It is also a distribution, which another query can sample.
+
+    A `key` is a map key, an index, a predict label, or a tuple of them as a path.
+    """
 
     name = "posterior"
     family = None
+    parameters = ()
 
     def __init__(
-        self, answer: Answer, algorithm: str, engine: str, *, partial: bool = False
+        self,
+        answer: Answer,
+        algorithm: str,
+        engine: str,
+        *,
+        partial: bool = False,
+        model: Model | None = None,
     ) -> None:
         self.answer = answer
         self.algorithm = algorithm
         self.engine = engine
         self.partial = partial
-        self._context = copy_context()
+        """Whether inference was cut short."""
+        self.model = model
+        self.health = Health(answer)
+        self.context = copy_context()
+        self.extender: Callable[[int], Posterior] | None = None
+        """From the driver: goes on for so many more draws."""
 
     @cached_property
+    @_in_context
     def draws(self) -> Draws:
-        return concatenate(self.answer.chains)
+        """The results as the language's values. Closed forms are drawn from, with a fixed seed."""
+        return self.health.draws if self.answer.chains else estimates.drawn(self.answer)
 
     @cached_property
+    @_in_context
     def values(self) -> list[Any]:
-        return within(self._context, lambda: [*map(to_python, self.draws.values)])  # type: ignore[no-any-return]
+        """The result of each draw, chain after chain."""
+        return [*map(to_python, self.draws.values)]
 
     @cached_property
-    def weights(self) -> NDArray[np.float64]:
-        logs = self.draws.log_weights
-        weights = np.ones(len(self.draws)) if logs is None else np.exp(logs - logs.max())
-        return weights / weights.sum()  # type: ignore[no-any-return]
+    def weights(self) -> Array:
+        """The weight of each draw. They sum to 1."""
+        return weights_of(self.draws)
 
     @property
     def log_evidence(self) -> float | None:
         return self.answer.log_evidence
 
     @property
+    @_in_context
     def best(self) -> Any:
-        """The result of the run with the greatest joint density."""
+        """The result of the run with the greatest joint density, if the algorithm knows it."""
         best = self.draws.best
-        return best and within(self._context, lambda: to_python(best[1]))
+        return best and to_python(best[1])
 
     @property
+    @_in_context
     def diagnostics(self) -> dict[str, Any]:
-        return {**self.answer.statistics, "warnings": self.answer.warnings}
+        """`warnings`, the algorithm's statistics, and the worst `ess`, `r_hat` and `pareto_k`."""
+        return self.health.figures()
 
-    def mean(self, key: Any = None) -> float:
-        if marginal := self.answer.marginals.get(path_of(key)):
-            return marginal.moments()[0]
-        return float(self.weights @ numbers_at(self.draws, path_of(key)))
+    @cached_property
+    def roots(self) -> list[Part]:
+        """The trees in which a key is sought, in order."""
+        known: list[Part] = [Known((), self.answer.marginals)] if self.answer.marginals else []
+        if self.answer.chains:
+            return [*known, *self.health.roots]
+        return known or [*roots_of(self.draws, self.weights)]
 
-    def sd(self, key: Any = None) -> float:
-        if marginal := self.answer.marginals.get(path_of(key)):
-            return float(np.sqrt(marginal.moments()[1]))
-        deviations = numbers_at(self.draws, path_of(key)) - self.mean(key)
-        return float(np.sqrt(self.weights @ deviations**2))
+    def part(self, key: Any = None, *, whole: bool = False) -> Part:
+        """`whole` asks for its joint distribution, which marginals alone may not give."""
+        keys = () if key is None else key if isinstance(key, tuple | list) else (key,)
+        path = tuple(map(from_python, keys))
+        part = find(self.roots, path)
+        if whole and isinstance(part, Known) and part.own is None and self.answer.chains:
+            return find(self.roots[1:], path)
+        if not path and len(self.roots) > 1 and estimates.is_nil(part):
+            return self.roots[-1]
+        return part
 
-    def probability(self, value: Any) -> float:
-        wanted = from_python(value)
-        return float(self.weights @ [equal(each, wanted) for each in self.draws.values])
+    @_in_context
+    def mean(self, key: Any = None) -> Any:
+        """A number's mean, an array for a vector, or a dict for a map. True counts as 1."""
+        return estimates.each_number(self.part(key), "mean", lambda part: part.mean())
+
+    @_in_context
+    def sd(self, key: Any = None) -> Any:
+        """The standard deviation, in the shape that `mean` gives."""
+        return estimates.each_number(self.part(key), "sd", lambda part: part.sd())
+
+    @_in_context
+    def quantile(self, q: Any, key: Any = None) -> Any:
+        """The least value with probability `q` at or below it. Several `q` add a first axis."""
+        levels = estimates.levels_of(q)
+        return estimates.each_number(
+            self.part(key), "quantile", lambda part: part.quantile(levels), levels.ndim
+        )
+
+    @_in_context
+    def probability(self, value: Any, key: Any = None) -> float:
+        """The probability of a value, or that a function of the value is true."""
+        return estimates.probability(self.part(key, whole=True), from_python(value))
+
+    @_in_context
+    def marginal(self, key: Any = None) -> Distribution:
+        """One part as a distribution, which may be the prior of another query."""
+        return estimates.everywhere(self.part(key, whole=True)).distribution()
+
+    @_in_context
+    def summary(self, key: Any = None, *, warnings: bool = True) -> Summary:
+        """Estimates, small histograms and diagnostics, as text."""
+        blocks = [self._heading(), *describe(*self.shown(key, MOST_PARTS), self.health)]
+        doubts = self.health.warnings if warnings else []
+        return Summary(blocks + [f"Warning: {plain_text(each)}" for each in doubts])
+
+    def shown(self, key: Any, most: int) -> tuple[list[Part], int]:
+        """The first leaves at a key, and how many more there are."""
+        roots = self.roots[:1] if self.answer.marginals else self.roots
+        return shown_parts(roots if key is None else [self.part(key)], most)
+
+    def _heading(self) -> str:
+        answer, facts = self.answer, []
+        if answer.exact:
+            facts.append("exact")
+        elif self.health.sampled:
+            facts.append(f"{len(self.draws):,} draws")
+            if answer.markov and len(answer.chains) > 1:
+                facts[0] += f" in {len(answer.chains)} chains"
+            if self.health.ess and self.health.ess < len(self.draws) - 0.5 and not answer.markov:
+                facts.append(f"ESS {self.health.ess:,.0f}")
+        if answer.log_evidence is not None:
+            facts.append(f"log evidence {answer.log_evidence:z.{2 if self.health.sampled else 4}f}")
+        title = "Prior" if self.algorithm == "prior" else f"Posterior by {self.algorithm}"
+        lines = [f"{title} ({self.engine} engine){': ' * bool(facts)}{', '.join(facts)}"]
+        if reason := answer.statistics.get("reason"):
+            lines.append(plain_text(reason))
+        if self.partial:
+            lines.append("Partial: inference was stopped early, and these are the draws so far.")
+        return "\n".join(lines)
+
+    def extend(self, samples: int) -> Posterior:
+        """A posterior with so many more draws."""
+        if self.extender is None:
+            raise LambethError(f"this posterior by {self.algorithm} cannot be extended")
+        return self.extender(samples)
 
     def sample(self, source: Source) -> Value:
         if self.answer.draw:
             return self.answer.draw(source)
-        return self.draws.values[
-            int(np.searchsorted(self._edges, source.uniform() * self._edges[-1]))
-        ]
+        if not self.answer.chains:
+            return estimates.independent(self.roots[0], source)
+        return self.draws.values[int(self._edges.searchsorted(source.uniform()))]
 
     @cached_property
-    def _edges(self) -> NDArray[np.float64]:
-        return np.cumsum(self.weights)
+    def _edges(self) -> Array:
+        return np.cumsum(self.weights)[:-1]
 
-    def log_density(self, value: Value) -> float:
-        raise LambethError(
-            f"a sampled posterior has no density, so {brief(value)} cannot be observed"
-        )
+    def log_density(self, value: Value) -> Any:
+        if self.health.sampled:
+            raise LambethError(
+                f"a sampled posterior has no density, so {brief(value)} cannot be observed"
+            )
+        return self._joint.log_density(value)
+
+    @cached_property
+    def _joint(self) -> Distribution:
+        return self.marginal()
 
     def score(self, value: Value) -> float:
         return 0.0
 
+    def moments(self) -> tuple[float, float]:
+        return self.mean(), self.sd() ** 2
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Posterior, (self.answer, self.algorithm, self.engine), {"partial": self.partial}
+
     def __repr__(self) -> str:
-        return f"#<posterior by {self.algorithm}>"
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

@@ -97,9 +97,9 @@ def to_python(value: Value) -> Any:
     if isinstance(value, Keyword | Symbol | Char):
         return value.text
     if isinstance(value, Map):
-        return _whole({_hashable(key): to_python(item) for key, item in value.items()}, value)
+        return _whole({python_key(key): to_python(item) for key, item in value.items()}, value)
     if isinstance(value, Set):
-        return _whole(set(map(_hashable, value)), value)
+        return _whole(set(map(python_key, value)), value)
     if isinstance(value, Collection):
         items = realize(value)
         return list(items if _SAME.issuperset(map(type, items)) else map(to_python, items))
@@ -110,9 +110,12 @@ def to_python(value: Value) -> Any:
     return value
 
 
-def _hashable(value: Value) -> Any:
+def python_key(value: Value) -> Any:
+    """A value as Python can hash it."""
+    if isinstance(value, np.ndarray):
+        return tuple(map(python_key, realize(value)))
     if isinstance(value, Collection):
-        return (frozenset if isinstance(value, Map | Set) else tuple)(map(_hashable, value))
+        return (frozenset if isinstance(value, Map | Set) else tuple)(map(python_key, value))
     return to_python(value)
 
 

@@ -1,0 +1,211 @@
+"""Whether an answer can be trusted, and if not, why and what to try."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from heapq import nlargest
+from math import inf, sqrt
+from typing import Any
+
+import numpy as np
+
+from ..results.answers import Answer
+from ..results.draws import Draws, concatenate
+from ..results.mixing import HEAVY_TAIL, LONGEST_CHAIN, Mixing, drift, mixing, pareto_k
+from ..results.parts import Array
+from ..results.sampled import Sampled, roots_of
+
+HIGHEST_R_HAT = 1.05
+FEWEST_EFFECTIVE = 100
+FEWEST_ANCESTORS = 50
+_RANKED_DRAWS = 200_000
+"""Of very many parts, those that drift most are examined closely, up to so many draws in all."""
+
+
+class Health:
+    """An answer's diagnostics. A driver needs only `healthy` and `error`."""
+
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
+        self.sampled = bool(answer.chains) and not answer.exact and not answer.marginals
+        self._mixing: dict[Sampled, Mixing | None] = {}
+
+    @property
+    def healthy(self) -> bool:
+        return not self.warnings
+
+    @property
+    def error(self) -> float:
+        """The worst Monte Carlo error of any part's mean, in posterior standard deviations."""
+        return 0.0 if self.ess is None else 1 / sqrt(self.ess)
+
+    @cached_property
+    def draws(self) -> Draws:
+        return concatenate(self.answer.chains)
+
+    @cached_property
+    def weights(self) -> Array:
+        return weights_of(self.draws)
+
+    @cached_property
+    def roots(self) -> list[Sampled]:
+        return roots_of(self.draws, self.weights)
+
+    @cached_property
+    def ess(self) -> float | None:
+        """The least effective sample size of any part."""
+        if not self.sampled:
+            return None
+        if self.answer.markov:
+            return min((each.ess for _, each in self._examined), default=float(len(self.draws)))
+        ancestors = self.answer.statistics.get("effective_ancestors") or inf
+        return min(1 / float(self.weights @ self.weights), ancestors)
+
+    @cached_property
+    def r_hat(self) -> float | None:
+        return max((each.r_hat for _, each in self._examined if each.r_hat), default=None)
+
+    @cached_property
+    def pareto_k(self) -> float | None:
+        """Of the final weights, or of any that the algorithm resampled by, whichever is worse."""
+        logs = self.draws.log_weights if self.sampled else None
+        shapes = self.answer.statistics.get("pareto_k"), None if logs is None else pareto_k(logs)
+        return max((shape for shape in shapes if shape is not None), default=None)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        doubts = self._chain_doubts if self.answer.markov else self._weight_doubts
+        return [*self.answer.warnings, *(doubts() if self.sampled else ())]
+
+    def figures(self) -> dict[str, Any]:
+        own = {"ess": self.ess, "r_hat": self.r_hat, "pareto_k": self.pareto_k, "error": self.error}
+        known = {name: value for name, value in own.items() if value is not None}
+        return {**self.answer.statistics, **known, "warnings": self.warnings}
+
+    def of(self, part: Sampled) -> Mixing | None:
+        """The diagnostics of one part. None if it is constant, or has nothing to measure."""
+        if part not in self._mixing:
+            self._mixing[part] = self._measured(part) if self.sampled else None
+        return self._mixing[part]
+
+    def _measured(self, part: Sampled) -> Mixing | None:
+        if (numbers := _numbers(part)) is None:
+            return None
+        if self.answer.markov:
+            found = mixing(self.by_chain(self._filled(part, numbers)))
+            return found and found._replace(error=found.error / part.share)
+        if not numbers.min() < numbers.max():
+            return None
+        assert self.ess is not None
+        ess = self.ess * part.share
+        return Mixing(ess, float(part.sd()) / sqrt(ess) if part.numeric else inf)
+
+    def _filled(self, part: Sampled, numbers: Array) -> Array:
+        """A part that some draws lack counts there as its mean."""
+        if part.rows is None:
+            return numbers
+        filled = np.full((len(self.draws), *numbers.shape[1:]), numbers.mean(0))
+        filled[part.rows] = numbers
+        return filled
+
+    def by_chain(self, column: Array) -> Array:
+        """A column with one row for each chain, all cut to the shortest."""
+        lengths = [len(chain) for chain in self.answer.chains if len(chain)]
+        if min(lengths) == max(lengths):
+            return column.reshape(len(lengths), -1, *column.shape[1:])
+        return np.stack(
+            [each[: min(lengths)] for each in np.split(column, np.cumsum(lengths)[:-1])]
+        )
+
+    @cached_property
+    def _examined(self) -> list[tuple[Sampled, Mixing]]:
+        if not (self.sampled and self.answer.markov):
+            return []
+        blocks = [block for root in self.roots for block in root.blocks()]
+        most = max(_RANKED_DRAWS // min(len(self.draws), 4 * LONGEST_CHAIN), 4)
+        if sum(block.numbers[0].size if block.numeric else 1 for block in blocks) <= most:
+            parts = [leaf for block in blocks for leaf in block.leaves()]
+        else:
+            suspects = (each for block in blocks for each in self._drifting(block, most))
+            parts = [part for _, part in nlargest(most, suspects, key=lambda each: each[0])]
+        return [(part, found) for part in parts if (found := self.of(part))]
+
+    def _drifting(self, block: Sampled, most: int) -> Iterator[tuple[float, Sampled]]:
+        if (numbers := _numbers(block)) is None:
+            return
+        drifts = drift(self.by_chain(self._filled(block, numbers).reshape(len(self.draws), -1)))
+        for index in np.argsort(-drifts)[:most]:
+            part = block
+            for key in np.unravel_index(index, numbers.shape[1:] or (1,))[: numbers.ndim - 1]:
+                part = part.children[int(key)]
+            yield drifts[index], part
+
+    def _chain_doubts(self) -> Iterator[str]:
+        statistics, many = self.answer.statistics, len(self.answer.chains) > 1
+        others = "another algorithm (nuts for continuous choices, tempered-smc for several modes)"
+        if not self._examined:
+            if statistics.get("move_rate") == 0 and len(self.draws) > 100 and not many:
+                yield f"The chain is stuck: it never moved. Try several chains, or {others}."
+            return
+        part, worst = max(self._examined, key=lambda each: each[1].r_hat or 0)
+        if worst.r_hat == inf and len(self.draws) > 100:
+            yield (
+                f"The chains are stuck: {part.name} stays at a different value in each, so these "
+                f"estimates are not the posterior. Soften hard constraints, or try {others}."
+            )
+        elif (worst.r_hat or 0) > HIGHEST_R_HAT:
+            who = "The chains disagree" if many else "The chain's two halves disagree"
+            yield (
+                f"{who} about {part.name} (R-hat {worst.r_hat:.2f}, where 1.00 is agreement), so "
+                f"these estimates may be far off. Try more samples and a longer burn, or {others}."
+            )
+        part, worst = min(self._examined, key=lambda each: each[1].ess)
+        if worst.ess < FEWEST_EFFECTIVE:
+            yield self._too_few(f"The effective sample size of {part.name}", worst.ess) + "."
+
+    def _weight_doubts(self) -> Iterator[str]:
+        ess, shape = self.ess or 0, self.pareto_k
+        if shape is not None and shape > HEAVY_TAIL:
+            yield (
+                f"The weights are heavy-tailed (Pareto k {shape:.2f}, above {HEAVY_TAIL}): a few "
+                "runs decide the answer. The evidence may be infinite, and then there is no "
+                "posterior. Check that no likelihood grows without bound; if none does, the data "
+                "are far from the prior, so try rmh, nuts or tempered-smc."
+            )
+        if ess >= len(self.draws) / 2 > 1:
+            return
+        if self.answer.statistics.get("effective_ancestors"):
+            if ess < FEWEST_ANCESTORS:
+                yield (
+                    f"The particles have collapsed: in effect they descend from {ess:.0f} of the "
+                    "first ones, so the evidence and the estimates of early choices may be far "
+                    "off. Try more particles, or rmh, pgas or tempered-smc."
+                )
+        elif ess < FEWEST_EFFECTIVE:
+            yield self._too_few("The effective sample size", ess) + ", or smc or rmh."
+
+    def _too_few(self, subject: str, ess: float) -> str:
+        wanted = int(float(f"{len(self.draws) * 4 * FEWEST_EFFECTIVE / ess:.1g}"))
+        return (
+            f"{subject} is low: {len(self.draws):,} draws are worth {ess:.0f} independent ones, so "
+            f"estimates are rough. Try {wanted:,} samples or more"
+        )
+
+
+def weights_of(draws: Draws) -> Array:
+    logs = draws.log_weights
+    weights = np.ones(len(draws)) if logs is None else np.exp(logs - logs.max())
+    return np.asarray(weights / weights.sum())
+
+
+def _numbers(part: Sampled) -> Array | None:
+    """A part's draws. Values that are not numbers count by how common they are."""
+    if part.numeric:
+        return part.numbers
+    if part.coded is None:
+        return None
+    places = part.coded[1]
+    ranks = np.argsort(np.argsort(-np.bincount(places), kind="stable"))
+    # Rare values are pooled, or each chain would seem to differ by those that it alone has met.
+    return np.asarray(np.minimum(ranks, 3)[places])

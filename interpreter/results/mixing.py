@@ -1,0 +1,133 @@
+"""How much correlated or weighted draws are worth.
+
+R-hat and the effective sample size follow Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021),
+and the tail shape of weights follows Vehtari, Simpson, Gelman, Yao and Gabry (2024). They are here
+in NumPy because importing a library for them takes longer than most inference does.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from math import ceil, erfc, inf, log10, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from .parts import Array
+
+LONGEST_CHAIN = 8192
+"""Longer chains are ranked after thinning, and averaged in blocks for their Monte Carlo error."""
+SHORTEST_CHAIN = 4
+HEAVY_TAIL = 0.7
+
+
+class Mixing(NamedTuple):
+    ess: float
+    error: float
+    """The Monte Carlo standard error of the mean."""
+    r_hat: float | None = None
+
+
+def mixing(chains: Array) -> Mixing | None:
+    """The diagnostics of a number, given one row for each chain. None if it never varies."""
+    if not chains.min() < chains.max():
+        return None
+    if chains.shape[1] < SHORTEST_CHAIN:
+        return Mixing(len(chains), float(chains.std()) / sqrt(len(chains)))
+    # An odd stride cannot fall into step with a chain that alternates.
+    stride = ceil(chains.shape[1] / LONGEST_CHAIN) | 1
+    halves = _halves(chains.astype(float, copy=False))
+    thinned = halves[:, ::stride]
+    with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+        scores = _normal_scores(thinned)
+        folded = _normal_scores(np.abs(thinned - np.median(thinned)))
+        ess, of_mean, variance = _ess(scores), _ess(thinned), halves.var(ddof=1)
+        if stride > 1:
+            whole = halves[:, : halves.shape[1] // stride * stride]
+            blocks = whole.reshape(len(halves), -1, stride).mean(2)
+            gain = np.nan_to_num(_ess(blocks) * variance / blocks.var(ddof=1) / of_mean, nan=1)
+            ess, of_mean = min(ess * gain, 10 * halves.size), of_mean * gain
+        r_hat = max(_r_hat(scores), _r_hat(folded))
+        return Mixing(float(ess), float(np.sqrt(variance / of_mean)), r_hat)
+
+
+def drift(chains: Array) -> Array:
+    """A quick guide to which of many numbers mix worst: the share of each one's variance that lies
+    between stretches of the chains. The axes are chain, draw and number."""
+    length = max(chains.shape[1] // 8, 1)
+    stretches = chains[:, : chains.shape[1] // length * length].reshape(-1, length, chains.shape[2])
+    with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+        between = stretches.mean(1).var(0)
+        within = stretches[:, :: length // 16 + 1].var(1).mean(0)
+        return np.asarray(np.nan_to_num(between / (between + within)))
+
+
+def _halves(chains: Array) -> Array:
+    half = chains.shape[1] // 2
+    return np.concatenate([chains[:, :half], chains[:, -half:]])
+
+
+@cache
+def _normal_table() -> tuple[Array, Array]:
+    points = np.linspace(-6, 6, 2401)
+    return np.array([erfc(-point / sqrt(2)) / 2 for point in points.tolist()]), points
+
+
+def _normal_scores(draws: Array) -> Array:
+    _, places, counts = np.unique(draws, return_inverse=True, return_counts=True)
+    ranks = np.cumsum(counts) - (counts - 1) / 2
+    scores = np.interp((ranks - 3 / 8) / (draws.size + 1 / 4), *_normal_table())
+    return np.asarray(scores[places].reshape(draws.shape))
+
+
+def _r_hat(chains: Array) -> float:
+    if (chains == chains[:, :1]).all():
+        return 1.0 if chains.min() == chains.max() else inf
+    within, between = chains.var(1, ddof=1).mean(), chains.mean(1).var(ddof=1)
+    return sqrt(1 - 1 / chains.shape[1] + between / within)
+
+
+def _ess(chains: Array) -> float:
+    """The draws over their autocorrelation time, by Geyer's initial monotone sequence."""
+    length, means = chains.shape[1], chains.mean(1)
+    padded = 1 << (2 * length - 1).bit_length()
+    spectrum = np.fft.rfft(chains - means[:, None], padded)
+    covariances = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(0))[:length] / length
+    total = covariances[0] + means.var(ddof=1)
+    if not 0 < total < inf or length < 2:
+        return float(chains.size)
+    correlations = 1 - (covariances[0] * length / (length - 1) - covariances) / total
+    correlations[0] = 1
+    pairs = correlations[: length // 2 * 2].reshape(-1, 2).sum(1)
+    stop = int(np.append(pairs[:-1] <= 0, True).argmax())
+    time = 2 * np.minimum.accumulate(pairs[:stop]).sum() - 1 + max(correlations[2 * stop], 0)
+    return float(chains.size / max(time, 1 / log10(chains.size)))
+
+
+def pareto_k(log_weights: Array) -> float | None:
+    """The shape of the weights' upper tail. From 0.5 their variance is infinite, and from 1 their
+    mean. None if there are too few different weights to tell."""
+    size = min(len(log_weights) // 5, ceil(3 * sqrt(len(log_weights))))
+    if size < 20:
+        return None
+    top = np.sort(np.partition(log_weights, -size - 1)[-size - 1 :])
+    if not top[0] > -inf or np.count_nonzero(np.diff(top) > 1e-9) < size / 2:
+        return None
+    weights = np.exp(np.maximum(top - top[-1], -600))
+    excess = weights[1:] - weights[0]
+    shape = _tail_shape(excess[excess > 0]) if excess[-10] > 0 else inf
+    # Where the tail is a power law, Hill's estimate is twice as precise, and settles close calls.
+    hill = float(top[1:].mean() - top[0])
+    return min(hill, 1.0) if 0.5 < shape <= HEAVY_TAIL < hill - 0.05 else shape
+
+
+def _tail_shape(excess: Array) -> float:
+    """The generalised Pareto fit of Zhang and Stephens (2009), shrunk a little towards 0.5."""
+    size = len(excess)
+    points = 30 + int(sqrt(size))
+    spread = 1 - np.sqrt(points / (np.arange(points) + 0.5))
+    rates = 1 / excess[-1] + spread / (3 * excess[int(size / 4 + 0.5) - 1])
+    shapes = np.log1p(-rates[:, None] * excess).mean(1)
+    fits = size * (np.log(-rates / shapes) - shapes - 1)
+    rate = np.average(rates, weights=np.exp(fits - fits.max()))
+    return float((np.log1p(-rate * excess).sum() + 5) / (size + 10))

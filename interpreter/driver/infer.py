@@ -55,7 +55,9 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
         answer, partial = _sample(name, planned.made, request)
     if planned.not_staged:
         answer.statistics["not_staged"] = planned.not_staged
-    return Posterior(answer, name, planned.engine, partial=partial)
+    posterior = Posterior(answer, name, planned.engine, partial=partial, model=model)
+    posterior.warn()
+    return posterior
 
 
 def _sample(name: str, jobs: list[Job], request: Request) -> tuple[Answer, bool]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import cached_property, wraps
@@ -11,7 +12,7 @@ import numpy as np
 
 from ...stdlib.data import plain_text
 from ...stdlib.distributions import Distribution
-from ...stdlib.errors import LambethError
+from ...stdlib.errors import LambethError, LambethWarning
 from ...stdlib.random import Source
 from ...stdlib.values import Value, brief
 from ..results.answers import Answer
@@ -107,6 +108,11 @@ class Posterior(Distribution):
         """`warnings`, the algorithm's statistics, and the worst `ess`, `r_hat` and `pareto_k`."""
         return self.health.figures()
 
+    def warn(self) -> None:
+        """Issue each reason to doubt the answer as a `LambethWarning`."""
+        for message in self.diagnostics["warnings"]:
+            warnings.warn(message, LambethWarning, stacklevel=4)
+
     @cached_property
     def roots(self) -> list[Part]:
         """The trees in which a key is sought, in order."""
@@ -155,11 +161,11 @@ class Posterior(Distribution):
         return estimates.everywhere(self.part(key, whole=True)).distribution()
 
     @_in_context
-    def summary(self, key: Any = None, *, warnings: bool = True) -> Summary:
+    def summary(self, key: Any = None, *, doubts: bool = True) -> Summary:
         """Estimates, small histograms and diagnostics, as text."""
         blocks = [self._heading(), *describe(*self.shown(key, MOST_PARTS), self.health)]
-        doubts = self.health.warnings if warnings else []
-        return Summary(blocks + [f"Warning: {plain_text(each)}" for each in doubts])
+        told = self.health.warnings if doubts else []
+        return Summary(blocks + [f"Warning: {plain_text(each)}" for each in told])
 
     def shown(self, key: Any, most: int) -> tuple[list[Part], int]:
         """The first leaves at a key, and how many more there are."""

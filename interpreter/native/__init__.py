@@ -38,6 +38,8 @@ scalars or vectors of `vector_width()` lanes; a scalar that meets a vector is br
 
 A `Routine` is called from Python, or passed to a driver, which reaches it through a pointer and so
 is not compiled again for each model. Routines do not pickle. Ctrl-C waits for a call to return.
+
+`emitter` drives a `Builder` from the graph's nodes, arranged in the loops and writes of `steps`.
 """
 
 from .builder import Builder, Module

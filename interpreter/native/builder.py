@@ -26,6 +26,12 @@ from .storage import (
 )
 from .values import Operand, Pointer, Value, literal, llvm_type, wider
 
+LARGE_MODULE = 8000
+"""Past so many instructions, LLVM picks each one's code alone and keeps values on the stack. That
+runs about as fast as a tape would, and compiles in linear time."""
+_LONGEST_BLOCK = 256
+"""Even then, LLVM's time is quadratic in the length of a block."""
+
 
 class Module:
     """Functions that are compiled together."""
@@ -56,9 +62,9 @@ class Module:
     def __str__(self) -> str:
         return "\n".join([*self._declarations, *map(str, self.functions)])
 
-    def compile(self, *, quick: bool = False) -> dict[str, Routine]:
-        """The exported functions. `quick` compiles several times faster, to slower code."""
-        engine = load(str(self), quick=quick)
+    def compile(self) -> dict[str, Routine]:
+        """The exported functions."""
+        engine = load(str(self), quick=sum(map(len, self.functions)) > LARGE_MODULE)
         return {
             code.name: Routine(
                 engine.get_function_address(code.name), code.signature, (engine, self.kept)
@@ -112,7 +118,10 @@ class Builder:
         self._lines.append(instruction)
 
     def write(self, instruction: str) -> str:
-        name = f"%v{next(self._numbers)}"
+        number = next(self._numbers)
+        if number % _LONGEST_BLOCK == 0:
+            self.place(self.label())
+        name = f"%v{number}"
         self._lines.append(f"{name} = {instruction}")
         return name
 

@@ -75,7 +75,8 @@ def load(text: str, *, quick: bool = False) -> Any:
     passes = llvm.create_new_module_pass_manager()
     passes.add_always_inliner_pass()
     passes.add_sroa_pass()
-    passes.add_simplify_cfg_pass()
+    if not quick:
+        passes.add_simplify_cfg_pass()
     passes.add_dead_code_elimination_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
     engine = llvm.create_mcjit_compiler(module, machine)

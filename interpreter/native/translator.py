@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import inspect
 import operator
 import textwrap
@@ -208,7 +209,7 @@ class _Translation:
             value = function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
         else:
             scope = function.__globals__
-            value = scope[name] if name in scope else function.__builtins__[name]
+            value = scope[name] if name in scope else getattr(builtins, name)
         return self.code.table(value) if isinstance(value, np.ndarray) else value
 
     def assign(self, target: ast.expr, value: Any) -> None:

@@ -20,3 +20,21 @@ def __getattr__(name: str) -> Any:
     from .interpreter.report.posterior import Posterior
 
     return Posterior
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext lambeth` adds the `%%lambeth` magic."""
+    from .repl.notebook import register
+
+    register(shell)
+
+
+def _read_embedded(reader: Any, _: str) -> Any:
+    """`#lambeth FORM` embeds a query in a Hy program."""
+    from .repl.embedding import read_embedded
+
+    return read_embedded(reader)
+
+
+_hy_reader_macros = {"lambeth": _read_embedded}
+"""What Hy's `(require lambeth :readers [lambeth])` looks in."""

@@ -42,8 +42,7 @@ def _execute(options: argparse.Namespace, terminal: Terminal) -> int:
         options.parser.error(str(error))
     except LambethError as error:
         terminal.report(error)
-        return FAULT
-    return 0
+    return FAULT if terminal.failed else 0
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:

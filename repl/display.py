@@ -1,4 +1,7 @@
-"""Values that are made to be looked at: plots, tables, posteriors and traces."""
+"""Values that are made to be looked at: plots, tables, posteriors and traces.
+
+None of them exists until its module has been imported, so telling them apart imports nothing.
+"""
 
 from __future__ import annotations
 
@@ -7,22 +10,31 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, TypeGuard
 
+from ..interpreter.syntax.vars import Var
 from ..stdlib.values import Map, Sequential, Value
+from .printing import PRINT_LENGTH
 
 if TYPE_CHECKING:
+    from ..interpreter.report.posterior import Posterior
     from ..stdlib.plots import Plot
 
-_ITEMS, _DEPTH = 100, 3
+_DEPTH = 3
 
 
 def is_plot(value: Value) -> TypeGuard[Plot]:
-    # There is no plot until their module is imported, and importing it would slow start-up.
-    plots = sys.modules.get("lambeth.stdlib.plots")
-    return plots is not None and isinstance(value, plots.Plot)
+    return _is_instance(value, "lambeth.stdlib.plots", "Plot")
+
+
+def is_posterior(value: Value) -> TypeGuard[Posterior]:
+    return _is_instance(value, "lambeth.interpreter.report.posterior", "Posterior")
+
+
+def _is_instance(value: Value, module: str, kind: str) -> bool:
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], kind))
 
 
 def is_display(value: Value) -> bool:
-    return hasattr(type(value), "_repr_html_") or hasattr(type(value), "summary")
+    return hasattr(type(value), "_repr_html_") or is_posterior(value)
 
 
 def displays_in(value: Value, depth: int = _DEPTH) -> Iterator[Value]:
@@ -30,5 +42,11 @@ def displays_in(value: Value, depth: int = _DEPTH) -> Iterator[Value]:
     if is_display(value):
         yield value
     elif depth and isinstance(value, Sequential | Map):
-        for item in islice(value, _ITEMS):
+        for item in islice(value, PRINT_LENGTH):
             yield from displays_in(item, depth - 1)
+
+
+def doubts_about(value: Value) -> list[str]:
+    """The warnings of a posterior, or of a definition that holds one."""
+    held = getattr(value, "value", None) if type(value) is Var else value
+    return list(held.diagnostics["warnings"]) if is_posterior(held) else []

@@ -16,11 +16,12 @@ from typing import Any, TextIO
 from ..interpreter.driver.progress import PROGRESS
 from ..stdlib.errors import LambethError, LambethWarning
 from ..stdlib.values import Value, show
-from .display import displays_in, is_plot
+from .display import displays_in, doubts_about, is_plot, is_posterior
+from .printing import laid_out, whole
 from .progress import Progress
 
-PRINT_LENGTH = 100
-RED, YELLOW, DIM = "1;31", "1;33", "2"
+PLOT_WIDTH = 120
+RED, YELLOW = "1;31", "1;33"
 _CONTROLS = re.compile(
     "\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
@@ -40,21 +41,32 @@ class Terminal:
         self.debug = debug
         self.interrupted = False
         """Whether Ctrl-C was pressed. Inference catches it, to give the draws so far."""
+        self.failed = False
+        self.warned: set[str] = set()
         self.progress = Progress(self.messages)
+
+    def start_afresh(self) -> None:
+        self.interrupted = self.failed = False
+        self.warned.clear()
 
     @contextmanager
     def attached(self) -> Iterator[Terminal]:
         """Take over warnings, progress, Ctrl-C, and what programs print to a terminal."""
         with ExitStack() as stack:
-            stack.enter_context(warnings.catch_warnings())
-            warnings.simplefilter("always", LambethWarning)
-            warnings.showwarning = lambda message, *_: self.warn(str(message))
+            stack.enter_context(self.showing_warnings())
             stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, self._stop))
             if self.results.isatty():
                 stack.enter_context(redirect_stdout(_Guarded(self.results, self.progress)))
             if self.messages.isatty():
                 stack.enter_context(redirect_stderr(_Guarded(self.messages, self.progress)))
                 stack.callback(PROGRESS.reset, PROGRESS.set(self.progress))
+            yield self
+
+    @contextmanager
+    def showing_warnings(self) -> Iterator[Terminal]:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", LambethWarning)
+            warnings.showwarning = lambda message, *_: self.warn(str(message))
             yield self
 
     def _stop(self, *_: object) -> None:
@@ -65,14 +77,22 @@ class Terminal:
         if self.interrupted:
             raise KeyboardInterrupt
 
-    def show(self, value: Value) -> None:
+    def show(self, value: Value, *, in_full: bool = False) -> None:
         """Print a value, and draw the plots in it."""
-        if not is_plot(value):
-            self.write(defused(show(value, limit=PRINT_LENGTH)) + "\n")
+        columns = shutil.get_terminal_size().columns
+        if is_posterior(value):
+            self.write(f"{value.summary(warnings=False)}\n")
+        elif not is_plot(value):
+            width = columns if self.results.isatty() else sys.maxsize
+            self.write(defused(whole(value) if in_full else laid_out(value, width)) + "\n")
         for plot in filter(is_plot, displays_in(value)):
-            columns = shutil.get_terminal_size().columns
-            text = plot.text(min(columns, 120), color=has_colour(self.results))
+            text = plot.text(min(columns, PLOT_WIDTH), color=has_colour(self.results))
             print(text, file=self.results, flush=True)
+        self.warn_about(value)
+
+    def warn_about(self, value: Value) -> None:
+        for doubt in doubts_about(value):
+            self.warn(doubt)
 
     def write(self, text: str) -> None:
         """Print results. A pipe or a file gets them unchanged."""
@@ -83,13 +103,16 @@ class Terminal:
         self._say(defused(text))
 
     def warn(self, text: str) -> None:
-        self._say(f"{self._coloured('warning:', YELLOW)} {defused(' '.join(text.split()))}")
+        if text not in self.warned:
+            self.warned.add(text)
+            self._say(f"{self._coloured('warning:', YELLOW)} {defused(' '.join(text.split()))}")
 
     def report(self, error: LambethError) -> None:
         from .faults import describe
 
         if isinstance(error.__cause__, BrokenPipeError):
             raise error.__cause__
+        self.failed = True
         if self.debug:
             self.note("".join(traceback.format_exception(error)))
         where = defused(f"{error.position}: ") if error.position else ""

@@ -56,7 +56,9 @@ class Evaluator:
 
     def read(self, document: Document) -> Iterator[tuple[Value, Position]]:
         """A text's forms. Each is read only after the one before has been evaluated."""
+        return self.reader(document).forms()
 
+    def reader(self, document: Document) -> Reader:
         def qualify(alias: str | None) -> str:
             namespace = self.namespace.qualified(alias) if alias else self.namespace
             if namespace is None:
@@ -64,7 +66,7 @@ class Evaluator:
             return namespace.name
 
         reader = Reader(document, qualify)
-        return reader.forms()
+        return reader
 
     def evaluate_text(self, document: Document) -> Value:
         value = None

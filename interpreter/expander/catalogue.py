@@ -58,5 +58,6 @@ REFERRED = (
     "lambeth.data",
     "lambeth.physics",
     "lambeth.plots",
+    "clojure.repl",
 )
 """The namespaces whose names every program may use unqualified, in the order they are searched."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, Namespace
 
-from ...stdlib.errors import Document
 from ..terminal import Terminal
 from .options import add_common, start
 
@@ -15,7 +14,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(options: Namespace, terminal: Terminal) -> None:
-    evaluator = start(options)
-    with evaluator.active():
-        for form, position in evaluator.read(Document("<stdin>", sys.stdin.read())):
-            terminal.show(evaluator.evaluate(form, position))
+    from ..loop import Loop
+
+    loop = Loop(start(options), terminal)
+    if sys.stdin.isatty():
+        loop.at_prompt()
+        terminal.start_afresh()
+    else:
+        with open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False) as sys.stdin:
+            loop.over_pipe(sys.stdin)

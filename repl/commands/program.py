@@ -8,12 +8,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ...interpreter.builtins.evaluator import Evaluator
+from ...interpreter.builtins.help import parameters
 from ...interpreter.builtins.loading import require
 from ...interpreter.compiler.programs import Model
 from ...interpreter.expander.namespaces import Namespace as Definitions
 from ...interpreter.runtime.functions import Query
 from ...stdlib.errors import Document, LambethError, LambethWarning, suggestion
-from ...stdlib.values import Seq, Symbol, Value, Vector, realize, show, split_name
+from ...stdlib.values import Seq, Symbol, Value, show, split_name
 from .options import add_common
 
 _DECLARING = re.compile(r"def.*|ns\+?|in-ns|require.*|use|import|alias|declare|load-file|query")
@@ -87,9 +88,8 @@ def queries_in(namespace: Definitions) -> dict[str, Query]:
 
 def parameters_of(query: Query) -> str:
     """A query's parameters as they were written, or nothing if it has none."""
-    _, *parts = realize(query.closure.node.form) or (None,)
-    named = len(parts) > 1 and (type(parts[0]) is Symbol or (type(parts[0]) is Vector and parts[0]))
-    return show(parts[0]) if named else ""
+    [written] = parameters(query.closure.node)
+    return "" if show(written) == "[]" else show(written)
 
 
 def is_declaration(form: Value) -> bool:

@@ -1,0 +1,108 @@
+"""The read-eval-print loop, at a prompt or over a pipe."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable
+from itertools import count
+from typing import TextIO
+
+from ..interpreter.builtins.evaluator import Evaluator
+from ..interpreter.runtime.faults import located
+from ..stdlib.errors import Document, LambethError, Position
+from ..stdlib.values import Value
+from .commands.options import give
+from .terminal import Terminal
+
+BANNER = "Lambeth. Tab completes, (doc name) explains, help says more, and Ctrl-D leaves."
+HELP = """\
+(doc name)  (source name)  (doc :smc)      how a definition or an algorithm works
+(apropos "text")  (find-doc "text")        search names, or documentation
+(load-file "model.clj")                    evaluate a file
+(posterior query [arguments])              infer; Ctrl-C gives the draws so far
+(trace query [arguments])                  one run's choices and observations
+*1  *2  *3  *e                             the last three values, and the last error
+
+Enter submits a finished form, and Alt-Enter submits from anywhere. Tab completes or indents.
+Up and Ctrl-R search the history, Right takes its suggestion, and Ctrl-X Ctrl-E opens $EDITOR."""
+_RECENT = ("*1", "*2", "*3")
+
+
+class Loop:
+    def __init__(self, evaluator: Evaluator, terminal: Terminal) -> None:
+        self.evaluator = evaluator
+        self.terminal = terminal
+        self.recent: list[Value] = []
+        for name in (*_RECENT, "*e"):
+            give(evaluator, name, None)
+
+    def at_prompt(self) -> None:
+        from .prompt.editor import Editor
+
+        terminal = self.terminal
+        editor = Editor(
+            self.evaluator, terminal.results if terminal.results.isatty() else terminal.messages
+        )
+        terminal.note(BANNER)
+        numbers = count(1)
+        while True:
+            terminal.start_afresh()
+            try:
+                text = editor.read()
+                word = text.strip().removeprefix("(").removesuffix(")")
+                if word not in ("exit", "quit", "help") or self.evaluator.namespace.resolve(word):
+                    self._answer(self.evaluator.read(Document(f"<input {next(numbers)}>", text)))
+                elif word == "help":
+                    terminal.note(HELP)
+                else:
+                    return
+            except KeyboardInterrupt:
+                if terminal.interrupted:
+                    terminal.note("interrupted")
+            except EOFError:
+                return
+
+    def over_pipe(self, stream: TextIO) -> None:
+        """Answer each form as soon as it has arrived. An error does not stop the later ones."""
+        document = Document("<stdin>", "")
+        reader = self.evaluator.reader(document)
+        forms = reader.parse(_Arriving(stream, document), document.name)
+        # After a fault inside brackets, there is no telling where the next form starts.
+        while not self._answer(forms) and not reader.openers:
+            forms = reader.parse_forms_until("")
+
+    def _answer(self, forms: Iterable[tuple[Value, Position]]) -> bool:
+        """Evaluate and print forms until one fails. Tells whether none did."""
+        try:
+            with self.evaluator.active():
+                for form, position in forms:
+                    value = self.evaluator.evaluate(form, position)
+                    self.recent = [value, *self.recent[:2]]
+                    for name, each in zip(_RECENT, self.recent, strict=False):
+                        give(self.evaluator, name, each)
+                    with located(position):
+                        self.terminal.show(value)
+                    self.terminal.stop_if_interrupted()
+        except LambethError as error:
+            give(self.evaluator, "*e", error)
+            self.terminal.report(error)
+            return False
+        return True
+
+
+class _Arriving(io.StringIO):
+    """A stream that takes in a line only when the reader wants it, and adds it to a document."""
+
+    def __init__(self, lines: TextIO, document: Document) -> None:
+        super().__init__()
+        self.lines = lines
+        self.document = document
+
+    def read(self, size: int | None = -1) -> str:
+        # Hy first asks for the whole text, which it needs only for its own messages.
+        if (text := super().read(size)) or size != 1:
+            return text
+        line = self.lines.readline()
+        self.document.text += line
+        super().__init__(line)
+        return super().read(size)

@@ -1,0 +1,71 @@
+"""Values as text that ends, even where a sequence does not."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+import numpy as np
+
+from ..stdlib.values import Collection, Map, Value, Vector, is_lazy, show
+
+PRINT_LENGTH = 100
+LAZY_ITEMS = 10_000
+
+
+def whole(value: Value) -> str:
+    """On one line, and in full but for lazy sequences, which share an allowance of items."""
+    left = LAZY_ITEMS
+
+    def text(value: Value) -> str:
+        nonlocal left
+        if not isinstance(value, Collection):
+            return show(value)
+        if not is_lazy(value):
+            return _bracketed(value, list(value.shown_items(text)))
+        shown = []
+        for item in value.shown_items(text):
+            shown.append(item if left > 0 else "...")
+            if (left := left - 1) < 0:
+                break
+        return _bracketed(value, shown)
+
+    return text(value)
+
+
+def _bracketed(value: Collection, items: list[str]) -> str:
+    return value.opener + value.separator.join(items) + value.closer
+
+
+def laid_out(value: Value, width: int) -> str:
+    """For reading: the first items of each collection, on lines that fit a width."""
+    flat = show(value, limit=PRINT_LENGTH)
+    if len(flat) <= width or width < 20 or not isinstance(value, Collection | np.ndarray):
+        return flat
+    kind = value if isinstance(value, Collection) else Vector
+    room = width - len(kind.opener) - len(kind.closer)
+    items = list(islice(value.tolist() if getattr(value, "ndim", 0) == 1 else value, PRINT_LENGTH + 1))
+    is_map = isinstance(value, Map)
+    parts = [_entry(*item, room) if is_map else laid_out(item, room) for item in items]
+    parts[PRINT_LENGTH:] = ["..."] * (len(parts) > PRINT_LENGTH)
+    nested = any(isinstance(item, Collection | np.ndarray) for item in items)
+    lines = ("," * is_map + "\n").join(parts) if nested else _filled(parts, room)
+    return kind.opener + _indented(lines, len(kind.opener)) + kind.closer
+
+
+def _entry(key: Value, value: Value, width: int) -> str:
+    label = show(key, limit=PRINT_LENGTH) + " "
+    return label + _indented(laid_out(value, width - len(label)), len(label))
+
+
+def _filled(words: list[str], width: int) -> str:
+    lines = words[:1]
+    for word in words[1:]:
+        if len(lines[-1]) + len(word) < width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return "\n".join(lines)
+
+
+def _indented(text: str, columns: int) -> str:
+    return text.replace("\n", "\n" + " " * columns)

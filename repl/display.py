@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, TypeGuard
 
-from ..interpreter.syntax.vars import Var
 from ..stdlib.values import Map, Sequential, Value
 from .printing import PRINT_LENGTH
 
@@ -44,9 +43,3 @@ def displays_in(value: Value, depth: int = _DEPTH) -> Iterator[Value]:
     elif depth and isinstance(value, Sequential | Map):
         for item in islice(value, PRINT_LENGTH):
             yield from displays_in(item, depth - 1)
-
-
-def doubts_about(value: Value) -> list[str]:
-    """The warnings of a posterior, or of a definition that holds one."""
-    held = getattr(value, "value", None) if type(value) is Var else value
-    return list(held.diagnostics["warnings"]) if is_posterior(held) else []

@@ -47,12 +47,16 @@ class Magic:
     def __call__(self, line: str, cell: str | None = None) -> Any:
         if cell is None and not line.strip():
             return self.lisp
-        with _plain_errors(), Terminal().showing_warnings() as terminal, self.lisp.evaluator.active():
+        with (
+            _plain_errors(),
+            Terminal().showing_warnings(),
+            self.lisp.evaluator.active(),
+        ):
             if cell is None:
-                return to_python(self._evaluate(line, terminal))
+                return to_python(self._evaluate(line))
             options = self.parser.parse_argstring(line)
             self._prepare(options.input, options.seed)
-            value = self._evaluate(cell, terminal)
+            value = self._evaluate(cell)
             for name in options.output:
                 self.variables[name.replace("-", "_")] = self.lisp.eval(name)
             return _shown(value)
@@ -65,14 +69,8 @@ class Magic:
         if seed is not None:
             self.lisp.evaluator.run.random = Source(seed)
 
-    def _evaluate(self, text: str, terminal: Terminal) -> Value:
-        evaluator, value = self.lisp.evaluator, None
-        for form, position in evaluator.read(Document(f"<cell {next(self.numbers)}>", text)):
-            terminal.warn_about(value)
-            value = evaluator.evaluate(form, position)
-        if not is_display(value):
-            terminal.warn_about(value)
-        return value
+    def _evaluate(self, text: str) -> Value:
+        return self.lisp.evaluator.evaluate_text(Document(f"<cell {next(self.numbers)}>", text))
 
 
 class _Printed(str):

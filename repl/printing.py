@@ -43,7 +43,9 @@ def laid_out(value: Value, width: int) -> str:
         return flat
     kind = value if isinstance(value, Collection) else Vector
     room = width - len(kind.opener) - len(kind.closer)
-    items = list(islice(value.tolist() if getattr(value, "ndim", 0) == 1 else value, PRINT_LENGTH + 1))
+    items = list(
+        islice(value.tolist() if getattr(value, "ndim", 0) == 1 else value, PRINT_LENGTH + 1)
+    )
     is_map = isinstance(value, Map)
     parts = [_entry(*item, room) if is_map else laid_out(item, room) for item in items]
     parts[PRINT_LENGTH:] = ["..."] * (len(parts) > PRINT_LENGTH)

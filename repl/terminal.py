@@ -15,8 +15,8 @@ from typing import Any, TextIO
 
 from ..interpreter.driver.progress import PROGRESS
 from ..stdlib.errors import LambethError, LambethWarning
-from ..stdlib.values import Value, show
-from .display import displays_in, doubts_about, is_plot, is_posterior
+from ..stdlib.values import Value
+from .display import displays_in, is_plot, is_posterior
 from .printing import laid_out, whole
 from .progress import Progress
 
@@ -63,11 +63,11 @@ class Terminal:
             yield self
 
     @contextmanager
-    def showing_warnings(self) -> Iterator[Terminal]:
+    def showing_warnings(self) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("always", LambethWarning)
             warnings.showwarning = lambda message, *_: self.warn(str(message))
-            yield self
+            yield
 
     def _stop(self, *_: object) -> None:
         self.interrupted = True
@@ -81,18 +81,14 @@ class Terminal:
         """Print a value, and draw the plots in it."""
         columns = shutil.get_terminal_size().columns
         if is_posterior(value):
-            self.write(f"{value.summary(warnings=False)}\n")
+            self.write(f"{value.summary(doubts=False)}\n")
+            value.warn()
         elif not is_plot(value):
             width = columns if self.results.isatty() else sys.maxsize
             self.write(defused(whole(value) if in_full else laid_out(value, width)) + "\n")
         for plot in filter(is_plot, displays_in(value)):
             text = plot.text(min(columns, PLOT_WIDTH), color=has_colour(self.results))
             print(text, file=self.results, flush=True)
-        self.warn_about(value)
-
-    def warn_about(self, value: Value) -> None:
-        for doubt in doubts_about(value):
-            self.warn(doubt)
 
     def write(self, text: str) -> None:
         """Print results. A pipe or a file gets them unchanged."""

@@ -18,7 +18,6 @@ def execute(options: Namespace, terminal: Terminal) -> None:
     evaluator, value = start(options), None
     with evaluator.active():
         for form, position in evaluator.read(Document("<eval>", options.expression)):
-            terminal.warn_about(value)
             terminal.stop_if_interrupted()
             value = evaluator.evaluate(form, position)
         terminal.show(value, in_full=True)

@@ -49,7 +49,6 @@ def execute(options: Namespace, terminal: Terminal) -> None:
                         terminal.note(f"saved {path}")
                     else:
                         terminal.show(each)
-                terminal.warn_about(value)
             terminal.stop_if_interrupted()
     if only_declares:
         _say_how_to_infer(evaluator, options, terminal)

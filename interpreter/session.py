@@ -79,9 +79,11 @@ class Interpreter:
         def draws() -> Iterator[Draw]:
             while True:
                 with self.evaluator.active():
+                    if (rows := next(batches, None)) is None:
+                        return
                     batch = [
                         Draw(to_python(result), weight, _labelled(predicts) if predicts else {})
-                        for result, weight, predicts in next(batches)
+                        for result, weight, predicts in rows
                     ]
                 yield from batch
 

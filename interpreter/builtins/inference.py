@@ -82,8 +82,10 @@ def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Valu
             warnings.warn(message, LambethWarning, stacklevel=1)
     nothing, batches = Vector(), stream(Model(as_query(query), argument), request, source)
     return lazily(
-        Map({_LOG_WEIGHT: log_weight, _RESULT: result, _PREDICTS: predicts or nothing})
-        for result, log_weight, predicts in chain.from_iterable(batches)
+        Map(
+            {_LOG_WEIGHT: log_weight, _RESULT: result, _PREDICTS: nothing if made is None else made}
+        )
+        for result, log_weight, made in chain.from_iterable(batches)
     )
 
 

@@ -79,18 +79,23 @@ def _sample(name: str, jobs: list[Job], request: Request) -> tuple[Answer, bool]
                     burning[index] -= steps
                 elif wanted[index] > 0:
                     batches[index].append(job.advance(min(size, wanted[index]), request.thin))
-                    wanted[index] -= len(batches[index][-1])
+                    wanted[index] = 0 if job.finished else wanted[index] - len(batches[index][-1])
             if progress:
                 progress(name, min(1 - (sum(wanted) + sum(burning)) / total, 0.999))
     except KeyboardInterrupt:
-        if not any(batches):
+        if not _so_far(jobs, batches):
             raise
     finally:
         if progress:
             progress(name, 1)
-    if not any(batches):
+    if not (chains := _so_far(jobs, batches)):
         raise LambethError(f"{name} made no draws within the timeout of {request.timeout} s")
-    return _answer(jobs, [concatenate(each) for each in batches if each]), max(wanted) > 0
+    return _answer(jobs, chains), max(wanted) > 0
+
+
+def _so_far(jobs: list[Job], batches: list[list[Draws]]) -> list[Draws]:
+    chains = [*filter(None, map(concatenate, batches))]
+    return chains or [*filter(None, (job.interim() for job in jobs))]
 
 
 def _answer(jobs: list[Job], chains: list[Draws]) -> Answer:
@@ -127,7 +132,7 @@ def _streamed(job: Job, request: Request) -> Iterator[Batch]:
     while burning:
         job.burn(steps := min(pace.next(), burning))
         burning -= steps
-    while True:
+    while not job.finished:
         draws = job.advance(pace.next(), request.thin)
         weights = repeat(0.0) if draws.log_weights is None else draws.log_weights.tolist()
         yield zip(draws.values, weights, draws.predicts or repeat(None), strict=False)

@@ -116,14 +116,20 @@ class Pool(Listed):
         self.job: Job = plan(model, request, Source(source.below(1 << 63)), stream=True).made[0]
         self.job.burn(self.job.default_burn(FIRST_POOL))
         self.uses = 0
-        self.fill(self.job.advance(FIRST_POOL))
+        self.fill(self.more(FIRST_POOL))
         while effective_size(normalised(self.logs)) < FIRST_POOL / 10 and self.grow():
             pass
 
+    def more(self, count: int) -> Draws:
+        batches = [self.job.advance(count)]
+        while not (batches[-1] or self.job.finished):
+            batches.append(self.job.advance(count))
+        return concatenate(batches)
+
     def grow(self) -> bool:
-        if len(self.draws) >= LARGEST_POOL:
+        if len(self.draws) >= LARGEST_POOL or self.job.finished:
             return False
-        self.fill(concatenate([self.draws, self.job.advance(len(self.draws))]))
+        self.fill(concatenate([self.draws, self.more(len(self.draws))]))
         return True
 
     def sample(self, source: Source) -> Value:

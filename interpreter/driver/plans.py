@@ -88,8 +88,9 @@ def _made(engine: str, model: Model, request: Request, source: Source, stream: b
     is_job = isinstance(make, type) and issubclass(make, Job)
     count = 1 if stream or not is_job else request.chains or (DEFAULT_CHAINS if make.markov else 1)
     count = min(count, request.samples or count)
-    if "number_of_particles" in known and is_job and not make.markov and not stream:
-        options.setdefault("number_of_particles", -(-(request.samples or DEFAULT_SAMPLES) // count))
+    if is_job and not stream:
+        suggested = make.suggested(-(-(request.samples or DEFAULT_SAMPLES) // count))
+        options = {name: suggested[name] for name in suggested.keys() & known.keys()} | options
     with located(model.query.position):
         problem = staged(model) if engine == "graph" else model
         return [make(problem, source.spawn(), **options) for _ in range(count)]

@@ -26,6 +26,14 @@ class Job:
     markov: ClassVar[bool] = False
     """Whether it is a Markov chain, which is run several times over and needs a burn-in."""
 
+    finished = False
+    """Set by a job that will give no more draws, such as a search that has spent its budget."""
+
+    @classmethod
+    def suggested(cls, draws: int) -> dict[str, Any]:
+        """Defaults, for those options that it has, when it is to give so many draws and stop."""
+        return {} if cls.markov else {"number_of_particles": draws}
+
     @classmethod
     def default_burn(cls, draws: int) -> int:
         """The steps to drop from a chain that is to give so many draws."""
@@ -36,12 +44,19 @@ class Job:
 
     def burn(self, steps: int) -> None:
         """Take some steps without keeping them. A sampler may adapt during these alone."""
-        while steps > 0:
+        while steps > 0 and not self.finished:
             steps -= len(self.advance(steps))
 
     def advance(self, count: int, thin: int = 1) -> Draws:
-        """The next `count` draws, one for each `thin` steps. Whole sweeps may give more."""
+        """The next `count` draws, one for each `thin` steps. Whole sweeps may give more.
+
+        A job whose draws take long may do a share of the work and give none.
+        """
         raise NotImplementedError
+
+    def interim(self) -> Draws:
+        """The best that it can offer when it is stopped before its first draw."""
+        return Draws([])
 
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:

@@ -42,19 +42,18 @@ def laid_out(value: Value, width: int) -> str:
     if len(flat) <= width or width < 20 or not isinstance(value, Collection | np.ndarray):
         return flat
     kind = value if isinstance(value, Collection) else Vector
-    room = width - len(kind.opener) - len(kind.closer)
-    items = list(
-        islice(value.tolist() if getattr(value, "ndim", 0) == 1 else value, PRINT_LENGTH + 1)
-    )
-    is_map = isinstance(value, Map)
-    parts = [_entry(*item, room) if is_map else laid_out(item, room) for item in items]
+    room, is_map = width - len(kind.opener) - len(kind.closer), isinstance(value, Map)
+    items = list(islice(value, PRINT_LENGTH + 1))
+    items = [item.item() if isinstance(item, np.generic) else item for item in items]
+    parts = [(_entry if is_map else laid_out)(item, room) for item in items]
     parts[PRINT_LENGTH:] = ["..."] * (len(parts) > PRINT_LENGTH)
     nested = any(isinstance(item, Collection | np.ndarray) for item in items)
     lines = ("," * is_map + "\n").join(parts) if nested else _filled(parts, room)
     return kind.opener + _indented(lines, len(kind.opener)) + kind.closer
 
 
-def _entry(key: Value, value: Value, width: int) -> str:
+def _entry(entry: Value, width: int) -> str:
+    key, value = entry
     label = show(key, limit=PRINT_LENGTH) + " "
     return label + _indented(laid_out(value, width - len(label)), len(label))
 

@@ -9,7 +9,7 @@ from prompt_toolkit.enums import DEFAULT_BUFFER
 from prompt_toolkit.filters import Condition, completion_is_selected, has_focus
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from .outline import outline
+from .outline import is_incomplete, outline
 
 _HAS_BODY = re.compile(
     r"(def|do|if-|let|when|with-).*|if|fn|fm|loop|for|query|cond.?|case|binding|try|catch|finally|ns"
@@ -48,7 +48,7 @@ def bindings() -> KeyBindings:
         buffer = event.current_buffer
         document = buffer.document
         is_mid_edit = document.line_count > 1 and document.text_after_cursor.strip()
-        if outline(document.text).open or is_mid_edit:
+        if is_incomplete(document.text) or is_mid_edit:
             buffer.insert_text("\n")
             indent(event)
         else:

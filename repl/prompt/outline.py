@@ -17,7 +17,7 @@ _OPENER = re.compile(r"(#\??)?[(\[{]")
 
 @dataclass
 class Span:
-    """A form or a comment. The root is the whole text, and is open if more input must follow."""
+    """A form or a comment. The root is the whole text."""
 
     source: str = field(repr=False)
     start: int
@@ -105,5 +105,10 @@ def outline(text: str) -> Span:
     root = Span(text, 0, len(text))
     with suppress(Incomplete):
         list(_Outliner(root).forms())
-    root.open = any(child.open for child in root.children)
     return root
+
+
+def is_incomplete(text: str) -> bool:
+    """Whether more input must follow, and could make the text readable."""
+    spans = list(outline(text).walk())
+    return any(span.open for span in spans) and not any(span.faulty for span in spans)

@@ -2,11 +2,11 @@
 
 import itertools
 import math
-
-import pytest
-from helpers import fault, inferred, printed
+import tracemalloc
 
 import lambeth
+import pytest
+from helpers import fault, inferred, printed
 from lambeth.interpreter.inference import jobs
 
 SAMPLERS = ["importance", "lmh", "rmh", "smc"]
@@ -259,3 +259,26 @@ def test_interpreters_share_no_definitions():
     other = lambeth.Interpreter()
     assert other.eval("(inc 1)") == 2
     assert "not defined" in fault("shared", other).message
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "(nth draws 30000)",
+        "(nth (map :result draws) 30000)",
+        "(reduce + (map :result (take 30000 draws)))",
+        "(count (filter :result (take 30000 draws)))",
+        "(let [all draws] (doseq [each (take 30000 all)] each))",
+        "(loop [left draws n 0] (if (< n 30000) (recur (rest left) (inc n)) n))",
+    ],
+)
+def test_a_stream_of_draws_is_not_kept(use):
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval("(defquery model [] (sample (normal 0 1)))")
+    text = use.replace("draws", "(doquery :lmh model [] :engine :trace)")
+    lisp.eval(text.replace("30000", "1"))
+    tracemalloc.start()
+    lisp.eval(text)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4e6  # Keeping them takes 10 MB.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +13,7 @@ from ...stdlib.errors import LambethError, Position
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Slice, Value, Vector, iterate, lazily, realize, sequence_of
 from ..runtime.functions import Closure, Place, Query, python_name
-from ..runtime.loops import bounded
+from ..runtime.loops import at_most, bounded
 from ..syntax import tree
 from ..syntax.tree import Const, Inlined, Local, Node, in_order
 from .effects import NOTHING, Effects, must_be_eager
@@ -220,7 +220,7 @@ class Direct:
                     "realize(last)", realize=realize, last=arguments[-1]
                 )
                 arguments[-1] = ast.Starred(spread, ast.Load())
-            elif primitive and len(arguments) in primitive.inline:
+            elif primitive and len(arguments) in primitive.inline and not _takes_a_stream(node):
                 return stamp(self.inline(primitive.inline[len(arguments)], *arguments), line)  # type: ignore[no-any-return]
             if isinstance(callee, ast.Constant):
                 callee = self.module.reference(callee.value)
@@ -257,15 +257,16 @@ class Direct:
         if sources:
             with self.at(node.position, node.within):
                 rows = self.atom(self.rows(sources))
-                self.release(node)
             items = [python_name(local) for local, _ in node.sources]
             target = store(items if len(items) > 1 else items[0])
             loop: Any = ast.For(target, rows, [], self.nested(node.done, self.assigned(result)))
         else:
             loop = ast.While(ast.Constant(True), [], [])
+        line = self.line(node.position, node.within)
+        self.release((local for start in node.children()[:-2] for local in start.free), line)
         with self.setting(recur=recur, open_loops=[*self.open_loops, loop]):
             loop.body = self.nested(node.body, leave)
-        self.block.append(stamp(loop, self.line(node.position, node.within)))
+        self.block.append(stamp(loop, line))
         destination(load(result))
 
     def rows(self, sources: list[ast.expr]) -> ast.expr:
@@ -278,16 +279,16 @@ class Direct:
         iterators = [call(self.module.constant(iterate), source) for source in sources]
         return iterators[0] if len(sources) == 1 else call(load("zip"), *iterators)
 
-    def release(self, node: tree.Loop) -> None:
-        """Drop the variables that lead to a source's head, so that a long stream is freed."""
+    def release(self, starts: Iterable[Local], line: int) -> None:
+        """Drop the variables that lead to a sequence's head, so that a long stream is freed."""
         heads: set[Local] = set()
-        pending = [local for _, source in node.sources for local in source.free]
+        pending = list(starts)
         while pending and len(heads) < 8:
             if (local := pending.pop()) not in heads and not kind_of(local):
                 heads.add(local)
                 pending += local.definition.free if local.definition else ()
         if names := frozenset(map(python_name, heads - self.captured)):
-            self.block.append(release(names))
+            self.block.append(stamp(release(names), line))
             self.releases = True
             for loop in self.open_loops:
                 loop.releases = True  # type: ignore[attr-defined]
@@ -304,12 +305,15 @@ class Direct:
         line = self.line(node.position, node.within)
         self.module.statements.append(stamp(define(name, [*map(python_name, names)], body), line))
         values = [self.value(local) for local in names]
-        items = call(self.module.constant(lazily), call(load(name), *values))
+        parts = {"items": self.atom(call(load(name), *values)), "lazily": lazily}
         if not _has_globals(node) and Effects().of(node.body) is NOTHING:
-            return items
-        settle = self.module.constant(_settled)
-        parts = self.module.constant(node.body), self.module.constant(names), pack(values)
-        return stamp(call(settle, items, *parts), line)  # type: ignore[no-any-return]
+            sequence = self.module.expression("lazily(items)", **parts)
+        else:
+            check = [*map(self.module.constant, (must_be_eager, node.body, names)), pack(values)]
+            parts |= {"eager": self.atom(call(*check)), "at_once": _at_once}
+            sequence = self.module.expression("at_once(items) if eager else lazily(items)", **parts)
+        self.release(node.free, line)
+        return stamp(sequence, line)  # type: ignore[no-any-return]
 
     def gather(self, node: tree.Collect, *, wanted: bool) -> ast.expr:
         """An eager `Collect`."""
@@ -375,14 +379,22 @@ class Direct:
             self.add("refuse(kind)", refuse=_refuse_to_weigh, kind=node.site.kind)
 
 
+def _takes_a_stream(node: tree.Call) -> bool:
+    """Inlining would name the argument, and so keep all that `nth` or `count` walks past."""
+    match node.arguments[:1]:
+        case [tree.Collect()]:
+            return True
+        case [tree.Call(Const(function))] if primitive_of(function):
+            return getattr(function, "__annotations__", {}).get("return") in ("Seq", "Stream")
+    return False
+
+
 def _has_globals(node: Node) -> bool:
     return any(isinstance(each, tree.Global) for each in node.walk())
 
 
-def _settled(
-    items: Value, body: Node, names: tuple[Local, ...], values: tuple[Value, ...]
-) -> Value:
-    return sequence_of(realize(items)) if must_be_eager(body, names, values) else items
+def _at_once(items: Iterator[Value]) -> Value:
+    return sequence_of(tuple(at_most(items)))
 
 
 def _refuse_to_weigh(kind: str) -> None:

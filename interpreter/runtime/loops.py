@@ -53,10 +53,10 @@ def lockstep(*sources: Value) -> tuple[Any, ...]:
 def bounded(*sources: Value) -> Iterator[Any]:
     """The items, or rows of items, for a loop that may not run for ever."""
     items = iterate(sources[0]) if len(sources) == 1 else zip(*map(iterate, sources), strict=False)
-    return _at_most(items) if is_lazy(sources[0]) and all(map(is_lazy, sources)) else items
+    return at_most(items) if is_lazy(sources[0]) and all(map(is_lazy, sources)) else items
 
 
-def _at_most(items: Iterator[Any]) -> Iterator[Any]:
+def at_most(items: Iterator[Any]) -> Iterator[Any]:
     yield from islice(items, SEQUENCE_LIMIT)
     for _ in items:
         raise endless_error()

@@ -78,11 +78,12 @@ class Closures:
                 taken += quote(f"more = given({', '.join(slots[given:])}, *more)", given=_given)
             taken += self._clause(node, clause)
             body += quote(f"if {' and '.join(tests) or True}: taken", MISSING=MISSING, taken=taken)
-        body += quote(
+        refusal = quote(
             "raise arity_error(name, len(given(*slots, *more)), accepted)",
             arity_error=arity_error, name=node.name, given=_given,
             slots=[*map(load, slots)], accepted=accepted_counts(node),
         )  # fmt: skip
+        body += stamp(refusal, 0)  # No place, so that the fault is the caller's.
         return define(
             _label(node), slots, body, "more", [self.module.constant(MISSING) for _ in slots]
         )

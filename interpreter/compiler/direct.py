@@ -215,13 +215,14 @@ class Direct:
         callee, *arguments = self.operands(node.children())
         with self.at(node.position, node.within) as line:
             primitive = primitive_of(known(callee))
+            copied = primitive.inline.get(len(arguments)) if primitive else None
             if node.spread:
                 spread = self.module.expression(
                     "realize(last)", realize=realize, last=arguments[-1]
                 )
                 arguments[-1] = ast.Starred(spread, ast.Load())
-            elif primitive and len(arguments) in primitive.inline and not _takes_a_stream(node):
-                return stamp(self.inline(primitive.inline[len(arguments)], *arguments), line)  # type: ignore[no-any-return]
+            elif copied and not any(map(_is_stream, node.arguments[:1])):
+                return stamp(self.inline(copied, *arguments), line)  # type: ignore[no-any-return]
             if isinstance(callee, ast.Constant):
                 callee = self.module.reference(callee.value)
             elif isinstance(callee, ast.Attribute):
@@ -379,12 +380,14 @@ class Direct:
             self.add("refuse(kind)", refuse=_refuse_to_weigh, kind=node.site.kind)
 
 
-def _takes_a_stream(node: tree.Call) -> bool:
-    """Inlining would name the argument, and so keep all that `nth` or `count` walks past."""
-    match node.arguments[:1]:
-        case [tree.Collect()]:
+def _is_stream(node: Node) -> bool:
+    """Inlining would name such an argument, and so keep all that `nth` or `count` walks past."""
+    match node:
+        case tree.Collect():
             return True
-        case [tree.Call(Const(function))] if primitive_of(function):
+        case tree.Let(_, body):
+            return _is_stream(body)
+        case tree.Call(Const(function)) if primitive_of(function):
             return getattr(function, "__annotations__", {}).get("return") in ("Seq", "Stream")
     return False
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from .python import Block, stamp, store
 
@@ -36,7 +37,15 @@ def is_variable(name: str) -> bool:
 def reads(node: ast.AST) -> Names:
     """The variables in an expression, or in a statement with no others inside it."""
     if "reads" not in node.__dict__:
-        names = (e.id for e in ast.walk(node) if type(e) is ast.Name and type(e.ctx) is ast.Load)
+        names, pending = set(), [node]
+        while pending:  # Several times faster than ast.walk.
+            part: Any = pending.pop()
+            if type(part) is ast.Name and type(part.ctx) is ast.Load:
+                names.add(part.id)
+            elif type(part) is list:
+                pending += part
+            elif isinstance(part, ast.AST) and type(part) is not ast.Constant:
+                pending += [getattr(part, field, None) for field in part._fields]
         node.__dict__["reads"] = frozenset(filter(is_variable, names))
     return node.__dict__["reads"]  # type: ignore[no-any-return]
 

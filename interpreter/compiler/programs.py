@@ -13,7 +13,7 @@ from ...stdlib.registry import Effect
 from ...stdlib.values import Table, Value, sequence_of
 from ..runtime.functions import Closure, Query, node_of, python_name
 from ..runtime.pauses import RESULT, Mode, Pause
-from ..runtime.stack import HANDLERS, recover
+from ..runtime.stack import HANDLERS, recover, seldom_collecting
 from ..syntax.tree import Clause, Const, Fn, Node
 from ..syntax.vars import Var
 from .closures import Closures, cell_names, is_leaf
@@ -76,7 +76,7 @@ class Program:
         return self._names[clause]
 
     def link(self, node: Fn, clause: Clause) -> Callable[..., Pause]:
-        with self._lock:
+        with self._lock, seldom_collecting():
             name, emitters = self.entry(node, clause), []
             while self._pending:
                 emitters.append(self._compile(*self._pending.pop()))

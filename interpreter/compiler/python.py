@@ -65,13 +65,13 @@ def define(
 
 def known(expression: ast.expr) -> Value:
     """An expression's value, if it is a constant, else MISSING."""
-    if isinstance(expression, ast.Constant):
+    if type(expression) is ast.Constant:
         return expression.value
     return getattr(expression, "known", MISSING)
 
 
 def is_atom(expression: ast.expr) -> bool:
-    return isinstance(expression, ast.Name | ast.Constant)
+    return type(expression) is ast.Name or type(expression) is ast.Constant
 
 
 def numeric_mark(expression: ast.expr) -> ast.expr:
@@ -201,6 +201,7 @@ def _source(function: Callable[..., Value]) -> _Source | None:
 
 
 _BINDERS = (ast.NamedExpr, ast.Lambda, ast.comprehension)
+_FOLDED = frozenset({ast.UnaryOp, ast.BinOp, ast.Compare, ast.BoolOp, ast.Attribute, ast.Call})
 _BRANCHES = (ast.IfExp, ast.BoolOp)
 
 
@@ -234,13 +235,16 @@ class _Filler:
                 else:
                     filled.append(self.fill(item))
             return filled
+        if type(node) is ast.Name:
+            return self.name(node)
         if not isinstance(node, ast.AST) or not node._fields:
             return node
-        if isinstance(node, ast.Name):
-            return self.name(node)
-        if isinstance(node, ast.IfExp) and known(test := self.fill(node.test)) is not MISSING:
+        if isinstance(node, ast.IfExp):
+            if known(test := self.fill(node.test)) is MISSING:
+                return ast.IfExp(test, self.fill(node.body), self.fill(node.orelse))
             return self.fill(node.body if known(test) else node.orelse)
-        return self.fold(type(node)(*[self.fill(getattr(node, field)) for field in node._fields]))
+        filled_node = type(node)(*[self.fill(getattr(node, field)) for field in node._fields])
+        return self.fold(filled_node) if type(node) in _FOLDED else filled_node
 
     def name(self, node: ast.Name) -> ast.expr:
         if node.id in self.parts:

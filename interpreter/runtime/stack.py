@@ -7,8 +7,10 @@ calls, so it drops the whole stack by returning to a trampoline.
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -35,6 +37,18 @@ direct_ticks, resumable_ticks = _ticks(), _ticks()
 
 def make_room() -> None:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), PYTHON_DEPTH))
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """Trees and paused runs are many small objects, which the collector would only rescan."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000, *thresholds[1:])
+    try:
+        yield
+    finally:
+        if thresholds[0] != 1_000_000:  # Else another thread's is in force, and it will restore.
+            gc.set_threshold(*thresholds)
 
 
 def is_deep() -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -19,6 +18,7 @@ from ...results.draws import Draws
 from ...runtime.faults import located
 from ...runtime.functions import node_of
 from ...runtime.pauses import LOG_JOINT, MEMORY, RESULT, Mode, Pause
+from ...runtime.stack import seldom_collecting
 from ..jobs import Job, Search
 
 
@@ -36,16 +36,12 @@ class Runner:
 
     @contextmanager
     def running(self) -> Iterator[Run]:
-        # Paused runs are many small tuples without cycles, which the collector would only rescan.
-        thresholds = gc.get_threshold()
-        gc.set_threshold(1_000_000, *thresholds[1:])
         token = RUN.set(self.run)
         try:
-            with located(self.model.query.position):
+            with located(self.model.query.position), seldom_collecting():
                 yield self.run
         finally:
             RUN.reset(token)
-            gc.set_threshold(*thresholds)
 
     def result(self, end: Pause) -> Value:
         """A finished run's result. What depends on the run's memory takes it along."""

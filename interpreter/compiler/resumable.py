@@ -323,13 +323,13 @@ class Resumable(Direct):
         value = self.atom(self.value(node.value))
         if not kind_of(node.value):
             with self.at(node.site.position, node.within):
-                self.add("if value is None: refuse()", value=value, refuse=_refuse_nil)
+                self.add("if value is None: refuse()", value=value, refuse=refuse_nil)
         return value
 
     def log_weight(self, node: tree.Factor) -> ast.expr:
         value = self.value(node.log_weight)
         with self.at(node.site.position, node.within):
-            return self.atom(call(self.module.constant(_as_log_weight), value))
+            return self.atom(call(self.module.constant(as_log_weight), value))
 
     def score(self, node: tree.Observe | tree.Factor) -> None:
         if isinstance(node, tree.Observe):
@@ -354,11 +354,11 @@ class Resumable(Direct):
             self.pause(node, ast.Constant(None), ast.Constant(None), parts["score"])  # type: ignore[arg-type]
 
 
-def _refuse_nil() -> None:
+def refuse_nil() -> None:
     raise LambethError("the observed value is nil; skip missing data with (when y (observe ...))")
 
 
-def _as_log_weight(value: Value) -> float:
+def as_log_weight(value: Value) -> float:
     if type(value) not in NUMBER_TYPES:
         raise LambethError(f"factor takes a log weight, not {brief(value)}")
     return float(value)

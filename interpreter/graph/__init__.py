@@ -32,3 +32,8 @@ to learn what a fixed index or guard is in each pass. `densities` has `log_weigh
 `evaluate` is the reference for what a graph means. `values` has what results are made of, and a
 `results.Layout` says which arrays to record for a draw and makes the value from them.
 """
+
+from .model import Graph
+from .staging import stage
+
+__all__ = ["Graph", "stage"]

@@ -92,27 +92,40 @@ def tabulator() -> Rewrite:
     """
 
     def rule(node: Node) -> Node:
-        if node.fixed and (node.kind is float or any(type(each) is Read for each in node.operands)):
-            return tabulated(node)
-        if node.kind is not float or not node.operands or node.fixed:
-            return node
-        reads = [each for each in node.operands if type(each) is not Constant]
-        entry = reads[0]
-        if type(node) is not Apply or type(entry) is not Read or not isinstance(entry.store, Data):
-            return node
-        tables = []
-        for each in node.operands:
-            if type(each) is Constant:
-                tables.append(np.array(each.value))
-            elif (
-                type(each) is Read
-                and isinstance(each.store, Data)
-                and (each.operands, each.store.shape) == (entry.operands, entry.store.shape)
-            ):
-                tables.append(each.store.array)
-            else:
-                return node
-        with np.errstate(all="ignore"):
-            return read(Data(ON_ARRAYS[node.op](*tables)), *entry.operands)
+        if node.fixed:
+            worth_it = node.kind is float or any(type(each) is Read for each in node.operands)
+            return tabulated(node) if worth_it else node
+        if type(node) is Sum:
+            return _row_total(node)
+        return _of_entries(node) if type(node) is Apply and node.kind is float else node
 
     return rewriter(rule)
+
+
+def _table(node: Node) -> NDArray[Any] | None:
+    return node.store.array if type(node) is Read and isinstance(node.store, Data) else None
+
+
+def _row_total(node: Sum) -> Node:
+    """The sum of a random row of a table."""
+    term, count = node.operands
+    table, places = _table(term), term.operands
+    if table is None or type(count) is not Constant or table.shape[-1] != count.value:
+        return node
+    if places[-1] is not index(node.axis) or any(node.axis in each.axes for each in places[:-1]):
+        return node
+    return read(Data(table.sum(axis=-1)), *places[:-1])
+
+
+def _of_entries(node: Apply) -> Node:
+    """An operation on constants and on entries of tables, all at the same random place."""
+    reads = [each for each in node.operands if type(each) is not Constant]
+    tables = {each: table for each in reads if (table := _table(each)) is not None}
+    places = {(each.operands, table.shape) for each, table in tables.items()}
+    if len(places) != 1 or not tables.keys() >= set(reads):
+        return node
+    operands = (
+        np.array(each.value) if type(each) is Constant else tables[each] for each in node.operands
+    )
+    with np.errstate(all="ignore"):
+        return read(Data(ON_ARRAYS[node.op](*operands)), *reads[0].operands)

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from ...stdlib.distributions.sampling import times_log
 from ...stdlib.maths import log_sum_exp
-from ...stdlib.numeric import INF, LOG_2, LOG_PI, LOG_SQRT_2PI
+from ...stdlib.numeric import INF, LOG_2, LOG_PI, LOG_SQRT_2PI, TINY
 from ..syntax.tree import Site
 from . import linear
 from .compute import LARGEST_TABLE, tabulator, values_of
@@ -16,6 +16,7 @@ from .model import (
     Affine,
     Choice,
     Custom,
+    Definition,
     Dirac,
     Dirichlet,
     Discrete,
@@ -27,6 +28,7 @@ from .model import (
     MultivariateNormal,
     Observation,
     Quantity,
+    Recipe,
     Truncated,
     Wishart,
 )
@@ -41,14 +43,13 @@ from .nodes import (
     all_of,
     apply,
     constant,
-    read,
     real,
     select,
 )
-from .rewrite import Array, rewriter
+from .rewrite import Array, replacement
 from .translate import translate
 
-SLACK = 1e-8
+SLACK = 1e-6
 """How far an observed simplex may be from adding up to 1, or a matrix from symmetric."""
 
 
@@ -79,9 +80,9 @@ def log_density(law: Law, value: Quantity) -> Node:
             return select((value < low) | (value > high), -INF, log_density(base, value) - log_mass)
         case Affine(base, shift, scale):
             return log_density(base, (value - shift) / scale) - apply("log", apply("abs", scale))
-        case Custom(_, argument, density):
-            given = apply(argument.kind.__name__, value) if argument.kind is not bool else value
-            return rewriter(lambda node: given if node is read(argument) else node)(density)
+        case Custom(definition, parameters):
+            given = zip((definition.argument, *definition.slots), (value, *parameters), strict=True)
+            return replacement(dict(given))(definition.density)
     return constant(-INF)
 
 
@@ -106,8 +107,8 @@ def is_discrete(law: Law) -> bool:
             return all(map(is_discrete, parts))
         case Truncated(base):
             return is_discrete(base)
-        case Custom(_, argument):
-            return argument.kind is not float
+        case Custom(definition):
+            return definition.argument.kind is not float
     return isinstance(law, Discrete | Dirac)
 
 
@@ -145,6 +146,10 @@ def _joint_density(law: Law, value: Array) -> Node:
             inside &= apply("abs", value.total() - 1.0) <= SLACK
             terms = linear.added(
                 size, lambda k: translate(times_log, alpha.at(k) - 1.0, value.at(k))
+            )
+            # TINY carries the mass of every draw below it.
+            terms -= linear.added(
+                size, lambda k: select(value.at(k).equals(TINY), apply("log", alpha.at(k)), 0.0)
             )
             scales = linear.added(size, lambda k: apply("lgamma", alpha.at(k)))
             return select(inside, terms + (apply("lgamma", alpha.total()) - scales), -INF)
@@ -209,6 +214,9 @@ def support(law: Law) -> tuple[Node, Node]:
         case Truncated(base, start, end):
             first, last = support(base)
             low, high = _greatest(first, start), _least(last, end)
+        case Custom(Definition(recipe=Recipe([Choice() as only], value))) if value is only.entry:
+            given = replacement(dict(zip(law.definition.slots, law.parameters, strict=True)))
+            low, high = map(given, support(only.law))
         case Affine(base, shift, scale):
             first, last = support(base)
             ends = select(scale > 0.0, first, last), select(scale > 0.0, last, first)
@@ -244,8 +252,8 @@ def kind_of(law: Law) -> type:
             return family.kind
         case Truncated(base):
             return kind_of(base)
-        case Custom(_, argument):
-            return argument.kind
+        case Custom(definition):
+            return definition.argument.kind
     return int if isinstance(law, Discrete) else float
 
 

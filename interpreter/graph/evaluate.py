@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -17,6 +16,7 @@ from ...stdlib.numeric import INF
 from ...stdlib.random import Source
 from ...stdlib.values import Value, vector_of
 from ...stdlib.weights import LogWeight, weight
+from ..runtime.pauses import dead
 from .compute import Contents, computer, grid, values_of
 from .densities import log_weight, point_masses
 from .model import (
@@ -60,11 +60,19 @@ class Outcome:
         return self.log_likelihood + self.log_prior
 
 
-def evaluate(graph: Graph, given: Contents | None = None, source: Source | None = None) -> Outcome:
-    """Run a graph on the given choices, drawing any others from `source`. A fault is raised."""
-    run = _Run(given or {}, source)
+def evaluate(
+    graph: Graph,
+    given: Contents | None = None,
+    source: Source | None = None,
+    outcome: Outcome | None = None,
+) -> Outcome:
+    """Run a graph on the given choices, drawing any others from `source`.
+
+    A fault is raised, and `outcome` then has the choices that led to it.
+    """
+    outcome = outcome or Outcome()
+    run = _Run(given or {}, source, outcome)
     run.allocate(graph.body)
-    outcome = run.outcome
     if run.block(graph.body, {}):
         layout = Layout((graph.result, graph.predicts))
         row = [values_of(output, outcome.contents) for output in layout.outputs]
@@ -73,10 +81,10 @@ def evaluate(graph: Graph, given: Contents | None = None, source: Source | None 
 
 
 class _Run:
-    def __init__(self, given: Contents, source: Source | None) -> None:
+    def __init__(self, given: Contents, source: Source | None, outcome: Outcome) -> None:
         self.given = given
         self.source = source
-        self.outcome = Outcome()
+        self.outcome = outcome
         self.contents = self.outcome.contents
         self.weight_of = cache(log_weight)
 
@@ -143,8 +151,8 @@ class _Run:
 
     def score(self, statement: Choice | Observation | Factor, places: Places) -> bool:
         score = self.value(self.weight_of(statement), places)
-        if math.isnan(score):
-            raise LambethError("the log weight here is NaN", statement.site.position)
+        if not score < INF and not isinstance(statement, Choice):
+            dead(statement.site, score)
         if isinstance(statement, Choice):
             self.outcome.log_prior += score
         elif isinstance(statement, Factor):

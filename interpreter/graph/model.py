@@ -108,11 +108,19 @@ class Affine(Law):
 
 @dataclass(frozen=True)
 class Custom(Law):
-    """A scalar `defdist`. `density` is its log density at `read(argument)`, and `recipe` is None
-    when its sampler does not stage, in which case it is only observed."""
+    """A choice from a scalar `defdist`. Observing one is staged as a `Factor`."""
+
+    definition: Definition
+    parameters: tuple[Node, ...]
+
+
+@dataclass(eq=False)
+class Definition:
+    """A log density at `argument`, and a sampler if there is one. `slots` stand for parameters."""
 
     name: str
-    argument: Store
+    argument: Node
+    slots: tuple[Node, ...]
     density: Node
     recipe: Recipe | None
 
@@ -167,7 +175,7 @@ class Choice(Store):
 
 @dataclass(eq=False)
 class Observation:
-    """An `observe`. The value may be random too. A NaN density is a fault at the site."""
+    """An `observe`. The value may be random too. A density of NaN or +inf is a fault."""
 
     site: Site
     guard: Node
@@ -177,7 +185,7 @@ class Observation:
 
 @dataclass(eq=False)
 class Factor:
-    """A `factor`, where NaN is a fault. A `condition` is -inf under the guard that it fails."""
+    """A `factor`, where NaN or +inf is a fault. A `condition` is -inf under its failing."""
 
     site: Site
     guard: Node

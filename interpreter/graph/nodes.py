@@ -444,6 +444,10 @@ def _selected(test: Node, then: Node, otherwise: Node) -> Node | None:
         return select(test, inner[1], otherwise)
     if (inner := operands_of("select", otherwise)) and inner[0] is test:
         return select(test, then, inner[2])
+    if test in operands_of("int", then):
+        return select(test, ONE, otherwise)
+    if test in operands_of("int", otherwise):
+        return select(test, then, ZERO)
     return apply("int", test) if then is ONE and otherwise is ZERO else None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...stdlib.distributions.continuous import Normal, UniformContinuous
 from ...stdlib.distributions.positive import Gamma
+from ...stdlib.errors import Unsupported
 from ...stdlib.numeric import TINY
 from ..syntax.tree import Site
 from . import linear
@@ -12,6 +13,7 @@ from .model import (
     Affine,
     Choice,
     Custom,
+    Definition,
     Dirichlet,
     Discrete,
     Family,
@@ -24,6 +26,7 @@ from .model import (
     Recipe,
     Statement,
     Wishart,
+    rewritten,
 )
 from .nodes import (
     TRUE,
@@ -37,7 +40,7 @@ from .nodes import (
     real,
     select,
 )
-from .rewrite import Array, pick, vector
+from .rewrite import Array, pick, replacement, vector
 
 
 def recipe(law: Law, site: Site) -> Recipe:
@@ -92,11 +95,22 @@ class _Draws:
                 return pick(part, draws)
             case Affine(base, shift, scale):
                 return shift + scale * self.scalar(base, guard)
-            case Custom(recipe=Recipe(steps, Node() as value)):
-                self.steps += steps
-                return value
+            case Custom(definition, parameters):
+                return self.custom(definition, parameters, guard)
         self.steps.append(choice := new_choice(self.site, guard, law))
         return choice.entry
+
+    def custom(self, definition: Definition, parameters: tuple[Node, ...], guard: Node) -> Node:
+        if definition.recipe is None:
+            message = f"{definition.name} has no sample* method; use :nuts or :advi"
+            raise Unsupported(message, self.site.position)
+        known = dict(zip(definition.slots, parameters, strict=True))
+        for step in definition.recipe.steps:
+            assert isinstance(step, Choice)
+            given = replacement(known)
+            known[step.entry] = self.scalar(rewritten(step.law, given), guard & given(step.guard))
+        assert isinstance(definition.recipe.value, Node)
+        return replacement(known)(definition.recipe.value)
 
     def bartlett(self, degrees: list[Node]) -> linear.Rows:
         return [

@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...stdlib.values import Map, Value, Vector, from_key, list_of, ratio, sequence_of
+from ...stdlib.matrix.arrays import frozen
+from ...stdlib.values import Cons, Map, Value, Vector, from_key, list_of, ratio, sequence_of
+from ..compiler.programs import factory_of
+from ..syntax.tree import Fn
 from .nodes import FALSE, Axis, Constant, Node
 from .rewrite import Array
 from .values import (
@@ -101,7 +104,9 @@ class Layout:
         if type(value) is Made:
             return partial(_assembled, partial(_called, value.constructor), builders)
         if type(value) is Function:
-            raise Refusal("a function cannot be a result")
+            return partial(_assembled, partial(_closure, value.node), builders)
+        if type(value) is Cons:
+            return partial(_assembled, partial(_called, Cons), builders)
         if type(value) is Vector:
             return partial(_assembled, Vector, builders)
         return partial(_assembled, partial(_like, taken[1]([None] * len(parts))), builders)
@@ -145,7 +150,7 @@ def _sequence(
 
 def collection(form: Form, items: tuple[Value, ...]) -> Value:
     if form == "array":
-        return np.array(items)
+        return frozen(np.array(items))
     return (
         Vector(items) if form == "vector" else (list_of if form == "list" else sequence_of)(items)
     )
@@ -161,6 +166,10 @@ def _ratio(parts: tuple[int, int]) -> Value:
 
 def _called(constructor: Callable[..., Value], parts: tuple[Value, ...]) -> Value:
     return constructor(*parts)
+
+
+def _closure(node: Fn, captured: tuple[Value, ...]) -> Value:
+    return factory_of(node)(*captured)
 
 
 def _like(blank: Value, parts: tuple[Value, ...]) -> Value:

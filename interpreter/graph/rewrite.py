@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .nodes import (
     Apply,
@@ -68,12 +70,16 @@ def with_operands(node: Node, operands: Sequence[Node]) -> Node:
 Rewrite = Callable[[Node], Node]
 
 
-def rewriter(rule: Rewrite, enter: Callable[[Node], object] | None = None) -> Rewrite:
+def rewriter(
+    rule: Rewrite,
+    enter: Callable[[Node], object] | None = None,
+    replaced: Mapping[Node, Node] | None = None,
+) -> Rewrite:
     """A function that rebuilds a node from the bottom up, passing each part through `rule`.
 
     It remembers its work, so use one for all the nodes of a graph.
     """
-    done: dict[Node, Node] = {}
+    done = dict(replaced or {})
 
     def wanted(node: Node) -> object:
         return node not in done and (enter is None or enter(node))
@@ -84,6 +90,12 @@ def rewriter(rule: Rewrite, enter: Callable[[Node], object] | None = None) -> Re
         return done.get(root, root)
 
     return rewrite
+
+
+def replacement(replaced: Mapping[Node, Node]) -> Rewrite:
+    """A function that puts other nodes in the place of some."""
+    oldest = min((node.serial for node in replaced), default=0)
+    return rewriter(lambda node: node, lambda node: node.serial > oldest, replaced)
 
 
 def substitution(places: Mapping[Axis, Operand]) -> Rewrite:
@@ -111,6 +123,17 @@ def total(axis: Axis, term: Node, count: Node | None = None) -> Node:
     return shared((axis, term, count), Sum, own, substitution({axis: index(own)})(term), count)
 
 
+def least(left: Node, right: Node) -> Node:
+    """The lesser of two ints."""
+    if left is right or left.high <= right.low:
+        return left
+    return right if right.high <= left.low else apply("min", left, right)
+
+
+def not_negative(node: Node) -> Node:
+    return node if node.low >= 0 else apply("max", node, 0)
+
+
 def pick(place: Node, options: Sequence[Node]) -> Node:
     """The option at an int, which is clamped.
 
@@ -136,7 +159,7 @@ def _picked(
         return select(test[0], options[1], first)
     known = [each.value for each in options if type(each) is Constant]
     if len(known) == len(options):
-        result = _looked_up(place, known)
+        result = looked_up(place, np.array(known))
     elif depth < _DEEPEST_PICK and _alike(options):
         columns = zip(*(each.operands for each in options), strict=True)
         result = with_operands(first, [_picked(place, each, done, depth + 1) for each in columns])
@@ -146,11 +169,19 @@ def _picked(
     return result
 
 
-def _looked_up(place: Node, known: list[float]) -> Node:
-    table = np.array(known)
-    counts = table.dtype.kind == "i" and bool((np.diff(table) == 1).all())
-    if counts and place.low >= 0 and place.high < len(known):
-        return place + known[0]
+def looked_up(place: Node, table: NDArray[Any]) -> Node:
+    """The entry of a table at an int, which is clamped."""
+    if (table == table[0]).all():
+        return constant(table.item(0))
+    if (test := operands_of("int", place)) and test[0].kind is bool:
+        return select(test[0], table.item(1), table.item(0))
+    if place.low >= 0 and place.high < len(table):
+        if table.dtype.kind == "i" and (np.diff(table) == 1).all():
+            return place + int(table[0])
+        if table.dtype.kind == "b" and table.sum() == 1:
+            return place.equals(int(table.argmax()))
+        if table.dtype.kind == "b" and table.sum() == len(table) - 1:
+            return ~place.equals(int(table.argmin()))
     return read(Data(table), place)
 
 

@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal, NoReturn
 
+from ...stdlib.errors import Position
+from ...stdlib.numeric import INF
 from ...stdlib.values import (
     Cons,
     List,
@@ -30,6 +32,8 @@ from .rewrite import Rewrite, substitution
 
 class Refusal(BaseException):
     """Why a form does not stage. No primitive's `except` can swallow it."""
+
+    position: Position | None = None
 
 
 class Staged:
@@ -63,7 +67,8 @@ class OneOf(Staged):
     options: tuple[Value, ...]
 
 
-Form = Literal["vector", "seq", "list", "array"]
+Form = Literal["vector", "seq", "list", "array", "rest"]
+"""A "rest" is what a loop has left of a collection: a seq, but at first the collection itself."""
 
 
 @dataclass(eq=False, repr=False)
@@ -105,14 +110,24 @@ class Function(Staged):
 class Made(Staged):
     """The distribution that a constructor would give. `checked` is what checking it worked out."""
 
-    constructor: Callable[..., Value]
+    constructor: type[Value]
     arguments: tuple[Value, ...]
     checked: Value = None
+
+
+@dataclass(eq=False, repr=False)
+class Filling(Staged):
+    """A map that a loop does nothing with but add these keys and values to."""
+
+    added: tuple[tuple[Value, Value], ...] = ()
+    start: Filling | None = None
 
 
 def column(size: int | Node, item: Callable[[Node], Value], form: Form = "seq") -> Column:
     """The column that a function of the place gives. It has room for at least one item."""
     length = constant(size) if isinstance(size, int) else size
+    if length.high == INF:
+        raise Refusal("the length of this sequence is random and has no bound")
     axis = Axis(max(1, int(length.high)))
     return Column(axis, item(index(axis)), length, form)
 

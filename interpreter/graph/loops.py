@@ -1,0 +1,360 @@
+"""Staging a loop: as one plate where all its passes are alike, and otherwise pass by pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial, reduce
+from itertools import islice
+
+import numpy as np
+
+from ...stdlib.values import MISSING, Value, is_lazy, sequence_of
+from ..syntax import tree
+from .columns import LONGEST_LAZY, as_column, flattened, items_of
+from .compute import computer
+from .context import Context, Diverged, Exhausted, Segment
+from .guesses import Guess, first_guess, is_empty_map, revisions
+from .merging import merge
+from .model import Check, Plate, Statement, statements
+from .nodes import FALSE, TRUE, Axis, Node, constant, index, select
+from .rewrite import least, substitution
+from .scans import solved
+from .values import Column, OneOf, Refusal, Sieve, Staged, mapped, nodes_of
+
+SHORTEST_PLATE = 3
+SHORT = 16
+"""A loop of up to so many passes is written out unless it samples or observes."""
+MOST_TRIALS = 10
+UNBOUNDED = 2**40
+LONGEST_COUNT = 2**25
+
+Environment = dict[tree.Node, Value]
+Evaluate = Callable[[tree.Node, Environment], Value]
+
+
+@dataclass
+class Recurring:
+    """How a pass ends if it may recur: with the next state where `again` holds, else a value."""
+
+    state: tuple[Value, ...]
+    again: Node = TRUE
+    value: Value = MISSING
+
+
+def join(test: Node, then: Value, otherwise: Value) -> Value:
+    """Merge the arms of an `if`, either of which may recur."""
+    if type(then) is not Recurring and type(otherwise) is not Recurring:
+        return merge(test, then, otherwise)
+    one, other = (
+        each if type(each) is Recurring else Recurring((), FALSE, each)
+        for each in (then, otherwise)
+    )
+    state = one.state if other.again is FALSE else other.state
+    if FALSE not in (one.again, other.again):
+        state = tuple(map(partial(merge, test), one.state, other.state))
+    value = one.value if other.again is TRUE else other.value
+    if TRUE not in (one.again, other.again):
+        value = merge(test, one.value, other.value)
+    return Recurring(state, select(test, one.again, other.again), value)
+
+
+class _Shorter(BaseException):
+    def __init__(self, axis: Axis, passes: int) -> None:
+        self.axis, self.passes = axis, passes
+
+
+class Needs(Refusal):
+    """The outermost plate can be staged once `prepare` has been called before it."""
+
+    def __init__(self, reason: str, prepare: Callable[[], Value]) -> None:
+        super().__init__(reason)
+        self.prepare = prepare
+
+
+@lru_cache(maxsize=1024)
+def _exits(body: tree.Node) -> dict[tree.Node, bool]:
+    """The `if`s at which a loop may end, each with the value of the test that ends it."""
+    found: dict[tree.Node, bool] = {}
+
+    def recurs(node: tree.Node) -> bool:
+        if isinstance(node, tree.If):
+            then, otherwise = recurs(node.then), recurs(node.otherwise)
+            if then != otherwise:
+                found[node] = otherwise
+            return then or otherwise
+        return recurs(node.body) if isinstance(node, tree.Let) else isinstance(node, tree.Recur)
+
+    recurs(body)
+    return found
+
+
+class LoopStager:
+    def __init__(
+        self, context: Context, evaluate: Evaluate, loop: tree.Loop, environment: Environment
+    ) -> None:
+        self.context = context
+        self.evaluate = evaluate
+        self.loop = loop
+        self.environment = environment
+        self.why: Refusal | None = None
+        """What stopped it from being a plate."""
+
+    def stage(self, state: Sequence[Value], sources: Sequence[Value]) -> Value:
+        context = self.context
+        for at, source in enumerate(sources):
+            if type(source) is OneOf and as_column(context, source) is None:
+                return context.cases(
+                    source,
+                    lambda each, at=at: self.stage(
+                        state, [*sources[:at], each, *sources[at + 1 :]]
+                    ),  # type: ignore[misc]
+                )
+        sources = self._cut(sources)
+        if all(not isinstance(each, Staged) for each in sources) and sources:
+            rows = [items_of(context, each) for each in sources]
+            size = min(map(len, rows))
+            if size >= SHORTEST_PLATE and (done := self._as_plate(state, sources, size)):
+                return self._finish(*done, lambda at: [each[at] for each in rows], constant(size))
+            return self._finish(state, 0, lambda at: [each[at] for each in rows], constant(size))
+        columns, kept = self._columns(sources)
+        length = reduce(least, (each.size for each in columns)) if columns else None
+        most = UNBOUNDED if length is None else int(length.high)
+        done = self._as_plate(state, sources, most) if most >= SHORTEST_PLATE else None
+        return self._finish(
+            *(done or (state, 0)), lambda at: [each.at(at) for each in columns], length, kept
+        )
+
+    def _cut(self, sources: Sequence[Value]) -> list[Value]:
+        """Lazy sources, which may be endless, read only as far as the others go."""
+        context, limit = self.context, LONGEST_LAZY + 1
+        for each in sources:
+            if type(each) is Column:
+                limit = min(limit, each.axis.size)
+            elif not isinstance(each, Staged) and not is_lazy(each):
+                limit = min(limit, len(items_of(context, each)))
+        if limit > LONGEST_LAZY:
+            return [*sources]
+        return [
+            context.kept(("cut", limit), each, partial(context.run, _first_items, each, limit))
+            if is_lazy(each)
+            else each
+            for each in sources
+        ]
+
+    def _columns(
+        self, sources: Sequence[Value]
+    ) -> tuple[list[Column], Callable[[Node], Node] | None]:
+        if len(sources) == 1 and type(sieve := sources[0]) is Sieve:
+            return [sieve.column], lambda at: substitution({sieve.column.axis: at})(sieve.kept)
+        columns = [
+            each for each in map(partial(as_column, self.context), sources) if each is not None
+        ]
+        if len(columns) < len(sources):
+            raise Refusal("this loop runs over a collection whose shape is random")
+        return columns, None
+
+    def _pass(self, state: Sequence[Value], items: Sequence[Value], kept: Node = TRUE) -> Value:
+        loop = self.loop
+        for (local, _), value in zip((*loop.state, *loop.sources), (*state, *items), strict=True):
+            self.environment[local] = value
+        body = partial(self.evaluate, loop.body, self.environment)
+        return self.context.fork(kept, body, lambda: Recurring(tuple(state)), join)
+
+    def _done(self, state: Sequence[Value]) -> Value:
+        for (local, _), value in zip(self.loop.state, state, strict=True):
+            self.environment[local] = value
+        return self.evaluate(self.loop.done, self.environment)
+
+    def _finish(
+        self,
+        state: Sequence[Value],
+        start: int,
+        items: Callable[[int], Sequence[Value]],
+        length: Node | None,
+        kept: Callable[[Node], Node] | None = None,
+    ) -> Value:
+        """Write out the passes from `start` on."""
+        context, outer = self.context, self.context.path
+        early: list[tuple[Node, Value]] = []
+        steps = context.steps
+        try:
+            for at in range(start, UNBOUNDED):
+                context.spend(0.5)
+                if at == start + SHORT and length is not None:
+                    self._afford((steps - context.steps) / SHORT * (length.high - at))
+                outcome = context.fork(
+                    TRUE if length is None else length > at,
+                    lambda: self._pass(state, items(at), kept(constant(at)) if kept else TRUE),  # noqa: B023
+                    partial(self._done, state),
+                    join,
+                )
+                if type(outcome) is not Recurring:
+                    break
+                if outcome.again is not TRUE:
+                    early.append((outcome.again, outcome.value))
+                    context.assume(outcome.again)
+                state = outcome.state
+        except Diverged:
+            if not early:
+                raise
+            outcome = early.pop()[1]
+        finally:
+            context.path = outer
+        for again, value in reversed(early):
+            outcome = merge(again, outcome, value)
+        return outcome
+
+    def _afford(self, steps: float) -> None:
+        if steps > self.context.steps:
+            refusal = Exhausted(
+                f"this loop is too long to write out, and {self.why or 'is no plate'}"
+            )
+            refusal.position = self.why.position if self.why else None
+            raise refusal
+
+    def _as_plate(
+        self, state: Sequence[Value], sources: Sequence[Value], passes: int
+    ) -> tuple[Sequence[Value], int] | None:
+        """The state after as many passes as go into a plate, and their number."""
+        context = self.context
+        if context.drawing:
+            return None
+        fillings = [True, False] if any(map(is_empty_map, state)) else [False]
+        while fillings:
+            undo = context.checkpoint()
+            try:
+                guesses = [first_guess(context, each, filling=fillings[0]) for each in state]
+                if done := self._search(guesses, sources, passes):
+                    return done
+                fillings.clear()
+            except Exhausted:
+                raise
+            except Needs as needs:
+                if context.plates:
+                    raise
+                undo()
+                needs.prepare()
+                continue
+            except Refusal as refusal:
+                refusal.position = refusal.position or context.position
+                self.why = refusal
+                del fillings[0]
+            except Diverged:
+                fillings.clear()
+            undo()
+        return None
+
+    def _search(
+        self, guesses: list[Guess], sources: Sequence[Value], passes: int
+    ) -> tuple[Sequence[Value], int] | None:
+        context = self.context
+        columns, kept = self._columns(sources)
+        length = reduce(least, (each.size for each in columns)) if columns else None
+        axis = Axis(passes)
+        for _ in range(MOST_TRIALS):
+            passes = int(min([passes, *(each.limit for each in guesses)]))
+            if passes < SHORTEST_PLATE:
+                return None
+            axis = axis if axis.size == passes else Axis(passes)
+            axes, place = (*context.plates, axis), index(axis)
+            undo = context.checkpoint()
+            marks = len(context.body), len(context.yields), len(context.predicts)
+            given = [each.before(place, axes) for each in guesses]
+            try:
+                new = self._trial(axis, given, columns, length, kept(place) if kept else TRUE)
+            except _Shorter as shorter:
+                if shorter.axis is not axis:
+                    raise
+                passes = shorter.passes
+            else:
+                if passes <= SHORT and not any(map(_is_random, context.body[marks[0] :])):
+                    return None
+                revised = revisions(guesses, given, new)
+                if revised is None:
+                    if passes == UNBOUNDED:
+                        raise Refusal("how many passes it makes is not known")
+                    made = constant(passes) if length is None else least(length, constant(passes))
+                    return self._close(axis, guesses, made, marks), passes
+                guesses = revised
+            undo()
+        raise Refusal("its state keeps changing shape")
+
+    def _trial(
+        self,
+        axis: Axis,
+        state: Sequence[Value],
+        columns: list[Column],
+        length: Node | None,
+        kept: Node,
+    ) -> Sequence[Value]:
+        """Stage the pass whose number is the counter, and give the state that it recurs with."""
+        context, place = self.context, index(axis)
+        outer, memory, exits = context.plates, context.memory, _exits(self.loop.body)
+        context.plates = (*outer, axis)
+        try:
+            with context.given(TRUE if length is None else place < length):
+                for node, leaving in exits.items():
+                    self.environment[node] = partial(
+                        self._watch, axis, len(context.path.tests), leaving
+                    )
+                outcome = self._pass(state, [each.at(place) for each in columns], kept)
+        finally:
+            context.plates = outer
+            for node in exits:
+                self.environment.pop(node, None)
+        if type(outcome) is not Recurring:
+            raise Refusal("it ends at once")
+        if context.memory is not memory:
+            raise Refusal("its passes change what the run remembers")
+        return outcome.state
+
+    def _watch(self, axis: Axis, depth: int, leaving: bool, test: Node) -> Node:
+        """At an `if` that may end the loop: the plate must stop short of the pass that does."""
+        context = self.context
+        leaves = context.since(depth) & context.decided(test if leaving else ~test)
+        if leaves is not FALSE:
+            if not leaves.fixed or leaves.axes - {axis}:
+                raise Refusal("which pass ends it is random")
+            for places in _growing_ranges(min(axis.size, LONGEST_COUNT)):
+                ends = np.broadcast_to(computer({axis: places}, {})(leaves), places.shape)
+                if ends.any():
+                    raise _Shorter(axis, int(places[ends.argmax()]))
+        return constant(not leaving)
+
+    def _close(
+        self, axis: Axis, guesses: list[Guess], made: Node, marks: tuple[int, int, int]
+    ) -> list[Value]:
+        context = self.context
+        body = tuple(context.body[marks[0] :])
+        outputs = (context.yields, marks[1]), (context.predicts, marks[2])
+        escaping = [
+            node
+            for segments, mark in outputs
+            for each in segments[mark:]
+            for node in (each.present, *nodes_of(each.item))
+        ]
+        stores = [store for each in guesses for store in each.recurrences()]
+        left, solve = solved(axis, stores, body, escaping)
+        context.body[marks[0] :] = [Plate(context.position, axis, body, tuple(left))]
+        for segments, mark in outputs:
+            if inside := segments[mark:]:
+                item, present, axes = inside[0] if len(inside) == 1 else flattened(inside)
+                segments[mark:] = [Segment(mapped(item, solve), solve(present), (axis, *axes))]
+        return [each.final(made, (*context.plates, axis), solve) for each in guesses]
+
+
+def _first_items(sequence: Value, count: int) -> Value:
+    return sequence_of(tuple(islice(sequence, count)))
+
+
+def _is_random(statement: Statement) -> bool:
+    return any(not isinstance(each, Check | Plate) for each, _ in statements([statement]))
+
+
+def _growing_ranges(end: int) -> Iterator[np.ndarray]:
+    start = 0
+    while start < end:
+        stop = min(end, 4 * start + 4096)
+        yield np.arange(start, stop)
+        start = stop

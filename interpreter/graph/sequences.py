@@ -1,0 +1,336 @@
+"""Rules for columns, and for indexing by what is random."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from ...stdlib.core import collections
+from ...stdlib.values import MISSING, Keyword, Map, Seq, Value, Vector, sequence_of
+from ...stdlib.values.vectors import index_error
+from .arithmetic import number_kind
+from .columns import as_column, expanded, items_of, joined
+from .context import Context
+from .merging import as_fraction, merge
+from .nodes import TRUE, ZERO, Constant, Node, apply, constant
+from .primitives import rule
+from .rewrite import least, not_negative, total
+from .values import (
+    Column,
+    Filling,
+    Form,
+    Made,
+    OneOf,
+    Sieve,
+    Staged,
+    Unknown,
+    column,
+    unknown,
+)
+
+
+def _on_columns(*names: str, at: int = 0) -> Callable[[Callable[..., Value]], None]:
+    """Register a rule whose argument at one place is given to it as a column."""
+
+    def register(work: Callable[..., Value]) -> None:
+        @rule(*names)
+        def staged(context: Context, *arguments: Value) -> Value:
+            if at >= len(arguments) or not _is_sequence(arguments[at]):
+                return NotImplemented
+            items = as_column(context, arguments[at])
+            if items is None:
+                return NotImplemented
+            return work(context, *arguments[:at], items, *arguments[at + 1 :])
+
+    return register
+
+
+def _is_sequence(value: Value) -> bool:
+    return isinstance(value, Column | OneOf | Vector | Seq | np.ndarray)
+
+
+def _integer(value: Value) -> Node | None:
+    return as_fraction(value)[0] if number_kind(value) is int else None
+
+
+def _or_else(context: Context, test: Node, value: Value, default: Value = None) -> Value:
+    return merge(context.decided(test), value, default)
+
+
+def item_at(context: Context, items: Column, place: Node, default: Value = MISSING) -> Value:
+    inside = (place >= 0) & (place < items.size)
+    if default is not MISSING:
+        return _or_else(context, inside, items.at(place), default)
+    context.require(inside, _out_of_range, unknown(place), unknown(items.size))
+    return items.at(place)
+
+
+def _out_of_range(place: int, size: int) -> None:
+    raise index_error(place, size)
+
+
+@_on_columns("nth")
+def _nth(context: Context, items: Column, place: Value, default: Value = MISSING) -> Value:
+    kind = number_kind(place)
+    if kind is float or kind is Unknown:
+        if type(place) is float:
+            return item_at(context, items, as_fraction(context.run(int, place))[0], default)
+        context.require(apply("abs", place.node) < np.inf, int, place)
+        cut = apply("min", apply("max", place.node, -(2.0**53)), 2.0**53)
+        return item_at(context, items, apply("int", cut), default)
+    node = _integer(place)
+    return NotImplemented if node is None else item_at(context, items, node, default)
+
+
+@rule("get")
+def _get(context: Context, items: Value, key: Value, default: Value = None) -> Value:
+    if type(items) is Column and items.form in ("seq", "list"):
+        return default
+    if type(items) is Made and type(key) is Keyword:
+        fields = getattr(items.constructor, "fields", ())
+        return items.arguments[fields.index(key.text)] if key.text in fields else NotImplemented
+    found = (
+        as_column(context, items) if _is_sequence(items) and not isinstance(items, Seq) else None
+    )
+    node = _integer(key)
+    if found is None or node is None or found.form not in ("vector", "array"):
+        return NotImplemented
+    return item_at(context, found, node, default)
+
+
+def call_vector(context: Context, items: Value, place: Value) -> Value:
+    """A vector called as a function, which unlike `nth` takes only integers."""
+    if type(place) is OneOf:
+        return context.cases(place, partial(call_vector, context, items))
+    if number_kind(place) is Unknown:
+        context.require(place.whole, Vector(), place)
+    elif number_kind(place) is not int:
+        context.fault(Vector(), place)
+    return context.call(collections.nth, (items, place))
+
+
+_on_columns("first")(lambda context, items: item_at(context, items, ZERO, None))
+_on_columns("second")(lambda context, items: item_at(context, items, ZERO + 1, None))
+
+
+@_on_columns("last")
+def _last(context: Context, items: Column) -> Value:
+    return _or_else(context, items.size > 0, items.at(items.size - 1))
+
+
+@_on_columns("peek")
+def _peek(context: Context, items: Column) -> Value:
+    if items.form not in ("vector", "list"):
+        return NotImplemented
+    place = items.size - 1 if items.form == "vector" else ZERO
+    return _or_else(context, items.size > 0, items.at(place))
+
+
+def _size(context: Context, items: Value) -> Node | None:
+    if type(items) is Sieve:
+        return total(items.column.axis, apply("int", items.kept))
+    return items.size if type(items) is Column else None
+
+
+@rule("count")
+def _count(context: Context, items: Value) -> Value:
+    size = _size(context, items)
+    return NotImplemented if size is None else unknown(size)
+
+
+@rule("empty?")
+def _is_empty(context: Context, items: Value) -> Value:
+    size = _size(context, items)
+    return NotImplemented if size is None else unknown(~(size > 0))
+
+
+def dropped(items: Column, count: Node, form: Form = "seq") -> Column:
+    rest = column(not_negative(items.size - count), lambda at: items.at(at + count), form)
+    if type(count) is Constant:
+        rest.parent, rest.dropped = items, count.value
+    return rest
+
+
+def or_nil(context: Context, items: Column) -> Value:
+    return _or_else(context, items.size > 0, items)
+
+
+_on_columns("rest")(lambda context, items: dropped(items, ZERO + 1))
+_on_columns("next")(lambda context, items: or_nil(context, dropped(items, ZERO + 1)))
+
+
+@rule("seq")
+def _seq(context: Context, items: Value) -> Value:
+    if type(items) is Sieve:
+        return _or_else(
+            context,
+            total(items.column.axis, apply("int", items.kept)) > 0,
+            _as("seq", context, items),
+        )
+    return or_nil(context, dropped(items, ZERO)) if type(items) is Column else NotImplemented
+
+
+def _counted(
+    work: Callable[[Context, Column, Node], Value], context: Context, items: Column, count: Value
+) -> Value:
+    node = _integer(count)
+    return NotImplemented if node is None else work(context, items, not_negative(node))
+
+
+def _take(context: Context, items: Column, count: Node) -> Value:
+    return column(least(items.size, count), items.at)
+
+
+def _drop(context: Context, items: Column, count: Node) -> Value:
+    return dropped(items, count)
+
+
+_on_columns("nthnext")(partial(_counted, lambda context, *given: or_nil(context, dropped(*given))))
+_on_columns("drop", at=1)(lambda context, count, items: _counted(_drop, context, items, count))
+_on_columns("take", at=1)(lambda context, count, items: _counted(_take, context, items, count))
+_on_columns("butlast")(
+    lambda context, items: or_nil(context, column(not_negative(items.size - 1), items.at))
+)
+_on_columns("reverse")(
+    lambda context, items: column(items.size, lambda at: items.at(items.size - 1 - at), "list")
+)
+
+
+@_on_columns("subvec")
+def _subvec(context: Context, items: Column, start: Value, end: Value = MISSING) -> Value:
+    first, last = _integer(start), items.size if end is MISSING else _integer(end)
+    if first is None or last is None or items.form != "vector":
+        return NotImplemented
+    if context.decided((first >= 0) & (first <= last) & (last <= items.size)) is not TRUE:
+        return NotImplemented
+    size = last - first if type(end) is not Unknown else least(last - first, ZERO + items.axis.size)
+    return column(not_negative(size), lambda at: items.at(at + first), "vector")
+
+
+@_on_columns("pop")
+def _pop(context: Context, items: Column) -> Value:
+    if items.form != "vector" or context.decided(items.size > 0) is not TRUE:
+        return NotImplemented
+    return column(not_negative(items.size - 1), items.at, "vector")
+
+
+def _as(form: Form, context: Context, items: Value) -> Value:
+    if type(items) is Sieve:
+        return Sieve(_as(form, context, items.column), items.kept)
+    if type(items) is not Column:
+        return NotImplemented
+    return items if items.form == form else Column(items.axis, items.item, items.size, form)
+
+
+rule("vec")(partial(_as, "vector"))
+rule("%as-sequence")(partial(_as, "seq"))
+rule("doall")(lambda context, items: items if type(items) in (Column, Sieve) else NotImplemented)
+rule("dorun")(lambda context, items: None if type(items) in (Column, Sieve) else NotImplemented)
+
+
+def _extended(items: Column, item: Value, form: Form) -> Column:
+    if form == "vector":
+        longer = column(items.size + 1, lambda at: merge(at < items.size, items.at(at), item), form)
+    else:
+        longer = column(items.size + 1, lambda at: merge(at > 0, items.at(at - 1), item), form)
+    longer.parent, longer.added = items, (item,)
+    return longer
+
+
+@rule("conj")
+def _conj(context: Context, items: Value, *more: Value) -> Value:
+    if len(more) != 1:
+        for each in more:
+            items = context.call(collections.conj, (items, each))
+        return items
+    (item,) = more
+    if isinstance(items, Map | Filling):
+        if type(item) is Vector and len(item) == 2:
+            return context.call(collections.assoc, (items, *item))
+        return (
+            items.conj(item) if isinstance(items, Map) and isinstance(item, Map) else NotImplemented
+        )
+    if items is None or isinstance(items, Vector | Seq):
+        return collections.conj(items, item)
+    if type(items) is Column and items.form != "rest":
+        return _extended(items, item, "vector" if items.form == "array" else items.form)
+    return NotImplemented
+
+
+@rule("cons")
+def _cons(context: Context, item: Value, items: Value) -> Value:
+    return _extended(items, item, "seq") if type(items) is Column else NotImplemented
+
+
+@rule("assoc")
+def _assoc(context: Context, items: Value, key: Value, value: Value, *more: Value) -> Value:
+    if more:
+        first = context.call(collections.assoc, (items, key, value))
+        return context.call(collections.assoc, (first, *more))
+    if type(items) is Filling:
+        return Filling((*items.added, (key, value)), items.start or items)
+    place = _integer(key)
+    if place is None or type(items) is not Vector:
+        return NotImplemented
+    if context.decided((place >= 0) & (place < len(items))) is not TRUE:
+        return NotImplemented
+    context.spend(len(items))
+    return Vector(tuple(merge(place.equals(at), value, old) for at, old in enumerate(items)))
+
+
+@rule("concat")
+def _concat(context: Context, *collections: Value) -> Value:
+    columns = [each for each in map(partial(as_column, context), collections) if each is not None]
+    return joined(columns, "seq") if len(columns) == len(collections) <= 8 else NotImplemented
+
+
+@rule("into")
+def _into(context: Context, target: Value, items: Value) -> Value:
+    if type(target) is Vector and not len(target) and type(items) in (Column, Sieve):
+        return _as("vector", context, items)
+    if isinstance(items, Staged):
+        return NotImplemented
+    return context.call(collections.conj, (target, *items_of(context, items)))
+
+
+@rule("range")
+def _range(context: Context, *ends: Value) -> Value:
+    nodes = [node for node in map(_integer, ends) if node is not None]
+    if len(nodes) != len(ends) or len(ends) > 2:
+        return NotImplemented
+    start, end = nodes if len(nodes) == 2 else (ZERO, nodes[0])
+    return column(not_negative(end - start), lambda at: unknown(at + start))
+
+
+@rule("repeat")
+def _repeat(context: Context, count: Value, item: Value) -> Value:
+    node = _integer(count)
+    return NotImplemented if node is None else column(not_negative(node), lambda _: item)
+
+
+@rule("sort")
+def _sort(context: Context, items: Value) -> Value:
+    """Insertion by min and max."""
+    plain = expanded(context, items) if type(items) is Column else items
+    numbers = () if isinstance(plain, Staged) else items_of(context, plain)
+    kinds = set(map(number_kind, numbers))
+    if kinds not in ({float}, {int}):
+        return NotImplemented
+    context.spend(len(numbers) ** 2 / 2)
+    ordered: list[Node] = []
+    for number in numbers:
+        node = number.node if type(number) is Unknown else constant(number)
+        for at, other in enumerate(ordered):
+            ordered[at], node = apply("min", other, node), apply("max", other, node)
+        ordered.append(node)
+    return sequence_of(tuple(map(unknown, ordered)))
+
+
+@rule("%keyword-arguments")
+def _keyword_arguments(context: Context, value: Value) -> Value:
+    if isinstance(value, Seq):
+        items = items_of(context, value)
+        return items[0] if len(items) == 1 else context.call(collections.make_map, items)
+    return NotImplemented if type(value) in (OneOf, Column, Sieve) else value

@@ -1,0 +1,160 @@
+"""Loops over data are plates, however they are written, and mean what they do on traces."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from staged import Staged
+
+WORKLOADS = Path(__file__).parents[2] / "benchmarks" / "workloads"
+RANDOM = np.random.default_rng(0)
+DATA = {
+    "xs": RANDOM.normal(size=20).tolist(),
+    "ys": RANDOM.normal(size=20).tolist(),
+    "groups": RANDOM.integers(4, size=20).tolist(),
+    "table": RANDOM.normal(size=(20, 3)).tolist(),
+    "ragged": [RANDOM.normal(size=size).tolist() for size in (3, 0, 20, 5)],
+    "rows": [
+        {"county": "abc"[at % 3], "x": at % 2 or 0.5, "y": None if at % 5 == 0 else at / 10}
+        for at in range(20)
+    ],
+}
+MU = "mu (sample (normal 0 1))"
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "sequential"),
+    [
+        ("line", (1, 2, 1), [False]),
+        ("hmm", (1, 1, 1), [True]),
+        ("volatility", (1, 1, 1), [True]),
+        ("clusters", (2, 2, 1), [False, False]),
+    ],
+)
+def test_workloads(name, shape, sequential):
+    staged = Staged((WORKLOADS / f"{name}.clj").read_text(), name=name)
+    assert staged.shape == shape
+    assert [plate.sequential for plate in staged.plates] == sequential
+    assert not any(plate.recurrences for plate in staged.plates)
+    assert not staged.check(2)
+
+
+# Each body has mu in scope. The numbers are its plates, choices, observations and recurrences.
+LOOPS = {
+    "map": ("(map (fn [x y] (observe (normal (* mu x) 1) y)) xs ys)", 1, 1, 1, 0),
+    "doseq": ("(doseq [y ys] (observe (normal mu 1) y))", 1, 1, 1, 0),
+    "pairs": ("(doseq [[x y] (map vector xs ys)] (observe (normal (* mu x) 1) y))", 1, 1, 1, 0),
+    "counter": (
+        "(loop [i 0] (when (< i 20) (observe (normal mu 1) (nth ys i)) (recur (inc i))))",
+        1, 1, 1, 0,
+    ),
+    "countdown": (
+        "(loop [i 19] (observe (normal mu 1) (ys i)) (if (zero? i) i (recur (- i 1))))",
+        1, 1, 2, 0,
+    ),
+    "rest": (
+        "(loop [l ys] (if (empty? l) l (do (observe (normal mu 1) (first l)) (recur (rest l)))))",
+        1, 1, 1, 0,
+    ),
+    "next": (
+        "(loop [l (seq ys)] (when l (observe (normal mu 1) (first l)) (recur (next l))))",
+        1, 1, 1, 0,
+    ),
+    "pattern": (
+        "(loop [[y & more] ys] (when y (observe (normal mu 1) y) (recur more)))",
+        1, 1, 1, 0,
+    ),
+    "sum": ("(reduce + (map (fn [x] (* mu x)) xs))", 0, 1, 0, 0),
+    "sum from 0": ("(reduce (fn [s x] (if (> x mu) (+ s x) s)) 0 xs)", 1, 1, 0, 1),
+    "guarded sum": ("(factor (reduce (fn [s x] (if (> x mu) (- s x) s)) 0.0 xs))", 0, 1, 0, 0),
+    "count": ("(count (filter (fn [x] (> x mu)) xs))", 0, 1, 0, 0),
+    "filter": ("(filter (fn [x] (> x mu)) xs)", 0, 1, 0, 0),
+    "filtered": ("(doseq [x (filter #(> % mu) xs)] (observe (normal mu 1) x))", 1, 1, 1, 0),
+    "filtered by data": ("(for [x xs :when (pos? x)] (sample (normal mu x)))", 1, 2, 0, 0),
+    "state": (
+        "(reduce (fn [h y] (observe (normal h 1) y) (+ (* mu h) y)) 0 ys)",
+        1, 1, 1, 1,
+    ),
+    "last value": ("(reduce (fn [a y] (observe (normal (* mu a) 1) y) y) 0 ys)", 1, 1, 1, 0),
+    "nil at first": (
+        "(reduce (fn [a y] (let [z (sample (normal (or a mu) 1))] (observe (normal z 1) y) z)) nil ys)",
+        1, 2, 1, 0,
+    ),
+    "pair of states": (
+        "(reduce (fn [[h all] y] (let [h (sample (normal h 1))] [h (conj all (+ h y))])) [mu []] ys)",
+        1, 2, 0, 0,
+    ),
+    "map of states": (
+        "(reduce (fn [{:keys [n h]} y] {:n (inc n) :h (sample (normal h (inc n)))}) {:n 0 :h 0} ys)",
+        1, 2, 0, 0,
+    ),
+    "two lags": (
+        """(loop [t 2 v [mu 0.0]]
+             (if (= t 20) v
+               (recur (inc t) (conj v (sample (normal (+ (v (- t 1)) (v (- t 2))) 1))))))""",
+        1, 2, 0, 0,
+    ),
+    "cons": ("(reduce (fn [l y] (cons (sample (normal (first l) 1)) l)) (list mu) ys)", 1, 2, 0, 0),
+    "keywords": (
+        """(reduce (fn [states y]
+                     (let [s (sample (categorical (get {:a {:a 3 :b 1} :b {:a 1 :b 2}} (peek states))))]
+                       (observe (normal (s {:a mu :b 1}) 1) y)
+                       (conj states s)))
+                   [:a] ys)""",
+        1, 2, 1, 0,
+    ),
+    "group effects": (
+        """(let [effects (mapv (fn [_] (* mu (sample (normal 0 1)))) (range 4))]
+             (map (fn [g y] (observe (normal (nth effects g) 1) y)) groups ys)
+             effects)""",
+        2, 2, 1, 0,
+    ),
+    "rows": (
+        """(let [effects (reduce (fn [m k] (assoc m k (sample (normal mu 1)))) {} ["a" "b" "c"])]
+             (doseq [{:keys [county x y]} rows]
+               (when y (observe (normal (+ (effects county) (* mu x)) 1) y)))
+             effects)""",
+        2, 2, 1, 0,
+    ),
+    "dot products": (
+        """(let [w (repeatedly 3 #(sample (normal 0 1)))]
+             (map (fn [row y] (observe (normal (reduce + (map * w row)) 1) y)) table ys)
+             w)""",
+        2, 2, 1, 0,
+    ),
+    "nested": ("(for [row table x row] (sample (normal (+ mu x) 1)))", 2, 2, 0, 0),
+    "ragged": (
+        "(mapv (fn [row] (let [m (sample (normal mu 1))] (map #(observe (normal m 1) %) row) m)) ragged)",
+        2, 2, 1, 0,
+    ),
+    "nested scans": (
+        "(mapv (fn [row] (reduce (fn [h y] (+ (* mu h) (sample (normal y 1)))) 0.0 row)) ragged)",
+        2, 2, 0, 1,
+    ),
+    "random length": ("(vec (repeatedly (sample (binomial 5 0.5)) #(sample (flip 0.5))))", 1, 3, 0, 0),
+    "predicts": ("(doseq [x xs] (predict :x (sample (normal mu 1))))", 1, 2, 0, 0),
+    "endless partner": ("(map (fn [i y] (observe (normal (* mu i) 1) y)) (range) ys)", 1, 1, 1, 0),
+    "ended by the data": (
+        "(reduce (fn [n y] (observe (normal mu 1) y) (if (= n 10) (reduced n) (inc n))) 0 ys)",
+        1, 1, 2, 0,
+    ),
+    "ended at random": ("(some (fn [x] (when (sample (flip 0.3)) x)) [1 2 3 4])", 0, 5, 0, 0),
+    "eight schools": (
+        """(let [tau (sample (half-cauchy 5))
+                 theta (mapv (fn [y sigma]
+                               (let [theta (+ mu (* tau (sample (normal 0 1))))]
+                                 (observe (normal theta sigma) y)
+                                 theta))
+                             [28 8 -3 7 -1 1 18 12] [15 10 16 11 9 11 10 18])]
+             {:mu mu :tau tau :theta theta})""",
+        1, 3, 1, 0,
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_loop(name):
+    body, *shape = LOOPS[name]
+    staged = Staged(f"(let [{MU}] {body})", **DATA)
+    assert not staged.check(3)
+    assert [*staged.shape, sum(len(plate.recurrences) for plate in staged.plates)] == shape

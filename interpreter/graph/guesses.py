@@ -297,7 +297,7 @@ class Filled(Guess):
         return Filling()
 
     def revised(self, given: Value, new: Value) -> Guess | None:
-        if type(new) is not Filling or (new.start or new) is not given:
+        if type(new) is not Filling or (new is not given and new.start is not given):
             raise Refusal("the passes of this loop do not all add to its map")
         self.added = new.added
         return None

@@ -270,7 +270,7 @@ def _assoc(context: Context, items: Value, key: Value, value: Value, *more: Valu
         first = context.call(collections.assoc, (items, key, value))
         return context.call(collections.assoc, (first, *more))
     if type(items) is Filling:
-        return Filling((*items.added, (key, value)), items.start or items)
+        return Filling((*items.added, (key, value)), items if items.start is None else items.start)
     place = _integer(key)
     if place is None or type(items) is not Vector:
         return NotImplemented

@@ -289,7 +289,7 @@ class Stager(Context):
         return self.call(callee, (*first, *self.spread(others)))
 
     def spread(self, items: Value) -> tuple[Value, ...]:
-        if type(items) is OneOf and (rows := as_column(self, items)):
+        if type(items) is OneOf and (rows := as_column(self, items)) is not None:
             items = rows
         if type(items) is Column:
             items = expanded(self, items)

@@ -1,9 +1,11 @@
 """Loops over data are plates, however they are written, and mean what they do on traces."""
 
+
 from pathlib import Path
 
 import numpy as np
 import pytest
+from lambeth.interpreter.graph.unroll import unroll
 from staged import Staged
 
 WORKLOADS = Path(__file__).parents[2] / "benchmarks" / "workloads"
@@ -157,4 +159,5 @@ def test_loop(name):
     body, *shape = LOOPS[name]
     staged = Staged(f"(let [{MU}] {body})", **DATA)
     assert not staged.check(3)
+    assert not staged.check(2, unroll(staged.graph))
     assert [*staged.shape, sum(len(plate.recurrences) for plate in staged.plates)] == shape

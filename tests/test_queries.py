@@ -166,7 +166,7 @@ def test_pure_sequences_stay_lazy_in_a_query():
 def test_endless_eager_input_fails_at_the_limit(monkeypatch):
     from lambeth.interpreter.runtime import loops
 
-    monkeypatch.setattr(loops, "SEQUENCE_LIMIT", 1000)
+    monkeypatch.setattr(loops, "EAGER_LIMIT", 1000)
     with pytest.raises(lambeth.LambethError, match="give it a length"):
         inferred("(first (repeatedly #(sample (flip 0.5))))", algorithm="lmh", engine="trace")
 

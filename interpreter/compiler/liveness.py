@@ -37,9 +37,10 @@ def is_variable(name: str) -> bool:
 def reads(node: ast.AST) -> Names:
     """The variables in an expression, or in a statement with no others inside it."""
     if "reads" not in node.__dict__:
-        names, pending = set(), [node]
+        names = set()
+        pending: list[Any] = [node]
         while pending:  # Several times faster than ast.walk.
-            part: Any = pending.pop()
+            part = pending.pop()
             if type(part) is ast.Name and type(part.ctx) is ast.Load:
                 names.add(part.id)
             elif type(part) is list:

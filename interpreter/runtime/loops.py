@@ -7,8 +7,10 @@ from itertools import islice
 from typing import Any
 
 from ...stdlib.values import Seq, Slice, Value, Vector, is_lazy, iterate, realize, sequence_of
-from ...stdlib.values.sequences import SEQUENCE_LIMIT, endless_error
+from ...stdlib.values.sequences import endless_error
 
+EAGER_LIMIT = 1_000_000
+"""The most items that an eager loop in a query takes from sources of unknown length."""
 _WORTH_COPYING = 256
 
 
@@ -18,13 +20,13 @@ class Unread:
     def __init__(self, sources: tuple[Value, ...]) -> None:
         self.rows = zip(*map(iterate, sources), strict=False)
         self.columns: list[list[Value]] = [[] for _ in sources]
-        self.limit = SEQUENCE_LIMIT if all(map(is_lazy, sources)) else None
+        self.limit = EAGER_LIMIT if all(map(is_lazy, sources)) else None
 
     def __gt__(self, index: int) -> bool:
         if index < len(self.columns[0]):
             return True
         if index == self.limit:
-            raise endless_error()
+            raise endless_error(EAGER_LIMIT)
         row = next(self.rows, None)
         for column, item in zip(self.columns, row or (), strict=False):
             column.append(item)
@@ -57,9 +59,9 @@ def bounded(*sources: Value) -> Iterator[Any]:
 
 
 def at_most(items: Iterator[Any]) -> Iterator[Any]:
-    yield from islice(items, SEQUENCE_LIMIT)
+    yield from islice(items, EAGER_LIMIT)
     for _ in items:
-        raise endless_error()
+        raise endless_error(EAGER_LIMIT)
 
 
 def unlink(pairs: Any) -> Seq:

@@ -170,20 +170,20 @@ def cons(item: Value, collection: Value) -> Seq:
     return List(item, EMPTY) if collection is None else Cons(item, as_seq(collection))
 
 
-def _count(collection: Value) -> int:
+def _count(items: Value) -> int:
+    if type(items) is Vector and items.tree is None:
+        return len(items.tail)
+    return items.size if type(items) is Set else count(items)
+
+
+@define("count", inline={1: _count})
+def count(collection: Value) -> int:
+    """The number of items."""
     if isinstance(collection, Sized):
         return len(collection)
     items = iterate(collection)
     del collection
     return sum(1 for _ in items)
-
-
-@define("count", inline=True)
-def count(collection: Value) -> int:
-    """The number of items."""
-    if type(collection) is Vector and collection.tree is None:
-        return len(collection.tail)
-    return collection.size if type(collection) is Set else _count(collection)
 
 
 def _nth(items: Value, index: Value) -> Value:

@@ -316,9 +316,9 @@ def realize(collection: Value) -> Items:
     return items
 
 
-def endless_error() -> LambethError:
+def endless_error(limit: int = SEQUENCE_LIMIT) -> LambethError:
     return LambethError(
-        f"this needs all of a sequence, which had not ended after {SEQUENCE_LIMIT:,} items; "
+        f"this needs all of a sequence, which had not ended after {limit:,} items; "
         "give it a length, as in (repeatedly 10 f) or (map f (take 10 xs))"
     )
 

@@ -141,7 +141,8 @@ def sqrt(x: Value) -> float:
 @define("cbrt")
 def cbrt(x: Value) -> float:
     """The cube root."""
-    return math.cbrt(x)
+    root = math.cbrt(x)
+    return rint(root) if rint(root) ** 3 == x else root  # The C library misses some exact cubes.
 
 
 @define("erf", inline=True)

@@ -29,6 +29,12 @@ from ..syntax.vars import Var
 EVALUATOR: ContextVar[Evaluator] = ContextVar("evaluator")
 
 
+def current_evaluator() -> Evaluator:
+    if evaluator := EVALUATOR.get(None):
+        return evaluator
+    raise LambethError("this needs the program's namespaces, which a worker lacks; use :workers 1")
+
+
 class Evaluator:
     def __init__(self, seed: int | None = None) -> None:
         make_room()

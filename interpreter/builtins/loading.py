@@ -6,50 +6,129 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...stdlib.errors import Document, LambethError, Position, suggestion
+from ...stdlib.options import read_options
 from ...stdlib.registry import Effect, Library
-from ...stdlib.values import Keyword, Seq, Sequential, Symbol, Value, brief, iterate, realize
+from ...stdlib.values import Keyword, Map, Sequential, Symbol, Value, brief, iterate, realize
 from ..expander.catalogue import MODULES
 from ..expander.expander import Expander, form
 from ..expander.namespaces import Namespace
-from .evaluator import EVALUATOR
+from .evaluator import current_evaluator
 
 define = Library("clojure.core", cheap=False)
 _EVERYTHING = Keyword("all")
+_OPTIONS = (
+    "as",
+    "as_alias",
+    "refer",
+    "only",
+    "exclude",
+    "rename",
+    "refer_macros",
+    "include_macros",
+)
+_CALLED = ("require", "use", "require-python", "refer", "load")
+_IGNORED = ("gen-class", "refer-clojure", "require-macros")
+_TEMPLATES = {"anglican-user.program": {}, "anglican-user.worksheet": {"plot": "gorilla-plot.core"}}
+"""The aliases that `ns+` takes from each. What they refer is referred everywhere already."""
+_OLD_NAMESPACES = {"embang": "anglican", "mrepl": "anglican", "angsrc": "anglib"}
 
 
-@define("ns", macro=True)
+def symbol_text(name: Value) -> str:
+    if type(name) is not Symbol:
+        raise LambethError(f"expected a symbol, not {brief(name)}")
+    return name.text
+
+
+@define("ns", "ns+", macro=True)
 def ns(expander: Expander, name: Value, *clauses: Value) -> Value:
-    """`(ns name (:require ...) (:use ...))` makes a namespace current, and loads others."""
+    """`(ns name (:require ...) (:use ...))` makes a namespace current, and loads others.
+    `(:like other)` takes on another's aliases and referred names."""
     steps = [form("in-ns", form("quote", name))]
     for clause in clauses:
-        kind, *specs = realize(clause) if isinstance(clause, Seq) and clause.cell() else (None,)
-        if kind in (Keyword("require"), Keyword("use")):
-            steps.append(form(kind.text, *(form("quote", spec) for spec in specs)))
+        if isinstance(clause, str | Map):
+            continue
+        kind, *specs = realize(clause) if isinstance(clause, Sequential) and clause else (clause,)
+        word, quoted = getattr(kind, "text", ""), [form("quote", spec) for spec in specs]
+        if word in _CALLED:
+            steps.append(form(Symbol(word), *quoted))
+        elif word in ("like", "clone", "import"):
+            steps.append(form("import" if word == "import" else "%like", *quoted))
+        elif word not in _IGNORED:
+            hint = suggestion(repr(kind), [f":{each}" for each in (*_CALLED, "import", "like")])
+            raise expander.fault(f"ns has no clause {brief(kind)}{hint}", clause)
     return form("do", *steps, None)
+
+
+@define("%like", effect=Effect.EFFECTFUL)
+def like(name: Value) -> None:
+    current = current_evaluator().namespace
+    if symbol_text(name) in _TEMPLATES:
+        current.aliases |= {alias: _loaded(each) for alias, each in _TEMPLATES[name.text].items()}
+        current.used += [(_loaded("clojure.repl"), frozenset())] * (name.text.endswith("worksheet"))
+        if not _file_of(name.text):
+            return
+    other = _loaded(name.text)
+    current.aliases |= other.aliases
+    current.referred |= other.referred
+    current.used += [*other.used, (other, frozenset())]
 
 
 @define("in-ns", effect=Effect.EFFECTFUL)
 def in_ns(name: Value) -> Namespace:
     """Makes the namespace that a symbol names current, creating it if need be."""
-    if type(name) is not Symbol:
-        raise LambethError(f"a namespace's name is a symbol, not {brief(name)}")
-    evaluator = EVALUATOR.get()
-    evaluator.namespace = evaluator.namespaces.create(name.text)
+    evaluator = current_evaluator()
+    evaluator.namespace = evaluator.namespaces.create(symbol_text(name))
     return evaluator.namespace
+
+
+@define("the-ns", effect=Effect.EFFECTFUL)
+def the_ns(name: Value) -> Namespace:
+    """The namespace that a symbol names, or a namespace itself."""
+    if isinstance(name, Namespace):
+        return name
+    if namespace := current_evaluator().namespaces.find(symbol_text(name)):
+        return namespace
+    raise LambethError(f"there is no namespace {name}; require it first")
 
 
 @define("require", effect=Effect.EFFECTFUL)
 def require(*specs: Value) -> None:
-    """Loads namespaces, each given as `'name` or `'[name :as alias :refer [names]]`."""
+    """Loads namespaces, each given as `'name` or `'[name :as alias :refer [names]]`.
+    With `:reload`, their files are read again."""
     for name, options in _specs(specs):
-        _refer(_loaded(name), options)
+        if "as_alias" in options:
+            unloaded = Namespace(name, current_evaluator().namespaces)
+            alias(options["as_alias"], current_evaluator().namespaces.find(name) or unloaded)
+        else:
+            _refer(_loaded(name, again=_asks_to_reload(specs)), options)
 
 
 @define("use", effect=Effect.EFFECTFUL)
 def use(*specs: Value) -> None:
     """Like `require`, and refers all their names, or `:only` some, or all but `:exclude`."""
     for name, options in _specs(specs):
-        _refer(_loaded(name), {"refer": options.get("only", _EVERYTHING), **options})
+        _refer(_loaded(name, again=_asks_to_reload(specs)), {"refer": _EVERYTHING, **options})
+
+
+@define("refer", effect=Effect.EFFECTFUL)
+def refer(name: Value, *options: Value) -> None:
+    """Refers the names of a namespace that has been loaded, with the options of `use`."""
+    _refer(the_ns(name), {"refer": _EVERYTHING, **read_options(options, _OPTIONS)})
+
+
+@define("refer-clojure", macro=True)
+def refer_clojure(_: Expander, *options: Value) -> None:
+    """`(refer-clojure ...)` does nothing: a program's definitions hide built-in ones anyway."""
+
+
+@define("alias", effect=Effect.EFFECTFUL)
+def alias(name: Value, namespace: Value) -> None:
+    """Lets a short name stand for a namespace."""
+    current_evaluator().namespace.aliases[symbol_text(name)] = the_ns(namespace)
+
+
+def _asks_to_reload(specs: tuple[Value, ...]) -> bool:
+    return Keyword("reload") in specs or Keyword("reload-all") in specs
 
 
 def _specs(specs: tuple[Value, ...], prefix: str = "") -> Iterator[tuple[str, dict[str, Value]]]:
@@ -62,67 +141,142 @@ def _specs(specs: tuple[Value, ...], prefix: str = "") -> Iterator[tuple[str, di
         if rest and type(rest[0]) is not Keyword:
             yield from _specs(tuple(rest), f"{prefix}{name.text}.")
         else:
-            options = zip(rest[::2], rest[1::2], strict=False)
-            yield prefix + name.text, {key.text: value for key, value in options}
+            pairs = [each for each in rest if each is not Keyword("reload")]
+            yield prefix + name.text, read_options(pairs, _OPTIONS)
 
 
-def _loaded(name: str) -> Namespace:
-    evaluator = EVALUATOR.get()
-    if not evaluator.namespaces.find(name):
-        relative = Path(*name.replace("-", "_").split(".")).with_suffix(".clj")
-        folders = [*reversed(evaluator.folders), Path()]
-        paths = (folder / within / relative for folder in folders for within in ("", "src"))
-        if path := next(filter(Path.is_file, paths), None):
+def _roots() -> list[Path]:
+    """The folders of the files being loaded, their projects' folders, and the working one."""
+    evaluator = current_evaluator()
+    roots: list[Path] = []
+    depth = evaluator.namespace.name.count(".")
+    for folder in map(Path.absolute, reversed(evaluator.folders)):
+        projects = (
+            each
+            for each in folder.parents
+            if (each / "project.clj").is_file() or (each / "deps.edn").is_file()
+        )
+        # The file of a.b.c lies two folders below the one that holds the namespaces.
+        roots += folder, *folder.parents[max(0, depth - 1) : depth], next(projects, folder)
+    return [*roots, Path()]
+
+
+def _find(*names: str, under: tuple[str, ...] = ("", "src", "programs")) -> Path | None:
+    paths = (root / folder / name for root in _roots() for folder in under for name in names)
+    return next(filter(Path.is_file, paths), None)
+
+
+def _file_stem(namespace: str) -> str:
+    return namespace.replace("-", "_").replace(".", "/")
+
+
+def _file_of(namespace: str) -> Path | None:
+    stems = dict.fromkeys((_file_stem(namespace), namespace.replace(".", "/")))
+    return _find(*(stem + suffix for stem in stems for suffix in (".clj", ".cljc")))
+
+
+def _loaded(name: str, *, again: bool = False) -> Namespace:
+    namespaces = current_evaluator().namespaces
+    known = namespaces.find(name)
+    if (not known or (again and name in namespaces.own)) and (path := _file_of(name)):
+        try:
             load_file(str(path))
-    if namespace := evaluator.namespaces.find(name):
+        except BaseException:
+            if not known:
+                namespaces.own.pop(name, None)  # Or the next require would take it as loaded.
+            raise
+        if not namespaces.find(name):
+            raise LambethError(f"{path} does not define {name}; begin it with (ns {name})")
+    if namespace := namespaces.find(name):
         return namespace
-    raise LambethError(f"there is no namespace {name}{suggestion(name, MODULES)}")
+    if name in _TEMPLATES:
+        return Namespace(name, namespaces)
+    old, dot, rest = name.partition(".")
+    if old in _OLD_NAMESPACES:
+        raise LambethError(
+            f"{name} is from before Anglican 1.0; write {_OLD_NAMESPACES[old]}{dot}{rest}"
+        )
+    # Namespaces share long prefixes, which would make any two seem alike.
+    start = name.rpartition(".")[2][:1]
+    hint = suggestion(name, [each for each in MODULES if each.rpartition(".")[2][0] == start])
+    raise LambethError(
+        f"there is no namespace {name}, and no {_file_stem(name)}.clj beside the program or under "
+        f"src/{hint or '; in place of a Java or Clojure library, use require-python'}"
+    )
 
 
 def _refer(other: Namespace, options: dict[str, Value]) -> None:
-    current = EVALUATOR.get().namespace
-    if alias := options.get("as"):
-        current.aliases[alias.text] = other
-    if options.get("refer") is _EVERYTHING:
-        current.used.append(
-            (other, frozenset(each.text for each in iterate(options.get("exclude"))))
-        )
-        return
-    for symbol in iterate(options.get("refer")):
-        var = other.find(symbol.text) or current.resolve(symbol.text)
+    current = current_evaluator().namespace
+    if "as" in options:
+        alias(options["as"], other)
+    renamed = dict((options.get("rename") or Map({})).items())
+    chosen = options.get("only", options.get("refer"))
+    if chosen is _EVERYTHING:
+        hidden = frozenset(map(symbol_text, (*iterate(options.get("exclude")), *renamed)))
+        current.used = [each for each in current.used if each != (other, hidden)]
+        current.used.append((other, hidden))
+    for symbol in renamed if chosen is _EVERYTHING else iterate(chosen):
+        var = other.offered(symbol_text(symbol))
         if var is None:
             hint = suggestion(symbol.text, other.names())
             raise LambethError(f"{other.name} has no {symbol}{hint}", symbol.position)
-        current.referred[symbol.text] = var
+        current.referred[symbol_text(renamed.get(symbol, symbol))] = var
+
+
+@Library("clojure.java.io", cheap=False)("resource", effect=Effect.EFFECTFUL)
+def resource(name: Value) -> Value:
+    """The file of that name beside the program or under resources/, src/ or programs/, or nil."""
+    from ...stdlib.core.conversions import text
+    from ...stdlib.core.files import File
+
+    path = _find(text(name), under=("", "resources", "src", "programs"))
+    return path and File(str(path))
 
 
 @define("load-file", effect=Effect.EFFECTFUL)
-def load_file(path: str) -> Value:
+def load_file(path: Value) -> Value:
     """Evaluates a file's forms, and gives the last one's value. The current namespace is kept."""
-    evaluator = EVALUATOR.get()
+    from ...stdlib.core.files import local_path
+
+    evaluator = current_evaluator()
     namespace = evaluator.namespace
     try:
-        return evaluator.load(Path(path))
+        return evaluator.load(local_path(path))
     finally:
         evaluator.namespace = namespace
+
+
+@define("load", effect=Effect.EFFECTFUL)
+def load(*names: Value) -> None:
+    """Evaluates files, named without `.clj`, that lie where `require` would look."""
+    for name in names:
+        load_file(str(_find(f"{name}.clj".lstrip("/")) or f"{name}.clj"))
+
+
+@define("load-string", effect=Effect.EFFECTFUL | Effect.UNKNOWN)
+def load_string(code: Value) -> Value:
+    """Evaluates the forms in a string, and gives the last one's value."""
+    if not isinstance(code, str):
+        raise LambethError(f"expected a string, but got {brief(code)}")
+    return current_evaluator().evaluate_text(Document("<string>", code))
 
 
 @define("eval", effect=Effect.EFFECTFUL | Effect.UNKNOWN)
 def evaluate(code: Value) -> Value:
     """The value of a form, in the current namespace."""
-    return EVALUATOR.get().evaluate(code, _position(code))
+    return current_evaluator().evaluate(code, _position(code))
 
 
 @define("macroexpand-1", effect=Effect.EFFECTFUL)
 def macroexpand_once(code: Value) -> Value:
     """What a macro call stands for, or any other form as it is."""
-    return Expander(EVALUATOR.get().namespace, _position(code)).expand_once(code)
+    return Expander(current_evaluator().namespace, _position(code)).expand_once(code)
 
 
 @define("macroexpand", effect=Effect.EFFECTFUL)
 def macroexpand(code: Value) -> Value:
     """A form expanded until it is not a macro call."""
-    return Expander(EVALUATOR.get().namespace, _position(code)).expand_fully(code)
+    return Expander(current_evaluator().namespace, _position(code)).expand_fully(code)
 
 
 def _position(code: Value) -> Position:

@@ -23,7 +23,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.waiting: list[Var] = []
 
     def persistent_id(self, value: Value) -> tuple[str, str, bool] | None:
-        if type(value) is Var and value.builtin:
+        if isinstance(value, Var) and value.builtin:
             return value.namespace, value.name, True
         primitive = primitive_of(value)
         return (primitive.namespace, primitive.name, False) if primitive else None
@@ -31,7 +31,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Value) -> Any:
         if closure := source_of(value):
             return _rebuilt, tuple(closure)
-        if type(value) is Var:
+        if isinstance(value, Var):
             # Recursion goes through definitions, so their values follow once the trees are whole.
             self.waiting.append(value)
             return Var, (value.namespace, value.name), (None, {"dynamic": value.dynamic})

@@ -111,7 +111,7 @@ class Program:
         self, run: Run, caller: Any, depth: int, function: Value, arguments: tuple[Value, ...]
     ) -> Pause:
         """Call a value that the compiler did not know."""
-        if type(function) is Var:
+        if isinstance(function, Var):
             function = function.value
         if node := node_of(function):
             key = node, len(arguments)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sized
 from dataclasses import replace
+from io import IOBase
 
 from ...stdlib.core import collections
 from ...stdlib.errors import LambethError
@@ -231,6 +232,8 @@ def _primitive_call(call: Call, primitive: Primitive | None) -> Node:
 
 
 def _is_small(value: Value) -> bool:
+    if hasattr(value, "settled") or isinstance(value, IOBase):
+        return False  # An atom, an array or a writer may have changed by the time of the call.
     return len(value) <= SMALL_COLLECTION if isinstance(value, Sized) else not is_lazy(value)
 
 

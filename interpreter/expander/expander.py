@@ -15,6 +15,7 @@ from ..runtime.faults import locate
 from ..syntax import tree
 from ..syntax.tree import NIL, Const, Local, Node
 from ..syntax.vars import Var
+from .absent import explanation, is_static_field
 from .namespaces import Namespace
 
 EXPANSION_LIMIT = 1000
@@ -134,6 +135,8 @@ class Expander:
         if var := self.namespace.resolve(symbol.text):
             return var
         qualifier, name = split_name(symbol.text)
+        if why := explanation(symbol.text):
+            raise self.fault(why, symbol)
         if qualifier is None:
             known = {*self.namespace.visible(), *self.locals}
             raise self.fault(f"{symbol} is not defined{suggestion(name, known)}", symbol)
@@ -174,6 +177,8 @@ class Expander:
             self.name = name
             return self.apply(special_form, form)  # type: ignore[no-any-return]
         callee, *arguments = self.all(realize(form))
+        if isinstance(callee, Const) and not arguments and is_static_field(form, callee.value):
+            return callee
         return tree.Call(callee, tuple(arguments), self.position)
 
     def apply(self, macro: Var, form: Value) -> Value:

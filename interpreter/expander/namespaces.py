@@ -17,7 +17,8 @@ from ...stdlib.registry import NAMESPACES
 from ...stdlib.values import Value, split_name
 from ..syntax.reader import Reader
 from ..syntax.vars import Var
-from .catalogue import MODULES, REFERRED
+from .absent import is_class_name
+from .catalogue import JAVA, MODULES, REFERRED, SELDOM
 
 LIBRARY = Path(stdlib.__file__).parent / "clj"
 _DEFINITION = re.compile(r"^\(def\S* (?:\^\S+ )*([^\s()\[\]]+)", re.MULTILINE)
@@ -33,9 +34,17 @@ class Namespace:
         """Namespaces whose names are all referred, but for those listed. The last one wins."""
         self.aliases: dict[str, Namespace] = {}
 
-    def find(self, name: str) -> Var | None:
-        """One of its own definitions."""
+    def find(self, name: str, *, seldom: bool = True) -> Var | None:
+        """One of its own definitions. Without `seldom`, the catalogue's SELDOM is not searched."""
         return self.vars.get(name)
+
+    def offered(self, name: str) -> Var | None:
+        """What another namespace gets by asking this one for a name."""
+        var = self.find(name)
+        # Anglican's versions moved names between its namespaces, so each offers them all.
+        if var is None and self.name.startswith(("anglican.", "nstools.")):
+            return Namespace(self.name, self.world).resolve(name)
+        return var
 
     def names(self) -> list[str]:
         return list(self.vars)
@@ -48,14 +57,32 @@ class Namespace:
         qualifier, name = split_name(symbol)
         if qualifier:
             other = self.qualified(qualifier)
-            return other.find(name) if other else None
+            return other.offered(name) if other else None
         if var := self.find(name) or self.referred.get(name):
             return var
-        found = (each.find(name) for each, hidden in self._searched() if name not in hidden)
-        return next(filter(None, found), None)
+        if "." in name and name.strip("."):
+            return self._dotted(name)
+        for seldom in (False, True):
+            for each, hidden in self._searched():
+                var = None if name in hidden else each.find(name, seldom=seldom)
+                if var and not var.private:
+                    return var
+        return self.resolve(f"{JAVA}/{name}") if is_class_name(name) else None
+
+    def _dotted(self, name: str) -> Var | None:
+        """A method, a constructor, or a class with its package."""
+        if name.startswith(".") or name.endswith("."):
+            return self.resolve("clojure.core/%dotted")
+        package, _, short = name.rpartition(".")
+        home = self.world.find(package) or self.world.find(package.replace("_", "-"))
+        found = home.find(short) if home else None
+        return found or (self.resolve(f"{JAVA}/{short}") if is_class_name(name) else None)
 
     def qualified(self, qualifier: str) -> Namespace | None:
-        return self.aliases.get(qualifier) or self.world.find(qualifier)
+        found = self.aliases.get(qualifier) or self.world.find(qualifier)
+        if found is None and qualifier.startswith("java") and is_class_name(qualifier):
+            return self.world.find(qualifier.rpartition(".")[2])
+        return found
 
     def visible(self) -> set[str]:
         """The names that its code can use unqualified, but for the library's private ones."""
@@ -69,6 +96,9 @@ class Namespace:
         for name in REFERRED:
             if namespace := self.world.find(name):
                 yield namespace, frozenset()
+
+    def as_text(self) -> str:
+        return self.name
 
     def __repr__(self) -> str:
         return f"#<namespace {self.name}>"
@@ -111,10 +141,10 @@ class BuiltinNamespace(Namespace):
 
     world: Builtins
 
-    def find(self, name: str) -> Var | None:
+    def find(self, name: str, *, seldom: bool = True) -> Var | None:
         with self.world.lock:
             if name not in self.vars:
-                self._load(name)
+                self._load(name, 0 if seldom else len(SELDOM.get(self.name, ())))
             return self.vars.get(name)
 
     def names(self) -> list[str]:
@@ -125,15 +155,16 @@ class BuiltinNamespace(Namespace):
     def intern(self, name: str) -> Var:
         return self.vars.setdefault(name, Var(self.name, name, builtin=True))
 
-    def _load(self, name: str) -> None:
+    def _load(self, name: str, spared: int) -> None:
         if name in self._definitions:
             self._evaluate(name)
             return
-        while name not in NAMESPACES.get(self.name, ()) and self._unimported:
+        while name not in NAMESPACES.get(self.name, ()) and len(self._unimported) > spared:
             self._import_next()
         if primitive := NAMESPACES.get(self.name, {}).get(name):
             var = self.intern(name).bind(primitive.value)
             var.doc, var.macro = primitive.doc, primitive.macro
+            var.dynamic = len(name) > 2 and name[0] == name[-1] == "*"
 
     def _evaluate(self, name: str) -> None:
         document, start, end = self._definitions[name]
@@ -148,12 +179,12 @@ class BuiltinNamespace(Namespace):
             RUN.reset(token)
 
     def _import_next(self) -> None:
-        importlib.import_module(f"{stdlib.__name__}.{self._unimported[0]}")
+        importlib.import_module(f".{self._unimported[0]}", stdlib.__name__)
         del self._unimported[0]
 
     @cached_property
     def _unimported(self) -> list[str]:
-        return list(MODULES.get(self.name, ()))
+        return [*MODULES.get(self.name, ()), *SELDOM.get(self.name, ())]
 
     @cached_property
     def _definitions(self) -> dict[str, tuple[Document, int, int | None]]:

@@ -9,7 +9,7 @@ from .expander import Expander
 
 AMPERSAND = Symbol("&")
 _AS, _OR = Keyword("as"), Keyword("or")
-_KEY_KINDS = {Keyword("keys"): Keyword, Keyword("strs"): str, Keyword("syms"): Symbol}
+_KEY_KINDS = {"keys": Keyword, "strs": str, "syms": Symbol}
 
 
 def pairs(expander: Expander, bindings: Value) -> list[tuple[Value, Value]]:
@@ -72,10 +72,11 @@ def _bind_keys(expander: Expander, pattern: Value, whole: Local, steps: list[Bin
     if name := pattern.lookup(_AS):
         bind(expander, name, whole, steps)
     for target, key in pattern.items():
-        if target in _KEY_KINDS:
+        prefix, slash, word = target.text.rpartition("/") if type(target) is Keyword else ("",) * 3
+        if kind := _KEY_KINDS.get(word):
             if type(key) is not Vector or not all(type(each) in (Symbol, Keyword) for each in key):
                 raise expander.fault(f"{target} takes a vector of names")
             for name in key:
-                take(Symbol(split_name(name.text)[1]), Const(_KEY_KINDS[target](name.text)))
+                take(Symbol(split_name(name.text)[1]), Const(kind(prefix + slash + name.text)))
         elif target not in (_AS, _OR):
             take(target, expander.expand(key))

@@ -28,6 +28,7 @@ from ...stdlib.values import (
     vector_of,
 )
 from ...stdlib.values.atoms import CHARACTER_NAMES
+from ...stdlib.values.patterns import compile_pattern
 
 if TYPE_CHECKING:  # Hy supplies it inside the class body.
 
@@ -280,9 +281,9 @@ class Reader(HyReader):  # type: ignore[misc]
 
     def pattern(self) -> Value:
         try:
-            return re.compile(self.quoted())
-        except re.error as error:
-            raise self.fault(f"this is not a regular expression: {error}") from None
+            return compile_pattern(self.quoted())
+        except LambethError as error:
+            raise (error if error.position else self.fault(error.message)) from None
 
     def conditional(self) -> Value:
         if self.getc() != "(":

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
 
+from ...stdlib.core.dynamic import bound_value
 from ...stdlib.errors import LambethError, Position
-from ...stdlib.values import Value
+from ...stdlib.values import MISSING, Keyword, Map, Symbol, Value, keyword_map
 
 
 class Var:
@@ -14,7 +16,6 @@ class Var:
     __slots__ = (
         "builtin",
         "doc",
-        "dynamic",
         "macro",
         "meta",
         "name",
@@ -32,7 +33,6 @@ class Var:
         self.name = name
         self.builtin = builtin
         self.macro = False
-        self.dynamic = False
         self.doc = ""
         self.meta: Value = None
         self.position: Position | None = None
@@ -40,6 +40,27 @@ class Var:
     @property
     def bound(self) -> bool:
         return hasattr(self, "value")
+
+    @property
+    def dynamic(self) -> bool:
+        return type(self) is DynamicVar
+
+    @dynamic.setter
+    def dynamic(self, dynamic: bool) -> None:
+        # Compiled code reads `value`, which stays a plain slot in all other definitions.
+        self.__class__ = DynamicVar if dynamic else Var
+
+    @property
+    def private(self) -> bool:
+        return bool(Keyword("private")(self.meta))
+
+    @property
+    def qualified(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    def metadata(self) -> Map:
+        names = keyword_map(name=Symbol(self.name), ns=Symbol(self.namespace))
+        return (names.assoc(Keyword("doc"), self.doc) if self.doc else names).conj(self.meta)
 
     def bind(self, value: Value) -> Var:
         if self.builtin and self.bound:
@@ -53,4 +74,29 @@ class Var:
         return self.value(*arguments)
 
     def __repr__(self) -> str:
-        return f"#'{self.namespace}/{self.name}"
+        return f"#'{self.qualified}"
+
+
+class Computed(NamedTuple):
+    """The value of a built-in dynamic definition that is worked out at each use."""
+
+    compute: Callable[[], Value]
+
+
+_ROOT = vars(Var)["value"]
+
+
+class DynamicVar(Var):
+    """A definition to which `binding` can give another value."""
+
+    __slots__ = ()
+
+    @property
+    def value(self) -> Value:
+        if (value := bound_value(self.qualified)) is MISSING:
+            value = _ROOT.__get__(self)
+        return value.compute() if type(value) is Computed else value
+
+    @value.setter
+    def value(self, value: Value) -> None:
+        _ROOT.__set__(self, value)

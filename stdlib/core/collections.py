@@ -20,6 +20,7 @@ from ..values import (
     List,
     Map,
     Seq,
+    Sequential,
     Set,
     Slice,
     Value,
@@ -63,10 +64,10 @@ def make_list(*items: Value) -> Seq:
 @define("hash-map", "array-map")
 def make_map(*items: Value) -> Map:
     """A map of alternating keys and values."""
-    return map_of(_pairs(items))
+    return map_of(paired(items))
 
 
-def _pairs(items: tuple[Value, ...]) -> zip[tuple[Value, Value]]:
+def paired(items: tuple[Value, ...]) -> zip[tuple[Value, Value]]:
     if len(items) % 2:
         raise LambethError(f"the key {brief(items[-1])} has no value")
     return zip(items[::2], items[1::2], strict=True)
@@ -224,7 +225,7 @@ def nth(collection: Value, index: Value, default: Value = MISSING) -> Value:
     elif isinstance(collection, Vector | np.ndarray | str):
         if 0 <= index < (size := len(collection)):
             return _item(collection, index)
-    elif not isinstance(collection, Seq):
+    elif not isinstance(collection, Sequential):
         raise LambethError(f"{brief(collection)} has no items by position")
     elif index >= 0:
         collection = islice(collection, index, None)
@@ -300,7 +301,7 @@ def assoc(collection: Value, key: Value, value: Value, *more: Value) -> Value:
         collection = vec(collection)
     elif not isinstance(collection, Map | Vector):
         raise LambethError(f"assoc takes a map or a vector, not {brief(collection)}")
-    for pair in ((key, value), *_pairs(more)):
+    for pair in ((key, value), *paired(more)):
         collection = collection.assoc(*pair)
     return collection
 

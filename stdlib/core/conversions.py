@@ -19,7 +19,9 @@ _DECIMAL = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|NaN|Infinity)", r
 _LONG = 1 << 64
 
 
+@define("num")
 def number(x: Value) -> Number:
+    """A number as it is. Anything else is an error."""
     if type(x) not in NUMBER_TYPES:
         raise LambethError(f"expected a number, but got {brief(x)}")
     return x  # type: ignore[no-any-return]
@@ -51,10 +53,6 @@ def truncated(x: Value) -> int:
 def as_float(x: Value) -> float:
     """A number as a float, of which there is one kind: 64 bits."""
     return +x * 1.0  # type: ignore[no-any-return]
-
-
-define("num")(number)
-number.__doc__ = "A number as it is. Anything else is an error."
 
 
 @define("boolean", inline=True)

@@ -31,7 +31,14 @@ def establish(bindings: Bindings) -> None:
         _OUTSIDE.set(bindings)
 
 
+def set_in_run(name: str, value: Value) -> None:
+    """`set!` of a built-in definition, which interpreters share, lasts in this one's own run."""
+    run = current_run()
+    run.memory = run.memory.put(_IN_RUN, run.memory.find(_IN_RUN, _NONE) | {name: value})
+
+
 def bound_value(name: str, default: Value = MISSING) -> Value:
-    run = RUN.get(None)
+    run, outside = RUN.get(None), _OUTSIDE.get()
     within = run.memory.find(_IN_RUN, _NONE) if run else _NONE
-    return within[name] if name in within else _OUTSIDE.get().get(name, default)
+    first, second = (within, outside) if run and run.inferring else (outside, within)
+    return first[name] if name in first else second.get(name, default)

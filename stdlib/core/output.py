@@ -26,10 +26,10 @@ class Standard:
         return f"#<{self.name}>"
 
 
-_STDOUT = Standard("stdout")
+_STDIN, _STDOUT = Standard("stdin"), Standard("stdout")
 define.constant("*out*", _STDOUT, "Where printing goes. `binding` can change it.")
 define.constant("*err*", Standard("stderr"), "The standard error stream.")
-define.constant("*in*", Standard("stdin"), "Where `read-line` reads. `binding` can change it.")
+define.constant("*in*", _STDIN, "Where `read-line` reads. `binding` can change it.")
 define.constant("*print-length*", None, "How many items of a collection are printed, or nil.")
 
 
@@ -43,6 +43,11 @@ def as_stream(value: Value) -> TextIO:
 def output() -> TextIO:
     """The stream that `*out*` stands for now."""
     return as_stream(bound_value("clojure.core/*out*", _STDOUT))
+
+
+def standard_input() -> TextIO:
+    """The stream that `*in*` stands for now."""
+    return as_stream(bound_value("clojure.core/*in*", _STDIN))
 
 
 def _shown(values: tuple[Value, ...], *, readably: bool) -> str:
@@ -87,14 +92,19 @@ def flush() -> None:
     output().flush()
 
 
+class Text(io.StringIO):
+    """A reader or a writer of a string. What it holds outlasts its closing."""
+
+    def close(self) -> None:
+        pass
+
+    def as_text(self) -> str:
+        return self.getvalue()
+
+
 @define("%string-stream", effect=Effect.EFFECTFUL)
 def string_stream(contents: str = "") -> io.StringIO:
-    return io.StringIO(contents)
-
-
-@define("%written", effect=Effect.EFFECTFUL)
-def written(stream: io.StringIO) -> str:
-    return stream.getvalue()
+    return Text(contents)
 
 
 @define("%milliseconds", effect=Effect.EFFECTFUL)

@@ -206,6 +206,9 @@ def concat(*collections: Value) -> Seq:
 
 @define("%concat-all")
 def concat_all(collections: Value) -> Seq:
+    """`(apply concat xs)`, in which xs may be endless."""
+    if isinstance(collections, Sized):
+        return concat(*iterate(collections))
     return lazily(chain.from_iterable(map(iterate, iterate(collections))))
 
 

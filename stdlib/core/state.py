@@ -52,6 +52,10 @@ class Place:
         if self.in_run:
             run.memory = run.memory.put(HOLDS_STATE, True)
 
+    @property
+    def class_name(self) -> str:
+        return f"clojure.lang.{self.kind.capitalize()}"
+
     def read(self) -> Value:
         run = RUN.get(None) if self.in_run else None
         return run.memory.find(self, self.value) if run else self.value

@@ -24,7 +24,9 @@ from ..values import (
     show,
     split_name,
 )
+from ..values.patterns import compile_pattern
 from .conversions import text
+from .exceptions import describe
 
 define = Library("clojure.core")
 _serials = count(1)
@@ -47,8 +49,6 @@ def as_text(value: Value) -> str:
     if kind is re.Pattern:
         return str(value.pattern)
     if isinstance(value, Exception):
-        from .exceptions import describe
-
         return describe(value)
     own = value.as_text() if hasattr(value, "as_text") else None
     return show(finite(value)) if own is None else own
@@ -123,8 +123,6 @@ def gensym(prefix: Value = "G__") -> Symbol:
 @define("re-pattern")
 def as_pattern(source: Value) -> re.Pattern[str]:
     """The regular expression that a string spells."""
-    from ..values.patterns import compile_pattern
-
     return source if isinstance(source, re.Pattern) else compile_pattern(text(source))
 
 

@@ -141,7 +141,9 @@ def save_plot(picture: Value, path: Value) -> None:
 @plots("image-view")
 def image_view(matrix: Value, *options: Value) -> Plot:
     """A matrix in grey. Black is 0 and white is 1, or else the least and the greatest value."""
-    return charts.image(matrix, **read_style(options))
+    style = read_style(options, "type", "alt")
+    style.pop("type", None)  # Gorilla's choice of encoding.
+    return charts.image(matrix, **{"title": style.pop("alt", None), **style})
 
 
 @gorilla_table("table-view")

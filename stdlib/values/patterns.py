@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import string
 
 from ..errors import LambethError
 
@@ -13,7 +12,7 @@ _CLASSES = {
     "Blank": r" \t",
     "Digit": "0-9",
     "Lower": "a-z",
-    "Punct": re.escape(string.punctuation),
+    "Punct": r"!-/:-@\[-`{-~",
     "Space": r"\s",
     "Upper": "A-Z",
     "XDigit": "0-9a-fA-F",

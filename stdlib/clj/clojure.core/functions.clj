@@ -2,7 +2,7 @@
 
 (defn apply
   "Calls f with the arguments, of which the last is a collection of further ones."
-  ([f args] (%apply f args))
+  ([f args] (if (identical? f concat) (%concat-all args) (%apply f args)))
   ([f a args] (%apply f a args))
   ([f a b args] (%apply f a b args))
   ([f a b c & more] (%apply f a b c (%spread more))))

@@ -51,3 +51,15 @@
   ([] [])
   ([to] to)
   ([to from] (%into to from)))
+
+(defn subseq
+  "The entries of a sorted collection whose keys pass a test such as >= against a key, or two."
+  ([sorted test k] (seq (filter (fn [entry] (test (%compare-entry sorted entry k) 0)) sorted)))
+  ([sorted start-test start end-test end]
+   (seq (take-while (fn [entry] (end-test (%compare-entry sorted entry end) 0))
+                    (subseq sorted start-test start)))))
+
+(defn rsubseq
+  "Like subseq, from last to first."
+  [sorted & bounds]
+  (rseq (apply subseq sorted bounds)))

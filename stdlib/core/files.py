@@ -1,0 +1,140 @@
+"""Files, readers and writers."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from ..errors import LambethError
+from ..options import read_options
+from ..registry import Effect, Library
+from ..values import Cell, Value, brief, lazily, truthy
+from .output import as_stream, standard_input
+from .text import as_text
+
+core, io = Library("clojure.core", cheap=False), Library("clojure.java.io", cheap=False)
+
+
+@dataclass(frozen=True, repr=False)
+class File:
+    """The name of a file, which need not exist."""
+
+    path: str
+    class_name = "java.io.File"
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    as_text = __fspath__
+
+    def __repr__(self) -> str:
+        return f"#<file {self.path}>"
+
+
+def local_path(name: Value) -> Path:
+    if not isinstance(name, str | File):
+        raise LambethError(f"expected the name of a file, not {brief(name)}")
+    if os.fspath(name).startswith(("http://", "https://", "ftp://")):
+        raise LambethError(f"only local files can be opened; download {name} and name the copy")
+    return Path(name).expanduser()
+
+
+def _appends(options: tuple[Value, ...]) -> bool:
+    given = read_options(options, ("append", "encoding"))
+    if given.get("encoding", "utf8").lower().replace("-", "") != "utf8":
+        raise LambethError("text files are read and written as UTF-8")
+    return truthy(given.get("append"))
+
+
+@io("file", "as-file")
+def file(name: Value, *children: Value) -> File:
+    """The file that has a name, or that lies under a folder by further names."""
+    local_path(name)
+    return File(os.path.join(name, *map(local_path, children)))
+
+
+@io("reader", "input-stream", effect=Effect.EFFECTFUL)
+def reader(source: Value, *options: Value) -> TextIO:
+    """Opens a text file for reading. `with-open` closes it."""
+    _appends(options)
+    if isinstance(source, str | File) or source is None:
+        return open(local_path(source), encoding="utf-8-sig")
+    return as_stream(source)
+
+
+@io("writer", "output-stream", effect=Effect.EFFECTFUL)
+def writer(target: Value, *options: Value) -> TextIO:
+    """Opens a text file for writing, from its start or with `:append true` from its end."""
+    if isinstance(target, str | File):
+        return open(
+            local_path(target), "a" if _appends(options) else "w", encoding="utf-8", newline=""
+        )
+    return as_stream(target)
+
+
+@io("make-parents", effect=Effect.EFFECTFUL)
+def make_parents(name: Value, *children: Value) -> bool:
+    """Makes the folders that a file is to lie in, and says whether any were missing."""
+    folder = local_path(file(name, *children)).parent
+    missing = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    return missing
+
+
+@io("delete-file", effect=Effect.EFFECTFUL)
+def delete_file(name: Value, silently: Value = False) -> bool:
+    """Deletes a file. One that is missing is an error, unless `silently` is true."""
+    local_path(name).unlink(missing_ok=truthy(silently))
+    return True
+
+
+@core("slurp", effect=Effect.EFFECTFUL)
+def slurp(source: Value, *options: Value) -> str:
+    """All the text of a file or a reader."""
+    try:
+        stream = reader(source, *options)
+        if not isinstance(source, str | File):
+            return stream.read()
+        with stream:
+            return stream.read()
+    except UnicodeDecodeError:
+        raise LambethError(f"{as_text(source)} is not UTF-8 text; save it as UTF-8") from None
+
+
+@core("spit", effect=Effect.EFFECTFUL)
+def spit(target: Value, content: Value, *options: Value) -> None:
+    """Writes a value's text as the whole of a file, or with `:append true` at its end."""
+    from ..data.files import atomic_write
+
+    written = as_text(content)
+    if not isinstance(target, str | File):
+        as_stream(target).write(written)
+        return
+    with writer(target, *options) if _appends(options) else atomic_write(local_path(target)) as out:
+        out.write(written)
+
+
+@core("line-seq", effect=Effect.EFFECTFUL)
+def line_seq(source: Value) -> Cell | None:
+    """The lazy sequence of a reader's lines."""
+    return lazily(line.removesuffix("\n") for line in as_stream(source)).cell()
+
+
+def next_line(source: Value) -> str | None:
+    line = as_stream(source).readline()
+    return line.removesuffix("\n") if line else None
+
+
+@core("read-line", effect=Effect.EFFECTFUL)
+def read_line() -> str | None:
+    """The next line of input, or nil at its end."""
+    return next_line(standard_input())
+
+
+@core("file-seq", effect=Effect.EFFECTFUL)
+def file_seq(folder: Value) -> Value:
+    """A folder, and every file and folder under it."""
+    root = local_path(folder)
+    return lazily(File(str(each)) for each in (root, *sorted(root.rglob("*"))))

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from ...stdlib.core.dynamic import bound_value
 from ...stdlib.errors import LambethError, Position
-from ...stdlib.values import MISSING, Keyword, Map, Symbol, Value, keyword_map
+from ...stdlib.values import MISSING, Keyword, Map, Symbol, Value, keyword_map, map_of
 
 
 class Var:
@@ -60,7 +60,8 @@ class Var:
 
     def metadata(self) -> Map:
         names = keyword_map(name=Symbol(self.name), ns=Symbol(self.namespace))
-        return (names.assoc(Keyword("doc"), self.doc) if self.doc else names).conj(self.meta)
+        extras = keyword_map(doc=self.doc, macro=self.macro)
+        return names.conj(map_of(each for each in extras.items() if each[1])).conj(self.meta)
 
     def bind(self, value: Value) -> Var:
         if self.builtin and self.bound:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ..errors import LambethError
 from ..registry import Effect, Library
-from ..values import MISSING, Lazy, Reduced, Seq, Value, as_seq, brief, equal
+from ..values import MISSING, Lazy, Reduced, Seq, Value, as_seq, brief, equal, split_name
 from .exceptions import lineage
 
 define = Library("clojure.core")
@@ -81,7 +81,7 @@ def catches(error: Exception, name: str) -> bool:
     """Whether a `catch` clause for a Java class name takes an exception."""
     if isinstance(error, Thrown):
         return False
-    name = name.rpartition(".")[2]
+    name = split_name(name)[1].rpartition(".")[2]
     return name == type(error).__name__ or any(each.endswith(f".{name}") for each in lineage(error))
 
 

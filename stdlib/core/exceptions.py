@@ -62,9 +62,6 @@ class Raised(LambethError):
     def __reduce__(self) -> tuple[Value, ...]:
         return Raised, (self.java_class, self.given), self.__dict__
 
-    def __repr__(self) -> str:
-        return f"#<{describe(self)}>"
-
 
 def lineage(error: Exception) -> list[str]:
     """The name of an exception's class, then those of its superclasses."""

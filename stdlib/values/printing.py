@@ -63,7 +63,7 @@ def show(value: Value, *, readably: bool = True, limit: int | None = None) -> st
         return f"#<fn {value.__qualname__.rpartition('<locals>.')[2].rstrip('#')}>"
     if isinstance(value, re.Pattern):
         return f'#"{value.pattern}"'
-    return repr(value)
+    return f"#<error {value}>" if isinstance(value, Exception) else repr(value)
 
 
 def _show_collection(value: Collection | np.ndarray, readably: bool, limit: int | None) -> str:

@@ -29,7 +29,7 @@
                 (catch ~kind ~value
                   ~(report (or (= throws? "thrown?") `(re-find ~pattern (ex-message ~value))) value)
                   ~value))
-          (and (symbol? head) (some-> (resolve head) meta :macro not))
+          (and (symbol? head) (resolve head) (not (:macro (meta (resolve head)))))
           `(let [~values (list ~@(rest form)) ~value (apply ~head ~values)]
              ~(report value `(list '~'not (cons '~head ~values)))
              ~value)

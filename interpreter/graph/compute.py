@@ -20,12 +20,15 @@ Contents = Mapping[Store, NDArray[Any]]
 LARGEST_TABLE = 20_000_000
 
 
-def computer(places: Mapping[Axis, Any], contents: Contents) -> Callable[[Node], Any]:
+def computer(
+    places: Mapping[Axis, Any], contents: Contents, known: Mapping[Node, Any] | None = None
+) -> Callable[[Node], Any]:
     """A function from nodes to their values, which remembers them.
 
-    `places` gives each counter an int or an array of ints, and arrays broadcast.
+    `places` gives each counter an int or an array of ints, and arrays broadcast. `known` gives
+    some nodes outside any sum their values outright.
     """
-    done: dict[Node, Any] = {}
+    done: dict[Node, Any] = dict(known or {})
 
     def value_of(node: Node) -> Any:
         if type(node) is Apply:

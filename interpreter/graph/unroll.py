@@ -50,6 +50,11 @@ def _written_out(value: Value) -> Value:
     return value if taken is None else taken[1]([*map(_written_out, taken[0])])
 
 
+def without_sums() -> Rewrite:
+    """A rewrite that writes every sum out."""
+    return rewriter(_added_up)
+
+
 def _added_up(node: Node) -> Node:
     if type(node) is not Sum:
         return node
@@ -65,7 +70,7 @@ class _Unroller:
     def __init__(self) -> None:
         self.body: list[Statement] = []
         self.entries: dict[tuple[Store, tuple[int, ...]], Choice | Node] = {}
-        self._without_sums = rewriter(_added_up)
+        self._without_sums = without_sums()
         self._without_arrays = rewriter(self._entry)
         self._stale = False
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import log, sqrt
+from math import log, log2, sqrt
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from .distributions.mixture import Mixture
 from .distributions.multivariate import MultivariateT, centre_of, exceeds, factor_of, shaped, whiten
 from .errors import LambethError
 from .matrix.arrays import Array, floats, frozen
-from .numeric import INF
+from .numeric import INF, LOG_2
 from .random import Source
 from .values import Map, Sequential, Value, Vector, brief, realize
-from .values.maps import DISGUISED_TYPES, TOP_SIZE, Table, as_key, from_key
+from .values.maps import TOP_SIZE, Table, as_key, from_key
 
 _new = object.__new__
 
@@ -52,81 +52,19 @@ def not_a_process(value: Value) -> Value:
     raise LambethError(f"{brief(value)} is not a random process")
 
 
-class Seating(Distribution):
-    """The next customer's table. It holds all of a restaurant's state, so producing is free.
-
-    `top` is the counts by key while there are few tables, and `table` once there are many.
-    """
-
-    __slots__ = ("alpha", "table", "top", "total", "unused")
-    name = "categorical-crp"
-    fields = ("counts", "alpha")
-    discrete = finite = True
-    alpha: float
-    top: dict[Value, float]
-    table: Table | None
-    total: float
-    """alpha plus the number of customers."""
-    unused: int
-    """The least integer from 0 that is not a label."""
-
-    @property
-    def parameters(self) -> tuple[Value, ...]:  # type: ignore[override]
-        return Map(self.counts()), self.alpha
-
-    def __reduce__(self) -> tuple[Value, ...]:
-        return seating, (self.alpha, self.counts())
-
-    def counts(self) -> dict[Value, float]:
-        return self.top if self.table is None else self.table.flat()
-
-    def sample(self, source: Source) -> Value:
-        left = source.uniform() * self.total
-        for key, count in (self.top if self.table is None else self.table.flat()).items():
-            left -= count
-            if left < 0:
-                return key if type(key) is int else from_key(key)
-        return self.unused
-
-    def count(self, label: Value) -> float:
-        key = as_key(label)
-        return self.top.get(key, 0) if self.table is None else self.table.find(key, 0)
-
-    def log_density(self, value: Value) -> float:
-        return log((self.count(value) or self.alpha) / self.total)
-
-    def score(self, value: Value) -> float:
-        if type(value) is int and self.table is None:
-            if value in self.top:
-                return log(self.top[value] / self.total)
-        elif count := self.count(value):
-            return log(count / self.total)
-        return log(self.alpha / self.total) if value == self.unused and type(value) is int else -INF
-
-    def support(self) -> Iterator[Value]:
-        yield from map(from_key, self.counts())
-        yield self.unused
-
-
-def seating(alpha: float, counts: dict[Value, float]) -> Seating:
-    result = Seating()
-    result.alpha = alpha
-    result.top, result.table = (counts, None) if len(counts) <= TOP_SIZE else ({}, Table(counts))
-    result.total = alpha + sum(counts.values())
-    result.unused = next(label for label in range(len(counts) + 1) if label not in counts)
-    return result
-
-
 @define("CRP")
-class Restaurant(Process):
+class Restaurant(Process, Distribution):
     """The Chinese restaurant process with concentration alpha, and optionally a map of counts.
 
     A new table is labelled with the least unused integer; observing any unseen label scores as new.
     """
 
-    __slots__ = ("seating",)
+    # It is its own next distribution, so that a customer costs one object. `top` is the counts by
+    # key while there are few tables, and `table` once there are many.
+    __slots__ = ("alpha", "table", "top", "total", "unused")
     name = "CRP"
     fields = ("alpha", "counts")
+    discrete = finite = True
 
     def __init__(self, alpha: Value, counts: Value = None) -> None:
         try:
@@ -141,40 +79,65 @@ class Restaurant(Process):
                 f"(CRP {given}) is not a process: it needs a positive alpha and counts"
             )
         seated = {} if counts is None else {key: n for key, n in counts.flat().items() if n}
-        self.seating = seating(alpha, seated)
+        self.alpha: float = alpha
+        self.table: Table | None = Table(seated) if len(seated) > TOP_SIZE else None
+        self.top: dict[Value, float] = {} if self.table else seated
+        self.total: float = float(alpha + sum(seated.values()))
+        self.unused = next(label for label in range(len(seated) + 1) if label not in seated)
 
     @property
     def parameters(self) -> tuple[Value, ...]:  # type: ignore[override]
-        return self.seating.parameters[::-1]
+        return self.alpha, Map(self.counts())
 
     def __reduce__(self) -> tuple[Value, ...]:
         return Restaurant, self.parameters
 
-    def produce(self) -> Seating:
-        return self.seating
+    def counts(self) -> dict[Value, float]:
+        return self.top if self.table is None else self.table.flat()
+
+    def count(self, label: Value) -> float:
+        key = as_key(label)
+        return self.top.get(key, 0) if self.table is None else self.table.find(key, 0)
+
+    def sample(self, source: Source) -> Value:
+        left = source.uniform() * self.total
+        for key, count in self.counts().items():
+            left -= count
+            if left < 0.0:
+                return key if type(key) is int else from_key(key)
+        return self.unused
+
+    def log_density(self, value: Value) -> float:
+        return log((self.count(value) or self.alpha) / self.total)
+
+    def score(self, value: Value) -> float:
+        count = self.top.get(value) if type(value) is int else None
+        if count or (count := self.count(value)):
+            return log2(count / self.total) * LOG_2  # `log` takes a base, and so is slower.
+        return log(self.alpha / self.total) if value == self.unused and type(value) is int else -INF
+
+    def support(self) -> Iterator[Value]:
+        yield from map(from_key, self.counts())
+        yield self.unused
+
+    def produce(self) -> Restaurant:
+        return self
 
     def absorb(self, value: Value) -> Restaurant:
-        old = self.seating
-        key = as_key(value) if type(value) in DISGUISED_TYPES else value
-        process = _new(Restaurant)
-        process.seating = new = Seating()
-        new.alpha = old.alpha
-        new.total = old.total + 1
-        unused = old.unused
-        if old.table is None and len(old.top) < TOP_SIZE:
-            new.top = top = old.top.copy()
-            top[key] = top.get(key, 0) + 1
-            new.table = None
-            while unused in top:
-                unused += 1
-        else:
-            table = old.table or Table(old.top)
-            new.top = {}
-            new.table = table = table.put(key, table.find(key, 0) + 1)
-            while table.find(unused, 0):
-                unused += 1
-        new.unused = unused
-        return process
+        new = _new(Restaurant)
+        new.alpha = self.alpha
+        new.total = self.total + 1.0
+        if type(value) is int and value in self.top:
+            new.top = top = self.top.copy()
+            top[value] += 1
+            new.table, new.unused = None, self.unused
+            return new
+        table = (self.table or Table(self.top)).put(as_key(value), self.count(value) + 1)
+        new.top, new.table = (table.top, None) if table.below is None else ({}, table)
+        new.unused = self.unused
+        while table.find(new.unused, 0):
+            new.unused += 1
+        return new
 
 
 @define("DP")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial
 from itertools import chain
+from math import floor
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class Source:
     def below(self, count: int) -> int:
         """An integer from 0 up to, and not including, `count`."""
         if count < 1 << 32:
-            return int(self.uniform() * count)
+            return floor(self.uniform() * count)
         return int.from_bytes(self.generator.bytes(count.bit_length() // 8 + 9)) % count
 
     def note_foreign(self, name: str) -> None:

@@ -7,7 +7,7 @@ neither a hard constraint nor randomness outside the trace can trap the chain.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import exp
+from math import exp, floor
 from typing import Any, Self
 
 from ....stdlib.numeric import INF
@@ -34,7 +34,7 @@ class LMH(TraceJob):
     def step(self) -> bool:
         """Try one move, and say whether the run changed."""
         chain = self.chain
-        index = int(self.source.uniform() * (len(chain.choices) + 1)) - 1
+        index = floor(self.source.uniform() * (len(chain.choices) + 1)) - 1
         if index == RESTART:
             return chain.move(RESTART, None, None, 0.0)
         return self.propose(index)

@@ -8,9 +8,26 @@ from .interpreter.session import Draw, Interpreter
 from .stdlib.errors import LambethError, LambethWarning, Unsupported
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     from .interpreter.report.posterior import Posterior
 
-__all__ = ["Draw", "Interpreter", "LambethError", "LambethWarning", "Posterior", "Unsupported"]
+__all__ = [
+    "Draw",
+    "Interpreter",
+    "LambethError",
+    "LambethWarning",
+    "Posterior",
+    "Unsupported",
+    "load",
+]
+
+
+def load(path: str | PathLike[str]) -> Posterior:
+    """The posterior in a file that `Posterior.save` wrote."""
+    from .interpreter.report.posterior import Posterior
+
+    return Posterior.load(path)
 
 
 def __getattr__(name: str) -> Any:

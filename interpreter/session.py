@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..stdlib.errors import Document, LambethError
 from ..stdlib.values import Value, iterate, show, vector_of
-from .builtins import definitions, edn, help, inference, loading
+from .builtins import definitions, edn, help, inference, loading, posteriors, python
 from .builtins.evaluator import Evaluator
 from .compiler.programs import Model
-from .runtime.boundary import Foreign, from_python, to_python
+from .runtime.boundary import from_python, named, to_python
 from .runtime.functions import Query
 
 if TYPE_CHECKING:
     from .report.posterior import Posterior
 
-__all__ = ["Draw", "Interpreter", "definitions", "edn", "help", "loading"]
+__all__ = ["Draw", "Interpreter", "definitions", "edn", "help", "loading", "posteriors", "python"]
 
 
 class Draw(NamedTuple):
@@ -37,10 +37,7 @@ class Interpreter:
 
     def define(self, name: str, value: Any, *, pure: bool = False) -> None:
         """Bind a name to a Python value or function. A `pure` function has no randomness."""
-        converted = from_python(value)
-        if isinstance(converted, Foreign):
-            converted = Foreign(value, name, pure=pure)
-        self.evaluator.namespace.intern(name).bind(converted)
+        self.evaluator.namespace.intern(name).bind(named(value, name, pure=pure))
 
     def eval(self, text: str) -> Any:
         """Evaluate the forms in a text, and give the last one's value."""

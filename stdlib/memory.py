@@ -82,9 +82,16 @@ def retrieve(*keys: Value) -> Value:
 
 
 @define("%predict", effect=Effect.MEMORY)
-def predict(label: Value, value: Value) -> None:
+def predict(label: Value, value: Value) -> Value:
     run = current_run()
+    if not run.inferring:
+        # Outside a query, (predict posterior arguments?) asks the posterior for predictions.
+        if hasattr(label, "predictive"):
+            return label.predictive(value)
+        if hasattr(value, "predictive"):
+            return value.predictive(None)
     run.memory = run.memory.put(PREDICTS, predicts_of(run.memory).conj(Vector((label, value))))
+    return None
 
 
 def predicts_of(memory: Table) -> Vector:

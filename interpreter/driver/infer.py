@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from dataclasses import replace
 from itertools import repeat
 from math import inf, log
 
@@ -20,6 +22,7 @@ from ..results.draws import Draws, concatenate
 from .auto import choose
 from .plans import DEFAULT_SAMPLES, Plan, Request, plan
 from .progress import PROGRESS
+from .replay import Replayer
 
 __all__ = ["PROGRESS", "Request", "infer", "stream"]
 
@@ -43,6 +46,19 @@ class Pace:
 
 
 def infer(model: Model, request: Request, source: Source) -> Posterior:
+    """A query's posterior. Any reason to doubt it is issued as a warning."""
+    unused = deepcopy(source)
+    posterior = _solve(model, request, source)
+    if not request.prior:
+        again = replace(request, timeout=None)
+        if posterior.partial:
+            again = replace(again, algorithm=posterior.algorithm, samples=len(posterior.draws))
+        posterior.replayer = Replayer(posterior, lambda each: _solve(each, again, deepcopy(unused)))
+    posterior.warn()
+    return posterior
+
+
+def _solve(model: Model, request: Request, source: Source) -> Posterior:
     if request.prior:
         name, planned = "prior", Plan("trace", [Tracer(model, source.spawn())])
     elif request.algorithm == "auto":
@@ -55,9 +71,7 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
         answer, partial = _sample(name, planned.made, request)
     if planned.not_staged:
         answer.statistics["not_staged"] = planned.not_staged
-    posterior = Posterior(answer, name, planned.engine, partial=partial, model=model)
-    posterior.warn()
-    return posterior
+    return Posterior(answer, name, planned.engine, partial=partial, model=model)
 
 
 def _sample(name: str, jobs: list[Job], request: Request) -> tuple[Answer, bool]:

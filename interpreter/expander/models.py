@@ -54,7 +54,10 @@ def condition(expander: Expander, test: Value) -> Node:
 
 @define("predict", macro=True)
 def predict(_: Expander, first: Value, second: Value = MISSING) -> Value:
-    """`(predict label? value)` records a value beside the result. The default label is the form."""
+    """`(predict label? value)` records a value beside the result. The default label is the form.
+
+    Outside a query, `(predict posterior arguments?)` is the posterior predictive distribution.
+    """
     labelled = (form("quote", first), first) if second is MISSING else (first, second)
     return form("anglican.emit/%predict", *labelled)
 

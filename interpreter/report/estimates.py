@@ -1,4 +1,4 @@
-"""Answers to questions about one part of a posterior, in the shapes that Python expects."""
+"""Answers to questions about one part of a posterior, as the language's values."""
 
 from __future__ import annotations
 
@@ -32,14 +32,15 @@ def each_number(part: Part, what: str, estimate: Callable[[Part], Any], axis: in
         example = f"; it takes values such as {brief(table[0][0])}" if table else ""
         raise LambethError(f"{part.name} is not a number, so it has no {what}{example}")
     if not part.is_vector:
-        return {
-            python_key(key): each_number(child, what, estimate, axis)
+        return map_of(
+            (key, each_number(child, what, estimate, axis))
             for key, child in part.children.items()
             if child.share == part.share and _has_numbers(child)
-        }
+        )
     items = [each_number(child, what, estimate, axis) for child in part.children.values()]
-    regular = not any(isinstance(item, dict | list) for item in items)
-    return np.stack(items, axis) if regular and len({*map(np.shape, items)}) == 1 else items
+    regular = not any(isinstance(item, Collection) for item in items)
+    regular = regular and len({*map(np.shape, items)}) == 1
+    return np.stack(items, axis) if regular else vector_of(items)
 
 
 def _has_numbers(part: Part) -> bool:

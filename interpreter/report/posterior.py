@@ -6,26 +6,30 @@ import warnings
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
 from ...stdlib.data import plain_text
+from ...stdlib.data.files import FileName
 from ...stdlib.distributions import Distribution
-from ...stdlib.errors import LambethError, LambethWarning
+from ...stdlib.errors import LambethError, LambethWarning, Unsupported
 from ...stdlib.random import Source
-from ...stdlib.values import Value, brief
+from ...stdlib.values import Value, Vector, brief, vector_of
 from ..results.answers import Answer
 from ..results.draws import Draws
 from ..results.known import Known
 from ..results.parts import Array, Part, find
-from ..results.sampled import roots_of
+from ..results.sampled import Sampled, roots_of
 from ..runtime.boundary import from_python, to_python, within
-from . import estimates
+from ..runtime.faults import located
+from . import estimates, exports
 from .health import Health, weights_of
 from .summary import MOST_PARTS, Summary, describe, shown_parts
 
 if TYPE_CHECKING:
+    from ...stdlib.plots import Plot
     from ..compiler.programs import Model
 
 Arguments = ParamSpec("Arguments")
@@ -42,6 +46,14 @@ def _in_context(
         return within(self.context, lambda: method(self, *arguments, **keywords))
 
     return run
+
+
+class Replayer(Protocol):
+    """From the driver: what needs each draw's choices."""
+
+    def predict(self, argument: Value, source: Source) -> Posterior: ...
+
+    def pointwise(self) -> exports.Pointwise: ...
 
 
 class Posterior(Distribution):
@@ -73,6 +85,7 @@ class Posterior(Distribution):
         self.context = copy_context()
         self.extender: Callable[[int], Posterior] | None = None
         """From the driver: goes on for so many more draws."""
+        self.replayer: Replayer | None = None
 
     @cached_property
     @_in_context
@@ -123,7 +136,7 @@ class Posterior(Distribution):
 
     def part(self, key: Any = None, *, whole: bool = False) -> Part:
         """`whole` asks for its joint distribution, which marginals alone may not give."""
-        keys = () if key is None else key if isinstance(key, tuple | list) else (key,)
+        keys = () if key is None else key if isinstance(key, tuple | list | Vector) else (key,)
         path = tuple(map(from_python, keys))
         part = find(self.roots, path)
         if whole and isinstance(part, Known) and part.own is None and self.answer.chains:
@@ -133,22 +146,22 @@ class Posterior(Distribution):
         return part
 
     @_in_context
+    def estimate(self, what: str, key: Any = None, *levels: Array) -> Value:
+        """A part's `mean`, `sd`, `variance` or `quantile`, as a value of the language."""
+        axis = levels[0].ndim if levels else 0
+        return estimates.each_number(self.part(key), what, methodcaller(what, *levels), axis)
+
     def mean(self, key: Any = None) -> Any:
         """A number's mean, an array for a vector, or a dict for a map. True counts as 1."""
-        return estimates.each_number(self.part(key), "mean", lambda part: part.mean())
+        return to_python(self.estimate("mean", key))
 
-    @_in_context
     def sd(self, key: Any = None) -> Any:
         """The standard deviation, in the shape that `mean` gives."""
-        return estimates.each_number(self.part(key), "sd", lambda part: part.sd())
+        return to_python(self.estimate("sd", key))
 
-    @_in_context
     def quantile(self, q: Any, key: Any = None) -> Any:
         """The least value with probability `q` at or below it. Several `q` add a first axis."""
-        levels = estimates.levels_of(q)
-        return estimates.each_number(
-            self.part(key), "quantile", lambda part: part.quantile(levels), levels.ndim
-        )
+        return to_python(self.estimate("quantile", key, estimates.levels_of(q)))
 
     @_in_context
     def probability(self, value: Any, key: Any = None) -> float:
@@ -191,6 +204,94 @@ class Posterior(Distribution):
         if self.partial:
             lines.append("Partial: inference was stopped early, and these are the draws so far.")
         return "\n".join(lines)
+
+    @_in_context
+    def plot(
+        self, key: Any = None, *, kind: str = "density", xs: Any = None, ys: Any = None
+    ) -> Plot:
+        """Each part's "density", or its "trace" along the chains.
+
+        With `xs`, the part is a function, and draws of it are shown over the data `xs` and `ys`.
+        """
+        from . import figures
+
+        if xs is not None:
+            part = self.part(key, whole=True)
+            if not isinstance(part, Sampled):
+                raise LambethError(
+                    f"{part.name} is not a function, so it cannot be plotted over xs"
+                )
+            rows = np.random.default_rng(0).choice(
+                len(part.weights), figures.CURVES, p=part.weights
+            )
+            return figures.fitted([part.column[row] for row in rows.tolist()], xs, ys)
+        if kind not in ("density", "trace"):
+            raise LambethError(f"a posterior's plot is of kind density or trace, not {kind}")
+        shown = self.shown(key, figures.MOST_PANELS)
+        return figures.traces(*shown, self.health) if kind == "trace" else figures.densities(*shown)
+
+    def predict(self, *arguments: Any, seed: int = 0) -> Posterior:
+        """Each draw's run again, on new arguments or the fitted ones, drawing what it observes.
+
+        The drawn values are at the key "observed". Arguments that hold only them may be left out.
+        """
+        return self.predictive(vector_of(map(from_python, arguments)) if arguments else None, seed)
+
+    @_in_context
+    def predictive(self, argument: Value, seed: int = 0) -> Posterior:
+        if self.replayer is None:
+            raise LambethError(
+                "only a posterior that was inferred in this session can predict, since that runs "
+                "its query; for the prior, infer again with the new arguments"
+            )
+        with located():
+            return self.replayer.predict(argument, Source(seed))
+
+    @_in_context
+    def columns(self) -> dict[str, Array | list[Value]]:
+        """The draws of each part by its name, and any weights."""
+        return exports.columns(self.draws, self.weights)
+
+    @_in_context
+    def to_pandas(self) -> Any:
+        """A DataFrame with a column for each part and for any weights, by chain and draw."""
+        lengths = [*map(len, self.answer.chains)] if self.answer.markov else [len(self.draws)]
+        return exports.data_frame(self.draws, self.weights, lengths)
+
+    @_in_context
+    def to_arviz(self, *, pointwise: bool = True) -> Any:
+        """The draws for ArviZ. With `pointwise`, inference is repeated to add the log likelihood
+        of each observation, the observed data and predictive draws."""
+        found, answer = (
+            None,
+            self.answer if self.answer.chains else Answer([self.draws], exact=True),
+        )
+        if pointwise and self.replayer:
+            try:
+                with located():
+                    found = self.replayer.pointwise()
+            except Unsupported as error:
+                warnings.warn(
+                    f"no log likelihoods for ArviZ: {error}", LambethWarning, stacklevel=1
+                )
+        return exports.inference_data(Health(found.answer if found else answer), found)
+
+    @_in_context
+    def save(self, path: FileName) -> None:
+        """Write the draws and diagnostics to a file that `lambeth.load` reads."""
+        from .files import write
+
+        drawn = self.answer.draw and not self.answer.chains and self.draws.log_weights is None
+        facts = {"algorithm": self.algorithm, "engine": self.engine, "partial": self.partial}
+        write(path, self.answer, self.draws if drawn else None, facts)
+
+    @staticmethod
+    def load(path: FileName) -> Posterior:
+        """The posterior in a file that `save` wrote."""
+        from .files import read
+
+        answer, facts = read(path)
+        return Posterior(answer, facts["algorithm"], facts["engine"], partial=facts["partial"])
 
     def extend(self, samples: int) -> Posterior:
         """A posterior with so many more draws."""

@@ -35,6 +35,8 @@ class Table:
 
     header: Row
     rows: list[Row]
+    words: int = 1
+    """How many columns at the start are aligned to the left."""
 
     def lines(self) -> list[Row]:
         """The header and the rows, without the columns that are empty."""
@@ -47,8 +49,13 @@ class Table:
         widths = [max(map(_width, cells)) for cells in zip(*lines, strict=True)]
 
         def line(row: Row) -> str:
-            figures = map(str.rjust, row[1:-1], widths[1:])
-            return "  ".join([row[0] + " " * (widths[0] - _width(row[0])), *figures, row[-1]])
+            cells = [
+                (each, " " * (size - _width(each))) for each, size in zip(row, widths, strict=True)
+            ]
+            words = [each + gap for each, gap in cells[: self.words]]
+            return "  ".join(
+                [*words, *(gap + each for each, gap in cells[self.words : -1]), row[-1]]
+            )
 
         return "\n".join(line(row).rstrip() for row in lines)
 
@@ -58,7 +65,8 @@ class Table:
                 "text-align:left",
                 ";font-family:monospace;white-space:pre;color:#3b7dd8",
             )
-            styles = [left, *["text-align:right"] * (len(row) - 2), left + picture]
+            styles = [left if at < self.words else "text-align:right" for at in range(len(row))]
+            styles[-1] = left + picture
             cells = zip(styles, map(html.escape, row), strict=True)
             return "<tr>" + "".join(f'<{tag} style="{s}">{c}</{tag}>' for s, c in cells) + "</tr>"
 
@@ -93,6 +101,19 @@ class Summary(str):
         )
         # The classes keep a notebook from typesetting what stands between dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+class Report:
+    """A summary as a value of the language, which is not a string and so prints unquoted."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+
+    def __repr__(self) -> str:
+        return str(self.summary)
+
+    def _repr_html_(self) -> str:
+        return self.summary._repr_html_()
 
 
 def describe(parts: list[Part], more: int, health: Health) -> list[str | Table]:
@@ -192,7 +213,7 @@ def figure(number: float, step: float) -> str:
 
 def _bar_table(part: Part, table: list[tuple[Value, float]]) -> Table:
     shown = table if part.numeric else table[:MOST_VALUES]
-    rows = [(_cut(plain_text(brief(value))), mass) for value, mass in shown]
+    rows = [(cut(plain_text(brief(value))), mass) for value, mass in shown]
     if rest := table[len(shown) :]:
         rows.append((f"({len(rest):,} others)", sum(mass for _, mass in rest)))
     top = max(mass for _, mass in rows)
@@ -211,19 +232,19 @@ def _probability(mass: float) -> str:
 
 def _in_brief(part: Part, table: list[tuple[Value, float]] | None) -> str:
     if table:
-        likeliest = (f"{_cut(plain_text(brief(value)))} {mass:.2f}" for value, mass in table[:4])
+        likeliest = (f"{cut(plain_text(brief(value)))} {mass:.2f}" for value, mass in table[:4])
         return f"{_label(part)}: {', '.join(likeliest)}{', ...' * (len(table) > 4)}"
     if isinstance(part, Sampled):
         example = part.column[int(part.weights.argmax())]
-        return f"{_label(part)}: such as {_cut(plain_text(show(example, limit=4)), 70)}"
+        return f"{_label(part)}: such as {cut(plain_text(show(example, limit=4)), 70)}"
     return f"{_label(part)}: {plain_text(brief(part.distribution()))}"
 
 
 def _label(part: Part) -> str:
-    return _cut(part.name) + (f" (in {part.share:.0%})" if part.share < 1 - 1e-9 else "")
+    return cut(part.name) + (f" (in {part.share:.0%})" if part.share < 1 - 1e-9 else "")
 
 
-def _cut(text: str, most: int = _NAME) -> str:
+def cut(text: str, most: int = _NAME) -> str:
     return text if len(text) <= most else f"{text[: most - 11]}…{text[-10:]}"
 
 

@@ -50,6 +50,9 @@ class Part:
     def sd(self) -> Any:
         raise NotImplementedError
 
+    def variance(self) -> Any:
+        return self.sd() ** 2
+
     def quantile(self, levels: Array) -> Array:
         """The least values with at least these probabilities at or below them."""
         raise NotImplementedError

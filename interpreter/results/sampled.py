@@ -63,8 +63,8 @@ class Sampled(Part):
     def array(self) -> Array | None:
         """The column as one array, if it is made of numbers or booleans in a regular shape."""
         if isinstance(self.column, Columns):
-            return self.column.leaves[()] if () in self.column.leaves else _stacked(self.items)
-        return self.column if isinstance(self.column, np.ndarray) else _stacked(self.column)
+            return self.column.leaves[()] if () in self.column.leaves else stacked(self.items)
+        return self.column if isinstance(self.column, np.ndarray) else stacked(self.column)
 
     @cached_property
     def items(self) -> Sequence[Value]:
@@ -204,6 +204,11 @@ def is_data(value: Value) -> bool:
     return isinstance(value, Sequential | Map) and not _endless(value) and all(map(is_data, value))
 
 
+def has_end(value: Value) -> bool:
+    """Whether a value is a sequence or an array, and not an endless one."""
+    return isinstance(value, _ORDERED) and not _endless(value)
+
+
 def _endless(value: Value) -> bool:
     return is_lazy(value) and next(islice(value, LONGEST, None), MISSING) is not MISSING
 
@@ -216,8 +221,11 @@ def _realized(items: Sequence[Value], kinds: set[type]) -> list[tuple[Value, ...
     return [*map(realize, items)]
 
 
-def _stacked(items: Sequence[Value], *, alike: bool = False) -> Array | None:
-    """`alike` refuses a mix of types, which would lose the booleans among a vector's numbers."""
+def stacked(items: Sequence[Value], *, alike: bool = False) -> Array | None:
+    """Numbers, or nested sequences of them, as one array.
+
+    `alike` refuses a mix of types, which would lose the booleans among a vector's numbers.
+    """
     kinds = set(map(type, items))
     if kinds <= {*NUMBER_TYPES, bool}:
         if alike and len(kinds) != 1:
@@ -232,7 +240,7 @@ def _stacked(items: Sequence[Value], *, alike: bool = False) -> Array | None:
     rows = _realized(items, kinds)
     if rows is None or len(set(map(len, rows))) > 1:
         return None
-    flat = _stacked([*chain.from_iterable(rows)], alike=True)
+    flat = stacked([*chain.from_iterable(rows)], alike=True)
     return None if flat is None else flat.reshape(len(rows), -1, *flat.shape[1:])
 
 

@@ -86,6 +86,12 @@ class Exported:
         return brief(self.function)
 
 
+def named(value: Any, name: str, *, pure: bool) -> Value:
+    """A Python value that is to be bound to a name."""
+    converted = from_python(value)
+    return Foreign(converted.function, name, pure=pure) if type(converted) is Foreign else converted
+
+
 def within(context: Context, action: Callable[[], Any]) -> Any:
     """Do something that may run the language's code: in the current run, or else in `context`."""
     return action() if RUN.get(None) else context.copy().run(action)
@@ -105,6 +111,8 @@ def to_python(value: Value) -> Any:
         return list(items if _SAME.issuperset(map(type, items)) else map(to_python, items))
     if isinstance(value, Foreign):
         return value.function
+    if getattr(type(value), "adapts", False):
+        return value.original
     if isinstance(value, Remembering) or node_of(value) or primitive_of(value):
         return Exported(value)
     return value
@@ -152,6 +160,10 @@ def from_python(value: Any) -> Value:
         return lazily(map(from_python, value))
     if callable(value) and not (node_of(value) or primitive_of(value) or hasattr(value, "effect")):
         return Foreign(value)
+    if hasattr(value, "rvs") or hasattr(value, "sample"):
+        from .adapters import adapted
+
+        return adapted(value, from_python, to_python)
     return value
 
 

@@ -48,16 +48,20 @@ def mean(values: Value, dimension: Value = None) -> Value:
 
     Also the mean of a distribution, or of a posterior and optionally a key.
     """
+    if hasattr(values, "estimate"):
+        return values.estimate("mean", dimension)
     if hasattr(values, "moments"):
-        return values.mean(dimension) if hasattr(values, "mean") else float(values.moments()[0])
+        return float(values.moments()[0])
     return _average(_slices(values, dimension))
 
 
 @runtime("variance")
 def variance(values: Value, dimension: Value = None) -> Value:
     """The mean squared deviation from the mean: it divides by n. It takes what `mean` does."""
+    if hasattr(values, "estimate"):
+        return values.estimate("variance", dimension)
     if hasattr(values, "moments"):
-        return values.sd(dimension) ** 2 if hasattr(values, "sd") else float(values.moments()[1])
+        return float(values.moments()[1])
     deviations = _deviations(values, dimension)
     return _average(deviations * deviations)
 
@@ -65,6 +69,8 @@ def variance(values: Value, dimension: Value = None) -> Value:
 @runtime("std")
 def standard_deviation(values: Value, dimension: Value = None) -> Value:
     """The square root of `variance`."""
+    if hasattr(values, "estimate"):
+        return values.estimate("sd", dimension)
     return _root(floats(variance(values, dimension)))
 
 

@@ -92,8 +92,17 @@ def bar_chart(categories: Value, values: Value, *options: Value) -> Plot:
 
 @gorilla("plot", calls=(0,))
 @plots("plot", calls=(0,))
-def plot_function(function: Value, interval: Value, *options: Value) -> Plot:
-    """The graph of a function over [low high]. Option: `:plot-points`."""
+def plot_function(function: Value, *options: Value) -> Plot:
+    """`(plot function [low high])` is a function's graph. Option: `:plot-points`.
+
+    `(plot posterior key?)` shows each part's density. Options: `:kind :trace` for the chains, and
+    `:xs` and `:ys` for draws of a fitted function over the data.
+    """
+    if hasattr(function, "estimate"):
+        key, *rest = options if len(options) % 2 else (None, *options)
+        given = read_options(rest, ("kind", "xs", "ys"))
+        return function.plot(key, kind=name_of(given.pop("kind", "density")), **given)  # type: ignore[no-any-return]
+    interval, options = options[0] if options else None, options[1:]
     given = read_style(options, "plot_points")
     xs = _spaced(interval, given.pop("plot_points", 200))
     return charts.line(xs, _graph(function, xs), **given)

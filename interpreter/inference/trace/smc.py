@@ -19,6 +19,7 @@ from ....stdlib.weights import LogWeight, Weight, parts, weight
 from ...compiler.programs import Model
 from ...results.answers import Answer
 from ...results.draws import Draws, concatenate
+from ...results.mixing import pareto_k
 from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
 from ..resampling import Logs, effective_size, log_total, normalised, systematic
 from .base import TraceJob
@@ -32,6 +33,8 @@ class Population:
         self.log_weights: Logs = np.zeros(len(particles))
         self.hits: NDArray[np.int64] | None = None
         self.founders = np.arange(len(particles))
+        self.pareto_k = -np.inf
+        """The heaviest tail of the weights that resampling has evened out."""
 
     def reweigh(self) -> None:
         scores = [particle[LOG_WEIGHT] for particle in self.particles]
@@ -55,6 +58,7 @@ class Population:
         shares = normalised(priorities)
         if effective_size(shares) >= threshold * size:
             return
+        self.pareto_k = max(self.pareto_k, pareto_k(priorities) or -np.inf)
         chosen = systematic(shares, size, source.uniform())
         mean = log_total(priorities) - log(size)
         self.log_weights = self.log_weights[chosen] - priorities[chosen] + mean
@@ -75,6 +79,7 @@ class SMC(TraceJob):
         self.size = number_of_particles
         self.threshold = threshold
         self.ancestors = 0.0
+        self.shapes: list[float] = []
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         sweeps: list[Draws] = []
@@ -102,6 +107,7 @@ class SMC(TraceJob):
         if population.log_weights.min() == -np.inf:
             population.resample(self.source, np.inf)
         self.search.found = True
+        self.shapes = [*self.shapes[-20:], population.pareto_k]
         shares = np.bincount(population.founders, normalised(population.log_weights))
         self.ancestors += effective_size(shares.astype(float))
         return self.weighted(population.particles, population.weights(), self.size)
@@ -109,3 +115,6 @@ class SMC(TraceJob):
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
         answer.statistics["effective_ancestors"] = sum(job.ancestors for job in jobs)
+        shapes = sorted(shape for job in jobs for shape in job.shapes)
+        if shapes and (typical := shapes[len(shapes) // 2]) > -np.inf:
+            answer.statistics["pareto_k"] = typical

@@ -3,24 +3,36 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ....stdlib.distributions import Distribution
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
-from ....stdlib.values import MISSING, Value
+from ....stdlib.values import MISSING, Keyword, Value, Vector
 from ....stdlib.weights import LogWeight
 from ...compiler.programs import Model
 from ...results.draws import Draws
-from ...runtime.faults import located
-from ...runtime.pauses import ADDRESS, DISTRIBUTION, OBSERVED, RESUME, Mode, Pause, dead, site_of
+from ...runtime.faults import locate
+from ...runtime.pauses import (
+    ADDRESS,
+    DISTRIBUTION,
+    LOG_WEIGHT,
+    OBSERVED,
+    RESUME,
+    Mode,
+    Pause,
+    dead,
+    site_of,
+)
 from ...syntax.tree import Site
 from .base import TraceJob
 
 Address = tuple[Any, int]
 """A choice's id or form (with the arguments of a `mem` call around it), and its occurrence."""
+
+_OBSERVED = Keyword("observed")
 
 
 class Event(NamedTuple):
@@ -36,6 +48,10 @@ class Trace:
     events: list[Event]
     end: Pause
     """The finished run, or the pause at which its weight became zero."""
+
+    @property
+    def alive(self) -> bool:
+        return bool(self.end[LOG_WEIGHT] > -INF)
 
     @property
     def choices(self) -> dict[Address, Value]:
@@ -55,7 +71,7 @@ class Tracer(TraceJob):
 
     def trace(
         self,
-        choose: Mapping[Address, Value] | Callable[[Address, Distribution], Value] | None = None,
+        choose: Mapping[Address, Value] | Callable[[Site, Distribution], Value] | None = None,
         *,
         prior: bool = False,
     ) -> Trace:
@@ -68,9 +84,9 @@ class Tracer(TraceJob):
                 site, distribution = site_of(pause), pause[DISTRIBUTION]
                 address = pause[ADDRESS], occurrences[pause[ADDRESS]]
                 occurrences[pause[ADDRESS]] += 1
-                with located(site.position):
+                try:
                     if site.kind == "sample":
-                        value = _chosen(choose, address, distribution)
+                        value = _chosen(choose, site, address, distribution)
                         value = distribution.sample(self.source) if value is MISSING else value
                         score = distribution.score(value)
                     elif distribution is None:
@@ -78,6 +94,8 @@ class Tracer(TraceJob):
                     else:
                         value = distribution.sample(self.source) if prior else pause[OBSERVED]
                         score = 0.0 if prior else distribution.log_density(value)
+                except Exception as error:
+                    raise locate(error, site.position) from error
                 events.append(Event(site, address, distribution, value, score))
                 if not -INF < score < INF:
                     return Trace(events, dead(site, score))
@@ -85,10 +103,25 @@ class Tracer(TraceJob):
         return Trace(events, pause)
 
     def advance(self, count: int, thin: int = 1) -> Draws:
-        return self.draws([self.trace(prior=True).end for _ in range(count)])
+        return self.predictive(self.trace(prior=True) for _ in range(count))
+
+    def predictive(self, traces: Iterable[Trace]) -> Draws:
+        """The results of runs, each with what it observed as the predict `:observed`."""
+        ends, observed = [], []
+        for trace in traces:
+            ends.append(trace.end)
+            observed.append(tuple(e.value for e in trace.events if e.site.kind == "observe"))
+        draws = self.draws(ends)
+        if any(observed):
+            own = draws.predicts or [Vector()] * len(ends)
+            draws.predicts = [
+                Vector((Vector((_OBSERVED, Vector(values))), *predicts))
+                for values, predicts in zip(observed, own, strict=True)
+            ]
+        return draws
 
 
-def _chosen(choose: Any, address: Address, distribution: Distribution) -> Value:
+def _chosen(choose: Any, site: Site, address: Address, distribution: Distribution) -> Value:
     if choose is None:
         return MISSING
-    return choose(address, distribution) if callable(choose) else choose.get(address, MISSING)
+    return choose(site, distribution) if callable(choose) else choose.get(address, MISSING)

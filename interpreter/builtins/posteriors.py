@@ -1,0 +1,152 @@
+"""Reading a posterior from the language, and looking at one run.
+
+`mean`, `std`, `variance`, `plot` and `predict` are defined elsewhere, and take a posterior too.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...stdlib.errors import LambethError
+from ...stdlib.options import read_options
+from ...stdlib.registry import Effect, Library
+from ...stdlib.values import Keyword, Value, brief, keyword_map, vector_of
+from ..compiler.programs import Model
+from ..runtime.boundary import from_python
+from .inference import as_query, seeded
+
+if TYPE_CHECKING:
+    from ..report.posterior import Posterior
+
+define = Library("lambeth.core", cheap=False)
+
+
+def as_posterior(value: Value) -> Posterior:
+    from ..report.posterior import Posterior
+
+    if not isinstance(value, Posterior):
+        raise LambethError(f"{brief(value)} is not a posterior; (posterior query args) makes one")
+    return value
+
+
+def _estimate(what: str, subject: Value, key: Value, *levels: Value) -> Value:
+    """An estimate from a posterior, a distribution or a collection of numbers."""
+    from ...stdlib.distributions import Distribution
+    from ...stdlib.matrix.arrays import as_value
+    from ...stdlib.values import realize
+    from ..report.posterior import Posterior
+    from ..results.answers import Answer
+    from ..results.draws import Draws
+
+    if isinstance(subject, Distribution) and not isinstance(subject, Posterior):
+        subject = Posterior(Answer(marginals={(): subject}, exact=True), "", "")
+    elif not isinstance(subject, Posterior):
+        if not (items := realize(subject)):
+            raise LambethError(f"an empty collection has no {what}")
+        subject = Posterior(Answer([Draws(list(items))]), "", "")
+    return as_value(subject.estimate(what, key, *levels), plain=True)
+
+
+@define("sd")
+def sd(subject: Value, key: Value = None) -> Value:
+    """`(sd posterior key?)` is a standard deviation. It also takes a distribution or numbers.
+
+    A key is a map key, an index, a predict label, or a vector of them as a path.
+    """
+    return _estimate("sd", subject, key)
+
+
+@define("quantile")
+def quantile(subject: Value, level: Value, key: Value = None) -> Value:
+    """`(quantile posterior level key?)` is the least value with that probability at or below it.
+    It also takes a distribution or numbers, and a vector of levels."""
+    from ..report.estimates import levels_of
+
+    return _estimate("quantile", subject, key, levels_of(level))
+
+
+@define("probability", calls=(1,))
+def probability(posterior: Value, value: Value, key: Value = None) -> float:
+    """`(probability posterior value key?)` is that of a value, or that a function of it is true."""
+    return as_posterior(posterior).probability(value, key)
+
+
+@define("marginal")
+def marginal(posterior: Value, key: Value = None) -> Value:
+    """`(marginal posterior key?)` is one part's distribution, to use as another query's prior."""
+    return as_posterior(posterior).marginal(key)
+
+
+@define("values")
+def values(posterior: Value) -> Value:
+    """The result of each of a posterior's draws. They count by their `weights`."""
+    return vector_of(as_posterior(posterior).draws.values)
+
+
+@define("weights")
+def weights(posterior: Value) -> Value:
+    """The weight of each of a posterior's `values`. They sum to 1."""
+    return vector_of(as_posterior(posterior).weights.tolist())
+
+
+@define("best")
+def best(posterior: Value) -> Value:
+    """The result of the likeliest run that inference met, or nil if the algorithm cannot say."""
+    found = as_posterior(posterior).draws.best
+    return found and found[1]
+
+
+@define("log-evidence")
+def log_evidence(posterior: Value) -> Value:
+    """The log probability of the observations, or nil if the algorithm does not estimate it."""
+    return as_posterior(posterior).log_evidence
+
+
+@define("diagnostics")
+def diagnostics(posterior: Value) -> Value:
+    """A map of `:warnings`, the algorithm's statistics, and the worst `:ess` and `:r-hat`."""
+    figures = as_posterior(posterior).diagnostics
+    return keyword_map(**{name: from_python(each) for name, each in figures.items()})
+
+
+@define("summary")
+def summary(posterior: Value, key: Value = None) -> Value:
+    """`(summary posterior key?)` is the table that a posterior prints as, for all or one part."""
+    from ..report.summary import Report
+
+    return Report(as_posterior(posterior).summary(key))
+
+
+@define("extend", effect=Effect.EFFECTFUL)
+def extend(posterior: Value, samples: Value) -> Value:
+    """A posterior with so many more draws."""
+    return as_posterior(posterior).extend(samples)
+
+
+@define("save", effect=Effect.EFFECTFUL)
+def save(posterior: Value, path: Value) -> None:
+    """Writes a posterior's draws and diagnostics to a file, for `load-posterior`."""
+    as_posterior(posterior).save(path)
+
+
+@define("load-posterior", effect=Effect.EFFECTFUL)
+def load_posterior(path: Value) -> Value:
+    """The posterior in a file that `save` wrote."""
+    from ..report.posterior import Posterior
+
+    return Posterior.load(path)
+
+
+@define("trace", effect=Effect.RANDOM)
+def trace(query: Value, *rest: Value) -> Value:
+    """`(trace query arguments? :seed 1)` runs a query once, and prints as each choice and
+    observation with its line, distribution, value and score. It has `:result`, `:log-joint` and
+    `:events`."""
+    from ..inference.trace.traces import Tracer
+    from ..report.runs import RunView
+
+    argument, *items = (None, *rest) if not rest or type(rest[0]) is Keyword else rest
+    source = seeded(read_options(items, ("seed",)).get("seed"))
+    tracer = Tracer(Model(as_query(query), argument), source)
+    run = tracer.trace()
+    return RunView(run.events, tracer.result(run.end) if run.alive else None, run.log_joint)

@@ -1,0 +1,116 @@
+"""A model whose runs keep their choices, under any algorithm over paused runs.
+
+It stands between the algorithm and a program that pauses everywhere, and passes on the pauses that
+the algorithm asked for. Draws are made in the same order, so a seed gives the runs that it gave
+without recording, and ordinary inference pays nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
+
+from ....stdlib.context import Run
+from ....stdlib.distributions import Distribution
+from ....stdlib.numeric import INF
+from ....stdlib.values import Value, Vector
+from ...compiler.programs import Model
+from ...runtime.faults import locate
+from ...runtime.pauses import (
+    ADDRESS,
+    DISTRIBUTION,
+    LOG_WEIGHT,
+    MEMORY,
+    OBSERVED,
+    RESULT,
+    RESUME,
+    Mode,
+    Pause,
+    dead,
+    site_of,
+)
+from ...syntax.tree import Site
+
+Made = dict[str, list[Value]]
+"""The values that each `sample` form chose, in order, by its position."""
+
+
+class History:
+    """A run's choices, as links `(earlier, site, value)` that runs share."""
+
+    def __init__(self, link: Any) -> None:
+        self.link = link
+
+    def made(self) -> Made:
+        made: Made = {}
+        link = self.link
+        while link:
+            link, site, value = link
+            made.setdefault(name_of(site), []).append(value)
+        return {name: values[::-1] for name, values in made.items()}
+
+    def value(self, recorded: Value, distribution: Distribution) -> Value:
+        """What a recorded choice gives the program."""
+        return recorded
+
+
+@lru_cache(maxsize=4096)
+def name_of(site: Site) -> str:
+    return str(site.position)
+
+
+class Recording(Model):
+    """Each result is a vector of the query's own and a `History`."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recording, (self.query, self.argument, self.memory)
+
+    def starter(self, mode: Mode) -> Callable[[Run], Pause]:
+        start, relay = super().starter(Mode.BOTH), _Relay(mode)
+        return lambda run: relay.advance(run, start(run), None, 0.0)
+
+
+class _Relay:
+    """Its pauses end with the inner pause, the history and the log joint density."""
+
+    def __init__(self, mode: Mode) -> None:
+        self.mode = mode
+        self.resumer = cache(self._resumer)
+
+    def advance(self, run: Run, inner: Pause, link: Any, joint: Any) -> Pause:
+        mode = self.mode
+        weight: Any = 0.0
+        while inner[RESUME]:
+            site, distribution, value = site_of(inner), inner[DISTRIBUTION], None
+            observed = None if site.kind == "sample" else inner[OBSERVED]
+            waits = mode is Mode.BOTH or (mode is Mode.SAMPLES and site.kind == "sample")
+            if not waits:
+                try:
+                    if site.kind == "sample":
+                        value = distribution.sample(run.random)
+                        link, score = (link, site, value), distribution.score(value)
+                    else:
+                        score = distribution.log_density(observed) if distribution else observed
+                        weight += score
+                except Exception as error:
+                    raise locate(error, site.position) from error
+                if site.kind != "sample" and not -INF < score < INF:
+                    return dead(site, score)
+                joint += score
+            if waits or (mode is Mode.WEIGHTS and site.kind != "sample"):
+                resume = self.resumer(site)
+                return resume, inner[ADDRESS], distribution, weight, observed, inner, link, joint
+            inner = inner[RESUME](run, inner, value)
+        if inner[LOG_WEIGHT] == -INF:
+            return inner
+        return None, Vector((inner[RESULT], History(link))), inner[MEMORY], weight, joint
+
+    def _resumer(self, site: Site) -> Callable[[Run, Pause, Value], Pause]:
+        def resume(run: Run, pause: Pause, value: Value) -> Pause:
+            inner, link, joint = pause[-3:]
+            link = (link, site, value) if site.kind == "sample" else link
+            return self.advance(run, inner[RESUME](run, inner, value), link, joint)
+
+        resume.site = site  # type: ignore[attr-defined]
+        return resume

@@ -1,0 +1,222 @@
+"""Saved posteriors: a zip of NumPy arrays and one JSON manifest. Reading one runs no code.
+
+Numbers are kept as columns. Any other value is JSON, with `[tag, ...]` for what JSON lacks.
+"""
+
+from __future__ import annotations
+
+import json
+import warnings
+import zlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from ...stdlib.data.files import FileName, atomic_write, path_of
+from ...stdlib.distributions import Distribution
+from ...stdlib.errors import LambethError, LambethWarning
+from ...stdlib.random import Source
+from ...stdlib.registry import NAMESPACES, primitive_of
+from ...stdlib.values import (
+    Char,
+    Keyword,
+    Map,
+    Ratio,
+    Set,
+    Symbol,
+    Value,
+    Vector,
+    brief,
+    list_of,
+    map_of,
+    ratio,
+    realize,
+    set_of,
+    vector_of,
+)
+from ...stdlib.values.maps import nested_vectors
+from ..results.answers import Answer
+from ..results.draws import Columns, Draws, Path
+from ..results.known import Known
+from ..results.parts import Array
+from ..results.sampled import Sampled, has_end
+
+FORMAT, VERSION = "lambeth posterior", 1
+_NAMED: dict[str, Any] = {"keyword": Keyword, "symbol": Symbol, "char": Char}
+_COLLECTIONS: dict[str, Any] = {"vector": vector_of, "list": list_of, "set": set_of, "map": map_of}
+_PIECES = 500
+
+
+def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, Any]) -> None:
+    """`drawn` stands in for the answer's way to draw. `facts` come back from `read`."""
+    writer = _Writer()
+    manifest = {
+        "format": FORMAT,
+        "version": VERSION,
+        "facts": facts,
+        "chains": [*map(writer.draws, answer.chains)],
+        "drawn": drawn and writer.draws(drawn),
+        "marginals": [
+            [[*map(writer.value, path)], writer.value(marginal)]
+            for path, marginal in answer.marginals.items()
+        ],
+        "answer": {
+            field: getattr(answer, field)
+            for field in ("markov", "exact", "log_evidence", "statistics", "warnings")
+        },
+    }
+    text = json.dumps(manifest, default=lambda each: np.asarray(each).tolist())
+    with atomic_write(name, binary=True) as file:
+        np.savez(file, manifest=np.frombuffer(text.encode(), np.uint8), **writer.arrays)
+    if writer.losses:
+        message = f"{name} holds data and no code, so {'; '.join(sorted(writer.losses))}"
+        warnings.warn(message, LambethWarning, stacklevel=1)
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.arrays: dict[str, Any] = {}
+        self.losses: set[str] = set()
+
+    def array(self, array: Array) -> str:
+        self.arrays[name := f"array{len(self.arrays)}"] = array
+        return name
+
+    def draws(self, draws: Draws) -> dict[str, Any]:
+        return {
+            "size": len(draws),
+            "values": self.column(Sampled((), draws.values, np.ones(len(draws)))),
+            "log_weights": None if draws.log_weights is None else self.array(draws.log_weights),
+            "attempts": draws.attempts,
+            "hits": draws.hits,
+            "predicts": draws.predicts and [*map(self.value, draws.predicts)],
+            "best": draws.best and [float(draws.best[0]), self.value(draws.best[1])],
+            "extras": {name: self.array(each) for name, each in draws.extras.items()},
+        }
+
+    def column(self, part: Sampled) -> list[Any]:
+        if part.numeric and len(part.kinds) == 1 and _plain(part.column[0]):
+            return ["array", self.array(part.numbers)]
+        children = part.children if len(part.column) else {}
+        if not children or any(child.rows is not None for child in children.values()):
+            return ["items", [*map(self.value, part.items)]]
+        if not part.is_vector and not isinstance(part.column[0], Map):
+            self.losses.add("each function is saved as a map of the values that it closes over")
+        kind = "map" if isinstance(part.column[0], Map) or not part.is_vector else "vector"
+        return [kind, [[self.value(key), self.column(child)] for key, child in children.items()]]
+
+    def value(self, value: Value) -> Any:
+        kind = type(value)
+        if value is None or kind in (bool, int, float, str):
+            return value
+        if kind in _NAMED.values():
+            return [kind.__name__.lower(), value.text]
+        if kind is Ratio:
+            return ["ratio", value.numerator, value.denominator]
+        if isinstance(value, Distribution):
+            return self.distribution(value)
+        if isinstance(value, Map | Set) or has_end(value):
+            tag = "map" if isinstance(value, Map) else "set" if kind is Set else "list"
+            tag = "vector" if kind in (Vector, np.ndarray) else tag
+            return [tag, *map(self.value, realize(value))]
+        self.losses.add("what is not data, such as a function, is saved as its printed form")
+        return brief(value)
+
+    def distribution(self, own: Distribution) -> list[Any]:
+        if primitive_of(type(own)):
+            return ["distribution", own.name, *map(self.value, own.parameters)]
+        part = Known((), {(): own})
+        if table := part.table():
+            return ["distribution", "categorical", self.value(vector_of(map(Vector, table)))]
+        self.losses.add(f"a marginal of no built-in family is saved as {_PIECES} flat pieces")
+        edges = np.unique(part.quantile(np.linspace(1e-9, 1 - 1e-9, _PIECES + 1)))
+        ends = zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True)
+        pieces = [["distribution", "uniform-continuous", *each] for each in ends]
+        return ["distribution", "mixture", self.value(part.masses(edges)), ["vector", *pieces]]
+
+
+def _plain(value: Value) -> bool:
+    """Whether an array holds a number, or nested sequences of them, without rounding."""
+    return _plain(realize(value)[0]) if has_end(value) else type(value) is not Ratio
+
+
+def read(name: FileName) -> tuple[Answer, dict[str, Any]]:
+    try:
+        with open(path_of(name), "rb") as file, np.load(file, allow_pickle=False) as arrays:
+            manifest = json.loads(arrays["manifest"].tobytes())
+            if manifest["format"] != FORMAT:
+                raise ValueError
+            if manifest["version"] > VERSION:
+                raise LambethError(f"{name} was saved by a newer Lambeth; upgrade to read it")
+            answer = Answer(
+                [_draws(each, arrays) for each in manifest["chains"]], **manifest["answer"]
+            )
+            for path, marginal in manifest["marginals"]:
+                answer.marginals[tuple(map(_value, path))] = _value(marginal)
+            if manifest["drawn"]:
+                answer.draw = partial(_one_of, _draws(manifest["drawn"], arrays).values)
+            return answer, manifest["facts"]
+    except OSError as error:
+        raise LambethError(f"cannot read {name}: {error.strerror}") from None
+    except (BadZipFile, EOFError, LookupError, TypeError, ValueError, zlib.error):
+        raise LambethError(f"{name} is not a saved posterior, or is damaged") from None
+
+
+def _one_of(values: Sequence[Value], source: Source) -> Value:
+    return values[source.below(len(values))]
+
+
+def _draws(saved: dict[str, Any], arrays: Any) -> Draws:
+    leaves: dict[Path, Array] = {}
+    build = _builder(saved["values"], (), arrays, leaves)
+    return Draws(
+        Columns(saved["size"], leaves, build),
+        saved["log_weights"] and arrays[saved["log_weights"]],
+        saved["attempts"],
+        saved["hits"],
+        saved["predicts"] and [*map(_value, saved["predicts"])],
+        saved["best"] and (saved["best"][0], _value(saved["best"][1])),
+        {name: arrays[each] for name, each in saved["extras"].items()},
+    )
+
+
+def _builder(
+    saved: list[Any], path: Path, arrays: Any, leaves: dict[Path, Array]
+) -> Callable[[int], Value]:
+    kind, contents = saved
+    if kind == "items":
+        return [*map(_value, contents)].__getitem__
+    if kind == "array":
+        leaves[path] = arrays[contents]
+        return partial(_row, leaves[path])
+    keys = [_value(key) for key, _ in contents]
+    parts = [_builder(each, (*path, _value(key)), arrays, leaves) for key, each in contents]
+    return partial(_assembled, keys if kind == "map" else None, parts)
+
+
+def _row(array: Array, row: int) -> Value:
+    return array[row].item() if array.ndim == 1 else nested_vectors(array[row])
+
+
+def _assembled(keys: list[Value] | None, parts: list[Callable[[int], Value]], row: int) -> Value:
+    items = [part(row) for part in parts]
+    return vector_of(items) if keys is None else map_of(zip(keys, items, strict=True))
+
+
+def _value(saved: Any) -> Value:
+    if not isinstance(saved, list):
+        return saved
+    tag, *items = saved
+    if tag in _NAMED:
+        return _NAMED[tag](*items)
+    if tag == "ratio":
+        return ratio(*items)
+    if tag != "distribution":
+        return _COLLECTIONS[tag](tuple(map(_value, items)))
+    family = NAMESPACES["anglican.runtime"][items[0]].value
+    if not issubclass(family, Distribution):
+        raise ValueError
+    return family(*map(_value, items[1:]))

@@ -1,0 +1,106 @@
+"""Diagnostics agree with ArviZ, catch wrong answers, and leave right ones alone."""
+
+import warnings
+
+import numpy as np
+import pytest
+from cases import ANSWERS, loaded
+from helpers import inferred
+from scipy.signal import lfilter
+
+import lambeth
+from lambeth.interpreter.report.health import Health
+from lambeth.interpreter.results.answers import Answer
+from lambeth.interpreter.results.draws import Columns, Draws
+from lambeth.interpreter.results.mixing import mixing, pareto_k
+
+NO_POSTERIOR = """(let [x (sample (normal 0 1))]
+                    (observe (exponential (/ 1 (normal-pdf x 0 1))) 0)
+                    x)"""
+
+
+def correlated(correlation, length, seed=1):
+    return lfilter([1], [1, -correlation], np.random.default_rng(seed).normal(size=(4, length)))
+
+
+@pytest.mark.parametrize("correlation", [-0.4, 0, 0.6, 0.97])
+@pytest.mark.parametrize("change", [np.asarray, np.exp, np.sign, lambda x: x + np.c_[0:4]])
+def test_chains_against_arviz(correlation, change):
+    oracle = pytest.importorskip("arviz_stats.base").array_stats
+    chains = change(correlated(correlation, 1001))
+    found = mixing(chains)
+    assert found.r_hat == pytest.approx(oracle.rhat(chains), abs=2e-3)
+    assert found.ess == pytest.approx(oracle.ess(chains, method="bulk"), rel=0.02)
+    assert found.error == pytest.approx(oracle.mcse(chains), rel=0.02)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.9, 0.995])
+def test_long_chains_have_the_known_effective_size(correlation):
+    expected = 400_000 * (1 - correlation) / (1 + correlation)
+    assert mixing(correlated(correlation, 100_000)).ess == pytest.approx(expected, rel=0.2)
+
+
+@pytest.mark.parametrize("shape", [0.1, 0.4, 1.0])
+def test_pareto_k_finds_a_known_tail(shape):
+    log_weights = shape * np.random.default_rng(2).exponential(size=200_000)
+    assert pareto_k(log_weights) == pytest.approx(shape, abs=0.12)
+
+
+def warned(body, **options):
+    with pytest.warns(lambeth.LambethWarning) as caught:
+        posterior = inferred(body, **options)
+    assert [str(each.message) for each in caught] == posterior.diagnostics["warnings"]
+    assert not posterior.health.healthy
+    return " ".join(posterior.diagnostics["warnings"])
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("algorithm", ["auto", "importance", "smc"])
+def test_infinite_evidence_is_caught(algorithm, seed):
+    assert "evidence may be infinite" in warned(NO_POSTERIOR, algorithm=algorithm, seed=seed)
+
+
+def test_chains_in_different_modes():
+    body = """(let [x (sample (normal 0 1)) y (sample (normal 0 1))]
+                (observe (normal (* x y) 0.001) 1.0) (fn [t] (* x t)))"""
+    assert "disagree about x" in warned(body, algorithm="lmh", samples=2000)
+
+
+def test_stuck_chains():
+    body = "(let [x (sample (normal 0 1))] (observe (normal x 1e-9) 1.0) x)"
+    assert "stuck" in warned(body, algorithm="lmh", samples=120, burn=20_000)
+
+
+def test_collapsed_particles():
+    body = """(let [x (sample (normal 0 100))]
+                (doseq [y (range 50)] (observe (normal x 1) (/ y 100))) x)"""
+    assert "collapsed" in warned(body, algorithm="smc", samples=500)
+
+
+def test_few_effective_weights():
+    body = "(let [k (sample (uniform-discrete 0 100))] (observe (normal k 0.1) 7) k)"
+    assert "effective sample size is low" in warned(body, algorithm="importance", samples=1000)
+
+
+def test_one_bad_part_among_thousands_is_found():
+    numbers = np.random.default_rng(1).normal(size=(2, 400, 3000))
+    numbers[1, :, 2345] += 2
+    chains = [Draws(Columns(400, {(): each}, each.__getitem__)) for each in numbers]
+    assert "result[2345]" in Health(Answer(chains, markov=True)).warnings[0]
+
+
+def test_the_error_is_in_posterior_sds():
+    health = inferred("(sample (normal 5 30))", algorithm="importance", samples=2500).health
+    assert health.healthy
+    assert health.error == pytest.approx(1 / 50)
+    assert inferred("(sample (flip 0.5))").health.error == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ANSWERS)
+def test_healthy_runs_are_quiet(name):
+    for algorithm in ANSWERS[name]["algorithms"]:
+        samples = ANSWERS[name].get("samples", 50_000 if algorithm == "lmh" else 20_000)
+        burn = {"burn": 2} if name == "deep-recursion" and algorithm == "lmh" else {}
+        with warnings.catch_warnings(action="error", category=lambeth.LambethWarning):
+            loaded(name).infer(name, algorithm=algorithm, samples=samples, **burn)

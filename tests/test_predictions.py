@@ -1,0 +1,98 @@
+"""Prior and posterior predictions, and what ArviZ needs to compare models."""
+
+import numpy as np
+import pytest
+from helpers import inferred
+from scipy import stats
+
+import lambeth
+
+XS, YS = [1.0, 2.0, 3.0], [1.2, 1.9, 3.3]
+VARIANCE = 1 / (1 + np.dot(XS, XS))
+SLOPE = VARIANCE * np.dot(XS, YS)
+
+
+@pytest.fixture
+def lisp():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval("""
+      (defn noise [] 1)
+      (defquery line [xs ys]
+        (let [slope (sample (normal 0 1))]
+          (doall (map (fn [x y] (observe (normal (* slope x) (noise)) y)) xs ys))
+          {:slope slope}))
+      (defquery level [xs ys]
+        (let [mu (sample (normal 0 1))] (doseq [y ys] (observe (normal mu 1) y)) {:mu mu}))
+      (defquery effects [sds ys]
+        (doall (map (fn [sd y] (observe (normal (sample (normal 0 2)) sd) y)) sds ys))
+        nil)""")
+    return lisp
+
+
+def test_prior_draws_the_observations(lisp):
+    prior = lisp.infer("line", XS, YS, prior=True, samples=4000)
+    assert prior.sd("slope") == pytest.approx(1, abs=0.05)
+    assert prior.sd("observed") == pytest.approx(np.hypot(XS, 1), rel=0.05)
+
+
+@pytest.mark.parametrize("algorithm", ["importance", "smc", "lmh", "rmh", "auto"])
+def test_predictions_on_old_and_new_rows(lisp, algorithm):
+    posterior = lisp.infer("line", XS, YS, algorithm=algorithm, samples=6000)
+    assert posterior.predict().mean("observed") == pytest.approx(SLOPE * np.array(XS), abs=0.12)
+    new = posterior.predict([10.0])
+    assert new.mean("slope") == pytest.approx(posterior.mean("slope"))
+    assert new.mean(("observed", 0)) == pytest.approx(10 * SLOPE, abs=0.4)
+    assert new.sd(("observed", 0)) == pytest.approx((100 * VARIANCE + 1) ** 0.5, rel=0.1)
+
+
+def test_predictions_from_an_exact_answer():
+    posterior = inferred("(let [p (if (sample (flip 0.5)) 0.9 0.1)] (observe (flip p) true) p)")
+    assert posterior.predict().mean(("observed", 0)) == pytest.approx(0.82, abs=0.025)
+
+
+def test_new_rows_do_not_inherit_the_old_rows_choices(lisp):
+    posterior = lisp.infer("effects", [1.0, 1.0], [3.0, -3.0], algorithm="importance", samples=4000)
+    assert posterior.predict().mean("observed") == pytest.approx([2.4, -2.4], abs=0.35)
+    for sds in ([0.5, 0.5], [0.5]):
+        assert posterior.predict(sds).mean(("observed", 0)) == pytest.approx(0, abs=0.5)
+    longer = posterior.predict([1.0, 1.0, 1.0], [3.0, -3.0, None])
+    assert longer.mean("observed") == pytest.approx([2.4, -2.4, 0], abs=0.5)
+
+
+def test_predict_in_the_language(lisp):
+    lisp.eval(f"(def p (posterior line [{XS} {YS}] :algorithm :smc :samples 3000))")
+    assert lisp.eval("(mean (predict p [[10]]) [:observed 0])") == pytest.approx(10 * SLOPE, abs=0.4)
+    assert len(lisp.eval("(mean (predict p) :observed)")) == 3
+
+
+@pytest.mark.parametrize("algorithm", ["smc", "rmh"])
+def test_a_redefinition_is_refused_only_if_it_matters(lisp, algorithm):
+    first, second = (lisp.infer("line", XS, YS, algorithm=algorithm, samples=2000) for _ in "ab")
+    lisp.eval("(def other 1) (def other 2)")
+    assert first.predict().mean("slope") == pytest.approx(first.mean("slope"))
+    lisp.eval("(defn noise [] 5)")
+    with pytest.raises(lambeth.LambethError, match="redefined"):
+        second.predict()
+
+
+def test_hidden_randomness_is_refused():
+    body = "(let [x (sample (normal 0 1))] (observe (normal (+ x (rand)) 1) 2) x)"
+    with pytest.raises(lambeth.Unsupported, match="randomness outside"):
+        inferred(body, algorithm="importance", samples=500).predict()
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning:arviz")
+@pytest.mark.parametrize("algorithm", ["rmh", "smc"])
+def test_arviz_compares_models(lisp, algorithm):
+    arviz = pytest.importorskip("arviz")
+    xs = np.linspace(-2, 2, 10)
+    fits = {
+        name: lisp.infer(name, xs, 1.5 * xs, algorithm=algorithm, samples=2000).to_arviz()
+        for name in ("level", "line")
+    }
+    line = fits["line"]
+    expected = stats.norm(line.posterior["slope"].values[..., None] * xs).logpdf(1.5 * xs)
+    assert line.log_likelihood["observed"].values == pytest.approx(expected)
+    assert line.observed_data["observed"].values == pytest.approx(1.5 * xs)
+    assert line.posterior_predictive["observed"].shape == expected.shape
+    assert arviz.compare(fits).index[0] == "line"

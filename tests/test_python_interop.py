@@ -1,0 +1,118 @@
+"""Python's modules, objects, arrays and distributions in the language."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import fault, inferred
+from scipy import stats
+
+import lambeth
+
+
+@pytest.fixture
+def lisp():
+    return lambeth.Interpreter(seed=1)
+
+
+def test_installed_modules(lisp):
+    lisp.eval("(require-python '[numpy :as np :refer [count-nonzero]] 'os.path '[math :pure true])")
+    assert lisp.eval("(np/round 2.567 :decimals 1)") == 2.6
+    assert lisp.eval('[(count-nonzero [0 1 2]) math/pi (os.path/basename "a/b")]') == [2, math.pi, "b"]
+    assert inferred("(math/sqrt (sample (dirac 4)))", "(require-python '[math :pure true])").algorithm == "enumerate"
+    assert "did you mean linspace" in fault("(np/linspce 0 1)", lisp).message
+    assert "no Python or Hy module absent" in fault("(require-python 'absent)").message
+
+
+@pytest.mark.parametrize(
+    ("suffix", "source"), [("py", "def the_answer(): return {}"), ("hy", "(defn the-answer [] {})")]
+)
+def test_each_program_finds_the_module_beside_it(tmp_path, suffix, source):
+    for number in (1, 2):
+        (folder := tmp_path / str(number)).mkdir()
+        (folder / f"my_helper.{suffix}").write_text(source.format(number))
+        (folder / "main.clj").write_text("(require-python '[my-helper :as h])")
+        (lisp := lambeth.Interpreter()).load(folder / "main.clj")
+        assert lisp.eval("(h/the-answer)") == number
+
+
+def test_a_module_that_fails_is_reported(tmp_path, lisp):
+    (tmp_path / "broken.py").write_text("import absent_dependency")
+    (tmp_path / "main.clj").write_text("\n(require-python 'broken)")
+    with pytest.raises(lambeth.LambethError, match="importing broken raised") as caught:
+        lisp.load(tmp_path / "main.clj")
+    assert caught.value.line == 2
+
+
+class Box:
+    side_length = 2
+
+    def volume(self, *, scale_by=1):
+        return scale_by * self.side_length**3
+
+
+def test_attributes_and_methods(lisp):
+    lisp.define("Box", Box)
+    lisp.eval("(def box (Box))")
+    code = "[(.-side-length box) (.volume box :scale-by 2) (. box (volume)) (-> box .volume inc)]"
+    assert lisp.eval(code) == [2, 16, 8, 9]
+    assert "did you mean volume" in fault("(.volum box)", lisp).message
+
+
+def test_rng_is_seeded_from_the_run():
+    def draws(seed):
+        return inferred("(.normal (rng))", algorithm="importance", samples=300, seed=seed).values
+
+    assert draws(1) == draws(1) != draws(2)
+    assert len(set(draws(1))) == 300
+
+
+class Exponential:
+    def __init__(self, rate):
+        self.rate = rate
+
+    def sample(self, rng):
+        return rng.exponential(1 / self.rate)
+
+    def log_density(self, x):
+        return math.log(self.rate) - self.rate * x if x > 0 else -math.inf
+
+
+@pytest.mark.parametrize("algorithm", ["importance", "rmh"])
+@pytest.mark.parametrize("prior", [Exponential(1), stats.expon()])
+def test_python_distributions(lisp, prior, algorithm):
+    lisp.define("prior", prior)
+    lisp.define("Exponential", Exponential, pure=True)
+    lisp.eval("(defquery q [] (let [r (sample prior)] (observe (Exponential r) 3.0) r))")
+    one, other = (lisp.infer("q", algorithm=algorithm, samples=2500, seed=4) for _ in "ab")
+    assert one.mean() == pytest.approx(0.5, abs=0.08)
+    assert one.values == other.values
+    assert lisp.eval("prior") is prior
+
+
+def test_scipy_distributions_of_every_kind(lisp):
+    lisp.define("dice", stats.binom(3, 0.5))
+    lisp.define("pair", stats.multivariate_normal([1, 2]))
+    assert lisp.eval("(probability (posterior (query (sample dice))) 1)") == pytest.approx(3 / 8)
+    assert lisp.eval("(observe* pair [1 2])") == pytest.approx(-math.log(2 * math.pi))
+    assert lisp.eval("(count (sample pair))") == 2
+    lisp.eval("(require-python '[scipy.stats :as st])")
+    assert lisp.eval("[(cdf (st/norm 1 :scale 2) 1) (mean (st/gamma 3))]") == [0.5, 3]
+
+
+def test_arrays_and_columns_are_not_copied(lisp):
+    frame = pd.DataFrame({"y": np.arange(5.0), "gap": [1, None, 3, 4, 5]})
+    lisp.define("frame", frame)
+    assert np.shares_memory(lisp.eval("(:y frame)"), frame["y"].to_numpy())
+    assert lisp.eval("[(reduce + (:y frame)) (second (:gap frame))]") == [10, None]
+
+
+def test_interpreters_in_threads():
+    def mean(shift):
+        body = "(let [x (sample (normal shift 1))] (observe (normal x 1) 0) x)"
+        return inferred(body, f"(def shift {shift})", algorithm="rmh", samples=8000).mean()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(mean, range(4))) == [*map(mean, range(4))]

@@ -2,17 +2,16 @@
 
 import warnings
 
+import lambeth
 import numpy as np
 import pytest
 from cases import ANSWERS, loaded
 from helpers import inferred
-from scipy.signal import lfilter
-
-import lambeth
 from lambeth.interpreter.report.health import Health
 from lambeth.interpreter.results.answers import Answer
 from lambeth.interpreter.results.draws import Columns, Draws
 from lambeth.interpreter.results.mixing import mixing, pareto_k
+from scipy.signal import lfilter
 
 NO_POSTERIOR = """(let [x (sample (normal 0 1))]
                     (observe (exponential (/ 1 (normal-pdf x 0 1))) 0)

@@ -3,12 +3,10 @@
 import pickle
 import zipfile
 
+import lambeth
 import numpy as np
 import pytest
 from helpers import fault, inferred, printed
-from scipy import stats
-
-import lambeth
 from lambeth.interpreter.results.answers import Answer
 from lambeth.interpreter.results.draws import Columns, Draws
 from lambeth.stdlib.distributions.choices import Categorical
@@ -16,6 +14,7 @@ from lambeth.stdlib.distributions.continuous import Normal
 from lambeth.stdlib.distributions.integers import Poisson
 from lambeth.stdlib.distributions.multivariate import Dirichlet
 from lambeth.stdlib.values import Keyword, Vector, keyword_map, map_of, vector_of
+from scipy import stats
 
 RICH = """(let [x (sample (normal 0 1)) b (sample (flip 0.3))]
             (observe (normal x 1) 2.0)
@@ -27,7 +26,7 @@ SD = 0.5**0.5
 
 @pytest.fixture(scope="module", params=["importance", "rmh"])
 def rich(request):
-    return inferred(RICH, algorithm=request.param, samples=8000, engine="trace")
+    return inferred(RICH, algorithm=request.param, samples=5000, engine="trace")
 
 
 def columnar(size=4000):
@@ -81,7 +80,9 @@ def test_probabilities(rich):
 
 def test_true_and_one_are_told_apart_when_both_occur():
     posterior = inferred("(sample (categorical [[true 1] [1 2] [1.0 5]]))")
-    assert [posterior.probability(each) for each in (True, 1, 1.0)] == pytest.approx([1 / 8, 2 / 8, 5 / 8])
+    assert [posterior.probability(each) for each in (True, 1, 1.0)] == pytest.approx(
+        [1 / 8, 2 / 8, 5 / 8]
+    )
 
 
 @pytest.mark.parametrize(
@@ -101,7 +102,14 @@ def test_wrong_keys(rich, key, message):
 
 def test_summary_names_parts_and_keeps_text_as_text(rich):
     text, page = repr(rich), rich._repr_html_()
-    for expected in (rich.algorithm, "v[1]", "rows[0].a", "count(ragged)", ":heads", "sometimes (in"):
+    for expected in (
+        rich.algorithm,
+        "v[1]",
+        "rows[0].a",
+        "count(ragged)",
+        ":heads",
+        "sometimes (in",
+    ):
         assert expected in text
     assert ("R-hat" in text) == (rich.algorithm == "rmh")
     assert "<b>" not in page
@@ -125,7 +133,9 @@ def test_summary_gives_the_reason_and_says_when_it_is_partial():
 @pytest.mark.parametrize("algorithm", ["importance", "lmh"])
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::lambeth.LambethWarning")
 def test_any_result_prints_briefly_and_saves(body, algorithm, tmp_path):
-    posterior = inferred(f"(let [x (sample (normal 0 1))] {body})", algorithm=algorithm, samples=200)
+    posterior = inferred(
+        f"(let [x (sample (normal 0 1))] {body})", algorithm=algorithm, samples=200
+    )
     assert len(repr(posterior)) < 2000
     posterior.save(tmp_path / "saved")
     assert len(lambeth.load(tmp_path / "saved").values) == 200
@@ -214,7 +224,9 @@ def test_plots(rich):
 def test_the_same_accessors_in_the_language(tmp_path):
     lisp = lambeth.Interpreter(seed=1)
     lisp.define("path", str(tmp_path / "fit"))
-    lisp.eval("""(def p (posterior (query (let [b (sample (flip 0.25))] {:b b :v [(if b 4 0) 1]}))))""")
+    lisp.eval(
+        """(def p (posterior (query (let [b (sample (flip 0.25))] {:b b :v [(if b 4 0) 1]}))))"""
+    )
     for code, expected in {
         "(:b (mean p))": 0.25,
         "(first (mean p :v))": 1,

@@ -1,11 +1,10 @@
 """Prior and posterior predictions, and what ArviZ needs to compare models."""
 
+import lambeth
 import numpy as np
 import pytest
 from helpers import inferred
 from scipy import stats
-
-import lambeth
 
 XS, YS = [1.0, 2.0, 3.0], [1.2, 1.9, 3.3]
 VARIANCE = 1 / (1 + np.dot(XS, XS))
@@ -61,7 +60,9 @@ def test_new_rows_do_not_inherit_the_old_rows_choices(lisp):
 
 def test_predict_in_the_language(lisp):
     lisp.eval(f"(def p (posterior line [{XS} {YS}] :algorithm :smc :samples 3000))")
-    assert lisp.eval("(mean (predict p [[10]]) [:observed 0])") == pytest.approx(10 * SLOPE, abs=0.4)
+    assert lisp.eval("(mean (predict p [[10]]) [:observed 0])") == pytest.approx(
+        10 * SLOPE, abs=0.4
+    )
     assert len(lisp.eval("(mean (predict p) :observed)")) == 3
 
 
@@ -81,7 +82,9 @@ def test_hidden_randomness_is_refused():
         inferred(body, algorithm="importance", samples=500).predict()
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning:arviz")
+@pytest.mark.filterwarnings(
+    "ignore::FutureWarning", "ignore::UserWarning", "ignore::DeprecationWarning"
+)
 @pytest.mark.parametrize("algorithm", ["rmh", "smc"])
 def test_arviz_compares_models(lisp, algorithm):
     arviz = pytest.importorskip("arviz")

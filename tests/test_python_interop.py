@@ -3,13 +3,12 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 
+import lambeth
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import fault, inferred
 from scipy import stats
-
-import lambeth
 
 
 @pytest.fixture
@@ -20,8 +19,15 @@ def lisp():
 def test_installed_modules(lisp):
     lisp.eval("(require-python '[numpy :as np :refer [count-nonzero]] 'os.path '[math :pure true])")
     assert lisp.eval("(np/round 2.567 :decimals 1)") == 2.6
-    assert lisp.eval('[(count-nonzero [0 1 2]) math/pi (os.path/basename "a/b")]') == [2, math.pi, "b"]
-    assert inferred("(math/sqrt (sample (dirac 4)))", "(require-python '[math :pure true])").algorithm == "enumerate"
+    assert lisp.eval('[(count-nonzero [0 1 2]) math/pi (os.path/basename "a/b")]') == [
+        2,
+        math.pi,
+        "b",
+    ]
+    assert (
+        inferred("(math/sqrt (sample (dirac 4)))", "(require-python '[math :pure true])").algorithm
+        == "enumerate"
+    )
     assert "did you mean linspace" in fault("(np/linspce 0 1)", lisp).message
     assert "no Python or Hy module absent" in fault("(require-python 'absent)").message
 

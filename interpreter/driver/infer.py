@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
@@ -28,6 +29,7 @@ __all__ = ["PROGRESS", "Request", "infer", "stream"]
 
 SLICE_SECONDS = 0.05
 LARGEST_SLICE = 1 << 20
+_OVERFLOW = re.compile("##-?Inf|is infinite")
 
 
 class Pace:
@@ -62,10 +64,29 @@ def _solve(model: Model, request: Request, source: Source) -> Posterior:
     if request.prior:
         name, planned = "prior", Plan("trace", [Tracer(model, source.spawn())])
     elif request.algorithm == "auto":
-        request, planned = choose(model, request, source)
-        name = request.algorithm
+        return _solve_automatically(model, request, source)
     else:
         name, planned = request.algorithm, plan(model, request, source)
+    return _carried_out(name, planned, model, request)
+
+
+def _solve_automatically(model: Model, request: Request, source: Source) -> Posterior:
+    """A chain on a model with no posterior drifts until numbers overflow. Weights can show why."""
+    chosen, planned = choose(model, request, source)
+    try:
+        return _carried_out(chosen.algorithm, planned, model, chosen)
+    except LambethError as error:
+        if not (getattr(planned.made[0], "markov", False) and _OVERFLOW.search(error.message)):
+            raise
+        posterior = _solve(model, replace(request, algorithm="smc"), source)
+        posterior.answer.warnings.append(
+            f"{chosen.algorithm} drifted until a number overflowed ({error}), which it does when "
+            "the evidence may be infinite. These draws are from smc."
+        )
+        return posterior
+
+
+def _carried_out(name: str, planned: Plan, model: Model, request: Request) -> Posterior:
     answer, partial = planned.made[0], False
     if not isinstance(answer, Answer):
         answer, partial = _sample(name, planned.made, request)

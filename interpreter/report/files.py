@@ -30,6 +30,7 @@ from ...stdlib.values import (
     Value,
     Vector,
     brief,
+    is_lazy,
     list_of,
     map_of,
     ratio,
@@ -100,6 +101,9 @@ class _Writer:
     def column(self, part: Sampled) -> list[Any]:
         if part.numeric and len(part.kinds) == 1 and _plain(part.column[0]):
             return ["array", self.array(part.numbers)]
+        if len(part.column) and is_lazy(first := part.column[0]) and not has_end(first):
+            self.losses.add("an endless sequence is saved as its printed form")
+            return ["items", [*map(brief, part.items)]]
         children = part.children if len(part.column) else {}
         if not children or any(child.rows is not None for child in children.values()):
             return ["items", [*map(self.value, part.items)]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, islice, zip_longest
 from typing import Any
 
@@ -266,7 +266,8 @@ def _split_functions(functions: Sequence[Value]) -> dict[Value, Sequence[Value]]
 
 
 def _split_columns(whole: Columns) -> dict[Value, Columns]:
-    first = whole[0]
+    build = cache(whole.build)
+    first = build(0)
     keys = (
         [key for key, _ in first.items()] if isinstance(first, Map) else range(len(realize(first)))
     )
@@ -276,6 +277,6 @@ def _split_columns(whole: Columns) -> dict[Value, Columns]:
         inner[path[0]][path[1:]] = array
 
     def column(key: Value) -> Columns:
-        return Columns(len(whole), inner[key], lambda row: pick(whole.build(row), key))
+        return Columns(len(whole), inner[key], lambda row: pick(build(row), key))
 
     return {key: column(key) for key in keys}

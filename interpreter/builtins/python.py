@@ -45,7 +45,7 @@ class PythonNamespace(Namespace):
         self.module = module
         self.pure = pure
 
-    def find(self, name: str) -> Var | None:
+    def find(self, name: str, *, seldom: bool = False) -> Var | None:
         if name not in self.vars and hasattr(self.module, spelled := _spelled(name)):
             value = getattr(self.module, spelled)
             var = self.intern(name).bind(named(value, f"{self.name}/{name}", pure=self.pure))

@@ -18,7 +18,7 @@ lint: $(VENV)/ready
 	$(BIN)/ruff format --check .
 	mkdir -p $(VENV)/typed && ln -sfn $(CURDIR) $(VENV)/typed/lambeth
 	cd $(VENV)/typed && ../bin/mypy --strict --config-file lambeth/pyproject.toml \
-		lambeth/__init__.py lambeth/stdlib lambeth/interpreter lambeth/repl
+		lambeth/__init__.py lambeth/inference.py lambeth/stdlib lambeth/interpreter lambeth/repl
 
 $(VENV)/ready: pyproject.toml
 	python3 -m venv $(VENV)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..stdlib.errors import Document, LambethError
 from ..stdlib.values import Value, iterate, show, vector_of
-from .builtins import definitions, edn, help, inference, loading, posteriors, python
+from .builtins import definitions, edn, help, inference, kernels, loading, posteriors, python
 from .builtins.evaluator import Evaluator
 from .compiler.programs import Model
 from .runtime.boundary import from_python, named, to_python
@@ -18,7 +18,17 @@ from .runtime.functions import Query
 if TYPE_CHECKING:
     from .report.posterior import Posterior
 
-__all__ = ["Draw", "Interpreter", "definitions", "edn", "help", "loading", "posteriors", "python"]
+__all__ = [
+    "Draw",
+    "Interpreter",
+    "definitions",
+    "edn",
+    "help",
+    "kernels",
+    "loading",
+    "posteriors",
+    "python",
+]
 
 
 class Draw(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any
 from ...stdlib.errors import LambethError, suggestion
 from ...stdlib.values import NUMBER_TYPES, Value, brief
 from .. import inference
+from ..runtime.boundary import Foreign
 
 ALGORITHMS: dict[str, dict[str, str]] = {
     "importance": {"trace": "trace.importance:Importance"},
@@ -19,11 +20,52 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "lmh": {"trace": "trace.mh:LMH"},
     "rdb": {"trace": "trace.mh:LMH"},
     "rmh": {"trace": "trace.mh:RMH"},
+    "mh": {"trace": "trace.kernels:MH"},
+    "almh": {"trace": "trace.almh:ALMH"},
+    "plmh": {"trace": "trace.almh:PLMH"},
+    "palmh": {"trace": "trace.almh:PALMH"},
+    "pimh": {"trace": "trace.pimh:PIMH"},
+    "pgibbs": {"trace": "trace.pgibbs:PGibbs"},
+    "pgas": {"trace": "trace.pgas:PGAS"},
+    "ipmcmc": {"trace": "trace.ipmcmc:IPMCMC"},
+    "pcascade": {"trace": "trace.pcascade:PCascade"},
+    "pfilter": {"trace": "trace.pfilter:PFilter"},
+    "ais": {"trace": "trace.ais:AIS"},
+    "bbvb": {"trace": "trace.bbvb:BBVB"},
+    "siman": {"trace": "trace.siman:SimAn"},
+    "bamc": {"trace": "trace.bamc:BAMC"},
+    "tempered-smc": {"trace": "trace.tempered:TemperedSMC"},
+    "abc": {"trace": "trace.approximate:ABC"},
 }
 """For each engine, the `Job` class or solver in `inference`. Each is imported when first used."""
 
 
+class Written(str):
+    """The name of an algorithm that a user wrote, which carries its `Job` class."""
+
+    job: Any
+
+
+def named(algorithm: Value) -> str:
+    """An algorithm's name, given that, a generator function, or what `algorithm` makes of one."""
+    if isinstance(algorithm, str):
+        return algorithm
+    from ..inference.trace import custom
+
+    job = algorithm.function if isinstance(algorithm, Foreign) else algorithm
+    job = custom.algorithm(job) if inspect.isgeneratorfunction(job) else job
+    if not (isinstance(job, type) and issubclass(job, custom.Custom)):
+        raise LambethError(
+            f"an algorithm is a name or a generator function, not {brief(algorithm)}"
+        )
+    written = Written(job.__name__)
+    written.job = job
+    return written
+
+
 def engines_of(algorithm: str) -> dict[str, str]:
+    if isinstance(algorithm, Written):
+        return {"trace": algorithm}
     if algorithm not in ALGORITHMS:
         hint = suggestion(algorithm, [*ALGORITHMS, "auto"])
         raise LambethError(f"there is no algorithm {algorithm}{hint}")
@@ -31,6 +73,8 @@ def engines_of(algorithm: str) -> dict[str, str]:
 
 
 def implementation(algorithm: str, engine: str) -> Any:
+    if isinstance(algorithm, Written):
+        return algorithm.job
     module, name = engines_of(algorithm)[engine].split(":")
     return getattr(importlib.import_module(f"{inference.__name__}.{module}"), name)
 

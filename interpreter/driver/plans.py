@@ -11,7 +11,7 @@ from ...stdlib.values import Value
 from ..compiler.programs import Model
 from ..inference.jobs import Job
 from ..runtime.faults import located
-from .algorithms import check_count, check_options, engines_of, implementation, options_of
+from .algorithms import check_count, check_options, engines_of, implementation, named, options_of
 
 DEFAULT_SAMPLES = 10_000
 DEFAULT_CHAINS = 4
@@ -45,6 +45,7 @@ class Request:
         """A request in which any name that is not a field is one of the algorithm's options."""
         names = [name for name in cls.__dataclass_fields__ if name != "options"]
         fields = {name: value for name in names if (value := given.pop(name, None)) is not None}
+        fields["algorithm"] = named(fields.get("algorithm", cls.algorithm))
         return cls(**fields, options=given)
 
 

@@ -36,6 +36,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     "anglican.emit": ("memory",),
     "anglican.runtime": ("maths", "distributions", "processes"),
     "anglican.core": (),
+    "anglican.bbvb": (),
     "lambeth.core": (),
     "anglican.state": ("stats",),
     "anglican.stat": ("stats",),

@@ -28,7 +28,7 @@ class Health:
 
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
-        self.sampled = bool(answer.chains) and not answer.exact and not answer.marginals
+        self.sampled = bool(answer.chains) and not (answer.exact or answer.mode or answer.marginals)
         self._mixing: dict[Sampled, Mixing | None] = {}
 
     @property
@@ -59,7 +59,8 @@ class Health:
             return None
         if self.answer.markov:
             return min((each.ess for _, each in self._examined), default=float(len(self.draws)))
-        ancestors = self.answer.statistics.get("effective_ancestors") or inf
+        statistics = self.answer.statistics
+        ancestors = statistics.get("effective_ancestors") or statistics.get("ess") or inf
         return min(1 / float(self.weights @ self.weights), ancestors)
 
     @cached_property

@@ -189,6 +189,8 @@ class Posterior(Distribution):
         answer, facts = self.answer, []
         if answer.exact:
             facts.append("exact")
+        elif answer.mode:
+            facts.append("the likeliest run found")
         elif self.health.sampled:
             facts.append(f"{len(self.draws):,} draws")
             if answer.markov and len(answer.chains) > 1:

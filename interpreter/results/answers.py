@@ -22,6 +22,8 @@ class Answer:
     """Whether each draw of a chain depends on the one before."""
     exact: bool = False
     """Whether there is no sampling error: any draws are a table of results by probability."""
+    mode: bool = False
+    """Whether its one draw is the likeliest run that a search found, and no sample."""
     marginals: dict[Path, Distribution] = field(default_factory=dict)
     """The distribution of each part of the result. A predict's path starts with its label."""
     draw: Callable[[Source], Value] | None = None

@@ -3,6 +3,7 @@
 Particles run from one observe to the next, and are resampled when their effective number falls
 below a share of them all. A particle that has finished waits with a weight of one, so runs may
 observe different numbers of times. The mean final weight is an unbiased estimate of the evidence.
+With `rejuvenation_steps`, each particle takes that many MH steps after every resampling.
 """
 
 from __future__ import annotations
@@ -14,7 +15,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ....stdlib.errors import LambethError
+from ....stdlib.options import whole
 from ....stdlib.random import Source
+from ....stdlib.values import Value
 from ....stdlib.weights import LogWeight, Weight, parts, weight
 from ...compiler.programs import Model
 from ...results.answers import Answer
@@ -23,6 +27,11 @@ from ...results.mixing import pareto_k
 from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
 from ..resampling import Logs, effective_size, log_total, normalised, systematic
 from .base import TraceJob
+from .rejuvenation import Rejuvenator
+from .sweeps import Sweep
+
+FEW = 30
+"""Up to this many particles, arrays cost more than they save."""
 
 
 class Population:
@@ -53,11 +62,12 @@ class Population:
             priorities[self.hits == count] -= log_total(priorities[self.hits == count])
         return priorities
 
-    def resample(self, source: Source, threshold: float) -> None:
+    def resample(self, source: Source, threshold: float) -> bool:
+        """Resample if the effective share of particles is below a threshold, and say so."""
         priorities, size = self.priorities(), len(self.particles)
         shares = normalised(priorities)
         if effective_size(shares) >= threshold * size:
-            return
+            return False
         self.pareto_k = max(self.pareto_k, pareto_k(priorities) or -np.inf)
         chosen = systematic(shares, size, source.uniform())
         mean = log_total(priorities) - log(size)
@@ -65,6 +75,7 @@ class Population:
         self.particles = [*map(self.particles.__getitem__, chosen.tolist())]
         self.founders = self.founders[chosen]
         self.hits = None if self.hits is None else self.hits[chosen]
+        return True
 
     def weights(self) -> list[LogWeight]:
         logs: list[LogWeight] = self.log_weights.tolist()
@@ -73,13 +84,24 @@ class Population:
 
 class SMC(TraceJob):
     def __init__(
-        self, model: Model, source: Source, *, number_of_particles: int = 1, threshold: float = 0.5
+        self,
+        model: Model,
+        source: Source,
+        *,
+        number_of_particles: int = 1,
+        threshold: float = 0.5,
+        rejuvenation_steps: int = 0,
+        kernel: Value = None,
     ) -> None:
         super().__init__(model, source, Mode.WEIGHTS)
         self.size = number_of_particles
         self.threshold = threshold
         self.ancestors = 0.0
         self.shapes: list[float] = []
+        steps = whole(rejuvenation_steps, "rejuvenation_steps", 0, 1_000_000)
+        if kernel is not None and not steps:
+            raise LambethError("smc moves by a kernel only when it has rejuvenation_steps")
+        self.mover = Rejuvenator(self, steps, kernel) if steps else None
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         sweeps: list[Draws] = []
@@ -90,8 +112,12 @@ class SMC(TraceJob):
         return concatenate(sweeps)
 
     def sweep(self) -> Draws:
-        run, start = self.run, self.start
-        population = Population([start(run) for _ in range(self.size)])
+        run, start, mover = self.run, self.start, self.mover
+        if self.size <= FEW and not mover:
+            return self.small_sweep()
+        population = Population(
+            mover.first(self.size) if mover else [start(run) for _ in range(self.size)]
+        )
         while True:
             population.reweigh()
             if population.log_weights.max() == -np.inf:
@@ -99,7 +125,12 @@ class SMC(TraceJob):
                 return Draws([], attempts=self.size)
             if not any(particle[RESUME] for particle in population.particles):
                 break
-            population.resample(self.source, self.threshold)
+            resampled = population.resample(self.source, self.threshold)
+            if mover:
+                population.particles = (
+                    mover.moved(population.particles) if resampled else population.particles
+                )
+                mover.horizon += 1
             population.particles = [
                 particle[0](run, particle, None) if particle[0] else particle
                 for particle in population.particles
@@ -108,9 +139,17 @@ class SMC(TraceJob):
             population.resample(self.source, np.inf)
         self.search.found = True
         self.shapes = [*self.shapes[-20:], population.pareto_k]
-        shares = np.bincount(population.founders, normalised(population.log_weights))
+        founders = mover.founders(population.particles) if mover else population.founders
+        shares = np.bincount(founders, normalised(population.log_weights))
         self.ancestors += effective_size(shares.astype(float))
         return self.weighted(population.particles, population.weights(), self.size)
+
+    def small_sweep(self) -> Draws:
+        sweep = Sweep(self, self.size, threshold=self.threshold).complete()
+        if not sweep.shares:
+            return Draws([], attempts=self.size)
+        self.ancestors += 1
+        return self.weighted(sweep.ends(self.size), [sweep.log_evidence] * self.size, self.size)
 
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
@@ -118,3 +157,5 @@ class SMC(TraceJob):
         shapes = sorted(shape for job in jobs for shape in job.shapes)
         if shapes and (typical := shapes[len(shapes) // 2]) > -np.inf:
             answer.statistics["pareto_k"] = typical
+        if movers := [job.mover for job in jobs if job.mover]:
+            Rejuvenator.report(movers, answer)

@@ -1,0 +1,80 @@
+"""Each of Anglican's other algorithms, beside Anglican's own, on one core.
+
+    python benchmarks/algorithms.py [ALGORITHM...]
+
+Both sides take so many samples from `doquery` with the same options. See peers.py for Anglican.
+"""
+
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import lambeth
+import peers
+
+MANY = ":number-of-particles 100"
+CANDIDATES = ":predict-candidates true"
+RUNS = [
+    ("smc", 500, ""),
+    ("smc", 500, ":number-of-particles 10"),
+    ("pimh", 500, ""),
+    ("pimh", 1000, MANY),
+    ("pgibbs", 500, ""),
+    ("pgibbs", 1000, MANY),
+    ("pgas", 20, ""),
+    ("pgas", 40, ":number-of-particles 10"),
+    ("ipmcmc", 640, ""),
+    ("ipmcmc", 800, MANY + " :number-of-nodes 4"),
+    ("pcascade", 300, ""),
+    ("pcascade", 1000, MANY + " :number-of-threads 200"),
+    ("pfilter", 300, ""),
+    ("pfilter", 1000, MANY),
+    ("almh", 2000, ""),
+    ("plmh", 2000, ""),
+    ("palmh", 2000, ""),
+    ("ais", 500, ""),
+    ("ais", 100, ":number-of-steps 20"),
+    ("bbvb", 500, ""),
+    ("siman", 2000, CANDIDATES),
+    ("bamc", 300, CANDIDATES),
+]
+REPEATS = 3
+
+
+def with_predict(path, folder):
+    """The workload with its result predicted, since Anglican's pfilter gives nothing else."""
+    head, body = path.read_text().split(f"(defquery {path.stem} []")
+    copy = Path(folder) / path.name
+    copy.write_text(f"{head}(defquery {path.stem} [] (predict :result (do {body}))")
+    return copy
+
+
+def compare(path, runs):
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.load(path)
+    timings = peers.anglican(path, runs, REPEATS) or [None] * len(runs)
+    for (algorithm, draws, options), theirs in zip(runs, timings, strict=True):
+        form = f"(count (take {draws} (doquery :{algorithm} {path.stem} [] {options})))"
+        ours, _ = peers.best_of(partial(lisp.eval, form), REPEATS)
+        row = f"{path.stem:11}{algorithm:9}{ours / draws * 1e6:10.1f}"
+        if theirs:
+            row += f"{theirs.seconds / draws * 1e6:10.1f}{theirs.seconds / ours:7.1f}"
+        print(f"{row:47}  {options}", flush=True)
+
+
+def main():
+    peers.use_one_core()
+    runs = [run for run in RUNS if run[0] in sys.argv[1:] or not sys.argv[1:]]
+    print(f"{'µs a sample':20}{'Lambeth':>10}{'Anglican':>10}{'ratio':>7}")
+    for name in ("hmm", "restaurant"):
+        path = peers.WORKLOADS / f"{name}.clj"
+        if plain := [run for run in runs if run[0] != "pfilter"]:
+            compare(path, plain)
+        if filters := [run for run in runs if run[0] == "pfilter"]:
+            with TemporaryDirectory() as folder:
+                compare(with_predict(path, folder), filters)
+
+
+if __name__ == "__main__":
+    main()

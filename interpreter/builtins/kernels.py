@@ -1,0 +1,70 @@
+"""Programmable inference in the language. The algorithms are imported by the first call."""
+
+from __future__ import annotations
+
+from ...stdlib.core.collections import get
+from ...stdlib.errors import LambethError
+from ...stdlib.options import read_options, whole
+from ...stdlib.registry import Library
+from ...stdlib.values import Collection, Keyword, Value, brief, realize
+
+define = Library("lambeth.core", cheap=False)
+
+
+@define("site-kernel")
+def site_kernel(*options: Value) -> Value:
+    """`(site-kernel :only names :proposal f)` is an MH move on one choice, for `:algorithm :mh`.
+
+    A choice is named by its id or by `let`. `f` takes its value and gives the distribution of the
+    next. With neither option it is the step of `:rmh`.
+    """
+    from ..inference.trace.kernels import SiteKernel, as_name
+
+    given = read_options(options, ("only", "proposal"))
+    only, proposal = given.get("only"), given.get("proposal")
+    if not (proposal is None or callable(proposal)):
+        raise LambethError(f"a proposal is a function of a choice's value, not {brief(proposal)}")
+    names = realize(only) if isinstance(only, Collection) else (only,)
+    return SiteKernel(None if only is None else frozenset(map(as_name, names)), proposal)
+
+
+@define("cycle-kernels")
+def cycle_kernels(first: Value, *more: Value) -> Value:
+    """A kernel that applies each of some kernels in turn."""
+    from ..inference.trace.kernels import Cycle, as_kernel
+
+    return Cycle(tuple(map(as_kernel, (first, *more))))
+
+
+@define("repeat-kernel")
+def repeat_kernel(times: Value, kernel: Value) -> Value:
+    """A kernel that applies another so many times."""
+    from ..inference.trace.kernels import Cycle, as_kernel
+
+    return Cycle((as_kernel(kernel),), whole(times, "the number of times", 1, 1_000_000))
+
+
+@define("mix-kernels")
+def mix_kernels(weights: Value, kernels: Value) -> Value:
+    """A kernel that applies one of some kernels, drawn in proportion to their weights."""
+    from ...stdlib.distributions.choices import Discrete
+    from ..inference.trace.kernels import Mix, as_kernel
+
+    index, members = Discrete(weights), tuple(map(as_kernel, realize(kernels)))
+    if len(index.weights) != len(members):
+        raise LambethError(f"there are {len(members)} kernels but {len(index.weights)} weights")
+    return Mix(members, index)
+
+
+@Library("anglican.bbvb", cheap=False)("get-variational")
+def get_variational(sample: Value) -> Value:
+    """What `:bbvb` had learned by one of its samples, or by the end of its posterior, as
+    `{id {[occurrence family] distribution}}`."""
+    if hasattr(sample, "draws"):
+        predicts = (sample.draws.predicts or [None])[-1]
+    else:
+        predicts = get(sample, Keyword("predicts"))
+    learned = get(getattr(predicts, "meta", None), Keyword("variational"))
+    if learned is None:
+        raise LambethError(f"{brief(sample)} is not a sample or a posterior from :bbvb")
+    return learned

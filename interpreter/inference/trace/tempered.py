@@ -1,0 +1,223 @@
+"""SMC that anneals the likelihood (Del Moral, Doucet and Jasra, 2006).
+
+A population from the prior is carried to the posterior through rising powers of the likelihood,
+each as high as leaves a share of the particles effective. After each rise a few are drawn by
+weight to start MH chains, and every state of those chains is a particle (Dau and Chopin, 2022). So
+a round costs one run for each particle. The product of the rounds' mean weights estimates the
+evidence, with a bias from adapting that falls as one over the number of particles.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from math import log
+from typing import Any, Self
+
+import numpy as np
+
+from ....stdlib.numeric import INF
+from ....stdlib.options import real
+from ....stdlib.random import Source
+from ....stdlib.weights import dominant, weight
+from ...compiler.programs import Model
+from ...results.answers import Answer
+from ...results.draws import Draws
+from ...runtime.pauses import LOG_JOINT, Mode
+from ..resampling import Logs, effective_size, log_total, normalised, systematic
+from .base import TraceJob
+from .population import MOVES, Key, Outcome, Particle, Piece, Round, Target
+
+GUIDES = 100
+PRIOR_PIECE = 25
+FEW_ACCEPTED = 0.02
+
+
+class TemperedSMC(TraceJob):
+    map: Callable[[Round, list[Piece]], Iterable[Outcome]] = map
+    """Does a round's pieces, and gives their outcomes in order. Any executor's `map` will do."""
+
+    def __init__(
+        self,
+        model: Model,
+        source: Source,
+        *,
+        number_of_particles: int = 1000,
+        number_of_moves: int | None = None,
+        threshold: float = 0.5,
+    ) -> None:
+        """`number_of_moves` is the length of each chain."""
+        super().__init__(model, source, Mode.SAMPLES)
+        self.size = number_of_particles
+        self.length = number_of_moves
+        self.threshold = real(threshold, "threshold", 0.01, 0.99)
+        self.prior = Round(model, None)
+        self.calls = self.rounds = 0
+        self.move_rate, self.ess = 1.0, 0.0
+        self.unfinished = False
+        self.restart()
+
+    def restart(self) -> None:
+        self.round = self.prior
+        self.population: list[Particle] = []
+        self.best: Particle | None = None
+        self.attempts = 0
+        self.log_evidence, self.hits = 0.0, 0
+        self.pieces: list[Piece] = []
+        self.outcomes: list[Outcome] = []
+        self.arriving: Iterator[Outcome] = iter(())
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        """Do some pieces of the round in progress. There are draws only after the last round."""
+        if not self.pieces:
+            self.launch(self.prior_pieces() if not self.population else self.chains())
+        self.outcomes += islice(self.arriving, count)
+        if len(self.outcomes) < len(self.pieces):
+            return Draws([])
+        self.gather()
+        if not (self.population and self.arrived()):
+            return Draws([])
+        draws = self.current()
+        self.ess += self.worth()
+        self.restart()
+        return draws
+
+    def launch(self, pieces: list[Piece]) -> None:
+        self.pieces, self.outcomes = pieces, []
+        self.arriving = iter(self.map(self.round, pieces))
+
+    def split(self, count: int) -> list[tuple[np.random.SeedSequence, int]]:
+        """A seed and a share of the particles for each of so many pieces."""
+        seeds = self.source.seed.spawn(count)
+        return [(seed, (self.size + index) // count) for index, seed in enumerate(seeds)]
+
+    def prior_pieces(self) -> list[Piece]:
+        self.attempts += self.size
+        return [Piece(*each) for each in self.split(-(-self.size // PRIOR_PIECE))]
+
+    def gather(self) -> None:
+        outcomes, self.pieces = self.outcomes, []
+        particles = [particle for outcome in outcomes for particle in outcome.particles]
+        self.calls += sum(outcome.calls for outcome in outcomes)
+        if not particles:
+            self.search.failed(outcomes[0].failure, self.size)
+            return
+        self.search.found = True
+        self.best = max([*particles, *filter(None, [self.best])], key=self.merit)
+        if not self.population:
+            self.log_evidence = log(len(particles) / self.attempts)
+        else:
+            self.rounds += 1
+            self.move_rate = sum(outcome.accepted for outcome in outcomes) / len(particles)
+            tries = np.sum([outcome.tries for outcome in outcomes], axis=0)
+            gains = (np.sum([outcome.gains for outcome in outcomes], axis=0) + 0.01) / (tries + 1)
+            shares = 0.85 * gains / gains.sum() + 0.15 / len(MOVES)
+            self.round = replace(self.round, shares=tuple(shares.tolist()))
+        self.population = particles
+
+    @staticmethod
+    def merit(particle: Particle) -> Any:
+        return particle.end[LOG_JOINT]
+
+    def arrived(self) -> bool:
+        return self.round.target.power == 1
+
+    def rise(self) -> tuple[Target, Logs]:
+        """The next target, and the population's log weights for it."""
+        self.hits, logs = dominant([particle.likelihood for particle in self.population])
+        alive = logs[logs > -INF]
+        power = self.round.target.power
+
+        def enough(rise: float) -> bool:
+            return effective_size(normalised(rise * alive)) >= self.threshold * len(alive)
+
+        if enough(1 - power):
+            return Target(1), (1 - power) * logs
+        # The rise may be of any order of size, so its logarithm is bisected.
+        low, high = -700.0, log(1 - power)
+        while high - low > 0.01:
+            middle = (low + high) / 2
+            low, high = (middle, high) if enough(np.exp(middle)) else (low, middle)
+        rise = max(float(np.exp(low)), power * 1e-6)
+        return Target(min(power + rise, 1)), rise * logs
+
+    def chains(self) -> list[Piece]:
+        target, logs = self.rise()
+        self.log_evidence += log_total(logs) - log(len(logs))
+        weights, source = normalised(logs), self.source
+
+        def drawn(count: int) -> list[Particle]:
+            chosen = systematic(weights, count, source.uniform()).tolist()
+            return [self.population[index] for index in chosen]
+
+        guides = tuple(particle.point() for particle in drawn(GUIDES))
+        self.round = replace(self.round, target=target, guides=guides, spreads=self.spreads(guides))
+        choices = max(len(particle.choices) for particle in self.population)
+        length = self.length or max(min(5 * choices, self.size // 20), 10)
+        starts = drawn(-(-self.size // length))
+        return [
+            Piece(*each, start) for each, start in zip(self.split(len(starts)), starts, strict=True)
+        ]
+
+    def spreads(self, guides: Sequence[dict[Key, Any]]) -> dict[Key, float]:
+        """Each number's standard deviation. It falls gradually, so copies of one run can part."""
+        columns: dict[Key, list[float]] = {}
+        for guide in guides:
+            for key, value in guide.items():
+                if type(value) is not np.ndarray:
+                    columns.setdefault(key, []).append(value)
+        before = self.round.spreads
+        return {
+            key: max(float(np.std(values)), before.get(key, 0) / 4) or abs(values[0]) / 10
+            for key, values in columns.items()
+        }
+
+    def current(self) -> Draws:
+        ends = [particle.end for particle in self.population]
+        hits = dominant([particle.likelihood for particle in self.population])
+        log_weights = [
+            weight(hits[0], self.log_evidence) if each > -INF else -INF for each in hits[1]
+        ]
+        with self.running():
+            draws = self.weighted(ends, log_weights, len(ends))
+            if self.best:
+                draws.best = self.best.end[LOG_JOINT], self.result(self.best.end)
+        return draws
+
+    def worth(self) -> float:
+        """The effective sample size, by how far the means of the last round's chains differ."""
+        length = min(len(outcome.particles) for outcome in self.outcomes)
+        features = np.array(
+            [[each.features() for each in outcome.particles[:length]] for outcome in self.outcomes]
+        )
+        between, whole = features.mean(axis=1).var(axis=0), features.var(axis=(0, 1))
+        varied = whole > 1e-20 * (features**2).mean(axis=(0, 1))
+        return len(features) / float((between[varied] / whole[varied]).max(initial=1 / length))
+
+    def interim(self) -> Draws:
+        if not self.population:
+            return Draws([])
+        draws, self.unfinished = self.current(), True
+        draws.attempts, draws.log_weights = 0, None
+        return draws
+
+    def stage(self) -> str:
+        return f"the likelihood had reached a power of {self.round.target.power:.3g}, not 1"
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        move_rate = min(job.move_rate for job in jobs)
+        answer.statistics["rounds"] = max(job.rounds for job in jobs)
+        answer.statistics["simulations"] = sum(job.calls for job in jobs)
+        answer.statistics["move_rate"] = move_rate
+        answer.statistics["ess"] = sum(
+            job.ess or len(job.population) * job.move_rate for job in jobs
+        )
+        if job := next((job for job in jobs if job.unfinished), None):
+            answer.warnings.append(f"These draws are not yet the posterior: {job.stage()}.")
+        elif move_rate < FEW_ACCEPTED:
+            answer.warnings.append(
+                f"Only {move_rate:.1%} of the last round's moves were accepted, so most draws are "
+                "copies. Use more samples."
+            )

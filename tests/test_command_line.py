@@ -201,7 +201,16 @@ def test_infer_finds_its_query(command):
 def test_a_namespace_names_a_program_as_in_anglican(command):
     Path("src/my_work").mkdir(parents=True)
     Path("src/my_work/die.clj").write_text("(ns my-work.die) (defquery die 6) (defquery other 7)")
-    flags = "--inference-algorithm", ":lmh", "--number-of-samples", "1", "-w", "false", "-f", ":json"
+    flags = (
+        "--inference-algorithm",
+        ":lmh",
+        "--number-of-samples",
+        "1",
+        "-w",
+        "false",
+        "-f",
+        ":json",
+    )
     assert draws_of(command("infer", "my-work.die", *flags)) == [["result", 6, 0]]
     assert draws_of(command("infer", "my-work.die", "other", *flags)) == [["result", 7, 0]]
 

@@ -26,7 +26,9 @@ def printed(capsys):
 def test_doc_gives_the_signatures_and_the_docstring(printed):
     text = printed('(defn f "Does\n   things." ([[a b]] a) ([a b & more] a)) (doc f)')
     assert text == "user/f\n(f [a b])\n(f a b & more)\n  Does\n  things.\n"
-    assert printed('(defquery q "A model." [xs] 1) (doc q)') == "user/q\n(q xs)\nQuery\n  A model.\n"
+    assert (
+        printed('(defquery q "A model." [xs] 1) (doc q)') == "user/q\n(q xs)\nQuery\n  A model.\n"
+    )
     assert printed("(doc scale)") == "user/scale\n(scale x by?)\n  Multiplies.\n"
     assert "\n(normal mean sd)\n" in printed("(doc normal)")
     assert "\n(if test then else?)\nMacro\n" in printed("(doc if)")
@@ -49,7 +51,9 @@ def test_searching(printed):
     assert printed("(ns a) (defn- b []) (def d 1) (def c 2) (dir a)") == "c\nd\n"
 
 
-@pytest.mark.parametrize("text", ["(doc reduse)", "(source reduse)", "(dir clojure.cor)", "(doc :sm)"])
+@pytest.mark.parametrize(
+    "text", ["(doc reduse)", "(source reduse)", "(dir clojure.cor)", "(doc :sm)"]
+)
 def test_an_unknown_name_gets_the_nearest(printed, text):
     with pytest.raises(LambethError, match="did you mean"):
         printed(text)
@@ -59,7 +63,9 @@ def test_every_built_in_has_a_docstring_and_every_function_a_signature():
     every = [var for namespace in builtin_namespaces() for var in public_vars(namespace)]
     assert len(every) > 500
     assert [var for var in every if not var.doc.strip()] == []
-    assert [var for var in every if type(var.value).__name__ == "function" and not signatures(var)] == []
+    assert [
+        var for var in every if type(var.value).__name__ == "function" and not signatures(var)
+    ] == []
 
 
 @pytest.mark.slow

@@ -14,7 +14,18 @@ from lambeth.stdlib.errors import Incomplete, LambethError, LambethWarning
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
-PIECES = [*"()[]{}\"';\\#@^`~: \n/%", "#(", "#_", "#{", "map", ":k", "1", "1x", "(doquery ", "::a/b"]
+PIECES = [
+    *"()[]{}\"';\\#@^`~: \n/%",
+    "#(",
+    "#_",
+    "#{",
+    "map",
+    ":k",
+    "1",
+    "1x",
+    "(doquery ",
+    "::a/b",
+]
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +36,9 @@ def evaluator():
 
 
 def completions(evaluator, text):
-    return [each.text for each in Helper(evaluator).get_completions(Document(text), CompleteEvent())]
+    return [
+        each.text for each in Helper(evaluator).get_completions(Document(text), CompleteEvent())
+    ]
 
 
 @pytest.mark.parametrize(

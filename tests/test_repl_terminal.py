@@ -136,7 +136,9 @@ def test_errors_leave_the_repl_usable(repl):
 
 
 def test_ctrl_c_keeps_definitions(repl):
-    repl.type('(def kept 7) (do (println "spinning") (loop [] (recur))) (def kept 8)\r', "\nspinning")
+    repl.type(
+        '(def kept 7) (do (println "spinning") (loop [] (recur))) (def kept 8)\r', "\nspinning"
+    )
     repl.type(CTRL_C, r"interrupted\nuser=>$")
     repl.enter("(inc kept)", r"\n8")
 
@@ -146,7 +148,9 @@ def test_progress_appears_late_and_ctrl_c_gives_the_draws_so_far(repl):
     start = len(repl.raw)
     repl.enter("(def quick (posterior slow :samples 1000))", "#'user/quick")
     assert "%" not in repl.raw[start:]
-    repl.type("(posterior slow :algorithm :lmh :samples 100000000 :burn 0 :thin 50)\r", r"lmh .* 0%")
+    repl.type(
+        "(posterior slow :algorithm :lmh :samples 100000000 :burn 0 :thin 50)\r", r"lmh .* 0%"
+    )
     text = repl.type(CTRL_C, r"(?s)Partial.*user=>$")
     assert "┄" not in text
 

@@ -39,7 +39,7 @@ def _execute(options: argparse.Namespace, terminal: Terminal) -> int:
         terminal.note("interrupted")
         return INTERRUPTED
     except Usage as error:
-        options.parser.error(str(error))
+        options.parser.error(error.message)
     except LambethError as error:
         terminal.report(error)
     return FAULT if terminal.failed else 0

@@ -23,10 +23,11 @@ def whole(value: Value) -> str:
         if not is_lazy(value):
             return _bracketed(value, list(value.shown_items(text)))
         shown = []
-        for item in value.shown_items(text):
-            shown.append(item if left > 0 else "...")
-            if (left := left - 1) < 0:
-                break
+        for item in value:
+            left -= 1
+            if left < 0:
+                return _bracketed(value, [*shown, "..."])
+            shown.append(text(item))
         return _bracketed(value, shown)
 
     return text(value)

@@ -11,7 +11,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 from ..interpreter.driver.progress import PROGRESS
 from ..stdlib.errors import LambethError, LambethWarning
@@ -44,6 +44,11 @@ class Terminal:
         self.failed = False
         self.warned: set[str] = set()
         self.progress = Progress(self.messages)
+        self.guarded_results = self._guarded(self.results)
+        """A pipe or a file gets text unchanged, but a terminal gets none that it would obey."""
+
+    def _guarded(self, stream: TextIO) -> TextIO:
+        return cast(TextIO, _Guarded(stream, self.progress)) if stream.isatty() else stream
 
     def start_afresh(self) -> None:
         self.interrupted = self.failed = False
@@ -55,10 +60,9 @@ class Terminal:
         with ExitStack() as stack:
             stack.enter_context(self.showing_warnings())
             stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, self._stop))
-            if self.results.isatty():
-                stack.enter_context(redirect_stdout(_Guarded(self.results, self.progress)))
+            stack.enter_context(redirect_stdout(self.guarded_results))
+            stack.enter_context(redirect_stderr(self._guarded(self.messages)))
             if self.messages.isatty():
-                stack.enter_context(redirect_stderr(_Guarded(self.messages, self.progress)))
                 stack.callback(PROGRESS.reset, PROGRESS.set(self.progress))
             yield self
 
@@ -91,8 +95,7 @@ class Terminal:
             print(text, file=self.results, flush=True)
 
     def write(self, text: str) -> None:
-        """Print results. A pipe or a file gets them unchanged."""
-        self.results.write(defused(text) if self.results.isatty() else text)
+        self.guarded_results.write(text)
         self.results.flush()
 
     def note(self, text: str) -> None:

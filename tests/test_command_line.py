@@ -1,3 +1,4 @@
+import csv
 import json
 import signal
 import subprocess
@@ -116,7 +117,7 @@ def test_the_caret_stands_under_the_fault(command, before):
         (["infer", "models.clj", "--plot", "out.bmp"], 2, ".png"),
         (["infer", "models.clj", "--output", "absent/out.csv"], 2, "no folder absent"),
         (["infer", "models.clj", "--output", "models.clj"], 2, "would be overwritten"),
-        (["infer", "models.clj", "-f", "json", "--chains", "2"], 2, "--chains"),
+        (["infer", "models.clj", "-f", "json", "--chains", "2", "-n", "1"], 2, "--chains"),
         (["eval", "1", "--data", "models.clj"], 2, "NAME=FILE"),
         (["eval", "1", "--data", "a b=models.clj"], 2, "NAME=FILE"),
         (["infr"], 2, "invalid choice"),
@@ -281,3 +282,28 @@ def test_piped_input_is_answered_form_by_form_and_outlives_errors():
         "<stdin>:5:4",
     ]
     assert process.returncode == 1
+
+
+def test_draws_as_tables_and_files(command):
+    words = "infer", "models.clj", "-v", "[[1 2]]", "-a", "importance", "-n", "4000", "--seed", "1"
+    table = command(*words, "-f", "csv").out
+    rows = [{k: float(v) for k, v in row.items()} for row in csv.DictReader(table.splitlines())]
+    mean = sum(row["mu"] * row["weight"] for row in rows)
+    assert mean == pytest.approx(1, abs=0.06)
+    assert draws_of(command(*words, "-f", "jsonl")) == rows
+    assert command(*words, "--output", "d.csv", "--plot", "p.svg").out.startswith("Posterior")
+    assert Path("d.csv").read_text() == table
+    assert "<svg" in Path("p.svg").read_text()
+    command(*words, "--output", "fit.npz")
+    assert lambeth.load("fit.npz").mean("mu") == pytest.approx(mean)
+
+
+def test_text_in_draws_stays_text(command):
+    program = '{:name "=1+1" :kind :a :size ##Inf :share 1/4 :x (sample (normal 0 1))}'
+    words = "infer", "p.clj", "-a", "lmh", "-n", "8", "--chains", "2", "-f"
+    header, *rows = csv.reader(command(*words, "csv", p_clj=program).out.splitlines())
+    assert header == ["name", "kind", "size", "share", "x", "chain"]
+    assert rows[0][:4] == ["'=1+1", "a", "inf", "0.25"]
+    assert [row[-1] for row in rows] == [*"00001111"]
+    first = draws_of(command(*words, "jsonl"))[0]
+    assert [*first.values()][:4] == ["=1+1", "a", "##Inf", 0.25]

@@ -107,9 +107,9 @@ def test_printed_values_read_back_the_same():
 
     for _ in range(60):
         [original] = read_all(value(3))
+        assert max(map(len, laid_out(original, 60).splitlines())) <= 60
         text = defused(laid_out(original, 60))
         assert text.replace("\n", "").isprintable()
-        assert max(map(len, text.splitlines())) < 72
         assert whole(read_all(text)[0]) == whole(original)
 
 

@@ -18,7 +18,9 @@ from .program import add_program, load_model
 
 if TYPE_CHECKING:
     from ...interpreter.driver.infer import Request
+    from ...interpreter.report.posterior import Posterior
 
+PICTURES = (".png", ".svg", ".pdf")
 STREAMS = ("anglican", "clojure", "json")
 _FIELDS = (
     "algorithm",
@@ -71,7 +73,12 @@ def configure(parser: ArgumentParser) -> None:
         default="summary",
         help="the last three are Anglican's streams, which are endless without -n",
     )
-    add("--output", type=Path, metavar="FILE", help="save the draws")
+    add(
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="save the draws: as .csv, .tsv or .jsonl, or for lambeth.load",
+    )
     add("--plot", type=Path, metavar="FILE", help="save a picture, as .png, .svg or .pdf")
 
 
@@ -85,6 +92,7 @@ def execute(options: Namespace, terminal: Terminal) -> None:
     from ...interpreter.driver.infer import infer, stream
     from ..streams import print_stream
 
+    _check(options)
     evaluator = start(options)
     with ExitStack() as stack:
         stack.enter_context(evaluator.active())
@@ -99,8 +107,44 @@ def execute(options: Namespace, terminal: Terminal) -> None:
             print_stream(batches, model, request, options.format, terminal)
             return
         posterior = infer(model, request, seeded(options.seed))
-        terminal.show(posterior)
+        _deliver(posterior, options, terminal)
     terminal.stop_if_interrupted()
+
+
+def _check(options: Namespace) -> None:
+    """Refuse now what would otherwise fail, or be ignored, after the work was done."""
+    if options.format in STREAMS:
+        for name in ("chains", "workers", "scheduler", "output", "plot"):
+            if getattr(options, name):
+                raise Usage(f"-f {options.format} prints one stream, so it cannot take --{name}")
+    if options.plot and options.plot.suffix.lower() not in PICTURES:
+        raise Usage(f"a picture's file name must end in {', '.join(PICTURES)}")
+    inputs = [Path(options.file), *(path for _, path in options.data)]
+    for path in filter(None, (options.output, options.plot)):
+        if not path.parent.is_dir():
+            raise Usage(f"there is no folder {path.parent}")
+        if path.is_dir():
+            raise Usage(f"{path} is a folder")
+        if path.is_file() and any(each.exists() and path.samefile(each) for each in inputs):
+            raise Usage(f"{path} is an input, and would be overwritten")
+
+
+def _deliver(posterior: Posterior, options: Namespace, terminal: Terminal) -> None:
+    from ..draws import save_draws, write_draws
+
+    # Files come first, so that a closed pipe loses none; if one fails, the answer is still shown.
+    try:
+        if options.output:
+            save_draws(posterior, options.output, options.format)
+        if options.plot:
+            posterior.plot().save(options.plot)
+    finally:
+        if options.output or options.format == "summary":
+            terminal.show(posterior)
+        else:
+            write_draws(posterior, terminal.guarded_results, options.format)
+            if posterior.partial:
+                terminal.warn("inference was stopped early, and these are the draws so far")
 
 
 def _request(evaluator: Evaluator, options: Namespace, stack: ExitStack) -> Request:

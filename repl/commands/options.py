@@ -13,7 +13,7 @@ from ...stdlib.errors import LambethError
 from ...stdlib.values import Symbol, Value
 
 
-class Usage(Exception):
+class Usage(LambethError):
     """The command line is at fault, rather than the program."""
 
 

@@ -34,7 +34,12 @@ def load_model(evaluator: Evaluator, options: Namespace) -> Model:
     """Load the program, and give its query with the argument. The evaluator must be active."""
     path, name = Path(options.file), options.query
     if not path.is_file() and _NAMESPACE.fullmatch(options.file):
-        require(Symbol(options.file))
+        try:
+            require(Symbol(options.file))
+        except LambethError as error:
+            if error.position or error.__cause__:
+                raise
+            raise LambethError(f"there is no file or namespace {options.file}") from None
         evaluator.namespace = evaluator.namespaces.create(options.file)
         queries = queries_in(evaluator.namespace)
         query = queries.get(options.file.rpartition(".")[2], evaluator.last_query)

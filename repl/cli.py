@@ -26,10 +26,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             status = _execute(options, terminal)
             terminal.results.flush()
         return status
-    except BrokenPipeError:
+    except OSError as error:
         # Python flushes once more as it exits, and would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return BROKEN_PIPE
+        if isinstance(error, BrokenPipeError):
+            return BROKEN_PIPE
+        print(f"error: cannot write the results: {error.strerror}", file=sys.stderr)
+        return FAULT
 
 
 def _execute(options: argparse.Namespace, terminal: Terminal) -> int:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -46,10 +45,10 @@ def write_draws(posterior: Posterior, file: IO[str], format: str) -> None:
             write_csv(file, part, separator="\t" if format == "tsv" else ",")
 
 
-def _cells(column: Value) -> Iterator[Value]:
+def _cells(column: Value) -> list[Value]:
     if isinstance(column, np.ndarray):
-        return iter(column.tolist())
-    return (whole(each) if isinstance(each, Collection) else each for each in column)
+        return list(column.tolist())
+    return [whole(each) if isinstance(each, Collection) else each for each in column]
 
 
 def _datum(value: Value) -> Value:

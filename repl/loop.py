@@ -102,7 +102,11 @@ class _Arriving(io.StringIO):
         # Hy first asks for the whole text, which it needs only for its own messages.
         if (text := super().read(size)) or size != 1:
             return text
-        line = self.lines.readline()
+        try:
+            line = self.lines.readline()
+        except UnicodeDecodeError:
+            self.lines = io.StringIO()
+            raise LambethError("the input is not UTF-8 text") from None
         self.document.text += line
         super().__init__(line)
         return super().read(size)

@@ -47,15 +47,11 @@ class Magic:
     def __call__(self, line: str, cell: str | None = None) -> Any:
         if cell is None and not line.strip():
             return self.lisp
-        with (
-            _plain_errors(),
-            Terminal().showing_warnings(),
-            self.lisp.evaluator.active(),
-        ):
+        options = self.parser.parse_argstring("" if cell is None else line)
+        self._prepare(options.input, options.seed)
+        with _plain_errors(), Terminal().showing_warnings(), self.lisp.evaluator.active():
             if cell is None:
                 return to_python(self._evaluate(line))
-            options = self.parser.parse_argstring(line)
-            self._prepare(options.input, options.seed)
             value = self._evaluate(cell)
             for name in options.output:
                 self.variables[name.replace("-", "_")] = self.lisp.eval(name)

@@ -22,7 +22,7 @@ def whole(value: Value) -> str:
             return show(value)
         if not is_lazy(value):
             return _bracketed(value, list(value.shown_items(text)))
-        shown = []
+        shown: list[str] = []
         for item in value:
             left -= 1
             if left < 0:

@@ -10,13 +10,24 @@ from itertools import islice
 from ..interpreter.compiler.programs import Model
 from ..interpreter.driver.infer import Batch, Request
 from ..stdlib.data.json_text import json_text
+from ..stdlib.errors import LambethError
 from ..stdlib.values import Keyword, Symbol, Value, Vector, brief, map_of, show
+from .printing import whole
 from .terminal import Terminal
 
+
+def _json_line(label: Value, value: Value, log_weight: float) -> str:
+    name = show(label, readably=False)
+    try:
+        return json_text(Vector((name, value, log_weight)))
+    except LambethError:  # A function or an infinity is given as its printed form.
+        return json_text(Vector((name, whole(value), log_weight)))
+
+
 _LINES: dict[str, Callable[[Value, Value, float], str]] = {
-    "anglican": lambda *parts: ",".join(map(show, parts)),
-    "clojure": lambda *parts: show(Vector(parts)),
-    "json": lambda label, *rest: json_text(Vector((show(label, readably=False), *rest))),
+    "anglican": lambda *parts: ",".join(map(whole, parts)),
+    "clojure": lambda *parts: f"[{' '.join(map(whole, parts))}]",
+    "json": _json_line,
 }
 _RESULT = Symbol("result")
 

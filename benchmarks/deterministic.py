@@ -163,7 +163,7 @@ def growing_a_vector(n):
 @program(
     "maps",
     200_000,
-    """(fn [n] (get (reduce (fn [m x] (update m (mod (* x x) 17) (fnil inc 0))) {} (range n)) 1))""",
+    "(fn [n] (get (reduce (fn [m x] (update m (mod (* x x) 17) (fnil inc 0))) {} (range n)) 1))",
 )
 def counting_few_keys(n):
     counts = {}
@@ -255,7 +255,9 @@ def timed(action):
 
 
 def main(words):
-    print(f"{'kind':<11}{'program':<24}{'Python ms':>10}{'Lambeth ms':>11}{'ratio':>7}{'target':>7}")
+    print(
+        f"{'kind':<11}{'program':<24}{'Python ms':>10}{'Lambeth ms':>11}{'ratio':>7}{'target':>7}"
+    )
     for kind, name, size, source, function in PROGRAMS:
         if words and not any(word in f"{kind} {name}" for word in words):
             continue

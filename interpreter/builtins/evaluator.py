@@ -20,7 +20,7 @@ from ..expander.library import BUILTINS
 from ..expander.namespaces import Namespaces
 from ..runtime.faults import located
 from ..runtime.functions import Closure, Query, source_of
-from ..runtime.stack import make_room
+from ..runtime.stack import make_room, seldom_collecting
 from ..syntax import tree
 from ..syntax.reader import Reader
 from ..syntax.tree import Clause, Const, Fn, Local, Node
@@ -98,7 +98,7 @@ class Evaluator:
             self.folders.pop()
 
     def evaluate(self, form: Value, position: Position) -> Value:
-        with located(position):
+        with located(position), seldom_collecting():
             expander = Expander(self.namespace, position)
             form = expander.expand_fully(form)
             macro = expander.macro_at(form)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import reduce
 from itertools import islice
+from operator import attrgetter, itemgetter
 
 import numpy as np
 
@@ -37,6 +38,7 @@ from ..values.vectors import WIDTH
 from .collections import assoc, conj, get, nth, rest, vec
 
 define = Library("clojure.core")
+_TREE, _TAIL, _KEY, _VALUE = attrgetter("tree"), attrgetter("tail"), itemgetter(0), itemgetter(1)
 
 
 def dict_keys(items: tuple[Value, ...]) -> Iterable[Value]:
@@ -58,7 +60,8 @@ def keys(entries: Value) -> Cell | None:
     """A map's keys, or nil if it has none."""
     if isinstance(entries, Seq):
         return lazily(map(key, entries)).cell()
-    return sequence_of(tuple(map(from_key, as_map(entries).flat()))).cell()
+    found = tuple(as_map(entries).flat())
+    return sequence_of(tuple(map(from_key, found)) if tuple in map(type, found) else found).cell()
 
 
 @define("vals")
@@ -192,8 +195,11 @@ def into(target: Value, source: Value) -> Value:
             return Vector(target.items() + items)
         if type(target) is Set:
             return Set(target.flat() | dict(zip(dict_keys(items), items, strict=True)))
-        if all(type(item) is Vector and len(item) == 2 for item in items):
-            return Map(target.flat() | {as_key(item.tail[0]): item.tail[1] for item in items})
+        if set(map(type, items)) == {Vector} and not any(map(_TREE, items)):
+            pairs = tuple(map(_TAIL, items))
+            if set(map(len, pairs)) == {2}:
+                keys = dict_keys(tuple(map(_KEY, pairs)))
+                return Map(target.flat() | dict(zip(keys, map(_VALUE, pairs), strict=True)))
     return conj(target, *items)
 
 

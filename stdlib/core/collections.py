@@ -17,6 +17,7 @@ from ..values import (
     Cell,
     Char,
     Cons,
+    Keyword,
     List,
     Map,
     Seq,
@@ -25,6 +26,7 @@ from ..values import (
     Slice,
     Value,
     Vector,
+    as_key,
     as_seq,
     brief,
     iterate,
@@ -36,6 +38,7 @@ from ..values import (
     sequence_of,
     set_of,
 )
+from ..values.maps import DISGUISED_TYPES
 from ..values.vectors import WIDTH, index_error
 
 define = Library("clojure.core")
@@ -61,10 +64,29 @@ def make_list(*items: Value) -> Seq:
     return list_of(items)
 
 
-@define("hash-map", "array-map")
+def _one_entry(k: Value, v: Value) -> Map:
+    return Map({k if type(k) is Keyword else as_key(k): v})
+
+
+def _two_entries(k: Value, v: Value, k2: Value, v2: Value) -> Map:
+    if type(k) is Keyword and type(k2) is Keyword:
+        return Map({k: v, k2: v2})
+    return make_map(k, v, k2, v2)
+
+
+def _three_entries(k: Value, v: Value, k2: Value, v2: Value, k3: Value, v3: Value) -> Map:
+    if type(k) is Keyword and type(k2) is Keyword and type(k3) is Keyword:
+        return Map({k: v, k2: v2, k3: v3})
+    return make_map(k, v, k2, v2, k3, v3)
+
+
+@define("hash-map", "array-map", inline={2: _one_entry, 4: _two_entries, 6: _three_entries})
 def make_map(*items: Value) -> Map:
     """A map of alternating keys and values."""
-    return map_of(paired(items))
+    entries = paired(items)
+    return (
+        Map(dict(entries)) if DISGUISED_TYPES.isdisjoint(map(type, items[::2])) else map_of(entries)
+    )
 
 
 def paired(items: tuple[Value, ...]) -> zip[tuple[Value, Value]]:
@@ -212,7 +234,10 @@ def _nth_or(items: Value, index: Value, default: Value) -> Value:
 @define("nth", inline={2: _nth, 3: _nth_or})
 def nth(collection: Value, index: Value, default: Value = MISSING) -> Value:
     """The item at an index from 0. Past the end it is `default`, or without one an error."""
-    if type(index) is not int:
+    if type(collection) is Slice and type(index) is int and index >= 0:
+        if (place := collection.index + index) < len(collection.items):
+            return collection.items[place]
+    elif type(index) is not int:
         if type(index) is not float:
             raise index_error(index, 0)
         index = int(index)
@@ -246,7 +271,9 @@ def _item(collection: Vector | np.ndarray | str, index: int) -> Value:
 
 
 def _get(collection: Value, key: Value) -> Value:
-    return collection.lookup(key) if type(collection) is Map else get(collection, key)
+    if type(collection) is Map and collection.below is None and type(key) not in DISGUISED_TYPES:
+        return collection.top.get(key)
+    return get(collection, key)
 
 
 @define("get", inline={2: _get})
@@ -287,9 +314,13 @@ def conj(collection: Value = MISSING, *items: Value) -> Value:
 
 
 def _assoc(collection: Value, key: Value, value: Value) -> Value:
-    if type(collection) is Map or type(collection) is Vector:
-        return collection.assoc(key, value)
-    return assoc(collection, key, value)
+    if type(collection) is Map and type(key) not in DISGUISED_TYPES:
+        return collection.put(key, value)
+    return (
+        collection.assoc(key, value)
+        if type(collection) is Vector
+        else assoc(collection, key, value)
+    )
 
 
 @define("assoc", inline={3: _assoc})
@@ -301,7 +332,8 @@ def assoc(collection: Value, key: Value, value: Value, *more: Value) -> Value:
         collection = vec(collection)
     elif not isinstance(collection, Map | Vector):
         raise LambethError(f"assoc takes a map or a vector, not {brief(collection)}")
-    for pair in ((key, value), *paired(more)):
+    collection = collection.assoc(key, value)
+    for pair in paired(more) if more else ():
         collection = collection.assoc(*pair)
     return collection
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cmp_to_key
+from itertools import chain
 from typing import Any
 
 from ..errors import LambethError
@@ -44,6 +47,8 @@ def order_key(x: Value) -> tuple[Any, ...]:
 @define("compare")
 def compare(x: Value, y: Value) -> int:
     """Negative, zero or positive, as x comes before, with or after y. nil comes first."""
+    if type(x) in NUMBER_TYPES and type(y) in NUMBER_TYPES:
+        return (x > y) - (x < y)  # type: ignore[no-any-return]
     if type(x) is type(y) and type(x) in (str, Char, Keyword, Symbol):
         a, b = (x, y) if type(x) is str else (x.text, y.text)
         differences = (ord(p) - ord(q) for p, q in zip(a, b, strict=False) if p != q)
@@ -63,6 +68,15 @@ def is_natural(comparator: Value) -> bool:
     return comparator is compare or comparator is _LESS or comparator is _GREATER
 
 
+def _order_keys(ranks: tuple[Value, ...], kinds: set[type]) -> tuple[Any, ...]:
+    if kinds == {Vector}:
+        rows = tuple(map(Vector.items, ranks))
+        is_plain = set(map(type, chain.from_iterable(rows))) <= NUMBER_TYPES | {str}
+        if is_plain and len(set(map(len, rows))) == 1:
+            return rows
+    return tuple(map(order_key, ranks))
+
+
 @define("%sort-by-keys")
 def sort_by_keys(keys: Value, comparator: Value, collection: Value) -> Seq:
     """A stable sort, for a comparator that is `compare`, `<` or `>`."""
@@ -72,7 +86,7 @@ def sort_by_keys(keys: Value, comparator: Value, collection: Value) -> Seq:
     if len(items) > 1 and not kinds <= NUMBER_TYPES:
         if comparator is not compare:
             comparator(*[next(x for x in ranks if type(x) not in NUMBER_TYPES)] * 2)
-        ranks = ranks if kinds == {str} else tuple(map(order_key, ranks))
+        ranks = ranks if kinds == {str} else _order_keys(ranks, kinds)
     try:
         if ranks is items:
             return sequence_of(tuple(sorted(items, reverse=descending)))
@@ -86,3 +100,14 @@ def sort_by_keys(keys: Value, comparator: Value, collection: Value) -> Seq:
 def is_before(verdict: Value) -> bool:
     """A comparator answers with a number, as `compare` does, or with a truth, as `<` does."""
     return verdict is True or (verdict is not False and verdict is not None and verdict < 0)
+
+
+def comparing(comparator: Value) -> Callable[[Value], Any]:
+    """A key for Python's sorting, which asks only whether one thing is less than another."""
+    return cmp_to_key(lambda a, b: -1 if (verdict := comparator(a, b)) is True else verdict or 0)
+
+
+@define("%sort-with", calls=(0,))
+def sort_with(comparator: Value, collection: Value) -> Seq:
+    """For a comparator that cannot pause."""
+    return sequence_of(tuple(sorted(realize(collection), key=comparing(comparator))))

@@ -282,6 +282,16 @@ def partition(n: Value, *more: Value) -> Seq:
         raise LambethError(f"partition takes 2 to 4 arguments, but was given {len(more) + 1}")
     size, step, padding = _step(n), _step(more[0] if more[1:] else n), more[1:-1]
 
+    if step <= size <= SHORT and not padding and not _is_short(more[-1]):
+        # Each column starts one item later than the one before, and zip pulls only what it needs.
+        columns = map(
+            islice,
+            itertools.tee(iterate(more[-1]), size),
+            range(size),
+            *map(itertools.repeat, (None, step)),
+        )
+        return lazily(map(Slice, zip(*columns, strict=False)))
+
     def parts(windows: Iterator[tuple[Value, ...]]) -> Iterator[Seq]:
         for window in windows:
             if len(window) < size:

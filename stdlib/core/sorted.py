@@ -7,8 +7,8 @@ chunks, which Python does faster than it could rebalance a tree.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Iterator
-from functools import cmp_to_key, reduce
+from collections.abc import Hashable, Iterator
+from functools import reduce
 from itertools import chain
 from operator import itemgetter
 from typing import Any, Self
@@ -17,7 +17,7 @@ from ..errors import LambethError
 from ..registry import Library
 from ..values import MISSING, Map, Set, Table, Value, Vector, brief, from_key
 from .collections import conj, paired
-from .ordering import compare, is_before, order_key
+from .ordering import compare, comparing, order_key
 
 define = Library("clojure.core")
 
@@ -32,9 +32,7 @@ class Sorted(Table):
     ):
         super().__init__({})
         self.comparator, self.chunks, self.size = comparator, chunks, size
-        self.rank: Callable[[Value], Any] = order_key
-        if comparator is not compare:
-            self.rank = cmp_to_key(lambda a, b: -is_before(comparator(a, b)))
+        self.rank = order_key if comparator is compare else comparing(comparator)
 
     def _locate(self, key: Hashable) -> tuple[Any, int, int, bool]:
         """A key's rank, its chunk, its place there, and whether it is there already."""

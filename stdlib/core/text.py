@@ -54,7 +54,11 @@ def as_text(value: Value) -> str:
     return show(finite(value)) if own is None else own
 
 
-@define("str")
+def _two_texts(a: Value, b: Value) -> str:
+    return (a if type(a) is str else as_text(a)) + (str(b) if type(b) is int else as_text(b))
+
+
+@define("str", inline={2: _two_texts})
 def join_texts(*values: Value) -> str:
     """The text of the values, run together. nil is empty, and a string is itself."""
     return "".join(map(as_text, values))

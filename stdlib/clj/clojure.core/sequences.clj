@@ -183,7 +183,10 @@
 (defn sort
   "The items in order, by compare or by a comparator such as >. Equal items keep their order."
   ([xs] (%sort-by-keys xs compare xs))
-  ([order xs] (if (%natural-order? order) (%sort-by-keys xs order xs) (%merge-sort order (vec xs)))))
+  ([order xs]
+   (cond (%natural-order? order) (%sort-by-keys xs order xs)
+         (%must-call-eagerly? order) (%merge-sort order (vec xs))
+         :else (%sort-with order xs))))
 
 (defn sort-by
   "The items in the order of what f gives for them. It is called once for each."
@@ -191,9 +194,11 @@
   ([f order xs]
    (if (%natural-order? order)
      (%sort-by-keys (mapv f xs) order xs)
-     (map second (%merge-sort (fn [[a] [b]] (order a b)) (mapv (fn [x] [(f x) x]) xs))))))
+     (map second (sort (fn [[a] [b]] (order a b)) (mapv (fn [x] [(f x) x]) xs))))))
 
-(defn %merge-sort [order xs]
+(defn %merge-sort
+  "For a comparator that may sample or observe."
+  [order xs]
   (if (< (count xs) 2)
     (%as-sequence xs)
     (let [half (quot (count xs) 2)]

@@ -1,0 +1,117 @@
+"""Lazy sequences let go of their heads, and loops over them build no chains."""
+
+import random
+import tracemalloc
+
+import lambeth
+import pytest
+from helpers import fault, printed
+
+N = 30_000
+STREAM = "(map vector (range))"
+
+
+@pytest.mark.parametrize(
+    "walk",
+    [
+        "(nth (drop N STREAM) 0)",
+        "(nth STREAM N)",
+        "(first (nthnext STREAM N))",
+        "(second (take-nth N STREAM))",
+        "(last (take N STREAM))",
+        "(take-last 2 (take N STREAM))",
+        "(dorun (take N STREAM))",
+        "(count (take N (concat [1] STREAM)))",
+        "(first (drop-while #(< (% 0) N) STREAM))",
+        "(nth (partition 2 1 STREAM) N)",
+        "(nth (partition-all 2 STREAM) N)",
+        "(nth (interleave STREAM (repeat 1)) N)",
+        "(nth (drop-last (mapcat identity STREAM)) N)",
+        "(nth (reductions (fn [_ x] x) STREAM) N)",
+        "(nth (iterate (fn [[x]] [(inc x)]) [0]) N)",
+        "(frequencies (map count (take N STREAM)))",
+        "(run! count (take N STREAM))",
+        "(nth (drop N (doquery :lmh (query [] (sample (normal 0 1))) [])) 0)",
+    ],
+)
+def test_a_walk_takes_constant_memory(walk):
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval(f"(defn walk [N] {walk.replace('STREAM', STREAM)}) (walk 10)")
+    tracemalloc.start()
+    lisp.eval(f"(walk {N})")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30 * N
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "finish", "expected"),
+    [
+        ("(map inc (range))", "(drop 2 xs)", "(first xs)", 2 * N + 1),
+        ("(map inc (range))", "(seq (drop 2 xs))", "(first xs)", 2 * N + 1),
+        ("(map inc (range))", "(rest xs)", "(first xs)", N + 1),
+        ("(map inc (range))", "(seq (drop-while #(<= % i) xs))", "(first xs)", N),
+        ("[]", "(concat xs [i])", "(count xs)", N),
+        ("[]", "(concat [i] xs)", "(last xs)", 0),
+        ("[]", "(seq (concat xs (map inc [i])))", "(last xs)", N),
+        ("(range 100)", "(concat (rest xs) [i])", "(first xs)", N - 100),
+        ("(vec (range 2000))", "(conj (subvec xs 1) i)", "(first xs)", N - 2000),
+        (f"(vec (range {N + 1}))", "(pop xs)", "(count xs)", 1),
+        ("(sorted-set)", "(conj xs (- i))", "(first xs)", 1 - N),
+    ],
+)
+def test_a_long_loop_takes_no_stack(start, step, finish, expected):
+    loop = f"(loop [i 0 xs {start}] (if (< i {N}) (recur (inc i) {step}) {finish}))"
+    assert printed(loop) == str(expected)
+
+
+def test_recursion_through_concat_takes_no_stack():
+    ones = "(defn ones [] (lazy-seq (concat [1] (ones))))"
+    assert printed(f"{ones} [(nth (ones) {N}) (first (nthnext (ones) {N}))]") == "[1 1]"
+
+
+@pytest.mark.parametrize(
+    ("walk", "made"),
+    [
+        ("(take 3 xs)", 3),
+        ("(take 2 (drop 5 xs))", 7),
+        ("(take 2 (take-nth 3 xs))", 4),
+        ("(take 2 (partition 3 2 xs))", 5),
+        ("(take 2 (partition-all 2 3 xs))", 5),
+        ("(take 3 (concat [:a] xs))", 2),
+        ("(take 2 (distinct xs))", 2),
+        ("(take-while #(< % 2) xs)", 3),
+        ("(take 0 (drop 5 xs))", 0),
+    ],
+)
+def test_only_the_items_that_are_needed_are_made(walk, made):
+    text = f"(let [n (atom 0) xs (map #(do (swap! n inc) %) (range))] (doall {walk}) @n)"
+    assert printed(text) == str(made)
+
+
+def test_a_failed_sequence_fails_again():
+    lisp = lambeth.Interpreter()
+    lisp.eval("(def xs (drop 2 (map #(/ 1 (- % 1)) (range))))")
+    assert [fault("(first xs)", lisp).message for _ in range(2)] == ["division by zero"] * 2
+
+
+def test_collections_agree_with_python_under_random_changes():
+    draw, lisp = random.Random(1), lambeth.Interpreter()
+    items = list(range(3000))
+    members = set(items)
+    lisp.eval("(def v (vec (range 3000))) (def xs (seq v)) (def s (into (sorted-set) v))")
+    for _ in range(40):
+        start, end = draw.randrange(70), len(items) - draw.randrange(70)
+        extra = [draw.randrange(-500, 4000) for _ in range(draw.randrange(140))]
+        lisp.define("extra", extra)
+        members = (members | set(extra)) - set(items[:start])
+        items = items[start:end] + extra
+        lisp.eval(f"""(def s (reduce disj (into s extra) (take {start} v)))
+          (def v (reduce conj (subvec v {start} {end}) extra))
+          (def xs (concat (drop {start} (take {end} xs)) extra))""")
+        assert lisp.eval("[v xs (seq s) (count s)]") == [
+            items,
+            items,
+            sorted(members),
+            len(members),
+        ]

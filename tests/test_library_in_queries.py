@@ -126,6 +126,7 @@ def test_randomness_follows_the_seed():
     assert max(abs(count - 1000) for count in counts) < 120
 
 
+@pytest.mark.filterwarnings("ignore::lambeth.stdlib.errors.LambethWarning")
 def test_library_values_reach_workers():
     body = """(let [m (assoc (sorted-map-by > 1 :a) 2 :b)]
                 (+ (toss given) (by-kind :penny) (ffirst m) *side* (Math/abs -1) @(atom 0)))"""

@@ -50,7 +50,7 @@ lambeth.Interpreter().eval('(defquery q [] (let [x (sample (normal 0 1))] (str (
 print(*sys.modules)"""
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "lambeth.stdlib.core.text" in modules
-    for name in ("stdlib.java", "stdlib.physics", "stdlib.plots", "core.records", "scipy"):
+    for name in ("stdlib.java", "stdlib.physics", "stdlib.plots", "stdlib.core.records", "scipy"):
         assert name not in modules
 
 

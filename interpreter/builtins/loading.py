@@ -196,13 +196,16 @@ def _loaded(name: str, *, again: bool = False) -> Namespace:
         raise LambethError(
             f"{name} is from before Anglican 1.0; write {_OLD_NAMESPACES[old]}{dot}{rest}"
         )
-    # Namespaces share long prefixes, which would make any two seem alike.
-    start = name.rpartition(".")[2][:1]
-    hint = suggestion(name, [each for each in MODULES if each.rpartition(".")[2][0] == start])
+    hint = suggestion(name, [each for each in MODULES if _initials(each) == _initials(name)])
     raise LambethError(
         f"there is no namespace {name}, and no {_file_stem(name)}.clj beside the program or under "
         f"src/{hint or '; in place of a Java or Clojure library, use require-python'}"
     )
+
+
+def _initials(namespace: str) -> list[str]:
+    """Namespaces share whole words, which alone would make unrelated ones seem alike."""
+    return [word[:1] for word in namespace.split(".")]
 
 
 def _refer(other: Namespace, options: dict[str, Value]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...stdlib.errors import suggestion
 from ...stdlib.values import Value, split_name
 
 _SCHEME = {
@@ -49,7 +50,7 @@ def is_static_field(call: Value, value: Value) -> bool:
     return is_class_name(qualifier or "") and not callable(value)
 
 
-def explanation(symbol: str) -> str | None:
+def explanation(symbol: str, members: list[str]) -> str | None:
     """Why a name that is not defined is missing, if it is Clojure's, Anglican's or Java's."""
     qualifier, name = split_name(symbol)
     if name in _SCHEME:
@@ -57,5 +58,6 @@ def explanation(symbol: str) -> str | None:
     if name in _ABSENT:
         return f"{name} is not defined: {_ABSENT[name]}"
     if is_class_name(qualifier or name) and (qualifier or "." in name):
-        return not_java(symbol)
+        hint = suggestion(name, members)
+        return f"{symbol} is not defined{hint}" if hint else not_java(symbol)
     return None

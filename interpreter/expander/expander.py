@@ -135,12 +135,13 @@ class Expander:
         if var := self.namespace.resolve(symbol.text):
             return var
         qualifier, name = split_name(symbol.text)
-        if why := explanation(symbol.text):
+        other = self.namespace.qualified(qualifier) if qualifier else None
+        if why := explanation(symbol.text, other.names() if other else []):
             raise self.fault(why, symbol)
         if qualifier is None:
             known = {*self.namespace.visible(), *self.locals}
             raise self.fault(f"{symbol} is not defined{suggestion(name, known)}", symbol)
-        if other := self.namespace.qualified(qualifier):
+        if other:
             raise self.fault(f"{other.name} has no {name}{suggestion(name, other.names())}", symbol)
         raise self.fault(f"there is no namespace or alias {qualifier}; require it first", symbol)
 

@@ -143,18 +143,10 @@ def nth_rest(collection: Value, n: Value) -> Value:
     return drop(n, collection) if n > 0 else collection
 
 
-@define("%drop-prefix")
-def drop_prefix(prefix: Seq, collection: Value) -> Seq:
-    """A collection without as many items as `prefix` has."""
-    source, dropped = as_seq(collection), iter(prefix)
-
-    def remainder() -> Seq:
-        nonlocal source
-        for _ in dropped:
-            source = rest(source)
-        return source
-
-    return remainder() if isinstance(prefix, Sized) else Lazy(remainder)
+@define("%sequence-in")
+def sequence_in(box: Seq) -> Seq:
+    """The sequence that is another's only item, worked out as late as that one is."""
+    return as_seq(first(box)) if isinstance(box, Sized) else Lazy(lambda: first(box))
 
 
 @define("take-nth")

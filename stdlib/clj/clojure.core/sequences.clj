@@ -101,13 +101,13 @@
 (defn drop-while
   "The items from the first that fails a test."
   [drop? xs]
-  (%drop-prefix (take-while drop? xs) xs))
+  (%sequence-in
+    (%collect (loop [xs (seq xs)] (if (and xs (drop? (first xs))) (recur (next xs)) (%yield xs))))))
 
 (defn split-with
   "The items before the first that fails a test, and the rest, as a vector of two sequences."
   [keep? xs]
-  (let [prefix (take-while keep? xs)]
-    [prefix (%drop-prefix prefix xs)]))
+  [(take-while keep? xs) (drop-while keep? xs)])
 
 (defn partition-by
   "The runs of items for which f gives equal values."
@@ -141,15 +141,15 @@
 
 (defn reductions
   "The sequence of the values that reduce goes through."
-  ([f xs] (lazy-seq (if-let [xs (seq xs)] (reductions f (first xs) (rest xs)) (list (f)))))
+  ([f xs] (reductions f %missing xs))
   ([f initial xs]
    (%collect
-     (do (%yield initial)
+     (do (when-not (%missing? initial) (%yield initial))
          (%walk [x xs] [total initial]
-           (let [total (f total x)]
+           (let [total (if (and (%missing? initial) (%missing? total)) x (f total x))]
              (%yield (unreduced total))
              (when-not (reduced? total) (recur total)))
-           nil)))))
+           (when (and (%missing? initial) (%missing? total)) (%yield (f))))))))
 
 (defn tree-seq
   "The nodes of a tree, each before its children."

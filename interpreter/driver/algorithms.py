@@ -13,13 +13,14 @@ from .. import inference
 from ..runtime.boundary import Foreign
 
 ALGORITHMS: dict[str, dict[str, str]] = {
-    "importance": {"trace": "trace.importance:Importance"},
+    "importance": {"trace": "trace.importance:Importance", "graph": "compiled.smc:Importance"},
     "rejection": {"trace": "trace.importance:Rejection"},
     "enumerate": {"trace": "trace.enumerate:enumerate_runs"},
-    "smc": {"trace": "trace.smc:SMC"},
-    "lmh": {"trace": "trace.mh:LMH"},
-    "rdb": {"trace": "trace.mh:LMH"},
-    "rmh": {"trace": "trace.mh:RMH"},
+    "smc": {"trace": "trace.smc:SMC", "graph": "compiled.smc:SMC"},
+    "lmh": {"trace": "trace.mh:LMH", "graph": "compiled.chains:LMH"},
+    "rdb": {"trace": "trace.mh:LMH", "graph": "compiled.chains:LMH"},
+    "rmh": {"trace": "trace.mh:RMH", "graph": "compiled.chains:RMH"},
+    "gibbs": {"graph": "compiled.gibbs:Gibbs"},
     "mh": {"trace": "trace.kernels:MH"},
     "almh": {"trace": "trace.almh:ALMH"},
     "plmh": {"trace": "trace.almh:PLMH"},

@@ -23,6 +23,17 @@ def effective_size(weights: NDArray[np.float64]) -> float:
     return 1 / float(weights @ weights)
 
 
+def priorities(log_weights: Logs, hits: NDArray[np.int64] | None) -> Logs:
+    """What to resample by. Runs that have hit fewer point masses may yet catch up, so each count
+    of hits keeps an equal share."""
+    if hits is None:
+        return log_weights
+    logs = log_weights.copy()
+    for count in np.unique(hits[logs > -np.inf]):
+        logs[hits == count] -= log_total(logs[hits == count])
+    return logs
+
+
 def systematic(weights: NDArray[np.float64], count: int, offset: float) -> NDArray[np.intp]:
     """The ancestors of `count` evenly spaced points, given one uniform draw (Kitagawa, 1996)."""
     edges = np.cumsum(weights)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -29,6 +30,7 @@ from .values import Operand, Pointer, Value, literal, llvm_type, wider
 LARGE_MODULE = 8000
 """Past so many instructions, LLVM picks each one's code alone and keeps values on the stack. That
 runs about as fast as a tape would, and compiles in linear time."""
+_ARGUMENT_REGISTERS = 12
 _LONGEST_BLOCK = 256
 """Even then, LLVM's time is quadratic in the length of a block."""
 
@@ -60,6 +62,11 @@ class Module:
         self._declarations[f"declare {header}"] = None
 
     def __str__(self) -> str:
+        calls = Counter(name for code in self.functions for name in code.called)
+        for code in self.functions:
+            # Passing a large record costs more than most functions' work.
+            if code.linkage == "internal" and calls[code.callee.name] == 1 and code.is_wide:
+                code.linkage = "inline"
         return "\n".join([*self._declarations, *map(str, self.functions)])
 
     def compile(self) -> dict[str, Routine]:
@@ -84,6 +91,7 @@ class Builder:
         self.linkage = linkage
         self.flags = ""
         """LLVM's fast-math flags for the arithmetic written next, such as " contract"."""
+        self.called: list[str] = []
         self._numbers = count()
         self._entry: list[str] = []
         self._lines: list[str] = []
@@ -99,6 +107,10 @@ class Builder:
     @property
     def callee(self) -> Callee:
         return Callee(self.signature, f'@"{self.name}"')
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self._registers) > _ARGUMENT_REGISTERS
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -205,6 +217,7 @@ class Builder:
         if isinstance(callee, Routine):
             self.module.kept.append(callee)
             callee = Callee(callee.signature, f"inttoptr (i64 {callee.address} to ptr)")
+        self.called.append(callee.name)
         pairs = zip(arguments, callee.signature.parameters, strict=True)
         registers = [part for argument, type in pairs for part in scatter(self, argument, type)]
         result = callee.signature.result

@@ -7,6 +7,7 @@ arbitrary value here, and never an endless loop.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...stdlib.distributions.continuous import Normal
@@ -30,42 +31,38 @@ _LEAST_LOG_MASS = -6.0
 """Below this, a truncated law would reject too many draws."""
 
 
+def can_draw(law: Law) -> bool:
+    match law:
+        case Truncated(Family(family) as base, _, _, log_mass) if can_draw(base):
+            if family is Normal or not log_mass.fixed:
+                return family is Normal
+            return bool(values_of(Array(log_mass, in_order(log_mass.axes))).min() > _LEAST_LOG_MASS)
+        case Family(family):
+            return family.proper
+    return isinstance(law, Discrete)
+
+
 def draw(emitter: Emitter, law: Law) -> Value:
     code, source, width = emitter.code, emitter.source, emitter.draws_at_once
-    match law:
-        case Discrete(weights):
-            uniform = _in_lanes(
-                code, width, float, [], lambda: call(code, METHODS["uniform"], source)
-            )
-            return _discrete(emitter, weights, uniform)
-        case Family(family, parameters) if family.proper:
-            valid: Any = family.valid
-            sample: Callable[..., Value] = lambda *given: call(code, family.draw, source, *given)  # noqa: E731
-        case Truncated(Family(family, parameters), low, high, log_mass) if family is Normal or (
-            log_mass.fixed
-            and values_of(Array(log_mass, in_order(log_mass.axes))).min() > _LEAST_LOG_MASS
-        ):
-            valid, parameters = family.valid, (*parameters, low, high)
+    if isinstance(law, Discrete):
+        uniform = _in_lanes(code, width, float, [], lambda: call(code, METHODS["uniform"], source))
+        return _discrete(emitter, law.weights, uniform)
+    base, ends = (law.base, (law.low, law.high)) if isinstance(law, Truncated) else (law, ())
+    if not (isinstance(base, Family) and can_draw(law)):
+        raise Unsupported("the graph engine cannot draw from this distribution")
+    family, count = base.family, len(base.parameters)
 
-            def sample(*given: Value) -> Value:
-                if family is Normal:
-                    drawn: Value = call(code, _normal_between, source, *given)
-                    return drawn
-                return _rejecting(
-                    code, lambda: call(code, family.draw, source, *given[:-2]), *given[-2:]
-                )
-
-        case _:
-            raise Unsupported("the graph engine cannot draw from this distribution")
-
-    def checked(*given: Value) -> Value:
+    def one(*given: Value) -> Any:
         result = code.variable(code.constant(family.kind(0)))
-        with code.when(call(code, valid, *given[: valid.__code__.co_argcount])):
-            result.set(sample(*given))
-        drawn: Value = result.get()
-        return drawn
+        sample = partial(call, code, family.draw, source, *given[:count])
+        with code.when(call(code, family.valid, *given[:count])):
+            if ends and family is Normal:
+                result.set(call(code, _normal_between, source, *given))
+            else:
+                result.set(_rejecting(code, sample, *given[count:]) if ends else sample())
+        return result.get()
 
-    return _in_lanes(code, width, family.kind, [*map(emitter.value, parameters)], checked)
+    return _in_lanes(code, width, family.kind, [*map(emitter.value, base.parameters + ends)], one)
 
 
 def _in_lanes(

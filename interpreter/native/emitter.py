@@ -59,7 +59,7 @@ from .steps import (
     roots,
     written,
 )
-from .storage import FLOATS, INTS, Array, Variable
+from .storage import FLOATS, INTS, Array, Callee, Variable
 from .values import Value
 
 FEWEST_LANES = 4
@@ -137,10 +137,10 @@ class Emitter:
 
     def value(self, node: Node) -> Value:
         if node not in self._values:
-            self._prepare([node])
+            self.prepare([node])
         return self._values[node]
 
-    def _prepare(self, nodes: Iterable[Node], changing: set[Store] | None = None) -> None:
+    def prepare(self, nodes: Iterable[Node], changing: set[Store] | None = None) -> None:
         """Work out every part of some nodes that can be known now and reads no changing store."""
         values, bound = self._values, self.places.keys()
         unsettled: set[Node] = set()
@@ -316,6 +316,11 @@ class Emitter:
                 case Loop():
                     self._loop(step)
 
+    def call(self, function: Callee, changed: Iterable[Store]) -> None:
+        """Call a function of the memory, which writes to some stores."""
+        self.code.invoke(function, self.memory)
+        self._forget(changed)
+
     def _loop(self, loop: Loop) -> None:
         axis, body = loop.axis, loop.body
         full = loop.start is ZERO and loop.stop is None
@@ -327,7 +332,7 @@ class Emitter:
         stop = self.code.constant(axis.size) if loop.stop is None else self.value(loop.stop)
         changing, nodes = written(body), [*roots(body)]
         self._forget(changing)
-        self._prepare(nodes, changing)
+        self.prepare(nodes, changing)
         inner = [step.axis.size for step in flattened(body) if isinstance(step, Loop)]
         passes = loop.typical or axis.size
         if (

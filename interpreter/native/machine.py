@@ -105,19 +105,17 @@ class Routine:
         )(address)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._run(self._words(arguments), arguments)
+        return self.bind(*arguments)()
 
-    def bind(self, *arguments: Any) -> Callable[[], Any]:
-        """The same call, with its arguments checked and converted once."""
-        return partial(self._run, self._words(arguments), arguments)
-
-    def _words(self, arguments: tuple[Any, ...]) -> list[Any]:
+    def bind(self, *arguments: Any) -> Callable[..., Any]:
+        """Check and convert the first arguments once. Those left to give must be numbers."""
         if len(leaves(self.signature.result)) > 1:
             raise TypeError("a native function cannot return several values to Python")
-        return list(_words(arguments, Record(tuple, self.signature.parameters)))
+        types = Record(tuple, self.signature.parameters[: len(arguments)])
+        return partial(self._run, [*_words(arguments, types)], arguments)
 
-    def _run(self, words: list[Any], _alive: object) -> Any:
-        result = self._function(*words)
+    def _run(self, words: list[Any], _alive: object, *numbers: float) -> Any:
+        result = self._function(*words, *numbers)
         return bool(result & 1) if self.signature.result is bool else result
 
 

@@ -1,0 +1,34 @@
+"""What every job on the graph has: machine code that it shares, and a generator of its own."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Generic, TypeVar
+from weakref import WeakKeyDictionary
+
+from ....stdlib.random import Source
+from ...graph.model import Graph
+from ...native import NativeSource
+from ..jobs import Job, Search
+
+Compiled = TypeVar("Compiled")
+
+_COMPILED: WeakKeyDictionary[Graph, dict[object, Any]] = WeakKeyDictionary()
+
+
+class CompiledJob(Job, Generic[Compiled]):
+    """The code is kept beside the graph and not in the job, whose state is only arrays."""
+
+    compiler: ClassVar[type]
+
+    def __init__(self, graph: Graph, source: Source) -> None:
+        self.graph = graph
+        self.source = NativeSource(source.below(1 << 127))
+        self.search = Search()
+
+    @property
+    def compiled(self) -> Compiled:
+        made, compiler = _COMPILED.setdefault(self.graph, {}), self.compiler
+        if compiler not in made:
+            made[compiler] = compiler(self.graph)
+        compiled: Compiled = made[compiler]
+        return compiled

@@ -1,0 +1,92 @@
+"""The job of `gibbs`, which reads from the graph how best to update each choice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Self
+
+from ....stdlib.numeric import INF
+from ....stdlib.random import Source
+from ...graph.densities import support
+from ...graph.model import Check, Choice, Dirichlet, Graph, MultivariateNormal
+from ...graph.nodes import Apply, Constant, Node, Read, Sum
+from ...graph.rewrite import walk
+from ...results.answers import Answer
+from . import conditionals
+from .blankets import Blanket
+from .chains import LMH
+from .lowering import Terms
+from .moves import SWEEPING, Model
+
+
+class Gibbs(LMH):
+    """A step is a sweep through all the choices."""
+
+    step = staticmethod(conditionals.sweep)
+
+    def __init__(self, graph: Graph, source: Source) -> None:
+        super().__init__(graph, source)
+        kernel = self.compiled
+        self.chain.counts[SWEEPING] = 1
+        self.lows, self.highs = kernel.sites.lows.copy(), kernel.sites.highs.copy()
+        for at, (choice, blanket) in enumerate(zip(kernel.choices, kernel.blankets, strict=True)):
+            self.lows[at], self.highs[at] = ends = _ends(choice)
+            self.methods[at] = _method(choice, blanket, kernel.terms, *ends)
+
+    def model(self) -> Model:
+        model = super().model()
+        return model._replace(sites=model.sites._replace(lows=self.lows, highs=self.highs))
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        """Gibbs updates are never refused, so there is no rate to give."""
+
+
+def _ends(choice: Choice) -> tuple[float, float]:
+    """Constant bounds on a choice's values."""
+    if choice.kind is not float:
+        return (0, 1) if choice.kind is bool else (choice.low, choice.high)
+    low, high = support(choice.law)
+    return low.value if type(low) is Constant else -INF, high.value if type(
+        high
+    ) is Constant else INF
+
+
+def _method(choice: Choice, blanket: Blanket, terms: Terms, low: float, high: float) -> int:
+    if blanket.switched:
+        return conditionals.PROPOSED
+    if choice.kind is not float:
+        return (
+            conditionals.LISTED if high - low < conditionals.MOST_LISTED else conditionals.COUNTED
+        )
+    if isinstance(choice.law, Dirichlet):
+        return conditionals.SIMPLEX
+    if choice.event and not isinstance(choice.law, MultivariateNormal):
+        return conditionals.PROPOSED
+    if low > -INF:
+        return conditionals.INTERVAL if high < INF else conditionals.POSITIVE
+    scored = [each for each in (choice, *blanket.reaches) if not isinstance(each, Check)]
+    if not blanket.states and _degree(choice, [terms[each] for each in scored]) <= 2:
+        return conditionals.GAUSSIAN
+    return conditionals.UNBOUNDED
+
+
+def _degree(choice: Choice, roots: list[Node]) -> float:
+    """The highest degree of some nodes as polynomials in a choice, or infinity if they are not."""
+    degrees: dict[Node, float] = {}
+    for node in walk(roots, lambda node: not node.fixed):
+        parts = [degrees.get(each, 0) for each in node.operands]
+        op = node.op if type(node) is Apply else None
+        if not any(parts):
+            degrees[node] = type(node) is Read and node.store is choice
+        elif op == "mul":
+            degrees[node] = sum(parts)
+        elif (
+            op in ("add", "sub", "neg")
+            or (op in ("select", "pick") and not parts[0])
+            or ((op == "div" or type(node) is Sum) and not parts[1])
+        ):
+            degrees[node] = max(parts)
+        else:
+            degrees[node] = INF
+    return max(degrees.get(root, 0) for root in roots)

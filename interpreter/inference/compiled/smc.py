@@ -1,0 +1,205 @@
+"""Sequential Monte Carlo and importance sampling on a graph.
+
+The algorithm is that of `trace.smc`. Python takes the whole population from one stop to the next,
+and machine code does the work for each particle.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain
+from math import isnan, log
+from typing import Self
+
+import numpy as np
+
+from ....stdlib.numeric import INF
+from ....stdlib.random import Source
+from ....stdlib.weights import weight
+from ...graph.model import Graph
+from ...native import Floats
+from ...results.answers import Answer
+from ...results.draws import Draws, concatenate
+from ...syntax.tree import Site
+from ..resampling import effective_size, normalised, priorities
+from .base import CompiledJob
+from .faults import explain
+from .pacing import Slicer
+from .pieces import Stop
+from .population import Population
+from .sweeps import BLOCK, HITS, JOINT, WEIGHT, Sweep
+
+LARGEST_BATCH = 8192
+BATCH_NUMBERS = 1 << 22
+
+
+class _Run:
+    """One sweep of a population through the program."""
+
+    def __init__(self, job: Particles, size: int) -> None:
+        self.job = job
+        self.sweep = sweep = job.compiled
+        self.population = population = Population(size, sweep.entries.size)
+        population.add(range(HITS + sweep.counts_hits))
+        self.log_weights = population[WEIGHT]
+        self.log_weights[size:] = -INF
+        self.top = 0.0
+        self.weighed = False
+        self.shares, self.sums = np.empty(population.padded), np.empty(2)
+        self.survivor = 0
+        """A particle that was alive at the last stop, whose fate says where they all died."""
+        self.failure: Site | None = None
+        self.outputs = np.empty((sweep.recorder.row.size, population.padded))
+        rows = self.outputs.ctypes.data + np.arange(len(self.outputs)) * self.outputs.strides[0]
+        population.addresses[sweep.first_output :] = rows
+        self._pieces = [each.bind(job.source, population.addresses) for each in sweep.routines]
+        self._share = sweep.shares.bind(self.log_weights, self.shares, self.sums)
+
+    def finish(self, threshold: float) -> bool:
+        """Run up to the result, and say whether any particle is alive."""
+        for stop in self.sweep.stops[:-1]:
+            if threshold and self.weighed and self.sweep.draws[stop.piece]:
+                self.resample(threshold)
+            self.advance(stop)
+            self.weighed |= self.sweep.weighs[stop.piece]
+            if self.top == -INF:
+                return False
+        return True
+
+    def advance(self, stop: Stop) -> None:
+        population, run = self.population, self._pieces[stop.piece]
+        # Going back in time, each generation's lineage is one step from the last one found.
+        population.update(sorted({*chain(*stop.reads), JOINT, HITS}, reverse=True))
+        population.add(chain(*stop.writes))
+        if self.log_weights[self.survivor] == -INF:
+            self.survivor = int(self.log_weights.argmax())
+        slices = self.job.slicers[stop.piece].slices(population.padded)
+        tops = [run(stop.place, start, end) for start, end in slices]
+        self.top = max(tops)
+        if any(map(isnan, tops)):
+            faulty = np.isnan(self.log_weights)
+            self.explain(stop, int(faulty.argmax()))
+            self.log_weights[faulty] = -INF
+            self.top = self.log_weights.max()
+        if self.top == -INF:
+            self.failure = self.explain(stop, self.survivor)
+        population.drop(entry for entry in stop.drops if entry > HITS)
+
+    def explain(self, stop: Stop, particle: int) -> Site | None:
+        sweep, piece = self.sweep, self.sweep.pieces[stop.piece]
+        contents = sweep.entries.contents(self.population.particle(particle))
+        passes = np.unravel_index(stop.place, [axis.size for axis in piece.axes])
+        places = dict(zip(piece.axes, map(int, passes), strict=True))
+        return explain(piece.body, sweep.terms, contents, places)
+
+    def resample(self, threshold: float) -> None:
+        population, log_weights, top = self.population, self.log_weights, self.top
+        self.weighed, size = False, population.size
+        if self.sweep.counts_hits:
+            logs = priorities(log_weights, population[HITS].astype(np.int64))
+            self.sweep.shares(logs, self.shares, self.sums, top := logs.max())
+        else:
+            self._share(top)
+        total, squares = self.sums.tolist()
+        if not total * total < threshold * size * squares:
+            return
+        chosen = population.resample(self.shares, total, self.job.source.uniform())[:size]
+        excess = log_weights[chosen] - logs[chosen] if self.sweep.counts_hits else 0.0
+        log_weights[:size] = excess + (top + log(total / size))
+        population.renew(WEIGHT)
+
+    def results(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each particle's row of outputs, log weight, log joint density and point masses."""
+        self.advance(self.sweep.stops[-1])
+        population, size = self.population, self.population.size
+        hits = population[HITS] if self.sweep.counts_hits else np.zeros(size)
+        return self.outputs.T[:size], self.log_weights[:size], population[JOINT][:size], hits[:size]
+
+
+class Particles(CompiledJob[Sweep]):
+    compiler = Sweep
+
+    def __init__(self, graph: Graph, source: Source) -> None:
+        super().__init__(graph, source)
+        self.slicers = [Slicer(BLOCK) for _ in self.compiled.pieces]
+
+    def weighted(self, rows: Floats, logs: Floats, joints: Floats, hits: Floats) -> Draws:
+        """The draws of those runs that count."""
+        attempts, kept = len(rows), logs > -INF
+        most = int(hits.max(initial=0, where=kept))
+        if most:
+            kept &= hits == most
+        if not kept.all():
+            rows, logs, joints = rows[kept], logs[kept], joints[kept]
+        draws = self.compiled.recorder.draws(rows)
+        draws.log_weights, draws.attempts, draws.hits = logs, attempts, most
+        if len(rows):
+            best = int(joints.argmax())
+            draws.best = weight(most, float(joints[best])), draws.values[best]
+        return draws
+
+
+class Importance(Particles):
+    """Runs are made in batches of a fixed size, and handed out as they are asked for."""
+
+    def __init__(self, graph: Graph, source: Source) -> None:
+        super().__init__(graph, source)
+        self.batch = max(min(BATCH_NUMBERS // self.compiled.most_rows, LARGEST_BATCH), BLOCK)
+        self.waiting: tuple[Floats, ...] = ()
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        batches = []
+        while count > 0:
+            if not self.waiting:
+                run = _Run(self, self.batch)
+                if not run.finish(0.0):
+                    self.search.failed(run.failure, self.batch)
+                    batches.append(Draws([], attempts=self.batch))
+                    continue
+                self.search.found, self.waiting = True, run.results()
+            alive = np.flatnonzero(self.waiting[1] > -INF)
+            taken = alive[count - 1] + 1 if len(alive) >= count else len(self.waiting[1])
+            batches.append(self.weighted(*(each[:taken] for each in self.waiting)))
+            count -= min(count, len(alive))
+            left = taken < len(self.waiting[1])
+            self.waiting = tuple(each[taken:] for each in self.waiting) if left else ()
+        return concatenate(batches)
+
+
+class SMC(Importance):
+    """With one particle there is nothing to resample, and it is importance sampling."""
+
+    def __init__(
+        self, graph: Graph, source: Source, *, number_of_particles: int = 1, threshold: float = 0.5
+    ) -> None:
+        super().__init__(graph, source)
+        self.size = number_of_particles
+        self.threshold = threshold
+        self.ancestors = 0.0
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        if self.size == 1:
+            self.ancestors += count
+            return super().advance(count)
+        sweeps: list[Draws] = []
+        while count > 0:
+            sweeps.append(self.sweep())
+            count -= len(sweeps[-1])
+        return concatenate(sweeps)
+
+    def sweep(self) -> Draws:
+        run = _Run(self, self.size)
+        if not run.finish(self.threshold):
+            self.search.failed(run.failure, self.size)
+            return Draws([], attempts=self.size)
+        if run.log_weights[: self.size].min() == -INF:
+            run.resample(INF)
+        self.search.found = True
+        rows, logs, joints, hits = run.results()
+        shares = np.bincount(run.population.ancestry(), normalised(logs))
+        self.ancestors += effective_size(np.asarray(shares, float))
+        return self.weighted(rows, logs, joints, hits)
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        answer.statistics["effective_ancestors"] = sum(job.ancestors for job in jobs)

@@ -48,7 +48,9 @@ class Loop:
         while True:
             terminal.start_afresh()
             try:
+                terminal.progress.give_way(ends_line=False)
                 text = editor.read()
+                terminal.progress.give_way()
                 word = text.strip().removeprefix("(").removesuffix(")")
                 if word not in ("exit", "quit", "help") or self.evaluator.namespace.resolve(word):
                     self._answer(self.evaluator.read(Document(f"<input {next(numbers)}>", text)))

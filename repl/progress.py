@@ -1,9 +1,14 @@
-"""A progress bar, which appears only once work has gone on for a while."""
+"""A line of progress, which appears only once work has gone on in silence for a while."""
 
 from __future__ import annotations
 
+import math
+import os
 import shutil
+import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TextIO
 
 DELAY_SECONDS = 1
@@ -12,37 +17,59 @@ _ERASE = "\r\x1b[K"
 
 
 class Progress:
-    """The driver's progress hook. It draws on one line, and leaves nothing behind."""
+    """The driver's progress hook. It leaves nothing behind on the screen."""
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
-        self._started: float | None = None
-        self._drawn: float | None = None
+        self._name = ""
+        self._done = 0.0
+        self._quiet_since = self._started = time.monotonic()
+        self._drawn = 0.0
 
     def __call__(self, name: str, done: float) -> None:
-        now = time.monotonic()
-        self._started = self._started or now
-        elapsed = now - self._started
-        if done >= 1:
-            self._started = None
-            self.erase()
-        elif elapsed > DELAY_SECONDS and now > (self._drawn or 0) + REDRAW_SECONDS:
-            self._drawn = now
-            self._write(_line(name, done, elapsed)[: shutil.get_terminal_size().columns - 1])
+        if not self._name:
+            self._started = time.monotonic()
+        self._name, self._done = name * (done < 1), done
+        self._draw()
 
-    def erase(self) -> None:
+    @contextmanager
+    def ticking(self) -> Iterator[None]:
+        """Show a clock during work that reports nothing, such as one long sweep of particles.
+
+        The timer counts the process's own time, so it is still while a program waits for input.
+        """
+        handler = signal.signal(signal.SIGVTALRM, lambda *_: self._draw())
+        signal.setitimer(signal.ITIMER_VIRTUAL, REDRAW_SECONDS, REDRAW_SECONDS)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.signal(signal.SIGVTALRM, handler)
+
+    def give_way(self, *, ends_line: bool = True) -> None:
+        """Make room for other text. Nothing is drawn over a line that is left unfinished."""
+        self._quiet_since = time.monotonic() if ends_line else math.inf
         if self._drawn:
-            self._drawn = None
+            self._drawn = 0
             self._write("")
 
+    def _draw(self) -> None:
+        now = time.monotonic()
+        if now > max(self._quiet_since + DELAY_SECONDS, self._drawn + REDRAW_SECONDS):
+            self._drawn = now
+            line = f"working  {_clock(now - self._quiet_since)}"
+            if self._name:
+                line = _bar(self._name, self._done, now - self._started)
+            self._write(line[: shutil.get_terminal_size().columns - 1])
+
     def _write(self, text: str) -> None:
-        self.stream.write(_ERASE + text)
-        self.stream.flush()
+        # The timer may interrupt a write to the stream's buffer, which cannot be entered twice.
+        os.write(self.stream.fileno(), (_ERASE + text).encode(self.stream.encoding, "replace"))
 
 
-def _line(name: str, done: float, elapsed: float, width: int = 30) -> str:
+def _bar(name: str, done: float, elapsed: float, width: int = 30) -> str:
     bar = ("━" * int(done * width)).ljust(width, "┄")
-    left = f", about {_clock(elapsed * (1 - done) / done)} left" if done > 0 else ""
+    left = f", about {_clock(elapsed * (1 - done) / done)} left" if done and elapsed > 0.5 else ""
     return f"{name} {bar} {int(done * 100)}%  {_clock(elapsed)}{left}"
 
 

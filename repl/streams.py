@@ -39,8 +39,8 @@ def print_stream(
     line, left = _LINES[format], request.samples
     deadline = time.monotonic() + (request.timeout or math.inf)
     terminal.write(_header(model, request, format))
-    while left != 0 and time.monotonic() < deadline:
-        draws = list(islice(next(batches), left))
+    for batch in batches:
+        draws = list(islice(batch, left))
         left = left and left - len(draws)
         lines = (
             line(label, value, log_weight) + "\n"
@@ -48,6 +48,8 @@ def print_stream(
             for label, value in (map_of(predicts) if predicts else [(_RESULT, result)])
         )
         terminal.write("".join(lines))
+        if left == 0 or time.monotonic() > deadline:
+            break
 
 
 def _header(model: Model, request: Request, format: str) -> str:

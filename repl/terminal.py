@@ -62,8 +62,12 @@ class Terminal:
             stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, self._stop))
             stack.enter_context(redirect_stdout(self.guarded_results))
             stack.enter_context(redirect_stderr(self._guarded(self.messages)))
-            if self.messages.isatty():
+            if self.messages.isatty() and os.environ.get("TERM") != "dumb":
+                stack.callback(self.progress.give_way)
                 stack.callback(PROGRESS.reset, PROGRESS.set(self.progress))
+                # A pipe may lead to a program that is itself writing to the screen.
+                if os.name == "posix" and (self.results.isatty() or self.results.seekable()):
+                    stack.enter_context(self.progress.ticking())
             yield self
 
     @contextmanager
@@ -92,9 +96,11 @@ class Terminal:
             self.write(defused(whole(value) if in_full else laid_out(value, width)) + "\n")
         for plot in filter(is_plot, displays_in(value)):
             text = plot.text(min(columns, PLOT_WIDTH), color=has_colour(self.results))
+            self.progress.give_way()
             print(text, file=self.results, flush=True)
 
     def write(self, text: str) -> None:
+        self.progress.give_way()
         self.guarded_results.write(text)
         self.results.flush()
 
@@ -124,7 +130,7 @@ class Terminal:
 
     def _say(self, line: str) -> None:
         self.results.flush()
-        self.progress.erase()
+        self.progress.give_way()
         print(line, file=self.messages, flush=True)
 
 
@@ -140,7 +146,8 @@ class _Guarded:
         self._progress = progress
 
     def write(self, text: str) -> int:
-        self._progress.erase()
+        if text:
+            self._progress.give_way(ends_line=text.endswith("\n"))
         self._stream.write(defused(text))
         return len(text)
 

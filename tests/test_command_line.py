@@ -307,3 +307,7 @@ def test_text_in_draws_stays_text(command):
     assert [row[-1] for row in rows] == [*"00001111"]
     first = draws_of(command(*words, "jsonl"))[0]
     assert [*first.values()][:4] == ["=1+1", "a", "##Inf", 0.25]
+
+
+def test_a_stream_ends_at_its_timeout(command):
+    assert draws_of(command("infer", "models.clj", "coin", "-f", "json", "--timeout", "0.01"))

@@ -31,7 +31,7 @@ def test_doc_gives_the_signatures_and_the_docstring(printed):
     )
     assert printed("(doc scale)") == "user/scale\n(scale x by?)\n  Multiplies.\n"
     assert "\n(normal mean sd)\n" in printed("(doc normal)")
-    assert "\n(if test then else?)\nMacro\n" in printed("(doc if)")
+    assert "/if\nMacro\n  `(if test then else?)`" in printed("(doc if)")
     assert ":number-of-particles" in printed("(doc :smc)")
 
 

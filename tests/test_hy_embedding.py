@@ -1,3 +1,4 @@
+from pathlib import Path
 from types import ModuleType
 
 import hy
@@ -49,3 +50,9 @@ def test_errors_point_into_the_hy_file():
         run("(print #lambeth (+ 1 oops))")
     with pytest.raises(LexException, match="never closed"):
         run("#lambeth (+ 1")
+
+
+def test_the_manuals_example(capsys):
+    page = (Path(__file__).parents[1] / "docs" / "repl.md").read_text("utf-8")
+    run(page.split("```hy\n")[1].split("```")[0])
+    assert "\ndose " in capsys.readouterr().out

@@ -139,7 +139,8 @@ def test_ctrl_c_keeps_definitions(repl):
     repl.type(
         '(def kept 7) (do (println "spinning") (loop [] (recur))) (def kept 8)\r', "\nspinning"
     )
-    repl.type(CTRL_C, r"interrupted\nuser=>$")
+    repl.wait(r"\nspinning\nworking  0:0")
+    repl.type(CTRL_C, r"\nspinning\n(\^C)?interrupted\nuser=>$")
     repl.enter("(inc kept)", r"\n8")
 
 

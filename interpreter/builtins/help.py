@@ -106,8 +106,9 @@ def _var(expander: Expander, name: Value) -> Var:
 
 def _described(var: Var) -> str:
     kind = "Macro" if var.macro else "Query" if isinstance(getattr(var, "value", 0), Query) else ""
+    usages = [each for each in signatures(var) if not var.doc.startswith(f"`{each}`")]
     text = (f"  {line}".rstrip() for line in docstring(var).splitlines())
-    return "\n".join(filter(None, [f"{var.namespace}/{var.name}", *signatures(var), kind, *text]))
+    return "\n".join([f"{var.namespace}/{var.name}", *usages, *filter(None, [kind]), *text])
 
 
 @define("doc", macro=True)

@@ -22,7 +22,7 @@ from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import MISSING, Map, Sequential, Value, Vector, equal, realize, vector_of
 from ..compiler.programs import Model
-from ..inference.trace.recording import Recording, name_of
+from ..inference.trace.recording import History, Recording, name_of
 from ..inference.trace.traces import Address, Trace, Tracer
 from ..report.exports import Pointwise
 from ..report.health import Health
@@ -153,15 +153,28 @@ def _refilled(chain: Draws, runs: Draws) -> Draws:
 
 def _replayed(tracer: Tracer, recorded: Vector) -> Trace:
     result, history = recorded
-    queues = {name: iter(values) for name, values in history.made().items()}
+    if isinstance(history, History):
+        made, sampled = history.made(), _next_value
+    else:
+        from ..graph import recording
+
+        made, sampled = recording.made(history, {}), recording.sampled
+    queues = {name: iter(values) for name, values in made.items()}
 
     def choose(site: Site, distribution: Distribution) -> Value:
-        return history.value(next(queues.get(name_of(site), iter(())), MISSING), distribution)
+        if (value := sampled(distribution, queues.get(name_of(site), iter(())))) is MISSING:
+            raise _not_repeatable(tracer)
+        return value
 
     trace = tracer.trace(choose)
-    if not trace.alive or not _alike(trace.end[RESULT], result):
+    unused = any(next(queue, MISSING) is not MISSING for queue in queues.values())
+    if unused or not trace.alive or not _alike(trace.end[RESULT], result):
         raise _not_repeatable(tracer)
     return trace
+
+
+def _next_value(distribution: Distribution, chosen: Iterator[Value]) -> Value:
+    return next(chosen, MISSING)
 
 
 def _alike(one: Value, other: Value) -> bool:

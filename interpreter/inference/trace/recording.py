@@ -12,7 +12,6 @@ from functools import cache, lru_cache
 from typing import Any
 
 from ....stdlib.context import Run
-from ....stdlib.distributions import Distribution
 from ....stdlib.numeric import INF
 from ....stdlib.values import Value, Vector
 from ...compiler.programs import Model
@@ -49,10 +48,6 @@ class History:
             link, site, value = link
             made.setdefault(name_of(site), []).append(value)
         return {name: values[::-1] for name, values in made.items()}
-
-    def value(self, recorded: Value, distribution: Distribution) -> Value:
-        """What a recorded choice gives the program."""
-        return recorded
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,11 @@
 """Prior and posterior predictions, and what ArviZ needs to compare models."""
 
 import lambeth
+from lambeth.interpreter.driver import algorithms
+from lambeth.interpreter.graph.evaluate import evaluate
+from lambeth.interpreter.inference import jobs
+from lambeth.interpreter.inference.jobs import Job
+from lambeth.interpreter.results.draws import Draws
 import numpy as np
 import pytest
 from helpers import inferred
@@ -99,3 +104,42 @@ def test_arviz_compares_models(lisp, algorithm):
     assert line.observed_data["observed"].values == pytest.approx(1.5 * xs)
     assert line.posterior_predictive["observed"].shape == expected.shape
     assert arviz.compare(fits).index[0] == "line"
+
+
+class Reference(Job):
+    """Importance sampling by the graph's reference evaluator."""
+
+    def __init__(self, graph, source):
+        self.graph, self.source = graph, source
+
+    def advance(self, count, thin=1):
+        runs = [evaluate(self.graph, source=self.source) for _ in range(count)]
+        weights = np.array([run.log_likelihood for run in runs])
+        return Draws([run.result for run in runs], weights, count)
+
+
+@pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
+@pytest.mark.parametrize(
+    "mean",
+    [
+        "(sample (normal 0 1))",
+        "(if (sample (flip 0.5)) (draw 1) (sample (poisson 3)))",
+        "(reduce + (map (fn [k] (- (draw k) (* 2 (draw 0)))) (range 40)))",
+        "(reduce (fn [x k] (draw (* 0.5 x))) 0.0 (range 40))",
+        "({:a 1.0 :b 5.0} (sample (categorical [[:a 1] [:b 1] [:a 2]])))",
+        "(sample (mixture [1 1] [(dirac 2.0) (normal 0 1)]))",
+        "(first (sample (dirichlet [1 2 3])))",
+        "(second (sample (mvn [0 1] [[1 0.5] [0.5 1]])))",
+    ],
+)
+def test_a_graphs_draws_replay(mean, monkeypatch):
+    monkeypatch.setitem(algorithms.ALGORITHMS, "reference", {"graph": "jobs:Reference"})
+    monkeypatch.setattr(jobs, "Reference", Reference, raising=False)
+    posterior = inferred(
+        f"(let [m {mean}] (observe (normal m 10) 1.0) m)",
+        "(defn draw [m] (sample (normal m 1)))",
+        algorithm="reference",
+        samples=8,
+    )
+    expected = stats.norm(posterior.values, 10).logpdf(1)
+    assert posterior.replayer.pointwise().log_likelihood[:, 0] == pytest.approx(expected)

@@ -10,6 +10,7 @@ from ...stdlib.random import Source
 from ...stdlib.values import Value
 from ..compiler.programs import Model
 from ..inference.jobs import Job
+from ..inference.trace.recording import Recording
 from ..runtime.faults import located
 from .algorithms import check_count, check_options, engines_of, implementation, named, options_of
 
@@ -99,5 +100,7 @@ def _made(engine: str, model: Model, request: Request, source: Source, stream: b
 
 def staged(model: Model) -> Any:
     from ..graph import stage
+    from ..graph.recording import recorded
 
-    return stage(model.query, model.argument)
+    graph = stage(model.query, model.argument)
+    return recorded(graph) if isinstance(model, Recording) else graph

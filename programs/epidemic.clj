@@ -1,0 +1,21 @@
+;; Calibrating a simulator that is written in Python (outbreak.py) to weekly cases from a CSV.
+;; The simulator needs no density: it gets the run's generator, and its output is compared with the
+;; data. The counts are synthetic, made by the same simulator with r0 2.2 and 5 infectious days.
+;;
+;;   lambeth infer programs/epidemic.clj --data table=programs/synthetic-cases.csv -v '[table]' -a smc
+
+(require-python '[outbreak :refer [new-infections]])
+
+(defn reported
+  "Reports scatter around the true count, with a variance of mean + mean²/20."
+  [infections]
+  (negative-binomial 20 (/ 20 (+ 20.5 infections))))
+
+(defquery epidemic [{:keys [cases]}]
+  (let [r0 (sample (uniform-continuous 1 4))
+        infectious-days (sample (uniform-continuous 4 7))
+        curve (new-infections (rng) :r0 r0 :infectious-days infectious-days :weeks (count cases))]
+    ;; One weight for the whole curve: no choice is made between the weeks.
+    (factor (reduce + (map (fn [infections count] (observe* (reported infections) count))
+                           curve cases)))
+    {:r0 r0 :infectious-days infectious-days :infected (reduce + curve)}))

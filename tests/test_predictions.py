@@ -1,14 +1,14 @@
 """Prior and posterior predictions, and what ArviZ needs to compare models."""
 
 import lambeth
+import numpy as np
+import pytest
+from helpers import inferred
 from lambeth.interpreter.driver import algorithms
 from lambeth.interpreter.graph.evaluate import evaluate
 from lambeth.interpreter.inference import jobs
 from lambeth.interpreter.inference.jobs import Job
 from lambeth.interpreter.results.draws import Draws
-import numpy as np
-import pytest
-from helpers import inferred
 from scipy import stats
 
 XS, YS = [1.0, 2.0, 3.0], [1.2, 1.9, 3.3]

@@ -36,8 +36,8 @@ def _density(part: Part) -> Plot | None:
     if table := discrete_table(part):
         shown = table if part.numeric else table[: 2 * MOST_VALUES]
         if type(table[0][0]) is int and part.numeric and table[-1][0] - table[0][0] < 40:
-            masses = dict(table)
-            shown = [(n, masses.get(n, 0.0)) for n in range(table[0][0], table[-1][0] + 1)]
+            known = dict(table)
+            shown = [(n, known.get(n, 0.0)) for n in range(table[0][0], table[-1][0] + 1)]
         names = [brief(value) for value, _ in shown]
         return plots.bars(names, [mass for _, mass in shown], title=part.name)
     if not part.numeric:
@@ -49,6 +49,9 @@ def _density(part: Part) -> Plot | None:
         return plots.histogram(part.numbers, part.weights, normalize="probability", title=part.name)
     edges = bin_edges(part, low, high, _POINTS)
     middles = (edges[1:] + edges[:-1]) / 2
+    if part.distribution().discrete:
+        masses = part.masses(edges).clip(0)
+        return plots.histogram(middles, masses, normalize="probability", title=part.name)
     return plots.line(middles, part.masses(edges) / np.diff(edges), title=part.name)
 
 

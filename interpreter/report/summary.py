@@ -12,7 +12,7 @@ from math import ceil, floor, isfinite, log10
 import numpy as np
 
 from ...stdlib.data import plain_text
-from ...stdlib.values import Value, brief, show
+from ...stdlib.values import Symbol, Value, brief, show
 from ..results.known import Known
 from ..results.parts import Array, Part
 from ..results.sampled import Sampled
@@ -148,9 +148,32 @@ def shown_parts(roots: list[Part], most: int) -> tuple[list[Part], int]:
     if len(roots) > 1 and is_nil(roots[0]):
         del tops[0]
     sizes = [_size(top) for top in tops]
-    each = next((n for n in range(most, 0, -1) if sum(min(n, s) for s in sizes) <= most), 1)
-    parts = [leaf for top in tops[:most] for leaf in islice(top.leaves(), each)]
-    return parts, sum(sizes) - len(parts)
+    room = [0] * len(tops)
+    turns = (at for turn in range(most) for at, size in enumerate(sizes[:most]) if size > turn)
+    for at in islice(turns, most):
+        room[at] += 1
+    parts = [
+        leaf for top, count in zip(tops, room, strict=True) for leaf in islice(top.leaves(), count)
+    ]
+    return [part for part in parts if not _repeats(part, parts)], sum(sizes) - len(parts)
+
+
+def _repeats(part: Part, others: list[Part]) -> bool:
+    """Whether it is a value that a function closes over, and is also shown under its own key."""
+
+    def captured(each: Part) -> bool:
+        return len(each.path) > 1 and type(each.path[-1]) is Symbol
+
+    return (
+        captured(part)
+        and isinstance(part, Sampled)
+        and part.numeric
+        and any(
+            np.array_equal(part.numbers, other.numbers)
+            for other in others
+            if isinstance(other, Sampled) and other.numeric and not captured(other)
+        )
+    )
 
 
 def _size(part: Part) -> int:

@@ -17,6 +17,7 @@ from ...stdlib.values import (
     is_lazy,
     realize,
 )
+from ...stdlib.values.sequences import SEQUENCE_LIMIT
 from .compute import computer, grid, in_order, values_of
 from .context import LARGEST_SEARCH, Context, Segment
 from .merging import MOST_SHAPES, choose, merge
@@ -54,7 +55,7 @@ from .values import (
     unknown,
 )
 
-LONGEST_LAZY = 1_000_000
+LONGEST_LAZY = 200_000
 MOST_LISTED = 4096
 
 
@@ -66,14 +67,19 @@ def form_of(value: Value) -> Form:
     return "vector" if type(value) is Vector else "list" if type(value) is List else "seq"
 
 
+def longest_lazy(context: Context) -> int:
+    return min(LONGEST_LAZY * context.patience, SEQUENCE_LIMIT)
+
+
 def items_of(context: Context, value: Value) -> tuple[Value, ...]:
     """The items of a collection that is not itself staged."""
     if not is_lazy(value):
         return context.run(realize, value)  # type: ignore[no-any-return]
+    limit = longest_lazy(context)
     items: tuple[Value, ...] = context.kept(
-        "items", value, lambda: context.run(lambda: tuple(islice(value, LONGEST_LAZY + 1)))
+        "items", value, lambda: context.run(lambda: tuple(islice(value, limit + 1)))
     )
-    if len(items) > LONGEST_LAZY:
+    if len(items) > limit:
         raise Refusal("this sequence seems to be endless")
     return items
 

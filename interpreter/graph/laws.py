@@ -34,6 +34,7 @@ from .densities import is_discrete, log_density, new_choice, shape_of
 from .matrices import as_array, as_value
 from .merging import EXACT, as_fraction, as_real, by_shape, choose
 from .model import Covariance, Factor, Law, Observation, Quantity
+from .names import name_stores, own_name
 from .nodes import Node, apply, constant, real, select
 from .predicates import equality
 from .primitives import RUNTIME, rule
@@ -193,6 +194,7 @@ def sample(context: Context, site: Site, distribution: Value) -> Value:
 
 def _choice(context: Context, site: Site, law: Law) -> Value:
     choice = new_choice(site, context.path.guard, law, context.plates)
+    choice.name = own_name(site.name)
     context.body.append(choice)
     if isinstance(choice.value, Node):
         return Unknown(choice.value)
@@ -272,6 +274,7 @@ def observe(context: Context, site: Site, distribution: Value, value: Value) -> 
             else Observation(site, guard, *weighed)
         )
 
+    name_stores(own_name(site.name), value)
     stage(context.narrowed(value))
 
 

@@ -11,12 +11,13 @@ import numpy as np
 
 from ...stdlib.values import MISSING, Value, is_lazy, sequence_of
 from ..syntax import tree
-from .columns import LONGEST_LAZY, as_column, flattened, items_of
+from .columns import as_column, flattened, items_of
 from .compute import computer
 from .context import Context, Diverged, Exhausted, Segment
 from .guesses import Guess, first_guess, is_empty_map, revisions
 from .merging import merge
 from .model import Check, Plate, Statement, statements
+from .names import name_of, name_stores
 from .nodes import FALSE, TRUE, Axis, Node, constant, index, select
 from .rewrite import least, substitution
 from .scans import solved
@@ -127,13 +128,13 @@ class LoopStager:
 
     def _cut(self, sources: Sequence[Value]) -> list[Value]:
         """Lazy sources, which may be endless, read only as far as the others go."""
-        context, limit = self.context, LONGEST_LAZY + 1
+        context, limit = self.context, UNBOUNDED
         for each in sources:
             if type(each) is Column:
                 limit = min(limit, each.axis.size)
             elif not isinstance(each, Staged) and not is_lazy(each):
                 limit = min(limit, len(items_of(context, each)))
-        if limit > LONGEST_LAZY:
+        if limit == UNBOUNDED:
             return [*sources]
         return [
             context.kept(("cut", limit), each, partial(context.run, _first_items, each, limit))
@@ -250,6 +251,8 @@ class LoopStager:
     ) -> tuple[Sequence[Value], int] | None:
         context = self.context
         columns, kept = self._columns(sources)
+        for (_, source), items in zip(self.loop.sources, columns, strict=True):
+            name_stores(name_of(source), items)
         length = reduce(least, (each.size for each in columns)) if columns else None
         axis = Axis(passes)
         for _ in range(MOST_TRIALS):
@@ -334,6 +337,9 @@ class LoopStager:
             for each in segments[mark:]
             for node in (each.present, *nodes_of(each.item))
         ]
+        for (local, _), guess in zip(self.loop.state, guesses, strict=True):
+            for store in guess.recurrences():
+                store.name = store.name or name_of(local)
         stores = [store for each in guesses for store in each.recurrences()]
         left, solve = solved(axis, stores, body, escaping)
         context.body[marks[0] :] = [Plate(context.position, axis, body, tuple(left))]

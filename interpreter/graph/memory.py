@@ -18,7 +18,8 @@ from .loops import Needs
 from .merging import choose, merge
 from .model import Check, Choice, Plate, statements
 from .primitives import EMIT, rule
-from .values import Function, OneOf, Refusal
+from .sequences import assoc_in
+from .values import Atom, Function, OneOf, Refusal
 
 LONGEST_INTERLEAVED = 64
 """A loop of more passes has the choices of a `mem` function made before it."""
@@ -101,14 +102,10 @@ def _prepare(context: Context, function: Value, table: MemoTable, keys: tuple[Ve
 @rule("store", namespace=EMIT)
 def _store(context: Context, *path: Value) -> Value:
     *keys, value = path
-
-    def stored(within: Value, keys: list[Value]) -> Value:
-        if not keys:
-            return value
-        inner = stored(context.call(collections.get, (within, keys[0])), keys[1:])
-        return context.call(collections.assoc, (within, keys[0], inner))
-
-    _put(context, STORE, stored(context.memory.find(STORE, None), keys), None)
+    old = context.memory.find(STORE, None)
+    _put(
+        context, STORE, assoc_in(context, old, Vector(tuple(keys)), value) if keys else value, None
+    )
     return value
 
 
@@ -117,6 +114,31 @@ def _retrieve(context: Context, *keys: Value) -> Value:
     value = context.memory.find(STORE, None)
     for key in keys:
         value = context.call(collections.get, (value, key))
+    return value
+
+
+@rule("atom", "volatile!")
+def _atom(context: Context, value: Value, *options: Value) -> Atom:
+    if options:
+        raise Refusal("an atom with options is not staged")
+    atom = Atom()
+    context.memory = context.memory.put(atom.key, value)
+    return atom
+
+
+def _key(place: Value) -> object:
+    if type(place) is not Atom:
+        raise Refusal("it uses a place that outlives the run")
+    return place.key
+
+
+rule("%pending")(lambda context, place: _key(place) and None)
+rule("%read")(lambda context, place: context.memory.find(_key(place)))
+
+
+@rule("%write")
+def _write(context: Context, place: Value, value: Value) -> Value:
+    _put(context, _key(place), value, None)
     return value
 
 

@@ -2,22 +2,50 @@
 
 from __future__ import annotations
 
-from ...stdlib.values import Value, Vector
-from .nodes import Read
+from itertools import islice
+
+from ...stdlib.values import Map, Value, Vector
+from ..syntax import tree
+from .nodes import Read, operands_of
 from .values import Column, OneOf, Unknown
 
-_FEW = 16
+_FEW = 8
+_LIBRARY_NAMES = frozenset({"value", "items", "total", "initial", "xs", "ys", "zs"})
+"""Inlining leaves these among the program's own variables."""
 
 
-def name_stores(name: str, value: Value) -> None:
+def own_name(name: str | None) -> str | None:
+    """A name, unless a macro made it up."""
+    return None if name is None or name.endswith("__auto__") else name
+
+
+def name_of(node: tree.Node) -> str | None:
+    """The name by which the program refers to a value, if it has one."""
+    if isinstance(node, tree.Global):
+        return node.var.name
+    if not isinstance(node, tree.Local):
+        return None
+    if node.name in _LIBRARY_NAMES:
+        return None if node.definition is None else name_of(node.definition)
+    return own_name(node.name)
+
+
+def name_stores(name: str | None, value: Value) -> None:
     """If a variable holds just the entries of an array that has no name yet, it takes this one."""
     kind = type(value)
-    if kind is Unknown or kind is OneOf:
+    if name is None:
+        return
+    if kind is OneOf and len(value.options) == 2 and value.options[0] is None:
+        name_stores(f"{name}?", Unknown(value.place))
+        name_stores(name, value.options[1])
+    elif kind is Unknown or kind is OneOf:
         node = value.node if kind is Unknown else value.place
-        if type(node) is Read and node.store.name is None and "__" not in name and name != "value":
+        node = (*operands_of("int", node), node)[0]
+        if type(node) is Read and node.store.name is None:
             node.store.name = name
     elif kind is Column:
         name_stores(name, value.item)
-    elif kind is Vector and len(value) <= _FEW:
-        for item in value:
-            name_stores(name, item)
+    elif kind is Vector or kind is Map:
+        for item in islice(value if kind is Vector else value.top.values(), _FEW):
+            if type(item) is Unknown:
+                name_stores(name, item)

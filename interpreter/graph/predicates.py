@@ -8,12 +8,13 @@ from itertools import pairwise
 import numpy as np
 
 from ...stdlib.distributions.continuous import Normal
+from ...stdlib.numeric import INF
 from ...stdlib.registry import NAMESPACES
 from ...stdlib.values import Map, Ratio, Sequential, Value, Vector, equal, sequence_of
 from .arithmetic import compare, number_kind
 from .columns import expanded, items_of
 from .context import Context
-from .merging import truth, wholeness
+from .merging import as_real, truth, wholeness
 from .nodes import (
     FALSE,
     TRUE,
@@ -130,6 +131,18 @@ for _name in *_SHALLOW_TESTS, "vector?", "map?", "seq?", "set?", "coll?", "seque
     rule(_name)(partial(_type_test, _name))
 
 
-@rule("unreduced")
+rule("NaN?")(
+    lambda context, x: (
+        NotImplemented if (node := as_real(x)) is None else unknown(~node.equals(node))
+    )
+)
+rule("infinite?")(
+    lambda context, x: (
+        NotImplemented if (node := as_real(x)) is None else unknown(apply("abs", node).equals(INF))
+    )
+)
+
+
+@rule("unreduced", "transient")
 def _unreduced(context: Context, x: Value) -> Value:
     return NotImplemented if type(x) is OneOf else x

@@ -17,6 +17,7 @@ from ...stdlib.values import Keyword, Value, is_lazy, sequence_of
 from .columns import expanded, listed, written_out
 from .context import Context
 from .merging import MOST_SHAPES, choose, same
+from .names import name_stores
 from .rewrite import looked_up
 from .values import Column, OneOf, Refusal, Sieve, Staged, Unknown, column, is_known
 
@@ -40,7 +41,7 @@ _CARRIERS = {
     "|c": "vec seq empty? first second last rest next butlast count peek pop reverse keys vals key "
     "val not-empty empty doall dorun concat interleave merge unreduced reduced? vector? map? seq? "
     "list? set? coll? sequential? associative? counted? nil? some? not keyword? string? symbol? "
-    "%missing? %as-sequence",
+    "%missing? %as-sequence transient fn? number? %natural-order?",
     "ck|_": "nth get",
     "c|k": "nthnext nthrest subvec contains? find select-keys dissoc",
     "c|k_": "assoc",
@@ -140,7 +141,7 @@ def _by_table(
         if not all(is_known(each.options) for each in subjects):
             return None
         place, tables = subjects[0].place, [each.options for each in subjects]
-    elif joint := listed(tuple(subjects)):
+    elif (joint := listed(tuple(subjects))) is not None:
         place, tables = joint.place, [*zip(*joint.options, strict=True)]
     else:
         return None
@@ -164,6 +165,8 @@ def _by_table(
     if failures:
         fine = np.array([at not in failures for at in range(values.axis.size)])
         context.require(looked_up(place, fine), partial(_fail, failures), Unknown(place))
+    if primitive.name == "get" and type(arguments[1]) is Keyword:
+        name_stores(arguments[1].text, values)
     return (values.at(place),)
 
 

@@ -108,14 +108,12 @@ def _is_closed(value: Value, depth: int) -> bool:
 def uses_memory(value: Value) -> bool:
     """Whether a result holds a function that may use the run's memory."""
     bodies: list[Node] = []
-    known: list[Value] = []
+    functions: list[Value] = []
     pending = [value]
     while pending:
         each = pending.pop()
-        if is_known(each):
-            known.append(each)
-        elif type(each) is OneOf:
-            pending.append(each.options)
+        if type(each) is OneOf:
+            pending += each.options
         elif type(each) is Column:
             pending.append(each.item)
         elif type(each) is Sieve:
@@ -123,5 +121,6 @@ def uses_memory(value: Value) -> bool:
         elif taken := parts_of(each):
             pending += taken[0]
             bodies += [each.node] if type(each) is Function else []
-    flat = [part for each in known for part in (each if type(each) is tuple else (each,))]
-    return bool(Escapes().search(bodies=bodies, values=flat) & Effect.MEMORY)
+        elif source_of(each):
+            functions.append(each)
+    return bool(Escapes().search(bodies, functions) & Effect.MEMORY)

@@ -190,7 +190,7 @@ def _alike(options: tuple[Node, ...]) -> bool:
     first = options[0]
     if type(first) is Read:
         return all(type(each) is Read and each.store is first.store for each in options)
-    if type(first) is not Apply or len(options) <= SHORT_SUM:
+    if type(first) is not Apply or first.op == "pick" or len(options) <= SHORT_SUM:
         return False
     kinds = [each.kind for each in first.operands]
     return all([part.kind for part in operands_of(first.op, each)] == kinds for each in options)

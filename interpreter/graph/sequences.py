@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from ...stdlib.core import collections
-from ...stdlib.values import MISSING, Keyword, Map, Seq, Value, Vector, sequence_of
+from ...stdlib.core import associative, collections, control, ordering, sequences
+from ...stdlib.values import MISSING, Keyword, Map, Seq, Sequential, Value, Vector, sequence_of
 from ...stdlib.values.vectors import index_error
 from .arithmetic import number_kind
 from .columns import as_column, expanded, items_of, joined
 from .context import Context
-from .merging import as_fraction, merge
+from .merging import as_fraction, merge, truth
 from .nodes import TRUE, ZERO, Constant, Node, apply, constant
 from .primitives import rule
 from .rewrite import least, not_negative, total
@@ -23,10 +23,12 @@ from .values import (
     Form,
     Made,
     OneOf,
+    Refusal,
     Sieve,
     Staged,
     Unknown,
     column,
+    is_known,
     unknown,
 )
 
@@ -239,7 +241,7 @@ def _extended(items: Column, item: Value, form: Form) -> Column:
     return longer
 
 
-@rule("conj")
+@rule("conj", "conj!")
 def _conj(context: Context, items: Value, *more: Value) -> Value:
     if len(more) != 1:
         for each in more:
@@ -264,7 +266,7 @@ def _cons(context: Context, item: Value, items: Value) -> Value:
     return _extended(items, item, "seq") if type(items) is Column else NotImplemented
 
 
-@rule("assoc")
+@rule("assoc", "assoc!")
 def _assoc(context: Context, items: Value, key: Value, value: Value, *more: Value) -> Value:
     if more:
         first = context.call(collections.assoc, (items, key, value))
@@ -286,13 +288,69 @@ def _concat(context: Context, *collections: Value) -> Value:
     return joined(columns, "seq") if len(columns) == len(collections) <= 8 else NotImplemented
 
 
-@rule("into")
+@rule("%into")
 def _into(context: Context, target: Value, items: Value) -> Value:
     if type(target) is Vector and not len(target) and type(items) in (Column, Sieve):
         return _as("vector", context, items)
+    if type(target) is Vector or (type(target) is Column and target.form == "vector"):
+        both = (
+            _concat(context, target, items)
+            if Column in (type(target), type(items))
+            else NotImplemented
+        )
+        if both is not NotImplemented:
+            return _as("vector", context, both)
     if isinstance(items, Staged):
         return NotImplemented
-    return context.call(collections.conj, (target, *items_of(context, items)))
+    added = items_of(context, items)
+    pairs = all(type(each) is Vector and len(each) == 2 and is_known(each[0]) for each in added)
+    if type(target) is Vector or (isinstance(target, Map) and pairs):
+        return associative.into(target, items)
+    return context.call(collections.conj, (target, *added))
+
+
+@rule("get-in")
+def _get_in(context: Context, value: Value, path: Value, *default: Value) -> Value:
+    if isinstance(path, Staged):
+        return NotImplemented
+    for key in items_of(context, path):
+        value = context.call(collections.get, (value, key, *(MISSING for _ in default)))
+    if not default:
+        return value
+    missing = truth(context.call(control.is_missing, (value,)))
+    return context.fork(missing, lambda: default[0], lambda: value)
+
+
+@rule("assoc-in")
+def assoc_in(context: Context, within: Value, path: Value, value: Value) -> Value:
+    if isinstance(path, Staged):
+        return NotImplemented
+    key, *others = items_of(context, path) or (None,)
+    if others:
+        inner = context.call(collections.get, (within, key))
+        value = assoc_in(context, inner, Vector(tuple(others)), value)
+    return context.call(collections.assoc, (within, key, value))
+
+
+@rule("%concat-all")
+def _concat_all(context: Context, parts: Value) -> Value:
+    return context.call(sequences.concat, context.spread(parts))
+
+
+@rule("flatten")
+def _flatten(context: Context, value: Value) -> Value:
+    def leaves(value: Value) -> tuple[Value, ...]:
+        if type(value) in (OneOf, Sieve):
+            raise Refusal("flatten needs to know the shape of what it is given")
+        if type(value) is Column or isinstance(value, Sequential | np.ndarray):
+            return tuple(leaf for item in context.spread(value) for leaf in leaves(item))
+        return (value,)
+
+    return sequence_of(leaves(value)) if _is_sequence(value) else NotImplemented
+
+
+# A lazy sequence of what is staged is made at once.
+rule("%must-call-eagerly?")(lambda context, thunk: True)
 
 
 @rule("range")
@@ -310,9 +368,11 @@ def _repeat(context: Context, count: Value, item: Value) -> Value:
     return NotImplemented if node is None else column(not_negative(node), lambda _: item)
 
 
-@rule("sort")
-def _sort(context: Context, items: Value) -> Value:
-    """Insertion by min and max."""
+@rule("%sort-by-keys")
+def _sort(context: Context, keys: Value, order: Value, items: Value) -> Value:
+    """Numbers in their own order, by insertion with min and max."""
+    if keys is not items or order is not ordering.compare:
+        return NotImplemented
     plain = expanded(context, items) if type(items) is Column else items
     numbers = () if isinstance(plain, Staged) else items_of(context, plain)
     kinds = set(map(number_kind, numbers))

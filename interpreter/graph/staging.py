@@ -27,7 +27,7 @@ from .matrices import as_array
 from .memory import call_memoised
 from .merging import as_real, truth
 from .model import Check, Factor, Graph, statements
-from .names import name_stores
+from .names import name_of, name_stores
 from .nodes import Constant
 from .primitives import call_primitive
 from .purity import Purity, uses_memory
@@ -130,7 +130,7 @@ class Stager(Context):
                     value = self.evaluate(step, environment)
                     if local is not None:
                         environment[local] = value
-                        name_stores(local.name, value)
+                        name_stores(name_of(local), value)
                 node = node.body
                 continue
             elif type(node) is tree.If:

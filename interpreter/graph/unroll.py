@@ -28,7 +28,7 @@ def unroll(graph: Graph, limit: int = LARGEST) -> Graph:
     for each, plates in statements(graph.body):
         size += prod(plate.axis.size for plate in plates)
         if size > limit:
-            position = plates[0].position if plates else getattr(each, "site", each).position
+            position = each.position if isinstance(each, Plate | Check) else each.site.position
             raise Unsupported(f"{graph.name} has over {limit:,} steps when written out", position)
     unroller = _Unroller()
     unroller.block(graph.body, {})

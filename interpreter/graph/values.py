@@ -123,6 +123,13 @@ class Filling(Staged):
     start: Filling | None = None
 
 
+class Atom(Staged):
+    """An atom made in the run. Its value is in the memory, under `key`."""
+
+    def __init__(self) -> None:
+        self.key = object()
+
+
 def column(size: int | Node, item: Callable[[Node], Value], form: Form = "seq") -> Column:
     """The column that a function of the place gives. It has room for at least one item."""
     length = constant(size) if isinstance(size, int) else size
@@ -227,7 +234,7 @@ def mapped(value: Value, rewrite: Rewrite) -> Value:
         return unknown(
             rewrite(value.node), value.whole if value.whole is FALSE else rewrite(value.whole)
         )
-    if is_known(value):
+    if is_known(value) or kind is Atom:
         return value
     if kind is Quotient:
         return quotient(rewrite(value.numerator), rewrite(value.denominator))

@@ -83,7 +83,11 @@ class Staged:
             except LambethError as error:
                 with pytest.raises(LambethError) as theirs:
                     self.trace(ours.made)
-                assert without_digits(error) == without_digits(theirs.value)
+                assert without_digits(error) == without_digits(theirs.value), (
+                    error,
+                    theirs.value.position,
+                    theirs.value,
+                )
                 errors.append(error)
                 continue
             theirs = self.trace(ours.made)

@@ -1,6 +1,5 @@
 """Loops over data are plates, however they are written, and mean what they do on traces."""
 
-
 from pathlib import Path
 
 import numpy as np

@@ -1,0 +1,43 @@
+"""show a query's graphical model"""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from ...stdlib.data.files import atomic_write
+from ..terminal import Terminal
+from .options import Usage, start
+from .program import add_program, load_model
+
+PICTURES = (".png", ".svg", ".pdf")
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_program(parser)
+    add = parser.add_argument
+    add("-f", "--format", choices=("text", "dot"), default="text", help="dot is for Graphviz")
+    add("--plot", type=Path, metavar="FILE", help="save a picture, as .png, .svg or .pdf")
+
+
+def execute(options: Namespace, terminal: Terminal) -> None:
+    from ...interpreter.graph import stage
+    from ...interpreter.graph.diagram import Diagram
+
+    if options.plot and options.plot.suffix.lower() not in PICTURES:
+        raise Usage(f"a picture's file name must end in {', '.join(PICTURES)}")
+    evaluator = start(options)
+    # What the program prints must not land in the model's text.
+    with evaluator.active(), redirect_stdout(sys.stderr):
+        model = load_model(evaluator, options)
+        diagram = Diagram(stage(model.query, model.argument, model.memory, patient=True))
+    terminal.write(diagram.dot() if options.format == "dot" else diagram.text())
+    if options.plot:
+        from ...interpreter.graph.picture import draw
+        from ...stdlib.plots.figures import encode_figure
+
+        contents = encode_figure(draw(diagram), options.plot.suffix.lower()[1:])
+        with atomic_write(options.plot, binary=True) as file:
+            file.write(contents)

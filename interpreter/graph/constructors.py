@@ -26,7 +26,7 @@ from .densities import support
 from .matrices import as_array, as_value, factorised
 from .merging import MOST_SHAPES, as_real
 from .model import Family
-from .nodes import Constant, Node, apply, constant, real, select
+from .nodes import TRUE, Constant, Node, apply, constant, real, select
 from .primitives import RUNTIME, rule
 from .rewrite import Array
 from .translate import Untranslatable, translate
@@ -59,6 +59,8 @@ for _family in Scalar.__subclasses__():
 
 def _checked(context: Context, holds: Node, made: Made, *arrays: Array) -> Made:
     """The error quotes the parameters, unless they are too many to keep for that."""
+    if holds is TRUE:
+        return made
     if sum(prod(each.shape) for each in arrays) <= MOST_SHAPES / 2:
         context.require(holds, made.constructor, *written_out(context, made.arguments))
     else:
@@ -125,8 +127,8 @@ def _mixture(context: Context, weights: Value, parts: Value) -> Value:
     items = context.spread(parts)
     if len(items) != array.shape[0] or not all(map(_is_distribution, items)):
         return NotImplemented
-    context.require(_are_weights(array), partial(_refuse, mixture.Mixture))
-    return Made(mixture.Mixture, (weights, Vector(items)))
+    made = Made(mixture.Mixture, (weights, Vector(items)))
+    return _checked(context, _are_weights(array), made, array)
 
 
 def ends_of(low: Value, high: Value) -> tuple[Node, ...] | None:

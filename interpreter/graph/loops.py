@@ -18,9 +18,10 @@ from .guesses import Guess, first_guess, is_empty_map, revisions
 from .merging import merge
 from .model import Check, Plate, Statement, statements
 from .names import name_of, name_stores
-from .nodes import FALSE, TRUE, Axis, Node, constant, index, select
+from .nodes import FALSE, ONE, TRUE, Axis, Node, constant, index, select
 from .rewrite import least, substitution
 from .scans import solved
+from .sequences import dropped
 from .values import Column, OneOf, Refusal, Sieve, Staged, mapped, nodes_of
 
 SHORTEST_PLATE = 3
@@ -105,26 +106,40 @@ class LoopStager:
         context = self.context
         for at, source in enumerate(sources):
             if type(source) is OneOf and as_column(context, source) is None:
-                return context.cases(
-                    source,
-                    lambda each, at=at: self.stage(
-                        state, [*sources[:at], each, *sources[at + 1 :]]
-                    ),  # type: ignore[misc]
-                )
+                return context.cases(source, partial(self._with_source, state, sources, at))
         sources = self._cut(sources)
-        if all(not isinstance(each, Staged) for each in sources) and sources:
+        kept = None
+        if sources and not any(isinstance(each, Staged) for each in sources):
             rows = [items_of(context, each) for each in sources]
-            size = min(map(len, rows))
-            if size >= SHORTEST_PLATE and (done := self._as_plate(state, sources, size)):
-                return self._finish(*done, lambda at: [each[at] for each in rows], constant(size))
-            return self._finish(state, 0, lambda at: [each[at] for each in rows], constant(size))
-        columns, kept = self._columns(sources)
-        length = reduce(least, (each.size for each in columns)) if columns else None
+            length: Node | None = constant(min(map(len, rows)))
+            lookups: list[Callable[[int], Value]] = [each.__getitem__ for each in rows]
+        else:
+            columns, kept = self._columns(sources)
+            length, lookups = _shortest(columns), [each.at for each in columns]
         most = UNBOUNDED if length is None else int(length.high)
+        first_try = self.why is None
         done = self._as_plate(state, sources, most) if most >= SHORTEST_PLATE else None
-        return self._finish(
-            *(done or (state, 0)), lambda at: [each.at(at) for each in columns], length, kept
-        )
+        if (
+            self.why
+            and first_try
+            and not done
+            and not kept
+            and (length is None or length.low > SHORT)
+        ):
+            # The first pass may be the odd one: it fills a mem table, say, or starts from nil.
+            undo = context.checkpoint()
+            outcome = self._pass(state, [each(0) for each in lookups])
+            if type(outcome) is Recurring and outcome.again is TRUE:
+                return self.stage(
+                    outcome.state, [dropped(each, ONE) for each in self._columns(sources)[0]]
+                )
+            undo()
+        return self._finish(*(done or (state, 0)), lookups, length, kept)
+
+    def _with_source(
+        self, state: Sequence[Value], sources: Sequence[Value], at: int, source: Value
+    ) -> Value:
+        return self.stage(state, [*sources[:at], source, *sources[at + 1 :]])
 
     def _cut(self, sources: Sequence[Value]) -> list[Value]:
         """Lazy sources, which may be endless, read only as far as the others go."""
@@ -171,7 +186,7 @@ class LoopStager:
         self,
         state: Sequence[Value],
         start: int,
-        items: Callable[[int], Sequence[Value]],
+        lookups: Sequence[Callable[[int], Value]],
         length: Node | None,
         kept: Callable[[Node], Node] | None = None,
     ) -> Value:
@@ -186,7 +201,7 @@ class LoopStager:
                     self._afford((steps - context.steps) / SHORT * (length.high - at))
                 outcome = context.fork(
                     TRUE if length is None else length > at,
-                    lambda: self._pass(state, items(at), kept(constant(at)) if kept else TRUE),  # noqa: B023
+                    partial(self._known_pass, state, lookups, kept, at),
                     partial(self._done, state),
                     join,
                 )
@@ -206,6 +221,17 @@ class LoopStager:
             outcome = merge(again, outcome, value)
         return outcome
 
+    def _known_pass(
+        self,
+        state: Sequence[Value],
+        lookups: Sequence[Callable[[int], Value]],
+        kept: Callable[[Node], Node] | None,
+        at: int,
+    ) -> Value:
+        return self._pass(
+            state, [each(at) for each in lookups], kept(constant(at)) if kept else TRUE
+        )
+
     def _afford(self, steps: float) -> None:
         if steps > self.context.steps:
             refusal = Exhausted(
@@ -222,29 +248,35 @@ class LoopStager:
         if context.drawing:
             return None
         fillings = [True, False] if any(map(is_empty_map, state)) else [False]
-        while fillings:
+        for filling in fillings:
             undo = context.checkpoint()
             try:
-                guesses = [first_guess(context, each, filling=fillings[0]) for each in state]
-                if done := self._search(guesses, sources, passes):
+                if done := self._prepared(state, sources, passes, filling):
                     return done
-                fillings.clear()
-            except Exhausted:
-                raise
+            except Refusal as refusal:
+                if isinstance(refusal, Exhausted | Needs):
+                    raise
+                refusal.position = refusal.position or context.position
+                self.why = refusal
+            except Diverged:
+                pass
+            undo()
+        return None
+
+    def _prepared(
+        self, state: Sequence[Value], sources: Sequence[Value], passes: int, filling: bool
+    ) -> tuple[Sequence[Value], int] | None:
+        context = self.context
+        while True:
+            undo = context.checkpoint()
+            try:
+                guesses = [first_guess(context, each, filling=filling) for each in state]
+                return self._search(guesses, sources, passes)
             except Needs as needs:
                 if context.plates:
                     raise
                 undo()
                 needs.prepare()
-                continue
-            except Refusal as refusal:
-                refusal.position = refusal.position or context.position
-                self.why = refusal
-                del fillings[0]
-            except Diverged:
-                fillings.clear()
-            undo()
-        return None
 
     def _search(
         self, guesses: list[Guess], sources: Sequence[Value], passes: int
@@ -253,7 +285,7 @@ class LoopStager:
         columns, kept = self._columns(sources)
         for (_, source), items in zip(self.loop.sources, columns, strict=True):
             name_stores(name_of(source), items)
-        length = reduce(least, (each.size for each in columns)) if columns else None
+        length = _shortest(columns)
         axis = Axis(passes)
         for _ in range(MOST_TRIALS):
             passes = int(min([passes, *(each.limit for each in guesses)]))
@@ -348,6 +380,10 @@ class LoopStager:
                 item, present, axes = inside[0] if len(inside) == 1 else flattened(inside)
                 segments[mark:] = [Segment(mapped(item, solve), solve(present), (axis, *axes))]
         return [each.final(made, (*context.plates, axis), solve) for each in guesses]
+
+
+def _shortest(columns: Sequence[Column]) -> Node | None:
+    return reduce(least, (each.size for each in columns)) if columns else None
 
 
 def _first_items(sequence: Value, count: int) -> Value:

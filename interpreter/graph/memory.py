@@ -6,20 +6,22 @@ and the old.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from ...stdlib.core import collections
 from ...stdlib.memory import STORE, MemoTable, memo_key
 from ...stdlib.values import MISSING, Value, Vector
 from .columns import listed
-from .context import Context, Exhausted, Segment
+from .context import Context, Diverged, Segment
 from .loops import Needs
-from .merging import choose, merge
+from .merging import choose, merge, truth
 from .model import Check, Choice, Plate, statements
 from .primitives import EMIT, rule
+from .rewrite import pick
 from .sequences import assoc_in
-from .values import Atom, Function, OneOf, Refusal
+from .values import Atom, OneOf, Refusal, Staged, is_known, unknown
 
 LONGEST_INTERLEAVED = 64
 """A loop of more passes has the choices of a `mem` function made before it."""
@@ -37,63 +39,100 @@ def _memo_table(context: Context) -> MemoTable:
     return table
 
 
-rule("%recall", namespace=EMIT)(lambda context, key: context.memory.find(key))
+@dataclass(eq=False, repr=False)
+class Lookup(Staged):
+    """A call of a `mem` function on arguments that are random, or come from a row of data.
+
+    It stands for the key, for what is recalled, and for the test of whether that is missing.
+    """
+
+    table: MemoTable
+    arguments: tuple[Value, ...]
+
+
+@rule("%memo-key", namespace=EMIT, always=True)
+def _memo_key(context: Context, table: MemoTable, *arguments: Value) -> Value:
+    return memo_key(table, *arguments) if is_known(arguments) else Lookup(table, arguments)
+
+
+@rule("%recall", namespace=EMIT)
+def _recall(context: Context, key: Value) -> Value:
+    return key if type(key) is Lookup else context.memory.find(key)
+
+
+@rule("%missing?", always=True)
+def _is_missing(context: Context, value: Value) -> Value:
+    if type(value) is OneOf:
+        return unknown(
+            pick(value.place, [truth(_is_missing(context, each)) for each in value.options])
+        )
+    return value if type(value) is Lookup else value is MISSING
+
+
 rule("%enter-memo", namespace=EMIT)(lambda context, key: None)
 
 
 @rule("%remember", namespace=EMIT)
-def _remember(context: Context, key: Hashable, outer: Value, value: Value) -> Value:
-    _put(context, key, value, MISSING)
+def _remember(context: Context, key: Value, outer: Value, value: Value) -> Value:
+    if type(key) is not Lookup:
+        _put(context, key, value, MISSING)
     return value
 
 
-def call_memoised(context: Context, function: Function, keys: Sequence[Value]) -> Value:
-    """Call a `mem` function on arguments that are random, or that come from a row of data."""
-    (table,) = (each for each in function.captured if type(each) is MemoTable)
-    (inner,) = (each for each in function.captured if each is not table)
-    options = listed(tuple(keys))
-    if options is None:
+Work = Callable[[Sequence[Value]], Value]
+"""Stages the function under a `mem` on some arguments."""
+
+
+def recalled(context: Context, lookup: Lookup, work: Work) -> Value:
+    """A lookup's value. Each key that it may have gets its own choices."""
+    keys = listed(lookup.arguments)
+    if keys is None:
         raise Refusal("a mem function's arguments are random")
-    reached = context.reached(options)
-    found = {at: context.memory.find(memo_key(table, *options.options[at])) for at in reached}
-    missing = [at for at, value in found.items() if _may_be_missing(value)]
+    table, memory = lookup.table, context.memory
+    found = {
+        at: context.narrowed(memory.find(memo_key(table, *keys.options[at])))
+        for at in context.reached(keys)
+    }
+    missing = [at for at, value in found.items() if _is_missing(context, value) is not False]
     if found and not missing:
         first = next(iter(found.values()))
-        return choose(
-            options.place, tuple(found.get(at, first) for at in range(len(options.options)))
-        )
-    if context.plates and context.plates[0].size > LONGEST_INTERLEAVED and not context.preparing:
-        needed = tuple(Vector(options.options[at]) for at in missing)
-        prepare = partial(_prepare, context, inner, table, needed)
-        raise Needs("its passes fill a mem table", prepare)
-    if context.plates:
+        return choose(keys.place, tuple(found.get(at, first) for at in range(len(keys.options))))
+    if not context.plates:
+        return context.cases(keys, partial(_for_key, context, table, work))
+    if context.plates[0].size <= LONGEST_INTERLEAVED or context.preparing:
         raise Refusal("its passes fill a mem table")
-    return context.cases(options, partial(context.call, function))
+    needed = tuple(Vector(keys.options[at]) for at in missing)
+    raise Needs("its passes fill a mem table", partial(_prepare, context, table, work, needed))
 
 
-def _may_be_missing(value: Value) -> bool:
-    return value is MISSING or (
-        type(value) is OneOf and any(each is MISSING for each in value.options)
+def _for_key(context: Context, table: MemoTable, work: Work, arguments: tuple[Value, ...]) -> Value:
+    key = memo_key(table, *arguments)
+    known = context.memory.find(key)
+    missing = truth(_is_missing(context, known))
+    return context.fork(
+        missing, lambda: _remember(context, key, None, work(arguments)), lambda: known
     )
 
 
-def _prepare(context: Context, function: Value, table: MemoTable, keys: tuple[Vector, ...]) -> None:
-    """Call the function under a `mem` on all the keys that a long loop may give it.
+def _prepare(context: Context, table: MemoTable, work: Work, keys: tuple[Vector, ...]) -> None:
+    """Fill a table with all the keys that a long loop may look up.
 
     A key that no pass uses then has choices that nothing reads, which changes no answer.
     """
     start, predicts, memory = len(context.body), len(context.predicts), context.memory
     if any(memory.find(memo_key(table, *key)) is not MISSING for key in keys):
-        raise Exhausted("which keys a mem table has before this loop is random")
+        raise Refusal("which keys a mem table has before it is random")
     context.preparing = True
     try:
-        made = context.each(lambda key: context.call(function, context.spread(key)), Vector(keys))
+        made = context.each(lambda key: work(context.spread(key)), Vector(keys))
+    except Diverged:
+        raise Refusal("a mem function fails on a key that it may be given") from None
     finally:
         context.preparing = False
     others = (each for each, _ in statements(context.body[start:]))
     innocent = all(isinstance(each, Choice | Check | Plate) for each in others)
     if not innocent or len(context.predicts) > predicts or context.memory is not memory:
-        raise Exhausted("a mem function in a long loop does more than sample")
+        raise Refusal("a mem function in it does more than sample")
     context.steps += len(keys) / 2
     for key, value in zip(keys, context.spread(made), strict=True):
         _put(context, memo_key(table, *key), value, MISSING)

@@ -125,7 +125,7 @@ def _type_test(name: str, context: Context, x: Value) -> Value:
 
 _SHALLOW_TESTS = [
     "nil?", "some?", "number?", "integer?", "int?", "float?", "double?", "ratio?", "rational?",
-    "boolean?", "keyword?", "string?", "symbol?", "fn?", "reduced?", "%missing?",
+    "boolean?", "keyword?", "string?", "symbol?", "fn?", "reduced?",
 ]  # fmt: skip
 for _name in *_SHALLOW_TESTS, "vector?", "map?", "seq?", "set?", "coll?", "sequential?":
     rule(_name)(partial(_type_test, _name))

@@ -27,9 +27,16 @@ RULES: dict[tuple[str, str], Rule] = {}
 CORE, RUNTIME, EMIT = "clojure.core", "anglican.runtime", "anglican.emit"
 
 
-def rule(*names: str, namespace: str = CORE) -> Callable[[Rule], Rule]:
+_ALWAYS: set[Rule] = set()
+
+
+def rule(*names: str, namespace: str = CORE, always: bool = False) -> Callable[[Rule], Rule]:
+    """The rule of a pure primitive is used only when it cannot just run, unless `always`."""
+
     def register(function: Rule) -> Rule:
         RULES.update({(namespace, name): function for name in names})
+        if always:
+            _ALWAYS.add(function)
         return function
 
     return register
@@ -41,7 +48,7 @@ _CARRIERS = {
     "|c": "vec seq empty? first second last rest next butlast count peek pop reverse keys vals key "
     "val not-empty empty doall dorun concat interleave merge unreduced reduced? vector? map? seq? "
     "list? set? coll? sequential? associative? counted? nil? some? not keyword? string? symbol? "
-    "%missing? %as-sequence transient fn? number? %natural-order?",
+    "%as-sequence transient fn? number? %natural-order?",
     "ck|_": "nth get",
     "c|k": "nthnext nthrest subvec contains? find select-keys dissoc",
     "c|k_": "assoc",
@@ -74,7 +81,7 @@ def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[V
     special = RULES.get((primitive.namespace, primitive.name))
     if primitive.name in ("%throw-to", "%wrong-arity"):
         context.fault(primitive.value, *written_out(context, tuple(arguments)))
-    if primitive.effect:
+    if primitive.effect or special in _ALWAYS:
         if special is None:
             raise Refusal(f"{primitive.name} is not pure")
         return special(context, *arguments)

@@ -12,7 +12,7 @@ from ...stdlib.errors import Position, Unsupported
 from ...stdlib.memory import predicts_of
 from ...stdlib.random import Source
 from ...stdlib.registry import primitive_of
-from ...stdlib.values import Keyword, Map, Set, Table, Value, Vector, sequence_of
+from ...stdlib.values import Keyword, List, Map, Set, Slice, Table, Value, Vector, sequence_of
 from ..compiler.resumable import as_log_weight
 from ..runtime.functions import Query, accepted_counts, arity_error, source_of
 from ..syntax import tree
@@ -24,7 +24,7 @@ from .columns import as_column, expanded, items_of, sequence_from
 from .context import Context, Diverged, Segment, raising
 from .loops import Environment, LoopStager, Recurring
 from .matrices import as_array
-from .memory import call_memoised
+from .memory import Lookup, recalled
 from .merging import as_real, truth
 from .model import Check, Factor, Graph, statements
 from .names import name_of, name_stores
@@ -134,7 +134,13 @@ class Stager(Context):
                 node = node.body
                 continue
             elif type(node) is tree.If:
-                test = truth(self.evaluate(node.test, environment))
+                value = self.evaluate(node.test, environment)
+                if type(value) is Lookup:
+                    work = partial(self.first_call, node.then, dict(environment), value)
+                    value = recalled(self, value, work)
+                    self.position = position
+                    return value
+                test = truth(value)
                 test = environment[node](test) if node in environment else test
                 if type(test) is Constant:
                     node = node.then if test.value else node.otherwise
@@ -183,6 +189,23 @@ class Stager(Context):
         if isinstance(node, tree.Observe):
             return laws.observe(self, node.site, *parts[1:])
         return self.factor(node.site, parts[0])
+
+    def first_call(
+        self, call: tree.Node, environment: Environment, lookup: Lookup, arguments: Sequence[Value]
+    ) -> Value:
+        """The call inside a `mem` function, which may have been inlined, on other arguments."""
+        others = {
+            id(old): new
+            for old, new in zip(lookup.arguments, arguments, strict=True)
+            if not is_known(old)
+        }
+
+        def changed(value: Value) -> Value:
+            if type(value) in (Slice, List) and id(value) not in others and not is_known(value):
+                return sequence_of(tuple(map(changed, value)))
+            return others.get(id(value), value)
+
+        return self.evaluate(call, {each: changed(environment[each]) for each in call.free})
 
     def value_of(self, var: Var) -> Value:
         return self.run(getattr, var, "value")
@@ -234,8 +257,6 @@ class Stager(Context):
         else:
             return None
         node, count = function.node, len(arguments)
-        if _is_memoised(function) and not all(map(is_known, arguments)):
-            return Const(call_memoised(self, function, arguments)), {}
         clause = node.clause_for(count)
         if clause is None:
             self.fault(partial(raising, arity_error(node.name, count, accepted_counts(node))))
@@ -309,10 +330,3 @@ def _is_vector(value: Value) -> bool:
     if type(value) is OneOf:
         return all(type(each) is Vector for each in value.options)
     return type(value) is Vector or (type(value) is Column and value.form == "vector")
-
-
-def _is_memoised(function: Function) -> bool:
-    node = function.node
-    return (
-        node.name == "memoised" and node.position.document.library and len(function.captured) == 2
-    )

@@ -245,10 +245,10 @@ def nth(collection: Value, index: Value, default: Value = MISSING) -> Value:
         return None if default is MISSING else default
     size = None
     if type(collection) is Slice:
-        if 0 <= index < (size := len(collection)):
+        if (size := len(collection)) > index >= 0:
             return collection.items[collection.index + index]
     elif isinstance(collection, Vector | np.ndarray | str):
-        if 0 <= index < (size := len(collection)):
+        if (size := len(collection)) > index >= 0:
             return _item(collection, index)
     elif not isinstance(collection, Sequential):
         raise LambethError(f"{brief(collection)} has no items by position")

@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(options: Namespace, terminal: Terminal) -> None:
     from ...interpreter.graph import stage
-    from ...interpreter.graph.diagram import Diagram
+    from ...interpreter.graph.display.diagram import Diagram
 
     if options.plot and options.plot.suffix.lower() not in PICTURES:
         raise Usage(f"a picture's file name must end in {', '.join(PICTURES)}")
@@ -35,7 +35,7 @@ def execute(options: Namespace, terminal: Terminal) -> None:
         diagram = Diagram(stage(model.query, model.argument, model.memory, patient=True))
     terminal.write(diagram.dot() if options.format == "dot" else diagram.text())
     if options.plot:
-        from ...interpreter.graph.picture import draw
+        from ...interpreter.graph.display.picture import draw
         from ...stdlib.plots.figures import encode_figure
 
         contents = encode_figure(draw(diagram), options.plot.suffix.lower()[1:])

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
-from ...stdlib.registry import Effect
-from ...stdlib.values import Value, Vector
-from ..compiler.effects import NOTHING, Effects
-from ..compiler.escapes import Escapes
-from ..compiler.programs import factory_of
-from ..runtime.functions import source_of
-from ..syntax import tree
-from ..syntax.tree import Clause, Const, Fn, Node
+from ....stdlib.registry import Effect
+from ....stdlib.values import Value, Vector
+from ...compiler.effects import NOTHING, Effects
+from ...compiler.escapes import Escapes
+from ...compiler.programs import factory_of
+from ...runtime.functions import source_of
+from ...syntax import tree
+from ...syntax.tree import Clause, Const, Fn, Node
+from ..values import Column, Function, OneOf, Refusal, Sieve, is_known, parts_of
 from .loops import SHORT
-from .values import Column, Function, OneOf, Refusal, Sieve, is_known, parts_of
 
 _DEEPEST = 8
 

@@ -7,10 +7,20 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
-from .model import Check, Choice, Factor, Graph, Observation, Plate, Statement, nodes_in, statements
-from .nodes import Node, Read, Store, index
+from ..model import (
+    Check,
+    Choice,
+    Factor,
+    Graph,
+    Observation,
+    Plate,
+    Statement,
+    nodes_in,
+    statements,
+)
+from ..nodes import Node, Read, Store, index
+from ..rewrite import stores_read, walk
 from .notation import Notation
-from .rewrite import stores_read, walk
 
 LONGEST_RUN = 3
 """Of statements in a row that differ only in their numbers, the text shows so many."""

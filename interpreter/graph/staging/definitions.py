@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from ...stdlib.values import Value
-from ..syntax.tree import Site
+from ....stdlib.values import Value
+from ...syntax.tree import Site
+from ..model import Check, Choice, Custom, Definition, Recipe, nodes_in, rewrite_in_place
+from ..nodes import Constant, Node, Recurrence, Sum, read
+from ..rewrite import replacement, walk
+from ..values import Made, Unknown
 from .arithmetic import number_kind
 from .context import Context, Path
 from .merging import as_real
-from .model import Check, Choice, Custom, Definition, Recipe, nodes_in, rewrite_in_place
-from .nodes import Constant, Node, Recurrence, Sum, read
-from .rewrite import replacement, walk
-from .values import Made, Unknown
 
 
 def custom_law(context: Context, site: Site, made: Made) -> Custom | None:

@@ -7,14 +7,12 @@ from collections.abc import Callable
 from functools import partial, reduce
 from itertools import pairwise
 
-from ...stdlib import maths
-from ...stdlib.errors import Unsupported
-from ...stdlib.numeric import INF, PI
-from ...stdlib.registry import NAMESPACES
-from ...stdlib.values import Ratio, Value
-from .context import Context
-from .merging import EXACT, as_fraction, as_real, merge, wholeness
-from .nodes import (
+from ....stdlib import maths
+from ....stdlib.errors import Unsupported
+from ....stdlib.numeric import INF, PI
+from ....stdlib.registry import NAMESPACES
+from ....stdlib.values import Ratio, Value
+from ..nodes import (
     FALSE,
     TRUE,
     Constant,
@@ -26,10 +24,9 @@ from .nodes import (
     real,
     select,
 )
-from .primitives import CORE, RUNTIME, rule
-from .rewrite import stores_read
-from .translate import translate
-from .values import (
+from ..rewrite import stores_read
+from ..translate import translate
+from ..values import (
     OneOf,
     Quotient,
     Refusal,
@@ -37,6 +34,9 @@ from .values import (
     quotient,
     unknown,
 )
+from .context import Context
+from .merging import EXACT, as_fraction, as_real, merge, wholeness
+from .primitives import CORE, RUNTIME, rule
 
 MACHINE = 2**62
 Binary = Callable[[Context, Value, Value], Value]

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
-from ...stdlib.errors import LambethError, Position
-from ...stdlib.values import MISSING, Table, Value
-from ..runtime.faults import locate
-from ..syntax.tree import Site
-from .compute import computer, grid
+from ....stdlib.errors import LambethError, Position
+from ....stdlib.values import MISSING, Table, Value
+from ...runtime.faults import locate
+from ...syntax.tree import Site
+from ..compute import computer, grid
+from ..model import Check, Statement
+from ..nodes import FALSE, TRUE, Apply, Axis, Constant, Node, all_of, constant, operands_of
+from ..results import Layout
+from ..rewrite import replacement
+from ..values import OneOf, Refusal, mapped, nodes_of
 from .merging import choose, merge
-from .model import Check, Statement
-from .nodes import FALSE, TRUE, Apply, Axis, Constant, Node, all_of, constant, operands_of
-from .results import Layout
-from .rewrite import replacement
-from .values import OneOf, Refusal, mapped, nodes_of
 
 DEEPEST_PATH = 100
 """So many random branches, one inside another, are taken for a recursion without a bound."""

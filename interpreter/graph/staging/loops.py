@@ -9,20 +9,20 @@ from itertools import islice
 
 import numpy as np
 
-from ...stdlib.values import MISSING, Value, is_lazy, sequence_of
-from ..syntax import tree
+from ....stdlib.values import MISSING, Value, is_lazy, sequence_of
+from ...syntax import tree
+from ..compute import computer
+from ..model import Check, Plate, Statement, statements
+from ..nodes import FALSE, ONE, TRUE, Axis, Node, constant, index, select
+from ..rewrite import least, substitution
+from ..values import Column, OneOf, Refusal, Sieve, Staged, mapped, nodes_of
 from .columns import as_column, flattened, items_of
-from .compute import computer
 from .context import Context, Diverged, Exhausted, Segment
 from .guesses import Guess, first_guess, is_empty_map, revisions
 from .merging import merge
-from .model import Check, Plate, Statement, statements
 from .names import name_of, name_stores
-from .nodes import FALSE, ONE, TRUE, Axis, Node, constant, index, select
-from .rewrite import least, substitution
 from .scans import solved
 from .sequences import dropped
-from .values import Column, OneOf, Refusal, Sieve, Staged, mapped, nodes_of
 
 SHORTEST_PLATE = 3
 SHORT = 16

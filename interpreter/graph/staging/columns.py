@@ -8,7 +8,7 @@ from math import prod
 
 import numpy as np
 
-from ...stdlib.values import (
+from ....stdlib.values import (
     List,
     Sequential,
     Slice,
@@ -17,11 +17,9 @@ from ...stdlib.values import (
     is_lazy,
     realize,
 )
-from ...stdlib.values.sequences import SEQUENCE_LIMIT
-from .compute import computer, grid, in_order, values_of
-from .context import LARGEST_SEARCH, Context, Segment
-from .merging import MOST_SHAPES, choose, merge
-from .nodes import (
+from ....stdlib.values.sequences import SEQUENCE_LIMIT
+from ..compute import computer, grid, in_order, values_of
+from ..nodes import (
     TRUE,
     ZERO,
     Axis,
@@ -36,9 +34,9 @@ from .nodes import (
     read,
     select,
 )
-from .results import Layout, collection
-from .rewrite import least, looked_up, not_negative, pick, replacement, substitution, walk
-from .values import (
+from ..results import Layout, collection
+from ..rewrite import least, looked_up, not_negative, pick, replacement, substitution, walk
+from ..values import (
     Column,
     Form,
     OneOf,
@@ -54,6 +52,8 @@ from .values import (
     parts_of,
     unknown,
 )
+from .context import LARGEST_SEARCH, Context, Segment
+from .merging import MOST_SHAPES, choose, merge
 
 LONGEST_LAZY = 200_000
 MOST_LISTED = 4096

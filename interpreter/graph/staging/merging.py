@@ -7,10 +7,10 @@ from itertools import starmap
 
 import numpy as np
 
-from ...stdlib.values import Char, Cons, Keyword, Map, Ratio, Symbol, Value
-from .nodes import FALSE, TRUE, ZERO, Constant, Node, apply, constant, real
-from .rewrite import looked_up, pick
-from .values import (
+from ....stdlib.values import Char, Cons, Keyword, Map, Ratio, Symbol, Value
+from ..nodes import FALSE, TRUE, ZERO, Constant, Node, apply, constant, real
+from ..rewrite import looked_up, pick
+from ..values import (
     Column,
     Function,
     Made,

@@ -7,15 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...stdlib.distributions.continuous import Normal
-from ...stdlib.numeric import INF
-from ...stdlib.registry import NAMESPACES
-from ...stdlib.values import Map, Ratio, Sequential, Value, Vector, equal, sequence_of
-from .arithmetic import compare, number_kind
-from .columns import expanded, items_of
-from .context import Context
-from .merging import as_real, truth, wholeness
-from .nodes import (
+from ....stdlib.distributions.continuous import Normal
+from ....stdlib.numeric import INF
+from ....stdlib.registry import NAMESPACES
+from ....stdlib.values import Map, Ratio, Sequential, Value, Vector, equal, sequence_of
+from ..nodes import (
     FALSE,
     TRUE,
     Node,
@@ -25,9 +21,8 @@ from .nodes import (
     constant,
     select,
 )
-from .primitives import CORE, rule
-from .rewrite import pick
-from .values import (
+from ..rewrite import pick
+from ..values import (
     Column,
     Function,
     Made,
@@ -40,6 +35,11 @@ from .values import (
     is_known,
     unknown,
 )
+from .arithmetic import compare, number_kind
+from .columns import expanded, items_of
+from .context import Context
+from .merging import as_real, truth, wholeness
+from .primitives import CORE, rule
 
 
 def equality(context: Context, left: Value, right: Value) -> Node:

@@ -10,18 +10,18 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from ...stdlib.core import collections
-from ...stdlib.memory import STORE, MemoTable, memo_key
-from ...stdlib.values import MISSING, Value, Vector
+from ....stdlib.core import collections
+from ....stdlib.memory import STORE, MemoTable, memo_key
+from ....stdlib.values import MISSING, Value, Vector
+from ..model import Check, Choice, Plate, statements
+from ..rewrite import pick
+from ..values import Atom, OneOf, Refusal, Staged, is_known, unknown
 from .columns import listed
 from .context import Context, Diverged, Segment
 from .loops import Needs
 from .merging import choose, merge, truth
-from .model import Check, Choice, Plate, statements
 from .primitives import EMIT, rule
-from .rewrite import pick
 from .sequences import assoc_in
-from .values import Atom, OneOf, Refusal, Staged, is_known, unknown
 
 LONGEST_INTERLEAVED = 64
 """A loop of more passes has the choices of a `mem` function made before it."""

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from math import prod
 from types import SimpleNamespace
 
-from ...stdlib.distributions import (
+from ....stdlib.distributions import (
     Distribution,
     Scalar,
     choices,
@@ -15,22 +15,22 @@ from ...stdlib.distributions import (
     multivariate,
     transformed,
 )
-from ...stdlib.errors import LambethError
-from ...stdlib.numeric import INF, LOG_2
-from ...stdlib.registry import NAMESPACES
-from ...stdlib.values import Value, Vector
-from . import linear
+from ....stdlib.errors import LambethError
+from ....stdlib.numeric import INF, LOG_2
+from ....stdlib.registry import NAMESPACES
+from ....stdlib.values import Value, Vector
+from .. import linear
+from ..densities import support
+from ..model import Family
+from ..nodes import TRUE, Constant, Node, apply, constant, real, select
+from ..rewrite import Array
+from ..translate import Untranslatable, translate
+from ..values import Made, OneOf, Refusal, unknown
 from .columns import written_out
 from .context import Context
-from .densities import support
 from .matrices import as_array, as_value, factorised
 from .merging import MOST_SHAPES, as_real
-from .model import Family
-from .nodes import TRUE, Constant, Node, apply, constant, real, select
 from .primitives import RUNTIME, rule
-from .rewrite import Array
-from .translate import Untranslatable, translate
-from .values import Made, OneOf, Refusal, unknown
 
 
 def reals(values: tuple[Value, ...]) -> tuple[Node, ...] | None:

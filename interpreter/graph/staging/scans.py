@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from .model import Choice, Plate, Statement, nodes_in, rewrite_in_place, statements
-from .nodes import Apply, Axis, Node, Read, Recurrence, constant, index, operands_of, select
-from .rewrite import Rewrite, rewriter, stores_read, substitution, total, walk
+from ..model import Choice, Plate, Statement, nodes_in, rewrite_in_place, statements
+from ..nodes import Apply, Axis, Node, Read, Recurrence, constant, index, operands_of, select
+from ..rewrite import Rewrite, rewriter, stores_read, substitution, total, walk
 
 
 def solved(

@@ -6,35 +6,22 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ...stdlib.context import EMPTY_MEMORY, RUN, Run
-from ...stdlib.core import collections, numbers
-from ...stdlib.errors import Position, Unsupported
-from ...stdlib.memory import predicts_of
-from ...stdlib.random import Source
-from ...stdlib.registry import primitive_of
-from ...stdlib.values import Keyword, List, Map, Set, Slice, Table, Value, Vector, sequence_of
-from ..compiler.resumable import as_log_weight
-from ..runtime.functions import Query, accepted_counts, arity_error, source_of
-from ..syntax import tree
-from ..syntax.tree import Call, Const, Fn, Local
-from ..syntax.vars import Var
-from . import laws, loops
-from .arithmetic import number_kind
-from .columns import as_column, expanded, items_of, sequence_from
-from .context import Context, Diverged, Segment, raising
-from .loops import Environment, LoopStager, Recurring
-from .matrices import as_array
-from .memory import Lookup, recalled
-from .merging import as_real, truth
-from .model import Check, Factor, Graph, statements
-from .names import name_of, name_stores
-from .nodes import Constant
-from .primitives import call_primitive
-from .purity import Purity, uses_memory
-from .results import Layout
-from .scans import finished
-from .sequences import call_vector
-from .values import (
+from ....stdlib.context import EMPTY_MEMORY, RUN, Run
+from ....stdlib.core import collections, numbers
+from ....stdlib.errors import Position, Unsupported
+from ....stdlib.memory import predicts_of
+from ....stdlib.random import Source
+from ....stdlib.registry import primitive_of
+from ....stdlib.values import Keyword, List, Map, Set, Slice, Table, Value, Vector, sequence_of
+from ...compiler.resumable import as_log_weight
+from ...runtime.functions import Query, accepted_counts, arity_error, source_of
+from ...syntax import tree
+from ...syntax.tree import Call, Const, Fn, Local
+from ...syntax.vars import Var
+from ..model import Check, Factor, Graph, statements
+from ..nodes import Constant
+from ..results import Layout
+from ..values import (
     Column,
     Function,
     OneOf,
@@ -45,6 +32,19 @@ from .values import (
     is_known,
     unknown,
 )
+from . import laws, loops
+from .arithmetic import number_kind
+from .columns import as_column, expanded, items_of, sequence_from
+from .context import Context, Diverged, Segment, raising
+from .loops import Environment, LoopStager, Recurring
+from .matrices import as_array
+from .memory import Lookup, recalled
+from .merging import as_real, truth
+from .names import name_of, name_stores
+from .primitives import call_primitive
+from .purity import Purity, uses_memory
+from .scans import finished
+from .sequences import call_vector
 
 STEPS = 4000
 """About how many calls staging may make, beyond one for each form of the query."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import fields
 
-from ...stdlib.values import Map, Value, Vector, brief, show
-from . import model
-from .model import Choice, Covariance, Factor, Graph, Law, Observation, Plate, statements
-from .nodes import (
+from ....stdlib.values import Map, Value, Vector, brief, show
+from .. import model
+from ..model import Choice, Covariance, Factor, Graph, Law, Observation, Plate, statements
+from ..nodes import (
     TRUE,
     Apply,
     Axis,
@@ -24,8 +24,8 @@ from .nodes import (
     operands_of,
     read,
 )
-from .rewrite import Array, stores_read, walk
-from .values import Column, Function, Made, OneOf, Quotient, Sieve, Unknown, is_known, parts_of
+from ..rewrite import Array, stores_read, walk
+from ..values import Column, Function, Made, OneOf, Quotient, Sieve, Unknown, is_known, parts_of
 
 MOST_NODES = 40
 """Of a larger expression, only the choices that it reads are named."""

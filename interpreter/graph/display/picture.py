@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.transforms import Bbox
 
-from ...stdlib.errors import LambethError
+from ....stdlib.errors import LambethError
+from ..model import Plate
 from .diagram import Diagram, Vertex
-from .model import Plate
 
 MOST_VERTICES = 300
 _WIDTH, _HEIGHT, _MARGIN = 1.5, 1.25, 0.14

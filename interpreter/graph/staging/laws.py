@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from ...stdlib import maths
-from ...stdlib.core import collections, numbers
-from ...stdlib.distributions import (
+from ....stdlib import maths
+from ....stdlib.core import collections, numbers
+from ....stdlib.distributions import (
     Distribution,
     Scalar,
     as_distribution,
@@ -21,25 +21,25 @@ from ...stdlib.distributions import (
     multivariate,
     transformed,
 )
-from ...stdlib.numeric import INF
-from ...stdlib.values import Keyword, Symbol, Value, Vector, map_of
-from ..compiler.resumable import refuse_nil
-from ..syntax.tree import Site
-from . import linear, model
+from ....stdlib.numeric import INF
+from ....stdlib.values import Keyword, Symbol, Value, Vector, map_of
+from ...compiler.resumable import refuse_nil
+from ...syntax.tree import Site
+from .. import linear, model
+from ..densities import is_discrete, log_density, new_choice, shape_of
+from ..model import Covariance, Factor, Law, Observation, Quantity
+from ..nodes import Node, apply, constant, real, select
+from ..rewrite import Array
+from ..values import Made, OneOf, Refusal, Unknown, is_known, unknown
 from .arithmetic import number_kind
 from .constructors import family_of, log_tail, user_class, vector_of_reals
 from .context import DEEPEST_PATH, Context, Exhausted
 from .definitions import custom_law
-from .densities import is_discrete, log_density, new_choice, shape_of
 from .matrices import as_array, as_value
 from .merging import EXACT, as_fraction, as_real, by_shape, choose
-from .model import Covariance, Factor, Law, Observation, Quantity
 from .names import name_stores, own_name
-from .nodes import Node, apply, constant, real, select
 from .predicates import equality
 from .primitives import RUNTIME, rule
-from .rewrite import Array
-from .values import Made, OneOf, Refusal, Unknown, is_known, unknown
 
 Found = TypeVar("Found")
 

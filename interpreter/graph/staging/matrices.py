@@ -9,23 +9,23 @@ from math import prod
 
 import numpy as np
 
-from ...stdlib import matrix
-from ...stdlib.core import numbers
-from ...stdlib.distributions.sampling import logistic, softplus
-from ...stdlib.numeric import INF
-from ...stdlib.values import Map, Sequential, Value, Vector, sequence_of
-from . import linear
+from ....stdlib import matrix
+from ....stdlib.core import numbers
+from ....stdlib.distributions.sampling import logistic, softplus
+from ....stdlib.numeric import INF
+from ....stdlib.values import Map, Sequential, Value, Vector, sequence_of
+from .. import linear
+from ..densities import symmetric
+from ..model import Covariance
+from ..nodes import TRUE, Constant, Node, all_of, apply, constant, real, select
+from ..rewrite import Array
+from ..translate import translate
+from ..values import Column, Form, OneOf, Refusal, column, is_known, unknown
 from .arithmetic import REAL_FUNCTIONS, number_kind
 from .columns import as_column
 from .context import Context
-from .densities import symmetric
 from .merging import as_fraction, as_real, merge
-from .model import Covariance
-from .nodes import TRUE, Constant, Node, all_of, apply, constant, real, select
 from .primitives import RUNTIME, rule
-from .rewrite import Array
-from .translate import translate
-from .values import Column, Form, OneOf, Refusal, column, is_known, unknown
 
 MATRIX, LINEAR = "clojure.core.matrix", "clojure.core.matrix.linear"
 SHORT_PRODUCT = 16

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from itertools import islice
 
-from ...stdlib.values import Map, Value, Vector
-from ..syntax import tree
-from .nodes import Read, operands_of
-from .values import Column, OneOf, Unknown
+from ....stdlib.values import Map, Value, Vector
+from ...syntax import tree
+from ..nodes import Read, operands_of
+from ..values import Column, OneOf, Unknown
 
 _FEW = 8
 _LIBRARY_NAMES = frozenset({"value", "items", "total", "initial", "xs", "ys", "zs"})

@@ -7,17 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from ...stdlib.core import associative, collections, control, ordering, sequences
-from ...stdlib.values import MISSING, Keyword, Map, Seq, Sequential, Value, Vector, sequence_of
-from ...stdlib.values.vectors import index_error
-from .arithmetic import number_kind
-from .columns import as_column, expanded, items_of, joined
-from .context import Context
-from .merging import as_fraction, merge, truth
-from .nodes import TRUE, ZERO, Constant, Node, apply, constant
-from .primitives import rule
-from .rewrite import least, not_negative, total
-from .values import (
+from ....stdlib.core import associative, collections, control, ordering, sequences
+from ....stdlib.values import MISSING, Keyword, Map, Seq, Sequential, Value, Vector, sequence_of
+from ....stdlib.values.vectors import index_error
+from ..nodes import TRUE, ZERO, Constant, Node, apply, constant
+from ..rewrite import least, not_negative, total
+from ..values import (
     Column,
     Filling,
     Form,
@@ -31,6 +26,11 @@ from .values import (
     is_known,
     unknown,
 )
+from .arithmetic import number_kind
+from .columns import as_column, expanded, items_of, joined
+from .context import Context
+from .merging import as_fraction, merge, truth
+from .primitives import rule
 
 
 def _on_columns(*names: str, at: int = 0) -> Callable[[Callable[..., Value]], None]:

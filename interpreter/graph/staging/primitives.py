@@ -12,14 +12,14 @@ from itertools import chain, cycle, islice, repeat
 
 import numpy as np
 
-from ...stdlib.registry import Primitive
-from ...stdlib.values import Keyword, Value, is_lazy, sequence_of
+from ....stdlib.registry import Primitive
+from ....stdlib.values import Keyword, Value, is_lazy, sequence_of
+from ..rewrite import looked_up
+from ..values import Column, OneOf, Refusal, Sieve, Staged, Unknown, column, is_known
 from .columns import expanded, listed, written_out
 from .context import Context
 from .merging import MOST_SHAPES, choose, same
 from .names import name_stores
-from .rewrite import looked_up
-from .values import Column, OneOf, Refusal, Sieve, Staged, Unknown, column, is_known
 
 Rule = Callable[..., Value]
 """Takes the context and the arguments, and gives the value or NotImplemented."""

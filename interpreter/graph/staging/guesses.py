@@ -11,17 +11,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...stdlib.core import collections
-from ...stdlib.numeric import INF
-from ...stdlib.values import Map, Seq, Value, Vector
-from .arithmetic import number_kind
-from .columns import as_column, expanded, form_of, items_of, written_out
-from .context import Context
-from .merging import MOST_SHAPES, as_fraction, choose, merge, same
-from .nodes import TRUE, Axis, Constant, Node, Recurrence, apply, index, read
-from .rewrite import Rewrite, replacement, substitution
-from .sequences import dropped, or_nil
-from .values import (
+from ....stdlib.core import collections
+from ....stdlib.numeric import INF
+from ....stdlib.values import Map, Seq, Value, Vector
+from ..nodes import TRUE, Axis, Constant, Node, Recurrence, apply, index, read
+from ..rewrite import Rewrite, replacement, substitution
+from ..values import (
     Column,
     Filling,
     Form,
@@ -33,6 +28,11 @@ from .values import (
     parts_of,
     unknown,
 )
+from .arithmetic import number_kind
+from .columns import as_column, expanded, form_of, items_of, written_out
+from .context import Context
+from .merging import MOST_SHAPES, as_fraction, choose, merge, same
+from .sequences import dropped, or_nil
 
 
 class Guess:

@@ -16,6 +16,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "importance": {"trace": "trace.importance:Importance", "graph": "compiled.smc:Importance"},
     "rejection": {"trace": "trace.importance:Rejection"},
     "enumerate": {"trace": "trace.enumerate:enumerate_runs"},
+    "exact": {"graph": "exact.finite:exact"},
     "smc": {"trace": "trace.smc:SMC", "graph": "compiled.smc:SMC"},
     "lmh": {"trace": "trace.mh:LMH", "graph": "compiled.chains:LMH"},
     "rdb": {"trace": "trace.mh:LMH", "graph": "compiled.chains:LMH"},

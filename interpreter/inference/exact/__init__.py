@@ -1,0 +1,1 @@
+"""Exact inference and bit blasting, by weighted counting on decision diagrams."""

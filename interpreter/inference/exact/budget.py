@@ -1,0 +1,60 @@
+"""Limits on a diagram, which are checked before the memory is taken."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
+
+from ....stdlib.errors import Position, Unsupported
+from ....stdlib.options import positive
+
+MAX_EDGES = 16_000_000
+"""At this size a diagram and the work on its widest layer take under 2 GB."""
+
+
+class TooLarge(Unsupported):
+    """A diagram outgrew its budget."""
+
+
+class OutOfTime(TooLarge):
+    pass
+
+
+class Budget:
+    """The edges that any one diagram may have, and the time for all of them."""
+
+    def __init__(self, max_edges: float, seconds: float, advice: str) -> None:
+        self.max_edges = int(positive(max_edges, "max-edges"))
+        self.seconds = seconds if seconds == inf else positive(seconds, "seconds")
+        self.deadline = time.monotonic() + seconds
+        self.advice = advice
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def check_time(self, needed: float = 0.0) -> None:
+        if self.seconds_left < needed:
+            raise OutOfTime(
+                f"the decision diagram would take more than {self.seconds:g} s; "
+                f"raise :seconds, {self.advice}"
+            )
+
+    def check_edges(self, edges: float, position: Position | None = None) -> None:
+        if edges > self.max_edges:
+            raise TooLarge(
+                f"the decision diagram would have more than {self.max_edges:,} edges, because too "
+                f"many values matter at once; raise :max-edges, {self.advice}",
+                position,
+            )
+
+    @contextmanager
+    def memory(self) -> Iterator[None]:
+        """For a machine with less memory than the budget allows for."""
+        try:
+            yield
+        except MemoryError:
+            message = "the decision diagram does not fit in memory"
+            raise TooLarge(f"{message}; lower :max-edges, {self.advice}") from None

@@ -1,0 +1,108 @@
+"""Answering many questions about one problem with few diagrams."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import inf
+
+from ...graph.nodes import Node
+from .budget import Budget, OutOfTime, TooLarge
+from .compilation import Compilation
+from .diagram import Diagram, Marginal
+from .problem import Problem, Record, Term
+from .variables import Scope, Variables
+
+NARROW = 1 << 14
+"""A layer of so many edges costs little more than any layer does."""
+
+
+class Counter:
+    """Counts the runs of a problem. It must be told of all records beforehand.
+
+    A diagram holds only what the evidence and its own records depend on. So where all the parts of
+    a result would make one diagram too wide, each of a few narrow ones answers for some.
+    """
+
+    def __init__(self, problem: Problem, records: Iterable[Record], budget: Budget) -> None:
+        self.problem = problem
+        self.budget = budget
+        groups = [(term.log, term.hits) for term in problem.terms]
+        self.variables = Variables(problem.domains, [*groups, *records])
+        self.observed = self._closure(
+            self.variables.behind(
+                node for term in problem.evidence for node in (term.log, term.hits)
+            )
+        )
+        """The variables that the evidence depends on."""
+        self.doubtful: set[Term] = set()
+        self.log_evidence = 0.0
+        self.hits = 0
+        self.edges = 0
+        """Of the largest diagram."""
+        self.widest = NARROW // 4
+
+    def _closure(self, start: Scope, known: Scope = Scope()) -> Scope:  # noqa: B008
+        found, pending = set(known), list(start)
+        priors, variables = self.problem.priors, self.variables
+        while pending:
+            if (variable := pending.pop()) not in found:
+                found.add(variable)
+                if variable in priors:
+                    pending += variables.behind([priors[variable].log])
+                else:
+                    pending += variables.definitions.get(variable, ())
+        return Scope(found)
+
+    def _needed(self, records: Iterable[Record]) -> Scope:
+        nodes: list[Node] = [node for record in records for node in record]
+        return self._closure(self.variables.behind(nodes), self.observed)
+
+    def diagram(self, records: Sequence[Record], widest: float = inf) -> Diagram:
+        among = self._needed(records)
+        terms = [term for choice, term in self.problem.priors.items() if choice in among]
+        compilation = Compilation(self.variables, self.budget, self.doubtful, widest)
+        with self.budget.memory():
+            diagram = compilation.run([*terms, *self.problem.evidence], records, among)
+        self.edges = max(self.edges, diagram.edges)
+        self.widest = max(self.widest, diagram.widest)
+        return diagram
+
+    def marginals(self, records: Iterable[Record]) -> dict[Record, Marginal]:
+        """The posterior of each record. This also finds the evidence."""
+        scopes = {record: self.variables.behind(record) for record in records}
+        found: dict[Record, Marginal] = {}
+
+        def answer(wanted: list[Record], widest: float) -> Diagram:
+            among = self._needed(wanted)
+            free = [
+                record
+                for record, scope in scopes.items()
+                if len(scope) <= 1 and scope <= among and record not in found
+            ]
+            diagram = self.diagram(list(dict.fromkeys(wanted + free)), widest)
+            with self.budget.memory():
+                found.update(diagram.marginals())
+            return diagram
+
+        def share_out(wanted: list[Record]) -> None:
+            wanted = [record for record in wanted if record not in found]
+            if len(wanted) == 1:
+                answer(wanted, inf)
+            elif wanted and not fits(wanted):
+                share_out(wanted[len(wanted) // 2 :])
+                share_out(wanted[: len(wanted) // 2])
+
+        def fits(wanted: list[Record]) -> bool:
+            try:
+                answer(wanted, 4 * self.widest)
+            except OutOfTime:
+                raise
+            except TooLarge:
+                return False
+            return True
+
+        evidence = answer([], inf)
+        self.log_evidence, self.hits = evidence.log_count, evidence.hits
+        del evidence
+        share_out(sorted(scopes, key=lambda record: max(node.serial for node in record)))
+        return found

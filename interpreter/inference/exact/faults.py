@@ -1,0 +1,112 @@
+"""Finding a fault that some run of a program reaches with its weight still above zero."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from math import inf, prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....stdlib.errors import LambethError
+from ...graph.compute import computer
+from ...graph.nodes import Node, select
+from ...graph.rewrite import Rewrite, walk
+from ..jobs import impossible
+from .budget import Budget, OutOfTime, TooLarge
+from .compilation import Impossible
+from .counting import Counter
+from .lowering import Program
+from .problem import Problem, Term
+
+_FEW_COMBINATIONS = 1 << 16
+_FEW_NODES = 400
+
+
+class Suspect(NamedTuple):
+    """A fault where `fails` holds. `error` makes it from the values of `shown`."""
+
+    order: int
+    fails: Node
+    shown: tuple[Node, ...]
+    error: Callable[[Sequence[Any]], LambethError]
+
+
+def checks_of(program: Program, rewrite: Rewrite = lambda node: node) -> list[Suspect]:
+    suspects = []
+    for order, check in program.checks.items():
+        fails, *shown = (
+            rewrite(program.plain(each)) for each in (check.guard & ~check.holds, *check.shown)
+        )
+        suspects.append(Suspect(order, fails, tuple(shown), check.error))
+    return suspects
+
+
+def not_numbers(terms: Iterable[Term]) -> list[Suspect]:
+    def suspect(term: Term) -> Suspect:
+        position = term.site.position if term.site else None
+        error = LambethError("the log weight here is NaN", position)
+        return Suspect(term.order, ~term.log.equals(term.log), (), lambda _: error)
+
+    return [*map(suspect, terms)]
+
+
+def raise_first(problem: Problem, suspects: Iterable[Suspect], budget: Budget) -> None:
+    """Each suspect that cannot be cleared cheaply takes a count of the program up to it."""
+    left = [each for each in suspects if not _cleared(problem, each.fails, budget)]
+    for suspect in sorted(_conceivable(problem, left, budget), key=lambda each: each.order):
+        evidence = [term for term in problem.evidence if term.order < suspect.order]
+        evidence.append(Term(select(suspect.fails, 0.0, -inf), suspect.order))
+        # A choice's own prior may be what is at fault, so it is no evidence here.
+        priors = {
+            each: term for each, term in problem.priors.items() if term.order != suspect.order
+        }
+        counter = Counter(Problem(problem.domains, priors, evidence), [suspect.shown], budget)
+        with suppress(Impossible):
+            found = counter.diagram([suspect.shown]).marginals()[suspect.shown]
+            likeliest = found.masses.argmax()
+            raise suspect.error([column.item(likeliest) for column in found.columns])
+
+
+def _cleared(problem: Problem, fails: Node, budget: Budget) -> bool:
+    """Whether it depends on few choices, and holds for none of their values."""
+    budget.check_time()
+    room = iter(range(_FEW_NODES))
+    nodes = walk([fails], lambda node: not node.fixed and next(room, None) is not None)
+    choices = [node for node in nodes if node in problem.domains]
+    domains = [problem.domains[each] for each in choices]
+    if len(nodes) == _FEW_NODES or len(domains) > 16 or prod(map(len, domains)) > _FEW_COMBINATIONS:
+        return False
+    known = dict(zip(choices, np.meshgrid(*domains, sparse=True), strict=True))
+    return not computer({}, {}, known)(fails).any()
+
+
+def _conceivable(problem: Problem, suspects: list[Suspect], budget: Budget) -> list[Suspect]:
+    """Those that hold for some values of the choices, whatever their weight."""
+    if len(suspects) < 2:
+        return suspects
+    records = [(each.fails,) for each in suspects]
+    try:
+        found = Counter(replace(problem, priors={}, evidence=[]), records, budget).marginals(
+            records
+        )
+    except OutOfTime:
+        raise
+    except TooLarge:
+        return suspects
+    return [each for each in suspects if found[each.fails,].columns[0].any()]
+
+
+@contextmanager
+def explained(counter: Counter, checks: list[Suspect]) -> Iterator[None]:
+    """After some counting, raises the fault behind any NaN, or says that no run had any weight."""
+    failure = None
+    try:
+        yield
+    except Impossible as error:
+        failure = error
+    raise_first(counter.problem, [*checks, *not_numbers(counter.doubtful)], counter.budget)
+    if failure:
+        raise impossible(failure.site)

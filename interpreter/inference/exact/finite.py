@@ -1,0 +1,100 @@
+"""Exact inference on a graph whose choices each have finitely many values."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ....stdlib.errors import Unsupported
+from ....stdlib.random import Source
+from ....stdlib.values import Value, Vector, as_key
+from ...graph.model import Choice, Graph
+from ...results.answers import Answer
+from ...results.draws import Draws
+from .budget import MAX_EDGES, Budget, TooLarge
+from .counting import NARROW, Counter
+from .diagram import Marginal
+from .drawing import Drawer
+from .faults import checks_of, explained
+from .lowering import Program, finite_domain
+from .parts import Part, parts_of
+from .problem import Problem, Values
+
+LARGEST_JOINT = 4096
+FEW_PARTS = 24
+"""So few parts may have a small joint, even if their marginals allow a large one."""
+CHEAP_EDGES = 400_000
+CHEAP_SECONDS = 0.1
+
+
+def exact(
+    graph: Graph, source: Source, *, max_edges: int = MAX_EDGES, seconds: float = 60.0
+) -> Answer:
+    budget = Budget(max_edges, seconds, "ask for less in the result, or use smc or lmh")
+    if continuous := [each for each in graph.choices if each.kind is float]:
+        message = "exact cannot list a continuous choice; use bitblast or smc"
+        raise Unsupported(message, continuous[0].site.position)
+
+    def domain_of(choice: Choice, earlier: Problem) -> Values:
+        values = finite_domain(choice, earlier, budget)
+        if values is None:
+            message = "this choice has no bound; use bitblast or enumerate"
+            raise Unsupported(message, choice.site.position)
+        return values
+
+    program = Program(graph, budget)
+    problem = program.problem(domain_of)
+    graph = program.graph
+    parts = parts_of(graph, program.plain)
+    whole = Part(Vector((graph.result, graph.predicts)), program.plain)
+    records = [part.record for part in parts.values() if part.record]
+    counter = Counter(problem, [*records, whole.record], budget)
+    with explained(counter, checks_of(program)):
+        found = counter.marginals(records)
+    found[()] = Marginal([], np.ones(1))
+    answer = Answer(exact=True, log_evidence=counter.log_evidence)
+    if joint := _joint(counter, whole, found):
+        answer.chains = [_table(whole, joint, counter)]
+    else:
+        answer.marginals = {
+            path: part.distribution(found[part.record]) for path, part in parts.items()
+        }
+        answer.draw = Drawer(problem, Part(graph.result, program.plain), budget.max_edges)
+    answer.statistics["edges"] = counter.edges
+    return answer
+
+
+def exact_if_cheap(graph: Graph, source: Source) -> Answer:
+    """The answer, or `Unsupported` within about a tenth of a second."""
+    return exact(graph, source, max_edges=CHEAP_EDGES, seconds=CHEAP_SECONDS)
+
+
+def _joint(counter: Counter, whole: Part, found: dict[Any, Marginal]) -> Marginal | None:
+    sizes = [len(marginal.masses) for marginal in found.values()]
+    if whole.record in found:
+        return found[whole.record]
+    if max(sizes) > LARGEST_JOINT or (len(sizes) > FEW_PARTS and prod(sizes) > LARGEST_JOINT):
+        return None
+    with suppress(TooLarge):
+        widest = max(NARROW, 4 * counter.widest)
+        joint = counter.diagram([whole.record], widest).marginals()[whole.record]
+        if len(joint.masses) <= LARGEST_JOINT:
+            return joint
+    return None
+
+
+def _table(whole: Part, joint: Marginal, counter: Counter) -> Draws:
+    """Each different result once, with its total weight."""
+    rows: dict[Any, tuple[Value, float]] = {}
+    for pair, mass in zip(
+        whole.values(joint.columns, len(joint.masses)), joint.masses, strict=True
+    ):
+        key = as_key(pair)
+        rows[key] = pair, rows.get(key, (pair, 0.0))[1] + mass
+    pairs, masses = zip(*rows.values(), strict=True)
+    results, predicts = map(list, zip(*pairs, strict=True))
+    logs = np.log(masses) + counter.log_evidence
+    return Draws(results, logs, 1, counter.hits, predicts if any(predicts) else None)

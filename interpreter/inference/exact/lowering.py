@@ -1,0 +1,157 @@
+"""From a graph's statements to the terms of a count."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import inf, prod
+
+import numpy as np
+
+from ...graph.compute import computer
+from ...graph.densities import log_density, point_masses, support
+from ...graph.model import Check, Choice, Factor, Graph, Observation, Plate, nodes_in, statements
+from ...graph.nodes import FALSE, TRUE, ZERO, Apply, Constant, Node, constant, operands_of, select
+from ...graph.rewrite import Rewrite, rewriter, walk
+from ...graph.unroll import unroll, without_sums
+from .budget import Budget
+from .counting import Counter
+from .problem import Problem, Term, Values
+
+NODES_A_SECOND = 60_000
+"""Nodes are written out and counted no faster than this."""
+_WIDEST_PICK = 6
+_NEVER = constant(-inf)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A statement outside any plate, with its log weight where its guard holds."""
+
+    statement: Choice | Observation | Factor
+    order: int
+    guard: Node
+    log: Node
+    hits: Node
+
+
+class Program:
+    """A graph written out, with the densities of its statements."""
+
+    def __init__(self, graph: Graph, budget: Budget) -> None:
+        budget.check_time(_size(graph) / NODES_A_SECOND)
+        self.graph = unroll(graph)
+        self.steps: list[Step] = []
+        self.checks: dict[int, Check] = {}
+        self.plain = _plain()
+        for order, statement in enumerate(self.graph.body):
+            budget.check_time()
+            if isinstance(statement, Check):
+                self.checks[order] = statement
+                continue
+            assert isinstance(statement, Choice | Observation | Factor)
+            hits: Node = ZERO
+            if isinstance(statement, Factor):
+                log = statement.log_weight
+            else:
+                log = log_density(statement.law, statement.value)
+            if isinstance(statement, Observation):
+                hits = point_masses(statement.law, statement.value)
+            nodes = map(self.plain, (statement.guard, log, hits))
+            self.steps.append(Step(statement, order, *nodes))
+
+    def problem(
+        self, domain_of: Callable[[Choice, Problem], Values], rewrite: Rewrite = lambda node: node
+    ) -> Problem:
+        problem = Problem()
+        for step in self.steps:
+            site, guard, log = step.statement.site, rewrite(step.guard), rewrite(step.log)
+            if isinstance(choice := step.statement, Choice):
+                problem.domains[choice.entry] = values = domain_of(choice, problem)
+                if guard is not TRUE and not _adds_up(log, choice.entry, values):
+                    # A choice that is not made has one value, so that it adds no rows.
+                    unmade = select(choice.entry.equals(values.item(0)), 0.0, _NEVER)
+                    log = select(guard, log, unmade)
+                problem.priors[choice.entry] = Term(log, step.order, site)
+            elif log is _NEVER:
+                failures = (select(each, log, 0.0) for each in _alternatives(guard))
+                problem.evidence += (Term(each, step.order, site) for each in failures)
+            else:
+                hits = select(guard, rewrite(step.hits), ZERO)
+                problem.evidence.append(Term(select(guard, log, 0.0), step.order, site, hits))
+        return problem
+
+
+def _size(graph: Graph) -> int:
+    """About how many nodes its loops will have when they are written out."""
+    size = 0
+    for each, plates in statements(graph.body):
+        passes = prod(plate.axis.size for plate in plates)
+        if isinstance(each, Plate):
+            passes, roots = passes * each.axis.size, [store.step for store in each.recurrences]
+        else:
+            roots = nodes_in(each)
+        size += passes * (1 + len(walk(roots, lambda node: node.axes)))
+    return size
+
+
+def _plain() -> Rewrite:
+    """Removes sums, and makes a pick among many random options a chain, which needs only one of
+    them at a time."""
+
+    def rule(node: Node) -> Node:
+        parts = operands_of("pick", node)
+        if sum(type(each) is not Constant for each in parts) <= _WIDEST_PICK:
+            return node
+        place, result = parts[:2]
+        for at, option in enumerate(parts[2:], 1):
+            result = select(place >= at, option, result)
+        return result
+
+    unsummed, chained = without_sums(), rewriter(rule)
+    return lambda node: chained(unsummed(node))
+
+
+def _adds_up(log: Node, choice: Node, values: Values) -> bool:
+    """Whether it is a distribution that depends on nothing else, so that its guard is no matter."""
+    if any(not node.operands and node is not choice for node in walk([log], lambda n: not n.fixed)):
+        return False
+    logs = np.broadcast_to(computer({}, {}, {choice: values})(log), values.shape)
+    return bool(abs(np.exp(logs).sum() - 1) < 1e-14)
+
+
+def _alternatives(failure: Node) -> Iterator[Node]:
+    """The ways to fail a condition, each of which may rule out runs before the others are known."""
+    pending: list[tuple[Node, Node]] = [(TRUE, failure)]
+    while pending:
+        guard, test = pending.pop()
+        negated = operands_of("not", test)
+        both = operands_of("and", test)
+        if either := operands_of("or", test):
+            pending += ((guard, each) for each in either)
+        elif negated and (needed := operands_of("and", negated[0])):
+            pending += ((guard, ~each) for each in needed)
+        elif both and guard is TRUE and type(both[1]) is Apply and both[1].op == "not":
+            pending.append((both[0], both[1]))
+        elif test is not FALSE:
+            yield guard & test
+
+
+def finite_domain(choice: Choice, earlier: Problem, budget: Budget) -> Values | None:
+    """Every value of a discrete choice, or None if they have no end."""
+    if choice.kind is bool:
+        return np.array([False, True])
+    low, high = choice.low, choice.high
+    if high - low == inf:
+        ends = (choice.guard, *support(choice.law))
+        record = tuple(map(_plain(), ends))
+        if any(type(end) is Constant and abs(end.value) == inf for end in record):
+            return None
+        counter = Counter(Problem(earlier.domains), [record], budget)
+        made, lows, highs = counter.marginals([record])[record].columns
+        valid = made & (lows <= highs)
+        low, high = (lows[valid].min(), highs[valid].max()) if valid.any() else (0, 0)
+    if high - low == inf:
+        return None
+    budget.check_edges(high - low + 1, choice.site.position)
+    return np.arange(int(low), int(high) + 1)

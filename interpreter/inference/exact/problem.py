@@ -1,0 +1,45 @@
+"""A graph as a weighted count: choices with finitely many values each, and weights on them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ...graph.nodes import ZERO, Node
+from ...syntax.tree import Site
+
+Values = NDArray[Any]
+Record = tuple[Node, ...]
+"""Nodes whose joint posterior is wanted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A factor of a run's weight: its `log`, and the point masses that it `hits`.
+
+    `order` is the place of its statement in the program.
+    """
+
+    log: Node
+    order: int
+    site: Site | None = None
+    hits: Node = ZERO
+
+
+@dataclass
+class Problem:
+    """A choice is the node that reads it, and choices are listed after those that they depend on.
+
+    A choice's prior adds up to 1 unless the evidence depends on it. So one that neither the
+    evidence nor the question depends on is left out of a count.
+    """
+
+    domains: dict[Node, Values] = field(default_factory=dict)
+    priors: dict[Node, Term] = field(default_factory=dict)
+    evidence: list[Term] = field(default_factory=list)
+
+    @property
+    def terms(self) -> list[Term]:
+        return [*self.priors.values(), *self.evidence]

@@ -1,0 +1,226 @@
+import math
+import pickle
+import subprocess
+import sys
+import textwrap
+from collections import Counter
+
+import lambeth
+import numpy as np
+import pytest
+from cases import ANSWERS, loaded
+from finite_programs import Writer
+from helpers import inferred
+from lambeth.benchmarks import exact_models
+from lambeth.interpreter.graph import stage
+from lambeth.interpreter.inference.exact.finite import exact_if_cheap
+from lambeth.stdlib.random import Source
+from lambeth.stdlib.values import Vector
+from scipy import special, stats
+
+
+def solved(text, **options):
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval(text)
+    return lisp.infer("model", algorithm="exact", **options)
+
+
+def table(posterior):
+    masses = Counter()
+    for value, weight in zip(posterior.values, posterior.weights, strict=True):
+        masses[repr(value).replace("-0.0", "0.0")] += weight
+    return masses
+
+
+def outcome(body, algorithm):
+    try:
+        return inferred(body, algorithm=algorithm)
+    except lambeth.LambethError as error:
+        return error
+
+
+def check_generated(seed, faults):
+    body = Writer(seed, faults=faults).program()
+    expected, found = outcome(body, "enumerate"), outcome(body, "exact")
+    if isinstance(expected, Exception):
+        assert isinstance(found, Exception), body
+        assert ("impossible" in str(found)) == ("impossible" in str(expected)), body
+        assert not isinstance(found, lambeth.Unsupported), body
+    else:
+        assert not isinstance(found, Exception), (body, found)
+        assert table(found) == pytest.approx(table(expected), abs=1e-12), body
+        assert found.log_evidence == pytest.approx(expected.log_evidence, abs=1e-12), body
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_agrees_with_enumerate_on_generated_programs(seed):
+    check_generated(seed, faults=seed % 3 == 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("block", range(1, 16))
+def test_agrees_with_enumerate_on_many_more(block):
+    for seed in range(100 * block, 100 * block + 100):
+        check_generated(seed, faults=seed % 3 == 0)
+
+
+FINITE = [
+    "evidence-chain", "start-dice", "mixed-atom-wins", "shape-types", "truthy-zero", "keys-map",
+    "shadow-core", "locked-pair",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("name", FINITE)
+def test_agrees_with_enumerate_on_the_cases(name):
+    found, expected = (loaded(name).infer(name, algorithm=each) for each in ("exact", "enumerate"))
+    assert found.mean() == pytest.approx(ANSWERS[name]["mean"], abs=1e-8)
+    assert table(found) == pytest.approx(table(expected), abs=1e-12)
+    assert found.log_evidence == pytest.approx(expected.log_evidence, abs=1e-12)
+
+
+def forward_backward(steps):
+    moves = np.log(exact_models.TRANSITIONS)
+    seen = stats.norm.logpdf(np.c_[exact_models.readings(steps)], exact_models.MEANS)
+    add = np.logaddexp.reduce
+    forward, backward = [moves[0] + seen[0]], [np.zeros(3)]
+    for step in range(1, steps):
+        forward.append(add(forward[-1][:, None] + moves, 0) + seen[step])
+        backward.append(add(moves + seen[-step] + backward[-1], 1))
+    return special.softmax(np.add(forward, backward[::-1]), 1), add(forward[-1])
+
+
+def test_a_long_chain_has_every_marginal_and_evidence_that_would_underflow():
+    posterior, (marginals, log_evidence) = solved(exact_models.hmm(1300)), forward_backward(1300)
+    assert log_evidence < -1000 * math.log(10)
+    assert posterior.log_evidence == pytest.approx(log_evidence, abs=1e-9)
+    assert posterior.mean() == pytest.approx(marginals @ [0, 1, 2], abs=1e-10)
+    assert posterior.probability(2, 700) == pytest.approx(marginals[700, 2], abs=1e-10)
+    assert posterior.diagnostics["edges"] < 10 * 1300
+
+
+def test_a_posterior_with_a_deep_graph_pickles_and_draws():
+    posterior = pickle.loads(pickle.dumps(solved(exact_models.hmm(400))))
+    assert len(posterior.sample(Source(1))) == 400
+
+
+def test_a_state_that_looked_hopeless_is_not_lost():
+    body = """(let [x (sample (flip 0.5))]
+                (when x (factor -3000))
+                (let [y (sample (flip (if x 0.5 0.25)))] (when-not x (factor -3000)) y))"""
+    assert inferred(body, algorithm="exact").mean() == pytest.approx(0.375, abs=1e-12)
+
+
+def test_diamonds():
+    assert solved(exact_models.diamonds(300)).mean() == pytest.approx(0.9995**300, abs=1e-12)
+
+
+def test_dice_given_their_total_and_draws_of_them():
+    posterior = solved(exact_models.dice(100, 560))
+    others = np.ones(1)
+    for _ in range(99):
+        others = np.convolve(others, np.ones(6) / 6)
+    weights = others[560 - 99 - np.arange(1, 7)] / 6
+    assert posterior.log_evidence == pytest.approx(math.log(weights.sum()), abs=1e-11)
+    assert posterior.probability(5, 37) == pytest.approx(weights[4] / weights.sum(), abs=1e-12)
+    draws = np.array(posterior.values)
+    assert (draws.sum(1) == 560).all()
+    assert (draws[:, 3] == 6).mean() == pytest.approx(weights[5] / weights.sum(), abs=0.03)
+
+
+def test_a_network_against_its_full_joint():
+    parents, chances, evidence = exact_models.network(17, 3)
+    states = np.indices((2,) * 17, np.int8).reshape(17, -1)
+    weights = np.ones(2**17)
+    for node, given in enumerate(parents):
+        chance = np.array(chances[node])[tuple(states[given])]
+        weights *= np.where(states[node], chance, 1 - chance)
+        weights *= states[node] == evidence.get(node, states[node])
+    posterior = solved(exact_models.network_program(parents, chances, evidence))
+    assert posterior.mean() == pytest.approx(states @ weights / weights.sum(), abs=1e-12)
+
+
+def test_a_network_too_wide_for_one_diagram_agrees_with_its_draws():
+    posterior = solved(exact_models.network_program(*exact_models.network(100, 1)))
+    assert np.mean(posterior.values, 0) == pytest.approx(posterior.mean(), abs=4.5 * 0.5 / 63)
+
+
+def test_constraints_prune_as_they_go():
+    body = """(let [queens (vec (repeatedly 8 #(sample (uniform-discrete 0 8))))]
+                (condition (every? true? (for [i (range 8) j (range i)]
+                                           (let [gap (abs (- (queens i) (queens j)))]
+                                             (and (not= gap 0) (not= gap (- i j)))))))
+                queens)"""
+    posterior = inferred(body, algorithm="exact", max_edges=500_000)
+    assert len(posterior.values) == 92
+    assert posterior.log_evidence == pytest.approx(math.log(92 / 8**8))
+
+
+def test_predicts():
+    body = "(let [x (sample (flip 0.3))] (dotimes [i 30] (predict i (sample (flip (if x 1 0.5))))))"
+    assert inferred(body, algorithm="exact").mean(7) == pytest.approx(0.65)
+    one = inferred("(predict :x (sample (flip 0.3)))", algorithm="exact")
+    assert one.mean("x") == pytest.approx(0.3)
+
+
+def test_a_fault_counts_only_in_a_run_that_is_still_alive():
+    body = "(let [n (sample (uniform-discrete 0 3))] {} (quot 6 n))"
+    assert inferred(body.format("(condition (pos? n))"), algorithm="exact").mean() == 4.5
+    with pytest.raises(lambeth.LambethError, match="zero") as caught:
+        inferred(body.format("(quot 6 n) (condition (pos? n))"), algorithm="exact")
+    assert caught.value.line == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("(sample (normal 0 1))", "use bitblast"),
+        ("(sample (poisson 3))", "no bound"),
+        ("(sample (uniform-discrete 0 10000000000))", "max-edges"),
+        ("(condition (> (sample (binomial 3 0.5)) (sample (uniform-discrete 3 5))))", "impossible"),
+        ("(factor (sqrt (sample (uniform-discrete -1 2))))", "NaN"),
+    ],
+)
+def test_what_it_refuses(body, message):
+    with pytest.raises(lambeth.LambethError, match=message):
+        inferred(body, algorithm="exact")
+
+
+TANGLE = """(defquery model []
+  (let [xs (vec (repeatedly 40 #(sample (uniform-discrete 0 3))))]
+    (doseq [i (range 40) j (range i)] (when (= (xs i) (xs j)) (factor (* 0.01 (- i j)))))
+    (first xs)))"""
+
+
+def test_a_cheap_attempt_is_answered_or_refused():
+    def attempt(text):
+        lisp = lambeth.Interpreter()
+        lisp.eval(text)
+        with lisp.evaluator.active():
+            graph = stage(lisp.evaluator.resolve("model").value, Vector(), patient=True)
+            return exact_if_cheap(graph, Source(1))
+
+    assert attempt("(defquery model [] (sample (flip 0.5)))").exact
+    for text in TANGLE, exact_models.diamonds(20_000):
+        with pytest.raises(lambeth.Unsupported):
+            attempt(text)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+@pytest.mark.parametrize(
+    ("megabytes", "message"),
+    [(500, "does not fit in memory"), pytest.param(2500, "more than", marks=pytest.mark.slow)],
+)
+def test_a_diagram_too_large_is_refused_under_a_memory_limit(megabytes, message):
+    script = f"""
+        import resource, lambeth
+        lisp = lambeth.Interpreter()
+        lisp.eval({TANGLE!r})
+        resource.setrlimit(resource.RLIMIT_AS, ({megabytes} << 20,) * 2)
+        try:
+            lisp.infer("model", algorithm="exact")
+        except lambeth.Unsupported as error:
+            print(error)"""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True, check=True
+    )
+    assert message in done.stdout

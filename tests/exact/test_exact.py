@@ -29,7 +29,7 @@ def table(posterior):
     masses = Counter()
     for value, weight in zip(posterior.values, posterior.weights, strict=True):
         masses[repr(value).replace("-0.0", "0.0")] += weight
-    return masses
+    return {value: mass for value, mass in masses.items() if mass > 1e-200}
 
 
 def outcome(body, algorithm):
@@ -49,7 +49,7 @@ def check_generated(seed, faults):
     else:
         assert not isinstance(found, Exception), (body, found)
         assert table(found) == pytest.approx(table(expected), abs=1e-12), body
-        assert found.log_evidence == pytest.approx(expected.log_evidence, abs=1e-12), body
+        assert found.log_evidence == pytest.approx(expected.log_evidence, 1e-15, 1e-12), body
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -94,13 +94,14 @@ def _made(engine: str, model: Model, request: Request, source: Source, stream: b
         suggested = make.suggested(-(-(request.samples or DEFAULT_SAMPLES) // count))
         options = {name: suggested[name] for name in suggested.keys() & known.keys()} | options
     with located(model.query.position):
-        problem = staged(model) if engine == "graph" else model
+        patient = "trace" not in engines_of(request.algorithm)
+        problem = staged(model, patient=patient) if engine == "graph" else model
         return [make(problem, source.spawn(), **options) for _ in range(count)]
 
 
-def staged(model: Model) -> Any:
+def staged(model: Model, *, patient: bool = False) -> Any:
     from ..graph import stage
     from ..graph.recording import recorded
 
-    graph = stage(model.query, model.argument)
+    graph = stage(model.query, model.argument, patient=patient)
     return recorded(graph) if isinstance(model, Recording) else graph

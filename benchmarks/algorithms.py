@@ -39,6 +39,8 @@ RUNS = [
     ("siman", 2000, CANDIDATES),
     ("bamc", 300, CANDIDATES),
 ]
+APART = ("pfilter", "bamc")
+"""One needs a changed program, and Anglican's other may throw."""
 REPEATS = 3
 
 
@@ -53,7 +55,11 @@ def with_predict(path, folder):
 def compare(path, runs):
     lisp = lambeth.Interpreter(seed=1)
     lisp.load(path)
-    timings = peers.anglican(path, runs, REPEATS) or [None] * len(runs)
+    try:
+        timings = peers.anglican(path, runs, REPEATS) or [None] * len(runs)
+    except RuntimeError as error:
+        print("Anglican failed:", str(error).split("Execution error")[-1].split("\n")[1])
+        timings = [None] * len(runs)
     for (algorithm, draws, options), theirs in zip(runs, timings, strict=True):
         form = f"(count (take {draws} (doquery :{algorithm} {path.stem} [] {options})))"
         ours, _ = peers.best_of(partial(lisp.eval, form), REPEATS)
@@ -69,11 +75,12 @@ def main():
     print(f"{'µs a sample':20}{'Lambeth':>10}{'Anglican':>10}{'ratio':>7}")
     for name in ("hmm", "restaurant"):
         path = peers.WORKLOADS / f"{name}.clj"
-        if plain := [run for run in runs if run[0] != "pfilter"]:
+        if plain := [run for run in runs if run[0] not in APART]:
             compare(path, plain)
-        if filters := [run for run in runs if run[0] == "pfilter"]:
-            with TemporaryDirectory() as folder:
-                compare(with_predict(path, folder), filters)
+        for algorithm in APART:
+            if own := [run for run in runs if run[0] == algorithm]:
+                with TemporaryDirectory() as folder:
+                    compare(with_predict(path, folder) if algorithm == "pfilter" else path, own)
 
 
 if __name__ == "__main__":

@@ -90,13 +90,20 @@ class ABC(TemperedSMC):
             raise LambethError(f"no run had any weight within the budget of {self.budget:,}")
 
     def arrived(self) -> bool:
-        self.finished = self.rounds > 0 and (
+        return self.rounds > 0 and (
             self.reached <= self.wanted
             or self.calls + self.size > self.budget
             or self.move_rate < 2.5 * FEW_ACCEPTED
             or min(particle.distance for particle in self.population) >= self.reached
         )
-        return self.finished
+
+    def may_settle(self) -> bool:
+        return super().may_settle() and self.calls + self.size <= self.budget
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        draws = super().advance(count, thin)
+        self.finished = bool(draws)  # A second population would go over the budget.
+        return draws
 
     def rise(self) -> tuple[Target, Logs]:
         distances = np.array([particle.distance for particle in self.population])

@@ -14,8 +14,7 @@ from typing import Any
 
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
-from ....stdlib.values import MISSING, Value, Vector, is_lazy, truthy, vector_of
-from ....stdlib.values import equal as same
+from ....stdlib.values import MISSING, Value, Vector, equal, is_lazy, truthy, vector_of
 from ....stdlib.weights import parts
 from ...compiler.programs import Model
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, LOG_WEIGHT, Pause
@@ -23,6 +22,7 @@ from .modes import PATIENCE, ModeSearch
 from .states import State, run_on
 
 MOST_ARMS = 8
+MOST_BANDITS = 10_000
 LOSS = 20.0
 """What a point mass adds to a reward, and what a weight of zero takes from the worst one seen."""
 
@@ -59,7 +59,7 @@ class Bandit:
     def arm_of(self, value: Value, discrete: bool) -> Arm:
         if discrete and not is_lazy(value):
             for arm in self.arms:
-                if arm.value is value or same(arm.value, value):
+                if arm.value is value or equal(arm.value, value):
                     return arm
         if len(self.arms) == MOST_ARMS:
             self.arms.remove(min(self.arms, key=lambda arm: arm.mean))
@@ -123,6 +123,9 @@ class BAMC(ModeSearch):
                 arm = arm or bandit.arm_of(value, pause[DISTRIBUTION].discrete)
                 bandit.reward(arm, log + LOSS * hits)
             rest += score + pause[LOG_WEIGHT]
+        if len(self.bandits) > MOST_BANDITS + 10 * len(pulled):
+            # Some addresses never recur, such as those under a `mem` of a real number.
+            self.bandits = {key: each for key, each in self.bandits.items() if each.pulls}
         return state
 
     def notes(self, state: State) -> dict[str, Value]:

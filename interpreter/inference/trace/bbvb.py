@@ -28,6 +28,7 @@ from ....stdlib.values import (
     Symbol,
     Value,
     Vector,
+    as_key,
     brief,
     from_key,
     iterate,
@@ -45,6 +46,7 @@ from .families import Family, family_of
 from .kernels import as_name, names_of
 
 DEFENSIVE = 0.1
+MOST_FACTORS = 1000
 _NUDGE = 1e-6
 
 
@@ -60,14 +62,15 @@ class Factor:
         self.values: list[Value] = []
         self.direction = np.zeros(len(family.start))
         self.squares = 1.0
+        self.uses = 0
 
     def gradients(self) -> NDArray[np.float64]:
         """For each number and value, how the value's log density changes with the number."""
         values, places = self.values, np.arange(len(self.values))
         if self.distribution.discrete:
             seen: dict[Value, int] = {}
-            places = np.array([seen.setdefault(value, len(seen)) for value in values])
-            values = list(seen)
+            places = np.array([seen.setdefault(key, len(seen)) for key in map(as_key, values)])
+            values = [*map(from_key, seen)]
         nudged = (self.numbers + _NUDGE * np.eye(len(self.numbers))).tolist()
         members = [self.distribution, *map(self.family.build, nudged)]
         scores = np.array([[*map(each.score, values)] for each in members], dtype=np.float64)
@@ -162,19 +165,19 @@ class BBVB(TraceJob):
         return (*pause[:LOG_JOINT], log_prior + observed), observed, log_ratio
 
     def batch(self) -> Draws:
-        defensive = int(self.size * DEFENSIVE)
+        defensive = int(self.size * DEFENSIVE + self.source.uniform())
         runs = [self.draw(index) for index in range(-defensive, self.size - defensive)]
         ends, observed, log_ratios = zip(*runs, strict=True)
         if max(end[LOG_WEIGHT] for end in ends) == -INF:
             self.search.failed(ends[0][RESULT], self.size)
         else:
             self.search.found = True
-        ratios, share = np.array(log_ratios, dtype=np.float64), defensive / self.size
-        mixture = np.logaddexp(log(share) if share else -INF, log(1 - share) - ratios).tolist()
+        ratios = np.array(log_ratios, dtype=np.float64)
+        mixture = np.logaddexp(log(DEFENSIVE), log(1 - DEFENSIVE) - ratios).tolist()
         log_weights = [seen - each for seen, each in zip(observed, mixture, strict=True)]
-        self.learn(dominant(observed[defensive:])[1] + ratios[defensive:])
-        draws = self.weighted(ends, log_weights, self.size)
-        return self.labelled(draws)
+        if defensive < self.size:
+            self.learn(dominant(observed[defensive:])[1] + ratios[defensive:])
+        return self.labelled(self.weighted(ends, log_weights, self.size))
 
     def learn(self, rewards: NDArray[np.float64]) -> None:
         self.batches += 1
@@ -182,9 +185,15 @@ class BBVB(TraceJob):
         if (alive := np.isfinite(rewards)).any():
             rewards[~alive] = rewards[alive].min() - 1
         for factor in filter(None, self.factors.values()):
+            factor.uses += len(factor.values)
             if len(factor.values) > len(factor.numbers) + 2 and alive.any():
                 factor.learn(rewards, self.rate / self.batches**self.decay, self.adagrad)
             factor.values, factor.runs = [], []
+        if len(self.factors) > MOST_FACTORS:
+            # Some addresses never recur, such as those under a `mem` of a real number.
+            self.factors = {
+                key: each for key, each in self.factors.items() if each and each.uses > 1
+            }
 
     def learned(self) -> Map:
         """`{id {[occurrence family] distribution}}`."""

@@ -4,7 +4,8 @@ A population from the prior is carried to the posterior through rising powers of
 each as high as leaves a share of the particles effective. After each rise a few are drawn by
 weight to start MH chains, and every state of those chains is a particle (Dau and Chopin, 2022). So
 a round costs one run for each particle. The product of the rounds' mean weights estimates the
-evidence, with a bias from adapting that falls as one over the number of particles.
+evidence, with a bias from adapting that falls as one over the number of particles. The last chains
+go on for some more rounds, and are thinned, if their states are still much alike.
 """
 
 from __future__ import annotations
@@ -32,6 +33,9 @@ from .population import MOVES, Key, Outcome, Particle, Piece, Round, Target
 GUIDES = 100
 PRIOR_PIECE = 25
 FEW_ACCEPTED = 0.02
+SETTLING_ROUNDS = 10
+ENOUGH = 0.1
+"""The effective share of the particles at which the last chains stop."""
 
 
 class TemperedSMC(TraceJob):
@@ -64,6 +68,8 @@ class TemperedSMC(TraceJob):
         self.best: Particle | None = None
         self.attempts = 0
         self.log_evidence, self.hits = 0.0, 0
+        self.settling = 0
+        self.walks: list[list[Particle]] = []
         self.pieces: list[Piece] = []
         self.outcomes: list[Outcome] = []
         self.arriving: Iterator[Outcome] = iter(())
@@ -71,30 +77,53 @@ class TemperedSMC(TraceJob):
     def advance(self, count: int, thin: int = 1) -> Draws:
         """Do some pieces of the round in progress. There are draws only after the last round."""
         if not self.pieces:
-            self.launch(self.prior_pieces() if not self.population else self.chains())
+            self.launch(self.next_pieces())
         self.outcomes += islice(self.arriving, count)
         if len(self.outcomes) < len(self.pieces):
             return Draws([])
         self.gather()
-        if not (self.population and self.arrived()):
+        if not (self.settling or (self.population and self.arrived())) or not self.settled():
             return Draws([])
         draws = self.current()
-        self.ess += self.worth()
+        self.ess += _effective_size(self.last_chains)
         self.restart()
         return draws
+
+    def next_pieces(self) -> list[Piece]:
+        if not self.population:
+            self.attempts += self.size
+            return self.pieces_from([None] * -(-self.size // PRIOR_PIECE))
+        if self.settling:
+            return self.pieces_from([outcome.particles[-1] for outcome in self.outcomes])
+        return self.pieces_from(self.starts())
+
+    def pieces_from(self, starts: Sequence[Particle | None]) -> list[Piece]:
+        """A piece for each start, with a seed of its own and a share of the particles."""
+        seeds = self.source.seed.spawn(len(starts))
+        return [
+            Piece(seeds[index], (self.size + index) // len(starts), start)
+            for index, start in enumerate(starts)
+        ]
+
+    def settled(self) -> bool:
+        """Add a round at the last target to its chains, and say whether they have run enough."""
+        self.settling += 1
+        self.walks = self.walks or [[] for _ in self.outcomes]
+        for walk, outcome in zip(self.walks, self.outcomes, strict=True):
+            walk += outcome.particles
+        self.population = [particle for chain in self.last_chains for particle in chain]
+        return not self.may_settle() or _effective_size(self.last_chains) >= ENOUGH * self.size
+
+    @property
+    def last_chains(self) -> list[list[Particle]]:
+        return [walk[self.settling - 1 :: self.settling] for walk in self.walks]
+
+    def may_settle(self) -> bool:
+        return self.settling < SETTLING_ROUNDS
 
     def launch(self, pieces: list[Piece]) -> None:
         self.pieces, self.outcomes = pieces, []
         self.arriving = iter(self.map(self.round, pieces))
-
-    def split(self, count: int) -> list[tuple[np.random.SeedSequence, int]]:
-        """A seed and a share of the particles for each of so many pieces."""
-        seeds = self.source.seed.spawn(count)
-        return [(seed, (self.size + index) // count) for index, seed in enumerate(seeds)]
-
-    def prior_pieces(self) -> list[Piece]:
-        self.attempts += self.size
-        return [Piece(*each) for each in self.split(-(-self.size // PRIOR_PIECE))]
 
     def gather(self) -> None:
         outcomes, self.pieces = self.outcomes, []
@@ -142,7 +171,8 @@ class TemperedSMC(TraceJob):
         rise = max(float(np.exp(low)), power * 1e-6)
         return Target(min(power + rise, 1)), rise * logs
 
-    def chains(self) -> list[Piece]:
+    def starts(self) -> list[Particle]:
+        """Move on to the next target, and draw the particles from which its chains start."""
         target, logs = self.rise()
         self.log_evidence += log_total(logs) - log(len(logs))
         weights, source = normalised(logs), self.source
@@ -155,10 +185,7 @@ class TemperedSMC(TraceJob):
         self.round = replace(self.round, target=target, guides=guides, spreads=self.spreads(guides))
         choices = max(len(particle.choices) for particle in self.population)
         length = self.length or max(min(5 * choices, self.size // 20), 10)
-        starts = drawn(-(-self.size // length))
-        return [
-            Piece(*each, start) for each, start in zip(self.split(len(starts)), starts, strict=True)
-        ]
+        return drawn(-(-self.size // length))
 
     def spreads(self, guides: Sequence[dict[Key, Any]]) -> dict[Key, float]:
         """Each number's standard deviation. It falls gradually, so copies of one run can part."""
@@ -185,21 +212,12 @@ class TemperedSMC(TraceJob):
                 draws.best = self.best.end[LOG_JOINT], self.result(self.best.end)
         return draws
 
-    def worth(self) -> float:
-        """The effective sample size, by how far the means of the last round's chains differ."""
-        length = min(len(outcome.particles) for outcome in self.outcomes)
-        features = np.array(
-            [[each.features() for each in outcome.particles[:length]] for outcome in self.outcomes]
-        )
-        between, whole = features.mean(axis=1).var(axis=0), features.var(axis=(0, 1))
-        varied = whole > 1e-20 * (features**2).mean(axis=(0, 1))
-        return len(features) / float((between[varied] / whole[varied]).max(initial=1 / length))
-
     def interim(self) -> Draws:
         if not self.population:
             return Draws([])
-        draws, self.unfinished = self.current(), True
-        draws.attempts, draws.log_weights = 0, None
+        draws, self.unfinished = self.current(), not self.settling
+        if self.unfinished:
+            draws.attempts, draws.log_weights = 0, None
         return draws
 
     def stage(self) -> str:
@@ -211,9 +229,7 @@ class TemperedSMC(TraceJob):
         answer.statistics["rounds"] = max(job.rounds for job in jobs)
         answer.statistics["simulations"] = sum(job.calls for job in jobs)
         answer.statistics["move_rate"] = move_rate
-        answer.statistics["ess"] = sum(
-            job.ess or len(job.population) * job.move_rate for job in jobs
-        )
+        answer.statistics["ess"] = sum(job.ess or max(len(job.pieces), 1) for job in jobs)
         if job := next((job for job in jobs if job.unfinished), None):
             answer.warnings.append(f"These draws are not yet the posterior: {job.stage()}.")
         elif move_rate < FEW_ACCEPTED:
@@ -221,3 +237,12 @@ class TemperedSMC(TraceJob):
                 f"Only {move_rate:.1%} of the last round's moves were accepted, so most draws are "
                 "copies. Use more samples."
             )
+
+
+def _effective_size(chains: list[list[Particle]]) -> float:
+    """Of the states of some chains, judged by how far the chains' means differ."""
+    length = min(map(len, chains))
+    features = np.array([[each.features() for each in chain[:length]] for chain in chains])
+    between, whole = features.mean(axis=1).var(axis=0), features.var(axis=(0, 1))
+    varied = whole > 1e-20 * (features**2).mean(axis=(0, 1))
+    return len(chains) / float((between[varied] / whole[varied]).max(initial=1 / length))

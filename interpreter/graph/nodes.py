@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...stdlib.numeric import INF
-from .operations import ON_NUMBERS, RESULT_KINDS
+from .operations import ON_NUMBERS, RESULT_KINDS, bounds_of
 
 _serials = count()
 
@@ -215,7 +215,7 @@ class Apply(Node):
         super().__init__(RESULT_KINDS.get(op) or operands[-1].kind, operands)
         self.op = op
         if self.kind is int:
-            self.low, self.high = _bounds(op, operands)
+            self.low, self.high = bounds_of(op, operands)
 
     def __repr__(self) -> str:
         shown = (f"{each.op}(...)" if type(each) is Apply else repr(each) for each in self.operands)
@@ -449,36 +449,3 @@ def _selected(test: Node, then: Node, otherwise: Node) -> Node | None:
     if test in operands_of("int", otherwise):
         return select(test, then, ZERO)
     return apply("int", test) if then is ONE and otherwise is ZERO else None
-
-
-def _bounds(op: str, operands: tuple[Node, ...]) -> tuple[float, float]:
-    left, right = operands[0], operands[-1]
-    match op:
-        case "add":
-            return left.low + right.low, left.high + right.high
-        case "sub":
-            return left.low - right.high, left.high - right.low
-        case "mul":
-            ends = [
-                a and b and a * b for a in (left.low, left.high) for b in (right.low, right.high)
-            ]
-            return min(ends), max(ends)
-        case "neg":
-            return -left.high, -left.low
-        case "abs":
-            return max(0, left.low, -left.high), max(-left.low, left.high)
-        case "min":
-            return min(left.low, right.low), min(left.high, right.high)
-        case "max":
-            return max(left.low, right.low), max(left.high, right.high)
-        case "floordiv" if left.low >= 0 and right.low > 0:
-            return 0, left.high // right.low if left.high < INF else INF
-        case "floordiv":
-            return min(left.low, -left.high), max(-left.low, left.high)
-        case "mod":
-            return min(0, right.low + 1), max(0, right.high - 1)
-        case "select" | "pick":
-            return min(each.low for each in operands[1:]), max(each.high for each in operands[1:])
-        case "int" if left.kind is bool:
-            return 0, 1
-    return -INF, INF

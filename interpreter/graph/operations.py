@@ -17,12 +17,13 @@ Operands are all of one kind, except the first of `select` and `pick`. Integers 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from ...stdlib import numeric
+from ...stdlib.numeric import INF
 
 FUNCTIONS = (
     "exp", "expm1", "log", "log1p", "sqrt", "floor",
@@ -97,3 +98,43 @@ ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "int": lambda numbers: np.asarray(numbers).astype(np.int64),
     **{name: getattr(np, name, None) or _each(ON_NUMBERS[name]) for name in FUNCTIONS},
 }
+
+
+class Bounded(Protocol):
+    kind: type
+    low: float
+    high: float
+
+
+def bounds_of(op: str, operands: Sequence[Bounded]) -> tuple[float, float]:
+    """The least and greatest values of an operation that gives an int."""
+    left, right = operands[0], operands[-1]
+    match op:
+        case "add":
+            return left.low + right.low, left.high + right.high
+        case "sub":
+            return left.low - right.high, left.high - right.low
+        case "mul":
+            ends = [
+                a and b and a * b for a in (left.low, left.high) for b in (right.low, right.high)
+            ]
+            return min(ends), max(ends)
+        case "neg":
+            return -left.high, -left.low
+        case "abs":
+            return max(0, left.low, -left.high), max(-left.low, left.high)
+        case "min":
+            return min(left.low, right.low), min(left.high, right.high)
+        case "max":
+            return max(left.low, right.low), max(left.high, right.high)
+        case "floordiv" if left.low >= 0 and right.low > 0:
+            return 0, left.high // right.low if left.high < INF else INF
+        case "floordiv":
+            return min(left.low, -left.high), max(-left.low, left.high)
+        case "mod":
+            return min(0, right.low + 1), max(0, right.high - 1)
+        case "select" | "pick":
+            return min(each.low for each in operands[1:]), max(each.high for each in operands[1:])
+        case "int" if left.kind is bool:
+            return 0, 1
+    return -INF, INF

@@ -128,11 +128,11 @@ def _entry(kind: type, slot: int, used: Places, row: Row, places: Places) -> Val
 
 
 def _listed(place: Builder, options: Sequence[Value], row: Row, places: Places) -> Value:
-    return options[place(row, places)]
+    return options[min(max(place(row, places), 0), len(options) - 1)]
 
 
 def _chosen(place: Builder, options: Sequence[Builder], row: Row, places: Places) -> Value:
-    return options[place(row, places)](row, places)
+    return _listed(place, options, row, places)(row, places)
 
 
 def _assembled(
@@ -161,7 +161,7 @@ def _number(parts: tuple[float, bool]) -> float:
 
 
 def _ratio(parts: tuple[int, int]) -> Value:
-    return ratio(*parts)
+    return ratio(parts[0], parts[1] or 1)  # Rows that are never reached may be rebuilt too.
 
 
 def _called(constructor: Callable[..., Value], parts: tuple[Value, ...]) -> Value:

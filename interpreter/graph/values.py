@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Literal, NoReturn
+from typing import Literal, NoReturn, TypeVar
 
 from ...stdlib.errors import Position
 from ...stdlib.numeric import INF
@@ -155,6 +155,7 @@ def quotient(numerator: Node, denominator: Node) -> Value:
     return Quotient(numerator, denominator)
 
 
+Known = TypeVar("Known")
 _HOLDERS = frozenset({Vector, List, Slice, Cons, Reduced, tuple})
 _WORTH_REMEMBERING = 32
 _remembered: dict[int, tuple[Value, bool]] = {}
@@ -165,13 +166,34 @@ def forget() -> None:
     _remembered.clear()
 
 
+def noted(value: Known, *sources: Value) -> Known:
+    """Note that a value is known, if what it was made from is already seen to be."""
+    for each in sources:
+        if isinstance(each, Staged) or (_is_holder(each) and not _recalled(each)):
+            return value
+    if _is_holder(value):
+        _remembered[id(_identity(value))] = _identity(value), True
+    return value
+
+
+def _is_holder(value: Value) -> bool:
+    return type(value) in _HOLDERS or isinstance(value, Map)
+
+
+def _identity(holder: Value) -> Value:
+    return holder.items if type(holder) is Slice else holder
+
+
+def _recalled(holder: Value) -> bool | None:
+    return _remembered.get(id(_identity(holder)), (None, None))[1]
+
+
 def is_known(value: Value) -> bool:
     """Whether there is nothing staged in it. There never is in a lazy sequence or a set."""
-    if type(value) not in _HOLDERS and not isinstance(value, Map):
+    if not _is_holder(value):
         return not isinstance(value, Staged)
-    key = value.items if type(value) is Slice else value
-    if found := _remembered.get(id(key)):
-        return found[1]
+    if (found := _recalled(value)) is not None:
+        return found
     level, seen, known = [value], 0, True
     # Level by level, so that a table of rows is checked by C loops.
     while level and known:
@@ -183,9 +205,9 @@ def is_known(value: Value) -> bool:
         if holders != kinds:
             level = [each for each in level if type(each) in holders] if holders else []
         if len(level) <= _WORTH_REMEMBERING:
-            level = [each for each in level if not _remembered.get(id(each), (0, False))[1]]
+            level = [each for each in level if not _recalled(each)]
     if seen > _WORTH_REMEMBERING:
-        _remembered[id(key)] = key, known
+        _remembered[id(_identity(value))] = _identity(value), known
     return known
 
 

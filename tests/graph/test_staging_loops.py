@@ -140,6 +140,16 @@ LOOPS = {
         1, 1, 2, 0,
     ),
     "ended at random": ("(some (fn [x] (when (sample (flip 0.3)) x)) [1 2 3 4])", 0, 5, 0, 0),
+    "ended at random, and long": (
+        "(some (fn [y] (observe (normal mu 1) y) (when (sample (flip 0.1)) y)) ys)",
+        1, 2, 1, 3,
+    ),
+    "every": ("(every? #(< % (+ 2 mu)) ys)", 1, 1, 0, 2),
+    "tail recursion": (
+        "((fn go [h l] (if (empty? l) h (go (sample (normal h 1)) (rest l)))) mu ys)",
+        1, 2, 0, 0,
+    ),
+    "from nil": ("(reduce (fn [l y] (cons (sample (normal y 1)) l)) nil ys)", 1, 3, 0, 0),
     "eight schools": (
         """(let [tau (sample (half-cauchy 5))
                  theta (mapv (fn [y sigma]

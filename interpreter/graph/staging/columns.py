@@ -49,6 +49,7 @@ from ..values import (
     is_known,
     mapped,
     nodes_of,
+    noted,
     parts_of,
     unknown,
 )
@@ -103,7 +104,7 @@ def _column(context: Context, value: Value) -> Column:
         return column(len(steps), lambda at: unknown(at * steps.step + steps.start))
     if type(value) is np.ndarray and value.size and value.dtype.kind in "fib":
         return _nested(Data(value), (), "array")  # type: ignore[no-any-return]
-    items = items_of(context, value)
+    items = noted(items_of(context, value), value)
     context.steps += len(items) / 20
     return column(len(items), lambda at: choose(at, items or (None,)), form_of(value))
 
@@ -123,7 +124,7 @@ def _rows(options: tuple[Value, ...]) -> Column | None:
     rows = [
         tuple(islice(each, LONGEST_LAZY)) if is_lazy(each) else realize(each) for each in options
     ]
-    sizes, flat = np.array([*map(len, rows)]), tuple(chain.from_iterable(rows))
+    sizes, flat = np.array([*map(len, rows)]), noted(tuple(chain.from_iterable(rows)))
     if sizes.max() == LONGEST_LAZY:
         raise Refusal("this sequence seems to be endless")
     if sizes.min() == sizes.max() and set(map(type, flat)) == {float}:

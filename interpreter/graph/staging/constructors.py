@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 from math import prod
 from types import SimpleNamespace
@@ -150,12 +151,11 @@ def log_tail(law: Family, x: Node, *, upper: bool) -> Node:
     if type(x) is Constant and abs(x.value) == INF:
         return constant(-INF if upper == (x.value > 0) else 0.0)
     family, itself = law.family, SimpleNamespace(parameters=law.parameters)
+    with suppress(Untranslatable):
+        return translate(family.log_tail, itself, x, constant(upper))  # type: ignore[no-any-return]
     try:
-        if "log_tail" in vars(family):
-            inside = translate(family.log_tail, itself, x, constant(upper))
-        else:
-            point = apply("floor", x) if family.discrete else x
-            inside = apply("log", translate(family.tails, itself, point)[upper])
+        point = apply("floor", x) if family.discrete else x
+        inside = apply("log", translate(family.tails, itself, point)[upper])
     except Untranslatable:
         raise Refusal(f"the cdf of a {family.name} with random parameters is not staged") from None
     low, high = support(law)

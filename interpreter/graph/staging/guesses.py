@@ -34,6 +34,8 @@ from .context import Context
 from .merging import MOST_SHAPES, as_fraction, choose, merge, same
 from .sequences import dropped, or_nil
 
+MOST_STATE = 128
+
 
 class Guess:
     """That the state does not change. The others add to this."""
@@ -113,6 +115,8 @@ class Template:
         self.example = written_out(context, example)
         self.widenings: int = earlier.widenings + 1 if earlier else 0
         self.bounds = [(node.low, node.high) for node in self._leaves(self.example)]
+        if len(self.bounds) > MOST_STATE:
+            raise Refusal("its passes change too many numbers")
         self.stores: list[Recurrence] = []
         self.shape: Value = None
         self.axes: tuple[Axis, ...] = ()

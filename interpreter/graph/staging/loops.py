@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, partial, reduce
+from functools import partial, reduce
 from itertools import islice
 
 import numpy as np
 
-from ....stdlib.values import MISSING, Value, is_lazy, sequence_of
+from ....stdlib.values import Value, is_lazy, sequence_of
 from ...syntax import tree
 from ..compute import computer
 from ..model import Check, Plate, Statement, statements
-from ..nodes import FALSE, ONE, TRUE, Axis, Node, constant, index, select
+from ..nodes import FALSE, ONE, TRUE, Axis, Node, constant, index
 from ..rewrite import least, substitution
-from ..values import Column, OneOf, Refusal, Sieve, Staged, mapped, nodes_of
+from ..values import Column, OneOf, Refusal, Sieve, Staged, mapped, nodes_of, unknown
 from .columns import as_column, flattened, items_of
 from .context import Context, Diverged, Exhausted, Segment
 from .guesses import Guess, first_guess, is_empty_map, revisions
-from .merging import merge
+from .merging import merge, truth
 from .names import name_of, name_stores
 from .scans import solved
 from .sequences import dropped
+from .tails import Recurring, exits_of, join
 
 SHORTEST_PLATE = 3
 SHORT = 16
@@ -35,35 +35,13 @@ Environment = dict[tree.Node, Value]
 Evaluate = Callable[[tree.Node, Environment], Value]
 
 
-@dataclass
-class Recurring:
-    """How a pass ends if it may recur: with the next state where `again` holds, else a value."""
-
-    state: tuple[Value, ...]
-    again: Node = TRUE
-    value: Value = MISSING
-
-
-def join(test: Node, then: Value, otherwise: Value) -> Value:
-    """Merge the arms of an `if`, either of which may recur."""
-    if type(then) is not Recurring and type(otherwise) is not Recurring:
-        return merge(test, then, otherwise)
-    one, other = (
-        each if type(each) is Recurring else Recurring((), FALSE, each)
-        for each in (then, otherwise)
-    )
-    state = one.state if other.again is FALSE else other.state
-    if FALSE not in (one.again, other.again):
-        state = tuple(map(partial(merge, test), one.state, other.state))
-    value = one.value if other.again is TRUE else other.value
-    if TRUE not in (one.again, other.again):
-        value = merge(test, one.value, other.value)
-    return Recurring(state, select(test, one.again, other.again), value)
-
-
 class _Shorter(BaseException):
     def __init__(self, axis: Axis, passes: int) -> None:
         self.axis, self.passes = axis, passes
+
+
+class _RandomExit(Refusal):
+    pass
 
 
 class Needs(Refusal):
@@ -72,23 +50,6 @@ class Needs(Refusal):
     def __init__(self, reason: str, prepare: Callable[[], Value]) -> None:
         super().__init__(reason)
         self.prepare = prepare
-
-
-@lru_cache(maxsize=1024)
-def _exits(body: tree.Node) -> dict[tree.Node, bool]:
-    """The `if`s at which a loop may end, each with the value of the test that ends it."""
-    found: dict[tree.Node, bool] = {}
-
-    def recurs(node: tree.Node) -> bool:
-        if isinstance(node, tree.If):
-            then, otherwise = recurs(node.then), recurs(node.otherwise)
-            if then != otherwise:
-                found[node] = otherwise
-            return then or otherwise
-        return recurs(node.body) if isinstance(node, tree.Let) else isinstance(node, tree.Recur)
-
-    recurs(body)
-    return found
 
 
 class LoopStager:
@@ -119,6 +80,12 @@ class LoopStager:
         most = UNBOUNDED if length is None else int(length.high)
         first_try = self.why is None
         done = self._as_plate(state, sources, most) if most >= SHORTEST_PLATE else None
+        if isinstance(self.why, _RandomExit) and not done and SHORT < most < UNBOUNDED and not kept:
+            stopping = _StoppingLoop(context, self.evaluate, self.loop, self.environment)
+            if done := stopping._as_plate([*state, True, None], sources, most):
+                *last, going, value = done[0]
+                rest = partial(self._finish, last, done[1], lookups, length, kept)
+                return context.fork(truth(going), rest, lambda: value)
         if (
             self.why
             and first_try
@@ -325,7 +292,7 @@ class LoopStager:
     ) -> Sequence[Value]:
         """Stage the pass whose number is the counter, and give the state that it recurs with."""
         context, place = self.context, index(axis)
-        outer, memory, exits = context.plates, context.memory, _exits(self.loop.body)
+        outer, memory, exits = context.plates, context.memory, self._exits()
         context.plates = (*outer, axis)
         try:
             with context.given(TRUE if length is None else place < length):
@@ -344,13 +311,16 @@ class LoopStager:
             raise Refusal("its passes change what the run remembers")
         return outcome.state
 
+    def _exits(self) -> dict[tree.Node, bool]:
+        return exits_of(self.loop.body)
+
     def _watch(self, axis: Axis, depth: int, leaving: bool, test: Node) -> Node:
         """At an `if` that may end the loop: the plate must stop short of the pass that does."""
         context = self.context
         leaves = context.since(depth) & context.decided(test if leaving else ~test)
         if leaves is not FALSE:
             if not leaves.fixed or leaves.axes - {axis}:
-                raise Refusal("which pass ends it is random")
+                raise _RandomExit("which pass ends it is random")
             for places in _growing_ranges(min(axis.size, LONGEST_COUNT)):
                 ends = np.broadcast_to(computer({axis: places}, {})(leaves), places.shape)
                 if ends.any():
@@ -369,7 +339,7 @@ class LoopStager:
             for each in segments[mark:]
             for node in (each.present, *nodes_of(each.item))
         ]
-        for (local, _), guess in zip(self.loop.state, guesses, strict=True):
+        for (local, _), guess in zip(self.loop.state, guesses, strict=False):
             for store in guess.recurrences():
                 store.name = store.name or name_of(local)
         stores = [store for each in guesses for store in each.recurrences()]
@@ -380,6 +350,24 @@ class LoopStager:
                 item, present, axes = inside[0] if len(inside) == 1 else flattened(inside)
                 segments[mark:] = [Segment(mapped(item, solve), solve(present), (axis, *axes))]
         return [each.final(made, (*context.plates, axis), solve) for each in guesses]
+
+
+class _StoppingLoop(LoopStager):
+    """A loop that may end at any pass. Its state also says whether it is still going, and with
+    what value it has ended. The rest of the state runs on regardless, and is then unused."""
+
+    def _exits(self) -> dict[tree.Node, bool]:
+        return {}
+
+    def _pass(self, state: Sequence[Value], items: Sequence[Value], kept: Node = TRUE) -> Value:
+        *inner, going, value = state
+        with self.context.given(truth(going)):
+            outcome = super()._pass(inner, items)
+        if type(outcome) is not Recurring:
+            return outcome
+        if outcome.again is not TRUE:
+            value = merge(truth(going) & ~outcome.again, outcome.value, value)
+        return Recurring((*outcome.state, unknown(truth(going) & outcome.again), value))
 
 
 def _shortest(columns: Sequence[Column]) -> Node | None:

@@ -12,6 +12,7 @@ import numpy as np
 from ....stdlib import matrix
 from ....stdlib.core import numbers
 from ....stdlib.distributions.sampling import logistic, softplus
+from ....stdlib.matrix.arrays import floats
 from ....stdlib.numeric import INF
 from ....stdlib.values import Map, Sequential, Value, Vector, sequence_of
 from .. import linear
@@ -73,6 +74,8 @@ def _on_arrays(
     def register(work: Work) -> Work:
         @rule(*names, namespace=namespace)
         def staged(context: Context, *arguments: Value) -> Value:
+            if any(each is None for each in arguments):
+                context.run(floats, None)
             arrays = [each for each in map(partial(as_array, context), arguments) if each]
             result = work(*arrays) if len(arrays) == len(arguments) else None
             if result is None:

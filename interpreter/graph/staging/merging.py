@@ -122,7 +122,7 @@ def by_shape(place: Node, options: Sequence[Value]) -> Value:
         for code, each in zip(found, alternatives, strict=True):
             members[code][at] = each
         tags.append(pick(inner, [*map(constant, found)]))
-    if len(codes) > MOST_SHAPES and any(len(each) > 1 for each in members):
+    if len(codes) > MOST_SHAPES and not is_known(tuple(options)):
         raise Refusal("a random value here has too many different shapes")
     merged = []
     for group in members:

@@ -15,7 +15,7 @@ import numpy as np
 from ....stdlib.registry import Primitive
 from ....stdlib.values import Keyword, Value, is_lazy, sequence_of
 from ..rewrite import looked_up
-from ..values import Column, OneOf, Refusal, Sieve, Staged, Unknown, column, is_known
+from ..values import Column, OneOf, Refusal, Sieve, Staged, Unknown, column, is_known, noted
 from .columns import expanded, listed, written_out
 from .context import Context
 from .merging import MOST_SHAPES, choose, same
@@ -54,6 +54,7 @@ _CARRIERS = {
     "c|k_": "assoc",
     "_c|": "cons interpose",
     "kc|": "zipmap take drop take-last drop-last take-nth split-at partition partition-all",
+    "kkc|": "partition/3 partition-all/3",
     "k_|": "repeat",
 }
 _NEEDS = {name: needs.split("|") for needs, names in _CARRIERS.items() for name in names.split()}
@@ -63,9 +64,8 @@ known (k), that it is not itself staged though it may hold what is (c), or nothi
 
 def _unmet(primitive: Primitive, arguments: Sequence[Value]) -> list[int]:
     """The places of the arguments that a primitive cannot be given as they are."""
-    first, others = (
-        _NEEDS.get(primitive.name, ("", "k")) if primitive.namespace == CORE else ("", "k")
-    )
+    name = primitive.name if primitive.namespace == CORE else ""
+    first, others = _NEEDS.get(f"{name}/{len(arguments)}") or _NEEDS.get(name) or ["", "k"]
     if len(arguments) < len(first):
         first = others = "k"
     needs = chain(first, cycle(others or "k"))
@@ -126,7 +126,8 @@ def _others(arguments: Sequence[Value], places: list[int]) -> list[Value]:
 
 
 def _run(context: Context, primitive: Primitive, arguments: Sequence[Value]) -> Value:
-    return _forced(context, context.run(primitive.value, *arguments), arguments)
+    result = context.run(primitive.value, *arguments)
+    return _forced(context, noted(result, *arguments), arguments)
 
 
 def _forced(context: Context, result: Value, arguments: Sequence[Value]) -> Value:
@@ -150,6 +151,7 @@ def _by_table(
         place, tables = subjects[0].place, [each.options for each in subjects]
     elif (joint := listed(tuple(subjects))) is not None:
         place, tables = joint.place, [*zip(*joint.options, strict=True)]
+        context.spend(0 if place.fixed else len(joint.options))
     else:
         return None
     others = _others(arguments, varying)
@@ -162,7 +164,8 @@ def _by_table(
         results, failures = _each(primitive.value, columns)
         if not all(map(is_known, others)):
             results = [_forced(context, each, others) for each in results]
-        return others, tables, failures, column(size, lambda at: choose(at, tuple(results)))
+        options = noted(tuple(results), *tables, *others)
+        return others, tables, failures, column(size, lambda at: choose(at, options))
 
     names = (
         each if type(each) in (Keyword, str) else (type(each), _identity(each)) for each in others

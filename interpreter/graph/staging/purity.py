@@ -22,7 +22,8 @@ _DEEPEST = 8
 @lru_cache(maxsize=1024)
 def _as_function(node: tree.Loop | tree.Collect) -> Fn | None:
     """A form as a function of no arguments, unless it yields to a sequence outside it."""
-    if isinstance(node, tree.Loop) and _yields(node):
+    # A function that was made a loop binds its own parameters again, which only staging can take.
+    if isinstance(node, tree.Loop) and (_yields(node) or any(a is b for a, b in node.state)):
         return None
     return Fn("loop", (Clause((), None, node),), None, node.position)
 

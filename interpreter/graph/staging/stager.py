@@ -15,6 +15,7 @@ from ....stdlib.registry import primitive_of
 from ....stdlib.values import Keyword, List, Map, Set, Slice, Table, Value, Vector, sequence_of
 from ...compiler.resumable import as_log_weight
 from ...runtime.functions import Query, accepted_counts, arity_error, source_of
+from ...runtime.stack import seldom_collecting
 from ...syntax import tree
 from ...syntax.tree import Call, Const, Fn, Local
 from ...syntax.vars import Var
@@ -30,13 +31,14 @@ from ..values import (
     Staged,
     forget,
     is_known,
+    noted,
     unknown,
 )
 from . import laws, loops
 from .arithmetic import number_kind
 from .columns import as_column, expanded, items_of, sequence_from
 from .context import Context, Diverged, Segment, raising
-from .loops import Environment, LoopStager, Recurring
+from .loops import Environment, LoopStager
 from .matrices import as_array
 from .memory import Lookup, recalled
 from .merging import as_real, truth
@@ -45,6 +47,7 @@ from .primitives import call_primitive
 from .purity import Purity, uses_memory
 from .scans import finished
 from .sequences import call_vector
+from .tails import Recurring, join, looping
 
 STEPS = 4000
 """About how many calls staging may make, beyond one for each form of the query."""
@@ -62,10 +65,13 @@ def stage(
     node, captured = query.closure
     patience = PATIENT if patient else 1
     stager = Stager(node.position, STEPS * patience + node.size, patience, memory)
-    run = Run(Source(0))
+    # A lazy sequence of data may still have draws to make.
+    outer = RUN.get(None)
+    run = Run(outer.random if outer else Source())
     run.memory, token = memory, RUN.set(run)
     try:
-        return stager.graph(Function(node, captured), argument)
+        with seldom_collecting():
+            return stager.graph(Function(node, tuple(map(noted, captured))), noted(argument))
     except (Refusal, RecursionError) as refusal:
         reason = refusal if isinstance(refusal, Refusal) else "its calls nest too deeply"
         position = getattr(refusal, "position", None) or stager.position
@@ -149,7 +155,7 @@ class Stager(Context):
                 arms = (
                     partial(self.evaluate, arm, environment) for arm in (node.then, node.otherwise)
                 )
-                value = self.fork(test, next(arms), next(arms), loops.join)
+                value = self.fork(test, next(arms), next(arms), join)
             else:
                 value = self.rarer(node, environment)
             self.position = position
@@ -171,7 +177,7 @@ class Stager(Context):
             case tree.Loop() | tree.Collect():
                 self.place(node.position, node.within)
                 if compiled := self.purity.compiled(node, environment):
-                    return self.run(compiled)
+                    return noted(self.run(compiled))
                 if isinstance(node, tree.Collect):
                     return self.collect(partial(evaluate, node.body))
                 state, sources = (
@@ -208,7 +214,7 @@ class Stager(Context):
         return self.evaluate(call, {each: changed(environment[each]) for each in call.free})
 
     def value_of(self, var: Var) -> Value:
-        return self.run(getattr, var, "value")
+        return noted(self.run(getattr, var, "value"))
 
     def factor(self, site: tree.Site, value: Value) -> None:
         if type(value) is OneOf:
@@ -268,7 +274,7 @@ class Stager(Context):
             ).cell()
         if node.itself:
             environment[node.itself] = callee
-        return clause.body, environment
+        return looping(node, clause), environment
 
     def call_leaf(self, callee: Value, arguments: Sequence[Value]) -> Value:
         if primitive := primitive_of(callee):
@@ -295,7 +301,7 @@ class Stager(Context):
             return self.cases(callee, lambda each: self.call(each, arguments))
         if isinstance(callee, Staged) or not self.purity.can_run(callee, arguments):
             raise Refusal("it calls a function from outside the language")
-        return self.run(callee, *arguments)
+        return noted(self.run(callee, *arguments))
 
     def apply(self, callee: Value, first: Sequence[Value], others: Value) -> Value:
         others = self.narrowed(others)

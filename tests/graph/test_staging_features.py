@@ -1,0 +1,154 @@
+"""What stages means what it does on traces, and what does not is refused with a reason."""
+
+import pickle
+
+import numpy as np
+import pytest
+from lambeth import Unsupported
+from lambeth.interpreter.graph.evaluate import evaluate
+from lambeth.interpreter.graph.results import Layout
+from lambeth.interpreter.graph.unroll import unroll
+from lambeth.stdlib.random import Source
+from staged import Staged
+
+RANDOM = np.random.default_rng(0)
+DATA = {
+    "X": RANDOM.normal(size=(20, 3)),
+    "ys": RANDOM.normal(size=20).tolist(),
+    "ts": np.linspace(0, 5, 12).tolist(),
+    "many": [f"g{at % 7}" for at in range(100)],
+}
+PRELUDE = """
+(require '[clojure.core.matrix :as m] '[clojure.core.matrix.linear :as linear])
+(defdist shifted [low rate] [tail (exponential rate)]
+  (sample* [this] (+ low (sample* tail)))
+  (observe* [this x] (observe* tail (- x low))))
+(defdist unit [] (sample* [this] (rand)) (observe* [this x] (if (<= 0 x 1) 0.0 ##-Inf)))
+(defn fib [n] (if (< n 2) n (+ (fib (- n 1)) (fib (- n 2)))))
+(defn chain [n x] (if (zero? n) x (sample (normal (chain (dec n) x) 1))))
+(defn kernel [scale] (fn [a b] (+ (exp (- (* scale (- a b) (- a b)))) (if (== a b) 0.1 0))))
+"""
+
+
+def staged(body):
+    variables = "mu (sample (normal 0 1)) sd (sample (gamma 2 2)) k (sample (discrete [1 1 1]))"
+    return Staged(f"{PRELUDE} (defquery model [] (let [{variables}] {body}))", **DATA)
+
+
+FEATURES = {
+    "known work": "(+ mu (fib 20) (reduce + (take 5 (iterate inc 0))))",
+    "recursion": "(chain 30 mu)",
+    "functions": "((nth [inc (partial * sd) (comp - abs)] k) mu)",
+    "ratios": "[(/ k 2) (= (+ (/ k 10) 1/5) 3/10) (< (/ k 3) 1/3) (mean [k 1 2])]",
+    "strings": '[(str "k" k) (name (nth [:a :b :c] k)) (frequencies [k 1])]',
+    "nested updates": "(-> {:a {:b 1}} (update-in [:a :b] + mu) (assoc-in [:c k] sd) (get-in [:c 1] :none))",
+    "sorting": "[(sort [mu sd 0.5]) (apply max-key :x [{:x mu} {:x sd}]) (apply + (map #(* mu %) ys))]",
+    "sequences": "[(partition 2 1 (map #(* mu %) ts)) (flatten [mu [[sd] k]]) (mapcat (fn [t] [t mu]) ts) (take 3 (lazy-seq (cons mu ts)))]",
+    "atoms": "(let [n (atom 0)] (doseq [t [1 2 3]] (when (> t sd) (swap! n + t))) @n)",
+    "store": "(store :a :b mu) (when (pos? mu) (store :a :c k)) [(retrieve :a :b) (retrieve :a :c)]",
+    "mem on random keys": "(let [f (mem (fn [k] (sample (normal k 1))))] [(f k) (f 1) (f (mod (inc k) 3))])",
+    "mem in a long loop": "(let [f (mem (fn [g] (sample (normal mu 1))))] (f \"g0\") (doseq [g (take 20 many)] (observe (normal (f g) sd) 0.5)))",
+    "mem of nothing": "(let [f (mem #(sample (normal mu 1)))] (doseq [g many] (observe (normal (f) sd) 0.5)))",
+    "fields": "(:sd (normal mu sd))",
+    "distribution as a result": "(if (pos? mu) (normal mu sd) (poisson sd))",
+    "densities": "[(pdf (gamma sd 1) 0.5) (cdf (normal mu sd) 0.3) (normal-pdf 1 mu sd) (cdf (exponential sd) mu)]",
+    "real functions": "(map #(% (tanh mu)) [asin acos cbrt sinh erf ceil signum logit])",
+    "truncated": "(observe (truncated (normal mu sd) 50 nil) 50.01) (sample (truncated (cauchy mu sd) -1 (+ 1 sd)))",
+    "truncated counts": "(sample (truncated (poisson 3) 1 4))",
+    "affine": "(observe (affine (student-t 3) mu (- sd)) 1) (sample (affine (beta 2 2) mu sd))",
+    "point masses": "(observe (mixture [sd 1] [(dirac (* 1.0 k)) (normal mu 1)]) 1.0) (observe (dirac :a) :a)",
+    "categorical": "(observe (categorical [[k 1] [1 sd]]) 1) (sample (categorical {:x sd :y 1}))",
+    "defdist": "(observe (shifted -9 sd) mu) [(sample (shifted mu sd)) (repeatedly 3 #(sample (shifted k 2))) (sample (unit))]",
+    "dirichlet": "(let [w (sample (dirichlet (repeat 12 sd)))] (doseq [t (range 5)] (observe (discrete w) t)) (observe (dirichlet [sd 1]) [0.2 0.8]) w)",
+    "topics": "(let [topics (vec (repeatedly 3 #(sample (dirichlet [1 2 3 4 5]))))] (mapv #(observe (discrete (nth topics (sample (discrete [1 1 1])))) %) [0 4 2 2]) topics)",
+    "mvn": "(doseq [row X] (observe (mvn [mu 0 k] [[sd 0.01 0] [0.01 1 0] [0 0 2]]) row)) (sample (mvn [mu 1] [[2 1] [1 2]]))",
+    "picked mvn": "(observe (nth [(mvn [0 0] [[1 0] [0 1]]) (mvn [mu 1] [[2 1] [1 2]]) (mvn [1 1] [[sd 0] [0 1]])] k) [0.5 1])",
+    "wishart": "(let [s (sample (wishart (+ 3 sd) [[2 1] [1 2]]))] (observe (mvn [0 0] s) [mu 1]) s)",
+    "lkj": "(let [r (sample (lkj 3 sd)) d (m/diagonal-matrix [1 2 sd])] (observe (mvn [0 0 0] (m/mmul d r d)) [mu 1 0]) r)",
+    "regression": "(let [w (vec (repeatedly 3 #(sample (normal 0 1))))] (map #(observe (normal %1 sd) %2) (m/add (m/mmul X w) mu) ys) (m/dot w (first X)))",
+    "gaussian process": "(observe (mvn (repeat 12 0) (cov (kernel sd) ts ts)) (take 12 ys))",
+    "latent process": "(let [{:keys [L]} (linear/cholesky (m/add (m/matrix (cov (kernel sd) ts ts)) (m/identity-matrix 12)))] (m/mmul L (vec (repeatedly 12 #(sample (normal 0 1))))))",
+    "matrices": "(let [a (m/outer-product [mu sd] [1.0 2.0 3.0])] [(m/transpose a) (m/esum a) (sum a) (m/shape a) (m/mget a 1 k) (m/get-column a 0) (m/emap #(* % %) a) (m/softmax (first a)) (std (first a)) (m/length (last a)) (m/exp (m/matrix a))])",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", FEATURES)
+def test_feature(name):
+    program = staged(FEATURES[name])
+    assert len(program.check(4)) < 4
+    if "process" not in name:
+        program.check(1, unroll(program.graph))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("(observe (normal 0 mu) 1)", "is not a distribution"),
+        ("(nth [1 2] k)", "index 2 is out of range for 2 items"),
+        ("(/ 1 k)", "division by zero"),
+        ("(observe (normal 0 1) (nth [1 nil 2] k))", "the observed value is nil"),
+        ("(factor (log mu))", "NaN"),
+        ("(when (pos? mu) (sample 3))", "3 is not a distribution"),
+        ("(case k 0 :a 1 :b)", "no clause matches 2"),
+        ("(doseq [y ys] (sample (discrete [y (+ 3 mu) k])))", "is not a distribution"),
+        ("(sample (mvn [0 0] [[1 sd] [sd 1]]))", "positive definite"),
+        ('(when (pos? mu) (throw (ex-info "too high" {})))', "too high"),
+    ],
+)
+def test_a_fault_is_the_trace_engines(body, message):
+    errors = staged(body).check(12)
+    assert errors
+    assert all(message in error.message for error in errors)
+
+
+def test_a_fault_after_a_weight_of_zero_does_not_count():
+    assert not staged("(condition (pos? mu)) (sample (normal 0 mu))").check(12)
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("(loop [n 0] (if (sample (flip 0.5)) n (recur (inc n))))", "has no bound"),
+        ("(repeatedly (sample (poisson 3)) #(sample (flip 0.5)))", "has no bound"),
+        ("(+ mu (rand))", "outside the trace"),
+        ("(println mu)", "println is not pure"),
+        ("(str mu)", "str needs to know"),
+        ("{mu 1}", "needs to know"),
+        ("#{mu}", "needs to know"),
+        ("(try (/ 1 k) (catch Exception e 0))", "may be caught"),
+        ("(let [f (mem (fn [x] (sample (normal 0 1))))] (f mu))", "arguments are random"),
+        ("(let [f (mem (fn [x] (sample (normal 0 1))))] (f 1) f)", "the run's memory"),
+        ("(reduce (fn [n _] (* n (+ 2 k))) 1 (range 100))", "too large"),
+    ],
+)
+def test_a_refusal_gives_the_place_and_the_reason(body, reason):
+    with pytest.raises(Unsupported, match=reason) as refusal:
+        staged(body)
+    assert refusal.value.line == PRELUDE.count("\n") + 1
+
+
+def test_a_long_loop_has_its_mem_choices_in_a_plate_before_it():
+    program = staged(
+        "(let [f (mem (fn [g] (sample (normal mu 1))))] (doseq [g many] (observe (normal (f g) sd) 0.5)))"
+    )
+    assert [plate.axis.size for plate in program.plates] == [7, 100]
+    outcome = evaluate(program.graph, source=Source(1))
+    assert outcome.log_density == pytest.approx(program.trace(outcome.made).log_density)
+
+
+def test_a_query_may_return_a_closure():
+    program = staged("(fn [x] (+ mu (* k x)))")
+    outcome = evaluate(program.graph, source=Source(3))
+    mu, _, k = (value for _, value in outcome.made)
+    with program.lisp.evaluator.active():
+        assert outcome.result(10) == mu + k * 10
+
+
+def test_a_layout_gives_paths_and_pickles():
+    layout = Layout(
+        staged("{:mu mu :all (mapv #(* sd %) ys) :name (nth [:a :b :c] k)}").graph.result
+    )
+    assert [output.shape for output in layout.outputs] == [(), (20,), ()]
+    assert [(str(key), slot) for (key,), slot in layout.paths.items()] == [(":mu", 0), (":all", 1)]
+    value = pickle.loads(pickle.dumps(layout.rebuild))([1, np.zeros(20), 2.0])
+    assert repr(value) == f"{{:mu 1.0, :all [{' '.join(['0.0'] * 20)}], :name :c}}"

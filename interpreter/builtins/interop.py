@@ -1,17 +1,33 @@
-"""Clojure's syntax for Java: `(.method x)`, `(Class. x)`, `new`, `.` and `import`."""
+"""Clojure's syntax for objects, which reaches records, Python's objects and a corner of Java."""
 
 from __future__ import annotations
 
+from io import IOBase
+from typing import Any
+
+from ... import stdlib
 from ...stdlib.core.classes import Class
 from ...stdlib.core.protocols import field
-from ...stdlib.errors import LambethError
+from ...stdlib.errors import LambethError, suggestion
 from ...stdlib.registry import Effect, Library
-from ...stdlib.values import Keyword, Seq, Sequential, Symbol, Value, brief, realize
+from ...stdlib.values import (
+    Keyword,
+    Seq,
+    Sequential,
+    Symbol,
+    Value,
+    Vector,
+    brief,
+    realize,
+    split_name,
+)
 from ..expander.absent import is_class_name, not_java
 from ..expander.catalogue import JAVA
-from ..expander.expander import Expander, form
+from ..expander.expander import Expander, form, gensym
+from ..runtime.boundary import Foreign, from_python, to_python
 from .evaluator import current_evaluator
 from .loading import symbol_text
+from .python import spelled_for_python
 
 define = Library("clojure.core", cheap=False)
 
@@ -23,27 +39,67 @@ def _built_in(expander: Expander, name: str) -> Symbol | None:
 @define("%dotted", macro=True)
 def dotted(expander: Expander, *arguments: Value) -> Value:
     """Stands for every name that starts or ends with a dot."""
-    name = expander.form.cell().first.text
+    name = split_name(expander.form.cell().first.text)[1]
     if name.endswith("."):
         return new(expander, Symbol(name[:-1]), *arguments)
     if not arguments:
         raise expander.fault(f"({name}) needs a value to work on")
     if name.startswith(".-"):
-        return form("%field", *arguments, Keyword(name[2:]))
-    if method := _built_in(expander, name):
-        return form(method, *arguments)
+        return form("%attribute", name, *arguments)
     own = expander.namespace.resolve(name[1:])
     if own and own.meta and own.meta.lookup(Keyword("protocol")):
         return form(Symbol(own.qualified), *arguments)
-    return form("%member", name, *arguments)
+    java = _built_in(expander, name)
+    if java is None:
+        return form("%call-member", name, *arguments)
+    if not name.islower():
+        return form(java, *arguments)
+    # A name such as `get` or `size` may be Python's as well.
+    target, rest = gensym("target"), arguments[1:]
+    ways = form("%call-member", name, target, *rest), form(java, target, *rest)
+    return form("let", Vector((target, arguments[0])), form("if", form("%python?", target), *ways))
 
 
-@define("%member")
-def member(name: str, target: Value, *arguments: Value) -> Value:
+@define("%python?")
+def is_pythons(x: Value) -> bool:
+    if x is None or isinstance(x, int | float | str | Exception | IOBase):
+        return False
+    return isinstance(x, Foreign) or not type(x).__module__.startswith(stdlib.__name__)
+
+
+def _is_field(name: str, target: Value) -> bool:
     kind = getattr(target, "kind", None)
-    if arguments or type(kind) is not Class or Keyword(name[1:]) not in kind.fields:
-        raise LambethError(not_java(f"({name} {brief(target)}{' ...' * bool(arguments)})"))
-    return field(target, Keyword(name[1:]))
+    return type(kind) is Class and Keyword(name.lstrip(".-")) in kind.fields
+
+
+def _member(name: str, target: Value) -> Any:
+    if not is_pythons(target):
+        raise LambethError(not_java(f"({name} {brief(target)})"))
+    owner, spelled = to_python(target), spelled_for_python(name.lstrip(".-"))
+    try:
+        return getattr(owner, spelled)
+    except AttributeError:
+        hint = suggestion(spelled, dir(owner))
+        raise LambethError(f"this {type(owner).__name__} has no {spelled}{hint}") from None
+
+
+@define("%attribute", effect=Effect.EFFECTFUL)
+def attribute(name: str, target: Value) -> Value:
+    """A record's field, or a Python object's attribute."""
+    if _is_field(name, target):
+        return field(target, Keyword(name.lstrip(".-")))
+    return from_python(_member(name, target))
+
+
+@define("%call-member", effect=Effect.RANDOM)
+def call_member(name: str, target: Value, *arguments: Value) -> Value:
+    """Calls a Python object's method. As in Clojure, what is not a method is simply read."""
+    if _is_field(name, target) and not arguments:
+        return attribute(name, target)
+    member = _member(name, target)
+    if callable(member) or arguments:
+        return Foreign(member, name[1:])(*arguments)
+    return from_python(member)
 
 
 @define("new", macro=True)
@@ -59,7 +115,8 @@ def new(expander: Expander, kind: Value, *arguments: Value) -> Value:
 
 @define(".", macro=True)
 def dot(expander: Expander, target: Value, member: Value, *arguments: Value) -> Value:
-    """`(. x method argument ...)` is `(.method x argument ...)`, or for a class, `Class/method`."""
+    """`(. x method argument ...)` calls a method, as `(.method x argument ...)` does, and
+    `(. x -name)` or `(.-name x)` reads a field. For a Java class, it is `Class/method`."""
     name, *given = (realize(member) or (None,)) if isinstance(member, Seq) else (member, *arguments)
     if type(target) is Symbol and is_class_name(target.text) and target.text not in expander.locals:
         static = Symbol(f"{target.text}/{symbol_text(name)}")

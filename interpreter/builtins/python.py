@@ -8,7 +8,6 @@ import threading
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from ...stdlib.options import read_options
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import (
     Keyword,
-    Seq,
     Sequential,
     Symbol,
     Value,
@@ -27,9 +25,8 @@ from ...stdlib.values import (
     realize,
     truthy,
 )
-from ..expander.expander import Expander, form
 from ..expander.namespaces import Namespace, Namespaces
-from ..runtime.boundary import Foreign, from_python, named, to_python
+from ..runtime.boundary import named
 from ..syntax.vars import Var
 from .evaluator import EVALUATOR
 
@@ -46,7 +43,7 @@ class PythonNamespace(Namespace):
         self.pure = pure
 
     def find(self, name: str, *, seldom: bool = False) -> Var | None:
-        if name not in self.vars and hasattr(self.module, spelled := _spelled(name)):
+        if name not in self.vars and hasattr(self.module, spelled := spelled_for_python(name)):
             value = getattr(self.module, spelled)
             var = self.intern(name).bind(named(value, f"{self.name}/{name}", pure=self.pure))
             var.doc = (value.__doc__ or "") if callable(value) else ""
@@ -56,7 +53,7 @@ class PythonNamespace(Namespace):
         return [name.replace("_", "-") for name in dir(self.module) if not name.startswith("_")]
 
 
-def _spelled(name: str) -> str:
+def spelled_for_python(name: str) -> str:
     """A name as Hy spells it in Python: `run-model` is `run_model`."""
     from hy import mangle
 
@@ -87,7 +84,7 @@ def require_python(*specs: Value) -> None:
 
 
 def _imported(name: str) -> ModuleType:
-    spelled = ".".join(map(_spelled, name.split(".")))
+    spelled = ".".join(map(spelled_for_python, name.split(".")))
     top = spelled.partition(".")[0]
     folders = [str(each.resolve()) for each in (*reversed(EVALUATOR.get().folders), Path())]
     with _IMPORTING:
@@ -124,40 +121,3 @@ def rng(seed: Value = None) -> np.random.Generator:
     if type(seed) is not int or seed < 0:
         raise LambethError(f"a seed is a whole number that is not negative, not {brief(seed)}")
     return np.random.default_rng(seed)
-
-
-@Library("clojure.core")(".", macro=True)
-def dot(_: Expander, target: Value, member: Value, *arguments: Value) -> Value:
-    """`(. object method arguments ...)` calls a Python method, as `(.method object ...)` does, and
-    `(. object -name)` or `(.-name object)` reads an attribute."""
-    if isinstance(member, Seq) and member.cell() and not arguments:
-        member, arguments = realize(member)[0], realize(member)[1:]
-    if type(member) is not Symbol:
-        raise LambethError(f"{brief(member)} is not the name of a method or an attribute")
-    if member.text.startswith("-"):
-        return form("lambeth.core/%attribute", target, _spelled(member.text[1:]), *arguments)
-    return form("lambeth.core/%method", target, _spelled(member.text), *arguments)
-
-
-def _member(target: Value, name: str) -> Any:
-    owner = to_python(target)
-    try:
-        return getattr(owner, name)
-    except AttributeError:
-        hint = suggestion(name, dir(owner))
-        raise LambethError(f"this {type(owner).__name__} has no {name}{hint}") from None
-
-
-@define("%attribute", effect=Effect.EFFECTFUL)
-def attribute(target: Value, name: str) -> Value:
-    """A Python object's attribute."""
-    return from_python(_member(target, name))
-
-
-@define("%method", effect=Effect.RANDOM)
-def method(target: Value, name: str, *arguments: Value) -> Value:
-    """Calls a Python object's method. As in Clojure, what is not a method is simply read."""
-    member = _member(target, name)
-    return (
-        Foreign(member, name)(*arguments) if callable(member) or arguments else from_python(member)
-    )

@@ -158,8 +158,6 @@ class Expander:
 
     def expand_once(self, form: Value) -> Value:
         """What a macro call stands for. Any other form is returned as it is."""
-        if (call := _member_call(form)) is not None:
-            return call
         macro = self.macro_at(form)
         return form if macro is None or macro.value in SPECIAL else self.apply(macro, form)
 
@@ -196,15 +194,6 @@ class Expander:
                 _check_shape(macro, arguments, position)
             fault = locate(error, position)
             raise fault from (fault.__cause__ if fault is error else error)
-
-
-def _member_call(call: Value) -> Value:
-    """`(.name target ...)` as `(. target name ...)`, or None for any other form."""
-    cell = call.cell() if isinstance(call, Seq) else None
-    name = cell.first.text if cell and type(cell.first) is Symbol else ""
-    if not name.startswith(".") or not name.strip(".") or len(items := realize(call)) < 2:
-        return None
-    return form(".", items[1], Symbol(name[1:]), *items[2:])
 
 
 def _check_shape(macro: Var, arguments: tuple[Value, ...], position: Position) -> None:

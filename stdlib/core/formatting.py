@@ -8,14 +8,17 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 from itertools import count
 
 from ..errors import LambethError
+from ..registry import Library
 from ..values import NUMBER_TYPES, Value, brief, truthy
-from .conversions import as_character
+from .conversions import as_character, text
 from .text import as_text
 
 _SPECIFIER = re.compile(r"%(?:([1-9]\d*)\$)?([-#+ 0,(]*)(\d{1,6})?(?:\.(\d{1,6}))?(.?)")
 
 
-def fill(template: str, arguments: tuple[Value, ...]) -> str:
+@Library("clojure.core")("format")
+def format_text(template: Value, *arguments: Value) -> str:
+    """A template with `%s`, `%d`, `%.3f` and the rest of Java's specifiers filled in."""
     places = count()
 
     def filled(specifier: re.Match[str]) -> str:
@@ -32,7 +35,7 @@ def fill(template: str, arguments: tuple[Value, ...]) -> str:
         shown = shown.upper() if conversion.isupper() else shown
         return shown.ljust(size) if "-" in flags else shown.rjust(size)
 
-    return _SPECIFIER.sub(filled, template)
+    return _SPECIFIER.sub(filled, text(template))
 
 
 def _converted(value: Value, conversion: str, flags: str, width: int, precision: int | None) -> str:

@@ -11,7 +11,8 @@ from ..errors import LambethError
 from ..registry import Effect, Library
 from ..values import Value, brief, show
 from .dynamic import bound_value
-from .text import finite, format_text
+from .formatting import format_text
+from .text import finite
 
 define = Library("clojure.core", cheap=False)
 

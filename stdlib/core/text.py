@@ -73,14 +73,6 @@ def substring(string: Value, start: Value, end: Value = MISSING) -> str:
     return text(string)[int(start) : int(end)]
 
 
-@define("format")
-def format_text(template: Value, *arguments: Value) -> str:
-    """A template with `%s`, `%d`, `%.3f` and the rest of Java's specifiers filled in."""
-    from .formatting import fill
-
-    return fill(text(template), arguments)
-
-
 @define("name")
 def name_of(named: Value) -> str:
     """The name of a keyword or a symbol without its namespace, or a string itself."""

@@ -30,7 +30,7 @@ CELL = re.compile(
     r"^;; @@\n(.*?)^;; @@\n?(?:;; ->\n(.*?)^;; <-\n?)?(?:;; =>\n(.*?)^;; <=)?", re.M | re.S
 )
 NUMBER = re.compile(r"-?\d+(?:/\d+|\.?\d*(?:E-?\d+)?)")
-UNCOMPARED = re.compile(r"#'|#gorilla|#object|#<|#anglican|^nil$|^$")
+UNCOMPARED = re.compile(r"#'|#gorilla|#object|#<|#anglican|#multifn|^nil$|^$")
 """Definitions, plots and other objects whose printed form says nothing."""
 
 
@@ -54,7 +54,9 @@ def verdict(theirs, ours):
     if NUMBER.sub("0", theirs) != NUMBER.sub("0", ours):
         return "other"
     pairs = zip(numbers(theirs), numbers(ours), strict=True)
-    return "close" if all(math.isclose(a, b, rel_tol=0.1, abs_tol=0.03) for a, b in pairs) else "other"
+    return (
+        "close" if all(math.isclose(a, b, rel_tol=0.1, abs_tol=0.03) for a, b in pairs) else "other"
+    )
 
 
 def outcomes(path):
@@ -86,11 +88,18 @@ def run_one(path):
 
 
 def report(path, options):
+    if not options.online and re.search(r'(reader|slurp) +"http', path.read_text("utf-8")):
+        print(f"{path.stem:<52}reads from the web; allow that with --online")
+        return False
     command = [sys.executable, Path(__file__).resolve(), ".", "--one", path.resolve()]
     start, ending = time.perf_counter(), "runs"
     try:
         output = subprocess.run(
-            command, cwd=options.checkout, stdout=subprocess.PIPE, timeout=options.timeout, check=True
+            command,
+            cwd=options.checkout,
+            stdout=subprocess.PIPE,
+            timeout=options.timeout,
+            check=True,
         ).stdout
     except subprocess.SubprocessError as error:
         is_late = isinstance(error, subprocess.TimeoutExpired)
@@ -112,6 +121,7 @@ def main():
     parser.add_argument("checkout", type=Path)
     parser.add_argument("words", nargs="*", help="run only the worksheets with one in their name")
     parser.add_argument("--timeout", type=float, default=600, help="seconds for each worksheet")
+    parser.add_argument("--online", action="store_true", help="let worksheets download their data")
     parser.add_argument("--verbose", action="store_true")
     parser.add_argument("--one", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -120,7 +130,8 @@ def main():
     paths = [
         path
         for path in sorted((options.checkout / "worksheets").rglob("*.clj"))
-        if "outofdate" not in path.parts and any(word in path.stem for word in options.words or [""])
+        if "outofdate" not in path.parts
+        and any(word in path.stem for word in options.words or [""])
     ]
     if not paths:
         parser.error(f"there are no such worksheets in {options.checkout}")

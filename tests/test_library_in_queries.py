@@ -115,6 +115,25 @@ def test_records_and_reify_make_distributions(made):
     assert printed(f"{definitions} (satisfies? distribution {made})") == "true"
 
 
+def test_defdist_and_defproc_are_like_records():
+    text = """(defprotocol Seen (seen [this]))
+    (defproc tally [alpha] [counts {}]
+      (produce [this] (categorical-crp counts alpha))
+      (absorb [this x] (tally alpha (update counts x (fnil inc 0))))
+      Seen (seen [this] (reduce + (vals counts))))
+    (defdist wide [sd] [variance (* sd sd)] (sample* [this] 0) Seen (seen [this] variance))
+    (let [process (reduce absorb (tally 1) [0 0 1])]
+      [(seen process) (pdf (produce process) 0) (:variance (wide 3)) (seen (wide 2)) (wide 2)])"""
+    assert printed(text) == "[3 0.5 9 4 (user/wide 2)]"
+
+
+def test_a_query_can_be_rewritten_from_its_source():
+    text = """(defquery q [] (let [x (sample (flip 0.5))] x))
+    (def fixed (eval (clojure.walk/postwalk-replace {0.5 1.0} (:source (meta q)))))
+    [(mean (posterior fixed)) (query named [] 1)]"""
+    assert printed(text) == "[1.0 #<query named>]"
+
+
 def test_randomness_follows_the_seed():
     text = "[(rand) (rand-int 1000) (rand-nth (range 99)) (shuffle (range 9)) (Math/random)]"
     first, again, other = (lambeth.Interpreter(seed=seed).eval(text) for seed in (1, 1, 2))

@@ -2,6 +2,9 @@
 
 import subprocess
 import sys
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from threading import Thread
 
 import lambeth
 import pytest
@@ -127,6 +130,20 @@ def test_files(write):
     ]
 
 
+def test_reading_a_web_address(write, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = partial(SimpleHTTPRequestHandler, directory=write("data.csv", "1,2\n").parent)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, args=(0.01,)).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        try:
+            rows = f'(clojure.data.csv/read-csv (clojure.java.io/reader "{address}/data.csv"))'
+            assert printed(f"(vec {rows})") == '[["1" "2"]]'
+            assert "404" in fault(f'(slurp "{address}/missing")').message
+        finally:
+            server.shutdown()
+
+
 def test_a_spit_that_fails_leaves_the_file_as_it_was(write):
     path = write("elsewhere/kept.txt", "old")
     fault('(spit "kept.txt" (map #(/ 1 %) [1 0]))')
@@ -160,7 +177,6 @@ def test_interpreters_share_no_settings():
         ("(require 'incanter.core)", "require-python"),
         ("(require '[clojure.string :refer [jion]])", "did you mean join?"),
         ("(ns a (:requires b))", "did you mean :require?"),
-        ('(slurp "https://example.org/data.csv")', "only local files"),
         ("(if-let [a 1 b 2] a)", "one name and one value"),
         ("(defprotocol P (f [x])) (defrecord R [] P (g [x] 1))", "has no method g"),
         ("(defmethod inc 1 [x] x)", "not a multimethod"),

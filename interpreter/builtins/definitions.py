@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import takewhile
 
+from ...stdlib.core.collections import get
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import LambethError
 from ...stdlib.processes import Process
@@ -17,6 +19,7 @@ from ...stdlib.values import (
     Value,
     Vector,
     brief,
+    map_of,
     realize,
     show,
     split_name,
@@ -34,14 +37,25 @@ class UserDistribution(Distribution):
     """`draw` is its `sample*` method, and `density` its `observe*`. Either may be missing."""
 
     def __init__(
-        self, name: Symbol, fields: Vector, values: Vector, draw: Method, density: Method
+        self,
+        name: Symbol,
+        fields: Vector,
+        values: Vector,
+        draw: Method,
+        density: Method,
+        bindings: Value = None,
     ) -> None:
         namespace, self.name = split_name(name.text)
         self.namespace = namespace or "user"
         self.fields, self.parameters = tuple(each.text for each in fields), values.items()
+        self.bindings = bindings
         self.draw = draw
         self.density = density
         self.family = name.text if density else None
+
+    def lookup(self, key: Value, default: Value = None) -> Value:
+        """A parameter, or one of the definition's bindings."""
+        return super().lookup(key, get(self.bindings, key, default))
 
     def sample(self, source: Source) -> Value:
         if self.draw is None:
@@ -96,7 +110,7 @@ define("%process")(UserProcess)
 
 def _parts(
     expander: Expander, maker: str, methods: tuple[str, str], name: Value, forms: tuple[Value, ...]
-) -> tuple[tuple[str, ...], Vector, Vector, Callable[[Vector], Value]]:
+) -> tuple[tuple[str, ...], Vector, Vector, Callable[..., Value]]:
     """A definition's docstring, parameters and bindings, and the form that makes an instance."""
     doc, forms = split_doc(forms)
     if type(name) is not Symbol or not forms or type(forms[0]) is not Vector:
@@ -104,7 +118,9 @@ def _parts(
     parameters, *rest = forms
     bindings = rest.pop(0) if rest and type(rest[0]) is Vector else Vector()
     written = {}
-    for method in rest:
+    # The methods of other protocols may follow, each after its name, as in `reify`.
+    own = list(takewhile(lambda each: type(each) is not Symbol, rest))
+    for method in own:
         head, *body = realize(method) if isinstance(method, Seq) and method.cell() else (method,)
         if type(head) is not Symbol or split_name(head.text)[1] not in methods:
             raise expander.fault(
@@ -113,8 +129,12 @@ def _parts(
         written[split_name(head.text)[1]] = form("fn", *body)
     qualified = form("quote", Symbol(f"{expander.namespace.name}/{name.text}"))
 
-    def instance(fields: Vector) -> Value:
-        return form(maker, qualified, form("quote", fields), fields, *map(written.get, methods))
+    def instance(fields: Vector, *extra: Value) -> Value:
+        made = form(
+            maker, qualified, form("quote", fields), fields, *map(written.get, methods), *extra
+        )
+        others = rest[len(own) :]
+        return form("%also-implementing", made, form("reify", *others)) if others else made
 
     return doc, parameters, bindings, instance
 
@@ -130,9 +150,9 @@ def defdist(expander: Expander, name: Value, *forms: Value) -> Value:
     doc, parameters, bindings, instance = _parts(
         expander, "anglican.runtime/%distribution", ("sample*", "observe*"), name, forms
     )
-    return form(
-        "defn", name, *doc, parameters, form("let", bindings, instance(_names(*parameters)))
-    )
+    bound = _names(*(pattern for pattern, _ in pairs(expander, bindings)))
+    made = instance(_names(*parameters), map_of((Keyword(each.text), each) for each in bound))
+    return form("defn", name, *doc, parameters, form("let", bindings, made))
 
 
 @define("defproc", macro=True)

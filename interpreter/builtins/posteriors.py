@@ -117,12 +117,6 @@ def summary(posterior: Value, key: Value = None) -> Value:
     return Report(as_posterior(posterior).summary(key))
 
 
-@define("extend", effect=Effect.EFFECTFUL)
-def extend(posterior: Value, samples: Value) -> Value:
-    """A posterior with so many more draws."""
-    return as_posterior(posterior).extend(samples)
-
-
 @define("save", effect=Effect.EFFECTFUL)
 def save(posterior: Value, path: Value) -> None:
     """Writes a posterior's draws and diagnostics to a file, for `load-posterior`."""

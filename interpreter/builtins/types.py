@@ -34,6 +34,7 @@ from ..expander.expander import Expander, form, gensym
 from ..expander.macros import marked
 from ..syntax.vars import Var
 from .definitions import UserDistribution, UserProcess
+from .posteriors import as_posterior
 
 define = Library("clojure.core", cheap=False)
 
@@ -208,6 +209,13 @@ def instantiate(kind: Value, *values: Value) -> Value:
     return made
 
 
+@define("%also-implementing")
+def also_implementing(made: Value, other: Value) -> Value:
+    """Gives a distribution or a process that has just been made the methods of a `reify`."""
+    made.value = made.reified = other.reified
+    return made
+
+
 @define("%reify")
 def reified(name: str, *implementations: Value) -> Value:
     kind, own = Class(name), {}
@@ -220,13 +228,17 @@ def reified(name: str, *implementations: Value) -> Value:
 
 
 @define("extend", effect=Effect.EFFECTFUL)
-def extend(kind: Value, *implementations: Value) -> None:
-    """`(extend Class Protocol {:method f} ...)` gives a class, or nil, the methods of protocols."""
+def extend(kind: Value, *implementations: Value) -> Value:
+    """`(extend posterior n)` is a posterior with n more draws.
+    `(extend Class Protocol {:method f} ...)` gives a class, or nil, the methods of protocols."""
+    if len(implementations) == 1:
+        return as_posterior(kind).extend(*implementations)
     kind = Class("nil") if kind is None else as_class(kind)
     for protocol, methods in paired(implementations):
         if not _give_to_library(kind, protocol, methods):
             protocol.value = protocol.value.assoc(kind.name, methods)
     Var.redefinitions += 1
+    return None
 
 
 def _give_to_library(kind: Class, protocol: Value, methods: Value) -> bool:

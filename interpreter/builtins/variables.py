@@ -22,6 +22,7 @@ def _current_namespace() -> Namespace | None:
 
 
 define.constant("*ns*", Computed(_current_namespace), "The current namespace.")
+define.constant("*command-line-args*", None, "The words after the program's name, or nil.")
 for _name in ("*warn-on-reflection*", "*unchecked-math*"):
     define.constant(_name, False, "A setting of Clojure's compiler. It changes nothing here.")
 

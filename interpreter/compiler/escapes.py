@@ -106,7 +106,7 @@ class Escapes:
             if not is_range and not _PLAIN.issuperset(map(type, value)):
                 self._values += value
         elif isinstance(value, Distribution):
-            self._values += getattr(value, "parameters", ())
+            self._values += *getattr(value, "parameters", ()), getattr(value, "reified", None)
         elif isinstance(value, Query):
             self._enter(value)
         elif source_of(value) or primitive_of(value):

@@ -30,6 +30,7 @@ _ABSENT = {
         "an algorithm is written against paused runs instead: see the manual's page on inference",
     ),
     **dict.fromkeys(("&form", "&env"), "a macro sees only its arguments"),
+    "print-method": "give the record a toString method, under Object, and print its str",
     "proxy": "use reify",
     "defstruct": "use defrecord",
     "cl-format": "use format",

@@ -66,6 +66,8 @@ def predict(_: Expander, first: Value, second: Value = MISSING) -> Value:
 def query(expander: Expander, *forms: Value) -> Node:
     """`(query [parameters]? body ...)` is a model. One name for the vector takes all arguments."""
     name, source = expander.name or "query", expander.form
+    if len(forms) > 2 and type(forms[0]) is Symbol and type(forms[1]) in (Vector, Symbol):
+        name, forms = forms[0].text, forms[1:]  # Anglican lets a query name itself.
     has_parameters = len(forms) > 1 and type(forms[0]) in (Vector, Symbol)
     pattern, *body = forms if has_parameters else (Vector(), *forms)
     steps: list[Binding] = []

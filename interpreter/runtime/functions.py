@@ -11,7 +11,7 @@ from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from ...stdlib.errors import LambethError, Position
-from ...stdlib.values import Value
+from ...stdlib.values import Value, keyword_map
 from ..syntax.tree import Fn, Inlined, Local
 
 
@@ -77,6 +77,10 @@ class Query:
     @property
     def position(self) -> Position:
         return self.closure.node.position
+
+    def metadata(self) -> Value:
+        """As in Anglican, a query's `:source` is its form."""
+        return keyword_map(source=self.closure.node.form)
 
     def __call__(self, *_: Value) -> Value:
         raise LambethError(

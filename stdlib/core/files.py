@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from io import TextIOWrapper
 from pathlib import Path
 from typing import TextIO
 
@@ -11,6 +12,7 @@ from ..errors import LambethError
 from ..options import read_options
 from ..registry import Effect, Library
 from ..values import Cell, Value, brief, lazily, truthy
+from .exceptions import Raised
 from .output import as_stream, standard_input
 from .text import as_text
 
@@ -33,11 +35,24 @@ class File:
         return f"#<file {self.path}>"
 
 
+def _is_address(name: Value) -> bool:
+    return isinstance(name, str) and name.startswith(("http://", "https://"))
+
+
+def _download(address: str) -> TextIO:
+    from urllib.request import urlopen
+
+    try:
+        return TextIOWrapper(urlopen(address, timeout=60), encoding="utf-8-sig")
+    except OSError as error:
+        raise Raised("java.io.IOException", f"cannot read {address}: {error}") from None
+
+
 def local_path(name: Value) -> Path:
     if not isinstance(name, str | File):
         raise LambethError(f"expected the name of a file, not {brief(name)}")
-    if os.fspath(name).startswith(("http://", "https://", "ftp://")):
-        raise LambethError(f"only local files can be opened; download {name} and name the copy")
+    if _is_address(name):
+        raise LambethError(f"{name} is not a local file; slurp or io/reader can read it")
     return Path(name).expanduser()
 
 
@@ -57,8 +72,10 @@ def file(name: Value, *children: Value) -> File:
 
 @io("reader", "input-stream", effect=Effect.EFFECTFUL)
 def reader(source: Value, *options: Value) -> TextIO:
-    """Opens a text file for reading. `with-open` closes it."""
+    """Opens a text file, or an http or https address, for reading. `with-open` closes it."""
     _appends(options)
+    if _is_address(source):
+        return _download(source)
     if isinstance(source, str | File) or source is None:
         return open(local_path(source), encoding="utf-8-sig")
     return as_stream(source)
@@ -92,7 +109,7 @@ def delete_file(name: Value, silently: Value = False) -> bool:
 
 @core("slurp", effect=Effect.EFFECTFUL)
 def slurp(source: Value, *options: Value) -> str:
-    """All the text of a file or a reader."""
+    """All the text of a file, a web address or a reader."""
     try:
         stream = reader(source, *options)
         if not isinstance(source, str | File):

@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from .. import maths, numeric
 from ..core import chance, conversions, numbers, ordering, text
+from ..core.classes import KNOWN
 from ..core.exceptions import Raised
 from ..core.files import local_path
 from ..registry import NAMESPACES, Effect, Library
@@ -104,6 +105,8 @@ _field(
     "Double", MAX_VALUE=sys.float_info.max, MIN_VALUE=numeric.TINY, MIN_NORMAL=sys.float_info.min
 )
 _field("Float", MAX_VALUE=3.4028235e38, MIN_VALUE=1.4e-45)
+for _owner in ("Double", "Float", "Long", "Integer"):
+    Library(_owner).constant("TYPE", KNOWN[_owner], "The class, for `make-array`.")
 _field("Long", MAX_VALUE=_LONG - 1, MIN_VALUE=-_LONG)
 _field("Integer", MAX_VALUE=_INT - 1, MIN_VALUE=-_INT)
 _static("Double/isNaN Float/isNaN", lambda x: math.isnan(x), "Whether it is NaN.")

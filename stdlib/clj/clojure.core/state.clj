@@ -68,3 +68,8 @@
   "Evaluates the body at once, and gives a place that holds its value."
   [& body]
   `(doto (delay ~@body) deref))
+
+(defn shutdown-agents
+  "Does nothing, since no other threads keep a program alive."
+  []
+  nil)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from ..interpreter.report.posterior import Posterior
 
 TABLES = ("csv", "tsv", "jsonl")
+_BATCH = 4096
 
 
 def save_draws(posterior: Posterior, path: Path, format: str) -> None:
@@ -36,19 +39,43 @@ def write_draws(posterior: Posterior, file: IO[str], format: str) -> None:
     lengths = [len(chain) for chain in posterior.answer.chains]
     if len(lengths) > 1:
         columns.setdefault("chain", np.repeat(range(len(lengths)), lengths))
-    rows = zip(*map(_cells, columns.values()), strict=True)
     if format == "jsonl":
-        for row in rows:
-            file.write(json.dumps(dict(zip(columns, map(_datum, row), strict=True))) + "\n")
+        keys = (json.dumps(name).replace("%", "%%") for name in columns)
+        line = "{" + ", ".join(f"{key}: %s" for key in keys) + "}\n"
+        texts = (
+            _numerals(each) if _is_plain(each) else map(json.dumps, map(_datum, _cells(each)))
+            for each in columns.values()
+        )
+        _write_lines(file, line, texts)
+        return
+    separator = "\t" if format == "tsv" else ","
+    write_csv(file, [columns], separator=separator)
+    if all(map(_is_plain, columns.values())):
+        line = separator.join(["%s"] * len(columns)) + "\n"
+        _write_lines(file, line, map(_numerals, columns.values()))
     else:
-        for part in ([columns], rows):
-            write_csv(file, part, separator="\t" if format == "tsv" else ",")
+        write_csv(file, zip(*map(_cells, columns.values()), strict=True), separator=separator)
 
 
-def _cells(column: Value) -> list[Value]:
-    if isinstance(column, np.ndarray):
-        return list(column.tolist())
-    return [whole(each) if isinstance(each, Collection) else each for each in column]
+def _write_lines(file: IO[str], line: str, columns: Iterable[Iterable[str]]) -> None:
+    lines = map(line.__mod__, zip(*columns, strict=True))
+    while text := "".join(islice(lines, _BATCH)):
+        file.write(text)
+
+
+def _is_plain(column: Value) -> bool:
+    """Whether it holds only finite numbers or booleans, which CSV and JSON spell alike."""
+    is_array = isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
+    return is_array and bool(np.isfinite(column).all())
+
+
+def _numerals(column: Value) -> Iterable[str]:
+    return map(("false", "true").__getitem__ if column.dtype == bool else repr, column.tolist())
+
+
+def _cells(column: Value) -> Iterable[Value]:
+    cells = column.tolist() if isinstance(column, np.ndarray) else column
+    return (whole(each) if isinstance(each, Collection) else each for each in cells)
 
 
 def _datum(value: Value) -> Value:

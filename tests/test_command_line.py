@@ -309,5 +309,12 @@ def test_text_in_draws_stays_text(command):
     assert [*first.values()][:4] == ["=1+1", "a", "##Inf", 0.25]
 
 
+def test_numbers_and_booleans_are_spelled_alike_in_every_table(command):
+    words = "infer", "p.clj", "-a", "lmh", "-n", "1", "-f"
+    program = '{"5%s" (sample (flip 1)) :n -3 :x 1e-9}'
+    assert command(*words, "csv", p_clj=program).out == "5%s,n,x\ntrue,-3,1e-09\n"
+    assert command(*words, "jsonl").out == '{"5%s": true, "n": -3, "x": 1e-09}\n'
+
+
 def test_a_stream_ends_at_its_timeout(command):
     assert draws_of(command("infer", "models.clj", "coin", "-f", "json", "--timeout", "0.01"))

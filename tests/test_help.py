@@ -29,6 +29,7 @@ def test_doc_gives_the_signatures_and_the_docstring(printed):
     assert (
         printed('(defquery q "A model." [xs] 1) (doc q)') == "user/q\n(q xs)\nQuery\n  A model.\n"
     )
+    assert printed("(def g (fn unused [x] x)) (doc g)") == "user/g\n(g x)\n"
     assert printed("(doc scale)") == "user/scale\n(scale x by?)\n  Multiplies.\n"
     assert "\n(normal mean sd)\n" in printed("(doc normal)")
     assert "/if\nMacro\n  `(if test then else?)`" in printed("(doc if)")

@@ -31,6 +31,8 @@ from ..syntax.vars import Var
 from .evaluator import EVALUATOR
 
 define = Library("clojure.repl", cheap=False)
+_CLUTTER = re.compile(r"^\[|\]$|__\d+#|\d*__auto__")
+"""What a signature leaves out of a vector of parameters: its brackets, and gensyms' serials."""
 
 
 def builtin_namespaces() -> list[Namespace]:
@@ -61,10 +63,12 @@ def docstring(var: Var) -> str:
 def signatures(var: Var) -> list[str]:
     """The ways to call a definition, such as `(normal mean sd)`."""
     value: Value = getattr(var, "value", None)
+    if var.name.startswith("%"):
+        return []
     if usage := re.match(rf"`(\({re.escape(var.name)}[ )][^`]*)`", var.doc):
         return [" ".join(usage[1].split())]
     if node := value.closure.node if isinstance(value, Query) else node_of(value):
-        lists = [show(each).removeprefix("[").removesuffix("]") for each in parameters(node)]
+        lists = [_CLUTTER.sub("", show(each)) for each in parameters(node)]
     elif isinstance(value, Foreign):
         lists = _python_parameters(value.function, 0)
     elif isinstance(value, type) and getattr(value, "fields", None):
@@ -79,7 +83,7 @@ def parameters(node: Fn) -> list[Value]:
     _, *parts = realize(node.form) or (None,)
     if node.is_query:
         return [parts[0] if len(parts) > 1 and type(parts[0]) in (Vector, Symbol) else Vector()]
-    parts = parts[1:] if node.itself else parts
+    parts = parts[1:] if parts and type(parts[0]) is Symbol else parts
     return parts[:1] if parts and type(parts[0]) is Vector else [realize(p)[0] for p in parts]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ..interpreter.runtime.faults import STACK_LIMIT
 from ..stdlib.data.writing import plain_text
 from ..stdlib.errors import Caller, LambethError, Position
 
@@ -19,6 +20,7 @@ def describe(error: LambethError) -> list[str]:
         calls = list(_collapsed(error.stack))
         if len(calls) > MOST_CALLS:
             calls[MOST_CALLS - 3 : -2] = ["..."]
+        calls += ["(and more calls around these)"] * (len(error.stack) == STACK_LIMIT)
         lines += (f"  {call}" for call in calls)
     return lines
 

@@ -89,6 +89,8 @@ def test_a_cycle_of_calls_is_given_once(command):
     err = command("eval", program).err
     assert "(those 2 calls 39 more times)" in err
     assert len(err.splitlines()) < 12
+    assert "more calls around" not in err
+    assert "more calls around" in command("eval", program.replace("40", "400")).err
 
 
 @pytest.mark.parametrize("before", ['"漢字"', '"\x1b[2J"', "1 " * 500])

@@ -22,6 +22,7 @@ def correlated(correlation, length, seed=1):
     return lfilter([1], [1, -correlation], np.random.default_rng(seed).normal(size=(4, length)))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:arviz_stats")
 @pytest.mark.parametrize("correlation", [-0.4, 0, 0.6, 0.97])
 @pytest.mark.parametrize("change", [np.asarray, np.exp, np.sign, lambda x: x + np.c_[0:4]])
 def test_chains_against_arviz(correlation, change):
@@ -57,6 +58,12 @@ def warned(body, **options):
 @pytest.mark.parametrize("algorithm", ["auto", "importance", "smc"])
 def test_infinite_evidence_is_caught(algorithm, seed):
     assert "evidence may be infinite" in warned(NO_POSTERIOR, algorithm=algorithm, seed=seed)
+
+
+@pytest.mark.parametrize("engine", ["trace", "graph"])
+def test_resampling_does_not_hide_infinite_evidence(engine):
+    body = f"(sample (normal {NO_POSTERIOR} 1))"
+    assert "evidence may be infinite" in warned(body, algorithm="smc", engine=engine)
 
 
 def test_chains_in_different_modes():

@@ -78,6 +78,13 @@ def test_probabilities(rich):
     assert np.exp(rich.marginal("side").log_density(Keyword("heads"))) == heads
 
 
+def test_predicts_on_the_graph_engine():
+    body = "(let [x (sample (normal 3 1))] (predict :a 0.5) (predict :a x) (predict :v [x x]) nil)"
+    for each in (body, body.replace("0.5", "(- x)")):
+        means = inferred(each, algorithm="importance", engine="graph").mean()
+        assert [means["a"], *means["v"]] == pytest.approx([3, 3, 3], abs=0.05)
+
+
 def test_true_and_one_are_told_apart_when_both_occur():
     posterior = inferred("(sample (categorical [[true 1] [1 2] [1.0 5]]))")
     assert [posterior.probability(each) for each in (True, 1, 1.0)] == pytest.approx(

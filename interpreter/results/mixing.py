@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .answers import Answer
 from .parts import Array
 
 LONGEST_CHAIN = 8192
@@ -119,6 +120,12 @@ def pareto_k(log_weights: Array) -> float | None:
     # Where the tail is a power law, Hill's estimate is twice as precise, and settles close calls.
     hill = float(top[1:].mean() - top[0])
     return min(hill, 1.0) if 0.5 < shape <= HEAVY_TAIL < hill - 0.05 else shape
+
+
+def note_tail(answer: Answer, shapes: list[float]) -> None:
+    """Record the middle one of some sweeps' worst Pareto k, which is -inf where they saw none."""
+    if shapes and (typical := sorted(shapes)[len(shapes) // 2]) > -inf:
+        answer.statistics["pareto_k"] = typical
 
 
 def _tail_shape(excess: Array) -> float:

@@ -87,7 +87,8 @@ class Sampled(Part):
 
     @cached_property
     def kinds(self) -> set[type]:
-        return {type(self.column[0])} if self._has_columns else set(map(type, self.items))
+        uniform = isinstance(self.column, Columns) and self.column.leaves
+        return {type(self.column[0])} if uniform else set(map(type, self.items))
 
     @cached_property
     def children(self) -> Mapping[Value, Sampled]:
@@ -189,8 +190,23 @@ def roots_of(draws: Draws, weights: Array) -> list[Sampled]:
     """The results, and then any predicts, as a map from each label to its last value."""
     roots = [Sampled((), draws.values, weights)]
     if draws.predicts is not None:
-        roots.append(Sampled((), [*map(_by_label, draws.predicts)], weights))
+        roots.append(Sampled((), _labelled(draws.predicts), weights))
     return roots
+
+
+def _labelled(predicts: Sequence[Value]) -> Sequence[Value]:
+    """Columns stay columns if every draw has the same labels, each with numbers."""
+    if isinstance(predicts, Columns) and predicts.leaves:
+        labels = [as_key(label) for label, _ in predicts[0]]
+        if {path[:2] for path in predicts.leaves} == {(at, 1) for at in range(len(labels))}:
+            last = {label: at for at, label in enumerate(labels)}
+            leaves = {
+                (from_key(labels[path[0]]), *path[2:]): array
+                for path, array in predicts.leaves.items()
+                if last[labels[path[0]]] == path[0]
+            }
+            return Columns(len(predicts), leaves, lambda row: _by_label(predicts[row]))
+    return [*map(_by_label, predicts)]
 
 
 def _by_label(predicts: Value) -> Map:

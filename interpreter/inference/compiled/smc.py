@@ -20,6 +20,7 @@ from ...graph.model import Graph
 from ...native import Floats
 from ...results.answers import Answer
 from ...results.draws import Draws, concatenate
+from ...results.mixing import note_tail, pareto_k
 from ...syntax.tree import Site
 from ..resampling import effective_size, normalised, priorities
 from .base import CompiledJob
@@ -31,6 +32,8 @@ from .sweeps import BLOCK, HITS, JOINT, WEIGHT, Sweep
 
 LARGEST_BATCH = 8192
 BATCH_NUMBERS = 1 << 22
+_UNEVEN = 0.25
+"""Weights whose effective share is greater than this are not worth a look at their tail."""
 
 
 class _Run:
@@ -44,6 +47,7 @@ class _Run:
         self.log_weights = population[WEIGHT]
         self.log_weights[size:] = -INF
         self.top = 0.0
+        self.pareto_k = -INF
         self.weighed = False
         self.shares, self.sums = np.empty(population.padded), np.empty(2)
         self.survivor = 0
@@ -103,6 +107,8 @@ class _Run:
         total, squares = self.sums.tolist()
         if not total * total < threshold * size * squares:
             return
+        if total * total < _UNEVEN * size * squares:
+            self.pareto_k = max(self.pareto_k, pareto_k(log_weights[:size]) or -INF)
         chosen = population.resample(self.shares, total, self.job.source.uniform())[:size]
         excess = log_weights[chosen] - logs[chosen] if self.sweep.counts_hits else 0.0
         log_weights[:size] = excess + (top + log(total / size))
@@ -176,6 +182,7 @@ class SMC(Importance):
         self.size = number_of_particles
         self.threshold = threshold
         self.ancestors = 0.0
+        self.shapes: list[float] = []
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         if self.size == 1:
@@ -195,6 +202,7 @@ class SMC(Importance):
         if run.log_weights[: self.size].min() == -INF:
             run.resample(INF)
         self.search.found = True
+        self.shapes = [*self.shapes[-20:], run.pareto_k]
         rows, logs, joints, hits = run.results()
         shares = np.bincount(run.population.ancestry(), normalised(logs))
         self.ancestors += effective_size(np.asarray(shares, float))
@@ -203,3 +211,4 @@ class SMC(Importance):
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
         answer.statistics["effective_ancestors"] = sum(job.ancestors for job in jobs)
+        note_tail(answer, [shape for job in jobs for shape in job.shapes])

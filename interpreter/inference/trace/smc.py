@@ -23,7 +23,7 @@ from ....stdlib.weights import LogWeight, Weight, parts, weight
 from ...compiler.programs import Model
 from ...results.answers import Answer
 from ...results.draws import Draws, concatenate
-from ...results.mixing import pareto_k
+from ...results.mixing import note_tail, pareto_k
 from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
 from ..resampling import Logs, effective_size, log_total, normalised, systematic
 from .base import TraceJob
@@ -154,8 +154,6 @@ class SMC(TraceJob):
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
         answer.statistics["effective_ancestors"] = sum(job.ancestors for job in jobs)
-        shapes = sorted(shape for job in jobs for shape in job.shapes)
-        if shapes and (typical := shapes[len(shapes) // 2]) > -np.inf:
-            answer.statistics["pareto_k"] = typical
+        note_tail(answer, [shape for job in jobs for shape in job.shapes])
         if movers := [job.mover for job in jobs if job.mover]:
             Rejuvenator.report(movers, answer)

@@ -191,7 +191,7 @@ def roots_of(draws: Draws, weights: Array) -> list[Sampled]:
     roots = [Sampled((), draws.values, weights)]
     if draws.predicts is not None:
         roots.append(Sampled((), _labelled(draws.predicts), weights))
-    return roots
+    return roots if len(roots) == 1 or roots[1].children else roots[:1]
 
 
 def _labelled(predicts: Sequence[Value]) -> Sequence[Value]:

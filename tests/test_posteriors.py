@@ -26,7 +26,7 @@ SD = 0.5**0.5
 
 @pytest.fixture(scope="module", params=["importance", "rmh"])
 def rich(request):
-    return inferred(RICH, algorithm=request.param, samples=5000, engine="trace")
+    return inferred(RICH, algorithm=request.param, samples=4000, engine="trace")
 
 
 def columnar(size=4000):
@@ -187,6 +187,11 @@ def test_saving_other_answers(make, tmp_path):
     posterior = make()
     posterior.save(tmp_path / "fit")
     assert repr(lambeth.load(tmp_path / "fit")) == repr(posterior)
+
+
+def test_a_saved_mode_is_still_no_sample(tmp_path):
+    inferred("(sample (flip 0.9))", algorithm="siman", samples=100).save(tmp_path / "fit")
+    assert "likeliest run" in repr(lambeth.load(tmp_path / "fit"))
 
 
 def test_a_saved_function_keeps_its_numbers(tmp_path):

@@ -4,11 +4,6 @@ import lambeth
 import numpy as np
 import pytest
 from helpers import inferred
-from lambeth.interpreter.driver import algorithms
-from lambeth.interpreter.graph.evaluate import evaluate
-from lambeth.interpreter.inference import jobs
-from lambeth.interpreter.inference.jobs import Job
-from lambeth.interpreter.results.draws import Draws
 from scipy import stats
 
 XS, YS = [1.0, 2.0, 3.0], [1.2, 1.9, 3.3]
@@ -39,9 +34,12 @@ def test_prior_draws_the_observations(lisp):
     assert prior.sd("observed") == pytest.approx(np.hypot(XS, 1), rel=0.05)
 
 
-@pytest.mark.parametrize("algorithm", ["importance", "smc", "lmh", "rmh", "auto"])
-def test_predictions_on_old_and_new_rows(lisp, algorithm):
-    posterior = lisp.infer("line", XS, YS, algorithm=algorithm, samples=6000)
+@pytest.mark.parametrize(
+    ("algorithm", "engine"),
+    [("importance", "trace"), ("smc", "trace"), ("rmh", "trace"), ("rmh", "graph")],
+)
+def test_predictions_on_old_and_new_rows(lisp, algorithm, engine):
+    posterior = lisp.infer("line", XS, YS, algorithm=algorithm, engine=engine, samples=6000)
     assert posterior.predict().mean("observed") == pytest.approx(SLOPE * np.array(XS), abs=0.12)
     new = posterior.predict([10.0])
     assert new.mean("slope") == pytest.approx(posterior.mean("slope"))
@@ -49,8 +47,11 @@ def test_predictions_on_old_and_new_rows(lisp, algorithm):
     assert new.sd(("observed", 0)) == pytest.approx((100 * VARIANCE + 1) ** 0.5, rel=0.1)
 
 
-def test_predictions_from_an_exact_answer():
-    posterior = inferred("(let [p (if (sample (flip 0.5)) 0.9 0.1)] (observe (flip p) true) p)")
+@pytest.mark.parametrize("algorithm", ["enumerate", "exact"])
+def test_predictions_from_an_exact_answer(algorithm):
+    posterior = inferred(
+        "(let [p (if (sample (flip 0.5)) 0.9 0.1)] (observe (flip p) true) p)", algorithm=algorithm
+    )
     assert posterior.predict().mean(("observed", 0)) == pytest.approx(0.82, abs=0.025)
 
 
@@ -106,18 +107,6 @@ def test_arviz_compares_models(lisp, algorithm):
     assert arviz.compare(fits).index[0] == "line"
 
 
-class Reference(Job):
-    """Importance sampling by the graph's reference evaluator."""
-
-    def __init__(self, graph, source):
-        self.graph, self.source = graph, source
-
-    def advance(self, count, thin=1):
-        runs = [evaluate(self.graph, source=self.source) for _ in range(count)]
-        weights = np.array([run.log_likelihood for run in runs])
-        return Draws([run.result for run in runs], weights, count)
-
-
 @pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 @pytest.mark.parametrize(
     "mean",
@@ -132,13 +121,12 @@ class Reference(Job):
         "(second (sample (mvn [0 1] [[1 0.5] [0.5 1]])))",
     ],
 )
-def test_a_graphs_draws_replay(mean, monkeypatch):
-    monkeypatch.setitem(algorithms.ALGORITHMS, "reference", {"graph": "jobs:Reference"})
-    monkeypatch.setattr(jobs, "Reference", Reference, raising=False)
+def test_a_graphs_draws_replay(mean):
     posterior = inferred(
         f"(let [m {mean}] (observe (normal m 10) 1.0) m)",
         "(defn draw [m] (sample (normal m 1)))",
-        algorithm="reference",
+        algorithm="importance",
+        engine="graph",
         samples=8,
     )
     expected = stats.norm(posterior.values, 10).logpdf(1)

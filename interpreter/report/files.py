@@ -65,8 +65,9 @@ def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, 
             for path, marginal in answer.marginals.items()
         ],
         "answer": {
-            field: getattr(answer, field)
-            for field in ("markov", "exact", "log_evidence", "statistics", "warnings")
+            name: value
+            for name, value in vars(answer).items()
+            if name not in ("chains", "marginals", "draw")
         },
     }
     text = json.dumps(manifest, default=lambda each: np.asarray(each).tolist())

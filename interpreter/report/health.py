@@ -19,6 +19,8 @@ from ..results.sampled import Sampled, roots_of
 HIGHEST_R_HAT = 1.05
 FEWEST_EFFECTIVE = 100
 FEWEST_ANCESTORS = 50
+_BUILT_DRAWS = 40_000
+"""Building results costs more than compiled sampling did, so longer runs are thinned for it."""
 _RANKED_DRAWS = 200_000
 """Of very many parts, those that drift most are examined closely, up to so many draws in all."""
 
@@ -123,6 +125,13 @@ class Health:
     def _examined(self) -> list[tuple[Sampled, Mixing]]:
         if not (self.sampled and self.answer.markov):
             return []
+        if len(self.draws) > _BUILT_DRAWS and any(root.unbuilt for root in self.roots):
+            some = slice(None, None, 2 * len(self.draws) // _BUILT_DRAWS | 1)
+            thinned = [
+                Draws(chain.values[some], predicts=chain.predicts and chain.predicts[some])
+                for chain in self.answer.chains
+            ]
+            return Health(Answer(thinned, markov=True))._examined
         blocks = [block for root in self.roots for block in root.blocks()]
         most = max(_RANKED_DRAWS // min(len(self.draws), 4 * LONGEST_CHAIN), 4)
         if sum(block.numbers[0].size if block.numeric else 1 for block in blocks) <= most:

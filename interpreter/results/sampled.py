@@ -85,6 +85,13 @@ class Sampled(Part):
     def _has_columns(self) -> bool:
         return isinstance(self.column, Columns) and any(self.column.leaves)
 
+    @property
+    def unbuilt(self) -> bool:
+        """Whether some of it is in no array, so that each draw must be built to see it."""
+        if not isinstance(self.column, Columns) or () in self.column.leaves:
+            return False
+        return not self.column.leaves or any(each.unbuilt for each in self.children.values())
+
     @cached_property
     def kinds(self) -> set[type]:
         uniform = isinstance(self.column, Columns) and self.column.leaves

@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ....stdlib.values import Value
+from ....stdlib.values import Value, Vector
 from ...graph.model import Graph
 from ...graph.nodes import index
 from ...graph.results import Layout
@@ -21,7 +21,8 @@ class Recorder:
     """`steps` write what a run returns and predicts into a row that is laid out as `row` says."""
 
     def __init__(self, graph: Graph) -> None:
-        values = [graph.result] if graph.predicts is None else [graph.result, graph.predicts]
+        silent = graph.predicts is None or (type(graph.predicts) is Vector and not graph.predicts)
+        values = [graph.result] if silent else [graph.result, graph.predicts]
         self.steps: list[Step] = []
         self._parts: list[tuple[Layout, list[Cell]]] = []
         for layout in map(Layout, values):

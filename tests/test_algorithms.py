@@ -26,7 +26,7 @@ SAMPLERS = {
     "tempered-smc": {},
     "smc": {"rejuvenation_steps": 2},
 }
-QUICK = ["observes-in-branch", "mixed-atom-wins", "hidden-draw", "mem-in-branch", "transdim-sum"]
+QUICK = ["observes-in-branch", "mixed-atom-wins", "hidden-draw", "mem-in-branch"]
 
 
 def run_case(name, algorithm, samples):
@@ -55,24 +55,32 @@ def test_every_case(name, algorithm):
 WALK = """
 (defquery walk []
   (let [first-state (sample (flip 0.3))]
-    (loop [state first-state ys [0.4 1.6 -0.4 1.3]]
-      (when (and (seq ys) (sample (flip (if state 0.95 0.7))))
-        (let [state (sample (flip (if state 0.85 0.15)))]
-          (observe (normal (if state 1 0) 0.4) (first ys))
-          (factor 1.5)
-          (recur state (rest ys)))))
-    first-state))
+    (loop [state first-state switches 0 ys [0.4 1.3 -0.2 1.1]]
+      (if (and (seq ys) (sample (flip (if state 0.95 0.8))))
+        (let [next-state (sample (flip (if state 0.85 0.15)))]
+          (observe (normal (if next-state 1 0) 0.5) (first ys))
+          (factor 1.2)
+          (recur next-state (if (= state next-state) switches (inc switches)) (rest ys)))
+        [first-state switches]))))
 """
 
 
-def error_on_walk(algorithm, samples, **options):
-    """The error of the mean, in standard errors that are judged from independent repeats."""
+def error_on_walk(algorithm, samples):
+    """The worst error of the means and the evidence, in standard errors of 20 repeats."""
+
+    def estimates(posterior):
+        evidence = exp(
+            exact.log_evidence if posterior.log_evidence is None else posterior.log_evidence
+        )
+        return posterior.mean(0), posterior.mean(1), evidence
+
     lisp = lambeth.Interpreter(seed=2)
     lisp.eval(WALK)
-    exact = lisp.infer("walk", algorithm="enumerate").mean()
-    options |= {"algorithm": algorithm, "samples": samples // 10, "chains": 1, "engine": "trace"}
-    means = [lisp.infer("walk", **options).mean() for _ in range(10)]
-    return abs(np.mean(means) - exact) / (np.std(means, ddof=1) / sqrt(10))
+    exact = lisp.infer("walk", algorithm="enumerate")
+    options = {"algorithm": algorithm, "chains": 1, "engine": "trace", **FEWEST[algorithm]}
+    found = [estimates(lisp.infer("walk", samples=samples // 20, **options)) for _ in range(20)]
+    errors = np.array(found) - estimates(exact)
+    return (abs(errors.mean(0)) / (errors.std(0, ddof=1) / sqrt(20) + 1e-12)).max()
 
 
 FEWEST = {
@@ -87,9 +95,10 @@ FEWEST = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", FEWEST)
 def test_no_bias_with_the_fewest_particles(algorithm):
-    assert error_on_walk(algorithm, 20_000, **FEWEST[algorithm]) < 4
+    assert error_on_walk(algorithm, 60_000) < 4.5
 
 
 def forget_scale(monkeypatch):
@@ -129,7 +138,7 @@ def never_correct(monkeypatch):
 )
 def test_a_wrong_weight_is_caught(algorithm, spoil, monkeypatch):
     spoil(monkeypatch)
-    assert error_on_walk(algorithm, 20_000, **FEWEST[algorithm]) > 4
+    assert error_on_walk(algorithm, 60_000) > 4.5
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from .runtime.boundary import from_python, named, to_python
 from .runtime.functions import Query
 
 if TYPE_CHECKING:
+    from .inference.gradient.density import LogDensity
     from .report.posterior import Posterior
 
 __all__ = [
@@ -95,6 +96,18 @@ class Interpreter:
                 yield from batch
 
         return draws()
+
+    def log_density(
+        self, query: str | Query, *arguments: Any, seed: int | None = None
+    ) -> LogDensity:
+        """A query's log density with its gradient, as a function of a vector of free numbers."""
+        from .graph import stage
+        from .inference.gradient.density import LogDensity
+
+        with self.evaluator.active():
+            model = self._model(query, arguments)
+            graph = stage(model.query, model.argument, patient=True)
+            return LogDensity(graph, inference.seeded(seed))
 
     def _model(self, query: str | Query, arguments: tuple[Any, ...]) -> Model:
         if isinstance(query, str):

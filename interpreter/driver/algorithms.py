@@ -38,6 +38,9 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "bamc": {"trace": "trace.bamc:BAMC"},
     "tempered-smc": {"trace": "trace.tempered:TemperedSMC"},
     "abc": {"trace": "trace.approximate:ABC"},
+    "nuts": {"graph": "gradient.nuts:NUTS"},
+    "advi": {"graph": "gradient.advi:ADVI"},
+    "mode": {"graph": "gradient.mode:find_mode"},
 }
 """For each engine, the `Job` class or solver in `inference`. Each is imported when first used."""
 

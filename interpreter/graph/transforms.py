@@ -1,0 +1,118 @@
+"""Continuous choices as smooth functions of numbers that are free to take any real value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ...stdlib.distributions.sampling import logistic, softplus
+from ...stdlib.numeric import INF, LOG_2
+from . import linear
+from .densities import support
+from .model import Dirichlet, Law, Lkj, MultivariateNormal, Quantity, Wishart
+from .nodes import TRUE, Node, apply, as_node, constant, operands_of, select
+from .translate import translate
+
+
+class Transformed(NamedTuple):
+    value: Quantity
+    log_jacobian: Node
+
+
+def freedom(law: Law) -> tuple[int, ...]:
+    """The shape of the free numbers behind one value."""
+    match law:
+        case MultivariateNormal(mean):
+            return mean.shape
+        case Dirichlet(concentration):
+            return (concentration.shape[0] - 1,)
+        case Wishart(_, scale):
+            return (math.comb(scale.matrix.shape[0] + 1, 2),)
+        case Lkj(size):
+            return (math.comb(size, 2),)
+    return ()
+
+
+def transformed(law: Law, free: Callable[..., Node]) -> Transformed:
+    """A value in the law's support. `free` gives the free number at some indices."""
+    match law:
+        case MultivariateNormal(mean):
+            return Transformed(linear.array_of(mean.shape, free), constant(0.0))
+        case Dirichlet(concentration):
+            return _simplex(concentration.shape[0], free)
+        case Wishart(_, scale):
+            return _covariance(scale.matrix.shape[0], free)
+        case Lkj(size):
+            return _correlation(size, free)
+    return _interval(*support(law), free())
+
+
+def _is_finite(end: Node) -> Node:
+    if end.fixed or operands_of("select", end) or operands_of("pick", end):
+        return apply("abs", end) < INF
+    return TRUE
+
+
+def _interval(low: Node, high: Node, free: Node) -> Transformed:
+    def by_ends(both: Node, above: Node, below: Node, neither: Node) -> Node:
+        capped = _is_finite(high)
+        return select(_is_finite(low), select(capped, both, above), select(capped, below, neither))
+
+    distance = apply("exp", free)
+    between = low + (high - low) * translate(logistic, free)
+    stretch = apply("log", high - low) + free - 2.0 * translate(softplus, free)
+    return Transformed(
+        by_ends(between, low + distance, high - distance, free),
+        by_ends(stretch, free, free, constant(0.0)),
+    )
+
+
+def _simplex(size: int, free: Callable[..., Node]) -> Transformed:
+    """The softmax of a reflection of the free numbers into the plane where they add up to 0."""
+    if size == 1:
+        return Transformed(linear.array_of((1,), lambda _: constant(1.0)), constant(0.0))
+    whole, root = linear.summed(size - 1, free), math.sqrt(size)
+
+    def logit(place: Node) -> Node:
+        return select(place < size - 1, free(place) - whole / (size - root), whole / root)
+
+    scale = apply("log", linear.summed(size, lambda place: apply("exp", logit(place))))
+    value = linear.array_of((size,), lambda place: apply("exp", logit(place) - scale))
+    return Transformed(value, math.log(root) - size * scale)
+
+
+def _covariance(size: int, free: Callable[..., Node]) -> Transformed:
+    """Each row of the Cholesky factor is a positive scale times free numbers that end in 1."""
+    numbers = map(free, range(math.comb(size + 1, 2)))
+    lower, log_jacobian = [], as_node(size * LOG_2)
+    for row in range(size):
+        log_scale = next(numbers)
+        scale = apply("exp", log_scale)
+        lower.append([*(scale * next(numbers) for _ in range(row)), scale])
+        log_jacobian += (size + 1.0) * log_scale
+    return Transformed(_gram(lower), log_jacobian)
+
+
+def _correlation(size: int, free: Callable[..., Node]) -> Transformed:
+    """Each row of the Cholesky factor is a unit vector. Taking sinh first keeps the tails light."""
+    numbers = map(free, range(math.comb(size, 2)))
+    lower, log_jacobian = [], as_node(0.0)
+    for row in range(size):
+        grown = [apply("exp", next(numbers)) for _ in range(row)]
+        direction = [*(0.5 * (each - 1.0 / each) for each in grown), constant(1.0)]
+        length = apply("sqrt", linear.dot(direction, direction))
+        lower.append([each / length for each in direction])
+        coshes = (apply("log", 0.5 * (each + 1.0 / each)) for each in grown)
+        log_jacobian += sum(coshes, -(size + 1.0) * apply("log", length))
+    return Transformed(_gram(lower, constant(1.0)), log_jacobian)
+
+
+def _gram(lower: Sequence[Sequence[Node]], diagonal: Node | None = None) -> Quantity:
+    def entry(row: int, column: int) -> Node:
+        if row == column and diagonal is not None:
+            return diagonal
+        return linear.dot(lower[min(row, column)], lower[max(row, column)])
+
+    places = range(len(lower))
+    return linear.matrix([[entry(row, column) for column in places] for row in places])

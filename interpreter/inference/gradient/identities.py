@@ -1,0 +1,61 @@
+"""Identities of exp and the logistic function, which keep a density exact far into its tails."""
+
+from __future__ import annotations
+
+from ....stdlib.distributions.sampling import ALMOST_ONE, HUGE, logistic
+from ....stdlib.numeric import INF, TINY
+from ...graph.nodes import FALSE, TRUE, Apply, Constant, Node, apply, constant, operands_of, select
+from ...graph.translate import translate
+
+
+def simplified(node: Node) -> Node:
+    """A node that is equal on the real line, though not always in floats."""
+    if type(node) is not Apply:
+        return node
+    first, last = node.operands[0], node.operands[-1]
+    match node.op:
+        case "log" if inner := operands_of("exp", first):
+            return inner[0]
+        case "log" if (odds := _log_odds(first)) is not None:
+            return _log_chance(odds, True)
+        case "log1p" if (inner := operands_of("neg", first)) and (
+            odds := _log_odds(inner[0])
+        ) is not None:
+            return _log_chance(odds, False)
+        case "lt" | "le" | "eq" if type(first) is Constant and (ends := _open_range(last)):
+            return _settled(node, first.value <= ends[0], first.value >= ends[1])
+        case "lt" | "le" | "eq" if type(last) is Constant and (ends := _open_range(first)):
+            return _settled(node, ends[1] <= last.value, ends[0] >= last.value)
+    return node
+
+
+def _settled(test: Apply, always: bool, never: bool) -> Node:
+    if test.op == "eq":
+        return FALSE if always or never or not any(map(_is_ordinary, test.operands)) else test
+    return TRUE if always else FALSE if never else test
+
+
+def _is_ordinary(node: Node) -> bool:
+    """Not one of the extreme floats, which densities let stand for every draw beyond them."""
+    return type(node) is Constant and node.value not in (TINY, ALMOST_ONE, HUGE)
+
+
+def _open_range(node: Node) -> tuple[float, float] | None:
+    if operands_of("exp", node):
+        return 0.0, INF
+    return None if _log_odds(node) is None else (0.0, 1.0)
+
+
+def _log_odds(node: Node) -> Node | None:
+    """The x of which a node is the logistic function."""
+    arms = operands_of("select", node)
+    sides = operands_of("lt", arms[0]) if arms and operands_of("div", arms[2]) else ()
+    if sides and sides[0] is constant(0.0) and translate(logistic, sides[1]) is node:
+        return sides[1]
+    return None
+
+
+def _log_chance(odds: Node, happens: bool) -> Node:
+    likely = odds > 0.0
+    lead = select(likely, 0.0, odds) if happens else select(likely, -odds, 0.0)
+    return lead - apply("log1p", apply("exp", select(likely, -odds, odds)))

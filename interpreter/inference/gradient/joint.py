@@ -1,0 +1,196 @@
+"""A graph's log density as a sum of terms, in free numbers in place of its continuous choices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from math import log, prod
+from typing import NamedTuple
+
+from ....stdlib.errors import Unsupported
+from ....stdlib.numeric import INF, LOG_SQRT_2PI
+from ...graph.densities import log_density, point_masses
+from ...graph.jumps import Jumps
+from ...graph.model import (
+    Check,
+    Choice,
+    Dirac,
+    Factor,
+    Family,
+    Graph,
+    Observation,
+    Plate,
+    Statement,
+    nodes_in,
+)
+from ...graph.nodes import (
+    TRUE,
+    Apply,
+    Axis,
+    Constant,
+    Index,
+    Node,
+    Read,
+    Sum,
+    apply,
+    constant,
+    index,
+    operands_of,
+    read,
+    real,
+    select,
+)
+from ...graph.rewrite import Array, rewriter, stores_read, substitution
+from ...graph.transforms import freedom, transformed
+from ...native.steps import Cell, Loop, Step, Write, nested
+from .identities import simplified
+
+IMPOSSIBLE = constant(-INF)
+_DEEPEST_SPLIT = 8
+
+
+class Term(NamedTuple):
+    """A node to add up over some axes. It is `rough` if it may jump."""
+
+    axes: tuple[Axis, ...]
+    node: Node
+    rough: bool = False
+
+
+class Joint:
+    """Run `definitions`, then add up `terms`. Those include `jacobians` unless told not to.
+
+    A choice that is not made keeps its free numbers, under a proper density that nothing else
+    depends on. A failed check has no weight.
+    """
+
+    def __init__(self, graph: Graph, *, jacobian: bool = True) -> None:
+        self.jumps = Jumps(graph)
+        self.free: dict[Choice, Cell] = {}
+        self.discrete = [each for each in graph.choices if each.kind is not float]
+        self.terms: list[Term] = []
+        self.jacobians: list[Term] = []
+        self.rewrite = rewriter(self._rule, lambda node: not node.fixed)
+        """Puts a node of the graph in terms of the free numbers."""
+        self._rough = set(self.jumps.statements)
+        self._with_jacobian = jacobian
+        self._in_line: dict[Choice, Node] = {}
+        self.definitions = self._block(graph.body, (), sequential=False)
+
+    def _rule(self, node: Node) -> Node:
+        if type(node) is not Read or not isinstance(choice := node.store, Choice):
+            return simplified(node)
+        value = self._in_line.get(choice)
+        # A gather reads the stored value, which is then worked out once for each entry.
+        gathers = any(type(each) not in (Index, Constant) for each in node.operands)
+        if value is None or (gathers and type(value) is not Read):
+            return node
+        axes = (*choice.plates, *choice.event)
+        return substitution(dict(zip(axes, node.operands, strict=True)))(value)
+
+    def _block(
+        self, body: Iterable[Statement], axes: tuple[Axis, ...], sequential: bool
+    ) -> list[Step]:
+        steps: list[Step] = []
+        for each in body:
+            if isinstance(each, Plate):
+                inner = self._block(each.body, (*axes, each.axis), sequential or each.sequential)
+                for state in each.recurrences:
+                    inner.append(Write(state, (*map(index, state.axes),), self.rewrite(state.step)))
+                steps.append(Loop(each.axis, inner))
+            elif isinstance(each, Check):
+                holds = rewriter(_without_overflow)(each.holds)
+                self._add(axes, select(each.guard & ~holds, IMPOSSIBLE, 0.0))
+            elif isinstance(each, Factor):
+                self._add(axes, select(each.guard, real(each.log_weight), 0.0), each)
+            elif isinstance(each, Observation):
+                self._observe(each, axes)
+            elif each.kind is float:
+                steps += self._continuous(each, sequential)
+            else:
+                density = log_density(each.law, each.value)
+                self._add(axes, select(each.guard, density, _idle_discrete(each)), each)
+        return steps
+
+    def _add(self, axes: tuple[Axis, ...], node: Node, statement: Statement | None = None) -> None:
+        self.terms += split(Term(axes, self.rewrite(node), statement in self._rough))
+
+    def _observe(self, observation: Observation, axes: tuple[Axis, ...]) -> None:
+        law, value = observation.law, observation.value
+        hits = select(observation.guard, point_masses(law, value), 0)
+        exact = isinstance(law, Dirac) and any(
+            node.kind is float and self.jumps.moves(node) for node in nodes_in(observation)
+        )
+        if exact or not hits.fixed:
+            message = "gradients cannot weigh a point mass against a density; smc and lmh can"
+            raise Unsupported(message, observation.site.position)
+        self._add(axes, select(observation.guard, log_density(law, value), 0.0), observation)
+
+    def _continuous(self, choice: Choice, sequential: bool) -> list[Step]:
+        law, places = choice.law, tuple(map(index, choice.plates))
+        shape = freedom(law)
+        cell = Cell(float, (*choice.shape[: len(places)], *shape), choice.name)
+        if prod(cell.shape):
+            self.free[choice] = cell
+        value, jacobian = transformed(law, lambda *at: read(cell, *places, *at))
+        entry = value.at(*map(index, choice.event)) if isinstance(value, Array) else value
+        if not sequential or _reads_only(entry, cell):
+            self._in_line[choice] = self.rewrite(entry)
+        self.jacobians.append(Term(choice.plates, self.rewrite(select(choice.guard, jacobian, 0))))
+        density = log_density(law, value)
+        if self._with_jacobian:
+            density += jacobian
+        if choice.guard is not TRUE and not _is_settled(choice):
+            own = tuple(map(Axis, shape))
+            free = read(cell, *places, *map(index, own))
+            idle = Array(-0.5 * free * free - LOG_SQRT_2PI, own).total()
+            density = select(choice.guard, density, idle)
+        self._add(choice.plates, density, choice)
+        indices = (*places, *map(index, choice.event))
+        return [*nested(choice.event, [Write(choice, indices, self.rewrite(entry))])]
+
+
+def _reads_only(node: Node, cell: Cell) -> bool:
+    return stores_read([node]) == [cell]
+
+
+def _is_settled(choice: Choice) -> bool:
+    """Whether its own law serves as well where it is not made."""
+    law = choice.law
+    if not isinstance(law, Family) or not law.family.proper:
+        return False
+    known = [each.value for each in law.parameters if type(each) is Constant]
+    return len(known) == len(law.parameters) and law.family.valid(*known)
+
+
+def _idle_discrete(choice: Choice) -> Node:
+    count = 2 if choice.kind is bool else choice.high - choice.low + 1
+    return constant(-log(count)) if count < INF else -real(apply("abs", choice.entry))
+
+
+def _without_overflow(node: Node) -> Node:
+    """An infinite parameter spoils the density too, so a check need not look for one."""
+    sides = operands_of("lt", node)
+    unbounded = sides and (sides[0] is IMPOSSIBLE or sides[1] is constant(INF))
+    return TRUE if unbounded and not node.fixed else node
+
+
+def split(term: Term, factor: float = 1.0, depth: int = 0) -> Iterator[Term]:
+    """A term's parts, each over just the axes that it varies with."""
+    axes, node, rough = term
+    parts: list[tuple[Node, float]] = []
+    if type(node) is Sum and not axes and node.operands[1] is constant(node.axis.size):
+        axes, parts = (node.axis,), [(node.operands[0], 1.0)]
+    elif type(node) is Apply and depth < _DEEPEST_SPLIT and not node.fixed:
+        first, last = node.operands[0], node.operands[-1]
+        if node.op in ("add", "sub"):
+            parts = [(first, 1.0), (last, 1.0 if node.op == "add" else -1.0)]
+        elif node.op == "select" and IMPOSSIBLE in node.operands:
+            outside, inside = (~first, node.operands[1]) if last is IMPOSSIBLE else (first, last)
+            if type(inside) is not Constant:
+                parts = [(select(outside, IMPOSSIBLE, 0.0), 1.0), (inside, 1.0)]
+    for part, sign in parts:
+        yield from split(Term(axes, part, rough), factor * sign, depth + 1)
+    if not parts and node is not constant(0.0):
+        factor *= prod(axis.size for axis in axes if axis not in node.axes)
+        varying = tuple(axis for axis in axes if axis in node.axes)
+        yield Term(varying, -node if factor == -1 else factor * node, rough)

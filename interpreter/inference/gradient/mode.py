@@ -1,0 +1,55 @@
+"""The posterior mode of the continuous choices, by L-BFGS from several starting points."""
+
+from __future__ import annotations
+
+from operator import attrgetter
+
+import numpy as np
+
+from ....stdlib.errors import Unsupported
+from ....stdlib.random import Source
+from ...graph.model import Graph
+from ...native import Floats, NativeSource
+from ...results.answers import Answer
+from . import batches
+from .normals import descended
+from .target import Target
+
+
+class Untransformed(Target):
+    """Without the Jacobian, the mode is that of the choices as the program makes them."""
+
+    jacobian = False
+
+
+def find_mode(graph: Graph, source: Source, *, number_of_starts: int = 4) -> Answer:
+    target, native = Untransformed(graph), NativeSource(source.below(1 << 127))
+    target.refuse_steps("mode")
+    if jumps := target.joint.jumps.statements:
+        message = "the density may jump here, where a search by gradients would stall; try nuts"
+        raise Unsupported(message, jumps[0].site.position)
+    memory = target.memory()
+
+    def loss(position: Floats) -> tuple[float, Floats]:
+        gradient = np.zeros(target.size)
+        return -target.density(position, gradient, memory), -gradient
+
+    starts = (target.start(native, memory) for _ in range(number_of_starts))
+    ends = [descended(loss, start, maxiter=5000, gtol=1e-8) for start in starts]
+    best = min(ends, key=attrgetter("fun"))
+    draws = batches.draws(target, best.x[None], np.array([-best.fun]), memory, native)
+    again = descended(loss, best.x + 1e-4 * source.generator.standard_normal(target.size), maxiter=5000)
+    settled = best.status != 1 and abs(again.fun - best.fun) < 1e-3 and abs(best.x).max() < 1e12
+    answer = Answer([draws], exact=True)
+    answer.statistics = {"log_density": -best.fun, "iterations": best.nit, "converged": settled}
+    if not settled:
+        answer.warnings.append(
+            "the search did not settle: the density may rise without limit, as it does when a "
+            "group's scale shrinks to zero; try nuts"
+        )
+    elif max(each.fun for each in ends) > best.fun + 0.01:
+        answer.warnings.append(
+            "the searches ended at different heights, so a higher mode may have been missed: "
+            "raise number_of_starts"
+        )
+    return answer

@@ -1,0 +1,221 @@
+"""A graph's log density and its gradient as machine code, with the routines that go with them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from typing import ClassVar
+
+import numpy as np
+
+from ....stdlib.errors import LambethError, Unsupported
+from ....stdlib.numeric import INF
+from ...graph.model import Check, Choice, Dirac, Factor, Graph, Observation, nodes_in, statements
+from ...graph.nodes import Store, constant, read
+from ...graph.rewrite import stores_read
+from ...native import FLOATS, SOURCE, Array, Builder, Floats, Module, NativeSource, Routine
+from ...native.emitter import Emitter
+from ...native.steps import (
+    Cell,
+    Step,
+    Workspace,
+    Write,
+    nested,
+    rewritten_steps,
+    roots,
+    written,
+)
+from ...results.draws import Draws
+from ...syntax.tree import Site
+from ..compiled.faults import explain
+from ..compiled.lowering import Terms
+from ..compiled.records import Recorder
+from ..jobs import impossible
+from . import discrete
+from .joint import IMPOSSIBLE, Joint
+from .loops import arranged, needed
+from .reverse import Reversal
+
+_STARTS = 200
+_PROBES = 16
+
+
+class Target:
+    """Each routine takes a position, of `size` free numbers, and the `memory` of one chain.
+
+    - `density(position, gradient, memory)` gives the log density, which may be NaN for none.
+    - `record(position, memory, source, row)` writes a draw, and gives the log Jacobian.
+    - `sweep(position, memory, source)` updates the `stepped` choices, which lie in the memory.
+    """
+
+    jacobian: ClassVar[bool] = True
+    apart: ClassVar[bool] = False
+    """Whether terms that may jump are left out, and their total put after the gradient."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.body = graph.body
+        self.joint = joint = Joint(graph, jacobian=self.jacobian)
+        if not joint.free:
+            message = "this query has no continuous choice to follow a gradient in; try exact or lmh"
+            raise Unsupported(message, graph.choices[0].site.position if graph.choices else None)
+        self.terms, self._redraws, self.stepped = discrete.summed_out(joint)
+        _refuse_locks(graph, self.stepped)
+        self.free = Workspace(joint.free.values())
+        self.size = self.free.size
+        self.recorder = Recorder(graph)
+        self._workspace = Workspace([*graph.choices, *written(joint.definitions)])
+        module = Module()
+        self._write_density(module.function("density", (FLOATS, FLOATS, FLOATS), float))
+        self.density = module.compile()["density"]
+        module = Module()
+        self._write_record(module.function("record", (FLOATS, FLOATS, SOURCE, FLOATS), float))
+        definitions = needed(joint.definitions, (term.node for term in self.terms))
+        self._write(module, "sweep", self.stepped and discrete.sweep(self.stepped, self.terms, definitions))
+        self._write(module, "begin", self.stepped and [*definitions, *discrete.first_values(self.stepped, joint.rewrite)])
+        routines = module.compile()
+        self.record, self.sweep, self._begin = (routines[n] for n in ("record", "sweep", "begin"))
+
+    # Code
+
+    def _emitter(self, code: Builder, position: Array, memory: Array, source: Array | None = None) -> Emitter:
+        code.flags = " contract"
+        arrays = _laid_out(code, self.free, position)
+        return Emitter(code, self._workspace, memory, arrays=arrays, source=source)
+
+    def _write_density(self, code: Builder) -> None:
+        position, gradient, memory = code.parameters
+        total, rough = Cell(), Cell()
+        definitions, additions = arranged(
+            self.joint.definitions,
+            {
+                total: [term for term in self.terms if not (self.apart and term.rough)],
+                rough: [term for term in self.terms if self.apart and term.rough],
+            },
+        )
+        reversal = Reversal([*self.free.offsets], definitions)
+        steps = [
+            *(Write(each, (), constant(0.0)) for each in (total, rough)),
+            *reversal.cleared(),
+            *definitions,
+            *reversal.fused(additions, total),
+            *reversal.backwards(definitions),
+        ]
+        emitter = self._emitter(code, position, memory)
+        # On the stack, LLVM keeps a scalar in a register.
+        scalars = (each for each in written(steps) if isinstance(each, Cell) and not each.shape)
+        emitter.arrays.update((each, code.scratch(FLOATS, 1)) for each in scalars)
+        for cell, array in _laid_out(code, self.free, gradient).items():
+            if cell.shape:
+                emitter.arrays[reversal.slopes[cell]] = array
+        emitter.run(steps)
+        for cell, offset in self.free.offsets.items():
+            if not cell.shape:
+                gradient[offset] = emitter.value(read(reversal.slopes[cell]))
+        if self.apart:
+            gradient[self.size] = emitter.value(read(rough))
+        code.returns(emitter.value(read(total)))
+
+    def _write_record(self, code: Builder) -> None:
+        position, memory, source, row = code.parameters
+        total = Cell()
+        steps = rewritten_steps(self.recorder.steps, self.joint.rewrite)
+        steps.append(Write(total, (), constant(0.0)))
+        for axes, node, _ in self.joint.jacobians:
+            steps += nested(axes, [Write(total, (), node, add=True)])
+        emitter = self._emitter(code, position, memory, source)
+        emitter.arrays.update(_laid_out(code, self.recorder.row, row))
+        emitter.run([*needed([*self.joint.definitions, *self._redraws], roots(steps)), *steps])
+        code.returns(emitter.value(read(total)))
+
+    def _write(self, module: Module, name: str, steps: Sequence[Step]) -> None:
+        code = module.function(name, (FLOATS, FLOATS, SOURCE), bool)
+        self._emitter(code, *code.parameters).run(steps)
+        code.returns(bool(steps))
+
+    @cached_property
+    def _expand(self) -> Routine:
+        """Puts the value of every continuous choice and recurrence in the memory."""
+        module = Module()
+        self._write(module, "expand", self.joint.definitions)
+        return module.compile()["expand"]
+
+    # Use
+
+    def memory(self) -> Floats:
+        return self._workspace.allocate()
+
+    def start(self, source: NativeSource, memory: Floats) -> Floats:
+        """A position with a finite density and gradient. Tries near 0 first, and then wider."""
+        gradient, random = np.zeros(self.size + 1), np.random.default_rng(source.below(1 << 52))
+        for attempt in range(_STARTS):
+            reach = 2.0 if attempt < 5 else 10 ** random.uniform(-3, 2.5)
+            position = random.uniform(-reach, reach, self.size)
+            self._begin(position, memory, source)
+            for _ in range(3 * bool(self.stepped)):
+                self.sweep(position, memory, source)
+            value = self.density(position, gradient, memory)
+            if abs(value) < INF and np.isfinite(gradient).all():
+                self._probe(position, random)
+                return position
+        position = random.uniform(-2, 2, self.size)
+        site = self._explain(position, memory, source, random)
+        raise impossible(site, f"none of {_STARTS} starting points")
+
+    def _explain(self, position: Floats, memory: Floats, source: NativeSource, random: np.random.Generator) -> Site | None:
+        """What scores zero at a position, with any values of the choices that are summed out."""
+        for choice in self.joint.discrete:
+            if discrete.count_of(choice) < INF:
+                values = random.integers(int(discrete.count_of(choice)), size=choice.shape)
+                self._workspace.view(memory, choice)[...] = values + (choice.low if choice.kind is int else 0)
+        self._expand(position, memory, source)
+        return explain(self.body, Terms(), self._workspace.contents(memory), {})
+
+    def _probe(self, position: Floats, random: np.random.Generator) -> None:
+        """A fault that discrete choices alone can cause is an error, and no divergence."""
+        doubted = {
+            each.position
+            for each, _ in statements(self.body)
+            if isinstance(each, Check) and not each.holds.fixed and not self.joint.jumps.moves(each.holds)
+        }
+        for _ in range(_PROBES if doubted else 0):
+            try:
+                self._explain(position, self.memory(), NativeSource(0), random)
+            except LambethError as error:
+                if error.position in doubted:
+                    raise
+
+    def draws(self, log_densities: Floats, rows: Floats) -> Draws:
+        """From rows that each hold the log Jacobian and then a record."""
+        draws = self.recorder.draws(rows[:, 1:])
+        joint = log_densities - rows[:, 0] if self.jacobian else log_densities
+        best = int(np.nan_to_num(joint, nan=-INF).argmax())
+        draws.best = float(joint[best]), draws.values[best]
+        return draws
+
+    def names(self) -> Iterator[str]:
+        """Of the free numbers, in order."""
+        for number, cell in enumerate(self.free.offsets):
+            for place in np.ndindex(cell.shape):
+                yield (cell.name or f"choice-{number}") + "".join(f"[{at}]" for at in place)
+
+    def refuse_steps(self, what: str) -> None:
+        if self.stepped:
+            message = f"{what} needs discrete choices to be summed out, and this one cannot be; nuts can run it"
+            raise Unsupported(message, self.stepped[0].site.position)
+
+
+def _laid_out(code: Builder, layout: Workspace, array: Array) -> dict[Store, Array]:
+    emitter = Emitter(code, layout, array)
+    return {store: emitter.array(store) for store in layout.offsets}
+
+
+def _refuse_locks(graph: Graph, stepped: Sequence[Choice]) -> None:
+    """A hard constraint may leave no way from one state to another by changing one site."""
+    for each, _ in statements(graph.body):
+        hard = (isinstance(each, Factor) and each.log_weight is IMPOSSIBLE) or (
+            isinstance(each, Observation) and isinstance(each.law, Dirac)
+        )
+        if hard and not set(stepped).isdisjoint(stores_read(nodes_in(each))):
+            message = "this constraint could trap the Gibbs steps between trajectories; try lmh or smc"
+            raise Unsupported(message, each.site.position)

@@ -12,7 +12,8 @@ import numpy as np
 
 from ...graph.compute import LARGEST_TABLE, in_order, tabulator, values_of
 from ...graph.derivatives import is_variable
-from ...graph.nodes import Axis, Constant, Data, Node, Read, Store, Sum, index, operands_of, read
+from ...graph.nodes import Apply, Axis, Constant, Data, Node, Read, Store, Sum, index, operands_of, read
+from ...graph.operations import FUNCTIONS
 from ...graph.rewrite import (
     Array,
     Rewrite,
@@ -150,7 +151,10 @@ class _Hoister:
             if type(node) is Read or not is_variable(node) or node in unsettled:
                 return False
             fits = prod(axis.size for axis in node.axes) <= LARGEST_TABLE
-            return fits and node.axes.isdisjoint(self._within) and node.axes < self._span(user)
+            if not fits or not node.axes.isdisjoint(self._within):
+                return False
+            in_scan = not unsettled.isdisjoint(user.operands) and type(user) is not Sum
+            return node.axes < self._span(user) or (in_scan and _is_costly(node))
 
         def rule(node: Node) -> Node:
             parts = [self._stored(each) if movable(each, node) else each for each in node.operands]
@@ -169,6 +173,12 @@ class _Hoister:
         cell, places = Cell(float, tuple(axis.size for axis in axes)), tuple(map(index, axes))
         self.steps += nested(axes, [Write(cell, places, node)])
         return read(cell, *places)
+
+
+def _is_costly(node: Node) -> bool:
+    """Whether it is worth working out in vectors, ahead of the scan that uses it."""
+    parts = walk([node], lambda each: not each.fixed)
+    return any(type(each) is Apply and each.op in FUNCTIONS for each in parts)
 
 
 def _grouping(node: Node, axis: Axis) -> Node | None:

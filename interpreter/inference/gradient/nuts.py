@@ -145,6 +145,7 @@ class NUTS(CompiledJob[Target]):
             for name in STATISTICS
         }
         energies = [chain.extras["energy"] for chain in answer.chains if len(chain) >= 50]
+        energies = [each for each in energies if each.var() > 0]
         answer.statistics |= {
             "divergences": int(extras["divergent"].sum()),
             "mean_tree_depth": float(extras["tree_depth"].mean()),

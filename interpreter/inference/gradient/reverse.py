@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...graph.derivatives import Slope, pulled_back
-from ...graph.nodes import Axis, Node, Read, Store, Sum, apply, constant, index, read
+from ...graph.nodes import Axis, Node, Read, Store, Sum, constant, index, read
+from ...graph.rewrite import least, substitution
 from ...native.steps import Cell, Loop, Step, Write, flattened, nested
 
 
@@ -45,9 +46,11 @@ class Reversal:
         steps: list[Step] = []
         for leaf, share in pulled_back([(node, slope)]):
             if type(leaf) is Sum:
-                term, count = leaf.operands
-                stop = None if count is constant(leaf.axis.size) else apply("min", count, leaf.axis.size)
-                steps.append(Loop(leaf.axis, self._passed_on(term, share), stop=stop))
+                # A fresh axis, since the share may hold this very sum.
+                axis, (term, count) = Axis(leaf.axis.size), leaf.operands
+                body = self._passed_on(substitution({leaf.axis: index(axis)})(term), share)
+                whole = constant(axis.size)
+                steps.append(Loop(axis, body, stop=None if count is whole else least(count, whole)))
             elif type(leaf) is Read and leaf.store in self.slopes:
                 steps.append(Write(self.slopes[leaf.store], leaf.operands, share.settled, add=True))
         return steps

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from operator import itemgetter
 from typing import ClassVar
 
 import numpy as np
@@ -38,6 +39,7 @@ from .loops import arranged, needed
 from .reverse import Reversal
 
 _STARTS = 200
+_CANDIDATES = 12
 _PROBES = 16
 
 
@@ -146,21 +148,29 @@ class Target:
         return self._workspace.allocate()
 
     def start(self, source: NativeSource, memory: Floats) -> Floats:
-        """A position with a finite density and gradient. Tries near 0 first, and then wider."""
+        """The best of a few random positions that have a finite density and gradient.
+
+        One alone too often lies where a recurrence explodes, and a chain never gets out.
+        """
         gradient, random = np.zeros(self.size + 1), np.random.default_rng(source.below(1 << 52))
+        evaluate = self.density.bind(position := np.zeros(self.size), gradient, memory)
+        found = []
         for attempt in range(_STARTS):
-            reach = 2.0 if attempt < 5 else 10 ** random.uniform(-3, 2.5)
-            position = random.uniform(-reach, reach, self.size)
-            self._begin(position, memory, source)
-            for _ in range(3 * bool(self.stepped)):
-                self.sweep(position, memory, source)
-            value = self.density(position, gradient, memory)
+            reach = 2.0 if attempt < 2 * _CANDIDATES else 10 ** random.uniform(-3, 2.5)
+            position[:] = random.uniform(-reach, reach, self.size)
+            for routine in [self._begin, self.sweep, self.sweep] if self.stepped else []:
+                routine(position, memory, source)
+            value = evaluate() + gradient[-1]
             if abs(value) < INF and np.isfinite(gradient).all():
-                self._probe(position, random)
-                return position
-        position = random.uniform(-2, 2, self.size)
-        site = self._explain(position, memory, source, random)
-        raise impossible(site, f"none of {_STARTS} starting points")
+                found.append((value, position.copy(), memory.copy() if self.stepped else memory))
+            if len(found) == _CANDIDATES:
+                break
+        if not found:
+            site = self._explain(random.uniform(-2, 2, self.size), memory, source, random)
+            raise impossible(site, f"none of {_STARTS} starting points")
+        _, position, memory[:] = max(found, key=itemgetter(0))
+        self._probe(position, random)
+        return position
 
     def _explain(self, position: Floats, memory: Floats, source: NativeSource, random: np.random.Generator) -> Site | None:
         """What scores zero at a position, with any values of the choices that are summed out."""

@@ -1,0 +1,204 @@
+"""NUTS against exact answers, with bounds from the Monte Carlo error."""
+
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+from cases import ANSWERS, check
+from helpers import inferred
+from scipy import stats
+
+import lambeth
+from lambeth.interpreter.driver.plans import Request, plan, staged
+from lambeth.interpreter.inference.gradient.suitability import objection
+from lambeth.stdlib.random import Source
+
+pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
+
+
+def nuts(body, definitions="", samples=20_000, **options):
+    return inferred(body, definitions, algorithm="nuts", samples=samples, **options)
+
+
+def assert_near(posterior, key, mean, sd):
+    ess = posterior.diagnostics["ess"]
+    assert ess > 300
+    assert posterior.mean(key) == pytest.approx(mean, abs=4 * sd / ess**0.5)
+    assert posterior.sd(key) == pytest.approx(sd, rel=6 / ess**0.5)
+
+
+def model_of(body):
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval(f"(defquery model [] {body})")
+    return lisp._model("model", ())
+
+
+RUN_BY_NUTS = {
+    "deep-observes", "jump-likelihood", "mem-in-branch", "mem-per-particle", "observes-in-branch",
+    "resume-loop-closures", "support-interval", "tiny-gamma", "transdim-sum", "untaken-parameter",
+    "weights-dead-trace", "address-family",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_each_case_is_right_or_refused(name):
+    if name in RUN_BY_NUTS:
+        check(name, "nuts", 20_000)
+    else:
+        with pytest.raises(lambeth.Unsupported):
+            check(name, "nuts", 20_000)
+
+
+@pytest.mark.parametrize("metric", ["auto", "diagonal", "dense"])
+def test_a_correlated_normal_under_each_metric(metric):
+    posterior = nuts("(sample (mvn [1 -200] [[1 95] [95 10000]]))", metric=metric)
+    assert_near(posterior, 0, 1, 1)
+    assert_near(posterior, 1, -200, 100)
+    assert (posterior.diagnostics["mean_tree_depth"] < 2.2) == (metric != "diagonal")
+
+
+def test_a_long_run_shows_no_bias_in_a_skewed_density():
+    posterior = nuts("(vec (repeatedly 6 #(log (sample (gamma 1.5 1)))))", samples=400_000)
+    assert_near(posterior, 0, stats.loggamma(1.5).mean(), stats.loggamma(1.5).std())
+
+
+@pytest.mark.parametrize(
+    ("body", "exact"),
+    [
+        ("(first (sample (dirichlet [0.5 2 3 1 1 4])))", stats.beta(0.5, 11)),
+        ("(sample (beta 0.05 0.1))", stats.beta(0.05, 0.1)),
+        ("(nth (first (sample (lkj 4 2))) 3)", stats.beta(3, 3, -1, 2)),
+        ("(second (second (sample (wishart 5 [[1 0.5] [0.5 2]]))))", stats.chi2(5, scale=2)),
+        ("(sample (uniform-continuous 0 (sample (beta 2 1))))", stats.beta(1, 2)),
+        ("(let [s (sample (half-flat))] (observe (poisson s) 4) s)", stats.gamma(5)),
+    ],
+)
+def test_constrained_choices(body, exact):
+    assert_near(nuts(body), None, exact.mean(), exact.std())
+
+
+YS = [-1.2, 0.3, 2.2, 1.9, -0.4, 2.6, 1.1, -0.8, 0.2, 2.0]
+
+
+def enumerated(log_prior):
+    """Of y = m z + noise with a standard normal m: the mean and sd of m, and the chance of z[1]."""
+    zs = np.array([*itertools.product([0, 1], repeat=len(YS))])
+    precision = 1 + zs.sum(1)
+    means = zs @ YS / precision
+    weights = np.exp(log_prior(zs) + means**2 * precision / 2) / precision**0.5
+    weights /= weights.sum()
+    mean = weights @ means
+    return mean, (weights @ (means**2 + 1 / precision) - mean**2) ** 0.5, weights @ zs[:, 1]
+
+
+def repeated(count, text):
+    return text.replace("YS", f"(concat {YS} (repeat {count} nil))".replace(",", ""))
+
+
+def test_summed_out_labels_are_drawn_again():
+    body = """(let [m (sample (normal 0 1))
+                    zs (mapv (fn [y] (let [z (sample (bernoulli 0.3))]
+                                       (when y (observe (normal (* m z) 1) y)) z)) YS)]
+                {:m m :z (second zs)})"""
+    mean, sd, chance = enumerated(lambda zs: zs.sum(1) * np.log(0.3 / 0.7))
+    posterior = nuts(repeated(30, body))
+    assert objection(staged(model_of(repeated(30, body)))) is None
+    assert_near(posterior, "m", mean, sd)
+    assert_near(posterior, "z", chance, (chance * (1 - chance)) ** 0.5)
+
+
+MARKOV = """(let [m (sample (normal 0 1))
+                  zs (reductions (fn [z y] (let [z (sample (bernoulli (if (= z 1) 0.8 0.2)))]
+                                             (when y (observe (normal (* m z) 1) y)) z)) 0 YS)]
+              {:m m :z (nth zs 2)})"""
+
+
+def test_a_markov_chain_of_labels_takes_gibbs_steps():
+    mean, sd, chance = enumerated(lambda zs: abs(np.diff(zs, prepend=0)).sum(1) * np.log(0.25))
+    posterior = nuts(repeated(30, MARKOV))
+    assert "summed out" in objection(staged(model_of(repeated(30, MARKOV))))
+    assert_near(posterior, "m", mean, sd)
+    assert_near(posterior, "z", chance, (chance * (1 - chance)) ** 0.5)
+
+
+def test_an_unbounded_count_takes_random_walk_steps():
+    body = """(let [n (sample (poisson 400)) p (sample (beta 1 1))]
+                (observe (binomial n 0.5) 190) (observe (flip p) true) n)"""
+    assert_near(nuts(body), None, 390, 200**0.5)
+
+
+def test_a_discrete_choice_that_feeds_a_scan():
+    body = """(let [k (sample (discrete [1 1])) x (sample (normal 0 1))
+                    h (reduce (fn [h _] (* h (if (= k 0) 0.98 1.01))) x (range 50))]
+                (observe (normal h 1) 2) k)"""
+    odds = stats.norm.pdf(2, 0, (1 + np.array([0.98, 1.01]) ** 100) ** 0.5)
+    chance = odds[1] / odds.sum()
+    assert_near(nuts(body), None, chance, (chance * (1 - chance)) ** 0.5)
+
+
+def test_a_funnel_is_reported_with_advice():
+    posterior = nuts("(let [s (sample (log-normal 0 3))] (repeatedly 9 #(sample (normal 0 s))) s)")
+    assert posterior.diagnostics["divergences"] > 0
+    assert any("target_accept" in each for each in posterior.diagnostics["warnings"])
+
+
+def test_cut_off_trajectories_are_reported():
+    posterior = nuts("(sample (mvn [0 0] [[1 0.999] [0.999 1]]))", metric="diagonal", max_depth=2)
+    assert any("max_depth" in each for each in posterior.diagnostics["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("(observe (normal (sample (flat)) (- (sample (half-flat)))) 1)", "positive sd"),
+        ("(observe (gamma (sample (half-flat)) 1) -1)", "got past this observe"),
+        ("(observe (normal (nth [(sample (flat)) 1] (sample (discrete [1 1 1]))) 1) 0)", "nth|index"),
+        ("(observe (dirac (sample (normal 0 1))) 0.5)", "point mass"),
+    ],
+)
+def test_faults_are_errors_with_a_position(body, message):
+    with pytest.raises(lambeth.LambethError, match=message) as caught:
+        nuts(body)
+    assert caught.value.line == 1
+
+
+@pytest.mark.parametrize("options", [{"metric": "round"}, {"target_accept": 1}, {"max_depth": 0.5}])
+def test_bad_options(options):
+    with pytest.raises(lambeth.LambethError, match=next(iter(options))):
+        nuts("(sample (normal 0 1))", **options)
+
+
+@pytest.mark.parametrize("body", ["{:m (sample (gamma 2 1))}", repeated(30, MARKOV)])
+def test_a_job_pickles_and_slicing_does_not_change_its_draws(body):
+    whole, sliced = (plan(model_of(body), Request("nuts"), Source(1)).made[0] for _ in range(2))
+    for job in whole, sliced:
+        job.plan_burn(150)
+    whole.burn(150)
+    sliced.burn(37)
+    sliced = pickle.loads(pickle.dumps(sliced))
+    sliced.burn(113)
+    first = sliced.advance(7)
+    second = pickle.loads(pickle.dumps(sliced)).advance(13)
+    assert [*first.values, *pickle.loads(pickle.dumps(second)).values] == [*whole.advance(20).values]
+
+
+@pytest.mark.parametrize(
+    ("form", "jumps"),
+    [
+        ("(observe (flip (inv-logit x)) true)", False),
+        ("(observe (normal (log-sum-exp x p) (max p 1)) (if (> x 0) x 0))", False),
+        ("(observe (gamma 2 1) p)", False),
+        ("(observe (truncated (normal x p) 0 nil) 1)", False),
+        ("(sample (uniform-continuous x (+ x p)))", False),
+        ("(observe (normal (if (> x 0) 1 x) 1) 0)", True),
+        ("(observe (normal (floor x) 1) 0)", True),
+        ("(observe (uniform-continuous 0 p) 1)", True),
+        ("(observe (gamma 2 1) x)", True),
+        ("(when (< x p) (observe (normal 0 1) 1))", True),
+        ("(factor (reduce (fn [h i] (* 0.9 (if (> x i) (+ h 1) h))) 0.0 (range 50)))", True),
+    ],
+)
+def test_jumps_are_found(form, jumps):
+    graph = staged(model_of(f"(let [x (sample (normal 0 1)) p (sample (gamma 2 1))] {form})"))
+    assert (objection(graph) is not None) == jumps

@@ -18,15 +18,14 @@ from statistics import geometric_mean, median
 from unittest.mock import patch
 from zipfile import ZipFile
 
+import lambeth
 import numpy as np
 import stan
-from peers import best_of, use_one_core
-
-import lambeth
 from lambeth.interpreter.inference.gradient import batches
 from lambeth.interpreter.inference.gradient.nuts import NUTS
 from lambeth.interpreter.inference.gradient.target import Target
 from lambeth.interpreter.results.mixing import mixing
+from peers import best_of, use_one_core
 
 HERE = Path(__file__).parent
 MODELS = HERE / "posteriors"
@@ -169,7 +168,11 @@ def gradients(database):
     print(f"\n{'microseconds a gradient':26}{'Lambeth':>11}{'Stan':>11}{'x':>11}")
     schools = "eight_schools_noncentered"
     for name, data, folder in [
-        (schools, unzipped(database / "data/data/eight_schools.json.zip"), database / "models/stan"),
+        (
+            schools,
+            unzipped(database / "data/data/eight_schools.json.zip"),
+            database / "models/stan",
+        ),
         ("logistic", logistic_data(1000), MODELS),
         ("hierarchical", hierarchical_data(10_000), MODELS),
     ]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from ...stdlib.errors import LambethError, Unsupported
@@ -104,4 +105,6 @@ def staged(model: Model, *, patient: bool = False) -> Any:
     from ..graph.recording import recorded
 
     graph = stage(model.query, model.argument, patient=patient)
-    return recorded(graph) if isinstance(model, Recording) else graph
+    graph = recorded(graph) if isinstance(model, Recording) else graph
+    graph.origin = partial(staged, model, patient=True)
+    return graph

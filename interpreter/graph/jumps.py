@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ...stdlib.numeric import INF
-from .densities import log_density, support
+from .densities import is_discrete, log_density
 from .model import (
     Choice,
     Custom,
@@ -23,6 +23,7 @@ from .model import (
 )
 from .nodes import Apply, Constant, Node, Read, Recurrence, Store, constant, operands_of
 from .rewrite import replacement, walk
+from .transforms import bounds
 
 Scored = Choice | Observation | Factor
 
@@ -66,9 +67,9 @@ class Jumps:
             op = node.op if type(node) is Apply else None
             if op == "select" and self._arms_meet(*node.operands):
                 causes = causes[1:]
-            if op in ("lt", "le", "floor", "int") or not jumping.isdisjoint(causes):
-                if op != "int" or node.operands[0].kind is float or node.operands[0] in jumping:
-                    jumping.add(node)
+            rounds = op == "floor" or (op == "int" and node.operands[0].kind is float)
+            if rounds or op in ("lt", "le") or not jumping.isdisjoint(causes):
+                jumping.add(node)
 
     def _arms_meet(self, test: Node, then: Node, otherwise: Node) -> bool:
         """Whether the arms are equal where the test changes, as in a maximum."""
@@ -96,15 +97,17 @@ class Jumps:
         if not isinstance(value, Node):
             return nodes_in(law)
         edges = []
-        low, high = support(law)
-        if not (isinstance(statement, Choice) and value.kind is float and law is statement.law):
+        low, high = bounds(law)
+        if not (is_discrete(law) or (isinstance(statement, Choice) and law is statement.law)):
             edges += [] if _at_least(value, low) else [low <= value]
             edges += [] if high is constant(INF) else [value <= high]
         match law:
             case Mixture(weights, parts):
-                shared = [part for part in parts if support(part) == (low, high)]
-                inner = (self._parts(part, statement) for part in parts if part not in shared)
-                return [*edges, *weights, *sum(inner, []), *sum(map(nodes_in, shared), [])]
+                nodes = [*edges, *weights]
+                for part in parts:
+                    shares = bounds(part) == (low, high)
+                    nodes += nodes_in(part) if shares else self._parts(part, statement)
+                return nodes
             case Truncated():
                 return edges + nodes_in(replace(law, log_mass=constant(0.0)))
             case Custom():
@@ -120,6 +123,6 @@ def _at_least(value: Node, low: Node) -> bool:
     if type(low) is not Constant:
         return False
     if type(value) is Read and isinstance(value.store, Choice) and not value.store.event:
-        least = support(value.store.law)[0]
+        least = bounds(value.store.law)[0]
         return low.value == -INF or (type(least) is Constant and least.value >= low.value)
     return bool(low.value == -INF or (low.value <= 0 and operands_of("exp", value)))

@@ -231,6 +231,8 @@ class Graph:
     body: tuple[Statement, ...]
     result: Value
     predicts: Value = None
+    origin: Callable[[], Graph] | None = None
+    """Stages it again, and pickles, which nodes do not."""
 
     @property
     def choices(self) -> list[Choice]:

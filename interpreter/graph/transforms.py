@@ -6,12 +6,15 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ...stdlib.distributions.sampling import logistic, softplus
 from ...stdlib.numeric import INF, LOG_2
 from . import linear
-from .densities import support
-from .model import Dirichlet, Law, Lkj, MultivariateNormal, Quantity, Wishart
-from .nodes import TRUE, Node, apply, as_node, constant, operands_of, select
+from .densities import log_density, support
+from .model import Custom, Dirichlet, Law, Lkj, MultivariateNormal, Quantity, Wishart
+from .nodes import TRUE, Constant, Data, Node, Read, apply, as_node, constant, operands_of, select
+from .rewrite import walk
 from .translate import translate
 
 
@@ -45,13 +48,42 @@ def transformed(law: Law, free: Callable[..., Node]) -> Transformed:
             return _covariance(scale.matrix.shape[0], free)
         case Lkj(size):
             return _correlation(size, free)
-    return _interval(*support(law), free())
+    return _interval(*bounds(law), free())
+
+
+def bounds(law: Law) -> tuple[Node, Node]:
+    """A scalar law's support. A `defdist`'s may be read from the test that opens its density."""
+    low, high = support(law)
+    if not isinstance(law, Custom):
+        return low, high
+    x = law.definition.argument
+    arms = operands_of("select", log_density(law, x))
+    if constant(-INF) in arms:
+        for lesser, greater in _orderings(arms[0], arms[2] is constant(-INF)):
+            if greater is x and x not in walk([lesser]):
+                low = lesser
+            elif lesser is x and x not in walk([greater]):
+                high = greater
+    return low, high
+
+
+def _orderings(test: Node, holds: bool) -> list[tuple[Node, ...]]:
+    """Pairs that must be in order if a test holds, or if it does not."""
+    if inner := operands_of("not", test):
+        return _orderings(inner[0], not holds)
+    if parts := operands_of("and" if holds else "or", test):
+        return [pair for part in parts for pair in _orderings(part, holds)]
+    sides = operands_of("lt", test) or operands_of("le", test)
+    return [sides if holds else sides[::-1]] if sides else []
 
 
 def _is_finite(end: Node) -> Node:
-    if end.fixed or operands_of("select", end) or operands_of("pick", end):
-        return apply("abs", end) < INF
-    return TRUE
+    """Choices are finite, so only an end that is made from a known infinity needs a test."""
+    parts = walk([end])
+    known = [part.value for part in parts if type(part) is Constant]
+    stores = [part.store for part in parts if type(part) is Read]
+    known += [store.array for store in stores if isinstance(store, Data)]
+    return apply("abs", end) < INF if any(np.isinf(each).any() for each in known) else TRUE
 
 
 def _interval(low: Node, high: Node, free: Node) -> Transformed:

@@ -1,18 +1,18 @@
 """NUTS against exact answers, with bounds from the Monte Carlo error."""
 
 import itertools
-import pickle
 
+import lambeth
 import numpy as np
 import pytest
 from cases import ANSWERS, check
 from helpers import inferred
-from scipy import stats
-
-import lambeth
+from lambeth.interpreter.compiler.pickling import dumps, loads
 from lambeth.interpreter.driver.plans import Request, plan, staged
+from lambeth.interpreter.expander.library import BUILTINS
 from lambeth.interpreter.inference.gradient.suitability import objection
 from lambeth.stdlib.random import Source
+from scipy import stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -28,6 +28,10 @@ def assert_near(posterior, key, mean, sd):
     assert posterior.sd(key) == pytest.approx(sd, rel=6 / ess**0.5)
 
 
+def sent(value):
+    return loads(dumps(value), lambda space, name: BUILTINS.find(space).find(name))
+
+
 def model_of(body):
     lisp = lambeth.Interpreter(seed=1)
     lisp.eval(f"(defquery model [] {body})")
@@ -39,9 +43,10 @@ RUN_BY_NUTS = {
     "resume-loop-closures", "support-interval", "tiny-gamma", "transdim-sum", "untaken-parameter",
     "weights-dead-trace", "address-family",
 }  # fmt: skip
+SLOW = {"unbounded-loop": pytest.mark.slow}
 
 
-@pytest.mark.parametrize("name", ANSWERS)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=SLOW.get(name, ())) for name in ANSWERS])
 def test_each_case_is_right_or_refused(name):
     if name in RUN_BY_NUTS:
         check(name, "nuts", 20_000)
@@ -58,6 +63,7 @@ def test_a_correlated_normal_under_each_metric(metric):
     assert (posterior.diagnostics["mean_tree_depth"] < 2.2) == (metric != "diagonal")
 
 
+@pytest.mark.slow
 def test_a_long_run_shows_no_bias_in_a_skewed_density():
     posterior = nuts("(vec (repeatedly 6 #(log (sample (gamma 1.5 1)))))", samples=400_000)
     assert_near(posterior, 0, stats.loggamma(1.5).mean(), stats.loggamma(1.5).std())
@@ -153,7 +159,10 @@ def test_cut_off_trajectories_are_reported():
     [
         ("(observe (normal (sample (flat)) (- (sample (half-flat)))) 1)", "positive sd"),
         ("(observe (gamma (sample (half-flat)) 1) -1)", "got past this observe"),
-        ("(observe (normal (nth [(sample (flat)) 1] (sample (discrete [1 1 1]))) 1) 0)", "nth|index"),
+        (
+            "(observe (normal (nth [(sample (flat)) 1] (sample (discrete [1 1 1]))) 1) 0)",
+            "nth|index",
+        ),
         ("(observe (dirac (sample (normal 0 1))) 0.5)", "point mass"),
     ],
 )
@@ -176,11 +185,11 @@ def test_a_job_pickles_and_slicing_does_not_change_its_draws(body):
         job.plan_burn(150)
     whole.burn(150)
     sliced.burn(37)
-    sliced = pickle.loads(pickle.dumps(sliced))
+    sliced = sent(sliced)
     sliced.burn(113)
     first = sliced.advance(7)
-    second = pickle.loads(pickle.dumps(sliced)).advance(13)
-    assert [*first.values, *pickle.loads(pickle.dumps(second)).values] == [*whole.advance(20).values]
+    second = sent(sliced).advance(13)
+    assert [*first.values, *sent(second).values] == [*whole.advance(20).values]
 
 
 @pytest.mark.parametrize(

@@ -311,4 +311,11 @@ def _of_reals(function: Callable[..., Node], context: Context, *arguments: Value
 
 for _name, _function in REAL_FUNCTIONS.items():
     rule(_name, namespace=RUNTIME)(partial(_of_reals, _function))
+_JAVA_FUNCTIONS: dict[str, Callable[..., Node]] = {
+    "log10": lambda x: apply("log", x) / math.log(10),
+    "atan2": partial(translate, math.atan2),
+    "hypot": lambda x, y: apply("sqrt", x * x + y * y),
+}
+for _name, _function in _JAVA_FUNCTIONS.items():
+    rule(_name, namespace="Math")(partial(_of_reals, _function))
 rule("double", "float")(partial(_of_reals, real))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -21,9 +22,18 @@ class CompiledJob(Job, Generic[Compiled]):
     compiler: ClassVar[type]
 
     def __init__(self, graph: Graph, source: Source) -> None:
-        self.graph = graph
+        self.graph, self.origin = graph, graph.origin
         self.source = NativeSource(source.below(1 << 127))
         self.search = Search()
+
+    @cached_property
+    def graph(self) -> Graph:
+        """A job that has been through a pickle stages its query again."""
+        assert self.origin is not None
+        return self.origin()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "graph"}
 
     @property
     def compiled(self) -> Compiled:

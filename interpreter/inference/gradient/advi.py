@@ -60,7 +60,9 @@ class ADVI(CompiledJob[Split]):
         target, full = self.compiled, self.family == "full-rank"
         target.refuse_steps("advi")
         if full and target.size > LARGEST_FULL_RANK:
-            message = f"a full-rank fit takes up to {LARGEST_FULL_RANK:,} numbers, not {target.size:,}"
+            message = (
+                f"a full-rank fit takes up to {LARGEST_FULL_RANK:,} numbers, not {target.size:,}"
+            )
             raise Unsupported(f"{message}; mean-field can run it")
         self.random, self.memory = source.generator, target.memory()
         self.tolerance, self.max_iterations = tolerance, max_iterations
@@ -85,7 +87,9 @@ class ADVI(CompiledJob[Split]):
     def _iterate(self) -> None:
         with np.errstate(all="ignore"):
             self.fit = improved(self.fit, self._evaluate, self._noise(self.pairs))
-        if not (abs(self.fit.mean).max() < 1e100 and 0 < self.fit.sds.min() <= self.fit.sds.max() < 1e30):
+        if not (
+            abs(self.fit.mean).max() < 1e100 and 0 < self.fit.sds.min() <= self.fit.sds.max() < 1e30
+        ):
             raise LambethError("advi's fit ran away: the posterior may be improper; try nuts")
         self.window.append(self.fit)
         self.iterations += 1
@@ -104,7 +108,7 @@ class ADVI(CompiledJob[Split]):
         if (lost := 1 - np.isfinite(smooth + rough).mean()) > _MOST_LOST:
             rough_ones = self.compiled.joint.jumps.statements
             raise Unsupported(
-                f"{lost:.0%} of the fitted normal breaks a constraint or makes a parameter invalid, "
+                f"{lost:.0%} of the fitted normal breaks a constraint or spoils a parameter, "
                 "so advi has no bound to raise; put constraints in the priors, or use nuts",
                 rough_ones[0].site.position if rough_ones else None,
             )
@@ -122,7 +126,9 @@ class ADVI(CompiledJob[Split]):
         values = smooth + rough
         if not (kept := np.isfinite(values)).any():
             return Draws([])
-        draws = batches.draws(self.compiled, positions[kept], values[kept], self.memory, self.source)
+        draws = batches.draws(
+            self.compiled, positions[kept], values[kept], self.memory, self.source
+        )
         draws.extras["log_ratio"] = (values - self.fit.log_density(noise))[kept]
         return draws
 

@@ -29,7 +29,11 @@ def draws(
 
 @jit
 def _densities(
-    density: Callable[..., float], positions: Floats, gradients: Floats, values: Floats, memory: Floats
+    density: Callable[..., float],
+    positions: Floats,
+    gradients: Floats,
+    values: Floats,
+    memory: Floats,
 ) -> None:
     size = len(positions) // len(values)
     for row in range(len(values)):

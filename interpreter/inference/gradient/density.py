@@ -50,7 +50,9 @@ class LogDensity:
         positions, value = self._checked(position)[None], self(position)[0]
         if value == -INF:
             raise LambethError("the density is zero at this position, so it has no result")
-        draws = batches.draws(self._target, positions, np.array([value]), self._memory, self._source)
+        draws = batches.draws(
+            self._target, positions, np.array([value]), self._memory, self._source
+        )
         return to_python(draws.values[0])
 
     def _checked(self, position: ArrayLike) -> Floats:

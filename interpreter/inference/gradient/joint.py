@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from math import log, prod
+from math import exp, log, prod, tanh
 from typing import NamedTuple
 
 from ....stdlib.errors import Unsupported
@@ -108,7 +108,8 @@ class Joint:
                 steps += self._continuous(each, sequential)
             else:
                 density = log_density(each.law, each.value)
-                self._add(axes, select(each.guard, density, _idle_discrete(each)), each)
+                idle = density if _is_settled(each) else _idle_discrete(each)
+                self._add(axes, select(each.guard, density, idle), each)
         return steps
 
     def _add(self, axes: tuple[Axis, ...], node: Node, statement: Statement | None = None) -> None:
@@ -163,8 +164,12 @@ def _is_settled(choice: Choice) -> bool:
 
 
 def _idle_discrete(choice: Choice) -> Node:
+    """Uniform if it can be, and else geometric, from an end or both ways from zero."""
     count = 2 if choice.kind is bool else choice.high - choice.low + 1
-    return constant(-log(count)) if count < INF else -real(apply("abs", choice.entry))
+    if count < INF:
+        return constant(-log(count))
+    ends = [int(end) for end in (choice.low, choice.high) if abs(end) < INF]
+    return -apply("abs", real(choice.entry - sum(ends))) + log(1 - exp(-1) if ends else tanh(0.5))
 
 
 def _without_overflow(node: Node) -> Node:

@@ -3,16 +3,28 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache
 from math import prod
 
 import numpy as np
 
 from ...graph.compute import LARGEST_TABLE, in_order, tabulator, values_of
 from ...graph.derivatives import is_variable
-from ...graph.nodes import Apply, Axis, Constant, Data, Node, Read, Store, Sum, index, operands_of, read
+from ...graph.nodes import (
+    Apply,
+    Axis,
+    Constant,
+    Data,
+    Node,
+    Read,
+    Store,
+    Sum,
+    index,
+    operands_of,
+    read,
+)
 from ...graph.operations import FUNCTIONS
 from ...graph.rewrite import (
     Array,
@@ -62,7 +74,8 @@ def arranged(
     def prepared(node: Node) -> Node:
         return columns(tabulate(tune(node)))
 
-    hoister, additions = _Hoister(), []
+    hoister = _Hoister()
+    additions: list[Step] = []
     nodes = [term.node for terms in totals.values() for term in terms]
     for step in rewritten_steps(needed(definitions, nodes), prepared):
         hoister.define(step)
@@ -81,7 +94,7 @@ def _balanced(parts: list[Node]) -> Node:
 
 
 def _tuned(node: Node) -> Node:
-    """Write out a short sum that is inside a loop, and divide outside a loop where that is enough."""
+    """Write out a short sum that is inside a loop, and take division out of loops."""
     if type(node) is Sum and node.axes and node.axis.size <= UNROLLED:
         term, count = node.operands
         inner = walk([term], lambda each: node.axis in each.axes)

@@ -38,7 +38,9 @@ def find_mode(graph: Graph, source: Source, *, number_of_starts: int = 4) -> Ans
     ends = [descended(loss, start, maxiter=5000, gtol=1e-8) for start in starts]
     best = min(ends, key=attrgetter("fun"))
     draws = batches.draws(target, best.x[None], np.array([-best.fun]), memory, native)
-    again = descended(loss, best.x + 1e-4 * source.generator.standard_normal(target.size), maxiter=5000)
+    again = descended(
+        loss, best.x + 1e-4 * source.generator.standard_normal(target.size), maxiter=5000
+    )
     settled = best.status != 1 and abs(again.fun - best.fun) < 1e-3 and abs(best.x).max() < 1e12
     answer = Answer([draws], exact=True)
     answer.statistics = {"log_density": -best.fun, "iterations": best.nit, "converged": settled}

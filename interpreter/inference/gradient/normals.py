@@ -1,7 +1,7 @@
 """Fitting a normal to a density, by raising the evidence lower bound.
 
 There is no learning rate to choose. The spread takes natural-gradient steps towards the inverse
-of the curvature averaged over some draws, and the mean climbs by L-BFGS with those draws held fixed.
+of the curvature averaged over some draws, and the mean climbs by L-BFGS on those same draws.
 The reparameterised gradient is biased for a term that may jump (Lee, Yu and Yang, 2018), so the
 slope and curvature of such terms come from the score function instead.
 """
@@ -108,10 +108,12 @@ def _climbed(fit: Normal, evaluate: Evaluate, noise: Floats, slope: Floats, bend
         value = smooth.mean() + (slope - pull / 2) @ shift
         return -value, pull - slope - fit.slopes(gradients.mean(0))
 
-    return descended(loss, np.zeros(len(slope)), maxiter=_CLIMBING_STEPS, gtol=1e-5).x
+    return np.asarray(descended(loss, 0 * slope, maxiter=_CLIMBING_STEPS, gtol=1e-5).x)
 
 
-def descended(loss: Callable[[Floats], tuple[float, Floats]], start: Floats, **options: float) -> Any:
+def descended(
+    loss: Callable[[Floats], tuple[float, Floats]], start: Floats, **options: float
+) -> Any:
     """SciPy's L-BFGS. Its line search gives up at an infinite loss, so it is shown a high one."""
     worst = np.inf
 

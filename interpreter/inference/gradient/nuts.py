@@ -48,7 +48,7 @@ class NUTS(CompiledJob[Target]):
         metric: Value = "auto",
     ) -> None:
         super().__init__(graph, source)
-        self.kind = getattr(metric, "text", metric)
+        self.kind = str(getattr(metric, "text", metric))
         if self.kind not in KINDS:
             raise LambethError(f"the metric is auto, diagonal or dense, not {brief(metric)}")
         if not 0 < target_accept < 1:
@@ -106,7 +106,9 @@ class NUTS(CompiledJob[Target]):
     def _refit(self, window: int) -> None:
         size = self.chain.size
         draws, gradients = (half[:, :size] for half in np.hsplit(self.window, 2))
-        self._use(fitted(draws, None if self.jumps else gradients, self.kind, self.metric), draws[-1])
+        self._use(
+            fitted(draws, None if self.jumps else gradients, self.kind, self.metric), draws[-1]
+        )
         self.window = self.window[:0]
         if window:
             self.chain = self.chain._replace(max_depth=self.max_depth)

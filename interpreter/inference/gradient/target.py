@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-
 from operator import itemgetter
 from typing import ClassVar
 
@@ -59,7 +58,9 @@ class Target:
         self.body = graph.body
         self.joint = joint = Joint(graph, jacobian=self.jacobian)
         if not joint.free:
-            message = "this query has no continuous choice to follow a gradient in; try exact or lmh"
+            message = (
+                "this query has no continuous choice to follow a gradient in; try exact or lmh"
+            )
             raise Unsupported(message, graph.choices[0].site.position if graph.choices else None)
         self.terms, self._redraws, self.stepped = discrete.summed_out(joint)
         _refuse_locks(graph, self.stepped)
@@ -72,15 +73,19 @@ class Target:
         self.density = module.compile()["density"]
         module = Module()
         self._write_record(module.function("record", (FLOATS, FLOATS, SOURCE, FLOATS), float))
-        definitions = needed(joint.definitions, (term.node for term in self.terms))
-        self._write(module, "sweep", self.stepped and discrete.sweep(self.stepped, self.terms, definitions))
-        self._write(module, "begin", self.stepped and [*definitions, *discrete.first_values(self.stepped, joint.rewrite)])
+        known = (
+            needed(joint.definitions, (term.node for term in self.terms)) if self.stepped else []
+        )
+        self._write(module, "sweep", discrete.sweep(self.stepped, self.terms, known))
+        self._write(module, "begin", known + discrete.first_values(self.stepped, joint.rewrite))
         routines = module.compile()
         self.record, self.sweep, self._begin = (routines[n] for n in ("record", "sweep", "begin"))
 
     # Code
 
-    def _emitter(self, code: Builder, position: Array, memory: Array, source: Array | None = None) -> Emitter:
+    def _emitter(
+        self, code: Builder, position: Array, memory: Array, source: Array | None = None
+    ) -> Emitter:
         code.flags = " contract"
         arrays = _laid_out(code, self.free, position)
         return Emitter(code, self._workspace, memory, arrays=arrays, source=source)
@@ -172,12 +177,16 @@ class Target:
         self._probe(position, random)
         return position
 
-    def _explain(self, position: Floats, memory: Floats, source: NativeSource, random: np.random.Generator) -> Site | None:
+    def _explain(
+        self, position: Floats, memory: Floats, source: NativeSource, random: np.random.Generator
+    ) -> Site | None:
         """What scores zero at a position, with any values of the choices that are summed out."""
         for choice in self.joint.discrete:
             if discrete.count_of(choice) < INF:
                 values = random.integers(int(discrete.count_of(choice)), size=choice.shape)
-                self._workspace.view(memory, choice)[...] = values + (choice.low if choice.kind is int else 0)
+                self._workspace.view(memory, choice)[...] = values + (
+                    choice.low if choice.kind is int else 0
+                )
         self._expand(position, memory, source)
         return explain(self.body, Terms(), self._workspace.contents(memory), {})
 
@@ -186,7 +195,9 @@ class Target:
         doubted = {
             each.position
             for each, _ in statements(self.body)
-            if isinstance(each, Check) and not each.holds.fixed and not self.joint.jumps.moves(each.holds)
+            if isinstance(each, Check)
+            and not each.holds.fixed
+            and not self.joint.jumps.moves(each.holds)
         }
         for _ in range(_PROBES if doubted else 0):
             try:
@@ -211,7 +222,7 @@ class Target:
 
     def refuse_steps(self, what: str) -> None:
         if self.stepped:
-            message = f"{what} needs discrete choices to be summed out, and this one cannot be; nuts can run it"
+            message = f"{what} needs this discrete choice summed out, and it cannot be; try nuts"
             raise Unsupported(message, self.stepped[0].site.position)
 
 
@@ -223,9 +234,13 @@ def _laid_out(code: Builder, layout: Workspace, array: Array) -> dict[Store, Arr
 def _refuse_locks(graph: Graph, stepped: Sequence[Choice]) -> None:
     """A hard constraint may leave no way from one state to another by changing one site."""
     for each, _ in statements(graph.body):
-        hard = (isinstance(each, Factor) and each.log_weight is IMPOSSIBLE) or (
-            isinstance(each, Observation) and isinstance(each.law, Dirac)
+        if not isinstance(each, Factor | Observation):
+            continue
+        hard = (
+            each.log_weight is IMPOSSIBLE if isinstance(each, Factor) else type(each.law) is Dirac
         )
         if hard and not set(stepped).isdisjoint(stores_read(nodes_in(each))):
-            message = "this constraint could trap the Gibbs steps between trajectories; try lmh or smc"
+            message = (
+                "this constraint could trap the Gibbs steps between trajectories; try lmh or smc"
+            )
             raise Unsupported(message, each.site.position)

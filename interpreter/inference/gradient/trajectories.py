@@ -199,7 +199,13 @@ def _restart(chain: Chain, model: Model, source: NativeSource) -> None:
 
 @jit
 def run(
-    chain: Chain, model: Model, source: NativeSource, count: int, thin: int, tuning: bool, rows: Floats
+    chain: Chain,
+    model: Model,
+    source: NativeSource,
+    count: int,
+    thin: int,
+    tuning: bool,
+    rows: Floats,
 ) -> None:
     """Fill a row for each of `count` draws with the `STATISTICS`, and then either the position
     and its gradient, if `tuning`, or else the log Jacobian and what the model records."""

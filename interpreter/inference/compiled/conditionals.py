@@ -58,9 +58,9 @@ def listed(source: Source, model: Model, chain: Chain, choice: int, entry: int, 
     for value in range(int(model.sites.lows[choice]), int(model.sites.highs[choice]) + 1):
         chain.words[at] = value
         log_weight, hits = score(source, model, chain, choice, entry), chain.state[HITS]
-        if log_weight != log_weight:
+        if not log_weight < INF:
             suspect(model, chain, chain.state)
-        if not log_weight > -INF or hits < most:
+        if not abs(log_weight) < INF or hits < most:
             continue
         weight = 1.0
         if hits > most or total == 0:

@@ -1,4 +1,4 @@
-"""Why a run has no weight. Machine code only finds that it has none, as -inf or NaN."""
+"""Why a run has no weight. Machine code only finds that its total is not finite."""
 
 from __future__ import annotations
 
@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from ....stdlib.errors import LambethError
-from ....stdlib.numeric import INF
 from ...graph.compute import Contents, computer, grid
-from ...graph.model import Check, Plate, Statement
+from ...graph.model import Check, Choice, Plate, Statement
 from ...graph.nodes import Axis
+from ...runtime.pauses import dead
 from ...syntax.tree import Site
 from .lowering import Simple, Terms
 
@@ -30,8 +29,8 @@ def explain(
         error = statement.error([np.asarray(value(each)).item() for each in statement.shown])
         error.position = error.position or statement.position
         raise error
-    if np.isnan(value(terms[statement])):
-        raise LambethError("the log weight here is NaN", statement.site.position)
+    if not isinstance(statement, Choice):
+        dead(statement.site, float(value(terms[statement])))
     return statement.site
 
 
@@ -50,7 +49,7 @@ def _failures(
         if isinstance(statement, Plate):
             inner = (*axes, statement.axis)
             yield from _failures(statement.body, terms, contents, places, inner, (*orders, order))
-        elif not (alive := np.broadcast_to(value(terms[statement]) > -INF, shape)).all():
+        elif not (alive := np.broadcast_to(np.isfinite(value(terms[statement])), shape)).all():
             passes = [*map(int, np.unravel_index(alive.argmin(), shape))]
             key = [each for pair in zip(orders, passes, strict=True) for each in pair]
             yield [*key, order], statement, dict(zip(axes, passes, strict=True))

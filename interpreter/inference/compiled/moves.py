@@ -168,10 +168,10 @@ def move(source: Source, model: Model, chain: Chain, choice: int, entry: int, ju
         state[UNMATCHED],
         state[HITS],
     )
-    if total != total and own > -INF:
+    if not total < INF and own > -INF:
         suspect(model, chain, state)
     exchange(source, model, chain, choice, entry, words)
-    if not total > -INF:
+    if not abs(total) < INF:
         return False
 
     old = scores[4 * choice : 4 * choice + 4]
@@ -223,7 +223,7 @@ def accepts(source: Source, chain: Chain, log_ratio: float, hits: float, growth:
 
 
 def suspect(model: Model, chain: Chain, state: Floats) -> None:
-    """A score was NaN. Unless the run died first that is a fault, which Python will raise."""
+    """A score was NaN or +inf. Unless the run died first, Python will raise the fault."""
     if not chain.counts[SUSPECT] and model.verdict(state) != -INF:
         chain.spare[:] = state
         chain.counts[SUSPECT] = 1
@@ -243,9 +243,9 @@ def restart(source: Source, model: Model, chain: Chain) -> None:
     routines.draw(source, spare, whole, 0)
     routines.score(source, spare, whole, 0)
     joint = spare[PRIOR] + spare[LIKELIHOOD]
-    if joint != joint:
+    if not joint < INF:
         suspect(model, chain, spare)
-    if not joint > -INF:
+    if not abs(joint) < INF:
         return
     routines.made(source, spare, whole, 0)
     log_ratio, growth = INF, spare[GROWTH] - chain.counts[MADE]

@@ -81,7 +81,7 @@ class _Run:
         tops = [run(stop.place, start, end) for start, end in slices]
         self.top = max(tops)
         if any(map(isnan, tops)):
-            faulty = np.isnan(self.log_weights)
+            faulty = ~(self.log_weights < INF)
             self.explain(stop, int(faulty.argmax()))
             self.log_weights[faulty] = -INF
             self.top = self.log_weights.max()

@@ -101,7 +101,7 @@ class Sweep:
             emitter.run(steps)
             log_weight = emitter.value(read(_TOTALS[WEIGHT]))
             top.set(greatest(top.get(), log_weight))
-            faulty.set(faulty.get() | log_weight.differs(log_weight))
+            faulty.set(faulty.get() | ~(log_weight < INF))
             for total in totals:
                 emitter.release(total)
         code.returns(code.select(faulty.get().any(), float("nan"), top.get().greatest()))

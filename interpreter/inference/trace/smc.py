@@ -25,7 +25,7 @@ from ...results.answers import Answer
 from ...results.draws import Draws, concatenate
 from ...results.mixing import note_tail, pareto_k
 from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
-from ..resampling import Logs, effective_size, log_total, normalised, systematic
+from ..resampling import Logs, effective_size, log_total, normalised, priorities, systematic
 from .base import TraceJob
 from .rejuvenation import Rejuvenator
 from .sweeps import Sweep
@@ -52,26 +52,16 @@ class Population:
             self.hits = hits if self.hits is None else self.hits + hits
         self.log_weights += np.fromiter(scores, np.float64, len(scores))
 
-    def priorities(self) -> Logs:
-        """What to resample by. Runs that have hit fewer point masses may yet catch up, so each
-        count of hits keeps an equal share."""
-        if self.hits is None:
-            return self.log_weights
-        priorities = self.log_weights.copy()
-        for count in np.unique(self.hits[priorities > -np.inf]):
-            priorities[self.hits == count] -= log_total(priorities[self.hits == count])
-        return priorities
-
     def resample(self, source: Source, threshold: float) -> bool:
         """Resample if the effective share of particles is below a threshold, and say so."""
-        priorities, size = self.priorities(), len(self.particles)
-        shares = normalised(priorities)
+        logs, size = priorities(self.log_weights, self.hits), len(self.particles)
+        shares = normalised(logs)
         if effective_size(shares) >= threshold * size:
             return False
-        self.pareto_k = max(self.pareto_k, pareto_k(priorities) or -np.inf)
+        self.pareto_k = max(self.pareto_k, pareto_k(logs) or -np.inf)
         chosen = systematic(shares, size, source.uniform())
-        mean = log_total(priorities) - log(size)
-        self.log_weights = self.log_weights[chosen] - priorities[chosen] + mean
+        mean = log_total(logs) - log(size)
+        self.log_weights = self.log_weights[chosen] - logs[chosen] + mean
         self.particles = [*map(self.particles.__getitem__, chosen.tolist())]
         self.founders = self.founders[chosen]
         self.hits = None if self.hits is None else self.hits[chosen]

@@ -9,7 +9,7 @@ With `rejuvenation_steps`, each particle takes that many MH steps after every re
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import log
+from math import hypot, log
 from typing import Self
 
 import numpy as np
@@ -138,7 +138,8 @@ class SMC(TraceJob):
         sweep = Sweep(self, self.size, threshold=self.threshold).complete()
         if not sweep.shares:
             return Draws([], attempts=self.size)
-        self.ancestors += 1
+        # A sweep that has resampled counts as one ancestor, which is the least that it may have.
+        self.ancestors += 1 if sweep.log_scale else (sum(sweep.shares) / hypot(*sweep.shares)) ** 2
         return self.weighted(sweep.ends(self.size), [sweep.log_evidence] * self.size, self.size)
 
     @classmethod

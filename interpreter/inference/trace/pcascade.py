@@ -5,12 +5,12 @@ that came before it, and by that ratio dies, goes on or splits. More particles c
 any time, and the total weight over the number launched estimates the evidence without bias.
 
 Particles are launched in waves and take turns in random order, on one thread, so a seed fixes the
-draws. One that has no room to split keeps its children's weight, and splits when there is room.
+draws. Each wave has its own means, or one lucky wave would doom most of those after it. A particle
+that has no room to split keeps its children's weight, and splits when there is room.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import ceil, exp, log
 from typing import Any
 
@@ -22,17 +22,6 @@ from ...results.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
 from .base import TraceJob
 from .notes import add_predicts
-
-
-@dataclass(slots=True)
-class Barrier:
-    """What has reached one observe so far."""
-
-    arrivals: int = 0
-    children: int = 0
-    total: float = 0.0
-    """The arrivals' weight, in units of the heaviest."""
-    heaviest: float = -INF
 
 
 class PCascade(TraceJob):
@@ -50,7 +39,6 @@ class PCascade(TraceJob):
         self.size = number_of_particles or ceil(number_of_threads / 2)
         self.room = max(number_of_threads, 2 * self.size)
         self.predict_cascade = truthy(predict_cascade)
-        self.barriers: list[Barrier] = []
         self.launched = 0
 
     @classmethod
@@ -70,50 +58,42 @@ class PCascade(TraceJob):
         return draws
 
     def wave(self, ends: list[Pause], log_weights: list[Any]) -> None:
-        waiting, depth = [(self.start(self.run), 0.0) for _ in range(self.size)], 0
+        waiting = [(self.start(self.run), 0.0) for _ in range(self.size)]
         self.launched += self.size
         while waiting:
-            if depth == len(self.barriers):
-                self.barriers.append(Barrier())
-            self.source.generator.shuffle(waiting)
-            arrivals = []
+            arrivals: list[tuple[Pause, Any]] = []
             for particle, log_weight in waiting:
-                if particle[LOG_WEIGHT] == -INF:
+                if particle[0]:
+                    arrivals.append((particle, log_weight + particle[3]))
+                elif particle[LOG_WEIGHT] == -INF:
                     self.search.failed(particle[RESULT])
-                elif particle[0]:
-                    arrivals.append((particle, log_weight + particle[LOG_WEIGHT]))
                 else:
                     self.search.found = True
                     ends.append(particle)
                     log_weights.append(log_weight)
-            waiting = self.children(arrivals, self.barriers[depth])
-            depth += 1
+            self.source.generator.shuffle(arrivals)
+            waiting = self.children(arrivals)
 
-    def children(
-        self, arrivals: list[tuple[Pause, Any]], barrier: Barrier
-    ) -> list[tuple[Pause, Any]]:
+    def children(self, arrivals: list[tuple[Pause, Any]]) -> list[tuple[Pause, Any]]:
+        """What the particles that reach one observe, in this order, have become by the next."""
         run, uniform = self.run, self.source.uniform
         children: list[tuple[Pause, Any]] = []
-        spare = self.room - len(arrivals)
-        for particle, log_weight in arrivals:
-            if (excess := float(log_weight) - barrier.heaviest) > 0:
-                barrier.total *= exp(-excess)
-                barrier.heaviest, excess = float(log_weight), 0.0
-            barrier.total += (share := exp(excess))
-            barrier.arrivals += 1
-            ratio = share * barrier.arrivals / barrier.total
-            if ratio <= 1:
-                if uniform() >= ratio:
-                    spare += 1
-                    continue
-                count, log_weight = 1, log_weight - log(ratio)
-            else:
-                # Rounding towards one child for each arrival keeps the population steady.
-                count = int(ratio) if barrier.children >= barrier.arrivals else ceil(ratio)
-                count = min(count, spare + 1)
+        spare, short = self.room - len(arrivals), len(arrivals) < self.size
+        total, heaviest = 0.0, -INF  # The total is in units of the heaviest weight.
+        for arrived, (particle, log_weight) in enumerate(arrivals, 1):
+            if (excess := float(log_weight) - heaviest) > 0:
+                total, heaviest, excess = total * exp(-excess), float(log_weight), 0.0
+            total += (share := exp(excess))
+            ratio = share * arrived / total
+            if ratio >= 1:
+                # Rounding towards the size of a wave keeps the population steady.
+                count = min(int(ratio) + short, spare + 1)
                 spare -= count - 1
                 log_weight -= log(count)
-            barrier.children += count
-            for _ in range(count):
-                children.append((particle[0](run, particle, None), log_weight))
+                for _ in range(count):
+                    children.append((particle[0](run, particle, None), log_weight))
+            elif uniform() < ratio:
+                children.append((particle[0](run, particle, None), log_weight - log(ratio)))
+            else:
+                spare += 1
         return children

@@ -337,9 +337,11 @@ class Resumable(Direct):
             scalar = self.checked_scalar(node.distribution)
             distribution = None if scalar else self.distribution(node)
             value = self.observed(node)
+        else:
+            value = self.log_weight(node)  # It may end the block, which `at` must not span.
         with self.at(node.site.position, node.within):
             if isinstance(node, tree.Factor):
-                score = self.log_weight(node)
+                score = value
             elif scalar:
                 score = self.inline(scalar[0].density, value, *scalar[1])
             else:

@@ -64,6 +64,13 @@ def test_agrees_with_enumerate_on_many_more(block):
         check_generated(seed, faults=seed % 3 == 0)
 
 
+def test_a_factor_may_sample_in_a_branch():
+    body = "(let [x (sample (flip 0.5))] (factor (if x (sample (bernoulli 0.5)) 0)) x)"
+    for algorithm in "exact", "enumerate":
+        mean = inferred(body, algorithm=algorithm).mean()
+        assert mean == pytest.approx((1 + math.e) / (3 + math.e))
+
+
 FINITE = [
     "evidence-chain", "start-dice", "mixed-atom-wins", "shape-types", "truthy-zero", "keys-map",
     "shadow-core", "locked-pair",

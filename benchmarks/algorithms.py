@@ -16,31 +16,31 @@ import peers
 MANY = ":number-of-particles 100"
 CANDIDATES = ":predict-candidates true"
 RUNS = [
-    ("smc", 500, ""),
-    ("smc", 500, ":number-of-particles 10"),
-    ("pimh", 500, ""),
-    ("pimh", 1000, MANY),
-    ("pgibbs", 500, ""),
-    ("pgibbs", 1000, MANY),
-    ("pgas", 20, ""),
-    ("pgas", 40, ":number-of-particles 10"),
-    ("ipmcmc", 640, ""),
-    ("ipmcmc", 800, MANY + " :number-of-nodes 4"),
-    ("pcascade", 300, ""),
-    ("pcascade", 1000, MANY + " :number-of-threads 200"),
-    ("pfilter", 300, ""),
-    ("pfilter", 1000, MANY),
-    ("almh", 2000, ""),
-    ("plmh", 2000, ""),
-    ("palmh", 2000, ""),
-    ("ais", 500, ""),
-    ("ais", 100, ":number-of-steps 20"),
-    ("bbvb", 500, ""),
-    ("siman", 2000, CANDIDATES),
-    ("bamc", 300, CANDIDATES),
+    ("smc", 2500, ""),
+    ("smc", 2500, ":number-of-particles 10"),
+    ("pimh", 2500, ""),
+    ("pimh", 5000, MANY),
+    ("pgibbs", 2500, ""),
+    ("pgibbs", 5000, MANY),
+    ("pgas", 80, ""),
+    ("pgas", 160, ":number-of-particles 10"),
+    ("ipmcmc", 3200, ""),
+    ("ipmcmc", 4000, MANY + " :number-of-nodes 4"),
+    ("pcascade", 1500, ""),
+    ("pcascade", 5000, MANY + " :number-of-threads 200"),
+    ("pfilter", 1500, ""),
+    ("pfilter", 5000, MANY),
+    ("almh", 10000, ""),
+    ("plmh", 10000, ""),
+    ("palmh", 10000, ""),
+    ("ais", 2500, ""),
+    ("ais", 500, ":number-of-steps 20"),
+    ("bbvb", 2500, ""),
+    ("siman", 10000, CANDIDATES),
+    ("bamc", 1500, CANDIDATES),
 ]
-APART = ("pfilter", "bamc")
-"""One needs a changed program, and Anglican's other may throw."""
+APART = ("pfilter", "bbvb", "bamc")
+"""The first needs a changed program, and Anglican's others may throw."""
 REPEATS = 3
 
 

@@ -13,7 +13,7 @@ from __future__ import annotations
 from bisect import bisect
 from collections.abc import Sequence
 from itertools import accumulate
-from math import exp, hypot, log
+from math import acosh, exp, hypot, log
 from typing import Any
 
 from ....stdlib.numeric import INF
@@ -44,6 +44,7 @@ class Sweep:
         self.log_weights: list[Any] = [particle[LOG_WEIGHT] for particle in first]
         self.log_scale = 0.0
         """The factor that resampling has taken out of every weight."""
+        self.has_hits = False
         self.shares: list[float] = []
         """The final weights, in proportion. There are none if every particle died."""
         self.log_evidence: LogWeight = -INF
@@ -53,10 +54,14 @@ class Sweep:
         run, future, size, least = self.runner.run, self.future, self.size, self.least
         lineages, logs, first = self.lineages, self.log_weights, int(self.conditional)
         others, running = range(first, size), True
+        # Two particles, the usual number, are resampled only when this far apart in log weight.
+        gap = acosh(1 / (least - 1)) if size == 2 and 1 < least <= 2 else 0.0
         while running:
-            if size > 1:
-                if (top := max(map(float, logs))) == -INF:
+            if size > 1 and not (gap and -gap < logs[0] - logs[1] < gap):
+                if (top := max(logs)) == -INF:
                     break
+                if type(top) is Weight:
+                    top, self.has_hits = max(map(float, logs)), True
                 shares = [exp(each - top) for each in logs]
                 if (sum(shares) / hypot(*shares)) ** 2 < least:
                     self._resample(shares, top)
@@ -77,17 +82,22 @@ class Sweep:
         return self
 
     def _resample(self, shares: list[float], top: float) -> None:
-        source, lineages, logs = self.runner.source, self.lineages, self.log_weights
-        *edges, total = accumulate(shares)
+        uniform, lineages, logs = self.runner.source.uniform, self.lineages, self.log_weights
+        edges = [*accumulate(shares)]
+        total, size, before = edges[-1], self.size, lineages.copy()
+        last = edges.index(total)
         if self.conditional:
-            uniform = source.uniform
-            parents = [bisect(edges, uniform() * total) for _ in shares]
+            parents = [bisect(edges, uniform() * total, 0, last) for _ in shares]
             parents[0] = self.retained_parent(parents[0])
         else:
-            parents = evenly(shares, self.size, source)
-        self.log_scale += top + log(total / self.size)
-        lineages[:] = [lineages[parent] for parent in parents]
-        logs[:] = [logs[parent] - float(logs[parent]) for parent in parents]
+            parents = _spaced(edges, size, uniform())
+        self.log_scale += top + log(total / size)
+        for index, parent in enumerate(parents):
+            lineages[index] = before[parent]
+        if self.has_hits:
+            logs[:] = [logs[parent] - float(logs[parent]) for parent in parents]
+        else:
+            logs[:] = [0.0] * size
 
     def retained_parent(self, proposed: int) -> int:
         """The parent of the retained particle, given one that was drawn by weight."""
@@ -121,8 +131,11 @@ class Sweep:
 
 def evenly(shares: Sequence[float], count: int, source: Source) -> list[int]:
     """Indices in proportion to some shares, by systematic resampling."""
-    edges = list(accumulate(shares))
-    offset, gap, last = source.uniform(), edges[-1] / count, edges.index(edges[-1])
+    return _spaced([*accumulate(shares)], count, source.uniform())
+
+
+def _spaced(edges: list[float], count: int, offset: float) -> list[int]:
+    gap, last = edges[-1] / count, edges.index(edges[-1])
     return [bisect(edges, (index + offset) * gap, 0, last) for index in range(count)]
 
 

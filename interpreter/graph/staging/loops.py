@@ -260,7 +260,7 @@ class LoopStager:
                 return None
             axis = axis if axis.size == passes else Axis(passes)
             axes, place = (*context.plates, axis), index(axis)
-            undo = context.checkpoint()
+            undo, memory = context.checkpoint(), context.memory
             marks = len(context.body), len(context.yields), len(context.predicts)
             given = [each.before(place, axes) for each in guesses]
             try:
@@ -276,6 +276,8 @@ class LoopStager:
                 if revised is None:
                     if passes == UNBOUNDED:
                         raise Refusal("how many passes it makes is not known")
+                    if context.memory is not memory:
+                        raise Refusal("its passes change what the run remembers")
                     made = constant(passes) if length is None else least(length, constant(passes))
                     return self._close(axis, guesses, made, marks), passes
                 guesses = revised
@@ -292,7 +294,7 @@ class LoopStager:
     ) -> Sequence[Value]:
         """Stage the pass whose number is the counter, and give the state that it recurs with."""
         context, place = self.context, index(axis)
-        outer, memory, exits = context.plates, context.memory, self._exits()
+        outer, exits = context.plates, self._exits()
         context.plates = (*outer, axis)
         try:
             with context.given(TRUE if length is None else place < length):
@@ -307,8 +309,6 @@ class LoopStager:
                 self.environment.pop(node, None)
         if type(outcome) is not Recurring:
             raise Refusal("it ends at once")
-        if context.memory is not memory:
-            raise Refusal("its passes change what the run remembers")
         return outcome.state
 
     def _exits(self) -> dict[tree.Node, bool]:

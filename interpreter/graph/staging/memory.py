@@ -18,7 +18,7 @@ from ..rewrite import pick
 from ..values import Atom, OneOf, Refusal, Staged, is_known, unknown
 from .columns import listed
 from .context import Context, Diverged, Segment
-from .loops import Needs
+from .loops import UNBOUNDED, Needs
 from .merging import choose, merge, truth
 from .primitives import EMIT, rule
 from .sequences import assoc_in
@@ -85,6 +85,8 @@ Work = Callable[[Sequence[Value]], Value]
 
 def recalled(context: Context, lookup: Lookup, work: Work) -> Value:
     """A lookup's value. Each key that it may have gets its own choices."""
+    if any(axis.size == UNBOUNDED for axis in context.plates):
+        return work(lookup.arguments)  # This trial only finds out how long its loop is.
     keys = listed(lookup.arguments)
     if keys is None:
         raise Refusal("a mem function's arguments are random")

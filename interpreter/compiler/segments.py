@@ -119,6 +119,9 @@ class Layout:
                 branch = copy.copy(statement)
                 branch.body = self._expand(statement.body, path) or [ast.Pass()]
                 branch.orelse = self._expand(statement.orelse, path)
+                if hasattr(branch, "lineno"):
+                    # Stamping stops at a statement that has a line, and the arms are new.
+                    stamp([branch.body, branch.orelse], branch.lineno)
                 expanded.append(branch)
             else:
                 expanded.append(statement)

@@ -77,7 +77,8 @@ def rewriter(
 ) -> Rewrite:
     """A function that rebuilds a node from the bottom up, passing each part through `rule`.
 
-    It remembers its work, so use one for all the nodes of a graph.
+    A part may simplify to one that the rule has made, which the rule then sees again. The
+    function remembers its work, so use one for all the nodes of a graph.
     """
     done = dict(replaced or {})
 

@@ -73,6 +73,7 @@ class _Unroller:
         self._without_sums = without_sums()
         self._without_arrays = rewriter(self._entry)
         self._stale = False
+        self._made: set[Store] = set()
 
     def resolved(self, node: Node) -> Node:
         result = self._without_arrays(self._without_sums(node))
@@ -84,6 +85,8 @@ class _Unroller:
     def _entry(self, node: Node, chosen: tuple[int, ...] = ()) -> Node:
         if type(node) is not Read or isinstance(store := node.store, Data):
             return node
+        if store in self._made:
+            return node  # An operation on entries has simplified to one of them.
         depth = len(store.plates) if isinstance(store, Choice) else len(store.shape)
         if len(chosen) < depth:
             place, last = node.operands[len(chosen)], store.shape[len(chosen)] - 1
@@ -114,6 +117,7 @@ class _Unroller:
                 choice.name = choice.name or statement.name
                 self.entries[statement, tuple(places.values())] = choice
                 self.body.append(choice)
+                self._made.add(choice)
             else:
                 rewrite_in_place([own := copy(statement)], rewrite)
                 if not (isinstance(own, Check) and own.holds is TRUE):

@@ -92,8 +92,9 @@ class Staged:
                 continue
             theirs = self.trace(ours.made)
             assert parts(ours.log_density) == pytest.approx(parts(theirs.log_density))
-            assert_close(plain(ours.result), theirs.result)
-            assert_close(plain(ours.predicts), theirs.predicts)
+            with self.lisp.evaluator.active():
+                assert_close(plain(ours.result), theirs.result)
+                assert_close(plain(ours.predicts), theirs.predicts)
         return errors
 
 

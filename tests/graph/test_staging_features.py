@@ -49,7 +49,7 @@ FEATURES = {
     "mem on random keys": "(let [f (mem (fn [k] (sample (normal k 1))))] [(f k) (f 1) (f (mod (inc k) 3))])",
     "mem in a long loop": "(let [f (mem (fn [g] (sample (normal mu 1))))] (f \"g0\") (doseq [g (take 20 many)] (observe (normal (f g) sd) 0.5)))",
     "mem of nothing": "(let [f (mem #(sample (normal mu 1)))] (doseq [g many] (observe (normal (f) sd) 0.5)))",
-    "fields": "(:sd (normal mu sd))",
+    "fields": "[(:sd (normal mu sd)) (:rate (shifted 0 sd))]",
     "distribution as a result": "(if (pos? mu) (normal mu sd) (poisson sd))",
     "densities": "[(pdf (gamma sd 1) 0.5) (cdf (normal mu sd) 0.3) (normal-pdf 1 mu sd) (cdf (exponential sd) mu)]",
     "real functions": "(map #(% (tanh mu)) [asin acos cbrt sinh erf ceil signum logit])",

@@ -149,6 +149,10 @@ LOOPS = {
         "((fn go [h l] (if (empty? l) h (go (sample (normal h 1)) (rest l)))) mu ys)",
         1, 2, 0, 0,
     ),
+    "state that simplifies": (
+        "(let [a (sample (flip 0.9))] (reduce (fn [b _] (and b a)) true ys))",
+        1, 2, 0, 1,
+    ),
     "from nil": ("(reduce (fn [l y] (cons (sample (normal y 1)) l)) nil ys)", 1, 3, 0, 0),
     "eight schools": (
         """(let [tau (sample (half-cauchy 5))

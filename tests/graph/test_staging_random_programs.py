@@ -6,6 +6,7 @@ import re
 
 import pytest
 from lambeth import Unsupported
+from lambeth.interpreter.graph.staging import loops
 from lambeth.interpreter.graph.unroll import unroll
 from staged import Staged
 
@@ -192,7 +193,8 @@ def outcomes(seeds):
         source = Programs(seed).query()
         try:
             program = Staged(source)
-        except Unsupported:
+        except Unsupported as refusal:
+            assert refusal.__cause__ is None, source
             continue
         try:
             faults += len(program.check(3))
@@ -205,9 +207,14 @@ def outcomes(seeds):
 
 
 def test_both_engines_agree():
-    staged, faults = outcomes(range(120))
-    assert staged > 100
-    assert faults > 10
+    staged, faults = outcomes([*range(80), 1436])
+    assert staged > 70
+    assert faults > 5
+
+
+def test_they_agree_when_even_short_loops_are_plates(monkeypatch):
+    monkeypatch.setattr(loops, "SHORT", 2)
+    assert outcomes(range(80, 120))[0] > 35
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from .merging import as_real
 
 def custom_law(context: Context, site: Site, made: Made) -> Custom | None:
     """None unless it has a density, and its values are numbers or booleans of one kind."""
-    name, _, _, draw, density = made.arguments
+    name, _, _, draw, density, *_ = made.arguments
     if density is None:
         return None
     undo, start = context.checkpoint(), len(context.body)

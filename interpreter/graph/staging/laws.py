@@ -88,7 +88,8 @@ def _as_made(context: Context, value: Value) -> Value:
         user: Value = value
         fields = Vector(tuple(map(Symbol, user.fields)))
         name = Symbol(f"{user.namespace}/{user.name}")
-        return Made(kind, (name, fields, Vector(user.parameters), user.draw, user.density))
+        methods = user.draw, user.density
+        return Made(kind, (name, fields, Vector(user.parameters), *methods, user.bindings))
     return Made(kind, getattr(value, "parameters", ()), checked)
 
 

@@ -96,10 +96,7 @@ def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[V
     if tables and all(map(is_known, _others(arguments, unmet))) and (made := by_table()):
         return made[0]
     if special is not None:
-        try:
-            result = special(context, *arguments)
-        except TypeError:
-            result = NotImplemented  # The wrong number of arguments.
+        result = special(context, *arguments)
         if result is not NotImplemented:
             return result
 

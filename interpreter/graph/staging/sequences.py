@@ -91,8 +91,10 @@ def _get(context: Context, items: Value, key: Value, default: Value = None) -> V
     if type(items) is Column and items.form in ("seq", "list"):
         return default
     if type(items) is Made and type(key) is Keyword:
-        fields = getattr(items.constructor, "fields", ())
-        return items.arguments[fields.index(key.text)] if key.text in fields else NotImplemented
+        fields, values = items.constructor.fields, items.arguments
+        if not hasattr(items.constructor, "name"):  # A defdist is given its fields and values.
+            fields, values = [each.text for each in values[1]], values[2]
+        return values[fields.index(key.text)] if key.text in fields else NotImplemented
     found = (
         as_column(context, items) if _is_sequence(items) and not isinstance(items, Seq) else None
     )

@@ -72,11 +72,14 @@ def stage(
     try:
         with seldom_collecting():
             return stager.graph(Function(node, tuple(map(noted, captured))), noted(argument))
-    except (Refusal, RecursionError) as refusal:
-        reason = refusal if isinstance(refusal, Refusal) else "its calls nest too deeply"
-        position = getattr(refusal, "position", None) or stager.position
+    except (Refusal, Exception) as stop:
+        # The program's own errors became checks, so even a surprise leaves the trace engine right.
+        reason = stop if isinstance(stop, Refusal) else f"staging failed with {stop!r}"
+        if isinstance(stop, RecursionError):
+            reason = "its calls nest too deeply"
+        position = getattr(stop, "position", None) or stager.position
         message = f"{node.name} cannot be staged as a graph: {reason}; the trace engine can run it"
-        raise Unsupported(message, position) from None
+        raise Unsupported(message, position) from (stop if isinstance(stop, Exception) else None)
     finally:
         RUN.reset(token)
         forget()

@@ -333,6 +333,13 @@ class Emitter:
         changing, nodes = written(body), [*roots(body)]
         self._forget(changing)
         self.prepare(nodes, changing)
+        if loop.stop is not None and not changing.isdisjoint(stores_read([loop.stop])):
+            end = self.code.label()
+            with self._passes(axis, start, self.code.constant(axis.size)):
+                self.code.jump_unless(self.places[axis] < self.value(loop.stop), end)
+                self.run(body)
+            self.code.place(end)
+            return
         inner = [step.axis.size for step in flattened(body) if isinstance(step, Loop)]
         passes = loop.typical or axis.size
         if (

@@ -51,7 +51,7 @@ class Loop:
     """Run `body` for each value of `axis`, or for those from `start` up to `stop`.
 
     Passes that do not read each other's writes run side by side in vectors, unless the `typical`
-    number of them is very small.
+    number of them is very small. The body may change what `stop` reads, and so move it.
     """
 
     axis: Axis

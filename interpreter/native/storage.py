@@ -140,7 +140,7 @@ class Array:
         if index.kind is float:
             raise TypeError("an index must be an int")
         text = f"getelementptr {self.type.stored}, {self.pointer}, {index.to(int)}"
-        return self.code.value(text, Pointer, index.width)
+        return self.code.value(text, Pointer, max(index.width, self.pointer.width))
 
     def _suffix(self, width: int) -> str:
         return f"v{width}{'f64' if self.type.kind is float else self.type.stored}"

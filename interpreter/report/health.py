@@ -205,7 +205,9 @@ class Health:
 
 def weights_of(draws: Draws) -> Array:
     logs = draws.log_weights
-    weights = np.ones(len(draws)) if logs is None else np.exp(logs - logs.max())
+    if logs is None:
+        return np.full(len(draws), 1 / max(len(draws), 1))
+    weights = np.exp(logs - logs.max())
     return np.asarray(weights / weights.sum())
 
 

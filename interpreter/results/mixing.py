@@ -65,6 +65,8 @@ def drift(chains: Array) -> Array:
 
 def _halves(chains: Array) -> Array:
     half = chains.shape[1] // 2
+    if 2 * half == chains.shape[1]:
+        return chains.reshape(-1, half)
     return np.concatenate([chains[:, :half], chains[:, -half:]])
 
 

@@ -12,14 +12,27 @@ import numpy as np
 from ....stdlib.errors import Unsupported
 from ...graph.compute import computer, grid, in_order, tabulator
 from ...graph.model import Choice, Graph, Plate, statements
-from ...graph.nodes import Axis, Data, Node, Read, Recurrence, Store, apply, index, read
+from ...graph.nodes import (
+    ZERO,
+    Axis,
+    Constant,
+    Data,
+    Node,
+    Read,
+    Recurrence,
+    Store,
+    apply,
+    index,
+    operands_of,
+    read,
+)
 from ...graph.rewrite import stores_read, substitution, walk
 from ...native import Ints
-from ...native.steps import Loop, Step, nested, rewritten_steps
+from ...native.steps import Cell, Loop, Step, nested, rewritten_steps
 from .lowering import Simple, Terms
 
 MOST_PAIRS = 5_000_000
-MOST_NODES = 200_000
+MOST_NODES = 60_000
 """Summed over the statements. Past this, compiling would cost more than it saves."""
 DENSE = 0.4
 """To read so great a share of the passes, it is quicker to run through them all."""
@@ -70,6 +83,29 @@ class Reach:
         return [Loop(axis, body, start=start, stop=stop, typical=len(passes) / self.entries)]
 
 
+LAST_CHANGE = Cell(int)
+"""The last pass in which a move has changed a recurrence, or else the pass of the entry moved."""
+
+
+@dataclass(frozen=True, eq=False)
+class Window(Reach):
+    """The passes of a scan from an entry's own until its effect has died away.
+
+    Nothing in the scan looks back further than `lag` at what the entry changes.
+    """
+
+    lag: int = 0
+    typical: float = 2
+
+    def first(self, entry: Node) -> Node:
+        return apply("floordiv", entry, self.entries // self.axes[0].size)
+
+    def over(self, entry: Node, body: Sequence[Step]) -> Sequence[Step]:
+        axis, body = self.axes[0], nested(self.axes[1:], body)
+        stop = apply("min", read(LAST_CHANGE) + (self.lag + 1), axis.size)
+        return [Loop(axis, body, start=self.first(entry), stop=stop, typical=self.typical)]
+
+
 def distinct(numbers: Ints) -> Ints:
     """As `np.unique`, which hashes, and is many times slower on numbers that are nearly sorted."""
     numbers = np.sort(numbers, axis=None, kind="stable")
@@ -96,14 +132,24 @@ class Blanket:
     covers_own: bool
     switched: list[Choice]
     states: set[Recurrence]
+    window: Window | None = None
 
     def groups(self) -> list[tuple[Reach, tuple[Simple, ...]]]:
         """The statements, gathered into those that one loop can cover."""
         groups: dict[object, tuple[Reach, list[Simple]]] = {}
         for statement, reach in self.reaches.items():
-            key = reach.axes, None if reach.pairs is None else reach.pairs.tobytes()
+            key = type(reach), reach.axes, None if reach.pairs is None else reach.pairs.tobytes()
             groups.setdefault(key, (reach, []))[1].append(statement)
         return [(reach, tuple(members)) for reach, members in groups.values()]
+
+
+def _lag(node: Read, axis: Axis) -> int:
+    """How many passes back a read looks, or all of them if that is not a constant."""
+    place = node.operands[0] if node.operands else ZERO
+    counter, shift = operands_of("add", place) or (place, ZERO)
+    if counter is index(axis) and type(shift) is Constant and shift.value <= 0:
+        return int(-shift.value)
+    return axis.size
 
 
 class Blankets:
@@ -112,6 +158,7 @@ class Blankets:
         """The plates around each statement. The keys are in program order."""
         self._reads: defaultdict[Store, dict[Simple, list[Read]]] = defaultdict(dict)
         self._feeds: defaultdict[Store, list[Recurrence]] = defaultdict(list)
+        self._guards: defaultdict[Store, list[Choice]] = defaultdict(list)
         size = 0
         for statement, plates in statements(graph.body):
             if isinstance(statement, Plate):
@@ -120,6 +167,9 @@ class Blankets:
                         self._feeds[store].append(state)
                 continue
             self.axes[statement] = tuple(plate.axis for plate in plates)
+            if isinstance(statement, Choice):
+                for store in stores_read([statement.guard]):
+                    self._guards[store].append(statement)
             parts = [terms[statement], terms.hits(statement), statement.guard]
             nodes = walk(parts, lambda node: not node.fixed)
             if (size := size + len(nodes)) > MOST_NODES:
@@ -134,18 +184,26 @@ class Blankets:
         return Blanket({each: Reach(axes) for each, axes in self.axes.items()}, True, [], set())
 
     def of(self, choice: Choice) -> Blanket:
+        # A recurrence has no guard, so it also follows a choice that is switched on.
         states: set[Recurrence] = set()
-        pending = [*self._feeds[choice]]
+        switched: set[Choice] = set()
+        pending: list[Choice | Recurrence] = [choice]
         while pending:
-            if (state := pending.pop()) not in states:
-                states.add(state)
-                pending += self._feeds[state]
+            cause = pending.pop()
+            pending += (fed := set(self._feeds[cause]) - states)
+            states |= fed
+            if cause is choice or isinstance(cause, Recurrence):
+                pending += (guarded := set(self._guards[cause]) - switched)
+                switched |= guarded
         reaches = {
             statement: self._reach(choice, statement, reads)
             for statement, reads in self._reads[choice].items()
         }
         for state in states:
             reaches |= {statement: Reach(self.axes[statement]) for statement in self._reads[state]}
+        if window := self._window(choice, states, switched):
+            inside = (each for each in (*reaches, choice) if self.axes[each][:1] == window.axes)
+            reaches |= {each: replace(window, axes=self.axes[each]) for each in inside}
         own = reaches.pop(choice, None)
         covers_own = own is not None and own.pairs is None and bool(choice.plates)
         if own and covers_own:
@@ -153,13 +211,30 @@ class Blankets:
         elif own and own.pairs is not None and (others := own.pairs % (own.passes + 1) != 0).any():
             reaches[choice] = replace(own, pairs=own.pairs[others])
         reaches = {each: reaches[each] for each in sorted(reaches, key=self._order.__getitem__)}
-        switched = [
-            each
-            for each in reaches
-            if isinstance(each, Choice)
-            and not {choice, *states}.isdisjoint(stores_read([each.guard]))
-        ]
-        return Blanket(reaches, covers_own, switched, states)
+        return Blanket(
+            reaches, covers_own, [each for each in reaches if each in switched], states, window
+        )
+
+    def _window(
+        self, choice: Choice, states: set[Recurrence], switched: set[Choice]
+    ) -> Window | None:
+        scan = choice.plates[:1]
+        if not (inside := [state for state in states if state.axes[:1] == scan]):
+            return None
+        nodes = walk([state.step for state in inside], lambda node: not node.fixed)
+        stepping = [node for node in nodes if type(node) is Read]
+        direct = [node for node in stepping if node.store is choice or node.store in states]
+        for store in (choice, *states):
+            for statement, reads in self._reads[store].items():
+                direct += reads if self.axes[statement][:1] == scan else ()
+        fresh = [node for node in stepping if node.store in switched]
+        lag = sum(
+            max((_lag(node, scan[0]) for node in reads), default=0) for reads in (direct, fresh)
+        )
+        if lag >= scan[0].size:
+            return None
+        typical = scan[0].size / 2 if any(state.kind is float for state in inside) else 2
+        return Window(scan, prod(axis.size for axis in choice.plates), None, lag, typical)
 
     def _reach(self, choice: Choice, statement: Simple, reads: Iterable[Read]) -> Reach:
         everything = Reach(self.axes[statement])

@@ -10,7 +10,7 @@ from __future__ import annotations
 from ....stdlib.numeric import INF, exp, floor, log, log1p, sqrt
 from ....stdlib.random import Source
 from ...native import Floats
-from .kernel import HITS, LIKELIHOOD, PRIOR
+from .kernel import HITS, LIKELIHOOD, PATIENCE, PRIOR
 from .moves import ADAPTING, MOVES, Chain, Model, is_made, move, restart, suspect
 
 PROPOSED, LISTED, GAUSSIAN, UNBOUNDED, POSITIVE, COUNTED, INTERVAL, SIMPLEX = range(8)
@@ -18,6 +18,7 @@ PROPOSED, LISTED, GAUSSIAN, UNBOUNDED, POSITIVE, COUNTED, INTERVAL, SIMPLEX = ra
 by conjugacy, or by slice sampling on a scale that suits its support."""
 MOST_LISTED = 256
 _MOST_STEPS_OUT = 32
+_ENDLESS = 2.0**60
 
 
 def sweep(source: Source, model: Model, chain: Chain) -> None:
@@ -32,6 +33,7 @@ def sweep(source: Source, model: Model, chain: Chain) -> None:
             move(source, model, chain, choice, entry, 0.0)
             continue
         at = sites.offsets[choice] + entry * sites.widths[choice]
+        chain.state[PATIENCE] = _ENDLESS
         if method == LISTED:
             listed(source, model, chain, choice, entry, at)
         else:

@@ -16,13 +16,13 @@ import numpy as np
 
 from ....stdlib.random import Source
 from ...graph.model import Check, Choice, Graph, Plate, Statement
-from ...graph.nodes import TRUE, ZERO, Axis, Node, index, read, real, select
+from ...graph.nodes import TRUE, ZERO, Axis, Node, Recurrence, apply, index, read, real, select
 from ...graph.rewrite import substitution
 from ...native import FLOATS, SOURCE, Bools, Floats, Ints, Module
 from ...native.emitter import Emitter
 from ...native.steps import Cell, Step, Workspace, Write, rewritten_steps
 from ...native.storage import Callee
-from .blankets import Blanket, Blankets, Reach, counters
+from .blankets import LAST_CHANGE, Blanket, Blankets, Reach, counters
 from .lowering import (
     Simple,
     Terms,
@@ -36,9 +36,10 @@ from .lowering import (
 )
 from .records import Recorder
 
-PRIOR, LIKELIHOOD, OWN, UNMATCHED, HITS, GROWTH = range(6)
-"""The first entries of a state, where the routines leave their totals."""
-_TOTALS = [Cell() for _ in range(6)]
+PRIOR, LIKELIHOOD, OWN, UNMATCHED, HITS, GROWTH, PATIENCE = range(7)
+"""The first entries of a state, where the routines leave their totals. PATIENCE is for how
+many passes at least to follow a change through a scan: scores compare only over equal windows."""
+_TOTALS = [Cell() for _ in range(7)]
 
 Action = Callable[[Source, Floats, int, int], None]
 
@@ -48,10 +49,10 @@ class Routines(NamedTuple):
     """Set GROWTH to 1 if the run makes this entry, or to how many it makes in all."""
     draw: Action
     """Draw the entry from its law."""
-    mark: Action
-    """Note which of the choices that this one may switch are made."""
     follow: Action
-    """Draw those that now are made and were not, and set GROWTH to the change in their number."""
+    """Draw the choices that it has switched on, and set GROWTH to the change in their number."""
+    mark: Action
+    """Note, once a move is accepted, which of the choices that it may switch are made."""
     settle: Action
     """Bring up to date the recurrences that it feeds."""
     score: Action
@@ -119,6 +120,14 @@ def _clearing(*totals: int) -> list[Step]:
     return [Write(_TOTALS[total], (), real(0)) for total in totals]
 
 
+def _noticing(state: Recurrence, blanket: Blanket) -> Iterator[Step]:
+    """Stretch the window to this pass, if the state's entry is about to change."""
+    if blanket.window and state.axes[:1] == blanket.window.axes:
+        same = state.step.equals(read(state, *own_entry(state)))
+        passed = select(same, 0, index(state.axes[0]))
+        yield Write(LAST_CHANGE, (), apply("max", read(LAST_CHANGE), passed))
+
+
 class _Writer:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
@@ -131,6 +140,7 @@ class _Writer:
             for blanket in kernel.blankets
             for choice in blanket.switched
         }
+        self.marks = {choice: Cell(bool, cell.shape) for choice, cell in self.matched.items()}
 
     def compile(self, whole: Blanket) -> tuple[Routines, Callable[[Floats], float]]:
         kernel, module = self.kernel, self.module
@@ -161,7 +171,9 @@ class _Writer:
             for choice in self.kernel.choices:
                 emitter.run(whole.reaches[choice].over(ZERO, [*_adding(GROWTH, choice.guard)]))
         elif name == "draw":
-            emitter.run(in_order(self.kernel.body, prior_draw))
+            emitter.run(
+                in_order(self.kernel.body, lambda each: [*prior_draw(each), *self.marking(each)])
+            )
         elif name == "score":
             self.score(emitter, whole, [])
 
@@ -173,8 +185,7 @@ class _Writer:
             emitter.run(rewritten_steps(drawing(choice), here))
         elif name == "mark":
             for each in blanket.switched:
-                marking = Write(self.matched[each], own_entry(each), each.guard)
-                emitter.run(self.switching(blanket, each, [marking]))
+                emitter.run(self.switching(blanket, each, self.marking(each)))
         elif name == "follow" and blanket.switched:
             emitter.run([*_clearing(GROWTH), *self.following(self.kernel.body, blanket, True)])
         elif name == "settle" and blanket.states:
@@ -187,11 +198,16 @@ class _Writer:
             ]
             self.score(emitter, blanket, first)
 
+    def marking(self, statement: Simple) -> list[Step]:
+        if isinstance(statement, Choice) and statement in self.marks:
+            return [Write(self.marks[statement], own_entry(statement), statement.guard)]
+        return []
+
     def score(self, emitter: Emitter, blanket: Blanket, first: list[Step]) -> None:
         emitter.run([*_clearing(PRIOR, LIKELIHOOD, UNMATCHED, HITS), *first])
         for reach, members in blanket.groups():
             switched = [each for each in members if each in blanket.switched]
-            if reach.pairs is None and not switched:
+            if type(reach) is Reach and reach.pairs is None and not switched:
                 emitter.call(self.everywhere(reach, members), _TOTALS)
                 continue
             steps = self.scoring(members)
@@ -225,6 +241,8 @@ class _Writer:
 
     def visited(self, blanket: Blanket, axis: Axis) -> Reach:
         """The passes of an outermost plate in which any choice may be switched or state change."""
+        if blanket.window and blanket.window.axes[0] is axis:
+            return blanket.window
         if any(state.axes[0] is axis for state in blanket.states):
             return Reach((axis,))
         inside = [blanket.reaches[each] for each in blanket.switched if each.plates[:1] == (axis,)]
@@ -235,16 +253,21 @@ class _Writer:
     ) -> list[Step]:
         """A choice's consequences, in program order, since each may depend on those before."""
         steps: list[Step] = []
+        if outermost and blanket.window:
+            patience = apply("int", read(_TOTALS[PATIENCE]))
+            steps.append(Write(LAST_CHANGE, (), blanket.window.first(index(self.entry)) + patience))
         for each in body:
             if isinstance(each, Plate):
                 inner = self.following(each.body, blanket, redraw, outermost=False)
-                inner += advancing(state for state in each.recurrences if state in blanket.states)
+                for state in each.recurrences:
+                    if state in blanket.states:
+                        inner += [*_noticing(state, blanket), *advancing([state])]
                 if inner:
                     reach = self.visited(blanket, each.axis) if outermost else Reach((each.axis,))
                     steps += reach.over(index(self.entry), inner)
             elif redraw and isinstance(each, Choice) and each in blanket.switched:
                 matched, entry = self.matched[each], own_entry(each)
-                before = read(matched, *entry)
+                before = read(self.marks[each], *entry)
                 steps += guarded(each.guard & ~before, drawing(each))
                 steps += _adding(GROWTH, real(each.guard) - real(before))
                 steps.append(Write(matched, entry, each.guard & before))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ....stdlib.numeric import INF, exp, log, power
 from ....stdlib.random import Source
 from ...native import Floats, Ints, jit
-from .kernel import GROWTH, HITS, LIKELIHOOD, OWN, PRIOR, UNMATCHED, Routines, Sites
+from .kernel import GROWTH, HITS, LIKELIHOOD, OWN, PATIENCE, PRIOR, UNMATCHED, Routines, Sites
 
 MOVES, MADE, ROW, WAITED, RECORDED, SUSPECT, ADAPTING, SWEEPING = range(8)
 """A chain's counts: accepted moves, choices made, the next row to fill, steps since the last one,
@@ -140,8 +140,7 @@ def move(source: Source, model: Model, chain: Chain, choice: int, entry: int, ju
     at = sites.offsets[choice] + entry * sites.widths[choice]
     words = chain.words[at : at + sites.widths[choice]]
     switching, feeding = sites.switching[choice], sites.feeding[choice]
-    if switching:
-        routines.mark(source, state, choice, entry)
+    state[PATIENCE] = 0
     for place in range(len(words)):
         chain.held[place] = words[place]
     if jump == 0:
@@ -175,11 +174,8 @@ def move(source: Source, model: Model, chain: Chain, choice: int, entry: int, ju
         return False
 
     old = scores[4 * choice : 4 * choice + 4]
-    if (
-        switching
-        or chain.stamps[2 * choice] != counts[MOVES]
-        or chain.stamps[2 * choice + 1] != entry
-    ):
+    known = chain.stamps[2 * choice] == counts[MOVES] and chain.stamps[2 * choice + 1] == entry
+    if switching or feeding or not known:
         routines.score(source, state, choice, entry)
         old[0], old[1], old[2], old[3] = (
             state[PRIOR] + state[LIKELIHOOD],
@@ -193,6 +189,8 @@ def move(source: Source, model: Model, chain: Chain, choice: int, entry: int, ju
     if not accepts(source, chain, log_ratio, hits - old[3], growth):
         return False
     exchange(source, model, chain, choice, entry, words)
+    if switching:
+        routines.mark(source, state, choice, entry)
     chain.numbers[JOINT] += gain
     chain.numbers[JOINT_HITS] += hits - old[3]
     old[0], old[1], old[3] = total, own, hits

@@ -3,7 +3,8 @@
 POSTERIORDB is a checkout of github.com/stan-dev/posteriordb, which has the data, the reference
 draws and the Stan programs. CmdStan runs if CMDSTAN names its folder, and NumPyro if
 NUMPYRO_PYTHON names a Python that has it. Every system uses its defaults for four chains of 1,000
-draws, warm-up counted and compiling not; "cold" is Lambeth with staging and compiling counted.
+draws. Times are CPU time, with warm-up and without compiling; "cold" is Lambeth with staging and
+compiling counted.
 """
 
 import json
@@ -73,14 +74,14 @@ class Timed(Target):
 
     def __init__(self, graph):
         super().__init__(graph)
-        Timed.ready = time.perf_counter()
+        Timed.ready = time.process_time()
 
 
 def run_lambeth(name, data, seed):
-    lisp, start = interpreter(), time.perf_counter()
+    lisp, start = interpreter(), time.process_time()
     with patch.object(NUTS, "compiler", Timed), warnings.catch_warnings(action="ignore"):
         posterior = lisp.infer(name, data, algorithm="nuts", samples=CHAINS * DRAWS, seed=seed)
-    end, values = time.perf_counter(), posterior.values
+    end, values = time.process_time(), posterior.values
     arrays = {key: np.array([value[key] for value in values]) for key in values[0]}
     draws = by_name({key: a.reshape(CHAINS, DRAWS, *a.shape[1:]) for key, a in arrays.items()})
     return end - Timed.ready, draws, end - start

@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import re
+import resource
 import shutil
 import subprocess
 import tempfile
@@ -65,17 +66,26 @@ def gradient_seconds(source, data):
         return float(_run(built(source, TIMER), _data_file(folder, data)))
 
 
+def _children_seconds():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def sample(source, data, chains, draws, seed):
-    """The seconds of warm-up and sampling by Stan's own clock, and the draws of each number."""
-    seconds, tables = 0.0, []
+    """The seconds of warm-up and sampling and the draws of each number.
+
+    Stan's own clock leaves out starting up, and CPU time leaves out waiting, so the lesser counts.
+    """
+    program, seconds, tables = built(source), 0.0, []
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "draws.csv"
         given = ["data", f"file={_data_file(folder, data)}", "random", f"seed={seed}"]
         given += ["output", f"file={output}", "refresh=0"]
         for chain in range(1, chains + 1):
-            _run(built(source), "sample", f"num_samples={draws}", f"id={chain}", *given)
+            before = _children_seconds()
+            _run(program, "sample", f"num_samples={draws}", f"id={chain}", *given)
             text = output.read_text()
-            seconds += float(re.search(r"([\d.]+) seconds \(Total\)", text)[1])
+            clocked = float(re.search(r"([\d.]+) seconds \(Total\)", text)[1])
+            seconds += min(clocked, _children_seconds() - before)
             header, *rows = (line for line in text.splitlines() if not line.startswith("#"))
             tables.append(np.loadtxt(rows, delimiter=","))
     names = [re.sub(r"\.(\d+)", r"[\1]", name) for name in header.split(",")]

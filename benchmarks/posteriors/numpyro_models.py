@@ -113,9 +113,9 @@ def main(name, data_file, output, chains, draws, seed):
     # A whole chain is one compiled function, so that no tracing or compiling is timed.
     keys = jax.random.split(jax.random.PRNGKey(int(seed)), int(chains))
     compiled = jax.jit(chain).lower(keys[0]).compile()
-    start = time.perf_counter()
+    start = time.process_time()
     runs = [jax.block_until_ready(compiled(key)) for key in keys]
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     np.savez(output, seconds=seconds, **{key: [run[key] for run in runs] for key in runs[0]})
 
 

@@ -136,6 +136,10 @@ STRUCTURES = {
         (sample (mvn (repeat {size} 0) k)))"""
         for size in (4, 18)
     },
+    "cholesky factor": f"""(let [p (sample (gamma 2 1)) xs (take 12 ys)
+        k (cov (fn [a b] (+ (exp (- (* p (- a b) (- a b)))) (if (== a b) 0.1 0))) xs xs)
+        f (clojure.core.matrix/mmul (:L (clojure.core.matrix.linear/cholesky k)) {draws(12)})]
+      (doseq [row rows] (observe (mvn f k) (take 12 row))))""",
     "mixture": f"""(let [w (sample (dirichlet [1 1 1])) m {draws(3)} s {draws(3, "(gamma 2 1)")}]
       (doseq [y ys] (let [z (sample (discrete w))] (observe (normal (nth m z) (nth s z)) y))))""",
 }
@@ -161,6 +165,16 @@ def test_sorting_rows_into_groups_keeps_the_density():
     rows = stats.norm.logpdf(ys, s * a[DATA["few"]] + b[DATA["many"]], s)[ys > -1].sum()
     priors = stats.norm.logpdf(point[:36]).sum() + stats.halfnorm.logpdf(s) + point[36]
     assert density(point)[0] == pytest.approx(rows + priors)
+
+
+def test_a_long_normal_vector_has_the_right_density():
+    density = density_of(STRUCTURES["gaussian process of 18"], **DATA)
+    point, xs = RANDOM.normal(size=density.size), np.array(DATA["ys"][:18])
+    (p, q), m = np.exp(point[:2]), point[2]
+    normal = stats.multivariate_normal(cov=np.exp(-p * (xs[:, None] - xs) ** 2) + q * np.eye(18))
+    priors = (stats.gamma.logpdf([p, q], 2) + point[:2]).sum() + stats.norm.logpdf(m)
+    vectors = normal.logpdf([DATA["rows"][0][:18] - m, point[3:]]).sum()
+    assert density(point)[0] == pytest.approx(priors + vectors)
 
 
 def test_labels_drawn_in_one_loop_and_used_in_another_are_summed_out():

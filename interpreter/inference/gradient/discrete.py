@@ -25,6 +25,7 @@ from ...graph.nodes import (
 )
 from ...graph.rewrite import Array, Rewrite, replacement, stores_read, substitution, vector, walk
 from ...native.steps import Cell, Draw, Loop, Step, Write, nested, roots, written
+from ..compiled.lowering import own_entry
 from .joint import IMPOSSIBLE, Joint, Term
 from .loops import needed
 
@@ -42,10 +43,6 @@ def count_of(choice: Choice) -> float:
 
 def _value(choice: Choice, place: Node) -> Node:
     return place.equals(1) if choice.kind is bool else place + int(choice.low)
-
-
-def _places(choice: Choice) -> tuple[Node, ...]:
-    return tuple(map(index, choice.plates))
 
 
 def _reads(node: Node, choice: Choice) -> list[Node]:
@@ -83,7 +80,7 @@ def summed_out(joint: Joint) -> tuple[list[Term], list[Step], list[Choice]]:
 def _drawn(choice: Choice, chances: Array) -> list[Step]:
     place = Cell(int)
     value = _value(choice, read(place))
-    return [Draw(place, (), Discrete(chances)), Write(choice, _places(choice), value)]
+    return [Draw(place, (), Discrete(chances)), Write(choice, own_entry(choice), value)]
 
 
 def _weights(choice: Choice, terms: Sequence[Term]) -> list[Node] | None:
@@ -95,7 +92,7 @@ def _weights(choice: Choice, terms: Sequence[Term]) -> list[Node] | None:
         if others or tuple(axis.size for axis in dict.fromkeys(own)) != choice.shape:
             return None
         summed = Array(node, tuple(axis for axis in axes if axis not in own)).total()
-        whole += substitution(dict(zip(own, _places(choice), strict=True)))(summed)
+        whole += substitution(dict(zip(own, own_entry(choice), strict=True)))(summed)
     varying = {choice.entry}
     for node in walk([whole], lambda node: not node.fixed):
         if not varying.isdisjoint(node.operands):
@@ -119,7 +116,7 @@ def first_values(choices: Sequence[Choice], rewrite: Rewrite) -> list[Step]:
     """Steps that give choices values to start from: a draw from the prior, where that is easy."""
     steps: list[Step] = []
     for choice in choices:
-        law, places = rewritten(choice.law, rewrite), _places(choice)
+        law, places = rewritten(choice.law, rewrite), own_entry(choice)
         body: list[Step] = [Draw(choice, places, law)] if isinstance(law, Family | Discrete) else []
         if choice.kind is int:
             # By way of a cell, since a read of the choice assumes that its bounds hold.
@@ -169,7 +166,7 @@ def _passes_reading(choice: Choice, term: Term) -> Node:
     summed = Array(node, tuple(axis for axis in axes if axis not in own)).total()
     whole: Node = constant(0.0)
     for offsets in sorted({tuple(offset for _, offset in each) for each in shifts}):
-        passes = dict(zip(own, map(Node.__sub__, _places(choice), offsets), strict=True))
+        passes = dict(zip(own, map(Node.__sub__, own_entry(choice), offsets), strict=True))
         inside = all_of((at >= 0) & (at < axis.size) for axis, at in passes.items())
         whole += select(inside, substitution(passes)(summed), 0.0)
     return whole
@@ -186,7 +183,7 @@ def _gibbs(choice: Choice, weight: Node, again: list[Step]) -> list[Step]:
     options = Axis(int(count_of(choice)))
     weights, top, at = Cell(float, (options.size,)), Cell(), index(options)
     weigh = [
-        Write(choice, _places(choice), _value(choice, at)),
+        Write(choice, own_entry(choice), _value(choice, at)),
         *again,
         Write(weights, (at,), weight),
         Write(top, (), apply("max", read(top), read(weights, at))),
@@ -202,7 +199,7 @@ def _gibbs(choice: Choice, weight: Node, again: list[Step]) -> list[Step]:
 def _walk(choice: Choice, weight: Node, again: list[Step]) -> list[Step]:
     """Metropolis steps whose sizes spread over several orders of magnitude."""
     current, scale, step, chance, new = (Cell() for _ in range(5))
-    old, put = Cell(int), partial(Write, choice, _places(choice))
+    old, put = Cell(int), partial(Write, choice, own_entry(choice))
     unit = Family(UniformContinuous, (constant(0.0), constant(1.0)))
     size = apply("exp", read(scale) * read(scale) * _LOG_WIDEST_STEP)
     moved = read(old) + apply("int", read(step) + select(read(step) < 0.0, -1.0, 1.0))

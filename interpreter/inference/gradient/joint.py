@@ -17,10 +17,13 @@ from ...graph.model import (
     Factor,
     Family,
     Graph,
+    MultivariateNormal,
     Observation,
     Plate,
+    Quantity,
     Statement,
     nodes_in,
+    statements,
 )
 from ...graph.nodes import (
     TRUE,
@@ -30,6 +33,8 @@ from ...graph.nodes import (
     Index,
     Node,
     Read,
+    Recurrence,
+    Store,
     Sum,
     apply,
     constant,
@@ -41,7 +46,9 @@ from ...graph.nodes import (
 )
 from ...graph.rewrite import Array, rewriter, stores_read, substitution
 from ...graph.transforms import freedom, transformed
-from ...native.steps import Cell, Loop, Step, Write, nested
+from ...native.steps import Cell, Loop, Step, Write, nested, rewritten_steps
+from ..compiled.lowering import own_entry
+from .gaussian import factor_of, swept
 from .identities import simplified
 
 IMPOSSIBLE = constant(-INF)
@@ -74,9 +81,13 @@ class Joint:
         self._rough = set(self.jumps.statements)
         self._with_jacobian = jacobian
         self._in_line: dict[Choice, Node] = {}
+        self._shared: dict[Store, Recurrence] = {}
+        self._spared = {factor for each in graph.body if (factor := factor_of(each))}
         self.definitions = self._block(graph.body, (), sequential=False)
 
     def _rule(self, node: Node) -> Node:
+        if type(node) is Read and node.store in self._shared:
+            return read(self._shared[node.store], *node.operands[1:])
         if type(node) is not Read or not isinstance(choice := node.store, Choice):
             return simplified(node)
         value = self._in_line.get(choice)
@@ -93,17 +104,20 @@ class Joint:
         steps: list[Step] = []
         for each in body:
             if isinstance(each, Plate):
+                if not (axes or each.sequential):
+                    steps += self._hoisted(each)
                 inner = self._block(each.body, (*axes, each.axis), sequential or each.sequential)
                 for state in each.recurrences:
-                    inner.append(Write(state, (*map(index, state.axes),), self.rewrite(state.step)))
+                    if state not in self._shared:
+                        inner.append(Write(state, own_entry(state), self.rewrite(state.step)))
                 steps.append(Loop(each.axis, inner))
             elif isinstance(each, Check):
-                holds = rewriter(_without_overflow)(each.holds)
+                holds = rewriter(self._unchecked)(each.holds)
                 self._add(axes, select(each.guard & ~holds, IMPOSSIBLE, 0.0))
             elif isinstance(each, Factor):
                 self._add(axes, select(each.guard, real(each.log_weight), 0.0), each)
             elif isinstance(each, Observation):
-                self._observe(each, axes)
+                steps += self._observe(each, axes)
             elif each.kind is float:
                 steps += self._continuous(each, sequential)
             else:
@@ -112,10 +126,45 @@ class Joint:
                 self._add(axes, select(each.guard, density, idle), each)
         return steps
 
+    def _hoisted(self, plate: Plate) -> list[Step]:
+        """The inner recurrences that are the same in every pass, as when each row of the data
+        makes an `mvn` of one covariance. They are worked out once, before the plate."""
+        steps: list[Step] = []
+        for inner, _ in statements(plate.body):
+            if isinstance(inner, Plate) and len(inner.recurrences) == 1 and not inner.body:
+                (state,) = inner.recurrences
+                self._shared[state] = shared = Recurrence(state.kind, state.axes[1:])
+                shared.low, shared.high = state.low, state.high
+                step = rewriter(self._rule, lambda node: not node.fixed)(state.step)
+                if plate.axis in step.axes:
+                    del self._shared[state]
+                else:
+                    steps += nested(shared.axes, [Write(shared, own_entry(shared), step)])
+        return steps
+
     def _add(self, axes: tuple[Axis, ...], node: Node, statement: Statement | None = None) -> None:
         self.terms += split(Term(axes, self.rewrite(node), statement in self._rough))
 
-    def _observe(self, observation: Observation, axes: tuple[Axis, ...]) -> None:
+    def _unchecked(self, node: Node) -> Node:
+        """What spoils a density needs no check: overflow, or a matrix that cannot be swept."""
+        if type(node) is Read and node.store in self._spared:
+            return constant(1.0)
+        sides = operands_of("lt", node)
+        unbounded = sides and (sides[0] is IMPOSSIBLE or sides[1] is constant(INF))
+        return TRUE if unbounded and not node.fixed else node
+
+    def _density(
+        self, statement: Choice | Observation, value: Quantity, axes: tuple[Axis, ...]
+    ) -> tuple[list[Step], Node]:
+        law = statement.law
+        if axes or factor_of(statement) is None:
+            return [], log_density(law, value)
+        assert isinstance(law, MultivariateNormal) and isinstance(value, Array)
+        steps, density, zeros = swept(law, value)
+        self._add(zeros.axes, zeros.element, statement)
+        return rewritten_steps(steps, self.rewrite), density
+
+    def _observe(self, observation: Observation, axes: tuple[Axis, ...]) -> list[Step]:
         law, value = observation.law, observation.value
         hits = select(observation.guard, point_masses(law, value), 0)
         exact = isinstance(law, Dirac) and any(
@@ -124,10 +173,12 @@ class Joint:
         if exact or not hits.fixed:
             message = "gradients cannot weigh a point mass against a density; smc and lmh can"
             raise Unsupported(message, observation.site.position)
-        self._add(axes, select(observation.guard, log_density(law, value), 0.0), observation)
+        steps, density = self._density(observation, value, axes)
+        self._add(axes, select(observation.guard, density, 0.0), observation)
+        return steps
 
     def _continuous(self, choice: Choice, sequential: bool) -> list[Step]:
-        law, places = choice.law, tuple(map(index, choice.plates))
+        law, places = choice.law, own_entry(choice)
         shape = freedom(law)
         cell = Cell(float, (*choice.shape[: len(places)], *shape), choice.name)
         if prod(cell.shape):
@@ -137,7 +188,7 @@ class Joint:
         if not sequential or _reads_only(entry, cell):
             self._in_line[choice] = self.rewrite(entry)
         self.jacobians.append(Term(choice.plates, self.rewrite(select(choice.guard, jacobian, 0))))
-        density = log_density(law, value)
+        steps, density = self._density(choice, value, choice.plates)
         if self._with_jacobian:
             density += jacobian
         if choice.guard is not TRUE and not _is_settled(choice):
@@ -147,7 +198,7 @@ class Joint:
             density = select(choice.guard, density, idle)
         self._add(choice.plates, density, choice)
         indices = (*places, *map(index, choice.event))
-        return [*nested(choice.event, [Write(choice, indices, self.rewrite(entry))])]
+        return [*nested(choice.event, [Write(choice, indices, self.rewrite(entry))]), *steps]
 
 
 def _reads_only(node: Node, cell: Cell) -> bool:
@@ -170,13 +221,6 @@ def _idle_discrete(choice: Choice) -> Node:
         return constant(-log(count))
     ends = [int(end) for end in (choice.low, choice.high) if abs(end) < INF]
     return -apply("abs", real(choice.entry - sum(ends))) + log(1 - exp(-1) if ends else tanh(0.5))
-
-
-def _without_overflow(node: Node) -> Node:
-    """An infinite parameter spoils the density too, so a check need not look for one."""
-    sides = operands_of("lt", node)
-    unbounded = sides and (sides[0] is IMPOSSIBLE or sides[1] is constant(INF))
-    return TRUE if unbounded and not node.fixed else node
 
 
 def split(term: Term, factor: float = 1.0, depth: int = 0) -> Iterator[Term]:

@@ -11,10 +11,18 @@ from ...graph.rewrite import least, substitution
 from ...native.steps import Cell, Loop, Step, Write, flattened, nested
 
 
+class Frozen(Cell):
+    """A store through which no slope passes."""
+
+
 class Reversal:
     def __init__(self, inputs: Sequence[Store], definitions: Sequence[Step]) -> None:
         stores = [*inputs, *_in_order(definitions)]
-        self.slopes = {each: Cell(float, each.shape) for each in stores if each.kind is float}
+        self.slopes = {
+            each: Cell(float, each.shape)
+            for each in stores
+            if each.kind is float and not isinstance(each, Frozen)
+        }
 
     def cleared(self) -> list[Step]:
         return [step for cell in self.slopes.values() for step in _zeroed(cell)]
@@ -34,8 +42,8 @@ class Reversal:
     def backwards(self, definitions: Sequence[Step]) -> list[Step]:
         steps: list[Step] = []
         for step in reversed(definitions):
-            if isinstance(step, Loop):
-                steps.append(replace(step, body=self.backwards(step.body), reverse=True))
+            if isinstance(step, Loop) and (body := self.backwards(step.body)):
+                steps.append(replace(step, body=body, reverse=True))
             elif isinstance(step, Write) and step.store in self.slopes:
                 # An entry that nothing used may be NaN.
                 slope = read(self.slopes[step.store], *step.indices)

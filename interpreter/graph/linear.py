@@ -9,7 +9,7 @@ import numpy as np
 from ...stdlib.errors import Position
 from .compute import values_of
 from .model import Covariance, Plate
-from .nodes import Axis, Data, Node, Recurrence, all_of, apply, constant, index, read, select
+from .nodes import FALSE, Axis, Data, Node, Recurrence, all_of, apply, constant, index, read, select
 from .rewrite import Array, pick, total
 
 WRITTEN_OUT = 8
@@ -67,6 +67,28 @@ def solve(lower: Rows, right: Sequence[Node]) -> list[Node]:
     for row, entry in zip(lower, right, strict=True):
         solution.append((entry - dot(row, solution)) / row[len(solution)])
     return solution
+
+
+def eliminated(rows: Rows) -> tuple[Rows, Node]:
+    """Gauss-Jordan elimination with partial pivoting, on a square matrix with further columns.
+
+    It gives what those columns become, and the determinant, which is 0 if a pivot is.
+    """
+    determinant: Node = constant(1.0)
+    singular: Node = FALSE
+    for at in range(len(rows)):
+        for below in range(at + 1, len(rows)):
+            pairs = [*zip(rows[at], rows[below], strict=True)]
+            swap = apply("abs", rows[below][0]) > apply("abs", rows[at][0])
+            rows[at] = [select(swap, other, one) for one, other in pairs]
+            rows[below] = [select(swap, one, other) for one, other in pairs]
+            determinant = select(swap, -determinant, determinant)
+        pivot, *rest = rows[at]
+        determinant, singular = determinant * pivot, singular | pivot.equals(0.0)
+        scaled = [each / pivot for each in rest]
+        rows = [[x - row[0] * y for x, y in zip(row[1:], scaled, strict=True)] for row in rows]
+        rows[at] = scaled
+    return rows, select(singular, 0.0, determinant)
 
 
 def _square(lower: Rows) -> Array:

@@ -15,6 +15,7 @@ from ..syntax.tree import Fn
 from .nodes import FALSE, Axis, Constant, Node
 from .rewrite import Array
 from .values import (
+    UNBOUNDED,
     Column,
     Form,
     Function,
@@ -80,6 +81,8 @@ class Layout:
             return partial(_chosen, self._output(value.place, axes), options)
         if kind is Column or kind is Sieve:
             whole: Column = value if kind is Column else value.column
+            if whole.axis.size > UNBOUNDED / 2:
+                raise Refusal("an endless sequence cannot be a result")
             regular = kind is Column and whole.size.low == whole.axis.size
             inside = (*axes, whole.axis)
             item = self._builder(whole.item, inside, path if regular else None)

@@ -29,6 +29,9 @@ from ..syntax.tree import Fn
 from .nodes import FALSE, TRUE, Axis, Constant, Node, apply, constant, index
 from .rewrite import Rewrite, substitution
 
+UNBOUNDED = 2**40
+"""The size of an endless column, and of a loop whose length is not known yet."""
+
 
 class Refusal(BaseException):
     """Why a form does not stage. No primitive's `except` can swallow it."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain, groupby, islice, product
+from functools import reduce
+from itertools import accumulate, chain, groupby, islice, product
 from math import prod
 
 import numpy as np
@@ -35,7 +36,7 @@ from ..nodes import (
     select,
 )
 from ..results import Layout, collection
-from ..rewrite import least, looked_up, not_negative, pick, replacement, substitution, walk
+from ..rewrite import Array, least, looked_up, not_negative, pick, replacement, substitution, walk
 from ..values import (
     Column,
     Form,
@@ -86,16 +87,31 @@ def items_of(context: Context, value: Value) -> tuple[Value, ...]:
 
 
 def as_column(context: Context, value: Value) -> Column | None:
-    """Any collection as a column, unless it is a sieve or its shape is random."""
+    """Any collection as a column, unless it is a long sieve or its shape is random."""
     value = context.narrowed(value)
     if type(value) is Column:
         return value
+    if type(value) is Sieve and value.column.axis.size <= MOST_SHAPES:
+        return _sifted(context, value)
     if type(value) is OneOf and is_known(value.options):
         rows = context.kept("rows", value.options, lambda: _rows(value.options))
         return None if rows is None else rows.at(value.place)
     if isinstance(value, Staged):
         return None
     return context.kept("column", value, lambda: _column(context, value))
+
+
+def _sifted(context: Context, sieve: Sieve) -> Column:
+    """The item at a place is the first up to which more than so many are kept."""
+    items = sieve.column
+    context.spend(items.axis.size)
+    kept = (apply("int", each) for each in Array(sieve.kept, (items.axis,)).items())
+    counts = [*accumulate(kept)]
+
+    def item(at: Node) -> Value:
+        return items.at(reduce(Node.__add__, (apply("int", each <= at) for each in counts)))
+
+    return column(counts[-1], item, items.form)
 
 
 def _column(context: Context, value: Value) -> Column:
@@ -147,7 +163,9 @@ def is_fixed(value: Value) -> bool:
 def expanded(context: Context, value: Column | Sieve) -> Value:
     """A column as a plain collection, or as one of several if its length is random."""
     if isinstance(value, Sieve):
-        raise Refusal("which items this sequence has is random")
+        if value.column.axis.size > MOST_SHAPES:
+            raise Refusal("which items this sequence has is random")
+        value = _sifted(context, value)
     if type(value.size) is not Constant:
         sizes = listed(Unknown(value.size))
         if sizes is None or len(sizes.options) > MOST_SHAPES:

@@ -14,7 +14,7 @@ from ..compute import computer
 from ..model import Check, Plate, Statement, statements
 from ..nodes import FALSE, ONE, TRUE, Axis, Node, constant, index
 from ..rewrite import least, substitution
-from ..values import Column, OneOf, Refusal, Sieve, Staged, mapped, nodes_of, unknown
+from ..values import UNBOUNDED, Column, OneOf, Refusal, Sieve, Staged, mapped, nodes_of, unknown
 from .columns import as_column, flattened, items_of
 from .context import Context, Diverged, Exhausted, Segment
 from .guesses import Guess, first_guess, is_empty_map, revisions
@@ -28,7 +28,6 @@ SHORTEST_PLATE = 3
 SHORT = 16
 """A loop of up to so many passes is written out unless it samples or observes."""
 MOST_TRIALS = 10
-UNBOUNDED = 2**40
 LONGEST_COUNT = 2**25
 
 Environment = dict[tree.Node, Value]
@@ -274,7 +273,7 @@ class LoopStager:
                     return None
                 revised = revisions(guesses, given, new)
                 if revised is None:
-                    if passes == UNBOUNDED:
+                    if passes > UNBOUNDED / 2:
                         raise Refusal("how many passes it makes is not known")
                     if context.memory is not memory:
                         raise Refusal("its passes change what the run remembers")

@@ -19,7 +19,7 @@ from .. import linear
 from ..densities import symmetric
 from ..model import Covariance
 from ..nodes import TRUE, Constant, Node, all_of, apply, constant, real, select
-from ..rewrite import Array
+from ..rewrite import Array, vector
 from ..translate import translate
 from ..values import Column, Form, OneOf, Refusal, column, is_known, unknown
 from .arithmetic import REAL_FUNCTIONS, number_kind
@@ -327,6 +327,51 @@ def _emap(context: Context, function: Value, value: Value) -> Value:
         if _is_matrix(value)
         else as_value(made)
     )
+
+
+@rule("power", namespace=RUNTIME)
+def _power(context: Context, x: Value, n: Value) -> Value:
+    whole = type(n) is int and n > 0 and number_kind(x) not in (None, bool)
+    return (
+        context.call(numbers.multiply, (x,) * n) if whole and n <= SHORT_PRODUCT else NotImplemented
+    )
+
+
+def _small_square(context: Context, value: Value) -> linear.Rows | None:
+    array = as_array(context, value)
+    if (
+        array is None
+        or array.shape != array.shape[:1] * 2
+        or not array.axes
+        or array.shape[0] > linear.WRITTEN_OUT
+    ):
+        return None
+    context.spend(array.shape[0] ** 3)
+    return linear.rows_of(Array(real(array.element), array.axes))
+
+
+@rule("det", namespace=MATRIX)
+def _determinant(context: Context, value: Value) -> Value:
+    rows = _small_square(context, value)
+    return NotImplemented if rows is None else unknown(linear.eliminated(rows)[1])
+
+
+@rule("inverse", namespace=MATRIX)
+@rule("solve", namespace=LINEAR)
+def _solve(context: Context, value: Value, given: Value = None) -> Value:
+    rows = _small_square(context, value)
+    if rows is None:
+        return NotImplemented
+    right = linear.known_array(np.eye(len(rows))) if given is None else as_array(context, given)
+    if right is None or right.shape[:1] != (len(rows),) or len(right.axes) > 2:
+        return NotImplemented
+    columns = linear.rows_of(right) if len(right.axes) == 2 else [[each] for each in right.items()]
+    solved, determinant = linear.eliminated(
+        [[*row, *map(real, more)] for row, more in zip(rows, columns, strict=True)]
+    )
+    array = linear.matrix(solved) if len(right.axes) == 2 else vector([row[0] for row in solved])
+    form: Form = "array" if _is_matrix(value) or _is_matrix(given) else "vector"
+    return merge(determinant.equals(0.0), None, as_value(array, form))
 
 
 def factorised(context: Context, value: Value) -> tuple[Covariance, Node] | None:

@@ -15,10 +15,10 @@ from ....stdlib.memory import STORE, MemoTable, memo_key
 from ....stdlib.values import MISSING, Value, Vector
 from ..model import Check, Choice, Plate, statements
 from ..rewrite import pick
-from ..values import Atom, OneOf, Refusal, Staged, is_known, unknown
+from ..values import UNBOUNDED, Atom, OneOf, Refusal, Staged, is_known, unknown
 from .columns import listed
 from .context import Context, Diverged, Segment
-from .loops import UNBOUNDED, Needs
+from .loops import Needs
 from .merging import choose, merge, truth
 from .primitives import EMIT, rule
 from .sequences import assoc_in

@@ -143,6 +143,9 @@ rule("infinite?")(
 )
 
 
+rule("num")(lambda context, x: x if number_kind(x) in (float, int, Unknown) else NotImplemented)
+
+
 @rule("unreduced", "transient")
 def _unreduced(context: Context, x: Value) -> Value:
     return NotImplemented if type(x) is OneOf else x

@@ -48,13 +48,14 @@ _CARRIERS = {
     "|c": "vec seq empty? first second last rest next butlast count peek pop reverse keys vals key "
     "val not-empty empty doall dorun concat interleave merge unreduced reduced? vector? map? seq? "
     "list? set? coll? sequential? associative? counted? nil? some? not keyword? string? symbol? "
-    "%as-sequence transient fn? number? %natural-order?",
+    "%as-sequence drop-last/1 transient fn? number? %natural-order?",
     "ck|_": "nth get",
     "c|k": "nthnext nthrest subvec contains? find select-keys dissoc",
     "c|k_": "assoc",
     "_c|": "cons interpose",
     "kc|": "zipmap take drop take-last drop-last take-nth split-at partition partition-all",
-    "kkc|": "partition/3 partition-all/3",
+    "kkc|": "partition/3 partition-all/3 %sort-by-keys",
+    "kc|k": "%group-by-keys",
     "k_|": "repeat",
 }
 _NEEDS = {name: needs.split("|") for needs, names in _CARRIERS.items() for name in names.split()}

@@ -8,11 +8,22 @@ from functools import partial
 import numpy as np
 
 from ....stdlib.core import associative, collections, control, ordering, sequences
-from ....stdlib.values import MISSING, Keyword, Map, Seq, Sequential, Value, Vector, sequence_of
+from ....stdlib.values import (
+    MISSING,
+    Keyword,
+    Map,
+    Ratio,
+    Seq,
+    Sequential,
+    Value,
+    Vector,
+    sequence_of,
+)
 from ....stdlib.values.vectors import index_error
-from ..nodes import TRUE, ZERO, Constant, Node, apply, constant
+from ..nodes import TRUE, ZERO, Constant, Node, apply
 from ..rewrite import least, not_negative, total
 from ..values import (
+    UNBOUNDED,
     Column,
     Filling,
     Form,
@@ -27,9 +38,9 @@ from ..values import (
     unknown,
 )
 from .arithmetic import number_kind
-from .columns import as_column, expanded, items_of, joined
+from .columns import as_column, items_of, joined
 from .context import Context
-from .merging import as_fraction, merge, truth
+from .merging import as_fraction, as_real, merge, truth
 from .primitives import rule
 
 
@@ -50,7 +61,7 @@ def _on_columns(*names: str, at: int = 0) -> Callable[[Callable[..., Value]], No
 
 
 def _is_sequence(value: Value) -> bool:
-    return isinstance(value, Column | OneOf | Vector | Seq | np.ndarray)
+    return isinstance(value, Column | Sieve | OneOf | Vector | Seq | np.ndarray)
 
 
 def _integer(value: Value) -> Node | None:
@@ -365,29 +376,29 @@ def _range(context: Context, *ends: Value) -> Value:
 
 
 @rule("repeat")
-def _repeat(context: Context, count: Value, item: Value) -> Value:
+def _repeat(context: Context, *arguments: Value) -> Value:
+    count, item = arguments if len(arguments) > 1 else (UNBOUNDED, *arguments)
     node = _integer(count)
     return NotImplemented if node is None else column(not_negative(node), lambda _: item)
 
 
 @rule("%sort-by-keys")
 def _sort(context: Context, keys: Value, order: Value, items: Value) -> Value:
-    """Numbers in their own order, by insertion with min and max."""
-    if keys is not items or order is not ordering.compare:
-        return NotImplemented
-    plain = expanded(context, items) if type(items) is Column else items
-    numbers = () if isinstance(plain, Staged) else items_of(context, plain)
+    """Insertion, by numbers in increasing order."""
+    numbers, values = context.spread(keys), [*context.spread(items)]
+    ranks = [node for node in map(as_real, numbers) if node is not None]
     kinds = set(map(number_kind, numbers))
-    if kinds not in ({float}, {int}):
+    if order is not ordering.compare or len(ranks) < len(numbers) or kinds & {Ratio, bool}:
         return NotImplemented
-    context.spend(len(numbers) ** 2 / 2)
-    ordered: list[Node] = []
-    for number in numbers:
-        node = number.node if type(number) is Unknown else constant(number)
-        for at, other in enumerate(ordered):
-            ordered[at], node = apply("min", other, node), apply("max", other, node)
-        ordered.append(node)
-    return sequence_of(tuple(map(unknown, ordered)))
+    context.spend(len(ranks) ** 2)
+    for last in range(1, len(ranks)):
+        for at in range(last, 0, -1):
+            one, other = ranks[at - 1 : at + 1]
+            ranks[at - 1 : at + 1] = apply("min", one, other), apply("max", one, other)
+            pair = values[at - 1 : at + 1]
+            values[at - 1 : at + 1] = merge(one > other, *pair[::-1]), merge(one > other, *pair)
+    plain = keys is items and kinds == {float}
+    return sequence_of(tuple(map(unknown, ranks) if plain else values))
 
 
 @rule("%keyword-arguments")

@@ -11,17 +11,27 @@ that has no room to split keeps its children's weight, and splits when there is 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import ceil, exp, log
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import truthy
+from ....stdlib.weights import LogWeight, dominant, weight
 from ...compiler.programs import Model
+from ...results.answers import Answer
 from ...results.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
+from ..resampling import effective_size, log_total, normalised
 from .base import TraceJob
 from .notes import add_predicts
+from .sweeps import evenly
+
+Particle = tuple[Pause, Any, int]
+"""A paused run, its log weight before this pause, and the first particle from which it descends."""
 
 
 class PCascade(TraceJob):
@@ -40,6 +50,7 @@ class PCascade(TraceJob):
         self.room = max(number_of_threads, 2 * self.size)
         self.predict_cascade = truthy(predict_cascade)
         self.launched = 0
+        self.ancestors = 0.0
 
     @classmethod
     def suggested(cls, draws: int) -> dict[str, Any]:
@@ -47,40 +58,54 @@ class PCascade(TraceJob):
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         ends: list[Pause] = []
-        log_weights: list[Any] = []
+        log_weights: list[LogWeight] = []
         before = self.launched
         with self.running():
             while len(ends) < count:
-                self.wave(ends, log_weights)
+                if finished := self.wave():
+                    chosen, log_weight = self.levelled(finished)
+                    ends += chosen
+                    log_weights += [log_weight] * len(chosen)
             draws = self.weighted(ends, log_weights, self.launched - before)
         if self.predict_cascade:
             add_predicts(draws, particles_launched=self.launched)
         return draws
 
-    def wave(self, ends: list[Pause], log_weights: list[Any]) -> None:
-        waiting = [(self.start(self.run), 0.0) for _ in range(self.size)]
+    def wave(self) -> list[Particle]:
+        waiting = [(self.start(self.run), 0.0, founder) for founder in range(self.size)]
+        finished: list[Particle] = []
         self.launched += self.size
         while waiting:
-            arrivals: list[tuple[Pause, Any]] = []
-            for particle, log_weight in waiting:
-                if particle[0]:
-                    arrivals.append((particle, log_weight + particle[3]))
-                elif particle[LOG_WEIGHT] == -INF:
-                    self.search.failed(particle[RESULT])
+            arrivals = []
+            for particle in waiting:
+                if particle[0][0]:
+                    arrivals.append(particle)
+                elif particle[0][LOG_WEIGHT] == -INF:
+                    self.search.failed(particle[0][RESULT])
                 else:
                     self.search.found = True
-                    ends.append(particle)
-                    log_weights.append(log_weight)
+                    finished.append(particle)
             self.source.generator.shuffle(arrivals)
             waiting = self.children(arrivals)
+        return finished
 
-    def children(self, arrivals: list[tuple[Pause, Any]]) -> list[tuple[Pause, Any]]:
+    def levelled(self, finished: list[Particle]) -> tuple[list[Pause], LogWeight]:
+        """A wave's runs at their mean weight. They differ mostly by their luck in arriving."""
+        ends, log_weights, founders = zip(*finished, strict=True)
+        hits, logs = dominant(log_weights)
+        shares = normalised(logs)
+        self.ancestors += effective_size(np.bincount(founders, shares).astype(float))
+        chosen = evenly(shares.tolist(), len(ends), self.source)
+        return [ends[index] for index in chosen], weight(hits, log_total(logs) - log(len(ends)))
+
+    def children(self, arrivals: list[Particle]) -> list[Particle]:
         """What the particles that reach one observe, in this order, have become by the next."""
         run, uniform = self.run, self.source.uniform
-        children: list[tuple[Pause, Any]] = []
+        children: list[Particle] = []
         spare, short = self.room - len(arrivals), len(arrivals) < self.size
         total, heaviest = 0.0, -INF  # The total is in units of the heaviest weight.
-        for arrived, (particle, log_weight) in enumerate(arrivals, 1):
+        for arrived, (pause, log_weight, founder) in enumerate(arrivals, 1):
+            log_weight += pause[3]
             if (excess := float(log_weight) - heaviest) > 0:
                 total, heaviest, excess = total * exp(-excess), float(log_weight), 0.0
             total += (share := exp(excess))
@@ -91,9 +116,13 @@ class PCascade(TraceJob):
                 spare -= count - 1
                 log_weight -= log(count)
                 for _ in range(count):
-                    children.append((particle[0](run, particle, None), log_weight))
+                    children.append((pause[0](run, pause, None), log_weight, founder))
             elif uniform() < ratio:
-                children.append((particle[0](run, particle, None), log_weight - log(ratio)))
+                children.append((pause[0](run, pause, None), log_weight - log(ratio), founder))
             else:
                 spare += 1
         return children
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        answer.statistics["effective_ancestors"] = sum(job.ancestors for job in jobs)

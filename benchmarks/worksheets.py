@@ -13,10 +13,10 @@ import html
 import io
 import json
 import math
+import os
 import re
 import subprocess
 import sys
-import time
 import warnings
 from collections import Counter
 from pathlib import Path
@@ -92,7 +92,7 @@ def report(path, options):
         print(f"{path.stem:<52}reads from the web; allow that with --online")
         return False
     command = [sys.executable, Path(__file__).resolve(), ".", "--one", path.resolve()]
-    start, ending = time.perf_counter(), "runs"
+    start, ending = os.times().children_user, "runs"
     try:
         output = subprocess.run(
             command,
@@ -109,7 +109,7 @@ def report(path, options):
         ending = f"line {rows[-1][1]}: {rows[-1][3][:200]}"
     counts = Counter(row[0] for row in rows)
     tally = "".join(f"{counts[kind]:>6}" for kind in ("same", "close", "other"))
-    print(f"{path.stem:<24}{time.perf_counter() - start:>8.1f}{tally}  {ending}", flush=True)
+    print(f"{path.stem:<24}{os.times().children_user - start:>8.1f}{tally}  {ending}", flush=True)
     for kind, line, theirs, ours in rows if options.verbose else ():
         if kind == "other":
             print(f"    line {line}\n      saved {theirs[:240]}\n      ours  {ours[:240]}")
@@ -135,7 +135,7 @@ def main():
     ]
     if not paths:
         parser.error(f"there are no such worksheets in {options.checkout}")
-    print(f"{'worksheet':<24}{'seconds':>8}{'same':>6}{'close':>6}{'other':>6}")
+    print(f"{'worksheet':<24}{'CPU s':>8}{'same':>6}{'close':>6}{'other':>6}")
     print(f"{sum(report(path, options) for path in paths)} of {len(paths)} run to their end")
 
 

@@ -21,7 +21,6 @@ from ...stdlib.values import (
     brief,
     map_of,
     realize,
-    show,
     split_name,
     vector_of,
 )
@@ -47,7 +46,7 @@ class UserDistribution(Distribution):
     ) -> None:
         namespace, self.name = split_name(name.text)
         self.namespace = namespace or "user"
-        self.fields, self.parameters = tuple(each.text for each in fields), values.items()
+        self.fields, self.parameters = fields.items(), values.items()
         self.bindings = bindings
         self.draw = draw
         self.density = density
@@ -78,11 +77,8 @@ class UserProcess(Process):
     def __init__(
         self, name: Symbol, fields: Vector, values: Vector, produce: Method, absorb: Method
     ) -> None:
-        self.name = split_name(name.text)[1]
-        self.printed = f"({' '.join([name.text, *map(show, values)])})"
-        self.state = {
-            Keyword(field.text): value for field, value in zip(fields, values, strict=True)
-        }
+        self.namespace, _, self.name = name.text.partition("/")
+        self.fields, self.parameters = fields.items(), values.items()
         self.methods = {"produce": produce, "absorb": absorb}
 
     def _call(self, method: str, *arguments: Value) -> Value:
@@ -96,12 +92,6 @@ class UserProcess(Process):
 
     def absorb(self, value: Value) -> Value:
         return self._call("absorb", value)
-
-    def lookup(self, key: Value, default: Value = None) -> Value:
-        return self.state.get(key, default)
-
-    def __repr__(self) -> str:
-        return self.printed
 
 
 define("%distribution")(UserDistribution)
@@ -131,10 +121,15 @@ def _parts(
 
     def instance(fields: Vector, *extra: Value) -> Value:
         made = form(
-            maker, qualified, form("quote", fields), fields, *map(written.get, methods), *extra
+            maker,
+            qualified,
+            vector_of(each.text for each in fields),
+            fields,
+            *map(written.get, methods),
+            *extra,
         )
         others = rest[len(own) :]
-        return form("%also-implementing", made, form("reify", *others)) if others else made
+        return form("%implementing", made, *others) if others else made
 
     return doc, parameters, bindings, instance
 

@@ -204,15 +204,22 @@ def instantiate(kind: Value, *values: Value) -> Value:
         if any(name in kind.methods for name in interface.methods):
             name = Symbol("/".join(kind.name.rsplit(".", 1)))
             methods = map(kind.methods.get, interface.methods)
-            made = interface.made_as(name, Vector(kind.fields), Vector(values), *methods)
+            names = vector_of(each.text for each in kind.fields)
+            made = interface.made_as(name, names, Vector(values), *methods)
     made.kind = kind
     return made
 
 
-@define("%also-implementing")
-def also_implementing(made: Value, other: Value) -> Value:
-    """Gives a distribution or a process that has just been made the methods of a `reify`."""
-    made.value = made.reified = other.reified
+@define("%implementing", macro=True)
+def implementing(expander: Expander, made: Value, *specs: Value) -> Value:
+    return form("%give-methods", made, *_implementations(expander, specs))
+
+
+@define("%give-methods")
+def give_methods(made: Value, *implementations: Value) -> Value:
+    """Gives the methods of protocols to a distribution or a process that has just been made."""
+    own = {as_protocol(protocol).name: methods for protocol, methods in paired(implementations)}
+    made.value = made.reified = Map(own)
     return made
 
 

@@ -71,6 +71,12 @@ def test_ns_takes_all_its_forms():
     assert printed(text) == '["1" "A" :mine 1 :far.away/k 3 my.model]'
 
 
+def test_infer_takes_a_warmed_up_query():
+    text = """(use 'anglican.inference) (defquery q [x] (sample (flip 0.5)) x)
+    (map (comp :result first) [(infer :lmh (warmup q [1]) nil) (infer :smc q [2])])"""
+    assert printed(text) == "(1 2)"
+
+
 def test_ns_plus_has_its_two_templates():
     text = """(use 'nstools.ns)
     (ns+ a (:like anglican-user.program)) (def d (normal 0 1))
@@ -180,6 +186,8 @@ def test_interpreters_share_no_settings():
         ("(if-let [a 1 b 2] a)", "one name and one value"),
         ("(defprotocol P (f [x])) (defrecord R [] P (g [x] 1))", "has no method g"),
         ("(defmethod inc 1 [x] x)", "not a multimethod"),
+        ("(let [x 1] (set! x 2))", "use an atom"),
+        ("(observe (normal 0 1) 1)", "write observe*"),
         ("(partition 0 [1])", "must be positive"),
     ],
 )

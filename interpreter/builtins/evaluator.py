@@ -136,7 +136,8 @@ class Evaluator:
             raise LambethError(
                 "this observes, but makes no random choice, so there is nothing to infer. A value "
                 "from an earlier (def x (sample ...)) is fixed; put the whole model in one form: "
-                "(let [x (sample (normal 0 1))] (observe (normal x 1) 2.0) x)",
+                "(let [x (sample (normal 0 1))] (observe (normal x 1) 2.0) x). "
+                "For a log density, as before Anglican 1.0, write observe*",
                 position,
             )
         return Const(infer(model, Request(), current_run().random.spawn()))

@@ -31,6 +31,7 @@ _ABSENT = {
     ),
     **dict.fromkeys(("&form", "&env"), "a macro sees only its arguments"),
     "print-method": "give the record a toString method, under Object, and print its str",
+    "m!": "use (posterior query arguments :algorithm :smc), or the command lambeth infer",
     "proxy": "use reify",
     "defstruct": "use defrecord",
     "cl-format": "use format",

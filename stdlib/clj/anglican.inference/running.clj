@@ -1,6 +1,9 @@
-(def infer "The same as doquery." doquery)
-
 (defn warmup
-  "The query itself: the compiler already does once what every run would repeat."
-  ([query] query)
-  ([query value] query))
+  "A query together with its argument, for infer."
+  ([query] [query nil])
+  ([query value] [query value]))
+
+(defn infer
+  "Like doquery. It also takes what warmup gives, in place of the query and its argument."
+  [algorithm query value & options]
+  (apply doquery algorithm (concat (if (vector? query) query [query value]) options)))

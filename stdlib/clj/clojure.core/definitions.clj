@@ -38,6 +38,7 @@
 (defmacro set!
   "Gives a ^:dynamic definition a new value, until its binding ends."
   [name value]
+  (assert (and (symbol? name) (resolve name)) "set! changes only dynamic definitions; use an atom")
   `(%rebind (var ~name) ~value))
 
 (defmacro with-redefs

@@ -9,7 +9,6 @@ from math import prod
 
 import numpy as np
 
-from ....stdlib.errors import Unsupported
 from ...graph.compute import computer, grid, in_order, tabulator
 from ...graph.model import Choice, Graph, Plate, statements
 from ...graph.nodes import (
@@ -29,11 +28,9 @@ from ...graph.nodes import (
 from ...graph.rewrite import stores_read, substitution, walk
 from ...native import Ints
 from ...native.steps import Cell, Loop, Step, nested, rewritten_steps
-from .lowering import Simple, Terms
+from .lowering import Budget, Simple, Terms
 
 MOST_PAIRS = 5_000_000
-MOST_NODES = 60_000
-"""Summed over the statements. Past this, compiling would cost more than it saves."""
 DENSE = 0.4
 """To read so great a share of the passes, it is quicker to run through them all."""
 
@@ -159,7 +156,7 @@ class Blankets:
         self._reads: defaultdict[Store, dict[Simple, list[Read]]] = defaultdict(dict)
         self._feeds: defaultdict[Store, list[Recurrence]] = defaultdict(list)
         self._guards: defaultdict[Store, list[Choice]] = defaultdict(list)
-        size = 0
+        budget = Budget()
         for statement, plates in statements(graph.body):
             if isinstance(statement, Plate):
                 for state in statement.recurrences:
@@ -172,9 +169,7 @@ class Blankets:
                     self._guards[store].append(statement)
             parts = [terms[statement], terms.hits(statement), statement.guard]
             nodes = walk(parts, lambda node: not node.fixed)
-            if (size := size + len(nodes)) > MOST_NODES:
-                where = graph.choices[0].site.position if graph.choices else None
-                raise Unsupported("this query has too many separate parts to compile", where)
+            budget.spend(len(nodes))
             for node in nodes:
                 if type(node) is Read:
                     self._reads[node.store].setdefault(statement, []).append(node)

@@ -29,6 +29,21 @@ Simple = Choice | Observation | Factor | Check
 """Any statement but a plate."""
 
 
+MOST_NODES = 60_000
+
+
+class Budget:
+    """Counts a node once for each part of the code that works it out."""
+
+    def __init__(self) -> None:
+        self.left = MOST_NODES
+
+    def spend(self, nodes: int) -> None:
+        self.left -= nodes
+        if self.left < 0:
+            raise Unsupported("this query has too many separate parts to be worth compiling")
+
+
 class Terms:
     """What each statement adds to the log density: 0 unless its guard holds, and NaN at a fault."""
 

@@ -238,6 +238,13 @@ def rescore(source: Source, model: Model, chain: Chain) -> float:
 def restart(source: Source, model: Model, chain: Chain) -> None:
     """Propose a whole new run from the prior."""
     routines, spare, whole = model.routines, chain.spare, len(model.sites.offsets)
+    if chain.counts[MOVES] > 0 and chain.stamps[2 * whole] != chain.counts[MOVES]:
+        chain.scores[4 * whole] = rescore(source, model, chain)
+        chain.stamps[2 * whole] = chain.counts[MOVES]
+        if not chain.numbers[JOINT] < INF:
+            suspect(model, chain, chain.state)
+    if chain.counts[SUSPECT]:
+        return
     routines.draw(source, spare, whole, 0)
     routines.score(source, spare, whole, 0)
     joint = spare[PRIOR] + spare[LIKELIHOOD]
@@ -246,12 +253,8 @@ def restart(source: Source, model: Model, chain: Chain) -> None:
     if not abs(joint) < INF:
         return
     routines.made(source, spare, whole, 0)
-    log_ratio, growth = INF, spare[GROWTH] - chain.counts[MADE]
-    if chain.counts[MOVES] > 0:
-        if chain.stamps[2 * whole] != chain.counts[MOVES]:
-            chain.scores[4 * whole] = rescore(source, model, chain)
-            chain.stamps[2 * whole] = chain.counts[MOVES]
-        log_ratio = spare[LIKELIHOOD] - chain.scores[4 * whole]
+    growth = spare[GROWTH] - chain.counts[MADE]
+    log_ratio = spare[LIKELIHOOD] - chain.scores[4 * whole] if chain.counts[MOVES] > 0 else INF
     if accepts(source, chain, log_ratio, spare[HITS] - chain.numbers[JOINT_HITS], growth):
         chain.state[:] = spare
         chain.numbers[JOINT], chain.numbers[JOINT_HITS] = joint, spare[HITS]

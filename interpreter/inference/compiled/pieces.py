@@ -18,6 +18,7 @@ from ...graph.nodes import Axis, Node, Read, Recurrence, Store
 from ...graph.rewrite import walk
 from ...native import Ints
 from ...native.steps import Workspace
+from .lowering import Budget
 
 MOST_PLACES = 5_000_000
 
@@ -98,10 +99,12 @@ def schedule(
 ) -> list[Stop]:
     """Every pass in order, given the nodes that each piece works out."""
     stops: dict[int, Stop] = {}
+    budget = Budget()
     for number, (piece, roots) in enumerate(zip(pieces, nodes, strict=True)):
+        budget.spend(len(needed := walk(roots, lambda node: not node.fixed)))
         reads = [
             _spans(node, piece.axes, entries.offsets[node.store])
-            for node in walk(roots, lambda node: not node.fixed)
+            for node in needed
             if type(node) is Read and node.store in entries.offsets
         ]
         writes = [

@@ -1,0 +1,106 @@
+"""Whatever a compiled sampler holds, the reference evaluator gives the same density and result.
+
+A chain only ever adds up changes in Markov blankets, so any gap in a blanket shows in its total.
+"""
+
+import pytest
+import test_staging_features
+import test_staging_loops
+from lambeth import LambethError, Unsupported
+from lambeth.interpreter.graph.evaluate import evaluate
+from lambeth.interpreter.graph.staging import loops
+from lambeth.interpreter.inference import jobs
+from lambeth.interpreter.inference.compiled import moves
+from lambeth.interpreter.inference.compiled.chains import LMH, RMH
+from lambeth.interpreter.inference.compiled.gibbs import Gibbs
+from lambeth.interpreter.inference.compiled.smc import SMC, _Run
+from lambeth.stdlib.random import Source
+from staged import Staged, assert_close, plain
+from test_staging_random_programs import Programs
+
+
+@pytest.fixture(autouse=True)
+def _short_searches(monkeypatch):
+    monkeypatch.setattr(jobs, "SEARCH_RUNS", 2000)
+
+
+def compare(graph, contents, log_joint, result):
+    outcome = evaluate(graph, {choice: contents[choice] for choice in graph.choices})
+    assert log_joint == pytest.approx(float(outcome.log_density), rel=1e-7, abs=1e-6)
+    assert_close(plain(result), plain(outcome.result))
+    return outcome
+
+
+def check_chains(graph):
+    for kind in (LMH, RMH, Gibbs):
+        job = kind(graph, Source(1))
+        for steps in (1, 20, 300)[: 2 if kind is Gibbs else 3]:
+            result = job.advance(1, steps).values[0]
+            contents = job.compiled.workspace.contents(job.chain.state)
+            outcome = compare(graph, contents, job.chain.numbers[moves.JOINT], result)
+            if kind is not Gibbs:
+                assert job.chain.counts[moves.MADE] == len(outcome.made)
+
+
+def check_particles(graph):
+    job = SMC(graph, Source(1))
+    sweep = job.compiled
+    sweep.stops = [stop._replace(drops=[]) for stop in sweep.stops]
+    run = _Run(job, 21)
+    if run.finish(threshold=0.9):
+        rows, logs, joints, _ = run.results()
+        run.population.update([*run.population.rows])
+        place = int(logs.argmax())
+        contents = sweep.entries.contents(run.population.particle(place))
+        compare(graph, contents, joints[place], sweep.recorder.draws(rows).values[place])
+
+
+def check(program):
+    """How many of the two checks ran to the end, past any fault in the program."""
+    finished = 0
+    for each in (check_chains, check_particles):
+        with program.lisp.evaluator.active():
+            try:
+                each(program.graph)
+                finished += 1
+            except LambethError as error:
+                assert error.position
+    return finished
+
+
+def every(names, step):
+    """All of some cases, of which most are left to the slow tests."""
+    return [
+        pytest.param(name, marks=[pytest.mark.slow] if at % step else [])
+        for at, name in enumerate(names)
+    ]
+
+
+@pytest.mark.parametrize("name", every(test_staging_features.FEATURES, 6))
+def test_features(name):
+    # A truncated law other than the normal is drawn natively only if its mass is known.
+    assert check(test_staging_features.staged(test_staging_features.FEATURES[name])) == (
+        0 if name == "truncated" else 2
+    )
+
+
+@pytest.mark.parametrize("name", every(test_staging_loops.LOOPS, 6))
+def test_loops(name):
+    body = f"(let [{test_staging_loops.MU}] {test_staging_loops.LOOPS[name][0]})"
+    assert check(Staged(body, **test_staging_loops.DATA))
+
+
+@pytest.mark.parametrize("first", every(range(0, 400, 5), 80))
+def test_random_programs(first, monkeypatch):
+    monkeypatch.setattr(loops, "SHORT", 2)
+    finished = 0
+    for seed in range(first, first + 5):
+        source = Programs(seed).query()
+        try:
+            finished += check(Staged(source))
+        except Unsupported:
+            continue
+        except BaseException as error:
+            error.add_note(f"seed {seed}: {source}")
+            raise
+    assert finished

@@ -3,8 +3,9 @@
     python benchmarks/worksheets.py CHECKOUT [WORD ...] [--timeout SECONDS] [--verbose]
 
 A cell's value and what it prints are compared with what Gorilla saved. They are `same` if the text
-is, `close` if the words are and each number is within Monte Carlo error of a modest run, and
-otherwise `other`, which includes every cell that shows a raw random draw. `--verbose` prints those.
+is, and `close` if the words are and the numbers are within 10%. A histogram is `close` if its mean
+and sd are within a quarter of the saved sd, and a bar chart if each bar is within a tenth of the
+tallest. The rest is `other`, which includes every raw random draw. `--verbose` prints those.
 """
 
 import argparse
@@ -22,7 +23,8 @@ from collections import Counter
 from pathlib import Path
 
 import lambeth
-from lambeth.repl.display import displays_in
+import numpy as np
+from lambeth.repl.display import displays_in, is_plot
 from lambeth.stdlib.errors import Document
 from lambeth.stdlib.values import show
 
@@ -48,19 +50,45 @@ def numbers(text):
     return [float(top) / float(bottom or 1) for top, _, bottom in parts]
 
 
-def verdict(theirs, ours):
-    if theirs == ours:
-        return "same"
-    if NUMBER.sub("0", theirs) != NUMBER.sub("0", ours):
-        return "other"
-    pairs = zip(numbers(theirs), numbers(ours), strict=True)
-    return (
-        "close" if all(math.isclose(a, b, rel_tol=0.1, abs_tol=0.03) for a, b in pairs) else "other"
+def compare_texts(theirs, ours):
+    theirs, ours = tidy(theirs), tidy(ours)
+    if UNCOMPARED.search(theirs):
+        return
+    pairs = zip(numbers(theirs), numbers(ours), strict=False)
+    close = NUMBER.sub("0", theirs) == NUMBER.sub("0", ours) and all(
+        math.isclose(a, b, rel_tol=0.1, abs_tol=0.03) for a, b in pairs
     )
+    yield "same" if theirs == ours else "close" if close else "other", theirs, ours
+
+
+def moments(edges, heights):
+    centres = (np.array(edges[:-1]) + edges[1:]) / 2
+    mean = np.average(centres, weights=heights)
+    return np.array([mean, np.average((centres - mean) ** 2, weights=heights) ** 0.5])
+
+
+def compare_plots(vega, plot):
+    """Histograms and bar charts. Other marks mostly show single draws."""
+    panel = plot.panels[0]
+    for drawn, data, mark in zip(vega["marks"], vega["data"], panel.marks, strict=False):
+        xs, ys = ([point.get(axis) for point in data["values"]] for axis in "xy")
+        if mark.kind != "bars" or not (heights := mark.paths[0][::2, 1]).any():
+            continue
+        if drawn["type"] == "rect":
+            theirs = dict(zip((json.dumps(x).strip('":') for x in xs), ys, strict=True))
+            names = (name.strip(":") for name in panel.categories)
+            ours = dict(zip(names, heights.tolist(), strict=False))
+            gap = max(abs(theirs.get(name, 0) - ours.get(name, 0)) for name in theirs | ours)
+            yield "close" if gap <= 0.1 * max(ys) else "other", str(theirs), str(ours)
+        elif "step-before" in str(drawn):
+            theirs = moments(xs, ys[1:])
+            ours = moments([mark.paths[0][0, 0], *mark.paths[0][1::2, 0]], heights)
+            close = (abs(theirs - ours) <= 0.25 * theirs[1]).all()
+            yield "close" if close else "other", f"mean, sd {theirs}", f"mean, sd {ours}"
 
 
 def outcomes(path):
-    """For each saved result: its line, its text, and ours."""
+    """For each saved result: the verdict, its line, its text, and ours."""
     evaluator = lambeth.Interpreter(seed=1).evaluator
     with evaluator.active(), evaluator.loading(path) as document:
         for cell in CELL.finditer(document.text):
@@ -70,19 +98,21 @@ def outcomes(path):
                 for form in evaluator.read(Document(str(path), "\n" * line + cell[1])):
                     value = evaluator.evaluate(*form)
                     list(displays_in(value))
-            yield line, html.unescape(saved(cell[2])), printed.getvalue()
-            if cell[3]:
-                yield line, json.loads(saved(cell[3])).get("value", ""), show(value, limit=1000)
+            found = [*compare_texts(html.unescape(saved(cell[2])), printed.getvalue())]
+            output = json.loads(saved(cell[3]) or "{}")
+            if output.get("type") == "vega" and is_plot(value):
+                found += compare_plots(output["content"], value)
+            else:
+                found += compare_texts(output.get("value", ""), show(value, limit=1000))
+            yield from ((kind, line, theirs, ours) for kind, theirs, ours in found)
 
 
 def run_one(path):
     """Prints a line of JSON for each comparison, and for a fault."""
     warnings.simplefilter("ignore")
     try:
-        for line, *texts in outcomes(path):
-            theirs, ours = map(tidy, texts)
-            if not UNCOMPARED.search(theirs):
-                print(json.dumps([verdict(theirs, ours), line, theirs, ours]), flush=True)
+        for row in outcomes(path):
+            print(json.dumps(row), flush=True)
     except lambeth.LambethError as error:
         print(json.dumps(["fault", error.line, "", error.message]))
 

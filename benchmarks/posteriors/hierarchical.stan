@@ -5,6 +5,9 @@ data {
   vector[N] x;
   vector[N] y;
 }
+transformed data {
+  matrix[N, 1] design = to_matrix(x);
+}
 parameters {
   real mu;
   real<lower=0> tau;
@@ -19,5 +22,5 @@ model {
   eta ~ std_normal();
   slope ~ normal(0, 5);
   sigma ~ normal(0, 2);
-  y ~ normal(level[group] + slope * x, sigma);
+  y ~ normal_id_glm(design, level[group], [slope]', sigma);
 }

@@ -140,6 +140,8 @@ STRUCTURES = {
         k (cov (fn [a b] (+ (exp (- (* p (- a b) (- a b)))) (if (== a b) 0.1 0))) xs xs)
         f (clojure.core.matrix/mmul (:L (clojure.core.matrix.linear/cholesky k)) {draws(12)})]
       (doseq [row rows] (observe (mvn f k) (take 12 row))))""",
+    "many components": f"""(let [w (sample (dirichlet (repeat 20 1))) m {draws(20)}]
+      (doseq [y ys] (observe (normal (nth m (sample (discrete w))) 1) y)))""",
     "mixture": f"""(let [w (sample (dirichlet [1 1 1])) m {draws(3)} s {draws(3, "(gamma 2 1)")}]
       (doseq [y ys] (let [z (sample (discrete w))] (observe (normal (nth m z) (nth s z)) y))))""",
 }

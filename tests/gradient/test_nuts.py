@@ -128,6 +128,19 @@ def test_a_markov_chain_of_labels_takes_gibbs_steps():
     assert_near(posterior, "z", chance, (chance * (1 - chance)) ** 0.5)
 
 
+def test_a_change_point_is_summed_out_in_a_loop():
+    ys = np.random.default_rng(1).normal(np.arange(40) >= 15).round(2)
+    body = f"""(let [k (sample (uniform-discrete 0 40)) m (sample (normal 0 1))]
+      (doseq [[t y] (map-indexed vector [{" ".join(map(str, ys))}])]
+        (observe (normal (if (< t k) 0 m) 1) y)) k)"""
+    ks = np.arange(40)
+    sums, precision = ys[::-1].cumsum()[::-1], 41 - ks
+    weights = np.exp(sums**2 / precision / 2) / precision**0.5
+    exact = stats.rv_discrete(values=(ks, weights / weights.sum()))
+    assert objection(staged(model_of(body))) is None
+    assert_near(nuts(body), None, exact.mean(), exact.std())
+
+
 def test_an_unbounded_count_takes_random_walk_steps():
     body = """(let [n (sample (poisson 400)) p (sample (beta 1 1))]
                 (observe (binomial n 0.5) 190) (observe (flip p) true) n)"""

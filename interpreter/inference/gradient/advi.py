@@ -29,6 +29,7 @@ POOR_FIT = 0.7
 LARGEST_FULL_RANK = 1000
 _WINDOW = 10
 _MOST_PAIRS = 4096
+_BATCH_NUMBERS = 50_000
 _MOST_NUMBERS = 2_000_000
 _TRIAL_DRAWS = 1000
 _MOST_LOST = 0.02
@@ -98,7 +99,8 @@ class ADVI(CompiledJob[Split]):
             self.converged = average.distance(self.average) < self.tolerance
             self.average, self.window = average, []
             if self.iterations > _WINDOW:
-                self.pairs = max(min(2 * self.pairs, _MOST_PAIRS), self.pairs)
+                most = min(max(_BATCH_NUMBERS // len(average.mean), 32), _MOST_PAIRS)
+                self.pairs = max(min(2 * self.pairs, most), self.pairs)
         if not self.fitting:
             self.fit = self.fit if self.window else self.average
             self._refuse_walls()

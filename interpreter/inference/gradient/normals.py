@@ -21,7 +21,8 @@ Evaluate = Callable[[Floats], tuple[Floats, Floats, Floats]]
 """From rows of positions to the smooth terms, their gradients, and the terms that may jump."""
 
 _RATE = 0.5
-_CLIMBING_STEPS = 30
+_CLIMBING_NUMBERS = 200_000
+"""Large batches come late, when the mean has little way to go, so they climb for fewer steps."""
 _LARGEST_DENSE = 200
 
 
@@ -108,7 +109,8 @@ def _climbed(fit: Normal, evaluate: Evaluate, noise: Floats, slope: Floats, bend
         value = smooth.mean() + (slope - pull / 2) @ shift
         return -value, pull - slope - fit.slopes(gradients.mean(0))
 
-    return np.asarray(descended(loss, 0 * slope, maxiter=_CLIMBING_STEPS, gtol=1e-5).x)
+    steps = 30 if len(noise) <= 32 else min(max(_CLIMBING_NUMBERS // noise.size, 3), 30)
+    return np.asarray(descended(loss, 0 * slope, maxiter=steps, gtol=1e-5).x)
 
 
 def descended(

@@ -18,6 +18,6 @@ def objection(graph: Graph) -> str | None:
         return "it weighs point masses against densities"
     if joint.jumps.statements:
         return "its density may jump"
-    if summed_out(joint)[2]:
+    if summed_out(joint)[1]:
         return "its discrete choices cannot be summed out"
     return None

@@ -32,7 +32,7 @@ from ..compiled.faults import explain
 from ..compiled.lowering import Terms
 from ..compiled.records import Recorder
 from ..jobs import impossible
-from . import discrete
+from . import discrete, sweeps
 from .joint import IMPOSSIBLE, Joint
 from .loops import arranged, needed
 from .reverse import Reversal
@@ -62,7 +62,7 @@ class Target:
                 "this query has no continuous choice to follow a gradient in; try exact or lmh"
             )
             raise Unsupported(message, graph.choices[0].site.position if graph.choices else None)
-        self.terms, self._redraws, self.stepped = discrete.summed_out(joint)
+        self._redraws, self.stepped = discrete.summed_out(joint)
         _refuse_locks(graph, self.stepped)
         self.free = Workspace(joint.free.values())
         self.size = self.free.size
@@ -74,10 +74,12 @@ class Target:
         module = Module()
         self._write_record(module.function("record", (FLOATS, FLOATS, SOURCE, FLOATS), float))
         known = (
-            needed(joint.definitions, (term.node for term in self.terms)) if self.stepped else []
+            needed(joint.definitions, (term.node for term in self.joint.terms))
+            if self.stepped
+            else []
         )
-        self._write(module, "sweep", discrete.sweep(self.stepped, self.terms, known))
-        self._write(module, "begin", known + discrete.first_values(self.stepped, joint.rewrite))
+        self._write(module, "sweep", sweeps.sweep(self.stepped, self.joint.terms, known))
+        self._write(module, "begin", known + sweeps.first_values(self.stepped, joint.rewrite))
         routines = module.compile()
         self.record, self.sweep, self._begin = (routines[n] for n in ("record", "sweep", "begin"))
 
@@ -96,8 +98,8 @@ class Target:
         definitions, additions = arranged(
             self.joint.definitions,
             {
-                total: [term for term in self.terms if not (self.apart and term.rough)],
-                rough: [term for term in self.terms if self.apart and term.rough],
+                total: [term for term in self.joint.terms if not (self.apart and term.rough)],
+                rough: [term for term in self.joint.terms if self.apart and term.rough],
             },
         )
         reversal = Reversal([*self.free.offsets], definitions)

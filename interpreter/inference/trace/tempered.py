@@ -68,6 +68,8 @@ class TemperedSMC(TraceJob):
         self.best: Particle | None = None
         self.attempts = 0
         self.log_evidence, self.hits = 0.0, 0
+        self.power = 0.0
+        """The population's, which the round in progress has left behind."""
         self.settling = 0
         self.walks: list[list[Particle]] = []
         self.pieces: list[Piece] = []
@@ -143,7 +145,7 @@ class TemperedSMC(TraceJob):
             gains = (np.sum([outcome.gains for outcome in outcomes], axis=0) + 0.01) / (tries + 1)
             shares = 0.85 * gains / gains.sum() + 0.15 / len(MOVES)
             self.round = replace(self.round, shares=tuple(shares.tolist()))
-        self.population = particles
+        self.population, self.power = particles, self.round.target.power
 
     @staticmethod
     def merit(particle: Particle) -> Any:
@@ -221,7 +223,7 @@ class TemperedSMC(TraceJob):
         return draws
 
     def stage(self) -> str:
-        return f"the likelihood had reached a power of {self.round.target.power:.3g}, not 1"
+        return f"the likelihood had reached a power of {self.power:.3g}, not 1"
 
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:

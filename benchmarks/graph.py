@@ -19,7 +19,7 @@ from pathlib import Path
 import lambeth
 import numpy as np
 import peers
-from arviz_stats import ess
+from lambeth.interpreter.results.mixing import mixing
 from rich.console import Console
 from rich.table import Table
 
@@ -128,7 +128,7 @@ def compare_gibbs(name, table):
     lisp = loaded(name)
     seconds, posterior = timed(lisp, name, "gibbs", 5 * SWEEPS, repeats=3, burn=1000)
     ours, theirs = (
-        timing and float(ess(np.array(timing.values, float)[None], method="mean")) / timing.seconds
+        timing and mixing(np.array(timing.values, float)[None]).ess / timing.seconds
         for timing in (peers.Timing(seconds, posterior.values), jags(name, lisp.eval("ys")))
     )
     peer = (f"{theirs:,.0f}", f"{ours / theirs:.1f}x") if theirs else ("-", "-")

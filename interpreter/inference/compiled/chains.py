@@ -37,7 +37,7 @@ class LMH(CompiledJob[Kernel]):
             words=state.view(np.int64),
             spare=state.copy(),
             held=np.zeros(sites.widths.max(initial=1), np.int64),
-            counts=np.zeros(moves.SWEEPING + 1, np.int64),
+            counts=np.zeros(moves.NEXT + 1, np.int64),
             numbers=np.array([-INF, 0.0, -INF, 0.0, 0.0]),
             best=np.zeros(kernel.recorder.row.size),
             stamps=np.full(2 * choices, -1),
@@ -47,6 +47,8 @@ class LMH(CompiledJob[Kernel]):
         )
         self.methods = np.zeros(choices, np.int64)
         self.steps = 0
+        self.calls = 1
+        """How many calls of `step` make one step of the algorithm."""
         self.slicer = Slicer()
         self.dies_before_faults = False
 
@@ -69,9 +71,9 @@ class LMH(CompiledJob[Kernel]):
         chain.counts[ROW] = 0
         if not self.search.found:
             self.begin()
-        for start, stop in self.slicer.slices(count * thin):
+        for start, stop in self.slicer.slices(count * thin * self.calls):
             while start < stop:
-                start += self.run(stop - start, thin, rows.reshape(-1))
+                start += self.run(stop - start, thin * self.calls, rows.reshape(-1))
         self.steps += count * thin
         draws = recorder.draws(rows)
         best = weight(int(chain.numbers[BEST_HITS]), float(chain.numbers[BEST]))

@@ -11,7 +11,7 @@ from ....stdlib.numeric import INF, exp, floor, log, log1p, sqrt
 from ....stdlib.random import Source
 from ...native import Floats
 from .kernel import HITS, LIKELIHOOD, PATIENCE, PRIOR
-from .moves import ADAPTING, MOVES, Chain, Model, is_made, move, restart, suspect
+from .moves import ADAPTING, MOVES, NEXT, Chain, Model, is_made, move, restart, suspect
 
 PROPOSED, LISTED, GAUSSIAN, UNBOUNDED, POSITIVE, COUNTED, INTERVAL, SIMPLEX = range(8)
 """How an entry is updated: by a proposal from its law, from a list of its values' probabilities,
@@ -21,29 +21,35 @@ _MOST_STEPS_OUT = 32
 _ENDLESS = 2.0**60
 
 
-def sweep(source: Source, model: Model, chain: Chain) -> None:
-    sites = model.sites
-    for site in range(len(sites.owners) - 1 if chain.counts[MOVES] > 0 else 0):
-        choice = sites.owners[site]
-        entry = site - sites.firsts[choice]
-        if not is_made(source, model, chain, choice, entry):
-            continue
-        method = model.methods[choice]
-        if method == PROPOSED:
-            move(source, model, chain, choice, entry, 0.0)
-            continue
-        at = sites.offsets[choice] + entry * sites.widths[choice]
-        chain.state[PATIENCE] = _ENDLESS
-        if method == LISTED:
-            listed(source, model, chain, choice, entry, at)
-        else:
-            for place in range(at, at + sites.widths[choice]):
-                if method != GAUSSIAN or not gaussian(source, model, chain, choice, entry, place):
-                    sliced(source, model, chain, choice, entry, place)
-        if sites.feeding[choice]:
-            model.routines.settle(source, chain.state, choice, entry)
-        chain.counts[MOVES] += 1
-    restart(source, model, chain)
+def gibbs_step(source: Source, model: Model, chain: Chain) -> None:
+    """One site of a sweep, which on a large graph is too long to be done without a pause."""
+    sites, counts = model.sites, chain.counts
+    site = counts[NEXT] if counts[MOVES] > 0 else len(sites.owners) - 1
+    counts[NEXT] = site + 1 if site + 1 < len(sites.owners) else 0
+    choice = sites.owners[site]
+    entry = site - sites.firsts[choice]
+    if choice == len(sites.offsets):
+        restart(source, model, chain)
+    elif is_made(source, model, chain, choice, entry):
+        update(source, model, chain, choice, entry)
+
+
+def update(source: Source, model: Model, chain: Chain, choice: int, entry: int) -> None:
+    sites, method = model.sites, model.methods[choice]
+    if method == PROPOSED:
+        move(source, model, chain, choice, entry, 0.0)
+        return
+    at = sites.offsets[choice] + entry * sites.widths[choice]
+    chain.state[PATIENCE] = _ENDLESS
+    if method == LISTED:
+        listed(source, model, chain, choice, entry, at)
+    else:
+        for place in range(at, at + sites.widths[choice]):
+            if method != GAUSSIAN or not gaussian(source, model, chain, choice, entry, place):
+                sliced(source, model, chain, choice, entry, place)
+    if sites.feeding[choice]:
+        model.routines.settle(source, chain.state, choice, entry)
+    chain.counts[MOVES] += 1
 
 
 def score(source: Source, model: Model, chain: Chain, choice: int, entry: int) -> float:

@@ -22,12 +22,13 @@ from .moves import SWEEPING, Model
 class Gibbs(LMH):
     """A step is a sweep through all the choices."""
 
-    step = staticmethod(conditionals.sweep)
+    step = staticmethod(conditionals.gibbs_step)
 
     def __init__(self, graph: Graph, source: Source) -> None:
         super().__init__(graph, source)
         kernel = self.compiled
         self.chain.counts[SWEEPING] = 1
+        self.calls = len(kernel.sites.owners)
         self.lows, self.highs = kernel.sites.lows.copy(), kernel.sites.highs.copy()
         for at, (choice, blanket) in enumerate(zip(kernel.choices, kernel.blankets, strict=True)):
             self.lows[at], self.highs[at] = ends = _ends(choice)

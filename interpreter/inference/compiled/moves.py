@@ -15,12 +15,19 @@ from ....stdlib.random import Source
 from ...native import Floats, Ints, jit
 from .kernel import GROWTH, HITS, LIKELIHOOD, OWN, PATIENCE, PRIOR, UNMATCHED, Routines, Sites
 
-MOVES, MADE, ROW, WAITED, RECORDED, SUSPECT, ADAPTING, SWEEPING = range(8)
-"""A chain's counts: accepted moves, choices made, the next row to fill, steps since the last one,
-moves by then, whether `spare` holds a run that may have a fault, whether it is burning in, and
-whether it visits the choices in turn, so that their number plays no part in a move."""
+# The places in a chain's `counts`.
+MOVES = 0  # Accepted moves. The first finds a run that has any weight.
+MADE = 1  # The choices that the run makes.
+ROW = 2  # The next row to record.
+WAITED = 3  # Steps since the last one.
+RECORDED = 4  # Moves by then.
+SUSPECT = 5  # Whether `spare` holds a run that may have a fault.
+ADAPTING = 6  # Whether the chain is burning in.
+SWEEPING = 7  # Whether it visits the sites in turn, so that their number plays no part in a move.
+NEXT = 8  # The site that it visits next. Its log density is up to date only when this is 0.
+
 JOINT, JOINT_HITS, BEST, BEST_HITS, ALPHA = range(5)
-"""A chain's numbers: log densities with their point masses, and how often `rmh` takes a step."""
+"""A chain's `numbers`: log densities with their point masses, and how often `rmh` takes a step."""
 REAL, WHOLE = 1, 2
 """The ways that `rmh` can step."""
 _ROUGH = 1e6
@@ -72,7 +79,8 @@ def run(
         if counts[SUSPECT] or (searching and counts[MOVES] > 0):
             return taken
         step(source, model, chain)
-        if numbers[JOINT] > numbers[BEST] or numbers[JOINT_HITS] > numbers[BEST_HITS]:
+        better = numbers[JOINT] > numbers[BEST] or numbers[JOINT_HITS] > numbers[BEST_HITS]
+        if better and counts[NEXT] == 0:
             numbers[BEST], numbers[BEST_HITS] = numbers[JOINT], numbers[JOINT_HITS]
             model.routines.record(chain.state, chain.best)
         counts[WAITED] += not searching

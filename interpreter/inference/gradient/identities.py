@@ -2,9 +2,24 @@
 
 from __future__ import annotations
 
+from functools import cache, reduce
+
+import numpy as np
+
 from ....stdlib.distributions.sampling import ALMOST_ONE, HUGE, logistic
 from ....stdlib.numeric import INF, TINY
-from ...graph.nodes import FALSE, TRUE, Apply, Constant, Node, apply, constant, operands_of, select
+from ...graph.nodes import (
+    FALSE,
+    TRUE,
+    Apply,
+    Constant,
+    Node,
+    apply,
+    as_node,
+    constant,
+    operands_of,
+    select,
+)
 from ...graph.translate import translate
 
 
@@ -59,3 +74,40 @@ def _log_chance(odds: Node, happens: bool) -> Node:
     likely = odds > 0.0
     lead = select(likely, 0.0, odds) if happens else select(likely, -odds, 0.0)
     return lead - apply("log1p", apply("exp", select(likely, -odds, odds)))
+
+
+def quickened(node: Node) -> Node:
+    """log (1 + exp x) as a polynomial, where x cannot be positive. It is at the heart of every
+    logistic likelihood and mixture. Use it last, since the polynomial's derivative is slow."""
+    inner = operands_of("log1p", node)
+    exponent = operands_of("exp", inner[0]) if inner else ()
+    if not exponent or not _is_not_positive(exponent[0]):
+        return node
+    ratio = inner[0] / (inner[0] + 2.0)
+    square = ratio * ratio
+    even, odd = (
+        reduce(lambda total, term: total * (square * square) + term, map(as_node, half[::-1]))
+        for half in (_atanh_series()[::2], _atanh_series()[1::2])
+    )
+    return ratio * (even + odd * square)
+
+
+@cache
+def _atanh_series() -> list[float]:
+    """2 atanh(r) / r as a polynomial in r squared, right to rounding for r up to a third."""
+    series = np.polynomial.Polynomial([2 / (2 * power + 1) for power in range(20)])
+    shorter = series.convert([0, 1 / 9], np.polynomial.Chebyshev).cutdeg(9)
+    return [*map(float, shorter.convert(kind=np.polynomial.Polynomial).coef)]
+
+
+def _is_not_positive(node: Node) -> bool:
+    """Whether it is minus a magnitude, or the lesser of two numbers minus the greater."""
+    if inner := operands_of("neg", node):
+        return bool(operands_of("abs", inner[0]))
+    if arms := operands_of("select", node):
+        return node is select(arms[2] > 0.0, -arms[2], arms[2])
+    sides = operands_of("sub", node)
+    if not sides or not (arms := operands_of("select", sides[1])):
+        return False
+    test, first, second = arms
+    return test is (first > second) and sides[0] is select(test, second, first)

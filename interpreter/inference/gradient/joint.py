@@ -149,7 +149,7 @@ class Joint:
         """What spoils a density needs no check: overflow, or a matrix that cannot be swept."""
         if type(node) is Read and node.store in self._spared:
             return constant(1.0)
-        sides = operands_of("lt", node)
+        sides = operands_of("lt", node) or operands_of("le", node)
         unbounded = sides and (sides[0] is IMPOSSIBLE or sides[1] is constant(INF))
         return TRUE if unbounded and not node.fixed else node
 

@@ -13,7 +13,7 @@ from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.numeric import INF
 from ...graph.model import Check, Choice, Dirac, Factor, Graph, Observation, nodes_in, statements
 from ...graph.nodes import Store, constant, read
-from ...graph.rewrite import stores_read
+from ...graph.rewrite import rewriter, stores_read
 from ...native import FLOATS, SOURCE, Array, Builder, Floats, Module, NativeSource, Routine
 from ...native.emitter import Emitter
 from ...native.steps import (
@@ -33,6 +33,7 @@ from ..compiled.lowering import Terms
 from ..compiled.records import Recorder
 from ..jobs import impossible
 from . import discrete, sweeps
+from .identities import quickened
 from .joint import IMPOSSIBLE, Joint
 from .loops import arranged, needed
 from .reverse import Reversal
@@ -117,7 +118,7 @@ class Target:
         for cell, array in _laid_out(code, self.free, gradient).items():
             if cell.shape:
                 emitter.arrays[reversal.slopes[cell]] = array
-        emitter.run(steps)
+        emitter.run(rewritten_steps(steps, rewriter(quickened, lambda node: not node.fixed)))
         for cell, offset in self.free.offsets.items():
             if not cell.shape:
                 gradient[offset] = emitter.value(read(reversal.slopes[cell]))

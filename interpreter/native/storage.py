@@ -139,6 +139,8 @@ class Array:
         index = self.code.constant(index)
         if index.kind is float:
             raise TypeError("an index must be an int")
+        if index.known == 0 and index.width == 1:
+            return self.pointer
         text = f"getelementptr {self.type.stored}, {self.pointer}, {index.to(int)}"
         return self.code.value(text, Pointer, max(index.width, self.pointer.width))
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 import struct
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
@@ -19,8 +21,10 @@ Operand: TypeAlias = "Value | float"
 _NAMES = {float: "double", int: "i64", bool: "i1", Pointer: "ptr"}
 _SUFFIXES = {float: "f64", int: "i64", bool: "i1", Pointer: "p0"}
 _RANKS: dict[type, int] = {bool: 0, int: 1, float: 2}
+_FOLDED = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 
 
+@cache
 def llvm_type(kind: type, width: int = 1) -> str:
     return vector_type(_NAMES[kind], width)
 
@@ -47,6 +51,15 @@ def _arithmetic(
     def operate(left: Value, right: Operand) -> Value:
         code = left.code
         left, right = code.alike(left, right, least=least)
+        if (
+            left.kind is int
+            and on_ints in _FOLDED
+            and left.known is not None
+            and right.known is not None
+        ):
+            exact = _FOLDED[on_ints](left.known, right.known)
+            if abs(exact) < 2**63:
+                return code.constant(exact).broadcast(left.width)
         operation = f"{on_floats}{code.flags}" if left.kind is float else on_ints
         return code.value(f"{operation} {left}, {right.name}", left.kind, left.width)
 

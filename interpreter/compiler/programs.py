@@ -194,7 +194,7 @@ class Model:
     """
 
     def __init__(self, query: Query, argument: Value, memory: Table = EMPTY_MEMORY) -> None:
-        self.query = query
+        self.query = query = query.given(argument)
         self.argument = argument
         self.memory = memory
         node, captured = query.closure

@@ -78,6 +78,10 @@ class Query:
     def position(self) -> Position:
         return self.closure.node.position
 
+    def given(self, argument: Value) -> Query:
+        """The query to run on an argument. Only one that is written to suit it gives another."""
+        return self
+
     def metadata(self) -> Value:
         """As in Anglican, a query's `:source` is its form."""
         return keyword_map(source=self.closure.node.form)

@@ -42,6 +42,8 @@ def rule(*names: str, namespace: str = CORE, always: bool = False) -> Callable[[
     return register
 
 
+rule("const", namespace="lambeth.core")(lambda context, value: value)
+
 _CARRIERS = {
     "|_": "vector list reduced",
     "|k_": "hash-map",
@@ -63,7 +65,7 @@ _NEEDS = {name: needs.split("|") for needs, names in _CARRIERS.items() for name 
 known (k), that it is not itself staged though it may hold what is (c), or nothing (_)."""
 
 
-def _unmet(primitive: Primitive, arguments: Sequence[Value]) -> list[int]:
+def unmet_needs(primitive: Primitive, arguments: Sequence[Value]) -> list[int]:
     """The places of the arguments that a primitive cannot be given as they are."""
     name = primitive.name if primitive.namespace == CORE else ""
     first, others = _NEEDS.get(f"{name}/{len(arguments)}") or _NEEDS.get(name) or ["", "k"]
@@ -88,7 +90,7 @@ def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[V
         return special(context, *arguments)
     if context.path.tests:
         arguments = [context.narrowed(each) for each in arguments]
-    unmet = _unmet(primitive, arguments)
+    unmet = unmet_needs(primitive, arguments)
     if not unmet:
         return _run(context, primitive, arguments)
     blocked = [arguments[at] for at in unmet]

@@ -55,16 +55,22 @@ PATIENT = 100
 
 
 def stage(
-    query: Query, argument: Value, memory: Table = EMPTY_MEMORY, *, patient: bool = False
+    query: Query,
+    argument: Value,
+    memory: Table = EMPTY_MEMORY,
+    *,
+    patient: bool = False,
+    using: Callable[[Position, int, int, Table], Stager] | None = None,
 ) -> Graph:
     """A query's graph, or `Unsupported` with the form that stops it and the reason.
 
     By default it gives up within about a tenth of a second, since the trace engine can run any
     query. A caller that has no such choice is `patient`, and allows a hundred times the work.
+    `using` makes a kind of `Stager`, for an analysis that watches the calls go by.
     """
     node, captured = query.closure
     patience = PATIENT if patient else 1
-    stager = Stager(node.position, STEPS * patience + node.size, patience, memory)
+    stager = (using or Stager)(node.position, STEPS * patience + node.size, patience, memory)
     # A lazy sequence of data may still have draws to make.
     outer = RUN.get(None)
     run = Run(outer.random if outer else Source())

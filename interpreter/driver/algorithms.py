@@ -17,6 +17,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "rejection": {"trace": "trace.importance:Rejection"},
     "enumerate": {"trace": "trace.enumerate:enumerate_runs"},
     "exact": {"graph": "exact.finite:exact"},
+    "bitblast": {"graph": "exact.bitblast:bitblast"},
     "smc": {"trace": "trace.smc:SMC", "graph": "compiled.smc:SMC"},
     "lmh": {"trace": "trace.mh:LMH", "graph": "compiled.chains:LMH"},
     "rdb": {"trace": "trace.mh:LMH", "graph": "compiled.chains:LMH"},

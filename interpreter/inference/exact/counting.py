@@ -53,12 +53,13 @@ class Counter:
                     pending += variables.definitions.get(variable, ())
         return Scope(found)
 
-    def _needed(self, records: Iterable[Record]) -> Scope:
+    def needed(self, records: Iterable[Record]) -> Scope:
+        """The variables that the evidence and some records depend on."""
         nodes: list[Node] = [node for record in records for node in record]
         return self._closure(self.variables.behind(nodes), self.observed)
 
     def diagram(self, records: Sequence[Record], widest: float = inf) -> Diagram:
-        among = self._needed(records)
+        among = self.needed(records)
         terms = [term for choice, term in self.problem.priors.items() if choice in among]
         compilation = Compilation(self.variables, self.budget, self.doubtful, widest)
         with self.budget.memory():
@@ -73,7 +74,7 @@ class Counter:
         found: dict[Record, Marginal] = {}
 
         def answer(wanted: list[Record], widest: float) -> Diagram:
-            among = self._needed(wanted)
+            among = self.needed(wanted)
             free = [
                 record
                 for record, scope in scopes.items()

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from math import inf, prod
+from math import inf, log, prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....stdlib.errors import LambethError
 from ...graph.compute import computer
-from ...graph.nodes import Node, select
-from ...graph.rewrite import Rewrite, walk
+from ...graph.model import Choice
+from ...graph.nodes import Node, apply, select
+from ...graph.rewrite import walk
 from ..jobs import impossible
 from .budget import Budget, OutOfTime, TooLarge
 from .compilation import Impossible
 from .counting import Counter
-from .lowering import Program
+from .grids import FEWEST_BITS, Grid
+from .lowering import Program, add_choice, add_evidence, bounded_domain
 from .problem import Problem, Term
 
+UNLIKELY = 1e-9
 _FEW_COMBINATIONS = 1 << 16
 _FEW_NODES = 400
 
@@ -34,12 +37,10 @@ class Suspect(NamedTuple):
     error: Callable[[Sequence[Any]], LambethError]
 
 
-def checks_of(program: Program, rewrite: Rewrite = lambda node: node) -> list[Suspect]:
+def checks_of(program: Program) -> list[Suspect]:
     suspects = []
     for order, check in program.checks.items():
-        fails, *shown = (
-            rewrite(program.plain(each)) for each in (check.guard & ~check.holds, *check.shown)
-        )
+        fails, *shown = map(program.plain, (check.guard & ~check.holds, *check.shown))
         suspects.append(Suspect(order, fails, tuple(shown), check.error))
     return suspects
 
@@ -53,21 +54,53 @@ def not_numbers(terms: Iterable[Term]) -> list[Suspect]:
     return [*map(suspect, terms)]
 
 
-def raise_first(problem: Problem, suspects: Iterable[Suspect], budget: Budget) -> None:
-    """Each suspect that cannot be cleared cheaply takes a count of the program up to it."""
+def raise_first(
+    problem: Problem, suspects: Iterable[Suspect], budget: Budget, tolerated: float = 0.0
+) -> None:
+    """Raise the first fault whose probability, given the evidence before it, is above `tolerated`.
+
+    Each suspect that cannot be cleared cheaply takes a count of the program up to it.
+    """
     left = [each for each in suspects if not _cleared(problem, each.fails, budget)]
     for suspect in sorted(_conceivable(problem, left, budget), key=lambda each: each.order):
         evidence = [term for term in problem.evidence if term.order < suspect.order]
-        evidence.append(Term(select(suspect.fails, 0.0, -inf), suspect.order))
         # A choice's own prior may be what is at fault, so it is no evidence here.
-        priors = {
-            each: term for each, term in problem.priors.items() if term.order != suspect.order
-        }
-        counter = Counter(Problem(problem.domains, priors, evidence), [suspect.shown], budget)
+        priors = {key: term for key, term in problem.priors.items() if term.order != suspect.order}
+        before = Problem(problem.domains, priors, evidence)
+        failing = Term(select(suspect.fails, 0.0, -inf), suspect.order)
+        counter = Counter(replace(before, evidence=[*evidence, failing]), [suspect.shown], budget)
         with suppress(Impossible):
-            found = counter.diagram([suspect.shown]).marginals()[suspect.shown]
+            diagram = counter.diagram([suspect.shown])
+            if tolerated:
+                share = diagram.log_count - Counter(before, [], budget).diagram([]).log_count
+                if share < log(tolerated):
+                    continue
+            found = diagram.marginals()[suspect.shown]
             likeliest = found.masses.argmax()
             raise suspect.error([column.item(likeliest) for column in found.columns])
+
+
+def raise_likely(program: Program, grids: Mapping[Node, Grid], budget: Budget) -> None:
+    """Raise a fault that the midpoints of coarse grids show. A grid reaches far into the tails,
+    so one that hardly any run would meet is let pass, and such runs count for nothing."""
+    problem = Problem()
+    for step in program.steps:
+        if not isinstance(choice := step.statement, Choice):
+            add_evidence(problem, step)
+        elif (grid := grids.get(choice.entry)) is None:
+            add_choice(problem, step, bounded_domain(choice, problem, budget))
+        else:
+            values, log_mass = grid.values(FEWEST_BITS), step.log
+            if grid.is_continuous:
+                # Shifted apart, since two continuous choices are never equal.
+                values = values + np.diff(grid.edges(FEWEST_BITS)) * (step.order + 1) * 2.0**-24
+                log_mass += apply("log", grid.width(choice.entry, FEWEST_BITS))
+            add_choice(problem, replace(step, log=log_mass), values)
+    counter = Counter(problem, [], budget)
+    with suppress(Impossible):
+        counter.diagram([])
+    suspects = [*checks_of(program), *not_numbers(counter.doubtful)]
+    raise_first(problem, suspects, budget, UNLIKELY)
 
 
 def _cleared(problem: Problem, fails: Node, budget: Budget) -> bool:

@@ -19,9 +19,9 @@ from .counting import NARROW, Counter
 from .diagram import Marginal
 from .drawing import Drawer
 from .faults import checks_of, explained
-from .lowering import Program, finite_domain
+from .lowering import Program, add_choice, add_evidence, bounded_domain
 from .parts import Part, parts_of
-from .problem import Problem, Values
+from .problem import Problem
 
 LARGEST_JOINT = 4096
 FEW_PARTS = 24
@@ -37,16 +37,12 @@ def exact(
     if continuous := [each for each in graph.choices if each.kind is float]:
         message = "exact cannot list a continuous choice; use bitblast or smc"
         raise Unsupported(message, continuous[0].site.position)
-
-    def domain_of(choice: Choice, earlier: Problem) -> Values:
-        values = finite_domain(choice, earlier, budget)
-        if values is None:
-            message = "this choice has no bound; use bitblast or enumerate"
-            raise Unsupported(message, choice.site.position)
-        return values
-
-    program = Program(graph, budget)
-    problem = program.problem(domain_of)
+    program, problem = Program(graph, budget), Problem()
+    for step in program.steps:
+        if isinstance(step.statement, Choice):
+            add_choice(problem, step, bounded_domain(step.statement, problem, budget))
+        else:
+            add_evidence(problem, step)
     graph = program.graph
     parts = parts_of(graph, program.plain)
     whole = Part(Vector((graph.result, graph.predicts)), program.plain)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf, prod
 
 import numpy as np
 
+from ....stdlib.errors import Unsupported
 from ...graph.compute import computer
 from ...graph.densities import log_density, point_masses, support
 from ...graph.model import Check, Choice, Factor, Graph, Observation, Plate, nodes_in, statements
@@ -32,7 +33,10 @@ class Step:
     order: int
     guard: Node
     log: Node
-    hits: Node
+    hits: Node = ZERO
+
+    def rewritten(self, rewrite: Rewrite) -> Step:
+        return Step(self.statement, self.order, *map(rewrite, (self.guard, self.log, self.hits)))
 
 
 class Program:
@@ -57,29 +61,25 @@ class Program:
                 log = log_density(statement.law, statement.value)
             if isinstance(statement, Observation):
                 hits = point_masses(statement.law, statement.value)
-            nodes = map(self.plain, (statement.guard, log, hits))
-            self.steps.append(Step(statement, order, *nodes))
+            step = Step(statement, order, statement.guard, log, hits)
+            self.steps.append(step.rewritten(self.plain))
 
-    def problem(
-        self, domain_of: Callable[[Choice, Problem], Values], rewrite: Rewrite = lambda node: node
-    ) -> Problem:
-        problem = Problem()
-        for step in self.steps:
-            site, guard, log = step.statement.site, rewrite(step.guard), rewrite(step.log)
-            if isinstance(choice := step.statement, Choice):
-                problem.domains[choice.entry] = values = domain_of(choice, problem)
-                if guard is not TRUE and not _adds_up(log, choice.entry, values):
-                    # A choice that is not made has one value, so that it adds no rows.
-                    unmade = select(choice.entry.equals(values.item(0)), 0.0, _NEVER)
-                    log = select(guard, log, unmade)
-                problem.priors[choice.entry] = Term(log, step.order, site)
-            elif log is _NEVER:
-                failures = (select(each, log, 0.0) for each in _alternatives(guard))
-                problem.evidence += (Term(each, step.order, site) for each in failures)
-            else:
-                hits = select(guard, rewrite(step.hits), ZERO)
-                problem.evidence.append(Term(select(guard, log, 0.0), step.order, site, hits))
-        return problem
+
+def add_choice(problem: Problem, step: Step, values: Values) -> None:
+    assert isinstance(step.statement, Choice)
+    choice, log = step.statement.entry, step.log
+    if step.guard is not TRUE and not _adds_up(log, choice, values):
+        # A choice that is not made has one value, so that it adds no rows.
+        log = select(step.guard, log, select(choice.equals(values.item(0)), 0.0, _NEVER))
+    problem.domains[choice] = values
+    problem.priors[choice] = Term(log, step.order, step.statement.site)
+
+
+def add_evidence(problem: Problem, step: Step) -> None:
+    guards = _alternatives(step.guard) if step.log is _NEVER else [step.guard]
+    for guard in guards:
+        log, hits = select(guard, step.log, 0.0), select(guard, step.hits, ZERO)
+        problem.evidence.append(Term(log, step.order, step.statement.site, hits))
 
 
 def _size(graph: Graph) -> int:
@@ -137,21 +137,22 @@ def _alternatives(failure: Node) -> Iterator[Node]:
             yield guard & test
 
 
-def finite_domain(choice: Choice, earlier: Problem, budget: Budget) -> Values | None:
-    """Every value of a discrete choice, or None if they have no end."""
+def bounded_domain(
+    choice: Choice, earlier: Problem, budget: Budget, rewrite: Rewrite = lambda node: node
+) -> Values:
+    """Every value of a discrete choice."""
     if choice.kind is bool:
         return np.array([False, True])
     low, high = choice.low, choice.high
-    if high - low == inf:
-        ends = (choice.guard, *support(choice.law))
-        record = tuple(map(_plain(), ends))
-        if any(type(end) is Constant and abs(end.value) == inf for end in record):
-            return None
+    ends = support(choice.law) if high - low == inf else ()
+    if ends and not any(type(end) is Constant and abs(end.value) == inf for end in ends):
+        record = tuple(map(rewrite, map(_plain(), (choice.guard, *ends))))
         counter = Counter(Problem(earlier.domains), [record], budget)
         made, lows, highs = counter.marginals([record])[record].columns
         valid = made & (lows <= highs)
         low, high = (lows[valid].min(), highs[valid].max()) if valid.any() else (0, 0)
     if high - low == inf:
-        return None
+        message = "this choice has no bound; use bitblast, enumerate or smc"
+        raise Unsupported(message, choice.site.position)
     budget.check_edges(high - low + 1, choice.site.position)
     return np.arange(int(low), int(high) + 1)

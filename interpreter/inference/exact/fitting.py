@@ -21,6 +21,8 @@ NEGLIGIBLE = 1e-15
 CROWDED = 0.6
 """A cell with more of the mass than this is too wide to show the posterior's shape."""
 _GAIN = 2.5
+_GAIN_IF_CROWDED = 1.4
+_COLDEST = 1e-20
 _SMALL_COUNT = 100_000
 _CAREFUL_BITS = 6
 _MOST_BITS = 16
@@ -44,8 +46,8 @@ def cell_masses(
     return masses
 
 
-def is_crowded(grids: Grids, masses: Masses) -> bool:
-    return any(grids[key].is_continuous and each.max() > CROWDED for key, each in masses.items())
+def crowded_among(grids: Grids, masses: Masses) -> list[Node]:
+    return [key for key, each in masses.items() if grids[key].is_continuous and each.max() > CROWDED]
 
 
 class Fitting:
@@ -61,6 +63,7 @@ class Fitting:
         self.grids = dict(grids)
         self.bits = FEWEST_BITS
         self.edges = 0
+        self.tried: set[tuple[object, ...]] = set()
 
     def fit(self) -> Grids:
         """It takes at most about a third of the time, and leaves the rest for refining."""
@@ -113,31 +116,41 @@ class Fitting:
 
     def _move(self, masses: Masses) -> bool:
         """Change the windows or the bits, unless they are right."""
-        crowded = is_crowded(self.grids, masses)
-        least = NEGLIGIBLE
+        grids = self.grids
+        self.tried.add((self.bits, *grids.values()))
+        crowded = crowded_among(grids, masses)
         if crowded:
-            masses, least = self._spread_out(masses)
-        moved = {key: _fitted(self.grids[key], each, least, _GAIN) for key, each in masses.items()}
-        if any(grid is not self.grids[key] for key, grid in moved.items()):
-            self.grids = self.grids | moved
+            masses, least = self._spread_out({key: masses[key] for key in crowded})
+        else:
+            least = NEGLIGIBLE
+        gain = _GAIN_IF_CROWDED if crowded else _GAIN
+        moved = grids | {key: _fitted(grids[key], each, least, gain) for key, each in masses.items()}
+        if (self.bits, *moved.values()) not in self.tried:
+            self.grids = moved
             return True
         cheap = self.bits < _CAREFUL_BITS and self.edges < _SMALL_COUNT
         if (crowded and self.bits < _MOST_BITS) or cheap:
             self.bits += 1
             return True
         if not crowded:
-            last = {key: _fitted(self.grids[key], each, least, 1) for key, each in masses.items()}
-            self.grids = self.grids | last
+            last = {key: _fitted(grids[key], each, least, 1) for key, each in masses.items()}
+            self.grids = grids | last
         return False
 
     def _spread_out(self, masses: Masses) -> tuple[Masses, float]:
-        """Under weaker evidence, and the share of the peak below which a cell is then negligible."""
-        heat = 1.0
-        while is_crowded(self.grids, masses) and heat > 1e-20:
-            steepest = max(_steepness(each) for each in masses.values())
-            heat /= min(max(steepest, 4), 700)
-            masses = self._masses(heat)
-        return masses, min(NEGLIGIBLE**heat, 1e-4) if heat > 1e-20 else 1e-300
+        """Under weaker evidence, and the share of the peak below which a cell is then negligible.
+
+        A prior or a hard condition may crowd a cell too, which no weakening changes.
+        """
+        heat, before = 1.0, inf
+        while crowded := crowded_among(self.grids, masses):
+            steepest = max(_steepness(masses[key]) for key in crowded)
+            if heat < _COLDEST or inf > steepest > 0.8 * before:
+                break
+            heat, before = heat / min(max(steepest, 4), 700), steepest
+            weakened = self._masses(heat)
+            masses = {key: weakened.get(key, each) for key, each in masses.items()}
+        return masses, NEGLIGIBLE if crowded else min(NEGLIGIBLE**heat, 1e-4)
 
 
 def _steepness(masses: Values) -> float:
@@ -148,8 +161,7 @@ def _steepness(masses: Values) -> float:
 
 def _widened(grid: Grid, below: bool, above: bool) -> Grid:
     span = grid.high - grid.low
-    wider = grid.scale.grid(grid.low - below * span / 2, grid.high + above * span / 2)
-    return grid if wider == grid else wider
+    return grid.scale.grid(grid.low - below * span / 2, grid.high + above * span / 2)
 
 
 def _fitted(grid: Grid, masses: Values, least: float, gain: float) -> Grid:

@@ -15,7 +15,7 @@ from ...results.parts import name_of
 from .blasting import Blasted, Grids
 from .counting import Counter
 from .diagram import Marginal
-from .fitting import cell_masses, is_crowded
+from .fitting import cell_masses, crowded_among
 from .grids import Warped
 
 MOSTLY_NUMBERS = 0.9
@@ -55,7 +55,7 @@ class Level:
         found = counter.marginals([*filter(None, blasted.records), *map(watched.__getitem__, choices)])
         found[()] = Marginal([], np.ones(1))
         masses = cell_masses(blasted, choices, found)
-        self.crowded = is_crowded(grids, masses)
+        self.crowded = bool(crowded_among(grids, masses))
         # A warped grid may end where floats do, with mass still beyond it.
         beyond = sum(
             (each[0] + each[-1]) * len(each)

@@ -23,8 +23,8 @@ from .lowering import Program, Step
 from .problem import Values
 
 RUNS = 400
-_REACH = 2.7
-"""The farthest of so many normal draws, times this, is about eight standard deviations out."""
+_REACH = 3.6
+"""All but 3% of normal draws are within a distance that, times this, is about eight sds."""
 
 
 def first_grids(program: Program, budget: Budget) -> dict[Node, Grid]:
@@ -111,7 +111,8 @@ def _grid(step: Step, choice: Choice, draws: Values, runs: _Runs) -> Grid:
     with np.errstate(all="ignore"):
         places = scale.coordinate(draws).clip(*scale.limits)
     middle = float(np.median(places))
-    reach = _REACH * float(abs(places - middle).max()) + 3 * (choice.kind is int)
+    most_of_them, all_of_them = np.quantile(abs(places - middle), [0.97, 1]).tolist()
+    reach = max(_REACH * most_of_them, 1.5 * all_of_them) + 3 * (choice.kind is int)
     reach = reach or max(abs(middle), 1.0)
     return scale.grid(middle - reach, middle + reach)
 

@@ -71,6 +71,9 @@ class _Summaries:
         self.scopes: dict[Node, Scope] = {}
         self.sizes: dict[Node, float] = {}
         self.found: dict[Scope, list[Node]] = defaultdict(list)
+        self.inputs: dict[Node, Scope] = {}
+        self.useful: set[Node] = set()
+        """Those that are somewhere needed without all that they are made from."""
 
     def among(self, nodes: list[Node], groups: Sequence[Record]) -> set[Node]:
         users = Counter(operand for node in nodes for operand in set(node.operands))
@@ -84,24 +87,32 @@ class _Summaries:
             if users[node] > 1:
                 self.consider(node)
         for group in groups:
-            self.meeting(group)
+            self.useful |= self.meeting(group)
         return {
             node
             for scope, alike in self.found.items()
             for node in alike
-            if len(alike) <= MOST_ALIKE or len(scope) > 2 * MOST_ALIKE or node.kind is bool
+            if node in self.useful
+            and (len(alike) <= MOST_ALIKE or len(scope) > 2 * MOST_ALIKE or node.kind is bool)
         }
 
     def meeting(self, operands: Sequence[Node]) -> Scope:
         """The scope of some nodes, after summing up any that meets other variables here."""
         random = [each for each in operands if not each.fixed]
-        scope = _union(map(self.scopes.__getitem__, random))
-        if len(scope) <= 2 or self.combinations(scope) <= SMALL_TABLE:
-            return scope
-        for each in random:
-            if len(self.scopes[each]) < len(scope):
-                self.consider(each)
-        return _union(map(self.scopes.__getitem__, random))
+        scope = self.joint(random)
+        if len(scope) > 2 and self.combinations(scope) > SMALL_TABLE:
+            for each in random:
+                if len(self.scopes[each]) < len(scope):
+                    self.consider(each)
+            scope = self.joint(random)
+        if len(scope) > 1:
+            self.useful |= scope
+        return scope
+
+    def joint(self, nodes: Sequence[Node]) -> Scope:
+        scope = _union(map(self.scopes.__getitem__, nodes))
+        implied = [each for each in scope if each in self.inputs and self.inputs[each] <= scope]
+        return scope.difference(implied) if implied else scope
 
     def consider(self, node: Node) -> None:
         scope = self.scopes[node]
@@ -109,6 +120,7 @@ class _Summaries:
             2 if node.kind is float else 1
         ):
             self.found[scope].append(node)
+            self.inputs[node] = scope
             self.scopes[node] = Scope([node])
 
     def combinations(self, scope: Scope) -> float:

@@ -10,7 +10,18 @@ import numpy as np
 
 from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
-from ...stdlib.values import Collection, Keyword, Value, brief, equal, map_of, truthy, vector_of
+from ...stdlib.values import (
+    NUMBER_TYPES,
+    Collection,
+    Keyword,
+    Value,
+    brief,
+    equal,
+    map_of,
+    truthy,
+    vector_of,
+)
+from ...stdlib.weights import parts
 from ..results.answers import Answer
 from ..results.draws import Draws
 from ..results.known import Known
@@ -80,7 +91,10 @@ def probability(part: Part, wanted: Value) -> float:
         if is_test or not isinstance(part, Known):
             raise LambethError(f"the values of {part.name} cannot be listed; try its quantiles")
         own = part.distribution()
-        return exp(float(own.log_density(wanted))) if own.discrete else 0.0
+        if not own.discrete and type(wanted) not in NUMBER_TYPES:
+            return 0.0
+        hits, log_mass = parts(own.log_density(wanted))
+        return exp(log_mass) if own.discrete or hits else 0.0
     if is_test:
         return sum((mass for value, mass in table if truthy(wanted(value))), 0.0)
     key = python_key(wanted)

@@ -157,9 +157,45 @@ def test_constraints_prune_as_they_go():
                                            (let [gap (abs (- (queens i) (queens j)))]
                                              (and (not= gap 0) (not= gap (- i j)))))))
                 queens)"""
-    posterior = inferred(body, algorithm="exact", max_edges=500_000)
+    posterior = inferred(body, algorithm="exact", max_edges=1_500_000)
     assert len(posterior.values) == 92
     assert posterior.log_evidence == pytest.approx(math.log(92 / 8**8))
+
+
+def test_wide_integers_that_are_only_compared_take_few_edges():
+    wide = "(sample (uniform-discrete 0 1000000000))"
+    posterior = inferred(f"(let [x {wide} y {wide}] [(< x y) (= x (* 2 y))])", algorithm="exact")
+    assert posterior.mean() == pytest.approx([0.5 - 0.5e-9, 0.5e-9], rel=1e-12)
+    assert posterior.diagnostics["edges"] < 100_000
+
+
+@pytest.mark.parametrize("result", ["(<= (- y x) k)", "[x (= y 77)]"])
+def test_wide_integers_against_every_pair(result):
+    body = f"""(let [x (sample (uniform-discrete -5 300)) y (sample (uniform-discrete 7 520))
+                     k (sample (binomial 1 0.25))]
+                 (condition (< (+ x (* 3 y)) (+ 700 k))) {result})"""
+    x, y, k = np.meshgrid(np.arange(-5, 300), np.arange(7, 520), [0, 1])
+    weights = (x + 3 * y < 700 + k) * np.where(k, 0.25, 0.75)
+    parts = np.array([x, y == 77]) if result[0] == "[" else y - x <= k
+    posterior = inferred(body, algorithm="exact")
+    assert posterior.mean() == pytest.approx((parts * weights).sum((-1, -2, -3)) / weights.sum())
+    assert posterior.log_evidence == pytest.approx(math.log(2 * weights.mean()))
+
+
+def test_loops_of_random_length():
+    die = "(sample (uniform-discrete 1 7))"
+    sums = [np.ones(1)]
+    for _ in range(30):
+        sums.append(np.convolve(sums[-1], [0, *[1 / 6] * 6]))
+    body = f"""(let [n (sample (uniform-discrete 1 31))]
+                 (condition (= (reduce + (repeatedly n (fn [] {die}))) 60)) n)"""
+    weights = [each[60:61].sum() for each in sums]
+    assert inferred(body, algorithm="exact").mean() == pytest.approx(
+        np.average(range(31), 0, weights)
+    )
+    body = f"(loop [t 0 k 0] (if (or (> t 25) (= k 30)) k (recur (+ t {die}) (inc k))))"
+    rolls = sum(each[:26].sum() for each in sums)
+    assert inferred(body, algorithm="exact").mean() == pytest.approx(rolls)
 
 
 def test_predicts():
@@ -215,7 +251,7 @@ def test_a_cheap_attempt_is_answered_or_refused():
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
 @pytest.mark.parametrize(
     ("megabytes", "message"),
-    [(500, "does not fit in memory"), pytest.param(2500, "more than", marks=pytest.mark.slow)],
+    [(500, "does not fit in memory"), pytest.param(3000, "more than", marks=pytest.mark.slow)],
 )
 def test_a_diagram_too_large_is_refused_under_a_memory_limit(megabytes, message):
     script = f"""

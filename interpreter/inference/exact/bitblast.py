@@ -15,11 +15,11 @@ from ....stdlib.values import NUMBER_TYPES, Vector
 from ...graph.model import Graph
 from ...results.answers import Answer
 from ..jobs import impossible
-from .blasting import Blasted, Grids, Hybrid
+from .blasting import Blasted, Coined, Grids, Hybrid
 from .budget import MAX_EDGES, Budget, TooLarge
 from .coins import is_exact
 from .compilation import Impossible
-from .convergence import Estimate, limit
+from .convergence import Estimate, irregular_limit, limit
 from .drawing import Drawer
 from .faults import raise_likely
 from .fitting import Fitting
@@ -60,7 +60,9 @@ def bitblast(
         pieces = whole(pieces, "pieces", 2, 1 << 16)
     if tolerance is not None:
         tolerance = positive(tolerance, "tolerance")
-    budget = Budget(max_edges, seconds, "have fewer continuous choices interact, or use nuts or smc")
+    budget = Budget(
+        max_edges, seconds, "have fewer continuous choices interact, or use nuts or smc"
+    )
     hybrid = Hybrid(Program(graph, budget), budget)
     grids = first_grids(hybrid.program, budget)
     raise_likely(hybrid.program, grids, budget)
@@ -83,11 +85,14 @@ class Refinement:
         self.grids = grids
         self.pieces = pieces
         self.tolerance = tolerance
-        self.coined = hybrid.coined(grids, pieces)
+        self.coined: Coined = {}
         self.history: list[dict[Figure, float]] = []
         self.unseen: Errors = {}
         """Errors that more bits would not show: from the tails cut off, and from the pieces."""
         self.last = self.drawn = self._first()
+        self.coined = hybrid.coined(self.grids, pieces)
+        if self.coined:
+            self.last = self.drawn = self._level(self.grids, self.last.bits, inspect=True)
         self.history.append(self.last.figures)
 
     def _level(self, grids: Grids, bits: int, *, inspect: bool, pieces: int | None = None) -> Level:
@@ -113,7 +118,9 @@ class Refinement:
                 self.unseen = self.unseen or dict.fromkeys(level.figures, inf)
                 break
             self.unseen = _gaps(level.figures, padded.figures)
-            if all(gap <= self._allowed(each, padded.figures) / 10 for each, gap in self.unseen.items()):
+            if all(
+                gap <= self._allowed(each, padded.figures) / 10 for each, gap in self.unseen.items()
+            ):
                 break
             self.grids, level = wider, padded
         return level
@@ -155,10 +162,17 @@ class Refinement:
         self.unseen = {each: gaps.get(each, 0) + known.get(each, 0) for each in gaps | known}
 
     def _limits(self) -> dict[Figure, Estimate]:
-        return {
-            figure: limit([figures.get(figure, 0.0) for figures in self.history[-7:]])
-            for figure in self.last.figures
-        }
+        last, limits = self.last, {}
+        for figure in last.figures:
+            figures = [each.get(figure, 0.0) for each in self.history]
+            if last.irregular:
+                value, error = irregular_limit(figures)
+                limits[figure] = Estimate(
+                    value, error + 4 * _spread(figure, last.figures) / 4**last.bits
+                )
+            else:
+                limits[figure] = limit(figures)
+        return limits
 
     def _settled(self) -> bool:
         """Coarse grids can agree by missing the same thing, so a cheap count goes on a while."""
@@ -196,12 +210,12 @@ class Refinement:
         answer.draw = Drawer(drawn.problem, result, hybrid.budget.max_edges, drawn.widths)
         sds = [each.error for figure, each in estimates.items() if figure.kind == "sd"]
         answer.statistics = {
-            "error": (error := max(errors)),
+            "estimated_error": (error := max(errors)),
             "sd_error": max(sds, default=0.0),
             "evidence_error": estimates[EVIDENCE].error,
             "bits": last.bits,
             "edges": last.edges,
-            "reason": f"At {last.bits} bits, means and probabilities are within about {error:.1g}.",
+            "reason": f"At {last.bits} bits, the error of means and probabilities {_told(error)}.",
         }
         if wanted_bits and last.bits < wanted_bits and not self._settled():
             answer.warnings.append(
@@ -210,8 +224,7 @@ class Refinement:
         if self._is_rough(estimates):
             worst = max(each.error for figure, each in estimates.items() if figure != EVIDENCE)
             answer.warnings.append(
-                f"The answer has not settled at {last.bits} bits: its error "
-                f"{f'may be {worst:.1g}' if isfinite(worst) else 'is unknown'}. "
+                f"The answer has not settled at {last.bits} bits: its error {_told(worst)}. "
                 "Raise :bits, :seconds or :max-edges, or use nuts or smc."
             )
         return answer
@@ -219,16 +232,22 @@ class Refinement:
     def _is_rough(self, estimates: Mapping[Figure, Estimate]) -> bool:
         figures = self.last.figures
         return any(
-            error > max(self.tolerance or ROUGH * _spread(figure, figures), _FLOOR * (1 + abs(value)))
+            error
+            > max(self.tolerance or ROUGH * _spread(figure, figures), _FLOOR * (1 + abs(value)))
             for figure, (value, error) in estimates.items()
             if figure != EVIDENCE
         )
 
 
+def _told(error: float) -> str:
+    return f"may be up to {error:.1g}" if isfinite(error) else "is unknown"
+
+
 def _spread(figure: Figure, figures: Mapping[Figure, float]) -> float:
     """About the sd of what a figure is the mean of."""
     if figure.kind == "chance":
-        return sqrt(figures.get(figure, 0.0))
+        chance = figures.get(figure, 0.0)
+        return sqrt(abs(chance * (1 - chance)))
     return 1.0 if figure == EVIDENCE else figures[Figure("sd", figure.place)]
 
 
@@ -244,10 +263,14 @@ def _distribution(
         (values, widths), masses = level.marginals[place]
         mean, sd = (estimates[Figure(kind, place)] for kind in ("mean", "sd"))
         return Histogram(values, widths, masses, mean.value, max(sd.value, 0.0)), mean.error
-    rows = [(level.values[key], max(value, 0.0), error) for key, (value, error) in estimates.items()]
+    rows = [
+        (level.values[key], max(value, 0.0), error) for key, (value, error) in estimates.items()
+    ]
     distribution = Categorical(Vector(tuple(Vector((value, mass)) for value, mass, _ in rows)))
     error = max(error for _, _, error in rows)
     if all(type(value) in NUMBER_TYPES for value, _, _ in rows):
         middle = distribution.moments()[0]
-        error = max(error, sum(abs(value - middle) * each for value, _, each in rows if value != middle))
+        error = max(
+            error, sum(abs(value - middle) * each for value, _, each in rows if value != middle)
+        )
     return distribution, error

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -14,18 +13,17 @@ from ...graph.rewrite import walk
 from ...results.draws import Path
 from .budget import Budget
 from .cells import Cells, tests_among
-from .coins import Number, blast, blastable, expanded
+from .coins import blast, blastable
+from .digits import Number, expanded, tangled
 from .grids import FEWEST_BITS, Grid
 from .lowering import Program, Step, add_choice, add_evidence, bounded_domain
 from .parts import Part, parts_of
 from .problem import Problem, Record, Term
+from .rounding import fresh_terms
 
 Grids = Mapping[Node, Grid]
 Coined = Mapping[Node, Distribution]
 """The choices that are written as coins, and not as one variable with a value for each cell."""
-
-MOST_COMPARISONS = 4
-"""Comparisons that share choices all advance bit by bit together, so their totals multiply."""
 
 
 class Hybrid:
@@ -39,6 +37,7 @@ class Hybrid:
         written = [node for part in self.parts.values() for node in part.record]
         written += (program.plain(node) for step in program.steps for node in _written(step))
         self.tests = tests_among(written, (step.log for step in program.steps))
+        self.fresh = fresh_terms(written)
 
     def coined(self, grids: Grids, pieces: int | None) -> Coined:
         """The choices that coins suit: those that are only added up and compared, with others of
@@ -53,9 +52,7 @@ class Hybrid:
             trial = Blasted(self, grids, FEWEST_BITS, found, pieces or 1)
             roots = [term.log for term in trial.problem.terms]
             unsuited = set(walk([*roots, *(node for each in trial.records for node in each)]))
-            for group, count in _components(trial.compared).items():
-                if count > MOST_COMPARISONS or not group <= found.keys():
-                    unsuited |= group
+            unsuited |= tangled(trial.compared, found)
             if unsuited.isdisjoint(found):
                 break
             found = {choice: each for choice, each in found.items() if choice not in unsuited}
@@ -65,16 +62,6 @@ class Hybrid:
 def _written(step: Step) -> list[Node]:
     """A statement's nodes, but for those that vary along a vector of weights."""
     return [node for node in walk(nodes_in(step.statement)) if not node.axes]
-
-
-def _components(groups: list[frozenset[Node]]) -> Counter[frozenset[Node]]:
-    """Groups that overlap joined into one, with how many went into it."""
-    joined = Counter[frozenset[Node]]()
-    for group in groups:
-        touching = [other for other in joined if other & group]
-        count = 1 + sum(map(joined.pop, touching))
-        joined[group.union(*touching)] = count
-    return joined
 
 
 class Blasted:
@@ -94,7 +81,7 @@ class Blasted:
     ) -> None:
         self.hybrid = hybrid
         self.problem = Problem()
-        self.cells = Cells(grids, bits, self.problem, hybrid.tests)
+        self.cells = Cells(grids, bits, self.problem, hybrid.tests, hybrid.fresh)
         self.numbers: dict[Node, Number] = {}
         self.compared: list[frozenset[Node]] = []
         self.made: dict[Node, Record] = {}
@@ -114,13 +101,16 @@ class Blasted:
                 self.numbers[choice.entry] = number
             else:
                 self._add(written.rewritten(self.cells.rewrite), choice, grids.get(choice.entry))
+        digits = [digit for number in self.numbers.values() for digit in number.digits]
+        for _, coin in sorted(digits, key=lambda digit: -digit[0]):
+            self.problem.domains[coin] = self.problem.domains.pop(coin)
         self.continuous: set[Record] = set()
         self.records = [*map(self._record, hybrid.parts.values())]
 
     def _expanded(self, difference: Node) -> tuple[Node, Node] | None:
         found = expanded(difference, self.numbers) if self.numbers else None
         if found:
-            self.compared.append(frozenset[Node]().union(*self.cells.changes(difference)))
+            self.compared.append(self.cells.group(difference))
         return found
 
     def _add(self, step: Step, choice: Choice, grid: Grid | None) -> None:

@@ -10,8 +10,8 @@ from math import inf
 from ....stdlib.errors import Position, Unsupported
 from ....stdlib.options import positive
 
-MAX_EDGES = 16_000_000
-"""At this size a diagram and the work on its widest layer take under 2 GB."""
+MAX_EDGES = 48_000_000
+"""At this size a diagram and the work on its widest layer take under 3 GB."""
 
 
 class TooLarge(Unsupported):

@@ -20,49 +20,43 @@ from ...graph.nodes import (
     Apply,
     Constant,
     Node,
-    Store,
     apply,
     constant,
     operands_of,
-    read,
     select,
 )
 from ...graph.rewrite import rewriter, walk, with_operands
 from .grids import Grid
-from .problem import Problem, Term
+from .problem import Problem, add_coin
+from .rounding import rounded, stays_on_grid
 
 Changes = dict[frozenset[Node], Node]
 """How much a number changes across the cell of each choice that it follows."""
 Expansion = Callable[[Node], tuple[Node, Node] | None]
 """Gives another difference of the same sign, and its width, if it can."""
 
+_KINKS = ("abs", "min", "max")
 _MOST_TRACKED = 4
 _NOUGHT = constant(0.0)
 
 
-class _Coin(Store):
-    kind = bool
-    shape = ()
-
-
-def add_coin(problem: Problem, chance: Node, against: Node) -> Node:
-    """A new choice, which is true and false with these probabilities."""
-    coin = read(_Coin())
-    problem.domains[coin] = np.array([False, True])
-    problem.priors[coin] = Term(apply("log", select(coin, chance, against)), -1)
-    return coin
-
-
 class Cells:
-    """`rewrite` makes the `tests` in a node respect cells, adding coins to the problem."""
+    """`rewrite` makes the `tests` in a node respect cells, and rounds the totals to which `fresh`
+    terms are added. Both add coins to the problem."""
 
     def __init__(
-        self, grids: Mapping[Node, Grid], bits: int, problem: Problem, tests: set[Node]
+        self,
+        grids: Mapping[Node, Grid],
+        bits: int,
+        problem: Problem,
+        tests: set[Node],
+        fresh: Mapping[Node, int],
     ) -> None:
         self.grids = {choice: grid for choice, grid in grids.items() if grid.is_continuous}
         self.bits = bits
         self.problem = problem
         self.tests = tests
+        self.fresh = fresh
         self.expand: Expansion = lambda difference: None
         self.split: set[Node] = set()
         """The choices whose cells some coin splits."""
@@ -79,6 +73,8 @@ class Cells:
                 done[node] = self._whole("floor", done[inner[0]] + 0.5)
                 continue
             operands = [done.get(each, each) for each in node.operands]
+            if (place := self.fresh.get(node)) is not None:
+                operands[1 - place] = self._beside(operands[1 - place], operands[place])
             if node in self.tests and not _is_rounding(node) and any(map(self.changes, operands)):
                 assert type(node) is Apply
                 done[node] = self._test(node.op, *operands)
@@ -86,7 +82,20 @@ class Cells:
                 done[node] = with_operands(node, operands)
         return done.get(root, root)
 
+    def _beside(self, total: Node, term: Node) -> Node:
+        group, width = self.group(total), self.width(term)
+        if len(group) < 2 or type(width) is not Constant or not 0 < abs(width.value) < inf:
+            return total
+        if stays_on_grid(self.changes(total).values(), step := abs(width.value)):
+            return total
+        moved = rounded(self.problem, total, step)
+        self.split |= group
+        self._changes[moved] = {group: constant(step)}
+        return moved
+
     def _test(self, op: str, *operands: Node) -> Node:
+        if op in _KINKS:
+            return apply(op, *operands)
         if op in ("floor", "int"):
             return self._whole(op, *operands)
         left, right = map(self._smooth, operands)
@@ -106,7 +115,7 @@ class Cells:
 
     def _without_kink(self, node: Node) -> Node:
         """A kink may lie inside a cell too, as that of `abs` does in a narrow interval."""
-        if type(node) is not Apply or node.op not in ("abs", "min", "max"):
+        if type(node) is not Apply or node.op not in _KINKS:
             return node
         left, right = node.operands[0], node.operands[-1]
         if not self.changes(node):
@@ -122,7 +131,7 @@ class Cells:
         return self._compared[difference]
 
     def _coin_if_needed(self, difference: Node) -> Node:
-        group = frozenset[Node]().union(*self.changes(difference))
+        group = self.group(difference)
         if not group:
             return difference < 0.0
         expanded = self.expand(difference)
@@ -156,6 +165,25 @@ class Cells:
         )
         crossed = (edges[:-1] * middles < 0) | (edges[1:] * middles < 0) | (middles == 0)
         return not crossed.any()
+
+    def are_cut(self) -> bool:
+        """Whether a boundary or a kink, in what has been rewritten, may lie inside a cell."""
+        return bool(self.split) or any(map(self._has_kink, self._rewritten.items()))
+
+    def _has_kink(self, pair: tuple[Node, Node]) -> bool:
+        original, node = pair
+        if type(node) is not Apply or node.op not in (*_KINKS, "lt", "le"):
+            return False
+        side = node.operands[0] if node.op == "abs" else node.operands[0] - node.operands[1]
+        group = self.group(side)
+        # A density's own test of a curve in several choices joins two forms of a smooth function.
+        if len(group) > 1 and original not in self.tests and type(self.width(side)) is not Constant:
+            return False
+        return bool(group) and not self._only_on_edges(side, group)
+
+    def group(self, number: Node) -> frozenset[Node]:
+        """The continuous choices that it follows."""
+        return frozenset[Node]().union(*self.changes(number))
 
     def width(self, number: Node) -> Node:
         """Its largest change across the cell of one choice, with the sign."""
@@ -218,8 +246,7 @@ def _rounded(node: Node) -> tuple[Node, ...]:
 
 
 def tests_among(written: Iterable[Node], densities: Iterable[Node]) -> set[Node]:
-    """The tests that a program makes, and those by which its densities drop to zero. A density's
-    other tests only choose between two forms of one smooth function."""
+    """The tests and kinks that a program has, and the tests by which its densities drop to zero."""
     tests = set(walk(written, lambda node: not node.fixed))
     for node in walk(densities, lambda node: not node.fixed):
         if constant(-inf) in operands_of("select", node):
@@ -229,6 +256,6 @@ def tests_among(written: Iterable[Node], densities: Iterable[Node]) -> set[Node]
         node
         for node in tests
         if type(node) is Apply
-        and node.op in ("lt", "le", "eq", "floor", "int")
+        and node.op in ("lt", "le", "eq", "floor", "int", *_KINKS)
         and not any(type(each) is Constant and abs(each.value) == inf for each in node.operands)
     }

@@ -3,15 +3,11 @@
 The bits of an exponential density on an interval are independent (Marsaglia, 1971), and a uniform
 density is one of slope zero. A Laplace density is two such pieces, and any other is near enough
 one within each of many. A gamma of whole shape is a sum of exponentials and the carry from their
-fractions. Comparing sums of such numbers takes a diagram that is linear in the number of bits,
-because taken from the top bit down, only a few running totals are still too close to call.
+fractions.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
 from math import ceil, comb, inf, log2
 
 import numpy as np
@@ -22,24 +18,15 @@ from ....stdlib.distributions.positive import Exponential, Gamma
 from ....stdlib.distributions.sampling import logistic
 from ....stdlib.errors import LambethError
 from ...graph.model import Choice, Discrete, nodes_in
-from ...graph.nodes import Apply, Constant, Node, apply, constant, select
-from ...graph.rewrite import looked_up, vector, walk
-from .cells import add_coin
+from ...graph.nodes import Constant, Node, constant
+from ...graph.rewrite import looked_up, vector
+from .digits import Number
 from .grids import Grid, Warped
 from .lowering import Step, add_choice
-from .problem import Problem, Values
+from .problem import Problem, Values, add_coin
 from .ranges import distribution_of
 
 LARGEST_SHAPE = 8
-
-
-@dataclass
-class Number:
-    """`start`, plus the value of each digit whose coin is true. It is the midpoint of a cell."""
-
-    start: Node
-    digits: list[tuple[float, Node]]
-    width: float
 
 
 def blastable(choice: Choice, grid: Grid, *, by_pieces: bool) -> Distribution | None:
@@ -67,7 +54,8 @@ def blast(
     """Add the coins of a choice, whose guard must already be rewritten."""
     low, high = grid.low, grid.high
     if type(distribution) is Gamma and is_exact(distribution):
-        return _gamma(problem, step, *distribution.parameters, high, bits)
+        shape, rate = distribution.parameters
+        return _gamma(problem, step, shape, rate, high, bits)
     if type(distribution) is Laplace:
         centre = distribution.parameters[0]
         reach = max(centre - low, high - centre)
@@ -118,7 +106,9 @@ def _digits(
     for place in range(count):
         value = width * 2**place
         chances = (
-            looked_up(piece, np.array([logistic(side * value * slope) for slope in slopes.tolist()]))
+            looked_up(
+                piece, np.array([logistic(side * value * slope) for slope in slopes.tolist()])
+            )
             for side in (1, -1)
         )
         digits.append((value, add_coin(problem, *chances)))
@@ -142,57 +132,3 @@ def _gamma(
     slopes = np.array([-rate])
     digits = [each for _ in range(parts) for each in _digits(problem, carry, slopes, width, bits)]
     return Number((carry + 0.5) * width, digits, width)
-
-
-def expanded(difference: Node, numbers: Mapping[Node, Number]) -> tuple[Node, Node] | None:
-    """A linear function of some numbers as a running total of their digits, largest first, which
-    is infinite once its sign is settled. Also its largest change across a cell."""
-    total, factors = _linear(difference, numbers)
-    if not factors:
-        return None
-    digits = []
-    for choice, factor in factors.items():
-        total += factor * numbers[choice].start
-        digits += [(factor * value, coin) for value, coin in numbers[choice].digits]
-    width = max((factor * numbers[choice].width for choice, factor in factors.items()), key=abs)
-    digits.sort(key=lambda digit: -abs(digit[0]))
-    values = np.array([value for value, _ in digits])
-    to_gain, to_lose = (side[::-1].cumsum()[::-1] for side in (values.clip(0), -values.clip(None, 0)))
-    for (value, coin), gain, loss in zip(digits, to_gain.tolist(), to_lose.tolist(), strict=True):
-        settled = select(total > loss + abs(width), inf, total)
-        total = select(total < -gain - abs(width), -inf, settled) + select(coin, value, 0.0)
-    return total, constant(width)
-
-
-def _linear(root: Node, numbers: Mapping[Node, Number]) -> tuple[Node, dict[Node, float]]:
-    """The factor of each number in a sum, and all the rest of the sum."""
-    shares: dict[Node, float] = defaultdict(float, {root: 1.0})
-    rest: Node = constant(0.0)
-    factors = {}
-    for node in reversed(walk([root], lambda node: node.kind is float)):
-        if not (share := shares.get(node)):
-            continue
-        if node in numbers:
-            factors[node] = share
-        elif terms := _terms(node):
-            for factor, term in terms:
-                shares[term] += share * factor
-        else:
-            rest += share * apply("float", node)
-    return rest, dict(reversed(factors.items()))
-
-
-def _terms(node: Node) -> list[tuple[float, Node]]:
-    if type(node) is not Apply:
-        return []
-    left, right = node.operands[0], node.operands[-1]
-    match node.op:
-        case "add" | "sub":
-            return [(1.0, left), (1.0 if node.op == "add" else -1.0, right)]
-        case "neg":
-            return [(-1.0, left)]
-        case "mul" if type(left) is Constant:
-            return [(left.value, right)]
-        case "mul" | "div" if type(right) is Constant and right.value:
-            return [(right.value if node.op == "mul" else 1 / right.value, left)]
-    return []

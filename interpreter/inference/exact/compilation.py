@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from heapq import heappop, heappush
 from math import fsum, inf, prod
 from operator import attrgetter
@@ -28,8 +29,9 @@ from .variables import Scope, Variables
 
 _BUSY = 64
 """A variable with more to do than this is left until later, without working out its cost."""
-_USUAL_BREADTH = 6
-"""An edge counts for more while its row has more columns than this."""
+_COLUMNS_AN_EDGE = 2
+_LEAST_BREADTH = 6
+"""While its layer is being built an edge is a whole row, and counts for three or more."""
 
 
 class Impossible(Exception):
@@ -317,7 +319,24 @@ class Compilation:
         return table, fresh
 
     def allow(self, rows: int, breadth: int) -> None:
-        edges = self.diagram.edges + rows * max(1, breadth / _USUAL_BREADTH)
+        edges = self.diagram.edges + rows * max(breadth, _LEAST_BREADTH) / _COLUMNS_AN_EDGE
         if rows > self.widest:
             raise TooWide("this part of the result does not fit in one diagram with the others")
         self.budget.check_edges(edges, self.position)
+
+
+class Sweep(Compilation):
+    """Goes through the choices in the order in which they are listed, and takes each variable as
+    soon as it is done with. That suits loops and bits, where the smallest next layer may lead to
+    far larger ones."""
+
+    def cost(self, variable: Node) -> float:
+        if variable not in self.last_use:
+            times = self.variables.times
+            uses = (times[each] for task in self.tasks[variable] for each in task.variables)
+            self.last_use[variable] = max(uses, default=0)
+        return self.last_use[variable]
+
+    @cached_property
+    def last_use(self) -> dict[Node, int]:
+        return {}

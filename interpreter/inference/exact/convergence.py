@@ -34,6 +34,18 @@ def limit(figures: Sequence[float]) -> Estimate:
         plain = Estimate(plain.value, max(plain.error, min(abs(changes[0]) / 16, 50 * plain.error)))
     for gain in _GAINS:
         if abs(ratio / gain - 1) < 0.1:
-            better = limit([b + (b - a) / (gain - 1) for a, b in pairwise(figures)])
+            better = limit([b + (b - a) / (gain - 1) for a, b in pairwise(figures[-7:])])
             return Estimate(better.value, min(better.error, plain.error))
     return plain
+
+
+def irregular_limit(figures: Sequence[float]) -> Estimate:
+    """The same for a program with a boundary or a kink inside its cells.
+
+    The error is then of the second order, but depends on where in a cell the boundary falls, and
+    can follow a false pattern for several bits. So all changes count, scaled to that order.
+    """
+    changes = [abs(after - before) for before, after in pairwise(figures)]
+    envelope = max((2 * each / 4**age for age, each in enumerate(reversed(changes))), default=inf)
+    value, error = limit(figures)
+    return Estimate(value, max(error, envelope))

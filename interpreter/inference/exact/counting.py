@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from math import inf
 
 from ...graph.nodes import Node
 from .budget import Budget, OutOfTime, TooLarge
-from .compilation import Compilation
+from .compilation import Compilation, Sweep
 from .diagram import Diagram, Marginal
 from .problem import Problem, Record, Term
 from .variables import Scope, Variables
 
 NARROW = 1 << 14
 """A layer of so many edges costs little more than any layer does."""
+_MODEST = (NARROW, 1 << 19)
+"""Each order is first tried with layers of at most these sizes."""
 
 
 class Counter:
@@ -59,11 +62,21 @@ class Counter:
         return self._closure(self.variables.behind(nodes), self.observed)
 
     def diagram(self, records: Sequence[Record], widest: float = inf) -> Diagram:
+        """A diagram for the evidence and some records, with no layer wider than `widest`."""
         among = self.needed(records)
         terms = [term for choice, term in self.problem.priors.items() if choice in among]
-        compilation = Compilation(self.variables, self.budget, self.doubtful, widest)
-        with self.budget.memory():
-            diagram = compilation.run([*terms, *self.problem.evidence], records, among)
+        terms += self.problem.evidence
+
+        def built(order: type[Compilation], limit: float) -> Diagram:
+            with self.budget.memory():
+                return order(self.variables, self.budget, self.doubtful, limit).run(
+                    terms, records, among
+                )
+
+        limits = [*_MODEST, inf] if widest == inf else [widest]
+        diagram = _first_to_fit(
+            [partial(built, order, limit) for limit in limits for order in (Compilation, Sweep)]
+        )
         self.edges = max(self.edges, diagram.edges)
         self.widest = max(self.widest, diagram.widest)
         return diagram
@@ -107,3 +120,14 @@ class Counter:
         del evidence
         share_out(sorted(scopes, key=lambda record: max(node.serial for node in record)))
         return found
+
+
+def _first_to_fit(attempts: list[Callable[[], Diagram]]) -> Diagram:
+    for attempt in attempts[:-1]:
+        try:
+            return attempt()
+        except OutOfTime:
+            raise
+        except TooLarge:
+            continue
+    return attempts[-1]()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
+from graphlib import TopologicalSorter
 from math import inf
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -45,7 +47,6 @@ class Drawer:
         self.problem = problem
         self.result = result
         self.max_edges = max_edges
-        self._diagram: Diagram | None = None
         self._ready: WeakKeyDictionary[Source, tuple[list[Value], int]] = WeakKeyDictionary()
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -64,15 +65,30 @@ class Drawer:
             )
         return ready.pop()
 
+    @cached_property
+    def _diagram(self) -> Diagram:
+        budget = Budget(2 * self.max_edges, inf, "or draw from one part of the result")
+        counter = Counter(self.problem, [], budget)
+        return counter.diagram(
+            [(each,) for each in self.problem.domains if each in counter.observed]
+        )
+
+    @cached_property
+    def _parents(self) -> dict[Node, list[Node]]:
+        priors = self.problem.priors
+        return {
+            choice: [node for node in walk([term.log]) if node in priors and node is not choice]
+            for choice, term in priors.items()
+        }
+
+    @cached_property
+    def _order(self) -> list[Node]:
+        return list(TopologicalSorter(self._parents).static_order())
+
     def batch(self, count: int, generator: np.random.Generator) -> list[Value]:
-        if self._diagram is None:
-            budget = Budget(2 * self.max_edges, inf, "or draw from one part of the result")
-            counter = Counter(self.problem, [], budget)
-            observed = [(each,) for each in self.problem.domains if each in counter.observed]
-            self._diagram = counter.diagram(observed)
         drawn = self._diagram.draws(count, generator)
         known = {choice: column for (choice,), (column,) in drawn.items()}
-        for choice in self.problem.domains:
+        for choice in self._order:
             if choice not in known:
                 known[choice] = self._from_prior(choice, known, count, generator)
         compute = computer({}, {}, known)
@@ -88,7 +104,7 @@ class Drawer:
         self, choice: Node, known: dict[Node, Values], count: int, generator: np.random.Generator
     ) -> Values:
         log, values = self.problem.priors[choice].log, self.problem.domains[choice]
-        inputs = [node for node in walk([log]) if node in known]
+        inputs = self._parents[choice]
         step = max(_VALUES_AT_ONCE // 16 // len(values), 1) if inputs else count
         places = []
         for start in range(0, count, step):

@@ -26,7 +26,7 @@ from .problem import Problem
 LARGEST_JOINT = 4096
 FEW_PARTS = 24
 """So few parts may have a small joint, even if their marginals allow a large one."""
-CHEAP_EDGES = 400_000
+CHEAP_EDGES = 1_000_000
 CHEAP_SECONDS = 0.1
 
 

@@ -32,9 +32,7 @@ _BLIND_MOVES = 7
 Masses = dict[Node, Values]
 
 
-def cell_masses(
-    blasted: Blasted, choices: Iterable[Node], found: dict[Record, Marginal]
-) -> Masses:
+def cell_masses(blasted: Blasted, choices: Iterable[Node], found: dict[Record, Marginal]) -> Masses:
     """The posterior of some choices' cells, given that they are made."""
     masses = {}
     for choice in choices:
@@ -47,7 +45,9 @@ def cell_masses(
 
 
 def crowded_among(grids: Grids, masses: Masses) -> list[Node]:
-    return [key for key, each in masses.items() if grids[key].is_continuous and each.max() > CROWDED]
+    return [
+        key for key, each in masses.items() if grids[key].is_continuous and each.max() > CROWDED
+    ]
 
 
 class Fitting:
@@ -124,7 +124,9 @@ class Fitting:
         else:
             least = NEGLIGIBLE
         gain = _GAIN_IF_CROWDED if crowded else _GAIN
-        moved = grids | {key: _fitted(grids[key], each, least, gain) for key, each in masses.items()}
+        moved = grids | {
+            key: _fitted(grids[key], each, least, gain) for key, each in masses.items()
+        }
         if (self.bits, *moved.values()) not in self.tried:
             self.grids = moved
             return True
@@ -174,6 +176,9 @@ def _fitted(grid: Grid, masses: Values, least: float, gain: float) -> Grid:
         return _widened(grid, bool(below), bool(above))
     kept = np.flatnonzero(shares > least)
     step = (grid.high - grid.low) / len(masses)
-    low, high = grid.low + max(kept[0] - 1, 0) * step, grid.low + min(kept[-1] + 2, len(masses)) * step
+    low, high = (
+        grid.low + max(kept[0] - 1, 0) * step,
+        grid.low + min(kept[-1] + 2, len(masses)) * step,
+    )
     narrower = grid.scale.grid(float(low), float(high))
     return narrower if (narrower.high - narrower.low) * gain < grid.high - grid.low else grid

@@ -196,6 +196,8 @@ class Grid:
         """With some more of the same cells at each end that has room."""
         step, (least, most) = self.step(FEWEST_BITS), self.scale.limits
         extra = max(self.count // 6, 2)
-        below, above = (int(min(extra, room / step)) for room in (self.low - least, most - self.high))
+        below, above = (
+            int(min(extra, room / step)) for room in (self.low - least, most - self.high)
+        )
         low, high = self.low - below * step, self.high + above * step
         return replace(self, low=low, high=high, count=self.count + below + above)

@@ -53,7 +53,9 @@ class Histogram(Distribution):
         level = source.uniform()
         if level < self.below[-1] or not len(self.points):
             return float(np.interp(level, self.below, self.knots))
-        return float(self.points[self.point_masses.cumsum()[:-1].searchsorted(level - self.below[-1])])
+        return float(
+            self.points[self.point_masses.cumsum()[:-1].searchsorted(level - self.below[-1])]
+        )
 
     def bounds(self) -> tuple[float, float]:
         ends = np.concatenate([self.points, self.knots[[0, -1]]])
@@ -82,5 +84,7 @@ def _polyline(lows: Values, highs: Values, masses: Values, middle: float) -> tup
     for start in range(1, 1 + int((last - first).max(initial=0))):
         inside = first + start < last
         first, last, densities = first[inside], last[inside], densities[inside]
-        np.add.at(gains, first + start, densities * (knots[first + start] - knots[first + start - 1]))
+        np.add.at(
+            gains, first + start, densities * (knots[first + start] - knots[first + start - 1])
+        )
     return knots, gains.cumsum()

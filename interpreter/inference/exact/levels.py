@@ -52,7 +52,9 @@ class Level:
         counter = Counter(blasted.problem, [*blasted.records, *watched.values()], hybrid.budget)
         needed = counter.needed(blasted.records)
         choices = [choice for choice in watched if choice in needed]
-        found = counter.marginals([*filter(None, blasted.records), *map(watched.__getitem__, choices)])
+        found = counter.marginals(
+            [*filter(None, blasted.records), *map(watched.__getitem__, choices)]
+        )
         found[()] = Marginal([], np.ones(1))
         masses = cell_masses(blasted, choices, found)
         self.crowded = bool(crowded_among(grids, masses))
@@ -76,6 +78,7 @@ class Level:
                 figure = Figure("chance", place, as_key(value))
                 self.values[figure] = value
                 self.figures[figure] = self.figures.get(figure, 0.0) + mass
+        self.irregular = blasted.cells.are_cut()
         self.edges = counter.edges
         self.seconds = time.monotonic() - started
 

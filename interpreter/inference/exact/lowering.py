@@ -9,19 +9,19 @@ from math import inf, prod
 import numpy as np
 
 from ....stdlib.errors import Unsupported
-from ...graph.compute import computer
 from ...graph.densities import log_density, point_masses, support
 from ...graph.model import Check, Choice, Factor, Graph, Observation, Plate, nodes_in, statements
 from ...graph.nodes import FALSE, TRUE, ZERO, Apply, Constant, Node, constant, operands_of, select
-from ...graph.rewrite import Rewrite, rewriter, walk
-from ...graph.unroll import unroll, without_sums
+from ...graph.rewrite import Rewrite, walk
+from ...graph.unroll import unroll
 from .budget import Budget
+from .chains import plain
 from .counting import Counter
+from .integers import with_bits
 from .problem import Problem, Term, Values
 
 NODES_A_SECOND = 60_000
 """Nodes are written out and counted no faster than this."""
-_WIDEST_PICK = 6
 _NEVER = constant(-inf)
 
 
@@ -44,10 +44,10 @@ class Program:
 
     def __init__(self, graph: Graph, budget: Budget) -> None:
         budget.check_time(_size(graph) / NODES_A_SECOND)
-        self.graph = unroll(graph)
+        self.graph = with_bits(unroll(graph))
         self.steps: list[Step] = []
         self.checks: dict[int, Check] = {}
-        self.plain = _plain()
+        self.plain = plain()
         for order, statement in enumerate(self.graph.body):
             budget.check_time()
             if isinstance(statement, Check):
@@ -68,7 +68,7 @@ class Program:
 def add_choice(problem: Problem, step: Step, values: Values) -> None:
     assert isinstance(step.statement, Choice)
     choice, log = step.statement.entry, step.log
-    if step.guard is not TRUE and not _adds_up(log, choice, values):
+    if step.guard is not TRUE:
         # A choice that is not made has one value, so that it adds no rows.
         log = select(step.guard, log, select(choice.equals(values.item(0)), 0.0, _NEVER))
     problem.domains[choice] = values
@@ -93,31 +93,6 @@ def _size(graph: Graph) -> int:
             roots = nodes_in(each)
         size += passes * (1 + len(walk(roots, lambda node: node.axes)))
     return size
-
-
-def _plain() -> Rewrite:
-    """Removes sums, and makes a pick among many random options a chain, which needs only one of
-    them at a time."""
-
-    def rule(node: Node) -> Node:
-        parts = operands_of("pick", node)
-        if sum(type(each) is not Constant for each in parts) <= _WIDEST_PICK:
-            return node
-        place, result = parts[:2]
-        for at, option in enumerate(parts[2:], 1):
-            result = select(place >= at, option, result)
-        return result
-
-    unsummed, chained = without_sums(), rewriter(rule)
-    return lambda node: chained(unsummed(node))
-
-
-def _adds_up(log: Node, choice: Node, values: Values) -> bool:
-    """Whether it is a distribution that depends on nothing else, so that its guard is no matter."""
-    if any(not node.operands and node is not choice for node in walk([log], lambda n: not n.fixed)):
-        return False
-    logs = np.broadcast_to(computer({}, {}, {choice: values})(log), values.shape)
-    return bool(abs(np.exp(logs).sum() - 1) < 1e-14)
 
 
 def _alternatives(failure: Node) -> Iterator[Node]:
@@ -146,7 +121,7 @@ def bounded_domain(
     low, high = choice.low, choice.high
     ends = support(choice.law) if high - low == inf else ()
     if ends and not any(type(end) is Constant and abs(end.value) == inf for end in ends):
-        record = tuple(map(rewrite, map(_plain(), (choice.guard, *ends))))
+        record = tuple(map(rewrite, map(plain(), (choice.guard, *ends))))
         counter = Counter(Problem(earlier.domains), [record], budget)
         made, lows, highs = counter.marginals([record])[record].columns
         valid = made & (lows <= highs)
@@ -154,5 +129,5 @@ def bounded_domain(
     if high - low == inf:
         message = "this choice has no bound; use bitblast, enumerate or smc"
         raise Unsupported(message, choice.site.position)
-    budget.check_edges(high - low + 1, choice.site.position)
+    budget.check_edges(3 * (high - low + 1), choice.site.position)
     return np.arange(int(low), int(high) + 1)

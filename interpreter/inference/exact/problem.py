@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from ...graph.nodes import ZERO, Node
+from ...graph.nodes import ZERO, Node, Store, apply, read, select
 from ...syntax.tree import Site
 
 Values = NDArray[Any]
@@ -30,7 +31,7 @@ class Term:
 
 @dataclass
 class Problem:
-    """A choice is the node that reads it, and choices are listed after those that they depend on.
+    """A choice is the node that reads it. They are listed in a good order to go through them.
 
     A choice's prior adds up to 1 unless the evidence depends on it. So one that neither the
     evidence nor the question depends on is left out of a count.
@@ -43,3 +44,16 @@ class Problem:
     @property
     def terms(self) -> list[Term]:
         return [*self.priors.values(), *self.evidence]
+
+
+class _Coin(Store):
+    kind = bool
+    shape = ()
+
+
+def add_coin(problem: Problem, chance: Node, against: Node) -> Node:
+    """A new choice, which is true and false with these probabilities."""
+    coin = read(_Coin())
+    problem.domains[coin] = np.array([False, True])
+    problem.priors[coin] = Term(apply("log", select(coin, chance, against)), -1)
+    return coin

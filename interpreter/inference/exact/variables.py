@@ -40,10 +40,13 @@ class Variables:
         self._scopes: dict[Node, Scope] = {}
         self.definitions: dict[Node, Scope] = {}
         """The variables from which each derived one is worked out."""
+        self.times = {choice: place for place, choice in enumerate(choices)}
+        """The place of the last choice that each variable depends on."""
         for node in nodes:
             scope = self.behind(node.operands)
             if node in self.derived:
                 self.definitions[node] = scope
+                self.times[node] = max(map(self.times.__getitem__, scope))
                 if node.kind is bool:
                     self.domains[node] = np.array([False, True])
                 elif node.kind is int and node.high - node.low < SMALL_TABLE:

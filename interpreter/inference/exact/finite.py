@@ -75,7 +75,7 @@ def _joint(counter: Counter, whole: Part, found: dict[Any, Marginal]) -> Margina
     if max(sizes) > LARGEST_JOINT or (len(sizes) > FEW_PARTS and prod(sizes) > LARGEST_JOINT):
         return None
     with suppress(TooLarge):
-        widest = max(NARROW, 4 * counter.widest)
+        widest = max(8 * NARROW, 4 * counter.widest)
         joint = counter.diagram([whole.record], widest).marginals()[whole.record]
         if len(joint.masses) <= LARGEST_JOINT:
             return joint

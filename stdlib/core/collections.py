@@ -228,6 +228,8 @@ def _nth_or(items: Value, index: Value, default: Value) -> Value:
         and 0 <= index < len(items.tail)
     ):
         return items.tail[index]
+    if type(items) is Slice and type(index) is int and items.index == 0 <= index < len(items.items):
+        return items.items[index]
     return nth(items, index, default)
 
 
@@ -271,8 +273,8 @@ def _item(collection: Vector | np.ndarray | str, index: int) -> Value:
 
 
 def _get(collection: Value, key: Value) -> Value:
-    if type(collection) is Map and collection.below is None and type(key) not in DISGUISED_TYPES:
-        return collection.top.get(key)
+    if type(collection) is Map and type(key) not in DISGUISED_TYPES:
+        return collection.top.get(key) if collection.below is None else collection.find(key, None)
     return get(collection, key)
 
 

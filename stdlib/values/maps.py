@@ -63,18 +63,19 @@ class Table:
             return self.top.get(key, default)
         layer: Table | None = self
         while layer is not None:
-            value = layer.top.get(key, MISSING)
-            if value is not MISSING:
-                return default if value is _DELETED else value
+            if key in layer.top:
+                return default if (value := layer.top[key]) is _DELETED else value
             layer = layer.below
         return default
 
     def put(self, key: Hashable, value: Value) -> Self:
-        if self.below is None and len(self.top) < TOP_SIZE:
-            top = self.top.copy()
-            top[key] = value
+        if len(self.top) >= TOP_SIZE:
+            return self._stacked(key, value, self.size + (self.find(key) is MISSING))
+        top = self.top.copy()
+        top[key] = value
+        if self.below is None:
             return type(self)(top)
-        return self._stacked(key, value, self.size + (self.find(key) is MISSING))
+        return type(self)(top, self.below, self.size + (self.find(key) is MISSING))
 
     def remove(self, key: Hashable) -> Self:
         if self.find(key) is MISSING:

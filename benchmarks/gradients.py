@@ -87,14 +87,14 @@ def run_lambeth(name, data, seed):
     return end - Timed.ready, draws, end - start
 
 
-def run_numpyro(name, data, seed):
+def runs_of_numpyro(name, data):
     with tempfile.TemporaryDirectory() as folder:
-        given, output = Path(folder) / "data.json", Path(folder) / "draws.npz"
+        given = Path(folder) / "data.json"
         given.write_text(json.dumps(data))
-        arguments = [MODELS / "numpyro_models.py", name, given, output, CHAINS, DRAWS, seed]
+        arguments = [MODELS / "numpyro_models.py", name, given, folder, CHAINS, DRAWS, *SEEDS]
         subprocess.run([os.environ["NUMPYRO_PYTHON"], *map(str, arguments)], check=True)
-        arrays = dict(np.load(output))
-    return float(arrays.pop("seconds")), by_name(arrays)
+        runs = [dict(np.load(f"{folder}/{seed}.npz")) for seed in SEEDS]
+    return [(float(arrays.pop("seconds")), by_name(arrays)) for arrays in runs]
 
 
 def least_ess(draws, names):
@@ -130,7 +130,7 @@ def posteriors(database, names):
             source = database / f"models/stan/{name}.stan"
             runs["Stan"] = [stan.sample(source, data, CHAINS, DRAWS, seed) for seed in SEEDS]
         if "NUMPYRO_PYTHON" in os.environ:
-            runs["NumPyro"] = [run_numpyro(name, data, seed) for seed in SEEDS]
+            runs["NumPyro"] = runs_of_numpyro(name, data)
         rates = {
             system: median(least_ess(run[1], reference) / run[0] for run in each)
             for system, each in runs.items()

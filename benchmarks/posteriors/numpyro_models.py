@@ -1,6 +1,6 @@
 """The NumPyro twins of models.clj. Run as a script, it times one and saves the draws:
 
-python numpyro_models.py MODEL DATA.json OUTPUT.npz CHAINS DRAWS SEED
+python numpyro_models.py MODEL DATA.json FOLDER CHAINS DRAWS SEED...
 """
 
 import json
@@ -100,7 +100,7 @@ def gp_regr(data):
     sample("y", dist.MultivariateNormal(np.zeros(len(squares)), covariance), obs=data["y"])
 
 
-def main(name, data_file, output, chains, draws, seed):
+def main(name, data_file, folder, chains, draws, *seeds):
     with open(data_file) as file:
         data = {key: np.array(value, float) for key, value in json.load(file).items()}
     sampler = NUTS(lambda: globals()[name](data))
@@ -111,12 +111,14 @@ def main(name, data_file, output, chains, draws, seed):
         return mcmc.get_samples()
 
     # A whole chain is one compiled function, so that no tracing or compiling is timed.
-    keys = jax.random.split(jax.random.PRNGKey(int(seed)), int(chains))
-    compiled = jax.jit(chain).lower(keys[0]).compile()
-    start = time.process_time()
-    runs = [jax.block_until_ready(compiled(key)) for key in keys]
-    seconds = time.process_time() - start
-    np.savez(output, seconds=seconds, **{key: [run[key] for run in runs] for key in runs[0]})
+    compiled = jax.jit(chain).lower(jax.random.PRNGKey(0)).compile()
+    for seed in seeds:
+        keys = list(jax.random.split(jax.random.PRNGKey(int(seed)), int(chains)))
+        start = time.process_time()
+        runs = [jax.block_until_ready(compiled(key)) for key in keys]
+        seconds = time.process_time() - start
+        arrays = {key: [run[key] for run in runs] for key in runs[0]}
+        np.savez(f"{folder}/{seed}.npz", seconds=seconds, **arrays)
 
 
 if __name__ == "__main__":

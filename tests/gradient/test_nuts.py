@@ -156,6 +156,12 @@ def test_a_discrete_choice_that_feeds_a_scan():
     assert_near(nuts(body), None, chance, (chance * (1 - chance)) ** 0.5)
 
 
+def test_no_chain_overshoots_from_a_bad_start():
+    body = """(let [a (sample (flat)) b (sample (flat)) s (sample (half-flat))]
+      (doseq [i (range 1200)] (observe (normal (+ a (* b (+ 60 (mod i 13)))) s) (+ 9 (sin i)))) s)"""
+    assert max(nuts(body, samples=300, chains=300, burn=100).values) < 1
+
+
 def test_a_funnel_is_reported_with_advice():
     posterior = nuts("(let [s (sample (log-normal 0 3))] (repeatedly 9 #(sample (normal 0 s))) s)")
     assert posterior.diagnostics["divergences"] > 0
@@ -189,6 +195,16 @@ def test_faults_are_errors_with_a_position(body, message):
 def test_bad_options(options):
     with pytest.raises(lambeth.LambethError, match=next(iter(options))):
         nuts("(sample (normal 0 1))", **options)
+
+
+def test_an_advi_job_pickles_while_it_is_fitting():
+    job = plan(model_of("(sample (gamma 2 1))"), Request("advi"), Source(1)).made[0]
+    assert not len(job.advance(5))
+    jobs = job, sent(job)
+    for each in jobs:
+        while each.fitting:
+            each.advance(5)
+    assert [*jobs[0].advance(5).values] == [*jobs[1].advance(5).values]
 
 
 @pytest.mark.parametrize("body", ["{:m (sample (gamma 2 1))}", repeated(30, MARKOV)])

@@ -42,7 +42,7 @@ def find_mode(graph: Graph, source: Source, *, number_of_starts: int = 4) -> Ans
         loss, best.x + 1e-4 * source.generator.standard_normal(target.size), maxiter=5000
     )
     settled = best.status != 1 and abs(again.fun - best.fun) < 1e-3 and abs(best.x).max() < 1e12
-    answer = Answer([draws], exact=True)
+    answer = Answer([draws], mode=True)
     answer.statistics = {"log_density": -best.fun, "iterations": best.nit, "converged": settled}
     if not settled:
         answer.warnings.append(

@@ -29,8 +29,8 @@ from .vectors import padded
 SHORTEST_WARM_UP = 100
 LOW_ENERGY_MIXING = 0.3
 _DEEPEST = 30
-_EARLY_DEPTH = 6
-"""Until a metric is fitted, long trajectories cost much and teach little."""
+_EARLY_DEPTHS = (2, 4, 6)
+"""In the first windows. A long trajectory from a bad start gains so much speed that it overshoots."""
 _WINDOW_NUMBERS = 2_000_000
 
 
@@ -60,7 +60,7 @@ class NUTS(CompiledJob[Target]):
         size, width, empty = target.size, padded(target.size), np.zeros(0)
         self.chain = Chain(
             size=size,
-            max_depth=min(self.max_depth, _EARLY_DEPTH),
+            max_depth=self._depth_in(0),
             numbers=np.zeros(kernel.NUMBERS),
             point=np.zeros(2 * width),
             scales=np.zeros(width),
@@ -103,6 +103,9 @@ class NUTS(CompiledJob[Target]):
                 self.window = self.window[:0].copy()
         super().burn(steps)
 
+    def _depth_in(self, window: int) -> int:
+        return min([self.max_depth, *_EARLY_DEPTHS[window : window + 1]])
+
     def _refit(self, window: int) -> None:
         size = self.chain.size
         draws, gradients = (half[:, :size] for half in np.hsplit(self.window, 2))
@@ -110,8 +113,7 @@ class NUTS(CompiledJob[Target]):
             fitted(draws, None if self.jumps else gradients, self.kind, self.metric), draws[-1]
         )
         self.window = self.window[:0]
-        if window:
-            self.chain = self.chain._replace(max_depth=self.max_depth)
+        self.chain = self.chain._replace(max_depth=self._depth_in(window + 1))
         if self.jumps:
             # No step is so small that crossing a jump keeps the energy.
             self.chain.numbers[kernel.LEAST_STEP] = 0.1 * size**-0.25

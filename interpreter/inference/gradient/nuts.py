@@ -30,7 +30,7 @@ SHORTEST_WARM_UP = 100
 LOW_ENERGY_MIXING = 0.3
 _DEEPEST = 30
 _EARLY_DEPTHS = (2, 4, 6)
-"""In the first windows. A long trajectory from a bad start gains so much speed that it overshoots."""
+"""For the first windows, since a long trajectory from a bad start gains speed and overshoots."""
 _WINDOW_NUMBERS = 2_000_000
 
 
@@ -151,10 +151,10 @@ class NUTS(CompiledJob[Target]):
         energies = [chain.extras["energy"] for chain in answer.chains if len(chain) >= 50]
         energies = [each for each in energies if each.var() > 0]
         answer.statistics |= {
-            "divergences": int(extras["divergent"].sum()),
+            "divergences": int(extras["diverging"].sum()),
             "mean_tree_depth": float(extras["tree_depth"].mean()),
             "at_max_depth": int((extras["tree_depth"] >= jobs[0].max_depth).sum()),
-            "acceptance": float(extras["acceptance"].mean()),
+            "acceptance": float(extras["acceptance_rate"].mean()),
             "step_size": [float(job.chain.numbers[kernel.STEP]) for job in jobs],
             "e_bfmi": [float(np.mean(np.diff(each) ** 2) / each.var()) for each in energies],
         }

@@ -22,10 +22,11 @@ _WALKS = 4
 LOG_DENSITY, STEP, LEAST_STEP, TARGET, TUNED, SHORTFALL, LOG_ANCHOR, LOG_AVERAGE, RANK = range(9)
 NUMBERS = RANK + 1
 STATISTICS = {
-    "log_density": float, "energy": float, "acceptance": float,
-    "tree_depth": int, "leapfrog_steps": int, "divergent": bool,
+    "lp": float, "energy": float, "acceptance_rate": float,
+    "tree_depth": int, "n_steps": int, "diverging": bool,
 }  # fmt: skip
-_ACCEPTANCE, _DIVERGENT = map([*STATISTICS].index, ("acceptance", "divergent"))
+"""Of each draw, by the names that ArviZ looks for."""
+_ACCEPTANCE, _DIVERGENT = map([*STATISTICS].index, ("acceptance_rate", "diverging"))
 
 
 class Chain(NamedTuple):

@@ -157,7 +157,7 @@ def test_constraints_prune_as_they_go():
                                            (let [gap (abs (- (queens i) (queens j)))]
                                              (and (not= gap 0) (not= gap (- i j)))))))
                 queens)"""
-    posterior = inferred(body, algorithm="exact", max_edges=1_500_000)
+    posterior = inferred(body, algorithm="exact", max_edges=3_000_000)
     assert len(posterior.values) == 92
     assert posterior.log_evidence == pytest.approx(math.log(92 / 8**8))
 

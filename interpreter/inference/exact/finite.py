@@ -14,6 +14,7 @@ from ....stdlib.values import Value, Vector, as_key
 from ...graph.model import Choice, Graph
 from ...results.answers import Answer
 from ...results.draws import Draws
+from ...runtime.stack import seldom_collecting
 from .budget import MAX_EDGES, Budget, TooLarge
 from .counting import NARROW, Counter
 from .diagram import Marginal
@@ -30,6 +31,7 @@ CHEAP_EDGES = 1_000_000
 CHEAP_SECONDS = 0.1
 
 
+@seldom_collecting()
 def exact(
     graph: Graph, source: Source, *, max_edges: int = MAX_EDGES, seconds: float = 60.0
 ) -> Answer:
@@ -75,7 +77,7 @@ def _joint(counter: Counter, whole: Part, found: dict[Any, Marginal]) -> Margina
     if max(sizes) > LARGEST_JOINT or (len(sizes) > FEW_PARTS and prod(sizes) > LARGEST_JOINT):
         return None
     with suppress(TooLarge):
-        widest = max(8 * NARROW, 4 * counter.widest)
+        widest = max(NARROW, 16 * counter.widest)
         joint = counter.diagram([whole.record], widest).marginals()[whole.record]
         if len(joint.masses) <= LARGEST_JOINT:
             return joint

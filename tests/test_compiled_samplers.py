@@ -76,6 +76,14 @@ DISCRETE = {
                   0.0)]
           (observe (normal h 0.5) 1.0)
           h)""",
+    "a scan in an arm of a scan": """
+        (reduce (fn [z y]
+                  (let [h (if (sample (flip (if (> z 0.5) 0.7 0.2)))
+                            (reduce (fn [h x] (+ (* h x) (sample (bernoulli 0.3)))) 0.0 [1 0.5 0.5])
+                            0.0)]
+                    (observe (normal h 0.7) y)
+                    h))
+                0.0 [0.9 0.2 1.8 0.6])""",
     "a path, observed afterwards": f"""
         (let [zs (reduce (fn [zs y] (conj zs (mod (+ (peek zs) (sample (bernoulli 0.3))) 3)))
                          [0] {YS})]
@@ -180,6 +188,17 @@ def test_a_fault_is_the_trace_engines(body):
 def test_impossible_evidence_names_its_place(algorithm):
     with pytest.raises(lambeth.LambethError, match="got past this condition"):
         on_graph("(let [x (sample (normal 0 1))] (condition (> x 50)) x)", algorithm)
+
+
+@algorithms
+@pytest.mark.parametrize("body", ["7", "(observe (normal 0 1) 1) 7", "(sample (flip 0.5)) 7"])
+def test_a_query_with_nothing_to_record(algorithm, body):
+    assert list(on_graph(body, algorithm, 8).values) == [7] * 8
+
+
+def test_a_draw_too_wide_for_the_stack_is_left_to_traces():
+    body = "(first (sample (dirichlet (repeat 50000 1))))"
+    assert inferred(body, algorithm="importance", samples=2).engine == "trace"
 
 
 @algorithms

@@ -125,5 +125,7 @@ def test_discrete_draws(size):
     assert stats.chisquare(counts[1:], weights[1:] * 20_000 / weights.sum()).pvalue > 0.001
 
 
-def test_invalid_parameters_do_not_hang():
+def test_extreme_parameters_do_not_hang():
+    far = Truncated(Family(Normal, (real(0), real(3))), real(1e40), real(INF), constant(NAN))
+    assert draws_from(far) == pytest.approx(1e40)
     assert not draws_from(Family(Gamma, (constant(NAN), real(1)))).any()

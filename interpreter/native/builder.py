@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...stdlib.errors import Unsupported
 from .machine import Routine, array_type, load
 from .storage import (
     NOTHING,
@@ -30,6 +31,8 @@ from .values import Operand, Pointer, Value, literal, llvm_type, wider
 LARGE_MODULE = 8000
 """Past so many instructions, LLVM picks each one's code alone and keeps values on the stack. That
 runs about as fast as a tape would, and compiles in linear time."""
+_MOST_STACKED = 400_000
+"""Bytes. On some systems a thread's whole stack is little more."""
 _ARGUMENT_REGISTERS = 12
 _LONGEST_BLOCK = 256
 """Even then, LLVM's time is quadratic in the length of a block."""
@@ -93,6 +96,7 @@ class Builder:
         """LLVM's fast-math flags for the arithmetic written next, such as " contract"."""
         self.called: list[str] = []
         self._numbers = count()
+        self._stacked = 0
         self._entry: list[str] = []
         self._lines: list[str] = []
         self._registers = [
@@ -171,6 +175,9 @@ class Builder:
 
     def scratch(self, type: ArrayType, length: int) -> Array:
         """A small array on the stack."""
+        self._stacked += length * type.size
+        if self._stacked > _MOST_STACKED:
+            raise Unsupported("this query needs too much working space to compile")
         pointer = Value(self, self.reserve(f"[{length} x {type.stored}]"), Pointer)
         return Array(type, pointer, self.constant(length))
 

@@ -136,7 +136,7 @@ def _standard_between(source: Source, start: float, end: float) -> float:
         elif start < 0.0:
             z, chance = source.normal(), 1.0
         else:
-            z = start - log(source.uniform()) / rate
-            chance = exp(-0.5 * (z - rate) * (z - rate))
+            beyond = -log(source.uniform())
+            z, chance = start + beyond / rate, exp(-0.5 * ((beyond - 1.0) / rate) ** 2)
         if start <= z <= end and source.uniform() < chance:
             return z

@@ -82,6 +82,8 @@ class Reach:
 
 LAST_CHANGE = Cell(int)
 """The last pass in which a move has changed a recurrence, or else the pass of the entry moved."""
+LAST_SCORED = Cell(int)
+"""That of the proposal. Undoing it may not change the same entries, as some are never used."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,13 +95,14 @@ class Window(Reach):
 
     lag: int = 0
     typical: float = 2
+    last: Cell = LAST_SCORED
 
     def first(self, entry: Node) -> Node:
         return apply("floordiv", entry, self.entries // self.axes[0].size)
 
     def over(self, entry: Node, body: Sequence[Step]) -> Sequence[Step]:
         axis, body = self.axes[0], nested(self.axes[1:], body)
-        stop = apply("min", read(LAST_CHANGE) + (self.lag + 1), axis.size)
+        stop = apply("min", read(self.last) + (self.lag + 1), axis.size)
         return [Loop(axis, body, start=self.first(entry), stop=stop, typical=self.typical)]
 
 

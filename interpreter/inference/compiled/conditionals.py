@@ -16,7 +16,7 @@ from .moves import ADAPTING, MOVES, NEXT, Chain, Model, is_made, move, restart, 
 PROPOSED, LISTED, GAUSSIAN, UNBOUNDED, POSITIVE, COUNTED, INTERVAL, SIMPLEX = range(8)
 """How an entry is updated: by a proposal from its law, from a list of its values' probabilities,
 by conjugacy, or by slice sampling on a scale that suits its support."""
-MOST_LISTED = 256
+MOST_LISTED = 1024
 _MOST_STEPS_OUT = 32
 _ENDLESS = 2.0**60
 

@@ -8,6 +8,7 @@ stands for the whole run.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 from math import prod
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from ...native import FLOATS, SOURCE, Bools, Floats, Ints, Module
 from ...native.emitter import Emitter
 from ...native.steps import Cell, Step, Workspace, Write, rewritten_steps
 from ...native.storage import Callee
-from .blankets import LAST_CHANGE, Blanket, Blankets, Reach, counters
+from .blankets import LAST_CHANGE, LAST_SCORED, Blanket, Blankets, Reach, counters
 from .lowering import (
     Simple,
     Terms,
@@ -264,6 +265,8 @@ class _Writer:
                         inner += [*_noticing(state, blanket), *advancing([state])]
                 if inner:
                     reach = self.visited(blanket, each.axis) if outermost else Reach((each.axis,))
+                    if reach is blanket.window:
+                        reach = replace(blanket.window, last=LAST_CHANGE)
                     steps += reach.over(index(self.entry), inner)
             elif redraw and isinstance(each, Choice) and each in blanket.switched:
                 matched, entry = self.matched[each], own_entry(each)
@@ -271,4 +274,6 @@ class _Writer:
                 steps += guarded(each.guard & ~before, drawing(each))
                 steps += _adding(GROWTH, real(each.guard) - real(before))
                 steps.append(Write(matched, entry, each.guard & before))
+        if outermost and blanket.window and (redraw or not blanket.switched):
+            steps.append(Write(LAST_SCORED, (), read(LAST_CHANGE)))
         return steps

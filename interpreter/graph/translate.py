@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import ast
 import builtins
-import linecache
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from types import FunctionType
 from typing import Any
 
 from ...stdlib import numeric
 from ...stdlib.distributions.continuous import log_normal_cdf
+from ..syntax.definitions import definition_of
 from .nodes import FALSE, TRUE, Constant, Node, apply, constant, real, select
 from .operations import FUNCTIONS
 
@@ -28,22 +28,11 @@ def translate(function: Callable[..., Any], *arguments: Any) -> Any:
     if not isinstance(function, FunctionType):
         raise Untranslatable
     code = function.__code__
-    definition = _definitions(code.co_filename).get(code.co_firstlineno)
+    definition = definition_of(function)
     if definition is None or len(arguments) != code.co_argcount:
         raise Untranslatable
     variables = dict(zip(code.co_varnames, arguments, strict=False))
     return _Reader(function.__globals__, variables).block(definition.body)
-
-
-@cache
-def _definitions(file: str) -> dict[int, ast.FunctionDef]:
-    """A file's functions and methods by first line. Parsing once beats `inspect.getsource`."""
-    found = {}
-    for top in ast.parse("".join(linecache.getlines(file))).body:
-        for each in top.body if isinstance(top, ast.ClassDef) else [top]:
-            if isinstance(each, ast.FunctionDef):
-                found[min([each.lineno, *(line.lineno for line in each.decorator_list)])] = each
-    return found
 
 
 def _atan2(rise: Node, run: Node) -> Node:

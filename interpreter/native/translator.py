@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import ast
 import builtins
-import inspect
 import operator
-import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import reduce
 from types import FunctionType
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from ..syntax.definitions import definition_of
 from .builder import Builder, Module
 from .functions import FUNCTIONS, power
 from .machine import Routine, argument_type
@@ -100,13 +99,6 @@ def call(code: Builder, function: Any, *arguments: Any) -> Any:
     )
 
 
-@cache
-def _definition(function: Callable[..., Any]) -> ast.FunctionDef:
-    (definition,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
-    assert isinstance(definition, ast.FunctionDef)
-    return definition
-
-
 class _Widened(Exception):
     """A name needs a wider type than it was first given, so translation starts again."""
 
@@ -117,7 +109,8 @@ def _translate(
     key = (function, *types)
     if key in module.translated:
         return module.translated[key]
-    definition = _definition(function)
+    if (definition := definition_of(function)) is None:
+        raise TypeError(f"the source of {function.__qualname__} cannot be read")
     names = [argument.arg for argument in definition.args.args]
     declared = [_ANNOTATIONS.get(function.__annotations__.get(name)) for name in names]
     types = tuple(
@@ -165,7 +158,7 @@ class _Translation:
         self.assignments: Counter[str] = Counter()
         self.depth = 0
         self.loops: list[tuple[str, str]] = []
-        self.line = 0
+        self.line = function.__code__.co_firstlineno
 
     def run(self, definition: ast.FunctionDef, names: list[str]) -> None:
         self.assignments.update(names)
@@ -180,10 +173,7 @@ class _Translation:
             for statement in definition.body:
                 self.statement(statement)
         except (TypeError, ValueError, KeyError, AttributeError) as error:
-            source = self.function.__code__
-            error.add_note(
-                f"compiling {source.co_filename}:{source.co_firstlineno + self.line - 1}"
-            )
+            error.add_note(f"compiling {self.function.__code__.co_filename}:{self.line}")
             raise
 
     # Names

@@ -1,0 +1,26 @@
+"""The source of the Python functions that are written once and translated for other engines."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+from functools import cache
+from types import FunctionType
+
+
+def definition_of(function: FunctionType) -> ast.FunctionDef | None:
+    code = function.__code__
+    return _definitions(code.co_filename).get(code.co_firstlineno)
+
+
+@cache
+def _definitions(file: str) -> dict[int, ast.FunctionDef]:
+    """A file's functions and methods by first line. Parsing once beats `inspect.getsource`."""
+    found = {}
+    pending = ast.parse("".join(linecache.getlines(file))).body
+    while pending:
+        each = pending.pop()
+        pending += getattr(each, "body", ())
+        if isinstance(each, ast.FunctionDef):
+            found[min([each.lineno, *(line.lineno for line in each.decorator_list)])] = each
+    return found

@@ -12,6 +12,7 @@ from ..stdlib.values import Value, iterate, show, vector_of
 from .builtins import definitions, edn, help, inference, kernels, loading, posteriors, python
 from .builtins.evaluator import Evaluator
 from .compiler.programs import Model
+from .expander.catalogue import GIVEN
 from .runtime.boundary import from_python, named, to_python
 from .runtime.functions import Query
 
@@ -48,7 +49,11 @@ class Interpreter:
 
     def define(self, name: str, value: Any, *, pure: bool = False) -> None:
         """Bind a name to a Python value or function. A `pure` function has no randomness."""
-        self.evaluator.namespace.intern(name).bind(named(value, name, pure=pure))
+        value, current = named(value, name, pure=pure), self.evaluator.namespace
+        # Every namespace sees a given name, unless it has its own definition.
+        self.evaluator.namespaces.create(GIVEN).intern(name).bind(value)
+        if own := current.vars.get(name):
+            own.bind(value)
 
     def eval(self, text: str) -> Any:
         """Evaluate the forms in a text, and give the last one's value."""

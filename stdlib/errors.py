@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Document:
@@ -44,6 +44,9 @@ class LambethError(Exception):
 
     A primitive raises it with a message alone; the interpreter adds the position and the stack.
     """
+
+    partial: Any = None
+    """If the fault stopped a sampler, the `Posterior` of its draws so far."""
 
     def __init__(self, message: str, position: Position | None = None) -> None:
         super().__init__(message)

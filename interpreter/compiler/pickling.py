@@ -17,25 +17,71 @@ from ..syntax.vars import Var
 from .programs import factory_of
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """What it has packed once, it only refers to in what it packs later."""
+
+    def __init__(self) -> None:
+        self.file = io.BytesIO()
+        super().__init__(self.file)
         self.waiting: list[Var] = []
 
-    def persistent_id(self, value: Value) -> tuple[str, str, bool] | None:
-        if isinstance(value, Var) and value.builtin:
-            return value.namespace, value.name, True
-        primitive = primitive_of(value)
-        return (primitive.namespace, primitive.name, False) if primitive else None
+    def pack(self, value: Value) -> bytes:
+        """A value with all the definitions that it reaches."""
+        self.file.seek(0)
+        self.file.truncate()
+        self.dump(value)
+        while self.waiting:
+            if (var := self.waiting.pop()).bound:
+                self.dump((var, var.value))
+        self.dump(None)
+        return self.file.getvalue()
 
     def reducer_override(self, value: Value) -> Any:
+        if primitive := primitive_of(value):
+            return getattr, (Named(primitive.namespace, primitive.name), "value")
         if closure := source_of(value):
             return _rebuilt, tuple(closure)
         if isinstance(value, Var):
+            if value.builtin:
+                return Named(value.namespace, value.name).__reduce__()
             # Recursion goes through definitions, so their values follow once the trees are whole.
             self.waiting.append(value)
-            return Var, (value.namespace, value.name), (None, {"dynamic": value.dynamic})
+            state = {"dynamic": value.dynamic, "macro": value.macro}
+            return Var, (value.namespace, value.name), (None, state)
         return super().reducer_override(value)
+
+
+class Named:
+    """Stands for a built-in definition, which every process has."""
+
+    def __init__(self, *name: str) -> None:
+        self.name = name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Named, self.name
+
+
+class Unpickler(pickle.Unpickler):
+    """Reads what one `Pickler` packed, in order. `builtin` finds a definition by its name."""
+
+    def __init__(self, builtin: Callable[[str, str], Var]) -> None:
+        self.file = io.BytesIO()
+        super().__init__(self.file)
+        self.builtin = builtin
+
+    def unpack(self, data: bytes) -> Value:
+        self.file.write(data)
+        self.file.seek(0)
+        value = self.load()
+        while definition := self.load():
+            definition[0].value = definition[1]
+        self.file.seek(0)
+        self.file.truncate()
+        return value
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        return self.builtin if found is Named else found
 
 
 def _rebuilt(node: Fn, captured: tuple[Value, ...]) -> Value:
@@ -43,27 +89,8 @@ def _rebuilt(node: Fn, captured: tuple[Value, ...]) -> Value:
 
 
 def dumps(value: Value) -> bytes:
-    """A value with all the definitions that it reaches."""
-    pickler = _Pickler(file := io.BytesIO())
-    pickler.dump(value)
-    while pickler.waiting:
-        var = pickler.waiting.pop()
-        if var.bound:
-            pickler.dump((var, var.value))
-    pickler.dump(None)
-    return file.getvalue()
+    return Pickler().pack(value)
 
 
 def loads(data: bytes, builtin: Callable[[str, str], Var]) -> Value:
-    """The value that `dumps` was given. `builtin` finds a definition by its namespace and name."""
-
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, key: tuple[str, str, bool]) -> Value:
-            var = builtin(*key[:2])
-            return var if key[2] else var.value
-
-    unpickler = Unpickler(io.BytesIO(data))
-    value = unpickler.load()
-    while definition := unpickler.load():
-        definition[0].bind(definition[1])
-    return value
+    return Unpickler(builtin).unpack(data)

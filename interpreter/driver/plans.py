@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
+
+import numpy as np
 
 from ...stdlib.errors import LambethError, Unsupported
 from ...stdlib.random import Source
-from ...stdlib.values import Value
+from ...stdlib.values import NUMBER_TYPES, Value, brief
 from ..compiler.programs import Model
-from ..inference.jobs import Job
+from ..inference.jobs import Job, Snapshot
 from ..inference.trace.recording import Recording
+from ..inference.trace.traces import Tracer
 from ..runtime.faults import located
-from .algorithms import check_count, check_options, engines_of, implementation, named, options_of
+from .algorithms import (
+    ALGORITHMS,
+    check_count,
+    check_options,
+    engines_of,
+    implementation,
+    named,
+    options_of,
+)
 
 DEFAULT_SAMPLES = 10_000
-DEFAULT_CHAINS = 4
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,11 @@ class Request:
         for name in ("samples", "burn", "thin", "chains", "workers"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), 0 if name == "burn" else 1)
+        if not (self.executor is None or hasattr(self.executor, "submit")):
+            kinds = "a Dask client or a concurrent.futures.Executor"
+            raise LambethError(f"an executor is {kinds}, not {brief(self.executor)}")
+        if not (self.timeout is None or (type(self.timeout) in NUMBER_TYPES and self.timeout > 0)):
+            raise LambethError(f"timeout must be a positive number, not {brief(self.timeout)}")
         if self.engine not in (None, "trace", "graph"):
             raise LambethError(f"the engine is trace or graph, not {self.engine}")
 
@@ -53,16 +69,65 @@ class Request:
 
 @dataclass
 class Plan:
-    """The jobs of a sampler, or a solver's answer, and the engine that they are on."""
+    """How to make each job of a sampler, in any process, or how to call a solver."""
 
+    name: str
     engine: str
-    made: list[Any]
+    model: Model
+    make: Any
+    options: dict[str, Value]
+    seeds: list[np.random.SeedSequence]
+    burn: int = 0
+    thin: int = 1
+    states: Sequence[Snapshot | None] = ()
+    """Where earlier chains left off."""
+    made: list[Any] = field(default_factory=list)
+    """The jobs in this process, or the solver's answer."""
     not_staged: str | None = None
     """Why the graph engine was not used, where it was tried."""
+
+    @cached_property
+    def problem(self) -> Any:
+        patient = self.name in ALGORITHMS and "trace" not in ALGORITHMS[self.name]
+        return staged(self.model, patient=patient) if self.engine == "graph" else self.model
+
+    def job(self, number: int) -> Any:
+        # A seed counts what has been spawned from it, so each job gets an unused copy.
+        seed = self.seeds[number]
+        source = Source(np.random.SeedSequence(seed.entropy, spawn_key=seed.spawn_key))
+        with located(self.model.query.position):
+            job = self.make(self.problem, source, **self.options)
+            if self.states and (state := self.states[number]) is not None:
+                job.warm = job.restore(state)
+        return job
+
+    def begun(self) -> Plan:
+        self.made = [*map(self.job, range(len(self.seeds)))]
+        return self
+
+    def on(self, model: Model, states: Sequence[Snapshot | None] = ()) -> Plan:
+        """The same inference, of another model."""
+        return replace(self, model=model, states=states).begun()
+
+    def following(self, request: Request, states: Sequence[Snapshot | None]) -> Plan:
+        """The plan for more draws. It is the same however often it is asked for."""
+        last = self.seeds[-1]
+        source = Source(np.random.SeedSequence(last.entropy, spawn_key=(*last.spawn_key, 1 << 31)))
+        if not self.make.markov:
+            return _planned(self.name, self.engine, self.make, self.model, request, source).begun()
+        return replace(self, seeds=source.seed.spawn(len(self.seeds)), states=states).begun()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _AT_HOME}
+
+
+_AT_HOME = ("made", "problem")
 
 
 def plan(model: Model, request: Request, source: Source, *, stream: bool = False) -> Plan:
     """Use the graph engine where it can run the query, and else the trace engine."""
+    if request.prior:
+        return _planned("prior", "trace", Tracer, model, request, source, stream).begun()
     engines = engines_of(request.algorithm)
     if request.engine and request.engine not in engines:
         message = f"{request.algorithm} does not run on the {request.engine} engine"
@@ -70,34 +135,45 @@ def plan(model: Model, request: Request, source: Source, *, stream: bool = False
     refusal = None
     if "graph" in engines and request.engine != "trace":
         try:
-            return Plan("graph", _made("graph", model, request, source, stream))
+            return _on_engine("graph", model, request, source, stream)
         except Unsupported as error:
             if request.engine or "trace" not in engines:
                 raise
             refusal = str(error)
-    return Plan("trace", _made("trace", model, request, source, stream), refusal)
+    planned = _on_engine("trace", model, request, source, stream)
+    planned.not_staged = refusal
+    return planned
 
 
-def _made(engine: str, model: Model, request: Request, source: Source, stream: bool) -> list[Any]:
-    make = implementation(request.algorithm, engine)
-    known, options = options_of(make), dict(request.options)
-    if engine == "graph" and "trace" in engines_of(request.algorithm):
-        extra = (
-            options.keys() & options_of(implementation(request.algorithm, "trace")) - known.keys()
-        )
+def _on_engine(engine: str, model: Model, request: Request, source: Source, stream: bool) -> Plan:
+    name = request.algorithm
+    make = implementation(name, engine)
+    known = options_of(make)
+    if engine == "graph" and "trace" in engines_of(name):
+        extra = request.options.keys() & options_of(implementation(name, "trace")) - known.keys()
         if extra:
             raise Unsupported(f"only the trace engine takes {extra.pop()}", model.query.position)
-    check_options(request.algorithm, known, options)
-    is_job = isinstance(make, type) and issubclass(make, Job)
-    count = 1 if stream or not is_job else request.chains or (DEFAULT_CHAINS if make.markov else 1)
-    count = min(count, request.samples or count)
-    if is_job and not stream:
-        suggested = make.suggested(-(-(request.samples or DEFAULT_SAMPLES) // count))
-        options = {name: suggested[name] for name in suggested.keys() & known.keys()} | options
-    with located(model.query.position):
-        patient = "trace" not in engines_of(request.algorithm)
-        problem = staged(model, patient=patient) if engine == "graph" else model
-        return [make(problem, source.spawn(), **options) for _ in range(count)]
+    check_options(name, known, request.options)
+    return _planned(name, engine, make, model, request, source, stream).begun()
+
+
+def _planned(
+    name: str,
+    engine: str,
+    make: Any,
+    model: Model,
+    request: Request,
+    source: Source,
+    stream: bool = False,
+) -> Plan:
+    options, count, burn = {} if request.prior else request.options, 1, request.burn or 0
+    if isinstance(make, type) and issubclass(make, Job) and not stream:
+        samples = request.samples or DEFAULT_SAMPLES
+        count = min(request.chains or make.default_count(samples, options), samples)
+        suggested = make.suggested(each := -(-samples // count))
+        options = {key: suggested[key] for key in suggested.keys() & options_of(make)} | options
+        burn = make.default_burn(each * request.thin) if request.burn is None else burn
+    return Plan(name, engine, model, make, options, source.seed.spawn(count), burn, request.thin)
 
 
 def staged(model: Model, *, patient: bool = False) -> Any:

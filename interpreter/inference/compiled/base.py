@@ -6,10 +6,13 @@ from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from ....stdlib.errors import LambethError
 from ....stdlib.random import Source
 from ...graph.model import Graph
 from ...native import NativeSource
-from ..jobs import Job, Search
+from ..jobs import Job, Search, Snapshot
 
 Compiled = TypeVar("Compiled")
 
@@ -42,3 +45,29 @@ class CompiledJob(Job, Generic[Compiled]):
             made[compiler] = compiler(self.graph)
         compiled: Compiled = made[compiler]
         return compiled
+
+
+class CompiledChain(CompiledJob[Compiled]):
+    """A Markov chain whose whole state is `chain`, a named tuple of arrays and numbers."""
+
+    markov = True
+    reported = ("chain",)
+    chain: Any
+
+    def snapshot(self) -> Snapshot | None:
+        return {name: np.array(part) for name, part in self.chain._asdict().items()}
+
+    def restore(self, state: Snapshot) -> bool:
+        # Machine code trusts these sizes.
+        if not self.fits(state):
+            raise LambethError("the chain's state does not fit this query; has it been redefined?")
+        parts = {name: part.copy() if part.ndim else part.item() for name, part in state.items()}
+        self.chain = self.chain._replace(**parts)
+        return True
+
+    def fits(self, state: Snapshot) -> bool:
+        own = self.chain._asdict()
+        return state.keys() == own.keys() and all(
+            (part.shape, part.dtype) == (np.shape(own[name]), np.asarray(own[name]).dtype)
+            for name, part in state.items()
+        )

@@ -14,16 +14,18 @@ from ...graph.model import Choice, Family, Graph
 from ...native import Floats
 from ...results.answers import Answer
 from ...results.draws import Draws
+from ..jobs import Snapshot
 from . import moves
-from .base import CompiledJob
+from .base import CompiledChain
 from .faults import explain
 from .kernel import Kernel
 from .moves import ADAPTING, BEST, BEST_HITS, MOVES, ROW, SUSPECT, Chain, Model
 from .pacing import Slicer
 
 
-class LMH(CompiledJob[Kernel]):
-    markov = True
+class LMH(CompiledChain[Kernel]):
+    chain: Chain
+    longest_burn = 5_000_000
     compiler = Kernel
     step: ClassVar[Callable[..., None]] = staticmethod(moves.lmh_step)
 
@@ -97,6 +99,16 @@ class LMH(CompiledJob[Kernel]):
             self.explain_spare()
             self.dies_before_faults = True
         return taken
+
+    def snapshot(self) -> Snapshot | None:
+        return super().snapshot() if self.search.found else None
+
+    def restore(self, state: Snapshot) -> bool:
+        self.search.found = super().restore(state)
+        # Moves are counted afresh, and the scores that are kept are stamped with that count.
+        self.chain.counts[[MOVES, ADAPTING]] = 1, 0
+        self.chain.stamps[:] = -1
+        return True
 
     def explain_spare(self) -> Any:
         kernel = self.compiled

@@ -19,7 +19,8 @@ from ...graph.model import Graph
 from ...native import Floats
 from ...results.answers import Answer
 from ...results.draws import Draws
-from ..compiled.base import CompiledJob
+from ..compiled.base import CompiledChain
+from ..jobs import Snapshot
 from . import trajectories as kernel
 from .metric import KINDS, Metric, fitted, windows
 from .target import Target
@@ -34,8 +35,8 @@ _EARLY_DEPTHS = (2, 4, 6)
 _WINDOW_NUMBERS = 2_000_000
 
 
-class NUTS(CompiledJob[Target]):
-    markov = True
+class NUTS(CompiledChain[Target]):
+    chain: Chain
     compiler = Target
 
     def __init__(
@@ -105,6 +106,19 @@ class NUTS(CompiledJob[Target]):
 
     def _depth_in(self, window: int) -> int:
         return min([self.max_depth, *_EARLY_DEPTHS[window : window + 1]])
+
+    def end_burn(self) -> None:
+        self.warm_up = self.warmed
+
+    def snapshot(self) -> Snapshot | None:
+        return super().snapshot() if self.warmed >= self.warm_up else None
+
+    def restore(self, state: Snapshot) -> bool:
+        rank = min(len(state["stretches"]), self.chain.size)
+        directions = np.zeros(rank * len(self.chain.scales))
+        self.chain = self.chain._replace(directions=directions, stretches=np.zeros(rank))
+        self.warmed = self.warm_up
+        return super().restore(state)
 
     def _refit(self, window: int) -> None:
         size = self.chain.size

@@ -24,6 +24,7 @@ from .states import State, run_on
 
 class AIS(LMH):
     markov = False
+    independent = True
 
     def __init__(
         self,

@@ -19,6 +19,8 @@ from .base import TraceJob
 
 
 class Importance(TraceJob):
+    independent = True
+
     def __init__(self, model: Model, source: Source) -> None:
         super().__init__(model, source, Mode.NEVER)
 

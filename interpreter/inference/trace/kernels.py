@@ -139,6 +139,8 @@ def as_kernel(value: Value) -> Kernel:
 class MH(RMH):
     """A chain that moves by `kernel`, from a run in which named choices have `initial` values."""
 
+    reported = ("kernel", "initial", "met")
+
     def __init__(
         self, model: Model, source: Source, *, kernel: Value = None, initial: Value = None
     ) -> None:
@@ -148,10 +150,12 @@ class MH(RMH):
             raise LambethError(f"initial is a map from names to values, not {brief(initial)}")
         self.initial = {as_name(name): value for name, value in (initial or {}).items()}
         self._names: dict[Any, tuple[Value, ...]] = {}
+        self.met: set[Value] = set()
 
     def names_of(self, pause: Pause) -> tuple[Value, ...]:
         if (names := self._names.get(key := pause[: ADDRESS + 1])) is None:
             names = self._names[key] = names_of(pause)
+            self.met.update(names)
         return names
 
     def step(self) -> bool:
@@ -186,7 +190,7 @@ class MH(RMH):
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
         super().report(jobs, answer)
-        met = {name for job in jobs for names in job._names.values() for name in names}
+        met = {name for job in jobs for name in job.met}
         for name in sorted({*jobs[0].kernel.names(), *jobs[0].initial} - met, key=str):
             hint = suggestion(str(name), (each for each in met if type(each) is str))
             answer.warnings.append(f"No choice is named {name}{hint or '.'}")

@@ -6,20 +6,24 @@ neither a hard constraint nor randomness outside the trace can trap the chain.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Sequence
 from math import exp, floor
 from typing import Any, Self
 
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
-from ....stdlib.values import Value
+from ....stdlib.registry import Effect
+from ....stdlib.values import MISSING, Value, Vector, vector_of
 from ....stdlib.weights import LogWeight
 from ...compiler.programs import Model
 from ...results.answers import Answer
 from ...results.draws import Draws
-from ...runtime.pauses import ADDRESS, DISTRIBUTION, Mode, Pause
+from ...runtime.pauses import ADDRESS, DISTRIBUTION, Mode, Pause, site_of
+from ..jobs import Snapshot
 from .base import TraceJob
-from .chain import RESTART, Chain
+from .chain import RESTART, Chain, Choice
+from .states import run_on
 
 
 class LMH(TraceJob):
@@ -61,10 +65,43 @@ class LMH(TraceJob):
             draws.best = self.best[0], self.result(self.best[1])
         return draws
 
+    def snapshot(self) -> Snapshot | None:
+        if not (self.markov and self.search.found):
+            return None
+        return {"choices": vector_of(map(self.record, self.chain.choices))}
+
+    def record(self, choice: Choice) -> Vector:
+        return Vector((_form_of(choice[0]), choice[1]))
+
+    def restore(self, state: Snapshot) -> bool:
+        """Randomness outside the trace is drawn afresh, so then the chain must settle again."""
+        records, faithful = deque(state["choices"]), True
+
+        def choose(pause: Pause) -> Value:
+            nonlocal faithful
+            faithful = faithful and bool(records) and records[0].items()[0] == _form_of(pause)
+            return self.recalled(pause, *records.popleft().items()[1:]) if faithful else MISSING
+
+        with self.running() as run:
+            again = run_on(self, self.start(run), choose)
+        if again.log_joint == -INF:
+            return False
+        again.restore(self.chain)
+        self.search.found, self.best = True, (again.log_joint, again.end)
+        return faithful and not self.model.effect & (Effect.RANDOM | Effect.EFFECTFUL)
+
+    def recalled(self, pause: Pause, value: Value, *tuning: Value) -> Value:
+        return value
+
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
         steps = sum(job.steps for job in jobs)
         answer.statistics["move_rate"] = sum(job.moves for job in jobs) / max(steps, 1)
+
+
+def _form_of(pause: Pause) -> str:
+    position = site_of(pause).position
+    return f"{position.line}:{position.column}"
 
 
 class RMH(LMH):
@@ -102,6 +139,14 @@ class RMH(LMH):
             size *= exp((moved - 0.44) * 2 / (1 + tries / 10) ** 0.6)
             self.sizes[pause[ADDRESS]] = min(max(size, 1e-100), 1e100), tries + 1
         return bool(moved)
+
+    def record(self, choice: Choice) -> Vector:
+        return Vector((*super().record(choice), *self.sizes.get(choice[0][ADDRESS], ())))
+
+    def recalled(self, pause: Pause, value: Value, *tuning: Value) -> Value:
+        if tuning:
+            self.sizes[pause[ADDRESS]] = tuning
+        return value
 
     @staticmethod
     def can_step(distribution: Any, value: Value, score: LogWeight) -> bool:

@@ -28,6 +28,8 @@ PATIENCE = 20_000
 
 
 class ModeSearch(TraceJob):
+    travels = False
+
     def __init__(
         self,
         model: Model,

@@ -142,6 +142,11 @@ class SMC(TraceJob):
         self.ancestors += 1 if sweep.log_scale else (sum(sweep.shares) / hypot(*sweep.shares)) ** 2
         return self.weighted(sweep.ends(self.size), [sweep.log_evidence] * self.size, self.size)
 
+    def tally(self) -> Self:
+        tally = super().tally()
+        tally.mover = self.mover and self.mover.tally()
+        return tally
+
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
         answer.statistics["effective_ancestors"] = sum(job.ancestors for job in jobs)

@@ -66,6 +66,8 @@ class Trace:
 class Tracer(TraceJob):
     """As a job it samples the prior: observations are drawn instead of weighed."""
 
+    independent = True
+
     def __init__(self, model: Model, source: Source) -> None:
         super().__init__(model, source, Mode.BOTH)
 

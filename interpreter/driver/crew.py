@@ -1,0 +1,111 @@
+"""The workers of one inference: sending them tasks, and sending again what gets lost."""
+
+from __future__ import annotations
+
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import uuid4
+
+from ...stdlib.errors import LambethError
+from .lanes import Lane, open_lanes
+from .parcels import Parcel
+from .worker import Holding, Lacking, Reply, perform
+
+TRIES = 4
+"""How often a task may lose its worker. A simulator that always crashes must not loop for ever."""
+WAIT_SECONDS = 0.1
+
+
+@dataclass
+class Task:
+    lane: Lane
+    label: Any
+    packed: bytes
+    patience: float
+    """How long to seek the worker that has its job, before another starts the job over."""
+    sent: float = field(default_factory=time.monotonic)
+    losses: int = 0
+
+
+class Crew:
+    def __init__(self, shared: Any, executor: Any) -> None:
+        self.parcel = Parcel(shared, far=executor is not None)
+        self.executor = executor
+        self.key = uuid4().hex
+        self.lanes: list[Lane] = []
+        self.supplied: set[Lane] = set()
+        self.tasks: dict[Future[Any], Task] = {}
+        self.losses = 0
+
+    def open(self, workers: int | None, most: int) -> None:
+        open_lanes(self.lanes, self.executor, workers, most)
+
+    def close(self) -> None:
+        for future in self.tasks:
+            future.cancel()
+        self.tasks.clear()
+        while self.lanes:
+            self.lanes[-1].close(self.key)
+            self.lanes.pop()
+
+    def idle(self) -> list[Lane]:
+        busy = {task.lane for task in self.tasks.values()}
+        return [lane for lane in self.lanes if lane not in busy]
+
+    def send(
+        self, lane: Lane, label: Any, task: Callable[[Holding, bool], Any], patience: float = 0
+    ) -> None:
+        self._submit(Task(lane, label, self.parcel.pack(task), patience))
+
+    def _submit(self, task: Task) -> None:
+        lane = task.lane
+        parcel = None if lane in self.supplied else (self.parcel.data, self.parcel.listing)
+        insist = lane.pinned or time.monotonic() >= task.sent + task.patience
+        self.supplied.add(lane)
+        try:
+            future = lane.executor.submit(perform, self.key, parcel, task.packed, insist)
+        except Exception as error:
+            self._lost(task, error)
+        else:
+            self.tasks[future] = task
+
+    def _lost(self, task: Task, error: BaseException) -> None:
+        task.losses += 1
+        self.losses += 1
+        if task.losses == TRIES:
+            raise LambethError(
+                f"a worker was lost {TRIES} times at the same point of its work "
+                f"({error or type(error).__name__}); does a simulator crash, or run out of memory?"
+            ) from error
+        task.lane.mend(error)
+        self.supplied.discard(task.lane)
+        self._submit(task)
+
+    def receive(self) -> Iterator[tuple[Any, Any]]:
+        """The label and the value of each task that ends within a short wait."""
+        for future in wait(self.tasks, WAIT_SECONDS, FIRST_COMPLETED).done:
+            task = self.tasks.pop(future)
+            if error := CancelledError() if future.cancelled() else future.exception():
+                self._lost(task, error)
+            elif isinstance(answer := future.result(), Lacking):
+                if answer is Lacking.QUERY:
+                    task.lane.mend(None)
+                    self.supplied.discard(task.lane)
+                self._submit(task)
+            else:
+                yield task.label, _relayed(self.parcel.unpack(answer))
+
+
+def _relayed(reply: Reply) -> Any:
+    if reply.printed:
+        sys.stdout.write(reply.printed)
+    for message, category in reply.warnings:
+        warnings.warn(message, category, stacklevel=1)
+    if reply.error:
+        raise reply.error
+    return reply.value

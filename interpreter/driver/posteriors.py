@@ -1,0 +1,120 @@
+"""From a plan to a Posterior that can be replayed and extended."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import inf
+
+from ...stdlib.errors import LambethError
+from ..compiler.programs import Model
+from ..inference.jobs import Job, Snapshot
+from ..report.posterior import Posterior
+from ..results.answers import Answer
+from ..results.draws import Draws, concatenate
+from .algorithms import check_count
+from .plans import DEFAULT_SAMPLES, Plan, Request
+from .replay import Replayer
+from .sampling import Sampling, answer_of
+
+
+@dataclass(frozen=True)
+class Past:
+    """What earlier sampling has left, for more to be added to."""
+
+    chains: list[Draws]
+    jobs: list[Job]
+    repeat: Callable[[Model], Past] | None
+
+
+def carry_out(plan: Plan, request: Request, past: Past | None = None) -> Posterior:
+    """A solver's answer, or a sampler's draws: as many as the request asks, within its timeout."""
+    if isinstance(answer := plan.made[0], Answer):
+        posterior = _posterior(plan, answer)
+        posterior.replayer = Replayer(posterior, lambda model: carry_out(plan.on(model), request))
+        return posterior
+    with Sampling(plan, request) as sampling:
+        draw(sampling, request.samples or DEFAULT_SAMPLES, deadline_of(request), past)
+        return posterior_of(sampling, past)
+
+
+def deadline_of(request: Request) -> float:
+    return time.monotonic() + (request.timeout or inf)
+
+
+def draw(sampling: Sampling, samples: int, deadline: float, past: Past | None = None) -> None:
+    """As `Sampling.draw`, but a fault carries the posterior of the draws so far."""
+    try:
+        sampling.draw(samples, deadline)
+    except LambethError as error:
+        if past or any(sampling.chains()):
+            error.partial = posterior_of(sampling, past)
+        raise
+
+
+def posterior_of(sampling: Sampling, past: Past | None = None) -> Posterior:
+    """The draws so far, after those of a past. Call it before the sampling is closed."""
+    plan, request = sampling.plan, sampling.request
+    counts = [account.position.drawn for account in sampling.accounts]
+    earlier = past and past.repeat
+
+    def repeat(model: Model) -> Past:
+        before = earlier(model) if earlier else None
+        states = [job.snapshot() for job in before.jobs[-len(counts) :]] if before else []
+        with Sampling(plan.on(model, states), replace(request, workers=1, executor=None)) as again:
+            again.draw_each(counts if any(counts) else [1] * len(counts))
+            if again.interrupted:
+                raise KeyboardInterrupt
+            return _joined(before, again, None)
+
+    now = _joined(past, sampling, repeat if earlier or not past else None)
+    answer = answer_of(now.jobs, now.chains) if past else sampling.answer()
+    if answer is None:
+        if sampling.interrupted:
+            raise KeyboardInterrupt
+        raise LambethError(f"{plan.name} made no draws within the timeout of {request.timeout} s")
+    posterior = _posterior(plan, answer, partial=sampling.partial)
+    if now.repeat and plan.name != "prior":
+        posterior.replayer = Replayer(posterior, lambda model: _repeated(plan, repeat(model)))
+    if not answer.mode:
+        states = sampling.states()
+        posterior.extender = Extender(replace(plan, made=[]), request, now, states)
+    return posterior
+
+
+def _joined(past: Past | None, sampling: Sampling, repeat: Callable[[Model], Past] | None) -> Past:
+    chains = sampling.chains()
+    jobs = [account.job for account in sampling.accounts]
+    if past and sampling.plan.make.markov:
+        chains = [concatenate(pair) for pair in zip(past.chains, chains, strict=True)]
+    elif past:
+        chains = past.chains + chains
+    return Past(chains, (past.jobs if past else []) + jobs, repeat)
+
+
+def _repeated(plan: Plan, past: Past) -> Posterior:
+    return _posterior(plan, answer_of(past.jobs, past.chains))
+
+
+def _posterior(plan: Plan, answer: Answer, *, partial: bool = False) -> Posterior:
+    if plan.not_staged:
+        answer.statistics["not_staged"] = plan.not_staged
+    return Posterior(answer, plan.name, plan.engine, partial=partial, model=plan.model)
+
+
+@dataclass(frozen=True)
+class Extender:
+    """Chains go on from their states, with new seeds. Other samplers add independent jobs."""
+
+    plan: Plan
+    request: Request
+    past: Past
+    states: list[Snapshot | None]
+
+    def __call__(self, samples: int) -> Posterior:
+        check_count("samples", samples, 1)
+        request = replace(self.request, samples=samples)
+        posterior = carry_out(self.plan.following(request, self.states), request, self.past)
+        posterior.warn()
+        return posterior

@@ -91,6 +91,11 @@ class Plan:
         patient = self.name in ALGORITHMS and "trace" not in ALGORITHMS[self.name]
         return staged(self.model, patient=patient) if self.engine == "graph" else self.model
 
+    @property
+    def in_pieces(self) -> bool:
+        """Whether its jobs stay in this process, and hand out pieces of work through `map`."""
+        return hasattr(self.make, "map")
+
     def job(self, number: int) -> Any:
         # A seed counts what has been spawned from it, so each job gets an unused copy.
         seed = self.seeds[number]

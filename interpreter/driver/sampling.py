@@ -10,25 +10,20 @@ from functools import partial
 from math import inf, log
 from typing import Self
 
-from ...stdlib.context import RUN
 from ...stdlib.errors import LambethError
-from ...stdlib.registry import Effect
 from ..inference.jobs import Job, Snapshot
 from ..inference.resampling import log_total
 from ..results.answers import Answer
 from ..results.draws import Draws, concatenate
 from .crew import Crew
+from .hiring import Hiring
 from .lanes import Lane
 from .parcels import CannotTravel
 from .pieces import Arrivals
 from .plans import Plan, Request
-from .processes import cores
 from .progress import BATCHES, PROGRESS
 from .shares import STEP_SECONDS, Assignment, Pace, Position, Share, Slice
 
-WORTH_WORKERS = 2.5
-"""The seconds of work that must remain for it to pay to start processes unasked."""
-TRIAL_SECONDS = 0.25
 SLICE_SECONDS = 0.4
 SALVAGE_SECONDS = 2
 
@@ -79,21 +74,9 @@ class Sampling:
         """Whether Ctrl-C was pressed. No more should then be drawn."""
         self.crew: Crew | None = None
         self.sealed: deque[tuple[Account, bytes]] = deque()
-        self.in_pieces = hasattr(plan.make, "map")
-        for job in plan.made if self.in_pieces else ():
+        for job in plan.made if plan.in_pieces else ():
             job.map = partial(Arrivals, lambda: self.crew)
-        self.asked = request.executor is not None or (request.workers or 1) > 1
-        self.may_hire = self._may_hire()
-
-    def _may_hire(self) -> bool:
-        plan, request = self.plan, self.request
-        if not plan.make.travels or request.executor is not None:
-            return bool(plan.make.travels)
-        if request.workers == 1 or (len(self.accounts) == 1 and not self.in_pieces):
-            return False
-        # Unasked, a query's effects stay in this process, and inference in a query takes one core.
-        nested = (run := RUN.get(None)) and run.inferring
-        return self.asked or not (plan.model.effect & Effect.EFFECTFUL or nested or cores() == 1)
+        self.hiring = Hiring(plan, request)
 
     def __enter__(self) -> Self:
         return self
@@ -132,7 +115,7 @@ class Sampling:
             try:
                 self._draw(deadline)
             except CannotTravel:
-                if self.asked:
+                if self.hiring.asked:
                     raise
                 self._come_home()
                 self._draw(deadline)
@@ -140,28 +123,21 @@ class Sampling:
             self.interrupted = True
 
     def _draw(self, deadline: float) -> None:
-        progress, began, slow = PROGRESS.get(), time.monotonic(), 0
-        if self.asked and self.may_hire:
+        progress, done = PROGRESS.get(), self._done()
+        if self.hiring.asked and self.hiring.open:
             self._hire()
-        done = self._done()
-        while self.partial and (now := time.monotonic()) < deadline:
-            if self.crew and not self.in_pieces:
+        while self.partial and (began := time.monotonic()) < deadline:
+            if self.crew and not self.plan.in_pieces:
                 self._work_there(self.crew)
             else:
                 self._work_here()
             before, done = done, self._done()
             if progress:
                 progress(self.plan.name, min(done, 0.999))
-            if self.may_hire:
-                seconds = time.monotonic() - now
-                left = min(seconds * (1 - done) / max(done - before, 1e-12), deadline - now)
-                # Workers repeat what has been done here. One slow slice may only be compilation.
-                repeated = 0 if self.in_pieces else sum(each.seconds for each in self.accounts)
-                slow = (
-                    slow + 1 + (seconds > WORTH_WORKERS) if left > WORTH_WORKERS + repeated else 0
-                )
-                trial = TRIAL_SECONDS if done > before else WORTH_WORKERS / 2
-                if slow > 1 and now + seconds > began + trial:
+            if self.hiring.open:
+                seconds = time.monotonic() - began
+                left = min(seconds * (1 - done) / max(done - before, 1e-12), deadline - began)
+                if self.hiring.is_worth(seconds, left):
                     self._hire()
 
     def _done(self) -> float:
@@ -170,16 +146,15 @@ class Sampling:
         return sum(map(min, steps, totals)) / max(sum(totals), 1)
 
     def _hire(self) -> None:
-        self.may_hire = False
-        self.crew = Crew(self.plan, self.request.executor)
-        self.crew.open(self.request.workers, 1 << 20 if self.in_pieces else len(self.accounts))
+        self.crew = self.hiring.crew()
+        self.crew.open(self.request.workers, 1 << 20 if self.plan.in_pieces else len(self.accounts))
 
     def _come_home(self) -> None:
         """What cannot be sent is no reason to fail when nobody asked for workers."""
         self._unseal()
         if self.crew:
             self.crew.close()
-        self.crew = None
+        self.crew, self.hiring.open = None, False
         for account in self.accounts:
             account.share.catch_up(account.position)
             account.job, account.lane = account.share.job, None

@@ -42,6 +42,8 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "nuts": {"graph": "gradient.nuts:NUTS"},
     "advi": {"graph": "gradient.advi:ADVI"},
     "mode": {"graph": "gradient.mode:find_mode"},
+    "ep": {"graph": "messages.solvers:ep"},
+    "vmp": {"graph": "messages.solvers:vmp"},
 }
 """For each engine, the `Job` class or solver in `inference`. Each is imported when first used."""
 

@@ -50,7 +50,7 @@ class Part:
 
 def parts_of(graph: Graph, rewrite: Rewrite) -> dict[Path, Part]:
     """The smallest parts that every result has, and the last value predicted under each label."""
-    predicted = {(label,): value for label, value in _labelled(graph.predicts)}
+    predicted = {(label,): value for label, value in labelled(graph.predicts)}
     roots = predicted if predicted and graph.result is None else {(): graph.result} | predicted
     return {
         path: Part(leaf, rewrite)
@@ -59,7 +59,7 @@ def parts_of(graph: Graph, rewrite: Rewrite) -> dict[Path, Part]:
     }
 
 
-def _labelled(predicts: Value) -> list[tuple[Value, Value]]:
+def labelled(predicts: Value) -> list[tuple[Value, Value]]:
     if predicts is None:
         return []
     if type(predicts) in _SEQUENCES:

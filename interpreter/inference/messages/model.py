@@ -1,0 +1,311 @@
+"""A graph as a flat list of terms, and the family that each choice is approximated in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from ....stdlib.distributions import continuous, integers, positive
+from ....stdlib.errors import Unsupported
+from ....stdlib.numeric import INF
+from ....stdlib.values import Value
+from ...graph import model as graphs
+from ...graph.compute import in_order
+from ...graph.densities import new_choice, point_masses, support
+from ...graph.model import Check, Choice, Graph, Law, Plate, Quantity, nodes_in, rewritten
+from ...graph.nodes import (
+    TRUE,
+    ZERO,
+    Apply,
+    Axis,
+    Constant,
+    Data,
+    Node,
+    Read,
+    Store,
+    apply,
+    constant,
+    operands_of,
+    read,
+)
+from ...graph.rewrite import Rewrite, replacement, rewriter, stores_read, vector, walk
+from ...graph.unroll import unroll
+from ...graph.values import mapped, nodes_of
+from ...syntax.tree import Site
+from .families import BETA, GAMMA, GAUSSIAN, Dirichlet, Discrete, Family, Ints, Wishart
+
+MOST_CASES = 256
+MOST_VALUES = 10_000
+LONGEST_SCAN = 3000
+
+
+@dataclass(frozen=True)
+class Switch(Law):
+    """The part at an int."""
+
+    place: Node
+    parts: tuple[Law, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Where `guard` holds, `law` scores `value`. With no law, the value is itself a log weight."""
+
+    site: Site
+    plates: tuple[Axis, ...]
+    guard: Node
+    law: Law | None
+    value: Quantity
+    choice: Choice | None = None
+    """What it is the prior or the definition of."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [self.guard, *nodes_in(self.value), *(nodes_in(self.law) if self.law else ())]
+
+    def rewritten(self, rewrite: Rewrite) -> Term:
+        guard, law, value = rewritten((self.guard, self.law, self.value), rewrite)
+        return replace(self, guard=guard, law=law, value=value)
+
+
+def random_reads(roots: Iterable[Node]) -> list[Read]:
+    nodes = walk(roots, lambda node: not node.fixed)
+    return [node for node in nodes if type(node) is Read and not isinstance(node.store, Data)]
+
+
+def comparisons(roots: Iterable[Node]) -> list[Node]:
+    """The tests of one continuous value against another."""
+    return [
+        node
+        for node in walk(roots, lambda node: not node.fixed)
+        if type(node) is Apply and node.op in ("lt", "le") and node.operands[0].kind is float
+        if any(each.kind is float for each in random_reads([node]))
+    ]
+
+
+def values_of_gate(choice: Store) -> Ints:
+    bounded = choice.kind is int
+    return np.arange(int(choice.low), int(choice.high) + 1) if bounded else np.array([False, True])
+
+
+@dataclass
+class Model:
+    """`result` is the pair of the graph's result and its predicts."""
+
+    terms: list[Term]
+    checks: list[tuple[Check, tuple[Axis, ...]]]
+    result: Value
+    families: dict[Store, Family]
+    given: dict[Store, Ints] = field(default_factory=dict)
+    """The values that this case gives to some gates."""
+
+    def rewritten(self, rewrite: Rewrite) -> Model:
+        checks = []
+        for check, plates in self.checks:
+            guard, holds, shown = rewritten((check.guard, check.holds, check.shown), rewrite)
+            checks.append((replace(check, guard=guard, holds=holds, shown=shown), plates))
+        terms = [term.rewritten(rewrite) for term in self.terms]
+        return Model(terms, checks, mapped(self.result, rewrite), dict(self.families), self.given)
+
+    def lifted(self, tests: dict[Node, Site]) -> Model:
+        """With a boolean variable for each of some comparisons, so that it can be a gate."""
+        fair = graphs.Family(integers.Flip, (constant(0.5),))
+        gates = {
+            test: new_choice(site, TRUE, fair, in_order(test.axes)) for test, site in tests.items()
+        }
+        model = self.rewritten(replacement({test: gate.entry for test, gate in gates.items()}))
+        for test, gate in gates.items():
+            differs = ~gate.entry.equals(test)
+            model.terms.append(Term(gate.site, gate.plates, differs, None, constant(-INF), gate))
+            model.families[gate] = Discrete(2)
+        return model
+
+    def cases(self) -> Iterator[Model]:
+        """A model for each value of the outermost gates, as many of them as there is room for.
+
+        Each is solved by itself and weighed by its evidence, so no message crosses those gates.
+        """
+        users: dict[Store, int] = {}
+        for term in self.terms:
+            for store in stores_read(term.nodes):
+                users[store] = max(users.get(store, 0), prod(axis.size for axis in term.plates))
+        gates: dict[Store, list[Ints]] = {}
+        for store in sorted(users, key=lambda each: -users[each]):
+            size, count = prod(store.shape), prod(map(len, gates.values()))
+            if store.kind is float or (size > 1 and users[store] <= size) or size > 8:
+                continue
+            if count * self.families[store].size ** size <= MOST_CASES * (
+                1 if gates or size > 1 else 4
+            ):
+                values = product(values_of_gate(store), repeat=size)
+                gates[store] = [np.reshape(each, store.shape) for each in values]
+        for values in product(*gates.values()):
+            yield self._given(dict(zip(gates, values, strict=True))) if gates else self
+
+    def _given(self, given: dict[Store, Ints]) -> Model:
+        tables = {store: Data(values) for store, values in given.items()}
+        model = self.rewritten(
+            reading_from(lambda node: read(tables[node.store], *node.operands), tables)
+        )
+        families = {store: family for store, family in self.families.items() if store not in given}
+        return replace(model, families=families, given=given)
+
+
+def reading_from(other: Callable[[Read], Node], stores: Iterable[Store]) -> Rewrite:
+    """A rewrite of every read of some stores."""
+    wanted = set(stores)
+    return rewriter(
+        lambda node: other(node) if type(node) is Read and node.store in wanted else node,
+        lambda node: not node.fixed,
+    )
+
+
+def model_of(graph: Graph) -> Model:
+    for each, _ in graphs.statements(graph.body):
+        if isinstance(each, Plate) and each.recurrences:
+            try:
+                return model_of(unroll(graph, LONGEST_SCAN))
+            except Unsupported:
+                message = "messages cannot follow the state that this long loop carries; use smc"
+                raise Unsupported(message, each.position) from None
+    model = Model([], [], (graph.result, graph.predicts), {})
+    changes: dict[Store, Rewrite] = {}
+    for statement, around in graphs.statements(graph.body):
+        plates = tuple(plate.axis for plate in around)
+        if isinstance(statement, Check):
+            model.checks.append((statement, plates))
+        elif isinstance(statement, graphs.Factor):
+            model.terms.append(
+                Term(statement.site, plates, statement.guard, None, statement.log_weight)
+            )
+        elif not isinstance(statement, Plate):
+            choice, law = statement if isinstance(statement, Choice) else None, statement.law
+            if choice and (simpler := _simpler(law)):
+                law, changes[choice] = simpler
+            model.terms += _terms(
+                Term(statement.site, plates, statement.guard, law, statement.value, choice)
+            )
+    # A prior scores the simpler variable itself, and all else reads what is made from it.
+    priors = [term.choice in changes and term.value for term in model.terms]
+    model = (
+        model.rewritten(reading_from(lambda node: changes[node.store](node), changes))
+        if changes
+        else model
+    )
+    model.terms = [
+        replace(term, value=value) if value is not False and term.law else term
+        for term, value in zip(model.terms, priors, strict=True)
+    ]
+    model = _pruned(model.rewritten(rewriter(_plainer, lambda node: not node.fixed)))
+    model.families = {
+        term.choice: _family(term) for term in model.terms if term.choice and term.law
+    }
+    shared = _shared_comparisons(model)
+    return model.lifted(shared) if shared else model
+
+
+def _simpler(law: Law) -> tuple[Law, Rewrite] | None:
+    """A law that the families fit better, and the function from its values to this one's."""
+    one = constant(1.0)
+    match law:
+        case graphs.Family(positive.InverseGamma, parameters):
+            return graphs.Family(positive.Gamma, parameters), lambda x: 1.0 / x
+        case graphs.Family(positive.LogNormal, parameters):
+            return graphs.Family(continuous.Normal, parameters), lambda x: apply("exp", x)
+        case graphs.Family(
+            continuous.UniformContinuous, (Constant() as low, Constant() as high)
+        ) if low.value >= 0:
+            return graphs.Family(continuous.Beta, (one, one)), lambda x: low + (high - low) * x
+        case graphs.Affine(base, Constant() as shift, Constant() as scale):
+            return base, lambda x: shift + scale * x
+    return None
+
+
+def _terms(term: Term) -> Iterator[Term]:
+    """A mixture's part is a gate, and a truncation is a factor of its own."""
+    law, value = term.law, term.value
+    if law and not term.choice and point_masses(law, value) is not ZERO:
+        raise Unsupported("messages cannot carry a point mass; use smc", term.site.position)
+    if isinstance(law, graphs.Mixture):
+        weights = [(operands_of("div", each) or (each,)) for each in law.weights]
+        alike = len({each[1:] for each in weights}) == 1
+        shares = graphs.Discrete(vector([each[0] for each in weights] if alike else law.weights))
+        part = new_choice(term.site, term.guard, shares, term.plates)
+        yield replace(term, law=shares, value=part.entry, choice=part)
+        yield replace(term, law=Switch(part.entry, law.parts))
+    elif (
+        isinstance(law, graphs.Truncated)
+        and term.choice
+        and law.log_mass.fixed
+        and isinstance(value, Node)
+        and value.kind is float
+    ):
+        yield replace(term, law=law.base)
+        inside = apply("select", (value < law.low) | (value > law.high), -INF, -law.log_mass)
+        yield replace(term, law=None, value=inside, choice=None)
+    else:
+        yield term
+
+
+def _plainer(node: Node) -> Node:
+    """A test of a size is two tests, and a random number is taken to be finite."""
+    if type(node) is not Apply or node.op not in ("lt", "le") or node.operands[0].kind is not float:
+        return node
+    left, right = node.operands
+    for side, end in (left, -INF), (right, INF):
+        if type(side) is Constant and abs(side.value) == INF:
+            return constant(side.value == end)
+    if inner := operands_of("abs", left):
+        return apply(node.op, inner[0], right) & apply(node.op, -right, inner[0])
+    if inner := operands_of("abs", right):
+        return apply(node.op, left, inner[0]) | apply(node.op, inner[0], -left)
+    return node
+
+
+def _pruned(model: Model) -> Model:
+    """Without the choices that nothing depends on."""
+    checks = [(check, plates) for check, plates in model.checks if check.holds is not TRUE]
+    roots = [node for check, _ in checks for node in (check.guard, check.holds, *check.shown)]
+    needed, terms = set(stores_read([*nodes_of(model.result), *roots])), []
+    for term in reversed(model.terms):
+        if term.choice is None or term.choice in needed:
+            needed.update(stores_read(term.nodes))
+            terms.append(term)
+    return replace(model, terms=terms[::-1], checks=checks)
+
+
+def _family(term: Term) -> Family:
+    choice, law = term.choice, term.law
+    assert choice is not None
+    assert law is not None
+    if choice.kind is not float:
+        if choice.kind is int and choice.high - choice.low >= MOST_VALUES:
+            message = "messages cannot list all the values of this choice; use smc or lmh"
+            raise Unsupported(message, term.site.position)
+        return Discrete(len(values_of_gate(choice)))
+    match law:
+        case graphs.Dirichlet():
+            return Dirichlet(choice.shape[-1])
+        case graphs.Wishart():
+            return Wishart(choice.shape[-1])
+    ends = support(choice.law if isinstance(law, Switch) else law)
+    bounds = tuple(end.value if type(end) is Constant else None for end in ends)
+    return BETA if bounds == (0, 1) else GAMMA if bounds == (0, INF) else GAUSSIAN
+
+
+def _shared_comparisons(model: Model) -> dict[Node, Site]:
+    """Those that decide more than one thing, which must all see the same outcome."""
+    seen = set(comparisons(nodes_of(model.result)))
+    shared = {}
+    for term in model.terms:
+        deciding = comparisons([term.guard]) if term.choice else []
+        for test in comparisons(term.nodes):
+            passes = frozenset(term.plates)
+            if test.axes <= passes and (test in seen or test in deciding or test.axes < passes):
+                shared[test] = term.site
+            seen.add(test)
+    return shared

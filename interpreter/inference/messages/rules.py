@@ -1,0 +1,174 @@
+"""What each kind of factor sends to its variables. One rule serves many rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from ....stdlib.numeric import LOG_SQRT_2PI
+from .families import GAUSSIAN, Floats, Ints, Line, gaussian, log_normal, mean_and_variance
+from .pools import Edge, Linear
+from .quadrature import Grid, truncated
+
+Argument = Linear | Edge
+Sent = tuple[Floats, Sequence[Floats]]
+"""A log weight for each row, and a message to each argument."""
+Function = Callable[[Floats], Floats]
+"""From values of an argument, by point and by row, to numbers of the same shape."""
+
+
+class Rule:
+    arguments: list[Argument]
+    steady = False
+    """Whether it has one argument, and always sends it the same message."""
+
+    def tilted(self, cavities: Sequence[Floats]) -> Sent:
+        """For EP: the log of the factor's mean over the cavities, and messages that give each
+        argument the moments that it has under the factor times the cavities."""
+        raise NotImplementedError
+
+    def expected(self, statistics: Sequence[Floats]) -> Sent:
+        """For VMP: the mean of the factor's log, and its gradient in each argument's statistics."""
+        raise NotImplementedError
+
+
+class Conjugate(Rule):
+    """A factor whose log is linear in one variable's sufficient statistics."""
+
+    steady = True
+
+    def __init__(self, edge: Edge, natural: Floats) -> None:
+        self.arguments, self.family, self.natural = [edge], edge.pool.family, natural
+
+    def tilted(self, cavities: Sequence[Floats]) -> Sent:
+        partition = self.family.log_partition
+        return partition(cavities[0] + self.natural) - partition(cavities[0]), [self.natural]
+
+    def expected(self, statistics: Sequence[Floats]) -> Sent:
+        return (self.natural * statistics[0]).sum(0), [self.natural]
+
+
+class Residual(Rule):
+    """A sum of Gaussian variables is normal about zero, with a known variance."""
+
+    steady = True
+
+    def __init__(self, form: Linear, variance: Floats, defines: Ints | None = None) -> None:
+        """If it is the prior of some variables, then it `defines` them."""
+        self.arguments, self.form, self.variance, self.defines = [form], form, variance, defines
+        self.natural = gaussian(0 * variance, variance)
+
+    def tilted(self, cavities: Sequence[Floats]) -> Sent:
+        mean, variance = mean_and_variance(cavities[0])
+        return log_normal(mean, variance + self.variance), [self.natural]
+
+    def expected(self, statistics: Sequence[Floats]) -> Sent:
+        mean, variance = statistics[0]
+        return log_normal(mean, self.variance) - 0.5 * variance / self.variance, [self.natural]
+
+
+class Precision(Rule):
+    """Sums are jointly normal about zero. Their precision is `scale` times a gamma or a Wishart.
+
+    Messages are about one sum at a time, so it reads each pair's sum too, for their covariance.
+    """
+
+    def __init__(self, forms: Sequence[Linear], edge: Edge, scale: Floats) -> None:
+        self.size, self.scale = len(forms), scale
+        self.pairs = [*combinations(range(self.size), 2)]
+        self.arguments = [
+            *forms,
+            *(Linear.total([forms[i], forms[j]]) for i, j in self.pairs),
+            edge,
+        ]
+
+    def expected(self, statistics: Sequence[Floats]) -> Sent:
+        size, (*sums, own) = self.size, statistics
+        means, variances = np.stack(sums, 1)
+        squares = means[:size, None] * means[None, :size]
+        squares[range(size), range(size)] += variances[:size]
+        for (i, j), both in zip(self.pairs, variances[size:], strict=True):
+            squares[i, j] = squares[j, i] = squares[i, j] + (both - variances[i] - variances[j]) / 2
+        natural = 0.5 * np.vstack(
+            [np.ones_like(own[0]), -self.scale * squares.reshape(size**2, -1)]
+        )
+        weights = self.scale * own[1:].reshape(squares.shape)
+        alone = [2 * weights[i, i] - weights[i].sum(0) for i in range(size)]
+        precisions = [*alone, *(weights[pair] for pair in self.pairs)]
+        energy = (natural * own).sum(0) + size * (0.5 * np.log(self.scale) - LOG_SQRT_2PI)
+        return energy, [*(np.stack([0 * each, each]) for each in precisions), natural]
+
+
+class Steps(Rule):
+    """A weight that is constant between thresholds on a sum: a comparison, a band, or any logic.
+
+    Each piece has its row, its two ends and its log weight. Every row has a piece, in order.
+    """
+
+    def __init__(self, form: Linear, rows: Ints, low: Floats, high: Floats, logs: Floats) -> None:
+        self.arguments, self.low, self.high, self.logs = [form], low, high, logs
+        self.rows = rows if len(rows) > len(form.offset) else None
+
+    def tilted(self, cavities: Sequence[Floats]) -> Sent:
+        rows, (mean, sd) = self.rows, GAUSSIAN.spread(cavities[0])
+        centre, unit = (mean, sd) if rows is None else (mean[rows], sd[rows])
+        logs, shift, ratio = truncated((self.low - centre) / unit, (self.high - centre) / unit)
+        logs += self.logs
+        if rows is not None:
+            totals = np.logaddexp.reduceat(logs, rows.searchsorted(np.arange(len(mean))))
+            shares = np.exp(logs - totals[rows])
+            mixed = np.bincount(rows, shares * shift)
+            ratio = np.bincount(rows, shares * (ratio + (shift - mixed[rows]) ** 2))
+            logs, shift = totals, mixed
+        precision = (1 / ratio - 1) * cavities[0][1]
+        return logs, [np.stack([precision * mean + shift / (ratio * sd), precision])]
+
+
+def _grid(argument: Argument) -> Grid:
+    if isinstance(argument, Linear):
+        return Grid(GAUSSIAN, len(argument.offset))
+    assert isinstance(argument.pool.family, Line)
+    return Grid(argument.pool.family, len(argument.at))
+
+
+class Scaled(Rule):
+    """A sum is normal about zero, and its sd is any function of one other argument."""
+
+    def __init__(self, form: Linear, argument: Argument, sd: Function) -> None:
+        self.arguments, self.sd, self.grid = [form, argument], sd, _grid(argument)
+
+    def tilted(self, cavities: Sequence[Floats]) -> Sent:
+        mean, variance = mean_and_variance(cavities[0])
+        logs, values, weights = self.grid.integrate(
+            cavities[1], lambda values: log_normal(mean, variance + self.sd(values) ** 2)
+        )
+        kept = np.nan_to_num(1 / (1 + variance / self.sd(values) ** 2))
+        average = (weights * kept).sum(0)
+        spread = variance * average + mean * mean * (weights * (kept - average) ** 2).sum(0)
+        to_sum = gaussian(mean * average, spread) - cavities[0]
+        return logs, [to_sum, self.grid.family.fitted(values, weights) - cavities[1]]
+
+
+_NORMALS, _SHARES = (each[:, None] for each in np.polynomial.hermite_e.hermegauss(32))
+
+
+class Integrated(Rule):
+    """Any function of one argument, by quadrature of its own log density."""
+
+    def __init__(self, argument: Argument, log_factor: Function) -> None:
+        self.arguments, self.log_factor, self.grid = [argument], log_factor, _grid(argument)
+
+    def tilted(self, cavities: Sequence[Floats]) -> Sent:
+        logs, values, weights = self.grid.integrate(cavities[0], self.log_factor)
+        return logs, [self.grid.family.fitted(values, weights) - cavities[0]]
+
+    def expected(self, statistics: Sequence[Floats]) -> Sent:
+        """Of a sum only: Knowles and Minka's non-conjugate VMP (2011), by Stein's identity."""
+        mean, variance = statistics[0]
+        sd = np.sqrt(variance)
+        terms = self.log_factor(mean + sd * _NORMALS) * (_SHARES / _SHARES.sum())
+        precision = (terms * (1 - _NORMALS**2)).sum(0) / variance
+        shift = (terms * _NORMALS).sum(0) / sd + precision * mean
+        return terms.sum(0), [np.stack([shift, precision])]

@@ -1,0 +1,143 @@
+"""Sweeping until the beliefs stop moving, with damping, acceleration and restarts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.random import Generator
+
+from ....stdlib.numeric import INF
+from .families import Floats
+from .pools import Pool
+from .reading import Factor
+
+_LEAST_STEP = 0.05
+_HISTORY = 10
+
+
+class Method(Protocol):
+    """What EP and VMP each give the schedule."""
+
+    pools: list[Pool]
+    mixtures: list[Factor]
+    """The factors in which a gate picks among continuous variables."""
+    smooth: bool
+    """Whether `state` and `restore` may be used to jump ahead."""
+    doubts: list[str]
+
+    def start(self) -> None: ...
+
+    def assign(self, mixture: Factor, weights: Floats) -> Floats:
+        """Update what a mixture's gates pick, as if its cells had these weights and no others.
+        Gives the log weight that each cell then has."""
+
+    def sweep(self, step: float) -> bool:
+        """Move every message by a share of the way to its new value. False if some could not."""
+
+    def state(self) -> Floats: ...
+
+    def restore(self, state: Floats) -> bool: ...
+
+    def log_evidence(self) -> float: ...
+
+
+@dataclass
+class Run:
+    sweeps: int
+    change: float
+    """How far the last sweep would have moved some belief, in its own standard deviations."""
+    log_evidence: float
+
+
+def solve(method: Method, generator: Generator, most: int, tolerance: float, restarts: int) -> Run:
+    """Leave the method at the best of its fixed points. A mixture may have several."""
+    seeds = [None, *generator.integers(2**63, size=restarts if method.mixtures else 0).tolist()]
+    runs = [_run(method, seed, most, tolerance) for seed in seeds]
+    # Among equals the last is preferred, which needs no running again.
+    scores = [
+        (run.change < tolerance, np.nan_to_num(run.log_evidence, nan=-INF).round(6), at)
+        for at, run in enumerate(runs)
+    ]
+    top = max(score[1] for score in scores)
+    best = max(score for score in scores if score[1] > top - 1 or score[1] == top)[2]
+    return runs[-1] if best == len(runs) - 1 else _run(method, seeds[best], most, tolerance)
+
+
+def _run(method: Method, seed: int | None, most: int, tolerance: float) -> Run:
+    method.start()
+    if seed is not None:
+        for mixture in method.mixtures:
+            _break_symmetry(method, mixture, np.random.default_rng(seed))
+    step, change, last, history = 1.0, INF, None, _Anderson()
+    sweeps = calm = 0
+    while sweeps < most and calm < 2:
+        before = [pool.belief for pool in method.pools]
+        whole = method.sweep(step) and not any(pool.propped for pool in method.pools)
+        moves = [
+            pool.family.change(old, pool.belief).ravel()
+            for pool, old in zip(method.pools, before, strict=True)
+        ]
+        move = np.concatenate([np.zeros(1), *moves]) / step
+        change, sweeps = float(abs(move).max()) if whole else INF, sweeps + 1
+        calm = calm + 1 if change < tolerance else 0
+        if method.smooth and sweeps > 4 and tolerance <= change < 0.3:
+            if history.jump(method, move):
+                last = None
+                continue
+        else:
+            history = _Anderson()
+        # Beliefs that swing back as far as they came need shorter steps.
+        if last is not None and (
+            not whole or (move @ last < 0 and move @ move > 0.5 * last @ last)
+        ):
+            step, history = max(0.6 * step, _LEAST_STEP), _Anderson()
+        elif step < 1 and not history.states:
+            step = min(1.0, 1.05 * step)
+        last = move
+    return Run(sweeps, change, method.log_evidence())
+
+
+def _break_symmetry(method: Method, mixture: Factor, generator: Generator) -> None:
+    """Give each part one row, preferring rows that the parts so far explain badly, as k-means++."""
+    count = mixture.table.shape[-1]
+    weights, chances = np.zeros((mixture.table.size // count, count)), np.ones(count)
+    order = generator.permutation(len(weights))[:64]
+    for done, part in enumerate(order, 1):
+        weights[part, generator.choice(count, p=chances / chances.sum())] = 1
+        fits = method.assign(mixture, weights).reshape(weights.shape)[order[:done]].max(0)
+        chances = np.nan_to_num(fits.max() - fits, posinf=0) ** 2 + 1e-12
+
+
+class _Anderson:
+    """Anderson's acceleration: jump to the mix of recent states whose moves best cancel.
+
+    Without it, a shift of all the skills together takes thousands of sweeps to die away.
+    """
+
+    def __init__(self) -> None:
+        self.states: list[Floats] = []
+        self.moves: list[Floats] = []
+
+    def jump(self, method: Method, move: Floats) -> bool:
+        if self.moves and move @ move > 4 * min(each @ each for each in self.moves):
+            self.states, self.moves = [], []
+        self.states, self.moves = (
+            [*self.states[-_HISTORY:], method.state()],
+            [*self.moves[-_HISTORY:], move],
+        )
+        if len(self.states) < 3:
+            return False
+        gaps = np.array(self.moves[:-1]) - move
+        shares = np.linalg.lstsq(gaps @ gaps.T, -gaps @ move, rcond=1e-12)[0]
+        if method.restore(_mixed([*shares, 1 - shares.sum()], self.states)):
+            return True
+        method.restore(self.states[-1])
+        self.states, self.moves = [], []
+        return False
+
+
+def _mixed(shares: Sequence[float], states: Sequence[Floats]) -> Floats:
+    return sum(share * state for share, state in zip(shares, states, strict=True))

@@ -1,0 +1,196 @@
+"""The two algorithms, as the driver calls them."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....stdlib.errors import LambethError, Unsupported
+from ....stdlib.random import Source
+from ...graph.model import Graph
+from ...graph.rewrite import stores_read
+from ...graph.values import nodes_of
+from ...results.answers import Answer
+from ...results.parts import name_of
+from ..exact.finite import CHEAP_EDGES, exact
+from ..jobs import impossible
+from .families import GAUSSIAN, log_total
+from .forms import Rows, Variables
+from .marginals import Drawer, Marginals, mixed
+from .model import Model, model_of
+from .pools import Joint
+from .propagation import Propagation
+from .reading import Entangled, Impossible, Unmatched, factors_of
+from .schedule import solve
+from .solved import Solved, fault, is_fixed
+from .variational import Variational
+
+
+@dataclass
+class Settings:
+    algorithm: str
+    max_sweeps: int
+    tolerance: float
+    restarts: int
+    max_joint: int
+
+    def __post_init__(self) -> None:
+        for name, least in ("max_sweeps", 1), ("restarts", 0), ("max_joint", 0):
+            if type(value := getattr(self, name)) is not int or value < least:
+                raise LambethError(
+                    f"{name} must be a whole number of at least {least}, not {value}"
+                )
+        if not self.tolerance > 0:
+            raise LambethError(f"tolerance must be positive, not {self.tolerance}")
+
+
+def ep(
+    graph: Graph,
+    source: Source,
+    *,
+    max_sweeps: int = 500,
+    tolerance: float = 1e-6,
+    restarts: int = 4,
+    max_joint: int = 500,
+) -> Answer:
+    return _answer(graph, source, Settings("ep", max_sweeps, tolerance, restarts, max_joint))
+
+
+def vmp(
+    graph: Graph,
+    source: Source,
+    *,
+    max_sweeps: int = 1000,
+    tolerance: float = 1e-6,
+    restarts: int = 4,
+    max_joint: int = 500,
+) -> Answer:
+    return _answer(graph, source, Settings("vmp", max_sweeps, tolerance, restarts, max_joint))
+
+
+def _answer(graph: Graph, source: Source, settings: Settings) -> Answer:
+    if all(choice.kind is not float for choice in graph.choices):
+        # Messages between groups of discrete choices are exact, and that engine sends them.
+        with suppress(Unsupported):
+            return exact(graph, source, max_edges=10 * CHEAP_EDGES)
+    model = model_of(graph)
+    with np.errstate(all="ignore"):
+        while True:
+            try:
+                return _described(_cases(model, source, settings), settings)
+            except Entangled as entangled:
+                model = model.lifted(entangled.args[0])
+            except Unmatched as error:
+                message = f"{settings.algorithm} has no rule for {error.message}"
+                raise Unsupported(
+                    f"{message}; use {_instead(model, settings.algorithm)}", error.position
+                ) from None
+
+
+def _instead(model: Model, failed: str) -> str:
+    """The other of the two if it can read the model, and otherwise a sampler."""
+    other = "vmp" if failed == "ep" else "ep"
+    try:
+        for case in model.cases():
+            with suppress(Impossible):
+                factors_of(case, Variables(case.families), other)
+    except Entangled as entangled:
+        return _instead(model.lifted(entangled.args[0]), failed)
+    except LambethError:
+        return "rmh"
+    return other
+
+
+def _cases(model: Model, source: Source, settings: Settings) -> list[Solved]:
+    solved, site = [], None
+    for case in model.cases():
+        try:
+            solved.append(_solved(case, source, settings))
+        except Impossible as failure:
+            (site,) = failure.args
+    if not solved:
+        raise impossible(site)
+    return solved
+
+
+def _solved(model: Model, source: Source, settings: Settings) -> Solved:
+    variables = Variables(model.families)
+    wanted = nodes_of(model.result)
+    for check, plates in model.checks:
+        if not is_fixed(check):
+            wanted += check.guard, check.holds, *check.shown
+        elif error := fault(
+            check,
+            *map(Rows.over(variables, plates).value, (check.guard & ~check.holds, *check.shown)),
+        ):
+            # It counts only if the known terms before it leave this case some weight.
+            before = [
+                term
+                for term in model.terms
+                if all(node.fixed for node in term.nodes)
+                and term.site.position[1:] < check.position[1:]
+            ]
+            factors_of(Model(before, [], None, {}), variables, settings.algorithm)
+            raise error
+    factors = factors_of(model, variables, settings.algorithm)
+    kept = [
+        variables.numbers[each].ravel()
+        for each in stores_read(wanted)
+        if model.families[each] == GAUSSIAN
+    ]
+    make = Propagation if settings.algorithm == "ep" else Variational
+    method = make(factors, variables, np.concatenate([np.zeros(0, int), *kept]), settings.max_joint)
+    run = solve(
+        method, source.generator, settings.max_sweeps, settings.tolerance, settings.restarts
+    )
+    if any(pool.propped for pool in method.pools):
+        raise LambethError("the posterior is improper: the evidence does not pin down a flat prior")
+    return Solved(model, variables, run, method.doubts)
+
+
+def _described(cases: list[Solved], settings: Settings) -> Answer:
+    name, logs = settings.algorithm, np.array([case.run.log_evidence for case in cases])
+    known = bool(np.isfinite(logs).all())
+    if not known and len(cases) > 1:
+        raise Unsupported(f"{name} could not find the evidence for each branch; use smc or rmh")
+    total = float(log_total(logs, 0))
+    change = max(case.run.change for case in cases)
+    shares = np.exp(logs - total) if known else np.ones(1)
+    cases, weights = (
+        [case for case, share in zip(cases, shares, strict=True) if share > 1e-15],
+        shares[shares > 1e-15].tolist(),
+    )
+    for case in cases:
+        case.check(name)
+    marginals = [*map(Marginals, cases)]
+    gaussians = [case.variables.pools.get(GAUSSIAN) for case in cases]
+    statistics = {
+        "sweeps": max(case.run.sweeps for case in cases),
+        "change": change,
+        "converged": change < settings.tolerance,
+        "cases": len(logs),
+        "joint": any(isinstance(pool, Joint) and pool.full for pool in gaussians),
+    }
+    warnings = [
+        f"{doubt} Check this answer with rmh."
+        for doubt in dict.fromkeys(doubt for case in cases for doubt in case.doubts)
+    ]
+    if not statistics["converged"]:
+        warnings.append(
+            f"{name} did not converge in {settings.max_sweeps} sweeps, so this answer may be far "
+            "out. Raise :max-sweeps, or use a sampler such as rmh."
+        )
+    if combined := [path for each in marginals for path in each.combined]:
+        warnings.append(
+            f"{name_of(combined[0])} is made from variables that {name} treats as independent, "
+            "though they may not be. Check it with a sampler such as rmh."
+        )
+    return Answer(
+        marginals=mixed(weights, marginals),
+        draw=Drawer(weights, cases),
+        log_evidence=total if known else None,
+        statistics=statistics,
+        warnings=warnings,
+    )

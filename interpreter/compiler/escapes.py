@@ -42,12 +42,16 @@ class Escapes:
     def search(self, bodies: Iterable[Node] = (), values: Iterable[Value] = ()) -> Effect:
         self._bodies += bodies
         self._values += values
-        while (self._bodies or self._values) and self.effect != ANYTHING:
+        while self._bodies or self._values:
             if self._bodies:
                 self._visit(self._bodies.pop())
             elif type(value := self._values.pop()) not in _PLAIN and self._is_new(value):
                 self._escape_value(value)
         return self.effect
+
+    def reached(self) -> Iterable[object]:
+        """The functions and other values that the search has met."""
+        return self._seen.values()
 
     def _is_new(self, item: object) -> bool:
         new = id(item) not in self._seen
@@ -91,6 +95,7 @@ class Escapes:
             if self._is_new(closure.node):
                 self._bodies += closure.node.children()
         elif primitive := primitive_of(callee):
+            self._is_new(primitive)
             if primitive.effect & Effect.UNKNOWN:
                 self.effect = ANYTHING
         else:

@@ -6,6 +6,7 @@ weights of at most one. An endless support is cut off when that bound is negligi
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import count, islice
@@ -68,11 +69,12 @@ class Enumeration(Runner):
         self.failure = None
         self.endless = False
 
-    def explore(self, max_steps: int, tolerance: float) -> None:
+    def explore(self, max_steps: int, tolerance: float, seconds: float) -> None:
         frontier, run = self.frontier, self.run
         self.arrive(self.start(run), 0.0, 0.0)
+        deadline = time.monotonic() + seconds
         for _ in range(max_steps):
-            if not frontier:
+            if not frontier or time.monotonic() > deadline:
                 return
             missing = log(len(frontier)) - frontier[0].cost
             if (self.endless or len(self.ends) > 10_000) and missing < log(tolerance) + min(
@@ -141,9 +143,9 @@ class Enumeration(Runner):
         draws.best = float(logs.max()), self.result(self.ends[int(logs.argmax())])
         return draws
 
-    def answer(self, max_steps: int, tolerance: float) -> Answer:
+    def answer(self, max_steps: int, tolerance: float, seconds: float = INF) -> Answer:
         with self.running():
-            self.explore(max_steps, tolerance)
+            self.explore(max_steps, tolerance, seconds)
             if not self.ends and self.frontier:
                 raise Unsupported(
                     f"enumerate finished no run in {max_steps:,} steps; use smc or lmh"
@@ -160,12 +162,17 @@ class Enumeration(Runner):
         if left_out > 1e-6:
             answer.warnings.append(
                 f"The paths not tried may hold {left_out:.2g} of the probability. "
-                "Raise :max-steps, or use smc or lmh."
+                "Raise :max-steps and :seconds, or use smc or lmh."
             )
         return answer
 
 
 def enumerate_runs(
-    model: Model, source: Source, *, max_steps: int = 1_000_000, tolerance: float = 1e-14
+    model: Model,
+    source: Source,
+    *,
+    max_steps: int = 1_000_000,
+    tolerance: float = 1e-14,
+    seconds: float = 60.0,
 ) -> Answer:
-    return Enumeration(model).answer(max_steps, tolerance)
+    return Enumeration(model).answer(max_steps, tolerance, seconds)

@@ -37,7 +37,7 @@ Batch = Iterable[tuple[Value, float, Value]]
 def stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
     """Batches without end, in constant memory. Bad options are found at once."""
     if request.algorithm == "auto" and not request.prior:
-        planned = auto.choose(model, request, source, stream=True)[1]
+        planned = auto.choose(model, request, source)
     else:
         planned = plan(model, request, source, stream=True)
     if isinstance(answer := planned.made[0], Answer):

@@ -1,0 +1,126 @@
+"""The algorithms that suit a query, best first, judged from the program and a few of its runs."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+from ...stdlib.errors import Unsupported
+from ...stdlib.random import Source
+from ...stdlib.registry import Effect, Primitive
+from ...stdlib.values import Value
+from ..compiler.escapes import Escapes
+from ..compiler.programs import Model
+from ..inference.trace.traces import Tracer
+from ..runtime.boundary import Foreign
+from .plans import staged
+
+if TYPE_CHECKING:
+    from ..graph import Graph
+
+PHYSICS = "lambeth.physics"
+PILOT_RUNS = 5
+SEQUENCE_LENGTH = 4
+"""So many turns from choosing to observing make a run a sequence."""
+FIRST_SWEEP = 1_500_000
+"""The choices and observations, over all particles, of a first round on the trace engine."""
+
+
+class Candidate(NamedTuple):
+    algorithm: str
+    reason: str
+    samples: int = 4000
+    """The size of its first round."""
+    options: dict[str, Value] = {}  # noqa: RUF012
+
+
+class Survey:
+    """What is known of a query. Each fact is found out only when a choice turns on it."""
+
+    def __init__(self, model: Model, engine: str | None, source: Source) -> None:
+        self.model = model
+        self.engine = engine
+        self.source = source
+
+    @cached_property
+    def graph(self) -> Graph | None:
+        if self.engine != "trace":
+            with suppress(Unsupported):
+                return staged(self.model, patient=self.engine == "graph")  # type: ignore[no-any-return]
+        return None
+
+    @cached_property
+    def simulates(self) -> bool:
+        """Whether it calls Python or the physics engine, and so may be slow and has no gradient."""
+        node, captured = self.model.closure
+        escapes = Escapes()
+        escapes.search(node.children(), (self.model.argument, *captured))
+        return any(
+            isinstance(each, Foreign) or (type(each) is Primitive and each.namespace == PHYSICS)
+            for each in escapes.reached()
+        )
+
+    @cached_property
+    def pilot(self) -> tuple[int, int, float]:
+        """Of a few runs: the most events, the most turns from choice to evidence, the seconds."""
+        tracer, events, turns = Tracer(self.model, self.source), 1, 0
+        seconds: list[float] = []
+        while len(seconds) < PILOT_RUNS and sum(seconds) < 1:
+            began = time.monotonic()
+            chosen = [event.site.kind == "sample" for event in tracer.trace().events]
+            seconds.append(time.monotonic() - began)
+            events = max(events, len(chosen))
+            turns = max(turns, sum(before and not after for before, after in pairwise(chosen)))
+        return events, turns, sorted(seconds)[len(seconds) // 2]
+
+    def solvers(self) -> Iterator[Candidate]:
+        """Exact methods, each under a budget that makes it give up soon."""
+        reason = "every choice is discrete, and the exact answer is cheap"
+        seconds = {"seconds": 2.0}
+        yield Candidate("enumerate", reason, options={"max_steps": 500, **seconds})
+        if self.graph and all(choice.kind is not float for choice in self.graph.choices):
+            from ..inference.exact.finite import CHEAP_EDGES
+
+            yield Candidate("exact", reason, options={"max_edges": CHEAP_EDGES, **seconds})
+        yield Candidate("enumerate", reason, options={"max_steps": 20_000, **seconds})
+
+    def samplers(self, budget: float) -> Iterator[Candidate]:
+        """`budget` is the seconds of one core that inference may take."""
+        if not self.model.effect & Effect.OBSERVE:
+            yield Candidate("importance", "nothing is observed, so runs are independent draws")
+            return
+        if self.graph and self._is_smooth(self.graph):
+            yield Candidate("nuts", "the density is smooth")
+            yield Candidate("tempered-smc", "there may be several modes", 2000)
+        events, turns, seconds = self.pilot
+        size = min(max(FIRST_SWEEP // events, 200), 20_000)
+        if self.simulates and not self.graph:
+            # Tempering takes some forty rounds of one run for each particle.
+            affordable = budget / 40 / max(seconds, 1e-6)
+            size = max((n for n in (200, 500, 1000, 1500, 4000) if n <= affordable), default=100)
+            yield Candidate("tempered-smc", "the query calls a simulator", size)
+        if turns >= SEQUENCE_LENGTH:
+            yield Candidate("smc", "choices and evidence come in sequence", size)
+        if self.graph:
+            yield Candidate("gibbs", "the structure is bounded, but the density is not smooth")
+        elif turns < SEQUENCE_LENGTH:
+            yield Candidate("importance", "runs are short, and their structure is open", size)
+        yield Candidate("rmh", "it suits any query", 5 * size)
+        yield Candidate("tempered-smc", "there may be several modes", min(size, 2000))
+        yield Candidate("smc", "its weights show why chains fail", size)
+
+    def streamers(self) -> Iterator[Candidate]:
+        """A stream cannot be judged and begun again, so it gets a chain."""
+        if self.graph and self._is_smooth(self.graph):
+            yield Candidate("nuts", "")
+        yield Candidate("rmh", "")
+
+    @staticmethod
+    def _is_smooth(graph: Graph) -> bool:
+        from ..inference.gradient.suitability import objection
+
+        return objection(graph) is None

@@ -198,6 +198,8 @@ def test_infer_finds_its_query(command):
     assert "0.1250" in command("infer", "body.clj", body_clj=body).out
     trailing = "(defquery q [] (sample (flip 0.375))) (+ 1 2)"
     assert "0.3750" in command("infer", "q.clj", q_clj=trailing).out
+    wrapped = "(with-primitive-procedures [inc] (defquery q [] (sample (flip 0.625))))"
+    assert "0.6250" in command("infer", "w.clj", w_clj=wrapped).out
     assert "has no query" in command("infer", "none.clj", none_clj="(def x 1)").err
 
 

@@ -109,9 +109,8 @@ class Evaluator:
                     value = self.evaluate(each, getattr(each, "position", None) or position)
                 return value
             value = evaluate(self._with_posterior(expander.expand(form), position), position)
-            if isinstance(
-                defined := value.value if type(value) is Var and value.bound else value, Query
-            ):
+            defined = value.value if type(value) is Var and value.bound else value
+            if isinstance(defined, Query):
                 self.last_query = defined
             return value
 

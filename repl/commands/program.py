@@ -17,7 +17,7 @@ from ...stdlib.errors import Document, LambethError, LambethWarning, suggestion
 from ...stdlib.values import Seq, Symbol, Value, show, split_name
 from .options import add_common
 
-_DECLARING = re.compile(r"def.*|ns\+?|in-ns|require.*|use|import|alias|declare|load-file|query")
+_DECLARING = re.compile(r"ns\+?|in-ns|require.*|use|import|alias|declare|load-file|query")
 _NAMESPACE = re.compile(r"[\w-]+(\.[\w-]+)*(?<!\.clj)")
 
 
@@ -66,7 +66,7 @@ def _load_file(evaluator: Evaluator, path: Path, *, may_be_body: bool) -> Query 
             # An expression waits until it is known not to be the last form.
             if waiting:
                 evaluator.evaluate(*waiting)
-            waiting = None if is_declaration(form) else (form, position)
+            waiting = None if is_declaration(evaluator, form) else (form, position)
             if not waiting:
                 evaluator.evaluate(form, position)
         query = evaluator.last_query
@@ -97,10 +97,22 @@ def parameters_of(query: Query) -> str:
     return "" if show(written) == "[]" else show(written)
 
 
-def is_declaration(form: Value) -> bool:
-    """Whether a form only defines or loads something."""
+def is_declaration(evaluator: Evaluator, form: Value) -> bool:
+    """Whether a form loads something, or defines something, however deep inside it."""
     head = next(iter(form), None) if isinstance(form, Seq) else None
-    return type(head) is Symbol and bool(_DECLARING.fullmatch(split_name(head.text)[1]))
+    if type(head) is Symbol and _DECLARING.fullmatch(split_name(head.text)[1]):
+        return True
+    return _defines(evaluator, form)
+
+
+def _defines(evaluator: Evaluator, form: Value) -> bool:
+    if not isinstance(form, Seq):
+        return False
+    head = next(iter(form), None)
+    if type(head) is Symbol and split_name(head.text)[1].startswith("def"):
+        var = evaluator.namespace.resolve(head.text)
+        return var is not None and var.macro
+    return any(_defines(evaluator, part) for part in form)
 
 
 def _warn(message: str) -> None:

@@ -37,7 +37,7 @@ def execute(options: Namespace, terminal: Terminal) -> None:
         # Gorilla prints every value, and so draws the plots inside a lazy sequence too.
         is_worksheet = document.text.startswith(WORKSHEET)
         for form, position in evaluator.read(document):
-            only_declares &= is_declaration(form)
+            only_declares &= is_declaration(evaluator, form)
             value = evaluator.evaluate(form, position)
             with located(position):
                 for each in displays_in(value) if is_worksheet else filter(is_display, [value]):

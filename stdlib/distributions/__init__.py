@@ -9,6 +9,7 @@ from . import (
     mixture,
     multivariate,
     positive,
+    texts,
     transformed,
 )
 from .base import Distribution, Record, Scalar, as_distribution
@@ -26,5 +27,6 @@ __all__ = [
     "mixture",
     "multivariate",
     "positive",
+    "texts",
     "transformed",
 ]

@@ -19,6 +19,7 @@ from ....stdlib.distributions import (
     continuous,
     mixture,
     multivariate,
+    texts,
     transformed,
 )
 from ....stdlib.numeric import INF
@@ -40,6 +41,7 @@ from .merging import EXACT, as_fraction, as_real, by_shape, choose
 from .names import name_stores, own_name
 from .predicates import equality
 from .primitives import RUNTIME, rule
+from .texts import any_string, is_text
 
 Found = TypeVar("Found")
 
@@ -208,6 +210,8 @@ def _sample(context: Context, site: Site, distribution: Value) -> Value:
     vector = partial(_read, context, partial(vector_of_reals, context))
     if kind is choices.Dirac:
         return arguments[0]
+    if kind is texts.AnyString:
+        return any_string(context, site)
     if kind is choices.Categorical:
         values, weights = _read(
             context, lambda each: each if type(each) is tuple else None, made.checked
@@ -320,7 +324,7 @@ def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, 
 def _has_no_numbers(value: Value) -> bool:
     if type(value) is OneOf:
         return all(map(_has_no_numbers, value.options))
-    return value is None or type(value) in (Keyword, str, Symbol)
+    return value is None or type(value) in (Keyword, str, Symbol) or is_text(value)
 
 
 @rule("observe*", namespace=RUNTIME)

@@ -12,14 +12,15 @@ import numpy as np
 from ....stdlib import matrix
 from ....stdlib.core import numbers
 from ....stdlib.distributions.sampling import logistic, softplus
+from ....stdlib.errors import Unsupported
 from ....stdlib.matrix.arrays import floats
 from ....stdlib.numeric import INF
 from ....stdlib.values import Map, Sequential, Value, Vector, sequence_of
 from .. import linear
 from ..densities import symmetric
-from ..model import Covariance
+from ..model import Covariance, Wishart
 from ..nodes import TRUE, Constant, Node, all_of, apply, constant, real, select
-from ..rewrite import Array, vector
+from ..rewrite import Array, stores_read, vector
 from ..translate import translate
 from ..values import Column, Form, OneOf, Refusal, column, is_known, unknown
 from .arithmetic import REAL_FUNCTIONS, number_kind
@@ -387,6 +388,24 @@ def factorised(context: Context, value: Value) -> tuple[Covariance, Node] | None
         size, lambda at: apply("abs", apply("log", found.lower.at(at, at))) < INF
     )
     return found, positive & symmetric(array)
+
+
+@rule("inverse", namespace=MATRIX)
+def _inverse(context: Context, value: Value) -> Value:
+    """Only of what is made from a Wishart draw, such as a precision."""
+    array = as_array(context, value)
+    laws = [getattr(store, "law", None) for store in stores_read([array.element])] if array else []
+    found = factorised(context, value) if any(isinstance(each, Wishart) for each in laws) else None
+    if found is None:
+        return NotImplemented
+    context.require(found[1], _not_definite)
+    lower = found[0].inverse
+    turned = Array(lower.element, lower.axes[::-1])
+    return as_value(_product(turned, lower) or lower, "array")
+
+
+def _not_definite() -> None:
+    raise Unsupported("a graph inverts only positive definite matrices; use the trace engine")
 
 
 @rule("cholesky", namespace=LINEAR)

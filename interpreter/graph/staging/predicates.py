@@ -40,6 +40,7 @@ from .columns import expanded, items_of
 from .context import Context
 from .merging import as_real, truth, wholeness
 from .primitives import CORE, rule
+from .texts import is_text, spells
 
 
 def equality(context: Context, left: Value, right: Value) -> Node:
@@ -50,6 +51,9 @@ def equality(context: Context, left: Value, right: Value) -> Node:
         if type(one) is OneOf:
             context.spend(len(one.options))
             return pick(one.place, [equality(context, each, other) for each in one.options])
+    for one, other in (left, right), (right, left):
+        if is_text(one):
+            return spells(context, one, other)
     kinds = number_kind(left), number_kind(right)
     if None in kinds and kinds != (None, None):
         return FALSE
@@ -109,6 +113,8 @@ def _type_test(name: str, context: Context, x: Value) -> Value:
         return unknown(select(whole, test(1), test(Ratio(1, 2))))
     if type(x) is Unknown:
         return test(x.node.kind(1))
+    if is_text(x):
+        return test("")
     if type(x) is Function:
         return name in ("fn?", "ifn?", "some?")
     if not isinstance(x, Staged):

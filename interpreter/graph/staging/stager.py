@@ -34,7 +34,7 @@ from ..values import (
     noted,
     unknown,
 )
-from . import laws, loops
+from . import laws, loops, texts
 from .arithmetic import number_kind
 from .columns import as_column, expanded, items_of, sequence_from
 from .context import Context, Diverged, Segment, raising
@@ -109,6 +109,7 @@ class Stager(Context):
             result = None
         if self.memory is not memory and uses_memory(result):
             raise Refusal("it returns a function that uses the run's memory")
+        texts.settle(self)
         predicts = sequence_from(self.predicts, "vector")
         outputs = [each.element for each in Layout((result, predicts)).outputs]
         return Graph(query.node.name, finished(self.body, outputs), result, predicts)

@@ -108,6 +108,8 @@ class Marginals:
                 own = _at(value, dict(zip(axes, place, strict=True)))
                 for at in range(own.size.value):
                     self._add(own.at(at), [(*path, at)], ())
+        elif kind is Made and is_known(value.arguments):
+            self.found |= dict.fromkeys(paths, Dirac(value.constructor(*value.arguments)))
         elif kind is not Function and kind is not Made:
             raise Unsupported(
                 "messages cannot describe a result whose shape is random; use smc or lmh"

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..stdlib.errors import Document, LambethError
-from ..stdlib.values import Value, iterate, show, vector_of
+from ..stdlib.values import MISSING, Value, iterate, show, vector_of
 from .builtins import definitions, edn, help, inference, kernels, loading, posteriors, python
+from .builtins.continualize import continualized
 from .builtins.evaluator import Evaluator
 from .compiler.programs import Model
 from .expander.catalogue import GIVEN
@@ -17,6 +18,7 @@ from .runtime.boundary import from_python, named, to_python
 from .runtime.functions import Query
 
 if TYPE_CHECKING:
+    from .continualize import Continualized
     from .inference.gradient.density import LogDensity
     from .report.posterior import Posterior
 
@@ -114,13 +116,27 @@ class Interpreter:
             graph = stage(model.query, model.argument, patient=True)
             return LogDensity(graph, inference.seeded(seed))
 
+    def continualize(
+        self, query: str | Query, *arguments: Any, beta: float = 0.1, method: str = "corrected"
+    ) -> Continualized:
+        """An approximation of a query whose choices are continuous, for `nuts` and `advi`.
+
+        It is fitted once, with these arguments or else with the first that it is run on.
+        """
+        with self.evaluator.active():
+            argument = vector_of(map(from_python, arguments)) if arguments else MISSING
+            return continualized(self._query(query), argument, beta=beta, method=method)
+
     def _model(self, query: str | Query, arguments: tuple[Any, ...]) -> Model:
+        return Model(self._query(query), vector_of(map(from_python, arguments)))
+
+    def _query(self, query: str | Query) -> Query:
         if isinstance(query, str):
             try:
                 query = self.evaluator.resolve(query).value
             except LambethError as error:
                 raise LambethError(error.message) from None
-        return Model(inference.as_query(query), vector_of(map(from_python, arguments)))
+        return inference.as_query(query)
 
 
 def _converted(options: dict[str, Any]) -> dict[str, Value]:

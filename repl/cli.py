@@ -8,11 +8,18 @@ import sys
 from collections.abc import Sequence
 
 from ..stdlib.errors import LambethError
-from .commands import evaluate, graph, infer, interact, run
+from .commands import continualize, evaluate, graph, infer, interact, run
 from .commands.options import Usage
 from .terminal import Terminal
 
-COMMANDS = {"repl": interact, "run": run, "eval": evaluate, "infer": infer, "graph": graph}
+COMMANDS = {
+    "repl": interact,
+    "run": run,
+    "eval": evaluate,
+    "infer": infer,
+    "graph": graph,
+    "continualize": continualize,
+}
 """Each module has `configure(parser)` and `execute(options, terminal)`, and a docstring as help."""
 
 FAULT, INTERRUPTED, BROKEN_PIPE = 1, 130, 141

@@ -1,0 +1,118 @@
+"""Where a query's random numbers go: its graph, and the calls that staging made on them.
+
+The graph says which choices a number comes from. It does not say which form made a node, and it
+may have simplified an index or a test away, so the calls are watched too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from ...stdlib.core import numbers
+from ...stdlib.distributions.integers import Poisson
+from ...stdlib.errors import Position, Unsupported
+from ...stdlib.registry import primitive_of
+from ...stdlib.values import Map, Set, Table, Value, Vector
+from ..graph import stage
+from ..graph.model import Choice, Discrete, Family, nodes_in
+from ..graph.nodes import Node, Read, Recurrence, Store, constant
+from ..graph.rewrite import walk
+from ..graph.staging.loops import Environment
+from ..graph.staging.merging import as_real
+from ..graph.staging.stager import Stager
+from ..graph.values import Column, OneOf, Quotient, Unknown, is_known
+from ..runtime.functions import Query
+from ..syntax import tree
+
+
+class Call(NamedTuple):
+    """A call of a primitive or a collection, with some argument that is not known."""
+
+    position: Position
+    callee: Value
+    arguments: Sequence[Value]
+    result: Value
+
+
+def number_in(value: Value) -> Node | None:
+    """A number as a float node. A boolean is none."""
+    if type(value) is OneOf:
+        is_number = all(number_in(each) is not None for each in value.options)
+        return as_real(value) if is_number else None
+    is_boolean = type(value) is bool or (type(value) is Unknown and value.node.kind is bool)
+    return None if is_boolean else as_real(value)
+
+
+def random_numbers(values: Iterable[Value]) -> list[Node]:
+    staged = (each for each in values if type(each) in (Unknown, Quotient, OneOf))
+    return [node for node in map(number_in, staged) if node is not None]
+
+
+class Dataflow:
+    """`atoms` are the places that may sample a point mass."""
+
+    def __init__(self, query: Query, argument: Value, atoms: Collection[Position]) -> None:
+        self.atoms = atoms
+        self.calls: list[Call] = []
+        self.not_numbers: set[Position] = set()
+        """Those of the atoms that gave something other than a number."""
+        try:
+            self.graph = stage(query, argument, patient=True, using=partial(_Watcher, self))
+        except Unsupported as error:
+            raise Unsupported(
+                f"continualize needs a graph, but {error.message}", error.position
+            ) from None
+
+    def sources(self, nodes: Iterable[Node], *, far: bool = False) -> set[Position]:
+        """The places that sample what some numbers are made of.
+
+        A test passes nothing on, since it will be corrected itself. With `far`, a continuous choice
+        passes on what its parameters are made of.
+        """
+        found: set[Position] = set()
+        seen: set[Store] = set()
+        pending = list(nodes)
+        while pending:
+            reached = walk(pending, lambda node: not node.fixed and node.kind is not bool)
+            stores = {node.store for node in reached if type(node) is Read} - seen
+            seen |= stores
+            pending = []
+            for store in stores:
+                if isinstance(store, Recurrence) and hasattr(store, "step"):
+                    pending.append(store.step)
+                elif isinstance(store, Choice) and not isinstance(store.law, Discrete):
+                    found.add(store.site.position)
+                    pending += nodes_in(store.law) if far and store.kind is float else ()
+        return found
+
+
+class _Watcher(Stager):
+    def __init__(
+        self, flow: Dataflow, position: Position, steps: int, patience: int, memory: Table
+    ) -> None:
+        super().__init__(position, steps, patience, memory)
+        self.flow = flow
+
+    def call_leaf(self, callee: Value, arguments: Sequence[Value]) -> Value:
+        position, result = self.position, super().call_leaf(callee, arguments)
+        looks_up = isinstance(callee, Vector | Map | Set | Column | OneOf)
+        if (looks_up or primitive_of(callee)) and not all(map(is_known, arguments)):
+            self.flow.calls.append(Call(position, callee, tuple(arguments), result))
+        return result
+
+    def rarer(self, node: tree.Node, environment: Environment) -> Value:
+        value = super().rarer(node, environment)
+        if not isinstance(node, tree.Sample) or node.site.position not in self.flow.atoms:
+            return value
+        if number_in(value) is None:
+            self.flow.not_numbers.add(node.site.position)
+            return value
+        # A point mass would be staged as a constant. Adding a choice that is always 0 marks it.
+        mark = Choice(
+            node.site, self.path.guard, Family(Poisson, (constant(0.0),)), int, self.plates
+        )
+        mark.low = mark.high = 0
+        self.body.append(mark)
+        return self.call(numbers.add, (value, Unknown(mark.entry)))

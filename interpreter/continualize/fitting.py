@@ -1,0 +1,103 @@
+"""Choosing the offsets by Nelder-Mead, so that the two programs' forward draws are most alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...stdlib.distributions.base import scipy_module
+from ...stdlib.errors import Unsupported
+from ...stdlib.numeric import NAN
+from ..graph.model import Graph
+from ..native import Floats
+from .forward import Draws, Forward, Quantity, Target, run_seeds
+
+_SEARCH_RUNS, _FINAL_RUNS, _FEWEST_RUNS = 10_000, 50_000, 200
+_DRAWS_A_RUN = 12
+"""A program that makes more draws than this gets fewer runs."""
+_TRIALS = 40
+"""For each offset."""
+_MOST_TRIALS = 600
+_STEPS = (0.35, 0.05)
+"""The size of the first simplex of each search. The second begins where the first ended."""
+_NEGLIGIBLE = 0.002
+
+
+@dataclass
+class Fit:
+    """`draws` has the original's, the textbook's and the corrected values of each quantity that
+    relaxing changes, and `distances` has the last two's distances from the first."""
+
+    offsets: Sequence[float]
+    draws: dict[Quantity, tuple[Floats, ...]] = field(default_factory=dict)
+    distances: dict[Quantity, tuple[float, float]] = field(default_factory=dict)
+    measured: bool = True
+
+    def mean(self, which: int) -> float:
+        distances = [each[which] for each in self.distances.values()]
+        return float(np.mean(distances or [0.0])) if self.measured else NAN
+
+
+def fit(original: Graph, relaxed: Graph, textbook: Sequence[float], *, search: bool) -> Fit:
+    try:
+        old, new = Forward(original), Forward(relaxed)
+    except Unsupported:
+        return Fit(textbook, measured=False)
+    share = min(1.0, _DRAWS_A_RUN / new.work)
+    seeds = run_seeds(max(int(share * _SEARCH_RUNS), _FEWEST_RUNS), 1)
+    offsets = textbook
+    if search and textbook:
+        targets = _targets(old.draws(seeds), new.draws(seeds, textbook))
+
+        def loss(offsets: Sequence[float]) -> float:
+            draws = new.draws(seeds, offsets)
+            distances = [each.distance(draws.values[key]) for key, each in targets.items()]
+            return float(np.mean(distances or [0.0]) + 100 * (draws.faults >= 0).mean())
+
+        offsets = _minimum(loss, textbook)
+    # Fresh draws, since the search has fitted the noise of its own.
+    seeds = run_seeds(max(int(share * _FINAL_RUNS), 5 * _FEWEST_RUNS), 2)
+    before, plain, after = old.draws(seeds), new.draws(seeds, textbook), new.draws(seeds, offsets)
+    if after.faults.max() >= 0 > before.faults.max():
+        raise Unsupported(
+            "this fails on some relaxed values; mark the choice that it depends on with const",
+            new.checks[int(after.faults.max())].position,
+        )
+    result = Fit(offsets)
+    for key, target in _targets(before, plain).items():
+        result.draws[key] = target.values, plain.values[key], after.values[key]
+        result.distances[key] = (
+            target.distance(plain.values[key]),
+            target.distance(after.values[key]),
+        )
+    return result
+
+
+def _targets(original: Draws, relaxed: Draws) -> dict[Quantity, Target]:
+    """With common random numbers, whatever relaxing leaves alone has the very same draws."""
+    return {
+        key: Target(values)
+        for key, values in original.values.items()
+        if not np.array_equal(values, relaxed.values.get(key, values), equal_nan=True)
+    }
+
+
+def _minimum(loss: Callable[[Sequence[float]], float], start: Sequence[float]) -> list[float]:
+    best = np.array(start)
+    for step in _STEPS:
+        # An interval's ends each first move inwards.
+        simplex = np.vstack([best, best + np.diag(np.where(best > 0, -step, step))])
+        trials = min(_TRIALS * len(start), _MOST_TRIALS) // len(_STEPS)
+        options = {"initial_simplex": simplex, "maxfev": trials, "xatol": 0.005, "fatol": 2e-4}
+        best = (
+            scipy_module("optimize").minimize(loss, best, method="Nelder-Mead", options=options).x
+        )
+    offsets = [round(each, 3) for each in best.tolist()]
+    # An offset that gains nothing has only wandered with the noise, and would bias the answer.
+    allowed = loss(offsets) + _NEGLIGIBLE
+    for place, first in enumerate(start):
+        if loss(trial := [*offsets[:place], first, *offsets[place + 1 :]]) <= allowed:
+            offsets = trial
+    return offsets

@@ -1,0 +1,195 @@
+"""A query with the definitions that it uses, as text that can be changed, printed and run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+
+from ...stdlib.errors import Document, Position, Unsupported
+from ...stdlib.values import Value, show
+from ..compiler.programs import evaluate
+from ..expander import forms
+from ..expander.expander import Expander
+from ..expander.namespaces import Namespace
+from ..results.sampled import is_data
+from ..runtime.functions import Query
+from ..syntax import tree
+from ..syntax.vars import Var
+from .text import Edit, Span, spans_of
+
+_LOADING = ("ns", "ns+", "in-ns", "require", "require-python", "use", "import", "alias", "refer")
+
+
+@dataclass(eq=False)
+class Definition:
+    """A form, its tree, and the user's definitions that it makes and uses."""
+
+    span: Span
+    node: tree.Node
+    makes: dict[Var, tree.Node] = field(default_factory=dict)
+    uses: list[Var] = field(default_factory=list)
+
+    @property
+    def is_data(self) -> bool:
+        return bool(self.makes) and all(var.bound and is_data(var.value) for var in self.makes)
+
+
+class Program:
+    """`definitions` has each before those that use it, and the query's own last."""
+
+    def __init__(self, query: Query, namespace: Namespace) -> None:
+        self.query, self.namespace = query, namespace
+        self.definitions: list[Definition] = []
+        self.given: list[Var] = []
+        """Definitions with no source, such as those made from Python."""
+        self._seen: set[Var] = set()
+        self._wrapping = "", ""
+        taken = namespace.vars.get(query.name)
+        is_own = query.name != "query" and getattr(taken, "value", query) is query
+        self._locals: set[str] = set()
+        self.name = query.name if is_own else self.unused("model")
+        self._add(self._own_definition())
+        self.spans = {span.position: span for each in self.definitions for span in each.span.walk()}
+        self.values = {var: node for each in self.definitions for var, node in each.makes.items()}
+        self._locals = {each.name for node in self.nodes() for each in node.binds()}
+
+    def nodes(self) -> Iterator[tree.Node]:
+        return (node for each in self.definitions for node in each.node.walk())
+
+    def builtin(self, name: str, namespace: str, *, inline: bool = False) -> str:
+        """How to name a built-in: in full if a definition, or for `inline` a local, may hide it."""
+        var = self.namespace.resolve(name)
+        hidden = var is None or var.namespace != namespace or (inline and name in self._locals)
+        return f"{namespace}/{name}" if hidden else name
+
+    def unused(self, name: str) -> str:
+        while name in self._locals or self.namespace.resolve(name):
+            name += "*"
+        return name
+
+    def _expanded(self, position: Position | None) -> Definition | None:
+        """The top-level form around a position."""
+        tops = spans_of(position.document, self.namespace) if position else []
+        span = next((each for each in tops if position and each.holds(position)), None)
+        if span is None:
+            return None
+        return Definition(span, Expander(self.namespace, span.position).expand(span.form))
+
+    def _own_definition(self) -> Definition:
+        """The query's form alone. The values of the locals around it are written into a `let`."""
+        node, captured = self.query.closure
+        top = self._expanded(node.position)
+        if top is None:
+            raise Unsupported(f"{node.name} has no source text to continualize", node.position)
+        if node.form is None:
+            self._wrapping = f"(defquery {self.name} [] ", ")"
+            return top
+        span = next(each for each in top.span.walk() if each.position == node.position)
+        queries = (each for each in top.node.walk() if isinstance(each, tree.Fn) and each.is_query)
+        whole = next((each for each in queries if each.position == node.position), None)
+        if whole is None or span.head not in ("query", "defquery"):
+            raise Unsupported(
+                "only a query written with defquery or query can be continualized", node.position
+            )
+        values = {each.name: value for each, value in zip(node.captures, captured, strict=True)}
+        for local in whole.captures:
+            if isinstance(local.definition, tree.Const):
+                values[local.name] = local.definition.value
+            if local.name not in values or not is_data(values[local.name]):
+                message = f"this query uses the local {local.name}; define that with def instead"
+                raise Unsupported(f"{message}, to continualize it", node.position)
+        if values:
+            bindings = " ".join(f"{name} {_written(value)}" for name, value in values.items())
+            self._wrapping = f"(let [{bindings}] ", ")"
+        if span.head == "defquery":
+            self.name = node.name
+        else:
+            self._wrapping = f"(def {self.name} {self._wrapping[0]}", f"{self._wrapping[1]})"
+        return Definition(span, whole)
+
+    def _add(self, definition: Definition) -> None:
+        for node in definition.node.walk():
+            match node:
+                case tree.Global(var):
+                    definition.uses.append(var)
+                case tree.Call(tree.Const(forms.assign), (tree.Const(var), value, *_)):
+                    definition.makes[var] = value
+        heads = (self.namespace.vars.get(each.head) for each in definition.span.walk())
+        definition.uses += (var for var in heads if var and var.macro)
+        self._seen.update(definition.makes)
+        for var in definition.uses:
+            if var not in self._seen and self.namespace.vars.get(var.name) is var:
+                self._seen.add(var)
+                if used := self._expanded(var.position):
+                    self._add(used)
+                else:
+                    self.given.append(var)
+        self.definitions.append(definition)
+
+    def _changed(self, edits: Sequence[Edit]) -> list[Definition]:
+        """The query, the definitions that are edited, and those that use these."""
+        changed = {each for each in self.definitions if each.span.text(edits) != each.span.text()}
+        count = -1
+        while count < len(changed):
+            count, made = len(changed), {var for each in changed for var in each.makes}
+            changed.update(each for each in self.definitions if made.intersection(each.uses))
+        return [each for each in self.definitions[:-1] if each in changed] + self.definitions[-1:]
+
+    def _text(self, definition: Definition, edits: Sequence[Edit]) -> str:
+        before, after = self._wrapping if definition is self.definitions[-1] else ("", "")
+        return before + definition.span.text(edits) + after
+
+    def code(self, edits: Sequence[Edit]) -> tuple[str, ...]:
+        """The text of everything but the data."""
+        return tuple(self._text(each, edits) for each in self.definitions if not each.is_data)
+
+    def source(self, helpers: Sequence[str], edits: Sequence[Edit]) -> str:
+        """A whole program. Data that the old definitions simulated are written out as they are."""
+        tops = spans_of(self.query.position.document, self.namespace)
+        parts = [each.text() for each in tops if each.head in _LOADING]
+        for var in self.given:
+            known = var.bound and is_data(var.value)
+            parts.append(_as_data(var) if known else f";; Define {var.name} before loading this.")
+        parts += helpers
+        changed, later = self._changed(edits), dict(self.values)
+        for each in self.definitions:
+            for var in each.makes:
+                later.pop(var, None)
+            if early := {var.name: None for var in each.uses if var in later}:
+                parts.append(f"(declare {' '.join(early)})")
+            if each.is_data and each in changed:
+                parts += map(_as_data, each.makes)
+            else:
+                parts.append(each.span.comments() + self._text(each, edits))
+        return "\n\n".join(parts) + "\n"
+
+    def evaluated(self, helpers: Sequence[str], edits: Sequence[Edit]) -> Query:
+        """The edited query, made in a copy of the namespace so that no definition is lost."""
+        changed = [each for each in self._changed(edits) if not each.is_data]
+        scratch = copy(self.namespace)
+        scratch.vars = dict(scratch.vars)
+        names = [self.name, *(var.name for each in changed for var in each.makes)]
+        scratch.vars.update({name: Var(scratch.name, name) for name in names})
+        for text in helpers:
+            _run(Document("<relaxations>", text, library=True), scratch)
+        for each in changed:
+            document, line, column = each.span.position
+            text = "\n" * (line - 1) + " " * (column - 1) + self._text(each, edits)
+            _run(Document(document.name, text), scratch)
+        query: Query = scratch.vars[self.name].value
+        return query
+
+
+def _run(document: Document, namespace: Namespace) -> Value:
+    [span] = spans_of.__wrapped__(document, namespace)
+    return evaluate(Expander(namespace, span.position).expand(span.form), span.position)
+
+
+def _written(value: Value) -> str:
+    text = show(value)
+    return f"'{text}" if "(" in text else text
+
+
+def _as_data(var: Var) -> str:
+    return f"(def {var.name} {_written(var.value)})"

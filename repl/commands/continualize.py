@@ -1,0 +1,45 @@
+"""print the continuous version of a query"""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from ...interpreter.builtins.continualize import continualized
+from ..terminal import Terminal
+from .graph import PICTURES
+from .options import Usage, start
+from .program import add_program, load_model
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_program(parser)
+    add = parser.add_argument
+    add("--beta", type=float, default=0.1, metavar="WIDTH", help="the smoothing width, 0.1")
+    add(
+        "--method",
+        choices=("corrected", "textbook", "smoothed"),
+        default="corrected",
+        help="textbook fits nothing, and smoothed changes only the observations",
+    )
+    add("--plot", type=Path, metavar="FILE", help="save a picture, as .png, .svg or .pdf")
+
+
+def execute(options: Namespace, terminal: Terminal) -> None:
+    if options.plot and options.plot.suffix.lower() not in PICTURES:
+        raise Usage(f"a picture's file name must end in {', '.join(PICTURES)}")
+    if not 0 < options.beta < float("inf"):
+        raise Usage(f"--beta must be a positive number, not {options.beta}")
+    evaluator = start(options)
+    with evaluator.active():
+        # What the program prints must not land in the new program's text.
+        with redirect_stdout(sys.stderr):
+            model = load_model(evaluator, options)
+            query = continualized(
+                model.query, model.argument, beta=options.beta, method=options.method
+            )
+        terminal.write(query.source)
+        if options.plot:
+            query.plot().save(options.plot)

@@ -27,6 +27,7 @@ PATIENCE = 3
 FEW_SAMPLES = 1000
 """With fewer than this asked for, failed diagnostics are no reason to try another algorithm."""
 MOST_SAMPLES = 4_000_000
+_FROM_THE_PRIOR = ("importance", "smc")
 _OVERFLOW = re.compile("##-?Inf|is infinite")
 
 
@@ -92,30 +93,34 @@ class Attempts:
 
     def best(self) -> Posterior:
         tried: list[tuple[Posterior, Candidate]] = []
-        drifted = None
         candidates = self.survey.samplers(self.seconds * (self.request.workers or cores()))
         for candidate, planned in _planned(candidates, self.survey, self.request, last=True):
             try:
                 tried.append((self.attempt(candidate, planned, first=not tried), candidate))
             except LambethError as error:
-                # A chain on a model with no posterior drifts until numbers overflow.
-                if planned.make.markov and _OVERFLOW.search(error.message):
-                    drifted = error
-                elif not (tried and time.monotonic() > self.deadline):
+                if candidate.algorithm not in _FROM_THE_PRIOR and _OVERFLOW.search(error.message):
+                    return self.weighed(candidate, error)
+                if not (tried and time.monotonic() > self.deadline):
                     raise
             except KeyboardInterrupt:
                 if not tried:
                     raise
                 break
-            if tried and self.is_over(tried[-1][0]):
+            if self.is_over(tried[-1][0]):
                 break
-        if not tried:
-            raise drifted or LambethError("no algorithm could run this query")
         posterior, candidate = min(tried, key=lambda each: _rank(each[0].health))
         failed = [each for each, _ in tried if each is not posterior]
-        if not posterior.health.healthy:
-            posterior.health.warnings.extend(_shared_doubts(posterior, failed, drifted))
         return _explained(posterior, candidate, failed, self.ending(posterior))
+
+    def weighed(self, drifted: Candidate, error: LambethError) -> Posterior:
+        """A chain on a model with no posterior drifts until numbers overflow. Weights show why."""
+        request = replace(self.request, algorithm="smc")
+        posterior = carry_out(plan(self.survey.model, request, self.survey.source.spawn()), request)
+        posterior.answer.warnings.append(
+            f"{drifted.algorithm} drifted until a number overflowed ({error}), which it does when "
+            "the evidence may be infinite. These draws are from smc."
+        )
+        return posterior
 
     def is_over(self, posterior: Posterior) -> bool:
         few = (self.request.samples or inf) < FEW_SAMPLES
@@ -158,19 +163,6 @@ class Attempts:
 
 def _rank(health: Health) -> tuple[bool, int, float]:
     return not health.healthy, len(health.answer.warnings), health.error
-
-
-def _shared_doubts(
-    posterior: Posterior, failed: list[Posterior], drifted: LambethError | None
-) -> list[str]:
-    """What other algorithms found that is about the model rather than about them."""
-    if any("infinite" in each for each in posterior.health.warnings):
-        return []
-    if drifted:
-        return [
-            f"A chain drifted until a number overflowed ({drifted}): the evidence may be infinite."
-        ]
-    return [each for other in failed for each in other.health.warnings if "infinite" in each][:1]
 
 
 def _explained(

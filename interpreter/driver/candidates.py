@@ -111,7 +111,6 @@ class Survey:
             yield Candidate("importance", "runs are short, and their structure is open", size)
         yield Candidate("rmh", "it suits any query", 5 * size)
         yield Candidate("tempered-smc", "there may be several modes", min(size, 2000))
-        yield Candidate("smc", "its weights show why chains fail", size)
 
     def streamers(self) -> Iterator[Candidate]:
         """A stream cannot be judged and begun again, so it gets a chain."""

@@ -1,0 +1,74 @@
+"""`auto` chooses, checks its diagnostics, and says what it did."""
+
+import time
+
+import lambeth
+import pytest
+from cases import ANSWERS, loaded
+from helpers import inferred
+
+SMOOTH = "(let [x (sample (normal 0 1))] (observe (normal x 1) 2.0) x)"
+WALK = """(loop [x 0.0 n (+ 8 (sample (poisson 1)))]
+            (if (= n 0) x
+              (let [x (sample (normal (* 0.5 x) 1))] (observe (normal x 1) 0.0) (recur x (dec n)))))"""
+
+
+@pytest.mark.parametrize(
+    ("body", "algorithm", "mean"),
+    [
+        ("(let [n (sample (poisson 2))] (condition (< n 2)) n)", "enumerate", 2 / 3),
+        ("(reduce (fn [a _] (sample (flip (if a 0.7 0.3)))) true (range 60))", "exact", 0.5),
+        ("(sample (gamma 2 1))", "importance", 2),
+        (SMOOTH, "nuts", 1),
+        ("(let [x (sample (normal 0 1))] (condition (> x 0)) x)", "gibbs", 0.797885),
+        (WALK, "smc", 0),
+    ],
+)
+def test_the_choice_follows_the_program(body, algorithm, mean):
+    posterior = inferred(body)
+    assert (posterior.algorithm, posterior.diagnostics["warnings"]) == (algorithm, [])
+    assert posterior.mean() == pytest.approx(mean, abs=4 * 0.025 * posterior.sd())
+    assert posterior.diagnostics.get("error", 0) <= 0.025
+    assert "Chosen because" in posterior.summary()
+
+
+def test_a_simulator_is_tempered():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.define("simulate", lambda x: x, pure=True)
+    lisp.eval(
+        "(defquery model [] (let [x (sample (normal 0 1))] (observe (normal (simulate x) 1) 2) x))"
+    )
+    posterior = lisp.infer("model", workers=1)
+    assert posterior.algorithm == "tempered-smc"
+    assert posterior.mean() == pytest.approx(1, abs=4 * 0.05 * 0.71)
+
+
+def test_chains_that_disagree_make_way_for_the_next_algorithm():
+    body = "(let [x (sample (normal 0 3))] (observe (normal (* x x) 0.05) 4) x)"
+    posterior = inferred(body, samples=2000, chains=8, workers=1)
+    assert posterior.algorithm == "tempered-smc"
+    assert "nuts did worse" in posterior.summary()
+    assert posterior.mean() == pytest.approx(0, abs=0.5)
+
+
+@pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
+def test_it_stops_at_its_time_budget_and_says_so():
+    body = (
+        "(let [x (sample (normal 0 1))] (observe (normal (+ x (sample* (normal 0 1))) 1e-4) 1) x)"
+    )
+    began = time.process_time()
+    posterior = inferred(body, timeout=0.5, workers=1)
+    assert "time budget of 0.5 s" in posterior.summary()
+    assert time.process_time() - began < 10
+
+
+def test_an_option_needs_a_named_algorithm():
+    with pytest.raises(lambeth.LambethError, match="unless an algorithm is named"):
+        inferred(SMOOTH, number_of_particles=10)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ANSWERS)
+def test_every_case_with_no_options(name):
+    posterior, answer = loaded(name).infer(name), ANSWERS[name]
+    assert abs(posterior.mean() - answer["mean"]) <= 0.12 * answer["sd"] + 1e-9

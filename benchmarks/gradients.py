@@ -16,6 +16,7 @@ import time
 import warnings
 from pathlib import Path
 from statistics import geometric_mean, median
+from timeit import Timer
 from unittest.mock import patch
 from zipfile import ZipFile
 
@@ -162,7 +163,8 @@ def gradient_seconds(name, data):
     target = interpreter().log_density(name, data)._target
     calls = max(2_000_000 // data.get("N", 100), 5)
     positions, memory = np.full((calls, target.size), 0.1), target.memory()
-    return best_of(lambda: batches.densities(target, positions, memory), 10)[0] / calls
+    timer = Timer(lambda: batches.densities(target, positions, memory), timer=time.process_time)
+    return min(timer.repeat(10, 1)) / calls
 
 
 def gradients(database):

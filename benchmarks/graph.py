@@ -59,10 +59,10 @@ def timed(lisp, name, algorithm, samples, repeats=1, **options):
 
 def for_a_second(lisp, name, algorithm):
     """Seconds for each draw, and the posterior."""
-    samples = 10_000
-    while (seconds := timed(lisp, name, algorithm, samples)[0]) < 0.25:
+    samples, fixed = 10_000, timed(lisp, name, algorithm, 2, repeats=3)[0]
+    while (seconds := timed(lisp, name, algorithm, samples)[0]) < fixed + 0.3:
         samples *= 4
-    samples = int(samples / seconds)
+    samples = int(samples * max(1 - fixed, 0.5) / (seconds - fixed))
     seconds, posterior = timed(lisp, name, algorithm, samples, repeats=3)
     return seconds / samples, posterior
 
@@ -191,7 +191,10 @@ def main(names):
     gibbs.title = "Gibbs: effective draws a second"
     setup.title = "Seconds to stage and compile"
     setup.caption = "The first query also imports the engine and compiles its driver."
-    notes = []
+    # A child starts from its parent's peak memory, so this comes first.
+    notes = [
+        f"A million particles on volatility: {probed('volatility', 'memory')[0]:.0f} MB at most"
+    ]
     for name in names:
         ours = compare(name, mh, smc)
         setup.add_row(name, *waits(name, "lmh"), *waits(name, "smc"))
@@ -201,7 +204,6 @@ def main(names):
             theirs = particles_package()
             found = theirs and f"{theirs * 1e6:.1f} microseconds, {theirs / ours:.1f}x ours"
             notes.append(f"`particles` on volatility: {found or 'absent'}")
-            notes.append(f"A million particles there: {probed(name, 'memory')[0]:.0f} MB at most")
     setup.add_row("100,000 rows", *waits("regression", "lmh"), *waits("regression", "smc"))
     for name in OPEN_ENDED:
         first, again = waits(name, "refusal")

@@ -54,6 +54,10 @@ DISCRETE = {
         (reduce (fn [z y] (let [z (sample (discrete (nth [[4 1] [1 2]] z)))]
                             (observe (normal z 1) y) z))
                 0 {YS})""",
+    "a count over a scan": f"""
+        (second (reduce (fn [[z ones] y] (let [z (sample (bernoulli (+ 0.2 (* 0.6 z))))]
+                                           (observe (normal z 0.5) y) [z (+ ones z)]))
+                        [0 0] {YS}))""",
     "second order": f"""
         (first (reduce (fn [[a b] y] (let [z (sample (bernoulli (/ (+ 1 a b b) 5)))]
                                        (observe (normal (+ z a) 1) y) [b z]))

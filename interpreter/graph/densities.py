@@ -6,6 +6,8 @@ import math
 from functools import reduce
 from types import SimpleNamespace
 
+import numpy as np
+
 from ...stdlib.distributions.sampling import times_log
 from ...stdlib.maths import log_sum_exp
 from ...stdlib.numeric import INF, LOG_2, LOG_PI, LOG_SQRT_2PI, TINY
@@ -38,11 +40,15 @@ from .nodes import (
     Apply,
     Axis,
     Constant,
+    Data,
     Node,
     Operand,
+    Read,
     all_of,
     apply,
     constant,
+    index,
+    read,
     real,
     select,
 )
@@ -71,7 +77,7 @@ def log_density(law: Law, value: Quantity) -> Node:
         case Discrete(weights) if value.kind is not bool:
             place = apply("int", value)
             inside = (value >= 0) & (value < weights.shape[0]) & value.equals(place)
-            return select(inside, apply("log", weights.at(place) / weights.total()), -INF)
+            return select(inside, _log_share(weights, place), -INF)
         case Dirac(point) if (point.kind is bool) == (value.kind is bool):
             return select(value.equals(point), 0.0, -INF)
         case Mixture():
@@ -84,6 +90,19 @@ def log_density(law: Law, value: Quantity) -> Node:
             given = zip((definition.argument, *definition.slots), (value, *parameters), strict=True)
             return replacement(dict(given))(definition.density)
     return constant(-INF)
+
+
+def _log_share(weights: Array, place: Node) -> Node:
+    """A row of a known table has its shares worked out beforehand, though the row is random."""
+    entry, (axis,) = weights.element, weights.axes
+    if type(entry) is Read and isinstance(entry.store, Data):
+        *row, column = entry.operands
+        whole = column is index(axis) and entry.store.shape[-1] == axis.size
+        if whole and not any(axis in each.axes for each in row):
+            table = entry.store.array
+            with np.errstate(all="ignore"):
+                return read(Data(np.log(table / table.sum(-1, keepdims=True))), *row, place)
+    return apply("log", weights.at(place) / weights.total())
 
 
 def _as_observed(value: Node) -> Node:

@@ -48,6 +48,8 @@ class Health:
 
     @cached_property
     def weights(self) -> Array:
+        if self.draws.log_weights is None:  # Filling in millions would cost as much as drawing.
+            return np.broadcast_to(1 / max(len(self.draws), 1), len(self.draws))
         return weights_of(self.draws)
 
     @cached_property

@@ -7,5 +7,5 @@ Markov chains: `blankets` finds what each choice touches, `kernel` compiles a gr
 move, `moves` and `conditionals` are the drivers, and `chains` has the jobs.
 
 Particles: `pieces` cuts a graph where it may be resampled, `sweeps` compiles the pieces across
-particles, `population` keeps the live values, and `smc` has the jobs.
+particles, `population` keeps the live values, `running` makes those fewer, and `smc` has the jobs.
 """

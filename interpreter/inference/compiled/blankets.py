@@ -143,7 +143,7 @@ class Blanket:
         return [(reach, tuple(members)) for reach, members in groups.values()]
 
 
-def _lag(node: Read, axis: Axis) -> int:
+def lag_of(node: Read, axis: Axis) -> int:
     """How many passes back a read looks, or all of them if that is not a constant."""
     place = node.operands[0] if node.operands else ZERO
     counter, shift = operands_of("add", place) or (place, ZERO)
@@ -227,7 +227,7 @@ class Blankets:
                 direct += reads if self.axes[statement][:1] == scan else ()
         fresh = [node for node in stepping if node.store in switched]
         lag = sum(
-            max((_lag(node, scan[0]) for node in reads), default=0) for reads in (direct, fresh)
+            max((lag_of(node, scan[0]) for node in reads), default=0) for reads in (direct, fresh)
         )
         if lag >= scan[0].size:
             return None

@@ -1,7 +1,7 @@
 """Gibbs sampling on a graph, in the subset of Python that compiles.
 
-A sweep updates every choice that the run makes, in program order, and then proposes a restart so
-that no hard constraint traps it. A conditional's density is the score of the entry's Markov
+A sweep updates every choice that the run makes, in program order, and then may propose a restart,
+so that no hard constraint traps it. A conditional's density is the score of the entry's Markov
 blanket. Slice sampling is Neal's (2003), with stepping out.
 """
 
@@ -18,6 +18,7 @@ PROPOSED, LISTED, GAUSSIAN, UNBOUNDED, POSITIVE, COUNTED, INTERVAL, SIMPLEX = ra
 by conjugacy, or by slice sampling on a scale that suits its support."""
 MOST_LISTED = 1024
 _MOST_STEPS_OUT = 32
+_RESTARTS = 0.25
 _ENDLESS = 2.0**60
 
 
@@ -29,7 +30,7 @@ def gibbs_step(source: Source, model: Model, chain: Chain) -> None:
     choice = sites.owners[site]
     entry = site - sites.firsts[choice]
     if choice == len(sites.offsets):
-        restart(source, model, chain)
+        restart(source, model, chain, _RESTARTS if counts[MOVES] > 0 else 1.0)
     elif is_made(source, model, chain, choice, entry):
         update(source, model, chain, choice, entry)
 

@@ -243,15 +243,15 @@ def rescore(source: Source, model: Model, chain: Chain) -> float:
     return float(state[LIKELIHOOD])
 
 
-def restart(source: Source, model: Model, chain: Chain) -> None:
-    """Propose a whole new run from the prior."""
+def restart(source: Source, model: Model, chain: Chain, chance: float = 1.0) -> None:
+    """Score the run afresh and, with some chance, propose a whole new one from the prior."""
     routines, spare, whole = model.routines, chain.spare, len(model.sites.offsets)
     if chain.counts[MOVES] > 0 and chain.stamps[2 * whole] != chain.counts[MOVES]:
         chain.scores[4 * whole] = rescore(source, model, chain)
         chain.stamps[2 * whole] = chain.counts[MOVES]
         if not chain.numbers[JOINT] < INF:
             suspect(model, chain, chain.state)
-    if chain.counts[SUSPECT]:
+    if chain.counts[SUSPECT] or (chance < 1 and source.uniform() > chance):
         return
     routines.draw(source, spare, whole, 0)
     routines.score(source, spare, whole, 0)

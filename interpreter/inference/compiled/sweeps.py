@@ -23,6 +23,7 @@ from .blankets import counters
 from .lowering import Simple, Terms, advancing, in_order, prior_draw, weighing
 from .pieces import Piece, cut, holds, schedule
 from .records import Recorder
+from .running import with_running_totals
 
 BLOCK = 8
 """Rows are padded to a multiple of this, which every vector width divides."""
@@ -37,7 +38,8 @@ class Sweep:
     def __init__(self, graph: Graph) -> None:
         self.terms = Terms()
         self.recorder = Recorder(graph)
-        self.pieces, length = cut(graph.body)
+        body, recording = with_running_totals(graph.body, self.recorder.steps)
+        self.pieces, length = cut(body)
         self.pieces.append(Piece(()))
         self.pieces[-1].times += length
         self.draws = [holds(piece.body, Choice) for piece in self.pieces]
@@ -48,7 +50,7 @@ class Sweep:
         programs = [
             in_order(each.body, self._lowered) + advancing(each.recurrences) for each in self.pieces
         ]
-        programs[-1] = self.recorder.steps
+        programs[-1] = recording
         self.entries = Workspace(
             [*_TOTALS, *(each for piece in self.pieces for each in piece.stores)]
         )

@@ -33,21 +33,22 @@ def unroll(graph: Graph, limit: int = LARGEST) -> Graph:
     unroller = _Unroller()
     unroller.block(graph.body, {})
     result, predicts = (
-        mapped(_written_out(each), unroller.resolved) for each in (graph.result, graph.predicts)
+        mapped(written_out(each), unroller.resolved) for each in (graph.result, graph.predicts)
     )
     return Graph(graph.name, tuple(unroller.body), result, predicts)
 
 
-def _written_out(value: Value) -> Value:
+def written_out(value: Value) -> Value:
+    """A value with an item for each place of every column whose length is known."""
     if is_known(value):
         return value
     if type(value) is Column and type(value.size) is Constant and value.form != "array":
-        items = (_written_out(value.at(at)) for at in range(value.size.value))
+        items = (written_out(value.at(at)) for at in range(value.size.value))
         return collection(value.form, tuple(items))
     if type(value) is OneOf:
-        return OneOf(value.place, _written_out(value.options))
+        return OneOf(value.place, written_out(value.options))
     taken = parts_of(value)
-    return value if taken is None else taken[1]([*map(_written_out, taken[0])])
+    return value if taken is None else taken[1]([*map(written_out, taken[0])])
 
 
 def without_sums() -> Rewrite:

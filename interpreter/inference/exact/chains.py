@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...graph.nodes import TRUE, Node, operands_of, select
+from ...graph.nodes import TRUE, Node, Sum, operands_of, select
 from ...graph.rewrite import Rewrite, walk, with_operands
 from ...graph.unroll import without_sums
 
@@ -16,9 +16,12 @@ def plain() -> Rewrite:
     done: dict[Node, Node] = {}
 
     def rewrite(root: Node) -> Node:
-        root = unsummed(root)
+        if not root.operands:
+            return root
         nodes = walk([root], lambda node: not node.fixed and node not in done)
-        nested = {_nested(node) for node in nodes}
+        if any(type(node) is Sum for node in nodes):
+            return rewrite(unsummed(root))
+        nested = set(map(_nested, nodes))
         for node in nodes:
             cases = [] if node in nested else _cases(node)
             if not cases:
@@ -37,7 +40,9 @@ def plain() -> Rewrite:
 
 def _nested(node: Node) -> Node | None:
     """The arm of a select in which a later test is made, if only one has one."""
-    test, *arms = operands_of("select", node) or [node]
+    if not operands_of("select", node):
+        return None
+    test, *arms = node.operands
     later = [
         arm
         for arm in arms

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from math import inf
+from typing import Any
 
 from ...graph.nodes import Node
 from .budget import Budget, OutOfTime, TooLarge
@@ -15,8 +16,6 @@ from .variables import Scope, Variables
 
 NARROW = 1 << 14
 """A layer of so many edges costs little more than any layer does."""
-_MODEST = (NARROW, 1 << 19)
-"""Each order is first tried with layers of at most these sizes."""
 
 
 class Counter:
@@ -61,22 +60,25 @@ class Counter:
         nodes: list[Node] = [node for record in records for node in record]
         return self._closure(self.variables.behind(nodes), self.observed)
 
-    def diagram(self, records: Sequence[Record], widest: float = inf) -> Diagram:
-        """A diagram for the evidence and some records, with no layer wider than `widest`."""
+    def diagram(
+        self,
+        records: Sequence[Record],
+        widths: Sequence[float] = (NARROW, 1 << 19, inf),
+        orders: Sequence[type[Compilation]] = (Compilation, Sweep),
+    ) -> Diagram:
+        """A diagram for the evidence and some records. It tries each order with layers of at most
+        the first width, and so on."""
         among = self.needed(records)
         terms = [term for choice, term in self.problem.priors.items() if choice in among]
         terms += self.problem.evidence
 
-        def built(order: type[Compilation], limit: float) -> Diagram:
+        def built(order: type[Compilation], widest: float) -> Diagram:
+            compilation = order(self.variables, self.budget, self.doubtful, widest)
             with self.budget.memory():
-                return order(self.variables, self.budget, self.doubtful, limit).run(
-                    terms, records, among
-                )
+                return compilation.run(terms, records, among)
 
-        limits = [*_MODEST, inf] if widest == inf else [widest]
-        diagram = _first_to_fit(
-            [partial(built, order, limit) for limit in limits for order in (Compilation, Sweep)]
-        )
+        attempts = [partial(built, order, widest) for widest in widths for order in orders]
+        diagram = next(filter(None, map(_if_it_fits, attempts[:-1])), None) or attempts[-1]()
         self.edges = max(self.edges, diagram.edges)
         self.widest = max(self.widest, diagram.widest)
         return diagram
@@ -85,49 +87,45 @@ class Counter:
         """The posterior of each record. This also finds the evidence."""
         scopes = {record: self.variables.behind(record) for record in records}
         found: dict[Record, Marginal] = {}
+        too_many = inf
 
-        def answer(wanted: list[Record], widest: float) -> Diagram:
+        def answer(wanted: list[Record], *limits: Any) -> Diagram:
             among = self.needed(wanted)
             free = [
                 record
                 for record, scope in scopes.items()
                 if len(scope) <= 1 and scope <= among and record not in found
             ]
-            diagram = self.diagram(list(dict.fromkeys(wanted + free)), widest)
+            diagram = self.diagram(list(dict.fromkeys(wanted + free)), *limits)
             with self.budget.memory():
                 found.update(diagram.marginals())
             return diagram
 
         def share_out(wanted: list[Record]) -> None:
+            nonlocal too_many
             wanted = [record for record in wanted if record not in found]
             if len(wanted) == 1:
-                answer(wanted, inf)
-            elif wanted and not fits(wanted):
+                answer(wanted)
+            elif wanted:
+                size = len(self.needed(wanted))
+                attempt = partial(answer, wanted, [4 * self.widest], [Compilation])
+                if size < too_many and _if_it_fits(attempt):
+                    return
+                too_many = min(too_many, size)
                 share_out(wanted[len(wanted) // 2 :])
                 share_out(wanted[: len(wanted) // 2])
 
-        def fits(wanted: list[Record]) -> bool:
-            try:
-                answer(wanted, 4 * self.widest)
-            except OutOfTime:
-                raise
-            except TooLarge:
-                return False
-            return True
-
-        evidence = answer([], inf)
+        evidence = answer([])
         self.log_evidence, self.hits = evidence.log_count, evidence.hits
         del evidence
         share_out(sorted(scopes, key=lambda record: max(node.serial for node in record)))
         return found
 
 
-def _first_to_fit(attempts: list[Callable[[], Diagram]]) -> Diagram:
-    for attempt in attempts[:-1]:
-        try:
-            return attempt()
-        except OutOfTime:
-            raise
-        except TooLarge:
-            continue
-    return attempts[-1]()
+def _if_it_fits(attempt: Callable[[], Diagram]) -> Diagram | None:
+    try:
+        return attempt()
+    except OutOfTime:
+        raise
+    except TooLarge:
+        return None

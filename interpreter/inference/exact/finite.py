@@ -78,7 +78,7 @@ def _joint(counter: Counter, whole: Part, found: dict[Any, Marginal]) -> Margina
         return None
     with suppress(TooLarge):
         widest = max(NARROW, 16 * counter.widest)
-        joint = counter.diagram([whole.record], widest).marginals()[whole.record]
+        joint = counter.diagram([whole.record], [widest]).marginals()[whole.record]
         if len(joint.masses) <= LARGEST_JOINT:
             return joint
     return None

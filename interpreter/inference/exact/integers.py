@@ -8,6 +8,7 @@ from ....stdlib.distributions.integers import Flip, UniformDiscrete
 from ...graph.model import Choice, Family, Graph, Statement, nodes_in, rewrite_in_place
 from ...graph.nodes import TRUE, Apply, Node, apply, constant, select
 from ...graph.rewrite import Rewrite, rewriter, walk
+from ...graph.unroll import unroll
 from ...graph.values import mapped, nodes_of
 from .digits import Number, expanded, tangled
 
@@ -17,7 +18,9 @@ _EXACT = 2**50
 
 
 def with_bits(graph: Graph) -> Graph:
-    """The same model, from a graph that is written out. Its statements are reused."""
+    """The same model, from a graph that has no plates."""
+    if any(map(_is_wide, graph.choices)):
+        graph = unroll(graph)  # A copy, whose statements may be changed.
     wide = {each.entry: each for each in graph.choices if _is_wide(each)}
     bits = {entry: _bits(choice) for entry, choice in wide.items()}
     while wide:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, prod
 
 import numpy as np
@@ -13,7 +13,7 @@ from ...graph.densities import log_density, point_masses, support
 from ...graph.model import Check, Choice, Factor, Graph, Observation, Plate, nodes_in, statements
 from ...graph.nodes import FALSE, TRUE, ZERO, Apply, Constant, Node, constant, operands_of, select
 from ...graph.rewrite import Rewrite, walk
-from ...graph.unroll import unroll
+from ...graph.unroll import unroll, written_out
 from .budget import Budget
 from .chains import plain
 from .counting import Counter
@@ -44,7 +44,7 @@ class Program:
 
     def __init__(self, graph: Graph, budget: Budget) -> None:
         budget.check_time(_size(graph) / NODES_A_SECOND)
-        self.graph = with_bits(unroll(graph))
+        self.graph = with_bits(_without_plates(graph))
         self.steps: list[Step] = []
         self.checks: dict[int, Check] = {}
         self.plain = plain()
@@ -80,6 +80,12 @@ def add_evidence(problem: Problem, step: Step) -> None:
     for guard in guards:
         log, hits = select(guard, step.log, 0.0), select(guard, step.hits, ZERO)
         problem.evidence.append(Term(log, step.order, step.statement.site, hits))
+
+
+def _without_plates(graph: Graph) -> Graph:
+    if any(isinstance(each, Plate) for each in graph.body):
+        return unroll(graph)
+    return replace(graph, result=written_out(graph.result), predicts=written_out(graph.predicts))
 
 
 def _size(graph: Graph) -> int:

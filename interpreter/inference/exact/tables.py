@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 
@@ -37,23 +38,26 @@ class Table:
     def breadth(self) -> int:
         return len(self.columns) + len(self.sources)
 
-    def rows(self, which: Values) -> Table:
+    def _taken(self, take: Callable[[Values], Values]) -> Table:
         return Table(
             self.domains,
-            self.logs[which],
-            {variable: column[which] for variable, column in self.columns.items()},
-            {layer: nodes[which] for layer, nodes in self.sources.items()},
-            None if self.hits is None else self.hits[which],
+            take(self.logs),
+            {variable: take(column) for variable, column in self.columns.items()},
+            {layer: take(nodes) for layer, nodes in self.sources.items()},
+            None if self.hits is None else take(self.hits),
         )
+
+    def rows(self, which: Values) -> Table:
+        return self._taken(itemgetter(which))
 
     def where(self, kept: Values) -> Table:
         return self if kept.all() else self.rows(np.flatnonzero(kept))
 
     def branched(self, variable: Node) -> Table:
         """Every row with every value of one more variable."""
-        old, new = np.indices((len(self), len(self.domains[variable]))).reshape(2, -1)
-        table = self.rows(old)
-        table.columns[variable] = new.copy()
+        count = len(self.domains[variable])
+        table = self._taken(lambda column: column.repeat(count))
+        table.columns[variable] = np.arange(len(table)) % count
         return table
 
     def matches(self, other: Table) -> tuple[Values, Values, Values]:
@@ -111,7 +115,7 @@ class Table:
     ) -> Iterator[tuple[slice, list[Values]]]:
         """Nodes' values from the given variables, for as many rows at a time as suit the cache."""
         step = max(len(self), 1)
-        if step > 256:
+        if step > 2048:
             known = set(inputs)
             step = max(256, _VALUES_AT_ONCE // (32 + len(walk(nodes, lambda n: n not in known))))
         for start in range(0, len(self), step):

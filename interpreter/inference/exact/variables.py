@@ -12,7 +12,7 @@ from math import prod
 
 import numpy as np
 
-from ...graph.nodes import Apply, Constant, Node
+from ...graph.nodes import Apply, Node
 from ...graph.rewrite import walk
 from .problem import Record, Values
 
@@ -132,7 +132,7 @@ class _Summaries:
     def size(self, node: Node) -> float:
         if node.kind is bool:
             return 2
-        sizes = [1 if type(each) is Constant else self.sizes[each] for each in node.operands]
+        sizes = [1 if each.fixed else self.sizes[each] for each in node.operands]
         op = node.op if type(node) is Apply else None
         if op in ("select", "pick"):
             size = sum(sizes[1:])

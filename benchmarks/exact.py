@@ -17,12 +17,11 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
 import exact_models
+import lambeth
 import numpy as np
 import peers
 from rich.console import Console
 from rich.table import Table
-
-import lambeth
 
 HYBRID = json.loads((peers.WORKLOADS / "hybrid.json").read_text())
 
@@ -103,7 +102,9 @@ def networks():
         "nodes", "parents among", "seed", "ms", "pgmpy ms", "speed-up", "largest gap",
         title="Exact: every marginal of a Bayesian network",
     )  # fmt: skip
-    kinds = [(n, window, seed) for n in (30, 60, 100) for window in (10, None) for seed in (2, 3, 4)]
+    kinds = [
+        (n, window, seed) for n in (30, 60, 100) for window in (10, None) for seed in (2, 3, 4)
+    ]
     made = [exact_models.network(size, seed, window=window) for size, window, seed in kinds]
     for (size, window, seed), network, peer in zip(kinds, made, pgmpy(made), strict=True):
         seconds, posterior = timed(exact_models.network_program(*network))

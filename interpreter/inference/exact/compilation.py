@@ -82,6 +82,7 @@ class Compilation:
         self.layer_of: dict[Table, int] = {}
         self.by_scope: dict[Scope, Table] = {}
         self.queue: list[tuple[float, int, Node]] = []
+        self.expected: dict[Node, float] = {}
         self.scales: list[float] = []
         self.last: Site | None = None
 
@@ -108,10 +109,11 @@ class Compilation:
         self.reconsider(list(self.tasks))
         while self.queue:
             expected, _, variable = heappop(self.queue)
-            if not self.tasks[variable] and not self.tables[variable]:
+            done = not self.tasks[variable] and not self.tables[variable]
+            if done or expected != self.expected[variable]:
                 continue
-            if (cost := self.cost(variable)) > expected:
-                heappush(self.queue, (cost, variable.serial, variable))
+            if self.cost(variable) > expected:
+                self.reconsider([variable])
             else:
                 self.layer(*self.bucket(variable, inf))
         self.diagram.log_count = fsum(self.scales)
@@ -119,7 +121,8 @@ class Compilation:
 
     def reconsider(self, variables: Iterable[Node]) -> None:
         for variable in variables:
-            heappush(self.queue, (self.cost(variable), variable.serial, variable))
+            cost = self.expected[variable] = self.cost(variable)
+            heappush(self.queue, (cost, variable.serial, variable))
 
     def bucket(self, variable: Node, most: float) -> tuple[list[Table], list[Task]]:
         """The tables and tasks that have a variable, and those that give what they need."""

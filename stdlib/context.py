@@ -22,6 +22,7 @@ class Run:
         "bouncing",
         "cache",
         "inferring",
+        "invariants",
         "log_joint",
         "log_weight",
         "memory",
@@ -42,6 +43,8 @@ class Run:
         """What has been observed since the run last paused."""
         self.cache: dict[Any, Any] = {}
         """Answers to nested queries. A nested run shares it with the run around it."""
+        self.invariants: dict[Any, Any] = {}
+        """The values of those parts of the query that are the same in every run."""
         self.bouncing = False
         """Whether a trampoline is waiting lower on Python's stack."""
 

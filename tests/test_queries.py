@@ -282,3 +282,18 @@ def test_a_stream_of_draws_is_not_kept(use):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4e6  # Keeping them takes 10 MB.
+
+
+def test_work_that_no_choice_affects_is_done_once_and_only_if_reached():
+    lisp, calls = lambeth.Interpreter(seed=1), []
+    lisp.define("prepare", lambda x: calls.append(x) or x, pure=True)
+    lisp.eval("(defn centred [xs] (let [m (mean xs)] (mapv #(- % m) xs)))")
+    lisp.eval("""(defquery model [xs]
+                   (let [x (sample (normal 0 1))]
+                     (when (> x 99) (prepare :never))
+                     (+ x (prepare (last (centred xs))))))""")
+    for xs, last in (([1, 3], 1), ([0, 10], 5)):
+        calls.clear()
+        posterior = lisp.infer("model", xs, algorithm="smc", samples=2000, engine="trace")
+        assert posterior.mean() == pytest.approx(last, abs=0.1)
+        assert calls == [last]

@@ -20,6 +20,7 @@ from .closures import Closures, cell_names, is_leaf
 from .direct import Direct
 from .effects import Effects, Summary
 from .escapes import Escapes
+from .invariants import with_invariants_kept
 from .python import Module, define, load, stamp
 from .resumable import Resumable
 from .segments import Layout
@@ -174,11 +175,12 @@ def _linked(node: Fn, redefinitions: int) -> tuple[Fn, Summary, Effect]:
     """A query against the current definitions, what it does, and what escapes from it."""
     (clause,) = node.clauses
     body = simplify(clause.body, snapshot=True)
-    linked = Fn(
-        node.name, (Clause(clause.parameters, None, body),), None, node.position, None, True
-    )
+    summary, escaping = Effects().of(body), Escapes().search(bodies=[body])
+    body = with_invariants_kept(body, {*clause.parameters, *node.captures})
+    clauses = (Clause(clause.parameters, None, body),)
+    linked = Fn(node.name, clauses, None, node.position, is_query=True)
     linked.captures = node.captures
-    return linked, Effects().of(body), Escapes().search(bodies=[body])
+    return linked, summary, escaping
 
 
 @lru_cache(maxsize=_CACHED)

@@ -93,7 +93,11 @@ class Attempts:
 
     def best(self) -> Posterior:
         tried: list[tuple[Posterior, Candidate]] = []
-        candidates = self.survey.samplers(self.seconds * (self.request.workers or cores()))
+        candidates = (
+            each
+            for each in self.survey.samplers(self.seconds * (self.request.workers or cores()))
+            if not each.cures or (tried and each.cures in str(tried[-1][0].health.warnings))
+        )
         for candidate, planned in _planned(candidates, self.survey, self.request, last=True):
             try:
                 tried.append((self.attempt(candidate, planned, first=not tried), candidate))
@@ -130,7 +134,9 @@ class Attempts:
     def attempt(self, candidate: Candidate, planned: Plan, *, first: bool) -> Posterior:
         """Draw in growing rounds. One that is failing may use half of the time that is left."""
         samples = self.request.samples or candidate.samples
-        request = replace(self.request, algorithm=planned.name, samples=samples)
+        request = replace(
+            self.request, algorithm=planned.name, samples=samples, options=candidate.options
+        )
         halfway = (time.monotonic() + self.deadline) / 2
         with Sampling(planned, request) as sampling:
             # The first round of all is always finished, so that there is an answer.
@@ -141,7 +147,9 @@ class Attempts:
                 health = posterior.health
                 if health.healthy and health.error <= self.error:
                     break
-                if not health.healthy and (rounds >= PATIENCE or time.monotonic() > halfway):
+                # More draws do not mend what the algorithm itself complains of.
+                hopeless = health.answer.warnings or rounds >= PATIENCE
+                if not health.healthy and (hopeless or time.monotonic() > halfway):
                     break
                 growth = min(max(1.2 * (health.error / self.error) ** 2, 2), 8)
                 samples, rounds = min(int(samples * growth), MOST_SAMPLES), rounds + 1
@@ -168,7 +176,9 @@ def _rank(health: Health) -> tuple[bool, int, float]:
 def _explained(
     posterior: Posterior, candidate: Candidate, failed: list[Posterior], ending: str
 ) -> Posterior:
-    others = " and ".join(each.algorithm for each in failed)
-    after = f", and {others} did worse" if failed else ""
+    others = dict.fromkeys(
+        each.algorithm for each in failed if each.algorithm != candidate.algorithm
+    )
+    after = f", and {' and '.join(others)} did worse" if others else ""
     posterior.answer.statistics["reason"] = f"Chosen because {candidate.reason}{after}.{ending}"
     return posterior

@@ -36,6 +36,8 @@ class Candidate(NamedTuple):
     samples: int = 4000
     """The size of its first round."""
     options: dict[str, Value] = {}  # noqa: RUF012
+    cures: str = ""
+    """If given, it is worth trying only after a warning that has this word."""
 
 
 class Survey:
@@ -80,7 +82,7 @@ class Survey:
     def solvers(self) -> Iterator[Candidate]:
         """Exact methods, each under a budget that makes it give up soon."""
         reason = "every choice is discrete, and the exact answer is cheap"
-        seconds = {"seconds": 2.0}
+        seconds = {"seconds": 1.5}
         yield Candidate("enumerate", reason, options={"max_steps": 500, **seconds})
         if self.graph and all(choice.kind is not float for choice in self.graph.choices):
             from ..inference.exact.finite import CHEAP_EDGES
@@ -94,8 +96,10 @@ class Survey:
             yield Candidate("importance", "nothing is observed, so runs are independent draws")
             return
         if self.graph and self._is_smooth(self.graph):
-            yield Candidate("nuts", "the density is smooth")
-            yield Candidate("tempered-smc", "there may be several modes", 2000)
+            smooth = "the density is smooth"
+            yield Candidate("nuts", smooth, options={"target_accept": 0.95})
+            yield Candidate("nuts", smooth, options={"target_accept": 0.995}, cures="diverged")
+            yield Candidate("tempered-smc", "there may be several modes", 2000, cures="disagree")
         events, turns, seconds = self.pilot
         size = min(max(FIRST_SWEEP // events, 200), 20_000)
         if self.simulates and not self.graph:

@@ -118,7 +118,8 @@ class Effects:
             return self._calling_fn(closure.node, arguments, captured)
         if not callable(value) or isinstance(value, Keyword | Collection):
             return NOTHING
-        return Summary(getattr(value, "effect", Effect.UNKNOWN))
+        effect = getattr(value, "effect", Effect.UNKNOWN)
+        return Summary(effect) if effect else NOTHING
 
     def _calling_fn(
         self, node: Fn, arguments: Arguments, captured: Mapping[Local, Value]

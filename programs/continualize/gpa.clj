@@ -10,6 +10,6 @@
         interviews (sample (cond (= grade 4.0) (binomial recruiters 0.9)
                                  (> grade 3.5) (binomial recruiters 0.6)
                                  :else (binomial recruiters 0.5)))]
-    (doseq [count offers]
-      (observe (binomial interviews 0.4) count))
+    (doseq [offered offers]
+      (observe (binomial interviews 0.4) offered))
     rate))

@@ -3,9 +3,9 @@
     python benchmarks/continualization.py [--sets 20] [MODEL ...]
 
 Each model is fitted once and run on simulated data sets, as it is, with only its observations
-smoothed, and fully continualized. An error is the gap between the inferred and the exact mean, in
-exact posterior sds. Effective samples a second are for sampling alone, after compiling and warming
-up. All times are CPU times.
+smoothed, and fully continualized; the second is left out where it is the same program as another.
+An error is the gap between the inferred and the exact mean, in exact posterior sds. Effective
+samples a second are for sampling alone, after compiling and warming up. All times are CPU times.
 """
 
 import argparse
@@ -17,13 +17,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import lambeth
 import numpy as np
 from scipy import stats
 
-import lambeth
-
 PROGRAMS = Path(__file__).parent.parent / "programs" / "continualize"
-SAMPLES = {"lmh": 160_000, "nuts": 4000, "advi": 2000}
+SAMPLES = {"lmh": 100_000, "nuts": 2400, "advi": 2000}
 """A quarter of a sampler's draws come with its warm-up, and the rest are timed."""
 
 
@@ -37,6 +36,8 @@ class Case(NamedTuple):
     simulate: Callable
     prior: Callable = np.ones_like
     size: int = 25
+    rarity: int = 1
+    """A slow model runs on one data set in so many."""
 
 
 def independent(data, values, truth, law, **others):
@@ -145,6 +146,7 @@ CASES = {
         gpa_class,
         lambda random, size: random.binomial(interviews(random, size), 0.4),
         size=10,
+        rarity=4,
     ),
 }
 
@@ -178,11 +180,11 @@ def compare(name, sets):
     lisp.load(PROGRAMS / f"{name}.clj")
     full, seconds = timed(lisp.continualize, name)
     distances = f"{full.textbook_distance:.3f} to {full.distance:.3f}"
-    queries = {
-        "original": name,
-        "smoothed": lisp.continualize(name, method="smoothed"),
-        "full": full,
-    }
+    smoothed = lisp.continualize(name, method="smoothed")
+    queries = {"original": name, "smoothed": smoothed, "full": full}
+    if "Nothing was replaced" in smoothed.source or smoothed.source == full.source:
+        del queries["smoothed"]
+    sets = max(sets // case.rarity, 1)
     results = {(version, algorithm): [] for version in queries for algorithm in SAMPLES}
     for seed in range(sets):
         data = case.simulate(np.random.default_rng(seed), case.size)
@@ -203,8 +205,8 @@ def cell(algorithm, found, sets):
     if len(found) < sets:
         return "refused | "
     errors, speeds = np.transpose(found)
-    speed = float(f"{np.median(speeds):.2g}")
-    return f"{speed:{'.2f' if algorithm == 'advi' else ',.0f'}} | {errors.mean():.2f} ({errors.max():.2f})"
+    speed = format(float(f"{np.median(speeds):.2g}"), ".2f" if algorithm == "advi" else ",.0f")
+    return f"{speed} | {errors.mean():.2f} ({errors.max():.2f})"
 
 
 def main():
@@ -214,9 +216,7 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore", lambeth.LambethWarning)
     print("Median speeds, and mean (worst) errors in posterior sds.\n")
-    print(
-        "| Model | Version | lmh ESS/s | error | nuts ESS/s | error | advi s | error | Fit, distance |"
-    )
+    print("| Model | Version | lmh ESS/s | Error | nuts ESS/s | Error | advi s | Error | Fit |")
     print("|---" * 9 + "|")
     for name in options.models or CASES:
         compare(name, options.sets)

@@ -119,6 +119,8 @@ def test_a_gaussian_is_used_unless_later_code_needs_the_support():
         ("(<= 20 k)", stats.poisson.sf(19, 20)),
         ("(pos? (- k 20))", stats.poisson.sf(20, 20)),
         ("(#(neg? (- % 20)) k)", stats.poisson.cdf(19, 20)),
+        ("(= (/ k 40) 1/2)", stats.poisson.pmf(20, 20)),
+        ("(> (* 1000 k) 20000)", stats.poisson.sf(20, 20)),
         ("(< 18 k 21)", stats.poisson.pmf([19, 20], 20).sum()),
         ("(= k (sample (poisson 20)))", stats.skellam.pmf(0, 20, 20)),
     ],
@@ -151,6 +153,37 @@ def test_a_test_of_a_loop_s_state_is_corrected():
     chance = stats.poisson.pmf(100, 20 * np.arange(1, 10)).sum()
     posterior = lisp.infer(query, algorithm="importance", samples=40_000)
     assert posterior.mean() == pytest.approx(chance, abs=0.012)
+
+
+def test_a_relaxed_value_may_pass_through_the_sequence_functions():
+    lisp, query = version("""(let [n (reduce (fn [n _] (sample (poisson (+ n 5)))) 20 (range 4))]
+                               (map #(observe (binomial n 0.5) %) [18 22 20]))""")
+    assert set(kinds(lisp, query)) == {float}
+    assert "#(observe (relaxed-binomial n 0.5) %)" in code(query)
+    assert 0 < query.distance < 0.05
+
+
+@pytest.mark.parametrize("path", sorted(PROGRAMS.glob("*.clj")), ids=lambda path: path.stem)
+def test_every_program_becomes_continuous_and_stays_near(path):
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.load(path)
+    query = lisp.continualize(path.stem)
+    assert set(kinds(lisp, query)) == {float}
+    assert query.distance < 0.03
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted(PROGRAMS.glob("*.clj")), ids=lambda path: path.stem)
+def test_gradient_methods_agree_with_a_long_run_of_the_original(path):
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.load(path)
+    query, long = (
+        lisp.continualize(path.stem),
+        lisp.infer(path.stem, algorithm="rmh", samples=400_000),
+    )
+    for algorithm in ("nuts", "advi"):
+        posterior = lisp.infer(query, algorithm=algorithm, samples=8000)
+        assert posterior.mean() == pytest.approx(long.mean(), abs=0.5 * long.sd())
 
 
 def test_helpers_keep_their_names_and_the_originals_are_untouched():

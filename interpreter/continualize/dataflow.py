@@ -6,7 +6,9 @@ may have simplified an index or a test away, so the calls are watched too.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable, Sequence
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +19,7 @@ from ...stdlib.registry import primitive_of
 from ...stdlib.values import Map, Set, Table, Value, Vector
 from ..graph import stage
 from ..graph.model import Choice, Discrete, Family, nodes_in
-from ..graph.nodes import Node, Read, Recurrence, Store, constant
+from ..graph.nodes import Constant, Node, Read, Recurrence, Store, constant
 from ..graph.rewrite import walk
 from ..graph.staging.loops import Environment
 from ..graph.staging.merging import as_real
@@ -48,6 +50,31 @@ def number_in(value: Value) -> Node | None:
 def random_numbers(values: Iterable[Value]) -> list[Node]:
     staged = (each for each in values if type(each) in (Unknown, Quotient, OneOf))
     return [node for node in map(number_in, staged) if node is not None]
+
+
+def spacing(nodes: Iterable[Node]) -> Fraction | None:
+    """The greatest step of which some numbers are always multiples, if there is one."""
+    roots = list(nodes)
+    steps: dict[Node, Fraction | None] = {}
+    for node in walk(roots):
+        op, parts = getattr(node, "op", None), [steps[each] for each in node.operands]
+        step = Fraction(1) if node.kind is not float else None
+        if type(node) is Constant and math.isfinite(node.value):
+            step = abs(Fraction(node.value).limit_denominator(10**6))
+        elif op in ("add", "sub", "neg", "abs", "min", "max", "float", "select"):
+            step = _common(parts[op == "select" :])
+        elif op in ("mul", "div") and parts[0] and parts[1]:
+            divides = type(node.operands[1]) is Constant
+            step = parts[0] * parts[1] if op == "mul" else parts[0] / parts[1] if divides else None
+        steps[node] = step
+    return _common([steps[each] for each in roots])
+
+
+def _common(steps: Sequence[Fraction | None]) -> Fraction | None:
+    known = [each for each in steps if each is not None]
+    top = math.gcd(*(each.numerator for each in known))
+    bottom = math.lcm(*(each.denominator for each in known))
+    return Fraction(top, bottom) if len(known) == len(steps) else None
 
 
 class Dataflow:

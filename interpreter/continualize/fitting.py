@@ -13,8 +13,9 @@ from ...stdlib.numeric import NAN
 from ..graph.model import Graph
 from ..native import Floats
 from .forward import Draws, Forward, Quantity, Target, run_seeds
+from .relaxations import Comparison
 
-_SEARCH_RUNS, _FINAL_RUNS, _FEWEST_RUNS = 10_000, 50_000, 200
+_SEARCH_RUNS, _FINAL_RUNS, _FEWEST_RUNS = 20_000, 50_000, 200
 _DRAWS_A_RUN = 12
 """A program that makes more draws than this gets fewer runs."""
 _TRIALS = 40
@@ -40,7 +41,8 @@ class Fit:
         return float(np.mean(distances or [0.0])) if self.measured else NAN
 
 
-def fit(original: Graph, relaxed: Graph, textbook: Sequence[float], *, search: bool) -> Fit:
+def fit(original: Graph, relaxed: Graph, comparisons: Sequence[Comparison], *, search: bool) -> Fit:
+    textbook = [offset for each in comparisons for offset in each.textbook]
     try:
         old, new = Forward(original), Forward(relaxed)
     except Unsupported:
@@ -56,7 +58,7 @@ def fit(original: Graph, relaxed: Graph, textbook: Sequence[float], *, search: b
             distances = [each.distance(draws.values[key]) for key, each in targets.items()]
             return float(np.mean(distances or [0.0]) + 100 * (draws.faults >= 0).mean())
 
-        offsets = _minimum(loss, textbook)
+        offsets = _minimum(loss, comparisons)
     # Fresh draws, since the search has fitted the noise of its own.
     seeds = run_seeds(max(int(share * _FINAL_RUNS), 5 * _FEWEST_RUNS), 2)
     before, plain, after = old.draws(seeds), new.draws(seeds, textbook), new.draws(seeds, offsets)
@@ -72,6 +74,8 @@ def fit(original: Graph, relaxed: Graph, textbook: Sequence[float], *, search: b
             target.distance(plain.values[key]),
             target.distance(after.values[key]),
         )
+    if result.mean(1) > result.mean(0) and plain.faults.max() < 0:
+        return fit(original, relaxed, comparisons, search=False)
     return result
 
 
@@ -84,17 +88,31 @@ def _targets(original: Draws, relaxed: Draws) -> dict[Quantity, Target]:
     }
 
 
-def _minimum(loss: Callable[[Sequence[float]], float], start: Sequence[float]) -> list[float]:
-    best = np.array(start)
+def _minimum(loss: Callable[[Sequence[float]], float], tests: Sequence[Comparison]) -> list[float]:
+    start = [offset for each in tests for offset in each.textbook]
+    scales = np.array([each.scale for each in tests for _ in each.textbook])
+    best = start / scales
     for step in _STEPS:
         # An interval's ends each first move inwards.
         simplex = np.vstack([best, best + np.diag(np.where(best > 0, -step, step))])
         trials = min(_TRIALS * len(start), _MOST_TRIALS) // len(_STEPS)
-        options = {"initial_simplex": simplex, "maxfev": trials, "xatol": 0.005, "fatol": 2e-4}
         best = (
-            scipy_module("optimize").minimize(loss, best, method="Nelder-Mead", options=options).x
+            scipy_module("optimize")
+            .minimize(
+                lambda steps: loss(steps * scales),
+                best,
+                method="Nelder-Mead",
+                bounds=[bound for each in tests for bound in each.bounds],
+                options={
+                    "initial_simplex": simplex,
+                    "maxfev": trials,
+                    "xatol": 0.005,
+                    "fatol": 2e-4,
+                },
+            )
+            .x
         )
-    offsets = [round(each, 3) for each in best.tolist()]
+    offsets = [float(f"{each:.3g}") for each in best.round(3) * scales]
     # An offset that gains nothing has only wandered with the noise, and would bias the answer.
     allowed = loss(offsets) + _NEGLIGIBLE
     for place, first in enumerate(start):

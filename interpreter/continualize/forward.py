@@ -186,12 +186,11 @@ class Forward:
         return steps
 
     def _weighing(self, statement: Observation | Factor, plates: tuple[Axis, ...]) -> list[Step]:
-        site = statement.site
-        sites = self._lines[site.position.line]
+        site, line = statement.site, statement.site.position.line
+        sites = self._lines[line]
         sites += [site] if site not in sites else []
-        quantity = Quantity(
-            f"{site.name or site.kind} on line {site.position.line}", sites.index(site)
-        )
+        name = site.name if site.name and not site.name.endswith(("#", "__auto__")) else site.kind
+        quantity = Quantity(f"{name} on line {line}", sites.index(site))
         if isinstance(statement, Factor):
             weight = real(statement.log_weight)
             return [self._record(quantity, select(weight > -INF, weight, 0.0))]

@@ -23,13 +23,13 @@ from ..graph.model import (
     nodes_in,
     statements,
 )
-from ..graph.nodes import Apply, Node, Read, Sum
+from ..graph.nodes import Apply, Constant, Node, Read, Sum
 from ..graph.rewrite import stores_read, walk
-from ..graph.staging.arithmetic import REAL_FUNCTIONS, number_kind
+from ..graph.staging.arithmetic import REAL_FUNCTIONS
 from ..graph.staging.primitives import unmet_needs
 from ..graph.values import nodes_of
 from ..syntax import tree
-from .dataflow import Call, Dataflow, number_in, random_numbers
+from .dataflow import Call, Dataflow, number_in, random_numbers, spacing
 from .program import Program
 from .relaxations import (
     COINS,
@@ -48,6 +48,7 @@ _ANY_NUMBER = {
     *("+", "-", "*", "/", "inc", "dec", "min", "max", "abs", "double", "float", "hypot", "log10"),
     *("add", "sub", "mul", "div", "scale", "mmul", "normal-pdf", "conj!", "assoc-in", "const"),
     *("conj", "not", "boolean", "store", "atom", "%write", "%predict", "%remember", "%missing?"),
+    *("reduced?", "unreduced", "nil?", "some?", "number?", "fn?", "keyword?", "sequential?"),
     *REAL_FUNCTIONS.keys() - {"floor", "ceil", "signum"},
 }
 """Primitives that do not mind whether a number is whole."""
@@ -105,7 +106,7 @@ class Plan:
     def _read_trees(self) -> None:
         for node in self.program.nodes():
             if isinstance(node, tree.Sample | tree.Observe):
-                self.makers[node.site] += self._makers(node.distribution, 0)
+                self.makers[_unnamed(node.site)] += self._makers(node.distribution, 0)
             elif isinstance(node, tree.If) and _recurs(node.then) != _recurs(node.otherwise):
                 self._stopping.update(each.position for each in _calls(node.test))
             elif isinstance(node, tree.Call) and _name(node) == "const":
@@ -150,11 +151,11 @@ class Plan:
         return node
 
     def _families(self, site: tree.Site) -> set[str]:
-        return {_name(each) for each in self.makers[site] if each}
+        return {_name(each) for each in self.makers[_unnamed(site)] if each}
 
     def _discrete_makers(self, site: tree.Site) -> list[tree.Call]:
         known = SUPPORTED if site.kind == "sample" else GAUSSIAN
-        return [each for each in self.makers[site] if each and _name(each) in known]
+        return [each for each in self.makers[_unnamed(site)] if each and _name(each) in known]
 
     def _is_written(self, position: Position, name: str) -> bool:
         span = self.program.spans.get(position)
@@ -270,7 +271,7 @@ class Plan:
             self.left.setdefault(position, "is a label")
         elif (
             not makers
-            or None in self.makers[site]
+            or None in self.makers[_unnamed(site)]
             or not all(self._is_written(each.position, _name(each)) for each in makers)
         ):
             self.left.setdefault(position, "does not name a distribution that can be relaxed")
@@ -322,18 +323,19 @@ class Plan:
             is_equality and all(type(each.result) is bool for each in calls)
         ):
             return None
+        sides = [node for node in map(number_in, arguments) if node is not None]
+        step = spacing(each for each in sides if type(each) is not Constant)
+        scale = float(step or 1)
         if is_equality:
-            return Comparison(span, (-0.5, 0.5))
-        offset = (
-            CONTINUITY[span.head]
-            if any(all(map(_is_whole, each.arguments)) for each in calls)
-            else 0.0
-        )
-        return Comparison(span, (-offset, offset) if len(span.parts) > 3 else (offset,))
+            return Comparison(span, (-0.5 * scale, 0.5 * scale), scale)
+        # A threshold that no value can equal needs no moving.
+        offset = CONTINUITY[span.head] * scale if step and step == spacing(sides) else 0.0
+        return Comparison(span, (-offset, offset) if len(span.parts) > 3 else (offset,), scale)
 
 
-def _is_whole(value: Value) -> bool:
-    return number_kind(value) is int or (type(value) is float and value.is_integer())
+def _unnamed(site: tree.Site) -> tree.Site:
+    """The reader makes up new names for `%` each time that it reads a form."""
+    return tree.Site(site.kind, site.position)
 
 
 def _constructor(callee: Value) -> str:

@@ -10,6 +10,7 @@ from ...stdlib.errors import Document, Position, Unsupported
 from ...stdlib.values import Value, show
 from ..compiler.programs import evaluate
 from ..expander import forms
+from ..expander.catalogue import GIVEN
 from ..expander.expander import Expander
 from ..expander.namespaces import Namespace
 from ..results.sampled import is_data
@@ -42,7 +43,7 @@ class Program:
         self.query, self.namespace = query, namespace
         self.definitions: list[Definition] = []
         self.given: list[Var] = []
-        """Definitions with no source, such as those made from Python."""
+        """Definitions with no source, which come from Python or the command line."""
         self._seen: set[Var] = set()
         self._wrapping = "", ""
         taken = namespace.vars.get(query.name)
@@ -119,12 +120,13 @@ class Program:
         definition.uses += (var for var in heads if var and var.macro)
         self._seen.update(definition.makes)
         for var in definition.uses:
-            if var not in self._seen and self.namespace.vars.get(var.name) is var:
-                self._seen.add(var)
-                if used := self._expanded(var.position):
-                    self._add(used)
-                else:
-                    self.given.append(var)
+            if var in self._seen or var.namespace not in (self.namespace.name, GIVEN):
+                continue
+            self._seen.add(var)
+            if used := self._expanded(var.position):
+                self._add(used)
+            else:
+                self.given.append(var)
         self.definitions.append(definition)
 
     def _changed(self, edits: Sequence[Edit]) -> list[Definition]:
@@ -148,9 +150,9 @@ class Program:
         """A whole program. Data that the old definitions simulated are written out as they are."""
         tops = spans_of(self.query.position.document, self.namespace)
         parts = [each.text() for each in tops if each.head in _LOADING]
-        for var in self.given:
-            known = var.bound and is_data(var.value)
-            parts.append(_as_data(var) if known else f";; Define {var.name} before loading this.")
+        if self.given:
+            names = ", ".join(var.name for var in self.given)
+            parts.append(f";; As for the original, these must be given from outside: {names}.")
         parts += helpers
         changed, later = self._changed(edits), dict(self.values)
         for each in self.definitions:
@@ -159,7 +161,7 @@ class Program:
             if early := {var.name: None for var in each.uses if var in later}:
                 parts.append(f"(declare {' '.join(early)})")
             if each.is_data and each in changed:
-                parts += map(_as_data, each.makes)
+                parts += (f"(def {var.name} {_written(var.value)})" for var in each.makes)
             else:
                 parts.append(each.span.comments() + self._text(each, edits))
         return "\n\n".join(parts) + "\n"
@@ -189,7 +191,3 @@ def _run(document: Document, namespace: Namespace) -> Value:
 def _written(value: Value) -> str:
     text = show(value)
     return f"'{text}" if "(" in text else text
-
-
-def _as_data(var: Var) -> str:
-    return f"(def {var.name} {_written(var.value)})"

@@ -58,8 +58,8 @@ class Continualized(Query):
             each.definition(plan.program, self.beta)
             for each in dict.fromkeys(plan.replaced.values())
         ]
-        textbook = [offset for each in plan.comparisons for offset in each.textbook]
-        unknown = plan.edits([f"(lambeth.core/%offset {place})" for place in range(len(textbook))])
+        count = sum(len(each.textbook) for each in plan.comparisons)
+        unknown = plan.edits([f"(lambeth.core/%offset {place})" for place in range(count)])
         key = plan.program.code(unknown)
         if is_new := key not in self._fits:
             try:
@@ -68,7 +68,9 @@ class Continualized(Query):
                 message = "this needs a relaxed value to be whole; mark its choice with const"
                 raise Unsupported(message, error.position) from error
             original = stage(self.original, argument, patient=True)
-            self._fits[key] = fit(original, graph, textbook, search=self.method == "corrected")
+            self._fits[key] = fit(
+                original, graph, plan.comparisons, search=self.method == "corrected"
+            )
         self._latest = Version(plan, helpers, self._fits[key], self.beta)
         for message in self._latest.cautions() if is_new else ():
             warnings.warn(message, LambethWarning, stacklevel=1)
@@ -162,7 +164,8 @@ class Version:
             offsets = " ".join(f"{next(remaining):+g}" for _ in each.textbook)
             yield f"{change(each.span.position)}, by {offsets}"
         yield from ["\nLeft discrete:"] * bool(plan.left)
-        yield from (f"  {position} {why}" for position, why in plan.left.items())
+        for position, why in plan.left.items():
+            yield f"  {position}: {spans[position].quoted() if position in spans else 'this'} {why}"
         if self.fit.distances:
             yield "\nWasserstein distance from the original, in its sds:"
             for key, (before, after) in self.fit.distances.items():

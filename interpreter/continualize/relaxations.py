@@ -117,7 +117,9 @@ def coin_edits(program: Program, sample: Span) -> list[Edit]:
 
 EQUALITIES = ("=", "==", "not=", "zero?")
 CONTINUITY = {"<": -0.5, "<=": 0.5, ">": 0.5, ">=": -0.5, "pos?": 0.5, "neg?": -0.5}
-"""The textbook's offset to the right side of a test between whole numbers."""
+"""The textbook's offset to the right side of a test, in steps between its values."""
+
+_FURTHEST = 5.0
 
 Offset = float | str
 """A number, or the text of a form that gives one."""
@@ -125,10 +127,19 @@ Offset = float | str
 
 @dataclass
 class Comparison:
-    """A test of relaxed values. `textbook` has a first guess at each of its offsets."""
+    """A test of relaxed values. `textbook` has a first guess at each of its offsets, and `scale`
+    is the step between the original's values."""
 
     span: Span
     textbook: tuple[float, ...]
+    scale: float
+
+    @property
+    def bounds(self) -> list[tuple[float, float]]:
+        """In units of `scale`. An interval must still hold the value that it stands for."""
+        if self.span.head in EQUALITIES:
+            return [(-_FURTHEST, 0.0), (0.0, _FURTHEST)]
+        return [(-_FURTHEST, _FURTHEST)] * len(self.textbook)
 
     def edits(self, program: Program, offsets: Sequence[Offset]) -> list[Edit]:
         """An equality as an interval, or a threshold with its ends moved."""
@@ -163,4 +174,6 @@ def _moved(side: Span, *offsets: Offset) -> list[str]:
     """A literal plus each offset, if those sums can be written as numbers."""
     if type(side.form) not in (int, float) or not abs(side.form) < 1e9:
         return []
-    return [repr(round(side.form + each, 6)) for each in offsets if not isinstance(each, str)]
+    return [
+        repr(float(f"{side.form + each:.14g}")) for each in offsets if not isinstance(each, str)
+    ]

@@ -69,6 +69,8 @@ KNOWN = {
         f"(let [top (* 3 {U})] (observe (uniform-continuous 0 top) 1.1) top)", 1.9 / log(3 / 1.1)
     ),
     "random scale": (f"(abs (sample (normal 0 (+ 0.5 {U}))))", sqrt(2 / pi)),
+    "narrow step": (f"(let [x {N}] (abs (- (sample (normal x 0.001)) x)))", 0.001 * sqrt(2 / pi)),
+    "random count": (f"(sample (binomial (int (* 5 {U})) 0.5))", 1),
     "random coin": (f"(let [p {U}] (condition (sample (flip p))) (sample (flip p)))", 2 / 3),
     "sampled mixture": ("(sample (mixture [1 3] [(normal -5 0.5) (uniform-continuous 0 2)]))", -0.5),
     "poisson": ("(let [n (sample (poisson 3))] (observe (binomial n 0.5) 0) n)", 1.5),

@@ -194,6 +194,11 @@ def test_what_it_refuses(body, options, message):
         blasted(body, **options)
 
 
+def test_a_density_narrower_than_its_cells_is_warned_of():
+    body = f"(let [x {N}] (- (sample (laplace x 1e-6)) x))"
+    assert blasted(body).diagnostics["estimated_error"] == math.inf
+
+
 def test_equal_midpoints_are_no_fault():
     assert blasted(f"(pos? (/ 1 (- {N} {N})))").mean() == pytest.approx(0.5, abs=0.01)
 

@@ -10,6 +10,7 @@
 Bit blasting makes a `Problem` of a hybrid program, at more and more bits:
 
     ranges, grids, fitting       each continuous choice's window and cells
+    standardising                normal choices that are too narrow for cells
     cells, rounding              comparisons and sums of numbers that stand for cells
     coins, digits                numbers as one coin for each bit
     blasting, levels             one problem, and the figures that its count gives

@@ -7,6 +7,8 @@ from contextlib import suppress
 from copy import copy
 from math import inf, isfinite, sqrt
 
+import numpy as np
+
 from ....stdlib.distributions import Distribution
 from ....stdlib.distributions.choices import Categorical
 from ....stdlib.options import positive, whole
@@ -27,7 +29,8 @@ from .grids import FEWEST_BITS
 from .histogram import Histogram
 from .levels import EVIDENCE, Figure, Level
 from .lowering import Program
-from .ranges import first_grids
+from .ranges import first_grids, narrow_normals
+from .standardising import standardised
 
 TOLERANCE = 1e-9
 MOST_BITS = 44
@@ -35,6 +38,7 @@ ROUGH = 1e-3
 """With no tolerance given, only an error of more than this many sds is warned of."""
 _ROUNDING = 1e-14
 _FLOOR = 1e-12
+_BLIND = 0.1
 _SURE_BITS = 10
 _SMALL_COUNT = 100_000
 _MOST_PADDINGS = 5
@@ -43,6 +47,7 @@ _DRAWN_EDGES = 2_000_000
 Errors = dict[Figure, float]
 
 
+@np.errstate(all="ignore")
 def bitblast(
     graph: Graph,
     source: Source,
@@ -63,7 +68,10 @@ def bitblast(
     budget = Budget(
         max_edges, seconds, "have fewer continuous choices interact, or use nuts or smc"
     )
-    hybrid = Hybrid(Program(graph, budget), budget)
+    program = Program(graph, budget)
+    if narrow := narrow_normals(program, budget):
+        program = Program(standardised(program.graph, narrow), budget)
+    hybrid = Hybrid(program, budget)
     grids = first_grids(hybrid.program, budget)
     raise_likely(hybrid.program, grids, budget)
     try:
@@ -174,10 +182,15 @@ class Refinement:
                 limits[figure] = limit(figures)
         return limits
 
+    def _is_blind(self) -> bool:
+        """Whether cells are wider than some density, which the means alone may not show."""
+        evidence = [figures[EVIDENCE] for figures in self.history[-2:]]
+        return self.last.crowded or max(abs(evidence[-1] - evidence[0]), self.last.drift) > _BLIND
+
     def _settled(self) -> bool:
         """Coarse grids can agree by missing the same thing, so a cheap count goes on a while."""
         last = self.last
-        if last.crowded or (last.bits < _SURE_BITS and last.edges < _SMALL_COUNT):
+        if self._is_blind() or (last.bits < _SURE_BITS and last.edges < _SMALL_COUNT):
             return False
         return all(
             error <= max(self._allowed(figure, last.figures), self.unseen.get(figure, 0) / 10)
@@ -190,7 +203,7 @@ class Refinement:
             spread = _spread(figure, last.figures)
             error += self.unseen.get(figure, 0) + _ROUNDING * (abs(value) + spread)
             error += last.lost[figure.place] * (1 if figure.kind == "chance" else 10 * spread)
-            estimates[figure] = Estimate(value, inf if last.crowded else error)
+            estimates[figure] = Estimate(value, inf if self._is_blind() else error)
         return estimates
 
     def answer(self, wanted_bits: int | None) -> Answer:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ....stdlib.distributions import Distribution
 from ....stdlib.errors import Unsupported
+from ...graph.densities import support
 from ...graph.model import Choice, nodes_in
 from ...graph.nodes import Node, apply, constant
 from ...graph.rewrite import walk
@@ -48,6 +49,10 @@ class Hybrid:
             if isinstance(choice, Choice) and (grid := grids.get(choice.entry)):
                 distribution = blastable(choice, grid, by_pieces=pieces is not None)
                 found |= {choice.entry: distribution} if distribution else {}
+        # The range of a count may depend on a continuous choice, whose values are then needed.
+        counts = (each for each in self.program.graph.choices if each.kind is int)
+        ends = set(walk(end for each in counts for end in support(each.law)))
+        found = {choice: each for choice, each in found.items() if choice not in ends}
         while found:
             trial = Blasted(self, grids, FEWEST_BITS, found, pieces or 1)
             roots = [term.log for term in trial.problem.terms]

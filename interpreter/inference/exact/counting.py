@@ -39,6 +39,8 @@ class Counter:
         self.doubtful: set[Term] = set()
         self.log_evidence = 0.0
         self.hits = 0
+        self.drift = 0.0
+        """How far, as a log, the priors that the evidence does not need are from adding up to 1."""
         self.edges = 0
         """Of the largest diagram."""
         self.widest = NARROW // 4
@@ -97,6 +99,8 @@ class Counter:
                 if len(scope) <= 1 and scope <= among and record not in found
             ]
             diagram = self.diagram(list(dict.fromkeys(wanted + free)), *limits)
+            if wanted:
+                self.drift = max(self.drift, abs(diagram.log_count - self.log_evidence))
             with self.budget.memory():
                 found.update(diagram.marginals())
             return diagram

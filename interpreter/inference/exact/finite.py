@@ -14,6 +14,7 @@ from ....stdlib.values import Value, Vector, as_key
 from ...graph.model import Choice, Graph
 from ...results.answers import Answer
 from ...results.draws import Draws
+from ...results.sampled import is_data
 from ...runtime.stack import seldom_collecting
 from .budget import MAX_EDGES, Budget, TooLarge
 from .counting import NARROW, Counter
@@ -90,7 +91,7 @@ def _table(whole: Part, joint: Marginal, counter: Counter) -> Draws:
     for pair, mass in zip(
         whole.values(joint.columns, len(joint.masses)), joint.masses, strict=True
     ):
-        key = as_key(pair)
+        key = as_key(pair) if is_data(pair) else len(rows)
         rows[key] = pair, rows.get(key, (pair, 0.0))[1] + mass
     pairs, masses = zip(*rows.values(), strict=True)
     results, predicts = map(list, zip(*pairs, strict=True))

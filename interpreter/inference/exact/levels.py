@@ -79,7 +79,7 @@ class Level:
                 self.values[figure] = value
                 self.figures[figure] = self.figures.get(figure, 0.0) + mass
         self.irregular = blasted.cells.are_cut()
-        self.edges = counter.edges
+        self.edges, self.drift = counter.edges, counter.drift
         self.seconds = time.monotonic() - started
 
     def _moments(self, place: int, name: str, marginal: Marginal) -> None:
@@ -93,6 +93,7 @@ class Level:
         values, masses = values[finite], masses[finite] / share
         mean = float((values * masses).sum())
         self.figures[Figure("mean", place)] = mean
-        self.figures[Figure("sd", place)] = sqrt((masses * (values - mean) ** 2).sum())
+        unit = float(abs(values - mean).max()) or 1.0  # Or the squares might overflow.
+        self.figures[Figure("sd", place)] = unit * sqrt(masses @ ((values - mean) / unit) ** 2)
         widths = np.nan_to_num(widths[finite], posinf=0, neginf=0)
         self.marginals[place] = Marginal([values, widths], masses)

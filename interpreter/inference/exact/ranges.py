@@ -9,6 +9,7 @@ from math import inf
 import numpy as np
 
 from ....stdlib.distributions import Distribution, choices, transformed
+from ....stdlib.distributions.continuous import Normal
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.random import Source
 from ....stdlib.values import vector_of
@@ -23,6 +24,7 @@ from .lowering import Program, Step
 from .problem import Values
 
 RUNS = 400
+_NARROW = 0.02
 _REACH = 3.6
 """All but 3% of normal draws are within a distance that, times this, is about eight sds."""
 
@@ -46,6 +48,28 @@ def first_grids(program: Program, budget: Budget) -> dict[Node, Grid]:
             grid = alike.get(choice.law) or _grid(step, choice, draws, runs)
             grids[choice.entry] = alike[choice.law] = grid
     return grids
+
+
+def narrow_normals(program: Program, budget: Budget) -> set[int]:
+    """The places among the choices of those whose sd may be far below their spread."""
+    made = program.graph.choices
+    laws = {
+        place: law
+        for place, choice in enumerate(made)
+        if isinstance(law := choice.law, Family) and law.family is Normal
+        if not all(each.fixed for each in law.parameters)
+    }
+    if not laws or any(choice.event for choice in made):
+        return set()
+    runs, found = _Runs(program), set()
+    for place, choice in enumerate(made):
+        budget.check_time()
+        lower, upper = np.quantile(runs.draw(choice).astype(float), [0.25, 0.75])
+        if place in laws:
+            sds = np.nan_to_num(runs.computed(laws[place].parameters[1]))
+            if np.quantile(sds, 0.02) < _NARROW * (upper - lower):
+                found.add(place)
+    return found
 
 
 def distribution_of(law: Law, numbers: Sequence[float]) -> Distribution:

@@ -1,0 +1,37 @@
+"""Writing a normal choice as `mean + sd * z` where its sd may be far below its spread.
+
+Cells that cover the spread would be wider than such a density, and would miss it or overstate it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from ....stdlib.distributions.continuous import Normal
+from ...graph.model import Choice, Family, Graph, Statement, rewrite_in_place
+from ...graph.nodes import Node, constant
+from ...graph.rewrite import rewriter
+from ...graph.unroll import unroll
+from ...graph.values import mapped
+
+_STANDARD = Family(Normal, (constant(0.0), constant(1.0)))
+
+
+def standardised(graph: Graph, places: Collection[int]) -> Graph:
+    """The same model, with the normal choices at some places in its list of them made standard."""
+    graph = unroll(graph)  # A copy, whose statements may be changed.
+    narrow = {choice for place, choice in enumerate(graph.choices) if place in places}
+    values: dict[Node, Node] = {}
+    rewrite = rewriter(lambda node: values.get(node, node))
+    body: list[Statement] = []
+    for statement in graph.body:
+        rewrite_in_place([statement], rewrite)
+        body.append(statement)
+        if isinstance(statement, Choice) and statement in narrow:
+            assert isinstance(statement.law, Family)
+            mean, sd = statement.law.parameters
+            body[-1] = noise = Choice(statement.site, statement.guard, _STANDARD, float)
+            values[statement.entry] = mean + sd * noise.entry
+    result, predicts = mapped((graph.result, graph.predicts), rewrite)
+    return replace(graph, body=tuple(body), result=result, predicts=predicts)

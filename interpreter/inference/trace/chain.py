@@ -68,10 +68,13 @@ class Chain:
         leftovers: dict[Any, list[Choice]] | None = None
         if index == RESTART:
             fresh: list[Choice] = []
-            observed = self.log_weight
+            gain, joint = 0.0, self.end[3]
+            for before, _, score in choices:
+                gain -= before[3]
+                joint += score
             # A running sum would never lose the rounding error of a very unlikely first run.
-            self.log_joint = sum([choice[2] for choice in choices], observed)
-            pause, gain = runner.start(run), self.end[3] - observed
+            self.log_joint = joint - gain
+            pause = runner.start(run)
             index, at, check_at, leftovers = 0, count, 0, {}
         else:
             pause = choices[index][0]

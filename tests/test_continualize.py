@@ -275,6 +275,24 @@ def test_an_observed_point_mass_is_smoothed_by_beta():
     assert (posterior.mean(), posterior.sd()) == pytest.approx((0.8, 0.2**0.5), abs=0.03)
 
 
+@pytest.mark.parametrize("counts", ["(poisson 1)", "(negative-binomial 2 0.5)"])
+def test_extra_zeros_are_not_outweighed_by_smoothing(counts):
+    lisp, query = version(f"""(let [w (sample (beta 1 1))]
+                                (doseq [y [0 0 1 2 0 1]]
+                                  (observe (mixture [w (- 1 w)] [(dirac 0) {counts}]) y))
+                                w)""")
+    shares, zero = np.linspace(0, 1, 1001), np.exp(-1) if "poisson" in counts else 0.25
+    exact = np.average(shares, weights=((shares + (1 - shares) * zero) * (1 - shares)) ** 3)
+    assert lisp.infer(query, algorithm="nuts").mean() == pytest.approx(exact, abs=0.025)
+
+
+def test_workers_and_a_second_transformation_get_the_same_query():
+    lisp, query = gpa()
+    alone, shared = (lisp.infer(query, algorithm="lmh", seed=1, workers=each) for each in (1, 2))
+    assert alone.mean() == shared.mean()
+    assert lisp.continualize(alone.model.query).source == query.source
+
+
 def test_smoothing_alone_changes_only_the_observations():
     _, query = version("(observe (poisson (sample (binomial 50 0.5))) 20)", method="smoothed")
     assert "(observe (relaxed-poisson (sample (binomial 50 0.5))) 20)" in code(query)

@@ -34,10 +34,10 @@ def continualize(query: Value, *rest: Value) -> Value:
 
 def continualized(query: Value, argument: Value, **options: Value) -> Continualized:
     """Without an argument, a query that needs one is fitted when it is first run."""
-    from ..continualize import Continualized
+    from ..continualize import Continualized, Derived
 
     evaluator = current_evaluator()
-    query = query.original if isinstance(query, Continualized) else as_query(query)
+    query = query.original if isinstance(query, Derived) else as_query(query)
     homes = (
         namespace
         for namespace in evaluator.namespaces.own.values()

@@ -4,9 +4,9 @@ The new query is the user's own `text` with a few tokens changed, so it keeps it
 comments, and what is printed is what runs. `program` gathers the definitions that the query uses.
 `dataflow` stages it to learn where each value goes, and `planning` decides from that which forms
 change, into the `relaxations`. `fitting` chooses the offsets of the tests from `forward` draws of
-both programs. `query` puts these together.
+both programs. `query` puts these together, and `account` reports on them.
 """
 
-from .query import Continualized
+from .query import Continualized, Derived
 
-__all__ = ["Continualized"]
+__all__ = ["Continualized", "Derived"]

@@ -56,14 +56,16 @@ _PARTIAL = ("/", "div", "sqrt", "log", "log1p", "log10", "pow", "log-gamma-fn")
 _LOCATIONS = ("mean", "loc", "mu", "logit", "x", "shift", "dist", "dists")
 _WHOLE = {"binomial": 1, "uniform-discrete": 2}
 """How many first parameters must be whole unless the distribution is relaxed too."""
+_MOST_ALIASES = 50
+_COUNTING = {*SUPPORTED, *COINS, "discrete", "categorical", "truncated"}
 MARKED = "is marked const"
 
 
 class Plan:
     """`left` says, for each place that stays discrete, why. Without `choices`, all of those do."""
 
-    def __init__(self, program: Program, argument: Value, *, choices: bool) -> None:
-        self.program = program
+    def __init__(self, program: Program, argument: Value, beta: float, *, choices: bool) -> None:
+        self.program, self.beta = program, beta
         self.left: dict[Position, str] = {}
         self.makers: dict[tree.Site, list[tree.Call | None]] = defaultdict(list)
         """The calls that make each site's distribution, with None for one that is not found."""
@@ -89,6 +91,8 @@ class Plan:
             for site in self.sites.values()
             for call in self._discrete_makers(site)
         }
+        used = dict.fromkeys(self.replaced.values())
+        self.helpers = [each.definition(program, beta) for each in used]
 
     def edits(self, offsets: Sequence[Offset]) -> list[Edit]:
         """Every change, given the offsets of all the comparisons in turn."""
@@ -106,21 +110,18 @@ class Plan:
     def _read_trees(self) -> None:
         for node in self.program.nodes():
             if isinstance(node, tree.Sample | tree.Observe):
-                self.makers[_unnamed(node.site)] += self._makers(node.distribution, 0)
+                self.makers[_unnamed(node.site)] += self._makers(node.distribution, set())
             elif isinstance(node, tree.If) and _recurs(node.then) != _recurs(node.otherwise):
                 self._stopping.update(each.position for each in _calls(node.test))
             elif isinstance(node, tree.Call) and _name(node) == "const":
-                inside = (
-                    each for each in node.walk() if isinstance(each, tree.Sample | tree.Observe)
-                )
-                self.left.update((each.site.position, MARKED) for each in inside)
+                for each in node.walk():
+                    if isinstance(each, tree.Sample | tree.Observe):
+                        self.left[each.site.position] = MARKED
 
-    def _makers(self, node: tree.Node | None, depth: int) -> Iterator[tree.Call | None]:
+    def _makers(self, node: tree.Node | None, seen: set[tree.Fn]) -> Iterator[tree.Call | None]:
         """Follows branches, names, mixtures and the user's functions back to the constructors."""
-        follow = partial(self._makers, depth=depth + 1)
+        follow = partial(self._makers, seen=seen)
         match node := self._named(node):
-            case _ if depth > 50:
-                yield None
             case tree.If(_, then, otherwise):
                 yield from (*follow(then), *follow(otherwise))
             case tree.Let(_, body):
@@ -135,15 +136,16 @@ class Plan:
                 yield from follow(base)
             case tree.Call(tree.Const()):
                 yield node
-            case tree.Call(callee, arguments) if isinstance(called := self._named(callee), tree.Fn):
-                clause = called.clause_for(len(arguments))
-                yield from follow(clause.body if clause else None)
-            case _ if node is not tree.NIL and not isinstance(node, tree.Const):
+            case tree.Call(callee) if isinstance(called := self._named(callee), tree.Fn):
+                if called not in seen:
+                    seen.add(called)
+                    yield from (maker for each in called.clauses for maker in follow(each.body))
+            case _ if not isinstance(node, tree.Const):
                 yield None
 
     def _named(self, node: tree.Node | None) -> tree.Node | None:
         """What a name is bound to, if that is known."""
-        for _ in range(50):
+        for _ in range(_MOST_ALIASES):
             if isinstance(node, tree.Local):
                 node = node.definition
             elif isinstance(node, tree.Global):
@@ -175,10 +177,9 @@ class Plan:
             if primitive is None:
                 self._leave(random_numbers(arguments[:1]), f"is an index {where}")
             elif name == "const":
-                read = (
-                    each for each in stores_read(nodes_of(arguments)) if isinstance(each, Choice)
-                )
-                self.left.update((each.site.position, MARKED) for each in read)
+                for store in stores_read(nodes_of(arguments)):
+                    if isinstance(store, Choice):
+                        self.left[store.site.position] = MARKED
             elif _constructor(callee):
                 self._note_parameters(callee.fields, arguments)
             elif name in EQUALITIES or name in CONTINUITY:
@@ -189,9 +190,8 @@ class Plan:
                 else:
                     self._leave(random_numbers(arguments), f"is counted or matched {where}")
             elif name in _PARTIAL:
-                self.signed |= self.flow.sources(
-                    random_numbers(arguments[name in ("/", "div") :] or arguments)
-                )
+                dividends = name in ("/", "div") and len(arguments) > 1
+                self.signed |= self.flow.sources(random_numbers(arguments[dividends:]))
             elif name not in _ANY_NUMBER:
                 needed = (arguments[at] for at in unmet_needs(primitive, arguments))
                 self._leave(random_numbers(needed), f"must be whole {where}")
@@ -220,19 +220,13 @@ class Plan:
         graph = self.flow.graph
         results = [call.result for calls in tests.values() for call in calls]
         corrected = set(walk(nodes_of(tuple(results))))
-        listed = [each for each, _ in statements(graph.body)]
-        roots = [
-            node
-            for each in listed
-            if not isinstance(each, Check | Plate)
-            for node in nodes_in(each)
-        ]
-        roots += (
-            state.step for each in listed if isinstance(each, Plate) for state in each.recurrences
-        )
-        for node in walk(
-            [*roots, *nodes_of((graph.result, graph.predicts))], lambda node: not node.fixed
-        ):
+        roots = nodes_of((graph.result, graph.predicts))
+        for each, _ in statements(graph.body):
+            if isinstance(each, Plate):
+                roots += (state.step for state in each.recurrences)
+            elif not isinstance(each, Check):
+                roots += nodes_in(each)
+        for node in walk(roots, lambda node: not node.fixed):
             op = node.op if type(node) is Apply else None
             if type(node) is Read or op == "pick":
                 self._leave(node.operands[: 1 if op else None], "is an index")
@@ -256,24 +250,21 @@ class Plan:
 
     def _consider(self, site: tree.Site, *, is_label: bool) -> None:
         position, makers = site.position, self._discrete_makers(site)
-        span = self.program.spans.get(position)
-        if "const" in self._families(site):
+        span, families = self.program.spans.get(position), self._families(site)
+        counting = families & _COUNTING if site.kind == "observe" else set()
+        named = (self._is_written(each.position, _name(each)) for each in makers)
+        if "const" in families:
             self.left[position] = MARKED
-        elif (
-            span
-            and span.head == "sample"
-            and span.parts[-1].head in self._families(site) & {*COINS}
-        ):
+        elif len(counting) > 1 and not counting <= GAUSSIAN.keys() - {"dirac"}:
+            # Densities of unlike widths, or a density and a mass, would be weighed wrongly.
+            self.left.setdefault(position, "weighs unlike kinds of count against each other")
+        elif span and span.head == "sample" and span.parts[-1].head in families & {*COINS}:
             if self.left.get(position) != MARKED and position not in self.coins:
                 self.left.pop(position, None)  # Its value stays whole.
                 self.coins.append(position)
         elif position in self.flow.not_numbers or (is_label and not makers):
             self.left.setdefault(position, "is a label")
-        elif (
-            not makers
-            or None in self.makers[_unnamed(site)]
-            or not all(self._is_written(each.position, _name(each)) for each in makers)
-        ):
+        elif not makers or None in self.makers[_unnamed(site)] or not all(named):
             self.left.setdefault(position, "does not name a distribution that can be relaxed")
         else:
             self.sites[position] = site

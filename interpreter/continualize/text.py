@@ -65,7 +65,7 @@ class Span:
         pieces: list[str] = []
         own = (each for each in edits if each.document is document)
         for edit in sorted(own, key=lambda edit: (edit.start, edit.end)):
-            if self.start <= edit.start and edit.end <= self.end:
+            if self.start < edit.start < self.end:
                 pieces += document.text[done : edit.start], edit.text
                 done = edit.end
         return "".join((*pieces, document.text[done : self.end]))

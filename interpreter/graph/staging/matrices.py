@@ -357,7 +357,6 @@ def _determinant(context: Context, value: Value) -> Value:
     return NotImplemented if rows is None else unknown(linear.eliminated(rows)[1])
 
 
-@rule("inverse", namespace=MATRIX)
 @rule("solve", namespace=LINEAR)
 def _solve(context: Context, value: Value, given: Value = None) -> Value:
     rows = _small_square(context, value)
@@ -392,12 +391,12 @@ def factorised(context: Context, value: Value) -> tuple[Covariance, Node] | None
 
 @rule("inverse", namespace=MATRIX)
 def _inverse(context: Context, value: Value) -> Value:
-    """Only of what is made from a Wishart draw, such as a precision."""
+    """What is made from a Wishart draw, such as a precision, goes by its Cholesky factor."""
     array = as_array(context, value)
     laws = [getattr(store, "law", None) for store in stores_read([array.element])] if array else []
     found = factorised(context, value) if any(isinstance(each, Wishart) for each in laws) else None
     if found is None:
-        return NotImplemented
+        return _solve(context, value)
     context.require(found[1], _not_definite)
     lower = found[0].inverse
     turned = Array(lower.element, lower.axes[::-1])

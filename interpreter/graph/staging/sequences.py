@@ -104,7 +104,7 @@ def _get(context: Context, items: Value, key: Value, default: Value = None) -> V
     if type(items) is Made and type(key) is Keyword:
         fields, values = items.constructor.fields, items.arguments
         if not hasattr(items.constructor, "name"):  # A defdist is given its fields and values.
-            fields, values = [each.text for each in values[1]], values[2]
+            fields, values = [*values[1]], values[2]
         return values[fields.index(key.text)] if key.text in fields else NotImplemented
     found = (
         as_column(context, items) if _is_sequence(items) and not isinstance(items, Seq) else None

@@ -47,6 +47,8 @@ class LambethError(Exception):
 
     partial: Any = None
     """If the fault stopped a sampler, the `Posterior` of its draws so far."""
+    unconfirmed = False
+    """Whether a graph found it. A graph works out lazy items that a run may never read."""
 
     def __init__(self, message: str, position: Position | None = None) -> None:
         super().__init__(message)

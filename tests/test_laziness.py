@@ -5,7 +5,7 @@ import tracemalloc
 
 import lambeth
 import pytest
-from helpers import fault, printed
+from helpers import fault, inferred, printed
 
 N = 30_000
 STREAM = "(map vector (range))"
@@ -115,3 +115,20 @@ def test_collections_agree_with_python_under_random_changes():
             sorted(members),
             len(members),
         ]
+
+
+UNREAD_FAULT = """(let [k (sample (uniform-discrete 0 4))
+                        ys (for [i (range 4)] (nth [1 2 3 4] (+ i k)))]
+                    (observe (flip (/ (first ys) 5)) true)
+                    (+ k (sample (normal 0 0.1))))"""
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "smc", "lmh"])
+def test_a_fault_in_an_item_that_is_never_read_does_not_count(algorithm):
+    posterior = inferred(UNREAD_FAULT, algorithm=algorithm, samples=8000)
+    assert posterior.mean() == pytest.approx(2, abs=0.15)
+
+
+def test_a_stream_outlives_a_fault_in_an_item_that_is_never_read():
+    draws = f"(take 8000 (doquery :lmh (query [] {UNREAD_FAULT}) []))"
+    assert float(printed(f"(mean (map :result {draws}))")) == pytest.approx(2, abs=0.15)

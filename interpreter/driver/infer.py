@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import repeat
 from sys import maxsize
 
+from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
 from ...stdlib.values import Value
 from ..compiler.programs import Model
 from ..report.posterior import Posterior
 from ..results.answers import Answer
 from . import auto
+from .algorithms import engines_of
 from .plans import Plan, Request, plan
 from .posteriors import carry_out
 from .progress import PROGRESS
@@ -22,12 +25,25 @@ __all__ = ["PROGRESS", "Request", "infer", "stream"]
 
 def infer(model: Model, request: Request, source: Source) -> Posterior:
     """A query's posterior. Any reason to doubt it is issued as a warning."""
-    if request.algorithm == "auto" and not request.prior:
-        posterior = auto.solve(model, request, source)
-    else:
-        posterior = carry_out(plan(model, request, source), request)
+    try:
+        if request.algorithm == "auto" and not request.prior:
+            posterior = auto.solve(model, request, source)
+        else:
+            posterior = carry_out(plan(model, request, source), request)
+    except LambethError as error:
+        if not _can_confirm(error, request):
+            raise
+        posterior = infer(model, replace(request, engine="trace"), source)
+        posterior.answer.statistics["not_staged"] = f"{error}, in work that no run needed"
+        return posterior
     posterior.warn()
     return posterior
+
+
+def _can_confirm(error: LambethError, request: Request) -> bool:
+    """Whether the trace engine should have the last word on a fault."""
+    on_traces = request.algorithm == "auto" or "trace" in engines_of(request.algorithm)
+    return error.unconfirmed and on_traces and not request.engine
 
 
 Batch = Iterable[tuple[Value, float, Value]]
@@ -36,6 +52,26 @@ Batch = Iterable[tuple[Value, float, Value]]
 
 def stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
     """Batches without end, in constant memory. Bad options are found at once."""
+    try:
+        return _confirmed(_batches(model, request, source), model, request, source)
+    except LambethError as error:
+        if not _can_confirm(error, request):
+            raise
+    return _batches(model, replace(request, engine="trace"), source)
+
+
+def _confirmed(
+    batches: Iterator[Batch], model: Model, request: Request, source: Source
+) -> Iterator[Batch]:
+    try:
+        yield from batches
+    except LambethError as error:
+        if not _can_confirm(error, request):
+            raise
+    yield from _batches(model, replace(request, engine="trace"), source)
+
+
+def _batches(model: Model, request: Request, source: Source) -> Iterator[Batch]:
     if request.algorithm == "auto" and not request.prior:
         planned = auto.choose(model, request, source)
     else:

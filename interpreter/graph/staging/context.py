@@ -264,11 +264,13 @@ def _error(
     values: Sequence[Any],
 ) -> LambethError:
     known = {node: constant(node.kind(value)) for node, value in zip(shown, values, strict=True)}
+    fault = LambethError("a parameter here is invalid, by no more than rounding", position)
     try:
         fail(*Layout(mapped(arguments, known.__getitem__)).rebuild(()))
     except Exception as error:
-        return locate(error, position)
-    return LambethError("a parameter here is invalid, by no more than rounding", position)
+        fault = locate(error, position)
+    fault.unconfirmed = True
+    return fault
 
 
 def _implied(test: Node) -> Iterator[Node]:

@@ -32,7 +32,9 @@ EVALUATOR: ContextVar[Evaluator] = ContextVar("evaluator")
 def current_evaluator() -> Evaluator:
     if evaluator := EVALUATOR.get(None):
         return evaluator
-    raise LambethError("this needs the program's namespaces, which a worker lacks; use :workers 1")
+    from ..driver.parcels import CannotTravel
+
+    raise CannotTravel("it needs the program's namespaces, which a worker lacks")
 
 
 class Evaluator:

@@ -132,3 +132,20 @@ def test_a_fault_in_an_item_that_is_never_read_does_not_count(algorithm):
 def test_a_stream_outlives_a_fault_in_an_item_that_is_never_read():
     draws = f"(take 8000 (doquery :lmh (query [] {UNREAD_FAULT}) []))"
     assert float(printed(f"(mean (map :result {draws}))")) == pytest.approx(2, abs=0.15)
+
+
+@pytest.mark.parametrize("engine", ["trace", "graph"])
+@pytest.mark.parametrize(
+    "end", ["(last (take 4 (iterate step 0.0)))", "(nth (iterate step 0.0) 3)"]
+)
+def test_a_bounded_iteration_may_sample(end, engine):
+    body = f"(let [step #(sample (normal % 1)) x {end}] (observe (normal x 1) 2) x)"
+    posterior = inferred(body, algorithm="importance", engine=engine, samples=4000)
+    assert posterior.mean() == pytest.approx(1.5, abs=0.08)
+
+
+def test_a_bounded_iteration_is_still_lazy_and_exact():
+    text = "[(take 0 (iterate inc 0)) (take 1 (iterate / 0)) (take 2.5 (iterate inc 0))]"
+    assert printed(text) == "[() (0) (0 1 2)]"
+    assert printed("(first (take 3 (iterate / 0)))") == "0"
+    assert "out of range" in fault("(nth (iterate inc 0) -1)").message

@@ -12,6 +12,7 @@ from ...stdlib.errors import LambethError, Position, suggestion
 from ...stdlib.registry import Library, primitive_of
 from ...stdlib.values import Map, Seq, Set, Symbol, Value, Vector, list_of, realize, split_name
 from ..runtime.faults import locate
+from ..runtime.functions import node_of
 from ..syntax import tree
 from ..syntax.tree import NIL, Const, Local, Node
 from ..syntax.vars import Var
@@ -180,7 +181,18 @@ class Expander:
         callee, *arguments = self.all(realize(form))
         if isinstance(callee, Const) and not arguments and is_static_field(form, callee.value):
             return callee
-        return tree.Call(callee, tuple(arguments), self.position)
+        return self.bounded(tree.Call(callee, tuple(arguments), self.position))
+
+    def bounded(self, call: tree.Call) -> Node:
+        """`take` or `nth` of `iterate` is a loop with an end, which may sample and can be staged."""
+        match _builtin_called(call), call.arguments:
+            case ("take", (steps, tree.Call() as items)) if _is_iteration(items):
+                name, arguments = "%take-iterated", (steps, *items.arguments)
+            case ("nth", (tree.Call() as items, steps)) if _is_iteration(items):
+                name, arguments = "%nth-iterated", (*items.arguments, steps)
+            case _:
+                return call
+        return self.call(self.var(Symbol(f"clojure.core/{name}")).value, *arguments)
 
     def apply(self, macro: Var, form: Value) -> Value:
         self.form, position = form, self.position
@@ -202,3 +214,13 @@ def _check_shape(macro: Var, arguments: tuple[Value, ...], position: Position) -
     except TypeError:
         usage = macro.doc.partition("\n")[0]
         raise LambethError(f"wrong number of forms in {macro.name}. {usage}", position) from None
+
+
+def _builtin_called(call: tree.Call) -> str | None:
+    value = call.callee.value if isinstance(call.callee, Const) else None
+    known = primitive_of(value) or node_of(value)
+    return known.name if known else None
+
+
+def _is_iteration(call: tree.Call) -> bool:
+    return _builtin_called(call) == "iterate" and len(call.arguments) == 2

@@ -151,6 +151,12 @@
              (when-not (reduced? total) (recur total)))
            (when (and (%missing? initial) (%missing? total)) (%yield (f))))))))
 
+(defn %take-iterated [n f x]
+  (if (pos? n) (reductions (fn [x _] (f x)) x (range (dec n))) ()))
+
+(defn %nth-iterated [f x n]
+  (if (neg? n) (nth () n) (reduce (fn [x _] (f x)) x (range (int n)))))
+
 (defn tree-seq
   "The nodes of a tree, each before its children."
   [branch? children root]

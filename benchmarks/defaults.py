@@ -1,4 +1,6 @@
-"""`lambeth infer` with no options, on every case and workload: python benchmarks/defaults.py [NAME ...]
+"""`lambeth infer` with no options, on every case and workload.
+
+    python benchmarks/defaults.py [NAME ...]
 
 Each is a whole process. The error is that of the mean, in posterior standard deviations.
 """

@@ -1,0 +1,29 @@
+"""Every benchmark, beside the peers that are present: python benchmarks/all.py [POSTERIORDB]
+
+It takes about an hour. Each script's docstring says what it measures and how it finds its peers.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+SCRIPTS = """interfaces traces graph staging algorithms deterministic gradients exact messages
+    continualization defaults parallel bumpers data_files summaries"""
+
+
+def main(checkout):
+    failed = []
+    for name in SCRIPTS.split():
+        print(f"\n# {name}\n", flush=True)
+        if name == "gradients" and not checkout:
+            print("Skipped: give the path of a posteriordb checkout.")
+            continue
+        script = Path(__file__).with_name(f"{name}.py")
+        arguments = checkout if name == "gradients" else []
+        if subprocess.run([sys.executable, script, *arguments], check=False).returncode:
+            failed.append(name)
+    return f"These failed: {', '.join(failed)}" if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

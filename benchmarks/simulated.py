@@ -19,7 +19,7 @@ def games(skills, count, seed=0, names=None):
 
 
 def reviews(papers, reviewers, seed=0):
-    """A table for programs/reviewers.clj with three reviews of each paper, and the true qualities."""
+    """A table for programs/reviewers.clj with three reviews a paper, and the true qualities."""
     generator = np.random.default_rng(seed)
     quality = generator.normal(3.5, 1, papers)
     accuracy = generator.gamma(10, 0.1, (reviewers, 1))

@@ -23,6 +23,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ...stdlib import numeric
+from ...stdlib.distributions.base import special
 from ...stdlib.numeric import INF
 
 FUNCTIONS = (
@@ -72,11 +73,18 @@ def _pick(index: Any, *options: Any) -> Any:
     return np.take_along_axis(np.stack(spread), index[np.newaxis], 0)[0]
 
 
-def _each(function: Callable[[float], float]) -> Callable[..., Any]:
-    """For what NumPy lacks: importing SciPy would cost more than all of staging."""
-    vectorized = np.vectorize(function, otypes=[float])
+_MANY = 40_000
+
+
+def _each(name: str) -> Callable[..., Any]:
+    """For what NumPy lacks: importing SciPy is worth its cost only for many numbers."""
+    vectorized = np.vectorize(ON_NUMBERS[name], otypes=[float])
 
     def on_array(numbers: Any) -> Any:
+        if np.size(numbers) > _MANY and name != "lgamma":
+            return getattr(special(), name)(numbers)
+        if np.size(numbers) > _MANY and np.min(numbers) > 0:
+            return special().gammaln(numbers)
         distinct, places = np.unique(numbers, return_inverse=True)
         return vectorized(distinct)[places].reshape(np.shape(numbers))
 
@@ -96,7 +104,7 @@ ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "pick": _pick,
     "float": lambda numbers: np.asarray(numbers, np.float64),
     "int": lambda numbers: np.asarray(numbers).astype(np.int64),
-    **{name: getattr(np, name, None) or _each(ON_NUMBERS[name]) for name in FUNCTIONS},
+    **{name: getattr(np, name, None) or _each(name) for name in FUNCTIONS},
 }
 
 

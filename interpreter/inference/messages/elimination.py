@@ -7,14 +7,15 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...graph.nodes import Store
 from .families import GAUSSIAN, Ints
 from .forms import Variables
 from .pools import Linear
-from .reading import Factor
+from .reading import Factor, forms_of
 from .rules import Residual
 
 
-def eliminate(factors: list[Factor], variables: Variables, kept: Ints) -> None:
+def eliminate(factors: list[Factor], variables: Variables, kept: list[Store]) -> None:
     """Change the factors and renumber the variables, of which those in `kept` must stay."""
     pool = variables.pools[GAUSSIAN]
     forms = forms_of(factors)
@@ -37,7 +38,9 @@ def eliminate(factors: list[Factor], variables: Variables, kept: Ints) -> None:
 
     for form in forms:
         count(form, 1)
-    uses[kept] += 2
+    for choice in kept:
+        if variables.families[choice] == GAUSSIAN:
+            uses[variables.numbers[choice]] += 2
     for factor in reversed(factors):
         for place, (rule, cells) in enumerate(factor.parts):
             if factor.gates or not isinstance(rule, Residual) or rule.defines is None:
@@ -63,11 +66,6 @@ def eliminate(factors: list[Factor], variables: Variables, kept: Ints) -> None:
     pool.size = int((~gone).sum())
 
 
-def forms_of(factors: list[Factor]) -> list[Linear]:
-    arguments = (each for factor in factors for rule, _ in factor.parts for each in rule.arguments)
-    return [each for each in arguments if isinstance(each, Linear)]
-
-
 def _substituted(form: Linear, prior: Residual, single: Ints) -> Linear:
     """Subtracting a variable's own residual from a sum leaves the variable's mean in its place."""
     assert prior.defines is not None
@@ -85,5 +83,5 @@ def _substituted(form: Linear, prior: Residual, single: Ints) -> Linear:
 
 def _standard(like: Factor) -> Factor:
     """A prior for the one variable that sums with no terms still point to."""
-    form = Linear(np.zeros((1, 1), int), np.ones((1, 1)), np.zeros(1), np.zeros(1))
+    form = Linear.of(np.zeros(1, int))
     return Factor(like.site, [], np.zeros(1), [(Residual(form, np.ones(1)), np.arange(1))])

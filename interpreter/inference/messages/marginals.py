@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import exp
 from typing import Any
 
@@ -41,11 +41,12 @@ from . import families
 from .families import GAUSSIAN, Floats, gaussian
 from .forms import Rows
 from .model import Term, random_reads, values_of_gate
-from .pools import Joint
+from .pools import Joint, Linear
 from .recognition import steps
 from .solved import Solved
 
 DRAWS = 200_000
+_FEW_VALUES = 16
 
 
 class Marginals:
@@ -143,12 +144,9 @@ class Marginals:
                 return False
         if len(reads) <= 1 and all(each.axes <= node.axes for each in reads):
             return False
-        linked = [set(stores_read(term.nodes)) for term in self.solved.model.terms]
         stores = {each.store for each in reads}
-        return any(
-            len(random_reads(term.nodes)) > 1 and own & stores
-            for term, own in zip(self.solved.model.terms, linked, strict=True)
-        )
+        joined = (random_reads(term.nodes) for term in self.solved.model.terms)
+        return any(len(own) > 1 and stores & {each.store for each in own} for own in joined)
 
     def _closed(self, node: Node, rows: Rows) -> list[Distribution]:
         if node.fixed:
@@ -197,22 +195,29 @@ class Marginals:
             return np.broadcast_to(
                 rows.function(node, reads[0])(values_of_gate(reads[0].store)[:, None]), masses.shape
             ), masses
-        site = self.solved.model.terms[0].site
-        if node.kind is bool and (
-            match := steps(Term(site, axes, ~node, None, constant(-INF)), rows)
-        ):
-            (rule,) = match.rules
-            cavity = gaussian(*self.variables.pools[GAUSSIAN].moments(rule.arguments[0]))  # type: ignore[arg-type]
-            logs = np.minimum(rule.tilted([cavity])[0] + match.constant, 0)
-            return np.repeat([[True], [False]], rows.count, 1), np.stack(
-                [np.exp(logs), -np.expm1(logs)]
-            )
+        if node.kind is bool or node.high - node.low < _FEW_VALUES:
+            chances = [
+                self._chance(node.equals(value), rows) for value in values_of_gate(node).tolist()
+            ]
+            if all(each is not None for each in chances):
+                masses = np.stack(chances)
+                return np.broadcast_to(values_of_gate(node)[:, None], masses.shape), masses
         drawn = self._drawn(node, axes)
         values = np.unique(drawn)
         masses = np.stack(
             [np.bincount(values.searchsorted(each), minlength=len(values)) for each in drawn.T], 1
         )
         return np.broadcast_to(values[:, None], masses.shape), masses / len(drawn)
+
+    def _chance(self, test: Node, rows: Rows) -> Floats | None:
+        """Of a test that compares one sum with thresholds."""
+        failing = Term(self.solved.model.terms[0].site, (), ~test, None, constant(-INF))
+        if (match := steps(failing, rows)) is None:
+            return None
+        (form,) = match.rules[0].arguments
+        assert isinstance(form, Linear)
+        cavity = gaussian(*self.variables.pools[GAUSSIAN].moments(form))
+        return np.exp(match.rules[0].tilted([cavity])[0] + match.constant)
 
     def _drawn(self, node: Node, axes: tuple[Axis, ...]) -> Floats:
         (drawn,) = self.solved.sampled([node], axes, DRAWS)

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
 from ....stdlib.distributions import continuous, integers, positive
-from ....stdlib.errors import Unsupported
+from ....stdlib.distributions.sampling import logistic
+from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.values import Value
 from ...graph import model as graphs
@@ -18,6 +20,7 @@ from ...graph.compute import in_order
 from ...graph.densities import new_choice, point_masses, support
 from ...graph.model import Check, Choice, Graph, Law, Plate, Quantity, nodes_in, rewritten
 from ...graph.nodes import (
+    FALSE,
     TRUE,
     ZERO,
     Apply,
@@ -33,6 +36,7 @@ from ...graph.nodes import (
     read,
 )
 from ...graph.rewrite import Rewrite, replacement, rewriter, stores_read, vector, walk
+from ...graph.translate import translate
 from ...graph.unroll import unroll
 from ...graph.values import mapped, nodes_of
 from ...syntax.tree import Site
@@ -62,14 +66,42 @@ class Term:
     value: Quantity
     choice: Choice | None = None
     """What it is the prior or the definition of."""
+    order: int = 0
+    """Its place in the program."""
 
     @property
     def nodes(self) -> list[Node]:
         return [self.guard, *nodes_in(self.value), *(nodes_in(self.law) if self.law else ())]
 
+    @property
+    def is_condition(self) -> bool:
+        """Whether it only rules out the runs in which its guard holds."""
+        return self.law is None and self.value is constant(-INF)
+
     def rewritten(self, rewrite: Rewrite) -> Term:
         guard, law, value = rewritten((self.guard, self.law, self.value), rewrite)
         return replace(self, guard=guard, law=law, value=value)
+
+
+class Demand(NamedTuple):
+    """A check, with the plates around it and its place in the program."""
+
+    check: Check
+    plates: tuple[Axis, ...]
+    order: int
+
+    @property
+    def nodes(self) -> list[Node]:
+        """Whether it fails, and then what its error shows."""
+        return [self.check.guard & ~self.check.holds, *self.check.shown]
+
+    def fault(self, failed: Ints, *shown: Ints) -> LambethError | None:
+        """Given arrays of the values of its nodes."""
+        if not failed.any():
+            return None
+        error = self.check.error([each.flat[failed.argmax()].item() for each in shown])
+        error.position = error.position or self.check.position
+        return error
 
 
 def random_reads(roots: Iterable[Node]) -> list[Read]:
@@ -87,7 +119,7 @@ def comparisons(roots: Iterable[Node]) -> list[Node]:
     ]
 
 
-def values_of_gate(choice: Store) -> Ints:
+def values_of_gate(choice: Store | Node) -> Ints:
     bounded = choice.kind is int
     return np.arange(int(choice.low), int(choice.high) + 1) if bounded else np.array([False, True])
 
@@ -97,7 +129,7 @@ class Model:
     """`result` is the pair of the graph's result and its predicts."""
 
     terms: list[Term]
-    checks: list[tuple[Check, tuple[Axis, ...]]]
+    checks: list[Demand]
     result: Value
     families: dict[Store, Family]
     given: dict[Store, Ints] = field(default_factory=dict)
@@ -105,9 +137,11 @@ class Model:
 
     def rewritten(self, rewrite: Rewrite) -> Model:
         checks = []
-        for check, plates in self.checks:
+        for check, plates, order in self.checks:
             guard, holds, shown = rewritten((check.guard, check.holds, check.shown), rewrite)
-            checks.append((replace(check, guard=guard, holds=holds, shown=shown), plates))
+            checks.append(
+                Demand(replace(check, guard=guard, holds=holds, shown=shown), plates, order)
+            )
         terms = [term.rewritten(rewrite) for term in self.terms]
         return Model(terms, checks, mapped(self.result, rewrite), dict(self.families), self.given)
 
@@ -141,8 +175,8 @@ class Model:
             if count * self.families[store].size ** size <= MOST_CASES * (
                 1 if gates or size > 1 else 4
             ):
-                values = product(values_of_gate(store), repeat=size)
-                gates[store] = [np.reshape(each, store.shape) for each in values]
+                entries = product(values_of_gate(store), repeat=size)
+                gates[store] = [np.reshape(each, store.shape) for each in entries]
         for values in product(*gates.values()):
             yield self._given(dict(zip(gates, values, strict=True))) if gates else self
 
@@ -172,40 +206,41 @@ def model_of(graph: Graph) -> Model:
             except Unsupported:
                 message = "messages cannot follow the state that this long loop carries; use smc"
                 raise Unsupported(message, each.position) from None
-    model = Model([], [], (graph.result, graph.predicts), {})
-    changes: dict[Store, Rewrite] = {}
-    for statement, around in graphs.statements(graph.body):
-        plates = tuple(plate.axis for plate in around)
-        if isinstance(statement, Check):
-            model.checks.append((statement, plates))
-        elif isinstance(statement, graphs.Factor):
-            model.terms.append(
-                Term(statement.site, plates, statement.guard, None, statement.log_weight)
-            )
-        elif not isinstance(statement, Plate):
-            choice, law = statement if isinstance(statement, Choice) else None, statement.law
-            if choice and (simpler := _simpler(law)):
-                law, changes[choice] = simpler
-            model.terms += _terms(
-                Term(statement.site, plates, statement.guard, law, statement.value, choice)
-            )
-    # A prior scores the simpler variable itself, and all else reads what is made from it.
-    priors = [term.choice in changes and term.value for term in model.terms]
-    model = (
-        model.rewritten(reading_from(lambda node: changes[node.store](node), changes))
-        if changes
-        else model
-    )
-    model.terms = [
-        replace(term, value=value) if value is not False and term.law else term
-        for term, value in zip(model.terms, priors, strict=True)
-    ]
+    model = _flattened(graph)
     model = _pruned(model.rewritten(rewriter(_plainer, lambda node: not node.fixed)))
+    model.terms = _regrouped(model.terms)
     model.families = {
         term.choice: _family(term) for term in model.terms if term.choice and term.law
     }
     shared = _shared_comparisons(model)
     return model.lifted(shared) if shared else model
+
+
+def _flattened(graph: Graph) -> Model:
+    model = Model([], [], (graph.result, graph.predicts), {})
+    changes: dict[Store, Rewrite] = {}
+    for order, (each, around) in enumerate(graphs.statements(graph.body)):
+        plates = tuple(plate.axis for plate in around)
+        if isinstance(each, Check):
+            model.checks.append(Demand(each, plates, order))
+        elif isinstance(each, graphs.Factor):
+            model.terms.append(
+                Term(each.site, plates, each.guard, None, each.log_weight, None, order)
+            )
+        elif not isinstance(each, Plate):
+            choice, law = each if isinstance(each, Choice) else None, each.law
+            if choice and (simpler := _simpler(law)):
+                law, changes[choice] = simpler
+            model.terms += _terms(
+                Term(each.site, plates, each.guard, law, each.value, choice, order)
+            )
+    # A prior scores the simpler variable itself, and all else reads what is made from it.
+    changed = model.rewritten(reading_from(lambda node: changes[node.store](node), changes))
+    changed.terms = [
+        replace(new, value=old.value) if old.choice else new
+        for old, new in zip(model.terms, changed.terms, strict=True)
+    ]
+    return changed
 
 
 def _simpler(law: Law) -> tuple[Law, Rewrite] | None:
@@ -252,7 +287,15 @@ def _terms(term: Term) -> Iterator[Term]:
 
 
 def _plainer(node: Node) -> Node:
-    """A test of a size is two tests, and a random number is taken to be finite."""
+    """With the tests that matter spelled out, and without those that guard against overflow."""
+    if (arms := operands_of("select", node)) and node.kind is float:
+        for side in arms[0].operands:
+            if side.kind is float and not side.fixed and node is translate(logistic, side):
+                return 1.0 / (1.0 + apply("exp", -side))
+    if type(node) is Apply and node.op in ("min", "max") and node.kind is float:
+        less, more = node.operands if node.op == "max" else node.operands[::-1]
+        if not (less.fixed or more.fixed):
+            return apply("select", node.operands[0] < node.operands[1], more, less)
     if type(node) is not Apply or node.op not in ("lt", "le") or node.operands[0].kind is not float:
         return node
     left, right = node.operands
@@ -266,10 +309,43 @@ def _plainer(node: Node) -> Node:
     return node
 
 
+def _regrouped(terms: list[Term]) -> list[Term]:
+    """With one condition for all the tests of the same variables, however they were written."""
+    groups: dict[object, Term] = {}
+    last: tuple[tuple[Axis, ...], frozenset[Read]] = (), frozenset()
+    for term in terms:
+        if not term.is_condition:
+            groups[term] = term
+            continue
+        for failure in alternatives(term.guard):
+            reads = frozenset(random_reads([failure]))
+            # The two sides of a band may have bounds of their own.
+            key = (
+                last
+                if last[0] == term.plates and len(last[1] & reads) > 1
+                else (term.plates, reads)
+            )
+            last = key
+            earlier = groups.get(key, replace(term, guard=FALSE))
+            groups[key] = replace(earlier, guard=earlier.guard | failure)
+    return [*groups.values()]
+
+
+def alternatives(test: Node) -> list[Node]:
+    """Tests of which any one makes this one true."""
+    found, pending = [], [test]
+    while pending:
+        node = pending.pop()
+        parts = operands_of("or", node) or [~each for each in operands_of("and", ~node)]
+        pending += reversed(parts)
+        found += [] if parts else [node]
+    return found
+
+
 def _pruned(model: Model) -> Model:
     """Without the choices that nothing depends on."""
-    checks = [(check, plates) for check, plates in model.checks if check.holds is not TRUE]
-    roots = [node for check, _ in checks for node in (check.guard, check.holds, *check.shown)]
+    checks = [each for each in model.checks if each.nodes[0] is not FALSE]
+    roots = [node for each in checks for node in each.nodes]
     needed, terms = set(stores_read([*nodes_of(model.result), *roots])), []
     for term in reversed(model.terms):
         if term.choice is None or term.choice in needed:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 from scipy import linalg, sparse
+from scipy.sparse.linalg import cg
 
 from ....stdlib.numeric import LOG_SQRT_2PI
 from .families import GAUSSIAN, Family, Floats, Ints, gaussian, mean_and_variance
@@ -89,6 +90,11 @@ class Linear:
     noise: Floats
 
     @staticmethod
+    def of(at: Ints) -> Linear:
+        """One variable in each row."""
+        return Linear(at[None], np.ones((1, len(at))), np.zeros(len(at)), np.zeros(len(at)))
+
+    @staticmethod
     def total(forms: Sequence[Linear]) -> Linear:
         at, scale = (
             np.vstack([each.at for each in forms]),
@@ -158,6 +164,8 @@ class Joint(Pool):
     def clear(self) -> None:
         super().clear()
         self.mean: Floats = np.zeros(self.variables)
+        self.root: Floats = None
+        """Times its transpose, the covariance."""
 
     def accept(self, total: Floats) -> Floats | None:
         precision, shift = (self.sums.T * total[1]) @ self.sums, self.sums.T @ total[0]
@@ -165,7 +173,7 @@ class Joint(Pool):
         vague = sparse.eye_array(self.variables) * self.family.start[1] if not solved else None
         if not (solved or (self.propped and self._solve(precision + vague, shift))):
             return np.ones(self.size, bool)
-        self.total, self.propped = total, not solved
+        self.total, self.precision, self.propped = total, precision, not solved
         self.belief = gaussian(self.sums @ self.mean, self._variances(self.sums))
         return None
 
@@ -177,11 +185,12 @@ class Joint(Pool):
             upper, failed = linalg.lapack.dpotrf(precision.toarray())
             if failed or (upper.diagonal() ** 2 < 1e-15 * diagonal).any():
                 return False
-            self.root, roots = linalg.lapack.dtrtri(upper)[0], upper.diagonal()
+            self.root, roots = (
+                np.ascontiguousarray(linalg.lapack.dtrtri(upper)[0]),
+                upper.diagonal(),
+            )
             self.mean = linalg.lapack.dpotrs(upper, shift)[0]
         else:
-            from scipy.sparse.linalg import cg
-
             roots, guide = np.sqrt(diagonal), sparse.diags_array(1 / diagonal)
             self.root = sparse.diags_array(1 / roots)
             self.mean = cg(precision, shift, self.mean, rtol=1e-12, M=guide)[0]
@@ -199,6 +208,23 @@ class Joint(Pool):
             else (sums[at : at + step] @ self.root for at in chunks)
         )
         return np.concatenate([np.einsum("ij,ij->i", each, each) for each in roots])
+
+    def understated(self, beliefs: Pool) -> float:
+        """By how many times independent beliefs are too narrow, at worst among a few variables."""
+        diagonal = self.precision.diagonal()
+        order, guide = diagonal.argsort(), sparse.diags_array(1 / diagonal)
+        probes = np.unique([*order[-2:], *order[:: 1 + len(order) // 4]])
+        units = (np.eye(1, self.variables, at)[0] for at in probes)
+        variances = [
+            unit @ cg(self.precision, unit, rtol=1e-4, maxiter=100, M=guide)[0] for unit in units
+        ]
+        return float(np.sqrt(variances / beliefs.moments(Linear.of(probes))[1]).max())
+
+    def complete(self) -> bool:
+        """Work out all the covariances, if there are any."""
+        self.full = True
+        self.full = self._solve(self.precision, self.sums.T @ self.total[0])
+        return self.full
 
     def height(self) -> float:
         return self._height

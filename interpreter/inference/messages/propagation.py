@@ -13,7 +13,6 @@ import numpy as np
 
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
-from .elimination import eliminate, forms_of
 from .families import (
     GAUSSIAN,
     NEVER,
@@ -26,8 +25,9 @@ from .families import (
 )
 from .forms import Variables
 from .pools import Edge, Joint, Linear, Pool, summed
-from .reading import Factor, Impossible
+from .reading import Factor, Impossible, forms_of
 from .rules import Rule, Sent
+from .schedule import Messages
 
 _FAINT = 1e-9
 """A cavity that says nothing is the belief to this power."""
@@ -71,19 +71,24 @@ class Part:
         self.forms: list[Linear | None] = []
         self.edges: list[Edge] = []
         for each in rule.arguments:
-            if isinstance(each, Linear):
+            if isinstance(each, Edge):
+                self.forms.append(None)
+                self.edges.append(each)
+            else:
                 assert gaussians is not None
                 form = gaussians.through(each) if isinstance(gaussians, Joint) else each
-            self.forms.append(form if isinstance(each, Linear) else None)
-            self.edges.append(Edge(gaussians, form.at) if isinstance(each, Linear) else each)
+                self.forms.append(form)
+                self.edges.append(Edge(gaussians, form.at))
         self.steady = rule.steady and all(len(form.at) == 1 for form in self.forms if form)
 
     def tilted(self, cavities: Sequence[Floats]) -> Sent:
         sums = [
-            form and _Sum(form, cavity) for form, cavity in zip(self.forms, cavities, strict=True)
+            _Sum(form, cavity) if form else None
+            for form, cavity in zip(self.forms, cavities, strict=True)
         ]
         given = [own.cavity if own else cavity for own, cavity in zip(sums, cavities, strict=True)]
         logs, messages = self.rule.tilted(given)
+        self.sent = messages
         return logs, [
             own.back(each) if own else each for own, each in zip(sums, messages, strict=True)
         ]
@@ -155,7 +160,8 @@ class Gated:
 
     def cells(self, cavities: Sequence[Floats]) -> tuple[Floats, dict[tuple[Part, int], Floats]]:
         """Each cell's log weight, and the belief that it would leave each of its variables with."""
-        table, beliefs = self.factor.table.copy(), {}
+        table = self.factor.table.copy()
+        beliefs: dict[tuple[Part, int], Floats] = {}
         for part in self.parts:
             ends = [self.slots[part, place] for place in range(len(part.edges))]
             given = [cavities[link][:, slots] for link, slots in ends]
@@ -201,18 +207,13 @@ class Gated:
         for link, rows in self.rows.items():
             if isinstance(pool := self.links[link].pool, Joint):
                 read = pool.sums[self.links[link].at].tocoo()
-                return len(np.unique(rows[read.row] * pool.variables + read.col)) < read.nnz
+                return len(np.unique(rows[read.row] * pool.variables + read.col)) < len(read.row)
         return False
 
 
 class Propagation:
-    def __init__(
-        self, factors: list[Factor], variables: Variables, kept: Ints, largest_joint: int
-    ) -> None:
-        gaussians = variables.pools.get(GAUSSIAN)
-        if gaussians:
-            eliminate(factors, variables, kept)
-        forms = forms_of(factors)
+    def __init__(self, factors: list[Factor], variables: Variables, largest_joint: int) -> None:
+        gaussians, forms = variables.pools.get(GAUSSIAN), forms_of(factors)
         coupled = any(len(form.at) > 1 for form in forms)
         if gaussians and coupled and gaussians.size <= largest_joint:
             self._bind(factors, joint := Joint(gaussians.size, forms, largest_joint))
@@ -220,6 +221,7 @@ class Propagation:
                 variables.pools[GAUSSIAN] = gaussians = joint
         if not isinstance(gaussians, Joint):
             self._bind(factors, gaussians)
+        self.independent = gaussians if coupled and not isinstance(gaussians, Joint) else None
         self.pools = [*variables.pools.values()]
         self.constant = sum(float(factor.table.sum()) for factor in factors if not factor.gates)
         self.live = [each for each in self.factors if not each.steady]
@@ -228,7 +230,7 @@ class Propagation:
         self.mixtures = [
             factor for factor, each in self.gated.items() if each.parts and each.count > 1
         ]
-        self.smooth = bool(self.links) and not self.gated
+        self.messages: Messages | None = self if self.links and not self.gated else None
         self.doubts: list[str] = []
 
     def _bind(self, factors: list[Factor], gaussians: Pool | None) -> None:
@@ -305,11 +307,37 @@ class Propagation:
                     not factor.steady
                     and not family.proper(belief * (1 + 1e-3) - link.message).all()
                 ):
-                    self.doubts = [
-                        f"The approximation breaks down at the {site.kind} at {site.position}."
-                    ]
+                    self.doubts = [f"The approximation breaks down at {site.position}."]
+            if isinstance(factor, Plain) and factor.part.rule.split:
+                self.doubts = [f"The factor at {site.position} leaves separate modes."]
             if any(
                 (gate.pool.belief.max(0)[gate.at] < NEVER / 2).any() for gate in factor.factor.gates
             ):
                 raise Impossible(site)
         return float(total)
+
+    def joint(self) -> Joint | None:
+        if (pool := self.independent) is None:
+            return None
+        sites = []
+        for factor in self.factors:
+            if isinstance(factor, Plain):
+                sites += [
+                    site
+                    for site in zip(factor.part.forms, factor.part.sent, strict=True)
+                    if site[0]
+                ]
+            else:
+                sites += [
+                    (Linear.of(link.at), link.message) for link in factor.links if link.pool is pool
+                ]
+        joint = Joint(pool.size, [form for form, _ in sites if form], 0)
+        joint.clear()
+        total = joint.total
+        for form, message in sites:
+            assert form is not None
+            single = joint.through(form)
+            total += joint.gathered(
+                single.at, _Sum(single, joint.belief[:, single.at]).back(message)
+            )
+        return joint if joint.accept(total) is None and not joint.propped else None

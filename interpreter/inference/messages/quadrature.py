@@ -81,3 +81,9 @@ class Grid:
             centre, width = centre + unfit * width * shift, np.where(unfit, width * spread, width)
         self.place = centre, width
         return log_integral, values, weights
+
+    def is_split(self, weights: Floats) -> bool:
+        """Whether some row's kurtosis is less than that of any distribution with one mode."""
+        first, second, third, fourth = self.points.T ** np.arange(1, 5)[:, None] @ weights
+        central = fourth - 4 * first * third + 6 * first**2 * second - 3 * first**4
+        return bool((central < 1.7 * (second - first**2) ** 2).any())

@@ -13,20 +13,20 @@ from ....stdlib.distributions import continuous, positive
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.numeric import INF
 from ...graph import model as laws
-from ...graph.nodes import FALSE, TRUE, Apply, Axis, Node, Read, constant, index
+from ...graph.nodes import FALSE, TRUE, Apply, Axis, Constant, Node, Read, constant, index
 from ...graph.rewrite import looked_up, replacement, walk
 from ...graph.unroll import without_sums
 from ...syntax.tree import Site
-from .families import BETA, GAMMA, GAUSSIAN, Floats, Ints
+from .families import BETA, GAMMA, GAUSSIAN, Family, Floats, Ints
 from .forms import Rows, Variables, arm_taken
-from .model import Model, Switch, Term, comparisons, random_reads, values_of_gate
+from .model import Model, Switch, Term, alternatives, comparisons, random_reads, values_of_gate
 from .pools import Edge, Linear
 from .recognition import GUARDED, MATCHERS, Match
 from .rules import Rule
 
 MOST_CELLS = 10_000_000
 _ONE = constant(1.0)
-_UNUSED = {
+_UNUSED: dict[Family, laws.Law] = {
     GAUSSIAN: laws.Family(continuous.Normal, (constant(0.0), _ONE)),
     GAMMA: laws.Family(positive.Gamma, (_ONE, _ONE)),
     BETA: laws.Family(continuous.Beta, (_ONE, _ONE)),
@@ -43,6 +43,11 @@ class Factor:
     gates: list[Edge]
     table: Floats
     parts: list[tuple[Rule, Ints]]
+
+
+def forms_of(factors: list[Factor]) -> list[Linear]:
+    arguments = (each for factor in factors for rule, _ in factor.parts for each in rule.arguments)
+    return [each for each in arguments if isinstance(each, Linear)]
 
 
 class Impossible(Exception):
@@ -110,8 +115,13 @@ def _factors(term: Term, variables: Variables, algorithm: str) -> Iterator[Facto
         for match, cells in _matches(gated, rows, algorithm):
             table.reshape(-1)[cells] += match.constant
             parts += [(rule, cells) for rule in match.rules]
-            if gates and algorithm == "ep" and len(match.rules) > 1:
-                raise Unmatched("a gate on a vector", term.site.position)
+        if (
+            gates
+            and algorithm == "ep"
+            and parts
+            and np.bincount(np.concatenate([each for _, each in parts])).max() > 1
+        ):
+            raise Unmatched("a gate on several factors at once", term.site.position)
     except Unmatched:
         tests = [test for test in comparisons(term.nodes) if test.axes <= set(term.plates)]
         if tests and algorithm == "ep" and not (term.choice and term.law is None):
@@ -173,7 +183,27 @@ def _matches(term: Term, rows: Rows, algorithm: str) -> Iterator[tuple[Match, In
                 arm = replacement({branch[0]: branch[0].operands[1 + at]})
                 yield from _matches(term.rewritten(arm), rows.where(taken == at), algorithm)
             return
-    raise Unmatched(f"this {term.site.kind}", term.site.position)
+    yield from _by_logic(term, rows, algorithm)
+
+
+def _by_logic(term: Term, rows: Rows, algorithm: str) -> Iterator[tuple[Match, Ints]]:
+    """A condition, once data have picked which tests apply, and then test by test."""
+    logic = walk([term.guard], lambda node: node.kind is bool and not node.fixed)
+    known = [each for node in logic for each in node.operands if each.kind is bool and each.fixed]
+    known = [
+        each for each in known if type(each) is not Constant and each.axes <= rows.places.keys()
+    ]
+    if term.is_condition and known:
+        for truth in TRUE, FALSE:
+            settled = term.rewritten(replacement({known[-1]: truth}))
+            yield from _matches(
+                settled, rows.where(rows.value(known[-1]) == truth.value), algorithm
+            )
+    elif term.is_condition and len(failures := alternatives(term.guard)) > 1:
+        for failure in failures:
+            yield from _matches(replace(term, guard=failure), rows, algorithm)
+    else:
+        raise Unmatched(f"this {term.site.kind}", term.site.position)
 
 
 def _branch(term: Term, rows: Rows, *, gaussian: bool) -> list[Apply]:

@@ -1,4 +1,4 @@
-"""From a term to its rules. Each function here gives a `Match`, or None for a term of another kind."""
+"""From a term to its rules. Each matcher gives a `Match`, or None for a term of another kind."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from ....stdlib.distributions import continuous, integers, positive
 from ....stdlib.numeric import INF
 from ...graph import model as laws
 from ...graph.compute import computer
-from ...graph.densities import log_density
-from ...graph.nodes import TRUE, Apply, Node, index, read, real, select
+from ...graph.densities import is_discrete, log_density, support
+from ...graph.nodes import TRUE, Apply, Node, index, operands_of, read, real, select
 from ...graph.rewrite import Array, walk
 from .families import BETA, GAMMA, GAUSSIAN, Dirichlet, Family, Floats, Wishart
 from .forms import Rows
-from .model import Term, comparisons, random_reads
-from .pools import Edge, Linear
-from .rules import Conjugate, Integrated, Precision, Residual, Rule, Scaled, Steps
+from .model import Term, alternatives, comparisons, random_reads
+from .pools import Linear
+from .rules import Band, Conjugate, Integrated, Precision, Residual, Rule, Scaled, Steps
 
 LARGEST_COUNTS = 50_000_000
 
@@ -60,7 +60,7 @@ CONJUGATE: dict[tuple[type, int], tuple[Family, float, Callable[..., tuple[Any, 
     (integers.NegativeBinomial, 2): (BETA, 1, lambda failures, successes, _: (successes, failures)),
 }
 """By a distribution and the random one among its value and parameters: the family of a variable,
-the power of it that belongs in that place, and the message to it, from those in the other places."""
+the power of it that belongs in that place, and the message to it, given the other places."""
 
 
 def conjugate(term: Term, rows: Rows) -> Match | None:
@@ -93,6 +93,14 @@ def conjugate_arrays(term: Term, rows: Rows) -> Match | None:
         if size * rows.count <= LARGEST_COUNTS and (edge := rows.whole(law.weights, Dirichlet)):
             counts = (np.arange(size)[:, None] == outcome) * float(value.kind is not bool)
             return Match([Conjugate(edge, counts)], np.log(counts.sum(0)))
+        if size == 2 and value.kind is int:
+            first, second = map(rows.share, law.weights.items())
+            if first and second and first[1] != second[1] and (first[0].at == second[0].at).all():
+                counts = (np.arange(2)[:, None] == outcome) * 1.0
+                return Match(
+                    [Conjugate(first[0], counts[::-1] if first[1] else counts)],
+                    np.log(counts.sum(0)),
+                )
     if not (law and isinstance(value, Array) and all(node.fixed for node in laws.nodes_in(law))):
         return None
     if isinstance(law, laws.Dirichlet) and (edge := rows.whole(value, Dirichlet)):
@@ -113,7 +121,7 @@ def _normal(term: Term, rows: Rows) -> tuple[Linear, Node] | None:
     match term.law:
         case laws.Family(continuous.Normal, (mean, sd)) if isinstance(term.value, Node):
             form = rows.linear(real(term.value) - mean)
-            return form and (form, sd)
+            return (form, sd) if form else None
     return None
 
 
@@ -213,7 +221,7 @@ def steps(term: Term, rows: Rows) -> Match | None:
     slopes = [gap.scale[0] for gap in gaps]
     cuts = [np.where(gap.scale[0] == 0, INF, -gap.offset / gap.scale[0]) for gap in gaps]
     ends = np.sort([np.full(rows.count, -INF), *cuts, np.full(rows.count, INF)], 0)
-    outcomes = {}
+    outcomes: dict[Node, Floats] = {}
     for test, gap, slope, cut in zip(tests, gaps, slopes, cuts, strict=True):
         assert type(test) is Apply
         level = gap.offset > 0 if test.op == "lt" else gap.offset >= 0
@@ -228,6 +236,35 @@ def steps(term: Term, rows: Rows) -> Match | None:
     return Match([rule], np.where(dead, -INF, 0.0))
 
 
+def band(term: Term, rows: Rows) -> Match | None:
+    """A condition that one sum is above one random bound and below another."""
+    gaps = []
+    for failure in alternatives(term.guard) if term.is_condition else ():
+        test, sign = (~failure, 1.0) if operands_of("not", failure) else (failure, -1.0)
+        gap = test in comparisons([test]) and rows.linear(test.operands[1] - test.operands[0])
+        if not gap:
+            return None
+        gaps.append(gap * sign)
+    if len(gaps) != 2:
+        return None
+    above, below = gaps
+    opposed = (above.at[:, None] == below.at) & (above.scale[:, None] == -below.scale)
+    nothing = np.zeros(rows.count)
+    middle = Linear(above.at, above.scale * opposed.any(1), nothing, nothing).tidied()
+    low, high = Linear.total([above, middle * -1.0]), Linear.total([below, middle])
+    if not (
+        middle.scale[0].all() and (low.scale[0].astype(bool) | high.scale[0].astype(bool)).all()
+    ):
+        return None
+    if not (difference := Linear.total([high, low * -1.0])).scale.any():
+        return Match([Band([middle, low], [1, 1], [0, 2], difference.offset)])
+    return (
+        None
+        if _overlap(low, high)
+        else Match([Band([middle, low, high], [1, 1, 0], [0, 1, 1], 0.0)])
+    )
+
+
 def integrated(term: Term, rows: Rows) -> Match | None:
     found = rows.argument(log_weight(term))
     return found and Match([Integrated(*found)])
@@ -235,11 +272,13 @@ def integrated(term: Term, rows: Rows) -> Match | None:
 
 def smooth(term: Term, rows: Rows) -> Match | None:
     """A function of one sum that has no jump and no bound for a Gaussian belief to cross."""
-    found = None if comparisons(term.nodes) else rows.argument(log_weight(term))
-    if found is None or isinstance(found[0], Edge):
+    if term.law is None or not isinstance(term.value, Node) or comparisons(term.nodes):
         return None
-    finite = np.isfinite(found[1](np.array([[-50.0], [0.0], [50.0]]))).all()
-    return Match([Integrated(*found)]) if finite else None
+    ends = () if is_discrete(term.law) else support(term.law)
+    if not all(end.fixed and (term.value.fixed or np.isinf(rows.value(end)).all()) for end in ends):
+        return None
+    found = rows.argument(log_weight(term))
+    return Match([Integrated(*found)]) if found and isinstance(found[0], Linear) else None
 
 
 def flat(term: Term, rows: Rows) -> Match | None:
@@ -259,9 +298,9 @@ def uniform(term: Term, rows: Rows) -> Match | None:
 
 _CLOSED = known, flat, normal, conjugate, conjugate_arrays, vector_normal
 MATCHERS: dict[str, tuple[Sequence[Matcher], Sequence[Matcher]]] = {
-    "ep": ((steps, *_CLOSED, uniform), (normal_by_scale, integrated)),
+    "ep": ((steps, band, *_CLOSED, uniform), (normal_by_scale, integrated)),
     "vmp": ((*_CLOSED, normal_by_precision, vector_normal_by_precision), (smooth,)),
 }
 """For each algorithm, those that find a closed form, and those that integrate."""
-GUARDED = steps, integrated
+GUARDED = steps, band, integrated
 """Those that take a term whose guard is random."""

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ....stdlib.numeric import LOG_SQRT_2PI
+from ....stdlib.numeric import INF, LOG_SQRT_2PI, TINY
 from .families import GAUSSIAN, Floats, Ints, Line, gaussian, log_normal, mean_and_variance
 from .pools import Edge, Linear
 from .quadrature import Grid, truncated
@@ -23,6 +23,8 @@ class Rule:
     arguments: list[Argument]
     steady = False
     """Whether it has one argument, and always sends it the same message."""
+    split = False
+    """Whether its last update left an argument with separate modes, which no family can show."""
 
     def tilted(self, cavities: Sequence[Floats]) -> Sent:
         """For EP: the log of the factor's mean over the cavities, and messages that give each
@@ -120,7 +122,9 @@ class Steps(Rule):
             totals = np.logaddexp.reduceat(logs, rows.searchsorted(np.arange(len(mean))))
             shares = np.exp(logs - totals[rows])
             mixed = np.bincount(rows, shares * shift)
-            ratio = np.bincount(rows, shares * (ratio + (shift - mixed[rows]) ** 2))
+            within = np.bincount(rows, shares * ratio)
+            ratio = within + np.bincount(rows, shares * (shift - mixed[rows]) ** 2)
+            self.split = bool((ratio > 5 * within).any())
             logs, shift = totals, mixed
         precision = (1 / ratio - 1) * cavities[0][1]
         return logs, [np.stack([precision * mean + shift / (ratio * sd), precision])]
@@ -151,6 +155,47 @@ class Scaled(Rule):
         return logs, [to_sum, self.grid.family.fitted(values, weights) - cavities[1]]
 
 
+class Band(Rule):
+    """A sum lies between random bounds: `0 < lead < width`.
+
+    Those two are each a combination of the arguments, and `width` has an offset too.
+    """
+
+    def __init__(self, forms: list[Linear], lead: Floats, width: Floats, offset: Floats) -> None:
+        self.arguments, self.offset, self.grid = [*forms], offset, _grid(forms[0])
+        self.lead, self.width = np.array(lead)[:, None], np.array(width)[:, None]
+
+    def tilted(self, cavities: Sequence[Floats]) -> Sent:
+        means, variances = mean_and_variance(np.stack(cavities, 1))
+        mean, sd = (
+            self.offset + (self.width * means).sum(0),
+            np.sqrt((self.width**2 * variances).sum(0)),
+        )
+        # The width is one standard normal, and what it leaves of the lead is another.
+        on_first = self.width * variances / sd
+        slope = (self.lead * on_first).sum(0)
+        rest = np.sqrt((self.lead**2 * variances).sum(0) - slope**2)
+        on_second = (self.lead * variances - slope * on_first) / rest
+        lead = (self.lead * means).sum(0)
+
+        def given(first: Floats) -> tuple[Floats, ...]:
+            low = -(lead + slope * first) / rest
+            high = low + np.where(mean + sd * first > 0, (mean + sd * first) / rest, 1)
+            return tuple(each.reshape(low.shape) for each in truncated(low.ravel(), high.ravel()))
+
+        standard = gaussian(0 * sd, 1 + 0 * sd)
+        logs, first, weights = self.grid.integrate(
+            standard, lambda z: np.where(mean + sd * z > 0, given(z)[0], -INF)
+        )
+        _, second, spread = given(first)
+        shifts = on_first[:, None] * first + on_second[:, None] * second
+        shift = (weights * shifts).sum(1)
+        change = (weights * (shifts - shift[:, None]) ** 2).sum(1) - on_first**2
+        change += on_second**2 * ((weights * spread).sum(0) - 1)
+        tilted = gaussian(means + shift, variances + change)
+        return logs, [tilted[:, at] - cavity for at, cavity in enumerate(cavities)]
+
+
 _NORMALS, _SHARES = (each[:, None] for each in np.polynomial.hermite_e.hermegauss(32))
 
 
@@ -162,13 +207,16 @@ class Integrated(Rule):
 
     def tilted(self, cavities: Sequence[Floats]) -> Sent:
         logs, values, weights = self.grid.integrate(cavities[0], self.log_factor)
+        self.split = self.grid.is_split(weights)
         return logs, [self.grid.family.fitted(values, weights) - cavities[0]]
 
     def expected(self, statistics: Sequence[Floats]) -> Sent:
         """Of a sum only: Knowles and Minka's non-conjugate VMP (2011), by Stein's identity."""
         mean, variance = statistics[0]
         sd = np.sqrt(variance)
-        terms = self.log_factor(mean + sd * _NORMALS) * (_SHARES / _SHARES.sum())
+        logs = self.log_factor(mean + sd * _NORMALS)
+        # A probability that rounds to 0, far out, is taken to be the least that a float can hold.
+        terms = np.where(logs == -INF, np.log(TINY), logs) * (_SHARES / _SHARES.sum())
         precision = (terms * (1 - _NORMALS**2)).sum(0) / variance
         shift = (terms * _NORMALS).sum(0) / sd + precision * mean
         return terms.sum(0), [np.stack([shift, precision])]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import isfinite
 from typing import Protocol
 
 import numpy as np
@@ -11,11 +12,21 @@ from numpy.random import Generator
 
 from ....stdlib.numeric import INF
 from .families import Floats
-from .pools import Pool
+from .pools import Joint, Pool
 from .reading import Factor
 
 _LEAST_STEP = 0.05
+_ROUGH = 0.02
 _HISTORY = 10
+
+
+class Messages(Protocol):
+    """All that a sweep changes, as one vector."""
+
+    def state(self) -> Floats: ...
+
+    def restore(self, state: Floats) -> bool:
+        """False if the beliefs would not be proper."""
 
 
 class Method(Protocol):
@@ -24,8 +35,8 @@ class Method(Protocol):
     pools: list[Pool]
     mixtures: list[Factor]
     """The factors in which a gate picks among continuous variables."""
-    smooth: bool
-    """Whether `state` and `restore` may be used to jump ahead."""
+    messages: Messages | None
+    """If it is safe to jump ahead. Near a mixture's symmetric saddle it is not."""
     doubts: list[str]
 
     def start(self) -> None: ...
@@ -37,11 +48,10 @@ class Method(Protocol):
     def sweep(self, step: float) -> bool:
         """Move every message by a share of the way to its new value. False if some could not."""
 
-    def state(self) -> Floats: ...
-
-    def restore(self, state: Floats) -> bool: ...
-
     def log_evidence(self) -> float: ...
+
+    def joint(self) -> Joint | None:
+        """The Gaussian that all the factors' approximations make together, if beliefs ignore it."""
 
 
 @dataclass
@@ -50,6 +60,12 @@ class Run:
     change: float
     """How far the last sweep would have moved some belief, in its own standard deviations."""
     log_evidence: float
+    """NaN if the beliefs are too far from settled to give one."""
+
+    @property
+    def merit(self) -> tuple[bool, float]:
+        settled = isfinite(self.log_evidence)
+        return settled, round(self.log_evidence, 6) if settled else -self.change
 
 
 def solve(method: Method, generator: Generator, most: int, tolerance: float, restarts: int) -> Run:
@@ -57,12 +73,7 @@ def solve(method: Method, generator: Generator, most: int, tolerance: float, res
     seeds = [None, *generator.integers(2**63, size=restarts if method.mixtures else 0).tolist()]
     runs = [_run(method, seed, most, tolerance) for seed in seeds]
     # Among equals the last is preferred, which needs no running again.
-    scores = [
-        (run.change < tolerance, np.nan_to_num(run.log_evidence, nan=-INF).round(6), at)
-        for at, run in enumerate(runs)
-    ]
-    top = max(score[1] for score in scores)
-    best = max(score for score in scores if score[1] > top - 1 or score[1] == top)[2]
+    best = max(reversed(range(len(runs))), key=lambda at: runs[at].merit)
     return runs[-1] if best == len(runs) - 1 else _run(method, seeds[best], most, tolerance)
 
 
@@ -83,8 +94,8 @@ def _run(method: Method, seed: int | None, most: int, tolerance: float) -> Run:
         move = np.concatenate([np.zeros(1), *moves]) / step
         change, sweeps = float(abs(move).max()) if whole else INF, sweeps + 1
         calm = calm + 1 if change < tolerance else 0
-        if method.smooth and sweeps > 4 and tolerance <= change < 0.3:
-            if history.jump(method, move):
+        if method.messages and sweeps > 4 and tolerance <= change < 2:
+            if history.jump(method.messages, move):
                 last = None
                 continue
         else:
@@ -97,7 +108,8 @@ def _run(method: Method, seed: int | None, most: int, tolerance: float) -> Run:
         elif step < 1 and not history.states:
             step = min(1.0, 1.05 * step)
         last = move
-    return Run(sweeps, change, method.log_evidence())
+    evidence = method.log_evidence()
+    return Run(sweeps, change, evidence if change < max(tolerance, _ROUGH) else np.nan)
 
 
 def _break_symmetry(method: Method, mixture: Factor, generator: Generator) -> None:
@@ -121,20 +133,20 @@ class _Anderson:
         self.states: list[Floats] = []
         self.moves: list[Floats] = []
 
-    def jump(self, method: Method, move: Floats) -> bool:
+    def jump(self, messages: Messages, move: Floats) -> bool:
         if self.moves and move @ move > 4 * min(each @ each for each in self.moves):
             self.states, self.moves = [], []
         self.states, self.moves = (
-            [*self.states[-_HISTORY:], method.state()],
+            [*self.states[-_HISTORY:], messages.state()],
             [*self.moves[-_HISTORY:], move],
         )
         if len(self.states) < 3:
             return False
         gaps = np.array(self.moves[:-1]) - move
         shares = np.linalg.lstsq(gaps @ gaps.T, -gaps @ move, rcond=1e-12)[0]
-        if method.restore(_mixed([*shares, 1 - shares.sum()], self.states)):
+        if messages.restore(_mixed([*shares, 1 - shares.sum()], self.states)):
             return True
-        method.restore(self.states[-1])
+        messages.restore(self.states[-1])
         self.states, self.moves = [], []
         return False
 

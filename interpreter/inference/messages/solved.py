@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from ....stdlib.errors import LambethError, Unsupported
+from ....stdlib.errors import Unsupported
 from ...graph.compute import computer, grid
-from ...graph.model import Check, Choice
+from ...graph.model import Choice
 from ...graph.nodes import Axis, Data, Node, Store, index, read
 from ...graph.rewrite import stores_read
 from .families import BETA, Discrete, Floats
@@ -34,7 +33,8 @@ class Solved:
         self, choices: Sequence[Store], generator: Generator, count: int
     ) -> dict[Store, Floats]:
         """Arrays by draw and then by each choice's own dimensions."""
-        variables, drawn = self.variables, {}
+        variables = self.variables
+        drawn: dict[Store, Floats] = {}
         for family, pool in variables.pools.items():
             own = [each for each in choices if variables.families.get(each) == family]
             if not own:
@@ -66,22 +66,10 @@ class Solved:
 
     def check(self, algorithm: str) -> None:
         """Refuse an answer that has weight where the program would stop with a fault."""
-        for check, plates in self.model.checks:
-            if not is_fixed(check):
-                nodes = [check.guard & ~check.holds, *check.shown]
-                most = max(4, min(2000, 200_000 // prod(axis.size for axis in plates)))
-                if error := fault(check, *self.sampled(nodes, plates, most)):
-                    message = f"{algorithm} cannot rule out a fault here: {error.message}; use smc"
-                    raise Unsupported(message, error.position)
-
-
-def is_fixed(check: Check) -> bool:
-    return all(node.fixed for node in (check.guard, check.holds, *check.shown))
-
-
-def fault(check: Check, failed: Any, *shown: Any) -> LambethError | None:
-    if not failed.any():
-        return None
-    error = check.error([each.flat[failed.argmax()].item() for each in shown])
-    error.position = error.position or check.position
-    return error
+        for demand in self.model.checks:
+            most = max(4, min(2000, 200_000 // prod(axis.size for axis in demand.plates)))
+            if demand.nodes[0].fixed:
+                continue
+            if error := demand.fault(*self.sampled(demand.nodes, demand.plates, most)):
+                message = f"{algorithm} cannot rule out a fault here: {error.message}; use smc"
+                raise Unsupported(message, error.position)

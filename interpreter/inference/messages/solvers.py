@@ -9,13 +9,15 @@ import numpy as np
 
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.random import Source
+from ...graph.compute import Contents, values_of
 from ...graph.model import Graph
-from ...graph.rewrite import stores_read
+from ...graph.rewrite import Array, stores_read
 from ...graph.values import nodes_of
 from ...results.answers import Answer
 from ...results.parts import name_of
 from ..exact.finite import CHEAP_EDGES, exact
 from ..jobs import impossible
+from .elimination import eliminate
 from .families import GAUSSIAN, log_total
 from .forms import Rows, Variables
 from .marginals import Drawer, Marginals, mixed
@@ -24,7 +26,7 @@ from .pools import Joint
 from .propagation import Propagation
 from .reading import Entangled, Impossible, Unmatched, factors_of
 from .schedule import solve
-from .solved import Solved, fault, is_fixed
+from .solved import Solved
 from .variational import Variational
 
 
@@ -117,37 +119,44 @@ def _cases(model: Model, source: Source, settings: Settings) -> list[Solved]:
 
 def _solved(model: Model, source: Source, settings: Settings) -> Solved:
     variables = Variables(model.families)
-    wanted = nodes_of(model.result)
-    for check, plates in model.checks:
-        if not is_fixed(check):
-            wanted += check.guard, check.holds, *check.shown
-        elif error := fault(
-            check,
-            *map(Rows.over(variables, plates).value, (check.guard & ~check.holds, *check.shown)),
-        ):
-            # It counts only if the known terms before it leave this case some weight.
-            before = [
-                term
-                for term in model.terms
-                if all(node.fixed for node in term.nodes)
-                and term.site.position[1:] < check.position[1:]
-            ]
-            factors_of(Model(before, [], None, {}), variables, settings.algorithm)
-            raise error
+    wanted = [*nodes_of(model.result), *(node for each in model.checks for node in each.nodes)]
+    _raise_certain_faults(model, variables)
     factors = factors_of(model, variables, settings.algorithm)
-    kept = [
-        variables.numbers[each].ravel()
-        for each in stores_read(wanted)
-        if model.families[each] == GAUSSIAN
-    ]
+    if settings.algorithm == "ep" and GAUSSIAN in variables.pools:
+        eliminate(factors, variables, stores_read(wanted))
     make = Propagation if settings.algorithm == "ep" else Variational
-    method = make(factors, variables, np.concatenate([np.zeros(0, int), *kept]), settings.max_joint)
+    method = make(factors, variables, settings.max_joint)
     run = solve(
         method, source.generator, settings.max_sweeps, settings.tolerance, settings.restarts
     )
     if any(pool.propped for pool in method.pools):
         raise LambethError("the posterior is improper: the evidence does not pin down a flat prior")
-    return Solved(model, variables, run, method.doubts)
+    doubts, joint = method.doubts, method.joint() if settings.max_joint else None
+    if joint and (ratio := joint.understated(variables.pools[GAUSSIAN])) > 1.1:
+        # Once, at the end, a much larger matrix is affordable.
+        if joint.variables <= 8 * settings.max_joint and joint.complete():
+            variables.pools[GAUSSIAN] = joint
+        else:
+            doubts.append(
+                f"{joint.variables:,} Gaussian variables are too many for one joint belief (see "
+                f":max-joint), and some sds are too small by a factor of {ratio:.2g}."
+            )
+    return Solved(model, variables, run, doubts)
+
+
+def _raise_certain_faults(model: Model, variables: Variables) -> None:
+    for demand in model.checks:
+        failed = demand.nodes[0]
+        if failed.fixed and Rows.over(variables, demand.plates).value(failed).any():
+            # A fault counts only if the terms before it leave this case some weight.
+            before = [term for term in model.terms if term.order < demand.order]
+            known = [term for term in before if all(node.fixed for node in term.nodes)]
+            factors_of(Model(known, [], None, {}), variables, "ep")
+            contents: Contents = {
+                store: np.ones(store.shape, store.kind) for store in stores_read(demand.nodes)
+            }
+            arrays = (values_of(Array(node, demand.plates), contents) for node in demand.nodes)
+            raise demand.fault(*arrays) or AssertionError
 
 
 def _described(cases: list[Solved], settings: Settings) -> Answer:
@@ -174,7 +183,7 @@ def _described(cases: list[Solved], settings: Settings) -> Answer:
         "joint": any(isinstance(pool, Joint) and pool.full for pool in gaussians),
     }
     warnings = [
-        f"{doubt} Check this answer with rmh."
+        f"{doubt} Check this answer with a sampler."
         for doubt in dict.fromkeys(doubt for case in cases for doubt in case.doubts)
     ]
     if not statistics["converged"]:

@@ -11,26 +11,26 @@ from functools import reduce
 import numpy as np
 
 from ....stdlib.errors import Unsupported
-from .elimination import forms_of
-from .families import GAUSSIAN, NEVER, Discrete, Floats, Ints, as_message
+from .families import GAUSSIAN, NEVER, Discrete, Floats, as_message
 from .forms import Variables
 from .pools import Edge, Joint, Linear, Pool
-from .reading import Factor, Impossible
+from .reading import Factor, Impossible, forms_of
 from .rules import Rule, Sent
+from .schedule import Messages
 
 
 class Variational:
-    smooth = False
+    messages: Messages | None = None
 
-    def __init__(
-        self, factors: list[Factor], variables: Variables, kept: Ints, largest_joint: int
-    ) -> None:
+    def __init__(self, factors: list[Factor], variables: Variables, largest_joint: int) -> None:
         self.factors, self.forms = factors, {}
+        self.independent: Joint | None = None
         if gaussians := variables.pools.get(GAUSSIAN):
             forms = forms_of(factors)
             coupled = any(len(form.at) > 1 for form in forms)
             joint = Joint(gaussians.size, forms, largest_joint if coupled else 0)
             variables.pools[GAUSSIAN] = self.gaussians = joint
+            self.independent = joint if coupled and not joint.full else None
             self.forms = {form: joint.through(form) for form in forms}
         self.pools = sorted(
             variables.pools.values(), key=lambda pool: (_is_gate(pool), pool.family != GAUSSIAN)
@@ -150,11 +150,8 @@ class Variational:
         self.assigned = {}
         return all([self._update(pool, step, {}) for pool in [*pools, *self.pools]])  # noqa: C419
 
-    def state(self) -> Floats:
-        raise NotImplementedError
-
-    def restore(self, state: Floats) -> bool:
-        raise NotImplementedError
+    def joint(self) -> Joint | None:
+        return self.independent
 
     def log_evidence(self) -> float:
         """The lower bound."""

@@ -8,12 +8,13 @@ import json
 import sys
 import warnings
 
-import lambeth
 import numpy as np
 import peers
-from arviz_stats import ess
+from arviz import ess
 from rich.console import Console
 from rich.table import Table
+
+import lambeth
 
 ANSWERS = json.loads((peers.WORKLOADS / "answers.json").read_text())
 STEPS = {"volatility": 5_000, "clusters": 10_000, "hmm": 10_000, "restaurant": 30_000}

@@ -28,6 +28,8 @@ from .algorithms import (
 )
 
 DEFAULT_SAMPLES = 10_000
+FEW_PARTICLES = range(2, 13)
+"""A sweep of so few is over before machine code has paid for being called."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,8 @@ def plan(model: Model, request: Request, source: Source, *, stream: bool = False
         message = f"{request.algorithm} does not run on the {request.engine} engine"
         raise Unsupported(message, model.query.position)
     refusal = None
-    if "graph" in engines and request.engine != "trace":
+    few = request.options.get("number_of_particles") in FEW_PARTICLES and not request.engine
+    if "graph" in engines and request.engine != "trace" and not few:
         try:
             return _on_engine("graph", model, request, source, stream)
         except Unsupported as error:

@@ -7,8 +7,9 @@ arbitrary value here, and never an endless loop.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from ...stdlib.distributions.continuous import Normal
 from ...stdlib.errors import Unsupported
@@ -16,6 +17,7 @@ from ...stdlib.numeric import INF, exp, log, sqrt
 from ...stdlib.random import Source
 from ..graph.compute import in_order, values_of
 from ..graph.model import Discrete, Family, Law, Truncated
+from ..graph.nodes import Axis, Node
 from ..graph.rewrite import Array
 from .builder import Builder
 from .functions import least
@@ -23,12 +25,21 @@ from .storage import FLOATS, INTS
 from .translator import METHODS, call
 from .values import Value
 
-if TYPE_CHECKING:
-    from .emitter import Emitter
-
 _WRITTEN_OUT = 8
 _LEAST_LOG_MASS = -6.0
 """Below this, a truncated law would reject too many draws."""
+
+
+class Emitter(Protocol):
+    """What drawing needs of the emitter of nodes."""
+
+    code: Builder
+    source: Any
+    draws_at_once: int
+    places: dict[Axis, Value]
+
+    def value(self, node: Node) -> Value: ...
+    def scope(self) -> AbstractContextManager[None]: ...
 
 
 def can_draw(law: Law) -> bool:

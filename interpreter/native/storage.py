@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .values import Operand, Pointer, Value, llvm_type, vector_type
-
-if TYPE_CHECKING:
-    from .builder import Builder
+from .values import Code, Operand, Pointer, Value, llvm_type, vector_type
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -175,7 +172,7 @@ class Callee:
 class Variable:
     """A place on the stack for a value of one type. LLVM moves it to registers."""
 
-    def __init__(self, code: Builder, type: Type) -> None:
+    def __init__(self, code: Code, type: Type) -> None:
         self.code = code
         self.type = type
         self.slots = [
@@ -229,7 +226,7 @@ def leaves(type: Type) -> list[Vector]:
     return [Vector(type, 1)]
 
 
-def scatter(code: Builder, value: Any, type: Type) -> list[Value]:
+def scatter(code: Code, value: Any, type: Type) -> list[Value]:
     """A value's registers, with its numbers converted to the given type."""
     match type:
         case Record():

@@ -5,11 +5,29 @@ from __future__ import annotations
 import operator
 import struct
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
-if TYPE_CHECKING:
-    from .builder import Builder
+
+class Code(Protocol):
+    """What values and arrays need of the function that is being built."""
+
+    module: Any
+    flags: str
+
+    def do(self, instruction: str) -> None: ...
+    def write(self, instruction: str) -> str: ...
+    def value(self, instruction: str, kind: type, width: int = 1) -> Value: ...
+    def reserve(self, llvm: str) -> str: ...
+    def constant(self, number: Operand) -> Value: ...
+    def alike(self, *operands: Operand, least: type = bool) -> list[Value]: ...
+    def select(self, test: Operand, then: Operand, otherwise: Operand) -> Value: ...
+    def intrinsic(self, name: str, *operands: Operand) -> Value: ...
+    def when(self, test: Operand) -> AbstractContextManager[None]: ...
+    def external(
+        self, name: str, kind: type, width: int, *arguments: Value, flags: str = ""
+    ) -> Value: ...
 
 
 class Pointer:
@@ -81,7 +99,7 @@ class Value:
     __slots__ = ("code", "kind", "known", "name", "width")
 
     def __init__(
-        self, code: Builder, name: str, kind: type, width: int = 1, known: float | None = None
+        self, code: Code, name: str, kind: type, width: int = 1, known: float | None = None
     ) -> None:
         self.code = code
         self.name = name

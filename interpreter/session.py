@@ -121,7 +121,8 @@ class Interpreter:
     ) -> Continualized:
         """An approximation of a query whose choices are continuous, for `nuts` and `advi`.
 
-        It is fitted once, with these arguments or else with the first that it is run on.
+        It is fitted once, ignoring what is observed. Any other data that the fit needs come from
+        these arguments, or else from the first that it is run on.
         """
         with self.evaluator.active():
             argument = vector_of(map(from_python, arguments)) if arguments else MISSING

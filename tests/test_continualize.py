@@ -317,6 +317,31 @@ def test_it_is_fitted_on_the_first_data_and_new_data_reuse_that(monkeypatch):
     assert lisp.infer("smooth", [50] * 400, algorithm="advi").mean() == pytest.approx(100, abs=1)
 
 
+def test_arguments_are_needed_first_only_if_the_model_depends_on_them():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval("""(defquery seen [y ys]
+                   (let [n (sample (poisson 40))]
+                     (doseq [each ys] (observe (binomial n 0.5) each))
+                     (observe (poisson n) y)))
+                 (defquery sized [rate y] (observe (binomial (sample (poisson rate)) 0.5) y))""")
+    assert "(relaxed-binomial n 0.5)" in code(lisp.continualize("seen"))
+    waiting = lisp.continualize("sized")
+    with pytest.raises(lambeth.LambethError, match="needs example arguments"):
+        code(waiting)
+    lisp.infer(waiting, 40, 20, algorithm="advi")
+    assert "(positive-poisson rate)" in code(waiting)
+
+
+def test_piped_input_is_read_again_as_it_grows(tmp_path, monkeypatch, capsys):
+    line = "(:distance (meta (continualize (query [] (sample (poisson 30))))))\n"
+    (tmp_path / "input").write_text(2 * line)
+    with (tmp_path / "input").open() as piped:
+        monkeypatch.setattr("sys.stdin", piped)
+        assert main([]) == 0
+    first, second = map(float, capsys.readouterr().out.split())
+    assert 0 < max(first, second) < 0.05
+
+
 def test_a_query_made_by_a_function_keeps_its_locals():
     lisp = lambeth.Interpreter(seed=1)
     lisp.eval("(defn make [rate] (let [shift 5] (query [] (+ shift (sample (poisson rate))))))")

@@ -27,14 +27,14 @@ def const(value: Value) -> Value:
 def continualize(query: Value, *rest: Value) -> Value:
     """`(continualize query arguments? & options)` is an approximation of a query whose choices are
     continuous, for `:nuts` and `:advi`. The options are `:beta` and `:method`. It is fitted once,
-    with these arguments or else with the first that it is run on."""
+    ignoring what is observed. Other data come from these arguments, or the first it is run on."""
     argument, *items = (MISSING, *rest) if not rest or type(rest[0]) is Keyword else rest
     return continualized(query, argument, **read_options(items, ("beta", "method")))
 
 
 def continualized(query: Value, argument: Value, **options: Value) -> Continualized:
-    """Without an argument, a query that needs one is fitted when it is first run."""
-    from ..continualize import Continualized, Derived
+    """Without an argument, a query whose fit needs one is fitted when it is first run."""
+    from ..continualize import Continualized, Derived, example
 
     evaluator = current_evaluator()
     query = query.original if isinstance(query, Derived) else as_query(query)
@@ -45,6 +45,9 @@ def continualized(query: Value, argument: Value, **options: Value) -> Continuali
         if var.position == query.position
     )
     result = Continualized(query, next(homes, evaluator.namespace), **options)
-    if argument is not MISSING or [*map(show, parameters(query.closure.node))] == ["[]"]:
-        result.given(None if argument is MISSING else argument)
+    if argument is MISSING:
+        [written] = parameters(query.closure.node)
+        argument = None if show(written) == "[]" else example(query, written)
+    if argument is not MISSING:
+        result.given(argument)
     return result

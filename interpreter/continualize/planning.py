@@ -242,7 +242,7 @@ class Plan:
             elif isinstance(each, Observation) and isinstance(each.value, Node):
                 if not isinstance(each.law, Mixture) and not is_discrete(each.law):
                     self.signed |= self.flow.sources([each.value])
-                elif each.value.kind is bool:
+                elif (each.law.value if isinstance(each.law, Dirac) else each.value).kind is bool:
                     self.left.setdefault(each.site.position, "observes a boolean")
                 elif self._discrete_makers(each.site):
                     self._consider(each.site, is_label=False)

@@ -184,7 +184,7 @@ class Program:
 
 
 def _run(document: Document, namespace: Namespace) -> Value:
-    [span] = spans_of.__wrapped__(document, namespace)
+    [span] = spans_of(document, namespace)
     return evaluate(Expander(namespace, span.position).expand(span.form), span.position)
 
 

@@ -28,11 +28,14 @@ class Derived(Query):
     def __init__(self, closure: Closure, original: Query) -> None:
         super().__init__(closure)
         self.original = original
+        self._unfitted = (
+            f"{self.name} needs example arguments to be continualized (-v in a command)"
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process has no namespaces to write a new version from."""
         if self.closure is self.original.closure:
-            raise LambethError(f"give continualize some arguments for {self.name} first")
+            raise LambethError(self._unfitted)
         return Query, (self.closure,)
 
 
@@ -78,7 +81,7 @@ class Continualized(Derived):
     @property
     def _fitted(self) -> tuple[Plan, Fit]:
         if self._latest is None:
-            raise LambethError(f"give continualize some arguments for {self.name} first")
+            raise LambethError(self._unfitted)
         return self._latest
 
     @property

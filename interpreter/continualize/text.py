@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...stdlib.errors import Document, Position
+from ...stdlib.errors import Document, LambethError, Position
 from ...stdlib.values import MISSING, Symbol, Value, split_name
 from ..expander.namespaces import Namespace
 from ..syntax.reader import Reader
@@ -106,9 +107,14 @@ class _SpanReader(Reader):
         return form
 
 
-@lru_cache(maxsize=32)
 def spans_of(document: Document, namespace: Namespace) -> list[Span]:
     """A document's top-level forms, counting those in a form that only groups them."""
+    return _spans(document, namespace, len(document.text))
+
+
+@lru_cache(maxsize=64)
+def _spans(document: Document, namespace: Namespace, length: int) -> list[Span]:
+    """Piped input is one document that grows, and may end in the middle of a form."""
 
     def ungrouped(span: Span) -> list[Span]:
         if span.head not in ("do", "with-primitive-procedures"):
@@ -116,5 +122,7 @@ def spans_of(document: Document, namespace: Namespace) -> list[Span]:
         return [each for part in span.parts for each in ungrouped(part)]
 
     reader = _SpanReader(document, namespace)
-    list(reader.forms())
-    return [each for span in reader.spans for each in ungrouped(span)]
+    tops = reader.spans
+    with suppress(LambethError):
+        list(reader.forms(0, length))
+    return [each for span in tops for each in ungrouped(span)]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 from pathlib import Path
 
 from ...interpreter.builtins.continualize import continualized
+from ...stdlib.values import MISSING
 from ..terminal import Terminal
 from .graph import PICTURES
 from .options import Usage, start
@@ -35,11 +37,11 @@ def execute(options: Namespace, terminal: Terminal) -> None:
     evaluator = start(options)
     with evaluator.active():
         # What the program prints must not land in the new program's text.
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* which is nil unless given with -v")
             model = load_model(evaluator, options)
-            query = continualized(
-                model.query, model.argument, beta=options.beta, method=options.method
-            )
+        argument = MISSING if options.value is None else model.argument
+        query = continualized(model.query, argument, beta=options.beta, method=options.method)
         terminal.write(query.source)
         if options.plot:
             query.plot().save(options.plot)

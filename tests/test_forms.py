@@ -1,9 +1,8 @@
 """Special forms, macros and functions, outside inference."""
 
+import lambeth
 import pytest
 from helpers import fault, printed
-
-import lambeth
 
 
 @pytest.mark.parametrize(
@@ -114,3 +113,29 @@ def test_a_definition_that_fails_hides_nothing():
 def test_testing_a_bernoulli_draw_warns():
     with pytest.warns(lambeth.LambethWarning, match="use flip"):
         printed("(let [k (sample (bernoulli 0.5))] (if k 1 0))")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(if (flip 0.5) 1 0)",
+        "(query [] (let [rain (flip 0.2)] (when rain 1)))",
+        "(query [p] (condition (flip p)))",
+        "(query [] (or (flip 0.1) (flip 0.2)))",
+    ],
+)
+def test_a_coin_that_was_not_tossed_is_no_test(text):
+    assert "toss it with (sample" in fault(text).message
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("(let [p (sample (beta 1 1))] (observe (flip p) 1) p)", "for 1 and 0, use bernoulli"),
+        ("(sample (gaussian 0 1))", "use normal"),
+        ("(posterior (query [] 1) [] :sample 10)", "did you mean samples?"),
+        ("(doquery :hmc (query [] 1) [])", "did you mean nuts?"),
+    ],
+)
+def test_habits_from_other_languages_get_advice(text, advice):
+    assert advice in fault(text).message

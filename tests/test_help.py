@@ -30,7 +30,7 @@ def test_doc_gives_the_signatures_and_the_docstring(printed):
         printed('(defquery q "A model." [xs] 1) (doc q)') == "user/q\n(q xs)\nQuery\n  A model.\n"
     )
     assert printed("(def g (fn unused [x] x)) (doc g)") == "user/g\n(g x)\n"
-    assert printed("(doc scale)") == "user/scale\n(scale x by?)\n  Multiplies.\n"
+    assert printed("(doc scale)") == "lambeth.given/scale\n(scale x by?)\n  Multiplies.\n"
     assert "\n(normal mean sd)\n" in printed("(doc normal)")
     assert "/if\nMacro\n  `(if test then else?)`" in printed("(doc if)")
     assert ":number-of-particles" in printed("(doc :smc)")
@@ -48,7 +48,7 @@ def test_searching(printed):
     names = printed('(def my-normal 1) (println (apropos "normal"))')
     assert {"anglican.runtime/half-normal", "user/my-normal"} <= set(names.strip("()\n").split())
     assert printed('(println (apropos #"^mmul$"))') == "(clojure.core.matrix/mmul)\n"
-    assert "user/scale" in printed('(find-doc "scale")')
+    assert "lambeth.given/scale" in printed('(find-doc "scale")')
     assert printed("(ns a) (defn- b []) (def d 1) (def c 2) (dir a)") == "c\nd\n"
 
 

@@ -75,7 +75,8 @@ def engines_of(algorithm: str) -> dict[str, str]:
     if isinstance(algorithm, Written):
         return {"trace": algorithm}
     if algorithm not in ALGORITHMS:
-        hint = suggestion(algorithm, [*ALGORITHMS, "auto"])
+        meant = {"hmc": "nuts", "mh": "lmh", "mcmc": "lmh", "vi": "advi"}.get(algorithm, algorithm)
+        hint = suggestion(meant.lower(), [*ALGORITHMS, "auto"])
         raise LambethError(f"there is no algorithm {algorithm}{hint}")
     return ALGORITHMS[algorithm]
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import inf
 
-from ...stdlib.errors import LambethError, Unsupported
+from ...stdlib.errors import LambethError, Unsupported, suggestion
 from ...stdlib.random import Source
 from ..compiler.programs import Model
 from ..report.health import Health
@@ -50,7 +50,8 @@ def choose(model: Model, request: Request, source: Source) -> Plan:
 
 def _survey(model: Model, request: Request, source: Source) -> Survey:
     for name in request.options:
-        raise LambethError(f"{name} is not an option unless an algorithm is named")
+        hint = suggestion(name, [*vars(request), "seed"])
+        raise LambethError(f"{name} is not an option unless an algorithm is named{hint}")
     return Survey(model, request.engine, source.spawn())
 
 

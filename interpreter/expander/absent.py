@@ -16,7 +16,21 @@ _SCHEME = {
     "def-cps-fn": "(defm name [parameters] body)",
     "cps-fn": "(fn [parameters] body)",
 }
+_ELSEWHERE = {
+    "uniform": "uniform-continuous or uniform-discrete",
+    "gaussian": "normal",
+    "lognormal": "log-normal",
+    "multivariate-normal": "mvn",
+    "multi-normal": "mvn",
+    "uniform-draw": "(sample (categorical (for [x xs] [x 1])))",
+    "random-integer": "(sample (uniform-discrete 0 n))",
+    "expit": "inv-logit",
+    "logistic": "inv-logit",
+    "infer": "posterior or doquery",
+}
+"""What other probabilistic languages call things."""
 _ABSENT = {
+    **{name: f"use {ours}" for name, ours in _ELSEWHERE.items()},
     **dict.fromkeys(
         ("transduce", "eduction", "completing", "cat"),
         "there are no transducers; write (->> xs (map f) (filter p) (reduce g))",

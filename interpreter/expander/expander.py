@@ -184,7 +184,7 @@ class Expander:
         return self.bounded(tree.Call(callee, tuple(arguments), self.position))
 
     def bounded(self, call: tree.Call) -> Node:
-        """`take` or `nth` of `iterate` is a loop with an end, which may sample and can be staged."""
+        """`take` or `nth` of `iterate` is a loop with an end, so it may sample and be staged."""
         match _builtin_called(call), call.arguments:
             case ("take", (steps, tree.Call() as items)) if _is_iteration(items):
                 name, arguments = "%take-iterated", (steps, *items.arguments)

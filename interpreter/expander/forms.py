@@ -20,6 +20,7 @@ from .patterns import AMPERSAND, bind, name_in, pairs, parameter
 
 CORE = "clojure.core"
 define = Library(CORE)
+_COINS = ("flip", "bernoulli", "bernoulli-logit")
 
 
 @special(CORE, "quote")
@@ -37,16 +38,28 @@ def do(expander: Expander, *body: Value) -> Node:
 @special(CORE, "if")
 def if_(expander: Expander, test: Value, then: Value, otherwise: Value = None) -> Node:
     """`(if test then else?)`. Only nil and false are false."""
-    name, condition = expander.name, expander.expand(test)
-    drawn: Node | None = condition
-    while isinstance(drawn, Local):
-        drawn = drawn.definition
-    scalar = scalar_parts(drawn.distribution) if isinstance(drawn, tree.Sample) else None
-    if scalar and scalar[0].name == "bernoulli":
-        message = "bernoulli gives 0 or 1, and both are true; use flip for a test"
-        warnings.warn(f"{expander.position}: {message}", LambethWarning, stacklevel=1)
+    name, condition = expander.name, tested(expander, test)
     arms = expander.expand(then, name), expander.expand(otherwise, name)
     return tree.If(condition, *arms, expander.position)
+
+
+def tested(expander: Expander, test: Value) -> Node:
+    """A test's node. Some look like a coin's toss, but are always true."""
+    origin = condition = expander.expand(test)
+    while isinstance(origin, Local) and origin.definition:
+        origin = origin.definition
+    if (name := family_of(origin)) in _COINS:
+        message = f"({name} ...) is a distribution, so as a test it is always true"
+        raise expander.fault(f"{message}; toss it with (sample (flip ...))", test)
+    if isinstance(origin, tree.Sample) and (name := family_of(origin.distribution)) in _COINS[1:]:
+        message = f"{name} gives 0 or 1, and both are true; use flip for a test"
+        warnings.warn(f"{expander.position}: {message}", LambethWarning, stacklevel=1)
+    return condition
+
+
+def family_of(distribution: Node) -> str | None:
+    scalar = scalar_parts(distribution)
+    return scalar[0].name if scalar else None
 
 
 @special(CORE, "let", "let*")

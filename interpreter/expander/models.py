@@ -9,6 +9,7 @@ from ...stdlib.values import MISSING, Symbol, Value, Vector
 from ..syntax import tree
 from ..syntax.tree import NIL, Binding, Clause, Const, Local, Node, Site
 from .expander import Expander, form, gensym, special
+from .forms import family_of, tested
 from .macros import defn, marked, split_doc
 from .patterns import parameter
 
@@ -34,8 +35,9 @@ def sample(expander: Expander, first: Value, second: Value = MISSING) -> Node:
 def observe(expander: Expander, first: Value, second: Value, third: Value = MISSING) -> Node:
     """`(observe id? distribution value)` weighs the run by the value's density, and is nil."""
     observed = second if third is MISSING else third
-    site = Site("observe", expander.position, observed.text if type(observed) is Symbol else None)
+    name, position = observed.text if type(observed) is Symbol else None, expander.position
     identifier, distribution, value = _identified(expander, (first, second, third), 2)
+    site = Site("observe", position, name, family_of(distribution))
     return tree.Observe(site, identifier, distribution, value)
 
 
@@ -49,7 +51,7 @@ def factor(expander: Expander, log_weight: Value) -> Node:
 def condition(expander: Expander, test: Value) -> Node:
     """`(condition test)` keeps only the runs in which the test is true, and is nil."""
     reject = tree.Factor(Site("condition", expander.position), Const(-INF))
-    return tree.If(expander.expand(test), NIL, reject, expander.position)
+    return tree.If(tested(expander, test), NIL, reject, expander.position)
 
 
 @define("predict", macro=True)

@@ -143,7 +143,19 @@ class Search:
             raise impossible(site, f"none of {self.failures:,} runs")
 
 
+_GIVES = {
+    "flip": "only true and false; for 1 and 0, use bernoulli",
+    **dict.fromkeys(("bernoulli", "bernoulli-logit"), "only 1 and 0; for true and false, use flip"),
+    **dict.fromkeys(
+        ("poisson", "binomial", "geometric", "negative-binomial"), "only whole numbers from 0"
+    ),
+    "uniform-discrete": "only whole numbers, and never its upper bound",
+}
+
+
 def impossible(site: Site | None, subject: str = "no run") -> LambethError:
     where = f"this {site.kind}" if site else "the evidence"
     message = f"{subject} got past {where}: the evidence is impossible, or too unlikely to be found"
+    if site and site.family in _GIVES:
+        message += f" ({site.family} gives {_GIVES[site.family]})"
     return LambethError(message, site.position if site else None)

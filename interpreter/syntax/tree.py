@@ -243,6 +243,8 @@ class Site:
     kind: Literal["sample", "observe", "factor", "condition"]
     position: Position
     name: str | None = None
+    family: str | None = None
+    """That of the distribution observed, if it is written out there."""
 
 
 @dataclass(eq=False)

@@ -72,3 +72,16 @@ def test_an_option_needs_a_named_algorithm():
 def test_every_case_with_no_options(name):
     posterior, answer = loaded(name).infer(name), ANSWERS[name]
     assert abs(posterior.mean() - answer["mean"]) <= 0.12 * answer["sd"] + 1e-9
+
+
+def test_a_change_point_in_a_long_series_is_not_summed_out():
+    body = """(let [change (sample (uniform-discrete 0 400))
+                    early (sample (exponential 0.1))
+                    late (sample (exponential 0.1))]
+                (dotimes [i 400] (observe (poisson (if (< i change) early late)) (counts i)))
+                change)"""
+    posterior = inferred(
+        body, "(def counts (vec (concat (repeat 250 20) (repeat 150 2))))", samples=400
+    )
+    assert posterior.algorithm == "gibbs"
+    assert posterior.mean() == pytest.approx(250, abs=0.1)

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from math import prod
+
 from ....stdlib.errors import Unsupported
-from ...graph.model import Graph
-from .discrete import summed_out
+from ...graph.model import Choice, Graph
+from ...graph.rewrite import stores_read
+from .discrete import count_of, summed_out
 from .joint import Joint
+
+MANY_VALUES, LONGEST_SUM = 50, 100_000
 
 
 def objection(graph: Graph) -> str | None:
@@ -18,6 +23,17 @@ def objection(graph: Graph) -> str | None:
         return "it weighs point masses against densities"
     if joint.jumps.statements:
         return "its density may jump"
+    if any(_is_slow_to_sum(choice, joint) for choice in joint.discrete):
+        return "summing out a discrete choice would be slow"
     if summed_out(joint)[1]:
         return "its discrete choices cannot be summed out"
     return None
+
+
+def _is_slow_to_sum(choice: Choice, joint: Joint) -> bool:
+    """As for a change point in a long series, where each value needs a pass over all the data."""
+    if count_of(choice) < MANY_VALUES:
+        return False
+    terms = (term for term in joint.terms if choice in stores_read([term.node]))
+    rows = sum(prod(axis.size for axis in term.axes) for term in terms)
+    return count_of(choice) * rows / prod(choice.shape) > LONGEST_SUM

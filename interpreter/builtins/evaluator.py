@@ -14,7 +14,7 @@ from ...stdlib.registry import Effect
 from ...stdlib.values import Symbol, Value, realize
 from ..compiler.effects import Effects
 from ..compiler.programs import Model, evaluate
-from ..expander import forms
+from ..expander import forms, library
 from ..expander.expander import Expander
 from ..expander.library import BUILTINS
 from ..expander.namespaces import Namespaces
@@ -26,15 +26,13 @@ from ..syntax.reader import Reader
 from ..syntax.tree import Clause, Const, Fn, Local, Node
 from ..syntax.vars import Var
 
-EVALUATOR: ContextVar[Evaluator] = ContextVar("evaluator")
+EVALUATOR: ContextVar[Evaluator] = library.EVALUATOR
 
 
 def current_evaluator() -> Evaluator:
     if evaluator := EVALUATOR.get(None):
         return evaluator
-    from ..driver.parcels import CannotTravel
-
-    raise CannotTravel("it needs the program's namespaces, which a worker lacks")
+    raise LambethError("this needs the program's namespaces, and no interpreter is running")
 
 
 class Evaluator:

@@ -46,7 +46,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 return Named(value.namespace, value.name).__reduce__()
             # Recursion goes through definitions, so their values follow once the trees are whole.
             self.waiting.append(value)
-            state = {"dynamic": value.dynamic, "macro": value.macro}
+            state = {"dynamic": value.dynamic, "macro": value.macro, "meta": value.meta}
             return Var, (value.namespace, value.name), (None, state)
         return super().reducer_override(value)
 

@@ -8,13 +8,15 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
 from ...stdlib.errors import LambethError
+from ..expander.library import EVALUATOR
 from .lanes import Lane, open_lanes
 from .parcels import Parcel
-from .worker import Holding, Lacking, Reply, perform
+from .worker import Holding, Lacking, Reply, Supplies, perform
 
 TRIES = 4
 """How often a task may lose its worker. A simulator that always crashes must not loop for ever."""
@@ -30,6 +32,7 @@ class Task:
     """How long to seek the worker that has its job, before another starts the job over."""
     sent: float = field(default_factory=time.monotonic)
     losses: int = 0
+    needs_namespaces: bool = False
 
 
 class Crew:
@@ -41,6 +44,10 @@ class Crew:
         self.supplied: set[Lane] = set()
         self.tasks: dict[Future[Any], Task] = {}
         self.losses = 0
+
+    @cached_property
+    def namespaces(self) -> bytes:
+        return self.parcel.more(EVALUATOR.get(None))
 
     def open(self, workers: int | None, most: int) -> None:
         open_lanes(self.lanes, self.executor, workers, most)
@@ -64,11 +71,14 @@ class Crew:
 
     def _submit(self, task: Task) -> None:
         lane = task.lane
-        parcel = None if lane in self.supplied else (self.parcel.data, self.parcel.listing)
+        supplies = Supplies(
+            None if lane in self.supplied else (self.parcel.data, self.parcel.listing),
+            self.namespaces if task.needs_namespaces else None,
+        )
         insist = lane.pinned or time.monotonic() >= task.sent + task.patience
         self.supplied.add(lane)
         try:
-            future = lane.executor.submit(perform, self.key, parcel, task.packed, insist)
+            future = lane.executor.submit(perform, self.key, supplies, task.packed, insist)
         except Exception as error:
             self._lost(task, error)
         else:
@@ -96,6 +106,8 @@ class Crew:
                 if answer is Lacking.QUERY:
                     task.lane.mend(None)
                     self.supplied.discard(task.lane)
+                if answer is Lacking.NAMESPACES:
+                    task.needs_namespaces, task.patience = True, 0
                 self._submit(task)
             else:
                 yield task.label, _relayed(self.parcel.unpack(answer))

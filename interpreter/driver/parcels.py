@@ -21,6 +21,7 @@ from ...stdlib.errors import LambethError
 from ...stdlib.values import Value
 from ..compiler.pickling import Named, Pickler, Unpickler
 from ..expander.library import BUILTINS
+from ..expander.namespaces import BuiltinNamespace
 from ..runtime.functions import node_of
 from ..syntax.vars import Var
 
@@ -70,6 +71,7 @@ class Parcel(Parts):
         self.listing = self.packer.pack(self.parts)
 
     def more(self, value: Value) -> bytes:
+        """What the parcel's reader may go on to read."""
         try:
             return self.packer.pack(value)
         except Exception as error:
@@ -81,17 +83,24 @@ class Opened(Parts):
 
     def __init__(self, data: bytes, listing: bytes) -> None:
         self.reader = _Reader([])
+        self.value = self.more(data)
+        super().__init__(self.more(listing))
+
+    def more(self, data: bytes) -> Value:
         try:
-            self.value = self.reader.unpack(data)
+            return self.reader.unpack(data)
         except Exception as error:
             raise CannotTravel(error) from error
-        super().__init__(self.reader.unpack(listing))
 
 
 class _Library(Pickler):
     """A function of the library goes by name, since staging knows some by their identity."""
 
     def reducer_override(self, value: Value) -> Any:
+        if value is BUILTINS:
+            return _builtins, ()
+        if isinstance(value, BuiltinNamespace):
+            return _builtins, (value.name,)
         if (node := node_of(value)) and node.position.document.library:
             for namespace in [*BUILTINS.own.values()]:
                 if getattr(namespace.vars.get(node.name), "value", None) is value:
@@ -166,6 +175,10 @@ class _Reader(Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         found = super().find_class(module, name)
         return self.parts.__getitem__ if found is _Part else found
+
+
+def _builtins(*namespace: str) -> Any:
+    return BUILTINS.find(*namespace) if namespace else BUILTINS
 
 
 def builtin(namespace: str, name: str) -> Var:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from .crew import Crew
+from .failures import FAILURES, counting
 from .worker import Holding
 
 BUNDLE_SECONDS = 0.2
@@ -21,10 +22,11 @@ class Bundle:
     function: bytes
     pieces: Sequence[Any]
 
-    def __call__(self, holding: Holding, insist: bool) -> tuple[bytes, float]:
+    def __call__(self, holding: Holding, insist: bool) -> tuple[bytes, float, Counter[str]]:
         function, began = holding.unpack(self.function), time.monotonic()
-        outcomes = [*map(function, self.pieces)]
-        return holding.pack(outcomes), time.monotonic() - began
+        with counting() as failures:
+            outcomes = [*map(function, self.pieces)]
+        return holding.pack(outcomes), time.monotonic() - began, failures
 
 
 class Arrivals:
@@ -63,7 +65,8 @@ class Arrivals:
     def collect(self, crew: Crew) -> None:
         self.hand_out(crew)
         if self.given not in self.bundles:
-            for (start, count), (outcomes, seconds) in crew.receive():
+            for (start, count), (outcomes, seconds, failures) in crew.receive():
+                FAILURES.get().update(failures)
                 self.bundles[start] = outcomes
                 self.size = int(count * BUNDLE_SECONDS / max(seconds, 1e-4)) + 1
             self.hand_out(crew)

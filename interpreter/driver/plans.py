@@ -26,6 +26,7 @@ from .algorithms import (
     named,
     options_of,
 )
+from .failures import Forgiving
 
 DEFAULT_SAMPLES = 10_000
 FEW_PARTICLES = range(2, 13)
@@ -46,6 +47,7 @@ class Request:
     engine: str | None = None
     timeout: float | None = None
     prior: bool = False
+    reject_failures: bool = False
     options: dict[str, Value] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -81,6 +83,7 @@ class Plan:
     seeds: list[np.random.SeedSequence]
     burn: int = 0
     thin: int = 1
+    forgiving: bool = False
     states: Sequence[Snapshot | None] = ()
     """Where earlier chains left off."""
     made: list[Any] = field(default_factory=list)
@@ -90,6 +93,8 @@ class Plan:
 
     @cached_property
     def problem(self) -> Any:
+        if self.forgiving:
+            return Forgiving(self.model)
         patient = self.name in ALGORITHMS and "trace" not in ALGORITHMS[self.name]
         return staged(self.model, patient=patient) if self.engine == "graph" else self.model
 
@@ -141,7 +146,8 @@ def plan(model: Model, request: Request, source: Source, *, stream: bool = False
         raise Unsupported(message, model.query.position)
     refusal = None
     few = request.options.get("number_of_particles") in FEW_PARTICLES and not request.engine
-    if "graph" in engines and request.engine != "trace" and not few:
+    traced = request.engine == "trace" or (request.reject_failures and "trace" in engines)
+    if "graph" in engines and not (traced or few):
         try:
             return _on_engine("graph", model, request, source, stream)
         except Unsupported as error:
@@ -181,7 +187,9 @@ def _planned(
         suggested = make.suggested(each := -(-samples // count))
         options = {key: suggested[key] for key in suggested.keys() & options_of(make)} | options
         burn = make.default_burn(each * request.thin) if request.burn is None else burn
-    return Plan(name, engine, model, make, options, source.seed.spawn(count), burn, request.thin)
+    forgiving = request.reject_failures and engine == "trace" and hasattr(make, "advance")
+    seeds = source.seed.spawn(count)
+    return Plan(name, engine, model, make, options, seeds, burn, request.thin, forgiving)
 
 
 def staged(model: Model, *, patient: bool = False) -> Any:

@@ -69,7 +69,7 @@ def posterior_of(sampling: Sampling, past: Past | None = None) -> Posterior:
             return _joined(before, again, None)
 
     now = _joined(past, sampling, repeat if earlier or not past else None)
-    answer = answer_of(now.jobs, now.chains) if past else sampling.answer()
+    answer = sampling.annotated(answer_of(now.jobs, now.chains)) if past else sampling.answer()
     if answer is None:
         if sampling.interrupted:
             raise KeyboardInterrupt

@@ -9,7 +9,5 @@ from typing import Any
 PROGRESS: ContextVar[Callable[[str, float], None] | None] = ContextVar("progress", default=None)
 """Told the algorithm's name and the share of its work that is done, ending with 1."""
 
-BATCHES: ContextVar[Callable[[Any, int, list[Any]], None] | None] = ContextVar(
-    "batches", default=None
-)
-"""Told the `Sampling`, a job's number and its new `Draws`, as they arrive."""
+BATCHES: ContextVar[Callable[[Any, list[Any]], None] | None] = ContextVar("batches", default=None)
+"""Told, after each slice of work, the `Sampling` and any new `Draws`, each with its job's number."""

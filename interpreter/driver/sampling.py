@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections import deque
+from collections import Counter, deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +15,7 @@ from ..inference.jobs import Job, Snapshot
 from ..inference.resampling import log_total
 from ..results.answers import Answer
 from ..results.draws import Draws, concatenate
+from . import failures
 from .crew import Crew
 from .hiring import Hiring
 from .lanes import Lane
@@ -72,6 +73,8 @@ class Sampling:
         ]
         self.interrupted = False
         """Whether Ctrl-C was pressed. No more should then be drawn."""
+        self.failures = Counter[str]()
+        self.fresh: list[tuple[int, Draws]] = []
         self.crew: Crew | None = None
         self.sealed: deque[tuple[Account, bytes]] = deque()
         for job in plan.made if plan.in_pieces else ():
@@ -134,7 +137,10 @@ class Sampling:
             before, done = done, self._done()
             if progress:
                 progress(self.plan.name, min(done, 0.999))
-            if self.hiring.open:
+            fresh, self.fresh = self.fresh, []
+            if listener := BATCHES.get():
+                listener(self, fresh)
+            if self.hiring.open and self.partial:
                 seconds = time.monotonic() - began
                 left = min(seconds * (1 - done) / max(done - before, 1e-12), deadline - began)
                 if self.hiring.is_worth(seconds, left):
@@ -194,6 +200,7 @@ class Sampling:
     def _enter(self, account: Account, done: Slice) -> None:
         account.job, account.position, account.state = done.job, done.position, done.state
         account.seconds += done.seconds
+        self.failures += done.failures
         self._keep(account, done.batches)
         if done.error:
             raise done.error
@@ -207,8 +214,7 @@ class Sampling:
 
     def _keep(self, account: Account, batches: list[Draws]) -> None:
         account.batches += batches
-        if batches and (listener := BATCHES.get()):
-            listener(self, account.number, batches)
+        self.fresh += [(account.number, batch) for batch in batches]
 
     def states(self) -> list[Snapshot | None]:
         """Where each chain has got to, as data, if it is past its burn-in."""
@@ -235,8 +241,13 @@ class Sampling:
                 )
         else:
             return None
+        return self.annotated(answer)
+
+    def annotated(self, answer: Answer) -> Answer:
         if self.crew and self.crew.losses:
             answer.statistics["tasks_run_again"] = self.crew.losses
+        if self.plan.forgiving:
+            failures.report(self.failures, answer)
         return answer
 
     def _salvaged(self) -> list[Draws]:

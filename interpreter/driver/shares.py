@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import Counter
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,8 +16,9 @@ from typing import Any, NamedTuple
 from ...stdlib.errors import LambethError
 from ..inference.jobs import Job, Snapshot
 from ..results.draws import Draws
+from .failures import counting
 from .plans import Plan
-from .worker import Holding, NotHere, with_traceback
+from .worker import Holding, Lacking, Wanting, with_traceback
 
 STEP_SECONDS = 0.05
 LARGEST_STEP = 1 << 20
@@ -53,6 +55,7 @@ class Slice:
     seconds: float = 0.0
     state: Snapshot | None = None
     error: LambethError | None = None
+    failures: Counter[str] = field(default_factory=Counter)
 
 
 class Share:
@@ -88,11 +91,12 @@ class Share:
         goal, began = Position(self.burn, wanted), time.monotonic()
         done = Slice(self.job, self.position)
         try:
-            while self.short_of(goal):
-                if (draws := self.step(goal)) is not None and (len(draws) or draws.attempts):
-                    done.batches.append(draws)
-                if time.monotonic() >= began + seconds:
-                    break
+            with counting() as done.failures:
+                while self.short_of(goal):
+                    if (draws := self.step(goal)) is not None and (draws or draws.attempts):
+                        done.batches.append(draws)
+                    if time.monotonic() >= began + seconds:
+                        break
         except LambethError as error:
             done.error = error
         done.position, done.seconds = self.position, time.monotonic() - began
@@ -124,7 +128,7 @@ class Assignment:
         share: Share | None = holding.kept.pop(self.number, None)
         if share is None or share.position != self.position:
             if not insist:
-                raise NotHere
+                raise Wanting(Lacking.JOB)
             if self.wanted is None:
                 return None
         with _MACHINE_CODE if plan.engine == "graph" else nullcontext():

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from ...stdlib.context import RUN, Run
 from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
+from ..expander.library import EVALUATOR
 from ..runtime.faults import located
 from ..runtime.stack import make_room
 from .parcels import CannotTravel, Opened, Parts
@@ -29,11 +30,24 @@ class Lacking(Enum):
     """A reply that asks for a task to be sent again."""
 
     QUERY = "query"
+    NAMESPACES = "namespaces"
     JOB = "job"
 
 
-class NotHere(Exception):
-    """A task was meant for the worker that has its job."""
+class Wanting(BaseException):
+    """Ends a task that needs what this worker lacks. No program can catch it."""
+
+
+class _Unsent:
+    """Stands for the evaluator. Few queries need all the namespaces, as `eval` does."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise Wanting(Lacking.NAMESPACES)
+
+
+class Supplies(NamedTuple):
+    parcel: tuple[bytes, bytes] | None
+    namespaces: bytes | None
 
 
 class Reply(NamedTuple):
@@ -47,38 +61,39 @@ class Holding(Opened):
     def __init__(self, data: bytes, listing: bytes) -> None:
         super().__init__(data, listing)
         self.kept: dict[Any, Any] = {}
+        self.evaluator: Any = _Unsent()
 
 
 _HELD: dict[str, Holding] = {}
 _OPENING = threading.Lock()
 
 
-def perform(key: str, parcel: tuple[bytes, bytes] | None, task: bytes, insist: bool) -> Any:
+def perform(key: str, supplies: Supplies, task: bytes, insist: bool) -> bytes | Lacking:
     """Do a task, which is a function of the `Holding` and `insist`, and give a packed `Reply`."""
-    return Context().run(_perform, key, parcel, task, insist)
-
-
-def _perform(key: str, parcel: tuple[bytes, bytes] | None, task: bytes, insist: bool) -> Any:
     make_room()
+    try:
+        return Context().run(_perform, key, supplies, task, insist)
+    except Wanting as wanting:
+        # Two workers that keep getting each other's tasks must fall out of step.
+        time.sleep(random.SystemRandom().uniform(0, 0.002))
+        return Lacking(*wanting.args)
+    except CannotTravel as error:
+        return Parts([]).pack(Reply(None, error, "", []))
+
+
+def _perform(key: str, supplies: Supplies, task: bytes, insist: bool) -> bytes:
     RUN.set(Run(Source(), inferring=False))
     with _OPENING:
         if (holding := _HELD.get(key)) is None:
-            if parcel is None:
-                return Lacking.QUERY
-            try:
-                holding = _HELD[key] = Holding(*parcel)
-            except CannotTravel as error:
-                return Parts([]).pack(Reply(None, error, "", []))
+            if supplies.parcel is None:
+                raise Wanting(Lacking.QUERY)
+            holding = _HELD[key] = Holding(*supplies.parcel)
             for old in [*_HELD][:-MOST_KEPT]:
                 del _HELD[old]
-    try:
-        return holding.pack(_overheard(lambda: holding.unpack(task)(holding, insist)))
-    except NotHere:
-        # Two workers that keep getting each other's tasks must fall out of step.
-        time.sleep(random.SystemRandom().uniform(0, 0.002))
-        return Lacking.JOB
-    except CannotTravel as error:
-        return holding.pack(Reply(None, error, "", []))
+        if supplies.namespaces and type(holding.evaluator) is _Unsent:
+            holding.evaluator = holding.more(supplies.namespaces)
+    EVALUATOR.set(holding.evaluator)
+    return holding.pack(_overheard(lambda: holding.unpack(task)(holding, insist)))
 
 
 def _overheard(action: Callable[[], Any]) -> Reply:
@@ -93,8 +108,6 @@ def _overheard(action: Callable[[], Any]) -> Reply:
             with located():
                 value = action()
         except LambethError as error:
-            if isinstance(error.__cause__, NotHere):
-                raise error.__cause__ from None
             fault = with_traceback(error)
     return Reply(value, fault, printed.getvalue(), [(str(w.message), w.category) for w in caught])
 

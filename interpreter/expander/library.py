@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
+from typing import Any
+
 from ...stdlib.errors import Position
 from ...stdlib.values import Value
 from ..compiler.programs import evaluate
@@ -9,7 +12,7 @@ from . import forms, macros, models, quoting
 from .expander import Expander
 from .namespaces import Builtins, Namespace
 
-__all__ = ["BUILTINS", "forms", "macros", "models", "quoting"]
+__all__ = ["BUILTINS", "EVALUATOR", "forms", "macros", "models", "quoting"]
 
 
 def _evaluate(form: Value, position: Position, namespace: Namespace) -> Value:
@@ -17,3 +20,5 @@ def _evaluate(form: Value, position: Position, namespace: Namespace) -> Value:
 
 
 BUILTINS = Builtins(_evaluate)
+EVALUATOR: ContextVar[Any] = ContextVar("evaluator")
+"""The evaluator now active. It lies here so that the driver can send it to workers."""

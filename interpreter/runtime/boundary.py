@@ -40,6 +40,10 @@ from .functions import Query, node_of
 _SAME = frozenset({type(None), bool, int, float, str})
 
 
+class ForeignError(LambethError):
+    """A Python function raised an exception."""
+
+
 class Foreign:
     """A Python callable in the language. Trailing `:name value` pairs are keywords."""
 
@@ -61,7 +65,7 @@ class Foreign:
         except LambethError:
             raise
         except Exception as error:
-            raise LambethError(f"{self.name} raised {type(error).__name__}: {error}") from error
+            raise ForeignError(f"{self.name} raised {type(error).__name__}: {error}") from error
 
     def __repr__(self) -> str:
         return f"#<python {self.name}>"

@@ -6,10 +6,11 @@ and machine code does the work for each particle.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from math import isnan, log
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from ...results.draws import Draws, concatenate
 from ...results.mixing import note_tail, pareto_k
 from ...syntax.tree import Site
 from ..resampling import effective_size, normalised, priorities
+from ..sweeping import Stages, Sweeping
 from .base import CompiledJob
 from .faults import explain
 from .pacing import Slicer
@@ -61,14 +63,19 @@ class _Run:
 
     def finish(self, threshold: float) -> bool:
         """Run up to the result, and say whether any particle is alive."""
-        for stop in self.sweep.stops[:-1]:
+        deque(self.stops(threshold), 0)
+        return bool(self.top > -INF)
+
+    def stops(self, threshold: float) -> Iterator[float]:
+        """Yields the share of the stops that it has passed."""
+        for passed, stop in enumerate(self.sweep.stops[:-1], 1):
             if threshold and self.weighed and self.sweep.draws[stop.piece]:
                 self.resample(threshold)
             self.advance(stop)
             self.weighed |= self.sweep.weighs[stop.piece]
             if self.top == -INF:
-                return False
-        return True
+                return
+            yield passed / len(self.sweep.stops)
 
     def advance(self, stop: Stop) -> None:
         population, run = self.population, self._pieces[stop.piece]
@@ -172,7 +179,7 @@ class Importance(Particles):
         return concatenate(batches)
 
 
-class SMC(Importance):
+class SMC(Importance, Sweeping):
     """With one particle there is nothing to resample, and it is importance sampling."""
 
     def __init__(
@@ -194,9 +201,18 @@ class SMC(Importance):
             count -= len(sweeps[-1])
         return concatenate(sweeps)
 
-    def sweep(self) -> Draws:
+    @classmethod
+    def default_count(cls, draws: int, options: Mapping[str, Any]) -> int:
+        lone = options.get("number_of_particles") == 1
+        return 1 if lone else super().default_count(draws, options)
+
+    def prepare(self, seconds: float) -> bool:
+        return self.size == 1 or super().prepare(seconds)
+
+    def stages(self) -> Stages:
         run = _Run(self, self.size)
-        if not run.finish(self.threshold):
+        yield from run.stops(self.threshold)
+        if run.top == -INF:
             self.search.failed(run.failure, self.size)
             return Draws([], attempts=self.size)
         if run.log_weights[: self.size].min() == -INF:

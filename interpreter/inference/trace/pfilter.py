@@ -7,6 +7,7 @@ When all have finished they give their results, and the filter starts again.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from ....stdlib.errors import Unsupported
@@ -35,6 +36,13 @@ class PFilter(SMC):
     @classmethod
     def suggested(cls, draws: int) -> dict[str, Any]:
         return {"number_of_particles": draws, "online": False}
+
+    @classmethod
+    def default_count(cls, draws: int, options: Mapping[str, Any]) -> int:
+        return 1 if truthy(options.get("online")) else super().default_count(draws, options)
+
+    def prepare(self, seconds: float) -> bool:
+        return self.online or super().prepare(seconds)
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         if not self.online:

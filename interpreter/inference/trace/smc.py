@@ -8,16 +8,22 @@ With `rejuvenation_steps`, each particle takes that many MH steps after every re
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from copy import copy
+import itertools
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from math import hypot, log
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from ....stdlib.context import Run
 from ....stdlib.errors import LambethError
 from ....stdlib.options import whole
 from ....stdlib.random import Source
+from ....stdlib.registry import Effect
 from ....stdlib.values import Value
 from ....stdlib.weights import LogWeight, Weight, parts, weight
 from ...compiler.programs import Model
@@ -25,13 +31,17 @@ from ...results.answers import Answer
 from ...results.draws import Draws, concatenate
 from ...results.mixing import note_tail, pareto_k
 from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
+from ..jobs import BATCHES
 from ..resampling import Logs, effective_size, log_total, normalised, priorities, systematic
-from .base import TraceJob
+from ..sweeping import HURRIED_SECONDS, Stages, Sweeping
+from .base import Runner, TraceJob
 from .rejuvenation import Rejuvenator
 from .sweeps import Sweep
 
 FEW = 30
 """Up to this many particles, arrays cost more than they save."""
+ISLAND = 50_000
+"""By default, a population is split into islands of at least this many particles."""
 
 
 class Population:
@@ -50,7 +60,7 @@ class Population:
         if Weight in set(map(type, scores)):
             hits = np.array([parts(score)[0] for score in scores])
             self.hits = hits if self.hits is None else self.hits + hits
-        self.log_weights += np.fromiter(scores, np.float64, len(scores))
+        self.log_weights = self.log_weights + np.fromiter(scores, np.float64, len(scores))
 
     def resample(self, source: Source, threshold: float) -> bool:
         """Resample if the effective share of particles is below a threshold, and say so."""
@@ -67,12 +77,28 @@ class Population:
         self.hits = None if self.hits is None else self.hits[chosen]
         return True
 
+    def hurry(self, run: Run, deadline: float) -> None:
+        """Take particles to their next pauses, and drop those that it is then too late for."""
+        moved, order = [], run.random.generator.permutation(len(self.particles))
+        for particle in map(self.particles.__getitem__, order.tolist()):
+            moved.append(particle[0](run, particle, None) if particle[0] else particle)
+            if time.monotonic() > deadline:
+                break
+        kept = order[: len(moved)]
+        self.particles, self.log_weights = moved, self.log_weights[kept]
+        self.founders = self.founders[kept]
+        self.hits = None if self.hits is None else self.hits[kept]
+
+    def ancestors(self, founders: ArrayLike) -> float:
+        shares = np.bincount(np.asarray(founders), normalised(self.log_weights))
+        return effective_size(shares.astype(float))
+
     def weights(self) -> list[LogWeight]:
         logs: list[LogWeight] = self.log_weights.tolist()
         return logs if self.hits is None else [*map(weight, self.hits.tolist(), map(float, logs))]
 
 
-class SMC(TraceJob):
+class SMC(TraceJob, Sweeping):
     def __init__(
         self,
         model: Model,
@@ -92,6 +118,15 @@ class SMC(TraceJob):
         if kernel is not None and not steps:
             raise LambethError("smc moves by a kernel only when it has rejuvenation_steps")
         self.mover = Rejuvenator(self, steps, kernel) if steps else None
+        self.observes = self.passed = 0
+        self.standing: Population | list[Pause] = []
+        """The first particles of the sweep in progress, or its last generation, not yet weighed."""
+
+    @classmethod
+    def default_count(cls, draws: int, options: Mapping[str, Any]) -> int:
+        if "number_of_particles" in options or draws < 2 * ISLAND:
+            return super().default_count(draws, options)
+        return min(1 << (draws // ISLAND).bit_length() - 1, BATCHES)
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         sweeps: list[Draws] = []
@@ -101,14 +136,39 @@ class SMC(TraceJob):
                 count -= len(sweeps[-1])
         return concatenate(sweeps)
 
-    def sweep(self) -> Draws:
-        run, start, mover = self.run, self.start, self.mover
-        if self.size <= FEW and not mover:
+    def prepare(self, seconds: float) -> bool:
+        if self.size <= FEW:
+            return True
+        with self.running():
+            if self.spent > HURRIED_SECONDS / 2 and not self.observes:
+                self.observes = self.count_observes()
+            return super().prepare(seconds)
+
+    def count_observes(self) -> int:
+        """In one run, for the sake of progress. A run with effects is not made for that."""
+        if self.model.effect & (Effect.RANDOM | Effect.EFFECTFUL):
+            return 1
+        probe, count = Runner(self.model, Source(0), Mode.WEIGHTS), 0
+        with suppress(LambethError), probe.running() as run:
+            pause = probe.start(run)
+            while pause[RESUME]:
+                pause, count = pause[RESUME](run, pause, None), count + 1
+        return max(count, 1)
+
+    def stages(self) -> Stages:
+        run, start, mover, size = self.run, self.start, self.mover, self.size
+        if size <= FEW and not mover:
             return self.small_sweep()
-        population = Population(
-            mover.first(self.size) if mover else [start(run) for _ in range(self.size)]
-        )
+        chunk, self.passed = max(size // 100, 8), 0
+        particles: list[Pause] = []
+        self.standing = particles
+        while len(particles) < size:
+            more = min(chunk, size - len(particles))
+            particles += mover.first(more) if mover else [start(run) for _ in range(more)]
+            yield self.share_done(len(particles))
+        population = Population(particles)
         while True:
+            self.standing = copy(population)
             population.reweigh()
             if population.log_weights.max() == -np.inf:
                 self.search.failed(population.particles[0][RESULT], self.size)
@@ -121,18 +181,48 @@ class SMC(TraceJob):
                     mover.moved(population.particles) if resampled else population.particles
                 )
                 mover.horizon += 1
-            population.particles = [
-                particle[0](run, particle, None) if particle[0] else particle
-                for particle in population.particles
-            ]
+            particles, self.passed = [], self.passed + 1
+            for first in range(0, size, chunk):
+                particles += [
+                    particle[0](run, particle, None) if particle[0] else particle
+                    for particle in population.particles[first : first + chunk]
+                ]
+                yield self.share_done(len(particles))
+            population.particles = particles
+        self.standing = []
         if population.log_weights.min() == -np.inf:
             population.resample(self.source, np.inf)
         self.search.found = True
         self.shapes = [*self.shapes[-20:], population.pareto_k]
         founders = mover.founders(population.particles) if mover else population.founders
-        shares = np.bincount(founders, normalised(population.log_weights))
-        self.ancestors += effective_size(shares.astype(float))
+        self.ancestors += population.ancestors(founders)
         return self.weighted(population.particles, population.weights(), self.size)
+
+    def share_done(self, particles: int) -> float:
+        stages = self.passed + particles / self.size
+        return stages / max(self.observes, stages + 0.05)
+
+    def interim(self) -> Draws:
+        """The particles so far, taken to their ends. Those that there is no time for are dropped,
+        which leaves the rest properly weighted."""
+        standing = self.standing
+        with self.running() as run:
+            if self.mover or not standing:
+                return super().interim()
+            population = Population(standing) if isinstance(standing, list) else standing
+            for stage in itertools.count(1):
+                population.reweigh()
+                if population.log_weights.max() == -np.inf:
+                    return Draws([])
+                if not any(particle[RESUME] for particle in population.particles):
+                    break
+                population.resample(self.source, self.threshold)
+                left = max(self.observes - self.passed, stage) + 1
+                population.hurry(run, time.monotonic() + HURRIED_SECONDS / left)
+            self.ancestors += population.ancestors(population.founders)
+            return self.weighted(
+                population.particles, population.weights(), len(population.founders)
+            )
 
     def small_sweep(self) -> Draws:
         sweep = Sweep(self, self.size, threshold=self.threshold).complete()

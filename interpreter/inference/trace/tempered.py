@@ -70,7 +70,7 @@ class TemperedSMC(TraceJob):
         self.log_evidence, self.hits = 0.0, 0
         self.power = 0.0
         """The population's, which the round in progress has left behind."""
-        self.settling = 0
+        self.settling, self.underway = 0, 0.0
         self.walks: list[list[Particle]] = []
         self.pieces: list[Piece] = []
         self.outcomes: list[Outcome] = []
@@ -84,6 +84,7 @@ class TemperedSMC(TraceJob):
         if len(self.outcomes) < len(self.pieces):
             return Draws([])
         self.gather()
+        self.underway = self.size * self.round.target.power**0.25 * 0.9
         if not (self.settling or (self.population and self.arrived())) or not self.settled():
             return Draws([])
         draws = self.current()
@@ -215,6 +216,9 @@ class TemperedSMC(TraceJob):
         return draws
 
     def interim(self) -> Draws:
+        if not self.population:
+            self.population = [each for outcome in self.outcomes for each in outcome.particles]
+            self.best = max(self.population, key=self.merit, default=None)
         if not self.population:
             return Draws([])
         draws, self.unfinished = self.current(), not self.settling

@@ -1,0 +1,73 @@
+"""Counting a simulator's failures as rejections."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from ...stdlib.context import Run
+from ...stdlib.core.exceptions import Raised
+from ...stdlib.numeric import INF
+from ..compiler.programs import Model
+from ..results.answers import Answer
+from ..runtime.boundary import ForeignError
+from ..runtime.faults import locate
+from ..runtime.pauses import RESUME, Mode, Pause, dead
+from ..syntax.tree import Site
+
+MOST_MESSAGES = 20
+
+FAILURES: ContextVar[Counter[str]] = ContextVar("failures")
+"""How often each message has been met."""
+
+
+@contextmanager
+def counting() -> Iterator[Counter[str]]:
+    token = FAILURES.set(failures := Counter[str]())
+    try:
+        yield failures
+    finally:
+        FAILURES.reset(token)
+
+
+class Forgiving(Model):
+    """A run has weight zero if a Python function raises in it, or it throws. A fault of any other
+    kind is a mistake in the program, and stays an error."""
+
+    def __init__(self, model: Model) -> None:
+        vars(self).update(vars(model))
+        self.strict = model
+
+    def starter(self, mode: Mode) -> Callable[[Run], Pause]:
+        @cache
+        def guarded(resume: Any) -> Any:
+            def attempt(*arguments: Any) -> Pause:
+                try:
+                    pause: Pause = resume(*arguments)
+                except (ForeignError, Raised) as error:
+                    return self._rejected(error)
+                return (guarded(pause[RESUME]), *pause[1:]) if pause[RESUME] else pause
+
+            vars(attempt).update(vars(resume))
+            return attempt
+
+        start: Callable[[Run], Pause] = guarded(self.strict.starter(mode))
+        return start
+
+    def _rejected(self, error: Exception) -> Pause:
+        fault, failures = locate(error, self.query.position), FAILURES.get(Counter())
+        failures[str(fault) if len(failures) < MOST_MESSAGES else next(iter(failures))] += 1
+        return dead(Site("condition", fault.position or self.query.position), -INF)
+
+
+def report(failures: Counter[str], answer: Answer) -> None:
+    answer.statistics["failures"] = count = failures.total()
+    if count:
+        answer.warnings.append(
+            f"{count:,} runs failed and were rejected, so this is the posterior given that a run "
+            f"does not fail. One failure was at {failures.most_common(1)[0][0]}"
+        )

@@ -25,9 +25,9 @@ __all__ = [
 
 def load(path: str | PathLike[str]) -> Posterior:
     """The posterior in a file that `Posterior.save` wrote."""
-    from .interpreter.report.posterior import Posterior
+    from .interpreter.driver import loaded
 
-    return Posterior.load(path)
+    return loaded.load(path)
 
 
 def __getattr__(name: str) -> Any:

@@ -81,6 +81,17 @@ class Interpreter:
             request = Request.of(**_converted(options))
             return infer(self._model(query, arguments), request, inference.seeded(seed))
 
+    def extend(
+        self, posterior: Posterior, samples: int, query: str | Query, *arguments: Any, **given: Any
+    ) -> Posterior:
+        """Extend a loaded posterior whose file could not hold its query, given that again."""
+        from .driver.loaded import Loaded
+
+        with self.evaluator.active():
+            if not isinstance(extender := posterior.extender, Loaded):
+                return posterior.extend(samples, **given)
+            return extender.with_model(self._model(query, arguments), samples, _converted(given))
+
     def stream(
         self, query: str | Query, *arguments: Any, seed: int | None = None, **options: Any
     ) -> Iterator[Draw]:

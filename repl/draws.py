@@ -23,11 +23,14 @@ TABLES = ("csv", "tsv", "jsonl")
 _BATCH = 4096
 
 
-def save_draws(posterior: Posterior, path: Path, format: str) -> None:
+def format_of(path: Path, format: str) -> str:
     """The name's ending decides the kind of file, and else `format` does."""
     suffix = path.suffix.lower().removeprefix(".")
-    format = suffix if suffix in (*TABLES, "npz") else format
-    if format in TABLES:
+    return suffix if suffix in (*TABLES, "npz") else format
+
+
+def save_draws(posterior: Posterior, path: Path, format: str) -> None:
+    if (format := format_of(path, format)) in TABLES:
         with atomic_write(path) as file:
             write_draws(posterior, file, format)
     else:
@@ -39,6 +42,12 @@ def write_draws(posterior: Posterior, file: IO[str], format: str) -> None:
     lengths = [len(chain) for chain in posterior.answer.chains]
     if len(lengths) > 1:
         columns.setdefault("chain", np.repeat(range(len(lengths)), lengths))
+    write_columns(columns, file, format)
+
+
+def write_columns(
+    columns: dict[str, Value], file: IO[str], format: str, *, header: bool = True
+) -> None:
     if format == "jsonl":
         keys = (json.dumps(name).replace("%", "%%") for name in columns)
         line = "{" + ", ".join(f"{key}: %s" for key in keys) + "}\n"
@@ -49,7 +58,7 @@ def write_draws(posterior: Posterior, file: IO[str], format: str) -> None:
         _write_lines(file, line, texts)
         return
     separator = "\t" if format == "tsv" else ","
-    write_csv(file, [columns], separator=separator)
+    write_csv(file, [columns] * header, separator=separator)
     if all(map(_is_plain, columns.values())):
         line = separator.join(["%s"] * len(columns)) + "\n"
         _write_lines(file, line, map(_numerals, columns.values()))

@@ -126,9 +126,9 @@ def save(posterior: Value, path: Value) -> None:
 @define("load-posterior", effect=Effect.EFFECTFUL)
 def load_posterior(path: Value) -> Value:
     """The posterior in a file that `save` wrote."""
-    from ..report.posterior import Posterior
+    from ..driver import loaded
 
-    return Posterior.load(path)
+    return loaded.load(path)
 
 
 @define("trace", effect=Effect.RANDOM)

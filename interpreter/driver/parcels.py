@@ -101,10 +101,8 @@ class _Library(Pickler):
             return _builtins, ()
         if isinstance(value, BuiltinNamespace):
             return _builtins, (value.name,)
-        if (node := node_of(value)) and node.position.document.library:
-            for namespace in [*BUILTINS.own.values()]:
-                if getattr(namespace.vars.get(node.name), "value", None) is value:
-                    return getattr, (Named(namespace.name, node.name), "value")
+        if name := library_name(value):
+            return getattr, (Named(*name), "value")
         return super().reducer_override(value)
 
 
@@ -179,6 +177,15 @@ class _Reader(Unpickler):
 
 def _builtins(*namespace: str) -> Any:
     return BUILTINS.find(*namespace) if namespace else BUILTINS
+
+
+def library_name(value: Value) -> tuple[str, str] | None:
+    """The namespace and name of a built-in function that is written in the language."""
+    if (node := node_of(value)) and node.position.document.library:
+        for namespace in [*BUILTINS.own.values()]:
+            if getattr(namespace.vars.get(node.name), "value", None) is value:
+                return namespace.name, node.name
+    return None
 
 
 def builtin(namespace: str, name: str) -> Var:

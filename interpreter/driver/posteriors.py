@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from ...stdlib.errors import LambethError
+from ...stdlib.values import Value
 from ..compiler.programs import Model
 from ..inference.jobs import Job, Snapshot
 from ..report.posterior import Posterior
@@ -17,6 +18,9 @@ from .algorithms import check_count
 from .plans import DEFAULT_SAMPLES, Plan, Request
 from .replay import Replayer
 from .sampling import Sampling, answer_of
+from .saved import Record, record_of
+
+_FOR_EXTENDING = ("workers", "executor", "timeout")
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ def posterior_of(sampling: Sampling, past: Past | None = None) -> Posterior:
     posterior = _posterior(plan, answer, partial=sampling.partial)
     if now.repeat and plan.name != "prior":
         posterior.replayer = Replayer(posterior, lambda model: _repeated(plan, repeat(model)))
-    if not answer.mode:
+    if any(now.chains) and not answer.mode:
         states = sampling.states()
         posterior.extender = Extender(replace(plan, made=[]), request, now, states)
     return posterior
@@ -112,9 +116,15 @@ class Extender:
     past: Past
     states: list[Snapshot | None]
 
-    def __call__(self, samples: int) -> Posterior:
+    def __call__(self, samples: int, **given: Value) -> Posterior:
         check_count("samples", samples, 1)
-        request = replace(self.request, samples=samples)
+        if other := given.keys() - _FOR_EXTENDING:
+            raise LambethError(f"extend takes {', '.join(_FOR_EXTENDING)}, not {other.pop()}")
+        given = {"executor": None, "timeout": None} | given
+        request = replace(self.request, samples=samples, **given)
         posterior = carry_out(self.plan.following(request, self.states), request, self.past)
         posterior.warn()
         return posterior
+
+    def saved(self) -> Record | None:
+        return record_of(self.plan, self.past.chains, self.states)

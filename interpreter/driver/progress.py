@@ -10,4 +10,4 @@ PROGRESS: ContextVar[Callable[[str, float], None] | None] = ContextVar("progress
 """Told the algorithm's name and the share of its work that is done, ending with 1."""
 
 BATCHES: ContextVar[Callable[[Any, list[Any]], None] | None] = ContextVar("batches", default=None)
-"""Told, after each slice of work, the `Sampling` and any new `Draws`, each with its job's number."""
+"""Told, after each slice of work, the `Sampling` and any new `Draws` with their jobs' numbers."""

@@ -49,15 +49,16 @@ FORMAT, VERSION = "lambeth posterior", 1
 _NAMED: dict[str, Any] = {"keyword": Keyword, "symbol": Symbol, "char": Char}
 _COLLECTIONS: dict[str, Any] = {"vector": vector_of, "list": list_of, "set": set_of, "map": map_of}
 _PIECES = 500
+_ARRAY = "#array"
 
 
 def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, Any]) -> None:
-    """`drawn` stands in for the answer's way to draw. `facts` come back from `read`."""
+    """`drawn` stands in for the answer's way to draw. `facts`, arrays too, come back as given."""
     writer = _Writer()
     manifest = {
         "format": FORMAT,
         "version": VERSION,
-        "facts": facts,
+        "facts": json.dumps(facts, default=lambda each: {_ARRAY: writer.array(each)}),
         "chains": [*map(writer.draws, answer.chains)],
         "drawn": drawn and writer.draws(drawn),
         "marginals": [
@@ -163,7 +164,10 @@ def read(name: FileName) -> tuple[Answer, dict[str, Any]]:
                 answer.marginals[tuple(map(_value, path))] = _value(marginal)
             if manifest["drawn"]:
                 answer.draw = partial(_one_of, _draws(manifest["drawn"], arrays).values)
-            return answer, manifest["facts"]
+            return answer, json.loads(
+                manifest["facts"],
+                object_hook=lambda each: arrays[each[_ARRAY]] if _ARRAY in each else each,
+            )
     except OSError as error:
         raise LambethError(f"cannot read {name}: {error.strerror}") from None
     except (BadZipFile, EOFError, LookupError, TypeError, ValueError, zlib.error):

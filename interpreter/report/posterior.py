@@ -56,6 +56,14 @@ class Replayer(Protocol):
     def pointwise(self) -> exports.Pointwise: ...
 
 
+class Extender(Protocol):
+    """From the driver: goes on for so many more draws, and gives the data to do so after a save."""
+
+    def __call__(self, samples: int, **options: Any) -> Posterior: ...
+
+    def saved(self) -> dict[str, Any] | None: ...
+
+
 class Posterior(Distribution):
     """A query's posterior. It is also a distribution, which another query can sample.
 
@@ -83,8 +91,7 @@ class Posterior(Distribution):
         self.model = model
         self.health = Health(answer)
         self.context = copy_context()
-        self.extender: Callable[[int], Posterior] | None = None
-        """From the driver: goes on for so many more draws."""
+        self.extender: Extender | None = None
         self.replayer: Replayer | None = None
 
     @cached_property
@@ -285,21 +292,15 @@ class Posterior(Distribution):
 
         drawn = self.answer.draw and not self.answer.chains and self.draws.log_weights is None
         facts = {"algorithm": self.algorithm, "engine": self.engine, "partial": self.partial}
-        write(path, self.answer, self.draws if drawn else None, facts)
+        chains = self.extender and self.extender.saved()
+        write(path, self.answer, self.draws if drawn else None, facts | {"chains": chains})
 
-    @staticmethod
-    def load(path: FileName) -> Posterior:
-        """The posterior in a file that `save` wrote."""
-        from .files import read
-
-        answer, facts = read(path)
-        return Posterior(answer, facts["algorithm"], facts["engine"], partial=facts["partial"])
-
-    def extend(self, samples: int) -> Posterior:
-        """A posterior with so many more draws."""
+    @_in_context
+    def extend(self, /, samples: int, **options: Any) -> Posterior:
+        """A posterior with so many more draws. It takes `workers`, `executor` and `timeout`."""
         if self.extender is None:
             raise LambethError(f"this posterior by {self.algorithm} cannot be extended")
-        return self.extender(samples)
+        return self.extender(samples, **options)
 
     def sample(self, source: Source) -> Value:
         if self.answer.draw:

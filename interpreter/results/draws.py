@@ -95,7 +95,9 @@ def _joined(parts: list[Sequence[Value]]) -> Sequence[Value]:
     columns = [part for part in parts if isinstance(part, Columns)]
     if len(parts) == 1:
         return parts[0]
-    if len(columns) < len(parts):
+    # Saved columns need not be laid out as an engine's are.
+    layouts = [{path: (a.shape[1:], a.dtype) for path, a in c.leaves.items()} for c in columns]
+    if len(columns) < len(parts) or any(layout != layouts[0] for layout in layouts):
         return list(chain.from_iterable(parts))
     starts = [0, *accumulate(map(len, parts))]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 PICTURES = (".png", ".svg", ".pdf")
 STREAMS = ("anglican", "clojure", "json")
+CONNECT_SECONDS = 10
 _FIELDS = (
     "algorithm",
     "samples",
@@ -32,6 +33,7 @@ _FIELDS = (
     "engine",
     "timeout",
     "prior",
+    "reject_failures",
 )
 
 
@@ -64,6 +66,12 @@ def configure(parser: ArgumentParser) -> None:
     add("--engine", choices=("trace", "graph"), help="by default, the faster that can run it")
     add("--timeout", type=seconds, metavar="SECONDS", help="stop then, with the draws so far")
     add("--prior", action="store_true", default=None, help="ignore the observations")
+    add(
+        "--reject-failures",
+        action="store_true",
+        default=None,
+        help="give no weight to a run in which a simulator fails",
+    )
     add("-w", "--warmup", choices=("true", "false"), help="Anglican's; it changes nothing")
     add = parser.add_argument_group("results").add_argument
     add(
@@ -90,6 +98,8 @@ def seconds(text: str) -> float:
 
 def execute(options: Namespace, terminal: Terminal) -> None:
     from ...interpreter.driver.infer import infer, stream
+    from ..draws import save_draws
+    from ..journal import journal
     from ..streams import print_stream
 
     _check(options)
@@ -106,7 +116,16 @@ def execute(options: Namespace, terminal: Terminal) -> None:
             batches = stream(model, request, seeded(options.seed))
             print_stream(batches, model, request, options.format, terminal)
             return
-        posterior = infer(model, request, seeded(options.seed))
+        try:
+            with (
+                journal(model, options.output, options.format) if options.output else nullcontext()
+            ):
+                posterior = infer(model, request, seeded(options.seed))
+        except LambethError as error:
+            if error.partial and options.output:
+                save_draws(error.partial, options.output, options.format)
+                terminal.warn(f"the draws made before this error are in {options.output}")
+            raise
         _deliver(posterior, options, terminal)
     terminal.stop_if_interrupted()
 
@@ -169,4 +188,7 @@ def _client(address: str) -> Value:
         from distributed import Client
     except ImportError:
         raise LambethError("--scheduler needs Dask: pip install 'lambeth[cluster]'") from None
-    return Client(address)  # type: ignore[no-untyped-call]
+    try:
+        return Client(address, timeout=CONNECT_SECONDS)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise LambethError(f"cannot reach a Dask scheduler at {address}: {error}") from None

@@ -61,7 +61,7 @@ class CompiledChain(CompiledJob[Compiled]):
         # Machine code trusts these sizes.
         if not self.fits(state):
             raise LambethError("the chain's state does not fit this query; has it been redefined?")
-        parts = {name: part.copy() if part.ndim else part.item() for name, part in state.items()}
+        parts = {name: part.copy() for name, part in state.items() if part.ndim}
         self.chain = self.chain._replace(**parts)
         return True
 

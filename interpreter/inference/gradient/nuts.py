@@ -116,9 +116,13 @@ class NUTS(CompiledChain[Target]):
     def restore(self, state: Snapshot) -> bool:
         rank = min(len(state["stretches"]), self.chain.size)
         directions = np.zeros(rank * len(self.chain.scales))
-        self.chain = self.chain._replace(directions=directions, stretches=np.zeros(rank))
+        self.chain = self.chain._replace(
+            directions=directions, stretches=np.zeros(rank), max_depth=self.max_depth
+        )
         self.warmed = self.warm_up
-        return super().restore(state)
+        super().restore(state)
+        self.chain.numbers[kernel.RANK] = rank
+        return True
 
     def _refit(self, window: int) -> None:
         size = self.chain.size

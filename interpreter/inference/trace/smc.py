@@ -8,11 +8,11 @@ With `rejuvenation_steps`, each particle takes that many MH steps after every re
 
 from __future__ import annotations
 
-from copy import copy
 import itertools
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from math import hypot, log
 from typing import Any, Self
 

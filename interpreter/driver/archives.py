@@ -1,0 +1,154 @@
+"""Values and pure programs as plain data, for a saved chain to go on from.
+
+An archive is a list of records, each a kind and its parts. A part is a scalar, an array, or `[n]`
+for an earlier record. Only the kinds here can be built, and no built-in that has effects can be
+named, so what comes out of an archive can compute and draw, and touch nothing else.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from ...stdlib.distributions import Distribution
+from ...stdlib.errors import Document, LambethError, Position
+from ...stdlib.memory import MemoTable
+from ...stdlib.registry import Effect, primitive_of
+from ...stdlib.values import (
+    Char,
+    Keyword,
+    Map,
+    Marker,
+    Ratio,
+    Seq,
+    Set,
+    Symbol,
+    TextMap,
+    Value,
+    Vector,
+    brief,
+    list_of,
+    map_of,
+    ratio,
+    realize,
+    set_of,
+)
+from ..compiler.programs import factory_of
+from ..runtime.functions import Closure, Query, source_of
+from ..syntax import tree
+from ..syntax.tree import Local
+from ..syntax.vars import Var
+from .parcels import builtin, library_name
+
+Archive = list[list[Any]]
+
+_TREES = [kind for kind in vars(tree).values() if isinstance(kind, type) and is_dataclass(kind)]
+_KINDS: dict[type, tuple[Callable[[Any], Any], Callable[..., Value]]] = {
+    **{
+        kind: (lambda x: [getattr(x, f.name) for f in fields(x)], kind) for kind in [*_TREES, Query]
+    },
+    **{kind: (tuple, kind) for kind in (Position, Closure)},
+    **{kind: (lambda x: [x.text], kind) for kind in (Keyword, Symbol, Char)},
+    **{kind: (lambda x: [x.name], kind) for kind in (Marker, Local)},
+    Var: (lambda x: [x.namespace, x.name], Var),
+    Document: (lambda x: [x.name, x.text, x.library], lambda a, b, c: Document(a, b, library=c)),
+    MemoTable: (lambda _: [], MemoTable),
+    Ratio: (lambda x: [x.numerator, x.denominator], ratio),
+    tuple: (tuple, lambda *items: items),
+    dict: (lambda x: x.items(), lambda *items: dict(items)),
+    Vector: (realize, lambda *items: Vector(items)),
+    Seq: (realize, lambda *items: list_of(items)),
+    Set: (realize, lambda *items: set_of(items)),
+    Map: (lambda x: x.items(), lambda *items: map_of(items)),
+    TextMap: (lambda x: x.items(), lambda *items: TextMap(dict(items))),
+}
+"""How to take each kind apart, and how to build it."""
+
+
+def archived(value: Value) -> Archive:
+    """Raises a LambethError that names anything which cannot be archived."""
+    writer = _Writer()
+    root = writer.part(value)
+    writer.link(Var, 0)
+    return [*writer.records, ["tuple", root]]
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.records: Archive = []
+        self.places: dict[int, tuple[list[int], Value]] = {}
+        self.unlinked: dict[type, list[Any]] = {Var: [], Local: []}
+        """Recursion goes through these, so what they stand for is recorded after them."""
+
+    def part(self, value: Value) -> Any:
+        if value is None or type(value) in (bool, int, float, str):
+            return value
+        if type(value) is np.ndarray and value.dtype.kind in "biuf":
+            return value
+        if id(value) not in self.places:
+            self.records.append(self.record(value))
+            self.places[id(value)] = [len(self.records) - 1], value
+        return self.places[id(value)][0]
+
+    def record(self, value: Value) -> list[Any]:
+        if primitive := primitive_of(value):
+            return ["builtin", primitive.namespace, _harmless(value).name]
+        if name := library_name(value):
+            return ["builtin", *name]
+        if closure := value.closure if type(value) is Query else source_of(value):
+            earlier = len(self.unlinked[Local])
+            part = self.part(closure)
+            self.link(Local, earlier)
+            return ["Query" if type(value) is Query else "function", part]
+        if isinstance(value, Distribution) and primitive_of(type(value)):
+            return ["distribution", *map(self.part, (type(value), *value.parameters))]
+        kind = Seq if isinstance(value, Seq) else type(value)
+        if kind not in _KINDS or (kind is Var and value.builtin):
+            raise LambethError(f"{brief(value)} is not data")
+        self.unlinked.get(kind, []).append(value)
+        return [kind.__name__, *map(self.part, _KINDS[kind][0](value))]
+
+    def link(self, kind: type, earlier: int) -> None:
+        while len(waiting := self.unlinked[kind]) > earlier:
+            owner = waiting.pop()
+            if kind is Local or owner.bound:
+                meaning = owner.definition if kind is Local else owner.value
+                self.records.append(["link", self.part(owner), self.part(meaning)])
+
+
+def restored(archive: Archive) -> Value:
+    builders = {kind.__name__: build for kind, (_, build) in _KINDS.items()}
+    builders |= {"builtin": _builtin, "link": _link, "distribution": _distribution}
+    builders["function"] = lambda closure: factory_of(closure.node)(*closure.captured)
+    made: list[Value] = []
+    for kind, *parts in archive:
+        made.append(builders[kind](*(made[p[0]] if type(p) is list else p for p in parts)))
+    return made[-1][0]
+
+
+def _harmless(value: Value) -> Value:
+    primitive = primitive_of(value)
+    if primitive and (primitive.macro or primitive.effect & (Effect.EFFECTFUL | Effect.UNKNOWN)):
+        raise LambethError(f"{primitive.name} may have effects")
+    return primitive
+
+
+def _builtin(namespace: str, name: str) -> Value:
+    _harmless(value := builtin(namespace, name).value)
+    return value
+
+
+def _link(owner: Var | Local, meaning: Value) -> None:
+    if isinstance(owner, Local):
+        owner.definition = meaning
+    else:
+        owner.bind(meaning)
+
+
+def _distribution(family: type, *parameters: Value) -> Value:
+    if not issubclass(family, Distribution):
+        raise TypeError
+    return family(*parameters)

@@ -1,0 +1,96 @@
+"""Extending chains that were saved. Loading runs nothing: the query is rebuilt by `extend`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+
+from ...stdlib.errors import LambethError
+from ...stdlib.registry import Effect
+from ...stdlib.values import Value, show
+from ..compiler.programs import Model
+from ..inference.jobs import Snapshot
+from ..results.draws import Draws
+from .algorithms import ALGORITHMS, implementation
+from .archives import Archive, archived, restored
+from .plans import Plan
+
+Record = dict[str, Any]
+"""JSON, with arrays among its leaves."""
+
+
+def record_of(plan: Plan, chains: list[Draws], states: list[Snapshot | None]) -> Record | None:
+    if not plan.make.markov or type(plan.name) is not str or plan.name not in ALGORITHMS:
+        return None
+    model, last = plan.model, plan.seeds[-1]
+    record = {
+        **{name: getattr(plan, name) for name in ("name", "engine", "burn", "thin", "forgiving")},
+        "seed": [last.entropy, last.spawn_key],
+        "options": {name: _if_data(value) for name, value in plan.options.items()},
+        "states": [_if_data(state) for chain, state in zip(chains, states, strict=True) if chain],
+        "query": model.query.name,
+        "fingerprint": fingerprint(model),
+    }
+    try:
+        _check_pure(model)
+        return record | {"program": archived((model.query, model.argument))}
+    except LambethError as error:
+        return record | {"program": None, "why": error.message}
+
+
+def _if_data(value: Value) -> Archive | None:
+    with suppress(LambethError):
+        return archived(value)
+    return None
+
+
+def _check_pure(model: Model) -> None:
+    if model.effect & Effect.EFFECTFUL:
+        raise LambethError("it may have effects")
+
+
+def fingerprint(model: Model) -> str:
+    """Of a query's own source and its arguments, to catch a chain being given another's query."""
+    text = show(model.query.closure.node.form) + show(model.argument, limit=1_000_000)
+    return sha256(text.encode(errors="replace")).hexdigest()
+
+
+def model_in(record: Record) -> Model:
+    if record["program"] is None:
+        name = record["query"]
+        raise LambethError(
+            f"{name} was not saved with its draws, since {record['why']}; load its program, and "
+            f'call lisp.extend(posterior, samples, "{name}", *arguments)'
+        )
+    with _reading():
+        model = Model(*restored(record["program"]))
+    _check_pure(model)
+    return model
+
+
+def plan_in(
+    record: Record, model: Model, given: dict[str, Value]
+) -> tuple[Plan, list[Snapshot | None]]:
+    """The plan that the chains followed, and their states. `given` are options given again."""
+    with _reading():
+        options = {name: restored(each) for name, each in record["options"].items() if each} | given
+        if lacking := record["options"].keys() - options.keys():
+            raise LambethError(f"the option {lacking.pop()} could not be saved; give it again")
+        states = [each and restored(each) for each in record["states"]]
+        name, engine, (entropy, key) = record["name"], record["engine"], record["seed"]
+        seeds = [np.random.SeedSequence(entropy, spawn_key=key)] * len(states)
+        settings = record["burn"], record["thin"], record["forgiving"]
+        make = implementation(name, engine)
+        return Plan(name, engine, model, make, options, seeds, *settings), states
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise LambethError("the saved chains are damaged, or are from another version") from error

@@ -16,7 +16,7 @@ import numpy as np
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import Document, LambethError, Position
 from ...stdlib.memory import MemoTable
-from ...stdlib.registry import Effect, primitive_of
+from ...stdlib.registry import primitive_of
 from ...stdlib.values import (
     Char,
     Keyword,
@@ -42,9 +42,11 @@ from ..syntax import tree
 from ..syntax.tree import Local
 from ..syntax.vars import Var
 from .parcels import builtin, library_name
+from .reach import has_effects, home_of, primitives_in
 
 Archive = list[list[Any]]
 
+_MODELLING = ("conditional", "%distribution", "%process")
 _TREES = [kind for kind in vars(tree).values() if isinstance(kind, type) and is_dataclass(kind)]
 _KINDS: dict[type, tuple[Callable[[Any], Any], Callable[..., Value]]] = {
     **{
@@ -94,8 +96,8 @@ class _Writer:
         return self.places[id(value)][0]
 
     def record(self, value: Value) -> list[Any]:
-        if primitive := primitive_of(value):
-            return ["builtin", primitive.namespace, _harmless(value).name]
+        if primitive := primitive_of(_harmless(value)):
+            return ["builtin", primitive.namespace, primitive.name]
         if name := library_name(value):
             return ["builtin", *name]
         if closure := value.closure if type(value) is Query else source_of(value):
@@ -130,15 +132,16 @@ def restored(archive: Archive) -> Value:
 
 
 def _harmless(value: Value) -> Value:
-    primitive = primitive_of(value)
-    if primitive and (primitive.macro or primitive.effect & (Effect.EFFECTFUL | Effect.UNKNOWN)):
-        raise LambethError(f"{primitive.name} may have effects")
-    return primitive
+    for primitive in primitives_in(value):
+        # The interpreter's own built-ins reach the namespaces and Python's objects.
+        inner = ".interpreter.builtins." in home_of(primitive) and primitive.name not in _MODELLING
+        if inner or primitive.macro or has_effects(primitive):
+            raise LambethError(f"it uses {primitive.name.lstrip('%')}, which may have effects")
+    return value
 
 
 def _builtin(namespace: str, name: str) -> Value:
-    _harmless(value := builtin(namespace, name).value)
-    return value
+    return _harmless(builtin(namespace, name).value)
 
 
 def _link(owner: Var | Local, meaning: Value) -> None:

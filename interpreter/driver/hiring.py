@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ...stdlib.context import RUN
-from ...stdlib.registry import Effect
 from ..runtime.boundary import Foreign
 from .crew import Crew
 from .parcels import Parts
 from .plans import Plan, Request
 from .processes import cores
+from .reach import reaches_out
 
 WORTH_WORKERS = 2.5
 """The seconds of work that must remain for it to pay to start processes."""
@@ -23,10 +23,13 @@ class Hiring:
         self.open = plan.make.travels and (divisible or request.executor is not None)
         """Whether workers may yet be started."""
         if not self.asked:
-            # A query's effects stay in this process, and inference in a query takes one core.
+            # Inference inside a query takes one core.
             nested = (run := RUN.get(None)) and run.inferring
-            alone = request.workers or nested or cores() == 1
-            self.open = self.open and not (alone or plan.model.effect & Effect.EFFECTFUL)
+            # One chain's pieces may take less time than sending them does.
+            alone = (
+                request.workers or nested or cores() == 1 or (plan.in_pieces and plan.make.markov)
+            )
+            self.open = self.open and not alone
         self.spent = 0.0
         self.votes = 0
         self.packed: Crew | None = None
@@ -51,6 +54,9 @@ class Hiring:
         if not worth:
             return False
         self.packed = Crew(self.plan, None)
+        if any(map(reaches_out, self.packed.parcel.parts)):  # Effects stay in this process.
+            self.open = False
+            return False
         self.functions = [part for part in self.packed.parcel.parts if type(part) is Foreign]
         self.before = Parts([]).pack(self.functions)
         return not self.functions

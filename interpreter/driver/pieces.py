@@ -23,7 +23,11 @@ class Bundle:
     pieces: Sequence[Any]
 
     def __call__(self, holding: Holding, insist: bool) -> tuple[bytes, float, Counter[str]]:
-        function, began = holding.unpack(self.function), time.monotonic()
+        packed, function = holding.kept.get(Bundle, (None, None))
+        if packed != self.function:
+            function = holding.unpack(self.function)
+            holding.kept[Bundle] = self.function, function
+        began = time.monotonic()
         with counting() as failures:
             outcomes = [*map(function, self.pieces)]
         return holding.pack(outcomes), time.monotonic() - began, failures
@@ -76,6 +80,15 @@ class Arrivals:
     def hand_out(self, crew: Crew) -> None:
         self.packed = self.packed or crew.parcel.pack(self.function)
         self.sent = max(self.sent, self.given)
+        if getattr(self.function, "resident", False):
+            # It keeps something from one call to the next, so each worker gets the same pieces.
+            count = -(-len(self.pieces) // len(crew.lanes))
+            for lane, start in zip(
+                crew.lanes, range(self.sent, len(self.pieces), count), strict=False
+            ):
+                pieces = self.pieces[start : start + count]
+                crew.send(lane, (start, count), Bundle(self.packed, pieces))
+            self.sent = len(self.pieces)
         for lane in crew.idle()[: len(self.pieces) - self.sent]:
             # Bundles shrink towards the end, so that the workers finish together.
             count = min(self.size, (len(self.pieces) - self.sent) // (2 * len(crew.lanes)) or 1)

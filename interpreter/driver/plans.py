@@ -100,8 +100,11 @@ class Plan:
 
     @property
     def in_pieces(self) -> bool:
-        """Whether its jobs stay in this process, and hand out pieces of work through `map`."""
-        return hasattr(self.make, "map")
+        """Whether its jobs stay in this process, and hand out pieces of work through `map`.
+
+        Several chains go whole, since then no worker need wait for another.
+        """
+        return hasattr(self.make, "map") and not (self.make.markov and len(self.seeds) > 1)
 
     def job(self, number: int) -> Any:
         # A seed counts what has been spawned from it, so each job gets an unused copy.

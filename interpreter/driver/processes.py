@@ -6,6 +6,7 @@ a pool, it has no helper processes that outlive it, and its death breaks no othe
 
 from __future__ import annotations
 
+import json
 import os
 import pickle
 import signal
@@ -18,7 +19,10 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO, Any
 
-_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+_START = f"""import json, sys
+sys.path, sys.argv = json.loads(sys.argv[1])
+from {__name__} import serve
+serve()"""
 
 
 def cores() -> int:
@@ -30,7 +34,7 @@ class Process(Executor):
     def __init__(self) -> None:
         # In a session of its own, it does not hear a Ctrl-C that is meant for its parent.
         self.child = subprocess.Popen(
-            [sys.executable, "-c", _START, *map(str, sys.path)],
+            [sys.executable, "-c", _START, json.dumps([sys.path, sys.argv], default=str)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,

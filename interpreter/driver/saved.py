@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ...stdlib.errors import LambethError
-from ...stdlib.registry import Effect
 from ...stdlib.values import Value, show
 from ..compiler.programs import Model
 from ..inference.jobs import Snapshot
@@ -36,7 +35,6 @@ def record_of(plan: Plan, chains: list[Draws], states: list[Snapshot | None]) ->
         "fingerprint": fingerprint(model),
     }
     try:
-        _check_pure(model)
         return record | {"program": archived((model.query, model.argument))}
     except LambethError as error:
         return record | {"program": None, "why": error.message}
@@ -46,11 +44,6 @@ def _if_data(value: Value) -> Archive | None:
     with suppress(LambethError):
         return archived(value)
     return None
-
-
-def _check_pure(model: Model) -> None:
-    if model.effect & Effect.EFFECTFUL:
-        raise LambethError("it may have effects")
 
 
 def fingerprint(model: Model) -> str:
@@ -67,9 +60,7 @@ def model_in(record: Record) -> Model:
             f'call lisp.extend(posterior, samples, "{name}", *arguments)'
         )
     with _reading():
-        model = Model(*restored(record["program"]))
-    _check_pure(model)
-    return model
+        return Model(*restored(record["program"]))
 
 
 def plan_in(

@@ -200,7 +200,7 @@ class SMC(TraceJob, Sweeping):
 
     def share_done(self, particles: int) -> float:
         stages = self.passed + particles / self.size
-        return stages / max(self.observes, stages + 0.05)
+        return stages / (max(self.observes, stages, 1) + 0.05)
 
     def interim(self) -> Draws:
         """The particles so far, taken to their ends. Those that there is no time for are dropped,

@@ -2,14 +2,15 @@
 
 import pickle
 
-import lambeth
 import numpy as np
 import pytest
 from cases import ANSWERS, loaded
 from helpers import inferred
-from lambeth import LambethError, LambethWarning, Unsupported
 from pytest import approx
 from scipy import stats
+
+import lambeth
+from lambeth import LambethError, LambethWarning, Unsupported
 
 pytestmark = pytest.mark.filterwarnings("error::lambeth.LambethWarning")
 BOTH = pytest.mark.parametrize("algorithm", ["ep", "vmp"])
@@ -232,7 +233,18 @@ def test_draws_keep_correlations_and_posteriors_pickle():
             """(let [m (sample (normal 0 9)) s (sample (gamma 2 1))]
                  (doseq [y ys] (observe (normal m s) y)) (/ m s))""",
             {},
-            "treats as independent",
+            "treat as independent",
+        ),
+        (
+            "(let [x (sample (normal 0 1))] (condition (> x 0)) (> x 1))",
+            {},
+            "keep only its moments",
+        ),
+        (
+            """(vec (repeatedly 12 #(let [on (sample (flip 0.5)) m (sample (normal 0 3))]
+                                      (doseq [y xs] (observe (normal (if on m 0) 2) y)) on)))""",
+            {},
+            "too many such choices",
         ),
     ],
 )

@@ -5,12 +5,13 @@ import json
 from functools import cache
 from pathlib import Path
 
-import lambeth
 import numpy as np
 import pytest
 from helpers import inferred
 from pytest import approx
 from scipy import stats
+
+import lambeth
 
 PROGRAMS = Path(__file__).parents[2] / "programs"
 pytestmark = pytest.mark.filterwarnings("error::lambeth.LambethWarning")

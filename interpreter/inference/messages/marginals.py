@@ -36,12 +36,14 @@ from ...graph.values import (
     nodes_of,
 )
 from ...results.draws import Path
+from ...results.parts import name_of
 from ..exact.parts import labelled
 from . import families
+from .doubts import of_part
 from .families import GAUSSIAN, Floats, gaussian
 from .forms import Rows
 from .model import Term, random_reads, values_of_gate
-from .pools import Joint, Linear
+from .pools import Linear
 from .recognition import steps
 from .solved import Solved
 
@@ -50,13 +52,12 @@ _FEW_VALUES = 16
 
 
 class Marginals:
-    """Those of one case. `combined` has the paths of the parts that read several variables
-    whose beliefs say nothing of how they vary together."""
+    """Those of one case."""
 
     def __init__(self, solved: Solved) -> None:
         self.solved, self.variables = solved, solved.variables
         self.found: dict[Path, Any] = {}
-        self.combined: list[Path] = []
+        self.doubts: list[str] = []
         self._entries: dict[Store, dict[Path, Node]] = {}
         result, predicts = solved.model.result
         predicted = labelled(predicts)
@@ -120,8 +121,9 @@ class Marginals:
         self, node: Node, paths: list[Path], axes: tuple[Axis, ...], options: Sequence[Value] = ()
     ) -> None:
         rows = Rows.over(self.variables, axes)
+        closed = self._closed(node, rows) if node.kind is float else []
         if node.kind is float:
-            found = self._closed(node, rows) or [*map(_fitted, self._drawn(node, axes).T)]
+            found = closed or [*map(_fitted, self._drawn(node, axes).T)]
         else:
             values, masses = self._table(node, rows, axes)
             found = [
@@ -132,21 +134,10 @@ class Marginals:
                 for own, shares in zip(values.T.tolist(), masses.T.tolist(), strict=True)
             ]
         self.found |= zip(paths, found, strict=True)
-        if self._is_combined(node, rows):
-            self.combined.append(paths[0])
-
-    def _is_combined(self, node: Node, rows: Rows) -> bool:
-        reads, pool = random_reads([node]), self.variables.pools.get(GAUSSIAN)
-        if all(self.variables.families[each.store] == GAUSSIAN for each in reads):
-            if isinstance(pool, Joint) and pool.full:
-                return False
-            if node.kind is float and (form := rows.linear(node)) and len(form.at) == 1:
-                return False
-        if len(reads) <= 1 and all(each.axes <= node.axes for each in reads):
-            return False
-        stores = {each.store for each in reads}
-        joined = (random_reads(term.nodes) for term in self.solved.model.terms)
-        return any(len(own) > 1 and stores & {each.store for each in own} for own in joined)
+        if not self.doubts:
+            self.doubts += of_part(
+                name_of(paths[0]), node, self.solved.model, rows, closed=bool(closed)
+            )
 
     def _closed(self, node: Node, rows: Rows) -> list[Distribution]:
         if node.fixed:
@@ -200,7 +191,7 @@ class Marginals:
                 self._chance(node.equals(value), rows) for value in values_of_gate(node).tolist()
             ]
             if all(each is not None for each in chances):
-                masses = np.stack(chances)
+                masses = np.array(chances)
                 return np.broadcast_to(values_of_gate(node)[:, None], masses.shape), masses
         drawn = self._drawn(node, axes)
         values = np.unique(drawn)

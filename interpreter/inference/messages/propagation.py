@@ -285,7 +285,7 @@ class Propagation:
         return all([pool.accept(total) is None for pool, total in totals.items()])  # noqa: C419
 
     def log_evidence(self) -> float:
-        """The product of the factors' approximations at a point, over the belief's density there."""
+        """The product of the factors' approximations at a point, over the belief there."""
         if any(pool.propped for pool in self.pools):
             return np.nan
         total, self.doubts = self.constant - sum(pool.height() for pool in self.pools), []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -14,9 +15,9 @@ from ...graph.model import Graph
 from ...graph.rewrite import Array, stores_read
 from ...graph.values import nodes_of
 from ...results.answers import Answer
-from ...results.parts import name_of
 from ..exact.finite import CHEAP_EDGES, exact
 from ..jobs import impossible
+from .doubts import of_gates
 from .elimination import eliminate
 from .families import GAUSSIAN, log_total
 from .forms import Rows, Variables
@@ -131,7 +132,8 @@ def _solved(model: Model, source: Source, settings: Settings) -> Solved:
     )
     if any(pool.propped for pool in method.pools):
         raise LambethError("the posterior is improper: the evidence does not pin down a flat prior")
-    doubts, joint = method.doubts, method.joint() if settings.max_joint else None
+    doubts = [*method.doubts, *of_gates(factors)]
+    joint = method.joint() if settings.max_joint else None
     if joint and (ratio := joint.understated(variables.pools[GAUSSIAN])) > 1.1:
         # Once, at the end, a much larger matrix is affordable.
         if joint.variables <= 8 * settings.max_joint and joint.complete():
@@ -182,19 +184,14 @@ def _described(cases: list[Solved], settings: Settings) -> Answer:
         "cases": len(logs),
         "joint": any(isinstance(pool, Joint) and pool.full for pool in gaussians),
     }
+    doubts = [*(each.doubts for each in cases), *(each.doubts for each in marginals)]
     warnings = [
-        f"{doubt} Check this answer with a sampler."
-        for doubt in dict.fromkeys(doubt for case in cases for doubt in case.doubts)
+        f"{doubt} Check this answer with a sampler." for doubt in dict.fromkeys(chain(*doubts))
     ]
     if not statistics["converged"]:
         warnings.append(
             f"{name} did not converge in {settings.max_sweeps} sweeps, so this answer may be far "
             "out. Raise :max-sweeps, or use a sampler such as rmh."
-        )
-    if combined := [path for each in marginals for path in each.combined]:
-        warnings.append(
-            f"{name_of(combined[0])} is made from variables that {name} treats as independent, "
-            "though they may not be. Check it with a sampler such as rmh."
         )
     return Answer(
         marginals=mixed(weights, marginals),

@@ -4,12 +4,13 @@ import pickle
 
 import numpy as np
 import pytest
+from staged import Staged
+
 from lambeth import Unsupported
 from lambeth.interpreter.graph.evaluate import evaluate
 from lambeth.interpreter.graph.results import Layout
 from lambeth.interpreter.graph.unroll import unroll
 from lambeth.stdlib.random import Source
-from staged import Staged
 
 RANDOM = np.random.default_rng(0)
 DATA = {
@@ -62,6 +63,8 @@ FEATURES = {
     "point masses": "(observe (mixture [sd 1] [(dirac (* 1.0 k)) (normal mu 1)]) 1.0) (observe (dirac :a) :a)",
     "categorical": "(observe (categorical [[k 1] [1 sd]]) 1) (sample (categorical {:x sd :y 1}))",
     "defdist": "(observe (shifted -9 sd) mu) [(sample (shifted mu sd)) (repeatedly 3 #(sample (shifted k 2))) (sample (unit))]",
+    "multinomial": "(doseq [row [[1 0 4] [0 0 5] [2 1 0]]] (observe (multinomial (sum row) [sd 1 2]) row)) (observe (multinomial 12 (repeat 12 sd)) (repeat 12 1)) (map #(observe* (multinomial k [sd 0]) %) [[1 0] [0 1] [0.5 0.5] [-1 2]])",
+    "descending": "[(sort > [mu sd 0.5]) (sort < [mu sd 0.5]) (sort-by first > [[k :a] [1 :b] [k :c]])]",
     "dirichlet": "(let [w (sample (dirichlet (repeat 12 sd)))] (doseq [t (range 5)] (observe (discrete w) t)) (observe (dirichlet [sd 1]) [0.2 0.8]) w)",
     "topics": "(let [topics (vec (repeatedly 3 #(sample (dirichlet [1 2 3 4 5]))))] (mapv #(observe (discrete (nth topics (sample (discrete [1 1 1])))) %) [0 4 2 2]) topics)",
     "mvn": "(doseq [row X] (observe (mvn [mu 0 k] [[sd 0.01 0] [0.01 1 0] [0 0 2]]) row)) (sample (mvn [mu 1] [[2 1] [1 2]]))",

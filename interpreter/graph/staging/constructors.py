@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from ....stdlib.distributions import (
     Distribution,
     Scalar,
+    arrangements,
     choices,
     mixture,
     multivariate,
@@ -108,6 +109,19 @@ def _categorical(context: Context, categories: Value) -> Value:
         return NotImplemented
     made = Made(choices.Categorical, (categories,), (values, Vector(weights)))
     return _checked(context, _are_weights(array), made, array)
+
+
+@rule("multinomial", namespace=RUNTIME)
+def _multinomial(context: Context, trials: Value, weights: Value) -> Value:
+    n, array = as_real(trials), vector_of_reals(context, weights)
+    if n is None or array is None:
+        return NotImplemented
+    holds = is_count(n) & _are_weights(array)
+    return _checked(context, holds, Made(arrangements.Multinomial, (trials, weights)), array)
+
+
+def is_count(x: Node) -> Node:
+    return (x >= 0.0) & (x < INF) & apply("floor", x).equals(x)
 
 
 rule("dirac", namespace=RUNTIME)(lambda context, x: Made(choices.Dirac, (x,)))

@@ -14,6 +14,7 @@ from ....stdlib.core import collections, numbers
 from ....stdlib.distributions import (
     Distribution,
     Scalar,
+    arrangements,
     as_distribution,
     choices,
     continuous,
@@ -33,7 +34,7 @@ from ..nodes import Node, apply, constant, real, select
 from ..rewrite import Array
 from ..values import Made, OneOf, Refusal, Unknown, is_known, unknown
 from .arithmetic import number_kind
-from .constructors import family_of, log_tail, user_class, vector_of_reals
+from .constructors import family_of, is_count, log_tail, user_class, vector_of_reals
 from .context import DEEPEST_PATH, Context, Exhausted
 from .definitions import custom_law
 from .matrices import as_array, as_value
@@ -312,6 +313,10 @@ def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, 
         return apply("log", sum(matches, constant(0.0)) / array.total())
     if kind is choices.Dirac and _has_no_numbers(arguments[0]):
         return select(equality(context, arguments[0], value), 0.0, -INF)
+    if kind is arrangements.Multinomial:
+        vector = partial(_read, context, partial(vector_of_reals, context))
+        trials = _read(context, as_real, arguments[0])
+        return _multinomial(trials, vector(arguments[1]), vector(value))
     law = law_of(context, made)
     if not shape_of(law):
         return law, _read(context, _scalar, value)
@@ -319,6 +324,19 @@ def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, 
     if observed.shape != shape_of(law):
         raise Refusal("the observed value has the wrong shape")
     return law, Array(real(observed.element), observed.axes)
+
+
+def _multinomial(trials: Node, weights: Array, counts: Array) -> Node:
+    if counts.shape != weights.shape:
+        raise Refusal("the observed value has the wrong shape")
+    size, whole = weights.shape[0], weights.total()
+
+    def term(at: Node) -> Node:
+        share = select(counts.at(at) > 0.0, weights.at(at) / whole, 1.0)
+        return counts.at(at) * apply("log", share) - apply("lgamma", counts.at(at) + 1.0)
+
+    inside = linear.every(size, lambda at: is_count(counts.at(at))) & counts.total().equals(trials)
+    return select(inside, apply("lgamma", trials + 1.0) + linear.added(size, term), -INF)
 
 
 def _has_no_numbers(value: Value) -> bool:

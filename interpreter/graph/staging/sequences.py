@@ -384,21 +384,24 @@ def _repeat(context: Context, *arguments: Value) -> Value:
 
 @rule("%sort-by-keys")
 def _sort(context: Context, keys: Value, order: Value, items: Value) -> Value:
-    """Insertion, by numbers in increasing order."""
+    """Insertion, by numbers."""
     numbers, values = context.spread(keys), [*context.spread(items)]
     ranks = [node for node in map(as_real, numbers) if node is not None]
     kinds = set(map(number_kind, numbers))
-    if order is not ordering.compare or len(ranks) < len(numbers) or kinds & {Ratio, bool}:
+    if not ordering.is_natural(order) or len(ranks) < len(numbers) or kinds & {Ratio, bool}:
         return NotImplemented
     context.spend(len(ranks) ** 2)
+    if descending := order is not ordering.compare and order(1, 0):
+        ranks = [-each for each in ranks]
     for last in range(1, len(ranks)):
         for at in range(last, 0, -1):
             one, other = ranks[at - 1 : at + 1]
             ranks[at - 1 : at + 1] = apply("min", one, other), apply("max", one, other)
             pair = values[at - 1 : at + 1]
             values[at - 1 : at + 1] = merge(one > other, *pair[::-1]), merge(one > other, *pair)
-    plain = keys is items and kinds == {float}
-    return sequence_of(tuple(map(unknown, ranks) if plain else values))
+    if keys is items and kinds == {float}:
+        values = [unknown(-each if descending else each) for each in ranks]
+    return sequence_of(tuple(values))
 
 
 @rule("%keyword-arguments")

@@ -13,10 +13,11 @@ import subprocess
 import time
 from pathlib import Path
 
-import lambeth
 import numpy as np
 import simulated
 from scipy import stats
+
+import lambeth
 
 HERE = Path(__file__).parent
 PROGRAMS = HERE.parent / "programs"

@@ -15,6 +15,6 @@ start = time.process_time()
 history = History(
     teams, results, [1] * len(teams), mu=25, sigma=8, beta=4, gamma=0, p_draw=erf(0.75 / 8)
 )
-history.convergence(epsilon=1e-3, iterations=int(sys.argv[1]), verbose=False)
+history.batches[0].convergence(iterations=int(sys.argv[1]))
 skills = {name: curve[-1][1].mu for name, curve in history.learning_curves().items()}
 json.dump({"seconds": time.process_time() - start, "skills": skills}, sys.stdout)

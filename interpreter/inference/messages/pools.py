@@ -209,10 +209,10 @@ class Joint(Pool):
         )
         return np.concatenate([np.einsum("ij,ij->i", each, each) for each in roots])
 
-    def understated(self, beliefs: Pool) -> float:
-        """By how many times independent beliefs are too narrow, at worst among a few variables."""
+    def understated(self, beliefs: Pool, among: Ints) -> float:
+        """By how many times independent beliefs are too narrow, at worst, in a spot check."""
         diagonal = self.precision.diagonal()
-        order, guide = diagonal.argsort(), sparse.diags_array(1 / diagonal)
+        order, guide = among[diagonal[among].argsort()], sparse.diags_array(1 / diagonal)
         probes = np.unique([*order[-2:], *order[:: 1 + len(order) // 4]])
         units = (np.eye(1, self.variables, at)[0] for at in probes)
         variances = [

@@ -26,7 +26,7 @@ from .model import Model, model_of
 from .pools import Joint
 from .propagation import Propagation
 from .reading import Entangled, Impossible, Unmatched, factors_of
-from .schedule import solve
+from .schedule import Method, solve
 from .solved import Solved
 from .variational import Variational
 
@@ -133,17 +133,28 @@ def _solved(model: Model, source: Source, settings: Settings) -> Solved:
     if any(pool.propped for pool in method.pools):
         raise LambethError("the posterior is improper: the evidence does not pin down a flat prior")
     doubts = [*method.doubts, *of_gates(factors)]
-    joint = method.joint() if settings.max_joint else None
-    if joint and (ratio := joint.understated(variables.pools[GAUSSIAN])) > 1.1:
-        # Once, at the end, a much larger matrix is affordable.
-        if joint.variables <= 8 * settings.max_joint and joint.complete():
-            variables.pools[GAUSSIAN] = joint
-        else:
-            doubts.append(
-                f"{joint.variables:,} Gaussian variables are too many for one joint belief (see "
-                f":max-joint), and some sds are too small by a factor of {ratio:.2g}."
-            )
+    if settings.max_joint:
+        doubts += _widen(method, model, variables, 8 * settings.max_joint)
     return Solved(model, variables, run, doubts)
+
+
+def _widen(method: Method, model: Model, variables: Variables, largest: int) -> list[str]:
+    """Correct the result's sds if they are understated. Once, a large matrix is affordable."""
+    choices = [
+        each for each in stores_read(nodes_of(model.result)) if model.families[each] == GAUSSIAN
+    ]
+    if not choices or (joint := method.joint()) is None:
+        return []
+    shown = np.concatenate([variables.numbers[each].ravel() for each in choices])
+    if (ratio := joint.understated(variables.pools[GAUSSIAN], shown)) <= 1.1:
+        return []
+    if joint.variables <= largest and joint.complete():
+        variables.pools[GAUSSIAN] = joint
+        return []
+    return [
+        f"{joint.variables:,} Gaussian variables are too many for one joint belief (see "
+        f":max-joint), and some sds are too small by a factor of {ratio:.2g}."
+    ]
 
 
 def _raise_certain_faults(model: Model, variables: Variables) -> None:

@@ -17,9 +17,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import lambeth
 import numpy as np
 from scipy import stats
+
+import lambeth
 
 PROGRAMS = Path(__file__).parent.parent / "programs" / "continualize"
 SAMPLES = {"lmh": 100_000, "nuts": 2400, "advi": 2000}

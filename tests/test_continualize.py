@@ -4,14 +4,15 @@ import warnings
 from functools import cache
 from pathlib import Path
 
-import lambeth
 import numpy as np
 import pytest
 from helpers import fault, printed
+from scipy import stats
+
+import lambeth
 from lambeth.interpreter.graph import stage
 from lambeth.repl.cli import main
 from lambeth.stdlib.errors import LambethWarning
-from scipy import stats
 
 PROGRAMS = Path(__file__).parent.parent / "programs" / "continualize"
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.stdlib.errors.LambethWarning")

@@ -6,11 +6,12 @@ import time
 import tracemalloc
 from math import log, pi, sqrt
 
-import lambeth
 import numpy as np
 import pytest
 from cases import ANSWERS, check
 from helpers import inferred
+
+import lambeth
 from lambeth.interpreter.driver.algorithms import implementation
 from lambeth.interpreter.graph import stage
 from lambeth.stdlib.random import Source
@@ -278,3 +279,17 @@ def test_long_work_returns_to_python_often(algorithm):
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, previous)
     assert np.diff(times).max() < 0.2
+
+
+def test_gibbs_starts_a_hidden_markov_model_in_the_labelling_that_its_priors_favour():
+    body = """(let [means (mapv #(sample (normal % 1)) [0 5 10])
+                    moves (vec (repeatedly 3 #(sample (dirichlet [1 1 1]))))]
+                (reduce (fn [z y]
+                          (let [z (sample (discrete (moves z)))]
+                            (observe (normal (means z) 1) y)
+                            z))
+                        0 ys)
+                means)"""
+    data = "(def ys (mapv #(* 5.0 (mod (quot % 10) 3)) (range 150)))"
+    posterior = inferred(body, data, algorithm="gibbs", samples=800)
+    assert posterior.mean() == pytest.approx([0, 5, 10], abs=0.05)

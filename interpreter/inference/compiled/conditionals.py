@@ -27,6 +27,8 @@ def gibbs_step(source: Source, model: Model, chain: Chain) -> None:
     sites, counts = model.sites, chain.counts
     site = counts[NEXT] if counts[MOVES] > 0 else len(sites.owners) - 1
     counts[NEXT] = site + 1 if site + 1 < len(sites.owners) else 0
+    # Backwards, so that labels fit the first parameters before those are fitted to random labels.
+    site = len(sites.owners) - 2 - site if site + 1 < len(sites.owners) else site
     choice = sites.owners[site]
     entry = site - sites.firsts[choice]
     if choice == len(sites.offsets):

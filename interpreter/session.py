@@ -79,7 +79,9 @@ class Interpreter:
 
         with self.evaluator.active():
             request = Request.of(**_converted(options))
-            return infer(self._model(query, arguments), request, inference.seeded(seed))
+            return infer(
+                self._model(query, arguments), request, inference.seeded(from_python(seed))
+            )
 
     def extend(
         self, posterior: Posterior, samples: int, query: str | Query, *arguments: Any, **given: Any
@@ -100,7 +102,9 @@ class Interpreter:
 
         with self.evaluator.active():
             request = Request.of(**_converted(options))
-            batches = stream(self._model(query, arguments), request, inference.seeded(seed))
+            batches = stream(
+                self._model(query, arguments), request, inference.seeded(from_python(seed))
+            )
 
         def draws() -> Iterator[Draw]:
             while True:
@@ -125,7 +129,7 @@ class Interpreter:
         with self.evaluator.active():
             model = self._model(query, arguments)
             graph = stage(model.query, model.argument, patient=True)
-            return LogDensity(graph, inference.seeded(seed))
+            return LogDensity(graph, inference.seeded(from_python(seed)))
 
     def continualize(
         self, query: str | Query, *arguments: Any, beta: float = 0.1, method: str = "corrected"
@@ -140,7 +144,7 @@ class Interpreter:
             return continualized(self._query(query), argument, beta=beta, method=method)
 
     def _model(self, query: str | Query, arguments: tuple[Any, ...]) -> Model:
-        return Model(self._query(query), vector_of(map(from_python, arguments)))
+        return inference.model_of(self._query(query), vector_of(map(from_python, arguments)))
 
     def _query(self, query: str | Query) -> Query:
         if isinstance(query, str):

@@ -4,9 +4,10 @@ import itertools
 import math
 import tracemalloc
 
-import lambeth
 import pytest
 from helpers import fault, inferred, printed
+
+import lambeth
 from lambeth.interpreter.inference import jobs
 
 SAMPLERS = ["importance", "lmh", "rmh", "smc"]
@@ -297,3 +298,11 @@ def test_work_that_no_choice_affects_is_done_once_and_only_if_reached():
         posterior = lisp.infer("model", xs, algorithm="smc", samples=2000, engine="trace")
         assert posterior.mean() == pytest.approx(last, abs=0.1)
         assert calls == [last]
+
+
+@pytest.mark.parametrize("arguments", [(), ([True], [False])])
+def test_a_wrong_count_of_arguments_warns(arguments):
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval("(defquery coin [ys] (doseq [y ys] (observe (flip 0.5) y)) (sample (flip 0.5)))")
+    with pytest.warns(lambeth.LambethWarning, match=r"coin takes \[ys\], but was given"):
+        lisp.infer("coin", *arguments)

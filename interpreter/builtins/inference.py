@@ -15,7 +15,9 @@ from ...stdlib.random import Source
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Keyword, Map, Seq, Value, Vector, brief, lazily
 from ..compiler.programs import Model
+from ..expander.patterns import AMPERSAND
 from ..runtime.functions import Query
+from .help import parameters
 
 _RESULT, _LOG_WEIGHT, _PREDICTS = map(Keyword, ("result", "log-weight", "predicts"))
 _ANGLICAN_OPTIONS = ("warmup", "drop_invalid", "stripdown")
@@ -26,6 +28,18 @@ def as_query(value: Value) -> Query:
     if not isinstance(value, Query):
         raise LambethError(f"{brief(value)} is not a query")
     return value
+
+
+def model_of(query: Query, argument: Value) -> Model:
+    """A missing argument is nil and a spare one is ignored, which can silently leave out data."""
+    [written] = parameters(query.closure.node)
+    if type(written) is Vector and (argument is None or type(argument) is Vector):
+        given = len(argument or ())
+        open_ended = any(each == AMPERSAND or type(each) is Keyword for each in written)
+        if given != len(written) and not open_ended:
+            message = f"{query.name} takes {brief(written)}, but was given {given} argument"
+            warnings.warn(message + "s" * (given != 1), LambethWarning, stacklevel=1)
+    return Model(query, argument)
 
 
 def keyword_options(items: tuple[Value, ...]) -> dict[str, Value]:
@@ -62,7 +76,7 @@ def posterior(query: Value, *rest: Value) -> Value:
     argument, *items = (None, *rest) if not rest or type(rest[0]) is Keyword else rest
     options = keyword_options(tuple(items))
     source = seeded(options.pop("seed", None))
-    return infer(Model(as_query(query), argument), Request.of(**options), source)
+    return infer(model_of(as_query(query), argument), Request.of(**options), source)
 
 
 @Library("anglican.core")("doquery", effect=Effect.RANDOM)

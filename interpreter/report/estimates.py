@@ -100,7 +100,7 @@ def probability(part: Part, wanted: Value) -> float:
     key = python_key(wanted)
     masses = [mass for value, mass in table if equal(value, wanted)]
     masses = masses or [mass for value, mass in table if python_key(value) == key]
-    return part.share * sum(masses)
+    return min(part.share * sum(masses), 1.0)
 
 
 def drawn(answer: Answer) -> Draws:

@@ -60,5 +60,7 @@ def dead(site: Site, log_weight: LogWeight) -> Pause:
     """The end of a run whose weight is not a positive number."""
     if log_weight != -INF:
         size = "infinite" if log_weight == INF else "NaN"
+        if size == "NaN" and site.kind == "observe":
+            size += "; if the value is missing, make it nil and skip it with (when y (observe ...))"
         raise LambethError(f"the weight of this {site.kind} is {size}", site.position)
     return None, site, None, -INF, -INF

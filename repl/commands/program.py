@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ...interpreter.builtins.evaluator import Evaluator
 from ...interpreter.builtins.help import parameters
+from ...interpreter.builtins.inference import model_of
 from ...interpreter.builtins.loading import require
 from ...interpreter.compiler.programs import Model
 from ...interpreter.expander.namespaces import Namespace as Definitions
@@ -53,7 +54,7 @@ def load_model(evaluator: Evaluator, options: Namespace) -> Model:
         if name in evaluator.namespace.vars:
             _warn(f"{options.file} defines {name} itself, which hides the {name} of --data")
     if options.value is not None:
-        return Model(query, evaluator.evaluate_text(Document("<value>", options.value)))
+        return model_of(query, evaluator.evaluate_text(Document("<value>", options.value)))
     if wanted := parameters_of(query):
         _warn(f"{query.name} takes {wanted}, which is nil unless given with -v")
     return Model(query, None)

@@ -2,16 +2,17 @@
 
 import warnings
 
-import lambeth
 import numpy as np
 import pytest
 from cases import ANSWERS, loaded
 from helpers import inferred
+from scipy.signal import lfilter
+
+import lambeth
 from lambeth.interpreter.report.health import Health
 from lambeth.interpreter.results.answers import Answer
 from lambeth.interpreter.results.draws import Columns, Draws
 from lambeth.interpreter.results.mixing import mixing, pareto_k
-from scipy.signal import lfilter
 
 NO_POSTERIOR = """(let [x (sample (normal 0 1))]
                     (observe (exponential (/ 1 (normal-pdf x 0 1))) 0)
@@ -110,3 +111,14 @@ def test_healthy_runs_are_quiet(name):
         burn = {"burn": 2} if name == "deep-recursion" and algorithm == "lmh" else {}
         with warnings.catch_warnings(action="error", category=lambeth.LambethWarning):
             loaded(name).infer(name, algorithm=algorithm, samples=samples, **burn)
+
+
+@pytest.mark.parametrize("engine", ["trace", "graph"])
+def test_many_collapsed_sweeps_are_not_many_ancestors(engine):
+    body = """(let [level (sample (normal 0 1000))]
+                (dotimes [_ 5] (observe (normal (sample (normal level 0.01)) 0.01) 3.0))
+                level)"""
+    options = {"algorithm": "smc", "number_of_particles": 50, "samples": 10_000, "engine": engine}
+    with pytest.warns(lambeth.LambethWarning):
+        posterior = inferred(body, **options)
+    assert posterior.diagnostics["effective_ancestors"] < 3

@@ -23,7 +23,8 @@ from ...results.answers import Answer
 from ...results.draws import Draws, concatenate
 from ...results.mixing import note_tail, pareto_k
 from ...syntax.tree import Site
-from ..resampling import effective_size, normalised, priorities
+from ..ancestry import Ancestry, report_ancestors
+from ..resampling import effective_size, log_total, normalised, priorities
 from ..sweeping import Stages, Sweeping
 from .base import CompiledJob
 from .faults import explain
@@ -179,7 +180,7 @@ class Importance(Particles):
         return concatenate(batches)
 
 
-class SMC(Importance, Sweeping):
+class SMC(Importance, Sweeping, Ancestry):
     """With one particle there is nothing to resample, and it is importance sampling."""
 
     def __init__(
@@ -188,12 +189,10 @@ class SMC(Importance, Sweeping):
         super().__init__(graph, source)
         self.size = number_of_particles
         self.threshold = threshold
-        self.ancestors = 0.0
         self.shapes: list[float] = []
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         if self.size == 1:
-            self.ancestors += count
             return super().advance(count)
         sweeps: list[Draws] = []
         while count > 0:
@@ -221,10 +220,11 @@ class SMC(Importance, Sweeping):
         self.shapes = [*self.shapes[-20:], run.pareto_k]
         rows, logs, joints, hits = run.results()
         shares = np.bincount(run.population.ancestry(), normalised(logs))
-        self.ancestors += effective_size(np.asarray(shares, float))
+        count = effective_size(np.asarray(shares, float))
+        self.note_ancestors(count, weight(int(hits.max()), log_total(logs)))
         return self.weighted(rows, logs, joints, hits)
 
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        answer.statistics["effective_ancestors"] = sum(job.ancestors for job in jobs)
+        report_ancestors(jobs, answer)
         note_tail(answer, [shape for job in jobs for shape in job.shapes])

@@ -25,6 +25,7 @@ from ...compiler.programs import Model
 from ...results.answers import Answer
 from ...results.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
+from ..ancestry import Ancestry, report_ancestors
 from ..resampling import effective_size, log_total, normalised
 from .base import TraceJob
 from .notes import add_predicts
@@ -34,7 +35,7 @@ Particle = tuple[Pause, Any, int]
 """A paused run, its log weight before this pause, and the first particle from which it descends."""
 
 
-class PCascade(TraceJob):
+class PCascade(TraceJob, Ancestry):
     def __init__(
         self,
         model: Model,
@@ -50,7 +51,6 @@ class PCascade(TraceJob):
         self.room = max(number_of_threads, 2 * self.size)
         self.predict_cascade = truthy(predict_cascade)
         self.launched = 0
-        self.ancestors = 0.0
 
     @classmethod
     def suggested(cls, draws: int) -> dict[str, Any]:
@@ -94,7 +94,8 @@ class PCascade(TraceJob):
         ends, log_weights, founders = zip(*finished, strict=True)
         hits, logs = dominant(log_weights)
         shares = normalised(logs)
-        self.ancestors += effective_size(np.bincount(founders, shares).astype(float))
+        count = effective_size(np.bincount(founders, shares).astype(float))
+        self.note_ancestors(count, weight(hits, log_total(logs)))
         chosen = evenly(shares.tolist(), len(ends), self.source)
         return [ends[index] for index in chosen], weight(hits, log_total(logs) - log(len(ends)))
 
@@ -125,4 +126,4 @@ class PCascade(TraceJob):
 
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        answer.statistics["effective_ancestors"] = sum(job.ancestors for job in jobs)
+        report_ancestors(jobs, answer)

@@ -31,6 +31,7 @@ from ...results.answers import Answer
 from ...results.draws import Draws, concatenate
 from ...results.mixing import note_tail, pareto_k
 from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
+from ..ancestry import Ancestry, report_ancestors
 from ..jobs import BATCHES
 from ..resampling import Logs, effective_size, log_total, normalised, priorities, systematic
 from ..sweeping import HURRIED_SECONDS, Stages, Sweeping
@@ -98,7 +99,7 @@ class Population:
         return logs if self.hits is None else [*map(weight, self.hits.tolist(), map(float, logs))]
 
 
-class SMC(TraceJob, Sweeping):
+class SMC(TraceJob, Sweeping, Ancestry):
     def __init__(
         self,
         model: Model,
@@ -112,7 +113,6 @@ class SMC(TraceJob, Sweeping):
         super().__init__(model, source, Mode.WEIGHTS)
         self.size = number_of_particles
         self.threshold = threshold
-        self.ancestors = 0.0
         self.shapes: list[float] = []
         steps = whole(rejuvenation_steps, "rejuvenation_steps", 0, 1_000_000)
         if kernel is not None and not steps:
@@ -195,8 +195,14 @@ class SMC(TraceJob, Sweeping):
         self.search.found = True
         self.shapes = [*self.shapes[-20:], population.pareto_k]
         founders = mover.founders(population.particles) if mover else population.founders
-        self.ancestors += population.ancestors(founders)
-        return self.weighted(population.particles, population.weights(), self.size)
+        return self.counted(population, founders, self.size)
+
+    def counted(self, population: Population, founders: ArrayLike, attempts: int) -> Draws:
+        draws = self.weighted(population.particles, population.weights(), attempts)
+        if draws.log_weights is not None:
+            log_weight = weight(draws.hits, log_total(draws.log_weights))
+            self.note_ancestors(population.ancestors(founders), log_weight)
+        return draws
 
     def share_done(self, particles: int) -> float:
         stages = self.passed + particles / self.size
@@ -219,17 +225,15 @@ class SMC(TraceJob, Sweeping):
                 population.resample(self.source, self.threshold)
                 left = max(self.observes - self.passed, stage) + 1
                 population.hurry(run, time.monotonic() + HURRIED_SECONDS / left)
-            self.ancestors += population.ancestors(population.founders)
-            return self.weighted(
-                population.particles, population.weights(), len(population.founders)
-            )
+            return self.counted(population, population.founders, len(population.founders))
 
     def small_sweep(self) -> Draws:
         sweep = Sweep(self, self.size, threshold=self.threshold).complete()
         if not sweep.shares:
             return Draws([], attempts=self.size)
         # A sweep that has resampled counts as one ancestor, which is the least that it may have.
-        self.ancestors += 1 if sweep.log_scale else (sum(sweep.shares) / hypot(*sweep.shares)) ** 2
+        count = 1 if sweep.log_scale else (sum(sweep.shares) / hypot(*sweep.shares)) ** 2
+        self.note_ancestors(count, sweep.log_evidence)
         return self.weighted(sweep.ends(self.size), [sweep.log_evidence] * self.size, self.size)
 
     def tally(self) -> Self:
@@ -239,7 +243,7 @@ class SMC(TraceJob, Sweeping):
 
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        answer.statistics["effective_ancestors"] = sum(job.ancestors for job in jobs)
+        report_ancestors(jobs, answer)
         note_tail(answer, [shape for job in jobs for shape in job.shapes])
         if movers := [job.mover for job in jobs if job.mover]:
             Rejuvenator.report(movers, answer)

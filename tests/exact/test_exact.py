@@ -11,7 +11,7 @@ import pytest
 from cases import ANSWERS, loaded
 from finite_programs import Writer
 from helpers import inferred
-from lambeth.benchmarks import exact_models
+import exact_models
 from lambeth.interpreter.graph import stage
 from lambeth.interpreter.inference.exact.finite import exact_if_cheap
 from lambeth.stdlib.random import Source

@@ -1,5 +1,6 @@
 """Workers change where inference runs, and nothing about its draws."""
 
+import importlib
 import os
 import signal
 import subprocess
@@ -9,10 +10,11 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
-import lambeth
 import numpy as np
 import psutil
 import pytest
+
+import lambeth
 from lambeth.interpreter.driver import hiring, sampling
 from lambeth.interpreter.driver.algorithms import ALGORITHMS
 from lambeth.interpreter.driver.parcels import Parcel
@@ -137,7 +139,7 @@ def test_dask_and_threads_give_the_same_draws(cluster, shape):
 @pytest.mark.parametrize("way", ["workers", "dask", pytest.param("pool", marks=pytest.mark.slow)])
 def test_a_killed_worker_changes_nothing(request, tmp_path, way, shape, monkeypatch):
     monkeypatch.setattr(sampling, "SLICE_SECONDS", 0.001)
-    options = {"samples": 2000, "seed": 3, **shape}
+    options = {"samples": 2000, "seed": 3, "timeout": 60, **shape}
     expected = interpreter().infer("hidden", workers=1, **options)
     lisp = interpreter(dying(str(tmp_path / "killed"), after=700))
     if way == "pool":
@@ -282,6 +284,15 @@ def test_unasked_nothing_moves_that_has_state_or_cannot_travel(eager):
     assert processes_used(lambda: lock and os.getpid()) == here
     with pytest.raises(lambeth.LambethError, match=r"cannot run on workers.*lock"):
         interpreter(lambda m, rng: lock and m).infer("hidden", algorithm="lmh", workers=2)
+
+
+def test_unasked_a_module_with_a_seeded_generator_stays_here(eager, tmp_path, monkeypatch):
+    text = (
+        "import os, random\nrng = random.Random(0)\ndef run(): return rng.random() and os.getpid()"
+    )
+    (tmp_path / "seeded_simulator.py").write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert processes_used(importlib.import_module("seeded_simulator").run) == {os.getpid()}
 
 
 SCRIPT = """

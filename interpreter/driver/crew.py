@@ -21,6 +21,7 @@ from .worker import Holding, Lacking, Reply, Supplies, perform
 TRIES = 4
 """How often a task may lose its worker. A simulator that always crashes must not loop for ever."""
 WAIT_SECONDS = 0.1
+CHECK_SECONDS = 1
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Task:
     """How long to seek the worker that has its job, before another starts the job over."""
     sent: float = field(default_factory=time.monotonic)
     losses: int = 0
+    address: str | None = None
     needs_namespaces: bool = False
 
 
@@ -44,6 +46,7 @@ class Crew:
         self.supplied: set[Lane] = set()
         self.tasks: dict[Future[Any], Task] = {}
         self.losses = 0
+        self.checked = time.monotonic()
 
     @cached_property
     def namespaces(self) -> bytes:
@@ -53,8 +56,6 @@ class Crew:
         open_lanes(self.lanes, self.executor, workers, most)
 
     def close(self) -> None:
-        for future in self.tasks:
-            future.cancel()
         self.tasks.clear()
         while self.lanes:
             self.lanes[-1].close(self.key)
@@ -77,6 +78,7 @@ class Crew:
         )
         insist = lane.pinned or time.monotonic() >= task.sent + task.patience
         self.supplied.add(lane)
+        task.address = lane.address
         try:
             future = lane.executor.submit(perform, self.key, supplies, task.packed, insist)
         except Exception as error:
@@ -96,15 +98,23 @@ class Crew:
         self.supplied.discard(task.lane)
         self._submit(task)
 
+    def _check(self) -> None:
+        self.checked = time.monotonic()
+        waiting = {task.lane: future for future, task in self.tasks.items() if not future.done()}
+        addresses = {lane: self.tasks[future].address for lane, future in waiting.items()}
+        for lane in self.lanes[0].stranded(addresses) if waiting else ():
+            self._lost(self.tasks.pop(waiting[lane]), ConnectionError(f"{addresses[lane]} is gone"))
+
     def receive(self) -> Iterator[tuple[Any, Any]]:
         """The label and the value of each task that ends within a short wait."""
+        if time.monotonic() > self.checked + CHECK_SECONDS:
+            self._check()
         for future in wait(self.tasks, WAIT_SECONDS, FIRST_COMPLETED).done:
             task = self.tasks.pop(future)
             if error := CancelledError() if future.cancelled() else future.exception():
                 self._lost(task, error)
             elif isinstance(answer := future.result(), Lacking):
                 if answer is Lacking.QUERY:
-                    task.lane.mend(None)
                     self.supplied.discard(task.lane)
                 if answer is Lacking.NAMESPACES:
                     task.needs_namespaces, task.patience = True, 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...stdlib.context import RUN
 from ..runtime.boundary import Foreign
 from .crew import Crew
-from .parcels import Parts
+from .parcels import state_of
 from .plans import Plan, Request
 from .processes import cores
 from .reach import reaches_out
@@ -41,7 +41,7 @@ class Hiring:
         self.spent += seconds
         if self.packed:
             # What a Python function changes, such as a count or its own generator, must stay here.
-            self.open = self.before == Parts([]).pack(self.functions)
+            self.open = self.before == state_of(self.functions)
             return self.open
         if self.plan.in_pieces:
             # Its progress says little of its time, but workers need repeat nothing.
@@ -58,7 +58,7 @@ class Hiring:
             self.open = False
             return False
         self.functions = [part for part in self.packed.parcel.parts if type(part) is Foreign]
-        self.before = Parts([]).pack(self.functions)
+        self.before = state_of(self.functions)
         return not self.functions
 
     def crew(self) -> Crew:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import suppress
 from typing import Any
@@ -18,14 +19,20 @@ class Lane:
     pinned = True
     """Whether every task goes to the same worker, for as long as that lives."""
 
+    address: str | None = None
+
     def __init__(self) -> None:
         self.executor: Executor = Process()
 
-    def mend(self, error: BaseException | None) -> None:
-        """Its worker has died, or is not the one that it was."""
-        if error:
-            self.executor.shutdown()
-            self.executor = Process()
+    def mend(self, error: BaseException) -> None:
+        """Its worker has died."""
+        self.executor.shutdown()
+        self.executor = Process()
+
+    @classmethod
+    def stranded(cls, lanes: Mapping[Any, Any]) -> list[Any]:
+        """Of some lanes, each with its task's address, those whose worker has died in silence."""
+        return []
 
     def close(self, key: str) -> None:
         self.executor.shutdown()
@@ -37,7 +44,7 @@ class Borrowed(Lane):
     def __init__(self, executor: Executor) -> None:
         self.executor, self.pinned = executor, False
 
-    def mend(self, error: BaseException | None) -> None:
+    def mend(self, error: BaseException) -> None:
         if self.pinned:
             super().mend(error)
         elif isinstance(error, BrokenExecutor):
@@ -58,25 +65,39 @@ class DaskLane(Lane):
 
     def __init__(self, client: Any, fellows: list[DaskLane], addresses: list[str]) -> None:
         self.client, self.fellows = client, fellows
+        self.where: dict[str, Any] = {}
+        self.used: list[Executor] = []
         self.choose(addresses)
 
     def choose(self, addresses: list[str]) -> None:
-        taken = [lane.address for lane in self.fellows]
-        self.address: str | None = min(addresses, key=taken.count, default=None)
-        preference = {"workers": [self.address], "allow_other_workers": True}
-        self.executor = self.client.get_executor(pure=False, **(preference if addresses else {}))
+        """The least used worker, and its own among equals."""
+        taken = [lane.address for lane in self.fellows if lane is not self]
+        best = min(addresses, key=lambda at: (taken.count(at), at != self.address), default=None)
+        if best != self.address or not self.used:
+            self.address, self.where = best, {"workers": [best]} if best else {}
+            self.executor = self.client.get_executor(pure=False, **self.where)
+            self.used.append(self.executor)
 
-    def mend(self, error: BaseException | None) -> None:
-        if self.address not in (addresses := [*self.client.nthreads()]):
-            self.choose(addresses)
+    def mend(self, error: BaseException) -> None:
+        self.choose([*self.client.nthreads()])
+
+    @classmethod
+    def stranded(cls, lanes: Mapping[Any, Any]) -> list[Any]:
+        """A task that is bound to a dead worker waits for ever. New workers are taken up too."""
+        addresses = [*next(iter(lanes)).client.nthreads()]
+        for lane in lanes:
+            lane.choose(addresses)
+        return [lane for lane, address in lanes.items() if address and address not in addresses]
 
     def close(self, key: str) -> None:
         from distributed import fire_and_forget
 
         if self.client.status == "running":
-            self.executor.shutdown(wait=False)
-            where = {"workers": [self.address], "allow_other_workers": True} if self.address else {}
-            fire_and_forget(self.client.submit(forget, key, pure=False, **where))  # type: ignore[no-untyped-call]
+            for executor in self.used:
+                executor.shutdown(wait=False)  # This cancels its tasks.
+            loosely = self.where and {**self.where, "allow_other_workers": True}
+            task = self.client.submit(forget, key, pure=False, **loosely)
+            fire_and_forget(task)  # type: ignore[no-untyped-call]
 
 
 def open_lanes(lanes: list[Any], executor: Any, workers: int | None, most: int) -> None:

@@ -107,9 +107,9 @@ class _Library(Pickler):
 
 
 class _Whole(_Library):
-    def __init__(self, far: bool) -> None:
+    def __init__(self, far: bool, *, reseeds: bool = True) -> None:
         super().__init__()
-        self.far = far
+        self.far, self.reseeds = far, reseeds
         self.parts: list[Any] = []
         self.modules = set(cloudpickle.list_registry_pickle_by_value())
         self.registered = ExitStack()
@@ -120,9 +120,9 @@ class _Whole(_Library):
 
     def reducer_override(self, value: Value) -> Any:
         # Copies of a simulator's own generator would give every worker the same noise.
-        if type(value) in (np.random.RandomState, random.Random):
+        if self.reseeds and type(value) in (np.random.RandomState, random.Random):
             return type(value), ()
-        if type(value) is np.random.Generator:
+        if self.reseeds and type(value) is np.random.Generator:
             return np.random.default_rng, ()
         if isinstance(value, ModuleType):
             self.include(value.__name__)
@@ -143,6 +143,13 @@ class _Whole(_Library):
         if self.far or not PathFinder.find_spec(top):
             cloudpickle.register_pickle_by_value(module)
             self.registered.callback(_unregister, module)
+
+
+def state_of(functions: list[Any]) -> bytes:
+    """Changes if what some Python functions close over does, or the user's modules' globals do."""
+    with suppress(Exception):
+        return _Whole(True, reseeds=False).pack(functions)
+    return Parts([]).pack(functions)
 
 
 def _unregister(module: ModuleType | None) -> None:

@@ -150,7 +150,7 @@ class ParticleChain(TraceJob):
 
     @classmethod
     def default_burn(cls, draws: int) -> int:
-        return draws // 5 + 1
+        return min(draws // 5 + 1, cls.longest_burn)
 
     def step(self) -> list[Pause]:
         """The finished runs that the chain's next state gives, or none if it has no state yet."""

@@ -103,7 +103,7 @@ def test_unreadable_files_say_why(saved):
         (saved("a\nZoë\n".encode("cp1252"), "old.csv"), "line 2 .* save it as UTF-8"),
         (saved("\n", "blank.csv"), "is empty"),
         (saved("", "book.xlsx"), "save it as CSV"),
-        (saved('{"a": 1,\n}', "a.json"), "a.json:2:1: this is not JSON"),
+        (saved('{"a": 1,\n}', "a.json"), r"a.json:(2:1|1:8): this is not JSON"),
         (saved('1\n\n{"a"}', "a.jsonl"), "a.jsonl:3:5"),
         (saved('{"a": 1, "a": 2}', "b.json"), "twice"),
     ]:

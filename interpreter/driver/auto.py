@@ -26,6 +26,7 @@ PATIENCE = 3
 """The rounds after which an algorithm whose diagnostics still fail makes way for the next."""
 FEW_SAMPLES = 1000
 """With fewer than this asked for, failed diagnostics are no reason to try another algorithm."""
+PROBE_STEPS = 2000
 MOST_SAMPLES = 4_000_000
 _FROM_THE_PRIOR = ("importance", "smc")
 _OVERFLOW = re.compile("##-?Inf|is infinite")
@@ -102,9 +103,11 @@ class Attempts:
         for candidate, planned in _planned(candidates, self.survey, self.request, last=True):
             try:
                 tried.append((self.attempt(candidate, planned, first=not tried), candidate))
+                if candidate.algorithm == "gibbs" and not self.interrupted:
+                    self.probe()
             except LambethError as error:
                 if candidate.algorithm not in _FROM_THE_PRIOR and _OVERFLOW.search(error.message):
-                    return self.weighed(candidate, error)
+                    return self.weighed(error)
                 if not (tried and time.monotonic() > self.deadline):
                     raise
             except KeyboardInterrupt:
@@ -117,12 +120,17 @@ class Attempts:
         failed = [each for each, _ in tried if each is not posterior]
         return _explained(posterior, candidate, failed, self.ending(posterior))
 
-    def weighed(self, drifted: Candidate, error: LambethError) -> Posterior:
+    def probe(self) -> None:
+        """Slices pass over faults, so a posterior that only overflow bounds would look healthy."""
+        request = Request("rmh", samples=PROBE_STEPS, chains=1, burn=PROBE_STEPS, workers=1)
+        carry_out(plan(self.survey.model, request, self.survey.source.spawn()), request)
+
+    def weighed(self, error: LambethError) -> Posterior:
         """A chain on a model with no posterior drifts until numbers overflow. Weights show why."""
         request = replace(self.request, algorithm="smc")
         posterior = carry_out(plan(self.survey.model, request, self.survey.source.spawn()), request)
         posterior.answer.warnings.append(
-            f"{drifted.algorithm} drifted until a number overflowed ({error}), which it does when "
+            f"A chain drifted until a number overflowed ({error}), which it does when "
             "the evidence may be infinite. These draws are from smc."
         )
         return posterior

@@ -68,7 +68,7 @@ def _confirmed(
     except LambethError as error:
         if not _can_confirm(error, request):
             raise
-    yield from _batches(model, replace(request, engine="trace"), source)
+        yield from _batches(model, replace(request, engine="trace"), source)
 
 
 def _batches(model: Model, request: Request, source: Source) -> Iterator[Batch]:

@@ -122,3 +122,12 @@ def test_interpreters_in_threads():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(mean, range(4))) == [*map(mean, range(4))]
+
+
+def test_a_defined_name_is_seen_from_every_namespace():
+    lisp = lambeth.Interpreter()
+    lisp.define("k", 3)
+    assert lisp.eval("(ns other) (+ k 1)") == 4
+    assert lisp.eval("(def k 5) k") == 5
+    lisp.define("k", 7)
+    assert lisp.eval("k") == 7

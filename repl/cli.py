@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ FAULT, INTERRUPTED, BROKEN_PIPE = 1, 130, 141
 def main(arguments: Sequence[str] | None = None) -> int:
     """Carry out a command line, and give its exit status."""
     options = _parse(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # As programs and data are, whatever the locale.
     try:
         with Terminal(debug=options.debug).attached() as terminal:
             status = _execute(options, terminal)

@@ -9,15 +9,16 @@ from typing import Any
 
 from ...stdlib.context import current_run
 from ...stdlib.distributions import Distribution, Scalar, as_distribution
-from ...stdlib.errors import LambethError, Position
+from ...stdlib.errors import Position
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Slice, Value, Vector, iterate, lazily, realize, sequence_of
 from ..runtime.functions import Closure, Place, Query, python_name
-from ..runtime.loops import at_most, bounded
+from ..runtime.loops import at_once, bounded
+from ..runtime.pauses import refuse_to_weigh
 from ..syntax import tree
 from ..syntax.tree import Const, Inlined, Local, Node, in_order
 from .effects import NOTHING, Effects, must_be_eager
-from .kinds import kind_of, scalar_parts
+from .kinds import is_stream, kind_of, scalar_parts
 from .liveness import NONE, live_before, release
 from .python import (
     Block,
@@ -221,7 +222,7 @@ class Direct:
                     "realize(last)", realize=realize, last=arguments[-1]
                 )
                 arguments[-1] = ast.Starred(spread, ast.Load())
-            elif copied and not any(map(_is_stream, node.arguments[:1])):
+            elif copied and not any(map(is_stream, node.arguments[:1])):
                 return stamp(self.inline(copied, *arguments), line)  # type: ignore[no-any-return]
             if isinstance(callee, ast.Constant):
                 callee = self.module.reference(callee.value)
@@ -311,7 +312,7 @@ class Direct:
             sequence = self.module.expression("lazily(items)", **parts)
         else:
             check = [*map(self.module.constant, (must_be_eager, node.body, names)), pack(values)]
-            parts |= {"eager": self.atom(call(*check)), "at_once": _at_once}
+            parts |= {"eager": self.atom(call(*check)), "at_once": at_once}
             sequence = self.module.expression("at_once(items) if eager else lazily(items)", **parts)
         self.release(node.free, line)
         return stamp(sequence, line)  # type: ignore[no-any-return]
@@ -377,33 +378,8 @@ class Direct:
 
     def weigh(self, node: tree.Observe | tree.Factor) -> None:
         with self.at(node.site.position, node.within):
-            self.add("refuse(kind)", refuse=_refuse_to_weigh, kind=node.site.kind)
-
-
-def _is_stream(node: Node) -> bool:
-    """Inlining would name such an argument, and so keep all that `nth` or `count` walks past."""
-    match node:
-        case tree.Collect():
-            return True
-        case tree.Let(_, body):
-            return _is_stream(body)
-        case tree.Call(Const(function)) if primitive_of(function):
-            return getattr(function, "__annotations__", {}).get("return") in ("Seq", "Stream")
-    return False
+            self.add("refuse(kind)", refuse=refuse_to_weigh, kind=node.site.kind)
 
 
 def _has_globals(node: Node) -> bool:
     return any(isinstance(each, tree.Global) for each in node.walk())
-
-
-def _at_once(items: Iterator[Value]) -> Value:
-    return sequence_of(tuple(at_most(items)))
-
-
-def _refuse_to_weigh(kind: str) -> None:
-    if current_run().inferring:
-        raise LambethError(
-            f"this {kind} was reached through a callback from Python or a primitive, "
-            "where it cannot count; call the function from the query itself"
-        )
-    raise LambethError(f"{kind} has meaning only in a query; wrap the model in (query [] ...)")

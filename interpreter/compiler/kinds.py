@@ -39,3 +39,15 @@ def scalar_parts(node: Node) -> tuple[type[Scalar], tuple[Node, ...]] | None:
             if issubclass(family, Scalar) and len(arguments) == len(family.fields):
                 return family, arguments
     return None
+
+
+def is_stream(node: Node) -> bool:
+    """Inlining would name such an argument, and so keep all that `nth` or `count` walks past."""
+    match node:
+        case tree.Collect():
+            return True
+        case tree.Let(_, body):
+            return is_stream(body)
+        case tree.Call(Const(function)) if primitive_of(function):
+            return getattr(function, "__annotations__", {}).get("return") in ("Seq", "Stream")
+    return False

@@ -64,6 +64,10 @@ def at_most(items: Iterator[Any]) -> Iterator[Any]:
         raise endless_error(EAGER_LIMIT)
 
 
+def at_once(items: Iterator[Value]) -> Seq:
+    return sequence_of(tuple(at_most(items)))
+
+
 def unlink(pairs: Any) -> Seq:
     """The sequence of items that were gathered, last first, as (item, earlier) pairs."""
     items = []

@@ -19,6 +19,7 @@ from __future__ import annotations
 from enum import Enum
 from typing import Any
 
+from ...stdlib.context import current_run
 from ...stdlib.errors import LambethError
 from ...stdlib.numeric import INF
 from ...stdlib.weights import LogWeight
@@ -64,3 +65,12 @@ def dead(site: Site, log_weight: LogWeight) -> Pause:
             size += "; if the value is missing, make it nil and skip it with (when y (observe ...))"
         raise LambethError(f"the weight of this {site.kind} is {size}", site.position)
     return None, site, None, -INF, -INF
+
+
+def refuse_to_weigh(kind: str) -> None:
+    if current_run().inferring:
+        raise LambethError(
+            f"this {kind} was reached through a callback from Python or a primitive, "
+            "where it cannot count; call the function from the query itself"
+        )
+    raise LambethError(f"{kind} has meaning only in a query; wrap the model in (query [] ...)")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Literal, NoReturn, TypeVar
 
@@ -19,6 +20,7 @@ from ...stdlib.values import (
     Map,
     Reduced,
     Slice,
+    TextMap,
     Value,
     Vector,
     list_of,
@@ -227,6 +229,21 @@ def _held(holder: Value) -> Iterable[Value]:
 Assemble = Callable[[Sequence[Value]], Value]
 
 
+def _refilled(model: Map, values: Sequence[Value]) -> Map:
+    entries = dict(zip(model.flat(), values, strict=True))
+    if type(model) in (Map, TextMap):
+        return type(model)(entries)
+    for key, value in entries.items():
+        model = model.put(key, value)
+    return model
+
+
+def map_shape(value: Map) -> tuple[object, ...]:
+    """All of a map but its values: a record's class, an order and metadata are part of it."""
+    extras = (id(getattr(value, name, None)) for name in ("kind", "comparator", "meta"))
+    return type(value), *extras, *value.flat()
+
+
 def parts_of(value: Value) -> tuple[tuple[Value, ...], Assemble] | None:
     """What something of a fixed shape holds, and how to make the like from other parts."""
     kind = type(value)
@@ -239,8 +256,7 @@ def parts_of(value: Value) -> tuple[tuple[Value, ...], Assemble] | None:
     if kind is Cons:
         return (value.first, value.more), lambda parts: Cons(*parts)
     if isinstance(value, Map):
-        entries = value.flat()
-        return tuple(entries.values()), lambda parts: kind(dict(zip(entries, parts, strict=True)))
+        return tuple(value.flat().values()), partial(_refilled, value)
     if kind is Reduced:
         return (value.value,), lambda parts: Reduced(*parts)
     if kind is Function:

@@ -21,6 +21,8 @@ DATA = {
 }
 PRELUDE = """
 (require '[clojure.core.matrix :as m] '[clojure.core.matrix.linear :as linear])
+(defrecord Point [x y])
+(defrecord Size [x y])
 (defdist shifted [low rate] [tail (exponential rate)]
   (sample* [this] (+ low (sample* tail)))
   (observe* [this x] (observe* tail (- x low))))
@@ -65,6 +67,8 @@ FEATURES = {
     "defdist": "(observe (shifted -9 sd) mu) [(sample (shifted mu sd)) (repeatedly 3 #(sample (shifted k 2))) (sample (unit))]",
     "multinomial": "(doseq [row [[1 0 4] [0 0 5] [2 1 0]]] (observe (multinomial (sum row) [sd 1 2]) row)) (observe (multinomial 12 (repeat 12 sd)) (repeat 12 1)) (map #(observe* (multinomial k [sd 0]) %) [[1 0] [0 1] [0.5 0.5] [-1 2]])",
     "descending": "[(sort > [mu sd 0.5]) (sort < [mu sd 0.5]) (sort-by first > [[k :a] [1 :b] [k :c]])]",
+    "records": "(let [r (if (pos? mu) (->Point mu 1) (->Size 2 sd)) moved (reduce #(update %1 :x + (* mu %2)) (->Point sd k) ys)] [r (str (if (pos? mu) (->Point 1 1) (->Size 1 2))) (= moved (into {} moved)) (= moved moved) (:x moved)])",
+    "sorted maps": "(let [m (if (pos? mu) (assoc (sorted-map-by > 3 1.0) 1 mu) (assoc (sorted-map 3 2.0) 1 0.0))] [m (first (keys (assoc m 7 sd)))])",
     "dirichlet": "(let [w (sample (dirichlet (repeat 12 sd)))] (doseq [t (range 5)] (observe (discrete w) t)) (observe (dirichlet [sd 1]) [0.2 0.8]) w)",
     "topics": "(let [topics (vec (repeatedly 3 #(sample (dirichlet [1 2 3 4 5]))))] (mapv #(observe (discrete (nth topics (sample (discrete [1 1 1])))) %) [0 4 2 2]) topics)",
     "mvn": "(doseq [row X] (observe (mvn [mu 0 k] [[sd 0.01 0] [0.01 1 0] [0 0 2]]) row)) (sample (mvn [mu 1] [[2 1] [1 2]]))",

@@ -23,6 +23,7 @@ from ..values import (
     OneOf,
     Refusal,
     column,
+    map_shape,
     mapped,
     nodes_of,
     parts_of,
@@ -103,7 +104,7 @@ def _parts(value: Value) -> tuple[Value, ...]:
 def _same_parts(left: Value, right: Value) -> bool:
     if type(left) is not type(right) or not isinstance(left, Vector | Map):
         return False
-    keys_agree = not isinstance(left, Map) or [*left.flat()] == [*right.flat()]
+    keys_agree = not isinstance(left, Map) or map_shape(left) == map_shape(right)
     return keys_agree and len(left) == len(right) <= MOST_SHAPES
 
 

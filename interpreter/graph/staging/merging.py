@@ -21,6 +21,7 @@ from ..values import (
     Unknown,
     column,
     is_known,
+    map_shape,
     parts_of,
     quotient,
     unknown,
@@ -98,7 +99,7 @@ def _shape(value: Value) -> object:
     if kind is Made:
         return kind, value.constructor, len(value.arguments)
     if isinstance(value, Map):
-        return (kind, *value.flat())
+        return map_shape(value)
     taken = None if kind is Cons else parts_of(value)
     return id(value) if taken is None else (kind, len(taken[0]))
 

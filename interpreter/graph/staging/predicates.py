@@ -75,7 +75,8 @@ def equality(context: Context, left: Value, right: Value) -> Node:
     if isinstance(left, Staged) or isinstance(right, Staged):
         raise Refusal("= cannot compare these values while they are random")
     if isinstance(left, Map) and isinstance(right, Map):
-        if left.flat().keys() != right.flat().keys():
+        same_class = getattr(left, "kind", None) == getattr(right, "kind", None)
+        if not same_class or left.flat().keys() != right.flat().keys():
             return FALSE
         return all_of(equality(context, each, right.lookup(key)) for key, each in left.items())
     if not all(isinstance(each, Sequential | np.ndarray) for each in (left, right)):

@@ -8,6 +8,8 @@ from functools import partial
 import numpy as np
 
 from ....stdlib.core import associative, collections, control, ordering, sequences
+from ....stdlib.core.classes import Class
+from ....stdlib.registry import NAMESPACES
 from ....stdlib.values import (
     MISSING,
     Keyword,
@@ -41,7 +43,7 @@ from .arithmetic import number_kind
 from .columns import as_column, items_of, joined
 from .context import Context
 from .merging import as_fraction, as_real, merge, truth
-from .primitives import rule
+from .primitives import CORE, rule
 
 
 def _on_columns(*names: str, at: int = 0) -> Callable[[Callable[..., Value]], None]:
@@ -320,6 +322,14 @@ def _into(context: Context, target: Value, items: Value) -> Value:
     if type(target) is Vector or (isinstance(target, Map) and pairs):
         return associative.into(target, items)
     return context.call(collections.conj, (target, *added))
+
+
+@rule("%new")
+def _record(context: Context, kind: Value, *values: Value) -> Value:
+    """A plain record is a map, and so may hold what is staged."""
+    if type(kind) is not Class or not kind.is_record or kind.methods:
+        return NotImplemented
+    return context.run(NAMESPACES[CORE]["%new"].value, kind, *values)
 
 
 @rule("get-in")

@@ -98,6 +98,8 @@ class Survey:
         if self.graph and self._is_smooth(self.graph):
             smooth = "the density is smooth"
             yield Candidate("nuts", smooth, options={"target_accept": 0.95})
+            # They may all be running into a fault, which rmh reports and gibbs passes over.
+            yield Candidate("rmh", "most trajectories diverged", cures="most of the posterior")
             yield Candidate("nuts", smooth, options={"target_accept": 0.995}, cures="diverged")
             yield Candidate("tempered-smc", "there may be several modes", 2000, cures="disagree")
         events, turns, seconds = self.pilot

@@ -182,8 +182,9 @@ class NUTS(CompiledChain[Target]):
         statistics = answer.statistics
         if (count := statistics["divergences"]) and not self.jumps:
             higher = 1 - (1 - self.chain.numbers[kernel.TARGET]) / 4
+            share = "most" if count > draws / 2 else "part"
             yield (
-                f"{count:,} of {draws:,} trajectories diverged, so part of the posterior may be "
+                f"{count:,} of {draws:,} trajectories diverged, so {share} of the posterior may be "
                 f"missed: raise target_accept to {higher:.3g}, write group effects as a mean plus "
                 "a scale times a standard normal, and see that no parameter can become invalid"
             )

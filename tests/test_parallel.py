@@ -327,3 +327,19 @@ def test_a_script_needs_no_main_guard_and_its_workers_end_with_it(tmp_path, stop
     alive = psutil.wait_procs(workers, timeout=5)[1]
     assert len(workers) == 2
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+
+
+def test_a_query_that_needs_its_namespaces_comes_home(monkeypatch):
+    monkeypatch.setattr("lambeth.interpreter.driver.hiring.WORTH_WORKERS", 0)
+    monkeypatch.setattr("lambeth.interpreter.driver.hiring.TRIAL_SECONDS", 0)
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval("""(derive ::cat ::animal)
+                 (defdist kinds [] (observe* [this x] (if (isa? x ::animal) 0 -1)))
+                 (def animals (kinds))
+                 (defquery model []
+                   (let [x (sample (normal 0 1))]
+                     (observe animals ::cat)
+                     (observe (normal x 1) 1)
+                     x))""")
+    posterior = lisp.infer("model", algorithm="lmh", engine="trace", samples=20_000)
+    assert posterior.mean() == pytest.approx(0.5, abs=0.06)

@@ -70,6 +70,7 @@ def test_hmm_matches_the_forward_algorithm():
     posterior = infer("hmm")
     assert posterior.mean(("rain", 9)) == pytest.approx(belief[1] / belief.sum())
     assert posterior.log_evidence == pytest.approx(np.log(belief.sum()))
+    assert posterior.best == infer("hmm", algorithm="enumerate").best
 
 
 def partitions(items):

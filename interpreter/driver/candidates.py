@@ -109,10 +109,13 @@ class Survey:
             affordable = budget / 40 / max(seconds, 1e-6)
             size = max((n for n in (200, 500, 1000, 1500, 4000) if n <= affordable), default=100)
             yield Candidate("tempered-smc", "the query calls a simulator", size)
+        gibbs = Candidate("gibbs", "the structure is bounded, but the density is not smooth")
+        if self.graph and self._has_parameters(self.graph):
+            yield gibbs
         if turns >= SEQUENCE_LENGTH:
             yield Candidate("smc", "choices and evidence come in sequence", size)
         if self.graph:
-            yield Candidate("gibbs", "the structure is bounded, but the density is not smooth")
+            yield gibbs
         elif turns < SEQUENCE_LENGTH:
             yield Candidate("importance", "runs are short, and their structure is open", size)
         yield Candidate("rmh", "it suits any query", 5 * size)
@@ -123,6 +126,19 @@ class Survey:
         if self.graph and self._is_smooth(self.graph):
             yield Candidate("nuts", "")
         yield Candidate("rmh", "")
+
+    @staticmethod
+    def _has_parameters(graph: Graph) -> bool:
+        """Whether a continuous choice comes before any evidence. Particles soon lose its spread."""
+        from ..graph.model import Choice, Observation, statements
+
+        for statement in graph.body:
+            inner = [each for each, _ in statements([statement])]
+            if any(isinstance(each, Observation) for each in inner):
+                break
+            if any(isinstance(each, Choice) and each.kind is float for each in inner):
+                return True
+        return False
 
     @staticmethod
     def _is_smooth(graph: Graph) -> bool:

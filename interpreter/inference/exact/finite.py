@@ -102,4 +102,5 @@ def _table(whole: Part, joint: Marginal, counter: Counter) -> Draws:
     pairs, masses = zip(*rows.values(), strict=True)
     results, predicts = map(list, zip(*pairs, strict=True))
     logs = np.log(masses) + counter.log_evidence
-    return Draws(results, logs, 1, counter.hits, predicts if any(predicts) else None)
+    best = float(logs.max()), results[int(logs.argmax())]
+    return Draws(results, logs, 1, counter.hits, predicts if any(predicts) else None, best)

@@ -10,8 +10,9 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import lambeth
 import peers
+
+import lambeth
 
 MANY = ":number-of-particles 100"
 CANDIDATES = ":predict-candidates true"

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pandas
+
 from lambeth.stdlib.data import read_data
 
 ROWS = 1_000_000

@@ -17,11 +17,12 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
 import exact_models
-import lambeth
 import numpy as np
 import peers
 from rich.console import Console
 from rich.table import Table
+
+import lambeth
 
 HYBRID = json.loads((peers.WORKLOADS / "hybrid.json").read_text())
 

@@ -20,14 +20,15 @@ from timeit import Timer
 from unittest.mock import patch
 from zipfile import ZipFile
 
-import lambeth
 import numpy as np
 import stan
+from peers import best_of, use_one_core
+
+import lambeth
 from lambeth.interpreter.inference.gradient import batches
 from lambeth.interpreter.inference.gradient.nuts import NUTS
 from lambeth.interpreter.inference.gradient.target import Target
 from lambeth.interpreter.results.mixing import mixing
-from peers import best_of, use_one_core
 
 HERE = Path(__file__).parent
 MODELS = HERE / "posteriors"

@@ -16,12 +16,13 @@ import time
 import warnings
 from pathlib import Path
 
-import lambeth
 import numpy as np
 import peers
-from lambeth.interpreter.results.mixing import mixing
 from rich.console import Console
 from rich.table import Table
+
+import lambeth
+from lambeth.interpreter.results.mixing import mixing
 
 PEER_STEPS = {
     "line": 100_000, "hmm": 10_000, "volatility": 5_000, "clusters": 10_000,

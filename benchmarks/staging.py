@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+
 from lambeth import Interpreter, Unsupported
 from lambeth.interpreter.graph import stage
 

@@ -4,6 +4,7 @@ import time
 import warnings
 
 import numpy as np
+
 from lambeth import Posterior
 from lambeth.interpreter.results.answers import Answer
 from lambeth.interpreter.results.draws import Columns, Draws

@@ -22,8 +22,9 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-import lambeth
 import numpy as np
+
+import lambeth
 from lambeth.repl.display import displays_in, is_plot
 from lambeth.stdlib.errors import Document
 from lambeth.stdlib.values import show

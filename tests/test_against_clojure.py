@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-import lambeth
 import pytest
+
+import lambeth
 
 FOLDER = Path(__file__).parent / "clojure"
 EXPRESSIONS, PRINTED = (

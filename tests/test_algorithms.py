@@ -3,10 +3,11 @@
 from itertools import islice
 from math import exp, sqrt
 
-import lambeth
 import numpy as np
 import pytest
 from cases import ANSWERS, check, loaded
+
+import lambeth
 from lambeth.interpreter.inference.trace import ais, almh, pgas, sweeps
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")

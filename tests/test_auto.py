@@ -2,10 +2,11 @@
 
 import time
 
-import lambeth
 import pytest
 from cases import ANSWERS, loaded
 from helpers import inferred
+
+import lambeth
 
 SMOOTH = "(let [x (sample (normal 0 1))] (observe (normal x 1) 2.0) x)"
 WALK = """(loop [x 0.0 n (+ 8 (sample (poisson 1)))]

@@ -1,7 +1,8 @@
 """bbvb on conjugate models, and the searches for a mode."""
 
-import lambeth
 import pytest
+
+import lambeth
 
 CONJUGATE = [
     ("(normal 0 1)", "(observe (normal x 1) 3.0)", {"mean": 1.5, "sd": 0.5**0.5}),

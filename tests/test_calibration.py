@@ -4,12 +4,13 @@ Parameters drawn from the prior, with data drawn from them, are a draw from thos
 So their quantile in a right sampler's answer is uniform, for any function of them and the data.
 """
 
-import lambeth
 import numpy as np
 import pytest
+from scipy import stats
+
+import lambeth
 from lambeth.interpreter.driver.algorithms import ALGORITHMS
 from lambeth.interpreter.inference.trace import chain
-from scipy import stats
 
 MODEL = """
 (defn parameters []

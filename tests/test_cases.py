@@ -1,6 +1,7 @@
-import lambeth
 import pytest
 from cases import ANSWERS, check, loaded
+
+import lambeth
 
 SAMPLES = {"importance": 20_000, "smc": 20_000, "lmh": 50_000, "rmh": 50_000}
 LISTED = [(name, each) for name, answer in ANSWERS.items() for each in answer["algorithms"]]

@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-import lambeth
 import pytest
+
+import lambeth
 from lambeth.repl.cli import main
 
 LAMBETH = [sys.executable, "-m", "lambeth"]

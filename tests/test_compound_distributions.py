@@ -7,6 +7,8 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from scipy import integrate, stats
+
 from lambeth.stdlib.distributions.arrangements import Multinomial, Permutation
 from lambeth.stdlib.distributions.choices import Categorical, Dirac, Discrete
 from lambeth.stdlib.distributions.continuous import Normal, UniformContinuous
@@ -36,7 +38,6 @@ from lambeth.stdlib.processes import (
 from lambeth.stdlib.random import Source
 from lambeth.stdlib.values import Keyword, Vector, as_key, map_of
 from lambeth.stdlib.weights import Weight
-from scipy import integrate, stats
 
 INF = math.inf
 MEAN, COV = [1, -2], [[2, 0.6], [0.6, 1]]

@@ -4,6 +4,7 @@ import random
 import re
 
 import pytest
+
 from lambeth.stdlib.data import atomic_write, library, plain_text, read_data, write_csv
 from lambeth.stdlib.errors import LambethError, LambethWarning
 from lambeth.stdlib.values import Char, Keyword, Ratio, keyword_map, show, vector_of

@@ -1,8 +1,9 @@
 """Special forms, macros and functions, outside inference."""
 
-import lambeth
 import pytest
 from helpers import fault, printed
+
+import lambeth
 
 
 @pytest.mark.parametrize(

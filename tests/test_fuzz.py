@@ -4,8 +4,9 @@ import random
 import re
 from pathlib import Path
 
-import lambeth
 import pytest
+
+import lambeth
 
 SOURCES = [
     path.read_text()

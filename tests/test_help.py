@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from lambeth import Interpreter, LambethError
 from lambeth.interpreter.builtins.help import builtin_namespaces, public_vars, signatures
 

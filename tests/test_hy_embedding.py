@@ -4,6 +4,7 @@ from types import ModuleType
 import hy
 import pytest
 from hy.reader.exceptions import LexException
+
 from lambeth import LambethError
 
 

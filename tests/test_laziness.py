@@ -3,9 +3,10 @@
 import random
 import tracemalloc
 
-import lambeth
 import pytest
 from helpers import fault, inferred, printed
+
+import lambeth
 
 N = 30_000
 STREAM = "(map vector (range))"

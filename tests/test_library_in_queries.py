@@ -2,9 +2,10 @@
 
 import math
 
-import lambeth
 import pytest
 from helpers import fault, inferred, printed
+
+import lambeth
 
 COIN = "(defn coin [& _] (if (sample (flip 0.5)) 1 0))"
 # Each is 1 or 0 by one fair coin, flipped where the library calls back.

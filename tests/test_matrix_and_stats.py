@@ -6,6 +6,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+
 from lambeth.stdlib.context import RUN, Run
 from lambeth.stdlib.distributions.continuous import Normal
 from lambeth.stdlib.errors import LambethError

@@ -6,9 +6,10 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from threading import Thread
 
-import lambeth
 import pytest
 from helpers import fault, printed
+
+import lambeth
 from lambeth.interpreter.expander.catalogue import MODULES, REFERRED
 from lambeth.interpreter.expander.library import BUILTINS
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from scipy import stats
+
 from lambeth.interpreter.native import FLOATS, INTS, Module, NativeSource, call, jit, machine
 from lambeth.stdlib import numeric
 from lambeth.stdlib.distributions import Scalar
 from lambeth.stdlib.numeric import INF, NAN, exp, log
-from scipy import stats
 
 
 class Pair(NamedTuple):

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from scipy import stats
+
 from lambeth.interpreter.graph.compute import values_of
 from lambeth.interpreter.graph.linear import known_array, summed
 from lambeth.interpreter.graph.model import Discrete, Family, Truncated
@@ -14,7 +16,6 @@ from lambeth.interpreter.native.steps import Cell, Draw, Loop, Workspace, Write
 from lambeth.stdlib.distributions.continuous import Normal
 from lambeth.stdlib.distributions.positive import Gamma
 from lambeth.stdlib.numeric import INF, NAN
-from scipy import stats
 
 widths = pytest.mark.parametrize("width", [1, 2, 8])
 RANDOM = np.random.default_rng(0)

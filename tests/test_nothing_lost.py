@@ -7,9 +7,10 @@ import sys
 import time
 from pathlib import Path
 
-import lambeth
 import numpy as np
 import pytest
+
+import lambeth
 from lambeth.interpreter.driver.archives import archived, restored
 from lambeth.interpreter.driver.progress import PROGRESS
 

@@ -6,6 +6,7 @@ import sys
 from itertools import accumulate
 
 import pytest
+
 from lambeth.stdlib.errors import LambethError
 from lambeth.stdlib.physics import library as physics
 from lambeth.stdlib.values import Keyword, Vector, keyword_map, show, vector_of

@@ -1,9 +1,10 @@
 import math
 from pathlib import Path
 
-import lambeth
 import numpy as np
 import pytest
+
+import lambeth
 
 PROGRAMS = Path(__file__).parent.parent / "programs"
 

@@ -7,13 +7,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from PIL import Image
+from rich.cells import cell_len
+
 from lambeth.stdlib import plots
 from lambeth.stdlib.errors import LambethError
 from lambeth.stdlib.plots import library
 from lambeth.stdlib.plots.marks import ticks
 from lambeth.stdlib.values import Keyword, Ratio, Vector, keyword_map, map_of, vector_of
-from PIL import Image
-from rich.cells import cell_len
 
 DRAWS = np.random.default_rng(1).normal(size=5000)
 AWKWARD = "_$x^$ <b>\x1b[2J"

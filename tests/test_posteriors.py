@@ -3,10 +3,12 @@
 import pickle
 import zipfile
 
-import lambeth
 import numpy as np
 import pytest
 from helpers import fault, inferred, printed
+from scipy import stats
+
+import lambeth
 from lambeth.interpreter.results.answers import Answer
 from lambeth.interpreter.results.draws import Columns, Draws
 from lambeth.stdlib.distributions.choices import Categorical
@@ -14,7 +16,6 @@ from lambeth.stdlib.distributions.continuous import Normal
 from lambeth.stdlib.distributions.integers import Poisson
 from lambeth.stdlib.distributions.multivariate import Dirichlet
 from lambeth.stdlib.values import Keyword, Vector, keyword_map, map_of, vector_of
-from scipy import stats
 
 RICH = """(let [x (sample (normal 0 1)) b (sample (flip 0.3))]
             (observe (normal x 1) 2.0)

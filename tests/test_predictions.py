@@ -1,10 +1,11 @@
 """Prior and posterior predictions, and what ArviZ needs to compare models."""
 
-import lambeth
 import numpy as np
 import pytest
 from helpers import inferred
 from scipy import stats
+
+import lambeth
 
 XS, YS = [1.0, 2.0, 3.0], [1.2, 1.9, 3.3]
 VARIANCE = 1 / (1 + np.dot(XS, XS))

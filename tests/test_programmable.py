@@ -1,8 +1,9 @@
 """Kernels as values, and algorithms that users write."""
 
-import lambeth
 import pytest
 from cases import ANSWERS, check, loaded
+
+import lambeth
 from lambeth.inference import algorithm, cycle_kernels, mix_kernels, repeat_kernel, site_kernel
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")

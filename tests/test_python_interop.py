@@ -3,12 +3,13 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 
-import lambeth
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import fault, inferred
 from scipy import stats
+
+import lambeth
 
 
 @pytest.fixture

@@ -1,6 +1,9 @@
 import random
 
 import pytest
+from prompt_toolkit.completion import CompleteEvent
+from prompt_toolkit.document import Document
+
 from lambeth import Interpreter
 from lambeth.interpreter.syntax.reader import read_all
 from lambeth.repl.printing import laid_out, whole
@@ -11,8 +14,6 @@ from lambeth.repl.prompt.keys import indentation
 from lambeth.repl.prompt.outline import is_incomplete
 from lambeth.repl.terminal import defused
 from lambeth.stdlib.errors import Incomplete, LambethError, LambethWarning
-from prompt_toolkit.completion import CompleteEvent
-from prompt_toolkit.document import Document
 
 PIECES = [
     *"()[]{}\"';\\#@^`~: \n/%",

@@ -9,13 +9,14 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from scipy import special, stats
+
 from lambeth.stdlib import numeric
 from lambeth.stdlib.distributions import Scalar
 from lambeth.stdlib.errors import LambethError, Unsupported
 from lambeth.stdlib.random import Source
 from lambeth.stdlib.registry import NAMESPACES
 from lambeth.stdlib.values import Keyword, Vector, ratio
-from scipy import special, stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:scipy")
 

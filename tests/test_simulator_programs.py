@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-import lambeth
 import pandas as pd
 import pytest
+
+import lambeth
 
 PROGRAMS = Path(__file__).parent.parent / "programs"
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")

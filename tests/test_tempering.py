@@ -2,10 +2,11 @@
 
 from math import log, pi
 
-import lambeth
 import numpy as np
 import pytest
 from cases import loaded
+
+import lambeth
 from lambeth.interpreter.compiler.pickling import dumps, loads
 from lambeth.interpreter.expander.library import BUILTINS
 from lambeth.interpreter.inference.trace.tempered import TemperedSMC

@@ -6,12 +6,14 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
-import lambeth
 import numpy as np
 import pytest
 from cases import ANSWERS, loaded
 from helpers import inferred
 from hybrid_programs import KNOWN, E, N, U, generated
+from scipy import stats
+
+import lambeth
 from lambeth.interpreter.graph.compute import computer
 from lambeth.interpreter.graph.model import Choice, Law
 from lambeth.interpreter.graph.nodes import TRUE
@@ -24,7 +26,6 @@ from lambeth.interpreter.syntax.tree import Site
 from lambeth.stdlib.distributions.continuous import Laplace, UniformContinuous
 from lambeth.stdlib.distributions.positive import Exponential, Gamma
 from lambeth.stdlib.random import Source
-from scipy import stats
 
 ROOT = Path(__file__).parents[2]
 BENCHMARKS = json.loads((ROOT / "benchmarks" / "workloads" / "hybrid.json").read_text())

@@ -5,18 +5,19 @@ import sys
 import textwrap
 from collections import Counter
 
-import lambeth
+import exact_models
 import numpy as np
 import pytest
 from cases import ANSWERS, loaded
 from finite_programs import Writer
 from helpers import inferred
-import exact_models
+from scipy import special, stats
+
+import lambeth
 from lambeth.interpreter.graph import stage
 from lambeth.interpreter.inference.exact.finite import exact_if_cheap
 from lambeth.stdlib.random import Source
 from lambeth.stdlib.values import Vector
-from scipy import special, stats
 
 
 def solved(text, **options):

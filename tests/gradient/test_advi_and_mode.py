@@ -1,11 +1,12 @@
 """ADVI against the best normal that there is, and the mode against closed forms."""
 
-import lambeth
 import numpy as np
 import pytest
 from cases import loaded
 from helpers import inferred
 from scipy import optimize, stats
+
+import lambeth
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 CORRELATED = "(sample (mvn [1 -200] [[1 99] [99 10000]]))"

@@ -1,11 +1,12 @@
 """Gradients against finite differences, and densities against sums worked out another way."""
 
-import lambeth
 import numpy as np
 import pytest
+from scipy import integrate, special, stats
+
+import lambeth
 from lambeth.interpreter.graph.derivatives import RULES
 from lambeth.interpreter.graph.operations import FUNCTIONS
-from scipy import integrate, special, stats
 
 
 def density_of(body, definitions="", **data):

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-import lambeth
 import numpy as np
 import pytest
 from scipy import special, stats
+
+import lambeth
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 PROGRAMS = Path(__file__).parents[2] / "programs"

@@ -2,17 +2,18 @@
 
 import itertools
 
-import lambeth
 import numpy as np
 import pytest
 from cases import ANSWERS, check
 from helpers import inferred
+from scipy import stats
+
+import lambeth
 from lambeth.interpreter.compiler.pickling import dumps, loads
 from lambeth.interpreter.driver.plans import Request, plan, staged
 from lambeth.interpreter.expander.library import BUILTINS
 from lambeth.interpreter.inference.gradient.suitability import objection
 from lambeth.stdlib.random import Source
-from scipy import stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 

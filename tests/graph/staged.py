@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+
 from lambeth import Interpreter, LambethError
 from lambeth.interpreter.compiler.programs import Model
 from lambeth.interpreter.graph import stage

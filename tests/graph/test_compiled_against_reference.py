@@ -6,6 +6,9 @@ A chain only ever adds up changes in Markov blankets, so any gap in a blanket sh
 import pytest
 import test_staging_features
 import test_staging_loops
+from staged import Staged, assert_close, plain
+from test_staging_random_programs import Programs
+
 from lambeth import LambethError, Unsupported
 from lambeth.interpreter.graph.evaluate import evaluate
 from lambeth.interpreter.graph.staging import loops
@@ -15,8 +18,6 @@ from lambeth.interpreter.inference.compiled.chains import LMH, RMH
 from lambeth.interpreter.inference.compiled.gibbs import Gibbs
 from lambeth.interpreter.inference.compiled.smc import SMC, _Run
 from lambeth.stdlib.random import Source
-from staged import Staged, assert_close, plain
-from test_staging_random_programs import Programs
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+
 from lambeth.interpreter.graph.compute import computer
 from lambeth.interpreter.graph.densities import log_density, support
 from lambeth.interpreter.graph.model import Family

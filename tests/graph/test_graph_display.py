@@ -1,6 +1,7 @@
 """`lambeth graph` shows a model in the program's own names."""
 
 import pytest
+
 from lambeth.repl.cli import main
 
 SCHOOLS = """

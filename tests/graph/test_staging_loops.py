@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from lambeth.interpreter.graph.unroll import unroll
 from staged import Staged
+
+from lambeth.interpreter.graph.unroll import unroll
 
 WORKLOADS = Path(__file__).parents[2] / "benchmarks" / "workloads"
 RANDOM = np.random.default_rng(0)

@@ -5,10 +5,11 @@ import random
 import re
 
 import pytest
+from staged import Staged
+
 from lambeth import Unsupported
 from lambeth.interpreter.graph.staging import loops
 from lambeth.interpreter.graph.unroll import unroll
-from staged import Staged
 
 # A hole is {kind}. {bind:kind} starts a scope in which {name} is a new variable of that kind.
 FORMS = {

@@ -157,8 +157,11 @@ class Module:
 
         for name, argument in zip(parameters, arguments, strict=True):
             bind(name, argument)
-        for name, value in assignments:
-            bind(name, filler.fill(value))
+        for assignment in assignments:
+            if isinstance(target := assignment.targets[0], ast.Name):
+                bind(target.id, filler.fill(assignment.value))
+            else:
+                block.append(filler.fill(assignment))
         return filler.fill(result)  # type: ignore[no-any-return]
 
     def run(self) -> None:
@@ -176,7 +179,7 @@ def _parsed(text: str) -> Block:
     return ast.parse(textwrap.dedent(text)).body
 
 
-_Source = tuple[list[str], list[tuple[str, ast.expr]], ast.expr, bool]
+_Source = tuple[list[str], list[ast.Assign], ast.expr, bool]
 
 
 @cache
@@ -186,8 +189,8 @@ def _source(function: Callable[..., Value]) -> _Source | None:
     parameters = [each.arg for each in definition.args.args]
     body = definition.body[bool(ast.get_docstring(definition)) :]
     assignments = []
-    while isinstance(body[0], ast.Assign) and isinstance(body[0].targets[0], ast.Name):
-        assignments.append((body[0].targets[0].id, body[0].value))
+    while isinstance(body[0], ast.Assign) and isinstance(body[0].targets[0], _SETTABLE):
+        assignments.append(body[0])
         body = body[1:]
     result = _as_expression(body)
     if result is None or any(isinstance(each, _BINDERS) for each in ast.walk(result)):
@@ -200,6 +203,7 @@ def _source(function: Callable[..., Value]) -> _Source | None:
     return parameters, assignments, result, straight and [n.id for n in names] == parameters
 
 
+_SETTABLE = (ast.Name, ast.Attribute)
 _BINDERS = (ast.NamedExpr, ast.Lambda, ast.comprehension)
 _FOLDED = frozenset({ast.UnaryOp, ast.BinOp, ast.Compare, ast.BoolOp, ast.Attribute, ast.Call})
 _BRANCHES = (ast.IfExp, ast.BoolOp)

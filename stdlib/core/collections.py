@@ -42,10 +42,14 @@ from ..values.maps import DISGUISED_TYPES
 from ..values.vectors import WIDTH, index_error
 
 define = Library("clojure.core")
+_new = object.__new__
 
 
 def _pair(a: Value, b: Value) -> Vector:
-    return Vector((a, b))
+    pair = _new(Vector)  # Calling the class, and so `__init__`, takes twice as long.
+    pair.tail = a, b
+    pair.tree = None
+    return pair
 
 
 def _triple(a: Value, b: Value, c: Value) -> Vector:

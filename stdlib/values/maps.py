@@ -20,6 +20,7 @@ from .vectors import Vector, vector_of
 
 TOP_SIZE = 32
 GROWTH = 4
+_new = object.__new__
 _DELETED = Marker("deleted")
 DISGUISED_TYPES = frozenset({float, bool, np.ndarray})
 """The types that `as_key` changes."""
@@ -71,11 +72,12 @@ class Table:
     def put(self, key: Hashable, value: Value) -> Self:
         if len(self.top) >= TOP_SIZE:
             return self._stacked(key, value, self.size + (self.find(key) is MISSING))
-        top = self.top.copy()
+        new = _new(type(self))  # Calling the class, and so `__init__`, takes twice as long.
+        new.top = top = self.top.copy()
         top[key] = value
-        if self.below is None:
-            return type(self)(top)
-        return type(self)(top, self.below, self.size + (self.find(key) is MISSING))
+        new.below = below = self.below
+        new.size = len(top) if below is None else self.size + (self.find(key) is MISSING)
+        return new
 
     def remove(self, key: Hashable) -> Self:
         if self.find(key) is MISSING:

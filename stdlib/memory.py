@@ -47,18 +47,20 @@ def recall(key: Hashable) -> Value:
     return memory.top.get(key, MISSING) if memory.below is None else memory.find(key)
 
 
-@define("%enter-memo", effect=Effect.MEMORY)
+@define("%enter-memo", effect=Effect.MEMORY, inline=True)
 def enter_memo(key: tuple[Value, ...]) -> Value:
     """Make a call's arguments part of the addresses of its choices. Gives what they replace."""
     run = current_run()
-    outer, run.scope = run.scope, key[1:]
+    outer = run.scope
+    run.scope = key[1:]
     return outer
 
 
-@define("%remember", effect=Effect.MEMORY)
+@define("%remember", effect=Effect.MEMORY, inline=True)
 def remember(key: Hashable, outer: Value, value: Value) -> Value:
     run = current_run()
-    run.memory, run.scope = run.memory.put(key, value), outer
+    run.memory = run.memory.put(key, value)
+    run.scope = outer
     return value
 
 

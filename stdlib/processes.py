@@ -20,12 +20,18 @@ from .values import Map, Sequential, Value, Vector, brief, realize
 from .values.maps import TOP_SIZE, Table, as_key, from_key
 
 _new = object.__new__
+_KINDS: set[type] = set()
+"""The classes of processes, since a set is quicker to ask than `isinstance`."""
 
 
 class Process(Record):
     """An immutable random process."""
 
     __slots__ = ()
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        _KINDS.add(cls)
 
     def produce(self) -> Value:
         """The distribution of the next value."""
@@ -39,13 +45,13 @@ class Process(Record):
 @define("produce", inline=True)
 def produce(process: Value) -> Value:
     """The distribution of a process's next value."""
-    return process.produce() if isinstance(process, Process) else not_a_process(process)
+    return process.produce() if type(process) in _KINDS else not_a_process(process)
 
 
 @define("absorb", inline=True)
 def absorb(process: Value, value: Value) -> Value:
     """The process that has also seen a value."""
-    return process.absorb(value) if isinstance(process, Process) else not_a_process(process)
+    return process.absorb(value) if type(process) in _KINDS else not_a_process(process)
 
 
 def not_a_process(value: Value) -> Value:
@@ -59,9 +65,9 @@ class Restaurant(Process, Distribution):
     A new table is labelled with the least unused integer; observing any unseen label scores as new.
     """
 
-    # It is its own next distribution, so that a customer costs one object. `top` is the counts by
-    # key while there are few tables, and `table` once there are many.
-    __slots__ = ("alpha", "table", "top", "total", "unused")
+    # It is its own next distribution, so that a customer costs one object. While the labels are a
+    # few integers from 0, `seats` has their counts. Otherwise it is empty and `table` has them.
+    __slots__ = ("alpha", "seats", "table", "total", "unused")
     name = "CRP"
     fields = ("alpha", "counts")
     discrete = finite = True
@@ -80,8 +86,8 @@ class Restaurant(Process, Distribution):
             )
         seated = {} if counts is None else {key: n for key, n in counts.flat().items() if n}
         self.alpha: float = alpha
-        self.table: Table | None = Table(seated) if len(seated) > TOP_SIZE else None
-        self.top: dict[Value, float] = {} if self.table else seated
+        self.seats: list[float] = []
+        self.table = Table(seated) if seated else None
         self.total: float = float(alpha + sum(seated.values()))
         self.unused = next(label for label in range(len(seated) + 1) if label not in seated)
 
@@ -93,15 +99,16 @@ class Restaurant(Process, Distribution):
         return Restaurant, self.parameters
 
     def counts(self) -> dict[Value, float]:
-        return self.top if self.table is None else self.table.flat()
+        return dict(enumerate(self.seats)) if self.table is None else self.table.flat()
 
     def count(self, label: Value) -> float:
-        key = as_key(label)
-        return self.top.get(key, 0) if self.table is None else self.table.find(key, 0)
+        if self.table is not None:
+            return self.table.find(as_key(label), 0)  # type: ignore[no-any-return]
+        return self.seats[label] if type(label) is int and 0 <= label < self.unused else 0
 
     def sample(self, source: Source) -> Value:
         left = source.uniform() * self.total
-        for key, count in self.counts().items():
+        for key, count in enumerate(self.seats) if self.table is None else self.counts().items():
             left -= count
             if left < 0.0:
                 return key if type(key) is int else from_key(key)
@@ -111,10 +118,10 @@ class Restaurant(Process, Distribution):
         return log((self.count(value) or self.alpha) / self.total)
 
     def score(self, value: Value) -> float:
-        count = self.top.get(value) if type(value) is int else None
-        if count or (count := self.count(value)):
-            return log2(count / self.total) * LOG_2  # `log` takes a base, and so is slower.
-        return log(self.alpha / self.total) if value == self.unused and type(value) is int else -INF
+        if type(value) is int and 0 <= value < len(self.seats):
+            return log2(self.seats[value] / self.total) * LOG_2  # `log` takes a base, so is slower.
+        is_new = type(value) is int and value == self.unused
+        return self.log_density(value) if is_new or self.count(value) else -INF
 
     def support(self) -> Iterator[Value]:
         yield from map(from_key, self.counts())
@@ -127,14 +134,16 @@ class Restaurant(Process, Distribution):
         new = _new(Restaurant)
         new.alpha = self.alpha
         new.total = self.total + 1.0
-        if type(value) is int and value in self.top:
-            new.top = top = self.top.copy()
-            top[value] += 1
-            new.table, new.unused = None, self.unused
+        new.table, new.unused = self.table, self.unused
+        if type(value) is int and 0 <= value < len(self.seats):
+            new.seats = seats = self.seats.copy()
+            seats[value] += 1
             return new
-        table = (self.table or Table(self.top)).put(as_key(value), self.count(value) + 1)
-        new.top, new.table = (table.top, None) if table.below is None else ({}, table)
-        new.unused = self.unused
+        if self.table is None and type(value) is int and value == self.unused < TOP_SIZE:
+            new.seats, new.unused = [*self.seats, 1], value + 1
+            return new
+        table = (self.table or Table(self.counts())).put(as_key(value), self.count(value) + 1)
+        new.seats, new.table = [], table
         while table.find(new.unused, 0):
             new.unused += 1
         return new

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...stdlib.context import current_run
 from ...stdlib.distributions import Distribution, Scalar, as_distribution
+from ...stdlib.distributions.base import KINDS
 from ...stdlib.errors import Position
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Slice, Value, Vector, iterate, lazily, realize, sequence_of
@@ -372,8 +373,8 @@ class Direct:
         value = self.atom(self.value(node.distribution))
         if not isinstance(known(value), Distribution) and not scalar_parts(node.distribution):
             with self.at(node.site.position, node.within):
-                parts = {"value": value, "Distribution": Distribution, "check": as_distribution}
-                self.add("if not isinstance(value, Distribution): check(value)", **parts)
+                parts = {"value": value, "kinds": KINDS, "check": as_distribution}
+                self.add("if type(value) not in kinds: check(value)", **parts)
         return value
 
     def weigh(self, node: tree.Observe | tree.Factor) -> None:

@@ -139,7 +139,9 @@ def as_sequence(collection: Value) -> Cell | None:
 @define("empty?", inline=True)
 def is_empty(collection: Value) -> bool:
     """Whether a collection has no items."""
-    return not isinstance(collection, Cell) and _is_empty(collection)
+    return (
+        type(collection) is not Slice and not isinstance(collection, Cell) and _is_empty(collection)
+    )
 
 
 def _is_empty(collection: Value) -> bool:
@@ -151,7 +153,9 @@ def _is_empty(collection: Value) -> bool:
 @define("first", inline=True)
 def first(collection: Value) -> Value:
     """The first item, or nil."""
-    return collection.first if isinstance(collection, Cell) else _first(collection)
+    if type(collection) is Slice or isinstance(collection, Cell):  # The first test is the quicker.
+        return collection.first
+    return _first(collection)
 
 
 def _first(collection: Value) -> Value:
@@ -163,7 +167,7 @@ def _first(collection: Value) -> Value:
 @define("rest", inline=True)
 def rest(collection: Value) -> Seq:
     """The sequence of items after the first, which may be empty."""
-    if isinstance(collection, Cell) and collection.more is not None:
+    if (type(collection) is Slice or isinstance(collection, Cell)) and collection.more is not None:
         return collection.more
     return _rest(collection)
 

@@ -16,6 +16,8 @@ from ..values import Keyword, Value, brief, equal, show
 from ..weights import LogWeight
 
 define = Library("anglican.runtime")
+KINDS: set[type] = set()
+"""The classes of distributions, since a set is quicker to ask than `isinstance`."""
 
 
 class Record:
@@ -68,6 +70,7 @@ class Distribution(Record):
     class, unless the values' shape or base measure varies within it."""
 
     def __init_subclass__(cls) -> None:
+        KINDS.add(cls)
         if "family" not in cls.__dict__:
             cls.family = cls
         if "log_density" in cls.__dict__ and "score" not in cls.__dict__:

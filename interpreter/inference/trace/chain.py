@@ -85,8 +85,8 @@ class Chain:
             self._credit += 0.02
         while pause[0]:
             # While the two runs keep in step, the matching old choice is simply the next one.
-            if at < count and choices[at][0][1] == pause[1]:
-                before, value, score = choices[at]
+            before, value, score = choices[at] if at < count else _NO_CHOICE
+            if before[1] == pause[1]:
                 gain += pause[3] - before[3]
                 at += 1
             else:
@@ -101,7 +101,8 @@ class Chain:
                 gain += pause[3]
             distribution = pause[2]
             if distribution is not before[2]:
-                if (family := distribution.family) == before[2].family and family is not None:
+                family, earlier = distribution.family, before[2].family
+                if (family is earlier or family == earlier) and family is not None:
                     log_ratio -= score
                     if not (score := distribution.score(value)) > _NEVER:
                         return False
@@ -156,7 +157,7 @@ class _Nothing:
     family = None
 
 
-_NO_CHOICE: Choice = ((None, None, _Nothing), object(), None)
+_NO_CHOICE: Choice = ((None, _Nothing, _Nothing), object(), None)
 
 
 def _same(new: tuple[Any, ...], old: tuple[Any, ...], depth: int) -> bool:

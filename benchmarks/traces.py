@@ -53,7 +53,11 @@ def compare(name, mh_table, smc_table, answer_table):
     smc_table.add_row(name, *times((smc, anglican[1], webppl[2]), particles))
     long = infer("lmh", CHECKED_STEPS), infer("smc", 10 * particles)
     answer = ANSWERS[name]
-    errors = [f"{(each.mean() - answer['mean']) / answer['sd']:+.2f}" for each in long]
+    errors = [
+        f"{(each.mean() - answer['mean']) / answer['sd']:+.2f}"
+        + (" (warns)" if each.diagnostics["warnings"] else "")
+        for each in long
+    ]
     answer_table.add_row(name, *errors, f"{long[1].log_evidence - answer['log_evidence']:+.2f}")
 
 

@@ -216,11 +216,13 @@ class Model:
     def starter(self, mode: Mode) -> Callable[[Run], Pause]:
         """A function that starts a run and gives its first pause. `run` must be the current run."""
         entry = _compiled(self._node, mode, self.escaping, bool(self.effect & Effect.MEMORY))
-        arguments, memory = (_BOTTOM, 0, *self.query.closure.captured, self.argument), self.memory
+        captured, argument, memory = self.query.closure.captured, self.argument, self.memory
 
         def start(run: Run) -> Pause:
             run.memory, run.scope = memory, None
             run.log_weight = run.log_joint = 0.0
-            return entry(run, *arguments)
+            if captured:
+                return entry(run, _BOTTOM, 0, *captured, argument)
+            return entry(run, _BOTTOM, 0, argument)  # A call without * is much quicker.
 
         return start

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import ast
 import builtins
-import inspect
 import operator
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import count
-from types import ModuleType
-from typing import Any
+from types import FunctionType, ModuleType
+from typing import Any, cast
 
 from ...stdlib import numeric
 from ...stdlib.errors import LambethError
 from ...stdlib.values import MISSING, Value, Vector
 from ..runtime.functions import Place, Unit
+from ..syntax.definitions import definition_of
 
 Block = list[ast.stmt]
 _LOAD, _STORE = ast.Load(), ast.Store()
@@ -185,7 +185,9 @@ _Source = tuple[list[str], list[ast.Assign], ast.expr, bool]
 @cache
 def _source(function: Callable[..., Value]) -> _Source | None:
     """Its parameters, assignments and result, and whether it just reads each parameter in turn."""
-    definition: Any = _parsed(inspect.getsource(function))[0]
+    definition: Any = definition_of(cast(FunctionType, function))
+    if definition is None:
+        return None
     parameters = [each.arg for each in definition.args.args]
     body = definition.body[bool(ast.get_docstring(definition)) :]
     assignments = []

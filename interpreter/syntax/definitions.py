@@ -10,7 +10,9 @@ from types import FunctionType
 
 def definition_of(function: FunctionType) -> ast.FunctionDef | None:
     code = function.__code__
-    return _definitions(code.co_filename).get(code.co_firstlineno)
+    definition = _definitions(code.co_filename).get(code.co_firstlineno)
+    # An upgrade may have replaced the file since it was imported.
+    return definition if definition and definition.name == code.co_name else None
 
 
 @cache

@@ -37,11 +37,8 @@ class LMH(TraceJob):
 
     def step(self) -> bool:
         """Try one move, and say whether the run changed."""
-        chain = self.chain
-        index = floor(self.source.uniform() * (len(chain.choices) + 1)) - 1
-        if index == RESTART:
-            return chain.move(RESTART, None, None, 0.0)
-        return self.propose(index)
+        index = floor(self.source.uniform() * (len(self.chain.choices) + 1))
+        return self.propose(index - 1) if index else self.chain.move(RESTART, None, None, 0.0)
 
     def propose(self, index: int) -> bool:
         pause, old, _ = self.chain.choices[index]

@@ -180,7 +180,6 @@ def test_a_family_changes_when_old_values_cannot_be_kept():
         (Truncated(Affine(Normal(0, 1), 1, -2), 21, None), stats.truncnorm(10, INF, 1, 2)),
         (Affine(Normal(1, 2), 3, -2), stats.norm(1, 4)),
     ],
-    ids=repr,
 )
 def test_transformed_distributions_match_scipy_far_into_the_tails(dist, oracle):
     draws = draws_of(dist, 500)

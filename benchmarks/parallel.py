@@ -1,6 +1,6 @@
 """The speed-up of two workers over one, and the overhead of a task.
 
-Run `python benchmarks/parallel.py` on a quiet machine; it takes about a minute. The last
+Run `python benchmarks/parallel.py` on a quiet machine; it takes about two minutes. The last
 column is the speed-up that the CPU times allow, which a busy machine does not change: the parent's
 own time counts in full, and the workers' is halved.
 """
@@ -21,6 +21,7 @@ WORKLOADS = [
     ("restaurant", "benchmarks/workloads/restaurant.clj", "lmh", 40_000),
     ("restaurant", "benchmarks/workloads/restaurant.clj", "smc", 10_000),
     ("bumpers", "programs/bumpers.clj", "lmh", 80),
+    ("bumpers", "programs/bumpers.clj", "tempered-smc", None, 400),
 ]
 TASKS = 200
 
@@ -34,18 +35,20 @@ def timed(lisp, query, **options):
     return posterior, wall, user + system, their_user + their_system
 
 
-def speed_up(name, path, algorithm, trial):
+def speed_up(name, path, algorithm, trial, samples=None):
     lisp = lambeth.Interpreter()
     lisp.load(ROOT / path)
     options = {"algorithm": algorithm, "burn": 0}
-    timed(lisp, name, workers=1, samples=8, **options)
-    seconds = timed(lisp, name, workers=1, samples=trial, **options)[2]
-    options["samples"] = samples = int(trial * SECONDS / seconds) // 4 * 4
+    if trial:
+        timed(lisp, name, workers=1, samples=8, **options)
+        seconds = timed(lisp, name, workers=1, samples=trial, **options)[2]
+        samples = int(trial * SECONDS / seconds) // 4 * 4
+    options["samples"] = samples
     one, alone, alone_cpu, _ = timed(lisp, name, workers=1, **options)
     two, shared, parent, workers = timed(lisp, name, workers=2, **options)
     assert one.values == two.values
     print(
-        f"{name + ', ' + algorithm:18}{samples:>11,}{alone:9.2f}{shared:9.2f}{alone / shared:9.2f}"
+        f"{name + ', ' + algorithm:22}{samples:>11,}{alone:9.2f}{shared:9.2f}{alone / shared:9.2f}"
         f"{alone_cpu:9.2f}{parent:9.2f}{workers:9.2f}{alone_cpu / (parent + workers / 2):9.2f}"
     )
 
@@ -69,9 +72,9 @@ def overhead(name, executor):
 
 def main():
     warnings.simplefilter("ignore", lambeth.LambethWarning)
-    print(f"{'':29}{'wall seconds':^27}{'CPU seconds':^27}")
+    print(f"{'':33}{'wall seconds':^27}{'CPU seconds':^27}")
     headings = ("1 worker", "2", "speed-up", "1 worker", "parent", "workers", "allowed")
-    print(f"{'':18}{'samples':>11}" + "".join(f"{each:>9}" for each in headings))
+    print(f"{'':22}{'samples':>11}" + "".join(f"{each:>9}" for each in headings))
     for workload in WORKLOADS:
         speed_up(*workload)
     print(f"\n{'':18}{'first task s':>12}{'round trip ms':>16}{'parent CPU ms':>16}")

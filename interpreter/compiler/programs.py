@@ -127,11 +127,10 @@ class Program:
         if clause is None:
             return None
         with self._lock:
-            pausing = Effect.OBSERVE if self.mode.draws else Effect.OBSERVE | Effect.SAMPLE
             if self.mode is Mode.DEEP:
                 needed = not is_leaf(clause.body)
             else:
-                needed = bool(self.resolve(self.effects.of(clause.body)) & pausing)
+                needed = bool(self.resolve(self.effects.of(clause.body)) & self.mode.resumable)
         if not needed:
             return None
         entry = self.link(node, clause)

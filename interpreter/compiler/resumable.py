@@ -68,8 +68,7 @@ class Resumable(Direct):
         summary = self.linker.effects.of_calling(
             node.callee, None if node.spread else node.arguments
         )
-        pausing = Effect.OBSERVE if self.mode.draws else Effect.OBSERVE | Effect.SAMPLE
-        return bool(self.linker.resolve(summary) & pausing)
+        return bool(self.linker.resolve(summary) & self.mode.resumable)
 
     def target(self, callee: Node) -> Fn | None:
         if isinstance(callee, Const):

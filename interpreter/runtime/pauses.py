@@ -22,6 +22,7 @@ from typing import Any
 from ...stdlib.context import current_run
 from ...stdlib.errors import LambethError
 from ...stdlib.numeric import INF
+from ...stdlib.registry import Effect
 from ...stdlib.weights import LogWeight
 from ..syntax.tree import Site
 
@@ -49,6 +50,11 @@ class Mode(Enum):
     def draws(self) -> bool:
         """Whether the program draws its own choices, and so knows its `LOG_JOINT`."""
         return self not in (Mode.SAMPLES, Mode.BOTH)
+
+    @property
+    def resumable(self) -> Effect:
+        """The effects for which a function must be compiled in resumable form."""
+        return Effect.OBSERVE if self.draws else Effect.OBSERVE | Effect.SAMPLE
 
 
 def site_of(pause: Pause) -> Site:

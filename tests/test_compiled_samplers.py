@@ -1,10 +1,9 @@
 """The samplers on the graph engine, against exact answers and against the trace engine."""
 
 import pickle
-import signal
-import time
 import tracemalloc
 from math import log, pi, sqrt
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +13,8 @@ from helpers import inferred
 import lambeth
 from lambeth.interpreter.driver.algorithms import implementation
 from lambeth.interpreter.graph import stage
+from lambeth.interpreter.inference.compiled import moves, pacing
+from lambeth.interpreter.native.machine import Routine
 from lambeth.stdlib.random import Source
 from lambeth.stdlib.values import Vector
 
@@ -256,29 +257,34 @@ def test_smc_keeps_only_live_values():
     assert np.logaddexp.reduce(draws.log_weights) - log(50_000) == pytest.approx(evidence, abs=0.3)
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
 @pytest.mark.parametrize("algorithm", ["smc", "lmh", "gibbs"])
-def test_long_work_returns_to_python_often(algorithm):
-    body = "(let [x (sample (gamma 2 1))] (dotimes [i 20000] (observe (normal 0 (+ x i)) 1)) x)"
+def test_long_work_returns_to_python_often(algorithm, monkeypatch):
+    """Ctrl-C is heard between calls. Time is counted here, at 1 ms for each step or particle."""
+    body = "(let [x (sample (gamma 2 1))] (dotimes [i 200] (observe (normal 0 (+ x i)) 1)) x)"
     job = job_for(body, algorithm, **({"number_of_particles": 10**6} if algorithm == "smc" else {}))
-    if job.markov:
-        job.advance(1)
-    times = [time.process_time()]
+    seconds, run_steps, run_routine = [], moves.compiled_run, Routine._run
 
-    def tick(*_):
-        times.append(time.process_time())
-        if times[-1] > times[0] + 0.4:
+    def spend(units):
+        seconds.append(units / 1000)
+        assert seconds[-1] < 0.2
+        if sum(seconds) > 5:
             raise KeyboardInterrupt
 
-    previous = signal.signal(signal.SIGVTALRM, tick)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.01, 0.01)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            job.advance(1, 10**9)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
-    assert np.diff(times).max() < 0.2
+    def steps(source, model, chain, step, count, *rest):
+        spend(count)
+        return run_steps(source, model, chain, step, count, *rest)
+
+    def particles(routine, words, alive, *numbers):
+        if len(numbers) == 3:
+            _, start, stop = numbers
+            spend(stop - start)
+        return run_routine(routine, words, alive, *numbers)
+
+    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: sum(seconds)))
+    monkeypatch.setattr(moves, "compiled_run", steps)
+    monkeypatch.setattr(Routine, "_run", particles)
+    with pytest.raises(KeyboardInterrupt):
+        job.advance(1, 10**9)
 
 
 def test_gibbs_starts_a_hidden_markov_model_in_the_labelling_that_its_priors_favour():

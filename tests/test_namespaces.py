@@ -179,7 +179,6 @@ def test_interpreters_share_no_settings():
         ("(defanglican q [assume x 1])", "write (defquery"),
         ("(use 'embang.runtime)", "write anglican.runtime"),
         ("(defdist d [] (sample [this] 1))", "sample* and observe*"),
-        ("(transduce (map inc) + [1])", "no transducers"),
         ("(require 'clojure.strng)", "did you mean clojure.string?"),
         ("(require 'incanter.core)", "require-python"),
         ("(require '[clojure.string :refer [jion]])", "did you mean join?"),

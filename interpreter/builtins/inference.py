@@ -13,14 +13,14 @@ from ...stdlib.context import current_run
 from ...stdlib.errors import LambethError, LambethWarning
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect, Library
-from ...stdlib.values import Keyword, Map, Seq, Value, Vector, brief, lazily
+from ...stdlib.values import Keyword, Map, Seq, Value, Vector, brief, lazily, truthy
 from ..compiler.programs import Model
 from ..expander.patterns import AMPERSAND
 from ..runtime.functions import Query
 from .help import parameters
 
 _RESULT, _LOG_WEIGHT, _PREDICTS = map(Keyword, ("result", "log-weight", "predicts"))
-_ANGLICAN_OPTIONS = ("warmup", "drop_invalid", "stripdown")
+_ANGLICAN_OPTIONS = ("warmup", "stripdown")
 """Options of Anglican's `doquery` that would change nothing here."""
 
 
@@ -82,19 +82,21 @@ def posterior(query: Value, *rest: Value) -> Value:
 @Library("anglican.core")("doquery", effect=Effect.RANDOM)
 def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Value) -> Seq:
     """`(doquery :lmh query arguments & options)` is an endless lazy sequence of samples, each a map
-    of `:result`, `:log-weight` and `:predicts`."""
+    of `:result`, `:log-weight` and `:predicts`. `:drop-invalid false` keeps those of no weight."""
     from ..driver.algorithms import all_options
     from ..driver.infer import Request, stream
+    from ..driver.unstopped import stream_with_invalid
 
     options = keyword_options((Keyword("algorithm"), algorithm, *items))
     source = seeded(options.pop("seed", None))
+    streamed = stream if truthy(options.pop("drop_invalid", True)) else stream_with_invalid
     request = Request.of(**options)
     for name in request.options.keys() - all_options(request.algorithm):
         del request.options[name]
         if name not in _ANGLICAN_OPTIONS:
             message = f"{request.algorithm} has no option :{name.replace('_', '-')}; it is ignored"
             warnings.warn(message, LambethWarning, stacklevel=1)
-    nothing, batches = Vector(), stream(Model(as_query(query), argument), request, source)
+    nothing, batches = Vector(), streamed(Model(as_query(query), argument), request, source)
     return lazily(
         Map(
             {_LOG_WEIGHT: log_weight, _RESULT: result, _PREDICTS: nothing if made is None else made}

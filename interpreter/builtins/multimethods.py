@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ...stdlib.core.classes import Class, superclasses
+from ...stdlib.core.classes import KNOWN, Class, superclasses
+from ...stdlib.core.output import print_method
 from ...stdlib.errors import LambethError
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import MISSING, Map, Set, Value, Vector, brief, equal, iterate, set_of
@@ -132,10 +133,24 @@ def _methods_of(multimethod: Value) -> Methods:
 
 @define("%add-method", effect=Effect.EFFECTFUL)
 def add_method(multimethod: Value, key: Value, method: Value) -> Value:
-    table = _methods_of(multimethod)
-    table.value = table.value.dissoc(key) if method is MISSING else table.value.assoc(key, method)
+    if multimethod is print_method:
+        _set_printer(key, method)
+    else:
+        table = _methods_of(multimethod)
+        table.value = (
+            table.value.dissoc(key) if method is MISSING else table.value.assoc(key, method)
+        )
     Var.redefinitions += 1
     return multimethod
+
+
+def _set_printer(kind: Value, method: Value) -> None:
+    """The class keeps it, since interpreters share `print-method` and the built-in classes."""
+    if type(kind) is not Class or kind in KNOWN.values():
+        raise LambethError(f"print-method is for a defrecord or a deftype, not {brief(kind)}")
+    kind.methods["print-method"] = method
+    if method is MISSING:
+        del kind.methods["print-method"]
 
 
 @define("remove-method", effect=Effect.EFFECTFUL)

@@ -32,19 +32,9 @@ _ELSEWHERE = {
 _ABSENT = {
     **{name: f"use {ours}" for name, ours in _ELSEWHERE.items()},
     **dict.fromkeys(
-        ("transduce", "eduction", "completing", "cat"),
-        "there are no transducers; write (->> xs (map f) (filter p) (reduce g))",
-    ),
-    **dict.fromkeys(
-        ("agent", "send", "send-off", "promise", "deliver"),
-        "there is one thread; use an atom, and :workers for parallel inference",
-    ),
-    **dict.fromkeys(
         ("exec", "checkpoint"),
         "an algorithm is written against paused runs instead: see the manual's page on inference",
     ),
-    **dict.fromkeys(("&form", "&env"), "a macro sees only its arguments"),
-    "print-method": "give the record a toString method, under Object, and print its str",
     "m!": "use (posterior query arguments :algorithm :smc), or the command lambeth infer",
     "proxy": "use reify",
     "defstruct": "use defrecord",

@@ -35,7 +35,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         "core.chance",
     ),
     "anglican.emit": ("memory",),
-    "anglican.runtime": ("maths", "distributions", "processes"),
+    "anglican.runtime": ("maths", "distributions", "processes", "core.chance"),
     "anglican.core": (),
     "lambeth.core": (),
     "anglican.state": ("stats",),

@@ -10,7 +10,19 @@ from itertools import count
 from ...stdlib.core import collections
 from ...stdlib.errors import LambethError, Position, suggestion
 from ...stdlib.registry import Library, primitive_of
-from ...stdlib.values import Map, Seq, Set, Symbol, Value, Vector, list_of, realize, split_name
+from ...stdlib.values import (
+    Keyword,
+    Map,
+    Seq,
+    Set,
+    Symbol,
+    Value,
+    Vector,
+    keyword_map,
+    list_of,
+    realize,
+    split_name,
+)
 from ..runtime.faults import locate
 from ..runtime.functions import node_of
 from ..syntax import tree
@@ -30,6 +42,14 @@ RESERVED = frozenset(
 """Names that no local or definition hides."""
 AS_FUNCTION: dict[Callable[..., Value], tuple[int, ...]] = {}
 """Special forms that may also be passed as functions, with their argument counts."""
+SEES_CALL = Keyword("sees-call")
+"""Marks a macro whose value takes `&form` and `&env`, and gives the function of its arguments."""
+_WITH_ONE = (
+    "drop drop-while filter interpose keep keep-indexed map map-indexed mapcat partition-all "
+    "partition-by random-sample remove replace take take-nth take-while"
+)
+_TRANSDUCERS = {"dedupe": 0, "distinct": 0, **dict.fromkeys(_WITH_ONE.split(), 1)}
+"""The sequence functions that give a transducer, with how many arguments they then have."""
 
 _serials = count(1)
 
@@ -181,11 +201,17 @@ class Expander:
         callee, *arguments = self.all(realize(form))
         if isinstance(callee, Const) and not arguments and is_static_field(form, callee.value):
             return callee
-        return self.bounded(tree.Call(callee, tuple(arguments), self.position))
+        return self.specialised(tree.Call(callee, tuple(arguments), self.position))
 
-    def bounded(self, call: tree.Call) -> Node:
-        """`take` or `nth` of `iterate` is a loop with an end, so it may sample and be staged."""
+    def specialised(self, call: tree.Call) -> Node:
+        """Some calls of sequence functions have a definition of their own in the library.
+
+        `take` or `nth` of `iterate` is a loop with an end, so it may sample and be staged. A call
+        without its collection gives a transducer.
+        """
         match _builtin_called(call), call.arguments:
+            case (str(called), arguments) if _TRANSDUCERS.get(called) == len(arguments):
+                name = f"%{called}-transducer"
             case ("take", (steps, tree.Call() as items)) if _is_iteration(items):
                 name, arguments = "%take-iterated", (steps, *items.arguments)
             case ("nth", (tree.Call() as items, steps)) if _is_iteration(items):
@@ -200,12 +226,20 @@ class Expander:
         if primitive_of(macro.value):
             arguments = (self, *arguments)
         try:
+            if macro.meta and macro.meta.lookup(SEES_CALL):
+                return macro.value(*self.call_and_locals())(*arguments)
             return macro.value(*arguments)
         except Exception as error:
             if isinstance(error, TypeError) and primitive_of(macro.value):
                 _check_shape(macro, arguments, position)
             fault = locate(error, position)
             raise fault from (fault.__cause__ if fault is error else error)
+
+    def call_and_locals(self) -> tuple[Value, Map | None]:
+        """A macro's `&form` and `&env`."""
+        call = list_of(realize(self.form), self.position)
+        call.meta = keyword_map(line=self.position.line, column=self.position.column)
+        return call, Map({Symbol(name): Symbol(name) for name in self.locals}) or None
 
 
 def _check_shape(macro: Var, arguments: tuple[Value, ...], position: Position) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...stdlib.errors import LambethError
 from ...stdlib.registry import Library
 from ...stdlib.values import (
+    Collection,
     Keyword,
     Map,
     Seq,
@@ -16,10 +17,11 @@ from ...stdlib.values import (
     realize,
     vector_of,
 )
-from .expander import Expander, form, gensym
+from .expander import SEES_CALL, Expander, form, gensym
 from .patterns import pairs
 
 define = Library("clojure.core")
+_OF_THE_CALL = Vector((Symbol("&form"), Symbol("&env")))
 
 
 def marked(expander: Expander, name: Value, *flags: str) -> Symbol:
@@ -56,8 +58,19 @@ def defn_private(expander: Expander, name: Value, *forms: Value) -> Value:
 
 @define("defmacro", macro=True)
 def defmacro(expander: Expander, name: Value, *forms: Value) -> Value:
-    """`(defmacro name doc? [parameters] body ...)` defines a function from forms to a form."""
-    return defn(expander, marked(expander, name, "macro"), *forms)
+    """`(defmacro name doc? [parameters] body ...)` defines a function from forms to a form.
+    In it, `&form` is the whole call, and `&env` a map whose keys are the locals there, or nil."""
+    name = marked(expander, name, "macro")
+    if not any(map(_mentions_call, forms)):
+        return defn(expander, name, *forms)
+    *definition, function = defn(expander, marked(expander, name, SEES_CALL.text), *forms)
+    return form(*definition, form("fn", _OF_THE_CALL, function))
+
+
+def _mentions_call(code: Value) -> bool:
+    if isinstance(code, Collection):
+        return any(map(_mentions_call, code))
+    return type(code) is Symbol and code in _OF_THE_CALL.items()
 
 
 @define("declare", macro=True)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from ..context import current_run
 from ..errors import LambethError
+from ..random import Source
 from ..registry import Effect, Library
-from ..values import Value, Vector, realize, vector_of
+from ..values import Marker, Value, Vector, realize, vector_of
 from .collections import nth
+from .conversions import integer
 
 define = Library("clojure.core")
 
@@ -38,3 +40,14 @@ def shuffle(collection: Value) -> Vector:
     """A vector of the items in a random order."""
     items, uniform = realize(collection), current_run().random.uniform
     return vector_of(sorted(items, key=lambda _: uniform()))
+
+
+RNG = Marker("RNG")
+Library("anglican.runtime").constant("RNG", RNG, "Stands for the generator: `(.setSeed RNG 1)`.")
+
+
+def set_seed(generator: Value, seed: Value) -> None:
+    """Starts the draws of `RNG` afresh from a seed, outside any query."""
+    if generator is not RNG or current_run().inferring:
+        raise LambethError("a seed is set by (.setSeed RNG n), outside any query")
+    current_run().random = Source(integer(seed) % (1 << 64))

@@ -26,6 +26,7 @@ from ..values import (
     brief,
 )
 from .exceptions import PARENTS, lineage
+from .output import Text
 
 define = Library("clojure.core")
 OBJECT = "java.lang.Object"
@@ -40,6 +41,13 @@ class Class:
     is_record: bool = field(default=False, compare=False)
     methods: dict[str, Callable[..., Value]] = field(default_factory=dict, compare=False)
     """Those that the library itself calls, such as `toString` and `sample*`."""
+
+    def printed(self, value: Value) -> str | None:
+        """What its `print-method` writes for one of its values, if it has one."""
+        if (method := self.methods.get("print-method")) is None:
+            return None
+        method(value, writer := Text())
+        return writer.getvalue()
 
     def __repr__(self) -> str:
         return self.name

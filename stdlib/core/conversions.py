@@ -151,6 +151,18 @@ def _wrapped(x: int) -> int:
     return (x + _LONG // 2) % _LONG - _LONG // 2
 
 
+def _unchecked(name: str, operation: Callable[[Value, Value], Value]) -> None:
+    def combine(x: Value, y: Value) -> Value:
+        result = operation(number(x), number(y))
+        return _wrapped(result) if type(result) is int else result
+
+    combine.__doc__ = "Arithmetic in which an integer wraps round at 64 bits."
+    define(f"unchecked-{name}")(combine)
+
+
+_unchecked("add", operator.add)
+_unchecked("subtract", operator.sub)
+_unchecked("multiply", operator.mul)
 _bitwise("bit-and", operator.and_, "The bits that are set in all the integers.")
 _bitwise("bit-or", operator.or_, "The bits that are set in any of the integers.")
 _bitwise("bit-xor", operator.xor, "The bits that are set in an odd number of the integers.")

@@ -72,13 +72,13 @@ def divide(a: Value, *more: Value) -> Number:
     return reduce(_divide, more, a) if more else _divide(1, a)  # type: ignore[no-any-return]
 
 
-@define("inc", "inc'", inline=True)
+@define("inc", "inc'", "unchecked-inc", inline=True)
 def inc(x: int | float) -> Number:
     """One more than a number."""
     return x + 1
 
 
-@define("dec", "dec'", inline=True)
+@define("dec", "dec'", "unchecked-dec", inline=True)
 def dec(x: int | float) -> Number:
     """One less than a number."""
     return x - 1

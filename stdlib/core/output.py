@@ -108,6 +108,13 @@ def string_stream(contents: str = "") -> io.StringIO:
     return Text(contents)
 
 
+@define("print-method", effect=Effect.EFFECTFUL)
+def print_method(value: Value, writer: Value) -> None:
+    """Writes a value as `pr` does. `(defmethod print-method Class [x writer] ...)` says how the
+    values of a `defrecord` or a `deftype` print."""
+    as_stream(writer).write(_shown((value,), readably=True))
+
+
 @define("%milliseconds", effect=Effect.EFFECTFUL)
 def milliseconds() -> float:
     return time.perf_counter() * 1000

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from .. import strings
-from ..core import collections, conversions, exceptions, files, ordering, output, text
+from ..core import chance, collections, conversions, exceptions, files, ordering, output, text
 from ..core.classes import KNOWN, class_of
 from ..core.exceptions import PARENTS, Raised
 from ..core.files import File, local_path
@@ -164,6 +164,7 @@ def make_folder(folder: Value) -> bool:
     return files.make_parents(folder, "inside")
 
 
+_member(".setSeed", chance.set_seed, effect=_OUTSIDE)
 _member(".close", lambda x: output.as_stream(x).close(), "Closes a reader or a writer.", _OUTSIDE)
 _member(".flush", lambda x: output.as_stream(x).flush(), "Sends on what was written.", _OUTSIDE)
 _member(".readLine", files.next_line, "A reader's next line, or nil.", _OUTSIDE)

@@ -57,6 +57,8 @@ def show(value: Value, *, readably: bool = True, limit: int | None = None) -> st
         return f'"{value.translate(_ESCAPES)}"' if readably else value
     if isinstance(value, Char) and not readably:
         return value.text
+    if hasattr(getattr(value, "kind", None), "printed") and (own := value.kind.printed(value)):
+        return str(own)
     if isinstance(value, Collection | np.ndarray):
         return _show_collection(value, readably, limit)
     if isinstance(value, FunctionType):

@@ -315,3 +315,30 @@
 (with-out-str (pprint/print-table [{:a 1 :bb "x"} {:a 100 :bb nil}]))
 (do (test/deftest passing (test/testing "sums" (test/is (= 2 (+ 1 1))) (test/are [x y] (= x y) 1 1 2 2) (test/is (thrown? ArithmeticException (/ 1 0))))) (test/deftest failing (test/is (= 1 2)) (test/is (nth [] 0)) (test/is (thrown-with-msg? Exception #"a" (throw (Exception. "b"))))) nil)
 (let [summary (atom nil)] (with-out-str (binding [test/*test-out* *out*] (reset! summary (test/run-tests)))) (into (sorted-map) @summary))
+;; Transducers
+(transduce (comp (filter odd?) (map inc) (take 3)) + (range))
+[(transduce (map inc) + 10 [1 2]) (transduce (map inc) conj []) (transduce (map inc) (completing - str) 0 [1 2])]
+(mapv #(into [] % [1 1 2 3 3 4 1]) [(map inc) (filter odd?) (remove odd?) (keep #(when (odd? %) (- %))) (mapcat range) (replace {1 :a})])
+(mapv #(into [] % [1 1 2 3 3 4 1]) [(take 0) (take 2) (take 9) (drop 5) (take-nth 3) (take-while odd?) (drop-while odd?) (random-sample 1)])
+(mapv #(into [] % [1 1 2 3 3 4 1]) [(distinct) (dedupe) (interpose :x) (map-indexed vector) (keep-indexed #(when (odd? %1) %2))])
+(mapv #(into [] % [1 1 2 3 3 4 1]) [(partition-all 3) (partition-by odd?) (comp (partition-all 2) cat) (comp (partition-by odd?) (take 2)) (comp (take 3) (partition-all 2))])
+[(into [] (dedupe) [nil nil false false 1]) (into [] (distinct) [nil nil false 1 1.0]) (into [] (partition-by identity) [nil nil 1]) (into [] (partition-all 2) [])]
+[(into {} (map (fn [[k v]] [v k])) {:a 1}) (into () (map inc) [1 2]) (into (sorted-set) cat [[2 1] [1]]) (into [] (comp cat (take 3)) (repeat [1 2]))]
+[(sequence (map inc) [1 2]) (sequence (filter odd?) [2]) (sequence (map +) [1 2] [3 4 5]) (take 3 (sequence (comp (mapcat range) (partition-all 2)) (range)))]
+[(sequence (comp (take 3) (partition-all 2)) (range)) (sequence nil) (sequence [1]) (eduction (filter odd?) (map inc) (range 5)) (reduce + (eduction (map inc) [1 2]))]
+[(transduce (halt-when neg?) conj [1 -2 3]) (transduce (halt-when neg? conj) conj [1 -2 3]) (transduce (halt-when neg?) conj [1])]
+(let [twice (take 2)] [(into [] twice (range)) (into [] twice (range))])
+(let [sums (fn [f] (let [total (volatile! 0)] (fn ([] (f)) ([r] (f r)) ([r x] (f r (vswap! total + x))))))] (into [] (comp sums (drop 1)) [1 2 3]))
+;; Macros that see their call
+(do (defmacro called [& _] (list 'quote &form)) (called 1 [x]))
+(do (defmacro locals [] (list 'quote (sort (keys &env)))) [(locals) (let [b 1 a 2] (locals)) ((fn [x] (locals)) 1)])
+(do (defmacro lined "Doc." ([] (integer? (:line (meta &form)))) ([x] `(list ~@(map (fn [_] (count &form)) x)))) [(lined) (lined [1 2])])
+;; Printing one's own types
+(do (defrecord Coin [p]) (defmethod print-method Coin [c ^java.io.Writer w] (.write w "<coin ") (print-method (:p c) w) (.write w ">")) [(->Coin "a") {:k (->Coin 1/2)} (print-str (->Coin 1))])
+(do (deftype Boxed [x]) (defmethod print-method Boxed [b w] (binding [*out* w] (print "box" (.x b)))) (list (Boxed. 1)))
+(do (remove-method print-method Coin) (->Coin 1))
+;; Promises and agents
+(let [p (promise)] [(realized? p) (deref p 1 :late) (some? (deliver p 1)) (deliver p 2) @p (deref p 1 :late)])
+(let [a (agent 1)] (send a + 2) (await a) (send-off a * 5) (await a) @a)
+[(pcalls #(+ 1 1) list) (pvalues 1 (inc 1)) @(future-call #(+ 1 2)) ((memfn toUpperCase) "a") ((memfn substring n) "abc" 1)]
+[(unchecked-add Long/MAX_VALUE 1) (unchecked-multiply 6364136223846793005 7) (unchecked-subtract 1.5 1) (unchecked-inc 1)]

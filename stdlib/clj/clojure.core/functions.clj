@@ -86,3 +86,8 @@
             (%write table (assoc (%read table) args value))
             value)
           known)))))
+
+(defmacro memfn
+  "(memfn method argument ...) is a function that calls a method of its first argument."
+  [method & arguments]
+  `(fn [target# ~@arguments] (. target# ~method ~@arguments)))

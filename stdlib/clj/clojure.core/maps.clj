@@ -47,10 +47,11 @@
   (%group-by-keys (mapv f xs) xs))
 
 (defn into
-  "A collection with all the items of another added by conj."
+  "A collection with all the items of another added by conj, perhaps through a transducer."
   ([] [])
   ([to] to)
-  ([to from] (%into to from)))
+  ([to from] (%into to from))
+  ([to transducer from] (transduce transducer conj to from)))
 
 (defn subseq
   "The entries of a sorted collection whose keys pass a test such as >= against a key, or two."

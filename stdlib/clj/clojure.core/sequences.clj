@@ -215,13 +215,3 @@
               (%before? (order (first right) (first left)))
               (recur left (next right) (conj merged (first right)))
               :else (recur (next left) right (conj merged (first left))))))))
-
-(defn sequence
-  "A collection as a sequence, which may be empty."
-  [xs]
-  (%as-sequence xs))
-
-(defn ensure-reduced
-  "A value wrapped by reduced, unless it is already."
-  [x]
-  (if (reduced? x) x (reduced x)))

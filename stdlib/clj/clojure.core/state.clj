@@ -2,8 +2,8 @@
 
 (defn deref
   "The value of an atom, a ref, a delay or a var. @x is (deref x)."
-  [place]
-  (if-let [thunk (%pending place)] (%fulfil place (thunk)) (%read place)))
+  ([place] (if-let [thunk (%pending place)] (%fulfil place (thunk)) (%read place)))
+  ([place milliseconds late] (if (realized? place) (%read place) late)))
 
 (defn reset!
   "Gives an atom a new value, and returns that."
@@ -68,6 +68,48 @@
   "Evaluates the body at once, and gives a place that holds its value."
   [& body]
   `(doto (delay ~@body) deref))
+
+(defn future-call
+  "Calls f at once, and gives a place that holds its value."
+  [f]
+  (future (f)))
+
+(def future-done? "Whether a future has its value, as each does at once." realized?)
+
+(defn pcalls
+  "The sequence of what the functions give, called in turn."
+  [& fs]
+  (map (fn [f] (f)) fs))
+
+(defmacro pvalues
+  "The sequence of the forms' values."
+  [& forms]
+  `(list ~@forms))
+
+(defn promise
+  "A place that deliver fills once. There is one thread, so to read it sooner is an error."
+  []
+  (delay (throw (IllegalStateException. "nothing has been delivered to this promise"))))
+
+(defn deliver
+  "Gives a promise its value and returns it, or nil if it has one already."
+  [place value]
+  (when-not (realized? place) (%fulfil place value) place))
+
+(def agent "The same as atom, for send." atom)
+
+(defn send
+  "Gives an agent the value (f value args ...) at once, and returns the agent."
+  [place f & args]
+  (apply swap! place f args)
+  place)
+
+(def send-off "The same as send." send)
+
+(defn await
+  "Does nothing, since all that was sent to the agents has been done."
+  [& agents]
+  nil)
 
 (defn shutdown-agents
   "Does nothing, since no other threads keep a program alive."

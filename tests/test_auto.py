@@ -1,7 +1,5 @@
 """`auto` chooses, checks its diagnostics, and says what it did."""
 
-import time
-
 import pytest
 from cases import ANSWERS, loaded
 from helpers import inferred
@@ -53,14 +51,14 @@ def test_chains_that_disagree_make_way_for_the_next_algorithm():
 
 
 @pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
-def test_it_stops_at_its_time_budget_and_says_so():
+def test_it_stops_at_its_time_budget_and_says_so(clock):
     body = (
         "(let [x (sample (normal 0 1))] (observe (normal (+ x (sample* (normal 0 1))) 1e-4) 1) x)"
     )
-    began = time.process_time()
+    began, clock.tick = clock.now, 0.005
     posterior = inferred(body, timeout=0.5, workers=1)
     assert "time budget of 0.5 s" in posterior.summary()
-    assert time.process_time() - began < 10
+    assert 0.5 < clock.now - began < 1
 
 
 def test_an_option_needs_a_named_algorithm():

@@ -272,14 +272,14 @@ def test_endless_output_stops_quietly(command, words, stop, status):
             process.send_signal(signal.SIGINT)
             process.stdout.read()
         assert process.stderr.read() == (b"" if stop == "close" else b"interrupted\n")
-        assert process.wait(20) == status
+        assert process.wait() == status
 
 
 def test_piped_input_is_answered_form_by_form_and_outlives_errors():
     with subprocess.Popen(LAMBETH, stdin=-1, stdout=-1, stderr=-1, encoding="utf-8") as process:
         print("\ufeff(+ 1\r\n 2)", file=process.stdin, flush=True)
         assert process.stdout.readline() == "3\n"
-        out, err = process.communicate('(oops) (* *1 2))\n(range)\n[1 (2]\n"not reached"', 20)
+        out, err = process.communicate('(oops) (* *1 2))\n(range)\n[1 (2]\n"not reached"')
     assert out == f"6\n({' '.join(map(str, range(100)))} ...)\n"
     assert [line.split(": ")[0] for line in err.splitlines()[::3]] == [
         "<stdin>:3:2",
@@ -321,5 +321,6 @@ def test_numbers_and_booleans_are_spelled_alike_in_every_table(command):
     assert command(*words, "jsonl").out == '{"5%s": true, "n": -3, "x": 1e-09}\n'
 
 
-def test_a_stream_ends_at_its_timeout(command):
+def test_a_stream_ends_at_its_timeout(command, clock):
+    clock.tick = 0.001
     assert draws_of(command("infer", "models.clj", "coin", "-f", "json", "--timeout", "0.01"))

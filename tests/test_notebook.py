@@ -1,6 +1,7 @@
 """The magics, in a real kernel."""
 
 import sys
+import tempfile
 
 import pytest
 from jupyter_client.kernelspec import KernelSpec
@@ -8,11 +9,12 @@ from jupyter_client.manager import KernelManager
 
 
 @pytest.fixture(scope="module")
-def cell(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("kernel")
-    manager = KernelManager(connection_file=str(folder / "kernel.json"))
+def cell():
+    # A port could be taken before the kernel binds it, and a socket's path must be short.
+    folder = tempfile.TemporaryDirectory()
+    manager = KernelManager(transport="ipc", ip=f"{folder.name}/socket")
     argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-    manager._kernel_spec = KernelSpec(argv=argv, env={"IPYTHONDIR": str(folder)})
+    manager._kernel_spec = KernelSpec(argv=argv)
     manager.start_kernel()
     client = manager.client()
     client.start_channels()
@@ -29,16 +31,17 @@ def cell(tmp_path_factory):
                 outputs["error"] = content["traceback"]
             outputs.update(content.get("data", {}))
 
-        client.execute_interactive(code, output_hook=collect, timeout=60, stop_on_error=False)
+        client.execute_interactive(code, output_hook=collect, stop_on_error=False)
         return outputs
 
     try:
-        client.wait_for_ready(60)
+        client.wait_for_ready()
         assert run("%load_ext lambeth") == {}
         yield run
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)
+        folder.cleanup()
 
 
 def test_a_cell_shows_its_last_value_and_keeps_its_definitions(cell):

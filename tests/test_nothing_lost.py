@@ -2,10 +2,11 @@
 
 import csv
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,9 +44,9 @@ def lisp():
 
 
 @pytest.fixture
-def stopped_at():
+def stopped_at(clock):
     """Presses Ctrl-C once progress passes a share, and gives the shares reported."""
-    shares = []
+    shares, clock.tick = [], 0.005
 
     def arrange(share):
         def hook(name, done):
@@ -73,7 +74,8 @@ def test_a_stop_during_burn_in_gives_draws_that_say_so(lisp, stopped_at, algorit
     assert any("during their burn-in" in each for each in posterior.diagnostics["warnings"])
 
 
-def test_a_timeout_gives_the_draws_so_far_however_many_were_wanted(lisp):
+def test_a_timeout_gives_the_draws_so_far_however_many_were_wanted(lisp, clock):
+    clock.tick = 0.005
     posterior = lisp.infer(
         "location", YS, algorithm="lmh", engine="trace", samples=10**9, timeout=0.3
     )
@@ -84,7 +86,7 @@ def test_a_timeout_gives_the_draws_so_far_however_many_were_wanted(lisp):
 @pytest.mark.parametrize(("engine", "samples"), [("trace", 5000), ("graph", 400_000)])
 def test_a_sweep_shows_progress_and_can_be_stopped(lisp, stopped_at, engine, samples):
     shares = stopped_at(0.01)
-    posterior = lisp.infer("walk", 300, algorithm="smc", engine=engine, samples=samples)
+    posterior = lisp.infer("walk", 300, algorithm="smc", engine=engine, samples=samples, workers=1)
     assert posterior.partial
     assert 0 < shares[-2] < 1
     # The filter's steady state, whose gain solves 0.25 k^2 + 1.75 k = 1.
@@ -93,12 +95,18 @@ def test_a_sweep_shows_progress_and_can_be_stopped(lisp, stopped_at, engine, sam
     assert posterior.mean() == pytest.approx(gain / (0.5 + 0.5 * gain), abs=6 * error)
 
 
-def test_a_stopped_sweep_keeps_the_simulations_that_it_has_made(lisp, stopped_at):
-    calls = []
-    lisp.define("simulate", lambda x: calls.append(time.sleep(0.001)) or x)
+def test_a_stopped_sweep_keeps_the_simulations_that_it_has_made(lisp, stopped_at, clock):
+    calls, clock.tick = [], 0
+
+    def simulate(x):
+        calls.append(x)
+        clock.now += 0.001
+        return x
+
+    lisp.define("simulate", simulate)
     lisp.eval("(defquery q [] (observe (normal (simulate (sample (normal 0 1))) 1) 1.0))")
     stopped_at(0.1)
-    posterior = lisp.infer("q", algorithm="smc", samples=1000)
+    posterior = lisp.infer("q", algorithm="smc", samples=1000, workers=1)
     assert 100 < len(posterior.values) == len(calls) < 1000
 
 
@@ -197,14 +205,20 @@ def rows_of(path):
 )
 def test_a_killed_run_leaves_its_draws_readable(tmp_path, name):
     (tmp_path / "q.clj").write_text(GROWING)
-    output, command = tmp_path / name, Path(sys.executable).with_name("lambeth")
+    output = tmp_path / name
     words = "infer", tmp_path / "q.clj", "-a", "importance", "-n", "1000000", "--output", output
-    with subprocess.Popen([command, *words]) as process:
-        seen = 0
-        while seen < 700 and process.poll() is None:
-            time.sleep(0.05)
-            seen = len(rows_of(output)) if output.exists() else 0
-        process.kill()
+    with subprocess.Popen([sys.executable, "-m", "lambeth", *words]) as process:
+        try:
+            seen = 0
+            while seen < 700:
+                time.sleep(0.05)
+                # Held still, it shows what a kill at this moment would leave.
+                process.send_signal(signal.SIGSTOP)
+                assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+                seen = len(rows_of(output)) if output.exists() else 0
+                process.send_signal(signal.SIGCONT)
+        finally:
+            process.kill()
     rows = rows_of(output)
     assert len({float(row["x"]) for row in rows}) == len(rows) >= seen >= 700
     assert name == "out.npz" or all(float(row["log_weight"]) < 0 for row in rows)

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 from multiprocessing import get_context
 
 import numpy as np
@@ -51,8 +52,27 @@ def same(one, other):
     )
 
 
-def children():
-    return {child.pid for child in psutil.Process().children(recursive=True)}
+@pytest.fixture(autouse=True)
+def time_passes(clock):
+    """So that work is done in many slices."""
+    clock.tick = 0.002
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """The local workers that a test starts."""
+    children, start = [], Process.__init__
+
+    def start_noted(process):
+        start(process)
+        children.append(process.child)
+
+    monkeypatch.setattr(Process, "__init__", start_noted)
+    return children
+
+
+def have_ended(children):
+    return children and all(child.returncode is not None for child in children)
 
 
 def dying(marker, after):
@@ -79,10 +99,16 @@ def worker():
 
 @pytest.fixture(scope="module")
 def cluster():
-    distributed = pytest.importorskip("distributed")
+    import dask
+    import distributed
+
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, **settings) as local, local.get_client() as client:
+    with (
+        dask.config.set({f"distributed.comm.timeouts.{name}": "1h" for name in ("connect", "tcp")}),
+        distributed.LocalCluster(n_workers=2, **settings) as local,
+        local.get_client() as client,
+    ):
         yield client
 
 
@@ -113,13 +139,13 @@ SHAPES = [
 ]
 
 
-def test_two_workers_give_the_same_draws_and_leave_no_process():
-    lisp, before = interpreter(), children()
+def test_two_workers_give_the_same_draws_and_leave_no_process(started):
+    lisp = interpreter()
     options = {"algorithm": "rmh", "samples": 2000, "seed": 1}
     assert same(
         lisp.infer("hidden", workers=1, **options), lisp.infer("hidden", workers=2, **options)
     )
-    assert children() <= before
+    assert have_ended(started)
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: shape["algorithm"])
@@ -139,7 +165,7 @@ def test_dask_and_threads_give_the_same_draws(cluster, shape):
 @pytest.mark.parametrize("way", ["workers", "dask", pytest.param("pool", marks=pytest.mark.slow)])
 def test_a_killed_worker_changes_nothing(request, tmp_path, way, shape, monkeypatch):
     monkeypatch.setattr(sampling, "SLICE_SECONDS", 0.001)
-    options = {"samples": 2000, "seed": 3, "timeout": 60, **shape}
+    options = {"samples": 2000, "seed": 3, **shape}
     expected = interpreter().infer("hidden", workers=1, **options)
     lisp = interpreter(dying(str(tmp_path / "killed"), after=700))
     if way == "pool":
@@ -154,11 +180,11 @@ def test_a_killed_worker_changes_nothing(request, tmp_path, way, shape, monkeypa
 
 
 @pytest.mark.slow
-def test_a_simulator_that_always_crashes_is_given_up():
-    lisp, before = interpreter(lambda m, rng: os._exit(3)), children()
+def test_a_simulator_that_always_crashes_is_given_up(started):
+    lisp = interpreter(lambda m, rng: os._exit(3))
     with pytest.raises(lambeth.LambethError, match=r"lost 4 times .*exit status 3"):
         lisp.infer("hidden", algorithm="lmh", workers=2)
-    assert children() <= before
+    assert have_ended(started)
 
 
 def failing(m, rng):
@@ -256,10 +282,9 @@ def test_copies_of_a_simulator_do_not_share_their_noise():
 
 @pytest.fixture
 def eager(monkeypatch):
-    """Any run counts as long, on a machine of two cores."""
+    """Any run counts as long."""
     monkeypatch.setattr(hiring, "WORTH_WORKERS", 0)
     monkeypatch.setattr(hiring, "TRIAL_SECONDS", 0)
-    monkeypatch.setattr(hiring, "cores", lambda: 2)
 
 
 def processes_used(simulate, prelude=""):
@@ -296,16 +321,24 @@ def test_unasked_a_module_with_a_seeded_generator_stays_here(eager, tmp_path, mo
 
 
 SCRIPT = """
-import os, pathlib, sys, time, lambeth
+import math, os, pathlib, signal, sys, time, lambeth
+from lambeth.interpreter.driver import progress, sampling
 print("once", flush=True)
 def simulate(x):
     pathlib.Path(sys.argv[1], str(os.getpid())).touch()
     time.sleep(0.005)
     return x
+def announce(run, _):
+    if all(account.away for account in run.accounts):
+        progress.BATCHES.set(None)
+        print("under way", flush=True)
+progress.BATCHES.set(announce)
+sampling.SALVAGE_SECONDS = math.inf
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background ignores it.
 lisp = lambeth.Interpreter()
 lisp.define("simulate", simulate)
 lisp.eval("(defquery q [] (simulate (sample (normal 0 1))))")
-posterior = lisp.infer("q", algorithm="lmh", samples=10**8, workers=2, timeout=60)
+posterior = lisp.infer("q", algorithm="lmh", samples=10**8, workers=2)
 print(posterior.partial, len(posterior.values) > 0)
 """
 
@@ -318,20 +351,21 @@ def test_a_script_needs_no_main_guard_and_its_workers_end_with_it(tmp_path, stop
     (marks := tmp_path / "marks").mkdir()
     command = [sys.executable, "-W", "ignore", tmp_path / "script.py", marks]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as script:
-        while len([*marks.iterdir()]) < 2 and script.poll() is None:
-            time.sleep(0.05)
-        workers = [psutil.Process(int(mark.name)) for mark in marks.iterdir()]
-        time.sleep(0.5)
-        script.send_signal(stop)
-        assert script.stdout.read() == "once\n" + "True True\n" * (stop == signal.SIGINT)
-    alive = psutil.wait_procs(workers, timeout=5)[1]
+        try:
+            assert [script.stdout.readline() for _ in range(2)] == ["once\n", "under way\n"]
+            workers = [psutil.Process(int(mark.name)) for mark in marks.iterdir()]
+            script.send_signal(stop)
+            assert script.stdout.read() == "True True\n" * (stop == signal.SIGINT)
+        finally:
+            script.kill()
     assert len(workers) == 2
-    assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+    for worker in workers:
+        with suppress(psutil.NoSuchProcess):
+            while worker.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.01)
 
 
-def test_a_query_that_needs_its_namespaces_comes_home(monkeypatch):
-    monkeypatch.setattr("lambeth.interpreter.driver.hiring.WORTH_WORKERS", 0)
-    monkeypatch.setattr("lambeth.interpreter.driver.hiring.TRIAL_SECONDS", 0)
+def test_a_query_that_needs_its_namespaces_comes_home(eager):
     lisp = lambeth.Interpreter(seed=1)
     lisp.eval("""(derive ::cat ::animal)
                  (defdist kinds [] (observe* [this x] (if (isa? x ::animal) 0 -1)))

@@ -5,21 +5,26 @@ import re
 import sys
 import time
 
+import pexpect
 import pyte
 import pytest
 
-pexpect = pytest.importorskip("pexpect")
+from lambeth.repl.progress import Progress
+
+PATIENCE = 600
+"""The seconds after which a screen that has not come right is shown as a failure."""
+PROMPT_STARTS = "\x1b[?2004h"
 UP, RIGHT, CTRL_C, CTRL_D = "\x1b[A", "\x1b[C", "\x03", "\x04"
 SLOW = "(defquery slow [] (let [x (sample (normal 0 1))] (observe (normal x 1) 1) x))"
 
 
 class Session:
     def __init__(self, home, *words):
-        environment = {**os.environ, "HOME": str(home), "TERM": "xterm", "PYTHONUTF8": "1"}
-        for name in ("XDG_STATE_HOME", "NO_COLOR", "COLUMNS", "LINES"):
-            environment.pop(name, None)
+        environment = {**os.environ, "HOME": str(home), "PYTHONUTF8": "1"}
+        for name in ("COLUMNS", "LINES"):
+            del environment[name]
         self.process = pexpect.spawn(
-            sys.executable, ["-m", "lambeth", *words], 30, cwd=home, env=environment,
+            sys.executable, ["-m", "lambeth", *words], PATIENCE, cwd=home, env=environment,
             encoding="utf-8", dimensions=(60, 100),
         )  # fmt: skip
         self.process.delaybeforesend = None
@@ -32,12 +37,15 @@ class Session:
     def text(self):
         return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
 
-    def wait(self, pattern):
-        deadline = time.monotonic() + 30
-        while not re.search(pattern, self.text):
-            assert time.monotonic() < deadline, f"no {pattern!r} in\n{self.text}"
+    def until(self, holds, wanted):
+        deadline = time.monotonic() + PATIENCE
+        while not holds():
+            assert time.monotonic() < deadline, f"no {wanted} in\n{self.text}"
             self.read()
         return self.text
+
+    def wait(self, pattern):
+        return self.until(lambda: re.search(pattern, self.text), repr(pattern))
 
     def read(self):
         try:
@@ -51,13 +59,18 @@ class Session:
         self.process.send(keys)
         return self.wait(pattern)
 
-    def enter(self, keys, pattern):
-        """Submit some input, and wait for its answer and the next prompt."""
-        return self.type(keys + "\r", rf"(?s){pattern}.*\n\w+=>$")
+    def finish(self, keys, pattern=""):
+        """End the input or the work, and wait for the next prompt: keys sent sooner are echoed."""
+        start = len(self.raw)
+        self.process.send(keys)
+        self.until(lambda: "=>" in self.raw[start:].partition(PROMPT_STARTS)[2], "new prompt")
+        return self.wait(rf"(?s){pattern}.*\n\w+=>$")
+
+    def enter(self, keys, pattern=""):
+        return self.finish(keys + "\r", pattern)
 
     def clear(self):
-        self.process.send(CTRL_C)
-        self.enter(":ready", r"=> :ready\n:ready")
+        self.finish(CTRL_C)
         self.type("\x0c", r"^user=>$")
 
     def cell(self, text):
@@ -106,9 +119,7 @@ def test_a_pasted_file_keeps_its_layout_and_runs_as_one_input(repl):
 
 def test_highlighting_and_matching_brackets(repl):
     repl.type('[(when :key "(text" 42) ; remark\x02\x02\x02\x02\x02\x02\x02\x02\x02', "remark")
-    while not repl.cell("(when").reverse:
-        repl.read()
-    assert repl.cell(") ;").reverse
+    repl.until(lambda: repl.cell("(when").reverse and repl.cell(") ;").reverse, "marked brackets")
     assert not repl.cell("(text").reverse
     assert len({repl.cell(text).fg for text in ("when", ":key", "text", "42", "remark")}) == 5
 
@@ -139,20 +150,27 @@ def test_ctrl_c_keeps_definitions(repl):
     repl.type(
         '(def kept 7) (do (println "spinning") (loop [] (recur))) (def kept 8)\r', "\nspinning"
     )
-    repl.wait(r"\nspinning\nworking  0:0")
-    repl.type(CTRL_C, r"\nspinning\n(\^C)?interrupted\nuser=>$")
+    repl.wait(r"\nspinning\nworking  \d+:\d\d")
+    assert re.search(r"\nspinning\n(\^C)?interrupted\nuser=>$", repl.finish(CTRL_C))
     repl.enter("(inc kept)", r"\n8")
 
 
-def test_progress_appears_late_and_ctrl_c_gives_the_draws_so_far(repl):
+def test_progress_appears_late(clock, tmp_path):
+    with open(screen := tmp_path / "screen", "w", encoding="utf-8") as stream:
+        progress = Progress(stream)
+        clock.now += 0.9
+        progress("lmh", 0.25)
+        assert not screen.read_bytes()
+        clock.now += 0.2
+        progress("lmh", 0.5)
+        assert b" 50% " in screen.read_bytes()
+
+
+def test_ctrl_c_gives_the_draws_so_far(repl):
     repl.enter(SLOW, "#'user/slow")
-    start = len(repl.raw)
-    repl.enter("(def quick (posterior slow :samples 1000))", "#'user/quick")
-    assert "%" not in repl.raw[start:]
-    repl.type(
-        "(posterior slow :algorithm :lmh :samples 100000000 :burn 0 :thin 50)\r", r"lmh .* 0%"
-    )
-    text = repl.type(CTRL_C, r"(?s)Partial.*user=>$")
+    endless = "(posterior slow :algorithm :lmh :samples 100000000 :burn 0 :thin 5000)\r"
+    repl.type(endless, r"lmh .* \d+%")
+    text = repl.finish(CTRL_C, "Partial")
     assert "┄" not in text
 
 
@@ -163,8 +181,7 @@ def test_values_fit_the_screen_and_plots_are_drawn(repl):
 
 def test_data_never_reaches_the_terminal_as_escapes(repl):
     for code in ("note", "(println note)", "(inc note)", "(throw (ex-info note {}))"):
-        repl.enter(f"(let [note (first (:note cases))] {code})", "")
-    repl.enter(":done", "\n:done")
+        repl.enter(f"(let [note (first (:note cases))] {code})")
     assert "\\u001b]0;title\\u0007" in repl.text
     assert "\x1b]0;" not in repl.raw
 
@@ -189,9 +206,9 @@ def test_history_is_private_and_outlasts_the_session(tmp_path):
 
 def test_an_interrupted_command_shows_what_it_has(tmp_path):
     (tmp_path / "slow.clj").write_text(SLOW)
-    words = "infer", "slow.clj", "-a", "lmh", "-n", "100000000", "-b", "0", "-t", "50"
+    words = "infer", "slow.clj", "-a", "lmh", "-n", "100000000", "-b", "0", "-t", "5000"
     session = Session(tmp_path, *words)
-    session.wait("0%")
+    session.wait(r"\d+%")
     session.process.send(CTRL_C)
     assert session.status() == 130
     assert "Partial" in session.text

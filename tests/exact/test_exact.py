@@ -261,7 +261,7 @@ def test_a_diagram_too_large_is_refused_under_a_memory_limit(megabytes, message)
         lisp.eval({TANGLE!r})
         resource.setrlimit(resource.RLIMIT_AS, ({megabytes} << 20,) * 2)
         try:
-            lisp.infer("model", algorithm="exact")
+            lisp.infer("model", algorithm="exact", seconds=float("inf"))
         except lambeth.Unsupported as error:
             print(error)"""
     done = subprocess.run(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from math import log, log2, sqrt
+from weakref import ref
 
 import numpy as np
 
@@ -209,29 +211,49 @@ class NormalInverseWishart(Process):
     Absorbing gives the process whose four parameters are those of the posterior.
     """
 
-    __slots__ = ("centre", "scatter")
+    # Copies of a particle share a process, so it keeps what it produced, and what it last became.
+    __slots__ = ("__weakref__", "became", "centre", "produced", "scatter")
     name = "mvn-niw"
     fields = ("mu", "kappa", "nu", "psi")
 
     def __init__(self, mu: Value, kappa: Value, nu: Value, psi: Value) -> None:
         self.parameters = (mu, kappa, nu, psi)
         size = len(factor_of(self, psi)[0])
-        self.centre, self.scatter = centre_of(self, mu, size), floats(psi)
+        self._begin(centre_of(self, mu, size), floats(psi))
         if not (exceeds(kappa, 0) and exceeds(nu, size - 1)):
             raise self.refusal(f"a positive kappa and a nu above {size - 1}")
 
+    def _begin(self, centre: Array, scatter: Array) -> None:
+        self.centre, self.scatter = centre, scatter
+        self.produced: MultivariateT | None = None
+        self.became: tuple[bytes, ref[NormalInverseWishart]] | None = None
+
+    def __reduce__(self) -> tuple[Value, ...]:
+        return NormalInverseWishart, self.parameters
+
     def produce(self) -> MultivariateT:
-        mu, kappa, nu, _ = self.parameters
-        freedom = nu - len(self.centre) + 1
-        spread = float((kappa + 1) / (kappa * freedom))
-        return MultivariateT(freedom, mu, frozen(self.scatter * spread))
+        if self.produced is None:
+            mu, kappa, nu, _ = self.parameters
+            freedom = nu - len(self.centre) + 1
+            spread = float((kappa + 1) / (kappa * freedom))
+            self.produced = MultivariateT(freedom, mu, frozen(self.scatter * spread))
+        return self.produced
 
     def absorb(self, value: Value) -> NormalInverseWishart:
+        point = shaped(self, value, self.centre.shape)
+        if self.became and self.became[0] == point.tobytes() and (known := self.became[1]()):
+            return known
         _, kappa, nu, _ = self.parameters
-        offset = shaped(self, value, self.centre.shape) - self.centre
-        centre = self.centre + offset / float(kappa + 1)
-        scatter = self.scatter + np.outer(offset, offset) * float(kappa / (kappa + 1))
-        return NormalInverseWishart(frozen(centre), kappa + 1, nu + 1, frozen(scatter))
+        offset = point - self.centre
+        if not math.isfinite(offset.dot(offset)):
+            raise LambethError(f"mvn-niw absorbs finite numbers, not {brief(value)}")
+        centre = frozen(self.centre + offset / float(kappa + 1))
+        scatter = frozen(self.scatter + offset * offset[:, None] * float(kappa / (kappa + 1)))
+        new = _new(NormalInverseWishart)
+        new.parameters = (centre, kappa + 1, nu + 1, scatter)
+        new._begin(centre, scatter)
+        self.became = point.tobytes(), ref(new)
+        return new
 
 
 @define("GP", calls=(0, 1))

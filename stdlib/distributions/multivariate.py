@@ -21,6 +21,8 @@ TOLERANCE = 1e-6
 """How far from 1 a simplex's sum, or a correlation matrix's diagonal, may be."""
 _MANY = 16
 """From this many numbers on, NumPy draws them faster than a loop does."""
+_REMEMBERED = 1 << 21
+"""About how many numbers' worth of memory the remembered factors may take."""
 _FACTORS: dict[int, tuple[Value, Array, float]] = {}
 
 
@@ -38,7 +40,8 @@ def log_root(factor: Array) -> float:
 def factor_of(owner: Record, matrix: Value) -> tuple[Array, float]:
     """The Cholesky factor of a parameter and its `log_root`.
 
-    The last few are remembered, since a model often gives one covariance many different means.
+    The latest are remembered, since a model often uses one covariance for many observations, and
+    each of a population's particles may have several of its own.
     """
     known = _FACTORS.get(id(matrix))
     if known is None:
@@ -49,7 +52,7 @@ def factor_of(owner: Record, matrix: Value) -> tuple[Array, float]:
         if factor is None or not factor.size:
             raise owner.refusal("a symmetric, positive definite matrix")
         known = matrix, factor, log_root(factor)
-        if len(_FACTORS) >= 8:
+        if len(_FACTORS) >= max(_REMEMBERED // max(factor.size, 256), 8):
             _FACTORS.clear()
         if not (isinstance(matrix, np.ndarray) and matrix.flags.writeable):
             _FACTORS[id(matrix)] = known

@@ -55,6 +55,8 @@ def floats(value: Value) -> Array:
     """A number, matrix or nested sequence of numbers as an array of floats."""
     if isinstance(value, np.ndarray):
         return value.astype(float, copy=False)
+    if type(value) is Vector and not value.tree and NUMERIC.issuperset(map(type, value.tail)):
+        return np.array(value.tail, float)
     shape, elements = _flatten(value)
     _kinds(elements)
     return np.array(elements, float).reshape(shape)
@@ -82,7 +84,7 @@ def cells(value: Value) -> Array:
 def frozen(array: Array) -> Array:
     """An array as a matrix of the language."""
     array = floats(array).view()
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 

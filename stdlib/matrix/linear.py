@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ..values import Keyword, Map, Value, realize
@@ -19,12 +21,17 @@ def square_matrix(m: Value) -> Array:
 
 def cholesky_factor(array: Array) -> Array | None:
     """The lower triangular factor of a matrix that is symmetric and positive definite."""
-    if array.ndim != 2 or array.shape[0] != array.shape[1] or not np.isfinite(array).all():
+    if array.ndim != 2 or array.shape[0] != array.shape[1]:
         return None
     try:
         factor = np.linalg.cholesky(array)
     except np.linalg.LinAlgError:
         return None
+    # On a small matrix, NumPy's own tests of all its elements would cost more than the factor.
+    if not math.isfinite(sum(factor.diagonal().tolist())):
+        return None
+    if array.tobytes() == array.tobytes("F"):
+        return factor
     # Rounding leaves a computed covariance a little short of symmetric.
     scales = np.sqrt(array.diagonal())
     return factor if (abs(array - array.T) <= 1e-6 * scales * scales[:, None]).all() else None

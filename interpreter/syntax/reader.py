@@ -64,14 +64,16 @@ class Reader(HyReader):  # type: ignore[misc]
         self.start = Position(document, 1, 1)
         """Where the form now being read begins."""
         self.lines_before = 0
+        self.stream: io.StringIO | None = None
+        """The text being read, if all of it is at hand."""
         self.openers: list[tuple[str, Position]] = []
         self.parameters: dict[int, Symbol] | None = None
 
     def forms(self, start: int = 0, end: int | None = None) -> Iterator[tuple[Value, Position]]:
         """Each top-level form with its position, read only when asked for."""
         self.lines_before = self.document.text.count("\n", 0, start)
-        stream = io.StringIO(self.document.text[start:end], newline=None)
-        yield from self.parse(stream, self.document.name)
+        self.stream = io.StringIO(self.document.text[start:end], newline=None)
+        yield from self.parse(self.stream, self.document.name)
 
     def parse_forms_until(self, closer: str) -> Iterator[tuple[Value, Position]]:
         while (key := self.next_key()) != closer:
@@ -175,8 +177,13 @@ class Reader(HyReader):  # type: ignore[misc]
     @reader_for(";")
     def read_comment(self, _: str) -> Value:
         while self.getc() not in ("\n", ""):
-            pass
+            self.skip_line()
         return MISSING
+
+    def skip_line(self) -> None:
+        """A worksheet's saved plots are megabytes of comment. Hy still counts the line's end."""
+        if self.stream and self.stream.readline().endswith("\n"):
+            self.stream.seek(self.stream.tell() - 1)
 
     @reader_for(":")
     def read_keyword(self, _: str) -> Value:

@@ -81,6 +81,9 @@ class _Outliner(Reader):
         self.offset += len(character)
         return character
 
+    def skip_line(self) -> None:
+        """Every character counts towards the offset."""
+
     def read_from(self, key: str) -> Value:
         if not key:
             return super().read_from(key)

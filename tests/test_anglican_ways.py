@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from helpers import fault, printed
+from helpers import fault, inferred, printed
 
 import lambeth
 
@@ -65,3 +65,43 @@ def test_setting_the_generators_seed_repeats_the_draws(lisp):
 
 def test_print_method_leaves_built_in_classes_alone():
     assert "defrecord" in fault('(defmethod print-method Double [x w] (.write w "x"))').message
+
+
+def test_a_flip_of_an_exponential_is_a_factor():
+    body = """(let [heads (sample (flip 0.5)) weight (exp (if heads (log 6) (log 2)))]
+                (observe (flip weight) true)
+                heads)"""
+    posterior = inferred(body, algorithm="enumerate")
+    assert posterior.mean() == pytest.approx(0.75)
+    assert posterior.log_evidence == pytest.approx(math.log(4))
+
+
+@pytest.mark.parametrize("form", ["(flip (+ 1 x)) true", "(flip (exp x)) false"])
+def test_any_other_flip_above_one_is_an_error(form):
+    assert "flip" in fault(f"(let [x (sample (gamma 9 1))] (observe {form}) x)").message
+
+
+def test_a_process_converts_functions_to_and_from_anglicans_convention():
+    definitions = """
+      (defn plain [f] (fn [& xs] (trampoline (apply f (fn [x _] x) nil xs))))
+      (defn continued [f] (fn [k $state & xs] #(k (apply f xs) $state)))
+      (defproc shifted [f] [g (plain f)]
+        (produce [this] (continued (fn [a b] (flip (g (+ a b))))))
+        (absorb [this x] this))"""
+    body = "(sample ((produce (shifted (fn [x] (/ x 10)))) 1 2))"
+    assert inferred(body, definitions, algorithm="enumerate").mean() == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(defm add [a b] (+ a b)) (trampoline add (fn [v _] v) nil 1 2)",
+        "(defm add [a b] (+ a b)) (trampoline (add (fn [v _] v) {} 1 2))",
+        "(defn add [k s a b] #(k (+ a b) s)) (trampoline add (fn [v _] v) nil 1 2)",
+        "(defn add [k $state a b] #(k (+ a b) $state)) (trampoline (add (fn [v _] v) nil 1 2))",
+        "(defn add [k $state a b] #(k (+ a b) $state)) ((add (fn [v _] v) nil 1 2))",
+        "(defn fold [f x xs] #(reduce f x xs)) (trampoline fold (fn [a b] (+ a b)) 0 [1 2])",
+    ],
+)
+def test_a_function_may_be_given_a_continuation(text):
+    assert printed(text) == "3"

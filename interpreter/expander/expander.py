@@ -24,11 +24,11 @@ from ...stdlib.values import (
     split_name,
 )
 from ..runtime.faults import locate
-from ..runtime.functions import node_of
 from ..syntax import tree
 from ..syntax.tree import NIL, Const, Local, Node
 from ..syntax.vars import Var
 from .absent import explanation, is_static_field
+from .idioms import specialised
 from .namespaces import Namespace
 
 EXPANSION_LIMIT = 1000
@@ -44,12 +44,6 @@ AS_FUNCTION: dict[Callable[..., Value], tuple[int, ...]] = {}
 """Special forms that may also be passed as functions, with their argument counts."""
 SEES_CALL = Keyword("sees-call")
 """Marks a macro whose value takes `&form` and `&env`, and gives the function of its arguments."""
-_WITH_ONE = (
-    "drop drop-while filter interpose keep keep-indexed map map-indexed mapcat partition-all "
-    "partition-by random-sample remove replace take take-nth take-while"
-)
-_TRANSDUCERS = {"dedupe": 0, "distinct": 0, **dict.fromkeys(_WITH_ONE.split(), 1)}
-"""The sequence functions that give a transducer, with how many arguments they then have."""
 
 _serials = count(1)
 
@@ -110,6 +104,9 @@ class Expander:
 
     def call(self, function: Callable[..., Value], *arguments: Node) -> Node:
         return tree.Call(Const(function), arguments, self.position)
+
+    def library_call(self, name: str, *arguments: Node) -> Node:
+        return self.call(self.var(Symbol(f"clojure.core/{name}")).value, *arguments)
 
     def all(self, forms: Iterable[Value]) -> tuple[Node, ...]:
         return tuple(map(self.expand, forms))
@@ -201,24 +198,7 @@ class Expander:
         callee, *arguments = self.all(realize(form))
         if isinstance(callee, Const) and not arguments and is_static_field(form, callee.value):
             return callee
-        return self.specialised(tree.Call(callee, tuple(arguments), self.position))
-
-    def specialised(self, call: tree.Call) -> Node:
-        """Some calls of sequence functions have a definition of their own in the library.
-
-        `take` or `nth` of `iterate` is a loop with an end, so it may sample and be staged. A call
-        without its collection gives a transducer.
-        """
-        match _builtin_called(call), call.arguments:
-            case (str(called), arguments) if _TRANSDUCERS.get(called) == len(arguments):
-                name = f"%{called}-transducer"
-            case ("take", (steps, tree.Call() as items)) if _is_iteration(items):
-                name, arguments = "%take-iterated", (steps, *items.arguments)
-            case ("nth", (tree.Call() as items, steps)) if _is_iteration(items):
-                name, arguments = "%nth-iterated", (*items.arguments, steps)
-            case _:
-                return call
-        return self.call(self.var(Symbol(f"clojure.core/{name}")).value, *arguments)
+        return specialised(tree.Call(callee, tuple(arguments), self.position), self.library_call)
 
     def apply(self, macro: Var, form: Value) -> Value:
         self.form, position = form, self.position
@@ -248,13 +228,3 @@ def _check_shape(macro: Var, arguments: tuple[Value, ...], position: Position) -
     except TypeError:
         usage = macro.doc.partition("\n")[0]
         raise LambethError(f"wrong number of forms in {macro.name}. {usage}", position) from None
-
-
-def _builtin_called(call: tree.Call) -> str | None:
-    value = call.callee.value if isinstance(call.callee, Const) else None
-    known = primitive_of(value) or node_of(value)
-    return known.name if known else None
-
-
-def _is_iteration(call: tree.Call) -> bool:
-    return _builtin_called(call) == "iterate" and len(call.arguments) == 2

@@ -16,6 +16,7 @@ from ..syntax import tree
 from ..syntax.tree import NIL, Binding, Clause, Const, Fn, Local, Node
 from ..syntax.vars import Var
 from .expander import Expander, form, special
+from .idioms import origin_of
 from .patterns import AMPERSAND, bind, name_in, pairs, parameter
 
 CORE = "clojure.core"
@@ -45,9 +46,7 @@ def if_(expander: Expander, test: Value, then: Value, otherwise: Value = None) -
 
 def tested(expander: Expander, test: Value) -> Node:
     """A test's node. Some look like a coin's toss, but are always true."""
-    origin = condition = expander.expand(test)
-    while isinstance(origin, Local) and origin.definition:
-        origin = origin.definition
+    origin = origin_of(condition := expander.expand(test))
     if (name := family_of(origin)) in _COINS:
         message = f"({name} ...) is a distribution, so as a test it is always true"
         raise expander.fault(f"{message}; toss it with (sample (flip ...))", test)
@@ -73,7 +72,7 @@ def let(expander: Expander, bindings: Value, *body: Value) -> Node:
 
 
 @special(CORE, "fn", "fn*")
-def fn(expander: Expander, *forms: Value) -> Fn:
+def fn(expander: Expander, *forms: Value) -> Node:
     """`(fn name? [parameters] body ...)`, or several `([parameters] body ...)`, is a function."""
     name, source = expander.name or "fn", expander.form
     with expander.scope():
@@ -83,11 +82,14 @@ def fn(expander: Expander, *forms: Value) -> Fn:
         single = not forms or not all(isinstance(each, Seq) and each.cell() for each in forms)
         clauses = [_clause(expander, *each) for each in ([forms or [None]] if single else forms)]
     clauses.sort(key=lambda clause: (clause.rest is not None, len(clause.parameters)))
-    if len({(len(each.parameters) if each.rest is None else -1) for each in clauses}) < len(
-        clauses
-    ):
+    counts = {len(each.parameters) if each.rest is None else -1 for each in clauses}
+    if len(counts) < len(clauses):
         raise expander.fault("two arities of this function take the same number of arguments")
-    return Fn(name, tuple(clauses), itself, expander.position, source)
+    function = Fn(name, tuple(clauses), itself, expander.position, source)
+    # Anglican's name for the state marks a function that is written in its calling convention.
+    if [each.name for each in clauses[0].parameters[1:2]] == ["$state"]:
+        return expander.library_call("%without-continuation", function)
+    return function
 
 
 def _clause(expander: Expander, parameters: Value, *body: Value) -> Clause:

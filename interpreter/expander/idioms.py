@@ -1,0 +1,76 @@
+"""Calls that mean more than their functions say, and have their own definitions in the library."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...stdlib.registry import Library, primitive_of
+from ...stdlib.values import Value
+from ..runtime.functions import node_of
+from ..syntax.tree import Call, Const, Fn, Local, Node
+
+_WITH_ONE = (
+    "drop drop-while filter interpose keep keep-indexed map map-indexed mapcat partition-all "
+    "partition-by random-sample remove replace take take-nth take-while"
+)
+_TRANSDUCERS = {"dedupe": 0, "distinct": 0, **dict.fromkeys(_WITH_ONE.split(), 1)}
+"""The sequence functions that give a transducer, with how many arguments they then have."""
+
+LibraryCall = Callable[..., Node]
+"""Makes the call of a name in clojure.core on some nodes."""
+
+
+def specialised(call: Call, library: LibraryCall) -> Node:
+    match builtin_called(call), call.arguments:
+        case (str(name), arguments) if _TRANSDUCERS.get(name) == len(arguments):
+            return library(f"%{name}-transducer", *arguments)
+        # These make `iterate` a loop with an end, so it may sample and be staged.
+        case ("take", (steps, Call() as items)) if _is_iteration(items):
+            return library("%take-iterated", steps, *items.arguments)
+        case ("nth", (Call() as items, steps)) if _is_iteration(items):
+            return library("%nth-iterated", *items.arguments, steps)
+        case ("trampoline", (Call() as first,)):
+            return replace(call, arguments=(_continued(first, library),))
+        case ("trampoline", _):
+            return _continued(call, library)
+    return call
+
+
+def builtin_called(node: Node) -> str | None:
+    """The name of the built-in function that a node calls, if it does."""
+    callee = node.callee if isinstance(node, Call) else None
+    value = callee.value if isinstance(callee, Const) else None
+    known = primitive_of(value) or node_of(value)
+    return known.name if known else None
+
+
+def origin_of(node: Node) -> Node:
+    """What a local was bound to, where that is known."""
+    while isinstance(node, Local) and node.definition:
+        node = node.definition
+    return node
+
+
+def _is_iteration(call: Call) -> bool:
+    return builtin_called(call) == "iterate" and len(call.arguments) == 2
+
+
+def _continued(call: Call, library: LibraryCall) -> Call:
+    """Outside a query, Anglican calls a query's function as `(f continuation state ...)`."""
+    parts = [call.callee, *call.arguments]
+    at = builtin_called(call) in ("apply", "trampoline")
+    continuation = origin_of(parts[at + 1]) if len(parts) > at + 2 else None
+    if isinstance(continuation, Fn) and continuation.clause_for(2):
+        parts[at] = library("%with-continuation", parts[at])
+    return replace(call, callee=parts[0], arguments=tuple(parts[1:]))
+
+
+@Library("clojure.core")("%lacks-continuation?")
+def lacks_continuation(function: Value, count: int) -> bool:
+    """Whether a function takes so many arguments, and has no parameters for two more."""
+    node = node_of(function)
+    if node is None or node.clause_for(count) is None:
+        return False
+    longer = node.clause_for(count + 2)
+    return longer is None or len(longer.parameters) < 2

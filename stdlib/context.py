@@ -21,6 +21,7 @@ class Run:
     __slots__ = (
         "bouncing",
         "cache",
+        "choices",
         "inferring",
         "invariants",
         "log_joint",
@@ -41,6 +42,8 @@ class Run:
         """The log density of the run so far, in programs that draw their own choices."""
         self.log_weight: Any = 0.0
         """What has been observed since the run last paused."""
+        self.choices: list[Any] = []
+        """Where a run that pauses at its choices records those that it is asked to draw."""
         self.cache: dict[Any, Any] = {}
         """Answers to nested queries. A nested run shares it with the run around it."""
         self.invariants: dict[Any, Any] = {}

@@ -24,6 +24,8 @@ class Source:
 
     uniform: Callable[[], float]
     normal: Callable[[], float]
+    uniforms: Iterator[float]
+    normals: Iterator[float]
 
     def __init__(self, seed: int | np.random.SeedSequence | None = None) -> None:
         self.seed = (
@@ -47,9 +49,9 @@ class Source:
 
     def _open(self, unread: dict[str, tuple[list[float], int]]) -> None:
         self._blocks = {name: (iter(draws), size) for name, (draws, size) in unread.items()}
-        for name in unread:
-            draws = chain.from_iterable(_refill(self._blocks, name, self.generator))
-            setattr(self, name, partial(next, draws))
+        self.uniforms = chain.from_iterable(_refill(self._blocks, "uniform", self.generator))
+        self.normals = chain.from_iterable(_refill(self._blocks, "normal", self.generator))
+        self.uniform, self.normal = partial(next, self.uniforms), partial(next, self.normals)
 
     def __getstate__(self) -> tuple[Any, ...]:
         unread = {name: (list(copy(block)), size) for name, (block, size) in self._blocks.items()}

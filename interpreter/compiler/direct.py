@@ -11,6 +11,7 @@ from ...stdlib.context import current_run
 from ...stdlib.distributions import Distribution, Scalar, as_distribution
 from ...stdlib.distributions.base import KINDS
 from ...stdlib.errors import Position
+from ...stdlib.numeric import INF
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Slice, Value, Vector, iterate, lazily, realize, sequence_of
 from ..runtime.functions import Closure, Place, Query, python_name
@@ -19,6 +20,7 @@ from ..runtime.pauses import refuse_to_weigh
 from ..syntax import tree
 from ..syntax.tree import Const, Inlined, Local, Node, in_order
 from .effects import NOTHING, Effects, must_be_eager
+from .folding import Holds, as_float, holds, holds_of, is_atom, known, marked
 from .kinds import is_stream, kind_of, scalar_parts
 from .liveness import NONE, live_before, release
 from .python import (
@@ -27,10 +29,7 @@ from .python import (
     assign,
     call,
     define,
-    is_atom,
-    known,
     load,
-    numeric_mark,
     pack,
     stamp,
     store,
@@ -38,6 +37,8 @@ from .python import (
 
 Destination = Callable[[ast.expr], None]
 """Emits the statement that takes a value where it is wanted."""
+Law = ast.expr | tuple[type[Scalar], list[ast.expr]]
+"""A distribution, or a scalar family and its parameters."""
 
 
 class Direct:
@@ -78,7 +79,12 @@ class Direct:
             self.block.append(ast.Expr(value))
 
     def assigned(self, name: str) -> Destination:
-        return lambda value: self.block.append(assign(name, value))
+        def destination(value: ast.expr) -> None:
+            marks = self.module.marks
+            marks[name] = min(holds(value), marks.get(name, Holds.FLOAT))
+            self.block.append(assign(name, value))
+
+        return destination
 
     # Helpers
 
@@ -86,10 +92,7 @@ class Direct:
         self.block += self.module.quote(text, **parts)
 
     def atom(self, value: ast.expr) -> ast.expr:
-        if is_atom(value):
-            return value
-        self.block.append(assign(name := self.module.fresh("value"), value))
-        return load(name)
+        return self.module.atom(value, self.block)
 
     def inline(self, function: Callable[..., Value], *arguments: ast.expr) -> ast.expr:
         return self.module.inline(function, arguments, self.block, **self.shortcuts)
@@ -119,12 +122,13 @@ class Direct:
 
     def operands(self, nodes: Sequence[Node]) -> list[ast.expr]:
         """Expressions to be evaluated in order, after all the statements that any of them needs."""
-        marked = [(self.value(node), self.block, len(self.block)) for node in nodes]
+        placed = [(self.value(node), self.block, len(self.block)) for node in nodes]
         values = []
-        for value, block, end in reversed(marked):
-            if not is_atom(value) and (block is not self.block or end < len(block)):
-                block.insert(end, assign(name := self.module.fresh("value"), value))
-                value = load(name)
+        for value, block, end in reversed(placed):
+            if block is not self.block or end < len(block):
+                naming: Block = []
+                value = self.module.atom(value, naming)
+                block[end:end] = naming
             values.append(value)
         return values[::-1]
 
@@ -135,7 +139,7 @@ class Direct:
             case Const(constant):
                 return self.module.constant(constant)
             case Local():
-                value: ast.expr = load(python_name(node))
+                value = self.module.variable(python_name(node))
             case tree.Global(var, position):
                 return stamp(self.module.expression("var.value", var=var), self.line(position))  # type: ignore[no-any-return]
             case tree.Fn(is_query=True):
@@ -164,8 +168,8 @@ class Direct:
                 return ast.Constant(None)
             case _:
                 self.into(node, self.assigned(name := self.module.fresh("value")))
-                return load(name)
-        return numeric_mark(value) if kind_of(node) is float else value
+                return self.module.variable(name)
+        return marked(value, Holds.NUMBER) if kind_of(node) is float else value
 
     def into(self, node: Node, destination: Destination) -> None:
         match node:
@@ -190,11 +194,33 @@ class Direct:
             self.into(value, self.assigned(python_name(local)) if local else self.discarded)
 
     def test(self, node: Node) -> ast.expr:
+        match node:
+            case tree.If(first, Const(True), second) if not self.splits(second):
+                return self.either(ast.Or(), first, second)
+            case tree.If(first, second, Const(False | None)) if not self.splits(second):
+                return self.either(ast.And(), first, second)
         value = self.value(node)
         if kind_of(node) is bool:
             return value
         value = self.atom(value)
         return self.module.expression("value is not None and value is not False", value=value)
+
+    def either(self, op: ast.boolop, first: Node, second: Node) -> ast.expr:
+        """The test for an `and` or an `or`."""
+        left, statements = self.test(first), []  # type: ignore[var-annotated]
+        with self.setting(block=statements):
+            right = self.test(second)
+        if not statements:
+            return ast.BoolOp(op, [left, right])
+        result = load(self.module.fresh("value"))
+        undecided = result if isinstance(op, ast.And) else ast.UnaryOp(ast.Not(), result)
+        self.block.append(assign(result.id, left))
+        self.block.append(ast.If(undecided, [*statements, assign(result.id, right)], []))
+        return result
+
+    def splits(self, node: Node) -> bool:
+        """Whether a node's code ends in another block than it starts in."""
+        return False
 
     def branch(self, node: tree.If, destination: Destination) -> None:
         test = self.test(node.test)
@@ -237,7 +263,13 @@ class Direct:
         values = self.operands(node.children()[:-2])
         for (local, _), value in zip(node.state, values, strict=False):
             self.block.append(assign(python_name(local), value))
-        return values[len(node.state) :]
+            if holds(value) is Holds.FLOAT:
+                self.module.marks[python_name(local)] = Holds.LIKELY_FLOAT
+        sources = values[len(node.state) :]
+        for (local, _), source in zip(node.sources, sources, strict=True):
+            if items := listed(source):
+                self.module.marks[python_name(local)] = min(map(holds_of, items))
+        return sources
 
     def rebind(self, node: tree.Loop, values: list[ast.expr]) -> None:
         names = [python_name(local) for local, _ in node.state]
@@ -273,8 +305,7 @@ class Direct:
         destination(load(result))
 
     def rows(self, sources: list[ast.expr]) -> ast.expr:
-        constants = [known(source) for source in sources]
-        if all(isinstance(each, Vector | Slice) and len(each) <= 10_000 for each in constants):
+        if all(constants := [listed(source) for source in sources]):
             table = constants[0] if len(sources) == 1 else zip(*constants, strict=False)
             return self.module.constant(tuple(table))
         if self.limited:
@@ -339,35 +370,36 @@ class Direct:
     def sample(self, node: tree.Sample) -> ast.expr:
         """Draw in line."""
         self.into(node.identifier, self.discarded)
-        scalar = self.checked_scalar(node.distribution)
-        distribution = None if scalar else self.distribution(node)
+        law = self.law(node)
         with self.at(node.site.position, node.within):
             run = self.run()
-            source = self.module.expression("run.random", run=run)
-            if scalar:
-                family, parameters = scalar
-                value = self.atom(self.inline(family.draw, source, *parameters))
-                score = self.inline(family.density, value, *parameters)
-            else:
-                parts = {"distribution": distribution, "source": source}
-                value = self.atom(self.module.expression("distribution.sample(source)", **parts))
-                score = self.module.expression("distribution.score(value)", value=value, **parts)
+            value, score = self.draw(law, run)
             self.add("run.log_joint += score", run=run, score=score)
         return value
 
-    def checked_scalar(self, node: Node) -> tuple[type[Scalar], list[ast.expr]] | None:
-        """The family and valid parameters of a distribution, without building it."""
-        scalar = scalar_parts(node)
+    def draw(self, law: Law, run: ast.expr) -> tuple[ast.expr, ast.expr]:
+        """A value, and its log density."""
+        source = self.module.expression("run.random", run=run)
+        if isinstance(law, ast.expr):
+            value = self.atom(self.module.expression("law.sample(source)", law=law, source=source))
+            return value, self.module.expression("law.score(value)", law=law, value=value)
+        family, parameters = law
+        value = marked(self.atom(self.inline(family.draw, source, *parameters)), held_by(family))
+        return value, _if_possible(self.inline(family.density, value, *parameters))
+
+    def law(self, node: tree.Sample | tree.Observe) -> Law:
+        """A scalar distribution that is written out in place is checked, but never built."""
+        scalar = scalar_parts(node.distribution)
         if scalar is None:
-            return None
+            return self.distribution(node)
         family, arguments = scalar
         parameters = [self.atom(value) for value in self.operands(arguments)]
-        if isinstance(node, tree.Call):
-            with self.at(node.position, node.within):
+        if isinstance(node.distribution, tree.Call):
+            with self.at(node.distribution.position, node.distribution.within):
                 valid = self.inline(family.valid, *parameters)
                 parts = {"valid": valid, "family": family, "parameters": parameters}
                 self.add("if not valid: family(*parameters)", **parts)
-        return family, parameters
+        return scalar_law(family, parameters)
 
     def distribution(self, node: tree.Sample | tree.Observe) -> ast.expr:
         value = self.atom(self.value(node.distribution))
@@ -380,6 +412,30 @@ class Direct:
     def weigh(self, node: tree.Observe | tree.Factor) -> None:
         with self.at(node.site.position, node.within):
             self.add("refuse(kind)", refuse=refuse_to_weigh, kind=node.site.kind)
+
+
+def scalar_law(family: type[Scalar], parameters: list[ast.expr]) -> Law:
+    return family, parameters if family.discrete else [*map(as_float, parameters)]
+
+
+def held_by(family: type[Scalar]) -> Holds:
+    return holds_of(family.kind())
+
+
+def _if_possible(density: ast.expr) -> ast.expr:
+    """A density without its tests for the support, which a draw is sure to pass."""
+    if isinstance(density, ast.IfExp):
+        for arm, other in (density.body, density.orelse), (density.orelse, density.body):
+            if known(arm) == -INF:
+                return _if_possible(other)
+        return ast.IfExp(density.test, _if_possible(density.body), _if_possible(density.orelse))
+    return density
+
+
+def listed(source: ast.expr) -> tuple[Value, ...]:
+    """The items of a loop's source, if it is a short constant."""
+    items = known(source)
+    return tuple(items) if isinstance(items, Vector | Slice) and len(items) <= 10_000 else ()
 
 
 def _has_globals(node: Node) -> bool:

@@ -14,7 +14,7 @@ from ...stdlib.values import Table, Value, sequence_of
 from ..runtime.functions import Closure, Query, node_of, python_name
 from ..runtime.pauses import RESULT, Mode, Pause
 from ..runtime.stack import HANDLERS, recover, seldom_collecting
-from ..syntax.tree import Clause, Const, Fn, Node
+from ..syntax.tree import Call, Clause, Const, Fn, Let, Node
 from ..syntax.vars import Var
 from .closures import Closures, cell_names, is_leaf
 from .direct import Direct
@@ -102,11 +102,29 @@ class Program:
                 cell = f"name = function.__closure__[{index}].cell_contents"
                 emitter.add(cell, name=load(name))
         body = clause.body if node.is_query else simplify(clause.body, snapshot=True)
+        emitter.is_query = node.is_query
+        if node.is_query and self.mode is Mode.WEIGHTS:
+            emitter.last_observes = self._last_observes(body)
         emitter.into(body, emitter.returned)
         Layout(self.module, self.registers).emit(
             entry, parameters, emitter.labels[1:], node.is_query
         )
         return emitter
+
+    def _last_observes(self, node: Node) -> set[Node]:
+        """The observes in the tail of a query that draws nothing and calls nothing that pauses."""
+        tail: set[Node] = set()
+        for step in reversed(node.children() if isinstance(node, Let) else [node]):
+            if self.resolve(self.effects.of(step)) & ~(Effect.OBSERVE | Effect.MEMORY):
+                return tail | self._last_observes(step) if isinstance(step, Let) else tail
+            parts = set(step.walk())
+            if any(isinstance(part, Call) and self._observes_within(part) for part in parts):
+                break
+            tail |= parts
+        return tail
+
+    def _observes_within(self, call: Call) -> bool:
+        return bool(self.resolve(self.effects.of_calling(call.callee)) & Effect.OBSERVE)
 
     def call(
         self, run: Run, caller: Any, depth: int, function: Value, arguments: tuple[Value, ...]

@@ -4,31 +4,23 @@ from __future__ import annotations
 
 import ast
 import builtins
-import operator
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import count
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, cast
 
 from ...stdlib import numeric
+from ...stdlib.distributions import sampling
 from ...stdlib.errors import LambethError
-from ...stdlib.values import MISSING, Value, Vector
+from ...stdlib.values import MISSING, Value
 from ..runtime.functions import Place, Unit
 from ..syntax.definitions import definition_of
+from .folding import Holds, computed, fold, holds, is_atom, known, marked
 
 Block = list[ast.stmt]
 _LOAD, _STORE = ast.Load(), ast.Store()
-_FROZEN = (ModuleType, Vector)
-"""Constants whose attributes are constants too."""
-_OPERATORS: dict[type, Callable[..., Value]] = {
-    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
-    ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Not: operator.not_,
-    ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
-    ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Is: operator.is_, ast.IsNot: operator.is_not,
-    ast.In: lambda item, items: item in items, ast.NotIn: lambda item, items: item not in items,
-}  # fmt: skip
 
 
 def load(name: str) -> ast.Name:
@@ -63,23 +55,6 @@ def define(
     return ast.FunctionDef(name=name, args=signature, body=body, decorator_list=[])
 
 
-def known(expression: ast.expr) -> Value:
-    """An expression's value, if it is a constant, else MISSING."""
-    if type(expression) is ast.Constant:
-        return expression.value
-    return getattr(expression, "known", MISSING)
-
-
-def is_atom(expression: ast.expr) -> bool:
-    return type(expression) is ast.Name or type(expression) is ast.Constant
-
-
-def numeric_mark(expression: ast.expr) -> ast.expr:
-    """Note that an expression is a number, so that `+x`, which rejects a string, is dropped."""
-    expression.is_number = True  # type: ignore[attr-defined]
-    return expression
-
-
 def stamp(node: Any, line: int) -> Any:
     """Give a line to every part of a tree that has none yet."""
     pending = [node]
@@ -100,6 +75,8 @@ class Module:
     def __init__(self) -> None:
         self.unit = Unit()
         self.statements: Block = []
+        self.marks: dict[str, Holds] = {}
+        """What each variable holds, by all that has been assigned to it."""
         self._names: dict[int, str] = {}
         self._serials = count(1)
 
@@ -123,6 +100,16 @@ class Module:
         expression = load(self._names[id(value)])
         expression.known = value  # type: ignore[attr-defined]
         return expression
+
+    def variable(self, name: str) -> ast.expr:
+        return marked(load(name), self.marks.get(name, Holds.ANYTHING))
+
+    def atom(self, value: ast.expr, block: Block) -> ast.expr:
+        """An expression that can be used many times. `block` gets the statement that names it."""
+        if is_atom(value):
+            return value
+        block.append(assign(name := self.fresh("value"), value))
+        return marked(load(name), holds(value))
 
     def quote(self, text: str, **parts: Value) -> Any:
         """Statements in which the given names stand for trees, lists of trees, or any values."""
@@ -150,10 +137,7 @@ class Module:
         filler = _Filler(self, parts, function.__globals__)
 
         def bind(name: str, value: ast.expr) -> None:
-            if not in_order and not is_atom(value):
-                block.append(assign(temporary := self.fresh(name), value))
-                value = load(temporary)
-            parts[name] = value
+            parts[name] = value if in_order else self.atom(value, block)
 
         for name, argument in zip(parameters, arguments, strict=True):
             bind(name, argument)
@@ -207,7 +191,9 @@ def _source(function: Callable[..., Value]) -> _Source | None:
 
 _SETTABLE = (ast.Name, ast.Attribute)
 _BINDERS = (ast.NamedExpr, ast.Lambda, ast.comprehension)
-_FOLDED = frozenset({ast.UnaryOp, ast.BinOp, ast.Compare, ast.BoolOp, ast.Attribute, ast.Call})
+_FOLDED = frozenset({ast.UnaryOp, ast.BinOp, ast.Compare, ast.BoolOp, ast.Attribute})
+_STREAMS = {"uniform": "uniforms", "normal": "normals"}
+"""What a `Source`'s methods read."""
 _BRANCHES = (ast.IfExp, ast.BoolOp)
 
 
@@ -247,10 +233,13 @@ class _Filler:
             return node
         if isinstance(node, ast.IfExp):
             if known(test := self.fill(node.test)) is MISSING:
-                return ast.IfExp(test, self.fill(node.body), self.fill(node.orelse))
+                choice = ast.IfExp(test, self.fill(node.body), self.fill(node.orelse))
+                return fold(choice, self.module.constant)
             return self.fill(node.body if known(test) else node.orelse)
-        filled_node = type(node)(*[self.fill(getattr(node, field)) for field in node._fields])
-        return self.fold(filled_node) if type(node) in _FOLDED else filled_node
+        copy: Any = type(node)(*[self.fill(getattr(node, field)) for field in node._fields])
+        if type(copy) is ast.Call:
+            return copy if copy.keywords else self.called(copy)
+        return fold(copy, self.module.constant) if type(copy) in _FOLDED else copy
 
     def name(self, node: ast.Name) -> ast.expr:
         if node.id in self.parts:
@@ -263,57 +252,23 @@ class _Filler:
         value = self.scope[node.id] if node.id in self.scope else getattr(builtins, node.id)
         return self.module.constant(value)
 
-    def fold(self, node: ast.AST) -> ast.AST:
-        match node:
-            case ast.UnaryOp(ast.UAdd(), operand) if hasattr(operand, "is_number"):
-                return operand
-            case ast.UnaryOp(op, operand):
-                return self.computed(node, _OPERATORS.get(type(op)), operand)
-            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
-                return self.computed(node, _OPERATORS.get(type(op)), left, right)
-            case ast.Compare(left, [first, second], [middle, right]) if (
-                known(middle) is not MISSING
-            ):
-                halves = (
-                    ast.Compare(left, [first], [middle]),
-                    ast.Compare(middle, [second], [right]),
-                )
-                return self.fold(ast.BoolOp(ast.And(), [self.fold(h) for h in halves]))  # type: ignore[misc]
-            case ast.BoolOp(op, values):
-                return _without_constants(op, values)
-            case ast.Attribute(value, name) if _has_frozen(known(value), name):
-                return self.module.constant(getattr(known(value), name))
-            case ast.Call(function, arguments, []):
-                return self.called(node, known(function), arguments)
-        return node
-
-    def called(self, node: ast.Call, function: Value, arguments: list[ast.expr]) -> ast.AST:
-        if function is type or function is isinstance or function is len:
-            return self.computed(node, function, *arguments)
-        if getattr(function, "__module__", None) == numeric.__name__:
-            result = self.computed(node, function, *arguments)
-            source = _source(function)
-            if result is node and source and not source[1] and all(map(is_atom, arguments)):
-                return self.module.inline(function, arguments, [])
-            return result
+    def called(self, node: ast.Call) -> ast.expr:
+        function, arguments, constant = known(node.func), node.args, self.module.constant
+        if function is type or function is isinstance or function is len or function is int:
+            return computed(node, function, constant, *arguments)
         if isinstance(function, Shortcut):
             return function.expression
-        return node
-
-    def computed(
-        self, node: ast.AST, function: Callable[..., Value] | None, *operands: ast.expr
-    ) -> ast.AST:
-        values = [known(operand) for operand in operands]
-        if function is None or any(value is MISSING for value in values):
-            return node
-        try:
-            return self.module.constant(function(*values))
-        except (ArithmeticError, TypeError, ValueError):
-            return node
-
-
-def _has_frozen(value: Value, attribute: str) -> bool:
-    return isinstance(value, _FROZEN) and hasattr(value, attribute)
+        if isinstance(node.func, ast.Attribute) and node.func.attr in _STREAMS and not arguments:
+            stream = ast.Attribute(node.func.value, _STREAMS[node.func.attr], _LOAD)
+            return marked(call(constant(next), stream), Holds.FLOAT)
+        home = getattr(function, "__module__", None)
+        if home not in (numeric.__name__, sampling.__name__):
+            return fold(node, constant)
+        result = computed(node, function, constant, *arguments) if arguments else node
+        source = _source(function)
+        if result is node and source and not source[1] and all(map(is_atom, arguments)):
+            result = self.module.inline(function, arguments, [])
+        return marked(result, Holds.FLOAT) if home == numeric.__name__ else result
 
 
 class Shortcut:
@@ -321,21 +276,3 @@ class Shortcut:
 
     def __init__(self, expression: ast.expr) -> None:
         self.expression = expression
-
-
-def _without_constants(op: ast.boolop, values: list[ast.expr]) -> ast.expr:
-    kept = []
-    for value in values:
-        constant = known(value)
-        if constant is MISSING or value is values[-1]:
-            kept.append(value)
-        elif bool(constant) == isinstance(op, ast.Or):
-            kept.append(value)
-            break
-    if (
-        len(kept) > 1
-        and known(kept[-1]) is isinstance(op, ast.And)
-        and type(kept[-2]) is ast.Compare
-    ):
-        kept.pop()
-    return kept[0] if len(kept) == 1 else ast.BoolOp(op, kept)

@@ -9,20 +9,22 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, Protocol
 
+from ...stdlib.distributions import Scalar
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.numeric import INF
 from ...stdlib.registry import Effect
-from ...stdlib.values import NUMBER_TYPES, Value, brief, realize, sequence_of
+from ...stdlib.values import MISSING, NUMBER_TYPES, Value, brief, realize, sequence_of
 from ..runtime.functions import node_of, python_name
 from ..runtime.loops import lockstep, unlink
-from ..runtime.pauses import Mode, dead
+from ..runtime.pauses import DRAW, Mode, dead
 from ..runtime.stack import enter_try, leave_try
 from ..syntax import tree
 from ..syntax.tree import Clause, Const, Fn, Inlined, Local, Node, in_order
 from .closures import Closures, is_leaf
-from .direct import Destination, Direct
+from .direct import Destination, Direct, Law, held_by, listed, scalar_law
 from .effects import EAGER, Effects, Summary, must_call_eagerly
-from .kinds import kind_of
+from .folding import Holds, holds, known, marked
+from .kinds import kind_of, scalar_parts
 from .python import Block, Shortcut, assign, call, load, pack, stamp
 from .segments import Label, Transfer
 
@@ -54,6 +56,9 @@ class Resumable(Direct):
         self.labels: list[Label] = []
         self.sites: dict[str, tree.Site] = {}
         self.shortcuts = {"current_run": Shortcut(load("run"))}
+        self.is_query = False
+        self.last_observes: set[Node] = set()
+        """Those after which nothing random can happen, so that resampling would only add noise."""
         self._splits: dict[Node, bool] = {}
 
     # What can pause
@@ -77,7 +82,6 @@ class Resumable(Direct):
         return function if isinstance(function, Fn) and not function.is_query else None
 
     def splits(self, node: Node) -> bool:
-        """Whether a node's code ends in another block than it starts in."""
         if isinstance(node, Const | Local | Fn):
             return False
         if node not in self._splits:
@@ -85,12 +89,15 @@ class Resumable(Direct):
                 case tree.Sample():
                     own = not self.mode.draws
                 case tree.Observe() | tree.Factor():
-                    own = self.mode in (Mode.WEIGHTS, Mode.BOTH)
+                    own = self.pauses_at(node)
                 case _:
                     own = isinstance(node, tree.Call) and self.crosses(node)
             lazy = isinstance(node, tree.Collect) and not self.may_be_eager(node)
             self._splits[node] = own or (not lazy and any(map(self.splits, node.children())))
         return self._splits[node]
+
+    def pauses_at(self, node: tree.Observe | tree.Factor) -> bool:
+        return self.mode is Mode.BOTH or (self.mode.weighs and node not in self.last_observes)
 
     def may_be_eager(self, node: tree.Collect) -> bool:
         if node.eager or self.mode is Mode.DEEP:
@@ -143,7 +150,13 @@ class Resumable(Direct):
     # Nodes
 
     def returned(self, value: ast.expr) -> None:
-        self.add("return caller[0](run, caller, value)", value=value)
+        if self.is_query:
+            self.add(
+                "result = value\nreturn None, result, run.memory, run.log_weight, run.log_joint",
+                value=value,
+            )
+        else:
+            self.add("return caller[0](run, caller, value)", value=value)
 
     def run(self) -> ast.expr:
         return load("run")
@@ -205,9 +218,11 @@ class Resumable(Direct):
         if sources:
             with self.at(node.position, node.within):
                 self.block.append(assign(index, ast.Constant(0)))
-                self.block.append(
-                    assign([length, *columns], call(self.module.constant(lockstep), *sources))
-                )
+                if all(constants := [listed(source) for source in sources]):
+                    table = self.module.constant((min(map(len, constants)), *constants))
+                else:
+                    table = call(self.module.constant(lockstep), *sources)
+                self.block.append(assign([length, *columns], table))
 
         def recur(values: list[ast.expr]) -> None:
             self.rebind(node, values)
@@ -300,8 +315,54 @@ class Resumable(Direct):
     def sample(self, node: tree.Sample) -> ast.expr:
         if self.mode.draws:
             return super().sample(node)
-        address = self.address(node)
-        return self.pause(node, address, self.distribution(node), self._gathered())
+        address, scalar = self.address(node), scalar_parts(node.distribution)
+        parameters = [*map(self.atom, self.operands(scalar[1]))] if scalar else []
+        if scalar and isinstance(node.distribution, tree.Call):
+            with self.at(node.distribution.position, node.distribution.within):
+                distribution = self.reused(scalar[0], parameters)
+        else:
+            distribution = self.distribution(node)
+        value = self.pause(node, address, distribution, self._gathered())
+        if self.mode is Mode.SAMPLES:
+            self.draw_if_asked(node, value, scalar and scalar[0], parameters)
+        return marked(value, held_by(scalar[0])) if scalar else value
+
+    def reused(self, family: type[Scalar], parameters: list[ast.expr]) -> ast.expr:
+        """The distribution that this form made last time, unless its parameters have changed."""
+        varying = [each for each in parameters if known(each) is MISSING]
+        made, *earlier = (self.module.fresh("made") for _ in range(1 + len(varying)))
+        last = self.module.constant([(MISSING,) * (1 + len(varying))])
+        changes = [
+            self.module.expression("new is not old", new=new, old=load(old))
+            for new, old in zip(varying, earlier, strict=True)
+        ]
+        self.block.append(assign([made, *earlier], self.module.expression("last[0]", last=last)))
+        self.add(
+            "if changed:\n made = family(*parameters)\n last[0] = made, *varying",
+            changed=ast.BoolOp(ast.Or(), [*changes, ast.Constant(not varying)]), made=load(made),
+            family=family, parameters=parameters, last=last, varying=varying,
+        )  # fmt: skip
+        return load(made)
+
+    def draw_if_asked(
+        self, node: tree.Sample, value: ast.expr, family: type[Scalar] | None, given: list[ast.expr]
+    ) -> None:
+        """What a run does when it is resumed with `DRAW`."""
+        drawing: Block = []
+        with self.setting(block=drawing), self.at(node.site.position, node.within):
+            law: Law = self.module.expression("frame[2]")
+            if family:
+                kept = [
+                    self.module.expression("frame[2].parameters[index]", index=index)
+                    if known(each) is MISSING
+                    else each
+                    for index, each in enumerate(given)
+                ]
+                law = scalar_law(family, [*map(self.atom, kept)])
+            drawn, score = self.draw(law, self.run())
+            parts = {"value": value, "drawn": drawn, "score": score}
+            self.add("value = drawn\nrun.choices.append((frame, value, score))", **parts)
+        self.add("if value is DRAW: drawing", value=value, DRAW=DRAW, drawing=drawing)
 
     def _gathered(self) -> ast.expr:
         return self.module.expression("run.log_weight")
@@ -320,7 +381,7 @@ class Resumable(Direct):
 
     def observed(self, node: tree.Observe) -> ast.expr:
         value = self.atom(self.value(node.value))
-        if not kind_of(node.value):
+        if not kind_of(node.value) and holds(value) < Holds.NUMBER:
             with self.at(node.site.position, node.within):
                 self.add("if value is None: refuse()", value=value, refuse=refuse_nil)
         return value
@@ -333,25 +394,24 @@ class Resumable(Direct):
     def score(self, node: tree.Observe | tree.Factor) -> None:
         if isinstance(node, tree.Observe):
             self.into(node.identifier, self.discarded)
-            scalar = self.checked_scalar(node.distribution)
-            distribution = None if scalar else self.distribution(node)
+            law = self.law(node)
             value = self.observed(node)
         else:
             value = self.log_weight(node)  # It may end the block, which `at` must not span.
         with self.at(node.site.position, node.within):
             if isinstance(node, tree.Factor):
                 score = value
-            elif scalar:
-                score = self.inline(scalar[0].density, value, *scalar[1])
+            elif isinstance(law, ast.expr):
+                score = self.module.expression("law.log_density(value)", law=law, value=value)
             else:
-                score = self.module.expression("d.log_density(x)", d=distribution, x=value)
+                score = self.inline(law[0].density, value, *law[1])
             parts = {"score": self.atom(score), "INF": INF, "dead": dead, "site": node.site}
             self.add("if not -INF < score < INF: return dead(site, score)", **parts)
             if self.mode.draws:
                 self.add("run.log_joint += score", **parts)
-            if self.mode is not Mode.WEIGHTS:
+            if not self.pauses_at(node):
                 self.add("run.log_weight += score", **parts)
-        if self.mode is Mode.WEIGHTS:
+        if self.pauses_at(node):
             self.pause(node, ast.Constant(None), ast.Constant(None), parts["score"])  # type: ignore[arg-type]
 
 

@@ -19,10 +19,11 @@ from __future__ import annotations
 from enum import Enum
 from typing import Any
 
-from ...stdlib.context import current_run
+from ...stdlib.context import Run, current_run
 from ...stdlib.errors import LambethError
 from ...stdlib.numeric import INF
 from ...stdlib.registry import Effect
+from ...stdlib.values import Marker, Value
 from ...stdlib.weights import LogWeight
 from ..syntax.tree import Site
 
@@ -30,6 +31,8 @@ Pause = tuple[Any, ...]
 
 RESUME, ADDRESS, DISTRIBUTION, LOG_WEIGHT, OBSERVED = range(5)
 RESULT, MEMORY, LOG_JOINT = 1, 2, 4
+DRAW = Marker("draw")
+"""Asks a run to draw its choice, and to add the pause, value and log density to `run.choices`."""
 
 
 class Mode(Enum):
@@ -37,9 +40,11 @@ class Mode(Enum):
 
     NEVER = "never"
     SAMPLES = "samples"
-    """Before each choice. Resume with its value."""
-    WEIGHTS = "weights"
+    """Before each choice. Resume with its value, or with `DRAW`."""
+    OBSERVES = "observes"
     """After each observe or factor, whose score is in `log_weight`. Resume with None."""
+    WEIGHTS = "weights"
+    """The same, but not where it is plain that no draw follows."""
     BOTH = "both"
     """Before each choice, and before each observe or factor, which is not scored: `OBSERVED` holds
     its value, or with no distribution its log weight. Resume those with None."""
@@ -52,6 +57,10 @@ class Mode(Enum):
         return self not in (Mode.SAMPLES, Mode.BOTH)
 
     @property
+    def weighs(self) -> bool:
+        return self in (Mode.OBSERVES, Mode.WEIGHTS)
+
+    @property
     def resumable(self) -> Effect:
         """The effects for which a function must be compiled in resumable form."""
         return Effect.OBSERVE if self.draws else Effect.OBSERVE | Effect.SAMPLE
@@ -61,6 +70,13 @@ def site_of(pause: Pause) -> Site:
     """The form at which a run is paused."""
     site: Site = pause[RESUME].site
     return site
+
+
+def drawn(run: Run, pause: Pause) -> Value:
+    """What `DRAW` asks for, for pauses that the compiler did not make."""
+    value = pause[DISTRIBUTION].sample(run.random)
+    run.choices.append((pause, value, pause[DISTRIBUTION].score(value)))
+    return value
 
 
 def dead(site: Site, log_weight: LogWeight) -> Pause:

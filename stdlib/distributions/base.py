@@ -18,6 +18,8 @@ from ..weights import LogWeight
 define = Library("anglican.runtime")
 KINDS: set[type] = set()
 """The classes of distributions, since a set is quicker to ask than `isinstance`."""
+SCALARS: set[object] = set()
+"""The subclasses of `Scalar`."""
 
 
 class Record:
@@ -163,6 +165,7 @@ class Scalar(Distribution):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        SCALARS.add(cls)
         code = cls.valid.__code__
         names = code.co_varnames[: code.co_argcount]
         cls.fields = cls.__dict__.get("fields", names)

@@ -19,7 +19,6 @@ from ....stdlib.values import Keyword, Map, Value, Vector, truthy, vector_of
 from ...compiler.programs import Model
 from ...results.draws import Draws
 from ...runtime.pauses import MEMORY, RESULT, Pause
-from .chain import RESTART
 from .mh import LMH
 from .notes import add_predicts
 from .states import State, confirm
@@ -59,7 +58,7 @@ class ALMH(LMH):
         total = self.total(count := len(before.choices))
         index = bisect(self.edges, self.source.uniform() * total, 0, count) - 1
         self.tries[index] += 1
-        if not (chain.move(RESTART, None, None, 0.0) if index == RESTART else self.propose(index)):
+        if not self.propose(index):
             return False
         if len(chain.choices) != count and not confirm(
             chain, before, log(total / self.total(len(chain.choices)))

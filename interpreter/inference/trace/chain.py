@@ -15,16 +15,16 @@ from __future__ import annotations
 from math import exp, log1p
 from typing import Any
 
+from ....stdlib.distributions.base import SCALARS
 from ....stdlib.numeric import INF
 from ....stdlib.registry import Effect
 from ....stdlib.values import Value
-from ....stdlib.weights import LogWeight
-from ...runtime.pauses import DISTRIBUTION, LOG_WEIGHT, RESULT, Pause
+from ...runtime.pauses import DRAW, LOG_WEIGHT, RESULT, Pause
 from ...syntax.tree import Site
 from .base import Runner
 
 Choice = tuple[Pause, Value, Any]
-"""The pause before a choice, its value, and its log density (None until the move is accepted)."""
+"""The pause before a choice, its value, and its log density."""
 
 RESTART = -1
 _NEVER = -INF
@@ -53,69 +53,78 @@ class Chain:
 
     def begin(self) -> None:
         """Find a first run that has any weight."""
-        while not self.move(RESTART, None, None, INF):
+        while not self.move(RESTART, log_ratio=INF):
             self.runner.search.failed(self.failure)
         self.runner.search.found = True
 
-    def move(self, index: int, value: Value, score: Any, log_ratio: Any) -> bool:
+    def move(
+        self, index: int, value: Value = DRAW, score: Any = None, log_ratio: Any = 0.0
+    ) -> bool:
         """Propose a value for a choice, or a whole new run, and say whether it was accepted.
 
-        `log_ratio` is the choice's own part of the acceptance ratio: zero for a draw from its
-        distribution. `score` is the value's log density, or None.
+        By default the value is drawn from the choice's distribution. Any other comes with its log
+        density, `score`, and the choice's own part of the acceptance ratio.
         """
-        runner, choices = self.runner, self.choices
-        run, count = runner.run, len(choices)
-        leftovers: dict[Any, list[Choice]] | None = None
+        run, choices = self.runner.run, self.choices
+        count, check_at = len(choices), 0
+        fresh: list[Choice] = []
+        run.choices = fresh
         if index == RESTART:
-            fresh: list[Choice] = []
             gain, joint = 0.0, self.end[3]
             for before, _, score in choices:
                 gain -= before[3]
                 joint += score
             # A running sum would never lose the rounding error of a very unlikely first run.
             self.log_joint = joint - gain
-            pause = runner.start(run)
-            index, at, check_at, leftovers = 0, count, 0, {}
+            pause, index, at = self.runner.start(run), 0, count
         else:
-            pause = choices[index][0]
-            fresh = [(pause, value, score)]
-            pause, gain = pause[0](run, pause, value), 0.0
-            at = index + 1
-            check_at = at + 1 if self._credit >= 0 else 0
-            self._credit += 0.02
-        while pause[0]:
+            pause, old, _ = choices[index]
+            if value is not DRAW:
+                fresh.append((pause, value, score))
+            elif pause[2].discrete:
+                if (value := pause[2].sample(run.random)) is old:
+                    return False
+                fresh.append((pause, value, None))
+            pause, gain, at = pause[0](run, pause, value), 0.0, index + 1
+            if count > at + 2:
+                self._credit += 0.02
+                check_at = at + 1 if self._credit >= 0.0 else 0
+        leftovers: dict[Any, list[Choice]] | None = None
+        while resume := pause[0]:
             # While the two runs keep in step, the matching old choice is simply the next one.
-            before, value, score = choices[at] if at < count else _NO_CHOICE
-            if before[1] == pause[1]:
+            if at < count and (before := (kept := choices[at])[0])[1] == pause[1]:
                 gain += pause[3] - before[3]
                 at += 1
             else:
-                if leftovers is None:
-                    leftovers, check_at = {}, 0
-                    for choice in reversed(choices[at:]):
-                        leftovers.setdefault(choice[0][1], []).append(choice)
-                        gain -= choice[0][3]
-                    at = count
-                queue = leftovers.get(pause[1])
-                before, value, score = queue.pop() if queue else _NO_CHOICE
                 gain += pause[3]
-            distribution = pause[2]
-            if distribution is not before[2]:
-                family, earlier = distribution.family, before[2].family
-                if (family is earlier or family == earlier) and family is not None:
+                if at < count:
+                    leftovers = {}
+                    for kept in reversed(choices[at:]):
+                        leftovers.setdefault(kept[0][1], []).append(kept)
+                        gain -= kept[0][3]
+                    at, check_at = count, 0
+                if not (leftovers and (queue := leftovers.get(pause[1]))):
+                    pause = resume(run, pause, DRAW)
+                    continue
+                before = (kept := queue.pop())[0]
+            _, value, score = kept
+            if (distribution := pause[2]) is not (earlier := before[2]):
+                family = distribution.family
+                if family is None or (family is not earlier.family and family != earlier.family):
+                    pause = resume(run, pause, DRAW)
+                    continue
+                if family not in SCALARS or distribution.parameters != earlier.parameters:
                     log_ratio -= score
                     if not (score := distribution.score(value)) > _NEVER:
                         return False
                     log_ratio += score
-                else:
-                    value, score = distribution.sample(runner.source), None
             fresh.append((pause, value, score))
             if at == check_at:
-                if score is not None and self._rejoins(pause, before, count - at):
+                if self._rejoins(pause, before, count - at):
                     pause = self.end
                     break
-                check_at = 2 * at - index if self._credit >= 0 else 0
-            pause = pause[0](run, pause, value)
+                check_at = 2 * at - index if self._credit >= 0.0 else 0
+            pause = resume(run, pause, value)
         else:
             if pause[3] == _NEVER:
                 self.failure = pause[RESULT]
@@ -128,36 +137,26 @@ class Chain:
         log_ratio += gain if self.temperature == 1.0 else float(gain) * self.temperature
         if growth := index + len(fresh) - at:
             log_ratio -= log1p(growth / (count + 1))
-        if log_ratio >= 0.0 or (log_ratio > -40.0 and exp(log_ratio) > runner.source.uniform()):
-            self._accept(index, at, fresh, gain)
-            self.end = pause
-            return True
-        return False
-
-    def _accept(self, start: int, stop: int, fresh: list[Choice], gain: LogWeight) -> None:
-        for choice in self.choices[start:stop]:
-            gain -= choice[2]
-        self.choices[start:stop] = fresh
-        for pause, value, score in fresh:
-            if score is None:
-                score = pause[DISTRIBUTION].score(value)
-                self.choices[start] = pause, value, score
-            gain += score
-            start += 1
+        if not (
+            log_ratio >= 0.0 or (log_ratio > -40.0 and exp(log_ratio) > next(run.random.uniforms))
+        ):
+            return False
+        if fresh and (first := fresh[0])[2] is None:
+            fresh[0] = first[0], first[1], first[0][2].score(first[1])
+        for kept in choices[index:at]:
+            gain -= kept[2]
+        for kept in fresh:
+            gain += kept[2]
+        choices[index:at] = fresh
+        self.end = pause
         self.log_joint += gain
+        return True
 
     def _rejoins(self, new: Pause, old: Pause, saving: int) -> bool:
         """Whether the rest of the run must repeat the old one. Looking has to pay for itself."""
         same = new[0] is old[0] and _same(new[_LIVE:], old[_LIVE:], 6)
         self._credit = min(self._credit + saving, 100) if same else self._credit - 1
         return same
-
-
-class _Nothing:
-    family = None
-
-
-_NO_CHOICE: Choice = ((None, _Nothing, _Nothing), object(), None)
 
 
 def _same(new: tuple[Any, ...], old: tuple[Any, ...], depth: int) -> bool:

@@ -7,7 +7,7 @@ neither a hard constraint nor randomness outside the trace can trap the chain.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import exp, floor
 from typing import Any, Self
 
@@ -32,18 +32,14 @@ class LMH(TraceJob):
     def __init__(self, model: Model, source: Source) -> None:
         super().__init__(model, source, Mode.SAMPLES)
         self.chain = Chain(self)
+        self.propose: Callable[[int], bool] = self.chain.move
+        """Tries a move of the choice at an index, or at `RESTART`."""
         self.steps = self.moves = 0
         self.best: tuple[LogWeight, Pause] = -INF, ()
 
     def step(self) -> bool:
         """Try one move, and say whether the run changed."""
-        index = floor(self.source.uniform() * (len(self.chain.choices) + 1))
-        return self.propose(index - 1) if index else self.chain.move(RESTART, None, None, 0.0)
-
-    def propose(self, index: int) -> bool:
-        pause, old, _ = self.chain.choices[index]
-        value = pause[DISTRIBUTION].sample(self.source)
-        return value is not old and self.chain.move(index, value, None, 0.0)
+        return self.propose(floor(next(self.source.uniforms) * (len(self.chain.choices) + 1)) - 1)
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         chain, step, ends = self.chain, self.step, []
@@ -112,6 +108,7 @@ class RMH(LMH):
         self, model: Model, source: Source, *, alpha: float = 0.5, sigma: float = 1
     ) -> None:
         super().__init__(model, source)
+        self.propose = self.nudge
         self.alpha = alpha
         self.sigma = float(sigma)
         self.sizes: dict[Any, tuple[float, int]] = {}
@@ -122,11 +119,13 @@ class RMH(LMH):
         super().burn(steps)
         self.adapting = False
 
-    def propose(self, index: int) -> bool:
+    def nudge(self, index: int) -> bool:
+        if index == RESTART:
+            return self.chain.move(RESTART)
         pause, old, old_score = self.chain.choices[index]
         distribution = pause[DISTRIBUTION]
         if not self.can_step(distribution, old, old_score) or self.source.uniform() >= self.alpha:
-            return super().propose(index)
+            return self.chain.move(index)
         size, tries = self.sizes.get(pause[ADDRESS], (self.sigma, 0))
         step = size * self.source.normal()
         value = old + (int(step) + (1 if step > 0 else -1) if type(old) is int else step)

@@ -84,7 +84,7 @@ class PCascade(TraceJob, Ancestry):
                     self.search.failed(particle[0][RESULT])
                 else:
                     self.search.found = True
-                    finished.append(particle)
+                    finished.append((particle[0], particle[1] + particle[0][3], particle[2]))
             self.source.generator.shuffle(arrivals)
             waiting = self.children(arrivals)
         return finished

@@ -18,7 +18,7 @@ from ....stdlib.values import Value, truthy
 from ....stdlib.weights import Weight
 from ...compiler.programs import Model
 from ...results.draws import Draws
-from ...runtime.pauses import LOG_WEIGHT, RESULT, Pause
+from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
 from .smc import SMC
 from .sweeps import evenly
 
@@ -30,6 +30,8 @@ class PFilter(SMC):
         """Unless `online`, it gives only finished runs, as SMC does."""
         super().__init__(model, source, number_of_particles=number_of_particles, threshold=1)
         self.online = truthy(online)
+        if self.online:
+            self.start = model.starter(Mode.OBSERVES)
         self.particles: list[Pause] = []
         self.predicts: list[Value] = []
 

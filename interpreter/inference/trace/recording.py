@@ -19,6 +19,7 @@ from ...runtime.faults import locate
 from ...runtime.pauses import (
     ADDRESS,
     DISTRIBUTION,
+    DRAW,
     LOG_WEIGHT,
     MEMORY,
     OBSERVED,
@@ -27,6 +28,7 @@ from ...runtime.pauses import (
     Mode,
     Pause,
     dead,
+    drawn,
     site_of,
 )
 from ...syntax.tree import Site
@@ -93,7 +95,7 @@ class _Relay:
                 if site.kind != "sample" and not -INF < score < INF:
                     return dead(site, score)
                 joint += score
-            if waits or (mode is Mode.WEIGHTS and site.kind != "sample"):
+            if waits or (mode.weighs and site.kind != "sample"):
                 resume = self.resumer(site)
                 return resume, inner[ADDRESS], distribution, weight, observed, inner, link, joint
             inner = inner[RESUME](run, inner, value)
@@ -104,6 +106,7 @@ class _Relay:
     def _resumer(self, site: Site) -> Callable[[Run, Pause, Value], Pause]:
         def resume(run: Run, pause: Pause, value: Value) -> Pause:
             inner, link, joint = pause[-3:]
+            value = drawn(run, pause) if value is DRAW else value
             link = (link, site, value) if site.kind == "sample" else link
             return self.advance(run, inner[RESUME](run, inner, value), link, joint)
 

@@ -15,7 +15,7 @@ from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.values import Value
 from ....stdlib.weights import Weight
-from ...runtime.pauses import LOG_JOINT, LOG_WEIGHT, Mode, Pause, dead, site_of
+from ...runtime.pauses import DRAW, LOG_JOINT, LOG_WEIGHT, Mode, Pause, dead, drawn, site_of
 from .base import Runner
 from .kernels import MH
 from .states import State, observed_weight, run_on
@@ -58,7 +58,7 @@ class Rejuvenator(MH):
         return *pause[:LOG_WEIGHT], log_weight, 0.0
 
     def _resume(self, run: Run, cut: Pause, value: Value) -> Pause:
-        pause = cut[_PROGRAM]
+        pause, value = cut[_PROGRAM], drawn(run, cut) if value is DRAW else value
         return self._cut(run, pause[0](run, pause, value), cut[_OBSERVES])
 
     def _particle(self, state: State, log_weight: float) -> Pause:

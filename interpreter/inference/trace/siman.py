@@ -83,7 +83,7 @@ class SimAn(ModeSearch):
         source, chain = self.source, self.chain
         index = source.below(len(chain.choices) + 1) - 1
         if index == RESTART:
-            return chain.move(RESTART, None, None, INF)
+            return chain.move(RESTART, log_ratio=INF)
         pause, old, score = chain.choices[index]
         value = pause[DISTRIBUTION].sample(source)
         if RMH.can_step(pause[DISTRIBUTION], old, score) and source.uniform() < 0.8:

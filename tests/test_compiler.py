@@ -1,8 +1,10 @@
 """Random programs mean the same in every mode of the compiler, and resume any number of times."""
 
 import random
+import re
 
 import pytest
+from helpers import printed
 
 import lambeth
 from lambeth.interpreter.compiler.pickling import dumps, loads
@@ -89,7 +91,7 @@ def test_all_modes_agree_with_ordinary_code(seed):
     if not any(form in body for form in ("(map ", "(filter ", "(for ")):
         assert outcome(model, Mode.NEVER) == expected
     expected = outcome(model, Mode.NEVER)
-    for mode in (Mode.SAMPLES, Mode.WEIGHTS):
+    for mode in (Mode.SAMPLES, Mode.OBSERVES, Mode.WEIGHTS):
         assert outcome(model, mode) == (expected[0], pytest.approx(expected[1]))
     trace = Tracer(model, Source(1)).trace()
     assert trace.end[RESULT] == expected[0]
@@ -97,3 +99,40 @@ def test_all_modes_agree_with_ordinary_code(seed):
     copy = loads(dumps((model, trace.choices)), lambda space, name: BUILTINS.find(space).find(name))
     replayed = Tracer(copy[0], Source(3)).trace(copy[1])
     assert (replayed.end[RESULT], replayed.log_joint) == (expected[0], trace.log_joint)
+
+
+def arithmetic(rng, depth):
+    """An expression whose operators are holes, to be named directly or hidden from the compiler."""
+    if depth == 0:
+        return rng.choice(
+            ["a", "b", "x", "y", "0", "1", "2", "1.0", "-3", "9007199254740993", "1/2"]
+        )
+    one, two, three = (arithmetic(rng, rng.randrange(depth)) for _ in range(3))
+    return rng.choice(
+        [
+            *(f"(<{op}> {one} {two})" for op in ("+", "-", "*", "/", "max")),
+            *(f"(<{op}> {one})" for op in ("abs", "-", "sqrt", "inc")),
+            f"(if (or (<<> {one} {two}) (and (<=> {two} 1) (<>=> {three} 2))) {two} {three})",
+            f"(loop [b {one} i 0] (if (and (<<> b 3) (< i 2)) (recur {two} (inc i)) (<*> 2 b)))",
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_what_is_known_of_types_changes_no_result(seed):
+    rng, lisp = random.Random(seed), lambeth.Interpreter()
+    lisp.eval("(def ^:dynamic hide identity)")
+    for _ in range(40):
+        holes = arithmetic(rng, 3)
+        plain, hidden = (
+            printed(
+                f"""(mapv (fn [a] (let [b (+ a 0.5)]
+                                    (vec (for [x [2.0 -1.5] y [1 2.5]]
+                                           (try {re.sub(r"<([^ ]+)> ", form, holes)}
+                                                (catch Exception e :fault))))))
+                          [0 3 2/3 1.0 ##NaN])""",
+                lisp,
+            )
+            for form in (r"\1 ", r"(hide \1) ")
+        )
+        assert plain == hidden, holes

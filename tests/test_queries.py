@@ -306,3 +306,13 @@ def test_a_wrong_count_of_arguments_warns(arguments):
     lisp.eval("(defquery coin [ys] (doseq [y ys] (observe (flip 0.5) y)) (sample (flip 0.5)))")
     with pytest.warns(lambeth.LambethWarning, match=r"coin takes \[ys\], but was given"):
         lisp.infer("coin", *arguments)
+
+
+@pytest.mark.parametrize("engine", ["trace", "graph"])
+def test_a_stream_of_smc_is_right_for_one_who_ignores_its_weights(engine):
+    lisp = lambeth.Interpreter(seed=1)
+    samples = lisp.eval(f"""
+        (take 2000 (doquery :smc (query [] (let [x (sample (normal 0 1))] (observe (normal x 1) 2) x))
+                            [] :number-of-particles 20000 :engine :{engine}))""")
+    assert len({each["log-weight"] for each in samples}) == 1
+    assert sum(each["result"] for each in samples) / 2000 == pytest.approx(1, abs=0.07)

@@ -14,7 +14,7 @@ from ...stdlib.values import Table, Value, sequence_of
 from ..runtime.functions import Closure, Query, node_of, python_name
 from ..runtime.pauses import RESULT, Mode, Pause
 from ..runtime.stack import HANDLERS, recover, seldom_collecting
-from ..syntax.tree import Call, Clause, Const, Fn, Let, Node
+from ..syntax.tree import Call, Clause, Const, Fn, If, Let, Node
 from ..syntax.vars import Var
 from .closures import Closures, cell_names, is_leaf
 from .direct import Direct
@@ -87,7 +87,9 @@ class Program:
                 for label in emitter.labels:
                     if function := scope.get(label.name):
                         function.place = self.module.unit.places[label.line]
-                        function.site = emitter.sites.get(label.name)
+                        if form := emitter.paused.get(label.name):
+                            function.site = form.site
+                            function.is_last = form in emitter.last_observes
             return scope[name]  # type: ignore[no-any-return]
 
     def _compile(self, node: Fn, clause: Clause) -> Resumable:
@@ -103,7 +105,7 @@ class Program:
                 emitter.add(cell, name=load(name))
         body = clause.body if node.is_query else simplify(clause.body, snapshot=True)
         emitter.is_query = node.is_query
-        if node.is_query and self.mode is Mode.WEIGHTS:
+        if node.is_query and self.mode in (Mode.WEIGHTS, Mode.BOTH):
             emitter.last_observes = self._last_observes(body)
         emitter.into(body, emitter.returned)
         Layout(self.module, self.registers).emit(
@@ -116,7 +118,8 @@ class Program:
         tail: set[Node] = set()
         for step in reversed(node.children() if isinstance(node, Let) else [node]):
             if self.resolve(self.effects.of(step)) & ~(Effect.OBSERVE | Effect.MEMORY):
-                return tail | self._last_observes(step) if isinstance(step, Let) else tail
+                arms = [step.then, step.otherwise] if isinstance(step, If) else []
+                return tail.union(*map(self._last_observes, [step] if type(step) is Let else arms))
             parts = set(step.walk())
             if any(isinstance(part, Call) and self._observes_within(part) for part in parts):
                 break

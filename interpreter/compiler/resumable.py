@@ -54,7 +54,7 @@ class Resumable(Direct):
         self.linker = linker
         self.mode = linker.mode
         self.labels: list[Label] = []
-        self.sites: dict[str, tree.Site] = {}
+        self.paused: dict[str, tree.Sample | tree.Observe | tree.Factor] = {}
         self.shortcuts = {"current_run": Shortcut(load("run"))}
         self.is_query = False
         self.last_observes: set[Node] = set()
@@ -97,7 +97,9 @@ class Resumable(Direct):
         return self._splits[node]
 
     def pauses_at(self, node: tree.Observe | tree.Factor) -> bool:
-        return self.mode is Mode.BOTH or (self.mode.weighs and node not in self.last_observes)
+        if self.mode is Mode.WEIGHTS:
+            return node not in self.last_observes
+        return self.mode in (Mode.OBSERVES, Mode.BOTH)
 
     def may_be_eager(self, node: tree.Collect) -> bool:
         if node.eager or self.mode is Mode.DEEP:
@@ -142,7 +144,7 @@ class Resumable(Direct):
         """End the block with a paused run, given its address, distribution, weight and so on."""
         label = self.label("pause", node.site.position, node.within)
         label.fixed = len(items)
-        self.sites[label.name] = node.site
+        self.paused[label.name] = node
         self.block.append(Transfer(label, list(items)))
         self.block = label.statements
         return load(label.value)
@@ -329,7 +331,7 @@ class Resumable(Direct):
 
     def reused(self, family: type[Scalar], parameters: list[ast.expr]) -> ast.expr:
         """The distribution that this form made last time, unless its parameters have changed."""
-        varying = [each for each in parameters if known(each) is MISSING]
+        varying = [each for each in parameters if known(each) is MISSING] or parameters
         made, *earlier = (self.module.fresh("made") for _ in range(1 + len(varying)))
         last = self.module.constant([(MISSING,) * (1 + len(varying))])
         changes = [
@@ -339,7 +341,7 @@ class Resumable(Direct):
         self.block.append(assign([made, *earlier], self.module.expression("last[0]", last=last)))
         self.add(
             "if changed:\n made = family(*parameters)\n last[0] = made, *varying",
-            changed=ast.BoolOp(ast.Or(), [*changes, ast.Constant(not varying)]), made=load(made),
+            changed=ast.BoolOp(ast.Or(), [*changes, ast.Constant(False)]), made=load(made),
             family=family, parameters=parameters, last=last, varying=varying,
         )  # fmt: skip
         return load(made)

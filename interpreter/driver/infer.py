@@ -11,6 +11,7 @@ from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
 from ...stdlib.values import Value
 from ..compiler.programs import Model
+from ..inference.sweeping import Sweeping
 from ..report.posterior import Posterior
 from ..results.answers import Answer
 from . import auto
@@ -79,11 +80,13 @@ def _batches(model: Model, request: Request, source: Source) -> Iterator[Batch]:
     if isinstance(answer := planned.made[0], Answer):
         posterior = Posterior(answer, planned.name, planned.engine)
         return ([(posterior.sample(source), 0.0, None)] for _ in repeat(None))
-    return _streamed(planned)
+    return _streamed(planned, source)
 
 
-def _streamed(planned: Plan) -> Iterator[Batch]:
-    share = Share(planned, planned.made[0], Pace(largest=8192))
+def _streamed(planned: Plan, source: Source) -> Iterator[Batch]:
+    if isinstance(job := planned.made[0], Sweeping):
+        job.leveller = source.spawn()
+    share = Share(planned, job, Pace(largest=8192))
     while share.short_of(goal := Position(share.burn, maxsize)):
         if draws := share.step(goal):
             weights = repeat(0.0) if draws.log_weights is None else draws.log_weights.tolist()

@@ -45,7 +45,7 @@ class Unstopped(Model):
                         total += _score(pause)
                 except Exception as error:
                     raise locate(error, site.position) from error
-                if site.kind != "sample" and mode.weighs:
+                if site.kind != "sample" and mode.stops_after(pause):
                     return resume, None, None, total, pause
                 pause = pause[RESUME](run, pause, value)
             return *pause[:3], total if total > NEXT_TO_NOTHING else NEXT_TO_NOTHING, 0.0

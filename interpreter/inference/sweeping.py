@@ -4,10 +4,16 @@ from __future__ import annotations
 
 import time
 from collections.abc import Generator, Mapping
+from dataclasses import replace
+from math import log
 from typing import Any
 
+import numpy as np
+
+from ...stdlib.random import Source
 from ..results.draws import Draws
 from .jobs import BATCHES, Job
+from .resampling import log_total, normalised, systematic
 
 Stages = Generator[float, None, Draws]
 """Yields the share of a sweep that is done, now and then, and returns its draws."""
@@ -19,6 +25,8 @@ class Sweeping(Job):
     """A long sweep can be left and taken up again, so it shows progress and can be stopped."""
 
     size: int
+    leveller: Source | None = None
+    """If set, the draws of a sweep all weigh the same, as readers of Anglican's streams assume."""
     spent = 0.0
     """The seconds that the sweep in progress has been prepared for."""
     _stages: Stages | None = None
@@ -48,7 +56,8 @@ class Sweeping(Job):
     def sweep(self) -> Draws:
         stages, ready = self._stages, self._ready
         self._stages, self._ready, self.underway, self.spent = None, None, 0.0, 0.0
-        return completed(stages or self.stages()) if ready is None else ready
+        draws = completed(stages or self.stages()) if ready is None else ready
+        return levelled(draws, self.leveller) if self.leveller else draws
 
     def interim(self) -> Draws:
         """A sweep of as many particles as can be run in a moment."""
@@ -56,6 +65,21 @@ class Sweeping(Job):
             return self._ready or Draws([])
         self.size = max(min(int(self.underway * HURRIED_SECONDS / self.spent), self.size), 2)
         return completed(self.stages())
+
+
+def levelled(draws: Draws, source: Source) -> Draws:
+    """As many draws of the same total weight, all equal, in a random order."""
+    logs, size = draws.log_weights, len(draws)
+    if logs is None or size < 2 or (logs == logs[0]).all():
+        return draws
+    chosen = systematic(normalised(logs), size, source.uniform())
+    rows = source.generator.permutation(chosen).tolist()
+    return replace(
+        draws,
+        values=[*map(list(draws.values).__getitem__, rows)],
+        predicts=draws.predicts and [*map(list(draws.predicts).__getitem__, rows)],
+        log_weights=np.full(size, log_total(logs) - log(size)),
+    )
 
 
 def completed(stages: Stages) -> Draws:

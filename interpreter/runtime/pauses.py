@@ -56,9 +56,9 @@ class Mode(Enum):
         """Whether the program draws its own choices, and so knows its `LOG_JOINT`."""
         return self not in (Mode.SAMPLES, Mode.BOTH)
 
-    @property
-    def weighs(self) -> bool:
-        return self in (Mode.OBSERVES, Mode.WEIGHTS)
+    def stops_after(self, observe: Pause) -> bool:
+        """Whether it would pause after an observe at which a run in mode BOTH has paused."""
+        return self is Mode.OBSERVES or (self is Mode.WEIGHTS and not observe[RESUME].is_last)
 
     @property
     def resumable(self) -> Effect:

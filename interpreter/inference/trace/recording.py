@@ -95,7 +95,7 @@ class _Relay:
                 if site.kind != "sample" and not -INF < score < INF:
                     return dead(site, score)
                 joint += score
-            if waits or (mode.weighs and site.kind != "sample"):
+            if waits or (site.kind != "sample" and mode.stops_after(inner)):
                 resume = self.resumer(site)
                 return resume, inner[ADDRESS], distribution, weight, observed, inner, link, joint
             inner = inner[RESUME](run, inner, value)

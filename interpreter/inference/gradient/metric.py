@@ -60,7 +60,12 @@ def fitted(draws: Floats, gradients: Floats | None, kind: str, old: Metric) -> M
         return Metric.diagonal(scales)
     order = np.argsort(-abs(np.log(variances)))
     if kind == "auto":
-        order = order[abs(np.log(variances[order])) > np.log(_WORTHWHILE)][:_MOST_DIRECTIONS]
+        order = order[abs(np.log(variances[order])) > np.log(_WORTHWHILE)]
+        logs = np.log(variances[order])
+        order, left = order[:_MOST_DIRECTIONS], logs[_MOST_DIRECTIONS:]
+        if len(left) and np.ptp([0, *logs]) - np.ptp([0, *left]) < 2 * np.log(_WORTHWHILE):
+            # As in a long random walk, the rest are nearly as far off, so these would not pay.
+            return Metric.diagonal(scales)
     return Metric(scales, directions[order], np.sqrt(variances[order]) - 1)
 
 

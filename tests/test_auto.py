@@ -5,6 +5,7 @@ from cases import ANSWERS, loaded
 from helpers import inferred
 
 import lambeth
+from lambeth.interpreter.driver.candidates import Candidate, Survey
 
 SMOOTH = "(let [x (sample (normal 0 1))] (observe (normal x 1) 2.0) x)"
 WALK = """(loop [x 0.0 n (+ 8 (sample (poisson 1)))]
@@ -84,3 +85,41 @@ def test_a_change_point_in_a_long_series_is_not_summed_out():
     )
     assert posterior.algorithm == "gibbs"
     assert posterior.mean() == pytest.approx(250, abs=0.1)
+
+
+def test_gibbs_warns_of_a_posterior_that_only_overflow_bounds():
+    body = """(let [x (sample (normal 0 1))]
+                (observe (exponential (/ 1 (exp (observe* (normal 0 1) x)))) 0)
+                x)"""
+    with pytest.warns(lambeth.LambethWarning, match="evidence may be infinite"):
+        inferred(body, algorithm="gibbs")
+
+
+def test_when_no_trial_passes_the_best_sampler_goes_on(monkeypatch):
+    few = Candidate("importance", "it is the only one", 50)
+    monkeypatch.setattr(Survey, "samplers", lambda *_: iter([few]))
+    posterior = inferred("(let [x (sample (normal 0 1))] (observe (normal x 0.01) 1) x)")
+    assert posterior.diagnostics["warnings"] == []
+    assert posterior.mean() == pytest.approx(1, abs=0.004)
+
+
+def test_tempered_populations_that_are_stuck_apart_are_doubted():
+    body = """(let [xs (repeatedly 40 #(sample (uniform-discrete 0 50)))]
+                (doseq [x xs] (observe (normal x 0.1) 7))
+                (first xs))"""
+    with pytest.warns(lambeth.LambethWarning) as caught:
+        inferred(body, algorithm="tempered-smc", samples=120, chains=4, workers=1)
+    assert any("populations disagree" in str(each.message) for each in caught)
+
+
+@pytest.mark.parametrize(
+    ("result", "samples", "engine"),
+    [
+        ("x", 1000, "trace"),
+        ("x", 10_000, "graph"),
+        ("(reduce + (map #(sin (* x %)) (range 5000)))", 1000, "graph"),
+    ],
+)
+def test_a_small_job_is_not_compiled(result, samples, engine):
+    body = f"(let [x (sample (normal 0 1))] (observe (normal x 1) 2.0) {result})"
+    assert inferred(body, algorithm="smc", samples=samples).engine == engine

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,7 +18,7 @@ from ..compiler.escapes import Escapes
 from ..compiler.programs import Model
 from ..inference.trace.traces import Tracer
 from ..runtime.boundary import Foreign
-from .plans import staged
+from .plans import Request, staged
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -38,6 +39,13 @@ class Candidate(NamedTuple):
     options: dict[str, Value] = {}  # noqa: RUF012
     cures: str = ""
     """If given, it is worth trying only after a warning that has this word."""
+    chains: int | None = None
+
+    def meeting(self, request: Request) -> Request:
+        samples, chains = request.samples or self.samples, request.chains or self.chains
+        return replace(
+            request, algorithm=self.algorithm, options=self.options, samples=samples, chains=chains
+        )
 
 
 class Survey:
@@ -101,12 +109,11 @@ class Survey:
             # They may all be running into a fault, which rmh reports and gibbs passes over.
             yield Candidate("rmh", "most trajectories diverged", cures="most of the posterior")
             yield Candidate("nuts", smooth, options={"target_accept": 0.995}, cures="diverged")
-            yield Candidate("tempered-smc", "there may be several modes", 2000, cures="disagree")
-        events, turns, seconds = self.pilot
+            yield from self._tempering(budget, cures="disagree")
+        events, turns, _ = self.pilot
         size = min(max(FIRST_SWEEP // events, 200), 20_000)
         if self.simulates and not self.graph:
-            # Tempering takes some forty rounds of one run for each particle.
-            affordable = budget / 40 / max(seconds, 1e-6)
+            affordable = self._affordable(budget)
             size = max((n for n in (200, 500, 1000, 1500, 4000) if n <= affordable), default=100)
             yield Candidate("tempered-smc", "the query calls a simulator", size)
         gibbs = Candidate("gibbs", "the structure is bounded, but the density is not smooth")
@@ -114,12 +121,27 @@ class Survey:
             yield gibbs
         if turns >= SEQUENCE_LENGTH:
             yield Candidate("smc", "choices and evidence come in sequence", size)
+            if self.graph:
+                # Bounded weights look heavy-tailed until some particles come near the bound.
+                reason = "choices and evidence come in sequence, with some surprises"
+                yield Candidate("smc", reason, 12 * size, cures="heavy-tailed")
         if self.graph:
             yield gibbs
         elif turns < SEQUENCE_LENGTH:
             yield Candidate("importance", "runs are short, and their structure is open", size)
         yield Candidate("rmh", "it suits any query", 5 * size)
-        yield Candidate("tempered-smc", "there may be several modes", min(size, 2000))
+        yield from self._tempering(budget)
+
+    def _tempering(self, budget: float, cures: str = "") -> Iterator[Candidate]:
+        """It gives nothing until it has finished, so it is begun only if there is time. Where
+        other samplers have failed it may be stuck too, which only a second population shows."""
+        if size := max((n for n in (1000, 4000) if n <= 2 * self._affordable(budget)), default=0):
+            reason = "there may be several modes"
+            yield Candidate("tempered-smc", reason, size, cures=cures, chains=2)
+
+    def _affordable(self, budget: float) -> float:
+        """Particles for tempering, which takes some forty rounds of one run for each."""
+        return budget / 40 / max(self.pilot[2], 1e-6)
 
     def streamers(self) -> Iterator[Candidate]:
         """A stream cannot be judged and begun again, so it gets a chain."""

@@ -16,6 +16,7 @@ from ..report.posterior import Posterior
 from ..results.answers import Answer
 from . import auto
 from .algorithms import engines_of
+from .drifting import drifted, is_overflow, probe
 from .plans import Plan, Request, plan
 from .posteriors import carry_out
 from .progress import PROGRESS
@@ -30,7 +31,7 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
         if request.algorithm == "auto" and not request.prior:
             posterior = auto.solve(model, request, source)
         else:
-            posterior = carry_out(plan(model, request, source), request)
+            posterior = _probed(plan(model, request, source), request)
     except LambethError as error:
         if not _can_confirm(error, request):
             raise
@@ -38,6 +39,17 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
         posterior.answer.statistics["not_staged"] = f"{error}, in work that no run needed"
         return posterior
     posterior.warn()
+    return posterior
+
+
+def _probed(planned: Plan, request: Request) -> Posterior:
+    posterior = carry_out(planned, request)
+    try:
+        probe(planned)
+    except LambethError as error:
+        if not is_overflow(error):
+            raise
+        posterior.answer.warnings.append(drifted(error))
     return posterior
 
 

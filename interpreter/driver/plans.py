@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from itertools import chain
+from math import prod
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...stdlib.errors import LambethError, Unsupported
 from ...stdlib.random import Source
-from ...stdlib.values import NUMBER_TYPES, Value, brief
+from ...stdlib.values import NUMBER_TYPES, Value, Vector, brief
 from ..compiler.programs import Model
 from ..inference.jobs import Job, Snapshot
 from ..inference.trace.recording import Recording
@@ -28,7 +30,12 @@ from .algorithms import (
 )
 from .failures import Forgiving
 
+if TYPE_CHECKING:
+    from ..graph import Graph
+
 DEFAULT_SAMPLES = 10_000
+SMALL_JOB = 10_000
+"""A job of so many microseconds on traces is over before machine code could be compiled."""
 FEW_PARTICLES = range(2, 13)
 """A sweep of so few is over before machine code has paid for being called."""
 
@@ -106,12 +113,14 @@ class Plan:
         """
         return hasattr(self.make, "map") and not (self.make.markov and len(self.seeds) > 1)
 
-    def job(self, number: int) -> Any:
-        # A seed counts what has been spawned from it, so each job gets an unused copy.
+    def source(self, number: int) -> Source:
+        """A seed counts what has been spawned from it, so each job gets an unused copy."""
         seed = self.seeds[number]
-        source = Source(np.random.SeedSequence(seed.entropy, spawn_key=seed.spawn_key))
+        return Source(np.random.SeedSequence(seed.entropy, spawn_key=seed.spawn_key))
+
+    def job(self, number: int) -> Any:
         with located(self.model.query.position):
-            job = self.make(self.problem, source, **self.options)
+            job = self.make(self.problem, self.source(number), **self.options)
             if self.states and (state := self.states[number]) is not None:
                 job.warm = job.restore(state)
         return job
@@ -171,7 +180,30 @@ def _on_engine(engine: str, model: Model, request: Request, source: Source, stre
         if extra:
             raise Unsupported(f"only the trace engine takes {extra.pop()}", model.query.position)
     check_options(name, known, request.options)
-    return _planned(name, engine, make, model, request, source, stream).begun()
+    planned = _planned(name, engine, make, model, request, source, stream)
+    if engine == "graph" and not stream and _is_small(planned, request):
+        raise Unsupported("compiling would take longer than this job does", model.query.position)
+    return planned.begun()
+
+
+def _is_small(planned: Plan, request: Request) -> bool:
+    if request.engine or "trace" not in engines_of(planned.name):
+        return False
+    runs = (request.samples or DEFAULT_SAMPLES) * planned.thin + planned.burn * len(planned.seeds)
+    runs = max(runs, planned.options.get("number_of_particles", 0))
+    return runs < SMALL_JOB and runs * _work_of(planned.problem) < SMALL_JOB
+
+
+def _work_of(graph: Graph) -> float:
+    """About how many microseconds one run takes on traces."""
+    from ..graph.model import nodes_in, statements
+    from ..graph.results import Layout
+    from ..graph.rewrite import walk
+
+    events = sum(prod(each.axis.size for each in plates) for _, plates in statements(graph.body))
+    returned = Layout(Vector((graph.result, graph.predicts))).outputs
+    nodes = walk(chain(*map(nodes_in, graph.body), (each.element for each in returned)))
+    return events + sum(prod(axis.size for axis in node.axes) for node in nodes) / 10
 
 
 def _planned(

@@ -23,6 +23,10 @@ from .saved import Record, record_of
 _FOR_EXTENDING = ("workers", "executor", "timeout")
 
 
+class NoDraws(LambethError):
+    """Time ran out before the first draw."""
+
+
 @dataclass(frozen=True)
 class Past:
     """What earlier sampling has left, for more to be added to."""
@@ -77,7 +81,7 @@ def posterior_of(sampling: Sampling, past: Past | None = None) -> Posterior:
     if answer is None:
         if sampling.interrupted:
             raise KeyboardInterrupt
-        raise LambethError(f"{plan.name} made no draws within the timeout of {request.timeout} s")
+        raise NoDraws(f"{plan.name} made no draws within the timeout of {request.timeout} s")
     posterior = _posterior(plan, answer, partial=sampling.partial)
     if now.repeat and plan.name != "prior":
         posterior.replayer = Replayer(posterior, lambda model: _repeated(plan, repeat(model)))

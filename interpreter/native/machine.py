@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,8 +62,12 @@ def vector_width() -> int:
     return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
 
 
+@lru_cache(maxsize=32)
 def load(text: str, *, quick: bool = False) -> Any:
-    """An engine that holds the module's machine code for as long as it lives."""
+    """An engine that holds the module's machine code for as long as it lives.
+
+    A query that is inferred again gives the same text, and its code holds no state.
+    """
     llvm = _llvm()
     triple, cpu, features = host()
     target = llvm.Target.from_triple(triple)

@@ -17,8 +17,11 @@ from ..results.parts import Array
 from ..results.sampled import Sampled, roots_of
 
 HIGHEST_R_HAT = 1.05
+HOPELESS_R_HAT = 1.3
+"""Chains that are so far apart give no sign of when they will meet."""
 FEWEST_EFFECTIVE = 100
 FEWEST_ANCESTORS = 50
+_SWAPPING = " If these are a mixture's components, which can trade places, return them sorted."
 _BUILT_DRAWS = 40_000
 """Building results costs more than compiled sampling did, so longer runs are thinned for it."""
 _RANKED_DRAWS = 200_000
@@ -26,7 +29,7 @@ _RANKED_DRAWS = 200_000
 
 
 class Health:
-    """An answer's diagnostics. A driver needs only `healthy` and `error`."""
+    """An answer's diagnostics. A driver needs only `healthy`, `error` and `shortfall`."""
 
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
@@ -41,6 +44,14 @@ class Health:
     def error(self) -> float:
         """The worst Monte Carlo error of any part's mean, in posterior standard deviations."""
         return 0.0 if self.ess is None else 1 / sqrt(self.ess)
+
+    @property
+    def shortfall(self) -> float:
+        """How many times as many draws it would need, at the least, to be enough."""
+        if (self.r_hat or 1) > HOPELESS_R_HAT:
+            return inf
+        counted = self.answer.statistics.get("effective_ancestors")
+        return max((FEWEST_ANCESTORS if counted else FEWEST_EFFECTIVE) * self.error**2, 1.5)
 
     @cached_property
     def draws(self) -> Draws:
@@ -171,6 +182,8 @@ class Health:
             yield (
                 f"{who} about {part.name} (R-hat {worst.r_hat:.2f}, where 1.00 is agreement), so "
                 f"these estimates may be far off. Try more samples and a longer burn, or {others}."
+                + _SWAPPING
+                * (bool(part.path) and type(part.path[-1]) is int)
             )
         part, worst = min(self._examined, key=lambda each: each[1].ess)
         if worst.ess < FEWEST_EFFECTIVE:

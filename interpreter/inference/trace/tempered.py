@@ -33,6 +33,7 @@ from .population import MOVES, Key, Outcome, Particle, Piece, Round, Target
 GUIDES = 100
 PRIOR_PIECE = 25
 FEW_ACCEPTED = 0.02
+DISAGREEMENT = 1.0
 SETTLING_ROUNDS = 10
 ENOUGH = 0.1
 """The effective share of the particles at which the last chains stop."""
@@ -41,6 +42,7 @@ ENOUGH = 0.1
 class TemperedSMC(TraceJob):
     map: Callable[[Round, list[Piece]], Iterable[Outcome]] = map
     """Does a round's pieces, and gives their outcomes in order. Any executor's `map` will do."""
+    reported = ("finals",)
 
     def __init__(
         self,
@@ -58,7 +60,9 @@ class TemperedSMC(TraceJob):
         self.threshold = real(threshold, "threshold", 0.01, 0.99)
         self.prior = Round(model, None)
         self.calls = self.rounds = 0
-        self.move_rate, self.ess = 1.0, 0.0
+        self.move_rate = 1.0
+        self.finals: list[tuple[float, float]] = []
+        """The effective size and the log evidence of each population that has arrived."""
         self.unfinished = False
         self.restart()
 
@@ -88,7 +92,7 @@ class TemperedSMC(TraceJob):
         if not (self.settling or (self.population and self.arrived())) or not self.settled():
             return Draws([])
         draws = self.current()
-        self.ess += _effective_size(self.last_chains)
+        self.finals.append((_effective_size(self.last_chains), self.log_evidence))
         self.restart()
         return draws
 
@@ -235,13 +239,22 @@ class TemperedSMC(TraceJob):
         answer.statistics["rounds"] = max(job.rounds for job in jobs)
         answer.statistics["simulations"] = sum(job.calls for job in jobs)
         answer.statistics["move_rate"] = move_rate
-        answer.statistics["ess"] = sum(job.ess or max(len(job.pieces), 1) for job in jobs)
+        finals = [final for job in jobs for final in job.finals]
+        sizes, logs = np.array(finals or [(max(len(job.pieces), 1), 0) for job in jobs]).T
+        # Populations count by their evidence, where they have one.
+        shares = normalised(logs * (answer.log_evidence is not None))
+        answer.statistics["ess"] = float(1 / (shares**2 / sizes).sum())
         if job := next((job for job in jobs if job.unfinished), None):
             answer.warnings.append(f"These draws are not yet the posterior: {job.stage()}.")
         elif move_rate < FEW_ACCEPTED:
             answer.warnings.append(
                 f"Only {move_rate:.1%} of the last round's moves were accepted, so most draws are "
                 "copies. Use more samples."
+            )
+        if answer.log_evidence is not None and logs.std() > DISAGREEMENT:
+            answer.warnings.append(
+                f"Independent populations disagree: their log evidence runs from {logs.min():.1f} "
+                f"to {logs.max():.1f}, so each may have missed a mode. Use more samples."
             )
 
 

@@ -1,0 +1,124 @@
+"""Samplers tried in turn within a budget of time, and each run until its error is small."""
+
+from __future__ import annotations
+
+import time
+from contextlib import ExitStack
+from math import inf
+
+from ..report.posterior import Posterior
+from .candidates import Candidate
+from .plans import Plan, Request
+from .posteriors import draw, posterior_of
+from .sampling import Sampling
+
+SECONDS, SIMULATOR_SECONDS = 7, 100
+LONGEST_SECONDS = 30
+"""A good answer is worth waiting for, so the search for one may go on past the budget."""
+ERROR, SIMULATOR_ERROR = 0.025, 0.05
+"""The Monte Carlo error that is small enough, in posterior standard deviations."""
+TRIAL_ROUNDS, TRIAL_SHARE = 3, 0.25
+"""The rounds, and the share of the budget, after which a failing sampler makes way for the next."""
+MOST_SAMPLES = 4_000_000
+
+
+class Budget:
+    """An answer that passes is improved until `deadline`. One is sought until `limit`."""
+
+    def __init__(self, request: Request, *, simulates: bool) -> None:
+        self.error = SIMULATOR_ERROR if simulates else ERROR
+        self.seconds = request.timeout or (SIMULATOR_SECONDS if simulates else SECONDS)
+        if request.samples and not request.timeout:
+            self.seconds = inf
+        began = time.monotonic()
+        self.deadline = began + self.seconds
+        self.limit = began + (request.timeout or max(self.seconds, LONGEST_SECONDS))
+
+    def share(self, share: float) -> float:
+        """The time at which so much of the budget, counted from now, will have gone."""
+        return min(time.monotonic() + share * self.seconds, self.limit)
+
+    @property
+    def spent(self) -> bool:
+        return time.monotonic() > self.limit
+
+
+class Attempt(ExitStack):
+    """One sampler, which draws in growing rounds. It can go on until it is closed."""
+
+    posterior: Posterior
+
+    def __init__(self, candidate: Candidate, plan: Plan, request: Request, budget: Budget) -> None:
+        super().__init__()
+        self.candidate, self.budget = candidate, budget
+        self.fixed = request.samples is not None
+        self.samples = request.samples or candidate.samples
+        self.sampling = self.enter_context(Sampling(plan, candidate.meeting(request)))
+        self.seconds = 0.0
+
+    def trial(self, first_round_ends: float) -> None:
+        ends = self.budget.share(TRIAL_SHARE)
+        self._round(first_round_ends)
+        for _ in range(TRIAL_ROUNDS - 1):
+            if self._may_mend and time.monotonic() < ends:
+                self._grow(1.5 * self.posterior.health.shortfall, ends)
+        self._improve()
+
+    def persist(self) -> None:
+        """Go on for as long as, at the rate so far, the diagnostics would pass in time."""
+        while self._may_mend:
+            growth = self.posterior.health.shortfall
+            late = time.monotonic() + (growth - 1) * self.seconds > self.budget.limit
+            if late or growth * self.sampling.drawn > MOST_SAMPLES:
+                break
+            self._grow(1.5 * growth, self.budget.limit)
+        self._improve()
+
+    def _improve(self) -> None:
+        budget = self.budget
+        while self._may_grow and self.posterior.health.healthy and not self.precise:
+            if time.monotonic() > budget.deadline:
+                break
+            self._grow(1.2 * (self.posterior.health.error / budget.error) ** 2, budget.deadline)
+
+    @property
+    def precise(self) -> bool:
+        return self.posterior.health.healthy and self.posterior.health.error <= self.budget.error
+
+    @property
+    def _may_grow(self) -> bool:
+        drawn, stopped = self.sampling.drawn, self.sampling.interrupted or self.sampling.finished
+        return 0 < drawn < MOST_SAMPLES and not (self.fixed or stopped or self.budget.spent)
+
+    @property
+    def _may_mend(self) -> bool:
+        """More draws do not mend what the algorithm itself complains of."""
+        health = self.posterior.health
+        return self._may_grow and not (health.healthy or health.answer.warnings)
+
+    def _grow(self, growth: float, deadline: float) -> None:
+        self.samples = min(int(self.sampling.drawn * min(max(growth, 2), 8)), MOST_SAMPLES)
+        self._round(deadline)
+        self.posterior.partial = self.sampling.interrupted
+
+    def _round(self, deadline: float) -> None:
+        began = time.monotonic()
+        draw(self.sampling, self.samples, deadline)
+        self.seconds += time.monotonic() - began
+        self.posterior = posterior_of(self.sampling)
+
+    def rank(self) -> tuple[bool, int, float, float]:
+        health = self.posterior.health
+        return not health.healthy, len(health.answer.warnings), health.shortfall, health.error
+
+    def ending(self) -> str:
+        budget = self.budget
+        if self.fixed or self.sampling.interrupted:
+            return ""
+        if self.precise:
+            return f" It ran until the error was below {budget.error} sd."
+        if budget.spent or (self.posterior.health.healthy and time.monotonic() > budget.deadline):
+            return (
+                f" It stopped at the time budget of {budget.seconds:g} s; a timeout sets another."
+            )
+        return " It stopped because more draws were not helping enough."

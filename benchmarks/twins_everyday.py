@@ -123,7 +123,8 @@ def sieve(n):
                                                (+ (nth above j) (if (= x y) 0 1)))))
                               [(inc i)] (map-indexed vector b)))
                     (vec (range (inc (count b)))) (map-indexed vector a))))
-    (fn [n] (distance (apply str (take n (cycle "kitten"))) (apply str (take n (cycle "sit")))))""",
+    (fn [n] (distance (apply str (take n (cycle "kitten")))
+                      (apply str (take n (cycle "sit")))))""",
     linear=False,
 )
 def edit_distance(n):
@@ -141,7 +142,8 @@ def edit_distance(n):
     "pipelines",
     30_000,
     """(fn [n] (->> (range n) (map #(str "item-" % ":" (* % %))) (map clojure.string/upper-case)
-                    (filter #(clojure.string/ends-with? % "6")) (clojure.string/join ",") count))""",
+                    (filter #(clojure.string/ends-with? % "6"))
+                    (clojure.string/join ",") count))""",
 )
 def labels(n):
     texts = (f"item-{i}:{i * i}".upper() for i in range(n))
@@ -177,7 +179,8 @@ def nested_totals(n):
 @program(
     "maps",
     30_000,
-    """(fn [n] (let [sales (for [i (range n)] {:shop (mod i 50) :price (mod i 17) :units (mod i 5)})]
+    """(fn [n] (let [sales (for [i (range n)]
+                             {:shop (mod i 50) :price (mod i 17) :units (mod i 5)})]
       (->> (group-by :shop sales)
            (map (fn [[shop rows]]
                   [shop (reduce + (map (fn [{:keys [price units]}] (* price units)) rows))]))
@@ -195,7 +198,8 @@ def sales_report(n):
     "maps",
     20_000,
     """(fn [n] (loop [frontier [0] seen #{0} depth 0]
-      (let [reached (set (remove seen (mapcat (fn [x] [(mod (* 2 x) n) (mod (+ x 7) n)]) frontier)))]
+      (let [reached (set (remove seen
+                                 (mapcat (fn [x] [(mod (* 2 x) n) (mod (+ x 7) n)]) frontier)))]
         (if (empty? reached) depth (recur (vec reached) (into seen reached) (inc depth))))))""",
 )
 def breadth_first(n):

@@ -2,7 +2,9 @@
 
 import pickle
 import random
+from functools import reduce
 
+import numpy as np
 import pytest
 
 from lambeth.stdlib.errors import LambethError
@@ -39,14 +41,25 @@ def test_every_version_of_a_map_keeps_its_entries(seed):
     for step in range(2500):
         table, model = versions[-1] if rng.random() < 0.99 else rng.choice(versions)
         key = rng.randrange(40 * 10 ** (seed % 2) + 5)
-        if rng.random() < 0.75:
+        if rng.random() < (0.75 if step % 1000 < 600 else 0.2):
             versions.append((table.assoc(key, step), {**model, key: step}))
         else:
             versions.append((table.dissoc(key), {k: v for k, v in model.items() if k != key}))
     for table, model in versions[::25]:
         assert len(table) == len(model)
-        assert dict(table.items()) == model
+        assert list(table.items()) == list(model.items())
+        assert list(table.front().items())[:1] == list(model.items())[:1]
         assert all(table.lookup(key) == model.get(key) for key in range(405))
+
+
+def test_equal_sequences_hash_alike():
+    rows = Vector((Vector((1.0, 2.0)), Vector((3.0, 4.0))))
+    grown = reduce(Vector.conj, range(70), Vector())
+    for group in [
+        (rows, list_of(map(lazily, rows)), Vector(tuple(np.array([[1.0, 2.0], [3.0, 4.0]])))),
+        (grown, Vector(tuple(range(70))), lazily(range(70))),
+    ]:
+        assert len(set_of(group)) == 1
 
 
 def test_true_one_and_one_point_zero_are_three_keys():

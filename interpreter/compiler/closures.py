@@ -18,6 +18,7 @@ from ..syntax import tree
 from ..syntax.tree import Clause, Fn, Node
 from .direct import Direct
 from .python import Block, Module, assign, call, define, load, stamp
+from .tightening import tightened
 
 
 class Closures:
@@ -103,7 +104,7 @@ class Closures:
         if clause.rest:
             rest = load(python_name(clause.rest))
             emitter.add("rest = sequence(more) if more else None", rest=rest, sequence=sequence_of)
-        return emitter.body(clause.body)
+        return emitter.body(tightened(clause.body))
 
 
 def _label(node: Fn) -> str:

@@ -34,6 +34,7 @@ from .python import (
     stamp,
     store,
 )
+from .rewriting import yields
 
 Destination = Callable[[ast.expr], None]
 """Emits the statement that takes a value where it is wanted."""
@@ -291,7 +292,7 @@ class Direct:
 
         if sources:
             with self.at(node.position, node.within):
-                rows = self.atom(self.rows(sources))
+                rows = self.atom(self.rows(sources, self.limited and yields(node) > 0))
             items = [python_name(local) for local, _ in node.sources]
             target = store(items if len(items) > 1 else items[0])
             loop: Any = ast.For(target, rows, [], self.nested(node.done, self.assigned(result)))
@@ -304,11 +305,11 @@ class Direct:
         self.block.append(stamp(loop, line))
         destination(load(result))
 
-    def rows(self, sources: list[ast.expr]) -> ast.expr:
+    def rows(self, sources: list[ast.expr], limited: bool) -> ast.expr:
         if all(constants := [listed(source) for source in sources]):
             table = constants[0] if len(sources) == 1 else zip(*constants, strict=False)
             return self.module.constant(tuple(table))
-        if self.limited:
+        if limited:
             return call(self.module.constant(bounded), *sources)
         iterators = [call(self.module.constant(iterate), source) for source in sources]
         return iterators[0] if len(sources) == 1 else call(load("zip"), *iterators)

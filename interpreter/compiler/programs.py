@@ -25,6 +25,7 @@ from .python import Module, define, load, stamp
 from .resumable import Resumable
 from .segments import Layout
 from .simplify import simplify
+from .tightening import tightened
 
 _CACHED = 64
 
@@ -36,7 +37,8 @@ def evaluate(node: Node, position: Position) -> Value:
         return node.value
     module = Module()
     emitter = Direct(module, "top level", Closures(module, descend))
-    module.statements.append(stamp(define("@form", [], emitter.body(node)), emitter.line(position)))
+    body = emitter.body(tightened(node))
+    module.statements.append(stamp(define("@form", [], body), emitter.line(position)))
     module.run()
     return module.unit.scope.pop("@form")()
 
@@ -104,6 +106,7 @@ class Program:
                 cell = f"name = function.__closure__[{index}].cell_contents"
                 emitter.add(cell, name=load(name))
         body = clause.body if node.is_query else simplify(clause.body, snapshot=True)
+        body = tightened(body, Resumable(self, node.name).splits)
         emitter.is_query = node.is_query
         if node.is_query and self.mode in (Mode.WEIGHTS, Mode.BOTH):
             emitter.last_observes = self._last_observes(body)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from ...stdlib.values import Seq, Slice, Value, Vector, is_lazy, iterate, realize, sequence_of
@@ -59,9 +59,11 @@ def bounded(*sources: Value) -> Iterator[Any]:
 
 
 def at_most(items: Iterator[Any]) -> Iterator[Any]:
-    yield from islice(items, EAGER_LIMIT)
-    for _ in items:
-        raise endless_error(EAGER_LIMIT)
+    return chain(islice(items, EAGER_LIMIT), map(_one_too_many, items))
+
+
+def _one_too_many(_: Any) -> None:
+    raise endless_error(EAGER_LIMIT)
 
 
 def at_once(items: Iterator[Value]) -> Seq:

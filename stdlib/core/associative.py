@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
 from functools import reduce
 from itertools import islice
 from operator import attrgetter, itemgetter
@@ -21,7 +20,6 @@ from ..values import (
     Set,
     Value,
     Vector,
-    as_key,
     brief,
     from_key,
     is_lazy,
@@ -33,17 +31,13 @@ from ..values import (
     set_of,
     vector_of,
 )
-from ..values.maps import DISGUISED_TYPES
+from ..values.maps import DISGUISED_TYPES, dict_keys
 from ..values.vectors import WIDTH
 from .collections import assoc, conj, get, nth, rest, vec
 
 define = Library("clojure.core")
+_PLAIN_TABLES = frozenset({Map, Set})
 _TREE, _TAIL, _KEY, _VALUE = attrgetter("tree"), attrgetter("tail"), itemgetter(0), itemgetter(1)
-
-
-def dict_keys(items: tuple[Value, ...]) -> Iterable[Value]:
-    """Each item's `as_key`, which most items are themselves."""
-    return items if DISGUISED_TYPES.isdisjoint(map(type, items)) else map(as_key, items)
 
 
 def as_map(value: Value) -> Map:
@@ -84,10 +78,16 @@ def val(entry: Value) -> Value:
     return entry.tail[1] if type(entry) is Vector and len(entry.tail) == 2 else nth(entry, 1)
 
 
-@define("contains?")
+def _contains(keyed: Value, key: Value) -> bool:
+    if type(keyed) in _PLAIN_TABLES and type(key) not in DISGUISED_TYPES:
+        return key in keyed.top if keyed.below is None else keyed.find(key) is not MISSING
+    return contains(keyed, key)
+
+
+@define("contains?", inline={2: _contains})
 def contains(collection: Value, key: Value) -> bool:
     """Whether a map has a key, a set a member, or a vector an index."""
-    if isinstance(collection, Map | Set):
+    if isinstance(collection, (Map, Set)):
         return collection.lookup(key, MISSING) is not MISSING
     if isinstance(collection, Seq):
         raise LambethError("contains? looks for a key; to search a sequence, use (some #{x} xs)")
@@ -194,7 +194,7 @@ def into(target: Value, source: Value) -> Value:
         if type(target) is Vector:
             return Vector(target.items() + items)
         if type(target) is Set:
-            return Set(target.flat() | dict(zip(dict_keys(items), items, strict=True)))
+            return Set(target.flat() | set_of(items).top)
         if set(map(type, items)) == {Vector} and not any(map(_TREE, items)):
             pairs = tuple(map(_TAIL, items))
             if set(map(len, pairs)) == {2}:
@@ -218,7 +218,9 @@ def empty(collection: Value) -> Value:
 @define("pop", "pop!")
 def pop(stack: Value) -> Value:
     """A vector without its last item, or a list without its first."""
-    if type(stack) is Vector or isinstance(stack, np.ndarray):
+    if type(stack) is Vector:
+        return stack.pop()
+    if isinstance(stack, np.ndarray):
         return vec(stack).pop()
     if stack is not None and (not isinstance(stack, Seq) or stack.cell() is None):
         raise LambethError(f"cannot pop {brief(stack)}")

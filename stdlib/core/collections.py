@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sized
 from functools import reduce
 from itertools import count as integers
 from itertools import islice, takewhile
@@ -24,6 +23,7 @@ from ..values import (
     Sequential,
     Set,
     Slice,
+    Table,
     Value,
     Vector,
     as_key,
@@ -43,6 +43,9 @@ from ..values.vectors import WIDTH, index_error
 
 define = Library("clojure.core")
 _new = object.__new__
+_FOREIGN = (np.ndarray, str)
+_GROWING = (Vector, Seq, Map, Set)
+_ASSOCIATIVE = (Map, Vector)
 
 
 def _pair(a: Value, b: Value) -> Vector:
@@ -88,9 +91,8 @@ def _three_entries(k: Value, v: Value, k2: Value, v2: Value, k3: Value, v3: Valu
 def make_map(*items: Value) -> Map:
     """A map of alternating keys and values."""
     entries = paired(items)
-    return (
-        Map(dict(entries)) if DISGUISED_TYPES.isdisjoint(map(type, items[::2])) else map_of(entries)
-    )
+    plain = DISGUISED_TYPES.isdisjoint(map(type, items[::2]))
+    return Map(dict(entries)) if plain else map_of(entries)
 
 
 def paired(items: tuple[Value, ...]) -> zip[tuple[Value, Value]]:
@@ -147,7 +149,7 @@ def is_empty(collection: Value) -> bool:
 def _is_empty(collection: Value) -> bool:
     if type(collection) is Vector:
         return not collection.tail
-    return not len(collection) if isinstance(collection, Map | Set) else seq(collection) is None
+    return not len(collection) if isinstance(collection, Table) else seq(collection) is None
 
 
 @define("first", inline=True)
@@ -161,7 +163,7 @@ def first(collection: Value) -> Value:
 def _first(collection: Value) -> Value:
     if type(collection) is Vector and collection.tree is None:
         return collection.tail[0] if collection.tail else None
-    return next(iterate(collection), None)
+    return next(iterate(collection.front() if isinstance(collection, Table) else collection), None)
 
 
 @define("rest", inline=True)
@@ -173,17 +175,24 @@ def rest(collection: Value) -> Seq:
 
 
 def _rest(collection: Value) -> Seq:
-    cell = seq(collection)
+    if type(collection) is Vector and collection.tree is None:
+        return Slice(collection.tail, 1) if len(collection.tail) > 1 else EMPTY
+    cell = collection if type(collection) is Slice else seq(collection)
     return EMPTY if cell is None else cell.rest()
 
 
 @define("next")
 def following(collection: Value) -> Cell | None:
     """The sequence of items after the first, or nil if there are none."""
-    return rest(collection).cell()
+    more = collection.rest() if type(collection) is Slice else _rest(collection)
+    return more if type(more) is Slice else more.cell()
 
 
-@define("nthnext")
+def _nth_next(items: Value, n: Value) -> Value:
+    return following(items) if n == 1 else nth_next(items, n)
+
+
+@define("nthnext", inline={2: _nth_next})
 def nth_next(collection: Value, n: int) -> Cell | None:
     """The sequence of items after the first `n`, or nil if there are none."""
     cell = seq(collection)
@@ -204,13 +213,13 @@ def cons(item: Value, collection: Value) -> Seq:
 def _count(items: Value) -> int:
     if type(items) is Vector and items.tree is None:
         return len(items.tail)
-    return items.size if type(items) is Set else count(items)
+    return items.size if isinstance(items, Table) else count(items)
 
 
 @define("count", inline={1: _count})
 def count(collection: Value) -> int:
     """The number of items."""
-    if isinstance(collection, Sized):
+    if hasattr(collection, "__len__"):
         return len(collection)
     items = iterate(collection)
     del collection
@@ -236,18 +245,18 @@ def _nth_or(items: Value, index: Value, default: Value) -> Value:
         and 0 <= index < len(items.tail)
     ):
         return items.tail[index]
-    if type(items) is Slice and type(index) is int and items.index == 0 <= index < len(items.items):
-        return items.items[index]
+    if type(items) is Slice and type(index) is int:
+        if index == 0:
+            return items.first
+        if index > 0 and items.index + index < len(items.items):
+            return items.items[items.index + index]
     return nth(items, index, default)
 
 
 @define("nth", inline={2: _nth, 3: _nth_or})
 def nth(collection: Value, index: Value, default: Value = MISSING) -> Value:
     """The item at an index from 0. Past the end it is `default`, or without one an error."""
-    if type(collection) is Slice and type(index) is int and index >= 0:
-        if (place := collection.index + index) < len(collection.items):
-            return collection.items[place]
-    elif type(index) is not int:
+    if type(index) is not int:
         if type(index) is not float:
             raise index_error(index, 0)
         index = int(index)
@@ -257,7 +266,11 @@ def nth(collection: Value, index: Value, default: Value = MISSING) -> Value:
     if type(collection) is Slice:
         if (size := len(collection)) > index >= 0:
             return collection.items[collection.index + index]
-    elif isinstance(collection, Vector | np.ndarray | str):
+    elif type(collection) is Vector:
+        if (item := collection.lookup(index, MISSING)) is not MISSING:
+            return item
+        size = len(collection)
+    elif isinstance(collection, _FOREIGN):
         if (size := len(collection)) > index >= 0:
             return _item(collection, index)
     elif not isinstance(collection, Sequential):
@@ -273,7 +286,7 @@ def nth(collection: Value, index: Value, default: Value = MISSING) -> Value:
     raise index_error(index, size)
 
 
-def _item(collection: Vector | np.ndarray | str, index: int) -> Value:
+def _item(collection: np.ndarray | str, index: int) -> Value:
     item = collection[index]
     if isinstance(collection, str):
         return Char(item)
@@ -283,16 +296,22 @@ def _item(collection: Vector | np.ndarray | str, index: int) -> Value:
 def _get(collection: Value, key: Value) -> Value:
     if type(collection) is Map and type(key) not in DISGUISED_TYPES:
         return collection.top.get(key) if collection.below is None else collection.find(key, None)
-    return get(collection, key)
+    return collection.lookup(key) if type(collection) is Vector else get(collection, key)
 
 
-@define("get", inline={2: _get})
+def _get_or(collection: Value, key: Value, default: Value) -> Value:
+    if type(collection) is Map and collection.below is None and type(key) not in DISGUISED_TYPES:
+        return collection.top.get(key, default)
+    return get(collection, key, default)
+
+
+@define("get", inline={2: _get, 3: _get_or})
 def get(collection: Value, key: Value, default: Value = None) -> Value:
     """The value for a key or an index, or `default`."""
     lookup = getattr(collection, "lookup", None)
     if lookup is not None:
         return lookup(key, default)
-    if isinstance(collection, np.ndarray | str) and type(key) is int and 0 <= key < len(collection):
+    if isinstance(collection, _FOREIGN) and type(key) is int and 0 <= key < len(collection):
         return _item(collection, key)
     return default
 
@@ -302,11 +321,11 @@ def _conj(items: Value, item: Value) -> Value:
         return Vector(items.tail + (item,), items.tree)  # noqa: RUF005 (unpacking is slower)
     if type(items) is Set and items.below is None and type(item) is int and item in items.top:
         return items
-    return _conj_any(items, item)
+    return conj_one(items, item)
 
 
-def _conj_any(collection: Value, item: Value) -> Value:
-    if isinstance(collection, Vector | Seq | Map | Set):
+def conj_one(collection: Value, item: Value) -> Value:
+    if isinstance(collection, _GROWING):
         return collection.conj(item)
     return List(item, EMPTY) if collection is None else vec(_as_array(collection)).conj(item)
 
@@ -320,7 +339,7 @@ def _as_array(value: Value) -> np.ndarray:
 @define("conj", inline={2: _conj}, associative=True)
 def conj(collection: Value = MISSING, *items: Value) -> Value:
     """A collection with items added: at the end of a vector, at the front of a list."""
-    return Vector() if collection is MISSING else reduce(_conj_any, items, collection)
+    return Vector() if collection is MISSING else reduce(conj_one, items, collection)
 
 
 def _assoc(collection: Value, key: Value, value: Value) -> Value:
@@ -336,12 +355,10 @@ def _assoc(collection: Value, key: Value, value: Value) -> Value:
 @define("assoc", inline={3: _assoc})
 def assoc(collection: Value, key: Value, value: Value, *more: Value) -> Value:
     """A map or vector with each key set to the value after it."""
-    if collection is None:
-        collection = Map({})
-    elif isinstance(collection, np.ndarray):
-        collection = vec(collection)
-    elif not isinstance(collection, Map | Vector):
-        raise LambethError(f"assoc takes a map or a vector, not {brief(collection)}")
+    if not isinstance(collection, _ASSOCIATIVE):
+        if collection is not None and not isinstance(collection, np.ndarray):
+            raise LambethError(f"assoc takes a map or a vector, not {brief(collection)}")
+        collection = Map({}) if collection is None else vec(collection)
     collection = collection.assoc(key, value)
     for pair in paired(more) if more else ():
         collection = collection.assoc(*pair)
@@ -379,7 +396,11 @@ def is_map(x: Value) -> bool:
     return isinstance(x, Map)
 
 
-@define("%keyword-arguments")
+def _keyword_arguments(value: Value) -> Value:
+    return value if type(value) is Map else keyword_arguments(value)
+
+
+@define("%keyword-arguments", inline={1: _keyword_arguments})
 def keyword_arguments(value: Value) -> Value:
     """What a map pattern reads: `& {:keys [a]}` is given a sequence of keys and values."""
     if not isinstance(value, Seq):

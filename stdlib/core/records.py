@@ -71,7 +71,8 @@ def with_meta(x: Value, metadata: Value) -> Value:
         raise LambethError(f"metadata is a map, not {brief(metadata)}")
     marked: Value
     if type(x) is Map or type(x) is Set:
-        marked = (Annotated if type(x) is Map else Set)(x.top, x.below, x.size)
+        marked = (Annotated if type(x) is Map else Set)(x.top)
+        marked.below, marked.gone, marked.size = x.below, x.gone, x.size
     elif type(x) is Vector:
         marked = Vector(x.tail, x.tree)
     elif type(x) is Symbol:

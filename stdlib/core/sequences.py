@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from sys import maxsize
 
@@ -42,8 +42,12 @@ SHORT = 64
 """A result of up to this many items, all at hand, is made at once: nobody can tell."""
 
 
+def _is_counted(collection: Value) -> bool:
+    return hasattr(collection, "__len__")  # Several times quicker than asking `Sized`.
+
+
 def _is_short(collection: Value) -> bool:
-    return collection is None or (isinstance(collection, Sized) and len(collection) <= SHORT)
+    return collection is None or (_is_counted(collection) and len(collection) <= SHORT)
 
 
 def _sequence(items: Iterable[Value], short: bool) -> Seq:
@@ -52,6 +56,8 @@ def _sequence(items: Iterable[Value], short: bool) -> Seq:
 
 def _how_many(n: Value) -> int:
     """As in Clojure, a count may be any number: it is counted down while it is positive."""
+    if type(n) is int and 0 <= n < maxsize:
+        return n
     return 0 if not n > 0 else maxsize if n >= maxsize else math.ceil(n)
 
 
@@ -99,7 +105,7 @@ def take(n: Value, collection: Value) -> Seq:
     n = _how_many(n)
     if type(collection) is Slice and type(collection.items) is range:
         return sequence_of(collection.items[collection.index :][:n])
-    short = _is_short(collection) or (n <= SHORT and isinstance(collection, Sized))
+    short = _is_short(collection) or (n <= SHORT and _is_counted(collection))
     return _sequence(islice(iterate(collection), n), short)
 
 
@@ -132,6 +138,8 @@ def drop(n: Value, collection: Value) -> Seq:
     n, source = _how_many(n), as_seq(collection)
     if type(source) is Slice:
         return Slice(source.items, source.index + n) if n < len(source) else EMPTY
+    if type(source) is Stream and not source.shared:
+        return lazily(islice(source, n, None))
     if type(source) is Lazy and type(waiting := source.thunk) is _Dropping:
         return Lazy(_Dropping(min(maxsize, waiting.count + n), waiting.source))
     return _Dropping(n, source)() if _is_short(source) else Lazy(_Dropping(n, source))
@@ -146,7 +154,7 @@ def nth_rest(collection: Value, n: Value) -> Value:
 @define("%sequence-in")
 def sequence_in(box: Seq) -> Seq:
     """The sequence that is another's only item, worked out as late as that one is."""
-    return as_seq(first(box)) if isinstance(box, Sized) else Lazy(lambda: first(box))
+    return as_seq(first(box)) if _is_counted(box) else Lazy(lambda: first(box))
 
 
 @define("take-nth")
@@ -199,7 +207,7 @@ def concat(*collections: Value) -> Seq:
 @define("%concat-all")
 def concat_all(collections: Value) -> Seq:
     """`(apply concat xs)`, in which xs may be endless."""
-    if isinstance(collections, Sized):
+    if _is_counted(collections):
         return concat(*iterate(collections))
     return lazily(chain.from_iterable(map(iterate, iterate(collections))))
 
@@ -356,7 +364,7 @@ def doall(n: Value, collection: Value = MISSING) -> Value:
     if collection is not MISSING:
         nth(as_seq(collection), n, None)
         return collection
-    return sequence_of(realize(n)) if isinstance(n, Seq) and not isinstance(n, Sized) else n
+    return sequence_of(realize(n)) if isinstance(n, Seq) and not _is_counted(n) else n
 
 
 @define("dorun")
@@ -370,7 +378,7 @@ def dorun(n: Value, collection: Value = MISSING) -> None:
 @define("bounded-count")
 def bounded_count(n: Value, collection: Value) -> int:
     """The number of items, counting no further than `n` in a lazy sequence."""
-    return len(collection if isinstance(collection, Sized) else realize(take(n, collection)))
+    return len(collection if _is_counted(collection) else realize(take(n, collection)))
 
 
 @define("not-empty")

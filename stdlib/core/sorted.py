@@ -94,9 +94,6 @@ class SortedMap(Sorted, Map):
 
 
 class SortedSet(Sorted, Set):
-    def conj(self, member: Value) -> Set:
-        return super().conj(member) if self.lookup(member, MISSING) is MISSING else self
-
     def __iter__(self) -> Iterator[Value]:
         return map(itemgetter(2), chain.from_iterable(self.chunks))
 

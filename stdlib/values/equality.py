@@ -32,9 +32,11 @@ def _same_items(left: Sequential | np.ndarray, right: Sequential | np.ndarray) -
 
 def hash_of(value: Value) -> int:
     """A hash that agrees with `equal`, arrays included."""
-    if isinstance(value, _ORDERED):
-        return hash(tuple(map(hash_of, ordered_items(value))))
-    return hash(value)
+    return hash(_hashable(value))
+
+
+def _hashable(value: Value) -> Value:
+    return tuple(map(_hashable, ordered_items(value))) if isinstance(value, _ORDERED) else value
 
 
 class Sequential(Collection):

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import LambethError
-from .atoms import MISSING, Keyword, Marker, Value
+from .atoms import MISSING, Keyword, Value
 from .equality import Sequential, equal, hash_of, ordered_items
 from .printing import Collection, brief
 from .vectors import Vector, vector_of
@@ -21,7 +21,7 @@ from .vectors import Vector, vector_of
 TOP_SIZE = 32
 GROWTH = 4
 _new = object.__new__
-_DELETED = Marker("deleted")
+_NO_KEYS: frozenset[Hashable] = frozenset()
 DISGUISED_TYPES = frozenset({float, bool, np.ndarray})
 """The types that `as_key` changes."""
 
@@ -34,6 +34,11 @@ def as_key(value: Value) -> Any:
     return nested_vectors(value) if kind is np.ndarray else (kind, value)
 
 
+def dict_keys(items: tuple[Value, ...]) -> Iterable[Value]:
+    """Each item's `as_key`, which most items are themselves."""
+    return items if DISGUISED_TYPES.isdisjoint(map(type, items)) else map(as_key, items)
+
+
 def from_key(key: Hashable) -> Value:
     return key[1] if type(key) is tuple else key
 
@@ -43,15 +48,20 @@ def nested_vectors(array: np.ndarray) -> Vector:
 
 
 class Table:
-    """A persistent dict. It takes over the dict that it is given."""
+    """A persistent dict. It takes over the dict that it is given.
 
-    __slots__ = ("_merged", "below", "size", "top")
+    `gone` are keys of the layers below that this one has removed, though `top` may have them anew.
+    """
+
+    __slots__ = ("_front", "_merged", "below", "gone", "size", "top")
+    _front: tuple[tuple[Hashable, ...], int]
     _merged: Table
 
-    def __init__(self, top: dict[Any, Value], below: Table | None = None, size: int = 0) -> None:
+    def __init__(self, top: dict[Any, Value]) -> None:
         self.top = top
-        self.below = below
-        self.size = len(top) if below is None else size
+        self.below: Table | None = None
+        self.gone = _NO_KEYS
+        self.size = len(top)
 
     def __len__(self) -> int:
         return self.size
@@ -65,48 +75,86 @@ class Table:
         layer: Table | None = self
         while layer is not None:
             if key in layer.top:
-                return default if (value := layer.top[key]) is _DELETED else value
+                return layer.top[key]
+            if layer.gone and key in layer.gone:
+                break
             layer = layer.below
         return default
 
     def put(self, key: Hashable, value: Value) -> Self:
-        if len(self.top) >= TOP_SIZE:
-            return self._stacked(key, value, self.size + (self.find(key) is MISSING))
-        new = _new(type(self))  # Calling the class, and so `__init__`, takes twice as long.
-        new.top = top = self.top.copy()
-        top[key] = value
-        new.below = below = self.below
-        new.size = len(top) if below is None else self.size + (self.find(key) is MISSING)
+        if self.below is None and self.size < TOP_SIZE:
+            new = _new(type(self))  # Calling the class, and so `__init__`, takes twice as long.
+            new.top = top = self.top.copy()
+            top[key] = value
+            new.below, new.gone, new.size = None, _NO_KEYS, len(top)
+            return new
+        new = self._with_room()
+        new.size += self.find(key) is MISSING
+        new.top[key] = value
         return new
 
     def remove(self, key: Hashable) -> Self:
         if self.find(key) is MISSING:
             return self
-        if self.size > TOP_SIZE:
-            return self._stacked(key, _DELETED, self.size - 1)
-        top = self.flat().copy()
-        del top[key]
-        return type(self)(top)
+        new = self._with_room() if self.size > TOP_SIZE else type(self)(self.flat().copy())
+        new.top.pop(key, None)
+        new.size -= 1
+        if new.below is not None:
+            new.gone |= {key}
+        return new
 
     def flat(self) -> dict[Any, Value]:
         """All entries in one dict, which the caller must not change."""
-        return self.top if self.below is None else _live(self.below.flat() | self.top)
+        return self.top if self.below is None else _overlaid(self.below.flat(), self)
 
-    def _stacked(self, key: Hashable, value: Value, size: int) -> Self:
-        if len(self.top) < TOP_SIZE:
-            return type(self)({**self.top, key: value}, self.below, size)
+    def front(self) -> Self:
+        """A table that starts with the same entry, made without reading all of this one."""
+        if self.below is None:
+            return self
+        keys, index = self._first_kept()
+        return self if index == len(keys) else type(self)({keys[index]: self.find(keys[index])})
+
+    def _first_kept(self) -> tuple[tuple[Hashable, ...], int]:
+        """The lowest layer's keys, and the place of the first that has never been removed."""
+        if not hasattr(self, "_front"):
+            keys, index = (tuple(self.top), 0) if self.below is None else self.below._first_kept()
+            while index < len(keys) and self._has_removed(keys[index]):
+                index += 1
+            self._front = keys, index
+        return self._front
+
+    def _has_removed(self, key: Hashable) -> bool:
+        return self.below is not None and (key in self.gone or self.below._has_removed(key))
+
+    def _with_room(self) -> Self:
+        """An equal table whose top is small, and is its own."""
+        new = _new(type(self))
+        new.size = self.size
+        if len(self.top) + len(self.gone) < TOP_SIZE:
+            new.top, new.below, new.gone = self.top.copy(), self.below, self.gone
+            return new
         # The merge is kept, since many runs may change the same table.
         if not hasattr(self, "_merged"):
-            top, below = self.top, self.below
-            while below is not None and len(below.top) <= GROWTH * len(top):
-                top, below = below.top | top, below.below
-            finished = below is None and self.below is not None
-            self._merged = Table(_live(top) if finished else top, below, self.size)
-        return type(self)({key: value}, self._merged, size)
+            merged = Table(self.top)
+            merged.below, merged.gone = self.below, self.gone
+            while (below := merged.below) is not None and _bulk(below) <= GROWTH * _bulk(merged):
+                merged.top, merged.below = _overlaid(below.top, merged), below.below
+                merged.gone = _NO_KEYS if below.below is None else below.gone | merged.gone
+            self._merged = merged
+        new.top, new.below, new.gone = {}, self._merged, _NO_KEYS
+        return new
 
 
-def _live(entries: dict[Any, Value]) -> dict[Any, Value]:
-    return {key: value for key, value in entries.items() if value is not _DELETED}
+def _bulk(layer: Table) -> int:
+    return len(layer.top) + len(layer.gone)
+
+
+def _overlaid(entries: dict[Any, Value], layer: Table) -> dict[Any, Value]:
+    entries = entries.copy()
+    for key in layer.gone:
+        entries.pop(key, None)
+    entries.update(layer.top)
+    return entries
 
 
 class Map(Table, Collection):
@@ -119,8 +167,7 @@ class Map(Table, Collection):
     def lookup(self, key: Value, default: Value = None) -> Value:
         return self.find(as_key(key) if type(key) in DISGUISED_TYPES else key, default)
 
-    def __call__(self, key: Value, default: Value = None) -> Value:
-        return self.lookup(key, default)
+    __call__ = lookup
 
     def assoc(self, key: Value, value: Value) -> Map:
         return self.put(as_key(key) if type(key) in DISGUISED_TYPES else key, value)
@@ -140,7 +187,7 @@ class Map(Table, Collection):
 
     def items(self) -> Iterator[tuple[Value, Value]]:
         entries = self.flat()
-        return zip(map(from_key, entries), entries.values(), strict=True)
+        return (each if type(each[0]) is not tuple else _plain(*each) for each in entries.items())
 
     def __iter__(self) -> Iterator[Vector]:
         return map(Vector, self.items())
@@ -157,6 +204,10 @@ class Map(Table, Collection):
 
     def shown_items(self, show_one: Callable[[Value], str]) -> Iterator[str]:
         return (f"{show_one(key)} {show_one(value)}" for key, value in self.items())
+
+
+def _plain(key: Hashable, value: Value) -> tuple[Value, Value]:
+    return from_key(key), value
 
 
 class TextMap(Map):
@@ -188,12 +239,11 @@ class Set(Table, Collection):
     def lookup(self, member: Value, default: Value = None) -> Value:
         return self.find(as_key(member) if type(member) in DISGUISED_TYPES else member, default)
 
-    def __call__(self, member: Value, default: Value = None) -> Value:
-        return self.lookup(member, default)
+    __call__ = lookup
 
     def conj(self, member: Value) -> Set:
         key = as_key(member) if type(member) in DISGUISED_TYPES else member
-        return self if self.below is None and key in self.top else self.put(key, member)
+        return self.put(key, member) if self.find(key) is MISSING else self
 
     def disj(self, member: Value) -> Set:
         return self.remove(as_key(member))
@@ -218,4 +268,5 @@ def keyword_map(**entries: Value) -> Map:
 
 
 def set_of(members: Iterable[Value]) -> Set:
-    return Set({as_key(member): member for member in members})
+    items = tuple(members)
+    return Set(dict(zip(dict_keys(items), items, strict=True)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain, islice, tee
 from typing import Any
 
@@ -18,6 +19,7 @@ SEQUENCE_LIMIT = 5_000_000
 """Where a lazy sequence has to be read whole, one longer than this is taken to be endless."""
 
 _KEPT_SLICES = 1 << 16
+_character = cache(Char)
 
 
 class Seq(Sequential):
@@ -125,9 +127,12 @@ class Slice(Cell):
         return len(self.items) - self.index
 
     def __iter__(self) -> Iterator[Value]:
-        if self.index == 0:
-            return iter(self.items)
-        return map(self.items.__getitem__, range(self.index, len(self.items)))
+        if self.index and type(self.items) is Vector:
+            return map(self.items.__getitem__, range(self.index, len(self.items)))
+        items: Any = iter(self.items)
+        if self.index:
+            items.__setstate__(self.index)  # As unpickling does: it skips without reading.
+        return items  # type: ignore[no-any-return]
 
 
 class Lazy(Seq):
@@ -157,13 +162,17 @@ class Lazy(Seq):
 
 
 class Stream(Seq):
-    """The items of an iterator, each computed once and freed when no sequence can reach it."""
+    """The items of an iterator, each computed once and freed when no sequence can reach it.
 
-    __slots__ = ("_cell", "_start")
+    Unless it is `shared` it is walked only once, as the compiler has seen, and so keeps nothing.
+    """
 
-    def __init__(self, start: Iterator[Value]) -> None:
-        self._start = start
+    __slots__ = ("_cell", "_items", "shared")
+
+    def __init__(self, items: Iterator[Value]) -> None:
+        self._items: Any = items
         self._cell: Value = MISSING
+        self.shared = True
 
     def cell(self) -> Cell | None:
         if self._cell is MISSING:
@@ -173,7 +182,11 @@ class Stream(Seq):
         return self._cell  # type: ignore[no-any-return]
 
     def __iter__(self) -> Iterator[Value]:
-        return self._start.__copy__()  # type: ignore[attr-defined,no-any-return]
+        if not self.shared:
+            return self._items  # type: ignore[no-any-return]
+        if type(self._items) is not _TEE:
+            self._items = _remembered(self._items)
+        return self._items.__copy__()  # type: ignore[no-any-return]
 
 
 class Joined(Seq):
@@ -211,6 +224,13 @@ def _join(left: Seq, right: Seq) -> Seq:
 
 def lazily(items: Iterable[Value]) -> Stream:
     """A lazy sequence of an iterator's items."""
+    return Stream(iter(items))
+
+
+_TEE: Any = type(tee((), 1)[0])
+
+
+def _remembered(items: Iterator[Value]) -> Any:
     failures: list[BaseException] = []
 
     def watched() -> Iterator[Value]:
@@ -229,7 +249,7 @@ def lazily(items: Iterable[Value]) -> Stream:
         if failures:
             raise LambethError("this lazy sequence was interrupted; evaluate it again")
 
-    return Stream(tee(chain(watched(), iter(end, None)), 1)[0])
+    return tee(chain(watched(), iter(end, None)), 1)[0]
 
 
 def _walk(sequence: Value) -> Iterator[Value]:
@@ -267,12 +287,14 @@ def list_of(items: Iterable[Value], position: Position | None = None) -> List | 
 
 def iterate(collection: Value) -> Iterator[Value]:
     """A Python iterator over anything that a program can walk. It does not hold on to the head."""
+    if type(collection) is Vector and collection.tree is None:
+        return iter(collection.tail)
     if isinstance(collection, Collection):
-        return iter(collection)
+        return collection.__iter__()  # Quicker than through `iter`.
     if collection is None:
         return iter(())
     if isinstance(collection, str):
-        return map(Char, collection)
+        return map(_character, collection)
     if isinstance(collection, np.ndarray):
         return ordered_items(collection)
     raise LambethError(f"{brief(collection)} is not a collection")
@@ -297,18 +319,21 @@ def as_seq(collection: Value) -> Seq:
     return EMPTY if cell is None else cell
 
 
+_LAZY = frozenset({Stream, Lazy, Cons, Joined})
+
+
 def is_lazy(collection: Value) -> bool:
     """Whether a collection's length is unknown until it has been walked."""
-    return type(collection) in (Stream, Lazy, Cons, Joined)
+    return type(collection) in _LAZY
 
 
 def realize(collection: Value) -> Items:
     """All the items of a collection. An endless one is an error."""
     if type(collection) is Vector:
-        return collection.items()
-    if type(collection) is Slice and collection.index == 0 and type(collection.items) is tuple:
-        return collection.items
-    if not is_lazy(collection):
+        return collection.tail if collection.tree is None else tuple(collection)
+    if type(collection) is Slice and type(collection.items) is tuple:
+        return collection.items[collection.index :]
+    if type(collection) not in _LAZY:
         return tuple(iterate(collection))
     items = tuple(islice(collection, SEQUENCE_LIMIT + 1))
     if len(items) > SEQUENCE_LIMIT:
@@ -330,3 +355,6 @@ class Reduced:
 
     def __init__(self, value: Value) -> None:
         self.value = value
+
+    def __repr__(self) -> str:
+        return f"#<reduced {brief(self.value)}>"

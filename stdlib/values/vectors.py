@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from operator import is_
 from typing import Any
 
 from ..errors import LambethError
-from .atoms import Value
-from .equality import Sequential
+from .atoms import MISSING, Value
+from .equality import Sequential, equal, hash_of
 from .printing import brief
 
 BITS = 5
@@ -58,9 +59,23 @@ class Vector(Sequential):
         return self.tail[index - size] if index >= size else _leaf(self.tree, index)[index & MASK]
 
     def __call__(self, index: Value) -> Value:
-        if type(index) is not int or not 0 <= index < len(self):
+        if (item := self.lookup(index, MISSING)) is MISSING:
             raise index_error(index, len(self))
-        return self[index]
+        return item
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not Vector or self.tree or other.tree or self is other:
+            return super().__eq__(other)
+        # Short vectors are common keys, and their items are often the very same objects.
+        return len(self.tail) == len(other.tail) and (
+            all(map(is_, self.tail, other.tail)) or all(map(equal, self.tail, other.tail))
+        )
+
+    def __hash__(self) -> int:
+        try:
+            return hash(self.tail if self.tree is None else tuple(self))
+        except TypeError:  # It holds an array.
+            return hash_of(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Vector, (self.items(),)
@@ -69,7 +84,11 @@ class Vector(Sequential):
         return self.tail if self.tree is None else tuple(self)
 
     def lookup(self, index: Value, default: Value = None) -> Value:
-        return self[index] if type(index) is int and 0 <= index < len(self) else default
+        if type(index) is not int or index < 0:
+            return default
+        if self.tree is None:
+            return self.tail[index] if index < len(self.tail) else default
+        return self[index] if index < len(self) else default
 
     def conj(self, item: Value) -> Vector:
         tail = self.tail
@@ -80,14 +99,16 @@ class Vector(Sequential):
         return Vector((item,), _with_leaf(self.tree, tail))
 
     def assoc(self, index: Value, item: Value) -> Vector:
+        if self.tree is None and type(index) is int and 0 <= index < len(self.tail) <= WIDTH:
+            items = [*self.tail]
+            items[index] = item
+            return Vector(tuple(items))
         if type(index) is not int or not 0 <= index <= len(self):
             raise index_error(index, len(self))
         if index == len(self):
             return self.conj(item)
-        if len(self.tail) > WIDTH:
-            return self._split().assoc(index, item)
         if self.tree is None:
-            return Vector(_replaced(self.tail, 0, index, item))
+            return self._split().assoc(index, item)
         size, shift, root, cut = self.tree
         index += cut
         if index >= size:
@@ -95,13 +116,11 @@ class Vector(Sequential):
         return Vector(self.tail, (size, shift, _replaced(root, shift, index, item), cut))
 
     def pop(self) -> Vector:
+        if 1 < len(self.tail) <= WIDTH:
+            return Vector(self.tail[:-1], self.tree)
         if not self.tail:
             raise LambethError("cannot pop an empty vector")
-        if len(self.tail) > WIDTH:
-            return self._split().pop()
-        if len(self.tail) > 1 or self.tree is None:
-            return Vector(self.tail[:-1], self.tree)
-        return self.part(0, len(self) - 1)
+        return self._split().pop() if len(self.tail) > WIDTH else self.part(0, len(self) - 1)
 
     def part(self, start: int, end: int) -> Vector:
         """The items from `start` up to `end`. A long part shares this vector's tree."""

@@ -6,9 +6,7 @@
 
 (defn reduce
   "Combines the items from the left with f, starting from the initial value or the first item."
-  ([f xs]
-   (let [xs (seq xs)]
-     (if xs (reduce f (first xs) (rest xs)) (f))))
+  ([f xs] (if (seq xs) (reduce f (first xs) (rest xs)) (f)))
   ([f initial xs]
    (%walk [x xs] [total initial]
      (let [total (f total x)]

@@ -277,3 +277,14 @@ def test_a_trace_shows_each_event():
     assert lisp.eval("(:log-joint run)") == pytest.approx(stats.norm.logpdf([x, 2 - x]).sum())
     assert "(let [x (sample (normal 0 1))]" in printed("run", lisp)
     assert "weight zero" in printed("(trace q [9.0])", lisp)
+
+
+@pytest.mark.parametrize("engine", ["trace", "graph"])
+@pytest.mark.parametrize("label", [":x", "(if (pos? x) :up :down)"])
+def test_predicts_survive_a_file(tmp_path, engine, label):
+    body = f"(let [x (sample (normal 0 1))] (predict {label} x) (predict :odd (if (< x 1) :a nil)))"
+    posterior = inferred(body, algorithm="importance", samples=200, engine=engine)
+    posterior.save(tmp_path / "saved")
+    loaded = lambeth.load(tmp_path / "saved")
+    assert list(loaded.draws.predicts) == list(posterior.draws.predicts)
+    assert loaded.to_pandas().equals(posterior.to_pandas())

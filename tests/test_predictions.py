@@ -132,3 +132,33 @@ def test_a_graphs_draws_replay(mean):
     )
     expected = stats.norm(posterior.values, 10).logpdf(1)
     assert posterior.replayer.pointwise().log_likelihood[:, 0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "observing",
+    [
+        "(observe (normal m 2) 0.5)",
+        """(observe (normal 3 1) 9)
+           (dotimes [i 40]
+             (when (odd? i) (observe (normal (* m i) (exp m)) (* 0.1 i)))
+             (dotimes [j 20] (observe (laplace (+ m j) 2) (+ i j))))
+           (predict :twice (* 2 m))""",
+        "(dotimes [i 50] (observe (flip (/ 1 (+ 1 (exp m)))) (odd? i))) (predict :side (if (pos? m) :up :down))",
+        "(dotimes [i 50] (observe (binomial (+ i 2) (/ 1 (+ 1 (exp m)))) 1))",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
+def test_a_graphs_tables_agree_with_replay(observing):
+    body = f"(let [m (sample (normal 0 1))] {observing} {{:m m}})"
+    posterior = inferred(body, algorithm="rmh", engine="graph", samples=120)
+    replayer = posterior.replayer
+    assert replayer.observations
+    quick, slow = replayer.pointwise(), replayer._pointwise_by_replay()
+    assert quick.log_likelihood == pytest.approx(slow.log_likelihood)
+    assert quick.observed == pytest.approx(slow.observed)
+    assert quick.predicted.dtype == slow.predicted.dtype
+    gaps = quick.predicted.astype(float) - slow.predicted
+    assert (abs(gaps.mean(0)) <= 5 * gaps.std(0) / 120**0.5).all()
+    predictive, fitted = posterior.predict().columns(), posterior.columns()
+    assert all(np.array_equal(predictive[name], fitted[name]) for name in fitted)
+    assert len(predictive) == len(fitted) + len(slow.observed)

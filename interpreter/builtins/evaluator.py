@@ -54,7 +54,7 @@ class Evaluator:
             return
         tokens = EVALUATOR.set(self), RUN.set(self.run)
         try:
-            with located():
+            with located(), seldom_collecting():
                 yield
         finally:
             EVALUATOR.reset(tokens[0])

@@ -227,11 +227,23 @@ def _planned(
     return Plan(name, engine, model, make, options, seeds, burn, request.thin, forgiving)
 
 
+class Scoring(Model):
+    """A model whose graph records what each draw makes of its observations."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scoring, (self.query, self.argument, self.memory)
+
+
 def staged(model: Model, *, patient: bool = False) -> Any:
     from ..graph import stage
     from ..graph.recording import recorded
 
     graph = stage(model.query, model.argument, patient=patient)
-    graph = recorded(graph) if isinstance(model, Recording) else graph
+    if isinstance(model, Recording):
+        graph = recorded(graph)
+    elif isinstance(model, Scoring):
+        from .observations import Observations
+
+        graph = Observations(graph).recording()
     graph.origin = partial(staged, model, patient=True)
     return graph

@@ -7,12 +7,11 @@ Inference does not keep choices. When they are first wanted it is repeated from 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice, zip_longest
-from math import nan
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,10 +19,10 @@ from ...stdlib.distributions import Distribution
 from ...stdlib.errors import LambethError, Unsupported
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
-from ...stdlib.values import MISSING, Map, Sequential, Value, Vector, equal, realize, vector_of
+from ...stdlib.values import MISSING, Map, Value, Vector, equal, realize, vector_of
 from ..compiler.programs import Model
 from ..inference.trace.recording import History, Recording, name_of
-from ..inference.trace.traces import Address, Trace, Tracer
+from ..inference.trace.traces import Trace, Tracer
 from ..report.exports import Pointwise
 from ..report.health import Health
 from ..report.posterior import Posterior
@@ -31,9 +30,14 @@ from ..results.answers import Answer
 from ..results.draws import Draws
 from ..results.parts import Array
 from ..results.sampled import has_end, is_data, stacked
-from ..runtime.pauses import RESULT
+from ..runtime.pauses import RESULT, Mode
 from ..syntax.tree import Site
 from ..syntax.vars import Var
+from .plans import Scoring, staged
+from .rows import completed, replaced_lengths
+
+if TYPE_CHECKING:
+    from .observations import Observations
 
 _EXACT_DRAWS = 4000
 _CHECKED_DRAWS = 100
@@ -51,8 +55,22 @@ class Replayer:
 
     @cached_property
     def recorded(self) -> Answer:
-        """Draws of [result history]. An exact answer is drawn from."""
-        again = self.solve(Recording(self.model.query, self.model.argument, self.model.memory))
+        """Draws of [result history]."""
+        return self._again(Recording)
+
+    @cached_property
+    def observations(self) -> Observations | None:
+        """The graph's, where they can stand in for replaying."""
+        if self.engine != "graph" or not self.health.sampled:
+            return None
+        from .observations import Observations
+
+        found = Observations(staged(self.model, patient=True))
+        return found if found.regular else None
+
+    def _again(self, kind: type[Model]) -> Answer:
+        """An exact answer is drawn from."""
+        again = self.solve(kind(self.model.query, self.model.argument, self.model.memory))
         if again.health.sampled:
             answer = again.answer
         else:
@@ -79,15 +97,26 @@ class Replayer:
 
     def _fitted(self, tracer: Tracer, chain: Draws) -> Iterator[Trace]:
         """Each draw's run on the data that it was fitted to."""
-        last, trace = None, None
+        last, trace, whole = None, None, Tracer(self.model, Source(0))
         for row, value in enumerate(chain.values):
             if trace is None or value is not last:
                 last, trace = value, _replayed(tracer, value)
                 if row < _CHECKED_DRAWS and self.model.effect & (Effect.RANDOM | Effect.EFFECTFUL):
-                    _check_same(tracer, trace, _replayed(tracer, value))
+                    _check_same(tracer, _replayed(whole, value), _replayed(whole, value))
             yield trace
 
     def pointwise(self) -> Pointwise:
+        if not (found := self.observations):
+            return self._pointwise_by_replay()
+        answer, source = self._again(Scoring), Source(0)
+        return Pointwise(
+            replace(answer, chains=[*map(found.own_draws, answer.chains)]),
+            np.vstack([*map(found.log_likelihood, answer.chains)]),
+            np.vstack([found.predicted(chain, source) for chain in answer.chains]),
+            found.observed(),
+        )
+
+    def _pointwise_by_replay(self) -> Pointwise:
         tracer, chains = Tracer(self.model, Source(0)), []
         scores: list[Array] = []
         predicted: list[Any] = []
@@ -117,34 +146,62 @@ class Replayer:
         )
 
     def predict(self, argument: Value, source: Source) -> Posterior:
-        old = self.model.argument
-        new = old if argument is None else _completed(argument, old)
-        fitted = Tracer(self.model, source.spawn())
-        tracer = Tracer(Model(self.model.query, new, self.model.memory), source.spawn())
-        lengths, chains, redrawn = _replaced_lengths(new, old), [], set[str]()
-        for chain in self.recorded.chains:
-            runs = (
-                _on_new_rows(tracer, run, lengths, redrawn) for run in self._fitted(fitted, chain)
-            )
-            chains.append(_refilled(chain, tracer.predictive(runs)))
-        statistics = dict(self.recorded.statistics)
-        statistics["reason"] = "Predictive: each draw is run again, with its observations drawn."
-        if redrawn:
-            statistics["reason"] += f" New rows make new choices at {', '.join(sorted(redrawn))}."
-        answer = replace(self.recorded, chains=chains, statistics=statistics, log_evidence=None)
+        reason = "Predictive: each draw is run again, with its observations drawn."
+        if argument is None and (found := self.observations):
+            answer = self._again(Scoring)
+            chains = [
+                found.own_draws(each, found.predicted(each, source)) for each in answer.chains
+            ]
+        else:
+            answer, rows = self.recorded, _NewRows(self.model, argument, source.spawn())
+            fitted = Tracer(self.model, source.spawn(), Mode.SAMPLES)
+            chains = [
+                _refilled(each, rows.tracer.predictive(map(rows.run, self._fitted(fitted, each))))
+                for each in answer.chains
+            ]
+            if rows.redrawn:
+                reason += f" New rows make new choices at {', '.join(sorted(rows.redrawn))}."
+        statistics = answer.statistics | {"reason": reason}
+        answer = replace(answer, chains=chains, statistics=statistics, log_evidence=None)
         return Posterior(answer, self.algorithm, self.engine)
 
 
-def _on_new_rows(tracer: Tracer, fitted: Trace, lengths: set[int], redrawn: set[str]) -> Trace:
-    """A run that keeps the fitted choices, but for those it adds to `redrawn`."""
-    choices = fitted.choices
-    trace = tracer.trace(choices, prior=True)
-    if not lengths or not (forms := _row_choices(fitted, trace, lengths)):
-        return trace
-    redrawn |= forms
-    return tracer.trace(
-        {at: each for at, each in choices.items() if at[0] not in forms}, prior=True
-    )
+class _NewRows:
+    """Runs on new arguments, which keep the fitted choices but for those of the `redrawn` forms."""
+
+    def __init__(self, model: Model, argument: Value, source: Source) -> None:
+        new = model.argument if argument is None else completed(argument, model.argument)
+        self.tracer = Tracer(Model(model.query, new, model.memory), source)
+        self.old_tracer = Tracer(model, source)
+        self.lengths = replaced_lengths(new, model.argument)
+        self.redrawn = set[str]()
+
+    def run(self, fitted: Trace) -> Trace:
+        choices = fitted.choices
+        trace = self.tracer.trace(choices, prior=True)
+        if not self.lengths or not (forms := self._row_choices(fitted, trace)):
+            return trace
+        self.redrawn |= forms
+        kept = {at: each for at, each in choices.items() if at[0] not in forms}
+        return self.tracer.trace(kept, prior=True)
+
+    def _row_choices(self, fitted: Trace, new: Trace) -> set[str]:
+        """The forms that choose once a row. What they chose for old rows says nothing of new ones.
+
+        Choices with an id, or under `mem`, are named by the program and are always kept.
+        """
+        before, after = _counts(fitted, "sample"), _counts(new, "sample")
+        forms = {name_of(each.site) for each in fitted.events} & before.keys()
+        if_resized = {form for form in forms if before[form] != after[form]}
+        if_not = {form for form in forms if before[form] in self.lengths - {1}}
+        if if_resized == if_not:
+            return if_not
+        old = _counts(self.old_tracer.trace(fitted.choices), "observe")
+        return if_not if old.total() == _counts(new, "observe").total() else if_resized
+
+
+def _counts(trace: Trace, kind: str) -> Counter[Any]:
+    return Counter(each.address[0] for each in trace.events if each.site.kind == kind)
 
 
 def _refilled(chain: Draws, runs: Draws) -> Draws:
@@ -200,62 +257,3 @@ def _not_repeatable(tracer: Tracer) -> Unsupported:
         "(rng (sample (uniform-discrete 0 1000000000)))",
         tracer.model.query.position,
     )
-
-
-def _completed(new: Value, old: Value) -> Value:
-    """New arguments or columns. One that is left out stays as it was, unless it has rows."""
-    if isinstance(new, Map) and isinstance(old, Map):
-        rows = _rows(item for _, item in new.items())
-        for key, item in old.items():
-            new = new.assoc(key, _column(new.lookup(key), item, rows))
-    elif has_end(new) and has_end(old):
-        pairs = zip_longest(realize(new), realize(old))
-        return vector_of(_column(item, before, _rows(realize(new))) for item, before in pairs)
-    return new
-
-
-def _column(new: Value, old: Value, rows: int | None) -> Value:
-    """What is to be drawn is NaN, which cannot pass for data: a distribution refuses it."""
-    if new is None:
-        return Vector((nan,) * rows) if rows is not None and has_end(old) else old
-    if isinstance(new, Sequential):
-        return vector_of(nan if item is None else item for item in realize(new))
-    return _completed(new, old) if isinstance(new, Map) else new
-
-
-def _rows(columns: Iterable[Value]) -> int | None:
-    return next((len(realize(each)) for each in columns if has_end(each)), None)
-
-
-def _replaced_lengths(new: Value, old: Value, depth: int = 0) -> set[int]:
-    """The lengths of the fitted sequences that the new arguments do not merely add to."""
-    if isinstance(new, Map) and isinstance(old, Map):
-        pairs = [(new.lookup(key), item) for key, item in old.items()]
-    elif new is old or not (has_end(new) and has_end(old)):
-        return set()
-    else:
-        pairs = list(zip(realize(new), realize(old), strict=False))
-        if depth:
-            same = all(a is nan or equal(a, b) for a, b in pairs)
-            return set() if same and len(pairs) == len(realize(old)) else {len(realize(old))}
-    return {length for a, b in pairs for length in _replaced_lengths(a, b, depth + 1)}
-
-
-def _row_choices(fitted: Trace, new: Trace, lengths: set[int]) -> set[str]:
-    """The forms that choose once a row. What they chose for the old rows says nothing of new ones.
-
-    Choices with an id, or under `mem`, are named by the program and are always kept.
-    """
-
-    def counts(trace: Trace, kind: str) -> Counter[Any]:
-        addresses: list[Address] = [e.address for e in trace.events if e.site.kind == kind]
-        return Counter(address[0] for address in addresses)
-
-    before, after = counts(fitted, "sample"), counts(new, "sample")
-    forms = {name_of(each.site) for each in fitted.events}
-    resized = counts(fitted, "observe").total() != counts(new, "observe").total()
-    return {
-        form
-        for form in forms & before.keys()
-        if (before[form] != after[form] if resized else before[form] in lengths - {1})
-    }

@@ -112,6 +112,8 @@ class Layout:
             return partial(_assembled, partial(_called, Cons), builders)
         if type(value) is Vector:
             return partial(_assembled, Vector, builders)
+        if type(value) is Map:
+            return partial(_map, [*zip(value.flat(), builders, strict=True)])
         return partial(_assembled, partial(_like, taken[1]([None] * len(parts))), builders)
 
 
@@ -142,6 +144,10 @@ def _assembled(
     assemble: Callable[[Any], Value], parts: Sequence[Builder], row: Row, places: Places
 ) -> Value:
     return assemble(tuple([part(row, places) for part in parts]))
+
+
+def _map(entries: Sequence[tuple[Any, Builder]], row: Row, places: Places) -> Value:
+    return Map({key: part(row, places) for key, part in entries})
 
 
 def _sequence(

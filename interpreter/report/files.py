@@ -48,6 +48,7 @@ from ..results.sampled import Sampled, has_end
 FORMAT, VERSION = "lambeth posterior", 1
 _NAMED: dict[str, Any] = {"keyword": Keyword, "symbol": Symbol, "char": Char}
 _COLLECTIONS: dict[str, Any] = {"vector": vector_of, "list": list_of, "set": set_of, "map": map_of}
+_LABELS = {*_NAMED.values(), str, type(None)}
 _PIECES = 500
 _ARRAY = "#array"
 
@@ -91,14 +92,17 @@ class _Writer:
     def draws(self, draws: Draws) -> dict[str, Any]:
         return {
             "size": len(draws),
-            "values": self.column(Sampled((), draws.values, np.ones(len(draws)))),
+            "values": self.whole(draws.values),
             "log_weights": None if draws.log_weights is None else self.array(draws.log_weights),
             "attempts": draws.attempts,
             "hits": draws.hits,
-            "predicts": draws.predicts and [*map(self.value, draws.predicts)],
+            "predicts": draws.predicts and self.whole(draws.predicts),
             "best": draws.best and [float(draws.best[0]), self.value(draws.best[1])],
             "extras": {name: self.array(each) for name, each in draws.extras.items()},
         }
+
+    def whole(self, values: Sequence[Value]) -> list[Any]:
+        return self.column(Sampled((), values, np.ones(len(values))))
 
     def column(self, part: Sampled) -> list[Any]:
         if part.numeric and len(part.kinds) == 1 and _plain(part.column[0]):
@@ -106,6 +110,9 @@ class _Writer:
         if len(part.column) and is_lazy(first := part.column[0]) and not has_end(first):
             self.losses.add("an endless sequence is saved as its printed form")
             return ["items", [*map(brief, part.items)]]
+        if len(part.column) and not part.children and part.kinds <= _LABELS and part.coded:
+            labels, places = part.coded
+            return ["labels", [[*map(self.value, labels)], self.array(places)]]
         children = part.children if len(part.column) else {}
         if not children or any(child.rows is not None for child in children.values()):
             return ["items", [*map(self.value, part.items)]]
@@ -186,9 +193,22 @@ def _draws(saved: dict[str, Any], arrays: Any) -> Draws:
         saved["log_weights"] and arrays[saved["log_weights"]],
         saved["attempts"],
         saved["hits"],
-        saved["predicts"] and [*map(_value, saved["predicts"])],
+        saved["predicts"] and _predicts(saved["size"], saved["predicts"], arrays),
         saved["best"] and (saved["best"][0], _value(saved["best"][1])),
         {name: arrays[each] for name, each in saved["extras"].items()},
+    )
+
+
+def _predicts(size: int, saved: list[Any], arrays: Any) -> Sequence[Value]:
+    """They stay as columns only if every draw has the same labels."""
+    leaves: dict[Path, Array] = {}
+    predicts = Columns(size, leaves, _builder(saved, (), arrays, leaves))
+    pairs = [pair for _, pair in saved[1]] if saved[0] == "vector" else []
+    labels = [pair[1][0][1] if pair[0] == "vector" else pair for pair in pairs]
+    return (
+        predicts
+        if all(kind == "labels" and len(each[0]) == 1 for kind, each in labels) and labels
+        else [*predicts]
     )
 
 
@@ -198,6 +218,9 @@ def _builder(
     kind, contents = saved
     if kind == "items":
         return [*map(_value, contents)].__getitem__
+    if kind == "labels":
+        labels = [*map(_value, contents[0])]
+        return [*map(labels.__getitem__, arrays[contents[1]].tolist())].__getitem__
     if kind == "array":
         leaves[path] = arrays[contents]
         return partial(_row, leaves[path])

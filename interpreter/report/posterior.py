@@ -24,6 +24,7 @@ from ..results.parts import Array, Part, find
 from ..results.sampled import Sampled, roots_of
 from ..runtime.boundary import from_python, to_python, within
 from ..runtime.faults import located
+from ..runtime.stack import seldom_collecting
 from . import estimates, exports
 from .health import Health, weights_of
 from .summary import MOST_PARTS, Summary, describe, shown_parts
@@ -43,7 +44,8 @@ def _in_context(
 
     @wraps(method)
     def run(self: Posterior, /, *arguments: Any, **keywords: Any) -> Any:
-        return within(self.context, lambda: method(self, *arguments, **keywords))
+        with seldom_collecting():
+            return within(self.context, lambda: method(self, *arguments, **keywords))
 
     return run
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate, chain
 from typing import Any
 
@@ -22,15 +23,21 @@ class Columns(Sequence[Value]):
     """Results that stay in arrays until someone asks for one as a value.
 
     `leaves` has an array for each part that is a number or a boolean, with one row a draw. Further
-    axes stand for vectors: `leaves[p][:, i]` is the part at `(*p, i)`. `build` makes a result.
+    axes stand for vectors: `leaves[p][:, i]` is the part at `(*p, i)`. `build` makes a result,
+    and `build_all` may have a quicker way to make each in turn.
     """
 
     def __init__(
-        self, size: int, leaves: Mapping[Path, NDArray[Any]], build: Callable[[int], Value]
+        self,
+        size: int,
+        leaves: Mapping[Path, NDArray[Any]],
+        build: Callable[[int], Value],
+        build_all: Callable[[], Iterator[Value]] | None = None,
     ) -> None:
         self.size = size
         self.leaves = leaves
         self.build = build
+        self.build_all = build_all
 
     def __len__(self) -> int:
         return self.size
@@ -40,6 +47,8 @@ class Columns(Sequence[Value]):
         return self.build(rows) if isinstance(rows, int) else [*map(self.build, rows)]
 
     def __iter__(self) -> Iterator[Value]:
+        if self.build_all:
+            return self.build_all()
         whole = self.leaves.get(())
         if whole is not None and whole.ndim == 1:
             items: list[Value] = whole.tolist()
@@ -106,4 +115,4 @@ def _joined(parts: list[Sequence[Value]]) -> Sequence[Value]:
         return parts[part][index - starts[part]]
 
     leaves = {path: np.concatenate([c.leaves[path] for c in columns]) for path in columns[0].leaves}
-    return Columns(starts[-1], leaves, build)
+    return Columns(starts[-1], leaves, build, partial(chain.from_iterable, parts))

@@ -101,7 +101,7 @@ class Sampled(Part):
     def children(self) -> Mapping[Value, Sampled]:
         columns: Mapping[Value, Any] = {}
         if isinstance(self.column, Columns) and self._has_columns:
-            columns = _split_columns(self.column)
+            columns = split_columns(self.column)
         elif self.array is not None:
             columns = dict(enumerate(self.array.swapaxes(0, 1))) if self.array.ndim > 1 else {}
         elif all(issubclass(kind, Map) for kind in self.kinds):
@@ -288,7 +288,7 @@ def _split_functions(functions: Sequence[Value]) -> dict[Value, Sequence[Value]]
     return {Symbol(local.name): column for local, column in columns if len({*map(id, column)}) > 1}
 
 
-def _split_columns(whole: Columns) -> dict[Value, Columns]:
+def split_columns(whole: Columns) -> dict[Value, Columns]:
     build = cache(whole.build)
     first = build(0)
     keys = (

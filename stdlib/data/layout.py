@@ -74,6 +74,9 @@ class Sheet:
         try:
             for _ in islice(reader, self._titles + self._header):
                 line = reader.line_num
+            if plain := self._split(line):
+                self.cells = plain
+                return
             for row in reader:
                 if len(row) == width and row[0].strip():
                     cells += row
@@ -85,6 +88,19 @@ class Sheet:
             if "limit" in str(error):
                 cause += f", or a cell is longer than {csv.field_size_limit():,} characters"
             raise LambethError(cause, Position(self.document, line + 1, 1)) from None
+
+    def _split(self, skipped: int) -> list[str] | None:
+        """The cells after some lines, if no row is quoted, blank or ragged. This is far quicker."""
+        width, separator = len(self.names), self.separator
+        text = "".join(self.document.text.split("\n", skipped)[skipped:]).removesuffix("\n")
+        if '"' in text or separator.isspace() != (separator == "\t"):
+            return None
+        cells = text.replace("\n", f"{separator}\n{separator}").split(separator)
+        ends = ["\n"] * text.count("\n")
+        if len(cells) + 1 != (len(ends) + 1) * (width + 1) or cells[width :: width + 1] != ends:
+            return None
+        del cells[width :: width + 1]
+        return cells if all(map(str.strip, cells[::width])) else None
 
     def _fitted(self, row: list[str], line: int) -> list[str]:
         """A row at the header's width. Only cells that are empty, or have no name, may differ."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ....stdlib.values import Value, Vector
@@ -42,8 +43,14 @@ class Recorder:
             self.row.view(rows, cell).astype(cell.kind, copy=False) for cell in cells
         ]
         leaves = {path: arrays[slot] for path, slot in layout.paths.items()}
-        return Columns(len(rows), leaves, partial(_value, layout.rebuild, arrays))
+        build_all = partial(_values, layout.rebuild, arrays) if arrays else None
+        return Columns(len(rows), leaves, partial(_value, layout.rebuild, arrays), build_all)
 
 
 def _value(rebuild: Callable[[Any], Value], arrays: Sequence[NDArray[Any]], row: int) -> Value:
     return rebuild([array[row].tolist() for array in arrays])
+
+
+def _values(rebuild: Callable[[Any], Value], arrays: Sequence[NDArray[Any]]) -> Iterator[Value]:
+    columns = (each.tolist() if each.ndim == 1 else map(np.ndarray.tolist, each) for each in arrays)
+    return map(rebuild, zip(*columns, strict=True))

@@ -32,7 +32,7 @@ from .base import TraceJob
 Address = tuple[Any, int]
 """A choice's id or form (with the arguments of a `mem` call around it), and its occurrence."""
 
-_OBSERVED = Keyword("observed")
+OBSERVED_KEY = Keyword("observed")
 
 
 class Event(NamedTuple):
@@ -68,8 +68,9 @@ class Tracer(TraceJob):
 
     independent = True
 
-    def __init__(self, model: Model, source: Source) -> None:
-        super().__init__(model, source, Mode.BOTH)
+    def __init__(self, model: Model, source: Source, mode: Mode = Mode.BOTH) -> None:
+        """In mode SAMPLES, its traces leave out the observations and are much quicker."""
+        super().__init__(model, source, mode)
 
     def trace(
         self,
@@ -117,7 +118,7 @@ class Tracer(TraceJob):
         if any(observed):
             own = draws.predicts or [Vector()] * len(ends)
             draws.predicts = [
-                Vector((Vector((_OBSERVED, Vector(values))), *predicts))
+                Vector((Vector((OBSERVED_KEY, Vector(values))), *predicts))
                 for values, predicts in zip(observed, own, strict=True)
             ]
         return draws

@@ -1,0 +1,148 @@
+"""Predictions for the fitted rows, from a graph. Replaying each draw's run would take far longer.
+
+Inference is repeated with each observation's log density and parameters among what it records.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, repeat
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ...stdlib.random import Source
+from ...stdlib.values import Value, Vector, vector_of
+from ..graph.compute import values_of
+from ..graph.densities import log_density
+from ..graph.model import Factor, Family, Graph, Observation, Plate, statements
+from ..graph.nodes import Axis, Node, constant
+from ..graph.rewrite import Array as Nodes
+from ..graph.values import Column, Unknown
+from ..inference.trace.traces import OBSERVED_KEY
+from ..results.draws import Columns, Draws
+from ..results.parts import Array
+from ..results.sampled import split_columns
+
+
+class Observations:
+    """A graph's observations. Tables have a row for each draw, and are in program order."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.found: list[tuple[Any, tuple[Axis, ...]]] = [
+            (each, tuple(plate.axis for plate in plates))
+            for each, plates in statements(graph.body)
+            if isinstance(each, Observation | Factor) and each.site.kind == "observe"
+        ]
+
+    @property
+    def regular(self) -> bool:
+        """Whether every run observes the same numbers, of one type and from scalar families."""
+        return (
+            all(
+                type(each) is Observation and type(each.law) is Family and each.guard.fixed
+                for each, _ in self.found
+            )
+            and len({each.law.family.kind for each, _ in self.found}) == 1
+            and all(each.value.fixed for each, _ in self.found)
+            and len(self._order()) > 0
+        )
+
+    def recording(self) -> Graph:
+        """Its result is [result predicts], and its predicts are the tables."""
+        tables = (
+            vector_of(None if node.fixed else _along(axes, node) for node in _nodes(each))
+            for each, axes in self.found
+        )
+        result = Vector((self.graph.result, self.graph.predicts or None))
+        return replace(self.graph, result=result, predicts=vector_of(tables))
+
+    def observed(self) -> Array:
+        kind = self.found[0][0].law.family.kind
+        parts = (_fixed(each.value, axes)[_made(each, axes)] for each, axes in self.found)
+        return np.concatenate([*parts]).astype(kind)[self._order()]
+
+    def log_likelihood(self, recorded: Draws) -> Array:
+        parts = [self._table(recorded, at, 0) for at in range(len(self.found))]
+        return np.hstack(parts)[:, self._order()]
+
+    def predicted(self, recorded: Draws, source: Source) -> Array:
+        parts = []
+        for at, (each, _) in enumerate(self.found):
+            family, count = each.law.family, len(each.law.parameters)
+            tables = [self._table(recorded, at, 1 + place) for place in range(count)]
+            numbers = (chain.from_iterable(map(np.ndarray.tolist, table)) for table in tables)
+            drawn = map(family.draw, repeat(source), *numbers)
+            parts.append(np.fromiter(drawn, family.kind, tables[0].size).reshape(tables[0].shape))
+        return np.hstack(parts)[:, self._order()]
+
+    @staticmethod
+    def own_draws(recorded: Draws, predicted: Array | None = None) -> Draws:
+        """The query's results and predicts, with any drawn observations as the first predict."""
+        assert isinstance(recorded.values, Columns)
+        values, own = split_columns(recorded.values).values()
+        draws = replace(recorded, values=values, predicts=own, best=None)
+        if predicted is not None:
+            leaves = {(at + 1, *rest): array for (at, *rest), array in own.leaves.items()}
+            draws.predicts = Columns(
+                len(own), {(0, 1): predicted} | leaves, partial(_row, predicted, own)
+            )
+            if own[0] is not None and not leaves:  # The labels may differ from draw to draw.
+                draws.predicts = [*draws.predicts]
+        elif own[0] is None:
+            draws.predicts = None
+        return draws
+
+    def _table(self, recorded: Draws, at: int, place: int) -> Array:
+        observation, axes = self.found[at]
+        node, made = _nodes(observation)[place], _made(observation, axes)
+        if node.fixed:
+            return np.broadcast_to(_fixed(node, axes)[made], (len(recorded), made.sum()))
+        assert isinstance(recorded.predicts, Columns)
+        return np.asarray(recorded.predicts.leaves[at, place].reshape(len(recorded), -1)[:, made])
+
+    def _order(self) -> Array:
+        places = dict(_places(self.graph.body, np.array(0)))
+        made = [places[each].ravel()[_made(each, axes)] for each, axes in self.found]
+        return np.argsort(np.concatenate(made))
+
+
+def _row(predicted: Array, own: Columns, row: int) -> Value:
+    return Vector((Vector((OBSERVED_KEY, vector_of(predicted[row].tolist()))), *(own[row] or ())))
+
+
+def _nodes(observation: Any) -> tuple[Node, ...]:
+    return log_density(observation.law, observation.value), *observation.law.parameters
+
+
+def _along(axes: tuple[Axis, ...], node: Node) -> Value:
+    value: Value = Unknown(node)
+    for axis in reversed(axes):
+        value = Column(axis, value, constant(axis.size), "vector")
+    return value
+
+
+def _fixed(node: Node, axes: tuple[Axis, ...]) -> Array:
+    return values_of(Nodes(node, axes)).ravel()
+
+
+def _made(observation: Observation, axes: tuple[Axis, ...]) -> Array:
+    return _fixed(observation.guard, axes).astype(bool)
+
+
+def _places(body: Iterable[Any], first: Array) -> Iterator[tuple[Any, Array]]:
+    """Numbers for each statement's passes, which rise in program order."""
+    for each in body:
+        if isinstance(each, Plate):
+            passes = np.arange(each.axis.size) * _length(each.body)
+            yield from _places(each.body, first[..., None] + passes)
+        yield each, first
+        first = np.asarray(first + _length([each]))
+
+
+def _length(body: Iterable[Any]) -> int:
+    return sum(prod(plate.axis.size for plate in plates) for _, plates in statements(body))

@@ -200,3 +200,14 @@ def test_every_scalar_family_compiles_to_the_same_draws_and_densities(family):
         assert type(x) is family.kind
         assert x == pytest.approx(family.draw(interpreted, *parameters))
         assert density(x, *parameters) == pytest.approx(family.density(x, *parameters), nan_ok=True)
+
+
+@jit
+def scatter(counts, source):
+    for _ in range(1000):
+        counts[source.below(len(counts))] += 1.0
+
+
+def test_an_index_that_is_added_at_is_worked_out_once():
+    scatter(counts := np.zeros(10), NativeSource(1))
+    assert counts.sum() == 1000

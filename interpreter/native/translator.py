@@ -241,6 +241,12 @@ class _Translation:
                     self.assign(target, value)
             case ast.AnnAssign(target, _, source) if source:
                 self.assign(target, self.expression(source))
+            case ast.AugAssign(ast.Subscript(whole, position), operation, source) if not isinstance(
+                position, ast.Slice
+            ):
+                # The index is worked out once, since it may be a draw.
+                array, at = self.expression(whole), self.expression(position)
+                array[at] = self.binary(type(operation), array[at], self.expression(source))
             case ast.AugAssign(target, operation, source):
                 self.assign(target, self.expression(ast.BinOp(target, operation, source)))
             case ast.Expr(source):

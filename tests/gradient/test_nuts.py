@@ -241,3 +241,22 @@ def test_a_job_pickles_and_slicing_does_not_change_its_draws(body):
 def test_jumps_are_found(form, jumps):
     graph = staged(model_of(f"(let [x (sample (normal 0 1)) p (sample (gamma 2 1))] {form})"))
     assert (objection(graph) is not None) == jumps
+
+
+@pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
+def test_a_jump_for_each_datum():
+    posterior = inferred(
+        """(let [skill (sample (poisson 100))]
+             (doseq [won (concat (repeat 18 true) (repeat 7 false))]
+               (let [lead (- (sample (normal skill 15)) (sample (normal 100 15)))]
+                 (observe (flip (if (> lead 0) 0.95 0.05)) won)))
+             skill)""",
+        algorithm="nuts",
+        samples=8000,
+    )
+    skills = np.arange(40, 200)
+    chances = 0.05 + 0.9 * stats.norm.cdf(skills, 100, 15 * 2**0.5)
+    weights = stats.poisson.pmf(skills, 100) * chances**18 * (1 - chances) ** 7
+    error = posterior.sd() / posterior.diagnostics["ess"] ** 0.5
+    assert error < 0.5
+    assert posterior.mean() == pytest.approx(np.average(skills, weights=weights), abs=4 * error)

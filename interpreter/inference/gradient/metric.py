@@ -38,7 +38,7 @@ class Metric(NamedTuple):
 
 
 def fitted(draws: Floats, gradients: Floats | None, kind: str, old: Metric) -> Metric:
-    """Give no gradients if the density jumps, since they then miss part of its shape."""
+    """From the draws alone, if there are no gradients."""
     count, size = draws.shape
     draws = draws - draws.mean(0)
     with np.errstate(all="ignore"):

@@ -30,6 +30,7 @@ from .vectors import padded
 SHORTEST_WARM_UP = 100
 LOW_ENERGY_MIXING = 0.3
 _DEEPEST = 30
+_FEWEST_WALKS, _MOST_WALKS = 4, 256
 _EARLY_DEPTHS = (2, 4, 6)
 """For the first windows, since a long trajectory from a bad start gains speed and overshoots."""
 _WINDOW_NUMBERS = 2_000_000
@@ -59,6 +60,7 @@ class NUTS(CompiledChain[Target]):
         target = self.compiled
         self.max_depth, self.jumps = int(max_depth), bool(target.joint.jumps.statements)
         size, width, empty = target.size, padded(target.size), np.zeros(0)
+        self.walks = min(max(size, _FEWEST_WALKS), _MOST_WALKS) if self.jumps else 0
         self.chain = Chain(
             size=size,
             max_depth=self._depth_in(0),
@@ -127,9 +129,11 @@ class NUTS(CompiledChain[Target]):
     def _refit(self, window: int) -> None:
         size = self.chain.size
         draws, gradients = (half[:, :size] for half in np.hsplit(self.window, 2))
-        self._use(
-            fitted(draws, None if self.jumps else gradients, self.kind, self.metric), draws[-1]
-        )
+        # Gradients miss the shape that jumps give. But they are needed while a chain is finding its
+        # way, since draws that hardly move would shrink the scales until it could not move at all.
+        late = window >= len(windows(self.warm_up)) - 2
+        guides = None if self.jumps and late else gradients
+        self._use(fitted(draws, guides, self.kind, self.metric), draws[-1])
         self.window = self.window[:0]
         self.chain = self.chain._replace(max_depth=self._depth_in(window + 1))
         if self.jumps:
@@ -146,7 +150,7 @@ class NUTS(CompiledChain[Target]):
 
     def _run(self, count: int, thin: int, width: int, *, tuning: bool) -> Floats:
         target, rows = self.compiled, np.zeros((count, len(STATISTICS) + width))
-        model = kernel.Model(target.density, target.record, target.sweep, self.jumps)
+        model = kernel.Model(target.density, target.record, target.sweep, self.walks)
         kernel.run(self.chain, model, self.source, count, thin, tuning, rows.reshape(-1))
         return rows
 

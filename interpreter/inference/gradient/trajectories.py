@@ -16,7 +16,6 @@ from .vectors import add_scaled, copy, dot, joined_straight, multiply
 
 DIVERGENCE = 1000.0
 """An error in the energy that ends a trajectory."""
-_WALKS = 4
 
 # The chain's `numbers`.
 LOG_DENSITY, STEP, LEAST_STEP, TARGET, TUNED, SHORTFALL, LOG_ANCHOR, LOG_AVERAGE, RANK = range(9)
@@ -54,7 +53,8 @@ class Model(NamedTuple):
     record: Callable[[Floats, Floats, NativeSource, Floats], float]
     sweep: Callable[[Floats, Floats, NativeSource], bool]
     """Updates the discrete choices, and says whether there are any."""
-    jumps: bool
+    walks: int
+    """How many random-walk steps go with each trajectory."""
 
 
 def _stretch(chain: Chain, target: Floats, source: Floats) -> None:
@@ -220,7 +220,7 @@ def run(
             _locate(chain, chain.point)
             if model.sweep(chain.position, chain.memory, source):
                 chain.numbers[LOG_DENSITY] = _evaluate(chain, model, chain.point)
-            for _ in range(_WALKS * model.jumps):
+            for _ in range(model.walks):
                 _walk(chain, model, source)
             _transition(chain, model, source, row)
             divergent = row[_DIVERGENT] = max(divergent, row[_DIVERGENT])

@@ -45,7 +45,7 @@ def positive(value: Value, what: str) -> float:
     return float(value)
 
 
-def whole(value: Value, what: str, low: int, high: int) -> int:
+def whole(value: Value, what: str, low: int, high: float = math.inf) -> int:
     if real(value, what, low, high) % 1:
         raise LambethError(f"{what} must be a whole number, not {brief(value)}")
     return int(value)

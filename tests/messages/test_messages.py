@@ -308,3 +308,70 @@ def test_the_inverse_of_a_wishart_draw_stages():
         samples=200,
     )
     assert posterior.mean() == approx([1, 0, 0, 1], abs=1e-9)
+
+
+def by_quadrature(design, ys, log_prior):
+    """The mean and sd of the precision, the coefficients' sds, and the evidence of a regression."""
+    taus = np.exp(np.linspace(-14, 8, 2000))
+    marginal = (100 * design @ design.T + np.eye(len(ys)) / tau for tau in taus)
+    logs = [stats.multivariate_normal(cov=each).logpdf(ys) for each in marginal]
+    weights = np.exp(logs + log_prior(taus)) * taus * 22 / 1999
+    evidence, weights = np.log(weights.sum()), weights / weights.sum()
+    size = design.shape[1]
+    within = np.linalg.inv(np.eye(size) / 100 + taus[:, None, None] * (design.T @ design))
+    means = taus[:, None] * (within @ (design.T @ ys))
+    squares = weights @ (means**2 + within.diagonal(0, 1, 2)) - (weights @ means) ** 2
+    mean = weights @ taus
+    return mean, (weights @ (taus - mean) ** 2) ** 0.5, squares**0.5, evidence
+
+
+@pytest.mark.parametrize(
+    ("observing", "slopes"),
+    [
+        ("(doseq [y ys] (observe (normal a sd) y))", []),
+        (" ".join(f"(observe (normal a sd) (ys {at}))" for at in range(6)), []),
+        ("(mapv #(observe (normal (+ a (* b %1)) sd) %2) xs ys)", [[0.1, 0.5, 1.2, 2.0, 2.4, 3.3]]),
+    ],
+)
+def test_a_precision_from_few_points(observing, slopes):
+    posterior = solved(
+        f"""(let [a (sample (normal 0 10)) b (sample (normal 0 10))
+                  tau (sample (gamma 0.1 0.01)) sd (/ 1 (sqrt tau))]
+              {observing} {{:a a :tau tau}})"""
+    )
+    design, ys = np.array([np.ones(6), *slopes]).T, [1.1, 1.9, 3.6, 4.7, 6.1, 7.2]
+    mean, sd, sds, evidence = by_quadrature(design, ys, stats.gamma(0.1, scale=100).logpdf)
+    assert posterior.mean("tau") == approx(mean, rel=0.01)
+    assert [posterior.sd("tau"), posterior.sd("a")] == approx([sd, sds[0]], rel=0.03)
+    assert posterior.log_evidence == approx(evidence, abs=0.01)
+
+
+def test_each_group_has_its_own_precision():
+    posterior = solved(
+        """(mapv (fn [shift] (let [a (sample (normal shift 10)) tau (sample (gamma 1 1))]
+                               (doseq [y ys] (observe (normal a (/ 1 (sqrt tau))) (+ y shift)))
+                               tau))
+                 [0 5 -3 8])"""
+    )
+    mean, *_ = by_quadrature(np.ones((6, 1)), [1.1, 1.9, 3.6, 4.7, 6.1, 7.2], stats.expon.logpdf)
+    assert posterior.mean() == approx([mean] * 4, rel=1e-3)
+
+
+def test_a_scale_whose_prior_has_no_mean():
+    body = """(let [a (sample (normal 0 10)) sd (sample (half-cauchy 2))]
+                (doseq [y ys] (observe (normal a sd) y)) (/ 1 (* sd sd)))"""
+    mean, sd, *_ = by_quadrature(
+        np.ones((6, 1)),
+        [1.1, 1.9, 3.6, 4.7, 6.1, 7.2],
+        lambda tau: stats.halfcauchy(scale=2).logpdf(tau**-0.5) + np.log(tau**-1.5 / 2),
+    )
+    assert solved(body).mean() == approx(mean, abs=0.3 * sd)
+
+
+@BOTH
+def test_a_timeout_gives_the_beliefs_so_far(algorithm, clock):
+    clock.tick = 1
+    body = """(let [a (sample (normal 0 3)) b (sample (normal 0 3))]
+                (mapv #(observe (flip (inv-logit (+ a (* b %1)))) %2) xs flags) b)"""
+    with pytest.warns(LambethWarning, match="2 sweeps.*:timeout"):
+        assert solved(body, algorithm, timeout=0.5).mean() > 0

@@ -161,6 +161,8 @@ class Gamma(Line):
         gap = np.log(moments[1]) - moments[0]
         shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
         for _ in range(3):
+            # Rounding can spoil the gap, and zeta takes a step for each unit below zero.
+            shape = np.where(shape > 0, shape, np.nan)
             error = np.log(shape) - special.digamma(shape) - gap
             shape = 1 / (1 / shape + error / (shape - shape * shape * special.zeta(2, shape)))
         return np.stack([shape - 1, -shape / moments[1]])

@@ -31,6 +31,9 @@ class Variables:
             first = self.pools[family].allocate(prod(shape))
             self.numbers[choice] = first + np.arange(prod(shape)).reshape(shape)
 
+    def numbers_of(self, choices: Sequence[Store]) -> Ints:
+        return np.concatenate([self.numbers[each].ravel() for each in choices])
+
 
 class Rows:
     """Some passes of some plates. `places` has an array of `count` ints for each counter."""

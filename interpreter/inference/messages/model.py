@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -132,8 +132,12 @@ class Model:
     checks: list[Demand]
     result: Value
     families: dict[Store, Family]
-    given: dict[Store, Ints] = field(default_factory=dict)
-    """The values that this case gives to some gates."""
+
+    @property
+    def wanted(self) -> list[Store]:
+        """The choices that the result and the checks read."""
+        checked = (node for each in self.checks for node in each.nodes)
+        return stores_read([*nodes_of(self.result), *checked])
 
     def rewritten(self, rewrite: Rewrite) -> Model:
         checks = []
@@ -143,7 +147,7 @@ class Model:
                 Demand(replace(check, guard=guard, holds=holds, shown=shown), plates, order)
             )
         terms = [term.rewritten(rewrite) for term in self.terms]
-        return Model(terms, checks, mapped(self.result, rewrite), dict(self.families), self.given)
+        return Model(terms, checks, mapped(self.result, rewrite), dict(self.families))
 
     def lifted(self, tests: dict[Node, Site]) -> Model:
         """With a boolean variable for each of some comparisons, so that it can be a gate."""
@@ -178,15 +182,16 @@ class Model:
                 entries = product(values_of_gate(store), repeat=size)
                 gates[store] = [np.reshape(each, store.shape) for each in entries]
         for values in product(*gates.values()):
-            yield self._given(dict(zip(gates, values, strict=True))) if gates else self
+            yield self.given(dict(zip(gates, values, strict=True))) if gates else self
 
-    def _given(self, given: dict[Store, Ints]) -> Model:
+    def given(self, given: dict[Store, Ints]) -> Model:
+        """With known values in the place of some choices."""
         tables = {store: Data(values) for store, values in given.items()}
         model = self.rewritten(
             reading_from(lambda node: read(tables[node.store], *node.operands), tables)
         )
         families = {store: family for store, family in self.families.items() if store not in given}
-        return replace(model, families=families, given=given)
+        return replace(model, families=families)
 
 
 def reading_from(other: Callable[[Read], Node], stores: Iterable[Store]) -> Rewrite:
@@ -344,14 +349,13 @@ def alternatives(test: Node) -> list[Node]:
 
 def _pruned(model: Model) -> Model:
     """Without the choices that nothing depends on."""
-    checks = [each for each in model.checks if each.nodes[0] is not FALSE]
-    roots = [node for each in checks for node in each.nodes]
-    needed, terms = set(stores_read([*nodes_of(model.result), *roots])), []
+    model = replace(model, checks=[each for each in model.checks if each.nodes[0] is not FALSE])
+    needed, terms = set(model.wanted), []
     for term in reversed(model.terms):
         if term.choice is None or term.choice in needed:
             needed.update(stores_read(term.nodes))
             terms.append(term)
-    return replace(model, terms=terms[::-1], checks=checks)
+    return replace(model, terms=terms[::-1])
 
 
 def _family(term: Term) -> Family:

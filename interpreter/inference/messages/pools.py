@@ -226,6 +226,12 @@ class Joint(Pool):
         self.full = self._solve(self.precision, self.sums.T @ self.total[0])
         return self.full
 
+    def narrow_to(self, at: Ints, mean: Floats, covariance: Floats) -> None:
+        """Give some variables these moments, and forget the others."""
+        variances, directions = np.linalg.eigh(covariance)
+        self.mean[at], self.root = mean, np.zeros((self.variables, len(at)))
+        self.root[at] = directions * np.sqrt(np.maximum(variances, 0))
+
     def height(self) -> float:
         return self._height
 

@@ -114,7 +114,7 @@ def _factors(term: Term, variables: Variables, algorithm: str) -> Iterator[Facto
     try:
         for match, cells in _matches(gated, rows, algorithm):
             table.reshape(-1)[cells] += match.constant
-            parts += [(rule, cells) for rule in match.rules]
+            parts += [(rule if gates else rule.merged(), cells) for rule in match.rules]
         if (
             gates
             and algorithm == "ep"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import combinations
 
 import numpy as np
+from scipy import sparse
 
 from ....stdlib.numeric import INF, LOG_SQRT_2PI, TINY
 from .families import GAUSSIAN, Floats, Ints, Line, gaussian, log_normal, mean_and_variance
@@ -34,6 +35,10 @@ class Rule:
     def expected(self, statistics: Sequence[Floats]) -> Sent:
         """For VMP: the mean of the factor's log, and its gradient in each argument's statistics."""
         raise NotImplementedError
+
+    def merged(self) -> Rule:
+        """The same factor in fewer rows, if that is more accurate. No gate may pick among them."""
+        return self
 
 
 class Conjugate(Rule):
@@ -143,16 +148,62 @@ class Scaled(Rule):
     def __init__(self, form: Linear, argument: Argument, sd: Function) -> None:
         self.arguments, self.sd, self.grid = [form, argument], sd, _grid(argument)
 
+    def given(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """The sum's mean and variance at values of the other argument, and a further log weight."""
+        return 0.0, self.sd(values) ** 2, 0.0
+
     def tilted(self, cavities: Sequence[Floats]) -> Sent:
         mean, variance = mean_and_variance(cavities[0])
-        logs, values, weights = self.grid.integrate(
-            cavities[1], lambda values: log_normal(mean, variance + self.sd(values) ** 2)
-        )
-        kept = np.nan_to_num(1 / (1 + variance / self.sd(values) ** 2))
-        average = (weights * kept).sum(0)
-        spread = variance * average + mean * mean * (weights * (kept - average) ** 2).sum(0)
-        to_sum = gaussian(mean * average, spread) - cavities[0]
+
+        def log_factor(values: Floats) -> Floats:
+            centre, noise, rest = self.given(values)
+            return log_normal(mean - centre, variance + noise) + rest
+
+        logs, values, weights = self.grid.integrate(cavities[1], log_factor)
+        centre, noise, _ = self.given(values)
+        kept = np.nan_to_num(1 / (1 + variance / noise))
+        means = np.nan_to_num(centre + kept * (mean - centre))
+        average = (weights * means).sum(0)
+        spread = (weights * (variance * kept + (means - average) ** 2)).sum(0)
+        to_sum = gaussian(average, spread) - cavities[0]
         return logs, [to_sum, self.grid.family.fitted(values, weights) - cavities[1]]
+
+    def merged(self) -> Rule:
+        form, argument = self.arguments
+        assert isinstance(form, Linear)
+        unit = form.unit()
+        keys = [unit.at, unit.scale, argument.at]
+        keys += [argument.scale, argument.offset] if isinstance(argument, Linear) else []
+        groups = np.unique(np.vstack(keys), return_inverse=True, axis=1)[1].ravel()
+        if groups.max() + 1 == len(groups) or not form.scale[0].all():
+            return self
+        return Repeated(form, argument, self.sd, groups)
+
+
+class Repeated(Scaled):
+    """Groups of rows that measure the same sum with the same unknown scale, each as one factor.
+
+    Row by row, each would count the sum's uncertainty afresh, and so misjudge the scale.
+    """
+
+    def __init__(self, form: Linear, argument: Argument, sd: Function, groups: Ints) -> None:
+        first = np.unique(groups, return_index=True)[1]
+        own = (
+            argument[first]
+            if isinstance(argument, Linear)
+            else Edge(argument.pool, argument.at[first])
+        )
+        self.arguments, self.sd = [form.unit()[first], own], sd
+        self.grid = Grid(_grid(argument).family, len(groups))
+        self.groups, self.slopes, self.offsets = groups, form.scale[0], form.offset
+        self.members = sparse.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
+
+    def given(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        variances = self.sd(values[:, self.groups]) ** 2
+        noise = 1 / (self.slopes**2 / variances @ self.members)
+        centre = -noise * (self.slopes * self.offsets / variances @ self.members)
+        gaps = self.slopes * centre[:, self.groups] + self.offsets
+        return centre, noise, log_normal(gaps, variances) @ self.members - log_normal(0.0, noise)
 
 
 class Band(Rule):

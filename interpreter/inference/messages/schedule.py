@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -18,6 +19,19 @@ from .reading import Factor
 _LEAST_STEP = 0.05
 _ROUGH = 0.02
 _HISTORY = 10
+
+
+class Settings(NamedTuple):
+    algorithm: str
+    max_sweeps: int
+    tolerance: float
+    restarts: int
+    max_joint: int
+    deadline: float
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
 
 
 class Messages(Protocol):
@@ -68,23 +82,36 @@ class Run:
         return settled, round(self.log_evidence, 6) if settled else -self.change
 
 
-def solve(method: Method, generator: Generator, most: int, tolerance: float, restarts: int) -> Run:
+def solve(method: Method, generator: Generator, settings: Settings) -> Run:
     """Leave the method at the best of its fixed points. A mixture may have several."""
-    seeds = [None, *generator.integers(2**63, size=restarts if method.mixtures else 0).tolist()]
-    runs = [_run(method, seed, most, tolerance) for seed in seeds]
+    restarts = settings.restarts if method.mixtures else 0
+    seeds = [None, *generator.integers(2**63, size=restarts).tolist()]
+    runs: list[Run] = []
+    longest = 0.0
+    for seed in seeds:
+        # There must be time for this run, and then for the best one again.
+        if runs and (settings.seconds_left < 2 * longest):
+            break
+        began = time.monotonic()
+        runs.append(_run(method, seed, settings))
+        longest = max(longest, time.monotonic() - began)
     # Among equals the last is preferred, which needs no running again.
     best = max(reversed(range(len(runs))), key=lambda at: runs[at].merit)
-    return runs[-1] if best == len(runs) - 1 else _run(method, seeds[best], most, tolerance)
+    run = runs[-1] if best == len(runs) - 1 else _run(method, seeds[best], settings)
+    if len(runs) < len(seeds):
+        method.doubts.append(f"There was time for only {len(runs) - 1} restarts.")
+    return run
 
 
-def _run(method: Method, seed: int | None, most: int, tolerance: float) -> Run:
+def _run(method: Method, seed: int | None, settings: Settings) -> Run:
     method.start()
     if seed is not None:
         for mixture in method.mixtures:
             _break_symmetry(method, mixture, np.random.default_rng(seed))
     step, change, last, history = 1.0, INF, None, _Anderson()
     sweeps = calm = 0
-    while sweeps < most and calm < 2:
+    tolerance = settings.tolerance
+    while sweeps < settings.max_sweeps and calm < 2 and (sweeps < 2 or settings.seconds_left > 0):
         before = [pool.belief for pool in method.pools]
         whole = method.sweep(step) and not any(pool.propped for pool in method.pools)
         moves = [

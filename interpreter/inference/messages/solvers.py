@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain
+from math import inf
 
 import numpy as np
 
 from ....stdlib.errors import LambethError, Unsupported
+from ....stdlib.options import positive, whole
 from ....stdlib.random import Source
 from ...graph.compute import Contents, values_of
 from ...graph.model import Graph
 from ...graph.rewrite import Array, stores_read
 from ...graph.values import nodes_of
 from ...results.answers import Answer
-from ..exact.finite import CHEAP_EDGES, exact
+from ..exact.finite import CHEAP_EDGES, SECONDS, exact
 from ..jobs import impossible
 from .doubts import of_gates
 from .elimination import eliminate
@@ -26,58 +29,46 @@ from .model import Model, model_of
 from .pools import Joint
 from .propagation import Propagation
 from .reading import Entangled, Impossible, Unmatched, factors_of
-from .schedule import Method, solve
+from .scales import integrate, loosest_scale
+from .schedule import Method, Settings, solve
 from .solved import Solved
 from .variational import Variational
 
 
-@dataclass
-class Settings:
-    algorithm: str
-    max_sweeps: int
-    tolerance: float
-    restarts: int
-    max_joint: int
+def _solver(algorithm: str, sweeps: int) -> Callable[..., Answer]:
+    def solver(
+        graph: Graph,
+        source: Source,
+        *,
+        max_sweeps: int = sweeps,
+        tolerance: float = 1e-6,
+        restarts: int = 4,
+        max_joint: int = 500,
+        seconds: float = inf,
+    ) -> Answer:
+        settings = Settings(
+            algorithm,
+            whole(max_sweeps, "max_sweeps", 1),
+            positive(tolerance, "tolerance"),
+            whole(restarts, "restarts", 0),
+            whole(max_joint, "max_joint", 0),
+            time.monotonic() + (seconds if seconds == inf else positive(seconds, "seconds")),
+        )
+        return _answer(graph, source, settings)
 
-    def __post_init__(self) -> None:
-        for name, least in ("max_sweeps", 1), ("restarts", 0), ("max_joint", 0):
-            if type(value := getattr(self, name)) is not int or value < least:
-                raise LambethError(
-                    f"{name} must be a whole number of at least {least}, not {value}"
-                )
-        if not self.tolerance > 0:
-            raise LambethError(f"tolerance must be positive, not {self.tolerance}")
-
-
-def ep(
-    graph: Graph,
-    source: Source,
-    *,
-    max_sweeps: int = 500,
-    tolerance: float = 1e-6,
-    restarts: int = 4,
-    max_joint: int = 500,
-) -> Answer:
-    return _answer(graph, source, Settings("ep", max_sweeps, tolerance, restarts, max_joint))
+    solver.__name__ = solver.__qualname__ = algorithm  # So that it pickles.
+    return solver
 
 
-def vmp(
-    graph: Graph,
-    source: Source,
-    *,
-    max_sweeps: int = 1000,
-    tolerance: float = 1e-6,
-    restarts: int = 4,
-    max_joint: int = 500,
-) -> Answer:
-    return _answer(graph, source, Settings("vmp", max_sweeps, tolerance, restarts, max_joint))
+ep, vmp = _solver("ep", 500), _solver("vmp", 1000)
 
 
 def _answer(graph: Graph, source: Source, settings: Settings) -> Answer:
     if all(choice.kind is not float for choice in graph.choices):
         # Messages between groups of discrete choices are exact, and that engine sends them.
         with suppress(Unsupported):
-            return exact(graph, source, max_edges=10 * CHEAP_EDGES)
+            seconds = min(SECONDS, settings.seconds_left / 2)
+            return exact(graph, source, max_edges=10 * CHEAP_EDGES, seconds=max(seconds, 1e-9))
     model = model_of(graph)
     with np.errstate(all="ignore"):
         while True:
@@ -107,8 +98,12 @@ def _instead(model: Model, failed: str) -> str:
 
 
 def _cases(model: Model, source: Source, settings: Settings) -> list[Solved]:
-    solved, site = [], None
+    solved: list[Solved] = []
+    site = None
     for case in model.cases():
+        if solved and settings.seconds_left < 0:
+            message = f"{settings.algorithm} ran out of time before it had tried every branch"
+            raise LambethError(f"{message}; raise :timeout")
         try:
             solved.append(_solved(case, source, settings))
         except Impossible as failure:
@@ -118,24 +113,24 @@ def _cases(model: Model, source: Source, settings: Settings) -> list[Solved]:
     return solved
 
 
-def _solved(model: Model, source: Source, settings: Settings) -> Solved:
+def _solved(model: Model, source: Source, settings: Settings, *, corrected: bool = True) -> Solved:
     variables = Variables(model.families)
-    wanted = [*nodes_of(model.result), *(node for each in model.checks for node in each.nodes)]
     _raise_certain_faults(model, variables)
     factors = factors_of(model, variables, settings.algorithm)
     if settings.algorithm == "ep" and GAUSSIAN in variables.pools:
-        eliminate(factors, variables, stores_read(wanted))
+        eliminate(factors, variables, model.wanted)
     make = Propagation if settings.algorithm == "ep" else Variational
     method = make(factors, variables, settings.max_joint)
-    run = solve(
-        method, source.generator, settings.max_sweeps, settings.tolerance, settings.restarts
-    )
+    run = solve(method, source.generator, settings)
     if any(pool.propped for pool in method.pools):
         raise LambethError("the posterior is improper: the evidence does not pin down a flat prior")
     doubts = [*method.doubts, *of_gates(factors)]
     if settings.max_joint:
         doubts += _widen(method, model, variables, 8 * settings.max_joint)
-    return Solved(model, variables, run, doubts)
+    solved = Solved(model, variables, run, doubts)
+    if corrected and settings.seconds_left > 0 and (scale := loosest_scale(factors, variables)):
+        integrate(solved, scale, lambda case: _solved(case, source, settings, corrected=False))
+    return solved
 
 
 def _widen(method: Method, model: Model, variables: Variables, largest: int) -> list[str]:
@@ -145,7 +140,7 @@ def _widen(method: Method, model: Model, variables: Variables, largest: int) -> 
     ]
     if not choices or (joint := method.joint()) is None:
         return []
-    shown = np.concatenate([variables.numbers[each].ravel() for each in choices])
+    shown = variables.numbers_of(choices)
     if (ratio := joint.understated(variables.pools[GAUSSIAN], shown)) <= 1.1:
         return []
     if joint.variables <= largest and joint.complete():
@@ -175,8 +170,10 @@ def _raise_certain_faults(model: Model, variables: Variables) -> None:
 def _described(cases: list[Solved], settings: Settings) -> Answer:
     name, logs = settings.algorithm, np.array([case.run.log_evidence for case in cases])
     known = bool(np.isfinite(logs).all())
+    late = settings.seconds_left < 0
     if not known and len(cases) > 1:
-        raise Unsupported(f"{name} could not find the evidence for each branch; use smc or rmh")
+        advice = "give it more time" if late else "use smc or rmh"
+        raise Unsupported(f"{name} could not find the evidence for each branch; {advice}")
     total = float(log_total(logs, 0))
     change = max(case.run.change for case in cases)
     shares = np.exp(logs - total) if known else np.ones(1)
@@ -201,9 +198,11 @@ def _described(cases: list[Solved], settings: Settings) -> Answer:
     ]
     if not statistics["converged"]:
         warnings.append(
-            f"{name} did not converge in {settings.max_sweeps} sweeps, so this answer may be far "
-            "out. Raise :max-sweeps, or use a sampler such as rmh."
+            f"{name} did not converge in {statistics['sweeps']} sweeps, so this answer may be far "
+            f"out. Raise :{'timeout' if late else 'max-sweeps'}, or use a sampler such as rmh."
         )
+    elif late:
+        warnings.append(f"{name} ran out of time, and may have left out a correction.")
     return Answer(
         marginals=mixed(weights, marginals),
         draw=Drawer(weights, cases),

@@ -92,8 +92,7 @@ def weights(posterior: Value) -> Value:
 @define("best")
 def best(posterior: Value) -> Value:
     """The result of the likeliest run that inference met, or nil if the algorithm cannot say."""
-    found = as_posterior(posterior).draws.best
-    return found and found[1]
+    return as_posterior(posterior).likeliest
 
 
 @define("log-evidence")

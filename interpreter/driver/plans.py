@@ -222,6 +222,8 @@ def _planned(
         suggested = make.suggested(each := -(-samples // count))
         options = {key: suggested[key] for key in suggested.keys() & options_of(make)} | options
         burn = make.default_burn(each * request.thin) if request.burn is None else burn
+    elif request.timeout and "seconds" in options_of(make):
+        options = {"seconds": request.timeout} | options
     forgiving = request.reject_failures and engine == "trace" and hasattr(make, "advance")
     seeds = source.seed.spawn(count)
     return Plan(name, engine, model, make, options, seeds, burn, request.thin, forgiving)

@@ -117,12 +117,19 @@ class Posterior(Distribution):
     def log_evidence(self) -> float | None:
         return self.answer.log_evidence
 
+    @cached_property
+    @_in_context
+    def likeliest(self) -> Value:
+        """`best`, as a value of the language."""
+        if self.answer.best:
+            return self.answer.best()
+        return self.draws.best and self.draws.best[1]
+
     @property
     @_in_context
     def best(self) -> Any:
         """The result of the run with the greatest joint density, if the algorithm knows it."""
-        best = self.draws.best
-        return best and to_python(best[1])
+        return to_python(self.likeliest)
 
     @property
     @_in_context

@@ -28,6 +28,8 @@ class Answer:
     """The distribution of each part of the result. A predict's path starts with its label."""
     draw: Callable[[Source], Value] | None = None
     """Draws a whole result, where `chains` holds none."""
+    best: Callable[[], Value] | None = None
+    """Finds the result of the likeliest run, where `chains` holds none."""
     log_evidence: float | None = None
     statistics: dict[str, Any] = field(default_factory=dict)
     """The algorithm's own diagnostics: numbers, strings and lists of them, by snake_case name."""

@@ -210,3 +210,24 @@ def test_extrapolation_needs_the_order_to_be_borne_out():
     lucky = [1.3, 0.9, 1.064, 1.016, 1.004]
     assert limit(lucky).error > 0.004
     assert limit([1.0, 1.0]).error == math.inf
+
+
+@pytest.mark.parametrize(
+    ("body", "mode"),
+    [
+        ("(sample (gamma 3 2))", 1),
+        ("(sample (log-normal 0 1))", math.exp(-1)),
+        (
+            """(let [x (sample (normal 0 1)) a (sample (exponential 1)) b (sample (exponential 2))]
+                 (condition (< a b)) (observe (normal x 1) 3) x)""",
+            1.5,
+        ),
+        (
+            """(let [sharp (sample (flip 0.2)) x (sample (normal 0 1))]
+                 (sample (normal x (if sharp 0.001 0.01))) (if sharp 1 0))""",
+            1,
+        ),
+    ],
+)
+def test_the_best_run(body, mode):
+    assert blasted(body).best == pytest.approx(mode, abs=0.2)

@@ -14,10 +14,7 @@ from helpers import inferred
 from scipy import special, stats
 
 import lambeth
-from lambeth.interpreter.graph import stage
-from lambeth.interpreter.inference.exact.finite import exact_if_cheap
 from lambeth.stdlib.random import Source
-from lambeth.stdlib.values import Vector
 
 
 def solved(text, **options):
@@ -235,18 +232,13 @@ TANGLE = """(defquery model []
     (first xs)))"""
 
 
-def test_a_cheap_attempt_is_answered_or_refused():
-    def attempt(text):
+def test_a_timeout_is_its_budget(clock):
+    clock.tick = 0.01
+    for text in TANGLE, exact_models.diamonds(20_000):
         lisp = lambeth.Interpreter()
         lisp.eval(text)
-        with lisp.evaluator.active():
-            graph = stage(lisp.evaluator.resolve("model").value, Vector(), patient=True)
-            return exact_if_cheap(graph, Source(1))
-
-    assert attempt("(defquery model [] (sample (flip 0.5)))").exact
-    for text in TANGLE, exact_models.diamonds(20_000):
-        with pytest.raises(lambeth.Unsupported):
-            attempt(text)
+        with pytest.raises(lambeth.Unsupported, match=r"more than 0\.05 s"):
+            lisp.infer("model", algorithm="exact", timeout=0.05)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
@@ -268,3 +260,15 @@ def test_a_diagram_too_large_is_refused_under_a_memory_limit(megabytes, message)
         [sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True, check=True
     )
     assert message in done.stdout
+
+
+def test_the_best_of_many_states_is_viterbis_path():
+    transitions, path = np.log(exact_models.TRANSITIONS), []
+    scores = np.array([0, -np.inf, -np.inf])
+    for y in exact_models.readings(60):
+        path.append((scores[:, None] + transitions).argmax(0))
+        scores = (scores[:, None] + transitions).max(0) + stats.norm.logpdf(y, exact_models.MEANS)
+    states = [int(scores.argmax())]
+    for earlier in path[:0:-1]:
+        states.insert(0, int(earlier[states[0]]))
+    assert list(solved(exact_models.hmm(60)).best) == states

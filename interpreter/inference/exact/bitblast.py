@@ -15,6 +15,7 @@ from ....stdlib.options import positive, whole
 from ....stdlib.random import Source
 from ....stdlib.values import NUMBER_TYPES, Vector
 from ...graph.model import Graph
+from ...graph.nodes import Node
 from ...results.answers import Answer
 from ..jobs import impossible
 from .blasting import Blasted, Coined, Grids, Hybrid
@@ -69,9 +70,11 @@ def bitblast(
         max_edges, seconds, "have fewer continuous choices interact, or use nuts or smc"
     )
     program = Program(graph, budget)
+    jacobians: list[Node] = []
     if narrow := narrow_normals(program, budget):
-        program = Program(standardised(program.graph, narrow), budget)
-    hybrid = Hybrid(program, budget)
+        graph, jacobians = standardised(program.graph, narrow)
+        program = Program(graph, budget)
+    hybrid = Hybrid(program, budget, jacobians)
     grids = first_grids(hybrid.program, budget)
     raise_likely(hybrid.program, grids, budget)
     try:
@@ -220,7 +223,10 @@ class Refinement:
         result = copy(hybrid.result)
         result.record = tuple(map(self.drawn.blasted.cells.rewrite, result.record))
         drawn = self.drawn.blasted
-        answer.draw = Drawer(drawn.problem, result, hybrid.budget.max_edges, drawn.widths)
+        drawer = Drawer(
+            drawn.problem, result, hybrid.budget.max_edges, drawn.widths, drawn.densities()
+        )
+        answer.draw, answer.best = drawer, drawer.best
         sds = [each.error for figure, each in estimates.items() if figure.kind == "sd"]
         answer.statistics = {
             "estimated_error": (error := max(errors)),

@@ -9,8 +9,8 @@ from ....stdlib.distributions import Distribution
 from ....stdlib.errors import Unsupported
 from ...graph.densities import support
 from ...graph.model import Choice, nodes_in
-from ...graph.nodes import Node, apply, constant
-from ...graph.rewrite import walk
+from ...graph.nodes import Node, apply, constant, select
+from ...graph.rewrite import replacement, walk
 from ...results.draws import Path
 from .budget import Budget
 from .cells import Cells, tests_among
@@ -30,7 +30,8 @@ Coined = Mapping[Node, Distribution]
 class Hybrid:
     """A program with what every number of bits needs of it."""
 
-    def __init__(self, program: Program, budget: Budget) -> None:
+    def __init__(self, program: Program, budget: Budget, jacobians: list[Node]) -> None:
+        self.jacobians = [*map(program.plain, jacobians)]
         self.program = program
         self.budget = budget
         self.parts: dict[Path, Part] = parts_of(program.graph, program.plain)
@@ -111,6 +112,12 @@ class Blasted:
             self.problem.domains[coin] = self.problem.domains.pop(coin)
         self.continuous: set[Record] = set()
         self.records = [*map(self._record, hybrid.parts.values())]
+
+    def densities(self) -> list[Node]:
+        """Nodes that add up to the log density of the program as it was written."""
+        rewrite = replacement({choice: number.value for choice, number in self.numbers.items()})
+        logs = [select(step.guard, step.log, 0.0) for step in self.hybrid.program.steps]
+        return [*map(rewrite, logs + self.hybrid.jacobians)]
 
     def _expanded(self, difference: Node) -> tuple[Node, Node] | None:
         found = expanded(difference, self.numbers) if self.numbers else None

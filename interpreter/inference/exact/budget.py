@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from math import inf
 
@@ -25,22 +25,15 @@ class OutOfTime(TooLarge):
 class Budget:
     """The edges that any one diagram may have, and the time for all of them."""
 
-    def __init__(
-        self,
-        max_edges: float,
-        seconds: float,
-        advice: str,
-        clock: Callable[[], float] = time.monotonic,
-    ) -> None:
-        self.clock = clock
+    def __init__(self, max_edges: float, seconds: float, advice: str) -> None:
         self.max_edges = int(positive(max_edges, "max-edges"))
         self.seconds = seconds if seconds == inf else positive(seconds, "seconds")
-        self.deadline = self.clock() + seconds
+        self.deadline = time.monotonic() + seconds
         self.advice = advice
 
     @property
     def seconds_left(self) -> float:
-        return self.deadline - self.clock()
+        return self.deadline - time.monotonic()
 
     def check_time(self, needed: float = 0.0) -> None:
         if self.seconds_left < needed:

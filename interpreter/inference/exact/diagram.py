@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -80,10 +80,28 @@ class Diagram:
 
     def draws(self, count: int, generator: np.random.Generator) -> dict[Record, list[Values]]:
         """The values of every record in so many independent runs."""
+        return self._followed(count, lambda place, nodes: self.layers[place].draw(nodes, generator))
+
+    def likeliest(self) -> dict[Record, list[Values]]:
+        """The values of every record in the run of most weight, as in Viterbi's algorithm."""
+        scores: list[Values] = []
+        winners: list[Values] = []
+        for layer in self.layers:
+            with np.errstate(divide="ignore"):
+                logs = np.log(layer.shares)
+            logs = sum((scores[source][nodes] for source, nodes in layer.sources.items()), logs)
+            order = logs.argsort()
+            winners.append(order[examples_of(layer.targets[order], layer.size)])
+            scores.append(logs[winners[-1]])
+        return self._followed(1, lambda place, nodes: winners[place][nodes])
+
+    def _followed(
+        self, count: int, edges_into: Callable[[int, Values], Values]
+    ) -> dict[Record, list[Values]]:
         found: dict[Record, list[Values]] = {}
         reached: dict[int, Values] = {}
         for place, layer in self._downwards():
-            edges = layer.draw(reached.pop(place, np.zeros(count, int)), generator)
+            edges = edges_into(place, reached.pop(place, np.zeros(count, int)))
             reached |= {source: nodes[edges] for source, nodes in layer.sources.items()}
             for record, columns in layer.recorded.items():
                 found[record] = [column[edges] for column in columns]

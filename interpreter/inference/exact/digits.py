@@ -28,6 +28,10 @@ class Number:
     digits: list[tuple[float, Node]]
     width: float
 
+    @property
+    def value(self) -> Node:
+        return sum((select(coin, value, 0.0) for value, coin in self.digits), self.start)
+
 
 def expanded(difference: Node, numbers: Mapping[Node, Number]) -> tuple[Node, Node] | None:
     """A linear function of some numbers as a running total of their digits, largest first, which

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from contextlib import suppress
 from math import prod
 from typing import Any
@@ -30,24 +29,14 @@ LARGEST_JOINT = 4096
 FEW_PARTS = 24
 """So few parts may have a small joint, even if their marginals allow a large one."""
 CHEAP_EDGES = 1_000_000
-CHEAP_SECONDS = 0.1
-_ADVICE = "ask for less in the result, or use smc or lmh"
-
-
-def exact(
-    graph: Graph, source: Source, *, max_edges: int = MAX_EDGES, seconds: float = 60.0
-) -> Answer:
-    return _solved(graph, Budget(max_edges, seconds, _ADVICE))
-
-
-def exact_if_cheap(graph: Graph, source: Source) -> Answer:
-    """The answer, or `Unsupported` within about a tenth of a second. That is CPU time, so a busy
-    machine gives the same outcome."""
-    return _solved(graph, Budget(CHEAP_EDGES, CHEAP_SECONDS, _ADVICE, time.thread_time))
+SECONDS = 60.0
 
 
 @seldom_collecting()
-def _solved(graph: Graph, budget: Budget) -> Answer:
+def exact(
+    graph: Graph, source: Source, *, max_edges: int = MAX_EDGES, seconds: float = SECONDS
+) -> Answer:
+    budget = Budget(max_edges, seconds, "ask for less in the result, or use smc or lmh")
     if continuous := [each for each in graph.choices if each.kind is float]:
         message = "exact cannot list a continuous choice; use bitblast or smc"
         raise Unsupported(message, continuous[0].site.position)
@@ -72,7 +61,8 @@ def _solved(graph: Graph, budget: Budget) -> Answer:
         answer.marginals = {
             path: part.distribution(found[part.record]) for path, part in parts.items()
         }
-        answer.draw = Drawer(problem, Part(graph.result, program.plain), budget.max_edges)
+        drawer = Drawer(problem, Part(graph.result, program.plain), budget.max_edges)
+        answer.draw, answer.best = drawer, drawer.best
     answer.statistics["edges"] = counter.edges
     return answer
 

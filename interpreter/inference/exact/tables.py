@@ -161,7 +161,7 @@ def grouped(
 
 
 def examples_of(groups: Values, count: int) -> Values:
-    """One row of each group."""
+    """The last row of each group."""
     examples = np.empty(count, np.intp)
     examples[groups] = np.arange(len(groups))
     return examples

@@ -8,6 +8,7 @@ from itertools import count
 from typing import TextIO
 
 from ..interpreter.builtins.evaluator import Evaluator
+from ..interpreter.builtins.help import PAGER
 from ..interpreter.runtime.faults import located
 from ..stdlib.errors import Document, LambethError, Position
 from ..stdlib.values import Value
@@ -43,6 +44,8 @@ class Loop:
         editor = Editor(
             self.evaluator, terminal.results if terminal.results.isatty() else terminal.messages
         )
+        terminal.pages = terminal.results.isatty()
+        PAGER.set(terminal.page)
         terminal.note(BANNER)
         numbers = count(1)
         while True:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import sys
@@ -41,7 +42,7 @@ class Terminal:
         self.debug = debug
         self.interrupted = False
         """Whether Ctrl-C was pressed. Inference catches it, to give the draws so far."""
-        self.failed = False
+        self.failed = self.pages = False
         self.warned: set[str] = set()
         self.progress = Progress(self.messages)
         self.guarded_results = self._guarded(self.results)
@@ -89,15 +90,36 @@ class Terminal:
         """Print a value, and draw the plots in it."""
         columns = shutil.get_terminal_size().columns
         if is_posterior(value):
-            self.write(f"{value.summary(doubts=False)}\n")
+            self.page(value.summary(doubts=False))
             value.warn()
         elif not is_plot(value):
             width = columns if self.results.isatty() else sys.maxsize
-            self.write(defused(whole(value) if in_full else laid_out(value, width)) + "\n")
+            self.page(defused(whole(value) if in_full else laid_out(value, width)))
         for plot in filter(is_plot, displays_in(value)):
             text = plot.text(min(columns, PLOT_WIDTH), color=has_colour(self.results))
             self.progress.give_way()
             print(text, file=self.results, flush=True)
+
+    def page(self, text: str) -> None:
+        """At the prompt, text that would scroll off the screen goes to the user's pager."""
+        text += "\n"
+        pager = shlex.split(os.environ.get("PAGER", "less"))
+        too_long = text.count("\n") >= shutil.get_terminal_size().lines
+        if not (self.pages and too_long and pager and shutil.which(pager[0])):
+            self.write(text)
+            return
+        import subprocess
+
+        self.results.flush()
+        self.progress.give_way()
+        # Ctrl-C is the pager's, which must put the terminal back as it was.
+        handler = signal.signal(signal.SIGINT, lambda *_: None)
+        try:
+            environment = {"LESS": "FX", **os.environ}
+            subprocess.run(pager, input=defused(text), text=True, env=environment, check=False)
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        self.progress.give_way()
 
     def write(self, text: str) -> None:
         self.progress.give_way()

@@ -168,3 +168,17 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         file.write("new")
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
     assert os.listdir(tmp_path) == ["draws.csv"]
+
+
+def test_a_long_file_reads_the_same_across_its_blocks(tmp_path):
+    rows = [f"{n},{n / 4 if n % 7 else 'NA'}, w{n}" for n in range(30_000)]
+    rows[20_000] = '20000,,"two\nlines"'
+    (path := tmp_path / "long.csv").write_text("\n".join(["n,x,word", *rows]))
+    n, x, word = (list(column) for _, column in read_data(path).items())
+    assert n == [*range(30_000)]
+    assert x == [at / 4 if at % 7 and at != 20_000 else None for at in n]
+    assert word == ["two\nlines" if at == 20_000 else f"w{at}" for at in n]
+    for at, line in ((15_000, 15_002), (25_000, 25_003)):
+        path.write_text("\n".join(["n,x,word", *rows[:at], "1,2", *rows[at:]]))
+        with pytest.raises(LambethError, match=f"long.csv:{line}:"):
+            read_data(path)

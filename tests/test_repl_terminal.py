@@ -212,3 +212,13 @@ def test_an_interrupted_command_shows_what_it_has(tmp_path):
     session.process.send(CTRL_C)
     assert session.status() == 130
     assert "Partial" in session.text
+
+
+def test_only_what_is_longer_than_the_screen_is_paged(tmp_path, monkeypatch):
+    monkeypatch.setenv("PAGER", "sh -c 'echo paged $(wc -l)'")
+    session = Session(tmp_path)
+    session.wait("user=>")
+    assert "paged" not in session.enter("(mapv #(vec (range % 50)) (range 3))")
+    session.enter("(mapv #(vector % (str %)) (range 90))", "paged 90")
+    session.enter("(dir clojure.core)", r"paged \d\d\d")
+    session.process.close(force=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 
 from ...stdlib.errors import LambethError, Position, suggestion
 from ...stdlib.registry import NAMESPACES, Effect, Library, primitive_of
@@ -58,6 +59,10 @@ def docstring(var: Var) -> str:
     return inspect.cleandoc(
         var.doc or (isinstance(value, Foreign) and value.function.__doc__) or ""
     )
+
+
+PAGER: ContextVar[Callable[[str], object]] = ContextVar("pager", default=print)
+"""Shows help."""
 
 
 def signatures(var: Var) -> list[str]:
@@ -201,4 +206,4 @@ def _namespaces() -> list[Namespace]:
 
 @define("%say", effect=Effect.EFFECTFUL)
 def say(text: str) -> None:
-    print(text)
+    PAGER.get()(text)

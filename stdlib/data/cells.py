@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
 
 from ..values import Value
 from .writing import FORMULA_STARTS
@@ -13,7 +14,9 @@ _BOOLEANS = {
     spell(str(truth)): truth for truth in (True, False) for spell in (str, str.lower, str.upper)
 }
 _SPACERS = " '’\u00a0\u202f"
-_PLAIN_CHARACTERS = dict.fromkeys(map(ord, "0123456789+-.eE\n"))
+_PLAIN_CHARACTERS = dict.fromkeys(map(ord, "0123456789+-eE\n"))
+_GAP = re.compile(f"\n(?:{'|'.join(sorted(MISSING_CELLS))})(?![^\n])")
+_CELL = re.compile("\n(.*)")
 _LEADING_ZERO = re.compile(r"\n0[0-9]")
 _ESCAPED_FORMULAS = tuple("'" + start for start in FORMULA_STARTS)
 
@@ -36,42 +39,60 @@ def is_number(cell: str, marks: str = ".,") -> bool:
     return any(_NUMBER[mark].fullmatch(cell) for mark in marks)
 
 
-class Column:
-    """The cells of a column, and the numbers that they are under either decimal mark."""
+def _has_spaces(text: str) -> bool:
+    return not text.isascii() or any(space in text for space in " \t\r\v\f\x1c\x1d\x1e\x1f")
 
-    def __init__(self, cells: Sequence[str]) -> None:
-        self.cells = list(map(str.strip, cells))
-        self.present = self.cells
-        if not MISSING_CELLS.isdisjoint(self.cells):
-            self.present = [cell for cell in self.cells if cell not in MISSING_CELLS]
-        self._joined = "\n" + "\n".join(self.present)
-        self.is_code = _LEADING_ZERO.search(self._joined) is not None
+
+def joined(cells: list[str]) -> str:
+    """Cells, trimmed, each after a line break. A break within one becomes a carriage return."""
+    text = "\n".join(["", *cells])
+    if text.count("\n") > len(cells):
+        return "\n".join(["", *(cell.strip().replace("\n", "\r") for cell in cells)])
+    return "\n".join(["", *map(str.strip, cells)]) if _has_spaces(text) else text
+
+
+def _cells(text: str) -> list[str]:
+    cells = text.split("\n")
+    del cells[0]
+    return [cell.replace("\r", "\n") for cell in cells] if "\r" in text else cells
+
+
+class Column:
+    """The cells of a column, and the numbers that they are under either decimal mark.
+
+    They are kept `joined`, since a pass over one text is far quicker than one over a million.
+    """
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._stretches = _GAP.split(text)
+        self._present = "".join(self._stretches)
+        self.is_code = _LEADING_ZERO.search(self._present) is not None
         """Whether a cell starts as 007 does, which no number would."""
-        self.has_marks = "." in self._joined or "," in self._joined
+        self.has_marks = "." in self._present or "," in self._present
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return _cells(self.text)
+
+    @cached_property
+    def present(self) -> list[str]:
+        return _cells(self._present)
 
     def numbers(self, mark: str) -> list[Value] | None:
         """The cells that are present as numbers, if they all are."""
-        if self.is_code:
+        text, first = self._present, _CELL.match(self._present)
+        if self.is_code or (first and not is_number(first[1], mark)):
             return None
-        cells, text = self.present, self._joined
-        if cells and not is_number(cells[0], mark):
-            return None
-        if mark == "," and "." not in text:
-            text = text.replace(",", ".")
-            is_plain = not text.translate(_PLAIN_CHARACTERS)
-        else:
-            is_plain = mark == "." and not text.translate(_PLAIN_CHARACTERS)
         # On plain characters Python's own parsers are check enough, and far quicker.
-        if not is_plain:
-            if not all(map(_NUMBER[mark].fullmatch, cells)):
-                return None
-            text = self._joined.translate(_TO_PLAIN[mark])
-        if text is not self._joined:
-            cells = text[1:].split("\n") if cells else []
-        if len(cells) != len(self.present):
+        if not text.translate(_PLAIN_CHARACTERS | {ord(mark): None}):
+            text = text.replace(mark, ".")
+        elif all(map(_NUMBER[mark].fullmatch, self.present)):
+            text = text.translate(_TO_PLAIN[mark])
+        else:
             return None
         try:
-            return list(map(float if any(sign in text for sign in ".eEnN") else int, cells))
+            return list(map(float if any(sign in text for sign in ".eEnN") else int, _cells(text)))
         except ValueError:
             return None
 
@@ -81,13 +102,16 @@ class Column:
         return None
 
     def texts(self) -> list[Value]:
-        if "\n'" not in self._joined:
+        if "\n'" not in self._present:
             return self.present
         return [cell[1:] if cell.startswith(_ESCAPED_FORMULAS) else cell for cell in self.present]
 
     def with_gaps(self, values: list[Value]) -> tuple[Value, ...]:
         """The values of the cells that are present, with nil for each of the rest."""
-        if self.present is self.cells:
+        if len(self._stretches) == 1:
             return tuple(values)
-        following = iter(values).__next__
-        return tuple([None if cell in MISSING_CELLS else following() for cell in self.cells])
+        following, filled = iter(values), list[Value]()
+        for stretch in self._stretches:
+            filled += islice(following, stretch.count("\n"))
+            filled.append(None)
+        return tuple(filled[:-1])

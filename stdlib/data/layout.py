@@ -5,12 +5,13 @@ from __future__ import annotations
 import csv
 import io
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from ..errors import Document, LambethError, Position
-from .cells import MISSING_CELLS, is_number
+from .cells import MISSING_CELLS, is_number, joined
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -18,11 +19,12 @@ if TYPE_CHECKING:
 SEPARATORS = "\t;,|"
 """In order of preference: where both split a file evenly, its commas are decimal marks."""
 _SAMPLE_CHARACTERS = 1 << 18
+_BLOCK = 1 << 16
 _SAMPLE_ROWS = 200
 
 
 class Sheet:
-    """A file's column names, and its cells row after row in one list."""
+    """A file's column names, and each column's cells, `joined`."""
 
     def __init__(self, document: Document, separator: str | None, *, header: bool) -> None:
         self.document = document
@@ -35,8 +37,9 @@ class Sheet:
         self.names = [" ".join(cell.split()) if header else "" for cell in first]
         # In a file of one column, a pair of quotes is how an empty cell is written.
         self._quotes_gaps = len(first) == 1 and '\n""\n' in document.text
-        self.cells: list[str] = []
-        self._read()
+        width = len(self.names)
+        blocks = [[joined(cells[at::width]) for at in range(width)] for cells in self._blocks()]
+        self.columns = ["".join(block[at] for block in blocks) for at in range(width)]
         if not first:
             raise LambethError(f"{document.name} is empty")
         if all(map(is_number, filter(None, self.names))) and header:
@@ -45,9 +48,6 @@ class Sheet:
                 "add a header, or give :header false",
                 -1,
             )
-
-    def column(self, index: int) -> list[str]:
-        return self.cells[index :: len(self.names)]
 
     def position(self, row: int) -> Position:
         """Where a row of data starts. The header is row -1."""
@@ -67,40 +67,57 @@ class Sheet:
     def _is_blank(self, row: list[str]) -> bool:
         return not "".join(row).strip() and not (row == [""] and self._quotes_gaps)
 
-    def _read(self) -> None:
-        width, cells = len(self.names), self.cells
-        reader = _reader(self.document.text, self.separator)
-        line = 0
-        try:
-            for _ in islice(reader, self._titles + self._header):
-                line = reader.line_num
-            if plain := self._split(line):
-                self.cells = plain
-                return
-            for row in reader:
-                if len(row) == width and row[0].strip():
-                    cells += row
-                elif not self._is_blank(row):
-                    cells += self._fitted(row, line + 1)
-                line = reader.line_num
-        except csv.Error as error:
-            cause = "a quote in this row is not closed, or is not doubled inside its cell"
-            if "limit" in str(error):
-                cause += f", or a cell is longer than {csv.field_size_limit():,} characters"
-            raise LambethError(cause, Position(self.document, line + 1, 1)) from None
+    def _blocks(self) -> Iterator[list[str]]:
+        """The cells row after row, some at a time so that they stay in the processor's cache.
 
-    def _split(self, skipped: int) -> list[str] | None:
-        """The cells after some lines, if no row is quoted, blank or ragged. This is far quicker."""
+        Plain lines are merely split, which is far quicker. The rest, from the first that is not,
+        are left to the csv module.
+        """
+        text = self.document.text
+        start = line = 0
+        skipped = self._titles + self._header
+        if skipped == 1 and '"' not in text[: (end := text.find("\n") + 1)] and end:
+            start, line, skipped = end, 1, 0
+        while not skipped and start < len(text):
+            end = text.find("\n", start + _BLOCK) + 1 or len(text)
+            if (cells := self._split(text[start:end].removesuffix("\n"))) is None:
+                break
+            yield cells
+            start, line = end, line + len(cells) // len(self.names)
+        yield from self._parsed(text[start:], skipped, line)
+
+    def _split(self, text: str) -> list[str] | None:
+        """The cells of some lines, if none is quoted, blank or ragged."""
         width, separator = len(self.names), self.separator
-        text = "".join(self.document.text.split("\n", skipped)[skipped:]).removesuffix("\n")
-        if '"' in text or separator.isspace() != (separator == "\t"):
-            return None
         cells = text.replace("\n", f"{separator}\n{separator}").split(separator)
         ends = ["\n"] * text.count("\n")
         if len(cells) + 1 != (len(ends) + 1) * (width + 1) or cells[width :: width + 1] != ends:
             return None
         del cells[width :: width + 1]
-        return cells if all(map(str.strip, cells[::width])) else None
+        is_plain = '"' not in text and separator != " " and all(map(str.strip, cells[::width]))
+        return cells if is_plain else None
+
+    def _parsed(self, text: str, skipped: int, lines_before: int) -> Iterator[list[str]]:
+        width, cells = len(self.names), []
+        reader, line = _reader(text, self.separator), lines_before
+        try:
+            for _ in islice(reader, skipped):
+                line = lines_before + reader.line_num
+            for row in reader:
+                if len(row) == width and row[0].strip():
+                    cells += row
+                elif not self._is_blank(row):
+                    cells += self._fitted(row, line + 1)
+                line = lines_before + reader.line_num
+                if len(cells) > _BLOCK // 8:
+                    yield cells
+                    cells = []
+        except csv.Error as error:
+            cause = "a quote in this row is not closed, or is not doubled inside its cell"
+            if "limit" in str(error):
+                cause += f", or a cell is longer than {csv.field_size_limit():,} characters"
+            raise LambethError(cause, Position(self.document, line + 1, 1)) from None
+        yield cells
 
     def _fitted(self, row: list[str], line: int) -> list[str]:
         """A row at the header's width. Only cells that are empty, or have no name, may differ."""

@@ -56,11 +56,11 @@ def parse_table(
 def _named_columns(sheet: Sheet) -> dict[str, Column]:
     columns = {}
     for index, heading in enumerate(sheet.names):
-        column = Column(sheet.column(index))
+        column = Column(sheet.columns[index])
         name = heading.replace(" ", "-") or f"column-{index + 1}"
         if name in columns:
             raise sheet.error(f"two columns are named {name!r}; rename one", -1)
-        if heading or any(column.cells):
+        if heading or column.text.strip():
             columns[name] = column
     return columns
 
@@ -114,11 +114,11 @@ def _check_header(sheet: Sheet) -> None:
 
 
 def _check_for_totals(sheet: Sheet) -> None:
-    width = len(sheet.names)
-    for index, cell in enumerate(sheet.cells[-width:]):
-        if _TOTAL.fullmatch(cell) and sheet.column(index).count(cell) == 1:
-            message = f"the row {cell.strip()!r} is read as data; delete it if it sums the others"
-            _warn(sheet, message, len(sheet.cells) // width - 1)
+    for text in sheet.columns:
+        cell = text[text.rfind("\n") + 1 :]
+        if _TOTAL.fullmatch(cell) and f"\n{cell}\n" not in text:
+            message = f"the row {cell!r} is read as data; delete it if it sums the others"
+            _warn(sheet, message, text.count("\n") - 1)
 
 
 def _warn(sheet: Sheet, message: str, row: int) -> None:

@@ -104,7 +104,7 @@ class Sheet:
             for _ in islice(reader, skipped):
                 line = lines_before + reader.line_num
             for row in reader:
-                if len(row) == width and row[0].strip():
+                if len(row) == width > 0 and row[0].strip():
                     cells += row
                 elif not self._is_blank(row):
                     cells += self._fitted(row, line + 1)

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ...stdlib.context import current_run
-from ...stdlib.distributions import Distribution, Scalar, as_distribution
-from ...stdlib.distributions.base import KINDS
-from ...stdlib.errors import Position
-from ...stdlib.numeric import INF
-from ...stdlib.registry import primitive_of
+from ...stdlib.registry import Primitive, primitive_of
 from ...stdlib.values import Slice, Value, Vector, iterate, lazily, realize, sequence_of
-from ..runtime.functions import Closure, Place, Query, python_name
+from ..runtime.functions import Closure, Query, python_name
 from ..runtime.loops import at_once, bounded
 from ..runtime.pauses import refuse_to_weigh
 from ..syntax import tree
-from ..syntax.tree import Const, Inlined, Local, Node, in_order
+from ..syntax.tree import Const, Local, Node, in_order
 from .effects import NOTHING, Effects, must_be_eager
-from .folding import Holds, as_float, holds, holds_of, is_atom, known, marked
-from .kinds import is_stream, kind_of, scalar_parts
+from .emitter import Destination, Emitter
+from .folding import Holds, holds, holds_of, known, marked
+from .kinds import is_stream, kind_of
+from .laws import draw, law_of
 from .liveness import NONE, live_before, release
 from .python import (
     Block,
@@ -36,29 +33,21 @@ from .python import (
 )
 from .rewriting import yields
 
-Destination = Callable[[ast.expr], None]
-"""Emits the statement that takes a value where it is wanted."""
-Law = ast.expr | tuple[type[Scalar], list[ast.expr]]
-"""A distribution, or a scalar family and its parameters."""
 
-
-class Direct:
+class Direct(Emitter):
     """Emits one Python function's body. `closure` emits the expression that makes a function."""
 
-    resumable = False
+    scores_runs = True
 
     def __init__(
         self, module: Module, function: str, closure: Callable[[tree.Fn], ast.expr]
     ) -> None:
-        self.module = module
-        self.function = function
+        super().__init__(module, function)
         self.closure = closure
-        self.block: Block = []
         self.recur: Callable[[list[ast.expr]], None]
         self.emit_item: Destination
         self.limited = False
         """Whether this code fills an eager sequence, which endless input must not hang."""
-        self.shortcuts: dict[str, Value] = {}
         self.open_loops: list[ast.stmt] = []
         self.releases = False
         self.captured: frozenset[Local] = frozenset()
@@ -70,70 +59,11 @@ class Direct:
             live_before(self.block, NONE)
         return self.block
 
-    # Destinations
-
-    def returned(self, value: ast.expr) -> None:
-        self.block.append(ast.Return(value))
-
-    def discarded(self, value: ast.expr) -> None:
-        if not is_atom(value):
-            self.block.append(ast.Expr(value))
-
-    def assigned(self, name: str) -> Destination:
-        def destination(value: ast.expr) -> None:
-            marks = self.module.marks
-            marks[name] = min(holds(value), marks.get(name, Holds.FLOAT))
-            self.block.append(assign(name, value))
-
-        return destination
-
-    # Helpers
-
-    def add(self, text: str, **parts: Value) -> None:
-        self.block += self.module.quote(text, **parts)
-
-    def atom(self, value: ast.expr) -> ast.expr:
-        return self.module.atom(value, self.block)
-
-    def inline(self, function: Callable[..., Value], *arguments: ast.expr) -> ast.expr:
-        return self.module.inline(function, arguments, self.block, **self.shortcuts)
-
-    def line(self, position: Position, within: tuple[Inlined, ...] = ()) -> int:
-        return self.module.line(Place(position, self.function, within, self.resumable))
-
-    @contextmanager
-    def at(self, position: Position, within: tuple[Inlined, ...]) -> Iterator[int]:
-        """Faults in the statements added meanwhile are reported at this position."""
-        block, start, line = self.block, len(self.block), self.line(position, within)
-        yield line
-        stamp(block[start:], line)
-
-    @contextmanager
-    def setting(self, **values: Value) -> Iterator[None]:
-        before = {name: getattr(self, name, None) for name in values}
-        self.__dict__.update(values)
-        yield
-        self.__dict__.update(before)
-
     def nested(self, node: Node, destination: Destination) -> Block:
         block: Block = []
         with self.setting(block=block):
             self.into(node, destination)
         return block or [ast.Pass()]
-
-    def operands(self, nodes: Sequence[Node]) -> list[ast.expr]:
-        """Expressions to be evaluated in order, after all the statements that any of them needs."""
-        placed = [(self.value(node), self.block, len(self.block)) for node in nodes]
-        values = []
-        for value, block, end in reversed(placed):
-            if block is not self.block or end < len(block):
-                naming: Block = []
-                value = self.module.atom(value, naming)
-                block[end:end] = naming
-            values.append(value)
-        return values[::-1]
-
-    # Nodes
 
     def value(self, node: Node) -> ast.expr:
         match node:
@@ -252,12 +182,30 @@ class Direct:
                 arguments[-1] = ast.Starred(spread, ast.Load())
             elif copied and not any(map(is_stream, node.arguments[:1])):
                 return stamp(self.inline(copied, *arguments), line)  # type: ignore[no-any-return]
+            elif not primitive and (options := _inlinable(node.callee, len(arguments))):
+                return stamp(self.one_of(options, callee, arguments), line)  # type: ignore[no-any-return]
             if isinstance(callee, ast.Constant):
                 callee = self.module.reference(callee.value)
             elif isinstance(callee, ast.Attribute):
                 # Python would take it for a method call, which is slower and has the name's line.
                 callee = ast.NamedExpr(ast.Name("callee", ast.Store()), callee)
             return stamp(call(callee, *arguments), line)  # type: ignore[no-any-return]
+
+    def one_of(self, options: list[Primitive], callee: ast.expr, given: list[ast.expr]) -> ast.expr:
+        """A call to what a branch has picked among some primitives."""
+        callee, *given = map(self.atom, (callee, *given))
+        result, cases = self.module.fresh("value"), self.block
+        for option in options:
+            body: Block = []
+            with self.setting(block=body):
+                self.assigned(result)(self.inline(option.inline[len(given)], *given))
+            if option is options[-1]:
+                cases += body
+            else:
+                test = self.module.expression("callee is it", callee=callee, it=option.value)
+                cases.append(branch := ast.If(test, body, []))
+                cases = branch.orelse
+        return self.module.variable(result)
 
     def loop_entry(self, node: tree.Loop) -> list[ast.expr]:
         """Bind a loop's state, and give its sources."""
@@ -371,43 +319,12 @@ class Direct:
     def sample(self, node: tree.Sample) -> ast.expr:
         """Draw in line."""
         self.into(node.identifier, self.discarded)
-        law = self.law(node)
+        law = law_of(self, node)
         with self.at(node.site.position, node.within):
             run = self.run()
-            value, score = self.draw(law, run)
-            self.add("run.log_joint += score", run=run, score=score)
-        return value
-
-    def draw(self, law: Law, run: ast.expr) -> tuple[ast.expr, ast.expr]:
-        """A value, and its log density."""
-        source = self.module.expression("run.random", run=run)
-        if isinstance(law, ast.expr):
-            value = self.atom(self.module.expression("law.sample(source)", law=law, source=source))
-            return value, self.module.expression("law.score(value)", law=law, value=value)
-        family, parameters = law
-        value = marked(self.atom(self.inline(family.draw, source, *parameters)), held_by(family))
-        return value, _if_possible(self.inline(family.density, value, *parameters))
-
-    def law(self, node: tree.Sample | tree.Observe) -> Law:
-        """A scalar distribution that is written out in place is checked, but never built."""
-        scalar = scalar_parts(node.distribution)
-        if scalar is None:
-            return self.distribution(node)
-        family, arguments = scalar
-        parameters = [self.atom(value) for value in self.operands(arguments)]
-        if isinstance(node.distribution, tree.Call):
-            with self.at(node.distribution.position, node.distribution.within):
-                valid = self.inline(family.valid, *parameters)
-                parts = {"valid": valid, "family": family, "parameters": parameters}
-                self.add("if not valid: family(*parameters)", **parts)
-        return scalar_law(family, parameters)
-
-    def distribution(self, node: tree.Sample | tree.Observe) -> ast.expr:
-        value = self.atom(self.value(node.distribution))
-        if not isinstance(known(value), Distribution) and not scalar_parts(node.distribution):
-            with self.at(node.site.position, node.within):
-                parts = {"value": value, "kinds": KINDS, "check": as_distribution}
-                self.add("if type(value) not in kinds: check(value)", **parts)
+            value, score = draw(self, law, run)
+            if self.scores_runs:
+                self.add("run.log_joint += score", run=run, score=score)
         return value
 
     def weigh(self, node: tree.Observe | tree.Factor) -> None:
@@ -415,28 +332,23 @@ class Direct:
             self.add("refuse(kind)", refuse=refuse_to_weigh, kind=node.site.kind)
 
 
-def scalar_law(family: type[Scalar], parameters: list[ast.expr]) -> Law:
-    return family, parameters if family.discrete else [*map(as_float, parameters)]
-
-
-def held_by(family: type[Scalar]) -> Holds:
-    return holds_of(family.kind())
-
-
-def _if_possible(density: ast.expr) -> ast.expr:
-    """A density without its tests for the support, which a draw is sure to pass."""
-    if isinstance(density, ast.IfExp):
-        for arm, other in (density.body, density.orelse), (density.orelse, density.body):
-            if known(arm) == -INF:
-                return _if_possible(other)
-        return ast.IfExp(density.test, _if_possible(density.body), _if_possible(density.orelse))
-    return density
-
-
 def listed(source: ast.expr) -> tuple[Value, ...]:
     """The items of a loop's source, if it is a short constant."""
     items = known(source)
     return tuple(items) if isinstance(items, Vector | Slice) and len(items) <= 10_000 else ()
+
+
+def _inlinable(callee: Node, count: int) -> list[Primitive]:
+    """All that a callee can be, if each is a primitive whose source is copied. Else none."""
+    match callee:
+        case Local(definition=tree.If() as choice):
+            return _inlinable(choice, count)
+        case tree.If(_, then, otherwise):
+            left, right = _inlinable(then, count), _inlinable(otherwise, count)
+            return left and right and [*{id(each): each for each in left + right}.values()]
+        case Const(value) if (primitive := primitive_of(value)) and count in primitive.inline:
+            return [primitive]
+    return []
 
 
 def _has_globals(node: Node) -> bool:

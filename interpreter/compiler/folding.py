@@ -87,9 +87,10 @@ def fold(node: ast.expr, constant: Constant) -> ast.expr:
         case ast.Compare(left, [op], [right]):
             if isinstance(op, _ORDERS):
                 left, right = _unguarded(left, right)
-                if {holds(left), holds(right)} & {Holds.FLOAT, Holds.LIKELY_FLOAT}:
-                    left, right = as_float(left), as_float(right)
-                node = ast.Compare(left, [op], [right])
+            floats = {holds(left), holds(right)} & {Holds.FLOAT, Holds.LIKELY_FLOAT}
+            if floats and isinstance(op, (*_ORDERS, ast.Eq, ast.NotEq)):
+                left, right = as_float(left), as_float(right)
+            node = ast.Compare(left, [op], [right])
             return computed(node, _OPERATORS.get(type(op)), constant, left, right)
         case ast.Compare(left, [first, second], [middle, right]) if is_atom(middle):
             halves = ast.Compare(left, [first], [middle]), ast.Compare(middle, [second], [right])
@@ -142,6 +143,14 @@ def _unguarded(left: ast.expr, right: ast.expr) -> tuple[ast.expr, ast.expr]:
     return left, right
 
 
+def _is_boolean(node: ast.expr) -> bool:
+    return (
+        all(map(_is_boolean, node.values))
+        if type(node) is ast.BoolOp
+        else type(node) is ast.Compare
+    )
+
+
 def _without_constants(op: ast.boolop, values: list[ast.expr]) -> ast.expr:
     kept = []
     for value in values:
@@ -151,10 +160,6 @@ def _without_constants(op: ast.boolop, values: list[ast.expr]) -> ast.expr:
         elif bool(constant) == isinstance(op, ast.Or):
             kept.append(value)
             break
-    if (
-        len(kept) > 1
-        and known(kept[-1]) is isinstance(op, ast.And)
-        and type(kept[-2]) is ast.Compare
-    ):
+    if len(kept) > 1 and known(kept[-1]) is isinstance(op, ast.And) and _is_boolean(kept[-2]):
         kept.pop()
     return kept[0] if len(kept) == 1 else ast.BoolOp(op, kept)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...stdlib.distributions import Scalar
+from ...stdlib.distributions import Distribution, Scalar
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import NUMBER_TYPES
 from ..syntax import tree
@@ -39,6 +39,15 @@ def scalar_parts(node: Node) -> tuple[type[Scalar], tuple[Node, ...]] | None:
             if issubclass(family, Scalar) and len(arguments) == len(family.fields):
                 return family, arguments
     return None
+
+
+def is_distribution(node: Node) -> bool:
+    match node:
+        case tree.Local(definition=Node() as inner):
+            return is_distribution(inner)
+        case tree.Call(Const(type() as family)):
+            return issubclass(family, Distribution)
+    return False
 
 
 def is_stream(node: Node) -> bool:

@@ -14,15 +14,15 @@ from ...stdlib.values import Table, Value, sequence_of
 from ..runtime.functions import Closure, Query, node_of, python_name
 from ..runtime.pauses import RESULT, Mode, Pause
 from ..runtime.stack import HANDLERS, recover, seldom_collecting
-from ..syntax.tree import Call, Clause, Const, Fn, If, Let, Node
+from ..syntax.tree import Clause, Const, Fn, Node
 from ..syntax.vars import Var
 from .closures import Closures, cell_names, is_leaf
 from .direct import Direct
 from .effects import Effects, Summary
 from .escapes import Escapes
 from .invariants import with_invariants_kept
+from .pausing import Pausing
 from .python import Module, define, load, stamp
-from .resumable import Resumable
 from .segments import Layout
 from .simplify import simplify
 from .tightening import tightened
@@ -94,8 +94,8 @@ class Program:
                             function.is_last = form in emitter.last_observes
             return scope[name]  # type: ignore[no-any-return]
 
-    def _compile(self, node: Fn, clause: Clause) -> Resumable:
-        emitter = Resumable(self, node.name)
+    def _compile(self, node: Fn, clause: Clause) -> Pausing:
+        emitter = Pausing(self, node.name)
         entry = emitter.label("jump", node.position)
         entry.name, emitter.block = self._names[clause], entry.statements
         parameters = ["caller", "depth", "function", *map(python_name, clause.binds())]
@@ -106,31 +106,15 @@ class Program:
                 cell = f"name = function.__closure__[{index}].cell_contents"
                 emitter.add(cell, name=load(name))
         body = clause.body if node.is_query else simplify(clause.body, snapshot=True)
-        body = tightened(body, Resumable(self, node.name).splits)
+        body = tightened(body, Pausing(self, node.name).splits)
         emitter.is_query = node.is_query
         if node.is_query and self.mode in (Mode.WEIGHTS, Mode.BOTH):
-            emitter.last_observes = self._last_observes(body)
+            emitter.last_observes = emitter.tail_of(body)
         emitter.into(body, emitter.returned)
         Layout(self.module, self.registers).emit(
             entry, parameters, emitter.labels[1:], node.is_query
         )
         return emitter
-
-    def _last_observes(self, node: Node) -> set[Node]:
-        """The observes in the tail of a query that draws nothing and calls nothing that pauses."""
-        tail: set[Node] = set()
-        for step in reversed(node.children() if isinstance(node, Let) else [node]):
-            if self.resolve(self.effects.of(step)) & ~(Effect.OBSERVE | Effect.MEMORY):
-                arms = [step.then, step.otherwise] if isinstance(step, If) else []
-                return tail.union(*map(self._last_observes, [step] if type(step) is Let else arms))
-            parts = set(step.walk())
-            if any(isinstance(part, Call) and self._observes_within(part) for part in parts):
-                break
-            tail |= parts
-        return tail
-
-    def _observes_within(self, call: Call) -> bool:
-        return bool(self.resolve(self.effects.of_calling(call.callee)) & Effect.OBSERVE)
 
     def call(
         self, run: Run, caller: Any, depth: int, function: Value, arguments: tuple[Value, ...]
@@ -207,8 +191,10 @@ def _linked(node: Fn, redefinitions: int) -> tuple[Fn, Summary, Effect]:
 
 
 @lru_cache(maxsize=_CACHED)
-def _compiled(node: Fn, mode: Mode, unknown: Effect, remembers: bool) -> Callable[..., Pause]:
-    registers = ["memory", "scope"] * remembers + ["log_joint"] * mode.draws
+def _compiled(
+    node: Fn, mode: Mode, unknown: Effect, remembers: bool, scored: bool
+) -> Callable[..., Pause]:
+    registers = ["memory", "scope"] * remembers + ["log_joint"] * (mode.draws and scored)
     return Program(mode, unknown, registers).link(node, node.clauses[0])
 
 
@@ -217,6 +203,9 @@ class Model:
 
     `effect` is everything that a run may do. Runs start with `memory`.
     """
+
+    scored = True
+    """Whether runs that draw their own choices add up their log joint density."""
 
     def __init__(self, query: Query, argument: Value, memory: Table = EMPTY_MEMORY) -> None:
         self.query = query = query.given(argument)
@@ -238,7 +227,8 @@ class Model:
 
     def starter(self, mode: Mode) -> Callable[[Run], Pause]:
         """A function that starts a run and gives its first pause. `run` must be the current run."""
-        entry = _compiled(self._node, mode, self.escaping, bool(self.effect & Effect.MEMORY))
+        remembers = bool(self.effect & Effect.MEMORY)
+        entry = _compiled(self._node, mode, self.escaping, remembers, self.scored)
         captured, argument, memory = self.query.closure.captured, self.argument, self.memory
 
         def start(run: Run) -> Pause:

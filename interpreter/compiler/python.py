@@ -182,6 +182,7 @@ def _source(function: Callable[..., Value]) -> _Source | None:
     if result is None or any(isinstance(each, _BINDERS) for each in ast.walk(result)):
         return None
     straight = not assignments and not any(isinstance(e, _BRANCHES) for e in ast.walk(result))
+    straight &= not any(getattr(each, "id", None) == "numeric" for each in ast.walk(result))
     names = sorted(
         (each for each in ast.walk(result) if isinstance(each, ast.Name) and each.id in parameters),
         key=lambda name: (name.lineno, name.col_offset),

@@ -9,22 +9,19 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, Protocol
 
-from ...stdlib.distributions import Scalar
-from ...stdlib.errors import LambethError, Position
-from ...stdlib.numeric import INF
+from ...stdlib.errors import Position
 from ...stdlib.registry import Effect
-from ...stdlib.values import MISSING, NUMBER_TYPES, Value, brief, realize, sequence_of
+from ...stdlib.values import Value, realize, sequence_of
 from ..runtime.functions import node_of, python_name
 from ..runtime.loops import lockstep, unlink
-from ..runtime.pauses import DRAW, Mode, dead
+from ..runtime.pauses import Mode
 from ..runtime.stack import enter_try, leave_try
 from ..syntax import tree
 from ..syntax.tree import Clause, Const, Fn, Inlined, Local, Node, in_order
 from .closures import Closures, is_leaf
-from .direct import Destination, Direct, Law, held_by, listed, scalar_law
+from .direct import Direct, listed
 from .effects import EAGER, Effects, Summary, must_call_eagerly
-from .folding import Holds, holds, known, marked
-from .kinds import kind_of, scalar_parts
+from .emitter import Destination
 from .python import Block, Shortcut, assign, call, load, pack, stamp
 from .segments import Label, Transfer
 
@@ -54,11 +51,8 @@ class Resumable(Direct):
         self.linker = linker
         self.mode = linker.mode
         self.labels: list[Label] = []
-        self.paused: dict[str, tree.Sample | tree.Observe | tree.Factor] = {}
         self.shortcuts = {"current_run": Shortcut(load("run"))}
         self.is_query = False
-        self.last_observes: set[Node] = set()
-        """Those after which nothing random can happen, so that resampling would only add noise."""
         self._splits: dict[Node, bool] = {}
 
     # What can pause
@@ -86,9 +80,7 @@ class Resumable(Direct):
             return False
         if node not in self._splits:
             match node:
-                case tree.Sample():
-                    own = not self.mode.draws
-                case tree.Observe() | tree.Factor():
+                case tree.Sample() | tree.Observe() | tree.Factor():
                     own = self.pauses_at(node)
                 case _:
                     own = isinstance(node, tree.Call) and self.crosses(node)
@@ -96,10 +88,8 @@ class Resumable(Direct):
             self._splits[node] = own or (not lazy and any(map(self.splits, node.children())))
         return self._splits[node]
 
-    def pauses_at(self, node: tree.Observe | tree.Factor) -> bool:
-        if self.mode is Mode.WEIGHTS:
-            return node not in self.last_observes
-        return self.mode in (Mode.OBSERVES, Mode.BOTH)
+    def pauses_at(self, node: tree.Sample | tree.Observe | tree.Factor) -> bool:
+        raise NotImplementedError
 
     def may_be_eager(self, node: tree.Collect) -> bool:
         if node.eager or self.mode is Mode.DEEP:
@@ -139,15 +129,6 @@ class Resumable(Direct):
         if any(end is not block for block, end in zip(blocks, ends, strict=True)):
             self.jump(join)
             self.block = join.statements
-
-    def pause(self, node: tree.Sample | tree.Observe | tree.Factor, *items: ast.expr) -> ast.expr:
-        """End the block with a paused run, given its address, distribution, weight and so on."""
-        label = self.label("pause", node.site.position, node.within)
-        label.fixed = len(items)
-        self.paused[label.name] = node
-        self.block.append(Transfer(label, list(items)))
-        self.block = label.statements
-        return load(label.value)
 
     # Nodes
 
@@ -305,123 +286,3 @@ class Resumable(Direct):
         self.jump(after)
         self.block = after.statements
         destination(load(result))
-
-    def address(self, node: tree.Sample | tree.Observe) -> ast.expr:
-        identifier = self.atom(self.value(node.identifier))
-        if "scope" not in self.linker.registers:
-            return identifier
-        return self.module.expression(
-            "identifier if run.scope is None else (identifier, run.scope)", identifier=identifier
-        )
-
-    def sample(self, node: tree.Sample) -> ast.expr:
-        if self.mode.draws:
-            return super().sample(node)
-        address, scalar = self.address(node), scalar_parts(node.distribution)
-        parameters = [*map(self.atom, self.operands(scalar[1]))] if scalar else []
-        if scalar and isinstance(node.distribution, tree.Call):
-            with self.at(node.distribution.position, node.distribution.within):
-                distribution = self.reused(scalar[0], parameters)
-        else:
-            distribution = self.distribution(node)
-        value = self.pause(node, address, distribution, self._gathered())
-        if self.mode is Mode.SAMPLES:
-            self.draw_if_asked(node, value, scalar and scalar[0], parameters)
-        return marked(value, held_by(scalar[0])) if scalar else value
-
-    def reused(self, family: type[Scalar], parameters: list[ast.expr]) -> ast.expr:
-        """The distribution that this form made last time, unless its parameters have changed."""
-        varying = [each for each in parameters if known(each) is MISSING] or parameters
-        made, *earlier = (self.module.fresh("made") for _ in range(1 + len(varying)))
-        last = self.module.constant([(MISSING,) * (1 + len(varying))])
-        changes = [
-            self.module.expression("new is not old", new=new, old=load(old))
-            for new, old in zip(varying, earlier, strict=True)
-        ]
-        self.block.append(assign([made, *earlier], self.module.expression("last[0]", last=last)))
-        self.add(
-            "if changed:\n made = family(*parameters)\n last[0] = made, *varying",
-            changed=ast.BoolOp(ast.Or(), [*changes, ast.Constant(False)]), made=load(made),
-            family=family, parameters=parameters, last=last, varying=varying,
-        )  # fmt: skip
-        return load(made)
-
-    def draw_if_asked(
-        self, node: tree.Sample, value: ast.expr, family: type[Scalar] | None, given: list[ast.expr]
-    ) -> None:
-        """What a run does when it is resumed with `DRAW`."""
-        drawing: Block = []
-        with self.setting(block=drawing), self.at(node.site.position, node.within):
-            law: Law = self.module.expression("frame[2]")
-            if family:
-                kept = [
-                    self.module.expression("frame[2].parameters[index]", index=index)
-                    if known(each) is MISSING
-                    else each
-                    for index, each in enumerate(given)
-                ]
-                law = scalar_law(family, [*map(self.atom, kept)])
-            drawn, score = self.draw(law, self.run())
-            parts = {"value": value, "drawn": drawn, "score": score}
-            self.add("value = drawn\nrun.choices.append((frame, value, score))", **parts)
-        self.add("if value is DRAW: drawing", value=value, DRAW=DRAW, drawing=drawing)
-
-    def _gathered(self) -> ast.expr:
-        return self.module.expression("run.log_weight")
-
-    def weigh(self, node: tree.Observe | tree.Factor) -> None:
-        if self.mode is Mode.DEEP:
-            super().weigh(node)
-        elif self.mode is not Mode.BOTH:
-            self.score(node)
-        elif isinstance(node, tree.Factor):
-            place, nothing = ast.Constant(str(node.site.position)), ast.Constant(None)
-            self.pause(node, place, nothing, self._gathered(), self.log_weight(node))
-        else:
-            address, distribution = self.address(node), self.distribution(node)
-            self.pause(node, address, distribution, self._gathered(), self.observed(node))
-
-    def observed(self, node: tree.Observe) -> ast.expr:
-        value = self.atom(self.value(node.value))
-        if not kind_of(node.value) and holds(value) < Holds.NUMBER:
-            with self.at(node.site.position, node.within):
-                self.add("if value is None: refuse()", value=value, refuse=refuse_nil)
-        return value
-
-    def log_weight(self, node: tree.Factor) -> ast.expr:
-        value = self.value(node.log_weight)
-        with self.at(node.site.position, node.within):
-            return self.atom(call(self.module.constant(as_log_weight), value))
-
-    def score(self, node: tree.Observe | tree.Factor) -> None:
-        if isinstance(node, tree.Observe):
-            self.into(node.identifier, self.discarded)
-            law = self.law(node)
-            value = self.observed(node)
-        else:
-            value = self.log_weight(node)  # It may end the block, which `at` must not span.
-        with self.at(node.site.position, node.within):
-            if isinstance(node, tree.Factor):
-                score = value
-            elif isinstance(law, ast.expr):
-                score = self.module.expression("law.log_density(value)", law=law, value=value)
-            else:
-                score = self.inline(law[0].density, value, *law[1])
-            parts = {"score": self.atom(score), "INF": INF, "dead": dead, "site": node.site}
-            self.add("if not -INF < score < INF: return dead(site, score)", **parts)
-            if self.mode.draws:
-                self.add("run.log_joint += score", **parts)
-            if not self.pauses_at(node):
-                self.add("run.log_weight += score", **parts)
-        if self.pauses_at(node):
-            self.pause(node, ast.Constant(None), ast.Constant(None), parts["score"])  # type: ignore[arg-type]
-
-
-def refuse_nil() -> None:
-    raise LambethError("the observed value is nil; skip missing data with (when y (observe ...))")
-
-
-def as_log_weight(value: Value) -> float:
-    if type(value) not in NUMBER_TYPES:
-        raise LambethError(f"factor takes a log weight, not {brief(value)}")
-    return float(value)

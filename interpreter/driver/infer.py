@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 from itertools import repeat
 from sys import maxsize
@@ -65,6 +66,8 @@ Batch = Iterable[tuple[Value, float, Value]]
 
 def stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
     """Batches without end, in constant memory. Bad options are found at once."""
+    model = copy(model)
+    model.scored = False  # A stream has no `best`.
     try:
         return _confirmed(_batches(model, request, source), model, request, source)
     except LambethError as error:

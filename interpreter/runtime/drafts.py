@@ -129,7 +129,9 @@ def pop(draft: Draft) -> Draft:
     return draft
 
 
-def _removing(name: str, kind: type[dict[Any, Value]], change: Callable[..., Value]) -> Callable[..., Draft]:
+def _removing(
+    name: str, kind: type[dict[Any, Value]], change: Callable[..., Value]
+) -> Callable[..., Draft]:
     def remove(draft: Draft, key: Value) -> Draft:
         if type(draft) is not kind:
             return _persistently(change, draft, key)

@@ -23,7 +23,7 @@ from ...stdlib.context import Run, current_run
 from ...stdlib.errors import LambethError
 from ...stdlib.numeric import INF
 from ...stdlib.registry import Effect
-from ...stdlib.values import Marker, Value
+from ...stdlib.values import NUMBER_TYPES, Marker, Value, brief
 from ...stdlib.weights import LogWeight
 from ..syntax.tree import Site
 
@@ -96,3 +96,13 @@ def refuse_to_weigh(kind: str) -> None:
             "where it cannot count; call the function from the query itself"
         )
     raise LambethError(f"{kind} has meaning only in a query; wrap the model in (query [] ...)")
+
+
+def refuse_nil() -> None:
+    raise LambethError("the observed value is nil; skip missing data with (when y (observe ...))")
+
+
+def as_log_weight(value: Value) -> float:
+    if type(value) not in NUMBER_TYPES:
+        raise LambethError(f"factor takes a log weight, not {brief(value)}")
+    return float(value)

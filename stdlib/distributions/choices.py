@@ -51,7 +51,7 @@ def running_totals(owner: Record, weights: Value) -> tuple[tuple[Value, ...], li
 class Discrete(Distribution):
     """An index from 0, drawn in proportion to a sequence of weights."""
 
-    __slots__ = ("_logs", "totals", "weights")
+    __slots__ = ("_logs", "total", "totals", "weights")
     name = "discrete"
     fields = ("weights",)
     discrete = finite = True
@@ -59,13 +59,14 @@ class Discrete(Distribution):
     def __init__(self, weights: Value) -> None:
         self.parameters = (weights,)
         self.weights, self.totals = running_totals(self, weights)
+        self.total = self.totals[-1]
         self._logs: dict[int, float] = {}
 
     def sample(self, source: Source) -> int:
-        totals = self.totals
-        index = bisect_right(totals, source.uniform() * totals[-1])
+        total = self.total
+        point = next(source.uniforms) * total
         # Only a subnormal total can be reached by rounding.
-        return index if index < len(totals) else totals.index(totals[-1])
+        return bisect_right(self.totals, point) if point < total else self.totals.index(total)
 
     def log_density(self, value: Value) -> float:
         if type(value) is not int:
@@ -74,7 +75,7 @@ class Discrete(Distribution):
         if known is None:
             if not 0 <= value < len(self.weights) or not self.weights[value]:
                 return -INF
-            known = self._logs[value] = log(self.weights[value]) - log(self.totals[-1])
+            known = self._logs[value] = log(self.weights[value]) - log(self.total)
         return known
 
     def support(self) -> list[int]:
@@ -83,11 +84,11 @@ class Discrete(Distribution):
     def cdf(self, value: Value) -> float:
         if value < 0:
             return 0.0
-        return float(self.totals[floor(min(value, len(self.totals) - 1))] / self.totals[-1])
+        return float(self.totals[floor(min(value, len(self.totals) - 1))] / self.total)
 
     def survival(self, value: Value) -> float:
         above = sum(each for index, each in enumerate(self.weights) if index > value)
-        return float(above / self.totals[-1])
+        return float(above / self.total)
 
     def bounds(self) -> tuple[float, float]:
         support = self.support()

@@ -25,7 +25,7 @@ from ....stdlib.distributions import (
 )
 from ....stdlib.numeric import INF
 from ....stdlib.values import Keyword, Symbol, Value, Vector, map_of
-from ...compiler.resumable import refuse_nil
+from ...runtime.pauses import refuse_nil
 from ...syntax.tree import Site
 from .. import linear, model
 from ..densities import is_discrete, log_density, new_choice, shape_of

@@ -13,8 +13,8 @@ from ....stdlib.memory import predicts_of
 from ....stdlib.random import Source
 from ....stdlib.registry import primitive_of
 from ....stdlib.values import Keyword, List, Map, Set, Slice, Table, Value, Vector, sequence_of
-from ...compiler.resumable import as_log_weight
 from ...runtime.functions import Query, accepted_counts, arity_error, source_of
+from ...runtime.pauses import as_log_weight
 from ...runtime.stack import seldom_collecting
 from ...syntax import tree
 from ...syntax.tree import Call, Const, Fn, Local

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 SCRIPTS = """interfaces traces graph staging algorithms deterministic gradients exact messages
-    continualization defaults parallel bumpers data_files summaries"""
+    continualization defaults parallel bumpers wide"""
 
 
 def main(checkout):

@@ -29,8 +29,10 @@ def lisp():
     return lisp
 
 
-def test_prior_draws_the_observations(lisp):
-    prior = lisp.infer("line", XS, YS, prior=True, samples=4000)
+@pytest.mark.parametrize("engine", ["trace", "graph"])
+def test_prior_draws_the_observations(lisp, engine):
+    prior = lisp.infer("line", XS, YS, prior=True, samples=4000, engine=engine)
+    assert (prior.engine, prior.log_evidence) == (engine, None)
     assert prior.sd("slope") == pytest.approx(1, abs=0.05)
     assert prior.sd("observed") == pytest.approx(np.hypot(XS, 1), rel=0.05)
 
@@ -162,3 +164,12 @@ def test_a_graphs_tables_agree_with_replay(observing):
     predictive, fitted = posterior.predict().columns(), posterior.columns()
     assert all(np.array_equal(predictive[name], fitted[name]) for name in fitted)
     assert len(predictive) == len(fitted) + len(slow.observed)
+
+
+def test_the_prior_of_a_series_is_the_same_on_workers():
+    body = """(reduce (fn [x _] (let [x (sample (normal x 1))] (observe (normal x 2) 9) x))
+                      0 (range 50))"""
+    here, there = (inferred(body, prior=True, samples=2000, workers=n, seed=1) for n in (1, 2))
+    assert here.engine == "graph"
+    assert here.sd("observed") == pytest.approx(np.sqrt(np.arange(5, 55)), rel=0.08)
+    assert here.to_pandas().equals(there.to_pandas())

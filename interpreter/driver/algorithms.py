@@ -46,6 +46,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "vmp": {"graph": "messages.solvers:vmp"},
 }
 """For each engine, the `Job` class or solver in `inference`. Each is imported when first used."""
+_PRIOR = {"trace": "trace.traces:Tracer", "graph": "compiled.prior:Prior"}
 
 
 class Written(str):
@@ -74,6 +75,8 @@ def named(algorithm: Value) -> str:
 def engines_of(algorithm: str) -> dict[str, str]:
     if isinstance(algorithm, Written):
         return {"trace": algorithm}
+    if algorithm == "prior":
+        return _PRIOR
     if algorithm not in ALGORITHMS:
         meant = {"hmc": "nuts", "mh": "lmh", "mcmc": "lmh", "vi": "advi"}.get(algorithm, algorithm)
         hint = suggestion(meant.lower(), [*ALGORITHMS, "auto"])

@@ -56,7 +56,9 @@ def _probed(planned: Plan, request: Request) -> Posterior:
 
 def _can_confirm(error: LambethError, request: Request) -> bool:
     """Whether the trace engine should have the last word on a fault."""
-    on_traces = request.algorithm == "auto" or "trace" in engines_of(request.algorithm)
+    on_traces = (
+        request.prior or request.algorithm == "auto" or "trace" in engines_of(request.algorithm)
+    )
     return error.unconfirmed and on_traces and not request.engine
 
 

@@ -17,7 +17,6 @@ from ...stdlib.values import NUMBER_TYPES, Value, Vector, brief
 from ..compiler.programs import Model
 from ..inference.jobs import Job, Snapshot
 from ..inference.trace.recording import Recording
-from ..inference.trace.traces import Tracer
 from ..runtime.faults import located
 from .algorithms import (
     ALGORITHMS,
@@ -151,7 +150,7 @@ _AT_HOME = ("made", "problem")
 def plan(model: Model, request: Request, source: Source, *, stream: bool = False) -> Plan:
     """Use the graph engine where it can run the query, and else the trace engine."""
     if request.prior:
-        return _planned("prior", "trace", Tracer, model, request, source, stream).begun()
+        request = replace(request, algorithm="prior", options={})
     engines = engines_of(request.algorithm)
     if request.engine and request.engine not in engines:
         message = f"{request.algorithm} does not run on the {request.engine} engine"
@@ -215,7 +214,7 @@ def _planned(
     source: Source,
     stream: bool = False,
 ) -> Plan:
-    options, count, burn = {} if request.prior else request.options, 1, request.burn or 0
+    options, count, burn = request.options, 1, request.burn or 0
     if isinstance(make, type) and issubclass(make, Job) and not stream:
         samples = request.samples or DEFAULT_SAMPLES
         count = min(request.chains or make.default_count(samples, options), samples)
@@ -244,7 +243,7 @@ def staged(model: Model, *, patient: bool = False) -> Any:
     if isinstance(model, Recording):
         graph = recorded(graph)
     elif isinstance(model, Scoring):
-        from .observations import Observations
+        from ..inference.compiled.observations import Observations
 
         graph = Observations(graph).recording()
     graph.origin = partial(staged, model, patient=True)

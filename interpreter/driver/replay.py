@@ -37,7 +37,7 @@ from .plans import Scoring, staged
 from .rows import completed, replaced_lengths
 
 if TYPE_CHECKING:
-    from .observations import Observations
+    from ..inference.compiled.observations import Observations
 
 _EXACT_DRAWS = 4000
 _CHECKED_DRAWS = 100
@@ -63,7 +63,7 @@ class Replayer:
         """The graph's, where they can stand in for replaying."""
         if self.engine != "graph" or not self.health.sampled:
             return None
-        from .observations import Observations
+        from ..inference.compiled.observations import Observations
 
         found = Observations(staged(self.model, patient=True))
         return found if found.regular else None
@@ -108,11 +108,11 @@ class Replayer:
     def pointwise(self) -> Pointwise:
         if not (found := self.observations):
             return self._pointwise_by_replay()
-        answer, source = self._again(Scoring), Source(0)
+        answer, sources = self._again(Scoring), found.sources(Source(0))
         return Pointwise(
             replace(answer, chains=[*map(found.own_draws, answer.chains)]),
             np.vstack([*map(found.log_likelihood, answer.chains)]),
-            np.vstack([found.predicted(chain, source) for chain in answer.chains]),
+            np.vstack([found.predicted(chain, sources) for chain in answer.chains]),
             found.observed(),
         )
 
@@ -148,9 +148,9 @@ class Replayer:
     def predict(self, argument: Value, source: Source) -> Posterior:
         reason = "Predictive: each draw is run again, with its observations drawn."
         if argument is None and (found := self.observations):
-            answer = self._again(Scoring)
+            answer, sources = self._again(Scoring), found.sources(source)
             chains = [
-                found.own_draws(each, found.predicted(each, source)) for each in answer.chains
+                found.own_draws(each, found.predicted(each, sources)) for each in answer.chains
             ]
         else:
             answer, rows = self.recorded, _NewRows(self.model, argument, source.spawn())

@@ -1,6 +1,6 @@
-"""Predictions for the fitted rows, from a graph. Replaying each draw's run would take far longer.
+"""A graph whose draws record each observation's log density and parameters.
 
-Inference is repeated with each observation's log density and parameters among what it records.
+Predictions then come from these tables, far sooner than from running each draw again.
 """
 
 from __future__ import annotations
@@ -14,18 +14,18 @@ from typing import Any
 
 import numpy as np
 
-from ...stdlib.random import Source
-from ...stdlib.values import Value, Vector, vector_of
-from ..graph.compute import values_of
-from ..graph.densities import log_density
-from ..graph.model import Factor, Family, Graph, Observation, Plate, statements
-from ..graph.nodes import Axis, Node, constant
-from ..graph.rewrite import Array as Nodes
-from ..graph.values import Column, Unknown
-from ..inference.trace.traces import OBSERVED_KEY
-from ..results.draws import Columns, Draws
-from ..results.parts import Array
-from ..results.sampled import split_columns
+from ....stdlib.random import Source
+from ....stdlib.values import Value, Vector, vector_of
+from ...graph.compute import values_of
+from ...graph.densities import log_density
+from ...graph.model import Factor, Family, Graph, Observation, Plate, statements
+from ...graph.nodes import Axis, Node, constant
+from ...graph.rewrite import Array as Nodes
+from ...graph.values import Column, Unknown
+from ...results.draws import Columns, Draws
+from ...results.parts import Array
+from ...results.sampled import split_columns
+from ..trace.traces import OBSERVED_KEY
 
 
 class Observations:
@@ -70,9 +70,13 @@ class Observations:
         parts = [self._table(recorded, at, 0) for at in range(len(self.found))]
         return np.hstack(parts)[:, self._order()]
 
-    def predicted(self, recorded: Draws, source: Source) -> Array:
+    def sources(self, source: Source) -> list[Source]:
+        """One for each `observe`, so that how the draws are batched does not change them."""
+        return [source.spawn() for _ in self.found]
+
+    def predicted(self, recorded: Draws, sources: list[Source]) -> Array:
         parts = []
-        for at, (each, _) in enumerate(self.found):
+        for at, ((each, _), source) in enumerate(zip(self.found, sources, strict=True)):
             family, count = each.law.family, len(each.law.parameters)
             tables = [self._table(recorded, at, 1 + place) for place in range(count)]
             numbers = (chain.from_iterable(map(np.ndarray.tolist, table)) for table in tables)

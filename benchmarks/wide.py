@@ -173,7 +173,7 @@ def reloaded(posterior):
     return lambeth.load("saved.npz").summary()
 
 
-NUMBERS, MIXED, RECORDS = (partial(data, each) for each in ("numbers.csv", "mixed.csv", "json"))
+NUMBERS, MIXED, RECORDS = (partial(data, each) for each in ("numbers.csv", "mixed.csv", "a.json"))
 LINE, TOSSES = "(doquery :lmh line [xs ys])", "(doquery :lmh tosses [])"
 WEIGHTED = "(doquery :importance level [1.5])"
 EACH = "(dotimes [y n] (posterior level [(* y 0.1)] {}))"

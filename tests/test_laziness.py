@@ -66,6 +66,31 @@ def test_a_long_loop_takes_no_stack(start, step, finish, expected):
     assert printed(loop) == str(expected)
 
 
+@pytest.mark.parametrize("make", ["set", "#(into (sorted-set) %)", "#(zipmap % %)"])
+def test_taking_the_first_of_a_large_table_does_not_read_it_all(make):
+    text = f"""(loop [left ({make} (range {N})) total 0]
+      (if (seq left)
+        (let [k (if (map? left) (first (keys left)) (some identity left))]
+          (recur ((if (map? left) dissoc disj) left k) (+ total k)))
+        total))"""
+    assert printed(text) == str(sum(range(N)))
+
+
+def test_parts_of_a_sorted_collection_agree_with_filtering_it():
+    draw, lisp = random.Random(2), lambeth.Interpreter()
+    lisp.eval(
+        "(def s (into (sorted-set) (range 0 4000 2))) (def m (into (sorted-map) (zipmap s s)))"
+    )
+    for _ in range(30):
+        a, b = (draw.choice([-1, 0, 511, 512, 3998, 4001, draw.randrange(4000)]) for _ in range(2))
+        low, high = draw.choice([">", ">="]), draw.choice(["<", "<="])
+        bounds = draw.choice([[(low, a)], [(high, b)], [(low, a), (high, b)]])
+        given = " ".join(f"{test} {key}" for test, key in bounds)
+        passes = " ".join(f"({test} % {key})" for test, key in bounds)
+        assert lisp.eval(f"""(= (seq (filter #(and {passes}) s)) (subseq s {given})
+          (rseq (vec (rsubseq s {given}))) (keys (subseq m {given})))""")
+
+
 def test_recursion_through_concat_takes_no_stack():
     ones = "(defn ones [] (lazy-seq (concat [1] (ones))))"
     assert printed(f"{ones} [(nth (ones) {N}) (first (nthnext (ones) {N}))]") == "[1 1]"

@@ -32,7 +32,14 @@ STAGES = """(map (fn [x] X) S) | (filter (fn [x] (odd? X)) S) | (remove (fn [x] 
 ENDS = """(reduce + S) | (reduce (fn [t x] (if (> t 9) (reduced t) (+ t X))) K S) | (count S)
     | (vec S) | (some (fn [x] (when (> X 3) x)) S) | (every? (fn [x] (< X 5)) S) | (first S)
     | (into #{} S) | (apply + S) | (last S) | (frequencies S) | (reduce conj [] S) | (doall S)
-    | (let [s S f (fn [] (count s))] [(f) (f)]) | (let [s S k K] (+ k (reduce + 0 s)))"""
+    | (let [s S f (fn [] (count s))] [(f) (f)]) | (let [s S k K] (+ k (reduce + 0 s)))
+    | (loop [s S t K] (if (empty? s) t (recur (rest s) (let [x (first s)] (+ t X)))))
+    | (loop [t [] s S] (if (and (seq s) (< (count t) 4)) (recur (conj t (first s)) (rest s)) t))
+    | (loop [s S] (if-let [c (seq s)] (let [x (first c)] (if (> X 4) c (recur (rest c)))) s))
+    | (loop [s S t 0] (if (empty? s) t (recur (if (odd? t) s (rest s)) (inc t))))
+    | (loop [s (seq (vec S)) t 0] (if s (recur (next s) (+ t (first s))) [t s]))
+    | (loop [[x & more] (vec S) t 0] (if x (recur more (+ t X)) [t more]))
+    | (loop [t 0 s (vec S)] (if (first s) (recur (+ t (first s)) (next s)) s))"""
 ITEMS = "x | (inc x) | (* x x) | (mod x 3) | (note x) | (quot 12 (- x 6)) | (twice x) | (+ x K)"
 PRELUDE = """(def log (atom [])) (def shared [5 6]) (defn twice [x] (* 2 x))
     (defn note [x] (swap! log conj x) x)"""

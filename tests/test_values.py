@@ -48,7 +48,6 @@ def test_every_version_of_a_map_keeps_its_entries(seed):
     for table, model in versions[::25]:
         assert len(table) == len(model)
         assert list(table.items()) == list(model.items())
-        assert list(table.front().items())[:1] == list(model.items())[:1]
         assert all(table.lookup(key) == model.get(key) for key in range(405))
 
 

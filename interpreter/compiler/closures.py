@@ -18,6 +18,7 @@ from ..syntax import tree
 from ..syntax.tree import Clause, Fn, Node
 from .direct import Direct
 from .python import Block, Module, assign, call, define, load, stamp
+from .rewriting import is_simple
 from .tightening import tightened
 
 
@@ -92,19 +93,26 @@ class Closures:
     def _clause(self, node: Fn, clause: Clause) -> Block:
         emitter = Direct(self.module, node.name, self)
         emitter.captured = frozenset(filter(None, (*node.captures, node.itself)))
-        if not is_leaf(clause.body):
-            arguments: list[Any] = [load(python_name(each)) for each in clause.parameters]
-            if clause.rest:
-                arguments.append(ast.Starred(load("more"), ast.Load()))
-            emitter.add(
+        arguments: list[Any] = [load(python_name(each)) for each in clause.parameters]
+        if clause.rest:
+            arguments.append(ast.Starred(load("more"), ast.Load()))
+            rest = load(python_name(clause.rest))
+            emitter.add("rest = sequence(more) if more else None", rest=rest, sequence=sequence_of)
+        block = emitter.body(body := tightened(clause.body))
+        for start in _before_calls(body, block):
+            start[:0] = self.module.quote(
                 "if next(ticks) and is_deep(): return descend(itself, *arguments)",
                 ticks=direct_ticks, is_deep=is_deep, descend=self.descend,
                 itself=self(node), arguments=arguments,
             )  # fmt: skip
-        if clause.rest:
-            rest = load(python_name(clause.rest))
-            emitter.add("rest = sequence(more) if more else None", rest=rest, sequence=sequence_of)
-        return emitter.body(tightened(clause.body))
+        return block
+
+
+def _before_calls(node: Node, block: Block) -> list[Block]:
+    """The blocks that must look at the stack. A recursion's base case need not."""
+    if isinstance(node, tree.If) and is_simple(node.test) and isinstance(last := block[-1], ast.If):
+        return _before_calls(node.then, last.body) + _before_calls(node.otherwise, last.orelse)
+    return [] if is_leaf(node) else [block]
 
 
 def _label(node: Fn) -> str:

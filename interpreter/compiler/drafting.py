@@ -11,16 +11,24 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ...stdlib.core import collections, control
-from ...stdlib.registry import primitive_of
 from ...stdlib.values import MISSING, Map, Set, Vector
-from ..runtime.drafts import CHANGES, READS, VIEWERS, draft_of, finished, view
+from ..runtime.drafts import CHANGES, READS, VIEWERS, called, draft_of, finished, view
 from ..syntax import tree
 from ..syntax.tree import Binding, Call, Const, If, Let, Local, Loop, Node, Recur
 from .kinds import kind_of
-from .rewriting import Pauses, calling, mapped, named, primitive_called, tails, with_children
+from .rewriting import (
+    Pauses,
+    calling,
+    is_simple,
+    mapped,
+    named,
+    primitive_called,
+    tails,
+    with_children,
+)
 
 _DEFAULTS = {collections.get: tree.NIL, collections.nth: Const(MISSING)}
-_ON_DRAFTS = {view, finished, *CHANGES.values()}
+_OTHERS = {*VIEWERS, control.unreduced}
 
 
 def with_drafts(node: Node, pauses: Pauses) -> Node:
@@ -37,6 +45,19 @@ def with_drafts(node: Node, pauses: Pauses) -> Node:
 def _is_plain(node: Node) -> bool:
     value = node.value if isinstance(node, Const) else None
     return type(value) in (Vector, Map, Set) and not hasattr(value, "meta")
+
+
+def _called(node: Call) -> Node:
+    """A call of the draft itself, as in `(seen x)`."""
+    steps: list[Binding] = []
+    draft, *arguments = (named(part, steps) for part in node.children())
+    plain = replace(node, callee=calling(view, node, draft), arguments=tuple(arguments))
+    if len(arguments) != 1 or node.spread:
+        return tree.let(steps, plain)
+    found = named(calling(called, node, draft, *arguments), steps)
+    return tree.let(
+        steps, If(calling(control.is_missing, node, found), plain, found, node.position)
+    )
 
 
 class _SharedError(Exception):
@@ -145,20 +166,17 @@ class _Drafter:
     def must_wait(self, change: Node, later: Sequence[Node]) -> bool:
         """In `(recur (pop v) (peek v))`, the change is put off until the old version is read."""
         is_read = any(not self.names.isdisjoint(each.free) for each in later)
-        return is_read and not isinstance(change, Local) and all(map(_is_simple, (change, *later)))
+        return is_read and not isinstance(change, Local) and all(map(is_simple, (change, *later)))
 
     def call(self, node: Call) -> Visited:
         function, arguments = primitive_called(node), node.arguments
-        if function is collections.assoc and len(arguments) > 3 and len(arguments) % 2:
-            first = replace(node, arguments=arguments[:-2])
-            return self.call(replace(node, arguments=(first, *arguments[-2:])))
         if function in _DEFAULTS and len(arguments) == 2:
             arguments = *arguments, _DEFAULTS[function]
         usage = function, len(arguments)
         if usage not in CHANGES and usage not in READS and function not in _OTHERS:
             steps, parts, held = self.operands(node.children(), 0)
-            callee = calling(view, node, parts[0]) if held else parts[0]
-            return tree.let(steps, with_children(node, (callee, *parts[1:]))), False
+            node = replace(node, callee=parts[0], arguments=parts[1:])
+            return tree.let(steps, _called(node) if held else node), False
         steps, arguments, held = self.operands(arguments, 0 if arguments else None)
         if not held:
             arguments = arguments[: len(node.arguments)]
@@ -188,18 +206,3 @@ class _Drafter:
             raise _SharedError
         self.place = outer
         return tree.let(steps, with_children(loop, (*parts, *rest))), False
-
-
-_OTHERS = {*VIEWERS, control.unreduced}
-
-
-def _is_simple(node: Node) -> bool:
-    """Whether it does nothing but call pure primitives on values."""
-    if isinstance(node, Call):
-        function = primitive_called(node)
-        primitive = primitive_of(function)
-        if not primitive or primitive.effect or primitive.calls or function in _ON_DRAFTS:
-            return False
-    return isinstance(node, Call | Const | Local | If | Let) and all(
-        map(_is_simple, node.children())
-    )

@@ -13,6 +13,7 @@ from ...stdlib.registry import Library
 from ...stdlib.values import MISSING, Seq, Stream, Value
 from ..syntax import tree
 from ..syntax.tree import Call, Collect, Const, If, Let, Local, Loop, Node, Recur
+from .cursors import as_walk
 from .effects import NOTHING, Effects
 from .rewriting import (
     Pauses,
@@ -65,6 +66,8 @@ class Fusion:
             return loop
         if isinstance(node, Let):
             return self.let(node)
+        if isinstance(node, Loop) and not node.sources and not self.pauses(node):
+            return self(walk) if (walk := as_walk(node)) else node
         places = [at for at in _walked(node) if _is_new(node.children()[at])]
         if not places or self.pauses(node):
             return node
@@ -185,8 +188,10 @@ def _walked(node: Node) -> range:
     """The places of the children that a node walks once and then forgets."""
     if isinstance(node, Loop):
         return range(len(node.state), len(node.state) + len(node.sources))
-    if isinstance(node, Call) and (node.spread or primitive_called(node) in _WALKERS):
-        return range(max(1, len(node.arguments)), len(node.arguments) + 1)
+    if isinstance(node, Call) and (last := len(node.arguments)):
+        called = primitive_called(node)
+        if node.spread or called in _WALKERS or (called is sequences.doall and last == 1):
+            return range(last, last + 1)
     return range(0)
 
 

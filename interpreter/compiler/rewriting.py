@@ -8,6 +8,7 @@ from operator import is_
 
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Value
+from ..runtime.drafts import IN_PLACE
 from ..syntax import tree
 from ..syntax.tree import Binding, Call, Const, Local, Node
 
@@ -109,6 +110,16 @@ def primitive_called(node: Node) -> Value:
 def calling(function: Value, like: Call | tree.Loop | tree.Collect, *arguments: Node) -> Call:
     """A call whose faults are reported where another node's are."""
     return Call(Const(function), arguments, like.position, within=like.within)
+
+
+def is_simple(node: Node) -> bool:
+    """Whether it does nothing but call pure primitives on values."""
+    if isinstance(node, Call):
+        primitive = primitive_of(primitive_called(node))
+        if not primitive or primitive.effect or primitive.calls or primitive.value in IN_PLACE:
+            return False
+    simple = isinstance(node, Call | Const | Local | tree.If | tree.Let)
+    return simple and all(map(is_simple, node.children()))
 
 
 def yields(node: Node) -> int:

@@ -1,14 +1,43 @@
-"""A vector that is written out only to be taken apart, or to serve as a path, is never made."""
+"""Taking vectors apart.
+
+One that is written out only to be destructured, or to serve as a path, is never made. Any other
+that a pattern takes several items from is examined once.
+"""
 
 from __future__ import annotations
 
+from itertools import groupby, islice
+
 from ...stdlib.core import associative, collections
-from ...stdlib.values import Vector
+from ...stdlib.registry import Library
+from ...stdlib.values import Seq, Slice, Value, Vector
 from ..syntax import tree
-from ..syntax.tree import Binding, Call, Const, Node
+from ..syntax.tree import Binding, Call, Const, Local, Node
 from .rewriting import calling, mapped, named, primitive_called
 
+define = Library("clojure.core", cheap=False)
 _LONGEST = 8
+
+
+@define("%leading", inline=True)
+def leading(items: Value, size: int) -> Value:
+    """Something to index that starts with so many of the items, or with nils for want of them."""
+    if type(items) is Vector and items.tree is None and len(items.tail) >= size:
+        return items.tail
+    if type(items) is Slice and items.index == 0 and len(items.items) >= size:
+        return items.items
+    return _padded(items, size)
+
+
+def _padded(items: Value, size: int) -> list[Value]:
+    if isinstance(items, Seq):
+        return [*islice(items, size), *[None] * size]
+    return [collections.nth(items, index, None) for index in range(size)]
+
+
+@define("%item", inline=True)
+def item_of(items: Value, index: int) -> Value:
+    return items[index]
 
 
 class Unpacking:
@@ -27,6 +56,12 @@ class Unpacking:
                 known = type(index) is int and 0 <= index < len(self.items[vector])
                 if known and [*map(type, default)] in ([], [Const]):
                     return self.items[vector][index]
+            case collections.assoc, [_, _, _, _, _, *more] if len(more) in (0, 2, 4):
+                steps: list[Binding] = []
+                target, *entries = (named(each, steps) for each in node.arguments)
+                for key, value in zip(entries[::2], entries[1::2], strict=True):
+                    target = calling(collections.assoc, node, target, key, value)
+                return tree.let(steps, target)
             case (associative.get_in, [_, path]) | (associative.assoc_in, [_, path, _]):
                 if path in self.items or _written_items(path):
                     return self.followed(node)
@@ -41,7 +76,7 @@ class Unpacking:
                 if isinstance(value, Call):
                     value = calling(collections.vector, value, *items)
             steps.append((local, value))
-        body = self(node.body)
+        steps, body = _examined_once(steps), self(node.body)
         if steps == [*node.bindings] and body is node.body:
             return node
         used, kept = set(body.free), []
@@ -68,6 +103,31 @@ class Unpacking:
         for level, key in reversed([*zip(levels, path, strict=True)]):
             value = calling(collections.assoc, node, level, key, value)
         return tree.let(steps, value)
+
+
+def _examined_once(steps: list[Binding]) -> list[Binding]:
+    result: list[Binding] = []
+    for vector, group in groupby(steps, lambda step: _indexed(step[1])):
+        run: Value = [*group]
+        if (
+            vector
+            and run[1:]
+            and all(nth.arguments[1].value == at for at, (_, nth) in enumerate(run))
+        ):
+            items = named(calling(leading, run[0][1], vector, Const(len(run))), result)
+            run = [(local, calling(item_of, nth, items, nth.arguments[1])) for local, nth in run]
+        result += run
+    return result
+
+
+def _indexed(node: Node) -> Local | None:
+    """The variable that a node takes an item from, as a pattern does."""
+    match node:
+        case Call(
+            Const(collections.nth), [Local() as vector, Const(index), Const(None)], spread=False
+        ):
+            return vector if type(index) is int else None
+    return None
 
 
 def _written_items(node: Node) -> tuple[Node, ...]:

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 from ...stdlib.core import associative, collections, control, numbers
 from ...stdlib.registry import Library
-from ...stdlib.values import Map, Set, Value, Vector, as_key, realize, set_of
+from ...stdlib.values import MISSING, Map, Set, Value, Vector, as_key, realize, set_of
 from ...stdlib.values.maps import DISGUISED_TYPES
 
 define = Library("clojure.core", cheap=False)
 Draft = Any
-_COPIED_PER_CHANGE = 32
+_COPIED_PER_CHANGE = 64
 
 
 class Members(dict[Any, Value]):
@@ -141,6 +141,16 @@ def _removing(
     return define(name)(remove)
 
 
+@define("%call-draft", inline=True)
+def called(draft: Draft, key: Value) -> Value:
+    """What calling it gives, or MISSING if that takes a real call."""
+    if type(draft) is list:
+        return draft[key] if type(key) is int and 0 <= key < len(draft) else MISSING
+    return (
+        draft.get(key) if isinstance(draft, dict) and type(key) not in DISGUISED_TYPES else MISSING
+    )
+
+
 @define("%get-in-draft", inline=True)
 def get(draft: Draft, key: Value, default: Value) -> Value:
     if type(draft) is dict and type(key) not in DISGUISED_TYPES:
@@ -185,6 +195,7 @@ CHANGES: Versions = {
     (associative.dissoc, 2): _removing("%dissoc-in-place", dict, associative.dissoc),
     (associative.disj, 2): _removing("%disj-in-place", Members, associative.disj),
 }
+IN_PLACE = frozenset({finished, *CHANGES.values()})
 READS: Versions = {
     (collections.get, 3): get,
     (collections.nth, 3): nth,

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import reduce
 from itertools import islice
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 
 import numpy as np
 
@@ -18,26 +19,31 @@ from ..values import (
     Map,
     Seq,
     Set,
+    Slice,
     Value,
     Vector,
+    as_key,
     brief,
-    from_key,
     is_lazy,
     iterate,
     lazily,
     map_of,
     realize,
-    sequence_of,
     set_of,
+    unrolled,
     vector_of,
 )
-from ..values.maps import DISGUISED_TYPES, dict_keys
+from ..values.maps import DISGUISED_TYPES
 from ..values.vectors import WIDTH
 from .collections import assoc, conj, get, nth, rest, vec
 
 define = Library("clojure.core")
 _PLAIN_TABLES = frozenset({Map, Set})
-_TREE, _TAIL, _KEY, _VALUE = attrgetter("tree"), attrgetter("tail"), itemgetter(0), itemgetter(1)
+
+
+def dict_keys(items: tuple[Value, ...]) -> Iterable[Value]:
+    """Each item's `as_key`, which most items are themselves."""
+    return items if DISGUISED_TYPES.isdisjoint(map(type, items)) else map(as_key, items)
 
 
 def as_map(value: Value) -> Map:
@@ -52,18 +58,23 @@ def as_map(value: Value) -> Map:
 @define("keys")
 def keys(entries: Value) -> Cell | None:
     """A map's keys, or nil if it has none."""
-    if isinstance(entries, Seq):
-        return lazily(map(key, entries)).cell()
-    found = tuple(as_map(entries).flat())
-    return sequence_of(tuple(map(from_key, found)) if tuple in map(type, found) else found).cell()
+    return lazily(map(key, entries)).cell() if isinstance(entries, Seq) else _column(entries, 0)
 
 
 @define("vals")
 def values(entries: Value) -> Cell | None:
     """A map's values in the order of its keys, or nil if it has none."""
-    if isinstance(entries, Seq):
-        return lazily(map(val, entries)).cell()
-    return sequence_of(tuple(as_map(entries).flat().values())).cell()
+    return lazily(map(val, entries)).cell() if isinstance(entries, Seq) else _column(entries, 1)
+
+
+def _column(entries: Value, place: int) -> Cell | None:
+    if type(entries) is Map and entries.below is None and 0 < entries.size <= WIDTH:
+        found = (*entries.top.values(),) if place else (*entries.top,)
+        if place or tuple not in map(type, found):
+            return Slice(found)
+    table = as_map(entries)
+    pairs = table.entries if place else table.items
+    return unrolled(len(table), lambda: map(itemgetter(place), pairs()))
 
 
 @define("key")
@@ -149,11 +160,11 @@ def select_keys(entries: Value, keys: Value) -> Map:
 @define("merge")
 def merge(*maps: Value) -> Value:
     """The entries of all the maps. For a key in several, the last one's value wins."""
-    if all(each is None for each in maps):
-        return None
-    merged = Map({}) if maps[0] is None else maps[0]
-    for each in maps[1:]:
-        if type(merged) is type(each) is Map and len(merged) <= WIDTH * len(each):
+    merged = maps[0] if maps else None
+    if merged is None and any(each is not None for each in maps):
+        merged = Map({})
+    for each in maps[1:] if merged is not None else ():
+        if type(merged) is type(each) is Map and merged.size <= WIDTH * each.size:
             merged = Map(merged.flat() | each.flat())
         else:
             merged = conj(merged, each)
@@ -195,11 +206,13 @@ def into(target: Value, source: Value) -> Value:
             return Vector(target.items() + items)
         if type(target) is Set:
             return Set(target.flat() | set_of(items).top)
-        if set(map(type, items)) == {Vector} and not any(map(_TREE, items)):
-            pairs = tuple(map(_TAIL, items))
-            if set(map(len, pairs)) == {2}:
-                keys = dict_keys(tuple(map(_KEY, pairs)))
-                return Map(target.flat() | dict(zip(keys, map(_VALUE, pairs), strict=True)))
+        entries = target.flat().copy()
+        for item in items:
+            if type(item) is Vector and len(pair := item.tail) == 2 and item.tree is None:
+                entries[as_key(pair[0]) if type(pair[0]) in DISGUISED_TYPES else pair[0]] = pair[1]
+            else:
+                entries |= Map({}).conj(item).flat()
+        return Map(entries)
     return conj(target, *items)
 
 
@@ -215,7 +228,13 @@ def empty(collection: Value) -> Value:
     return EMPTY if isinstance(collection, Seq) else None
 
 
-@define("pop", "pop!")
+def _pop(stack: Value) -> Value:
+    if type(stack) is Vector and stack.tree is None and 0 < len(stack.tail) <= WIDTH:
+        return Vector(stack.tail[:-1])
+    return pop(stack)
+
+
+@define("pop", "pop!", inline={1: _pop})
 def pop(stack: Value) -> Value:
     """A vector without its last item, or a list without its first."""
     if type(stack) is Vector:

@@ -35,7 +35,6 @@ from ..values import (
     map_of,
     realize,
     seq,
-    sequence_of,
     set_of,
 )
 from ..values.maps import DISGUISED_TYPES
@@ -78,27 +77,25 @@ def _one_entry(k: Value, v: Value) -> Map:
 def _two_entries(k: Value, v: Value, k2: Value, v2: Value) -> Map:
     if type(k) is Keyword and type(k2) is Keyword:
         return Map({k: v, k2: v2})
-    return make_map(k, v, k2, v2)
+    return Map({as_key(k): v, as_key(k2): v2})
 
 
 def _three_entries(k: Value, v: Value, k2: Value, v2: Value, k3: Value, v3: Value) -> Map:
     if type(k) is Keyword and type(k2) is Keyword and type(k3) is Keyword:
         return Map({k: v, k2: v2, k3: v3})
-    return make_map(k, v, k2, v2, k3, v3)
+    return Map({as_key(k): v, as_key(k2): v2, as_key(k3): v3})
 
 
 @define("hash-map", "array-map", inline={2: _one_entry, 4: _two_entries, 6: _three_entries})
 def make_map(*items: Value) -> Map:
     """A map of alternating keys and values."""
-    entries = paired(items)
-    plain = DISGUISED_TYPES.isdisjoint(map(type, items[::2]))
-    return Map(dict(entries)) if plain else map_of(entries)
+    return map_of(paired(items))
 
 
 def paired(items: tuple[Value, ...]) -> zip[tuple[Value, Value]]:
     if len(items) % 2:
         raise LambethError(f"the key {brief(items[-1])} has no value")
-    return zip(items[::2], items[1::2], strict=True)
+    return zip(each := iter(items), each)  # noqa: B905 (a keyword argument doubles the cost)
 
 
 @define("hash-set")
@@ -127,7 +124,7 @@ def make_range(start: Value = MISSING, end: Value = MISSING, step: Value = 1) ->
     if end is MISSING:
         start, end = 0, start
     if type(start) is type(end) is type(step) is int and step:
-        return sequence_of(range(start, end, step))
+        return Slice(numbers) if (numbers := range(start, end, step)) else EMPTY
     before_end = (lambda x: x > end) if step < 0 else (lambda x: x < end)
     return lazily(takewhile(before_end, integers(+start, step)))
 
@@ -163,7 +160,7 @@ def first(collection: Value) -> Value:
 def _first(collection: Value) -> Value:
     if type(collection) is Vector and collection.tree is None:
         return collection.tail[0] if collection.tail else None
-    return next(iterate(collection.front() if isinstance(collection, Table) else collection), None)
+    return next(iterate(collection), None)
 
 
 @define("rest", inline=True)
@@ -245,18 +242,18 @@ def _nth_or(items: Value, index: Value, default: Value) -> Value:
         and 0 <= index < len(items.tail)
     ):
         return items.tail[index]
-    if type(items) is Slice and type(index) is int:
-        if index == 0:
-            return items.first
-        if index > 0 and items.index + index < len(items.items):
-            return items.items[items.index + index]
+    if type(index) is int and index == 0 and (type(items) is Slice or type(items) is Cons):
+        return items.first
     return nth(items, index, default)
 
 
 @define("nth", inline={2: _nth, 3: _nth_or})
 def nth(collection: Value, index: Value, default: Value = MISSING) -> Value:
     """The item at an index from 0. Past the end it is `default`, or without one an error."""
-    if type(index) is not int:
+    if type(collection) is Slice and type(index) is int and index >= 0:
+        if (place := collection.index + index) < len(collection.items):
+            return collection.items[place]
+    elif type(index) is not int:
         if type(index) is not float:
             raise index_error(index, 0)
         index = int(index)

@@ -157,7 +157,10 @@ def _different(a: object, b: object) -> bool:
 @define("not=", inline={2: _different})
 def not_equal(x: Value, *more: Value) -> bool:
     """Whether the values are not all equal."""
-    return not all(equal(x, other) for other in more)
+    for other in more:  # noqa: SIM110 (a generator would take three times as long)
+        if not equal(x, other):
+            return True
+    return False
 
 
 @define("not", inline=True)

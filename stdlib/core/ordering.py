@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cmp_to_key
-from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from ..errors import LambethError
@@ -68,13 +68,20 @@ def is_natural(comparator: Value) -> bool:
     return comparator is compare or comparator is _LESS or comparator is _GREATER
 
 
-def _order_keys(ranks: tuple[Value, ...], kinds: set[type]) -> tuple[Any, ...]:
+def _order_keys(values: tuple[Value, ...]) -> tuple[Any, ...]:
+    """Like `order_key` of each, but as plain as these values allow, which Python sorts quickest."""
+    kinds = set(map(type, values))
+    if kinds <= NUMBER_TYPES or kinds == {str}:
+        return values
+    if kinds == {Keyword}:
+        places = {name: at for at, name in enumerate(sorted(set(values), key=order_key))}
+        return tuple(map(places.__getitem__, values))
     if kinds == {Vector}:
-        rows = tuple(map(Vector.items, ranks))
-        is_plain = set(map(type, chain.from_iterable(rows))) <= NUMBER_TYPES | {str}
-        if is_plain and len(set(map(len, rows))) == 1:
-            return rows
-    return tuple(map(order_key, ranks))
+        rows = tuple(map(Vector.items, values))
+        if rows[0] and len(set(map(len, rows))) == 1:
+            columns = (tuple(map(itemgetter(at), rows)) for at in range(len(rows[0])))
+            return tuple(zip(*map(_order_keys, columns), strict=True))
+    return tuple(map(order_key, values))
 
 
 @define("%sort-by-keys")
@@ -82,11 +89,10 @@ def sort_by_keys(keys: Value, comparator: Value, collection: Value) -> Seq:
     """A stable sort, for a comparator that is `compare`, `<` or `>`."""
     items, descending = realize(collection), comparator is _GREATER
     ranks = items if keys is collection else realize(keys)
-    kinds = set(map(type, ranks))
-    if len(items) > 1 and not kinds <= NUMBER_TYPES:
+    if len(items) > 1 and not NUMBER_TYPES.issuperset(map(type, ranks)):
         if comparator is not compare:
             comparator(*[next(x for x in ranks if type(x) not in NUMBER_TYPES)] * 2)
-        ranks = ranks if kinds == {str} else _order_keys(ranks, kinds)
+        ranks = _order_keys(ranks)
     try:
         if ranks is items:
             return sequence_of(tuple(sorted(items, reverse=descending)))

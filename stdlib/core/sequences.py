@@ -35,6 +35,7 @@ from ..values import (
     sequence_of,
 )
 from .collections import cons, first, following, nth, rest
+from .sorted import Sorted
 
 define = Library("clojure.core")
 
@@ -249,6 +250,8 @@ def reverse_sequence(collection: Value) -> Cell | None:
     """The items of a vector or a sorted collection from last to first, or nil."""
     if type(collection) is Vector and not _is_short(collection):
         return lazily(map(collection.__getitem__, reversed(range(len(collection))))).cell()
+    if isinstance(collection, Sorted) and not _is_short(collection):
+        return lazily(collection.walk(forward=False)).cell()
     return reverse(collection).cell()
 
 

@@ -7,7 +7,7 @@ chunks, which Python does faster than it could rebalance a tree.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import reduce
 from itertools import chain
 from operator import itemgetter
@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from ..errors import LambethError
 from ..registry import Library
-from ..values import MISSING, Map, Set, Table, Value, Vector, brief, from_key
+from ..values import MISSING, Map, Seq, Set, Table, Value, Vector, as_key, brief, from_key, lazily
 from .collections import conj, paired
 from .ordering import compare, comparing, order_key
 
@@ -71,7 +71,24 @@ class Sorted(Table):
         return self._with_chunk(number, chunk[:index] + chunk[index + 1 :], self.size - 1)
 
     def flat(self) -> dict[Any, Value]:
-        return {key: value for _, key, value in chain.from_iterable(self.chunks)}
+        return dict(self.entries())
+
+    def entries(self) -> Iterable[tuple[Hashable, Value]]:
+        return map(itemgetter(1, 2), chain.from_iterable(self.chunks))
+
+    def walk(self, start: Value = MISSING, *, forward: bool) -> Iterator[Value]:
+        """The items in either direction, from the first that does not lie before a key."""
+        chunks = self.chunks
+        if start is not MISSING and chunks:
+            _, number, index, present = self._locate(as_key(start))
+            if forward:
+                chunks = (chunks[number][index:], *chunks[number + 1 :])
+            else:
+                chunks = (*chunks[:number], chunks[number][: index + present])
+        entries = chain.from_iterable(chunks if forward else map(reversed, reversed(chunks)))
+        if isinstance(self, Set):
+            return map(itemgetter(2), entries)
+        return (Vector((from_key(key), value)) for _, key, value in entries)
 
     def emptied(self) -> Self:
         return type(self)(self.comparator)
@@ -89,13 +106,11 @@ def _filled(kind: type[Sorted], comparator: Value, entries: dict[Any, Value]) ->
 
 
 class SortedMap(Sorted, Map):
-    def items(self) -> Iterator[tuple[Value, Value]]:
-        return ((from_key(key), value) for _, key, value in chain.from_iterable(self.chunks))
+    pass
 
 
 class SortedSet(Sorted, Set):
-    def __iter__(self) -> Iterator[Value]:
-        return map(itemgetter(2), chain.from_iterable(self.chunks))
+    pass
 
 
 @define("sorted-map-by", calls=(0,))
@@ -128,9 +143,14 @@ def is_sorted(x: Value) -> bool:
     return isinstance(x, Sorted)
 
 
-@define("%compare-entry")
-def compare_entry(collection: Value, entry: Value, key: Value) -> int:
+@define("%sorted-from")
+def sorted_from(collection: Value, forward: bool, key: Value) -> Seq:
     if not isinstance(collection, Sorted):
         raise LambethError(f"{brief(collection)} is not a sorted map or set")
+    return lazily(collection.walk(key, forward=forward))
+
+
+@define("%compare-entry")
+def compare_entry(collection: Value, entry: Value, key: Value) -> int:
     left, right = map(collection.rank, (entry[0] if isinstance(collection, Map) else entry, key))
     return int(right < left) - int(left < right)

@@ -42,6 +42,8 @@ def as_text(value: Value) -> str:
     kind = type(value)
     if kind is str or kind is int:
         return str(value)
+    if kind is Keyword:
+        return repr(value)
     if value is None or kind is Char:
         return value.text if value else ""
     if kind is float and not math.isfinite(value):

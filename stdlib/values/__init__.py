@@ -47,6 +47,7 @@ from .sequences import (
     realize,
     seq,
     sequence_of,
+    unrolled,
 )
 from .vectors import Vector, vector_of
 
@@ -98,5 +99,6 @@ __all__ = [
     "show",
     "split_name",
     "truthy",
+    "unrolled",
     "vector_of",
 ]

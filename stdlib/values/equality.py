@@ -26,6 +26,8 @@ def ordered_items(value: Sequential | np.ndarray) -> Iterator[Value]:
 
 
 def _same_items(left: Sequential | np.ndarray, right: Sequential | np.ndarray) -> bool:
+    if hasattr(left, "__len__") and hasattr(right, "__len__") and len(left) != len(right):
+        return False
     pairs = zip_longest(ordered_items(left), ordered_items(right), fillvalue=MISSING)
     return all(starmap(equal, pairs))
 

@@ -8,6 +8,8 @@ merge tree: a change costs O(log n) on average, and all the copying is done by d
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import chain, islice
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -32,11 +34,6 @@ def as_key(value: Value) -> Any:
     if kind not in DISGUISED_TYPES:
         return value
     return nested_vectors(value) if kind is np.ndarray else (kind, value)
-
-
-def dict_keys(items: tuple[Value, ...]) -> Iterable[Value]:
-    """Each item's `as_key`, which most items are themselves."""
-    return items if DISGUISED_TYPES.isdisjoint(map(type, items)) else map(as_key, items)
 
 
 def from_key(key: Hashable) -> Value:
@@ -107,12 +104,17 @@ class Table:
         """All entries in one dict, which the caller must not change."""
         return self.top if self.below is None else _overlaid(self.below.flat(), self)
 
-    def front(self) -> Self:
-        """A table that starts with the same entry, made without reading all of this one."""
-        if self.below is None:
-            return self
-        keys, index = self._first_kept()
-        return self if index == len(keys) else type(self)({keys[index]: self.find(keys[index])})
+    def entries(self) -> Iterable[tuple[Hashable, Value]]:
+        """The keys with their values, of which the first few come without reading all the rest."""
+        return self.top.items() if self.below is None else chain.from_iterable(self._stretches())
+
+    def _stretches(self) -> Iterator[Iterable[tuple[Hashable, Value]]]:
+        (keys, start), given = self._first_kept(), 0
+        for index in range(start, min(len(keys), start + 1 + self.size // 64)):
+            if not self._has_removed(key := keys[index]):
+                yield ((key, self.find(key)),)
+                given += 1
+        yield islice(self.flat().items(), given, None)
 
     def _first_kept(self) -> tuple[tuple[Hashable, ...], int]:
         """The lowest layer's keys, and the place of the first that has never been removed."""
@@ -186,8 +188,10 @@ class Map(Table, Collection):
         return result
 
     def items(self) -> Iterator[tuple[Value, Value]]:
-        entries = self.flat()
-        return (each if type(each[0]) is not tuple else _plain(*each) for each in entries.items())
+        return (
+            entry if type(entry[0]) is not tuple else (from_key(entry[0]), entry[1])
+            for entry in self.entries()
+        )
 
     def __iter__(self) -> Iterator[Vector]:
         return map(Vector, self.items())
@@ -204,10 +208,6 @@ class Map(Table, Collection):
 
     def shown_items(self, show_one: Callable[[Value], str]) -> Iterator[str]:
         return (f"{show_one(key)} {show_one(value)}" for key, value in self.items())
-
-
-def _plain(key: Hashable, value: Value) -> tuple[Value, Value]:
-    return from_key(key), value
 
 
 class TextMap(Map):
@@ -249,7 +249,7 @@ class Set(Table, Collection):
         return self.remove(as_key(member))
 
     def __iter__(self) -> Iterator[Value]:
-        return iter(self.flat().values())
+        return map(itemgetter(1), self.entries())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Set) and self.flat().keys() == other.flat().keys()
@@ -259,7 +259,7 @@ class Set(Table, Collection):
 
 
 def map_of(pairs: Iterable[tuple[Value, Value]]) -> Map:
-    return Map({as_key(key): value for key, value in pairs})
+    return Map({as_key(k) if type(k) in DISGUISED_TYPES else k: value for k, value in pairs})
 
 
 def keyword_map(**entries: Value) -> Map:
@@ -268,5 +268,4 @@ def keyword_map(**entries: Value) -> Map:
 
 
 def set_of(members: Iterable[Value]) -> Set:
-    items = tuple(members)
-    return Set(dict(zip(dict_keys(items), items, strict=True)))
+    return Set({as_key(each) if type(each) in DISGUISED_TYPES else each: each for each in members})

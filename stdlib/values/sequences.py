@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import chain, islice, tee
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import LambethError, Position
 from .atoms import MISSING, Char, Value
 from .equality import Sequential, ordered_items
+from .maps import Table
 from .printing import Collection, brief
 from .vectors import Items, Vector
 
@@ -19,6 +20,8 @@ SEQUENCE_LIMIT = 5_000_000
 """Where a lazy sequence has to be read whole, one longer than this is taken to be endless."""
 
 _KEPT_SLICES = 1 << 16
+_FEW = 64
+_new = object.__new__
 _character = cache(Char)
 
 
@@ -102,12 +105,34 @@ class List(Cons):
         return list_of, (tuple(self), self.position)
 
 
+class Unrolled:
+    """Items that can only be walked, by index. The first costs nothing; any other reads all."""
+
+    __slots__ = ("_items", "size", "walk")
+
+    def __init__(self, size: int, walk: Callable[[], Iterator[Value]]) -> None:
+        self.size = size
+        self.walk = walk
+        self._items: Items = ()
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[Value]:
+        return iter(self._items) if self._items else self.walk()
+
+    def __getitem__(self, index: int) -> Value:
+        if index and not self._items:
+            self._items = tuple(self.walk())
+        return self._items[index] if self._items else next(self.walk())
+
+
 class Slice(Cell):
-    """The items of a tuple, range or vector from `index` on."""
+    """The items of a tuple, range or the like from `index` on."""
 
     __slots__ = ("index", "items")
 
-    def __init__(self, items: Sequence[Value] | Vector, index: int = 0) -> None:
+    def __init__(self, items: Sequence[Value] | Vector | Unrolled, index: int = 0) -> None:
         self.first = items[index]
         self.more = None
         self.items = items
@@ -116,8 +141,12 @@ class Slice(Cell):
     def rest(self) -> Seq:
         if self.more is not None:
             return self.more
-        size = len(self.items)
-        more = Slice(self.items, self.index + 1) if self.index + 1 < size else EMPTY
+        items, index, size = self.items, self.index + 1, len(self.items)
+        if index == size:
+            self.more = EMPTY
+            return EMPTY
+        more = _new(Slice)  # Quicker than calling the class.
+        more.first, more.more, more.items, more.index = items[index], None, items, index
         # Runs walk the same data again and again, but a long chain is not worth its memory.
         if size <= _KEPT_SLICES:
             self.more = more
@@ -127,10 +156,10 @@ class Slice(Cell):
         return len(self.items) - self.index
 
     def __iter__(self) -> Iterator[Value]:
-        if self.index and type(self.items) is Vector:
-            return map(self.items.__getitem__, range(self.index, len(self.items)))
         items: Any = iter(self.items)
         if self.index:
+            if type(self.items) is not tuple and type(self.items) is not range:
+                return map(self.items.__getitem__, range(self.index, len(self.items)))
             items.__setstate__(self.index)  # As unpickling does: it skips without reading.
         return items  # type: ignore[no-any-return]
 
@@ -232,24 +261,26 @@ _TEE: Any = type(tee((), 1)[0])
 
 def _remembered(items: Iterator[Value]) -> Any:
     failures: list[BaseException] = []
+    end: Iterator[Value] = iter(partial(_raise_any, failures), None)
+    return tee(chain(_watched(items, failures), end), 1)[0]
 
-    def watched() -> Iterator[Value]:
-        try:
-            yield from items
-        except GeneratorExit:
-            raise
-        except BaseException as failure:
-            failures.append(failure)
-            raise
 
-    # A generator that failed looks finished, and the sequence would pass for a shorter one.
-    def end() -> None:
-        if failures and isinstance(failures[0], Exception):
-            raise failures[0]
-        if failures:
-            raise LambethError("this lazy sequence was interrupted; evaluate it again")
+def _watched(items: Iterator[Value], failures: list[BaseException]) -> Iterator[Value]:
+    try:
+        yield from items
+    except GeneratorExit:
+        raise
+    except BaseException as failure:
+        failures.append(failure)
+        raise
 
-    return tee(chain(watched(), iter(end, None)), 1)[0]
+
+def _raise_any(failures: list[BaseException]) -> None:
+    """A generator that failed looks finished, and the sequence would pass for a shorter one."""
+    if failures and isinstance(failures[0], Exception):
+        raise failures[0]
+    if failures:
+        raise LambethError("this lazy sequence was interrupted; evaluate it again")
 
 
 def _walk(sequence: Value) -> Iterator[Value]:
@@ -289,6 +320,8 @@ def iterate(collection: Value) -> Iterator[Value]:
     """A Python iterator over anything that a program can walk. It does not hold on to the head."""
     if type(collection) is Vector and collection.tree is None:
         return iter(collection.tail)
+    if type(collection) is Slice and not collection.index:
+        return iter(collection.items)
     if isinstance(collection, Collection):
         return collection.__iter__()  # Quicker than through `iter`.
     if collection is None:
@@ -308,7 +341,14 @@ def seq(collection: Value) -> Cell | None:
         if collection.tree is not None:
             return Slice(collection)
         return Slice(collection.tail) if collection.tail else None
-    return sequence_of(tuple(iterate(collection))).cell()
+    fixed = isinstance(collection, (Table, str))  # An array may change.
+    return unrolled(len(collection) if fixed else 0, partial(iterate, collection))
+
+
+def unrolled(size: int, walk: Callable[[], Iterator[Value]]) -> Slice | None:
+    """The first cell of what a function walks. A loop may ask for a large table's at each pass."""
+    items = Unrolled(size, walk) if size > _FEW else tuple(walk())
+    return Slice(items) if items else None
 
 
 def as_seq(collection: Value) -> Seq:

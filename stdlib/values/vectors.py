@@ -12,7 +12,7 @@ from operator import is_
 from typing import Any
 
 from ..errors import LambethError
-from .atoms import MISSING, Value
+from .atoms import Value
 from .equality import Sequential, equal, hash_of
 from .printing import brief
 
@@ -59,9 +59,11 @@ class Vector(Sequential):
         return self.tail[index - size] if index >= size else _leaf(self.tree, index)[index & MASK]
 
     def __call__(self, index: Value) -> Value:
-        if (item := self.lookup(index, MISSING)) is MISSING:
+        if self.tree is None and type(index) is int and 0 <= index < len(self.tail):
+            return self.tail[index]
+        if type(index) is not int or not 0 <= index < len(self):
             raise index_error(index, len(self))
-        return item
+        return self[index]
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not Vector or self.tree or other.tree or self is other:

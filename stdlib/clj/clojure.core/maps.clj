@@ -53,14 +53,23 @@
   ([to from] (%into to from))
   ([to transducer from] (transduce transducer conj to from)))
 
+(defn %passing [sorted test k]
+  (fn [entry] (test (%compare-entry sorted entry k) 0)))
+
+(defn %sorted-part [sorted forward? test k]
+  (let [pass? (%passing sorted test k)]
+    (seq (if (test (if forward? 1 -1) 0)
+           (filter pass? (%sorted-from sorted forward? k))
+           (take-while pass? (%sorted-from sorted forward? %missing))))))
+
 (defn subseq
   "The entries of a sorted collection whose keys pass a test such as >= against a key, or two."
-  ([sorted test k] (seq (filter (fn [entry] (test (%compare-entry sorted entry k) 0)) sorted)))
+  ([sorted test k] (%sorted-part sorted true test k))
   ([sorted start-test start end-test end]
-   (seq (take-while (fn [entry] (end-test (%compare-entry sorted entry end) 0))
-                    (subseq sorted start-test start)))))
+   (seq (take-while (%passing sorted end-test end) (subseq sorted start-test start)))))
 
 (defn rsubseq
   "Like subseq, from last to first."
-  [sorted & bounds]
-  (rseq (apply subseq sorted bounds)))
+  ([sorted test k] (%sorted-part sorted false test k))
+  ([sorted start-test start end-test end]
+   (seq (take-while (%passing sorted start-test start) (rsubseq sorted end-test end)))))

@@ -105,3 +105,50 @@ def test_a_process_converts_functions_to_and_from_anglicans_convention():
 )
 def test_a_function_may_be_given_a_continuation(text):
     assert printed(text) == "3"
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        """(defproc urn [] [counts [1 1]]
+             (produce [_] (discrete counts))
+             (absorb [this x] (update-in this [:counts x] inc)))""",
+        """(defrecord Urn [counts] random-process
+             (produce [_] (discrete counts))
+             (absorb [this x] (assoc this :counts (update counts x inc))))
+           (defn urn [] (Urn. [1 1]))""",
+    ],
+)
+def test_a_process_absorbs_by_changing_its_field(definition):
+    body = "(sample (produce (-> (urn) (absorb 1) (absorb 1))))"
+    assert inferred(body, definition, algorithm="enumerate").mean() == pytest.approx(0.75)
+    assert "no field :other" in fault(f"{definition} (assoc (urn) :other 1)").message
+
+
+def test_distributions_have_classes_and_fields():
+    text = """(ns my-work (:import [anglican.runtime flip-distribution]))
+              (defdist point [x] (sample* [_] x))
+              (defmulti spread class)
+              (defmethod spread anglican.runtime.normal-distribution [d] (.sd d))
+              (defmethod spread flip-distribution [d] (.-p d))
+              (defmethod spread point-distribution [d] 0)
+              (defmethod spread anglican.runtime.CRP-process [d] (:alpha d))
+              (map spread [(normal 0 2) (flip 0.5) (point 1) (CRP 3)])"""
+    assert printed(text) == "(2 0.5 0 3)"
+
+
+def test_a_program_knows_its_file_and_manages_others(tmp_path):
+    (tmp_path / "main.clj").write_text(
+        """(require '[clojure.java.io :as io])
+           (def folder (.getParent (io/file *file*)))
+           (with-open [w (io/writer (io/file folder "a"))] (.write w "x") (.newLine w))
+           (io/copy (io/file folder "a") (io/file folder "b"))
+           [(.delete (io/file folder "a")) (.delete (io/file folder "a"))
+            (.length (io/file folder "b")) (map #(.getName %) (.listFiles (io/file folder)))]"""
+    )
+    text = f'(load-file "{tmp_path.as_posix()}/main.clj")'
+    assert printed(text) == '[true false 2 ("b" "main.clj")]'
+
+
+def test_documentation_goes_where_printing_does():
+    assert "sample*" in printed("(with-out-str (doc sample*))")

@@ -169,11 +169,11 @@ def test_interpreters_share_no_settings():
     ("text", "words"),
     [
         ("(java.util.Date.)", "(java.util.Date.) is Java"),
-        ("(new StringBuilder 1)", "require-python"),
+        ("(new Thread 1)", "require-python"),
         ("(java.util.UUID/randomUUID)", "java.util.UUID/randomUUID is Java"),
         ('(.intern "a")', '(.intern "a") is Java'),
         ("(Math/lgo 1)", "did you mean log?"),
-        ("(System/getProperties)", "require-python"),
+        ("(System/loadLibrary)", "require-python"),
         ("(defun f (x) x)", "write (defm name"),
         ("(defquery q (lambda (x) x))", "write (fn [parameters]"),
         ("(defanglican q [assume x 1])", "write (defquery"),

@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from ...stdlib.core.collections import get
 from ...stdlib.distributions import Distribution
+from ...stdlib.distributions.base import Record
 from ...stdlib.errors import LambethError
 from ...stdlib.processes import Process
 from ...stdlib.random import Source
@@ -32,7 +33,19 @@ define = Library("anglican.runtime")
 Method = Callable[..., Value] | None
 
 
-class UserDistribution(Distribution):
+class Remade(Record):
+    """Like a record, it can be copied with a field changed. `remake` takes all the fields."""
+
+    remake: Method = None
+
+    def assoc(self, key: Value, value: Value) -> Value:
+        if self.remake is None or type(key) is not Keyword or key.text not in self.fields:
+            raise LambethError(f"{brief(self)} has no field {brief(key)} that assoc can change")
+        fields = dict(zip(self.fields, self.parameters, strict=True))
+        return self.remake(*(fields | {key.text: value}).values())
+
+
+class UserDistribution(Remade, Distribution):
     """`draw` is its `sample*` method, and `density` its `observe*`. Either may be missing."""
 
     def __init__(
@@ -73,10 +86,17 @@ class UserDistribution(Distribution):
         return self.log_density(value) if self.density else 0.0
 
 
-class UserProcess(Process):
+class UserProcess(Remade, Process):
     def __init__(
-        self, name: Symbol, fields: Vector, values: Vector, produce: Method, absorb: Method
+        self,
+        name: Symbol,
+        fields: Vector,
+        values: Vector,
+        produce: Method,
+        absorb: Method,
+        remake: Method = None,
     ) -> None:
+        self.remake = remake
         self.namespace, _, self.name = name.text.partition("/")
         self.fields, self.parameters = fields.items(), values.items()
         self.methods = {"produce": produce, "absorb": absorb}
@@ -158,6 +178,9 @@ def defproc(expander: Expander, name: Value, *forms: Value) -> Value:
         expander, "anglican.runtime/%process", ("produce", "absorb"), name, forms
     )
     everything = vector_of((*parameters, *(each for each, _ in pairs(expander, bindings))))
-    made = instance(_names(*everything))
+    fields = _names(*everything)
+    # Its own name is given in full, since a parameter may hide it.
+    remake = Symbol(f"{expander.namespace.name}/{name.text}") if fields == everything else None
+    made = instance(fields, remake)
     arities = [form(parameters, form("let", bindings, made)), form(everything, made)]
     return form("defn", name, *doc, *arities[: 1 + bool(bindings)])

@@ -41,8 +41,8 @@ class Evaluator:
         self.namespaces = Namespaces(BUILTINS)
         self.namespace = self.namespaces.create("user")
         self.run = Run(Source(seed), inferring=False)
-        self.folders: list[Path] = []
-        """Where the files being loaded lie, innermost last."""
+        self.files: list[Path] = []
+        """The files being loaded, innermost last."""
         self.last_query: Query | None = None
 
     @contextmanager
@@ -91,11 +91,11 @@ class Evaluator:
             text = path.read_text("utf-8-sig")
         except UnicodeDecodeError:
             raise LambethError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-        self.folders.append(path.parent)
+        self.files.append(path)
         try:
             yield Document(str(path), text)
         finally:
-            self.folders.pop()
+            self.files.pop()
 
     def evaluate(self, form: Value, position: Position) -> Value:
         with located(position), seldom_collecting():

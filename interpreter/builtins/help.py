@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import inspect
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 
+from ...stdlib.core.output import output
 from ...stdlib.errors import LambethError, Position, suggestion
 from ...stdlib.registry import NAMESPACES, Effect, Library, primitive_of
 from ...stdlib.values import (
@@ -206,4 +208,7 @@ def _namespaces() -> list[Namespace]:
 
 @define("%say", effect=Effect.EFFECTFUL)
 def say(text: str) -> None:
-    PAGER.get()(text)
+    if output() is sys.stdout:
+        PAGER.get()(text)
+    else:
+        print(text, file=output())

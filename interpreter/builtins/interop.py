@@ -8,6 +8,7 @@ from typing import Any
 from ... import stdlib
 from ...stdlib.core.classes import Class
 from ...stdlib.core.protocols import field
+from ...stdlib.distributions.base import Record
 from ...stdlib.errors import LambethError, suggestion
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import (
@@ -68,6 +69,8 @@ def is_pythons(x: Value) -> bool:
 
 
 def _is_field(name: str, target: Value) -> bool:
+    if isinstance(target, Record):
+        return name.lstrip(".-") in target.fields
     kind = getattr(target, "kind", None)
     return type(kind) is Class and Keyword(name.lstrip(".-")) in kind.fields
 
@@ -87,7 +90,8 @@ def _member(name: str, target: Value) -> Any:
 def attribute(name: str, target: Value) -> Value:
     """A record's field, or a Python object's attribute."""
     if _is_field(name, target):
-        return field(target, Keyword(name.lstrip(".-")))
+        key = Keyword(name.lstrip(".-"))
+        return target.lookup(key) if isinstance(target, Record) else field(target, key)
     return from_python(_member(name, target))
 
 

@@ -150,7 +150,7 @@ def _roots() -> list[Path]:
     evaluator = current_evaluator()
     roots: list[Path] = []
     depth = evaluator.namespace.name.count(".")
-    for folder in map(Path.absolute, reversed(evaluator.folders)):
+    for folder in (path.absolute().parent for path in reversed(evaluator.files)):
         projects = (
             each
             for each in folder.parents

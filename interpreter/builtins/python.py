@@ -86,7 +86,8 @@ def require_python(*specs: Value) -> None:
 def _imported(name: str) -> ModuleType:
     spelled = ".".join(map(spelled_for_python, name.split(".")))
     top = spelled.partition(".")[0]
-    folders = [str(each.resolve()) for each in (*reversed(EVALUATOR.get().folders), Path())]
+    beside = (file.parent for file in reversed(EVALUATOR.get().files))
+    folders = [str(each.resolve()) for each in (*beside, Path())]
     with _IMPORTING:
         importlib.invalidate_caches()
         local, known = PathFinder.find_spec(top, folders), sys.modules.get(top)

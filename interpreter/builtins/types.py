@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 from ...stdlib.core.classes import KNOWN, OBJECT, Class, as_class
@@ -206,6 +207,7 @@ def instantiate(kind: Value, *values: Value) -> Value:
             methods = map(kind.methods.get, interface.methods)
             names = vector_of(each.text for each in kind.fields)
             made = interface.made_as(name, names, Vector(values), *methods)
+            made.remake = partial(instantiate, kind)
     made.kind = kind
     return made
 

@@ -12,7 +12,7 @@ from ...stdlib.values import MISSING, Map, Seq, Symbol, Value, Vector, brief, se
 from ..expander.namespaces import Namespace
 from ..syntax.vars import Computed, Var
 from .evaluator import EVALUATOR, current_evaluator
-from .loading import symbol_text, the_ns
+from .loading import require, symbol_text, the_ns
 
 define = Library("clojure.core", cheap=False)
 
@@ -21,6 +21,12 @@ def _current_namespace() -> Namespace | None:
     return evaluator.namespace if (evaluator := EVALUATOR.get(None)) else None
 
 
+def _current_file() -> str | None:
+    evaluator = EVALUATOR.get(None)
+    return str(evaluator.files[-1]) if evaluator and evaluator.files else None
+
+
+define.constant("*file*", Computed(_current_file), "The name of the file being loaded, or nil.")
 define.constant("*ns*", Computed(_current_namespace), "The current namespace.")
 define.constant("*command-line-args*", None, "The words after the program's name, or nil.")
 for _name in ("*warn-on-reflection*", "*unchecked-math*"):
@@ -108,6 +114,13 @@ def var_get(definition: Value) -> Value:
 def resolve(symbol: Value) -> Var | None:
     """The definition that a symbol means in the current namespace, or nil."""
     return ns_resolve(current_evaluator().namespace, symbol)
+
+
+@define("requiring-resolve", effect=Effect.EFFECTFUL | Effect.UNKNOWN)
+def requiring_resolve(symbol: Value) -> Var | None:
+    """Like `resolve`, but first loads the symbol's namespace."""
+    require(Symbol(symbol_text(symbol).partition("/")[0]))
+    return resolve(symbol)
 
 
 @define("ns-resolve", effect=Effect.EFFECTFUL | Effect.UNKNOWN)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 JAVA = "java.lang"
 """Holds classes, constructors and methods. A class with static members is a namespace too."""
-_CLASSES = "Boolean Character Double Float ImageIO Integer Long Math String System Thread"
+_CLASSES = "Boolean Character Double Float ImageIO Integer Long Math Runtime String System Thread"
 _ALGORITHMS = (
     "ais almh bamc bbvb importance ipmcmc lmh palmh pcascade pfilter pgas pgibbs pimh plmh rdb rmh "
     "siman smc"
@@ -19,6 +19,8 @@ MODULES: dict[str, tuple[str, ...]] = {
     **{f"anglican.{name}": () for name in _ALGORITHMS.split()},
     **dict.fromkeys(_CLASSES.split(), ("java.statics",)),
     **dict.fromkeys((JAVA, "MessageDigest"), ("java.objects",)),
+    "PersistentQueue": ("core.queues",),
+    "clojure.math": ("java.statics",),
     "clojure.core": (
         "core.numbers",
         "core.collections",

@@ -68,7 +68,7 @@ def form(*items: Value) -> Value:
     """A list for a macro to return. A string at its head is a name in clojure.core."""
     head = items[0]
     if type(head) is str:
-        head = Symbol(head if "/" in head else f"clojure.core/{head}")
+        head = Symbol(head if "/" in head or head in RESERVED else f"clojure.core/{head}")
     return list_of((head, *items[1:]))
 
 

@@ -67,7 +67,16 @@ class Namespace:
                 var = None if name in hidden else each.find(name, seldom=seldom)
                 if var and not var.private:
                     return var
-        return self.resolve(f"{JAVA}/{name}") if is_class_name(name) else None
+        return self.resolve(f"{JAVA}/{name}") if is_class_name(name) else self._class_of(name)
+
+    def _class_of(self, name: str) -> Var | None:
+        """In Anglican, what `normal` makes is of the class `normal-distribution`."""
+        maker, _, kind = name.rpartition("-")
+        if kind not in ("distribution", "process") or not (var := self.find(maker)):
+            return None
+        from ...stdlib.core.classes import Class
+
+        return Var(self.name, name, builtin=True).bind(Class(f"{var.namespace}.{name}"))
 
     def _dotted(self, name: str) -> Var | None:
         """A method, a constructor, or a class with its package."""
@@ -75,12 +84,16 @@ class Namespace:
             return self.resolve("clojure.core/%dotted")
         package, _, short = name.rpartition(".")
         home = self.world.find(package) or self.world.find(package.replace("_", "-"))
-        found = home.find(short) if home else None
+        found = home.find(short) or home._class_of(short) if home else None
         return found or (self.resolve(f"{JAVA}/{short}") if is_class_name(name) else None)
 
     def qualified(self, qualifier: str) -> Namespace | None:
         found = self.aliases.get(qualifier) or self.world.find(qualifier)
-        if found is None and qualifier.startswith("java") and is_class_name(qualifier):
+        if (
+            found is None
+            and qualifier.startswith(("java", "clojure.lang."))
+            and is_class_name(qualifier)
+        ):
             return self.world.find(qualifier.rpartition(".")[2])
         return found
 

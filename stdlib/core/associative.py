@@ -241,6 +241,8 @@ def pop(stack: Value) -> Value:
         return stack.pop()
     if isinstance(stack, np.ndarray):
         return vec(stack).pop()
+    if hasattr(stack, "popped"):
+        return stack.popped()
     if stack is not None and (not isinstance(stack, Seq) or stack.cell() is None):
         raise LambethError(f"cannot pop {brief(stack)}")
     return None if stack is None else rest(stack)

@@ -115,12 +115,10 @@ def lineage_of(value: Value) -> tuple[str, ...]:
         return known
     if name := getattr(value, "class_name", None):
         return name, OBJECT
+    if hasattr(value, "absorb"):
+        return f"{value.namespace}.{value.name}-process", OBJECT
     if hasattr(value, "log_density"):
-        return (
-            f"{value.namespace}.{value.name}-distribution",
-            "anglican.runtime.distribution",
-            OBJECT,
-        )
+        return f"{value.namespace}.{value.name}-distribution", OBJECT
     return _FUNCTION if callable(value) else (type(value).__name__, OBJECT)
 
 

@@ -322,7 +322,7 @@ def _conj(items: Value, item: Value) -> Value:
 
 
 def conj_one(collection: Value, item: Value) -> Value:
-    if isinstance(collection, _GROWING):
+    if isinstance(collection, _GROWING) or hasattr(collection, "popped"):
         return collection.conj(item)
     return List(item, EMPTY) if collection is None else vec(_as_array(collection)).conj(item)
 
@@ -352,7 +352,7 @@ def _assoc(collection: Value, key: Value, value: Value) -> Value:
 @define("assoc", inline={3: _assoc})
 def assoc(collection: Value, key: Value, value: Value, *more: Value) -> Value:
     """A map or vector with each key set to the value after it."""
-    if not isinstance(collection, _ASSOCIATIVE):
+    if not isinstance(collection, _ASSOCIATIVE) and not hasattr(collection, "assoc"):
         if collection is not None and not isinstance(collection, np.ndarray):
             raise LambethError(f"assoc takes a map or a vector, not {brief(collection)}")
         collection = Map({}) if collection is None else vec(collection)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from dataclasses import dataclass
 from io import TextIOWrapper
 from pathlib import Path
@@ -155,3 +156,12 @@ def file_seq(folder: Value) -> Value:
     """A folder, and every file and folder under it."""
     root = local_path(folder)
     return lazily(File(str(each)) for each in (root, *sorted(root.rglob("*"))))
+
+
+@io("copy", effect=Effect.EFFECTFUL)
+def copy(source: Value, target: Value) -> None:
+    """Copies a file, a reader's text or a string itself to a file or a writer."""
+    if type(source) is type(target) is File:
+        shutil.copyfile(local_path(source), local_path(target))
+    else:
+        spit(target, source if isinstance(source, str) else slurp(source))

@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 import math
+import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from .. import strings
-from ..core import chance, collections, conversions, exceptions, files, ordering, output, text
+from ..core import (
+    associative,
+    chance,
+    collections,
+    conversions,
+    exceptions,
+    files,
+    ordering,
+    output,
+    text,
+)
 from ..core.classes import KNOWN, class_of
 from ..core.exceptions import PARENTS, Raised
 from ..core.files import File, local_path
@@ -79,12 +91,13 @@ _member(
     "Opens a text file for writing, from its start or its end.",
     _OUTSIDE,
 )
-_member(
-    "StringWriter. StringReader.",
-    lambda contents="": output.string_stream(contents),
-    "A reader or a writer of a string.",
-    _OUTSIDE,
-)
+_member("StringReader.", lambda contents: output.Text(contents), "A reader of a string.", _OUTSIDE)
+
+
+@define("StringWriter.", "StringBuilder.", effect=_OUTSIDE)
+def string_writer(start: Value = "") -> output.Text:
+    """A writer of a string, which `str` gives. It may begin with some text."""
+    return write(output.Text(), start if isinstance(start, str) else "")  # type: ignore[no-any-return]
 
 
 @define(".toString")
@@ -117,11 +130,14 @@ _member(".contains", lambda items, x: index_of(items, x) >= 0, "Whether somethin
 _member(".equals", lambda x, y: equal(x, y), "Whether two values are equal.")
 _member(".compareTo", ordering.compare)
 _member(".getClass", class_of)
-_member(".length .size", collections.count)
+_member(".size .count", collections.count)
+_member(".containsKey", associative.contains)
 _member(".isEmpty", collections.is_empty)
 _member(".get", collections.get)
-_member(".charAt", collections.nth)
+_member(".charAt .nth", collections.nth)
 _member(".substring", text.substring)
+_member(".toCharArray", lambda s: vector_of(iterate(s)), "A string's characters.")
+_member(".matches", lambda s, pattern: text.re_matches(pattern, s) is not None, "Whether all fits.")
 _member(".toUpperCase", strings.upper_case)
 _member(".toLowerCase", strings.lower_case)
 _member(".trim", strings.trim)
@@ -143,6 +159,24 @@ _member(".isInfinite", lambda x: math.isinf(x), "Whether it is infinite.")
 _member(".getMessage", exceptions.message_of)
 _member(".getCause", exceptions.cause_of)
 _member(".getData", exceptions.data_of)
+
+
+@define(".printStackTrace", effect=_OUTSIDE)
+def print_exception(error: Exception) -> None:
+    """Writes an exception's class and message to the standard error stream."""
+    print(exceptions.describe(error), file=sys.stderr)
+
+
+@define(".length")
+def length(x: Value) -> int:
+    """The number of characters in a string, or of bytes in a file."""
+    return local_path(x).stat().st_size if type(x) is File else collections.count(x)
+
+
+@define(".listFiles", effect=_OUTSIDE)
+def list_files(folder: Value) -> Vector:
+    """The files and folders in a folder, in order."""
+    return vector_of(File(str(each)) for each in sorted(local_path(folder).iterdir()))
 
 
 @define(".getName")
@@ -167,6 +201,15 @@ def make_folder(folder: Value) -> bool:
 _member(".setSeed", chance.set_seed, effect=_OUTSIDE)
 _member(".close", lambda x: output.as_stream(x).close(), "Closes a reader or a writer.", _OUTSIDE)
 _member(".flush", lambda x: output.as_stream(x).flush(), "Sends on what was written.", _OUTSIDE)
+_member(".newLine", lambda x: write(x, "\n") and None, "Ends a writer's line.", _OUTSIDE)
+_member(
+    ".delete",
+    lambda x: local_path(x).exists() and files.delete_file(x),
+    "Deletes a file.",
+    _OUTSIDE,
+)
+_member(".getParent", lambda x: os.path.dirname(x) or None, "The name of a file's folder, or nil.")
+_member(".availableProcessors", lambda _: os.cpu_count(), "The number of cores.", _OUTSIDE)
 _member(".readLine", files.next_line, "A reader's next line, or nil.", _OUTSIDE)
 _member(".exists", lambda x: local_path(x).exists(), "Whether a file exists.", _OUTSIDE)
 _member(".isDirectory", lambda x: local_path(x).is_dir(), "Whether it is a folder.", _OUTSIDE)

@@ -9,15 +9,16 @@ import sys
 import time
 from collections.abc import Callable
 
-from .. import maths, numeric
+from .. import maths, numeric, strings
 from ..core import chance, conversions, numbers, ordering, text
 from ..core.classes import KNOWN
 from ..core.exceptions import Raised
 from ..core.files import local_path
 from ..registry import NAMESPACES, Effect, Library
-from ..values import Char, Value, brief
+from ..values import Char, Marker, Value, brief
 
 _LONG, _INT = 1 << 63, 1 << 31
+_DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 
 def _static(
@@ -52,8 +53,7 @@ def parse_integer(digits: Value, radix: Value = 10) -> int:
     """The integer that a string spells, in base 10 or another, or that a number is."""
     if not isinstance(digits, str):
         return conversions.truncated(digits)
-    allowed = "0123456789abcdefghijklmnopqrstuvwxyz"[:radix]
-    valid = re.fullmatch(f"[-+]?[{allowed}]+", digits.lower())
+    valid = re.fullmatch(f"[-+]?[{_DIGITS[:radix]}]+", digits.lower())
     return int(_parsed(valid and digits, digits), radix)
 
 
@@ -96,8 +96,13 @@ _static("Math/hypot", lambda x, y: math.hypot(x, y), "The distance of (x, y) fro
 _static("Math/toRadians", lambda x: math.radians(x), "An angle in degrees, as radians.")
 _static("Math/toDegrees", lambda x: math.degrees(x), "An angle in radians, as degrees.")
 _static("Math/copySign", lambda x, y: math.copysign(x, y), "The size of x with the sign of y.")
+_static("Math/ulp", lambda x: math.ulp(x), "The gap from a float to the next larger one.")
 _static("Math/random", chance.rand, effect=Effect.RANDOM)
 _field("Math", PI=math.pi, E=math.e)
+for _name, _member in NAMESPACES["Math"].items():
+    if _name not in ("abs", "max", "min"):
+        _name = re.sub("(?<=[a-z])[A-Z]", lambda capital: f"-{capital[0].lower()}", _name)
+        Library("clojure.math").names[_name] = _member
 
 for _owner in ("Double", "Float"):
     _field(_owner, POSITIVE_INFINITY=math.inf, NEGATIVE_INFINITY=-math.inf, NaN=math.nan)
@@ -120,7 +125,12 @@ _static("Integer/toBinaryString", lambda x: in_radix(x % (2 * _INT), 2), "An int
 _static("Long/toBinaryString", lambda x: in_radix(x % (2 * _LONG), 2), "An integer's 64 bits.")
 _static("Integer/toHexString", lambda x: in_radix(x % (2 * _INT), 16), "32 bits in hexadecimal.")
 _static("String/valueOf Double/toString", lambda x: text.as_text(x), "A value's text.")
-_static("Boolean/parseBoolean", lambda word: word.lower() == "true", "Whether a string says true.")
+_static("String/join", strings.join)
+_static(
+    "Boolean/parseBoolean Boolean/valueOf",
+    lambda word: word.lower() == "true",
+    "Whether a string says true.",
+)
 
 
 def _character_test(name: str, holds: Callable[[str], bool]) -> None:
@@ -137,7 +147,23 @@ _character_test("isLowerCase", str.islower)
 _static("Character/toUpperCase", lambda x: Char(x.text.upper()[0]), "A letter as a capital.")
 _static("Character/toLowerCase", lambda x: Char(x.text.lower()[0]), "A letter as a small one.")
 
+
+def _digit(character: Value, radix: Value = 36) -> int:
+    """What a character stands for as a digit in a base, or -1."""
+    return _DIGITS[:radix].find(conversions.as_character(character).text.lower())
+
+
+def _property(name: Value, default: Value = None) -> Value:
+    """One of the JVM's properties for folders and separators, or else nil or a default."""
+    folders = {"user.dir": os.getcwd(), "user.home": os.path.expanduser("~")}
+    return (folders | {"line.separator": "\n", "file.separator": os.sep}).get(name, default)
+
+
+_static("Character/digit Character/getNumericValue", _digit)
+
 _OUTSIDE = Effect.EFFECTFUL
+_static("System/getProperty", _property, effect=_OUTSIDE)
+_static("Runtime/getRuntime", lambda: Marker("runtime"), "Stands for the machine.")
 _static(
     "System/currentTimeMillis",
     lambda: time.time_ns() // 10**6,

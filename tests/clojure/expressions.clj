@@ -342,3 +342,12 @@
 (let [a (agent 1)] (send a + 2) (await a) (send-off a * 5) (await a) @a)
 [(pcalls #(+ 1 1) list) (pvalues 1 (inc 1)) @(future-call #(+ 1 2)) ((memfn toUpperCase) "a") ((memfn substring n) "abc" 1)]
 [(unchecked-add Long/MAX_VALUE 1) (unchecked-multiply 6364136223846793005 7) (unchecked-subtract 1.5 1) (unchecked-inc 1)]
+;; Queues
+(let [q (into clojure.lang.PersistentQueue/EMPTY [1 2 3])] [(peek q) (seq (conj (pop q) 4)) (count (pop q)) (= q [1 2 3]) (vec q) (empty? (empty q)) (map inc q)])
+(let [q clojure.lang.PersistentQueue/EMPTY] [(peek q) (seq q) (count (pop q)) (peek (conj (pop (conj q 1)) 2)) (last (conj q 1 2))])
+(loop [q (conj clojure.lang.PersistentQueue/EMPTY 1) seen []] (if-let [x (peek q)] (recur (into (pop q) (when (< x 6) [(* 2 x) (inc (* 2 x))])) (conj seen x)) seen))
+;; More of Java
+[(Character/getNumericValue \7) (Character/digit \f 16) (Character/digit \f 10) (String/join "," ["a" "b"]) (Math/ulp 1.0) (System/getProperty "no.such" "x")]
+[(str (doto (StringBuilder. "x") (.append "a") (.append 1))) (str (StringBuilder. 9)) (.containsKey {:a 1} :a) (.matches "ab" "a") (seq (.toCharArray "ab")) (.length "abc") (.getParent (java.io.File. "a/b"))]
+(do (require 'clojure.math) [(clojure.math/sqrt 4) clojure.math/PI (clojure.math/floor-div -7 2) (clojure.math/to-degrees clojure.math/PI) (clojure.math/round 2.5)])
+[(macroexpand '(when a b)) (first (macroexpand '(cond a b))) (requiring-resolve 'clojure.string/join)]

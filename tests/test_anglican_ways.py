@@ -152,3 +152,12 @@ def test_a_program_knows_its_file_and_manages_others(tmp_path):
 
 def test_documentation_goes_where_printing_does():
     assert "sample*" in printed("(with-out-str (doc sample*))")
+
+
+@pytest.mark.parametrize("algorithm", [":smc", ":pimh", ":pgibbs", ":pgas", ":ipmcmc", ":pcascade"])
+def test_the_weights_of_many_particles_may_be_ignored(algorithm):
+    text = f"""(defquery coin []
+                 (let [x (sample (bernoulli 0.5))] (observe (flip (+ 0.3 (* x 0.5))) true) x))
+               (double (mean (map :result
+                 (take 5000 (doquery {algorithm} coin [] :number-of-particles 100)))))"""
+    assert float(printed(text)) == pytest.approx(8 / 11, abs=0.04)

@@ -12,7 +12,6 @@ from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
 from ...stdlib.values import Value
 from ..compiler.programs import Model
-from ..inference.sweeping import Sweeping
 from ..report.posterior import Posterior
 from ..results.answers import Answer
 from . import auto
@@ -101,7 +100,7 @@ def _batches(model: Model, request: Request, source: Source) -> Iterator[Batch]:
 
 
 def _streamed(planned: Plan, source: Source) -> Iterator[Batch]:
-    if isinstance(job := planned.made[0], Sweeping):
+    if hasattr(job := planned.made[0], "leveller"):
         job.leveller = source.spawn()
     share = Share(planned, job, Pace(largest=8192))
     while share.short_of(goal := Position(share.burn, maxsize)):

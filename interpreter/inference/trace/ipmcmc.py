@@ -20,8 +20,9 @@ from ....stdlib.random import Source
 from ....stdlib.values import Value, truthy
 from ....stdlib.weights import LogWeight, dominant
 from ...compiler.programs import Model
-from ...results.draws import Draws
+from ...results.draws import Draws, concatenate
 from ...runtime.pauses import RESULT, Mode, Pause
+from ..sweeping import levelled
 from .base import Runner
 from .sweeps import ParticleChain, Sweep, evenly
 
@@ -78,6 +79,8 @@ class Nodes:
 class IPMCMC(ParticleChain):
     map: Callable[[Nodes, list[Piece]], Iterable[Swept]] = map
     """Does a step's pieces, and gives their outcomes in order."""
+    leveller: Source | None = None
+    """If set, the draws of a step all weigh the same, as those of a streamed sweep do."""
 
     def __init__(
         self,
@@ -146,9 +149,12 @@ class IPMCMC(ParticleChain):
         return draws
 
     def advance(self, count: int, thin: int = 1) -> Draws:
-        draws: list[tuple[Pause, float]] = []
+        steps: list[Draws] = []
         with self.running():
-            while len(draws) < count:
-                draws += [self.weighted_step() for _ in range(thin)][-1]
-            ends, log_weights = zip(*draws, strict=True)
-            return self.weighted(ends, log_weights, 0)
+            while count > 0:
+                if weighted := [self.weighted_step() for _ in range(thin)][-1]:
+                    ends, log_weights = zip(*weighted, strict=True)
+                    draws = self.weighted(ends, log_weights, 0)
+                    steps.append(levelled(draws, self.leveller) if self.leveller else draws)
+                    count -= len(draws)
+        return concatenate(steps)

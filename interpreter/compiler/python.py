@@ -182,7 +182,6 @@ def _source(function: Callable[..., Value]) -> _Source | None:
     if result is None or any(isinstance(each, _BINDERS) for each in ast.walk(result)):
         return None
     straight = not assignments and not any(isinstance(e, _BRANCHES) for e in ast.walk(result))
-    straight &= not any(getattr(each, "id", None) == "numeric" for each in ast.walk(result))
     names = sorted(
         (each for each in ast.walk(result) if isinstance(each, ast.Name) and each.id in parameters),
         key=lambda name: (name.lineno, name.col_offset),
@@ -267,9 +266,28 @@ class _Filler:
             return fold(node, constant)
         result = computed(node, function, constant, *arguments) if arguments else node
         source = _source(function)
-        if result is node and source and not source[1] and all(map(is_atom, arguments)):
-            result = self.module.inline(function, arguments, [])
+        if result is node and source and not source[1]:
+            if all(map(is_atom, arguments)):
+                result = self.module.inline(function, arguments, [])
+            elif home == numeric.__name__ and len(arguments) == 1:
+                result = self.named_in_passing(function, source, arguments[0])
         return marked(result, Holds.FLOAT) if home == numeric.__name__ else result
+
+    def named_in_passing(self, function: Value, source: _Source, argument: ast.expr) -> ast.expr:
+        """A copy of `a if x > 0 else b` and the like, whose test names the argument."""
+        (parameter,), _, result, _ = source
+        name = self.module.fresh("x").replace("$", "")  # It never outlives the expression.
+        filler = _Filler(
+            self.module, {parameter: marked(load(name), holds(argument))}, function.__globals__
+        )
+        choice: ast.IfExp = filler.fill(result)
+        first = next(each for each in ast.walk(choice.test) if isinstance(each, ast.Compare))
+        naming = ast.NamedExpr(ast.Name(name, _STORE), argument)
+        if isinstance(first.left, ast.Name):
+            first.left = naming
+        else:
+            first.comparators[0] = naming
+        return choice
 
 
 class Shortcut:

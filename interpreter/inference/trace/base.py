@@ -31,6 +31,7 @@ class Runner:
         self.run = Run(source)
         self.search = Search()
         self.remembers = bool(model.effect & Effect.MEMORY)
+        self._lends_memory = bool(model.escaping & Effect.MEMORY)
         with located(model.query.position):
             self.start = model.starter(mode)
 
@@ -47,7 +48,7 @@ class Runner:
         """A finished run's result. What depends on the run's memory takes it along."""
         if self.remembers:
             memory = end[MEMORY]
-            if self.model.escaping & Effect.MEMORY or memory.find(HOLDS_STATE, False):
+            if self._lends_memory or memory.find(HOLDS_STATE, False):
                 return _settled(end[RESULT], [memory])
         return end[RESULT]
 

@@ -18,7 +18,7 @@ from typing import Any
 from ....stdlib.distributions.base import SCALARS
 from ....stdlib.numeric import INF
 from ....stdlib.registry import Effect
-from ....stdlib.values import Value
+from ....stdlib.values import Keyword, Value
 from ...runtime.pauses import DRAW, LOG_WEIGHT, RESULT, Pause
 from ...syntax.tree import Site
 from .base import Runner
@@ -28,6 +28,7 @@ Choice = tuple[Pause, Value, Any]
 
 RESTART = -1
 _NEVER = -INF
+_PLAIN = frozenset({bool, int, Keyword})
 _LIVE = LOG_WEIGHT + 1
 
 
@@ -45,6 +46,9 @@ class Chain:
         """The power to which the observed weight is raised."""
         hidden = runner.model.effect & (Effect.RANDOM | Effect.EFFECTFUL)
         self._credit = -INF if hidden else 0.0
+        self._repeatable = not hidden
+        self.refused: dict[Any, float] = {}
+        """The chances of moves from this trace that drew nothing and failed, by index and value."""
 
     @property
     def log_weight(self) -> Any:
@@ -66,7 +70,8 @@ class Chain:
         density, `score`, and the choice's own part of the acceptance ratio.
         """
         run, choices = self.runner.run, self.choices
-        count, check_at = len(choices), 0
+        stop = count = len(choices)
+        check_at, tried = 0, None
         fresh: list[Choice] = []
         run.choices = fresh
         if index == RESTART:
@@ -84,70 +89,88 @@ class Chain:
             elif pause[2].discrete:
                 if (value := pause[2].sample(run.random)) is old:
                     return False
+                if type(value) in _PLAIN and (tried := (index, value)) in self.refused:
+                    if not self.refused[tried] > next(run.random.uniforms):
+                        return False
+                    log_ratio = INF
                 fresh.append((pause, value, None))
             pause, gain, at = pause[0](run, pause, value), 0.0, index + 1
             if count > at + 2:
                 self._credit += 0.02
                 check_at = at + 1 if self._credit >= 0.0 else 0
-        leftovers: dict[Any, list[Choice]] | None = None
-        while resume := pause[0]:
-            # While the two runs keep in step, the matching old choice is simply the next one.
-            if at < count and (before := (kept := choices[at])[0])[1] == pause[1]:
-                gain += pause[3] - before[3]
-                at += 1
-            else:
-                gain += pause[3]
-                if at < count:
-                    leftovers = {}
-                    for kept in reversed(choices[at:]):
-                        leftovers.setdefault(kept[0][1], []).append(kept)
-                        gain -= kept[0][3]
-                    at, check_at = count, 0
-                if not (leftovers and (queue := leftovers.get(pause[1]))):
-                    pause = resume(run, pause, DRAW)
-                    continue
-                before = (kept := queue.pop())[0]
-            _, value, score = kept
-            if (distribution := pause[2]) is not (earlier := before[2]):
-                family = distribution.family
-                if family is None or (family is not earlier.family and family != earlier.family):
-                    pause = resume(run, pause, DRAW)
-                    continue
-                if family not in SCALARS or distribution.parameters != earlier.parameters:
-                    log_ratio -= score
-                    if not (score := distribution.score(value)) > _NEVER:
-                        return False
-                    log_ratio += score
+
+        # While the two runs keep in step, the matching old choice is simply the next one.
+        while at < count and pause[0]:
+            before, value, score = choices[at]
+            if pause[1] != before[1]:
+                break
+            if pause[2] is not before[2]:
+                if (new := _rescored(pause[2], before[2], value, score)) is None:
+                    break
+                if not new > _NEVER:
+                    return False
+                log_ratio += new - score
+                score = new
+            gain += pause[3] - before[3]
             fresh.append((pause, value, score))
+            at += 1
             if at == check_at:
                 if self._rejoins(pause, before, count - at):
-                    pause = self.end
+                    pause, stop = self.end, at
                     break
                 check_at = 2 * at - index if self._credit >= 0.0 else 0
-            pause = resume(run, pause, value)
-        else:
-            if pause[3] == _NEVER:
-                self.failure = pause[RESULT]
-                return False
-            gain += pause[3] - self.end[3]
-            while at < count:
+            pause = pause[0](run, pause, value)
+
+        if not pause[0]:
+            while at < stop:
                 gain -= choices[at][0][3]
                 at += 1
-
-        log_ratio += gain if self.temperature == 1.0 else float(gain) * self.temperature
-        if growth := index + len(fresh) - at:
-            log_ratio -= log1p(growth / (count + 1))
-        if not (
-            log_ratio >= 0.0 or (log_ratio > -40.0 and exp(log_ratio) > next(run.random.uniforms))
-        ):
+        elif at < stop:
+            leftovers: dict[Any, list[Choice]] = {}
+            for kept in reversed(choices[at:]):
+                leftovers.setdefault(kept[0][1], []).append(kept)
+                gain -= kept[0][3]
+            while pause[0]:
+                gain += pause[3]
+                if queue := leftovers.get(pause[1]):
+                    before, value, score = queue.pop()
+                    if pause[2] is not before[2]:
+                        if (new := _rescored(pause[2], before[2], value, score)) is None:
+                            pause, tried = pause[0](run, pause, DRAW), None
+                            continue
+                        if not new > _NEVER:
+                            return False
+                        log_ratio += new - score
+                        score = new
+                    fresh.append((pause, value, score))
+                    pause = pause[0](run, pause, value)
+                else:
+                    pause, tried = pause[0](run, pause, DRAW), None
+        while pause[0]:
+            gain += pause[3]
+            pause, tried = pause[0](run, pause, DRAW), None
+        if pause[3] == _NEVER:
+            self.failure = pause[RESULT]
             return False
+
+        gain += pause[3] - self.end[3]
+        log_ratio += gain if self.temperature == 1.0 else float(gain) * self.temperature
+        if growth := index + len(fresh) - stop:
+            log_ratio -= log1p(growth / (count + 1))
+        if not log_ratio >= 0.0:
+            chance = exp(log_ratio) if log_ratio > -40.0 else 0.0
+            if not chance > next(run.random.uniforms):
+                if tried and self._repeatable:
+                    self.refused[tried] = chance
+                return False
+        self.refused.clear()
         if fresh and (first := fresh[0])[2] is None:
             fresh[0] = first[0], first[1], first[0][2].score(first[1])
-        for kept in choices[index:at]:
+        for kept in choices[index:stop]:
             gain -= kept[2]
         for kept in fresh:
             gain += kept[2]
-        choices[index:at] = fresh
+        choices[index:stop] = fresh
         self.end = pause
         self.log_joint += gain
         return True
@@ -157,6 +180,13 @@ class Chain:
         same = new[0] is old[0] and _same(new[_LIVE:], old[_LIVE:], 6)
         self._credit = min(self._credit + saving, 100) if same else self._credit - 1
         return same
+
+
+def _rescored(new: Any, old: Any, value: Value, score: Any) -> Any:
+    """A kept value's log density under its new distribution, or None if it is not to be kept."""
+    if (family := new.family) in SCALARS and family is old.family:
+        return score if new.parameters == old.parameters else new.score(value)
+    return new.score(value) if family is not None and family == old.family else None
 
 
 def _same(new: tuple[Any, ...], old: tuple[Any, ...], depth: int) -> bool:

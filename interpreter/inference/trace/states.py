@@ -24,6 +24,7 @@ class State(NamedTuple):
 
     def restore(self, chain: Chain) -> None:
         chain.choices[:], chain.end, chain.log_joint = self
+        chain.refused.clear()
 
     @property
     def finished(self) -> Pause:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import count, islice
 
 import numpy as np
 
-from ..stdlib.values import Collection, Map, Value, Vector, is_lazy, show
+from ..stdlib.values import Collection, Keyword, Map, Value, Vector, is_lazy, show
+from ..stdlib.values.printing import show_float
 
 PRINT_LENGTH = 100
 LAZY_ITEMS = 10_000
@@ -14,26 +17,25 @@ LAZY_ITEMS = 10_000
 
 def whole(value: Value) -> str:
     """On one line, and in full but for lazy sequences, which share an allowance of items."""
-    left = LAZY_ITEMS
-
-    def text(value: Value) -> str:
-        nonlocal left
-        if not isinstance(value, Collection):
-            return show(value)
-        if not is_lazy(value):
-            return _bracketed(value, list(value.shown_items(text)))
-        shown: list[str] = []
-        for item in value:
-            left -= 1
-            if left < 0:
-                return _bracketed(value, [*shown, "..."])
-            shown.append(text(item))
-        return _bracketed(value, shown)
-
-    return text(value)
+    return _within(count(), value)
 
 
-def _bracketed(value: Collection, items: list[str]) -> str:
+def _within(spent: Iterator[int], value: Value) -> str:
+    if type(value) is float:
+        return show_float(value)
+    if not isinstance(value, Collection):
+        return repr(value) if type(value) is Keyword else show(value)
+    if not is_lazy(value):
+        return _bracketed(value, value.shown_items(partial(_within, spent)))
+    shown: list[str] = []
+    for item in value:
+        if next(spent) >= LAZY_ITEMS:
+            return _bracketed(value, [*shown, "..."])
+        shown.append(_within(spent, item))
+    return _bracketed(value, shown)
+
+
+def _bracketed(value: Collection, items: Iterable[str]) -> str:
     return value.opener + value.separator.join(items) + value.closer
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from ..values import Value
 from .writing import FORMULA_STARTS
@@ -16,6 +16,7 @@ _BOOLEANS = {
 _SPACERS = " '’\u00a0\u202f"
 _PLAIN_CHARACTERS = dict.fromkeys(map(ord, "0123456789+-eE\n"))
 _GAP = re.compile(f"\n(?:{'|'.join(sorted(MISSING_CELLS))})(?![^\n])")
+_SOME_CELLS = re.compile(r"(?s).{1,65536}[^\n]*")
 _CELL = re.compile("\n(.*)")
 _LEADING_ZERO = re.compile(r"\n0[0-9]")
 _ESCAPED_FORMULAS = tuple("'" + start for start in FORMULA_STARTS)
@@ -92,7 +93,8 @@ class Column:
         else:
             return None
         try:
-            return list(map(float if any(sign in text for sign in ".eEnN") else int, _cells(text)))
+            cells = chain.from_iterable(_cells(some[0]) for some in _SOME_CELLS.finditer(text))
+            return list(map(float if any(sign in text for sign in ".eEnN") else int, cells))
         except ValueError:
             return None
 

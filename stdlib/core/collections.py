@@ -16,7 +16,6 @@ from ..values import (
     Cell,
     Char,
     Cons,
-    Keyword,
     List,
     Map,
     Seq,
@@ -26,7 +25,6 @@ from ..values import (
     Table,
     Value,
     Vector,
-    as_key,
     as_seq,
     brief,
     iterate,
@@ -71,19 +69,23 @@ def make_list(*items: Value) -> Seq:
 
 
 def _one_entry(k: Value, v: Value) -> Map:
-    return Map({k if type(k) is Keyword else as_key(k): v})
+    return Map({k: v}) if type(k) not in DISGUISED_TYPES else make_map(k, v)
 
 
 def _two_entries(k: Value, v: Value, k2: Value, v2: Value) -> Map:
-    if type(k) is Keyword and type(k2) is Keyword:
+    if type(k) not in DISGUISED_TYPES and type(k2) not in DISGUISED_TYPES:
         return Map({k: v, k2: v2})
-    return Map({as_key(k): v, as_key(k2): v2})
+    return make_map(k, v, k2, v2)
 
 
 def _three_entries(k: Value, v: Value, k2: Value, v2: Value, k3: Value, v3: Value) -> Map:
-    if type(k) is Keyword and type(k2) is Keyword and type(k3) is Keyword:
+    if (
+        type(k) not in DISGUISED_TYPES
+        and type(k2) not in DISGUISED_TYPES
+        and type(k3) not in DISGUISED_TYPES
+    ):
         return Map({k: v, k2: v2, k3: v3})
-    return Map({as_key(k): v, as_key(k2): v2, as_key(k3): v3})
+    return make_map(k, v, k2, v2, k3, v3)
 
 
 @define("hash-map", "array-map", inline={2: _one_entry, 4: _two_entries, 6: _three_entries})
@@ -264,9 +266,8 @@ def nth(collection: Value, index: Value, default: Value = MISSING) -> Value:
         if (size := len(collection)) > index >= 0:
             return collection.items[collection.index + index]
     elif type(collection) is Vector:
-        if (item := collection.lookup(index, MISSING)) is not MISSING:
-            return item
-        size = len(collection)
+        if (size := len(collection)) > index >= 0:
+            return collection[index]
     elif isinstance(collection, _FOREIGN):
         if (size := len(collection)) > index >= 0:
             return _item(collection, index)
@@ -293,7 +294,9 @@ def _item(collection: np.ndarray | str, index: int) -> Value:
 def _get(collection: Value, key: Value) -> Value:
     if type(collection) is Map and type(key) not in DISGUISED_TYPES:
         return collection.top.get(key) if collection.below is None else collection.find(key, None)
-    return collection.lookup(key) if type(collection) is Vector else get(collection, key)
+    if type(key) is int and type(collection) is Vector and collection.tree is None:
+        return collection.tail[key] if 0 <= key < len(collection.tail) else None
+    return get(collection, key)
 
 
 def _get_or(collection: Value, key: Value, default: Value) -> Value:
@@ -381,7 +384,7 @@ def last(collection: Value) -> Value:
     return item
 
 
-@define("vector?")
+@define("vector?", inline=True)
 def is_vector(x: Value) -> bool:
     """Whether it is a vector."""
     return type(x) is Vector

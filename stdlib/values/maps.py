@@ -188,6 +188,12 @@ class Map(Table, Collection):
         return result
 
     def items(self) -> Iterator[tuple[Value, Value]]:
+        if (
+            self.below is None
+            and 0 < len(self.top) <= TOP_SIZE
+            and tuple not in map(type, self.top)
+        ):
+            return iter(self.top.items())
         return (
             entry if type(entry[0]) is not tuple else (from_key(entry[0]), entry[1])
             for entry in self.entries()

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from operator import is_
 from typing import Any
 
 from ..errors import LambethError
@@ -68,10 +67,11 @@ class Vector(Sequential):
     def __eq__(self, other: object) -> bool:
         if type(other) is not Vector or self.tree or other.tree or self is other:
             return super().__eq__(other)
-        # Short vectors are common keys, and their items are often the very same objects.
-        return len(self.tail) == len(other.tail) and (
-            all(map(is_, self.tail, other.tail)) or all(map(equal, self.tail, other.tail))
-        )
+        if len(self.tail) == len(other.tail) == 2:  # Pairs of integers are common keys.
+            (a, b), (c, d) = self.tail, other.tail
+            if type(a) is type(b) is type(c) is type(d) is int:
+                return a == c and b == d
+        return len(self.tail) == len(other.tail) and all(map(equal, self.tail, other.tail))
 
     def __hash__(self) -> int:
         try:

@@ -32,6 +32,7 @@ from ..graph.model import (
     Statement,
     nodes_in,
     statements,
+    stores_made,
 )
 from ..graph.nodes import (
     TRUE,
@@ -138,7 +139,7 @@ class Forward:
                         else Loop(axis, inner)
                     )
             elif isinstance(each, Check):
-                first = each.guard & ~each.holds & (read(self._fault) < 0.0)
+                first = each.fails & (read(self._fault) < 0.0)
                 yield Write(
                     self._fault, (), select(first, float(len(self.checks)), read(self._fault))
                 )
@@ -166,11 +167,7 @@ class Forward:
                 if isinstance(each, Plate)
                 else nodes_in(each)
             )
-        made: set[object] = {
-            *inside,
-            *(s for each in inside if isinstance(each, Plate) for s in each.recurrences),
-        }
-        return not plate.sequential and made.isdisjoint(stores_read(roots))
+        return not plate.sequential and set(stores_made([plate])).isdisjoint(stores_read(roots))
 
     def _seeding(self, site: Site, plates: tuple[Axis, ...]) -> list[Step]:
         """Products of random odd words, which wrap round, are as good as independent."""

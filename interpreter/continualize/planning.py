@@ -24,7 +24,7 @@ from ..graph.model import (
     statements,
 )
 from ..graph.nodes import Apply, Constant, Node, Read, Sum
-from ..graph.rewrite import stores_read, walk
+from ..graph.rewrite import random_nodes, stores_read, walk
 from ..graph.staging.arithmetic import REAL_FUNCTIONS
 from ..graph.staging.primitives import unmet_needs
 from ..graph.values import nodes_of
@@ -226,7 +226,7 @@ class Plan:
                 roots += (state.step for state in each.recurrences)
             elif not isinstance(each, Check):
                 roots += nodes_in(each)
-        for node in walk(roots, lambda node: not node.fixed):
+        for node in random_nodes(roots):
             op = node.op if type(node) is Apply else None
             if type(node) is Read or op == "pick":
                 self._leave(node.operands[: 1 if op else None], "is an index")

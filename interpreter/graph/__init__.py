@@ -10,8 +10,9 @@ its structure can be read, and `densities` turns any law into nodes.
 
 **Nodes** are pure and never fail, so they may be worked out in any order, hoisted or repeated.
 There are five kinds: `Constant`, `Index` (a counter), `Read` (an entry of an array), `Apply`
-(see `operations`) and `Sum`. The arrays are `Data`, `Choice` and `Recurrence`. A node is in no
-plate; its `axes` say which counters it varies with. Keywords and other finite values are ints.
+(see `operations` and `simplification`) and `Sum`. The arrays are `Data`, `Choice` and `Recurrence`.
+A node is in no plate; its `axes` say which counters it varies with. Keywords and other finite
+values are ints.
 
 **Loops.** A `Plate` runs its body for each value of an `Axis`, and a choice inside is an array
 with an entry for each pass. Plates nest. A hidden Markov model is
@@ -29,11 +30,12 @@ itself, as in `h = 0.9 * h + x[i]`, is a `Recurrence`. A row that the data skip 
 **Tools.** `rewrite` walks and substitutes. `compute` gives nodes' values by NumPy, which is how
 to learn what a fixed index or guard is in each pass. `densities` has `log_weight`, `log_density`,
 `point_masses` and `support`, and `recipes` says how to draw. `unroll` removes all plates.
-`evaluate` is the reference for what a graph means. `values` has what results are made of, and a
+`values` has what results are made of, and a
 `results.Layout` says which arrays to record for a draw and makes the value from them.
 """
 
+from . import simplification
 from .model import Graph
 from .staging import stage
 
-__all__ = ["Graph", "stage"]
+__all__ = ["Graph", "simplification", "stage"]

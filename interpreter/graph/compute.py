@@ -51,6 +51,8 @@ def computer(
 
     def compute(root: Node) -> Any:
         # A sum works out its own term, with one more counter.
+        if root in done:
+            return done[root]
         nodes = walk([root], lambda node: node not in done)
         with np.errstate(all="ignore"):
             for node in nodes:

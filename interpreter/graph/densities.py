@@ -13,7 +13,7 @@ from ...stdlib.maths import log_sum_exp
 from ...stdlib.numeric import INF, LOG_2, LOG_PI, LOG_SQRT_2PI, TINY
 from ..syntax.tree import Site
 from . import linear
-from .compute import LARGEST_TABLE, tabulator, values_of
+from .compute import LARGEST_TABLE, values_of
 from .model import (
     Affine,
     Choice,
@@ -35,6 +35,7 @@ from .model import (
     Wishart,
 )
 from .nodes import (
+    NEVER,
     TRUE,
     ZERO,
     Apply,
@@ -60,11 +61,10 @@ SLACK = 1e-6
 
 
 def log_weight(statement: Choice | Observation | Factor) -> Node:
-    """What a statement adds to the log density where its guard holds, with the work that depends
-    on no choice already done."""
+    """What a statement adds to the log density where its guard holds."""
     if isinstance(statement, Factor):
-        return tabulator()(statement.log_weight)
-    return tabulator()(log_density(statement.law, statement.value))
+        return real(statement.log_weight)
+    return log_density(statement.law, statement.value)
 
 
 def log_density(law: Law, value: Quantity) -> Node:
@@ -89,7 +89,7 @@ def log_density(law: Law, value: Quantity) -> Node:
         case Custom(definition, parameters):
             given = zip((definition.argument, *definition.slots), (value, *parameters), strict=True)
             return replacement(dict(given))(definition.density)
-    return constant(-INF)
+    return NEVER
 
 
 def _log_share(weights: Array, place: Node) -> Node:
@@ -244,6 +244,14 @@ def support(law: Law) -> tuple[Node, Node]:
                 for end, endless in zip(ends, (-INF, INF), strict=True)
             )
     return real(low), real(high)
+
+
+def outer_bounds(law: Law) -> tuple[float, float]:
+    """The support's ends where they are constants, and otherwise infinities."""
+    low, high = support(law)
+    return low.value if type(low) is Constant else -INF, high.value if type(
+        high
+    ) is Constant else INF
 
 
 def _endless(end: Node) -> bool:

@@ -21,7 +21,7 @@ from .model import (
     nodes_in,
     statements,
 )
-from .nodes import Apply, Constant, Node, Read, Recurrence, Store, constant, operands_of
+from .nodes import NEVER, Apply, Constant, Node, Read, Recurrence, Store, constant, operands_of
 from .rewrite import replacement, walk
 from .transforms import bounds
 
@@ -112,8 +112,8 @@ class Jumps:
                 return edges + nodes_in(replace(law, log_mass=constant(0.0)))
             case Custom():
                 density = log_density(law, value)
-                bounded = (low, high) != (constant(-INF), constant(INF))
-                if bounded and constant(-INF) in (arms := operands_of("select", density)):
+                bounded = (low, high) != (NEVER, constant(INF))
+                if bounded and NEVER in (arms := operands_of("select", density)):
                     return [*edges, *arms[1:]]
                 return [*edges, density]
         return edges + nodes_in(law)

@@ -49,6 +49,18 @@ def dot(left: Sequence[Node], right: Sequence[Node]) -> Node:
     return sum((a * b for a, b in zip(left, right, strict=False)), constant(0.0))
 
 
+def gram(rows: Rows, diagonal: Node | None = None) -> Array:
+    """A matrix times its transpose, whose diagonal may be known to be constant."""
+
+    def entry(row: int, column: int) -> Node:
+        if row == column and diagonal is not None:
+            return diagonal
+        return dot(rows[min(row, column)], rows[max(row, column)])
+
+    places = range(len(rows))
+    return matrix([[entry(row, column) for column in places] for row in places])
+
+
 def cholesky(rows: Rows) -> Rows:
     """The lower factor, whose row i has i + 1 entries. It has NaN or 0 on its diagonal if the
     matrix is not positive definite."""
@@ -151,8 +163,8 @@ def factorised(
         entry = select(column > row, -known, 1.0) / found.at(column, column)
         return select(column < row, 0.0, entry)
 
-    transposed = filled(inverse_step)
-    return Covariance(array, found, Array(transposed.element, transposed.axes[::-1])), loops
+    inverse_rows = filled(inverse_step)
+    return Covariance(array, found, inverse_rows.transposed()), loops
 
 
 def _unit(size: int) -> list[Node]:

@@ -163,6 +163,11 @@ class Choice(Store):
         self.shape = tuple(axis.size for axis in (*plates, *event))
 
     @property
+    def places(self) -> tuple[Node, ...]:
+        """The indices of the entry that belongs to the pass in hand."""
+        return tuple(map(index, self.plates))
+
+    @property
     def entry(self) -> Node:
         """Its entry at the counters of its own plates and event axes."""
         return read(self, *map(index, (*self.plates, *self.event)))
@@ -204,6 +209,10 @@ class Check:
     holds: Node
     shown: tuple[Node, ...]
     error: Callable[[Sequence[Any]], LambethError]
+
+    @property
+    def fails(self) -> Node:
+        return self.guard & ~self.holds
 
 
 @dataclass(eq=False)
@@ -247,6 +256,14 @@ def statements(
         yield statement, plates
         if isinstance(statement, Plate):
             yield from statements(statement.body, (*plates, statement))
+
+
+def stores_made(body: Iterable[Statement]) -> list[Choice | Recurrence]:
+    found: list[Choice | Recurrence] = []
+    for each, _ in statements(body):
+        if isinstance(each, Plate | Choice):
+            found += each.recurrences if isinstance(each, Plate) else [each]
+    return found
 
 
 Part = TypeVar("Part")

@@ -6,10 +6,11 @@ functions and operators here, which fold constants and convert ints to floats wh
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
+from weakref import ref
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,15 +25,14 @@ class Axis:
     """A counter from 0 to `size` - 1: the passes of a plate, the terms of a sum, or the places in
     a vector. `size` is at least 1."""
 
-    __slots__ = ("name", "serial", "size")
+    __slots__ = ("serial", "size")
 
-    def __init__(self, size: int, name: str = "") -> None:
+    def __init__(self, size: int) -> None:
         self.size = size
-        self.name = name
         self.serial = next(_serials)
 
     def __repr__(self) -> str:
-        return f"{self.name or 'i'}{self.serial}"
+        return f"i{self.serial}"
 
 
 class Store:
@@ -46,6 +46,11 @@ class Store:
     name: str | None = None
     low: float = -INF
     high: float = INF
+
+    @property
+    def count(self) -> float:
+        """How many values an entry may have."""
+        return 2 if self.kind is bool else self.high - self.low + 1
 
 
 class Data(Store):
@@ -75,6 +80,11 @@ class Recurrence(Store):
         self.axes = axes
         self.shape = tuple(axis.size for axis in axes)
         self.name = name
+
+    @property
+    def places(self) -> tuple[Node, ...]:
+        """The indices of the entry that belongs to the pass in hand."""
+        return tuple(map(index, self.axes))
 
 
 class Node:
@@ -239,16 +249,24 @@ class Sum(Node):
         return f"sum({self.axis}, {self.operands[0]})"
 
 
-_made: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
+_made: dict[tuple[Any, ...], ref[Any]] = {}
+"""As a `WeakValueDictionary`, which takes several times as long."""
 Made = TypeVar("Made", bound=Node)
 
 
 def shared(key: tuple[Any, ...], node_type: type[Made], *parts: Any) -> Made:
     """The one node with this key."""
-    node: Made | None = _made.get(key)
+    found = _made.get(key)
+    node: Made | None = found() if found else None
     if node is None:
-        node = _made[key] = node_type(*parts)
+        node = node_type(*parts)
+        _made[key] = ref(node, partial(_forget, key))
     return node
+
+
+def _forget(key: tuple[Any, ...], dead: ref[Any], made: dict[Any, ref[Any]] = _made) -> None:
+    if made.get(key) is dead:
+        del made[key]
 
 
 def constant(value: float) -> Constant:
@@ -258,6 +276,8 @@ def constant(value: float) -> Constant:
 
 
 TRUE, FALSE, ZERO, ONE = constant(True), constant(False), constant(0), constant(1)
+NEVER = constant(-INF)
+"""The log of no weight."""
 
 
 def as_node(operand: Operand) -> Node:
@@ -306,21 +326,33 @@ _KEEP_KINDS = frozenset({
     "lt", "le", "eq", "and", "or", "not", "select", "pick", "float", "int",
 })  # fmt: skip
 """The others take only floats."""
+_FLOATS = {float}
+
+
+SIMPLIFIERS: dict[str, Callable[..., Node | None]] = {}
+"""From an operation and its operands to a simpler node, if there is one. See `simplification`."""
 
 
 def apply(op: str, *arguments: Operand) -> Node:
-    operands = [each if isinstance(each, Node) else constant(each) for each in arguments]
+    if (found := _made.get((op, arguments))) and (node := found()) is not None:
+        return node  # type: ignore[no-any-return]
     first = op in ("select", "pick")
-    kinds = {each.kind for each in operands[first:]}
-    if op not in _KEEP_KINDS or (len(kinds) > 1 and float in kinds):
+    operands: list[Node] = []
+    kinds = set()
+    for each in arguments:
+        operand = each if isinstance(each, Node) else constant(each)
+        if operands or not first:
+            kinds.add(operand.kind)
+        operands.append(operand)
+    if kinds != _FLOATS and (op not in _KEEP_KINDS or float in kinds):
         operands[first:] = map(real, operands[first:])
     elif len(kinds) > 1:
         operands[first:] = (apply("int", each) for each in operands[first:])
-    known = [each.value for each in operands if type(each) is Constant]
-    if len(known) == len(operands):
-        return constant(ON_NUMBERS[op](*known))
-    simpler = _simplified(op, operands)
-    if simpler is not None:
+    if type(operands[0]) is type(operands[-1]) is Constant:
+        known = [each.value for each in operands if type(each) is Constant]
+        if len(known) == len(operands):
+            return constant(ON_NUMBERS[op](*known))
+    if op in SIMPLIFIERS and (simpler := SIMPLIFIERS[op](op, *operands)) is not None:
         return simpler
     parts = tuple(operands)
     return shared((op, parts), Apply, op, parts)
@@ -329,123 +361,3 @@ def apply(op: str, *arguments: Operand) -> Node:
 def operands_of(op: str, node: Node) -> tuple[Node, ...]:
     """The node's operands if it applies this operation, and otherwise none."""
     return node.operands if type(node) is Apply and node.op == op else ()
-
-
-def _is(node: Node, value: float) -> bool:
-    return type(node) is Constant and node.value == value
-
-
-def _simplified(op: str, operands: list[Node]) -> Node | None:
-    """Only rules that also hold for infinities and NaN."""
-    left, right = operands[0], operands[-1]
-    match op:
-        case "add" | "sub" if _is(right, 0):
-            return left
-        case "add" if _is(left, 0):
-            return right
-        case "add" | "sub" if left.kind is int:
-            return _shifted(op, left, right)
-        case "mul" | "div" | "power" | "floordiv" if _is(right, 1):
-            return left
-        case "mul" if _is(left, 1):
-            return right
-        case "neg" | "not" if inner := operands_of(op, left):
-            return inner[0]
-        case "float" | "int" if left.kind is RESULT_KINDS[op]:
-            return left
-        case "float" if (arms := operands_of("select", left)) and type(arms[1]) is Constant:
-            return select(arms[0], real(arms[1]), real(arms[2]))
-        case "int" if (inner := operands_of("float", left)) and inner[0].kind is int:
-            return inner[0]
-        case "floor" if operands_of("float", left):
-            return left
-        case "and" | "or":
-            return _logical(TRUE if op == "or" else FALSE, left, right)
-        case "lt" | "le" | "eq" if left.kind is not float:
-            return _compared(op, left, right)
-        case "lt" | "le" | "eq":
-            return _compared_as_ints(op, left, right)
-        case "select":
-            return _selected(*operands)
-        case "pick" if type(left) is Constant or len(set(operands[1:])) == 1:
-            return operands[1 + int(min(max(left.low, 0), len(operands) - 2))]
-    return None
-
-
-def _shifted(op: str, left: Node, right: Node) -> Node | None:
-    """An int plus constants is always written `add(x, constant)`."""
-    if type(left) is Constant and op == "add":
-        return right + left
-    if type(right) is not Constant:
-        return None
-    if op == "sub":
-        return left + constant(-right.value)
-    inner = operands_of("add", left)
-    return inner[0] + (inner[1] + right) if inner and type(inner[1]) is Constant else None
-
-
-def _logical(decisive: Node, left: Node, right: Node) -> Node | None:
-    for one, other in (left, right), (right, left):
-        if one is decisive or other in operands_of("not", one):
-            return decisive
-        if type(one) is Constant or one is other:
-            return other
-    return None
-
-
-def _compared(op: str, left: Node, right: Node) -> Node | None:
-    if left is right:
-        return constant(op != "lt")
-    if left.kind is bool:
-        return (left if right is TRUE else ~left) if type(right) is Constant else None
-    if left.high < right.low or (op == "le" and left.high <= right.low):
-        return constant(op != "eq")
-    if left.low > right.high or (op == "lt" and left.low >= right.high):
-        return FALSE
-    if op == "lt" and type(right) is Constant and left.low == right.value - 1:
-        return left.equals(right.value - 1)
-    inner = operands_of("int", left)
-    if op == "eq" and inner and inner[0].kind is bool and type(right) is Constant:
-        return inner[0] if right.value else ~inner[0]
-    return None
-
-
-def _compared_as_ints(op: str, left: Node, right: Node) -> Node | None:
-    """Ints that were made floats only to be compared, whose bounds may then settle the test."""
-    sides = []
-    for side in left, right:
-        if (inner := operands_of("float", side)) and inner[0].kind is int:
-            sides.append(inner[0])
-        elif type(side) is Constant and abs(side.value) == INF:
-            sides.append(side)
-        elif type(side) is Constant and side.value % 1 == 0 and abs(side.value) <= 2**53:
-            sides.append(constant(int(side.value)))
-        else:
-            return None
-    if sides[0].kind is sides[1].kind:
-        return apply(op, *sides)
-    return constant(
-        ON_NUMBERS[op](*(each.value if type(each) is Constant else 0 for each in sides))
-    )
-
-
-def _selected(test: Node, then: Node, otherwise: Node) -> Node | None:
-    if test is TRUE or then is otherwise:
-        return then
-    if test is FALSE:
-        return otherwise
-    if inner := operands_of("not", test):
-        return select(inner[0], otherwise, then)
-    if type(then) is Constant and then.kind is bool:
-        return test | otherwise if then is TRUE else ~test & otherwise
-    if type(otherwise) is Constant and then.kind is bool:
-        return ~test | then if otherwise is TRUE else test & then
-    if (inner := operands_of("select", then)) and inner[0] is test:
-        return select(test, inner[1], otherwise)
-    if (inner := operands_of("select", otherwise)) and inner[0] is test:
-        return select(test, then, inner[2])
-    if test in operands_of("int", then):
-        return select(test, ONE, otherwise)
-    if test in operands_of("int", otherwise):
-        return select(test, then, ZERO)
-    return apply("int", test) if then is ONE and otherwise is ZERO else None

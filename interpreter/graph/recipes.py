@@ -74,7 +74,7 @@ class _Draws:
                 lower = linear.rows_of(scale.lower)
                 root = self.bartlett([degrees - place for place in range(len(lower))])
                 columns = [[each[at] for each in root[at:]] for at in range(len(root))]
-                return _gram([
+                return linear.gram([
                     [linear.dot(lower[row][at : row + 1], columns[at]) for at in range(row + 1)]
                     for row in range(len(root))
                 ])  # fmt: skip
@@ -82,7 +82,9 @@ class _Draws:
                 # The correlations of a Wishart matrix with 2 eta + size - 1 degrees of freedom.
                 root = self.bartlett([2.0 * eta + (size - 1.0 - place) for place in range(size)])
                 lengths = [apply("sqrt", linear.dot(row, row)) for row in root]
-                return _gram([[x / n for x in row] for row, n in zip(root, lengths, strict=True)])
+                return linear.gram(
+                    [[x / n for x in row] for row, n in zip(root, lengths, strict=True)]
+                )
         return self.scalar(law, guard)
 
     def scalar(self, law: Law, guard: Node = TRUE) -> Node:
@@ -140,11 +142,3 @@ class _Draws:
 
 def _family(family: type, *parameters: Operand) -> Family:
     return Family(family, tuple(map(real, parameters)))
-
-
-def _gram(rows: linear.Rows) -> Array:
-    """A matrix times its transpose."""
-    return linear.matrix([
-        [linear.dot(rows[min(i, j)], rows[max(i, j)]) for j in range(len(rows))]
-        for i in range(len(rows))
-    ])  # fmt: skip

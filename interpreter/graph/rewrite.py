@@ -15,6 +15,7 @@ from .nodes import (
     Axis,
     Constant,
     Data,
+    Index,
     Node,
     Operand,
     Read,
@@ -26,6 +27,7 @@ from .nodes import (
     index,
     operands_of,
     read,
+    real,
     select,
     shared,
 )
@@ -49,11 +51,60 @@ def walk(roots: Iterable[Node], enter: Callable[[Node], object] | None = None) -
     return sorted(seen, key=attrgetter("serial"))
 
 
+def random_nodes(roots: Iterable[Node]) -> list[Node]:
+    """Those at and below some roots that depend on more than the data."""
+    return walk(roots, lambda node: not node.fixed)
+
+
+def random_reads(roots: Iterable[Node]) -> list[Read]:
+    reads = (node for node in random_nodes(roots) if type(node) is Read)
+    return [node for node in reads if not isinstance(node.store, Data)]
+
+
 def stores_read(roots: Iterable[Node]) -> list[Store]:
     """The choices and recurrences that some nodes read directly."""
-    random = walk(roots, lambda node: not node.fixed)
-    stores = (node.store for node in random if type(node) is Read)
-    return [store for store in dict.fromkeys(stores) if not isinstance(store, Data)]
+    return [*dict.fromkeys(node.store for node in random_reads(roots))]
+
+
+def conjuncts(test: Node) -> list[Node]:
+    """Tests that all hold exactly when this one does."""
+    found, pending = [], [test]
+    while pending:
+        node = pending.pop()
+        parts = operands_of("and", node) or [~each for each in operands_of("or", ~node)]
+        pending += reversed(parts)
+        found += [] if parts else [node]
+    return found
+
+
+def alternatives(test: Node) -> list[Node]:
+    """Tests of which any one makes this one true."""
+    return [~each for each in conjuncts(~test)]
+
+
+def shifted_counter(place: Node) -> tuple[Axis | None, int]:
+    """An index such as `i - 1` as its axis and its shift. Any other has no axis."""
+    counter, shift = operands_of("add", place) or (place, constant(0))
+    if type(counter) is Index and type(shift) is Constant:
+        return counter.axis, shift.value
+    return None, 0
+
+
+def affine_terms(node: Node) -> list[tuple[Node, Node]]:
+    """An operation as a sum of its operands, each with a fixed factor, if it is one."""
+    if type(node) is not Apply:
+        return []
+    first, last, one = node.operands[0], node.operands[-1], constant(1.0)
+    match node.op:
+        case "add" | "sub":
+            return [(first, one), (last, one if node.op == "add" else -one)]
+        case "neg":
+            return [(first, -one)]
+        case "mul" if first.fixed or last.fixed:
+            return [(last, first)] if first.fixed else [(first, last)]
+        case "div" if last.fixed:
+            return [(first, one / last)]
+    return []
 
 
 def with_operands(node: Node, operands: Sequence[Node]) -> Node:
@@ -101,17 +152,8 @@ def replacement(replaced: Mapping[Node, Node]) -> Rewrite:
 
 def substitution(places: Mapping[Axis, Operand]) -> Rewrite:
     """A function that puts other ints in the place of some counters, all at once."""
-    done = {index(axis): as_node(place) for axis, place in places.items()}
-
-    def wanted(node: Node) -> bool:
-        return node not in done and not node.axes.isdisjoint(places)
-
-    def substitute(root: Node) -> Node:
-        for node in walk([root], wanted):
-            done[node] = with_operands(node, [done.get(each, each) for each in node.operands])
-        return done.get(root, root)
-
-    return substitute
+    given = {index(axis): as_node(place) for axis, place in places.items()}
+    return rewriter(lambda node: node, lambda node: not node.axes.isdisjoint(places), given)
 
 
 def total(axis: Axis, term: Node, count: Node | None = None) -> Node:
@@ -120,7 +162,7 @@ def total(axis: Axis, term: Node, count: Node | None = None) -> Node:
     if type(count) is Constant and count.value <= SHORT_SUM:
         terms = (substitution({axis: place})(term) for place in range(count.value))
         return sum(terms, constant(term.kind(0)))
-    own = Axis(count.value if type(count) is Constant else axis.size, axis.name)
+    own = Axis(count.value if type(count) is Constant else axis.size)
     return shared((axis, term, count), Sum, own, substitution({axis: index(own)})(term), count)
 
 
@@ -217,6 +259,12 @@ class Array:
     def items(self) -> list[Node]:
         """Every element, row by row."""
         return [self.at(*place) for place in np.ndindex(self.shape)]
+
+    def as_floats(self) -> Array:
+        return Array(real(self.element), self.axes)
+
+    def transposed(self) -> Array:
+        return Array(self.element, self.axes[::-1])
 
     def total(self) -> Node:
         result = self.element

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,20 @@ from ...stdlib.numeric import INF, LOG_2
 from . import linear
 from .densities import log_density, support
 from .model import Custom, Dirichlet, Law, Lkj, MultivariateNormal, Quantity, Wishart
-from .nodes import TRUE, Constant, Data, Node, Read, apply, as_node, constant, operands_of, select
-from .rewrite import walk
+from .nodes import (
+    NEVER,
+    TRUE,
+    Constant,
+    Data,
+    Node,
+    Read,
+    apply,
+    as_node,
+    constant,
+    operands_of,
+    select,
+)
+from .rewrite import conjuncts, walk
 from .translate import translate
 
 
@@ -58,8 +70,8 @@ def bounds(law: Law) -> tuple[Node, Node]:
         return low, high
     x = law.definition.argument
     arms = operands_of("select", log_density(law, x))
-    if constant(-INF) in arms:
-        for lesser, greater in _orderings(arms[0], arms[2] is constant(-INF)):
+    if NEVER in arms:
+        for lesser, greater in _orderings(arms[0], arms[2] is NEVER):
             if greater is x and x not in walk([lesser]):
                 low = lesser
             elif lesser is x and x not in walk([greater]):
@@ -69,12 +81,12 @@ def bounds(law: Law) -> tuple[Node, Node]:
 
 def _orderings(test: Node, holds: bool) -> list[tuple[Node, ...]]:
     """Pairs that must be in order if a test holds, or if it does not."""
-    if inner := operands_of("not", test):
-        return _orderings(inner[0], not holds)
-    if parts := operands_of("and" if holds else "or", test):
-        return [pair for part in parts for pair in _orderings(part, holds)]
-    sides = operands_of("lt", test) or operands_of("le", test)
-    return [sides if holds else sides[::-1]] if sides else []
+    pairs = []
+    for part in conjuncts(test if holds else ~test):
+        (inner,) = operands_of("not", part) or (part,)
+        if sides := operands_of("lt", inner) or operands_of("le", inner):
+            pairs.append(sides if inner is part else sides[::-1])
+    return pairs
 
 
 def _is_finite(end: Node) -> Node:
@@ -123,7 +135,7 @@ def _covariance(size: int, free: Callable[..., Node]) -> Transformed:
         scale = apply("exp", log_scale)
         lower.append([*(scale * next(numbers) for _ in range(row)), scale])
         log_jacobian += (size + 1.0) * log_scale
-    return Transformed(_gram(lower), log_jacobian)
+    return Transformed(linear.gram(lower), log_jacobian)
 
 
 def _correlation(size: int, free: Callable[..., Node]) -> Transformed:
@@ -137,14 +149,4 @@ def _correlation(size: int, free: Callable[..., Node]) -> Transformed:
         lower.append([each / length for each in direction])
         coshes = (apply("log", 0.5 * (each + 1.0 / each)) for each in grown)
         log_jacobian += sum(coshes, -(size + 1.0) * apply("log", length))
-    return Transformed(_gram(lower, constant(1.0)), log_jacobian)
-
-
-def _gram(lower: Sequence[Sequence[Node]], diagonal: Node | None = None) -> Quantity:
-    def entry(row: int, column: int) -> Node:
-        if row == column and diagonal is not None:
-            return diagonal
-        return linear.dot(lower[min(row, column)], lower[max(row, column)])
-
-    places = range(len(lower))
-    return linear.matrix([[entry(row, column) for column in places] for row in places])
+    return Transformed(linear.gram(lower, constant(1.0)), log_jacobian)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..graph.model import Law, nodes_in, rewritten
 from ..graph.nodes import ZERO, Axis, Node, Read, Store, index
-from ..graph.rewrite import Rewrite, walk
+from ..graph.rewrite import Rewrite, random_nodes
 from .storage import Floats
 
 
@@ -131,7 +131,7 @@ def independent(loop: Loop) -> bool:
             loop.axis in end.axes for end in roots([replace(step, body=())])
         ):
             return False
-    for node in walk(roots(loop.body), lambda node: not node.fixed):
+    for node in random_nodes(roots(loop.body)):
         if type(node) is Read and node.store in touched:
             touched[node.store].append(node)
 

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 import pytest
+from graph_reference import Outcome, evaluate
 
 from lambeth import Interpreter, LambethError
 from lambeth.interpreter.compiler.programs import Model
 from lambeth.interpreter.graph import stage
-from lambeth.interpreter.graph.evaluate import Outcome, evaluate
 from lambeth.interpreter.graph.model import Choice, Observation, Plate, statements
 from lambeth.interpreter.runtime.faults import located
 from lambeth.interpreter.runtime.pauses import (

@@ -6,11 +6,11 @@ A chain only ever adds up changes in Markov blankets, so any gap in a blanket sh
 import pytest
 import test_staging_features
 import test_staging_loops
+from graph_reference import evaluate
 from staged import Staged, assert_close, plain
 from test_staging_random_programs import Programs
 
 from lambeth import LambethError, Unsupported
-from lambeth.interpreter.graph.evaluate import evaluate
 from lambeth.interpreter.graph.staging import loops
 from lambeth.interpreter.inference import jobs
 from lambeth.interpreter.inference.compiled import moves

@@ -4,10 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
+from graph_reference import evaluate
 from staged import Staged
 
 from lambeth import Unsupported
-from lambeth.interpreter.graph.evaluate import evaluate
 from lambeth.interpreter.graph.results import Layout
 from lambeth.interpreter.graph.unroll import unroll
 from lambeth.stdlib.random import Source

@@ -19,7 +19,7 @@ from ..model import (
     statements,
 )
 from ..nodes import Node, Read, Store, index
-from ..rewrite import stores_read, walk
+from ..rewrite import random_nodes, stores_read
 from .notation import Notation
 
 LONGEST_RUN = 3
@@ -85,7 +85,7 @@ class Diagram:
 
     def _parents(self, vertex: Vertex, nodes: list[Node]) -> dict[Vertex, bool]:
         parents: dict[Vertex, bool] = {}
-        for node in walk(nodes, lambda node: not node.fixed):
+        for node in random_nodes(nodes):
             if type(node) is Read and (parent := self._of_store.get(node.store)):
                 shared = zip(parent.plates, vertex.plates, node.operands, strict=False)
                 earlier = any(

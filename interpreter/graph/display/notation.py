@@ -149,7 +149,7 @@ class Notation:
         return line if guard is TRUE else f"{line} when {self.node(guard)}"
 
     def state(self, store: Recurrence) -> str:
-        return f"{self.node(read(store, *map(index, store.axes)))} = {self.node(store.step)}"
+        return f"{self.node(read(store, *store.places))} = {self.node(store.step)}"
 
     def value(self, value: Value) -> str:
         kind = type(value)

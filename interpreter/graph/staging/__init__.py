@@ -6,7 +6,16 @@ changes, and `scans` simplifies them. `primitives` calls built-in functions, for
 modules register rules.
 """
 
-from . import arithmetic, constructors, matrices, predicates, sequences
+from . import additions, arithmetic, constructors, decompositions, matrices, predicates, sequences
 from .stager import stage
 
-__all__ = ["arithmetic", "constructors", "matrices", "predicates", "sequences", "stage"]
+__all__ = [
+    "additions",
+    "arithmetic",
+    "constructors",
+    "decompositions",
+    "matrices",
+    "predicates",
+    "sequences",
+    "stage",
+]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import product
 from math import prod
 from types import SimpleNamespace
 
@@ -24,13 +25,14 @@ from ....stdlib.values import Value, Vector
 from .. import linear
 from ..densities import support
 from ..model import Family
-from ..nodes import TRUE, Constant, Node, apply, constant, real, select
+from ..nodes import TRUE, Constant, Node, apply, constant, operands_of, real, select
 from ..rewrite import Array
 from ..translate import Untranslatable, translate
 from ..values import Made, OneOf, Refusal, unknown
 from .columns import written_out
 from .context import Context
-from .matrices import as_array, as_value, factorised
+from .decompositions import factorised
+from .matrices import as_array, as_value
 from .merging import MOST_SHAPES, as_real
 from .primitives import RUNTIME, rule
 
@@ -42,7 +44,27 @@ def reals(values: tuple[Value, ...]) -> tuple[Node, ...] | None:
 
 @lru_cache(maxsize=64)
 def _valid(valid: Callable[..., bool], parameters: tuple[Node, ...]) -> Node:
+    if (cases := _few_cases(parameters)) and all(valid(*each) for each in cases):
+        return TRUE
     return translate(valid, *parameters)  # type: ignore[no-any-return]
+
+
+def _few_cases(nodes: tuple[Node, ...]) -> list[tuple[float, ...]]:
+    """Every combination of some nodes' values, if they only select among a few constants."""
+    values: list[list[float]] = []
+    for node in nodes:
+        values.append([])
+        pending = [node]
+        while pending and len(pending) + prod(map(len, values)) <= MOST_SHAPES:
+            if type(each := pending.pop()) is Constant:
+                values[-1].append(each.value)
+            elif arms := operands_of("select", each):
+                pending += arms[1:]
+            else:
+                return []
+        if pending:
+            return []
+    return [*product(*values)]
 
 
 def _scalar(family: type[Scalar], context: Context, *arguments: Value) -> Value:

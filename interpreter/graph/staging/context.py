@@ -269,7 +269,7 @@ def _error(
         fail(*Layout(mapped(arguments, known.__getitem__)).rebuild(()))
     except Exception as error:
         fault = locate(error, position)
-    fault.unconfirmed = True
+    fault.position, fault.unconfirmed = fault.position or position, True
     return fault
 
 

@@ -9,27 +9,22 @@ from math import prod
 
 import numpy as np
 
-from ....stdlib import matrix
 from ....stdlib.core import numbers
 from ....stdlib.distributions.sampling import logistic, softplus
-from ....stdlib.errors import Unsupported
 from ....stdlib.matrix.arrays import floats
-from ....stdlib.numeric import INF
-from ....stdlib.values import Map, Sequential, Value, Vector, sequence_of
+from ....stdlib.values import Sequential, Value, Vector, sequence_of
 from .. import linear
-from ..densities import symmetric
-from ..model import Covariance, Wishart
 from ..nodes import TRUE, Constant, Node, all_of, apply, constant, real, select
-from ..rewrite import Array, stores_read, vector
+from ..rewrite import Array
 from ..translate import translate
-from ..values import Column, Form, OneOf, Refusal, column, is_known, unknown
+from ..values import Column, Form, OneOf, Refusal, column, unknown
 from .arithmetic import REAL_FUNCTIONS, number_kind
 from .columns import as_column
 from .context import Context
-from .merging import as_fraction, as_real, merge
+from .merging import as_fraction, as_real
 from .primitives import RUNTIME, rule
 
-MATRIX, LINEAR = "clojure.core.matrix", "clojure.core.matrix.linear"
+MATRIX = "clojure.core.matrix"
 SHORT_PRODUCT = 16
 
 
@@ -58,9 +53,9 @@ def as_value(array: Array, form: Form = "vector", places: tuple[Node, ...] = ())
     return column(array.shape[len(places)], lambda at: as_value(array, form, (*places, at)), form)
 
 
-def _is_matrix(value: Value) -> bool:
+def is_matrix(value: Value) -> bool:
     if type(value) is OneOf:
-        return _is_matrix(value.options[0])
+        return is_matrix(value.options[0])
     return type(value) is np.ndarray or (type(value) is Column and value.form == "array")
 
 
@@ -81,8 +76,8 @@ def _on_arrays(
             result = work(*arrays) if len(arrays) == len(arguments) else None
             if result is None:
                 return NotImplemented
-            if matrix or any(map(_is_matrix, arguments)):
-                return as_value(Array(real(result.element), result.axes), "array")
+            if matrix or any(map(is_matrix, arguments)):
+                return as_value(result.as_floats(), "array")
             return as_value(result)
 
         return work
@@ -138,7 +133,7 @@ def _added(size: int, term: Callable[[Node], Node]) -> Node:
     return reduce(Node.__add__, (term(constant(place)) for place in range(size)))
 
 
-def _product(left: Array | None, right: Array) -> Array | None:
+def product(left: Array | None, right: Array) -> Array | None:
     if left is None or not left.axes or not right.axes:
         return elementwise(lambda a, b: real(a) * b, left, right)
     size, kept = left.shape[-1], len(left.axes) - 1
@@ -151,8 +146,8 @@ def _product(left: Array | None, right: Array) -> Array | None:
     return linear.array_of((*left.shape[:-1], *right.shape[1:]), entry)
 
 
-_on_arrays("mmul")(lambda first, second, *more: reduce(_product, more, _product(first, second)))
-_on_arrays("transpose")(lambda array: Array(array.element, array.axes[::-1]))
+_on_arrays("mmul")(lambda first, second, *more: reduce(product, more, product(first, second)))
+_on_arrays("transpose")(lambda array: array.transposed())
 
 
 @_on_arrays("outer-product")
@@ -230,9 +225,7 @@ def _mean(context: Context, values: Value) -> Value:
         return context.call(numbers.divide, (unknown(array.total()), array.shape[0]))
     average = _average(array)
     return (
-        as_value(average, "array" if _is_matrix(values) else "vector")
-        if average
-        else NotImplemented
+        as_value(average, "array" if is_matrix(values) else "vector") if average else NotImplemented
     )
 
 
@@ -241,9 +234,7 @@ def _variance(array: Array) -> Array | None:
     return _average(elementwise(lambda x, mean: (x - mean) * (x - mean), array, _average(array)))
 
 
-_on_arrays("std", namespace=RUNTIME)(
-    lambda array: _root(_variance(Array(real(array.element), array.axes)))
-)
+_on_arrays("std", namespace=RUNTIME)(lambda array: _root(_variance(array.as_floats())))
 
 
 def _of_shape(name: str, answer: Callable[[tuple[int, ...]], Value]) -> None:
@@ -274,15 +265,15 @@ def _entry(context: Context, array: Array | None, form: Form, places: Sequence[V
 @rule("mget", namespace=MATRIX)
 def _mget(context: Context, value: Value, *places: Value) -> Value:
     return _entry(
-        context, as_array(context, value), "array" if _is_matrix(value) else "vector", places
+        context, as_array(context, value), "array" if is_matrix(value) else "vector", places
     )
 
 
 @rule("get-column", namespace=MATRIX)
 def _get_column(context: Context, value: Value, place: Value) -> Value:
     array = as_array(context, value)
-    turned = Array(array.element, array.axes[::-1]) if array and len(array.axes) == 2 else None
-    return _entry(context, turned, "array" if _is_matrix(value) else "vector", [place])
+    turned = array.transposed() if array and len(array.axes) == 2 else None
+    return _entry(context, turned, "array" if is_matrix(value) else "vector", [place])
 
 
 @rule("to-nested-vectors", namespace=MATRIX)
@@ -302,7 +293,7 @@ def _generated(context: Context, function: Value, *sizes: Value) -> Value:
         return NotImplemented
     rows = _kernel_matrix(context, function, *(sequence_of(range(each)) for each in sizes))
     array = as_array(context, rows)
-    return as_value(Array(real(array.element), array.axes), "array") if array else NotImplemented
+    return as_value(array.as_floats(), "array") if array else NotImplemented
 
 
 @rule("compute-matrix", namespace=MATRIX)
@@ -323,11 +314,7 @@ def _emap(context: Context, function: Value, value: Value) -> Value:
     made = given and as_array(context, deep(len(given.axes), value))
     if not made:
         raise Refusal("emap is staged only from numbers to numbers")
-    return (
-        as_value(Array(real(made.element), made.axes), "array")
-        if _is_matrix(value)
-        else as_value(made)
-    )
+    return as_value(made.as_floats(), "array") if is_matrix(value) else as_value(made)
 
 
 @rule("power", namespace=RUNTIME)
@@ -336,83 +323,3 @@ def _power(context: Context, x: Value, n: Value) -> Value:
     return (
         context.call(numbers.multiply, (x,) * n) if whole and n <= SHORT_PRODUCT else NotImplemented
     )
-
-
-def _small_square(context: Context, value: Value) -> linear.Rows | None:
-    array = as_array(context, value)
-    if (
-        array is None
-        or array.shape != array.shape[:1] * 2
-        or not array.axes
-        or array.shape[0] > linear.WRITTEN_OUT
-    ):
-        return None
-    context.spend(array.shape[0] ** 3)
-    return linear.rows_of(Array(real(array.element), array.axes))
-
-
-@rule("det", namespace=MATRIX)
-def _determinant(context: Context, value: Value) -> Value:
-    rows = _small_square(context, value)
-    return NotImplemented if rows is None else unknown(linear.eliminated(rows)[1])
-
-
-@rule("solve", namespace=LINEAR)
-def _solve(context: Context, value: Value, given: Value = None) -> Value:
-    rows = _small_square(context, value)
-    if rows is None:
-        return NotImplemented
-    right = linear.known_array(np.eye(len(rows))) if given is None else as_array(context, given)
-    if right is None or right.shape[:1] != (len(rows),) or len(right.axes) > 2:
-        return NotImplemented
-    columns = linear.rows_of(right) if len(right.axes) == 2 else [[each] for each in right.items()]
-    solved, determinant = linear.eliminated(
-        [[*row, *map(real, more)] for row, more in zip(rows, columns, strict=True)]
-    )
-    array = linear.matrix(solved) if len(right.axes) == 2 else vector([row[0] for row in solved])
-    form: Form = "array" if _is_matrix(value) or _is_matrix(given) else "vector"
-    return merge(determinant.equals(0.0), None, as_value(array, form))
-
-
-def factorised(context: Context, value: Value) -> tuple[Covariance, Node] | None:
-    """A square matrix with its factors, and whether it is symmetric and positive definite."""
-    array = as_array(context, value)
-    if array is None or len(array.axes) != 2 or array.shape[0] != array.shape[1]:
-        return None
-    array, size = Array(real(array.element), array.axes), array.shape[0]
-    context.spend(min(size, linear.WRITTEN_OUT) ** 3 / 8)
-    found, loops = linear.factorised(array, context.plates, context.position)
-    context.body += loops
-    positive = linear.every(
-        size, lambda at: apply("abs", apply("log", found.lower.at(at, at))) < INF
-    )
-    return found, positive & symmetric(array)
-
-
-@rule("inverse", namespace=MATRIX)
-def _inverse(context: Context, value: Value) -> Value:
-    """What is made from a Wishart draw, such as a precision, goes by its Cholesky factor."""
-    array = as_array(context, value)
-    laws = [getattr(store, "law", None) for store in stores_read([array.element])] if array else []
-    found = factorised(context, value) if any(isinstance(each, Wishart) for each in laws) else None
-    if found is None:
-        return _solve(context, value)
-    context.require(found[1], _not_definite)
-    lower = found[0].inverse
-    turned = Array(lower.element, lower.axes[::-1])
-    return as_value(_product(turned, lower) or lower, "array")
-
-
-def _not_definite() -> None:
-    raise Unsupported("a graph inverts only positive definite matrices; use the trace engine")
-
-
-@rule("cholesky", namespace=LINEAR)
-def _cholesky(context: Context, value: Value, options: Value = None) -> Value:
-    found = factorised(context, value) if is_known(options) else None
-    if found is None:
-        return NotImplemented
-    lower = found[0].lower
-    parts = {"L": lower, "L*": Array(lower.element, lower.axes[::-1])}
-    keys = context.run(matrix.linear.cholesky, Vector((Vector((1,)),)), options).flat()
-    return merge(found[1], Map({key: as_value(parts[key.text], "array") for key in keys}), None)

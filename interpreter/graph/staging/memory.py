@@ -16,12 +16,12 @@ from ....stdlib.values import MISSING, Value, Vector
 from ..model import Check, Choice, Plate, statements
 from ..rewrite import pick
 from ..values import UNBOUNDED, Atom, OneOf, Refusal, Staged, is_known, unknown
+from .additions import assoc_in
 from .columns import listed
 from .context import Context, Diverged, Segment
 from .loops import Needs
 from .merging import choose, merge, truth
 from .primitives import EMIT, rule
-from .sequences import assoc_in
 
 LONGEST_INTERLEAVED = 64
 """A loop of more passes has the choices of a `mem` function made before it."""

@@ -8,7 +8,7 @@ from itertools import starmap
 import numpy as np
 
 from ....stdlib.values import Char, Cons, Keyword, Map, Ratio, Symbol, Value
-from ..nodes import FALSE, TRUE, ZERO, Constant, Node, apply, constant, real
+from ..nodes import FALSE, TRUE, ZERO, Constant, Node, apply, constant, real, select
 from ..rewrite import looked_up, pick
 from ..values import (
     Column,
@@ -35,7 +35,21 @@ _NAMES = frozenset({type(None), str, Keyword, Char, Symbol})
 
 
 def merge(test: Node, then: Value, otherwise: Value) -> Value:
+    if (
+        type(test) is not Constant
+        and then is not otherwise
+        and _is_float(then)
+        and _is_float(otherwise)
+    ):
+        arms = (each.node if type(each) is Unknown else each for each in (then, otherwise))
+        return unknown(select(test, *arms))
     return choose(apply("int", test), (otherwise, then))
+
+
+def _is_float(value: Value) -> bool:
+    if type(value) is Unknown:
+        return value.node.kind is float and value.whole is FALSE
+    return type(value) is float
 
 
 def choose(place: Node, options: tuple[Value, ...]) -> Value:

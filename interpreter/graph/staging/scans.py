@@ -4,9 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from ..model import Choice, Plate, Statement, nodes_in, rewrite_in_place, statements
+from ..model import Plate, Statement, nodes_in, rewrite_in_place, statements, stores_made
 from ..nodes import Apply, Axis, Node, Read, Recurrence, constant, index, operands_of, select
-from ..rewrite import Rewrite, rewriter, stores_read, substitution, total, walk
+from ..rewrite import (
+    Rewrite,
+    random_nodes,
+    random_reads,
+    rewriter,
+    stores_read,
+    substitution,
+    total,
+    walk,
+)
 
 
 def solved(
@@ -61,7 +70,7 @@ def _as_sum(store: Recurrence, axis: Axis) -> tuple[Node, Node] | None:
     """The start, and the term that each pass adds."""
     first = index(axis).equals(0)
     carrying: set[Node] = set()
-    for node in walk([store.step], lambda node: not node.fixed):
+    for node in random_nodes([store.step]):
         if (type(node) is Read and node.store is store) or not carrying.isdisjoint(node.operands):
             carrying.add(node)
     starts: set[Node] = set()
@@ -124,12 +133,8 @@ def _pruned(body: Sequence[Statement], live: set[Recurrence], depth: int) -> tup
 
 
 def _is_sequential(plate: Plate, depth: int) -> bool:
-    own: set[object] = set()
-    for each, _ in statements([plate]):
-        own.update(
-            each.recurrences if isinstance(each, Plate) else [each] * isinstance(each, Choice)
-        )
+    own = set(stores_made([plate]))
     return any(
-        type(node) is Read and node.store in own and node.operands[depth] is not index(plate.axis)
-        for node in walk(nodes_in(plate), lambda node: not node.fixed)
+        node.store in own and node.operands[depth] is not index(plate.axis)
+        for node in random_reads(nodes_in(plate))
     )

@@ -7,13 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from ....stdlib.core import associative, collections, control, ordering, sequences
-from ....stdlib.core.classes import Class
-from ....stdlib.registry import NAMESPACES
+from ....stdlib.core import collections, control, ordering
 from ....stdlib.values import (
     MISSING,
     Keyword,
-    Map,
     Ratio,
     Seq,
     Sequential,
@@ -27,7 +24,6 @@ from ..rewrite import least, not_negative, total
 from ..values import (
     UNBOUNDED,
     Column,
-    Filling,
     Form,
     Made,
     OneOf,
@@ -36,14 +32,13 @@ from ..values import (
     Staged,
     Unknown,
     column,
-    is_known,
     unknown,
 )
 from .arithmetic import number_kind
-from .columns import as_column, items_of, joined
+from .columns import as_column, items_of
 from .context import Context
 from .merging import as_fraction, as_real, merge, truth
-from .primitives import CORE, rule
+from .primitives import rule
 
 
 def _on_columns(*names: str, at: int = 0) -> Callable[[Callable[..., Value]], None]:
@@ -66,7 +61,7 @@ def _is_sequence(value: Value) -> bool:
     return isinstance(value, Column | Sieve | OneOf | Vector | Seq | np.ndarray)
 
 
-def _integer(value: Value) -> Node | None:
+def as_integer(value: Value) -> Node | None:
     return as_fraction(value)[0] if number_kind(value) is int else None
 
 
@@ -95,7 +90,7 @@ def _nth(context: Context, items: Column, place: Value, default: Value = MISSING
         context.require(apply("abs", place.node) < np.inf, int, place)
         cut = apply("min", apply("max", place.node, -(2.0**53)), 2.0**53)
         return item_at(context, items, apply("int", cut), default)
-    node = _integer(place)
+    node = as_integer(place)
     return NotImplemented if node is None else item_at(context, items, node, default)
 
 
@@ -111,7 +106,7 @@ def _get(context: Context, items: Value, key: Value, default: Value = None) -> V
     found = (
         as_column(context, items) if _is_sequence(items) and not isinstance(items, Seq) else None
     )
-    node = _integer(key)
+    node = as_integer(key)
     if found is None or node is None or found.form not in ("vector", "array"):
         return NotImplemented
     return item_at(context, found, node, default)
@@ -145,7 +140,7 @@ def _peek(context: Context, items: Column) -> Value:
     return _or_else(context, items.size > 0, items.at(place))
 
 
-def _size(context: Context, items: Value) -> Node | None:
+def _size(items: Value) -> Node | None:
     if type(items) is Sieve:
         return total(items.column.axis, apply("int", items.kept))
     return items.size if type(items) is Column else None
@@ -153,13 +148,13 @@ def _size(context: Context, items: Value) -> Node | None:
 
 @rule("count")
 def _count(context: Context, items: Value) -> Value:
-    size = _size(context, items)
+    size = _size(items)
     return NotImplemented if size is None else unknown(size)
 
 
 @rule("empty?")
 def _is_empty(context: Context, items: Value) -> Value:
-    size = _size(context, items)
+    size = _size(items)
     return NotImplemented if size is None else unknown(~(size > 0))
 
 
@@ -184,7 +179,7 @@ def _seq(context: Context, items: Value) -> Value:
         return _or_else(
             context,
             total(items.column.axis, apply("int", items.kept)) > 0,
-            _as("seq", context, items),
+            in_form("seq", context, items),
         )
     return or_nil(context, dropped(items, ZERO)) if type(items) is Column else NotImplemented
 
@@ -192,7 +187,7 @@ def _seq(context: Context, items: Value) -> Value:
 def _counted(
     work: Callable[[Context, Column, Node], Value], context: Context, items: Column, count: Value
 ) -> Value:
-    node = _integer(count)
+    node = as_integer(count)
     return NotImplemented if node is None else work(context, items, not_negative(node))
 
 
@@ -217,7 +212,7 @@ _on_columns("reverse")(
 
 @_on_columns("subvec")
 def _subvec(context: Context, items: Column, start: Value, end: Value = MISSING) -> Value:
-    first, last = _integer(start), items.size if end is MISSING else _integer(end)
+    first, last = as_integer(start), items.size if end is MISSING else as_integer(end)
     if first is None or last is None or items.form != "vector":
         return NotImplemented
     if context.decided((first >= 0) & (first <= last) & (last <= items.size)) is not TRUE:
@@ -233,103 +228,18 @@ def _pop(context: Context, items: Column) -> Value:
     return column(not_negative(items.size - 1), items.at, "vector")
 
 
-def _as(form: Form, context: Context, items: Value) -> Value:
+def in_form(form: Form, context: Context, items: Value) -> Value:
     if type(items) is Sieve:
-        return Sieve(_as(form, context, items.column), items.kept)
+        return Sieve(in_form(form, context, items.column), items.kept)
     if type(items) is not Column:
         return NotImplemented
     return items if items.form == form else Column(items.axis, items.item, items.size, form)
 
 
-rule("vec")(partial(_as, "vector"))
-rule("%as-sequence")(partial(_as, "seq"))
+rule("vec")(partial(in_form, "vector"))
+rule("%as-sequence")(partial(in_form, "seq"))
 rule("doall")(lambda context, items: items if type(items) in (Column, Sieve) else NotImplemented)
 rule("dorun")(lambda context, items: None if type(items) in (Column, Sieve) else NotImplemented)
-
-
-def _extended(items: Column, item: Value, form: Form) -> Column:
-    if form == "vector":
-        longer = column(items.size + 1, lambda at: merge(at < items.size, items.at(at), item), form)
-    else:
-        longer = column(items.size + 1, lambda at: merge(at > 0, items.at(at - 1), item), form)
-    longer.parent, longer.added = items, (item,)
-    return longer
-
-
-@rule("conj", "conj!")
-def _conj(context: Context, items: Value, *more: Value) -> Value:
-    if len(more) != 1:
-        for each in more:
-            items = context.call(collections.conj, (items, each))
-        return items
-    (item,) = more
-    if isinstance(items, Map | Filling):
-        if type(item) is Vector and len(item) == 2:
-            return context.call(collections.assoc, (items, *item))
-        return (
-            items.conj(item) if isinstance(items, Map) and isinstance(item, Map) else NotImplemented
-        )
-    if items is None or isinstance(items, Vector | Seq):
-        return collections.conj(items, item)
-    if type(items) is Column and items.form != "rest":
-        return _extended(items, item, "vector" if items.form == "array" else items.form)
-    return NotImplemented
-
-
-@rule("cons")
-def _cons(context: Context, item: Value, items: Value) -> Value:
-    return _extended(items, item, "seq") if type(items) is Column else NotImplemented
-
-
-@rule("assoc", "assoc!")
-def _assoc(context: Context, items: Value, key: Value, value: Value, *more: Value) -> Value:
-    if more:
-        first = context.call(collections.assoc, (items, key, value))
-        return context.call(collections.assoc, (first, *more))
-    if type(items) is Filling:
-        return Filling((*items.added, (key, value)), items if items.start is None else items.start)
-    place = _integer(key)
-    if place is None or type(items) is not Vector:
-        return NotImplemented
-    if context.decided((place >= 0) & (place < len(items))) is not TRUE:
-        return NotImplemented
-    context.spend(len(items))
-    return Vector(tuple(merge(place.equals(at), value, old) for at, old in enumerate(items)))
-
-
-@rule("concat")
-def _concat(context: Context, *collections: Value) -> Value:
-    columns = [each for each in map(partial(as_column, context), collections) if each is not None]
-    return joined(columns, "seq") if len(columns) == len(collections) <= 8 else NotImplemented
-
-
-@rule("%into")
-def _into(context: Context, target: Value, items: Value) -> Value:
-    if type(target) is Vector and not len(target) and type(items) in (Column, Sieve):
-        return _as("vector", context, items)
-    if type(target) is Vector or (type(target) is Column and target.form == "vector"):
-        both = (
-            _concat(context, target, items)
-            if Column in (type(target), type(items))
-            else NotImplemented
-        )
-        if both is not NotImplemented:
-            return _as("vector", context, both)
-    if isinstance(items, Staged):
-        return NotImplemented
-    added = items_of(context, items)
-    pairs = all(type(each) is Vector and len(each) == 2 and is_known(each[0]) for each in added)
-    if type(target) is Vector or (isinstance(target, Map) and pairs):
-        return associative.into(target, items)
-    return context.call(collections.conj, (target, *added))
-
-
-@rule("%new")
-def _record(context: Context, kind: Value, *values: Value) -> Value:
-    """A plain record is a map, and so may hold what is staged."""
-    if type(kind) is not Class or not kind.is_record or kind.methods:
-        return NotImplemented
-    return context.run(NAMESPACES[CORE]["%new"].value, kind, *values)
 
 
 @rule("get-in")
@@ -342,22 +252,6 @@ def _get_in(context: Context, value: Value, path: Value, *default: Value) -> Val
         return value
     missing = truth(context.call(control.is_missing, (value,)))
     return context.fork(missing, lambda: default[0], lambda: value)
-
-
-@rule("assoc-in")
-def assoc_in(context: Context, within: Value, path: Value, value: Value) -> Value:
-    if isinstance(path, Staged):
-        return NotImplemented
-    key, *others = items_of(context, path) or (None,)
-    if others:
-        inner = context.call(collections.get, (within, key))
-        value = assoc_in(context, inner, Vector(tuple(others)), value)
-    return context.call(collections.assoc, (within, key, value))
-
-
-@rule("%concat-all")
-def _concat_all(context: Context, parts: Value) -> Value:
-    return context.call(sequences.concat, context.spread(parts))
 
 
 @rule("flatten")
@@ -378,7 +272,7 @@ rule("%must-call-eagerly?")(lambda context, thunk: True)
 
 @rule("range")
 def _range(context: Context, *ends: Value) -> Value:
-    nodes = [node for node in map(_integer, ends) if node is not None]
+    nodes = [node for node in map(as_integer, ends) if node is not None]
     if len(nodes) != len(ends) or len(ends) > 2:
         return NotImplemented
     start, end = nodes if len(nodes) == 2 else (ZERO, nodes[0])
@@ -388,7 +282,7 @@ def _range(context: Context, *ends: Value) -> Value:
 @rule("repeat")
 def _repeat(context: Context, *arguments: Value) -> Value:
     count, item = arguments if len(arguments) > 1 else (UNBOUNDED, *arguments)
-    node = _integer(count)
+    node = as_integer(count)
     return NotImplemented if node is None else column(not_negative(node), lambda _: item)
 
 

@@ -14,7 +14,6 @@ from ...graph.model import Choice, Graph, Plate, statements
 from ...graph.nodes import (
     ZERO,
     Axis,
-    Constant,
     Data,
     Node,
     Read,
@@ -22,10 +21,9 @@ from ...graph.nodes import (
     Store,
     apply,
     index,
-    operands_of,
     read,
 )
-from ...graph.rewrite import stores_read, substitution, walk
+from ...graph.rewrite import random_nodes, shifted_counter, stores_read, substitution
 from ...native import Ints
 from ...native.steps import Cell, Loop, Step, nested, rewritten_steps
 from .lowering import Budget, Simple, Terms
@@ -145,11 +143,8 @@ class Blanket:
 
 def lag_of(node: Read, axis: Axis) -> int:
     """How many passes back a read looks, or all of them if that is not a constant."""
-    place = node.operands[0] if node.operands else ZERO
-    counter, shift = operands_of("add", place) or (place, ZERO)
-    if counter is index(axis) and type(shift) is Constant and shift.value <= 0:
-        return int(-shift.value)
-    return axis.size
+    counter, shift = shifted_counter(node.operands[0] if node.operands else ZERO)
+    return -shift if counter is axis and shift <= 0 else axis.size
 
 
 class Blankets:
@@ -171,7 +166,7 @@ class Blankets:
                 for store in stores_read([statement.guard]):
                     self._guards[store].append(statement)
             parts = [terms[statement], terms.hits(statement), statement.guard]
-            nodes = walk(parts, lambda node: not node.fixed)
+            nodes = random_nodes(parts)
             budget.spend(len(nodes))
             for node in nodes:
                 if type(node) is Read:
@@ -219,7 +214,7 @@ class Blankets:
         scan = choice.plates[:1]
         if not (inside := [state for state in states if state.axes[:1] == scan]):
             return None
-        nodes = walk([state.step for state in inside], lambda node: not node.fixed)
+        nodes = random_nodes([state.step for state in inside])
         stepping = [node for node in nodes if type(node) is Read]
         direct = [node for node in stepping if node.store is choice or node.store in states]
         for store in (choice, *states):

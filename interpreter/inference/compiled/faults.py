@@ -26,9 +26,7 @@ def explain(
     _, statement, where = failure
     value = computer({**places, **where}, contents)
     if isinstance(statement, Check):
-        error = statement.error([np.asarray(value(each)).item() for each in statement.shown])
-        error.position = error.position or statement.position
-        raise error
+        raise statement.error([np.asarray(value(each)).item() for each in statement.shown])
     if not isinstance(statement, Choice):
         dead(statement.site, float(value(terms[statement])))
     return statement.site

@@ -7,10 +7,10 @@ from typing import Self
 
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
-from ...graph.densities import support
+from ...graph.densities import outer_bounds
 from ...graph.model import Check, Choice, Dirichlet, Graph, MultivariateNormal
-from ...graph.nodes import Apply, Constant, Node, Read, Sum
-from ...graph.rewrite import walk
+from ...graph.nodes import Apply, Node, Read, Sum
+from ...graph.rewrite import random_nodes
 from ...results.answers import Answer
 from . import conditionals
 from .blankets import Blanket
@@ -47,10 +47,7 @@ def _ends(choice: Choice) -> tuple[float, float]:
     """Constant bounds on a choice's values."""
     if choice.kind is not float:
         return (0, 1) if choice.kind is bool else (choice.low, choice.high)
-    low, high = support(choice.law)
-    return low.value if type(low) is Constant else -INF, high.value if type(
-        high
-    ) is Constant else INF
+    return outer_bounds(choice.law)
 
 
 def _method(choice: Choice, blanket: Blanket, terms: Terms, low: float, high: float) -> int:
@@ -75,7 +72,7 @@ def _method(choice: Choice, blanket: Blanket, terms: Terms, low: float, high: fl
 def _degree(choice: Choice, roots: list[Node]) -> float:
     """The highest degree of some nodes as polynomials in a choice, or infinity if they are not."""
     degrees: dict[Node, float] = {}
-    for node in walk(roots, lambda node: not node.fixed):
+    for node in random_nodes(roots):
         parts = [degrees.get(each, 0) for each in node.operands]
         op = node.op if type(node) is Apply else None
         if not any(parts):

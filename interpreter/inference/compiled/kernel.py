@@ -20,7 +20,7 @@ from ...graph.model import Check, Choice, Graph, Plate, Statement
 from ...graph.nodes import TRUE, ZERO, Axis, Node, Recurrence, apply, index, read, real, select
 from ...graph.rewrite import substitution
 from ...native import FLOATS, SOURCE, Bools, Floats, Ints, Module
-from ...native.emitter import Emitter
+from ...native.emitter import Emitter, laid_out
 from ...native.steps import Cell, Step, Workspace, Write, rewritten_steps
 from ...native.storage import Callee
 from .blankets import LAST_CHANGE, LAST_SCORED, Blanket, Blankets, Reach, counters
@@ -30,8 +30,7 @@ from .lowering import (
     advancing,
     drawing,
     guarded,
-    in_order,
-    own_entry,
+    lowered,
     prior_draw,
     weighing,
 )
@@ -107,7 +106,7 @@ class Kernel:
         code = module.function("verdict", (FLOATS,), float)
         emitter = Emitter(code, self.workspace, code.parameters[0])
         emitter.run([Write(total, (), real(0))])
-        emitter.run(in_order(self.body, lambda each: weighing(total, self.terms[each])))
+        emitter.run(lowered(self.body, lambda each: weighing(total, self.terms[each])))
         code.returns(emitter.value(read(total)))
         return module.compile()["verdict"]
 
@@ -124,7 +123,7 @@ def _clearing(*totals: int) -> list[Step]:
 def _noticing(state: Recurrence, blanket: Blanket) -> Iterator[Step]:
     """Stretch the window to this pass, if the state's entry is about to change."""
     if blanket.window and state.axes[:1] == blanket.window.axes:
-        same = state.step.equals(read(state, *own_entry(state)))
+        same = state.step.equals(read(state, *state.places))
         passed = select(same, 0, index(state.axes[0]))
         yield Write(LAST_CHANGE, (), apply("max", read(LAST_CHANGE), passed))
 
@@ -159,8 +158,7 @@ class _Writer:
                 self.for_choice(name, emitter, choice, kernel.blankets[case])
         code = module.function("record", (FLOATS, FLOATS))
         state, row = code.parameters
-        outputs = Emitter(code, kernel.recorder.row, row)
-        arrays = {cell: outputs.array(cell) for cell in kernel.recorder.row.offsets}
+        arrays = laid_out(code, kernel.recorder.row, row)
         Emitter(code, kernel.workspace, state, arrays=arrays).run(kernel.recorder.steps)
         module.function("no verdict", (FLOATS,), float).returns(np.nan)
         routines = module.compile()
@@ -173,7 +171,7 @@ class _Writer:
                 emitter.run(whole.reaches[choice].over(ZERO, [*_adding(GROWTH, choice.guard)]))
         elif name == "draw":
             emitter.run(
-                in_order(self.kernel.body, lambda each: [*prior_draw(each), *self.marking(each)])
+                lowered(self.kernel.body, lambda each: [*prior_draw(each), *self.marking(each)])
             )
         elif name == "score":
             self.score(emitter, whole, [])
@@ -201,7 +199,7 @@ class _Writer:
 
     def marking(self, statement: Simple) -> list[Step]:
         if isinstance(statement, Choice) and statement in self.marks:
-            return [Write(self.marks[statement], own_entry(statement), statement.guard)]
+            return [Write(self.marks[statement], statement.places, statement.guard)]
         return []
 
     def score(self, emitter: Emitter, blanket: Blanket, first: list[Step]) -> None:
@@ -213,7 +211,7 @@ class _Writer:
                 continue
             steps = self.scoring(members)
             for each in switched:
-                matched = read(self.matched[each], *own_entry(each))
+                matched = read(self.matched[each], *each.places)
                 steps += _adding(UNMATCHED, select(matched, 0.0, self.kernel.terms[each]))
             emitter.run(reach.over(index(self.entry), steps))
 
@@ -269,7 +267,7 @@ class _Writer:
                         reach = replace(blanket.window, last=LAST_CHANGE)
                     steps += reach.over(index(self.entry), inner)
             elif redraw and isinstance(each, Choice) and each in blanket.switched:
-                matched, entry = self.matched[each], own_entry(each)
+                matched, entry = self.matched[each], each.places
                 before = read(self.marks[each], *entry)
                 steps += guarded(each.guard & ~before, drawing(each))
                 steps += _adding(GROWTH, real(each.guard) - real(before))

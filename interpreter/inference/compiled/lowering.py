@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF, NAN
 from ...graph.compute import tabulator
-from ...graph.densities import log_density, point_masses
+from ...graph.densities import log_weight, point_masses
 from ...graph.model import (
     Check,
     Choice,
@@ -55,10 +55,8 @@ class Terms:
         if statement not in self._terms:
             if isinstance(statement, Check):
                 term = select(statement.holds, 0.0, NAN)
-            elif isinstance(statement, Factor):
-                term = real(statement.log_weight)
             else:
-                term = log_density(statement.law, statement.value)
+                term = log_weight(statement)
             self._terms[statement] = self._tabulate(select(statement.guard, term, 0.0))
         return self._terms[statement]
 
@@ -69,21 +67,17 @@ class Terms:
         return select(statement.guard, point_masses(statement.law, statement.value), ZERO)
 
 
-def own_entry(store: Choice | Recurrence) -> tuple[Node, ...]:
-    return tuple(map(index, store.plates if isinstance(store, Choice) else store.axes))
-
-
 def advancing(recurrences: Iterable[Recurrence]) -> list[Step]:
-    return [Write(state, own_entry(state), state.step) for state in recurrences]
+    return [Write(state, state.places, state.step) for state in recurrences]
 
 
-def in_order(body: Iterable[Statement], lower: Callable[[Simple], Iterable[Step]]) -> list[Step]:
+def lowered(body: Iterable[Statement], lower: Callable[[Simple], Iterable[Step]]) -> list[Step]:
     """Each statement's steps, inside its plates, with the recurrences kept up."""
     steps: list[Step] = []
     for statement in body:
         if not isinstance(statement, Plate):
             steps += lower(statement)
-        elif inner := in_order(statement.body, lower) + advancing(statement.recurrences):
+        elif inner := lowered(statement.body, lower) + advancing(statement.recurrences):
             steps.append(Loop(statement.axis, inner))
     return steps
 
@@ -94,7 +88,7 @@ def guarded(test: Node, steps: Sequence[Step]) -> Sequence[Step]:
 
 def drawing(choice: Choice) -> list[Step]:
     """Draw one pass's value from its law, whatever its guard."""
-    law, entry = choice.law, own_entry(choice)
+    law, entry = choice.law, choice.places
     if isinstance(law, Family | Discrete | Truncated):
         if not can_draw(law):
             message = "the graph engine cannot draw from this distribution"
@@ -103,7 +97,7 @@ def drawing(choice: Choice) -> list[Step]:
     how = recipe(law, choice.site)
     value = how.value.at(*map(index, choice.event)) if isinstance(how.value, Array) else how.value
     write = Write(choice, (*entry, *map(index, choice.event)), value)
-    return [*in_order(how.steps, prior_draw), *nested(choice.event, [write])]
+    return [*lowered(how.steps, prior_draw), *nested(choice.event, [write])]
 
 
 def prior_draw(statement: Simple) -> Sequence[Step]:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...graph.compute import computer, grid, in_order
-from ...graph.model import Choice, Factor, Observation, Plate, Statement, statements
+from ...graph.model import Choice, Factor, Observation, Plate, Statement, statements, stores_made
 from ...graph.nodes import Axis, Node, Read, Recurrence, Store
-from ...graph.rewrite import walk
+from ...graph.rewrite import random_nodes
 from ...native import Ints
 from ...native.steps import Workspace
 from .lowering import Budget
@@ -38,11 +38,7 @@ class Piece:
     @property
     def stores(self) -> list[Choice | Recurrence]:
         """What it writes."""
-        found: list[Choice | Recurrence] = [*self.recurrences]
-        for each, _ in statements(self.body):
-            found += each.recurrences if isinstance(each, Plate) else ()
-            found += [each] if isinstance(each, Choice) else ()
-        return found
+        return [*self.recurrences, *stores_made(self.body)]
 
 
 def holds(body: Iterable[Statement], *kinds: type) -> bool:
@@ -101,7 +97,7 @@ def schedule(
     stops: dict[int, Stop] = {}
     budget = Budget()
     for number, (piece, roots) in enumerate(zip(pieces, nodes, strict=True)):
-        budget.spend(len(needed := walk(roots, lambda node: not node.fixed)))
+        budget.spend(len(needed := random_nodes(roots)))
         reads = [
             _spans(node, piece.axes, entries.offsets[node.store])
             for node in needed

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...graph.model import Plate, Statement
-from ...graph.nodes import Data, Node, Read, Recurrence, Sum, constant, index, read, select
-from ...graph.rewrite import rewriter, substitution, walk
+from ...graph.model import Plate, Statement, stores_made
+from ...graph.nodes import Node, Recurrence, Sum, constant, index, read, select
+from ...graph.rewrite import random_reads, rewriter, substitution
 from ...native.steps import Step, rewritten_steps
 from .blankets import lag_of
-from .pieces import Piece
 
 
 def with_running_totals(
@@ -38,9 +37,8 @@ def with_running_totals(
 
 
 def _known_in_its_pass(term: Node, plate: Plate) -> bool:
-    own = Piece((), [plate]).stores
+    own = stores_made([plate])
     return all(
         node.store in own and lag_of(node, plate.axis) < plate.axis.size
-        for node in walk([term], lambda node: not node.fixed)
-        if type(node) is Read and not isinstance(node.store, Data)
+        for node in random_reads([term])
     )

@@ -15,12 +15,13 @@ from ...graph.model import Check, Choice, Factor, Graph, Observation, statements
 from ...graph.nodes import ZERO, Axis, Data, Node, Store, index, read, real
 from ...graph.rewrite import substitution
 from ...native import FLOATS, INTS, SOURCE, Array, Builder, Module, Value, vector_width
-from ...native.emitter import SELECTED, Emitter, pick
+from ...native.emitter import Emitter
+from ...native.expressions import SELECTED, pick
 from ...native.functions import exp, greatest
 from ...native.steps import Cell, Step, Workspace, Write, rewritten_steps, roots, written
 from ...native.values import Pointer
 from .blankets import counters
-from .lowering import Simple, Terms, advancing, in_order, prior_draw, weighing
+from .lowering import Simple, Terms, advancing, lowered, prior_draw, weighing
 from .pieces import Piece, cut, holds, schedule
 from .records import Recorder
 from .running import with_running_totals
@@ -48,7 +49,7 @@ class Sweep:
             self.terms.hits(each) is not ZERO for each, _ in statements(graph.body)
         )
         programs = [
-            in_order(each.body, self._lowered) + advancing(each.recurrences) for each in self.pieces
+            lowered(each.body, self._steps_of) + advancing(each.recurrences) for each in self.pieces
         ]
         programs[-1] = recording
         self.entries = Workspace(
@@ -72,7 +73,7 @@ class Sweep:
         _write_shares(module.function("shares", (FLOATS, FLOATS, FLOATS, float)))
         *self.routines, self.shares = module.compile().values()
 
-    def _lowered(self, statement: Simple) -> Iterator[Step]:
+    def _steps_of(self, statement: Simple) -> Iterator[Step]:
         yield from prior_draw(statement)
         term, hits = self.terms[statement], self.terms.hits(statement)
         if not isinstance(statement, Choice):

@@ -17,6 +17,7 @@ import numpy as np
 from ...graph.compute import computer
 from ...graph.derivatives import RULES
 from ...graph.nodes import (
+    NEVER,
     Apply,
     Constant,
     Node,
@@ -25,7 +26,7 @@ from ...graph.nodes import (
     operands_of,
     select,
 )
-from ...graph.rewrite import rewriter, walk, with_operands
+from ...graph.rewrite import random_nodes, rewriter, walk, with_operands
 from .grids import Grid
 from .problem import Problem, add_coin
 from .rounding import rounded, stays_on_grid
@@ -155,7 +156,7 @@ class Cells:
         if len(group) > 1:
             return False
         (choice,) = group
-        nodes = walk([difference], lambda node: not node.fixed)
+        nodes = random_nodes([difference])
         if any(not node.operands and node is not choice for node in nodes):
             return False
         grid = self.grids[choice]
@@ -247,9 +248,9 @@ def _rounded(node: Node) -> tuple[Node, ...]:
 
 def tests_among(written: Iterable[Node], densities: Iterable[Node]) -> set[Node]:
     """The tests and kinks that a program has, and the tests by which its densities drop to zero."""
-    tests = set(walk(written, lambda node: not node.fixed))
-    for node in walk(densities, lambda node: not node.fixed):
-        if constant(-inf) in operands_of("select", node):
+    tests = set(random_nodes(written))
+    for node in random_nodes(densities):
+        if NEVER in operands_of("select", node):
             edges = walk(node.operands[:1], lambda each: each.kind is bool)
             tests.update(each for each in edges if not operands_of("eq", each))
     return {

@@ -229,7 +229,7 @@ class Compilation:
         """Join some tables and do some tasks, adding rows as late as can be. Any other task that
         comes within reach is added to them, since it may rule rows out."""
         tables = sorted(tables, key=len, reverse=True)
-        table = tables.pop() if tables else Table(self.domains)
+        table = tables.pop() if tables else Table(self.variables)
         waiting, fresh = [task for task in tasks if task.record is None], list(table.columns)
         wanted = {each for task in tasks for each in task.inputs}
         open_ones = _in_order(wanted.difference(task.defines for task in tasks))[::-1]
@@ -298,7 +298,9 @@ class Compilation:
             table.add_hits(np.sum(table.evaluated(hits, inputs), axis=0))
         table = table.where(table.logs > -inf)
         if not len(table):
-            raise Impossible(self.last)
+            barring = (term for term, log in zip(terms, logs, strict=True) if np.all(log == -inf))
+            last = max(barring, key=attrgetter("order"), default=None)
+            raise Impossible(last.site if last else self.last)
         if table.logs.max() == inf:
             message = "a weight here is infinite, so runs cannot be compared"
             raise Unsupported(message, self.position)

@@ -16,6 +16,8 @@ from .variables import Scope, Variables
 
 NARROW = 1 << 14
 """A layer of so many edges costs little more than any layer does."""
+_HOPELESS = 0.75
+"""After a diagram has failed, none is tried that adds this share of the variables that it added."""
 
 
 class Counter:
@@ -28,13 +30,9 @@ class Counter:
     def __init__(self, problem: Problem, records: Iterable[Record], budget: Budget) -> None:
         self.problem = problem
         self.budget = budget
-        groups = [(term.log, term.hits) for term in problem.terms]
-        self.variables = Variables(problem.domains, [*groups, *records])
-        self.observed = self._closure(
-            self.variables.behind(
-                node for term in problem.evidence for node in (term.log, term.hits)
-            )
-        )
+        self.variables = Variables(problem, records)
+        evidence = (node for term in problem.evidence for node in (term.log, term.hits))
+        self.observed = self._closure(self.variables.behind(evidence).union(self.variables.pinned))
         """The variables that the evidence depends on."""
         self.doubtful: set[Term] = set()
         self.log_evidence = 0.0
@@ -85,8 +83,11 @@ class Counter:
         self.widest = max(self.widest, diagram.widest)
         return diagram
 
-    def marginals(self, records: Iterable[Record]) -> dict[Record, Marginal]:
-        """The posterior of each record. This also finds the evidence."""
+    def marginals(
+        self, records: Iterable[Record], *, proper: bool = False
+    ) -> dict[Record, Marginal]:
+        """The posterior of each record. This also finds the evidence, which needs no diagram of its
+        own if the priors are `proper`: if each adds up to exactly 1."""
         scopes = {record: self.variables.behind(record) for record in records}
         found: dict[Record, Marginal] = {}
         too_many = inf
@@ -105,24 +106,34 @@ class Counter:
                 found.update(diagram.marginals())
             return diagram
 
+        def extra(wanted: list[Record]) -> int:
+            return len(self.needed(wanted)) - len(self.observed)
+
         def share_out(wanted: list[Record]) -> None:
             nonlocal too_many
             wanted = [record for record in wanted if record not in found]
             if len(wanted) == 1:
                 answer(wanted)
             elif wanted:
-                size = len(self.needed(wanted))
                 attempt = partial(answer, wanted, [4 * self.widest], [Compilation])
-                if size < too_many and _if_it_fits(attempt):
-                    return
-                too_many = min(too_many, size)
+                if (added := extra(wanted)) <= too_many:
+                    if _if_it_fits(attempt):
+                        return
+                    too_many = _HOPELESS * added
                 share_out(wanted[len(wanted) // 2 :])
                 share_out(wanted[: len(wanted) // 2])
 
-        evidence = answer([])
+        ordered = sorted(scopes, key=lambda record: max(node.serial for node in record))
+        at_once = partial(answer, ordered, [NARROW], [Compilation])
+        hopeful = proper and bool(self.problem.evidence)
+        evidence = _if_it_fits(at_once) if hopeful else None
+        if evidence is None:
+            evidence = answer([])
+            if hopeful and 4 * self.widest <= NARROW:
+                too_many = _HOPELESS * extra(ordered)
         self.log_evidence, self.hits = evidence.log_count, evidence.hits
         del evidence
-        share_out(sorted(scopes, key=lambda record: max(node.serial for node in record)))
+        share_out(ordered)
         return found
 
 

@@ -13,8 +13,8 @@ from math import inf
 
 import numpy as np
 
-from ...graph.nodes import Apply, Constant, Node, apply, constant, select
-from ...graph.rewrite import walk
+from ...graph.nodes import Constant, Node, apply, constant, operands_of, select
+from ...graph.rewrite import affine_terms, walk
 
 MOST_COMPARISONS = 4
 """Comparisons that share numbers all advance bit by bit together, so their totals multiply."""
@@ -74,21 +74,11 @@ def _linear(root: Node, numbers: Mapping[Node, Number]) -> tuple[Node, dict[Node
 
 
 def _terms(node: Node) -> list[tuple[float, Node]]:
-    if type(node) is not Apply:
-        return []
-    left, right = node.operands[0], node.operands[-1]
-    match node.op:
-        case "add" | "sub":
-            return [(1.0, left), (1.0 if node.op == "add" else -1.0, right)]
-        case "float" if left.kind is int:
-            return [(1.0, left)]
-        case "neg":
-            return [(-1.0, left)]
-        case "mul" if type(left) is Constant:
-            return [(left.value, right)]
-        case "mul" | "div" if type(right) is Constant and right.value:
-            return [(right.value if node.op == "mul" else 1 / right.value, left)]
-    return []
+    if (inner := operands_of("float", node)) and inner[0].kind is int:
+        return [(1.0, inner[0])]
+    terms = affine_terms(node)
+    known = [(factor.value, term) for term, factor in terms if type(factor) is Constant]
+    return known if len(known) == len(terms) and all(abs(each) < inf for each, _ in known) else []
 
 
 def tangled(groups: Iterable[frozenset[Node]], among: Iterable[Node]) -> set[Node]:

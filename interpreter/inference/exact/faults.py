@@ -40,7 +40,7 @@ class Suspect(NamedTuple):
 def checks_of(program: Program) -> list[Suspect]:
     suspects = []
     for order, check in program.checks.items():
-        fails, *shown = map(program.plain, (check.guard & ~check.holds, *check.shown))
+        fails, *shown = map(program.plain, (check.fails, *check.shown))
         suspects.append(Suspect(order, fails, tuple(shown), check.error))
     return suspects
 

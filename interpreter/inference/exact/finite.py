@@ -52,7 +52,7 @@ def exact(
     records = [part.record for part in parts.values() if part.record]
     counter = Counter(problem, [*records, whole.record], budget)
     with explained(counter, checks_of(program)):
-        found = counter.marginals(records)
+        found = counter.marginals(records, proper=True)
     found[()] = Marginal([], np.ones(1))
     answer = Answer(exact=True, log_evidence=counter.log_evidence)
     if joint := _joint(counter, whole, found):

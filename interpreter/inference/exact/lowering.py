@@ -9,9 +9,19 @@ from math import inf, prod
 import numpy as np
 
 from ....stdlib.errors import Unsupported
-from ...graph.densities import log_density, point_masses, support
+from ...graph.densities import log_weight, point_masses, support
 from ...graph.model import Check, Choice, Factor, Graph, Observation, Plate, nodes_in, statements
-from ...graph.nodes import FALSE, TRUE, ZERO, Apply, Constant, Node, constant, operands_of, select
+from ...graph.nodes import (
+    FALSE,
+    NEVER,
+    TRUE,
+    ZERO,
+    Apply,
+    Constant,
+    Node,
+    operands_of,
+    select,
+)
 from ...graph.rewrite import Rewrite, walk
 from ...graph.unroll import unroll, written_out
 from .budget import Budget
@@ -22,7 +32,6 @@ from .problem import Problem, Term, Values
 
 NODES_A_SECOND = 60_000
 """Nodes are written out and counted no faster than this."""
-_NEVER = constant(-inf)
 
 
 @dataclass(frozen=True)
@@ -55,13 +64,9 @@ class Program:
                 continue
             assert isinstance(statement, Choice | Observation | Factor)
             hits: Node = ZERO
-            if isinstance(statement, Factor):
-                log = statement.log_weight
-            else:
-                log = log_density(statement.law, statement.value)
             if isinstance(statement, Observation):
                 hits = point_masses(statement.law, statement.value)
-            step = Step(statement, order, statement.guard, log, hits)
+            step = Step(statement, order, statement.guard, log_weight(statement), hits)
             self.steps.append(step.rewritten(self.plain))
 
 
@@ -70,13 +75,13 @@ def add_choice(problem: Problem, step: Step, values: Values) -> None:
     choice, log = step.statement.entry, step.log
     if step.guard is not TRUE:
         # A choice that is not made has one value, so that it adds no rows.
-        log = select(step.guard, log, select(choice.equals(values.item(0)), 0.0, _NEVER))
+        log = select(step.guard, log, select(choice.equals(values.item(0)), 0.0, NEVER))
     problem.domains[choice] = values
     problem.priors[choice] = Term(log, step.order, step.statement.site)
 
 
 def add_evidence(problem: Problem, step: Step) -> None:
-    guards = _alternatives(step.guard) if step.log is _NEVER else [step.guard]
+    guards = _alternatives(step.guard) if step.log is NEVER else [step.guard]
     for guard in guards:
         log, hits = select(guard, step.log, 0.0), select(guard, step.hits, ZERO)
         problem.evidence.append(Term(log, step.order, step.statement.site, hits))

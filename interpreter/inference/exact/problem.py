@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...graph.nodes import ZERO, Node, Store, apply, read, select
+from ...graph.nodes import (
+    NEVER,
+    ZERO,
+    Constant,
+    Node,
+    Store,
+    apply,
+    constant,
+    operands_of,
+    read,
+    select,
+)
 from ...syntax.tree import Site
 
 Values = NDArray[Any]
@@ -44,6 +55,19 @@ class Problem:
     @property
     def terms(self) -> list[Term]:
         return [*self.priors.values(), *self.evidence]
+
+    def pinned(self) -> dict[Node, Values]:
+        """The choices that a condition leaves one value, as `(condition (= x 3))` does."""
+        found: dict[Node, Values] = {}
+        for term in self.evidence:
+            arms = operands_of("select", term.log)
+            if arms.count(NEVER) != 1:
+                continue
+            test, holds = arms[0], arms[2] is NEVER
+            choice, value = (holds and operands_of("eq", test)) or (test, constant(holds))
+            if type(value) is Constant and value.value in self.domains.get(choice, ()):
+                found[choice] = np.array(value.value, choice.kind)
+        return found
 
 
 class _Coin(Store):

@@ -14,9 +14,9 @@ from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.random import Source
 from ....stdlib.values import vector_of
 from ...graph.compute import computer
-from ...graph.densities import support
+from ...graph.densities import outer_bounds, support
 from ...graph.model import Choice, Discrete, Family, Law, Truncated, nodes_in
-from ...graph.nodes import Constant, Node
+from ...graph.nodes import Node
 from ...graph.recipes import recipe
 from .budget import Budget
 from .grids import Grid, Hyperbolic, Integers, Logarithmic, Logistic, Scale
@@ -127,10 +127,7 @@ class _Runs:
 
 
 def _grid(step: Step, choice: Choice, draws: Values, runs: _Runs) -> Grid:
-    least, most = (
-        end.value if type(end) is Constant else endless
-        for end, endless in zip(support(choice.law), (-inf, inf), strict=True)
-    )
+    least, most = outer_bounds(choice.law)
     scale = Integers(least, most) if choice.kind is int else _scale(step, least, most, draws, runs)
     with np.errstate(all="ignore"):
         places = scale.coordinate(draws).clip(*scale.limits)

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ...graph.nodes import Apply, Constant, Node, apply, operands_of
-from ...graph.rewrite import walk
+from ...graph.rewrite import random_nodes, walk
 from .problem import Problem, add_coin
 
 _FINEST_SHARE = 64
@@ -19,7 +19,7 @@ _FINEST_SHARE = 64
 
 def fresh_terms(written: Iterable[Node]) -> dict[Node, int]:
     """Each sum that adds a multiple of a choice that nothing else uses, and that term's place."""
-    nodes = walk(written, lambda node: not node.fixed)
+    nodes = random_nodes(written)
     users = Counter(operand for node in nodes for operand in node.operands)
     private: set[Node] = set()
     found = {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 
@@ -12,6 +12,7 @@ from ...graph.compute import computer
 from ...graph.nodes import Node
 from ...graph.rewrite import walk
 from .problem import Values
+from .variables import Variables
 
 _VALUES_AT_ONCE = 1 << 21
 _LARGEST_KEY = 1 << 62
@@ -25,7 +26,7 @@ class Table:
     `sources` gives, for each layer that the table was made from, every row's node in that layer.
     """
 
-    domains: Mapping[Node, Values]
+    variables: Variables
     logs: Values = field(default_factory=lambda: np.zeros(1))
     columns: dict[Node, Values] = field(default_factory=dict)
     sources: dict[int, Values] = field(default_factory=dict)
@@ -40,7 +41,7 @@ class Table:
 
     def _taken(self, take: Callable[[Values], Values]) -> Table:
         return Table(
-            self.domains,
+            self.variables,
             take(self.logs),
             {variable: take(column) for variable, column in self.columns.items()},
             {layer: take(nodes) for layer, nodes in self.sources.items()},
@@ -55,7 +56,7 @@ class Table:
 
     def branched(self, variable: Node) -> Table:
         """Every row with every value of one more variable."""
-        count = len(self.domains[variable])
+        count = len(self.variables.domains[variable])
         table = self._taken(lambda column: column.repeat(count))
         table.columns[variable] = np.arange(len(table)) % count
         return table
@@ -105,10 +106,13 @@ class Table:
         shares /= totals[targets]
         examples = examples_of(targets, count)
         merged = {variable: self.columns[variable][examples] for variable in kept}
-        return Table(self.domains, largest + np.log(totals), merged, {}, hits), targets, shares
+        return Table(self.variables, largest + np.log(totals), merged, {}, hits), targets, shares
 
     def _sizes(self, variables: Sequence[Node]) -> list[int | None]:
-        return [len(self.domains[each]) if each in self.domains else None for each in variables]
+        return [
+            len(self.variables.domains[each]) if each in self.variables.domains else None
+            for each in variables
+        ]
 
     def computed(
         self, nodes: Sequence[Node], inputs: Sequence[Node]
@@ -120,7 +124,8 @@ class Table:
             step = max(256, _VALUES_AT_ONCE // (32 + len(walk(nodes, lambda n: n not in known))))
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
-            compute = computer({}, {}, {each: self._values(each, rows) for each in inputs})
+            given = {each: self._values(each, rows) for each in inputs}
+            compute = computer({}, self.variables.contents, given)
             yield rows, [*map(compute, nodes)]
 
     def evaluated(self, nodes: Sequence[Node], inputs: Sequence[Node]) -> list[Values]:
@@ -132,7 +137,11 @@ class Table:
 
     def _values(self, variable: Node, rows: slice) -> Values:
         column = self.columns[variable][rows]
-        return self.domains[variable][column] if variable in self.domains else column
+        return (
+            self.variables.domains[variable][column]
+            if variable in self.variables.domains
+            else column
+        )
 
 
 def sums(groups: Values, weights: Values, count: int) -> Values:

@@ -12,9 +12,9 @@ from math import prod
 
 import numpy as np
 
-from ...graph.nodes import Apply, Node
-from ...graph.rewrite import walk
-from .problem import Record, Values
+from ...graph.nodes import Apply, Node, Read
+from ...graph.rewrite import random_nodes
+from .problem import Problem, Record, Values
 
 Scope = frozenset[Node]
 
@@ -31,10 +31,15 @@ class Variables:
     """`domains` lists the values of choices, booleans and small ints. Any table may take up such a
     variable by trying them all. Other variables are only ever worked out, in a single table."""
 
-    def __init__(self, choices: Mapping[Node, Values], groups: Sequence[Record]) -> None:
-        """Each group of nodes will be wanted together."""
-        self.choices = choices
-        nodes = walk((node for group in groups for node in group), lambda node: not node.fixed)
+    def __init__(self, problem: Problem, records: Iterable[Record]) -> None:
+        self.pinned = problem.pinned()
+        """These are constants and no variables, so they tie no tables together."""
+        self.contents = {
+            choice.store: value for choice, value in self.pinned.items() if type(choice) is Read
+        }
+        choices = {key: each for key, each in problem.domains.items() if key not in self.pinned}
+        groups = [*((term.log, term.hits) for term in problem.terms), *records]
+        nodes = random_nodes(node for group in groups for node in group)
         self.derived = _Summaries(choices).among(nodes, groups)
         self.domains = dict(choices)
         self._scopes: dict[Node, Scope] = {}

@@ -10,21 +10,28 @@ from ....stdlib.numeric import INF
 from ...graph.compute import LARGEST_TABLE
 from ...graph.model import Choice, Discrete
 from ...graph.nodes import (
+    NEVER,
     Axis,
     Index,
     Node,
-    Read,
     apply,
     constant,
     index,
     read,
     select,
 )
-from ...graph.rewrite import Array, replacement, stores_read, substitution, vector, walk
-from ...native.emitter import UNROLLED
+from ...graph.rewrite import (
+    Array,
+    random_nodes,
+    random_reads,
+    replacement,
+    stores_read,
+    substitution,
+    vector,
+)
+from ...native.expressions import UNROLLED
 from ...native.steps import Cell, Draw, Loop, Step, Write, nested, roots
-from ..compiled.lowering import own_entry
-from .joint import IMPOSSIBLE, Joint, Term
+from .joint import Joint, Term
 from .loops import needed
 from .reverse import Frozen
 
@@ -34,22 +41,17 @@ MOST_LISTED = 2000
 """Up to so many values are each weighed. A choice with more takes random-walk steps."""
 
 
-def count_of(choice: Choice) -> float:
-    return 2 if choice.kind is bool else choice.high - choice.low + 1
-
-
 def value_at(choice: Choice, place: Node) -> Node:
     return place.equals(1) if choice.kind is bool else place + int(choice.low)
 
 
 def reads_of(node: Node, choice: Choice) -> list[Node]:
-    nodes = walk([node], lambda each: not each.fixed)
-    return [each for each in nodes if type(each) is Read and each.store is choice]
+    return [each for each in random_reads([node]) if each.store is choice]
 
 
 def cleaned(weight: Node) -> Node:
     """Where one part of a weight is zero, another may be NaN."""
-    return select(weight > -INF, weight, IMPOSSIBLE)
+    return select(weight > -INF, weight, NEVER)
 
 
 def summed_out(joint: Joint) -> tuple[list[Step], list[Choice]]:
@@ -79,7 +81,7 @@ def summed_out(joint: Joint) -> tuple[list[Step], list[Choice]]:
 def drawn(choice: Choice, chances: Array) -> list[Step]:
     place = Cell(int)
     value = value_at(choice, read(place))
-    return [Draw(place, (), Discrete(chances)), Write(choice, own_entry(choice), value)]
+    return [Draw(place, (), Discrete(chances)), Write(choice, choice.places, value)]
 
 
 def _local_weight(choice: Choice, terms: Sequence[Term]) -> Node | None:
@@ -91,24 +93,24 @@ def _local_weight(choice: Choice, terms: Sequence[Term]) -> Node | None:
         if others or tuple(axis.size for axis in dict.fromkeys(own)) != choice.shape:
             return None
         summed = Array(node, tuple(axis for axis in axes if axis not in own)).total()
-        whole += substitution(dict(zip(own, own_entry(choice), strict=True)))(summed)
+        whole += substitution(dict(zip(own, choice.places, strict=True)))(summed)
     return whole
 
 
 def _suits_a_loop(choice: Choice) -> bool:
-    count = count_of(choice)
+    count = choice.count
     return UNROLLED < count <= MOST_LISTED and count * prod(choice.shape) <= LARGEST_TABLE
 
 
 def _looped(choice: Choice, weight: Node, definitions: list[Step]) -> tuple[Node, Array]:
     """The log of the total weight, and each value's chance, from a table of the weights."""
-    options, site = Axis(int(count_of(choice))), own_entry(choice)
+    options, site = Axis(int(choice.count)), choice.places
     table, top = Cell(float, (*choice.shape, options.size)), Frozen(float, choice.shape)
     entry, highest = read(table, *site, index(options)), read(top, *site)
     weight = cleaned(replacement({choice.entry: value_at(choice, index(options))})(weight))
     definitions += nested((*choice.plates, options), [Write(table, entry.operands, weight)])
     raising = Loop(options, [Write(top, site, apply("max", highest, entry))])
-    definitions += nested(choice.plates, [Write(top, site, IMPOSSIBLE), raising])
+    definitions += nested(choice.plates, [Write(top, site, NEVER), raising])
     chances = Array(apply("exp", entry - highest), (options,))
     return highest + apply("log", chances.total()), chances
 
@@ -116,14 +118,14 @@ def _looped(choice: Choice, weight: Node, definitions: list[Step]) -> tuple[Node
 def _copies(choice: Choice, weight: Node) -> float:
     """How many nodes it takes to write a weight out for every value."""
     varying = {choice.entry}
-    for node in walk([weight], lambda node: not node.fixed):
+    for node in random_nodes([weight]):
         if not varying.isdisjoint(node.operands):
             varying.add(node)
-    return len(varying) * count_of(choice)
+    return len(varying) * choice.count
 
 
 def _written_out(choice: Choice, weight: Node) -> tuple[Node, Array]:
-    values = (value_at(choice, constant(place)) for place in range(int(count_of(choice))))
+    values = (value_at(choice, constant(place)) for place in range(int(choice.count)))
     weights = [cleaned(replacement({choice.entry: value})(weight)) for value in values]
     whole = _log_total(weights)
     return whole, vector([apply("exp", each - whole) for each in weights])

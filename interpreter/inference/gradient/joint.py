@@ -26,6 +26,7 @@ from ...graph.model import (
     statements,
 )
 from ...graph.nodes import (
+    NEVER,
     TRUE,
     Apply,
     Axis,
@@ -47,11 +48,9 @@ from ...graph.nodes import (
 from ...graph.rewrite import Array, rewriter, stores_read, substitution
 from ...graph.transforms import freedom, transformed
 from ...native.steps import Cell, Loop, Step, Write, nested, rewritten_steps
-from ..compiled.lowering import own_entry
 from .gaussian import factor_of, swept
 from .identities import simplified
 
-IMPOSSIBLE = constant(-INF)
 _DEEPEST_SPLIT = 8
 
 
@@ -109,11 +108,11 @@ class Joint:
                 inner = self._block(each.body, (*axes, each.axis), sequential or each.sequential)
                 for state in each.recurrences:
                     if state not in self._shared:
-                        inner.append(Write(state, own_entry(state), self.rewrite(state.step)))
+                        inner.append(Write(state, state.places, self.rewrite(state.step)))
                 steps.append(Loop(each.axis, inner))
             elif isinstance(each, Check):
                 holds = rewriter(self._unchecked)(each.holds)
-                self._add(axes, select(each.guard & ~holds, IMPOSSIBLE, 0.0))
+                self._add(axes, select(each.guard & ~holds, NEVER, 0.0))
             elif isinstance(each, Factor):
                 self._add(axes, select(each.guard, real(each.log_weight), 0.0), each)
             elif isinstance(each, Observation):
@@ -139,7 +138,7 @@ class Joint:
                 if plate.axis in step.axes:
                     del self._shared[state]
                 else:
-                    steps += nested(shared.axes, [Write(shared, own_entry(shared), step)])
+                    steps += nested(shared.axes, [Write(shared, shared.places, step)])
         return steps
 
     def _add(self, axes: tuple[Axis, ...], node: Node, statement: Statement | None = None) -> None:
@@ -150,7 +149,7 @@ class Joint:
         if type(node) is Read and node.store in self._spared:
             return constant(1.0)
         sides = operands_of("lt", node) or operands_of("le", node)
-        unbounded = sides and (sides[0] is IMPOSSIBLE or sides[1] is constant(INF))
+        unbounded = sides and (sides[0] is NEVER or sides[1] is constant(INF))
         return TRUE if unbounded and not node.fixed else node
 
     def _density(
@@ -178,7 +177,7 @@ class Joint:
         return steps
 
     def _continuous(self, choice: Choice, sequential: bool) -> list[Step]:
-        law, places = choice.law, own_entry(choice)
+        law, places = choice.law, choice.places
         shape = freedom(law)
         cell = Cell(float, (*choice.shape[: len(places)], *shape), choice.name)
         if prod(cell.shape):
@@ -216,9 +215,8 @@ def _is_settled(choice: Choice) -> bool:
 
 def _idle_discrete(choice: Choice) -> Node:
     """Uniform if it can be, and else geometric, from an end or both ways from zero."""
-    count = 2 if choice.kind is bool else choice.high - choice.low + 1
-    if count < INF:
-        return constant(-log(count))
+    if choice.count < INF:
+        return constant(-log(choice.count))
     ends = [int(end) for end in (choice.low, choice.high) if abs(end) < INF]
     return -apply("abs", real(choice.entry - sum(ends))) + log(1 - exp(-1) if ends else tanh(0.5))
 
@@ -233,10 +231,10 @@ def split(term: Term, factor: float = 1.0, depth: int = 0) -> Iterator[Term]:
         first, last = node.operands[0], node.operands[-1]
         if node.op in ("add", "sub"):
             parts = [(first, 1.0), (last, 1.0 if node.op == "add" else -1.0)]
-        elif node.op == "select" and IMPOSSIBLE in node.operands:
-            outside, inside = (~first, node.operands[1]) if last is IMPOSSIBLE else (first, last)
+        elif node.op == "select" and NEVER in node.operands:
+            outside, inside = (~first, node.operands[1]) if last is NEVER else (first, last)
             if type(inside) is not Constant:
-                parts = [(select(outside, IMPOSSIBLE, 0.0), 1.0), (inside, 1.0)]
+                parts = [(select(outside, NEVER, 0.0), 1.0), (inside, 1.0)]
     for part, sign in parts:
         yield from split(Term(axes, part, rough), factor * sign, depth + 1)
     if not parts and node is not constant(0.0):

@@ -29,6 +29,7 @@ from ...graph.operations import FUNCTIONS
 from ...graph.rewrite import (
     Array,
     Rewrite,
+    random_nodes,
     replacement,
     rewriter,
     stores_read,
@@ -36,7 +37,7 @@ from ...graph.rewrite import (
     walk,
     with_operands,
 )
-from ...native.emitter import UNROLLED
+from ...native.expressions import UNROLLED
 from ...native.steps import Cell, Loop, Step, When, Write, nested, rewritten_steps, roots, written
 from .joint import Term
 
@@ -190,13 +191,13 @@ class _Hoister:
 
 def _is_costly(node: Node) -> bool:
     """Whether it is worth working out in vectors, ahead of the scan that uses it."""
-    parts = walk([node], lambda each: not each.fixed)
+    parts = random_nodes([node])
     return any(type(each) is Apply and each.op in FUNCTIONS for each in parts)
 
 
 def _grouping(node: Node, axis: Axis) -> Node | None:
     """The column of data by which most parameters are gathered, if sorting by it is worthwhile."""
-    reads = [each for each in walk([node], lambda each: not each.fixed) if type(each) is Read]
+    reads = [each for each in random_nodes([node]) if type(each) is Read]
     places = Counter(at for each in reads for at in each.operands if axis in at.axes)
     if not all(type(at) is Read and at.fixed for at in places):
         return None

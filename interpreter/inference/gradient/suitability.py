@@ -7,7 +7,7 @@ from math import prod
 from ....stdlib.errors import Unsupported
 from ...graph.model import Choice, Graph
 from ...graph.rewrite import stores_read
-from .discrete import count_of, summed_out
+from .discrete import summed_out
 from .joint import Joint
 
 MANY_VALUES, LONGEST_SUM = 50, 100_000
@@ -32,8 +32,8 @@ def objection(graph: Graph) -> str | None:
 
 def _is_slow_to_sum(choice: Choice, joint: Joint) -> bool:
     """As for a change point in a long series, where each value needs a pass over all the data."""
-    if count_of(choice) < MANY_VALUES:
+    if choice.count < MANY_VALUES:
         return False
     terms = (term for term in joint.terms if choice in stores_read([term.node]))
     rows = sum(prod(axis.size for axis in term.axes) for term in terms)
-    return count_of(choice) * rows / prod(choice.shape) > LONGEST_SUM
+    return choice.count * rows / prod(choice.shape) > LONGEST_SUM

@@ -9,24 +9,21 @@ from ....stdlib.distributions.continuous import Normal, UniformContinuous
 from ....stdlib.numeric import INF
 from ...graph.model import Choice, Discrete, Family, rewritten
 from ...graph.nodes import (
+    NEVER,
     Axis,
-    Constant,
-    Index,
     Node,
     Store,
     all_of,
     apply,
     constant,
     index,
-    operands_of,
     read,
     select,
 )
-from ...graph.rewrite import Array, Rewrite, stores_read, substitution
+from ...graph.rewrite import Array, Rewrite, shifted_counter, stores_read, substitution
 from ...native.steps import Cell, Draw, Loop, Step, Write, nested, roots, written
-from ..compiled.lowering import own_entry
-from .discrete import MOST_LISTED, cleaned, count_of, drawn, reads_of, value_at
-from .joint import IMPOSSIBLE, Term
+from .discrete import MOST_LISTED, cleaned, drawn, reads_of, value_at
+from .joint import Term
 
 _WALK_STEPS = 10
 _LOG_WIDEST_STEP = 8.0
@@ -36,7 +33,7 @@ def first_values(choices: Sequence[Choice], rewrite: Rewrite) -> list[Step]:
     """Steps that give choices values to start from: a draw from the prior, where that is easy."""
     steps: list[Step] = []
     for choice in choices:
-        law, places = rewritten(choice.law, rewrite), own_entry(choice)
+        law, places = rewritten(choice.law, rewrite), choice.places
         body: list[Step] = [Draw(choice, places, law)] if isinstance(law, Family | Discrete) else []
         if choice.kind is int:
             # By way of a cell, since a read of the choice assumes that its bounds hold.
@@ -60,7 +57,7 @@ def sweep(choices: Sequence[Choice], terms: Sequence[Term], definitions: list[St
     for choice in choices:
         again = definitions if choice in defining else []
         weight = cleaned(_blanket(choice, terms, written(again)))
-        update = _gibbs if count_of(choice) <= MOST_LISTED else _walk
+        update = _gibbs if choice.count <= MOST_LISTED else _walk
         steps += [*nested(choice.plates, update(choice, weight, again)), *again]
     return steps
 
@@ -79,38 +76,31 @@ def _blanket(choice: Choice, terms: Sequence[Term], affected: set[Store]) -> Nod
 
 def _passes_reading(choice: Choice, term: Term) -> Node:
     axes, node, _ = term
-    shifts = [[*map(_shifted_counter, entry.operands)] for entry in reads_of(node, choice)]
+    shifts = [[*map(shifted_counter, entry.operands)] for entry in reads_of(node, choice)]
     own = [axis for axis, _ in shifts[0] if axis is not None and axis in axes]
     if len(set(own)) < len(choice.plates) or any([a for a, _ in each] != own for each in shifts):
         return Array(node, axes).total()
     summed = Array(node, tuple(axis for axis in axes if axis not in own)).total()
     whole: Node = constant(0.0)
     for offsets in sorted({tuple(offset for _, offset in each) for each in shifts}):
-        passes = dict(zip(own, map(Node.__sub__, own_entry(choice), offsets), strict=True))
+        passes = dict(zip(own, map(Node.__sub__, choice.places, offsets), strict=True))
         inside = all_of((at >= 0) & (at < axis.size) for axis, at in passes.items())
         whole += select(inside, substitution(passes)(summed), 0.0)
     return whole
 
 
-def _shifted_counter(place: Node) -> tuple[Axis | None, int]:
-    counter, offset = operands_of("add", place) or (place, constant(0))
-    if type(counter) is Index and type(offset) is Constant:
-        return counter.axis, offset.value
-    return None, 0
-
-
 def _gibbs(choice: Choice, weight: Node, again: list[Step]) -> list[Step]:
-    options = Axis(int(count_of(choice)))
+    options = Axis(int(choice.count))
     weights, top, at = Cell(float, (options.size,)), Cell(), index(options)
     weigh = [
-        Write(choice, own_entry(choice), value_at(choice, at)),
+        Write(choice, choice.places, value_at(choice, at)),
         *again,
         Write(weights, (at,), weight),
         Write(top, (), apply("max", read(top), read(weights, at))),
     ]
     chance = select(read(top) > -INF, apply("exp", read(weights, at) - read(top)), 1.0)
     return [
-        Write(top, (), IMPOSSIBLE),
+        Write(top, (), NEVER),
         Loop(options, weigh),
         *drawn(choice, Array(chance, (options,))),
     ]
@@ -119,7 +109,7 @@ def _gibbs(choice: Choice, weight: Node, again: list[Step]) -> list[Step]:
 def _walk(choice: Choice, weight: Node, again: list[Step]) -> list[Step]:
     """Metropolis steps whose sizes spread over several orders of magnitude."""
     current, scale, step, chance, new = (Cell() for _ in range(5))
-    old, put = Cell(int), partial(Write, choice, own_entry(choice))
+    old, put = Cell(int), partial(Write, choice, choice.places)
     unit = Family(UniformContinuous, (constant(0.0), constant(1.0)))
     size = apply("exp", read(scale) * read(scale) * _LOG_WIDEST_STEP)
     moved = read(old) + apply("int", read(step) + select(read(step) < 0.0, -1.0, 1.0))

@@ -12,10 +12,10 @@ import numpy as np
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.numeric import INF
 from ...graph.model import Check, Choice, Dirac, Factor, Graph, Observation, nodes_in, statements
-from ...graph.nodes import Store, constant, read
+from ...graph.nodes import NEVER, constant, read
 from ...graph.rewrite import rewriter, stores_read
 from ...native import FLOATS, SOURCE, Array, Builder, Floats, Module, NativeSource, Routine
-from ...native.emitter import Emitter
+from ...native.emitter import Emitter, laid_out
 from ...native.steps import (
     Cell,
     Step,
@@ -34,7 +34,7 @@ from ..compiled.records import Recorder
 from ..jobs import impossible
 from . import discrete, sweeps
 from .identities import quickened
-from .joint import IMPOSSIBLE, Joint
+from .joint import Joint
 from .loops import arranged, needed
 from .reverse import Reversal
 
@@ -90,7 +90,7 @@ class Target:
         self, code: Builder, position: Array, memory: Array, source: Array | None = None
     ) -> Emitter:
         code.flags = " contract"
-        arrays = _laid_out(code, self.free, position)
+        arrays = laid_out(code, self.free, position)
         return Emitter(code, self._workspace, memory, arrays=arrays, source=source)
 
     def _write_density(self, code: Builder) -> None:
@@ -115,7 +115,7 @@ class Target:
         # On the stack, LLVM keeps a scalar in a register.
         scalars = (each for each in written(steps) if isinstance(each, Cell) and not each.shape)
         emitter.arrays.update((each, code.scratch(FLOATS, 1)) for each in scalars)
-        for cell, array in _laid_out(code, self.free, gradient).items():
+        for cell, array in laid_out(code, self.free, gradient).items():
             if cell.shape:
                 emitter.arrays[reversal.slopes[cell]] = array
         emitter.run(rewritten_steps(steps, rewriter(quickened, lambda node: not node.fixed)))
@@ -134,7 +134,7 @@ class Target:
         for axes, node, _ in self.joint.jacobians:
             steps += nested(axes, [Write(total, (), node, add=True)])
         emitter = self._emitter(code, position, memory, source)
-        emitter.arrays.update(_laid_out(code, self.recorder.row, row))
+        emitter.arrays.update(laid_out(code, self.recorder.row, row))
         emitter.run([*needed([*self.joint.definitions, *self._redraws], roots(steps)), *steps])
         code.returns(emitter.value(read(total)))
 
@@ -185,8 +185,8 @@ class Target:
     ) -> Site | None:
         """What scores zero at a position, with any values of the choices that are summed out."""
         for choice in self.joint.discrete:
-            if discrete.count_of(choice) < INF:
-                values = random.integers(int(discrete.count_of(choice)), size=choice.shape)
+            if choice.count < INF:
+                values = random.integers(int(choice.count), size=choice.shape)
                 self._workspace.view(memory, choice)[...] = values + (
                     choice.low if choice.kind is int else 0
                 )
@@ -229,19 +229,12 @@ class Target:
             raise Unsupported(message, self.stepped[0].site.position)
 
 
-def _laid_out(code: Builder, layout: Workspace, array: Array) -> dict[Store, Array]:
-    emitter = Emitter(code, layout, array)
-    return {store: emitter.array(store) for store in layout.offsets}
-
-
 def _refuse_locks(graph: Graph, stepped: Sequence[Choice]) -> None:
     """A hard constraint may leave no way from one state to another by changing one site."""
     for each, _ in statements(graph.body):
         if not isinstance(each, Factor | Observation):
             continue
-        hard = (
-            each.log_weight is IMPOSSIBLE if isinstance(each, Factor) else type(each.law) is Dirac
-        )
+        hard = each.log_weight is NEVER if isinstance(each, Factor) else type(each.law) is Dirac
         if hard and not set(stepped).isdisjoint(stores_read(nodes_in(each))):
             message = (
                 "this constraint could trap the Gibbs steps between trajectories; try lmh or smc"

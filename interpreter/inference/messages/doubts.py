@@ -8,10 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...graph.nodes import Node
-from ...graph.rewrite import stores_read
+from ...graph.rewrite import random_reads, stores_read
 from .families import GAUSSIAN, Family, Ints
 from .forms import Rows
-from .model import Model, random_reads
+from .model import Model
 from .pools import Joint, Linear, Pool
 from .reading import Factor
 

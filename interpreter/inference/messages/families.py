@@ -17,7 +17,7 @@ from ....stdlib.numeric import LOG_SQRT_2PI
 
 Floats = Any
 Ints = Any
-NEVER = -1e6
+RULED_OUT = -1e6
 """The log weight of an impossible value in a message, which has to be finite to be divided out."""
 
 
@@ -65,7 +65,7 @@ class Family:
         raise NotImplementedError
 
 
-class Line(Family):
+class Integrable(Family):
     """A family that can be integrated over, along a coordinate that covers all the reals."""
 
     def spread(self, natural: Floats) -> tuple[Floats, Floats]:
@@ -94,7 +94,7 @@ def log_normal(gap: Floats, variance: Floats) -> Floats:
     return -0.5 * (gap * gap / variance + np.log(variance)) - LOG_SQRT_2PI
 
 
-class Gaussian(Line):
+class Gaussian(Integrable):
     """By precision times mean, and precision."""
 
     @property
@@ -139,7 +139,7 @@ class Gaussian(Line):
         return gaussian(mean, (weights * (values - mean) ** 2).sum(0))
 
 
-class Gamma(Line):
+class Gamma(Integrable):
     """By the coefficients of log x and of x."""
 
     @property
@@ -187,7 +187,7 @@ class Gamma(Line):
         return self.matching(np.stack([(weights * f).sum(0) for f in (np.log(values), values)]))
 
 
-class Dirichlet(Line):
+class Dirichlet(Integrable):
     """By the coefficient of each log share. With two shares it is a beta, and only then a line."""
 
     def proper(self, natural: Floats) -> Floats:
@@ -295,7 +295,7 @@ def log_total(logs: Floats, axis: Any) -> Floats:
 
 def as_message(logs: Floats) -> Floats:
     """Log weights for a discrete variable, with a greatest of zero."""
-    return np.fmax(logs - logs.max(0), NEVER)
+    return np.fmax(logs - logs.max(0), RULED_OUT)
 
 
 GAUSSIAN, GAMMA, BETA = Gaussian(), Gamma(), Dirichlet(2)

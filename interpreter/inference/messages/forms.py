@@ -11,9 +11,8 @@ import numpy as np
 from ...graph.compute import computer
 from ...graph.model import Choice
 from ...graph.nodes import Apply, Axis, Constant, Node, Read, Store, Sum, index
-from ...graph.rewrite import Array, walk
-from .families import BETA, GAMMA, GAUSSIAN, Family, Floats, Ints, Line
-from .model import random_reads
+from ...graph.rewrite import Array, affine_terms, random_nodes, random_reads, walk
+from .families import BETA, GAMMA, GAUSSIAN, Family, Floats, Integrable, Ints
 from .pools import Edge, Linear, Pool
 from .rules import Argument, Function
 
@@ -126,7 +125,7 @@ class Rows:
         """Hands each node's scale down to its operands, as reverse differentiation does."""
         compute = self.compute if places is self.places else computer(places, {})
         scales = {root: scale}
-        nodes = walk([root], lambda node: not node.fixed)
+        nodes = random_nodes([root])
         for node in reversed(nodes):
             if not np.any(scale := scales.pop(node, 0)):
                 continue
@@ -170,14 +169,14 @@ class Rows:
 
     def is_scalar(self, node: Node) -> bool:
         """Whether it reads the whole of a continuous variable, and not a share of a vector."""
-        if type(node) is not Read or not isinstance(self.family(node), Line):
+        if type(node) is not Read or not isinstance(self.family(node), Integrable):
             return False
         return bool(self.variables.numbers[node.store].ndim == len(node.operands))
 
     def argument(self, root: Node) -> tuple[Argument, Function] | None:
         """The one sum or variable through which a node is random, and the node as its function."""
         reads = set(random_reads([root]))
-        for node in reversed(walk([root], lambda node: not node.fixed)):
+        for node in reversed(random_nodes([root])):
             if node.kind is not float or not node.axes <= self.places.keys():
                 continue
             others = walk([root], lambda each, node=node: not each.fixed and each is not node)  # type: ignore[misc]
@@ -195,22 +194,10 @@ def _times(scale: Floats, number: Floats) -> Floats:
 
 def _slopes(node: Node, compute: Any) -> list[tuple[Node, Floats]] | None:
     """How an affine operation depends on each operand."""
-    if type(node) is not Apply:
-        return None
-    first, last = node.operands[0], node.operands[-1]
-    match node.op:
-        case "add" | "sub":
-            return [(first, 1.0), (last, 1.0 if node.op == "add" else -1.0)]
-        case "neg":
-            return [(first, -1.0)]
-        case "mul" if first.fixed or last.fixed:
-            return [(last, compute(first))] if first.fixed else [(first, compute(last))]
-        case "div" if last.fixed:
-            return [(first, 1 / compute(last))]
-        case "select" | "pick" if first.fixed:
-            taken = arm_taken(node, compute(first))
-            return [(arm, taken == at) for at, arm in enumerate(node.operands[1:])]
-    return None
+    if type(node) is Apply and node.op in ("select", "pick") and node.operands[0].fixed:
+        taken = arm_taken(node, compute(node.operands[0]))
+        return [(arm, taken == at) for at, arm in enumerate(node.operands[1:])]
+    return [(operand, compute(factor)) for operand, factor in affine_terms(node)] or None
 
 
 def arm_taken(node: Apply, test: Ints) -> Ints:

@@ -16,14 +16,13 @@ from ....stdlib.distributions.mixture import Mixture
 from ....stdlib.distributions.positive import Gamma, InverseGamma
 from ....stdlib.errors import Unsupported
 from ....stdlib.matrix.arrays import frozen
-from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import List, Map, Slice, Value, Vector, from_key, vector_of
 from ...graph import model as laws
 from ...graph.compute import values_of
-from ...graph.nodes import Axis, Constant, Node, Read, Store, constant, real
+from ...graph.nodes import NEVER, Axis, Constant, Node, Read, Store, real
 from ...graph.results import Layout
-from ...graph.rewrite import Array, stores_read, substitution, vector
+from ...graph.rewrite import Array, random_reads, stores_read, substitution, vector
 from ...graph.values import (
     Column,
     Function,
@@ -42,7 +41,7 @@ from . import families
 from .doubts import of_part
 from .families import GAUSSIAN, Floats, gaussian
 from .forms import Rows
-from .model import Term, random_reads, values_of_gate
+from .model import Term, values_of_gate
 from .pools import Linear
 from .recognition import steps
 from .solved import Solved
@@ -202,7 +201,7 @@ class Marginals:
 
     def _chance(self, test: Node, rows: Rows) -> Floats | None:
         """Of a test that compares one sum with thresholds."""
-        failing = Term(self.solved.model.terms[0].site, (), ~test, None, constant(-INF))
+        failing = Term(self.solved.model.terms[0].site, (), ~test, None, NEVER)
         if (match := steps(failing, rows)) is None:
             return None
         (form,) = match.rules[0].arguments

@@ -21,6 +21,7 @@ from ...graph.densities import new_choice, point_masses, support
 from ...graph.model import Check, Choice, Graph, Law, Plate, Quantity, nodes_in, rewritten
 from ...graph.nodes import (
     FALSE,
+    NEVER,
     TRUE,
     ZERO,
     Apply,
@@ -35,7 +36,16 @@ from ...graph.nodes import (
     operands_of,
     read,
 )
-from ...graph.rewrite import Rewrite, replacement, rewriter, stores_read, vector, walk
+from ...graph.rewrite import (
+    Rewrite,
+    alternatives,
+    random_nodes,
+    random_reads,
+    replacement,
+    rewriter,
+    stores_read,
+    vector,
+)
 from ...graph.translate import translate
 from ...graph.unroll import unroll
 from ...graph.values import mapped, nodes_of
@@ -76,7 +86,7 @@ class Term:
     @property
     def is_condition(self) -> bool:
         """Whether it only rules out the runs in which its guard holds."""
-        return self.law is None and self.value is constant(-INF)
+        return self.law is None and self.value is NEVER
 
     def rewritten(self, rewrite: Rewrite) -> Term:
         guard, law, value = rewritten((self.guard, self.law, self.value), rewrite)
@@ -93,27 +103,20 @@ class Demand(NamedTuple):
     @property
     def nodes(self) -> list[Node]:
         """Whether it fails, and then what its error shows."""
-        return [self.check.guard & ~self.check.holds, *self.check.shown]
+        return [self.check.fails, *self.check.shown]
 
     def fault(self, failed: Ints, *shown: Ints) -> LambethError | None:
         """Given arrays of the values of its nodes."""
         if not failed.any():
             return None
-        error = self.check.error([each.flat[failed.argmax()].item() for each in shown])
-        error.position = error.position or self.check.position
-        return error
-
-
-def random_reads(roots: Iterable[Node]) -> list[Read]:
-    nodes = walk(roots, lambda node: not node.fixed)
-    return [node for node in nodes if type(node) is Read and not isinstance(node.store, Data)]
+        return self.check.error([each.flat[failed.argmax()].item() for each in shown])
 
 
 def comparisons(roots: Iterable[Node]) -> list[Node]:
     """The tests of one continuous value against another."""
     return [
         node
-        for node in walk(roots, lambda node: not node.fixed)
+        for node in random_nodes(roots)
         if type(node) is Apply and node.op in ("lt", "le") and node.operands[0].kind is float
         if any(each.kind is float for each in random_reads([node]))
     ]
@@ -158,7 +161,7 @@ class Model:
         model = self.rewritten(replacement({test: gate.entry for test, gate in gates.items()}))
         for test, gate in gates.items():
             differs = ~gate.entry.equals(test)
-            model.terms.append(Term(gate.site, gate.plates, differs, None, constant(-INF), gate))
+            model.terms.append(Term(gate.site, gate.plates, differs, None, NEVER, gate))
             model.families[gate] = Discrete(2)
         return model
 
@@ -336,17 +339,6 @@ def _regrouped(terms: list[Term]) -> list[Term]:
     return [*groups.values()]
 
 
-def alternatives(test: Node) -> list[Node]:
-    """Tests of which any one makes this one true."""
-    found, pending = [], [test]
-    while pending:
-        node = pending.pop()
-        parts = operands_of("or", node) or [~each for each in operands_of("and", ~node)]
-        pending += reversed(parts)
-        found += [] if parts else [node]
-    return found
-
-
 def _pruned(model: Model) -> Model:
     """Without the choices that nothing depends on."""
     model = replace(model, checks=[each for each in model.checks if each.nodes[0] is not FALSE])
@@ -363,10 +355,10 @@ def _family(term: Term) -> Family:
     assert choice is not None
     assert law is not None
     if choice.kind is not float:
-        if choice.kind is int and choice.high - choice.low >= MOST_VALUES:
+        if choice.count > MOST_VALUES:
             message = "messages cannot list all the values of this choice; use smc or lmh"
             raise Unsupported(message, term.site.position)
-        return Discrete(len(values_of_gate(choice)))
+        return Discrete(int(choice.count))
     match law:
         case graphs.Dirichlet():
             return Dirichlet(choice.shape[-1])

@@ -30,7 +30,7 @@ class Pool:
     def clear(self) -> None:
         self.total: Floats = np.zeros((len(self.family.start), self.size))
         self.belief: Floats = self.total + self.family.start[:, None]
-        self.propped = True
+        self.improper = True
         """Whether some belief still leans on the family's `start`, to be proper."""
 
     def gathered(self, at: Ints, messages: Floats) -> Floats:
@@ -40,10 +40,12 @@ class Pool:
     def accept(self, total: Floats) -> Floats | None:
         """Take a new total. If it cannot be a belief, give the variables that are at fault."""
         faulty = ~self.family.proper(total)
-        if faulty.any() and not self.propped:
+        if faulty.any() and not self.improper:
             return faulty
-        self.total, self.propped = total, bool(faulty.any())
-        self.belief = np.where(faulty, self.family.start[:, None], total) if self.propped else total
+        self.total, self.improper = total, bool(faulty.any())
+        self.belief = (
+            np.where(faulty, self.family.start[:, None], total) if self.improper else total
+        )
         return None
 
     def height(self) -> float:
@@ -171,9 +173,9 @@ class Joint(Pool):
         precision, shift = (self.sums.T * total[1]) @ self.sums, self.sums.T @ total[0]
         solved = self._solve(precision, shift)
         vague = sparse.eye_array(self.variables) * self.family.start[1] if not solved else None
-        if not (solved or (self.propped and self._solve(precision + vague, shift))):
+        if not (solved or (self.improper and self._solve(precision + vague, shift))):
             return np.ones(self.size, bool)
-        self.total, self.precision, self.propped = total, precision, not solved
+        self.total, self.precision, self.improper = total, precision, not solved
         self.belief = gaussian(self.sums @ self.mean, self._variances(self.sums))
         return None
 

@@ -15,7 +15,7 @@ from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
 from .families import (
     GAUSSIAN,
-    NEVER,
+    RULED_OUT,
     Floats,
     Ints,
     as_message,
@@ -286,7 +286,7 @@ class Propagation:
 
     def log_evidence(self) -> float:
         """The product of the factors' approximations at a point, over the belief there."""
-        if any(pool.propped for pool in self.pools):
+        if any(pool.improper for pool in self.pools):
             return np.nan
         total, self.doubts = self.constant - sum(pool.height() for pool in self.pools), []
         for factor in self.factors:
@@ -311,7 +311,8 @@ class Propagation:
             if isinstance(factor, Plain) and factor.part.rule.split:
                 self.doubts = [f"The factor at {site.position} leaves separate modes."]
             if any(
-                (gate.pool.belief.max(0)[gate.at] < NEVER / 2).any() for gate in factor.factor.gates
+                (gate.pool.belief.max(0)[gate.at] < RULED_OUT / 2).any()
+                for gate in factor.factor.gates
             ):
                 raise Impossible(site)
         return float(total)
@@ -340,4 +341,4 @@ class Propagation:
             total += joint.gathered(
                 single.at, _Sum(single, joint.belief[:, single.at]).back(message)
             )
-        return joint if joint.accept(total) is None and not joint.propped else None
+        return joint if joint.accept(total) is None and not joint.improper else None

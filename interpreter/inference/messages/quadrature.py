@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from ....stdlib.numeric import LOG_SQRT_2PI
-from .families import Floats, Line
+from .families import Floats, Integrable
 
 _POINTS, _WEIGHTS = (each[:, None] / 2 for each in np.polynomial.legendre.leggauss(32))
 _FAR = 40.0
@@ -52,7 +52,7 @@ class Grid:
     smooth functions of the cavity, even where the integrand is not, and sweeps can converge.
     """
 
-    def __init__(self, family: Line, rows: int) -> None:
+    def __init__(self, family: Integrable, rows: int) -> None:
         self.family = family
         steps, gap = np.linspace(-10, 10, min(max(50_000 // rows, 41), 2001), retstep=True)
         self.points = 3 * np.sinh(steps / 3)[:, None]

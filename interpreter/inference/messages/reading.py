@@ -14,12 +14,12 @@ from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.numeric import INF
 from ...graph import model as laws
 from ...graph.nodes import FALSE, TRUE, Apply, Axis, Constant, Node, Read, constant, index
-from ...graph.rewrite import looked_up, replacement, walk
+from ...graph.rewrite import alternatives, looked_up, random_nodes, random_reads, replacement, walk
 from ...graph.unroll import without_sums
 from ...syntax.tree import Site
 from .families import BETA, GAMMA, GAUSSIAN, Family, Floats, Ints
 from .forms import Rows, Variables, arm_taken
-from .model import Model, Switch, Term, alternatives, comparisons, random_reads, values_of_gate
+from .model import Model, Switch, Term, comparisons, values_of_gate
 from .pools import Edge, Linear
 from .recognition import GUARDED, MATCHERS, Match
 from .rules import Rule
@@ -215,7 +215,7 @@ def _branch(term: Term, rows: Rows, *, gaussian: bool) -> list[Apply]:
 
     return [
         node
-        for node in walk(term.nodes, lambda node: not node.fixed)
+        for node in random_nodes(term.nodes)
         if type(node) is Apply and node.op in ("select", "pick") and node.operands[0].fixed
         if node.operands[0].axes <= rows.places.keys() and wanted(node)
     ][-1:]

@@ -13,10 +13,10 @@ from ...graph import model as laws
 from ...graph.compute import computer
 from ...graph.densities import is_discrete, log_density, support
 from ...graph.nodes import TRUE, Apply, Node, index, operands_of, read, real, select
-from ...graph.rewrite import Array, walk
+from ...graph.rewrite import Array, alternatives, random_reads, walk
 from .families import BETA, GAMMA, GAUSSIAN, Dirichlet, Family, Floats, Wishart
 from .forms import Rows
-from .model import Term, alternatives, comparisons, random_reads
+from .model import Term, comparisons
 from .pools import Linear
 from .rules import Band, Conjugate, Integrated, Precision, Residual, Rule, Scaled, Steps
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ....stdlib.numeric import INF, LOG_SQRT_2PI, TINY
-from .families import GAUSSIAN, Floats, Ints, Line, gaussian, log_normal, mean_and_variance
+from .families import GAUSSIAN, Floats, Integrable, Ints, gaussian, log_normal, mean_and_variance
 from .pools import Edge, Linear
 from .quadrature import Grid, truncated
 
@@ -138,7 +138,7 @@ class Steps(Rule):
 def _grid(argument: Argument) -> Grid:
     if isinstance(argument, Linear):
         return Grid(GAUSSIAN, len(argument.offset))
-    assert isinstance(argument.pool.family, Line)
+    assert isinstance(argument.pool.family, Integrable)
     return Grid(argument.pool.family, len(argument.at))
 
 

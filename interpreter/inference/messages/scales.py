@@ -18,7 +18,7 @@ import numpy as np
 from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF
 from ...graph.nodes import Store
-from .families import GAUSSIAN, Floats, Line, gaussian, log_total
+from .families import GAUSSIAN, Floats, Integrable, gaussian, log_total
 from .forms import Variables
 from .model import Model
 from .pools import Edge, Joint, Linear
@@ -47,7 +47,7 @@ def loosest_scale(factors: list[Factor], variables: Variables) -> Store | None:
     spreads = {
         choice: family.spread(_belief(variables, choice))[1].item()
         for choice, family in variables.families.items()
-        if isinstance(family, Line) and not choice.shape
+        if isinstance(family, Integrable) and not choice.shape
         if rows[family, variables.numbers[choice].item()] > 1
     }
     loosest = max(spreads, key=spreads.__getitem__, default=None)
@@ -57,7 +57,7 @@ def loosest_scale(factors: list[Factor], variables: Variables) -> Store | None:
 def integrate(solved: Solved, scale: Store, solve: Callable[[Model], Solved]) -> None:
     """Correct the beliefs and the evidence in place, unless some value's answer does not settle."""
     variables, family = solved.variables, solved.variables.families[scale]
-    assert isinstance(family, Line)
+    assert isinstance(family, Integrable)
     belief = _belief(variables, scale)
     centre, sd = family.spread(belief)
     found: list[tuple[float, float, Variables]] = []
@@ -84,7 +84,7 @@ def integrate(solved: Solved, scale: Store, solve: Callable[[Model], Solved]) ->
     for choice, own in variables.families.items():
         if choice is scale:
             fitted = family.fitted(np.array(values)[:, None], weights[:, None])
-        elif isinstance(own, Line) and own != GAUSSIAN:
+        elif isinstance(own, Integrable) and own != GAUSSIAN:
             fitted = own.matching(_mean(weights, [own.moments(_belief(c, choice)) for c in cases]))
         else:
             continue

@@ -113,7 +113,7 @@ def _run(method: Method, seed: int | None, settings: Settings) -> Run:
     tolerance = settings.tolerance
     while sweeps < settings.max_sweeps and calm < 2 and (sweeps < 2 or settings.seconds_left > 0):
         before = [pool.belief for pool in method.pools]
-        whole = method.sweep(step) and not any(pool.propped for pool in method.pools)
+        whole = method.sweep(step) and not any(pool.improper for pool in method.pools)
         moves = [
             pool.family.change(old, pool.belief).ravel()
             for pool, old in zip(method.pools, before, strict=True)

@@ -39,9 +39,8 @@ class Solved:
             own = [each for each in choices if variables.families.get(each) == family]
             if not own:
                 continue
-            numbers = [variables.numbers[each].ravel() for each in own]
-            values = pool.draw(np.concatenate(numbers), generator, count)
-            ends = np.cumsum([*map(len, numbers)])[:-1]
+            values = pool.draw(variables.numbers_of(own), generator, count)
+            ends = np.cumsum([variables.numbers[each].size for each in own])[:-1]
             for choice, part in zip(own, np.split(values, ends, 1), strict=True):
                 assert isinstance(choice, Choice)
                 if isinstance(family, Discrete):

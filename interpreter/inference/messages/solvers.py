@@ -122,7 +122,7 @@ def _solved(model: Model, source: Source, settings: Settings, *, corrected: bool
     make = Propagation if settings.algorithm == "ep" else Variational
     method = make(factors, variables, settings.max_joint)
     run = solve(method, source.generator, settings)
-    if any(pool.propped for pool in method.pools):
+    if any(pool.improper for pool in method.pools):
         raise LambethError("the posterior is improper: the evidence does not pin down a flat prior")
     doubts = [*method.doubts, *of_gates(factors)]
     if settings.max_joint:

@@ -11,7 +11,7 @@ from functools import reduce
 import numpy as np
 
 from ....stdlib.errors import Unsupported
-from .families import GAUSSIAN, NEVER, Discrete, Floats, as_message
+from .families import GAUSSIAN, RULED_OUT, Discrete, Floats, as_message
 from .forms import Variables
 from .pools import Edge, Joint, Linear, Pool
 from .reading import Factor, Impossible, forms_of
@@ -70,7 +70,7 @@ class Variational:
         return energy, messages
 
     def _energies(self, factor: Factor) -> Floats:
-        table = np.maximum(factor.table, NEVER)
+        table = np.maximum(factor.table, RULED_OUT)
         for rule, cells in factor.parts:
             table.reshape(-1)[cells] += self._expected(rule)[0]
         return table
@@ -155,7 +155,7 @@ class Variational:
 
     def log_evidence(self) -> float:
         """The lower bound."""
-        if any(pool.propped for pool in self.pools):
+        if any(pool.improper for pool in self.pools):
             return np.nan
         total = sum(pool.entropy() for pool in self.pools)
         for factor in self.factors:

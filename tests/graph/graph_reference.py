@@ -10,16 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...stdlib.distributions import choices
-from ...stdlib.errors import LambethError
-from ...stdlib.numeric import INF
-from ...stdlib.random import Source
-from ...stdlib.values import Value, vector_of
-from ...stdlib.weights import LogWeight, weight
-from ..runtime.pauses import dead
-from .compute import Contents, computer, grid, values_of
-from .densities import log_weight, point_masses
-from .model import (
+from lambeth.interpreter.graph.compute import Contents, computer, grid, values_of
+from lambeth.interpreter.graph.densities import log_weight, point_masses
+from lambeth.interpreter.graph.model import (
     Check,
     Choice,
     Discrete,
@@ -34,9 +27,16 @@ from .model import (
     Truncated,
     statements,
 )
-from .nodes import Axis, Node, Store
-from .recipes import recipe
-from .results import Layout
+from lambeth.interpreter.graph.nodes import Axis, Node, Store
+from lambeth.interpreter.graph.recipes import recipe
+from lambeth.interpreter.graph.results import Layout
+from lambeth.interpreter.runtime.pauses import dead
+from lambeth.stdlib.distributions import choices
+from lambeth.stdlib.errors import LambethError
+from lambeth.stdlib.numeric import INF
+from lambeth.stdlib.random import Source
+from lambeth.stdlib.values import Value, vector_of
+from lambeth.stdlib.weights import LogWeight, weight
 
 Places = dict[Axis, int]
 

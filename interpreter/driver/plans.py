@@ -246,5 +246,5 @@ def staged(model: Model, *, patient: bool = False) -> Any:
         from ..inference.compiled.observations import Observations
 
         graph = Observations(graph).recording()
-    graph.origin = partial(staged, model, patient=True)
+    graph.origin = partial(staged, model, patient=patient)
     return graph

@@ -3,7 +3,7 @@
 `stager` walks the tree, in a `context` that knows the path through random branches. `merging`
 joins the values of a branch's arms. `loops` makes plates, from `guesses` at how their state
 changes, and `scans` simplifies them. `primitives` calls built-in functions, for which the other
-modules register rules.
+modules register rules. `laziness` puts off the faults of lazy items.
 """
 
 from . import additions, arithmetic, constructors, decompositions, matrices, predicates, sequences

@@ -49,7 +49,7 @@ class Purity:
     ) -> Callable[[], Value] | None:
         """A function that runs a loop, if it is pure and known, and is long or may be lazy."""
         function = _as_function(node)
-        if function is None or not self._is_pure(node, environment, 0):
+        if function is None or not self.is_pure(node, environment, 0):
             return None
         sources = node.sources if isinstance(node, tree.Loop) else ()
         values = (
@@ -73,7 +73,7 @@ class Purity:
             return Function(*closure)
         raise Refusal("a function that is not pure is given to a primitive")
 
-    def _is_pure(self, node: Node, variables: Mapping[Node, Value], depth: int) -> bool:
+    def is_pure(self, node: Node, variables: Mapping[Node, Value], depth: int = 0) -> bool:
         summary = self.effects.of(node)
         return not summary.effect and all(
             each in variables and self._is_pure_call(variables[each], depth)
@@ -87,9 +87,7 @@ class Purity:
             zip(function.node.captures, function.captured, strict=True)
         )
         bodies = (clause.body for clause in function.node.clauses)
-        return depth < _DEEPEST and all(
-            self._is_pure(each, variables, depth + 1) for each in bodies
-        )
+        return depth < _DEEPEST and all(self.is_pure(each, variables, depth + 1) for each in bodies)
 
     def _real(self, function: Function) -> Callable[..., Value] | None:
         if not _is_closed(function, 0):

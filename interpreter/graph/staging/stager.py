@@ -29,6 +29,7 @@ from ..values import (
     Refusal,
     Sieve,
     Staged,
+    Unknown,
     forget,
     is_known,
     noted,
@@ -38,6 +39,7 @@ from . import laws, loops, texts
 from .arithmetic import number_kind
 from .columns import as_column, expanded, items_of, sequence_from
 from .context import Context, Diverged, Segment, raising
+from .laziness import checked_on_use, marked
 from .loops import Environment, LoopStager
 from .matrices import as_array
 from .memory import Lookup, recalled
@@ -66,11 +68,13 @@ def stage(
 
     By default it gives up within about a tenth of a second, since the trace engine can run any
     query. A caller that has no such choice is `patient`, and allows a hundred times the work.
+    Since no trace will then look into a fault, those in a lazy item wait until the item is used.
     `using` makes a kind of `Stager`, for an analysis that watches the calls go by.
     """
     node, captured = query.closure
     patience = PATIENT if patient else 1
     stager = (using or Stager)(node.position, STEPS * patience + node.size, patience, memory)
+    stager.may_defer = patient and not using
     # A lazy sequence of data may still have draws to make.
     outer = RUN.get(None)
     run = Run(outer.random if outer else Source())
@@ -99,6 +103,9 @@ class Stager(Context):
     def __init__(self, position: Position, steps: int, patience: int, memory: Table) -> None:
         super().__init__(position, steps, patience, memory)
         self.purity = Purity()
+        self.may_defer = self.has_deferred = False
+        self.lazy = False
+        """Whether this is work for a lazy sequence, whose checks may be put off."""
 
     def graph(self, query: Function, argument: Value) -> Graph:
         memory = self.memory
@@ -112,7 +119,8 @@ class Stager(Context):
         texts.settle(self)
         predicts = sequence_from(self.predicts, "vector")
         outputs = [each.element for each in Layout((result, predicts)).outputs]
-        return Graph(query.node.name, finished(self.body, outputs), result, predicts)
+        graph = Graph(query.node.name, finished(self.body, outputs), result, predicts)
+        return checked_on_use(graph) if self.has_deferred else graph
 
     def place(self, position: Position, within: tuple[tree.Inlined, ...] = ()) -> None:
         if not position.document.library:
@@ -139,6 +147,8 @@ class Stager(Context):
                 elif entered := self.enter(callee, arguments):
                     node, environment = entered
                     continue
+                elif self.lazy:
+                    value = self.deferring(partial(self.call_leaf, callee, arguments))
                 else:
                     value = self.call_leaf(callee, arguments)
             elif type(node) is tree.Let:
@@ -182,14 +192,19 @@ class Stager(Context):
             case tree.Recur(arguments):
                 return Recurring(tuple(map(evaluate, arguments)))
             case tree.Yield(item):
-                self.yields.append(Segment(evaluate(item), self.since(self.collecting)))
+                self.yields.append(
+                    Segment(self.item(partial(evaluate, item)), self.since(self.collecting))
+                )
                 return None
             case tree.Loop() | tree.Collect():
                 self.place(node.position, node.within)
                 if compiled := self.purity.compiled(node, environment):
                     return noted(self.run(compiled))
                 if isinstance(node, tree.Collect):
-                    return self.collect(partial(evaluate, node.body))
+                    lazy = (
+                        self.may_defer and not node.eager and self.purity.is_pure(node, environment)
+                    )
+                    return self.collect(partial(evaluate, node.body), lazy=lazy)
                 state, sources = (
                     [evaluate(each) for _, each in part] for part in (node.state, node.sources)
                 )
@@ -235,22 +250,52 @@ class Stager(Context):
         self.body.append(Factor(site, self.path.guard, log_weight))
         return None
 
-    def collect(self, body: Callable[[], Value]) -> Value:
-        outer = self.yields, self.collecting
+    def collect(self, body: Callable[[], Value], *, lazy: bool = False) -> Value:
+        outer = self.yields, self.collecting, self.lazy
+        self.lazy = (self.lazy or lazy) and not self.drawing
         self.yields, self.collecting = [], len(self.path.tests)
         try:
             body()
             return sequence_from(self.yields)
         finally:
-            self.yields, self.collecting = outer
+            self.yields, self.collecting, self.lazy = outer
+
+    def deferring(self, work: Callable[[], Value]) -> Value:
+        start, checked = len(self.body), self.checked
+        value = work()
+        if (tied := marked(value, self.body[start:])) is None:
+            return value
+        del self.body[start:]
+        self.checked, self.has_deferred = checked, True
+        return tied
+
+    def item(self, work: Callable[[], Value]) -> Value:
+        """A lazy item that always fails is a copy of the number before it, tied to its fault."""
+        before = self.yields[-1] if self.lazy and self.yields else None
+        if not before or before.axes or type(before.item) is not Unknown:
+            return work()
+        start = len(self.body)
+
+        def attempt() -> Value:
+            try:
+                return work()
+            except Diverged:
+                if not all(isinstance(each, Check) for each in self.body[start:]):
+                    raise
+                return before.item
+
+        return self.deferring(attempt)
 
     def guarded(self, body: Callable[[], Value]) -> Value:
         """A `try` stages if it has nothing to catch."""
-        start = len(self.body)
+        start, outer = len(self.body), (self.may_defer, self.lazy)
+        self.may_defer = self.lazy = False
         try:
             value = body()
         except Diverged:
             value = None
+        finally:
+            self.may_defer, self.lazy = outer
         if any(isinstance(each, Check) for each, _ in statements(self.body[start:])):
             raise Refusal("an exception may be caught here")
         return value

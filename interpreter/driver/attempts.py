@@ -19,6 +19,7 @@ ERROR, SIMULATOR_ERROR = 0.025, 0.05
 """The Monte Carlo error that is small enough, in posterior standard deviations."""
 TRIAL_ROUNDS, TRIAL_SHARE = 3, 0.25
 """The rounds, and the share of the budget, after which a failing sampler makes way for the next."""
+FAR_SHORT = 20
 MOST_SAMPLES = 4_000_000
 
 
@@ -62,17 +63,20 @@ class Attempt(ExitStack):
         for _ in range(TRIAL_ROUNDS - 1):
             if self._may_mend and time.monotonic() < ends:
                 self._grow(1.5 * self.posterior.health.shortfall, ends)
+        while self._promises(self.budget.deadline) and self.posterior.health.shortfall > 1:
+            self._grow(1.5 * self.posterior.health.shortfall, self.budget.deadline)
         self._improve()
 
     def persist(self) -> None:
-        """Go on for as long as, at the rate so far, the diagnostics would pass in time."""
-        while self._may_mend:
-            growth = self.posterior.health.shortfall
-            late = time.monotonic() + (growth - 1) * self.seconds > self.budget.limit
-            if late or growth * self.sampling.drawn > MOST_SAMPLES:
-                break
-            self._grow(1.5 * growth, self.budget.limit)
+        while self._promises(self.budget.limit):
+            self._grow(1.5 * self.posterior.health.shortfall, self.budget.limit)
         self._improve()
+
+    def _promises(self, deadline: float) -> bool:
+        """Whether, at the rate so far, its diagnostics would pass in time."""
+        growth = max(self.posterior.health.shortfall, 1.5)
+        in_time = time.monotonic() + (growth - 1) * self.seconds < deadline
+        return self._may_mend and in_time and growth * self.sampling.drawn <= MOST_SAMPLES
 
     def _improve(self) -> None:
         budget = self.budget
@@ -107,9 +111,10 @@ class Attempt(ExitStack):
         self.seconds += time.monotonic() - began
         self.posterior = posterior_of(self.sampling)
 
-    def rank(self) -> tuple[bool, int, float, float]:
+    def rank(self) -> tuple[bool, int, float]:
+        """The best is least. Of those that are far from passing, none is better than the first."""
         health = self.posterior.health
-        return not health.healthy, len(health.answer.warnings), health.shortfall, health.error
+        return not health.healthy, len(health.answer.warnings), min(health.shortfall, FAR_SHORT)
 
     def ending(self) -> str:
         budget = self.budget

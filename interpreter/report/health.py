@@ -47,11 +47,11 @@ class Health:
 
     @property
     def shortfall(self) -> float:
-        """How many times as many draws it would need, at the least, to be enough."""
+        """How many times as many draws it would need for its effective size to be enough."""
         if (self.r_hat or 1) > HOPELESS_R_HAT:
             return inf
         counted = self.answer.statistics.get("effective_ancestors")
-        return max((FEWEST_ANCESTORS if counted else FEWEST_EFFECTIVE) * self.error**2, 1.5)
+        return (FEWEST_ANCESTORS if counted else FEWEST_EFFECTIVE) * self.error**2
 
     @cached_property
     def draws(self) -> Draws:

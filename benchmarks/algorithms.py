@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import peers
 
 import lambeth
@@ -62,12 +63,18 @@ def compare(path, runs):
         print("Anglican failed:", str(error).split("Execution error")[-1].split("\n")[1])
         timings = [None] * len(runs)
     for (algorithm, draws, options), theirs in zip(runs, timings, strict=True):
-        form = f"(count (take {draws} (doquery :{algorithm} {path.stem} [] {options})))"
-        ours, _ = peers.best_of(partial(lisp.eval, form), REPEATS)
+        form = f"(mapv :log-weight (take {draws} (doquery :{algorithm} {path.stem} [] {options})))"
+        ours, log_weights = peers.best_of(partial(lisp.eval, form), REPEATS)
         row = f"{path.stem:11}{algorithm:9}{ours / draws * 1e6:10.1f}"
         if theirs:
             row += f"{theirs.seconds / draws * 1e6:10.1f}{theirs.seconds / ours:7.1f}"
         print(f"{row:47}  {options}", flush=True)
+        if theirs and algorithm == "pcascade":
+            weights = np.exp(np.array(log_weights) - max(log_weights))
+            effective = weights.sum() ** 2 / (weights @ weights)
+            print(
+                f"{'':11}{'worth':9}{effective:10.0f}{theirs.effective:10.0f}  of {draws} samples"
+            )
 
 
 def main():

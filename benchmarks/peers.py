@@ -25,6 +25,8 @@ class Timing(NamedTuple):
 
     seconds: float
     values: list
+    effective: float = 0.0
+    """How many equal weights the results are worth."""
 
 
 def use_one_core():

@@ -8,11 +8,13 @@ When all have finished they give their results, and the filter starts again.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from math import exp
 from typing import Any
 
+from ....stdlib.context import EMPTY_MEMORY
 from ....stdlib.errors import Unsupported
 from ....stdlib.memory import PREDICTS
-from ....stdlib.numeric import INF, exp
+from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import Value, truthy
 from ....stdlib.weights import Weight
@@ -62,13 +64,14 @@ class PFilter(SMC):
 
     def step(self) -> list[Pause]:
         """Take every particle past one observe. Gives them if all have finished."""
-        run, seen = self.run, self.emptied if self.remembers else None
-        particles, running = [], False
+        run, particles, running = self.run, [], False
         for particle in self.particles or [()] * self.size:
             if not particle or particle[0]:
                 particle = particle[0](run, particle, None) if particle else self.start(run)
                 if particle[0] or particle[LOG_WEIGHT] == -INF:
-                    particle, running = seen(particle) if seen else particle, True
+                    running = True
+                    if run.memory is not EMPTY_MEMORY:
+                        particle = self.emptied(particle)
             particles.append(particle)
         self.particles = self.survivors(particles) if running else []
         self.search.found |= not running or bool(self.predicts and self.particles)

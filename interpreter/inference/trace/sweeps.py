@@ -12,8 +12,9 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, count, repeat
 from math import acosh, exp, hypot, log
+from operator import itemgetter
 from typing import Any
 
 from ....stdlib.numeric import INF
@@ -84,16 +85,15 @@ class Sweep:
     def _resample(self, shares: list[float], top: float) -> None:
         uniform, lineages, logs = self.runner.source.uniform, self.lineages, self.log_weights
         edges = [*accumulate(shares)]
-        total, size, before = edges[-1], self.size, lineages.copy()
-        last = edges.index(total)
+        total, size = edges[-1], self.size
         if self.conditional:
+            last = edges.index(total)
             parents = [bisect(edges, uniform() * total, 0, last) for _ in shares]
             parents[0] = self.retained_parent(parents[0])
         else:
             parents = _spaced(edges, size, uniform())
         self.log_scale += top + log(total / size)
-        for index, parent in enumerate(parents):
-            lineages[index] = before[parent]
+        lineages[:] = itemgetter(*parents)(lineages)
         if self.has_hits:
             logs[:] = [logs[parent] - float(logs[parent]) for parent in parents]
         else:
@@ -111,13 +111,13 @@ class Sweep:
             return
         search.found = True
         if Weight in map(type, logs):
-            logs = [each if count == hits else -INF for count, each in map(parts, logs)]
+            logs = [each if own == hits else -INF for own, each in map(parts, logs)]
         self.shares = [exp(each - top) for each in logs]
         self.log_evidence = weight(hits, self.log_scale + top + log(sum(self.shares) / self.size))
 
-    def ends(self, count: int) -> list[Pause]:
+    def ends(self, size: int) -> list[Pause]:
         """Finished runs of equal weight."""
-        chosen = evenly(self.shares, count, self.runner.source)
+        chosen = evenly(self.shares, size, self.runner.source)
         return [self.lineages[index][0] for index in chosen]
 
     def path(self) -> list[Pause]:
@@ -129,14 +129,14 @@ class Sweep:
         return path[::-1]
 
 
-def evenly(shares: Sequence[float], count: int, source: Source) -> list[int]:
+def evenly(shares: Sequence[float], size: int, source: Source) -> list[int]:
     """Indices in proportion to some shares, by systematic resampling."""
-    return _spaced([*accumulate(shares)], count, source.uniform())
+    return _spaced([*accumulate(shares)], size, source.uniform())
 
 
-def _spaced(edges: list[float], count: int, offset: float) -> list[int]:
-    gap, last = edges[-1] / count, edges.index(edges[-1])
-    return [bisect(edges, (index + offset) * gap, 0, last) for index in range(count)]
+def _spaced(edges: list[float], size: int, offset: float) -> list[int]:
+    gap, inner = edges[-1] / size, edges[: edges.index(edges[-1])]
+    return [*map(bisect, repeat(inner, size), count(offset * gap, gap))]
 
 
 class ParticleChain(TraceJob):

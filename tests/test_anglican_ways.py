@@ -161,3 +161,30 @@ def test_the_weights_of_many_particles_may_be_ignored(algorithm):
                (double (mean (map :result
                  (take 5000 (doquery {algorithm} coin [] :number-of-particles 100)))))"""
     assert float(printed(text)) == pytest.approx(8 / 11, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("[(ereduce + B) (ereduce + 1 B) (slice-map esum B) (slice-count B)]", "[21 22 [6 15] 2]"),
+        ("(emap-indexed (fn [[i j] x] (+ (* 10 i) j x)) B)", "[[1 3 5] [14 16 18]]"),
+        ("[(add-scaled v v 2) (add-product v v v) (lerp v [3 6] 1/2)]", "[[3 6] [2 6] [2 4]]"),
+        ("(map #(% v 2) [lt le gt ge eq ne])", "([1 0] [1 1] [0 0] [0 1] [0 1] [1 0])"),
+        ("[(eif [1 0] v 9) (non-zero-count [0 3]) (same-shape? v B)]", "[[1 9] 1 false]"),
+        ("[(order B 1 [2 0]) (swap-rows B 0 1)]", "[[[3 1] [6 4]] [[4 5 6] [1 2 3]]]"),
+        ("[(conjoin [v] v) (conjoin v 3) (assign v 7)]", "[[[1 2] [1 2]] [1 2 3] [7 7]]"),
+        ("[(select-indices B [[0 0] [1 1]]) (set-indices v [1] 5)]", "[[1 5] [1 5]]"),
+        ("(block-diagonal-matrix [[[1]] [[2]]])", "[[1.0 0.0] [0.0 2.0]]"),
+        ("(mmul (permutation-matrix [2 0 1]) [1 2 3])", "[3.0 1.0 2.0]"),
+        ("[(zero-vector :vectorz 1) (identity-matrix :vectorz 1)]", "[[0.0] [[1.0]]]"),
+        ("(with-out-str (pm [[1 -2] [3 4]]))", r'"[[ 1.000 -2.000]\n [ 3.000  4.000]]\n"'),
+        ("(shape (clojure.core.matrix.random/sample-normal [2 3]))", "[2 3]"),
+    ],
+)
+def test_the_matrix_functions_that_are_made_of_others(text, expected):
+    start = "(use 'clojure.core.matrix) (def v [1 2]) (def B [[1 2 3] [4 5 6]])"
+    assert printed(f"{start} {text}") == expected
+
+
+def test_a_matrix_is_not_a_function():
+    assert "a matrix cannot be called" in fault("((clojure.core.matrix/matrix [1]) 0)").message

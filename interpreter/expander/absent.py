@@ -36,6 +36,10 @@ _ABSENT = {
         "an algorithm is written against paused runs instead: see the manual's page on inference",
     ),
     "m!": "use (posterior query arguments :algorithm :smc), or the command lambeth infer",
+    **dict.fromkeys(
+        ("mutable", "mset!", "add!", "sub!", "mul!", "div!", "scale!", "assign!", "emap!"),
+        "a matrix never changes; use the result of mset, add and the like",
+    ),
     "proxy": "use reify",
     "defstruct": "use defrecord",
     "cl-format": "use format",

@@ -107,7 +107,10 @@ def _type_fault(text: str) -> LambethError | None:
         names = re.sub(r"#\d+|'", "", match[3])
         plural = "s" * (match[2] != "1")
         return LambethError(f"{match[1]} needs {match[2]} more argument{plural}: {names}")
-    kinds = [_TYPE_NAMES.get(name, f"a {name}") for name in re.findall(r"""['"](\w+)['"]""", text)]
+    kinds = [
+        _TYPE_NAMES.get(name, f"a {name}")
+        for name in re.findall(r"""['"](?:numpy\.)?(\w+)['"]""", text)
+    ]
     if text.endswith("object is not callable"):
         return LambethError(f"{kinds[0]} cannot be called as a function")
     if _NOT_A_NUMBER.search(text):

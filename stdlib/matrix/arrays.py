@@ -16,7 +16,17 @@ from numpy.typing import NDArray
 
 from ..errors import LambethError
 from ..registry import Library
-from ..values import NUMBER_TYPES, Sequential, Set, Value, Vector, brief, nested_vectors, realize
+from ..values import (
+    NUMBER_TYPES,
+    Keyword,
+    Sequential,
+    Set,
+    Value,
+    Vector,
+    brief,
+    nested_vectors,
+    realize,
+)
 
 Array = NDArray[Any]
 Function = Callable[..., Value]
@@ -125,7 +135,8 @@ class Operations:
     def __call__(
         self, *names: str, matrix: bool = False, calls: tuple[int, ...] = ()
     ) -> Callable[[Function], Function]:
-        """With `matrix` the result is a matrix even when no argument is."""
+        """With `matrix` the result is a matrix even when no argument is, and the keyword of an
+        implementation may come before the arguments."""
 
         def define(function: Function) -> Function:
             function.__qualname__ = names[0]
@@ -133,6 +144,8 @@ class Operations:
 
             @wraps(function)
             def operation(*arguments: Value) -> Value:
+                if matrix and len(arguments) > 1 and type(arguments[0]) is Keyword:
+                    arguments = arguments[1:]
                 try:
                     result = quiet(*arguments)
                 except (ValueError, IndexError) as fault:

@@ -136,9 +136,10 @@ class Restaurant(Process, Distribution):
         new = _new(Restaurant)
         new.alpha = self.alpha
         new.total = self.total + 1.0
-        new.table, new.unused = self.table, self.unused
-        if type(value) is int and 0 <= value < len(self.seats):
-            new.seats = seats = self.seats.copy()
+        new.table = self.table
+        new.unused = self.unused
+        new.seats = seats = self.seats.copy()
+        if type(value) is int and value >= 0 and value < len(seats):
             seats[value] += 1
             return new
         if self.table is None and type(value) is int and value == self.unused < TOP_SIZE:

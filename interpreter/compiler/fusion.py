@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ...stdlib.core import associative, collections, control, sequences
 from ...stdlib.registry import Library
-from ...stdlib.values import MISSING, Seq, Stream, Value
+from ...stdlib.values import MISSING, Seq, Stream, Value, Vector
 from ..syntax import tree
 from ..syntax.tree import Call, Collect, Const, If, Let, Local, Loop, Node, Recur
 from .cursors import as_walk
@@ -23,6 +23,7 @@ from .rewriting import (
     mapped,
     named,
     primitive_called,
+    tails,
     with_children,
     with_tails,
     yields,
@@ -66,8 +67,10 @@ class Fusion:
             return loop
         if isinstance(node, Let):
             return self.let(node)
-        if isinstance(node, Loop) and not node.sources and not self.pauses(node):
-            return self(walk) if (walk := as_walk(node)) else node
+        if isinstance(node, Loop) and not node.sources:
+            walk = as_walk(node)
+            # A walk that pauses keeps all that it has read, which an endless source must not.
+            return self(walk) if walk and (_is_of_data(walk) or not self.pauses(node)) else node
         places = [at for at in _walked(node) if _is_new(node.children()[at])]
         if not places or self.pauses(node):
             return node
@@ -205,6 +208,12 @@ def _walks_once(node: Node, local: Local) -> bool:
     if part is local:
         return places[0] in _walked(node)
     return not (isinstance(node, Loop) and part is node.body) and _walks_once(part, local)
+
+
+def _is_of_data(walk: Node) -> bool:
+    loop = next(tails(walk))
+    source = loop.sources[0][1] if isinstance(loop, Loop) else None
+    return isinstance(source, Const) and type(source.value) is Vector
 
 
 def _is_new(node: Node) -> bool:

@@ -197,15 +197,10 @@ class Resumable(Direct):
             return
         sources = self.loop_entry(node)
         head, after = self.label("jump", node.position), self.label("jump", node.position)
-        index, length, *columns = (self.module.fresh("source") for _ in range(2 + len(sources)))
+        index = load(self.module.fresh("index"))
+        length, *columns = self.indexed(node, sources)
         if sources:
-            with self.at(node.position, node.within):
-                self.block.append(assign(index, ast.Constant(0)))
-                if all(constants := [listed(source) for source in sources]):
-                    table = self.module.constant((min(map(len, constants)), *constants))
-                else:
-                    table = call(self.module.constant(lockstep), *sources)
-                self.block.append(assign([length, *columns], table))
+            self.block.append(assign(index.id, ast.Constant(0)))
 
         def recur(values: list[ast.expr]) -> None:
             self.rebind(node, values)
@@ -217,10 +212,10 @@ class Resumable(Direct):
 
         def step() -> None:
             for (local, _), column in zip(node.sources, columns, strict=True):
-                parts = {"item": load(python_name(local)), "column": load(column)}
-                self.add("item = column[index]", index=load(index), **parts)
+                parts = {"item": load(python_name(local)), "column": column}
+                self.add("item = column[index]", index=index, **parts)
             if sources:
-                self.add("index = index + 1", index=load(index))
+                self.add("index = index + 1", index=index)
             with self.setting(recur=recur):
                 self.into(node.body, leaving)
 
@@ -228,12 +223,21 @@ class Resumable(Direct):
         self.jump(head)
         self.block = head.statements
         if sources:
-            more = self.module.expression("index < length", index=load(index), length=load(length))
+            more = self.module.expression("index < length", index=index, length=length)
             stamp(more, self.line(node.position, node.within))
             self.fork(more, node.position, step, lambda: self.into(node.done, leaving))
         else:
             step()
         self.block = after.statements
+
+    def indexed(self, node: tree.Loop, sources: list[ast.expr]) -> list[ast.expr]:
+        """How many passes a loop's sources allow, and each as something to index."""
+        if all(constants := [listed(source) for source in sources]):
+            return [*map(self.module.constant, (min(map(len, constants), default=0), *constants))]
+        names = [self.module.fresh("source") for _ in range(1 + len(sources))]
+        with self.at(node.position, node.within):
+            self.block.append(assign(names, call(self.module.constant(lockstep), *sources)))
+        return [*map(load, names)]
 
     def collect(self, node: tree.Collect, *, wanted: bool) -> ast.expr:
         if not self.may_be_eager(node):

@@ -184,9 +184,10 @@ class Chain:
 
 def _rescored(new: Any, old: Any, value: Value, score: Any) -> Any:
     """A kept value's log density under its new distribution, or None if it is not to be kept."""
-    if (family := new.family) in SCALARS and family is old.family:
-        return score if new.parameters == old.parameters else new.score(value)
-    return new.score(value) if family is not None and family == old.family else None
+    family = new.family
+    if family is None or (family is not old.family and family != old.family):
+        return None
+    return score if family in SCALARS and new.parameters == old.parameters else new.score(value)
 
 
 def _same(new: tuple[Any, ...], old: tuple[Any, ...], depth: int) -> bool:

@@ -66,10 +66,10 @@ def hybrid():
 
 
 def timed(text):
-    lisp = lambeth.Interpreter()
-    lisp.eval(text)
     times = []
     for _ in range(3):
+        lisp = lambeth.Interpreter()  # So that no run reuses another's graph.
+        lisp.eval(text)
         start = time.process_time()
         posterior = lisp.infer("model", algorithm="exact")
         times.append(time.process_time() - start)

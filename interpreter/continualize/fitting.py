@@ -91,27 +91,20 @@ def _targets(original: Draws, relaxed: Draws) -> dict[Quantity, Target]:
 def _minimum(loss: Callable[[Sequence[float]], float], tests: Sequence[Comparison]) -> list[float]:
     start = [offset for each in tests for offset in each.textbook]
     scales = np.array([each.scale for each in tests for _ in each.textbook])
-    best = start / scales
+    bounds = [bound for each in tests for bound in each.bounds]
+    best, minimize = start / scales, scipy_module("optimize").minimize
     for step in _STEPS:
         # An interval's ends each first move inwards.
         simplex = np.vstack([best, best + np.diag(np.where(best > 0, -step, step))])
         trials = min(_TRIALS * len(start), _MOST_TRIALS) // len(_STEPS)
-        best = (
-            scipy_module("optimize")
-            .minimize(
-                lambda steps: loss(steps * scales),
-                best,
-                method="Nelder-Mead",
-                bounds=[bound for each in tests for bound in each.bounds],
-                options={
-                    "initial_simplex": simplex,
-                    "maxfev": trials,
-                    "xatol": 0.005,
-                    "fatol": 2e-4,
-                },
-            )
-            .x
-        )
+        options = {"initial_simplex": simplex, "maxfev": trials, "xatol": 0.005, "fatol": 2e-4}
+        best = minimize(
+            lambda steps: loss(steps * scales),
+            best,
+            method="Nelder-Mead",
+            bounds=bounds,
+            options=options,
+        ).x
     offsets = [float(f"{each:.3g}") for each in best.round(3) * scales]
     # An offset that gains nothing has only wandered with the noise, and would bias the answer.
     allowed = loss(offsets) + _NEGLIGIBLE

@@ -156,6 +156,14 @@ def substitution(places: Mapping[Axis, Operand]) -> Rewrite:
     return rewriter(lambda node: node, lambda node: not node.axes.isdisjoint(places), given)
 
 
+def counters(axes: Sequence[Axis], flat: Node) -> dict[Axis, Node]:
+    """The counters of nested plates, from the number of a pass through them all."""
+    places = {}
+    for axis in reversed(axes[1:]):
+        places[axis], flat = apply("mod", flat, axis.size), apply("floordiv", flat, axis.size)
+    return places | dict.fromkeys(axes[:1], flat)
+
+
 def total(axis: Axis, term: Node, count: Node | None = None) -> Node:
     """The sum of a term over an axis, or over its first `count` values."""
     count = constant(axis.size) if count is None else count

@@ -7,9 +7,8 @@ arbitrary value here, and never an endless loop.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from ...stdlib.distributions.continuous import Normal
 from ...stdlib.errors import Unsupported
@@ -17,9 +16,9 @@ from ...stdlib.numeric import INF, exp, log, sqrt
 from ...stdlib.random import Source
 from ..graph.compute import in_order, values_of
 from ..graph.model import Discrete, Family, Law, Truncated
-from ..graph.nodes import Axis, Node
 from ..graph.rewrite import Array
 from .builder import Builder
+from .expressions import Expressions
 from .functions import least
 from .storage import FLOATS, INTS
 from .translator import METHODS, call
@@ -28,18 +27,6 @@ from .values import Value
 _WRITTEN_OUT = 8
 _LEAST_LOG_MASS = -6.0
 """Below this, a truncated law would reject too many draws."""
-
-
-class Emitter(Protocol):
-    """What drawing needs of the emitter of nodes."""
-
-    code: Builder
-    source: Any
-    draws_at_once: int
-    places: dict[Axis, Value]
-
-    def value(self, node: Node) -> Value: ...
-    def scope(self) -> AbstractContextManager[None]: ...
 
 
 def can_draw(law: Law) -> bool:
@@ -53,7 +40,7 @@ def can_draw(law: Law) -> bool:
     return isinstance(law, Discrete)
 
 
-def draw(emitter: Emitter, law: Law) -> Value:
+def draw(emitter: Expressions, law: Law) -> Value:
     code, source, width = emitter.code, emitter.source, emitter.draws_at_once
     if isinstance(law, Discrete):
         uniform = _in_lanes(code, width, float, [], lambda: call(code, METHODS["uniform"], source))
@@ -93,7 +80,7 @@ def _in_lanes(
     return results.load(0, width).to(kind)
 
 
-def _discrete(emitter: Emitter, weights: Array, uniform: Value) -> Value:
+def _discrete(emitter: Expressions, weights: Array, uniform: Value) -> Value:
     """Count the running totals that lie below a uniform point."""
     code, (axis,) = emitter.code, weights.axes
     if axis.size <= _WRITTEN_OUT:

@@ -56,13 +56,7 @@ class Notation:
         return self._names[thing]
 
     def name(self, store: Store) -> str:
-        role = (
-            "data"
-            if isinstance(store, Data)
-            else "choice"
-            if isinstance(store, Choice)
-            else "state"
-        )
+        role = {Data: "data", Choice: "choice"}.get(type(store), "state")
         return self._named(store, store.name or role)
 
     def counter(self, axis: Axis) -> str:

@@ -36,7 +36,17 @@ from ..nodes import (
     select,
 )
 from ..results import Layout, collection
-from ..rewrite import Array, least, looked_up, not_negative, pick, replacement, substitution, walk
+from ..rewrite import (
+    Array,
+    counters,
+    least,
+    looked_up,
+    not_negative,
+    pick,
+    replacement,
+    substitution,
+    walk,
+)
 from ..values import (
     Column,
     Form,
@@ -278,7 +288,8 @@ def joined(columns: Sequence[Column], form: Form) -> Column:
 def flattened(segments: Sequence[Segment]) -> Segment:
     """Some segments as one that has a single axis."""
     runs: list[Segment] = []
-    for single, group in _grouped(segments):
+    for single, members in groupby(segments, lambda each: not each.axes):
+        group = [*members]
         if single:
             axis = Axis(len(group))
             item = choose(index(axis), tuple(each.item for each in group))
@@ -290,13 +301,7 @@ def flattened(segments: Sequence[Segment]) -> Segment:
     item = None
     present: Node = TRUE
     for run, size in zip(runs, sizes, strict=True):
-        place, places = index(axis) - start, {}
-        for inner in reversed(run.axes[1:]):
-            places[inner], place = (
-                apply("mod", place, inner.size),
-                apply("floordiv", place, inner.size),
-            )
-        substitute = substitution({**places, run.axes[0]: place})
+        substitute = substitution(counters(run.axes, index(axis) - start))
         begun = index(axis) >= start
         item = merge(begun, mapped(run.item, substitute), item)
         present = (
@@ -304,10 +309,6 @@ def flattened(segments: Sequence[Segment]) -> Segment:
         )
         start += size
     return Segment(item, present, (axis,))
-
-
-def _grouped(segments: Sequence[Segment]) -> list[tuple[bool, list[Segment]]]:
-    return [(single, [*group]) for single, group in groupby(segments, lambda each: not each.axes)]
 
 
 def sequence_from(segments: Sequence[Segment], form: Form = "seq") -> Value:

@@ -25,7 +25,7 @@ from ....stdlib.values import Value, Vector
 from .. import linear
 from ..densities import support
 from ..model import Family
-from ..nodes import TRUE, Constant, Node, apply, constant, operands_of, real, select
+from ..nodes import TRUE, Constant, Node, apply, constant, operands_of, select
 from ..rewrite import Array
 from ..translate import Untranslatable, translate
 from ..values import Made, OneOf, Refusal, unknown
@@ -98,7 +98,7 @@ def _refuse(family: Value) -> None:
 
 def vector_of_reals(context: Context, value: Value) -> Array | None:
     array = as_array(context, value)
-    return Array(real(array.element), array.axes) if array and len(array.axes) == 1 else None
+    return array.as_floats() if array and len(array.axes) == 1 else None
 
 
 def _are_weights(weights: Array) -> Node:

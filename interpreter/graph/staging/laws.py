@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from typing import TypeVar
@@ -30,7 +31,7 @@ from ...syntax.tree import Site
 from .. import linear, model
 from ..densities import is_discrete, log_density, new_choice, shape_of
 from ..model import Covariance, Factor, Law, Observation, Quantity
-from ..nodes import Node, apply, constant, real, select
+from ..nodes import Node, apply, constant, select
 from ..rewrite import Array
 from ..values import Made, OneOf, Refusal, Unknown, is_known, unknown
 from .arithmetic import number_kind
@@ -71,6 +72,28 @@ def _read(context: Context, reader: Callable[[Value], Found | None], value: Valu
     if found is not None:
         return found
     raise _Split(value) if type(value) is OneOf else Refusal("a distribution here cannot take this")
+
+
+def _vector(context: Context, value: Value) -> Array:
+    return _read(context, partial(vector_of_reals, context), value)
+
+
+def _categories(context: Context, made: Made) -> tuple[tuple[Value, ...], Array]:
+    values, weights = _read(
+        context, lambda each: each if type(each) is tuple else None, made.checked
+    )
+    return values, _vector(context, weights)
+
+
+@contextmanager
+def _if_it_stages() -> Iterator[None]:
+    """For an attempt that has a more general way after it."""
+    try:
+        yield
+    except Exhausted:
+        raise
+    except Refusal:
+        pass
 
 
 def _as_made(context: Context, value: Value) -> Value:
@@ -121,14 +144,14 @@ def _covariance(context: Context, made: Made) -> Covariance:
         _read(context, partial(as_array, context), each)
         for each in (made.arguments[1], *made.checked)
     ]
-    return Covariance(*(Array(real(each.element), each.axes) for each in arrays))
+    return Covariance(*(each.as_floats() for each in arrays))
 
 
 def law_of(context: Context, distribution: Value) -> Law:
     made = _made(context, distribution)
     kind, arguments = made.constructor, made.arguments
     number = partial(_read, context, as_real)
-    vector = partial(_read, context, partial(vector_of_reals, context))
+    vector = partial(_vector, context)
     if issubclass(kind, Scalar):
         return model.Family(kind, tuple(map(number, arguments)))
     if kind is choices.Discrete:
@@ -208,28 +231,22 @@ def _choice(context: Context, site: Site, law: Law) -> Value:
 def _sample(context: Context, site: Site, distribution: Value) -> Value:
     made = _made(context, distribution)
     kind, arguments = made.constructor, made.arguments
-    vector = partial(_read, context, partial(vector_of_reals, context))
+    vector = partial(_vector, context)
     if kind is choices.Dirac:
         return arguments[0]
     if kind is texts.AnyString:
         return any_string(context, site)
     if kind is choices.Categorical:
-        values, weights = _read(
-            context, lambda each: each if type(each) is tuple else None, made.checked
-        )
-        return choose(_choice(context, site, model.Discrete(vector(weights))).node, values)
+        values, weights = _categories(context, made)
+        return choose(_choice(context, site, model.Discrete(weights)).node, values)
     if kind is user_class():
         custom = custom_law(context, site, made)
         return _choice(context, site, custom) if custom else _drawn(context, site, made)
     if kind not in (mixture.Mixture, transformed.Affine):
         return _choice(context, site, law_of(context, made))
-    try:
+    with _if_it_stages():
         if _is_density(law := law_of(context, made)):
             return _choice(context, site, law)
-    except Exhausted:
-        raise
-    except Refusal:
-        pass
     if kind is transformed.Affine:
         stretched = context.call(
             numbers.multiply, (arguments[2], sample(context, site, arguments[0]))
@@ -291,21 +308,12 @@ def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, 
     if kind is user_class():
         return _read(context, as_real, context.call(arguments[4], (made, value)))
     if kind is choices.Categorical:
-        values, weights = _read(
-            context, lambda each: each if type(each) is tuple else None, made.checked
-        )
-        array = _read(context, partial(vector_of_reals, context), weights)
-        if is_known(values) and len(codes := map_of(zip(values, count(), strict=False))) == len(
-            values
-        ):
-            try:
-                return model.Discrete(array), as_fraction(
-                    context.call(collections.get, (codes, value, -1))
-                )[0]
-            except Exhausted:
-                raise
-            except Refusal:
-                pass
+        values, array = _categories(context, made)
+        codes = map_of(zip(values, count(), strict=False)) if is_known(values) else ()
+        if len(codes) == len(values):
+            with _if_it_stages():
+                code = context.call(collections.get, (codes, value, -1))
+                return model.Discrete(array), as_fraction(code)[0]
         matches = (
             select(equality(context, each, value), array.at(at), 0.0)
             for at, each in enumerate(values)
@@ -314,7 +322,7 @@ def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, 
     if kind is choices.Dirac and _has_no_numbers(arguments[0]):
         return select(equality(context, arguments[0], value), 0.0, -INF)
     if kind is arrangements.Multinomial:
-        vector = partial(_read, context, partial(vector_of_reals, context))
+        vector = partial(_vector, context)
         trials = _read(context, as_real, arguments[0])
         return _multinomial(trials, vector(arguments[1]), vector(value))
     law = law_of(context, made)
@@ -323,7 +331,7 @@ def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, 
     observed = _read(context, partial(as_array, context), value)
     if observed.shape != shape_of(law):
         raise Refusal("the observed value has the wrong shape")
-    return law, Array(real(observed.element), observed.axes)
+    return law, observed.as_floats()
 
 
 def _multinomial(trials: Node, weights: Array, counts: Array) -> Node:

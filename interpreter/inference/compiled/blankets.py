@@ -23,7 +23,7 @@ from ...graph.nodes import (
     index,
     read,
 )
-from ...graph.rewrite import random_nodes, shifted_counter, stores_read, substitution
+from ...graph.rewrite import counters, random_nodes, shifted_counter, stores_read, substitution
 from ...native import Ints
 from ...native.steps import Cell, Loop, Step, nested, rewritten_steps
 from .lowering import Budget, Simple, Terms
@@ -108,14 +108,6 @@ def distinct(numbers: Ints) -> Ints:
     """As `np.unique`, which hashes, and is many times slower on numbers that are nearly sorted."""
     numbers = np.sort(numbers, axis=None, kind="stable")
     return numbers.compress(np.diff(numbers, prepend=-1) != 0)
-
-
-def counters(axes: Sequence[Axis], flat: Node) -> dict[Axis, Node]:
-    """The counters of nested plates, from the number of a pass through them all."""
-    places = {}
-    for axis in reversed(axes[1:]):
-        places[axis], flat = apply("mod", flat, axis.size), apply("floordiv", flat, axis.size)
-    return places | dict.fromkeys(axes[:1], flat)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The jobs of `lmh`, `rmh` and `gibbs` on a graph."""
+"""The jobs of `lmh` and `rmh` on a graph."""
 
 from __future__ import annotations
 

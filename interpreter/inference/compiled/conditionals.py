@@ -1,7 +1,7 @@
 """Gibbs sampling on a graph, in the subset of Python that compiles.
 
-A sweep updates every choice that the run makes, in program order, and then may propose a restart,
-so that no hard constraint traps it. A conditional's density is the score of the entry's Markov
+A sweep updates every choice that the run makes, last first, and then may propose a restart, so
+that no hard constraint traps it. A conditional's density is the score of the entry's Markov
 blanket. Slice sampling is Neal's (2003), with stepping out.
 """
 

@@ -18,12 +18,12 @@ import numpy as np
 from ....stdlib.random import Source
 from ...graph.model import Check, Choice, Graph, Plate, Statement
 from ...graph.nodes import TRUE, ZERO, Axis, Node, Recurrence, apply, index, read, real, select
-from ...graph.rewrite import substitution
+from ...graph.rewrite import counters, substitution
 from ...native import FLOATS, SOURCE, Bools, Floats, Ints, Module
 from ...native.emitter import Emitter, laid_out
 from ...native.steps import Cell, Step, Workspace, Write, rewritten_steps
 from ...native.storage import Callee
-from .blankets import LAST_CHANGE, LAST_SCORED, Blanket, Blankets, Reach, counters
+from .blankets import LAST_CHANGE, LAST_SCORED, Blanket, Blankets, Reach
 from .lowering import (
     Simple,
     Terms,

@@ -28,6 +28,8 @@ NEXT = 8  # The site that it visits next. Its log density is up to date only whe
 
 JOINT, JOINT_HITS, BEST, BEST_HITS, ALPHA = range(5)
 """A chain's `numbers`: log densities with their point masses, and how often `rmh` takes a step."""
+_TOTAL, _OWN, _UNMATCHED, _HITS = range(4)
+"""The four `scores` that a chain keeps for each choice."""
 REAL, WHOLE = 1, 2
 """The ways that `rmh` can step."""
 _ROUGH = 1e6
@@ -169,12 +171,7 @@ def move(source: Source, model: Model, chain: Chain, choice: int, entry: int, ju
     elif feeding:
         routines.settle(source, state, choice, entry)
     routines.score(source, state, choice, entry)
-    total, own, unmatched, hits = (
-        state[PRIOR] + state[LIKELIHOOD],
-        state[OWN],
-        state[UNMATCHED],
-        state[HITS],
-    )
+    total, own, unmatched, hits = totals(state)
     if not total < INF and own > -INF:
         suspect(model, chain, state)
     exchange(source, model, chain, choice, entry, words)
@@ -185,27 +182,26 @@ def move(source: Source, model: Model, chain: Chain, choice: int, entry: int, ju
     known = chain.stamps[2 * choice] == counts[MOVES] and chain.stamps[2 * choice + 1] == entry
     if switching or feeding or not known:
         routines.score(source, state, choice, entry)
-        old[0], old[1], old[2], old[3] = (
-            state[PRIOR] + state[LIKELIHOOD],
-            state[OWN],
-            state[UNMATCHED],
-            state[HITS],
-        )
+        old[_TOTAL], old[_OWN], old[_UNMATCHED], old[_HITS] = totals(state)
         chain.stamps[2 * choice], chain.stamps[2 * choice + 1] = counts[MOVES], entry
-    gain = total - old[0]
-    log_ratio = gain - (unmatched - old[2]) - (own - old[1] if jump == 0 else 0.0)
-    if not accepts(source, chain, log_ratio, hits - old[3], growth):
+    gain = total - old[_TOTAL]
+    log_ratio = gain - (unmatched - old[_UNMATCHED]) - (own - old[_OWN] if jump == 0 else 0.0)
+    if not accepts(source, chain, log_ratio, hits - old[_HITS], growth):
         return False
     exchange(source, model, chain, choice, entry, words)
     if switching:
         routines.mark(source, state, choice, entry)
     chain.numbers[JOINT] += gain
-    chain.numbers[JOINT_HITS] += hits - old[3]
-    old[0], old[1], old[3] = total, own, hits
+    chain.numbers[JOINT_HITS] += hits - old[_HITS]
+    old[_TOTAL], old[_OWN], old[_HITS] = total, own, hits
     chain.stamps[2 * choice] = counts[MOVES]
     if not abs(gain) < _ROUGH:
         rescore(source, model, chain)
     return True
+
+
+def totals(state: Floats) -> tuple[float, float, float, float]:
+    return state[PRIOR] + state[LIKELIHOOD], state[OWN], state[UNMATCHED], state[HITS]
 
 
 def exchange(

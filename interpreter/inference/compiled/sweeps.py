@@ -13,14 +13,13 @@ from math import prod
 from ....stdlib.numeric import INF
 from ...graph.model import Check, Choice, Factor, Graph, Observation, statements
 from ...graph.nodes import ZERO, Axis, Data, Node, Store, index, read, real
-from ...graph.rewrite import substitution
+from ...graph.rewrite import counters, substitution
 from ...native import FLOATS, INTS, SOURCE, Array, Builder, Module, Value, vector_width
 from ...native.emitter import Emitter
 from ...native.expressions import SELECTED, pick
 from ...native.functions import exp, greatest
 from ...native.steps import Cell, Step, Workspace, Write, rewritten_steps, roots, written
 from ...native.values import Pointer
-from .blankets import counters
 from .lowering import Simple, Terms, advancing, lowered, prior_draw, weighing
 from .pieces import Piece, cut, holds, schedule
 from .records import Recorder

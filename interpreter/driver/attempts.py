@@ -19,7 +19,7 @@ ERROR, SIMULATOR_ERROR = 0.025, 0.05
 """The Monte Carlo error that is small enough, in posterior standard deviations."""
 TRIAL_ROUNDS, TRIAL_SHARE = 3, 0.25
 """The rounds, and the share of the budget, after which a failing sampler makes way for the next."""
-FAR_SHORT = 20
+FAR_SHORT = 8
 MOST_SAMPLES = 4_000_000
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from math import inf
 
@@ -104,7 +104,8 @@ def _sampled(survey: Survey, request: Request, stack: ExitStack) -> Posterior:
         if best.posterior.health.healthy or few or budget.spent or attempt.sampling.interrupted:
             break
     else:
-        min(tried, key=Attempt.rank).persist()
+        with suppress(KeyboardInterrupt):
+            min(tried, key=Attempt.rank).persist()
     best = min(tried, key=Attempt.rank)
     reason, names = best.candidate.reason, dict.fromkeys(each.candidate.algorithm for each in tried)
     if others := [name for name in names if name != best.candidate.algorithm]:

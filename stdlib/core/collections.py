@@ -268,6 +268,11 @@ def nth(collection: Value, index: Value, default: Value = MISSING) -> Value:
     elif type(collection) is Vector:
         if (size := len(collection)) > index >= 0:
             return collection[index]
+    elif type(collection) is List:
+        if (size := collection.size) > index >= 0:
+            for _ in range(index):
+                collection = collection.more
+            return collection.first
     elif isinstance(collection, _FOREIGN):
         if (size := len(collection)) > index >= 0:
             return _item(collection, index)

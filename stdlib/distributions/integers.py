@@ -26,18 +26,37 @@ from .sampling import (
 )
 
 
-class Flip(Scalar):
-    """True with probability p, and otherwise false."""
+class _Coin:
+    """What flip and bernoulli share."""
 
     __slots__ = ()
-    name = "flip"
-    kind = bool
+    parameters: tuple[float, ...]
     finite = True
     requires = "a probability from 0 to 1"
 
     @staticmethod
     def valid(p: float) -> bool:
         return 0.0 <= p <= 1.0
+
+    def tails(self, x: float) -> tuple[float, float]:
+        (p,) = self.parameters
+        return 1.0 - p, p
+
+    def bounds(self) -> tuple[float, float]:
+        (p,) = self.parameters
+        return int(p == 1), int(p > 0)
+
+    def moments(self) -> tuple[float, float]:
+        (p,) = self.parameters
+        return p, p * (1.0 - p)
+
+
+class Flip(_Coin, Scalar):
+    """True with probability p, and otherwise false."""
+
+    __slots__ = ()
+    name = "flip"
+    kind = bool
 
     @staticmethod
     def density(x: bool, p: float) -> float:
@@ -51,31 +70,13 @@ class Flip(Scalar):
     def draw(source: Source, p: float) -> bool:
         return source.uniform() < p
 
-    def tails(self, x: float) -> tuple[float, float]:
-        (p,) = self.parameters
-        return 1.0 - p, p
 
-    def bounds(self) -> tuple[float, float]:
-        (p,) = self.parameters
-        return int(p == 1), int(p > 0)
-
-    def moments(self) -> tuple[float, float]:
-        (p,) = self.parameters
-        return p, p * (1.0 - p)
-
-
-class Bernoulli(Scalar):
+class Bernoulli(_Coin, Scalar):
     """1 with probability p, and otherwise 0. Both are true as tests: for a test, use `flip`."""
 
     __slots__ = ()
     name = "bernoulli"
     kind = int
-    finite = True
-    requires = "a probability from 0 to 1"
-
-    @staticmethod
-    def valid(p: float) -> bool:
-        return 0.0 <= p <= 1.0
 
     @staticmethod
     def density(x: float, p: float) -> float:
@@ -86,18 +87,6 @@ class Bernoulli(Scalar):
     @staticmethod
     def draw(source: Source, p: float) -> int:
         return 1 if source.uniform() < p else 0
-
-    def tails(self, x: float) -> tuple[float, float]:
-        (p,) = self.parameters
-        return 1.0 - p, p
-
-    def bounds(self) -> tuple[float, float]:
-        (p,) = self.parameters
-        return int(p == 1), int(p > 0)
-
-    def moments(self) -> tuple[float, float]:
-        (p,) = self.parameters
-        return p, p * (1.0 - p)
 
 
 class BernoulliLogit(Scalar):

@@ -34,7 +34,14 @@ from .sampling import (
 )
 
 
-class Exponential(Scalar):
+class _Positive:
+    __slots__ = ()
+
+    def bounds(self) -> tuple[float, float]:
+        return 0.0, INF
+
+
+class Exponential(_Positive, Scalar):
     """The exponential distribution, by its rate."""
 
     __slots__ = ()
@@ -57,9 +64,6 @@ class Exponential(Scalar):
         (rate,) = self.parameters
         return -expm1(-rate * x), exp(-rate * x)
 
-    def bounds(self) -> tuple[float, float]:
-        return 0.0, INF
-
     def moments(self) -> tuple[float, float]:
         (rate,) = self.parameters
         return 1.0 / rate, 1.0 / rate / rate
@@ -69,7 +73,7 @@ class Exponential(Scalar):
         return -float(rate * max(value, 0)) if upper else log(self.cdf(value))
 
 
-class Gamma(Scalar):
+class Gamma(_Positive, Scalar):
     """The gamma distribution, by its shape and rate."""
 
     __slots__ = ()
@@ -92,15 +96,12 @@ class Gamma(Scalar):
         shape, rate = map(float, self.parameters)
         return special().gammainc(shape, rate * x), special().gammaincc(shape, rate * x)
 
-    def bounds(self) -> tuple[float, float]:
-        return 0.0, INF
-
     def moments(self) -> tuple[float, float]:
         shape, rate = self.parameters
         return shape / rate, shape / rate / rate
 
 
-class ChiSquared(Scalar):
+class ChiSquared(_Positive, Scalar):
     """The chi-squared distribution with nu degrees of freedom."""
 
     __slots__ = ()
@@ -123,15 +124,12 @@ class ChiSquared(Scalar):
         (nu,) = self.parameters
         return Gamma(0.5 * nu, 0.5).tails(x)
 
-    def bounds(self) -> tuple[float, float]:
-        return 0.0, INF
-
     def moments(self) -> tuple[float, float]:
         (nu,) = self.parameters
         return nu, 2.0 * nu
 
 
-class InverseGamma(Scalar):
+class InverseGamma(_Positive, Scalar):
     """The distribution of 1/x, where x is gamma with this shape and with scale as its rate."""
 
     __slots__ = ()
@@ -163,16 +161,13 @@ class InverseGamma(Scalar):
         shape, scale = map(float, self.parameters)
         return special().gammaincc(shape, scale / x), special().gammainc(shape, scale / x)
 
-    def bounds(self) -> tuple[float, float]:
-        return 0.0, INF
-
     def moments(self) -> tuple[float, float]:
         shape, scale = self.parameters
         mean = scale / (shape - 1.0) if shape > 1 else INF
         return mean, mean * mean / (shape - 2.0) if shape > 2 else INF
 
 
-class LogNormal(Scalar):
+class LogNormal(_Positive, Scalar):
     """The distribution of exp x, where x is normal with mean mu and standard deviation sigma."""
 
     __slots__ = ()
@@ -199,9 +194,6 @@ class LogNormal(Scalar):
         mu, sigma = self.parameters
         return normal_tails((log(x) - mu) / sigma)
 
-    def bounds(self) -> tuple[float, float]:
-        return 0.0, INF
-
     def moments(self) -> tuple[float, float]:
         mu, sigma = self.parameters
         mean = exp(mu + 0.5 * sigma * sigma)
@@ -213,7 +205,7 @@ class LogNormal(Scalar):
         return log_normal_cdf(-z if upper else z)
 
 
-class HalfNormal(Scalar):
+class HalfNormal(_Positive, Scalar):
     """The distribution of the size of a normal draw with mean 0."""
 
     __slots__ = ()
@@ -239,9 +231,6 @@ class HalfNormal(Scalar):
         (sd,) = self.parameters
         return erf(x / (sd * SQRT_2)), erfc(x / (sd * SQRT_2))
 
-    def bounds(self) -> tuple[float, float]:
-        return 0.0, INF
-
     def moments(self) -> tuple[float, float]:
         (sd,) = self.parameters
         return sd * sqrt(2.0 / PI), sd * sd * (1.0 - 2.0 / PI)
@@ -251,7 +240,7 @@ class HalfNormal(Scalar):
         return LOG_2 + log_normal_cdf(-max(value, 0) / sd) if upper else log(self.cdf(value))
 
 
-class HalfCauchy(Scalar):
+class HalfCauchy(_Positive, Scalar):
     """The distribution of the size of a Cauchy draw with location 0."""
 
     __slots__ = ()
@@ -277,14 +266,11 @@ class HalfCauchy(Scalar):
         (scale,) = self.parameters
         return atan2(x, scale) * 2.0 / PI, atan2(scale, x) * 2.0 / PI
 
-    def bounds(self) -> tuple[float, float]:
-        return 0.0, INF
-
     def moments(self) -> tuple[float, float]:
         return INF, INF
 
 
-class HalfFlat(Scalar):
+class HalfFlat(_Positive, Scalar):
     """The improper prior with density 1 on the positive reals. It cannot be sampled."""
 
     __slots__ = ()
@@ -303,6 +289,3 @@ class HalfFlat(Scalar):
     @staticmethod
     def draw(source: Source) -> float:
         return refuse_improper()
-
-    def bounds(self) -> tuple[float, float]:
-        return 0.0, INF

@@ -46,7 +46,7 @@ class Chain:
         """The power to which the observed weight is raised."""
         hidden = runner.model.effect & (Effect.RANDOM | Effect.EFFECTFUL)
         self._credit = -INF if hidden else 0.0
-        self._repeatable = not hidden
+        self._room = 0 if hidden else 10_000
         self.refused: dict[Any, float] = {}
         """The chances of moves from this trace that drew nothing and failed, by index and value."""
 
@@ -69,6 +69,7 @@ class Chain:
         By default the value is drawn from the choice's distribution. Any other comes with its log
         density, `score`, and the choice's own part of the acceptance ratio.
         """
+        # A pause is (resume, address, distribution, log weight). Naming its places would cost time.
         run, choices = self.runner.run, self.choices
         stop = count = len(choices)
         check_at, tried = 0, None
@@ -125,7 +126,7 @@ class Chain:
             while at < stop:
                 gain -= choices[at][0][3]
                 at += 1
-        elif at < stop:
+        elif at < stop:  # They have parted, so the rest are matched by address.
             leftovers: dict[Any, list[Choice]] = {}
             for kept in reversed(choices[at:]):
                 leftovers.setdefault(kept[0][1], []).append(kept)
@@ -160,20 +161,23 @@ class Chain:
         if not log_ratio >= 0.0:
             chance = exp(log_ratio) if log_ratio > -40.0 else 0.0
             if not chance > next(run.random.uniforms):
-                if tried and self._repeatable:
+                if tried and len(self.refused) < self._room:
                     self.refused[tried] = chance
                 return False
+        self._accept(slice(index, stop), fresh, gain)
+        self.end = pause
+        return True
+
+    def _accept(self, replaced: slice, fresh: list[Choice], gain: Any) -> None:
         self.refused.clear()
         if fresh and (first := fresh[0])[2] is None:
             fresh[0] = first[0], first[1], first[0][2].score(first[1])
-        for kept in choices[index:stop]:
+        for kept in self.choices[replaced]:
             gain -= kept[2]
         for kept in fresh:
             gain += kept[2]
-        choices[index:stop] = fresh
-        self.end = pause
+        self.choices[replaced] = fresh
         self.log_joint += gain
-        return True
 
     def _rejoins(self, new: Pause, old: Pause, saving: int) -> bool:
         """Whether the rest of the run must repeat the old one. Looking has to pay for itself."""

@@ -25,11 +25,11 @@ tanh = math.tanh
 
 
 def log(x: float) -> float:
-    return math.log(x) if x > 0 else -INF if x == 0 else NAN
+    return math.log(x) if x > 0.0 else -INF if x == 0.0 else NAN
 
 
 def log1p(x: float) -> float:
-    return math.log1p(x) if x > -1 else -INF if x == -1 else NAN
+    return math.log1p(x) if x > -1.0 else -INF if x == -1.0 else NAN
 
 
 def exp(x: float) -> float:
@@ -41,7 +41,7 @@ def expm1(x: float) -> float:
 
 
 def sqrt(x: float) -> float:
-    return math.sqrt(x) if x >= 0 else NAN
+    return math.sqrt(x) if x >= 0.0 else NAN
 
 
 def floor(x: float) -> float:

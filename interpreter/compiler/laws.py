@@ -83,7 +83,7 @@ def built(code: Emitter, node: Form, law: Law) -> ast.expr:
         code.block.append(assign([made, *earlier], module.expression("last[0]", last=last)))
         code.add(
             "if changed:\n made = family(*parameters)\n last[0] = made, *varying",
-            changed=ast.BoolOp(ast.Or(), [*changes, ast.Constant(False)]),
+            changed=ast.BoolOp(ast.Or(), changes) if changes[1:] else changes[0],
             made=load(made), last=last, varying=varying, **law._asdict(),
         )  # fmt: skip
     return load(made)

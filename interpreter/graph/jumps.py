@@ -39,6 +39,10 @@ class Jumps:
             each for each in listed if isinstance(each, Scored) and self._has_jump(each)
         ]
         """Those whose weight may jump, to another finite value or to zero."""
+        rough = set(self.statements)
+        around = (plates for each, plates in statements(graph.body) if each in rough)
+        self.count = sum(math.prod(plate.axis.size for plate in plates) for plates in around)
+        """Of all their passes."""
 
     def moves(self, node: Node) -> bool:
         """Whether a node depends on a continuous choice."""

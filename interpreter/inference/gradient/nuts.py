@@ -30,7 +30,7 @@ from .vectors import padded
 SHORTEST_WARM_UP = 100
 LOW_ENERGY_MIXING = 0.3
 _DEEPEST = 30
-_FEWEST_WALKS, _MOST_WALKS = 4, 256
+_WALKS_A_JUMP, _MOST_WALKS = 4, 256
 _EARLY_DEPTHS = (2, 4, 6)
 """For the first windows, since a long trajectory from a bad start gains speed and overshoots."""
 _WINDOW_NUMBERS = 2_000_000
@@ -60,7 +60,9 @@ class NUTS(CompiledChain[Target]):
         target = self.compiled
         self.max_depth, self.jumps = int(max_depth), bool(target.joint.jumps.statements)
         size, width, empty = target.size, padded(target.size), np.zeros(0)
-        self.walks = min(max(size, _FEWEST_WALKS), _MOST_WALKS) if self.jumps else 0
+        self.walks = min(
+            _WALKS_A_JUMP * target.joint.jumps.count, max(size, _WALKS_A_JUMP), _MOST_WALKS
+        )
         self.chain = Chain(
             size=size,
             max_depth=self._depth_in(0),

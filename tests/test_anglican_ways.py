@@ -188,3 +188,20 @@ def test_the_matrix_functions_that_are_made_of_others(text, expected):
 
 def test_a_matrix_is_not_a_function():
     assert "a matrix cannot be called" in fault("((clojure.core.matrix/matrix [1]) 0)").message
+
+
+@pytest.mark.parametrize("algorithm", [":auto", ":exact", ":enumerate"])
+def test_a_stream_from_an_exact_answer_has_its_predicts(algorithm):
+    text = f"""(defquery coin [] (let [x (sample (bernoulli 0.3))] (predict :twice (* 2 x)) x))
+               (def rows (map (juxt :result (comp :twice get-predicts))
+                              (take 2000 (doquery {algorithm} coin []))))
+               [(sort (distinct rows)) (< 0.26 (mean (map first rows)) 0.34)]"""
+    assert printed(text) == "[([0 0] [1 2]) true]"
+
+
+def test_a_shared_mvn_niw_gives_each_point_its_own_posterior():
+    text = """(def prior (mvn-niw [0 0] 1 4 [[1 0] [0 1]]))
+              (def kept (mapv #(absorb prior %) [[2 4] [2 4] [4 2] [2 4]]))
+              [(map :mu kept) (:psi (last kept)) (:mu (absorb (first kept) [4 2]))]"""
+    means = "([1.0 2.0] [1.0 2.0] [2.0 1.0] [1.0 2.0])"
+    assert printed(text) == f"[{means} [[3.0 4.0] [4.0 9.0]] [2.0 2.0]]"

@@ -95,6 +95,9 @@ def _batches(model: Model, request: Request, source: Source) -> Iterator[Batch]:
         planned = plan(model, request, source, stream=True)
     if isinstance(answer := planned.made[0], Answer):
         posterior = Posterior(answer, planned.name, planned.engine)
+        if answer.chains and (predicts := posterior.draws.predicts):
+            rows = map(posterior.row, repeat(source))
+            return ([(posterior.draws.values[row], 0.0, predicts[row])] for row in rows)
         return ([(posterior.sample(source), 0.0, None)] for _ in repeat(None))
     return _streamed(planned, source)
 

@@ -316,7 +316,11 @@ class Posterior(Distribution):
             return self.answer.draw(source)
         if not self.answer.chains:
             return estimates.independent(self.roots[0], source)
-        return self.draws.values[int(self._edges.searchsorted(source.uniform()))]
+        return self.draws.values[self.row(source)]
+
+    def row(self, source: Source) -> int:
+        """The index of one of its draws, chosen by weight."""
+        return int(self._edges.searchsorted(source.uniform()))
 
     @cached_property
     def _edges(self) -> Array:

@@ -1,5 +1,6 @@
 """A posterior's accessors, summary, plots and files, for every form that an answer takes."""
 
+import contextlib
 import pickle
 import zipfile
 
@@ -215,6 +216,22 @@ def test_files_that_cannot_be_read(tmp_path):
     for name in ("pickled.npz", "cut", "text", *messages):
         with pytest.raises(lambeth.LambethError, match=messages.get(name, "not a saved posterior")):
             lambeth.load(tmp_path / name)
+
+
+def test_a_changed_file_is_refused_unless_its_draws_are_whole(tmp_path):
+    posterior = inferred("(sample (normal 0 1))", algorithm="importance", samples=500)
+    posterior.save(good := tmp_path / "good.npz")
+    with np.load(good) as arrays:
+        np.savez(bad := tmp_path / "bad.npz", **{**arrays, "array0": arrays["array0"][:1]})
+    with pytest.raises(lambeth.LambethError, match="damaged"):
+        lambeth.load(bad)
+    whole = good.read_bytes()
+    for place in [*range(100), *range(-150, 0)]:
+        data = bytearray(whole)
+        data[place] ^= 0x61
+        bad.write_bytes(data)
+        with contextlib.suppress(lambeth.LambethError):
+            assert lambeth.load(bad).values == posterior.values
 
 
 def test_to_pandas(rich):

@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -73,11 +72,21 @@ def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, 
         },
     }
     text = json.dumps(manifest, default=lambda each: np.asarray(each).tolist())
+    arrays: dict[str, Any] = {"manifest": np.frombuffer(text.encode(), np.uint8), **writer.arrays}
     with atomic_write(name, binary=True) as file:
-        np.savez(file, manifest=np.frombuffer(text.encode(), np.uint8), **writer.arrays)
+        np.savez(file, checksum=_checksum(arrays), **arrays)
     if writer.losses:
         message = f"{name} holds data and no code, so {'; '.join(sorted(writer.losses))}"
         warnings.warn(message, LambethWarning, stacklevel=1)
+
+
+def _checksum(arrays: dict[str, Any]) -> int:
+    """The zip's own sums would pass a file that another program had changed."""
+    total = 0
+    for name, array in sorted(arrays.items()):
+        total = zlib.crc32(f"{name} {array.dtype.str} {array.shape}".encode(), total)
+        total = zlib.crc32(np.ascontiguousarray(array).data, total)
+    return total
 
 
 class _Writer:
@@ -158,27 +167,30 @@ def _plain(value: Value) -> bool:
 
 def read(name: FileName) -> tuple[Answer, dict[str, Any]]:
     try:
-        with open(path_of(name), "rb") as file, np.load(file, allow_pickle=False) as arrays:
-            manifest = json.loads(arrays["manifest"].tobytes())
-            if manifest["format"] != FORMAT:
-                raise ValueError
-            if manifest["version"] > VERSION:
-                raise LambethError(f"{name} was saved by a newer Lambeth; upgrade to read it")
-            answer = Answer(
-                [_draws(each, arrays) for each in manifest["chains"]], **manifest["answer"]
-            )
-            for path, marginal in manifest["marginals"]:
-                answer.marginals[tuple(map(_value, path))] = _value(marginal)
-            if manifest["drawn"]:
-                answer.draw = partial(_one_of, _draws(manifest["drawn"], arrays).values)
-            return answer, json.loads(
-                manifest["facts"],
-                object_hook=lambda each: arrays[each[_ARRAY]] if _ARRAY in each else each,
-            )
+        with open(path_of(name), "rb") as file, np.load(file, allow_pickle=False) as zipped:
+            arrays = dict(zipped)
+        manifest = json.loads(arrays["manifest"].tobytes())
+        if manifest["format"] != FORMAT:
+            raise ValueError
+        if manifest["version"] > VERSION:
+            raise LambethError(f"{name} was saved by a newer Lambeth; upgrade to read it")
+        if arrays.pop("checksum") != _checksum(arrays):
+            raise ValueError
+        answer = Answer([_draws(each, arrays) for each in manifest["chains"]], **manifest["answer"])
+        for path, marginal in manifest["marginals"]:
+            answer.marginals[tuple(map(_value, path))] = _value(marginal)
+        if manifest["drawn"]:
+            answer.draw = partial(_one_of, _draws(manifest["drawn"], arrays).values)
+        return answer, json.loads(
+            manifest["facts"],
+            object_hook=lambda each: arrays[each[_ARRAY]] if _ARRAY in each else each,
+        )
     except OSError as error:
         raise LambethError(f"cannot read {name}: {error.strerror}") from None
-    except (BadZipFile, EOFError, LookupError, TypeError, ValueError, zlib.error):
-        raise LambethError(f"{name} is not a saved posterior, or is damaged") from None
+    except LambethError:
+        raise
+    except Exception as error:  # zipfile and NumPy have a different one for each kind of damage.
+        raise LambethError(f"{name} is not a saved posterior, or is damaged") from error
 
 
 def _one_of(values: Sequence[Value], source: Source) -> Value:

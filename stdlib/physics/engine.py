@@ -77,8 +77,9 @@ class _Engine:
         # alike, factors can be found that give the right products, and no callback is needed.
         bounces = {body.shape.restitution for body in world.bodies if not body.shape.fixed}
         self.least_bounce = max(min(bounces, default=0), 1e-12)
-        if len(bounces) > 1:
-            space.on_collision(pre_solve=self._set_restitution)
+        self.pre_solve = self._set_restitution if len(bounces) > 1 else None
+        if self.pre_solve:
+            space.on_collision(pre_solve=self.pre_solve)
 
     def add(self, index: int) -> None:
         body = self.bodies[index]
@@ -147,7 +148,8 @@ class _Recorder(_Engine):
         self.poses = np.full((len(self.frames), len(world.bodies), 3), np.nan)
         self.recorded = 0
         self.collisions: list[tuple[float, int, int]] = []
-        self.space.on_collision(begin=self._note_collision)
+        # A second call replaces the first.
+        self.space.on_collision(begin=self._note_collision, pre_solve=self.pre_solve)
 
     def add(self, index: int) -> None:
         super().add(index)

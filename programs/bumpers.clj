@@ -1,7 +1,7 @@
 ;; Design by inference. Twenty balls roll off a ramp; where must eight bumpers stand for them to
 ;; bounce into the box? The simulator is an ordinary function, and success is an observation.
 ;;
-;;   lambeth infer programs/bumpers.clj -a lmh -n 3000 --chains 1
+;;   lambeth infer programs/bumpers.clj -a lmh -n 10000 --chains 1
 
 (defn random-bumper []
   [(sample (uniform-continuous -5 14))

@@ -1,7 +1,7 @@
 ;; The bouncing balls again, but the number of bumpers is unknown too, so runs differ in how many
 ;; random choices they make. A second observation states a preference for few.
 ;;
-;;   lambeth infer programs/few-bumpers.clj -a lmh -n 3000 --chains 1
+;;   lambeth infer programs/few-bumpers.clj -a lmh -n 10000 --chains 1
 
 (defn random-bumper []
   [(sample (uniform-continuous -5 14))

@@ -182,3 +182,8 @@ def test_a_long_file_reads_the_same_across_its_blocks(tmp_path):
         path.write_text("\n".join(["n,x,word", *rows[:at], "1,2", *rows[at:]]))
         with pytest.raises(LambethError, match=f"long.csv:{line}:"):
             read_data(path)
+
+
+def test_a_file_of_no_json_lines_is_refused(saved):
+    with pytest.raises(LambethError, match="is empty"):
+        read_data(saved("\n", "data.jsonl"))

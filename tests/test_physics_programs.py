@@ -1,4 +1,5 @@
 import math
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,12 @@ def test_a_draw_holds_the_layout_that_it_was_scored_on(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["bumpers", "few-bumpers"])
-def test_a_chain_fills_most_of_the_box(name):
-    posterior = loaded(f"{name}.clj").infer(name, algorithm="lmh", samples=5000, burn=0, chains=1)
-    assert max(draw["in-box"] for draw in posterior.values) >= 15
+def test_most_chains_fill_the_box(name):
+    """Until a first ball lands, a chain only wanders over the prior. That takes thousands of steps
+    on average and has no bound, so nothing can be promised of any one chain."""
+
+    def fills(seed):
+        chain = loaded(f"{name}.clj").stream(name, algorithm="lmh", seed=seed)
+        return any(draw.result["in-box"] >= 18 for draw in islice(chain, 10_000))
+
+    assert sum(map(fills, range(9))) >= 5

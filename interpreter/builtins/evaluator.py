@@ -87,13 +87,12 @@ class Evaluator:
     @contextmanager
     def loading(self, path: Path) -> Iterator[Document]:
         """A file's text. Meanwhile, the files that it names are sought beside it."""
-        try:
-            text = path.read_text("utf-8-sig")
-        except UnicodeDecodeError:
-            raise LambethError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        from ...stdlib.data import read_text
+
+        document = read_text(path)
         self.files.append(path)
         try:
-            yield Document(str(path), text)
+            yield document
         finally:
             self.files.pop()
 

@@ -57,9 +57,10 @@ def _written(target: ast.expr) -> set[str]:
 
 
 def live_before(
-    block: Block, live: Names, on_break: Names = NONE, on_repeat: Names = NONE
+    block: Block, live: Names, on_break: Names = NONE, on_repeat: Names = NONE, final: bool = True
 ) -> Names:
     """The variables needed on entering a block, given those needed after it."""
+    around = on_break, on_repeat, final
     for statement in reversed(block):
         match statement:
             case Exit(needs):
@@ -76,24 +77,25 @@ def live_before(
             case ast.Assign([target]):
                 live = live.difference(_written(target)) | reads(statement)
             case ast.If(test, then, otherwise):
-                arms = (live_before(arm, live, on_break, on_repeat) for arm in (then, otherwise))
+                arms = (live_before(arm, live, *around) for arm in (then, otherwise))
                 live = reads(test).union(*arms)
             case ast.For() | ast.While():
-                live = _live_at_loop(statement, live, on_break, on_repeat)
+                live = _live_at_loop(statement, live, *around)
             case ast.Try(body, [handler]):
-                caught = live_before(handler.body, live, on_break, on_repeat) - {handler.name}
-                live = live_before(body, live | caught, on_break, on_repeat) | caught
+                caught = live_before(handler.body, live, *around) - {handler.name}
+                live = live_before(body, live | caught, *around) | caught
             case _:
                 live |= reads(statement)
     return live
 
 
 def _live_at_loop(
-    loop: ast.For | ast.While, live: Names, on_break: Names, on_repeat: Names
+    loop: ast.For | ast.While, live: Names, on_break: Names, on_repeat: Names, final: bool
 ) -> Names:
-    head = live_before(loop.orelse, live, on_break, on_repeat) if loop.orelse else NONE
+    head = live_before(loop.orelse, live, on_break, on_repeat, final) if loop.orelse else NONE
     items = _written(loop.target) if isinstance(loop, ast.For) else set()
     # The second pass changes nothing at the head, but tells inner releases what the loop needs.
-    for _ in range(1 + hasattr(loop, "releases")):
-        head |= live_before(loop.body, head, live, head) - items
+    # Only the final look at a loop has one, or nested loops would take exponential time.
+    for last in (False, True) if final and hasattr(loop, "releases") else (final,):
+        head |= live_before(loop.body, head, live, head, last) - items
     return head | reads(loop.iter) if isinstance(loop, ast.For) else head

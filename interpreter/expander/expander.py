@@ -183,9 +183,9 @@ class Expander:
         """Expand a form until it is not a macro call. Its parts are left as they are."""
         for _ in range(EXPANSION_LIMIT):
             self.position = getattr(form, "position", None) or self.position
-            if (expansion := self.expand_once(form)) is form:
+            if (macro := self.macro_at(form)) is None or macro.value in SPECIAL:
                 return form
-            form = expansion
+            form = self.apply(macro, form)
         raise self.fault("this macro call never stops expanding")
 
     def compound(self, form: Value, name: str | None) -> Node:
@@ -210,6 +210,8 @@ class Expander:
                 return macro.value(*self.call_and_locals())(*arguments)
             return macro.value(*arguments)
         except Exception as error:
+            if macro.value in SPECIAL and getattr(error, "position", None):
+                raise  # To locate it again in each form around it would take quadratic time.
             if isinstance(error, TypeError) and primitive_of(macro.value):
                 _check_shape(macro, arguments, position)
             fault = locate(error, position)

@@ -110,19 +110,21 @@ def when(_: Expander, test: Value, *body: Value) -> Value:
 @define("and", macro=True)
 def and_(_: Expander, *forms: Value) -> Value:
     """`(and form ...)` is the first false value, or else the last. It evaluates no further."""
-    if len(forms) < 2:
-        return forms[0] if forms else True
-    name = gensym("and")
-    return form("let", Vector((name, forms[0])), form("if", name, form("and", *forms[1:]), name))
+    *tests, result = forms or (True,)
+    for test in reversed(tests):
+        name = gensym("and")
+        result = form("let", Vector((name, test)), form("if", name, result, name))
+    return result
 
 
 @define("or", macro=True)
 def or_(_: Expander, *forms: Value) -> Value:
     """`(or form ...)` is the first true value, or else the last. It evaluates no further."""
-    if len(forms) < 2:
-        return forms[0] if forms else None
-    name = gensym("or")
-    return form("let", Vector((name, forms[0])), form("if", name, name, form("or", *forms[1:])))
+    *tests, result = forms or (None,)
+    for test in reversed(tests):
+        name = gensym("or")
+        result = form("let", Vector((name, test)), form("if", name, name, result))
+    return result
 
 
 @define("cond", macro=True)

@@ -36,6 +36,8 @@ if TYPE_CHECKING:  # Hy supplies it inside the class body.
 
 
 NESTING_LIMIT = 400
+LONGEST_NUMBER = 4300
+"""As many digits as Python reads."""
 
 _INTEGER = re.compile(r"([-+]?)(?:0[xX]([\da-fA-F]+)|0([0-7]+)|(\d\d?)[rR](\w+)|(0|[1-9]\d*))N?")
 _FLOAT = re.compile(r"[-+]?(?=\d+[.eEM]|\.\d)(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?M?")
@@ -67,6 +69,7 @@ class Reader(HyReader):  # type: ignore[misc]
         self.stream: io.StringIO | None = None
         """The text being read, if all of it is at hand."""
         self.openers: list[tuple[str, Position]] = []
+        self.prefixes = 0
         self.parameters: dict[int, Symbol] | None = None
 
     def forms(self, start: int = 0, end: int | None = None) -> Iterator[tuple[Value, Position]]:
@@ -82,10 +85,16 @@ class Reader(HyReader):  # type: ignore[misc]
                 yield form, start
 
     def parse_one_form(self) -> Value:
+        """The form after a prefix, such as a quote."""
         start = self.start
-        while (key := self.next_key()) and key not in ")]}":
-            if (form := self.read_from(key)) is not MISSING:
-                return form
+        self.check_depth()
+        self.prefixes += 1
+        try:
+            while (key := self.next_key()) and key not in ")]}":
+                if (form := self.read_from(key)) is not MISSING:
+                    return form
+        finally:
+            self.prefixes -= 1
         raise (LambethError if key else Incomplete)("a form must follow this", start)
 
     def next_key(self) -> str:
@@ -106,6 +115,10 @@ class Reader(HyReader):  # type: ignore[misc]
     def fault(self, message: str) -> LambethError:
         return LambethError(message, self.start)
 
+    def check_depth(self) -> None:
+        if len(self.openers) + self.prefixes == NESTING_LIMIT:
+            raise self.fault(f"forms nest more than {NESTING_LIMIT} deep")
+
     def token(self, text: str = "") -> str:
         while (key := self.peekc()) and key not in _DELIMITERS and not key.isspace():
             text += self.getc()
@@ -121,6 +134,8 @@ class Reader(HyReader):  # type: ignore[misc]
         return _LITERALS[text] if text in _LITERALS else Symbol(text, self.start)
 
     def number(self, text: str) -> Value:
+        if len(text) > LONGEST_NUMBER:
+            raise self.fault(f"a number may be written with {LONGEST_NUMBER:,} characters")
         try:
             if match := _INTEGER.fullmatch(text):
                 sign, hexadecimal, octal, radix, digits, decimal = match.groups()
@@ -135,8 +150,7 @@ class Reader(HyReader):  # type: ignore[misc]
         raise self.fault(f"{text[:40]} is not a number")
 
     def items(self, opener: str) -> list[Value]:
-        if len(self.openers) == NESTING_LIMIT:
-            raise self.fault(f"forms nest more than {NESTING_LIMIT} deep")
+        self.check_depth()
         start = self.start
         self.openers.append((opener, start))
         items = [form for form, _ in self.parse_forms_until(")]}"["([{".index(opener[-1])])]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from ..errors import Document, LambethError
 from ..values import Value, brief
 
 FileName = str | os.PathLike[str]
+LARGEST_FILE = 500_000_000
+_BLOCK = 1 << 20
 
 
 def path_of(name: Value) -> Path:
@@ -24,12 +27,24 @@ def path_of(name: Value) -> Path:
 def read_text(name: FileName) -> Document:
     """A UTF-8 file, without its byte-order mark and with every line ending as a newline."""
     try:
-        return Document(str(name), path_of(name).read_text(encoding="utf-8-sig"))
+        with open(path_of(name), "rb") as file:
+            data = _within_limit(file, name)
+        return Document(str(name), io.TextIOWrapper(data, "utf-8-sig").read())
     except OSError as error:
         raise LambethError(f"cannot read {name}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise LambethError(f"line {line} of {name} is not UTF-8 text; save it as UTF-8") from None
+
+
+def _within_limit(file: IO[bytes], name: FileName) -> IO[bytes]:
+    """A pipe has no size to ask for, so its bytes are counted as they come."""
+    data, size = io.BytesIO(), os.fstat(file.fileno()).st_size
+    while max(size, data.tell()) <= LARGEST_FILE:
+        if not data.write(file.read(_BLOCK)):
+            data.seek(0)
+            return data
+    raise LambethError(f"{name} is too large: a file may have {LARGEST_FILE // 10**6} MB")
 
 
 @contextmanager

@@ -58,6 +58,8 @@ def _decode(decoder: json.JSONDecoder, text: str, document: Document, line: int)
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         position = Position(document, line + error.lineno - 1, error.colno)
         raise LambethError(f"this is not JSON: {cause[0].lower()}{cause[1:]}", position) from None
+    except ValueError:  # Python's limit on digits.
+        raise LambethError(f"{document.name} has a number that is too long to read") from None
     except RecursionError:
         raise LambethError(f"{document.name} is nested too deeply to read") from None
 
@@ -68,6 +70,8 @@ def parse_json(document: Document, revise: Callable[[Map], Map] | None = None) -
 
 
 def parse_json_lines(document: Document) -> Vector:
+    if not document.text.strip():
+        raise LambethError(f"{document.name} is empty")
     decoder = _decoder()
     lines = enumerate(document.text.split("\n"), 1)
     return Vector(tuple(_decode(decoder, text, document, n) for n, text in lines if text.strip()))

@@ -5,14 +5,15 @@ from __future__ import annotations
 from ..errors import LambethError
 from ..values import Value
 from .files import FileName, path_of, read_text
-from .json_text import parse_json, parse_json_lines
-from .tables import parse_table
 
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 def read_data(path: FileName) -> Value:
     """The value in a JSON file, the values in a JSON Lines file, or else a table's columns."""
+    from .json_text import parse_json, parse_json_lines
+    from .tables import parse_table
+
     suffix = path_of(path).suffix.lower()
     if suffix in _WORKBOOKS:
         raise LambethError(f"{path} is a spreadsheet's own file; save it as CSV UTF-8")

@@ -53,6 +53,8 @@ def show(value: Value, *, readably: bool = True, limit: int | None = None) -> st
         return "true" if value else "false"
     if isinstance(value, float):
         return show_float(float(value))
+    if type(value) is int:
+        return str(value if value.bit_length() < 2000 else Decimal(value))  # `str` has a limit.
     if isinstance(value, str):
         return f'"{value.translate(_ESCAPES)}"' if readably else value
     if isinstance(value, Char) and not readably:

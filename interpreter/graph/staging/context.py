@@ -24,6 +24,7 @@ from .merging import choose, merge
 
 DEEPEST_PATH = 100
 """So many random branches, one inside another, are taken for a recursion without a bound."""
+DEEPEST_PATIENT_PATH = 2000
 LARGEST_SEARCH = 4_000_000
 
 Kept = TypeVar("Kept")
@@ -113,8 +114,8 @@ class Context:
         if test is TRUE:
             return
         tests, guard, facts = self.path
-        if len(tests) >= DEEPEST_PATH * self.patience:
-            raise Exhausted("how often this recurs is random and has no bound")
+        if len(tests) >= (most := min(DEEPEST_PATH * self.patience, DEEPEST_PATIENT_PATH)):
+            raise Exhausted(f"how often this recurs is random and has no bound under {most:,}")
         self.path = Path((*tests, test), guard & test, facts.union(_implied(test)))
 
     @contextmanager

@@ -11,7 +11,7 @@ import pytest
 
 from lambeth.repl.progress import Progress
 
-PATIENCE = 600
+PATIENCE = 180
 """The seconds after which a screen that has not come right is shown as a failure."""
 PROMPT_STARTS = "\x1b[?2004h"
 UP, RIGHT, CTRL_C, CTRL_D = "\x1b[A", "\x1b[C", "\x03", "\x04"

@@ -109,7 +109,9 @@ class Crew:
         """The label and the value of each task that ends within a short wait."""
         if time.monotonic() > self.checked + CHECK_SECONDS:
             self._check()
-        for future in wait(self.tasks, WAIT_SECONDS, FIRST_COMPLETED).done:
+        done = wait(self.tasks, WAIT_SECONDS, FIRST_COMPLETED).done
+        # In the order sent, so that a fault does not cost the work that came before it.
+        for future in [each for each in self.tasks if each in done]:
             task = self.tasks.pop(future)
             if error := CancelledError() if future.cancelled() else future.exception():
                 self._lost(task, error)

@@ -129,6 +129,18 @@ def test_pipelines_in_runs_that_resume_many_times(seed, monkeypatch):
     assert_unchanged(texts, monkeypatch)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_changing_loops_in_runs_that_resume_many_times(seed, monkeypatch):
+    rng = random.Random(seed)
+    choice = "(mod (+ i (sample (uniform-discrete 0 2))) 3)"
+    bodies = [changing(rng).replace("(mod i 3)", choice) for _ in range(60)]
+    texts = [
+        f"(mapv :result (take 10 (doquery :lmh (query [] {body}) [] :engine :trace)))"
+        for body in bodies
+    ]
+    assert_unchanged(texts, monkeypatch)
+
+
 def test_a_loop_that_pauses_keeps_every_version():
     body = """(let [v (reduce (fn [v i] (conj v (sample (bernoulli 0.5)))) [] (range 4))
                     w (reduce (fn [w x] (conj w (inc x))) v v)]

@@ -72,7 +72,8 @@ def built(code: Emitter, node: Form, law: Law) -> ast.expr:
     if not isinstance(node.distribution, tree.Call):
         return code.value(node.distribution)
     module = code.module
-    varying = [each for each in law.parameters if known(each) is MISSING] or law.parameters
+    varying = [each for each in law.parameters if known(each) is MISSING]
+    varying = varying or [module.constant(None)]  # Python warns of `is` beside a literal number.
     made, *earlier = (module.fresh("made") for _ in range(1 + len(varying)))
     last = module.constant([(MISSING,) * (1 + len(varying))])
     changes: list[ast.expr] = [

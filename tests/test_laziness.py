@@ -32,6 +32,8 @@ STREAM = "(map vector (range))"
         "(nth (iterate (fn [[x]] [(inc x)]) [0]) N)",
         "(frequencies (map count (take N STREAM)))",
         "(run! count (take N STREAM))",
+        "(loop [xs (take N STREAM) n 0] (if (empty? xs) n (recur (rest xs) (inc n))))",
+        "(reduce (fn [_ x] x) (take N STREAM))",
         "(nth (drop N (doquery :lmh (query [] (sample (normal 0 1))) [])) 0)",
     ],
 )

@@ -272,3 +272,17 @@ def test_the_best_of_many_states_is_viterbis_path():
     for earlier in path[:0:-1]:
         states.insert(0, int(earlier[states[0]]))
     assert list(solved(exact_models.hmm(60)).best) == states
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "(factor (log (- k 0.5))) (condition (= k 2)) k",
+        "(condition (= k 2)) (condition (= k 3)) k",
+        "(condition (= k 2)) (condition (sample (flip (- 1 (/ k 2))))) (condition (< k 3)) k",
+    ],
+)
+def test_a_choice_that_a_condition_fixes_hides_no_error(rest):
+    body = f"(let [k (sample (uniform-discrete 0 4))] {rest})"
+    assert isinstance(outcome(body, "enumerate"), Exception)
+    assert isinstance(outcome(body, "exact"), Exception)

@@ -57,12 +57,15 @@ class Problem:
         return [*self.priors.values(), *self.evidence]
 
     def pinned(self) -> dict[Node, Values]:
-        """The choices that a condition leaves one value, as `(condition (= x 3))` does."""
+        """The choices that a condition leaves one value, as `(condition (= x 3))` does.
+
+        Other evidence may be NaN in the runs that a later condition drops, and must be seen there.
+        """
         found: dict[Node, Values] = {}
         for term in self.evidence:
             arms = operands_of("select", term.log)
-            if arms.count(NEVER) != 1:
-                continue
+            if arms.count(NEVER) != 1 or not all(type(each) is Constant for each in arms[1:]):
+                break
             test, holds = arms[0], arms[2] is NEVER
             choice, value = (holds and operands_of("eq", test)) or (test, constant(holds))
             if type(value) is Constant and value.value in self.domains.get(choice, ()):

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain, islice
 from typing import Any
 
 from ...stdlib.values import Seq, Slice, Value, Vector, is_lazy, iterate, realize, sequence_of
-from ...stdlib.values.sequences import endless_error
+from ...stdlib.values.sequences import at_most, endless_error
 
 EAGER_LIMIT = 1_000_000
 """The most items that an eager loop in a query takes from sources of unknown length."""
@@ -55,19 +54,13 @@ def lockstep(*sources: Value) -> tuple[Any, ...]:
 def bounded(*sources: Value) -> Iterator[Any]:
     """The items, or rows of items, for a loop that may not run for ever."""
     items = iterate(sources[0]) if len(sources) == 1 else zip(*map(iterate, sources), strict=False)
-    return at_most(items) if is_lazy(sources[0]) and all(map(is_lazy, sources)) else items
-
-
-def at_most(items: Iterator[Any]) -> Iterator[Any]:
-    return chain(islice(items, EAGER_LIMIT), map(_one_too_many, items))
-
-
-def _one_too_many(_: Any) -> None:
-    raise endless_error(EAGER_LIMIT)
+    return (
+        at_most(items, EAGER_LIMIT) if is_lazy(sources[0]) and all(map(is_lazy, sources)) else items
+    )
 
 
 def at_once(items: Iterator[Value]) -> Seq:
-    return sequence_of(tuple(at_most(items)))
+    return sequence_of(tuple(at_most(items, EAGER_LIMIT)))
 
 
 def unlink(pairs: Any) -> Seq:

@@ -34,6 +34,7 @@ from ..values import (
     vector_of,
 )
 from ..values.maps import DISGUISED_TYPES
+from ..values.sequences import at_most
 from ..values.vectors import WIDTH
 from .collections import assoc, conj, get, nth, rest, vec
 
@@ -199,6 +200,8 @@ def group_by_keys(keys: Value, items: Value) -> Map:
 
 @define("%into")
 def into(target: Value, source: Value) -> Value:
+    if type(target) is Map and target.size <= WIDTH and is_lazy(source):
+        return _with_entries(target, at_most(iterate(source)))  # Each pair is freed at once.
     items = realize(source)
     # Copying the target is quicker than adding one by one, unless it is much the larger.
     if type(target) in (Vector, Set, Map) and len(target) <= WIDTH * len(items):
@@ -206,14 +209,18 @@ def into(target: Value, source: Value) -> Value:
             return Vector(target.items() + items)
         if type(target) is Set:
             return Set(target.flat() | set_of(items).top)
-        entries = target.flat().copy()
-        for item in items:
-            if type(item) is Vector and len(pair := item.tail) == 2 and item.tree is None:
-                entries[as_key(pair[0]) if type(pair[0]) in DISGUISED_TYPES else pair[0]] = pair[1]
-            else:
-                entries |= Map({}).conj(item).flat()
-        return Map(entries)
+        return _with_entries(target, items)
     return conj(target, *items)
+
+
+def _with_entries(target: Map, items: Iterable[Value]) -> Map:
+    entries = target.flat().copy()
+    for item in items:
+        if type(item) is Vector and len(pair := item.tail) == 2 and item.tree is None:
+            entries[as_key(pair[0]) if type(pair[0]) in DISGUISED_TYPES else pair[0]] = pair[1]
+        else:
+            entries |= Map({}).conj(item).flat()
+    return Map(entries)
 
 
 @define("empty")

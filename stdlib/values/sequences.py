@@ -381,6 +381,15 @@ def realize(collection: Value) -> Items:
     return items
 
 
+def at_most(items: Iterator[Value], limit: int = SEQUENCE_LIMIT) -> Iterator[Value]:
+    """The same items, but one beyond a limit is an error."""
+
+    def refuse(_: Value) -> None:
+        raise endless_error(limit)
+
+    return chain(islice(items, limit), map(refuse, items))
+
+
 def endless_error(limit: int = SEQUENCE_LIMIT) -> LambethError:
     return LambethError(
         f"this needs all of a sequence, which had not ended after {limit:,} items; "

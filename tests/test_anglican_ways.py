@@ -175,6 +175,7 @@ def test_the_weights_of_many_particles_may_be_ignored(algorithm):
         ("[(conjoin [v] v) (conjoin v 3) (assign v 7)]", "[[[1 2] [1 2]] [1 2 3] [7 7]]"),
         ("[(select-indices B [[0 0] [1 1]]) (set-indices v [1] 5)]", "[[1 5] [1 5]]"),
         ("(block-diagonal-matrix [[[1]] [[2]]])", "[[1.0 0.0] [0.0 2.0]]"),
+        ("(identity-matrix 2 2)", "[[1.0 0.0] [0.0 1.0]]"),
         ("(mmul (permutation-matrix [2 0 1]) [1 2 3])", "[3.0 1.0 2.0]"),
         ("[(zero-vector :vectorz 1) (identity-matrix :vectorz 1)]", "[[0.0] [[1.0]]]"),
         ("(with-out-str (pm [[1 -2] [3 4]]))", r'"[[ 1.000 -2.000]\n [ 3.000  4.000]]\n"'),

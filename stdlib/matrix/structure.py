@@ -33,9 +33,9 @@ def matrix(first: Value, data: Value = None) -> Array:
 
 
 @operation("identity-matrix", matrix=True)
-def identity_matrix(size: Value) -> Array:
-    """The square matrix with ones on its diagonal."""
-    return np.eye(indexes(size)[0])
+def identity_matrix(first: Value, size: Value = None) -> Array:
+    """`(identity-matrix implementation? n)` is the square matrix with ones on its diagonal."""
+    return np.eye(indexes(first if size is None else size)[0])
 
 
 @operation("zero-vector", "new-vector", matrix=True)

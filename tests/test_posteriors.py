@@ -305,3 +305,11 @@ def test_predicts_survive_a_file(tmp_path, engine, label):
     loaded = lambeth.load(tmp_path / "saved")
     assert list(loaded.draws.predicts) == list(posterior.draws.predicts)
     assert loaded.to_pandas().equals(posterior.to_pandas())
+
+
+@pytest.mark.parametrize("algorithm", ["enumerate", "importance"])
+@pytest.mark.parametrize("read", [lambda p: p.mean(), lambda p: p.values, lambda p: p.summary()])
+def test_a_fault_in_a_lazy_result_has_its_position(algorithm, read):
+    body = "(let [k (sample (uniform-discrete 0 3))] (map #(quot % k) [1 2]))"
+    with pytest.raises(lambeth.LambethError, match=r"1:\d+: division by zero"):
+        read(inferred(body, algorithm=algorithm, engine="trace"))

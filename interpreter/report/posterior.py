@@ -23,7 +23,7 @@ from ..results.known import Known
 from ..results.parts import Array, Part, find
 from ..results.sampled import Sampled, roots_of
 from ..runtime.boundary import from_python, to_python, within
-from ..runtime.faults import located
+from ..runtime.faults import locate, located
 from ..runtime.stack import seldom_collecting
 from . import estimates, exports
 from .health import Health, weights_of
@@ -44,8 +44,14 @@ def _in_context(
 
     @wraps(method)
     def run(self: Posterior, /, *arguments: Any, **keywords: Any) -> Any:
-        with seldom_collecting():
-            return within(self.context, lambda: method(self, *arguments, **keywords))
+        try:
+            with seldom_collecting():
+                return within(self.context, lambda: method(self, *arguments, **keywords))
+        except Exception as error:
+            fault = locate(error)
+            if fault is error or not fault.stack:  # The program's own code was not running.
+                raise
+            raise fault from error
 
     return run
 

@@ -133,10 +133,15 @@ class Operations:
         self.define = Library(namespace, cheap=False)
 
     def __call__(
-        self, *names: str, matrix: bool = False, calls: tuple[int, ...] = ()
+        self,
+        *names: str,
+        matrix: bool = False,
+        calls: tuple[int, ...] = (),
+        flat: Function | None = None,
     ) -> Callable[[Function], Function]:
         """With `matrix` the result is a matrix even when no argument is, and the keyword of an
-        implementation may come before the arguments."""
+        implementation may come before the arguments. `flat` does the same for a tuple of
+        numbers, where that is quicker than making an array."""
 
         def define(function: Function) -> Function:
             function.__qualname__ = names[0]
@@ -144,6 +149,10 @@ class Operations:
 
             @wraps(function)
             def operation(*arguments: Value) -> Value:
+                if flat and len(arguments) == 1 and isinstance(arguments[0], Sequential):
+                    items = realize(arguments[0])
+                    if items and NUMBER_TYPES.issuperset(map(type, items)):
+                        return flat(items)
                 if matrix and len(arguments) > 1 and type(arguments[0]) is Keyword:
                     arguments = arguments[1:]
                 try:

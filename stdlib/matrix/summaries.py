@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..core.numbers import divide
 from ..errors import LambethError
 from ..values import Value, Vector, realize, sequence_of
 from .arithmetic import multiply, quotient, subtract
@@ -36,13 +37,13 @@ def _root(variance: Value) -> Value:
     return np.sqrt(np.asarray(variance, float))
 
 
-@runtime("sum")
+@runtime("sum", flat=sum)
 def total(values: Value, dimension: Value = 0) -> Value:
     """The sum of some numbers or arrays, or of an array's slices along a dimension."""
     return _slices(values, dimension).sum(0)
 
 
-@runtime("mean")
+@runtime("mean", flat=lambda items: divide(sum(items), len(items)))
 def mean(values: Value, dimension: Value = None) -> Value:
     """The mean of some numbers or arrays, or along a dimension. Of integers it is exact.
 

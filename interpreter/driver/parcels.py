@@ -9,7 +9,8 @@ from __future__ import annotations
 import random
 import sys
 import sysconfig
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import PathFinder
 from types import FunctionType, ModuleType
 from typing import Any
@@ -38,6 +39,14 @@ class CannotTravel(LambethError):
         return CannotTravel, ("",), vars(self)
 
 
+@contextmanager
+def _travelling() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise CannotTravel(error) from error
+
+
 class Parts:
     """The parts of a query that two processes share."""
 
@@ -46,10 +55,8 @@ class Parts:
         self.numbers = {id(part): number for number, part in enumerate(parts)}
 
     def pack(self, value: Value) -> bytes:
-        try:
+        with _travelling():
             return _Message(self.numbers).pack(value)
-        except Exception as error:
-            raise CannotTravel(error) from error
 
     def unpack(self, data: bytes) -> Value:
         return _Reader(self.parts).unpack(data)
@@ -61,10 +68,10 @@ class Parcel(Parts):
     def __init__(self, value: Value, *, far: bool) -> None:
         try:
             self.packer = _Whole(far)
-            self.data = self.packer.pack(value)
-        except Exception as error:
+            self.data = self.more(value)
+        except CannotTravel:
             if not far:
-                raise CannotTravel(error) from error
+                raise
             self.packer = _Whole(False)
             self.data = self.more(value)
         super().__init__(self.packer.parts.copy())
@@ -72,10 +79,8 @@ class Parcel(Parts):
 
     def more(self, value: Value) -> bytes:
         """What the parcel's reader may go on to read."""
-        try:
+        with _travelling():
             return self.packer.pack(value)
-        except Exception as error:
-            raise CannotTravel(error) from error
 
 
 class Opened(Parts):
@@ -87,10 +92,8 @@ class Opened(Parts):
         super().__init__(self.more(listing))
 
     def more(self, data: bytes) -> Value:
-        try:
+        with _travelling():
             return self.reader.unpack(data)
-        except Exception as error:
-            raise CannotTravel(error) from error
 
 
 class _Library(Pickler):

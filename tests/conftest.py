@@ -17,7 +17,8 @@ SETTINGS = re.compile(r"(XDG|MPL|MATPLOTLIB|DASK|JUPYTER|IPYTHON|PROMPT_TOOLKIT)
 HOME = tempfile.TemporaryDirectory()
 for name in [*filter(SETTINGS.fullmatch, os.environ)]:
     del os.environ[name]
-os.environ.update(HOME=HOME.name, TERM="xterm", COLUMNS="80", LINES="24", OPENBLAS_NUM_THREADS="1")
+os.environ.update(HOME=HOME.name, OPENBLAS_NUM_THREADS="1")
+os.environ.update(TERM="xterm", COLUMNS="80", LINES="24", PAGER="cat")
 
 
 class Clock:

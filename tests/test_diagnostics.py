@@ -122,3 +122,11 @@ def test_many_collapsed_sweeps_are_not_many_ancestors(engine):
     with pytest.warns(lambeth.LambethWarning):
         posterior = inferred(body, **options)
     assert posterior.diagnostics["effective_ancestors"] < 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_draws_of_slight_weight_do_not_hide_a_stuck_chain(seed):
+    body = "(let [x (sample (normal 0 1))] (observe (normal x 0.5) 7) x)"
+    with warnings.catch_warnings(action="ignore"):
+        found = inferred(body, algorithm="ipmcmc", samples=4000, seed=seed, workers=1).diagnostics
+    assert found["r_hat"] > 1.2 and found["warnings"]

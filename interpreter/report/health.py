@@ -109,7 +109,7 @@ class Health:
         if (numbers := _numbers(part)) is None:
             return None
         if self.answer.markov:
-            found = mixing(self.by_chain(self._filled(part, numbers)))
+            found = mixing(self._evened(self._filled(part, numbers)))
             return found and found._replace(error=found.error / part.share)
         if not numbers.min() < numbers.max():
             return None
@@ -134,6 +134,15 @@ class Health:
             [each[: min(lengths)] for each in np.split(column, np.cumsum(lengths)[:-1])]
         )
 
+    def _evened(self, column: Array) -> Array:
+        """The same with draws repeated by weight, since slight ones would hide a stuck chain."""
+        chains = self.by_chain(column)
+        if self.draws.log_weights is None:
+            return chains
+        points = (np.arange(chains.shape[1]) + 0.5) / chains.shape[1]
+        pairs = zip(chains, self.by_chain(self.weights).cumsum(1), strict=True)
+        return np.stack([chain[edges.searchsorted(points * edges[-1])] for chain, edges in pairs])
+
     @cached_property
     def _examined(self) -> list[tuple[Sampled, Mixing]]:
         if not (self.sampled and self.answer.markov):
@@ -157,7 +166,7 @@ class Health:
     def _drifting(self, block: Sampled, most: int) -> Iterator[tuple[float, Sampled]]:
         if (numbers := _numbers(block)) is None:
             return
-        drifts = drift(self.by_chain(self._filled(block, numbers).reshape(len(self.draws), -1)))
+        drifts = drift(self._evened(self._filled(block, numbers).reshape(len(self.draws), -1)))
         for index in np.argsort(-drifts)[:most]:
             part = block
             for key in np.unravel_index(index, numbers.shape[1:] or (1,))[: numbers.ndim - 1]:

@@ -6,6 +6,7 @@ from math import exp, sqrt
 import numpy as np
 import pytest
 from cases import ANSWERS, check, loaded
+from helpers import inferred
 
 import lambeth
 from lambeth.interpreter.inference.trace import ais, almh, pgas, sweeps
@@ -234,3 +235,11 @@ def test_rejuvenation_parts_the_copies_of_a_fixed_parameter():
 def test_bad_options(algorithm, options, message):
     with pytest.raises(lambeth.LambethError, match=message):
         loaded("locked-pair").infer("locked-pair", algorithm=algorithm, **options)
+
+
+def test_a_refused_move_to_1_says_nothing_of_a_move_to_true():
+    body = """(let [x (sample (categorical [[:a 1] [1 1] [true 1]]))]
+                (factor (log (get {:a 1, 1 0.5, true 0.01} x)))
+                (if (true? x) 1 0))"""
+    found = inferred(body, algorithm="lmh", engine="trace", samples=60_000, workers=1)
+    assert found.mean() == pytest.approx(0.01 / 1.51, abs=0.0025)

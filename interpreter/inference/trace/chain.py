@@ -90,7 +90,8 @@ class Chain:
             elif pause[2].discrete:
                 if (value := pause[2].sample(run.random)) is old:
                     return False
-                if type(value) in _PLAIN and (tried := (index, value)) in self.refused:
+                kind = type(value)  # Python takes true for 1.
+                if kind in _PLAIN and (tried := (index, value, kind)) in self.refused:
                     if not self.refused[tried] > next(run.random.uniforms):
                         return False
                     log_ratio = INF

@@ -165,3 +165,14 @@ def test_a_limit_on_endless_input_counts_only_what_is_gathered():
     rare = "(filter #(zero? (mod % 500000)) (take 1000001 (range)))"
     assert printed(f"(mapv inc {rare})") == "[1 500001 1000001]"
     assert printed("(mapv (fn [n] (reduce + (take n (repeat 1)))) [1000001])") == "[1000001]"
+
+
+def test_a_recur_beside_a_reduction_goes_to_its_own_loop():
+    text = """(defn f [xs ys]
+                (loop [s xs, n 0]
+                  (cond (seq s) (recur (rest s) (inc n))
+                        (> n 4) n
+                        (seq ys) (reduce + (first ys) (rest ys))
+                        :else (recur [1 2] n))))
+              [(f [1] []) (f [1] [3 4]) (mapv #(f [1 2] %) [nil [7]])]"""
+    assert printed(text) == "[5 7 [6 7]]"

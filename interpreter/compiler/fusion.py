@@ -178,7 +178,8 @@ def _whole_reduction(node: If) -> Loop | None:
                 Loop([(total, initial)], [(item, source)], body, done) as loop,
             ),
         ) if (first_of, rest_of, initial, source) == (items, items, start, others):
-            if not (body.free | done.free) & {start, others}:
+            jumps = any(isinstance(last, Recur) for last in tails(node.otherwise))
+            if not jumps and not (body.free | done.free) & {start, others}:
                 unstarted = calling(control.is_missing, loop, total)
                 body = If(unstarted, Recur((item,)), body, node.position)
                 done = If(unstarted, node.otherwise, done, node.position)

@@ -136,3 +136,12 @@ def test_what_is_known_of_types_changes_no_result(seed):
             for form in (r"\1 ", r"(hide \1) ")
         )
         assert plain == hidden, holes
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "value"), [("a (+ x 1) b (+ x 2)", "a", "3"), ("a + b *", "(a x 3)", "5")]
+)
+def test_a_long_chain_of_swaps_compiles(start, end, value):
+    swaps = "c (if (pos? x) b a) b (if (pos? x) a b) a c " * 60
+    body = f"(let [x (sample (dirac 2)) {start} {swaps}] {end})"
+    assert printed(f"(:result (first (doquery :lmh (query [] {body}) [] :engine :trace)))") == value

@@ -17,7 +17,7 @@ from ..syntax.tree import Const, Local, Node, in_order
 from .effects import NOTHING, Effects, must_be_eager
 from .emitter import Destination, Emitter
 from .folding import Holds, holds, holds_of, known, marked
-from .kinds import is_stream, kind_of
+from .kinds import alternatives, is_stream, kind_of
 from .laws import draw, law_of
 from .liveness import NONE, live_before, release
 from .python import (
@@ -340,15 +340,13 @@ def listed(source: ast.expr) -> tuple[Value, ...]:
 
 def _inlinable(callee: Node, count: int) -> list[Primitive]:
     """All that a callee can be, if each is a primitive whose source is copied. Else none."""
-    match callee:
-        case Local(definition=tree.If() as choice):
-            return _inlinable(choice, count)
-        case tree.If(_, then, otherwise):
-            left, right = _inlinable(then, count), _inlinable(otherwise, count)
-            return left and right and [*{id(each): each for each in left + right}.values()]
-        case Const(value) if (primitive := primitive_of(value)) and count in primitive.inline:
-            return [primitive]
-    return []
+    options = {}
+    for each in alternatives(callee):
+        primitive = primitive_of(each.value) if isinstance(each, Const) else None
+        if not primitive or count not in primitive.inline:
+            return []
+        options[id(primitive)] = primitive
+    return [*options.values()]
 
 
 def _has_globals(node: Node) -> bool:

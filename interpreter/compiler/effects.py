@@ -17,6 +17,7 @@ from ..runtime.functions import source_of
 from ..syntax import tree
 from ..syntax.tree import Clause, Fn, Local, Node
 from ..syntax.vars import Var
+from .kinds import alternatives
 
 EAGER = Effect.SAMPLE | Effect.OBSERVE | Effect.MEMORY | Effect.EFFECTFUL | Effect.UNKNOWN
 """During inference, a sequence is not lazy if making its items may do any of these."""
@@ -99,8 +100,8 @@ class Effects:
                 return Summary(called=frozenset({callee}))
             case Local(definition=Node() as definition):
                 return self._calling(definition, arguments)
-            case tree.If(_, then, otherwise):
-                return join((self._calling(then, arguments), self._calling(otherwise, arguments)))
+            case tree.If():
+                return join(self._calling(each, arguments) for each in alternatives(callee))
             case Fn():
                 return self._calling_fn(callee, arguments, {})
         return UNKNOWN

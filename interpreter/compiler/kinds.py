@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ...stdlib.distributions import Distribution, Scalar
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import NUMBER_TYPES
@@ -11,6 +13,21 @@ from ..syntax.tree import Const, Node
 _ANNOTATIONS: dict[str, type] = {"bool": bool, "int": float, "float": float, "Number": float}
 
 
+def alternatives(node: Node) -> Iterator[Node]:
+    """The nodes whose value may be this one's. Each comes once, however many branches reach it."""
+    pending, seen = [node], set()
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            match node:
+                case tree.Local(definition=Node() as inner) | tree.Let(body=inner):
+                    pending.append(inner)
+                case tree.If(_, then, otherwise):
+                    pending += otherwise, then
+                case _:
+                    yield node
+
+
 def kind_of(node: Node) -> type | None:
     """`bool` for a boolean, `float` for a number of any type, else None."""
     match node:
@@ -18,9 +35,9 @@ def kind_of(node: Node) -> type | None:
             return float if type(value) in NUMBER_TYPES else bool if type(value) is bool else None
         case tree.Local(definition=Node() as inner) | tree.Let(body=inner):
             return kind_of(inner)
-        case tree.If(_, then, otherwise):
-            kind = kind_of(then)
-            return kind if kind and kind is kind_of(otherwise) else None
+        case tree.If():
+            kind = next(kinds := map(kind_of, alternatives(node)))
+            return kind if kind and all(each is kind for each in kinds) else None
         case tree.Call(Const(function)) if primitive_of(function) and not isinstance(
             function, type
         ):

@@ -64,43 +64,49 @@ class Recording(Model):
         return Recording, (self.query, self.argument, self.memory)
 
     def starter(self, mode: Mode) -> Callable[[Run], Pause]:
-        start, relay = super().starter(Mode.BOTH), _Relay(mode)
-        return lambda run: relay.advance(run, start(run), None, 0.0)
+        return Relay(super().starter(Mode.BOTH), mode).start
 
 
-class _Relay:
+class Relay:
     """Its pauses end with the inner pause, the history and the log joint density."""
 
-    def __init__(self, mode: Mode) -> None:
+    scores_choices = True
+    impossible = -INF
+    """The log weight of an observation that cannot be."""
+
+    def __init__(self, start: Callable[[Run], Pause], mode: Mode) -> None:
+        self.start = lambda run: self.advance(run, start(run), None, 0.0)
         self.mode = mode
+        self.waits_at_sample, self.waits_at_weight = not mode.draws, mode is Mode.BOTH
         self.resumer = cache(self._resumer)
 
     def advance(self, run: Run, inner: Pause, link: Any, joint: Any) -> Pause:
-        mode = self.mode
         weight: Any = 0.0
         while inner[RESUME]:
             site, distribution, value = site_of(inner), inner[DISTRIBUTION], None
             observed = None if site.kind == "sample" else inner[OBSERVED]
-            waits = mode is Mode.BOTH or (mode is Mode.SAMPLES and site.kind == "sample")
+            waits = self.waits_at_sample if site.kind == "sample" else self.waits_at_weight
             if not waits:
                 try:
                     if site.kind == "sample":
                         value = distribution.sample(run.random)
-                        link, score = (link, site, value), distribution.score(value)
+                        link = link, site, value
+                        score = distribution.score(value) if self.scores_choices else 0.0
                     else:
                         score = distribution.log_density(observed) if distribution else observed
-                        weight += score
+                        weight += (score := self.impossible if score == -INF else score)
                 except Exception as error:
                     raise locate(error, site.position) from error
                 if site.kind != "sample" and not -INF < score < INF:
                     return dead(site, score)
                 joint += score
-            if waits or (site.kind != "sample" and mode.stops_after(inner)):
+            if waits or (site.kind != "sample" and self.mode.stops_after(inner)):
                 resume = self.resumer(site)
                 return resume, inner[ADDRESS], distribution, weight, observed, inner, link, joint
             inner = inner[RESUME](run, inner, value)
-        if inner[LOG_WEIGHT] == -INF:
-            return inner
+        return inner if inner[LOG_WEIGHT] == -INF else self.end(inner, link, weight, joint)
+
+    def end(self, inner: Pause, link: Any, weight: Any, joint: Any) -> Pause:
         return None, Vector((inner[RESULT], History(link))), inner[MEMORY], weight, joint
 
     def _resumer(self, site: Site) -> Callable[[Run, Pause, Value], Pause]:

@@ -10,13 +10,13 @@ from ...stdlib.context import current_run
 from ...stdlib.registry import Primitive, primitive_of
 from ...stdlib.values import Slice, Value, Vector, iterate, lazily, realize, sequence_of
 from ..runtime.functions import Closure, Query, python_name
-from ..runtime.loops import at_once, bounded
+from ..runtime.loops import at_once, bounded, held_items
 from ..runtime.pauses import refuse_to_weigh
 from ..syntax import tree
 from ..syntax.tree import Const, Local, Node, in_order
 from .effects import NOTHING, Effects, must_be_eager
 from .emitter import Destination, Emitter
-from .folding import Holds, holds, holds_of, known, marked
+from .folding import Holds, holds, holds_of, is_atom, known, marked
 from .kinds import alternatives, is_stream, kind_of
 from .laws import draw, law_of
 from .liveness import NONE, live_before, release
@@ -257,10 +257,17 @@ class Direct(Emitter):
         if all(constants := [listed(source) for source in sources]):
             table = constants[0] if len(sources) == 1 else zip(*constants, strict=False)
             return self.module.constant(tuple(table))
-        if limited:
-            return call(self.module.constant(bounded), *sources)
-        iterators = [call(self.module.constant(iterate), source) for source in sources]
-        return iterators[0] if len(sources) == 1 else call(load("zip"), *iterators)
+        walk = self.module.constant(bounded if limited else iterate)
+        if len(sources) > 1:
+            iterators = [call(walk, source) for source in sources]
+            return call(walk, *sources) if limited else call(load("zip"), *iterators)
+        rows = call(walk, sources[0])
+        # Naming a stream that has no name would keep all that the loop has passed.
+        return (
+            ast.BoolOp(ast.Or(), [self.inline(held_items, *sources), rows])
+            if is_atom(sources[0])
+            else rows
+        )
 
     def release(self, starts: Iterable[Local], line: int) -> None:
         """Drop the variables that lead to a sequence's head, so that a long stream is freed."""

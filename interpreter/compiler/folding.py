@@ -125,14 +125,21 @@ def _arithmetic(node: ast.BinOp, constant: Constant) -> ast.expr:
         left, right = _unguarded(left, right)
     if isinstance(op, _ARITHMETIC) and Holds.FLOAT in (holds(left), holds(right)):
         left, right = as_float(left), as_float(right)
-        by_one = type(right) is ast.Constant and right.value == 1
-        if by_one and isinstance(op, ast.Mult | ast.Div) and holds(left) is Holds.FLOAT:
+        if holds(left) is Holds.FLOAT and _is_neutral(right, op):
             return left
+        if holds(right) is Holds.FLOAT and type(op) is ast.Mult and _is_neutral(left, op):
+            return right
         node = ast.BinOp(left, op, right)
         marked(node, Holds.FLOAT)
     else:
         node.right = right
     return computed(node, _OPERATORS.get(type(op)), constant, left, right)
+
+
+def _is_neutral(operand: ast.expr, op: ast.operator) -> bool:
+    """Adding 0.0 is not, since it changes -0.0."""
+    neutral = {ast.Mult: "1.0", ast.Div: "1.0", ast.Sub: "0.0"}.get(type(op))
+    return type(operand) is ast.Constant and repr(operand.value) == neutral
 
 
 def _unguarded(left: ast.expr, right: ast.expr) -> tuple[ast.expr, ast.expr]:

@@ -84,6 +84,7 @@ class Fusion:
         return (
             isinstance(node, Collect)
             and not node.eager
+            and node.size <= _LARGEST
             and self.effects.of(node.body) is NOTHING
             and not any(isinstance(each, tree.Global) for each in node.walk())
             and not self.pauses(node.body)

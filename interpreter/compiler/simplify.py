@@ -11,7 +11,7 @@ from collections.abc import Sized
 from dataclasses import replace
 from io import IOBase
 
-from ...stdlib.core import collections
+from ...stdlib.core import collections, control
 from ...stdlib.errors import LambethError
 from ...stdlib.registry import Library, Primitive, primitive_of
 from ...stdlib.values import Collection, Keyword, Value, is_lazy, iterate, truthy
@@ -219,6 +219,12 @@ def _primitive_call(call: Call, primitive: Primitive | None) -> Node:
     if primitive.associative and 2 < len(arguments) <= 16:
         left = _primitive_call(replace(call, arguments=arguments[:-1]), primitive)
         return _primitive_call(replace(call, arguments=(left, arguments[-1])), primitive)
+    if (
+        primitive.value is control.is_reduced
+        and [*map(type, arguments)] == [Local]
+        and kind_of(arguments[0])
+    ):
+        return Const(False)
     values = [each.value for each in arguments if isinstance(each, Const)]
     foldable = primitive.cheap and not primitive.effect and not primitive.calls
     if foldable and len(values) == len(arguments) and all(map(_is_small, values)):

@@ -51,6 +51,13 @@ def lockstep(*sources: Value) -> tuple[Any, ...]:
     return min(map(len, columns)), *columns
 
 
+def held_items(source: Value) -> Any:
+    """The items of a flat vector or a whole slice, which a loop can walk with no call, or None."""
+    if type(source) is Vector and source.tree is None:
+        return source.tail
+    return source.items if type(source) is Slice and source.index == 0 else None
+
+
 def bounded(*sources: Value) -> Iterator[Any]:
     """The items, or rows of items, for a loop that may not run for ever."""
     items = iterate(sources[0]) if len(sources) == 1 else zip(*map(iterate, sources), strict=False)

@@ -104,8 +104,10 @@ def next_of_next(collection: Value) -> Cell | None:
 def take(n: Value, collection: Value) -> Seq:
     """The first `n` items, or all if there are fewer."""
     n = _how_many(n)
-    if type(collection) is Slice and type(collection.items) is range:
-        return sequence_of(collection.items[collection.index :][:n])
+    if type(collection) is Slice:
+        items, start = collection.items, collection.index
+        if type(items) is range or (type(items) is tuple and n <= SHORT):
+            return sequence_of(items[start : start + n])
     short = _is_short(collection) or (n <= SHORT and _is_counted(collection))
     return _sequence(islice(iterate(collection), n), short)
 
@@ -136,9 +138,10 @@ class _Dropping:
 @define("drop")
 def drop(n: Value, collection: Value) -> Seq:
     """The items after the first `n`."""
-    n, source = _how_many(n), as_seq(collection)
+    n, source = _how_many(n), collection if type(collection) is Slice else as_seq(collection)
     if type(source) is Slice:
-        return Slice(source.items, source.index + n) if n < len(source) else EMPTY
+        n += source.index
+        return Slice(source.items, n) if n < len(source.items) else EMPTY
     if type(source) is Stream and not source.shared:
         return lazily(islice(source, n, None))
     if type(source) is Lazy and type(waiting := source.thunk) is _Dropping:

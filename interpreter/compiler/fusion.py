@@ -40,6 +40,8 @@ _WALKERS = _STAGES | {
     associative.into, associative.frequencies, associative.zipmap, sequences.reverse,
 }  # fmt: skip
 """These walk their last argument once, and do not give it away."""
+_LARGEST = 300
+"""The most nodes in a sequence that is moved, since each move goes over all of it again."""
 
 
 @Library("clojure.core", cheap=False)("%unshared")

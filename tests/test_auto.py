@@ -123,3 +123,21 @@ def test_tempered_populations_that_are_stuck_apart_are_doubted():
 def test_a_small_job_is_not_compiled(result, samples, engine):
     body = f"(let [x (sample (normal 0 1))] (observe (normal x 1) 2.0) {result})"
     assert inferred(body, algorithm="smc", samples=samples).engine == engine
+
+
+@pytest.mark.parametrize(
+    ("prior", "signal", "mean"),
+    [("(normal 10 10)", "(abs (- x 10))", 10), ("(normal 6 10)", "(pow (- x 6) 2)", 6)],
+)
+def test_a_mode_that_no_chain_begins_near_is_found(prior, signal, mean):
+    body = f"(let [x (sample {prior})] (observe (normal {signal} 0.2) 5) x)"
+    posterior = inferred(body, samples=2000, workers=1)
+    assert "nuts did worse" in posterior.summary()
+    assert posterior.mean() == pytest.approx(mean, abs=0.25 * posterior.sd())
+
+
+def test_a_mode_that_leaves_the_result_alone_is_no_reason_to_doubt_it():
+    body = (
+        "(let [x (sample (normal 10 10))] (observe (normal (abs (- x 10)) 0.2) 5) (abs (- x 10)))"
+    )
+    assert inferred(body, samples=2000, workers=1).algorithm == "nuts"

@@ -11,6 +11,7 @@ from .candidates import Candidate
 from .plans import Plan, Request
 from .posteriors import draw, posterior_of
 from .sampling import Sampling
+from .scouting import missed_mode
 
 SECONDS, SIMULATOR_SECONDS = 7, 100
 LONGEST_SECONDS = 30
@@ -20,6 +21,7 @@ ERROR, SIMULATOR_ERROR = 0.025, 0.05
 TRIAL_ROUNDS, TRIAL_SHARE = 3, 0.25
 """The rounds, and the share of the budget, after which a failing sampler makes way for the next."""
 FAR_SHORT = 8
+SCOUT_SECONDS = 0.25
 MOST_SAMPLES = 4_000_000
 
 
@@ -71,6 +73,17 @@ class Attempt(ExitStack):
         while self._promises(self.budget.limit):
             self._grow(1.5 * self.posterior.health.shortfall, self.budget.limit)
         self._improve()
+        self.scout()
+
+    def scout(self) -> None:
+        """Gradients keep a chain in one mode, so `nuts` can pass and still be wrong."""
+        plan, health = self.sampling.plan, self.posterior.health
+        if plan.name == "nuts" and health.healthy and not self.sampling.interrupted:
+            seconds = max(SCOUT_SECONDS, self.seconds / 4) if self.budget.seconds < inf else inf
+            deadline = min(time.monotonic() + seconds, self.budget.limit)
+            if warning := missed_mode(plan, health, plan.source(0), deadline):
+                health.answer.warnings.append(warning)
+                health.warnings.append(warning)
 
     def _promises(self, deadline: float) -> bool:
         """Whether, at the rate so far, its diagnostics would pass in time."""

@@ -91,6 +91,7 @@ def _sampled(survey: Survey, request: Request, stack: ExitStack) -> Posterior:
             tried.append(attempt)
             if not attempt.sampling.interrupted:
                 probe(planned)
+                attempt.scout()
         except LambethError as error:
             if candidate.algorithm not in _FROM_THE_PRIOR and is_overflow(error):
                 return _weighed(survey, request, error)

@@ -34,6 +34,7 @@ _WALKS_A_JUMP, _MOST_WALKS = 4, 256
 _EARLY_DEPTHS = (2, 4, 6)
 """For the first windows, since a long trajectory from a bad start gains speed and overshoots."""
 _WINDOW_NUMBERS = 2_000_000
+_SCOUT_DRAWS, _SCOUT_DEPTH = 30, 6
 
 
 class NUTS(CompiledChain[Target]):
@@ -165,6 +166,16 @@ class NUTS(CompiledChain[Target]):
         for place, (name, kind) in enumerate(STATISTICS.items()):
             draws.extras[name] = rows[:, place].astype(kind)
         return draws
+
+    def scout(self) -> Draws:
+        """A few draws after a short warm-up from anywhere, or none if the chain is not at ease."""
+        self.max_depth = min(self.max_depth, _SCOUT_DEPTH)
+        start = self.compiled.start(self.source, self.chain.memory, anywhere=True)
+        self._use(self.metric, start)
+        self.plan_burn(SHORTEST_WARM_UP)
+        draws = self.advance(_SCOUT_DRAWS)
+        stalled = np.median(draws.extras["tree_depth"]) >= self.max_depth
+        return Draws([]) if stalled or draws.extras["diverging"].any() else draws
 
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:

@@ -155,23 +155,24 @@ class Target:
     def memory(self) -> Floats:
         return self._workspace.allocate()
 
-    def start(self, source: NativeSource, memory: Floats) -> Floats:
+    def start(self, source: NativeSource, memory: Floats, *, anywhere: bool = False) -> Floats:
         """The best of a few random positions that have a finite density and gradient.
 
-        One alone too often lies where a recurrence explodes, and a chain never gets out.
+        One alone too often lies where a recurrence explodes, and a chain never gets out. But the
+        best favour one mode, so `anywhere` takes the first, and half the time from a wider range.
         """
         gradient, random = np.zeros(self.size + 1), np.random.default_rng(source.below(1 << 52))
         evaluate = self.density.bind(position := np.zeros(self.size), gradient, memory)
-        found = []
+        found, usual = [], 2 * 30 ** max(random.uniform(-1, 1), 0) if anywhere else 2.0
         for attempt in range(_STARTS):
-            reach = 2.0 if attempt < 2 * _CANDIDATES else 10 ** random.uniform(-3, 2.5)
+            reach = usual if attempt < 2 * _CANDIDATES else 10 ** random.uniform(-3, 2.5)
             position[:] = random.uniform(-reach, reach, self.size)
             for routine in [self._begin, self.sweep, self.sweep] if self.stepped else []:
                 routine(position, memory, source)
             value = evaluate() + gradient[-1]
             if abs(value) < INF and np.isfinite(gradient).all():
                 found.append((value, position.copy(), memory.copy() if self.stepped else memory))
-            if len(found) == _CANDIDATES:
+            if len(found) == (1 if anywhere else _CANDIDATES):
                 break
         if not found:
             site = self._explain(random.uniform(-2, 2, self.size), memory, source, random)

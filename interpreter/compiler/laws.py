@@ -57,12 +57,23 @@ def unchecked(code: Emitter, node: Form) -> Law:
 
 
 def law_of(code: Emitter, node: Form) -> Law:
-    law = unchecked(code, node)
+    check(code, node, law := unchecked(code, node))
+    return law
+
+
+def shows_faults(law: Law) -> bool:
+    """Whether a bad parameter gives a density of zero or NaN, and no density is infinite."""
+    if not isinstance(law, Unbuilt) or law.family is not Normal:
+        return False
+    sd = known(law.operands[1])
+    return type(sd) is float and Normal.valid(0.0, sd)
+
+
+def check(code: Emitter, node: Form, law: Law) -> None:
     if isinstance(law, Unbuilt) and isinstance(node.distribution, tree.Call):
         with code.at(node.distribution.position, node.distribution.within):
             valid = code.inline(law.family.valid, *law.parameters)
             code.add("if not valid: family(*parameters)", valid=valid, **law._asdict())
-    return law
 
 
 def built(code: Emitter, node: Form, law: Law) -> ast.expr:

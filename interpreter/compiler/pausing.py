@@ -11,7 +11,7 @@ from ..syntax import tree
 from ..syntax.tree import Node
 from .folding import Holds, holds
 from .kinds import kind_of
-from .laws import Law, Unbuilt, built, density, draw, law_of, unchecked
+from .laws import Law, Unbuilt, built, check, density, draw, shows_faults, unchecked
 from .python import Block, call, load
 from .resumable import Linker, Resumable
 from .segments import Transfer
@@ -116,16 +116,23 @@ class Pausing(Resumable):
 
     def score(self, node: tree.Observe | tree.Factor) -> None:
         # Operands may end the block, which `at` must not span.
+        test, late = "-INF < score < INF", Block()
         if isinstance(node, tree.Observe):
             self.into(node.identifier, self.discarded)
-            law, value = law_of(self, node), self.observed(node)
+            if shows_faults(law := unchecked(self, node)):
+                test = "score > -INF"
+                with self.setting(block=late):
+                    check(self, node, law)
+            else:
+                check(self, node, law)
+            value = self.observed(node)
             with self.at(node.site.position, node.within):
                 score = self.atom(density(self, law, value))
         else:
             score = self.log_weight(node)
         with self.at(node.site.position, node.within):
             parts = {"score": score, "INF": INF, "dead": dead, "site": node.site}
-            self.add("if not -INF < score < INF: return dead(site, score)", **parts)
+            self.add(f"if not {test}: late; return dead(site, score)", late=late, **parts)
             if self.scores_runs:
                 self.add("run.log_joint += score", **parts)
             if not self.pauses_at(node):

@@ -75,7 +75,7 @@ def test_gpa_is_near_its_exact_posterior(algorithm):
     weights = stats.binom.pmf(lisp.eval("offers"), interviews, 0.4).prod(1) @ prior
     mean, sd = np.average(rates, weights=weights), np.cov(rates, aweights=weights) ** 0.5
     posterior = lisp.infer(
-        query, algorithm=algorithm, samples=20_000 if algorithm == "lmh" else 2000
+        query, algorithm=algorithm, samples=20_000 if algorithm == "lmh" else 2000, seed=1
     )
     assert posterior.mean() == pytest.approx(mean, abs=0.35 * sd)
 

@@ -84,3 +84,11 @@ def test_a_density_without_a_peak_is_reported():
 def test_the_mode_refuses_a_jump():
     with pytest.raises(lambeth.Unsupported, match="jump"):
         loaded("jump-likelihood").infer("jump-likelihood", algorithm="mode")
+
+
+def test_the_search_for_a_mode_stops_at_its_timeout(clock):
+    body = "(let [x (sample (normal 0 1))] (sample (normal (* x x) 0.001)) x)"
+    clock.tick = 0.1
+    diagnostics = inferred(body, algorithm="mode", timeout=0.25).diagnostics
+    assert diagnostics["iterations"] <= 3 and not diagnostics["converged"]
+    assert "ran out of time" in diagnostics["warnings"][0]

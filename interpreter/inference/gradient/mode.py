@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import time
+from math import inf
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from ....stdlib.errors import Unsupported
+from ....stdlib.options import positive
 from ....stdlib.random import Source
 from ...graph.model import Graph
 from ...native import Floats, NativeSource
@@ -22,7 +26,10 @@ class Untransformed(Target):
     jacobian = False
 
 
-def find_mode(graph: Graph, source: Source, *, number_of_starts: int = 4) -> Answer:
+def find_mode(
+    graph: Graph, source: Source, *, number_of_starts: int = 4, seconds: float = inf
+) -> Answer:
+    deadline = time.monotonic() + (seconds if seconds == inf else positive(seconds, "seconds"))
     target, native = Untransformed(graph), NativeSource(source.below(1 << 127))
     target.refuse_steps("mode")
     if jumps := target.joint.jumps.statements:
@@ -34,17 +41,26 @@ def find_mode(graph: Graph, source: Source, *, number_of_starts: int = 4) -> Ans
         gradient = np.zeros(target.size)
         return -target.density(position, gradient, memory), -gradient
 
-    starts = (target.start(native, memory) for _ in range(number_of_starts))
-    ends = [descended(loss, start, maxiter=5000, gtol=1e-8) for start in starts]
+    ends: list[Any] = []
+    while len(ends) < number_of_starts and not (ends and time.monotonic() > deadline):
+        start = target.start(native, memory)
+        ends.append(descended(loss, start, deadline, maxiter=5000, gtol=1e-8))
     best = min(ends, key=attrgetter("fun"))
     draws = batches.draws(target, best.x[None], np.array([-best.fun]), memory, native)
     again = descended(
-        loss, best.x + 1e-4 * source.generator.standard_normal(target.size), maxiter=5000
+        loss, best.x + 1e-4 * source.generator.standard_normal(target.size), deadline, maxiter=5000
     )
     settled = best.status != 1 and abs(again.fun - best.fun) < 1e-3 and abs(best.x).max() < 1e12
+    late = time.monotonic() > deadline
     answer = Answer([draws], mode=True)
-    answer.statistics = {"log_density": -best.fun, "iterations": best.nit, "converged": settled}
-    if not settled:
+    answer.statistics = {
+        "log_density": -best.fun,
+        "iterations": best.nit,
+        "converged": settled and not late,
+    }
+    if late:
+        answer.warnings.append("the search ran out of time, so this may be no mode: raise timeout")
+    elif not settled:
         answer.warnings.append(
             "the search did not settle: the density may rise without limit, as it does when a "
             "group's scale shrinks to zero; try nuts"

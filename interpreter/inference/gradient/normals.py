@@ -8,6 +8,7 @@ slope and curvature of such terms come from the score function instead.
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -114,7 +115,10 @@ def _climbed(fit: Normal, evaluate: Evaluate, noise: Floats, slope: Floats, bend
 
 
 def descended(
-    loss: Callable[[Floats], tuple[float, Floats]], start: Floats, **options: float
+    loss: Callable[[Floats], tuple[float, Floats]],
+    start: Floats,
+    deadline: float = np.inf,
+    **options: float,
 ) -> Any:
     """SciPy's L-BFGS. Its line search gives up at an infinite loss, so it is shown a high one."""
     worst = np.inf
@@ -128,6 +132,12 @@ def descended(
             return value, gradient
         return worst, np.zeros(len(point))
 
+    def stop_if_late(_: Floats) -> None:
+        if time.monotonic() > deadline:
+            raise StopIteration
+
     settings = {"ftol": 1e-15, "maxls": 50, **options}
     minimize = scipy_module("optimize").minimize
-    return minimize(bounded, start, jac=True, method="L-BFGS-B", options=settings)
+    return minimize(
+        bounded, start, jac=True, method="L-BFGS-B", callback=stop_if_late, options=settings
+    )

@@ -9,7 +9,6 @@ from math import inf
 
 from ...stdlib.errors import LambethError, Unsupported, suggestion
 from ...stdlib.random import Source
-from ...stdlib.registry import Effect
 from ..compiler.programs import Model
 from ..report.posterior import Posterior
 from .attempts import Attempt, Budget
@@ -37,9 +36,7 @@ def choose(model: Model, request: Request, source: Source) -> Plan:
     """The plan for a stream."""
     survey = _survey(model, request, source)
     for _, planned in _planned(survey.solvers(), survey, request):
-        answer = planned.made[0]
-        # Marginals alone cannot give a run's predicts together.
-        if not answer.warnings and (answer.chains or not model.effect & Effect.MEMORY):
+        if not planned.made[0].warnings:
             return planned
     return next(_planned(survey.streamers(), survey, request, stream=True, last=True))[1]
 

@@ -98,6 +98,9 @@ def _batches(model: Model, request: Request, source: Source) -> Iterator[Batch]:
         if answer.chains and (predicts := posterior.draws.predicts):
             rows = map(posterior.row, repeat(source))
             return ([(posterior.draws.values[row], 0.0, predicts[row])] for row in rows)
+        if answer.draw:
+            pairs = map(answer.draw, repeat(source))
+            return ([(result, 0.0, predicts)] for result, predicts in pairs)
         return ([(posterior.sample(source), 0.0, None)] for _ in repeat(None))
     return _streamed(planned, source)
 

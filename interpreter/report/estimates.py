@@ -110,8 +110,9 @@ def drawn(answer: Answer) -> Draws:
         values, masses = zip(*(row for row in table if row[1] > 0), strict=True)
         return Draws(list(values), np.log(masses))
     count = min(CLOSED_FORM_DRAWS, max(_MOST_DRAWN_PARTS // (len(answer.marginals) or 1), 100))
-    draw = answer.draw or (lambda source: independent(root, source))
-    return Draws([draw(source) for _ in range(count)])
+    draw = answer.draw or (lambda source: (independent(root, source), None))
+    results, predicts = map(list, zip(*(draw(source) for _ in range(count)), strict=True))
+    return Draws(results, predicts=predicts if any(predicts) else None)
 
 
 def independent(part: Part, source: Source) -> Value:

@@ -61,6 +61,7 @@ def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, 
         "facts": json.dumps(facts, default=lambda each: {_ARRAY: writer.array(each)}),
         "chains": [*map(writer.draws, answer.chains)],
         "drawn": drawn and writer.draws(drawn),
+        "best": answer.best and writer.value(answer.best()),
         "marginals": [
             [[*map(writer.value, path)], writer.value(marginal)]
             for path, marginal in answer.marginals.items()
@@ -68,7 +69,7 @@ def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, 
         "answer": {
             name: value
             for name, value in vars(answer).items()
-            if name not in ("chains", "marginals", "draw")
+            if name not in ("chains", "marginals", "draw", "best")
         },
     }
     text = json.dumps(manifest, default=lambda each: np.asarray(each).tolist())
@@ -179,8 +180,10 @@ def read(name: FileName) -> tuple[Answer, dict[str, Any]]:
         answer = Answer([_draws(each, arrays) for each in manifest["chains"]], **manifest["answer"])
         for path, marginal in manifest["marginals"]:
             answer.marginals[tuple(map(_value, path))] = _value(marginal)
+        if manifest["best"] is not None:
+            answer.best = partial(_value, manifest["best"])
         if manifest["drawn"]:
-            answer.draw = partial(_one_of, _draws(manifest["drawn"], arrays).values)
+            answer.draw = partial(_one_of, _draws(manifest["drawn"], arrays))
         return answer, json.loads(
             manifest["facts"],
             object_hook=lambda each: arrays[each[_ARRAY]] if _ARRAY in each else each,
@@ -193,8 +196,9 @@ def read(name: FileName) -> tuple[Answer, dict[str, Any]]:
         raise LambethError(f"{name} is not a saved posterior, or is damaged") from error
 
 
-def _one_of(values: Sequence[Value], source: Source) -> Value:
-    return values[source.below(len(values))]
+def _one_of(draws: Draws, source: Source) -> Value:
+    row = source.below(len(draws))
+    return draws.values[row], draws.predicts and draws.predicts[row]
 
 
 def _draws(saved: dict[str, Any], arrays: Any) -> Draws:

@@ -319,7 +319,7 @@ class Posterior(Distribution):
 
     def sample(self, source: Source) -> Value:
         if self.answer.draw:
-            return self.answer.draw(source)
+            return self.answer.draw(source)[0]
         if not self.answer.chains:
             return estimates.independent(self.roots[0], source)
         return self.draws.values[self.row(source)]

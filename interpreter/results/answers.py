@@ -27,7 +27,7 @@ class Answer:
     marginals: dict[Path, Distribution] = field(default_factory=dict)
     """The distribution of each part of the result. A predict's path starts with its label."""
     draw: Callable[[Source], Value] | None = None
-    """Draws a whole result, where `chains` holds none."""
+    """Draws the pair of a whole result and its predicts, where `chains` holds none."""
     best: Callable[[], Value] | None = None
     """Finds the result of the likeliest run, where `chains` holds none."""
     log_evidence: float | None = None

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ....stdlib.distributions import Distribution
 from ....stdlib.errors import Unsupported
+from ....stdlib.values import Vector
 from ...graph.densities import support
 from ...graph.model import Choice, nodes_in
 from ...graph.nodes import Node, apply, constant, select
@@ -35,7 +36,7 @@ class Hybrid:
         self.program = program
         self.budget = budget
         self.parts: dict[Path, Part] = parts_of(program.graph, program.plain)
-        self.result = Part(program.graph.result, program.plain)
+        self.result = Part(Vector((program.graph.result, program.graph.predicts)), program.plain)
         written = [node for part in self.parts.values() for node in part.record]
         written += (program.plain(node) for step in program.steps for node in _written(step))
         self.tests = tests_among(written, (step.log for step in program.steps))

@@ -1,4 +1,4 @@
-"""Independent draws of whole results."""
+"""Independent draws of whole results, each paired with its predicts."""
 
 from __future__ import annotations
 
@@ -75,12 +75,12 @@ class Drawer:
             with suppress(TooLarge):
                 records = [(each,) for each in self.problem.domains]
                 run = self._counter().diagram(records, _BEST_WIDTHS).likeliest()
-                return self._results(_by_choice(run), 1)[0]
+                return self._results(_by_choice(run), 1)[0][0]
         count = min(max(self._largest_batch, _FIRST_BATCH), _MOST_TRIED)
         runs = self._runs(count, np.random.default_rng(0))
         logs = map(computer({}, {}, runs), self.densities or (t.log for t in self.problem.terms))
         at = int(np.nan_to_num(sum(logs, np.zeros(count)), nan=-inf).argmax())
-        return self._results({each: column[at : at + 1] for each, column in runs.items()}, 1)[0]
+        return self._results({each: column[at : at + 1] for each, column in runs.items()}, 1)[0][0]
 
     @property
     def _largest_batch(self) -> int:

@@ -61,7 +61,7 @@ def exact(
         answer.marginals = {
             path: part.distribution(found[part.record]) for path, part in parts.items()
         }
-        drawer = Drawer(problem, Part(graph.result, program.plain), budget.max_edges)
+        drawer = Drawer(problem, whole, budget.max_edges)
         answer.draw, answer.best = drawer, drawer.best
     answer.statistics["edges"] = counter.edges
     return answer

@@ -303,7 +303,7 @@ def _mixture(weights: Sequence[float], parts: list[Distribution]) -> Distributio
 
 
 class Drawer:
-    """Draws whole results. It holds nodes, which do not pickle, so a copy has only marginals."""
+    """Draws results with predicts. Its nodes do not pickle, so a copy has only marginals."""
 
     def __init__(self, weights: Sequence[float], cases: Sequence[Solved]) -> None:
         self.edges, self.cases = np.cumsum(weights)[:-1], cases
@@ -312,7 +312,7 @@ class Drawer:
     def __call__(self, source: Source) -> Value:
         at = int(self.edges.searchsorted(source.uniform()))
         if at not in self.layouts:
-            result = self.cases[at].model.result[0]
+            result = Vector(self.cases[at].model.result)
             self.layouts[at] = Layout(result), stores_read(nodes_of(result))
         layout, choices = self.layouts[at]
         drawn = self.cases[at].draw(choices, source.generator, 1)

@@ -28,7 +28,7 @@ def missed_mode(plan: Plan, health: Health, source: Source, deadline: float) -> 
         if time.monotonic() > deadline:
             break
         # A fault so far out may be in no run that matters.
-        with suppress(LambethError):
+        with suppress(LambethError, np.linalg.LinAlgError), np.errstate(all="ignore"):
             job = plan.make(plan.problem, source.spawn(), **plan.options)
             if job.chain.size > MOST_DIMENSIONS:
                 break

@@ -18,6 +18,8 @@ _WORTHWHILE = 2.0
 """`auto` stretches a direction whose variance is off by this factor."""
 _MOST_DIRECTIONS = 48
 _LARGEST_STRETCHED = 2000
+_FLATTEST = 1e-28
+"""A direction with less variance would be rounded to none, and could not be whitened."""
 
 
 class Metric(NamedTuple):
@@ -57,6 +59,8 @@ def fitted(draws: Floats, gradients: Floats | None, kind: str, old: Metric) -> M
         variances, vectors = np.linalg.eigh(_covariance(draws / scales, 1e-3))
         directions = vectors.T
     else:
+        return Metric.diagonal(scales)
+    if not variances.min() > _FLATTEST:
         return Metric.diagonal(scales)
     order = np.argsort(-abs(np.log(variances)))
     if kind == "auto":

@@ -164,7 +164,15 @@ def test_a_stream_outlives_a_fault_in_an_item_that_is_never_read():
 
 @pytest.mark.parametrize("engine", ["trace", "graph"])
 @pytest.mark.parametrize(
-    "end", ["(last (take 4 (iterate step 0.0)))", "(nth (iterate step 0.0) 3)"]
+    "end",
+    [
+        "(last (take 4 (iterate step 0.0)))",
+        "(nth (iterate step 0.0) 3)",
+        "(last (take 3 (rest (iterate step 0.0))))",
+        "(->> 0.0 (iterate step) (map -) (drop 2) (take 2) last)",
+        "(apply + (take 3 (repeatedly #(step 0))))",
+        "(apply + (take 3 (map #(- (step %) %) (range))))",
+    ],
 )
 def test_a_bounded_iteration_may_sample(end, engine):
     body = f"(let [step #(sample (normal % 1)) x {end}] (observe (normal x 1) 2) x)"
@@ -176,4 +184,6 @@ def test_a_bounded_iteration_is_still_lazy_and_exact():
     text = "[(take 0 (iterate inc 0)) (take 1 (iterate / 0)) (take 2.5 (iterate inc 0))]"
     assert printed(text) == "[() (0) (0 1 2)]"
     assert printed("(first (take 3 (iterate / 0)))") == "0"
+    text = "(for [n [-1 0 1.5]] [(take n (next (range))) (take n (drop 2 (map - (range))))])"
+    assert printed(text) == "([() ()] [() ()] [(1 2) (-2 -3)])"
     assert "out of range" in fault("(nth (iterate inc 0) -1)").message

@@ -25,9 +25,9 @@ def specialised(call: Call, library: LibraryCall) -> Node:
     match builtin_called(call), call.arguments:
         case (str(name), arguments) if _TRANSDUCERS.get(name) == len(arguments):
             return library(f"%{name}-transducer", *arguments)
-        # These make `iterate` a loop with an end, so it may sample and be staged.
-        case ("take", (steps, Call() as items)) if _is_iteration(items):
-            return library("%take-iterated", steps, *items.arguments)
+        # These give an endless sequence an end, so it may sample and be staged.
+        case ("take", (count, items)):
+            return _taken(count, items, library) or call
         case ("nth", (Call() as items, steps)) if _is_iteration(items):
             return library("%nth-iterated", *items.arguments, steps)
         case ("trampoline", (Call() as first,)):
@@ -50,6 +50,27 @@ def origin_of(node: Node) -> Node:
     while isinstance(node, Local) and node.definition:
         node = node.definition
     return node
+
+
+def _taken(count: Node, items: Node, library: LibraryCall) -> Node | None:
+    """The first items of a sequence that is plainly endless, made by one that ends there."""
+    match builtin_called(items), items.arguments if isinstance(items, Call) else ():
+        case ("iterate", (step, first)):
+            return library("%take-iterated", count, step, first)
+        case ("repeatedly", (make,)):
+            return library("repeatedly", count, make)
+        case ("range", ()):
+            return library("range", count)
+        case ("map" | "map-indexed" as name, (function, inner)):
+            taken = _taken(count, inner, library)
+            return taken and library(name, function, taken)
+        case ("rest" | "next", (inner,)):
+            taken = _taken(library("inc", count), inner, library)
+            return taken and library("rest", taken)
+        case ("drop", (Const(int(skipped)) as known, inner)) if skipped >= 0:
+            taken = _taken(library("+", count, known), inner, library)
+            return taken and library("drop", known, taken)
+    return None
 
 
 def _is_iteration(call: Call) -> bool:

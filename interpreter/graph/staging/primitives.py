@@ -80,13 +80,18 @@ def unmet_needs(primitive: Primitive, arguments: Sequence[Value]) -> list[int]:
     ]
 
 
+def _called(primitive: Primitive) -> str:
+    """The library's own helpers have names that the program never wrote."""
+    return "this" if primitive.name.startswith("%") else primitive.name
+
+
 def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[Value]) -> Value:
     special = RULES.get((primitive.namespace, primitive.name))
     if primitive.name in ("%throw-to", "%wrong-arity"):
         context.fault(primitive.value, *written_out(context, tuple(arguments)))
     if primitive.effect or special in _ALWAYS:
         if special is None:
-            raise Refusal(f"{primitive.name} is not pure")
+            raise Refusal(f"{_called(primitive)} is not pure")
         return special(context, *arguments)
     if context.path.tests:
         arguments = [context.narrowed(each) for each in arguments]
@@ -118,7 +123,7 @@ def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[V
             return context.cases(each, partial(again, at))
         if not same(plain := written_out(context, each), each):
             return again(at, plain)
-    raise Refusal(f"{primitive.name} needs to know a value that is random")
+    raise Refusal(f"{_called(primitive)} needs to know a value that is random")
 
 
 def _others(arguments: Sequence[Value], places: list[int]) -> list[Value]:

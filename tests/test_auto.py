@@ -141,3 +141,15 @@ def test_a_mode_that_leaves_the_result_alone_is_no_reason_to_doubt_it():
         "(let [x (sample (normal 10 10))] (observe (normal (abs (- x 10)) 0.2) 5) (abs (- x 10)))"
     )
     assert inferred(body, samples=2000, workers=1).algorithm == "nuts"
+
+
+@pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_gibbs_does_not_pass_with_half_of_the_posterior(seed):
+    body = """(let [x (sample (normal 0 3)) y (sample (normal 0 3))]
+                (condition (< x 50))
+                (observe (normal (abs x) 0.1) 4)
+                (observe (normal (- x y) 0.5) 0)
+                x)"""
+    posterior = inferred(body, samples=1000, chains=1, seed=seed, workers=1)
+    assert posterior.sd() > 3 or posterior.diagnostics["warnings"]

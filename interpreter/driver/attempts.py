@@ -76,9 +76,9 @@ class Attempt(ExitStack):
         self.scout()
 
     def scout(self) -> None:
-        """Gradients keep a chain in one mode, so `nuts` can pass and still be wrong."""
+        """Local moves keep a chain in one mode, so it can pass and still be wrong."""
         plan, health = self.sampling.plan, self.posterior.health
-        if plan.name == "nuts" and health.healthy and not self.sampling.interrupted:
+        if hasattr(plan.make, "scout") and health.healthy and not self.sampling.interrupted:
             seconds = max(SCOUT_SECONDS, self.seconds / 4) if self.budget.seconds < inf else inf
             deadline = min(time.monotonic() + seconds, self.budget.limit)
             if warning := missed_mode(plan, health, plan.source(0), deadline):

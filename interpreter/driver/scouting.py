@@ -22,19 +22,17 @@ LOWER = 3.0
 
 
 def missed_mode(plan: Plan, health: Health, source: Source, deadline: float) -> str | None:
-    """A warning, if a chain of `nuts` settles as high as the others but gives other results."""
-    heights = np.concatenate([chain.extras["lp"] for chain in health.answer.chains])
+    """A warning, if a new chain settles as high as the others but gives other results."""
     for _ in range(SCOUTS):
         if time.monotonic() > deadline:
             break
         # A fault so far out may be in no run that matters.
         with suppress(LambethError, np.linalg.LinAlgError), np.errstate(all="ignore"):
             job = plan.make(plan.problem, source.spawn(), **plan.options)
-            if job.chain.size > MOST_DIMENSIONS:
+            if job.dimensions > MOST_DIMENSIONS:
                 break
-            draws = job.scout()
-            high = draws and draws.extras["lp"].mean() > heights.mean() - heights.std() - LOWER
-            if high and (name := _apart(draws, health)):
+            draws, drop = job.scout(health.answer.chains)
+            if drop < LOWER and (name := _apart(draws, health)):
                 return (
                     f"The chains disagree with one that began far away: it found another mode, "
                     f"where {name} differs, so these estimates may be far off. Try tempered-smc."

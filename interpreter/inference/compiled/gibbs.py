@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import sqrt
 from typing import Self
 
 from ....stdlib.numeric import INF
@@ -12,11 +13,14 @@ from ...graph.model import Check, Choice, Dirichlet, Graph, MultivariateNormal
 from ...graph.nodes import Apply, Node, Read, Sum
 from ...graph.rewrite import random_nodes
 from ...results.answers import Answer
+from ...results.draws import Draws
 from . import conditionals
 from .blankets import Blanket
 from .chains import LMH
 from .lowering import Terms
 from .moves import SWEEPING, Model
+
+_SCOUT_BURN, _SCOUT_DRAWS = 150, 50
 
 
 class Gibbs(LMH):
@@ -37,6 +41,18 @@ class Gibbs(LMH):
     def model(self) -> Model:
         model = super().model()
         return model._replace(sites=model.sites._replace(lows=self.lows, highs=self.highs))
+
+    @property
+    def dimensions(self) -> int:
+        return self.calls
+
+    def scout(self, others: Sequence[Draws]) -> tuple[Draws, float]:
+        """A few draws after a short burn-in, and how far their best lies below that of the others,
+        beyond what so few draws would explain."""
+        self.burn(_SCOUT_BURN)
+        draws = self.advance(_SCOUT_DRAWS)
+        own, *usual = (float(each.best[0]) if each.best else INF for each in (draws, *others))
+        return draws, min(usual) - sqrt(self.dimensions) - own
 
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:

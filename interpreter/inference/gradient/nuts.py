@@ -7,7 +7,7 @@ may jump, so do a few random-walk steps.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from math import exp
+from math import exp, inf
 from typing import Self
 
 import numpy as np
@@ -167,15 +167,23 @@ class NUTS(CompiledChain[Target]):
             draws.extras[name] = rows[:, place].astype(kind)
         return draws
 
-    def scout(self) -> Draws:
-        """A few draws after a short warm-up from anywhere, or none if the chain is not at ease."""
+    @property
+    def dimensions(self) -> int:
+        return self.chain.size
+
+    def scout(self, others: Sequence[Draws]) -> tuple[Draws, float]:
+        """A few draws after a short warm-up from anywhere, and how far their log density lies
+        below that of the others. That is infinite if the chain is not at ease."""
         self.max_depth = min(self.max_depth, _SCOUT_DEPTH)
         start = self.compiled.start(self.source, self.chain.memory, anywhere=True)
         self._use(self.metric, start)
         self.plan_burn(SHORTEST_WARM_UP)
         draws = self.advance(_SCOUT_DRAWS)
         stalled = np.median(draws.extras["tree_depth"]) >= self.max_depth
-        return Draws([]) if stalled or draws.extras["diverging"].any() else draws
+        if stalled or draws.extras["diverging"].any():
+            return draws, inf
+        usual = np.concatenate([each.extras["lp"] for each in others])
+        return draws, float(usual.mean() - usual.std() - draws.extras["lp"].mean())
 
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:

@@ -5,6 +5,7 @@ from math import log, pi
 import numpy as np
 import pytest
 from cases import loaded
+from helpers import inferred
 
 import lambeth
 from lambeth.interpreter.compiler.pickling import dumps, loads
@@ -105,3 +106,11 @@ def test_abc_is_exact_once_counts_match():
 def test_abc_refuses_a_query_with_no_distance():
     with pytest.raises(lambeth.Unsupported, match="tempered-smc"):
         loaded("locked-pair").infer("locked-pair", algorithm="abc")
+
+
+def test_a_prior_over_many_orders_of_magnitude_is_crossed():
+    body = """(let [tau (sample (gamma 0.001 0.001))]
+                (doseq [y [0.5 1.2 0.3 -0.8 -1.1 0.2 1.9 2.2]] (observe (normal 0 (pow tau -0.5)) y))
+                tau)"""
+    posterior = inferred(body, algorithm="tempered-smc", samples=1000, workers=1)
+    assert posterior.mean() == pytest.approx(4.001 / 6.061, abs=4 * 0.33 / 10)

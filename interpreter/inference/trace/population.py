@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
-from math import copysign, log, sqrt
+from math import copysign, exp, log, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,8 @@ from .base import Runner
 from .sweeps import evenly
 
 _FEATURES = 8
+_TINY = 1e-300
+"""Below it, a float may stand for all the mass beyond the floats."""
 
 Key = tuple[Any, int, Any]
 """A choice's address, occurrence and family."""
@@ -114,6 +116,8 @@ class Round:
     guides: tuple[Point, ...] = ()
     spreads: dict[Key, float] = field(default_factory=dict)
     shares: tuple[float, ...] = (1.0,) * len(MOVES)
+    scales: frozenset[Key] = frozenset()
+    """The positive numbers that span orders of magnitude, which also step by ratios."""
 
     def __call__(self, piece: Piece) -> Outcome:
         explorer = Explorer(self, Source(piece.seed))
@@ -219,8 +223,16 @@ class Explorer(Runner):
             return None, -INF
         if move.scale == 1 and source.uniform() < 0.3:
             factor = copysign(1, factor)  # From one mode to the same place in another.
+        scales, log_jacobian = self.round.scales, 0.0
+        by_ratios = bool(scales) and source.uniform() < 0.7
         for key in present:
             value, score = kept[key]
+            if by_ratios and key in scales:
+                step = factor * (log(one[key]) - log(other[key])) + move.scale * source.normal()
+                if abs(step) > 700 or min(value, value * exp(step)) < _TINY:
+                    return None, -INF
+                kept[key], log_jacobian = (value * exp(step), score), log_jacobian + step
+                continue
             step = factor * (one[key] - other[key])
             if type(step) is np.ndarray:
                 kept[key] = Vector(tuple((step + list(value)).tolist())), score
@@ -232,4 +244,4 @@ class Explorer(Runner):
         new, change = self.rerun(kept)
         if new is None or present != [key for key in keys if key in new.choices]:
             return None, -INF
-        return new, change
+        return new, change + log_jacobian

@@ -190,6 +190,7 @@ class TemperedSMC(TraceJob):
 
         guides = tuple(particle.point() for particle in drawn(GUIDES))
         self.round = replace(self.round, target=target, guides=guides, spreads=self.spreads(guides))
+        self.round = replace(self.round, scales=_scales(guides))
         choices = max(len(particle.choices) for particle in self.population)
         length = self.length or max(min(5 * choices, self.size // 20), 10)
         return drawn(-(-self.size // length))
@@ -256,6 +257,14 @@ class TemperedSMC(TraceJob):
                 f"Independent populations disagree: their log evidence runs from {logs.min():.1f} "
                 f"to {logs.max():.1f}, so each may have missed a mode. Use more samples."
             )
+
+
+def _scales(guides: Sequence[dict[Key, Any]]) -> frozenset[Key]:
+    def spans(key: Key) -> bool:
+        values = [guide[key] for guide in guides if key in guide]
+        return all(type(each) is float and each > 0 for each in values) and np.log(values).std() > 2
+
+    return frozenset(filter(spans, {key for guide in guides for key in guide}))
 
 
 def _effective_size(chains: list[list[Particle]]) -> float:

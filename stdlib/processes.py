@@ -120,7 +120,7 @@ class Restaurant(Process, Distribution):
         return log((self.count(value) or self.alpha) / self.total)
 
     def score(self, value: Value) -> float:
-        if type(value) is int and 0 <= value < len(self.seats):
+        if type(value) is int and value >= 0 and value < len(self.seats):
             return log2(self.seats[value] / self.total) * LOG_2  # `log` takes a base, so is slower.
         is_new = type(value) is int and value == self.unused
         return self.log_density(value) if is_new or self.count(value) else -INF

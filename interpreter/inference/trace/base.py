@@ -56,12 +56,12 @@ class Runner:
         """The results and predicts of finished runs."""
         if not self.remembers:
             return Draws([end[RESULT] for end in ends])
-        values, last, value = [], None, None
+        values, predicts, last = [], [], None
         for end in ends:
             if end is not last:
-                last, value = end, self.result(end)
+                last, value, made = end, self.result(end), end[MEMORY].find(PREDICTS, None)
             values.append(value)
-        predicts = [end[MEMORY].find(PREDICTS, None) for end in ends]
+            predicts.append(made)
         return Draws(values, predicts=predicts if any(predicts) else None)
 
     def weighted(self, ends: Sequence[Pause], log_weights: Sequence[LogWeight], runs: int) -> Draws:

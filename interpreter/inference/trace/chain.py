@@ -165,19 +165,20 @@ class Chain:
                 if tried and len(self.refused) < self._room:
                     self.refused[tried] = chance
                 return False
-        self._accept(slice(index, stop), fresh, gain)
+        self._accept(index, stop, fresh, gain)
         self.end = pause
         return True
 
-    def _accept(self, replaced: slice, fresh: list[Choice], gain: Any) -> None:
-        self.refused.clear()
+    def _accept(self, start: int, stop: int, fresh: list[Choice], gain: Any) -> None:
+        if self.refused:
+            self.refused.clear()
         if fresh and (first := fresh[0])[2] is None:
             fresh[0] = first[0], first[1], first[0][2].score(first[1])
-        for kept in self.choices[replaced]:
+        for kept in self.choices[start:stop]:
             gain -= kept[2]
         for kept in fresh:
             gain += kept[2]
-        self.choices[replaced] = fresh
+        self.choices[start:stop] = fresh
         self.log_joint += gain
 
     def _rejoins(self, new: Pause, old: Pause, saving: int) -> bool:

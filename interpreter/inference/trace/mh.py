@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from math import exp, floor
 from typing import Any, Self
 
@@ -47,12 +48,14 @@ class LMH(TraceJob):
             if not self.search.found:
                 chain.begin()
                 self.best = chain.log_joint, chain.end
-            for _ in range(count * thin):
+            end, top = chain.end, self.best[0]
+            for _ in repeat(None, count * thin):
                 if step():
                     self.moves += 1
-                    if chain.log_joint > self.best[0]:
-                        self.best = chain.log_joint, chain.end
-                ends.append(chain.end)
+                    end = chain.end
+                    if chain.log_joint > top:
+                        self.best = (top := chain.log_joint), end
+                ends.append(end)
             self.steps += count * thin
             draws = self.draws(ends[thin - 1 :: thin])
             draws.best = self.best[0], self.result(self.best[1])

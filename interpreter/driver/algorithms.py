@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import inspect
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 from ...stdlib.errors import LambethError, suggestion
@@ -92,8 +91,7 @@ def implementation(algorithm: str, engine: str) -> Any:
     return getattr(importlib.import_module(f"{inference.__name__}.{module}"), name)
 
 
-@cache
-def options_of(make: Any) -> Mapping[str, Value]:
+def options_of(make: Any) -> dict[str, Value]:
     """An implementation's options with their defaults."""
     parameters = inspect.signature(make).parameters.values()
     return {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}

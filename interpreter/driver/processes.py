@@ -19,6 +19,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO, Any
 
+from ..runtime.stack import seldom_collecting
+
 _START = f"""import json, sys
 sys.path, sys.argv = json.loads(sys.argv[1])
 from {__name__} import serve
@@ -73,9 +75,10 @@ def serve() -> None:
     os.dup2(2, 1)
     waiting: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(calls, waiting), daemon=True).start()
-    while True:
-        function, arguments = waiting.get()
-        _send(function(*arguments), replies)
+    with seldom_collecting():  # Between tasks too, or each would end by rescanning its particles.
+        while True:
+            function, arguments = waiting.get()
+            _send(function(*arguments), replies)
 
 
 def _listen(calls: IO[bytes], waiting: SimpleQueue[Any]) -> None:

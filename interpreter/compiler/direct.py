@@ -18,7 +18,7 @@ from .effects import NOTHING, Effects, must_be_eager
 from .emitter import Destination, Emitter
 from .folding import Holds, holds, holds_of, is_atom, known, marked
 from .kinds import alternatives, is_stream, kind_of
-from .laws import draw, law_of
+from .laws import check, draw, unchecked
 from .liveness import NONE, live_before, release
 from .python import (
     Block,
@@ -299,8 +299,8 @@ class Direct(Emitter):
         if not _has_globals(node) and Effects().of(node.body) is NOTHING:
             sequence = self.module.expression("lazily(items)", **parts)
         else:
-            check = [*map(self.module.constant, (must_be_eager, node.body, names)), pack(values)]
-            parts |= {"eager": self.atom(call(*check)), "at_once": at_once}
+            asked = [*map(self.module.constant, (must_be_eager, node.body, names)), pack(values)]
+            parts |= {"eager": self.atom(call(*asked)), "at_once": at_once}
             sequence = self.module.expression("at_once(items) if eager else lazily(items)", **parts)
         self.release(node.free, line)
         return stamp(sequence, line)  # type: ignore[no-any-return]
@@ -326,7 +326,8 @@ class Direct(Emitter):
     def sample(self, node: tree.Sample) -> ast.expr:
         """Draw in line."""
         self.into(node.identifier, self.discarded)
-        law = law_of(self, node)
+        law = unchecked(self, node)
+        check(self, node, law)
         with self.at(node.site.position, node.within):
             run = self.run()
             value, score = draw(self, law, run)

@@ -56,11 +56,6 @@ def unchecked(code: Emitter, node: Form) -> Law:
     return value
 
 
-def law_of(code: Emitter, node: Form) -> Law:
-    check(code, node, law := unchecked(code, node))
-    return law
-
-
 def shows_faults(law: Law) -> bool:
     """Whether a bad parameter gives a density of zero or NaN, and no density is infinite."""
     if not isinstance(law, Unbuilt) or law.family is not Normal:

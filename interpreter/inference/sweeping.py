@@ -57,7 +57,7 @@ class Sweeping(Job):
         stages, ready = self._stages, self._ready
         self._stages, self._ready, self.underway, self.spent = None, None, 0.0, 0.0
         draws = completed(stages or self.stages()) if ready is None else ready
-        return levelled(draws, self.leveller) if self.leveller else draws
+        return levelled(draws, self.leveller)
 
     def interim(self) -> Draws:
         """A sweep of as many particles as can be run in a moment."""
@@ -67,10 +67,10 @@ class Sweeping(Job):
         return completed(self.stages())
 
 
-def levelled(draws: Draws, source: Source) -> Draws:
-    """As many draws of the same total weight, all equal, in a random order."""
+def levelled(draws: Draws, source: Source | None) -> Draws:
+    """As many draws of the same total weight, all equal, in a random order, given a source."""
     logs, size = draws.log_weights, len(draws)
-    if logs is None or size < 2 or (logs == logs[0]).all():
+    if source is None or logs is None or size < 2 or (logs == logs[0]).all():
         return draws
     chosen = systematic(normalised(logs), size, source.uniform())
     rows = source.generator.permutation(chosen).tolist()

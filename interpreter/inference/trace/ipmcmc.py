@@ -155,6 +155,6 @@ class IPMCMC(ParticleChain):
                 if weighted := [self.weighted_step() for _ in range(thin)][-1]:
                     ends, log_weights = zip(*weighted, strict=True)
                     draws = self.weighted(ends, log_weights, 0)
-                    steps.append(levelled(draws, self.leveller) if self.leveller else draws)
+                    steps.append(levelled(draws, self.leveller))
                     count -= len(draws)
         return concatenate(steps)

@@ -189,8 +189,10 @@ class TemperedSMC(TraceJob):
             return [self.population[index] for index in chosen]
 
         guides = tuple(particle.point() for particle in drawn(GUIDES))
-        self.round = replace(self.round, target=target, guides=guides, spreads=self.spreads(guides))
-        self.round = replace(self.round, scales=_scales(guides))
+        spreads, scales = self.spreads(guides), _scales(guides)
+        self.round = replace(
+            self.round, target=target, guides=guides, spreads=spreads, scales=scales
+        )
         choices = max(len(particle.choices) for particle in self.population)
         length = self.length or max(min(5 * choices, self.size // 20), 10)
         return drawn(-(-self.size // length))

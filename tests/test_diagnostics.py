@@ -93,7 +93,7 @@ def test_one_bad_part_among_thousands_is_found():
     numbers = np.random.default_rng(1).normal(size=(2, 400, 3000))
     numbers[1, :, 2345] += 2
     chains = [Draws(Columns(400, {(): each}, each.__getitem__)) for each in numbers]
-    assert "result[2345]" in Health(Answer(chains, markov=True)).warnings[0]
+    assert "result[2345]" in Health(Answer(chains, markov=True)).findings[0].message
 
 
 def test_the_error_is_in_posterior_sds():

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from math import inf
 
 from ..report.posterior import Posterior
+from ..results.findings import Doubt, Finding
 from .candidates import Candidate
 from .plans import Plan, Request
 from .posteriors import draw, posterior_of
@@ -82,8 +83,12 @@ class Attempt(ExitStack):
             seconds = max(SCOUT_SECONDS, self.seconds / 4) if self.budget.seconds < inf else inf
             deadline = min(time.monotonic() + seconds, self.budget.limit)
             if warning := missed_mode(plan, health, plan.source(0), deadline):
-                health.answer.warnings.append(warning)
-                health.warnings.append(warning)
+                health.answer.findings.append(finding := Finding(Doubt.MISSED_MODE, warning))
+                health.findings.append(finding)
+
+    @property
+    def doubts(self) -> set[Doubt]:
+        return {finding.kind for finding in self.posterior.health.findings}
 
     def _promises(self, deadline: float) -> bool:
         """Whether, at the rate so far, its diagnostics would pass in time."""
@@ -111,7 +116,7 @@ class Attempt(ExitStack):
     def _may_mend(self) -> bool:
         """More draws do not mend what the algorithm itself complains of."""
         health = self.posterior.health
-        return self._may_grow and not (health.healthy or health.answer.warnings)
+        return self._may_grow and not (health.healthy or health.answer.findings)
 
     def _grow(self, growth: float, deadline: float) -> None:
         self.samples = min(int(self.sampling.drawn * min(max(growth, 2), 8)), MOST_SAMPLES)
@@ -127,7 +132,7 @@ class Attempt(ExitStack):
     def rank(self) -> tuple[bool, int, float]:
         """The best is least. Of those that are far from passing, none is better than the first."""
         health = self.posterior.health
-        return not health.healthy, len(health.answer.warnings), min(health.shortfall, FAR_SHORT)
+        return not health.healthy, len(health.answer.findings), min(health.shortfall, FAR_SHORT)
 
     def ending(self) -> str:
         budget = self.budget

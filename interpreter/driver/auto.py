@@ -11,6 +11,7 @@ from ...stdlib.errors import LambethError, Unsupported, suggestion
 from ...stdlib.random import Source
 from ..compiler.programs import Model
 from ..report.posterior import Posterior
+from ..results.findings import Doubt
 from .attempts import Attempt, Budget
 from .candidates import Candidate, Survey
 from .drifting import drifted, is_overflow, probe
@@ -26,7 +27,7 @@ _FROM_THE_PRIOR = ("importance", "smc")
 def solve(model: Model, request: Request, source: Source) -> Posterior:
     survey = _survey(model, request, source)
     for candidate, planned in _planned(survey.solvers(), survey, request):
-        if not planned.made[0].warnings:
+        if not planned.made[0].findings:
             return _explained(carry_out(planned, request), candidate.reason)
     with ExitStack() as stack:
         return _sampled(survey, request, stack)
@@ -36,7 +37,7 @@ def choose(model: Model, request: Request, source: Source) -> Plan:
     """The plan for a stream."""
     survey = _survey(model, request, source)
     for _, planned in _planned(survey.solvers(), survey, request):
-        if not planned.made[0].warnings:
+        if not planned.made[0].findings:
             return planned
     return next(_planned(survey.streamers(), survey, request, stream=True, last=True))[1]
 
@@ -77,7 +78,7 @@ def _sampled(survey: Survey, request: Request, stack: ExitStack) -> Posterior:
     candidates = (
         each
         for each in survey.samplers(budget.seconds * (request.workers or cores()))
-        if not each.cures or (tried and each.cures in str(tried[-1].posterior.health.warnings))
+        if not each.cures or (tried and each.cures & tried[-1].doubts)
     )
     for candidate, planned in _planned(candidates, survey, request, last=True):
         attempt = stack.enter_context(Attempt(candidate, planned, request, budget))
@@ -118,7 +119,7 @@ def _weighed(survey: Survey, request: Request, error: LambethError) -> Posterior
     """Weights show why a chain drifted."""
     request = replace(request, algorithm="smc")
     posterior = carry_out(plan(survey.model, request, survey.source.spawn()), request)
-    posterior.answer.warnings.append(f"{drifted(error)} These draws are from smc.")
+    posterior.answer.doubt(Doubt.OVERFLOW, f"{drifted(error)} These draws are from smc.")
     return posterior
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -17,6 +17,7 @@ from ...stdlib.values import Value
 from ..compiler.escapes import Escapes
 from ..compiler.programs import Model
 from ..inference.trace.traces import Tracer
+from ..results.findings import Doubt
 from ..runtime.boundary import Foreign
 from .plans import Request, staged
 
@@ -37,8 +38,8 @@ class Candidate(NamedTuple):
     samples: int = 4000
     """The size of its first round."""
     options: dict[str, Value] = {}  # noqa: RUF012
-    cures: str = ""
-    """If given, it is worth trying only after a warning that has this word."""
+    cures: Set[Doubt] = frozenset()
+    """If there are any, it is worth trying only after a finding of one of these kinds."""
     chains: int | None = None
 
     def meeting(self, request: Request) -> Request:
@@ -107,9 +108,10 @@ class Survey:
             smooth = "the density is smooth"
             yield Candidate("nuts", smooth, options={"target_accept": 0.95})
             # They may all be running into a fault, which rmh reports and gibbs passes over.
-            yield Candidate("rmh", "most trajectories diverged", cures="most of the posterior")
-            yield Candidate("nuts", smooth, options={"target_accept": 0.995}, cures="diverged")
-            yield from self._tempering(budget, cures="disagree")
+            yield Candidate("rmh", "most trajectories diverged", cures={Doubt.MOST_DIVERGED})
+            diverged = {Doubt.SOME_DIVERGED, Doubt.MOST_DIVERGED}
+            yield Candidate("nuts", smooth, options={"target_accept": 0.995}, cures=diverged)
+            yield from self._tempering(budget, cures={Doubt.CHAINS_DISAGREE, Doubt.MISSED_MODE})
         events, turns, _ = self.pilot
         size = min(max(FIRST_SWEEP // events, 200), 20_000)
         if self.simulates and not self.graph:
@@ -124,7 +126,7 @@ class Survey:
             if self.graph:
                 # Bounded weights look heavy-tailed until some particles come near the bound.
                 reason = "choices and evidence come in sequence, with some surprises"
-                yield Candidate("smc", reason, 12 * size, cures="heavy-tailed")
+                yield Candidate("smc", reason, 12 * size, cures={Doubt.HEAVY_TAILS})
         if self.graph:
             yield gibbs
         elif turns < SEQUENCE_LENGTH:
@@ -132,7 +134,7 @@ class Survey:
         yield Candidate("rmh", "it suits any query", 5 * size)
         yield from self._tempering(budget)
 
-    def _tempering(self, budget: float, cures: str = "") -> Iterator[Candidate]:
+    def _tempering(self, budget: float, cures: Set[Doubt] = frozenset()) -> Iterator[Candidate]:
         """It gives nothing until it has finished, so it is begun only if there is time. Where
         other samplers have failed it may be stuck too, which only a second population shows."""
         if size := max((n for n in (1000, 4000) if n <= 2 * self._affordable(budget)), default=0):

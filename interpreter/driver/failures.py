@@ -14,6 +14,7 @@ from ...stdlib.core.exceptions import Raised
 from ...stdlib.numeric import INF
 from ..compiler.programs import Model
 from ..results.answers import Answer
+from ..results.findings import Doubt
 from ..runtime.boundary import ForeignError
 from ..runtime.faults import locate
 from ..runtime.pauses import RESUME, Mode, Pause, dead
@@ -67,7 +68,8 @@ class Forgiving(Model):
 def report(failures: Counter[str], answer: Answer) -> None:
     answer.statistics["failures"] = count = failures.total()
     if count:
-        answer.warnings.append(
+        answer.doubt(
+            Doubt.RUNS_REJECTED,
             f"{count:,} runs failed and were rejected, so this is the posterior given that a run "
-            f"does not fail. One failure was at {failures.most_common(1)[0][0]}"
+            f"does not fail. One failure was at {failures.most_common(1)[0][0]}",
         )

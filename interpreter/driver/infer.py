@@ -14,6 +14,7 @@ from ...stdlib.values import Value
 from ..compiler.programs import Model
 from ..report.posterior import Posterior
 from ..results.answers import Answer
+from ..results.findings import Doubt
 from . import auto
 from .algorithms import engines_of
 from .drifting import drifted, is_overflow, probe
@@ -49,7 +50,7 @@ def _probed(planned: Plan, request: Request) -> Posterior:
     except LambethError as error:
         if not is_overflow(error):
             raise
-        posterior.answer.warnings.append(drifted(error))
+        posterior.answer.doubt(Doubt.OVERFLOW, drifted(error))
     return posterior
 
 

@@ -56,7 +56,7 @@ class Conditional:
         enumeration.run.cache = cache
         with suppress(Unsupported):
             answer = enumeration.answer(ENUMERATION_STEPS, 1e-12)
-            return None if answer.warnings else Enumerated(answer.chains[0])
+            return None if answer.findings else Enumerated(answer.chains[0])
         return None
 
     def __repr__(self) -> str:

@@ -15,6 +15,7 @@ from ..inference.jobs import Job, Snapshot
 from ..inference.resampling import log_total
 from ..results.answers import Answer
 from ..results.draws import Draws, concatenate
+from ..results.findings import Doubt
 from . import failures
 from .crew import Crew
 from .hiring import Hiring
@@ -235,9 +236,10 @@ class Sampling:
         elif salvage and any(chains := self._salvaged()):
             answer = answer_of([each.job for each in self.accounts], chains)
             if answer.markov:
-                answer.warnings.append(
+                answer.doubt(
+                    Doubt.BURN_IN,
                     "These draws are not yet the posterior: the chains were stopped during their "
-                    "burn-in, and may still depend on where they started."
+                    "burn-in, and may still depend on where they started.",
                 )
         else:
             return None

@@ -40,6 +40,7 @@ from ...stdlib.values import (
 from ...stdlib.values.maps import nested_vectors
 from ..results.answers import Answer
 from ..results.draws import Columns, Draws, Path
+from ..results.findings import Doubt, Finding
 from ..results.known import Known
 from ..results.parts import Array
 from ..results.sampled import Sampled, has_end
@@ -177,7 +178,11 @@ def read(name: FileName) -> tuple[Answer, dict[str, Any]]:
             raise LambethError(f"{name} was saved by a newer Lambeth; upgrade to read it")
         if arrays.pop("checksum") != _checksum(arrays):
             raise ValueError
-        answer = Answer([_draws(each, arrays) for each in manifest["chains"]], **manifest["answer"])
+        fields = manifest["answer"]
+        findings = [(Doubt.UNCLASSIFIED, message) for message in fields.pop("warnings", ())]
+        findings += fields.pop("findings", ())
+        answer = Answer([_draws(each, arrays) for each in manifest["chains"]], **fields)
+        answer.findings = [Finding(Doubt(kind), message) for kind, message in findings]
         for path, marginal in manifest["marginals"]:
             answer.marginals[tuple(map(_value, path))] = _value(marginal)
         if manifest["best"] is not None:

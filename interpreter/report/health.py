@@ -12,6 +12,7 @@ import numpy as np
 
 from ..results.answers import Answer
 from ..results.draws import Draws, concatenate
+from ..results.findings import Doubt, Finding
 from ..results.mixing import HEAVY_TAIL, LONGEST_CHAIN, Mixing, drift, mixing, pareto_k
 from ..results.parts import Array
 from ..results.sampled import Sampled, roots_of
@@ -38,7 +39,7 @@ class Health:
 
     @property
     def healthy(self) -> bool:
-        return not self.warnings
+        return not self.findings
 
     @property
     def error(self) -> float:
@@ -90,14 +91,19 @@ class Health:
         return max((shape for shape in shapes if shape is not None), default=None)
 
     @cached_property
-    def warnings(self) -> list[str]:
+    def findings(self) -> list[Finding]:
         doubts = self._chain_doubts if self.answer.markov else self._weight_doubts
-        return [*self.answer.warnings, *(doubts() if self.sampled else ())]
+        return [*self.answer.findings, *(doubts() if self.sampled else ())]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [finding.message for finding in self.findings]
 
     def figures(self) -> dict[str, Any]:
         own = {"ess": self.ess, "r_hat": self.r_hat, "pareto_k": self.pareto_k, "error": self.error}
         known = {name: value for name, value in own.items() if value is not None}
-        return {**self.answer.statistics, **known, "warnings": self.warnings}
+        kinds = [finding.kind.value for finding in self.findings]
+        return {**self.answer.statistics, **known, "warnings": self.warnings, "findings": kinds}
 
     def of(self, part: Sampled) -> Mixing | None:
         """The diagnostics of one part. None if it is constant, or has nothing to measure."""
@@ -173,57 +179,65 @@ class Health:
                 part = part.children[int(key)]
             yield drifts[index], part
 
-    def _chain_doubts(self) -> Iterator[str]:
+    def _chain_doubts(self) -> Iterator[Finding]:
         statistics, many = self.answer.statistics, len(self.answer.chains) > 1
         others = "another algorithm (nuts for continuous choices, tempered-smc for several modes)"
         if not self._examined:
             if statistics.get("move_rate") == 0 and len(self.draws) > 100 and not many:
-                yield f"The chain is stuck: it never moved. Try several chains, or {others}."
+                yield Finding(
+                    Doubt.STUCK,
+                    f"The chain is stuck: it never moved. Try several chains, or {others}.",
+                )
             return
         part, worst = max(self._examined, key=lambda each: each[1].r_hat or 0)
         if worst.r_hat == inf and len(self.draws) > 100:
-            yield (
+            yield Finding(
+                Doubt.STUCK,
                 f"The chains are stuck: {part.name} stays at a different value in each, so these "
-                f"estimates are not the posterior. Soften hard constraints, or try {others}."
+                f"estimates are not the posterior. Soften hard constraints, or try {others}.",
             )
         elif (worst.r_hat or 0) > HIGHEST_R_HAT:
             who = "The chains disagree" if many else "The chain's two halves disagree"
-            yield (
+            yield Finding(
+                Doubt.CHAINS_DISAGREE,
                 f"{who} about {part.name} (R-hat {worst.r_hat:.2f}, where 1.00 is agreement), so "
                 f"these estimates may be far off. Try more samples and a longer burn, or {others}."
                 + _SWAPPING
-                * (bool(part.path) and type(part.path[-1]) is int)
+                * (bool(part.path) and type(part.path[-1]) is int),
             )
         part, worst = min(self._examined, key=lambda each: each[1].ess)
         if worst.ess < FEWEST_EFFECTIVE:
-            yield self._too_few(f"The effective sample size of {part.name}", worst.ess) + "."
+            yield self._too_few(f"The effective sample size of {part.name}", worst.ess, ".")
 
-    def _weight_doubts(self) -> Iterator[str]:
+    def _weight_doubts(self) -> Iterator[Finding]:
         ess, shape = self.ess or 0, self.pareto_k
         if shape is not None and shape > HEAVY_TAIL:
-            yield (
+            yield Finding(
+                Doubt.HEAVY_TAILS,
                 f"The weights are heavy-tailed (Pareto k {shape:.2f}, above {HEAVY_TAIL}): a few "
                 "runs decide the answer. The evidence may be infinite, and then there is no "
                 "posterior. Check that no likelihood grows without bound; if none does, the data "
-                "are far from the prior, so try rmh, nuts or tempered-smc."
+                "are far from the prior, so try rmh, nuts or tempered-smc.",
             )
         if ess >= len(self.draws) / 2 > 1:
             return
         if self.answer.statistics.get("effective_ancestors"):
             if ess < FEWEST_ANCESTORS:
-                yield (
+                yield Finding(
+                    Doubt.PARTICLES_COLLAPSED,
                     f"The particles have collapsed: in effect they descend from {ess:.0f} of the "
                     "first ones, so the evidence and the estimates of early choices may be far "
-                    "off. Try more particles, or rmh, pgas or tempered-smc."
+                    "off. Try more particles, or rmh, pgas or tempered-smc.",
                 )
         elif ess < FEWEST_EFFECTIVE:
-            yield self._too_few("The effective sample size", ess) + ", or smc or rmh."
+            yield self._too_few("The effective sample size", ess, ", or smc or rmh.")
 
-    def _too_few(self, subject: str, ess: float) -> str:
+    def _too_few(self, subject: str, ess: float, ending: str) -> Finding:
         wanted = int(float(f"{len(self.draws) * 4 * FEWEST_EFFECTIVE / ess:.1g}"))
-        return (
+        return Finding(
+            Doubt.LOW_ESS,
             f"{subject} is low: {len(self.draws):,} draws are worth {ess:.0f} independent ones, so "
-            f"estimates are rough. Try {wanted:,} samples or more"
+            f"estimates are rough. Try {wanted:,} samples or more{ending}",
         )
 
 

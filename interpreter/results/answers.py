@@ -10,6 +10,7 @@ from ...stdlib.distributions import Distribution
 from ...stdlib.random import Source
 from ...stdlib.values import Value
 from .draws import Draws, Path
+from .findings import Doubt, Finding
 
 
 @dataclass
@@ -33,5 +34,8 @@ class Answer:
     log_evidence: float | None = None
     statistics: dict[str, Any] = field(default_factory=dict)
     """The algorithm's own diagnostics: numbers, strings and lists of them, by snake_case name."""
-    warnings: list[str] = field(default_factory=list)
-    """Reasons to doubt the answer, in plain words, with what to try."""
+    findings: list[Finding] = field(default_factory=list)
+    """The algorithm's own reasons to doubt the answer."""
+
+    def doubt(self, kind: Doubt, message: str) -> None:
+        self.findings.append(Finding(kind, message))

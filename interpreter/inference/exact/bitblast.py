@@ -17,6 +17,7 @@ from ....stdlib.values import NUMBER_TYPES, Vector
 from ...graph.model import Graph
 from ...graph.nodes import Node
 from ...results.answers import Answer
+from ...results.findings import Doubt
 from ..jobs import impossible
 from .blasting import Blasted, Coined, Grids, Hybrid
 from .budget import MAX_EDGES, Budget, TooLarge
@@ -237,14 +238,16 @@ class Refinement:
             "reason": f"At {last.bits} bits, the error of means and probabilities {_told(error)}.",
         }
         if wanted_bits and last.bits < wanted_bits and not self._settled():
-            answer.warnings.append(
-                f"The budget allowed only {last.bits} bits. Raise :seconds or :max-edges."
+            answer.doubt(
+                Doubt.NOT_CONVERGED,
+                f"The budget allowed only {last.bits} bits. Raise :seconds or :max-edges.",
             )
         if self._is_rough(estimates):
             worst = max(each.error for figure, each in estimates.items() if figure != EVIDENCE)
-            answer.warnings.append(
+            answer.doubt(
+                Doubt.NOT_CONVERGED,
                 f"The answer has not settled at {last.bits} bits: its error {_told(worst)}. "
-                "Raise :bits, :seconds or :max-edges, or use nuts or smc."
+                "Raise :bits, :seconds or :max-edges, or use nuts or smc.",
             )
         return answer
 

@@ -18,6 +18,7 @@ from ...graph.model import Graph
 from ...native import Floats
 from ...results.answers import Answer
 from ...results.draws import Draws
+from ...results.findings import Doubt
 from ...results.mixing import pareto_k
 from ..compiled.base import CompiledJob
 from . import batches
@@ -146,13 +147,15 @@ class ADVI(CompiledJob[Split]):
             "fit_pareto_k": shape,
         }
         if not answer.statistics["converged"]:
-            answer.warnings.append(
+            answer.doubt(
+                Doubt.NOT_CONVERGED,
                 f"advi had not converged after {job.iterations} iterations: raise max_iterations, "
-                "or use nuts"
+                "or use nuts",
             )
         if shape is not None and shape > POOR_FIT:
             remedy = "the family full-rank, or nuts" if job.family == "mean-field" else "nuts"
-            answer.warnings.append(
+            answer.doubt(
+                Doubt.POOR_APPROXIMATION,
                 f"the {job.family} normal fits the posterior poorly (Pareto k is {shape:.2f}), so "
-                f"its spreads are probably too small: try {remedy}"
+                f"its spreads are probably too small: try {remedy}",
             )

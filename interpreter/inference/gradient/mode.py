@@ -15,6 +15,7 @@ from ....stdlib.random import Source
 from ...graph.model import Graph
 from ...native import Floats, NativeSource
 from ...results.answers import Answer
+from ...results.findings import Doubt
 from . import batches
 from .normals import descended
 from .target import Target
@@ -59,15 +60,19 @@ def find_mode(
         "converged": settled and not late,
     }
     if late:
-        answer.warnings.append("the search ran out of time, so this may be no mode: raise timeout")
+        answer.doubt(
+            Doubt.NOT_CONVERGED, "the search ran out of time, so this may be no mode: raise timeout"
+        )
     elif not settled:
-        answer.warnings.append(
+        answer.doubt(
+            Doubt.NOT_CONVERGED,
             "the search did not settle: the density may rise without limit, as it does when a "
-            "group's scale shrinks to zero; try nuts"
+            "group's scale shrinks to zero; try nuts",
         )
     elif max(each.fun for each in ends) > best.fun + 0.01:
-        answer.warnings.append(
+        answer.doubt(
+            Doubt.MISSED_MODE,
             "the searches ended at different heights, so a higher mode may have been missed: "
-            "raise number_of_starts"
+            "raise number_of_starts",
         )
     return answer

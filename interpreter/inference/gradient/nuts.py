@@ -19,6 +19,7 @@ from ...graph.model import Graph
 from ...native import Floats
 from ...results.answers import Answer
 from ...results.draws import Draws
+from ...results.findings import Doubt, Finding
 from ..compiled.base import CompiledChain
 from ..jobs import Snapshot
 from . import trajectories as kernel
@@ -201,25 +202,29 @@ class NUTS(CompiledChain[Target]):
             "step_size": [float(job.chain.numbers[kernel.STEP]) for job in jobs],
             "e_bfmi": [float(np.mean(np.diff(each) ** 2) / each.var()) for each in energies],
         }
-        answer.warnings += jobs[0]._advice(answer, len(extras["energy"]))
+        answer.findings += jobs[0]._advice(answer, len(extras["energy"]))
 
-    def _advice(self, answer: Answer, draws: int) -> Iterator[str]:
+    def _advice(self, answer: Answer, draws: int) -> Iterator[Finding]:
         statistics = answer.statistics
         if (count := statistics["divergences"]) and not self.jumps:
             higher = 1 - (1 - self.chain.numbers[kernel.TARGET]) / 4
-            share = "most" if count > draws / 2 else "part"
-            yield (
+            most = count > draws / 2
+            share = "most" if most else "part"
+            yield Finding(
+                Doubt.MOST_DIVERGED if most else Doubt.SOME_DIVERGED,
                 f"{count:,} of {draws:,} trajectories diverged, so {share} of the posterior may be "
                 f"missed: raise target_accept to {higher:.3g}, write group effects as a mean plus "
-                "a scale times a standard normal, and see that no parameter can become invalid"
+                "a scale times a standard normal, and see that no parameter can become invalid",
             )
         if statistics["at_max_depth"] > draws / 20:
-            yield (
+            yield Finding(
+                Doubt.MAX_DEPTH,
                 f"{statistics['at_max_depth']:,} of {draws:,} trajectories were cut off at depth "
-                f"{self.max_depth}: raise max_depth, or give priors to what the data leave free"
+                f"{self.max_depth}: raise max_depth, or give priors to what the data leave free",
             )
         if (worst := min(statistics["e_bfmi"], default=1)) < LOW_ENERGY_MIXING:
-            yield (
+            yield Finding(
+                Doubt.LOW_BFMI,
                 f"the energy mixes slowly (E-BFMI is {worst:.2f}), so the tails may be missed: "
-                "write group effects in non-centred form, or use priors with lighter tails"
+                "write group effects in non-centred form, or use priors with lighter tails",
             )

@@ -18,6 +18,7 @@ from ...graph.model import Graph
 from ...graph.rewrite import Array, stores_read
 from ...graph.values import nodes_of
 from ...results.answers import Answer
+from ...results.findings import Doubt
 from ..exact.finite import CHEAP_EDGES, SECONDS, exact
 from ..jobs import impossible
 from .doubts import of_gates
@@ -193,20 +194,22 @@ def _described(cases: list[Solved], settings: Settings) -> Answer:
         "joint": any(isinstance(pool, Joint) and pool.full for pool in gaussians),
     }
     doubts = [*(each.doubts for each in cases), *(each.doubts for each in marginals)]
-    warnings = [
-        f"{doubt} Check this answer with a sampler." for doubt in dict.fromkeys(chain(*doubts))
-    ]
-    if not statistics["converged"]:
-        warnings.append(
-            f"{name} did not converge in {statistics['sweeps']} sweeps, so this answer may be far "
-            f"out. Raise :{'timeout' if late else 'max-sweeps'}, or use a sampler such as rmh."
-        )
-    elif late:
-        warnings.append(f"{name} ran out of time, and may have left out a correction.")
-    return Answer(
+    answer = Answer(
         marginals=mixed(weights, marginals),
         draw=Drawer(weights, cases),
         log_evidence=total if known else None,
         statistics=statistics,
-        warnings=warnings,
     )
+    for doubt in dict.fromkeys(chain(*doubts)):
+        answer.doubt(Doubt.POOR_APPROXIMATION, f"{doubt} Check this answer with a sampler.")
+    if not statistics["converged"]:
+        answer.doubt(
+            Doubt.NOT_CONVERGED,
+            f"{name} did not converge in {statistics['sweeps']} sweeps, so this answer may be far "
+            f"out. Raise :{'timeout' if late else 'max-sweeps'}, or use a sampler such as rmh.",
+        )
+    elif late:
+        answer.doubt(
+            Doubt.NOT_CONVERGED, f"{name} ran out of time, and may have left out a correction."
+        )
+    return answer

@@ -24,6 +24,7 @@ from ....stdlib.weights import dominant
 from ...compiler.programs import Model
 from ...results.answers import Answer
 from ...results.draws import Draws
+from ...results.findings import Doubt
 from ..resampling import Logs
 from .population import Particle, Round, Target
 from .tempered import FEW_ACCEPTED, TemperedSMC
@@ -130,7 +131,8 @@ class ABC(TemperedSMC):
         super().report(jobs, answer)
         answer.statistics["tolerance"] = reached = max(job.reached for job in jobs)
         if reached > jobs[0].wanted > 0:
-            answer.warnings.append(
+            answer.doubt(
+                Doubt.NOT_CONVERGED,
                 f"The tolerance fell only to {reached:.3g}, not {jobs[0].wanted:.3g}. Raise the "
-                "budget, or measure the distance between fewer summaries."
+                "budget, or measure the distance between fewer summaries.",
             )

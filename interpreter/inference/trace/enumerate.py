@@ -24,6 +24,7 @@ from ....stdlib.weights import dominant
 from ...compiler.programs import Model
 from ...results.answers import Answer
 from ...results.draws import Draws
+from ...results.findings import Doubt
 from ...runtime.pauses import DISTRIBUTION, LOG_WEIGHT, MEMORY, RESULT, RESUME, Mode, Pause, site_of
 from ..jobs import impossible
 from ..resampling import log_total
@@ -160,9 +161,10 @@ class Enumeration(Runner):
         )
         answer.log_evidence = log_total(np.asarray(table.log_weights))
         if left_out > 1e-6:
-            answer.warnings.append(
+            answer.doubt(
+                Doubt.MASS_LEFT_OUT,
                 f"The paths not tried may hold {left_out:.2g} of the probability. "
-                "Raise :max-steps and :seconds, or use smc or lmh."
+                "Raise :max-steps and :seconds, or use smc or lmh.",
             )
         return answer
 

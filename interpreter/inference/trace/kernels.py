@@ -15,6 +15,7 @@ from ....stdlib.values import MISSING, Keyword, Map, Symbol, Value, Vector, brie
 from ...compiler.programs import Model
 from ...results.answers import Answer
 from ...results.draws import Draws
+from ...results.findings import Doubt
 from ...runtime.faults import located
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, RESULT, Pause, site_of
 from .mh import LMH, RMH
@@ -193,4 +194,4 @@ class MH(RMH):
         met = {name for job in jobs for name in job.met}
         for name in sorted({*jobs[0].kernel.names(), *jobs[0].initial} - met, key=str):
             hint = suggestion(str(name), (each for each in met if type(each) is str))
-            answer.warnings.append(f"No choice is named {name}{hint or '.'}")
+            answer.doubt(Doubt.MISTAKE, f"No choice is named {name}{hint or '.'}")

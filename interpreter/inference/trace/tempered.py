@@ -25,6 +25,7 @@ from ....stdlib.weights import dominant, weight
 from ...compiler.programs import Model
 from ...results.answers import Answer
 from ...results.draws import Draws
+from ...results.findings import Doubt
 from ...runtime.pauses import LOG_JOINT, Mode
 from ..resampling import Logs, effective_size, log_total, normalised, systematic
 from .base import TraceJob
@@ -248,16 +249,18 @@ class TemperedSMC(TraceJob):
         shares = normalised(logs * (answer.log_evidence is not None))
         answer.statistics["ess"] = float(1 / (shares**2 / sizes).sum())
         if job := next((job for job in jobs if job.unfinished), None):
-            answer.warnings.append(f"These draws are not yet the posterior: {job.stage()}.")
+            answer.doubt(Doubt.BURN_IN, f"These draws are not yet the posterior: {job.stage()}.")
         elif move_rate < FEW_ACCEPTED:
-            answer.warnings.append(
+            answer.doubt(
+                Doubt.STUCK,
                 f"Only {move_rate:.1%} of the last round's moves were accepted, so most draws are "
-                "copies. Use more samples."
+                "copies. Use more samples.",
             )
         if answer.log_evidence is not None and logs.std() > DISAGREEMENT:
-            answer.warnings.append(
+            answer.doubt(
+                Doubt.MISSED_MODE,
                 f"Independent populations disagree: their log evidence runs from {logs.min():.1f} "
-                f"to {logs.max():.1f}, so each may have missed a mode. Use more samples."
+                f"to {logs.max():.1f}, so each may have missed a mode. Use more samples.",
             )
 
 

@@ -97,6 +97,11 @@ def test_a_process_converts_functions_to_and_from_anglicans_convention():
     [
         "(defm add [a b] (+ a b)) (trampoline add (fn [v _] v) nil 1 2)",
         "(defm add [a b] (+ a b)) (trampoline (add (fn [v _] v) {} 1 2))",
+        "(defm add [a b] (+ a b)) (defn back [v _] v) (trampoline (add back nil 1 2))",
+        "(defm add [a b] (+ a b)) (defn back [v _] v) (trampoline #(add back nil 1 2))",
+        "(defm add [a b] (+ a b)) (defn via [k] (trampoline add k nil 1 2)) (via (fn [v _] v))",
+        "(defm add [a b] (+ a b)) (trampoline (apply add (comp first vector) nil [1 2]))",
+        "(defn add [& xs] #(apply + xs)) (def one 1) (trampoline add one one one)",
         "(defn add [k s a b] #(k (+ a b) s)) (trampoline add (fn [v _] v) nil 1 2)",
         "(defn add [k $state a b] #(k (+ a b) $state)) (trampoline (add (fn [v _] v) nil 1 2))",
         "(defn add [k $state a b] #(k (+ a b) $state)) ((add (fn [v _] v) nil 1 2))",
@@ -206,3 +211,12 @@ def test_a_shared_mvn_niw_gives_each_point_its_own_posterior():
               [(map :mu kept) (:psi (last kept)) (:mu (absorb (first kept) [4 2]))]"""
     means = "([1.0 2.0] [1.0 2.0] [2.0 1.0] [1.0 2.0])"
     assert printed(text) == f"[{means} [[3.0 4.0] [4.0 9.0]] [2.0 2.0]]"
+
+
+def test_an_option_may_gather_values_and_be_checked_afterwards():
+    text = """(require '[clojure.tools.cli :refer [parse-opts]])
+      ((juxt :options :errors)
+       (parse-opts ["-fa" "-fb" "-fc"]
+                   [["-f" "--file F" :multi true :default [] :update-fn conj :post-validation true
+                     :validate [#(< (count %) 3) #(str (count %) " files")]]]))"""
+    assert printed(text) == r'[{:file ["a" "b"]} ["Failed to validate \"-f c\": 3 files"]]'

@@ -324,3 +324,15 @@ def test_numbers_and_booleans_are_spelled_alike_in_every_table(command):
 def test_a_stream_ends_at_its_timeout(command, clock):
     clock.tick = 0.001
     assert draws_of(command("infer", "models.clj", "coin", "-f", "json", "--timeout", "0.01"))
+
+
+@pytest.mark.parametrize("ending", ["", "(comment (-main))", "(apply -main *command-line-args*)"])
+def test_run_calls_main_once(command, ending):
+    program = f"(ns tool (:gen-class)) (defn -main [& words] (prn words)) {ending}"
+    assert command("run", "tool.clj", "-n", "3", tool_clj=program) == (0, '("-n" "3")\n', "")
+
+
+def test_a_stream_accepts_one_worker(command):
+    words = "infer", "models.clj", "coin", "-f", "anglican", "-n", "5", "--seed", "1"
+    assert command(*words, "--workers", "1") == command(*words)
+    assert command(*words, "--workers", "2").status == 2

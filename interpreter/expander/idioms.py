@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...stdlib.registry import Library, primitive_of
 from ...stdlib.values import Value
 from ..runtime.functions import node_of
-from ..syntax.tree import Call, Const, Fn, Local, Node
+from ..syntax.tree import Call, Clause, Const, Fn, Local, Node
 
 _WITH_ONE = (
     "drop drop-while filter interpose keep keep-indexed map map-indexed mapcat partition-all "
@@ -32,6 +32,9 @@ def specialised(call: Call, library: LibraryCall) -> Node:
             return library("%nth-iterated", *items.arguments, steps)
         case ("trampoline", (Call() as first,)):
             return replace(call, arguments=(_continued(first, library),))
+        case ("trampoline", (Fn(clauses=(Clause((), None, Call() as first),)) as thunk,)):
+            clause = Clause((), None, _continued(first, library))
+            return replace(call, arguments=(replace(thunk, clauses=(clause,)),))
         case ("trampoline", _):
             return _continued(call, library)
     return call
@@ -81,8 +84,7 @@ def _continued(call: Call, library: LibraryCall) -> Call:
     """Outside a query, Anglican calls a query's function as `(f continuation state ...)`."""
     parts = [call.callee, *call.arguments]
     at = builtin_called(call) in ("apply", "trampoline")
-    continuation = origin_of(parts[at + 1]) if len(parts) > at + 2 else None
-    if isinstance(continuation, Fn) and continuation.clause_for(2):
+    if len(parts) > at + 2 and not isinstance(origin_of(parts[at + 1]), Const):
         parts[at] = library("%with-continuation", parts[at])
     return replace(call, callee=parts[0], arguments=tuple(parts[1:]))
 

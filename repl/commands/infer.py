@@ -134,7 +134,7 @@ def _check(options: Namespace) -> None:
     """Refuse now what would otherwise fail, or be ignored, after the work was done."""
     if options.format in STREAMS:
         for name in ("chains", "workers", "scheduler", "output", "plot"):
-            if getattr(options, name):
+            if getattr(options, name) not in (None, 1):
                 raise Usage(f"-f {options.format} prints one stream, so it cannot take --{name}")
     if options.plot and options.plot.suffix.lower() not in PICTURES:
         raise Usage(f"a picture's file name must end in {', '.join(PICTURES)}")

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import shlex
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
 from ...interpreter.builtins.evaluator import Evaluator
 from ...interpreter.runtime.faults import located
-from ...stdlib.values import list_of
+from ...stdlib.errors import Document, Position
+from ...stdlib.values import Sequential, Symbol, Value, list_of, split_name
 from ..display import displays_in, is_display, is_plot
 from ..terminal import Terminal
 from .options import add_common, give, start
 from .program import is_declaration, parameters_of, queries_in
 
+ARGUMENTS = "*command-line-args*"
 WORKSHEET = ";; gorilla-repl.fileformat"
 
 
@@ -30,13 +33,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(options: Namespace, terminal: Terminal) -> None:
     evaluator, only_declares, numbers = start(options), True, count(1)
-    give(
-        evaluator, "*command-line-args*", list_of(options.arguments) if options.arguments else None
-    )
+    give(evaluator, ARGUMENTS, list_of(options.arguments) if options.arguments else None)
     with evaluator.active(), evaluator.loading(options.file) as document:
         # Gorilla prints every value, and so draws the plots inside a lazy sequence too.
         is_worksheet = document.text.startswith(WORKSHEET)
-        for form, position in evaluator.read(document):
+        for form, position in _forms_then_main(evaluator, document):
             only_declares &= is_declaration(evaluator, form)
             value = evaluator.evaluate(form, position)
             with located(position):
@@ -52,6 +53,26 @@ def execute(options: Namespace, terminal: Terminal) -> None:
             terminal.stop_if_interrupted()
     if only_declares:
         _say_how_to_infer(evaluator, options, terminal)
+
+
+def _forms_then_main(evaluator: Evaluator, document: Document) -> Iterator[tuple[Value, Position]]:
+    """A file's forms, and then a call of its `-main` if it has one that it does not call itself."""
+    defined_at, is_called = None, False
+    for form, position in evaluator.read(document):
+        yield form, position
+        if defined_at:
+            is_called |= not is_declaration(evaluator, form) and _mentions_main(form)
+        elif evaluator.namespace.find("-main"):
+            defined_at, main = position, Symbol(f"{evaluator.namespace.name}/-main")
+    if defined_at and not is_called:
+        yield list_of((Symbol("clojure.core/apply"), main, Symbol(ARGUMENTS))), defined_at
+
+
+def _mentions_main(form: Value) -> bool:
+    if type(form) is Symbol:
+        return split_name(form.text)[1] == "-main"
+    parts = list(form) if isinstance(form, Sequential) else []
+    return parts[:1] != [Symbol("comment")] and any(map(_mentions_main, parts))
 
 
 def _say_how_to_infer(evaluator: Evaluator, options: Namespace, terminal: Terminal) -> None:

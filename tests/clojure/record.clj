@@ -1,4 +1,5 @@
-;; Writes printed.txt from expressions.clj. Run it in this folder: clojure record.clj
+;; Writes printed.txt from expressions.clj. Run it in this folder, with tools.cli on the class path:
+;; clojure record.clj
 (require '[clojure.string :as string] '[clojure.set :as set] '[clojure.walk :as walk]
          '[clojure.pprint :as pprint] '[clojure.test :as test] 'clojure.edn)
 

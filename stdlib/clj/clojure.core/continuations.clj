@@ -5,7 +5,7 @@
   "A function of that convention, from f."
   [f]
   (fn [continue state & args]
-    (if (%lacks-continuation? f (count args))
+    (if (and (fn? continue) (%lacks-continuation? f (count args)))
       (fn [] (continue (apply f args) state))
       (apply f continue state args))))
 

@@ -17,6 +17,8 @@ LOG_SQRT_2PI = math.log(2 * math.pi) / 2
 SQRT_2 = math.sqrt(2)
 TINY = 5e-324
 """The smallest positive float."""
+LARGE = 1e5
+"""Past this, a shape or a count needs formulas whose terms do not cancel."""
 
 erf = math.erf
 erfc = math.erfc

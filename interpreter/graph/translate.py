@@ -11,7 +11,6 @@ from types import FunctionType
 from typing import Any
 
 from ...stdlib import numeric
-from ...stdlib.distributions.continuous import log_normal_cdf
 from ..syntax.definitions import definition_of
 from .nodes import FALSE, TRUE, Constant, Node, apply, constant, real, select
 from .operations import FUNCTIONS
@@ -36,16 +35,11 @@ def translate(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _atan2(rise: Node, run: Node) -> Node:
-    angle = apply("atan", rise / run)
-    return select(run < 0.0, angle + select(rise < 0.0, -numeric.PI, numeric.PI), angle)
-
-
-def _log_normal_cdf(z: Node) -> Node:
-    """Far in the tail, where erfc underflows, by the asymptotic series."""
-    small = 1.0 / (z * z)
-    series = apply("log1p", small * (small * (3.0 + small * (105.0 * small - 15.0)) - 1.0))
-    far = series - 0.5 * z * z - apply("log", -z) - numeric.LOG_SQRT_2PI
-    return select(z > -30.0, apply("log", 0.5 * apply("erfc", -z / numeric.SQRT_2)), far)
+    """The smaller is divided by the larger, so that the slope is finite on the axes."""
+    steep = apply("abs", rise) > apply("abs", run)
+    angle = apply("atan", select(steep, run, rise) / select(steep, rise, run))
+    half_turn = select(rise < 0.0, -numeric.PI, numeric.PI)
+    return select(steep, 0.5 * half_turn - angle, select(run < 0.0, angle + half_turn, angle))
 
 
 _KNOWN: dict[Any, Callable[..., Node]] = {
@@ -53,7 +47,6 @@ _KNOWN: dict[Any, Callable[..., Node]] = {
     **{getattr(builtins, name): partial(apply, name) for name in ("abs", "min", "max", "int")},
     float: real,
     math.atan2: _atan2,
-    log_normal_cdf: _log_normal_cdf,
 }
 _ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "power"}
 _COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {

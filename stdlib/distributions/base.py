@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any, ClassVar
 
 from ..errors import LambethError
-from ..numeric import INF, floor, log
+from ..numeric import INF, exp, floor, log, log1p
 from ..random import Source
 from ..registry import Library
 from ..values import Keyword, Value, brief, equal, show
@@ -105,7 +105,7 @@ class Distribution(Record):
 
     def log_tail(self, value: float, upper: bool) -> float:
         """The log of `survival` if `upper`, and of `cdf` if not."""
-        return log(self.survival(value) if upper else self.cdf(value))
+        return logs_of_tails(self.cdf(value), self.survival(value))[upper]
 
     def bounds(self) -> tuple[float, float]:
         """The least and greatest values of a distribution of numbers."""
@@ -182,26 +182,46 @@ class Scalar(Distribution):
         return self.refusal(self.requires)
 
     def tails(self, x: float) -> tuple[float, float]:
-        """P(X <= x) and P(X > x), each precise when small, for an x inside the bounds."""
-        raise LambethError(f"{brief(self)} has no cdf")
+        """P(X <= x) and P(X > x), each precise when small, for an x inside the bounds.
+
+        A proper family defines this or `log_tails`, or both.
+        """
+        lower, upper = self.log_tails(x)
+        return exp(lower), exp(upper)
+
+    def log_tails(self, x: float) -> tuple[float, float]:
+        """The logs of `tails`, which a family defines if those can underflow."""
+        return logs_of_tails(*self.tails(x))
 
     def likeliest(self) -> int:
         """Where an endless support starts."""
         return 0
 
     def cdf(self, value: Value) -> float:
-        return self._tail(value, upper=False)
+        return self._tail(value, False, self.tails, 0.0, 1.0)
 
     def survival(self, value: Value) -> float:
-        return self._tail(value, upper=True)
+        return self._tail(value, True, self.tails, 0.0, 1.0)
 
-    def _tail(self, value: Value, *, upper: bool) -> float:
+    def log_tail(self, value: float, upper: bool) -> float:
+        return self._tail(value, upper, self.log_tails, -INF, 0.0)
+
+    def _tail(
+        self,
+        value: Value,
+        upper: bool,
+        inside: Callable[[float], tuple[float, float]],
+        nothing: float,
+        everything: float,
+    ) -> float:
+        if not self.proper:
+            return super().cdf(value)
         low, high = self.bounds()
         if value >= high:
-            return float(not upper)
+            return nothing if upper else everything
         if value < low or (value == low and not self.discrete):
-            return float(upper)
-        return float(self.tails(floor(value) if self.discrete else float(value))[upper])
+            return everything if upper else nothing
+        return float(inside(floor(value) if self.discrete else float(value))[upper])
 
     def support(self) -> Iterable[Value] | None:
         if not self.discrete:
@@ -211,6 +231,13 @@ class Scalar(Distribution):
             return outward(self.likeliest(), int(low))
         values = range(int(low), int(high) + 1)
         return tuple(map(bool, values)) if self.kind is bool else values
+
+
+def logs_of_tails(lower: float, upper: float) -> tuple[float, float]:
+    """The logs of two probabilities that add up to 1, both taken from the smaller."""
+    if lower < upper:
+        return log(lower), log1p(-lower)
+    return log1p(-upper), log(upper)
 
 
 def outward(start: int, least: int) -> Iterator[int]:

@@ -21,7 +21,8 @@ from ..numeric import (
     sqrt,
 )
 from ..random import Source
-from .base import Scalar, special
+from .base import Scalar
+from .kernels import student_density
 from .sampling import (
     ALMOST_ONE,
     draw_cauchy,
@@ -29,10 +30,10 @@ from .sampling import (
     draw_student,
     logistic,
     refuse_improper,
-    student_density,
     times_log,
     times_log_complement,
 )
+from .tails import beta_log_tails, normal_log_tails, student_log_tails
 
 
 class Normal(Scalar):
@@ -63,9 +64,9 @@ class Normal(Scalar):
         mean, sd = self.parameters
         return mean, sd * sd
 
-    def log_tail(self, value: float, upper: bool) -> float:
+    def log_tails(self, x: float) -> tuple[float, float]:
         mean, sd = self.parameters
-        return log_normal_cdf((mean - value if upper else value - mean) / sd)
+        return normal_log_tails((x - mean) / sd)
 
 
 class Laplace(Scalar):
@@ -88,19 +89,14 @@ class Laplace(Scalar):
         u = source.uniform()
         return loc + scale * (log(2.0 * u) if u < 0.5 else -log(2.0 - 2.0 * u))
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         loc, scale = self.parameters
-        far = 0.5 * exp(-abs(x - loc) / scale)
-        return (far, 1.0 - far) if x < loc else (1.0 - far, far)
+        far = (x - loc if x < loc else loc - x) / scale - LOG_2
+        return (far, log1p(-exp(far))) if x < loc else (log1p(-exp(far)), far)
 
     def moments(self) -> tuple[float, float]:
         loc, scale = self.parameters
         return loc, 2.0 * scale * scale
-
-    def log_tail(self, value: float, upper: bool) -> float:
-        loc, scale = self.parameters
-        z: float = (value - loc if upper else loc - value) / scale
-        return -z - LOG_2 if z > 0 else log1p(-0.5 * exp(z))
 
 
 class Cauchy(Scalar):
@@ -150,9 +146,9 @@ class StudentT(Scalar):
     def draw(source: Source, nu: float) -> float:
         return draw_student(source, nu)
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         (nu,) = map(float, self.parameters)
-        return special().stdtr(nu, x), special().stdtr(nu, -x)
+        return student_log_tails(x, nu)
 
     def moments(self) -> tuple[float, float]:
         (nu,) = self.parameters
@@ -178,9 +174,9 @@ class StudentTLocScale(Scalar):
     def draw(source: Source, nu: float, loc: float, scale: float) -> float:
         return loc + scale * draw_student(source, nu)
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         nu, loc, scale = self.parameters
-        return StudentT(nu).tails((x - loc) / scale)
+        return student_log_tails((x - loc) / scale, nu)
 
     def moments(self) -> tuple[float, float]:
         nu, loc, scale = self.parameters
@@ -276,11 +272,12 @@ class Triangular(Scalar):
 
     def tails(self, x: float) -> tuple[float, float]:
         low, mode, high = self.parameters
+        width, rise, fall = high - low, mode - low, high - mode
         if x <= mode:
-            below = (x - low) / (high - low) * (x - low) / (mode - low)
-            return below, 1.0 - below
-        above = (high - x) / (high - low) * (high - x) / (high - mode)
-        return 1.0 - above, above
+            below = (x - low) / width * (x - low) / rise
+            return below, (fall + (mode - x) * (1.0 + (x - low) / rise)) / width
+        above = (high - x) / width * (high - x) / fall
+        return (rise + (x - mode) * (1.0 + (high - x) / fall)) / width, above
 
     def bounds(self) -> tuple[float, float]:
         low, _, high = self.parameters
@@ -320,9 +317,9 @@ class Beta(Scalar):
         x = logistic(draw_log_gamma(source, alpha) - draw_log_gamma(source, beta))
         return TINY if x < TINY else ALMOST_ONE if x > ALMOST_ONE else x
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         alpha, beta = map(float, self.parameters)
-        return special().betainc(alpha, beta, x), special().betaincc(alpha, beta, x)
+        return beta_log_tails(alpha, beta, x, 1.0 - x)
 
     def bounds(self) -> tuple[float, float]:
         return 0.0, 1.0
@@ -335,7 +332,3 @@ class Beta(Scalar):
 
 def normal_tails(z: float) -> tuple[float, float]:
     return 0.5 * erfc(-z / SQRT_2), 0.5 * erfc(z / SQRT_2)
-
-
-def log_normal_cdf(z: float) -> float:
-    return log(0.5 * erfc(-z / SQRT_2)) if z > -30 or z == -INF else float(special().log_ndtr(z))

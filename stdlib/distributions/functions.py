@@ -38,6 +38,18 @@ def cdf(dist: Value, x: Value) -> float:
     return float(as_distribution(dist).cdf(x))
 
 
+@define("log-cdf")
+def log_cdf(dist: Value, x: Value) -> float:
+    """The log probability that a draw from a distribution is at most x, precise in both tails."""
+    return float(as_distribution(dist).log_tail(x, False))
+
+
+@define("log-survival")
+def log_survival(dist: Value, x: Value) -> float:
+    """The log probability that a draw from a distribution exceeds x, precise in both tails."""
+    return float(as_distribution(dist).log_tail(x, True))
+
+
 @define("normal-pdf", "normal-prob")
 def normal_pdf(x: Value, mean: Value, sd: Value) -> float:
     """The density of x under a normal distribution."""

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 from ..numeric import (
     INF,
-    exp,
-    expm1,
+    LARGE,
     floor,
     lgamma,
     log,
     log1p,
 )
 from ..random import Source
-from .base import Scalar, special
+from .base import Scalar
+from .kernels import poisson_density, split_density
 from .sampling import (
     draw_binomial,
     draw_gamma,
     draw_poisson,
     logistic,
-    poisson_density,
     softplus,
     times_log,
     times_log_complement,
     whole,
 )
+from .tails import beta_log_tails, gamma_log_tails, log_complement
 
 
 class _Coin:
@@ -112,9 +112,9 @@ class BernoulliLogit(Scalar):
     def draw(source: Source, logit: float) -> int:
         return 1 if source.uniform() < logistic(logit) else 0
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         (logit,) = self.parameters
-        return logistic(-logit), logistic(logit)
+        return -softplus(logit), -softplus(-logit)
 
     def bounds(self) -> tuple[float, float]:
         (logit,) = self.parameters
@@ -142,6 +142,8 @@ class Binomial(Scalar):
     def density(x: float, n: float, p: float) -> float:
         if not whole(x) or x < 0 or x > n:
             return -INF
+        if n > LARGE:
+            return split_density(x, n - x, p, 1.0 - p)
         return (
             lgamma(n + 1.0)
             - lgamma(x + 1.0)
@@ -154,9 +156,9 @@ class Binomial(Scalar):
     def draw(source: Source, n: float, p: float) -> int:
         return draw_binomial(source, n, p)
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         n, p = map(float, self.parameters)
-        return special().betaincc(x + 1, n - x, p), special().betainc(x + 1, n - x, p)
+        return beta_log_tails(n - x, x + 1, 1.0 - p, p)
 
     def bounds(self) -> tuple[float, float]:
         n, p = self.parameters
@@ -190,9 +192,9 @@ class Poisson(Scalar):
     def draw(source: Source, rate: float) -> int:
         return draw_poisson(source, rate)
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         (rate,) = map(float, self.parameters)
-        return special().gammaincc(x + 1, rate), special().gammainc(x + 1, rate)
+        return gamma_log_tails(x + 1, rate)[::-1]
 
     def bounds(self) -> tuple[float, float]:
         (rate,) = self.parameters
@@ -228,10 +230,10 @@ class Geometric(Scalar):
     def draw(source: Source, p: float) -> int:
         return int(floor(log(source.uniform()) / log1p(-p)))
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         (p,) = self.parameters
         failures = (x + 1) * log1p(-p)
-        return -expm1(failures), exp(failures)
+        return log_complement(failures), failures
 
     def bounds(self) -> tuple[float, float]:
         (p,) = self.parameters
@@ -258,15 +260,17 @@ class NegativeBinomial(Scalar):
     def density(x: float, n: float, p: float) -> float:
         if not whole(x) or x < 0:
             return -INF
+        if n > LARGE or x > LARGE:
+            return split_density(n, x, p, 1.0 - p) - log1p(x / n)
         return lgamma(x + n) - lgamma(n) - lgamma(x + 1.0) + n * log(p) + times_log_complement(x, p)
 
     @staticmethod
     def draw(source: Source, n: float, p: float) -> int:
         return draw_poisson(source, draw_gamma(source, n, 1.0) * (1.0 - p) / p)
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         n, p = map(float, self.parameters)
-        return special().betainc(n, x + 1, p), special().betaincc(n, x + 1, p)
+        return beta_log_tails(n, x + 1, p, 1.0 - p)
 
     def bounds(self) -> tuple[float, float]:
         _, p = self.parameters

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from ..errors import LambethError
 from ..matrix.arrays import WrongShape
 from ..numeric import INF
@@ -13,6 +15,7 @@ from ..values import MISSING, NUMBER_TYPES, Value, as_key, realize
 from ..weights import LogWeight, parts, weight
 from .base import Distribution, Scalar, define
 from .choices import WEIGHTS, Dirac, Discrete, count_leaves
+from .tails import log_complement
 
 
 @define("mixture")
@@ -98,6 +101,17 @@ class Mixture(Distribution):
 
     def survival(self, value: Value) -> float:
         return sum(share * each.survival(value) for share, each in self._shares())
+
+    def log_tail(self, value: float, upper: bool) -> float:
+        wanted, other = (self._log_tail(value, side) for side in (upper, not upper))
+        return log_complement(other) if other < wanted else wanted
+
+    def _log_tail(self, value: float, upper: bool) -> float:
+        logs = [
+            self.index.log_density(at) + self.components[at].log_tail(value, upper)
+            for at in self.index.support()
+        ]
+        return float(np.logaddexp.reduce(logs))
 
     def bounds(self) -> tuple[float, float]:
         lows, highs = zip(*(each.bounds() for _, each in self._shares()), strict=True)

@@ -12,7 +12,6 @@ from ..numeric import (
     PI,
     SQRT_2,
     erf,
-    erfc,
     exp,
     expm1,
     lgamma,
@@ -21,17 +20,17 @@ from ..numeric import (
     sqrt,
 )
 from ..random import Source
-from .base import Scalar, special
-from .continuous import log_normal_cdf, normal_tails
+from .base import Scalar
+from .kernels import gamma_density
 from .sampling import (
     HUGE,
     draw_cauchy,
     draw_gamma,
     draw_log_gamma,
-    gamma_density,
     refuse_improper,
     representable,
 )
+from .tails import gamma_log_tails, log_complement, normal_log_tails
 
 
 class _Positive:
@@ -60,17 +59,13 @@ class Exponential(_Positive, Scalar):
     def draw(source: Source, rate: float) -> float:
         return -log(source.uniform()) / rate
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         (rate,) = self.parameters
-        return -expm1(-rate * x), exp(-rate * x)
+        return log_complement(-rate * x), -rate * x
 
     def moments(self) -> tuple[float, float]:
         (rate,) = self.parameters
         return 1.0 / rate, 1.0 / rate / rate
-
-    def log_tail(self, value: float, upper: bool) -> float:
-        (rate,) = self.parameters
-        return -float(rate * max(value, 0)) if upper else log(self.cdf(value))
 
 
 class Gamma(_Positive, Scalar):
@@ -92,9 +87,9 @@ class Gamma(_Positive, Scalar):
     def draw(source: Source, shape: float, rate: float) -> float:
         return draw_gamma(source, shape, rate)
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         shape, rate = map(float, self.parameters)
-        return special().gammainc(shape, rate * x), special().gammaincc(shape, rate * x)
+        return gamma_log_tails(shape, rate * x)
 
     def moments(self) -> tuple[float, float]:
         shape, rate = self.parameters
@@ -120,9 +115,9 @@ class ChiSquared(_Positive, Scalar):
     def draw(source: Source, nu: float) -> float:
         return draw_gamma(source, 0.5 * nu, 0.5)
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         (nu,) = self.parameters
-        return Gamma(0.5 * nu, 0.5).tails(x)
+        return gamma_log_tails(0.5 * nu, 0.5 * x)
 
     def moments(self) -> tuple[float, float]:
         (nu,) = self.parameters
@@ -157,9 +152,9 @@ class InverseGamma(_Positive, Scalar):
     def draw(source: Source, shape: float, scale: float) -> float:
         return representable(exp(log(scale) - draw_log_gamma(source, shape)))
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         shape, scale = map(float, self.parameters)
-        return special().gammaincc(shape, scale / x), special().gammainc(shape, scale / x)
+        return gamma_log_tails(shape, scale / x)[::-1]
 
     def moments(self) -> tuple[float, float]:
         shape, scale = self.parameters
@@ -190,19 +185,14 @@ class LogNormal(_Positive, Scalar):
     def draw(source: Source, mu: float, sigma: float) -> float:
         return representable(exp(mu + sigma * source.normal()))
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         mu, sigma = self.parameters
-        return normal_tails((log(x) - mu) / sigma)
+        return normal_log_tails((log(x) - mu) / sigma)
 
     def moments(self) -> tuple[float, float]:
         mu, sigma = self.parameters
         mean = exp(mu + 0.5 * sigma * sigma)
         return mean, mean * mean * expm1(sigma * sigma)
-
-    def log_tail(self, value: float, upper: bool) -> float:
-        mu, sigma = self.parameters
-        z = (log(max(value, 0)) - mu) / sigma
-        return log_normal_cdf(-z if upper else z)
 
 
 class HalfNormal(_Positive, Scalar):
@@ -227,17 +217,17 @@ class HalfNormal(_Positive, Scalar):
     def draw(source: Source, sd: float) -> float:
         return sd * abs(source.normal())
 
-    def tails(self, x: float) -> tuple[float, float]:
+    def log_tails(self, x: float) -> tuple[float, float]:
         (sd,) = self.parameters
-        return erf(x / (sd * SQRT_2)), erfc(x / (sd * SQRT_2))
+        lower = erf(x / (sd * SQRT_2))
+        if lower < 0.5:
+            return log(lower), log1p(-lower)
+        upper = LOG_2 + normal_log_tails(x / sd)[1]
+        return log1p(-exp(upper)), upper
 
     def moments(self) -> tuple[float, float]:
         (sd,) = self.parameters
         return sd * sqrt(2.0 / PI), sd * sd * (1.0 - 2.0 / PI)
-
-    def log_tail(self, value: float, upper: bool) -> float:
-        (sd,) = self.parameters
-        return LOG_2 + log_normal_cdf(-max(value, 0) / sd) if upper else log(self.cdf(value))
 
 
 class HalfCauchy(_Positive, Scalar):

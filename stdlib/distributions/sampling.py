@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..errors import Unsupported
 from ..numeric import INF, PI, TINY, exp, floor, lgamma, log, log1p, sqrt, tan
 from ..random import Source
+from .kernels import poisson_density
 
 HUGE = 1.7976931348623157e308
 """The largest float."""
@@ -39,27 +40,6 @@ def logistic(x: float) -> float:
 def representable(x: float) -> float:
     """A positive draw that underflowed or overflowed, as the nearest positive finite float."""
     return TINY if x < TINY else HUGE if x > HUGE else x
-
-
-def gamma_density(x: float, shape: float, rate: float) -> float:
-    """At TINY, which stands for every draw below it, this is their mass divided by TINY."""
-    if x < 0 or x == INF:
-        return -INF
-    return (
-        times_log(shape - 1.0, x)
-        - rate * x
-        + (shape * log(rate) - lgamma(shape))
-        - (log(shape) if x == TINY else 0.0)
-    )
-
-
-def student_density(z: float, nu: float) -> float:
-    constant = lgamma(0.5 * nu + 0.5) - lgamma(0.5 * nu) - 0.5 * log(PI * nu)
-    return constant - (0.5 * nu + 0.5) * log1p(z * z / nu)
-
-
-def poisson_density(k: float, rate: float) -> float:
-    return times_log(k, rate) - rate - lgamma(k + 1.0)
 
 
 def refuse_improper() -> float:

@@ -6,7 +6,7 @@ import math
 import struct
 from collections.abc import Iterable, Iterator
 
-from ..numeric import INF, LOG_SQRT_2PI, exp, expm1, log, log1p
+from ..numeric import INF, LOG_2, LOG_SQRT_2PI, exp, log, log1p
 from ..random import Source
 from ..values import NUMBER_TYPES, Value, Vector, as_key
 from ..weights import LogWeight, Weight
@@ -14,6 +14,7 @@ from .base import Distribution, Scalar, define, outward, special
 from .choices import Categorical, Listed, listed_moments, masses
 from .continuous import Normal
 from .mixture import Mixture
+from .tails import log_complement
 
 _WORTH_REJECTING = math.log(0.05)
 """With more of the mass than this inside the bounds, drawing again is the fastest sampler."""
@@ -24,6 +25,18 @@ def _just_below(dist: Distribution, x: Value) -> Value:
     if isinstance(dist, Scalar) and not dist.discrete:
         return x
     return math.nextafter(x, -INF)
+
+
+def _interval(dist: Distribution, start: float, end: float) -> tuple[bool, float, float]:
+    """The mass above start and up to end is a difference of tails, on the side where they are small
+    and so precise. This gives whether they are upper ones, the log of the lesser, and the log mass.
+    """
+    below = dist.log_tail(start, False) if start > -INF else -INF
+    if upper := below > -LOG_2:
+        near, far = dist.log_tail(start, True), dist.log_tail(end, True)
+    else:
+        near, far = dist.log_tail(end, False) if end < INF else 0.0, below
+    return upper, far, near + log_complement(far - near) if far < near else -INF
 
 
 def _rank(x: float) -> int:
@@ -56,15 +69,7 @@ class Truncated(Distribution):
         self.high: float = high
         self.discrete = dist.discrete
         self.finite = dist.finite or (dist.discrete and isinstance(dist, Scalar) and high < INF)
-        # The mass is the difference of two tails, on the side where they are small and so precise.
-        start = _just_below(dist, low)
-        below = dist.log_tail(start, False) if low > -INF else -INF
-        self.upper = below > -math.log(2)
-        if self.upper:
-            near, self.far = dist.log_tail(start, True), dist.log_tail(high, True)
-        else:
-            near, self.far = dist.log_tail(high, False) if high < INF else 0.0, below
-        self.log_mass = near + log(-expm1(self.far - near))
+        self.upper, self.far, self.log_mass = _interval(dist, _just_below(dist, low), high)
         if not self.log_mass > -INF:
             raise self.refusal("some probability between its bounds")
 
@@ -122,16 +127,20 @@ class Truncated(Distribution):
         values = dist.support() if dist.finite else None
         return None if values is None else [x for x in values if self.low <= x <= self.high]
 
-    def _share(self, value: Value) -> float:
-        """The share of the mass from the far bound to a value."""
-        tail = self.dist.log_tail(value, self.upper)
-        share = exp(tail - self.log_mass) - exp(self.far - self.log_mass)
-        return min(max(share, 0.0), 1.0)
+    def log_tail(self, value: float, upper: bool) -> float:
+        if value < self.low or value >= self.high:
+            return -INF if upper == (value >= self.high) else 0.0
+        sides = (_just_below(self.dist, self.low), value), (value, self.high)
+        wanted, other = (
+            _interval(self.dist, *sides[side])[2] - self.log_mass for side in (upper, not upper)
+        )
+        return log_complement(other) if other < wanted else wanted
 
     def cdf(self, value: Value) -> float:
-        if not self.low <= value < self.high:
-            return float(value >= self.high)
-        return 1.0 - self._share(value) if self.upper else self._share(value)
+        return exp(self.log_tail(value, False))
+
+    def survival(self, value: Value) -> float:
+        return exp(self.log_tail(value, True))
 
     def bounds(self) -> tuple[float, float]:
         least, most = self.dist.bounds()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import product
 from math import prod
@@ -18,6 +17,7 @@ from ....stdlib.distributions import (
     multivariate,
     transformed,
 )
+from ....stdlib.distributions.base import logs_of_tails
 from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF, LOG_2
 from ....stdlib.registry import NAMESPACES
@@ -187,14 +187,17 @@ def log_tail(law: Family, x: Node, *, upper: bool) -> Node:
     if type(x) is Constant and abs(x.value) == INF:
         return constant(-INF if upper == (x.value > 0) else 0.0)
     family, itself = law.family, SimpleNamespace(parameters=law.parameters)
-    with suppress(Untranslatable):
-        return translate(family.log_tail, itself, x, constant(upper))  # type: ignore[no-any-return]
+    point = apply("floor", x) if family.discrete else x
     try:
-        point = apply("floor", x) if family.discrete else x
-        inside = apply("log", translate(family.tails, itself, point)[upper])
+        if family.log_tails is Scalar.log_tails:
+            inside = translate(logs_of_tails, *translate(family.tails, itself, point))[upper]
+        else:
+            inside = translate(family.log_tails, itself, point)[upper]
     except Untranslatable:
         raise Refusal(f"the cdf of a {family.name} with random parameters is not staged") from None
     low, high = support(law)
+    if type(low) is type(high) is Constant and (low.value, high.value) == (-INF, INF):
+        return inside  # type: ignore[no-any-return]
     below, above = (0.0, -INF) if upper else (-INF, 0.0)
     under = x < low if family.discrete else x <= low
     return select(x >= high, above, select(under, below, inside))

@@ -372,9 +372,18 @@ def _normal_pdf(context: Context, x: Value, mean: Value, sd: Value) -> Value:
     return _pdf(context, context.call(continuous.Normal, (mean, sd)), x)
 
 
+def _log_tail(context: Context, distribution: Value, value: Value, *, upper: bool) -> Value:
+    law, x = family_of(distribution), as_real(value)
+    if law is None or x is None or not law.family.proper:
+        return NotImplemented
+    return unknown(log_tail(law, x, upper=upper))
+
+
+rule("log-cdf", namespace=RUNTIME)(partial(_log_tail, upper=False))
+rule("log-survival", namespace=RUNTIME)(partial(_log_tail, upper=True))
+
+
 @rule("cdf", namespace=RUNTIME)
 def _cdf(context: Context, distribution: Value, value: Value) -> Value:
-    law, x = family_of(distribution), as_real(value)
-    if law is None or x is None:
-        return NotImplemented
-    return unknown(apply("exp", log_tail(law, x, upper=False)))
+    log = _log_tail(context, distribution, value, upper=False)
+    return log if log is NotImplemented else context.call(maths.exp, (log,))

@@ -151,3 +151,42 @@ def test_a_world_draws_and_animates():
 def test_bad_input_is_explained(attempt, message):
     with pytest.raises(LambethError, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("speed", [31.0, 47.0, 300.0, 1e5])
+@pytest.mark.parametrize("record", [False, True])
+def test_a_fast_ball_bounces_off_a_segment(speed, record):
+    thrown = ball(0, 1.1, velocity=at(0, -speed), restitution=0.5)
+    world = after(world_of(ground(), thrown, gravity=at(0, 0)), 0.5, record=record)
+    assert world.bodies[1].velocity == pytest.approx((0, speed / 2))
+
+
+def test_a_ball_that_a_blow_makes_fast_stays_behind_a_segment():
+    heavy = ball(0, 6, velocity=at(0, -28), restitution=1, density=1000)
+    for height in 5.0, 5.1, 5.2, 5.3:
+        world = after(world_of(ground(), ball(0, height), heavy, gravity=at(0, 0)), 0.15)
+        assert world.bodies[1].position[1] > 0
+
+
+def test_fast_balls_and_thin_boxes_do_not_pass_through_things():
+    pair = ball(-3, 0, velocity=at(200, 0)), ball(3.4, 0, velocity=at(-200, 0))
+    left, right = after(world_of(*pair, gravity=at(0, 0)), 0.5).bodies
+    assert left.position[0] < right.position[0]
+    plank = physics.box(at(0, 30), 1, 0.02)
+    assert after(world_of(ground(), plank), 5).bodies[1].position[1] == pytest.approx(0.01, abs=0.01)
+
+
+@pytest.mark.parametrize(("friction", "share"), [(0, 1), (0.5, 2 / 3)])
+def test_a_slow_ball_keeps_sliding_or_rolling(friction, share):
+    slow = ball(0, 0.249, velocity=at(0.001, 0), friction=friction)
+    world = after(world_of(ground(), slow), 20)
+    assert world.bodies[1].position[0] == pytest.approx(0.02 * share, rel=0.02)
+
+
+def test_an_interrupt_in_a_collision_stops_the_simulation(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("lambeth.stdlib.physics.engine._Engine.pair", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        after(world_of(ground(), ball(0, 1, restitution=0.2), ball(1, 1, restitution=0.8)), 2)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 from dataclasses import replace
-from itertools import repeat
+from operator import gt
 from typing import Any
 
 import numpy as np
 import pymunk
 
 from ..errors import LambethError
+from .interrupts import lost_interrupts
 from .world import Body, Recording, World
 
 MOST_STEPS = 10_000_000
@@ -20,8 +20,11 @@ FRAME_SECONDS = 1 / 30
 _STEPS_BETWEEN_CHECKS = 42
 _OVERLAP = 0.002
 """How far resting bodies may sink into each other. pymunk's default is meant for pixels."""
-_RESTING_SPEED = 0.002
+_RESTING_SPEED = 1e-6
+"""A slower body is put to sleep. Any visible speed must be kept, since nothing may be slowing it."""
 _RESTING_SECONDS = 0.5
+_ENERGY = pymunk.Body.kinetic_energy.fget  # type: ignore[attr-defined]
+_ANY_SHAPE = pymunk.ShapeFilter()
 
 
 def simulate(world: World, seconds: float, *, record: bool = False) -> World:
@@ -36,13 +39,14 @@ def simulate(world: World, seconds: float, *, record: bool = False) -> World:
             arrivals.setdefault(max(world.arrival(body), world.steps), []).append(index)
     last_arrival = max(arrivals, default=0)
     stops = {*range(world.steps, end, _STEPS_BETWEEN_CHECKS), *arrivals, end}
-    for stop in sorted(each for each in stops if each <= end):
-        engine.run_to(stop)
-        engine.drop_fallen()
-        for index in arrivals.get(stop, ()):
-            engine.add(index)
-        if stop >= last_arrival and engine.is_at_rest():
-            break
+    with lost_interrupts() as lost:
+        for stop in sorted(each for each in stops if each <= end):
+            engine.run_to(stop)
+            engine.drop_fallen()
+            for index in arrivals.get(stop, ()):
+                engine.add(index)
+            if lost or (stop >= last_arrival and engine.is_at_rest()):
+                break
     return engine.result(end)
 
 
@@ -65,6 +69,9 @@ class _Engine:
         self.steps = world.steps
         self.bodies = list(world.bodies)
         self.moving: dict[int, tuple[pymunk.Body, pymunk.Shape]] = {}
+        self.safe_energies: dict[pymunk.Body, float] = {}
+        """With no more energy than this, a body cannot pass through anything in one step."""
+        self.halvings = 0
         self.indices: dict[pymunk.Shape, int] = {}
         self.space = space = pymunk.Space()
         space.gravity = world.gravity
@@ -101,16 +108,59 @@ class _Engine:
         shape.elasticity = max(form.restitution, self.least_bounce) / math.sqrt(self.least_bounce)
         self.space.add(shape)
         self.indices[shape] = index
+        if not form.fixed:
+            # pymunk's energy is m v² + I w². By Cauchy-Schwarz it bounds v + lever w.
+            inertia = 1 / (1 / part.mass + form.lever**2 / part.moment)
+            self.safe_energies[part] = inertia * (form.depth / self.world.time_step) ** 2
 
     def run_to(self, step: int) -> None:
-        deque(map(self.space.step, repeat(self.world.time_step, step - self.steps)), maxlen=0)
+        parts, limits = self.safe_energies.keys(), self.safe_energies.values()
+        advance, seconds = self.space.step, self.world.time_step
+        # A blow can make any body fast at once, so no step goes unchecked.
+        for _ in range(step - self.steps):
+            if True in map(gt, map(_ENERGY, parts), limits):
+                self._step_with_care()
+            else:
+                advance(seconds)
         self.steps = step
+
+    def _step_with_care(self) -> None:
+        """Take one step, in parts so short that no body passes through another."""
+        for part in [each for each in self.safe_energies if each.position.y < self.world.bottom]:
+            del self.safe_energies[part]
+        pending = [self.world.time_step]
+        while pending:
+            seconds = pending.pop()
+            if not self._may_tunnel(seconds):
+                self.space.step(seconds)
+                continue
+            pending += seconds / 2, seconds / 2
+            self.halvings += 1
+            if self.halvings > MOST_STEPS:
+                raise LambethError(f"a body is too fast to simulate in {MOST_STEPS:,} steps")
+
+    def _may_tunnel(self, seconds: float) -> bool:
+        """Whether some body would move by more than its depth, with another within its reach."""
+        fast = []
+        for index, (part, shape) in self.moving.items():
+            form = self.bodies[index].shape
+            travel = (abs(part.velocity) + form.lever * abs(part.angular_velocity)) * seconds
+            if travel > form.depth and part in self.safe_energies:
+                fast.append((travel, part.position, math.hypot(*form.extent), shape))
+        farthest = max((travel for travel, *_ in fast), default=0.0)
+        return any(
+            near.shape is not shape
+            for travel, centre, radius, shape in fast
+            for near in self.space.point_query(centre, radius + travel + farthest, _ANY_SHAPE)
+        )
 
     def drop_fallen(self) -> None:
         bottom = self.world.bottom
         for index in [at for at, (part, _) in self.moving.items() if part.position.y < bottom]:
             self._read(index)
-            self.space.remove(*self.moving.pop(index))
+            part, shape = self.moving.pop(index)
+            self.safe_energies.pop(part, None)
+            self.space.remove(part, shape)
 
     def is_at_rest(self) -> bool:
         return all(part.is_sleeping for part, _ in self.moving.values())

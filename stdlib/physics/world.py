@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -29,6 +30,16 @@ class Shape:
     """The time at which it enters the world."""
     name: Value = None
     color: str | None = None
+
+    @property
+    def depth(self) -> float:
+        """The distance from the centre to the nearest point of the outline."""
+        return self.extent[0] if self.kind == "circle" else min(map(abs, self.extent))
+
+    @property
+    def lever(self) -> float:
+        """How far the outline moves, at most, for each radian that the body turns."""
+        return 0.0 if self.kind == "circle" else math.hypot(*self.extent)
 
 
 @dataclass(frozen=True, slots=True, repr=False)

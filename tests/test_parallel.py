@@ -272,7 +272,9 @@ def test_large_data_travel_once(worker):
     posterior = lisp.infer("q", data, executor=Measuring(), **options)
     assert len(sizes) > 30
     assert sum(size > 5000 for size in sizes) == 1
-    assert all(np.shares_memory(each[1], data) for each in posterior.draws.values)
+    kept = posterior.draws.values[0][1]
+    assert (kept == data).all()
+    assert all(np.shares_memory(each[1], kept) for each in posterior.draws.values)
 
 
 def test_copies_of_a_simulator_do_not_share_their_noise():

@@ -2,11 +2,13 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import fault, inferred
+from PIL import Image
 from scipy import stats
 
 import lambeth
@@ -109,10 +111,80 @@ def test_scipy_distributions_of_every_kind(lisp):
     assert lisp.eval("[(cdf (st/norm 1 :scale 2) 1) (mean (st/gamma 3))]") == [0.5, 3]
 
 
-def test_arrays_and_columns_are_not_copied(lisp):
+@pytest.mark.parametrize(
+    ("distribution", "value", "density"),
+    [
+        (stats.dirichlet([1, 1, 2]), [0.2, 0.3, 0.5], 3.0),
+        (stats.multinomial(2, [0.2, 0.3, 0.5]), [1, 0, 1], 0.2),
+        (stats.multivariate_hypergeom([1, 1, 2], 2), [1, 0, 1], 1 / 3),
+        (stats.vonmises_fisher([0, 0, 1], 1), [1, 0, 0], 1 / (4 * math.pi * math.sinh(1))),
+    ],
+)
+def test_a_scipy_draw_of_a_vector_is_one_vector(lisp, distribution, value, density):
+    lisp.define("d", distribution)
+    lisp.define("value", value)
+    assert lisp.eval("(sample d)").shape == (3,)
+    assert math.isfinite(lisp.eval("(observe* d (sample d))"))
+    assert lisp.eval("(observe* d value)") == pytest.approx(math.log(density))
+
+
+LEVEL = "(let [m (sample (normal 0 1))] (doseq [y ys] (observe (normal m 1) y)) m)"
+
+
+@pytest.mark.parametrize("engine", ["trace", "graph"])
+@pytest.mark.parametrize("wrap", [np.asarray, lambda ys: pd.Series(ys, copy=False)])
+def test_data_are_as_they_were_when_handed_over(lisp, engine, wrap):
+    ys = np.ones(3)
+    lisp.define("ys", wrap(ys))
+    lisp.eval(f"(defquery defined [] {LEVEL}) (defquery given [ys] {LEVEL})")
+    options = {"algorithm": "importance", "engine": engine, "samples": 4000, "seed": 1}
+    before, fit = lisp.infer("defined", **options), lisp.infer("given", wrap(ys), **options)
+    ys[:] = -2
+    assert lisp.infer("defined", **options).values == before.values
+    assert before.mean() == pytest.approx(0.75, abs=0.06)
+    assert fit.extend(4000).mean() == pytest.approx(0.75, abs=0.06)
+    assert fit.predict().mean() == pytest.approx(0.75, abs=0.06)
+
+
+def test_an_array_is_copied_once(lisp):
+    buffer = np.zeros(2)
+    lisp.define("step", lambda: np.add(buffer, 1, out=buffer))
+    lisp.define("same", lambda x: x)
+    assert lisp.eval("(mapv first [(step) (step)])") == [1, 2]
+    assert np.shares_memory(*lisp.eval("(let [x (step)] [x (same x)])"))
+
+
+def test_any_data_frame_is_a_table(lisp):
+    class Survey(pd.DataFrame):
+        pass
+
+    lisp.define("frame", Survey({"y": [1, 2]}, index=pd.Index(["a", "b"], name="site")))
+    assert lisp.eval("[(:site frame) (vec (:y frame))]") == [["a", "b"], [1, 2]]
+    with pytest.raises(lambeth.LambethError, match=r"two columns .* named 'y'"):
+        lisp.define("frame", pd.DataFrame([[1, 2]], columns=["y", "y"]))
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, pd.Series, pd.Index])
+def test_dates_in_nanoseconds_stay_dates(lisp, wrap):
+    times = np.array(["2024-01-02", "2024-01-02T00:00:00.000000001", "NaT"], "M8[ns]")
+    lisp.define("times", wrap(times))
+    lisp.define("spans", wrap(times - times[0]))
+    assert lisp.eval("times") == [datetime(2024, 1, 2), times[1], None]
+    assert lisp.eval("spans") == [timedelta(0), np.timedelta64(1, "ns"), None]
+    assert lisp.eval("(some number? (concat times spans))") is None
+
+
+@pytest.mark.parametrize(("name", "kind"), [("a.png", "u2"), ("a.tif", "u2"), ("a.png", "u1")])
+def test_a_picture_keeps_its_greys_at_any_depth(lisp, tmp_path, name, kind):
+    greys = np.array([[0, 0.2, 0.6, 1]])
+    Image.fromarray((greys * np.iinfo(kind).max).round().astype(kind)).save(tmp_path / name)
+    lisp.define("file", str(tmp_path / name))
+    assert lisp.eval("(ImageIO/read file)") == pytest.approx(greys)
+
+
+def test_a_gap_in_a_column_is_nil(lisp):
     frame = pd.DataFrame({"y": np.arange(5.0), "gap": [1, None, 3, 4, 5]})
     lisp.define("frame", frame)
-    assert np.shares_memory(lisp.eval("(:y frame)"), frame["y"].to_numpy())
     assert lisp.eval("[(reduce + (:y frame)) (second (:gap frame))]") == [10, None]
 
 

@@ -27,7 +27,7 @@ from .rewriting import (
     with_children,
 )
 
-_DEFAULTS = {collections.get: tree.NIL, collections.nth: Const(MISSING)}
+_DEFAULTS = {collections.nth: Const(MISSING)}
 _OTHERS = {*VIEWERS, control.unreduced}
 
 

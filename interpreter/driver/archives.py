@@ -19,6 +19,7 @@ from ...stdlib.memory import MemoTable
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import (
     Char,
+    ColumnMap,
     Keyword,
     Map,
     Marker,
@@ -26,6 +27,7 @@ from ...stdlib.values import (
     Seq,
     Set,
     Symbol,
+    TextColumnMap,
     TextMap,
     Value,
     Vector,
@@ -66,6 +68,8 @@ _KINDS: dict[type, tuple[Callable[[Any], Any], Callable[..., Value]]] = {
     Set: (realize, lambda *items: set_of(items)),
     Map: (lambda x: x.items(), lambda *items: map_of(items)),
     TextMap: (lambda x: x.items(), lambda *items: TextMap(dict(items))),
+    ColumnMap: (lambda x: x.items(), lambda *items: ColumnMap(map_of(items).flat())),
+    TextColumnMap: (lambda x: x.items(), lambda *items: TextColumnMap(map_of(items).flat())),
 }
 """How to take each kind apart, and how to build it."""
 

@@ -15,6 +15,7 @@ from ...stdlib.values import Value
 
 Convert = Callable[[Any], Any]
 _DENSITIES = ("log_density", "log_prob", "logpdf", "logpmf")
+_BATCHED = ("dirichlet", "multinomial", "multivariate_hypergeom", "vonmises_fisher")
 
 
 def adapted(value: Any, inward: Convert, outward: Convert) -> Value:
@@ -47,6 +48,8 @@ class PythonDistribution(Distribution):
             self.discrete |= any("Discrete" in each.__name__ for each in kind.__mro__)
         names = _DENSITIES[::-1] if self.discrete else _DENSITIES
         self.density = next(getattr(original, name) for name in names if hasattr(kind, name))
+        # Unlike the rest of SciPy's, these give a batch of one draw.
+        self.draws_batches = self.scipy and kind.__name__.startswith(_BATCHED)
         self.family = kind, self.name, getattr(original, "dim", None)
 
     def _call(self, method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Value:
@@ -57,7 +60,8 @@ class PythonDistribution(Distribution):
 
     def sample(self, source: Source) -> Value:
         if hasattr(self.original, "rvs"):
-            return self._call(self.original.rvs, random_state=source.generator)
+            draw = self._call(self.original.rvs, random_state=source.generator)
+            return draw[0] if self.draws_batches else draw
         if not self.scipy:
             return self._call(self.original.sample, source.generator)
         value = self._call(self.original.sample, rng=source.generator)

@@ -21,6 +21,7 @@ from ...stdlib.values import (
     Map,
     Set,
     Symbol,
+    TextColumnMap,
     TextMap,
     Value,
     Vector,
@@ -142,6 +143,8 @@ def from_python(value: Any) -> Value:
         return value
     if isinstance(value, np.ndarray):
         return _from_array(value)
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return _from_time(value)
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, list | tuple):
@@ -158,7 +161,7 @@ def from_python(value: Any) -> Value:
         return ratio(value.numerator, value.denominator)
     if isinstance(value, Exported):
         return value.function
-    if (pandas := sys.modules.get("pandas")) and type(value).__module__.startswith("pandas"):
+    if (pandas := sys.modules.get("pandas")) and _is_from_pandas(type(value)):
         return _from_pandas(value, pandas)
     if isinstance(value, Iterator):
         return lazily(map(from_python, value))
@@ -172,18 +175,53 @@ def from_python(value: Any) -> Value:
 
 
 def _from_array(array: np.ndarray) -> Value:
-    if array.ndim == 0 or array.dtype.kind not in "biuf" or np.ma.is_masked(array):
+    """Numbers are copied into bytes, which nobody can change, unless they are there already."""
+    if array.dtype.kind in "mM" and array.ndim and not np.ma.is_masked(array):
+        return vector_of(map(from_python, np.asarray(array)))
+    if array.ndim == 0 and not np.ma.is_masked(array):
+        return from_python(np.asarray(array)[()])
+    if array.dtype.kind not in "biuf" or np.ma.is_masked(array):
         return from_python(array.tolist())
-    view = np.asarray(array).view()
-    view.flags.writeable = False
-    return view
+    owner: Any = array
+    while type(owner) is np.ndarray and not owner.flags.writeable:
+        owner = owner.base
+    if type(owner) is bytes:
+        return array.view()
+    native = np.asarray(array, array.dtype.newbyteorder("="))
+    return np.ndarray(native.shape, native.dtype, native.tobytes())
+
+
+def _from_time(time: np.datetime64 | np.timedelta64) -> Value:
+    """A time as Python's own, unless that would lose its nanoseconds or its months."""
+    if type(item := time.item()) is not int:
+        return item
+    is_fine = np.datetime_data(time.dtype)[0] in ("ns", "ps", "fs", "as")
+    if is_fine and (coarse := time.astype(f"{time.dtype.kind}8[us]")) == time:
+        return coarse.item()
+    return time
+
+
+def _is_from_pandas(kind: type) -> bool:
+    return any(each.__module__.startswith("pandas") for each in kind.__mro__)
 
 
 def _from_pandas(value: Any, pandas: Any) -> Value:
     if isinstance(value, pandas.DataFrame):
-        return TextMap({str(name): _from_pandas(column, pandas) for name, column in value.items()})
-    if not isinstance(value, pandas.Series | pandas.Index | pandas.Categorical):
+        return _from_frame(value, pandas)
+    if not isinstance(value, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray):
         return None if value is pandas.NA or value is pandas.NaT else value
-    if pandas.isna(value).any():
-        return Vector(tuple(map(from_python, value.to_numpy(object, na_value=None).tolist())))
+    if value.dtype.kind in "mM" or pandas.isna(value).any():
+        cells = zip(value.astype(object), pandas.isna(value), strict=True)
+        return Vector(tuple(None if is_gap else from_python(cell) for cell, is_gap in cells))
     return _from_array(value.to_numpy())
+
+
+def _from_frame(frame: Any, pandas: Any) -> TextColumnMap:
+    """A DataFrame's columns, after any levels of its index that have names of their own."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame]
+    columns = {}
+    for name, column in [*((n, frame.index.get_level_values(n)) for n in levels), *frame.items()]:
+        if str(name) in columns:
+            raise LambethError(f"two columns of the DataFrame are named {str(name)!r}; rename one")
+        columns[str(name)] = _from_pandas(column, pandas)
+    return TextColumnMap(columns)

@@ -152,7 +152,16 @@ def called(draft: Draft, key: Value) -> Value:
 
 
 @define("%get-in-draft", inline=True)
-def get(draft: Draft, key: Value, default: Value) -> Value:
+def get(draft: Draft, key: Value) -> Value:
+    if type(draft) is dict and type(key) not in DISGUISED_TYPES:
+        return draft.get(key)
+    if type(draft) is list and type(key) is int and 0 <= key < len(draft):
+        return draft[key]
+    return collections.get(view(draft), key)
+
+
+@define("%get-or-in-draft", inline=True)
+def get_or(draft: Draft, key: Value, default: Value) -> Value:
     if type(draft) is dict and type(key) not in DISGUISED_TYPES:
         return draft.get(key, default)
     if type(draft) is list and type(key) is int and 0 <= key < len(draft):
@@ -197,7 +206,8 @@ CHANGES: Versions = {
 }
 IN_PLACE = frozenset({finished, *CHANGES.values()})
 READS: Versions = {
-    (collections.get, 3): get,
+    (collections.get, 2): get,
+    (collections.get, 3): get_or,
     (collections.nth, 3): nth,
     (associative.contains, 2): contains,
     (collections.count, 1): count,

@@ -23,7 +23,7 @@ _TYPE_NAMES = {
     "Ratio": "a number",
     "function": "a function",
     "Char": "a character",
-    "TextMap": "a map",
+    **dict.fromkeys(("TextMap", "ColumnMap", "TextColumnMap"), "a map"),
     "ndarray": "a matrix",
     **dict.fromkeys(("Slice", "Stream", "Lazy", "Cons", "Empty"), "a sequence"),
     **{name: f"a {name.lower()}" for name in ("Vector", "Map", "Set", "List", "Keyword", "Symbol")},

@@ -15,6 +15,7 @@ from ..registry import Library
 from ..values import (
     EMPTY,
     MISSING,
+    NO_DEFAULT,
     Cell,
     Map,
     Seq,
@@ -114,8 +115,10 @@ def find(collection: Value, key: Value) -> Vector | None:
 
 
 @define("get-in")
-def get_in(collection: Value, path: Value, default: Value = None) -> Value:
+def get_in(collection: Value, path: Value, default: Value = NO_DEFAULT) -> Value:
     """The value at a path of keys in nested collections, or `default`."""
+    if default is NO_DEFAULT:
+        return reduce(get, iterate(path), collection)
     for key in iterate(path):
         if (collection := get(collection, key, MISSING)) is MISSING:
             return default
@@ -125,10 +128,10 @@ def get_in(collection: Value, path: Value, default: Value = None) -> Value:
 @define("assoc-in")
 def assoc_in(collection: Value, path: Value, value: Value) -> Value:
     """Nested collections with a value at a path of keys. Missing levels become maps."""
-    levels = []
-    for key in realize(path) or (None,):
-        levels.append((collection, key))
-        collection = get(collection, key)
+    first, *others = realize(path) or (None,)
+    levels = [(collection, first)]
+    for key in others:
+        levels.append((get(*levels[-1]), key))
     for level, key in reversed(levels):
         value = (
             level.assoc(key, value) if type(level) in (Map, Vector) else assoc(level, key, value)

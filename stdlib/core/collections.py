@@ -13,9 +13,12 @@ from ..registry import Library
 from ..values import (
     EMPTY,
     MISSING,
+    NO_DEFAULT,
     Cell,
     Char,
+    ColumnMap,
     Cons,
+    Keyword,
     List,
     Map,
     Seq,
@@ -301,6 +304,8 @@ def _get(collection: Value, key: Value) -> Value:
         return collection.top.get(key) if collection.below is None else collection.find(key, None)
     if type(key) is int and type(collection) is Vector and collection.tree is None:
         return collection.tail[key] if 0 <= key < len(collection.tail) else None
+    if type(key) is Keyword and type(collection) is ColumnMap and key in collection.top:
+        return collection.top[key]
     return get(collection, key)
 
 
@@ -311,8 +316,15 @@ def _get_or(collection: Value, key: Value, default: Value) -> Value:
 
 
 @define("get", inline={2: _get, 3: _get_or})
-def get(collection: Value, key: Value, default: Value = None) -> Value:
-    """The value for a key or an index, or `default`."""
+def get(collection: Value, key: Value, default: Value = NO_DEFAULT) -> Value:
+    """The value for a key or an index, or else `default` or nil.
+
+    Without a default, a column that a table lacks is an error.
+    """
+    if default is NO_DEFAULT:
+        if isinstance(collection, ColumnMap):
+            return collection(key)
+        default = None
     lookup = getattr(collection, "lookup", None)
     if lookup is not None:
         return lookup(key, default)
@@ -402,7 +414,7 @@ def is_map(x: Value) -> bool:
 
 
 def _keyword_arguments(value: Value) -> Value:
-    return value if type(value) is Map else keyword_arguments(value)
+    return value if type(value) is Map or type(value) is ColumnMap else keyword_arguments(value)
 
 
 @define("%keyword-arguments", inline={1: _keyword_arguments})

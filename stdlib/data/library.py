@@ -11,8 +11,11 @@ from ..options import read_options
 from ..registry import Effect, Library
 from ..values import (
     Char,
+    ColumnMap,
     Keyword,
     Map,
+    TextColumnMap,
+    TextMap,
     Value,
     Vector,
     brief,
@@ -71,9 +74,9 @@ def table_rows(table: Value) -> Vector:
     """A map of columns as a vector of maps, one for each row."""
     if not isinstance(table, Map):
         raise LambethError(f"expected a map of columns, not {brief(table)}")
-    keys = table.flat()
+    keys, kind = table.flat(), _column_map_for([table])
     _, rows = header_and_rows(table)
-    return vector_of(type(table)(dict(zip(keys, row, strict=True))) for row in rows)
+    return vector_of(kind(dict(zip(keys, row, strict=True))) for row in rows)
 
 
 @data("table-columns")
@@ -84,8 +87,13 @@ def table_columns(rows: Value) -> Map:
         if not isinstance(row, Map):
             raise LambethError(f"a row must be a map, not {brief(row)}")
     keys = map_of(entry for row in rows for entry in row.items())
-    columns = map_of((key, vector_of(row(key) for row in rows)) for key, _ in keys.items())
-    return type(rows[0])(columns.flat()) if len(set(map(type, rows))) == 1 else columns
+    columns = map_of((key, vector_of(row.lookup(key) for row in rows)) for key, _ in keys.items())
+    return _column_map_for(rows)(columns.flat())
+
+
+def _column_map_for(maps: Iterable[Map]) -> type[ColumnMap]:
+    kinds = set(map(type, maps))
+    return TextColumnMap if kinds and all(issubclass(k, TextMap) for k in kinds) else ColumnMap
 
 
 def header_and_rows(table: Value) -> tuple[list[Value], Iterable[tuple[Value, ...]]]:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Collection
 
 from ..errors import Document, LambethError, LambethWarning, suggestion
-from ..values import Keyword, Map, Value, Vector
+from ..values import ColumnMap, Keyword, Map, Value, Vector
 from .cells import Column, is_number
 from .layout import Sheet
 
@@ -50,7 +50,7 @@ def parse_table(
         table[Keyword(name)] = Vector(column.with_gaps(values))
     _check_header(sheet)
     _check_for_totals(sheet)
-    return Map(table)
+    return ColumnMap(table)
 
 
 def _named_columns(sheet: Sheet) -> dict[str, Column]:

@@ -14,6 +14,7 @@ from ..core import chance, conversions, numbers, ordering, text
 from ..core.classes import KNOWN
 from ..core.exceptions import Raised
 from ..core.files import local_path
+from ..errors import LambethError
 from ..registry import NAMESPACES, Effect, Library
 from ..values import Char, Marker, Value, brief
 
@@ -75,10 +76,16 @@ def _read_image(source: Value) -> Value:
     from PIL import Image
 
     with Image.open(local_path(source)) as picture:
-        white = Image.new("RGBA", picture.size, "white")
-        pixels = (
-            np.asarray(Image.alpha_composite(white, picture.convert("RGBA")).convert("L")) / 255
-        )
+        if picture.mode[0] in "IF":  # Pillow would clip these greys to 8 bits, not scale them.
+            levels = np.asarray(picture, float)
+            pixels = levels if picture.mode == "F" else levels / 65535
+            pixels[levels == picture.info.get("transparency")] = 1
+            if pixels.min() < 0 or pixels.max() > 1:
+                raise LambethError(f"{source} has no fixed black and white; save it with 16 bits")
+        else:
+            white = Image.new("RGBA", picture.size, "white")
+            opaque = Image.alpha_composite(white, picture.convert("RGBA"))
+            pixels = np.asarray(opaque.convert("L")) / 255
     pixels.flags.writeable = False
     return pixels
 

@@ -2,6 +2,7 @@
 
 from .atoms import (
     MISSING,
+    NO_DEFAULT,
     NUMBER_TYPES,
     Char,
     Keyword,
@@ -16,9 +17,11 @@ from .atoms import (
 )
 from .equality import Sequential, equal, hash_of
 from .maps import (
+    ColumnMap,
     Map,
     Set,
     Table,
+    TextColumnMap,
     TextMap,
     as_key,
     from_key,
@@ -54,10 +57,12 @@ from .vectors import Vector, vector_of
 __all__ = [
     "EMPTY",
     "MISSING",
+    "NO_DEFAULT",
     "NUMBER_TYPES",
     "Cell",
     "Char",
     "Collection",
+    "ColumnMap",
     "Cons",
     "Joined",
     "Keyword",
@@ -75,6 +80,7 @@ __all__ = [
     "Stream",
     "Symbol",
     "Table",
+    "TextColumnMap",
     "TextMap",
     "Value",
     "Vector",

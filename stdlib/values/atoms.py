@@ -31,6 +31,8 @@ class Marker:
 
 
 MISSING: Value = Marker("missing")
+NO_DEFAULT: Value = Marker("no default")
+"""The default of a lookup that was given none, since nil and MISSING may both be given."""
 
 
 def split_name(text: str) -> tuple[str | None, str]:
@@ -54,7 +56,11 @@ class Keyword:
             keyword = cls._interned.setdefault(text, keyword)
         return keyword
 
-    def __call__(self, target: Value, default: Value = None) -> Value:
+    def __call__(self, target: Value, default: Value = NO_DEFAULT) -> Value:
+        if default is NO_DEFAULT:
+            if hasattr(target, "missing_column"):
+                return target(self)
+            default = None
         lookup = getattr(target, "lookup", None)
         return default if lookup is None else lookup(self, default)
 

@@ -8,6 +8,7 @@ merge tree: a change costs O(log n) on average, and all the copying is done by d
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from difflib import get_close_matches
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, Self
@@ -15,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import LambethError
-from .atoms import MISSING, Keyword, Value
+from .atoms import MISSING, NO_DEFAULT, Keyword, Value
 from .equality import Sequential, equal, hash_of, ordered_items
 from .printing import Collection, brief
 from .vectors import Vector, vector_of
@@ -233,6 +234,33 @@ class TextMap(Map):
 
 def _as_text(key: Hashable) -> Hashable:
     return key.text if type(key) is Keyword else key
+
+
+class ColumnMap(Map):
+    """A table, or one of its rows. To ask it for a column that it lacks is an error.
+
+    Only a call is so strict: `lookup` gives its default, as for any map.
+    """
+
+    __slots__ = ()
+
+    def __call__(self, key: Value, default: Value = NO_DEFAULT) -> Value:
+        if (value := self.lookup(key, default)) is NO_DEFAULT:
+            raise self.missing_column(key)
+        return value
+
+    def missing_column(self, key: Value) -> LambethError:
+        names = {brief(name).strip(':"').lower(): brief(name) for name, _ in self.items()}
+        nearest = get_close_matches(brief(key).strip(':"').lower(), names, n=1)
+        listed = " ".join(islice(names.values(), 20)) + " ..." * (len(names) > 20)
+        hint = f"did you mean {names[nearest[0]]}?" if nearest else f"it has {listed or 'none'}"
+        return LambethError(f"the table has no column {brief(key)}; {hint}")
+
+
+class TextColumnMap(ColumnMap, TextMap):
+    """A table or a row whose columns are named by strings, as a DataFrame's are."""
+
+    __slots__ = ()
 
 
 class Set(Table, Collection):

@@ -45,7 +45,7 @@ def name_stores(name: str | None, value: Value) -> None:
             node.store.name = name
     elif kind is Column:
         name_stores(name, value.item)
-    elif kind is Vector or kind is Map:
+    elif kind is Vector or isinstance(value, Map):
         for item in islice(value if kind is Vector else value.top.values(), _FEW):
             if type(item) is Unknown:
                 name_stores(name, item)

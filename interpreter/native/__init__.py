@@ -23,7 +23,7 @@
 - Dividing by zero gives an infinity or NaN where CPython would raise.
 
 **A `Builder`**, for code generated from a model. Its `Value`s overload Python's operators, and are
-scalars or vectors of `vector_width()` lanes; a scalar that meets a vector is broadcast.
+scalars or vectors of `LANES` numbers; a scalar that meets a vector is broadcast.
 
     module = Module()
     code = module.function("total", (FLOATS,), float)
@@ -44,7 +44,7 @@ is not compiled again for each model. Routines do not pickle. Ctrl-C waits for a
 
 from .builder import Builder, Module
 from .generator import NativeSource
-from .machine import Routine, vector_width
+from .machine import LANES, Routine
 from .storage import BOOLS, FLOATS, INTS, SOURCE, Array, Bools, Floats, Ints, Variable
 from .translator import Jitted, call, jit
 from .values import Value
@@ -53,6 +53,7 @@ __all__ = [
     "BOOLS",
     "FLOATS",
     "INTS",
+    "LANES",
     "SOURCE",
     "Array",
     "Bools",
@@ -67,5 +68,4 @@ __all__ = [
     "Variable",
     "call",
     "jit",
-    "vector_width",
 ]

@@ -205,14 +205,12 @@ class Builder:
 
     # Calls
 
-    def external(
-        self, name: str, kind: type, width: int, *arguments: Value, flags: str = ""
-    ) -> Value:
+    def external(self, name: str, kind: type, width: int, *arguments: Value) -> Value:
         """Call a pure function of LLVM's or of the C library."""
         function = f"{llvm_type(kind, width)} @{name}"
         types = ", ".join(argument.llvm for argument in arguments)
         self.module.declare(f"{function}({types}) nounwind willreturn memory(none)")
-        return self.value(f"call{flags} {function}({', '.join(map(str, arguments))})", kind, width)
+        return self.value(f"call {function}({', '.join(map(str, arguments))})", kind, width)
 
     def intrinsic(self, name: str, *operands: Operand) -> Value:
         """Call one of LLVM's functions from floats to a float, lane by lane."""

@@ -35,7 +35,7 @@ from ..graph.nodes import (
 from ..graph.rewrite import stores_read, substitution, walk
 from .builder import Builder
 from .functions import FUNCTIONS, greatest, least, power
-from .machine import vector_width
+from .machine import LANES
 from .steps import (
     Workspace,
 )
@@ -103,7 +103,7 @@ class Expressions:
         self.memory = memory
         self.arrays = dict(arrays or {})
         self.source = source
-        self.width = width or vector_width()
+        self.width = width or LANES
         self.places: dict[Axis, Value] = {}
         self.draws_at_once = 1
         self._lanes: Lanes | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
@@ -22,6 +23,10 @@ from .storage import (
     type_of,
 )
 from .values import Pointer
+
+LANES = 8
+"""The length of every vector. LLVM splits one to fit narrower registers, so the order of draws and
+of sums does not depend on the CPU."""
 
 _C_TYPES: dict[type, Any] = {
     float: ctypes.c_double,
@@ -43,6 +48,8 @@ def _llvm() -> Any:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    if sys.platform == "win32":  # Elsewhere the process's own symbols include the C library's.
+        llvm.load_library_permanently("ucrtbase.dll")
     return llvm
 
 
@@ -54,12 +61,6 @@ def host() -> Host:
     except RuntimeError:  # LLVM cannot ask on every platform.
         features = ""
     return Host(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
-
-
-def vector_width() -> int:
-    """How many floats one of this machine's vector registers holds."""
-    features = host().features.split(",")
-    return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
 
 
 @lru_cache(maxsize=32)

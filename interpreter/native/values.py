@@ -29,9 +29,7 @@ class Code(Protocol):
         self, start: Operand, stop: Operand, step: int = 1
     ) -> AbstractContextManager[Value]: ...
     def when(self, test: Operand) -> AbstractContextManager[None]: ...
-    def external(
-        self, name: str, kind: type, width: int, *arguments: Value, flags: str = ""
-    ) -> Value: ...
+    def external(self, name: str, kind: type, width: int, *arguments: Value) -> Value: ...
 
 
 class Pointer:
@@ -227,11 +225,17 @@ class Value:
 
     def sum(self) -> Value:
         if self.kind is float and self.width > 1:
-            name = f"llvm.vector.reduce.fadd.{self.suffix}"
-            return self.code.external(
-                name, float, 1, self.code.constant(-0.0), self, flags=" reassoc"
-            )
+            # LLVM's own reduction adds in an order that depends on the CPU.
+            half = self.width // 2
+            return (self._part(0, half) + self._part(half, half)).sum()
         return self.to(wider(self.kind, int))._reduce("add")
+
+    def _part(self, first: int, width: int) -> Value:
+        if width == 1:
+            return self.lane(first)
+        lanes = ", ".join(f"i32 {lane}" for lane in range(first, first + width))
+        text = f"shufflevector {self}, {self.llvm} poison, <{width} x i32> <{lanes}>"
+        return self.code.value(text, self.kind, width)
 
     def any(self) -> Value:
         return self._reduce("or")

@@ -14,7 +14,7 @@ from ....stdlib.numeric import INF
 from ...graph.model import Check, Choice, Factor, Graph, Observation, statements
 from ...graph.nodes import ZERO, Axis, Data, Node, Store, index, read, real
 from ...graph.rewrite import counters, substitution
-from ...native import FLOATS, INTS, SOURCE, Array, Builder, Module, Value, vector_width
+from ...native import FLOATS, INTS, LANES, SOURCE, Array, Builder, Module, Value
 from ...native.emitter import Emitter
 from ...native.expressions import SELECTED, pick
 from ...native.functions import exp, greatest
@@ -25,8 +25,8 @@ from .pieces import Piece, cut, holds, schedule
 from .records import Recorder
 from .running import with_running_totals
 
-BLOCK = 8
-"""Rows are padded to a multiple of this, which every vector width divides."""
+BLOCK = LANES
+"""Rows are padded to a multiple of this."""
 WEIGHT, JOINT, HITS = range(3)
 """The first rows: each particle's log weight, log joint density and point masses hit."""
 _TOTALS = [Cell() for _ in range(3)]
@@ -112,7 +112,7 @@ class Sweep:
 def _write_shares(code: Builder) -> None:
     """Exponentiate log weights less their greatest, and add up the results and their squares."""
     logs, shares, sums, top = code.parameters
-    width = vector_width()
+    width = LANES
     total, squares = (code.variable(code.constant(0.0).broadcast(width)) for _ in range(2))
     with code.loop(0, logs.length, width) as first:
         # Arithmetic that gives a subnormal number is slow, and here makes no difference.

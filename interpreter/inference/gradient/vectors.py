@@ -1,25 +1,23 @@
-"""Arithmetic on whole arrays, for the native subset. Every length is a multiple of `PADDING`."""
+"""Arithmetic on whole arrays, for the native subset. Every length is a multiple of `LANES`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...native import Array, Value, vector_width
+from ...native import LANES, Array, Value
 from ...native.translator import intrinsic
-
-PADDING = 8
 
 
 def padded(size: int) -> int:
-    return -(-size // PADDING) * PADDING
+    return -(-size // LANES) * LANES
 
 
 def _each(
     arrays: Sequence[Array], work: Callable[..., Sequence[Value]], totals: int = 0
 ) -> tuple[Value, ...]:
     """One pass. `work` takes a place and the arrays' entries there, and gives terms to add up."""
-    code, width = arrays[0].code, vector_width()
+    code, width = arrays[0].code, LANES
     sums = [code.variable(code.constant(0.0).broadcast(width)) for _ in range(totals)]
     flags, code.flags = code.flags, " contract"
     with code.loop(0, arrays[0].length, width) as at:

@@ -41,6 +41,21 @@ def test_long_chains_have_the_known_effective_size(correlation):
     assert mixing(correlated(correlation, 100_000)).ess == pytest.approx(expected, rel=0.2)
 
 
+@pytest.mark.parametrize("correlation", [0, 0.6, 0.97])
+def test_long_skewed_chains_against_arviz(correlation):
+    oracle = pytest.importorskip("arviz_stats.base").array_stats
+    chains = np.exp(3 * correlated(correlation, 50_000) * np.sqrt(1 - correlation**2))
+    assert mixing(chains).ess == pytest.approx(oracle.ess(chains, method="bulk"), rel=0.06)
+
+
+@pytest.mark.parametrize("change", [np.asarray, lambda logs: np.round(logs, 1)])
+@pytest.mark.parametrize("spread", [0.5, 2, 2.5, 4])
+def test_pareto_k_against_arviz(spread, change):
+    oracle = pytest.importorskip("arviz_stats.base").array_stats
+    logs = change(spread * np.random.default_rng(3).normal(size=10_000))
+    assert pareto_k(logs) == pytest.approx(oracle.psislw(-logs)[1], abs=1e-6)
+
+
 @pytest.mark.parametrize("shape", [0.1, 0.4, 1.0])
 def test_pareto_k_finds_a_known_tail(shape):
     log_weights = shape * np.random.default_rng(2).exponential(size=200_000)

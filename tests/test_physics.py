@@ -173,7 +173,9 @@ def test_fast_balls_and_thin_boxes_do_not_pass_through_things():
     left, right = after(world_of(*pair, gravity=at(0, 0)), 0.5).bodies
     assert left.position[0] < right.position[0]
     plank = physics.box(at(0, 30), 1, 0.02)
-    assert after(world_of(ground(), plank), 5).bodies[1].position[1] == pytest.approx(0.01, abs=0.01)
+    assert after(world_of(ground(), plank), 5).bodies[1].position[1] == pytest.approx(
+        0.01, abs=0.01
+    )
 
 
 @pytest.mark.parametrize(("friction", "share"), [(0, 1), (0.5, 2 / 3)])

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from math import inf
 
 from ..report.posterior import Posterior
-from ..results.findings import Doubt, Finding
+from ..results.findings import ABOUT_THE_PROGRAM, Doubt, Finding
 from .candidates import Candidate
 from .plans import Plan, Request
 from .posteriors import draw, posterior_of
@@ -34,9 +34,9 @@ class Budget:
         self.seconds = request.timeout or (SIMULATOR_SECONDS if simulates else SECONDS)
         if request.samples and not request.timeout:
             self.seconds = inf
+        self.longest = request.timeout or max(self.seconds, LONGEST_SECONDS)
         began = time.monotonic()
-        self.deadline = began + self.seconds
-        self.limit = began + (request.timeout or max(self.seconds, LONGEST_SECONDS))
+        self.deadline, self.limit = began + self.seconds, began + self.longest
 
     def share(self, share: float) -> float:
         """The time at which so much of the budget, counted from now, will have gone."""
@@ -58,6 +58,7 @@ class Attempt(ExitStack):
         self.fixed = request.samples is not None
         self.samples = request.samples or candidate.samples
         self.sampling = self.enter_context(Sampling(plan, candidate.meeting(request)))
+        self.sampling.limit = budget.limit
         self.seconds = 0.0
 
     def trial(self, first_round_ends: float) -> None:
@@ -83,8 +84,7 @@ class Attempt(ExitStack):
             seconds = max(SCOUT_SECONDS, self.seconds / 4) if self.budget.seconds < inf else inf
             deadline = min(time.monotonic() + seconds, self.budget.limit)
             if warning := missed_mode(plan, health, plan.source(0), deadline):
-                health.answer.findings.append(finding := Finding(Doubt.MISSED_MODE, warning))
-                health.findings.append(finding)
+                health.add(Finding(Doubt.MISSED_MODE, warning))
 
     @property
     def doubts(self) -> set[Doubt]:
@@ -116,7 +116,11 @@ class Attempt(ExitStack):
     def _may_mend(self) -> bool:
         """More draws do not mend what the algorithm itself complains of."""
         health = self.posterior.health
-        return self._may_grow and not (health.healthy or health.answer.findings)
+        return self._may_grow and not (health.healthy or self._complaints)
+
+    @property
+    def _complaints(self) -> int:
+        return sum(each.kind not in ABOUT_THE_PROGRAM for each in self.posterior.answer.findings)
 
     def _grow(self, growth: float, deadline: float) -> None:
         self.samples = min(int(self.sampling.drawn * min(max(growth, 2), 8)), MOST_SAMPLES)
@@ -132,16 +136,15 @@ class Attempt(ExitStack):
     def rank(self) -> tuple[bool, int, float]:
         """The best is least. Of those that are far from passing, none is better than the first."""
         health = self.posterior.health
-        return not health.healthy, len(health.answer.findings), min(health.shortfall, FAR_SHORT)
+        return not health.healthy, self._complaints, min(health.shortfall, FAR_SHORT)
 
     def ending(self) -> str:
         budget = self.budget
-        if self.fixed or self.sampling.interrupted:
+        if self.fixed or self.sampling.interrupted or Doubt.NOT_A_NUMBER in self.doubts:
             return ""
         if self.precise:
             return f" It ran until the error was below {budget.error} sd."
         if budget.spent or (self.posterior.health.healthy and time.monotonic() > budget.deadline):
-            return (
-                f" It stopped at the time budget of {budget.seconds:g} s; a timeout sets another."
-            )
+            seconds = budget.longest if budget.spent else budget.seconds
+            return f" It stopped at the time budget of {seconds:g} s; a timeout sets another."
         return " It stopped because more draws were not helping enough."

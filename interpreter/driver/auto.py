@@ -14,7 +14,7 @@ from ..report.posterior import Posterior
 from ..results.findings import Doubt
 from .attempts import Attempt, Budget
 from .candidates import Candidate, Survey
-from .drifting import drifted, is_overflow, probe
+from .drifting import check_proper, drifted, is_overflow
 from .plans import Plan, Request, plan
 from .posteriors import NoDraws, carry_out
 from .processes import cores
@@ -46,7 +46,9 @@ def _survey(model: Model, request: Request, source: Source) -> Survey:
     for name in request.options:
         hint = suggestion(name, [*vars(request), "seed"])
         raise LambethError(f"{name} is not an option unless an algorithm is named{hint}")
-    return Survey(model, request.engine, source.spawn())
+    survey = Survey(model, request.engine, source.spawn())
+    survey.seconds = Budget(request, simulates=survey.simulates).longest
+    return survey
 
 
 def _planned(
@@ -62,8 +64,9 @@ def _planned(
     for candidate in candidates:
         if (wanted := candidate.meeting(request)) not in seen:
             seen.append(wanted)
+            limited = replace(wanted, timeout=survey.seconds)
             try:
-                yield candidate, plan(survey.model, wanted, survey.source.spawn(), stream=stream)
+                yield candidate, plan(survey.model, limited, survey.source.spawn(), stream=stream)
                 last = False
             except Unsupported as error:
                 refusal = refusal or error
@@ -81,14 +84,15 @@ def _sampled(survey: Survey, request: Request, stack: ExitStack) -> Posterior:
         if not each.cures or (tried and each.cures & tried[-1].doubts)
     )
     for candidate, planned in _planned(candidates, survey, request, last=True):
-        attempt = stack.enter_context(Attempt(candidate, planned, request, budget))
-        # The first round of all is always finished, so that there is an answer.
+        limited = replace(request, timeout=budget.longest)
+        attempt = stack.enter_context(Attempt(candidate, planned, limited, budget))
+        # The first round of all may take all the time there is, so that there is an answer.
         patient = not (tried or request.timeout or survey.simulates)
         try:
-            attempt.trial(inf if patient else budget.share(1))
+            attempt.trial(budget.limit if patient else budget.share(1))
             tried.append(attempt)
             if not attempt.sampling.interrupted:
-                probe(planned)
+                check_proper(planned, attempt.posterior)
                 attempt.scout()
         except LambethError as error:
             if candidate.algorithm not in _FROM_THE_PRIOR and is_overflow(error):
@@ -103,7 +107,14 @@ def _sampled(survey: Survey, request: Request, stack: ExitStack) -> Posterior:
         for each in {attempt, *tried} - {best}:
             each.close()
         few = (request.samples or inf) < FEW_SAMPLES
-        if best.posterior.health.healthy or few or budget.spent or attempt.sampling.interrupted:
+        hopeless = Doubt.OVERFLOW in best.doubts
+        if (
+            best.posterior.health.healthy
+            or few
+            or hopeless
+            or budget.spent
+            or attempt.sampling.interrupted
+        ):
             break
     else:
         with suppress(KeyboardInterrupt):
@@ -119,7 +130,7 @@ def _weighed(survey: Survey, request: Request, error: LambethError) -> Posterior
     """Weights show why a chain drifted."""
     request = replace(request, algorithm="smc")
     posterior = carry_out(plan(survey.model, request, survey.source.spawn()), request)
-    posterior.answer.doubt(Doubt.OVERFLOW, f"{drifted(error)} These draws are from smc.")
+    posterior.health.add(drifted(error))
     return posterior
 
 

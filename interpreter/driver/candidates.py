@@ -6,8 +6,9 @@ import time
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...stdlib.errors import Unsupported
@@ -19,7 +20,8 @@ from ..compiler.programs import Model
 from ..inference.trace.traces import Tracer
 from ..results.findings import Doubt
 from ..runtime.boundary import Foreign
-from .plans import Request, staged
+from ..runtime.limits import run_within
+from .plans import STAGING_ALLOWANCE, Request, staged
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -56,12 +58,15 @@ class Survey:
         self.model = model
         self.engine = engine
         self.source = source
+        self.seconds = inf
+        """How long staging, or any one run, may take."""
 
     @cached_property
     def graph(self) -> Graph | None:
         if self.engine != "trace":
             with suppress(Unsupported):
-                return staged(self.model, patient=self.engine == "graph")  # type: ignore[no-any-return]
+                stage = partial(staged, self.model, patient=self.engine == "graph")
+                return run_within(STAGING_ALLOWANCE + self.seconds, stage)  # type: ignore[no-any-return]
         return None
 
     @cached_property
@@ -82,7 +87,8 @@ class Survey:
         seconds: list[float] = []
         while len(seconds) < PILOT_RUNS and sum(seconds) < 1:
             began = time.monotonic()
-            chosen = [event.site.kind == "sample" for event in tracer.trace().events]
+            trace = run_within(self.seconds, tracer.trace)
+            chosen = [event.site.kind == "sample" for event in trace.events]
             seconds.append(time.monotonic() - began)
             events = max(events, len(chosen))
             turns = max(turns, sum(before and not after for before, after in pairwise(chosen)))
@@ -90,7 +96,7 @@ class Survey:
 
     def solvers(self) -> Iterator[Candidate]:
         """Exact methods, each under a budget that makes it give up soon."""
-        reason = "every choice is discrete, and the exact answer is cheap"
+        reason = "every choice is discrete, and summing over them is cheap"
         seconds = {"seconds": 1.5}
         yield Candidate("enumerate", reason, options={"max_steps": 500, **seconds})
         if self.graph and all(choice.kind is not float for choice in self.graph.choices):
@@ -112,8 +118,10 @@ class Survey:
             diverged = {Doubt.SOME_DIVERGED, Doubt.MOST_DIVERGED}
             yield Candidate("nuts", smooth, options={"target_accept": 0.995}, cures=diverged)
             yield from self._tempering(budget, cures={Doubt.CHAINS_DISAGREE, Doubt.MISSED_MODE})
-        events, turns, _ = self.pilot
+        events, turns, seconds = self.pilot
         size = min(max(FIRST_SWEEP // events, 200), 20_000)
+        if seconds * size > 2 * budget and not self.graph:
+            size = max(int(budget / seconds), 20)
         if self.simulates and not self.graph:
             affordable = self._affordable(budget)
             size = max((n for n in (200, 500, 1000, 1500, 4000) if n <= affordable), default=100)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -14,25 +12,13 @@ from ...stdlib.core.exceptions import Raised
 from ...stdlib.numeric import INF
 from ..compiler.programs import Model
 from ..results.answers import Answer
-from ..results.findings import Doubt
+from ..results.findings import NOTES, Doubt, Notes
 from ..runtime.boundary import ForeignError
 from ..runtime.faults import locate
 from ..runtime.pauses import RESUME, Mode, Pause, dead
 from ..syntax.tree import Site
 
 MOST_MESSAGES = 20
-
-FAILURES: ContextVar[Counter[str]] = ContextVar("failures")
-"""How often each message has been met."""
-
-
-@contextmanager
-def counting() -> Iterator[Counter[str]]:
-    token = FAILURES.set(failures := Counter[str]())
-    try:
-        yield failures
-    finally:
-        FAILURES.reset(token)
 
 
 class Forgiving(Model):
@@ -60,7 +46,7 @@ class Forgiving(Model):
         return start
 
     def _rejected(self, error: Exception) -> Pause:
-        fault, failures = locate(error, self.query.position), FAILURES.get(Counter())
+        fault, failures = locate(error, self.query.position), NOTES.get(Notes()).failures
         failures[str(fault) if len(failures) < MOST_MESSAGES else next(iter(failures))] += 1
         return dead(Site("condition", fault.position or self.query.position), -INF)
 

@@ -2,56 +2,75 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from itertools import repeat
 from sys import maxsize
 
-from ...stdlib.errors import LambethError
+from ...stdlib.context import current_run
+from ...stdlib.distributions import Distribution
+from ...stdlib.errors import LambethError, LambethWarning
 from ...stdlib.random import Source
 from ...stdlib.values import Value
+from ..compiler.escapes import Escapes
 from ..compiler.programs import Model
-from ..report.posterior import Posterior
+from ..report.posterior import Posterior, findings_of
 from ..results.answers import Answer
-from ..results.findings import Doubt
-from . import auto
+from ..results.draws import Draws, concatenate
+from ..results.findings import Doubt, Finding, inherit, taking_notes
+from . import auto, failures
 from .algorithms import engines_of
-from .drifting import drifted, is_overflow, probe
+from .drifting import check_proper
 from .plans import Plan, Request, plan
 from .posteriors import carry_out
 from .progress import PROGRESS
+from .sampling import answer_of
 from .shares import Pace, Position, Share
 
 __all__ = ["PROGRESS", "Request", "infer", "stream"]
 
+JUDGED_DRAWS = 1000
+"""The algorithm of a stream reports on its first so many draws."""
+
 
 def infer(model: Model, request: Request, source: Source) -> Posterior:
     """A query's posterior. Any reason to doubt it is issued as a warning."""
+    with taking_notes() as notes:
+        posterior = _infer(model, request, source)
+        _inherit_from_fits(model)
+    for finding in notes.inherited.values():
+        posterior.health.add(finding)
+    if current_run().inferring:
+        inherit(posterior.health.findings, "a nested inference that is in doubt")
+    else:
+        posterior.warn()
+    return posterior
+
+
+def _infer(model: Model, request: Request, source: Source) -> Posterior:
     try:
         if request.algorithm == "auto" and not request.prior:
-            posterior = auto.solve(model, request, source)
-        else:
-            posterior = _probed(plan(model, request, source), request)
+            return auto.solve(model, request, source)
+        planned = plan(model, request, source)
+        check_proper(planned, posterior := carry_out(planned, request))
     except LambethError as error:
         if not _can_confirm(error, request):
             raise
-        posterior = infer(model, replace(request, engine="trace"), source)
+        posterior = _infer(model, replace(request, engine="trace"), source)
         posterior.answer.statistics["not_staged"] = f"{error}, in work that no run needed"
-        return posterior
-    posterior.warn()
     return posterior
 
 
-def _probed(planned: Plan, request: Request) -> Posterior:
-    posterior = carry_out(planned, request)
-    try:
-        probe(planned)
-    except LambethError as error:
-        if not is_overflow(error):
-            raise
-        posterior.answer.doubt(Doubt.OVERFLOW, drifted(error))
-    return posterior
+def _inherit_from_fits(model: Model) -> None:
+    """A query may use an earlier fit, or a marginal of one, as a prior."""
+    node, captured = model.query.closure
+    escapes = Escapes()
+    escapes.search(node.children(), (model.argument, *captured))
+    for each in escapes.reached():
+        if isinstance(each, Distribution):
+            inherit(findings_of(each), "an earlier fit that is in doubt")
 
 
 def _can_confirm(error: LambethError, request: Request) -> bool:
@@ -89,12 +108,33 @@ def _confirmed(
         yield from _batches(model, replace(request, engine="trace"), source)
 
 
+class _Reporter:
+    """Passes on the first finding of each kind that a stream meets."""
+
+    def __init__(self) -> None:
+        self.told = set[Doubt]()
+
+    def tell(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            if finding.kind not in self.told:
+                self.told.add(finding.kind)
+                if current_run().inferring:
+                    inherit([finding], "a nested inference that is in doubt")
+                else:
+                    warnings.warn(finding.message, LambethWarning, stacklevel=1)
+
+
 def _batches(model: Model, request: Request, source: Source) -> Iterator[Batch]:
-    if request.algorithm == "auto" and not request.prior:
-        planned = auto.choose(model, request, source)
-    else:
-        planned = plan(model, request, source, stream=True)
+    with taking_notes() as notes:
+        if request.algorithm == "auto" and not request.prior:
+            planned = auto.choose(model, request, source)
+        else:
+            planned = plan(model, request, source, stream=True)
+        _inherit_from_fits(model)
+    reporter = _Reporter()
+    reporter.tell(notes.inherited.values())
     if isinstance(answer := planned.made[0], Answer):
+        reporter.tell(answer.findings)
         posterior = Posterior(answer, planned.name, planned.engine)
         if answer.chains and (predicts := posterior.draws.predicts):
             rows = map(posterior.row, repeat(source))
@@ -103,14 +143,27 @@ def _batches(model: Model, request: Request, source: Source) -> Iterator[Batch]:
             pairs = map(answer.draw, repeat(source))
             return ([(result, 0.0, predicts)] for result, predicts in pairs)
         return ([(posterior.sample(source), 0.0, None)] for _ in repeat(None))
-    return _streamed(planned, source)
+    return _streamed(planned, source, reporter)
 
 
-def _streamed(planned: Plan, source: Source) -> Iterator[Batch]:
+def _streamed(planned: Plan, source: Source, reporter: _Reporter) -> Iterator[Batch]:
     if hasattr(job := planned.made[0], "leveller"):
         job.leveller = source.spawn()
     share = Share(planned, job, Pace(largest=8192))
+    first: list[Draws] | None = []
     while share.short_of(goal := Position(share.burn, maxsize)):
-        if draws := share.step(goal):
-            weights = repeat(0.0) if draws.log_weights is None else draws.log_weights.tolist()
-            yield zip(draws.values, weights, draws.predicts or repeat(None), strict=False)
+        with taking_notes() as notes:
+            draws = share.step(goal)
+        reporter.tell(notes.inherited.values())
+        if notes.failures:
+            failures.report(notes.failures, rejected := Answer())
+            reporter.tell(rejected.findings)
+        if not draws:
+            continue
+        if first is not None:
+            first.append(draws)
+            if share.position.drawn >= JUDGED_DRAWS:
+                reporter.tell(answer_of([job], [concatenate(first)]).findings)
+                first = None
+        weights = repeat(0.0) if draws.log_weights is None else draws.log_weights.tolist()
+        yield zip(draws.values, weights, draws.predicts or repeat(None), strict=False)

@@ -20,15 +20,21 @@ from ..compiler.programs import Model
 from ..inference.jobs import Job
 from ..inference.resampling import effective_size, log_total, normalised
 from ..inference.trace.enumerate import Enumeration
+from ..report.health import Health
 from ..results.draws import Draws, concatenate
+from ..results.findings import Finding, inherit
 from ..runtime.functions import Query
 from .algorithms import all_options
 from .plans import Request, plan
+from .sampling import answer_of
 
 ENUMERATION_STEPS = 5000
 FIRST_POOL = 500
 LARGEST_POOL = 200_000
+DOUBTED_POOL = 16_000
+"""A pool whose diagnostics fail grows to this size before its findings are passed on."""
 CACHE_SIZE = 2000
+_ORIGIN = "a conditional whose own draws are in doubt"
 
 
 class Conditional:
@@ -54,6 +60,12 @@ class Conditional:
     def _enumerated(self, model: Model, cache: dict[Any, Any]) -> Distribution | None:
         enumeration = Enumeration(model)
         enumeration.run.cache = cache
+        if self.options.get("algorithm") == "enumerate":
+            known = all_options("enumerate")
+            limits: Any = {name: self.options.get(name, known[name]) for name in known}
+            answer = enumeration.answer(**limits)
+            inherit(answer.findings, _ORIGIN)
+            return Enumerated(answer.chains[0])
         with suppress(Unsupported):
             answer = enumeration.answer(ENUMERATION_STEPS, 1e-12)
             return None if answer.findings else Enumerated(answer.chains[0])
@@ -119,6 +131,12 @@ class Pool(Listed):
         self.fill(self.more(FIRST_POOL))
         while effective_size(normalised(self.logs)) < FIRST_POOL / 10 and self.grow():
             pass
+        while (findings := self.findings()) and len(self.draws) < DOUBTED_POOL and self.grow():
+            pass
+        inherit(findings, _ORIGIN)
+
+    def findings(self) -> list[Finding]:
+        return Health(answer_of([self.job], [self.draws])).findings
 
     def more(self, count: int) -> Draws:
         batches = [self.job.advance(count)]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ..results.findings import NOTES, Notes, taking_notes
 from .crew import Crew
-from .failures import FAILURES, counting
 from .worker import Holding
 
 BUNDLE_SECONDS = 0.2
@@ -22,15 +22,15 @@ class Bundle:
     function: bytes
     pieces: Sequence[Any]
 
-    def __call__(self, holding: Holding, insist: bool) -> tuple[bytes, float, Counter[str]]:
+    def __call__(self, holding: Holding, insist: bool) -> tuple[bytes, float, Notes]:
         packed, function = holding.kept.get(Bundle, (None, None))
         if packed != self.function:
             function = holding.unpack(self.function)
             holding.kept[Bundle] = self.function, function
         began = time.monotonic()
-        with counting() as failures:
+        with taking_notes() as notes:
             outcomes = [*map(function, self.pieces)]
-        return holding.pack(outcomes), time.monotonic() - began, failures
+        return holding.pack(outcomes), time.monotonic() - began, notes
 
 
 class Arrivals:
@@ -69,8 +69,8 @@ class Arrivals:
     def collect(self, crew: Crew) -> None:
         self.hand_out(crew)
         if self.given not in self.bundles:
-            for (start, count), (outcomes, seconds, failures) in crew.receive():
-                FAILURES.get().update(failures)
+            for (start, count), (outcomes, seconds, notes) in crew.receive():
+                NOTES.get().update(notes)
                 self.bundles[start] = outcomes
                 self.size = int(count * BUNDLE_SECONDS / max(seconds, 1e-4)) + 1
             self.hand_out(crew)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
-from math import prod
+from math import inf, prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from ..compiler.programs import Model
 from ..inference.jobs import Job, Snapshot
 from ..inference.trace.recording import Recording
 from ..runtime.faults import located
+from ..runtime.limits import run_within
 from .algorithms import (
     ALGORITHMS,
     check_count,
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
     from ..graph import Graph
 
 DEFAULT_SAMPLES = 10_000
+STAGING_ALLOWANCE = 2
+"""A timeout is for inference, so staging may take so many seconds longer."""
 SMALL_JOB = 10_000
 """A job of so many microseconds on traces is over before machine code could be compiled."""
 FEW_PARTICLES = range(2, 13)
@@ -180,7 +183,11 @@ def _on_engine(engine: str, model: Model, request: Request, source: Source, stre
             raise Unsupported(f"only the trace engine takes {extra.pop()}", model.query.position)
     check_options(name, known, request.options)
     planned = _planned(name, engine, make, model, request, source, stream)
-    if engine == "graph" and not stream and _is_small(planned, request):
+    with located(model.query.position):
+        if engine == "trace":  # A chain's first run, or an enumeration, may never end.
+            return run_within(request.timeout or inf, planned.begun)
+        run_within(STAGING_ALLOWANCE + (request.timeout or inf), lambda: planned.problem)
+    if not stream and _is_small(planned, request):
         raise Unsupported("compiling would take longer than this job does", model.query.position)
     return planned.begun()
 

@@ -81,7 +81,8 @@ def posterior_of(sampling: Sampling, past: Past | None = None) -> Posterior:
     if answer is None:
         if sampling.interrupted:
             raise KeyboardInterrupt
-        raise NoDraws(f"{plan.name} made no draws within the timeout of {request.timeout} s")
+        message = f"{plan.name} made no draws within the timeout of {request.timeout} s"
+        raise NoDraws(message, sampling.overrun.position if sampling.overrun else None)
     posterior = _posterior(plan, answer, partial=sampling.partial)
     if now.repeat and plan.name != "prior":
         posterior.replayer = Replayer(posterior, lambda model: _repeated(plan, repeat(model)))

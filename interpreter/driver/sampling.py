@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import time
-from collections import Counter, deque
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from math import inf, log
 from typing import Self
 
+from ...stdlib.context import RUN
 from ...stdlib.errors import LambethError
 from ..inference.jobs import Job, Snapshot
 from ..inference.resampling import log_total
 from ..results.answers import Answer
 from ..results.draws import Draws, concatenate
-from ..results.findings import Doubt
+from ..results.findings import NOTES, Doubt, Notes
+from ..runtime.limits import OutOfTime, run_within
 from . import failures
 from .crew import Crew
 from .hiring import Hiring
@@ -24,10 +26,9 @@ from .parcels import CannotTravel
 from .pieces import Arrivals
 from .plans import Plan, Request
 from .progress import BATCHES, PROGRESS
-from .shares import STEP_SECONDS, Assignment, Pace, Position, Share, Slice
+from .shares import SALVAGE_SECONDS, STEP_SECONDS, Assignment, Pace, Position, Share, Slice
 
 SLICE_SECONDS = 0.4
-SALVAGE_SECONDS = 2
 
 
 @dataclass(eq=False)
@@ -74,7 +75,11 @@ class Sampling:
         ]
         self.interrupted = False
         """Whether Ctrl-C was pressed. No more should then be drawn."""
-        self.failures = Counter[str]()
+        self.limit = time.monotonic() + (request.timeout or inf)
+        """The time at which a step that is still running is broken off."""
+        self.overrun: OutOfTime | None = None
+        """Where a step was broken off. No more can then be drawn."""
+        self.notes = Notes()
         self.fresh: list[tuple[int, Draws]] = []
         self.crew: Crew | None = None
         self.sealed: deque[tuple[Account, bytes]] = deque()
@@ -105,7 +110,7 @@ class Sampling:
     @property
     def finished(self) -> bool:
         """Whether the jobs will give no more, however many are asked for."""
-        return all(account.job.finished for account in self.accounts)
+        return bool(self.overrun) or all(account.job.finished for account in self.accounts)
 
     def draw(self, samples: int, deadline: float = inf) -> None:
         """Go on until there are so many draws in all, or `time.monotonic` passes a deadline."""
@@ -115,16 +120,23 @@ class Sampling:
     def draw_each(self, wanted: list[int], deadline: float = inf) -> None:
         for account, draws in zip(self.accounts, wanted, strict=True):
             account.wanted = draws
+        draw = partial(self._draw, deadline)
         try:
             try:
-                self._draw(deadline)
+                run_within(self.limit - time.monotonic(), draw)
             except CannotTravel:
                 if self.hiring.asked:
                     raise
                 self._come_home()
-                self._draw(deadline)
+                run_within(self.limit - time.monotonic(), draw)
+        except OutOfTime as error:
+            self.overrun = error
         except KeyboardInterrupt:
+            if (run := RUN.get(None)) and run.inferring:
+                raise  # It is for the outer inference to stop.
             self.interrupted = True
+        finally:
+            NOTES.get(Notes()).update(Notes(inherited=self.notes.inherited))
 
     def _draw(self, deadline: float) -> None:
         progress, done = PROGRESS.get(), self._done()
@@ -195,13 +207,14 @@ class Sampling:
                 # The first slices are short, so that an early stop finds draws in every chain.
                 seconds = min(max(account.seconds, STEP_SECONDS), SLICE_SECONDS)
                 account.lane = lane
-                task = Assignment(account.number, account.position, account.wanted, seconds)
+                limit = self.limit - time.monotonic()
+                task = Assignment(account.number, account.position, account.wanted, seconds, limit)
                 crew.send(lane, account, task, patience)
 
     def _enter(self, account: Account, done: Slice) -> None:
         account.job, account.position, account.state = done.job, done.position, done.state
         account.seconds += done.seconds
-        self.failures += done.failures
+        self.notes.update(done.notes)
         self._keep(account, done.batches)
         if done.error:
             raise done.error
@@ -233,7 +246,7 @@ class Sampling:
         chains, jobs = self.chains(), [each.job for each in self.accounts]
         if any(chains):
             answer = answer_of(jobs, chains)
-        elif salvage and any(chains := self._salvaged()):
+        elif salvage and not self.overrun and any(chains := self._salvaged()):
             answer = answer_of([each.job for each in self.accounts], chains)
             if answer.markov:
                 answer.doubt(
@@ -249,7 +262,7 @@ class Sampling:
         if self.crew and self.crew.losses:
             answer.statistics["tasks_run_again"] = self.crew.losses
         if self.plan.forgiving:
-            failures.report(self.failures, answer)
+            failures.report(self.notes.failures, answer)
         return answer
 
     def _salvaged(self) -> list[Draws]:

@@ -8,19 +8,21 @@ from __future__ import annotations
 
 import threading
 import time
-from collections import Counter
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, NamedTuple
 
 from ...stdlib.errors import LambethError
 from ..inference.jobs import Job, Snapshot
 from ..results.draws import Draws
-from .failures import counting
+from ..results.findings import Notes, taking_notes
+from ..runtime.limits import OutOfTime, run_within
 from .plans import Plan
 from .worker import Holding, Lacking, Wanting, with_traceback
 
 STEP_SECONDS = 0.05
+SALVAGE_SECONDS = 2
 LARGEST_STEP = 1 << 20
 _MACHINE_CODE = threading.Lock()
 """Jobs on one graph share their code's scratch memory, so a worker's threads take turns."""
@@ -55,7 +57,7 @@ class Slice:
     seconds: float = 0.0
     state: Snapshot | None = None
     error: LambethError | None = None
-    failures: Counter[str] = field(default_factory=Counter)
+    notes: Notes = field(default_factory=Notes)
 
 
 class Share:
@@ -86,17 +88,24 @@ class Share:
         while self.short_of(position):
             self.step(position)
 
-    def work(self, wanted: int, seconds: float) -> Slice:
-        """Go on towards so many draws in all. With no time, take one step."""
+    def work(self, wanted: int, seconds: float, limit: float = inf) -> Slice:
+        """Go on towards so many draws in all. With no time, take one step.
+
+        A step that is still running after `limit` seconds is broken off, which ends the job.
+        """
         goal, began = Position(self.burn, wanted), time.monotonic()
         done = Slice(self.job, self.position)
+
+        def take_steps() -> None:
+            while self.short_of(goal):
+                if (draws := self.step(goal)) is not None and (draws or draws.attempts):
+                    done.batches.append(draws)
+                if time.monotonic() >= began + seconds:
+                    break
+
         try:
-            with counting() as done.failures:
-                while self.short_of(goal):
-                    if (draws := self.step(goal)) is not None and (draws or draws.attempts):
-                        done.batches.append(draws)
-                    if time.monotonic() >= began + seconds:
-                        break
+            with taking_notes() as done.notes:
+                run_within(limit, take_steps)
         except LambethError as error:
             done.error = error
         done.position, done.seconds = self.position, time.monotonic() - began
@@ -104,12 +113,18 @@ class Share:
 
     def salvage(self) -> Slice:
         """The best that it can offer soon, though it has not yet reached its first draw."""
-        batches = [self.job.interim()]
-        if self.job.markov and self.position.burned and not batches[0]:
+        done = Slice(self.job, self.position)
+        with suppress(OutOfTime):
+            done.batches = [run_within(SALVAGE_SECONDS, self._first_draws)]
+        return done
+
+    def _first_draws(self) -> Draws:
+        draws = self.job.interim()
+        if self.job.markov and self.position.burned and not draws:
             self.job.end_burn()
             with suppress(LambethError):
-                batches = [self.job.advance(self.pace.size)]
-        return Slice(self.job, self.position, batches)
+                draws = self.job.advance(self.pace.size)
+        return draws
 
 
 @dataclass(frozen=True)
@@ -120,6 +135,7 @@ class Assignment:
     position: Position
     wanted: int | None
     seconds: float = 0.0
+    limit: float = inf
 
     def __call__(self, holding: Holding, insist: bool) -> tuple[Slice, bytes] | None:
         """The draws are packed apart, so that the next task need not wait for their unpacking."""
@@ -135,7 +151,10 @@ class Assignment:
             if share is None or share.position > self.position:
                 share = Share(plan, plan.job(self.number), holding.kept.setdefault(Pace, Pace()))
             share.catch_up(self.position)
-            done = share.salvage() if self.wanted is None else share.work(self.wanted, self.seconds)
+            if self.wanted is None:
+                done = share.salvage()
+            else:
+                done = share.work(self.wanted, self.seconds, self.limit)
         holding.kept[self.number] = share
         done.state, done.job = done.job.snapshot(), done.job.tally()
         done.error = done.error and with_traceback(done.error)

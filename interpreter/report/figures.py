@@ -25,15 +25,15 @@ _TRACE_POINTS = 1000
 _RANGE = np.array([0.0005, 0.9995])
 
 
-def densities(parts: list[Part], more: int) -> Plot:
-    panels = [panel for part in parts if (panel := _density(part))]
+def densities(parts: list[Part], more: int, health: Health) -> Plot:
+    panels = [panel for part in parts if (panel := _density(part, health.sampled))]
     if not panels:
         raise LambethError("this result has no numbers or repeated values to plot")
     return _arranged(panels, more)
 
 
-def _density(part: Part) -> Plot | None:
-    if table := discrete_table(part):
+def _density(part: Part, sampled: bool) -> Plot | None:
+    if table := discrete_table(part, sampled=sampled):
         shown = table if part.numeric else table[: 2 * MOST_VALUES]
         if type(table[0][0]) is int and part.numeric and table[-1][0] - table[0][0] < 40:
             known = dict(table)

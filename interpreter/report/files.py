@@ -116,7 +116,7 @@ class _Writer:
         return self.column(Sampled((), values, np.ones(len(values))))
 
     def column(self, part: Sampled) -> list[Any]:
-        if part.numeric and len(part.kinds) == 1 and _plain(part.column[0]):
+        if part.numeric and len(part.kinds) == 1 and _plain(part.column[0]) and not part.rounded:
             return ["array", self.array(part.numbers)]
         if len(part.column) and is_lazy(first := part.column[0]) and not has_end(first):
             self.losses.add("an endless sequence is saved as its printed form")

@@ -5,15 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 from heapq import nlargest
-from math import inf, sqrt
+from math import inf, isnan, sqrt
 from typing import Any
 
 import numpy as np
 
+from ...stdlib.values import Map, Value, Vector
 from ..results.answers import Answer
-from ..results.draws import Draws, concatenate
-from ..results.findings import Doubt, Finding
-from ..results.mixing import HEAVY_TAIL, LONGEST_CHAIN, Mixing, drift, mixing, pareto_k
+from ..results.draws import Columns, Draws, concatenate
+from ..results.findings import ABOUT_THE_PROGRAM, Doubt, Finding
+from ..results.mixing import (
+    HEAVY_TAIL,
+    LONGEST_CHAIN,
+    Mixing,
+    drift,
+    is_heavy_tailed,
+    mixing,
+    pareto_k,
+)
 from ..results.parts import Array
 from ..results.sampled import Sampled, roots_of
 
@@ -25,6 +34,7 @@ FEWEST_ANCESTORS = 50
 _SWAPPING = " If these are a mixture's components, which can trade places, return them sorted."
 _BUILT_DRAWS = 40_000
 """Building results costs more than compiled sampling did, so longer runs are thinned for it."""
+_READ_DRAWS = 200
 _RANKED_DRAWS = 200_000
 """Of very many parts, those that drift most are examined closely, up to so many draws in all."""
 
@@ -32,14 +42,16 @@ _RANKED_DRAWS = 200_000
 class Health:
     """An answer's diagnostics. A driver needs only `healthy`, `error` and `shortfall`."""
 
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: Answer, algorithm: str = "") -> None:
         self.answer = answer
+        self.algorithm = algorithm
         self.sampled = bool(answer.chains) and not (answer.exact or answer.mode or answer.marginals)
         self._mixing: dict[Sampled, Mixing | None] = {}
 
     @property
     def healthy(self) -> bool:
-        return not self.findings
+        """Whether sampling went well, whatever the faults of the program."""
+        return all(finding.kind in ABOUT_THE_PROGRAM for finding in self.findings)
 
     @property
     def error(self) -> float:
@@ -93,7 +105,12 @@ class Health:
     @cached_property
     def findings(self) -> list[Finding]:
         doubts = self._chain_doubts if self.answer.markov else self._weight_doubts
-        return [*self.answer.findings, *(doubts() if self.sampled else ())]
+        return [*self.answer.findings, *(doubts() if self.sampled else ()), *self._nan_doubts()]
+
+    def add(self, finding: Finding) -> None:
+        """Record a doubt that was raised after the answer had been made."""
+        self.findings.append(finding)
+        self.answer.findings.append(finding)
 
     @property
     def warnings(self) -> list[str]:
@@ -181,7 +198,9 @@ class Health:
 
     def _chain_doubts(self) -> Iterator[Finding]:
         statistics, many = self.answer.statistics, len(self.answer.chains) > 1
-        others = "another algorithm (nuts for continuous choices, tempered-smc for several modes)"
+        others = "tempered-smc, which suits several modes"
+        if self.algorithm != "nuts":
+            others = f"nuts for continuous choices, or {others}"
         if not self._examined:
             if statistics.get("move_rate") == 0 and len(self.draws) > 100 and not many:
                 yield Finding(
@@ -210,14 +229,14 @@ class Health:
             yield self._too_few(f"The effective sample size of {part.name}", worst.ess, ".")
 
     def _weight_doubts(self) -> Iterator[Finding]:
-        ess, shape = self.ess or 0, self.pareto_k
-        if shape is not None and shape > HEAVY_TAIL:
+        ess, logs = self.ess or 0, self.draws.log_weights
+        resampled = self.answer.statistics.get("pareto_k") or 0
+        if resampled > HEAVY_TAIL or (logs is not None and is_heavy_tailed(logs)):
             yield Finding(
                 Doubt.HEAVY_TAILS,
-                f"The weights are heavy-tailed (Pareto k {shape:.2f}, above {HEAVY_TAIL}): a few "
-                "runs decide the answer. The evidence may be infinite, and then there is no "
-                "posterior. Check that no likelihood grows without bound; if none does, the data "
-                "are far from the prior, so try rmh, nuts or tempered-smc.",
+                f"The weights are heavy-tailed (Pareto k {self.pareto_k or inf:.2f}): a few runs "
+                "decide the answer, as when the data are far from the prior. "
+                f"Try {self._or('rmh', 'nuts', 'tempered-smc')}.",
             )
         if ess >= len(self.draws) / 2 > 1:
             return
@@ -227,10 +246,24 @@ class Health:
                     Doubt.PARTICLES_COLLAPSED,
                     f"The particles have collapsed: in effect they descend from {ess:.0f} of the "
                     "first ones, so the evidence and the estimates of early choices may be far "
-                    "off. Try more particles, or rmh, pgas or tempered-smc.",
+                    f"off. Try more particles, or {self._or('rmh', 'pgas', 'tempered-smc')}.",
                 )
         elif ess < FEWEST_EFFECTIVE:
-            yield self._too_few("The effective sample size", ess, ", or smc or rmh.")
+            yield self._too_few("The effective sample size", ess, f", or {self._or('smc', 'rmh')}.")
+
+    def _or(self, *algorithms: str) -> str:
+        """A list of other algorithms to try."""
+        *rest, last = (name for name in algorithms if name != self.algorithm)
+        return f"{', '.join(rest)} or {last}" if rest else last
+
+    def _nan_doubts(self) -> Iterator[Finding]:
+        columns = (each for chain in self.answer.chains for each in (chain.values, chain.predicts))
+        if any(map(_has_nan, filter(None, columns))):
+            yield Finding(
+                Doubt.NOT_A_NUMBER,
+                "Some results hold NaN, so those parts have no mean. Look for the log or the root "
+                "of a negative number, 0.0 / 0.0, or a difference of infinities.",
+            )
 
     def _too_few(self, subject: str, ess: float, ending: str) -> Finding:
         wanted = int(float(f"{len(self.draws) * 4 * FEWEST_EFFECTIVE / ess:.1g}"))
@@ -247,6 +280,25 @@ def weights_of(draws: Draws) -> Array:
         return np.full(len(draws), 1 / max(len(draws), 1))
     weights = np.exp(logs - logs.max())
     return np.asarray(weights / weights.sum())
+
+
+def _has_nan(value: Value) -> bool:
+    """Whether a value, or a column of them, holds NaN. Of many collections, only some are read."""
+    if type(value) is float:
+        return isnan(value)
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind == "f" and bool(np.isnan(value.max(initial=0)))
+    if isinstance(value, Columns):
+        return any(map(_has_nan, value.leaves.values()))
+    if isinstance(value, Map):
+        return any(_has_nan(item) for _, item in value.items())
+    if type(value) is Vector:
+        return any(map(_has_nan, value))
+    if type(value) is list and value:
+        if set(map(type, value)) == {float}:
+            return _has_nan(np.array(value))
+        return any(map(_has_nan, value[:: len(value) // _READ_DRAWS + 1]))
+    return False
 
 
 def _numbers(part: Sampled) -> Array | None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import copy_context
+from copy import copy
 from functools import cached_property, wraps
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
@@ -16,9 +17,10 @@ from ...stdlib.data.files import FileName
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import LambethError, LambethWarning, Unsupported
 from ...stdlib.random import Source
-from ...stdlib.values import Value, Vector, brief, vector_of
+from ...stdlib.values import Keyword, Map, Value, Vector, brief, vector_of
 from ..results.answers import Answer
 from ..results.draws import Draws
+from ..results.findings import Finding
 from ..results.known import Known
 from ..results.parts import Array, Part, find
 from ..results.sampled import Sampled, roots_of
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
+_FINDINGS = Keyword("lambeth/findings")
 
 
 def _in_context(
@@ -97,7 +100,7 @@ class Posterior(Distribution):
         self.partial = partial
         """Whether inference was cut short."""
         self.model = model
-        self.health = Health(answer)
+        self.health = Health(answer, algorithm)
         self.context = copy_context()
         self.extender: Extender | None = None
         self.replayer: Replayer | None = None
@@ -193,7 +196,11 @@ class Posterior(Distribution):
     @_in_context
     def marginal(self, key: Any = None) -> Distribution:
         """One part as a distribution, which may be the prior of another query."""
-        return estimates.everywhere(self.part(key, whole=True)).distribution()
+        marginal = estimates.everywhere(self.part(key, whole=True)).distribution()
+        if findings := self.health.findings:
+            marginal = copy(marginal)
+            marginal.meta = Map({_FINDINGS: tuple(findings)})
+        return marginal
 
     @_in_context
     def summary(self, key: Any = None, *, doubts: bool = True) -> Summary:
@@ -210,7 +217,8 @@ class Posterior(Distribution):
     def _heading(self) -> str:
         answer, facts = self.answer, []
         if answer.exact:
-            facts.append("exact")
+            left_out = answer.statistics.get("left_out")
+            facts.append(f"about {left_out:.1g} of the mass left out" if left_out else "exact")
         elif answer.mode:
             facts.append("the likeliest run found")
         elif self.health.sampled:
@@ -252,7 +260,7 @@ class Posterior(Distribution):
         if kind not in ("density", "trace"):
             raise LambethError(f"a posterior's plot is of kind density or trace, not {kind}")
         shown = self.shown(key, figures.MOST_PANELS)
-        return figures.traces(*shown, self.health) if kind == "trace" else figures.densities(*shown)
+        return (figures.traces if kind == "trace" else figures.densities)(*shown, self.health)
 
     def predict(self, *arguments: Any, seed: int = 0) -> Posterior:
         """Each draw's run again, on new arguments or the fitted ones, drawing what it observes.
@@ -363,3 +371,10 @@ class Posterior(Distribution):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+
+def findings_of(distribution: Distribution) -> Sequence[Finding]:
+    """The reasons to doubt a posterior, or a marginal that was taken from one."""
+    if isinstance(distribution, Posterior):
+        return distribution.health.findings
+    return _FINDINGS(getattr(distribution, "meta", None)) or ()

@@ -121,7 +121,7 @@ def describe(parts: list[Part], more: int, health: Health) -> list[str | Table]:
     rows: list[Row] = []
     tables: list[str | Table] = []
     for part in parts:
-        table = discrete_table(part)
+        table = discrete_table(part, sampled=health.sampled)
         alone = len(parts) == 1 or not part.numeric
         if part.numeric and not (alone and table and type(table[0][0]) is bool):
             rows.append(_numbers_row(part, health))
@@ -183,13 +183,11 @@ def _size(part: Part) -> int:
     return len(part.marginals) if len(part.marginals) > 1 else len([*part.leaves()])
 
 
-def discrete_table(part: Part) -> list[tuple[Value, float]] | None:
+def discrete_table(part: Part, *, sampled: bool) -> list[tuple[Value, float]] | None:
     """A part's values, if a list of the likeliest says more than a histogram would."""
     if isinstance(part, Sampled) and part.numeric:
         few = np.unique(part.numbers[:: len(part.numbers) // 1000 + 1])
-        if len(few) > 2 * MOST_VALUES or (
-            few.dtype.kind == "f" and 2 * len(few) > len(part.numbers) > 20
-        ):
+        if len(few) > 2 * MOST_VALUES or (sampled and not all(map(_is_round, few.tolist()))):
             return None
     table = part.table()
     if table is None or (part.numeric and len(table) > 2 * MOST_VALUES):
@@ -197,6 +195,11 @@ def discrete_table(part: Part) -> list[tuple[Value, float]] | None:
     if part.numeric:
         return sorted(table, key=lambda row: row[0])
     return table if table[0][1] > 0.01 or len(table) < 1000 else None
+
+
+def _is_round(number: float) -> bool:
+    """Whether a number has few digits, as no draw of a continuous value does."""
+    return type(number) is not float or f"{number:.7g}" == f"{number:.12g}"
 
 
 def bin_edges(part: Part, low: float, high: float, bins: int) -> Array:

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -33,7 +38,44 @@ class Doubt(StrEnum):
     """It was read from a file that kept only its message."""
 
 
+ABOUT_THE_PROGRAM = frozenset({Doubt.NOT_A_NUMBER, Doubt.MISTAKE})
+"""The kinds that neither more draws nor another algorithm would mend."""
+
+
 class Finding(NamedTuple):
     kind: Doubt
     message: str
     """The doubt in plain words, with what to try."""
+
+
+@dataclass
+class Notes:
+    """What runs have met that their draws do not show. A worker sends its notes back."""
+
+    failures: Counter[str] = field(default_factory=Counter)
+    """How often each message has ended a run that was then rejected."""
+    inherited: dict[Doubt, Finding] = field(default_factory=dict)
+    """The first finding of each kind about an answer that the runs have used."""
+
+    def update(self, other: Notes) -> None:
+        self.failures.update(other.failures)
+        self.inherited = other.inherited | self.inherited
+
+
+NOTES: ContextVar[Notes] = ContextVar("notes")
+
+
+@contextmanager
+def taking_notes() -> Iterator[Notes]:
+    token = NOTES.set(notes := Notes())
+    try:
+        yield notes
+    finally:
+        NOTES.reset(token)
+
+
+def inherit(findings: Iterable[Finding], origin: str) -> None:
+    """Pass the findings about an answer on to the inference in progress, which uses it."""
+    inherited = NOTES.get(Notes()).inherited
+    for kind, message in findings:
+        inherited.setdefault(kind, Finding(kind, f"This answer rests on {origin}. {message}"))

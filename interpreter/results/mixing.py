@@ -17,9 +17,11 @@ from .answers import Answer
 from .parts import Array
 
 LONGEST_CHAIN = 8192
-"""Longer chains are ranked after thinning, and averaged in blocks for their Monte Carlo error."""
+"""Longer chains are thinned for R-hat, and averaged in blocks for their effective size."""
 SHORTEST_CHAIN = 4
 HEAVY_TAIL = 0.7
+_WELL_SAMPLED = 10
+"""Weights whose greatest value has come up so often are taken to be bounded by it."""
 
 
 class Mixing(NamedTuple):
@@ -42,14 +44,15 @@ def mixing(chains: Array) -> Mixing | None:
     with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
         scores = _normal_scores(thinned)
         folded = _normal_scores(np.abs(thinned - np.median(thinned)))
-        ess, of_mean, variance = _ess(scores), _ess(thinned), halves.var(ddof=1)
         if stride > 1:
-            whole = halves[:, : halves.shape[1] // stride * stride]
-            blocks = whole.reshape(len(halves), -1, stride).mean(2)
-            gain = np.nan_to_num(_ess(blocks) * variance / blocks.var(ddof=1) / of_mean, nan=1)
-            ess, of_mean = min(ess * gain, 10 * halves.size), of_mean * gain
+            ess, of_mean = (
+                _long_ess(_scores_like(halves, thinned, scores), stride),
+                _long_ess(halves, stride),
+            )
+        else:
+            ess, of_mean = _ess(scores), _ess(halves)
         r_hat = max(_r_hat(scores), _r_hat(folded))
-        return Mixing(float(ess), float(np.sqrt(variance / of_mean)), r_hat)
+        return Mixing(float(ess), float(np.sqrt(halves.var(ddof=1) / of_mean)), r_hat)
 
 
 def drift(chains: Array) -> Array:
@@ -83,6 +86,23 @@ def _normal_scores(draws: Array) -> Array:
     return np.asarray(scores[places].reshape(draws.shape))
 
 
+def _scores_like(draws: Array, ranked: Array, scores: Array) -> Array:
+    """The normal scores of many draws, interpolated between those of some that were ranked."""
+    values, first = np.unique(ranked, return_index=True)
+    known = scores.reshape(-1)[first]
+    knots = np.unique(known.searchsorted(np.linspace(known[0], known[-1], 64)))
+    return np.asarray(np.interp(draws, values[knots], known[knots]))
+
+
+def _long_ess(chains: Array, stride: int) -> float:
+    """The effective size of long chains, from that of their means in blocks."""
+    blocks = (
+        chains[:, : chains.shape[1] // stride * stride].reshape(len(chains), -1, stride).mean(2)
+    )
+    ess = np.nan_to_num(_ess(blocks) * chains.var(ddof=1) / blocks.var(ddof=1), nan=chains.size)
+    return float(min(ess, chains.size * log10(chains.size)))
+
+
 def _r_hat(chains: Array) -> float:
     if (chains == chains[:, :1]).all():
         return 1.0 if chains.min() == chains.max() else inf
@@ -109,19 +129,40 @@ def _ess(chains: Array) -> float:
 
 def pareto_k(log_weights: Array) -> float | None:
     """The shape of the weights' upper tail. From 0.5 their variance is infinite, and from 1 their
-    mean. None if there are too few different weights to tell."""
-    size = min(len(log_weights) // 5, ceil(3 * sqrt(len(log_weights))))
-    if size < 20:
-        return None
-    top = np.sort(np.partition(log_weights, -size - 1)[-size - 1 :])
-    if not top[0] > -inf or np.count_nonzero(np.diff(top) > 1e-9) < size / 2:
+    mean. None if there are too few weights to tell, or a quarter of the tail ties with its foot."""
+    if (top := _largest(log_weights)) is None:
         return None
     weights = np.exp(np.maximum(top - top[-1], -600))
     excess = weights[1:] - weights[0]
-    shape = _tail_shape(excess[excess > 0]) if excess[-10] > 0 else inf
+    if excess[(len(excess) + 2) // 4 - 1] > 0:
+        return _tail_shape(excess)
+    return None if top[(len(excess) + 2) // 4] == top[0] else inf
+
+
+def untied_pareto_k(log_weights: Array) -> float | None:
+    """Pareto k, but None where most of the tail is copies, whose shape is that of no density."""
+    top = _largest(log_weights)
+    tied = top is None or np.count_nonzero(np.diff(top) > 1e-9) < len(top) / 2
+    return None if tied else pareto_k(log_weights)
+
+
+def is_heavy_tailed(log_weights: Array) -> bool:
+    """Whether a few weights may decide an estimate."""
+    shape, top = pareto_k(log_weights), _largest(log_weights)
+    if shape is None or top is None or top[-1] - top[-_WELL_SAMPLED] < 1e-9:
+        return False
     # Where the tail is a power law, Hill's estimate is twice as precise, and settles close calls.
     hill = float(top[1:].mean() - top[0])
-    return min(hill, 1.0) if 0.5 < shape <= HEAVY_TAIL < hill - 0.05 else shape
+    return shape > HEAVY_TAIL or (shape > 0.5 and hill > HEAVY_TAIL + 0.05)
+
+
+def _largest(log_weights: Array) -> Array | None:
+    """The tail of some log weights in order, after the largest that is not in it."""
+    size = min(len(log_weights) // 5, int(3 * sqrt(len(log_weights))))
+    if size < 20:
+        return None
+    top = np.sort(np.partition(log_weights, -size - 1)[-size - 1 :])
+    return top if top[0] > -inf else None
 
 
 def note_tail(answer: Answer, shapes: list[float]) -> None:

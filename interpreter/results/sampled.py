@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import chain, islice, zip_longest
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -80,6 +82,14 @@ class Sampled(Part):
     def numbers(self) -> Array:
         assert self.array is not None
         return self.array
+
+    @property
+    def rounded(self) -> bool:
+        """Whether `numbers` has rounded whole numbers that are too large for 64 bits."""
+        first = self.column[0]
+        while has_end(first) and not isinstance(first, np.ndarray):
+            first = realize(first)[0]
+        return type(first) is int and len(self.kinds) == 1 and self.numbers.dtype.kind == "f"
 
     @property
     def _has_columns(self) -> bool:
@@ -257,7 +267,7 @@ def stacked(items: Sequence[Value], *, alike: bool = False) -> Array | None:
         try:
             return np.fromiter(items, kind, len(items))
         except OverflowError:
-            return None
+            return np.fromiter(map(_nearest_float, items), float, len(items))
     if kinds == {np.ndarray} and len({each.shape for each in items}) == 1:
         return np.array(items) if items[0].dtype.kind in "biuf" and items[0].size else None
     rows = _realized(items, kinds)
@@ -265,6 +275,10 @@ def stacked(items: Sequence[Value], *, alike: bool = False) -> Array | None:
         return None
     flat = stacked([*chain.from_iterable(rows)], alike=True)
     return None if flat is None else flat.reshape(len(rows), -1, *flat.shape[1:])
+
+
+def _nearest_float(number: Value) -> float:
+    return float(number) if abs(number) <= sys.float_info.max else inf if number > 0 else -inf
 
 
 def _split_maps(maps: Sequence[Map]) -> dict[Value, list[Value]]:

@@ -21,7 +21,7 @@ from ...graph.model import Graph
 from ...native import Floats
 from ...results.answers import Answer
 from ...results.draws import Draws, concatenate
-from ...results.mixing import note_tail, pareto_k
+from ...results.mixing import note_tail, untied_pareto_k
 from ...syntax.tree import Site
 from ..ancestry import Ancestry, report_ancestors
 from ..resampling import effective_size, log_total, normalised, priorities
@@ -116,7 +116,7 @@ class _Run:
         if not total * total < threshold * size * squares:
             return
         if total * total < _UNEVEN * size * squares:
-            self.pareto_k = max(self.pareto_k, pareto_k(log_weights[:size]) or -INF)
+            self.pareto_k = max(self.pareto_k, untied_pareto_k(log_weights[:size]) or -INF)
         chosen = population.resample(self.shares, total, self.job.source.uniform())[:size]
         excess = log_weights[chosen] - logs[chosen] if self.sweep.counts_hits else 0.0
         log_weights[:size] = excess + (top + log(total / size))

@@ -29,7 +29,7 @@ from ....stdlib.weights import LogWeight, Weight, parts, weight
 from ...compiler.programs import Model
 from ...results.answers import Answer
 from ...results.draws import Draws, concatenate
-from ...results.mixing import note_tail, pareto_k
+from ...results.mixing import note_tail, untied_pareto_k
 from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
 from ..ancestry import Ancestry, report_ancestors
 from ..jobs import BATCHES
@@ -69,7 +69,7 @@ class Population:
         shares = normalised(logs)
         if effective_size(shares) >= threshold * size:
             return False
-        self.pareto_k = max(self.pareto_k, pareto_k(logs) or -np.inf)
+        self.pareto_k = max(self.pareto_k, untied_pareto_k(logs) or -np.inf)
         chosen = systematic(shares, size, source.uniform())
         mean = log_total(logs) - log(size)
         self.log_weights = self.log_weights[chosen] - logs[chosen] + mean

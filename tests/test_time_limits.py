@@ -1,0 +1,46 @@
+"""A timeout, and the budget of auto, hold inside a run that never ends."""
+
+import pytest
+from helpers import inferred
+
+import lambeth
+from lambeth.interpreter.driver import attempts, plans
+from lambeth.interpreter.driver.algorithms import ALGORITHMS
+from lambeth.interpreter.runtime import limits
+
+ENDLESS = """(let [k (sample (uniform-discrete 1 3))]
+               (observe (normal k 1) 0.5)
+               (loop [n k] (if (pos? n) (recur (inc n)) n)))"""
+
+
+@pytest.fixture(autouse=True)
+def hurried(clock, monkeypatch):
+    clock.tick = 0.001
+    monkeypatch.setattr(limits, "GRACE_SECONDS", 0.005)
+    monkeypatch.setattr(plans, "STAGING_ALLOWANCE", 0)
+
+
+@pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if "trace" in ALGORITHMS[name]])
+def test_every_algorithm_stops_an_endless_run(algorithm):
+    with pytest.raises(lambeth.LambethError, match="timeout"):
+        inferred(ENDLESS, algorithm=algorithm, engine="trace", timeout=0.02)
+
+
+def test_auto_stops_at_its_own_budget(monkeypatch):
+    monkeypatch.setattr(attempts, "SECONDS", 0.05)
+    monkeypatch.setattr(attempts, "LONGEST_SECONDS", 0.05)
+    with pytest.raises(lambeth.LambethError, match="time ran out here"):
+        inferred(ENDLESS, engine="trace")
+
+
+def test_a_program_cannot_catch_the_limit():
+    body = "(loop [] (try (count (range)) (catch Throwable _ nil)) (recur))"
+    with pytest.raises(lambeth.LambethError, match="timeout"):
+        inferred(body, algorithm="importance", timeout=0.02)
+
+
+def test_the_draws_before_an_endless_run_are_kept(clock):
+    clock.tick = 0.01
+    body = "(let [x (sample (uniform-continuous 0 1))] (when (< x 0.01) (loop [] (recur))) x)"
+    posterior = inferred(body, algorithm="importance", engine="trace", timeout=1, workers=1)
+    assert posterior.partial and min(posterior.values) >= 0.01

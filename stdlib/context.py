@@ -29,6 +29,7 @@ class Run:
         "memory",
         "random",
         "scope",
+        "stretch",
     )
 
     def __init__(self, random: Source, *, inferring: bool = True) -> None:
@@ -50,6 +51,16 @@ class Run:
         """The values of those parts of the query that are the same in every run."""
         self.bouncing = False
         """Whether a trampoline is waiting lower on Python's stack."""
+        self.stretch: object = None
+        """Stands for the time since the run last paused, once a Python object has asked for it."""
+
+    @property
+    def new_stretch(self) -> None:
+        """A register that holds nothing. Restoring it, as resuming a run does, ends a stretch."""
+
+    @new_stretch.setter
+    def new_stretch(self, _: None) -> None:
+        self.stretch = None
 
 
 RUN: ContextVar[Run] = ContextVar("run")

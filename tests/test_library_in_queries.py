@@ -83,20 +83,6 @@ def test_a_returned_atom_holds_its_last_value():
     assert printed(f"(let [r {draw}] [@(:a r) (vec (:b r)) (swap! (:a r) inc)])") == "[1 [1.0] 2]"
 
 
-def test_state_made_outside_is_shared_and_never_folded():
-    assert (
-        printed("""(def runs (atom 0)) (def cells (int-array 1))
-        (defquery q [] (aset cells 0 (swap! runs inc)) (sample (flip 0.5)) (first cells))
-        (map :result (take 3 (doquery :importance q [])))""")
-        == "(1 2 3)"
-    )
-
-
-def test_a_delay_made_outside_is_no_part_of_any_run():
-    posterior = inferred("(+ @d (coin))", f"{COIN} (def d (delay (* 10 (coin))))", samples=200)
-    assert posterior.sd() == pytest.approx(0.5, abs=0.05)
-
-
 def test_a_query_sees_the_bindings_around_it():
     text = """(def ^:dynamic *mean* 0) (defquery q [] (sample (flip 0.5)) *mean*)
     (binding [*mean* 3] (:result (first (doquery :lmh q []))))"""

@@ -10,6 +10,7 @@ from ...stdlib.core.classes import Class
 from ...stdlib.core.protocols import field
 from ...stdlib.distributions.base import Record
 from ...stdlib.errors import LambethError, suggestion
+from ...stdlib.objects import is_own
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import (
     Keyword,
@@ -25,7 +26,7 @@ from ...stdlib.values import (
 from ..expander.absent import is_class_name, not_java
 from ..expander.catalogue import JAVA
 from ..expander.expander import Expander, form, gensym
-from ..runtime.boundary import Foreign, from_python, to_python
+from ..runtime.boundary import Foreign, adopted, from_python, to_python
 from .evaluator import current_evaluator
 from .loading import symbol_text
 from .python import spelled_for_python
@@ -92,7 +93,13 @@ def attribute(name: str, target: Value) -> Value:
     if _is_field(name, target):
         key = Keyword(name.lstrip(".-"))
         return target.lookup(key) if isinstance(target, Record) else field(target, key)
-    return from_python(_member(name, target))
+    return _part(_member(name, target), target)
+
+
+def _part(member: Any, owner: Value) -> Value:
+    """A part of an object that the run made is the run's too."""
+    value = from_python(member)
+    return adopted(value, []) if is_own(to_python(owner)) else value
 
 
 @define("%call-member", effect=Effect.RANDOM)
@@ -102,8 +109,10 @@ def call_member(name: str, target: Value, *arguments: Value) -> Value:
         return attribute(name, target)
     member = _member(name, target)
     if callable(member) or arguments:
-        return Foreign(member, name[1:])(*arguments)
-    return from_python(member)
+        method = Foreign(member, name[1:])
+        method.is_method = True
+        return method(*arguments)
+    return _part(member, target)
 
 
 @define("new", macro=True)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...stdlib.context import current_run
 from ...stdlib.errors import LambethError, suggestion
+from ...stdlib.objects import adopt
 from ...stdlib.options import read_options
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import (
@@ -121,4 +122,4 @@ def rng(seed: Value = None) -> np.random.Generator:
         return current_run().random.generator
     if type(seed) is not int or seed < 0:
         raise LambethError(f"a seed is a whole number that is not negative, not {brief(seed)}")
-    return np.random.default_rng(seed)
+    return adopt(np.random.default_rng(seed))  # type: ignore[no-any-return]

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
 from ...stdlib.context import EMPTY_MEMORY, Run, current_run
 from ...stdlib.errors import Position
-from ...stdlib.registry import Effect
+from ...stdlib.registry import Effect, Primitive
 from ...stdlib.values import Table, Value, sequence_of
+from ..runtime.boundary import Foreign
 from ..runtime.functions import Closure, Query, node_of, python_name
 from ..runtime.pauses import RESULT, Mode, Pause
 from ..runtime.stack import HANDLERS, recover, seldom_collecting
@@ -192,10 +193,17 @@ def _linked(node: Fn, redefinitions: int) -> tuple[Fn, Summary, Effect]:
 
 @lru_cache(maxsize=_CACHED)
 def _compiled(
-    node: Fn, mode: Mode, unknown: Effect, remembers: bool, scored: bool
+    node: Fn, mode: Mode, unknown: Effect, remembers: bool, scored: bool, has_objects: bool
 ) -> Callable[..., Pause]:
     registers = ["memory", "scope"] * remembers + ["log_joint"] * (mode.draws and scored)
+    registers += ["new_stretch"] * has_objects
     return Program(mode, unknown, registers).link(node, node.clauses[0])
+
+
+def _may_make_objects(value: object) -> bool:
+    if isinstance(value, Primitive):
+        return value.name in ("%call-member", "rng")
+    return isinstance(value, Foreign) and bool(value.effect)
 
 
 class Model:
@@ -219,6 +227,18 @@ class Model:
         # Primitives may call them too, though never so as to pause.
         hidden = self.escaping & ~(Effect.SAMPLE | Effect.OBSERVE)
         self.effect = summary.effect & ~Effect.UNKNOWN | (self.escaping if calls_them else hidden)
+        self.has_objects = bool(self.effect & Effect.RANDOM) and any(
+            map(_may_make_objects, self.reached())
+        )
+        """Whether a run may make Python objects, whose versions are kept in its memory."""
+        if self.has_objects:
+            self.effect |= Effect.MEMORY
+
+    def reached(self) -> Iterable[object]:
+        """The functions and other values that a run may meet."""
+        node, captured = self.query.closure
+        (search := Escapes()).search(node.children(), (self.argument, *captured))
+        return search.reached()
 
     @property
     def closure(self) -> Closure:
@@ -228,7 +248,7 @@ class Model:
     def starter(self, mode: Mode) -> Callable[[Run], Pause]:
         """A function that starts a run and gives its first pause. `run` must be the current run."""
         remembers = bool(self.effect & Effect.MEMORY)
-        entry = _compiled(self._node, mode, self.escaping, remembers, self.scored)
+        entry = _compiled(self._node, mode, self.escaping, remembers, self.scored, self.has_objects)
         captured, argument, memory = self.query.closure.captured, self.argument, self.memory
 
         def start(run: Run) -> Pause:

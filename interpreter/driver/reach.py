@@ -8,6 +8,7 @@ from ...stdlib.core import state
 from ...stdlib.registry import Effect, Primitive, primitive_of
 from ...stdlib.values import Value
 from ..compiler.escapes import Escapes
+from ..expander import places
 from .parcels import library_name
 
 
@@ -23,7 +24,7 @@ def primitives_in(part: Value) -> Iterator[Primitive]:
 
 def has_effects(primitive: Primitive) -> bool:
     """Throwing stays within a run, and so does changing an atom that the run made."""
-    local = primitive.name == "%throw-to" or home_of(primitive) == state.__name__
+    local = primitive.name == "%throw-to" or home_of(primitive) in (state.__name__, places.__name__)
     return bool(primitive.effect & (Effect.EFFECTFUL | Effect.UNKNOWN)) and not local
 
 

@@ -8,11 +8,11 @@ from typing import Any
 from ...stdlib.errors import Position
 from ...stdlib.values import Value
 from ..compiler.programs import evaluate
-from . import forms, macros, models, quoting
+from . import forms, macros, models, places, quoting
 from .expander import Expander
 from .namespaces import Builtins, Namespace
 
-__all__ = ["BUILTINS", "EVALUATOR", "forms", "macros", "models", "quoting"]
+__all__ = ["BUILTINS", "EVALUATOR", "forms", "macros", "models", "places", "quoting"]
 
 
 def _evaluate(form: Value, position: Position, namespace: Namespace) -> Value:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import Context, copy_context
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from ...stdlib.context import RUN, current_run
 from ...stdlib.errors import LambethError
 from ...stdlib.memory import Remembering
+from ...stdlib.objects import adopt, call_watched, is_object, is_own, own_version, owner_of
 from ...stdlib.registry import Effect, primitive_of
 from ...stdlib.values import (
     Char,
@@ -48,6 +50,9 @@ class ForeignError(LambethError):
 class Foreign:
     """A Python callable in the language. Trailing `:name value` pairs are keywords."""
 
+    is_method = False
+    """Whether the program named the object whose method it is."""
+
     def __init__(self, function: Callable[..., Any], name: str = "", *, pure: bool = False) -> None:
         self.function = function
         self.name = name or getattr(function, "__name__", "a Python function")
@@ -62,14 +67,45 @@ class Foreign:
             current_run().random.note_foreign(self.name)
         given = [*map(to_python, arguments)]
         try:
-            return from_python(self.function(*given, **dict(reversed(keywords.items()))))
+            return self._call(given, dict(reversed(keywords.items())))
         except LambethError:
             raise
         except Exception as error:
             raise ForeignError(f"{self.name} raised {type(error).__name__}: {error}") from error
 
+    def _call(self, given: list[Any], keywords: dict[str, Any]) -> Value:
+        run, function = RUN.get(None), self.function
+        if not (run and run.inferring and self.effect):
+            return from_python(function(*given, **keywords))
+        if is_own(owner := owner_of(function)):
+            newest = own_version(owner)
+            function = newest if owner is function else getattr(newest, function.__name__)
+        # A function's own variables are its author's business, but not an object that it is given.
+        handled = [*given, *keywords.values(), *[owner_of(function)] * self.is_method]
+        if objects := [*filter(is_object, handled)]:
+            result = call_watched(self.name, partial(function, *given, **keywords), objects, run)
+        else:
+            result = function(*given, **keywords)
+        if type(result) in _SAME:
+            return result
+        return adopted(from_python(result), handled)
+
     def __repr__(self) -> str:
         return f"#<python {self.name}>"
+
+
+def adopted(value: Value, given: list[Any]) -> Value:
+    """Give the current run the Python objects in what a call returned."""
+    if type(value) is Foreign:
+        if is_object(owner := owner_of(value.function)):
+            adopt(owner, given)
+    elif isinstance(value, Map | Vector):
+        if not _SAME.issuperset(map(type, value)):
+            for each in value:
+                adopted(each, given)
+    elif is_object(value):
+        adopt(value, given)
+    return value
 
 
 class Exported:
@@ -115,12 +151,12 @@ def to_python(value: Value) -> Any:
         items = realize(value)
         return list(items if _SAME.issuperset(map(type, items)) else map(to_python, items))
     if isinstance(value, Foreign):
-        return value.function
+        return own_version(value.function)
     if getattr(type(value), "adapts", False):
         return value.original
     if isinstance(value, Remembering) or node_of(value) or primitive_of(value):
         return Exported(value)
-    return value
+    return own_version(value)
 
 
 def python_key(value: Value) -> Any:

@@ -1,6 +1,8 @@
 """Places whose value changes: atoms, refs, volatiles, delays and arrays.
 
 One made in a run keeps its value in the run's memory, so copies of the run never share a change.
+So does one made outside, from the value that it was last given outside inference. Each change is
+also passed on to it, so that it can count or log what runs do, but no run reads that.
 """
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ from copy import copy
 from itertools import islice
 from typing import Self
 
-from ..context import RUN, Run, current_run
+from ..context import RUN, current_run
 from ..errors import LambethError
 from ..memory import HOLDS_STATE
 from ..registry import Effect, Library
@@ -38,14 +40,14 @@ STATEFUL = Effect.MEMORY | Effect.EFFECTFUL
 
 
 class Place:
-    """`value` is what it holds or, if it was made in a run, what it held at first."""
+    """`value` is what it holds outside inference, and `initial` what it holds as a run starts."""
 
     meta: Value
 
     def __init__(self, kind: str, value: Value) -> None:
         run = current_run()
         self.kind = kind
-        self.value = value
+        self.value = self.initial = value
         self.in_run = run.inferring
         self.validator: Value = None
         self.watches = Map({})
@@ -57,14 +59,18 @@ class Place:
         return f"clojure.lang.{self.kind.capitalize()}"
 
     def read(self) -> Value:
-        run = RUN.get(None) if self.in_run else None
-        return run.memory.find(self, self.value) if run else self.value
+        run = RUN.get(None)
+        if run and (self.in_run or run.inferring):
+            return run.memory.find(self, self.initial)
+        return self.value
 
     def write(self, value: Value) -> None:
-        if self.in_run:
-            run = current_run()
+        run = current_run()
+        if self.in_run or run.inferring:
             run.memory = run.memory.put(self, value)
         else:
+            self.initial = value
+        if not self.in_run:
             self.value = value
 
     def settled(self, memory: Table) -> Self:
@@ -72,7 +78,8 @@ class Place:
         if not self.in_run:
             return self
         free = copy(self)
-        free.value, free.in_run = memory.find(self, self.value), False
+        free.value = free.initial = memory.find(self, self.initial)
+        free.in_run = False
         return free
 
     def __repr__(self) -> str:
@@ -110,15 +117,22 @@ def read(place: Value) -> Value:
 
 
 @define("%write", effect=STATEFUL)
-def write(place: Value, value: Value) -> Value:
+def write(place: Value, value: Value, passed_on: Value = MISSING) -> Value:
     """Validators and watches are called back, so they cannot pause."""
-    old = _place(place).read()
+    old = _place(place).value
     if place.validator is not None and not truthy(place.validator(value)):
         raise LambethError(f"the {place.kind}'s validator refuses {brief(value)}")
     place.write(value)
+    if passed_on is not MISSING:
+        place.value = passed_on
     for key, watch in place.watches.items() if place.watches else ():
-        watch(key, place, old, value)
+        watch(key, place, old, place.value)
     return value
+
+
+def is_shared(place: Value) -> bool:
+    """Whether a run is in progress, and a place was made outside it."""
+    return type(place) is Place and not place.in_run and current_run().inferring
 
 
 def _outside_runs(place: Value) -> Place:
@@ -170,23 +184,6 @@ def delay(thunk: Callable[[], Value]) -> Delay:
 def is_delay(x: Value) -> bool:
     """Whether it was made by `delay`."""
     return type(x) is Delay
-
-
-@define("%pending", effect=STATEFUL)
-def pending(place: Value) -> Value:
-    """The function that a delay has yet to call, or nil.
-
-    All runs share a delay that was made outside them, so that one is forced here, outside them too.
-    """
-    if type(place) is not Delay or type(state := place.read()) is not Pending:
-        return None
-    if place.in_run or not current_run().inferring:
-        return state.value
-    token = RUN.set(Run(current_run().random, inferring=False))
-    try:
-        return place.write(state.value())
-    finally:
-        RUN.reset(token)
 
 
 @define("%fulfil", effect=STATEFUL)
@@ -254,6 +251,11 @@ def into_array(first: Value, collection: Value = MISSING) -> Array:
     return Array(Vector(realize(first if collection is MISSING else collection)), _as_it_is)
 
 
+class _Forgetful(dict[Value, Value]):
+    def __setitem__(self, key: Value, value: Value) -> None:
+        """Keep nothing."""
+
+
 def _array(value: Value) -> Array:
     if type(value) is not Array:
         raise LambethError(f"{brief(value)} is not an array; make one with double-array")
@@ -273,7 +275,12 @@ def array_set(array: Value, index: Value, value: Value, *more: Value) -> Value:
     old = array_get(_array(array), index)
     if more:
         return array_set(old, value, *more)
-    array.value.write(array.value.read().assoc(int(index), array.convert(value)))
+    place, change = array.value, (int(index), array.convert(value))
+    outer = place.value
+    place.write(place.read().assoc(*change))
+    if is_shared(place):
+        place.value = outer.assoc(*change)
+        current_run().invariants = _Forgetful()  # Pure functions read arrays too.
     return value
 
 

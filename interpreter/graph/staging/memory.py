@@ -177,8 +177,11 @@ rule("%pending")(lambda context, place: _key(place) and None)
 rule("%read")(lambda context, place: context.memory.find(_key(place)))
 
 
+rule("%passed-on")(lambda context, place, *_: _key(place) and None)
+
+
 @rule("%write")
-def _write(context: Context, place: Value, value: Value) -> Value:
+def _write(context: Context, place: Value, value: Value, passed_on: None = None) -> Value:
     _put(context, _key(place), value, None)
     return value
 

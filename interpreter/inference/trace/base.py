@@ -9,6 +9,7 @@ import numpy as np
 
 from ....stdlib.context import RUN, Run
 from ....stdlib.memory import HOLDS_STATE, PREDICTS, Remembering
+from ....stdlib.objects import latest
 from ....stdlib.random import Source
 from ....stdlib.registry import Effect
 from ....stdlib.values import Map, Seq, Table, Value, Vector, is_lazy, list_of, vector_of
@@ -94,4 +95,4 @@ def _settled(value: Value, memory: list[Table]) -> Value:
             return vector_of(items) if type(value) is Vector else list_of(items)
     elif hasattr(value, "settled"):
         return value.settled(memory[0])
-    return value
+    return latest(memory[0], value)

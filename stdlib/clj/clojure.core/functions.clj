@@ -76,16 +76,12 @@
     (if (fn? result) (recur (result)) result)))
 
 (defn memoize
-  "A function that remembers what f gave for any arguments. For a random function, use mem."
+  "A function that remembers what f gave for any arguments. If f is random, each run starts afresh."
   [f]
   (let [table (atom {})]
     (fn [& args]
-      (let [known (get (%read table) args %missing)]
-        (if (%missing? known)
-          (let [value (apply f args)]
-            (%write table (assoc (%read table) args value))
-            value)
-          known)))))
+      (let [known (%cached table f args)]
+        (if (%missing? known) (%cache table f args (apply f args)) known)))))
 
 (defmacro memfn
   "(memfn method argument ...) is a function that calls a method of its first argument."

@@ -12,10 +12,10 @@
 
 (defn swap!
   "Gives an atom the value (f value args ...), and returns that."
-  ([place f] (%write place (f (%read place))))
-  ([place f a] (%write place (f (%read place) a)))
-  ([place f a b] (%write place (f (%read place) a b)))
-  ([place f a b & more] (%write place (apply f (%read place) a b more))))
+  ([place f] (%write place (f (%read place)) (%passed-on place f)))
+  ([place f a] (%write place (f (%read place) a) (%passed-on place f a)))
+  ([place f a b] (%write place (f (%read place) a b) (%passed-on place f a b)))
+  ([place f a b & more] (swap! place (fn [value] (apply f value a b more)))))
 
 (defn reset-vals!
   "Like reset!, but returns [old new]."

@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -132,7 +132,7 @@ class _Copies(dict[int, Any]):
         super().__init__({id(each): each for each in streams})
         self.run = run
 
-    def get(self, key: int, default: Any = None) -> Any:  # type: ignore[override]
+    def get(self, key: int, default: Any = None) -> Any:
         version = None if key in self else self.run.memory.find((_VERSION, key), None)
         if version is None:
             return super().get(key, default)
@@ -198,7 +198,7 @@ class _StatePickler(pickle.Pickler):
             return int, (id(item),)
         if type(item).__module__ not in ("builtins", "numpy") and hasattr(item, "__dict__"):
             # Its class need not be one that can be imported.
-            _, *state = item.__reduce_ex__(4)
+            _, *state = cast(Any, item).__reduce_ex__(4)
             return int, (), [[*each] if isinstance(each, Iterator) else each for each in state]
         return NotImplemented
 

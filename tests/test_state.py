@@ -38,7 +38,12 @@ class Locked(Tally):
 
 def counting(make, add, total, outside=""):
     lisp = lambeth.Interpreter(seed=1)
-    for name, value in {"bytes": bytearray, "tally": Tally, "locked": Locked, "py-sum": sum}.items():
+    for name, value in {
+        "bytes": bytearray,
+        "tally": Tally,
+        "locked": Locked,
+        "py-sum": sum,
+    }.items():
         lisp.define(name, value)
     lisp.define("push", lambda items, x: items.append(x))
     lisp.eval(f"""{outside} (defquery q []

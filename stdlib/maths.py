@@ -9,7 +9,7 @@ from .distributions.base import define, special
 from .distributions.multivariate import log_multivariate_gamma
 from .distributions.sampling import logistic
 from .errors import LambethError
-from .numeric import INF, NAN
+from .numeric import INF
 from .values import Value, brief
 
 define.constant("PI", math.pi, "The ratio of a circle's circumference to its diameter.")
@@ -30,7 +30,7 @@ def floor(x: Value) -> float:
 @define("ceil", inline=True)
 def ceil(x: Value) -> float:
     """The least whole float that is at least x."""
-    return 0.0 - numeric.floor(-x)
+    return -numeric.floor(-(x * 1.0))
 
 
 @define("round")
@@ -42,16 +42,20 @@ def rounded(x: Value) -> int:
     return below + 1 if x - below >= 0.5 else below
 
 
-@define("rint")
+@define("rint", inline=True)
 def rint(x: Value) -> float:
     """The nearest whole float. Halves round to the even one."""
-    return float(round(x) if -INF < x < INF else x)
+    below = numeric.floor(x)
+    excess = x - below
+    if excess > 0.5 or (excess == 0.5 and numeric.floor(0.5 * below) != 0.5 * below):
+        return -numeric.floor(-x)
+    return below
 
 
 @define("signum", inline=True)
 def signum(x: Value) -> float:
     """-1.0, 0.0 or 1.0, as x is negative, zero or positive."""
-    return 1.0 if x > 0 else -1.0 if x < 0 else 0.0 if x == 0 else NAN
+    return 1.0 if x > 0 else -1.0 if x < 0 else x * 1.0
 
 
 @define("sin", inline=True)
@@ -72,16 +76,16 @@ def tan(x: Value) -> float:
     return numeric.tan(x)
 
 
-@define("asin")
+@define("asin", inline=True)
 def asin(x: Value) -> float:
     """The angle whose sine is x."""
-    return math.asin(x) if -1 <= x <= 1 else NAN
+    return numeric.asin(x)
 
 
-@define("acos")
+@define("acos", inline=True)
 def acos(x: Value) -> float:
     """The angle whose cosine is x."""
-    return math.acos(x) if -1 <= x <= 1 else NAN
+    return numeric.acos(x)
 
 
 @define("atan", inline=True)
@@ -93,13 +97,13 @@ def atan(x: Value) -> float:
 @define("sinh", inline=True)
 def sinh(x: Value) -> float:
     """The hyperbolic sine."""
-    return 0.5 * (numeric.expm1(x) - numeric.expm1(-x))
+    return numeric.sinh(x)
 
 
 @define("cosh", inline=True)
 def cosh(x: Value) -> float:
     """The hyperbolic cosine."""
-    return 0.5 * (numeric.exp(x) + numeric.exp(-x))
+    return numeric.cosh(x)
 
 
 @define("tanh", inline=True)
@@ -138,11 +142,14 @@ def sqrt(x: Value) -> float:
     return numeric.sqrt(x)
 
 
-@define("cbrt")
+@define("cbrt", inline=True)
 def cbrt(x: Value) -> float:
     """The cube root."""
-    root = math.cbrt(x)
-    return rint(root) if rint(root) ** 3 == x else root  # The C library misses some exact cubes.
+    root = numeric.cbrt(x)
+    if root == 0.0 or abs(root) == INF:
+        return root
+    # The C library misses some exact cubes, which one step of Newton's method finds.
+    return root + (x / (root * root) - root) / 3.0  # type: ignore[no-any-return]
 
 
 @define("erf", inline=True)

@@ -19,11 +19,13 @@ TINY = 5e-324
 """The smallest positive float."""
 LARGE = 1e5
 """Past this, a shape or a count needs formulas whose terms do not cancel."""
+_LARGEST_HYPERBOLIC = 710.4758600739439
 
 erf = math.erf
 erfc = math.erfc
 atan = math.atan
 tanh = math.tanh
+cbrt = math.cbrt
 
 
 def log(x: float) -> float:
@@ -32,6 +34,10 @@ def log(x: float) -> float:
 
 def log1p(x: float) -> float:
     return math.log1p(x) if x > -1.0 else -INF if x == -1.0 else NAN
+
+
+def log10(x: float) -> float:
+    return math.log10(x) if x > 0.0 else -INF if x == 0.0 else NAN
 
 
 def exp(x: float) -> float:
@@ -62,13 +68,37 @@ def tan(x: float) -> float:
     return math.tan(x) if -INF < x < INF else NAN
 
 
+def asin(x: float) -> float:
+    return math.asin(x) if -1.0 <= x <= 1.0 else NAN
+
+
+def acos(x: float) -> float:
+    return math.acos(x) if -1.0 <= x <= 1.0 else NAN
+
+
+def sinh(x: float) -> float:
+    return math.sinh(x) if abs(x) <= _LARGEST_HYPERBOLIC else x * INF
+
+
+def cosh(x: float) -> float:
+    return math.cosh(x) if abs(x) <= _LARGEST_HYPERBOLIC else abs(x) * INF
+
+
+def hypot(x: float, y: float) -> float:
+    return math.hypot(x, y)
+
+
 def power(base: float, exponent: float) -> float:
+    """As in Java, 1 to an infinite or NaN power is NaN."""
     try:
-        return math.pow(base, exponent)
+        result = math.pow(base, exponent)
     except OverflowError:
-        return -INF if base < 0 and exponent % 2 == 1 else INF
+        result = INF
     except ValueError:
-        return INF if base == 0 else NAN
+        result = INF if base == 0 else NAN
+    else:
+        return result if result != 1.0 or -INF < exponent < INF else NAN
+    return math.copysign(result, base) if float(exponent) % 2 == 1 else result
 
 
 def lgamma(x: float) -> float:

@@ -49,7 +49,7 @@ _ANY_NUMBER = {
     *("add", "sub", "mul", "div", "scale", "mmul", "normal-pdf", "conj!", "assoc-in", "const"),
     *("conj", "not", "boolean", "store", "atom", "%write", "%predict", "%remember", "%missing?"),
     *("reduced?", "unreduced", "nil?", "some?", "number?", "fn?", "keyword?", "sequential?"),
-    *REAL_FUNCTIONS.keys() - {"floor", "ceil", "signum"},
+    *REAL_FUNCTIONS.keys() - {"floor", "ceil", "rint", "signum"},
 }
 """Primitives that do not mind whether a number is whole."""
 _PARTIAL = ("/", "div", "sqrt", "log", "log1p", "log10", "pow", "log-gamma-fn")

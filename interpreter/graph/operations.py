@@ -3,14 +3,14 @@
 Operands are all of one kind, except the first of `select` and `pick`. Integers have 64 bits.
 
     add sub mul neg abs min max   int or float; min and max give NaN if either operand is NaN
-    div power                     float, as IEEE has them
+    div power hypot               float, as in `stdlib.numeric`
     floordiv mod                  int, rounding down as Python does; 0 when the divisor is 0
     lt le eq                      int or float to bool (eq takes bools too); false for NaN
     and or not                    bool
     select(test, then, otherwise) the arm that is not taken may be NaN and must not leak
     pick(index, *options)         the index is clamped to the options
     float                         from int or bool
-    int                           from bool, or from float towards zero (anything if it cannot fit)
+    int                           from bool, or from float towards zero (NaN is 0; no overflow check)
     FUNCTIONS                     float to float, as in `stdlib.numeric`
 """
 
@@ -27,8 +27,8 @@ from ...stdlib.distributions.base import special
 from ...stdlib.numeric import INF
 
 FUNCTIONS = (
-    "exp", "expm1", "log", "log1p", "sqrt", "floor",
-    "sin", "cos", "tan", "atan", "tanh", "erf", "erfc", "lgamma",
+    "exp", "expm1", "log", "log1p", "log10", "sqrt", "cbrt", "floor",
+    "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "erf", "erfc", "lgamma",
 )  # fmt: skip
 
 RESULT_KINDS: dict[str, type] = {"lt": bool, "le": bool, "eq": bool, "float": float, "int": int}
@@ -48,10 +48,11 @@ ON_NUMBERS: dict[str, Callable[..., Any]] = {
     "mul": operator.mul,
     "neg": operator.neg,
     "abs": abs,
-    "min": lambda left, right: left if left <= right or left != left else right,
-    "max": lambda left, right: left if left >= right or left != left else right,
+    "min": lambda left, right: left if left < right or left != left else right,
+    "max": lambda left, right: left if left > right or left != left else right,
     "div": _divide,
     "power": numeric.power,
+    "hypot": numeric.hypot,
     "floordiv": lambda left, right: left // right if right else 0,
     "mod": lambda left, right: left % right if right else 0,
     "lt": operator.lt,
@@ -73,6 +74,12 @@ def _pick(index: Any, *options: Any) -> Any:
     return np.take_along_axis(np.stack(spread), index[np.newaxis], 0)[0]
 
 
+def _power(base: Any, exponent: Any) -> Any:
+    result = np.float_power(base, exponent)  # `power` takes a square root, which differs at -Inf.
+    finite = np.isfinite(exponent)
+    return result if finite.all() else np.where(finite | (result != 1.0), result, np.nan)
+
+
 _MANY = 40_000
 
 
@@ -85,25 +92,27 @@ def _each(name: str) -> Callable[..., Any]:
             return getattr(special(), name)(numbers)
         if np.size(numbers) > _MANY and np.min(numbers) > 0:
             return special().gammaln(numbers)
-        distinct, places = np.unique(numbers, return_inverse=True)
-        return vectorized(distinct)[places].reshape(np.shape(numbers))
+        bits = np.asarray(numbers, np.float64).view(np.int64)  # These tell -0.0 from 0.0.
+        distinct, places = np.unique(bits, return_inverse=True)
+        return vectorized(distinct.view(np.float64))[places].reshape(np.shape(numbers))
 
     return on_array
 
 
 ON_ARRAYS: dict[str, Callable[..., Any]] = {
     **ON_NUMBERS,
-    "min": np.minimum,
-    "max": np.maximum,
+    "min": lambda left, right: np.where((left < right) | (left != left), left, right),
+    "max": lambda left, right: np.where((left > right) | (left != left), left, right),
     "div": np.divide,
-    "power": np.power,
+    "power": _power,
+    "hypot": np.hypot,
     "floordiv": np.floor_divide,
     "mod": np.mod,
     "not": np.logical_not,
     "select": np.where,
     "pick": _pick,
     "float": lambda numbers: np.asarray(numbers, np.float64),
-    "int": lambda numbers: np.asarray(numbers).astype(np.int64),
+    "int": lambda numbers: np.where(numbers == numbers, numbers, 0).astype(np.int64),
     **{name: getattr(np, name, None) or _each(name) for name in FUNCTIONS},
 }
 

@@ -34,19 +34,29 @@ def translate(function: Callable[..., Any], *arguments: Any) -> Any:
     return _Reader(function.__globals__, variables).block(definition.body)
 
 
+def _has_minus_sign(x: Node) -> Node:
+    return (x < 0.0) | (1.0 / x).equals(-numeric.INF)
+
+
 def _atan2(rise: Node, run: Node) -> Node:
     """The smaller is divided by the larger, so that the slope is finite on the axes."""
-    steep = apply("abs", rise) > apply("abs", run)
-    angle = apply("atan", select(steep, run, rise) / select(steep, rise, run))
-    half_turn = select(rise < 0.0, -numeric.PI, numeric.PI)
-    return select(steep, 0.5 * half_turn - angle, select(run < 0.0, angle + half_turn, angle))
+    height, width = apply("abs", rise), apply("abs", run)
+    steep = height > width
+    ratio = select(steep, run, rise) / select(steep, rise, run)
+    up, right = (select(_has_minus_sign(each), -1.0, 1.0) for each in (rise, run))
+    for size, slope in (0.0, 0.0), (numeric.INF, 1.0):
+        ratio = select(height.equals(size) & width.equals(size), up * right * slope, ratio)
+    angle, half_turn = apply("atan", ratio), up * numeric.PI
+    level = select(_has_minus_sign(run), angle + half_turn, angle)
+    return select(steep, 0.5 * half_turn - angle, level)
 
 
 _KNOWN: dict[Any, Callable[..., Node]] = {
-    **{getattr(numeric, name): partial(apply, name) for name in (*FUNCTIONS, "power")},
+    **{getattr(numeric, name): partial(apply, name) for name in (*FUNCTIONS, "power", "hypot")},
     **{getattr(builtins, name): partial(apply, name) for name in ("abs", "min", "max", "int")},
     float: real,
     math.atan2: _atan2,
+    math.copysign: lambda x, y: apply("abs", x) * select(_has_minus_sign(y), -1.0, 1.0),
 }
 _ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "power"}
 _COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {

@@ -59,12 +59,12 @@ def pick(place: Value, *options: Value) -> Value:
 
 OPERATIONS: dict[str, Callable[..., Value]] = {
     "add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv,
-    "neg": operator.neg, "abs": operator.abs, "power": power,
+    "neg": operator.neg, "abs": operator.abs, "power": power, "hypot": FUNCTIONS[numeric.hypot],
     "floordiv": operator.floordiv, "mod": operator.mod,
     "lt": operator.lt, "le": operator.le, "eq": Value.equals,
     "and": operator.and_, "or": operator.or_, "not": operator.invert,
-    "min": lambda left, right: left.code.select((left <= right) | left.differs(left), left, right),
-    "max": lambda left, right: left.code.select((left >= right) | left.differs(left), left, right),
+    "min": lambda left, right: left.code.select((left < right) | left.differs(left), left, right),
+    "max": lambda left, right: left.code.select((left > right) | left.differs(left), left, right),
     "select": lambda test, then, otherwise: test.code.select(test, then, otherwise),
     "pick": pick, "float": FUNCTIONS[float], "int": FUNCTIONS[int],
     **{name: FUNCTIONS[getattr(numeric, name)] for name in operations.FUNCTIONS},

@@ -99,7 +99,8 @@ def _exp(x: Value) -> Value:
 
 def _expm1(x: Value) -> Value:
     twos, excess = _split_exponential(x)
-    return x.code.select(twos.equals(0), excess, _scale(excess + 1.0, twos) - 1.0)
+    result = x.code.select(twos.equals(0), excess, _scale(excess + 1.0, twos) - 1.0)
+    return x.code.intrinsic("copysign", result, x)
 
 
 def _log(x: Value) -> Value:
@@ -120,12 +121,24 @@ def _log(x: Value) -> Value:
 def _log1p(x: Value) -> Value:
     rounded = x + 1.0
     lost = (x - (rounded - 1.0)) / rounded
-    return _log(rounded) + x.code.select(abs(lost) < INF, lost, 0.0)
+    result = _log(rounded) + x.code.select(abs(lost) < INF, lost, 0.0)
+    return x.code.intrinsic("copysign", result, x)
 
 
 def _tanh(x: Value) -> Value:
     shrunk = _expm1(abs(x) * -2.0)
     return x.code.intrinsic("copysign", shrunk / (shrunk + 2.0), x)
+
+
+def _sinh(x: Value) -> Value:
+    """From half of x, since exp x overflows before sinh x does."""
+    rise, fall = _expm1(x * 0.5), _expm1(x * -0.5)
+    return (rise - fall) * ((rise + fall) * 0.5 + 1.0)
+
+
+def _cosh(x: Value) -> Value:
+    root = _exp(abs(x) * 0.5)
+    return root * 0.5 * root + 0.5 / (root * root)
 
 
 def _lgamma(x: Value) -> Value:
@@ -137,7 +150,7 @@ def _lgamma(x: Value) -> Value:
     inverse = 1.0 / large
     series = multiply_add(inverse, _polynomial(inverse * inverse, _STIRLING_SERIES), LOG_SQRT_2PI)
     result = (large - 0.5) * _log(large) - large + series - _log(select(small, rising, 1.0))
-    return select(x >= 1e305, INF, result)
+    return select(x >= 1e305, INF, select(x.equals(1.0) | x.equals(2.0), 0.0, result))
 
 
 def lgamma(x: Value) -> Value:
@@ -149,7 +162,18 @@ def power(base: Value, exponent: Value) -> Value:
         return reduce(Value.__mul__, [base.to(float)] * int(exponent.known or 0))
     if base.known is not None and exponent.known is not None:
         return base.code.constant(numeric.power(base.known, exponent.known))
-    return _by_lane("pow")(base, exponent)
+    result = _by_lane("pow")(base, exponent)
+    return base.code.select(result.differs(1.0) | (abs(exponent) < INF), result, NAN)
+
+
+def _hypot(x: Value, y: Value) -> Value:
+    """Scaled by a power of two where the squares would overflow or underflow."""
+    select = x.code.select
+    x, y = abs(x.to(float)), abs(y.to(float))
+    scale = select(x + y > 1e150, 2.0**-600, select(x + y < 1e-150, 2.0**600, 1.0))
+    across, up = x * scale, y * scale
+    length = x.code.intrinsic("sqrt", across * across + up * up) / scale
+    return select(x.equals(INF) | y.equals(INF), INF, length)
 
 
 def least(first: Value, *others: Value) -> Value:
@@ -173,11 +197,14 @@ FUNCTIONS: dict[Any, Callable[..., Value]] = {
     numeric.power: power,
     numeric.sqrt: lambda x: x.code.intrinsic("sqrt", x),
     numeric.floor: lambda x: x.code.intrinsic("floor", x),
-    **{getattr(numeric, name): _by_lane(name) for name in ("sin", "cos", "tan", "erf", "erfc")},
+    numeric.sinh: _vectorised("sinh", _sinh),
+    numeric.cosh: _vectorised("cosh", _cosh),
+    numeric.hypot: _hypot,
     **{
-        getattr(math, name): _by_lane(name)
-        for name in ("atan", "asin", "acos", "atan2", "sinh", "cosh")
+        getattr(numeric, name): _by_lane(name)
+        for name in ("sin", "cos", "tan", "asin", "acos", "atan", "erf", "erfc", "log10", "cbrt")
     },
+    **{getattr(math, name): _by_lane(name) for name in ("asin", "acos", "atan2", "sinh", "cosh")},
     math.isnan: lambda x: x.differs(x),
     math.isfinite: lambda x: abs(x) < INF,
     abs: Value.__abs__,

@@ -44,7 +44,7 @@ def truncated(x: Value) -> int:
     """A number without its fraction, or a character's code. Integers have no limit of size."""
     if type(x) is Char:
         return ord(x.text)
-    if number(x) in (math.inf, -math.inf):
+    if type(x) is not bool and number(x) in (math.inf, -math.inf):
         raise LambethError(f"{brief(x)} is not near any integer")
     return int(x) if x == x else 0
 
@@ -77,8 +77,10 @@ def _quotient(a: Value, b: Value) -> Value:
 def quot(a: Value, b: Value) -> Number:
     """The quotient, rounded towards zero."""
     if type(a) is float or type(b) is float:
-        return math.modf(a / b)[1] + 0.0
-    return int(-(-number(a) // b) if (a < 0) != (b < 0) else number(a) // b)
+        if not math.isfinite(times := a / b):
+            raise LambethError(f"{brief(a)} over {brief(b)} has no whole quotient")
+        return math.modf(times)[1] + 0.0
+    return int(-(-a // b) if (+a < 0) != (+b < 0) else a // b)
 
 
 def _remainder(a: Value, b: Value) -> Value:

@@ -16,8 +16,10 @@ import numpy as np
 
 from ..registry import Library
 from ..values import NUMBER_TYPES, Number, Value, equal, ratio
+from .conversions import rem
 
 define = Library("clojure.core")
+_ABSENT = object()
 
 
 def _add(a: Number, b: Number) -> Value:
@@ -25,8 +27,10 @@ def _add(a: Number, b: Number) -> Value:
 
 
 @define("+", "+'", inline={2: _add}, associative=True)
-def add(a: Value = 0, b: Value = 0, *more: Value) -> Number:
+def add(a: Value = 0, b: Value = _ABSENT, *more: Value) -> Number:
     """The sum of any number of numbers."""
+    if b is _ABSENT:
+        return +a  # type: ignore[no-any-return]
     return reduce(operator.add, more, a + +b) if more else a + +b  # type: ignore[no-any-return]
 
 
@@ -59,7 +63,7 @@ def _divide(a: Value, b: Value) -> Value:
 
 
 def _divide_with_care(a: Value, b: Value) -> Value:
-    if type(a) is int and type(b) is int:
+    if isinstance(a, int) and isinstance(b, int):
         return ratio(a, b)
     if (type(a) is float or type(b) is float) and b == 0:
         return math.nan if +a == 0 else math.copysign(1, b) * a * math.inf
@@ -84,10 +88,17 @@ def dec(x: int | float) -> Number:
     return x - 1
 
 
-@define("mod", inline=True)
-def mod(a: int | float, b: int | float) -> Number:
+def _modulus(a: Value, b: Value) -> Value:
+    return a % b if type(a) is int and type(b) is int else mod(a, b)
+
+
+@define("mod", inline={2: _modulus})
+def mod(a: Value, b: Value) -> Number:
     """The remainder of a division rounded down, which has the divisor's sign."""
-    return +a % b
+    if type(a) is not float and type(b) is not float:
+        return +a % b  # type: ignore[no-any-return]
+    rest = rem(a, b)
+    return rest if rest == 0 or (a > 0) == (b > 0) else rest + b
 
 
 def _larger(a: Number, b: Number) -> Value:

@@ -13,7 +13,7 @@ SECONDS = 20.0
 _SECONDS_APART = 0.7
 _BOX_LEFT, _BOX_RIGHT, _BOX_HEIGHT = 14.0, 16.0, 2.0
 _TIME_STEP = 1 / 60
-"""A ball that has fallen to the box moves less than its radius in this time, so no step is split."""
+"""A ball that has fallen to the box moves less than its radius in a step, so none is split."""
 
 _WALL = Shape("segment", (0.0, _BOX_HEIGHT / 2), fixed=True, friction=0.3)
 _BUMPER = Shape("segment", (0.5, 0.0), fixed=True, friction=0.3, restitution=0.9, color="#e15759")

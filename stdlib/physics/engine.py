@@ -21,7 +21,7 @@ _STEPS_BETWEEN_CHECKS = 42
 _OVERLAP = 0.002
 """How far resting bodies may sink into each other. pymunk's default is meant for pixels."""
 _RESTING_SPEED = 1e-6
-"""A slower body is put to sleep. Any visible speed must be kept, since nothing may be slowing it."""
+"""A slower body is put to sleep. Any visible speed is kept, since nothing may be slowing it."""
 _RESTING_SECONDS = 0.5
 _ENERGY = pymunk.Body.kinetic_energy.fget  # type: ignore[attr-defined]
 _ANY_SHAPE = pymunk.ShapeFilter()

@@ -153,6 +153,21 @@ for _name in ("add", "sub", "mul", "truediv", "mod", "pow"):
 for _method in ("__neg__", "__pos__", "__abs__"):
     setattr(Ratio, _method, _staying_exact(getattr(Fraction, _method)))
 
+
+def _rounding_for_floats(name: str) -> Callable[..., Value]:
+    """As in Clojure, a ratio that meets a float becomes one, so 1/10 is not less than 0.1."""
+    exact, rounded = getattr(Fraction, name), getattr(float, name)
+
+    def method(self: Ratio, other: Value) -> Value:
+        rounds = isinstance(other, float) and self.numerator.bit_length() < 1000
+        return rounded(float(self), other) if rounds else exact(self, other)
+
+    return method
+
+
+for _method in ("__lt__", "__le__", "__gt__", "__ge__", "__eq__"):
+    setattr(Ratio, _method, _rounding_for_floats(_method))
+
 Number = int | float | Ratio
 NUMBER_TYPES = frozenset({int, float, Ratio})
 

@@ -40,7 +40,9 @@ def show_float(number: float) -> str:
         return "##NaN" if math.isnan(number) else "##Inf" if number > 0 else "##-Inf"
     if number == 0 or 1e-3 <= abs(number) < 1e7:
         return repr(number)
-    exact = Decimal(repr(abs(number)))
+    shortest = repr(abs(number))
+    # Java gives the nearest two digits where one would do, as in 4.9E-324.
+    exact = Decimal(f"{abs(number):.1e}" if shortest[1] == "e" else shortest)
     digits = "".join(map(str, exact.as_tuple().digits)).rstrip("0")
     return f"{'-' if number < 0 else ''}{digits[0]}.{digits[1:] or 0}E{exact.adjusted()}"
 

@@ -8,7 +8,6 @@ from functools import partial, reduce
 from itertools import pairwise
 
 from ....stdlib import maths
-from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF, PI
 from ....stdlib.registry import NAMESPACES
 from ....stdlib.values import Ratio, Value
@@ -17,14 +16,12 @@ from ..nodes import (
     TRUE,
     Constant,
     Node,
-    Recurrence,
     all_of,
     apply,
     constant,
     real,
     select,
 )
-from ..rewrite import stores_read
 from ..translate import translate
 from ..values import (
     OneOf,
@@ -36,9 +33,9 @@ from ..values import (
 )
 from .context import Context
 from .merging import EXACT, as_fraction, as_real, merge, wholeness
+from .overflow import CONVERTED, exact_real, require_below, whole_result
 from .primitives import CORE, RUNTIME, rule
 
-MACHINE = 2**62
 Binary = Callable[[Context, Value, Value], Value]
 
 
@@ -55,6 +52,11 @@ def _real(value: Value) -> Node:
     if node is None:
         raise Refusal("a number here is too large for a float")
     return node
+
+
+def _in_full(context: Context, value: Value) -> Node:
+    """A number as a float, where an integer must keep all of its digits."""
+    return exact_real(context, as_fraction(value)[0]) if number_kind(value) is int else _real(value)
 
 
 def _apart(value: Value) -> Value:
@@ -85,26 +87,6 @@ def _numeric(name: str, work: Callable[..., Value], namespace: str = CORE) -> No
         return NotImplemented
 
 
-def _too_large() -> None:
-    raise Unsupported("an integer here is too large for the graph engine; use the trace engine")
-
-
-def _integer(context: Context, op: str, left: Node, right: Node) -> Node:
-    """Machine arithmetic, where it cannot overflow unnoticed."""
-    result = apply(op, left, right)
-    if result.low > -MACHINE and result.high < MACHINE:
-        return result
-    endless = [each for each in (left, right) if each.high - each.low == INF]
-    fed_back = context.plates and [
-        each for each in endless if any(type(store) is Recurrence for store in stores_read([each]))
-    ]
-    if not endless or len(fed_back) > (op != "mul"):
-        raise Refusal("an integer here may be too large for machine arithmetic")
-    if op == "mul":
-        context.require(apply("abs", real(left) * real(right)) < float(MACHINE), _too_large)
-    return result
-
-
 def _bottom(context: Context, left: Node, right: Node) -> Node:
     product = left * right
     if left is not constant(1) and right is not constant(1) and not product.high <= EXACT:
@@ -129,7 +111,7 @@ def _over_one_denominator(context: Context, left: Value, right: Value) -> tuple[
 
 def _times(context: Context, left: Node, right: Node) -> Node:
     trivial = constant(1) in (left, right)
-    return left * right if trivial else _integer(context, "mul", left, right)
+    return left * right if trivial else whole_result(context, "mul", left, right)
 
 
 def _split(context: Context, operation: Binary, left: Value, right: Value) -> Value:
@@ -146,12 +128,14 @@ def _combine(op: str, context: Context, left: Value, right: Value) -> Value:
     if float in kinds:
         return unknown(apply(op, _real(left), _real(right)))
     if Unknown in kinds and op != "div" and Ratio not in kinds:
-        return unknown(apply(op, _real(left), _real(right)), wholeness(left) & wholeness(right))
+        whole = wholeness(left) & wholeness(right)
+        operands = _in_full(context, left), _in_full(context, right)
+        return unknown(whole_result(context, op, *operands, whole), whole)
     if Unknown in kinds:
         return _split(context, partial(_combine, op), left, right)
     if op in ("add", "sub"):
         top, other_top, bottom = _over_one_denominator(context, left, right)
-        return quotient(_integer(context, op, top, other_top), bottom)
+        return quotient(whole_result(context, op, top, other_top), bottom)
     (top, bottom), (other_top, other_bottom) = as_fraction(left), as_fraction(right)
     if op == "div":
         context.require(~other_top.equals(0), NAMESPACES[CORE]["/"].value, left, right)
@@ -169,8 +153,8 @@ def add(context: Context, left: Value, right: Value) -> Value:
 def _folding(op: str, unit: int) -> Callable[..., Value]:
     def fold(context: Context, *numbers: Value) -> Value:
         operands = numbers if len(numbers) > 1 else (unit, *numbers)
-        if op == "sub" and len(numbers) == 1 and number_kind(numbers[0]) is float:
-            return unknown(-numbers[0].node)
+        if op == "sub" and len(numbers) == 1 and number_kind(numbers[0]) in (float, Unknown):
+            return unknown(-numbers[0].node, numbers[0].whole)
         return reduce(partial(_combine, op, context), operands)
 
     return fold
@@ -185,7 +169,10 @@ _numeric("dec", lambda context, x: _combine("sub", context, x, 1))
 def compare(op: str, context: Context, left: Value, right: Value) -> Node:
     kinds = number_kind(left), number_kind(right)
     if float in kinds or Unknown in kinds:
-        return apply(op, _real(left), _real(right))
+        # Rounding an integer cannot carry it past a small constant.
+        if any(type(each) is float and not EXACT <= abs(each) < INF for each in (left, right)):
+            return apply(op, _real(left), _real(right))
+        return apply(op, _in_full(context, left), _in_full(context, right))
     return apply(op, *_over_one_denominator(context, left, right)[:2])
 
 
@@ -213,7 +200,7 @@ def _extreme(op: str, context: Context, left: Value, right: Value) -> Value:
     wins = compare("lt", context, *((right, left) if op == "max" else (left, right)))
     if kinds & {Ratio, bool}:
         return merge(wins | ~_real(left).equals(_real(left)), left, right)
-    node = apply(op, _real(left), _real(right))
+    node = apply(op, _in_full(context, left), _in_full(context, right))
     return unknown(node, select(wins, wholeness(left), wholeness(right)) & node.equals(node))
 
 
@@ -227,8 +214,17 @@ def _absolute(context: Context, x: Value) -> Value:
     return unknown(apply("abs", apply("int", x.node) if x.node.kind is bool else x.node), x.whole)
 
 
-def _truncated(x: Node) -> Node:
-    return select(x < 0.0, -apply("floor", -x), apply("floor", x))
+def _real_division(name: str, top: Node, bottom: Node) -> Node:
+    """As in Clojure, from the rounded quotient, so (mod 0.5 0.1) is 0.0."""
+    size = apply("floor", apply("abs", top / bottom))
+    negative = top / bottom < 0.0
+    if name == "quot":
+        return select(negative, 0.0 - size, size)
+    # The select keeps the product and the difference from being fused, and so rounded only once.
+    rest = top - select(negative, -(size * bottom), size * bottom)
+    if name == "rem":
+        return rest
+    return select(rest.equals(0.0) | (top > 0.0).equals(bottom > 0.0), rest, rest + bottom)
 
 
 def _division(name: str, context: Context, left: Value, right: Value) -> Value:
@@ -239,8 +235,9 @@ def _division(name: str, context: Context, left: Value, right: Value) -> Value:
     context.require(~compare("eq", context, right, 0), NAMESPACES[CORE][name].value, left, right)
     if float in kinds:
         top, bottom = _real(left), _real(right)
-        times = apply("floor", top / bottom) if name == "mod" else _truncated(top / bottom)
-        return unknown(times if name == "quot" else top - bottom * times)
+        finite = apply("abs", top / bottom) < INF
+        context.require(finite, NAMESPACES[CORE][name].value, left, right)
+        return unknown(_real_division(name, top, bottom))
     top, bottom, common = _over_one_denominator(context, left, right)
     if name == "mod":
         return quotient(apply("mod", top, bottom), common)
@@ -256,9 +253,17 @@ def _made_whole(name: str, namespace: str, context: Context, x: Value) -> Value:
     """int, long and round."""
     if number_kind(x) is int:
         return x
+    if number_kind(x) is Ratio:
+        if name != "round":
+            return _division("quot", context, x, 1)
+        top, bottom = as_fraction(x)
+        rest = apply("mod", top, bottom)
+        return unknown(apply("floordiv", top, bottom) + apply("int", rest >= bottom - rest))
     node = _real(x)
-    context.require(apply("abs", node) < INF, NAMESPACES[namespace][name].value, x)
-    context.require(apply("abs", node) < float(MACHINE), _too_large)
+    # `int` and `long` make 0 of NaN.
+    sound = apply("abs", node) < INF if name == "round" else ~apply("abs", node).equals(INF)
+    context.require(sound, NAMESPACES[namespace][name].value, x)
+    require_below(context, node, CONVERTED)
     if name == "round":
         below = apply("floor", node)
         node = select(node - below >= 0.5, below + 1.0, below)
@@ -283,20 +288,11 @@ for _name, _space in ("int", CORE), ("long", CORE), ("round", RUNTIME):
     _numeric(_name, partial(_made_whole, _name, _space), _space)
 
 
-def _asin(x: Node) -> Node:
-    return apply("atan", x / apply("sqrt", (1.0 - x) * (1.0 + x)))
-
-
 REAL_FUNCTIONS: dict[str, Callable[..., Node]] = {
-    **{
-        primitive.name: partial(translate, primitive.value)
-        for primitive in NAMESPACES[RUNTIME].values()
-        if primitive.inline and primitive.value.__module__ == maths.__name__
-        if primitive.name != "abs"
-    },
-    "asin": _asin,
-    "acos": lambda x: 0.5 * PI - _asin(x),
-    "cbrt": lambda x: select(x < 0.0, -1.0, 1.0) * apply("power", apply("abs", x), 1 / 3),
+    primitive.name: partial(translate, primitive.value)
+    for primitive in NAMESPACES[RUNTIME].values()
+    if primitive.inline and primitive.value.__module__ == maths.__name__
+    if primitive.name != "abs"
 }
 
 
@@ -312,9 +308,12 @@ def _of_reals(function: Callable[..., Node], context: Context, *arguments: Value
 for _name, _function in REAL_FUNCTIONS.items():
     rule(_name, namespace=RUNTIME)(partial(_of_reals, _function))
 _JAVA_FUNCTIONS: dict[str, Callable[..., Node]] = {
-    "log10": lambda x: apply("log", x) / math.log(10),
+    "log10": partial(apply, "log10"),
     "atan2": partial(translate, math.atan2),
-    "hypot": lambda x, y: apply("sqrt", x * x + y * y),
+    "hypot": partial(apply, "hypot"),
+    "copySign": partial(translate, math.copysign),
+    "toRadians": lambda x: x * (PI / 180),
+    "toDegrees": lambda x: x * (180 / PI),
 }
 for _name, _function in _JAVA_FUNCTIONS.items():
     rule(_name, namespace="Math")(partial(_of_reals, _function))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import starmap
 
@@ -157,6 +158,8 @@ def _alike(place: Node, options: list[Value]) -> Value:
         nodes = [each.node if type(each) is Unknown else constant(each) for each in options]
         if len({node.kind for node in nodes}) == 1 and not any(map(_is_mixed, options)):
             return unknown(pick(place, nodes))
+        if any(EXACT < max(-node.low, node.high) < math.inf for node in nodes):
+            raise Refusal("an integer here may be too large to stand beside a float")
         return unknown(pick(place, [*map(real, nodes)]), pick(place, [*map(wholeness, options)]))
     if shape is Ratio:
         tops, bottoms = zip(*map(as_fraction, options), strict=True)

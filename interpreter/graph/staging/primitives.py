@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from inspect import CO_VARARGS
 from itertools import chain, cycle, islice, repeat
+from types import FunctionType
 
 import numpy as np
 
@@ -85,10 +87,21 @@ def _called(primitive: Primitive) -> str:
     return "this" if primitive.name.startswith("%") else primitive.name
 
 
+def _accepts(function: Value, count: int) -> bool:
+    """Whether a function takes so many arguments. A class is left to say so itself."""
+    if type(function) is not FunctionType:
+        return True
+    code = function.__code__
+    fewest = code.co_argcount - len(function.__defaults__ or ())
+    return fewest <= count and (count <= code.co_argcount or bool(code.co_flags & CO_VARARGS))
+
+
 def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[Value]) -> Value:
     special = RULES.get((primitive.namespace, primitive.name))
     if primitive.name in ("%throw-to", "%wrong-arity"):
         context.fault(primitive.value, *written_out(context, tuple(arguments)))
+    if special is not None and not _accepts(primitive.value, len(arguments)):
+        context.fault(primitive.value, *[None] * len(arguments))
     if primitive.effect or special in _ALWAYS:
         if special is None:
             raise Refusal(f"{_called(primitive)} is not pure")

@@ -25,7 +25,9 @@ CONVERTED = 2**51
 """The most that `int`, `long` and `round` make of a float."""
 _DRAWN = 2**32
 """What an unbounded count is taken to reach. Only sums of millions of them need a check."""
-_SIZE_KEEPING = frozenset({"neg", "abs", "min", "max", "select", "pick", "float", "floordiv", "mod"})
+_SIZE_KEEPING = frozenset(
+    {"neg", "abs", "min", "max", "select", "pick", "float", "floordiv", "mod"}
+)
 _sizes: WeakKeyDictionary[Node, float] = WeakKeyDictionary()
 
 

@@ -78,15 +78,11 @@ def test_the_size_of_a_file(tmp_path, monkeypatch, name, text):
             read("/dev/zero")
 
 
-@pytest.mark.parametrize(
-    ("name", "template", "most", "message"),
-    [("a.csv", 'a\n"x{}"', 131_071, "cell is longer"), ("a.json", "[{}]", 4300, "too long")],
-)
-def test_the_size_of_a_cell(tmp_path, name, template, most, message):
-    (path := tmp_path / name).write_text(template.format("1" * most))
+def test_the_size_of_a_number_in_json(tmp_path):
+    (path := tmp_path / "a.json").write_text(f"[{'1' * 4300}]")
     read_data(path)
-    path.write_text(template.format("1" * (most + 1)))
-    with pytest.raises(lambeth.LambethError, match=message):
+    path.write_text(f"[{'1' * 4301}]")
+    with pytest.raises(lambeth.LambethError, match="too long"):
         read_data(path)
 
 

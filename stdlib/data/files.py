@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gzip
 import io
 import os
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,20 +26,39 @@ def path_of(name: Value) -> Path:
     return Path(name).expanduser()
 
 
-def read_text(name: FileName) -> Document:
-    """A UTF-8 file, without its byte-order mark and with every line ending as a newline."""
+def suffix_of(name: Value) -> str:
+    """The ending that tells a file's format: .csv for both a.CSV and a.csv.gz."""
+    return Path(path_of(name).name.lower().removesuffix(".gz")).suffix
+
+
+def _is_packed(name: FileName) -> bool:
+    return path_of(name).suffix.lower() == ".gz"
+
+
+def read_bytes(name: FileName) -> io.BytesIO:
+    """A file's contents, unpacked if its name ends in .gz."""
     try:
         with open(path_of(name), "rb") as file:
-            data = _within_limit(file, name)
-        return Document(str(name), io.TextIOWrapper(data, "utf-8-sig").read())
+            return _within_limit(gzip.GzipFile(fileobj=file) if _is_packed(name) else file, name)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise LambethError(f"{name} is not a gzip file, or is damaged or cut short") from None
     except OSError as error:
         raise LambethError(f"cannot read {name}: {error.strerror}") from None
+
+
+def read_text(name: FileName, newline: str | None = None) -> Document:
+    """A UTF-8 file without its byte-order mark. By default every line ending is a newline."""
+    data = read_bytes(name)
+    if b"\0" in data.getvalue():
+        raise LambethError(f"{name} is binary or UTF-16; if it is text, save it as UTF-8")
+    try:
+        return Document(str(name), io.TextIOWrapper(data, "utf-8-sig", newline=newline).read())
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise LambethError(f"line {line} of {name} is not UTF-8 text; save it as UTF-8") from None
 
 
-def _within_limit(file: IO[bytes], name: FileName) -> IO[bytes]:
+def _within_limit(file: io.BufferedIOBase, name: FileName) -> io.BytesIO:
     """A pipe has no size to ask for, so its bytes are counted as they come."""
     data, size = io.BytesIO(), os.fstat(file.fileno()).st_size
     while max(size, data.tell()) <= LARGEST_FILE:
@@ -45,6 +66,12 @@ def _within_limit(file: IO[bytes], name: FileName) -> IO[bytes]:
             data.seek(0)
             return data
     raise LambethError(f"{name} is too large: a file may have {LARGEST_FILE // 10**6} MB")
+
+
+def write_text(name: FileName, text: str) -> None:
+    """Save text as UTF-8, whole or not at all, and packed if the name ends in .gz."""
+    with atomic_write(name, binary=True) as file:
+        file.write(gzip.compress(text.encode(), mtime=0) if _is_packed(name) else text.encode())
 
 
 @contextmanager

@@ -56,6 +56,11 @@ def _decode(decoder: json.JSONDecoder, text: str, document: Document, line: int)
         return _vectors(decoder.decode(text))
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        before, rest = text[: error.pos].rstrip(), text[error.pos :]
+        if rest.startswith(("#", "//", "/*")):
+            cause = "it cannot have comments"
+        elif before.endswith(",") and rest.startswith(("]", "}")):
+            cause = "it cannot have a comma after the last item"
         position = Position(document, line + error.lineno - 1, error.colno)
         raise LambethError(f"this is not JSON: {cause[0].lower()}{cause[1:]}", position) from None
     except ValueError:  # Python's limit on digits.
@@ -64,14 +69,19 @@ def _decode(decoder: json.JSONDecoder, text: str, document: Document, line: int)
         raise LambethError(f"{document.name} is nested too deeply to read") from None
 
 
+def _check_not_empty(document: Document) -> None:
+    if not document.text or document.text.isspace():
+        raise LambethError(f"{document.name} is empty")
+
+
 def parse_json(document: Document, revise: Callable[[Map], Map] | None = None) -> Value:
     """Arrays are vectors, NaN is nil, and objects are text maps unless `revise` changes them."""
+    _check_not_empty(document)
     return _decode(_decoder(revise), document.text, document, 1)
 
 
 def parse_json_lines(document: Document) -> Vector:
-    if not document.text.strip():
-        raise LambethError(f"{document.name} is empty")
+    _check_not_empty(document)
     decoder = _decoder()
     lines = enumerate(document.text.split("\n"), 1)
     return Vector(tuple(_decode(decoder, text, document, n) for n, text in lines if text.strip()))

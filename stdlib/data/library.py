@@ -7,7 +7,7 @@ import io
 from collections.abc import Callable, Iterable
 
 from ..errors import Document, LambethError, Position
-from ..options import read_options
+from ..options import read_options, whole
 from ..registry import Effect, Library
 from ..values import (
     Char,
@@ -27,9 +27,9 @@ from ..values import (
     vector_of,
 )
 from . import reading, writing
-from .files import atomic_write, path_of, read_text
+from .cells import unescape
+from .files import LARGEST_FILE, read_text, suffix_of, write_text
 from .json_text import json_text, parse_json
-from .tables import parse_table
 from .writing import name_of
 
 data = Library("lambeth.data", cheap=False)
@@ -39,28 +39,47 @@ data_json = Library("clojure.data.json", cheap=False)
 
 @data("read-data", effect=Effect.EFFECTFUL)
 def read_data(path: Value) -> Value:
-    """The contents of a CSV, TSV, JSON or JSON Lines file, as `--data` reads it."""
+    """The contents of a table, or of a JSON, JSON Lines or .npy file, as `--data` reads it."""
     return reading.read_data(path)
 
 
 @data("read-table", "read-csv", "read-tsv", effect=Effect.EFFECTFUL)
 def read_table(path: Value, *options: Value) -> Map:
-    """A CSV or TSV file as a map from keywords to columns. Empty cells and NA are nil.
+    """A text, .xlsx or Parquet table as a map from keywords to columns. Gaps are nil.
 
-    Options: `:separator` and `:decimal`, to override what the file suggests; `:header false`;
-    `:text`, the columns to leave as text.
+    Options, for what the file leaves in doubt: `:separator`, `:decimal`, `:header`, `:skip`,
+    `:footer`, `:comment`, `:missing`, `:text` and `:sheet`.
     """
-    given = read_options(options, ("separator", "decimal", "header", "text"))
-    decimal = _character(given, "decimal")
-    if decimal not in (None, ".", ","):
-        raise LambethError(f':decimal must be "." or ",", not {brief(decimal)}')
-    return parse_table(
-        read_text(path),
-        separator=_character(given, "separator"),
-        decimal=decimal,
-        header=truthy(given.get("header", True)),
-        text=[name_of(name) for name in realize(given.get("text"))],
-    )
+    given = read_options(options, _TABLE_OPTIONS)
+    chosen = {name: _TABLE_OPTIONS[name](given, name) for name in given}
+    return reading.read_table(path, **chosen)
+
+
+def _decimal_mark(given: dict[str, Value], option: str) -> str | None:
+    if (mark := _character(given, option)) not in (None, ".", ","):
+        raise LambethError(f':decimal must be "." or ",", not {brief(mark)}')
+    return mark
+
+
+def _separator(given: dict[str, Value], option: str) -> str | None:
+    if (separator := _character(given, option)) and separator in '"\r\n\0':
+        raise LambethError(f"{brief(separator)} cannot separate columns")
+    return separator
+
+
+def _names(given: dict[str, Value], option: str) -> list[str]:
+    value = given[option]
+    return [*map(name_of, [value] if isinstance(value, str | Keyword | int) else realize(value))]
+
+
+def _line_count(given: dict[str, Value], option: str) -> int:
+    return whole(given[option], f":{option}", 0, LARGEST_FILE)
+
+
+def _comment_mark(given: dict[str, Value], option: str) -> str:
+    if given[option] is True:
+        return "#"
+    return name_of(given[option]) if truthy(given[option]) else ""
 
 
 @data("read-json", effect=Effect.EFFECTFUL)
@@ -96,8 +115,8 @@ def _column_map_for(maps: Iterable[Map]) -> type[ColumnMap]:
     return TextColumnMap if kinds and all(issubclass(k, TextMap) for k in kinds) else ColumnMap
 
 
-def header_and_rows(table: Value) -> tuple[list[Value], Iterable[tuple[Value, ...]]]:
-    """The keys and the rows of a map of columns, or of a sequence of maps."""
+def header_and_columns(table: Value) -> tuple[list[Value], list[tuple[Value, ...]]]:
+    """The keys and the columns of a map of columns, or of a sequence of maps."""
     columns = table if isinstance(table, Map) else table_columns(table)
     keys = [key for key, _ in columns.items()]
     cells = [realize(column) for _, column in columns.items()]
@@ -107,23 +126,28 @@ def header_and_rows(table: Value) -> tuple[list[Value], Iterable[tuple[Value, ..
                 f"column {brief(key)} has {len(column)} cells, "
                 f"but {brief(keys[0])} has {len(cells[0])}"
             )
-    return keys, zip(*cells, strict=True)
+    return keys, cells
+
+
+def header_and_rows(table: Value) -> tuple[list[Value], Iterable[tuple[Value, ...]]]:
+    """The keys and the rows of a map of columns, or of a sequence of maps."""
+    keys, columns = header_and_columns(table)
+    return keys, zip(*columns, strict=True)
 
 
 @data("write-table", effect=Effect.EFFECTFUL)
 def write_table(path: Value, table: Value) -> None:
     """Save a map of columns, or a sequence of maps, as CSV (or as TSV, if the name ends so)."""
-    header, rows = header_and_rows(table)
-    separator = "\t" if path_of(path).suffix.lower() == ".tsv" else ","
-    with atomic_write(path) as file:
-        writing.write_csv(file, [header, *rows], separator=separator)
+    if (suffix := suffix_of(path)) in reading.OTHER_FORMATS:
+        raise LambethError(f"write-table writes CSV or TSV, so the name cannot end in {suffix}")
+    separator = "\t" if suffix == ".tsv" else ","
+    write_text(path, writing.table_text(*header_and_columns(table), separator))
 
 
 @data("write-json", effect=Effect.EFFECTFUL)
 def write_json(path: Value, value: Value) -> None:
     """Save a value as JSON."""
-    with atomic_write(path) as file:
-        file.write(json_text(value) + "\n")
+    write_text(path, json_text(value) + "\n")
 
 
 @data_csv("read-csv", effect=Effect.EFFECTFUL)
@@ -138,7 +162,7 @@ def read_csv(source: Value, *options: Value) -> Value:
         strict=True,
     )
     try:
-        return sequence_of(tuple(vector_of(row or [""]) for row in reader))
+        return sequence_of(tuple(vector_of(map(unescape, row or [""])) for row in reader))
     except csv.Error as error:
         position = Position(document, reader.line_num, 1)
         raise LambethError(f"this is not CSV: {error}", position) from None
@@ -207,6 +231,19 @@ def _character(given: dict[str, Value], option: str) -> str | None:
     if not isinstance(value, str | Char) or len(name_of(value)) != 1:
         raise LambethError(f":{option} must be one character, not {brief(value)}")
     return name_of(value)
+
+
+_TABLE_OPTIONS: dict[str, Callable[[dict[str, Value], str], Value]] = {
+    "separator": _separator,
+    "decimal": _decimal_mark,
+    "header": lambda given, name: truthy(given[name]),
+    "skip": _line_count,
+    "footer": _line_count,
+    "comment": _comment_mark,
+    "missing": _names,
+    "text": _names,
+    "sheet": lambda given, name: name_of(given[name]),
+}
 
 
 def _document(source: Value) -> Document:

@@ -3,31 +3,34 @@
 from __future__ import annotations
 
 import re
-import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import Any
 
-from ..errors import Document, LambethError, LambethWarning, suggestion
-from ..values import ColumnMap, Keyword, Map, Value, Vector
-from .cells import Column, is_number
-from .layout import Sheet
+from ..errors import Document, LambethError, suggestion
+from ..values import ColumnMap, Keyword, Value, Vector
+from .cells import MISSING_CELLS, Column, is_number, unescape
+from .layout import Dialect
+from .sheet import Sheet
 
 _MARKS = ".,"
 _DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?[-+]?[0-9][0-9., ]*\s?[%$€£¥)]?")
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
+_KEYWORD_PART = re.compile(r"""[^\s()\[\]{}";@^`~\\,\x00-\x1f\x7f]+""")
 _SAMPLE_CELLS = 1000
 
 
 def parse_table(
     document: Document,
     *,
-    separator: str | None = None,
     decimal: str | None = None,
-    header: bool = True,
     text: Collection[str] = (),
-) -> Map:
+    missing: Collection[str] | None = None,
+    **dialect: Any,
+) -> ColumnMap:
     """The columns of a file. Those named in `text` are not read as numbers or booleans."""
-    sheet = Sheet(document, separator, header=header)
-    columns = _named_columns(sheet)
+    sheet = Sheet(document, Dialect(**dialect))
+    columns = _named_columns(sheet, MISSING_CELLS if missing is None else missing)
+    text = [column_name(name, 0) for name in text]
     for name in text:
         if name not in columns:
             raise LambethError(f"{document.name} has no column {name}{suggestion(name, columns)}")
@@ -39,30 +42,46 @@ def parse_table(
     table = {}
     for name, column in columns.items():
         ways = readings.get(name)
-        if ways is None:
-            values = column.texts()
-        elif len(ways) == 1:
+        if ways and len(ways) == 1:
             [values] = ways.values()
         elif ways:
             values = ways[min(marks) if len(marks) == 1 else _customary_mark(sheet, column)]
+        elif ways is not None and (booleans := column.booleans()):
+            values = booleans
         else:
-            values = column.booleans() or _as_text(sheet, name, column)
+            if ways is not None:
+                _check_for_numbers(sheet, name, column)
+            if missing is None:
+                column = _with_codes_kept(sheet, name, column)
+            values = column.texts()
         table[Keyword(name)] = Vector(column.with_gaps(values))
-    _check_header(sheet)
-    _check_for_totals(sheet)
+    if dialect.get("header") is None:
+        _check_header(sheet, columns)
+    if dialect.get("footer") is None:
+        _check_for_totals(sheet, columns, table.values())
     return ColumnMap(table)
 
 
-def _named_columns(sheet: Sheet) -> dict[str, Column]:
+def column_name(heading: str, index: int) -> str:
+    """A heading as the text of a keyword that can be typed: `Height (cm)` gives Height-cm."""
+    return "-".join(_KEYWORD_PART.findall(heading)).lstrip(":") or f"column-{index + 1}"
+
+
+def _named_columns(sheet: Sheet, missing: Collection[str]) -> dict[str, Column]:
     columns = {}
     for index, heading in enumerate(sheet.names):
-        column = Column(sheet.columns[index])
-        name = heading.replace(" ", "-") or f"column-{index + 1}"
+        column = Column(sheet.columns[index], missing)
+        name = column_name(unescape(heading), index)
         if name in columns:
             raise sheet.error(f"two columns are named {name!r}; rename one", -1)
-        if heading or column.text.strip():
+        only_counts = index == 0 and sheet.has_row_names and _counts_rows(column.cells)
+        if (heading or column.text.strip()) and not only_counts:
             columns[name] = column
     return columns
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    return cells == [*map(str, range(1, len(cells) + 1))]
 
 
 def _readings(column: Column, decimal: str | None) -> dict[str, list[Value]]:
@@ -89,37 +108,63 @@ def _customary_mark(sheet: Sheet, column: Column) -> str:
     return usual
 
 
-def _as_text(sheet: Sheet, name: str, column: Column) -> list[Value]:
-    """A column of text, with a warning if it seems to be meant as numbers."""
+def _check_for_numbers(sheet: Sheet, name: str, column: Column) -> None:
+    """Warn of a column of text that seems to be meant as numbers."""
     sample = column.present[:_SAMPLE_CELLS]
     numeric = sum(is_number(cell) or bool(_DRESSED_NUMBER.fullmatch(cell)) for cell in sample)
     if not column.is_code and 2 * numeric >= len(sample):
         mark = max(_MARKS, key=lambda mark: sum(is_number(cell, mark) for cell in sample))
         odd = next((cell for cell in column.present if not is_number(cell, mark)), sample[0])
-        _warn(
-            sheet,
+        row = column.cells.index(odd)
+        sheet.warn(
             f"{odd[:40]!r} is not a number, so all of column {name!r} is text; "
-            "correct the cell, or leave it empty if it is missing",
-            column.cells.index(odd),
+            + "delete the row if it is a second header or gives units, " * (row == 0)
+            + "correct the cell, or give read-table :missing if it marks a gap",
+            row,
         )
-    return column.texts()
 
 
-def _check_header(sheet: Sheet) -> None:
-    """Years make good names, but a fraction suggests that the first row is data."""
-    fractions = [name for name in sheet.names if is_number(name) and set(name) & set(_MARKS)]
-    if fractions:
-        message = f"{fractions[0]} is read as a column's name; if it is data, give :header false"
-        _warn(sheet, message, -1)
+def _with_codes_kept(sheet: Sheet, name: str, column: Column) -> Column:
+    """Among capitals NA may be a code, as Namibia's is. Among pairs of them it is read as one."""
+    if "\nNA" not in column.text or "NA" not in column.cells:
+        return column
+    others = set(column.present)
+    if not others or not all(len(cell) > 1 and cell.isupper() for cell in others):
+        return column
+    is_code = all(len(cell) == 2 and cell.isalpha() for cell in others)
+    sheet.warn(
+        f"NA is read as {'text' if is_code else 'nil'} in column {name!r}; give read-table "
+        ':missing ["NA"] if it marks a gap, or :missing [] if it is a code',
+        column.cells.index("NA"),
+    )
+    return Column(column.written, MISSING_CELLS - {"NA"}) if is_code else column
 
 
-def _check_for_totals(sheet: Sheet) -> None:
-    for text in sheet.columns:
+def _check_header(sheet: Sheet, columns: dict[str, Column]) -> None:
+    """Years make good names, but a fraction, or names that recur as cells, suggest data."""
+    doubts = [name for name in sheet.names if is_number(name) and set(name) & set(_MARKS)]
+    pairs = zip(sheet.names, sheet.columns, strict=True)
+    if columns and all(
+        name and name[0] in text and f"\n{name}\n" in f"{text}\n" for name, text in pairs
+    ):
+        doubts += sheet.names
+    if doubts:
+        message = f"{doubts[0]} is read as a column's name; if it is data, give :header false"
+        sheet.warn(message, -1)
+
+
+def _check_for_totals(sheet: Sheet, columns: dict[str, Column], values: Iterable[Vector]) -> None:
+    for text in (column.text for column in columns.values()):
         cell = text[text.rfind("\n") + 1 :]
         if _TOTAL.fullmatch(cell) and f"\n{cell}\n" not in text:
-            message = f"the row {cell!r} is read as data; delete it if it sums the others"
-            _warn(sheet, message, text.count("\n") - 1)
+            row = text.count("\n") - 1
+            advice = "give read-table :footer 1 to leave it out, or :footer 0 to keep it"
+            if any(map(_ends_with_sum, values)):
+                raise sheet.error(f"the row {cell!r} sums the others; {advice}", row)
+            sheet.warn(f"the row {cell!r} is read as data; {advice}", row)
 
 
-def _warn(sheet: Sheet, message: str, row: int) -> None:
-    warnings.warn(f"{sheet.position(row)}: {message}", LambethWarning, stacklevel=3)
+def _ends_with_sum(column: Vector) -> bool:
+    *others, last = column
+    numbers = (each for each in others if type(each) in (int, float))
+    return type(last) in (int, float) and 100 * abs(sum(numbers) - last) < abs(last)

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import IO
 
-from ..values import Keyword, Ratio, Value, show
+from ..errors import LambethError
+from ..values import Keyword, Ratio, Value, brief, show
+from .cells import has_codes, is_date, is_escaped, is_formula, is_mistakable, is_number
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_PLAIN = (int, float, Ratio, type(None))
 _SIGNED_NUMBER = re.compile(r"[+-][0-9.]+([eE][+-]?[0-9]+)?")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def name_of(value: Value) -> str:
     """A value as a label: a string as it is, and a keyword without its colon."""
+    if type(value) is str:
+        return value
     return value.text if type(value) is Keyword else show(value, readably=False)
 
 
@@ -33,8 +37,48 @@ def csv_cell(value: Value) -> str:
     if type(value) is int:
         return str(value)
     text = name_of(value)
-    is_formula = text.lstrip(" ").startswith(FORMULA_STARTS) and not _SIGNED_NUMBER.fullmatch(text)
-    return "'" + text if is_formula else text
+    would_run = is_formula(text) and not _SIGNED_NUMBER.fullmatch(text)
+    return "'" + text if would_run or is_escaped(text) else text
+
+
+def quote(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def table_text(header: Sequence[Value], columns: Iterable[Sequence[Value]], separator: str) -> str:
+    """A table as delimited text that reads back as it is."""
+    # Spaces in a table of one column might be taken for its separators.
+    special = re.compile('[,;|\t"\r\n' + " " * (len(header) == 1) + r"]|^[\s#\ufeff]|\s\Z|^sep=")
+    names = [_table_cell(name_of(key), special, among_codes=False) for key in header]
+    names = ["'" + name if is_date(name) else name for name in names]  # Or they look like data.
+    rows = map(separator.join, zip(*(_table_cells(each, special) for each in columns), strict=True))
+    # A row of bare separators would be left out as blank.
+    blank, gaps = separator * (len(header) - 1), separator.join(['""'] * len(header))
+    lines = [separator.join(names), *(gaps if row == blank else row for row in rows)]
+    return "\n".join(lines) + "\n"
+
+
+def _table_cells(column: Sequence[Value], special: re.Pattern[str]) -> Iterable[str]:
+    if not any(map(_is_text, column)):
+        return map(csv_cell, column)
+    texts = {name_of(cell) for cell in column if _is_text(cell)}
+    among_codes = has_codes("".join("\n" + text[:2] for text in texts))
+    cells = {text: _table_cell(text, special, among_codes=among_codes) for text in texts}
+    return (cells[name_of(cell)] if _is_text(cell) else csv_cell(cell) for cell in column)
+
+
+def _is_text(cell: Value) -> bool:
+    return not isinstance(cell, _PLAIN)
+
+
+def _table_cell(text: str, special: re.Pattern[str], *, among_codes: bool) -> str:
+    """Text, with an apostrophe if it would be read as anything else. Digits beside 007 are not."""
+    if "\0" in text:
+        raise LambethError(f"a table cannot hold the NUL character in {brief(text)}")
+    is_safe = among_codes and is_number(text.strip()) and not is_formula(text)
+    if is_escaped(text) or (is_mistakable(text) and not is_safe):
+        text = "'" + text
+    return quote(text) if special.search(text) else text
 
 
 def write_csv(

@@ -1,0 +1,96 @@
+"""Files that are not text: workbooks and Parquet through pandas, and NumPy's arrays."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from ..errors import Document, LambethError
+from ..values import ColumnMap, Keyword, TextMap, Value, vector_of
+from .files import FileName, read_bytes
+from .tables import column_name
+from .writing import quote
+
+
+@contextmanager
+def _reading(path: FileName, kind: str, engine: str) -> Iterator[None]:
+    try:
+        yield
+    except LambethError:
+        raise
+    except ImportError:
+        needs = f"reading it needs pandas and {engine}: pip install pandas {engine}"
+        raise LambethError(f"{path} is {kind}, and {needs}") from None
+    except Exception as error:
+        raise LambethError(f"cannot read {path} as {kind}: {error}") from None
+
+
+def read_workbook(path: FileName, sheet: str | None) -> Document:
+    """One sheet of an Excel workbook as CSV, to be read by the same rules."""
+    with _reading(path, "an Excel workbook", "openpyxl"):
+        sheets = importlib.import_module("pandas").read_excel(
+            read_bytes(path), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+        )
+    chosen = [name for name in sheets if name == sheet or (not sheet and len(sheets[name]))]
+    if not (sheet or chosen):
+        raise LambethError(f"{path} is empty")
+    if len(chosen) != 1:
+        names = ", ".join(map(quote, sheets))
+        raise LambethError(f"give read-table :sheet, with one of the sheets of {path}: {names}")
+    rows = sheets[chosen[0]].to_numpy().tolist()
+    return Document(str(path), "".join(",".join(map(_csv_cell, row)) + "\n" for row in rows))
+
+
+def _csv_cell(cell: Any) -> str:
+    if isinstance(cell, str):
+        return quote(cell) if cell else ""
+    if isinstance(cell, datetime) and cell.time() == time():
+        cell = cell.date()
+    return quote(cell.isoformat() if isinstance(cell, date | time) else str(cell))
+
+
+def read_parquet(path: FileName) -> ColumnMap:
+    """A Parquet file's columns, with the types that it gives them. Dates are ISO text."""
+    with _reading(path, "a Parquet file", "pyarrow"):
+        pandas = importlib.import_module("pandas")
+        frame = pandas.read_parquet(read_bytes(path), engine="pyarrow", dtype_backend="pyarrow")
+        only_counts = frame.index.names == [None] and frame.index.dtype.kind == "i"
+        frame = frame.reset_index(drop=only_counts)
+    table: dict[Value, Value] = {}
+    for index, (heading, column) in enumerate(frame.items()):
+        key = Keyword(column_name(str(heading), index))
+        if key in table:
+            raise LambethError(f"two columns of {path} are named {key.text!r}; rename one")
+        table[key] = _value_of(column.to_numpy(object, na_value=None).tolist())
+    return ColumnMap(table)
+
+
+def _value_of(cell: Any) -> Value:
+    if isinstance(cell, float | Decimal):
+        return float(cell) if cell == cell else None
+    if cell is None or isinstance(cell, int | str):
+        return cell
+    if isinstance(cell, np.ndarray | np.generic):
+        return _value_of(cell.tolist())
+    if isinstance(cell, list | tuple):
+        return vector_of(map(_value_of, cell))
+    if isinstance(cell, dict):
+        return TextMap({str(key): _value_of(item) for key, item in cell.items()})
+    return cell.isoformat() if hasattr(cell, "isoformat") else cell
+
+
+def read_array(path: FileName) -> Value:
+    """The numbers in a .npy file, as a matrix that cannot be changed. Nothing is unpickled."""
+    with _reading(path, "a NumPy array", "numpy"):
+        array = np.lib.format.read_array(read_bytes(path), allow_pickle=False)
+    if array.dtype.kind not in "biuf":
+        raise LambethError(f"{path} holds {array.dtype}, not plain numbers; save it as CSV")
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    array.flags.writeable = False
+    return array if array.ndim else array.item()

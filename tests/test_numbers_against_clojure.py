@@ -46,7 +46,7 @@ def matches(ours, theirs):
     return show(ours) == show(theirs)
 
 
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: show(tuple(row)[0]))
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: show(next(iter(row))))
 def test_a_function_of_numbers_agrees_with_clojure(row):
     symbol, count, results = row
     name, parameters, wrong = symbol.text, "x y"[: 2 * count], []

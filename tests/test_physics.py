@@ -192,3 +192,9 @@ def test_an_interrupt_in_a_collision_stops_the_simulation(monkeypatch):
     monkeypatch.setattr("lambeth.stdlib.physics.engine._Engine.pair", interrupt)
     with pytest.raises(KeyboardInterrupt):
         after(world_of(ground(), ball(0, 1, restitution=0.2), ball(1, 1, restitution=0.8)), 2)
+
+
+def test_a_tall_stack_stands_upright():
+    blocks = [physics.box(at(0.02 * (level % 2), 0.25 + level / 2), 1, 0.5) for level in range(14)]
+    top = after(world_of(ground(), *blocks), 5).bodies[-1]
+    assert top.position == pytest.approx((0.02, 6.75), abs=0.04)

@@ -10,7 +10,7 @@ Operands are all of one kind, except the first of `select` and `pick`. Integers 
     select(test, then, otherwise) the arm that is not taken may be NaN and must not leak
     pick(index, *options)         the index is clamped to the options
     float                         from int or bool
-    int                           from bool, or from float towards zero (NaN is 0; no overflow check)
+    int                           from bool, or from float towards zero if it fits; NaN gives 0
     FUNCTIONS                     float to float, as in `stdlib.numeric`
 """
 

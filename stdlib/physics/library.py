@@ -14,7 +14,7 @@ from ..options import positive, read_options, real, whole
 from ..registry import Library
 from ..values import Keyword, Sequential, Value, Vector, brief, realize, truthy, vector_of
 from . import bouncing
-from .world import Body, Point, Recording, Shape, World
+from .world import MOST_ITERATIONS, Body, Point, Recording, Shape, World, iterations_for
 
 if TYPE_CHECKING:
     from ..plots import Plot
@@ -61,8 +61,8 @@ def segment(start: Value, end: Value, *options: Value) -> Body:
 def make_world(bodies: Value, *options: Value) -> World:
     """A world of some bodies.
 
-    Options: `:gravity` ([0 -10]), `:time-step` (1/120), the solver's `:iterations` (100), and
-    `:bottom`, a height below which bodies leave the world.
+    Options: `:gravity` ([0 -10]), `:time-step` (1/120), the solver's `:iterations` (100, or more
+    for a tall stack), and `:bottom`, a height below which bodies leave the world.
     """
     given = read_options(options, ("gravity", "time_step", "iterations", "bottom"))
     members = tuple(map(_checked_body, realize(bodies)))
@@ -74,10 +74,11 @@ def make_world(bodies: Value, *options: Value) -> World:
     readers: dict[str, Callable[[Value], Value]] = {
         "gravity": _point,
         "time_step": lambda value: real(value, ":time-step", _SMALLEST, 1),
-        "iterations": lambda value: whole(value, ":iterations", 1, 10_000),
+        "iterations": lambda value: whole(value, ":iterations", 1, MOST_ITERATIONS),
         "bottom": lambda value: real(value, ":bottom"),
     }
-    return World(members, **{name: readers[name](value) for name, value in given.items()})
+    chosen = {name: readers[name](value) for name, value in given.items()}
+    return World(members, **{"iterations": iterations_for(members), **chosen})
 
 
 @physics("create-world")

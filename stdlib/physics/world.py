@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -13,6 +14,7 @@ from ..errors import LambethError
 from ..values import Keyword, Value, Vector, brief, equal, vector_of
 
 Point = tuple[float, float]
+MOST_ITERATIONS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,3 +130,16 @@ class World:
 
     def __repr__(self) -> str:
         return f"#<world of {len(self.bodies)} bodies at {self.time:.4g} s>"
+
+
+def iterations_for(bodies: Iterable[Body]) -> int:
+    """The solver's passes that keep a stack from sagging. They grow as its height squared."""
+    boxes = (body for body in bodies if body.shape.kind == "box" and not body.shape.fixed)
+    lower: list[tuple[float, float, int]] = []
+    for box in sorted(boxes, key=lambda body: body.position[1]):
+        (across, up), x = box.shape.extent, box.position[0]
+        reach = abs(across * math.cos(box.angle)) + abs(up * math.sin(box.angle))
+        under = (level for other, its, level in lower if abs(x - other) < 0.99 * (reach + its))
+        lower.append((x, reach, 1 + max(under, default=0)))
+    height = max((level for *_, level in lower), default=0)
+    return min(max(100, 6 * height**2), MOST_ITERATIONS)

@@ -378,3 +378,6 @@
 (into (sorted-map) (cli/get-default-options specs))
 (cli/parse-opts [] [["-a" nil "No id"]])
 (cli/parse-opts [] [["-a" "--one"] ["-a" "--two"]])
+; Transactions
+(let [a (ref 1) b (ref 2)] (try (dosync (alter a + 5) (dosync (ref-set b 0) (commute a inc)) (/ 1 0)) (catch ArithmeticException _ [@a @b])))
+(let [a (ref 1)] [(dosync (alter a + 5) (alter a * 2)) @a])

@@ -36,18 +36,38 @@
 
 (def vswap! "The same as swap!, for a volatile." swap!)
 
-(def ref-set "The same as reset!, for a ref." reset!)
+(def ^:dynamic %changes nil)
 
-(def alter "The same as swap!, for a ref." swap!)
+(defn ref-set
+  "Gives a ref a new value."
+  [place value]
+  (when %changes (vswap! %changes conj [place @place]))
+  (reset! place value))
 
-(def commute "The same as swap!, for a ref." swap!)
+(defn alter
+  "Gives a ref the value (f value args ...)."
+  [place f & args]
+  (ref-set place (apply f @place args)))
+
+(def commute "The same as alter." alter)
 
 (def ensure "The same as deref, for a ref." deref)
 
+(defn %transact
+  "Calls f, and undoes its changes to refs if it throws. An inner transaction joins the outer one."
+  [f]
+  (if %changes
+    (f)
+    (let [changes (volatile! ())]
+      (try (binding [%changes changes] (f))
+           (catch Throwable thrown
+             (doseq [[place value] @changes] (reset! place value))
+             (throw thrown))))))
+
 (defmacro dosync
-  "Evaluates the body. An exception does not undo the changes that it has made."
+  "Evaluates the body. An exception undoes the changes that it has made to refs."
   [& body]
-  `(do ~@body))
+  `(%transact (fn [] ~@body)))
 
 (defmacro locking
   "Evaluates the body. There is one thread, so nothing needs a lock."

@@ -110,7 +110,8 @@ class Survey:
         if not self.model.effect & Effect.OBSERVE:
             yield Candidate("importance", "nothing is observed, so runs are independent draws")
             return
-        if self.graph and self._is_smooth(self.graph):
+        objection = self.graph and self._objection_to_nuts(self.graph)
+        if self.graph and not objection:
             smooth = "the density is smooth"
             yield Candidate("nuts", smooth, options={"target_accept": 0.95})
             # They may all be running into a fault, which rmh reports and gibbs passes over.
@@ -126,7 +127,8 @@ class Survey:
             affordable = self._affordable(budget)
             size = max((n for n in (200, 500, 1000, 1500, 4000) if n <= affordable), default=100)
             yield Candidate("tempered-smc", "the query calls a simulator", size)
-        gibbs = Candidate("gibbs", "the structure is bounded, but the density is not smooth")
+        why = objection or "nuts gave no sound answer"
+        gibbs = Candidate("gibbs", f"the structure is bounded, and {why}")
         if self.graph and self._has_parameters(self.graph):
             yield gibbs
         if turns >= SEQUENCE_LENGTH:
@@ -155,7 +157,7 @@ class Survey:
 
     def streamers(self) -> Iterator[Candidate]:
         """A stream cannot be judged and begun again, so it gets a chain."""
-        if self.graph and self._is_smooth(self.graph):
+        if self.graph and not self._objection_to_nuts(self.graph):
             yield Candidate("nuts", "")
         yield Candidate("rmh", "")
 
@@ -173,7 +175,7 @@ class Survey:
         return False
 
     @staticmethod
-    def _is_smooth(graph: Graph) -> bool:
+    def _objection_to_nuts(graph: Graph) -> str | None:
         from ..inference.gradient.suitability import objection
 
-        return objection(graph) is None
+        return objection(graph)

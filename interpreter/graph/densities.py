@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ...stdlib.distributions.sampling import times_log
+from ...stdlib.distributions.kernels import gamma_density, lkj_column, wishart_pivot
 from ...stdlib.maths import log_sum_exp
-from ...stdlib.numeric import INF, LOG_2, LOG_PI, LOG_SQRT_2PI, TINY
+from ...stdlib.numeric import INF, LOG_SQRT_2PI
 from ..syntax.tree import Site
 from . import linear
 from .compute import LARGEST_TABLE, values_of
@@ -163,15 +163,13 @@ def _joint_density(law: Law, value: Array) -> Node:
         case Dirichlet(alpha):
             inside = linear.every(size, lambda k: value.at(k) >= 0.0)
             inside &= apply("abs", value.total() - 1.0) <= SLACK
+            # It is the density of independent gammas, given that they add up to 1.
+            total = alpha.total()
             terms = linear.added(
-                size, lambda k: translate(times_log, alpha.at(k) - 1.0, value.at(k))
+                size, lambda k: translate(gamma_density, value.at(k), alpha.at(k), total)
             )
-            # TINY carries the mass of every draw below it.
-            terms -= linear.added(
-                size, lambda k: select(value.at(k).equals(TINY), apply("log", alpha.at(k)), 0.0)
-            )
-            scales = linear.added(size, lambda k: apply("lgamma", alpha.at(k)))
-            return select(inside, terms + (apply("lgamma", alpha.total()) - scales), -INF)
+            given = translate(gamma_density, constant(1.0), total, total)
+            return select(inside, terms - given, -INF)
         case MultivariateNormal(mean, covariance):
 
             def square(row: Node) -> Node:
@@ -182,27 +180,24 @@ def _joint_density(law: Law, value: Array) -> Node:
             return -0.5 * linear.added(size, square) - scale
     rows = linear.rows_of(value)
     lower = linear.cholesky(rows)
-    log_determinant = 2.0 * sum((apply("log", row[-1]) for row in lower), constant(0.0))
     inside = all_of(row[-1] > 0.0 for row in lower) & symmetric(value)
     if isinstance(law, Wishart):
         degrees, inverse = law.degrees, linear.rows_of(law.scale.inverse)
-        whitened = [
-            linear.dot(inverse[row][column:], [each[column] for each in lower[column : row + 1]])
-            for row in range(size)
-            for column in range(row + 1)
-        ]
-        gammas = [apply("lgamma", 0.5 * (degrees - place)) for place in range(size)]
-        scale = degrees * (0.5 * size * LOG_2 + linear.log_diagonal(law.scale.lower))
-        scale = sum(gammas, scale + 0.25 * size * (size - 1) * LOG_PI)
-        kernel = 0.5 * ((degrees - (size + 1.0)) * log_determinant - linear.dot(whitened, whitened))
-        return select(inside, kernel - scale, -INF)
+        density = -(size + 1.0) * linear.log_diagonal(law.scale.lower)
+        for row in range(size):
+            for column in range(row + 1):
+                entries = [each[column] for each in lower[column : row + 1]]
+                z = linear.dot(inverse[row][column:], entries)
+                if column < row:
+                    density -= 0.5 * z * z + LOG_SQRT_2PI
+                else:
+                    density += translate(wishart_pivot, z, degrees, real(row), real(size))
+        return select(inside, density, -INF)
     assert isinstance(law, Lkj)
     inside &= all_of(apply("abs", rows[k][k] - 1.0) <= SLACK for k in range(size))
-    scale = constant(0.0)
-    for k in range(1, size):
-        shape = law.eta + 0.5 * (size - 1 - k)
-        scale += 0.5 * k * LOG_PI + apply("lgamma", shape) - apply("lgamma", shape + 0.5 * k)
-    return select(inside, (law.eta - 1.0) * log_determinant - scale, -INF)
+    log_determinant = 2.0 * sum((apply("log", row[-1]) for row in lower), constant(0.0))
+    columns = (translate(lkj_column, law.eta, real(k), real(size)) for k in range(1, size))
+    return select(inside, (law.eta - 1.0) * log_determinant - sum(columns), -INF)
 
 
 def symmetric(array: Array) -> Node:

@@ -6,6 +6,8 @@ Operands are all of one kind, except the first of `select` and `pick`. Integers 
     div power hypot               float, as in `stdlib.numeric`
     floordiv mod                  int, rounding down as Python does; 0 when the divisor is 0
     lt le eq                      int or float to bool (eq takes bools too); false for NaN
+    seam                          as lt, between formulas that agree where it changes; when its
+                                  first operand is `numeric.LARGE`, it seldom holds
     and or not                    bool
     select(test, then, otherwise) the arm that is not taken may be NaN and must not leak
     pick(index, *options)         the index is clamped to the options
@@ -31,7 +33,9 @@ FUNCTIONS = (
     "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "erf", "erfc", "lgamma",
 )  # fmt: skip
 
-RESULT_KINDS: dict[str, type] = {"lt": bool, "le": bool, "eq": bool, "float": float, "int": int}
+RESULT_KINDS: dict[str, type] = {
+    "lt": bool, "le": bool, "eq": bool, "seam": bool, "float": float, "int": int,
+}  # fmt: skip
 """Any other operation gives the kind of its last operand."""
 
 
@@ -56,6 +60,7 @@ ON_NUMBERS: dict[str, Callable[..., Any]] = {
     "floordiv": lambda left, right: left // right if right else 0,
     "mod": lambda left, right: left % right if right else 0,
     "lt": operator.lt,
+    "seam": operator.lt,
     "le": operator.le,
     "eq": operator.eq,
     "and": operator.and_,

@@ -121,6 +121,12 @@ def _compared(op: str, left: Node, right: Node) -> Node | None:
     return None
 
 
+@_rule("seam")
+def _settled_seam(op: str, left: Node, right: Node) -> Node | None:
+    test = left < right
+    return test if type(test) is Constant else None
+
+
 def _compared_as_ints(op: str, left: Node, right: Node) -> Node | None:
     """Ints that were made floats only to be compared, whose bounds may then settle the test."""
     sides = []

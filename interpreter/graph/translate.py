@@ -12,8 +12,9 @@ from typing import Any
 
 from ...stdlib import numeric
 from ..syntax.definitions import definition_of
-from .nodes import FALSE, TRUE, Constant, Node, apply, constant, real, select
+from .nodes import FALSE, TRUE, Constant, Node, apply, constant, operands_of, real, select
 from .operations import FUNCTIONS
+from .rewrite import rewriter
 
 
 class Untranslatable(Exception):
@@ -36,6 +37,19 @@ def translate(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _has_minus_sign(x: Node) -> Node:
     return (x < 0.0) | (1.0 / x).equals(-numeric.INF)
+
+
+def without_jumps(result: Node, inputs: Sequence[Node]) -> Node:
+    """A continuous function of some inputs, with the tests between its formulas marked as seams."""
+
+    def rule(node: Node) -> Node:
+        if sides := operands_of("lt", node):
+            return apply("seam", *sides)
+        sides = operands_of("le", node)
+        return ~apply("seam", *sides[::-1]) if sides else node
+
+    given = set(inputs)
+    return rewriter(rule, lambda node: not node.fixed and node not in given)(result)
 
 
 def _atan2(rise: Node, run: Node) -> Node:
@@ -123,6 +137,8 @@ class _Reader:
                 return apply(_ARITHMETIC[type(operator)], self.value(left), self.value(right))
             case ast.Call(function, arguments, []):
                 return translate(self.value(function), *map(self.value, arguments))
+            case ast.Compare(size, [ast.Gt()], [ast.Name("LARGE")]):
+                return apply("seam", numeric.LARGE, self.value(size))
             case ast.Compare(first, operators, others):
                 result: Node = TRUE
                 sides = [self.value(first), *map(self.value, others)]

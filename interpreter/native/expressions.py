@@ -29,6 +29,7 @@ from ..graph.nodes import (
     Read,
     Store,
     Sum,
+    constant,
     index,
     operands_of,
 )
@@ -61,7 +62,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv,
     "neg": operator.neg, "abs": operator.abs, "power": power, "hypot": FUNCTIONS[numeric.hypot],
     "floordiv": operator.floordiv, "mod": operator.mod,
-    "lt": operator.lt, "le": operator.le, "eq": Value.equals,
+    "lt": operator.lt, "seam": operator.lt, "le": operator.le, "eq": Value.equals,
     "and": operator.and_, "or": operator.or_, "not": operator.invert,
     "min": lambda left, right: left.code.select((left < right) | left.differs(left), left, right),
     "max": lambda left, right: left.code.select((left > right) | left.differs(left), left, right),
@@ -69,6 +70,14 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "pick": pick, "float": FUNCTIONS[float], "int": FUNCTIONS[int],
     **{name: FUNCTIONS[getattr(numeric, name)] for name in operations.FUNCTIONS},
 }  # fmt: skip
+
+
+def _is_rare(test: Apply, rare: set[Node]) -> bool:
+    if test.op == "seam":
+        return test.operands[0] is constant(numeric.LARGE)
+    if test.op == "and":
+        return not rare.isdisjoint(test.operands)
+    return test.op == "or" and rare.issuperset(test.operands)
 
 
 @dataclass
@@ -109,6 +118,8 @@ class Expressions:
         self._lanes: Lanes | None = None
         self._values: dict[Node, Value] = {}
         self._made: list[Node] = []
+        self._rare: set[Node] = set()
+        """Tests that seldom hold."""
         self._users: defaultdict[Node | Store, list[Node]] = defaultdict(list)
 
     # Nodes
@@ -122,13 +133,16 @@ class Expressions:
         """Work out every part of some nodes that can be known now and reads no changing store."""
         values, bound = self._values, self.places.keys()
         unsettled: set[Node] = set()
-        for node in walk(nodes, lambda node: node not in values):
+        wanted = list(nodes)
+        waiting = walk(wanted, lambda node: node not in values)
+        deferred = self._deferred(wanted, waiting)
+        for node in waiting:
             if changing and (
                 (type(node) is Read and node.store in changing)
                 or not unsettled.isdisjoint(node.operands)
             ):
                 unsettled.add(node)
-            elif node.axes <= bound and node not in values:
+            elif node.axes <= bound and node not in values and node not in deferred:
                 values[node] = self._compute(node)
                 self._made.append(node)
                 if not node.fixed:
@@ -136,6 +150,34 @@ class Expressions:
                         self._users[cause].append(node)
                     if type(node) is Read:
                         self._users[node.store].append(node)
+
+    def _deferred(self, wanted: list[Node], waiting: list[Node]) -> set[Node]:
+        """The waiting nodes that are needed only where a rare test holds."""
+        rare = self._rare
+        for node in waiting:
+            if type(node) is Apply and node.kind is bool and _is_rare(node, rare):
+                rare.add(node)
+        if not rare:
+            return set()
+        needed = set(wanted)
+        for node in reversed(waiting):
+            if node in needed:
+                needed.update(node.operands[::2] if self._branches(node) else node.operands)
+        return set(waiting) - needed
+
+    def _branches(self, node: Node) -> bool:
+        return type(node) is Apply and node.op == "select" and node.operands[0] in self._rare
+
+    def _branched(self, test: Node, then: Node, otherwise: Node) -> Value:
+        """A select that works out its first arm only if some lane takes it."""
+        taken, usual = self._values[test], self._values[otherwise]
+        result = self.code.variable(
+            usual.broadcast(self.width if self.varies(then) else max(usual.width, taken.width))
+        )
+        with self.code.when(taken.any()), self.scope():
+            result.set(self.code.select(taken, self.value(then), result.get()))
+        value: Value = result.get()
+        return value
 
     def _forget(self, stores: Iterable[Store]) -> None:
         pending: list[Node | Store] = [*stores]
@@ -157,6 +199,8 @@ class Expressions:
 
     def _compute(self, node: Node) -> Value:
         if type(node) is Apply:
+            if self._branches(node) and node.operands[1] not in self._values:
+                return self._branched(*node.operands)
             return OPERATIONS[node.op](*map(self._values.__getitem__, node.operands))
         if type(node) is Constant:
             return self.code.constant(node.value)

@@ -13,6 +13,7 @@ from ..random import Source
 from ..values import Sequential, Value, Vector, as_key, from_key, realize
 from .base import Distribution, define
 from .choices import WEIGHTS, Discrete
+from .kernels import poisson_density
 from .multivariate import Sized, exceeds, shaped
 from .sampling import draw_binomial, whole
 
@@ -50,13 +51,10 @@ class Multinomial(Sized):
         counts = shaped(self, value, (self.size,)).tolist()
         if sum(counts) != self.trials or min(counts) < 0 or not all(map(whole, realize(value))):
             return -INF
-        return lgamma(self.trials + 1) + float(
-            sum(
-                count * self.index.log_density(at) - lgamma(count + 1)
-                for at, count in enumerate(counts)
-                if count
-            )
-        )
+        # It is the mass of independent Poisson counts, given their total.
+        n, total = float(self.trials), self.index.total
+        rates = (n * (each / total) for each in self.index.weights)
+        return sum(map(poisson_density, counts, rates)) - poisson_density(n, n)
 
     def support(self) -> Iterator[Vector]:
         possible = self.index.support()

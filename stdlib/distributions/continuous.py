@@ -6,6 +6,7 @@ from math import atan2
 
 from ..numeric import (
     INF,
+    LARGE,
     LOG_2,
     LOG_PI,
     LOG_SQRT_2PI,
@@ -22,7 +23,7 @@ from ..numeric import (
 )
 from ..random import Source
 from .base import Scalar
-from .kernels import student_density
+from .kernels import large_beta_density, student_density
 from .sampling import (
     ALMOST_ONE,
     draw_cauchy,
@@ -303,13 +304,16 @@ class Beta(Scalar):
     @staticmethod
     def density(x: float, alpha: float, beta: float) -> float:
         # The floats nearest to 0 and 1 stand for every draw beyond them, and carry that mass.
+        edge = log(alpha) if x == TINY else log(beta) if x == ALMOST_ONE else 0.0
         if x < 0 or x > 1:
             return -INF
+        if alpha + beta > LARGE:
+            return large_beta_density(x, alpha, beta) - edge
         return (
             times_log(alpha - 1.0, x)
             + times_log_complement(beta - 1.0, x)
             + (lgamma(alpha + beta) - lgamma(alpha) - lgamma(beta))
-            - (log(alpha) if x == TINY else log(beta) if x == ALMOST_ONE else 0.0)
+            - edge
         )
 
     @staticmethod

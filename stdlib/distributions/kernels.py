@@ -7,7 +7,7 @@ Binomial Probabilities", 2000).
 
 from __future__ import annotations
 
-from ..numeric import INF, LARGE, LOG_SQRT_2PI, PI, TINY, lgamma, log, log1p
+from ..numeric import INF, LARGE, LOG_PI, LOG_SQRT_2PI, PI, TINY, lgamma, log, log1p
 
 
 def poisson_density(k: float, rate: float) -> float:
@@ -31,7 +31,7 @@ def _deviance(k: float, rate: float) -> float:
 
 
 def split_density(k: float, m: float, p: float, q: float) -> float:
-    """The log mass of k successes and m failures, of probabilities p and q, for a large k + m."""
+    """The log mass of k successes and m failures, of probabilities p and q."""
     n = k + m
     return poisson_density(k, n * p) + poisson_density(m, n * q) - poisson_density(n, n)
 
@@ -55,12 +55,30 @@ def log_beta_power(a: float, b: float, x: float, y: float) -> float:
     return split_density(a, b, x, y) + log(a) + log(b) - log(a + b)
 
 
+def large_beta_density(x: float, a: float, b: float) -> float:
+    if x == 0:
+        return log(b) if a == 1 else (1.0 - a) * INF
+    if x == 1:
+        return log(a) if b == 1 else (1.0 - b) * INF
+    return log_beta_power(a, b, x, 1.0 - x) - log(x) - log1p(-x)
+
+
 def log_gamma_ratio(a: float, step: float) -> float:
     """The log of gamma(a + step) / gamma(a)."""
     if a > LARGE:
         rest = (1.0 / (a + step) - 1.0 / a) / 12.0
         return (a - 0.5) * log1p(step / a) - step + step * log(a + step) + rest
     return lgamma(a + step) - lgamma(a)
+
+
+def wishart_pivot(root: float, n: float, at: float, size: float) -> float:
+    """The log density of a diagonal entry of Bartlett's factor, with its part of the Jacobian."""
+    return gamma_density(root * root, 0.5 * (n - at), 0.5) - (size - at - 1.0) * log(root)
+
+
+def lkj_column(eta: float, k: float, size: float) -> float:
+    """The log of the kth factor, from 1, of the constant that divides an LKJ density."""
+    return 0.5 * k * LOG_PI - log_gamma_ratio(eta + 0.5 * (size - 1.0 - k), 0.5 * k)
 
 
 def student_density(z: float, nu: float) -> float:

@@ -10,12 +10,13 @@ import numpy as np
 from ..errors import LambethError
 from ..matrix.arrays import Array, WrongShape, floats, frozen
 from ..matrix.linear import cholesky_factor
-from ..numeric import INF, LOG_2, LOG_PI, LOG_SQRT_2PI, TINY, lgamma, log, log1p
+from ..numeric import INF, LARGE, LOG_PI, LOG_SQRT_2PI, TINY, lgamma, log, log1p
 from ..random import Source
 from ..values import NUMBER_TYPES, Value, Vector, brief
 from .base import Distribution, Record, define, scipy_module
 from .continuous import Beta
-from .sampling import draw_gamma, draw_log_gamma, draw_precision, times_log
+from .kernels import gamma_density, lkj_column, log_gamma_ratio, wishart_pivot
+from .sampling import draw_gamma, draw_log_gamma, draw_precision
 
 TOLERANCE = 1e-6
 """How far from 1 a simplex's sum, or a correlation matrix's diagonal, may be."""
@@ -141,13 +142,14 @@ class Dirichlet(Sized):
         least = min(xs)
         if least < 0 or abs(sum(xs) - 1) > TOLERANCE:
             return -INF
-        powers = [shape - 1 for shape in self.alpha]
-        if least > TINY:
+        total = sum(self.alpha)
+        if least > TINY and total <= LARGE:
+            powers = [shape - 1 for shape in self.alpha]
             return self.constant + float(sum(map(mul, powers, map(math.log, xs))))
-        # As in gamma, TINY carries the mass of every draw below it.
-        below = sum(log(shape) for shape, x in zip(self.alpha, xs, strict=True) if x == TINY)
-        terms = list(map(times_log, powers, xs))
-        return -INF if -INF in terms else self.constant + sum(terms) - below
+        # It is the density of independent gammas, given that they add up to 1.
+        terms = [gamma_density(x, shape, total) for x, shape in zip(xs, self.alpha, strict=True)]
+        given = gamma_density(1.0, total, total)
+        return -INF if -INF in terms else sum(terms) - given
 
 
 class Elliptical(Sized):
@@ -212,7 +214,8 @@ class MultivariateT(Elliptical):
     def log_density(self, value: Value) -> float:
         nu = float(self.parameters[0])
         power = 0.5 * (nu + self.size)
-        constant = lgamma(power) - lgamma(0.5 * nu) - 0.5 * self.size * (log(nu) + LOG_PI)
+        constant = log_gamma_ratio(0.5 * nu, 0.5 * self.size)
+        constant -= 0.5 * self.size * (log(nu) + LOG_PI)
         return constant - self.log_root - power * log1p(self.squared_distance(value) / nu)
 
 
@@ -254,9 +257,12 @@ class Wishart(Sized):
         factor = cholesky_factor(shaped(self, value, (size, size)))
         if factor is None:
             return -INF
-        trace = float(np.square(whiten(self.factor, factor)).sum())
-        constant = n * (0.5 * size * LOG_2 + self.log_root) + log_multivariate_gamma(size, 0.5 * n)
-        return (n - size - 1) * log_root(factor) - 0.5 * trace - constant
+        standard = whiten(self.factor, factor)
+        roots = standard.diagonal().tolist()
+        np.fill_diagonal(standard, 0.0)
+        below = 0.5 * float(np.square(standard).sum()) + size * (size - 1) / 2 * LOG_SQRT_2PI
+        diagonal = sum(wishart_pivot(root, n, at, size) for at, root in enumerate(roots))
+        return diagonal - below - (size + 1) * self.log_root
 
     def transform(self, standard: Value) -> Array:
         return _gram(self.factor @ shaped(self, standard, (self.size, self.size)))
@@ -305,10 +311,8 @@ class Correlation(Sized):
         if factor is None or abs(matrix.diagonal() - 1).max() > TOLERANCE:
             return -INF
         total = 2 * (float(self.parameters[1]) - 1) * log_root(factor)
-        for column in range(self.size - 1):
-            shape = self._shape(column)
-            each = (2 * shape - 1) * LOG_2 + 2 * lgamma(shape) - lgamma(2 * shape)
-            total -= (self.size - 1 - column) * each
+        for k in range(1, self.size):
+            total -= lkj_column(float(self.parameters[1]), k, self.size)
         return total
 
 

@@ -6,6 +6,7 @@ from math import atan2
 
 from ..numeric import (
     INF,
+    LARGE,
     LOG_2,
     LOG_PI,
     LOG_SQRT_2PI,
@@ -21,7 +22,7 @@ from ..numeric import (
 )
 from ..random import Source
 from .base import Scalar
-from .kernels import gamma_density
+from .kernels import gamma_density, poisson_density
 from .sampling import (
     HUGE,
     draw_cauchy,
@@ -140,6 +141,8 @@ class InverseGamma(_Positive, Scalar):
         # The largest float stands for every draw above it, and carries that mass.
         if x <= 0:
             return -INF
+        if shape > LARGE:
+            return poisson_density(shape, scale / x) + log(shape) - log(x)
         return (
             shape * log(scale)
             - lgamma(shape)
@@ -222,8 +225,8 @@ class HalfNormal(_Positive, Scalar):
         lower = erf(x / (sd * SQRT_2))
         if lower < 0.5:
             return log(lower), log1p(-lower)
-        upper = LOG_2 + normal_log_tails(x / sd)[1]
-        return log1p(-exp(upper)), upper
+        _, half = normal_log_tails(x / sd)
+        return log1p(-2.0 * exp(half)), LOG_2 + half
 
     def moments(self) -> tuple[float, float]:
         (sd,) = self.parameters

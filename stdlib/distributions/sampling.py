@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ..errors import Unsupported
-from ..numeric import INF, PI, TINY, exp, floor, lgamma, log, log1p, sqrt, tan
+from ..numeric import INF, PI, TINY, exp, floor, log, log1p, sqrt, tan
 from ..random import Source
-from .kernels import poisson_density
+from .kernels import poisson_density, split_density
 
 HUGE = 1.7976931348623157e308
 """The largest float."""
@@ -142,9 +142,8 @@ def draw_rare_binomial(source: Source, n: float, p: float) -> int:
             if margin >= 0.07 and v <= 0.92 - 4.2 / b:
                 return int(k)
             hat = (2.83 + 5.1 / b) * sd / (a / (margin * margin) + b)
-            orders = lgamma(mode + 1.0) - lgamma(k + 1.0)
-            orders = orders + (lgamma(n - mode + 1.0) - lgamma(n - k + 1.0))
-            if log(v * hat) <= orders + (k - mode) * log(odds):
+            peak = split_density(mode, n - mode, p, 1.0 - p)
+            if log(v * hat) <= split_density(k, n - k, p, 1.0 - p) - peak:
                 return int(k)
 
 

@@ -18,6 +18,8 @@ from .tails import log_complement
 
 _WORTH_REJECTING = math.log(0.05)
 """With more of the mass than this inside the bounds, drawing again is the fastest sampler."""
+NARROW = 1e-8
+"""The difference of two tails whose logs are closer than this is mostly rounding."""
 
 
 def _just_below(dist: Distribution, x: Value) -> Value:
@@ -36,7 +38,17 @@ def _interval(dist: Distribution, start: float, end: float) -> tuple[bool, float
         near, far = dist.log_tail(start, True), dist.log_tail(end, True)
     else:
         near, far = dist.log_tail(end, False) if end < INF else 0.0, below
+    if near - far < NARROW and _is_level(dist, start, end):
+        return upper, far, float(dist.log_density(0.5 * (start + end))) + log(end - start)
     return upper, far, near + log_complement(far - near) if far < near else -INF
+
+
+def _is_level(dist: Distribution, start: float, end: float) -> bool:
+    """Whether a density is all but constant between two points."""
+    if dist.discrete or not isinstance(dist, Scalar):
+        return False
+    first, middle, last = (float(dist.log_density(x)) for x in (start, 0.5 * (start + end), end))
+    return abs(first - middle) + abs(last - middle) < 1e-6
 
 
 def _rank(x: float) -> int:
@@ -85,6 +97,8 @@ class Truncated(Distribution):
                 return x
         if dist.finite and not isinstance(dist, Scalar):
             return Categorical(Vector(tuple(map(Vector, masses(self))))).sample(source)
+        if self.log_mass - self.far < log(NARROW) and _is_level(dist, self.low, self.high):
+            return self.low + (self.high - self.low) * source.uniform()
         inside = self.log_mass + log(source.uniform())
         x = self._point(max(inside, self.far) + log1p(exp(-abs(inside - self.far))))
         if isinstance(dist, Scalar):

@@ -91,6 +91,35 @@ def test_a_logistic_likelihood_is_exact_far_in_the_tail():
     assert (value, gradient[0]) == pytest.approx((-80, -1))
 
 
+FINITE_WITH_A_SINGULAR_STEP = [
+    "(sqrt (* 2 p t))", "(pow (* p t) 0.5)", "(pow (* p t) q)", "(cbrt (* x t))", "(abs (* x t))",
+    "(sqrt (+ (* x x t) (* p p t)))", "(exp (* q (log (* p t))))", "(exp (* q (log t)))",
+    "(/ 1 (+ 1 (pow (/ p t) q)))", "(exp (- (/ p t)))", "(atan (/ p t))", "(tanh (/ x t))",
+    "(erf (/ p (sqrt (* q t))))", "(cdf (log-normal x p) t)", "(cdf (normal x p) (log t))",
+    "(/ 1 (+ 1 (exp (* 1000 (- t 0.5) (+ 2 p)))))", "(sqrt (max 0 (* x t)))", "(min 3 (/ p t))",
+    "(if (> t 0) (/ (log (* p t)) t) x)", "(log-sum-exp x (log (* p t)))", "(asin (/ 1 (+ 1 (* p t))))",
+    "(Math/hypot (* x t) (* p t))", "(cdf (cauchy (* x t) p) 0)", "(exp (* (+ t 1) (log (* p (first ts)))))",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("rows", [1, 10])
+@pytest.mark.parametrize("form", FINITE_WITH_A_SINGULAR_STEP)
+def test_a_finite_density_has_a_finite_gradient(form, rows):
+    body = f"(let [{PARAMETERS}] (doseq [t ts] (observe (normal {form} 1) 0.3)))"
+    check_gradient(density_of(body, ts=[0.0, 1.0, 2.5] * rows))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "(log-survival (normal x p) 3)", "(log-cdf (laplace x p) q)", "(cdf (cauchy x p) 1)",
+        "(log-survival (exponential p) q)", "(observe* (student-t p) x)",
+    ],
+)  # fmt: skip
+def test_a_change_of_formula_is_no_jump(form):
+    assert not density_of(f"(let [{PARAMETERS}] (factor {form}))")._target.joint.jumps.statements
+
+
 def draws(count, law="(normal 0 1)"):
     return f"(vec (repeatedly {count} #(sample {law})))"
 

@@ -33,7 +33,7 @@ FEW = 6
 
 _SYMBOLS = {
     "add": "+", "sub": "-", "neg": "-", "mul": "*", "div": "/", "power": "pow", "floordiv": "quot",
-    "lt": "<", "le": "<=", "eq": "=", "select": "if", "lgamma": "log-gamma-fn",
+    "lt": "<", "seam": "<", "le": "<=", "eq": "=", "select": "if", "lgamma": "log-gamma-fn",
 }  # fmt: skip
 
 

@@ -19,15 +19,15 @@ from ....stdlib.distributions import (
 )
 from ....stdlib.distributions.base import logs_of_tails
 from ....stdlib.errors import LambethError
-from ....stdlib.numeric import INF, LOG_2
+from ....stdlib.numeric import INF, LARGE, LOG_2
 from ....stdlib.registry import NAMESPACES
 from ....stdlib.values import Value, Vector
 from .. import linear
-from ..densities import support
+from ..densities import log_density, support
 from ..model import Family
 from ..nodes import TRUE, Constant, Node, apply, constant, operands_of, select
 from ..rewrite import Array
-from ..translate import Untranslatable, translate
+from ..translate import Untranslatable, translate, without_jumps
 from ..values import Made, OneOf, Refusal, unknown
 from .columns import written_out
 from .context import Context
@@ -196,11 +196,22 @@ def log_tail(law: Family, x: Node, *, upper: bool) -> Node:
     except Untranslatable:
         raise Refusal(f"the cdf of a {family.name} with random parameters is not staged") from None
     low, high = support(law)
-    if type(low) is type(high) is Constant and (low.value, high.value) == (-INF, INF):
-        return inside  # type: ignore[no-any-return]
     below, above = (0.0, -INF) if upper else (-INF, 0.0)
-    under = x < low if family.discrete else x <= low
-    return select(x >= high, above, select(under, below, inside))
+    if low is not constant(-INF):
+        inside = select(x < low if family.discrete else x <= low, below, inside)
+    if high is not constant(INF):
+        inside = select(x >= high, above, inside)
+    return without_jumps(inside, [point, *law.parameters])
+
+
+def _log_between(law: Family, low: Node, high: Node, near: Node, far: Node) -> Node:
+    """The log mass between two points, from the logs of their tails on one side."""
+    difference = near + apply("log", -apply("expm1", far - near))
+    if law.family.discrete:
+        return difference
+    narrow = apply("seam", LARGE, LARGE * transformed.NARROW / apply("abs", near - far))
+    level = log_density(law, 0.5 * (low + high)) + apply("log", high - low)
+    return select(narrow, level, difference)
 
 
 @rule("truncated", namespace=RUNTIME)
@@ -221,7 +232,7 @@ def _truncated(context: Context, distribution: Value, low: Value, high: Value) -
         if high is None
         else to_end
         if low is None
-        else near + apply("log", -apply("expm1", far - near))
+        else _log_between(law, ends[0], ends[1], near, far)
     )
     made = Made(transformed.Truncated, (distribution, low, high), unknown(log_mass))
     return _checked(context, (ends[0] <= ends[1]) & (log_mass > -INF), made)

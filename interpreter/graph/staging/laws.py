@@ -24,6 +24,7 @@ from ....stdlib.distributions import (
     texts,
     transformed,
 )
+from ....stdlib.distributions.kernels import poisson_density
 from ....stdlib.numeric import INF
 from ....stdlib.values import Keyword, Symbol, Value, Vector, map_of
 from ...runtime.pauses import refuse_nil
@@ -31,8 +32,9 @@ from ...syntax.tree import Site
 from .. import linear, model
 from ..densities import is_discrete, log_density, new_choice, shape_of
 from ..model import Covariance, Factor, Law, Observation, Quantity
-from ..nodes import Node, apply, constant, select
+from ..nodes import Node, apply, constant, real, select
 from ..rewrite import Array
+from ..translate import translate
 from ..values import Made, OneOf, Refusal, Unknown, is_known, unknown
 from .arithmetic import number_kind
 from .constructors import family_of, is_count, log_tail, user_class, vector_of_reals
@@ -340,11 +342,12 @@ def _multinomial(trials: Node, weights: Array, counts: Array) -> Node:
     size, whole = weights.shape[0], weights.total()
 
     def term(at: Node) -> Node:
-        share = select(counts.at(at) > 0.0, weights.at(at) / whole, 1.0)
-        return counts.at(at) * apply("log", share) - apply("lgamma", counts.at(at) + 1.0)
+        rate = trials * (weights.at(at) / whole)
+        return real(translate(poisson_density, counts.at(at), rate))
 
     inside = linear.every(size, lambda at: is_count(counts.at(at))) & counts.total().equals(trials)
-    return select(inside, apply("lgamma", trials + 1.0) + linear.added(size, term), -INF)
+    given = translate(poisson_density, trials, trials)
+    return select(inside, linear.added(size, term) - given, -INF)
 
 
 def _has_no_numbers(value: Value) -> bool:

@@ -22,6 +22,7 @@ from ...results.findings import Doubt
 from ...results.mixing import pareto_k
 from ..compiled.base import CompiledJob
 from . import batches
+from .metric import one_blas_thread
 from .normals import Normal, improved
 from .target import Target
 
@@ -87,7 +88,7 @@ class ADVI(CompiledJob[Split]):
         return self.random.standard_normal((min(count, self.rows), len(self.fit.mean)))
 
     def _iterate(self) -> None:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), one_blas_thread():
             self.fit = improved(self.fit, self._evaluate, self._noise(self.pairs))
         if not (
             abs(self.fit.mean).max() < 1e100 and 0 < self.fit.sds.min() <= self.fit.sds.max() < 1e30

@@ -111,8 +111,7 @@ class Joint:
                         inner.append(Write(state, state.places, self.rewrite(state.step)))
                 steps.append(Loop(each.axis, inner))
             elif isinstance(each, Check):
-                holds = rewriter(self._unchecked)(each.holds)
-                self._add(axes, select(each.guard & ~holds, NEVER, 0.0))
+                self._add(axes, select(each.guard & ~self.tested(each), NEVER, 0.0))
             elif isinstance(each, Factor):
                 self._add(axes, select(each.guard, real(each.log_weight), 0.0), each)
             elif isinstance(each, Observation):
@@ -143,6 +142,10 @@ class Joint:
 
     def _add(self, axes: tuple[Axis, ...], node: Node, statement: Statement | None = None) -> None:
         self.terms += split(Term(axes, self.rewrite(node), statement in self._rough))
+
+    def tested(self, check: Check) -> Node:
+        """What is left of a check in the density."""
+        return self.rewrite(rewriter(self._unchecked)(check.holds))
 
     def _unchecked(self, node: Node) -> Node:
         """What spoils a density needs no check: overflow, or a matrix that cannot be swept."""

@@ -7,9 +7,12 @@ For a normal posterior that is exact after as few draws as dimensions, so warm-u
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from ...native import Floats
 
@@ -37,6 +40,14 @@ class Metric(NamedTuple):
         scaled = position / self.scales
         shrinks = self.stretches / (1 + self.stretches)
         return scaled - (self.directions @ scaled * shrinks) @ self.directions
+
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """On matrices this small, threads gain nothing, and wait for one another on busy cores."""
+    return _thread_pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
 def fitted(draws: Floats, gradients: Floats | None, kind: str, old: Metric) -> Metric:

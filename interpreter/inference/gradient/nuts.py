@@ -23,7 +23,7 @@ from ...results.findings import Doubt, Finding
 from ..compiled.base import CompiledChain
 from ..jobs import Snapshot
 from . import trajectories as kernel
-from .metric import KINDS, Metric, fitted, windows
+from .metric import KINDS, Metric, fitted, one_blas_thread, windows
 from .target import Target
 from .trajectories import STATISTICS, Chain
 from .vectors import padded
@@ -80,7 +80,8 @@ class NUTS(CompiledChain[Target]):
             memory=target.memory(),
         )
         self.chain.numbers[[kernel.STEP, kernel.TARGET]] = 1.0, target_accept
-        self._use(Metric.diagonal(np.ones(size)), target.start(self.source, self.chain.memory))
+        start = target.start(self.source, self.chain.memory, needs_slope=False)
+        self._use(Metric.diagonal(np.ones(size)), start)
         self.warmed, self.window = 0, np.zeros((0, 2 * width))
         self.plan_burn(0)
 
@@ -137,7 +138,8 @@ class NUTS(CompiledChain[Target]):
         # way, since draws that hardly move would shrink the scales until it could not move at all.
         late = window >= len(windows(self.warm_up)) - 2
         guides = None if self.jumps and late else gradients
-        self._use(fitted(draws, guides, self.kind, self.metric), draws[-1])
+        with one_blas_thread():
+            self._use(fitted(draws, guides, self.kind, self.metric), draws[-1])
         self.window = self.window[:0]
         self.chain = self.chain._replace(max_depth=self._depth_in(window + 1))
         if self.jumps:
@@ -176,7 +178,9 @@ class NUTS(CompiledChain[Target]):
         """A few draws after a short warm-up from anywhere, and how far their log density lies
         below that of the others. That is infinite if the chain is not at ease."""
         self.max_depth = min(self.max_depth, _SCOUT_DEPTH)
-        start = self.compiled.start(self.source, self.chain.memory, anywhere=True)
+        start = self.compiled.start(
+            self.source, self.chain.memory, anywhere=True, needs_slope=False
+        )
         self._use(self.metric, start)
         self.plan_burn(SHORTEST_WARM_UP)
         draws = self.advance(_SCOUT_DRAWS)
@@ -206,7 +210,7 @@ class NUTS(CompiledChain[Target]):
 
     def _advice(self, answer: Answer, draws: int) -> Iterator[Finding]:
         statistics = answer.statistics
-        if (count := statistics["divergences"]) and not self.jumps:
+        if count := statistics["divergences"]:
             higher = 1 - (1 - self.chain.numbers[kernel.TARGET]) / 4
             most = count > draws / 2
             share = "most" if most else "part"

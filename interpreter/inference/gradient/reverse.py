@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...graph.derivatives import Slope, pulled_back
+from ...graph.derivatives import Overflows, Slope, pulled_back
 from ...graph.nodes import Axis, Node, Read, Store, Sum, constant, index, read
 from ...graph.rewrite import least, substitution
 from ...native.steps import Cell, Loop, Step, Write, flattened, nested
@@ -23,6 +23,10 @@ class Reversal:
             for each in stores
             if each.kind is float and not isinstance(each, Frozen)
         }
+        self._overflows = Overflows()
+        for step in flattened(definitions):
+            if isinstance(step, Write) and step.value in self._overflows:
+                self._overflows.stores.add(step.store)
 
     def cleared(self) -> list[Step]:
         return [step for cell in self.slopes.values() for step in _zeroed(cell)]
@@ -52,7 +56,7 @@ class Reversal:
 
     def _passed_on(self, node: Node, slope: Slope) -> list[Step]:
         steps: list[Step] = []
-        for leaf, share in pulled_back([(node, slope)]):
+        for leaf, share in pulled_back([(node, slope)], self._overflows):
             if type(leaf) is Sum:
                 # A fresh axis, since the share may hold this very sum.
                 axis, (term, count) = Axis(leaf.axis.size), leaf.operands

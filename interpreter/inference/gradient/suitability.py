@@ -16,17 +16,17 @@ MANY_VALUES, LONGEST_SUM = 50, 100_000
 def objection(graph: Graph) -> str | None:
     """Why `nuts` would be a poor choice, or None if it is a good one."""
     if all(choice.kind is not float for choice in graph.choices):
-        return "it has no continuous choice"
+        return "no choice is continuous"
     try:
         joint = Joint(graph)
     except Unsupported:
-        return "it weighs point masses against densities"
+        return "point masses compete with densities"
     if joint.jumps.statements:
-        return "its density may jump"
+        return "the density may jump"
     if any(_is_slow_to_sum(choice, joint) for choice in joint.discrete):
         return "summing out a discrete choice would be slow"
     if summed_out(joint)[1]:
-        return "its discrete choices cannot be summed out"
+        return "the discrete choices cannot be summed out"
     return None
 
 

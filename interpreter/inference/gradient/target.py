@@ -37,6 +37,7 @@ from .identities import quickened
 from .joint import Joint
 from .loops import arranged, needed
 from .reverse import Reversal
+from .validity import doubted_checks, refuse_invalid_parameters
 
 _STARTS = 200
 _CANDIDATES = 12
@@ -68,6 +69,7 @@ class Target:
         self.free = Workspace(joint.free.values())
         self.size = self.free.size
         self.recorder = Recorder(graph)
+        self._doubted = doubted_checks(graph, joint)
         self._workspace = Workspace([*graph.choices, *written(joint.definitions)])
         module = Module()
         self._write_density(module.function("density", (FLOATS, FLOATS, FLOATS), float))
@@ -155,7 +157,14 @@ class Target:
     def memory(self) -> Floats:
         return self._workspace.allocate()
 
-    def start(self, source: NativeSource, memory: Floats, *, anywhere: bool = False) -> Floats:
+    def start(
+        self,
+        source: NativeSource,
+        memory: Floats,
+        *,
+        anywhere: bool = False,
+        needs_slope: bool = True,
+    ) -> Floats:
         """The best of a few random positions that have a finite density and gradient.
 
         One alone too often lies where a recurrence explodes, and a chain never gets out. But the
@@ -163,23 +172,36 @@ class Target:
         """
         gradient, random = np.zeros(self.size + 1), np.random.default_rng(source.below(1 << 52))
         evaluate = self.density.bind(position := np.zeros(self.size), gradient, memory)
-        found, usual = [], 2 * 30 ** max(random.uniform(-1, 1), 0) if anywhere else 2.0
+        self._check_prior()
+        found: list[tuple[float, Floats, Floats]] = []
+        slopeless = found.copy()
+        usual = 2 * 30 ** max(random.uniform(-1, 1), 0) if anywhere else 2.0
         for attempt in range(_STARTS):
             reach = usual if attempt < 2 * _CANDIDATES else 10 ** random.uniform(-3, 2.5)
             position[:] = random.uniform(-reach, reach, self.size)
             for routine in [self._begin, self.sweep, self.sweep] if self.stepped else []:
                 routine(position, memory, source)
             value = evaluate() + gradient[-1]
-            if abs(value) < INF and np.isfinite(gradient).all():
-                found.append((value, position.copy(), memory.copy() if self.stepped else memory))
+            if abs(value) < INF:
+                kept = found if np.isfinite(gradient).all() else slopeless
+                kept.append((value, position.copy(), memory.copy() if self.stepped else memory))
             if len(found) == (1 if anywhere else _CANDIDATES):
                 break
+        if not needs_slope:
+            found = found or slopeless
         if not found:
             site = self._explain(random.uniform(-2, 2, self.size), memory, source, random)
             raise impossible(site, f"none of {_STARTS} starting points")
         _, position, memory[:] = max(found, key=itemgetter(0))
         self._probe(position, random)
         return position
+
+    def _check_prior(self) -> None:
+        if self._doubted:
+            memory, random = self.memory(), np.random.default_rng(0)
+            self._expand(random.uniform(-2, 2, self.size), memory, NativeSource(0))
+            refuse_invalid_parameters(self.body, self._doubted, self._workspace.contents(memory))
+            self._doubted = {}
 
     def _explain(
         self, position: Floats, memory: Floats, source: NativeSource, random: np.random.Generator

@@ -74,6 +74,11 @@ def _evaluate(chain: Chain, model: Model, point: Floats) -> float:
     width = len(chain.position)
     _locate(chain, point)
     value = model.density(chain.position, chain.gradient, chain.memory)
+    if not dot(chain.gradient, chain.gradient) < INF:
+        # Any force that depends on the position alone keeps the sampler exact.
+        for place in range(chain.size):
+            if not abs(chain.gradient[place]) < INF:
+                chain.gradient[place] = 0.0
     multiply(chain.position, chain.gradient, chain.scales)
     _stretch(chain, point[width : 2 * width], chain.position)
     return value
@@ -158,6 +163,9 @@ def _transition(chain: Chain, model: Model, source: NativeSource, statistics: Fl
             copy(chain.point, candidate)
         weight += added
         depth += 1
+    if divergent and model.walks:
+        # A jump changes the energy but not the speed, which soars when the integrator fails.
+        divergent = not dot(near[2 * width :], near[2 * width :]) < DIVERGENCE + 2 * chain.size
     statistics[0], statistics[1] = numbers[LOG_DENSITY], energy
     statistics[2], statistics[3] = acceptance / (leaves - 1), depth
     statistics[4], statistics[5] = leaves - 1, divergent

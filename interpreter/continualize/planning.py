@@ -11,6 +11,7 @@ from ...stdlib.distributions import Distribution
 from ...stdlib.errors import Position
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Value
+from ..expander.rivals import as_written
 from ..graph.densities import is_discrete
 from ..graph.model import (
     Check,
@@ -110,7 +111,8 @@ class Plan:
     def _read_trees(self) -> None:
         for node in self.program.nodes():
             if isinstance(node, tree.Sample | tree.Observe):
-                self.makers[_unnamed(node.site)] += self._makers(node.distribution, set())
+                written = as_written(node.distribution)
+                self.makers[_unnamed(node.site)] += self._makers(written, set())
             elif isinstance(node, tree.If) and _recurs(node.then) != _recurs(node.otherwise):
                 self._stopping.update(each.position for each in _calls(node.test))
             elif isinstance(node, tree.Call) and _name(node) == "const":

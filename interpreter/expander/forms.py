@@ -18,6 +18,7 @@ from ..syntax.vars import Var
 from .expander import Expander, form, special
 from .idioms import origin_of
 from .patterns import AMPERSAND, bind, name_in, pairs, parameter
+from .rivals import arms_weighed_alike
 
 CORE = "clojure.core"
 define = Library(CORE)
@@ -41,7 +42,7 @@ def if_(expander: Expander, test: Value, then: Value, otherwise: Value = None) -
     """`(if test then else?)`. Only nil and false are false."""
     name, condition = expander.name, tested(expander, test)
     arms = expander.expand(then, name), expander.expand(otherwise, name)
-    return tree.If(condition, *arms, expander.position)
+    return arms_weighed_alike(tree.If(condition, *arms, expander.position))
 
 
 def tested(expander: Expander, test: Value) -> Node:

@@ -14,6 +14,7 @@ from .forms import family_of, tested
 from .idioms import builtin_called, origin_of
 from .macros import defn, marked, split_doc
 from .patterns import parameter
+from .rivals import weighed_alike
 
 EMIT = "anglican.emit"
 define = Library(EMIT)
@@ -42,7 +43,7 @@ def observe(expander: Expander, first: Value, second: Value, third: Value = MISS
     if weight := _as_weight(distribution, value):
         return tree.Factor(Site("factor", position), expander.call(maths.log, weight))
     site = Site("observe", position, name, family_of(distribution))
-    return tree.Observe(site, identifier, distribution, value)
+    return weighed_alike(tree.Observe(site, identifier, distribution, value))
 
 
 def _as_weight(distribution: Node, value: Node) -> Node | None:

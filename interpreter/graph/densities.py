@@ -134,7 +134,9 @@ def is_discrete(law: Law) -> bool:
 def _on_reals(law: Law) -> bool:
     if isinstance(law, Mixture):
         return any(map(_on_reals, law.parts))
-    return law.value.kind is float if isinstance(law, Dirac) else not is_discrete(law)
+    if isinstance(law, Dirac):
+        return law.value.kind is float and not law.plain
+    return not is_discrete(law)
 
 
 def _mixed(law: Mixture, value: Node) -> tuple[Node, Node]:

@@ -73,9 +73,10 @@ class Lkj(Law):
 
 @dataclass(frozen=True)
 class Dirac(Law):
-    """Only ever observed, alone or in a mixture. At a float it is a point mass."""
+    """Only ever observed, alone or in a mixture. At a float it is a point mass, unless `plain`."""
 
     value: Node
+    plain: bool = False
 
 
 @dataclass(frozen=True)

@@ -124,7 +124,7 @@ class Mixture(Distribution):
 
 
 def _has_real_atom(distribution: Distribution) -> bool:
-    if isinstance(distribution, Dirac):
+    if type(distribution) is Dirac:
         return count_leaves(distribution.parameters[0], (float,)) > 0
     return isinstance(distribution, Mixture) and distribution.on_reals
 

@@ -19,6 +19,7 @@ from ....stdlib.distributions import (
     as_distribution,
     choices,
     continuous,
+    measures,
     mixture,
     multivariate,
     texts,
@@ -158,8 +159,8 @@ def law_of(context: Context, distribution: Value) -> Law:
         return model.Family(kind, tuple(map(number, arguments)))
     if kind is choices.Discrete:
         return model.Discrete(vector(arguments[0]))
-    if kind is choices.Dirac:
-        return model.Dirac(_read(context, _scalar, arguments[0]))
+    if issubclass(kind, choices.Dirac):
+        return model.Dirac(_read(context, _scalar, arguments[0]), kind is measures.PlainMass)
     if kind is mixture.Mixture:
         weights = vector(arguments[0])
         shares = tuple(each / weights.total() for each in weights.items())
@@ -321,7 +322,7 @@ def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, 
             for at, each in enumerate(values)
         )
         return apply("log", sum(matches, constant(0.0)) / array.total())
-    if kind is choices.Dirac and _has_no_numbers(arguments[0]):
+    if issubclass(kind, choices.Dirac) and _has_no_numbers(arguments[0]):
         return select(equality(context, arguments[0], value), 0.0, -INF)
     if kind is arrangements.Multinomial:
         vector = partial(_vector, context)
@@ -334,6 +335,33 @@ def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, 
     if observed.shape != shape_of(law):
         raise Refusal("the observed value has the wrong shape")
     return law, observed.as_floats()
+
+
+@rule("%as-masses", namespace=RUNTIME)
+def _as_masses(context: Context, value: Value) -> Value:
+    if type(value) is OneOf:
+        return OneOf(value.place, tuple(_as_masses(context, each) for each in value.options))
+    if type(value) is not Made:
+        return measures.as_masses(value)
+    if value.constructor is mixture.Mixture:
+        weights, listed = value.arguments
+        if (parts := _items(context, listed)) is None:
+            raise Refusal("this mixture has too many different shapes")
+        masses = Vector(tuple(_as_masses(context, each) for each in parts))
+        return Made(mixture.Mixture, (weights, masses), value.checked)
+    is_point = value.constructor is choices.Dirac
+    return Made(measures.PlainMass, value.arguments) if is_point else value
+
+
+@rule("%as-point-masses", namespace=RUNTIME)
+def _as_point_masses(context: Context, value: Value) -> Value:
+    if type(value) is OneOf:
+        return OneOf(value.place, tuple(_as_point_masses(context, each) for each in value.options))
+    if type(value) is not Made:
+        return measures.as_point_masses(value)
+    if issubclass(value.constructor, Scalar) and not value.constructor.discrete:
+        return value
+    return Made(mixture.Mixture, measures.beside_a_point(value))
 
 
 def _multinomial(trials: Node, weights: Array, counts: Array) -> Node:

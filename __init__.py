@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
-
-from .interpreter.session import Draw, Interpreter
-from .stdlib.errors import LambethError, LambethWarning, Unsupported
 
 if TYPE_CHECKING:
     from os import PathLike
 
     from .interpreter.report.posterior import Posterior
+    from .interpreter.session import Draw, Interpreter
+    from .stdlib.errors import LambethError, LambethWarning, Unsupported
 
 __all__ = [
     "Draw",
@@ -31,12 +31,16 @@ def load(path: str | PathLike[str]) -> Posterior:
 
 
 def __getattr__(name: str) -> Any:
-    """Import the reporting code only when it is asked for."""
-    if name != "Posterior":
+    """Import a name when it is asked for, so that the command is ready for Ctrl-C at once."""
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .interpreter.report.posterior import Posterior
+    homes = dict.fromkeys(("Draw", "Interpreter"), ".interpreter.session")
+    homes["Posterior"] = ".interpreter.report.posterior"
+    return getattr(import_module(homes.get(name, ".stdlib.errors"), __name__), name)
 
-    return Posterior
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -28,6 +28,15 @@ def read_options(pairs: Sequence[Value], known: Collection[str]) -> dict[str, Va
     return options
 
 
+class KeywordName(str):
+    """The Python name of an option that was written as a keyword of the language."""
+
+
+def spelled_like(given: str, name: str) -> str:
+    """An option's name as it is written by the user who wrote another."""
+    return name.replace("_", "-") if isinstance(given, KeywordName) else name
+
+
 def real(value: Value, what: str, low: float = -math.inf, high: float = math.inf) -> float:
     """An argument that must be a finite number from `low` to `high`."""
     is_number = type(value) is float or (type(value) is not bool and isinstance(value, Real))

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial
 from itertools import chain
 from math import floor
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -17,6 +20,8 @@ _LARGEST_BLOCK = 4096
 
 class Source:
     """A stream of draws that one seed fixes. It pickles, and goes on where it was.
+
+    One that was given no seed takes a new one in a forked process.
 
     `uniform()` lies strictly between 0 and 1, and `normal()` is standard. Both read blocks that
     NumPy fills, which is several times faster than asking it for one number.
@@ -28,6 +33,11 @@ class Source:
     normals: Iterator[float]
 
     def __init__(self, seed: int | np.random.SeedSequence | None = None) -> None:
+        self._start(seed)
+        if seed is None:
+            _UNSEEDED.add(self)
+
+    def _start(self, seed: int | np.random.SeedSequence | None) -> None:
         self.seed = (
             seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
         )
@@ -60,6 +70,18 @@ class Source:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.seed, self.generator, unread = state
         self._open(unread)
+
+
+_UNSEEDED: WeakSet[Source] = WeakSet()
+
+
+def _reseed_after_fork() -> None:
+    for source in [*_UNSEEDED]:
+        source._start(None)
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_reseed_after_fork)
 
 
 def _refill(

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing import get_context
@@ -294,6 +295,19 @@ def processes_used(simulate, prelude=""):
     lisp.define("simulate", simulate)
     lisp.eval(f"(def calls (atom 0)) (defquery q [] {prelude} (sample (normal 0 1)) (simulate))")
     return set(lisp.infer("q", algorithm="lmh", samples=2000).values)
+
+
+def test_what_a_dask_worker_prints_and_warns_of_comes_back(cluster, capsys):
+    def simulate():
+        print("simulated")
+        warnings.warn("the step is too large", RuntimeWarning, stacklevel=1)
+
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.define("simulate", simulate)
+    lisp.eval('(defquery q [] (simulate) (println "ran") (sample (normal 0 1)))')
+    with pytest.warns(RuntimeWarning, match="too large"):
+        lisp.infer("q", algorithm="importance", samples=40, executor=cluster)
+    assert capsys.readouterr().out == "simulated\nran\n" * 40
 
 
 def test_a_short_run_starts_no_process():

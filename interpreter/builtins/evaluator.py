@@ -11,7 +11,7 @@ from ...stdlib.context import RUN, Run, current_run
 from ...stdlib.errors import Document, LambethError, Position
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
-from ...stdlib.values import Symbol, Value, realize
+from ...stdlib.values import Collection, Symbol, Value, realize
 from ..compiler.effects import Effects
 from ..compiler.programs import Model, evaluate
 from ..expander import forms, library
@@ -19,7 +19,8 @@ from ..expander.expander import Expander
 from ..expander.library import BUILTINS
 from ..expander.namespaces import Namespaces
 from ..runtime.faults import located
-from ..runtime.functions import Closure, Query, source_of
+from ..runtime.functions import Closure, Query, weighing_sites
+from ..runtime.imports import import_packages
 from ..runtime.stack import make_room, seldom_collecting
 from ..syntax import tree
 from ..syntax.reader import Reader
@@ -52,6 +53,7 @@ class Evaluator:
             with located():
                 yield
             return
+        import_packages()
         tokens = EVALUATOR.set(self), RUN.set(self.run)
         try:
             with located(), seldom_collecting():
@@ -107,7 +109,12 @@ class Evaluator:
                 for each in realize(form)[1:]:
                     value = self.evaluate(each, getattr(each, "position", None) or position)
                 return value
-            value = evaluate(self._with_posterior(expander.expand(form), position), position)
+            node = self._with_posterior(expander.expand(form), position)
+            value = evaluate(node, position)
+            match node:
+                case tree.Call(Const(forms.assign), (_, assigned, *_)) if not value.dynamic:
+                    is_data = not callable(value.value) or isinstance(value.value, Collection)
+                    value.drawn = is_data and _draws(assigned)
             defined = value.value if type(value) is Var and value.bound else value
             if isinstance(defined, Query):
                 self.last_query = defined
@@ -125,7 +132,7 @@ class Evaluator:
                 arguments = (var, self._with_posterior(value, position), *rest)
                 return tree.Call(node.callee, arguments, node.position)
         effect = Effects().of(node).effect
-        if not (effect & Effect.OBSERVE or (effect & Effect.UNKNOWN and _names_an_observer(node))):
+        if not (effect & Effect.OBSERVE or (effect & Effect.UNKNOWN and any(weighing_sites(node)))):
             return node
         from ..driver.infer import Request, infer
 
@@ -149,19 +156,8 @@ def _as_query(body: Node, position: Position) -> Query:
     return Query(Closure(Fn("query", (clause,), None, position, is_query=True), ()))
 
 
-def _names_an_observer(node: Node) -> bool:
-    """Whether code that makes unknown calls names a function that observes."""
-    pending, seen = [node], set()
-    while pending:
-        part = pending.pop()
-        if isinstance(part, Fn) and part.is_query:
-            continue
-        if isinstance(part, tree.Observe | tree.Factor):
-            return True
-        if isinstance(part, tree.Global) and part.var not in seen:
-            seen.add(part.var)
-            if closure := source_of(getattr(part.var, "value", None)):
-                pending.append(closure.node)
-                pending += (c.node for c in map(source_of, closure.captured) if c)
-        pending += part.children()
-    return False
+def _draws(node: Node) -> bool:
+    """Whether some code samples, or works on a definition that did."""
+    if Effects().of(node).effect & Effect.SAMPLE:
+        return True
+    return any(isinstance(each, tree.Global) and each.var.drawn for each in node.walk())

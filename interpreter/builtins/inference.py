@@ -11,6 +11,7 @@ from itertools import chain
 
 from ...stdlib.context import current_run
 from ...stdlib.errors import LambethError, LambethWarning
+from ...stdlib.options import KeywordName
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Keyword, Map, Seq, Value, Vector, brief, lazily, truthy
@@ -48,8 +49,8 @@ def keyword_options(items: tuple[Value, ...]) -> dict[str, Value]:
         items = tuple(part for entry in items[0] for part in entry)
     if len(items) % 2 or not all(type(key) is Keyword for key in items[::2]):
         raise LambethError(f"options are keywords, each with a value, not {brief(Vector(items))}")
-    options = {
-        key.text.replace("-", "_").rstrip("?"): value
+    options: dict[str, Value] = {
+        KeywordName(key.text.replace("-", "_").rstrip("?")): value
         for key, value in zip(items[::2], items[1::2], strict=True)
     }
     for name in ("algorithm", "engine"):

@@ -7,7 +7,6 @@ effects of what it passes for those, so `(map inc xs)` is pure and `(map sample 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
 from ...stdlib.context import current_run
@@ -16,7 +15,7 @@ from ...stdlib.values import Collection, Keyword, Value
 from ..runtime.functions import source_of
 from ..syntax import tree
 from ..syntax.tree import Clause, Fn, Local, Node
-from ..syntax.vars import Var
+from ..syntax.vars import Var, code_cache
 from .kinds import alternatives
 
 EAGER = Effect.SAMPLE | Effect.OBSERVE | Effect.MEMORY | Effect.EFFECTFUL | Effect.UNKNOWN
@@ -169,7 +168,7 @@ def _pauses(summary: Summary) -> bool:
     )
 
 
-@lru_cache(maxsize=1024)
+@code_cache
 def _summary(body: Node, redefinitions: int) -> tuple[bool, frozenset[Local]]:
     summary = Effects().of(body)
     return bool(summary.effect & EAGER), summary.called

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import Any
 
 from ...stdlib.context import EMPTY_MEMORY, Run, current_run
@@ -16,7 +15,7 @@ from ..runtime.functions import Closure, Query, node_of, python_name
 from ..runtime.pauses import RESULT, Mode, Pause
 from ..runtime.stack import HANDLERS, recover, seldom_collecting
 from ..syntax.tree import Clause, Const, Fn, Node
-from ..syntax.vars import Var
+from ..syntax.vars import Var, code_cache
 from .closures import Closures, cell_names, is_leaf
 from .direct import Direct
 from .effects import Effects, Summary
@@ -27,8 +26,6 @@ from .python import Module, define, load, stamp
 from .segments import Layout
 from .simplify import simplify
 from .tightening import tightened
-
-_CACHED = 64
 
 
 def evaluate(node: Node, position: Position) -> Value:
@@ -44,7 +41,7 @@ def evaluate(node: Node, position: Position) -> Value:
     return module.unit.scope.pop("@form")()
 
 
-@lru_cache(maxsize=1024)
+@code_cache
 def factory_of(node: Fn) -> Callable[..., Value]:
     """The function that makes a closure from the values of a tree's captures."""
     module = Module()
@@ -156,7 +153,7 @@ def _finish(run: Run, _: Any, result: Value) -> Pause:
 _BOTTOM = (_finish, None)
 
 
-@lru_cache(maxsize=2)
+@code_cache
 def _deep_program(redefinitions: int) -> Program:
     return Program(Mode.DEEP, Effect.PURE, [])
 
@@ -178,7 +175,7 @@ def descend(function: Value, *arguments: Value) -> Value:
             run.memory = run.memory.put(HANDLERS, handlers)
 
 
-@lru_cache(maxsize=_CACHED)
+@code_cache
 def _linked(node: Fn, redefinitions: int) -> tuple[Fn, Summary, Effect]:
     """A query against the current definitions, what it does, and what escapes from it."""
     (clause,) = node.clauses
@@ -191,7 +188,7 @@ def _linked(node: Fn, redefinitions: int) -> tuple[Fn, Summary, Effect]:
     return linked, summary, escaping
 
 
-@lru_cache(maxsize=_CACHED)
+@code_cache
 def _compiled(
     node: Fn, mode: Mode, unknown: Effect, remembers: bool, scored: bool, has_objects: bool
 ) -> Callable[..., Pause]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...stdlib.errors import LambethError, suggestion
+from ...stdlib.options import spelled_like
 from ...stdlib.values import NUMBER_TYPES, Value, brief
 from .. import inference
 from ..runtime.boundary import Foreign
@@ -100,13 +101,14 @@ def options_of(make: Any) -> dict[str, Value]:
 def check_options(algorithm: str, known: Mapping[str, Value], given: Mapping[str, Value]) -> None:
     """An option must exist, and be of the kind that its default is."""
     for name, value in given.items():
+        written, *names = (spelled_like(name, each) for each in (name, *known))
         if name not in known:
-            hint = suggestion(name, known) or f"; it takes {', '.join(known) or 'none'}"
-            raise LambethError(f"{algorithm} has no option {name}{hint}")
+            hint = suggestion(written, names) or f"; it takes {', '.join(names) or 'none'}"
+            raise LambethError(f"{algorithm} has no option {written}{hint}")
         if name.startswith("number_of"):
-            check_count(name, value, 1)
+            check_count(written, value, 1)
         elif type(known[name]) in NUMBER_TYPES and type(value) not in NUMBER_TYPES:
-            raise LambethError(f"{name} must be a number, not {brief(value)}")
+            raise LambethError(f"{written} must be a number, not {brief(value)}")
 
 
 def check_count(name: str, value: Value, least: int) -> None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from math import inf
 
 from ...stdlib.errors import LambethError, Unsupported, suggestion
+from ...stdlib.options import spelled_like
 from ...stdlib.random import Source
 from ..compiler.programs import Model
 from ..report.posterior import Posterior
@@ -44,8 +45,9 @@ def choose(model: Model, request: Request, source: Source) -> Plan:
 
 def _survey(model: Model, request: Request, source: Source) -> Survey:
     for name in request.options:
-        hint = suggestion(name, [*vars(request), "seed"])
-        raise LambethError(f"{name} is not an option unless an algorithm is named{hint}")
+        written, *known = (spelled_like(name, each) for each in (name, *vars(request), "seed"))
+        hint = suggestion(written, known)
+        raise LambethError(f"{written} is not an option unless an algorithm is named{hint}")
     survey = Survey(model, request.engine, source.spawn())
     survey.seconds = Budget(request, simulates=survey.simulates).longest
     return survey

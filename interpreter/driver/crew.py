@@ -16,7 +16,7 @@ from ...stdlib.errors import LambethError
 from ..expander.library import EVALUATOR
 from .lanes import Lane, open_lanes
 from .parcels import Parcel
-from .worker import Holding, Lacking, Reply, Supplies, perform
+from .worker import Holding, Lacking, Reply, Supplies, perform, this_process
 
 TRIES = 4
 """How often a task may lose its worker. A simulator that always crashes must not loop for ever."""
@@ -75,6 +75,7 @@ class Crew:
         supplies = Supplies(
             None if lane in self.supplied else (self.parcel.data, self.parcel.listing),
             self.namespaces if task.needs_namespaces else None,
+            this_process(),
         )
         insist = lane.pinned or time.monotonic() >= task.sent + task.patience
         self.supplied.add(lane)

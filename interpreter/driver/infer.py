@@ -13,6 +13,7 @@ from ...stdlib.context import current_run
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import LambethError, LambethWarning
 from ...stdlib.random import Source
+from ...stdlib.registry import Effect
 from ...stdlib.values import Value
 from ..compiler.escapes import Escapes
 from ..compiler.programs import Model
@@ -23,6 +24,7 @@ from ..results.findings import Doubt, Finding, inherit, taking_notes
 from . import auto, failures
 from .algorithms import engines_of
 from .drifting import check_proper
+from .mistakes import check_dataflow, check_observes
 from .plans import Plan, Request, plan
 from .posteriors import carry_out
 from .progress import PROGRESS
@@ -37,10 +39,14 @@ JUDGED_DRAWS = 1000
 
 def infer(model: Model, request: Request, source: Source) -> Posterior:
     """A query's posterior. Any reason to doubt it is issued as a warning."""
+    is_checked = not (request.prior or current_run().inferring)
+    mistakes = check_dataflow(model) if is_checked else []
     with taking_notes() as notes:
         posterior = _infer(model, request, source)
         _inherit_from_fits(model)
-    for finding in notes.inherited.values():
+    if is_checked and not posterior.partial:
+        mistakes += check_observes(model, posterior.answer.log_evidence)
+    for finding in (*mistakes, *notes.inherited.values()):
         posterior.health.add(finding)
     if current_run().inferring:
         inherit(posterior.health.findings, "a nested inference that is in doubt")
@@ -87,6 +93,11 @@ Batch = Iterable[tuple[Value, float, Value]]
 
 def stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
     """Batches without end, in constant memory. Bad options are found at once."""
+    if not (request.prior or current_run().inferring):
+        mistakes = check_dataflow(model)
+        if not model.effect & Effect.EFFECTFUL:  # Each run of a stream is one that was asked for.
+            mistakes += check_observes(model)
+        _Reporter().tell(mistakes)
     model = copy(model)
     model.scored = False  # A stream has no `best`.
     try:

@@ -155,6 +155,24 @@ def state_of(functions: list[Any]) -> bytes:
     return Parts([]).pack(functions)
 
 
+def reseed_generators(functions: list[Any]) -> None:
+    """Give new noise to the generators that some Python functions may use, and to the global ones.
+
+    A module that seeds one as it is imported would otherwise give each worker the same.
+    """
+    packer = _Whole(True, reseeds=False)
+    for function in functions:
+        with suppress(Exception):  # One that holds a lock, say, is searched as far as that.
+            packer.pack(function)
+    np.random.seed()
+    random.seed()
+    for part in packer.parts:
+        if isinstance(part, np.random.BitGenerator):
+            part.state = type(part)().state
+        elif isinstance(part, random.Random):
+            part.seed()
+
+
 def _unregister(module: ModuleType | None) -> None:
     with suppress(ValueError):  # Another thread's inference has done it.
         cloudpickle.unregister_pickle_by_value(module)

@@ -80,6 +80,9 @@ SELDOM: dict[str, tuple[str, ...]] = {
 }
 """Further modules, imported only for a name that no namespace in use has in its others."""
 
+SESSION = ".interpreter.session"
+"""It imports the modules that define the names which need the evaluator or the driver."""
+
 GIVEN = "lambeth.given"
 """An interpreter's own namespace of what the command line and the REPL bind."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -156,6 +157,12 @@ class Expander:
         other = self.namespace.qualified(qualifier) if qualifier else None
         if why := explanation(symbol.text, other.names() if other else []):
             raise self.fault(why, symbol)
+        if qualifier is None and (line := _line_of_later_definition(symbol)):
+            raise self.fault(
+                f"{symbol} is not defined until line {line}; move that definition above this "
+                f"one, or write (declare {symbol}) first",
+                symbol,
+            )
         if qualifier is None:
             known = {*self.namespace.visible(), *self.locals}
             raise self.fault(f"{symbol} is not defined{suggestion(name, known)}", symbol)
@@ -222,6 +229,16 @@ class Expander:
         call = list_of(realize(self.form), self.position)
         call.meta = keyword_map(line=self.position.line, column=self.position.column)
         return call, Map({Symbol(name): Symbol(name) for name in self.locals}) or None
+
+
+def _line_of_later_definition(symbol: Symbol) -> int | None:
+    if not symbol.position:
+        return None
+    document, line, column = symbol.position
+    later = "\n".join(document.text.split("\n")[line - 1 :])[column:]
+    pattern = rf"^[^;\n]*?\(def\S*\s+(?:\^\S+\s+)*{re.escape(symbol.text)}[\s)\[]"
+    found = re.search(pattern, later, re.MULTILINE)
+    return line + later.count("\n", 0, found.start()) if found else None
 
 
 def _check_shape(macro: Var, arguments: tuple[Value, ...], position: Position) -> None:

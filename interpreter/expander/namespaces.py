@@ -18,7 +18,7 @@ from ...stdlib.values import Value, split_name
 from ..syntax.reader import Reader
 from ..syntax.vars import Var
 from .absent import is_class_name
-from .catalogue import JAVA, MODULES, REFERRED, SELDOM
+from .catalogue import JAVA, MODULES, REFERRED, SELDOM, SESSION
 
 LIBRARY = Path(stdlib.__file__).parent / "clj"
 _DEFINITION = re.compile(r"^\(def\S* (?:\^\S+ )*([^\s()\[\]]+)", re.MULTILINE)
@@ -140,6 +140,8 @@ class Builtins(Namespaces):
         self.lock = threading.RLock()
 
     def find(self, name: str) -> Namespace | None:
+        if not self.own:
+            importlib.import_module(f".{SESSION}", stdlib.__name__)
         if name not in self.own and (name in MODULES or name in NAMESPACES or name in self.folders):
             self.own.setdefault(name, BuiltinNamespace(name, self))
         return self.own.get(name)

@@ -9,7 +9,9 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+from ...stdlib.distributions import Distribution
 from ...stdlib.errors import Caller, LambethError, Position
+from ...stdlib.registry import NAMESPACES
 from .functions import Place, arity_error, unit_of
 
 STACK_LIMIT = 200
@@ -28,7 +30,27 @@ _TYPE_NAMES = {
     **dict.fromkeys(("Slice", "Stream", "Lazy", "Cons", "Empty"), "a sequence"),
     **{name: f"a {name.lower()}" for name in ("Vector", "Map", "Set", "List", "Keyword", "Symbol")},
 }
+_A_DISTRIBUTION = "a distribution"
 _NOT_A_NUMBER = re.compile("operand type|not supported between|must be real number|concatenate")
+_CALLEE = re.compile(r"\(\s*([^\s()\[\]{}]+)")
+
+
+class _NotAFunction(LambethError):
+    """Something was called as if it were a function."""
+
+    def name_the_cause(self) -> None:
+        """Say so if the name that is called hides a built-in function."""
+        assert self.position
+        callee = _CALLEE.match(self.position.source_line, self.position.column - 1)
+        name = callee[1] if callee else ""
+        known = (names[name] for names in [*NAMESPACES.values()] if name in names)
+        if hidden := next(
+            (each for each in known if callable(each.value) and not each.calls), None
+        ):
+            self.message += (
+                f"; your own {name} hides the built-in one, so rename it, "
+                f"or write {hidden.namespace}/{name}"
+            )
 
 
 @contextmanager
@@ -50,6 +72,8 @@ def locate(error: Exception, position: Position | None = None) -> LambethError:
         fault.stack = list(islice(callers, STACK_LIMIT))
     if fault.position is None or fault.position.document.library:
         fault.position = fault.stack[0].position if fault.stack else position or fault.position
+    if type(fault) is _NotAFunction and fault is not error and fault.position:
+        fault.name_the_cause()
     return fault
 
 
@@ -99,6 +123,9 @@ def _translate(error: Exception) -> LambethError:
 def _type_fault(text: str) -> LambethError | None:
     # A distribution's constructor counts itself among its arguments.
     hidden = ".__init__()" in text
+    if match := re.match(r"(\w+)\.__call__\(\) (takes|missing)", text):
+        kind = _TYPE_NAMES.get(match[1], "this")
+        return _NotAFunction(f"{kind} cannot be called with this number of arguments")
     text = re.sub(r"^.*<locals>\.|(#|\.__init__)(?=\(\))", "", text)
     if match := re.match(r"(.+)\(\) takes (?:from (\d+) to )?(\d+) positional .* (\d+) w", text):
         accepted = " to ".join(str(int(n) - hidden) for n in match.group(2, 3) if n)
@@ -107,14 +134,21 @@ def _type_fault(text: str) -> LambethError | None:
         names = re.sub(r"#\d+|'", "", match[3])
         plural = "s" * (match[2] != "1")
         return LambethError(f"{match[1]} needs {match[2]} more argument{plural}: {names}")
+    names = _TYPE_NAMES | dict.fromkeys(_class_names(Distribution), _A_DISTRIBUTION)
     kinds = [
-        _TYPE_NAMES.get(name, f"a {name}")
-        for name in re.findall(r"""['"](?:numpy\.)?(\w+)['"]""", text)
+        names.get(name, f"a {name}") for name in re.findall(r"""['"](?:numpy\.)?(\w+)['"]""", text)
     ]
     if text.endswith("object is not callable"):
-        return LambethError(f"{kinds[0]} cannot be called as a function")
+        return _NotAFunction(f"{kinds[0]} cannot be called as a function")
     if _NOT_A_NUMBER.search(text):
-        last_word = _TYPE_NAMES.get(text.rpartition(" ")[2], "something else")
+        last_word = names.get(text.rpartition(" ")[2], "something else")
         wrong = next((kind for kind in kinds if kind != "a number"), last_word)
-        return LambethError(f"expected a number, but got {wrong}")
+        hint = "; draw from it with (sample ...)" * (wrong == _A_DISTRIBUTION)
+        return LambethError(f"expected a number, but got {wrong}{hint}")
     return None
+
+
+def _class_names(kind: type) -> Iterator[str]:
+    yield kind.__name__
+    for each in kind.__subclasses__():
+        yield from _class_names(each)

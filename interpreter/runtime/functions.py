@@ -6,13 +6,14 @@ captured values, to compile the function another way, stage it, or send it to an
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.values import Value, keyword_map
-from ..syntax.tree import Fn, Inlined, Local
+from ..syntax.tree import Factor, Fn, Global, Inlined, Local, Node, Observe, Site
 
 
 class Place(NamedTuple):
@@ -58,6 +59,23 @@ def source_of(function: Value) -> Closure | None:
         return None
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     return Closure(node, tuple(cells[python_name(each)].cell_contents for each in node.captures))
+
+
+def weighing_sites(node: Node) -> Iterator[Site]:
+    """The observes, factors and conditions of some code and of the functions that it names."""
+    pending, seen = [node], set()
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Fn) and part.is_query:
+            continue
+        if isinstance(part, Observe | Factor):
+            yield part.site
+        if isinstance(part, Global) and part.var not in seen:
+            seen.add(part.var)
+            if closure := source_of(getattr(part.var, "value", None)):
+                pending.append(closure.node)
+                pending += (c.node for c in map(source_of, closure.captured) if c)
+        pending += reversed(part.children())
 
 
 def python_name(local: Local) -> str:

@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 from ...stdlib.core.dynamic import bound_value
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.values import MISSING, Keyword, Map, Symbol, Value, keyword_map, map_of
+
+Cached = TypeVar("Cached", bound=Callable[..., Any])
+_CODE_CACHES: list[Any] = []
+
+
+def code_cache(function: Cached) -> Cached:
+    """Cache work on code until a definition changes, since old code holds on to old data."""
+    _CODE_CACHES.append(cached := lru_cache(maxsize=1024)(function))
+    return cast(Cached, cached)
 
 
 class Var:
@@ -16,6 +26,7 @@ class Var:
     __slots__ = (
         "builtin",
         "doc",
+        "drawn",
         "macro",
         "meta",
         "name",
@@ -33,6 +44,8 @@ class Var:
         self.name = name
         self.builtin = builtin
         self.macro = False
+        self.drawn = False
+        """Whether its value came from a `sample` outside any query."""
         self.doc = ""
         self.meta: Value = None
         self.position: Position | None = None
@@ -66,9 +79,11 @@ class Var:
     def bind(self, value: Value) -> Var:
         if self.builtin and self.bound:
             raise LambethError(f"{self.name} is built in; define your own with def")
-        self.value = value
+        self.value, self.drawn = value, False
         if not self.builtin:
             Var.redefinitions += 1
+            for cache in _CODE_CACHES:
+                cache.cache_clear()
         return self
 
     def __call__(self, *arguments: Value) -> Value:

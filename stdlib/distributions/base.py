@@ -54,6 +54,8 @@ class Record:
         """The error for parameters that are not what the constructor needs."""
         call = " ".join([self.name, *map(brief, self.parameters)])
         kind = "distribution" if isinstance(self, Distribution) else "process"
+        if isinstance(self, Scalar) and any(isinstance(p, Distribution) for p in self.parameters):
+            needs += ", and not a distribution; draw from it with (sample ...)"
         return LambethError(f"({call}) is not a {kind}: it needs {needs}")
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import chain, islice, tee
+from itertools import chain, cycle, islice, tee
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,10 @@ from .vectors import Items, Vector
 SEQUENCE_LIMIT = 5_000_000
 """Where a lazy sequence has to be read whole, one longer than this is taken to be endless."""
 
+NESTING_LIMIT = 1200
+"""The most lazy sequences that may each be made from the one before."""
+
+_ticks = cycle([step == 0 for step in range(251)])
 _KEPT_SLICES = 1 << 16
 _FEW = 64
 _new = object.__new__
@@ -267,12 +273,28 @@ def _remembered(items: Iterator[Value]) -> Any:
 
 def _watched(items: Iterator[Value], failures: list[BaseException]) -> Iterator[Value]:
     try:
-        yield from items
+        if next(_ticks):
+            _check_nesting()
+        for item in items:
+            yield item
+            if next(_ticks):
+                _check_nesting()
     except GeneratorExit:
         raise
     except BaseException as failure:
         failures.append(failure)
         raise
+
+
+def _check_nesting() -> None:
+    """Each sequence that reads another takes some of C's stack, which is small on some threads."""
+    try:
+        sys._getframe(2 * NESTING_LIMIT)
+    except ValueError:
+        return
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    if sum(frame.f_code is _watched.__code__ for frame in frames) > NESTING_LIMIT:
+        raise RecursionError
 
 
 def _raise_any(failures: list[BaseException]) -> None:

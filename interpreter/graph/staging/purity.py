@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
 
 from ....stdlib.registry import Effect
 from ....stdlib.values import Value, Vector
@@ -13,13 +12,14 @@ from ...compiler.programs import factory_of
 from ...runtime.functions import source_of
 from ...syntax import tree
 from ...syntax.tree import Clause, Const, Fn, Node
+from ...syntax.vars import code_cache
 from ..values import Column, Function, OneOf, Refusal, Sieve, is_known, parts_of
 from .loops import SHORT
 
 _DEEPEST = 8
 
 
-@lru_cache(maxsize=1024)
+@code_cache
 def _as_function(node: tree.Loop | tree.Collect) -> Fn | None:
     """A form as a function of no arguments, unless it yields to a sequence outside it."""
     # A function that was made a loop binds its own parameters again, which only staging can take.

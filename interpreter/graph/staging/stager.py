@@ -13,6 +13,8 @@ from ....stdlib.memory import predicts_of
 from ....stdlib.random import Source
 from ....stdlib.registry import primitive_of
 from ....stdlib.values import Keyword, List, Map, Set, Slice, Table, Value, Vector, sequence_of
+from ...compiler.probing import raise_any_fault
+from ...compiler.programs import Model
 from ...runtime.functions import Query, accepted_counts, arity_error, source_of
 from ...runtime.pauses import as_log_weight
 from ...runtime.stack import seldom_collecting
@@ -38,7 +40,7 @@ from ..values import (
 from . import laws, loops, texts
 from .arithmetic import number_kind
 from .columns import as_column, expanded, items_of, sequence_from
-from .context import Context, Diverged, Segment, raising
+from .context import Context, Diverged, Exhausted, Segment, raising
 from .laziness import checked_on_use, marked
 from .loops import Environment, LoopStager
 from .matrices import as_array
@@ -83,7 +85,9 @@ def stage(
         with seldom_collecting():
             return stager.graph(Function(node, tuple(map(noted, captured))), noted(argument))
     except (Refusal, Exception) as stop:
-        # The program's own errors became checks, so even a surprise leaves the trace engine right.
+        may_be_endless = isinstance(stop, Exhausted | RecursionError)
+        if (patient or not isinstance(stop, Refusal)) and not may_be_endless:
+            raise_any_fault(Model(query, argument, memory))
         reason = stop if isinstance(stop, Refusal) else f"staging failed with {stop!r}"
         if isinstance(stop, RecursionError):
             reason = "its calls nest too deeply"

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 
 from ....stdlib.values import MISSING, Value
 from ...runtime.functions import node_of
 from ...syntax import tree
-from ...syntax.vars import Var
+from ...syntax.vars import Var, code_cache
 from ..nodes import FALSE, TRUE, Node, select
 from .merging import merge
 
@@ -39,7 +39,7 @@ def join(test: Node, then: Value, otherwise: Value) -> Value:
     return Recurring(state, select(test, one.again, other.again), value)
 
 
-@lru_cache(maxsize=1024)
+@code_cache
 def exits_of(body: tree.Node) -> dict[tree.Node, bool]:
     """The `if`s at which a loop may end, each with the value of the test that ends it."""
     found: dict[tree.Node, bool] = {}
@@ -61,7 +61,7 @@ def looping(function: tree.Fn, clause: tree.Clause) -> tree.Node:
     return _looping(function, clause, Var.redefinitions)
 
 
-@lru_cache(maxsize=1024)
+@code_cache
 def _looping(function: tree.Fn, clause: tree.Clause, redefinitions: int) -> tree.Node:
     def is_itself(callee: tree.Node) -> bool:
         if isinstance(callee, tree.Global) and not function.captures:

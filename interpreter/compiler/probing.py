@@ -1,0 +1,28 @@
+"""A few runs of a query, to tell a fault in the program from a limit of an engine."""
+
+from __future__ import annotations
+
+from ...stdlib.context import RUN, Run
+from ...stdlib.random import Source
+from ...stdlib.registry import Effect
+from ..runtime.faults import located
+from ..runtime.pauses import DRAW, RESUME, Mode
+from .programs import Model
+
+RUNS, CHOICES = 3, 10_000
+
+
+def raise_any_fault(model: Model) -> None:
+    """Raise the error that a run meets, if one does. A run with effects is not made for this."""
+    if model.effect & Effect.EFFECTFUL or model.has_objects:
+        return
+    token = RUN.set(run := Run(Source(0)))
+    try:
+        with located(model.query.position):
+            start = model.starter(Mode.SAMPLES)
+            for _ in range(RUNS):
+                pause = start(run)
+                while pause[RESUME] and len(run.choices) < CHOICES:
+                    pause = pause[RESUME](run, pause, DRAW)
+    finally:
+        RUN.reset(token)

@@ -1,0 +1,156 @@
+"""A query that does not say what its author meant gets an error or a warning, with the cause."""
+
+import warnings
+
+import pytest
+from helpers import fault, inferred, printed
+
+import lambeth
+
+MU = "(let [mu (sample (normal 0 1))] {} mu)"
+DRAWN = "(def x (sample (normal 0 1)))"
+
+
+def doubts(body, definitions="", **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        inferred(body, definitions, **{"algorithm": "importance", "samples": 50} | options)
+    return " ".join(str(each.message) for each in caught)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "(observe (normal x 1) 2) x",
+        "(condition (> x -9)) x",
+        "(doseq [y [1 2]] (weigh y)) {:x x}",
+        "(let [s (sample (gamma 1 1))] (observe (normal x s) 2) {:x x :s s})",
+        "(let [s (sample (gamma 1 1))] (observe (normal (* 2 x) s) 2) (exp x))",
+    ],
+)
+def test_a_draw_outside_the_query_that_observes_it(body):
+    text = f"{DRAWN} (defn weigh [y] (observe (normal x 1) y)) (defquery q [] {body})"
+    for call in ("(posterior q)", "(doquery :lmh q [])"):
+        assert "(let [x (sample ...)]" in fault(f"{text} {call}").message
+
+
+def test_data_may_be_made_up_outside_the_query():
+    definitions = """(def slope (sample (normal 0 1))) (def noise (sample (gamma 9 9)))
+      (def xs (vec (repeatedly 30 #(sample (normal 0 1)))))
+      (def ys (mapv #(sample (normal (* slope %) noise)) xs))"""
+    body = """(let [w (sample (normal 0 1))]
+                (doall (map #(observe (normal (* w %1) noise) %2) xs ys))
+                {:error (- w slope) :truth slope :xs xs})"""
+    fit = inferred(body, definitions, algorithm="smc", samples=2000)
+    assert abs(fit.mean("error")) < 4 * fit.sd("error")
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        "(repeatedly 5 #(sample* (normal 3 1)))",
+        "(let [truth (rand)] (for [i (range 5)] (+ i truth)))",
+        "(make-up 5)",
+    ],
+)
+def test_data_made_up_inside_the_query(made):
+    maker = "(defn make-up [n] (loop [ys []] (if (< (count ys) n) (recur (conj ys (rand))) ys)))"
+    body = f"(let [ys {made}] {MU.format('(doseq [y ys] (observe (normal mu 1) y))')})"
+    assert "move it out" in fault(f"{maker} (posterior (query [] {body}))").message
+
+
+def test_a_simulators_own_noise_may_be_observed():
+    body = MU.format("(observe (normal 1 1) (+ mu noise (sample* (normal 0 1))))")
+    fit = inferred(f"(let [noise (sample* (normal 0 1))] {body})", algorithm="smc")
+    assert fit.mean() == pytest.approx(0.25, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"algorithm": each} for each in ("auto", "nuts", "ep", "pgibbs")),
+        *({"algorithm": a, "engine": e} for a in ("lmh", "smc") for e in ("trace", "graph")),
+    ],
+    ids=str,
+)
+def test_an_observe_that_is_never_reached(options):
+    body = MU.format("(doseq [y (:Height data)] (observe (normal mu 1) y))")
+    assert "reach the observe at" in doubts(body, "(def data {:height [1 2]})", **options)
+
+
+def test_a_stream_that_never_observes():
+    body = MU.format("(doseq [y ys] (observe (normal mu 1) y))")
+    with pytest.warns(lambeth.LambethWarning, match="reach the observe"):
+        printed(f"(first (doquery :lmh (query [ys] {body}) [[]]))")
+
+
+@pytest.mark.parametrize(
+    "step", ["", "(condition (< mu 9))", "(when (> mu 2) (observe (normal mu 1) 2))"]
+)
+def test_a_query_need_not_observe_in_every_run(step):
+    assert "reach" not in doubts(MU.format(step), algorithm="lmh")
+
+
+COLUMNS = """(def xs [1 2 3 4 5]) (def ys [1 2]) (def table {:x xs :y ys})
+  (def groups [{:x ys :y ys} table]) (defn weigh [mu x y] (observe (normal (* mu x) 9) y))"""
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "(doall (map #(weigh mu %1 %2) xs ys))",
+        "(doseq [[x y] (map vector xs ys)] (weigh mu x y))",
+        "(doseq [[x y] (zipmap xs ys)] (weigh mu x y))",
+        "(let [{:keys [x y]} table] (mapv (partial weigh mu) x y))",
+        "(mapv #(observe (normal %1 9) %2) (map #(* mu %) xs) ys)",
+        "(doseq [g groups] (mapv (partial weigh mu) (:x g) (:y g)))",
+    ],
+)
+def test_columns_of_different_lengths(step):
+    assert "lengths 5 and 2" in doubts(MU.format(step), COLUMNS)
+
+
+def test_columns_that_are_arguments():
+    lisp = lambeth.Interpreter(seed=1)
+    step = "(mapv #(observe (normal (* mu %1) 9) %2) (:x t) (:y t))"
+    lisp.eval(f"(defquery q [t] {MU.format(step)})")
+    with pytest.warns(lambeth.LambethWarning, match="lengths 5 and 2"):
+        lisp.infer("q", {"x": [1, 2, 3, 4, 5], "y": [1, 2]}, algorithm="smc", samples=500)
+
+
+@pytest.mark.parametrize(
+    "other", ["(rest xs)", "(subvec xs 1)", "(range)", "(cycle ys)", "(repeat 1)", "(map inc xs)"]
+)
+def test_idioms_that_walk_sequences_of_different_lengths(other):
+    assert "lengths" not in doubts(MU.format(f"(mapv (partial weigh mu) xs {other})"), COLUMNS)
+
+
+@pytest.mark.parametrize("algorithm", ["nuts", "importance"])
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ("(exp mu 1)", "exp takes 1 argument"),
+        ("(nth [mu])", "nth needs 1 more argument"),
+        ("(let [beta mu] (sample (beta 1 1)))", "your own beta hides the built-in one"),
+        ("(let [gamma [mu]] (sample (gamma 1 1)))", "write anglican.runtime/gamma"),
+        ("(* 2 (normal mu 1))", r"draw from it with \(sample"),
+        ("(observe (normal (normal mu 1) 1) 0)", r"draw from it with \(sample"),
+        ("(observe (flip (beta 1 1)) true)", r"draw from it with \(sample"),
+    ],
+)
+def test_a_fault_names_its_cause_on_both_engines(step, message, algorithm):
+    with pytest.raises(lambeth.LambethError, match=message) as caught:
+        inferred(MU.format(step), algorithm=algorithm, samples=20)
+    assert not isinstance(caught.value, lambeth.Unsupported)
+
+
+def test_a_helper_defined_below_its_use():
+    assert "until line 3" in fault("(defn f [] (g))\n; (defn g [])\n(defn g [] 1)").message
+
+
+def test_options_are_suggested_as_their_user_spells_them():
+    call = f"(posterior (query [] {MU.format('')}) "
+    assert "mean number-of-particles?" in fault(call + ":algorithm :smc :n-of-particles 5)").message
+    assert "mean reject-failures?" in fault(call + ":reject-failure true)").message
+    with pytest.raises(lambeth.LambethError, match="mean number_of_particles"):
+        inferred("1", algorithm="smc", n_of_particles=5)

@@ -62,7 +62,7 @@ def test_eval_prints_all_of_a_collection_and_the_start_of_an_endless_one(command
 
 
 def test_eval_imports_nothing_heavy():
-    code = "from lambeth.repl.cli import *; main(['eval', '(+ 1 2)']); print(*sys.modules)"
+    code = "import sys, lambeth.repl.cli as c; c.main(['eval', '(+ 1 2)']); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert modules[0] == "3"
     heavy = {"scipy", "matplotlib", "rich", "prompt_toolkit", "llvmlite", "pymunk", "pandas"}
@@ -223,7 +223,9 @@ def test_a_namespace_names_a_program_as_in_anglican(command):
 
 def test_a_forgotten_argument_and_hidden_data_get_a_line_of_warning(command):
     err = command("infer", "models.clj", "-a", "importance", "-n", "1000").err
-    assert err == "warning: location takes [ys], which is nil unless given with -v\n"
+    cause, effect = err.splitlines()
+    assert cause == "warning: location takes [ys], which is nil unless given with -v"
+    assert effect.startswith("warning: No run was seen to reach the observe")
     words = "infer", "p.clj", "--data", "d=d.edn"
     assert "hides the d of --data" in command(*words, p_clj="(def d 1) d", d_edn="2").err
 

@@ -48,7 +48,7 @@ def check_dataflow(model: Model) -> list[Finding]:
         Finding(
             Doubt.MISTAKE,
             f"The columns at {position} have lengths {' and '.join(map(str, lengths))}, so only "
-            f"the first {min(lengths):,} rows are observed. If that is meant, take so many of each.",
+            f"the first {min(lengths):,} rows are observed. If that is meant, say so with take.",
         )
         for position, lengths in flow.uneven
     ]

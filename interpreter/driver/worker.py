@@ -135,7 +135,7 @@ class _Listener:
                 self.stack, self.stdout, self.show = ExitStack(), sys.stdout, warnings.showwarning
                 self.stack.enter_context(redirect_stdout(self))  # type: ignore[type-var]
                 self.stack.enter_context(warnings.catch_warnings())
-                warnings.showwarning = self.show_warning  # type: ignore[assignment]
+                warnings.showwarning = self.show_warning
 
     def __exit__(self, *_: object) -> None:
         with self.lock:

@@ -134,21 +134,21 @@ def _type_fault(text: str) -> LambethError | None:
         names = re.sub(r"#\d+|'", "", match[3])
         plural = "s" * (match[2] != "1")
         return LambethError(f"{match[1]} needs {match[2]} more argument{plural}: {names}")
-    names = _TYPE_NAMES | dict.fromkeys(_class_names(Distribution), _A_DISTRIBUTION)
+    nouns = _TYPE_NAMES | dict.fromkeys(_class_names(Distribution), _A_DISTRIBUTION)
     kinds = [
-        names.get(name, f"a {name}") for name in re.findall(r"""['"](?:numpy\.)?(\w+)['"]""", text)
+        nouns.get(name, f"a {name}") for name in re.findall(r"""['"](?:numpy\.)?(\w+)['"]""", text)
     ]
     if text.endswith("object is not callable"):
         return _NotAFunction(f"{kinds[0]} cannot be called as a function")
     if _NOT_A_NUMBER.search(text):
-        last_word = names.get(text.rpartition(" ")[2], "something else")
+        last_word = nouns.get(text.rpartition(" ")[2], "something else")
         wrong = next((kind for kind in kinds if kind != "a number"), last_word)
         hint = "; draw from it with (sample ...)" * (wrong == _A_DISTRIBUTION)
         return LambethError(f"expected a number, but got {wrong}{hint}")
     return None
 
 
-def _class_names(kind: type) -> Iterator[str]:
+def _class_names(kind: type[object]) -> Iterator[str]:
     yield kind.__name__
     for each in kind.__subclasses__():
         yield from _class_names(each)

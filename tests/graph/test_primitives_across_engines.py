@@ -176,7 +176,7 @@ def trials_of(primitive):
         query = query_of(kinds)
         try:
             graph = stage(query, Vector((primitive.value,)))
-        except Unsupported:
+        except LambethError:  # It has no graph, or takes no such arguments.
             continue
         if not any(each.axes for each in Layout(graph.result).outputs):
             yield Trial(graph, kinds, rng)

@@ -85,8 +85,7 @@ def stage(
         with seldom_collecting():
             return stager.graph(Function(node, tuple(map(noted, captured))), noted(argument))
     except (Refusal, Exception) as stop:
-        may_be_endless = isinstance(stop, Exhausted | RecursionError)
-        if (patient or not isinstance(stop, Refusal)) and not may_be_endless:
+        if patient and not isinstance(stop, Exhausted | RecursionError):
             raise_any_fault(Model(query, argument, memory))
         reason = stop if isinstance(stop, Refusal) else f"staging failed with {stop!r}"
         if isinstance(stop, RecursionError):

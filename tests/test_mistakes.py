@@ -6,6 +6,8 @@ import pytest
 from helpers import fault, inferred, printed
 
 import lambeth
+from lambeth.interpreter.compiler.programs import Model
+from lambeth.interpreter.driver.mistakes import check_observes
 
 MU = "(let [mu (sample (normal 0 1))] {} mu)"
 DRAWN = "(def x (sample (normal 0 1)))"
@@ -85,10 +87,22 @@ def test_a_stream_that_never_observes():
 
 
 @pytest.mark.parametrize(
-    "step", ["", "(condition (< mu 9))", "(when (> mu 2) (observe (normal mu 1) 2))"]
+    "step",
+    [
+        "",
+        "(condition (< mu 9))",
+        "(when (> mu 2) (observe (normal mu 1) 2))",
+        "(condition (> mu 4)) (observe (normal mu 1) 2)",
+    ],
 )
 def test_a_query_need_not_observe_in_every_run(step):
     assert "reach" not in doubts(MU.format(step), algorithm="lmh")
+
+
+def test_the_search_for_an_observe_gives_up_on_an_endless_run(clock):
+    clock.tick = 9
+    body = MU.format("(loop [i 0] (when (> i -1) (recur (inc i)))) (observe (normal mu 1) 2)")
+    assert check_observes(Model(lambeth.Interpreter().eval(f"(query [] {body})"), None)) == []
 
 
 COLUMNS = """(def xs [1 2 3 4 5]) (def ys [1 2]) (def table {:x xs :y ys})

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from functools import partial
+
 from ...stdlib.context import RUN, Run
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ..runtime.faults import located
+from ..runtime.limits import OutOfTime, run_within
 from ..runtime.pauses import DRAW, RESUME, Mode
 from .programs import Model
 
-RUNS, CHOICES = 3, 10_000
+RUNS, CHOICES, SECONDS = 3, 10_000, 1
 
 
 def raise_any_fault(model: Model) -> None:
     """Raise the error that a run meets, if one does. A run with effects is not made for this."""
     if model.effect & Effect.EFFECTFUL or model.has_objects:
         return
+    with suppress(OutOfTime):
+        run_within(SECONDS, partial(_make_runs, model))
+
+
+def _make_runs(model: Model) -> None:
     token = RUN.set(run := Run(Source(0)))
     try:
         with located(model.query.position):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial
 
 from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
@@ -14,6 +14,7 @@ from ..compiler.programs import Model
 from ..inference.trace.base import Runner
 from ..results.findings import Doubt, Finding
 from ..runtime.functions import weighing_sites
+from ..runtime.limits import run_within
 from ..runtime.pauses import DISTRIBUTION, RESUME, Mode, site_of
 from ..syntax.tree import Site
 from ..syntax.vars import Var
@@ -81,7 +82,10 @@ def check_observes(model: Model, log_evidence: float | None = None) -> list[Find
     if log_evidence is not None and abs(log_evidence) > 1e-9:
         return []
     site = next((each for each in _sites(model) if each.kind != "condition"), None)
-    if site is None or _may_weigh(model):
+    try:
+        if site is None or run_within(2 * PILOT_SECONDS, partial(_may_weigh, model)):
+            return []
+    except LambethError:  # A slow or faulty run shows nothing, and inference deals with it.
         return []
     message = (
         f"No run was seen to reach the {site.kind} at {site.position}, or any other, so the data "
@@ -91,18 +95,19 @@ def check_observes(model: Model, log_evidence: float | None = None) -> list[Find
 
 
 def _may_weigh(model: Model) -> bool:
-    runner, choices = Runner(model, Source(0), Mode.BOTH), 0
+    """False only if some runs reach their end, and none meets an observe or a factor."""
+    runner, choices, ended = Runner(model, Source(0), Mode.BOTH), 0, False
     deadline = time.monotonic() + PILOT_SECONDS
-    with suppress(LambethError), runner.running() as run:
-        for finished in range(PILOT_RUNS if model.effect & (Effect.SAMPLE | Effect.RANDOM) else 1):
+    with runner.running() as run:
+        for _ in range(PILOT_RUNS if model.effect & (Effect.SAMPLE | Effect.RANDOM) else 1):
             pause = runner.start(run)
             while pause[RESUME] and (kind := site_of(pause).kind) != "condition":
                 if kind != "sample":
                     return True
                 if (choices := choices + 1) > PILOT_CHOICES:
-                    return not finished
+                    return not ended
                 pause = pause[RESUME](run, pause, pause[DISTRIBUTION].sample(run.random))
+            ended |= not pause[RESUME]
             if time.monotonic() > deadline:
                 break
-        return False
-    return True
+    return not ended

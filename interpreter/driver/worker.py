@@ -133,9 +133,9 @@ class _Listener:
             self.tasks += 1
             if self.tasks == 1:
                 self.stack, self.stdout, self.show = ExitStack(), sys.stdout, warnings.showwarning
-                self.stack.enter_context(redirect_stdout(self))  # type: ignore[type-var]
+                self.stack.enter_context(redirect_stdout(self))
                 self.stack.enter_context(warnings.catch_warnings())
-                warnings.showwarning = self.show_warning
+                warnings.showwarning = self.show_warning  # type: ignore[assignment]
 
     def __exit__(self, *_: object) -> None:
         with self.lock:

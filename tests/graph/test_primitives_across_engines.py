@@ -28,7 +28,7 @@ from lambeth.interpreter.native import FLOATS, LANES, Module
 from lambeth.interpreter.native.emitter import Emitter
 from lambeth.interpreter.native.steps import Cell, Loop, Workspace, Write
 from lambeth.interpreter.runtime.faults import locate
-from lambeth.stdlib.errors import Unsupported
+from lambeth.stdlib.errors import LambethError, Unsupported
 from lambeth.stdlib.registry import NAMESPACES, primitive_of
 from lambeth.stdlib.values import NUMBER_TYPES, Vector, map_of, ratio, show
 

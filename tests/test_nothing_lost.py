@@ -171,6 +171,15 @@ def test_a_query_that_calls_python_must_be_given_again(lisp, tmp_path):
         lisp.extend(loaded, 400, "location", [7.0])
 
 
+def test_saved_chains_hold_no_comment_and_no_unused_definition(lisp, tmp_path):
+    lisp.eval(f'; a private remark\n(def token "hunter2") {PROGRAM}')
+    lisp.infer("location", YS, algorithm="lmh", samples=400).save(tmp_path / "saved.npz")
+    with np.load(tmp_path / "saved.npz") as file:
+        held = b"".join(file[name].tobytes() for name in file).replace(b"\0", b"")
+    assert [word in held for word in (b"noise", b"remark", b"hunter2")] == [True, False, False]
+    assert len(lambeth.load(tmp_path / "saved.npz").extend(400).values) == 800
+
+
 @pytest.mark.parametrize("name", ["spit", "slurp", "eval", "println", "%call-member"])
 def test_an_archive_cannot_name_what_has_effects(lisp, name):
     with pytest.raises(lambeth.LambethError, match="may have effects"):

@@ -58,7 +58,8 @@ _KINDS: dict[type, tuple[Callable[[Any], Any], Callable[..., Value]]] = {
     **{kind: (lambda x: [x.text], kind) for kind in (Keyword, Symbol, Char)},
     **{kind: (lambda x: [x.name], kind) for kind in (Marker, Local)},
     Var: (lambda x: [x.namespace, x.name], Var),
-    Document: (lambda x: [x.name, x.text, x.library], lambda a, b, c: Document(a, b, library=c)),
+    # A file's text holds comments and definitions that the query does not use.
+    Document: (lambda x: [x.name, "", x.library], lambda a, b, c: Document(a, b, library=c)),
     MemoTable: (lambda _: [], MemoTable),
     Ratio: (lambda x: [x.numerator, x.denominator], ratio),
     tuple: (tuple, lambda *items: items),

@@ -85,7 +85,7 @@ def stage(
         with seldom_collecting():
             return stager.graph(Function(node, tuple(map(noted, captured))), noted(argument))
     except (Refusal, Exception) as stop:
-        if patient and not isinstance(stop, Exhausted | RecursionError):
+        if patient and is_known(argument) and not isinstance(stop, Exhausted | RecursionError):
             raise_any_fault(Model(query, argument, memory))
         reason = stop if isinstance(stop, Refusal) else f"staging failed with {stop!r}"
         if isinstance(stop, RecursionError):

@@ -53,10 +53,12 @@ def test_data_may_be_made_up_outside_the_query():
         "(repeatedly 5 #(sample* (normal 3 1)))",
         "(let [truth (rand)] (for [i (range 5)] (+ i truth)))",
         "(make-up 5)",
+        "(take 5 (wander 0))",
     ],
 )
 def test_data_made_up_inside_the_query(made):
     maker = "(defn make-up [n] (loop [ys []] (if (< (count ys) n) (recur (conj ys (rand))) ys)))"
+    maker += "(defn wander [x] (let [y (+ x (rand))] (cons y (lazy-seq (wander y)))))"
     body = f"(let [ys {made}] {MU.format('(doseq [y ys] (observe (normal mu 1) y))')})"
     assert "move it out" in fault(f"{maker} (posterior (query [] {body}))").message
 

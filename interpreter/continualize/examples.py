@@ -36,7 +36,8 @@ def example(query: Query, parameters: Value) -> Value:
     items = column(read(_LENGTH), lambda at: Unknown(read(_DATA, at)), "vector")
     for shapes in product((True, False), repeat=count) if count <= _MOST_PARAMETERS else ():
         with suppress(Unsupported):
-            if _only_observes(stage(query, argument(shapes, items, items.at(0)), patient=True)):
+            unknown = argument(shapes, items, items.at(0))
+            if _only_observes(stage(query, unknown, patient=True, runnable=False)):
                 return argument(shapes, Vector((1,) * _SIZE), 1)
     return MISSING
 

@@ -64,7 +64,8 @@ class Continualized(Derived):
         unknown = plan.edits([f"(lambeth.core/%offset {place})" for place in range(count)])
         if (code := program.code(unknown)) not in self._fits:
             try:
-                relaxed = stage(program.evaluated(plan.helpers, unknown), argument, patient=True)
+                query = program.evaluated(plan.helpers, unknown)
+                relaxed = stage(query, argument, patient=True, runnable=False)
             except Unsupported as error:
                 message = "this needs a relaxed value to be whole; mark its choice with const"
                 raise Unsupported(message, error.position) from error

@@ -18,7 +18,7 @@ from ...stdlib.distributions.functions import draw
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.registry import Effect, Primitive, primitive_of
 from ...stdlib.values import MISSING, List, Map, Marker, Value, Vector, is_lazy, iterate
-from ..compiler.effects import Effects
+from ..compiler.effects import Effects, Summary
 from ..compiler.programs import Model
 from ..compiler.simplify import Renaming, Simplifier
 from ..runtime.functions import source_of
@@ -209,6 +209,7 @@ class Dataflow:
         origins = _joined((callee, *arguments))
         if primitive := primitive_of(callee.value):
             return self._call_primitive(node, primitive, arguments)
+        summary = self._effects.of_calling(node.callee)
         closure = source_of(callee.value)
         function = closure.node if closure else callee.value
         if isinstance(function, Fn) and not node.spread and self._budget > 0:
@@ -217,17 +218,27 @@ class Dataflow:
                 if closure:
                     captured = map(_known, closure.captured)
                     self._facts.update(zip(function.captures, captured, strict=True))
-                return self._enter(clause, arguments, simplifies=bool(closure))
-        summary = self._effects.of_calling(node.callee)
+                fact = self._enter(clause, arguments, simplifies=bool(closure))
+                is_early = any(type(each) is EarlyDraw for each in fact.origins)
+                if is_early and self._only_draws(summary):
+                    # Its recursion and laziness were not followed, but they hold no choice.
+                    return fact._replace(origins=fact.origins - {CHOSEN} | origins)
+                return fact
         if callee.length is not None or not (summary.effect or summary.called):
             return Fact(origins)
         self._has_chosen |= bool(summary.called or summary.effect & ~Effect.RANDOM)
         return Fact(origins | {CHOSEN})
 
+    def _only_draws(self, summary: Summary) -> bool:
+        """Whether some code comes before every choice, and at most draws outside the trace."""
+        return not (self._has_chosen or summary.called or summary.effect & ~Effect.RANDOM)
+
     def _call_primitive(self, node: Call, primitive: Primitive, arguments: list[Fact]) -> Fact:
         origins, values = _joined(arguments), [each.value for each in arguments]
         if primitive.value in _HIDDEN_DRAWS and not self._has_chosen:
             return Fact(origins | {EarlyDraw(node.position)})
+        if primitive.calls and not primitive.effect and self._only_draws(self._effects.of(node)):
+            return Fact(origins)
         if primitive.effect or primitive.calls:
             return Fact(origins | {CHOSEN})
         if node.spread:

@@ -64,6 +64,7 @@ def stage(
     memory: Table = EMPTY_MEMORY,
     *,
     patient: bool = False,
+    runnable: bool = True,
     using: Callable[[Position, int, int, Table], Stager] | None = None,
 ) -> Graph:
     """A query's graph, or `Unsupported` with the form that stops it and the reason.
@@ -71,6 +72,7 @@ def stage(
     By default it gives up within about a tenth of a second, since the trace engine can run any
     query. A caller that has no such choice is `patient`, and allows a hundred times the work.
     Since no trace will then look into a fault, those in a lazy item wait until the item is used.
+    It also makes a few runs before it refuses, unless placeholders make the query not `runnable`.
     `using` makes a kind of `Stager`, for an analysis that watches the calls go by.
     """
     node, captured = query.closure
@@ -85,7 +87,7 @@ def stage(
         with seldom_collecting():
             return stager.graph(Function(node, tuple(map(noted, captured))), noted(argument))
     except (Refusal, Exception) as stop:
-        if patient and is_known(argument) and not isinstance(stop, Exhausted | RecursionError):
+        if patient and runnable and not isinstance(stop, Exhausted | RecursionError):
             raise_any_fault(Model(query, argument, memory))
         reason = stop if isinstance(stop, Refusal) else f"staging failed with {stop!r}"
         if isinstance(stop, RecursionError):

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
+from ...stdlib import maths
+from ...stdlib.distributions.integers import Flip
+from ...stdlib.distributions.odds import WeighingFlip
 from ...stdlib.registry import Library, primitive_of
 from ...stdlib.values import Value
 from ..runtime.functions import node_of
@@ -38,6 +41,34 @@ def specialised(call: Call, library: LibraryCall) -> Node:
         case ("trampoline", _):
             return _continued(call, library)
     return call
+
+
+def as_observed(distribution: Node, value: Node) -> Node:
+    """Anglican has no `factor`, so its programs say `(observe (flip (exp x)) true)` for any x."""
+    match distribution, value:
+        case Call(Const(family), (weight,), spread=False), Const(True) if family is Flip:
+            if _is_weight(weight):
+                log = _log_weight(weight, distribution)
+                return replace(distribution, callee=Const(WeighingFlip), arguments=(log,))
+    return distribution
+
+
+def _is_weight(node: Node, depth: int = 4) -> bool:
+    """Whether it is an exponential or a density, or a multiple of one."""
+    match builtin_called(node := origin_of(node)), node:
+        case "*" | "/" as name, Call(_, factors) if depth:
+            scaled = factors if name == "*" else factors[:-1][:1]
+            return any(_is_weight(each, depth - 1) for each in scaled)
+        case name, _:
+            return name in ("exp", "pdf")
+
+
+def _log_weight(weight: Node, like: Call) -> Node:
+    """An exponent is taken now, since the exponential of a constant would be worked out first."""
+    match builtin_called(origin := origin_of(weight)), origin:
+        case "exp", Call(_, (x,), spread=False) if origin is weight or isinstance(x, Const | Local):
+            return x
+    return replace(like, callee=Const(maths.log), arguments=(weight,))
 
 
 def builtin_called(node: Node) -> str | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ...stdlib import maths
 from ...stdlib.core import control
 from ...stdlib.numeric import INF
 from ...stdlib.registry import Library
@@ -11,7 +10,7 @@ from ..syntax import tree
 from ..syntax.tree import NIL, Binding, Clause, Const, Local, Node, Site
 from .expander import Expander, form, gensym, special
 from .forms import family_of, tested
-from .idioms import builtin_called, origin_of
+from .idioms import as_observed
 from .macros import defn, marked, split_doc
 from .patterns import parameter
 from .rivals import weighed_alike
@@ -40,18 +39,8 @@ def observe(expander: Expander, first: Value, second: Value, third: Value = MISS
     observed = second if third is MISSING else third
     name, position = observed.text if type(observed) is Symbol else None, expander.position
     identifier, distribution, value = _identified(expander, (first, second, third), 2)
-    if weight := _as_weight(distribution, value):
-        return tree.Factor(Site("factor", position), expander.call(maths.log, weight))
     site = Site("observe", position, name, family_of(distribution))
-    return weighed_alike(tree.Observe(site, identifier, distribution, value))
-
-
-def _as_weight(distribution: Node, value: Node) -> Node | None:
-    """Anglican has no `factor`, so its programs say `(observe (flip (exp x)) true)` for any x."""
-    match distribution, value:
-        case tree.Call(_, (weight,)), Const(True) if family_of(distribution) == "flip":
-            return weight if builtin_called(origin_of(weight)) == "exp" else None
-    return None
+    return weighed_alike(tree.Observe(site, identifier, as_observed(distribution, value), value))
 
 
 @special(EMIT, "factor", as_function=(1,))

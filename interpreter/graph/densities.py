@@ -9,11 +9,13 @@ from types import SimpleNamespace
 import numpy as np
 
 from ...stdlib.distributions.kernels import gamma_density, lkj_column, wishart_pivot
+from ...stdlib.distributions.odds import BY_ODDS
 from ...stdlib.maths import log_sum_exp
 from ...stdlib.numeric import INF, LOG_SQRT_2PI
 from ..syntax.tree import Site
 from . import linear
 from .compute import LARGEST_TABLE, values_of
+from .logs import precise_log, with_precise_logs
 from .model import (
     Affine,
     Choice,
@@ -73,7 +75,8 @@ def log_density(law: Law, value: Quantity) -> Node:
         return _joint_density(law, value)
     match law:
         case Family(family, parameters):
-            return real(translate(family.density, _as_observed(value), *parameters))
+            density = real(translate(family.density, _as_observed(value), *parameters))
+            return with_precise_logs(density, parameters[-1]) if family in BY_ODDS else density
         case Discrete(weights) if value.kind is not bool:
             place = apply("int", value)
             inside = (value >= 0) & (value < weights.shape[0]) & value.equals(place)
@@ -102,7 +105,7 @@ def _log_share(weights: Array, place: Node) -> Node:
             table = entry.store.array
             with np.errstate(all="ignore"):
                 return read(Data(np.log(table / table.sum(-1, keepdims=True))), *row, place)
-    return apply("log", weights.at(place) / weights.total())
+    return precise_log(weights.at(place) / weights.total())
 
 
 def _as_observed(value: Node) -> Node:
@@ -142,7 +145,7 @@ def _on_reals(law: Law) -> bool:
 def _mixed(law: Mixture, value: Node) -> tuple[Node, Node]:
     lifted = _on_reals(law) and value.kind is not bool
     logs = [
-        apply("log", weight) + log_density(part, value)
+        precise_log(weight) + log_density(part, value)
         for weight, part in zip(law.weights, law.parts, strict=True)
     ]
     hits = [

@@ -11,6 +11,7 @@ from ....stdlib import maths
 from ....stdlib.numeric import INF, PI
 from ....stdlib.registry import NAMESPACES
 from ....stdlib.values import Ratio, Value
+from ..logs import precise_log, precise_log1p, precise_logit
 from ..nodes import (
     FALSE,
     TRUE,
@@ -293,7 +294,7 @@ REAL_FUNCTIONS: dict[str, Callable[..., Node]] = {
     for primitive in NAMESPACES[RUNTIME].values()
     if primitive.inline and primitive.value.__module__ == maths.__name__
     if primitive.name != "abs"
-}
+} | {"log": precise_log, "log1p": precise_log1p, "logit": precise_logit}
 
 
 def _of_reals(function: Callable[..., Node], context: Context, *arguments: Value) -> Value:

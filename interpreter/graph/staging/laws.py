@@ -32,6 +32,7 @@ from ...runtime.pauses import refuse_nil
 from ...syntax.tree import Site
 from .. import linear, model
 from ..densities import is_discrete, log_density, new_choice, shape_of
+from ..logs import from_log_tails
 from ..model import Covariance, Factor, Law, Observation, Quantity
 from ..nodes import Node, apply, constant, real, select
 from ..rewrite import Array
@@ -416,5 +417,7 @@ rule("log-survival", namespace=RUNTIME)(partial(_log_tail, upper=True))
 
 @rule("cdf", namespace=RUNTIME)
 def _cdf(context: Context, distribution: Value, value: Value) -> Value:
-    log = _log_tail(context, distribution, value, upper=False)
-    return log if log is NotImplemented else context.call(maths.exp, (log,))
+    lower, upper = (_log_tail(context, distribution, value, upper=side) for side in (False, True))
+    if lower is NotImplemented:
+        return lower
+    return unknown(from_log_tails(*(_read(context, as_real, each) for each in (lower, upper))))

@@ -6,21 +6,19 @@ from functools import cache, reduce
 
 import numpy as np
 
-from ....stdlib.distributions.sampling import ALMOST_ONE, HUGE, logistic
+from ....stdlib.distributions.sampling import ALMOST_ONE, HUGE
 from ....stdlib.numeric import INF, TINY
+from ...graph.logs import log_logistic, log_odds
 from ...graph.nodes import (
     FALSE,
     TRUE,
     Apply,
     Constant,
     Node,
-    apply,
     as_node,
-    constant,
     operands_of,
     select,
 )
-from ...graph.translate import translate
 
 
 def simplified(node: Node) -> Node:
@@ -31,12 +29,12 @@ def simplified(node: Node) -> Node:
     match node.op:
         case "log" if inner := operands_of("exp", first):
             return inner[0]
-        case "log" if (odds := _log_odds(first)) is not None:
-            return _log_chance(odds, True)
+        case "log" if (odds := log_odds(first)) is not None:
+            return log_logistic(odds, True)
         case "log1p" if (inner := operands_of("neg", first)) and (
-            odds := _log_odds(inner[0])
+            odds := log_odds(inner[0])
         ) is not None:
-            return _log_chance(odds, False)
+            return log_logistic(odds, False)
         case "lt" | "le" | "eq" if type(first) is Constant and (ends := _open_range(last)):
             return _settled(node, first.value <= ends[0], first.value >= ends[1])
         case "lt" | "le" | "eq" if type(last) is Constant and (ends := _open_range(first)):
@@ -58,22 +56,7 @@ def _is_ordinary(node: Node) -> bool:
 def _open_range(node: Node) -> tuple[float, float] | None:
     if operands_of("exp", node):
         return 0.0, INF
-    return None if _log_odds(node) is None else (0.0, 1.0)
-
-
-def _log_odds(node: Node) -> Node | None:
-    """The x of which a node is the logistic function."""
-    arms = operands_of("select", node)
-    sides = operands_of("lt", arms[0]) if arms and operands_of("div", arms[2]) else ()
-    if sides and sides[0] is constant(0.0) and translate(logistic, sides[1]) is node:
-        return sides[1]
-    return None
-
-
-def _log_chance(odds: Node, happens: bool) -> Node:
-    likely = odds > 0.0
-    lead = select(likely, 0.0, odds) if happens else select(likely, -odds, 0.0)
-    return lead - apply("log1p", apply("exp", select(likely, -odds, odds)))
+    return None if log_odds(node) is None else (0.0, 1.0)
 
 
 def quickened(node: Node) -> Node:

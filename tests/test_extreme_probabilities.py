@@ -1,0 +1,290 @@
+"""Probabilities near 0 or 1 are right however they are spelt, on every engine."""
+
+import math
+from itertools import product
+
+import mpmath
+import numpy as np
+import pytest
+from helpers import inferred, printed
+from mpmath import mpf
+from scipy import special, stats
+
+from lambeth import LambethError
+
+HELPERS = """
+(defn tosses [] (if (sample (flip 0.5)) 1 (inc (tosses))))
+(defn sigmoid [x] (/ 1 (+ 1 (exp (- x)))))
+(defn complement-of [p] (- 1 p))
+(defn nested [depth x] (if (zero? depth) (sigmoid x) (identity (nested (dec depth) x))))
+(defn product [ps] (if (empty? ps) 1 (* (first ps) (product (rest ps)))))
+(defn softmax-of [etas] (let [es (mapv exp etas) total (reduce + es)] (mapv #(/ % total) es)))
+(defn phi [z] (cdf (normal 0 1) z))
+"""
+ENGINES = ["trace", "graph"]
+
+
+def expit(x):
+    return 1 / (1 + mpmath.exp(-x))
+
+
+def phi(x):
+    return mpmath.ncdf(x / 22)
+
+
+SPELLINGS = {
+    "(inv-logit x)": expit,
+    "(sigmoid x)": expit,
+    "(/ 1.0 (+ 1.0 (Math/exp (* -1 x))))": expit,
+    "(/ (inc (exp (- x))))": expit,
+    "(/ (exp x) (+ 1 (exp x)))": expit,
+    "(let [odds (exp x)] (/ odds (+ odds 1)))": expit,
+    "(let [a (exp (* 0.5 x)) b (exp (* -0.5 x))] (/ a (+ a b)))": expit,
+    "(- 1 (/ 1 (+ 1 (exp x))))": expit,
+    "(pow (+ 1 (exp (- x))) -1)": expit,
+    "(/ 1 (+ 1 (pow 2 (- x))))": lambda x: expit(x * mpmath.log(2)),
+    "(* 0.5 (+ 1 (tanh (/ x 2))))": expit,
+    "(complement-of (sigmoid (- x)))": expit,
+    "(if (> x 0) (sigmoid x) (- 1 (sigmoid (- x))))": expit,
+    "(min 1.0 (sigmoid x))": expit,
+    "(phi (/ x 22))": phi,
+    "(- 1 (cdf (normal x 22) 0))": phi,
+    "(* 0.5 (+ 1 (erf (/ x 22 (sqrt 2)))))": phi,
+    "(+ 0.5 (/ (erf (/ x 22 (sqrt 2))) 2))": phi,
+    "(- (phi (/ (+ x 9) 22)) (phi (/ x 22)))": lambda x: phi(x + 9) - phi(x),
+    "(- (sigmoid (+ x 1)) (sigmoid x))": lambda x: expit(x + 1) - expit(x),
+    "(- 1 (exp (- (abs x))))": lambda x: 1 - mpmath.exp(-abs(x)),
+    "(- 1 (exp (- (exp (min x 6.7)))))": lambda x: 1 - mpmath.exp(-mpmath.exp(min(x, 6.7))),
+    "(- (expm1 (- (abs x))))": lambda x: 1 - mpmath.exp(-abs(x)),
+    "(cdf (exponential 1) (abs x))": lambda x: 1 - mpmath.exp(-abs(x)),
+    "(* (sigmoid x) (phi (/ x 22)))": lambda x: expit(x) * phi(x),
+    "(pow (sigmoid x) 2.5)": lambda x: expit(x) ** 2.5,
+    "(sqrt (sigmoid x))": lambda x: expit(x) ** 0.5,
+    "(- 1 (pow (- 1 (sigmoid x)) 0.5))": lambda x: 1 - expit(-x) ** 0.5,
+    "(- 1 (* (- 1 (sigmoid x)) (- 1 (sigmoid (/ x 9)))))": lambda x: 1 - expit(-x) * expit(-x / 9),
+    "(+ (* 0.3 (sigmoid x)) (* 0.7 (phi (/ x 22))))": lambda x: (3 * expit(x) + 7 * phi(x)) / 10,
+    "(+ (* w (sigmoid x)) (* (- 1 w) (phi (/ x 22))))": lambda x: (expit(x) + 3 * phi(x)) / 4,
+    "(+ w (* (- 1 w) (sigmoid x)))": lambda x: (1 + 3 * expit(x)) / 4,
+    "(pdf (normal 0 1) (/ x 22))": lambda x: mpmath.npdf(x / 22),
+}
+ON_THE_GRAPH = {
+    "(nested 3 x)": expit,
+    "(nth (mapv sigmoid [0.0 x]) 1)": expit,
+    "(:p {:p (sigmoid x)})": expit,
+    "(first (map complement-of (map inv-logit [(- x) 1.0])))": expit,
+    "(first (softmax-of [x 0.0]))": expit,
+    "(product [(sigmoid x) (sigmoid (+ x 1))])": lambda x: expit(x) * expit(x + 1),
+    "(apply * (map sigmoid [x (+ x 1)]))": lambda x: expit(x) * expit(x + 1),
+    "(sum (map * [0.25 0.75] [(sigmoid x) (phi (/ x 22))]))": lambda x: (expit(x) + 3 * phi(x)) / 4,
+}
+"""Staging also follows a formula through collections and recursion."""
+
+
+def draws_of(result, engine):
+    """Forty values of an expression, each after its x, which runs from -700 to 700."""
+    body = f"""(let [u (sample (uniform-continuous -1.5 1.5)) v (max -1 (min 1 u))
+                     x (* 700 v (abs v))
+                     w (sample (uniform-continuous 0.25 0.2500000001))]
+                 {result})"""
+    posterior = inferred(body, HELPERS, algorithm="importance", engine=engine, samples=40, seed=3)
+    return [[*map(float, each)] for each in posterior.values]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "engine"), [*product(SPELLINGS, ENGINES), *product(ON_THE_GRAPH, ["graph"])]
+)
+def test_a_probability_and_its_complement_have_the_right_logs(spelling, engine):
+    logs = "(observe* (flip p) true) (observe* (bernoulli p) 0) (Math/log p) (log (- 1 p))"
+    rows = draws_of(f"(let [p {spelling}] [x {logs} (log1p (- p))])", engine)
+    assert min(rows)[0] < -600 and max(rows)[0] > 600
+    with mpmath.workdps(500):
+        for x, *found in rows:
+            p = (SPELLINGS | ON_THE_GRAPH)[spelling](mpf(x))
+            yes, no = float(mpmath.log(p)), float(mpmath.log(1 - p))
+            assert found == pytest.approx([yes, no, yes, no, no], abs=1e-5), x
+
+
+def yes(x):
+    return special.log_expit(x)
+
+
+def choose(n, k):
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+
+SCORES = {
+    "(observe* (binomial 5 (sigmoid x)) 2)": lambda x: choose(5, 2) + 2 * yes(x) + 3 * yes(-x),
+    "(observe* (binomial 5 (sigmoid x)) 5)": lambda x: 5 * yes(x),
+    "(observe* (binomial 10000000 (sigmoid x)) 2)": lambda x: (
+        choose(1e7, 2) + 2 * yes(x) + (1e7 - 2) * yes(-x)
+    ),
+    "(observe* (geometric (sigmoid x)) 3)": lambda x: yes(x) + 3 * yes(-x),
+    "(observe* (negative-binomial 2 (sigmoid x)) 3)": lambda x: (
+        math.log(4) + 2 * yes(x) + 3 * yes(-x)
+    ),
+    "(observe* (if (> x 0) (flip (sigmoid x)) (flip (sigmoid (- x)))) false)": lambda x: yes(
+        -abs(x)
+    ),
+    "(let [coin (flip (sigmoid (* x (reduce + (repeat 16 w)))))] (observe* coin false))": lambda x: (
+        yes(-4 * x)
+    ),
+    "(logit (sigmoid x))": lambda x: x,
+    "(log (+ 1 (exp x)))": lambda x: -yes(-x),
+    "(log1p (exp x))": lambda x: -yes(-x),
+    "(log (+ (* w (pdf (normal x 1) 0)) (* (- 1 w) (pdf (normal x 1) 0))))": stats.norm.logpdf,
+    "(log (* (- (exp (/ x 9))) (- w)))": lambda x: x / 9 + math.log(0.25),
+}
+WEIGHTS = {
+    "(observe* (discrete [(exp x) 1]) 1)": lambda x: yes(-x),
+    "(observe* (discrete (softmax-of [x 0.0 0.0])) 0)": lambda x: yes(x - math.log(2)),
+    "(observe* (discrete (m/softmax [x 0.0 0.0])) 0)": lambda x: yes(x - math.log(2)),
+    "(let [p (sigmoid x)] (observe* (discrete [(- 1 p) p]) 0))": lambda x: yes(-x),
+    "(let [p (sigmoid x)] (observe* (categorical {:a p :b (- 1 p)}) :b))": lambda x: yes(-x),
+    "(let [p (sigmoid x)] (observe* (mixture [p (- 1 p)] [(dirac 0) (poisson 1)]) 1))": lambda x: (
+        yes(-x) - 1
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("form", "engine"), [*product(SCORES, ENGINES), *product(WEIGHTS, ["graph"])]
+)
+def test_each_use_of_a_probability_is_right_in_the_tails(form, engine):
+    for x, found in draws_of(f"[x {form}]".replace("m/", "clojure.core.matrix/"), engine):
+        assert found == pytest.approx((SCORES | WEIGHTS)[form](x), abs=1e-5, rel=1e-7), x
+
+
+GRID = np.linspace(-5, 25, 300_001)
+OUTLIER = 730 * yes(GRID) + 270 * yes(-GRID) + yes(-60 * GRID) + stats.norm.logpdf(GRID, 0, 5)
+MODELS = {
+    "censored": (
+        """(let [x (sample (normal 0 20))]
+             (doseq [y (take 30 (cycle [9.0 10.0 11.0]))] (observe (normal x 1) y))
+             (factor (log (- 1 (cdf (normal x 1) 19.0))))
+             x)""",
+        -15 * (GRID - 10) ** 2 + stats.norm.logsf(19 - GRID) + stats.norm.logpdf(GRID, 0, 20),
+    ),
+    "logit by hand": (
+        """(let [x (sample (normal 0 5))]
+             (observe (binomial 1000 (sigmoid x)) 730)
+             (observe (flip (sigmoid (* 60 x))) false)
+             x)""",
+        OUTLIER,
+    ),
+    "probit": (
+        """(let [x (sample (normal 0 2))]
+             (observe (normal x 0.05) 1.2)
+             (observe (bernoulli (phi (* 11 x))) 0)
+             x)""",
+        -200 * (GRID - 1.2) ** 2 + stats.norm.logsf(11 * GRID) + stats.norm.logpdf(GRID, 0, 2),
+    ),
+}
+
+
+def assert_agrees(posterior, log_density):
+    weights = special.softmax(log_density)
+    mean = weights @ GRID
+    sd = math.sqrt(weights @ (GRID - mean) ** 2)
+    assert posterior.mean() == pytest.approx(mean, abs=0.15 * sd)
+    assert posterior.sd() == pytest.approx(sd, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"algorithm": "rmh", "engine": "trace", "samples": 8000},
+        {"algorithm": "rmh", "engine": "graph", "samples": 20000},
+        {"algorithm": "nuts", "samples": 1000},
+        {"algorithm": "ep"},
+    ],
+    ids=lambda options: options["algorithm"] + options.get("engine", ""),
+)
+@pytest.mark.parametrize("model", MODELS)
+def test_a_posterior_in_the_tail_agrees_with_quadrature(model, options):
+    body, log_density = MODELS[model]
+    assert_agrees(inferred(body, HELPERS, **options), log_density)
+
+
+@pytest.mark.parametrize("algorithm", ["exact", "enumerate"])
+@pytest.mark.parametrize(
+    "chance",
+    [
+        "(sigmoid (if z 50 51))",
+        "(sigmoid (nth [49.0 50.0 51.0] (if z 1 2)))",
+        "(let [x (if z 50 51)] (if z (sigmoid x) (- 1 (exp (- x)))))",
+    ],
+)
+def test_exact_answers_weigh_probabilities_that_round_to_one(chance, algorithm):
+    body = f"(let [z (sample (flip 0.5))] (observe (flip {chance}) false) z)"
+    posterior = inferred(body, HELPERS, algorithm=algorithm)
+    assert posterior.mean() == pytest.approx(special.expit(1))
+    assert posterior.log_evidence == pytest.approx(np.logaddexp(-50, -51) - math.log(2))
+
+
+@pytest.mark.parametrize("model", [*MODELS, "endless"])
+def test_the_default_algorithm_is_right_in_the_tail_and_has_no_doubts(model):
+    endless = """(let [x (sample (normal 0 5))]
+                   (observe (poisson (tosses)) 1)
+                   (observe (binomial 1000 (inv-logit x)) 730)
+                   (observe (binomial 1 (inv-logit (* 60 x))) 0)
+                   x)"""
+    body, log_density = MODELS.get(model, (endless, OUTLIER))
+    posterior = inferred(body, HELPERS, algorithm="auto")
+    assert_agrees(posterior, log_density)
+    assert not posterior.warnings
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_invalid_probability_is_still_its_own_familys_error(engine):
+    body = "(let [x (sample (normal 3 0.1))] (observe (bernoulli (* 2 (sigmoid x))) 1))"
+    with pytest.raises(LambethError, match=r"\(bernoulli 1\.\d+\) is not a distribution"):
+        inferred(body, HELPERS, algorithm="importance", engine=engine, samples=10)
+
+
+def test_nuts_samples_a_log_whose_parts_may_be_negative():
+    body = """(let [x (sample (normal 0 1)) b (sample (uniform-continuous -0.9 0.9))]
+                (factor (log (+ 1 (exp x) b)))
+                b)"""
+    posterior = inferred(body, algorithm="nuts", samples=4000)
+    assert posterior.mean() == pytest.approx(0.27 / (1 + math.exp(0.5)), abs=0.04)
+    assert not posterior.warnings
+
+
+def test_mh_tells_apart_two_probabilities_that_are_the_same_float():
+    body = """(let [x (sample (normal 0 1)) p (sigmoid (+ 60 x))]
+                (sample (normal 0 1))
+                (condition (not (sample (flip 0.0))))
+                (observe (flip p) false)
+                x)"""
+    posterior = inferred(body, HELPERS, algorithm="lmh", engine="trace", samples=20000)
+    assert posterior.mean() == pytest.approx(-1, abs=0.15)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    ("weight", "log_weight"),
+    [
+        ("(exp (- x 746))", -746),
+        ("(exp (+ x 900))", 900),
+        ("(exp -746)", -746),
+        ("(* 2 (exp (- x 800)))", math.log(2) - 800),
+        ("(* 2 (exp 1))", 1 + math.log(2)),
+    ],
+)
+def test_a_flip_that_is_observed_true_takes_any_exponential(weight, log_weight, engine):
+    body = f"(let [x (sample (normal 0 1e-9))] (observe (flip {weight}) true) x)"
+    posterior = inferred(body, algorithm="importance", engine=engine, samples=10)
+    assert posterior.log_evidence == pytest.approx(log_weight)
+
+
+def test_a_flip_of_an_exponential_is_an_observation():
+    body = "(let [h (sample (gamma 2 2))] (observe (flip (exp (- h))) true) h)"
+    predicted = inferred(body, algorithm="importance", samples=4000).predict()
+    # The posterior is gamma(2, 3), under which exp(-h) has the mean 9/16.
+    assert predicted.mean("observed") == pytest.approx([9 / 16], abs=0.04)
+
+
+def test_arithmetic_gives_the_floats_that_clojure_gives():
+    forms = """[(sigmoid 50) (- 1 (sigmoid 50)) (exp -800) (log (exp -800)) (log (- 1 (phi 9)))
+                (= 1.0 (sigmoid 50)) (get {1.0 :one} (sigmoid 50)) (/ (exp 800) (inc (exp 800)))]"""
+    assert printed(HELPERS + forms) == "[1.0 0.0 0.0 ##-Inf ##-Inf true :one ##NaN]"

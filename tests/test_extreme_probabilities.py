@@ -288,3 +288,38 @@ def test_arithmetic_gives_the_floats_that_clojure_gives():
     forms = """[(sigmoid 50) (- 1 (sigmoid 50)) (exp -800) (log (exp -800)) (log (- 1 (phi 9)))
                 (= 1.0 (sigmoid 50)) (get {1.0 :one} (sigmoid 50)) (/ (exp 800) (inc (exp 800)))]"""
     assert printed(HELPERS + forms) == "[1.0 0.0 0.0 ##-Inf ##-Inf true :one ##NaN]"
+
+
+HIDDEN = """(let [x (sample (normal 0 5)) ps (mapv sigmoid [x (* {dose} x)])]
+              (observe (binomial 1000 (first ps)) 730)
+              {use}
+              x)"""
+
+
+@pytest.mark.parametrize("algorithm", ["rmh", "importance"])
+@pytest.mark.parametrize(
+    ("use", "column"),
+    [("(observe (flip (second ps)) false)", 24), ("(factor (log (- 1 (second ps))))", 23)],
+)
+def test_a_probability_that_cuts_off_the_posterior_is_reported(use, column, algorithm):
+    options = {"algorithm": algorithm, "engine": "trace", "samples": 5000}
+    harmless = inferred(HIDDEN.format(dose=6, use=use), HELPERS, **options)
+    assert "rounded" not in harmless.diagnostics["findings"]
+    cut_off = inferred(HIDDEN.format(dose=60, use=use), HELPERS, **options)
+    assert "rounded" in cut_off.diagnostics["findings"]
+    assert any(f":{column} a probability rounds" in each for each in cut_off.warnings)
+
+
+def test_the_likely_outcome_of_a_rounded_probability_is_not_reported():
+    body = HIDDEN.format(dose=36, use="(observe (flip (second ps)) true)")
+    posterior = inferred(body, HELPERS, algorithm="rmh", engine="trace", samples=5000)
+    assert "rounded" not in posterior.diagnostics["findings"]
+
+
+@pytest.mark.parametrize("algorithm", ["rmh", "nuts"])
+def test_the_graph_follows_a_probability_through_a_vector(algorithm):
+    body = HIDDEN.format(dose=60, use="(observe (flip (second ps)) false)")
+    samples = 20000 if algorithm == "rmh" else 2000
+    assert_agrees(
+        inferred(body, HELPERS, algorithm=algorithm, engine="graph", samples=samples), OUTLIER
+    )

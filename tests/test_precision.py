@@ -8,7 +8,7 @@ from precise import LAWS, count, deviate, gamma, lgamma, log, log_tails, mp, poi
 import lambeth
 from lambeth.stdlib.distributions.base import SCALARS
 
-FAMILIES = {family.name: family for family in SCALARS}
+FAMILIES = {family.name: family for family in SCALARS if not family.name.startswith("%")}
 ONLY_ON_TRACES = {
     "student-t", "student-t-loc-scale", "beta", "gamma", "chi-squared", "inverse-gamma",
     "binomial", "poisson", "negative-binomial",

@@ -63,11 +63,11 @@ _LOGS = (maths.log, maths.log1p, maths.logit)
 
 
 def with_precise_logs(body: Node) -> Node:
-    survey = _Formulas(body)
+    survey = Formulas(body)
     if not survey.parts:
         return body
     body = survey.with_operands_named(body)
-    return _Formulas(body).rewritten(body)
+    return Formulas(body).rewritten(body)
 
 
 def _scored_distribution(node: Node) -> Node | None:
@@ -78,7 +78,7 @@ def _scored_distribution(node: Node) -> Node | None:
     return None
 
 
-class _Formulas:
+class Formulas:
     """The formulas of the probabilities in a body whose logs are taken."""
 
     def __init__(self, body: Node) -> None:
@@ -190,6 +190,12 @@ class _Formulas:
             return flat_let(steps, replace(made, distribution=precise))
         if isinstance(node, Call) and primitive_called(node) in _LOGS:
             return _precise_log(node, term) if (term := self.formula(node)) else made
+        if (
+            isinstance(node, Call)
+            and primitive_called(node) is odds.is_coarse
+            and self.formula(node)
+        ):
+            return Const(False)  # Fusion has brought its formula into sight.
         return made
 
     def by_odds(self, distribution: Node, steps: list[Binding]) -> Node:

@@ -23,6 +23,7 @@ from .escapes import Escapes
 from .invariants import with_invariants_kept
 from .pausing import Pausing
 from .python import Module, define, load, stamp
+from .rounding import with_rounding_watched
 from .segments import Layout
 from .simplify import simplify
 from .tightening import tightened
@@ -179,7 +180,7 @@ def descend(function: Value, *arguments: Value) -> Value:
 def _linked(node: Fn, redefinitions: int) -> tuple[Fn, Summary, Effect]:
     """A query against the current definitions, what it does, and what escapes from it."""
     (clause,) = node.clauses
-    body = simplify(clause.body, snapshot=True)
+    body = with_rounding_watched(simplify(clause.body, snapshot=True))
     summary, escaping = Effects().of(body), Escapes().search(bodies=[body])
     body = with_invariants_kept(body, {*clause.parameters, *node.captures})
     clauses = (Clause(clause.parameters, None, body),)

@@ -1,4 +1,4 @@
-"""Counting a simulator's failures as rejections."""
+"""Runs that fail: a simulator's count as rejections, and those lost to rounding are reported."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ from ..runtime.pauses import RESUME, Mode, Pause, dead
 from ..syntax.tree import Site
 
 MOST_MESSAGES = 20
+_NEGLIGIBLE = 10.0
+"""How far below the best log weight a draw no longer matters."""
 
 
 class Forgiving(Model):
@@ -58,4 +60,19 @@ def report(failures: Counter[str], answer: Answer) -> None:
             Doubt.RUNS_REJECTED,
             f"{count:,} runs failed and were rejected, so this is the posterior given that a run "
             f"does not fail. One failure was at {failures.most_common(1)[0][0]}",
+        )
+
+
+def report_rounding(rounded: dict[str, float], answer: Answer) -> None:
+    if not rounded:
+        return
+    weights = (chain.log_weights for chain in answer.chains if chain)
+    best = max((each.max() for each in weights if each is not None), default=-INF)
+    position = max(rounded, key=rounded.__getitem__)
+    if rounded[position] > best - _NEGLIGIBLE:
+        answer.doubt(
+            Doubt.ROUNDED,
+            f"At {position} a probability rounds to 0 or 1, which ends runs that should have "
+            "weight and cuts off the posterior. Write its formula where it is used, as in "
+            "(flip (inv-logit x)), or use log-cdf or log-survival.",
         )

@@ -263,6 +263,7 @@ class Sampling:
             answer.statistics["tasks_run_again"] = self.crew.losses
         if self.plan.forgiving:
             failures.report(self.notes.failures, answer)
+        failures.report_rounding(self.notes.rounded, answer)
         return answer
 
     def _salvaged(self) -> list[Draws]:

@@ -67,7 +67,10 @@ def with_precise_logs(density: Node, p: Node) -> Node:
     """A density in which the logs of a probability and of its complement come from its formula."""
     logs = {apply("log", p): precise_log(p), apply("log1p", -p): precise_log1p(-p)}
     changed = {plain: precise for plain, precise in logs.items() if plain is not precise}
-    return replacement(changed)(density) if changed else density
+    if not changed:
+        return density
+    # The density of very many trials takes the complement itself.
+    return replacement({**changed, 1.0 - p: apply("exp", precise_log1p(-p))})(density)
 
 
 def _term_of(root: Node) -> Term:
@@ -125,6 +128,6 @@ def _written(root: Term) -> Node:
                 return log_logistic(write(odds), False)
             case (op, *operands):
                 return _WRITTEN.get(op, partial(apply, op))(*map(write, operands))
-        return constant(term) if type(term) is float else term  # type: ignore[no-any-return]
+        return constant(term) if type(term) is float else term
 
     return write(root)

@@ -32,13 +32,15 @@ class Doubt(StrEnum):
     OVERFLOW = auto()
     RUNS_REJECTED = auto()
     NOT_A_NUMBER = auto()
+    ROUNDED = auto()
+    """A probability rounded to 0 or 1, and so ended runs that border on the posterior."""
     MISTAKE = auto()
     """The program or its options probably do not say what their author meant."""
     UNCLASSIFIED = auto()
     """It was read from a file that kept only its message."""
 
 
-ABOUT_THE_PROGRAM = frozenset({Doubt.NOT_A_NUMBER, Doubt.MISTAKE})
+ABOUT_THE_PROGRAM = frozenset({Doubt.NOT_A_NUMBER, Doubt.ROUNDED, Doubt.MISTAKE})
 """The kinds that neither more draws nor another algorithm would mend."""
 
 
@@ -56,8 +58,15 @@ class Notes:
     """How often each message has ended a run that was then rejected."""
     inherited: dict[Doubt, Finding] = field(default_factory=dict)
     """The first finding of each kind about an answer that the runs have used."""
+    rounded: dict[str, float] = field(default_factory=dict)
+    """Where draws nearly lost their weight to rounding, with the best log weight of those."""
+
+    def note_rounding(self, position: str, log_weight: float) -> None:
+        self.rounded[position] = max(log_weight, self.rounded.get(position, log_weight))
 
     def update(self, other: Notes) -> None:
+        for position, log_weight in other.rounded.items():
+            self.note_rounding(position, log_weight)
         self.failures.update(other.failures)
         self.inherited = other.inherited | self.inherited
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 
 import numpy as np
 
 from ....stdlib.context import RUN, Run
+from ....stdlib.distributions.odds import ROUNDED
 from ....stdlib.memory import HOLDS_STATE, PREDICTS, Remembering
 from ....stdlib.objects import latest
 from ....stdlib.random import Source
@@ -16,6 +18,7 @@ from ....stdlib.values import Map, Seq, Table, Value, Vector, is_lazy, list_of, 
 from ....stdlib.weights import LogWeight, dominant
 from ...compiler.programs import Model
 from ...results.draws import Draws
+from ...results.findings import NOTES, Notes
 from ...runtime.faults import located
 from ...runtime.functions import node_of
 from ...runtime.pauses import LOG_JOINT, MEMORY, RESULT, Mode, Pause
@@ -53,14 +56,17 @@ class Runner:
                 return _settled(end[RESULT], [memory])
         return end[RESULT]
 
-    def draws(self, ends: Sequence[Pause]) -> Draws:
+    def draws(self, ends: Sequence[Pause], log_weights: Iterable[float] = ()) -> Draws:
         """The results and predicts of finished runs."""
         if not self.remembers:
             return Draws([end[RESULT] for end in ends])
         values, predicts, last = [], [], None
-        for end in ends:
+        for end, log_weight in zip_longest(ends, log_weights):
             if end is not last:
                 last, value, made = end, self.result(end), end[MEMORY].find(PREDICTS, None)
+                if position := end[MEMORY].find(ROUNDED, None):
+                    weight = np.inf if log_weight is None else log_weight
+                    NOTES.get(Notes()).note_rounding(position, weight)
             values.append(value)
             predicts.append(made)
         return Draws(values, predicts=predicts if any(predicts) else None)
@@ -70,7 +76,7 @@ class Runner:
         hits, logs = dominant(log_weights)
         if not (alive := logs > -np.inf).all():
             ends, logs = [ends[index] for index in np.flatnonzero(alive).tolist()], logs[alive]
-        draws = self.draws(ends)
+        draws = self.draws(ends, logs)
         draws.log_weights, draws.attempts, draws.hits = logs, runs, hits
         if ends:
             joints = [end[LOG_JOINT] for end in ends]

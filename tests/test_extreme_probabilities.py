@@ -231,7 +231,7 @@ def test_the_default_algorithm_is_right_in_the_tail_and_has_no_doubts(model):
     body, log_density = MODELS.get(model, (endless, OUTLIER))
     posterior = inferred(body, HELPERS, algorithm="auto")
     assert_agrees(posterior, log_density)
-    assert not posterior.warnings
+    assert not posterior.diagnostics["warnings"]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -247,7 +247,7 @@ def test_nuts_samples_a_log_whose_parts_may_be_negative():
                 b)"""
     posterior = inferred(body, algorithm="nuts", samples=4000)
     assert posterior.mean() == pytest.approx(0.27 / (1 + math.exp(0.5)), abs=0.04)
-    assert not posterior.warnings
+    assert not posterior.diagnostics["warnings"]
 
 
 def test_mh_tells_apart_two_probabilities_that_are_the_same_float():
@@ -307,7 +307,9 @@ def test_a_probability_that_cuts_off_the_posterior_is_reported(use, column, algo
     assert "rounded" not in harmless.diagnostics["findings"]
     cut_off = inferred(HIDDEN.format(dose=60, use=use), HELPERS, **options)
     assert "rounded" in cut_off.diagnostics["findings"]
-    assert any(f":{column} a probability rounds" in each for each in cut_off.warnings)
+    assert any(
+        f":{column} a probability rounds" in each for each in cut_off.diagnostics["warnings"]
+    )
 
 
 def test_the_likely_outcome_of_a_rounded_probability_is_not_reported():
@@ -323,3 +325,14 @@ def test_the_graph_follows_a_probability_through_a_vector(algorithm):
     assert_agrees(
         inferred(body, HELPERS, algorithm=algorithm, engine="graph", samples=samples), OUTLIER
     )
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_observations_of_a_formula_are_predicted_as_their_own_families(engine):
+    body = """(let [p (sigmoid (sample (normal 1 1e-6)))]
+                (observe (flip p) true) (observe (bernoulli p) 0) (observe (binomial 4 p) 2)
+                (observe (geometric p) 1) (observe (negative-binomial 2 p) 0))"""
+    posterior = inferred(body, HELPERS, algorithm="importance", engine=engine, samples=4000)
+    p = special.expit(1)
+    means = [p, p, 4 * p, 1 / p - 1, 2 / p - 2]
+    assert [*np.ravel(posterior.predict().mean("observed"))] == pytest.approx(means, abs=0.07)

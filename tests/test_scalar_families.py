@@ -68,7 +68,8 @@ each_case = pytest.mark.parametrize(
 
 
 def test_every_family_has_a_case():
-    assert {name for name, _, _ in CASES} | {"flip", "flat", "half-flat"} == set(FAMILIES)
+    public = {name for name in FAMILIES if not name.startswith("%")}
+    assert {name for name, _, _ in CASES} | {"flip", "flat", "half-flat"} == public
 
 
 @each_case

@@ -12,7 +12,7 @@ from ..registry import Effect
 from ..values import Marker, Value
 from .base import Scalar, define
 from .integers import Bernoulli, BernoulliLogit, Binomial, Flip, Geometric, NegativeBinomial
-from .sampling import logistic, softplus, whole
+from .sampling import draw_binomial, draw_gamma, draw_poisson, logistic, softplus, whole
 from .tails import log_complement, normal_log_tails
 
 EDGE = 1e-6
@@ -131,7 +131,7 @@ class BinomialLogit(Scalar):
 
     @staticmethod
     def draw(source: Source, n: float, logit: float) -> int:
-        return Binomial.draw(source, n, logistic(logit))
+        return draw_binomial(source, n, logistic(logit))
 
 
 class NegativeBinomialLogit(Scalar):
@@ -156,7 +156,7 @@ class NegativeBinomialLogit(Scalar):
 
     @staticmethod
     def draw(source: Source, n: float, logit: float) -> int:
-        return NegativeBinomial.draw(source, n, logistic(logit))
+        return draw_poisson(source, draw_gamma(source, n, 1.0) * exp(-logit))
 
 
 class WeighingFlip(Scalar):

@@ -201,7 +201,8 @@ class Enumeration(Runner):
             apart = self.remembers and self.result(end) is not end[RESULT]
             key = index if apart or is_lazy(end[RESULT]) else (as_key(end[RESULT]),)
             rows.setdefault((key, predicts_of(end[MEMORY])), []).append(index)
-        draws = self.draws([self.ends[row[0]] for row in rows.values()])
+        likeliest = [max(row, key=logs.__getitem__) for row in rows.values()]
+        draws = self.draws([self.ends[index] for index in likeliest], logs[likeliest])
         draws.log_weights = np.array([log_total(logs[row]) for row in rows.values()])
         draws.attempts, draws.hits = 1, hits
         draws.best = float(logs.max()), self.result(self.ends[int(logs.argmax())])

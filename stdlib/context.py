@@ -22,6 +22,7 @@ class Run:
         "bouncing",
         "cache",
         "choices",
+        "history",
         "inferring",
         "invariants",
         "log_joint",
@@ -43,6 +44,8 @@ class Run:
         """The log density of the run so far, in programs that draw their own choices."""
         self.log_weight: Any = 0.0
         """What has been observed since the run last paused."""
+        self.history: Any = None
+        """Its choices so far as pairs `(value, earlier)` that end in `()`, if they are kept."""
         self.choices: list[Any] = []
         """Where a run that pauses at its choices records those that it is asked to draw."""
         self.cache: dict[Any, Any] = {}

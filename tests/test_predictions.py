@@ -6,6 +6,7 @@ from helpers import inferred
 from scipy import stats
 
 import lambeth
+from lambeth.interpreter.driver.algorithms import ALGORITHMS
 
 XS, YS = [1.0, 2.0, 3.0], [1.2, 1.9, 3.3]
 VARIANCE = 1 / (1 + np.dot(XS, XS))
@@ -76,13 +77,12 @@ def test_predict_in_the_language(lisp):
 
 
 @pytest.mark.parametrize("algorithm", ["smc", "rmh"])
-def test_a_redefinition_is_refused_only_if_it_matters(lisp, algorithm):
-    first, second = (lisp.infer("line", XS, YS, algorithm=algorithm, samples=2000) for _ in "ab")
-    lisp.eval("(def other 1) (def other 2)")
-    assert first.predict().mean("slope") == pytest.approx(first.mean("slope"))
+def test_a_fit_keeps_the_definitions_that_it_saw(lisp, algorithm):
+    fit = lisp.infer("line", XS, YS, algorithm=algorithm, samples=2000)
+    before = fit.predict([4.0]).sd("observed")
     lisp.eval("(defn noise [] 5)")
-    with pytest.raises(lambeth.LambethError, match="redefined"):
-        second.predict()
+    assert fit.predict([4.0]).sd("observed") == pytest.approx(before)
+    assert fit.extend(2000).sd("slope") == pytest.approx(VARIANCE**0.5, rel=0.2)
 
 
 def test_hidden_randomness_is_refused():
@@ -133,7 +133,9 @@ def test_a_graphs_draws_replay(mean):
         samples=8,
     )
     expected = stats.norm(posterior.values, 10).logpdf(1)
-    assert posterior.replayer.pointwise().log_likelihood[:, 0] == pytest.approx(expected)
+    assert posterior.replayer.pointwise().variables["observed"].log_likelihood[
+        :, 0
+    ] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -155,15 +157,17 @@ def test_a_graphs_tables_agree_with_replay(observing):
     posterior = inferred(body, algorithm="rmh", engine="graph", samples=120)
     replayer = posterior.replayer
     assert replayer.observations
-    quick, slow = replayer.pointwise(), replayer._pointwise_by_replay()
-    assert quick.log_likelihood == pytest.approx(slow.log_likelihood)
-    assert quick.observed == pytest.approx(slow.observed)
-    assert quick.predicted.dtype == slow.predicted.dtype
-    gaps = quick.predicted.astype(float) - slow.predicted
-    assert (abs(gaps.mean(0)) <= 5 * gaps.std(0) / 120**0.5).all()
+    tables, replayed = replayer.pointwise().variables, replayer._pointwise_by_replay().variables
+    assert tables.keys() == replayed.keys()
+    for quick, slow in zip(tables.values(), replayed.values(), strict=True):
+        assert quick.log_likelihood == pytest.approx(slow.log_likelihood)
+        assert quick.observed == pytest.approx(slow.observed)
+        assert quick.predicted.dtype == slow.predicted.dtype
+        gaps = quick.predicted.astype(float) - slow.predicted
+        assert (abs(gaps.mean(0)) <= 5 * gaps.std(0) / 120**0.5).all()
     predictive, fitted = posterior.predict().columns(), posterior.columns()
     assert all(np.array_equal(predictive[name], fitted[name]) for name in fitted)
-    assert len(predictive) == len(fitted) + len(slow.observed)
+    assert len(predictive) == len(fitted) + sum(len(each.observed) for each in tables.values())
 
 
 def test_the_prior_of_a_series_is_the_same_on_workers():
@@ -173,3 +177,22 @@ def test_the_prior_of_a_series_is_the_same_on_workers():
     assert here.engine == "graph"
     assert here.sd("observed") == pytest.approx(np.sqrt(np.arange(5, 55)), rel=0.08)
     assert here.to_pandas().equals(there.to_pandas())
+
+
+@pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
+@pytest.mark.parametrize(
+    ("algorithm", "engine"), [(name, each) for name, own in ALGORITHMS.items() for each in own]
+)
+def test_every_algorithm_keeps_its_choices(algorithm, engine):
+    prior = "(sample (normal 0 1))"
+    if algorithm in ("enumerate", "exact"):
+        prior = "(* 0.5 (sample (binomial 4 0.5)))"
+    body = f"""(let [a {prior} b (if (> a 9) 0.0 {prior})]
+                 (observe (normal a 1) 1.5) (observe (normal (+ a b) 1) 2.5) (+ a b))"""
+    options = {}
+    if algorithm == "abc":
+        body, options = f"(let [a {prior} b {prior}] (+ a b))", {"distance": lambda x: abs(x - 2)}
+    elif algorithm in ("ep", "vmp", "nuts", "advi", "mode", "bitblast"):
+        body = body.replace("(if (> a 9) 0.0 ", "(do ")
+    fit = inferred(body, algorithm=algorithm, engine=engine, samples=400, **options)
+    assert fit.predict().mean() == pytest.approx(fit.mean(), abs=1e-9 if fit.health.sampled else 0.06)

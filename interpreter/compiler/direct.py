@@ -333,7 +333,13 @@ class Direct(Emitter):
             value, score = draw(self, law, run)
             if self.scores_runs:
                 self.add("run.log_joint += score", run=run, score=score)
+            self.record(run, value)
         return value
+
+    def record(self, run: ast.expr, value: ast.expr) -> None:
+        """Add a choice to the run's history, if it has one."""
+        step = "if run.history is not None: run.history = value, run.history"
+        self.add(step, run=run, value=value)
 
     def weigh(self, node: tree.Observe | tree.Factor) -> None:
         with self.at(node.site.position, node.within):

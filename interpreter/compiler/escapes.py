@@ -36,6 +36,7 @@ class Escapes:
         self.effect = Effect.PURE
         self._effects = Effects()
         self._seen: dict[int, object] = {}
+        self._called: dict[int, object] = {}
         self._bodies: list[Node] = []
         self._values: list[Value] = []
 
@@ -50,8 +51,8 @@ class Escapes:
         return self.effect
 
     def reached(self) -> Iterable[object]:
-        """The functions and other values that the search has met."""
-        return self._seen.values()
+        """The definitions, functions and other values that the search has met."""
+        return (self._seen | self._called).values()
 
     def _is_new(self, item: object) -> bool:
         new = id(item) not in self._seen
@@ -82,6 +83,7 @@ class Escapes:
                 elif (
                     isinstance(callee, tree.Global) and callee.var.bound and not callee.var.dynamic
                 ):
+                    self._called[id(callee.var)] = callee.var
                     self._enter(callee.var.value)
                 elif not isinstance(callee, Local):
                     self._bodies.append(callee)

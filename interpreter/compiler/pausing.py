@@ -77,7 +77,14 @@ class Pausing(Resumable):
         value = self.pause(node, address, built(self, node, law), self.gathered())
         if self.mode is Mode.SAMPLES:
             self.draw_if_asked(node, law, value)
+        self.record(self.run(), value)
         return law.marked(value) if isinstance(law, Unbuilt) else value
+
+    def record(self, run: ast.expr, value: ast.expr) -> None:
+        if self.mode is Mode.DEEP:
+            super().record(run, value)
+        elif "history" in self.linker.registers:
+            self.add("run.history = value, run.history", value=value)
 
     def draw_if_asked(self, node: tree.Sample, law: Law, value: ast.expr) -> None:
         """What a run does when it is resumed with `DRAW`."""

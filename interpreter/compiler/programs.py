@@ -148,7 +148,7 @@ class Program:
 
 
 def _finish(run: Run, _: Any, result: Value) -> Pause:
-    return None, result, run.memory, run.log_weight, run.log_joint
+    return None, result, run.memory, run.log_weight, run.history, run.log_joint
 
 
 _BOTTOM = (_finish, None)
@@ -191,10 +191,16 @@ def _linked(node: Fn, redefinitions: int) -> tuple[Fn, Summary, Effect]:
 
 @code_cache
 def _compiled(
-    node: Fn, mode: Mode, unknown: Effect, remembers: bool, scored: bool, has_objects: bool
+    node: Fn,
+    mode: Mode,
+    unknown: Effect,
+    remembers: bool,
+    scored: bool,
+    has_objects: bool,
+    recording: bool,
 ) -> Callable[..., Pause]:
     registers = ["memory", "scope"] * remembers + ["log_joint"] * (mode.draws and scored)
-    registers += ["new_stretch"] * has_objects
+    registers += ["new_stretch"] * has_objects + ["history"] * recording
     return Program(mode, unknown, registers).link(node, node.clauses[0])
 
 
@@ -212,6 +218,8 @@ class Model:
 
     scored = True
     """Whether runs that draw their own choices add up their log joint density."""
+    keeps = False
+    """Whether inference keeps the choices of its draws, for predictions."""
 
     def __init__(self, query: Query, argument: Value, memory: Table = EMPTY_MEMORY) -> None:
         self.query = query = query.given(argument)
@@ -243,14 +251,19 @@ class Model:
         """The query's function, with small functions inlined and constants folded."""
         return Closure(self._node, self.query.closure.captured)
 
-    def starter(self, mode: Mode) -> Callable[[Run], Pause]:
-        """A function that starts a run and gives its first pause. `run` must be the current run."""
+    def starter(self, mode: Mode, recording: bool = False) -> Callable[[Run], Pause]:
+        """A function that starts a run and gives its first pause. `run` must be the current run.
+
+        With `recording`, the run ends with the history of its choices.
+        """
         remembers = bool(self.effect & Effect.MEMORY)
-        entry = _compiled(self._node, mode, self.escaping, remembers, self.scored, self.has_objects)
+        traits = remembers, self.scored, self.has_objects, recording
+        entry = _compiled(self._node, mode, self.escaping, *traits)
+        history = () if recording else None
         captured, argument, memory = self.query.closure.captured, self.argument, self.memory
 
         def start(run: Run) -> Pause:
-            run.memory, run.scope = memory, None
+            run.memory, run.scope, run.history = memory, None, history
             run.log_weight = run.log_joint = 0.0
             if captured:
                 return entry(run, _BOTTOM, 0, *captured, argument)

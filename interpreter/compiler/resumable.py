@@ -135,7 +135,8 @@ class Resumable(Direct):
     def returned(self, value: ast.expr) -> None:
         if self.is_query:
             self.add(
-                "result = value\nreturn None, result, run.memory, run.log_weight, run.log_joint",
+                "result = value\n"
+                "return None, result, run.memory, run.log_weight, run.history, run.log_joint",
                 value=value,
             )
         else:

@@ -7,12 +7,15 @@ named, so what comes out of an archive can compute and draw, and touch nothing e
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
+from operator import call
 from typing import Any
 
 import numpy as np
 
+from ...stdlib.core.state import Place
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import Document, LambethError, Position
 from ...stdlib.memory import MemoTable
@@ -39,6 +42,7 @@ from ...stdlib.values import (
     set_of,
 )
 from ..compiler.programs import factory_of
+from ..results.sampled import has_end
 from ..runtime.functions import Closure, Query, source_of
 from ..syntax import tree
 from ..syntax.tree import Local
@@ -77,10 +81,14 @@ _KINDS: dict[type, tuple[Callable[[Any], Any], Callable[..., Value]]] = {
 
 def archived(value: Value) -> Archive:
     """Raises a LambethError that names anything which cannot be archived."""
-    writer = _Writer()
-    root = writer.part(value)
-    writer.link(Var, 0)
-    return [*writer.records, ["tuple", root]]
+    return _Writer().archive(value)
+
+
+def copied(value: Value, contents: Mapping[int, Value]) -> Value:
+    """A copy with its own definitions and atoms, which hold `contents` by the originals' `id`.
+    It shares with the original whatever could not be archived."""
+    writer = _Copier(contents)
+    return restored(writer.archive(value))
 
 
 class _Writer:
@@ -89,6 +97,14 @@ class _Writer:
         self.places: dict[int, tuple[list[int], Value]] = {}
         self.unlinked: dict[type, list[Any]] = {Var: [], Local: []}
         """Recursion goes through these, so what they stand for is recorded after them."""
+
+    def archive(self, value: Value) -> Archive:
+        root = self.part(value)
+        self.link(Var, 0)
+        return [*self.records, ["tuple", root]]
+
+    def content(self, holder: Var | Place) -> Value:
+        return holder.value if isinstance(holder, Var) else holder.initial
 
     def part(self, value: Value) -> Any:
         if value is None or type(value) in (bool, int, float, str):
@@ -100,8 +116,11 @@ class _Writer:
             self.places[id(value)] = [len(self.records) - 1], value
         return self.places[id(value)][0]
 
+    def checked(self, value: Value) -> Value:
+        return _harmless(value)
+
     def record(self, value: Value) -> list[Any]:
-        if primitive := primitive_of(_harmless(value)):
+        if primitive := primitive_of(self.checked(value)):
             return ["builtin", primitive.namespace, primitive.name]
         if name := library_name(value):
             return ["builtin", *name]
@@ -112,8 +131,11 @@ class _Writer:
             return ["Query" if type(value) is Query else "function", part]
         if isinstance(value, Distribution) and primitive_of(type(value)):
             return ["distribution", *map(self.part, (type(value), *value.parameters))]
+        if type(value) is Place:
+            return ["place", value.kind, self.part(self.content(value))]
         kind = Seq if isinstance(value, Seq) else type(value)
-        if kind not in _KINDS or (kind is Var and value.builtin):
+        endless = kind is Seq and not has_end(value)
+        if kind not in _KINDS or endless or (kind is Var and value.builtin):
             raise LambethError(f"{brief(value)} is not data")
         self.unlinked.get(kind, []).append(value)
         return [kind.__name__, *map(self.part, _KINDS[kind][0](value))]
@@ -122,13 +144,32 @@ class _Writer:
         while len(waiting := self.unlinked[kind]) > earlier:
             owner = waiting.pop()
             if kind is Local or owner.bound:
-                meaning = owner.definition if kind is Local else owner.value
+                meaning = owner.definition if kind is Local else self.content(owner)
                 self.records.append(["link", self.part(owner), self.part(meaning)])
+
+
+class _Copier(_Writer):
+    def __init__(self, contents: Mapping[int, Value]) -> None:
+        super().__init__()
+        self.contents = contents
+
+    def content(self, holder: Var | Place) -> Value:
+        return self.contents.get(id(holder), super().content(holder))
+
+    def checked(self, value: Value) -> Value:
+        return value
+
+    def record(self, value: Value) -> list[Any]:
+        if not (primitive_of(value) or library_name(value) or type(value) in (Document, MemoTable)):
+            with suppress(LambethError):
+                return super().record(value)
+        return ["shared", lambda: value]
 
 
 def restored(archive: Archive) -> Value:
     builders = {kind.__name__: build for kind, (_, build) in _KINDS.items()}
     builders |= {"builtin": _builtin, "link": _link, "distribution": _distribution}
+    builders |= {"place": Place, "shared": call}
     builders["function"] = lambda closure: factory_of(closure.node)(*closure.captured)
     made: list[Value] = []
     for kind, *parts in archive:

@@ -31,7 +31,7 @@ class Forgiving(Model):
         vars(self).update(vars(model))
         self.strict = model
 
-    def starter(self, mode: Mode) -> Callable[[Run], Pause]:
+    def starter(self, mode: Mode, recording: bool = False) -> Callable[[Run], Pause]:
         @cache
         def guarded(resume: Any) -> Any:
             def attempt(*arguments: Any) -> Pause:
@@ -44,7 +44,7 @@ class Forgiving(Model):
             vars(attempt).update(vars(resume))
             return attempt
 
-        start: Callable[[Run], Pause] = guarded(self.strict.starter(mode))
+        start: Callable[[Run], Pause] = guarded(self.strict.starter(mode, recording))
         return start
 
     def _rejected(self, error: Exception) -> Pause:

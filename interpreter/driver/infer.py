@@ -41,6 +41,8 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
     """A query's posterior. Any reason to doubt it is issued as a warning."""
     is_checked = not (request.prior or current_run().inferring)
     mistakes = check_dataflow(model) if is_checked else []
+    model = copy(model)
+    model.keeps = not request.prior
     with taking_notes() as notes:
         posterior = _infer(model, request, source)
         _inherit_from_fits(model)

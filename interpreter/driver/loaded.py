@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...stdlib.context import RUN, Run
 from ...stdlib.data.files import FileName
@@ -14,6 +14,7 @@ from ..compiler.programs import Model
 from ..report.files import read
 from ..report.posterior import Posterior
 from ..results.draws import Draws
+from ..results.kept import NONE_KEPT
 from ..runtime.faults import located
 from ..runtime.stack import make_room
 from .plans import Request
@@ -57,6 +58,8 @@ class Loaded:
 
     def _on(self, model: Model, samples: int, options: dict[str, Value]) -> Posterior:
         again = {name: options.pop(name) for name in self.record["options"].keys() & options.keys()}
+        model.keeps = True
         plan, states = plan_in(self.record, model, again)
-        request = Request(plan.name)
-        return Extender(plan, request, Past(self.chains, [], None), states)(samples, **options)
+        chains = [replace(each, kept=NONE_KEPT) for each in self.chains]
+        past = Past(chains, [], plan.pinned)
+        return Extender(plan, Request(plan.name), past, states)(samples, **options)

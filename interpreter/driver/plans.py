@@ -16,7 +16,6 @@ from ...stdlib.random import Source
 from ...stdlib.values import NUMBER_TYPES, Value, Vector, brief
 from ..compiler.programs import Model
 from ..inference.jobs import Job, Snapshot
-from ..inference.trace.recording import Recording
 from ..runtime.faults import located
 from ..runtime.limits import run_within
 from .algorithms import (
@@ -29,6 +28,7 @@ from .algorithms import (
     options_of,
 )
 from .failures import Forgiving
+from .pinned import Pinned
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -107,6 +107,10 @@ class Plan:
         patient = self.name in ALGORITHMS and "trace" not in ALGORITHMS[self.name]
         return staged(self.model, patient=patient) if self.engine == "graph" else self.model
 
+    @cached_property
+    def pinned(self) -> Pinned:
+        return Pinned(self.model)
+
     @property
     def in_pieces(self) -> bool:
         """Whether its jobs stay in this process, and hand out pieces of work through `map`.
@@ -131,10 +135,6 @@ class Plan:
         self.made = [*map(self.job, range(len(self.seeds)))]
         return self
 
-    def on(self, model: Model, states: Sequence[Snapshot | None] = ()) -> Plan:
-        """The same inference, of another model."""
-        return replace(self, model=model, states=states).begun()
-
     def following(self, request: Request, states: Sequence[Snapshot | None]) -> Plan:
         """The plan for more draws. It is the same however often it is asked for."""
         last = self.seeds[-1]
@@ -147,7 +147,7 @@ class Plan:
         return {name: value for name, value in vars(self).items() if name not in _AT_HOME}
 
 
-_AT_HOME = ("made", "problem")
+_AT_HOME = ("made", "problem", "pinned")
 
 
 def plan(model: Model, request: Request, source: Source, *, stream: bool = False) -> Plan:
@@ -235,23 +235,10 @@ def _planned(
     return Plan(name, engine, model, make, options, seeds, burn, request.thin, forgiving)
 
 
-class Scoring(Model):
-    """A model whose graph records what each draw makes of its observations."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Scoring, (self.query, self.argument, self.memory)
-
-
 def staged(model: Model, *, patient: bool = False) -> Any:
     from ..graph import stage
-    from ..graph.recording import recorded
 
     graph = stage(model.query, model.argument, patient=patient)
-    if isinstance(model, Recording):
-        graph = recorded(graph)
-    elif isinstance(model, Scoring):
-        from ..inference.compiled.observations import Observations
-
-        graph = Observations(graph).recording()
+    graph.keeps = model.keeps
     graph.origin = partial(staged, model, patient=patient)
     return graph

@@ -1,22 +1,21 @@
-"""From a plan to a Posterior that can be replayed and extended."""
+"""From a plan to a Posterior that can predict and be extended."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf
 
 from ...stdlib.errors import LambethError
 from ...stdlib.values import Value
-from ..compiler.programs import Model
 from ..inference.jobs import Job, Snapshot
+from ..prediction.fits import Fit
 from ..report.posterior import Posterior
 from ..results.answers import Answer
 from ..results.draws import Draws, concatenate
 from .algorithms import check_count
+from .pinned import Pinned
 from .plans import DEFAULT_SAMPLES, Plan, Request
-from .replay import Replayer
 from .sampling import Sampling, answer_of
 from .saved import Record, record_of
 
@@ -33,15 +32,13 @@ class Past:
 
     chains: list[Draws]
     jobs: list[Job]
-    repeat: Callable[[Model], Past] | None
+    pinned: Pinned
 
 
 def carry_out(plan: Plan, request: Request, past: Past | None = None) -> Posterior:
     """A solver's answer, or a sampler's draws: as many as the request asks, within its timeout."""
     if isinstance(answer := plan.made[0], Answer):
-        posterior = _posterior(plan, answer)
-        posterior.replayer = Replayer(posterior, lambda model: carry_out(plan.on(model), request))
-        return posterior
+        return _posterior(plan, answer, plan.pinned)
     with Sampling(plan, request) as sampling:
         draw(sampling, request.samples or DEFAULT_SAMPLES, deadline_of(request), past)
         return posterior_of(sampling, past)
@@ -64,52 +61,42 @@ def draw(sampling: Sampling, samples: int, deadline: float, past: Past | None = 
 def posterior_of(sampling: Sampling, past: Past | None = None) -> Posterior:
     """The draws so far, after those of a past. Call it before the sampling is closed."""
     plan, request = sampling.plan, sampling.request
-    counts = [account.position.drawn for account in sampling.accounts]
-    earlier = past and past.repeat
-
-    def repeat(model: Model) -> Past:
-        before = earlier(model) if earlier else None
-        states = [job.snapshot() for job in before.jobs[-len(counts) :]] if before else []
-        with Sampling(plan.on(model, states), replace(request, workers=1, executor=None)) as again:
-            again.draw_each(counts if any(counts) else [1] * len(counts))
-            if again.interrupted:
-                raise KeyboardInterrupt
-            return _joined(before, again, None)
-
-    now = _joined(past, sampling, repeat if earlier or not past else None)
+    now = _joined(past, sampling)
     answer = sampling.annotated(answer_of(now.jobs, now.chains)) if past else sampling.answer()
     if answer is None:
         if sampling.interrupted:
             raise KeyboardInterrupt
         message = f"{plan.name} made no draws within the timeout of {request.timeout} s"
         raise NoDraws(message, sampling.overrun.position if sampling.overrun else None)
-    posterior = _posterior(plan, answer, partial=sampling.partial)
-    if now.repeat and plan.name != "prior":
-        posterior.replayer = Replayer(posterior, lambda model: _repeated(plan, repeat(model)))
+    posterior = _posterior(plan, answer, now.pinned, partial=sampling.partial)
     if any(now.chains) and not answer.mode:
         states = sampling.states()
         posterior.extender = Extender(replace(plan, made=[]), request, now, states)
     return posterior
 
 
-def _joined(past: Past | None, sampling: Sampling, repeat: Callable[[Model], Past] | None) -> Past:
+def _joined(past: Past | None, sampling: Sampling) -> Past:
     chains = sampling.chains()
     jobs = [account.job for account in sampling.accounts]
     if past and sampling.plan.make.markov:
         chains = [concatenate(pair) for pair in zip(past.chains, chains, strict=True)]
     elif past:
         chains = past.chains + chains
-    return Past(chains, (past.jobs if past else []) + jobs, repeat)
+    return Past(chains, (past.jobs if past else []) + jobs, (past or sampling.plan).pinned)
 
 
-def _repeated(plan: Plan, past: Past) -> Posterior:
-    return _posterior(plan, answer_of(past.jobs, past.chains))
-
-
-def _posterior(plan: Plan, answer: Answer, *, partial: bool = False) -> Posterior:
+def _posterior(plan: Plan, answer: Answer, pinned: Pinned, *, partial: bool = False) -> Posterior:
     if plan.not_staged:
         answer.statistics["not_staged"] = plan.not_staged
-    return Posterior(answer, plan.name, plan.engine, partial=partial, model=plan.model)
+    posterior = Posterior(answer, plan.name, plan.engine, partial=partial, model=plan.model)
+    if plan.model.keeps:
+        posterior.replayer = fit = Fit(posterior, pinned.model)
+        if plan.engine == "graph":
+            fit.graph = plan.problem
+            if not isinstance(plan.make, type):
+                make, source, options = plan.make, plan.source(0), plan.options
+                fit.solve = lambda graph: make(graph, source, **options)
+    return posterior
 
 
 @dataclass(frozen=True)
@@ -127,9 +114,12 @@ class Extender:
             raise LambethError(f"extend takes {', '.join(_FOR_EXTENDING)}, not {other.pop()}")
         given = {"executor": None, "timeout": None} | given
         request = replace(self.request, samples=samples, **given)
-        posterior = carry_out(self.plan.following(request, self.states), request, self.past)
+        plan = replace(self.plan, model=self.past.pinned.model())
+        posterior = carry_out(plan.following(request, self.states), request, self.past)
         posterior.warn()
         return posterior
 
     def saved(self) -> Record | None:
-        return record_of(self.plan, self.past.chains, self.states)
+        return record_of(
+            replace(self.plan, model=self.past.pinned.model()), self.past.chains, self.states
+        )

@@ -17,6 +17,7 @@ from ...stdlib.errors import LambethError
 from ..inference.jobs import Job, Snapshot
 from ..results.draws import Draws
 from ..results.findings import Notes, taking_notes
+from ..results.kept import Keeper
 from ..runtime.limits import OutOfTime, run_within
 from .plans import Plan
 from .worker import Holding, Lacking, Wanting, with_traceback
@@ -65,10 +66,12 @@ class Share:
         self.job, self.thin, self.pace = job, plan.thin, pace
         self.burn = 0 if job.warm else plan.burn
         self.position = Position()
+        self.keeper = Keeper(len(plan.seeds)) if plan.model.keeps else None
         job.plan_burn(self.burn)
 
     def step(self, goal: Position) -> Draws | None:
         job, (burned, drawn), began = self.job, self.position, time.monotonic()
+        job.keeper = None if burned < goal.burned else self.keeper
         if not job.prepare(STEP_SECONDS):
             return None
         if burned < goal.burned:
@@ -122,6 +125,7 @@ class Share:
         draws = self.job.interim()
         if self.job.markov and self.position.burned and not draws:
             self.job.end_burn()
+            self.job.keeper = self.keeper
             with suppress(LambethError):
                 draws = self.job.advance(self.pace.size)
         return draws

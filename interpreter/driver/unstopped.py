@@ -4,14 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from ...stdlib.context import Run
 from ...stdlib.numeric import INF
 from ...stdlib.random import Source
+from ...stdlib.values import Value
 from ..compiler.programs import Model
-from ..inference.trace.recording import Relay
-from ..runtime.pauses import LOG_WEIGHT, Mode, Pause
+from ..runtime.faults import locate
+from ..runtime.pauses import (
+    ADDRESS,
+    DISTRIBUTION,
+    LOG_WEIGHT,
+    OBSERVED,
+    RESUME,
+    Mode,
+    Pause,
+    dead,
+    site_of,
+)
+from ..syntax.tree import Site
 from .infer import Batch, Request, stream
 
 WEIGHTED = {"importance": {}, "smc": {"threshold": 1.0}, "pcascade": {}}
@@ -25,18 +38,49 @@ class Unstopped(Model):
         vars(self).update(vars(model))
         self.strict = model
 
-    def starter(self, mode: Mode) -> Callable[[Run], Pause]:
+    def starter(self, mode: Mode, recording: bool = False) -> Callable[[Run], Pause]:
         if not mode.draws:
             return self.strict.starter(mode)
-        return _Lenient(self.strict.starter(Mode.BOTH), mode).start
+        return _Relay(self.strict.starter(Mode.BOTH), mode).start
 
 
-class _Lenient(Relay):
-    scores_choices = False
-    impossible = NEXT_TO_NOTHING
+class _Relay:
+    """Runs a program that pauses everywhere, and passes on the pauses that `mode` asks for."""
 
-    def end(self, inner: Pause, link: Any, weight: Any, joint: Any) -> Pause:
-        return *inner[:LOG_WEIGHT], max(NEXT_TO_NOTHING, weight), 0.0
+    def __init__(self, start: Callable[[Run], Pause], mode: Mode) -> None:
+        self.start = lambda run: self.advance(run, start(run))
+        self.mode = mode
+        self.resumer = cache(self._resumer)
+
+    def advance(self, run: Run, inner: Pause) -> Pause:
+        weight: Any = 0.0
+        while inner[RESUME]:
+            site, distribution, value = site_of(inner), inner[DISTRIBUTION], None
+            try:
+                if site.kind == "sample":
+                    value, score = distribution.sample(run.random), 0.0
+                else:
+                    observed = inner[OBSERVED]
+                    score = distribution.log_density(observed) if distribution else observed
+            except Exception as error:
+                raise locate(error, site.position) from error
+            if not score < INF:
+                return dead(site, score)
+            weight += NEXT_TO_NOTHING if score == -INF else score
+            if site.kind != "sample" and self.mode.stops_after(inner):
+                return self.resumer(site), inner[ADDRESS], distribution, weight, observed, inner
+            inner = inner[RESUME](run, inner, value)
+        if inner[LOG_WEIGHT] == -INF:
+            return inner
+        return *inner[:LOG_WEIGHT], max(NEXT_TO_NOTHING, weight), None, 0.0
+
+    def _resumer(self, site: Site) -> Callable[[Run, Pause, Value], Pause]:
+        def resume(run: Run, pause: Pause, value: Value) -> Pause:
+            inner = pause[-1]
+            return self.advance(run, inner[RESUME](run, inner, value))
+
+        resume.site = site  # type: ignore[attr-defined]
+        return resume
 
 
 def stream_with_invalid(model: Model, request: Request, source: Source) -> Iterator[Batch]:

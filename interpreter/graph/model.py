@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from math import prod
 from typing import Any, TypeVar
 
 from ...stdlib.distributions import Scalar
@@ -243,10 +244,17 @@ class Graph:
     predicts: Value = None
     origin: Callable[[], Graph] | None = None
     """Stages it again, and pickles, which nodes do not."""
+    keeps: bool = False
+    """Whether inference keeps the choices of its draws, for predictions."""
 
     @property
     def choices(self) -> list[Choice]:
         return [each for each, _ in statements(self.body) if isinstance(each, Choice)]
+
+    @property
+    def width(self) -> int:
+        """How many numbers hold the choices of one run."""
+        return sum(prod(each.shape) for each in self.choices)
 
 
 def statements(

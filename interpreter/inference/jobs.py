@@ -16,6 +16,7 @@ import numpy as np
 from ...stdlib.errors import LambethError
 from ..results.answers import Answer
 from ..results.draws import Draws
+from ..results.kept import Keeper
 from ..syntax.tree import Site
 
 SEARCH_RUNS = 2_000_000
@@ -54,6 +55,9 @@ class Job:
 
     underway = 0.0
     """How many draws' worth of work it has done towards draws that it has not yet given."""
+
+    keeper: Keeper | None = None
+    """Set once the burn-in is over, if the job is to keep the choices of some of its draws."""
 
     _unburned = 0
 

@@ -70,7 +70,7 @@ def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, 
         "answer": {
             name: value
             for name, value in vars(answer).items()
-            if name not in ("chains", "marginals", "draw", "best")
+            if name not in ("chains", "marginals", "draw", "best", "runs")
         },
     }
     text = json.dumps(manifest, default=lambda each: np.asarray(each).tolist())

@@ -292,21 +292,18 @@ class Posterior(Distribution):
 
     @_in_context
     def to_arviz(self, *, pointwise: bool = True) -> Any:
-        """The draws for ArviZ. With `pointwise`, inference is repeated to add the log likelihood
-        of each observation, the observed data and predictive draws."""
-        found, answer = (
-            None,
-            self.answer if self.answer.chains else Answer([self.draws], exact=True),
-        )
+        """The draws for ArviZ. `pointwise` adds the log likelihood of each observation, the
+        observed data and predictive draws, and leaves out any draws whose choices were not kept."""
+        answer = self.answer if self.answer.chains else Answer([self.draws], exact=True)
+        variables: dict[str, exports.ObservedVariable] = {}
         if pointwise and self.replayer:
             try:
                 with located():
-                    found = self.replayer.pointwise()
+                    answer, variables = self.replayer.pointwise()
             except Unsupported as error:
-                warnings.warn(
-                    f"no log likelihoods for ArviZ: {error}", LambethWarning, stacklevel=1
-                )
-        return exports.inference_data(Health(found.answer if found else answer), found)
+                message = f"no log likelihoods for ArviZ: {error}"
+                warnings.warn(message, LambethWarning, stacklevel=1)
+        return exports.inference_data(self.health, answer, variables)
 
     @_in_context
     def save(self, path: FileName) -> None:

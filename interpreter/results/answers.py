@@ -31,6 +31,8 @@ class Answer:
     """Draws the pair of a whole result and its predicts, where `chains` holds none."""
     best: Callable[[], Value] | None = None
     """Finds the result of the likeliest run, where `chains` holds none."""
+    runs: Draws | None = None
+    """Draws that keep their choices, where `chains` holds no single runs."""
     log_evidence: float | None = None
     statistics: dict[str, Any] = field(default_factory=dict)
     """The algorithm's own diagnostics: numbers, strings and lists of them, by snake_case name."""

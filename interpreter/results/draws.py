@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, chain
 from typing import Any
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ...stdlib.values import Value
 from ...stdlib.weights import LogWeight
+from .kept import Kept, merge_kept
 
 Path = tuple[Value, ...]
 """The keys and indices that lead to a part of a result."""
@@ -73,9 +74,40 @@ class Draws:
     """The greatest log joint density seen, and that run's result."""
     extras: dict[str, NDArray[Any]] = field(default_factory=dict)
     """Anything else that the algorithm records for each draw, such as a trajectory's energy."""
+    kept: Kept | None = None
+    """The choices of some of them."""
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def with_choices(self, most: int | None = None) -> Draws:
+        """The draws whose choices are kept, or about `most` of them, weighted to stand for all."""
+        assert self.kept is not None
+        kept, logs = self.kept, self.log_weights
+        if most is not None and most < len(kept.rows):
+            total = np.log(len(self)) if logs is None else np.logaddexp.reduce(logs)
+            kept = kept.above(float(total - np.log(most)))
+        rows = kept.rows
+        if len(rows) == len(self):
+            return self
+        return Draws(
+            _at_rows(self.values, rows),
+            None if logs is None else np.maximum(logs[rows], kept.log_threshold),
+            predicts=self.predicts and _at_rows(self.predicts, rows),
+            extras={name: each[rows] for name, each in self.extras.items()},
+            kept=replace(kept, rows=np.arange(len(rows))),
+        )
+
+
+def _at_rows(values: Sequence[Value], rows: NDArray[np.intp]) -> Sequence[Value]:
+    if not isinstance(values, Columns):
+        return [*map(values.__getitem__, rows.tolist())]
+    leaves = {path: array[rows] for path, array in values.leaves.items()}
+    return Columns(len(rows), leaves, partial(_at_row, values, rows))
+
+
+def _at_row(values: Columns, rows: NDArray[np.intp], row: int) -> Value:
+    return values.build(int(rows[row]))
 
 
 def concatenate(batches: Sequence[Draws]) -> Draws:
@@ -86,6 +118,8 @@ def concatenate(batches: Sequence[Draws]) -> Draws:
     if not kept:
         return Draws([], attempts=attempts)
     weights = [batch.log_weights for batch in kept if batch.log_weights is not None]
+    choices = [batch.kept for batch in kept if batch.kept]
+    starts = [0, *accumulate(map(len, kept[:-1]))]
     predicts = None
     if any(batch.predicts is not None for batch in kept):
         predicts = _joined([batch.predicts or [None] * len(batch) for batch in kept])
@@ -97,6 +131,7 @@ def concatenate(batches: Sequence[Draws]) -> Draws:
         predicts,
         max((batch.best for batch in kept if batch.best), key=lambda best: best[0], default=None),
         {name: np.concatenate([batch.extras[name] for batch in kept]) for name in kept[0].extras},
+        merge_kept(choices, starts) if len(choices) == len(kept) else None,
     )
 
 

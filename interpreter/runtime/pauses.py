@@ -7,8 +7,9 @@ A paused run is an immutable tuple, which may be resumed any number of times:
 `log_weight` is what was observed since the last pause, and the remaining items are the run's live
 variables. A run that has ended has no `resume`:
 
-    (None, result, memory, log_weight, log_joint)
+    (None, result, memory, log_weight, history, log_joint)
 
+Its `history` is its choices, if it was started so as to keep them, and otherwise None.
 One whose weight reached zero ends at once, with `log_weight` -inf and the guilty `Site` in place
 of a result. They are bare tuples because a step of MH takes only a few times as long as making
 one object.
@@ -30,7 +31,7 @@ from ..syntax.tree import Site
 Pause = tuple[Any, ...]
 
 RESUME, ADDRESS, DISTRIBUTION, LOG_WEIGHT, OBSERVED = range(5)
-RESULT, MEMORY, LOG_JOINT = 1, 2, 4
+RESULT, MEMORY, HISTORY, LOG_JOINT = 1, 2, 4, 5
 DRAW = Marker("draw")
 """Asks a run to draw its choice, and to add the pause, value and log density to `run.choices`."""
 
@@ -86,7 +87,7 @@ def dead(site: Site, log_weight: LogWeight) -> Pause:
         if size == "NaN" and site.kind == "observe":
             size += "; if the value is missing, make it nil and skip it with (when y (observe ...))"
         raise LambethError(f"the weight of this {site.kind} is {size}", site.position)
-    return None, site, None, -INF, -INF
+    return None, site, None, -INF, None, -INF
 
 
 def refuse_to_weigh(kind: str) -> None:

@@ -28,6 +28,7 @@ class CompiledJob(Job, Generic[Compiled]):
         self.graph, self.origin = graph, graph.origin
         self.source = NativeSource(source.below(1 << 127))
         self.search = Search()
+        self.width = graph.width
 
     @cached_property
     def graph(self) -> Graph:

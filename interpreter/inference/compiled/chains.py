@@ -19,7 +19,7 @@ from . import moves
 from .base import CompiledChain
 from .faults import explain
 from .kernel import Kernel
-from .moves import ADAPTING, BEST, BEST_HITS, MOVES, ROW, SUSPECT, Chain, Model
+from .moves import ADAPTING, BEST, BEST_HITS, MOVES, ROW, SUSPECT, Chain, Keeping, Model
 from .pacing import Slicer
 
 
@@ -73,27 +73,38 @@ class LMH(CompiledChain[Kernel]):
         chain.counts[ROW] = 0
         if not self.search.found:
             self.begin()
+        kept = self.keeper.select(count, self.width) if self.keeper else None
+        keeping = self.keeping(kept.rows if kept else ())
         for start, stop in self.slicer.slices(count * thin * self.calls):
             while start < stop:
-                start += self.run(stop - start, thin * self.calls, rows.reshape(-1))
+                start += self.run(stop - start, thin * self.calls, rows.reshape(-1), keeping)
         self.steps += count * thin
         draws = recorder.draws(rows)
+        if kept:
+            kept.choices = keeping.choices.reshape(len(kept.rows), self.width)
+        draws.kept = kept
         best = weight(int(chain.numbers[BEST_HITS]), float(chain.numbers[BEST]))
         draws.best = best, recorder.draws(chain.best[np.newaxis]).values[0]
         return draws
 
+    def keeping(self, rows: Any) -> Keeping:
+        """Room for the choices of some rows. In the state, they follow one another."""
+        span = np.array([self.compiled.sites.offsets[0] if self.width else 0, self.width])
+        marks = np.append(rows, -1).astype(np.int64)
+        return Keeping(marks, np.zeros(1, np.int64), span, np.empty(len(rows) * self.width))
+
     def begin(self) -> None:
         """Find a first run that has any weight."""
         for start, stop in Slicer().slices(1 << 62):
-            runs = self.run(stop - start, 1, np.empty(0))
+            runs = self.run(stop - start, 1, np.empty(0), self.keeping(()))
             if self.chain.counts[MOVES]:
                 break
             self.search.failed(self.explain_spare(), runs)
         self.search.found = True
 
-    def run(self, steps: int, thin: int, rows: Floats) -> int:
-        chain = self.chain
-        taken = moves.compiled_run(self.source, self.model(), chain, self.step, steps, thin, rows)
+    def run(self, steps: int, thin: int, rows: Floats, keeping: Keeping) -> int:
+        chain, model = self.chain, self.model()
+        taken = moves.compiled_run(self.source, model, chain, self.step, steps, thin, rows, keeping)
         if chain.counts[SUSPECT]:
             chain.counts[SUSPECT] = 0
             self.explain_spare()

@@ -62,6 +62,16 @@ class Chain(NamedTuple):
     """Each entry's step size, and how often that has been adapted."""
 
 
+class Keeping(NamedTuple):
+    """At each of the rows `marks`, which end in -1, `span` of the state is copied to `choices`."""
+
+    marks: Ints
+    passed: Ints
+    """How many marks have been passed."""
+    span: Ints
+    choices: Floats
+
+
 def run(
     source: Source,
     model: Model,
@@ -70,6 +80,7 @@ def run(
     steps: int,
     thin: int,
     rows: Floats,
+    keeping: Keeping,
 ) -> int:
     """Take steps, record a row after each `thin`, and say how many were taken.
 
@@ -93,6 +104,12 @@ def run(
                     rows[at] = rows[at - width]
             else:
                 model.routines.record(chain.state, rows[start : start + width])
+            if counts[ROW] == keeping.marks[keeping.passed[0]]:
+                first, size = keeping.span[0], keeping.span[1]
+                place = keeping.passed[0] * size
+                for at in range(size):
+                    keeping.choices[place + at] = chain.state[first + at]
+                keeping.passed[0] += 1
             counts[ROW], counts[WAITED], counts[RECORDED] = counts[ROW] + 1, 0, counts[MOVES]
     return steps
 

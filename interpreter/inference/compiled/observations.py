@@ -25,6 +25,7 @@ from ...graph.values import Column, Unknown
 from ...results.draws import Columns, Draws
 from ...results.parts import Array
 from ...results.sampled import split_columns
+from ...syntax.tree import Site
 from ..trace.traces import OBSERVED_KEY
 
 
@@ -52,10 +53,15 @@ class Observations:
             and len(self._order()) > 0
         )
 
+    @property
+    def has_factors(self) -> bool:
+        found = (each for each, _ in statements(self.graph.body) if isinstance(each, Factor))
+        return any(each.site.kind == "factor" for each in found)
+
     def recording(self) -> Graph:
         """Its result is [result predicts], and its predicts are the tables."""
         tables = (
-            vector_of(None if node.fixed else _along(axes, node) for node in _nodes(each))
+            vector_of(None if node.fixed else along(axes, node) for node in _nodes(each))
             for each, axes in self.found
         )
         result = Vector((self.graph.result, self.graph.predicts or None))
@@ -65,6 +71,11 @@ class Observations:
         kind = self.found[0][0].law.family.kind
         parts = (_fixed(each.value, axes)[_made(each, axes)] for each, axes in self.found)
         return np.concatenate([*parts]).astype(kind)[self._order()]
+
+    def sites(self) -> list[Site]:
+        """The `observe` of each column of a table."""
+        sites = [each.site for each, axes in self.found for _ in range(_made(each, axes).sum())]
+        return [*map(sites.__getitem__, self._order().tolist())]
 
     def log_likelihood(self, recorded: Draws) -> Array:
         parts = [self._table(recorded, at, 0) for at in range(len(self.found))]
@@ -110,7 +121,7 @@ class Observations:
         return np.asarray(recorded.predicts.leaves[at, place].reshape(len(recorded), -1)[:, made])
 
     def _order(self) -> Array:
-        places = dict(_places(self.graph.body, np.array(0)))
+        places = dict(program_order(self.graph.body))
         made = [places[each].ravel()[_made(each, axes)] for each, axes in self.found]
         return np.argsort(np.concatenate(made))
 
@@ -123,7 +134,7 @@ def _nodes(observation: Any) -> tuple[Node, ...]:
     return log_density(observation.law, observation.value), *observation.law.parameters
 
 
-def _along(axes: tuple[Axis, ...], node: Node) -> Value:
+def along(axes: tuple[Axis, ...], node: Node) -> Value:
     value: Value = Unknown(node)
     for axis in reversed(axes):
         value = Column(axis, value, constant(axis.size), "vector")
@@ -138,12 +149,13 @@ def _made(observation: Observation, axes: tuple[Axis, ...]) -> Array:
     return _fixed(observation.guard, axes).astype(bool)
 
 
-def _places(body: Iterable[Any], first: Array) -> Iterator[tuple[Any, Array]]:
+def program_order(body: Iterable[Any], first: Any = 0) -> Iterator[tuple[Any, Array]]:
     """Numbers for each statement's passes, which rise in program order."""
+    first = np.asarray(first)
     for each in body:
         if isinstance(each, Plate):
             passes = np.arange(each.axis.size) * _length(each.body)
-            yield from _places(each.body, first[..., None] + passes)
+            yield from program_order(each.body, first[..., None] + passes)
         yield each, first
         first = np.asarray(first + _length([each]))
 

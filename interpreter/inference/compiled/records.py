@@ -13,15 +13,19 @@ from ....stdlib.values import Value, Vector
 from ...graph.model import Graph
 from ...graph.nodes import index
 from ...graph.results import Layout
-from ...native import Floats
+from ...native import FLOATS, Floats, Module
+from ...native.emitter import Emitter, laid_out
 from ...native.steps import Cell, Step, Workspace, Write, nested
 from ...results.draws import Columns, Draws
+from ...results.kept import Keeper
+from .lowering import lowered
 
 
 class Recorder:
     """`steps` write what a run returns and predicts into a row that is laid out as `row` says."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, *, choices: bool = False) -> None:
+        """With `choices`, the row ends with the run's choices."""
         silent = graph.predicts is None or (type(graph.predicts) is Vector and not graph.predicts)
         values = [graph.result] if silent else [graph.result, graph.predicts]
         self.steps: list[Step] = []
@@ -33,10 +37,19 @@ class Recorder:
                 self.steps += nested(output.axes, [Write(cell, entry, output.element)])
             self._parts.append((layout, cells))
         self.row = Workspace(cell for _, cells in self._parts for cell in cells)
+        self.first_choice = self.row.size
+        for choice in graph.choices if choices else ():
+            axes = (*choice.plates, *choice.event)
+            self.row.offset(cell := Cell(choice.kind, choice.shape))
+            self.steps += nested(axes, [Write(cell, tuple(map(index, axes)), choice.entry)])
 
-    def draws(self, rows: Floats) -> Draws:
+    def draws(self, rows: Floats, keeper: Keeper | None = None) -> Draws:
+        kept = keeper.select(len(rows), self.row.size - self.first_choice) if keeper else None
+        if kept:
+            kept.choices = rows[kept.rows, self.first_choice :]
+            rows = rows[:, : self.first_choice].copy()  # A view would hold on to all the choices.
         values, *predicts = (self._columns(rows, *part) for part in self._parts)
-        return Draws(values, predicts=predicts[0] if predicts else None)
+        return Draws(values, predicts=predicts[0] if predicts else None, kept=kept)
 
     def _columns(self, rows: Floats, layout: Layout, cells: list[Cell]) -> Columns:
         arrays: list[NDArray[Any]] = [
@@ -45,6 +58,22 @@ class Recorder:
         leaves = {path: arrays[slot] for path, slot in layout.paths.items()}
         build_all = partial(_values, layout.rebuild, arrays) if arrays else None
         return Columns(len(rows), leaves, partial(_value, layout.rebuild, arrays), build_all)
+
+
+def recomputed(graph: Graph, choices: Floats) -> Draws:
+    """A graph's results and predicts, in the runs that begin these rows of kept choices."""
+    recorder, state, module = Recorder(graph), Workspace(graph.choices), Module()
+    code = module.function("record", (FLOATS, FLOATS), bool)
+    arrays = laid_out(code, recorder.row, code.parameters[1])
+    steps = [*lowered(graph.body, lambda _: ()), *recorder.steps]
+    Emitter(code, state, code.parameters[0], arrays=arrays).run(steps)
+    code.returns(True)
+    record, memory, width = module.compile()["record"], state.allocate(), graph.width
+    rows = np.zeros((len(choices), max(recorder.row.size, 1)))
+    for chosen, row in zip(choices, rows, strict=True):
+        memory[:width] = chosen[:width]
+        record(memory, row)
+    return recorder.draws(rows)
 
 
 def _value(rebuild: Callable[[Any], Value], arrays: Sequence[NDArray[Any]], row: int) -> Value:

@@ -18,7 +18,7 @@ from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.weights import weight
 from ...graph.model import Graph
-from ...native import Floats
+from ...native import Floats, Ints
 from ...results.answers import Answer
 from ...results.draws import Draws, concatenate
 from ...results.mixing import note_tail, untied_pareto_k
@@ -29,6 +29,7 @@ from ..sweeping import Stages, Sweeping
 from .base import CompiledJob
 from .faults import explain
 from .pacing import Slicer
+from .paths import Paths
 from .pieces import Stop
 from .population import Population
 from .sweeps import BLOCK, HITS, JOINT, WEIGHT, Sweep
@@ -56,6 +57,7 @@ class _Run:
         self.survivor = 0
         """A particle that was alive at the last stop, whose fate says where they all died."""
         self.failure: Site | None = None
+        self.paths = job.paths = Paths(size, job.width) if job.keeper else None
         self.outputs = np.empty((sweep.recorder.row.size, population.padded))
         rows = self.outputs.ctypes.data + np.arange(len(self.outputs)) * self.outputs.strides[0]
         population.addresses[sweep.first_output :] = rows
@@ -95,6 +97,10 @@ class _Run:
             self.top = self.log_weights.max()
         if self.top == -INF:
             self.failure = self.explain(stop, self.survivor)
+        if self.paths and self.sweep.draws[stop.piece]:
+            for entry in chain(*stop.writes):
+                if (place := self.sweep.kept_at.get(entry)) is not None:
+                    self.paths.add(place, population[entry])
         population.drop(entry for entry in stop.drops if entry > HITS)
 
     def explain(self, stop: Stop, particle: int) -> Site | None:
@@ -118,38 +124,48 @@ class _Run:
         if total * total < _UNEVEN * size * squares:
             self.pareto_k = max(self.pareto_k, untied_pareto_k(log_weights[:size]) or -INF)
         chosen = population.resample(self.shares, total, self.job.source.uniform())[:size]
+        if self.paths:
+            self.paths.descend(chosen)
         excess = log_weights[chosen] - logs[chosen] if self.sweep.counts_hits else 0.0
         log_weights[:size] = excess + (top + log(total / size))
         population.renew(WEIGHT)
 
-    def results(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """Each particle's row of outputs, log weight, log joint density and point masses."""
+    def results(self) -> tuple[Floats, Floats, Floats, Floats, Ints]:
+        """Each particle's row of outputs, log weight, log joint density, point masses and place."""
         self.advance(self.sweep.stops[-1])
         population, size = self.population, self.population.size
         hits = population[HITS] if self.sweep.counts_hits else np.zeros(size)
-        return self.outputs.T[:size], self.log_weights[:size], population[JOINT][:size], hits[:size]
+        logs, joints = self.log_weights[:size], population[JOINT][:size]
+        return self.outputs.T[:size], logs, joints, hits[:size], np.arange(size)
 
 
 class Particles(CompiledJob[Sweep]):
     compiler = Sweep
+    paths: Paths | None = None
+    """The choices of the latest run."""
 
     def __init__(self, graph: Graph, source: Source) -> None:
         super().__init__(graph, source)
         self.slicers = [Slicer(BLOCK) for _ in self.compiled.pieces]
 
-    def weighted(self, rows: Floats, logs: Floats, joints: Floats, hits: Floats) -> Draws:
+    def weighted(
+        self, rows: Floats, logs: Floats, joints: Floats, hits: Floats, places: Ints
+    ) -> Draws:
         """The draws of those runs that count."""
         attempts, kept = len(rows), logs > -INF
         most = int(hits.max(initial=0, where=kept))
         if most:
             kept &= hits == most
         if not kept.all():
-            rows, logs, joints = rows[kept], logs[kept], joints[kept]
+            rows, logs, joints, places = rows[kept], logs[kept], joints[kept], places[kept]
         draws = self.compiled.recorder.draws(rows)
         draws.log_weights, draws.attempts, draws.hits = logs, attempts, most
         if len(rows):
             best = int(joints.argmax())
             draws.best = weight(most, float(joints[best])), draws.values[best]
+        if len(rows) and self.keeper and self.paths and not self.paths.lost:
+            draws.kept = self.keeper.select(len(rows), self.width, logs, most)
+            draws.kept.choices = self.paths.rows(places[draws.kept.rows])
         return draws
 
 
@@ -158,8 +174,9 @@ class Importance(Particles):
 
     def __init__(self, graph: Graph, source: Source) -> None:
         super().__init__(graph, source)
-        self.batch = max(min(BATCH_NUMBERS // self.compiled.most_rows, LARGEST_BATCH), BLOCK)
-        self.waiting: tuple[Floats, ...] = ()
+        rows = self.compiled.most_rows + graph.keeps * self.width // 2
+        self.batch = max(min(BATCH_NUMBERS // rows, LARGEST_BATCH), BLOCK)
+        self.waiting: tuple[Any, ...] = ()
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         batches = []
@@ -218,11 +235,12 @@ class SMC(Importance, Sweeping, Ancestry):
             run.resample(INF)
         self.search.found = True
         self.shapes = [*self.shapes[-20:], run.pareto_k]
-        rows, logs, joints, hits = run.results()
+        rows, logs, joints, hits, places = run.results()
         shares = np.bincount(run.population.ancestry(), normalised(logs))
         count = effective_size(np.asarray(shares, float))
         self.note_ancestors(count, weight(int(hits.max()), log_total(logs)))
-        return self.weighted(rows, logs, joints, hits)
+        draws, self.paths = self.weighted(rows, logs, joints, hits, places), None
+        return draws
 
     @classmethod
     def report(cls, jobs: Sequence[Self], answer: Answer) -> None:

@@ -55,6 +55,13 @@ class Sweep:
             [*_TOTALS, *(each for piece in self.pieces for each in piece.stores)]
         )
         self.stops = schedule(self.pieces, [*map(roots, programs)], self.entries)
+        chosen = (
+            self.entries.offsets[each] + at
+            for each in graph.choices
+            for at in range(prod(each.shape))
+        )
+        self.kept_at = {entry: place for place, entry in enumerate(chosen)}
+        """For each entry that holds a choice, its place among a draw's kept choices."""
         self.first_output = self.entries.size
         for cell in self.recorder.row.offsets:
             self.entries.offset(cell)

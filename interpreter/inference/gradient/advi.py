@@ -131,7 +131,7 @@ class ADVI(CompiledJob[Split]):
         if not (kept := np.isfinite(values)).any():
             return Draws([])
         draws = batches.draws(
-            self.compiled, positions[kept], values[kept], self.memory, self.source
+            self.compiled, positions[kept], values[kept], self.memory, self.source, self.keeper
         )
         draws.extras["log_ratio"] = (values - self.fit.log_density(noise))[kept]
         return draws

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...native import Floats, NativeSource, jit
 from ...results.draws import Draws
+from ...results.kept import Keeper
 from .target import Target
 
 
@@ -19,12 +20,17 @@ def densities(target: Target, positions: Floats, memory: Floats) -> tuple[Floats
 
 
 def draws(
-    target: Target, positions: Floats, values: Floats, memory: Floats, source: NativeSource
+    target: Target,
+    positions: Floats,
+    values: Floats,
+    memory: Floats,
+    source: NativeSource,
+    keeper: Keeper | None = None,
 ) -> Draws:
     """The results at some rows of positions, whose log densities are `values`."""
     rows = np.zeros((len(positions), 1 + target.recorder.row.size))
     _records(target.record, positions.ravel(), rows.reshape(-1), len(rows), memory, source)
-    return target.draws(values, rows)
+    return target.draws(values, rows, keeper)
 
 
 @jit

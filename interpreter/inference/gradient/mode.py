@@ -16,6 +16,7 @@ from ...graph.model import Graph
 from ...native import Floats, NativeSource
 from ...results.answers import Answer
 from ...results.findings import Doubt
+from ...results.kept import Keeper
 from . import batches
 from .normals import descended
 from .target import Target
@@ -47,7 +48,8 @@ def find_mode(
         start = target.start(native, memory)
         ends.append(descended(loss, start, deadline, maxiter=5000, gtol=1e-8))
     best = min(ends, key=attrgetter("fun"))
-    draws = batches.draws(target, best.x[None], np.array([-best.fun]), memory, native)
+    keeper = Keeper() if graph.keeps else None
+    draws = batches.draws(target, best.x[None], np.array([-best.fun]), memory, native, keeper)
     again = descended(
         loss, best.x + 1e-4 * source.generator.standard_normal(target.size), deadline, maxiter=5000
     )

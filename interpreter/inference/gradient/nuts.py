@@ -165,7 +165,7 @@ class NUTS(CompiledChain[Target]):
             self.burn(self.warm_up - self.warmed)
         target = self.compiled
         rows = self._run(count, thin, 1 + target.recorder.row.size, tuning=False)
-        draws = target.draws(rows[:, 0], rows[:, len(STATISTICS) :])
+        draws = target.draws(rows[:, 0], rows[:, len(STATISTICS) :], self.keeper)
         for place, (name, kind) in enumerate(STATISTICS.items()):
             draws.extras[name] = rows[:, place].astype(kind)
         return draws

@@ -27,6 +27,7 @@ from ...native.steps import (
     written,
 )
 from ...results.draws import Draws
+from ...results.kept import Keeper
 from ...syntax.tree import Site
 from ..compiled.faults import explain
 from ..compiled.lowering import Terms
@@ -68,7 +69,7 @@ class Target:
         _refuse_locks(graph, self.stepped)
         self.free = Workspace(joint.free.values())
         self.size = self.free.size
-        self.recorder = Recorder(graph)
+        self.recorder = Recorder(graph, choices=graph.keeps)
         self._doubted = doubted_checks(graph, joint)
         self._workspace = Workspace([*graph.choices, *written(joint.definitions)])
         module = Module()
@@ -232,9 +233,9 @@ class Target:
                 if error.position in doubted:
                     raise
 
-    def draws(self, log_densities: Floats, rows: Floats) -> Draws:
+    def draws(self, log_densities: Floats, rows: Floats, keeper: Keeper | None = None) -> Draws:
         """From rows that each hold the log Jacobian and then a record."""
-        draws = self.recorder.draws(rows[:, 1:])
+        draws = self.recorder.draws(rows[:, 1:], keeper)
         joint = log_densities - rows[:, 0] if self.jacobian else log_densities
         best = int(np.nan_to_num(joint, nan=-INF).argmax())
         draws.best = float(joint[best]), draws.values[best]

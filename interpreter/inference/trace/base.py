@@ -19,15 +19,21 @@ from ....stdlib.weights import LogWeight, dominant
 from ...compiler.programs import Model
 from ...results.draws import Draws
 from ...results.findings import NOTES, Notes
+from ...results.kept import Keeper, chosen_in
 from ...runtime.faults import located
 from ...runtime.functions import node_of
-from ...runtime.pauses import LOG_JOINT, MEMORY, RESULT, Mode, Pause
+from ...runtime.pauses import HISTORY, LOG_JOINT, MEMORY, RESULT, Mode, Pause
 from ...runtime.stack import seldom_collecting
 from ..jobs import Job, Search
 
 
 class Runner:
     """Runs of one model, compiled to pause as `mode` says. Use them inside `running()`."""
+
+    records = True
+    """Whether its runs note their own histories, where the model keeps choices. One that moves a
+    `Chain` has the choices already, and a history would hide that two runs have met again."""
+    keeper: Keeper | None = None
 
     def __init__(self, model: Model, source: Source, mode: Mode) -> None:
         self.model = model
@@ -37,7 +43,7 @@ class Runner:
         self.remembers = bool(model.effect & Effect.MEMORY)
         self._lends_memory = bool(model.escaping & Effect.MEMORY)
         with located(model.query.position):
-            self.start = model.starter(mode)
+            self.start = model.starter(mode, model.keeps and self.records)
 
     @contextmanager
     def running(self) -> Iterator[Run]:
@@ -81,6 +87,9 @@ class Runner:
         if ends:
             joints = [end[LOG_JOINT] for end in ends]
             draws.best = (best := max(joints)), draws.values[joints.index(best)]
+        if ends and self.keeper:
+            kept = self.keeper.select(len(ends), len(chosen_in(ends[0][HISTORY])), logs, hits)
+            draws.kept = kept.with_histories([ends[row][HISTORY] for row in kept.rows.tolist()])
         return draws
 
 

@@ -28,6 +28,7 @@ from ...compiler.programs import Model
 from ...results.answers import Answer
 from ...results.draws import Draws
 from ...results.findings import Doubt
+from ...results.kept import Keeper
 from ...runtime.pauses import DISTRIBUTION, LOG_WEIGHT, MEMORY, RESULT, RESUME, Mode, Pause, site_of
 from ..jobs import impossible
 from ..resampling import log_total
@@ -218,9 +219,12 @@ class Enumeration(Runner):
             if not self.ends:
                 raise impossible(self.failure)
             table = self.table()
+            self.keeper = Keeper() if self.model.keeps else None
+            runs = self.weighted(self.ends, self.joints, 1).with_choices() if self.keeper else None
         answer = Answer(
             [table], exact=True, statistics={"runs": len(self.ends), "left_out": left_out}
         )
+        answer.runs = runs
         answer.log_evidence = log_total(np.asarray(table.log_weights))
         if left_out > NEGLIGIBLE:
             answer.doubt(

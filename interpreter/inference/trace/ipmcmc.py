@@ -21,7 +21,8 @@ from ....stdlib.values import Value, truthy
 from ....stdlib.weights import LogWeight, dominant
 from ...compiler.programs import Model
 from ...results.draws import Draws, concatenate
-from ...runtime.pauses import RESULT, Mode, Pause
+from ...results.kept import chosen_in
+from ...runtime.pauses import HISTORY, LOG_JOINT, RESULT, Mode, Pause
 from ..sweeping import levelled
 from .base import Runner
 from .sweeps import ParticleChain, Sweep, evenly
@@ -34,6 +35,13 @@ class Swept(NamedTuple):
     log_evidence: LogWeight
     ends: list[Pause]
     shares: list[float]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickling would recurse down each history's links.
+        ends = [
+            (*end[:HISTORY], chosen_in(end[HISTORY] or ()), end[LOG_JOINT]) for end in self.ends
+        ]
+        return Swept, (self.log_evidence, ends, self.shares)
 
 
 class Node(Runner):

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from itertools import repeat
 from math import exp, floor
+from operator import itemgetter
 from typing import Any, Self
 
 from ....stdlib.numeric import INF
@@ -26,9 +26,12 @@ from .base import TraceJob
 from .chain import RESTART, Chain, Choice
 from .states import run_on
 
+_VALUE = itemgetter(1)
+
 
 class LMH(TraceJob):
     markov = True
+    records = False
 
     def __init__(self, model: Model, source: Source) -> None:
         super().__init__(model, source, Mode.SAMPLES)
@@ -49,15 +52,22 @@ class LMH(TraceJob):
                 chain.begin()
                 self.best = chain.log_joint, chain.end
             end, top = chain.end, self.best[0]
-            for _ in repeat(None, count * thin):
+            kept = self.keeper.select(count, len(chain.choices)) if self.keeper else None
+            marks = iter(((kept.rows + 1) * thin).tolist() if kept else ())
+            mark, history, histories = next(marks, 0), None, []
+            for taken in range(1, count * thin + 1):
                 if step():
                     self.moves += 1
-                    end = chain.end
+                    end, history = chain.end, None
                     if chain.log_joint > top:
                         self.best = (top := chain.log_joint), end
                 ends.append(end)
+                if taken == mark:
+                    histories.append(history := history or [*map(_VALUE, chain.choices)])
+                    mark = next(marks, 0)
             self.steps += count * thin
             draws = self.draws(ends[thin - 1 :: thin])
+            draws.kept = kept and kept.with_histories(histories)
             draws.best = self.best[0], self.result(self.best[1])
         return draws
 

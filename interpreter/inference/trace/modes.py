@@ -19,7 +19,8 @@ from ....stdlib.values import Value, truthy, vector_of
 from ...compiler.programs import Model
 from ...results.answers import Answer
 from ...results.draws import Draws
-from ...runtime.pauses import RESULT, Mode
+from ...results.kept import Keeper
+from ...runtime.pauses import HISTORY, RESULT, Mode
 from .base import TraceJob
 from .notes import noted
 from .states import State
@@ -28,7 +29,7 @@ PATIENCE = 20_000
 
 
 class ModeSearch(TraceJob):
-    travels = False
+    travels = records = False
 
     def __init__(
         self,
@@ -93,6 +94,7 @@ class ModeSearch(TraceJob):
         job = max(jobs, key=lambda job: job.best.log_joint)
         mode = job.given([(job.best.end, job.best.log_joint, job.notes(job.best))])
         mode.best = job.best.log_joint, mode.values[0]
+        mode.kept = Keeper().select(1, 0).with_histories([job.best.finished[HISTORY]])
         answer.chains, answer.mode = [mode], True
         answer.statistics["log_joint"] = float(job.best.log_joint)
         answer.statistics["candidates"] = sum(each.tried for each in jobs)

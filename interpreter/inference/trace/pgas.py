@@ -25,9 +25,9 @@ from .pgibbs import PGibbs
 from .states import observed_weight
 from .sweeps import Sweep
 
-# A particle is a pause, `(resume, the program's pause, None, log_weight, log_joint, choices)`, or
-# the end of a run. It has the choices made since the last observe, as (pause, value, score).
-_PROGRAM, _LOG_JOINT, _CHOICES = 1, 4, 5
+# A particle is a pause, `(resume, the program's pause, None, log_weight, None, log_joint,
+# choices)`, or the end of a run. Its choices since the last observe are (pause, value, score).
+_PROGRAM, _LOG_JOINT, _CHOICES = 1, 5, 6
 Choices = list[tuple[Pause, Value, Any]]
 
 
@@ -36,7 +36,7 @@ def _particle(pause: Pause, choices: Choices, log_joint: Any) -> Pause:
         return *pause[:_LOG_JOINT], log_joint, choices
     if not -INF < (score := observed_weight(pause)) < INF:
         return dead(site_of(pause), score)
-    return _resume, pause, None, score, log_joint + score, choices
+    return _resume, pause, None, score, None, log_joint + score, choices
 
 
 def _draw(run: Run, pause: Pause, log_joint: Any) -> Pause:

@@ -23,7 +23,7 @@ from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import Value, Vector
 from ...compiler.programs import Model
-from ...runtime.pauses import LOG_JOINT, RESULT, Mode, Pause
+from ...runtime.pauses import HISTORY, RESULT, Mode, Pause
 from ...syntax.tree import Site
 from .base import Runner
 from .sweeps import evenly
@@ -131,6 +131,8 @@ class Round:
 
 
 class Explorer(Runner):
+    records = False
+
     def __init__(self, round: Round, source: Source) -> None:
         super().__init__(round.model, source, Mode.SAMPLES)
         self.round = round
@@ -142,7 +144,7 @@ class Explorer(Runner):
         densities from those given."""
         run, occurrences, choices = self.run, {}, {}  # type: ignore[var-annotated]
         pause = self.start(run)
-        likelihood, log_prior, change = pause[3], 0.0, 0.0
+        likelihood, log_prior, change, history = pause[3], 0.0, 0.0, []
         while pause[0]:
             address, distribution = pause[1], pause[2]
             occurrences[address] = occurrence = occurrences.get(address, -1) + 1
@@ -155,6 +157,7 @@ class Explorer(Runner):
             if family is not None:
                 choices[self.keys.setdefault(key, key)] = value, score
             log_prior += score
+            history.append(value)
             pause = pause[0](run, pause, value)
             likelihood += pause[3]
         self.outcome.calls += 1
@@ -162,7 +165,7 @@ class Explorer(Runner):
             self.outcome.failure = pause[RESULT]
             return None, -INF
         distance = self.round.distance(self.result(pause)) if self.round.distance else 0.0
-        end = *pause[:LOG_JOINT], log_prior + likelihood
+        end = *pause[:HISTORY], history, log_prior + likelihood
         return Particle(choices, likelihood, distance, end), change
 
     def walk(self, particle: Particle, steps: int) -> None:

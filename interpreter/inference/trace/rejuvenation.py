@@ -15,14 +15,14 @@ from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.values import Value
 from ....stdlib.weights import Weight
-from ...runtime.pauses import DRAW, LOG_JOINT, LOG_WEIGHT, Mode, Pause, dead, drawn, site_of
+from ...runtime.pauses import DRAW, HISTORY, LOG_WEIGHT, Mode, Pause, dead, drawn, site_of
 from .base import Runner
 from .kernels import MH
 from .states import State, observed_weight, run_on
 
 # A pause of the cut program is `(resume, address, distribution, log_weight, pause, observes)`.
 _PROGRAM, _OBSERVES = 4, 5
-_STATE = 5
+_STATE = 6
 
 
 class Rejuvenator(MH):
@@ -55,16 +55,16 @@ class Rejuvenator(MH):
             if observes == self.horizon:
                 return None, None, None, log_weight, pause, observes
             pause = pause[0](run, pause, None)
-        return *pause[:LOG_WEIGHT], log_weight, 0.0
+        return *pause[:LOG_WEIGHT], log_weight, None, 0.0
 
     def _resume(self, run: Run, cut: Pause, value: Value) -> Pause:
         pause, value = cut[_PROGRAM], drawn(run, cut) if value is DRAW else value
         return self._cut(run, pause[0](run, pause, value), cut[_OBSERVES])
 
     def _particle(self, state: State, log_weight: float) -> Pause:
-        if len(state.end) > _OBSERVES:
-            return self._extended, None, None, log_weight, None, state
-        return *state.end[:LOG_WEIGHT], log_weight, state.log_joint, state
+        if state.end[_PROGRAM]:
+            return self._extended, None, None, log_weight, None, None, state
+        return *state.end[:LOG_WEIGHT], log_weight, *state.finished[HISTORY:], state
 
     def first(self, count: int) -> list[Pause]:
         self.horizon = 1
@@ -78,7 +78,7 @@ class Rejuvenator(MH):
         cut = self._cut(run, pause[0](run, pause, None), end[_OBSERVES])
         # What was observed since the last choice now belongs to the next pause.
         gathered = end[LOG_WEIGHT] + cut[LOG_WEIGHT]
-        more = run_on(self, (*cut[:LOG_WEIGHT], gathered, *cut[LOG_JOINT:]))
+        more = run_on(self, (*cut[:LOG_WEIGHT], gathered, *cut[_PROGRAM:]))
         state = State(
             choices + more.choices, more.end, log_joint + more.log_joint - end[LOG_WEIGHT]
         )

@@ -110,6 +110,7 @@ class SMC(TraceJob, Sweeping, Ancestry):
         rejuvenation_steps: int = 0,
         kernel: Value = None,
     ) -> None:
+        self.records = not rejuvenation_steps
         super().__init__(model, source, Mode.WEIGHTS)
         self.size = number_of_particles
         self.threshold = threshold

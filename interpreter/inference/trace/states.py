@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ....stdlib.numeric import INF
 from ....stdlib.values import MISSING, Value
-from ...runtime.pauses import DISTRIBUTION, LOG_JOINT, LOG_WEIGHT, OBSERVED, Pause, site_of
+from ...runtime.pauses import DISTRIBUTION, HISTORY, LOG_WEIGHT, OBSERVED, Pause, dead, site_of
 from .base import Runner
 from .chain import Chain, Choice
 
@@ -28,8 +28,8 @@ class State(NamedTuple):
 
     @property
     def finished(self) -> Pause:
-        """Its end, with the joint density that a run which draws its own choices would have."""
-        return *self.end[:LOG_JOINT], self.log_joint
+        """Its end, with its history and its joint density."""
+        return *self.end[:HISTORY], [choice[1] for choice in self.choices], self.log_joint
 
 
 def run_on(runner: Runner, pause: Pause, choose: Callable[[Pause], Value] | None = None) -> State:
@@ -41,7 +41,7 @@ def run_on(runner: Runner, pause: Pause, choose: Callable[[Pause], Value] | None
         if choose is None or (value := choose(pause)) is MISSING:
             value = pause[DISTRIBUTION].sample(source)
         if not (score := pause[DISTRIBUTION].score(value)) > -INF:
-            return State(tuple(choices), (None, site_of(pause), None, -INF, -INF), -INF)
+            return State(tuple(choices), dead(site_of(pause), -INF), -INF)
         choices.append((pause, value, score))
         pause = pause[0](run, pause, value)
         log_joint += score + pause[LOG_WEIGHT]

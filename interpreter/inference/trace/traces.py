@@ -20,6 +20,7 @@ from ...runtime.pauses import (
     DISTRIBUTION,
     LOG_WEIGHT,
     OBSERVED,
+    RESULT,
     RESUME,
     Mode,
     Pause,
@@ -67,6 +68,7 @@ class Tracer(TraceJob):
     """As a job it samples the prior: observations are drawn instead of weighed."""
 
     independent = True
+    records = False
 
     def __init__(self, model: Model, source: Source, mode: Mode = Mode.BOTH) -> None:
         """In mode SAMPLES, its traces leave out the observations and are much quicker."""
@@ -93,7 +95,8 @@ class Tracer(TraceJob):
                         value = distribution.sample(self.source) if value is MISSING else value
                         score = distribution.score(value)
                     elif distribution is None:
-                        value, score = pause[OBSERVED], 0.0 if prior else pause[OBSERVED]
+                        value = pause[OBSERVED]
+                        score = 0.0 if prior and site.kind != "condition" else value
                     else:
                         value = distribution.sample(self.source) if prior else pause[OBSERVED]
                         score = 0.0 if prior else distribution.log_density(value)
@@ -106,7 +109,14 @@ class Tracer(TraceJob):
         return Trace(events, pause)
 
     def advance(self, count: int, thin: int = 1) -> Draws:
-        return self.predictive(self.trace(prior=True) for _ in range(count))
+        return self.predictive(self._from_prior() for _ in range(count))
+
+    def _from_prior(self) -> Trace:
+        """A run in which every condition holds."""
+        while not (trace := self.trace(prior=True)).alive:
+            self.search.failed(trace.end[RESULT])
+        self.search.found = True
+        return trace
 
     def predictive(self, traces: Iterable[Trace]) -> Draws:
         """The results of runs, each with what it observed as the predict `:observed`."""

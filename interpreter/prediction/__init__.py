@@ -1,0 +1,1 @@
+"""Predictions and pointwise likelihoods, from the choices that a fit has kept."""

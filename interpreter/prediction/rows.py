@@ -1,0 +1,156 @@
+"""The arguments of a prediction, set beside those that were fitted.
+
+Nothing in a query says which of its data are rows. `arrangements` gives each way to read them, the
+likeliest first, and the caller takes the first under which the fitted rows score as they did.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import product, zip_longest
+
+from ...stdlib.values import Map, Value, equal, realize, vector_of
+from ..results.sampled import has_end
+
+Sizes = frozenset[tuple[int, int]]
+"""The lengths of the sequences that hold rows, each as it was fitted and as it is now."""
+
+
+class Arrangement:
+    """New arguments `alone`, and the `joint` arguments that have the fitted rows before the new.
+
+    `control` is `joint` with all that is not rows as it was fitted. If the new rows begin with the
+    fitted ones, it `extends` them, and they are not repeated.
+
+    A value that is left out is a gap: a NaN of its own, which a distribution refuses and an
+    `observe` can be seen to receive. `gaps` has the fitted values of its column, by its `id`.
+    """
+
+    def __init__(
+        self, old: Value, new: Value, sizes: Sizes, inner: bool, counts: bool, keeps_nil: bool
+    ) -> None:
+        """With `inner`, a square table is a list of columns. With `counts`, a number that equals
+        the number of rows is that number. With `keeps_nil`, a column that had nil may have more."""
+        self.sizes, self.inner, self.counts, self.keeps_nil = sizes, inner, counts, keeps_nil
+        self.gaps: dict[int, tuple[float, Sequence[Value]]] = {}
+        self._columns: dict[tuple[int, Value], tuple[Sequence[Value], list[Value]]] = {}
+        self.changes_rest = False
+        """Whether anything but rows has changed."""
+        self.extends = True
+        self.alone, self.joint, self.control = self._arguments(old, new)
+        if not self.extends:
+            self.gaps.clear()
+            self.alone, self.joint, self.control = self._arguments(old, new)
+
+    def _arguments(self, old: Value, new: Value) -> tuple[Value, ...]:
+        return self._items(old, new) if has_end(old) and has_end(new) else self._merged(old, new)
+
+    def _items(self, old: Value, new: Value) -> tuple[Value, ...]:
+        merged = [self._merged(*pair) for pair in zip_longest(realize(old), realize(new))]
+        return tuple(vector_of(each[at] for each in merged) for at in range(3))
+
+    def _merged(self, old: Value, new: Value) -> tuple[Value, ...]:
+        """One part of the arguments: alone, joint and as the control."""
+        size = len(realize(old)) if has_end(old) else old if type(old) is int else None
+        lengths = sorted(now for then, now in self.sizes if then == size)
+        if self.counts and type(old) is int and lengths and (new is None or new in lengths):
+            new = lengths[-1] if new is None else new
+            return new, *[new if self.extends else old + new] * 2
+        if new is None and lengths and has_end(old):
+            return self._rows(realize(old), [None] * lengths[-1])
+        if isinstance(old, Map) and isinstance(new, Map):
+            parts = [old] * 3
+            for key in dict.fromkeys(key for each in (old, new) for key, _ in each.items()):
+                merged = self._merged(old.lookup(key), new.lookup(key))
+                parts = [part.assoc(key, each) for part, each in zip(parts, merged, strict=True)]
+            return tuple(parts)
+        if has_end(old) and has_end(new):
+            before, after = realize(old), realize(new)
+            square = self.inner and len(before) == len(after) > 0 and has_end(before[0])
+            if len(after) in lengths and not square:
+                return self._rows(before, after)
+            if len(before) == len(after) and not equal(old, new):
+                return self._items(old, new)
+        if new is None or equal(old, new):
+            return old, old, old
+        self.changes_rest = True
+        return new, new, old
+
+    def _rows(self, old: Sequence[Value], new: Sequence[Value]) -> tuple[Value, ...]:
+        self.extends &= len(new) >= len(old) and all(map(_repeats, old, new))
+        if self.extends:
+            return (vector_of(self._gapped(row, old) for row in (*old, *new[len(old) :])),) * 3
+        added = [self._gapped(row, old) for row in new]
+        return vector_of(added), *[vector_of((*old, *added))] * 2
+
+    def _gapped(self, item: Value, column: Sequence[Value]) -> Value:
+        """An item with a gap for whatever it lacks that the fitted items of its column have."""
+        example = next((each for each in column if each is not None), None)
+        if isinstance(example, Map) and (item is None or isinstance(item, Map)):
+            given, item = item or Map({}), example if item is None else item
+            for key, _ in example.items():
+                item = item.assoc(key, self._gapped(given.lookup(key), self._inside(column, key)))
+            return item
+        if has_end(example) and (item is None or has_end(item)):
+            cells, width = [] if item is None else [*realize(item)], 0
+            if item is None or (len(cells) + 1 == len(realize(example)) and _is_regular(column)):
+                width = len(realize(example))
+            if width or any(each is None or has_end(each) for each in cells):
+                cells += [None] * (width - len(cells))
+                inside = (self._inside(column, at) for at in range(len(cells)))
+                return vector_of(map(self._gapped, cells, inside))
+        if item is not None or (self.keeps_nil and any(each is None for each in column)):
+            return item
+        gap = float("nan")
+        self.gaps[id(gap)] = gap, column
+        return gap
+
+    def _inside(self, column: Sequence[Value], key: Value) -> list[Value]:
+        if (id(column), key) not in self._columns:
+            cells = [each.lookup(key) for each in column if isinstance(each, Map)]
+            cells += (row[key] for row in map(realize, filter(has_end, column)) if key < len(row))
+            self._columns[id(column), key] = column, cells
+        return self._columns[id(column), key][1]
+
+
+def arrangements(old: Value, new: Value) -> Iterator[Arrangement]:
+    changes = set[tuple[int, int, bool]]()
+    listed = has_end(old) and has_end(new)
+    for pair in zip(realize(old), realize(new), strict=False) if listed else [(old, new)]:
+        changes.update(_changes(*pair))
+    sure = frozenset((then, now) for then, now, plain in changes if plain)
+    others = [frozenset([each[:2]]) for each in sorted(changes, reverse=True)[:4]]
+    candidates = [*dict.fromkeys(filter(None, [sure, *others]))] or [sure]
+    for keeps_nil, sizes, inner, counts in product(
+        (False, True), candidates, (False, True), (True, False)
+    ):
+        yield Arrangement(old, new, sizes, inner, counts, keeps_nil)
+
+
+def _changes(old: Value, new: Value) -> Iterator[tuple[int, int, bool]]:
+    """Each sequence that may hold new rows: its two lengths, and whether it plainly does."""
+    if isinstance(old, Map) and isinstance(new, Map):
+        for key, item in old.items():
+            yield from _changes(item, new.lookup(key))
+    elif has_end(old) and has_end(new):
+        before, after = realize(old), realize(new)
+        plain = len(before) != len(after) or any(each is None for each in after)
+        if plain or not equal(old, new):
+            yield len(before), len(after), plain
+        if len(before) == len(after):
+            for pair in zip(before, after, strict=True):
+                yield from _changes(*pair)
+
+
+def _repeats(old: Value, new: Value) -> bool:
+    """Whether a new row is a fitted one, but for what it leaves out."""
+    if isinstance(old, Map) and isinstance(new, Map):
+        return all(_repeats(old.lookup(key), item) for key, item in new.items())
+    if has_end(old) and has_end(new):
+        before, after = realize(old), realize(new)
+        return len(before) == len(after) and all(map(_repeats, before, after))
+    return new is None or equal(old, new)
+
+
+def _is_regular(column: Sequence[Value]) -> bool:
+    return len({len(realize(each)) for each in column[:100] if has_end(each)}) == 1

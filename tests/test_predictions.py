@@ -195,4 +195,6 @@ def test_every_algorithm_keeps_its_choices(algorithm, engine):
     elif algorithm in ("ep", "vmp", "nuts", "advi", "mode", "bitblast"):
         body = body.replace("(if (> a 9) 0.0 ", "(do ")
     fit = inferred(body, algorithm=algorithm, engine=engine, samples=400, **options)
-    assert fit.predict().mean() == pytest.approx(fit.mean(), abs=1e-9 if fit.health.sampled else 0.06)
+    assert fit.predict().mean() == pytest.approx(
+        fit.mean(), abs=1e-9 if fit.health.sampled else 0.06
+    )

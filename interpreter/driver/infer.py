@@ -41,7 +41,6 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
     """A query's posterior. Any reason to doubt it is issued as a warning."""
     is_checked = not (request.prior or current_run().inferring)
     mistakes = check_dataflow(model) if is_checked else []
-    model = copy(model)
     model.keeps = not request.prior
     with taking_notes() as notes:
         posterior = _infer(model, request, source)
@@ -101,7 +100,7 @@ def stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
             mistakes += check_observes(model)
         _Reporter().tell(mistakes)
     model = copy(model)
-    model.scored = False  # A stream has no `best`.
+    model.scored = model.keeps = False  # A stream has no `best`, and cannot predict.
     try:
         return _confirmed(_batches(model, request, source), model, request, source)
     except LambethError as error:

@@ -207,7 +207,7 @@ def test_files_that_cannot_be_read(tmp_path):
     closed().save(good := tmp_path / "good")
     with zipfile.ZipFile(good) as archive:
         manifest = np.load(archive.open("manifest.npy")).tobytes()
-    newer = np.frombuffer(manifest.replace(b'"version": 1', b'"version": 9'), np.uint8)
+    newer = np.frombuffer(manifest.replace(b'"version": 2', b'"version": 9'), np.uint8)
     np.savez(tmp_path / "newer.npz", manifest=newer)
     np.savez(tmp_path / "pickled.npz", manifest=np.array([{}]))
     (tmp_path / "cut").write_bytes(good.read_bytes()[:-40])

@@ -7,10 +7,11 @@ named, so what comes out of an archive can compute and draw, and touch nothing e
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
-from operator import call
+from dataclasses import fields, replace
+from operator import call, is_
 from typing import Any
 
 import numpy as np
@@ -53,11 +54,51 @@ from .reach import has_effects, home_of, primitives_in
 Archive = list[list[Any]]
 
 _MODELLING = ("conditional", "%distribution", "%process")
-_TREES = [kind for kind in vars(tree).values() if isinstance(kind, type) and is_dataclass(kind)]
+_TREES = {
+    tree.Const: "const",
+    tree.Global: "global",
+    tree.If: "if",
+    tree.Let: "let",
+    tree.Clause: "clause",
+    tree.Fn: "fn",
+    tree.Call: "call",
+    tree.Loop: "loop",
+    tree.Recur: "recur",
+    tree.Collect: "collect",
+    tree.Yield: "yield",
+    tree.Site: "site",
+    tree.Sample: "sample",
+    tree.Observe: "observe",
+    tree.Factor: "factor",
+    tree.Try: "try",
+}
+_NAMES: dict[type, str] = {
+    **_TREES,
+    Query: "query",
+    Position: "position",
+    Closure: "closure",
+    Keyword: "keyword",
+    Symbol: "symbol",
+    Char: "char",
+    Marker: "marker",
+    Local: "local",
+    Var: "var",
+    Document: "document",
+    Ratio: "ratio",
+    tuple: "tuple",
+    dict: "dict",
+    Vector: "vector",
+    Seq: "seq",
+    Set: "set",
+    Map: "map",
+    MemoTable: "memo-table",
+    TextMap: "text-map",
+    ColumnMap: "column-map",
+    TextColumnMap: "text-column-map",
+}
+"""What files call each kind. These names are part of the format, and must never change."""
 _KINDS: dict[type, tuple[Callable[[Any], Any], Callable[..., Value]]] = {
-    **{
-        kind: (lambda x: [getattr(x, f.name) for f in fields(x)], kind) for kind in [*_TREES, Query]
-    },
+    **{kind: (lambda x: _fields_of(x), kind) for kind in [*_TREES, Query]},
     **{kind: (tuple, kind) for kind in (Position, Closure)},
     **{kind: (lambda x: [x.text], kind) for kind in (Keyword, Symbol, Char)},
     **{kind: (lambda x: [x.name], kind) for kind in (Marker, Local)},
@@ -82,6 +123,14 @@ _KINDS: dict[type, tuple[Callable[[Any], Any], Callable[..., Value]]] = {
 def archived(value: Value) -> Archive:
     """Raises a LambethError that names anything which cannot be archived."""
     return _Writer().archive(value)
+
+
+def upgraded_archive(archive: Archive | None) -> Archive | None:
+    """An archive of format 1, which spelt kinds as `TextMap` and held the text of its files."""
+    records = [
+        [re.sub(r"\B(?=[A-Z])", "-", kind).lower(), *parts] for kind, *parts in archive or ()
+    ]
+    return [[*each[:2], "", each[3]] if each[0] == "document" else each for each in records] or None
 
 
 def copied(value: Value, contents: Mapping[int, Value]) -> Value:
@@ -128,7 +177,7 @@ class _Writer:
             earlier = len(self.unlinked[Local])
             part = self.part(closure)
             self.link(Local, earlier)
-            return ["Query" if type(value) is Query else "function", part]
+            return ["query" if type(value) is Query else "function", part]
         if isinstance(value, Distribution) and primitive_of(type(value)):
             return ["distribution", *map(self.part, (type(value), *value.parameters))]
         if type(value) is Place:
@@ -138,7 +187,7 @@ class _Writer:
         if kind not in _KINDS or endless or (kind is Var and value.builtin):
             raise LambethError(f"{brief(value)} is not data")
         self.unlinked.get(kind, []).append(value)
-        return [kind.__name__, *map(self.part, _KINDS[kind][0](value))]
+        return [_NAMES[kind], *map(self.part, _KINDS[kind][0](value))]
 
     def link(self, kind: type, earlier: int) -> None:
         while len(waiting := self.unlinked[kind]) > earlier:
@@ -167,7 +216,7 @@ class _Copier(_Writer):
 
 
 def restored(archive: Archive) -> Value:
-    builders = {kind.__name__: build for kind, (_, build) in _KINDS.items()}
+    builders = {_NAMES[kind]: build for kind, (_, build) in _KINDS.items()}
     builders |= {"builtin": _builtin, "link": _link, "distribution": _distribution}
     builders |= {"place": Place, "shared": call}
     builders["function"] = lambda closure: factory_of(closure.node)(*closure.captured)
@@ -175,6 +224,24 @@ def restored(archive: Archive) -> Value:
     for kind, *parts in archive:
         made.append(builders[kind](*(made[p[0]] if type(p) is list else p for p in parts)))
     return made[-1][0]
+
+
+def _fields_of(node: Any) -> list[Value]:
+    if isinstance(node, tree.Fn):
+        node = replace(node, form=_uncommented(node.form))
+    return [getattr(node, each.name) for each in fields(node)]
+
+
+def _uncommented(form: Value) -> Value:
+    if not isinstance(form, Seq | Vector):
+        return form
+    items = realize(form)
+    if isinstance(form, Seq) and items and type(items[0]) is Symbol and items[0].text == "comment":
+        return None
+    inside = tuple(map(_uncommented, items))
+    if all(map(is_, inside, items)):
+        return form
+    return Vector(inside) if type(form) is Vector else list_of(inside)
 
 
 def _harmless(value: Value) -> Value:

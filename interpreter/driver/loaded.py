@@ -1,4 +1,4 @@
-"""Posteriors from files, whose chains can go on."""
+"""Posteriors from files, which can predict and whose chains can go on."""
 
 from __future__ import annotations
 
@@ -19,39 +19,47 @@ from ..runtime.faults import located
 from ..runtime.stack import make_room
 from .plans import Request
 from .posteriors import Extender, Past
-from .saved import Record, fingerprint, model_in, plan_in
+from .saved import Record, fingerprint, model_in, plan_in, reading, upgraded
+from .saved_fits import LoadedFit
 
 
 def load(path: FileName) -> Posterior:
+    return copy_context().run(_load, path)
+
+
+def _load(path: FileName) -> Posterior:
+    """A posterior runs its query in the context that it was made in, so that needs a run."""
+    if RUN not in copy_context():
+        RUN.set(Run(Source(), inferring=False))
     answer, facts = read(path)
     posterior = Posterior(answer, facts["algorithm"], facts["engine"], partial=facts["partial"])
+    posterior.replayer = fit = LoadedFit(posterior, facts["fit"]) if facts.get("fit") else None
     if record := facts.get("chains"):
-        posterior.extender = Loaded(record, answer.chains)
+        with reading():
+            model = fit.record["model"] if fit else (record := upgraded(record))
+        posterior.extender = Loaded(record, model, answer.chains, fit)
     return posterior
 
 
 @dataclass(frozen=True)
 class Loaded:
     record: Record
+    model: Record
     chains: list[Draws]
+    fit: LoadedFit | None
 
     def saved(self) -> Record:
         return self.record
 
     def __call__(self, samples: int, **options: Value) -> Posterior:
-        def extended() -> Posterior:
-            make_room()
-            if RUN not in copy_context():
-                RUN.set(Run(Source(), inferring=False))
-            with located():
-                return self._on(model_in(self.record), samples, options)
-
-        return copy_context().run(extended)
+        make_room()
+        with located():
+            return self._on(model_in(self.model), samples, options)
 
     def with_model(self, model: Model, samples: int, options: dict[str, Value]) -> Posterior:
-        if fingerprint(model) != self.record["fingerprint"]:
+        if fingerprint(model) != self.model.get("fingerprint"):
             raise LambethError(
-                f"these draws are of {self.record['query']}, and this query or its arguments are "
+                f"these draws are of {self.model['query']}, and this query or its arguments are "
                 "not what they were then"
             )
         return self._on(model, samples, options)
@@ -60,6 +68,7 @@ class Loaded:
         again = {name: options.pop(name) for name in self.record["options"].keys() & options.keys()}
         model.keeps = True
         plan, states = plan_in(self.record, model, again)
-        chains = [replace(each, kept=NONE_KEPT) for each in self.chains]
+        kept = self.fit.continued(plan) if self.fit else [NONE_KEPT] * len(self.chains)
+        chains = [replace(each, kept=own) for each, own in zip(self.chains, kept, strict=True)]
         past = Past(chains, [], plan.pinned)
         return Extender(plan, Request(plan.name), past, states)(samples, **options)

@@ -9,7 +9,6 @@ from math import inf
 from ...stdlib.errors import LambethError
 from ...stdlib.values import Value
 from ..inference.jobs import Job, Snapshot
-from ..prediction.fits import Fit
 from ..report.posterior import Posterior
 from ..results.answers import Answer
 from ..results.draws import Draws, concatenate
@@ -18,6 +17,7 @@ from .pinned import Pinned
 from .plans import DEFAULT_SAMPLES, Plan, Request
 from .sampling import Sampling, answer_of
 from .saved import Record, record_of
+from .saved_fits import InferredFit
 
 _FOR_EXTENDING = ("workers", "executor", "timeout")
 
@@ -90,12 +90,7 @@ def _posterior(plan: Plan, answer: Answer, pinned: Pinned, *, partial: bool = Fa
         answer.statistics["not_staged"] = plan.not_staged
     posterior = Posterior(answer, plan.name, plan.engine, partial=partial, model=plan.model)
     if plan.model.keeps:
-        posterior.replayer = fit = Fit(posterior, pinned.model)
-        if plan.engine == "graph":
-            fit.graph = plan.problem
-            if not isinstance(plan.make, type):
-                make, source, options = plan.make, plan.source(0), plan.options
-                fit.solve = lambda graph: make(graph, source, **options)
+        posterior.replayer = InferredFit(posterior, plan, pinned)
     return posterior
 
 
@@ -120,6 +115,4 @@ class Extender:
         return posterior
 
     def saved(self) -> Record | None:
-        return record_of(
-            replace(self.plan, model=self.past.pinned.model()), self.past.chains, self.states
-        )
+        return record_of(self.plan, self.past.chains, self.states)

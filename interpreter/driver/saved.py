@@ -1,4 +1,4 @@
-"""Extending chains that were saved. Loading runs nothing: the query is rebuilt by `extend`."""
+"""Saved queries and chains. Loading runs nothing: a query is rebuilt when it is first needed."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ...stdlib.errors import LambethError
+from ...stdlib.errors import LambethError, Unsupported
 from ...stdlib.values import Value, show
 from ..compiler.programs import Model
 from ..inference.jobs import Snapshot
 from ..results.draws import Draws
 from .algorithms import ALGORITHMS, implementation
-from .archives import Archive, archived, restored
+from .archives import Archive, archived, restored, upgraded_archive
 from .plans import Plan
 
 Record = dict[str, Any]
@@ -25,19 +25,30 @@ Record = dict[str, Any]
 def record_of(plan: Plan, chains: list[Draws], states: list[Snapshot | None]) -> Record | None:
     if not plan.make.markov or type(plan.name) is not str or plan.name not in ALGORITHMS:
         return None
-    model, last = plan.model, plan.seeds[-1]
-    record = {
+    last = plan.seeds[-1]
+    return {
         **{name: getattr(plan, name) for name in ("name", "engine", "burn", "thin", "forgiving")},
         "seed": [last.entropy, last.spawn_key],
         "options": {name: _if_data(value) for name, value in plan.options.items()},
         "states": [_if_data(state) for chain, state in zip(chains, states, strict=True) if chain],
-        "query": model.query.name,
-        "fingerprint": fingerprint(model),
     }
+
+
+def record_of_model(model: Model) -> Record:
+    record = {"query": model.query.name, "fingerprint": fingerprint(model)}
     try:
         return record | {"program": archived((model.query, model.argument))}
     except LambethError as error:
         return record | {"program": None, "why": error.message}
+
+
+def upgraded(record: Record) -> Record:
+    """The chains of a file of format 1, which also hold their query."""
+    return record | {
+        "program": upgraded_archive(record["program"]),
+        "states": [*map(upgraded_archive, record["states"])],
+        "options": {name: upgraded_archive(each) for name, each in record["options"].items()},
+    }
 
 
 def _if_data(value: Value) -> Archive | None:
@@ -55,11 +66,11 @@ def fingerprint(model: Model) -> str:
 def model_in(record: Record) -> Model:
     if record["program"] is None:
         name = record["query"]
-        raise LambethError(
+        raise Unsupported(
             f"{name} was not saved with its draws, since {record['why']}; load its program, and "
-            f'call lisp.extend(posterior, samples, "{name}", *arguments)'
+            f'infer it again or call lisp.extend(posterior, samples, "{name}", *arguments)'
         )
-    with _reading():
+    with reading():
         return Model(*restored(record["program"]))
 
 
@@ -67,7 +78,7 @@ def plan_in(
     record: Record, model: Model, given: dict[str, Value]
 ) -> tuple[Plan, list[Snapshot | None]]:
     """The plan that the chains followed, and their states. `given` are options given again."""
-    with _reading():
+    with reading():
         options = {name: restored(each) for name, each in record["options"].items() if each} | given
         if lacking := record["options"].keys() - options.keys():
             raise LambethError(f"the option {lacking.pop()} could not be saved; give it again")
@@ -80,8 +91,8 @@ def plan_in(
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def reading() -> Iterator[None]:
     try:
         yield
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise LambethError("the saved chains are damaged, or are from another version") from error
+        raise LambethError("the saved query is damaged, or is from another version") from error

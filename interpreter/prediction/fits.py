@@ -117,11 +117,12 @@ class Fit:
     def _on_new_rows(self, argument: Value, source: Source) -> tuple[list[Draws], str]:
         from .matching import match
 
-        model, chains = self.model(), self._replayable()
+        model, first = self.model(), self._replayable()[0]
         fitted = Tracer(model, source.spawn(), Mode.SAMPLES)
-        rows = np.unique(np.linspace(0, len(chains[0]) - 1, _PROBES).astype(int))
-        probes = [self._replay(fitted, chains[0], row).choices for row in rows.tolist()]
+        rows = np.unique(np.linspace(0, len(first) - 1, _PROBES).astype(int))
+        probes = [self._replay(fitted, first, row).choices for row in rows.tolist()]
         matcher = match(model, argument, probes, source.spawn())
+        chains = self._drawn(_MOST_REPLAYED // (matcher.longest + 1))
         for at, each in enumerate(chains):
             runs = (matcher.run(trace.choices) for trace in self._replays(fitted, each))
             chains[at] = _refilled(each, matcher.joint.predictive(runs))

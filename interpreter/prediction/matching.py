@@ -44,6 +44,8 @@ class Matcher:
         """The forms, ids and `mem` calls that make more choices than they did."""
         self.apart = True
         """Whether the new rows can be run without the fitted ones, to the same effect."""
+        self.longest = 0
+        """The most choices and observations in a run of the fitted and the new rows."""
         self._masks: dict[int, list[bool]] = {}
         self._shapes = set[frozenset[Any]]()
         for choices in probes:
@@ -72,6 +74,7 @@ class Matcher:
     def _probe(self, choices: Choices) -> None:
         old, run = self.old.trace(choices), self.joint.filled(choices)
         before, after = _counts(old), _counts(run.trace)
+        self.longest = max(self.longest, len(run.trace.events))
         grown = [each for each in _of_kind(run.trace, "sample") if each.address not in choices]
         self.redrawn |= {each.address[0]: each.site for each in grown}
         is_new = self._mask(old, run)

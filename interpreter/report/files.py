@@ -45,8 +45,10 @@ from ..results.known import Known
 from ..results.parts import Array
 from ..results.sampled import Sampled, has_end
 
-FORMAT, VERSION = "lambeth posterior", 1
+FORMAT, VERSION = "lambeth posterior", 2
 _NAMED: dict[str, Any] = {"keyword": Keyword, "symbol": Symbol, "char": Char}
+_TAGS = {kind: tag for tag, kind in _NAMED.items()}
+_FIELDS = ("markov", "exact", "mode", "log_evidence", "statistics", "findings")
 _COLLECTIONS: dict[str, Any] = {"vector": vector_of, "list": list_of, "set": set_of, "map": map_of}
 _LABELS = {*_NAMED.values(), str, type(None)}
 _PIECES = 500
@@ -67,11 +69,7 @@ def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, 
             [[*map(writer.value, path)], writer.value(marginal)]
             for path, marginal in answer.marginals.items()
         ],
-        "answer": {
-            name: value
-            for name, value in vars(answer).items()
-            if name not in ("chains", "marginals", "draw", "best", "runs")
-        },
+        "answer": {name: getattr(answer, name) for name in _FIELDS},
     }
     text = json.dumps(manifest, default=lambda each: np.asarray(each).tolist())
     arrays: dict[str, Any] = {"manifest": np.frombuffer(text.encode(), np.uint8), **writer.arrays}
@@ -137,7 +135,7 @@ class _Writer:
         if value is None or kind in (bool, int, float, str):
             return value
         if kind in _NAMED.values():
-            return [kind.__name__.lower(), value.text]
+            return [_TAGS[kind], value.text]
         if kind is Ratio:
             return ["ratio", value.numerator, value.denominator]
         if isinstance(value, Distribution):

@@ -66,6 +66,8 @@ class Replayer(Protocol):
 
     def pointwise(self) -> exports.Pointwise: ...
 
+    def saved(self) -> dict[str, Any]: ...
+
 
 class Extender(Protocol):
     """From the driver: goes on for so many more draws, and gives the data to do so after a save."""
@@ -273,8 +275,8 @@ class Posterior(Distribution):
     def predictive(self, argument: Value, seed: int = 0) -> Posterior:
         if self.replayer is None:
             raise LambethError(
-                "only a posterior that was inferred in this session can predict, since that runs "
-                "its query; for the prior, infer again with the new arguments"
+                "only a fit that has kept its choices can predict, which a prior, a prediction and "
+                "a file of Lambeth 0.1 have not; infer again, with any new arguments for a prior"
             )
         with located():
             return self.replayer.predict(argument, Source(seed))
@@ -307,13 +309,18 @@ class Posterior(Distribution):
 
     @_in_context
     def save(self, path: FileName) -> None:
-        """Write the draws and diagnostics to a file that `lambeth.load` reads."""
+        """Write the draws, diagnostics, query and data to a file that `lambeth.load` reads."""
         from .files import write
 
         drawn = self.answer.draw and not self.answer.chains and self.draws.log_weights is None
-        facts = {"algorithm": self.algorithm, "engine": self.engine, "partial": self.partial}
-        chains = self.extender and self.extender.saved()
-        write(path, self.answer, self.draws if drawn else None, facts | {"chains": chains})
+        facts: dict[str, Any] = {
+            "algorithm": self.algorithm,
+            "engine": self.engine,
+            "partial": self.partial,
+        }
+        facts["chains"] = self.extender and self.extender.saved()
+        facts["fit"] = self.replayer and self.replayer.saved()
+        write(path, self.answer, self.draws if drawn else None, facts)
 
     @_in_context
     def extend(self, /, samples: int, **options: Any) -> Posterior:

@@ -1,0 +1,173 @@
+"""A fit's query, data and kept choices as plain data, so that it can predict after a load."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property, partial
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...stdlib.errors import LambethError, Unsupported
+from ...stdlib.random import Source
+from ..prediction.fits import Fit
+from ..report.posterior import Posterior
+from ..results.answers import Answer
+from ..results.draws import Draws
+from ..results.kept import NONE_KEPT, Kept, chosen_in
+from .algorithms import implementation
+from .archives import archived, restored
+from .pinned import Pinned
+from .plans import Plan, staged
+from .saved import Record, model_in, reading, record_of_model
+
+if TYPE_CHECKING:
+    from ..graph import Graph
+    from ..prediction.choices import ChoiceTable
+
+_KINDS: dict[type, int] = {float: 0, int: 1, bool: 2}
+_OTHER = 3
+_LARGEST_WHOLE = 2**53
+
+
+class InferredFit(Fit):
+    def __init__(self, posterior: Posterior, plan: Plan, pinned: Pinned) -> None:
+        super().__init__(posterior, pinned.model)
+        self.options = plan.options
+        if plan.engine == "graph":
+            self.graph = plan.problem
+            if not (isinstance(plan.make, type) or self.answer.mode):
+                self.solve = _solver(plan.make, plan.options)
+
+    def saved(self) -> Record:
+        record: Record = {"kept": None, "table": None, "solver": None}
+        try:
+            record["model"] = record_of_model(self.model())
+        except LambethError as error:
+            record["model"] = {"query": "the query", "program": None, "why": error.message}
+        with suppress(LambethError):
+            if self.solve:
+                record["solver"] = {name: archived(each) for name, each in self.options.items()}
+            else:
+                record["kept"] = [*map(_record_of_kept, self.chains)]
+                if table := self.table:
+                    record["table"] = [table.blocks, np.array(table.order, int)]
+        return record
+
+
+class LoadedFit(Fit):
+    """Nothing of the saved query is built until it is asked for."""
+
+    def __init__(self, posterior: Posterior, record: Record) -> None:
+        super().__init__(posterior, cache(partial(model_in, record["model"])))
+        self.record = record
+
+    def saved(self) -> Record:
+        return self.record
+
+    @cached_property
+    def solve(self) -> Callable[[Graph], Answer] | None:  # type: ignore[override]
+        if self.record["solver"] is None:
+            return None
+        options = {name: restored(each) for name, each in self.record["solver"].items()}
+        return _solver(implementation(self.algorithm, self.engine), options)
+
+    @cached_property
+    def graph(self) -> Graph | None:  # type: ignore[override]
+        """None also if this version lays out the graph's choices in another way."""
+        if self.solve:
+            return staged(self.model(), patient=True)  # type: ignore[no-any-return]
+        if self.table:
+            with suppress(Unsupported):
+                if self._suits(graph := staged(self.model(), patient=True)):
+                    return graph  # type: ignore[no-any-return]
+        return None
+
+    @cached_property
+    def table(self) -> ChoiceTable | None:
+        if self.record["table"] is None:
+            return super().table if self.solve else None
+        from ..prediction.choices import ChoiceBlock, ChoiceTable
+
+        with reading():
+            blocks, order = self.record["table"]
+            return ChoiceTable([ChoiceBlock(*each) for each in blocks], order.tolist())
+
+    @cached_property
+    def chains(self) -> list[Draws]:
+        if self.solve:
+            return super().chains
+        if self.record["kept"] is None:
+            raise Unsupported("these draws were saved without their choices")
+        with reading():
+            found = [*map(_draws_in, self.record["kept"])]
+            if self.health.sampled:
+                pairs = zip(self.answer.chains, found, strict=True)
+                return [replace(own, kept=each.kept) for own, each in pairs]
+        return found
+
+    def continued(self, plan: Plan) -> list[Kept]:
+        """Each chain's kept choices, as far as those of a plan's draws can be added to them."""
+        graph = plan.problem if plan.engine == "graph" else None
+        if self.record["kept"] is None or (graph and not self._suits(graph)):
+            return [NONE_KEPT] * len(self.answer.chains)
+        kept = [each.kept or NONE_KEPT for each in self.chains]
+        if graph:
+            return [replace(each, choices=each.choices[:, : graph.width]) for each in kept]
+        return kept
+
+    def _suits(self, graph: Graph) -> bool:
+        from ..prediction.choices import table_of
+
+        return table_of(graph) == self.table
+
+
+def _solver(make: Any, options: dict[str, Any]) -> Callable[[Graph], Answer]:
+    return lambda graph: make(graph, Source(0), **options)
+
+
+def _record_of_kept(draws: Draws) -> Record:
+    kept = draws.kept or NONE_KEPT
+    record = {
+        "size": len(draws),
+        "log_weights": draws.log_weights,
+        "rows": kept.rows,
+        "log_keys": kept.log_keys,
+        "log_threshold": float(kept.log_threshold),
+    }
+    if kept.choices.dtype != object:
+        return record | {"numbers": kept.choices, "histories": None}
+    histories = [*map(chosen_in, kept.choices)]
+    values = [*chain.from_iterable(histories)]
+    kinds = [
+        _OTHER
+        if type(each) is int and abs(each) > _LARGEST_WHOLE
+        else _KINDS.get(type(each), _OTHER)
+        for each in values
+    ]
+    pairs = [*zip(kinds, values, strict=True)]
+    others = archived(tuple(each for kind, each in pairs if kind == _OTHER))
+    return record | {
+        "numbers": np.array([each for kind, each in pairs if kind != _OTHER], float),
+        "histories": [np.array([*map(len, histories)]), np.array(kinds, np.int8), others],
+    }
+
+
+def _draws_in(record: Record) -> Draws:
+    kept = Kept(record["rows"], record["log_keys"], record["log_threshold"], record["numbers"])
+    if record["histories"]:
+        lengths, kinds, archive = record["histories"]
+        numbers, others, makers = (
+            iter(record["numbers"].tolist()),
+            iter(restored(archive)),
+            [*_KINDS],
+        )
+        values = (
+            next(others) if kind == _OTHER else makers[kind](next(numbers))
+            for kind in kinds.tolist()
+        )
+        kept = kept.with_histories([*islice(values, length)] for length in lengths.tolist())
+    return Draws([None] * record["size"], record["log_weights"], kept=kept)

@@ -48,6 +48,20 @@ def test_choices_that_cannot_be_matched_are_named():
     assert (raised.value.line, raised.value.column) == (2, 1)
 
 
+@pytest.mark.parametrize("observed", ["y", "(+ y 0.0 1e-9)"])
+def test_rows_gathered_by_group_come_in_the_order_of_the_new_data(observed):
+    query = f"""[gs ys] (doseq [[g rows] (group-by first (map vector gs ys))]
+                  (let [mu (sample (normal 0 10))]
+                    (doseq [[_ y] rows] (observe (normal mu 1) {observed}))))"""
+    assert_right(predicted(query, f"[{GS} {YS}]", "[[:d :b]]"), [-EFFECT, EFFECT], [SPREAD] * 2)
+
+
+def test_a_prior_may_be_scaled_to_the_data():
+    query = """[ys] (let [mu (sample (normal (mean ys) 10))]
+                 (doseq [y ys] (observe (normal mu 1) y)))"""
+    assert_right(predicted(query, "[[5.0 5.2 4.8]]", "[[nil nil]]"), [5, 5], [SPREAD] * 2)
+
+
 def test_groups_by_index_with_counts():
     query = """[n k gs ys] (let [effects (vec (repeatedly k #(sample (normal 0 10))))]
                  (dotimes [i n] (observe (normal (effects (gs i)) 1) (ys i))))"""

@@ -135,9 +135,13 @@ class GapFiller(Tracer):
                     return dead(site, -INF)
                 try:
                     event = next(earlier, None)
-                    if not (event and event.address == address and is_same(event, law)):
+                    value = choices.get(address, MISSING) if site.kind == "sample" else MISSING
+                    if not (
+                        event
+                        and event.address == address
+                        and (value is not MISSING or is_same(event, law))
+                    ):
                         earlier = iter(())
-                        value = choices.get(address, MISSING) if site.kind == "sample" else MISSING
                         if value is MISSING:
                             value = pause[OBSERVED] if law is None else law.sample(self.source)
                         event = Event(site, address, law, value, 0.0)

@@ -7,8 +7,10 @@ it had in the fit, or a new one, and the match is right if the fitted rows score
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 from ...stdlib.errors import LambethError
@@ -19,7 +21,7 @@ from ..inference.trace.traces import Address, Event, Trace, Tracer
 from ..results.sampled import has_end
 from ..syntax.tree import Site
 from .gaps import Filling, GapFiller, is_same
-from .rows import Arrangement, arrangements
+from .rows import Arrangement, arrangements, origin_of
 
 Choices = Mapping[Address, Value]
 
@@ -67,9 +69,26 @@ class Matcher:
         run = self.joint.filled(choices)
         if len(run.given) not in self._masks:
             self._mask(self.old.trace(choices), run)
-        events = _picked(_of_kind(run.trace, "observe"), self._masks[len(run.given)])
+        events = self._new_events(run, self._masks[len(run.given)])
         resume, result, *rest = run.trace.end
         return Trace(events, (resume, self._trimmed(result), *rest))
+
+    @cached_property
+    def _ranks(self) -> dict[object, int]:
+        """The order in which the query would observe the new data, if it had no other."""
+        with suppress(LambethError):
+            origins = [*map(origin_of, self.alone.filled({}).given)]
+            if len(set(origins)) == len(origins):
+                return {origin: rank for rank, origin in enumerate(origins)}
+        return {}
+
+    def _new_events(self, run: Filling, is_new: list[bool]) -> list[Event]:
+        """A query that gathers rows by group would put the fitted groups first."""
+        events = [*compress(_of_kind(run.trace, "observe"), is_new)]
+        ranks = [self._ranks.get(origin_of(each), -1) for each in compress(run.given, is_new)]
+        if -1 in ranks:
+            return events
+        return [events[at] for at in sorted(range(len(events)), key=ranks.__getitem__)]
 
     def _probe(self, choices: Choices) -> None:
         old, run = self.old.trace(choices), self.joint.filled(choices)
@@ -156,7 +175,7 @@ class Matcher:
             twin = fresh.get(event.address)
             if event.address not in fresh or (twin and not is_same(twin, event.distribution)):
                 return False
-        own, wanted = _of_kind(alone, "observe"), _picked(_of_kind(run.trace, "observe"), is_new)
+        own, wanted = _of_kind(alone, "observe"), self._new_events(run, is_new)
         if not alone.alive or bool(own) != bool(wanted):
             return False
         # A series has one more step where its new rows meet the old.
@@ -216,10 +235,6 @@ def _of_kind(trace: Trace, kind: str) -> list[Event]:
 
 def _draws(trace: Trace) -> list[Event]:
     return [each for each in trace.events if each.distribution is not None]
-
-
-def _picked(events: Iterable[Event], mask: Iterable[bool]) -> list[Event]:
-    return [each for each, wanted in zip(events, mask, strict=True) if wanted]
 
 
 def _counts(trace: Trace) -> Counter[Any]:

@@ -8,12 +8,30 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import product, zip_longest
+from struct import pack, unpack
+from typing import NamedTuple
 
-from ...stdlib.values import Map, Value, equal, realize, vector_of
+from ...stdlib.values import NUMBER_TYPES, Map, Value, equal, realize, vector_of
 from ..results.sampled import has_end
+
+_QUIET_NAN = 0x7FF8 << 48
 
 Sizes = frozenset[tuple[int, int]]
 """The lengths of the sequences that hold rows, each as it was fitted and as it is now."""
+
+
+class Reading(NamedTuple):
+    """One way to read new arguments."""
+
+    stands_in: bool
+    """Whether a gap starts as a fitted number, for a prior that is scaled to the data."""
+    keeps_nil: bool
+    """Whether a column that had nil may have more, which are then not gaps."""
+    sizes: Sizes
+    inner: bool
+    """Whether a square table is a list of columns."""
+    counts: bool
+    """Whether a whole number that equals the number of rows is that number."""
 
 
 class Arrangement:
@@ -26,12 +44,8 @@ class Arrangement:
     `observe` can be seen to receive. `gaps` has the fitted values of its column, by its `id`.
     """
 
-    def __init__(
-        self, old: Value, new: Value, sizes: Sizes, inner: bool, counts: bool, keeps_nil: bool
-    ) -> None:
-        """With `inner`, a square table is a list of columns. With `counts`, a number that equals
-        the number of rows is that number. With `keeps_nil`, a column that had nil may have more."""
-        self.sizes, self.inner, self.counts, self.keeps_nil = sizes, inner, counts, keeps_nil
+    def __init__(self, old: Value, new: Value, reading: Reading) -> None:
+        self.stands_in, self.keeps_nil, self.sizes, self.inner, self.counts = reading
         self.gaps: dict[int, tuple[float, Sequence[Value]]] = {}
         self._columns: dict[tuple[int, Value], tuple[Sequence[Value], list[Value]]] = {}
         self.changes_rest = False
@@ -101,7 +115,9 @@ class Arrangement:
                 return vector_of(map(self._gapped, cells, inside))
         if item is not None or (self.keeps_nil and any(each is None for each in column)):
             return item
-        gap = float("nan")
+        gap: float = unpack("d", pack("Q", _QUIET_NAN + len(self.gaps) + 1))[0]
+        if self.stands_in and type(example) in NUMBER_TYPES:
+            gap = float(example or 0) + 0.0  # The sum is a new object, with its own `id`.
         self.gaps[id(gap)] = gap, column
         return gap
 
@@ -121,10 +137,14 @@ def arrangements(old: Value, new: Value) -> Iterator[Arrangement]:
     sure = frozenset((then, now) for then, now, plain in changes if plain)
     others = [frozenset([each[:2]]) for each in sorted(changes, reverse=True)[:4]]
     candidates = [*dict.fromkeys(filter(None, [sure, *others]))] or [sure]
-    for keeps_nil, sizes, inner, counts in product(
-        (False, True), candidates, (False, True), (True, False)
-    ):
-        yield Arrangement(old, new, sizes, inner, counts, keeps_nil)
+    no_yes = False, True
+    for reading in product(no_yes, no_yes, candidates, no_yes, (True, False)):
+        yield Arrangement(old, new, Reading(*reading))
+
+
+def origin_of(value: Value) -> object:
+    """Tells data apart. Each gap has its own NaN, whose bits survive arithmetic such as `log`."""
+    return pack("d", abs(value)) if type(value) is float and value != value else id(value)
 
 
 def _changes(old: Value, new: Value) -> Iterator[tuple[int, int, bool]]:

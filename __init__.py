@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from os import PathLike
 
-    from .interpreter.report.posterior import Posterior
+    from .interpreter.posterior.posterior import Posterior
     from .interpreter.session import Draw, Interpreter
     from .stdlib.errors import LambethError, LambethWarning, Unsupported
 
@@ -25,9 +25,9 @@ __all__ = [
 
 def load(path: str | PathLike[str]) -> Posterior:
     """The posterior in a file that `Posterior.save` wrote."""
-    from .interpreter.driver import loaded
+    from .interpreter.driver import loading
 
-    return loaded.load(path)
+    return loading.load(path)
 
 
 def __getattr__(name: str) -> Any:
@@ -35,7 +35,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     homes = dict.fromkeys(("Draw", "Interpreter"), ".interpreter.session")
-    homes["Posterior"] = ".interpreter.report.posterior"
+    homes["Posterior"] = ".interpreter.posterior.posterior"
     return getattr(import_module(homes.get(name, ".stdlib.errors"), __name__), name)
 
 
@@ -52,7 +52,7 @@ def load_ipython_extension(shell: Any) -> None:
 
 def _read_embedded(reader: Any, _: str) -> Any:
     """`#lambeth FORM` embeds a query in a Hy program."""
-    from .repl.embedding import read_embedded
+    from .repl.hy_embedding import read_embedded
 
     return read_embedded(reader)
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from .interpreter.builtins import kernels
 from .interpreter.builtins.kernels import cycle_kernels, repeat_kernel
-from .interpreter.inference.trace.custom import PausedRun, algorithm
-from .interpreter.inference.trace.kernels import Kernel, as_kernel
-from .interpreter.runtime.boundary import from_python
+from .interpreter.inference.mcmc.kernels import Kernel, as_kernel
+from .interpreter.inference.traces.user_algorithms import PausedRun, algorithm
+from .interpreter.runtime.python_values import from_python
 from .stdlib.values import Keyword
 
 __all__ = [

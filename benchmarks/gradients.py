@@ -26,9 +26,9 @@ from peers import best_of, use_one_core
 
 import lambeth
 from lambeth.interpreter.inference.gradient import batches
-from lambeth.interpreter.inference.gradient.nuts import NUTS
 from lambeth.interpreter.inference.gradient.target import Target
-from lambeth.interpreter.results.mixing import mixing
+from lambeth.interpreter.inference.mcmc.nuts import NUTS
+from lambeth.interpreter.posterior.convergence import mixing
 
 HERE = Path(__file__).parent
 MODELS = HERE / "posteriors"

@@ -13,7 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 import lambeth
-from lambeth.interpreter.driver.crew import Crew
+from lambeth.interpreter.driver.workers.pool import Crew
 
 ROOT = Path(__file__).parent.parent
 SECONDS = 10

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from lambeth import Interpreter, Unsupported
-from lambeth.interpreter.graph import stage
+from lambeth.interpreter.staging import stage
 
 WORKLOADS = Path(__file__).parent / "workloads"
 HIERARCHICAL = """

@@ -13,14 +13,14 @@ from .builtins import definitions, edn, help, inference, kernels, loading, poste
 from .builtins.continualize import continualized
 from .builtins.evaluator import Evaluator
 from .compiler.programs import Model
-from .expander.catalogue import GIVEN
-from .runtime.boundary import from_python, named, to_python
+from .expander.builtin_names import GIVEN
 from .runtime.functions import Query
+from .runtime.python_values import from_python, named, to_python
 
 if TYPE_CHECKING:
     from .continualize import Continualized
     from .inference.gradient.density import LogDensity
-    from .report.posterior import Posterior
+    from .posterior.posterior import Posterior
 
 __all__ = [
     "Draw",
@@ -87,7 +87,7 @@ class Interpreter:
         self, posterior: Posterior, samples: int, query: str | Query, *arguments: Any, **given: Any
     ) -> Posterior:
         """Extend a loaded posterior whose file could not hold its query, given that again."""
-        from .driver.loaded import Loaded
+        from .driver.loading import Loaded
 
         with self.evaluator.active():
             if not isinstance(extender := posterior.extender, Loaded):
@@ -123,8 +123,8 @@ class Interpreter:
         self, query: str | Query, *arguments: Any, seed: int | None = None
     ) -> LogDensity:
         """A query's log density with its gradient, as a function of a vector of free numbers."""
-        from .graph import stage
         from .inference.gradient.density import LogDensity
+        from .staging import stage
 
         with self.evaluator.active():
             model = self._model(query, arguments)

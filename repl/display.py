@@ -14,7 +14,7 @@ from ..stdlib.values import Map, Sequential, Value
 from .printing import PRINT_LENGTH
 
 if TYPE_CHECKING:
-    from ..interpreter.report.posterior import Posterior
+    from ..interpreter.posterior.posterior import Posterior
     from ..stdlib.plots import Plot
 
 _DEPTH = 3
@@ -25,7 +25,7 @@ def is_plot(value: Value) -> TypeGuard[Plot]:
 
 
 def is_posterior(value: Value) -> TypeGuard[Posterior]:
-    return _is_instance(value, "lambeth.interpreter.report.posterior", "Posterior")
+    return _is_instance(value, "lambeth.interpreter.posterior.posterior", "Posterior")
 
 
 def _is_instance(value: Value, module: str, kind: str) -> bool:

@@ -17,7 +17,7 @@ from ..stdlib.values import Collection, Ratio, Value, show
 from .printing import whole
 
 if TYPE_CHECKING:
-    from ..interpreter.report.posterior import Posterior
+    from ..interpreter.posterior.posterior import Posterior
 
 TABLES = ("csv", "tsv", "jsonl")
 _BATCH = 4096

@@ -9,7 +9,7 @@ from typing import TextIO
 
 from ..interpreter.builtins.evaluator import Evaluator
 from ..interpreter.builtins.help import PAGER
-from ..interpreter.runtime.faults import located
+from ..interpreter.runtime.error_positions import located
 from ..stdlib.errors import Document, LambethError, Position
 from ..stdlib.values import Value
 from .commands.options import give

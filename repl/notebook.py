@@ -12,14 +12,14 @@ from IPython.core.magic import no_var_expand
 from IPython.core.magic_arguments import MagicArgumentParser
 from IPython.display import display
 
-from ..interpreter.runtime.boundary import to_python
+from ..interpreter.runtime.python_values import to_python
 from ..interpreter.session import Interpreter
 from ..stdlib.errors import Document, LambethError
 from ..stdlib.random import Source
 from ..stdlib.values import Value
 from .commands.options import at_least
 from .display import displays_in, is_display
-from .faults import describe
+from .error_display import describe
 from .printing import laid_out
 from .terminal import Terminal, defused
 

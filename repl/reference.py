@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ..interpreter.builtins.help import builtin_namespaces, docstring, public_vars, signatures
-from ..interpreter.expander.catalogue import REFERRED
+from ..interpreter.expander.builtin_names import REFERRED
 from ..interpreter.syntax.vars import Var
 
 _INTRODUCTION = """\

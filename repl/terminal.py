@@ -135,7 +135,7 @@ class Terminal:
             self._say(f"{self._coloured('warning:', YELLOW)} {defused(' '.join(text.split()))}")
 
     def report(self, error: LambethError) -> None:
-        from .faults import describe
+        from .error_display import describe
 
         if isinstance(error.__cause__, BrokenPipeError):
             raise error.__cause__

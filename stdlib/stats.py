@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .context import current_run
-from .distributions.choices import Discrete
+from .distributions.categorical import Discrete
 from .errors import LambethError
 from .maths import log_sum_exp
 from .matrix.arrays import Array, as_value, floats

@@ -9,7 +9,8 @@ from cases import ANSWERS, check, loaded
 from helpers import inferred
 
 import lambeth
-from lambeth.interpreter.inference.trace import ais, almh, pgas, sweeps
+from lambeth.interpreter.inference.mcmc import almh
+from lambeth.interpreter.inference.particles import ais, conditional_smc, pgas
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -104,7 +105,7 @@ def test_no_bias_with_the_fewest_particles(algorithm):
 
 
 def forget_scale(monkeypatch):
-    monkeypatch.setattr(sweeps, "weight", lambda hits, log: 0.0)
+    monkeypatch.setattr(conditional_smc, "weight", lambda hits, log: 0.0)
 
 
 def always_graft(monkeypatch):
@@ -165,7 +166,7 @@ def test_weighted_streams_are_right_with_their_defaults(algorithm):
 
 @pytest.mark.parametrize("algorithm", [*SAMPLERS, "siman", "bamc"])
 def test_impossible_evidence_is_an_error(algorithm, monkeypatch):
-    monkeypatch.setattr("lambeth.interpreter.inference.jobs.SEARCH_RUNS", 300)
+    monkeypatch.setattr("lambeth.interpreter.inference.core.sampler.SEARCH_RUNS", 300)
     lisp = lambeth.Interpreter(seed=1)
     lisp.eval("(defquery never [] (condition (> (sample (beta 1 1)) 2)))")
     with pytest.raises(lambeth.LambethError, match="got past this condition"):

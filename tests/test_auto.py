@@ -5,7 +5,7 @@ from cases import ANSWERS, loaded
 from helpers import inferred
 
 import lambeth
-from lambeth.interpreter.driver.candidates import Candidate, Survey
+from lambeth.interpreter.driver.auto.candidates import Candidate, Survey
 
 SMOOTH = "(let [x (sample (normal 0 1))] (observe (normal x 1) 2.0) x)"
 WALK = """(loop [x 0.0 n (+ 8 (sample (poisson 1)))]

@@ -10,7 +10,7 @@ from scipy import stats
 
 import lambeth
 from lambeth.interpreter.driver.algorithms import ALGORITHMS
-from lambeth.interpreter.inference.trace import chain
+from lambeth.interpreter.inference.traces import trace
 
 MODEL = """
 (defn parameters []
@@ -74,5 +74,5 @@ def test_every_sampler_is_calibrated(algorithm, engine):
 @pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 def test_calibration_catches_a_wrong_weight(monkeypatch):
     assert least_p_value("lmh", "trace", 100) > 1e-3
-    monkeypatch.setattr(chain, "log1p", lambda growth: -np.log1p(growth))
+    monkeypatch.setattr(trace, "log1p", lambda growth: -np.log1p(growth))
     assert least_p_value("lmh", "trace", 100) < 1e-3

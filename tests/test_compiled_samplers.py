@@ -12,9 +12,10 @@ from helpers import inferred
 
 import lambeth
 from lambeth.interpreter.driver.algorithms import implementation
-from lambeth.interpreter.graph import stage
-from lambeth.interpreter.inference.compiled import moves, pacing
-from lambeth.interpreter.native.machine import Routine
+from lambeth.interpreter.inference.core import pacing
+from lambeth.interpreter.inference.mcmc import graph_mh_steps
+from lambeth.interpreter.llvm.machine_code import Routine
+from lambeth.interpreter.staging import stage
 from lambeth.stdlib.random import Source
 from lambeth.stdlib.values import Vector
 
@@ -262,7 +263,7 @@ def test_long_work_returns_to_python_often(algorithm, monkeypatch):
     """Ctrl-C is heard between calls. Time is counted here, at 1 ms for each step or particle."""
     body = "(let [x (sample (gamma 2 1))] (dotimes [i 200] (observe (normal 0 (+ x i)) 1)) x)"
     job = job_for(body, algorithm, **({"number_of_particles": 10**6} if algorithm == "smc" else {}))
-    seconds, run_steps, run_routine = [], moves.compiled_run, Routine._run
+    seconds, run_steps, run_routine = [], graph_mh_steps.compiled_run, Routine._run
 
     def spend(units):
         seconds.append(units / 1000)
@@ -281,7 +282,7 @@ def test_long_work_returns_to_python_often(algorithm, monkeypatch):
         return run_routine(routine, words, alive, *numbers)
 
     monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: sum(seconds)))
-    monkeypatch.setattr(moves, "compiled_run", steps)
+    monkeypatch.setattr(graph_mh_steps, "compiled_run", steps)
     monkeypatch.setattr(Routine, "_run", particles)
     with pytest.raises(KeyboardInterrupt):
         job.advance(1, 10**9)

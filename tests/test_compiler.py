@@ -10,8 +10,8 @@ import lambeth
 from lambeth.interpreter.compiler.pickling import dumps, loads
 from lambeth.interpreter.compiler.programs import Model
 from lambeth.interpreter.expander.library import BUILTINS
-from lambeth.interpreter.inference.trace.base import Runner
-from lambeth.interpreter.inference.trace.traces import Tracer
+from lambeth.interpreter.inference.traces.runner import Runner
+from lambeth.interpreter.inference.traces.tracer import Tracer
 from lambeth.interpreter.runtime.pauses import DISTRIBUTION, LOG_WEIGHT, RESULT, RESUME, Mode
 from lambeth.stdlib.random import Source
 

@@ -10,7 +10,7 @@ import pytest
 from scipy import integrate, stats
 
 from lambeth.stdlib.distributions.arrangements import Multinomial, Permutation
-from lambeth.stdlib.distributions.choices import Categorical, Dirac, Discrete
+from lambeth.stdlib.distributions.categorical import Categorical, Dirac, Discrete
 from lambeth.stdlib.distributions.continuous import Normal, UniformContinuous
 from lambeth.stdlib.distributions.functions import get_tag, log_density, tag
 from lambeth.stdlib.distributions.integers import Binomial, Poisson
@@ -26,7 +26,8 @@ from lambeth.stdlib.distributions.multivariate import (
 from lambeth.stdlib.distributions.positive import Exponential, Gamma
 from lambeth.stdlib.distributions.transformed import Affine, Truncated
 from lambeth.stdlib.errors import LambethError
-from lambeth.stdlib.processes import (
+from lambeth.stdlib.random import Source
+from lambeth.stdlib.random_processes import (
     DirichletDiscrete,
     DirichletProcess,
     GaussianProcess,
@@ -35,7 +36,6 @@ from lambeth.stdlib.processes import (
     absorb,
     produce,
 )
-from lambeth.stdlib.random import Source
 from lambeth.stdlib.values import Keyword, Vector, as_key, map_of
 from lambeth.stdlib.weights import Weight
 

@@ -10,7 +10,7 @@ from helpers import fault, printed
 from scipy import stats
 
 import lambeth
-from lambeth.interpreter.graph import stage
+from lambeth.interpreter.staging import stage
 from lambeth.repl.cli import main
 from lambeth.stdlib.errors import LambethWarning
 

@@ -9,10 +9,10 @@ from helpers import inferred
 from scipy.signal import lfilter
 
 import lambeth
-from lambeth.interpreter.report.health import Health
-from lambeth.interpreter.results.answers import Answer
-from lambeth.interpreter.results.draws import Columns, Draws
-from lambeth.interpreter.results.mixing import mixing, pareto_k
+from lambeth.interpreter.posterior.answers import Answer
+from lambeth.interpreter.posterior.convergence import mixing, pareto_k
+from lambeth.interpreter.posterior.diagnostics import Health
+from lambeth.interpreter.posterior.draws import Columns, Draws
 
 NO_POSTERIOR = """(let [x (sample (normal 0 1))]
                     (observe (exponential (/ 1 (normal-pdf x 0 1))) 0)

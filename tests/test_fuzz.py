@@ -31,8 +31,8 @@ def mangled(rng):
 
 
 def try_out(seed, monkeypatch):
-    monkeypatch.setattr("lambeth.interpreter.inference.jobs.SEARCH_RUNS", 100)
-    monkeypatch.setattr("lambeth.interpreter.runtime.loops.EAGER_LIMIT", 1000)
+    monkeypatch.setattr("lambeth.interpreter.inference.core.sampler.SEARCH_RUNS", 100)
+    monkeypatch.setattr("lambeth.interpreter.runtime.loop_support.EAGER_LIMIT", 1000)
     rng, lisp = random.Random(seed), lambeth.Interpreter(seed=1)
     text = mangled(rng)
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 FILES = [path for top in ("stdlib", "interpreter", "repl") for path in (ROOT / top).rglob("*.py")]
-INTERPRETER = """syntax runtime compiler expander graph native results report inference prediction
+INTERPRETER = """syntax runtime compiler expander graph staging llvm posterior inference prediction
     continualize driver builtins session""".split()  # noqa: SIM905
 LAYERS = [("stdlib",), *(("interpreter", name) for name in INTERPRETER), ("repl",)]
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import fault, inferred, printed
 
 import lambeth
-from lambeth.interpreter.graph import stage
+from lambeth.interpreter.staging import stage
 from lambeth.stdlib.data import read_data
 from lambeth.stdlib.errors import Document
 
@@ -47,7 +47,7 @@ LIMITS = {
 
 @pytest.mark.parametrize("name", LIMITS)
 def test_a_limit_of_the_language(name, monkeypatch):
-    monkeypatch.setattr("lambeth.interpreter.runtime.stack.DEPTH_LIMIT", 50_000)
+    monkeypatch.setattr("lambeth.interpreter.runtime.stack_depth.DEPTH_LIMIT", 50_000)
     monkeypatch.setattr("lambeth.stdlib.values.sequences.SEQUENCE_LIMIT", 50_000)
     (program, inside, past, message), lisp = LIMITS[name], lambeth.Interpreter()
     error = fault(program(past), lisp)
@@ -103,7 +103,7 @@ def test_random_branches_in_a_graph():
 
 
 def test_the_nodes_of_a_compiled_sampler(monkeypatch):
-    monkeypatch.setattr("lambeth.interpreter.inference.compiled.lowering.MOST_NODES", 600)
+    monkeypatch.setattr("lambeth.interpreter.inference.compiled_graph.lowering.MOST_NODES", 600)
     body = "(let [x (sample (normal 0 1))] {} x)".format
     small, large = (body(clauses("(observe (normal (sin (* x {})) 1) 0)", n)) for n in (5, 200))
     assert inferred(small, algorithm="gibbs", samples=8).engine == "graph"

@@ -10,7 +10,7 @@ import pytest
 from helpers import fault, printed
 
 import lambeth
-from lambeth.interpreter.expander.catalogue import MODULES, REFERRED
+from lambeth.interpreter.expander.builtin_names import MODULES, REFERRED
 from lambeth.interpreter.expander.library import BUILTINS
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lambeth.interpreter.native import FLOATS, INTS, Module, NativeSource, call, jit, machine
+from lambeth.interpreter.llvm import FLOATS, INTS, Module, NativeSource, call, jit, machine_code
 from lambeth.stdlib import numeric
 from lambeth.stdlib.distributions import Scalar
 from lambeth.stdlib.numeric import INF, NAN, exp, log
@@ -158,8 +158,8 @@ EDGES = [0.0, -0.0, 1.0, -1.0, 2.0, INF, -INF, NAN, 5e-324, 1e-310, 1e308, 709.7
 @pytest.mark.parametrize("width", [1, 2, 4, 8])
 def test_numeric_functions_at_every_width(width, monkeypatch):
     if width == 2:  # As on a machine with nothing beyond its architecture's baseline.
-        plain = machine.host()._replace(cpu="generic", features="")
-        monkeypatch.setattr(machine, "host", lambda: plain)
+        plain = machine_code.host()._replace(cpu="generic", features="")
+        monkeypatch.setattr(machine_code, "host", lambda: plain)
     module = Module()
     for name in NAMES:
         code = module.function(f"vector {name}", (FLOATS, FLOATS))

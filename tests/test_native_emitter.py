@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lambeth.interpreter.graph.compute import values_of
-from lambeth.interpreter.graph.linear import known_array, summed
-from lambeth.interpreter.graph.model import Discrete, Family, Truncated
+from lambeth.interpreter.graph.evaluation import values_of
+from lambeth.interpreter.graph.linear_algebra import known_array, summed
 from lambeth.interpreter.graph.nodes import Axis, Data, apply, constant, index, read, real, select
 from lambeth.interpreter.graph.operations import FUNCTIONS
 from lambeth.interpreter.graph.rewrite import Array
-from lambeth.interpreter.native import FLOATS, SOURCE, Module, NativeSource
-from lambeth.interpreter.native.emitter import Emitter
-from lambeth.interpreter.native.steps import Cell, Draw, Loop, Workspace, Write
+from lambeth.interpreter.graph.statements import Discrete, Family, Truncated
+from lambeth.interpreter.llvm import FLOATS, SOURCE, Module, NativeSource
+from lambeth.interpreter.llvm.graph_emitter import Emitter
+from lambeth.interpreter.llvm.steps import Cell, Draw, Loop, Workspace, Write
 from lambeth.stdlib.distributions.continuous import Normal
 from lambeth.stdlib.distributions.positive import Gamma
 from lambeth.stdlib.numeric import INF, NAN

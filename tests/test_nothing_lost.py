@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import lambeth
-from lambeth.interpreter.driver.archives import archived, restored
 from lambeth.interpreter.driver.progress import PROGRESS
+from lambeth.interpreter.driver.safe_codec import archived, restored
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 

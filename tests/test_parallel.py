@@ -17,10 +17,11 @@ import psutil
 import pytest
 
 import lambeth
-from lambeth.interpreter.driver import hiring, sampling
+from lambeth.interpreter.driver import sampling
 from lambeth.interpreter.driver.algorithms import ALGORITHMS
-from lambeth.interpreter.driver.parcels import Parcel
-from lambeth.interpreter.driver.processes import Process
+from lambeth.interpreter.driver.workers import autoscaling
+from lambeth.interpreter.driver.workers.serialisation import Parcel
+from lambeth.interpreter.driver.workers.subprocess_executor import Process
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -286,8 +287,8 @@ def test_copies_of_a_simulator_do_not_share_their_noise():
 @pytest.fixture
 def eager(monkeypatch):
     """Any run counts as long."""
-    monkeypatch.setattr(hiring, "WORTH_WORKERS", 0)
-    monkeypatch.setattr(hiring, "TRIAL_SECONDS", 0)
+    monkeypatch.setattr(autoscaling, "WORTH_WORKERS", 0)
+    monkeypatch.setattr(autoscaling, "TRIAL_SECONDS", 0)
 
 
 def processes_used(simulate, prelude=""):

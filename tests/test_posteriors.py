@@ -10,9 +10,9 @@ from helpers import fault, inferred, printed
 from scipy import stats
 
 import lambeth
-from lambeth.interpreter.results.answers import Answer
-from lambeth.interpreter.results.draws import Columns, Draws
-from lambeth.stdlib.distributions.choices import Categorical
+from lambeth.interpreter.posterior.answers import Answer
+from lambeth.interpreter.posterior.draws import Columns, Draws
+from lambeth.stdlib.distributions.categorical import Categorical
 from lambeth.stdlib.distributions.continuous import Normal
 from lambeth.stdlib.distributions.integers import Poisson
 from lambeth.stdlib.distributions.multivariate import Dirichlet

@@ -52,7 +52,7 @@ def test_forms_know_their_positions():
     ],
 )
 def test_faults_point_at_their_cause(text, message, place, incomplete):
-    from lambeth.interpreter.runtime.stack import make_room
+    from lambeth.interpreter.runtime.stack_depth import make_room
 
     make_room()
     with pytest.raises(LambethError) as caught:

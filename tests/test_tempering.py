@@ -10,7 +10,7 @@ from helpers import inferred
 import lambeth
 from lambeth.interpreter.compiler.pickling import dumps, loads
 from lambeth.interpreter.expander.library import BUILTINS
-from lambeth.interpreter.inference.trace.tempered import TemperedSMC
+from lambeth.interpreter.inference.particles.tempered_smc import TemperedSMC
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 

@@ -7,7 +7,8 @@ import pytest
 from helpers import inferred, printed
 
 import lambeth
-from lambeth.interpreter.compiler import closures, programs
+from lambeth.interpreter.compiler import programs
+from lambeth.interpreter.compiler.python import closures
 
 STARTS = """[] | [1 2 3] | {} | {0 1 2 3} | #{} | #{1 2} | () | nil | (vec (range 90)) | (sorted-map 1 2)
     | (zipmap (range 90) (range)) | (set (range 90)) | (with-meta {1 2} {:a 1}) | shared"""

@@ -4,9 +4,10 @@ import pytest
 from helpers import inferred
 
 import lambeth
-from lambeth.interpreter.driver import attempts, plans
+from lambeth.interpreter.driver import plans
 from lambeth.interpreter.driver.algorithms import ALGORITHMS
-from lambeth.interpreter.runtime import limits
+from lambeth.interpreter.driver.auto import trials
+from lambeth.interpreter.runtime import time_limit
 
 ENDLESS = """(let [k (sample (uniform-discrete 1 3))]
                (observe (normal k 1) 0.5)
@@ -16,7 +17,7 @@ ENDLESS = """(let [k (sample (uniform-discrete 1 3))]
 @pytest.fixture(autouse=True)
 def hurried(clock, monkeypatch):
     clock.tick = 0.001
-    monkeypatch.setattr(limits, "GRACE_SECONDS", 0.005)
+    monkeypatch.setattr(time_limit, "GRACE_SECONDS", 0.005)
     monkeypatch.setattr(plans, "STAGING_ALLOWANCE", 0)
 
 
@@ -27,8 +28,8 @@ def test_every_algorithm_stops_an_endless_run(algorithm):
 
 
 def test_auto_stops_at_its_own_budget(monkeypatch):
-    monkeypatch.setattr(attempts, "SECONDS", 0.05)
-    monkeypatch.setattr(attempts, "LONGEST_SECONDS", 0.05)
+    monkeypatch.setattr(trials, "SECONDS", 0.05)
+    monkeypatch.setattr(trials, "LONGEST_SECONDS", 0.05)
     with pytest.raises(lambeth.LambethError, match="time ran out here"):
         inferred(ENDLESS, engine="trace")
 

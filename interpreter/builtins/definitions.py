@@ -9,8 +9,8 @@ from ...stdlib.core.collections import get
 from ...stdlib.distributions import Distribution
 from ...stdlib.distributions.base import Record
 from ...stdlib.errors import LambethError
-from ...stdlib.processes import Process
 from ...stdlib.random import Source
+from ...stdlib.random_processes import Process
 from ...stdlib.registry import Library
 from ...stdlib.values import (
     NUMBER_TYPES,
@@ -25,9 +25,9 @@ from ...stdlib.values import (
     split_name,
     vector_of,
 )
+from ..expander.destructuring import pairs
 from ..expander.expander import Expander, form
 from ..expander.macros import split_doc
-from ..expander.patterns import pairs
 
 define = Library("anglican.runtime")
 Method = Callable[..., Value] | None

@@ -12,19 +12,19 @@ from ...stdlib.errors import Document, LambethError, Position
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import Collection, Symbol, Value, realize
-from ..compiler.effects import Effects
+from ..compiler.analysis.effects import Effects
 from ..compiler.programs import Model, evaluate
-from ..expander import forms, library
+from ..expander import library, special_forms
 from ..expander.expander import Expander
 from ..expander.library import BUILTINS
 from ..expander.namespaces import Namespaces
-from ..runtime.faults import located
+from ..runtime.error_positions import located
 from ..runtime.functions import Closure, Query, weighing_sites
-from ..runtime.imports import import_packages
-from ..runtime.stack import make_room, seldom_collecting
-from ..syntax import tree
+from ..runtime.lazy_imports import import_packages
+from ..runtime.stack_depth import make_room, seldom_collecting
+from ..syntax import core_tree
+from ..syntax.core_tree import Clause, Const, Fn, Local, Node
 from ..syntax.reader import Reader
-from ..syntax.tree import Clause, Const, Fn, Local, Node
 from ..syntax.vars import Var
 
 EVALUATOR: ContextVar[Evaluator] = library.EVALUATOR
@@ -103,7 +103,7 @@ class Evaluator:
             expander = Expander(self.namespace, position)
             form = expander.expand_fully(form)
             macro = expander.macro_at(form)
-            if macro and macro.value is forms.do:
+            if macro and macro.value is special_forms.do:
                 # Each form is a top-level one, so that a macro can be used once it is defined.
                 value = None
                 for each in realize(form)[1:]:
@@ -112,7 +112,9 @@ class Evaluator:
             node = self._with_posterior(expander.expand(form), position)
             value = evaluate(node, position)
             match node:
-                case tree.Call(Const(forms.assign), (_, assigned, *_)) if not value.dynamic:
+                case core_tree.Call(Const(special_forms.assign), (_, assigned, *_)) if (
+                    not value.dynamic
+                ):
                     is_data = not callable(value.value) or isinstance(value.value, Collection)
                     value.drawn = is_data and _draws(assigned)
             defined = value.value if type(value) is Var and value.bound else value
@@ -128,9 +130,9 @@ class Evaluator:
     def _with_posterior(self, node: Node, position: Position) -> Node:
         """An expression that observes is a query, and its value is its posterior."""
         match node:
-            case tree.Call(Const(forms.assign), (var, value, *rest)):
+            case core_tree.Call(Const(special_forms.assign), (var, value, *rest)):
                 arguments = (var, self._with_posterior(value, position), *rest)
-                return tree.Call(node.callee, arguments, node.position)
+                return core_tree.Call(node.callee, arguments, node.position)
         effect = Effects().of(node).effect
         if not (effect & Effect.OBSERVE or (effect & Effect.UNKNOWN and any(weighing_sites(node)))):
             return node
@@ -160,4 +162,4 @@ def _draws(node: Node) -> bool:
     """Whether some code samples, or works on a definition that did."""
     if Effects().of(node).effect & Effect.SAMPLE:
         return True
-    return any(isinstance(each, tree.Global) and each.var.drawn for each in node.walk())
+    return any(isinstance(each, core_tree.Global) and each.var.drawn for each in node.walk())

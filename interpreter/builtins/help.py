@@ -22,14 +22,14 @@ from ...stdlib.values import (
     realize,
     show,
 )
-from ..expander.catalogue import MODULES
+from ..expander.builtin_names import MODULES
 from ..expander.expander import Expander, form
 from ..expander.library import BUILTINS
 from ..expander.namespaces import Namespace
-from ..runtime.boundary import Foreign
 from ..runtime.functions import Query, node_of
+from ..runtime.python_values import Foreign
+from ..syntax.core_tree import Fn
 from ..syntax.reader import Reader
-from ..syntax.tree import Fn
 from ..syntax.vars import Var
 from .evaluator import EVALUATOR
 

@@ -16,7 +16,7 @@ from ...stdlib.random import Source
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Keyword, Map, Seq, Value, Vector, brief, lazily, truthy
 from ..compiler.programs import Model
-from ..expander.patterns import AMPERSAND
+from ..expander.destructuring import AMPERSAND
 from ..runtime.functions import Query
 from .help import parameters
 
@@ -86,7 +86,7 @@ def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Valu
     of `:result`, `:log-weight` and `:predicts`. `:drop-invalid false` keeps those of no weight."""
     from ..driver.algorithms import all_options
     from ..driver.infer import Request, stream
-    from ..driver.unstopped import stream_with_invalid
+    from ..driver.zero_weight_runs import stream_with_invalid
 
     options = keyword_options((Keyword("algorithm"), algorithm, *items))
     source = seeded(options.pop("seed", None))
@@ -110,7 +110,7 @@ def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Valu
 def conditional(query: Value, *items: Value) -> Callable[..., Value]:
     """`(conditional query algorithm? & options)` is a function from the query's arguments to the
     distribution of its result. That is exact where the query can be enumerated."""
-    from ..driver.nested import Conditional
+    from ..driver.conditional import Conditional
 
     options = keyword_options((Keyword("algorithm"), *items) if len(items) % 2 else items)
     return Conditional(as_query(query), options)

@@ -10,7 +10,7 @@ from ...stdlib.core.classes import Class
 from ...stdlib.core.protocols import field
 from ...stdlib.distributions.base import Record
 from ...stdlib.errors import LambethError, suggestion
-from ...stdlib.objects import is_own
+from ...stdlib.python_objects import is_own
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import (
     Keyword,
@@ -23,10 +23,10 @@ from ...stdlib.values import (
     realize,
     split_name,
 )
-from ..expander.absent import is_class_name, not_java
-from ..expander.catalogue import JAVA
+from ..expander.builtin_names import JAVA
 from ..expander.expander import Expander, form, gensym
-from ..runtime.boundary import Foreign, adopted, from_python, to_python
+from ..expander.unsupported_names import is_class_name, not_java
+from ..runtime.python_values import Foreign, adopted, from_python, to_python
 from .evaluator import current_evaluator
 from .loading import symbol_text
 from .python import spelled_for_python

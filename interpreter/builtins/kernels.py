@@ -18,7 +18,7 @@ def site_kernel(*options: Value) -> Value:
     A choice is named by its id or by `let`. `f` takes its value and gives the distribution of the
     next. With neither option it is the step of `:rmh`.
     """
-    from ..inference.trace.kernels import SiteKernel, as_name
+    from ..inference.mcmc.kernels import SiteKernel, as_name
 
     given = read_options(options, ("only", "proposal"))
     only, proposal = given.get("only"), given.get("proposal")
@@ -31,7 +31,7 @@ def site_kernel(*options: Value) -> Value:
 @define("cycle-kernels")
 def cycle_kernels(first: Value, *more: Value) -> Value:
     """A kernel that applies each of some kernels in turn."""
-    from ..inference.trace.kernels import Cycle, as_kernel
+    from ..inference.mcmc.kernels import Cycle, as_kernel
 
     return Cycle(tuple(map(as_kernel, (first, *more))))
 
@@ -39,7 +39,7 @@ def cycle_kernels(first: Value, *more: Value) -> Value:
 @define("repeat-kernel")
 def repeat_kernel(times: Value, kernel: Value) -> Value:
     """A kernel that applies another so many times."""
-    from ..inference.trace.kernels import Cycle, as_kernel
+    from ..inference.mcmc.kernels import Cycle, as_kernel
 
     return Cycle((as_kernel(kernel),), whole(times, "the number of times", 1, 1_000_000))
 
@@ -47,8 +47,8 @@ def repeat_kernel(times: Value, kernel: Value) -> Value:
 @define("mix-kernels")
 def mix_kernels(weights: Value, kernels: Value) -> Value:
     """A kernel that applies one of some kernels, drawn in proportion to their weights."""
-    from ...stdlib.distributions.choices import Discrete
-    from ..inference.trace.kernels import Mix, as_kernel
+    from ...stdlib.distributions.categorical import Discrete
+    from ..inference.mcmc.kernels import Mix, as_kernel
 
     index, members = Discrete(weights), tuple(map(as_kernel, realize(kernels)))
     if len(index.weights) != len(members):

@@ -9,7 +9,7 @@ from ...stdlib.errors import Document, LambethError, Position, suggestion
 from ...stdlib.options import read_options
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Keyword, Map, Sequential, Symbol, Value, brief, iterate, realize
-from ..expander.catalogue import MODULES
+from ..expander.builtin_names import MODULES
 from ..expander.expander import Expander, form
 from ..expander.namespaces import Namespace
 from .evaluator import current_evaluator

@@ -9,7 +9,7 @@ from ...stdlib.core.output import print_method
 from ...stdlib.errors import LambethError
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import MISSING, Map, Set, Value, Vector, brief, equal, iterate, set_of
-from ..expander.catalogue import GIVEN
+from ..expander.builtin_names import GIVEN
 from ..runtime.functions import source_of
 from ..syntax.vars import Var
 from .evaluator import current_evaluator

@@ -12,17 +12,17 @@ from ...stdlib.options import read_options
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Keyword, Value, brief, keyword_map, vector_of
 from ..compiler.programs import Model
-from ..runtime.boundary import from_python
+from ..runtime.python_values import from_python
 from .inference import as_query, seeded
 
 if TYPE_CHECKING:
-    from ..report.posterior import Posterior
+    from ..posterior.posterior import Posterior
 
 define = Library("lambeth.core", cheap=False)
 
 
 def as_posterior(value: Value) -> Posterior:
-    from ..report.posterior import Posterior
+    from ..posterior.posterior import Posterior
 
     if not isinstance(value, Posterior):
         raise LambethError(f"{brief(value)} is not a posterior; (posterior query args) makes one")
@@ -34,9 +34,9 @@ def _estimate(what: str, subject: Value, key: Value, *levels: Value) -> Value:
     from ...stdlib.distributions import Distribution
     from ...stdlib.matrix.arrays import as_value
     from ...stdlib.values import realize
-    from ..report.posterior import Posterior
-    from ..results.answers import Answer
-    from ..results.draws import Draws
+    from ..posterior.answers import Answer
+    from ..posterior.draws import Draws
+    from ..posterior.posterior import Posterior
 
     if isinstance(subject, Distribution) and not isinstance(subject, Posterior):
         subject = Posterior(Answer(marginals={(): subject}, exact=True), "", "")
@@ -60,7 +60,7 @@ def sd(subject: Value, key: Value = None) -> Value:
 def quantile(subject: Value, level: Value, key: Value = None) -> Value:
     """`(quantile posterior level key?)` is the least value with that probability at or below it.
     It also takes a distribution or numbers, and a vector of levels."""
-    from ..report.estimates import levels_of
+    from ..posterior.estimates import levels_of
 
     return _estimate("quantile", subject, key, levels_of(level))
 
@@ -111,7 +111,7 @@ def diagnostics(posterior: Value) -> Value:
 @define("summary")
 def summary(posterior: Value, key: Value = None) -> Value:
     """`(summary posterior key?)` is the table that a posterior prints as, for all or one part."""
-    from ..report.summary import Report
+    from ..posterior.summary import Report
 
     return Report(as_posterior(posterior).summary(key))
 
@@ -125,9 +125,9 @@ def save(posterior: Value, path: Value) -> None:
 @define("load-posterior", effect=Effect.EFFECTFUL)
 def load_posterior(path: Value) -> Value:
     """The posterior in a file that `save` wrote."""
-    from ..driver import loaded
+    from ..driver import loading
 
-    return loaded.load(path)
+    return loading.load(path)
 
 
 @define("trace", effect=Effect.RANDOM)
@@ -135,8 +135,8 @@ def trace(query: Value, *rest: Value) -> Value:
     """`(trace query arguments? :seed 1)` runs a query once, and prints as each choice and
     observation with its line, distribution, value and score. It has `:result`, `:log-joint` and
     `:events`."""
-    from ..inference.trace.traces import Tracer
-    from ..report.runs import RunView
+    from ..inference.traces.tracer import Tracer
+    from ..posterior.run_display import RunView
 
     argument, *items = (None, *rest) if not rest or type(rest[0]) is Keyword else rest
     source = seeded(read_options(items, ("seed",)).get("seed"))

@@ -13,8 +13,8 @@ import numpy as np
 
 from ...stdlib.context import current_run
 from ...stdlib.errors import LambethError, suggestion
-from ...stdlib.objects import adopt
 from ...stdlib.options import read_options
+from ...stdlib.python_objects import adopt
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import (
     Keyword,
@@ -27,7 +27,7 @@ from ...stdlib.values import (
     truthy,
 )
 from ..expander.namespaces import Namespace, Namespaces
-from ..runtime.boundary import named
+from ..runtime.python_values import named
 from ..syntax.vars import Var
 from .evaluator import EVALUATOR
 

@@ -16,7 +16,7 @@ from ...stdlib.core.protocols import Instance, as_protocol
 from ...stdlib.core.records import Record
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import LambethError, suggestion
-from ...stdlib.processes import Process
+from ...stdlib.random_processes import Process
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import (
     Keyword,

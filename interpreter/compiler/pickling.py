@@ -12,7 +12,7 @@ import cloudpickle
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Value
 from ..runtime.functions import source_of
-from ..syntax.tree import Fn
+from ..syntax.core_tree import Fn
 from ..syntax.vars import Var
 from .programs import factory_of
 

@@ -8,9 +8,9 @@ from functools import partial
 from ...stdlib.context import RUN, Run
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
-from ..runtime.faults import located
-from ..runtime.limits import OutOfTime, run_within
+from ..runtime.error_positions import located
 from ..runtime.pauses import DRAW, RESUME, Mode
+from ..runtime.time_limit import OutOfTime, run_within
 from .programs import Model
 
 RUNS, CHOICES, SECONDS = 3, 10_000, 1

@@ -10,23 +10,23 @@ from ...stdlib.context import EMPTY_MEMORY, Run, current_run
 from ...stdlib.errors import Position
 from ...stdlib.registry import Effect, Primitive
 from ...stdlib.values import Table, Value, sequence_of
-from ..runtime.boundary import Foreign
 from ..runtime.functions import Closure, Query, node_of, python_name
 from ..runtime.pauses import RESULT, Mode, Pause
-from ..runtime.stack import HANDLERS, recover, seldom_collecting
-from ..syntax.tree import Clause, Const, Fn, Node
+from ..runtime.python_values import Foreign
+from ..runtime.stack_depth import HANDLERS, recover, seldom_collecting
+from ..syntax.core_tree import Clause, Const, Fn, Node
 from ..syntax.vars import Var, code_cache
-from .closures import Closures, cell_names, is_leaf
-from .direct import Direct
-from .effects import Effects, Summary
-from .escapes import Escapes
-from .invariants import with_invariants_kept
-from .pausing import Pausing
-from .python import Module, define, load, stamp
-from .rounding import with_rounding_watched
-from .segments import Layout
-from .simplify import simplify
-from .tightening import tightened
+from .analysis.effects import Effects, Summary
+from .analysis.escape_analysis import Escapes
+from .optimiser.inlining import simplify
+from .optimiser.invariant_hoisting import with_invariants_kept
+from .optimiser.pipeline import tightened
+from .optimiser.rounding_marks import with_rounding_watched
+from .python.ast_builder import Module, define, load, stamp
+from .python.block_layout import Layout
+from .python.closures import Closures, cell_names, is_leaf
+from .python.direct_style import Direct
+from .python.suspension_points import Pausing
 
 
 def evaluate(node: Node, position: Position) -> Value:

@@ -7,7 +7,7 @@ change, into the `relaxations`. `fitting` chooses the offsets of the tests from 
 both programs. `query` puts these together, and `account` reports on them.
 """
 
-from .examples import example
+from .placeholder_data import example
 from .query import Continualized, Derived
 
 __all__ = ["Continualized", "Derived", "example"]

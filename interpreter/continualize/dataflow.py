@@ -17,16 +17,16 @@ from ...stdlib.distributions.integers import Poisson
 from ...stdlib.errors import Position, Unsupported
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Map, Set, Table, Value, Vector
-from ..graph import stage
-from ..graph.model import Choice, Discrete, Family, nodes_in
 from ..graph.nodes import Constant, Node, Read, Recurrence, Store, constant
 from ..graph.rewrite import walk
-from ..graph.staging.loops import Environment
-from ..graph.staging.merging import as_real
-from ..graph.staging.stager import Stager
-from ..graph.values import Column, OneOf, Quotient, Unknown, is_known
+from ..graph.statements import Choice, Discrete, Family, nodes_in
+from ..graph.symbolic_values import Column, OneOf, Quotient, Unknown, is_known
 from ..runtime.functions import Query
-from ..syntax import tree
+from ..staging import stage
+from ..staging.branch_merging import as_real
+from ..staging.loops import Environment
+from ..staging.stager import Stager
+from ..syntax import core_tree
 
 
 class Call(NamedTuple):
@@ -129,9 +129,9 @@ class _Watcher(Stager):
             self.flow.calls.append(Call(position, callee, tuple(arguments), result))
         return result
 
-    def rarer(self, node: tree.Node, environment: Environment) -> Value:
+    def rarer(self, node: core_tree.Node, environment: Environment) -> Value:
         value = super().rarer(node, environment)
-        if not isinstance(node, tree.Sample) or node.site.position not in self.flow.atoms:
+        if not isinstance(node, core_tree.Sample) or node.site.position not in self.flow.atoms:
             return value
         if number_in(value) is None:
             self.flow.not_numbers.add(node.site.position)

@@ -10,8 +10,8 @@ import numpy as np
 from ...stdlib.distributions.base import scipy_module
 from ...stdlib.errors import Unsupported
 from ...stdlib.numeric import NAN
-from ..graph.model import Graph
-from ..native import Floats
+from ..graph.statements import Graph
+from ..llvm import Floats
 from .forward import Draws, Forward, Quantity, Target, run_seeds
 from .relaxations import Comparison
 

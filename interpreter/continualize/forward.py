@@ -18,22 +18,6 @@ from ...stdlib.numeric import INF, NAN
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Map, Sequential, Value, show
 from ..graph.densities import new_choice
-from ..graph.model import (
-    Check,
-    Choice,
-    Dirac,
-    Discrete,
-    Factor,
-    Graph,
-    Law,
-    Mixture,
-    Observation,
-    Plate,
-    Statement,
-    nodes_in,
-    statements,
-    stores_made,
-)
 from ..graph.nodes import (
     TRUE,
     Axis,
@@ -49,14 +33,30 @@ from ..graph.nodes import (
     select,
 )
 from ..graph.rewrite import pick, stores_read, vector
-from ..graph.staging.merging import as_real
-from ..graph.staging.primitives import rule
-from ..graph.values import Column, OneOf, Unknown, is_known, nodes_of
-from ..inference.compiled.lowering import advancing, drawing, guarded
-from ..native import FLOATS, INTS, SOURCE, Array, Floats, Ints, Module, NativeSource, jit
-from ..native.emitter import Emitter
-from ..native.steps import Cell, Loop, Step, Workspace, Write
-from ..syntax.tree import Site
+from ..graph.statements import (
+    Check,
+    Choice,
+    Dirac,
+    Discrete,
+    Factor,
+    Graph,
+    Law,
+    Mixture,
+    Observation,
+    Plate,
+    Statement,
+    nodes_in,
+    statements,
+    stores_made,
+)
+from ..graph.symbolic_values import Column, OneOf, Unknown, is_known, nodes_of
+from ..inference.compiled_graph.lowering import advancing, drawing, guarded
+from ..llvm import FLOATS, INTS, SOURCE, Array, Floats, Ints, Module, NativeSource, jit
+from ..llvm.graph_emitter import Emitter
+from ..llvm.steps import Cell, Loop, Step, Workspace, Write
+from ..staging.branch_merging import as_real
+from ..staging.primitives import rule
+from ..syntax.core_tree import Site
 
 _OFFSETS = Cell(float, (2**20,))
 _STATE = Cell(int, (4,))

@@ -11,9 +11,11 @@ from ...stdlib.distributions import Distribution
 from ...stdlib.errors import Position
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Value
-from ..expander.rivals import as_written
+from ..expander.point_mass_rivals import as_written
 from ..graph.densities import is_discrete
-from ..graph.model import (
+from ..graph.nodes import Apply, Constant, Node, Read, Sum
+from ..graph.rewrite import random_nodes, stores_read, walk
+from ..graph.statements import (
     Check,
     Choice,
     Dirac,
@@ -24,12 +26,10 @@ from ..graph.model import (
     nodes_in,
     statements,
 )
-from ..graph.nodes import Apply, Constant, Node, Read, Sum
-from ..graph.rewrite import random_nodes, stores_read, walk
-from ..graph.staging.arithmetic import REAL_FUNCTIONS
-from ..graph.staging.primitives import unmet_needs
-from ..graph.values import nodes_of
-from ..syntax import tree
+from ..graph.symbolic_values import nodes_of
+from ..staging.primitives import unmet_needs
+from ..staging.rules.arithmetic import REAL_FUNCTIONS
+from ..syntax import core_tree
 from .dataflow import Call, Dataflow, number_in, random_numbers, spacing
 from .program import Program
 from .relaxations import (
@@ -43,7 +43,7 @@ from .relaxations import (
     Relaxation,
     coin_edits,
 )
-from .text import Edit
+from .source_edits import Edit
 
 _ANY_NUMBER = {
     *("+", "-", "*", "/", "inc", "dec", "min", "max", "abs", "double", "float", "hypot", "log10"),
@@ -68,7 +68,7 @@ class Plan:
     def __init__(self, program: Program, argument: Value, beta: float, *, choices: bool) -> None:
         self.program, self.beta = program, beta
         self.left: dict[Position, str] = {}
-        self.makers: dict[tree.Site, list[tree.Call | None]] = defaultdict(list)
+        self.makers: dict[core_tree.Site, list[core_tree.Call | None]] = defaultdict(list)
         """The calls that make each site's distribution, with None for one that is not found."""
         self._stopping: set[Position] = set()
         self._read_trees()
@@ -76,7 +76,7 @@ class Plan:
         self.flow = Dataflow(program.query, argument, atoms)
         listed = (each for each, _ in statements(self.flow.graph.body))
         self._scored = [each for each in listed if isinstance(each, Choice | Observation)]
-        self.sites: dict[Position, tree.Site] = {}
+        self.sites: dict[Position, core_tree.Site] = {}
         """The places that are relaxed."""
         self.coins: list[Position] = []
         self.signed: set[Position] = set()
@@ -110,54 +110,56 @@ class Plan:
 
     def _read_trees(self) -> None:
         for node in self.program.nodes():
-            if isinstance(node, tree.Sample | tree.Observe):
+            if isinstance(node, core_tree.Sample | core_tree.Observe):
                 written = as_written(node.distribution)
                 self.makers[_unnamed(node.site)] += self._makers(written, set())
-            elif isinstance(node, tree.If) and _recurs(node.then) != _recurs(node.otherwise):
+            elif isinstance(node, core_tree.If) and _recurs(node.then) != _recurs(node.otherwise):
                 self._stopping.update(each.position for each in _calls(node.test))
-            elif isinstance(node, tree.Call) and _name(node) == "const":
+            elif isinstance(node, core_tree.Call) and _name(node) == "const":
                 for each in node.walk():
-                    if isinstance(each, tree.Sample | tree.Observe):
+                    if isinstance(each, core_tree.Sample | core_tree.Observe):
                         self.left[each.site.position] = MARKED
 
-    def _makers(self, node: tree.Node | None, seen: set[tree.Fn]) -> Iterator[tree.Call | None]:
+    def _makers(
+        self, node: core_tree.Node | None, seen: set[core_tree.Fn]
+    ) -> Iterator[core_tree.Call | None]:
         """Follows branches, names, mixtures and the user's functions back to the constructors."""
         follow = partial(self._makers, seen=seen)
         match node := self._named(node):
-            case tree.If(_, then, otherwise):
+            case core_tree.If(_, then, otherwise):
                 yield from (*follow(then), *follow(otherwise))
-            case tree.Let(_, body):
+            case core_tree.Let(_, body):
                 yield from follow(body)
-            case tree.Call(_, (_, parts)) if _name(node) == "mixture":
+            case core_tree.Call(_, (_, parts)) if _name(node) == "mixture":
                 match self._named(parts):
-                    case tree.Call(tree.Const(collections.vector), items):
+                    case core_tree.Call(core_tree.Const(collections.vector), items):
                         yield from (maker for each in items for maker in follow(each))
                     case _:
                         yield None
-            case tree.Call(_, (base, _, _)) if _name(node) == "affine":
+            case core_tree.Call(_, (base, _, _)) if _name(node) == "affine":
                 yield from follow(base)
-            case tree.Call(tree.Const()):
+            case core_tree.Call(core_tree.Const()):
                 yield node
-            case tree.Call(callee) if isinstance(called := self._named(callee), tree.Fn):
+            case core_tree.Call(callee) if isinstance(called := self._named(callee), core_tree.Fn):
                 if called not in seen:
                     seen.add(called)
                     yield from (maker for each in called.clauses for maker in follow(each.body))
-            case _ if not isinstance(node, tree.Const):
+            case _ if not isinstance(node, core_tree.Const):
                 yield None
 
-    def _named(self, node: tree.Node | None) -> tree.Node | None:
+    def _named(self, node: core_tree.Node | None) -> core_tree.Node | None:
         """What a name is bound to, if that is known."""
         for _ in range(_MOST_ALIASES):
-            if isinstance(node, tree.Local):
+            if isinstance(node, core_tree.Local):
                 node = node.definition
-            elif isinstance(node, tree.Global):
+            elif isinstance(node, core_tree.Global):
                 node = self.program.values.get(node.var)
         return node
 
-    def _families(self, site: tree.Site) -> set[str]:
+    def _families(self, site: core_tree.Site) -> set[str]:
         return {_name(each) for each in self.makers[_unnamed(site)] if each}
 
-    def _discrete_makers(self, site: tree.Site) -> list[tree.Call]:
+    def _discrete_makers(self, site: core_tree.Site) -> list[core_tree.Call]:
         known = SUPPORTED if site.kind == "sample" else GAUSSIAN
         return [each for each in self.makers[_unnamed(site)] if each and _name(each) in known]
 
@@ -250,7 +252,7 @@ class Plan:
                     self._consider(each.site, is_label=False)
         self.sites = {at: site for at, site in self.sites.items() if at not in self.left}
 
-    def _consider(self, site: tree.Site, *, is_label: bool) -> None:
+    def _consider(self, site: core_tree.Site, *, is_label: bool) -> None:
         position, makers = site.position, self._discrete_makers(site)
         span, families = self.program.spans.get(position), self._families(site)
         counting = families & _COUNTING if site.kind == "observe" else set()
@@ -273,7 +275,7 @@ class Plan:
 
     def _leave_what_must_be_whole(self) -> None:
         """A distribution that stays discrete needs whole parameters and values, and so on back."""
-        users: dict[Position, list[tree.Site]] = defaultdict(list)
+        users: dict[Position, list[core_tree.Site]] = defaultdict(list)
         for site in self.makers:
             for maker in self._discrete_makers(site):
                 users[maker.position].append(site)
@@ -302,7 +304,7 @@ class Plan:
         shown = {each.site.position for each in discrete}.difference(self.coins)
         self.left = {at: why for at, why in self.left.items() if at in shown}
 
-    def _relaxation(self, site: tree.Site, family: str) -> Relaxation:
+    def _relaxation(self, site: core_tree.Site, family: str) -> Relaxation:
         keeps = site.kind == "sample" and (site.position in self.signed or family not in GAUSSIAN)
         return (SUPPORTED if keeps else GAUSSIAN)[family]
 
@@ -326,9 +328,9 @@ class Plan:
         return Comparison(span, (-offset, offset) if len(span.parts) > 3 else (offset,), scale)
 
 
-def _unnamed(site: tree.Site) -> tree.Site:
+def _unnamed(site: core_tree.Site) -> core_tree.Site:
     """The reader makes up new names for `%` each time that it reads a form."""
-    return tree.Site(site.kind, site.position)
+    return core_tree.Site(site.kind, site.position)
 
 
 def _constructor(callee: Value) -> str:
@@ -345,16 +347,20 @@ def _is_discrete(statement: Choice | Observation) -> bool:
     return statement.kind is not float
 
 
-def _name(call: tree.Call) -> str:
-    primitive = primitive_of(call.callee.value) if isinstance(call.callee, tree.Const) else None
+def _name(call: core_tree.Call) -> str:
+    primitive = (
+        primitive_of(call.callee.value) if isinstance(call.callee, core_tree.Const) else None
+    )
     return primitive.name if primitive else ""
 
 
-def _calls(node: tree.Node) -> Iterator[tree.Call]:
-    return (each for each in node.walk() if isinstance(each, tree.Call))
+def _calls(node: core_tree.Node) -> Iterator[core_tree.Call]:
+    return (each for each in node.walk() if isinstance(each, core_tree.Call))
 
 
-def _recurs(node: tree.Node) -> bool:
-    if isinstance(node, tree.If):
+def _recurs(node: core_tree.Node) -> bool:
+    if isinstance(node, core_tree.If):
         return _recurs(node.then) or _recurs(node.otherwise)
-    return _recurs(node.body) if isinstance(node, tree.Let) else isinstance(node, tree.Recur)
+    return (
+        _recurs(node.body) if isinstance(node, core_tree.Let) else isinstance(node, core_tree.Recur)
+    )

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from ...stdlib.errors import Document, Position, Unsupported
 from ...stdlib.values import Value, show
 from ..compiler.programs import evaluate
-from ..expander import forms
-from ..expander.catalogue import GIVEN
+from ..expander import special_forms
+from ..expander.builtin_names import GIVEN
 from ..expander.expander import Expander
 from ..expander.namespaces import Namespace
-from ..results.sampled import is_data
+from ..posterior.sampled_parts import is_data
 from ..runtime.functions import Query
-from ..syntax import tree
+from ..syntax import core_tree
 from ..syntax.vars import Var
-from .text import Edit, Span, spans_of
+from .source_edits import Edit, Span, spans_of
 
 _LOADING = ("ns", "ns+", "in-ns", "require", "require-python", "use", "import", "alias", "refer")
 
@@ -27,8 +27,8 @@ class Definition:
     """A form, its tree, and the user's definitions that it makes and uses."""
 
     span: Span
-    node: tree.Node
-    makes: dict[Var, tree.Node] = field(default_factory=dict)
+    node: core_tree.Node
+    makes: dict[Var, core_tree.Node] = field(default_factory=dict)
     uses: list[Var] = field(default_factory=list)
 
     @property
@@ -55,7 +55,7 @@ class Program:
         self.values = {var: node for each in self.definitions for var, node in each.makes.items()}
         self._locals = {each.name for node in self.nodes() for each in node.binds()}
 
-    def nodes(self) -> Iterator[tree.Node]:
+    def nodes(self) -> Iterator[core_tree.Node]:
         return (node for each in self.definitions for node in each.node.walk())
 
     def builtin(self, name: str, namespace: str, *, inline: bool = False) -> str:
@@ -87,7 +87,9 @@ class Program:
             self._wrapping = f"(defquery {self.name} [] ", ")"
             return top
         span = next(each for each in top.span.walk() if each.position == node.position)
-        queries = (each for each in top.node.walk() if isinstance(each, tree.Fn) and each.is_query)
+        queries = (
+            each for each in top.node.walk() if isinstance(each, core_tree.Fn) and each.is_query
+        )
         whole = next((each for each in queries if each.position == node.position), None)
         if whole is None or span.head not in ("query", "defquery"):
             raise Unsupported(
@@ -95,7 +97,7 @@ class Program:
             )
         values = {each.name: value for each, value in zip(node.captures, captured, strict=True)}
         for local in whole.captures:
-            if isinstance(local.definition, tree.Const):
+            if isinstance(local.definition, core_tree.Const):
                 values[local.name] = local.definition.value
             if local.name not in values or not is_data(values[local.name]):
                 message = f"this query uses the local {local.name}; define that with def instead"
@@ -112,9 +114,11 @@ class Program:
     def _add(self, definition: Definition) -> None:
         for node in definition.node.walk():
             match node:
-                case tree.Global(var):
+                case core_tree.Global(var):
                     definition.uses.append(var)
-                case tree.Call(tree.Const(forms.assign), (tree.Const(var), value, *_)):
+                case core_tree.Call(
+                    core_tree.Const(special_forms.assign), (core_tree.Const(var), value, *_)
+                ):
                     definition.makes[var] = value
         heads = (self.namespace.vars.get(each.head) for each in definition.span.walk())
         definition.uses += (var for var in heads if var and var.macro)

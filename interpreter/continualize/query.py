@@ -9,9 +9,9 @@ from ...stdlib.errors import LambethError, LambethWarning, Unsupported
 from ...stdlib.options import positive
 from ...stdlib.values import Keyword, Value, brief, map_of
 from ..expander.namespaces import Namespace
-from ..graph import stage
 from ..runtime.functions import Closure, Query
-from . import account
+from ..staging import stage
+from . import explanation
 from .fitting import Fit, fit
 from .planning import Plan
 from .program import Program
@@ -72,7 +72,7 @@ class Continualized(Derived):
             original = stage(self.original, argument, patient=True)
             search = self.method == "corrected"
             self._fits[code] = fit(original, relaxed, plan.comparisons, search=search)
-            for message in account.cautions(plan, self._fits[code]):
+            for message in explanation.cautions(plan, self._fits[code]):
                 warnings.warn(message, LambethWarning, stacklevel=1)
         self._latest = plan, self._fits[code]
         closure = program.evaluated(plan.helpers, plan.edits(self.offsets)).closure
@@ -88,7 +88,7 @@ class Continualized(Derived):
     @property
     def source(self) -> str:
         """A program that runs as it is, with comments on what was changed."""
-        return account.source(*self._fitted)
+        return explanation.source(*self._fitted)
 
     @property
     def offsets(self) -> list[float]:
@@ -107,7 +107,7 @@ class Continualized(Derived):
 
     def plot(self) -> Plot:
         """Forward draws of the original, the textbook relaxation and the corrected one."""
-        return account.plot(*self._fitted)
+        return explanation.plot(*self._fitted)
 
     def metadata(self) -> Value:
         if self._latest is None:

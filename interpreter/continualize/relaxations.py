@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from .program import Program
-from .text import Edit, Span
+from .source_edits import Edit, Span
 
 RUNTIME, CORE = "anglican.runtime", "clojure.core"
 _IN_CORE = ("defn", "let", "if", "max", "+", "-", "*", "/", "<")

@@ -11,43 +11,46 @@ from ...stdlib.errors import LambethError, suggestion
 from ...stdlib.options import spelled_like
 from ...stdlib.values import NUMBER_TYPES, Value, brief
 from .. import inference
-from ..runtime.boundary import Foreign
+from ..runtime.python_values import Foreign
 
 ALGORITHMS: dict[str, dict[str, str]] = {
-    "importance": {"trace": "trace.importance:Importance", "graph": "compiled.smc:Importance"},
-    "rejection": {"trace": "trace.importance:Rejection"},
-    "enumerate": {"trace": "trace.enumerate:enumerate_runs"},
-    "exact": {"graph": "exact.finite:exact"},
-    "bitblast": {"graph": "exact.bitblast:bitblast"},
-    "smc": {"trace": "trace.smc:SMC", "graph": "compiled.smc:SMC"},
-    "lmh": {"trace": "trace.mh:LMH", "graph": "compiled.chains:LMH"},
-    "rdb": {"trace": "trace.mh:LMH", "graph": "compiled.chains:LMH"},
-    "rmh": {"trace": "trace.mh:RMH", "graph": "compiled.chains:RMH"},
-    "gibbs": {"graph": "compiled.gibbs:Gibbs"},
-    "mh": {"trace": "trace.kernels:MH"},
-    "almh": {"trace": "trace.almh:ALMH"},
-    "plmh": {"trace": "trace.almh:PLMH"},
-    "palmh": {"trace": "trace.almh:PALMH"},
-    "pimh": {"trace": "trace.pimh:PIMH"},
-    "pgibbs": {"trace": "trace.pgibbs:PGibbs"},
-    "pgas": {"trace": "trace.pgas:PGAS"},
-    "ipmcmc": {"trace": "trace.ipmcmc:IPMCMC"},
-    "pcascade": {"trace": "trace.pcascade:PCascade"},
-    "pfilter": {"trace": "trace.pfilter:PFilter"},
-    "ais": {"trace": "trace.ais:AIS"},
-    "bbvb": {"trace": "trace.bbvb:BBVB"},
-    "siman": {"trace": "trace.siman:SimAn"},
-    "bamc": {"trace": "trace.bamc:BAMC"},
-    "tempered-smc": {"trace": "trace.tempered:TemperedSMC"},
-    "abc": {"trace": "trace.approximate:ABC"},
-    "nuts": {"graph": "gradient.nuts:NUTS"},
-    "advi": {"graph": "gradient.advi:ADVI"},
-    "mode": {"graph": "gradient.mode:find_mode"},
+    "importance": {
+        "trace": "particles.importance:Importance",
+        "graph": "particles.graph_smc:Importance",
+    },
+    "rejection": {"trace": "particles.importance:Rejection"},
+    "enumerate": {"trace": "exact.enumeration:enumerate_runs"},
+    "exact": {"graph": "exact.solver:exact"},
+    "bitblast": {"graph": "bitblast.refinement:bitblast"},
+    "smc": {"trace": "particles.smc:SMC", "graph": "particles.graph_smc:SMC"},
+    "lmh": {"trace": "mcmc.mh:LMH", "graph": "mcmc.graph_mh:LMH"},
+    "rdb": {"trace": "mcmc.mh:LMH", "graph": "mcmc.graph_mh:LMH"},
+    "rmh": {"trace": "mcmc.mh:RMH", "graph": "mcmc.graph_mh:RMH"},
+    "gibbs": {"graph": "mcmc.gibbs:Gibbs"},
+    "mh": {"trace": "mcmc.kernels:MH"},
+    "almh": {"trace": "mcmc.almh:ALMH"},
+    "plmh": {"trace": "mcmc.almh:PLMH"},
+    "palmh": {"trace": "mcmc.almh:PALMH"},
+    "pimh": {"trace": "particles.pimh:PIMH"},
+    "pgibbs": {"trace": "particles.pgibbs:PGibbs"},
+    "pgas": {"trace": "particles.pgas:PGAS"},
+    "ipmcmc": {"trace": "particles.ipmcmc:IPMCMC"},
+    "pcascade": {"trace": "particles.pcascade:PCascade"},
+    "pfilter": {"trace": "particles.pfilter:PFilter"},
+    "ais": {"trace": "particles.ais:AIS"},
+    "bbvb": {"trace": "variational.bbvb:BBVB"},
+    "siman": {"trace": "search.siman:SimAn"},
+    "bamc": {"trace": "search.bamc:BAMC"},
+    "tempered-smc": {"trace": "particles.tempered_smc:TemperedSMC"},
+    "abc": {"trace": "particles.abc:ABC"},
+    "nuts": {"graph": "mcmc.nuts:NUTS"},
+    "advi": {"graph": "variational.advi:ADVI"},
+    "mode": {"graph": "search.lbfgs:find_mode"},
     "ep": {"graph": "messages.solvers:ep"},
     "vmp": {"graph": "messages.solvers:vmp"},
 }
 """For each engine, the `Job` class or solver in `inference`. Each is imported when first used."""
-_PRIOR = {"trace": "trace.traces:Tracer", "graph": "compiled.prior:Prior"}
+_PRIOR = {"trace": "traces.tracer:Tracer", "graph": "compiled_graph.prior:Prior"}
 
 
 class Written(str):
@@ -60,11 +63,11 @@ def named(algorithm: Value) -> str:
     """An algorithm's name, given that, a generator function, or what `algorithm` makes of one."""
     if isinstance(algorithm, str):
         return algorithm
-    from ..inference.trace import custom
+    from ..inference.traces import user_algorithms
 
     job = algorithm.function if isinstance(algorithm, Foreign) else algorithm
-    job = custom.algorithm(job) if inspect.isgeneratorfunction(job) else job
-    if not (isinstance(job, type) and issubclass(job, custom.Custom)):
+    job = user_algorithms.algorithm(job) if inspect.isgeneratorfunction(job) else job
+    if not (isinstance(job, type) and issubclass(job, user_algorithms.Custom)):
         raise LambethError(
             f"an algorithm is a name or a generator function, not {brief(algorithm)}"
         )

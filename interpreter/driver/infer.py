@@ -15,21 +15,22 @@ from ...stdlib.errors import LambethError, LambethWarning
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import Value
-from ..compiler.escapes import Escapes
+from ..compiler.analysis.escape_analysis import Escapes
 from ..compiler.programs import Model
-from ..report.posterior import Posterior, findings_of
-from ..results.answers import Answer
-from ..results.draws import Draws, concatenate
-from ..results.findings import Doubt, Finding, inherit, taking_notes
-from . import auto, failures
+from ..posterior.answers import Answer
+from ..posterior.draws import Draws, concatenate
+from ..posterior.findings import Doubt, Finding, inherit, taking_notes
+from ..posterior.posterior import Posterior, findings_of
+from . import rejected_runs
 from .algorithms import engines_of
-from .drifting import check_proper
+from .auto import policy
+from .auto.improper_posterior import check_proper
+from .job_runner import Pace, Position, Share
 from .mistakes import check_dataflow, check_observes
 from .plans import Plan, Request, plan
 from .posteriors import carry_out
 from .progress import PROGRESS
 from .sampling import answer_of
-from .shares import Pace, Position, Share
 
 __all__ = ["PROGRESS", "Request", "infer", "stream"]
 
@@ -59,7 +60,7 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
 def _infer(model: Model, request: Request, source: Source) -> Posterior:
     try:
         if request.algorithm == "auto" and not request.prior:
-            return auto.solve(model, request, source)
+            return policy.solve(model, request, source)
         planned = plan(model, request, source)
         check_proper(planned, posterior := carry_out(planned, request))
     except LambethError as error:
@@ -139,7 +140,7 @@ class _Reporter:
 def _batches(model: Model, request: Request, source: Source) -> Iterator[Batch]:
     with taking_notes() as notes:
         if request.algorithm == "auto" and not request.prior:
-            planned = auto.choose(model, request, source)
+            planned = policy.choose(model, request, source)
         else:
             planned = plan(model, request, source, stream=True)
         _inherit_from_fits(model)
@@ -168,7 +169,7 @@ def _streamed(planned: Plan, source: Source, reporter: _Reporter) -> Iterator[Ba
             draws = share.step(goal)
         reporter.tell(notes.inherited.values())
         if notes.failures:
-            failures.report(notes.failures, rejected := Answer())
+            rejected_runs.report(notes.failures, rejected := Answer())
             reporter.tell(rejected.findings)
         if not draws:
             continue

@@ -11,14 +11,14 @@ from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import NUMBER_TYPES
 from ..compiler.programs import Model
-from ..inference.trace.base import Runner
-from ..results.findings import Doubt, Finding
+from ..inference.traces.runner import Runner
+from ..posterior.findings import Doubt, Finding
 from ..runtime.functions import weighing_sites
-from ..runtime.limits import run_within
 from ..runtime.pauses import DISTRIBUTION, RESUME, Mode, site_of
-from ..syntax.tree import Site
+from ..runtime.time_limit import run_within
+from ..syntax.core_tree import Site
 from ..syntax.vars import Var
-from .dataflow import CHOSEN, Dataflow, EarlyDraw, Fact
+from .observed_origins import CHOSEN, Dataflow, EarlyDraw, Fact
 
 PILOT_RUNS, PILOT_CHOICES, PILOT_SECONDS = 2000, 100_000, 1
 

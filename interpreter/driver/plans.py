@@ -15,9 +15,9 @@ from ...stdlib.errors import LambethError, Unsupported
 from ...stdlib.random import Source
 from ...stdlib.values import NUMBER_TYPES, Value, Vector, brief
 from ..compiler.programs import Model
-from ..inference.jobs import Job, Snapshot
-from ..runtime.faults import located
-from ..runtime.limits import run_within
+from ..inference.core.sampler import Job, Snapshot
+from ..runtime.error_positions import located
+from ..runtime.time_limit import run_within
 from .algorithms import (
     ALGORITHMS,
     check_count,
@@ -27,8 +27,8 @@ from .algorithms import (
     named,
     options_of,
 )
-from .failures import Forgiving
-from .pinned import Pinned
+from .pinned_model import Pinned
+from .rejected_runs import Forgiving
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -202,9 +202,9 @@ def _is_small(planned: Plan, request: Request) -> bool:
 
 def _work_of(graph: Graph) -> float:
     """About how many microseconds one run takes on traces."""
-    from ..graph.model import nodes_in, statements
-    from ..graph.results import Layout
+    from ..graph.result_layout import Layout
     from ..graph.rewrite import walk
+    from ..graph.statements import nodes_in, statements
 
     events = sum(prod(each.axis.size for each in plates) for _, plates in statements(graph.body))
     returned = Layout(Vector((graph.result, graph.predicts))).outputs
@@ -236,7 +236,7 @@ def _planned(
 
 
 def staged(model: Model, *, patient: bool = False) -> Any:
-    from ..graph import stage
+    from ..staging import stage
 
     graph = stage(model.query, model.argument, patient=patient)
     graph.keeps = model.keeps

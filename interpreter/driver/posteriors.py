@@ -8,15 +8,15 @@ from math import inf
 
 from ...stdlib.errors import LambethError
 from ...stdlib.values import Value
-from ..inference.jobs import Job, Snapshot
-from ..report.posterior import Posterior
-from ..results.answers import Answer
-from ..results.draws import Draws, concatenate
+from ..inference.core.sampler import Job, Snapshot
+from ..posterior.answers import Answer
+from ..posterior.draws import Draws, concatenate
+from ..posterior.posterior import Posterior
 from .algorithms import check_count
-from .pinned import Pinned
+from .pinned_model import Pinned
 from .plans import DEFAULT_SAMPLES, Plan, Request
 from .sampling import Sampling, answer_of
-from .saved import Record, record_of
+from .saved_chains import Record, record_of
 from .saved_fits import InferredFit
 
 _FOR_EXTENDING = ("workers", "executor", "timeout")

@@ -12,21 +12,21 @@ from typing import Self
 
 from ...stdlib.context import RUN
 from ...stdlib.errors import LambethError
-from ..inference.jobs import Job, Snapshot
-from ..inference.resampling import log_total
-from ..results.answers import Answer
-from ..results.draws import Draws, concatenate
-from ..results.findings import NOTES, Doubt, Notes
-from ..runtime.limits import OutOfTime, run_within
-from . import failures
-from .crew import Crew
-from .hiring import Hiring
-from .lanes import Lane
-from .parcels import CannotTravel
-from .pieces import Arrivals
+from ..inference.core.sampler import Job, Snapshot
+from ..inference.core.weights import log_total
+from ..posterior.answers import Answer
+from ..posterior.draws import Draws, concatenate
+from ..posterior.findings import NOTES, Doubt, Notes
+from ..runtime.time_limit import OutOfTime, run_within
+from . import rejected_runs
+from .job_runner import SALVAGE_SECONDS, STEP_SECONDS, Assignment, Pace, Position, Share, Slice
 from .plans import Plan, Request
 from .progress import BATCHES, PROGRESS
-from .shares import SALVAGE_SECONDS, STEP_SECONDS, Assignment, Pace, Position, Share, Slice
+from .workers.autoscaling import Hiring
+from .workers.executors import Lane
+from .workers.pool import Crew
+from .workers.scheduler import Arrivals
+from .workers.serialisation import CannotTravel
 
 SLICE_SECONDS = 0.4
 
@@ -262,8 +262,8 @@ class Sampling:
         if self.crew and self.crew.losses:
             answer.statistics["tasks_run_again"] = self.crew.losses
         if self.plan.forgiving:
-            failures.report(self.notes.failures, answer)
-        failures.report_rounding(self.notes.rounded, answer)
+            rejected_runs.report(self.notes.failures, answer)
+        rejected_runs.report_rounding(self.notes.rounded, answer)
         return answer
 
     def _salvaged(self) -> list[Draws]:

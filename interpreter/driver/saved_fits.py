@@ -13,16 +13,16 @@ import numpy as np
 
 from ...stdlib.errors import LambethError, Unsupported
 from ...stdlib.random import Source
+from ..posterior.answers import Answer
+from ..posterior.draws import Draws
+from ..posterior.kept_choices import NONE_KEPT, Kept, chosen_in
+from ..posterior.posterior import Posterior
 from ..prediction.fits import Fit
-from ..report.posterior import Posterior
-from ..results.answers import Answer
-from ..results.draws import Draws
-from ..results.kept import NONE_KEPT, Kept, chosen_in
 from .algorithms import implementation
-from .archives import archived, restored
-from .pinned import Pinned
+from .pinned_model import Pinned
 from .plans import Plan, staged
-from .saved import Record, model_in, reading, record_of_model
+from .safe_codec import archived, restored
+from .saved_chains import Record, model_in, reading, record_of_model
 
 if TYPE_CHECKING:
     from ..graph import Graph

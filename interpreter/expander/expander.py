@@ -24,13 +24,13 @@ from ...stdlib.values import (
     realize,
     split_name,
 )
-from ..runtime.faults import locate
-from ..syntax import tree
-from ..syntax.tree import NIL, Const, Local, Node
+from ..runtime.error_positions import locate
+from ..syntax import core_tree
+from ..syntax.core_tree import NIL, Const, Local, Node
 from ..syntax.vars import Var
-from .absent import explanation, is_static_field
-from .idioms import specialised
+from .call_rewrites import specialised
 from .namespaces import Namespace
+from .unsupported_names import explanation, is_static_field
 
 EXPANSION_LIMIT = 1000
 """How many times over one form may turn out to be a macro call."""
@@ -104,7 +104,7 @@ class Expander:
         return LambethError(message, getattr(near, "position", None) or self.position)
 
     def call(self, function: Callable[..., Value], *arguments: Node) -> Node:
-        return tree.Call(Const(function), arguments, self.position)
+        return core_tree.Call(Const(function), arguments, self.position)
 
     def library_call(self, name: str, *arguments: Node) -> Node:
         return self.call(self.var(Symbol(f"clojure.core/{name}")).value, *arguments)
@@ -114,7 +114,7 @@ class Expander:
 
     def body(self, forms: Iterable[Value]) -> Node:
         *steps, last = self.all(forms) or (NIL,)
-        return tree.let([(None, step) for step in steps], last)
+        return core_tree.let([(None, step) for step in steps], last)
 
     def expand(self, form: Value, name: str | None = None) -> Node:
         if type(form) is Symbol:
@@ -148,7 +148,7 @@ class Expander:
             raise self.fault(f"{symbol} is a macro, so it has no value; wrap it in a fn", symbol)
         if var.builtin and var.bound and not var.dynamic:
             return Const(var.value)
-        return tree.Global(var, symbol.position or self.position)
+        return core_tree.Global(var, symbol.position or self.position)
 
     def var(self, symbol: Symbol) -> Var:
         if var := self.namespace.resolve(symbol.text):
@@ -205,7 +205,9 @@ class Expander:
         callee, *arguments = self.all(realize(form))
         if isinstance(callee, Const) and not arguments and is_static_field(form, callee.value):
             return callee
-        return specialised(tree.Call(callee, tuple(arguments), self.position), self.library_call)
+        return specialised(
+            core_tree.Call(callee, tuple(arguments), self.position), self.library_call
+        )
 
     def apply(self, macro: Var, form: Value) -> Value:
         self.form, position = form, self.position

@@ -8,11 +8,19 @@ from typing import Any
 from ...stdlib.errors import Position
 from ...stdlib.values import Value
 from ..compiler.programs import evaluate
-from . import forms, macros, models, places, quoting
+from . import macros, probabilistic_forms, shared_state, special_forms, syntax_quote
 from .expander import Expander
 from .namespaces import Builtins, Namespace
 
-__all__ = ["BUILTINS", "EVALUATOR", "forms", "macros", "models", "places", "quoting"]
+__all__ = [
+    "BUILTINS",
+    "EVALUATOR",
+    "macros",
+    "probabilistic_forms",
+    "shared_state",
+    "special_forms",
+    "syntax_quote",
+]
 
 
 def _evaluate(form: Value, position: Position, namespace: Namespace) -> Value:

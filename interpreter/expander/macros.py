@@ -17,8 +17,8 @@ from ...stdlib.values import (
     realize,
     vector_of,
 )
+from .destructuring import pairs
 from .expander import SEES_CALL, Expander, form, gensym
-from .patterns import pairs
 
 define = Library("clojure.core")
 _OF_THE_CALL = Vector((Symbol("&form"), Symbol("&env")))

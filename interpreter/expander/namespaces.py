@@ -17,8 +17,8 @@ from ...stdlib.registry import NAMESPACES
 from ...stdlib.values import Value, split_name
 from ..syntax.reader import Reader
 from ..syntax.vars import Var
-from .absent import is_class_name
-from .catalogue import JAVA, MODULES, REFERRED, SELDOM, SESSION
+from .builtin_names import JAVA, MODULES, REFERRED, SELDOM, SESSION
+from .unsupported_names import is_class_name
 
 LIBRARY = Path(stdlib.__file__).parent / "clj"
 _DEFINITION = re.compile(r"^\(def\S* (?:\^\S+ )*([^\s()\[\]]+)", re.MULTILINE)

@@ -35,7 +35,6 @@ to learn what a fixed index or guard is in each pass. `densities` has `log_weigh
 """
 
 from . import simplification
-from .model import Graph
-from .staging import stage
+from .statements import Graph
 
-__all__ = ["Graph", "simplification", "stage"]
+__all__ = ["Graph", "simplification"]

@@ -8,34 +8,15 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ...stdlib.distributions.kernels import gamma_density, lkj_column, wishart_pivot
+from ...stdlib.distributions.log_densities import gamma_density, lkj_column, wishart_pivot
 from ...stdlib.distributions.odds import BY_ODDS
 from ...stdlib.maths import log_sum_exp
 from ...stdlib.numeric import INF, LOG_SQRT_2PI
-from ..syntax.tree import Site
-from . import linear
-from .compute import LARGEST_TABLE, values_of
-from .logs import precise_log, with_precise_logs
-from .model import (
-    Affine,
-    Choice,
-    Custom,
-    Definition,
-    Dirac,
-    Dirichlet,
-    Discrete,
-    Factor,
-    Family,
-    Law,
-    Lkj,
-    Mixture,
-    MultivariateNormal,
-    Observation,
-    Quantity,
-    Recipe,
-    Truncated,
-    Wishart,
-)
+from ..syntax.core_tree import Site
+from . import linear_algebra
+from .evaluation import LARGEST_TABLE, values_of
+from .from_python import translate
+from .log_probabilities import precise_log, with_precise_logs
 from .nodes import (
     NEVER,
     TRUE,
@@ -56,7 +37,26 @@ from .nodes import (
     select,
 )
 from .rewrite import Array, replacement
-from .translate import translate
+from .statements import (
+    Affine,
+    Choice,
+    Custom,
+    Definition,
+    Dirac,
+    Dirichlet,
+    Discrete,
+    Factor,
+    Family,
+    Law,
+    Lkj,
+    Mixture,
+    MultivariateNormal,
+    Observation,
+    Quantity,
+    Recipe,
+    Truncated,
+    Wishart,
+)
 
 SLACK = 1e-6
 """How far an observed simplex may be from adding up to 1, or a matrix from symmetric."""
@@ -166,11 +166,11 @@ def _joint_density(law: Law, value: Array) -> Node:
     size = value.shape[0]
     match law:
         case Dirichlet(alpha):
-            inside = linear.every(size, lambda k: value.at(k) >= 0.0)
+            inside = linear_algebra.every(size, lambda k: value.at(k) >= 0.0)
             inside &= apply("abs", value.total() - 1.0) <= SLACK
             # It is the density of independent gammas, given that they add up to 1.
             total = alpha.total()
-            terms = linear.added(
+            terms = linear_algebra.added(
                 size, lambda k: translate(gamma_density, value.at(k), alpha.at(k), total)
             )
             given = translate(gamma_density, constant(1.0), total, total)
@@ -178,21 +178,23 @@ def _joint_density(law: Law, value: Array) -> Node:
         case MultivariateNormal(mean, covariance):
 
             def square(row: Node) -> Node:
-                z = linear.lower_times(covariance.inverse, lambda k: value.at(k) - mean.at(k), row)
+                z = linear_algebra.lower_times(
+                    covariance.inverse, lambda k: value.at(k) - mean.at(k), row
+                )
                 return z * z
 
-            scale = linear.log_diagonal(covariance.lower) + size * LOG_SQRT_2PI
-            return -0.5 * linear.added(size, square) - scale
-    rows = linear.rows_of(value)
-    lower = linear.cholesky(rows)
+            scale = linear_algebra.log_diagonal(covariance.lower) + size * LOG_SQRT_2PI
+            return -0.5 * linear_algebra.added(size, square) - scale
+    rows = linear_algebra.rows_of(value)
+    lower = linear_algebra.cholesky(rows)
     inside = all_of(row[-1] > 0.0 for row in lower) & symmetric(value)
     if isinstance(law, Wishart):
-        degrees, inverse = law.degrees, linear.rows_of(law.scale.inverse)
-        density = -(size + 1.0) * linear.log_diagonal(law.scale.lower)
+        degrees, inverse = law.degrees, linear_algebra.rows_of(law.scale.inverse)
+        density = -(size + 1.0) * linear_algebra.log_diagonal(law.scale.lower)
         for row in range(size):
             for column in range(row + 1):
                 entries = [each[column] for each in lower[column : row + 1]]
-                z = linear.dot(inverse[row][column:], entries)
+                z = linear_algebra.dot(inverse[row][column:], entries)
                 if column < row:
                     density -= 0.5 * z * z + LOG_SQRT_2PI
                 else:
@@ -213,7 +215,9 @@ def symmetric(array: Array) -> Node:
         return apply("abs", one - other) <= SLACK * (1.0 + apply("abs", other))
 
     size = array.shape[0]
-    return linear.every(size, lambda row: linear.every(size, lambda column: mirrored(row, column)))
+    return linear_algebra.every(
+        size, lambda row: linear_algebra.every(size, lambda column: mirrored(row, column))
+    )
 
 
 def support(law: Law) -> tuple[Node, Node]:

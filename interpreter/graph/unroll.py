@@ -9,11 +9,20 @@ from math import prod
 from ...stdlib.errors import Unsupported
 from ...stdlib.values import Value
 from .densities import new_choice
-from .model import Check, Choice, Graph, Plate, Statement, rewrite_in_place, rewritten, statements
 from .nodes import FALSE, TRUE, Axis, Constant, Data, Node, Read, Store, Sum, constant, read, select
-from .results import collection
+from .result_layout import collection
 from .rewrite import Rewrite, pick, rewriter, substitution
-from .values import Column, OneOf, is_known, mapped, parts_of
+from .statements import (
+    Check,
+    Choice,
+    Graph,
+    Plate,
+    Statement,
+    rewrite_in_place,
+    rewritten,
+    statements,
+)
+from .symbolic_values import Column, OneOf, is_known, mapped, parts_of
 
 LARGEST = 200_000
 

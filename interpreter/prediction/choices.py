@@ -10,25 +10,25 @@ from typing import NamedTuple
 import numpy as np
 
 from ...stdlib.distributions import Distribution
-from ...stdlib.distributions.choices import Categorical, Dirac
+from ...stdlib.distributions.categorical import Categorical, Dirac
 from ...stdlib.distributions.mixture import Mixture
 from ...stdlib.random import Source
 from ...stdlib.values import MISSING, Value, realize, vector_of
 from ...stdlib.values.maps import nested_vectors
-from ..graph.compute import values_of
-from ..graph.model import Choice, Discrete, Graph
+from ..graph.evaluation import values_of
 from ..graph.nodes import Axis, Node
 from ..graph.rewrite import Array as Nodes
 from ..graph.rewrite import substitution
-from ..graph.values import column, mapped, unknown
-from ..inference.compiled.observations import along, program_order
-from ..inference.compiled.records import recomputed
-from ..report.posterior import Posterior
-from ..results.answers import Answer
-from ..results.draws import Columns
-from ..results.parts import Array
-from ..results.sampled import stacked
-from ..syntax.tree import Site
+from ..graph.statements import Choice, Discrete, Graph
+from ..graph.symbolic_values import column, mapped, unknown
+from ..inference.compiled_graph.observations import along, program_order
+from ..inference.compiled_graph.recorder import recomputed
+from ..posterior.answers import Answer
+from ..posterior.draws import Columns
+from ..posterior.parts import Array
+from ..posterior.posterior import Posterior
+from ..posterior.sampled_parts import stacked
+from ..syntax.core_tree import Site
 
 _KINDS = {"real": float, "whole": int, "truth": bool}
 _MOST_SOLVED_NUMBERS = 2_000_000

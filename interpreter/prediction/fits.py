@@ -15,22 +15,22 @@ from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import MISSING, Map, Value, equal, realize
 from ..compiler.programs import Model
-from ..inference.resampling import systematic
-from ..inference.trace.traces import Trace, Tracer
-from ..report.exports import Pointwise
-from ..report.health import weights_of
-from ..report.posterior import Posterior
-from ..results.answers import Answer
-from ..results.draws import Draws
-from ..results.findings import Finding
-from ..results.kept import all_kept, chosen_in
-from ..results.sampled import has_end, is_data
+from ..inference.core.weights import systematic
+from ..inference.traces.tracer import Trace, Tracer
+from ..posterior.answers import Answer
+from ..posterior.diagnostics import weights_of
+from ..posterior.draws import Draws
+from ..posterior.exports import Pointwise
+from ..posterior.findings import Finding
+from ..posterior.kept_choices import all_kept, chosen_in
+from ..posterior.posterior import Posterior
+from ..posterior.sampled_parts import has_end, is_data
 from ..runtime.pauses import RESULT, Mode
 from .likelihoods import scores_by_replay, variables_of
 
 if TYPE_CHECKING:
     from ..graph import Graph
-    from ..inference.compiled.observations import Observations
+    from ..inference.compiled_graph.observations import Observations
     from .choices import ChoiceTable
 
 _EXACT_DRAWS = 4000
@@ -85,7 +85,7 @@ class Fit:
         """The graph's, where they can stand in for replaying."""
         if not self.graph:
             return None
-        from ..inference.compiled.observations import Observations
+        from ..inference.compiled_graph.observations import Observations
 
         found = Observations(self.graph)
         return found if found.regular else None
@@ -175,7 +175,7 @@ class Fit:
         return [_of_choices(_choices(runs)[rows])]
 
     def _tables(self) -> list[Draws]:
-        from ..inference.compiled.records import recomputed
+        from ..inference.compiled_graph.recorder import recomputed
 
         assert self.observations is not None
         graph = self.observations.recording()

@@ -10,12 +10,12 @@ import numpy as np
 from ...stdlib.errors import Position, Unsupported
 from ...stdlib.values import Keyword, Symbol, Value, Vector, equal
 from ..compiler.programs import Model
-from ..inference.trace.traces import Trace, Tracer
-from ..report.exports import ObservedVariable
-from ..results.parts import Array
-from ..results.sampled import stacked
-from ..syntax import tree
-from ..syntax.tree import Site
+from ..inference.traces.tracer import Trace, Tracer
+from ..posterior.exports import ObservedVariable
+from ..posterior.parts import Array
+from ..posterior.sampled_parts import stacked
+from ..syntax import core_tree
+from ..syntax.core_tree import Site
 
 _WEIGHING = ("observe", "factor")
 _COMPARED_DRAWS = 100
@@ -82,19 +82,19 @@ class _Things:
     def __init__(self, model: Model) -> None:
         self.ids: dict[Position, str] = {}
         self.leaders: dict[Position, Position] = {}
-        functions = (each for each in model.reached() if isinstance(each, tree.Fn))
+        functions = (each for each in model.reached() if isinstance(each, core_tree.Fn))
         for function in (model.query.closure.node, *functions):
             if not function.position.document.library:
                 for node in function.walk():
                     self._note(node)
 
-    def _note(self, node: tree.Node) -> None:
-        if isinstance(node, tree.Observe) and isinstance(node.identifier, tree.Const):
+    def _note(self, node: core_tree.Node) -> None:
+        if isinstance(node, core_tree.Observe) and isinstance(node.identifier, core_tree.Const):
             given: Value = node.identifier.value
             name = given.text if type(given) in (Keyword, Symbol) else str(given)
             if name != str(node.site.position):
                 self.ids[node.site.position] = name
-        elif isinstance(node, tree.If) and (arms := _alternatives(node)):
+        elif isinstance(node, core_tree.If) and (arms := _alternatives(node)):
             for site in arms:
                 self.leaders.setdefault(site.position, arms[0].position)
 
@@ -122,11 +122,11 @@ class _Things:
         return named
 
 
-def _alternatives(node: tree.Node) -> list[Site]:
+def _alternatives(node: core_tree.Node) -> list[Site]:
     """The forms that weigh in some code, if it runs no more than one of them."""
-    if isinstance(node, tree.Observe | tree.Factor):
+    if isinstance(node, core_tree.Observe | core_tree.Factor):
         return [node.site] if node.site.kind in _WEIGHING else []
     found = [sites for child in node.children() if (sites := _alternatives(child))]
-    if isinstance(node, tree.If) or len(found) == 1:
+    if isinstance(node, core_tree.If) or len(found) == 1:
         return [site for sites in found for site in sites]
     return []

@@ -17,10 +17,10 @@ from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
 from ...stdlib.values import Map, Value, Vector, equal, realize, vector_of
 from ..compiler.programs import Model
-from ..inference.trace.traces import Address, Event, Trace, Tracer
-from ..results.sampled import has_end
-from ..syntax.tree import Site
-from .gaps import Filling, GapFiller, is_same
+from ..inference.traces.tracer import Address, Event, Trace, Tracer
+from ..posterior.sampled_parts import has_end
+from ..syntax.core_tree import Site
+from .missing_values import Filling, GapFiller, is_same
 from .rows import Arrangement, arrangements, origin_of
 
 Choices = Mapping[Address, Value]

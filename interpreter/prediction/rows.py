@@ -12,7 +12,7 @@ from struct import pack, unpack
 from typing import NamedTuple
 
 from ...stdlib.values import NUMBER_TYPES, Map, Value, equal, realize, vector_of
-from ..results.sampled import has_end
+from ..posterior.sampled_parts import has_end
 
 _QUIET_NAN = 0x7FF8 << 48
 

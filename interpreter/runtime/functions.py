@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.values import Value, keyword_map
-from ..syntax.tree import Factor, Fn, Global, Inlined, Local, Node, Observe, Site
+from ..syntax.core_tree import Factor, Fn, Global, Inlined, Local, Node, Observe, Site
 
 
 class Place(NamedTuple):

@@ -26,7 +26,7 @@ from ...stdlib.numeric import INF
 from ...stdlib.registry import Effect
 from ...stdlib.values import NUMBER_TYPES, Marker, Value, brief
 from ...stdlib.weights import LogWeight
-from ..syntax.tree import Site
+from ..syntax.core_tree import Site
 
 Pause = tuple[Any, ...]
 

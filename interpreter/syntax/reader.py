@@ -27,8 +27,8 @@ from ...stdlib.values import (
     split_name,
     vector_of,
 )
-from ...stdlib.values.atoms import CHARACTER_NAMES
-from ...stdlib.values.patterns import compile_pattern
+from ...stdlib.values.regex import compile_pattern
+from ...stdlib.values.scalars import CHARACTER_NAMES
 
 if TYPE_CHECKING:  # Hy supplies it inside the class body.
 

@@ -23,8 +23,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(options: Namespace, terminal: Terminal) -> None:
-    from ...interpreter.graph import stage
     from ...interpreter.graph.display.diagram import Diagram
+    from ...interpreter.staging import stage
 
     if options.plot and options.plot.suffix.lower() not in PICTURES:
         raise Usage(f"a picture's file name must end in {', '.join(PICTURES)}")

@@ -18,7 +18,7 @@ from .program import add_program, load_model
 
 if TYPE_CHECKING:
     from ...interpreter.driver.infer import Request
-    from ...interpreter.report.posterior import Posterior
+    from ...interpreter.posterior.posterior import Posterior
 
 PICTURES = (".png", ".svg", ".pdf")
 STREAMS = ("anglican", "clojure", "json")
@@ -98,9 +98,9 @@ def seconds(text: str) -> float:
 
 def execute(options: Namespace, terminal: Terminal) -> None:
     from ...interpreter.driver.infer import infer, stream
+    from ..anglican_output import print_stream
     from ..draws import save_draws
-    from ..journal import journal
-    from ..streams import print_stream
+    from ..incremental_output import journal
 
     _check(options)
     evaluator = start(options)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...interpreter.builtins.evaluator import Evaluator
-from ...interpreter.expander.catalogue import GIVEN
+from ...interpreter.expander.builtin_names import GIVEN
 from ...interpreter.syntax.reader import read_all
 from ...stdlib.errors import LambethError
 from ...stdlib.values import Symbol, Value

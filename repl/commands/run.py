@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from ...interpreter.builtins.evaluator import Evaluator
-from ...interpreter.runtime.faults import located
+from ...interpreter.runtime.error_positions import located
 from ...stdlib.errors import Document, Position
 from ...stdlib.values import Sequential, Symbol, Value, list_of, split_name
 from ..display import displays_in, is_display, is_plot

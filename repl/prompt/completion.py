@@ -12,7 +12,7 @@ from prompt_toolkit.formatted_text import StyleAndTextTuples
 
 from ...interpreter.builtins.evaluator import Evaluator
 from ...interpreter.builtins.help import docstring, keyword_of, public_names, signatures
-from ...interpreter.expander.catalogue import GIVEN, MODULES
+from ...interpreter.expander.builtin_names import GIVEN, MODULES
 from ...stdlib.values import Keyword, Map, Symbol, show, split_name
 from .outline import Span, outline
 

@@ -24,7 +24,7 @@ from ..values import (
     show,
     split_name,
 )
-from ..values.patterns import compile_pattern
+from ..values.regex import compile_pattern
 from .conversions import text
 from .exceptions import describe
 

@@ -2,7 +2,7 @@
 
 from . import (
     arrangements,
-    choices,
+    categorical,
     continuous,
     functions,
     integers,
@@ -11,7 +11,7 @@ from . import (
     multivariate,
     odds,
     positive,
-    texts,
+    strings,
     transformed,
 )
 from .base import Distribution, Record, Scalar, as_distribution
@@ -22,7 +22,7 @@ __all__ = [
     "Scalar",
     "arrangements",
     "as_distribution",
-    "choices",
+    "categorical",
     "continuous",
     "functions",
     "integers",
@@ -31,6 +31,6 @@ __all__ = [
     "multivariate",
     "odds",
     "positive",
-    "texts",
+    "strings",
     "transformed",
 ]

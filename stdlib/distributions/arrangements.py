@@ -12,8 +12,8 @@ from ..numeric import INF, lgamma
 from ..random import Source
 from ..values import Sequential, Value, Vector, as_key, from_key, realize
 from .base import Distribution, define
-from .choices import WEIGHTS, Discrete
-from .kernels import poisson_density
+from .categorical import WEIGHTS, Discrete
+from .log_densities import poisson_density
 from .multivariate import Sized, exceeds, shaped
 from .sampling import draw_binomial, whole
 

@@ -23,7 +23,7 @@ from ..numeric import (
 )
 from ..random import Source
 from .base import Scalar
-from .kernels import large_beta_density, student_density
+from .log_densities import large_beta_density, student_density
 from .sampling import (
     ALMOST_ONE,
     draw_cauchy,

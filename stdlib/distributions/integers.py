@@ -12,7 +12,7 @@ from ..numeric import (
 )
 from ..random import Source
 from .base import Scalar
-from .kernels import poisson_density, split_density
+from .log_densities import poisson_density, split_density
 from .sampling import (
     draw_binomial,
     draw_gamma,

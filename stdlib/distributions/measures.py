@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..numeric import INF
 from ..values import Value, Vector
 from .base import Distribution, define
-from .choices import Dirac, coincide
+from .categorical import Dirac, coincide
 from .mixture import Mixture
 
 

@@ -14,7 +14,7 @@ from ..random import Source
 from ..values import MISSING, NUMBER_TYPES, Value, as_key, realize
 from ..weights import LogWeight, parts, weight
 from .base import Distribution, Scalar, define
-from .choices import WEIGHTS, Dirac, Discrete, count_leaves
+from .categorical import WEIGHTS, Dirac, Discrete, count_leaves
 from .tails import log_complement
 
 

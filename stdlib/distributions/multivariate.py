@@ -15,7 +15,7 @@ from ..random import Source
 from ..values import NUMBER_TYPES, Value, Vector, brief
 from .base import Distribution, Record, define, scipy_module
 from .continuous import Beta
-from .kernels import gamma_density, lkj_column, log_gamma_ratio, wishart_pivot
+from .log_densities import gamma_density, lkj_column, log_gamma_ratio, wishart_pivot
 from .sampling import draw_gamma, draw_log_gamma, draw_precision
 
 TOLERANCE = 1e-6

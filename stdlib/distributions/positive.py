@@ -22,7 +22,7 @@ from ..numeric import (
 )
 from ..random import Source
 from .base import Scalar
-from .kernels import gamma_density, poisson_density
+from .log_densities import gamma_density, poisson_density
 from .sampling import (
     HUGE,
     draw_cauchy,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..errors import Unsupported
 from ..numeric import INF, PI, TINY, exp, floor, log, log1p, sqrt, tan
 from ..random import Source
-from .kernels import poisson_density, split_density
+from .log_densities import poisson_density, split_density
 
 HUGE = 1.7976931348623157e308
 """The largest float."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ..numeric import INF, LOG_2, LOG_SQRT_2PI, SQRT_2, erfc, exp, expm1, log, log1p, sqrt
 from .base import logs_of_tails, special
-from .kernels import log_beta_power, poisson_density
+from .log_densities import log_beta_power, poisson_density
 
 Tails = tuple[float, float]
 _REMOTE = 1e-100

@@ -11,7 +11,7 @@ from ..random import Source
 from ..values import NUMBER_TYPES, Value, Vector, as_key
 from ..weights import LogWeight, Weight
 from .base import Distribution, Scalar, define, outward, special
-from .choices import Categorical, Listed, listed_moments, masses
+from .categorical import Categorical, Listed, listed_moments, masses
 from .continuous import Normal
 from .mixture import Mixture
 from .tails import log_complement

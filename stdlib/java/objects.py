@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from .. import strings
 from ..core import (
     associative,
-    chance,
     collections,
     conversions,
     exceptions,
     files,
     ordering,
     output,
+    rand,
     text,
 )
 from ..core.classes import KNOWN, class_of
@@ -198,7 +198,7 @@ def make_folder(folder: Value) -> bool:
     return files.make_parents(folder, "inside")
 
 
-_member(".setSeed", chance.set_seed, effect=_OUTSIDE)
+_member(".setSeed", rand.set_seed, effect=_OUTSIDE)
 _member(".close", lambda x: output.as_stream(x).close(), "Closes a reader or a writer.", _OUTSIDE)
 _member(".flush", lambda x: output.as_stream(x).flush(), "Sends on what was written.", _OUTSIDE)
 _member(".newLine", lambda x: write(x, "\n") and None, "Ends a writer's line.", _OUTSIDE)

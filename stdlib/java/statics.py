@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 
 from .. import maths, numeric, strings
-from ..core import chance, conversions, numbers, ordering, text
+from ..core import conversions, numbers, ordering, rand, text
 from ..core.classes import KNOWN
 from ..core.exceptions import Raised
 from ..core.files import local_path
@@ -104,7 +104,7 @@ _static("Math/toRadians", lambda x: math.radians(x), "An angle in degrees, as ra
 _static("Math/toDegrees", lambda x: math.degrees(x), "An angle in radians, as degrees.")
 _static("Math/copySign", lambda x, y: math.copysign(x, y), "The size of x with the sign of y.")
 _static("Math/ulp", lambda x: math.ulp(x), "The gap from a float to the next larger one.")
-_static("Math/random", chance.rand, effect=Effect.RANDOM)
+_static("Math/random", rand.rand, effect=Effect.RANDOM)
 _field("Math", PI=math.pi, E=math.e)
 for _name, _member in NAMESPACES["Math"].items():
     if _name not in ("abs", "max", "min"):

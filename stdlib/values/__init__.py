@@ -1,20 +1,5 @@
 """The language's values."""
 
-from .atoms import (
-    MISSING,
-    NO_DEFAULT,
-    NUMBER_TYPES,
-    Char,
-    Keyword,
-    Marker,
-    Number,
-    Ratio,
-    Symbol,
-    Value,
-    ratio,
-    split_name,
-    truthy,
-)
 from .equality import Sequential, equal, hash_of
 from .maps import (
     ColumnMap,
@@ -31,6 +16,21 @@ from .maps import (
     set_of,
 )
 from .printing import Collection, brief, show
+from .scalars import (
+    MISSING,
+    NO_DEFAULT,
+    NUMBER_TYPES,
+    Char,
+    Keyword,
+    Marker,
+    Number,
+    Ratio,
+    Symbol,
+    Value,
+    ratio,
+    split_name,
+    truthy,
+)
 from .sequences import (
     EMPTY,
     Cell,

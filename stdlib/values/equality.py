@@ -7,8 +7,8 @@ from itertools import starmap, zip_longest
 
 import numpy as np
 
-from .atoms import MISSING, Value
 from .printing import Collection
+from .scalars import MISSING, Value
 
 
 def equal(left: Value, right: Value) -> bool:

@@ -16,9 +16,9 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import LambethError
-from .atoms import MISSING, NO_DEFAULT, Keyword, Value
 from .equality import Sequential, equal, hash_of, ordered_items
 from .printing import Collection, brief
+from .scalars import MISSING, NO_DEFAULT, Keyword, Value
 from .vectors import Vector, vector_of
 
 TOP_SIZE = 32

@@ -11,7 +11,7 @@ from types import FunctionType
 
 import numpy as np
 
-from .atoms import Char, Value
+from .scalars import Char, Value
 
 _ESCAPES = str.maketrans(
     {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r", "\b": "\\b", "\f": "\\f"}

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import LambethError, Position
-from .atoms import MISSING, Char, Value
 from .equality import Sequential, ordered_items
 from .maps import Table
 from .printing import Collection, brief
+from .scalars import MISSING, Char, Value
 from .vectors import Items, Vector
 
 SEQUENCE_LIMIT = 5_000_000

@@ -11,9 +11,9 @@ from itertools import chain
 from typing import Any
 
 from ..errors import LambethError
-from .atoms import Value
 from .equality import Sequential, equal, hash_of
 from .printing import brief
+from .scalars import Value
 
 BITS = 5
 WIDTH = 1 << BITS

@@ -14,15 +14,15 @@ from hybrid_programs import KNOWN, E, N, U, generated
 from scipy import stats
 
 import lambeth
-from lambeth.interpreter.graph.compute import computer
-from lambeth.interpreter.graph.model import Choice, Law
+from lambeth.interpreter.graph.evaluation import computer
 from lambeth.interpreter.graph.nodes import TRUE
-from lambeth.interpreter.inference.exact.coins import blast
-from lambeth.interpreter.inference.exact.convergence import limit
-from lambeth.interpreter.inference.exact.grids import Grid, Scale
+from lambeth.interpreter.graph.statements import Choice, Law
+from lambeth.interpreter.inference.bitblast.bit_encoding import blast
+from lambeth.interpreter.inference.bitblast.extrapolation import limit
+from lambeth.interpreter.inference.bitblast.grids import Grid, Scale
 from lambeth.interpreter.inference.exact.lowering import Step
 from lambeth.interpreter.inference.exact.problem import Problem
-from lambeth.interpreter.syntax.tree import Site
+from lambeth.interpreter.syntax.core_tree import Site
 from lambeth.stdlib.distributions.continuous import Laplace, UniformContinuous
 from lambeth.stdlib.distributions.positive import Exponential, Gamma
 from lambeth.stdlib.random import Source

@@ -4,7 +4,8 @@ import pytest
 from helpers import inferred
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from lambeth.interpreter.inference.gradient import advi, nuts
+from lambeth.interpreter.inference.mcmc import nuts
+from lambeth.interpreter.inference.variational import advi
 
 
 def blas_threads():

@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lambeth.interpreter.graph.compute import Contents, computer, grid, values_of
 from lambeth.interpreter.graph.densities import log_weight, point_masses
-from lambeth.interpreter.graph.model import (
+from lambeth.interpreter.graph.evaluation import Contents, computer, grid, values_of
+from lambeth.interpreter.graph.nodes import Axis, Node, Store
+from lambeth.interpreter.graph.result_layout import Layout
+from lambeth.interpreter.graph.samplers import recipe
+from lambeth.interpreter.graph.statements import (
     Check,
     Choice,
     Discrete,
@@ -27,11 +30,8 @@ from lambeth.interpreter.graph.model import (
     Truncated,
     statements,
 )
-from lambeth.interpreter.graph.nodes import Axis, Node, Store
-from lambeth.interpreter.graph.recipes import recipe
-from lambeth.interpreter.graph.results import Layout
 from lambeth.interpreter.runtime.pauses import dead
-from lambeth.stdlib.distributions import choices
+from lambeth.stdlib.distributions import categorical
 from lambeth.stdlib.errors import LambethError
 from lambeth.stdlib.numeric import INF
 from lambeth.stdlib.random import Source
@@ -139,7 +139,7 @@ class _Run:
             case Family(family, parameters):
                 return family(*map(number, parameters)).sample(self.source)
             case Discrete(weights):
-                return choices.Discrete(vector_of(number(weights).tolist())).sample(self.source)
+                return categorical.Discrete(vector_of(number(weights).tolist())).sample(self.source)
             case Truncated(base, low, high):
                 while not number(low) <= (drawn := self.draw(choice, base, places)) <= number(high):
                     pass

@@ -8,9 +8,8 @@ from graph_reference import Outcome, evaluate
 
 from lambeth import Interpreter, LambethError
 from lambeth.interpreter.compiler.programs import Model
-from lambeth.interpreter.graph import stage
-from lambeth.interpreter.graph.model import Choice, Observation, Plate, statements
-from lambeth.interpreter.runtime.faults import located
+from lambeth.interpreter.graph.statements import Choice, Observation, Plate, statements
+from lambeth.interpreter.runtime.error_positions import located
 from lambeth.interpreter.runtime.pauses import (
     DISTRIBUTION,
     LOG_WEIGHT,
@@ -19,9 +18,10 @@ from lambeth.interpreter.runtime.pauses import (
     RESUME,
     Mode,
 )
+from lambeth.interpreter.staging import stage
 from lambeth.stdlib.context import RUN, Run
 from lambeth.stdlib.distributions import Distribution
-from lambeth.stdlib.distributions.choices import Categorical
+from lambeth.stdlib.distributions.categorical import Categorical
 from lambeth.stdlib.memory import predicts_of
 from lambeth.stdlib.random import Source
 from lambeth.stdlib.values import Map, Sequential, Vector, realize

@@ -11,18 +11,18 @@ from staged import Staged, assert_close, plain
 from test_staging_random_programs import Programs
 
 from lambeth import LambethError, Unsupported
-from lambeth.interpreter.graph.staging import loops
-from lambeth.interpreter.inference import jobs
-from lambeth.interpreter.inference.compiled import moves
-from lambeth.interpreter.inference.compiled.chains import LMH, RMH
-from lambeth.interpreter.inference.compiled.gibbs import Gibbs
-from lambeth.interpreter.inference.compiled.smc import SMC, _Run
+from lambeth.interpreter.inference.core import sampler
+from lambeth.interpreter.inference.mcmc import graph_mh_steps
+from lambeth.interpreter.inference.mcmc.gibbs import Gibbs
+from lambeth.interpreter.inference.mcmc.graph_mh import LMH, RMH
+from lambeth.interpreter.inference.particles.graph_smc import SMC, _Run
+from lambeth.interpreter.staging import loops
 from lambeth.stdlib.random import Source
 
 
 @pytest.fixture(autouse=True)
 def _short_searches(monkeypatch):
-    monkeypatch.setattr(jobs, "SEARCH_RUNS", 2000)
+    monkeypatch.setattr(sampler, "SEARCH_RUNS", 2000)
 
 
 def compare(graph, contents, log_joint, result):
@@ -38,9 +38,9 @@ def check_chains(graph):
         for steps in (1, 20, 300)[: 2 if kind is Gibbs else 3]:
             result = job.advance(1, steps).values[0]
             contents = job.compiled.workspace.contents(job.chain.state)
-            outcome = compare(graph, contents, job.chain.numbers[moves.JOINT], result)
+            outcome = compare(graph, contents, job.chain.numbers[graph_mh_steps.JOINT], result)
             if kind is not Gibbs:
-                assert job.chain.counts[moves.MADE] == len(outcome.made)
+                assert job.chain.counts[graph_mh_steps.MADE] == len(outcome.made)
 
 
 def check_particles(graph):

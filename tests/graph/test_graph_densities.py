@@ -5,11 +5,11 @@ import random
 import numpy as np
 import pytest
 
-from lambeth.interpreter.graph.compute import computer
 from lambeth.interpreter.graph.densities import log_density, support
-from lambeth.interpreter.graph.model import Family
+from lambeth.interpreter.graph.evaluation import computer
+from lambeth.interpreter.graph.from_python import translate
 from lambeth.interpreter.graph.nodes import Recurrence, read
-from lambeth.interpreter.graph.translate import translate
+from lambeth.interpreter.graph.statements import Family
 from lambeth.stdlib.distributions import Scalar
 
 NUMBERS = [-2.0, -0.5, 0.0, 0.25, 0.5, 1.0, 2.0, 3.0, 7.0, np.inf]

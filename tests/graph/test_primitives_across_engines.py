@@ -15,19 +15,19 @@ import pytest
 from helpers import inferred
 
 import lambeth
-from lambeth.interpreter.expander.catalogue import MODULES
+from lambeth.interpreter.expander.builtin_names import MODULES
 from lambeth.interpreter.expander.library import BUILTINS
-from lambeth.interpreter.graph import stage
-from lambeth.interpreter.graph.compute import values_of
-from lambeth.interpreter.graph.model import Check, Choice
+from lambeth.interpreter.graph.evaluation import values_of
 from lambeth.interpreter.graph.nodes import Axis, index, read
-from lambeth.interpreter.graph.results import Layout
+from lambeth.interpreter.graph.result_layout import Layout
 from lambeth.interpreter.graph.rewrite import Array, replacement
-from lambeth.interpreter.graph.staging.primitives import RULES
-from lambeth.interpreter.native import FLOATS, LANES, Module
-from lambeth.interpreter.native.emitter import Emitter
-from lambeth.interpreter.native.steps import Cell, Loop, Workspace, Write
-from lambeth.interpreter.runtime.faults import locate
+from lambeth.interpreter.graph.statements import Check, Choice
+from lambeth.interpreter.llvm import FLOATS, LANES, Module
+from lambeth.interpreter.llvm.graph_emitter import Emitter
+from lambeth.interpreter.llvm.steps import Cell, Loop, Workspace, Write
+from lambeth.interpreter.runtime.error_positions import locate
+from lambeth.interpreter.staging import stage
+from lambeth.interpreter.staging.primitives import RULES
 from lambeth.stdlib.errors import LambethError, Unsupported
 from lambeth.stdlib.registry import NAMESPACES, primitive_of
 from lambeth.stdlib.values import NUMBER_TYPES, Vector, map_of, ratio, show

@@ -8,7 +8,7 @@ from graph_reference import evaluate
 from staged import Staged
 
 from lambeth import Unsupported
-from lambeth.interpreter.graph.results import Layout
+from lambeth.interpreter.graph.result_layout import Layout
 from lambeth.interpreter.graph.unroll import unroll
 from lambeth.stdlib.random import Source
 

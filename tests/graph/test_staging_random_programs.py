@@ -8,8 +8,8 @@ import pytest
 from staged import Staged
 
 from lambeth import Unsupported
-from lambeth.interpreter.graph.staging import loops
 from lambeth.interpreter.graph.unroll import unroll
+from lambeth.interpreter.staging import loops
 
 # A hole is {kind}. {bind:kind} starts a scope in which {name} is a new variable of that kind.
 FORMS = {

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
-from ..model import (
+from ..nodes import Node, Read, Store, index
+from ..rewrite import random_nodes, stores_read
+from ..statements import (
     Check,
     Choice,
     Factor,
@@ -18,8 +20,6 @@ from ..model import (
     nodes_in,
     statements,
 )
-from ..nodes import Node, Read, Store, index
-from ..rewrite import random_nodes, stores_read
 from .notation import Notation
 
 LONGEST_RUN = 3

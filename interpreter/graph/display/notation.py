@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 
 from ....stdlib.values import Map, Value, Vector, brief, show
-from .. import model
-from ..model import Choice, Covariance, Factor, Graph, Law, Observation, Plate, statements
+from .. import statements as model
 from ..nodes import (
     TRUE,
     Apply,
@@ -25,7 +24,18 @@ from ..nodes import (
     read,
 )
 from ..rewrite import Array, stores_read, walk
-from ..values import Column, Function, Made, OneOf, Quotient, Sieve, Unknown, is_known, parts_of
+from ..statements import Choice, Covariance, Factor, Graph, Law, Observation, Plate, statements
+from ..symbolic_values import (
+    Column,
+    Function,
+    Made,
+    OneOf,
+    Quotient,
+    Sieve,
+    Unknown,
+    is_known,
+    parts_of,
+)
 
 MOST_NODES = 40
 """Of a larger expression, only the choices that it reads are named."""

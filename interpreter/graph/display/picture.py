@@ -12,7 +12,7 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.transforms import Bbox
 
 from ....stdlib.errors import LambethError
-from ..model import Plate
+from ..statements import Plate
 from .diagram import Diagram, Vertex
 
 MOST_VERTICES = 300

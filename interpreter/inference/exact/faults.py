@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....stdlib.errors import LambethError
-from ...graph.compute import computer
-from ...graph.model import Choice
+from ...graph.evaluation import computer
 from ...graph.nodes import Node, apply, select
 from ...graph.rewrite import walk
-from ..jobs import impossible
+from ...graph.statements import Choice
+from ..bitblast.grids import FEWEST_BITS, Grid
+from ..core.sampler import impossible
 from .budget import Budget, OutOfTime, TooLarge
-from .compilation import Impossible
-from .counting import Counter
-from .grids import FEWEST_BITS, Grid
+from .diagram_builder import Impossible
 from .lowering import Program, add_choice, add_evidence, bounded_domain
 from .problem import Problem, Term
+from .weighted_counting import Counter
 
 UNLIKELY = 1e-9
 _FEW_COMBINATIONS = 1 << 16

@@ -10,7 +10,6 @@ import numpy as np
 
 from ....stdlib.errors import Unsupported
 from ...graph.densities import log_weight, point_masses, support
-from ...graph.model import Check, Choice, Factor, Graph, Observation, Plate, nodes_in, statements
 from ...graph.nodes import (
     FALSE,
     NEVER,
@@ -23,12 +22,22 @@ from ...graph.nodes import (
     select,
 )
 from ...graph.rewrite import Rewrite, walk
+from ...graph.statements import (
+    Check,
+    Choice,
+    Factor,
+    Graph,
+    Observation,
+    Plate,
+    nodes_in,
+    statements,
+)
 from ...graph.unroll import unroll, written_out
+from ..bitblast.select_rewriting import plain
 from .budget import Budget
-from .chains import plain
-from .counting import Counter
-from .integers import with_bits
+from .integer_bits import with_bits
 from .problem import Problem, Term, Values
+from .weighted_counting import Counter
 
 NODES_A_SECOND = 60_000
 """Nodes are written out and counted no faster than this."""

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ....stdlib.distributions.choices import Categorical
+from ....stdlib.distributions.categorical import Categorical
 from ....stdlib.errors import Unsupported
 from ....stdlib.values import List, Map, Slice, Value, Vector, from_key
-from ...graph.model import Graph
 from ...graph.nodes import Constant
-from ...graph.results import Layout
+from ...graph.result_layout import Layout
 from ...graph.rewrite import Rewrite
-from ...graph.values import Staged, Unknown, is_known
-from ...results.draws import Path
+from ...graph.statements import Graph
+from ...graph.symbolic_values import Staged, Unknown, is_known
+from ...posterior.draws import Path
 from .diagram import Marginal
 from .problem import Record, Values
 

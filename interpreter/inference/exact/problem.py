@@ -20,7 +20,7 @@ from ...graph.nodes import (
     read,
     select,
 )
-from ...syntax.tree import Site
+from ...syntax.core_tree import Site
 
 Values = NDArray[Any]
 Record = tuple[Node, ...]

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...native import Floats, NativeSource, jit
-from ...results.draws import Draws
-from ...results.kept import Keeper
+from ...llvm import Floats, NativeSource, jit
+from ...posterior.draws import Draws
+from ...posterior.kept_choices import Keeper
 from .target import Target
 
 

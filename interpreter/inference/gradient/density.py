@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
-from ...graph.model import Graph
-from ...native import Floats, NativeSource
-from ...runtime.boundary import to_python
+from ...graph.statements import Graph
+from ...llvm import Floats, NativeSource
+from ...runtime.python_values import to_python
 from . import batches
 from .target import Target
 

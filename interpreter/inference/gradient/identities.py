@@ -8,7 +8,7 @@ import numpy as np
 
 from ....stdlib.distributions.sampling import ALMOST_ONE, HUGE
 from ....stdlib.numeric import INF, TINY
-from ...graph.logs import log_logistic, log_odds
+from ...graph.log_probabilities import log_logistic, log_odds
 from ...graph.nodes import (
     FALSE,
     TRUE,

@@ -5,10 +5,10 @@ from __future__ import annotations
 from math import prod
 
 from ....stdlib.errors import Unsupported
-from ...graph.model import Choice, Graph
 from ...graph.rewrite import stores_read
-from .discrete import summed_out
-from .joint import Joint
+from ...graph.statements import Choice, Graph
+from .log_joint import Joint
+from .marginalisation import summed_out
 
 MANY_VALUES, LONGEST_SUM = 50, 100_000
 

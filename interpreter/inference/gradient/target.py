@@ -11,33 +11,33 @@ import numpy as np
 
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.numeric import INF
-from ...graph.model import Check, Choice, Dirac, Factor, Graph, Observation, nodes_in, statements
 from ...graph.nodes import NEVER, constant, read
 from ...graph.rewrite import rewriter, stores_read
-from ...native import FLOATS, SOURCE, Array, Builder, Floats, Module, NativeSource, Routine
-from ...native.emitter import Emitter, laid_out
-from ...native.steps import (
-    Cell,
-    Step,
-    Workspace,
-    Write,
-    nested,
-    rewritten_steps,
-    roots,
-    written,
+from ...graph.statements import (
+    Check,
+    Choice,
+    Dirac,
+    Factor,
+    Graph,
+    Observation,
+    nodes_in,
+    statements,
 )
-from ...results.draws import Draws
-from ...results.kept import Keeper
-from ...syntax.tree import Site
-from ..compiled.faults import explain
-from ..compiled.lowering import Terms
-from ..compiled.records import Recorder
-from ..jobs import impossible
-from . import discrete, sweeps
+from ...llvm import FLOATS, SOURCE, Array, Builder, Floats, Module, NativeSource, Routine
+from ...llvm.graph_emitter import Emitter, laid_out
+from ...llvm.steps import Cell, Step, Workspace, Write, nested, rewritten_steps, roots, written
+from ...posterior.draws import Draws
+from ...posterior.kept_choices import Keeper
+from ...syntax.core_tree import Site
+from ..compiled_graph.faults import explain
+from ..compiled_graph.lowering import Terms
+from ..compiled_graph.recorder import Recorder
+from ..core.sampler import impossible
+from . import discrete_updates, marginalisation
 from .identities import quickened
-from .joint import Joint
-from .loops import arranged, needed
-from .reverse import Reversal
+from .log_joint import Joint
+from .loop_fusion import arranged, needed
+from .reverse_mode import Reversal
 from .validity import doubted_checks, refuse_invalid_parameters
 
 _STARTS = 200
@@ -65,7 +65,7 @@ class Target:
                 "this query has no continuous choice to follow a gradient in; try exact or lmh"
             )
             raise Unsupported(message, graph.choices[0].site.position if graph.choices else None)
-        self._redraws, self.stepped = discrete.summed_out(joint)
+        self._redraws, self.stepped = marginalisation.summed_out(joint)
         _refuse_locks(graph, self.stepped)
         self.free = Workspace(joint.free.values())
         self.size = self.free.size
@@ -82,8 +82,10 @@ class Target:
             if self.stepped
             else []
         )
-        self._write(module, "sweep", sweeps.sweep(self.stepped, self.joint.terms, known))
-        self._write(module, "begin", known + sweeps.first_values(self.stepped, joint.rewrite))
+        self._write(module, "sweep", discrete_updates.sweep(self.stepped, self.joint.terms, known))
+        self._write(
+            module, "begin", known + discrete_updates.first_values(self.stepped, joint.rewrite)
+        )
         routines = module.compile()
         self.record, self.sweep, self._begin = (routines[n] for n in ("record", "sweep", "begin"))
 

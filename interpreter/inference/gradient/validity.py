@@ -13,17 +13,17 @@ import numpy as np
 
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.numeric import INF
-from ...graph.compute import Contents, computer, grid
 from ...graph.densities import outer_bounds
-from ...graph.model import Check, Choice, Covariance, Family, Graph, Statement, statements
+from ...graph.evaluation import Contents, computer, grid
 from ...graph.nodes import TRUE, Apply, Axis, Constant, Data, Node, Read, Sum, constant, read
 from ...graph.rewrite import conjuncts, random_nodes, stores_read
-from ...native import FLOATS, SOURCE, Module, NativeSource
-from ...native.emitter import Emitter
-from ...native.steps import Cell, Step, Workspace, Write
-from ..compiled.faults import explain
-from ..compiled.lowering import Simple, Terms, lowered, prior_draw
-from .joint import Joint
+from ...graph.statements import Check, Choice, Covariance, Family, Graph, Statement, statements
+from ...llvm import FLOATS, SOURCE, Module, NativeSource
+from ...llvm.graph_emitter import Emitter
+from ...llvm.steps import Cell, Step, Workspace, Write
+from ..compiled_graph.faults import explain
+from ..compiled_graph.lowering import Simple, Terms, lowered, prior_draw
+from .log_joint import Joint
 
 _RUNS = 1000
 _MOST_EXPLAINED = 12

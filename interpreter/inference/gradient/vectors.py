@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...native import LANES, Array, Value
-from ...native.translator import intrinsic
+from ...llvm import LANES, Array, Value
+from ...llvm.python_subset import intrinsic
 
 
 def padded(size: int) -> int:

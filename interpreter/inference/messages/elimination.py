@@ -8,10 +8,10 @@ from __future__ import annotations
 import numpy as np
 
 from ...graph.nodes import Store
-from .families import GAUSSIAN, Ints
-from .forms import Variables
-from .pools import Linear
-from .reading import Factor, forms_of
+from .affine_forms import Variables
+from .beliefs import Linear
+from .exponential_families import GAUSSIAN, Ints
+from .factor_construction import Factor, forms_of
 from .rules import Residual
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ....stdlib.distributions import Distribution, multivariate
-from ....stdlib.distributions.choices import Categorical, Dirac
+from ....stdlib.distributions.categorical import Categorical, Dirac
 from ....stdlib.distributions.continuous import Beta, Normal
 from ....stdlib.distributions.integers import Flip
 from ....stdlib.distributions.mixture import Mixture
@@ -18,12 +18,12 @@ from ....stdlib.errors import Unsupported
 from ....stdlib.matrix.arrays import frozen
 from ....stdlib.random import Source
 from ....stdlib.values import List, Map, Slice, Value, Vector, from_key, vector_of
-from ...graph import model as laws
-from ...graph.compute import values_of
+from ...graph import statements as laws
+from ...graph.evaluation import values_of
 from ...graph.nodes import NEVER, Axis, Constant, Node, Read, Store, real
-from ...graph.results import Layout
+from ...graph.result_layout import Layout
 from ...graph.rewrite import Array, random_reads, stores_read, substitution, vector
-from ...graph.values import (
+from ...graph.symbolic_values import (
     Column,
     Function,
     Made,
@@ -34,17 +34,17 @@ from ...graph.values import (
     mapped,
     nodes_of,
 )
-from ...results.draws import Path
-from ...results.parts import name_of
+from ...posterior.draws import Path
+from ...posterior.parts import name_of
 from ..exact.parts import labelled
-from . import families
-from .doubts import of_part
-from .families import GAUSSIAN, Floats, gaussian
-from .forms import Rows
+from . import exponential_families
+from .affine_forms import Rows
+from .beliefs import Linear
+from .conjugacy import steps
+from .diagnostics import of_part
+from .exponential_families import GAUSSIAN, Floats, gaussian
 from .model import Term, values_of_gate
-from .pools import Linear
-from .recognition import steps
-from .solved import Solved
+from .solution import Solved
 
 DRAWS = 200_000
 _FEW_VALUES = 16
@@ -150,7 +150,7 @@ class Marginals:
             shapes, rates = pool.belief[0, at] + 1, -pool.belief[1, at] / scale**power
             return [*map(Gamma if power > 0 else InverseGamma, shapes.tolist(), rates.tolist())]
         share = rows.share(node)
-        if share or isinstance(rows.family(node), families.Dirichlet):
+        if share or isinstance(rows.family(node), exponential_families.Dirichlet):
             pool, at = share[0] if share else rows.edge(node)
             place = int(share[1]) if share else rows.value(node.operands[-1])
             own, total = pool.belief[place, at] + 1, (pool.belief + 1).sum(0)[at]
@@ -158,7 +158,7 @@ class Marginals:
                 Beta(a, b) if b else Dirac(1.0)
                 for a, b in zip(own.tolist(), (total - own).tolist(), strict=True)
             ]
-        if isinstance(family := rows.family(node), families.Wishart):
+        if isinstance(family := rows.family(node), exponential_families.Wishart):
             (pool, at), (i, j) = rows.edge(node), map(rows.value, node.operands[-2:])
             shape, rate = family.shape_and_rate(pool.belief)
             scale, shape = np.linalg.inv(rate), shape[at]
@@ -178,7 +178,7 @@ class Marginals:
         if (
             len(reads) == 1
             and reads[0].axes <= set(axes)
-            and isinstance(family := rows.family(reads[0]), families.Discrete)
+            and isinstance(family := rows.family(reads[0]), exponential_families.Discrete)
         ):
             pool, at = rows.edge(reads[0])
             masses = family.expected(pool.belief[:, at])
@@ -221,13 +221,13 @@ class Marginals:
         if type(item) is not Unknown or type(node := item.node) is not Read:
             return []
         array, pool = Array(node, axes), self.variables.pools.get(GAUSSIAN)
-        if edge := rows.whole(array, families.Dirichlet):
+        if edge := rows.whole(array, exponential_families.Dirichlet):
             return [
                 multivariate.Dirichlet(vector_of(each))
                 for each in (edge.pool.belief[:, edge.at].T + 1).tolist()
             ]
-        if edge := rows.whole(array, families.Wishart):
-            assert isinstance(edge.pool.family, families.Wishart)
+        if edge := rows.whole(array, exponential_families.Wishart):
+            assert isinstance(edge.pool.family, exponential_families.Wishart)
             pairs = zip(*edge.pool.family.shape_and_rate(edge.pool.belief[:, edge.at]), strict=True)
             return [
                 multivariate.Wishart(2 * float(shape), _symmetric(np.linalg.inv(2 * rate)))

@@ -15,10 +15,10 @@ from ....stdlib.distributions.sampling import logistic
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.values import Value
-from ...graph import model as graphs
-from ...graph.compute import in_order
+from ...graph import statements as graphs
 from ...graph.densities import new_choice, point_masses, support
-from ...graph.model import Check, Choice, Graph, Law, Plate, Quantity, nodes_in, rewritten
+from ...graph.evaluation import in_order
+from ...graph.from_python import translate
 from ...graph.nodes import (
     FALSE,
     NEVER,
@@ -46,11 +46,11 @@ from ...graph.rewrite import (
     stores_read,
     vector,
 )
-from ...graph.translate import translate
+from ...graph.statements import Check, Choice, Graph, Law, Plate, Quantity, nodes_in, rewritten
+from ...graph.symbolic_values import mapped, nodes_of
 from ...graph.unroll import unroll
-from ...graph.values import mapped, nodes_of
-from ...syntax.tree import Site
-from .families import BETA, GAMMA, GAUSSIAN, Dirichlet, Discrete, Family, Ints, Wishart
+from ...syntax.core_tree import Site
+from .exponential_families import BETA, GAMMA, GAUSSIAN, Dirichlet, Discrete, Family, Ints, Wishart
 
 MOST_CASES = 256
 MOST_VALUES = 10_000

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from ....stdlib.numeric import LOG_SQRT_2PI
-from .families import Floats, Integrable
+from .exponential_families import Floats, Integrable
 
 _POINTS, _WEIGHTS = (each[:, None] / 2 for each in np.polynomial.legendre.leggauss(32))
 _FAR = 40.0

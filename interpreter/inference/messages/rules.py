@@ -9,8 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from ....stdlib.numeric import INF, LOG_SQRT_2PI, TINY
-from .families import GAUSSIAN, Floats, Integrable, Ints, gaussian, log_normal, mean_and_variance
-from .pools import Edge, Linear
+from .beliefs import Edge, Linear
+from .exponential_families import (
+    GAUSSIAN,
+    Floats,
+    Integrable,
+    Ints,
+    gaussian,
+    log_normal,
+    mean_and_variance,
+)
 from .quadrature import Grid, truncated
 
 Argument = Linear | Edge

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.random import Generator
 
 from ....stdlib.numeric import INF
-from .families import Floats
-from .pools import Joint, Pool
-from .reading import Factor
+from .beliefs import Joint, Pool
+from .exponential_families import Floats
+from .factor_construction import Factor
 
 _LEAST_STEP = 0.05
 _ROUGH = 0.02

@@ -13,27 +13,27 @@ import numpy as np
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.options import positive, whole
 from ....stdlib.random import Source
-from ...graph.compute import Contents, values_of
-from ...graph.model import Graph
+from ...graph.evaluation import Contents, values_of
 from ...graph.rewrite import Array, stores_read
-from ...graph.values import nodes_of
-from ...results.answers import Answer
-from ...results.findings import Doubt
-from ..exact.finite import CHEAP_EDGES, SECONDS, exact
-from ..jobs import impossible
-from .doubts import of_gates
+from ...graph.statements import Graph
+from ...graph.symbolic_values import nodes_of
+from ...posterior.answers import Answer
+from ...posterior.findings import Doubt
+from ..core.sampler import impossible
+from ..exact.solver import CHEAP_EDGES, SECONDS, exact
+from .affine_forms import Rows, Variables
+from .beliefs import Joint
+from .diagnostics import of_gates
 from .elimination import eliminate
-from .families import GAUSSIAN, log_total
-from .forms import Rows, Variables
+from .ep import Propagation
+from .exponential_families import GAUSSIAN, log_total
+from .factor_construction import Entangled, Impossible, Unmatched, factors_of
 from .marginals import Drawer, Marginals, mixed
 from .model import Model, model_of
-from .pools import Joint
-from .propagation import Propagation
-from .reading import Entangled, Impossible, Unmatched, factors_of
-from .scales import integrate, loosest_scale
+from .scale_correction import integrate, loosest_scale
 from .schedule import Method, Settings, solve
-from .solved import Solved
-from .variational import Variational
+from .solution import Solved
+from .vmp import Variational
 
 
 def _solver(algorithm: str, sweeps: int) -> Callable[..., Answer]:

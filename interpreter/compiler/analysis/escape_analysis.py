@@ -1,0 +1,120 @@
+"""What a call to an unknown function may do: whatever any function that escapes may do.
+
+A function escapes when it is used as a value rather than called by name. After inlining few do,
+so in most queries unknown calls cannot pause, and are plain Python calls.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ....stdlib.distributions import Distribution
+from ....stdlib.registry import Effect, primitive_of
+from ....stdlib.values import NUMBER_TYPES, Collection, Keyword, Map, Slice, Value, is_lazy
+from ...runtime.functions import Query, source_of
+from ...syntax import core_tree
+from ...syntax.core_tree import Fn, Local, Node
+from ...syntax.vars import Var
+from .effects import Effects
+
+ANYTHING = ~Effect.UNKNOWN
+_PLAIN = NUMBER_TYPES | {bool, str, Keyword, type(None)}
+
+
+class Escapes:
+    """Gathers in `effect` the effects of the functions that escape from some code and values."""
+
+    def __init__(self) -> None:
+        self.effect = Effect.PURE
+        self._effects = Effects()
+        self._seen: dict[int, object] = {}
+        self._called: dict[int, object] = {}
+        self._bodies: list[Node] = []
+        self._values: list[Value] = []
+
+    def search(self, bodies: Iterable[Node] = (), values: Iterable[Value] = ()) -> Effect:
+        self._bodies += bodies
+        self._values += values
+        while self._bodies or self._values:
+            if self._bodies:
+                self._visit(self._bodies.pop())
+            elif type(value := self._values.pop()) not in _PLAIN and self._is_new(value):
+                self._escape_value(value)
+        return self.effect
+
+    def reached(self) -> Iterable[object]:
+        """The definitions, functions and other values that the search has met."""
+        return (self._seen | self._called).values()
+
+    def _is_new(self, item: object) -> bool:
+        new = id(item) not in self._seen
+        self._seen[id(item)] = item  # Kept alive, so that its id is not used again.
+        return new
+
+    def _escape(self, function: Node) -> None:
+        self.effect |= self._effects.of_calling(function).effect & ANYTHING
+
+    def _visit(self, node: Node) -> None:
+        match node:
+            case core_tree.Const(value) | core_tree.Global(var=value):
+                self._values.append(value)
+            case Local(definition=Fn() as function):
+                self._escape(function)
+            case Fn():
+                if not node.is_query:
+                    self._escape(node)
+                self._bodies += node.children()
+            case core_tree.Let(bindings, body):
+                for _, value in bindings:
+                    self._bodies += value.children() if isinstance(value, Fn) else (value,)
+                self._bodies.append(body)
+            case core_tree.Call(callee, arguments):
+                self._bodies += arguments
+                if isinstance(callee, core_tree.Const):
+                    self._enter(callee.value)
+                elif (
+                    isinstance(callee, core_tree.Global)
+                    and callee.var.bound
+                    and not callee.var.dynamic
+                ):
+                    self._called[id(callee.var)] = callee.var
+                    self._enter(callee.var.value)
+                elif not isinstance(callee, Local):
+                    self._bodies.append(callee)
+            case _:
+                self._bodies += node.children()
+
+    def _enter(self, callee: Value) -> None:
+        """Follow a function that is called: others may escape from it."""
+        if closure := callee.closure if isinstance(callee, Query) else source_of(callee):
+            self._values += closure.captured
+            if self._is_new(closure.node):
+                self._bodies += closure.node.children()
+        elif primitive := primitive_of(callee):
+            self._is_new(primitive)
+            if primitive.effect & Effect.UNKNOWN:
+                self.effect = ANYTHING
+        else:
+            self._values.append(callee)
+
+    def _escape_value(self, value: Value) -> None:
+        if is_lazy(value) or (isinstance(value, Var) and value.dynamic):
+            self.effect = ANYTHING
+        elif isinstance(value, Map):
+            self._values += (part for entry in value.items() for part in entry)
+        elif isinstance(value, Collection):
+            is_range = isinstance(value, Slice) and isinstance(value.items, range)
+            if not is_range and not _PLAIN.issuperset(map(type, value)):
+                self._values += value
+        elif isinstance(value, Distribution):
+            self._values += *getattr(value, "parameters", ()), getattr(value, "reified", None)
+        elif isinstance(value, Query):
+            self._enter(value)
+        elif source_of(value) or primitive_of(value):
+            self._escape(core_tree.Const(value))
+            self._enter(value)
+        else:
+            # Vars, atoms and the like hold a `value`; a foreign function declares an `effect`.
+            self._values.append(getattr(value, "value", None))
+            if callable(value):
+                self.effect |= getattr(value, "effect", Effect.PURE) & ANYTHING

@@ -1,0 +1,134 @@
+"""Drawing from distributions and scoring values, with no object where the family is known."""
+
+from __future__ import annotations
+
+import ast
+from typing import NamedTuple
+
+from ....stdlib.distributions import Distribution, Scalar, as_distribution
+from ....stdlib.distributions.base import KINDS
+from ....stdlib.distributions.continuous import Normal
+from ....stdlib.numeric import INF
+from ....stdlib.values import MISSING
+from ...syntax import core_tree
+from ..analysis.type_inference import is_distribution, scalar_parts
+from .ast_builder import Block, assign, load
+from .constant_folding import as_float, holds_of, known, marked
+from .emitter import Emitter
+
+
+class Unbuilt(NamedTuple):
+    """A scalar distribution, as its family and the atoms that are its parameters."""
+
+    family: type[Scalar]
+    parameters: list[ast.expr]
+
+    @property
+    def operands(self) -> list[ast.expr]:
+        return self.parameters if self.family.discrete else [*map(as_float, self.parameters)]
+
+    def marked(self, value: ast.expr) -> ast.expr:
+        return marked(value, holds_of(self.family.kind()))
+
+    def read_from(self, code: Emitter, built: ast.expr) -> Unbuilt:
+        """The same, with those parameters that are not constants taken from the object."""
+        fields = [
+            code.atom(code.module.expression("built.parameters[index]", built=built, index=index))
+            if known(each) is MISSING
+            else each
+            for index, each in enumerate(self.parameters)
+        ]
+        return Unbuilt(self.family, fields)
+
+
+Law = Unbuilt | ast.expr
+Form = core_tree.Sample | core_tree.Observe
+
+
+def unchecked(code: Emitter, node: Form) -> Law:
+    if scalar := scalar_parts(node.distribution):
+        return Unbuilt(scalar[0], [*map(code.atom, code.operands(scalar[1]))])
+    value = code.atom(code.value(node.distribution))
+    if not isinstance(known(value), Distribution) and not is_distribution(node.distribution):
+        with code.at(node.site.position, node.within):
+            parts = {"value": value, "kinds": KINDS, "check": as_distribution}
+            code.add("if type(value) not in kinds: check(value)", **parts)
+    return value
+
+
+def shows_faults(law: Law) -> bool:
+    """Whether a bad parameter gives a density of zero or NaN, and no density is infinite."""
+    if not isinstance(law, Unbuilt) or law.family is not Normal:
+        return False
+    sd = known(law.operands[1])
+    return type(sd) is float and Normal.valid(0.0, sd)
+
+
+def check(code: Emitter, node: Form, law: Law) -> None:
+    if isinstance(law, Unbuilt) and isinstance(node.distribution, core_tree.Call):
+        with code.at(node.distribution.position, node.distribution.within):
+            valid = code.inline(law.family.valid, *law.parameters)
+            code.add("if not valid: family(*parameters)", valid=valid, **law._asdict())
+
+
+def built(code: Emitter, node: Form, law: Law) -> ast.expr:
+    """An `unchecked` law as an object: the one made last time, unless a parameter has changed."""
+    if not isinstance(law, Unbuilt):
+        return law
+    if not isinstance(node.distribution, core_tree.Call):
+        return code.value(node.distribution)
+    module = code.module
+    varying = [each for each in law.parameters if known(each) is MISSING]
+    varying = varying or [module.constant(None)]  # Python warns of `is` beside a literal number.
+    made, *earlier = (module.fresh("made") for _ in range(1 + len(varying)))
+    last = module.constant([(MISSING,) * (1 + len(varying))])
+    changes: list[ast.expr] = [
+        ast.Compare(new, [ast.IsNot()], [load(old)])
+        for new, old in zip(varying, earlier, strict=True)
+    ]
+    with code.at(node.distribution.position, node.distribution.within):
+        code.block.append(assign([made, *earlier], module.expression("last[0]", last=last)))
+        code.add(
+            "if changed:\n made = family(*parameters)\n last[0] = made, *varying",
+            changed=ast.BoolOp(ast.Or(), changes) if changes[1:] else changes[0],
+            made=load(made), last=last, varying=varying, **law._asdict(),
+        )  # fmt: skip
+    return load(made)
+
+
+def draw(code: Emitter, law: Law, run: ast.expr) -> tuple[ast.expr, ast.expr]:
+    """A value, and its log density."""
+    expression = code.module.expression
+    source = expression("run.random", run=run)
+    if isinstance(law, Unbuilt):
+        value = law.marked(code.atom(code.inline(law.family.draw, source, *law.operands)))
+        return value, _if_possible(code.inline(law.family.density, value, *law.operands))
+    value = code.atom(expression("law.sample(source)", law=law, source=source))
+    return value, expression("law.score(value)", law=law, value=value)
+
+
+def density(code: Emitter, law: Law, value: ast.expr) -> ast.expr:
+    """The log density of an observed value."""
+    if isinstance(law, Unbuilt):
+        return code.inline(law.family.density, value, *law.operands)
+    if known(law) is not MISSING:
+        return code.module.expression("law.log_density(value)", law=law, value=value)
+    # Most that is observed is normal, and a method call would cost as much as the arithmetic.
+    score, normal = load(code.module.fresh("score")), Block()
+    with code.setting(block=normal):
+        names = [*map(code.module.fresh, Normal.fields)]
+        normal.append(assign(names, code.module.expression("law.parameters", law=law)))
+        normal.append(assign(score.id, density(code, Unbuilt(Normal, [*map(load, names)]), value)))
+    parts = {"law": law, "Normal": Normal, "normal": normal, "score": score, "value": value}
+    code.add("if type(law) is Normal: normal\nelse: score = law.log_density(value)", **parts)
+    return score
+
+
+def _if_possible(score: ast.expr) -> ast.expr:
+    """A density without its tests for the support, which a draw is sure to pass."""
+    if not isinstance(score, ast.IfExp):
+        return score
+    for arm, other in (score.body, score.orelse), (score.orelse, score.body):
+        if known(arm) == -INF:
+            return _if_possible(other)
+    return ast.IfExp(score.test, _if_possible(score.body), _if_possible(score.orelse))

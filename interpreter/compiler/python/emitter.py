@@ -1,0 +1,89 @@
+"""Adding statements to a Python function, each with its place in the source."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from ....stdlib.errors import Position
+from ....stdlib.values import Value
+from ...runtime.functions import Place
+from ...syntax.core_tree import Inlined, Node
+from .ast_builder import Block, Module, assign, stamp
+from .constant_folding import Holds, holds, is_atom
+
+Destination = Callable[[ast.expr], None]
+"""Emits the statement that takes a value where it is wanted."""
+
+
+class Emitter:
+    resumable = False
+
+    def __init__(self, module: Module, function: str) -> None:
+        self.module = module
+        self.function = function
+        self.block: Block = []
+        self.shortcuts: dict[str, Value] = {}
+        """What replaces the globals of inlined functions."""
+
+    def value(self, node: Node) -> ast.expr:
+        """The expression for a node, once the statements that it needs have been added."""
+        raise NotImplementedError
+
+    def operands(self, nodes: Sequence[Node]) -> list[ast.expr]:
+        """Expressions to be evaluated in order, after all the statements that any of them needs."""
+        placed = [(self.value(node), self.block, len(self.block)) for node in nodes]
+        values = []
+        for value, block, end in reversed(placed):
+            if block is not self.block or end < len(block):
+                naming: Block = []
+                value = self.module.atom(value, naming)
+                block[end:end] = naming
+            values.append(value)
+        return values[::-1]
+
+    # Destinations
+
+    def returned(self, value: ast.expr) -> None:
+        self.block.append(ast.Return(value))
+
+    def discarded(self, value: ast.expr) -> None:
+        if not is_atom(value):
+            self.block.append(ast.Expr(value))
+
+    def assigned(self, name: str) -> Destination:
+        def destination(value: ast.expr) -> None:
+            marks = self.module.marks
+            marks[name] = min(holds(value), marks.get(name, Holds.FLOAT))
+            self.block.append(assign(name, value))
+
+        return destination
+
+    # Helpers
+
+    def add(self, text: str, **parts: Value) -> None:
+        self.block += self.module.quote(text, **parts)
+
+    def atom(self, value: ast.expr) -> ast.expr:
+        return self.module.atom(value, self.block)
+
+    def inline(self, function: Callable[..., Value], *arguments: ast.expr) -> ast.expr:
+        return self.module.inline(function, arguments, self.block, **self.shortcuts)
+
+    def line(self, position: Position, within: tuple[Inlined, ...] = ()) -> int:
+        return self.module.line(Place(position, self.function, within, self.resumable))
+
+    @contextmanager
+    def at(self, position: Position, within: tuple[Inlined, ...]) -> Iterator[int]:
+        """Faults in the statements added meanwhile are reported at this position."""
+        block, start, line = self.block, len(self.block), self.line(position, within)
+        yield line
+        stamp(block[start:], line)
+
+    @contextmanager
+    def setting(self, **values: Value) -> Iterator[None]:
+        before = {name: getattr(self, name, None) for name in values}
+        self.__dict__.update(values)
+        yield
+        self.__dict__.update(before)

@@ -1,0 +1,1 @@
+"""`auto`, the default, which chooses an algorithm and checks its answer."""

@@ -1,0 +1,59 @@
+"""A chain on a model with no posterior drifts until its numbers overflow."""
+
+from __future__ import annotations
+
+import re
+
+from ....stdlib.errors import LambethError
+from ...posterior.findings import Doubt, Finding
+from ...posterior.posterior import Posterior
+from ...runtime.error_positions import located
+from ...runtime.time_limit import OutOfTime, run_within
+from ..algorithms import implementation
+from ..plans import Plan
+
+PROBE_STEPS = 100
+"""The steps in one call, which cannot be broken off if it is machine code."""
+PROBE_SECONDS = 1
+_OVERFLOW = re.compile("##-?Inf|is infinite")
+
+
+def check_proper(plan: Plan, posterior: Posterior) -> None:
+    """Run a short chain of `rmh` where an answer may hide an improper posterior.
+
+    Slice sampling passes over faults, so under `gibbs` a posterior that only overflow bounds looks
+    healthy. Heavy-tailed weights come of infinite evidence, but more often of a distant prior.
+    """
+    health = posterior.health
+    if plan.name != "gibbs" and not any(each.kind is Doubt.HEAVY_TAILS for each in health.findings):
+        return
+
+    def run_chain() -> None:
+        chain = implementation("rmh", plan.engine)(plan.problem, plan.source(0))
+        for _ in range(20):
+            chain.burn(PROBE_STEPS)
+        for _ in range(20 if plan.name == "gibbs" else 300):
+            chain.advance(1, PROBE_STEPS)
+
+    try:
+        with located(plan.model.query.position):
+            run_within(PROBE_SECONDS, run_chain)
+    except OutOfTime:
+        pass
+    except LambethError as error:
+        if is_overflow(error):
+            health.add(drifted(error))
+        elif plan.name == "gibbs":
+            raise
+
+
+def is_overflow(error: LambethError) -> bool:
+    return bool(_OVERFLOW.search(error.message))
+
+
+def drifted(error: LambethError) -> Finding:
+    return Finding(
+        Doubt.OVERFLOW,
+        f"A chain drifted until a number overflowed ({error}), which it does when the evidence "
+        "may be infinite. There is then no posterior.",
+    )

@@ -1,0 +1,141 @@
+"""`auto`: the first suitable algorithm whose diagnostics pass, run until its error is small."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from math import inf
+
+from ....stdlib.errors import LambethError, Unsupported, suggestion
+from ....stdlib.options import spelled_like
+from ....stdlib.random import Source
+from ...compiler.programs import Model
+from ...posterior.findings import Doubt
+from ...posterior.posterior import Posterior
+from ..plans import Plan, Request, plan
+from ..posteriors import NoDraws, carry_out
+from ..workers.subprocess_executor import cores
+from .candidates import Candidate, Survey
+from .improper_posterior import check_proper, drifted, is_overflow
+from .trials import Attempt, Budget
+
+FEW_SAMPLES = 1000
+"""With fewer than this asked for, failed diagnostics are no reason to try another algorithm."""
+_FROM_THE_PRIOR = ("importance", "smc")
+
+
+def solve(model: Model, request: Request, source: Source) -> Posterior:
+    survey = _survey(model, request, source)
+    for candidate, planned in _planned(survey.solvers(), survey, request):
+        if not planned.made[0].findings:
+            return _explained(carry_out(planned, request), candidate.reason)
+    with ExitStack() as stack:
+        return _sampled(survey, request, stack)
+
+
+def choose(model: Model, request: Request, source: Source) -> Plan:
+    """The plan for a stream."""
+    survey = _survey(model, request, source)
+    for _, planned in _planned(survey.solvers(), survey, request):
+        if not planned.made[0].findings:
+            return planned
+    return next(_planned(survey.streamers(), survey, request, stream=True, last=True))[1]
+
+
+def _survey(model: Model, request: Request, source: Source) -> Survey:
+    for name in request.options:
+        written, *known = (spelled_like(name, each) for each in (name, *vars(request), "seed"))
+        hint = suggestion(written, known)
+        raise LambethError(f"{written} is not an option unless an algorithm is named{hint}")
+    survey = Survey(model, request.engine, source.spawn())
+    survey.seconds = Budget(request, simulates=survey.simulates).longest
+    return survey
+
+
+def _planned(
+    candidates: Iterator[Candidate],
+    survey: Survey,
+    request: Request,
+    *,
+    stream: bool = False,
+    last: bool = False,
+) -> Iterator[tuple[Candidate, Plan]]:
+    """Those that accept the query. If they are the `last` and none does, that is the error."""
+    refusal, seen = None, []
+    for candidate in candidates:
+        if (wanted := candidate.meeting(request)) not in seen:
+            seen.append(wanted)
+            limited = replace(wanted, timeout=survey.seconds)
+            try:
+                yield candidate, plan(survey.model, limited, survey.source.spawn(), stream=stream)
+                last = False
+            except Unsupported as error:
+                refusal = refusal or error
+    if last and refusal:
+        raise refusal
+
+
+def _sampled(survey: Survey, request: Request, stack: ExitStack) -> Posterior:
+    """Each sampler has a trial until one passes. If none does, the best gets the time left."""
+    budget = Budget(request, simulates=survey.simulates and not survey.graph)
+    tried: list[Attempt] = []
+    candidates = (
+        each
+        for each in survey.samplers(budget.seconds * (request.workers or cores()))
+        if not each.cures or (tried and each.cures & tried[-1].doubts)
+    )
+    for candidate, planned in _planned(candidates, survey, request, last=True):
+        limited = replace(request, timeout=budget.longest)
+        attempt = stack.enter_context(Attempt(candidate, planned, limited, budget))
+        # The first round of all may take all the time there is, so that there is an answer.
+        patient = not (tried or request.timeout or survey.simulates)
+        try:
+            attempt.trial(budget.limit if patient else budget.share(1))
+            tried.append(attempt)
+            if not attempt.sampling.interrupted:
+                check_proper(planned, attempt.posterior)
+                attempt.scout()
+        except LambethError as error:
+            if candidate.algorithm not in _FROM_THE_PRIOR and is_overflow(error):
+                return _weighed(survey, request, error)
+            if not (tried and isinstance(error, NoDraws)):
+                raise
+        except KeyboardInterrupt:
+            if not tried:
+                raise
+            break
+        best = min(tried, key=Attempt.rank)
+        for each in {attempt, *tried} - {best}:
+            each.close()
+        few = (request.samples or inf) < FEW_SAMPLES
+        hopeless = Doubt.OVERFLOW in best.doubts
+        if (
+            best.posterior.health.healthy
+            or few
+            or hopeless
+            or budget.spent
+            or attempt.sampling.interrupted
+        ):
+            break
+    else:
+        with suppress(KeyboardInterrupt):
+            min(tried, key=Attempt.rank).persist()
+    best = min(tried, key=Attempt.rank)
+    reason, names = best.candidate.reason, dict.fromkeys(each.candidate.algorithm for each in tried)
+    if others := [name for name in names if name != best.candidate.algorithm]:
+        reason += f", and {' and '.join(others)} did worse"
+    return _explained(best.posterior, reason, best.ending())
+
+
+def _weighed(survey: Survey, request: Request, error: LambethError) -> Posterior:
+    """Weights show why a chain drifted."""
+    request = replace(request, algorithm="smc")
+    posterior = carry_out(plan(survey.model, request, survey.source.spawn()), request)
+    posterior.health.add(drifted(error))
+    return posterior
+
+
+def _explained(posterior: Posterior, reason: str, ending: str = "") -> Posterior:
+    posterior.answer.statistics["reason"] = f"Chosen because {reason}.{ending}"
+    return posterior

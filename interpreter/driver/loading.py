@@ -1,0 +1,74 @@
+"""Posteriors from files, which can predict and whose chains can go on."""
+
+from __future__ import annotations
+
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+
+from ...stdlib.context import RUN, Run
+from ...stdlib.data.files import FileName
+from ...stdlib.errors import LambethError
+from ...stdlib.random import Source
+from ...stdlib.values import Value
+from ..compiler.programs import Model
+from ..posterior.draws import Draws
+from ..posterior.kept_choices import NONE_KEPT
+from ..posterior.posterior import Posterior
+from ..posterior.storage import read
+from ..runtime.error_positions import located
+from ..runtime.stack_depth import make_room
+from .plans import Request
+from .posteriors import Extender, Past
+from .saved_chains import Record, fingerprint, model_in, plan_in, reading, upgraded
+from .saved_fits import LoadedFit
+
+
+def load(path: FileName) -> Posterior:
+    return copy_context().run(_load, path)
+
+
+def _load(path: FileName) -> Posterior:
+    """A posterior runs its query in the context that it was made in, so that needs a run."""
+    if RUN not in copy_context():
+        RUN.set(Run(Source(), inferring=False))
+    answer, facts = read(path)
+    posterior = Posterior(answer, facts["algorithm"], facts["engine"], partial=facts["partial"])
+    posterior.replayer = fit = LoadedFit(posterior, facts["fit"]) if facts.get("fit") else None
+    if record := facts.get("chains"):
+        with reading():
+            model = fit.record["model"] if fit else (record := upgraded(record))
+        posterior.extender = Loaded(record, model, answer.chains, fit)
+    return posterior
+
+
+@dataclass(frozen=True)
+class Loaded:
+    record: Record
+    model: Record
+    chains: list[Draws]
+    fit: LoadedFit | None
+
+    def saved(self) -> Record:
+        return self.record
+
+    def __call__(self, samples: int, **options: Value) -> Posterior:
+        make_room()
+        with located():
+            return self._on(model_in(self.model), samples, options)
+
+    def with_model(self, model: Model, samples: int, options: dict[str, Value]) -> Posterior:
+        if fingerprint(model) != self.model.get("fingerprint"):
+            raise LambethError(
+                f"these draws are of {self.model['query']}, and this query or its arguments are "
+                "not what they were then"
+            )
+        return self._on(model, samples, options)
+
+    def _on(self, model: Model, samples: int, options: dict[str, Value]) -> Posterior:
+        again = {name: options.pop(name) for name in self.record["options"].keys() & options.keys()}
+        model.keeps = True
+        plan, states = plan_in(self.record, model, again)
+        kept = self.fit.continued(plan) if self.fit else [NONE_KEPT] * len(self.chains)
+        chains = [replace(each, kept=own) for each, own in zip(self.chains, kept, strict=True)]
+        past = Past(chains, [], plan.pinned)
+        return Extender(plan, Request(plan.name), past, states)(samples, **options)

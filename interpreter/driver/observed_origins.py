@@ -1,0 +1,271 @@
+"""Where the values that a query observes come from, found without running it.
+
+The query is inlined as for compilation, and each value is replaced by the set of its origins.
+What cannot be followed counts as chosen, so nothing is claimed of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ...stdlib.core import collections, rand
+from ...stdlib.distributions.functions import draw
+from ...stdlib.errors import LambethError, Position
+from ...stdlib.registry import Effect, Primitive, primitive_of
+from ...stdlib.values import MISSING, List, Map, Marker, Value, Vector, is_lazy, iterate
+from ..compiler.analysis.effects import Effects, Summary
+from ..compiler.optimiser.inlining import Renaming, Simplifier
+from ..compiler.programs import Model
+from ..runtime.functions import source_of
+from ..syntax import core_tree
+from ..syntax.core_tree import Call, Clause, Const, Fn, Local, Node
+
+CHOSEN = Marker("chosen")
+"""The origin of what may depend on a choice. A definition that holds a draw is an origin too."""
+MOST_NODES = 20_000
+MOST_GROUPS = 200
+_HIDDEN_DRAWS = (draw, rand.rand, rand.rand_int, rand.rand_nth)
+_SELECTORS = ("get", "nth", "first", "second", "column")
+_SAME_LENGTH = ("vec", "seq", "doall", "reverse")
+
+Origins = frozenset[Hashable]
+
+
+class EarlyDraw(NamedTuple):
+    """An origin: a draw outside the trace, made before the first choice."""
+
+    position: Position
+
+
+class Uneven(NamedTuple):
+    """An origin: whole columns of different lengths that are walked in step."""
+
+    position: Position
+    lengths: tuple[int, ...]
+
+
+class Fact(NamedTuple):
+    """What is known of a value. `length` is that of a whole column, or of a map over one."""
+
+    origins: Origins = frozenset()
+    value: Value = MISSING
+    length: int | None = None
+    parts: tuple[Fact, ...] = ()
+    """The items of a vector or a map that is written out."""
+
+
+class Weighing(NamedTuple):
+    """The origins of an observe's distribution, or of a factor, and of the value observed."""
+
+    site: core_tree.Site
+    law: Origins
+    value: Origins
+
+
+_UNKNOWN = Fact(frozenset({CHOSEN}))
+
+
+def _known(value: Value, origins: Origins = frozenset()) -> Fact:
+    is_column = isinstance(value, Vector | List) or (isinstance(value, np.ndarray) and value.ndim)
+    return Fact(origins, value, len(value) if is_column else None)
+
+
+def _joined(facts: Iterable[Fact]) -> Origins:
+    return frozenset[Hashable]().union(*(each.origins for each in facts))
+
+
+class _Inliner(Simplifier):
+    """It folds nothing whose origin matters: `(subvec xs 1)` is not a whole column."""
+
+    def call(self, node: Call, callee: Node, arguments: tuple[Node, ...]) -> Node:
+        if isinstance(callee, Const) and primitive_of(callee.value):
+            return Call(callee, arguments, node.position, node.spread)
+        return super().call(node, callee, arguments)
+
+    def node(self, node: Node, names: Renaming) -> Node:
+        is_draw = isinstance(node, core_tree.Global) and node.var.drawn
+        return node if is_draw else super().node(node, names)
+
+
+class Dataflow:
+    def __init__(self, model: Model) -> None:
+        node, captured = model.query.closure
+        self.weighings: dict[Node, Weighing] = {}
+        self.uneven: dict[Uneven, None] = {}
+        """Those that reach an observe or a factor, in order."""
+        self._facts: dict[Local, Fact] = {}
+        self._effects = Effects()
+        self._bodies: dict[Clause, Node] = {}
+        self._open: list[Clause] = []
+        self._budget = MOST_NODES
+        self._has_chosen = False
+        self._guard: Origins = frozenset()
+        self._yielded: list[Fact] = []
+        self._passes: list[list[Fact]] = []
+        self._facts.update(zip(node.captures, map(_known, captured), strict=True))
+        self.result = self._enter(node.clauses[0], [_known(model.argument)], simplifies=True)
+
+    def _enter(self, clause: Clause, arguments: Sequence[Fact], *, simplifies: bool) -> Fact:
+        if clause not in self._bodies:
+            body = clause.body
+            self._bodies[clause] = _Inliner(True).node(body, {}) if simplifies else body
+        self._facts.update(zip(clause.parameters, arguments, strict=False))
+        if clause.rest:
+            self._facts[clause.rest] = Fact(_joined(arguments[len(clause.parameters) :]))
+        self._open.append(clause)
+        fact = self._of(self._bodies[clause])
+        self._open.pop()
+        return fact
+
+    def _of(self, node: Node) -> Fact:
+        self._budget -= 1
+        match node:
+            case Const(value):
+                return _known(value)
+            case Local():
+                return self._facts.get(node, _UNKNOWN)
+            case core_tree.Global(var):
+                return _known(var.value, frozenset({var})) if var.drawn else _UNKNOWN
+            case Fn():
+                return Fact(_joined(map(self._of, node.captures)), node)
+            case core_tree.Let(bindings, body):
+                for local, step in bindings:
+                    fact = self._of(step)
+                    if local:
+                        self._facts[local] = fact
+                return self._of(body)
+            case core_tree.If(test, then, otherwise):
+                outer, condition = self._guard, self._of(test)
+                self._guard |= condition.origins
+                arms = self._of(then), self._of(otherwise)
+                self._guard = outer
+                return Fact(_joined((condition, *arms)))
+            case core_tree.Loop():
+                return self._loop(node)
+            case core_tree.Collect(body):
+                outer_items, self._yielded = self._yielded, []
+                length = self._of(body).length
+                items, self._yielded = self._yielded, outer_items
+                return Fact(_joined(items), length=length if _is_map(body) else None)
+        facts = [*map(self._of, node.children())]
+        match node:
+            case Call():
+                return self._call(node, facts[0], facts[1:])
+            case core_tree.Yield():
+                self._yielded.append(Fact(facts[0].origins | self._guard))
+            case core_tree.Recur():
+                self._passes.append(facts)
+            case core_tree.Sample():
+                self._has_chosen = True
+                return _UNKNOWN
+            case core_tree.Observe(site):
+                self._weigh(node, Weighing(site, facts[1].origins, facts[2].origins))
+            case core_tree.Factor(site):
+                self._weigh(node, Weighing(site, facts[0].origins | self._guard, frozenset()))
+            case _:
+                return Fact(_joined(facts))
+        return Fact()
+
+    def _weigh(self, node: Node, weighing: Weighing) -> None:
+        self.weighings[node] = weighing
+        uneven = (each for each in weighing.law | weighing.value if type(each) is Uneven)
+        self.uneven.update(dict.fromkeys(uneven))
+
+    def _loop(self, node: core_tree.Loop) -> Fact:
+        state = [Fact(self._of(each).origins) for _, each in node.state]
+        sources = [self._of(each) for _, each in node.sources]
+        places = node.position, *(position for _, position in reversed(node.within))
+        uneven = _uneven(next((p for p in places if not p.document.library), places[0]), sources)
+        outer, outcomes = self._passes, []
+        for items in self._rows(node, sources):
+            for (local, _), source, item in zip(node.sources, sources, items, strict=True):
+                self._facts[local] = _known(item, source.origins | uneven)
+            before = None
+            while state != before:
+                self._facts.update(zip(node.binds(), state, strict=False))
+                self._passes, before = [], state
+                outcomes.append(self._of(node.body))
+                state = [Fact(_joined(each)) for each in zip(state, *self._passes, strict=True)]
+        self._passes = outer
+        lengths = [each.length or 0 for each in sources] if _is_map(node) else ()
+        origins = _joined((*outcomes, self._of(node.done)))
+        return Fact(origins, length=min(lengths, default=0) or None)
+
+    def _rows(self, node: core_tree.Loop, sources: list[Fact]) -> Iterable[Sequence[Value]]:
+        """A pass on items that are not known, then some on groups that have their own columns."""
+        yield [MISSING] * len(sources)
+        inner = (each for each in node.body.walk() if isinstance(each, core_tree.Loop))
+        is_data = sources and all(isinstance(each.value, Vector | Map) for each in sources)
+        if is_data and any(len(each.sources) > 1 for each in inner):
+            rows = zip(*(iterate(each.value) for each in sources), strict=False)
+            yield from (row for row in islice(rows, MOST_GROUPS) if self._budget > 0)
+
+    def _call(self, node: Call, callee: Fact, arguments: list[Fact]) -> Fact:
+        origins = _joined((callee, *arguments))
+        if primitive := primitive_of(callee.value):
+            return self._call_primitive(node, primitive, arguments)
+        summary = self._effects.of_calling(node.callee)
+        closure = source_of(callee.value)
+        function = closure.node if closure else callee.value
+        if isinstance(function, Fn) and not node.spread and self._budget > 0:
+            clause = function.clause_for(len(arguments))
+            if clause and clause not in self._open:
+                if closure:
+                    captured = map(_known, closure.captured)
+                    self._facts.update(zip(function.captures, captured, strict=True))
+                fact = self._enter(clause, arguments, simplifies=bool(closure))
+                is_early = any(type(each) is EarlyDraw for each in fact.origins)
+                if is_early and self._only_draws(summary):
+                    # Its recursion and laziness were not followed, but they hold no choice.
+                    return fact._replace(origins=fact.origins - {CHOSEN} | origins)
+                return fact
+        if callee.length is not None or not (summary.effect or summary.called):
+            return Fact(origins)
+        self._has_chosen |= bool(summary.called or summary.effect & ~Effect.RANDOM)
+        return Fact(origins | {CHOSEN})
+
+    def _only_draws(self, summary: Summary) -> bool:
+        """Whether some code comes before every choice, and at most draws outside the trace."""
+        return not (self._has_chosen or summary.called or summary.effect & ~Effect.RANDOM)
+
+    def _call_primitive(self, node: Call, primitive: Primitive, arguments: list[Fact]) -> Fact:
+        origins, values = _joined(arguments), [each.value for each in arguments]
+        if primitive.value in _HIDDEN_DRAWS and not self._has_chosen:
+            return Fact(origins | {EarlyDraw(node.position)})
+        if primitive.calls and not primitive.effect and self._only_draws(self._effects.of(node)):
+            return Fact(origins)
+        if primitive.effect or primitive.calls:
+            return Fact(origins | {CHOSEN})
+        if node.spread:
+            return Fact(origins)
+        if primitive.value in (collections.vector, collections.make_map):
+            return Fact(origins, parts=tuple(arguments))
+        if primitive.name == "zipmap":
+            return Fact(origins | _uneven(node.position, arguments))
+        if primitive.name in _SAME_LENGTH and len(arguments) == 1:
+            return Fact(origins, length=arguments[0].length)
+        selects = primitive.name in _SELECTORS or primitive.value is collections.keyword_arguments
+        if selects and not any(each is MISSING or is_lazy(each) for each in values):
+            with suppress(LambethError, TypeError):
+                return _known(primitive.value(*values), origins)
+        return Fact(origins)
+
+
+def _uneven(position: Position, columns: Sequence[Fact]) -> Origins:
+    lengths = tuple(each.length for each in columns if each.length is not None)
+    return frozenset({Uneven(position, lengths)} if len(set(lengths)) > 1 else ())
+
+
+def _is_map(node: Node) -> bool:
+    """Whether it is a loop that yields one item in each pass."""
+    match node:
+        case core_tree.Let(_, body):
+            return _is_map(body)
+        case core_tree.Loop(body=core_tree.Let(steps, core_tree.Recur())):
+            return any(isinstance(step, core_tree.Yield) for _, step in steps)
+    return False

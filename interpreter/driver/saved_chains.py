@@ -1,0 +1,98 @@
+"""Saved queries and chains. Loading runs nothing: a query is rebuilt when it is first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+
+from ...stdlib.errors import LambethError, Unsupported
+from ...stdlib.values import Value, show
+from ..compiler.programs import Model
+from ..inference.core.sampler import Snapshot
+from ..posterior.draws import Draws
+from .algorithms import ALGORITHMS, implementation
+from .plans import Plan
+from .safe_codec import Archive, archived, restored, upgraded_archive
+
+Record = dict[str, Any]
+"""JSON, with arrays among its leaves."""
+
+
+def record_of(plan: Plan, chains: list[Draws], states: list[Snapshot | None]) -> Record | None:
+    if not plan.make.markov or type(plan.name) is not str or plan.name not in ALGORITHMS:
+        return None
+    last = plan.seeds[-1]
+    return {
+        **{name: getattr(plan, name) for name in ("name", "engine", "burn", "thin", "forgiving")},
+        "seed": [last.entropy, last.spawn_key],
+        "options": {name: _if_data(value) for name, value in plan.options.items()},
+        "states": [_if_data(state) for chain, state in zip(chains, states, strict=True) if chain],
+    }
+
+
+def record_of_model(model: Model) -> Record:
+    record = {"query": model.query.name, "fingerprint": fingerprint(model)}
+    try:
+        return record | {"program": archived((model.query, model.argument))}
+    except LambethError as error:
+        return record | {"program": None, "why": error.message}
+
+
+def upgraded(record: Record) -> Record:
+    """The chains of a file of format 1, which also hold their query."""
+    return record | {
+        "program": upgraded_archive(record["program"]),
+        "states": [*map(upgraded_archive, record["states"])],
+        "options": {name: upgraded_archive(each) for name, each in record["options"].items()},
+    }
+
+
+def _if_data(value: Value) -> Archive | None:
+    with suppress(LambethError):
+        return archived(value)
+    return None
+
+
+def fingerprint(model: Model) -> str:
+    """Of a query's own source and its arguments, to catch a chain being given another's query."""
+    text = show(model.query.closure.node.form) + show(model.argument, limit=1_000_000)
+    return sha256(text.encode(errors="replace")).hexdigest()
+
+
+def model_in(record: Record) -> Model:
+    if record["program"] is None:
+        name = record["query"]
+        raise Unsupported(
+            f"{name} was not saved with its draws, since {record['why']}; load its program, and "
+            f'infer it again or call lisp.extend(posterior, samples, "{name}", *arguments)'
+        )
+    with reading():
+        return Model(*restored(record["program"]))
+
+
+def plan_in(
+    record: Record, model: Model, given: dict[str, Value]
+) -> tuple[Plan, list[Snapshot | None]]:
+    """The plan that the chains followed, and their states. `given` are options given again."""
+    with reading():
+        options = {name: restored(each) for name, each in record["options"].items() if each} | given
+        if lacking := record["options"].keys() - options.keys():
+            raise LambethError(f"the option {lacking.pop()} could not be saved; give it again")
+        states = [each and restored(each) for each in record["states"]]
+        name, engine, (entropy, key) = record["name"], record["engine"], record["seed"]
+        seeds = [np.random.SeedSequence(entropy, spawn_key=key)] * len(states)
+        settings = record["burn"], record["thin"], record["forgiving"]
+        make = implementation(name, engine)
+        return Plan(name, engine, model, make, options, seeds, *settings), states
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise LambethError("the saved query is damaged, or is from another version") from error

@@ -1,0 +1,223 @@
+"""Sending values between processes that share a query.
+
+The query travels once, with all that it reaches. Both ends then number its parts alike, so a later
+message names a part by its number: data are not sent again, and a part comes back as itself.
+"""
+
+from __future__ import annotations
+
+import random
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.machinery import PathFinder
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from ....stdlib.errors import LambethError
+from ....stdlib.values import Value
+from ...compiler.pickling import Named, Pickler, Unpickler
+from ...expander.library import BUILTINS
+from ...expander.namespaces import BuiltinNamespace
+from ...runtime.functions import node_of
+from ...syntax.vars import Var
+
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+
+
+class CannotTravel(LambethError):
+    """Something cannot be sent to another process, or sent back."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"this query cannot run on workers ({cause}); use workers=1")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CannotTravel, ("",), vars(self)
+
+
+@contextmanager
+def _travelling() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise CannotTravel(error) from error
+
+
+class Parts:
+    """The parts of a query that two processes share."""
+
+    def __init__(self, parts: list[Any]) -> None:
+        self.parts = parts
+        self.numbers = {id(part): number for number, part in enumerate(parts)}
+
+    def pack(self, value: Value) -> bytes:
+        with _travelling():
+            return _Message(self.numbers).pack(value)
+
+    def unpack(self, data: bytes) -> Value:
+        return _Reader(self.parts).unpack(data)
+
+
+class Parcel(Parts):
+    """A value, packed for workers. `far` says that they may lack the user's own modules."""
+
+    def __init__(self, value: Value, *, far: bool) -> None:
+        try:
+            self.packer = _Whole(far)
+            self.data = self.more(value)
+        except CannotTravel:
+            if not far:
+                raise
+            self.packer = _Whole(False)
+            self.data = self.more(value)
+        super().__init__(self.packer.parts.copy())
+        self.listing = self.packer.pack(self.parts)
+
+    def more(self, value: Value) -> bytes:
+        """What the parcel's reader may go on to read."""
+        with _travelling():
+            return self.packer.pack(value)
+
+
+class Opened(Parts):
+    """A parcel, at a worker."""
+
+    def __init__(self, data: bytes, listing: bytes) -> None:
+        self.reader = _Reader([])
+        self.value = self.more(data)
+        super().__init__(self.more(listing))
+
+    def more(self, data: bytes) -> Value:
+        with _travelling():
+            return self.reader.unpack(data)
+
+
+class _Library(Pickler):
+    """A function of the library goes by name, since staging knows some by their identity."""
+
+    def reducer_override(self, value: Value) -> Any:
+        if value is BUILTINS:
+            return _builtins, ()
+        if isinstance(value, BuiltinNamespace):
+            return _builtins, (value.name,)
+        if name := library_name(value):
+            return getattr, (Named(*name), "value")
+        return super().reducer_override(value)
+
+
+class _Whole(_Library):
+    def __init__(self, far: bool, *, reseeds: bool = True) -> None:
+        super().__init__()
+        self.far, self.reseeds = far, reseeds
+        self.parts: list[Any] = []
+        self.modules = set(cloudpickle.list_registry_pickle_by_value())
+        self.registered = ExitStack()
+
+    def pack(self, value: Value) -> bytes:
+        with self.registered:
+            return super().pack(value)
+
+    def reducer_override(self, value: Value) -> Any:
+        # Copies of a simulator's own generator would give every worker the same noise.
+        if self.reseeds and type(value) in (np.random.RandomState, random.Random):
+            return type(value), ()
+        if self.reseeds and type(value) is np.random.Generator:
+            return np.random.default_rng, ()
+        if isinstance(value, ModuleType):
+            self.include(value.__name__)
+        elif isinstance(value, FunctionType | type):
+            self.include(value.__module__)
+        if type(value) is not Named and value is not Named:
+            self.parts.append(value)
+        return super().reducer_override(value)
+
+    def include(self, name: str | None) -> None:
+        """Send a module's code along if a worker might not be able to import it."""
+        if (top := (name or "__main__").partition(".")[0]) in self.modules:
+            return
+        self.modules.add(top)
+        file = getattr(module := sys.modules.get(top), "__file__", None)
+        if not file or file.startswith(_INSTALLED) or top in ("__main__", __name__.split(".")[0]):
+            return
+        if self.far or not PathFinder.find_spec(top):
+            cloudpickle.register_pickle_by_value(module)
+            self.registered.callback(_unregister, module)
+
+
+def state_of(functions: list[Any]) -> bytes:
+    """Changes if what some Python functions close over does, or the user's modules' globals do."""
+    with suppress(Exception):
+        return _Whole(True, reseeds=False).pack(functions)
+    return Parts([]).pack(functions)
+
+
+def reseed_generators(functions: list[Any]) -> None:
+    """Give new noise to the generators that some Python functions may use, and to the global ones.
+
+    A module that seeds one as it is imported would otherwise give each worker the same.
+    """
+    packer = _Whole(True, reseeds=False)
+    for function in functions:
+        with suppress(Exception):  # One that holds a lock, say, is searched as far as that.
+            packer.pack(function)
+    np.random.seed()
+    random.seed()
+    for part in packer.parts:
+        if isinstance(part, np.random.BitGenerator):
+            part.state = type(part)().state
+        elif isinstance(part, random.Random):
+            part.seed()
+
+
+def _unregister(module: ModuleType | None) -> None:
+    with suppress(ValueError):  # Another thread's inference has done it.
+        cloudpickle.unregister_pickle_by_value(module)
+
+
+class _Message(_Library):
+    def __init__(self, numbers: dict[int, int]) -> None:
+        super().__init__()
+        self.numbers = numbers
+
+    def reducer_override(self, value: Value) -> Any:
+        if (number := self.numbers.get(id(value))) is not None:
+            return _Part, (number,)
+        return super().reducer_override(value)
+
+
+class _Part:
+    """Stands for a part of the query."""
+
+
+class _Reader(Unpickler):
+    def __init__(self, parts: list[Any]) -> None:
+        super().__init__(builtin)
+        self.parts = parts
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        return self.parts.__getitem__ if found is _Part else found
+
+
+def _builtins(*namespace: str) -> Any:
+    return BUILTINS.find(*namespace) if namespace else BUILTINS
+
+
+def library_name(value: Value) -> tuple[str, str] | None:
+    """The namespace and name of a built-in function that is written in the language."""
+    if (node := node_of(value)) and node.position.document.library:
+        for namespace in [*BUILTINS.own.values()]:
+            if getattr(namespace.vars.get(node.name), "value", None) is value:
+                return namespace.name, node.name
+    return None
+
+
+def builtin(namespace: str, name: str) -> Var:
+    home = BUILTINS.find(namespace)
+    if not (var := home and home.find(name)):
+        raise LambethError(f"this version of Lambeth has no {namespace}/{name}")
+    return var

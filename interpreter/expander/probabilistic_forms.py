@@ -1,0 +1,135 @@
+"""The forms that make a program probabilistic."""
+
+from __future__ import annotations
+
+from ...stdlib.core import control
+from ...stdlib.numeric import INF
+from ...stdlib.registry import Library
+from ...stdlib.values import MISSING, Symbol, Value, Vector
+from ..syntax import core_tree
+from ..syntax.core_tree import NIL, Binding, Clause, Const, Local, Node, Site
+from .call_rewrites import as_observed
+from .destructuring import parameter
+from .expander import Expander, form, gensym, special
+from .macros import defn, marked, split_doc
+from .point_mass_rivals import weighed_alike
+from .special_forms import family_of, tested
+
+EMIT = "anglican.emit"
+define = Library(EMIT)
+
+
+def _identified(expander: Expander, forms: tuple[Value, ...], count: int) -> tuple[Node, ...]:
+    """The nodes of a form's arguments, led by its id. Its own position stands in for one."""
+    nodes = expander.all(each for each in forms if each is not MISSING)
+    return nodes if len(nodes) > count else (Const(str(expander.position)), *nodes)
+
+
+@special(EMIT, "sample", as_function=(1, 2))
+def sample(expander: Expander, first: Value, second: Value = MISSING) -> Node:
+    """`(sample id? distribution)` is a random choice."""
+    site = Site("sample", expander.position, expander.name)
+    identifier, distribution = _identified(expander, (first, second), 1)
+    return core_tree.Sample(site, identifier, distribution)
+
+
+@special(EMIT, "observe", as_function=(2, 3))
+def observe(expander: Expander, first: Value, second: Value, third: Value = MISSING) -> Node:
+    """`(observe id? distribution value)` weighs the run by the value's density, and is nil."""
+    observed = second if third is MISSING else third
+    name, position = observed.text if type(observed) is Symbol else None, expander.position
+    identifier, distribution, value = _identified(expander, (first, second, third), 2)
+    site = Site("observe", position, name, family_of(distribution))
+    return weighed_alike(
+        core_tree.Observe(site, identifier, as_observed(distribution, value), value)
+    )
+
+
+@special(EMIT, "factor", as_function=(1,))
+def factor(expander: Expander, log_weight: Value) -> Node:
+    """`(factor log-weight)` adds to the run's log weight, and is nil."""
+    return core_tree.Factor(Site("factor", expander.position), expander.expand(log_weight))
+
+
+@special(EMIT, "condition", as_function=(1,))
+def condition(expander: Expander, test: Value) -> Node:
+    """`(condition test)` keeps only the runs in which the test is true, and is nil."""
+    reject = core_tree.Factor(Site("condition", expander.position), Const(-INF))
+    return core_tree.If(tested(expander, test), NIL, reject, expander.position)
+
+
+@define("predict", macro=True)
+def predict(_: Expander, first: Value, second: Value = MISSING) -> Value:
+    """`(predict label? value)` records a value beside the result. The default label is the form.
+
+    Outside a query, `(predict posterior arguments?)` is the posterior predictive distribution.
+    """
+    labelled = (form("quote", first), first) if second is MISSING else (first, second)
+    return form("anglican.emit/%predict", *labelled)
+
+
+@special(EMIT, "query")
+def query(expander: Expander, *forms: Value) -> Node:
+    """`(query [parameters]? body ...)` is a model. One name for the vector takes all arguments."""
+    name, source = expander.name or "query", expander.form
+    if len(forms) > 2 and type(forms[0]) is Symbol and type(forms[1]) in (Vector, Symbol):
+        name, forms = forms[0].text, forms[1:]  # Anglican lets a query name itself.
+    has_parameters = len(forms) > 1 and type(forms[0]) in (Vector, Symbol)
+    pattern, *body = forms if has_parameters else (Vector(), *forms)
+    steps: list[Binding] = []
+    with expander.scope():
+        expander.loop = None
+        argument = parameter(expander, pattern, steps)
+        clause = Clause((argument,), None, core_tree.let(steps, expander.body(body)))
+    return core_tree.Fn(name, (clause,), None, expander.position, source, is_query=True)
+
+
+@define("defquery", macro=True)
+def defquery(expander: Expander, name: Value, *forms: Value) -> Value:
+    """`(defquery name doc? [parameters]? body ...)` defines a model."""
+    doc, forms = split_doc(forms)
+    return form("def", marked(expander, name), *doc, form("anglican.emit/query", *forms))
+
+
+@define("defm", macro=True)
+def defm(expander: Expander, name: Value, *forms: Value) -> Value:
+    """`(defm name doc? [parameters] body ...)` is `defn`: any function may sample and observe."""
+    return defn(expander, name, *forms)
+
+
+@define("fm", macro=True)
+def fm(_: Expander, *forms: Value) -> Value:
+    """`(fm name? [parameters] body ...)` is `fn`: any function may sample and observe."""
+    return form("fn", *forms)
+
+
+@define("with-primitive-procedures", macro=True)
+def with_primitive_procedures(_: Expander, names: Value, *body: Value) -> Value:
+    """`(with-primitive-procedures [name ...] body ...)` is `do`: nothing needs declaring."""
+    return form("do", *body)
+
+
+@special(EMIT, "catch")
+def catch(expander: Expander, tag: Value, *body: Value) -> Node:
+    """`(catch tag body ...)` is the body's value, or that of a `(throw tag value)` within it."""
+    label, error = Local("tag"), Local("error")
+    steps: list[Binding] = [(label, expander.expand(tag))]
+    handler = expander.call(control.caught, error, label)
+    return core_tree.let(steps, core_tree.Try(expander.body(body), error, handler))
+
+
+@special("clojure.core", "throw")
+def throw(expander: Expander, first: Value, value: Value = MISSING) -> Node:
+    """`(throw exception)` raises it. `(throw tag value)` leaves the nearest `(catch tag ...)`."""
+    if value is MISSING:
+        return expander.call(control.throw, expander.expand(first))
+    return expander.call(control.throw_to, *expander.all((first, value)))
+
+
+@define("%remembered", macro=True)
+def remembered(_: Expander, key: Value, call: Value) -> Value:
+    name, known = gensym("key"), gensym("known")
+    enter = form("anglican.emit/%enter-memo", name)
+    first_time = form("anglican.emit/%remember", name, enter, call)
+    bindings = Vector((name, key, known, form("anglican.emit/%recall", name)))
+    return form("let", bindings, form("if", form("%missing?", known), first_time, known))

@@ -1,0 +1,126 @@
+"""What runs may share of a cache, a delay or an atom that was made outside them.
+
+That turns on what a function may do, so these parts of the library need the compiler.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ...stdlib.context import RUN, Run, current_run
+from ...stdlib.core.state import STATEFUL, Delay, Pending, Place, is_shared
+from ...stdlib.errors import LambethError
+from ...stdlib.memory import retrieve, store
+from ...stdlib.registry import Effect, Library, primitive_of
+from ...stdlib.values import MISSING, Collection, Keyword, Value, iterate
+from ..compiler.analysis.effects import Effects
+from ..compiler.analysis.escape_analysis import Escapes
+from ..syntax.core_tree import Const
+from ..syntax.vars import Var
+
+define = Library("clojure.core")
+_CHOOSES = Effect.SAMPLE | Effect.OBSERVE
+
+
+def _effect_of_calling(function: Value) -> Effect:
+    effect = Effects().of_calling(Const(function)).effect
+    return effect | Escapes().search(values=[function]) if effect & Effect.UNKNOWN else effect
+
+
+@define("%pending", effect=STATEFUL)
+def pending(place: Value) -> Value:
+    """The function that a delay has yet to call, or nil.
+
+    All runs share a delay that was made outside them, so that one is forced here, outside them too.
+    """
+    if type(place) is not Delay or type(state := place.read()) is not Pending:
+        return None
+    if place.in_run or not current_run().inferring:
+        return state.value
+    if Effects().of_calling(Const(state.value)).effect & _CHOOSES:
+        raise LambethError(
+            "this delay was made outside the query, so all runs would share the one choice that it "
+            "makes; for a choice in each run, write (mem (fn [] ...)), and for fixed data, deref "
+            "it before the query"
+        )
+    token = RUN.set(Run(current_run().random, inferring=False))
+    try:
+        return place.write(state.value())
+    finally:
+        RUN.reset(token)
+
+
+@define("%passed-on", effect=STATEFUL)
+def passed_on(place: Value, function: Value, *arguments: Value) -> Value:
+    """What a run's `swap!` makes of the value that an atom has outside inference, or %missing."""
+    if not is_shared(place) or place.value is place.read():
+        return MISSING
+    given = place.value, *arguments
+    if Effects().of_calling(Const(function), tuple(map(Const, given))).effect:
+        return MISSING
+    try:
+        return function(*given)
+    except LambethError:  # Such as one pop too many, which no single run has made.
+        return MISSING
+
+
+class Dependence(NamedTuple):
+    """How the value of a call may depend on the run that makes it."""
+
+    always: bool
+    places: list[Place]
+    """Those that it may read, which a run may have changed."""
+
+    def holds_in(self, run: Run) -> bool:
+        return self.always or any(run.memory.find(each) is not MISSING for each in self.places)
+
+
+def _dependence(function: Value) -> Dependence:
+    (search := Escapes()).search(values=[function])
+    reached = {id(each): each for each in search.reached()}
+    uses_store, derefs = (
+        any(id(primitive_of(each)) in reached for each in group)
+        for group in ((store, retrieve), (pending,))
+    )
+    is_random = bool(_effect_of_calling(function) & (_CHOOSES | Effect.RANDOM))
+    places = [each for each in reached.values() if derefs and type(each) is Place]
+    return Dependence(is_random or uses_store, places)
+
+
+def _belongs_to_run(table: Place, function: Value, run: Run) -> bool:
+    key = table, Var.redefinitions
+    if key not in run.cache:
+        run.cache[key] = _dependence(function)
+    return run.cache[key].holds_in(run)  # type: ignore[no-any-return]
+
+
+def _may_vary(argument: Value, run: Run) -> bool:
+    if callable(argument) and not isinstance(argument, Keyword | Collection):
+        return _dependence(argument).holds_in(run)
+    return hasattr(argument, "settled")
+
+
+@define("%cached", effect=STATEFUL)
+def cached(table: Place, function: Value, arguments: Value) -> Value:
+    """What `memoize` has kept for some arguments, or %missing."""
+    if not is_shared(table):
+        return table.read().lookup(arguments, MISSING)
+    run = current_run()
+    is_own = _belongs_to_run(table, function, run)
+    known = MISSING if is_own else table.value.lookup(arguments, MISSING)
+    return run.memory.find((table, arguments)) if known is MISSING else known
+
+
+@define("%cache", effect=STATEFUL)
+def cache(table: Place, function: Value, arguments: Value, value: Value) -> Value:
+    """Keeps a value for all runs, unless another run might have got another."""
+    run = current_run()
+    if not is_shared(table):
+        table.write(table.read().assoc(arguments, value))
+    elif _belongs_to_run(table, function, run) or any(
+        _may_vary(each, run) for each in (*iterate(arguments), value)
+    ):
+        run.memory = run.memory.put((table, arguments), value)
+    else:
+        table.value = table.value.assoc(arguments, value)
+    return value

@@ -1,0 +1,180 @@
+"""Python functions in the subset that `Scalar` describes, applied to nodes."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+from ...stdlib import numeric
+from ..syntax.python_source import definition_of
+from .nodes import FALSE, TRUE, Constant, Node, apply, constant, operands_of, real, select
+from .operations import FUNCTIONS
+from .rewrite import rewriter
+
+
+class Untranslatable(Exception):
+    """The source leaves the subset."""
+
+
+def translate(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The node, or the tuple of nodes, that a function gives for nodes as its arguments."""
+    if function in _KNOWN:
+        return _KNOWN[function](*arguments)
+    if not isinstance(function, FunctionType):
+        raise Untranslatable
+    code = function.__code__
+    definition = definition_of(function)
+    if definition is None or len(arguments) != code.co_argcount:
+        raise Untranslatable
+    variables = dict(zip(code.co_varnames, arguments, strict=False))
+    return _Reader(function.__globals__, variables).block(definition.body)
+
+
+def _has_minus_sign(x: Node) -> Node:
+    return (x < 0.0) | (1.0 / x).equals(-numeric.INF)
+
+
+def without_jumps(result: Node, inputs: Sequence[Node]) -> Node:
+    """A continuous function of some inputs, with the tests between its formulas marked as seams."""
+
+    def rule(node: Node) -> Node:
+        if sides := operands_of("lt", node):
+            return apply("seam", *sides)
+        sides = operands_of("le", node)
+        return ~apply("seam", *sides[::-1]) if sides else node
+
+    given = set(inputs)
+    return rewriter(rule, lambda node: not node.fixed and node not in given)(result)
+
+
+def _atan2(rise: Node, run: Node) -> Node:
+    """The smaller is divided by the larger, so that the slope is finite on the axes."""
+    height, width = apply("abs", rise), apply("abs", run)
+    steep = height > width
+    ratio = select(steep, run, rise) / select(steep, rise, run)
+    up, right = (select(_has_minus_sign(each), -1.0, 1.0) for each in (rise, run))
+    for size, slope in (0.0, 0.0), (numeric.INF, 1.0):
+        ratio = select(height.equals(size) & width.equals(size), up * right * slope, ratio)
+    angle, half_turn = apply("atan", ratio), up * numeric.PI
+    level = select(_has_minus_sign(run), angle + half_turn, angle)
+    return select(steep, 0.5 * half_turn - angle, level)
+
+
+_KNOWN: dict[Any, Callable[..., Node]] = {
+    **{getattr(numeric, name): partial(apply, name) for name in (*FUNCTIONS, "power", "hypot")},
+    **{getattr(builtins, name): partial(apply, name) for name in ("abs", "min", "max", "int")},
+    float: real,
+    math.atan2: _atan2,
+    math.copysign: lambda x, y: apply("abs", x) * select(_has_minus_sign(y), -1.0, 1.0),
+}
+_ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "power"}
+_COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {
+    ast.Lt: Node.__lt__,
+    ast.LtE: Node.__le__,
+    ast.Gt: Node.__gt__,
+    ast.GtE: Node.__ge__,
+    ast.Eq: Node.equals,
+    ast.NotEq: lambda left, right: ~left.equals(right),
+    ast.Is: lambda left, right: left.equals(right) if left.kind is bool else FALSE,
+    ast.IsNot: lambda left, right: ~left.equals(right) if left.kind is bool else TRUE,
+}
+
+
+class _Reader:
+    def __init__(self, scope: dict[str, Any], variables: dict[str, Any]) -> None:
+        self.scope = scope
+        self.variables = variables
+
+    def block(self, body: Sequence[ast.stmt]) -> Any:
+        for place, statement in enumerate(body):
+            match statement:
+                case ast.Return(ast.expr() as value):
+                    return self.value(value)
+                case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
+                    self.assign(target, self.value(value))
+                case ast.If(test, then, otherwise):
+                    rest = body[place + 1 :]
+                    arms = (
+                        partial(_Reader(self.scope, dict(self.variables)).block, [*arm, *rest])
+                        for arm in (then, otherwise)
+                    )
+                    return _either(self.test(test), *arms)
+                case ast.Expr(ast.Constant()):
+                    pass
+                case _:
+                    break
+        raise Untranslatable
+
+    def assign(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Tuple):
+            for each, part in zip(target.elts, value, strict=True):
+                self.assign(each, part)
+        elif isinstance(target, ast.Name):
+            self.variables[target.id] = value
+        else:
+            raise Untranslatable
+
+    def test(self, expression: ast.expr) -> Node:
+        node = self.value(expression)
+        if not isinstance(node, Node) or node.kind is not bool:
+            raise Untranslatable
+        return node
+
+    def value(self, expression: ast.expr) -> Any:
+        match expression:
+            case ast.Name(name) if name in self.variables:
+                return self.variables[name]
+            case ast.Name(name):
+                return _lifted(self.scope[name] if name in self.scope else getattr(builtins, name))
+            case ast.Constant(value):
+                return _lifted(value)
+            case ast.BinOp(left, operator, right) if type(operator) in _ARITHMETIC:
+                return apply(_ARITHMETIC[type(operator)], self.value(left), self.value(right))
+            case ast.Call(function, arguments, []):
+                return translate(self.value(function), *map(self.value, arguments))
+            case ast.Compare(size, [ast.Gt()], [ast.Name("LARGE")]):
+                return apply("seam", numeric.LARGE, self.value(size))
+            case ast.Compare(first, operators, others):
+                result: Node = TRUE
+                sides = [self.value(first), *map(self.value, others)]
+                for comparison, left, right in zip(operators, sides, sides[1:], strict=False):
+                    if type(comparison) not in _COMPARISONS or not isinstance(right, Node):
+                        raise Untranslatable
+                    result &= _COMPARISONS[type(comparison)](left, right)
+                return result
+            case ast.UnaryOp(ast.USub(), operand):
+                return -self.value(operand)
+            case ast.UnaryOp(ast.Not(), operand):
+                return ~self.test(operand)
+            case ast.BoolOp(joiner, [first, *others]):
+                op, decisive = ("and", FALSE) if isinstance(joiner, ast.And) else ("or", TRUE)
+                result = self.test(first)
+                for other in others:
+                    result = result if result is decisive else apply(op, result, self.test(other))
+                return result
+            case ast.IfExp(test, then, otherwise):
+                arms = partial(self.value, then), partial(self.value, otherwise)
+                return _either(self.test(test), *arms)
+            case ast.Attribute(owner, name) if hasattr(holder := self.value(owner), name):
+                return _lifted(getattr(holder, name))
+            case ast.Tuple(items):
+                return tuple(map(self.value, items))
+        raise Untranslatable
+
+
+def _lifted(value: Any) -> Any:
+    return constant(value) if type(value) in (float, int, bool) else value
+
+
+def _either(test: Node, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    if type(test) is Constant:
+        return then() if test.value else otherwise()
+    first, second = then(), otherwise()
+    if isinstance(first, tuple):
+        return tuple(map(partial(select, test), first, second))
+    return select(test, first, second)

@@ -1,0 +1,140 @@
+"""The logs of probabilities on the graph, by the rules of `compiler.logspace`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, partial, reduce
+from itertools import count
+
+from ...stdlib.distributions.odds import log_normal_cdf
+from ...stdlib.distributions.sampling import logistic
+from ...stdlib.distributions.tails import log_complement
+from ...stdlib.maths import log_sum_exp
+from ...stdlib.numeric import INF
+from ..compiler.optimiser.log_space_rules import (
+    LARGEST_TERM,
+    SPELLINGS,
+    Term,
+    log_of,
+    may_saturate,
+    spelt,
+)
+from .from_python import translate, without_jumps
+from .nodes import Apply, Constant, Node, Sum, apply, constant, operands_of, real, select
+from .rewrite import pick, replacement, substitution
+
+_READ = {"add", "sub", "mul", "div", "power", "exp", "min", "max", *SPELLINGS}
+_LONGEST_SUM = 32
+
+
+def from_log_tails(lower: Node, upper: Node) -> Node:
+    """The probability with a given log, in a form that also keeps the log of its complement."""
+    return select(upper.equals(-INF), 1.0 - apply("exp", upper), apply("exp", lower))
+
+
+def _log_tails(node: Node) -> tuple[Node, Node] | None:
+    arms = operands_of("select", node)
+    if arms and (test := operands_of("eq", arms[0])) and (lower := operands_of("exp", arms[2])):
+        return (lower[0], test[0]) if node is from_log_tails(lower[0], test[0]) else None
+    return None
+
+
+def log_odds(node: Node) -> Node | None:
+    """The x of which a node is the logistic function."""
+    arms = operands_of("select", node)
+    sides = operands_of("lt", arms[0]) if arms and operands_of("div", arms[2]) else ()
+    if sides and sides[0] is constant(0.0) and translate(logistic, sides[1]) is node:
+        return sides[1]
+    return None
+
+
+def log_logistic(odds: Node, happens: bool = True) -> Node:
+    """The log probability that an event with these log odds happens, or that it does not."""
+    likely = odds > 0.0
+    lead = select(likely, 0.0, odds) if happens else select(likely, -odds, 0.0)
+    return lead - apply("log1p", apply("exp", select(likely, -odds, odds)))
+
+
+def precise_log(x: Node) -> Node:
+    plain = apply("log", x := real(x))
+    return _written(log_of(term, plain)) if may_saturate(term := _term_of(x)) else plain
+
+
+def precise_log1p(x: Node) -> Node:
+    plain = apply("log1p", x := real(x))
+    term = _term_of(x)
+    return _written(log_of(("add", 1.0, term), plain)) if may_saturate(term) else plain
+
+
+def precise_logit(p: Node) -> Node:
+    return precise_log(p) - precise_log1p(-real(p))
+
+
+def with_precise_logs(density: Node, p: Node) -> Node:
+    """A density in which the logs of a probability and of its complement come from its formula."""
+    logs = {apply("log", p): precise_log(p), apply("log1p", -p): precise_log1p(-p)}
+    changed = {plain: precise for plain, precise in logs.items() if plain is not precise}
+    if not changed:
+        return density
+    # The density of very many trials takes the complement itself.
+    return replacement({**changed, 1.0 - p: apply("exp", precise_log1p(-p))})(density)
+
+
+def _term_of(root: Node) -> Term:
+    steps = count()
+
+    def read(node: Node) -> Term:
+        if type(node) is Constant:
+            return float(node.value)
+        term = operation(node) if node.kind is float and next(steps) < LARGEST_TERM else None
+        # A complement is kept whole, to show that the weights of a mixture add up.
+        return term if may_saturate(term) or (term and term[:2] == ("sub", 1.0)) else node
+
+    def operation(node: Node) -> Term:
+        if tails := _log_tails(node):
+            return "tails", *tails
+        if (odds := log_odds(node)) is not None:
+            return "logistic", odds
+        if type(node) is Sum and type(size := node.operands[1]) is Constant:
+            places = range(size.value) if size.value <= _LONGEST_SUM else ()
+            terms = [read(substitution({node.axis: at})(node.operands[0])) for at in places]
+            return reduce(partial(spelt, "add"), terms, 0.0) if terms else None
+        if type(node) is not Apply:
+            return None
+        if node.op in ("select", "pick"):
+            first, *options = node.operands
+            return "if" if node.op == "select" else "pick", first, *map(read, options)
+        return spelt(node.op, *map(read, node.operands)) if node.op in _READ else None
+
+    return read(root)
+
+
+def _smooth(function: Callable[..., float], *inputs: Node) -> Node:
+    return without_jumps(translate(function, *inputs), inputs)
+
+
+_WRITTEN: dict[str, Callable[..., Node]] = {
+    "if": select,
+    "pick": lambda place, *options: pick(place, options),
+    "equal": Node.equals,
+    "tails": from_log_tails,
+    "logistic": partial(translate, logistic),
+    "log-sum": partial(_smooth, log_sum_exp),
+    "log-complement": partial(_smooth, log_complement),
+    "log-logistic": log_logistic,
+    "log-normal-cdf": partial(_smooth, log_normal_cdf),
+}
+
+
+def _written(root: Term) -> Node:
+    @cache
+    def write(term: Term) -> Node:
+        match term:
+            case ("log-logistic", ("mul", -1.0, odds)):
+                # Both outcomes of a trial then share one exponential.
+                return log_logistic(write(odds), False)
+            case (op, *operands):
+                return _WRITTEN.get(op, partial(apply, op))(*map(write, operands))
+        return constant(term) if type(term) is float else term
+
+    return write(root)

@@ -1,0 +1,1 @@
+"""Bit blasting: exact inference on continuous choices that are cut into ever finer cells."""

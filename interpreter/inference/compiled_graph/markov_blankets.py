@@ -1,0 +1,237 @@
+"""Markov blankets: which passes of which statements read each entry of a choice."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+
+from ...graph.evaluation import computer, grid, in_order, tabulator
+from ...graph.nodes import ZERO, Axis, Data, Node, Read, Recurrence, Store, apply, index, read
+from ...graph.rewrite import counters, random_nodes, shifted_counter, stores_read, substitution
+from ...graph.statements import Choice, Graph, Plate, statements
+from ...llvm import Ints
+from ...llvm.steps import Cell, Loop, Step, nested, rewritten_steps
+from .lowering import Budget, Simple, Terms
+
+MOST_PAIRS = 5_000_000
+DENSE = 0.4
+"""To read so great a share of the passes, it is quicker to run through them all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reach:
+    """The passes of some plates that each entry of a choice touches.
+
+    `pairs` is sorted, and holds entry * passes + pass. It is None for every pass.
+    """
+
+    axes: tuple[Axis, ...]
+    entries: int = 1
+    pairs: Ints | None = None
+
+    @property
+    def passes(self) -> int:
+        return prod(axis.size for axis in self.axes)
+
+    def outermost(self) -> Reach:
+        """The passes of the first plate that hold any of these."""
+        inner = self.passes // self.axes[0].size
+        pairs = None if self.pairs is None else distinct(self.pairs // inner)
+        return Reach(self.axes[:1], self.entries, pairs)
+
+    def __or__(self, other: Reach) -> Reach:
+        if self.pairs is None or other.pairs is None:
+            return replace(self, pairs=None)
+        return replace(self, pairs=distinct(np.concatenate([self.pairs, other.pairs])))
+
+    def over(self, entry: Node, body: Sequence[Step]) -> Sequence[Step]:
+        """Run some steps for each pass that an entry touches, in order."""
+        if self.pairs is None:
+            return nested(self.axes, body)
+        owners, passes = np.divmod(self.pairs, self.passes)
+        if np.array_equal(owners, np.arange(self.entries)) and np.array_equal(owners, passes):
+            return rewritten_steps(body, substitution(counters(self.axes, entry)))
+        axis = Axis(len(passes))
+        tables = np.unravel_index(passes, [each.size for each in self.axes])
+        places = {
+            at: read(Data(table), index(axis)) for at, table in zip(self.axes, tables, strict=True)
+        }
+        # Tabulating puts the data in the order that the loop reads them.
+        body = rewritten_steps(rewritten_steps(body, substitution(places)), tabulator())
+        edges = Data(owners.searchsorted(np.arange(self.entries + 1)))
+        start, stop = read(edges, entry), read(edges, entry + 1)
+        return [Loop(axis, body, start=start, stop=stop, typical=len(passes) / self.entries)]
+
+
+LAST_CHANGE = Cell(int)
+"""The last pass in which a move has changed a recurrence, or else the pass of the entry moved."""
+LAST_SCORED = Cell(int)
+"""That of the proposal. Undoing it may not change the same entries, as some are never used."""
+
+
+@dataclass(frozen=True, eq=False)
+class Window(Reach):
+    """The passes of a scan from an entry's own until its effect has died away.
+
+    Nothing in the scan looks back further than `lag` at what the entry changes.
+    """
+
+    lag: int = 0
+    typical: float = 2
+    last: Cell = LAST_SCORED
+
+    def first(self, entry: Node) -> Node:
+        return apply("floordiv", entry, self.entries // self.axes[0].size)
+
+    def over(self, entry: Node, body: Sequence[Step]) -> Sequence[Step]:
+        axis, body = self.axes[0], nested(self.axes[1:], body)
+        stop = apply("min", read(self.last) + (self.lag + 1), axis.size)
+        return [Loop(axis, body, start=self.first(entry), stop=stop, typical=self.typical)]
+
+
+def distinct(numbers: Ints) -> Ints:
+    """As `np.unique`, which hashes, and is many times slower on numbers that are nearly sorted."""
+    numbers = np.sort(numbers, axis=None, kind="stable")
+    return numbers.compress(np.diff(numbers, prepend=-1) != 0)
+
+
+@dataclass
+class Blanket:
+    """What may change with one entry of a choice.
+
+    The choice's own term is left out, unless `covers_own`. `switched` are the choices that it may
+    turn on or off, and `states` the recurrences that it feeds.
+    """
+
+    reaches: dict[Simple, Reach]
+    covers_own: bool
+    switched: list[Choice]
+    states: set[Recurrence]
+    window: Window | None = None
+
+    def groups(self) -> list[tuple[Reach, tuple[Simple, ...]]]:
+        """The statements, gathered into those that one loop can cover."""
+        groups: dict[object, tuple[Reach, list[Simple]]] = {}
+        for statement, reach in self.reaches.items():
+            key = type(reach), reach.axes, None if reach.pairs is None else reach.pairs.tobytes()
+            groups.setdefault(key, (reach, []))[1].append(statement)
+        return [(reach, tuple(members)) for reach, members in groups.values()]
+
+
+def lag_of(node: Read, axis: Axis) -> int:
+    """How many passes back a read looks, or all of them if that is not a constant."""
+    counter, shift = shifted_counter(node.operands[0] if node.operands else ZERO)
+    return -shift if counter is axis and shift <= 0 else axis.size
+
+
+class Blankets:
+    def __init__(self, graph: Graph, terms: Terms) -> None:
+        self.axes: dict[Simple, tuple[Axis, ...]] = {}
+        """The plates around each statement. The keys are in program order."""
+        self._reads: defaultdict[Store, dict[Simple, list[Read]]] = defaultdict(dict)
+        self._feeds: defaultdict[Store, list[Recurrence]] = defaultdict(list)
+        self._guards: defaultdict[Store, list[Choice]] = defaultdict(list)
+        budget = Budget()
+        for statement, plates in statements(graph.body):
+            if isinstance(statement, Plate):
+                for state in statement.recurrences:
+                    for store in stores_read([state.step]):
+                        self._feeds[store].append(state)
+                continue
+            self.axes[statement] = tuple(plate.axis for plate in plates)
+            if isinstance(statement, Choice):
+                for store in stores_read([statement.guard]):
+                    self._guards[store].append(statement)
+            parts = [terms[statement], terms.hits(statement), statement.guard]
+            nodes = random_nodes(parts)
+            budget.spend(len(nodes))
+            for node in nodes:
+                if type(node) is Read:
+                    self._reads[node.store].setdefault(statement, []).append(node)
+        self._order = {statement: order for order, statement in enumerate(self.axes)}
+
+    def whole(self) -> Blanket:
+        return Blanket({each: Reach(axes) for each, axes in self.axes.items()}, True, [], set())
+
+    def of(self, choice: Choice) -> Blanket:
+        # A recurrence has no guard, so it also follows a choice that is switched on.
+        states: set[Recurrence] = set()
+        switched: set[Choice] = set()
+        pending: list[Choice | Recurrence] = [choice]
+        while pending:
+            cause = pending.pop()
+            pending += (fed := set(self._feeds[cause]) - states)
+            states |= fed
+            if cause is choice or isinstance(cause, Recurrence):
+                pending += (guarded := set(self._guards[cause]) - switched)
+                switched |= guarded
+        reaches = {
+            statement: self._reach(choice, statement, reads)
+            for statement, reads in self._reads[choice].items()
+        }
+        for state in states:
+            reaches |= {statement: Reach(self.axes[statement]) for statement in self._reads[state]}
+        if window := self._window(choice, states, switched):
+            inside = (each for each in (*reaches, choice) if self.axes[each][:1] == window.axes)
+            reaches |= {each: replace(window, axes=self.axes[each]) for each in inside}
+        own = reaches.pop(choice, None)
+        covers_own = own is not None and own.pairs is None and bool(choice.plates)
+        if own and covers_own:
+            reaches[choice] = own
+        elif own and own.pairs is not None and (others := own.pairs % (own.passes + 1) != 0).any():
+            reaches[choice] = replace(own, pairs=own.pairs[others])
+        reaches = {each: reaches[each] for each in sorted(reaches, key=self._order.__getitem__)}
+        return Blanket(
+            reaches, covers_own, [each for each in reaches if each in switched], states, window
+        )
+
+    def _window(
+        self, choice: Choice, states: set[Recurrence], switched: set[Choice]
+    ) -> Window | None:
+        scan = choice.plates[:1]
+        if not (inside := [state for state in states if state.axes[:1] == scan]):
+            return None
+        nodes = random_nodes([state.step for state in inside])
+        stepping = [node for node in nodes if type(node) is Read]
+        direct = [node for node in stepping if node.store is choice or node.store in states]
+        for store in (choice, *states):
+            for statement, reads in self._reads[store].items():
+                direct += reads if self.axes[statement][:1] == scan else ()
+        fresh = [node for node in stepping if node.store in switched]
+        lag = sum(
+            max((lag_of(node, scan[0]) for node in reads), default=0) for reads in (direct, fresh)
+        )
+        if lag >= scan[0].size:
+            return None
+        typical = scan[0].size / 2 if any(state.kind is float for state in inside) else 2
+        return Window(scan, prod(axis.size for axis in choice.plates), None, lag, typical)
+
+    def _reach(self, choice: Choice, statement: Simple, reads: Iterable[Read]) -> Reach:
+        everything = Reach(self.axes[statement])
+        shape = choice.shape[: len(choice.plates)]
+        found = []
+        for node in reads:
+            indices = node.operands[: len(shape)]
+            inner = frozenset().union(*(each.axes for each in indices)) - set(everything.axes)
+            axes = (*everything.axes, *in_order(inner))
+            known = shape and all(each.fixed for each in indices)
+            if not known or prod(axis.size for axis in axes) > MOST_PAIRS:
+                return everything
+            value = computer(grid(axes), {})
+            entries = np.ravel_multi_index([*map(value, indices)], shape, mode="clip")
+            entries = np.broadcast_to(entries, [axis.size for axis in axes])
+            passes = everything.passes
+            found.append(
+                (entries.reshape(passes, -1) * passes + np.arange(passes)[:, None]).ravel()
+            )
+        pairs = distinct(np.concatenate(found))
+        dense = len(pairs) > DENSE * prod(shape) * everything.passes and statement is not choice
+        return (
+            everything
+            if dense or not everything.axes
+            else Reach(everything.axes, prod(shape), pairs)
+        )

@@ -1,0 +1,164 @@
+"""A graph whose draws record each observation's log density and parameters.
+
+Predictions then come from these tables, far sooner than from running each draw again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, repeat
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ....stdlib.random import Source
+from ....stdlib.values import Value, Vector, vector_of
+from ...graph.densities import log_density
+from ...graph.evaluation import values_of
+from ...graph.nodes import Axis, Node, constant
+from ...graph.rewrite import Array as Nodes
+from ...graph.statements import Factor, Family, Graph, Observation, Plate, statements
+from ...graph.symbolic_values import Column, Unknown
+from ...posterior.draws import Columns, Draws
+from ...posterior.parts import Array
+from ...posterior.sampled_parts import split_columns
+from ...syntax.core_tree import Site
+from ..traces.tracer import OBSERVED_KEY
+
+
+class Observations:
+    """A graph's observations. Tables have a row for each draw, and are in program order."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.found: list[tuple[Any, tuple[Axis, ...]]] = [
+            (each, tuple(plate.axis for plate in plates))
+            for each, plates in statements(graph.body)
+            if isinstance(each, Observation | Factor) and each.site.kind == "observe"
+        ]
+
+    @property
+    def regular(self) -> bool:
+        """Whether every run observes the same numbers, of one type and from scalar families."""
+        return (
+            all(
+                type(each) is Observation and type(each.law) is Family and each.guard.fixed
+                for each, _ in self.found
+            )
+            and len({each.law.family.kind for each, _ in self.found}) == 1
+            and all(each.value.fixed for each, _ in self.found)
+            and len(self._order()) > 0
+        )
+
+    @property
+    def has_factors(self) -> bool:
+        found = (each for each, _ in statements(self.graph.body) if isinstance(each, Factor))
+        return any(each.site.kind == "factor" for each in found)
+
+    def recording(self) -> Graph:
+        """Its result is [result predicts], and its predicts are the tables."""
+        tables = (
+            vector_of(None if node.fixed else along(axes, node) for node in _nodes(each))
+            for each, axes in self.found
+        )
+        result = Vector((self.graph.result, self.graph.predicts or None))
+        return replace(self.graph, result=result, predicts=vector_of(tables))
+
+    def observed(self) -> Array:
+        kind = self.found[0][0].law.family.kind
+        parts = (_fixed(each.value, axes)[_made(each, axes)] for each, axes in self.found)
+        return np.concatenate([*parts]).astype(kind)[self._order()]
+
+    def sites(self) -> list[Site]:
+        """The `observe` of each column of a table."""
+        sites = [each.site for each, axes in self.found for _ in range(_made(each, axes).sum())]
+        return [*map(sites.__getitem__, self._order().tolist())]
+
+    def log_likelihood(self, recorded: Draws) -> Array:
+        parts = [self._table(recorded, at, 0) for at in range(len(self.found))]
+        return np.hstack(parts)[:, self._order()]
+
+    def sources(self, source: Source) -> list[Source]:
+        """One for each `observe`, so that how the draws are batched does not change them."""
+        return [source.spawn() for _ in self.found]
+
+    def predicted(self, recorded: Draws, sources: list[Source]) -> Array:
+        parts = []
+        for at, ((each, _), source) in enumerate(zip(self.found, sources, strict=True)):
+            family, count = each.law.family, len(each.law.parameters)
+            tables = [self._table(recorded, at, 1 + place) for place in range(count)]
+            numbers = (chain.from_iterable(map(np.ndarray.tolist, table)) for table in tables)
+            drawn = map(family.draw, repeat(source), *numbers)
+            parts.append(np.fromiter(drawn, family.kind, tables[0].size).reshape(tables[0].shape))
+        return np.hstack(parts)[:, self._order()]
+
+    @staticmethod
+    def own_draws(recorded: Draws, predicted: Array | None = None) -> Draws:
+        """The query's results and predicts, with any drawn observations as the first predict."""
+        assert isinstance(recorded.values, Columns)
+        values, own = split_columns(recorded.values).values()
+        draws = replace(recorded, values=values, predicts=own, best=None)
+        if predicted is not None:
+            leaves = {(at + 1, *rest): array for (at, *rest), array in own.leaves.items()}
+            draws.predicts = Columns(
+                len(own), {(0, 1): predicted} | leaves, partial(_row, predicted, own)
+            )
+            if own[0] is not None and not leaves:  # The labels may differ from draw to draw.
+                draws.predicts = [*draws.predicts]
+        elif own[0] is None:
+            draws.predicts = None
+        return draws
+
+    def _table(self, recorded: Draws, at: int, place: int) -> Array:
+        observation, axes = self.found[at]
+        node, made = _nodes(observation)[place], _made(observation, axes)
+        if node.fixed:
+            return np.broadcast_to(_fixed(node, axes)[made], (len(recorded), made.sum()))
+        assert isinstance(recorded.predicts, Columns)
+        return np.asarray(recorded.predicts.leaves[at, place].reshape(len(recorded), -1)[:, made])
+
+    def _order(self) -> Array:
+        places = dict(program_order(self.graph.body))
+        made = [places[each].ravel()[_made(each, axes)] for each, axes in self.found]
+        return np.argsort(np.concatenate(made))
+
+
+def _row(predicted: Array, own: Columns, row: int) -> Value:
+    return Vector((Vector((OBSERVED_KEY, vector_of(predicted[row].tolist()))), *(own[row] or ())))
+
+
+def _nodes(observation: Any) -> tuple[Node, ...]:
+    return log_density(observation.law, observation.value), *observation.law.parameters
+
+
+def along(axes: tuple[Axis, ...], node: Node) -> Value:
+    value: Value = Unknown(node)
+    for axis in reversed(axes):
+        value = Column(axis, value, constant(axis.size), "vector")
+    return value
+
+
+def _fixed(node: Node, axes: tuple[Axis, ...]) -> Array:
+    return values_of(Nodes(node, axes)).ravel()
+
+
+def _made(observation: Observation, axes: tuple[Axis, ...]) -> Array:
+    return _fixed(observation.guard, axes).astype(bool)
+
+
+def program_order(body: Iterable[Any], first: Any = 0) -> Iterator[tuple[Any, Array]]:
+    """Numbers for each statement's passes, which rise in program order."""
+    first = np.asarray(first)
+    for each in body:
+        if isinstance(each, Plate):
+            passes = np.arange(each.axis.size) * _length(each.body)
+            yield from program_order(each.body, first[..., None] + passes)
+        yield each, first
+        first = np.asarray(first + _length([each]))
+
+
+def _length(body: Iterable[Any]) -> int:
+    return sum(prod(plate.axis.size for plate in plates) for _, plates in statements(body))

@@ -1,0 +1,268 @@
+"""The part of a Markov chain's move that depends on the graph, as machine code.
+
+A chain's state is one array with an entry for every choice that the program might make. Each
+routine takes the number of a choice and of one of its entries. The number after the last choice's
+stands for the whole run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, reduce
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from ....stdlib.random import Source
+from ...graph.nodes import TRUE, ZERO, Axis, Node, Recurrence, apply, index, read, real, select
+from ...graph.rewrite import counters, substitution
+from ...graph.statements import Check, Choice, Graph, Plate, Statement
+from ...llvm import FLOATS, SOURCE, Bools, Floats, Ints, Module
+from ...llvm.graph_emitter import Emitter, laid_out
+from ...llvm.steps import Cell, Step, Workspace, Write, rewritten_steps
+from ...llvm.storage import Callee
+from .lowering import Simple, Terms, advancing, drawing, guarded, lowered, prior_draw, weighing
+from .markov_blankets import LAST_CHANGE, LAST_SCORED, Blanket, Blankets, Reach
+from .recorder import Recorder
+
+PRIOR, LIKELIHOOD, OWN, UNMATCHED, HITS, GROWTH, PATIENCE = range(7)
+"""The first entries of a state, where the routines leave their totals. PATIENCE is for how
+many passes at least to follow a change through a scan: scores compare only over equal windows."""
+_TOTALS = [Cell() for _ in range(7)]
+
+Action = Callable[[Source, Floats, int, int], None]
+
+
+class Routines(NamedTuple):
+    made: Action
+    """Set GROWTH to 1 if the run makes this entry, or to how many it makes in all."""
+    draw: Action
+    """Draw the entry from its law."""
+    follow: Action
+    """Draw the choices that it has switched on, and set GROWTH to the change in their number."""
+    mark: Action
+    """Note, once a move is accepted, which of the choices that it may switch are made."""
+    settle: Action
+    """Bring up to date the recurrences that it feeds."""
+    score: Action
+    """Add up its Markov blanket in PRIOR, LIKELIHOOD and HITS. Of PRIOR, OWN is the entry's own
+    term, and UNMATCHED that of the choices which `follow` found switched."""
+    record: Callable[[Floats, Floats], None]
+
+
+class Sites(NamedTuple):
+    """Tables by choice. All the entries are numbered in one sequence, and `owners` is by those."""
+
+    owners: Ints
+    firsts: Ints
+    offsets: Ints
+    widths: Ints
+    """How many numbers an entry has."""
+    optional: Bools
+    switching: Bools
+    feeding: Bools
+    lows: Floats
+    highs: Floats
+
+
+class Kernel:
+    def __init__(self, graph: Graph) -> None:
+        self.body = graph.body
+        self.choices = choices = graph.choices
+        self.terms = Terms()
+        self.recorder = Recorder(graph)
+        self.workspace = Workspace([*_TOTALS, *choices])
+        blankets = Blankets(graph, self.terms)
+        self.blankets = [*map(blankets.of, choices)]
+        entries = [prod(axis.size for axis in choice.plates) for choice in choices]
+        self.sites = Sites(
+            np.repeat(np.arange(len(choices) + 1), [*entries, 1]),
+            np.cumsum([0, *entries]),
+            np.array([*map(self.workspace.offset, choices)], int),
+            np.array([prod(axis.size for axis in each.event) for each in choices], int),
+            np.array([*(each.guard is not TRUE for each in choices), False]),
+            np.array([bool(each.switched) for each in self.blankets], bool),
+            np.array([bool(each.states) for each in self.blankets], bool),
+            np.array([each.low for each in choices], float),
+            np.array([each.high for each in choices], float),
+        )
+        self.routines, self.no_verdict = _Writer(self).compile(blankets.whole())
+
+    @cached_property
+    def verdict(self) -> Callable[[Floats], float]:
+        """A whole run's log density in program order, which is NaN only if a fault counts."""
+        module, total = Module(), _TOTALS[PRIOR]
+        code = module.function("verdict", (FLOATS,), float)
+        emitter = Emitter(code, self.workspace, code.parameters[0])
+        emitter.run([Write(total, (), real(0))])
+        emitter.run(lowered(self.body, lambda each: weighing(total, self.terms[each])))
+        code.returns(emitter.value(read(total)))
+        return module.compile()["verdict"]
+
+
+def _adding(total: int, term: Node) -> Iterator[Step]:
+    if real(term) is not real(0):
+        yield Write(_TOTALS[total], (), real(term), add=True)
+
+
+def _clearing(*totals: int) -> list[Step]:
+    return [Write(_TOTALS[total], (), real(0)) for total in totals]
+
+
+def _noticing(state: Recurrence, blanket: Blanket) -> Iterator[Step]:
+    """Stretch the window to this pass, if the state's entry is about to change."""
+    if blanket.window and state.axes[:1] == blanket.window.axes:
+        same = state.step.equals(read(state, *state.places))
+        passed = select(same, 0, index(state.axes[0]))
+        yield Write(LAST_CHANGE, (), apply("max", read(LAST_CHANGE), passed))
+
+
+class _Writer:
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.module = Module()
+        self.entry = Axis(1)
+        """Runs over the entries of the choice in hand."""
+        self.shared: dict[tuple[Simple, ...], Callee] = {}
+        self.matched = {
+            choice: Cell(bool, choice.shape[: len(choice.plates)])
+            for blanket in kernel.blankets
+            for choice in blanket.switched
+        }
+        self.marks = {choice: Cell(bool, cell.shape) for choice, cell in self.matched.items()}
+
+    def compile(self, whole: Blanket) -> tuple[Routines, Callable[[Floats], float]]:
+        kernel, module = self.kernel, self.module
+        for name in Routines._fields[:-1]:
+            code = module.function(name, (SOURCE, FLOATS, int, int))
+            source, state, number, entry = code.parameters
+            for case in code.cases(number, len(kernel.choices) + 1):
+                emitter = Emitter(code, kernel.workspace, state, source=source)
+                if case == len(kernel.choices):
+                    self.for_run(name, emitter, whole)
+                    continue
+                choice = kernel.choices[case]
+                self.entry = Axis(prod(axis.size for axis in choice.plates))
+                emitter.places[self.entry] = entry
+                self.for_choice(name, emitter, choice, kernel.blankets[case])
+        code = module.function("record", (FLOATS, FLOATS))
+        state, row = code.parameters
+        arrays = laid_out(code, kernel.recorder.row, row)
+        Emitter(code, kernel.workspace, state, arrays=arrays).run(kernel.recorder.steps)
+        module.function("no verdict", (FLOATS,), float).returns(np.nan)
+        routines = module.compile()
+        return Routines(*map(routines.__getitem__, Routines._fields)), routines["no verdict"]
+
+    def for_run(self, name: str, emitter: Emitter, whole: Blanket) -> None:
+        if name == "made":
+            emitter.run(_clearing(GROWTH))
+            for choice in self.kernel.choices:
+                emitter.run(whole.reaches[choice].over(ZERO, [*_adding(GROWTH, choice.guard)]))
+        elif name == "draw":
+            emitter.run(
+                lowered(self.kernel.body, lambda each: [*prior_draw(each), *self.marking(each)])
+            )
+        elif name == "score":
+            self.score(emitter, whole, [])
+
+    def for_choice(self, name: str, emitter: Emitter, choice: Choice, blanket: Blanket) -> None:
+        here = substitution(counters(choice.plates, index(self.entry)))
+        if name == "made" and choice.guard is not TRUE:
+            emitter.run([Write(_TOTALS[GROWTH], (), real(here(choice.guard)))])
+        elif name == "draw":
+            emitter.run(rewritten_steps(drawing(choice), here))
+        elif name == "mark":
+            for each in blanket.switched:
+                emitter.run(self.switching(blanket, each, self.marking(each)))
+        elif name == "follow" and blanket.switched:
+            emitter.run([*_clearing(GROWTH), *self.following(self.kernel.body, blanket, True)])
+        elif name == "settle" and blanket.states:
+            emitter.run(self.following(self.kernel.body, blanket, False))
+        elif name == "score":
+            own = here(self.kernel.terms[choice])
+            first = [
+                Write(_TOTALS[OWN], (), own),
+                *_adding(PRIOR, ZERO if blanket.covers_own else own),
+            ]
+            self.score(emitter, blanket, first)
+
+    def marking(self, statement: Simple) -> list[Step]:
+        if isinstance(statement, Choice) and statement in self.marks:
+            return [Write(self.marks[statement], statement.places, statement.guard)]
+        return []
+
+    def score(self, emitter: Emitter, blanket: Blanket, first: list[Step]) -> None:
+        emitter.run([*_clearing(PRIOR, LIKELIHOOD, UNMATCHED, HITS), *first])
+        for reach, members in blanket.groups():
+            switched = [each for each in members if each in blanket.switched]
+            if type(reach) is Reach and reach.pairs is None and not switched:
+                emitter.call(self.everywhere(reach, members), _TOTALS)
+                continue
+            steps = self.scoring(members)
+            for each in switched:
+                matched = read(self.matched[each], *each.places)
+                steps += _adding(UNMATCHED, select(matched, 0.0, self.kernel.terms[each]))
+            emitter.run(reach.over(index(self.entry), steps))
+
+    def scoring(self, members: Iterable[Simple]) -> list[Step]:
+        terms, steps = self.kernel.terms, list[Step]()
+        for each in members:
+            steps += _adding(PRIOR if isinstance(each, Choice | Check) else LIKELIHOOD, terms[each])
+            steps += _adding(HITS, terms.hits(each))
+        return steps
+
+    def everywhere(self, reach: Reach, members: tuple[Simple, ...]) -> Callee:
+        """A function that scores every pass of some statements, which many blankets may share."""
+        if members not in self.shared:
+            code = self.module.function(f"terms {len(self.shared)}", (FLOATS,), linkage="internal")
+            emitter = Emitter(code, self.kernel.workspace, code.parameters[0])
+            emitter.run(reach.over(ZERO, self.scoring(members)))
+            self.shared[members] = code.callee
+        return self.shared[members]
+
+    def switching(self, blanket: Blanket, choice: Choice, steps: list[Step]) -> Sequence[Step]:
+        """Run steps for each entry of a choice that `following` visits."""
+        if not choice.plates:
+            return steps
+        inner = Reach(choice.plates[1:]).over(ZERO, steps)
+        return self.visited(blanket, choice.plates[0]).over(index(self.entry), inner)
+
+    def visited(self, blanket: Blanket, axis: Axis) -> Reach:
+        """The passes of an outermost plate in which any choice may be switched or state change."""
+        if blanket.window and blanket.window.axes[0] is axis:
+            return blanket.window
+        if any(state.axes[0] is axis for state in blanket.states):
+            return Reach((axis,))
+        inside = [blanket.reaches[each] for each in blanket.switched if each.plates[:1] == (axis,)]
+        return reduce(Reach.__or__, map(Reach.outermost, inside))
+
+    def following(
+        self, body: Iterable[Statement], blanket: Blanket, redraw: bool, outermost: bool = True
+    ) -> list[Step]:
+        """A choice's consequences, in program order, since each may depend on those before."""
+        steps: list[Step] = []
+        if outermost and blanket.window:
+            patience = apply("int", read(_TOTALS[PATIENCE]))
+            steps.append(Write(LAST_CHANGE, (), blanket.window.first(index(self.entry)) + patience))
+        for each in body:
+            if isinstance(each, Plate):
+                inner = self.following(each.body, blanket, redraw, outermost=False)
+                for state in each.recurrences:
+                    if state in blanket.states:
+                        inner += [*_noticing(state, blanket), *advancing([state])]
+                if inner:
+                    reach = self.visited(blanket, each.axis) if outermost else Reach((each.axis,))
+                    if reach is blanket.window:
+                        reach = replace(blanket.window, last=LAST_CHANGE)
+                    steps += reach.over(index(self.entry), inner)
+            elif redraw and isinstance(each, Choice) and each in blanket.switched:
+                matched, entry = self.matched[each], each.places
+                before = read(self.marks[each], *entry)
+                steps += guarded(each.guard & ~before, drawing(each))
+                steps += _adding(GROWTH, real(each.guard) - real(before))
+                steps.append(Write(matched, entry, each.guard & before))
+        if outermost and blanket.window and (redraw or not blanket.switched):
+            steps.append(Write(LAST_SCORED, (), read(LAST_CHANGE)))
+        return steps

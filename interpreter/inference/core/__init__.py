@@ -1,0 +1,1 @@
+"""What every algorithm shares: the sampler protocol, weights and pacing."""

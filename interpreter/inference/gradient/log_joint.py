@@ -1,0 +1,246 @@
+"""A graph's log density as a sum of terms, in free numbers in place of its continuous choices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from math import exp, log, prod, tanh
+from typing import NamedTuple
+
+from ....stdlib.errors import Unsupported
+from ....stdlib.numeric import INF, LOG_SQRT_2PI
+from ...graph.bijectors import freedom, transformed
+from ...graph.densities import log_density, point_masses
+from ...graph.discontinuities import Jumps
+from ...graph.nodes import (
+    NEVER,
+    TRUE,
+    Apply,
+    Axis,
+    Constant,
+    Index,
+    Node,
+    Read,
+    Recurrence,
+    Store,
+    Sum,
+    apply,
+    constant,
+    index,
+    operands_of,
+    read,
+    real,
+    select,
+)
+from ...graph.rewrite import Array, rewriter, stores_read, substitution
+from ...graph.statements import (
+    Check,
+    Choice,
+    Dirac,
+    Factor,
+    Family,
+    Graph,
+    MultivariateNormal,
+    Observation,
+    Plate,
+    Quantity,
+    Statement,
+    nodes_in,
+    statements,
+)
+from ...llvm.steps import Cell, Loop, Step, Write, nested, rewritten_steps
+from .identities import simplified
+from .sweep_operator import factor_of, swept
+
+_DEEPEST_SPLIT = 8
+
+
+class Term(NamedTuple):
+    """A node to add up over some axes. It is `rough` if it may jump."""
+
+    axes: tuple[Axis, ...]
+    node: Node
+    rough: bool = False
+
+
+class Joint:
+    """Run `definitions`, then add up `terms`. Those include `jacobians` unless told not to.
+
+    A choice that is not made keeps its free numbers, under a proper density that nothing else
+    depends on. A failed check has no weight.
+    """
+
+    def __init__(self, graph: Graph, *, jacobian: bool = True) -> None:
+        self.jumps = Jumps(graph)
+        self.free: dict[Choice, Cell] = {}
+        self.discrete = [each for each in graph.choices if each.kind is not float]
+        self.terms: list[Term] = []
+        self.jacobians: list[Term] = []
+        self.rewrite = rewriter(self._rule, lambda node: not node.fixed)
+        """Puts a node of the graph in terms of the free numbers."""
+        self._rough = set(self.jumps.statements)
+        self._with_jacobian = jacobian
+        self._in_line: dict[Choice, Node] = {}
+        self._shared: dict[Store, Recurrence] = {}
+        self._spared = {factor for each in graph.body if (factor := factor_of(each))}
+        self.definitions = self._block(graph.body, (), sequential=False)
+
+    def _rule(self, node: Node) -> Node:
+        if type(node) is Read and node.store in self._shared:
+            return read(self._shared[node.store], *node.operands[1:])
+        if type(node) is not Read or not isinstance(choice := node.store, Choice):
+            return simplified(node)
+        value = self._in_line.get(choice)
+        # A gather reads the stored value, which is then worked out once for each entry.
+        gathers = any(type(each) not in (Index, Constant) for each in node.operands)
+        if value is None or (gathers and type(value) is not Read):
+            return node
+        axes = (*choice.plates, *choice.event)
+        return substitution(dict(zip(axes, node.operands, strict=True)))(value)
+
+    def _block(
+        self, body: Iterable[Statement], axes: tuple[Axis, ...], sequential: bool
+    ) -> list[Step]:
+        steps: list[Step] = []
+        for each in body:
+            if isinstance(each, Plate):
+                if not (axes or each.sequential):
+                    steps += self._hoisted(each)
+                inner = self._block(each.body, (*axes, each.axis), sequential or each.sequential)
+                for state in each.recurrences:
+                    if state not in self._shared:
+                        inner.append(Write(state, state.places, self.rewrite(state.step)))
+                steps.append(Loop(each.axis, inner))
+            elif isinstance(each, Check):
+                self._add(axes, select(each.guard & ~self.tested(each), NEVER, 0.0))
+            elif isinstance(each, Factor):
+                self._add(axes, select(each.guard, real(each.log_weight), 0.0), each)
+            elif isinstance(each, Observation):
+                steps += self._observe(each, axes)
+            elif each.kind is float:
+                steps += self._continuous(each, sequential)
+            else:
+                density = log_density(each.law, each.value)
+                idle = density if _is_settled(each) else _idle_discrete(each)
+                self._add(axes, select(each.guard, density, idle), each)
+        return steps
+
+    def _hoisted(self, plate: Plate) -> list[Step]:
+        """The inner recurrences that are the same in every pass, as when each row of the data
+        makes an `mvn` of one covariance. They are worked out once, before the plate."""
+        steps: list[Step] = []
+        for inner, _ in statements(plate.body):
+            if isinstance(inner, Plate) and len(inner.recurrences) == 1 and not inner.body:
+                (state,) = inner.recurrences
+                self._shared[state] = shared = Recurrence(state.kind, state.axes[1:])
+                shared.low, shared.high = state.low, state.high
+                step = rewriter(self._rule, lambda node: not node.fixed)(state.step)
+                if plate.axis in step.axes:
+                    del self._shared[state]
+                else:
+                    steps += nested(shared.axes, [Write(shared, shared.places, step)])
+        return steps
+
+    def _add(self, axes: tuple[Axis, ...], node: Node, statement: Statement | None = None) -> None:
+        self.terms += split(Term(axes, self.rewrite(node), statement in self._rough))
+
+    def tested(self, check: Check) -> Node:
+        """What is left of a check in the density."""
+        return self.rewrite(rewriter(self._unchecked)(check.holds))
+
+    def _unchecked(self, node: Node) -> Node:
+        """What spoils a density needs no check: overflow, or a matrix that cannot be swept."""
+        if type(node) is Read and node.store in self._spared:
+            return constant(1.0)
+        sides = operands_of("lt", node) or operands_of("le", node)
+        unbounded = sides and (sides[0] is NEVER or sides[1] is constant(INF))
+        return TRUE if unbounded and not node.fixed else node
+
+    def _density(
+        self, statement: Choice | Observation, value: Quantity, axes: tuple[Axis, ...]
+    ) -> tuple[list[Step], Node]:
+        law = statement.law
+        if axes or factor_of(statement) is None:
+            return [], log_density(law, value)
+        assert isinstance(law, MultivariateNormal) and isinstance(value, Array)
+        steps, density, zeros = swept(law, value)
+        self._add(zeros.axes, zeros.element, statement)
+        return rewritten_steps(steps, self.rewrite), density
+
+    def _observe(self, observation: Observation, axes: tuple[Axis, ...]) -> list[Step]:
+        law, value = observation.law, observation.value
+        hits = select(observation.guard, point_masses(law, value), 0)
+        exact = isinstance(law, Dirac) and any(
+            node.kind is float and self.jumps.moves(node) for node in nodes_in(observation)
+        )
+        if exact or not hits.fixed:
+            message = "gradients cannot weigh a point mass against a density; smc and lmh can"
+            raise Unsupported(message, observation.site.position)
+        steps, density = self._density(observation, value, axes)
+        self._add(axes, select(observation.guard, density, 0.0), observation)
+        return steps
+
+    def _continuous(self, choice: Choice, sequential: bool) -> list[Step]:
+        law, places = choice.law, choice.places
+        shape = freedom(law)
+        cell = Cell(float, (*choice.shape[: len(places)], *shape), choice.name)
+        if prod(cell.shape):
+            self.free[choice] = cell
+        value, jacobian = transformed(law, lambda *at: read(cell, *places, *at))
+        entry = value.at(*map(index, choice.event)) if isinstance(value, Array) else value
+        if not sequential or _reads_only(entry, cell):
+            self._in_line[choice] = self.rewrite(entry)
+        self.jacobians.append(Term(choice.plates, self.rewrite(select(choice.guard, jacobian, 0))))
+        steps, density = self._density(choice, value, choice.plates)
+        if self._with_jacobian:
+            density += jacobian
+        if choice.guard is not TRUE and not _is_settled(choice):
+            own = tuple(map(Axis, shape))
+            free = read(cell, *places, *map(index, own))
+            idle = Array(-0.5 * free * free - LOG_SQRT_2PI, own).total()
+            density = select(choice.guard, density, idle)
+        self._add(choice.plates, density, choice)
+        indices = (*places, *map(index, choice.event))
+        return [*nested(choice.event, [Write(choice, indices, self.rewrite(entry))]), *steps]
+
+
+def _reads_only(node: Node, cell: Cell) -> bool:
+    return stores_read([node]) == [cell]
+
+
+def _is_settled(choice: Choice) -> bool:
+    """Whether its own law serves as well where it is not made."""
+    law = choice.law
+    if not isinstance(law, Family) or not law.family.proper:
+        return False
+    known = [each.value for each in law.parameters if type(each) is Constant]
+    return len(known) == len(law.parameters) and law.family.valid(*known)
+
+
+def _idle_discrete(choice: Choice) -> Node:
+    """Uniform if it can be, and else geometric, from an end or both ways from zero."""
+    if choice.count < INF:
+        return constant(-log(choice.count))
+    ends = [int(end) for end in (choice.low, choice.high) if abs(end) < INF]
+    return -apply("abs", real(choice.entry - sum(ends))) + log(1 - exp(-1) if ends else tanh(0.5))
+
+
+def split(term: Term, factor: float = 1.0, depth: int = 0) -> Iterator[Term]:
+    """A term's parts, each over just the axes that it varies with."""
+    axes, node, rough = term
+    parts: list[tuple[Node, float]] = []
+    if type(node) is Sum and not axes and node.operands[1] is constant(node.axis.size):
+        axes, parts = (node.axis,), [(node.operands[0], 1.0)]
+    elif type(node) is Apply and depth < _DEEPEST_SPLIT and not node.fixed:
+        first, last = node.operands[0], node.operands[-1]
+        if node.op in ("add", "sub"):
+            parts = [(first, 1.0), (last, 1.0 if node.op == "add" else -1.0)]
+        elif node.op == "select" and NEVER in node.operands:
+            outside, inside = (~first, node.operands[1]) if last is NEVER else (first, last)
+            if type(inside) is not Constant:
+                parts = [(select(outside, NEVER, 0.0), 1.0), (inside, 1.0)]
+    for part, sign in parts:
+        yield from split(Term(axes, part, rough), factor * sign, depth + 1)
+    if not parts and node is not constant(0.0):
+        factor *= prod(axis.size for axis in axes if axis not in node.axes)
+        varying = tuple(axis for axis in axes if axis in node.axes)
+        yield Term(varying, -node if factor == -1 else factor * node, rough)

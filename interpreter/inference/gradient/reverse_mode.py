@@ -1,0 +1,77 @@
+"""Reverse-mode derivatives of steps: each store gets a twin that adds up the slopes along it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...graph.derivatives import Overflows, Slope, pulled_back
+from ...graph.nodes import Axis, Node, Read, Store, Sum, constant, index, read
+from ...graph.rewrite import least, substitution
+from ...llvm.steps import Cell, Loop, Step, Write, flattened, nested
+
+
+class Frozen(Cell):
+    """A store through which no slope passes."""
+
+
+class Reversal:
+    def __init__(self, inputs: Sequence[Store], definitions: Sequence[Step]) -> None:
+        stores = [*inputs, *_in_order(definitions)]
+        self.slopes = {
+            each: Cell(float, each.shape)
+            for each in stores
+            if each.kind is float and not isinstance(each, Frozen)
+        }
+        self._overflows = Overflows()
+        for step in flattened(definitions):
+            if isinstance(step, Write) and step.value in self._overflows:
+                self._overflows.stores.add(step.store)
+
+    def cleared(self) -> list[Step]:
+        return [step for cell in self.slopes.values() for step in _zeroed(cell)]
+
+    def fused(self, additions: Sequence[Step], total: Store) -> list[Step]:
+        """Additions, in which those to `total` pass their slopes on in the same loop."""
+        steps: list[Step] = []
+        for step in additions:
+            if isinstance(step, Loop):
+                steps.append(replace(step, body=self.fused(step.body, total)))
+            elif isinstance(step, Write) and step.store is total:
+                steps += [step, *self._passed_on(step.value, Slope(constant(1.0)))]
+            else:
+                steps.append(step)
+        return steps
+
+    def backwards(self, definitions: Sequence[Step]) -> list[Step]:
+        steps: list[Step] = []
+        for step in reversed(definitions):
+            if isinstance(step, Loop) and (body := self.backwards(step.body)):
+                steps.append(replace(step, body=body, reverse=True))
+            elif isinstance(step, Write) and step.store in self.slopes:
+                # An entry that nothing used may be NaN.
+                slope = read(self.slopes[step.store], *step.indices)
+                steps += self._passed_on(step.value, Slope(slope, ~slope.equals(0.0)))
+        return steps
+
+    def _passed_on(self, node: Node, slope: Slope) -> list[Step]:
+        steps: list[Step] = []
+        for leaf, share in pulled_back([(node, slope)], self._overflows):
+            if type(leaf) is Sum:
+                # A fresh axis, since the share may hold this very sum.
+                axis, (term, count) = Axis(leaf.axis.size), leaf.operands
+                body = self._passed_on(substitution({leaf.axis: index(axis)})(term), share)
+                whole = constant(axis.size)
+                steps.append(Loop(axis, body, stop=None if count is whole else least(count, whole)))
+            elif type(leaf) is Read and leaf.store in self.slopes:
+                steps.append(Write(self.slopes[leaf.store], leaf.operands, share.settled, add=True))
+        return steps
+
+
+def _in_order(steps: Sequence[Step]) -> list[Store]:
+    return [step.store for step in flattened(steps) if isinstance(step, Write)]
+
+
+def _zeroed(cell: Cell) -> Sequence[Step]:
+    axes = [Axis(size) for size in cell.shape]
+    return nested(axes, [Write(cell, tuple(map(index, axes)), constant(0.0))])

@@ -1,0 +1,108 @@
+"""The job of `gibbs`, which reads from the graph how best to update each choice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import sqrt
+from typing import Self
+
+from ....stdlib.numeric import INF
+from ....stdlib.random import Source
+from ...graph.densities import outer_bounds
+from ...graph.nodes import Apply, Node, Read, Sum
+from ...graph.rewrite import random_nodes
+from ...graph.statements import Check, Choice, Dirichlet, Graph, MultivariateNormal
+from ...posterior.answers import Answer
+from ...posterior.draws import Draws
+from ..compiled_graph.lowering import Terms
+from ..compiled_graph.markov_blankets import Blanket
+from . import gibbs_updates
+from .graph_mh import LMH
+from .graph_mh_steps import SWEEPING, Model
+
+_SCOUT_BURN, _SCOUT_DRAWS = 150, 50
+
+
+class Gibbs(LMH):
+    """A step is a sweep through all the choices."""
+
+    step = staticmethod(gibbs_updates.gibbs_step)
+
+    def __init__(self, graph: Graph, source: Source) -> None:
+        super().__init__(graph, source)
+        kernel = self.compiled
+        self.chain.counts[SWEEPING] = 1
+        self.calls = len(kernel.sites.owners)
+        self.lows, self.highs = kernel.sites.lows.copy(), kernel.sites.highs.copy()
+        for at, (choice, blanket) in enumerate(zip(kernel.choices, kernel.blankets, strict=True)):
+            self.lows[at], self.highs[at] = ends = _ends(choice)
+            self.methods[at] = _method(choice, blanket, kernel.terms, *ends)
+
+    def model(self) -> Model:
+        model = super().model()
+        return model._replace(sites=model.sites._replace(lows=self.lows, highs=self.highs))
+
+    @property
+    def dimensions(self) -> int:
+        return self.calls
+
+    def scout(self, others: Sequence[Draws]) -> tuple[Draws, float]:
+        """A few draws after a short burn-in, and how far their best lies below that of the others,
+        beyond what so few draws would explain."""
+        self.burn(_SCOUT_BURN)
+        draws = self.advance(_SCOUT_DRAWS)
+        own, *usual = (float(each.best[0]) if each.best else INF for each in (draws, *others))
+        return draws, min(usual) - sqrt(self.dimensions) - own
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        """Gibbs updates are never refused, so there is no rate to give."""
+
+
+def _ends(choice: Choice) -> tuple[float, float]:
+    """Constant bounds on a choice's values."""
+    if choice.kind is not float:
+        return (0, 1) if choice.kind is bool else (choice.low, choice.high)
+    return outer_bounds(choice.law)
+
+
+def _method(choice: Choice, blanket: Blanket, terms: Terms, low: float, high: float) -> int:
+    if blanket.switched:
+        return gibbs_updates.PROPOSED
+    if choice.kind is not float:
+        return (
+            gibbs_updates.LISTED
+            if high - low < gibbs_updates.MOST_LISTED
+            else gibbs_updates.COUNTED
+        )
+    if isinstance(choice.law, Dirichlet):
+        return gibbs_updates.SIMPLEX
+    if choice.event and not isinstance(choice.law, MultivariateNormal):
+        return gibbs_updates.PROPOSED
+    if low > -INF:
+        return gibbs_updates.INTERVAL if high < INF else gibbs_updates.POSITIVE
+    scored = [each for each in (choice, *blanket.reaches) if not isinstance(each, Check)]
+    if not blanket.states and _degree(choice, [terms[each] for each in scored]) <= 2:
+        return gibbs_updates.GAUSSIAN
+    return gibbs_updates.UNBOUNDED
+
+
+def _degree(choice: Choice, roots: list[Node]) -> float:
+    """The highest degree of some nodes as polynomials in a choice, or infinity if they are not."""
+    degrees: dict[Node, float] = {}
+    for node in random_nodes(roots):
+        parts = [degrees.get(each, 0) for each in node.operands]
+        op = node.op if type(node) is Apply else None
+        if not any(parts):
+            degrees[node] = type(node) is Read and node.store is choice
+        elif op == "mul":
+            degrees[node] = sum(parts)
+        elif (
+            op in ("add", "sub", "neg")
+            or (op in ("select", "pick") and not parts[0])
+            or ((op == "div" or type(node) is Sum) and not parts[1])
+        ):
+            degrees[node] = max(parts)
+        else:
+            degrees[node] = INF
+    return max(degrees.get(root, 0) for root in roots)

@@ -1,0 +1,153 @@
+"""The jobs of `lmh` and `rmh` on a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ....stdlib.numeric import INF
+from ....stdlib.random import Source
+from ....stdlib.weights import weight
+from ...graph.statements import Choice, Family, Graph
+from ...llvm import Floats
+from ...posterior.answers import Answer
+from ...posterior.draws import Draws
+from ..compiled_graph.faults import explain
+from ..compiled_graph.rescoring import Kernel
+from ..compiled_graph.sampler import CompiledChain
+from ..core.pacing import Slicer
+from ..core.sampler import Snapshot
+from . import graph_mh_steps
+from .graph_mh_steps import ADAPTING, BEST, BEST_HITS, MOVES, ROW, SUSPECT, Chain, Keeping, Model
+
+
+class LMH(CompiledChain[Kernel]):
+    chain: Chain
+    longest_burn = 5_000_000
+    compiler = Kernel
+    step: ClassVar[Callable[..., None]] = staticmethod(graph_mh_steps.lmh_step)
+
+    def __init__(self, graph: Graph, source: Source) -> None:
+        super().__init__(graph, source)
+        kernel = self.compiled
+        sites, choices = kernel.sites, len(kernel.choices) + 1
+        state = kernel.workspace.allocate()
+        self.chain = Chain(
+            state=state,
+            words=state.view(np.int64),
+            spare=state.copy(),
+            held=np.zeros(sites.widths.max(initial=1), np.int64),
+            counts=np.zeros(graph_mh_steps.NEXT + 1, np.int64),
+            numbers=np.array([-INF, 0.0, -INF, 0.0, 0.0]),
+            best=np.zeros(kernel.recorder.row.size),
+            stamps=np.full(2 * choices, -1),
+            scores=np.zeros(4 * choices),
+            sizes=np.ones(len(sites.owners)),
+            tries=np.zeros(len(sites.owners)),
+        )
+        self.methods = np.zeros(choices, np.int64)
+        self.steps = 0
+        self.calls = 1
+        """How many calls of `step` make one step of the algorithm."""
+        self.slicer = Slicer()
+        self.dies_before_faults = False
+
+    def model(self) -> Model:
+        kernel = self.compiled
+        verdict = kernel.verdict if self.dies_before_faults else kernel.no_verdict
+        return Model(kernel.routines, kernel.sites, verdict, self.methods)
+
+    def burn(self, steps: int) -> None:
+        self.chain.counts[ADAPTING] = 1
+        if steps:
+            self.advance(1, steps)
+        self.chain.counts[ADAPTING] = 0
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        # Pickling parts a view from its memory.
+        chain = self.chain = self.chain._replace(words=self.chain.state.view(np.int64))
+        recorder = self.compiled.recorder
+        rows = np.empty((count, recorder.row.size))
+        chain.counts[ROW] = 0
+        if not self.search.found:
+            self.begin()
+        kept = self.keeper.select(count, self.width) if self.keeper else None
+        keeping = self.keeping(kept.rows if kept else ())
+        for start, stop in self.slicer.slices(count * thin * self.calls):
+            while start < stop:
+                start += self.run(stop - start, thin * self.calls, rows.reshape(-1), keeping)
+        self.steps += count * thin
+        draws = recorder.draws(rows)
+        if kept:
+            kept.choices = keeping.choices.reshape(len(kept.rows), self.width)
+        draws.kept = kept
+        best = weight(int(chain.numbers[BEST_HITS]), float(chain.numbers[BEST]))
+        draws.best = best, recorder.draws(chain.best[np.newaxis]).values[0]
+        return draws
+
+    def keeping(self, rows: Any) -> Keeping:
+        """Room for the choices of some rows. In the state, they follow one another."""
+        span = np.array([self.compiled.sites.offsets[0] if self.width else 0, self.width])
+        marks = np.append(rows, -1).astype(np.int64)
+        return Keeping(marks, np.zeros(1, np.int64), span, np.empty(len(rows) * self.width))
+
+    def begin(self) -> None:
+        """Find a first run that has any weight."""
+        for start, stop in Slicer().slices(1 << 62):
+            runs = self.run(stop - start, 1, np.empty(0), self.keeping(()))
+            if self.chain.counts[MOVES]:
+                break
+            self.search.failed(self.explain_spare(), runs)
+        self.search.found = True
+
+    def run(self, steps: int, thin: int, rows: Floats, keeping: Keeping) -> int:
+        chain, model = self.chain, self.model()
+        taken = graph_mh_steps.compiled_run(
+            self.source, model, chain, self.step, steps, thin, rows, keeping
+        )
+        if chain.counts[SUSPECT]:
+            chain.counts[SUSPECT] = 0
+            self.explain_spare()
+            self.dies_before_faults = True
+        return taken
+
+    def snapshot(self) -> Snapshot | None:
+        return super().snapshot() if self.search.found else None
+
+    def restore(self, state: Snapshot) -> bool:
+        self.search.found = super().restore(state)
+        # Moves are counted afresh, and the scores that are kept are stamped with that count.
+        self.chain.counts[[MOVES, ADAPTING]] = 1, 0
+        self.chain.stamps[:] = -1
+        return True
+
+    def explain_spare(self) -> Any:
+        kernel = self.compiled
+        return explain(kernel.body, kernel.terms, kernel.workspace.contents(self.chain.spare), {})
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        accepted = sum(max(int(job.chain.counts[MOVES]) - 1, 0) for job in jobs)
+        answer.statistics["move_rate"] = accepted / max(sum(job.steps for job in jobs), 1)
+
+
+class RMH(LMH):
+    """With probability `alpha`, a number takes a normal step, whose size starts at `sigma`."""
+
+    step = staticmethod(graph_mh_steps.rmh_step)
+
+    def __init__(
+        self, graph: Graph, source: Source, *, alpha: float = 0.5, sigma: float = 1
+    ) -> None:
+        super().__init__(graph, source)
+        self.chain.numbers[graph_mh_steps.ALPHA] = alpha
+        self.chain.sizes[:] = sigma
+        self.methods[:-1] = [*map(_way_to_step, self.compiled.choices)]
+
+
+def _way_to_step(choice: Choice) -> int:
+    if choice.kind is float and not choice.event:
+        return graph_mh_steps.REAL
+    return graph_mh_steps.WHOLE if choice.kind is int and isinstance(choice.law, Family) else 0

@@ -1,0 +1,197 @@
+"""MH kernels as values. Each leaves the posterior as it is, so any composition of them does too."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from math import log
+from typing import Any, Self
+
+from ....stdlib.distributions import Distribution
+from ....stdlib.errors import LambethError, suggestion
+from ....stdlib.numeric import INF
+from ....stdlib.random import Source
+from ....stdlib.values import MISSING, Keyword, Map, Symbol, Value, Vector, brief
+from ...compiler.programs import Model
+from ...posterior.answers import Answer
+from ...posterior.draws import Draws
+from ...posterior.findings import Doubt
+from ...runtime.error_positions import located
+from ...runtime.pauses import ADDRESS, DISTRIBUTION, RESULT, Pause, site_of
+from ..traces.states import State, confirm, run_on
+from .mh import LMH, RMH
+
+INITIAL_TRIES = 10_000
+
+
+def as_name(value: Value) -> Value:
+    """`:mu`, `'mu` and "mu" are one name."""
+    if type(value) is Vector:
+        return tuple(map(as_name, value))
+    return value.text if isinstance(value, Keyword | Symbol) else value
+
+
+def names_of(pause: Pause) -> tuple[Value, ...]:
+    """What a choice answers to: its id, the first item of an id like `[:x 3]`, and the name that
+    `let` gives its value. Most particular first."""
+    identifier = pause[ADDRESS][0] if type(pause[ADDRESS]) is tuple else pause[ADDRESS]
+    name = as_name(identifier)
+    return name, *(name[:1] if type(name) is tuple else ()), site_of(pause).name
+
+
+class Kernel:
+    def step(self, sampler: MH) -> bool:
+        """Try to move the sampler's chain, and say whether its run changed."""
+        raise NotImplementedError
+
+    def names(self) -> Iterator[Value]:
+        """The choices that it names."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "#<kernel>"
+
+
+@dataclass(frozen=True, repr=False)
+class SiteKernel(Kernel):
+    """Changes one choice, picked evenly among those named, or among all if `only` is None."""
+
+    only: frozenset[Value] | None = None
+    proposal: Callable[[Value], Value] | None = None
+    """From a choice's value to the distribution of its next. Without one, it moves as in rmh."""
+
+    def names(self) -> Iterator[Value]:
+        return iter(self.only or ())
+
+    def indices(self, sampler: MH) -> Sequence[int]:
+        choices = sampler.chain.choices
+        if self.only is None:
+            return range(len(choices))
+        apart, names = self.only.isdisjoint, sampler.names_of
+        return [index for index, choice in enumerate(choices) if not apart(names(choice[0]))]
+
+    def step(self, sampler: MH) -> bool:
+        if self.only is None and self.proposal is None:
+            return LMH.step(sampler)
+        if not (indices := self.indices(sampler)):
+            return False
+        index, before = indices[sampler.source.below(len(indices))], State.of(sampler.chain)
+        if not (self.propose(sampler, index) if self.proposal else sampler.propose(index)):
+            return False
+        return confirm(sampler.chain, before, log(len(indices) / len(self.indices(sampler))))
+
+    def propose(self, sampler: MH, index: int) -> bool:
+        pause, old, old_score = sampler.chain.choices[index]
+        with located(site_of(pause).position):
+            forth = self.around(old, pause[DISTRIBUTION])
+            value = forth.sample(sampler.source)
+            if not (score := pause[DISTRIBUTION].score(value)) > -INF:
+                return False
+            back = self.around(value, pause[DISTRIBUTION])
+            log_ratio = score - old_score + back.score(old) - forth.score(value)
+        return bool(log_ratio > -INF) and sampler.chain.move(index, value, score, log_ratio)
+
+    def around(self, value: Value, prior: Distribution) -> Distribution:
+        proposed = self.proposal and self.proposal(value)
+        if not isinstance(proposed, Distribution):
+            raise LambethError(f"a proposal must give a distribution, not {brief(proposed)}")
+        if proposed.discrete != prior.discrete:
+            raise LambethError(
+                f"{brief(proposed)} cannot propose for {brief(prior)}: only one is discrete"
+            )
+        return proposed
+
+
+@dataclass(frozen=True, repr=False)
+class Cycle(Kernel):
+    """Each kernel in turn, so many times over."""
+
+    kernels: tuple[Kernel, ...]
+    times: int = 1
+
+    def names(self) -> Iterator[Value]:
+        return (name for kernel in self.kernels for name in kernel.names())
+
+    def step(self, sampler: MH) -> bool:
+        return sum(each.step(sampler) for _ in range(self.times) for each in self.kernels) > 0
+
+
+@dataclass(frozen=True, repr=False)
+class Mix(Kernel):
+    """One kernel, whose index is drawn from `index`."""
+
+    kernels: tuple[Kernel, ...]
+    index: Distribution
+
+    def names(self) -> Iterator[Value]:
+        return (name for kernel in self.kernels for name in kernel.names())
+
+    def step(self, sampler: MH) -> bool:
+        kernel: Kernel = self.kernels[self.index.sample(sampler.source)]
+        return kernel.step(sampler)
+
+
+def as_kernel(value: Value) -> Kernel:
+    if not isinstance(value, Kernel):
+        raise LambethError(f"{brief(value)} is not a kernel")
+    return value
+
+
+class MH(RMH):
+    """A chain that moves by `kernel`, from a run in which named choices have `initial` values."""
+
+    reported = ("kernel", "initial", "met")
+
+    def __init__(
+        self, model: Model, source: Source, *, kernel: Value = None, initial: Value = None
+    ) -> None:
+        super().__init__(model, source)
+        self.kernel = SiteKernel() if kernel is None else as_kernel(kernel)
+        if not (initial is None or isinstance(initial, Map)):
+            raise LambethError(f"initial is a map from names to values, not {brief(initial)}")
+        self.initial = {as_name(name): value for name, value in (initial or {}).items()}
+        self._names: dict[Any, tuple[Value, ...]] = {}
+        self.met: set[Value] = set()
+
+    def names_of(self, pause: Pause) -> tuple[Value, ...]:
+        if (names := self._names.get(key := pause[: ADDRESS + 1])) is None:
+            names = self._names[key] = names_of(pause)
+            self.met.update(names)
+        return names
+
+    def step(self) -> bool:
+        return self.kernel.step(self)
+
+    def given(self, pause: Pause) -> Value:
+        name = next((name for name in self.names_of(pause) if name in self.initial), MISSING)
+        if name is MISSING:
+            return MISSING
+        value = self.initial[name]
+        real = type(value) is int and not pause[DISTRIBUTION].discrete
+        return float(value) if real else value
+
+    def begin(self) -> None:
+        for _ in range(INITIAL_TRIES):
+            state = run_on(self, self.start(self.run), self.given)
+            if state.log_joint > -INF:
+                state.restore(self.chain)
+                self.search.found, self.best = True, (state.log_joint, state.end)
+                return
+        site = state.end[RESULT]
+        raise LambethError(
+            f"no run with the initial values got past this {site.kind}", site.position
+        )
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        if self.initial and not self.search.found:
+            with self.running():
+                self.begin()
+        return super().advance(count, thin)
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        super().report(jobs, answer)
+        met = {name for job in jobs for name in job.met}
+        for name in sorted({*jobs[0].kernel.names(), *jobs[0].initial} - met, key=str):
+            hint = suggestion(str(name), (each for each in met if type(each) is str))
+            answer.doubt(Doubt.MISTAKE, f"No choice is named {name}{hint or '.'}")

@@ -1,0 +1,234 @@
+"""Hamiltonian Monte Carlo with the No-U-Turn rule, and a warm-up that tunes it.
+
+Discrete choices that are not summed out take Gibbs steps between trajectories. Where the density
+may jump, so do a few random-walk steps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import exp, inf
+from typing import Self
+
+import numpy as np
+
+from ....stdlib.errors import LambethError
+from ....stdlib.random import Source
+from ....stdlib.values import Value, brief
+from ...graph.statements import Graph
+from ...llvm import Floats
+from ...posterior.answers import Answer
+from ...posterior.draws import Draws
+from ...posterior.findings import Doubt, Finding
+from ..compiled_graph.sampler import CompiledChain
+from ..core.sampler import Snapshot
+from ..gradient.target import Target
+from ..gradient.vectors import padded
+from . import nuts_trajectories as kernel
+from .mass_matrix import KINDS, Metric, fitted, one_blas_thread, windows
+from .nuts_trajectories import STATISTICS, Chain
+
+SHORTEST_WARM_UP = 100
+LOW_ENERGY_MIXING = 0.3
+_DEEPEST = 30
+_WALKS_A_JUMP, _MOST_WALKS = 4, 256
+_EARLY_DEPTHS = (2, 4, 6)
+"""For the first windows, since a long trajectory from a bad start gains speed and overshoots."""
+_WINDOW_NUMBERS = 2_000_000
+_SCOUT_DRAWS, _SCOUT_DEPTH = 30, 6
+
+
+class NUTS(CompiledChain[Target]):
+    chain: Chain
+    compiler = Target
+
+    def __init__(
+        self,
+        graph: Graph,
+        source: Source,
+        *,
+        target_accept: float = 0.8,
+        max_depth: int = 10,
+        metric: Value = "auto",
+    ) -> None:
+        super().__init__(graph, source)
+        self.kind = str(getattr(metric, "text", metric))
+        if self.kind not in KINDS:
+            raise LambethError(f"the metric is auto, diagonal or dense, not {brief(metric)}")
+        if not 0 < target_accept < 1:
+            raise LambethError(f"target_accept must lie between 0 and 1, not {target_accept}")
+        if max_depth not in range(1, _DEEPEST + 1):
+            raise LambethError(f"max_depth must be a whole number from 1 to {_DEEPEST}")
+        target = self.compiled
+        self.max_depth, self.jumps = int(max_depth), bool(target.joint.jumps.statements)
+        size, width, empty = target.size, padded(target.size), np.zeros(0)
+        self.walks = min(
+            _WALKS_A_JUMP * target.joint.jumps.count, max(size, _WALKS_A_JUMP), _MOST_WALKS
+        )
+        self.chain = Chain(
+            size=size,
+            max_depth=self._depth_in(0),
+            numbers=np.zeros(kernel.NUMBERS),
+            point=np.zeros(2 * width),
+            scales=np.zeros(width),
+            directions=empty,
+            stretches=empty,
+            position=np.zeros(width),
+            gradient=np.zeros(width),
+            ends=np.zeros(8 * width),
+            stack=np.zeros(3 * (self.max_depth + 1) * width),
+            memory=target.memory(),
+        )
+        self.chain.numbers[[kernel.STEP, kernel.TARGET]] = 1.0, target_accept
+        start = target.start(self.source, self.chain.memory, needs_slope=False)
+        self._use(Metric.diagonal(np.ones(size)), start)
+        self.warmed, self.window = 0, np.zeros((0, 2 * width))
+        self.plan_burn(0)
+
+    @classmethod
+    def default_burn(cls, draws: int) -> int:
+        return min(max(draws // 2, 500), 1000)
+
+    def plan_burn(self, steps: int) -> None:
+        """It cannot run untuned, so it makes up for too short a burn-in before its first draw."""
+        if not self.warmed:
+            self.warm_up = max(steps, SHORTEST_WARM_UP) if steps else self.default_burn(0)
+
+    def burn(self, steps: int) -> None:
+        ends = windows(self.warm_up)
+        while steps and self.warmed < self.warm_up:
+            end = next((end for end in ends if end > self.warmed), self.warm_up)
+            width = self.window.shape[1]
+            room = max(_WINDOW_NUMBERS // width, 20)
+            count = min(steps, end - self.warmed, room)
+            rows = self._run(count, 1, width, tuning=True)[:, len(STATISTICS) :]
+            self.window = np.concatenate([self.window, rows])[-room:]
+            steps, self.warmed = steps - count, self.warmed + count
+            if self.warmed in ends:
+                self._refit(ends.index(self.warmed))
+            elif self.warmed == self.warm_up:
+                self.chain.numbers[kernel.STEP] = exp(self.chain.numbers[kernel.LOG_AVERAGE])
+                self.window = self.window[:0].copy()
+        super().burn(steps)
+
+    def _depth_in(self, window: int) -> int:
+        return min([self.max_depth, *_EARLY_DEPTHS[window : window + 1]])
+
+    def end_burn(self) -> None:
+        self.warm_up = self.warmed
+
+    def snapshot(self) -> Snapshot | None:
+        return super().snapshot() if self.warmed >= self.warm_up else None
+
+    def restore(self, state: Snapshot) -> bool:
+        rank = min(len(state["stretches"]), self.chain.size)
+        directions = np.zeros(rank * len(self.chain.scales))
+        self.chain = self.chain._replace(
+            directions=directions, stretches=np.zeros(rank), max_depth=self.max_depth
+        )
+        self.warmed = self.warm_up
+        super().restore(state)
+        self.chain.numbers[kernel.RANK] = rank
+        return True
+
+    def _refit(self, window: int) -> None:
+        size = self.chain.size
+        draws, gradients = (half[:, :size] for half in np.hsplit(self.window, 2))
+        # Gradients miss the shape that jumps give. But they are needed while a chain is finding its
+        # way, since draws that hardly move would shrink the scales until it could not move at all.
+        late = window >= len(windows(self.warm_up)) - 2
+        guides = None if self.jumps and late else gradients
+        with one_blas_thread():
+            self._use(fitted(draws, guides, self.kind, self.metric), draws[-1])
+        self.window = self.window[:0]
+        self.chain = self.chain._replace(max_depth=self._depth_in(window + 1))
+        if self.jumps:
+            # No step is so small that crossing a jump keeps the energy.
+            self.chain.numbers[kernel.LEAST_STEP] = 0.1 * size**-0.25
+
+    def _use(self, metric: Metric, position: Floats) -> None:
+        chain, size, self.metric = self.chain, self.chain.size, metric
+        directions = np.zeros((len(metric.stretches), len(chain.scales)))
+        directions[:, :size] = metric.directions
+        chain.scales[:size], chain.point[:size] = metric.scales, metric.whitened(position)
+        chain.numbers[[kernel.RANK, kernel.TUNED]] = len(directions), 0
+        self.chain = chain._replace(directions=directions.ravel(), stretches=metric.stretches)
+
+    def _run(self, count: int, thin: int, width: int, *, tuning: bool) -> Floats:
+        target, rows = self.compiled, np.zeros((count, len(STATISTICS) + width))
+        model = kernel.Model(target.density, target.record, target.sweep, self.walks)
+        kernel.run(self.chain, model, self.source, count, thin, tuning, rows.reshape(-1))
+        return rows
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        if self.warmed < self.warm_up:
+            self.burn(self.warm_up - self.warmed)
+        target = self.compiled
+        rows = self._run(count, thin, 1 + target.recorder.row.size, tuning=False)
+        draws = target.draws(rows[:, 0], rows[:, len(STATISTICS) :], self.keeper)
+        for place, (name, kind) in enumerate(STATISTICS.items()):
+            draws.extras[name] = rows[:, place].astype(kind)
+        return draws
+
+    @property
+    def dimensions(self) -> int:
+        return self.chain.size
+
+    def scout(self, others: Sequence[Draws]) -> tuple[Draws, float]:
+        """A few draws after a short warm-up from anywhere, and how far their log density lies
+        below that of the others. That is infinite if the chain is not at ease."""
+        self.max_depth = min(self.max_depth, _SCOUT_DEPTH)
+        start = self.compiled.start(
+            self.source, self.chain.memory, anywhere=True, needs_slope=False
+        )
+        self._use(self.metric, start)
+        self.plan_burn(SHORTEST_WARM_UP)
+        draws = self.advance(_SCOUT_DRAWS)
+        stalled = np.median(draws.extras["tree_depth"]) >= self.max_depth
+        if stalled or draws.extras["diverging"].any():
+            return draws, inf
+        usual = np.concatenate([each.extras["lp"] for each in others])
+        return draws, float(usual.mean() - usual.std() - draws.extras["lp"].mean())
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        extras = {
+            name: np.concatenate([chain.extras[name] for chain in answer.chains])
+            for name in STATISTICS
+        }
+        energies = [chain.extras["energy"] for chain in answer.chains if len(chain) >= 50]
+        energies = [each for each in energies if each.var() > 0]
+        answer.statistics |= {
+            "divergences": int(extras["diverging"].sum()),
+            "mean_tree_depth": float(extras["tree_depth"].mean()),
+            "at_max_depth": int((extras["tree_depth"] >= jobs[0].max_depth).sum()),
+            "acceptance": float(extras["acceptance_rate"].mean()),
+            "step_size": [float(job.chain.numbers[kernel.STEP]) for job in jobs],
+            "e_bfmi": [float(np.mean(np.diff(each) ** 2) / each.var()) for each in energies],
+        }
+        answer.findings += jobs[0]._advice(answer, len(extras["energy"]))
+
+    def _advice(self, answer: Answer, draws: int) -> Iterator[Finding]:
+        statistics = answer.statistics
+        if count := statistics["divergences"]:
+            higher = 1 - (1 - self.chain.numbers[kernel.TARGET]) / 4
+            most = count > draws / 2
+            share = "most" if most else "part"
+            yield Finding(
+                Doubt.MOST_DIVERGED if most else Doubt.SOME_DIVERGED,
+                f"{count:,} of {draws:,} trajectories diverged, so {share} of the posterior may be "
+                f"missed: raise target_accept to {higher:.3g}, write group effects as a mean plus "
+                "a scale times a standard normal, and see that no parameter can become invalid",
+            )
+        if statistics["at_max_depth"] > draws / 20:
+            yield Finding(
+                Doubt.MAX_DEPTH,
+                f"{statistics['at_max_depth']:,} of {draws:,} trajectories were cut off at depth "
+                f"{self.max_depth}: raise max_depth, or give priors to what the data leave free",
+            )
+        if (worst := min(statistics["e_bfmi"], default=1)) < LOW_ENERGY_MIXING:
+            yield Finding(
+                Doubt.LOW_BFMI,
+                f"the energy mixes slowly (E-BFMI is {worst:.2f}), so the tails may be missed: "
+                "write group effects in non-centred form, or use priors with lighter tails",
+            )

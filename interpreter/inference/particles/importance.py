@@ -1,0 +1,61 @@
+"""Importance sampling from the prior (likelihood weighting), and rejection sampling.
+
+A run draws its own choices, and its weight is the product of what it observes. The mean weight is
+an unbiased estimate of the evidence. Both suit evidence that the prior already makes likely.
+"""
+
+from __future__ import annotations
+
+from math import log
+
+from ....stdlib.errors import Unsupported
+from ....stdlib.numeric import INF
+from ....stdlib.random import Source
+from ....stdlib.weights import LogWeight
+from ...compiler.programs import Model
+from ...posterior.draws import Draws
+from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
+from ..traces.runner import TraceJob
+
+
+class Importance(TraceJob):
+    independent = True
+
+    def __init__(self, model: Model, source: Source) -> None:
+        super().__init__(model, source, Mode.NEVER)
+
+    def weigh(self, log_weight: LogWeight) -> LogWeight:
+        return log_weight
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        ends: list[Pause] = []
+        weights, runs = [], 0
+        with self.running() as run:
+            while len(ends) < count:
+                end = self.start(run)
+                runs += 1
+                if (weight := self.weigh(end[LOG_WEIGHT])) > -INF:
+                    self.search.found = True
+                    ends.append(end)
+                    weights.append(weight)
+                else:
+                    self.search.failed(end[RESULT] if end[LOG_WEIGHT] == -INF else None)
+            return self.weighted(ends, weights, runs)
+
+
+class Rejection(Importance):
+    """Keeps a run with probability weight / bound, so the draws are exact and independent."""
+
+    def __init__(self, model: Model, source: Source, *, log_bound: float = 0.0) -> None:
+        super().__init__(model, source)
+        self.log_bound = float(log_bound)
+
+    def weigh(self, log_weight: LogWeight) -> LogWeight:
+        if log_weight > self.log_bound:
+            raise Unsupported(
+                f"rejection needs log weights of at most {self.log_bound:g}, and one was "
+                f"{float(log_weight):.3g}; raise :log-bound, or use importance",
+                self.model.query.position,
+            )
+        kept = log_weight - self.log_bound > log(self.source.uniform())
+        return self.log_bound if kept else -INF

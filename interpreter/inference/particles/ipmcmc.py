@@ -1,0 +1,168 @@
+"""Interacting particle MCMC (Rainforth and others, 2016).
+
+A step is one sweep on each node. Some are conditional on a retained run and the rest are not, and
+each retained run is then replaced from its own node or a free one, in proportion to their
+estimates of the evidence. A node's draws are weighted by its chance of being picked.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from math import exp, log
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....stdlib.context import RUN
+from ....stdlib.numeric import INF
+from ....stdlib.options import real, whole
+from ....stdlib.random import Source
+from ....stdlib.values import Value, truthy
+from ....stdlib.weights import LogWeight, dominant
+from ...compiler.programs import Model
+from ...posterior.draws import Draws, concatenate
+from ...posterior.kept_choices import chosen_in
+from ...runtime.pauses import HISTORY, LOG_JOINT, RESULT, Mode, Pause
+from ..traces.runner import Runner
+from .conditional_smc import ParticleChain, Sweep, evenly
+from .sweeping import levelled
+
+Piece = tuple[int, bytearray]
+"""A node's number, and whether it was conditional at each step up to the one wanted."""
+
+
+class Swept(NamedTuple):
+    log_evidence: LogWeight
+    ends: list[Pause]
+    shares: list[float]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickling would recurse down each history's links.
+        ends = [
+            (*end[:HISTORY], chosen_in(end[HISTORY] or ()), end[LOG_JOINT]) for end in self.ends
+        ]
+        return Swept, (self.log_evidence, ends, self.shares)
+
+
+class Node(Runner):
+    def __init__(self, model: Model, source: Source) -> None:
+        super().__init__(model, source, Mode.WEIGHTS)
+        self.search.found = True  # It is for the chain to give up, when every node fails.
+        self.last: Sweep | None = None
+        self.steps = 0
+
+
+class Nodes:
+    """Calling it does a piece. Nodes swap roles and never runs, so each can stay on one worker,
+    and one that is lost is made again from its seed and its roles."""
+
+    resident = True
+
+    def __init__(self, model: Model, seed: int, size: int, all_particles: bool) -> None:
+        self.settings = model, seed, size, all_particles
+        self.nodes: dict[int, Node] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Nodes, self.settings
+
+    def __call__(self, piece: Piece) -> Swept:
+        (number, roles), (model, seed, size, all_particles) = piece, self.settings
+        node = self.nodes.pop(number, None)
+        if node is None or node.steps >= len(roles):
+            node = Node(model, Source(np.random.SeedSequence(seed, spawn_key=(number,))))
+        token = RUN.set(node.run)
+        try:
+            for conditional in roles[node.steps :]:
+                path = node.last.path() if conditional and node.last and node.last.shares else ()
+                sweep = node.last = Sweep(node, size, path).complete()
+                ends, shares = [lineage[0] for lineage in sweep.lineages], sweep.shares
+                if shares and not all_particles:
+                    ends, shares = sweep.ends(1), [1.0]
+        finally:
+            RUN.reset(token)
+        node.steps, self.nodes[number] = len(roles), node
+        return Swept(sweep.log_evidence, ends, shares)
+
+
+class IPMCMC(ParticleChain):
+    map: Callable[[Nodes, list[Piece]], Iterable[Swept]] = map
+    """Does a step's pieces, and gives their outcomes in order."""
+    leveller: Source | None = None
+    """If set, the draws of a step all weigh the same, as those of a streamed sweep do."""
+
+    def __init__(
+        self,
+        model: Model,
+        source: Source,
+        *,
+        number_of_particles: int = 2,
+        number_of_nodes: int = 32,
+        number_of_csmc_nodes: int | None = None,
+        all_particles: bool = True,
+        pool: Value = None,
+    ) -> None:
+        """`pool` is Anglican's choice of threads, which changes nothing here."""
+        super().__init__(model, source, Mode.WEIGHTS)
+        self.size = int(real(number_of_particles, "number_of_particles", 2))
+        self.nodes = int(real(number_of_nodes, "number_of_nodes", 2))
+        conditional = number_of_csmc_nodes or self.nodes // 2
+        conditional = whole(conditional, "number_of_csmc_nodes", 1, self.nodes - 1)
+        self.conditional = list(range(conditional))
+        self.free = list(range(conditional, self.nodes))
+        self.pieces = [(node, bytearray()) for node in range(self.nodes)]
+        self.sweep = Nodes(model, source.below(1 << 127), self.size, truthy(all_particles))
+
+    @classmethod
+    def suggested(cls, draws: int) -> dict[str, Any]:
+        return {**super().suggested(draws // 2), "number_of_nodes": 4}
+
+    def sweeps(self) -> list[Swept]:
+        """One sweep on each node. They do not depend on each other."""
+        for nodes, role in ((self.conditional, True), (self.free, False)):
+            for node in nodes:
+                self.pieces[node][1].append(role)
+        arriving = iter(self.map(self.sweep, self.pieces))
+        sweeps: list[Swept] = []
+        while len(sweeps) < self.nodes:
+            sweeps += arriving
+        if any(sweep.shares for sweep in sweeps):
+            self.search.found = True
+        else:
+            self.search.failed(sweeps[0].ends[0][RESULT], self.size * self.nodes)
+        return sweeps
+
+    def interact(self, sweeps: Sequence[Swept]) -> list[float]:
+        """Pick each conditional node in turn. Gives each node's mean chance of being picked."""
+        count, chances = len(self.conditional), [0.0] * self.nodes
+        for place, own in enumerate(self.conditional):
+            nodes = [*self.free, own]
+            logs = dominant([sweeps[node].log_evidence for node in nodes])[1].tolist()
+            if (top := max(logs)) == -INF:
+                continue
+            total = sum(shares := [exp(each - top) for each in logs])
+            for node, share in zip(nodes, shares, strict=True):
+                chances[node] += share / total / count
+            self.conditional[place] = nodes.pop(evenly(shares, 1, self.source)[0])
+            self.free = nodes
+        return chances
+
+    def weighted_step(self) -> list[tuple[Pause, float]]:
+        sweeps = self.sweeps()
+        draws: list[tuple[Pause, float]] = []
+        for sweep, chance in zip(sweeps, self.interact(sweeps), strict=True):
+            if chance:
+                scale = log(chance) - log(sum(sweep.shares))
+                pairs = zip(sweep.ends, sweep.shares, strict=True)
+                draws += [(end, scale + log(share)) for end, share in pairs if share]
+        return draws
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        steps: list[Draws] = []
+        with self.running():
+            while count > 0:
+                if weighted := [self.weighted_step() for _ in range(thin)][-1]:
+                    ends, log_weights = zip(*weighted, strict=True)
+                    draws = self.weighted(ends, log_weights, 0)
+                    steps.append(levelled(draws, self.leveller))
+                    count -= len(draws)
+        return concatenate(steps)

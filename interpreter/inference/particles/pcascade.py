@@ -1,0 +1,129 @@
+"""The particle cascade (Paige, Wood, Doucet and Teh, 2014).
+
+No particle waits for the others. At each observe it compares its weight with the mean of those
+that came before it, and by that ratio dies, goes on or splits. More particles can be launched at
+any time, and the total weight over the number launched estimates the evidence without bias.
+
+Particles are launched in waves and take turns in random order, on one thread, so a seed fixes the
+draws. Each wave has its own means, or one lucky wave would doom most of those after it. A particle
+that has no room to split keeps its children's weight, and splits when there is room.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import ceil, exp, log
+from typing import Any, Self
+
+import numpy as np
+
+from ....stdlib.numeric import INF
+from ....stdlib.random import Source
+from ....stdlib.values import truthy
+from ....stdlib.weights import LogWeight, dominant, weight
+from ...compiler.programs import Model
+from ...posterior.answers import Answer
+from ...posterior.draws import Draws
+from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
+from ..core.ancestry import Ancestry, report_ancestors
+from ..core.weights import effective_size, log_total, normalised
+from ..traces.metadata import add_predicts
+from ..traces.runner import TraceJob
+from .conditional_smc import evenly
+
+Particle = tuple[Pause, Any, int]
+"""A paused run, its log weight before this pause, and the first particle from which it descends."""
+
+
+class PCascade(TraceJob, Ancestry):
+    def __init__(
+        self,
+        model: Model,
+        source: Source,
+        *,
+        number_of_threads: int = 16,
+        number_of_particles: int | None = None,
+        predict_cascade: bool = False,
+    ) -> None:
+        """`number_of_threads` is the most particles alive at once, and at least two waves."""
+        super().__init__(model, source, Mode.WEIGHTS)
+        self.size = number_of_particles or ceil(number_of_threads / 2)
+        self.room = max(number_of_threads, 2 * self.size)
+        self.predict_cascade = truthy(predict_cascade)
+        self.launched = 0
+
+    @classmethod
+    def suggested(cls, draws: int) -> dict[str, Any]:
+        return {"number_of_particles": min(draws, 1000)}
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        ends: list[Pause] = []
+        log_weights: list[LogWeight] = []
+        before = self.launched
+        with self.running():
+            while len(ends) < count:
+                if finished := self.wave():
+                    chosen, log_weight = self.levelled(finished)
+                    ends += chosen
+                    log_weights += [log_weight] * len(chosen)
+            draws = self.weighted(ends, log_weights, self.launched - before)
+        if self.predict_cascade:
+            add_predicts(draws, particles_launched=self.launched)
+        return draws
+
+    def wave(self) -> list[Particle]:
+        waiting = [(self.start(self.run), 0.0, founder) for founder in range(self.size)]
+        finished: list[Particle] = []
+        self.launched += self.size
+        while waiting:
+            arrivals = []
+            for particle in waiting:
+                if particle[0][0]:
+                    arrivals.append(particle)
+                elif particle[0][LOG_WEIGHT] == -INF:
+                    self.search.failed(particle[0][RESULT])
+                else:
+                    self.search.found = True
+                    finished.append((particle[0], particle[1] + particle[0][3], particle[2]))
+            self.source.generator.shuffle(arrivals)
+            waiting = self.children(arrivals)
+        return finished
+
+    def levelled(self, finished: list[Particle]) -> tuple[list[Pause], LogWeight]:
+        """A wave's runs at their mean weight. They differ mostly by their luck in arriving."""
+        ends, log_weights, founders = zip(*finished, strict=True)
+        hits, logs = dominant(log_weights)
+        shares = normalised(logs)
+        count = effective_size(np.bincount(founders, shares).astype(float))
+        self.note_ancestors(count, weight(hits, log_total(logs)))
+        chosen = evenly(shares.tolist(), len(ends), self.source)
+        return [ends[index] for index in chosen], weight(hits, log_total(logs) - log(len(ends)))
+
+    def children(self, arrivals: list[Particle]) -> list[Particle]:
+        """What the particles that reach one observe, in this order, have become by the next."""
+        run, uniform = self.run, self.source.uniform
+        children: list[Particle] = []
+        spare, short = self.room - len(arrivals), len(arrivals) < self.size
+        total, heaviest = 0.0, -INF  # The total is in units of the heaviest weight.
+        for arrived, (pause, log_weight, founder) in enumerate(arrivals, 1):
+            log_weight += pause[3]
+            if (excess := float(log_weight) - heaviest) > 0:
+                total, heaviest, excess = total * exp(-excess), float(log_weight), 0.0
+            total += (share := exp(excess))
+            ratio = share * arrived / total
+            if ratio >= 1:
+                # Rounding towards the size of a wave keeps the population steady.
+                count = min(int(ratio) + short, spare + 1)
+                spare -= count - 1
+                log_weight -= log(count)
+                for _ in range(count):
+                    children.append((pause[0](run, pause, None), log_weight, founder))
+            elif uniform() < ratio:
+                children.append((pause[0](run, pause, None), log_weight - log(ratio), founder))
+            else:
+                spare += 1
+        return children
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        report_ancestors(jobs, answer)

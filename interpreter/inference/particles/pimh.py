@@ -1,0 +1,42 @@
+"""Particle independent Metropolis-Hastings (Andrieu, Doucet and Holenstein, 2010).
+
+Each step proposes a whole new sweep of SMC, and accepts it by the ratio of its estimate of the
+evidence to the current sweep's. That is right for any number of particles.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import log
+from typing import Self
+
+from ....stdlib.numeric import INF
+from ....stdlib.random import Source
+from ....stdlib.weights import LogWeight
+from ...compiler.programs import Model
+from ...posterior.answers import Answer
+from ...runtime.pauses import Mode, Pause
+from .conditional_smc import ParticleChain, Sweep
+
+
+class PIMH(ParticleChain):
+    def __init__(self, model: Model, source: Source, *, number_of_particles: int = 1) -> None:
+        # A lone particle is never resampled, so it need not pause.
+        super().__init__(model, source, Mode.WEIGHTS if number_of_particles > 1 else Mode.NEVER)
+        self.size = number_of_particles
+        self.ends: list[Pause] = []
+        self.log_evidence: LogWeight = -INF
+        self.steps = self.moves = 0
+
+    def step(self) -> list[Pause]:
+        sweep = Sweep(self, self.size).complete()
+        self.steps += 1
+        if sweep.shares and sweep.log_evidence - self.log_evidence > log(self.source.uniform()):
+            self.ends, self.log_evidence = sweep.ends(self.size), sweep.log_evidence
+            self.moves += 1
+        return self.ends
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        steps = sum(job.steps for job in jobs)
+        answer.statistics["move_rate"] = sum(job.moves for job in jobs) / steps

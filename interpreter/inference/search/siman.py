@@ -1,0 +1,94 @@
+"""Simulated annealing (Kirkpatrick, Gelatt and Vecchi, 1983), for the likeliest run.
+
+A candidate changes one choice, and is accepted by the change in log joint density over a falling
+temperature. Numbers also take steps of every size, which finds a continuous mode to many digits.
+Once it is cold and has stopped climbing, the search is heated again, to leave a local mode.
+"""
+
+from __future__ import annotations
+
+from math import log
+
+from ....stdlib.errors import LambethError
+from ....stdlib.numeric import INF
+from ....stdlib.options import real
+from ....stdlib.random import Source
+from ....stdlib.values import Keyword, Value, brief
+from ...compiler.programs import Model
+from ...runtime.pauses import DISTRIBUTION
+from ..mcmc.mh import RMH
+from ..traces.states import State, run_on
+from ..traces.trace import RESTART, Chain
+from .map_search import PATIENCE, ModeSearch
+
+COLD = 0.01
+STALL = 100
+"""Candidates for each choice that may fail to climb before a cold search is heated."""
+
+
+class SimAn(ModeSearch):
+    def __init__(
+        self,
+        model: Model,
+        source: Source,
+        *,
+        cooling_rate: float = 0.99,
+        cooling_schedule: Value = "exponential",
+        predict_trace: bool = False,
+        predict_candidates: bool = False,
+        number_of_samples: int | None = None,
+        patience: int = PATIENCE,
+    ) -> None:
+        super().__init__(
+            model, source, predict_trace, predict_candidates, number_of_samples, patience
+        )
+        self.rate = real(cooling_rate, "cooling_rate", 1e-3, 1)
+        self.schedule = (
+            cooling_schedule.text if type(cooling_schedule) is Keyword else cooling_schedule
+        )
+        if self.schedule not in ("exponential", "lundy-mees"):
+            given = brief(cooling_schedule)
+            raise LambethError(f"the cooling schedule is :exponential or :lundy-mees, not {given}")
+        self.chain = Chain(self)
+        self.state = self.best
+        self.temperature = 1.0
+        self.stalled = 0
+
+    def candidate(self) -> State:
+        if not self.search.found:
+            self.state = run_on(self, self.start(self.run))
+            self.state.restore(self.chain)
+            return self.state
+        self.cool()
+        if self.perturb():
+            gain = self.chain.log_joint - self.state.log_joint
+            if gain > self.temperature * log(self.source.uniform()):
+                self.state = State.of(self.chain)
+                self.stalled = 0 if gain > 1e-6 and self.temperature < COLD else self.stalled
+                return self.state
+            self.state.restore(self.chain)
+        return self.state._replace()
+
+    def cool(self) -> None:
+        if self.schedule == "exponential":
+            self.temperature *= self.rate
+        else:
+            self.temperature /= 1 + (1 - self.rate) * self.temperature
+        self.stalled += self.temperature < COLD
+        if self.stalled > STALL * (len(self.state.choices) + 1):
+            self.temperature, self.stalled = 100 ** self.source.uniform(), 0
+
+    def perturb(self) -> bool:
+        """Change the chain's run, whatever becomes of its density, unless that is zero."""
+        source, chain = self.source, self.chain
+        index = source.below(len(chain.choices) + 1) - 1
+        if index == RESTART:
+            return chain.move(RESTART, log_ratio=INF)
+        pause, old, score = chain.choices[index]
+        value = pause[DISTRIBUTION].sample(source)
+        if RMH.can_step(pause[DISTRIBUTION], old, score) and source.uniform() < 0.8:
+            # A draw from the prior gives the scale, and any smaller one is as likely as another.
+            step = abs(value - old) * source.normal() * 1e-4 ** source.uniform()
+            value = old + (int(step) + (1 if step > 0 else -1) if type(old) is int else step)
+        score = pause[DISTRIBUTION].score(value)
+        return value is not old and score > -INF and chain.move(index, value, score, INF)

@@ -1,0 +1,113 @@
+"""What every algorithm over paused runs needs: a current run, and results from finished ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import zip_longest
+
+import numpy as np
+
+from ....stdlib.context import RUN, Run
+from ....stdlib.distributions.odds import ROUNDED
+from ....stdlib.memory import HOLDS_STATE, PREDICTS, Remembering
+from ....stdlib.python_objects import latest
+from ....stdlib.random import Source
+from ....stdlib.registry import Effect
+from ....stdlib.values import Map, Seq, Table, Value, Vector, is_lazy, list_of, vector_of
+from ....stdlib.weights import LogWeight, dominant
+from ...compiler.programs import Model
+from ...posterior.draws import Draws
+from ...posterior.findings import NOTES, Notes
+from ...posterior.kept_choices import Keeper, chosen_in
+from ...runtime.error_positions import located
+from ...runtime.functions import node_of
+from ...runtime.pauses import HISTORY, LOG_JOINT, MEMORY, RESULT, Mode, Pause
+from ...runtime.stack_depth import seldom_collecting
+from ..core.sampler import Job, Search
+
+
+class Runner:
+    """Runs of one model, compiled to pause as `mode` says. Use them inside `running()`."""
+
+    records = True
+    """Whether its runs note their own histories, where the model keeps choices. One that moves a
+    `Chain` has the choices already, and a history would hide that two runs have met again."""
+    keeper: Keeper | None = None
+
+    def __init__(self, model: Model, source: Source, mode: Mode) -> None:
+        self.model = model
+        self.source = source
+        self.run = Run(source)
+        self.search = Search()
+        self.remembers = bool(model.effect & Effect.MEMORY)
+        self._lends_memory = bool(model.escaping & Effect.MEMORY)
+        with located(model.query.position):
+            self.start = model.starter(mode, model.keeps and self.records)
+
+    @contextmanager
+    def running(self) -> Iterator[Run]:
+        token = RUN.set(self.run)
+        try:
+            with located(self.model.query.position), seldom_collecting():
+                yield self.run
+        finally:
+            RUN.reset(token)
+
+    def result(self, end: Pause) -> Value:
+        """A finished run's result. What depends on the run's memory takes it along."""
+        if self.remembers:
+            memory = end[MEMORY]
+            if self._lends_memory or memory.find(HOLDS_STATE, False):
+                return _settled(end[RESULT], [memory])
+        return end[RESULT]
+
+    def draws(self, ends: Sequence[Pause], log_weights: Iterable[float] = ()) -> Draws:
+        """The results and predicts of finished runs."""
+        if not self.remembers:
+            return Draws([end[RESULT] for end in ends])
+        values, predicts, last = [], [], None
+        for end, log_weight in zip_longest(ends, log_weights):
+            if end is not last:
+                last, value, made = end, self.result(end), end[MEMORY].find(PREDICTS, None)
+                if position := end[MEMORY].find(ROUNDED, None):
+                    weight = np.inf if log_weight is None else log_weight
+                    NOTES.get(Notes()).note_rounding(position, weight)
+            values.append(value)
+            predicts.append(made)
+        return Draws(values, predicts=predicts if any(predicts) else None)
+
+    def weighted(self, ends: Sequence[Pause], log_weights: Sequence[LogWeight], runs: int) -> Draws:
+        """Weighted draws, out of so many runs of a program that drew its own choices."""
+        hits, logs = dominant(log_weights)
+        if not (alive := logs > -np.inf).all():
+            ends, logs = [ends[index] for index in np.flatnonzero(alive).tolist()], logs[alive]
+        draws = self.draws(ends, logs)
+        draws.log_weights, draws.attempts, draws.hits = logs, runs, hits
+        if ends:
+            joints = [end[LOG_JOINT] for end in ends]
+            draws.best = (best := max(joints)), draws.values[joints.index(best)]
+        if ends and self.keeper:
+            kept = self.keeper.select(len(ends), len(chosen_in(ends[0][HISTORY])), logs, hits)
+            draws.kept = kept.with_histories([ends[row][HISTORY] for row in kept.rows.tolist()])
+        return draws
+
+
+class TraceJob(Runner, Job):
+    pass
+
+
+def _settled(value: Value, memory: list[Table]) -> Value:
+    if node_of(value):
+        return Remembering(value, memory)
+    if isinstance(value, Map):
+        for key, item in value.items():
+            if (settled := _settled(item, memory)) is not item:
+                value = value.assoc(key, settled)
+    elif isinstance(value, Vector | Seq) and not is_lazy(value):
+        items = [_settled(item, memory) for item in value]
+        if any(new is not old for new, old in zip(items, value, strict=True)):
+            return vector_of(items) if type(value) is Vector else list_of(items)
+    elif hasattr(value, "settled"):
+        return value.settled(memory[0])
+    return latest(memory[0], value)

@@ -1,0 +1,213 @@
+"""A trace, and Metropolis-Hastings moves on it (Wingate, Stuhlmüller and Goodman, 2011).
+
+A move gives one choice a new value and resumes the run from there. A later choice keeps its value
+exactly when its address and its distribution's family match, and is then scored under the new
+distribution; any other is drawn afresh. That rule reads the same in both directions, which is what
+makes the move reversible. Fresh and dropped choices cancel against the proposal, leaving
+
+    (change in the observed weight) (change in the kept choices' densities) (n + 1) / (n' + 1)
+
+for traces of n and n' choices, where the one is the move that redraws everything.
+"""
+
+from __future__ import annotations
+
+from math import exp, log1p
+from typing import Any
+
+from ....stdlib.distributions.base import SCALARS
+from ....stdlib.numeric import INF
+from ....stdlib.registry import Effect
+from ....stdlib.values import Keyword, Value
+from ...runtime.pauses import DRAW, LOG_WEIGHT, RESULT, Pause
+from ...syntax.core_tree import Site
+from .runner import Runner
+
+Choice = tuple[Pause, Value, Any]
+"""The pause before a choice, its value, and its log density."""
+
+RESTART = -1
+_NEVER = -INF
+_PLAIN = frozenset({bool, int, Keyword})
+_LIVE = LOG_WEIGHT + 1
+
+
+class Chain:
+    """The state of a chain. Its runner must pause at samples, and be running."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self.choices: list[Choice] = []
+        self.end: Pause = (None, None, None, 0.0)
+        self.failure: Site | None = None
+        """Where the last run of weight zero stopped."""
+        self.log_joint: Any = 0.0
+        self.temperature = 1.0
+        """The power to which the observed weight is raised."""
+        hidden = runner.model.effect & (Effect.RANDOM | Effect.EFFECTFUL)
+        self._credit = -INF if hidden else 0.0
+        self._room = 0 if hidden else 10_000
+        self.refused: dict[Any, float] = {}
+        """The chances of moves from this trace that drew nothing and failed, by index and value."""
+
+    @property
+    def log_weight(self) -> Any:
+        """All that the run observed."""
+        return sum([choice[0][LOG_WEIGHT] for choice in self.choices], self.end[LOG_WEIGHT])
+
+    def begin(self) -> None:
+        """Find a first run that has any weight."""
+        while not self.move(RESTART, log_ratio=INF):
+            self.runner.search.failed(self.failure)
+        self.runner.search.found = True
+
+    def move(
+        self, index: int, value: Value = DRAW, score: Any = None, log_ratio: Any = 0.0
+    ) -> bool:
+        """Propose a value for a choice, or a whole new run, and say whether it was accepted.
+
+        By default the value is drawn from the choice's distribution. Any other comes with its log
+        density, `score`, and the choice's own part of the acceptance ratio.
+        """
+        # A pause is (resume, address, distribution, log weight). Naming its places would cost time.
+        run, choices = self.runner.run, self.choices
+        stop = count = len(choices)
+        check_at, tried = 0, None
+        fresh: list[Choice] = []
+        run.choices = fresh
+        if index == RESTART:
+            gain, joint = 0.0, self.end[3]
+            for before, _, score in choices:
+                gain -= before[3]
+                joint += score
+            # A running sum would never lose the rounding error of a very unlikely first run.
+            self.log_joint = joint - gain
+            pause, index, at = self.runner.start(run), 0, count
+        else:
+            pause, old, _ = choices[index]
+            if value is not DRAW:
+                fresh.append((pause, value, score))
+            elif pause[2].discrete:
+                if (value := pause[2].sample(run.random)) is old:
+                    return False
+                kind = type(value)  # Python takes true for 1.
+                if kind in _PLAIN and (tried := (index, value, kind)) in self.refused:
+                    if not self.refused[tried] > next(run.random.uniforms):
+                        return False
+                    log_ratio = INF
+                fresh.append((pause, value, None))
+            pause, gain, at = pause[0](run, pause, value), 0.0, index + 1
+            if count > at + 2:
+                self._credit += 0.02
+                check_at = at + 1 if self._credit >= 0.0 else 0
+
+        # While the two runs keep in step, the matching old choice is simply the next one.
+        while at < count and pause[0]:
+            before, value, score = choices[at]
+            if pause[1] != before[1]:
+                break
+            if pause[2] is not before[2]:
+                if (new := _rescored(pause[2], before[2], value, score)) is None:
+                    break
+                if not new > _NEVER:
+                    return False
+                log_ratio += new - score
+                score = new
+            gain += pause[3] - before[3]
+            fresh.append((pause, value, score))
+            at += 1
+            if at == check_at:
+                if self._rejoins(pause, before, count - at):
+                    pause, stop = self.end, at
+                    break
+                check_at = 2 * at - index if self._credit >= 0.0 else 0
+            pause = pause[0](run, pause, value)
+
+        if not pause[0]:
+            while at < stop:
+                gain -= choices[at][0][3]
+                at += 1
+        elif at < stop:  # They have parted, so the rest are matched by address.
+            leftovers: dict[Any, list[Choice]] = {}
+            for kept in reversed(choices[at:]):
+                leftovers.setdefault(kept[0][1], []).append(kept)
+                gain -= kept[0][3]
+            while pause[0]:
+                gain += pause[3]
+                if queue := leftovers.get(pause[1]):
+                    before, value, score = queue.pop()
+                    if pause[2] is not before[2]:
+                        if (new := _rescored(pause[2], before[2], value, score)) is None:
+                            pause, tried = pause[0](run, pause, DRAW), None
+                            continue
+                        if not new > _NEVER:
+                            return False
+                        log_ratio += new - score
+                        score = new
+                    fresh.append((pause, value, score))
+                    pause = pause[0](run, pause, value)
+                else:
+                    pause, tried = pause[0](run, pause, DRAW), None
+        while pause[0]:
+            gain += pause[3]
+            pause, tried = pause[0](run, pause, DRAW), None
+        if pause[3] == _NEVER:
+            self.failure = pause[RESULT]
+            return False
+
+        gain += pause[3] - self.end[3]
+        log_ratio += gain if self.temperature == 1.0 else float(gain) * self.temperature
+        if growth := index + len(fresh) - stop:
+            log_ratio -= log1p(growth / (count + 1))
+        if not log_ratio >= 0.0:
+            chance = exp(log_ratio) if log_ratio > -40.0 else 0.0
+            if not chance > next(run.random.uniforms):
+                if tried and len(self.refused) < self._room:
+                    self.refused[tried] = chance
+                return False
+        self._accept(index, stop, fresh, gain)
+        self.end = pause
+        return True
+
+    def _accept(self, start: int, stop: int, fresh: list[Choice], gain: Any) -> None:
+        if self.refused:
+            self.refused.clear()
+        if fresh and (first := fresh[0])[2] is None:
+            fresh[0] = first[0], first[1], first[0][2].score(first[1])
+        for kept in self.choices[start:stop]:
+            gain -= kept[2]
+        for kept in fresh:
+            gain += kept[2]
+        self.choices[start:stop] = fresh
+        self.log_joint += gain
+
+    def _rejoins(self, new: Pause, old: Pause, saving: int) -> bool:
+        """Whether the rest of the run must repeat the old one. Looking has to pay for itself."""
+        same = new[0] is old[0] and _same(new[_LIVE:], old[_LIVE:], 6)
+        self._credit = min(self._credit + saving, 100) if same else self._credit - 1
+        return same
+
+
+def _rescored(new: Any, old: Any, value: Value, score: Any) -> Any:
+    """A kept value's log density under its new distribution, or None if it is not to be kept."""
+    family = new.family
+    if family is None or (family is not old.family and family != old.family):
+        return None
+    return score if family in SCALARS and new.parameters == old.parameters else new.score(value)
+
+
+def _same(new: tuple[Any, ...], old: tuple[Any, ...], depth: int) -> bool:
+    """Whether two frames surely hold the same values, judged cheaply."""
+    if len(new) != len(old):
+        return False
+    for one, other in zip(new, old, strict=True):
+        if one is not other:
+            kind = type(one)
+            if kind is not type(other):
+                return False
+            if kind is tuple:
+                if not (depth and _same(one, other, depth - 1)):
+                    return False
+            elif not ((kind is float or kind is int) and one == other):
+                return False
+    return True

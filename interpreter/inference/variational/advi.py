@@ -1,0 +1,162 @@
+"""Variational inference with a normal in the free numbers (Kucukelbir and others, 2017).
+
+Fits are averaged over windows of steps, with twice the draws in each window, until two averages
+agree. The fit is then judged by the tail of its importance weights (Yao and others, 2018).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from ....stdlib.errors import LambethError, Unsupported
+from ....stdlib.random import Source
+from ....stdlib.values import Value, brief
+from ...graph.statements import Graph
+from ...llvm import Floats
+from ...posterior.answers import Answer
+from ...posterior.convergence import pareto_k
+from ...posterior.draws import Draws
+from ...posterior.findings import Doubt
+from ..compiled_graph.sampler import CompiledJob
+from ..gradient import batches
+from ..gradient.target import Target
+from ..mcmc.mass_matrix import one_blas_thread
+from .gaussian_fit import Normal, improved
+
+FAMILIES = ("mean-field", "full-rank")
+POOR_FIT = 0.7
+LARGEST_FULL_RANK = 1000
+_WINDOW = 10
+_MOST_PAIRS = 4096
+_BATCH_NUMBERS = 50_000
+_MOST_NUMBERS = 2_000_000
+_TRIAL_DRAWS = 1000
+_MOST_LOST = 0.02
+"""The share of draws that may have no weight, and are then left out."""
+
+
+class Split(Target):
+    apart = True
+
+
+class ADVI(CompiledJob[Split]):
+    compiler = Split
+
+    def __init__(
+        self,
+        graph: Graph,
+        source: Source,
+        *,
+        family: Value = "mean-field",
+        tolerance: float = 0.02,
+        max_iterations: int = 200,
+    ) -> None:
+        super().__init__(graph, source)
+        self.family = getattr(family, "text", family)
+        if self.family not in FAMILIES:
+            raise LambethError(f"the family is mean-field or full-rank, not {brief(family)}")
+        if not (tolerance > 0 and max_iterations >= 1):
+            raise LambethError("tolerance and max_iterations must be positive")
+        target, full = self.compiled, self.family == "full-rank"
+        target.refuse_steps("advi")
+        if full and target.size > LARGEST_FULL_RANK:
+            message = (
+                f"a full-rank fit takes up to {LARGEST_FULL_RANK:,} numbers, not {target.size:,}"
+            )
+            raise Unsupported(f"{message}; mean-field can run it")
+        self.random, self.memory = source.generator, target.memory()
+        self.tolerance, self.max_iterations = tolerance, max_iterations
+        self.rows = max(_MOST_NUMBERS // target.size, 16)
+        self.pairs = max(2 * target.size * full, 256 if target.joint.jumps.statements else 0) + 8
+        root = np.eye(target.size) if full else np.ones(target.size)
+        self.fit = self.average = Normal(target.start(self.source, self.memory), 0.1 * root)
+        self.window: list[Normal] = []
+        self.iterations, self.converged = 0, False
+
+    @property
+    def fitting(self) -> bool:
+        return not self.converged and self.iterations < self.max_iterations
+
+    def _evaluate(self, positions: Floats) -> tuple[Floats, Floats, Floats]:
+        values, gradients = batches.densities(self.compiled, positions, self.memory)
+        return values, gradients[:, :-1], gradients[:, -1]
+
+    def _noise(self, count: int) -> Floats:
+        return self.random.standard_normal((min(count, self.rows), len(self.fit.mean)))
+
+    def _iterate(self) -> None:
+        with np.errstate(all="ignore"), one_blas_thread():
+            self.fit = improved(self.fit, self._evaluate, self._noise(self.pairs))
+        if not (
+            abs(self.fit.mean).max() < 1e100 and 0 < self.fit.sds.min() <= self.fit.sds.max() < 1e30
+        ):
+            raise LambethError("advi's fit ran away: the posterior may be improper; try nuts")
+        self.window.append(self.fit)
+        self.iterations += 1
+        if len(self.window) == _WINDOW:
+            average = Normal(*(np.mean(part, 0) for part in zip(*self.window, strict=True)))
+            self.converged = average.distance(self.average) < self.tolerance
+            self.average, self.window = average, []
+            if self.iterations > _WINDOW:
+                most = min(max(_BATCH_NUMBERS // len(average.mean), 32), _MOST_PAIRS)
+                self.pairs = max(min(2 * self.pairs, most), self.pairs)
+        if not self.fitting:
+            self.fit = self.fit if self.window else self.average
+            self._refuse_walls()
+
+    def _refuse_walls(self) -> None:
+        smooth, _, rough = self._evaluate(self.fit.at(self._noise(_TRIAL_DRAWS)))
+        if (lost := 1 - np.isfinite(smooth + rough).mean()) > _MOST_LOST:
+            rough_ones = self.compiled.joint.jumps.statements
+            raise Unsupported(
+                f"{lost:.0%} of the fitted normal breaks a constraint or spoils a parameter, "
+                "so advi has no bound to raise; put constraints in the priors, or use nuts",
+                rough_ones[0].site.position if rough_ones else None,
+            )
+
+    def burn(self, steps: int) -> None:
+        """Its draws are independent."""
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        if self.fitting:
+            self._iterate()
+            return Draws([])
+        noise = self._noise(count)
+        positions = self.fit.at(noise)
+        smooth, _, rough = self._evaluate(positions)
+        values = smooth + rough
+        if not (kept := np.isfinite(values)).any():
+            return Draws([])
+        draws = batches.draws(
+            self.compiled, positions[kept], values[kept], self.memory, self.source, self.keeper
+        )
+        draws.extras["log_ratio"] = (values - self.fit.log_density(noise))[kept]
+        return draws
+
+    @classmethod
+    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+        job, ratios = jobs[0], answer.chains[0].extras["log_ratio"]
+        # Weights that hardly vary have no tail to fear, whatever its shape.
+        shape = pareto_k(ratios) if np.ptp(ratios) > 1 else None
+        answer.statistics |= {
+            "elbo": float(ratios.mean()),
+            "iterations": job.iterations,
+            "converged": all(each.converged for each in jobs),
+            "fit_pareto_k": shape,
+        }
+        if not answer.statistics["converged"]:
+            answer.doubt(
+                Doubt.NOT_CONVERGED,
+                f"advi had not converged after {job.iterations} iterations: raise max_iterations, "
+                "or use nuts",
+            )
+        if shape is not None and shape > POOR_FIT:
+            remedy = "the family full-rank, or nuts" if job.family == "mean-field" else "nuts"
+            answer.doubt(
+                Doubt.POOR_APPROXIMATION,
+                f"the {job.family} normal fits the posterior poorly (Pareto k is {shape:.2f}), so "
+                f"its spreads are probably too small: try {remedy}",
+            )

@@ -1,0 +1,161 @@
+"""From the text of a module to functions that Python can call. Only this file imports llvmlite."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .registers import Pointer
+from .storage import (
+    ARRAY_TYPES,
+    SOURCE,
+    ArrayType,
+    Record,
+    Signature,
+    Static,
+    Type,
+    leaves,
+    type_of,
+)
+
+LANES = 8
+"""The length of every vector. LLVM splits one to fit narrower registers, so the order of draws and
+of sums does not depend on the CPU."""
+
+_C_TYPES: dict[type, Any] = {
+    float: ctypes.c_double,
+    int: ctypes.c_int64,
+    bool: ctypes.c_uint8,
+    Pointer: ctypes.c_void_p,
+}
+
+
+class Host(NamedTuple):
+    triple: str
+    cpu: str
+    features: str
+
+
+@cache
+def _llvm() -> Any:
+    import llvmlite.binding as llvm  # type: ignore[import-untyped]
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    if sys.platform == "win32":  # Elsewhere the process's own symbols include the C library's.
+        llvm.load_library_permanently("ucrtbase.dll")
+    return llvm
+
+
+@cache
+def host() -> Host:
+    llvm = _llvm()
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot ask on every platform.
+        features = ""
+    return Host(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+@lru_cache(maxsize=32)
+def load(text: str, *, quick: bool = False) -> Any:
+    """An engine that holds the module's machine code for as long as it lives.
+
+    A query that is inferred again gives the same text, and its code holds no state.
+    """
+    llvm = _llvm()
+    triple, cpu, features = host()
+    target = llvm.Target.from_triple(triple)
+    machine = target.create_target_machine(cpu, features, opt=0 if quick else 1, jit=True)
+    module = llvm.parse_assembly(text)
+    module.triple, module.data_layout = triple, str(machine.target_data)
+    module.verify()
+    # The code is written as it should run, so LLVM's full pipeline costs much and gains nothing.
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    if not quick:
+        passes.add_simplify_cfg_pass()
+    passes.add_dead_code_elimination_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
+    engine = llvm.create_mcjit_compiler(module, machine)
+    engine.finalize_object()
+    return engine
+
+
+class RandomState:
+    """The words of a native generator."""
+
+    state: NDArray[np.int64]
+
+
+class Routine:
+    """A compiled function. From Python it may return a number, a bool or nothing."""
+
+    def __init__(self, address: int, signature: Signature, owner: object) -> None:
+        self.address = address
+        self.signature = signature
+        self._owner = owner
+        parameters = [leaf for parameter in signature.parameters for leaf in leaves(parameter)]
+        results = leaves(signature.result)
+        self._function = ctypes.CFUNCTYPE(
+            _C_TYPES[results[0].kind] if results else None,
+            *(_C_TYPES[leaf.kind] for leaf in parameters),
+        )(address)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.bind(*arguments)()
+
+    def bind(self, *arguments: Any) -> Callable[..., Any]:
+        """Check and convert the first arguments once. Those left to give must be numbers."""
+        if len(leaves(self.signature.result)) > 1:
+            raise TypeError("a native function cannot return several values to Python")
+        types = Record(tuple, self.signature.parameters[: len(arguments)])
+        return partial(self._run, [*_words(arguments, types)], arguments)
+
+    def _run(self, words: list[Any], _alive: object, *numbers: float) -> Any:
+        result = self._function(*words, *numbers)
+        return bool(result & 1) if self.signature.result is bool else result
+
+
+def array_type(array: NDArray[Any]) -> ArrayType:
+    if array.ndim != 1 or not array.flags.c_contiguous or array.dtype.type not in ARRAY_TYPES:
+        raise TypeError("native code takes flat, contiguous arrays of floats, ints or bools")
+    return ARRAY_TYPES[array.dtype.type]
+
+
+def argument_type(argument: Any) -> Type:
+    """The type that a Python value has in native code."""
+    if isinstance(argument, np.ndarray):
+        return array_type(argument)
+    if isinstance(argument, RandomState):
+        return SOURCE
+    if isinstance(argument, Routine):
+        return argument.signature
+    if isinstance(argument, tuple):
+        return Record(type(argument), tuple(map(argument_type, argument)))
+    return type_of(argument.item() if isinstance(argument, np.generic) else argument)
+
+
+def _words(argument: Any, type: Type) -> Iterator[Any]:
+    match type:
+        case Record():
+            for item, field in zip(argument, type.fields, strict=True):
+                yield from _words(item, field)
+        case ArrayType() | Signature() | Static() if argument_type(argument) != type:
+            raise TypeError(f"expected {type}, but found {argument_type(argument)}")
+        case ArrayType():
+            array = argument.state if type.random else argument
+            yield from (array.ctypes.data, len(array))
+        case Signature():
+            yield argument.address
+        case Static():
+            pass
+        case _:
+            yield leaves(type)[0].kind(argument)

@@ -1,0 +1,305 @@
+"""Whether an answer can be trusted, and if not, why and what to try."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from heapq import nlargest
+from math import inf, isnan, sqrt
+from typing import Any
+
+import numpy as np
+
+from ...stdlib.values import Map, Value, Vector
+from .answers import Answer
+from .convergence import HEAVY_TAIL, LONGEST_CHAIN, Mixing, drift, is_heavy_tailed, mixing, pareto_k
+from .draws import Columns, Draws, concatenate
+from .findings import ABOUT_THE_PROGRAM, Doubt, Finding
+from .parts import Array
+from .sampled_parts import Sampled, roots_of
+
+HIGHEST_R_HAT = 1.05
+HOPELESS_R_HAT = 1.3
+"""Chains that are so far apart give no sign of when they will meet."""
+FEWEST_EFFECTIVE = 100
+FEWEST_ANCESTORS = 50
+_SWAPPING = " If these are a mixture's components, which can trade places, return them sorted."
+_BUILT_DRAWS = 40_000
+"""Building results costs more than compiled sampling did, so longer runs are thinned for it."""
+_READ_DRAWS = 200
+_RANKED_DRAWS = 200_000
+"""Of very many parts, those that drift most are examined closely, up to so many draws in all."""
+
+
+class Health:
+    """An answer's diagnostics. A driver needs only `healthy`, `error` and `shortfall`."""
+
+    def __init__(self, answer: Answer, algorithm: str = "") -> None:
+        self.answer = answer
+        self.algorithm = algorithm
+        self.sampled = bool(answer.chains) and not (answer.exact or answer.mode or answer.marginals)
+        self._mixing: dict[Sampled, Mixing | None] = {}
+
+    @property
+    def healthy(self) -> bool:
+        """Whether sampling went well, whatever the faults of the program."""
+        return all(finding.kind in ABOUT_THE_PROGRAM for finding in self.findings)
+
+    @property
+    def error(self) -> float:
+        """The worst Monte Carlo error of any part's mean, in posterior standard deviations."""
+        return 0.0 if self.ess is None else 1 / sqrt(self.ess)
+
+    @property
+    def shortfall(self) -> float:
+        """How many times as many draws it would need for its effective size to be enough."""
+        if (self.r_hat or 1) > HOPELESS_R_HAT:
+            return inf
+        counted = self.answer.statistics.get("effective_ancestors")
+        return (FEWEST_ANCESTORS if counted else FEWEST_EFFECTIVE) * self.error**2
+
+    @cached_property
+    def draws(self) -> Draws:
+        return concatenate(self.answer.chains)
+
+    @cached_property
+    def weights(self) -> Array:
+        if self.draws.log_weights is None:  # Filling in millions would cost as much as drawing.
+            return np.broadcast_to(1 / max(len(self.draws), 1), len(self.draws))
+        return weights_of(self.draws)
+
+    @cached_property
+    def roots(self) -> list[Sampled]:
+        return roots_of(self.draws, self.weights)
+
+    @cached_property
+    def ess(self) -> float | None:
+        """The least effective sample size of any part."""
+        if not self.sampled:
+            return None
+        if self.answer.markov:
+            return min((each.ess for _, each in self._examined), default=float(len(self.draws)))
+        statistics = self.answer.statistics
+        ancestors = statistics.get("effective_ancestors") or statistics.get("ess") or inf
+        return min(1 / float(self.weights @ self.weights), ancestors)
+
+    @cached_property
+    def r_hat(self) -> float | None:
+        return max((each.r_hat for _, each in self._examined if each.r_hat), default=None)
+
+    @cached_property
+    def pareto_k(self) -> float | None:
+        """Of the final weights, or of any that the algorithm resampled by, whichever is worse."""
+        logs = self.draws.log_weights if self.sampled else None
+        shapes = self.answer.statistics.get("pareto_k"), None if logs is None else pareto_k(logs)
+        return max((shape for shape in shapes if shape is not None), default=None)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        doubts = self._chain_doubts if self.answer.markov else self._weight_doubts
+        return [*self.answer.findings, *(doubts() if self.sampled else ()), *self._nan_doubts()]
+
+    def add(self, finding: Finding) -> None:
+        """Record a doubt that was raised after the answer had been made."""
+        self.findings.append(finding)
+        self.answer.findings.append(finding)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [finding.message for finding in self.findings]
+
+    def figures(self) -> dict[str, Any]:
+        own = {"ess": self.ess, "r_hat": self.r_hat, "pareto_k": self.pareto_k, "error": self.error}
+        known = {name: value for name, value in own.items() if value is not None}
+        kinds = [finding.kind.value for finding in self.findings]
+        return {**self.answer.statistics, **known, "warnings": self.warnings, "findings": kinds}
+
+    def of(self, part: Sampled) -> Mixing | None:
+        """The diagnostics of one part. None if it is constant, or has nothing to measure."""
+        if part not in self._mixing:
+            self._mixing[part] = self._measured(part) if self.sampled else None
+        return self._mixing[part]
+
+    def _measured(self, part: Sampled) -> Mixing | None:
+        if (numbers := _numbers(part)) is None:
+            return None
+        if self.answer.markov:
+            found = mixing(self._evened(self._filled(part, numbers)))
+            return found and found._replace(error=found.error / part.share)
+        if not numbers.min() < numbers.max():
+            return None
+        assert self.ess is not None
+        ess = self.ess * part.share
+        return Mixing(ess, float(part.sd()) / sqrt(ess) if part.numeric else inf)
+
+    def _filled(self, part: Sampled, numbers: Array) -> Array:
+        """A part that some draws lack counts there as its mean."""
+        if part.rows is None:
+            return numbers
+        filled = np.full((len(self.draws), *numbers.shape[1:]), numbers.mean(0))
+        filled[part.rows] = numbers
+        return filled
+
+    def by_chain(self, column: Array) -> Array:
+        """A column with one row for each chain, all cut to the shortest."""
+        lengths = [len(chain) for chain in self.answer.chains if len(chain)]
+        if min(lengths) == max(lengths):
+            return column.reshape(len(lengths), -1, *column.shape[1:])
+        return np.stack(
+            [each[: min(lengths)] for each in np.split(column, np.cumsum(lengths)[:-1])]
+        )
+
+    def _evened(self, column: Array) -> Array:
+        """The same with draws repeated by weight, since slight ones would hide a stuck chain."""
+        chains = self.by_chain(column)
+        if self.draws.log_weights is None:
+            return chains
+        points = (np.arange(chains.shape[1]) + 0.5) / chains.shape[1]
+        pairs = zip(chains, self.by_chain(self.weights).cumsum(1), strict=True)
+        return np.stack([chain[edges.searchsorted(points * edges[-1])] for chain, edges in pairs])
+
+    @cached_property
+    def _examined(self) -> list[tuple[Sampled, Mixing]]:
+        if not (self.sampled and self.answer.markov):
+            return []
+        if len(self.draws) > _BUILT_DRAWS and any(root.unbuilt for root in self.roots):
+            some = slice(None, None, 2 * len(self.draws) // _BUILT_DRAWS | 1)
+            thinned = [
+                Draws(chain.values[some], predicts=chain.predicts and chain.predicts[some])
+                for chain in self.answer.chains
+            ]
+            return Health(Answer(thinned, markov=True))._examined
+        blocks = [block for root in self.roots for block in root.blocks()]
+        most = max(_RANKED_DRAWS // min(len(self.draws), 4 * LONGEST_CHAIN), 4)
+        if sum(block.numbers[0].size if block.numeric else 1 for block in blocks) <= most:
+            parts = [leaf for block in blocks for leaf in block.leaves()]
+        else:
+            suspects = (each for block in blocks for each in self._drifting(block, most))
+            parts = [part for _, part in nlargest(most, suspects, key=lambda each: each[0])]
+        return [(part, found) for part in parts if (found := self.of(part))]
+
+    def _drifting(self, block: Sampled, most: int) -> Iterator[tuple[float, Sampled]]:
+        if (numbers := _numbers(block)) is None:
+            return
+        drifts = drift(self._evened(self._filled(block, numbers).reshape(len(self.draws), -1)))
+        for index in np.argsort(-drifts)[:most]:
+            part = block
+            for key in np.unravel_index(index, numbers.shape[1:] or (1,))[: numbers.ndim - 1]:
+                part = part.children[int(key)]
+            yield drifts[index], part
+
+    def _chain_doubts(self) -> Iterator[Finding]:
+        statistics, many = self.answer.statistics, len(self.answer.chains) > 1
+        others = "tempered-smc, which suits several modes"
+        if self.algorithm != "nuts":
+            others = f"nuts for continuous choices, or {others}"
+        if not self._examined:
+            if statistics.get("move_rate") == 0 and len(self.draws) > 100 and not many:
+                yield Finding(
+                    Doubt.STUCK,
+                    f"The chain is stuck: it never moved. Try several chains, or {others}.",
+                )
+            return
+        part, worst = max(self._examined, key=lambda each: each[1].r_hat or 0)
+        if worst.r_hat == inf and len(self.draws) > 100:
+            yield Finding(
+                Doubt.STUCK,
+                f"The chains are stuck: {part.name} stays at a different value in each, so these "
+                f"estimates are not the posterior. Soften hard constraints, or try {others}.",
+            )
+        elif (worst.r_hat or 0) > HIGHEST_R_HAT:
+            who = "The chains disagree" if many else "The chain's two halves disagree"
+            yield Finding(
+                Doubt.CHAINS_DISAGREE,
+                f"{who} about {part.name} (R-hat {worst.r_hat:.2f}, where 1.00 is agreement), so "
+                f"these estimates may be far off. Try more samples and a longer burn, or {others}."
+                + _SWAPPING
+                * (bool(part.path) and type(part.path[-1]) is int),
+            )
+        part, worst = min(self._examined, key=lambda each: each[1].ess)
+        if worst.ess < FEWEST_EFFECTIVE:
+            yield self._too_few(f"The effective sample size of {part.name}", worst.ess, ".")
+
+    def _weight_doubts(self) -> Iterator[Finding]:
+        ess, logs = self.ess or 0, self.draws.log_weights
+        resampled = self.answer.statistics.get("pareto_k") or 0
+        if resampled > HEAVY_TAIL or (logs is not None and is_heavy_tailed(logs)):
+            yield Finding(
+                Doubt.HEAVY_TAILS,
+                f"The weights are heavy-tailed (Pareto k {self.pareto_k or inf:.2f}): a few runs "
+                "decide the answer, as when the data are far from the prior. "
+                f"Try {self._or('rmh', 'nuts', 'tempered-smc')}.",
+            )
+        if ess >= len(self.draws) / 2 > 1:
+            return
+        if self.answer.statistics.get("effective_ancestors"):
+            if ess < FEWEST_ANCESTORS:
+                yield Finding(
+                    Doubt.PARTICLES_COLLAPSED,
+                    f"The particles have collapsed: in effect they descend from {ess:.0f} of the "
+                    "first ones, so the evidence and the estimates of early choices may be far "
+                    f"off. Try more particles, or {self._or('rmh', 'pgas', 'tempered-smc')}.",
+                )
+        elif ess < FEWEST_EFFECTIVE:
+            yield self._too_few("The effective sample size", ess, f", or {self._or('smc', 'rmh')}.")
+
+    def _or(self, *algorithms: str) -> str:
+        """A list of other algorithms to try."""
+        *rest, last = (name for name in algorithms if name != self.algorithm)
+        return f"{', '.join(rest)} or {last}" if rest else last
+
+    def _nan_doubts(self) -> Iterator[Finding]:
+        columns = (each for chain in self.answer.chains for each in (chain.values, chain.predicts))
+        if any(map(_has_nan, filter(None, columns))):
+            yield Finding(
+                Doubt.NOT_A_NUMBER,
+                "Some results hold NaN, so those parts have no mean. Look for the log or the root "
+                "of a negative number, 0.0 / 0.0, or a difference of infinities.",
+            )
+
+    def _too_few(self, subject: str, ess: float, ending: str) -> Finding:
+        wanted = int(float(f"{len(self.draws) * 4 * FEWEST_EFFECTIVE / ess:.1g}"))
+        return Finding(
+            Doubt.LOW_ESS,
+            f"{subject} is low: {len(self.draws):,} draws are worth {ess:.0f} independent ones, so "
+            f"estimates are rough. Try {wanted:,} samples or more{ending}",
+        )
+
+
+def weights_of(draws: Draws) -> Array:
+    logs = draws.log_weights
+    if logs is None:
+        return np.full(len(draws), 1 / max(len(draws), 1))
+    weights = np.exp(logs - logs.max())
+    return np.asarray(weights / weights.sum())
+
+
+def _has_nan(value: Value) -> bool:
+    """Whether a value, or a column of them, holds NaN. Of many collections, only some are read."""
+    if type(value) is float:
+        return isnan(value)
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind == "f" and bool(np.isnan(value.max(initial=0)))
+    if isinstance(value, Columns):
+        return any(map(_has_nan, value.leaves.values()))
+    if isinstance(value, Map):
+        return any(_has_nan(item) for _, item in value.items())
+    if type(value) is Vector:
+        return any(map(_has_nan, value))
+    if type(value) is list and value:
+        if set(map(type, value)) == {float}:
+            return _has_nan(np.array(value))
+        return any(map(_has_nan, value[:: len(value) // _READ_DRAWS + 1]))
+    return False
+
+
+def _numbers(part: Sampled) -> Array | None:
+    """A part's draws. Values that are not numbers count by how common they are."""
+    if part.numeric:
+        return part.numbers
+    if part.coded is None:
+        return None
+    places = part.coded[1]
+    ranks = np.argsort(np.argsort(-np.bincount(places), kind="stable"))
+    # Rare values are pooled, or each chain would seem to differ by those that it alone has met.
+    return np.asarray(np.minimum(ranks, 3)[places])

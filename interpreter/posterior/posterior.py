@@ -1,0 +1,384 @@
+"""The result of inference, whichever algorithm produced it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextvars import copy_context
+from copy import copy
+from functools import cached_property, wraps
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+import numpy as np
+
+from ...stdlib.data import plain_text
+from ...stdlib.data.files import FileName
+from ...stdlib.distributions import Distribution
+from ...stdlib.errors import LambethError, LambethWarning, Unsupported
+from ...stdlib.random import Source
+from ...stdlib.values import Keyword, Map, Value, Vector, brief, vector_of
+from ..runtime.error_positions import locate, located
+from ..runtime.python_values import from_python, to_python, within
+from ..runtime.stack_depth import seldom_collecting
+from . import estimates, exports
+from .answers import Answer
+from .diagnostics import Health, weights_of
+from .draws import Draws
+from .findings import Finding
+from .marginal_parts import Known
+from .parts import Array, Part, find
+from .sampled_parts import Sampled, roots_of
+from .summary import MOST_PARTS, Summary, describe, shown_parts
+
+if TYPE_CHECKING:
+    from ...stdlib.plots import Plot
+    from ..compiler.programs import Model
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+_FINDINGS = Keyword("lambeth/findings")
+
+
+def _in_context(
+    method: Callable[Concatenate[Posterior, Arguments], Returned],
+) -> Callable[Concatenate[Posterior, Arguments], Returned]:
+    """Results may hold lazy sequences and functions, which need their interpreter."""
+
+    @wraps(method)
+    def run(self: Posterior, /, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            with seldom_collecting():
+                return within(self.context, lambda: method(self, *arguments, **keywords))
+        except Exception as error:
+            fault = locate(error)
+            if fault is error or not fault.stack:  # The program's own code was not running.
+                raise
+            raise fault from error
+
+    return run
+
+
+class Replayer(Protocol):
+    """From the driver: what needs each draw's choices."""
+
+    def predict(self, argument: Value, source: Source) -> Posterior: ...
+
+    def pointwise(self) -> exports.Pointwise: ...
+
+    def saved(self) -> dict[str, Any]: ...
+
+
+class Extender(Protocol):
+    """From the driver: goes on for so many more draws, and gives the data to do so after a save."""
+
+    def __call__(self, samples: int, **options: Any) -> Posterior: ...
+
+    def saved(self) -> dict[str, Any] | None: ...
+
+
+class Posterior(Distribution):
+    """A query's posterior. It is also a distribution, which another query can sample.
+
+    A `key` is a map key, an index, a predict label, or a tuple of them as a path.
+    """
+
+    name = "posterior"
+    family = None
+    parameters = ()
+
+    def __init__(
+        self,
+        answer: Answer,
+        algorithm: str,
+        engine: str,
+        *,
+        partial: bool = False,
+        model: Model | None = None,
+    ) -> None:
+        self.answer = answer
+        self.algorithm = algorithm
+        self.engine = engine
+        self.partial = partial
+        """Whether inference was cut short."""
+        self.model = model
+        self.health = Health(answer, algorithm)
+        self.context = copy_context()
+        self.extender: Extender | None = None
+        self.replayer: Replayer | None = None
+
+    @cached_property
+    @_in_context
+    def draws(self) -> Draws:
+        """The results as the language's values. Closed forms are drawn from, with a fixed seed."""
+        return self.health.draws if self.answer.chains else estimates.drawn(self.answer)
+
+    @cached_property
+    @_in_context
+    def values(self) -> list[Any]:
+        """The result of each draw, chain after chain."""
+        return [*map(to_python, self.draws.values)]
+
+    @cached_property
+    def weights(self) -> Array:
+        """The weight of each draw. They sum to 1."""
+        return weights_of(self.draws)
+
+    @property
+    def log_evidence(self) -> float | None:
+        return self.answer.log_evidence
+
+    @cached_property
+    @_in_context
+    def likeliest(self) -> Value:
+        """`best`, as a value of the language."""
+        if self.answer.best:
+            return self.answer.best()
+        return self.draws.best and self.draws.best[1]
+
+    @property
+    @_in_context
+    def best(self) -> Any:
+        """The result of the run with the greatest joint density, if the algorithm knows it."""
+        return to_python(self.likeliest)
+
+    @property
+    @_in_context
+    def diagnostics(self) -> dict[str, Any]:
+        """`warnings`, the algorithm's statistics, and the worst `ess`, `r_hat` and `pareto_k`."""
+        return self.health.figures()
+
+    def warn(self) -> None:
+        """Issue each reason to doubt the answer as a `LambethWarning`."""
+        for message in self.diagnostics["warnings"]:
+            warnings.warn(message, LambethWarning, stacklevel=4)
+
+    @cached_property
+    def roots(self) -> list[Part]:
+        """The trees in which a key is sought, in order."""
+        known: list[Part] = [Known((), self.answer.marginals)] if self.answer.marginals else []
+        if self.answer.chains:
+            return [*known, *self.health.roots]
+        return known or [*roots_of(self.draws, self.weights)]
+
+    def part(self, key: Any = None, *, whole: bool = False) -> Part:
+        """`whole` asks for its joint distribution, which marginals alone may not give."""
+        keys = () if key is None else key if isinstance(key, tuple | list | Vector) else (key,)
+        path = tuple(map(from_python, keys))
+        part = find(self.roots, path)
+        if whole and isinstance(part, Known) and part.own is None and self.answer.chains:
+            return find(self.roots[1:], path)
+        if not path and len(self.roots) > 1 and estimates.is_nil(part):
+            return self.roots[-1]
+        return part
+
+    @_in_context
+    def estimate(self, what: str, key: Any = None, *levels: Array) -> Value:
+        """A part's `mean`, `sd`, `variance` or `quantile`, as a value of the language."""
+        axis = levels[0].ndim if levels else 0
+        return estimates.each_number(self.part(key), what, methodcaller(what, *levels), axis)
+
+    def mean(self, key: Any = None) -> Any:
+        """A number's mean, an array for a vector, or a dict for a map. True counts as 1."""
+        return to_python(self.estimate("mean", key))
+
+    def sd(self, key: Any = None) -> Any:
+        """The standard deviation, in the shape that `mean` gives."""
+        return to_python(self.estimate("sd", key))
+
+    def quantile(self, q: Any, key: Any = None) -> Any:
+        """The least value with probability `q` at or below it. Several `q` add a first axis."""
+        return to_python(self.estimate("quantile", key, estimates.levels_of(q)))
+
+    @_in_context
+    def probability(self, value: Any, key: Any = None) -> float:
+        """The probability of a value, or that a function of the value is true."""
+        return estimates.probability(self.part(key, whole=True), from_python(value))
+
+    @_in_context
+    def marginal(self, key: Any = None) -> Distribution:
+        """One part as a distribution, which may be the prior of another query."""
+        marginal = estimates.everywhere(self.part(key, whole=True)).distribution()
+        if findings := self.health.findings:
+            marginal = copy(marginal)
+            marginal.meta = Map({_FINDINGS: tuple(findings)})
+        return marginal
+
+    @_in_context
+    def summary(self, key: Any = None, *, doubts: bool = True) -> Summary:
+        """Estimates, small histograms and diagnostics, as text."""
+        blocks = [self._heading(), *describe(*self.shown(key, MOST_PARTS), self.health)]
+        told = self.health.warnings if doubts else []
+        return Summary(blocks + [f"Warning: {plain_text(each)}" for each in told])
+
+    def shown(self, key: Any, most: int) -> tuple[list[Part], int]:
+        """The first leaves at a key, and how many more there are."""
+        roots = self.roots[:1] if self.answer.marginals else self.roots
+        return shown_parts(roots if key is None else [self.part(key)], most)
+
+    def _heading(self) -> str:
+        answer, facts = self.answer, []
+        if answer.exact:
+            left_out = answer.statistics.get("left_out")
+            facts.append(f"about {left_out:.1g} of the mass left out" if left_out else "exact")
+        elif answer.mode:
+            facts.append("the likeliest run found")
+        elif self.health.sampled:
+            facts.append(f"{len(self.draws):,} draws")
+            if answer.markov and len(answer.chains) > 1:
+                facts[0] += f" in {len(answer.chains)} chains"
+            if self.health.ess and self.health.ess < len(self.draws) - 0.5 and not answer.markov:
+                facts.append(f"ESS {self.health.ess:,.0f}")
+        if answer.log_evidence is not None:
+            facts.append(f"log evidence {answer.log_evidence:z.{2 if self.health.sampled else 4}f}")
+        title = "Prior" if self.algorithm == "prior" else f"Posterior by {self.algorithm}"
+        lines = [f"{title} ({self.engine} engine){': ' * bool(facts)}{', '.join(facts)}"]
+        if reason := answer.statistics.get("reason"):
+            lines.append(plain_text(reason))
+        if self.partial:
+            lines.append("Partial: inference was stopped early, and these are the draws so far.")
+        return "\n".join(lines)
+
+    @_in_context
+    def plot(
+        self, key: Any = None, *, kind: str = "density", xs: Any = None, ys: Any = None
+    ) -> Plot:
+        """Each part's "density", or its "trace" along the chains.
+
+        With `xs`, the part is a function, and draws of it are shown over the data `xs` and `ys`.
+        """
+        from . import figures
+
+        if xs is not None:
+            part = self.part(key, whole=True)
+            if not isinstance(part, Sampled):
+                raise LambethError(
+                    f"{part.name} is not a function, so it cannot be plotted over xs"
+                )
+            rows = np.random.default_rng(0).choice(
+                len(part.weights), figures.CURVES, p=part.weights
+            )
+            return figures.fitted([part.column[row] for row in rows.tolist()], xs, ys)
+        if kind not in ("density", "trace"):
+            raise LambethError(f"a posterior's plot is of kind density or trace, not {kind}")
+        shown = self.shown(key, figures.MOST_PANELS)
+        return (figures.traces if kind == "trace" else figures.densities)(*shown, self.health)
+
+    def predict(self, *arguments: Any, seed: int = 0) -> Posterior:
+        """Each draw's run again, on new arguments or the fitted ones, drawing what it observes.
+
+        The drawn values are at the key "observed". Arguments that hold only them may be left out.
+        """
+        return self.predictive(vector_of(map(from_python, arguments)) if arguments else None, seed)
+
+    @_in_context
+    def predictive(self, argument: Value, seed: int = 0) -> Posterior:
+        if self.replayer is None:
+            raise LambethError(
+                "only a fit that has kept its choices can predict, which a prior, a prediction and "
+                "a file of Lambeth 0.1 have not; infer again, with any new arguments for a prior"
+            )
+        with located():
+            return self.replayer.predict(argument, Source(seed))
+
+    @_in_context
+    def columns(self) -> dict[str, Array | list[Value]]:
+        """The draws of each part by its name, and any weights."""
+        return exports.columns(self.draws, self.weights)
+
+    @_in_context
+    def to_pandas(self) -> Any:
+        """A DataFrame with a column for each part and for any weights, by chain and draw."""
+        lengths = [*map(len, self.answer.chains)] if self.answer.markov else [len(self.draws)]
+        return exports.data_frame(self.draws, self.weights, lengths)
+
+    @_in_context
+    def to_arviz(self, *, pointwise: bool = True) -> Any:
+        """The draws for ArviZ. `pointwise` adds the log likelihood of each observation, the
+        observed data and predictive draws, and leaves out any draws whose choices were not kept."""
+        answer = self.answer if self.answer.chains else Answer([self.draws], exact=True)
+        variables: dict[str, exports.ObservedVariable] = {}
+        if pointwise and self.replayer:
+            try:
+                with located():
+                    answer, variables = self.replayer.pointwise()
+            except Unsupported as error:
+                message = f"no log likelihoods for ArviZ: {error}"
+                warnings.warn(message, LambethWarning, stacklevel=1)
+        return exports.inference_data(self.health, answer, variables)
+
+    @_in_context
+    def save(self, path: FileName) -> None:
+        """Write the draws, diagnostics, query and data to a file that `lambeth.load` reads."""
+        from .storage import write
+
+        drawn = self.answer.draw and not self.answer.chains and self.draws.log_weights is None
+        facts: dict[str, Any] = {
+            "algorithm": self.algorithm,
+            "engine": self.engine,
+            "partial": self.partial,
+        }
+        facts["chains"] = self.extender and self.extender.saved()
+        facts["fit"] = self.replayer and self.replayer.saved()
+        write(path, self.answer, self.draws if drawn else None, facts)
+
+    @_in_context
+    def extend(self, /, samples: int, **options: Any) -> Posterior:
+        """A posterior with so many more draws. It takes `workers`, `executor` and `timeout`."""
+        if self.extender is None:
+            raise LambethError(f"this posterior by {self.algorithm} cannot be extended")
+        return self.extender(samples, **options)
+
+    def sample(self, source: Source) -> Value:
+        if self.answer.draw:
+            return self.answer.draw(source)[0]
+        if not self.answer.chains:
+            return estimates.independent(self.roots[0], source)
+        return self.draws.values[self.row(source)]
+
+    def row(self, source: Source) -> int:
+        """The index of one of its draws, chosen by weight."""
+        return int(self._edges.searchsorted(source.uniform()))
+
+    @cached_property
+    def _edges(self) -> Array:
+        return np.cumsum(self.weights)[:-1]
+
+    def log_density(self, value: Value) -> Any:
+        if self.health.sampled:
+            raise LambethError(
+                f"a sampled posterior has no density, so {brief(value)} cannot be observed"
+            )
+        return self._joint.log_density(value)
+
+    @cached_property
+    def _joint(self) -> Distribution:
+        return self.marginal()
+
+    def score(self, value: Value) -> float:
+        return 0.0
+
+    def moments(self) -> tuple[float, float]:
+        return self.mean(), self.sd() ** 2
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Posterior, (self.answer, self.algorithm, self.engine), {"partial": self.partial}
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+def findings_of(distribution: Distribution) -> Sequence[Finding]:
+    """The reasons to doubt a posterior, or a marginal that was taken from one."""
+    if isinstance(distribution, Posterior):
+        return distribution.health.findings
+    return _FINDINGS(getattr(distribution, "meta", None)) or ()

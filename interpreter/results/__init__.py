@@ -1,1 +1,0 @@
-"""What algorithms produce: draws, or marginals in closed form."""

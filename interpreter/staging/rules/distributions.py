@@ -1,0 +1,313 @@
+"""Rules that make distributions whose parameters are staged, and check those parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from itertools import product
+from math import prod
+from types import SimpleNamespace
+
+from ....stdlib.distributions import (
+    Distribution,
+    Scalar,
+    arrangements,
+    categorical,
+    mixture,
+    multivariate,
+    transformed,
+)
+from ....stdlib.distributions.base import logs_of_tails
+from ....stdlib.errors import LambethError
+from ....stdlib.numeric import INF, LARGE, LOG_2
+from ....stdlib.registry import NAMESPACES
+from ....stdlib.values import Value, Vector
+from ...graph import linear_algebra
+from ...graph.densities import log_density, support
+from ...graph.from_python import Untranslatable, translate, without_jumps
+from ...graph.nodes import TRUE, Constant, Node, apply, constant, operands_of, select
+from ...graph.rewrite import Array
+from ...graph.statements import Family
+from ...graph.symbolic_values import Made, OneOf, Refusal, unknown
+from ..branch_merging import MOST_SHAPES, as_real
+from ..context import Context
+from ..primitives import RUNTIME, rule
+from ..symbolic_sequences import written_out
+from .decompositions import factorised
+from .matrices import as_array, as_value
+
+
+def reals(values: tuple[Value, ...]) -> tuple[Node, ...] | None:
+    nodes = tuple(node for node in map(as_real, values) if node is not None)
+    return nodes if len(nodes) == len(values) else None
+
+
+@lru_cache(maxsize=64)
+def _valid(valid: Callable[..., bool], parameters: tuple[Node, ...]) -> Node:
+    if (cases := _few_cases(parameters)) and all(valid(*each) for each in cases):
+        return TRUE
+    return translate(valid, *parameters)  # type: ignore[no-any-return]
+
+
+def _few_cases(nodes: tuple[Node, ...]) -> list[tuple[float, ...]]:
+    """Every combination of some nodes' values, if they only select among a few constants."""
+    values: list[list[float]] = []
+    for node in nodes:
+        values.append([])
+        pending = [node]
+        while pending and len(pending) + prod(map(len, values)) <= MOST_SHAPES:
+            if type(each := pending.pop()) is Constant:
+                values[-1].append(each.value)
+            elif arms := operands_of("select", each):
+                pending += arms[1:]
+            else:
+                return []
+        if pending:
+            return []
+    return [*product(*values)]
+
+
+def _scalar(family: type[Scalar], context: Context, *arguments: Value) -> Value:
+    parameters = reals(arguments)
+    if parameters is None or len(parameters) != len(family.fields):
+        if any(each is None for each in arguments) or len(arguments) != len(family.fields):
+            context.fault(family, *arguments)
+        return NotImplemented
+    context.require(_valid(family.valid, parameters), family, *arguments)
+    return Made(family, arguments)
+
+
+for _family in Scalar.__subclasses__():
+    rule(_family.name, namespace=RUNTIME)(partial(_scalar, _family))
+
+
+def _checked(context: Context, holds: Node, made: Made, *arrays: Array) -> Made:
+    """The error quotes the parameters, unless they are too many to keep for that."""
+    if holds is TRUE:
+        return made
+    if sum(prod(each.shape) for each in arrays) <= MOST_SHAPES / 2:
+        context.require(holds, made.constructor, *written_out(context, made.arguments))
+    else:
+        context.require(holds, partial(_refuse, made.constructor))
+    return made
+
+
+def _refuse(family: Value) -> None:
+    raise LambethError(f"the parameters of this {family.name} are not those of a distribution")
+
+
+def vector_of_reals(context: Context, value: Value) -> Array | None:
+    array = as_array(context, value)
+    return array.as_floats() if array and len(array.axes) == 1 else None
+
+
+def _are_weights(weights: Array) -> Node:
+    total = weights.total()
+    return (
+        linear_algebra.every(weights.shape[0], lambda k: weights.at(k) >= 0.0)
+        & (total > 0.0)
+        & (total < INF)
+    )
+
+
+@rule("discrete", namespace=RUNTIME)
+def _discrete(context: Context, weights: Value) -> Value:
+    array = vector_of_reals(context, weights)
+    if array is None:
+        return NotImplemented
+    return _checked(context, _are_weights(array), Made(categorical.Discrete, (weights,)), array)
+
+
+@rule("categorical", namespace=RUNTIME)
+def _categorical(context: Context, categories: Value) -> Value:
+    if type(categories) is OneOf:
+        return NotImplemented
+    pairs = [*map(context.spread, context.spread(categories))]
+    if not pairs or any(len(each) != 2 for each in pairs):
+        return NotImplemented
+    values, weights = zip(*pairs, strict=True)
+    array = vector_of_reals(context, Vector(weights))
+    if array is None:
+        return NotImplemented
+    made = Made(categorical.Categorical, (categories,), (values, Vector(weights)))
+    return _checked(context, _are_weights(array), made, array)
+
+
+@rule("multinomial", namespace=RUNTIME)
+def _multinomial(context: Context, trials: Value, weights: Value) -> Value:
+    n, array = as_real(trials), vector_of_reals(context, weights)
+    if n is None or array is None:
+        return NotImplemented
+    holds = is_count(n) & _are_weights(array)
+    return _checked(context, holds, Made(arrangements.Multinomial, (trials, weights)), array)
+
+
+def is_count(x: Node) -> Node:
+    return (x >= 0.0) & (x < INF) & apply("floor", x).equals(x)
+
+
+rule("dirac", namespace=RUNTIME)(lambda context, x: Made(categorical.Dirac, (x,)))
+
+
+def _is_distribution(value: Value) -> bool:
+    if type(value) is OneOf:
+        return all(map(_is_distribution, value.options))
+    kind = value.constructor if type(value) is Made else value
+    return (type(value) is Made or isinstance(value, Distribution)) and kind.proper is not False
+
+
+@rule("mixture", namespace=RUNTIME)
+def _mixture(context: Context, weights: Value, parts: Value) -> Value:
+    array = vector_of_reals(context, weights)
+    if array is None or type(parts) is OneOf:
+        return NotImplemented
+    items = context.spread(parts)
+    if len(items) != array.shape[0] or not all(map(_is_distribution, items)):
+        return NotImplemented
+    made = Made(mixture.Mixture, (weights, Vector(items)))
+    return _checked(context, _are_weights(array), made, array)
+
+
+def ends_of(low: Value, high: Value) -> tuple[Node, ...] | None:
+    return reals((-INF if low is None else low, INF if high is None else high))
+
+
+def family_of(distribution: Value) -> Family | None:
+    """A scalar distribution, known or not."""
+    if isinstance(distribution, Scalar):
+        distribution = Made(type(distribution), distribution.parameters)
+    if type(distribution) is not Made or not issubclass(distribution.constructor, Scalar):
+        return None
+    parameters = reals(distribution.arguments)
+    return None if parameters is None else Family(distribution.constructor, parameters)
+
+
+def log_tail(law: Family, x: Node, *, upper: bool) -> Node:
+    """The log probability of a greater value if `upper`, and otherwise of one no greater."""
+    if type(x) is Constant and abs(x.value) == INF:
+        return constant(-INF if upper == (x.value > 0) else 0.0)
+    family, itself = law.family, SimpleNamespace(parameters=law.parameters)
+    point = apply("floor", x) if family.discrete else x
+    try:
+        if family.log_tails is Scalar.log_tails:
+            inside = translate(logs_of_tails, *translate(family.tails, itself, point))[upper]
+        else:
+            inside = translate(family.log_tails, itself, point)[upper]
+    except Untranslatable:
+        raise Refusal(f"the cdf of a {family.name} with random parameters is not staged") from None
+    low, high = support(law)
+    below, above = (0.0, -INF) if upper else (-INF, 0.0)
+    if low is not constant(-INF):
+        inside = select(x < low if family.discrete else x <= low, below, inside)
+    if high is not constant(INF):
+        inside = select(x >= high, above, inside)
+    return without_jumps(inside, [point, *law.parameters])
+
+
+def _log_between(law: Family, low: Node, high: Node, near: Node, far: Node) -> Node:
+    """The log mass between two points, from the logs of their tails on one side."""
+    difference = near + apply("log", -apply("expm1", far - near))
+    if law.family.discrete:
+        return difference
+    narrow = apply("seam", LARGE, LARGE * transformed.NARROW / apply("abs", near - far))
+    level = log_density(law, 0.5 * (low + high)) + apply("log", high - low)
+    return select(narrow, level, difference)
+
+
+@rule("truncated", namespace=RUNTIME)
+def _truncated(context: Context, distribution: Value, low: Value, high: Value) -> Value:
+    law, ends = family_of(distribution), ends_of(low, high)
+    if law is None or ends is None or not law.family.proper:
+        return NotImplemented
+    start = -apply("floor", -ends[0]) - 1.0 if law.family.discrete else ends[0]
+    (below, above), (to_end, beyond) = (
+        (log_tail(law, end, upper=False), log_tail(law, end, upper=True))
+        for end in (start, ends[1])
+    )
+    # The difference of two tails, on the side where they are small and so precise.
+    upper = below > -LOG_2
+    near, far = select(upper, above, to_end), select(upper, beyond, below)
+    log_mass = (
+        above
+        if high is None
+        else to_end
+        if low is None
+        else _log_between(law, ends[0], ends[1], near, far)
+    )
+    made = Made(transformed.Truncated, (distribution, low, high), unknown(log_mass))
+    return _checked(context, (ends[0] <= ends[1]) & (log_mass > -INF), made)
+
+
+@rule("affine", namespace=RUNTIME)
+def _affine(context: Context, distribution: Value, shift: Value, scale: Value) -> Value:
+    law, nodes = family_of(distribution), reals((shift, scale))
+    if nodes is None or not (
+        law.family.kind is not bool if law else _is_distribution(distribution)
+    ):
+        return NotImplemented
+    offset, size = (apply("abs", each) for each in nodes)
+    made = Made(transformed.Affine, (distribution, shift, scale))
+    return _checked(context, (offset < INF) & (size > 0.0) & (size < INF), made)
+
+
+@rule("dirichlet", namespace=RUNTIME)
+def _dirichlet(context: Context, alpha: Value) -> Value:
+    array = vector_of_reals(context, alpha)
+    if array is None:
+        return NotImplemented
+    holds = linear_algebra.every(array.shape[0], lambda k: array.at(k) > 0.0) & (
+        array.total() < 1e300
+    )
+    return _checked(context, holds, Made(multivariate.Dirichlet, (alpha,)), array)
+
+
+def _with_matrix(
+    family: type, context: Context, first: Value, matrix: Value, valid: Callable[[int], Node | None]
+) -> Value:
+    found = factorised(context, matrix)
+    holds = found and valid(found[0].matrix.shape[0])
+    if found is None or holds is None:
+        return NotImplemented
+    covariance, definite = found
+    made = Made(family, (first, matrix), (as_value(covariance.lower), as_value(covariance.inverse)))
+    return _checked(context, definite & holds, made, covariance.matrix)
+
+
+@rule("mvn", namespace=RUNTIME)
+def _mvn(context: Context, mean: Value, covariance: Value) -> Value:
+    centre = vector_of_reals(context, mean)
+
+    def valid(size: int) -> Node | None:
+        if centre is None or centre.shape != (size,):
+            return None
+        return linear_algebra.every(size, lambda k: apply("abs", centre.at(k)) < INF)
+
+    return _with_matrix(multivariate.MultivariateNormal, context, mean, covariance, valid)
+
+
+@rule("wishart", namespace=RUNTIME)
+def _wishart(context: Context, degrees: Value, scale: Value) -> Value:
+    n = as_real(degrees)
+
+    def valid(size: int) -> Node | None:
+        return None if n is None else (n > size - 1.0) & (n < INF)
+
+    return _with_matrix(multivariate.Wishart, context, degrees, scale, valid)
+
+
+@rule("lkj", namespace=RUNTIME)
+def _lkj(context: Context, size: Value, eta: Value) -> Value:
+    node = as_real(eta)
+    if node is None or type(size) is not int or size < 1:
+        return NotImplemented
+    return _checked(
+        context, (node > 0.0) & (node < INF), Made(multivariate.Correlation, (size, eta))
+    )
+
+
+def user_class() -> Value:
+    """The class of a `defdist`'s distributions, which a later layer defines."""
+    return NAMESPACES[RUNTIME]["%distribution"].value
+
+
+rule("%distribution", namespace=RUNTIME)(lambda context, *parts: Made(user_class(), parts))

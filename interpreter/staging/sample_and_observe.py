@@ -1,0 +1,425 @@
+"""Staging `sample` and `observe`: from a distribution, known or not, to statements with laws."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import count
+from typing import TypeVar
+
+import numpy as np
+
+from ...stdlib import maths
+from ...stdlib.core import collections, numbers
+from ...stdlib.distributions import (
+    Distribution,
+    Scalar,
+    arrangements,
+    as_distribution,
+    categorical,
+    continuous,
+    measures,
+    mixture,
+    multivariate,
+    strings,
+    transformed,
+)
+from ...stdlib.distributions.log_densities import poisson_density
+from ...stdlib.numeric import INF
+from ...stdlib.values import Keyword, Symbol, Value, Vector, map_of
+from ..graph import linear_algebra, statements
+from ..graph.densities import is_discrete, log_density, new_choice, shape_of
+from ..graph.from_python import translate
+from ..graph.log_probabilities import from_log_tails
+from ..graph.nodes import Node, apply, constant, real, select
+from ..graph.rewrite import Array
+from ..graph.statements import Covariance, Factor, Law, Observation, Quantity
+from ..graph.symbolic_values import Made, OneOf, Refusal, Unknown, is_known, unknown
+from ..runtime.pauses import refuse_nil
+from ..syntax.core_tree import Site
+from .branch_merging import EXACT, as_fraction, as_real, by_shape, choose
+from .context import DEEPEST_PATH, Context, Exhausted
+from .defdist import custom_law
+from .primitives import RUNTIME, rule
+from .rules.arithmetic import number_kind
+from .rules.distributions import family_of, is_count, log_tail, user_class, vector_of_reals
+from .rules.matrices import as_array, as_value
+from .rules.predicates import equality
+from .rules.strings import any_string, is_text
+from .variable_names import name_stores, own_name
+
+Found = TypeVar("Found")
+
+
+class _Split(BaseException):
+    """The law depends on which of some options a value is."""
+
+    def __init__(self, value: OneOf) -> None:
+        self.value = value
+
+
+def _by_cases(context: Context, stage: Callable[[], Value]) -> Value:
+    try:
+        return stage()
+    except _Split as split:
+        options = split.value
+    if len(context.possible(options)) < 2 or len(options.options) > DEEPEST_PATH:
+        raise Refusal("this distribution has too many different shapes")
+    return context.cases(options, lambda _: _by_cases(context, stage))
+
+
+def _read(context: Context, reader: Callable[[Value], Found | None], value: Value) -> Found:
+    """What a reader makes of a value, which may first have to be split into its options."""
+    value = context.narrowed(value)
+    found = reader(value)
+    if found is not None:
+        return found
+    raise _Split(value) if type(value) is OneOf else Refusal("a distribution here cannot take this")
+
+
+def _vector(context: Context, value: Value) -> Array:
+    return _read(context, partial(vector_of_reals, context), value)
+
+
+def _categories(context: Context, made: Made) -> tuple[tuple[Value, ...], Array]:
+    values, weights = _read(
+        context, lambda each: each if type(each) is tuple else None, made.checked
+    )
+    return values, _vector(context, weights)
+
+
+@contextmanager
+def _if_it_stages() -> Iterator[None]:
+    """For an attempt that has a more general way after it."""
+    try:
+        yield
+    except Exhausted:
+        raise
+    except Refusal:
+        pass
+
+
+def _as_made(context: Context, value: Value) -> Value:
+    """A known distribution in the form of one that is not."""
+    if not isinstance(value, Distribution):
+        return value
+    kind: Value = type(value)
+    checked: Value = None
+    if isinstance(value, categorical.Categorical):
+        checked = value.values, Vector(value.index.weights)
+    elif isinstance(value, transformed.Truncated):
+        checked = value.log_mass
+    elif isinstance(value, multivariate.MultivariateNormal | multivariate.Wishart):
+        checked = context.kept(
+            "factors", value, lambda: (value.factor, np.tril(np.linalg.inv(value.factor)))
+        )
+    elif kind is user_class():
+        user: Value = value
+        fields = Vector(tuple(map(Symbol, user.fields)))
+        name = Symbol(f"{user.namespace}/{user.name}")
+        methods = user.draw, user.density
+        return Made(kind, (name, fields, Vector(user.parameters), *methods, user.bindings))
+    return Made(kind, getattr(value, "parameters", ()), checked)
+
+
+def _made(context: Context, value: Value) -> Made:
+    """One kind of distribution. Options of one kind become one whose parameters are picked."""
+    value = context.narrowed(value)
+    if type(value) is OneOf:
+        context.spend(len(value.options) / 4)
+        options = value.options
+        value = context.kept(
+            "laws",
+            value,
+            lambda: by_shape(value.place, [_as_made(context, each) for each in options]),
+        )
+        value = context.narrowed(value)
+    if type(value) is OneOf:
+        raise _Split(value)
+    made = _as_made(context, value)
+    if type(made) is not Made:
+        context.fault(as_distribution, value)
+    return made
+
+
+def _covariance(context: Context, made: Made) -> Covariance:
+    arrays = [
+        _read(context, partial(as_array, context), each)
+        for each in (made.arguments[1], *made.checked)
+    ]
+    return Covariance(*(each.as_floats() for each in arrays))
+
+
+def law_of(context: Context, distribution: Value) -> Law:
+    made = _made(context, distribution)
+    kind, arguments = made.constructor, made.arguments
+    number = partial(_read, context, as_real)
+    vector = partial(_vector, context)
+    if issubclass(kind, Scalar):
+        return statements.Family(kind, tuple(map(number, arguments)))
+    if kind is categorical.Discrete:
+        return statements.Discrete(vector(arguments[0]))
+    if issubclass(kind, categorical.Dirac):
+        return statements.Dirac(_read(context, _scalar, arguments[0]), kind is measures.PlainMass)
+    if kind is mixture.Mixture:
+        weights = vector(arguments[0])
+        shares = tuple(each / weights.total() for each in weights.items())
+        parts = tuple(
+            law_of(context, each) for each in _read(context, partial(_items, context), arguments[1])
+        )
+        if any(shape_of(each) for each in parts):
+            raise Refusal("a mixture of vectors is staged only when it is sampled")
+        return statements.Mixture(shares, parts)
+    if kind is transformed.Truncated:
+        base = law_of(context, arguments[0])
+        low, high = (
+            constant(endless) if context.narrowed(end) is None else number(end)
+            for end, endless in zip(arguments[1:], (-INF, INF), strict=True)
+        )
+        if isinstance(base, statements.Family):
+            return statements.Truncated(base, low, high, number(made.checked))
+    if kind is transformed.Affine and _is_density(base := law_of(context, arguments[0])):
+        return statements.Affine(base, *map(number, arguments[1:]))
+    if kind is multivariate.Dirichlet:
+        return statements.Dirichlet(vector(arguments[0]))
+    if kind is multivariate.MultivariateNormal:
+        return statements.MultivariateNormal(vector(arguments[0]), _covariance(context, made))
+    if kind is multivariate.Wishart:
+        return _small(statements.Wishart(number(arguments[0]), _covariance(context, made)))
+    if kind is multivariate.Correlation and type(arguments[0]) is int:
+        return _small(statements.Lkj(arguments[0], number(arguments[1])))
+    raise Refusal(f"this {getattr(kind, 'name', 'distribution')} is not staged")
+
+
+def _small(law: Law) -> Law:
+    if shape_of(law)[0] > 2 * linear_algebra.WRITTEN_OUT:
+        raise Refusal("this random matrix is too large")
+    return law
+
+
+def _items(context: Context, value: Value) -> tuple[Value, ...] | None:
+    return None if type(value) is OneOf else context.spread(value)
+
+
+def _scalar(value: Value) -> Node | None:
+    """A number or a boolean, in its own kind."""
+    if type(value) is Unknown:
+        return value.node
+    if type(value) is bool or (type(value) is int and abs(value) <= EXACT):
+        return constant(value)
+    return (
+        None if type(value) is OneOf and bool in map(number_kind, value.options) else as_real(value)
+    )
+
+
+def _is_density(law: Law) -> bool:
+    if isinstance(law, statements.Mixture):
+        return all(map(_is_density, law.parts))
+    return not is_discrete(law) and not shape_of(law)
+
+
+def sample(context: Context, site: Site, distribution: Value) -> Value:
+    return _by_cases(context, partial(_sample, context, site, distribution))
+
+
+def _choice(context: Context, site: Site, law: Law) -> Value:
+    choice = new_choice(site, context.path.guard, law, context.plates)
+    choice.name = own_name(site.name)
+    context.body.append(choice)
+    if isinstance(choice.value, Node):
+        return Unknown(choice.value)
+    return as_value(choice.value, "vector" if len(choice.event) == 1 else "array")
+
+
+def _sample(context: Context, site: Site, distribution: Value) -> Value:
+    made = _made(context, distribution)
+    kind, arguments = made.constructor, made.arguments
+    vector = partial(_vector, context)
+    if kind is categorical.Dirac:
+        return arguments[0]
+    if kind is strings.AnyString:
+        return any_string(context, site)
+    if kind is categorical.Categorical:
+        values, weights = _categories(context, made)
+        return choose(_choice(context, site, statements.Discrete(weights)).node, values)
+    if kind is user_class():
+        custom = custom_law(context, site, made)
+        return _choice(context, site, custom) if custom else _drawn(context, site, made)
+    if kind not in (mixture.Mixture, transformed.Affine):
+        return _choice(context, site, law_of(context, made))
+    with _if_it_stages():
+        if _is_density(law := law_of(context, made)):
+            return _choice(context, site, law)
+    if kind is transformed.Affine:
+        stretched = context.call(
+            numbers.multiply, (arguments[2], sample(context, site, arguments[0]))
+        )
+        return context.call(numbers.add, (arguments[1], stretched))
+    parts = _read(context, partial(_items, context), arguments[1])
+    part = _choice(context, site, statements.Discrete(vector(arguments[0])))
+    return sample(context, site, OneOf(part.node, parts))
+
+
+def _drawn(context: Context, site: Site, made: Made) -> Value:
+    """A `defdist` with no law of its own: each draw in its sampler is a choice."""
+    outer, context.drawing = context.drawing, site
+    try:
+        return context.call(made.arguments[3], (made,))
+    finally:
+        context.drawing = outer
+
+
+@rule("sample*", namespace=RUNTIME)
+def _sample_behind_the_trace(context: Context, distribution: Value) -> Value:
+    if context.drawing is None:
+        raise Refusal("sample* draws outside the trace")
+    return sample(context, context.drawing, distribution)
+
+
+@rule("rand")
+def _rand(context: Context, *scale: Value) -> Value:
+    if context.drawing is None:
+        raise Refusal("rand draws outside the trace")
+    unit = sample(context, context.drawing, continuous.UniformContinuous(0.0, 1.0))
+    return context.call(numbers.multiply, (unit, *scale))
+
+
+def observe(context: Context, site: Site, distribution: Value, value: Value) -> None:
+    def stage(value: Value) -> None:
+        if value is None:
+            context.fault(refuse_nil)
+        if type(value) is OneOf and any(each is None for each in value.options):
+            return context.cases(value, stage)  # type: ignore[no-any-return]
+        return _by_cases(context, partial(emit, value))  # type: ignore[no-any-return]
+
+    def emit(value: Value) -> None:
+        weighed, guard = _weighed(context, distribution, value), context.path.guard
+        context.body.append(
+            Factor(site, guard, weighed)
+            if isinstance(weighed, Node)
+            else Observation(site, guard, *weighed)
+        )
+
+    name_stores(own_name(site.name), value)
+    stage(context.narrowed(value))
+
+
+def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, Quantity] | Node:
+    """A law and what it is to score, or where there is none the log density itself."""
+    made = _made(context, distribution)
+    kind, arguments = made.constructor, made.arguments
+    if kind is user_class():
+        return _read(context, as_real, context.call(arguments[4], (made, value)))
+    if kind is categorical.Categorical:
+        values, array = _categories(context, made)
+        codes = map_of(zip(values, count(), strict=False)) if is_known(values) else ()
+        if len(codes) == len(values):
+            with _if_it_stages():
+                code = context.call(collections.get, (codes, value, -1))
+                return statements.Discrete(array), as_fraction(code)[0]
+        matches = (
+            select(equality(context, each, value), array.at(at), 0.0)
+            for at, each in enumerate(values)
+        )
+        return apply("log", sum(matches, constant(0.0)) / array.total())
+    if issubclass(kind, categorical.Dirac) and _has_no_numbers(arguments[0]):
+        return select(equality(context, arguments[0], value), 0.0, -INF)
+    if kind is arrangements.Multinomial:
+        vector = partial(_vector, context)
+        trials = _read(context, as_real, arguments[0])
+        return _multinomial(trials, vector(arguments[1]), vector(value))
+    law = law_of(context, made)
+    if not shape_of(law):
+        return law, _read(context, _scalar, value)
+    observed = _read(context, partial(as_array, context), value)
+    if observed.shape != shape_of(law):
+        raise Refusal("the observed value has the wrong shape")
+    return law, observed.as_floats()
+
+
+@rule("%as-masses", namespace=RUNTIME)
+def _as_masses(context: Context, value: Value) -> Value:
+    if type(value) is OneOf:
+        return OneOf(value.place, tuple(_as_masses(context, each) for each in value.options))
+    if type(value) is not Made:
+        return measures.as_masses(value)
+    if value.constructor is mixture.Mixture:
+        weights, listed = value.arguments
+        if (parts := _items(context, listed)) is None:
+            raise Refusal("this mixture has too many different shapes")
+        masses = Vector(tuple(_as_masses(context, each) for each in parts))
+        return Made(mixture.Mixture, (weights, masses), value.checked)
+    is_point = value.constructor is categorical.Dirac
+    return Made(measures.PlainMass, value.arguments) if is_point else value
+
+
+@rule("%as-point-masses", namespace=RUNTIME)
+def _as_point_masses(context: Context, value: Value) -> Value:
+    if type(value) is OneOf:
+        return OneOf(value.place, tuple(_as_point_masses(context, each) for each in value.options))
+    if type(value) is not Made:
+        return measures.as_point_masses(value)
+    if issubclass(value.constructor, Scalar) and not value.constructor.discrete:
+        return value
+    return Made(mixture.Mixture, measures.beside_a_point(value))
+
+
+def _multinomial(trials: Node, weights: Array, counts: Array) -> Node:
+    if counts.shape != weights.shape:
+        raise Refusal("the observed value has the wrong shape")
+    size, whole = weights.shape[0], weights.total()
+
+    def term(at: Node) -> Node:
+        rate = trials * (weights.at(at) / whole)
+        return real(translate(poisson_density, counts.at(at), rate))
+
+    inside = linear_algebra.every(size, lambda at: is_count(counts.at(at))) & counts.total().equals(
+        trials
+    )
+    given = translate(poisson_density, trials, trials)
+    return select(inside, linear_algebra.added(size, term) - given, -INF)
+
+
+def _has_no_numbers(value: Value) -> bool:
+    if type(value) is OneOf:
+        return all(map(_has_no_numbers, value.options))
+    return value is None or type(value) in (Keyword, str, Symbol) or is_text(value)
+
+
+@rule("observe*", namespace=RUNTIME)
+def _log_density(context: Context, distribution: Value, value: Value) -> Value:
+    def stage() -> Value:
+        weighed = _weighed(context, distribution, value)
+        return unknown(weighed if isinstance(weighed, Node) else log_density(*weighed))
+
+    return _by_cases(context, stage)
+
+
+@rule("pdf", namespace=RUNTIME)
+def _pdf(context: Context, distribution: Value, value: Value) -> Value:
+    return context.call(maths.exp, (_log_density(context, distribution, value),))
+
+
+@rule("normal-pdf", namespace=RUNTIME)
+def _normal_pdf(context: Context, x: Value, mean: Value, sd: Value) -> Value:
+    return _pdf(context, context.call(continuous.Normal, (mean, sd)), x)
+
+
+def _log_tail(context: Context, distribution: Value, value: Value, *, upper: bool) -> Value:
+    law, x = family_of(distribution), as_real(value)
+    if law is None or x is None or not law.family.proper:
+        return NotImplemented
+    return unknown(log_tail(law, x, upper=upper))
+
+
+rule("log-cdf", namespace=RUNTIME)(partial(_log_tail, upper=False))
+rule("log-survival", namespace=RUNTIME)(partial(_log_tail, upper=True))
+
+
+@rule("cdf", namespace=RUNTIME)
+def _cdf(context: Context, distribution: Value, value: Value) -> Value:
+    lower, upper = (_log_tail(context, distribution, value, upper=side) for side in (False, True))
+    if lower is NotImplemented:
+        return lower
+    return unknown(from_log_tails(*(_read(context, as_real, each) for each in (lower, upper))))

@@ -26,7 +26,7 @@ from peers import best_of, use_one_core
 
 import lambeth
 from lambeth.interpreter.inference.gradient import batches
-from lambeth.interpreter.inference.gradient.target import Target
+from lambeth.interpreter.inference.gradient.target import LogDensityCode
 from lambeth.interpreter.inference.mcmc.nuts import NUTS
 from lambeth.interpreter.posterior.convergence import mixing
 
@@ -69,7 +69,7 @@ def by_name(arrays):
     return named
 
 
-class Timed(Target):
+class Timed(LogDensityCode):
     """Notes when the last model finished compiling."""
 
     ready = 0.0

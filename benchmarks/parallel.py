@@ -13,7 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 import lambeth
-from lambeth.interpreter.driver.workers.pool import Crew
+from lambeth.interpreter.driver.workers.pool import WorkerPool
 
 ROOT = Path(__file__).parent.parent
 SECONDS = 10
@@ -55,7 +55,7 @@ def speed_up(name, path, algorithm, trial, samples=None):
 
 def overhead(name, executor):
     """Of a task that does nothing. The first also starts the worker and sends it a query."""
-    with lambeth.Interpreter().evaluator.active(), closing(Crew(None, executor)) as crew:
+    with lambeth.Interpreter().evaluator.active(), closing(WorkerPool(None, executor)) as crew:
         walls, began = [], time.perf_counter()
         crew.open(1, 1)
         for _ in range(TASKS + 1):

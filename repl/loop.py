@@ -29,7 +29,7 @@ Up and Ctrl-R search the history, Right takes its suggestion, and Ctrl-X Ctrl-E 
 _RECENT = ("*1", "*2", "*3")
 
 
-class Loop:
+class ReadEvalPrintLoop:
     def __init__(self, evaluator: Evaluator, terminal: Terminal) -> None:
         self.evaluator = evaluator
         self.terminal = terminal

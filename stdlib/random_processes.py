@@ -9,7 +9,7 @@ from weakref import ref
 
 import numpy as np
 
-from .distributions.base import Distribution, Record, define
+from .distributions.base import Distribution, ParameterValue, define
 from .distributions.categorical import WEIGHTS, Categorical, Discrete
 from .distributions.continuous import Normal
 from .distributions.mixture import Mixture
@@ -26,7 +26,7 @@ _KINDS: set[type] = set()
 """The classes of processes, since a set is quicker to ask than `isinstance`."""
 
 
-class Process(Record):
+class Process(ParameterValue):
     """An immutable random process."""
 
     __slots__ = ()

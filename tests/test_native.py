@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lambeth.interpreter.llvm import FLOATS, INTS, Module, NativeSource, call, jit, machine_code
+from lambeth.interpreter.llvm import FLOATS, INTS, LLVMModule, NativeSource, call, jit, machine_code
 from lambeth.stdlib import numeric
 from lambeth.stdlib.distributions import Scalar
 from lambeth.stdlib.numeric import INF, NAN, exp, log
@@ -121,7 +121,7 @@ def test_arrays_of_the_wrong_type_are_refused():
 
 
 def test_a_driver_calls_generated_code():
-    module = Module()
+    module = LLVMModule()
     code = module.function("pick", (FLOATS, INTS), float)
     xs, indices = code.parameters
     code.returns(xs[indices.load(0, 4)].sum())
@@ -160,7 +160,7 @@ def test_numeric_functions_at_every_width(width, monkeypatch):
     if width == 2:  # As on a machine with nothing beyond its architecture's baseline.
         plain = machine_code.host()._replace(cpu="generic", features="")
         monkeypatch.setattr(machine_code, "host", lambda: plain)
-    module = Module()
+    module = LLVMModule()
     for name in NAMES:
         code = module.function(f"vector {name}", (FLOATS, FLOATS))
         xs, ys = code.parameters

@@ -8,11 +8,11 @@ from lambeth.interpreter.graph.evaluation import values_of
 from lambeth.interpreter.graph.linear_algebra import known_array, summed
 from lambeth.interpreter.graph.nodes import Axis, Data, apply, constant, index, read, real, select
 from lambeth.interpreter.graph.operations import FUNCTIONS
-from lambeth.interpreter.graph.rewrite import Array
-from lambeth.interpreter.graph.statements import Discrete, Family, Truncated
-from lambeth.interpreter.llvm import FLOATS, SOURCE, Module, NativeSource
-from lambeth.interpreter.llvm.graph_emitter import Emitter
-from lambeth.interpreter.llvm.steps import Cell, Draw, Loop, Workspace, Write
+from lambeth.interpreter.graph.rewrite import NodeArray
+from lambeth.interpreter.graph.statements import DiscreteLaw, ScalarLaw, TruncatedLaw
+from lambeth.interpreter.llvm import FLOATS, SOURCE, LLVMModule, NativeSource
+from lambeth.interpreter.llvm.graph_emitter import GraphEmitter
+from lambeth.interpreter.llvm.steps import Buffer, DrawStep, LoopStep, Workspace, Write
 from lambeth.stdlib.distributions.continuous import Normal
 from lambeth.stdlib.distributions.positive import Gamma
 from lambeth.stdlib.numeric import INF, NAN
@@ -22,10 +22,10 @@ RANDOM = np.random.default_rng(0)
 
 
 def run(steps, given, width=None):
-    module, workspace = Module(), Workspace(given)
+    module, workspace = LLVMModule(), Workspace(given)
     code = module.function("run", (SOURCE, FLOATS))
     source, memory = code.parameters
-    Emitter(code, workspace, memory, source=source, width=width).run(steps)
+    GraphEmitter(code, workspace, memory, source=source, width=width).run(steps)
     memory = workspace.allocate()
     for store, entries in given.items():
         workspace.view(memory, store)[...] = entries
@@ -35,7 +35,7 @@ def run(steps, given, width=None):
 
 @widths
 def test_every_operation(width):
-    xs, ks, row = Cell(float, (21,)), Cell(int, (21,)), Axis(21)
+    xs, ks, row = Buffer(float, (21,)), Buffer(int, (21,)), Axis(21)
     given = {
         xs: np.array([0, -0.0, INF, -INF, NAN, *RANDOM.normal(0, 3, 16)]),
         ks: RANDOM.integers(-3, 25, 21),
@@ -52,11 +52,11 @@ def test_every_operation(width):
         select((i > 0) & ~(k < 4), read(xs, i - 1), real(k)),
         summed(21, lambda at: read(ks, at) * k, j),
     ]
-    cells = [Cell(node.kind, (21,)) for node in nodes]
+    cells = [Buffer(node.kind, (21,)) for node in nodes]
     writes = [Write(cell, (i,), node) for cell, node in zip(cells, nodes, strict=True)]
-    found = run([Loop(row, writes)], given, width)
+    found = run([LoopStep(row, writes)], given, width)
     for cell, node in zip(cells, nodes, strict=True):
-        expected = values_of(Array(node, (row,)), given)
+        expected = values_of(NodeArray(node, (row,)), given)
         np.testing.assert_allclose(found[cell], expected, rtol=1e-11, err_msg=str(node))
 
 
@@ -66,18 +66,18 @@ def test_a_regression_and_its_gradient(width, columns):
     rows = 701
     design, groups = RANDOM.normal(size=(rows, columns)), RANDOM.integers(0, 7, rows)
     table, row, column = Data(design), Axis(rows), Axis(columns)
-    slopes, shifts = Cell(float, (columns,)), Cell(float, (7,))
-    total, by_slope, by_shift = Cell(), Cell(float, (columns,)), Cell(float, (7,))
+    slopes, shifts = Buffer(float, (columns,)), Buffer(float, (7,))
+    total, by_slope, by_shift = Buffer(), Buffer(float, (columns,)), Buffer(float, (7,))
     i, k = index(row), index(column)
     group = read(Data(groups), i)
     fit = read(shifts, group) + summed(columns, lambda k: read(table, i, k) * read(slopes, k))
     body = [
         Write(total, (), fit * fit, add=True),
         Write(by_shift, (group,), fit, add=True),
-        Loop(column, [Write(by_slope, (k,), fit * read(table, i, k), add=True)]),
+        LoopStep(column, [Write(by_slope, (k,), fit * read(table, i, k), add=True)]),
     ]
     given = {slopes: RANDOM.normal(size=columns), shifts: RANDOM.normal(size=7)}
-    found = run([Loop(row, body)], given, width)
+    found = run([LoopStep(row, body)], given, width)
     fits = design @ given[slopes] + given[shifts][groups]
     assert found[total] == pytest.approx(fits @ fits)
     assert found[by_slope] == pytest.approx(fits @ design)
@@ -86,21 +86,21 @@ def test_a_regression_and_its_gradient(width, columns):
 
 @widths
 def test_scans_in_both_directions(width):
-    xs, forward, backward = (Cell(float, (20,)) for _ in range(3))
+    xs, forward, backward = (Buffer(float, (20,)) for _ in range(3))
     time = Axis(20)
     t = index(time)
     ahead = select(t.equals(0), 0.0, read(forward, t - 1)) + read(xs, t)
     behind = select(t.equals(19), 0.0, read(backward, t + 1)) + read(forward, t)
     steps = [
-        Loop(time, [Write(forward, (t,), ahead)]),
-        Loop(time, [Write(backward, (t,), behind)], reverse=True),
+        LoopStep(time, [Write(forward, (t,), ahead)]),
+        LoopStep(time, [Write(backward, (t,), behind)], reverse=True),
     ]
     found = run(steps, {xs: np.arange(20.0)}, width)
     assert found[backward].tolist() == np.arange(20).cumsum()[::-1].cumsum()[::-1].tolist()
 
 
 def test_a_large_graph_without_plates():
-    x, result = Cell(), Cell()
+    x, result = Buffer(), Buffer()
     node, expected = read(x), 0.3
     for step in range(3000):
         node, expected = apply("tanh", node * 0.9 + step % 3), np.tanh(expected * 0.9 + step % 3)
@@ -108,25 +108,25 @@ def test_a_large_graph_without_plates():
 
 
 def draws_from(law, kind=float):
-    draws, axis = Cell(kind, (20_000,)), Axis(20_000)
-    return run([Loop(axis, [Draw(draws, (index(axis),), law)])], {})[draws]
+    draws, axis = Buffer(kind, (20_000,)), Axis(20_000)
+    return run([LoopStep(axis, [DrawStep(draws, (index(axis),), law)])], {})[draws]
 
 
 @pytest.mark.parametrize("ends", [(-1, INF), (0.5, 0.9), (9, INF), (-INF, -4), (-0.2, 0.3), (1, 4)])
 def test_truncated_normal_draws(ends):
-    law = Truncated(Family(Normal, (real(0), real(1))), *map(real, ends), constant(NAN))
+    law = TruncatedLaw(ScalarLaw(Normal, (real(0), real(1))), *map(real, ends), constant(NAN))
     assert stats.kstest(draws_from(law), stats.truncnorm(*ends).cdf).pvalue > 0.001
 
 
 @pytest.mark.parametrize("size", [3, 20])
 def test_discrete_draws(size):
     weights = np.arange(size, dtype=float)
-    counts = np.bincount(draws_from(Discrete(known_array(weights)), int))
+    counts = np.bincount(draws_from(DiscreteLaw(known_array(weights)), int))
     assert counts[0] == 0
     assert stats.chisquare(counts[1:], weights[1:] * 20_000 / weights.sum()).pvalue > 0.001
 
 
 def test_extreme_parameters_do_not_hang():
-    far = Truncated(Family(Normal, (real(0), real(3))), real(1e40), real(INF), constant(NAN))
+    far = TruncatedLaw(ScalarLaw(Normal, (real(0), real(3))), real(1e40), real(INF), constant(NAN))
     assert draws_from(far) == pytest.approx(1e40)
-    assert not draws_from(Family(Gamma, (constant(NAN), real(1)))).any()
+    assert not draws_from(ScalarLaw(Gamma, (constant(NAN), real(1)))).any()

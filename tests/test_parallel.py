@@ -20,8 +20,8 @@ import lambeth
 from lambeth.interpreter.driver import sampling
 from lambeth.interpreter.driver.algorithms import ALGORITHMS
 from lambeth.interpreter.driver.workers import autoscaling
-from lambeth.interpreter.driver.workers.serialisation import Parcel
-from lambeth.interpreter.driver.workers.subprocess_executor import Process
+from lambeth.interpreter.driver.workers.serialisation import PackedQuery
+from lambeth.interpreter.driver.workers.subprocess_executor import SubprocessExecutor
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -63,13 +63,13 @@ def time_passes(clock):
 @pytest.fixture
 def started(monkeypatch):
     """The local workers that a test starts."""
-    children, start = [], Process.__init__
+    children, start = [], SubprocessExecutor.__init__
 
     def start_noted(process):
         start(process)
         children.append(process.child)
 
-    monkeypatch.setattr(Process, "__init__", start_noted)
+    monkeypatch.setattr(SubprocessExecutor, "__init__", start_noted)
     return children
 
 
@@ -94,7 +94,7 @@ def dying(marker, after):
 @pytest.fixture(scope="module")
 def worker():
     """One process for many tests, since each takes a while to start."""
-    process = Process()
+    process = SubprocessExecutor()
     yield process
     process.shutdown()
 
@@ -280,7 +280,7 @@ def test_large_data_travel_once(worker):
 
 
 def test_copies_of_a_simulator_do_not_share_their_noise():
-    parcel = Parcel(np.random.default_rng(1), far=False)
+    parcel = PackedQuery(np.random.default_rng(1), far=False)
     assert parcel.unpack(parcel.data).random() != parcel.unpack(parcel.data).random()
 
 

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from ...stdlib.core.collections import get
 from ...stdlib.distributions import Distribution
-from ...stdlib.distributions.base import Record
+from ...stdlib.distributions.base import ParameterValue
 from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
 from ...stdlib.random_processes import Process
@@ -33,7 +33,7 @@ define = Library("anglican.runtime")
 Method = Callable[..., Value] | None
 
 
-class Remade(Record):
+class Remade(ParameterValue):
     """Like a record, it can be copied with a field changed. `remake` takes all the fields."""
 
     remake: Method = None

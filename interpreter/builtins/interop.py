@@ -8,7 +8,7 @@ from typing import Any
 from ... import stdlib
 from ...stdlib.core.classes import Class
 from ...stdlib.core.protocols import field
-from ...stdlib.distributions.base import Record
+from ...stdlib.distributions.base import ParameterValue
 from ...stdlib.errors import LambethError, suggestion
 from ...stdlib.python_objects import is_own
 from ...stdlib.registry import Effect, Library
@@ -70,7 +70,7 @@ def is_pythons(x: Value) -> bool:
 
 
 def _is_field(name: str, target: Value) -> bool:
-    if isinstance(target, Record):
+    if isinstance(target, ParameterValue):
         return name.lstrip(".-") in target.fields
     kind = getattr(target, "kind", None)
     return type(kind) is Class and Keyword(name.lstrip(".-")) in kind.fields
@@ -92,7 +92,7 @@ def attribute(name: str, target: Value) -> Value:
     """A record's field, or a Python object's attribute."""
     if _is_field(name, target):
         key = Keyword(name.lstrip(".-"))
-        return target.lookup(key) if isinstance(target, Record) else field(target, key)
+        return target.lookup(key) if isinstance(target, ParameterValue) else field(target, key)
     return _part(_member(name, target), target)
 
 

@@ -16,14 +16,14 @@ from ..runtime.python_values import Foreign
 from ..runtime.stack_depth import HANDLERS, recover, seldom_collecting
 from ..syntax.core_tree import Clause, Const, Fn, Node
 from ..syntax.vars import Var, code_cache
-from .analysis.effects import Effects, Summary
+from .analysis.effects import Effects, EffectSummary
 from .analysis.escape_analysis import Escapes
 from .optimiser.inlining import simplify
 from .optimiser.invariant_hoisting import with_invariants_kept
 from .optimiser.pipeline import tightened
 from .optimiser.rounding_marks import with_rounding_watched
-from .python.ast_builder import Module, define, load, stamp
-from .python.block_layout import Layout
+from .python.ast_builder import PythonModule, define, load, stamp
+from .python.block_layout import BlockLayout
 from .python.closures import Closures, cell_names, is_leaf
 from .python.direct_style import Direct
 from .python.suspension_points import Pausing
@@ -34,7 +34,7 @@ def evaluate(node: Node, position: Position) -> Value:
     node = simplify(node)
     if isinstance(node, Const):
         return node.value
-    module = Module()
+    module = PythonModule()
     emitter = Direct(module, "top level", Closures(module, descend))
     body = emitter.body(tightened(node))
     module.statements.append(stamp(define("@form", [], body), emitter.line(position)))
@@ -45,13 +45,13 @@ def evaluate(node: Node, position: Position) -> Value:
 @code_cache
 def factory_of(node: Fn) -> Callable[..., Value]:
     """The function that makes a closure from the values of a tree's captures."""
-    module = Module()
+    module = PythonModule()
     name = Closures(module, descend).factory(node)
     module.run()
     return module.unit.scope[name]  # type: ignore[no-any-return]
 
 
-class Program:
+class CPSProgram:
     """Resumable code for one mode. A function is compiled when it is first known to be needed."""
 
     def __init__(self, mode: Mode, unknown: Effect, registers: list[str]) -> None:
@@ -59,14 +59,14 @@ class Program:
         self.unknown = unknown
         self.registers = registers
         self.effects = Effects()
-        self.module = Module()
+        self.module = PythonModule()
         self.closures = Closures(self.module, descend)
         self._names: dict[Clause, str] = {}
         self._pending: list[tuple[Fn, Clause]] = []
         self._entries: dict[tuple[Fn, int], Any] = {}
         self._lock = threading.RLock()
 
-    def resolve(self, summary: Summary) -> Effect:
+    def resolve(self, summary: EffectSummary) -> Effect:
         if summary.called or summary.effect & Effect.UNKNOWN:
             return summary.effect & ~Effect.UNKNOWN | self.unknown
         return summary.effect
@@ -110,7 +110,7 @@ class Program:
         if node.is_query and self.mode in (Mode.WEIGHTS, Mode.BOTH):
             emitter.last_observes = emitter.tail_of(body)
         emitter.into(body, emitter.returned)
-        Layout(self.module, self.registers).emit(
+        BlockLayout(self.module, self.registers).emit(
             entry, parameters, emitter.labels[1:], node.is_query
         )
         return emitter
@@ -155,8 +155,8 @@ _BOTTOM = (_finish, None)
 
 
 @code_cache
-def _deep_program(redefinitions: int) -> Program:
-    return Program(Mode.DEEP, Effect.PURE, [])
+def _deep_program(redefinitions: int) -> CPSProgram:
+    return CPSProgram(Mode.DEEP, Effect.PURE, [])
 
 
 def descend(function: Value, *arguments: Value) -> Value:
@@ -177,7 +177,7 @@ def descend(function: Value, *arguments: Value) -> Value:
 
 
 @code_cache
-def _linked(node: Fn, redefinitions: int) -> tuple[Fn, Summary, Effect]:
+def _linked(node: Fn, redefinitions: int) -> tuple[Fn, EffectSummary, Effect]:
     """A query against the current definitions, what it does, and what escapes from it."""
     (clause,) = node.clauses
     body = with_rounding_watched(simplify(clause.body, snapshot=True))
@@ -201,7 +201,7 @@ def _compiled(
 ) -> Callable[..., Pause]:
     registers = ["memory", "scope"] * remembers + ["log_joint"] * (mode.draws and scored)
     registers += ["new_stretch"] * has_objects + ["history"] * recording
-    return Program(mode, unknown, registers).link(node, node.clauses[0])
+    return CPSProgram(mode, unknown, registers).link(node, node.clauses[0])
 
 
 def _may_make_objects(value: object) -> bool:

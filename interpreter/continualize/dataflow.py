@@ -19,8 +19,8 @@ from ...stdlib.registry import primitive_of
 from ...stdlib.values import Map, Set, Table, Value, Vector
 from ..graph.nodes import Constant, Node, Read, Recurrence, Store, constant
 from ..graph.rewrite import walk
-from ..graph.statements import Choice, Discrete, Family, nodes_in
-from ..graph.symbolic_values import Column, OneOf, Quotient, Unknown, is_known
+from ..graph.statements import Choice, DiscreteLaw, ScalarLaw, nodes_in
+from ..graph.symbolic_values import GuardedUnion, Quotient, SymbolicSequence, Unknown, is_known
 from ..runtime.functions import Query
 from ..staging import stage
 from ..staging.branch_merging import as_real
@@ -29,7 +29,7 @@ from ..staging.stager import Stager
 from ..syntax import core_tree
 
 
-class Call(NamedTuple):
+class RandomCall(NamedTuple):
     """A call of a primitive or a collection, with some argument that is not known."""
 
     position: Position
@@ -40,7 +40,7 @@ class Call(NamedTuple):
 
 def number_in(value: Value) -> Node | None:
     """A number as a float node. A boolean is none."""
-    if type(value) is OneOf:
+    if type(value) is GuardedUnion:
         is_number = all(number_in(each) is not None for each in value.options)
         return as_real(value) if is_number else None
     is_boolean = type(value) is bool or (type(value) is Unknown and value.node.kind is bool)
@@ -48,7 +48,7 @@ def number_in(value: Value) -> Node | None:
 
 
 def random_numbers(values: Iterable[Value]) -> list[Node]:
-    staged = (each for each in values if type(each) in (Unknown, Quotient, OneOf))
+    staged = (each for each in values if type(each) in (Unknown, Quotient, GuardedUnion))
     return [node for node in map(number_in, staged) if node is not None]
 
 
@@ -82,7 +82,7 @@ class Dataflow:
 
     def __init__(self, query: Query, argument: Value, atoms: Collection[Position]) -> None:
         self.atoms = atoms
-        self.calls: list[Call] = []
+        self.calls: list[RandomCall] = []
         self.not_numbers: set[Position] = set()
         """Those of the atoms that gave something other than a number."""
         try:
@@ -109,7 +109,7 @@ class Dataflow:
             for store in stores:
                 if isinstance(store, Recurrence) and hasattr(store, "step"):
                     pending.append(store.step)
-                elif isinstance(store, Choice) and not isinstance(store.law, Discrete):
+                elif isinstance(store, Choice) and not isinstance(store.law, DiscreteLaw):
                     found.add(store.site.position)
                     pending += nodes_in(store.law) if far and store.kind is float else ()
         return found
@@ -124,9 +124,9 @@ class _Watcher(Stager):
 
     def call_leaf(self, callee: Value, arguments: Sequence[Value]) -> Value:
         position, result = self.position, super().call_leaf(callee, arguments)
-        looks_up = isinstance(callee, Vector | Map | Set | Column | OneOf)
+        looks_up = isinstance(callee, Vector | Map | Set | SymbolicSequence | GuardedUnion)
         if (looks_up or primitive_of(callee)) and not all(map(is_known, arguments)):
-            self.flow.calls.append(Call(position, callee, tuple(arguments), result))
+            self.flow.calls.append(RandomCall(position, callee, tuple(arguments), result))
         return result
 
     def rarer(self, node: core_tree.Node, environment: Environment) -> Value:
@@ -138,7 +138,7 @@ class _Watcher(Stager):
             return value
         # A point mass would be staged as a constant. Adding a choice that is always 0 marks it.
         mark = Choice(
-            node.site, self.path.guard, Family(Poisson, (constant(0.0),)), int, self.plates
+            node.site, self.path.guard, ScalarLaw(Poisson, (constant(0.0),)), int, self.plates
         )
         mark.low = mark.high = 0
         self.body.append(mark)

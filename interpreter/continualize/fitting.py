@@ -12,7 +12,7 @@ from ...stdlib.errors import Unsupported
 from ...stdlib.numeric import NAN
 from ..graph.statements import Graph
 from ..llvm import Floats
-from .forward import Draws, Forward, Quantity, Target, run_seeds
+from .forward import Forward, ForwardDraws, Quantity, ReferenceDraws, run_seeds
 from .relaxations import Comparison
 
 _SEARCH_RUNS, _FINAL_RUNS, _FEWEST_RUNS = 20_000, 50_000, 200
@@ -79,10 +79,10 @@ def fit(original: Graph, relaxed: Graph, comparisons: Sequence[Comparison], *, s
     return result
 
 
-def _targets(original: Draws, relaxed: Draws) -> dict[Quantity, Target]:
+def _targets(original: ForwardDraws, relaxed: ForwardDraws) -> dict[Quantity, ReferenceDraws]:
     """With common random numbers, whatever relaxing leaves alone has the very same draws."""
     return {
-        key: Target(values)
+        key: ReferenceDraws(values)
         for key, values in original.values.items()
         if not np.array_equal(values, relaxed.values.get(key, values), equal_nan=True)
     }

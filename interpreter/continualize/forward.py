@@ -36,30 +36,30 @@ from ..graph.rewrite import pick, stores_read, vector
 from ..graph.statements import (
     Check,
     Choice,
-    Dirac,
-    Discrete,
-    Factor,
+    DiracLaw,
+    DiscreteLaw,
     Graph,
     Law,
-    Mixture,
+    MixtureLaw,
     Observation,
     Plate,
     Statement,
+    Weighting,
     nodes_in,
     statements,
     stores_made,
 )
-from ..graph.symbolic_values import Column, OneOf, Unknown, is_known, nodes_of
+from ..graph.symbolic_values import GuardedUnion, SymbolicSequence, Unknown, is_known, nodes_of
 from ..inference.compiled_graph.lowering import advancing, drawing, guarded
-from ..llvm import FLOATS, INTS, SOURCE, Array, Floats, Ints, Module, NativeSource, jit
-from ..llvm.graph_emitter import Emitter
-from ..llvm.steps import Cell, Loop, Step, Workspace, Write
+from ..llvm import FLOATS, INTS, SOURCE, Array, Floats, Ints, LLVMModule, NativeSource, jit
+from ..llvm.graph_emitter import GraphEmitter
+from ..llvm.steps import Buffer, LoopStep, Step, Workspace, Write
 from ..staging.branch_merging import as_real
 from ..staging.primitives import rule
 from ..syntax.core_tree import Site
 
-_OFFSETS = Cell(float, (2**20,))
-_STATE = Cell(int, (4,))
+_OFFSETS = Buffer(float, (2**20,))
+_STATE = Buffer(int, (4,))
 _MOST_PARTS = 16
 _LEVELS = (np.arange(2000) + 0.5) / 2000
 
@@ -90,15 +90,15 @@ class Forward:
         """How many draws a run makes."""
         self._graph, self._draws = graph, Counter[tuple[int, str]]()
         self._lines: dict[int, list[Site]] = defaultdict(list)
-        self._row, self._seeds = Cell(float, (2**20,)), Cell(int, (4,))
-        self._fault, self._width = Cell(float), 1
+        self._row, self._seeds = Buffer(float, (2**20,)), Buffer(int, (4,))
+        self._fault, self._width = Buffer(float), 1
         steps = [Write(self._fault, (), constant(-1.0)), *self._block(graph.body, (), 1)]
         parts = chain(_parts("result", graph.result), _parts("predicts", graph.predicts))
         steps += (self._record(Quantity(label), node) for label, node in islice(parts, _MOST_PARTS))
         self._compile([*steps, Write(self._row, (constant(0),), read(self._fault))])
 
     def _compile(self, steps: Sequence[Step]) -> None:
-        module, workspace = Module(), Workspace()
+        module, workspace = LLVMModule(), Workspace()
         code = module.function("run", (FLOATS, SOURCE, INTS, FLOATS, FLOATS), float)
         memory, source, seeds, offsets, row = code.parameters
         arrays: dict[Store, Array] = {
@@ -107,16 +107,16 @@ class Forward:
             _OFFSETS: offsets,
             self._row: row,
         }
-        Emitter(code, workspace, memory, arrays=arrays, source=source).run(steps)
+        GraphEmitter(code, workspace, memory, arrays=arrays, source=source).run(steps)
         code.returns(code.constant(0.0))
         self._routine, self._memory = module.compile()["run"], workspace.allocate()
 
-    def draws(self, seeds: Ints, offsets: Sequence[float] = ()) -> Draws:
+    def draws(self, seeds: Ints, offsets: Sequence[float] = ()) -> ForwardDraws:
         table = np.full((len(seeds), self._width), NAN)
         given = np.array([*offsets, 0.0])
         _runs(self._routine, self._memory, NativeSource(0), seeds.ravel(), given, table.reshape(-1))
         values = {quantity: table[:, rows] for quantity, rows in self.rows.items()}
-        return Draws(values, table[:, 0])
+        return ForwardDraws(values, table[:, 0])
 
     def _block(
         self, body: Iterable[Statement], plates: tuple[Axis, ...], passes: int
@@ -134,9 +134,9 @@ class Forward:
                 chosen = self._chosen(axis, len(plates))
                 if inner:
                     yield (
-                        Loop(axis, inner, start=chosen, stop=chosen + 1, typical=1)
+                        LoopStep(axis, inner, start=chosen, stop=chosen + 1, typical=1)
                         if alone
-                        else Loop(axis, inner)
+                        else LoopStep(axis, inner)
                     )
             elif isinstance(each, Check):
                 first = each.fails & (read(self._fault) < 0.0)
@@ -182,23 +182,24 @@ class Forward:
             steps.append(Write(_STATE, (constant(word),), read(self._seeds, word) * factor))
         return steps
 
-    def _weighing(self, statement: Observation | Factor, plates: tuple[Axis, ...]) -> list[Step]:
+    def _weighing(self, statement: Observation | Weighting, plates: tuple[Axis, ...]) -> list[Step]:
         site, line = statement.site, statement.site.position.line
         sites = self._lines[line]
         sites += [site] if site not in sites else []
         name = site.name if site.name and not site.name.endswith(("#", "__auto__")) else site.kind
         quantity = Quantity(f"{name} on line {line}", sites.index(site))
-        if isinstance(statement, Factor):
+        if isinstance(statement, Weighting):
             weight = real(statement.log_weight)
             return [self._record(quantity, select(weight > -INF, weight, 0.0))]
         steps = self._seeding(site, plates)
 
         def drawn(law: Law) -> Node:
-            if isinstance(law, Dirac):
+            if isinstance(law, DiracLaw):
                 return law.value
-            if isinstance(law, Mixture):
+            if isinstance(law, MixtureLaw):
                 return pick(
-                    drawn(Discrete(vector(law.weights))), [real(drawn(each)) for each in law.parts]
+                    drawn(DiscreteLaw(vector(law.weights))),
+                    [real(drawn(each)) for each in law.parts],
                 )
             steps.extend(drawing(choice := new_choice(site, TRUE, law)))
             return read(choice, *(0 for _ in choice.event))
@@ -237,9 +238,9 @@ def _parts(label: str, value: Value) -> Iterator[tuple[str, Node]]:
         return
     if (node := as_real(value)) is not None:
         yield label, node
-    elif type(value) is OneOf:
+    elif type(value) is GuardedUnion:
         yield label, value.place
-    elif type(value) is Column:
+    elif type(value) is SymbolicSequence:
         yield from _parts(f"first of {label}", value.at(0))
         yield from _parts(f"last of {label}", value.at(value.size - 1))
     elif isinstance(value, Map | Sequential):
@@ -247,14 +248,14 @@ def _parts(label: str, value: Value) -> Iterator[tuple[str, Node]]:
             yield from _parts(f"{label} {show(key)}", item)
 
 
-class Draws(NamedTuple):
+class ForwardDraws(NamedTuple):
     """For each run, a row of each quantity's values, NaN for none, and its first failed check."""
 
     values: dict[Quantity, Floats]
     faults: Floats
 
 
-class Target:
+class ReferenceDraws:
     """The original's draws of one quantity, to which others are compared."""
 
     def __init__(self, values: Floats) -> None:

@@ -11,15 +11,15 @@ from ...stdlib.values import MISSING, Value, Vector
 from ..graph import Graph
 from ..graph.nodes import FALSE, read
 from ..graph.rewrite import stores_read
-from ..graph.statements import Check, Factor, Observation, Plate, nodes_in, statements
+from ..graph.statements import Check, Observation, Plate, Weighting, nodes_in, statements
 from ..graph.symbolic_values import Unknown, column, nodes_of
-from ..llvm.steps import Cell
+from ..llvm.steps import Buffer
 from ..runtime.functions import Query
 from ..staging import stage
 
 _SIZE = 3
 _MOST_PARAMETERS = 4
-_DATA, _LENGTH = Cell(int, (_SIZE,)), Cell(int)
+_DATA, _LENGTH = Buffer(int, (_SIZE,)), Buffer(int)
 _LENGTH.low, _LENGTH.high = 1, _SIZE
 
 
@@ -51,7 +51,7 @@ def _only_observes(graph: Graph) -> bool:
             used += (state.step for state in each.recurrences)
         elif not isinstance(each, Check):
             guards.append(each.guard)
-            used += [each.log_weight] if isinstance(each, Factor) else nodes_in(each.law)
+            used += [each.log_weight] if isinstance(each, Weighting) else nodes_in(each.law)
             observed += nodes_in(each.value) if isinstance(each, Observation) else []
         elif each.holds is FALSE:
             return False

@@ -18,9 +18,9 @@ from ..graph.rewrite import random_nodes, stores_read, walk
 from ..graph.statements import (
     Check,
     Choice,
-    Dirac,
-    Discrete,
-    Mixture,
+    DiracLaw,
+    DiscreteLaw,
+    MixtureLaw,
     Observation,
     Plate,
     nodes_in,
@@ -30,8 +30,8 @@ from ..graph.symbolic_values import nodes_of
 from ..staging.primitives import unmet_needs
 from ..staging.rules.arithmetic import REAL_FUNCTIONS
 from ..syntax import core_tree
-from .dataflow import Call, Dataflow, number_in, random_numbers, spacing
-from .program import Program
+from .dataflow import Dataflow, RandomCall, number_in, random_numbers, spacing
+from .program import SourceProgram
 from .relaxations import (
     COINS,
     CONTINUITY,
@@ -62,10 +62,12 @@ _COUNTING = {*SUPPORTED, *COINS, "discrete", "categorical", "truncated"}
 MARKED = "is marked const"
 
 
-class Plan:
+class RelaxationPlan:
     """`left` says, for each place that stays discrete, why. Without `choices`, all of those do."""
 
-    def __init__(self, program: Program, argument: Value, beta: float, *, choices: bool) -> None:
+    def __init__(
+        self, program: SourceProgram, argument: Value, beta: float, *, choices: bool
+    ) -> None:
         self.program, self.beta = program, beta
         self.left: dict[Position, str] = {}
         self.makers: dict[core_tree.Site, list[core_tree.Call | None]] = defaultdict(list)
@@ -171,9 +173,9 @@ class Plan:
         for position in self.flow.sources(nodes):
             self.left.setdefault(position, why)
 
-    def _follow_calls(self) -> dict[Position, list[Call]]:
+    def _follow_calls(self) -> dict[Position, list[RandomCall]]:
         """Leave discrete what a call needs whole. Gives the tests that can be corrected."""
-        tests: dict[Position, list[Call]] = defaultdict(list)
+        tests: dict[Position, list[RandomCall]] = defaultdict(list)
         for call in self.flow.calls:
             position, callee, arguments, _ = call
             primitive, where = primitive_of(callee), f"at {position}"
@@ -209,7 +211,7 @@ class Plan:
                 for position in sources.intersection(self.flow.atoms) if field == "p" else ():
                     self.left.setdefault(position, "has a point mass that is used as a probability")
 
-    def _can_correct(self, call: Call, name: str) -> bool:
+    def _can_correct(self, call: RandomCall, name: str) -> bool:
         most = 1 if name.endswith("?") else 2 if name in EQUALITIES else 3
         count = len(call.arguments)
         return (
@@ -219,7 +221,7 @@ class Plan:
             and all(number_in(each) is not None for each in call.arguments)
         )
 
-    def _follow_graph(self, tests: dict[Position, list[Call]]) -> None:
+    def _follow_graph(self, tests: dict[Position, list[RandomCall]]) -> None:
         """The same for numbers that were inside a collection when it was used."""
         graph = self.flow.graph
         results = [call.result for calls in tests.values() for call in calls]
@@ -242,11 +244,13 @@ class Plan:
     def _choose_sites(self, *, choices: bool) -> None:
         for each in self._scored:
             if isinstance(each, Choice) and choices and each.kind is not float:
-                self._consider(each.site, is_label=isinstance(each.law, Discrete))
+                self._consider(each.site, is_label=isinstance(each.law, DiscreteLaw))
             elif isinstance(each, Observation) and isinstance(each.value, Node):
-                if not isinstance(each.law, Mixture) and not is_discrete(each.law):
+                if not isinstance(each.law, MixtureLaw) and not is_discrete(each.law):
                     self.signed |= self.flow.sources([each.value])
-                elif (each.law.value if isinstance(each.law, Dirac) else each.value).kind is bool:
+                elif (
+                    each.law.value if isinstance(each.law, DiracLaw) else each.value
+                ).kind is bool:
                     self.left.setdefault(each.site.position, "observes a boolean")
                 elif self._discrete_makers(each.site):
                     self._consider(each.site, is_label=False)
@@ -296,7 +300,7 @@ class Plan:
                     self._leave(needed, f"must be whole at {position}")
             for each in discrete:
                 if isinstance(each, Observation) and each.site.position not in self.sites:
-                    needed = nodes_in(each.law) if isinstance(each.law, Dirac) else []
+                    needed = nodes_in(each.law) if isinstance(each.law, DiracLaw) else []
                     self._leave(
                         needed + nodes_in(each.value), f"must be whole at {each.site.position}"
                     )
@@ -308,7 +312,7 @@ class Plan:
         keeps = site.kind == "sample" and (site.position in self.signed or family not in GAUSSIAN)
         return (SUPPORTED if keeps else GAUSSIAN)[family]
 
-    def _comparison(self, calls: list[Call]) -> Comparison | None:
+    def _comparison(self, calls: list[RandomCall]) -> Comparison | None:
         span = self.program.spans[calls[0].position]
         arguments = [each for call in calls for each in call.arguments]
         is_equality = span.head in EQUALITIES

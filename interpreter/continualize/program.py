@@ -17,16 +17,16 @@ from ..posterior.sampled_parts import is_data
 from ..runtime.functions import Query
 from ..syntax import core_tree
 from ..syntax.vars import Var
-from .source_edits import Edit, Span, spans_of
+from .source_edits import Edit, FormSpan, spans_of
 
 _LOADING = ("ns", "ns+", "in-ns", "require", "require-python", "use", "import", "alias", "refer")
 
 
 @dataclass(eq=False)
-class Definition:
+class SourceDefinition:
     """A form, its tree, and the user's definitions that it makes and uses."""
 
-    span: Span
+    span: FormSpan
     node: core_tree.Node
     makes: dict[Var, core_tree.Node] = field(default_factory=dict)
     uses: list[Var] = field(default_factory=list)
@@ -36,12 +36,12 @@ class Definition:
         return bool(self.makes) and all(var.bound and is_data(var.value) for var in self.makes)
 
 
-class Program:
+class SourceProgram:
     """`definitions` has each before those that use it, and the query's own last."""
 
     def __init__(self, query: Query, namespace: Namespace) -> None:
         self.query, self.namespace = query, namespace
-        self.definitions: list[Definition] = []
+        self.definitions: list[SourceDefinition] = []
         self.given: list[Var] = []
         """Definitions with no source, which come from Python or the command line."""
         self._seen: set[Var] = set()
@@ -69,15 +69,15 @@ class Program:
             name += "*"
         return name
 
-    def _expanded(self, position: Position | None) -> Definition | None:
+    def _expanded(self, position: Position | None) -> SourceDefinition | None:
         """The top-level form around a position."""
         tops = spans_of(position.document, self.namespace) if position else []
         span = next((each for each in tops if position and each.holds(position)), None)
         if span is None:
             return None
-        return Definition(span, Expander(self.namespace, span.position).expand(span.form))
+        return SourceDefinition(span, Expander(self.namespace, span.position).expand(span.form))
 
-    def _own_definition(self) -> Definition:
+    def _own_definition(self) -> SourceDefinition:
         """The query's form alone. The values of the locals around it are written into a `let`."""
         node, captured = self.query.closure
         top = self._expanded(node.position)
@@ -109,9 +109,9 @@ class Program:
             self.name = node.name
         else:
             self._wrapping = f"(def {self.name} {self._wrapping[0]}", f"{self._wrapping[1]})"
-        return Definition(span, whole)
+        return SourceDefinition(span, whole)
 
-    def _add(self, definition: Definition) -> None:
+    def _add(self, definition: SourceDefinition) -> None:
         for node in definition.node.walk():
             match node:
                 case core_tree.Global(var):
@@ -133,7 +133,7 @@ class Program:
                 self.given.append(var)
         self.definitions.append(definition)
 
-    def _changed(self, edits: Sequence[Edit]) -> list[Definition]:
+    def _changed(self, edits: Sequence[Edit]) -> list[SourceDefinition]:
         """The query, the definitions that are edited, and those that use these."""
         changed = {each for each in self.definitions if each.span.text(edits) != each.span.text()}
         count = -1
@@ -142,7 +142,7 @@ class Program:
             changed.update(each for each in self.definitions if made.intersection(each.uses))
         return [each for each in self.definitions[:-1] if each in changed] + self.definitions[-1:]
 
-    def _text(self, definition: Definition, edits: Sequence[Edit]) -> str:
+    def _text(self, definition: SourceDefinition, edits: Sequence[Edit]) -> str:
         before, after = self._wrapping if definition is self.definitions[-1] else ("", "")
         return before + definition.span.text(edits) + after
 

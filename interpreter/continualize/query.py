@@ -13,8 +13,8 @@ from ..runtime.functions import Closure, Query
 from ..staging import stage
 from . import explanation
 from .fitting import Fit, fit
-from .planning import Plan
-from .program import Program
+from .planning import RelaxationPlan
+from .program import SourceProgram
 
 if TYPE_CHECKING:
     from ...stdlib.plots import Plot
@@ -55,11 +55,11 @@ class Continualized(Derived):
         if self.method not in METHODS:
             raise LambethError(f"the method is one of {', '.join(METHODS)}, not {brief(method)}")
         self._fits: dict[tuple[str, ...], Fit] = {}
-        self._latest: tuple[Plan, Fit] | None = None
+        self._latest: tuple[RelaxationPlan, Fit] | None = None
 
     def given(self, argument: Value) -> Query:
-        program = Program(self.original, self.namespace)
-        plan = Plan(program, argument, self.beta, choices=self.method != "smoothed")
+        program = SourceProgram(self.original, self.namespace)
+        plan = RelaxationPlan(program, argument, self.beta, choices=self.method != "smoothed")
         count = sum(len(each.textbook) for each in plan.comparisons)
         unknown = plan.edits([f"(lambeth.core/%offset {place})" for place in range(count)])
         if (code := program.code(unknown)) not in self._fits:
@@ -80,7 +80,7 @@ class Continualized(Derived):
         return Derived(closure, self.original)
 
     @property
-    def _fitted(self) -> tuple[Plan, Fit]:
+    def _fitted(self) -> tuple[RelaxationPlan, Fit]:
         if self._latest is None:
             raise LambethError(self._unfitted)
         return self._latest

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from .program import Program
-from .source_edits import Edit, Span
+from .program import SourceProgram
+from .source_edits import Edit, FormSpan
 
 RUNTIME, CORE = "anglican.runtime", "clojure.core"
 _IN_CORE = ("defn", "let", "if", "max", "+", "-", "*", "/", "<")
@@ -23,7 +23,7 @@ class Relaxation(NamedTuple):
     parameters: str
     body: str
 
-    def definition(self, program: Program, beta: float) -> str:
+    def definition(self, program: SourceProgram, beta: float) -> str:
         def resolved(match: re.Match[str]) -> str:
             return program.builtin(match[0], CORE if match[0] in _IN_CORE else RUNTIME)
 
@@ -101,7 +101,7 @@ SUPPORTED = {
 COINS = ("flip", "bernoulli", "bernoulli-logit")
 
 
-def coin_edits(program: Program, sample: Span) -> list[Edit]:
+def coin_edits(program: SourceProgram, sample: FormSpan) -> list[Edit]:
     """`(sample (flip p))` as `(< (sample (uniform-continuous 0 1)) p)`, which is exact."""
     coin = sample.parts[-1]
     opening, closing = f"{program.builtin('<', CORE, inline=True)} (", ""
@@ -130,7 +130,7 @@ class Comparison:
     """A test of relaxed values. `textbook` has a first guess at each of its offsets, and `scale`
     is the step between the original's values."""
 
-    span: Span
+    span: FormSpan
     textbook: tuple[float, ...]
     scale: float
 
@@ -141,7 +141,7 @@ class Comparison:
             return [(-_FURTHEST, 0.0), (0.0, _FURTHEST)]
         return [(-_FURTHEST, _FURTHEST)] * len(self.textbook)
 
-    def edits(self, program: Program, offsets: Sequence[Offset]) -> list[Edit]:
+    def edits(self, program: SourceProgram, offsets: Sequence[Offset]) -> list[Edit]:
         """An equality as an interval, or a threshold with its ends moved."""
         name, (head, first, *others) = self.span.head, self.span.parts
         last = others[-1] if others else first
@@ -170,7 +170,7 @@ class Comparison:
         return edits
 
 
-def _moved(side: Span, *offsets: Offset) -> list[str]:
+def _moved(side: FormSpan, *offsets: Offset) -> list[str]:
     """A literal plus each offset, if those sums can be written as numbers."""
     if type(side.form) not in (int, float) or not abs(side.form) < 1e9:
         return []

@@ -27,14 +27,14 @@ class Edit(NamedTuple):
 
 
 @dataclass(eq=False)
-class Span:
+class FormSpan:
     """A form as it was written, from `start` up to `end`, and the forms directly inside it."""
 
     form: Value
     position: Position
     start: int
     end: int
-    parts: list[Span]
+    parts: list[FormSpan]
 
     @property
     def head(self) -> str:
@@ -43,7 +43,7 @@ class Span:
         first = self.parts[0].form if is_list and self.parts else None
         return split_name(first.text)[1] if type(first) is Symbol else ""
 
-    def walk(self) -> Iterator[Span]:
+    def walk(self) -> Iterator[FormSpan]:
         yield self
         for part in self.parts:
             yield from part.walk()
@@ -92,7 +92,7 @@ class _SpanReader(Reader):
 
         super().__init__(document, qualify)
         self.line_starts = [0, *(each.end() for each in re.finditer("\r\n?|\n", document.text))]
-        self.spans: list[Span] = []
+        self.spans: list[FormSpan] = []
 
     def offset(self, line: int, column: int) -> int:
         return self.line_starts[line - 1] + column - 1
@@ -102,21 +102,21 @@ class _SpanReader(Reader):
         form = super().read_from(key)
         if form is not MISSING:
             start, end = self.offset(*position[1:]), self.offset(*self.pos) + 1
-            outer.append(Span(form, position, start, end, self.spans))
+            outer.append(FormSpan(form, position, start, end, self.spans))
         self.spans = outer
         return form
 
 
-def spans_of(document: Document, namespace: Namespace) -> list[Span]:
+def spans_of(document: Document, namespace: Namespace) -> list[FormSpan]:
     """A document's top-level forms, counting those in a form that only groups them."""
     return _spans(document, namespace, len(document.text))
 
 
 @lru_cache(maxsize=64)
-def _spans(document: Document, namespace: Namespace, length: int) -> list[Span]:
+def _spans(document: Document, namespace: Namespace, length: int) -> list[FormSpan]:
     """Piped input is one document that grows, and may end in the middle of a form."""
 
-    def ungrouped(span: Span) -> list[Span]:
+    def ungrouped(span: FormSpan) -> list[FormSpan]:
         if span.head not in ("do", "with-primitive-procedures"):
             return [span]
         return [each for part in span.parts for each in ungrouped(part)]

@@ -16,16 +16,16 @@ from ..runtime.python_values import Foreign
 ALGORITHMS: dict[str, dict[str, str]] = {
     "importance": {
         "trace": "particles.importance:Importance",
-        "graph": "particles.graph_smc:Importance",
+        "graph": "particles.graph_smc:GraphImportance",
     },
     "rejection": {"trace": "particles.importance:Rejection"},
     "enumerate": {"trace": "exact.enumeration:enumerate_runs"},
     "exact": {"graph": "exact.solver:exact"},
     "bitblast": {"graph": "bitblast.refinement:bitblast"},
-    "smc": {"trace": "particles.smc:SMC", "graph": "particles.graph_smc:SMC"},
-    "lmh": {"trace": "mcmc.mh:LMH", "graph": "mcmc.graph_mh:LMH"},
-    "rdb": {"trace": "mcmc.mh:LMH", "graph": "mcmc.graph_mh:LMH"},
-    "rmh": {"trace": "mcmc.mh:RMH", "graph": "mcmc.graph_mh:RMH"},
+    "smc": {"trace": "particles.smc:SMC", "graph": "particles.graph_smc:GraphSMC"},
+    "lmh": {"trace": "mcmc.mh:LMH", "graph": "mcmc.graph_mh:GraphLMH"},
+    "rdb": {"trace": "mcmc.mh:LMH", "graph": "mcmc.graph_mh:GraphLMH"},
+    "rmh": {"trace": "mcmc.mh:RMH", "graph": "mcmc.graph_mh:GraphRMH"},
     "gibbs": {"graph": "mcmc.gibbs:Gibbs"},
     "mh": {"trace": "mcmc.kernels:MH"},
     "almh": {"trace": "mcmc.almh:ALMH"},
@@ -67,7 +67,7 @@ def named(algorithm: Value) -> str:
 
     job = algorithm.function if isinstance(algorithm, Foreign) else algorithm
     job = user_algorithms.algorithm(job) if inspect.isgeneratorfunction(job) else job
-    if not (isinstance(job, type) and issubclass(job, user_algorithms.Custom)):
+    if not (isinstance(job, type) and issubclass(job, user_algorithms.UserSampler)):
         raise LambethError(
             f"an algorithm is a name or a generator function, not {brief(algorithm)}"
         )

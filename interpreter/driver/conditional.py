@@ -17,7 +17,7 @@ from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import Value, Vector, as_key
 from ..compiler.programs import Model
-from ..inference.core.sampler import Job
+from ..inference.core.sampler import Sampler
 from ..inference.core.weights import effective_size, log_total, normalised
 from ..inference.exact.enumeration import Enumeration
 from ..posterior.diagnostics import Health
@@ -51,7 +51,9 @@ class Conditional:
         if (known := cache.get(key) or cache.get((key, run.memory))) is not None:
             return known  # type: ignore[no-any-return]
         model = Model(self.value, Vector(arguments), run.memory)
-        distribution = self._enumerated(model, cache) or Pool(model, self.options, run.random)
+        distribution = self._enumerated(model, cache) or SampledConditional(
+            model, self.options, run.random
+        )
         if len(cache) > CACHE_SIZE:
             cache.clear()
         cache[(key, run.memory) if model.effect & Effect.MEMORY else key] = distribution
@@ -65,17 +67,17 @@ class Conditional:
             limits: Any = {name: self.options.get(name, known[name]) for name in known}
             answer = enumeration.answer(**limits)
             inherit(answer.findings, _ORIGIN)
-            return Enumerated(answer.chains[0])
+            return EnumeratedConditional(answer.chains[0])
         with suppress(Unsupported):
             answer = enumeration.answer(ENUMERATION_STEPS, 1e-12)
-            return None if answer.findings else Enumerated(answer.chains[0])
+            return None if answer.findings else EnumeratedConditional(answer.chains[0])
         return None
 
     def __repr__(self) -> str:
         return f"#<conditional {self.value.name}>"
 
 
-class Listed(Distribution):
+class WeightedResults(Distribution):
     """Weighted results."""
 
     name = "conditional"
@@ -96,7 +98,7 @@ class Listed(Distribution):
         return id(self)
 
 
-class Enumerated(Listed):
+class EnumeratedConditional(WeightedResults):
     discrete = finite = True
 
     def __init__(self, table: Draws) -> None:
@@ -113,7 +115,7 @@ class Enumerated(Listed):
         return (value for value, _ in self.scores.values())
 
 
-class Pool(Listed):
+class SampledConditional(WeightedResults):
     """Draws from a sampler. The pool grows as it is used, so its error fades with the outer one."""
 
     family = None
@@ -125,7 +127,7 @@ class Pool(Listed):
         if "number_of_particles" in known:
             given.setdefault("number_of_particles", FIRST_POOL)
         request = Request(algorithm, engine="trace", options=given)
-        self.job: Job = plan(model, request, Source(source.below(1 << 63)), stream=True).made[0]
+        self.job: Sampler = plan(model, request, Source(source.below(1 << 63)), stream=True).made[0]
         self.job.burn(self.job.default_burn(FIRST_POOL))
         self.uses = 0
         self.fill(self.more(FIRST_POOL))

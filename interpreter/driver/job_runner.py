@@ -14,13 +14,13 @@ from math import inf
 from typing import Any, NamedTuple
 
 from ...stdlib.errors import LambethError
-from ..inference.core.sampler import Job, Snapshot
+from ..inference.core.sampler import Sampler, Snapshot
 from ..posterior.draws import Draws
 from ..posterior.findings import Notes, taking_notes
 from ..posterior.kept_choices import Keeper
 from ..runtime.time_limit import OutOfTime, run_within
 from .plans import Plan
-from .workers.worker import Holding, Lacking, Wanting, with_traceback
+from .workers.worker import Lacking, Wanting, WorkerState, with_traceback
 
 STEP_SECONDS = 0.05
 SALVAGE_SECONDS = 2
@@ -52,7 +52,7 @@ class Position(NamedTuple):
 class Slice:
     """What came of a spell of work. A worker gives a tally in place of its job."""
 
-    job: Job
+    job: Sampler
     position: Position
     batches: list[Draws] = field(default_factory=list)
     seconds: float = 0.0
@@ -62,7 +62,7 @@ class Slice:
 
 
 class Share:
-    def __init__(self, plan: Plan, job: Job, pace: Pace) -> None:
+    def __init__(self, plan: Plan, job: Sampler, pace: Pace) -> None:
         self.job, self.thin, self.pace = job, plan.thin, pace
         self.burn = 0 if job.warm else plan.burn
         self.position = Position()
@@ -141,7 +141,7 @@ class Assignment:
     seconds: float = 0.0
     limit: float = inf
 
-    def __call__(self, holding: Holding, insist: bool) -> tuple[Slice, bytes] | None:
+    def __call__(self, holding: WorkerState, insist: bool) -> tuple[Slice, bytes] | None:
         """The draws are packed apart, so that the next task need not wait for their unpacking."""
         plan: Plan = holding.value
         # While it is out, no other thread can take it, and a task that fails leaves none behind.

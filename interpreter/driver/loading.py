@@ -18,7 +18,7 @@ from ..posterior.storage import read
 from ..runtime.error_positions import located
 from ..runtime.stack_depth import make_room
 from .plans import Request
-from .posteriors import Extender, Past
+from .posteriors import ChainExtender, Past
 from .saved_chains import Record, fingerprint, model_in, plan_in, reading, upgraded
 from .saved_fits import LoadedFit
 
@@ -71,4 +71,4 @@ class Loaded:
         kept = self.fit.continued(plan) if self.fit else [NONE_KEPT] * len(self.chains)
         chains = [replace(each, kept=own) for each, own in zip(self.chains, kept, strict=True)]
         past = Past(chains, [], plan.pinned)
-        return Extender(plan, Request(plan.name), past, states)(samples, **options)
+        return ChainExtender(plan, Request(plan.name), past, states)(samples, **options)

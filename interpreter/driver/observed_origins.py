@@ -18,7 +18,7 @@ from ...stdlib.distributions.functions import draw
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.registry import Effect, Primitive, primitive_of
 from ...stdlib.values import MISSING, List, Map, Marker, Value, Vector, is_lazy, iterate
-from ..compiler.analysis.effects import Effects, Summary
+from ..compiler.analysis.effects import Effects, EffectSummary
 from ..compiler.optimiser.inlining import Renaming, Simplifier
 from ..compiler.programs import Model
 from ..runtime.functions import source_of
@@ -229,7 +229,7 @@ class Dataflow:
         self._has_chosen |= bool(summary.called or summary.effect & ~Effect.RANDOM)
         return Fact(origins | {CHOSEN})
 
-    def _only_draws(self, summary: Summary) -> bool:
+    def _only_draws(self, summary: EffectSummary) -> bool:
         """Whether some code comes before every choice, and at most draws outside the trace."""
         return not (self._has_chosen or summary.called or summary.effect & ~Effect.RANDOM)
 

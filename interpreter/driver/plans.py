@@ -15,7 +15,7 @@ from ...stdlib.errors import LambethError, Unsupported
 from ...stdlib.random import Source
 from ...stdlib.values import NUMBER_TYPES, Value, Vector, brief
 from ..compiler.programs import Model
-from ..inference.core.sampler import Job, Snapshot
+from ..inference.core.sampler import Sampler, Snapshot
 from ..runtime.error_positions import located
 from ..runtime.time_limit import run_within
 from .algorithms import (
@@ -28,7 +28,7 @@ from .algorithms import (
     options_of,
 )
 from .pinned_model import Pinned
-from .rejected_runs import Forgiving
+from .rejected_runs import RejectingModel
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -103,7 +103,7 @@ class Plan:
     @cached_property
     def problem(self) -> Any:
         if self.forgiving:
-            return Forgiving(self.model)
+            return RejectingModel(self.model)
         patient = self.name in ALGORITHMS and "trace" not in ALGORITHMS[self.name]
         return staged(self.model, patient=patient) if self.engine == "graph" else self.model
 
@@ -202,12 +202,12 @@ def _is_small(planned: Plan, request: Request) -> bool:
 
 def _work_of(graph: Graph) -> float:
     """About how many microseconds one run takes on traces."""
-    from ..graph.result_layout import Layout
+    from ..graph.result_layout import ResultLayout
     from ..graph.rewrite import walk
     from ..graph.statements import nodes_in, statements
 
     events = sum(prod(each.axis.size for each in plates) for _, plates in statements(graph.body))
-    returned = Layout(Vector((graph.result, graph.predicts))).outputs
+    returned = ResultLayout(Vector((graph.result, graph.predicts))).outputs
     nodes = walk(chain(*map(nodes_in, graph.body), (each.element for each in returned)))
     return events + sum(prod(axis.size for axis in node.axes) for node in nodes) / 10
 
@@ -222,7 +222,7 @@ def _planned(
     stream: bool = False,
 ) -> Plan:
     options, count, burn = request.options, 1, request.burn or 0
-    if isinstance(make, type) and issubclass(make, Job) and not stream:
+    if isinstance(make, type) and issubclass(make, Sampler) and not stream:
         samples = request.samples or DEFAULT_SAMPLES
         count = min(request.chains or make.default_count(samples, options), samples)
         suggested = make.suggested(each := -(-samples // count))

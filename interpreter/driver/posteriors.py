@@ -8,7 +8,7 @@ from math import inf
 
 from ...stdlib.errors import LambethError
 from ...stdlib.values import Value
-from ..inference.core.sampler import Job, Snapshot
+from ..inference.core.sampler import Sampler, Snapshot
 from ..posterior.answers import Answer
 from ..posterior.draws import Draws, concatenate
 from ..posterior.posterior import Posterior
@@ -31,7 +31,7 @@ class Past:
     """What earlier sampling has left, for more to be added to."""
 
     chains: list[Draws]
-    jobs: list[Job]
+    jobs: list[Sampler]
     pinned: Pinned
 
 
@@ -71,7 +71,7 @@ def posterior_of(sampling: Sampling, past: Past | None = None) -> Posterior:
     posterior = _posterior(plan, answer, now.pinned, partial=sampling.partial)
     if any(now.chains) and not answer.mode:
         states = sampling.states()
-        posterior.extender = Extender(replace(plan, made=[]), request, now, states)
+        posterior.extender = ChainExtender(replace(plan, made=[]), request, now, states)
     return posterior
 
 
@@ -95,7 +95,7 @@ def _posterior(plan: Plan, answer: Answer, pinned: Pinned, *, partial: bool = Fa
 
 
 @dataclass(frozen=True)
-class Extender:
+class ChainExtender:
     """Chains go on from their states, with new seeds. Other samplers add independent jobs."""
 
     plan: Plan

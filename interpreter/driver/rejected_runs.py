@@ -23,7 +23,7 @@ _NEGLIGIBLE = 10.0
 """How far below the best log weight a draw no longer matters."""
 
 
-class Forgiving(Model):
+class RejectingModel(Model):
     """A run has weight zero if a Python function raises in it, or it throws. A fault of any other
     kind is a mistake in the program, and stays an error."""
 

@@ -12,7 +12,7 @@ from typing import Self
 
 from ...stdlib.context import RUN
 from ...stdlib.errors import LambethError
-from ..inference.core.sampler import Job, Snapshot
+from ..inference.core.sampler import Sampler, Snapshot
 from ..inference.core.weights import log_total
 from ..posterior.answers import Answer
 from ..posterior.draws import Draws, concatenate
@@ -22,9 +22,9 @@ from . import rejected_runs
 from .job_runner import SALVAGE_SECONDS, STEP_SECONDS, Assignment, Pace, Position, Share, Slice
 from .plans import Plan, Request
 from .progress import BATCHES, PROGRESS
-from .workers.autoscaling import Hiring
+from .workers.autoscaling import Autoscaler
 from .workers.executors import Lane
-from .workers.pool import Crew
+from .workers.pool import WorkerPool
 from .workers.scheduler import Arrivals
 from .workers.serialisation import CannotTravel
 
@@ -37,7 +37,7 @@ class Account:
 
     number: int
     share: Share
-    job: Job
+    job: Sampler
     """The job itself, or the latest tally from a worker."""
     wanted: int = 0
     position: Position = Position()  # noqa: RUF009
@@ -81,11 +81,11 @@ class Sampling:
         """Where a step was broken off. No more can then be drawn."""
         self.notes = Notes()
         self.fresh: list[tuple[int, Draws]] = []
-        self.crew: Crew | None = None
+        self.crew: WorkerPool | None = None
         self.sealed: deque[tuple[Account, bytes]] = deque()
         for job in plan.made if plan.in_pieces else ():
             job.map = partial(Arrivals, lambda: self.crew)
-        self.hiring = Hiring(plan, request)
+        self.hiring = Autoscaler(plan, request)
 
     def __enter__(self) -> Self:
         return self
@@ -187,7 +187,7 @@ class Sampling:
         seconds = 0 if self.plan.make.markov else STEP_SECONDS
         self._enter(account, account.share.work(account.wanted, seconds))
 
-    def _work_there(self, crew: Crew) -> None:
+    def _work_there(self, crew: WorkerPool) -> None:
         self._assign(crew)
         for account, (done, batches) in crew.receive():
             self.sealed.append((account, batches))
@@ -195,7 +195,7 @@ class Sampling:
         self._assign(crew)
         self._unseal()
 
-    def _assign(self, crew: Crew) -> None:
+    def _assign(self, crew: WorkerPool) -> None:
         waiting = [each for each in self.accounts if each.open]
         fair = -(-len(waiting) // len(crew.lanes)) if self.plan.make.markov else 1
         for lane in crew.idle():
@@ -286,7 +286,7 @@ class Sampling:
         return chains
 
 
-def answer_of(jobs: list[Job], chains: list[Draws]) -> Answer:
+def answer_of(jobs: list[Sampler], chains: list[Draws]) -> Answer:
     """Weighted batches combine by their evidence, so an island that died out still counts."""
     kind = type(jobs[0])
     kept = [*filter(None, chains)] if kind.markov else [concatenate(chains)]

@@ -33,7 +33,7 @@ NEXT_TO_NOTHING = -1e100
 """Stands for a log weight of -inf. It absorbs any other, but no algorithm stops at it."""
 
 
-class Unstopped(Model):
+class ZeroWeightModel(Model):
     def __init__(self, model: Model) -> None:
         vars(self).update(vars(model))
         self.strict = model
@@ -88,7 +88,9 @@ def stream_with_invalid(model: Model, request: Request, source: Source) -> Itera
     if request.algorithm not in WEIGHTED:
         return stream(model, request, source)
     options = WEIGHTED[request.algorithm] | request.options
-    batches = stream(Unstopped(model), replace(request, engine="trace", options=options), source)
+    batches = stream(
+        ZeroWeightModel(model), replace(request, engine="trace", options=options), source
+    )
     return (
         ((value, log if log > NEXT_TO_NOTHING / 2 else -INF, made) for value, log, made in batch)
         for batch in batches

@@ -27,7 +27,15 @@ from .nodes import (
     select,
 )
 from .rewrite import conjuncts, walk
-from .statements import Custom, Dirichlet, Law, Lkj, MultivariateNormal, Quantity, Wishart
+from .statements import (
+    DefdistLaw,
+    DirichletLaw,
+    Law,
+    Lkj,
+    MultivariateNormalLaw,
+    Quantity,
+    WishartLaw,
+)
 
 
 class Transformed(NamedTuple):
@@ -38,11 +46,11 @@ class Transformed(NamedTuple):
 def freedom(law: Law) -> tuple[int, ...]:
     """The shape of the free numbers behind one value."""
     match law:
-        case MultivariateNormal(mean):
+        case MultivariateNormalLaw(mean):
             return mean.shape
-        case Dirichlet(concentration):
+        case DirichletLaw(concentration):
             return (concentration.shape[0] - 1,)
-        case Wishart(_, scale):
+        case WishartLaw(_, scale):
             return (math.comb(scale.matrix.shape[0] + 1, 2),)
         case Lkj(size):
             return (math.comb(size, 2),)
@@ -52,11 +60,11 @@ def freedom(law: Law) -> tuple[int, ...]:
 def transformed(law: Law, free: Callable[..., Node]) -> Transformed:
     """A value in the law's support. `free` gives the free number at some indices."""
     match law:
-        case MultivariateNormal(mean):
+        case MultivariateNormalLaw(mean):
             return Transformed(linear_algebra.array_of(mean.shape, free), constant(0.0))
-        case Dirichlet(concentration):
+        case DirichletLaw(concentration):
             return _simplex(concentration.shape[0], free)
-        case Wishart(_, scale):
+        case WishartLaw(_, scale):
             return _covariance(scale.matrix.shape[0], free)
         case Lkj(size):
             return _correlation(size, free)
@@ -66,7 +74,7 @@ def transformed(law: Law, free: Callable[..., Node]) -> Transformed:
 def bounds(law: Law) -> tuple[Node, Node]:
     """A scalar law's support. A `defdist`'s may be read from the test that opens its density."""
     low, high = support(law)
-    if not isinstance(law, Custom):
+    if not isinstance(law, DefdistLaw):
         return low, high
     x = law.definition.argument
     arms = operands_of("select", log_density(law, x))

@@ -36,66 +36,66 @@ from .nodes import (
     real,
     select,
 )
-from .rewrite import Array, replacement
+from .rewrite import NodeArray, replacement
 from .statements import (
-    Affine,
+    AffineLaw,
     Choice,
-    Custom,
-    Definition,
-    Dirac,
-    Dirichlet,
-    Discrete,
-    Factor,
-    Family,
+    DefdistBody,
+    DefdistLaw,
+    DiracLaw,
+    DirichletLaw,
+    DiscreteLaw,
     Law,
     Lkj,
-    Mixture,
-    MultivariateNormal,
+    MixtureLaw,
+    MultivariateNormalLaw,
     Observation,
     Quantity,
     Recipe,
-    Truncated,
-    Wishart,
+    ScalarLaw,
+    TruncatedLaw,
+    Weighting,
+    WishartLaw,
 )
 
 SLACK = 1e-6
 """How far an observed simplex may be from adding up to 1, or a matrix from symmetric."""
 
 
-def log_weight(statement: Choice | Observation | Factor) -> Node:
+def log_weight(statement: Choice | Observation | Weighting) -> Node:
     """What a statement adds to the log density where its guard holds."""
-    if isinstance(statement, Factor):
+    if isinstance(statement, Weighting):
         return real(statement.log_weight)
     return log_density(statement.law, statement.value)
 
 
 def log_density(law: Law, value: Quantity) -> Node:
     """The log mass or density of a value, which is -inf outside the support."""
-    if isinstance(value, Array):
+    if isinstance(value, NodeArray):
         return _joint_density(law, value)
     match law:
-        case Family(family, parameters):
+        case ScalarLaw(family, parameters):
             density = real(translate(family.density, _as_observed(value), *parameters))
             return with_precise_logs(density, parameters[-1]) if family in BY_ODDS else density
-        case Discrete(weights) if value.kind is not bool:
+        case DiscreteLaw(weights) if value.kind is not bool:
             place = apply("int", value)
             inside = (value >= 0) & (value < weights.shape[0]) & value.equals(place)
             return select(inside, _log_share(weights, place), -INF)
-        case Dirac(point) if (point.kind is bool) == (value.kind is bool):
+        case DiracLaw(point) if (point.kind is bool) == (value.kind is bool):
             return select(value.equals(point), 0.0, -INF)
-        case Mixture():
+        case MixtureLaw():
             return _mixed(law, value)[1]
-        case Truncated(base, low, high, log_mass):
+        case TruncatedLaw(base, low, high, log_mass):
             return select((value < low) | (value > high), -INF, log_density(base, value) - log_mass)
-        case Affine(base, shift, scale):
+        case AffineLaw(base, shift, scale):
             return log_density(base, (value - shift) / scale) - apply("log", apply("abs", scale))
-        case Custom(definition, parameters):
+        case DefdistLaw(definition, parameters):
             given = zip((definition.argument, *definition.slots), (value, *parameters), strict=True)
             return replacement(dict(given))(definition.density)
     return NEVER
 
 
-def _log_share(weights: Array, place: Node) -> Node:
+def _log_share(weights: NodeArray, place: Node) -> Node:
     """A row of a known table has its shares worked out beforehand, though the row is random."""
     entry, (axis,) = weights.element, weights.axes
     if type(entry) is Read and isinstance(entry.store, Data):
@@ -115,34 +115,34 @@ def _as_observed(value: Node) -> Node:
 def point_masses(law: Law, value: Quantity) -> Node:
     """How many point masses on the reals an observed value hits. Runs with more outweigh all
     others. For nearly every law this is `ZERO`, and a choice never hits any."""
-    if isinstance(law, Mixture) and isinstance(value, Node):
+    if isinstance(law, MixtureLaw) and isinstance(value, Node):
         return _mixed(law, value)[0]
-    return constant(int(_on_reals(law))) if isinstance(law, Dirac) else ZERO
+    return constant(int(_on_reals(law))) if isinstance(law, DiracLaw) else ZERO
 
 
 def is_discrete(law: Law) -> bool:
     """Whether `log_density` gives a probability."""
     match law:
-        case Family(family):
+        case ScalarLaw(family):
             return family.discrete
-        case Mixture(_, parts):
+        case MixtureLaw(_, parts):
             return all(map(is_discrete, parts))
-        case Truncated(base):
+        case TruncatedLaw(base):
             return is_discrete(base)
-        case Custom(definition):
+        case DefdistLaw(definition):
             return definition.argument.kind is not float
-    return isinstance(law, Discrete | Dirac)
+    return isinstance(law, DiscreteLaw | DiracLaw)
 
 
 def _on_reals(law: Law) -> bool:
-    if isinstance(law, Mixture):
+    if isinstance(law, MixtureLaw):
         return any(map(_on_reals, law.parts))
-    if isinstance(law, Dirac):
+    if isinstance(law, DiracLaw):
         return law.value.kind is float and not law.plain
     return not is_discrete(law)
 
 
-def _mixed(law: Mixture, value: Node) -> tuple[Node, Node]:
+def _mixed(law: MixtureLaw, value: Node) -> tuple[Node, Node]:
     lifted = _on_reals(law) and value.kind is not bool
     logs = [
         precise_log(weight) + log_density(part, value)
@@ -162,10 +162,10 @@ def _mixed(law: Mixture, value: Node) -> tuple[Node, Node]:
     return most, reduce(lambda left, right: translate(log_sum_exp, left, right), logs)
 
 
-def _joint_density(law: Law, value: Array) -> Node:
+def _joint_density(law: Law, value: NodeArray) -> Node:
     size = value.shape[0]
     match law:
-        case Dirichlet(alpha):
+        case DirichletLaw(alpha):
             inside = linear_algebra.every(size, lambda k: value.at(k) >= 0.0)
             inside &= apply("abs", value.total() - 1.0) <= SLACK
             # It is the density of independent gammas, given that they add up to 1.
@@ -175,7 +175,7 @@ def _joint_density(law: Law, value: Array) -> Node:
             )
             given = translate(gamma_density, constant(1.0), total, total)
             return select(inside, terms - given, -INF)
-        case MultivariateNormal(mean, covariance):
+        case MultivariateNormalLaw(mean, covariance):
 
             def square(row: Node) -> Node:
                 z = linear_algebra.lower_times(
@@ -188,7 +188,7 @@ def _joint_density(law: Law, value: Array) -> Node:
     rows = linear_algebra.rows_of(value)
     lower = linear_algebra.cholesky(rows)
     inside = all_of(row[-1] > 0.0 for row in lower) & symmetric(value)
-    if isinstance(law, Wishart):
+    if isinstance(law, WishartLaw):
         degrees, inverse = law.degrees, linear_algebra.rows_of(law.scale.inverse)
         density = -(size + 1.0) * linear_algebra.log_diagonal(law.scale.lower)
         for row in range(size):
@@ -207,7 +207,7 @@ def _joint_density(law: Law, value: Array) -> Node:
     return select(inside, (law.eta - 1.0) * log_determinant - sum(columns), -INF)
 
 
-def symmetric(array: Array) -> Node:
+def symmetric(array: NodeArray) -> Node:
     def mirrored(row: Node, column: Node) -> Node:
         one, other = array.at(row, column), array.at(column, row)
         if one is other:
@@ -225,22 +225,24 @@ def support(law: Law) -> tuple[Node, Node]:
     low: Operand = -INF
     high: Operand = INF
     match law:
-        case Family(family, parameters):
+        case ScalarLaw(family, parameters):
             low, high = translate(family.bounds, SimpleNamespace(parameters=parameters))
-        case Discrete(weights):
+        case DiscreteLaw(weights):
             low, high = 0, weights.shape[0] - 1
-        case Dirac(point):
+        case DiracLaw(point):
             low = high = point
-        case Mixture(_, parts):
+        case MixtureLaw(_, parts):
             lows, highs = zip(*map(support, parts), strict=True)
             low, high = reduce(_least, lows), reduce(_greatest, highs)
-        case Truncated(base, start, end):
+        case TruncatedLaw(base, start, end):
             first, last = support(base)
             low, high = _greatest(first, start), _least(last, end)
-        case Custom(Definition(recipe=Recipe([Choice() as only], value))) if value is only.entry:
+        case DefdistLaw(DefdistBody(recipe=Recipe([Choice() as only], value))) if (
+            value is only.entry
+        ):
             given = replacement(dict(zip(law.definition.slots, law.parameters, strict=True)))
             low, high = map(given, support(only.law))
-        case Affine(base, shift, scale):
+        case AffineLaw(base, shift, scale):
             first, last = support(base)
             ends = select(scale > 0.0, first, last), select(scale > 0.0, last, first)
             low, high = (
@@ -279,20 +281,20 @@ def _greatest(left: Node, right: Node) -> Node:
 def kind_of(law: Law) -> type:
     """The kind of a law's values, or of their elements."""
     match law:
-        case Family(family):
+        case ScalarLaw(family):
             return family.kind
-        case Truncated(base):
+        case TruncatedLaw(base):
             return kind_of(base)
-        case Custom(definition):
+        case DefdistLaw(definition):
             return definition.argument.kind
-    return int if isinstance(law, Discrete) else float
+    return int if isinstance(law, DiscreteLaw) else float
 
 
 def shape_of(law: Law) -> tuple[int, ...]:
     match law:
-        case Dirichlet(array) | MultivariateNormal(array):
+        case DirichletLaw(array) | MultivariateNormalLaw(array):
             return array.shape
-        case Wishart(_, scale):
+        case WishartLaw(_, scale):
             return scale.matrix.shape
         case Lkj(size):
             return size, size
@@ -313,7 +315,7 @@ def new_choice(site: Site, guard: Node, law: Law, plates: tuple[Axis, ...] = ())
 def _range(end: Node) -> tuple[float, float]:
     """Bounds on a float that is whole or infinite."""
     if end.fixed and math.prod(axis.size for axis in end.axes) <= LARGEST_TABLE:
-        ends = values_of(Array(end, tuple(end.axes)))
+        ends = values_of(NodeArray(end, tuple(end.axes)))
         return (int(ends.min()), int(ends.max())) if abs(ends).max() < 2**53 else (-INF, INF)
     if type(end) is Apply and end.op in ("select", "min", "max"):
         lows, highs = zip(*map(_range, end.operands[-2:]), strict=True)

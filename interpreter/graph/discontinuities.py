@@ -13,19 +13,19 @@ from .nodes import NEVER, Apply, Constant, Node, Read, Recurrence, Store, consta
 from .rewrite import replacement, walk
 from .statements import (
     Choice,
-    Custom,
-    Factor,
+    DefdistLaw,
     Graph,
     Law,
-    Mixture,
+    MixtureLaw,
     Observation,
     Plate,
-    Truncated,
+    TruncatedLaw,
+    Weighting,
     nodes_in,
     statements,
 )
 
-Scored = Choice | Observation | Factor
+Scored = Choice | Observation | Weighting
 
 
 class Jumps:
@@ -88,7 +88,7 @@ class Jumps:
 
     def _has_jump(self, statement: Scored) -> bool:
         nodes = [statement.guard]
-        if isinstance(statement, Factor):
+        if isinstance(statement, Weighting):
             nodes.append(statement.log_weight)
         else:
             nodes += nodes_in(statement.value) + self._parts(statement.law, statement)
@@ -106,15 +106,15 @@ class Jumps:
             edges += [] if _at_least(value, low) else [low <= value]
             edges += [] if high is constant(INF) else [value <= high]
         match law:
-            case Mixture(weights, parts):
+            case MixtureLaw(weights, parts):
                 nodes = [*edges, *weights]
                 for part in parts:
                     shares = bounds(part) == (low, high)
                     nodes += nodes_in(part) if shares else self._parts(part, statement)
                 return nodes
-            case Truncated():
+            case TruncatedLaw():
                 return edges + nodes_in(replace(law, log_mass=constant(0.0)))
-            case Custom():
+            case DefdistLaw():
                 density = log_density(law, value)
                 bounded = (low, high) != (NEVER, constant(INF))
                 if bounded and NEVER in (arms := operands_of("select", density)):

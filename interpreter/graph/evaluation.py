@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .nodes import Apply, Axis, Constant, Data, Index, Node, Read, Store, Sum, constant, index, read
 from .operations import ON_ARRAYS
-from .rewrite import Array, Rewrite, rewriter, walk
+from .rewrite import NodeArray, Rewrite, rewriter, walk
 
 Contents = Mapping[Store, NDArray[Any]]
 """The entries of choices and recurrences, each in an array of its store's shape."""
@@ -68,7 +68,7 @@ def grid(axes: Sequence[Axis]) -> dict[Axis, NDArray[Any]]:
     return dict(zip(axes, np.indices([axis.size for axis in axes], sparse=True), strict=True))
 
 
-def values_of(array: Array, contents: Contents | None = None) -> NDArray[Any]:
+def values_of(array: NodeArray, contents: Contents | None = None) -> NDArray[Any]:
     """All the elements of an array that varies with no other axes. Do not write to them."""
     return np.broadcast_to(computer(grid(array.axes), contents or {})(array.element), array.shape)
 
@@ -83,7 +83,7 @@ def tabulated(node: Node) -> Node:
     plain = type(node) is Read and all(type(each) in (Index, Constant) for each in node.operands)
     if plain or type(node) in (Index, Constant) or prod(axis.size for axis in axes) > LARGEST_TABLE:
         return node
-    table = values_of(Array(node, axes))
+    table = values_of(NodeArray(node, axes))
     if (table == table.flat[0]).all():
         return constant(table.flat[0].item())
     return read(Data(table), *map(index, axes))

@@ -9,7 +9,7 @@ import numpy as np
 from ...stdlib.errors import Position
 from .evaluation import values_of
 from .nodes import FALSE, Axis, Data, Node, Recurrence, all_of, apply, constant, index, read, select
-from .rewrite import Array, pick, total
+from .rewrite import NodeArray, pick, total
 from .statements import Covariance, Plate
 
 WRITTEN_OUT = 8
@@ -18,23 +18,23 @@ WRITTEN_OUT = 8
 Rows = list[list[Node]]
 
 
-def array_of(shape: Sequence[int], element: Callable[..., Node]) -> Array:
+def array_of(shape: Sequence[int], element: Callable[..., Node]) -> NodeArray:
     """The array that a function of the indices gives."""
     axes = tuple(map(Axis, shape))
-    return Array(element(*map(index, axes)), axes)
+    return NodeArray(element(*map(index, axes)), axes)
 
 
-def known_array(numbers: np.ndarray) -> Array:
+def known_array(numbers: np.ndarray) -> NodeArray:
     data = Data(numbers)
     return array_of(numbers.shape, lambda *places: read(data, *places))
 
 
-def matrix(rows: Rows) -> Array:
+def matrix(rows: Rows) -> NodeArray:
     width, entries = len(rows[0]), [entry for row in rows for entry in row]
     return array_of((len(rows), width), lambda row, column: pick(row * width + column, entries))
 
 
-def rows_of(array: Array) -> Rows:
+def rows_of(array: NodeArray) -> Rows:
     height, width = array.shape
     return [[array.at(row, column) for column in range(width)] for row in range(height)]
 
@@ -49,7 +49,7 @@ def dot(left: Sequence[Node], right: Sequence[Node]) -> Node:
     return sum((a * b for a, b in zip(left, right, strict=False)), constant(0.0))
 
 
-def gram(rows: Rows, diagonal: Node | None = None) -> Array:
+def gram(rows: Rows, diagonal: Node | None = None) -> NodeArray:
     """A matrix times its transpose, whose diagonal may be known to be constant."""
 
     def entry(row: int, column: int) -> Node:
@@ -103,7 +103,7 @@ def eliminated(rows: Rows) -> tuple[Rows, Node]:
     return rows, select(singular, 0.0, determinant)
 
 
-def _square(lower: Rows) -> Array:
+def _square(lower: Rows) -> NodeArray:
     return matrix([row + [constant(0.0)] * (len(lower) - len(row)) for row in lower])
 
 
@@ -114,7 +114,7 @@ def every(size: int, test: Callable[[Node], Node]) -> Node:
 
 
 def factorised(
-    array: Array, plates: tuple[Axis, ...], position: Position
+    array: NodeArray, plates: tuple[Axis, ...], position: Position
 ) -> tuple[Covariance, list[Plate]]:
     """A matrix with its factors, and the loops to run first, inside `plates`, to work those out."""
     size = array.shape[0]
@@ -136,7 +136,7 @@ def factorised(
     outer = [index(axis) for axis in plates]
     loops: list[Plate] = []
 
-    def filled(step: Callable[[Callable[[Node, Node], Node], Node, Node], Node]) -> Array:
+    def filled(step: Callable[[Callable[[Node, Node], Node], Node, Node], Node]) -> NodeArray:
         rows, columns = Axis(size), Axis(size)
         store = Recurrence(float, (*plates, rows, columns))
 
@@ -171,7 +171,7 @@ def _unit(size: int) -> list[Node]:
     return [constant(float(place == 0)) for place in range(size)]
 
 
-def lower_times(lower: Array, entry: Callable[[Node], Node], row: Node) -> Node:
+def lower_times(lower: NodeArray, entry: Callable[[Node], Node], row: Node) -> Node:
     """One entry of a lower triangular matrix times a vector."""
     return summed(lower.shape[0], lambda k: lower.at(row, k) * entry(k), row + 1)
 
@@ -183,6 +183,6 @@ def added(size: int, term: Callable[[Node], Node]) -> Node:
     return summed(size, term)
 
 
-def log_diagonal(lower: Array) -> Node:
+def log_diagonal(lower: NodeArray) -> Node:
     """The log determinant of a triangular matrix."""
     return added(lower.shape[0], lambda place: apply("log", lower.at(place, place)))

@@ -13,17 +13,17 @@ from ...stdlib.values import Cons, Map, Value, Vector, from_key, list_of, ratio,
 from ..compiler.programs import factory_of
 from ..syntax.core_tree import Fn
 from .nodes import FALSE, Axis, Constant, Node
-from .rewrite import Array
+from .rewrite import NodeArray
 from .symbolic_values import (
     UNBOUNDED,
-    Column,
     Form,
     Function,
-    Made,
-    OneOf,
+    GuardedUnion,
     Quotient,
     Refusal,
     Sieve,
+    SymbolicDistribution,
+    SymbolicSequence,
     Unknown,
     is_known,
     parts_of,
@@ -34,7 +34,7 @@ Places = tuple[int, ...]
 Builder = Callable[[Row, Places], Value]
 
 
-class Layout:
+class ResultLayout:
     """What to record of each draw of a value that holds nodes.
 
     `outputs` are arrays, most of them scalars, that vary with no plate. `rebuild(row)` makes the
@@ -46,7 +46,7 @@ class Layout:
     """
 
     def __init__(self, value: Value) -> None:
-        self._slots: dict[Array, int] = {}
+        self._slots: dict[NodeArray, int] = {}
         self.paths: dict[tuple[Value, ...], int] = {}
         self.rebuild: Callable[[Row], Value] = partial(_start, self._builder(value, (), ()))
         self.outputs = list(self._slots)
@@ -55,7 +55,7 @@ class Layout:
         if type(node) is Constant:
             return partial(_known, node.value)
         used = tuple(at for at, axis in enumerate(axes) if everywhere or axis in node.axes)
-        array = Array(node, tuple(axes[at] for at in used))
+        array = NodeArray(node, tuple(axes[at] for at in used))
         return partial(_entry, node.kind, self._slots.setdefault(array, len(self._slots)), used)
 
     def _builder(
@@ -66,24 +66,24 @@ class Layout:
             return partial(_known, value)
         if kind is Unknown:
             number = self._output(value.node, axes, everywhere=path is not None)
-            if path is not None and Array(value.node, axes) in self._slots:
-                self.paths[path] = self._slots[Array(value.node, axes)]
+            if path is not None and NodeArray(value.node, axes) in self._slots:
+                self.paths[path] = self._slots[NodeArray(value.node, axes)]
             if value.whole is FALSE:
                 return number
             return partial(_assembled, _number, [number, self._output(value.whole, axes)])
         if kind is Quotient:
             ends = [self._output(each, axes) for each in (value.numerator, value.denominator)]
             return partial(_assembled, _ratio, ends)
-        if kind is OneOf:
+        if kind is GuardedUnion:
             if is_known(value.options):
                 return partial(_listed, self._output(value.place, axes), value.options)
             options = [self._builder(each, axes, None) for each in value.options]
             return partial(_chosen, self._output(value.place, axes), options)
-        if kind is Column or kind is Sieve:
-            whole: Column = value if kind is Column else value.column
+        if kind is SymbolicSequence or kind is Sieve:
+            whole: SymbolicSequence = value if kind is SymbolicSequence else value.column
             if whole.axis.size > UNBOUNDED / 2:
                 raise Refusal("an endless sequence cannot be a result")
-            regular = kind is Column and whole.size.low == whole.axis.size
+            regular = kind is SymbolicSequence and whole.size.low == whole.axis.size
             inside = (*axes, whole.axis)
             item = self._builder(whole.item, inside, path if regular else None)
             kept = self._output(value.kept, inside) if kind is Sieve else partial(_known, True)
@@ -96,7 +96,7 @@ class Layout:
         taken = parts_of(value)
         if taken is None:
             raise Refusal("this value cannot be a result")
-        parts = value.arguments if type(value) is Made else taken[0]
+        parts = value.arguments if type(value) is SymbolicDistribution else taken[0]
         keys = [*map(from_key, value.flat())] if isinstance(value, Map) else range(len(parts))
         if type(value) is not Vector and not isinstance(value, Map):
             path = None
@@ -104,7 +104,7 @@ class Layout:
             self._builder(part, axes, None if path is None else (*path, key))
             for key, part in zip(keys, parts, strict=True)
         ]
-        if type(value) is Made:
+        if type(value) is SymbolicDistribution:
             return partial(_assembled, partial(_called, value.constructor), builders)
         if type(value) is Function:
             return partial(_assembled, partial(_closure, value.node), builders)

@@ -248,7 +248,7 @@ def _alike(options: tuple[Node, ...]) -> bool:
 
 
 @dataclass(frozen=True)
-class Array:
+class NodeArray:
     """A vector or a matrix: the values that `element` takes as its own `axes` run.
 
     With no axes it is a scalar. The element may also vary with the plates around it.
@@ -268,11 +268,11 @@ class Array:
         """Every element, row by row."""
         return [self.at(*place) for place in np.ndindex(self.shape)]
 
-    def as_floats(self) -> Array:
-        return Array(real(self.element), self.axes)
+    def as_floats(self) -> NodeArray:
+        return NodeArray(real(self.element), self.axes)
 
-    def transposed(self) -> Array:
-        return Array(self.element, self.axes[::-1])
+    def transposed(self) -> NodeArray:
+        return NodeArray(self.element, self.axes[::-1])
 
     def total(self) -> Node:
         result = self.element
@@ -281,6 +281,6 @@ class Array:
         return result
 
 
-def vector(items: Sequence[Node]) -> Array:
+def vector(items: Sequence[Node]) -> NodeArray:
     axis = Axis(len(items))
-    return Array(pick(index(axis), items), (axis,))
+    return NodeArray(pick(index(axis), items), (axis,))

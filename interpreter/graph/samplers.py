@@ -1,4 +1,4 @@
-"""How to draw from any law, given samplers for the scalar families and for `Discrete`."""
+"""How to draw from any law, given samplers for the scalar families and for `DiscreteLaw`."""
 
 from __future__ import annotations
 
@@ -10,30 +10,30 @@ from ..syntax.core_tree import Site
 from . import linear_algebra
 from .densities import new_choice
 from .nodes import TRUE, Axis, Node, Operand, Recurrence, apply, index, read, real, select
-from .rewrite import Array, pick, replacement, vector
+from .rewrite import NodeArray, pick, replacement, vector
 from .statements import (
-    Affine,
+    AffineLaw,
     Choice,
-    Custom,
-    Definition,
-    Dirichlet,
-    Discrete,
-    Family,
+    DefdistBody,
+    DefdistLaw,
+    DirichletLaw,
+    DiscreteLaw,
     Law,
     Lkj,
-    Mixture,
-    MultivariateNormal,
+    MixtureLaw,
+    MultivariateNormalLaw,
     Plate,
     Quantity,
     Recipe,
+    ScalarLaw,
     Statement,
-    Wishart,
+    WishartLaw,
     rewritten,
 )
 
 
 def recipe(law: Law, site: Site) -> Recipe:
-    """How to draw from any law by drawing from `Family`, `Discrete` and `Truncated` ones."""
+    """How to draw from any law by drawing from `ScalarLaw`, `DiscreteLaw` and `Truncated` ones."""
     draws = _Draws(site)
     value = draws.draw(law, TRUE)
     return Recipe(tuple(draws.steps), value)
@@ -46,9 +46,9 @@ class _Draws:
 
     def draw(self, law: Law, guard: Node) -> Quantity:
         match law:
-            case Dirichlet(alpha):
+            case DirichletLaw(alpha):
                 return self.simplex(alpha)
-            case MultivariateNormal(mean, covariance):
+            case MultivariateNormalLaw(mean, covariance):
                 axis = Axis(mean.shape[0])
                 noise = Choice(self.site, TRUE, _family(Normal, 0.0, 1.0), float, (axis,))
                 self.steps.append(Plate(self.site.position, axis, (noise,)))
@@ -61,7 +61,7 @@ class _Draws:
                         )
                     ),
                 )
-            case Wishart(degrees, scale):
+            case WishartLaw(degrees, scale):
                 lower = linear_algebra.rows_of(scale.lower)
                 root = self.bartlett([degrees - place for place in range(len(lower))])
                 columns = [[each[at] for each in root[at:]] for at in range(len(root))]
@@ -80,20 +80,20 @@ class _Draws:
 
     def scalar(self, law: Law, guard: Node = TRUE) -> Node:
         match law:
-            case Mixture(weights, parts):
-                part = self.scalar(Discrete(vector(weights)), guard)
+            case MixtureLaw(weights, parts):
+                part = self.scalar(DiscreteLaw(vector(weights)), guard)
                 draws = [
                     self.scalar(each, guard & part.equals(at)) for at, each in enumerate(parts)
                 ]
                 return pick(part, draws)
-            case Affine(base, shift, scale):
+            case AffineLaw(base, shift, scale):
                 return shift + scale * self.scalar(base, guard)
-            case Custom(definition, parameters):
+            case DefdistLaw(definition, parameters):
                 return self.custom(definition, parameters, guard)
         self.steps.append(choice := new_choice(self.site, guard, law))
         return choice.entry
 
-    def custom(self, definition: Definition, parameters: tuple[Node, ...], guard: Node) -> Node:
+    def custom(self, definition: DefdistBody, parameters: tuple[Node, ...], guard: Node) -> Node:
         if definition.recipe is None:
             message = f"{definition.name} has no sample* method; use :nuts or :advi"
             raise Unsupported(message, self.site.position)
@@ -112,7 +112,7 @@ class _Draws:
             for place, each in enumerate(degrees)
         ]
 
-    def simplex(self, alpha: Array) -> Array:
+    def simplex(self, alpha: NodeArray) -> NodeArray:
         """Gamma draws over their sum, in logs, since those of a tiny shape all underflow."""
         axis = Axis(alpha.shape[0])
         place = index(axis)
@@ -127,9 +127,9 @@ class _Draws:
         top = Recurrence(float, (axis,))
         top.step = select(place.equals(0), log_draw, apply("max", read(top, place - 1), log_draw))
         self.steps.append(Plate(self.site.position, axis, (larger, shrink), (top,), True))
-        draws = Array(apply("exp", log_draw - read(top, axis.size - 1)), (axis,))
-        return Array(apply("max", draws.element / draws.total(), TINY), (axis,))
+        draws = NodeArray(apply("exp", log_draw - read(top, axis.size - 1)), (axis,))
+        return NodeArray(apply("max", draws.element / draws.total(), TINY), (axis,))
 
 
-def _family(family: type, *parameters: Operand) -> Family:
-    return Family(family, tuple(map(real, parameters)))
+def _family(family: type, *parameters: Operand) -> ScalarLaw:
+    return ScalarLaw(family, tuple(map(real, parameters)))

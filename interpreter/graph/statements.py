@@ -12,9 +12,9 @@ from ...stdlib.errors import LambethError, Position
 from ...stdlib.values import Value
 from ..syntax.core_tree import Site
 from .nodes import Axis, Node, Recurrence, Store, index, read
-from .rewrite import Array, Rewrite
+from .rewrite import NodeArray, Rewrite
 
-Quantity = Node | Array
+Quantity = Node | NodeArray
 """A number or a boolean, or else a vector or a matrix."""
 
 
@@ -24,7 +24,7 @@ class Law:
 
 
 @dataclass(frozen=True)
-class Family(Law):
+class ScalarLaw(Law):
     """A scalar family. Its parameters are floats."""
 
     family: type[Scalar]
@@ -32,34 +32,34 @@ class Family(Law):
 
 
 @dataclass(frozen=True)
-class Discrete(Law):
+class DiscreteLaw(Law):
     """An index into weights that need not add up to 1. `categorical` is staged as this too."""
 
-    weights: Array
+    weights: NodeArray
 
 
 @dataclass(frozen=True)
-class Dirichlet(Law):
-    concentration: Array
+class DirichletLaw(Law):
+    concentration: NodeArray
 
 
 @dataclass(frozen=True)
 class Covariance:
     """A positive definite `matrix`, its Cholesky factor `lower`, and that factor's `inverse`."""
 
-    matrix: Array
-    lower: Array
-    inverse: Array
+    matrix: NodeArray
+    lower: NodeArray
+    inverse: NodeArray
 
 
 @dataclass(frozen=True)
-class MultivariateNormal(Law):
-    mean: Array
+class MultivariateNormalLaw(Law):
+    mean: NodeArray
     covariance: Covariance
 
 
 @dataclass(frozen=True)
-class Wishart(Law):
+class WishartLaw(Law):
     degrees: Node
     scale: Covariance
 
@@ -73,7 +73,7 @@ class Lkj(Law):
 
 
 @dataclass(frozen=True)
-class Dirac(Law):
+class DiracLaw(Law):
     """Only ever observed, alone or in a mixture. At a float it is a point mass, unless `plain`."""
 
     value: Node
@@ -81,16 +81,16 @@ class Dirac(Law):
 
 
 @dataclass(frozen=True)
-class Mixture(Law):
+class MixtureLaw(Law):
     """Scalar parts, with weights that add up to 1. One that is sampled has only densities for
-    parts: any other is staged as a `Discrete` choice and a branch."""
+    parts: any other is staged as a `DiscreteLaw` choice and a branch."""
 
     weights: tuple[Node, ...]
     parts: tuple[Law, ...]
 
 
 @dataclass(frozen=True)
-class Truncated(Law):
+class TruncatedLaw(Law):
     """`base` between two floats, which may be infinite. It has `log_mass` there."""
 
     base: Law
@@ -100,7 +100,7 @@ class Truncated(Law):
 
 
 @dataclass(frozen=True)
-class Affine(Law):
+class AffineLaw(Law):
     """`shift + scale * x`, where x has the density `base`."""
 
     base: Law
@@ -109,15 +109,15 @@ class Affine(Law):
 
 
 @dataclass(frozen=True)
-class Custom(Law):
-    """A choice from a scalar `defdist`. Observing one is staged as a `Factor`."""
+class DefdistLaw(Law):
+    """A choice from a scalar `defdist`. Observing one is staged as a `Weighting`."""
 
-    definition: Definition
+    definition: DefdistBody
     parameters: tuple[Node, ...]
 
 
 @dataclass(eq=False)
-class Definition:
+class DefdistBody:
     """A log density at `argument`, and a sampler if there is one. `slots` stand for parameters."""
 
     name: str
@@ -131,8 +131,9 @@ class Definition:
 class Recipe:
     """How to draw from a law: make the choices in `steps`, afresh, and work out `value`.
 
-    Those choices are from `Family`, `Discrete` and `Truncated` laws, and are no part of the trace.
-    Their axes are only the recipe's own, though its nodes may vary with the plates around the law.
+    Those choices are from `ScalarLaw`, `DiscreteLaw` and `TruncatedLaw` laws, and are no part of
+    the trace. Their axes are only the recipe's own, though its nodes may vary with the plates
+    around the law.
     """
 
     steps: tuple[Statement, ...]
@@ -177,7 +178,7 @@ class Choice(Store):
     @property
     def value(self) -> Quantity:
         """What is drawn in one pass."""
-        return Array(self.entry, self.event) if self.event else self.entry
+        return NodeArray(self.entry, self.event) if self.event else self.entry
 
 
 @dataclass(eq=False)
@@ -191,7 +192,7 @@ class Observation:
 
 
 @dataclass(eq=False)
-class Factor:
+class Weighting:
     """A `factor`, where NaN or +inf is a fault. A `condition` is -inf under its failing."""
 
     site: Site
@@ -231,7 +232,7 @@ class Plate:
     sequential: bool = False
 
 
-Statement = Choice | Observation | Factor | Check | Plate
+Statement = Choice | Observation | Weighting | Check | Plate
 
 
 @dataclass(eq=False)
@@ -285,7 +286,7 @@ def rewritten(part: Part, rewrite: Rewrite) -> Part:
         result = rewrite(part)
     elif isinstance(part, tuple):
         result = tuple(rewritten(each, rewrite) for each in part)
-    elif isinstance(part, Law | Array | Covariance):
+    elif isinstance(part, Law | NodeArray | Covariance):
         changed = {each.name: rewritten(getattr(part, each.name), rewrite) for each in fields(part)}
         result = replace(part, **changed)
     return result  # type: ignore[no-any-return]
@@ -294,7 +295,7 @@ def rewritten(part: Part, rewrite: Rewrite) -> Part:
 _HOLDING_NODES = {
     Choice: ("guard", "law"),
     Observation: ("guard", "law", "value"),
-    Factor: ("guard", "log_weight"),
+    Weighting: ("guard", "log_weight"),
     Check: ("guard", "holds", "shown"),
 }
 

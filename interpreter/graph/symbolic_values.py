@@ -65,7 +65,7 @@ class Quotient(Staged):
 
 
 @dataclass(eq=False, repr=False)
-class OneOf(Staged):
+class GuardedUnion(Staged):
     """The option at an int: a keyword, a row of data, a function, or values of unlike shapes."""
 
     place: Node
@@ -77,7 +77,7 @@ Form = Literal["vector", "seq", "list", "array", "rest"]
 
 
 @dataclass(eq=False, repr=False)
-class Column(Staged):
+class SymbolicSequence(Staged):
     """A sequence of `size` items, at most the size of `axis`, which is its own.
 
     If it was made from another, then it is `parent` less `dropped` first items, or with `added`.
@@ -87,7 +87,7 @@ class Column(Staged):
     item: Value
     size: Node
     form: Form
-    parent: Column | None = None
+    parent: SymbolicSequence | None = None
     dropped: int = 0
     added: tuple[Value, ...] = ()
 
@@ -99,7 +99,7 @@ class Column(Staged):
 class Sieve(Staged):
     """The items of a column for which `kept`, which varies with the column's axis, holds."""
 
-    column: Column
+    column: SymbolicSequence
     kept: Node
 
 
@@ -112,7 +112,7 @@ class Function(Staged):
 
 
 @dataclass(eq=False, repr=False)
-class Made(Staged):
+class SymbolicDistribution(Staged):
     """The distribution that a constructor would give. `checked` is what checking it worked out."""
 
     constructor: type[Value]
@@ -135,13 +135,13 @@ class Atom(Staged):
         self.key = object()
 
 
-def column(size: int | Node, item: Callable[[Node], Value], form: Form = "seq") -> Column:
+def column(size: int | Node, item: Callable[[Node], Value], form: Form = "seq") -> SymbolicSequence:
     """The column that a function of the place gives. It has room for at least one item."""
     length = constant(size) if isinstance(size, int) else size
     if length.high == INF:
         raise Refusal("the length of this sequence is random and has no bound")
     axis = Axis(max(1, int(length.high)))
-    return Column(axis, item(index(axis)), length, form)
+    return SymbolicSequence(axis, item(index(axis)), length, form)
 
 
 def unknown(node: Node, whole: Node = FALSE) -> Value:
@@ -261,8 +261,8 @@ def parts_of(value: Value) -> tuple[tuple[Value, ...], Assemble] | None:
         return (value.value,), lambda parts: Reduced(*parts)
     if kind is Function:
         return value.captured, lambda parts: Function(value.node, tuple(parts))
-    if kind is Made:
-        return (*value.arguments, value.checked), lambda parts: Made(
+    if kind is SymbolicDistribution:
+        return (*value.arguments, value.checked), lambda parts: SymbolicDistribution(
             value.constructor, tuple(parts[:-1]), parts[-1]
         )
     return (value, tuple) if kind is tuple else None
@@ -279,13 +279,15 @@ def mapped(value: Value, rewrite: Rewrite) -> Value:
         return value
     if kind is Quotient:
         return quotient(rewrite(value.numerator), rewrite(value.denominator))
-    if kind is OneOf:
+    if kind is GuardedUnion:
         place, options = rewrite(value.place), value.options
         if type(place) is Constant:
             return mapped(options[min(max(place.value, 0), len(options) - 1)], rewrite)
-        return OneOf(place, mapped(options, rewrite))
-    if kind is Column:
-        return Column(value.axis, mapped(value.item, rewrite), rewrite(value.size), value.form)
+        return GuardedUnion(place, mapped(options, rewrite))
+    if kind is SymbolicSequence:
+        return SymbolicSequence(
+            value.axis, mapped(value.item, rewrite), rewrite(value.size), value.form
+        )
     if kind is Sieve:
         return replace(value, column=mapped(value.column, rewrite), kept=rewrite(value.kept))
     taken = parts_of(value)

@@ -22,7 +22,7 @@ from .statements import (
     rewritten,
     statements,
 )
-from .symbolic_values import Column, OneOf, is_known, mapped, parts_of
+from .symbolic_values import GuardedUnion, SymbolicSequence, is_known, mapped, parts_of
 
 LARGEST = 200_000
 
@@ -51,11 +51,11 @@ def written_out(value: Value) -> Value:
     """A value with an item for each place of every column whose length is known."""
     if is_known(value):
         return value
-    if type(value) is Column and type(value.size) is Constant and value.form != "array":
+    if type(value) is SymbolicSequence and type(value.size) is Constant and value.form != "array":
         items = (written_out(value.at(at)) for at in range(value.size.value))
         return collection(value.form, tuple(items))
-    if type(value) is OneOf:
-        return OneOf(value.place, written_out(value.options))
+    if type(value) is GuardedUnion:
+        return GuardedUnion(value.place, written_out(value.options))
     taken = parts_of(value)
     return value if taken is None else taken[1]([*map(written_out, taken[0])])
 

@@ -42,7 +42,7 @@ is not compiled again for each model. Routines do not pickle. Ctrl-C waits for a
 `emitter` drives a `Builder` from the graph's nodes, arranged in the loops and writes of `steps`.
 """
 
-from .builder import Builder, Module
+from .builder import Builder, LLVMModule
 from .machine_code import LANES, Routine
 from .python_subset import Jitted, call, jit
 from .random import NativeSource
@@ -61,7 +61,7 @@ __all__ = [
     "Floats",
     "Ints",
     "Jitted",
-    "Module",
+    "LLVMModule",
     "NativeSource",
     "Routine",
     "Value",

@@ -38,7 +38,7 @@ _LONGEST_BLOCK = 256
 """Even then, LLVM's time is quadratic in the length of a block."""
 
 
-class Module:
+class LLVMModule:
     """Functions that are compiled together."""
 
     def __init__(self) -> None:
@@ -87,7 +87,7 @@ class Module:
 class Builder:
     """One function, written from top to bottom."""
 
-    def __init__(self, module: Module, name: str, signature: Signature, linkage: str) -> None:
+    def __init__(self, module: LLVMModule, name: str, signature: Signature, linkage: str) -> None:
         self.module = module
         self.name = name
         self.signature = signature

@@ -7,7 +7,7 @@
     emitter.run([Write(total, (), constant(0.0)), Loop(rows, [Write(total, (), term, add=True)])])
     code.returns(emitter.value(read(total)))
 
-A `Loop` is one fused loop. What does not vary in it is worked out before it. Its passes run in
+A `LoopStep` is one fused loop. What does not vary in it is worked out before it. Its passes run in
 vector lanes where they can, and adding to one entry then becomes an accumulator.
 """
 
@@ -24,8 +24,8 @@ from .graph_expressions import UNROLLED, Expressions
 from .registers import Value
 from .samplers import draw
 from .steps import (
-    Draw,
-    Loop,
+    DrawStep,
+    LoopStep,
     Step,
     When,
     Workspace,
@@ -42,20 +42,20 @@ WIDE_TOTALS = 512
 """The most entries that each get a vector of partial totals on the stack."""
 
 
-class Emitter(Expressions):
+class GraphEmitter(Expressions):
     def run(self, steps: Iterable[Step]) -> None:
         for step in steps:
             match step:
                 case Write(store, indices, value, add):
                     self.write(store, indices, self.value(value), add)
                     self._forget([store])
-                case Draw(store, indices, law):
+                case DrawStep(store, indices, law):
                     self.write(store, indices, draw(self, law), False)
                     self._forget([store])
                 case When(test, body):
                     with self.code.when(self.value(test).any()), self.scope():
                         self.run(body)
-                case Loop():
+                case LoopStep():
                     self._loop(step)
 
     def call(self, function: Callee, changed: Iterable[Store]) -> None:
@@ -63,7 +63,7 @@ class Emitter(Expressions):
         self.code.invoke(function, self.memory)
         self._forget(changed)
 
-    def _loop(self, loop: Loop) -> None:
+    def _loop(self, loop: LoopStep) -> None:
         axis, body = loop.axis, loop.body
         full = loop.start is ZERO and loop.stop is None
         if full and axis.size <= (UNROLLED if self._lanes else 1):
@@ -82,7 +82,7 @@ class Emitter(Expressions):
                 self.run(body)
             self.code.place(end)
             return
-        inner = [step.axis.size for step in flattened(body) if isinstance(step, Loop)]
+        inner = [step.axis.size for step in flattened(body) if isinstance(step, LoopStep)]
         passes = loop.typical or axis.size
         if (
             self._worth_lanes(passes, nodes)
@@ -103,7 +103,7 @@ class Emitter(Expressions):
 
     @contextmanager
     def _totals(
-        self, loop: Loop
+        self, loop: LoopStep
     ) -> Iterator[tuple[dict[tuple[Store, tuple[Node, ...]], Variable], dict[Store, Array]]]:
         """Keep apart each lane's part of what a loop adds to one entry, until it ends."""
         code, width = self.code, self.width
@@ -138,5 +138,5 @@ class Emitter(Expressions):
 
 def laid_out(code: Builder, layout: Workspace, array: Array) -> dict[Store, Array]:
     """The parts of an array, for an emitter whose memory is another."""
-    emitter = Emitter(code, layout, array)
+    emitter = GraphEmitter(code, layout, array)
     return {store: emitter.array(store) for store in layout.offsets}

@@ -16,7 +16,7 @@ from .storage import (
     ARRAY_TYPES,
     SOURCE,
     ArrayType,
-    Record,
+    RecordType,
     Signature,
     Static,
     Type,
@@ -116,7 +116,7 @@ class Routine:
         """Check and convert the first arguments once. Those left to give must be numbers."""
         if len(leaves(self.signature.result)) > 1:
             raise TypeError("a native function cannot return several values to Python")
-        types = Record(tuple, self.signature.parameters[: len(arguments)])
+        types = RecordType(tuple, self.signature.parameters[: len(arguments)])
         return partial(self._run, [*_words(arguments, types)], arguments)
 
     def _run(self, words: list[Any], _alive: object, *numbers: float) -> Any:
@@ -139,13 +139,13 @@ def argument_type(argument: Any) -> Type:
     if isinstance(argument, Routine):
         return argument.signature
     if isinstance(argument, tuple):
-        return Record(type(argument), tuple(map(argument_type, argument)))
+        return RecordType(type(argument), tuple(map(argument_type, argument)))
     return type_of(argument.item() if isinstance(argument, np.generic) else argument)
 
 
 def _words(argument: Any, type: Type) -> Iterator[Any]:
     match type:
-        case Record():
+        case RecordType():
             for item, field in zip(argument, type.fields, strict=True):
                 yield from _words(item, field)
         case ArrayType() | Signature() | Static() if argument_type(argument) != type:

@@ -14,11 +14,11 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ..syntax.python_source import definition_of
-from .builder import Builder, Module
+from .builder import Builder, LLVMModule
 from .machine_code import Routine, argument_type
 from .maths import FUNCTIONS, power
 from .registers import Value, wider
-from .storage import NOTHING, Array, Callee, Record, Signature, Type, Variable, type_of
+from .storage import NOTHING, Array, Callee, RecordType, Signature, Type, Variable, type_of
 
 Result = TypeVar("Result")
 
@@ -62,7 +62,7 @@ class Jitted(Generic[Result]):
 
     def routine(self, *types: Type) -> Routine:
         if types not in self._routines:
-            module = Module()
+            module = LLVMModule()
             _translate(module, self.python, types, exported=True)
             (self._routines[types],) = module.compile().values()
         return self._routines[types]
@@ -104,7 +104,7 @@ class _Widened(Exception):
 
 
 def _translate(
-    module: Module, function: Any, types: tuple[Type, ...], *, exported: bool = False
+    module: LLVMModule, function: Any, types: tuple[Type, ...], *, exported: bool = False
 ) -> Callee:
     key = (function, *types)
     if key in module.translated:
@@ -142,8 +142,8 @@ def _join(first: Type, second: Type) -> Type:
         return first
     if isinstance(first, type) and isinstance(second, type):
         return wider(first, second)
-    if isinstance(first, Record) and isinstance(second, Record):
-        return Record(first.maker, tuple(map(_join, first.fields, second.fields)))
+    if isinstance(first, RecordType) and isinstance(second, RecordType):
+        return RecordType(first.maker, tuple(map(_join, first.fields, second.fields)))
     raise TypeError(f"one name cannot hold both {first} and {second}")
 
 

@@ -15,8 +15,8 @@ from ...stdlib.errors import Unsupported
 from ...stdlib.numeric import INF, exp, log, sqrt
 from ...stdlib.random import Source
 from ..graph.evaluation import in_order, values_of
-from ..graph.rewrite import Array
-from ..graph.statements import Discrete, Family, Law, Truncated
+from ..graph.rewrite import NodeArray
+from ..graph.statements import DiscreteLaw, Law, ScalarLaw, TruncatedLaw
 from .builder import Builder
 from .graph_expressions import Expressions
 from .maths import least
@@ -31,22 +31,24 @@ _LEAST_LOG_MASS = -6.0
 
 def can_draw(law: Law) -> bool:
     match law:
-        case Truncated(Family(family) as base, _, _, log_mass) if can_draw(base):
+        case TruncatedLaw(ScalarLaw(family) as base, _, _, log_mass) if can_draw(base):
             if family is Normal or not log_mass.fixed:
                 return family is Normal
-            return bool(values_of(Array(log_mass, in_order(log_mass.axes))).min() > _LEAST_LOG_MASS)
-        case Family(family):
+            return bool(
+                values_of(NodeArray(log_mass, in_order(log_mass.axes))).min() > _LEAST_LOG_MASS
+            )
+        case ScalarLaw(family):
             return family.proper
-    return isinstance(law, Discrete)
+    return isinstance(law, DiscreteLaw)
 
 
 def draw(emitter: Expressions, law: Law) -> Value:
     code, source, width = emitter.code, emitter.source, emitter.draws_at_once
-    if isinstance(law, Discrete):
+    if isinstance(law, DiscreteLaw):
         uniform = _in_lanes(code, width, float, [], lambda: call(code, METHODS["uniform"], source))
         return _discrete(emitter, law.weights, uniform)
-    base, ends = (law.base, (law.low, law.high)) if isinstance(law, Truncated) else (law, ())
-    if not (isinstance(base, Family) and can_draw(law)):
+    base, ends = (law.base, (law.low, law.high)) if isinstance(law, TruncatedLaw) else (law, ())
+    if not (isinstance(base, ScalarLaw) and can_draw(law)):
         raise Unsupported("the graph engine cannot draw from this distribution")
     family, count = base.family, len(base.parameters)
 
@@ -80,7 +82,7 @@ def _in_lanes(
     return results.load(0, width).to(kind)
 
 
-def _discrete(emitter: Expressions, weights: Array, uniform: Value) -> Value:
+def _discrete(emitter: Expressions, weights: NodeArray, uniform: Value) -> Value:
     """Count the running totals that lie below a uniform point."""
     code, (axis,) = emitter.code, weights.axes
     if axis.size <= _WRITTEN_OUT:

@@ -16,7 +16,7 @@ from ..graph.statements import Law, nodes_in, rewritten
 from .storage import Floats
 
 
-class Cell(Store):
+class Buffer(Store):
     """An array that is no part of the graph, such as a total or a gradient."""
 
     def __init__(
@@ -38,7 +38,7 @@ class Write:
 
 
 @dataclass(frozen=True, eq=False)
-class Draw:
+class DrawStep:
     """Set an entry to a draw from a `Family`, `Discrete` or `Truncated` law."""
 
     store: Store
@@ -47,7 +47,7 @@ class Draw:
 
 
 @dataclass(frozen=True, eq=False)
-class Loop:
+class LoopStep:
     """Run `body` for each value of `axis`, or for those from `start` up to `stop`.
 
     Passes that do not read each other's writes run side by side in vectors, unless the `typical`
@@ -70,20 +70,20 @@ class When:
     body: Sequence[Step]
 
 
-Step = Write | Draw | Loop | When
+Step = Write | DrawStep | LoopStep | When
 
 
 def nested(axes: Sequence[Axis], body: Sequence[Step]) -> Sequence[Step]:
     """Loops over some axes, outermost first."""
     for axis in reversed(axes):
-        body = [Loop(axis, body)]
+        body = [LoopStep(axis, body)]
     return body
 
 
 def flattened(steps: Iterable[Step]) -> Iterator[Step]:
     for step in steps:
         yield step
-        if isinstance(step, Loop | When):
+        if isinstance(step, LoopStep | When):
             yield from flattened(step.body)
 
 
@@ -93,41 +93,41 @@ def roots(steps: Iterable[Step]) -> Iterator[Node]:
         match step:
             case Write(_, indices, value):
                 yield from (*indices, value)
-            case Draw(_, indices, law):
+            case DrawStep(_, indices, law):
                 yield from (*indices, *nodes_in(law))
-            case Loop(start=start, stop=stop):
+            case LoopStep(start=start, stop=stop):
                 yield from (start,) if stop is None else (start, stop)
             case When(test):
                 yield test
 
 
 def written(steps: Iterable[Step]) -> set[Store]:
-    return {step.store for step in flattened(steps) if isinstance(step, Write | Draw)}
+    return {step.store for step in flattened(steps) if isinstance(step, Write | DrawStep)}
 
 
 def rewritten_steps(steps: Iterable[Step], rewrite: Rewrite) -> list[Step]:
     def one(step: Step) -> Step:
         if isinstance(step, When):
             return When(rewrite(step.test), rewritten_steps(step.body, rewrite))
-        if isinstance(step, Loop):
+        if isinstance(step, LoopStep):
             start, stop = rewritten((step.start, step.stop), rewrite)
             return replace(step, body=rewritten_steps(step.body, rewrite), start=start, stop=stop)
         indices = rewritten(step.indices, rewrite)
-        if isinstance(step, Draw):
-            return Draw(step.store, indices, rewritten(step.law, rewrite))
+        if isinstance(step, DrawStep):
+            return DrawStep(step.store, indices, rewritten(step.law, rewrite))
         return Write(step.store, indices, rewrite(step.value), step.add)
 
     return [*map(one, steps)]
 
 
-def independent(loop: Loop) -> bool:
+def independent(loop: LoopStep) -> bool:
     """Whether the passes of a loop may run side by side."""
     counter = index(loop.axis)
     touched: dict[Store, list[Write | Read]] = {}
     for step in flattened(loop.body):
         if isinstance(step, Write):
             touched.setdefault(step.store, []).append(step)
-        elif not isinstance(step, Loop) or any(
+        elif not isinstance(step, LoopStep) or any(
             loop.axis in end.axes for end in roots([replace(step, body=())])
         ):
             return False

@@ -27,13 +27,13 @@ class ArrayType:
 
 
 @dataclass(frozen=True)
-class Vector:
+class LaneVectorType:
     kind: type
     width: int
 
 
 @dataclass(frozen=True)
-class Record:
+class RecordType:
     """A tuple or a `NamedTuple`."""
 
     maker: type
@@ -53,7 +53,7 @@ class Static:
     value: object
 
 
-Type: TypeAlias = type | ArrayType | Vector | Record | Signature | Static
+Type: TypeAlias = type | ArrayType | LaneVectorType | RecordType | Signature | Static
 
 NOTHING = Static(None)
 FLOATS = ArrayType(float, "double", 8)
@@ -197,11 +197,11 @@ class Variable:
 def type_of(value: Any) -> Type:
     """The type of something in generated code."""
     if isinstance(value, Value):
-        return value.kind if value.width == 1 else Vector(value.kind, value.width)
+        return value.kind if value.width == 1 else LaneVectorType(value.kind, value.width)
     if isinstance(value, Array):
         return value.type
     if isinstance(value, tuple):
-        return Record(type(value), tuple(map(type_of, value)))
+        return RecordType(type(value), tuple(map(type_of, value)))
     if isinstance(value, Callee):
         return value.signature
     for kind in (bool, int, float):
@@ -210,26 +210,26 @@ def type_of(value: Any) -> Type:
     return Static(value)
 
 
-def leaves(type: Type) -> list[Vector]:
+def leaves(type: Type) -> list[LaneVectorType]:
     """The registers that hold a value of this type."""
     match type:
-        case Vector():
+        case LaneVectorType():
             return [type]
         case ArrayType():
-            return [Vector(Pointer, 1), Vector(int, 1)]
+            return [LaneVectorType(Pointer, 1), LaneVectorType(int, 1)]
         case Signature():
-            return [Vector(Pointer, 1)]
-        case Record():
+            return [LaneVectorType(Pointer, 1)]
+        case RecordType():
             return [leaf for field in type.fields for leaf in leaves(field)]
         case Static():
             return []
-    return [Vector(type, 1)]
+    return [LaneVectorType(type, 1)]
 
 
 def scatter(code: Code, value: Any, type: Type) -> list[Value]:
     """A value's registers, with its numbers converted to the given type."""
     match type:
-        case Record():
+        case RecordType():
             pairs = zip(value, type.fields, strict=True)
             return [part for item, field in pairs for part in scatter(code, item, field)]
         case ArrayType() | Signature() | Static() if type_of(value) != type:
@@ -248,7 +248,7 @@ def assemble(type: Type, registers: Iterator[Value]) -> Any:
             return Array(type, next(registers), next(registers))
         case Signature():
             return Callee(type, next(registers).name)
-        case Record():
+        case RecordType():
             make: Callable[[list[Any]], Any] = getattr(type.maker, "_make", tuple)
             return make([assemble(field, registers) for field in type.fields])
         case Static():

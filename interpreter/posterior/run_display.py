@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from ...stdlib.data import plain_text
-from ...stdlib.distributions import Record
+from ...stdlib.distributions import ParameterValue
 from ...stdlib.numeric import INF
 from ...stdlib.values import Keyword, Map, Value, brief, keyword_map, vector_of
 from ...stdlib.weights import LogWeight
-from .summary import Report, Row, Summary, Table, cut
+from .summary import Report, Row, Summary, SummaryTable, cut
 
 _MOST_EVENTS = 200
 
@@ -32,7 +32,9 @@ class RunView(Report):
         if more := len(events) - len(rows):
             ending = f"... and {more:,} more; see :events.\n{ending}"
         header = ("line", "", "distribution", "value", "score", "source")
-        super().__init__(Summary([Table(header, rows, words=3), ending] if rows else [ending]))
+        super().__init__(
+            Summary([SummaryTable(header, rows, words=3), ending] if rows else [ending])
+        )
 
     def lookup(self, key: Value, default: Value = None) -> Value:
         return self._fields.lookup(key, default)
@@ -66,6 +68,6 @@ def _row(event: Any) -> Row:
 
 
 def _rounded(value: Value) -> str:
-    if isinstance(value, Record):
+    if isinstance(value, ParameterValue):
         return f"({' '.join([plain_text(value.name), *map(_rounded, value.parameters)])})"
     return f"{value:.4g}" if type(value) is float else plain_text(brief(value))

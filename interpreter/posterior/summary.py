@@ -30,7 +30,7 @@ Row = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Table:
+class SummaryTable:
     """Names come first and a small picture last, and between them are figures."""
 
     header: Row
@@ -78,15 +78,15 @@ class Table:
 class Summary(str):
     """Text that a prompt shows without quotes, and a notebook as tables."""
 
-    blocks: list[str | Table]
+    blocks: list[str | SummaryTable]
 
-    def __new__(cls, blocks: list[str | Table]) -> Summary:
+    def __new__(cls, blocks: list[str | SummaryTable]) -> Summary:
         texts = (_wrapped(each) if isinstance(each, str) else each.text() for each in blocks)
         summary = super().__new__(cls, "\n\n".join(texts))
         summary.blocks = blocks
         return summary
 
-    def __getnewargs__(self) -> tuple[list[str | Table]]:  # type: ignore[override]
+    def __getnewargs__(self) -> tuple[list[str | SummaryTable]]:  # type: ignore[override]
         return (self.blocks,)
 
     def __repr__(self) -> str:
@@ -116,10 +116,10 @@ class Report:
         return self.summary._repr_html_()
 
 
-def describe(parts: list[Part], more: int, health: Health) -> list[str | Table]:
+def describe(parts: list[Part], more: int, health: Health) -> list[str | SummaryTable]:
     """One table of all the numbers, and one for each part that has few different values."""
     rows: list[Row] = []
-    tables: list[str | Table] = []
+    tables: list[str | SummaryTable] = []
     for part in parts:
         table = discrete_table(part, sampled=health.sampled)
         alone = len(parts) == 1 or not part.numeric
@@ -129,7 +129,7 @@ def describe(parts: list[Part], more: int, health: Health) -> list[str | Table]:
             tables.append(_bar_table(part, table))
         elif not part.numeric:
             tables.append(_in_brief(part, table))
-    blocks: list[str | Table] = [Table(_HEADER, rows)] if rows else []
+    blocks: list[str | SummaryTable] = [SummaryTable(_HEADER, rows)] if rows else []
     for block in tables:
         if isinstance(block, str) and blocks and isinstance(blocks[-1], str):
             blocks[-1] += "\n" + block
@@ -237,7 +237,7 @@ def figure(number: float, step: float) -> str:
     return f"{number:.{min(max(floor(log10(abs(number))) + places, 1), 15)}e}"
 
 
-def _bar_table(part: Part, table: list[tuple[Value, float]]) -> Table:
+def _bar_table(part: Part, table: list[tuple[Value, float]]) -> SummaryTable:
     shown = table if part.numeric else table[:MOST_VALUES]
     rows = [(cut(plain_text(brief(value))), mass) for value, mass in shown]
     if rest := table[len(shown) :]:
@@ -249,7 +249,7 @@ def _bar_table(part: Part, table: list[tuple[Value, float]]) -> Table:
         return ("█" * whole + " ▏▎▍▌▋▊▉"[eighths]).rstrip()
 
     cells: list[Row] = [(name, _probability(mass), bar(mass)) for name, mass in rows]
-    return Table((_label(part), "probability", ""), cells)
+    return SummaryTable((_label(part), "probability", ""), cells)
 
 
 def _probability(mass: float) -> str:

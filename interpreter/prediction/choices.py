@@ -17,9 +17,9 @@ from ...stdlib.values import MISSING, Value, realize, vector_of
 from ...stdlib.values.maps import nested_vectors
 from ..graph.evaluation import values_of
 from ..graph.nodes import Axis, Node
-from ..graph.rewrite import Array as Nodes
+from ..graph.rewrite import NodeArray as Nodes
 from ..graph.rewrite import substitution
-from ..graph.statements import Choice, Discrete, Graph
+from ..graph.statements import Choice, DiscreteLaw, Graph
 from ..graph.symbolic_values import column, mapped, unknown
 from ..inference.compiled_graph.observations import along, program_order
 from ..inference.compiled_graph.recorder import recomputed
@@ -76,7 +76,7 @@ def table_of(graph: Graph) -> ChoiceTable:
         if fixed := each.guard.fixed:
             made = np.flatnonzero(values_of(Nodes(each.guard, each.plates)))
         entries.append(np.c_[places[each].ravel()[made], np.full(len(made), at), made])
-        about = str(each.site.position), isinstance(each.law, Discrete), kinds[each.kind]
+        about = str(each.site.position), isinstance(each.law, DiscreteLaw), kinds[each.kind]
         blocks.append(ChoiceBlock(*about, start, passes, event, None if fixed else guard))
         start, guard = start + prod(each.shape), guard + passes * (not fixed)
     listed = np.concatenate(entries)

@@ -12,7 +12,7 @@ from typing import Any
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import Caller, LambethError, Position
 from ...stdlib.registry import NAMESPACES
-from .functions import Place, arity_error, unit_of
+from .functions import CodeOrigin, arity_error, unit_of
 
 STACK_LIMIT = 200
 
@@ -94,7 +94,7 @@ def _callers(error: Exception) -> Iterator[Caller]:
             waiting = waiting[1]
 
 
-def _inlined(place: Place) -> Iterator[Caller]:
+def _inlined(place: CodeOrigin) -> Iterator[Caller]:
     position = place.position
     for name, called_at in reversed(place.within):
         yield Caller(name, position)

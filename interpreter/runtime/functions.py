@@ -16,7 +16,7 @@ from ...stdlib.values import Value, keyword_map
 from ..syntax.core_tree import Factor, Fn, Global, Inlined, Local, Node, Observe, Site
 
 
-class Place(NamedTuple):
+class CodeOrigin(NamedTuple):
     """Where a piece of compiled code came from."""
 
     position: Position
@@ -30,7 +30,7 @@ class Unit:
 
     def __init__(self) -> None:
         self.scope: dict[str, Any] = {"__unit__": self}
-        self.places: dict[int, Place] = {}
+        self.places: dict[int, CodeOrigin] = {}
         self.functions: dict[int, Fn] = {}
 
 

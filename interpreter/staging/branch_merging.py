@@ -12,13 +12,13 @@ from ...stdlib.values import Char, Cons, Keyword, Map, Ratio, Symbol, Value
 from ..graph.nodes import FALSE, TRUE, ZERO, Constant, Node, apply, constant, real, select
 from ..graph.rewrite import looked_up, pick
 from ..graph.symbolic_values import (
-    Column,
     Function,
-    Made,
-    OneOf,
+    GuardedUnion,
     Quotient,
     Refusal,
     Sieve,
+    SymbolicDistribution,
+    SymbolicSequence,
     Unknown,
     column,
     is_known,
@@ -73,19 +73,21 @@ def _from_table(place: Node, options: tuple[Value, ...]) -> Value:
         codes = {name: code for code, name in enumerate(dict.fromkeys(options))}
         if len(codes) == 1:
             return options[0]
-        return OneOf(looked_up(place, np.array([*map(codes.__getitem__, options)])), tuple(codes))
+        return GuardedUnion(
+            looked_up(place, np.array([*map(codes.__getitem__, options)])), tuple(codes)
+        )
     present = kinds - {type(None)}
     if present <= {float, int} or present == {bool}:
         stand_in = next(each for each in options if each is not None)
         filled = tuple([stand_in if each is None else each for each in options])
         given = looked_up(place, np.array([each is not None for each in options]))
-        return OneOf(apply("int", given), (None, _numbers(place, filled, present)))
-    return OneOf(place, options)
+        return GuardedUnion(apply("int", given), (None, _numbers(place, filled, present)))
+    return GuardedUnion(place, options)
 
 
 def _numbers(place: Node, numbers: tuple[Value, ...], kinds: set[type]) -> Value:
     if int in kinds and any(type(each) is int and abs(each) > EXACT for each in numbers):
-        return OneOf(place, numbers)
+        return GuardedUnion(place, numbers)
     node = looked_up(place, np.array(numbers))
     if len(kinds) == 1:
         return unknown(node)
@@ -105,13 +107,13 @@ def _shape(value: Value) -> object:
         return bool
     if kind in _NAMES:
         return kind, value
-    if kind is OneOf:
+    if kind is GuardedUnion:
         return kind, id(value.options)
-    if kind is Column:
+    if kind is SymbolicSequence:
         return kind, value.form
     if kind is Function:
         return kind, value.node
-    if kind is Made:
+    if kind is SymbolicDistribution:
         return kind, value.constructor, len(value.arguments)
     if isinstance(value, Map):
         return map_shape(value)
@@ -120,18 +122,20 @@ def _shape(value: Value) -> object:
 
 
 def by_shape(place: Node, options: Sequence[Value]) -> Value:
-    """The option at an int, with a `OneOf` only among shapes."""
+    """The option at an int, with a `GuardedUnion` only among shapes."""
     codes: dict[object, int] = {}
     members: list[dict[int, Value]] = []
     tags: list[Node] = []
     for at, option in enumerate(options):
         inner: Node = ZERO
         alternatives: tuple[Value, ...] = (option,)
-        if type(option) is OneOf and len(option.options) <= MOST_SHAPES:
+        if type(option) is GuardedUnion and len(option.options) <= MOST_SHAPES:
             if len(set(map(_shape, option.options))) < len(option.options):
                 option = by_shape(option.place, option.options)
             inner, alternatives = (
-                (option.place, option.options) if type(option) is OneOf else (ZERO, (option,))
+                (option.place, option.options)
+                if type(option) is GuardedUnion
+                else (ZERO, (option,))
             )
         found = [codes.setdefault(_shape(each), len(codes)) for each in alternatives]
         members += ({} for _ in range(len(codes) - len(members)))
@@ -146,7 +150,7 @@ def by_shape(place: Node, options: Sequence[Value]) -> Value:
         filled = [group.get(at, first) for at in range(len(options))] if len(group) > 1 else [first]
         merged.append(_alike(place, filled))
     tag = pick(place, tags)
-    return merged[tag.value] if type(tag) is Constant else OneOf(tag, tuple(merged))
+    return merged[tag.value] if type(tag) is Constant else GuardedUnion(tag, tuple(merged))
 
 
 def _alike(place: Node, options: list[Value]) -> Value:
@@ -164,9 +168,9 @@ def _alike(place: Node, options: list[Value]) -> Value:
     if shape is Ratio:
         tops, bottoms = zip(*map(as_fraction, options), strict=True)
         return quotient(pick(place, tops), pick(place, bottoms))
-    if type(first) is OneOf:
-        return OneOf(pick(place, [each.place for each in options]), first.options)
-    if type(first) is Column:
+    if type(first) is GuardedUnion:
+        return GuardedUnion(pick(place, [each.place for each in options]), first.options)
+    if type(first) is SymbolicSequence:
         size = pick(place, [each.size for each in options])
         return column(
             size, lambda at: choose(place, tuple(each.at(at) for each in options)), first.form
@@ -175,7 +179,7 @@ def _alike(place: Node, options: list[Value]) -> Value:
     if not taken:
         return first
     if len(taken[0][0]) > MOST_SHAPES and all(map(is_known, options)):
-        return OneOf(place, tuple(options))
+        return GuardedUnion(place, tuple(options))
     across = zip(*(parts for parts, _ in taken), strict=True)
     return taken[0][1]([choose(place, each) for each in across])
 
@@ -211,7 +215,7 @@ def as_real(value: Value) -> Node | None:
         return constant(float(value))
     if kind is Quotient:
         return real(value.numerator) / real(value.denominator)
-    if kind is OneOf:
+    if kind is GuardedUnion:
         nodes = []
         for each in value.options:
             if (node := as_real(each)) is None:
@@ -225,7 +229,7 @@ def truth(value: Value) -> Node:
     """Whether a value is neither nil nor false."""
     if type(value) is Unknown:
         return value.node if value.node.kind is bool else TRUE
-    if type(value) is OneOf:
+    if type(value) is GuardedUnion:
         return pick(value.place, [*map(truth, value.options)])
     return constant(value is not None and value is not False)
 
@@ -239,11 +243,11 @@ def same(left: Value, right: Value) -> bool:
         return left.node is right.node and left.whole is right.whole
     if kind is Quotient:
         return as_fraction(left) == as_fraction(right)
-    if kind is OneOf:
+    if kind is GuardedUnion:
         return left.place is right.place and same(left.options, right.options)
     if kind in _NAMES or kind in (int, float, Ratio):
         return bool(left == right)
-    if kind in (Column, Sieve) or _shape(left) != _shape(right):
+    if kind in (SymbolicSequence, Sieve) or _shape(left) != _shape(right):
         return False
     one, other = parts_of(left), parts_of(right)
     return bool(one and other and all(starmap(same, zip(one[0], other[0], strict=True))))

@@ -14,10 +14,10 @@ from ...stdlib.errors import LambethError, Position
 from ...stdlib.values import MISSING, Table, Value
 from ..graph.evaluation import computer, grid
 from ..graph.nodes import FALSE, TRUE, Apply, Axis, Constant, Node, all_of, constant, operands_of
-from ..graph.result_layout import Layout
+from ..graph.result_layout import ResultLayout
 from ..graph.rewrite import replacement
 from ..graph.statements import Check, Statement
-from ..graph.symbolic_values import OneOf, Refusal, mapped, nodes_of
+from ..graph.symbolic_values import GuardedUnion, Refusal, mapped, nodes_of
 from ..runtime.error_positions import locate
 from ..syntax.core_tree import Site
 from .branch_merging import choose, merge
@@ -38,7 +38,7 @@ class Exhausted(Refusal):
     """A refusal that no other way of staging a loop would avoid."""
 
 
-class Path(NamedTuple):
+class PathCondition(NamedTuple):
     """The tests that hold here, their conjunction, and the facts that they imply."""
 
     tests: tuple[Node, ...] = ()
@@ -60,7 +60,7 @@ class Context:
         """The innermost form in progress that is not in the library."""
         self.steps: float = steps
         self.patience = patience
-        self.path = Path()
+        self.path = PathCondition()
         self.plates: tuple[Axis, ...] = ()
         self.body: list[Statement] = []
         self.checked = Table({})
@@ -116,7 +116,7 @@ class Context:
         tests, guard, facts = self.path
         if len(tests) >= (most := min(DEEPEST_PATH * self.patience, DEEPEST_PATIENT_PATH)):
             raise Exhausted(f"how often this recurs is random and has no bound under {most:,}")
-        self.path = Path((*tests, test), guard & test, facts.union(_implied(test)))
+        self.path = PathCondition((*tests, test), guard & test, facts.union(_implied(test)))
 
     @contextmanager
     def given(self, test: Node) -> Iterator[None]:
@@ -177,7 +177,7 @@ class Context:
             raise Diverged
         return second if first is _DEAD else first if second is _DEAD else join(test, first, second)
 
-    def possible(self, value: OneOf) -> list[int]:
+    def possible(self, value: GuardedUnion) -> list[int]:
         """The options that the path has not ruled out."""
         place = value.place
         places = range(int(max(place.low, 0)), int(min(place.high + 1, len(value.options))))
@@ -189,7 +189,7 @@ class Context:
             if self.decided(place.equals(at)) is not FALSE and not _refuted(facts, place, at)
         ]
 
-    def reached(self, value: OneOf) -> list[int]:
+    def reached(self, value: GuardedUnion) -> list[int]:
         """As `possible`, but quick for an option that the data choose among very many."""
         reached = all_of(fact for fact in self.path.facts if fact.fixed)
         axes = tuple(value.place.axes | reached.axes)
@@ -200,14 +200,16 @@ class Context:
 
     def narrowed(self, value: Value) -> Value:
         """A value's only possible option, if it has just one."""
-        while type(value) is OneOf and self.path.tests and len(value.options) <= DEEPEST_PATH:
+        while (
+            type(value) is GuardedUnion and self.path.tests and len(value.options) <= DEEPEST_PATH
+        ):
             left = self.possible(value)
             if len(left) != 1:
                 break
             value = value.options[left[0]]
         return value
 
-    def cases(self, value: OneOf, stage: Callable[[Value], Value]) -> Value:
+    def cases(self, value: GuardedUnion, stage: Callable[[Value], Value]) -> Value:
         """Stage something for each option of a value."""
         left = self.possible(value)
         if len(left) == 1:
@@ -267,7 +269,7 @@ def _error(
     known = {node: constant(node.kind(value)) for node, value in zip(shown, values, strict=True)}
     fault = LambethError("a parameter here is invalid, by no more than rounding", position)
     try:
-        fail(*Layout(mapped(arguments, known.__getitem__)).rebuild(()))
+        fail(*ResultLayout(mapped(arguments, known.__getitem__)).rebuild(()))
     except Exception as error:
         fault = locate(error, position)
     fault.position, fault.unconfirmed = fault.position or position, True

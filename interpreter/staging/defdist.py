@@ -5,15 +5,23 @@ from __future__ import annotations
 from ...stdlib.values import Value
 from ..graph.nodes import Constant, Node, Recurrence, Sum, read
 from ..graph.rewrite import replacement, walk
-from ..graph.statements import Check, Choice, Custom, Definition, Recipe, nodes_in, rewrite_in_place
-from ..graph.symbolic_values import Made, Unknown
+from ..graph.statements import (
+    Check,
+    Choice,
+    DefdistBody,
+    DefdistLaw,
+    Recipe,
+    nodes_in,
+    rewrite_in_place,
+)
+from ..graph.symbolic_values import SymbolicDistribution, Unknown
 from ..syntax.core_tree import Site
 from .branch_merging import as_real
-from .context import Context, Path
+from .context import Context, PathCondition
 from .rules.arithmetic import number_kind
 
 
-def custom_law(context: Context, site: Site, made: Made) -> Custom | None:
+def custom_law(context: Context, site: Site, made: SymbolicDistribution) -> DefdistLaw | None:
     """None unless it has a density, and its values are numbers or booleans of one kind."""
     name, _, _, draw, density, *_ = made.arguments
     if density is None:
@@ -21,7 +29,11 @@ def custom_law(context: Context, site: Site, made: Made) -> Custom | None:
     undo, start = context.checkpoint(), len(context.body)
     outer = context.path, context.plates, context.drawing
     # A recipe's choices are in no plate and under no guard but their own.
-    context.path, context.plates, context.drawing = Path(facts=context.path.facts), (), site
+    context.path, context.plates, context.drawing = (
+        PathCondition(facts=context.path.facts),
+        (),
+        site,
+    )
     try:
         value: Value = None if draw is None else context.call(draw, (made,))
         kind = float if draw is None else number_kind(value)
@@ -59,10 +71,10 @@ def custom_law(context: Context, site: Site, made: Made) -> Custom | None:
     abstract = replacement(dict(zip(parameters, slots, strict=True)))
     rewrite_in_place(steps, abstract)
     recipe = None if draw is None else Recipe(tuple(steps), abstract(value.node))
-    definition = Definition(
+    definition = DefdistBody(
         name.text.rpartition("/")[2], argument, slots, abstract(log_density), recipe
     )
-    return Custom(definition, tuple(parameters))
+    return DefdistLaw(definition, tuple(parameters))
 
 
 def _depending(roots: list[Node], sources: set[Node]) -> set[Node]:

@@ -27,7 +27,7 @@ from ..graph.nodes import (
     index,
     read,
 )
-from ..graph.result_layout import Layout
+from ..graph.result_layout import ResultLayout
 from ..graph.rewrite import conjuncts, rewriter, stores_read, substitution, walk
 from ..graph.statements import (
     Check,
@@ -71,7 +71,7 @@ def _is_marked(node: Node) -> bool:
 
 
 def checked_on_use(graph: Graph) -> Graph:
-    outputs = [each.element for each in Layout((graph.result, graph.predicts)).outputs]
+    outputs = [each.element for each in ResultLayout((graph.result, graph.predicts)).outputs]
     uses = _Uses()
     body = (*uses.block(graph.body, ()), *uses.checks(TRUE, outputs, ()))
     unmark = rewriter(

@@ -17,11 +17,11 @@ from ...stdlib.values import Map, Seq, Value, Vector
 from ..graph.nodes import TRUE, Axis, Constant, Node, Recurrence, apply, index, read
 from ..graph.rewrite import Rewrite, replacement, substitution
 from ..graph.symbolic_values import (
-    Column,
     Filling,
     Form,
-    OneOf,
+    GuardedUnion,
     Refusal,
+    SymbolicSequence,
     column,
     map_shape,
     mapped,
@@ -74,23 +74,25 @@ def is_empty_map(value: Value) -> bool:
 
 def _from_change(context: Context, initial: Value, new: Value) -> Guess:
     if type(initial) is int and type(new) is int:
-        return Counter(context, initial, new - initial)
-    ending = new.options[-1] if type(new) is OneOf else new
+        return CounterGuess(context, initial, new - initial)
+    ending = new.options[-1] if type(new) is GuardedUnion else new
     sizes = [_length(context, each) for each in (initial, ending)]
     if sizes[0] is not None and sizes[1] is not None and sizes[0] != sizes[1]:
         vectors = form_of(initial) == "vector", form_of(ending) == "vector"
         if sizes[1] < sizes[0] and not vectors[1]:
             return Suffix(context, initial, sizes[0] - sizes[1])
-        if sizes[1] > sizes[0] and vectors[0] == vectors[1] and type(new) is not OneOf:
+        if sizes[1] > sizes[0] and vectors[0] == vectors[1] and type(new) is not GuardedUnion:
             return Growing(context, initial, new, sizes[1] - sizes[0])
     if _same_parts(initial, new):
         parts = [Guess(context, each) for each in _parts(initial)]
-        return Parts(context, initial, parts).revised(initial, new) or Guess(context, initial)
+        return StructureGuess(context, initial, parts).revised(initial, new) or Guess(
+            context, initial
+        )
     return Carried(context, initial, Template(context, new))
 
 
 def _length(context: Context, value: Value) -> int | None:
-    if type(value) is Column:
+    if type(value) is SymbolicSequence:
         return value.size.value if type(value.size) is Constant else None
     if type(value) is Vector:
         return len(value)
@@ -187,7 +189,7 @@ class Carried(Guess):
         return iter(self.template.stores)
 
 
-class Counter(Guess):
+class CounterGuess(Guess):
     def __init__(self, context: Context, initial: int, step: int) -> None:
         super().__init__(context, initial)
         self.step = as_fraction(step)[0]
@@ -201,11 +203,11 @@ class Counter(Guess):
         return Carried(self.context, self.initial, Template(self.context, new))
 
 
-def _lineage(given: Value, new: Value) -> list[Column] | None:
+def _lineage(given: Value, new: Value) -> list[SymbolicSequence] | None:
     """The columns that lead from one to another, each made from the one before."""
     steps = []
     while new is not given:
-        if type(new) is not Column or new.parent is None:
+        if type(new) is not SymbolicSequence or new.parent is None:
             return None
         steps.append(new)
         new = new.parent
@@ -226,7 +228,7 @@ class Suffix(Guess):
         return dropped(self.items, passes * self.step, "rest")
 
     def revised(self, given: Value, new: Value) -> Guess | None:
-        last = new.options[-1] if type(new) is OneOf else new
+        last = new.options[-1] if type(new) is GuardedUnion else new
         self.ends_in_nil = last is not new
         steps = _lineage(given, last)
         if (
@@ -257,7 +259,7 @@ class Growing(Guess):
         places = range(count - 1, -1, -1)
         if self.form == "vector":
             places = range(items.axis.size - count, items.axis.size)
-        plain = None if type(example) is Column else items_of(context, example)
+        plain = None if type(example) is SymbolicSequence else items_of(context, example)
         self.template = Template(
             context, tuple(plain[at] if plain else items.at(at) for at in places)
         )
@@ -310,7 +312,7 @@ class Filled(Guess):
     def final(self, passes: Node, axes: tuple[Axis, ...], solve: Rewrite) -> Value:
         if type(passes) is not Constant:
             raise Refusal("which keys this map has is random")
-        made = Column(axes[-1], mapped(self.added, solve), passes, "vector")
+        made = SymbolicSequence(axes[-1], mapped(self.added, solve), passes, "vector")
         entries = (
             part for pairs in expanded(self.context, made) for pair in pairs for part in pair
         )
@@ -318,7 +320,7 @@ class Filled(Guess):
         return self.context.call(collections.assoc, flat) if self.added else self.initial
 
 
-class Parts(Guess):
+class StructureGuess(Guess):
     """A short vector or a map, with a guess for each thing in it."""
 
     def __init__(self, context: Context, initial: Value, parts: list[Guess]) -> None:
@@ -335,12 +337,12 @@ class Parts(Guess):
         return self._assembled([each.before(passes, axes) for each in self.parts])
 
     def revised(self, given: Value, new: Value) -> Guess | None:
-        if type(new) is Column and form_of(new) == "vector":
+        if type(new) is SymbolicSequence and form_of(new) == "vector":
             new = expanded(self.context, new)
         if not _same_parts(given, new):
             return Carried(self.context, self.initial, Template(self.context, new))
         revised = revisions(self.parts, _parts(given), _parts(new))
-        return Parts(self.context, self.initial, revised) if revised else None
+        return StructureGuess(self.context, self.initial, revised) if revised else None
 
     def recurrences(self) -> Iterator[Recurrence]:
         return (store for each in self.parts for store in each.recurrences())

@@ -15,11 +15,11 @@ from ..graph.rewrite import least, substitution
 from ..graph.statements import Check, Plate, Statement, statements
 from ..graph.symbolic_values import (
     UNBOUNDED,
-    Column,
-    OneOf,
+    GuardedUnion,
     Refusal,
     Sieve,
     Staged,
+    SymbolicSequence,
     mapped,
     nodes_of,
     unknown,
@@ -75,7 +75,7 @@ class LoopStager:
     def stage(self, state: Sequence[Value], sources: Sequence[Value]) -> Value:
         context = self.context
         for at, source in enumerate(sources):
-            if type(source) is OneOf and as_column(context, source) is None:
+            if type(source) is GuardedUnion and as_column(context, source) is None:
                 return context.cases(source, partial(self._with_source, state, sources, at))
         sources = self._cut(sources)
         kept = None
@@ -121,7 +121,7 @@ class LoopStager:
         """Lazy sources, which may be endless, read only as far as the others go."""
         context, limit = self.context, UNBOUNDED
         for each in sources:
-            if type(each) is Column:
+            if type(each) is SymbolicSequence:
                 limit = min(limit, each.axis.size)
             elif not isinstance(each, Staged) and not is_lazy(each):
                 limit = min(limit, len(items_of(context, each)))
@@ -136,7 +136,7 @@ class LoopStager:
 
     def _columns(
         self, sources: Sequence[Value]
-    ) -> tuple[list[Column], Callable[[Node], Node] | None]:
+    ) -> tuple[list[SymbolicSequence], Callable[[Node], Node] | None]:
         if len(sources) == 1 and type(sieve := sources[0]) is Sieve:
             return [sieve.column], lambda at: substitution({sieve.column.axis: at})(sieve.kept)
         columns = [
@@ -297,7 +297,7 @@ class LoopStager:
         self,
         axis: Axis,
         state: Sequence[Value],
-        columns: list[Column],
+        columns: list[SymbolicSequence],
         length: Node | None,
         kept: Node,
     ) -> Sequence[Value]:
@@ -379,7 +379,7 @@ class _StoppingLoop(LoopStager):
         return Recurring((*outcome.state, unknown(truth(going) & outcome.again), value))
 
 
-def _shortest(columns: Sequence[Column]) -> Node | None:
+def _shortest(columns: Sequence[SymbolicSequence]) -> Node | None:
     return reduce(least, (each.size for each in columns)) if columns else None
 
 

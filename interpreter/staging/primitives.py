@@ -18,11 +18,11 @@ from ...stdlib.registry import Primitive
 from ...stdlib.values import Keyword, Value, is_lazy, sequence_of
 from ..graph.rewrite import looked_up
 from ..graph.symbolic_values import (
-    Column,
-    OneOf,
+    GuardedUnion,
     Refusal,
     Sieve,
     Staged,
+    SymbolicSequence,
     Unknown,
     column,
     is_known,
@@ -122,7 +122,7 @@ def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[V
     if not unmet:
         return _run(context, primitive, arguments)
     blocked = [arguments[at] for at in unmet]
-    tables = all(type(each) is OneOf and is_known(each.options) for each in blocked)
+    tables = all(type(each) is GuardedUnion and is_known(each.options) for each in blocked)
     by_table = partial(_by_table, context, primitive, arguments, unmet)
     if tables and all(map(is_known, _others(arguments, unmet))) and (made := by_table()):
         return made[0]
@@ -135,14 +135,14 @@ def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[V
         return call_primitive(context, primitive, [*arguments[:at], value, *arguments[at + 1 :]])
 
     for at, each in zip(unmet, blocked, strict=True):
-        if type(each) is OneOf and not is_known(each.options):
+        if type(each) is GuardedUnion and not is_known(each.options):
             return context.cases(each, partial(again, at))
-        if type(each) is Column or type(each) is Sieve:
+        if type(each) is SymbolicSequence or type(each) is Sieve:
             return again(at, expanded(context, each))
     if made := by_table():
         return made[0]
     for at, each in zip(unmet, blocked, strict=True):
-        if type(each) is OneOf and len(each.options) <= MOST_SHAPES:
+        if type(each) is GuardedUnion and len(each.options) <= MOST_SHAPES:
             return context.cases(each, partial(again, at))
         if not same(plain := written_out(context, each), each):
             return again(at, plain)
@@ -173,7 +173,7 @@ def _by_table(
 ) -> tuple[Value] | None:
     """A call's value, from a call for each thing that some arguments may be."""
     subjects = [arguments[at] for at in varying]
-    if all(type(each) is OneOf and each.place is subjects[0].place for each in subjects):
+    if all(type(each) is GuardedUnion and each.place is subjects[0].place for each in subjects):
         if not all(is_known(each.options) for each in subjects):
             return None
         place, tables = subjects[0].place, [each.options for each in subjects]

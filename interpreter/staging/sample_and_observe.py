@@ -33,9 +33,16 @@ from ..graph.densities import is_discrete, log_density, new_choice, shape_of
 from ..graph.from_python import translate
 from ..graph.log_probabilities import from_log_tails
 from ..graph.nodes import Node, apply, constant, real, select
-from ..graph.rewrite import Array
-from ..graph.statements import Covariance, Factor, Law, Observation, Quantity
-from ..graph.symbolic_values import Made, OneOf, Refusal, Unknown, is_known, unknown
+from ..graph.rewrite import NodeArray
+from ..graph.statements import Covariance, Law, Observation, Quantity, Weighting
+from ..graph.symbolic_values import (
+    GuardedUnion,
+    Refusal,
+    SymbolicDistribution,
+    Unknown,
+    is_known,
+    unknown,
+)
 from ..runtime.pauses import refuse_nil
 from ..syntax.core_tree import Site
 from .branch_merging import EXACT, as_fraction, as_real, by_shape, choose
@@ -55,7 +62,7 @@ Found = TypeVar("Found")
 class _Split(BaseException):
     """The law depends on which of some options a value is."""
 
-    def __init__(self, value: OneOf) -> None:
+    def __init__(self, value: GuardedUnion) -> None:
         self.value = value
 
 
@@ -75,14 +82,20 @@ def _read(context: Context, reader: Callable[[Value], Found | None], value: Valu
     found = reader(value)
     if found is not None:
         return found
-    raise _Split(value) if type(value) is OneOf else Refusal("a distribution here cannot take this")
+    raise (
+        _Split(value)
+        if type(value) is GuardedUnion
+        else Refusal("a distribution here cannot take this")
+    )
 
 
-def _vector(context: Context, value: Value) -> Array:
+def _vector(context: Context, value: Value) -> NodeArray:
     return _read(context, partial(vector_of_reals, context), value)
 
 
-def _categories(context: Context, made: Made) -> tuple[tuple[Value, ...], Array]:
+def _categories(
+    context: Context, made: SymbolicDistribution
+) -> tuple[tuple[Value, ...], NodeArray]:
     values, weights = _read(
         context, lambda each: each if type(each) is tuple else None, made.checked
     )
@@ -119,14 +132,16 @@ def _as_made(context: Context, value: Value) -> Value:
         fields = Vector(tuple(map(Symbol, user.fields)))
         name = Symbol(f"{user.namespace}/{user.name}")
         methods = user.draw, user.density
-        return Made(kind, (name, fields, Vector(user.parameters), *methods, user.bindings))
-    return Made(kind, getattr(value, "parameters", ()), checked)
+        return SymbolicDistribution(
+            kind, (name, fields, Vector(user.parameters), *methods, user.bindings)
+        )
+    return SymbolicDistribution(kind, getattr(value, "parameters", ()), checked)
 
 
-def _made(context: Context, value: Value) -> Made:
+def _made(context: Context, value: Value) -> SymbolicDistribution:
     """One kind of distribution. Options of one kind become one whose parameters are picked."""
     value = context.narrowed(value)
-    if type(value) is OneOf:
+    if type(value) is GuardedUnion:
         context.spend(len(value.options) / 4)
         options = value.options
         value = context.kept(
@@ -135,15 +150,15 @@ def _made(context: Context, value: Value) -> Made:
             lambda: by_shape(value.place, [_as_made(context, each) for each in options]),
         )
         value = context.narrowed(value)
-    if type(value) is OneOf:
+    if type(value) is GuardedUnion:
         raise _Split(value)
     made = _as_made(context, value)
-    if type(made) is not Made:
+    if type(made) is not SymbolicDistribution:
         context.fault(as_distribution, value)
     return made
 
 
-def _covariance(context: Context, made: Made) -> Covariance:
+def _covariance(context: Context, made: SymbolicDistribution) -> Covariance:
     arrays = [
         _read(context, partial(as_array, context), each)
         for each in (made.arguments[1], *made.checked)
@@ -157,11 +172,13 @@ def law_of(context: Context, distribution: Value) -> Law:
     number = partial(_read, context, as_real)
     vector = partial(_vector, context)
     if issubclass(kind, Scalar):
-        return statements.Family(kind, tuple(map(number, arguments)))
+        return statements.ScalarLaw(kind, tuple(map(number, arguments)))
     if kind is categorical.Discrete:
-        return statements.Discrete(vector(arguments[0]))
+        return statements.DiscreteLaw(vector(arguments[0]))
     if issubclass(kind, categorical.Dirac):
-        return statements.Dirac(_read(context, _scalar, arguments[0]), kind is measures.PlainMass)
+        return statements.DiracLaw(
+            _read(context, _scalar, arguments[0]), kind is measures.PlainMass
+        )
     if kind is mixture.Mixture:
         weights = vector(arguments[0])
         shares = tuple(each / weights.total() for each in weights.items())
@@ -170,23 +187,23 @@ def law_of(context: Context, distribution: Value) -> Law:
         )
         if any(shape_of(each) for each in parts):
             raise Refusal("a mixture of vectors is staged only when it is sampled")
-        return statements.Mixture(shares, parts)
+        return statements.MixtureLaw(shares, parts)
     if kind is transformed.Truncated:
         base = law_of(context, arguments[0])
         low, high = (
             constant(endless) if context.narrowed(end) is None else number(end)
             for end, endless in zip(arguments[1:], (-INF, INF), strict=True)
         )
-        if isinstance(base, statements.Family):
-            return statements.Truncated(base, low, high, number(made.checked))
+        if isinstance(base, statements.ScalarLaw):
+            return statements.TruncatedLaw(base, low, high, number(made.checked))
     if kind is transformed.Affine and _is_density(base := law_of(context, arguments[0])):
-        return statements.Affine(base, *map(number, arguments[1:]))
+        return statements.AffineLaw(base, *map(number, arguments[1:]))
     if kind is multivariate.Dirichlet:
-        return statements.Dirichlet(vector(arguments[0]))
+        return statements.DirichletLaw(vector(arguments[0]))
     if kind is multivariate.MultivariateNormal:
-        return statements.MultivariateNormal(vector(arguments[0]), _covariance(context, made))
+        return statements.MultivariateNormalLaw(vector(arguments[0]), _covariance(context, made))
     if kind is multivariate.Wishart:
-        return _small(statements.Wishart(number(arguments[0]), _covariance(context, made)))
+        return _small(statements.WishartLaw(number(arguments[0]), _covariance(context, made)))
     if kind is multivariate.Correlation and type(arguments[0]) is int:
         return _small(statements.Lkj(arguments[0], number(arguments[1])))
     raise Refusal(f"this {getattr(kind, 'name', 'distribution')} is not staged")
@@ -199,7 +216,7 @@ def _small(law: Law) -> Law:
 
 
 def _items(context: Context, value: Value) -> tuple[Value, ...] | None:
-    return None if type(value) is OneOf else context.spread(value)
+    return None if type(value) is GuardedUnion else context.spread(value)
 
 
 def _scalar(value: Value) -> Node | None:
@@ -209,12 +226,14 @@ def _scalar(value: Value) -> Node | None:
     if type(value) is bool or (type(value) is int and abs(value) <= EXACT):
         return constant(value)
     return (
-        None if type(value) is OneOf and bool in map(number_kind, value.options) else as_real(value)
+        None
+        if type(value) is GuardedUnion and bool in map(number_kind, value.options)
+        else as_real(value)
     )
 
 
 def _is_density(law: Law) -> bool:
-    if isinstance(law, statements.Mixture):
+    if isinstance(law, statements.MixtureLaw):
         return all(map(_is_density, law.parts))
     return not is_discrete(law) and not shape_of(law)
 
@@ -242,7 +261,7 @@ def _sample(context: Context, site: Site, distribution: Value) -> Value:
         return any_string(context, site)
     if kind is categorical.Categorical:
         values, weights = _categories(context, made)
-        return choose(_choice(context, site, statements.Discrete(weights)).node, values)
+        return choose(_choice(context, site, statements.DiscreteLaw(weights)).node, values)
     if kind is user_class():
         custom = custom_law(context, site, made)
         return _choice(context, site, custom) if custom else _drawn(context, site, made)
@@ -257,11 +276,11 @@ def _sample(context: Context, site: Site, distribution: Value) -> Value:
         )
         return context.call(numbers.add, (arguments[1], stretched))
     parts = _read(context, partial(_items, context), arguments[1])
-    part = _choice(context, site, statements.Discrete(vector(arguments[0])))
-    return sample(context, site, OneOf(part.node, parts))
+    part = _choice(context, site, statements.DiscreteLaw(vector(arguments[0])))
+    return sample(context, site, GuardedUnion(part.node, parts))
 
 
-def _drawn(context: Context, site: Site, made: Made) -> Value:
+def _drawn(context: Context, site: Site, made: SymbolicDistribution) -> Value:
     """A `defdist` with no law of its own: each draw in its sampler is a choice."""
     outer, context.drawing = context.drawing, site
     try:
@@ -289,14 +308,14 @@ def observe(context: Context, site: Site, distribution: Value, value: Value) -> 
     def stage(value: Value) -> None:
         if value is None:
             context.fault(refuse_nil)
-        if type(value) is OneOf and any(each is None for each in value.options):
+        if type(value) is GuardedUnion and any(each is None for each in value.options):
             return context.cases(value, stage)  # type: ignore[no-any-return]
         return _by_cases(context, partial(emit, value))  # type: ignore[no-any-return]
 
     def emit(value: Value) -> None:
         weighed, guard = _weighed(context, distribution, value), context.path.guard
         context.body.append(
-            Factor(site, guard, weighed)
+            Weighting(site, guard, weighed)
             if isinstance(weighed, Node)
             else Observation(site, guard, *weighed)
         )
@@ -317,7 +336,7 @@ def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, 
         if len(codes) == len(values):
             with _if_it_stages():
                 code = context.call(collections.get, (codes, value, -1))
-                return statements.Discrete(array), as_fraction(code)[0]
+                return statements.DiscreteLaw(array), as_fraction(code)[0]
         matches = (
             select(equality(context, each, value), array.at(at), 0.0)
             for at, each in enumerate(values)
@@ -340,32 +359,34 @@ def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, 
 
 @rule("%as-masses", namespace=RUNTIME)
 def _as_masses(context: Context, value: Value) -> Value:
-    if type(value) is OneOf:
-        return OneOf(value.place, tuple(_as_masses(context, each) for each in value.options))
-    if type(value) is not Made:
+    if type(value) is GuardedUnion:
+        return GuardedUnion(value.place, tuple(_as_masses(context, each) for each in value.options))
+    if type(value) is not SymbolicDistribution:
         return measures.as_masses(value)
     if value.constructor is mixture.Mixture:
         weights, listed = value.arguments
         if (parts := _items(context, listed)) is None:
             raise Refusal("this mixture has too many different shapes")
         masses = Vector(tuple(_as_masses(context, each) for each in parts))
-        return Made(mixture.Mixture, (weights, masses), value.checked)
+        return SymbolicDistribution(mixture.Mixture, (weights, masses), value.checked)
     is_point = value.constructor is categorical.Dirac
-    return Made(measures.PlainMass, value.arguments) if is_point else value
+    return SymbolicDistribution(measures.PlainMass, value.arguments) if is_point else value
 
 
 @rule("%as-point-masses", namespace=RUNTIME)
 def _as_point_masses(context: Context, value: Value) -> Value:
-    if type(value) is OneOf:
-        return OneOf(value.place, tuple(_as_point_masses(context, each) for each in value.options))
-    if type(value) is not Made:
+    if type(value) is GuardedUnion:
+        return GuardedUnion(
+            value.place, tuple(_as_point_masses(context, each) for each in value.options)
+        )
+    if type(value) is not SymbolicDistribution:
         return measures.as_point_masses(value)
     if issubclass(value.constructor, Scalar) and not value.constructor.discrete:
         return value
-    return Made(mixture.Mixture, measures.beside_a_point(value))
+    return SymbolicDistribution(mixture.Mixture, measures.beside_a_point(value))
 
 
-def _multinomial(trials: Node, weights: Array, counts: Array) -> Node:
+def _multinomial(trials: Node, weights: NodeArray, counts: NodeArray) -> Node:
     if counts.shape != weights.shape:
         raise Refusal("the observed value has the wrong shape")
     size, whole = weights.shape[0], weights.total()
@@ -382,7 +403,7 @@ def _multinomial(trials: Node, weights: Array, counts: Array) -> Node:
 
 
 def _has_no_numbers(value: Value) -> bool:
-    if type(value) is OneOf:
+    if type(value) is GuardedUnion:
         return all(map(_has_no_numbers, value.options))
     return value is None or type(value) in (Keyword, str, Symbol) or is_text(value)
 

@@ -16,15 +16,15 @@ from ...stdlib.values import Keyword, List, Map, Set, Slice, Table, Value, Vecto
 from ..compiler.probing import raise_any_fault
 from ..compiler.programs import Model
 from ..graph.nodes import Constant
-from ..graph.result_layout import Layout
-from ..graph.statements import Check, Factor, Graph, statements
+from ..graph.result_layout import ResultLayout
+from ..graph.statements import Check, Graph, Weighting, statements
 from ..graph.symbolic_values import (
-    Column,
     Function,
-    OneOf,
+    GuardedUnion,
     Refusal,
     Sieve,
     Staged,
+    SymbolicSequence,
     Unknown,
     forget,
     is_known,
@@ -124,7 +124,7 @@ class Stager(Context):
             raise Refusal("it returns a function that uses the run's memory")
         strings.settle(self)
         predicts = sequence_from(self.predicts, "vector")
-        outputs = [each.element for each in Layout((result, predicts)).outputs]
+        outputs = [each.element for each in ResultLayout((result, predicts)).outputs]
         graph = Graph(query.node.name, finished(self.body, outputs), result, predicts)
         return checked_on_use(graph) if self.has_deferred else graph
 
@@ -252,12 +252,12 @@ class Stager(Context):
         return noted(self.run(getattr, var, "value"))
 
     def factor(self, site: core_tree.Site, value: Value) -> None:
-        if type(value) is OneOf:
+        if type(value) is GuardedUnion:
             return self.cases(value, partial(self.factor, site))  # type: ignore[no-any-return]
         log_weight = as_real(value)
         if log_weight is None or number_kind(value) is bool:
             self.fault(as_log_weight, value)
-        self.body.append(Factor(site, self.path.guard, log_weight))
+        self.body.append(Weighting(site, self.path.guard, log_weight))
         return None
 
     def collect(self, body: Callable[[], Value], *, lazy: bool = False) -> Value:
@@ -358,11 +358,11 @@ class Stager(Context):
             return self.call(collections.get, (arguments[0], callee, *arguments[1:]))
         if isinstance(callee, Map | Set) and len(arguments) in (1, 2):
             return self.call(collections.get, (callee, *arguments))
-        if kind is OneOf and all(isinstance(each, Map) for each in callee.options):
+        if kind is GuardedUnion and all(isinstance(each, Map) for each in callee.options):
             return self.call(collections.get, (callee, *arguments))
         if len(arguments) == 1 and _is_vector(callee):
             return call_vector(self, callee, arguments[0])
-        if kind is OneOf:
+        if kind is GuardedUnion:
             return self.cases(callee, lambda each: self.call(each, arguments))
         if isinstance(callee, Staged) or not self.purity.can_run(callee, arguments):
             raise Refusal("it calls a function from outside the language")
@@ -370,20 +370,20 @@ class Stager(Context):
 
     def apply(self, callee: Value, first: Sequence[Value], others: Value) -> Value:
         others = self.narrowed(others)
-        if type(others) is Column and callee is numbers.add and not first:
+        if type(others) is SymbolicSequence and callee is numbers.add and not first:
             array = as_array(self, others)
             if array and len(array.axes) == 1 and number_kind(others.item) in (float, int):
                 return unknown(array.total())
-        if type(others) is Column or type(others) is Sieve:
+        if type(others) is SymbolicSequence or type(others) is Sieve:
             others = expanded(self, others)
-        if type(others) is OneOf and len(others.options) <= loops.SHORT:
+        if type(others) is GuardedUnion and len(others.options) <= loops.SHORT:
             return self.cases(others, partial(self.apply, callee, first))
         return self.call(callee, (*first, *self.spread(others)))
 
     def spread(self, items: Value) -> tuple[Value, ...]:
-        if type(items) is OneOf and (rows := as_column(self, items)) is not None:
+        if type(items) is GuardedUnion and (rows := as_column(self, items)) is not None:
             items = rows
-        if type(items) is Column:
+        if type(items) is SymbolicSequence:
             items = expanded(self, items)
         if isinstance(items, Staged):
             raise Refusal("the length of this sequence is random")
@@ -398,6 +398,6 @@ class Stager(Context):
 
 
 def _is_vector(value: Value) -> bool:
-    if type(value) is OneOf:
+    if type(value) is GuardedUnion:
         return all(type(each) is Vector for each in value.options)
-    return type(value) is Vector or (type(value) is Column and value.form == "vector")
+    return type(value) is Vector or (type(value) is SymbolicSequence and value.form == "vector")

@@ -9,7 +9,15 @@ from ...stdlib.values import Value, Vector
 from ..compiler.analysis.effects import NOTHING, Effects
 from ..compiler.analysis.escape_analysis import Escapes
 from ..compiler.programs import factory_of
-from ..graph.symbolic_values import Column, Function, OneOf, Refusal, Sieve, is_known, parts_of
+from ..graph.symbolic_values import (
+    Function,
+    GuardedUnion,
+    Refusal,
+    Sieve,
+    SymbolicSequence,
+    is_known,
+    parts_of,
+)
 from ..runtime.functions import source_of
 from ..syntax import core_tree
 from ..syntax.core_tree import Clause, Const, Fn, Node
@@ -111,9 +119,9 @@ def uses_memory(value: Value) -> bool:
     pending = [value]
     while pending:
         each = pending.pop()
-        if type(each) is OneOf:
+        if type(each) is GuardedUnion:
             pending += each.options
-        elif type(each) is Column:
+        elif type(each) is SymbolicSequence:
             pending.append(each.item)
         elif type(each) is Sieve:
             pending.append(each.column)

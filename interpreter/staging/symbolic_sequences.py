@@ -27,9 +27,9 @@ from ..graph.nodes import (
     read,
     select,
 )
-from ..graph.result_layout import Layout, collection
+from ..graph.result_layout import ResultLayout, collection
 from ..graph.rewrite import (
-    Array,
+    NodeArray,
     counters,
     least,
     looked_up,
@@ -40,13 +40,13 @@ from ..graph.rewrite import (
     walk,
 )
 from ..graph.symbolic_values import (
-    Column,
     Form,
-    OneOf,
+    GuardedUnion,
     Quotient,
     Refusal,
     Sieve,
     Staged,
+    SymbolicSequence,
     Unknown,
     column,
     is_known,
@@ -64,7 +64,7 @@ MOST_LISTED = 4096
 
 
 def form_of(value: Value) -> Form:
-    if type(value) is Column:
+    if type(value) is SymbolicSequence:
         return value.form
     if type(value) is np.ndarray:
         return "array"
@@ -88,14 +88,14 @@ def items_of(context: Context, value: Value) -> tuple[Value, ...]:
     return items
 
 
-def as_column(context: Context, value: Value) -> Column | None:
+def as_column(context: Context, value: Value) -> SymbolicSequence | None:
     """Any collection as a column, unless it is a long sieve or its shape is random."""
     value = context.narrowed(value)
-    if type(value) is Column:
+    if type(value) is SymbolicSequence:
         return value
     if type(value) is Sieve and value.column.axis.size <= MOST_SHAPES:
         return _sifted(context, value)
-    if type(value) is OneOf and is_known(value.options):
+    if type(value) is GuardedUnion and is_known(value.options):
         rows = context.kept("rows", value.options, lambda: _rows(value.options))
         return None if rows is None else rows.at(value.place)
     if isinstance(value, Staged):
@@ -103,11 +103,11 @@ def as_column(context: Context, value: Value) -> Column | None:
     return context.kept("column", value, lambda: _column(context, value))
 
 
-def _sifted(context: Context, sieve: Sieve) -> Column:
+def _sifted(context: Context, sieve: Sieve) -> SymbolicSequence:
     """The item at a place is the first up to which more than so many are kept."""
     items = sieve.column
     context.spend(items.axis.size)
-    kept = (apply("int", each) for each in Array(sieve.kept, (items.axis,)).items())
+    kept = (apply("int", each) for each in NodeArray(sieve.kept, (items.axis,)).items())
     counts = [*accumulate(kept)]
 
     def item(at: Node) -> Value:
@@ -116,7 +116,7 @@ def _sifted(context: Context, sieve: Sieve) -> Column:
     return column(counts[-1], item, items.form)
 
 
-def _column(context: Context, value: Value) -> Column:
+def _column(context: Context, value: Value) -> SymbolicSequence:
     if type(value) is Slice and type(value.items) is range:
         steps = value.items[value.index :]
         return column(len(steps), lambda at: unknown(at * steps.step + steps.start))
@@ -133,7 +133,7 @@ def _nested(data: Data, places: tuple[Node, ...], form: Form) -> Value:
     return column(data.shape[len(places)], lambda at: _nested(data, (*places, at), form), form)
 
 
-def _rows(options: tuple[Value, ...]) -> Column | None:
+def _rows(options: tuple[Value, ...]) -> SymbolicSequence | None:
     """Known sequences, which may differ in length, as a column of columns."""
     forms = set(map(form_of, options))
     if not all(isinstance(each, Sequential | np.ndarray) for each in options):
@@ -149,7 +149,7 @@ def _rows(options: tuple[Value, ...]) -> Column | None:
         return _nested(Data(np.array(flat).reshape(len(rows), -1)), (), form)  # type: ignore[no-any-return]
     items = column(len(flat), lambda at: choose(at, flat or (None,)))
 
-    def row(place: Node) -> Column:
+    def row(place: Node) -> SymbolicSequence:
         even = sizes.min() == sizes.max()
         start = place * int(sizes[0]) if even else looked_up(place, sizes.cumsum() - sizes)
         return column(looked_up(place, sizes), lambda at: items.at(start + at), form)
@@ -162,7 +162,7 @@ def is_fixed(value: Value) -> bool:
     return all(node.fixed for node in nodes_of(value))
 
 
-def expanded(context: Context, value: Column | Sieve) -> Value:
+def expanded(context: Context, value: SymbolicSequence | Sieve) -> Value:
     """A column as a plain collection, or as one of several if its length is random."""
     if isinstance(value, Sieve):
         if value.column.axis.size > MOST_SHAPES:
@@ -173,11 +173,11 @@ def expanded(context: Context, value: Column | Sieve) -> Value:
         if sizes is None or len(sizes.options) > MOST_SHAPES:
             raise Refusal("the length of this sequence is random")
         options = (expanded(context, column(size, value.at, value.form)) for size in sizes.options)
-        return OneOf(sizes.place, tuple(options))
+        return GuardedUnion(sizes.place, tuple(options))
     if value.size.value > LARGEST_SEARCH:
         raise Refusal("this sequence is too long to write out")
     if is_fixed(value):
-        layout = Layout(value)
+        layout = ResultLayout(value)
         if all(each.element.axes <= set(each.axes) for each in layout.outputs):
             return layout.rebuild([values_of(each).tolist() for each in layout.outputs])
     context.spend(value.size.value / 2)
@@ -187,21 +187,21 @@ def expanded(context: Context, value: Column | Sieve) -> Value:
 
 def written_out(context: Context, value: Value) -> Value:
     """A value with no columns in it."""
-    if type(value) is Column or type(value) is Sieve:
+    if type(value) is SymbolicSequence or type(value) is Sieve:
         value = expanded(context, value)
     if is_known(value):
         return value
-    if type(value) is OneOf:
-        return OneOf(value.place, written_out(context, value.options))
+    if type(value) is GuardedUnion:
+        return GuardedUnion(value.place, written_out(context, value.options))
     taken = parts_of(value)
     return value if taken is None else taken[1]([written_out(context, each) for each in taken[0]])
 
 
-def listed(value: Value) -> OneOf | None:
+def listed(value: Value) -> GuardedUnion | None:
     """A value as one of some known ones, if it depends only on the data or on small integers."""
-    if type(value) is OneOf and is_known(value.options):
+    if type(value) is GuardedUnion and is_known(value.options):
         return value
-    if type(value) not in (Unknown, Quotient, OneOf) and parts_of(value) is None:
+    if type(value) not in (Unknown, Quotient, GuardedUnion) and parts_of(value) is None:
         return None
     nodes = [*dict.fromkeys(nodes_of(value))]
     if not nodes or _has_columns(value):
@@ -223,14 +223,16 @@ def listed(value: Value) -> OneOf | None:
         options.append(option := mapped(value, replacement(known)))
         if not is_known(option):
             return None
-    return OneOf(place, tuple(options))
+    return GuardedUnion(place, tuple(options))
 
 
 def _has_columns(value: Value) -> bool:
     if is_known(value):
         return False
-    taken = (value.options,) if type(value) is OneOf else parts_of(value)
-    return type(value) in (Column, Sieve) or bool(taken and any(map(_has_columns, taken[0])))
+    taken = (value.options,) if type(value) is GuardedUnion else parts_of(value)
+    return type(value) in (SymbolicSequence, Sieve) or bool(
+        taken and any(map(_has_columns, taken[0]))
+    )
 
 
 def _span(node: Node) -> range:
@@ -246,7 +248,7 @@ def _is_in_floats(roots: list[Node]) -> Value:
     return lambda node: node in reached and type(node) is not Constant
 
 
-def _by_row(value: Value, nodes: list[Node]) -> OneOf | None:
+def _by_row(value: Value, nodes: list[Node]) -> GuardedUnion | None:
     axes = in_order(frozenset[Axis]().union(*(node.axes for node in nodes)))
     shape = tuple(axis.size for axis in axes)
     if prod(shape) > LARGEST_SEARCH:
@@ -257,14 +259,14 @@ def _by_row(value: Value, nodes: list[Node]) -> OneOf | None:
         distinct, places = np.unique(np.broadcast_to(compute(node), shape), return_inverse=True)
         codes = np.unique(codes * len(distinct) + places.reshape(shape), return_inverse=True)[1]
     firsts = np.unique(codes, return_index=True)[1]
-    layout = Layout(value)
+    layout = ResultLayout(value)
     columns = (np.broadcast_to(compute(each.element), shape).ravel() for each in layout.outputs)
     rows = zip(*(each[firsts].tolist() for each in columns), strict=True)
     place = read(Data(codes.reshape(shape)), *map(index, axes))
-    return OneOf(place, tuple(map(layout.rebuild, rows)))
+    return GuardedUnion(place, tuple(map(layout.rebuild, rows)))
 
 
-def joined(columns: Sequence[Column], form: Form) -> Column:
+def joined(columns: Sequence[SymbolicSequence], form: Form) -> SymbolicSequence:
     """Some columns, one after another."""
     first, *others = columns
     if not others:
@@ -308,7 +310,7 @@ def sequence_from(segments: Sequence[Segment], form: Form = "seq") -> Value:
     if all(each.present is TRUE and not each.axes for each in segments):
         return collection(form, tuple(each.item for each in segments))
     item, present, (axis,) = flattened(segments)
-    whole = Column(axis, item, constant(axis.size), form)
+    whole = SymbolicSequence(axis, item, constant(axis.size), form)
     if present is TRUE:
         return whole
     if present.fixed and present.axes <= {axis} and axis.size <= LARGEST_SEARCH:

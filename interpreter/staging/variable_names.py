@@ -6,7 +6,7 @@ from itertools import islice
 
 from ...stdlib.values import Map, Value, Vector
 from ..graph.nodes import Read, operands_of
-from ..graph.symbolic_values import Column, OneOf, Unknown
+from ..graph.symbolic_values import GuardedUnion, SymbolicSequence, Unknown
 from ..syntax import core_tree
 
 _FEW = 8
@@ -35,15 +35,15 @@ def name_stores(name: str | None, value: Value) -> None:
     kind = type(value)
     if name is None:
         return
-    if kind is OneOf and len(value.options) == 2 and value.options[0] is None:
+    if kind is GuardedUnion and len(value.options) == 2 and value.options[0] is None:
         name_stores(f"{name}?", Unknown(value.place))
         name_stores(name, value.options[1])
-    elif kind is Unknown or kind is OneOf:
+    elif kind is Unknown or kind is GuardedUnion:
         node = value.node if kind is Unknown else value.place
         node = (*operands_of("int", node), node)[0]
         if type(node) is Read and node.store.name is None:
             node.store.name = name
-    elif kind is Column:
+    elif kind is SymbolicSequence:
         name_stores(name, value.item)
     elif kind is Vector or isinstance(value, Map):
         for item in islice(value if kind is Vector else value.top.values(), _FEW):

@@ -23,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(options: Namespace, terminal: Terminal) -> None:
-    from ...interpreter.graph.display.diagram import Diagram
+    from ...interpreter.graph.display.diagram import PlateDiagram
     from ...interpreter.staging import stage
 
     if options.plot and options.plot.suffix.lower() not in PICTURES:
@@ -32,7 +32,7 @@ def execute(options: Namespace, terminal: Terminal) -> None:
     # What the program prints must not land in the model's text.
     with evaluator.active(), redirect_stdout(sys.stderr):
         model = load_model(evaluator, options)
-        diagram = Diagram(stage(model.query, model.argument, model.memory, patient=True))
+        diagram = PlateDiagram(stage(model.query, model.argument, model.memory, patient=True))
     terminal.write(diagram.dot() if options.format == "dot" else diagram.text())
     if options.plot:
         from ...interpreter.graph.display.picture import draw

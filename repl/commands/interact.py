@@ -14,9 +14,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(options: Namespace, terminal: Terminal) -> None:
-    from ..loop import Loop
+    from ..loop import ReadEvalPrintLoop
 
-    loop = Loop(start(options), terminal)
+    loop = ReadEvalPrintLoop(start(options), terminal)
     if sys.stdin.isatty():
         loop.at_prompt()
         terminal.start_afresh()

@@ -26,7 +26,7 @@ from ..values import (
     brief,
 )
 from .exceptions import PARENTS, lineage
-from .output import Text
+from .output import StringStream
 
 define = Library("clojure.core")
 OBJECT = "java.lang.Object"
@@ -46,7 +46,7 @@ class Class:
         """What its `print-method` writes for one of its values, if it has one."""
         if (method := self.methods.get("print-method")) is None:
             return None
-        method(value, writer := Text())
+        method(value, writer := StringStream())
         return writer.getvalue()
 
     def __repr__(self) -> str:

@@ -93,7 +93,7 @@ def flush() -> None:
     output().flush()
 
 
-class Text(io.StringIO):
+class StringStream(io.StringIO):
     """A reader or a writer of a string. What it holds outlasts its closing."""
 
     def close(self) -> None:
@@ -105,7 +105,7 @@ class Text(io.StringIO):
 
 @define("%string-stream", effect=Effect.EFFECTFUL)
 def string_stream(contents: str = "") -> io.StringIO:
-    return Text(contents)
+    return StringStream(contents)
 
 
 @define("print-method", effect=Effect.EFFECTFUL)

@@ -198,7 +198,7 @@ def is_realized(x: Value) -> bool:
     return type(x.read()) is not Pending if type(x) is Delay else getattr(x, "thunk", None) is None
 
 
-class Array(Sequential):
+class JavaArray(Sequential):
     """A Java array: a place that holds a vector, and converts what is put into it."""
 
     def __init__(self, items: Vector, convert: Callable[[Value], Value]) -> None:
@@ -214,7 +214,7 @@ class Array(Sequential):
     def lookup(self, index: Value, default: Value = None) -> Value:
         return self.value.read().lookup(index, default)
 
-    def settled(self, memory: Table) -> Array:
+    def settled(self, memory: Table) -> JavaArray:
         free = copy(self)
         free.value = self.value.settled(memory)
         return free if self.value.in_run else self
@@ -225,15 +225,15 @@ def _as_it_is(value: Value) -> Value:
 
 
 def _array_maker(names: str, convert: Callable[[Value], Value], blank: Value) -> None:
-    def make(source: Value, fill: Value = MISSING) -> Array:
+    def make(source: Value, fill: Value = MISSING) -> JavaArray:
         """A changeable array of a collection's items, or of a size, filled with one or some."""
         if type(source) not in NUMBER_TYPES:
-            return Array(Vector(tuple(map(convert, realize(source)))), convert)
+            return JavaArray(Vector(tuple(map(convert, realize(source)))), convert)
         size = int(source)
         if fill is MISSING or not isinstance(fill, Sequential | str):
-            return Array(Vector((blank if fill is MISSING else convert(fill),) * size), convert)
+            return JavaArray(Vector((blank if fill is MISSING else convert(fill),) * size), convert)
         given = tuple(map(convert, islice(iterate(fill), size)))
-        return Array(Vector(given + (blank,) * (size - len(given))), convert)
+        return JavaArray(Vector(given + (blank,) * (size - len(given))), convert)
 
     define(*names.split(), effect=Effect.MEMORY)(make)
 
@@ -246,9 +246,9 @@ _array_maker("object-array to-array", _as_it_is, None)
 
 
 @define("into-array", effect=Effect.MEMORY)
-def into_array(first: Value, collection: Value = MISSING) -> Array:
+def into_array(first: Value, collection: Value = MISSING) -> JavaArray:
     """`(into-array class? xs)` is a changeable array of a collection's items."""
-    return Array(Vector(realize(first if collection is MISSING else collection)), _as_it_is)
+    return JavaArray(Vector(realize(first if collection is MISSING else collection)), _as_it_is)
 
 
 class _Forgetful(dict[Value, Value]):
@@ -256,8 +256,8 @@ class _Forgetful(dict[Value, Value]):
         """Keep nothing."""
 
 
-def _array(value: Value) -> Array:
-    if type(value) is not Array:
+def _array(value: Value) -> JavaArray:
+    if type(value) is not JavaArray:
         raise LambethError(f"{brief(value)} is not an array; make one with double-array")
     return value
 
@@ -265,7 +265,7 @@ def _array(value: Value) -> Array:
 @define("aget", effect=STATEFUL)
 def array_get(array: Value, index: Value, *deeper: Value) -> Value:
     """The item of an array at an index, or of nested arrays at several."""
-    item = nth(array.value.read() if type(array) is Array else array, index)
+    item = nth(array.value.read() if type(array) is JavaArray else array, index)
     return array_get(item, *deeper) if deeper else item
 
 
@@ -291,6 +291,6 @@ def array_length(array: Value) -> int:
 
 
 @define("aclone", effect=STATEFUL)
-def array_clone(array: Value) -> Array:
+def array_clone(array: Value) -> JavaArray:
     """A copy of an array."""
-    return Array(_array(array).value.read(), array.convert)
+    return JavaArray(_array(array).value.read(), array.convert)

@@ -94,7 +94,7 @@ def _parse_numbers(text: str) -> list[Value]:
     return numbers
 
 
-class Column:
+class CellColumn:
     """The cells of a column, and the numbers that they are under either decimal mark.
 
     They are kept as one text with a line break before each, since a pass over one text is far

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import Document, LambethError, suggestion
 from ..values import ColumnMap, Keyword, Value, Vector
-from .cells import MISSING_CELLS, Column, is_number, unescape
+from .cells import MISSING_CELLS, CellColumn, is_number, unescape
 from .layout import Dialect
 from .sheet import Sheet
 
@@ -67,10 +67,10 @@ def column_name(heading: str, index: int) -> str:
     return "-".join(_KEYWORD_PART.findall(heading)).lstrip(":") or f"column-{index + 1}"
 
 
-def _named_columns(sheet: Sheet, missing: Collection[str]) -> dict[str, Column]:
+def _named_columns(sheet: Sheet, missing: Collection[str]) -> dict[str, CellColumn]:
     columns = {}
     for index, heading in enumerate(sheet.names):
-        column = Column(sheet.columns[index], missing)
+        column = CellColumn(sheet.columns[index], missing)
         name = column_name(unescape(heading), index)
         if name in columns:
             raise sheet.error(f"two columns are named {name!r}; rename one", -1)
@@ -84,7 +84,7 @@ def _counts_rows(cells: list[str]) -> bool:
     return cells == [*map(str, range(1, len(cells) + 1))]
 
 
-def _readings(column: Column, decimal: str | None) -> dict[str, list[Value]]:
+def _readings(column: CellColumn, decimal: str | None) -> dict[str, list[Value]]:
     """A column's numbers under each decimal mark that fits it, or under "" if it needs none."""
     ways = {}
     for mark in (decimal or _MARKS) if column.has_marks else ".":
@@ -93,7 +93,7 @@ def _readings(column: Column, decimal: str | None) -> dict[str, list[Value]]:
     return ways
 
 
-def _customary_mark(sheet: Sheet, column: Column) -> str:
+def _customary_mark(sheet: Sheet, column: CellColumn) -> str:
     """The decimal mark in cells such as 1.234 and 1,234, if the separator leaves no doubt."""
     usual = "," if sheet.separator == ";" else "."
     other = _MARKS.replace(usual, "")
@@ -108,7 +108,7 @@ def _customary_mark(sheet: Sheet, column: Column) -> str:
     return usual
 
 
-def _check_for_numbers(sheet: Sheet, name: str, column: Column) -> None:
+def _check_for_numbers(sheet: Sheet, name: str, column: CellColumn) -> None:
     """Warn of a column of text that seems to be meant as numbers."""
     sample = column.present[:_SAMPLE_CELLS]
     numeric = sum(is_number(cell) or bool(_DRESSED_NUMBER.fullmatch(cell)) for cell in sample)
@@ -124,7 +124,7 @@ def _check_for_numbers(sheet: Sheet, name: str, column: Column) -> None:
         )
 
 
-def _with_codes_kept(sheet: Sheet, name: str, column: Column) -> Column:
+def _with_codes_kept(sheet: Sheet, name: str, column: CellColumn) -> CellColumn:
     """Among capitals NA may be a code, as Namibia's is. Among pairs of them it is read as one."""
     if "\nNA" not in column.text or "NA" not in column.cells:
         return column
@@ -137,10 +137,10 @@ def _with_codes_kept(sheet: Sheet, name: str, column: Column) -> Column:
         ':missing ["NA"] if it marks a gap, or :missing [] if it is a code',
         column.cells.index("NA"),
     )
-    return Column(column.written, MISSING_CELLS - {"NA"}) if is_code else column
+    return CellColumn(column.written, MISSING_CELLS - {"NA"}) if is_code else column
 
 
-def _check_header(sheet: Sheet, columns: dict[str, Column]) -> None:
+def _check_header(sheet: Sheet, columns: dict[str, CellColumn]) -> None:
     """Years make good names, but a fraction, or names that recur as cells, suggest data."""
     doubts = [name for name in sheet.names if is_number(name) and set(name) & set(_MARKS)]
     pairs = zip(sheet.names, sheet.columns, strict=True)
@@ -153,7 +153,9 @@ def _check_header(sheet: Sheet, columns: dict[str, Column]) -> None:
         sheet.warn(message, -1)
 
 
-def _check_for_totals(sheet: Sheet, columns: dict[str, Column], values: Iterable[Vector]) -> None:
+def _check_for_totals(
+    sheet: Sheet, columns: dict[str, CellColumn], values: Iterable[Vector]
+) -> None:
     for text in (column.text for column in columns.values()):
         cell = text[text.rfind("\n") + 1 :]
         if _TOTAL.fullmatch(cell) and f"\n{cell}\n" not in text:

@@ -14,11 +14,11 @@ from . import (
     strings,
     transformed,
 )
-from .base import Distribution, Record, Scalar, as_distribution
+from .base import Distribution, ParameterValue, Scalar, as_distribution
 
 __all__ = [
     "Distribution",
-    "Record",
+    "ParameterValue",
     "Scalar",
     "arrangements",
     "as_distribution",

@@ -22,7 +22,7 @@ SCALARS: set[object] = set()
 """The subclasses of `Scalar`."""
 
 
-class Record:
+class ParameterValue:
     """An immutable value that is its name and parameters. They are fields, as in `(:mean d)`."""
 
     __slots__ = ("meta", "parameters")
@@ -39,7 +39,7 @@ class Record:
 
     def __eq__(self, other: object) -> bool:
         return (
-            isinstance(other, Record)
+            isinstance(other, ParameterValue)
             and (type(self), self.name) == (type(other), other.name)
             and all(map(equal, self.parameters, other.parameters))
         )
@@ -59,7 +59,7 @@ class Record:
         return LambethError(f"({call}) is not a {kind}: it needs {needs}")
 
 
-class Distribution(Record):
+class Distribution(ParameterValue):
     """An immutable distribution."""
 
     __slots__ = ()

@@ -26,13 +26,13 @@ from ..values import (
     realize,
 )
 from ..weights import LogWeight, weight
-from .base import Distribution, Record, define
+from .base import Distribution, ParameterValue, define
 
 WEIGHTS = "finite weights of at least 0, not all 0"
 _LASTING = frozenset({int, bool, str, Keyword, Symbol, Char, type(None)})
 
 
-def running_totals(owner: Record, weights: Value) -> tuple[tuple[Value, ...], list[float]]:
+def running_totals(owner: ParameterValue, weights: Value) -> tuple[tuple[Value, ...], list[float]]:
     """The weights of a distribution and their running sums, once they are checked."""
     try:
         items = weights.tail if type(weights) is Vector and not weights.tree else realize(weights)

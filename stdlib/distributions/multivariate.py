@@ -13,7 +13,7 @@ from ..matrix.linear import cholesky_factor
 from ..numeric import INF, LARGE, LOG_PI, LOG_SQRT_2PI, TINY, lgamma, log, log1p
 from ..random import Source
 from ..values import NUMBER_TYPES, Value, Vector, brief
-from .base import Distribution, Record, define, scipy_module
+from .base import Distribution, ParameterValue, define, scipy_module
 from .continuous import Beta
 from .log_densities import gamma_density, lkj_column, log_gamma_ratio, wishart_pivot
 from .sampling import draw_gamma, draw_log_gamma, draw_precision
@@ -38,7 +38,7 @@ def log_root(factor: Array) -> float:
     return sum(map(math.log, factor.diagonal().tolist()))
 
 
-def factor_of(owner: Record, matrix: Value) -> tuple[Array, float]:
+def factor_of(owner: ParameterValue, matrix: Value) -> tuple[Array, float]:
     """The Cholesky factor of a parameter and its `log_root`.
 
     The latest are remembered, since a model often uses one covariance for many observations, and
@@ -60,7 +60,7 @@ def factor_of(owner: Record, matrix: Value) -> tuple[Array, float]:
     return known[1:]
 
 
-def shaped(owner: Record, value: Value, shape: tuple[int, ...]) -> Array:
+def shaped(owner: ParameterValue, value: Value, shape: tuple[int, ...]) -> Array:
     """A value that has to be an array of one shape. A column serves as a vector."""
     array = floats(value)
     if array.shape == shape:
@@ -70,7 +70,7 @@ def shaped(owner: Record, value: Value, shape: tuple[int, ...]) -> Array:
     raise WrongShape(f"{owner.name} needs the shape {brief(Vector(shape))}, not {brief(value)}")
 
 
-def centre_of(owner: Record, mean: Value, size: int) -> Array:
+def centre_of(owner: ParameterValue, mean: Value, size: int) -> Array:
     try:
         centre = shaped(owner, mean, (size,))
         if all(map(math.isfinite, centre.tolist())):

@@ -91,13 +91,18 @@ _member(
     "Opens a text file for writing, from its start or its end.",
     _OUTSIDE,
 )
-_member("StringReader.", lambda contents: output.Text(contents), "A reader of a string.", _OUTSIDE)
+_member(
+    "StringReader.",
+    lambda contents: output.StringStream(contents),
+    "A reader of a string.",
+    _OUTSIDE,
+)
 
 
 @define("StringWriter.", "StringBuilder.", effect=_OUTSIDE)
-def string_writer(start: Value = "") -> output.Text:
+def string_writer(start: Value = "") -> output.StringStream:
     """A writer of a string, which `str` gives. It may begin with some text."""
-    return write(output.Text(), start if isinstance(start, str) else "")  # type: ignore[no-any-return]
+    return write(output.StringStream(), start if isinstance(start, str) else "")  # type: ignore[no-any-return]
 
 
 @define(".toString")

@@ -13,21 +13,21 @@ from numpy.typing import NDArray
 from lambeth.interpreter.graph.densities import log_weight, point_masses
 from lambeth.interpreter.graph.evaluation import Contents, computer, grid, values_of
 from lambeth.interpreter.graph.nodes import Axis, Node, Store
-from lambeth.interpreter.graph.result_layout import Layout
+from lambeth.interpreter.graph.result_layout import ResultLayout
 from lambeth.interpreter.graph.samplers import recipe
 from lambeth.interpreter.graph.statements import (
     Check,
     Choice,
-    Discrete,
-    Factor,
-    Family,
+    DiscreteLaw,
     Graph,
     Law,
     Observation,
     Plate,
     Quantity,
+    ScalarLaw,
     Statement,
-    Truncated,
+    TruncatedLaw,
+    Weighting,
     statements,
 )
 from lambeth.interpreter.runtime.pauses import dead
@@ -74,7 +74,7 @@ def evaluate(
     run = _Run(given or {}, source, outcome)
     run.allocate(graph.body)
     if run.block(graph.body, {}):
-        layout = Layout((graph.result, graph.predicts))
+        layout = ResultLayout((graph.result, graph.predicts))
         row = [values_of(output, outcome.contents) for output in layout.outputs]
         outcome.result, outcome.predicts = layout.rebuild(row)
     return outcome
@@ -136,11 +136,11 @@ class _Run:
             raise LambethError("this choice was given no value", choice.site.position)
         number: Callable[[Quantity], Any] = lambda quantity: self.value(quantity, places)  # noqa: E731
         match law:
-            case Family(family, parameters):
+            case ScalarLaw(family, parameters):
                 return family(*map(number, parameters)).sample(self.source)
-            case Discrete(weights):
+            case DiscreteLaw(weights):
                 return categorical.Discrete(vector_of(number(weights).tolist())).sample(self.source)
-            case Truncated(base, low, high):
+            case TruncatedLaw(base, low, high):
                 while not number(low) <= (drawn := self.draw(choice, base, places)) <= number(high):
                     pass
                 return drawn
@@ -149,13 +149,13 @@ class _Run:
         self.block(how.steps, places, scored=False)
         return number(how.value)
 
-    def score(self, statement: Choice | Observation | Factor, places: Places) -> bool:
+    def score(self, statement: Choice | Observation | Weighting, places: Places) -> bool:
         score = self.value(self.weight_of(statement), places)
         if not score < INF and not isinstance(statement, Choice):
             dead(statement.site, score)
         if isinstance(statement, Choice):
             self.outcome.log_prior += score
-        elif isinstance(statement, Factor):
+        elif isinstance(statement, Weighting):
             self.outcome.log_likelihood += score
         else:
             hits = self.value(point_masses(statement.law, statement.value), places)

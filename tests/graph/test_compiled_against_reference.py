@@ -14,8 +14,8 @@ from lambeth import LambethError, Unsupported
 from lambeth.interpreter.inference.core import sampler
 from lambeth.interpreter.inference.mcmc import graph_mh_steps
 from lambeth.interpreter.inference.mcmc.gibbs import Gibbs
-from lambeth.interpreter.inference.mcmc.graph_mh import LMH, RMH
-from lambeth.interpreter.inference.particles.graph_smc import SMC, _Run
+from lambeth.interpreter.inference.mcmc.graph_mh import GraphLMH, GraphRMH
+from lambeth.interpreter.inference.particles.graph_smc import GraphSMC, _Run
 from lambeth.interpreter.staging import loops
 from lambeth.stdlib.random import Source
 
@@ -33,7 +33,7 @@ def compare(graph, contents, log_joint, result):
 
 
 def check_chains(graph):
-    for kind in (LMH, RMH, Gibbs):
+    for kind in (GraphLMH, GraphRMH, Gibbs):
         job = kind(graph, Source(1))
         for steps in (1, 20, 300)[: 2 if kind is Gibbs else 3]:
             result = job.advance(1, steps).values[0]
@@ -44,7 +44,7 @@ def check_chains(graph):
 
 
 def check_particles(graph):
-    job = SMC(graph, Source(1))
+    job = GraphSMC(graph, Source(1))
     sweep = job.compiled
     sweep.stops = [stop._replace(drops=[]) for stop in sweep.stops]
     run = _Run(job, 21)

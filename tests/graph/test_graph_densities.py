@@ -9,7 +9,7 @@ from lambeth.interpreter.graph.densities import log_density, support
 from lambeth.interpreter.graph.evaluation import computer
 from lambeth.interpreter.graph.from_python import translate
 from lambeth.interpreter.graph.nodes import Recurrence, read
-from lambeth.interpreter.graph.statements import Family
+from lambeth.interpreter.graph.statements import ScalarLaw
 from lambeth.stdlib.distributions import Scalar
 
 NUMBERS = [-2.0, -0.5, 0.0, 0.25, 0.5, 1.0, 2.0, 3.0, 7.0, np.inf]
@@ -19,7 +19,7 @@ NUMBERS = [-2.0, -0.5, 0.0, 0.25, 0.5, 1.0, 2.0, 3.0, 7.0, np.inf]
 def test_a_family_means_the_same_as_nodes(family):
     stores = [Recurrence(float, ()) for _ in family.fields]
     drawn = Recurrence(bool if family.kind is bool else float, ())
-    law = Family(family, tuple(map(read, stores)))
+    law = ScalarLaw(family, tuple(map(read, stores)))
     valid, density = translate(family.valid, *law.parameters), log_density(law, read(drawn))
     chance, compared = random.Random(1), 0
     for _ in range(200):

@@ -19,12 +19,12 @@ from lambeth.interpreter.expander.builtin_names import MODULES
 from lambeth.interpreter.expander.library import BUILTINS
 from lambeth.interpreter.graph.evaluation import values_of
 from lambeth.interpreter.graph.nodes import Axis, index, read
-from lambeth.interpreter.graph.result_layout import Layout
-from lambeth.interpreter.graph.rewrite import Array, replacement
+from lambeth.interpreter.graph.result_layout import ResultLayout
+from lambeth.interpreter.graph.rewrite import NodeArray, replacement
 from lambeth.interpreter.graph.statements import Check, Choice
-from lambeth.interpreter.llvm import FLOATS, LANES, Module
-from lambeth.interpreter.llvm.graph_emitter import Emitter
-from lambeth.interpreter.llvm.steps import Cell, Loop, Workspace, Write
+from lambeth.interpreter.llvm import FLOATS, LANES, LLVMModule
+from lambeth.interpreter.llvm.graph_emitter import GraphEmitter
+from lambeth.interpreter.llvm.steps import Buffer, LoopStep, Workspace, Write
 from lambeth.interpreter.runtime.error_positions import locate
 from lambeth.interpreter.staging import stage
 from lambeth.interpreter.staging.primitives import RULES
@@ -132,22 +132,22 @@ class Trial:
         choices = [each for each in graph.body if isinstance(each, Choice)]
         self.given, entries = {}, {}
         for choice, column in zip(choices, columns, strict=False):
-            cell = Cell(choice.kind, (len(cases),))
+            cell = Buffer(choice.kind, (len(cases),))
             self.given[cell] = np.array(column, choice.kind)
             entries[choice.entry] = read(cell, index(self.rows))
         self.checks = [each for each in graph.body if isinstance(each, Check)]
-        self.layout = Layout(graph.result)
+        self.layout = ResultLayout(graph.result)
         nodes = [each.holds | ~each.guard for each in self.checks]
         nodes += [each.element for each in self.layout.outputs]
         self.nodes = [*map(replacement(entries), nodes)]
-        self.cells = [Cell(node.kind, (len(cases),)) for node in self.nodes]
+        self.cells = [Buffer(node.kind, (len(cases),)) for node in self.nodes]
 
     def by_numpy(self):
-        return [values_of(Array(node, (self.rows,)), self.given) for node in self.nodes]
+        return [values_of(NodeArray(node, (self.rows,)), self.given) for node in self.nodes]
 
     def loop(self):
         place = (index(self.rows),)
-        return Loop(self.rows, [*map(Write, self.cells, [place] * len(self.cells), self.nodes)])
+        return LoopStep(self.rows, [*map(Write, self.cells, [place] * len(self.cells), self.nodes)])
 
     def outcome(self, columns, row):
         values = [column[row] for column in columns]
@@ -160,9 +160,11 @@ class Trial:
 
 def by_machine(trials, width):
     given = {cell: column for trial in trials for cell, column in trial.given.items()}
-    module, workspace = Module(), Workspace(given)
+    module, workspace = LLVMModule(), Workspace(given)
     code = module.function("run", (FLOATS,))
-    Emitter(code, workspace, *code.parameters, width=width).run([each.loop() for each in trials])
+    GraphEmitter(code, workspace, *code.parameters, width=width).run(
+        [each.loop() for each in trials]
+    )
     memory = workspace.allocate()
     for cell, column in given.items():
         workspace.view(memory, cell)[...] = column
@@ -178,7 +180,7 @@ def trials_of(primitive):
             graph = stage(query, Vector((primitive.value,)))
         except LambethError:  # It has no graph, or takes no such arguments.
             continue
-        if not any(each.axes for each in Layout(graph.result).outputs):
+        if not any(each.axes for each in ResultLayout(graph.result).outputs):
             yield Trial(graph, kinds, rng)
 
 

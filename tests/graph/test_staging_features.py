@@ -8,7 +8,7 @@ from graph_reference import evaluate
 from staged import Staged
 
 from lambeth import Unsupported
-from lambeth.interpreter.graph.result_layout import Layout
+from lambeth.interpreter.graph.result_layout import ResultLayout
 from lambeth.interpreter.graph.unroll import unroll
 from lambeth.stdlib.random import Source
 
@@ -156,7 +156,7 @@ def test_a_query_may_return_a_closure():
 
 
 def test_a_layout_gives_paths_and_pickles():
-    layout = Layout(
+    layout = ResultLayout(
         staged("{:mu mu :all (mapv #(* sd %) ys) :name (nth [:a :b :c] k)}").graph.result
     )
     assert [output.shape for output in layout.outputs] == [(), (20,), ()]

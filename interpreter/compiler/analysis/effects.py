@@ -22,26 +22,26 @@ EAGER = Effect.SAMPLE | Effect.OBSERVE | Effect.MEMORY | Effect.EFFECTFUL | Effe
 """During inference, a sequence is not lazy if making its items may do any of these."""
 
 
-class Summary(NamedTuple):
+class EffectSummary(NamedTuple):
     effect: Effect = Effect.PURE
     called: frozenset[Local] = frozenset()
 
 
-NOTHING, UNKNOWN = Summary(), Summary(Effect.UNKNOWN)
+NOTHING, UNKNOWN = EffectSummary(), EffectSummary(Effect.UNKNOWN)
 _OWN = {
-    core_tree.Sample: Summary(Effect.SAMPLE),
-    core_tree.Observe: Summary(Effect.OBSERVE),
-    core_tree.Factor: Summary(Effect.OBSERVE),
+    core_tree.Sample: EffectSummary(Effect.SAMPLE),
+    core_tree.Observe: EffectSummary(Effect.OBSERVE),
+    core_tree.Factor: EffectSummary(Effect.OBSERVE),
 }
 
 
-def join(summaries: Iterable[Summary]) -> Summary:
+def join(summaries: Iterable[EffectSummary]) -> EffectSummary:
     total = NOTHING
     for each in summaries:
         if total is NOTHING:
             total = each
         elif each is not NOTHING and each is not total:
-            total = Summary(total.effect | each.effect, total.called | each.called)
+            total = EffectSummary(total.effect | each.effect, total.called | each.called)
     return total
 
 
@@ -51,20 +51,20 @@ Arguments = tuple[Node, ...] | None
 
 class Effects:
     def __init__(self) -> None:
-        self._nodes: dict[Node, Summary] = {}
-        self._guesses: dict[Clause, Summary] = {}
+        self._nodes: dict[Node, EffectSummary] = {}
+        self._guesses: dict[Clause, EffectSummary] = {}
         self._open: dict[Clause, bool] = {}
         self._values: set[int] = set()
         self._stale = False
 
-    def of(self, node: Node) -> Summary:
+    def of(self, node: Node) -> EffectSummary:
         """The summary of evaluating a node."""
         return self._settled(lambda: self._of(node))
 
-    def of_calling(self, callee: Node, arguments: Arguments = None) -> Summary:
+    def of_calling(self, callee: Node, arguments: Arguments = None) -> EffectSummary:
         return self._settled(lambda: self._calling(callee, arguments))
 
-    def _settled(self, compute: Callable[[], Summary]) -> Summary:
+    def _settled(self, compute: Callable[[], EffectSummary]) -> EffectSummary:
         """Recursive functions start from a guess of nothing, and go round until it holds."""
         summary = compute()
         while self._stale:
@@ -73,7 +73,7 @@ class Effects:
             summary = compute()
         return summary
 
-    def _of(self, node: Node) -> Summary:
+    def _of(self, node: Node) -> EffectSummary:
         if isinstance(node, core_tree.Const | Local | core_tree.Global | Fn):
             return NOTHING
         if node not in self._nodes:
@@ -82,21 +82,23 @@ class Effects:
                 arguments = None if node.spread else node.arguments
                 summary = join((summary, self._calling(node.callee, arguments)))
             if isinstance(node, core_tree.Try) and summary is not NOTHING:
-                summary = join((summary, Summary(Effect.MEMORY))) if _pauses(summary) else summary
+                summary = (
+                    join((summary, EffectSummary(Effect.MEMORY))) if _pauses(summary) else summary
+                )
             if summary.called and not summary.called.isdisjoint(node.binds()):
                 called = summary.called.difference(node.binds())
-                summary = Summary(summary.effect | Effect.UNKNOWN, called)
+                summary = EffectSummary(summary.effect | Effect.UNKNOWN, called)
             self._nodes[node] = summary
         return self._nodes[node]
 
-    def _calling(self, callee: Node, arguments: Arguments) -> Summary:
+    def _calling(self, callee: Node, arguments: Arguments) -> EffectSummary:
         match callee:
             case core_tree.Const(value):
                 return self._calling_value(value, arguments)
             case core_tree.Global(var) if var.bound and not var.dynamic:
                 return self._calling_value(var.value, arguments)
             case Local(definition=None):
-                return Summary(called=frozenset({callee}))
+                return EffectSummary(called=frozenset({callee}))
             case Local(definition=Node() as definition):
                 return self._calling(definition, arguments)
             case core_tree.If():
@@ -105,30 +107,32 @@ class Effects:
                 return self._calling_fn(callee, arguments, {})
         return UNKNOWN
 
-    def _calling_value(self, value: Value, arguments: Arguments) -> Summary:
+    def _calling_value(self, value: Value, arguments: Arguments) -> EffectSummary:
         if primitive := primitive_of(value):
             callbacks = [
                 UNKNOWN if arguments is None else self._calling(arguments[index], None)
                 for index in primitive.calls
                 if arguments is None or index < len(arguments)
             ]
-            return join([Summary(primitive.effect) if primitive.effect else NOTHING, *callbacks])
+            return join(
+                [EffectSummary(primitive.effect) if primitive.effect else NOTHING, *callbacks]
+            )
         if closure := source_of(value):
             captured = dict(zip(closure.node.captures, closure.captured, strict=True))
             return self._calling_fn(closure.node, arguments, captured)
         if not callable(value) or isinstance(value, Keyword | Collection):
             return NOTHING
         effect = getattr(value, "effect", Effect.UNKNOWN)
-        return Summary(effect) if effect else NOTHING
+        return EffectSummary(effect) if effect else NOTHING
 
     def _calling_fn(
         self, node: Fn, arguments: Arguments, captured: Mapping[Local, Value]
-    ) -> Summary:
+    ) -> EffectSummary:
         chosen = node.clauses if arguments is None else (node.clause_for(len(arguments)),)
         parts = []
         for clause in filter(None, chosen):
             summary = self._clause(clause)
-            parts.append(Summary(summary.effect) if summary.effect else NOTHING)
+            parts.append(EffectSummary(summary.effect) if summary.effect else NOTHING)
             given = dict(zip(clause.parameters, arguments or (), strict=False))
             for local in summary.called:
                 if local in given:
@@ -137,10 +141,10 @@ class Effects:
                     parts.append(self._calling_captured(captured[local]))
                 else:
                     outside = local in node.free and not captured
-                    parts.append(Summary(called=frozenset({local})) if outside else UNKNOWN)
+                    parts.append(EffectSummary(called=frozenset({local})) if outside else UNKNOWN)
         return join(parts)
 
-    def _calling_captured(self, value: Value) -> Summary:
+    def _calling_captured(self, value: Value) -> EffectSummary:
         # Closures built at run time can share parts or chain without bound.
         if len(self._values) > 12:
             return UNKNOWN
@@ -149,7 +153,7 @@ class Effects:
         self._values.discard(id(value))
         return summary
 
-    def _clause(self, clause: Clause) -> Summary:
+    def _clause(self, clause: Clause) -> EffectSummary:
         guess = self._guesses.get(clause, NOTHING)
         if clause in self._open:
             self._open[clause] = True
@@ -161,7 +165,7 @@ class Effects:
         return summary
 
 
-def _pauses(summary: Summary) -> bool:
+def _pauses(summary: EffectSummary) -> bool:
     """A `try` around code that may pause keeps its handler in the run's memory."""
     return bool(
         summary.called or summary.effect & (Effect.SAMPLE | Effect.OBSERVE | Effect.UNKNOWN)

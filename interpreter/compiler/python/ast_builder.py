@@ -15,7 +15,7 @@ from ....stdlib import numeric
 from ....stdlib.distributions import sampling
 from ....stdlib.errors import LambethError
 from ....stdlib.values import MISSING, Value
-from ...runtime.functions import Place, Unit
+from ...runtime.functions import CodeOrigin, Unit
 from ...syntax.python_source import definition_of
 from .constant_folding import Holds, computed, fold, holds, is_atom, known, marked
 
@@ -69,7 +69,7 @@ def stamp(node: Any, line: int) -> Any:
     return node
 
 
-class Module:
+class PythonModule:
     """Python code under construction, and the unit that it will run in."""
 
     def __init__(self) -> None:
@@ -83,7 +83,7 @@ class Module:
     def fresh(self, stem: str) -> str:
         return f"{stem}${next(self._serials)}"
 
-    def line(self, place: Place) -> int:
+    def line(self, place: CodeOrigin) -> int:
         line = next(self._serials)
         self.unit.places[line] = place
         return line
@@ -211,7 +211,10 @@ class _Filler:
     """Copies a tree, replacing names and working out whatever is then constant."""
 
     def __init__(
-        self, module: Module, parts: Mapping[str, Value], scope: Mapping[str, Value] | None = None
+        self,
+        module: PythonModule,
+        parts: Mapping[str, Value],
+        scope: Mapping[str, Value] | None = None,
     ) -> None:
         self.module = module
         self.parts = parts

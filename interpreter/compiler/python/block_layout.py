@@ -15,7 +15,7 @@ from typing import Literal
 
 from ...runtime.stack_depth import bounce, recover, resumable_ticks
 from ..analysis.liveness import NONE, Exit, Names, live_before, reads
-from .ast_builder import Block, Module, assign, define, load, pack, stamp
+from .ast_builder import Block, PythonModule, assign, define, load, pack, stamp
 
 COPIED_STATEMENTS = 60
 
@@ -52,10 +52,10 @@ class Transfer(Exit):
         super().__init__(lambda: own.union(target.saved, live_before(self.then, NONE)))
 
 
-class Layout:
+class BlockLayout:
     """`registers` are the attributes of the run that a pause saves and restores."""
 
-    def __init__(self, module: Module, registers: list[str]) -> None:
+    def __init__(self, module: PythonModule, registers: list[str]) -> None:
         self.module = module
         self.registers = registers
         self.wanted: list[Label] = []

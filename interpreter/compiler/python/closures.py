@@ -12,20 +12,20 @@ from typing import Any
 
 from ....stdlib.registry import primitive_of
 from ....stdlib.values import MISSING, Value, sequence_of
-from ...runtime.functions import Place, accepted_counts, arity_error, python_name
+from ...runtime.functions import CodeOrigin, accepted_counts, arity_error, python_name
 from ...runtime.stack_depth import direct_ticks, is_deep
 from ...syntax import core_tree
 from ...syntax.core_tree import Clause, Fn, Node
 from ..optimiser.pipeline import tightened
 from ..optimiser.tree_rewriting import is_simple
-from .ast_builder import Block, Module, assign, call, define, load, stamp
+from .ast_builder import Block, PythonModule, assign, call, define, load, stamp
 from .direct_style import Direct
 
 
 class Closures:
     """Compiles functions into a module. `descend(function, *arguments)` takes over deep calls."""
 
-    def __init__(self, module: Module, descend: Callable[..., Value]) -> None:
+    def __init__(self, module: PythonModule, descend: Callable[..., Value]) -> None:
         self.module = module
         self.descend = descend
         self._factories: dict[Fn, str] = {}
@@ -42,7 +42,7 @@ class Closures:
         return self._factories[node]
 
     def _compile(self, node: Fn) -> None:
-        line = self.module.line(Place(node.position, node.name))
+        line = self.module.line(CodeOrigin(node.position, node.name))
         self.module.unit.functions[line] = node
         function = self._one(node) if len(node.clauses) == 1 else self._several(node)
         # Even a variable that folding has left unused must be in the closure, for `source_of`.

@@ -18,7 +18,7 @@ from ...runtime.pauses import Mode
 from ...runtime.stack_depth import enter_try, leave_try
 from ...syntax import core_tree
 from ...syntax.core_tree import Clause, Const, Fn, Inlined, Local, Node, in_order
-from ..analysis.effects import EAGER, Effects, Summary, must_call_eagerly
+from ..analysis.effects import EAGER, Effects, EffectSummary, must_call_eagerly
 from .ast_builder import Block, Shortcut, assign, call, load, pack, stamp
 from .block_layout import Label, Transfer
 from .closures import Closures, is_leaf
@@ -39,7 +39,7 @@ class Linker(Protocol):
 
     @property
     def call(self) -> Callable[..., Value]: ...
-    def resolve(self, summary: Summary) -> Effect: ...
+    def resolve(self, summary: EffectSummary) -> Effect: ...
     def entry(self, node: Fn, clause: Clause) -> str: ...
 
 
@@ -244,7 +244,7 @@ class Resumable(Direct):
         if not self.may_be_eager(node):
             return super().collect(node, wanted=wanted)
         summary = self.linker.effects.of(node.body)
-        own = self.linker.resolve(Summary(summary.effect))
+        own = self.linker.resolve(EffectSummary(summary.effect))
         if node.eager or own & EAGER or not summary.called <= node.free:
             return self.gather(node, wanted=wanted)
         # It depends on which functions this one was given.

@@ -18,19 +18,19 @@ from ..analysis.effects import NOTHING, Effects, must_be_eager
 from ..analysis.liveness import NONE, live_before, release
 from ..analysis.type_inference import alternatives, is_stream, kind_of
 from ..optimiser.tree_rewriting import yields
-from .ast_builder import Block, Module, assign, call, define, load, pack, stamp, store
+from .ast_builder import Block, PythonModule, assign, call, define, load, pack, stamp, store
 from .constant_folding import Holds, holds, holds_of, is_atom, known, marked
 from .distribution_code import check, draw, unchecked
-from .emitter import Destination, Emitter
+from .emitter import Destination, PythonEmitter
 
 
-class Direct(Emitter):
+class Direct(PythonEmitter):
     """Emits one Python function's body. `closure` emits the expression that makes a function."""
 
     scores_runs = True
 
     def __init__(
-        self, module: Module, function: str, closure: Callable[[core_tree.Fn], ast.expr]
+        self, module: PythonModule, function: str, closure: Callable[[core_tree.Fn], ast.expr]
     ) -> None:
         super().__init__(module, function)
         self.closure = closure

@@ -14,7 +14,7 @@ from ...syntax import core_tree
 from ..analysis.type_inference import is_distribution, scalar_parts
 from .ast_builder import Block, assign, load
 from .constant_folding import as_float, holds_of, known, marked
-from .emitter import Emitter
+from .emitter import PythonEmitter
 
 
 class Unbuilt(NamedTuple):
@@ -30,7 +30,7 @@ class Unbuilt(NamedTuple):
     def marked(self, value: ast.expr) -> ast.expr:
         return marked(value, holds_of(self.family.kind()))
 
-    def read_from(self, code: Emitter, built: ast.expr) -> Unbuilt:
+    def read_from(self, code: PythonEmitter, built: ast.expr) -> Unbuilt:
         """The same, with those parameters that are not constants taken from the object."""
         fields = [
             code.atom(code.module.expression("built.parameters[index]", built=built, index=index))
@@ -45,7 +45,7 @@ Law = Unbuilt | ast.expr
 Form = core_tree.Sample | core_tree.Observe
 
 
-def unchecked(code: Emitter, node: Form) -> Law:
+def unchecked(code: PythonEmitter, node: Form) -> Law:
     if scalar := scalar_parts(node.distribution):
         return Unbuilt(scalar[0], [*map(code.atom, code.operands(scalar[1]))])
     value = code.atom(code.value(node.distribution))
@@ -64,14 +64,14 @@ def shows_faults(law: Law) -> bool:
     return type(sd) is float and Normal.valid(0.0, sd)
 
 
-def check(code: Emitter, node: Form, law: Law) -> None:
+def check(code: PythonEmitter, node: Form, law: Law) -> None:
     if isinstance(law, Unbuilt) and isinstance(node.distribution, core_tree.Call):
         with code.at(node.distribution.position, node.distribution.within):
             valid = code.inline(law.family.valid, *law.parameters)
             code.add("if not valid: family(*parameters)", valid=valid, **law._asdict())
 
 
-def built(code: Emitter, node: Form, law: Law) -> ast.expr:
+def built(code: PythonEmitter, node: Form, law: Law) -> ast.expr:
     """An `unchecked` law as an object: the one made last time, unless a parameter has changed."""
     if not isinstance(law, Unbuilt):
         return law
@@ -96,7 +96,7 @@ def built(code: Emitter, node: Form, law: Law) -> ast.expr:
     return load(made)
 
 
-def draw(code: Emitter, law: Law, run: ast.expr) -> tuple[ast.expr, ast.expr]:
+def draw(code: PythonEmitter, law: Law, run: ast.expr) -> tuple[ast.expr, ast.expr]:
     """A value, and its log density."""
     expression = code.module.expression
     source = expression("run.random", run=run)
@@ -107,7 +107,7 @@ def draw(code: Emitter, law: Law, run: ast.expr) -> tuple[ast.expr, ast.expr]:
     return value, expression("law.score(value)", law=law, value=value)
 
 
-def density(code: Emitter, law: Law, value: ast.expr) -> ast.expr:
+def density(code: PythonEmitter, law: Law, value: ast.expr) -> ast.expr:
     """The log density of an observed value."""
     if isinstance(law, Unbuilt):
         return code.inline(law.family.density, value, *law.operands)

@@ -8,19 +8,19 @@ from contextlib import contextmanager
 
 from ....stdlib.errors import Position
 from ....stdlib.values import Value
-from ...runtime.functions import Place
+from ...runtime.functions import CodeOrigin
 from ...syntax.core_tree import Inlined, Node
-from .ast_builder import Block, Module, assign, stamp
+from .ast_builder import Block, PythonModule, assign, stamp
 from .constant_folding import Holds, holds, is_atom
 
 Destination = Callable[[ast.expr], None]
 """Emits the statement that takes a value where it is wanted."""
 
 
-class Emitter:
+class PythonEmitter:
     resumable = False
 
-    def __init__(self, module: Module, function: str) -> None:
+    def __init__(self, module: PythonModule, function: str) -> None:
         self.module = module
         self.function = function
         self.block: Block = []
@@ -72,7 +72,7 @@ class Emitter:
         return self.module.inline(function, arguments, self.block, **self.shortcuts)
 
     def line(self, position: Position, within: tuple[Inlined, ...] = ()) -> int:
-        return self.module.line(Place(position, self.function, within, self.resumable))
+        return self.module.line(CodeOrigin(position, self.function, within, self.resumable))
 
     @contextmanager
     def at(self, position: Position, within: tuple[Inlined, ...]) -> Iterator[int]:

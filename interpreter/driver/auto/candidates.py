@@ -51,7 +51,7 @@ class Candidate(NamedTuple):
         )
 
 
-class Survey:
+class ModelFeatures:
     """What is known of a query. Each fact is found out only when a choice turns on it."""
 
     def __init__(self, model: Model, engine: str | None, source: Source) -> None:

@@ -16,9 +16,9 @@ from ...posterior.posterior import Posterior
 from ..plans import Plan, Request, plan
 from ..posteriors import NoDraws, carry_out
 from ..workers.subprocess_executor import cores
-from .candidates import Candidate, Survey
+from .candidates import Candidate, ModelFeatures
 from .improper_posterior import check_proper, drifted, is_overflow
-from .trials import Attempt, Budget
+from .trials import Budget, Trial
 
 FEW_SAMPLES = 1000
 """With fewer than this asked for, failed diagnostics are no reason to try another algorithm."""
@@ -43,19 +43,19 @@ def choose(model: Model, request: Request, source: Source) -> Plan:
     return next(_planned(survey.streamers(), survey, request, stream=True, last=True))[1]
 
 
-def _survey(model: Model, request: Request, source: Source) -> Survey:
+def _survey(model: Model, request: Request, source: Source) -> ModelFeatures:
     for name in request.options:
         written, *known = (spelled_like(name, each) for each in (name, *vars(request), "seed"))
         hint = suggestion(written, known)
         raise LambethError(f"{written} is not an option unless an algorithm is named{hint}")
-    survey = Survey(model, request.engine, source.spawn())
+    survey = ModelFeatures(model, request.engine, source.spawn())
     survey.seconds = Budget(request, simulates=survey.simulates).longest
     return survey
 
 
 def _planned(
     candidates: Iterator[Candidate],
-    survey: Survey,
+    survey: ModelFeatures,
     request: Request,
     *,
     stream: bool = False,
@@ -76,10 +76,10 @@ def _planned(
         raise refusal
 
 
-def _sampled(survey: Survey, request: Request, stack: ExitStack) -> Posterior:
+def _sampled(survey: ModelFeatures, request: Request, stack: ExitStack) -> Posterior:
     """Each sampler has a trial until one passes. If none does, the best gets the time left."""
     budget = Budget(request, simulates=survey.simulates and not survey.graph)
-    tried: list[Attempt] = []
+    tried: list[Trial] = []
     candidates = (
         each
         for each in survey.samplers(budget.seconds * (request.workers or cores()))
@@ -87,7 +87,7 @@ def _sampled(survey: Survey, request: Request, stack: ExitStack) -> Posterior:
     )
     for candidate, planned in _planned(candidates, survey, request, last=True):
         limited = replace(request, timeout=budget.longest)
-        attempt = stack.enter_context(Attempt(candidate, planned, limited, budget))
+        attempt = stack.enter_context(Trial(candidate, planned, limited, budget))
         # The first round of all may take all the time there is, so that there is an answer.
         patient = not (tried or request.timeout or survey.simulates)
         try:
@@ -105,7 +105,7 @@ def _sampled(survey: Survey, request: Request, stack: ExitStack) -> Posterior:
             if not tried:
                 raise
             break
-        best = min(tried, key=Attempt.rank)
+        best = min(tried, key=Trial.rank)
         for each in {attempt, *tried} - {best}:
             each.close()
         few = (request.samples or inf) < FEW_SAMPLES
@@ -120,15 +120,15 @@ def _sampled(survey: Survey, request: Request, stack: ExitStack) -> Posterior:
             break
     else:
         with suppress(KeyboardInterrupt):
-            min(tried, key=Attempt.rank).persist()
-    best = min(tried, key=Attempt.rank)
+            min(tried, key=Trial.rank).persist()
+    best = min(tried, key=Trial.rank)
     reason, names = best.candidate.reason, dict.fromkeys(each.candidate.algorithm for each in tried)
     if others := [name for name in names if name != best.candidate.algorithm]:
         reason += f", and {' and '.join(others)} did worse"
     return _explained(best.posterior, reason, best.ending())
 
 
-def _weighed(survey: Survey, request: Request, error: LambethError) -> Posterior:
+def _weighed(survey: ModelFeatures, request: Request, error: LambethError) -> Posterior:
     """Weights show why a chain drifted."""
     request = replace(request, algorithm="smc")
     posterior = carry_out(plan(survey.model, request, survey.source.spawn()), request)

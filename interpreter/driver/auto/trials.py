@@ -47,7 +47,7 @@ class Budget:
         return time.monotonic() > self.limit
 
 
-class Attempt(ExitStack):
+class Trial(ExitStack):
     """One sampler, which draws in growing rounds. It can go on until it is closed."""
 
     posterior: Posterior

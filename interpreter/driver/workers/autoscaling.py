@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....stdlib.context import RUN
 from ...runtime.python_values import Foreign
 from ..plans import Plan, Request
-from .pool import Crew
+from .pool import WorkerPool
 from .serialisation import state_of
 from .side_effects import reaches_out
 from .subprocess_executor import cores
@@ -15,7 +15,7 @@ WORTH_WORKERS = 2.5
 TRIAL_SECONDS = 0.25
 
 
-class Hiring:
+class Autoscaler:
     def __init__(self, plan: Plan, request: Request) -> None:
         self.plan, self.executor = plan, request.executor
         self.asked = request.executor is not None or (request.workers or 1) > 1
@@ -32,7 +32,7 @@ class Hiring:
             self.open = self.open and not alone
         self.spent = 0.0
         self.votes = 0
-        self.packed: Crew | None = None
+        self.packed: WorkerPool | None = None
         self.functions: list[Foreign] = []
         self.before = b""
 
@@ -53,7 +53,7 @@ class Hiring:
             worth = self.votes > 1 and self.spent > TRIAL_SECONDS
         if not worth:
             return False
-        self.packed = Crew(self.plan, None)
+        self.packed = WorkerPool(self.plan, None)
         if any(map(reaches_out, self.packed.parcel.parts)):  # Effects stay in this process.
             self.open = False
             return False
@@ -61,6 +61,6 @@ class Hiring:
         self.before = state_of(self.functions)
         return not self.functions
 
-    def crew(self) -> Crew:
+    def crew(self) -> WorkerPool:
         self.open = False
-        return self.packed or Crew(self.plan, self.executor)
+        return self.packed or WorkerPool(self.plan, self.executor)

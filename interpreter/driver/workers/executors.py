@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from ....stdlib.errors import LambethWarning
-from .subprocess_executor import Process, cores
+from .subprocess_executor import SubprocessExecutor, cores
 from .worker import forget
 
 
@@ -22,12 +22,12 @@ class Lane:
     address: str | None = None
 
     def __init__(self) -> None:
-        self.executor: Executor = Process()
+        self.executor: Executor = SubprocessExecutor()
 
     def mend(self, error: BaseException) -> None:
         """Its worker has died."""
         self.executor.shutdown()
-        self.executor = Process()
+        self.executor = SubprocessExecutor()
 
     @classmethod
     def stranded(cls, lanes: Mapping[Any, Any]) -> list[Any]:
@@ -50,7 +50,7 @@ class Borrowed(Lane):
         elif isinstance(error, BrokenExecutor):
             message = "the executor broke when a worker died, so local processes do the rest"
             warnings.warn(message, LambethWarning, stacklevel=1)
-            self.executor, self.pinned = Process(), True
+            self.executor, self.pinned = SubprocessExecutor(), True
 
     def close(self, key: str) -> None:
         if self.pinned:

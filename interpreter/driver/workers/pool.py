@@ -15,8 +15,8 @@ from uuid import uuid4
 from ....stdlib.errors import LambethError
 from ...expander.library import EVALUATOR
 from .executors import Lane, open_lanes
-from .serialisation import Parcel
-from .worker import Holding, Lacking, Reply, Supplies, perform, this_process
+from .serialisation import PackedQuery
+from .worker import Lacking, Reply, Supplies, WorkerState, perform, this_process
 
 TRIES = 4
 """How often a task may lose its worker. A simulator that always crashes must not loop for ever."""
@@ -37,9 +37,9 @@ class Task:
     needs_namespaces: bool = False
 
 
-class Crew:
+class WorkerPool:
     def __init__(self, shared: Any, executor: Any) -> None:
-        self.parcel = Parcel(shared, far=executor is not None)
+        self.parcel = PackedQuery(shared, far=executor is not None)
         self.executor = executor
         self.key = uuid4().hex
         self.lanes: list[Lane] = []
@@ -66,7 +66,7 @@ class Crew:
         return [lane for lane in self.lanes if lane not in busy]
 
     def send(
-        self, lane: Lane, label: Any, task: Callable[[Holding, bool], Any], patience: float = 0
+        self, lane: Lane, label: Any, task: Callable[[WorkerState, bool], Any], patience: float = 0
     ) -> None:
         self._submit(Task(lane, label, self.parcel.pack(task), patience))
 

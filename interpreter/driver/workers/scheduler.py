@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ...posterior.findings import NOTES, Notes, taking_notes
-from .pool import Crew
-from .worker import Holding
+from .pool import WorkerPool
+from .worker import WorkerState
 
 BUNDLE_SECONDS = 0.2
 
@@ -22,7 +22,7 @@ class Bundle:
     function: bytes
     pieces: Sequence[Any]
 
-    def __call__(self, holding: Holding, insist: bool) -> tuple[bytes, float, Notes]:
+    def __call__(self, holding: WorkerState, insist: bool) -> tuple[bytes, float, Notes]:
         packed, function = holding.kept.get(Bundle, (None, None))
         if packed != self.function:
             function = holding.unpack(self.function)
@@ -41,7 +41,10 @@ class Arrivals:
     """
 
     def __init__(
-        self, crew: Callable[[], Crew | None], function: Callable[[Any], Any], pieces: Sequence[Any]
+        self,
+        crew: Callable[[], WorkerPool | None],
+        function: Callable[[Any], Any],
+        pieces: Sequence[Any],
     ) -> None:
         self.crew, self.function, self.pieces = crew, function, pieces
         self.given = self.sent = 0
@@ -66,7 +69,7 @@ class Arrivals:
         self.given += 1
         return self.ready.popleft()
 
-    def collect(self, crew: Crew) -> None:
+    def collect(self, crew: WorkerPool) -> None:
         self.hand_out(crew)
         if self.given not in self.bundles:
             for (start, count), (outcomes, seconds, notes) in crew.receive():
@@ -77,7 +80,7 @@ class Arrivals:
         if outcomes := self.bundles.pop(self.given, None):
             self.ready += crew.parcel.unpack(outcomes)
 
-    def hand_out(self, crew: Crew) -> None:
+    def hand_out(self, crew: WorkerPool) -> None:
         self.packed = self.packed or crew.parcel.pack(self.function)
         self.sent = max(self.sent, self.given)
         if getattr(self.function, "resident", False):

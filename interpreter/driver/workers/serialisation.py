@@ -47,7 +47,7 @@ def _travelling() -> Iterator[None]:
         raise CannotTravel(error) from error
 
 
-class Parts:
+class SharedParts:
     """The parts of a query that two processes share."""
 
     def __init__(self, parts: list[Any]) -> None:
@@ -62,7 +62,7 @@ class Parts:
         return _Reader(self.parts).unpack(data)
 
 
-class Parcel(Parts):
+class PackedQuery(SharedParts):
     """A value, packed for workers. `far` says that they may lack the user's own modules."""
 
     def __init__(self, value: Value, *, far: bool) -> None:
@@ -83,7 +83,7 @@ class Parcel(Parts):
             return self.packer.pack(value)
 
 
-class Opened(Parts):
+class UnpackedQuery(SharedParts):
     """A parcel, at a worker."""
 
     def __init__(self, data: bytes, listing: bytes) -> None:
@@ -152,7 +152,7 @@ def state_of(functions: list[Any]) -> bytes:
     """Changes if what some Python functions close over does, or the user's modules' globals do."""
     with suppress(Exception):
         return _Whole(True, reseeds=False).pack(functions)
-    return Parts([]).pack(functions)
+    return SharedParts([]).pack(functions)
 
 
 def reseed_generators(functions: list[Any]) -> None:

@@ -32,7 +32,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-class Process(Executor):
+class SubprocessExecutor(Executor):
     def __init__(self) -> None:
         # In a session of its own, it does not hear a Ctrl-C that is meant for its parent.
         self.child = subprocess.Popen(

@@ -26,7 +26,7 @@ from ...runtime.error_positions import located
 from ...runtime.lazy_imports import import_packages
 from ...runtime.python_values import Foreign
 from ...runtime.stack_depth import make_room
-from .serialisation import CannotTravel, Opened, Parts, reseed_generators
+from .serialisation import CannotTravel, SharedParts, UnpackedQuery, reseed_generators
 
 MOST_KEPT = 8
 """Queries are forgotten when their inference ends. This bounds those whose sender was killed."""
@@ -68,19 +68,20 @@ class Reply(NamedTuple):
     warnings: list[tuple[str, type[Warning]]]
 
 
-class Holding(Opened):
+class WorkerState(UnpackedQuery):
     def __init__(self, data: bytes, listing: bytes) -> None:
         super().__init__(data, listing)
         self.kept: dict[Any, Any] = {}
         self.evaluator: Any = _Unsent()
 
 
-_HELD: dict[str, Holding] = {}
+_HELD: dict[str, WorkerState] = {}
 _OPENING = threading.Lock()
 
 
 def perform(key: str, supplies: Supplies, task: bytes, insist: bool) -> bytes | Lacking:
-    """Do a task, which is a function of the `Holding` and `insist`, and give a packed `Reply`."""
+    """Do a task, which is a function of the `WorkerState` and `insist`, and give a packed
+    `Reply`."""
     make_room()
     import_packages()
     try:
@@ -90,7 +91,7 @@ def perform(key: str, supplies: Supplies, task: bytes, insist: bool) -> bytes | 
         time.sleep(random.SystemRandom().uniform(0, 0.002))
         return Lacking(*wanting.args)
     except CannotTravel as error:
-        return Parts([]).pack(Reply(None, error, "", []))
+        return SharedParts([]).pack(Reply(None, error, "", []))
 
 
 def _perform(key: str, supplies: Supplies, task: bytes, insist: bool) -> bytes:
@@ -100,7 +101,7 @@ def _perform(key: str, supplies: Supplies, task: bytes, insist: bool) -> bytes:
         if (holding := _HELD.get(key)) is None:
             if supplies.parcel is None:
                 raise Wanting(Lacking.QUERY)
-            holding = _HELD[key] = Holding(*supplies.parcel)
+            holding = _HELD[key] = WorkerState(*supplies.parcel)
             if is_away:  # A thread has the sender's own generators.
                 reseed_generators(
                     [part for part in holding.parts if type(part) is Foreign or is_object(part)]

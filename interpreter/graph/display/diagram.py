@@ -12,11 +12,11 @@ from ..rewrite import random_nodes, stores_read
 from ..statements import (
     Check,
     Choice,
-    Factor,
     Graph,
     Observation,
     Plate,
     Statement,
+    Weighting,
     nodes_in,
     statements,
 )
@@ -45,7 +45,7 @@ class Vertex:
         return self.family if self.copies == 1 else f"{self.family} × {self.copies:,}"
 
 
-class Diagram:
+class PlateDiagram:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.notation = Notation(graph)
@@ -73,9 +73,9 @@ class Diagram:
                 self.vertices.append(alike.setdefault(key, vertex))
 
     def _vertex(
-        self, statement: Choice | Observation | Factor, plates: tuple[Plate, ...]
+        self, statement: Choice | Observation | Weighting, plates: tuple[Plate, ...]
     ) -> Vertex:
-        if isinstance(statement, Factor):
+        if isinstance(statement, Weighting):
             return Vertex("factor", statement.site.name or "", statement.site.kind, plates)
         family = self.notation.family(statement.law)
         if isinstance(statement, Observation):

@@ -23,15 +23,15 @@ from ..nodes import (
     operands_of,
     read,
 )
-from ..rewrite import Array, stores_read, walk
-from ..statements import Choice, Covariance, Factor, Graph, Law, Observation, Plate, statements
+from ..rewrite import NodeArray, stores_read, walk
+from ..statements import Choice, Covariance, Graph, Law, Observation, Plate, Weighting, statements
 from ..symbolic_values import (
-    Column,
     Function,
-    Made,
-    OneOf,
+    GuardedUnion,
     Quotient,
     Sieve,
+    SymbolicDistribution,
+    SymbolicSequence,
     Unknown,
     is_known,
     parts_of,
@@ -74,7 +74,7 @@ class Notation:
 
     def observed_name(self, observation: Observation) -> str:
         value = observation.value
-        node = value.element if isinstance(value, Array) else value
+        node = value.element if isinstance(value, NodeArray) else value
         node = (*operands_of("float", node), node)[0]
         if observation.site.name or type(node) not in (Read, Constant):
             return observation.site.name or ""
@@ -109,7 +109,7 @@ class Notation:
             return self.node(part)
         if isinstance(part, Covariance):
             return self._part(part.matrix)
-        if isinstance(part, Array):
+        if isinstance(part, NodeArray):
             counters = " ".join(f"{self.counter(axis)} (range {axis.size})" for axis in part.axes)
             element = part.element
             if (
@@ -130,17 +130,17 @@ class Notation:
         return self.law(part) if isinstance(part, Law) else show(part)
 
     def family(self, law: Law) -> str:
-        if isinstance(law, model.Family | model.Custom):
-            return law.family.name if isinstance(law, model.Family) else law.definition.name
-        return "mvn" if isinstance(law, model.MultivariateNormal) else type(law).__name__.lower()
+        if isinstance(law, model.ScalarLaw | model.DefdistLaw):
+            return law.family.name if isinstance(law, model.ScalarLaw) else law.definition.name
+        return "mvn" if isinstance(law, model.MultivariateNormalLaw) else type(law).__name__.lower()
 
     def law(self, law: Law) -> str:
-        if isinstance(law, model.Family | model.Custom):
+        if isinstance(law, model.ScalarLaw | model.DefdistLaw):
             return _form(self.family(law), map(self.node, law.parameters))
         parts = (getattr(law, each.name) for each in fields(law) if each.name != "log_mass")
         return _form(self.family(law), map(self._part, parts))
 
-    def statement(self, statement: Choice | Observation | Factor) -> str:
+    def statement(self, statement: Choice | Observation | Weighting) -> str:
         guard = statement.guard
         if isinstance(statement, Choice):
             line = f"{self._part(statement.value)} ~ {self.law(statement.law)}"
@@ -163,14 +163,14 @@ class Notation:
             return self.node(value.node)
         if kind is Quotient:
             return _form("/", map(self.node, (value.numerator, value.denominator)))
-        if kind is OneOf:
+        if kind is GuardedUnion:
             return _form("pick", [self.node(value.place), *self._values(value.options)])
-        if kind is Column or kind is Sieve:
-            items = value if kind is Column else value.column
-            test = "" if kind is Column else f" :when {self.node(value.kept)}"
+        if kind is SymbolicSequence or kind is Sieve:
+            items = value if kind is SymbolicSequence else value.column
+            test = "" if kind is SymbolicSequence else f" :when {self.node(value.kept)}"
             counter = f"{self.counter(items.axis)} (range {self.node(items.size)})"
             return f"(for [{counter}{test}] {self.value(items.item)})"
-        if kind is Made:
+        if kind is SymbolicDistribution:
             return _form(
                 getattr(value.constructor, "name", "defdist"), self._values(value.arguments)
             )

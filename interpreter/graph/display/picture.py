@@ -13,7 +13,7 @@ from matplotlib.transforms import Bbox
 
 from ....stdlib.errors import LambethError
 from ..statements import Plate
-from .diagram import Diagram, Vertex
+from .diagram import PlateDiagram, Vertex
 
 MOST_VERTICES = 300
 _WIDTH, _HEIGHT, _MARGIN = 1.5, 1.25, 0.14
@@ -23,7 +23,7 @@ _TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _BOXES = {"latent": "round,pad=0.6,rounding_size=1.1", "factor": "square,pad=0.5"}
 
 
-def draw(diagram: Diagram) -> Figure:
+def draw(diagram: PlateDiagram) -> Figure:
     if len(diagram.vertices) > MOST_VERTICES:
         raise LambethError(f"a picture has room for {MOST_VERTICES} nodes; use --format dot")
     layout = _Layout(diagram)
@@ -84,7 +84,7 @@ def _label(axes: Axes, vertex: Vertex, x: float, y: float) -> Any:
 
 
 class _Layout:
-    def __init__(self, diagram: Diagram) -> None:
+    def __init__(self, diagram: PlateDiagram) -> None:
         self.diagram = diagram
         self.points: dict[Vertex, tuple[float, float]] = {}
         self.boxes: list[tuple[str, float, float, float, float]] = []

@@ -19,7 +19,7 @@ from ....stdlib.distributions.sampling import logistic
 from ....stdlib.errors import LambethError
 from ...graph.nodes import Constant, Node, constant
 from ...graph.rewrite import looked_up, vector
-from ...graph.statements import Choice, Discrete, nodes_in
+from ...graph.statements import Choice, DiscreteLaw, nodes_in
 from ..exact.lowering import Step, add_choice
 from ..exact.problem import Problem, Values, add_coin
 from .comparators import Number
@@ -91,7 +91,7 @@ def _log_masses(distribution: Distribution, edges: Values) -> Values:
 
 def _listed(problem: Problem, step: Step, logs: Values) -> Node:
     """A new choice of an int from 0, with these log masses."""
-    law = Discrete(vector([*map(constant, np.exp(logs).tolist())]))
+    law = DiscreteLaw(vector([*map(constant, np.exp(logs).tolist())]))
     choice = Choice(step.statement.site, step.guard, law, int)
     choice.low, choice.high = 0, len(logs) - 1
     log = looked_up(choice.entry, logs) + 0.0 * choice.entry

@@ -13,10 +13,10 @@ from ...graph.nodes import Node, apply, constant, select
 from ...graph.rewrite import replacement, walk
 from ...graph.statements import Choice, nodes_in
 from ...posterior.draws import Path
-from ..exact.budget import Budget
-from ..exact.lowering import Program, Step, add_choice, add_evidence, bounded_domain
-from ..exact.parts import Part, parts_of
-from ..exact.problem import Problem, Record, Term
+from ..exact.budget import DiagramBudget
+from ..exact.lowering import Step, UnrolledProgram, add_choice, add_evidence, bounded_domain
+from ..exact.parts import SymbolicPart, parts_of
+from ..exact.problem import Problem, Record, WeightTerm
 from .bit_encoding import blast, blastable
 from .boundary_correction import Cells, tests_among
 from .comparators import Number, expanded, tangled
@@ -31,12 +31,16 @@ Coined = Mapping[Node, Distribution]
 class Hybrid:
     """A program with what every number of bits needs of it."""
 
-    def __init__(self, program: Program, budget: Budget, jacobians: list[Node]) -> None:
+    def __init__(
+        self, program: UnrolledProgram, budget: DiagramBudget, jacobians: list[Node]
+    ) -> None:
         self.jacobians = [*map(program.plain, jacobians)]
         self.program = program
         self.budget = budget
-        self.parts: dict[Path, Part] = parts_of(program.graph, program.plain)
-        self.result = Part(Vector((program.graph.result, program.graph.predicts)), program.plain)
+        self.parts: dict[Path, SymbolicPart] = parts_of(program.graph, program.plain)
+        self.result = SymbolicPart(
+            Vector((program.graph.result, program.graph.predicts)), program.plain
+        )
         written = [node for part in self.parts.values() for node in part.record]
         written += (program.plain(node) for step in program.steps for node in _written(step))
         self.tests = tests_among(written, (step.log for step in program.steps))
@@ -140,9 +144,9 @@ class Blasted:
         if entry in self.cells.split:
             # A bound cuts its cells, and the coins that say where come after it.
             problem.evidence.append(problem.priors.pop(entry))
-            problem.priors[entry] = Term(constant(0.0), step.order)
+            problem.priors[entry] = WeightTerm(constant(0.0), step.order)
 
-    def _record(self, part: Part) -> Record:
+    def _record(self, part: SymbolicPart) -> Record:
         record = tuple(map(self.cells.rewrite, part.record))
         if not any(map(self.cells.changes, record)):
             return record

@@ -17,9 +17,9 @@ from ...graph.densities import outer_bounds, support
 from ...graph.evaluation import computer
 from ...graph.nodes import Node
 from ...graph.samplers import recipe
-from ...graph.statements import Choice, Discrete, Family, Law, Truncated, nodes_in
-from ..exact.budget import Budget
-from ..exact.lowering import Program, Step
+from ...graph.statements import Choice, DiscreteLaw, Law, ScalarLaw, TruncatedLaw, nodes_in
+from ..exact.budget import DiagramBudget
+from ..exact.lowering import Step, UnrolledProgram
 from ..exact.problem import Values
 from .grids import Grid, Hyperbolic, Integers, Logarithmic, Logistic, Scale
 
@@ -29,7 +29,7 @@ _REACH = 3.6
 """All but 3% of normal draws are within a distance that, times this, is about eight sds."""
 
 
-def first_grids(program: Program, budget: Budget) -> dict[Node, Grid]:
+def first_grids(program: UnrolledProgram, budget: DiagramBudget) -> dict[Node, Grid]:
     """A grid for each choice whose values cannot be listed, around its draws in some runs of the
     prior. The draws have a seed of their own, so bit blasting always gives the same answer."""
     runs = _Runs(program)
@@ -50,13 +50,13 @@ def first_grids(program: Program, budget: Budget) -> dict[Node, Grid]:
     return grids
 
 
-def narrow_normals(program: Program, budget: Budget) -> set[int]:
+def narrow_normals(program: UnrolledProgram, budget: DiagramBudget) -> set[int]:
     """The places among the choices of those whose sd may be far below their spread."""
     made = program.graph.choices
     laws = {
         place: law
         for place, choice in enumerate(made)
-        if isinstance(law := choice.law, Family) and law.family is Normal
+        if isinstance(law := choice.law, ScalarLaw) and law.family is Normal
         if not all(each.fixed for each in law.parameters)
     }
     if not laws or any(choice.event for choice in made):
@@ -74,15 +74,15 @@ def narrow_normals(program: Program, budget: Budget) -> set[int]:
 
 def distribution_of(law: Law, numbers: Sequence[float]) -> Distribution:
     """A family, or one that is truncated, given the values of the law's nodes."""
-    if isinstance(law, Truncated):
+    if isinstance(law, TruncatedLaw):
         return transformed.Truncated(distribution_of(law.base, numbers[:-3]), *numbers[-3:-1])
-    if not isinstance(law, Family):
+    if not isinstance(law, ScalarLaw):
         raise LambethError("this is no scalar family")
     return law.family(*numbers)
 
 
 class _Runs:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: UnrolledProgram) -> None:
         self.plain = program.plain
         self.source = Source(0)
         self.drawn: dict[Node, Values] = {}
@@ -92,7 +92,7 @@ class _Runs:
 
     def draw(self, choice: Choice) -> Values:
         """A value for each run. One whose parameters are invalid takes another's."""
-        if isinstance(choice.law, Family | Discrete | Truncated):
+        if isinstance(choice.law, ScalarLaw | DiscreteLaw | TruncatedLaw):
             draws = self._draws(choice.law)
         else:
             how = recipe(choice.law, choice.site)
@@ -110,7 +110,7 @@ class _Runs:
         return draws
 
     def _draws(self, law: Law) -> Values:
-        nodes = law.weights.items() if isinstance(law, Discrete) else nodes_in(law)
+        nodes = law.weights.items() if isinstance(law, DiscreteLaw) else nodes_in(law)
         columns = [self.computed(node).tolist() for node in nodes]
         made: dict[tuple[float, ...], Distribution] = {}
         draws = np.full(RUNS, np.nan)
@@ -119,7 +119,7 @@ class _Runs:
                 if numbers not in made:
                     made[numbers] = (
                         categorical.Discrete(vector_of(numbers))
-                        if isinstance(law, Discrete)
+                        if isinstance(law, DiscreteLaw)
                         else distribution_of(law, numbers)
                     )
                 draws[run] = made[numbers].sample(self.source)

@@ -13,7 +13,7 @@ from ....stdlib.errors import LambethError
 from ....stdlib.values import Value, as_key
 from ...posterior.parts import name_of
 from ..exact.diagram import Marginal
-from ..exact.weighted_counting import Counter
+from ..exact.weighted_counting import WeightedCounter
 from .discretisation import Blasted, Grids
 from .grids import Warped
 from .window_fitting import cell_masses, crowded_among
@@ -49,7 +49,9 @@ class Level:
             for choice, record in blasted.made.items()
             if inspect or isinstance(grids[choice].scale, Warped)
         }
-        counter = Counter(blasted.problem, [*blasted.records, *watched.values()], hybrid.budget)
+        counter = WeightedCounter(
+            blasted.problem, [*blasted.records, *watched.values()], hybrid.budget
+        )
         needed = counter.needed(blasted.records)
         choices = [choice for choice in watched if choice in needed]
         found = counter.marginals(

@@ -19,11 +19,11 @@ from ...graph.statements import Graph
 from ...posterior.answers import Answer
 from ...posterior.findings import Doubt
 from ..core.sampler import impossible
-from ..exact.budget import MAX_EDGES, Budget, TooLarge
+from ..exact.budget import MAX_EDGES, DiagramBudget, TooLarge
 from ..exact.diagram_builder import Impossible
 from ..exact.faults import raise_likely
-from ..exact.lowering import Program
-from ..exact.sampling import Drawer
+from ..exact.lowering import UnrolledProgram
+from ..exact.sampling import DiagramDrawer
 from .bit_encoding import is_exact
 from .discretisation import Blasted, Coined, Grids, Hybrid
 from .extrapolation import Estimate, irregular_limit, limit
@@ -67,14 +67,14 @@ def bitblast(
         pieces = whole(pieces, "pieces", 2, 1 << 16)
     if tolerance is not None:
         tolerance = positive(tolerance, "tolerance")
-    budget = Budget(
+    budget = DiagramBudget(
         max_edges, seconds, "have fewer continuous choices interact, or use nuts or smc"
     )
-    program = Program(graph, budget)
+    program = UnrolledProgram(graph, budget)
     jacobians: list[Node] = []
     if narrow := narrow_normals(program, budget):
         graph, jacobians = standardised(program.graph, narrow)
-        program = Program(graph, budget)
+        program = UnrolledProgram(graph, budget)
     hybrid = Hybrid(program, budget, jacobians)
     grids = first_grids(hybrid.program, budget)
     raise_likely(hybrid.program, grids, budget)
@@ -224,7 +224,7 @@ class Refinement:
         result = copy(hybrid.result)
         result.record = tuple(map(self.drawn.blasted.cells.rewrite, result.record))
         drawn = self.drawn.blasted
-        drawer = Drawer(
+        drawer = DiagramDrawer(
             drawn.problem, result, hybrid.budget.max_edges, drawn.widths, drawn.densities()
         )
         answer.draw, answer.best = drawer, drawer.best

@@ -11,11 +11,11 @@ from dataclasses import replace
 from ....stdlib.distributions.continuous import Normal
 from ...graph.nodes import Node, apply, constant, select
 from ...graph.rewrite import rewriter
-from ...graph.statements import Choice, Family, Graph, Statement, rewrite_in_place
+from ...graph.statements import Choice, Graph, ScalarLaw, Statement, rewrite_in_place
 from ...graph.symbolic_values import mapped
 from ...graph.unroll import unroll
 
-_STANDARD = Family(Normal, (constant(0.0), constant(1.0)))
+_STANDARD = ScalarLaw(Normal, (constant(0.0), constant(1.0)))
 
 
 def standardised(graph: Graph, places: Collection[int]) -> tuple[Graph, list[Node]]:
@@ -33,7 +33,7 @@ def standardised(graph: Graph, places: Collection[int]) -> tuple[Graph, list[Nod
         rewrite_in_place([statement], rewrite)
         body.append(statement)
         if isinstance(statement, Choice) and statement in narrow:
-            assert isinstance(statement.law, Family)
+            assert isinstance(statement.law, ScalarLaw)
             mean, sd = statement.law.parameters
             body[-1] = noise = Choice(statement.site, statement.guard, _STANDARD, float)
             values[statement.entry] = mean + sd * noise.entry

@@ -8,11 +8,11 @@ from math import inf, log
 import numpy as np
 
 from ...graph.nodes import Node
-from ..exact.budget import OutOfTime, TooLarge
+from ..exact.budget import DiagramTimeout, TooLarge
 from ..exact.diagram import Marginal
 from ..exact.diagram_builder import Impossible
 from ..exact.problem import Record, Values
-from ..exact.weighted_counting import Counter
+from ..exact.weighted_counting import WeightedCounter
 from .discretisation import Blasted, Grids, Hybrid
 from .grids import FEWEST_BITS, Grid
 
@@ -98,7 +98,7 @@ class Fitting:
                 return self._masses()
             except Impossible:
                 continue
-            except OutOfTime:
+            except DiagramTimeout:
                 raise
             except TooLarge:
                 break
@@ -107,7 +107,7 @@ class Fitting:
     def _masses(self, heat: float = 1.0) -> Masses:
         blasted = Blasted(self.hybrid, self.grids, self.bits, heat=heat)
         records = [*blasted.records, *blasted.made.values()]
-        counter = Counter(blasted.problem, records, self.hybrid.budget)
+        counter = WeightedCounter(blasted.problem, records, self.hybrid.budget)
         needed = counter.needed(blasted.records)
         choices = [choice for choice in blasted.made if choice in needed]
         found = counter.marginals(blasted.made[choice] for choice in choices)

@@ -9,30 +9,30 @@ from ....stdlib.numeric import INF, NAN
 from ...graph.densities import log_weight, point_masses
 from ...graph.evaluation import tabulator
 from ...graph.nodes import TRUE, ZERO, Node, Recurrence, Store, index, read, real, select
-from ...graph.rewrite import Array
+from ...graph.rewrite import NodeArray
 from ...graph.samplers import recipe
 from ...graph.statements import (
     Check,
     Choice,
-    Discrete,
-    Factor,
-    Family,
+    DiscreteLaw,
     Observation,
     Plate,
+    ScalarLaw,
     Statement,
-    Truncated,
+    TruncatedLaw,
+    Weighting,
 )
 from ...llvm.samplers import can_draw
-from ...llvm.steps import Draw, Loop, Step, When, Write, nested
+from ...llvm.steps import DrawStep, LoopStep, Step, When, Write, nested
 
-Simple = Choice | Observation | Factor | Check
+Simple = Choice | Observation | Weighting | Check
 """Any statement but a plate."""
 
 
 MOST_NODES = 60_000
 
 
-class Budget:
+class SizeBudget:
     """Counts a node once for each part of the code that works it out."""
 
     def __init__(self) -> None:
@@ -78,7 +78,7 @@ def lowered(body: Iterable[Statement], lower: Callable[[Simple], Iterable[Step]]
         if not isinstance(statement, Plate):
             steps += lower(statement)
         elif inner := lowered(statement.body, lower) + advancing(statement.recurrences):
-            steps.append(Loop(statement.axis, inner))
+            steps.append(LoopStep(statement.axis, inner))
     return steps
 
 
@@ -89,13 +89,15 @@ def guarded(test: Node, steps: Sequence[Step]) -> Sequence[Step]:
 def drawing(choice: Choice) -> list[Step]:
     """Draw one pass's value from its law, whatever its guard."""
     law, entry = choice.law, choice.places
-    if isinstance(law, Family | Discrete | Truncated):
+    if isinstance(law, ScalarLaw | DiscreteLaw | TruncatedLaw):
         if not can_draw(law):
             message = "the graph engine cannot draw from this distribution"
             raise Unsupported(message, choice.site.position)
-        return [Draw(choice, entry, law)]
+        return [DrawStep(choice, entry, law)]
     how = recipe(law, choice.site)
-    value = how.value.at(*map(index, choice.event)) if isinstance(how.value, Array) else how.value
+    value = (
+        how.value.at(*map(index, choice.event)) if isinstance(how.value, NodeArray) else how.value
+    )
     write = Write(choice, (*entry, *map(index, choice.event)), value)
     return [*lowered(how.steps, prior_draw), *nested(choice.event, [write])]
 

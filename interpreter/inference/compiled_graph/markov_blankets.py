@@ -14,8 +14,8 @@ from ...graph.nodes import ZERO, Axis, Data, Node, Read, Recurrence, Store, appl
 from ...graph.rewrite import counters, random_nodes, shifted_counter, stores_read, substitution
 from ...graph.statements import Choice, Graph, Plate, statements
 from ...llvm import Ints
-from ...llvm.steps import Cell, Loop, Step, nested, rewritten_steps
-from .lowering import Budget, Simple, Terms
+from ...llvm.steps import Buffer, LoopStep, Step, nested, rewritten_steps
+from .lowering import Simple, SizeBudget, Terms
 
 MOST_PAIRS = 5_000_000
 DENSE = 0.4
@@ -64,12 +64,12 @@ class Reach:
         body = rewritten_steps(rewritten_steps(body, substitution(places)), tabulator())
         edges = Data(owners.searchsorted(np.arange(self.entries + 1)))
         start, stop = read(edges, entry), read(edges, entry + 1)
-        return [Loop(axis, body, start=start, stop=stop, typical=len(passes) / self.entries)]
+        return [LoopStep(axis, body, start=start, stop=stop, typical=len(passes) / self.entries)]
 
 
-LAST_CHANGE = Cell(int)
+LAST_CHANGE = Buffer(int)
 """The last pass in which a move has changed a recurrence, or else the pass of the entry moved."""
-LAST_SCORED = Cell(int)
+LAST_SCORED = Buffer(int)
 """That of the proposal. Undoing it may not change the same entries, as some are never used."""
 
 
@@ -82,7 +82,7 @@ class Window(Reach):
 
     lag: int = 0
     typical: float = 2
-    last: Cell = LAST_SCORED
+    last: Buffer = LAST_SCORED
 
     def first(self, entry: Node) -> Node:
         return apply("floordiv", entry, self.entries // self.axes[0].size)
@@ -90,7 +90,7 @@ class Window(Reach):
     def over(self, entry: Node, body: Sequence[Step]) -> Sequence[Step]:
         axis, body = self.axes[0], nested(self.axes[1:], body)
         stop = apply("min", read(self.last) + (self.lag + 1), axis.size)
-        return [Loop(axis, body, start=self.first(entry), stop=stop, typical=self.typical)]
+        return [LoopStep(axis, body, start=self.first(entry), stop=stop, typical=self.typical)]
 
 
 def distinct(numbers: Ints) -> Ints:
@@ -135,7 +135,7 @@ class Blankets:
         self._reads: defaultdict[Store, dict[Simple, list[Read]]] = defaultdict(dict)
         self._feeds: defaultdict[Store, list[Recurrence]] = defaultdict(list)
         self._guards: defaultdict[Store, list[Choice]] = defaultdict(list)
-        budget = Budget()
+        budget = SizeBudget()
         for statement, plates in statements(graph.body):
             if isinstance(statement, Plate):
                 for state in statement.recurrences:

@@ -19,9 +19,9 @@ from ....stdlib.values import Value, Vector, vector_of
 from ...graph.densities import log_density
 from ...graph.evaluation import values_of
 from ...graph.nodes import Axis, Node, constant
-from ...graph.rewrite import Array as Nodes
-from ...graph.statements import Factor, Family, Graph, Observation, Plate, statements
-from ...graph.symbolic_values import Column, Unknown
+from ...graph.rewrite import NodeArray as Nodes
+from ...graph.statements import Graph, Observation, Plate, ScalarLaw, Weighting, statements
+from ...graph.symbolic_values import SymbolicSequence, Unknown
 from ...posterior.draws import Columns, Draws
 from ...posterior.parts import Array
 from ...posterior.sampled_parts import split_columns
@@ -37,7 +37,7 @@ class Observations:
         self.found: list[tuple[Any, tuple[Axis, ...]]] = [
             (each, tuple(plate.axis for plate in plates))
             for each, plates in statements(graph.body)
-            if isinstance(each, Observation | Factor) and each.site.kind == "observe"
+            if isinstance(each, Observation | Weighting) and each.site.kind == "observe"
         ]
 
     @property
@@ -45,7 +45,7 @@ class Observations:
         """Whether every run observes the same numbers, of one type and from scalar families."""
         return (
             all(
-                type(each) is Observation and type(each.law) is Family and each.guard.fixed
+                type(each) is Observation and type(each.law) is ScalarLaw and each.guard.fixed
                 for each, _ in self.found
             )
             and len({each.law.family.kind for each, _ in self.found}) == 1
@@ -55,7 +55,7 @@ class Observations:
 
     @property
     def has_factors(self) -> bool:
-        found = (each for each, _ in statements(self.graph.body) if isinstance(each, Factor))
+        found = (each for each, _ in statements(self.graph.body) if isinstance(each, Weighting))
         return any(each.site.kind == "factor" for each in found)
 
     def recording(self) -> Graph:
@@ -137,7 +137,7 @@ def _nodes(observation: Any) -> tuple[Node, ...]:
 def along(axes: tuple[Axis, ...], node: Node) -> Value:
     value: Value = Unknown(node)
     for axis in reversed(axes):
-        value = Column(axis, value, constant(axis.size), "vector")
+        value = SymbolicSequence(axis, value, constant(axis.size), "vector")
     return value
 
 

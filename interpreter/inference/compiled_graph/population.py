@@ -53,7 +53,7 @@ class Generation:
             self.later.earlier.remove(self)
 
 
-class Population:
+class ParticleStore:
     """`addresses` has one for each entry. An entry that is not live points at another's row."""
 
     def __init__(self, size: int, entries: int) -> None:

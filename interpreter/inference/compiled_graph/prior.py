@@ -7,24 +7,24 @@ from dataclasses import replace
 
 from ....stdlib.errors import Unsupported
 from ....stdlib.random import Source
-from ...graph.statements import Factor, Graph, Observation, Plate, Statement, statements
+from ...graph.statements import Graph, Observation, Plate, Statement, Weighting, statements
 from ...posterior.draws import Draws
-from ..particles.graph_smc import Importance
+from ..particles.graph_smc import GraphImportance
 from .observations import Observations
-from .segment_code import Sweep
+from .segment_code import SegmentCode
 
 
-class _Unweighed(Sweep):
+class _Unweighed(SegmentCode):
     def __init__(self, graph: Graph) -> None:
         self.observations = Observations(graph)
         # Staging may take a condition for granted in what follows it.
-        weighs = any(isinstance(each, Factor) for each, _ in statements(graph.body))
+        weighs = any(isinstance(each, Weighting) for each, _ in statements(graph.body))
         if weighs or not self.observations.regular:
             raise Unsupported("the graph engine cannot draw this query's observations")
         super().__init__(replace(self.observations.recording(), body=_unweighed(graph.body)))
 
 
-class Prior(Importance):
+class Prior(GraphImportance):
     compiler = _Unweighed
 
     def __init__(self, graph: Graph, source: Source) -> None:

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from ....stdlib.values import Value, Vector
 from ...graph.nodes import index
-from ...graph.result_layout import Layout
+from ...graph.result_layout import ResultLayout
 from ...graph.statements import Graph
-from ...llvm import FLOATS, Floats, Module
-from ...llvm.graph_emitter import Emitter, laid_out
-from ...llvm.steps import Cell, Step, Workspace, Write, nested
+from ...llvm import FLOATS, Floats, LLVMModule
+from ...llvm.graph_emitter import GraphEmitter, laid_out
+from ...llvm.steps import Buffer, Step, Workspace, Write, nested
 from ...posterior.draws import Columns, Draws
 from ...posterior.kept_choices import Keeper
 from .lowering import lowered
@@ -29,9 +29,9 @@ class Recorder:
         silent = graph.predicts is None or (type(graph.predicts) is Vector and not graph.predicts)
         values = [graph.result] if silent else [graph.result, graph.predicts]
         self.steps: list[Step] = []
-        self._parts: list[tuple[Layout, list[Cell]]] = []
-        for layout in map(Layout, values):
-            cells = [Cell(output.element.kind, output.shape) for output in layout.outputs]
+        self._parts: list[tuple[ResultLayout, list[Buffer]]] = []
+        for layout in map(ResultLayout, values):
+            cells = [Buffer(output.element.kind, output.shape) for output in layout.outputs]
             for cell, output in zip(cells, layout.outputs, strict=True):
                 entry = tuple(map(index, output.axes))
                 self.steps += nested(output.axes, [Write(cell, entry, output.element)])
@@ -40,7 +40,7 @@ class Recorder:
         self.first_choice = self.row.size
         for choice in graph.choices if choices else ():
             axes = (*choice.plates, *choice.event)
-            self.row.offset(cell := Cell(choice.kind, choice.shape))
+            self.row.offset(cell := Buffer(choice.kind, choice.shape))
             self.steps += nested(axes, [Write(cell, tuple(map(index, axes)), choice.entry)])
 
     def draws(self, rows: Floats, keeper: Keeper | None = None) -> Draws:
@@ -51,7 +51,7 @@ class Recorder:
         values, *predicts = (self._columns(rows, *part) for part in self._parts)
         return Draws(values, predicts=predicts[0] if predicts else None, kept=kept)
 
-    def _columns(self, rows: Floats, layout: Layout, cells: list[Cell]) -> Columns:
+    def _columns(self, rows: Floats, layout: ResultLayout, cells: list[Buffer]) -> Columns:
         arrays: list[NDArray[Any]] = [
             self.row.view(rows, cell).astype(cell.kind, copy=False) for cell in cells
         ]
@@ -62,11 +62,11 @@ class Recorder:
 
 def recomputed(graph: Graph, choices: Floats) -> Draws:
     """A graph's results and predicts, in the runs that begin these rows of kept choices."""
-    recorder, state, module = Recorder(graph), Workspace(graph.choices), Module()
+    recorder, state, module = Recorder(graph), Workspace(graph.choices), LLVMModule()
     code = module.function("record", (FLOATS, FLOATS), bool)
     arrays = laid_out(code, recorder.row, code.parameters[1])
     steps = [*lowered(graph.body, lambda _: ()), *recorder.steps]
-    Emitter(code, state, code.parameters[0], arrays=arrays).run(steps)
+    GraphEmitter(code, state, code.parameters[0], arrays=arrays).run(steps)
     code.returns(True)
     record, memory, width = module.compile()["record"], state.allocate(), graph.width
     rows = np.zeros((len(choices), max(recorder.row.size, 1)))

@@ -19,9 +19,9 @@ from ....stdlib.random import Source
 from ...graph.nodes import TRUE, ZERO, Axis, Node, Recurrence, apply, index, read, real, select
 from ...graph.rewrite import counters, substitution
 from ...graph.statements import Check, Choice, Graph, Plate, Statement
-from ...llvm import FLOATS, SOURCE, Bools, Floats, Ints, Module
-from ...llvm.graph_emitter import Emitter, laid_out
-from ...llvm.steps import Cell, Step, Workspace, Write, rewritten_steps
+from ...llvm import FLOATS, SOURCE, Bools, Floats, Ints, LLVMModule
+from ...llvm.graph_emitter import GraphEmitter, laid_out
+from ...llvm.steps import Buffer, Step, Workspace, Write, rewritten_steps
 from ...llvm.storage import Callee
 from .lowering import Simple, Terms, advancing, drawing, guarded, lowered, prior_draw, weighing
 from .markov_blankets import LAST_CHANGE, LAST_SCORED, Blanket, Blankets, Reach
@@ -30,7 +30,7 @@ from .recorder import Recorder
 PRIOR, LIKELIHOOD, OWN, UNMATCHED, HITS, GROWTH, PATIENCE = range(7)
 """The first entries of a state, where the routines leave their totals. PATIENCE is for how
 many passes at least to follow a change through a scan: scores compare only over equal windows."""
-_TOTALS = [Cell() for _ in range(7)]
+_TOTALS = [Buffer() for _ in range(7)]
 
 Action = Callable[[Source, Floats, int, int], None]
 
@@ -67,7 +67,7 @@ class Sites(NamedTuple):
     highs: Floats
 
 
-class Kernel:
+class RescoringCode:
     def __init__(self, graph: Graph) -> None:
         self.body = graph.body
         self.choices = choices = graph.choices
@@ -93,9 +93,9 @@ class Kernel:
     @cached_property
     def verdict(self) -> Callable[[Floats], float]:
         """A whole run's log density in program order, which is NaN only if a fault counts."""
-        module, total = Module(), _TOTALS[PRIOR]
+        module, total = LLVMModule(), _TOTALS[PRIOR]
         code = module.function("verdict", (FLOATS,), float)
-        emitter = Emitter(code, self.workspace, code.parameters[0])
+        emitter = GraphEmitter(code, self.workspace, code.parameters[0])
         emitter.run([Write(total, (), real(0))])
         emitter.run(lowered(self.body, lambda each: weighing(total, self.terms[each])))
         code.returns(emitter.value(read(total)))
@@ -120,18 +120,18 @@ def _noticing(state: Recurrence, blanket: Blanket) -> Iterator[Step]:
 
 
 class _Writer:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: RescoringCode) -> None:
         self.kernel = kernel
-        self.module = Module()
+        self.module = LLVMModule()
         self.entry = Axis(1)
         """Runs over the entries of the choice in hand."""
         self.shared: dict[tuple[Simple, ...], Callee] = {}
         self.matched = {
-            choice: Cell(bool, choice.shape[: len(choice.plates)])
+            choice: Buffer(bool, choice.shape[: len(choice.plates)])
             for blanket in kernel.blankets
             for choice in blanket.switched
         }
-        self.marks = {choice: Cell(bool, cell.shape) for choice, cell in self.matched.items()}
+        self.marks = {choice: Buffer(bool, cell.shape) for choice, cell in self.matched.items()}
 
     def compile(self, whole: Blanket) -> tuple[Routines, Callable[[Floats], float]]:
         kernel, module = self.kernel, self.module
@@ -139,7 +139,7 @@ class _Writer:
             code = module.function(name, (SOURCE, FLOATS, int, int))
             source, state, number, entry = code.parameters
             for case in code.cases(number, len(kernel.choices) + 1):
-                emitter = Emitter(code, kernel.workspace, state, source=source)
+                emitter = GraphEmitter(code, kernel.workspace, state, source=source)
                 if case == len(kernel.choices):
                     self.for_run(name, emitter, whole)
                     continue
@@ -150,12 +150,12 @@ class _Writer:
         code = module.function("record", (FLOATS, FLOATS))
         state, row = code.parameters
         arrays = laid_out(code, kernel.recorder.row, row)
-        Emitter(code, kernel.workspace, state, arrays=arrays).run(kernel.recorder.steps)
+        GraphEmitter(code, kernel.workspace, state, arrays=arrays).run(kernel.recorder.steps)
         module.function("no verdict", (FLOATS,), float).returns(np.nan)
         routines = module.compile()
         return Routines(*map(routines.__getitem__, Routines._fields)), routines["no verdict"]
 
-    def for_run(self, name: str, emitter: Emitter, whole: Blanket) -> None:
+    def for_run(self, name: str, emitter: GraphEmitter, whole: Blanket) -> None:
         if name == "made":
             emitter.run(_clearing(GROWTH))
             for choice in self.kernel.choices:
@@ -167,7 +167,9 @@ class _Writer:
         elif name == "score":
             self.score(emitter, whole, [])
 
-    def for_choice(self, name: str, emitter: Emitter, choice: Choice, blanket: Blanket) -> None:
+    def for_choice(
+        self, name: str, emitter: GraphEmitter, choice: Choice, blanket: Blanket
+    ) -> None:
         here = substitution(counters(choice.plates, index(self.entry)))
         if name == "made" and choice.guard is not TRUE:
             emitter.run([Write(_TOTALS[GROWTH], (), real(here(choice.guard)))])
@@ -193,7 +195,7 @@ class _Writer:
             return [Write(self.marks[statement], statement.places, statement.guard)]
         return []
 
-    def score(self, emitter: Emitter, blanket: Blanket, first: list[Step]) -> None:
+    def score(self, emitter: GraphEmitter, blanket: Blanket, first: list[Step]) -> None:
         emitter.run([*_clearing(PRIOR, LIKELIHOOD, UNMATCHED, HITS), *first])
         for reach, members in blanket.groups():
             switched = [each for each in members if each in blanket.switched]
@@ -217,7 +219,7 @@ class _Writer:
         """A function that scores every pass of some statements, which many blankets may share."""
         if members not in self.shared:
             code = self.module.function(f"terms {len(self.shared)}", (FLOATS,), linkage="internal")
-            emitter = Emitter(code, self.kernel.workspace, code.parameters[0])
+            emitter = GraphEmitter(code, self.kernel.workspace, code.parameters[0])
             emitter.run(reach.over(ZERO, self.scoring(members)))
             self.shared[members] = code.callee
         return self.shared[members]

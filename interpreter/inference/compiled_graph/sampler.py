@@ -12,14 +12,14 @@ from ....stdlib.errors import LambethError
 from ....stdlib.random import Source
 from ...graph.statements import Graph
 from ...llvm import NativeSource
-from ..core.sampler import Job, Search, Snapshot
+from ..core.sampler import InitialSearch, Sampler, Snapshot
 
 Compiled = TypeVar("Compiled")
 
 _COMPILED: WeakKeyDictionary[Graph, dict[object, Any]] = WeakKeyDictionary()
 
 
-class CompiledJob(Job, Generic[Compiled]):
+class GraphSampler(Sampler, Generic[Compiled]):
     """The code is kept beside the graph and not in the job, whose state is only arrays."""
 
     compiler: ClassVar[type]
@@ -27,7 +27,7 @@ class CompiledJob(Job, Generic[Compiled]):
     def __init__(self, graph: Graph, source: Source) -> None:
         self.graph, self.origin = graph, graph.origin
         self.source = NativeSource(source.below(1 << 127))
-        self.search = Search()
+        self.search = InitialSearch()
         self.width = graph.width
 
     @cached_property
@@ -48,7 +48,7 @@ class CompiledJob(Job, Generic[Compiled]):
         return compiled
 
 
-class CompiledChain(CompiledJob[Compiled]):
+class GraphChain(GraphSampler[Compiled]):
     """A Markov chain whose whole state is `chain`, a named tuple of arrays and numbers."""
 
     markov = True

@@ -13,26 +13,26 @@ from math import prod
 from ....stdlib.numeric import INF
 from ...graph.nodes import ZERO, Axis, Data, Node, Store, index, read, real
 from ...graph.rewrite import counters, substitution
-from ...graph.statements import Check, Choice, Factor, Graph, Observation, statements
-from ...llvm import FLOATS, INTS, LANES, SOURCE, Array, Builder, Module, Value
-from ...llvm.graph_emitter import Emitter
+from ...graph.statements import Check, Choice, Graph, Observation, Weighting, statements
+from ...llvm import FLOATS, INTS, LANES, SOURCE, Array, Builder, LLVMModule, Value
+from ...llvm.graph_emitter import GraphEmitter
 from ...llvm.graph_expressions import SELECTED, pick
 from ...llvm.maths import exp, greatest
 from ...llvm.registers import Pointer
-from ...llvm.steps import Cell, Step, Workspace, Write, rewritten_steps, roots, written
+from ...llvm.steps import Buffer, Step, Workspace, Write, rewritten_steps, roots, written
 from .lowering import Simple, Terms, advancing, lowered, prior_draw, weighing
 from .recorder import Recorder
 from .running_totals import with_running_totals
-from .segments import Piece, cut, holds, schedule
+from .segments import ResamplingSegment, cut, holds, schedule
 
 BLOCK = LANES
 """Rows are padded to a multiple of this."""
 WEIGHT, JOINT, HITS = range(3)
 """The first rows: each particle's log weight, log joint density and point masses hit."""
-_TOTALS = [Cell() for _ in range(3)]
+_TOTALS = [Buffer() for _ in range(3)]
 
 
-class Sweep:
+class SegmentCode:
     """`routines` has one for each piece. The last piece fills the rows of the recorder's cells."""
 
     def __init__(self, graph: Graph) -> None:
@@ -40,10 +40,10 @@ class Sweep:
         self.recorder = Recorder(graph)
         body, recording = with_running_totals(graph.body, self.recorder.steps)
         self.pieces, length = cut(body)
-        self.pieces.append(Piece(()))
+        self.pieces.append(ResamplingSegment(()))
         self.pieces[-1].times += length
         self.draws = [holds(piece.body, Choice) for piece in self.pieces]
-        self.weighs = [holds(piece.body, Observation, Factor) for piece in self.pieces]
+        self.weighs = [holds(piece.body, Observation, Weighting) for piece in self.pieces]
         self.counts_hits = any(
             self.terms.hits(each) is not ZERO for each, _ in statements(graph.body)
         )
@@ -71,7 +71,7 @@ class Sweep:
             + max(accumulate(changes, initial=0))
             + self.recorder.row.size
         )
-        module = Module()
+        module = LLVMModule()
         for number, (piece, steps) in enumerate(zip(self.pieces, programs, strict=True)):
             self._write(
                 module.function(str(number), (SOURCE, INTS, int, int, int), float), piece, steps
@@ -89,7 +89,7 @@ class Sweep:
         if hits is not ZERO:
             yield Write(_TOTALS[HITS], (), real(hits), add=True)
 
-    def _write(self, code: Builder, piece: Piece, steps: list[Step]) -> None:
+    def _write(self, code: Builder, piece: ResamplingSegment, steps: list[Step]) -> None:
         """Run one pass for a range of particles. It gives their greatest log weight, or NaN."""
         source, rows, place, start, stop = code.parameters
         emitter, passes = (
@@ -131,7 +131,7 @@ def _write_shares(code: Builder) -> None:
     sums[0], sums[1] = total.get().sum(), squares.get().sum()
 
 
-class _Particles(Emitter):
+class _Particles(GraphEmitter):
     """`memory` is the table of rows. A store that has none, such as a recipe's, is on the stack.
 
     A `When` runs its body in every lane if any needs it: no particle uses a choice it did not make.

@@ -17,22 +17,22 @@ from ...graph.nodes import Axis, Node, Read, Recurrence, Store
 from ...graph.rewrite import random_nodes
 from ...graph.statements import (
     Choice,
-    Factor,
     Observation,
     Plate,
     Statement,
+    Weighting,
     statements,
     stores_made,
 )
 from ...llvm import Ints
 from ...llvm.steps import Workspace
-from .lowering import Budget
+from .lowering import SizeBudget
 
 MOST_PLACES = 5_000_000
 
 
 @dataclass(eq=False)
-class Piece:
+class ResamplingSegment:
     """Statements, then recurrences, that run without a stop once for each pass of some plates.
 
     `times` says when: all the passes of all the pieces are numbered in program order.
@@ -55,20 +55,20 @@ def holds(body: Iterable[Statement], *kinds: type) -> bool:
 
 def cut(
     body: Iterable[Statement], axes: tuple[Axis, ...] = (), recurrences: Sequence[Recurrence] = ()
-) -> tuple[list[Piece], int]:
+) -> tuple[list[ResamplingSegment], int]:
     """The pieces of one pass through a body, and how many stops that pass has."""
-    pieces: list[Piece] = []
+    pieces: list[ResamplingSegment] = []
     length, weighed = 0, False
 
-    def last() -> Piece:
+    def last() -> ResamplingSegment:
         nonlocal length, weighed
         if not pieces or pieces[-1].axes != axes or weighed:
-            pieces.append(Piece(axes, times=np.array([length])))
+            pieces.append(ResamplingSegment(axes, times=np.array([length])))
             length, weighed = length + 1, False
         return pieces[-1]
 
     for statement in body:
-        draws, weighs = holds([statement], Choice), holds([statement], Observation, Factor)
+        draws, weighs = holds([statement], Choice), holds([statement], Observation, Weighting)
         if isinstance(statement, Plate) and draws and weighs:
             inner, each = cut(statement.body, (*axes, statement.axis), statement.recurrences)
             starts = length + each * np.arange(statement.axis.size)
@@ -99,11 +99,11 @@ class Stop(NamedTuple):
 
 
 def schedule(
-    pieces: Sequence[Piece], nodes: Sequence[Iterable[Node]], entries: Workspace
+    pieces: Sequence[ResamplingSegment], nodes: Sequence[Iterable[Node]], entries: Workspace
 ) -> list[Stop]:
     """Every pass in order, given the nodes that each piece works out."""
     stops: dict[int, Stop] = {}
-    budget = Budget()
+    budget = SizeBudget()
     for number, (piece, roots) in enumerate(zip(pieces, nodes, strict=True)):
         budget.spend(len(needed := random_nodes(roots)))
         reads = [

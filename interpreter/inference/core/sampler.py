@@ -1,6 +1,6 @@
 """The seam between an algorithm and the driver.
 
-A sampler is a `Job` class, made from a problem (a `Model`, or a graph on the graph engine), a
+A sampler is a `Sampler` class, made from a problem (a `Model`, or a graph on the graph engine), a
 `Source`, and its options as keyword-only arguments. A solver is a function of the same arguments
 that returns an `Answer`. Either raises `Unsupported` for a problem that it cannot run.
 """
@@ -29,7 +29,7 @@ Snapshot = dict[str, Any]
 """A chain's state as data: arrays, and values of the language."""
 
 
-class Job:
+class Sampler:
     """A chain, or a stream of weighted batches. Slicing the work does not change its draws."""
 
     markov: ClassVar[bool] = False
@@ -130,7 +130,7 @@ def figures_of(owner: Owner, *names: str) -> Owner:
     return copy
 
 
-class Search:
+class InitialSearch:
     """Bounds the search for a first run that has any weight."""
 
     def __init__(self) -> None:

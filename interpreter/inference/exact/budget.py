@@ -18,11 +18,11 @@ class TooLarge(Unsupported):
     """A diagram outgrew its budget."""
 
 
-class OutOfTime(TooLarge):
+class DiagramTimeout(TooLarge):
     pass
 
 
-class Budget:
+class DiagramBudget:
     """The edges that any one diagram may have, and the time for all of them."""
 
     def __init__(self, max_edges: float, seconds: float, advice: str) -> None:
@@ -37,7 +37,7 @@ class Budget:
 
     def check_time(self, needed: float = 0.0) -> None:
         if self.seconds_left < needed:
-            raise OutOfTime(
+            raise DiagramTimeout(
                 f"the decision diagram would take more than {self.seconds:g} s; "
                 f"raise :seconds, {self.advice}"
             )

@@ -21,11 +21,11 @@ import numpy as np
 from ....stdlib.errors import Position, Unsupported
 from ...graph.nodes import Constant, Node
 from ...syntax.core_tree import Site
-from .budget import Budget, TooLarge
+from .budget import DiagramBudget, TooLarge
 from .diagram import Diagram, Layer
-from .diagram_variables import Scope, Variables
-from .layer_tables import Table
-from .problem import Record, Term
+from .diagram_variables import DiagramVariables, Scope
+from .layer_tables import EdgeTable
+from .problem import Record, WeightTerm
 
 _BUSY = 64
 """A variable with more to do than this is left until later, without working out its cost."""
@@ -46,11 +46,11 @@ class TooWide(TooLarge):
 
 
 @dataclass(eq=False)
-class Task:
+class LayerTask:
     """One thing to do with some variables: weigh by terms, define a variable, or record."""
 
     inputs: Sequence[Node]
-    terms: Sequence[Term] = ()
+    terms: Sequence[WeightTerm] = ()
     defines: Node | None = None
     record: Record | None = None
 
@@ -67,7 +67,11 @@ class Compilation:
     """Terms that turn out NaN are added to `doubtful`, and count as zero weight."""
 
     def __init__(
-        self, variables: Variables, budget: Budget, doubtful: set[Term], widest: float = inf
+        self,
+        variables: DiagramVariables,
+        budget: DiagramBudget,
+        doubtful: set[WeightTerm],
+        widest: float = inf,
     ) -> None:
         self.variables = variables
         self.domains = variables.domains
@@ -76,11 +80,11 @@ class Compilation:
         self.widest = widest
         self.diagram = Diagram()
         # Dicts serve as ordered sets, so that a program always gives the same diagram.
-        self.tasks: dict[Node, dict[Task, None]] = defaultdict(dict)
-        self.tables: dict[Node, dict[Table, None]] = defaultdict(dict)
-        self.undefined: dict[Node, Task] = {}
-        self.layer_of: dict[Table, int] = {}
-        self.by_scope: dict[Scope, Table] = {}
+        self.tasks: dict[Node, dict[LayerTask, None]] = defaultdict(dict)
+        self.tables: dict[Node, dict[EdgeTable, None]] = defaultdict(dict)
+        self.undefined: dict[Node, LayerTask] = {}
+        self.layer_of: dict[EdgeTable, int] = {}
+        self.by_scope: dict[Scope, EdgeTable] = {}
         self.queue: list[tuple[float, int, Node]] = []
         self.expected: dict[Node, float] = {}
         self.scales: list[float] = []
@@ -90,16 +94,16 @@ class Compilation:
     def position(self) -> Position | None:
         return self.last.position if self.last else None
 
-    def run(self, terms: Iterable[Term], records: Iterable[Record], among: Scope) -> Diagram:
+    def run(self, terms: Iterable[WeightTerm], records: Iterable[Record], among: Scope) -> Diagram:
         """`among` has all the variables that the terms and records depend on."""
         behind, definitions = self.variables.behind, self.variables.definitions
-        alike: dict[Scope, list[Term]] = defaultdict(list)
+        alike: dict[Scope, list[WeightTerm]] = defaultdict(list)
         for term in terms:
             alike[behind((term.log, term.hits))].append(term)
         for node in _in_order(among & definitions.keys()):
-            self.undefined[node] = Task(_in_order(definitions[node]), defines=node)
-        tasks = [Task(_in_order(scope), terms=each) for scope, each in alike.items()]
-        tasks += (Task(_in_order(behind(record)), record=record) for record in records)
+            self.undefined[node] = LayerTask(_in_order(definitions[node]), defines=node)
+        tasks = [LayerTask(_in_order(scope), terms=each) for scope, each in alike.items()]
+        tasks += (LayerTask(_in_order(behind(record)), record=record) for record in records)
         tasks += self.undefined.values()
         for task in tasks:
             for variable in task.variables:
@@ -124,7 +128,7 @@ class Compilation:
             cost = self.expected[variable] = self.cost(variable)
             heappush(self.queue, (cost, variable.serial, variable))
 
-    def bucket(self, variable: Node, most: float) -> tuple[list[Table], list[Task]]:
+    def bucket(self, variable: Node, most: float) -> tuple[list[EdgeTable], list[LayerTask]]:
         """The tables and tasks that have a variable, and those that give what they need."""
         tables, tasks = dict(self.tables[variable]), list(self.tasks[variable])
         included = set(tasks)
@@ -162,7 +166,7 @@ class Compilation:
                     present.add(each)
         return edges
 
-    def layer(self, tables: list[Table], tasks: list[Task]) -> None:
+    def layer(self, tables: list[EdgeTable], tasks: list[LayerTask]) -> None:
         self.budget.check_time()
         for task in tasks:
             self.claim(task)
@@ -191,13 +195,13 @@ class Compilation:
         elif merged.hits is not None:
             diagram.hits += int(merged.hits[0])
 
-    def claim(self, task: Task) -> None:
+    def claim(self, task: LayerTask) -> None:
         for variable in task.variables:
             del self.tasks[variable][task]
         if task.defines is not None:
             del self.undefined[task.defines]
 
-    def offer(self, table: Table) -> None:
+    def offer(self, table: EdgeTable) -> None:
         """Make the last layer's nodes available to later layers."""
         self.layer_of[table] = len(self.diagram.layers) - 1
         changed = dict.fromkeys(table.columns)
@@ -212,24 +216,24 @@ class Compilation:
         else:
             self.layer([twin, table], [])
 
-    def take(self, table: Table) -> None:
+    def take(self, table: EdgeTable) -> None:
         table.sources = {self.layer_of.pop(table): np.arange(len(table))}
         self.by_scope.pop(Scope(table.columns), None)
         for variable in table.columns:
             del self.tables[variable][table]
 
-    def joined(self, table: Table, other: Table) -> Table:
+    def joined(self, table: EdgeTable, other: EdgeTable) -> EdgeTable:
         order, starts, counts = table.matches(other)
         self.allow(rows := int(counts.sum()), table.breadth + other.breadth)
         if not rows:
             raise Impossible(self.last)
         return table.joined(other, order, starts, counts)
 
-    def worked(self, tables: list[Table], tasks: list[Task]) -> Table:
+    def worked(self, tables: list[EdgeTable], tasks: list[LayerTask]) -> EdgeTable:
         """Join some tables and do some tasks, adding rows as late as can be. Any other task that
         comes within reach is added to them, since it may rule rows out."""
         tables = sorted(tables, key=len, reverse=True)
-        table = tables.pop() if tables else Table(self.variables)
+        table = tables.pop() if tables else EdgeTable(self.variables)
         waiting, fresh = [task for task in tasks if task.record is None], list(table.columns)
         wanted = {each for task in tasks for each in task.inputs}
         open_ones = _in_order(wanted.difference(task.defines for task in tasks))[::-1]
@@ -256,7 +260,7 @@ class Compilation:
             else:
                 return table
 
-    def sifted(self, table: Table, fresh: list[Node]) -> Table:
+    def sifted(self, table: EdgeTable, fresh: list[Node]) -> EdgeTable:
         """Joined with every other table that can only rule rows out."""
         for variable in fresh:
             for other in list(self.tables[variable]) if len(self.tables[variable]) <= _BUSY else ():
@@ -266,7 +270,7 @@ class Compilation:
                     table = self.joined(table, other)
         return table
 
-    def within_reach(self, table: Table, fresh: list[Node]) -> list[Task]:
+    def within_reach(self, table: EdgeTable, fresh: list[Node]) -> list[LayerTask]:
         """A task on one derived variable is left, to be done on fewer rows once they merge."""
         found = []
         for variable in fresh:
@@ -279,7 +283,7 @@ class Compilation:
                     found.append(task)
         return found
 
-    def weighed(self, table: Table, tasks: list[Task]) -> Table:
+    def weighed(self, table: EdgeTable, tasks: list[LayerTask]) -> EdgeTable:
         if not tasks:
             return table
         terms = [term for task in tasks for term in task.terms]
@@ -306,7 +310,7 @@ class Compilation:
             raise Unsupported(message, self.position)
         return table
 
-    def extended(self, table: Table, tasks: list[Task]) -> tuple[Table, list[Node]]:
+    def extended(self, table: EdgeTable, tasks: list[LayerTask]) -> tuple[EdgeTable, list[Node]]:
         """With the variables that some tasks define. One that was branched on must agree."""
         fresh = []
         for task in tasks:
@@ -330,7 +334,7 @@ class Compilation:
         self.budget.check_edges(edges, self.position)
 
 
-class Sweep(Compilation):
+class DiagramBuilder(Compilation):
     """Goes through the choices in the order in which they are listed, and takes each variable as
     soon as it is done with. That suits loops and bits, where the smallest next layer may lead to
     far larger ones."""

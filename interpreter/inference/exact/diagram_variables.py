@@ -27,7 +27,7 @@ _MANY = 1e30
 _NOTHING = Scope()
 
 
-class Variables:
+class DiagramVariables:
     """`domains` lists the values of choices, booleans and small ints. Any table may take up such a
     variable by trying them all. Other variables are only ever worked out, in a single table."""
 

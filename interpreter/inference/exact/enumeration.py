@@ -54,7 +54,7 @@ class Barren(Source):
         raise Unsupported(f"{name} may be random; declare it pure, or use smc or lmh")
 
 
-class Path(NamedTuple):
+class OpenPath(NamedTuple):
     """A paused run with one `value` to try, or with `values` that are still to be listed."""
 
     cost: float
@@ -73,7 +73,7 @@ class Path(NamedTuple):
 class Enumeration(Runner):
     def __init__(self, model: Model) -> None:
         super().__init__(model, Barren(), Mode.SAMPLES)
-        self.frontier: list[Path] = []
+        self.frontier: list[OpenPath] = []
         self.serials = count()
         self.ends: list[Pause] = []
         self.joints: list[Any] = []
@@ -114,7 +114,9 @@ class Enumeration(Runner):
                 raise Unsupported(f"{message}; use smc or lmh", site_of(pause).position)
             self.endless |= not pause[DISTRIBUTION].finite
             least = min(least, float(log_weight))
-            self.branch(Path(0.0, 0, pause, log_prior, log_weight, least, MISSING, iter(values)))
+            self.branch(
+                OpenPath(0.0, 0, pause, log_prior, log_weight, least, MISSING, iter(values))
+            )
         elif log_weight == -INF:
             self.failure = pause[RESULT]
         else:
@@ -123,13 +125,13 @@ class Enumeration(Runner):
             self.log_found = _log_sum(self.log_found, self.joints[-1])
             self.log_gain = max(self.log_gain, float(log_weight) - least)
 
-    def branch(self, path: Path) -> None:
+    def branch(self, path: OpenPath) -> None:
         """Put the next batch of a choice's values on the frontier."""
         _, _, pause, log_prior, log_weight, least, _, values, listed = path
 
         def push(score: float, prior: float, *rest: Any) -> None:
             cost, serial = -(log_prior + score + float(log_weight)), next(self.serials)
-            heappush(self.frontier, Path(cost, serial, pause, prior, log_weight, least, *rest))
+            heappush(self.frontier, OpenPath(cost, serial, pause, prior, log_weight, least, *rest))
 
         batch = list(islice(values or (), _BATCH))
         scores = [float(pause[DISTRIBUTION].score(value)) for value in batch]
@@ -167,7 +169,7 @@ class Enumeration(Runner):
                     total = _log_sum(total, before + self._rollout(path.pause, value, source))
         return total
 
-    def _examples(self, path: Path) -> Iterator[tuple[Value, float]]:
+    def _examples(self, path: OpenPath) -> Iterator[tuple[Value, float]]:
         """Values that stand for a path, each with a log mass. A list gives distant ones too."""
         if path.values is None:
             yield path.value, 0.0

@@ -17,11 +17,11 @@ from ...graph.rewrite import walk
 from ...graph.statements import Choice
 from ..bitblast.grids import FEWEST_BITS, Grid
 from ..core.sampler import impossible
-from .budget import Budget, OutOfTime, TooLarge
+from .budget import DiagramBudget, DiagramTimeout, TooLarge
 from .diagram_builder import Impossible
-from .lowering import Program, add_choice, add_evidence, bounded_domain
-from .problem import Problem, Term
-from .weighted_counting import Counter
+from .lowering import UnrolledProgram, add_choice, add_evidence, bounded_domain
+from .problem import Problem, WeightTerm
+from .weighted_counting import WeightedCounter
 
 UNLIKELY = 1e-9
 _FEW_COMBINATIONS = 1 << 16
@@ -37,7 +37,7 @@ class Suspect(NamedTuple):
     error: Callable[[Sequence[Any]], LambethError]
 
 
-def checks_of(program: Program) -> list[Suspect]:
+def checks_of(program: UnrolledProgram) -> list[Suspect]:
     suspects = []
     for order, check in program.checks.items():
         fails, *shown = map(program.plain, (check.fails, *check.shown))
@@ -45,8 +45,8 @@ def checks_of(program: Program) -> list[Suspect]:
     return suspects
 
 
-def not_numbers(terms: Iterable[Term]) -> list[Suspect]:
-    def suspect(term: Term) -> Suspect:
+def not_numbers(terms: Iterable[WeightTerm]) -> list[Suspect]:
+    def suspect(term: WeightTerm) -> Suspect:
         position = term.site.position if term.site else None
         error = LambethError("the log weight here is NaN", position)
         return Suspect(term.order, ~term.log.equals(term.log), (), lambda _: error)
@@ -55,7 +55,7 @@ def not_numbers(terms: Iterable[Term]) -> list[Suspect]:
 
 
 def raise_first(
-    problem: Problem, suspects: Iterable[Suspect], budget: Budget, tolerated: float = 0.0
+    problem: Problem, suspects: Iterable[Suspect], budget: DiagramBudget, tolerated: float = 0.0
 ) -> None:
     """Raise the first fault whose probability, given the evidence before it, is above `tolerated`.
 
@@ -67,12 +67,16 @@ def raise_first(
         # A choice's own prior may be what is at fault, so it is no evidence here.
         priors = {key: term for key, term in problem.priors.items() if term.order != suspect.order}
         before = Problem(problem.domains, priors, evidence)
-        failing = Term(select(suspect.fails, 0.0, -inf), suspect.order)
-        counter = Counter(replace(before, evidence=[*evidence, failing]), [suspect.shown], budget)
+        failing = WeightTerm(select(suspect.fails, 0.0, -inf), suspect.order)
+        counter = WeightedCounter(
+            replace(before, evidence=[*evidence, failing]), [suspect.shown], budget
+        )
         with suppress(Impossible):
             diagram = counter.diagram([suspect.shown])
             if tolerated:
-                share = diagram.log_count - Counter(before, [], budget).diagram([]).log_count
+                share = (
+                    diagram.log_count - WeightedCounter(before, [], budget).diagram([]).log_count
+                )
                 if share < log(tolerated):
                     continue
             found = diagram.marginals()[suspect.shown]
@@ -80,7 +84,9 @@ def raise_first(
             raise suspect.error([column.item(likeliest) for column in found.columns])
 
 
-def raise_likely(program: Program, grids: Mapping[Node, Grid], budget: Budget) -> None:
+def raise_likely(
+    program: UnrolledProgram, grids: Mapping[Node, Grid], budget: DiagramBudget
+) -> None:
     """Raise a fault that the midpoints of coarse grids show. A grid reaches far into the tails,
     so one that hardly any run would meet is let pass, and such runs count for nothing."""
     problem = Problem()
@@ -96,14 +102,14 @@ def raise_likely(program: Program, grids: Mapping[Node, Grid], budget: Budget) -
                 values = values + np.diff(grid.edges(FEWEST_BITS)) * (step.order + 1) * 2.0**-24
                 log_mass += apply("log", grid.width(choice.entry, FEWEST_BITS))
             add_choice(problem, replace(step, log=log_mass), values)
-    counter = Counter(problem, [], budget)
+    counter = WeightedCounter(problem, [], budget)
     with suppress(Impossible):
         counter.diagram([])
     suspects = [*checks_of(program), *not_numbers(counter.doubtful)]
     raise_first(problem, suspects, budget, UNLIKELY)
 
 
-def _cleared(problem: Problem, fails: Node, budget: Budget) -> bool:
+def _cleared(problem: Problem, fails: Node, budget: DiagramBudget) -> bool:
     """Whether it depends on few choices, and holds for none of their values."""
     budget.check_time()
     room = iter(range(_FEW_NODES))
@@ -116,16 +122,16 @@ def _cleared(problem: Problem, fails: Node, budget: Budget) -> bool:
     return not computer({}, {}, known)(fails).any()
 
 
-def _conceivable(problem: Problem, suspects: list[Suspect], budget: Budget) -> list[Suspect]:
+def _conceivable(problem: Problem, suspects: list[Suspect], budget: DiagramBudget) -> list[Suspect]:
     """Those that hold for some values of the choices, whatever their weight."""
     if len(suspects) < 2:
         return suspects
     records = [(each.fails,) for each in suspects]
     try:
-        found = Counter(replace(problem, priors={}, evidence=[]), records, budget).marginals(
-            records
-        )
-    except OutOfTime:
+        found = WeightedCounter(
+            replace(problem, priors={}, evidence=[]), records, budget
+        ).marginals(records)
+    except DiagramTimeout:
         raise
     except TooLarge:
         return suspects
@@ -133,7 +139,7 @@ def _conceivable(problem: Problem, suspects: list[Suspect], budget: Budget) -> l
 
 
 @contextmanager
-def explained(counter: Counter, checks: list[Suspect]) -> Iterator[None]:
+def explained(counter: WeightedCounter, checks: list[Suspect]) -> Iterator[None]:
     """After some counting, raises the fault behind any NaN, or says that no run had any weight."""
     failure = None
     try:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ....stdlib.distributions.integers import Flip, UniformDiscrete
 from ...graph.nodes import TRUE, Apply, Node, apply, constant, select
 from ...graph.rewrite import Rewrite, rewriter, walk
-from ...graph.statements import Choice, Family, Graph, Statement, nodes_in, rewrite_in_place
+from ...graph.statements import Choice, Graph, ScalarLaw, Statement, nodes_in, rewrite_in_place
 from ...graph.symbolic_values import mapped, nodes_of
 from ...graph.unroll import unroll
 from ..bitblast.comparators import Number, expanded, tangled
@@ -44,7 +44,7 @@ def with_bits(graph: Graph) -> Graph:
 
 def _is_wide(choice: Choice) -> bool:
     law = choice.law
-    uniform = isinstance(law, Family) and law.family is UniformDiscrete
+    uniform = isinstance(law, ScalarLaw) and law.family is UniformDiscrete
     fixed = all(node.fixed for node in nodes_in(law))
     return uniform and fixed and WIDE < choice.high - choice.low < _EXACT
 
@@ -57,7 +57,7 @@ def _bits(choice: Choice) -> tuple[list[Choice], Number]:
     for place in reversed(range(greatest.bit_length())):
         value, left = 1 << place, greatest % (2 << place) + 1
         chance = select(level, max(left - value, 0) / left, 0.5)
-        coins.append(coin := Choice(choice.site, TRUE, Family(Flip, (chance,)), bool))
+        coins.append(coin := Choice(choice.site, TRUE, ScalarLaw(Flip, (chance,)), bool))
         digits.append((float(value), coin.entry))
         level &= coin.entry if greatest & value else TRUE
     return coins, Number(constant(float(choice.low)), digits, 1.0)

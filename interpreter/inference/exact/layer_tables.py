@@ -11,7 +11,7 @@ import numpy as np
 from ...graph.evaluation import computer
 from ...graph.nodes import Node
 from ...graph.rewrite import walk
-from .diagram_variables import Variables
+from .diagram_variables import DiagramVariables
 from .problem import Values
 
 _VALUES_AT_ONCE = 1 << 21
@@ -19,14 +19,14 @@ _LARGEST_KEY = 1 << 62
 
 
 @dataclass(eq=False)
-class Table:
+class EdgeTable:
     """Combinations of some variables' values, each with a log weight.
 
     The column of a variable that has a domain holds places in it, and any other holds values.
     `sources` gives, for each layer that the table was made from, every row's node in that layer.
     """
 
-    variables: Variables
+    variables: DiagramVariables
     logs: Values = field(default_factory=lambda: np.zeros(1))
     columns: dict[Node, Values] = field(default_factory=dict)
     sources: dict[int, Values] = field(default_factory=dict)
@@ -39,8 +39,8 @@ class Table:
     def breadth(self) -> int:
         return len(self.columns) + len(self.sources)
 
-    def _taken(self, take: Callable[[Values], Values]) -> Table:
-        return Table(
+    def _taken(self, take: Callable[[Values], Values]) -> EdgeTable:
+        return EdgeTable(
             self.variables,
             take(self.logs),
             {variable: take(column) for variable, column in self.columns.items()},
@@ -48,20 +48,20 @@ class Table:
             None if self.hits is None else take(self.hits),
         )
 
-    def rows(self, which: Values) -> Table:
+    def rows(self, which: Values) -> EdgeTable:
         return self._taken(itemgetter(which))
 
-    def where(self, kept: Values) -> Table:
+    def where(self, kept: Values) -> EdgeTable:
         return self if kept.all() else self.rows(np.flatnonzero(kept))
 
-    def branched(self, variable: Node) -> Table:
+    def branched(self, variable: Node) -> EdgeTable:
         """Every row with every value of one more variable."""
         count = len(self.variables.domains[variable])
         table = self._taken(lambda column: column.repeat(count))
         table.columns[variable] = np.arange(len(table)) % count
         return table
 
-    def matches(self, other: Table) -> tuple[Values, Values, Values]:
+    def matches(self, other: EdgeTable) -> tuple[Values, Values, Values]:
         """The other's rows in some order, and for each row here where those that agree with it
         start and how many they are."""
         shared = [variable for variable in other.columns if variable in self.columns]
@@ -71,7 +71,7 @@ class Table:
         counts = np.bincount(others, minlength=count)
         return others.argsort(kind="stable"), (counts.cumsum() - counts)[own], counts[own]
 
-    def joined(self, other: Table, order: Values, starts: Values, counts: Values) -> Table:
+    def joined(self, other: EdgeTable, order: Values, starts: Values, counts: Values) -> EdgeTable:
         """Every pair of rows that `matches` found."""
         own = np.arange(len(self)).repeat(counts)
         offsets = starts - (counts.cumsum() - counts)
@@ -86,7 +86,7 @@ class Table:
         if hits is not None:
             self.hits = hits if self.hits is None else self.hits + hits
 
-    def merged(self, kept: Sequence[Node]) -> tuple[Table, Values, Values]:
+    def merged(self, kept: Sequence[Node]) -> tuple[EdgeTable, Values, Values]:
         """One row for each combination of the kept variables, with the total weight.
 
         Also each old row's new row, and its share of that total.
@@ -106,7 +106,11 @@ class Table:
         shares /= totals[targets]
         examples = examples_of(targets, count)
         merged = {variable: self.columns[variable][examples] for variable in kept}
-        return Table(self.variables, largest + np.log(totals), merged, {}, hits), targets, shares
+        return (
+            EdgeTable(self.variables, largest + np.log(totals), merged, {}, hits),
+            targets,
+            shares,
+        )
 
     def _sizes(self, variables: Sequence[Node]) -> list[int | None]:
         return [

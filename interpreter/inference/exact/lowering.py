@@ -25,19 +25,19 @@ from ...graph.rewrite import Rewrite, walk
 from ...graph.statements import (
     Check,
     Choice,
-    Factor,
     Graph,
     Observation,
     Plate,
+    Weighting,
     nodes_in,
     statements,
 )
 from ...graph.unroll import unroll, written_out
 from ..bitblast.select_rewriting import plain
-from .budget import Budget
+from .budget import DiagramBudget
 from .integer_bits import with_bits
-from .problem import Problem, Term, Values
-from .weighted_counting import Counter
+from .problem import Problem, Values, WeightTerm
+from .weighted_counting import WeightedCounter
 
 NODES_A_SECOND = 60_000
 """Nodes are written out and counted no faster than this."""
@@ -47,7 +47,7 @@ NODES_A_SECOND = 60_000
 class Step:
     """A statement outside any plate, with its log weight where its guard holds."""
 
-    statement: Choice | Observation | Factor
+    statement: Choice | Observation | Weighting
     order: int
     guard: Node
     log: Node
@@ -57,10 +57,10 @@ class Step:
         return Step(self.statement, self.order, *map(rewrite, (self.guard, self.log, self.hits)))
 
 
-class Program:
+class UnrolledProgram:
     """A graph written out, with the densities of its statements."""
 
-    def __init__(self, graph: Graph, budget: Budget) -> None:
+    def __init__(self, graph: Graph, budget: DiagramBudget) -> None:
         budget.check_time(_size(graph) / NODES_A_SECOND)
         self.graph = with_bits(_without_plates(graph))
         self.steps: list[Step] = []
@@ -71,7 +71,7 @@ class Program:
             if isinstance(statement, Check):
                 self.checks[order] = statement
                 continue
-            assert isinstance(statement, Choice | Observation | Factor)
+            assert isinstance(statement, Choice | Observation | Weighting)
             hits: Node = ZERO
             if isinstance(statement, Observation):
                 hits = point_masses(statement.law, statement.value)
@@ -86,14 +86,14 @@ def add_choice(problem: Problem, step: Step, values: Values) -> None:
         # A choice that is not made has one value, so that it adds no rows.
         log = select(step.guard, log, select(choice.equals(values.item(0)), 0.0, NEVER))
     problem.domains[choice] = values
-    problem.priors[choice] = Term(log, step.order, step.statement.site)
+    problem.priors[choice] = WeightTerm(log, step.order, step.statement.site)
 
 
 def add_evidence(problem: Problem, step: Step) -> None:
     guards = _alternatives(step.guard) if step.log is NEVER else [step.guard]
     for guard in guards:
         log, hits = select(guard, step.log, 0.0), select(guard, step.hits, ZERO)
-        problem.evidence.append(Term(log, step.order, step.statement.site, hits))
+        problem.evidence.append(WeightTerm(log, step.order, step.statement.site, hits))
 
 
 def _without_plates(graph: Graph) -> Graph:
@@ -133,7 +133,7 @@ def _alternatives(failure: Node) -> Iterator[Node]:
 
 
 def bounded_domain(
-    choice: Choice, earlier: Problem, budget: Budget, rewrite: Rewrite = lambda node: node
+    choice: Choice, earlier: Problem, budget: DiagramBudget, rewrite: Rewrite = lambda node: node
 ) -> Values:
     """Every value of a discrete choice."""
     if choice.kind is bool:
@@ -142,7 +142,7 @@ def bounded_domain(
     ends = support(choice.law) if high - low == inf else ()
     if ends and not any(type(end) is Constant and abs(end.value) == inf for end in ends):
         record = tuple(map(rewrite, map(plain(), (choice.guard, *ends))))
-        counter = Counter(Problem(earlier.domains), [record], budget)
+        counter = WeightedCounter(Problem(earlier.domains), [record], budget)
         made, lows, highs = counter.marginals([record])[record].columns
         valid = made & (lows <= highs)
         low, high = (lows[valid].min(), highs[valid].max()) if valid.any() else (0, 0)

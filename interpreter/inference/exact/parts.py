@@ -11,7 +11,7 @@ from ....stdlib.distributions.categorical import Categorical
 from ....stdlib.errors import Unsupported
 from ....stdlib.values import List, Map, Slice, Value, Vector, from_key
 from ...graph.nodes import Constant
-from ...graph.result_layout import Layout
+from ...graph.result_layout import ResultLayout
 from ...graph.rewrite import Rewrite
 from ...graph.statements import Graph
 from ...graph.symbolic_values import Staged, Unknown, is_known
@@ -22,11 +22,11 @@ from .problem import Record, Values
 _SEQUENCES = (Vector, List, Slice)
 
 
-class Part:
+class SymbolicPart:
     """A value that holds nodes. `record` lists them, and `values` makes it from theirs."""
 
     def __init__(self, value: Value, rewrite: Rewrite) -> None:
-        layout = Layout(value)
+        layout = ResultLayout(value)
         self.rebuild = layout.rebuild
         self.shapes = [output.shape for output in layout.outputs]
         self.record: Record = tuple(
@@ -48,12 +48,12 @@ class Part:
         return Categorical(Vector(tuple(map(Vector, pairs))))
 
 
-def parts_of(graph: Graph, rewrite: Rewrite) -> dict[Path, Part]:
+def parts_of(graph: Graph, rewrite: Rewrite) -> dict[Path, SymbolicPart]:
     """The smallest parts that every result has, and the last value predicted under each label."""
     predicted = {(label,): value for label, value in labelled(graph.predicts)}
     roots = predicted if predicted and graph.result is None else {(): graph.result} | predicted
     return {
-        path: Part(leaf, rewrite)
+        path: SymbolicPart(leaf, rewrite)
         for start, root in roots.items()
         for path, leaf in _leaves(start, root)
     }

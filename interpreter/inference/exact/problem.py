@@ -28,7 +28,7 @@ Record = tuple[Node, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class WeightTerm:
     """A factor of a run's weight: its `log`, and the point masses that it `hits`.
 
     `order` is the place of its statement in the program.
@@ -49,11 +49,11 @@ class Problem:
     """
 
     domains: dict[Node, Values] = field(default_factory=dict)
-    priors: dict[Node, Term] = field(default_factory=dict)
-    evidence: list[Term] = field(default_factory=list)
+    priors: dict[Node, WeightTerm] = field(default_factory=dict)
+    evidence: list[WeightTerm] = field(default_factory=list)
 
     @property
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[WeightTerm]:
         return [*self.priors.values(), *self.evidence]
 
     def pinned(self) -> dict[Node, Values]:
@@ -82,5 +82,5 @@ def add_coin(problem: Problem, chance: Node, against: Node) -> Node:
     """A new choice, which is true and false with these probabilities."""
     coin = read(_Coin())
     problem.domains[coin] = np.array([False, True])
-    problem.priors[coin] = Term(apply("log", select(coin, chance, against)), -1)
+    problem.priors[coin] = WeightTerm(apply("log", select(coin, chance, against)), -1)
     return coin

@@ -17,11 +17,11 @@ from ....stdlib.values import Value
 from ...graph.evaluation import computer
 from ...graph.nodes import Node
 from ...graph.rewrite import walk
-from .budget import Budget, TooLarge
+from .budget import DiagramBudget, TooLarge
 from .diagram import Diagram
-from .parts import Part
+from .parts import SymbolicPart
 from .problem import Problem, Record, Values
-from .weighted_counting import Counter
+from .weighted_counting import WeightedCounter
 
 _FIRST_BATCH = 64
 _MOST_TRIED = 100_000
@@ -29,7 +29,7 @@ _BEST_WIDTHS = 1 << 14, 1 << 19
 _VALUES_AT_ONCE = 1 << 22
 
 
-class Drawer:
+class DiagramDrawer:
     """Draws the choices that the evidence depends on from its diagram, which is built again when
     the first draw is wanted, and then the others from their priors.
 
@@ -40,7 +40,7 @@ class Drawer:
     def __init__(
         self,
         problem: Problem,
-        result: Part,
+        result: SymbolicPart,
         max_edges: int,
         widths: Mapping[Node, Node] | None = None,
         densities: Sequence[Node] = (),
@@ -60,7 +60,7 @@ class Drawer:
         return self._nodes, self.problem, self.result, self.max_edges, self.widths, self.densities
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        Drawer.__init__(self, *state[1:])
+        DiagramDrawer.__init__(self, *state[1:])
 
     def __call__(self, source: Source) -> Value:
         ready, size = self._ready.get(source, ([], _FIRST_BATCH))
@@ -86,9 +86,9 @@ class Drawer:
     def _largest_batch(self) -> int:
         return _VALUES_AT_ONCE // len(self._nodes)
 
-    def _counter(self) -> Counter:
-        budget = Budget(2 * self.max_edges, inf, "or draw from one part of the result")
-        return Counter(self.problem, [], budget)
+    def _counter(self) -> WeightedCounter:
+        budget = DiagramBudget(2 * self.max_edges, inf, "or draw from one part of the result")
+        return WeightedCounter(self.problem, [], budget)
 
     @cached_property
     def _diagram(self) -> Diagram:

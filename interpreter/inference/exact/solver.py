@@ -16,14 +16,14 @@ from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...posterior.sampled_parts import is_data
 from ...runtime.stack_depth import seldom_collecting
-from .budget import MAX_EDGES, Budget, TooLarge
+from .budget import MAX_EDGES, DiagramBudget, TooLarge
 from .diagram import Marginal
 from .faults import checks_of, explained
-from .lowering import Program, add_choice, add_evidence, bounded_domain
-from .parts import Part, parts_of
+from .lowering import UnrolledProgram, add_choice, add_evidence, bounded_domain
+from .parts import SymbolicPart, parts_of
 from .problem import Problem
-from .sampling import Drawer
-from .weighted_counting import NARROW, Counter
+from .sampling import DiagramDrawer
+from .weighted_counting import NARROW, WeightedCounter
 
 LARGEST_JOINT = 4096
 FEW_PARTS = 24
@@ -36,11 +36,11 @@ SECONDS = 60.0
 def exact(
     graph: Graph, source: Source, *, max_edges: int = MAX_EDGES, seconds: float = SECONDS
 ) -> Answer:
-    budget = Budget(max_edges, seconds, "ask for less in the result, or use smc or lmh")
+    budget = DiagramBudget(max_edges, seconds, "ask for less in the result, or use smc or lmh")
     if continuous := [each for each in graph.choices if each.kind is float]:
         message = "exact cannot list a continuous choice; use bitblast or smc"
         raise Unsupported(message, continuous[0].site.position)
-    program, problem = Program(graph, budget), Problem()
+    program, problem = UnrolledProgram(graph, budget), Problem()
     for step in program.steps:
         if isinstance(step.statement, Choice):
             add_choice(problem, step, bounded_domain(step.statement, problem, budget))
@@ -48,9 +48,9 @@ def exact(
             add_evidence(problem, step)
     graph = program.graph
     parts = parts_of(graph, program.plain)
-    whole = Part(Vector((graph.result, graph.predicts)), program.plain)
+    whole = SymbolicPart(Vector((graph.result, graph.predicts)), program.plain)
     records = [part.record for part in parts.values() if part.record]
-    counter = Counter(problem, [*records, whole.record], budget)
+    counter = WeightedCounter(problem, [*records, whole.record], budget)
     with explained(counter, checks_of(program)):
         found = counter.marginals(records, proper=True)
     found[()] = Marginal([], np.ones(1))
@@ -61,13 +61,15 @@ def exact(
         answer.marginals = {
             path: part.distribution(found[part.record]) for path, part in parts.items()
         }
-        drawer = Drawer(problem, whole, budget.max_edges)
+        drawer = DiagramDrawer(problem, whole, budget.max_edges)
         answer.draw, answer.best = drawer, drawer.best
     answer.statistics["edges"] = counter.edges
     return answer
 
 
-def _joint(counter: Counter, whole: Part, found: dict[Any, Marginal]) -> Marginal | None:
+def _joint(
+    counter: WeightedCounter, whole: SymbolicPart, found: dict[Any, Marginal]
+) -> Marginal | None:
     sizes = [len(marginal.masses) for marginal in found.values()]
     if whole.record in found:
         return found[whole.record]
@@ -81,7 +83,7 @@ def _joint(counter: Counter, whole: Part, found: dict[Any, Marginal]) -> Margina
     return None
 
 
-def _table(whole: Part, joint: Marginal, counter: Counter) -> Draws:
+def _table(whole: SymbolicPart, joint: Marginal, counter: WeightedCounter) -> Draws:
     """Each different result once, with its total weight."""
     rows: dict[Any, tuple[Value, float]] = {}
     for pair, mass in zip(

@@ -8,11 +8,11 @@ from math import inf
 from typing import Any
 
 from ...graph.nodes import Node
-from .budget import Budget, OutOfTime, TooLarge
+from .budget import DiagramBudget, DiagramTimeout, TooLarge
 from .diagram import Diagram, Marginal
-from .diagram_builder import Compilation, Sweep
-from .diagram_variables import Scope, Variables
-from .problem import Problem, Record, Term
+from .diagram_builder import Compilation, DiagramBuilder
+from .diagram_variables import DiagramVariables, Scope
+from .problem import Problem, Record, WeightTerm
 
 NARROW = 1 << 14
 """A layer of so many edges costs little more than any layer does."""
@@ -20,21 +20,21 @@ _HOPELESS = 0.75
 """After a diagram has failed, none is tried that adds this share of the variables that it added."""
 
 
-class Counter:
+class WeightedCounter:
     """Counts the runs of a problem. It must be told of all records beforehand.
 
     A diagram holds only what the evidence and its own records depend on. So where all the parts of
     a result would make one diagram too wide, each of a few narrow ones answers for some.
     """
 
-    def __init__(self, problem: Problem, records: Iterable[Record], budget: Budget) -> None:
+    def __init__(self, problem: Problem, records: Iterable[Record], budget: DiagramBudget) -> None:
         self.problem = problem
         self.budget = budget
-        self.variables = Variables(problem, records)
+        self.variables = DiagramVariables(problem, records)
         evidence = (node for term in problem.evidence for node in (term.log, term.hits))
         self.observed = self._closure(self.variables.behind(evidence).union(self.variables.pinned))
         """The variables that the evidence depends on."""
-        self.doubtful: set[Term] = set()
+        self.doubtful: set[WeightTerm] = set()
         self.log_evidence = 0.0
         self.hits = 0
         self.drift = 0.0
@@ -64,7 +64,7 @@ class Counter:
         self,
         records: Sequence[Record],
         widths: Sequence[float] = (NARROW, 1 << 19, inf),
-        orders: Sequence[type[Compilation]] = (Compilation, Sweep),
+        orders: Sequence[type[Compilation]] = (Compilation, DiagramBuilder),
     ) -> Diagram:
         """A diagram for the evidence and some records. It tries each order with layers of at most
         the first width, and so on."""
@@ -140,7 +140,7 @@ class Counter:
 def _if_it_fits(attempt: Callable[[], Diagram]) -> Diagram | None:
     try:
         return attempt()
-    except OutOfTime:
+    except DiagramTimeout:
         raise
     except TooLarge:
         return None

@@ -9,10 +9,10 @@ import numpy as np
 from ...llvm import Floats, NativeSource, jit
 from ...posterior.draws import Draws
 from ...posterior.kept_choices import Keeper
-from .target import Target
+from .target import LogDensityCode
 
 
-def densities(target: Target, positions: Floats, memory: Floats) -> tuple[Floats, Floats]:
+def densities(target: LogDensityCode, positions: Floats, memory: Floats) -> tuple[Floats, Floats]:
     """For each row, the log density, and the gradient followed by any total that is kept apart."""
     values, gradients = np.zeros(len(positions)), np.zeros((len(positions), target.size + 1))
     _densities(target.density, positions.ravel(), gradients.reshape(-1), values, memory)
@@ -20,7 +20,7 @@ def densities(target: Target, positions: Floats, memory: Floats) -> tuple[Floats
 
 
 def draws(
-    target: Target,
+    target: LogDensityCode,
     positions: Floats,
     values: Floats,
     memory: Floats,

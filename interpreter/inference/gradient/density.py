@@ -14,7 +14,7 @@ from ...graph.statements import Graph
 from ...llvm import Floats, NativeSource
 from ...runtime.python_values import to_python
 from . import batches
-from .target import Target
+from .target import LogDensityCode
 
 
 class LogDensity:
@@ -24,7 +24,7 @@ class LogDensity:
     """
 
     def __init__(self, graph: Graph, source: Source) -> None:
-        self._target = target = Target(graph)
+        self._target = target = LogDensityCode(graph)
         target.refuse_steps("a log density")
         self.size = target.size
         self._source, self._memory = NativeSource(source.below(1 << 127)), target.memory()

@@ -8,10 +8,10 @@ from functools import partial
 from ....stdlib.distributions.continuous import Normal, UniformContinuous
 from ....stdlib.numeric import INF
 from ...graph.nodes import NEVER, Axis, Node, Store, all_of, apply, constant, index, read, select
-from ...graph.rewrite import Array, Rewrite, shifted_counter, stores_read, substitution
-from ...graph.statements import Choice, Discrete, Family, rewritten
-from ...llvm.steps import Cell, Draw, Loop, Step, Write, nested, roots, written
-from .log_joint import Term
+from ...graph.rewrite import NodeArray, Rewrite, shifted_counter, stores_read, substitution
+from ...graph.statements import Choice, DiscreteLaw, ScalarLaw, rewritten
+from ...llvm.steps import Buffer, DrawStep, LoopStep, Step, Write, nested, roots, written
+from .log_joint import JointTerm
 from .marginalisation import MOST_LISTED, cleaned, drawn, reads_of, value_at
 
 _WALK_STEPS = 10
@@ -23,10 +23,12 @@ def first_values(choices: Sequence[Choice], rewrite: Rewrite) -> list[Step]:
     steps: list[Step] = []
     for choice in choices:
         law, places = rewritten(choice.law, rewrite), choice.places
-        body: list[Step] = [Draw(choice, places, law)] if isinstance(law, Family | Discrete) else []
+        body: list[Step] = (
+            [DrawStep(choice, places, law)] if isinstance(law, ScalarLaw | DiscreteLaw) else []
+        )
         if choice.kind is int:
             # By way of a cell, since a read of the choice assumes that its bounds hold.
-            cell = Cell(int)
+            cell = Buffer(int)
             body.append(Write(cell, (), choice.entry))
             body.append(Write(choice, places, _nearest(choice, read(cell))))
         steps += nested(choice.plates, body)
@@ -39,7 +41,9 @@ def _nearest(choice: Choice, value: Node) -> Node:
     return apply("min", value, int(choice.high)) if choice.high < INF else value
 
 
-def sweep(choices: Sequence[Choice], terms: Sequence[Term], definitions: list[Step]) -> list[Step]:
+def sweep(
+    choices: Sequence[Choice], terms: Sequence[JointTerm], definitions: list[Step]
+) -> list[Step]:
     """Steps that update each site of each choice, given all else."""
     steps = [*definitions]
     defining = set(stores_read(roots(definitions)))
@@ -51,25 +55,25 @@ def sweep(choices: Sequence[Choice], terms: Sequence[Term], definitions: list[St
     return steps
 
 
-def _blanket(choice: Choice, terms: Sequence[Term], affected: set[Store]) -> Node:
+def _blanket(choice: Choice, terms: Sequence[JointTerm], affected: set[Store]) -> Node:
     """All the weight that one site of a choice can change."""
     whole: Node = constant(0.0)
     for term in terms:
         stores = stores_read([term.node])
         if not affected.isdisjoint(stores):
-            whole += Array(term.node, term.axes).total()
+            whole += NodeArray(term.node, term.axes).total()
         elif choice in stores:
             whole += _passes_reading(choice, term)
     return whole
 
 
-def _passes_reading(choice: Choice, term: Term) -> Node:
+def _passes_reading(choice: Choice, term: JointTerm) -> Node:
     axes, node, _ = term
     shifts = [[*map(shifted_counter, entry.operands)] for entry in reads_of(node, choice)]
     own = [axis for axis, _ in shifts[0] if axis is not None and axis in axes]
     if len(set(own)) < len(choice.plates) or any([a for a, _ in each] != own for each in shifts):
-        return Array(node, axes).total()
-    summed = Array(node, tuple(axis for axis in axes if axis not in own)).total()
+        return NodeArray(node, axes).total()
+    summed = NodeArray(node, tuple(axis for axis in axes if axis not in own)).total()
     whole: Node = constant(0.0)
     for offsets in sorted({tuple(offset for _, offset in each) for each in shifts}):
         passes = dict(zip(own, map(Node.__sub__, choice.places, offsets), strict=True))
@@ -80,7 +84,7 @@ def _passes_reading(choice: Choice, term: Term) -> Node:
 
 def _gibbs(choice: Choice, weight: Node, again: list[Step]) -> list[Step]:
     options = Axis(int(choice.count))
-    weights, top, at = Cell(float, (options.size,)), Cell(), index(options)
+    weights, top, at = Buffer(float, (options.size,)), Buffer(), index(options)
     weigh = [
         Write(choice, choice.places, value_at(choice, at)),
         *again,
@@ -90,28 +94,28 @@ def _gibbs(choice: Choice, weight: Node, again: list[Step]) -> list[Step]:
     chance = select(read(top) > -INF, apply("exp", read(weights, at) - read(top)), 1.0)
     return [
         Write(top, (), NEVER),
-        Loop(options, weigh),
-        *drawn(choice, Array(chance, (options,))),
+        LoopStep(options, weigh),
+        *drawn(choice, NodeArray(chance, (options,))),
     ]
 
 
 def _walk(choice: Choice, weight: Node, again: list[Step]) -> list[Step]:
     """Metropolis steps whose sizes spread over several orders of magnitude."""
-    current, scale, step, chance, new = (Cell() for _ in range(5))
-    old, put = Cell(int), partial(Write, choice, choice.places)
-    unit = Family(UniformContinuous, (constant(0.0), constant(1.0)))
+    current, scale, step, chance, new = (Buffer() for _ in range(5))
+    old, put = Buffer(int), partial(Write, choice, choice.places)
+    unit = ScalarLaw(UniformContinuous, (constant(0.0), constant(1.0)))
     size = apply("exp", read(scale) * read(scale) * _LOG_WIDEST_STEP)
     moved = read(old) + apply("int", read(step) + select(read(step) < 0.0, -1.0, 1.0))
     accepted = apply("log", read(chance)) + read(current) <= read(new)
     propose = [
         Write(old, (), choice.entry),
-        Draw(scale, (), unit),
-        Draw(step, (), Family(Normal, (constant(0.0), size))),
-        Draw(chance, (), unit),
+        DrawStep(scale, (), unit),
+        DrawStep(step, (), ScalarLaw(Normal, (constant(0.0), size))),
+        DrawStep(chance, (), unit),
         put(select(_nearest(choice, moved).equals(moved), moved, read(old))),
         *again,
         Write(new, (), weight),
         put(select(accepted, choice.entry, read(old))),
         Write(current, (), select(accepted, read(new), read(current))),
     ]
-    return [*again, Write(current, (), weight), Loop(Axis(_WALK_STEPS), propose)]
+    return [*again, Write(current, (), weight), LoopStep(Axis(_WALK_STEPS), propose)]

@@ -31,30 +31,30 @@ from ...graph.nodes import (
     real,
     select,
 )
-from ...graph.rewrite import Array, rewriter, stores_read, substitution
+from ...graph.rewrite import NodeArray, rewriter, stores_read, substitution
 from ...graph.statements import (
     Check,
     Choice,
-    Dirac,
-    Factor,
-    Family,
+    DiracLaw,
     Graph,
-    MultivariateNormal,
+    MultivariateNormalLaw,
     Observation,
     Plate,
     Quantity,
+    ScalarLaw,
     Statement,
+    Weighting,
     nodes_in,
     statements,
 )
-from ...llvm.steps import Cell, Loop, Step, Write, nested, rewritten_steps
+from ...llvm.steps import Buffer, LoopStep, Step, Write, nested, rewritten_steps
 from .identities import simplified
 from .sweep_operator import factor_of, swept
 
 _DEEPEST_SPLIT = 8
 
 
-class Term(NamedTuple):
+class JointTerm(NamedTuple):
     """A node to add up over some axes. It is `rough` if it may jump."""
 
     axes: tuple[Axis, ...]
@@ -62,7 +62,7 @@ class Term(NamedTuple):
     rough: bool = False
 
 
-class Joint:
+class LogJoint:
     """Run `definitions`, then add up `terms`. Those include `jacobians` unless told not to.
 
     A choice that is not made keeps its free numbers, under a proper density that nothing else
@@ -71,10 +71,10 @@ class Joint:
 
     def __init__(self, graph: Graph, *, jacobian: bool = True) -> None:
         self.jumps = Jumps(graph)
-        self.free: dict[Choice, Cell] = {}
+        self.free: dict[Choice, Buffer] = {}
         self.discrete = [each for each in graph.choices if each.kind is not float]
-        self.terms: list[Term] = []
-        self.jacobians: list[Term] = []
+        self.terms: list[JointTerm] = []
+        self.jacobians: list[JointTerm] = []
         self.rewrite = rewriter(self._rule, lambda node: not node.fixed)
         """Puts a node of the graph in terms of the free numbers."""
         self._rough = set(self.jumps.statements)
@@ -109,10 +109,10 @@ class Joint:
                 for state in each.recurrences:
                     if state not in self._shared:
                         inner.append(Write(state, state.places, self.rewrite(state.step)))
-                steps.append(Loop(each.axis, inner))
+                steps.append(LoopStep(each.axis, inner))
             elif isinstance(each, Check):
                 self._add(axes, select(each.guard & ~self.tested(each), NEVER, 0.0))
-            elif isinstance(each, Factor):
+            elif isinstance(each, Weighting):
                 self._add(axes, select(each.guard, real(each.log_weight), 0.0), each)
             elif isinstance(each, Observation):
                 steps += self._observe(each, axes)
@@ -141,7 +141,7 @@ class Joint:
         return steps
 
     def _add(self, axes: tuple[Axis, ...], node: Node, statement: Statement | None = None) -> None:
-        self.terms += split(Term(axes, self.rewrite(node), statement in self._rough))
+        self.terms += split(JointTerm(axes, self.rewrite(node), statement in self._rough))
 
     def tested(self, check: Check) -> Node:
         """What is left of a check in the density."""
@@ -161,7 +161,7 @@ class Joint:
         law = statement.law
         if axes or factor_of(statement) is None:
             return [], log_density(law, value)
-        assert isinstance(law, MultivariateNormal) and isinstance(value, Array)
+        assert isinstance(law, MultivariateNormalLaw) and isinstance(value, NodeArray)
         steps, density, zeros = swept(law, value)
         self._add(zeros.axes, zeros.element, statement)
         return rewritten_steps(steps, self.rewrite), density
@@ -169,7 +169,7 @@ class Joint:
     def _observe(self, observation: Observation, axes: tuple[Axis, ...]) -> list[Step]:
         law, value = observation.law, observation.value
         hits = select(observation.guard, point_masses(law, value), 0)
-        exact = isinstance(law, Dirac) and any(
+        exact = isinstance(law, DiracLaw) and any(
             node.kind is float and self.jumps.moves(node) for node in nodes_in(observation)
         )
         if exact or not hits.fixed:
@@ -182,35 +182,37 @@ class Joint:
     def _continuous(self, choice: Choice, sequential: bool) -> list[Step]:
         law, places = choice.law, choice.places
         shape = freedom(law)
-        cell = Cell(float, (*choice.shape[: len(places)], *shape), choice.name)
+        cell = Buffer(float, (*choice.shape[: len(places)], *shape), choice.name)
         if prod(cell.shape):
             self.free[choice] = cell
         value, jacobian = transformed(law, lambda *at: read(cell, *places, *at))
-        entry = value.at(*map(index, choice.event)) if isinstance(value, Array) else value
+        entry = value.at(*map(index, choice.event)) if isinstance(value, NodeArray) else value
         if not sequential or _reads_only(entry, cell):
             self._in_line[choice] = self.rewrite(entry)
-        self.jacobians.append(Term(choice.plates, self.rewrite(select(choice.guard, jacobian, 0))))
+        self.jacobians.append(
+            JointTerm(choice.plates, self.rewrite(select(choice.guard, jacobian, 0)))
+        )
         steps, density = self._density(choice, value, choice.plates)
         if self._with_jacobian:
             density += jacobian
         if choice.guard is not TRUE and not _is_settled(choice):
             own = tuple(map(Axis, shape))
             free = read(cell, *places, *map(index, own))
-            idle = Array(-0.5 * free * free - LOG_SQRT_2PI, own).total()
+            idle = NodeArray(-0.5 * free * free - LOG_SQRT_2PI, own).total()
             density = select(choice.guard, density, idle)
         self._add(choice.plates, density, choice)
         indices = (*places, *map(index, choice.event))
         return [*nested(choice.event, [Write(choice, indices, self.rewrite(entry))]), *steps]
 
 
-def _reads_only(node: Node, cell: Cell) -> bool:
+def _reads_only(node: Node, cell: Buffer) -> bool:
     return stores_read([node]) == [cell]
 
 
 def _is_settled(choice: Choice) -> bool:
     """Whether its own law serves as well where it is not made."""
     law = choice.law
-    if not isinstance(law, Family) or not law.family.proper:
+    if not isinstance(law, ScalarLaw) or not law.family.proper:
         return False
     known = [each.value for each in law.parameters if type(each) is Constant]
     return len(known) == len(law.parameters) and law.family.valid(*known)
@@ -224,7 +226,7 @@ def _idle_discrete(choice: Choice) -> Node:
     return -apply("abs", real(choice.entry - sum(ends))) + log(1 - exp(-1) if ends else tanh(0.5))
 
 
-def split(term: Term, factor: float = 1.0, depth: int = 0) -> Iterator[Term]:
+def split(term: JointTerm, factor: float = 1.0, depth: int = 0) -> Iterator[JointTerm]:
     """A term's parts, each over just the axes that it varies with."""
     axes, node, rough = term
     parts: list[tuple[Node, float]] = []
@@ -239,8 +241,8 @@ def split(term: Term, factor: float = 1.0, depth: int = 0) -> Iterator[Term]:
             if type(inside) is not Constant:
                 parts = [(select(outside, NEVER, 0.0), 1.0), (inside, 1.0)]
     for part, sign in parts:
-        yield from split(Term(axes, part, rough), factor * sign, depth + 1)
+        yield from split(JointTerm(axes, part, rough), factor * sign, depth + 1)
     if not parts and node is not constant(0.0):
         factor *= prod(axis.size for axis in axes if axis not in node.axes)
         varying = tuple(axis for axis in axes if axis in node.axes)
-        yield Term(varying, -node if factor == -1 else factor * node, rough)
+        yield JointTerm(varying, -node if factor == -1 else factor * node, rough)

@@ -27,7 +27,7 @@ from ...graph.nodes import (
 )
 from ...graph.operations import FUNCTIONS
 from ...graph.rewrite import (
-    Array,
+    NodeArray,
     Rewrite,
     random_nodes,
     replacement,
@@ -38,8 +38,18 @@ from ...graph.rewrite import (
     with_operands,
 )
 from ...llvm.graph_expressions import UNROLLED
-from ...llvm.steps import Cell, Loop, Step, When, Write, nested, rewritten_steps, roots, written
-from .log_joint import Term
+from ...llvm.steps import (
+    Buffer,
+    LoopStep,
+    Step,
+    When,
+    Write,
+    nested,
+    rewritten_steps,
+    roots,
+    written,
+)
+from .log_joint import JointTerm
 
 SMALLEST_GROUP = 12
 """Rows are sorted into groups that have at least so many on average."""
@@ -58,7 +68,7 @@ def needed(steps: Sequence[Step], nodes: Iterable[Node]) -> list[Step]:
 def _writing(steps: Sequence[Step], stores: set[Store]) -> list[Step]:
     kept: list[Step] = []
     for step in steps:
-        if not isinstance(step, Loop | When):
+        if not isinstance(step, LoopStep | When):
             kept += [step] if step.store in stores else []
         elif body := _writing(step.body, stores):
             kept.append(replace(step, body=body))
@@ -66,7 +76,7 @@ def _writing(steps: Sequence[Step], stores: set[Store]) -> list[Step]:
 
 
 def arranged(
-    definitions: Sequence[Step], totals: dict[Cell, list[Term]]
+    definitions: Sequence[Step], totals: dict[Buffer, list[JointTerm]]
 ) -> tuple[list[Step], list[Step]]:
     """Steps that define stores, and steps that then add terms to their totals."""
     tune, tabulate = rewriter(_tuned), tabulator()
@@ -135,24 +145,24 @@ class _Hoister:
     def define(self, step: Step) -> None:
         self.steps += rewritten_steps([step], self._hoisting(written([step])))
 
-    def added(self, total: Cell, axes: tuple[Axis, ...], node: Node) -> Sequence[Step]:
+    def added(self, total: Buffer, axes: tuple[Axis, ...], node: Node) -> Sequence[Step]:
         hoist = self._hoisting(set())
         if len(axes) != 1 or (key := _grouping(node, axes[0])) is None:
             return nested(axes, [Write(total, (), hoist(node), add=True)])
-        labels = values_of(Array(key, axes))
+        labels = values_of(NodeArray(key, axes))
         groups, rows = Axis(int(labels.max()) + 1), Axis(len(labels))
         order = read(Data(np.argsort(labels, kind="stable")), index(rows))
         node = substitution({axes[0]: order})(replacement({key: index(groups)})(node))
         self._within[rows] = groups
         ends = Data(np.append(0, np.bincount(labels).cumsum()))
-        inner = Loop(
+        inner = LoopStep(
             rows,
             [Write(total, (), hoist(tabulator()(node)), add=True)],
             start=read(ends, index(groups)),
             stop=read(ends, index(groups) + 1),
             typical=rows.size / groups.size,
         )
-        return [Loop(groups, [inner])]
+        return [LoopStep(groups, [inner])]
 
     def _span(self, node: Node) -> frozenset[Axis]:
         axes = node.axes | {node.axis} if type(node) is Sum else node.axes
@@ -184,7 +194,7 @@ class _Hoister:
 
     def _store(self, node: Node) -> Node:
         axes = in_order(node.axes)
-        cell, places = Cell(float, tuple(axis.size for axis in axes)), tuple(map(index, axes))
+        cell, places = Buffer(float, tuple(axis.size for axis in axes)), tuple(map(index, axes))
         self.steps += nested(axes, [Write(cell, places, node)])
         return read(cell, *places)
 

@@ -10,7 +10,7 @@ from ....stdlib.numeric import INF
 from ...graph.evaluation import LARGEST_TABLE
 from ...graph.nodes import NEVER, Axis, Index, Node, apply, constant, index, read, select
 from ...graph.rewrite import (
-    Array,
+    NodeArray,
     random_nodes,
     random_reads,
     replacement,
@@ -18,10 +18,10 @@ from ...graph.rewrite import (
     substitution,
     vector,
 )
-from ...graph.statements import Choice, Discrete
+from ...graph.statements import Choice, DiscreteLaw
 from ...llvm.graph_expressions import UNROLLED
-from ...llvm.steps import Cell, Draw, Loop, Step, Write, nested, roots
-from .log_joint import Joint, Term
+from ...llvm.steps import Buffer, DrawStep, LoopStep, Step, Write, nested, roots
+from .log_joint import JointTerm, LogJoint
 from .loop_fusion import needed
 from .reverse_mode import Frozen
 
@@ -44,7 +44,7 @@ def cleaned(weight: Node) -> Node:
     return select(weight > -INF, weight, NEVER)
 
 
-def summed_out(joint: Joint) -> tuple[list[Step], list[Choice]]:
+def summed_out(joint: LogJoint) -> tuple[list[Step], list[Choice]]:
     """Variable elimination, last choice first, in place. Gives steps that draw the choices again
     given the rest, and the choices that are left."""
     used = needed(joint.definitions, (term.node for term in joint.terms))
@@ -63,18 +63,18 @@ def summed_out(joint: Joint) -> tuple[list[Step], list[Choice]]:
             left.append(choice)
             continue
         joint.terms = [term for term in joint.terms if choice not in stores(term.node)]
-        joint.terms.append(Term(choice.plates, whole, any(term.rough for term in own)))
+        joint.terms.append(JointTerm(choice.plates, whole, any(term.rough for term in own)))
         draws[:0] = nested(choice.plates, drawn(choice, chances))
     return draws, left[::-1]
 
 
-def drawn(choice: Choice, chances: Array) -> list[Step]:
-    place = Cell(int)
+def drawn(choice: Choice, chances: NodeArray) -> list[Step]:
+    place = Buffer(int)
     value = value_at(choice, read(place))
-    return [Draw(place, (), Discrete(chances)), Write(choice, choice.places, value)]
+    return [DrawStep(place, (), DiscreteLaw(chances)), Write(choice, choice.places, value)]
 
 
-def _local_weight(choice: Choice, terms: Sequence[Term]) -> Node | None:
+def _local_weight(choice: Choice, terms: Sequence[JointTerm]) -> Node | None:
     """The log weight of one site, if each pass of each term reads one site only."""
     whole: Node = constant(0.0)
     for axes, node, _ in terms:
@@ -82,7 +82,7 @@ def _local_weight(choice: Choice, terms: Sequence[Term]) -> Node | None:
         own = [at.axis for at in entry.operands if type(at) is Index and at.axis in axes]
         if others or tuple(axis.size for axis in dict.fromkeys(own)) != choice.shape:
             return None
-        summed = Array(node, tuple(axis for axis in axes if axis not in own)).total()
+        summed = NodeArray(node, tuple(axis for axis in axes if axis not in own)).total()
         whole += substitution(dict(zip(own, choice.places, strict=True)))(summed)
     return whole
 
@@ -92,16 +92,16 @@ def _suits_a_loop(choice: Choice) -> bool:
     return UNROLLED < count <= MOST_LISTED and count * prod(choice.shape) <= LARGEST_TABLE
 
 
-def _looped(choice: Choice, weight: Node, definitions: list[Step]) -> tuple[Node, Array]:
+def _looped(choice: Choice, weight: Node, definitions: list[Step]) -> tuple[Node, NodeArray]:
     """The log of the total weight, and each value's chance, from a table of the weights."""
     options, site = Axis(int(choice.count)), choice.places
-    table, top = Cell(float, (*choice.shape, options.size)), Frozen(float, choice.shape)
+    table, top = Buffer(float, (*choice.shape, options.size)), Frozen(float, choice.shape)
     entry, highest = read(table, *site, index(options)), read(top, *site)
     weight = cleaned(replacement({choice.entry: value_at(choice, index(options))})(weight))
     definitions += nested((*choice.plates, options), [Write(table, entry.operands, weight)])
-    raising = Loop(options, [Write(top, site, apply("max", highest, entry))])
+    raising = LoopStep(options, [Write(top, site, apply("max", highest, entry))])
     definitions += nested(choice.plates, [Write(top, site, NEVER), raising])
-    chances = Array(apply("exp", entry - highest), (options,))
+    chances = NodeArray(apply("exp", entry - highest), (options,))
     return highest + apply("log", chances.total()), chances
 
 
@@ -114,7 +114,7 @@ def _copies(choice: Choice, weight: Node) -> float:
     return len(varying) * choice.count
 
 
-def _written_out(choice: Choice, weight: Node) -> tuple[Node, Array]:
+def _written_out(choice: Choice, weight: Node) -> tuple[Node, NodeArray]:
     values = (value_at(choice, constant(place)) for place in range(int(choice.count)))
     weights = [cleaned(replacement({choice.entry: value})(weight)) for value in values]
     whole = _log_total(weights)

@@ -8,10 +8,10 @@ from dataclasses import replace
 from ...graph.derivatives import Overflows, Slope, pulled_back
 from ...graph.nodes import Axis, Node, Read, Store, Sum, constant, index, read
 from ...graph.rewrite import least, substitution
-from ...llvm.steps import Cell, Loop, Step, Write, flattened, nested
+from ...llvm.steps import Buffer, LoopStep, Step, Write, flattened, nested
 
 
-class Frozen(Cell):
+class Frozen(Buffer):
     """A store through which no slope passes."""
 
 
@@ -19,7 +19,7 @@ class Reversal:
     def __init__(self, inputs: Sequence[Store], definitions: Sequence[Step]) -> None:
         stores = [*inputs, *_in_order(definitions)]
         self.slopes = {
-            each: Cell(float, each.shape)
+            each: Buffer(float, each.shape)
             for each in stores
             if each.kind is float and not isinstance(each, Frozen)
         }
@@ -35,7 +35,7 @@ class Reversal:
         """Additions, in which those to `total` pass their slopes on in the same loop."""
         steps: list[Step] = []
         for step in additions:
-            if isinstance(step, Loop):
+            if isinstance(step, LoopStep):
                 steps.append(replace(step, body=self.fused(step.body, total)))
             elif isinstance(step, Write) and step.store is total:
                 steps += [step, *self._passed_on(step.value, Slope(constant(1.0)))]
@@ -46,7 +46,7 @@ class Reversal:
     def backwards(self, definitions: Sequence[Step]) -> list[Step]:
         steps: list[Step] = []
         for step in reversed(definitions):
-            if isinstance(step, Loop) and (body := self.backwards(step.body)):
+            if isinstance(step, LoopStep) and (body := self.backwards(step.body)):
                 steps.append(replace(step, body=body, reverse=True))
             elif isinstance(step, Write) and step.store in self.slopes:
                 # An entry that nothing used may be NaN.
@@ -62,7 +62,9 @@ class Reversal:
                 axis, (term, count) = Axis(leaf.axis.size), leaf.operands
                 body = self._passed_on(substitution({leaf.axis: index(axis)})(term), share)
                 whole = constant(axis.size)
-                steps.append(Loop(axis, body, stop=None if count is whole else least(count, whole)))
+                steps.append(
+                    LoopStep(axis, body, stop=None if count is whole else least(count, whole))
+                )
             elif type(leaf) is Read and leaf.store in self.slopes:
                 steps.append(Write(self.slopes[leaf.store], leaf.operands, share.settled, add=True))
         return steps
@@ -72,6 +74,6 @@ def _in_order(steps: Sequence[Step]) -> list[Store]:
     return [step.store for step in flattened(steps) if isinstance(step, Write)]
 
 
-def _zeroed(cell: Cell) -> Sequence[Step]:
+def _zeroed(cell: Buffer) -> Sequence[Step]:
     axes = [Axis(size) for size in cell.shape]
     return nested(axes, [Write(cell, tuple(map(index, axes)), constant(0.0))])

@@ -7,7 +7,7 @@ from math import prod
 from ....stdlib.errors import Unsupported
 from ...graph.rewrite import stores_read
 from ...graph.statements import Choice, Graph
-from .log_joint import Joint
+from .log_joint import LogJoint
 from .marginalisation import summed_out
 
 MANY_VALUES, LONGEST_SUM = 50, 100_000
@@ -18,7 +18,7 @@ def objection(graph: Graph) -> str | None:
     if all(choice.kind is not float for choice in graph.choices):
         return "no choice is continuous"
     try:
-        joint = Joint(graph)
+        joint = LogJoint(graph)
     except Unsupported:
         return "point masses compete with densities"
     if joint.jumps.statements:
@@ -30,7 +30,7 @@ def objection(graph: Graph) -> str | None:
     return None
 
 
-def _is_slow_to_sum(choice: Choice, joint: Joint) -> bool:
+def _is_slow_to_sum(choice: Choice, joint: LogJoint) -> bool:
     """As for a change point in a long series, where each value needs a pass over all the data."""
     if choice.count < MANY_VALUES:
         return False

@@ -9,9 +9,9 @@ from __future__ import annotations
 
 from ....stdlib.numeric import LOG_SQRT_2PI
 from ...graph.nodes import TRUE, Axis, Node, Read, Recurrence, apply, constant, index, read, select
-from ...graph.rewrite import Array
-from ...graph.statements import Choice, MultivariateNormal, Observation, Statement
-from ...llvm.steps import Cell, Loop, Step, Write, nested
+from ...graph.rewrite import NodeArray
+from ...graph.statements import Choice, MultivariateNormalLaw, Observation, Statement
+from ...llvm.steps import Buffer, LoopStep, Step, Write, nested
 from .reverse_mode import Frozen
 from .vectors import padded
 
@@ -20,19 +20,21 @@ def factor_of(statement: Statement) -> Recurrence | None:
     """The Cholesky factor that a statement outside all plates can do without."""
     if not isinstance(statement, Choice | Observation) or statement.guard is not TRUE:
         return None
-    if not isinstance(statement.law, MultivariateNormal) or not isinstance(statement.value, Array):
+    if not isinstance(statement.law, MultivariateNormalLaw) or not isinstance(
+        statement.value, NodeArray
+    ):
         return None
     entry = statement.law.covariance.lower.element
     return entry.store if type(entry) is Read and isinstance(entry.store, Recurrence) else None
 
 
-def swept(law: MultivariateNormal, value: Array) -> tuple[list[Step], Node, Array]:
+def swept(law: MultivariateNormalLaw, value: NodeArray) -> tuple[list[Step], Node, NodeArray]:
     """Steps to run, the log density, and zeros whose sum has the density's gradient."""
     size = value.shape[0]
     pivots, rows, columns = Axis(size), Axis(size), Axis(padded(size + 1))
     k, i, j = map(index, (pivots, rows, columns))
     shape = (size, columns.size)
-    given, copy, work = Cell(float, shape), Frozen(float, shape), Frozen(float, shape)
+    given, copy, work = Buffer(float, shape), Frozen(float, shape), Frozen(float, shape)
     pivot_row, solution, total = Frozen(float, shape[1:]), Frozen(float, shape[1:]), Frozen()
 
     residual = select(j.equals(size), value.at(i) - law.mean.at(i), 0.0)
@@ -41,7 +43,7 @@ def swept(law: MultivariateNormal, value: Array) -> tuple[list[Step], Node, Arra
     share = select(i.equals(k), -1.0, read(pivot_row, i)) / pivot
     rest = select(i.equals(k), 0.0, read(work, i, j)) - share * read(pivot_row, j)
     sweep = [
-        Loop(columns, [Write(pivot_row, (j,), read(work, k, j))]),
+        LoopStep(columns, [Write(pivot_row, (j,), read(work, k, j))]),
         Write(total, (), apply("log", pivot) + last * last / pivot, add=True),
         *nested((rows, columns), [Write(work, (i, j), select(j.equals(k), share, rest))]),
     ]
@@ -50,10 +52,10 @@ def swept(law: MultivariateNormal, value: Array) -> tuple[list[Step], Node, Arra
         *nested((rows, columns), [Write(given, (i, j), entry)]),
         *nested((rows, columns), copies),
         Write(total, (), constant(2 * size * LOG_SQRT_2PI)),
-        Loop(pivots, sweep),
-        Loop(rows, [Write(solution, (i,), read(work, i, size))]),
+        LoopStep(pivots, sweep),
+        LoopStep(rows, [Write(solution, (i,), read(work, i, size))]),
     ]
     along_matrix = 0.5 * (read(solution, i) * read(solution, j) + read(work, i, j))
     slope = select(j < size, along_matrix, -read(solution, i))
-    zeros = Array(slope * (read(given, i, j) - read(copy, i, j)), (rows, columns))
+    zeros = NodeArray(slope * (read(given, i, j) - read(copy, i, j)), (rows, columns))
     return steps, -0.5 * read(total), zeros

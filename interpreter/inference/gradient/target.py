@@ -16,16 +16,16 @@ from ...graph.rewrite import rewriter, stores_read
 from ...graph.statements import (
     Check,
     Choice,
-    Dirac,
-    Factor,
+    DiracLaw,
     Graph,
     Observation,
+    Weighting,
     nodes_in,
     statements,
 )
-from ...llvm import FLOATS, SOURCE, Array, Builder, Floats, Module, NativeSource, Routine
-from ...llvm.graph_emitter import Emitter, laid_out
-from ...llvm.steps import Cell, Step, Workspace, Write, nested, rewritten_steps, roots, written
+from ...llvm import FLOATS, SOURCE, Array, Builder, Floats, LLVMModule, NativeSource, Routine
+from ...llvm.graph_emitter import GraphEmitter, laid_out
+from ...llvm.steps import Buffer, Step, Workspace, Write, nested, rewritten_steps, roots, written
 from ...posterior.draws import Draws
 from ...posterior.kept_choices import Keeper
 from ...syntax.core_tree import Site
@@ -35,7 +35,7 @@ from ..compiled_graph.recorder import Recorder
 from ..core.sampler import impossible
 from . import discrete_updates, marginalisation
 from .identities import quickened
-from .log_joint import Joint
+from .log_joint import LogJoint
 from .loop_fusion import arranged, needed
 from .reverse_mode import Reversal
 from .validity import doubted_checks, refuse_invalid_parameters
@@ -45,7 +45,7 @@ _CANDIDATES = 12
 _PROBES = 16
 
 
-class Target:
+class LogDensityCode:
     """Each routine takes a position, of `size` free numbers, and the `memory` of one chain.
 
     - `density(position, gradient, memory)` gives the log density, which may be NaN for none.
@@ -59,7 +59,7 @@ class Target:
 
     def __init__(self, graph: Graph) -> None:
         self.body = graph.body
-        self.joint = joint = Joint(graph, jacobian=self.jacobian)
+        self.joint = joint = LogJoint(graph, jacobian=self.jacobian)
         if not joint.free:
             message = (
                 "this query has no continuous choice to follow a gradient in; try exact or lmh"
@@ -72,10 +72,10 @@ class Target:
         self.recorder = Recorder(graph, choices=graph.keeps)
         self._doubted = doubted_checks(graph, joint)
         self._workspace = Workspace([*graph.choices, *written(joint.definitions)])
-        module = Module()
+        module = LLVMModule()
         self._write_density(module.function("density", (FLOATS, FLOATS, FLOATS), float))
         self.density = module.compile()["density"]
-        module = Module()
+        module = LLVMModule()
         self._write_record(module.function("record", (FLOATS, FLOATS, SOURCE, FLOATS), float))
         known = (
             needed(joint.definitions, (term.node for term in self.joint.terms))
@@ -93,14 +93,14 @@ class Target:
 
     def _emitter(
         self, code: Builder, position: Array, memory: Array, source: Array | None = None
-    ) -> Emitter:
+    ) -> GraphEmitter:
         code.flags = " contract"
         arrays = laid_out(code, self.free, position)
-        return Emitter(code, self._workspace, memory, arrays=arrays, source=source)
+        return GraphEmitter(code, self._workspace, memory, arrays=arrays, source=source)
 
     def _write_density(self, code: Builder) -> None:
         position, gradient, memory = code.parameters
-        total, rough = Cell(), Cell()
+        total, rough = Buffer(), Buffer()
         definitions, additions = arranged(
             self.joint.definitions,
             {
@@ -118,7 +118,7 @@ class Target:
         ]
         emitter = self._emitter(code, position, memory)
         # On the stack, LLVM keeps a scalar in a register.
-        scalars = (each for each in written(steps) if isinstance(each, Cell) and not each.shape)
+        scalars = (each for each in written(steps) if isinstance(each, Buffer) and not each.shape)
         emitter.arrays.update((each, code.scratch(FLOATS, 1)) for each in scalars)
         for cell, array in laid_out(code, self.free, gradient).items():
             if cell.shape:
@@ -133,7 +133,7 @@ class Target:
 
     def _write_record(self, code: Builder) -> None:
         position, memory, source, row = code.parameters
-        total = Cell()
+        total = Buffer()
         steps = rewritten_steps(self.recorder.steps, self.joint.rewrite)
         steps.append(Write(total, (), constant(0.0)))
         for axes, node, _ in self.joint.jacobians:
@@ -143,7 +143,7 @@ class Target:
         emitter.run([*needed([*self.joint.definitions, *self._redraws], roots(steps)), *steps])
         code.returns(emitter.value(read(total)))
 
-    def _write(self, module: Module, name: str, steps: Sequence[Step]) -> None:
+    def _write(self, module: LLVMModule, name: str, steps: Sequence[Step]) -> None:
         code = module.function(name, (FLOATS, FLOATS, SOURCE), bool)
         self._emitter(code, *code.parameters).run(steps)
         code.returns(bool(steps))
@@ -151,7 +151,7 @@ class Target:
     @cached_property
     def _expand(self) -> Routine:
         """Puts the value of every continuous choice and recurrence in the memory."""
-        module = Module()
+        module = LLVMModule()
         self._write(module, "expand", self.joint.definitions)
         return module.compile()["expand"]
 
@@ -258,9 +258,11 @@ class Target:
 def _refuse_locks(graph: Graph, stepped: Sequence[Choice]) -> None:
     """A hard constraint may leave no way from one state to another by changing one site."""
     for each, _ in statements(graph.body):
-        if not isinstance(each, Factor | Observation):
+        if not isinstance(each, Weighting | Observation):
             continue
-        hard = each.log_weight is NEVER if isinstance(each, Factor) else type(each.law) is Dirac
+        hard = (
+            each.log_weight is NEVER if isinstance(each, Weighting) else type(each.law) is DiracLaw
+        )
         if hard and not set(stepped).isdisjoint(stores_read(nodes_in(each))):
             message = (
                 "this constraint could trap the Gibbs steps between trajectories; try lmh or smc"

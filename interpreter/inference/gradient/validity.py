@@ -17,13 +17,13 @@ from ...graph.densities import outer_bounds
 from ...graph.evaluation import Contents, computer, grid
 from ...graph.nodes import TRUE, Apply, Axis, Constant, Data, Node, Read, Sum, constant, read
 from ...graph.rewrite import conjuncts, random_nodes, stores_read
-from ...graph.statements import Check, Choice, Covariance, Family, Graph, Statement, statements
-from ...llvm import FLOATS, SOURCE, Module, NativeSource
-from ...llvm.graph_emitter import Emitter
-from ...llvm.steps import Cell, Step, Workspace, Write
+from ...graph.statements import Check, Choice, Covariance, Graph, ScalarLaw, Statement, statements
+from ...llvm import FLOATS, SOURCE, LLVMModule, NativeSource
+from ...llvm.graph_emitter import GraphEmitter
+from ...llvm.steps import Buffer, Step, Workspace, Write
 from ..compiled_graph.faults import explain
 from ..compiled_graph.lowering import Simple, Terms, lowered, prior_draw
-from .log_joint import Joint
+from .log_joint import LogJoint
 
 _RUNS = 1000
 _MOST_EXPLAINED = 12
@@ -31,7 +31,7 @@ _ROUNDING = 1e-9
 """A parameter this near to 0 or 1, or to another, may be invalid by rounding alone."""
 
 
-def doubted_checks(graph: Graph, joint: Joint) -> dict[Check, tuple[Axis, ...]]:
+def doubted_checks(graph: Graph, joint: LogJoint) -> dict[Check, tuple[Axis, ...]]:
     """The checks that a continuous choice might fail, each with the axes of its plates."""
     listed = [*statements(graph.body)]
     # A large covariance often fails to be positive definite by rounding.
@@ -113,7 +113,7 @@ def refuse_invalid_parameters(
 
     A choice that cannot be drawn keeps its value from `start`.
     """
-    failed = Cell(bool)
+    failed = Buffer(bool)
 
     def lower(statement: Simple) -> Sequence[Step]:
         if isinstance(statement, Check) and statement in doubted:
@@ -121,14 +121,16 @@ def refuse_invalid_parameters(
         law = getattr(statement, "law", None)
         with suppress(Unsupported):
             return (
-                () if isinstance(law, Family) and not law.family.proper else prior_draw(statement)
+                ()
+                if isinstance(law, ScalarLaw) and not law.family.proper
+                else prior_draw(statement)
             )
         return ()
 
     choices = [each for each, _ in statements(body) if isinstance(each, Choice)]
-    module, own = Module(), Workspace(choices)
+    module, own = LLVMModule(), Workspace(choices)
     code = module.function("fails", (FLOATS, SOURCE), bool)
-    emitter = Emitter(code, own, code.parameters[0], source=code.parameters[1])
+    emitter = GraphEmitter(code, own, code.parameters[0], source=code.parameters[1])
     emitter.run([Write(failed, (), ~TRUE), *lowered(body, lower)])
     code.returns(emitter.value(read(failed)))
     fails, source, run = module.compile()["fails"], NativeSource(0), own.allocate()

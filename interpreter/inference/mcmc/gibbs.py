@@ -11,19 +11,19 @@ from ....stdlib.random import Source
 from ...graph.densities import outer_bounds
 from ...graph.nodes import Apply, Node, Read, Sum
 from ...graph.rewrite import random_nodes
-from ...graph.statements import Check, Choice, Dirichlet, Graph, MultivariateNormal
+from ...graph.statements import Check, Choice, DirichletLaw, Graph, MultivariateNormalLaw
 from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ..compiled_graph.lowering import Terms
 from ..compiled_graph.markov_blankets import Blanket
 from . import gibbs_updates
-from .graph_mh import LMH
-from .graph_mh_steps import SWEEPING, Model
+from .graph_mh import GraphLMH
+from .graph_mh_steps import SWEEPING, MHRoutines
 
 _SCOUT_BURN, _SCOUT_DRAWS = 150, 50
 
 
-class Gibbs(LMH):
+class Gibbs(GraphLMH):
     """A step is a sweep through all the choices."""
 
     step = staticmethod(gibbs_updates.gibbs_step)
@@ -38,7 +38,7 @@ class Gibbs(LMH):
             self.lows[at], self.highs[at] = ends = _ends(choice)
             self.methods[at] = _method(choice, blanket, kernel.terms, *ends)
 
-    def model(self) -> Model:
+    def model(self) -> MHRoutines:
         model = super().model()
         return model._replace(sites=model.sites._replace(lows=self.lows, highs=self.highs))
 
@@ -75,9 +75,9 @@ def _method(choice: Choice, blanket: Blanket, terms: Terms, low: float, high: fl
             if high - low < gibbs_updates.MOST_LISTED
             else gibbs_updates.COUNTED
         )
-    if isinstance(choice.law, Dirichlet):
+    if isinstance(choice.law, DirichletLaw):
         return gibbs_updates.SIMPLEX
-    if choice.event and not isinstance(choice.law, MultivariateNormal):
+    if choice.event and not isinstance(choice.law, MultivariateNormalLaw):
         return gibbs_updates.PROPOSED
     if low > -INF:
         return gibbs_updates.INTERVAL if high < INF else gibbs_updates.POSITIVE

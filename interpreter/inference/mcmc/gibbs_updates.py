@@ -11,7 +11,17 @@ from ....stdlib.numeric import INF, exp, floor, log, log1p, sqrt
 from ....stdlib.random import Source
 from ...llvm import Floats
 from ..compiled_graph.rescoring import HITS, LIKELIHOOD, PATIENCE, PRIOR
-from .graph_mh_steps import ADAPTING, MOVES, NEXT, Chain, Model, is_made, move, restart, suspect
+from .graph_mh_steps import (
+    ADAPTING,
+    MOVES,
+    NEXT,
+    MHRoutines,
+    MHState,
+    is_made,
+    move,
+    restart,
+    suspect,
+)
 
 PROPOSED, LISTED, GAUSSIAN, UNBOUNDED, POSITIVE, COUNTED, INTERVAL, SIMPLEX = range(8)
 """How an entry is updated: by a proposal from its law, from a list of its values' probabilities,
@@ -22,7 +32,7 @@ _RESTARTS = 0.25
 _ENDLESS = 2.0**60
 
 
-def gibbs_step(source: Source, model: Model, chain: Chain) -> None:
+def gibbs_step(source: Source, model: MHRoutines, chain: MHState) -> None:
     """One site of a sweep, which on a large graph is too long to be done without a pause."""
     sites, counts = model.sites, chain.counts
     site = counts[NEXT] if counts[MOVES] > 0 else len(sites.owners) - 1
@@ -37,7 +47,7 @@ def gibbs_step(source: Source, model: Model, chain: Chain) -> None:
         update(source, model, chain, choice, entry)
 
 
-def update(source: Source, model: Model, chain: Chain, choice: int, entry: int) -> None:
+def update(source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int) -> None:
     sites, method = model.sites, model.methods[choice]
     if method == PROPOSED:
         move(source, model, chain, choice, entry, 0.0)
@@ -55,7 +65,7 @@ def update(source: Source, model: Model, chain: Chain, choice: int, entry: int) 
     chain.counts[MOVES] += 1
 
 
-def score(source: Source, model: Model, chain: Chain, choice: int, entry: int) -> float:
+def score(source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int) -> float:
     state = chain.state
     if model.sites.feeding[choice]:
         model.routines.settle(source, state, choice, entry)
@@ -63,7 +73,9 @@ def score(source: Source, model: Model, chain: Chain, choice: int, entry: int) -
     return float(state[PRIOR] + state[LIKELIHOOD])
 
 
-def listed(source: Source, model: Model, chain: Chain, choice: int, entry: int, at: int) -> None:
+def listed(
+    source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int, at: int
+) -> None:
     """Keep each value in turn with its share of the weight so far, which needs no table."""
     chosen, top, total, most = chain.words[at], -INF, 0.0, 0.0
     for value in range(int(model.sites.lows[choice]), int(model.sites.highs[choice]) + 1):
@@ -85,7 +97,9 @@ def listed(source: Source, model: Model, chain: Chain, choice: int, entry: int, 
     chain.words[at] = chosen
 
 
-def gaussian(source: Source, model: Model, chain: Chain, choice: int, entry: int, at: int) -> bool:
+def gaussian(
+    source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int, at: int
+) -> bool:
     """The log density is known to be a parabola, so three points fix it. Rounding may defeat that,
     when the points are far too close for its width."""
     state, site = chain.state, model.sites.firsts[choice] + entry
@@ -105,7 +119,9 @@ def gaussian(source: Source, model: Model, chain: Chain, choice: int, entry: int
     return True
 
 
-def sliced(source: Source, model: Model, chain: Chain, choice: int, entry: int, at: int) -> None:
+def sliced(
+    source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int, at: int
+) -> None:
     """A point that has a fault is outside the slice: stepping out goes where no run would."""
     state, sites, method = chain.state, model.sites, model.methods[choice]
     low, high, other = sites.lows[choice], sites.highs[choice], at

@@ -10,23 +10,33 @@ import numpy as np
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.weights import weight
-from ...graph.statements import Choice, Family, Graph
+from ...graph.statements import Choice, Graph, ScalarLaw
 from ...llvm import Floats
 from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ..compiled_graph.faults import explain
-from ..compiled_graph.rescoring import Kernel
-from ..compiled_graph.sampler import CompiledChain
+from ..compiled_graph.rescoring import RescoringCode
+from ..compiled_graph.sampler import GraphChain
 from ..core.pacing import Slicer
 from ..core.sampler import Snapshot
 from . import graph_mh_steps
-from .graph_mh_steps import ADAPTING, BEST, BEST_HITS, MOVES, ROW, SUSPECT, Chain, Keeping, Model
+from .graph_mh_steps import (
+    ADAPTING,
+    BEST,
+    BEST_HITS,
+    MOVES,
+    ROW,
+    SUSPECT,
+    Keeping,
+    MHRoutines,
+    MHState,
+)
 
 
-class LMH(CompiledChain[Kernel]):
-    chain: Chain
+class GraphLMH(GraphChain[RescoringCode]):
+    chain: MHState
     longest_burn = 5_000_000
-    compiler = Kernel
+    compiler = RescoringCode
     step: ClassVar[Callable[..., None]] = staticmethod(graph_mh_steps.lmh_step)
 
     def __init__(self, graph: Graph, source: Source) -> None:
@@ -34,7 +44,7 @@ class LMH(CompiledChain[Kernel]):
         kernel = self.compiled
         sites, choices = kernel.sites, len(kernel.choices) + 1
         state = kernel.workspace.allocate()
-        self.chain = Chain(
+        self.chain = MHState(
             state=state,
             words=state.view(np.int64),
             spare=state.copy(),
@@ -54,10 +64,10 @@ class LMH(CompiledChain[Kernel]):
         self.slicer = Slicer()
         self.dies_before_faults = False
 
-    def model(self) -> Model:
+    def model(self) -> MHRoutines:
         kernel = self.compiled
         verdict = kernel.verdict if self.dies_before_faults else kernel.no_verdict
-        return Model(kernel.routines, kernel.sites, verdict, self.methods)
+        return MHRoutines(kernel.routines, kernel.sites, verdict, self.methods)
 
     def burn(self, steps: int) -> None:
         self.chain.counts[ADAPTING] = 1
@@ -133,7 +143,7 @@ class LMH(CompiledChain[Kernel]):
         answer.statistics["move_rate"] = accepted / max(sum(job.steps for job in jobs), 1)
 
 
-class RMH(LMH):
+class GraphRMH(GraphLMH):
     """With probability `alpha`, a number takes a normal step, whose size starts at `sigma`."""
 
     step = staticmethod(graph_mh_steps.rmh_step)
@@ -150,4 +160,4 @@ class RMH(LMH):
 def _way_to_step(choice: Choice) -> int:
     if choice.kind is float and not choice.event:
         return graph_mh_steps.REAL
-    return graph_mh_steps.WHOLE if choice.kind is int and isinstance(choice.law, Family) else 0
+    return graph_mh_steps.WHOLE if choice.kind is int and isinstance(choice.law, ScalarLaw) else 0

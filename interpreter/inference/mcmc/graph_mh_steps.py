@@ -46,7 +46,7 @@ _ROUGH = 1e6
 """After so great a change, a running total has lost digits that matter."""
 
 
-class Model(NamedTuple):
+class MHRoutines(NamedTuple):
     routines: Routines
     sites: Sites
     verdict: Callable[[Floats], float]
@@ -54,7 +54,7 @@ class Model(NamedTuple):
     """How the algorithm updates each choice."""
 
 
-class Chain(NamedTuple):
+class MHState(NamedTuple):
     state: Floats
     words: Ints
     """The same memory as `state`."""
@@ -84,9 +84,9 @@ class Keeping(NamedTuple):
 
 def run(
     source: Source,
-    model: Model,
-    chain: Chain,
-    step: Callable[[Source, Model, Chain], None],
+    model: MHRoutines,
+    chain: MHState,
+    step: Callable[[Source, MHRoutines, MHState], None],
     steps: int,
     thin: int,
     rows: Floats,
@@ -127,7 +127,7 @@ def run(
 compiled_run = jit(run)
 
 
-def lmh_step(source: Source, model: Model, chain: Chain) -> None:
+def lmh_step(source: Source, model: MHRoutines, chain: MHState) -> None:
     choice, entry = pick(source, model, chain)
     if choice == len(model.sites.offsets):
         restart(source, model, chain)
@@ -135,7 +135,7 @@ def lmh_step(source: Source, model: Model, chain: Chain) -> None:
         move(source, model, chain, choice, entry, 0.0)
 
 
-def rmh_step(source: Source, model: Model, chain: Chain) -> None:
+def rmh_step(source: Source, model: MHRoutines, chain: MHState) -> None:
     """As `trace.mh.RMH`."""
     choice, entry = pick(source, model, chain)
     if choice == len(model.sites.offsets):
@@ -151,7 +151,7 @@ def rmh_step(source: Source, model: Model, chain: Chain) -> None:
         chain.tries[site] += 1
 
 
-def pick(source: Source, model: Model, chain: Chain) -> tuple[int, int]:
+def pick(source: Source, model: MHRoutines, chain: MHState) -> tuple[int, int]:
     """One of the choices that the run makes, or its start, each as likely as the others."""
     sites = model.sites
     while chain.counts[MOVES] > 0:
@@ -163,14 +163,16 @@ def pick(source: Source, model: Model, chain: Chain) -> tuple[int, int]:
     return len(sites.offsets), 0
 
 
-def is_made(source: Source, model: Model, chain: Chain, choice: int, entry: int) -> bool:
+def is_made(source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int) -> bool:
     if not model.sites.optional[choice]:
         return True
     model.routines.made(source, chain.state, choice, entry)
     return bool(chain.state[GROWTH] > 0)
 
 
-def move(source: Source, model: Model, chain: Chain, choice: int, entry: int, jump: float) -> bool:
+def move(
+    source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int, jump: float
+) -> bool:
     """Propose to add `jump` to an entry or, if that is 0, to draw it from its law."""
     routines, sites = model.routines, model.sites
     state, counts, scores = chain.state, chain.counts, chain.scores
@@ -232,7 +234,7 @@ def totals(state: Floats) -> tuple[float, float, float, float]:
 
 
 def exchange(
-    source: Source, model: Model, chain: Chain, choice: int, entry: int, words: Ints
+    source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int, words: Ints
 ) -> None:
     for place in range(len(words)):
         words[place], chain.held[place] = chain.held[place], words[place]
@@ -240,7 +242,7 @@ def exchange(
         model.routines.settle(source, chain.state, choice, entry)
 
 
-def accepts(source: Source, chain: Chain, log_ratio: float, hits: float, growth: float) -> bool:
+def accepts(source: Source, chain: MHState, log_ratio: float, hits: float, growth: float) -> bool:
     """Decide on a move that hits so many more point masses and makes so many more choices."""
     if growth != 0 and not chain.counts[SWEEPING]:
         log_ratio -= log(1 + growth / (chain.counts[MADE] + 1))
@@ -251,14 +253,14 @@ def accepts(source: Source, chain: Chain, log_ratio: float, hits: float, growth:
     return True
 
 
-def suspect(model: Model, chain: Chain, state: Floats) -> None:
+def suspect(model: MHRoutines, chain: MHState, state: Floats) -> None:
     """A score was NaN or +inf. Unless the run died first, Python will raise the fault."""
     if not chain.counts[SUSPECT] and model.verdict(state) != -INF:
         chain.spare[:] = state
         chain.counts[SUSPECT] = 1
 
 
-def rescore(source: Source, model: Model, chain: Chain) -> float:
+def rescore(source: Source, model: MHRoutines, chain: MHState) -> float:
     """Work out the whole run's density afresh, and give its likelihood."""
     state = chain.state
     model.routines.score(source, state, len(model.sites.offsets), 0)
@@ -266,7 +268,7 @@ def rescore(source: Source, model: Model, chain: Chain) -> float:
     return float(state[LIKELIHOOD])
 
 
-def restart(source: Source, model: Model, chain: Chain, chance: float = 1.0) -> None:
+def restart(source: Source, model: MHRoutines, chain: MHState, chance: float = 1.0) -> None:
     """Score the run afresh and, with some chance, propose a whole new one from the prior."""
     routines, spare, whole = model.routines, chain.spare, len(model.sites.offsets)
     if chain.counts[MOVES] > 0 and chain.stamps[2 * whole] != chain.counts[MOVES]:

@@ -22,14 +22,14 @@ from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, Mode, Pause, site_of
 from ..core.sampler import Snapshot
-from ..traces.runner import TraceJob
+from ..traces.runner import TraceSampler
 from ..traces.states import run_on
 from ..traces.trace import RESTART, Chain, Choice
 
 _VALUE = itemgetter(1)
 
 
-class LMH(TraceJob):
+class LMH(TraceSampler):
     markov = True
     records = False
 

@@ -20,13 +20,13 @@ from ...llvm import Floats
 from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt, Finding
-from ..compiled_graph.sampler import CompiledChain
+from ..compiled_graph.sampler import GraphChain
 from ..core.sampler import Snapshot
-from ..gradient.target import Target
+from ..gradient.target import LogDensityCode
 from ..gradient.vectors import padded
 from . import nuts_trajectories as kernel
 from .mass_matrix import KINDS, Metric, fitted, one_blas_thread, windows
-from .nuts_trajectories import STATISTICS, Chain
+from .nuts_trajectories import STATISTICS, NUTSState
 
 SHORTEST_WARM_UP = 100
 LOW_ENERGY_MIXING = 0.3
@@ -38,9 +38,9 @@ _WINDOW_NUMBERS = 2_000_000
 _SCOUT_DRAWS, _SCOUT_DEPTH = 30, 6
 
 
-class NUTS(CompiledChain[Target]):
-    chain: Chain
-    compiler = Target
+class NUTS(GraphChain[LogDensityCode]):
+    chain: NUTSState
+    compiler = LogDensityCode
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class NUTS(CompiledChain[Target]):
         self.walks = min(
             _WALKS_A_JUMP * target.joint.jumps.count, max(size, _WALKS_A_JUMP), _MOST_WALKS
         )
-        self.chain = Chain(
+        self.chain = NUTSState(
             size=size,
             max_depth=self._depth_in(0),
             numbers=np.zeros(kernel.NUMBERS),
@@ -156,7 +156,7 @@ class NUTS(CompiledChain[Target]):
 
     def _run(self, count: int, thin: int, width: int, *, tuning: bool) -> Floats:
         target, rows = self.compiled, np.zeros((count, len(STATISTICS) + width))
-        model = kernel.Model(target.density, target.record, target.sweep, self.walks)
+        model = kernel.NUTSRoutines(target.density, target.record, target.sweep, self.walks)
         kernel.run(self.chain, model, self.source, count, thin, tuning, rows.reshape(-1))
         return rows
 

@@ -28,7 +28,7 @@ STATISTICS = {
 _ACCEPTANCE, _DIVERGENT = map([*STATISTICS].index, ("acceptance_rate", "diverging"))
 
 
-class Chain(NamedTuple):
+class NUTSState(NamedTuple):
     """A point is a whitened position followed by its gradient. Vectors are padded with zeros."""
 
     size: int
@@ -48,7 +48,7 @@ class Chain(NamedTuple):
     memory: Floats
 
 
-class Model(NamedTuple):
+class NUTSRoutines(NamedTuple):
     density: Callable[[Floats, Floats, Floats], float]
     record: Callable[[Floats, Floats, NativeSource, Floats], float]
     sweep: Callable[[Floats, Floats, NativeSource], bool]
@@ -57,7 +57,7 @@ class Model(NamedTuple):
     """How many random-walk steps go with each trajectory."""
 
 
-def _stretch(chain: Chain, target: Floats, source: Floats) -> None:
+def _stretch(chain: NUTSState, target: Floats, source: Floats) -> None:
     width = len(target)
     copy(target, source)
     for each in range(int(chain.numbers[RANK])):
@@ -65,12 +65,12 @@ def _stretch(chain: Chain, target: Floats, source: Floats) -> None:
         add_scaled(target, chain.stretches[each] * dot(direction, source), direction)
 
 
-def _locate(chain: Chain, point: Floats) -> None:
+def _locate(chain: NUTSState, point: Floats) -> None:
     _stretch(chain, chain.position, point)
     multiply(chain.position, chain.position, chain.scales)
 
 
-def _evaluate(chain: Chain, model: Model, point: Floats) -> float:
+def _evaluate(chain: NUTSState, model: NUTSRoutines, point: Floats) -> float:
     width = len(chain.position)
     _locate(chain, point)
     value = model.density(chain.position, chain.gradient, chain.memory)
@@ -84,7 +84,9 @@ def _evaluate(chain: Chain, model: Model, point: Floats) -> float:
     return value
 
 
-def _leapfrog(chain: Chain, model: Model, end: Floats, step: float) -> tuple[float, float]:
+def _leapfrog(
+    chain: NUTSState, model: NUTSRoutines, end: Floats, step: float
+) -> tuple[float, float]:
     """The log density and the energy after one step."""
     width = len(chain.position)
     slope, momentum = end[width : 2 * width], end[2 * width : 3 * width]
@@ -96,7 +98,7 @@ def _leapfrog(chain: Chain, model: Model, end: Floats, step: float) -> tuple[flo
     return value, energy if abs(energy) < INF else INF
 
 
-def _launch(chain: Chain, source: NativeSource) -> float:
+def _launch(chain: NUTSState, source: NativeSource) -> float:
     """Put the first end at the chain's point with a fresh momentum, and give the energy."""
     width = len(chain.position)
     momentum = chain.ends[2 * width : 3 * width]
@@ -107,13 +109,13 @@ def _launch(chain: Chain, source: NativeSource) -> float:
     return float(0.5 * dot(momentum, momentum) - chain.numbers[LOG_DENSITY])
 
 
-def _subtree(chain: Chain, depth: int) -> tuple[Floats, Floats, Floats]:
+def _subtree(chain: NUTSState, depth: int) -> tuple[Floats, Floats, Floats]:
     width = len(chain.position)
     row = chain.stack[3 * depth * width :]
     return row[:width], row[width : 2 * width], row[2 * width : 3 * width]
 
 
-def _pushed(chain: Chain, momentum: Floats, leaf: int) -> int:
+def _pushed(chain: NUTSState, momentum: Floats, leaf: int) -> int:
     """Add a leaf to the stack, joining subtrees of equal depth. Gives the depth of two that make
     a U-turn, or else -1."""
     first, total, depth = momentum, momentum, 0
@@ -129,7 +131,9 @@ def _pushed(chain: Chain, momentum: Floats, leaf: int) -> int:
     return -1
 
 
-def _transition(chain: Chain, model: Model, source: NativeSource, statistics: Floats) -> None:
+def _transition(
+    chain: NUTSState, model: NUTSRoutines, source: NativeSource, statistics: Floats
+) -> None:
     width, numbers = len(chain.position), chain.numbers
     start = _launch(chain, source)
     near, far = chain.ends[: 3 * width], chain.ends[3 * width : 6 * width]
@@ -171,7 +175,7 @@ def _transition(chain: Chain, model: Model, source: NativeSource, statistics: Fl
     statistics[4], statistics[5] = leaves - 1, divergent
 
 
-def _walk(chain: Chain, model: Model, source: NativeSource) -> None:
+def _walk(chain: NUTSState, model: NUTSRoutines, source: NativeSource) -> None:
     """A Metropolis step along one axis, which can cross a jump that trajectories bounce off."""
     proposal = chain.ends[: len(chain.point)]
     copy(proposal, chain.point)
@@ -191,7 +195,7 @@ def _tune(numbers: Floats, acceptance: float) -> None:
     numbers[LOG_AVERAGE] += (log(numbers[STEP]) - numbers[LOG_AVERAGE]) * count**-0.75
 
 
-def _restart(chain: Chain, model: Model, source: NativeSource) -> None:
+def _restart(chain: NUTSState, model: NUTSRoutines, source: NativeSource) -> None:
     """Under a new metric, find a step size at which half of all single steps are accepted."""
     numbers, step, growing = chain.numbers, chain.numbers[STEP], False
     for attempt in range(60):
@@ -208,8 +212,8 @@ def _restart(chain: Chain, model: Model, source: NativeSource) -> None:
 
 @jit
 def run(
-    chain: Chain,
-    model: Model,
+    chain: NUTSState,
+    model: NUTSRoutines,
     source: NativeSource,
     count: int,
     thin: int,

@@ -10,19 +10,19 @@ import numpy as np
 
 from ...graph.evaluation import computer
 from ...graph.nodes import Apply, Axis, Constant, Node, Read, Store, Sum, index
-from ...graph.rewrite import Array, affine_terms, random_nodes, random_reads, walk
+from ...graph.rewrite import NodeArray, affine_terms, random_nodes, random_reads, walk
 from ...graph.statements import Choice
-from .beliefs import Edge, Linear, Pool
-from .exponential_families import BETA, GAMMA, GAUSSIAN, Family, Floats, Integrable, Ints
+from .beliefs import BeliefStore, Edge, Linear
+from .exponential_families import BETA, GAMMA, GAUSSIAN, ExponentialFamily, Floats, Integrable, Ints
 from .rules import Argument, Function
 
 
-class Variables:
+class VariableIndex:
     """Numbers each choice's entries within its family's pool."""
 
-    def __init__(self, families: Mapping[Store, Family]) -> None:
+    def __init__(self, families: Mapping[Store, ExponentialFamily]) -> None:
         self.families = families
-        self.pools = {family: Pool(family) for family in families.values()}
+        self.pools = {family: BeliefStore(family) for family in families.values()}
         self.numbers: dict[Store, Ints] = {}
         for choice, family in families.items():
             assert isinstance(choice, Choice)
@@ -37,12 +37,12 @@ class Variables:
 class Rows:
     """Some passes of some plates. `places` has an array of `count` ints for each counter."""
 
-    def __init__(self, variables: Variables, places: Mapping[Axis, Ints], cells: Ints) -> None:
+    def __init__(self, variables: VariableIndex, places: Mapping[Axis, Ints], cells: Ints) -> None:
         self.variables, self.places, self.cells, self.count = variables, places, cells, len(cells)
         self.compute = computer(places, {})
 
     @classmethod
-    def over(cls, variables: Variables, axes: Sequence[Axis]) -> Rows:
+    def over(cls, variables: VariableIndex, axes: Sequence[Axis]) -> Rows:
         count = prod(axis.size for axis in axes)
         places = np.indices([axis.size for axis in axes]).reshape(len(axes), count)
         return cls(variables, dict(zip(axes, places, strict=True)), np.arange(count))
@@ -55,7 +55,7 @@ class Rows:
         """Of a fixed node."""
         return np.broadcast_to(self.compute(node), self.count)
 
-    def values(self, array: Array) -> Floats:
+    def values(self, array: NodeArray) -> Floats:
         """Of a fixed array, with its elements along the first dimension."""
         size = prod(array.shape)
         own = np.indices(array.shape).reshape(-1, size, 1)
@@ -76,7 +76,7 @@ class Rows:
         }
         return lambda values: computer(self.places, {}, known | {argument: values})(node)
 
-    def family(self, node: Node) -> Family | None:
+    def family(self, node: Node) -> ExponentialFamily | None:
         """The family of the variable that a node reads at a known place."""
         if type(node) is Read and all(each.fixed for each in node.operands):
             return self.variables.families.get(node.store)
@@ -92,7 +92,7 @@ class Rows:
         pool = self.variables.pools[self.variables.families[node.store]]
         return Edge(pool, np.broadcast_to(self._numbers(node, self.compute), self.count))
 
-    def whole(self, array: Array, family: type[Family]) -> Edge | None:
+    def whole(self, array: NodeArray, family: type[ExponentialFamily]) -> Edge | None:
         """The variable that a vector or a matrix is."""
         node, own = array.element, tuple(map(index, array.axes))
         if type(node) is not Read or not isinstance(self.family(node), family):

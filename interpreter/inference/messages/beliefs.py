@@ -12,13 +12,20 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import cg
 
 from ....stdlib.numeric import LOG_SQRT_2PI
-from .exponential_families import GAUSSIAN, Family, Floats, Ints, gaussian, mean_and_variance
+from .exponential_families import (
+    GAUSSIAN,
+    ExponentialFamily,
+    Floats,
+    Ints,
+    gaussian,
+    mean_and_variance,
+)
 
 
-class Pool:
+class BeliefStore:
     """Independent variables. Each one's `belief` is the `total` of the messages that it has."""
 
-    def __init__(self, family: Family, size: int = 0) -> None:
+    def __init__(self, family: ExponentialFamily, size: int = 0) -> None:
         self.family = family
         self.size = size
 
@@ -75,7 +82,7 @@ def summed(at: Ints, rows: Floats, size: int) -> Floats:
 class Edge(NamedTuple):
     """One variable for each row of a factor."""
 
-    pool: Pool
+    pool: BeliefStore
     at: Ints
 
 
@@ -134,7 +141,7 @@ class Linear:
         return Linear(self.at, scale, np.zeros_like(self.offset), np.zeros_like(self.noise))
 
 
-class Joint(Pool):
+class JointGaussian(BeliefStore):
     """Gaussian variables with one joint belief. The pool's entries are the sums that factors read.
 
     With more than `largest` variables it is their mean field: right means, and no covariances.
@@ -211,7 +218,7 @@ class Joint(Pool):
         )
         return np.concatenate([np.einsum("ij,ij->i", each, each) for each in roots])
 
-    def understated(self, beliefs: Pool, among: Ints) -> float:
+    def understated(self, beliefs: BeliefStore, among: Ints) -> float:
         """By how many times independent beliefs are too narrow, at worst, in a spot check."""
         diagonal = self.precision.diagonal()
         order, guide = among[diagonal[among].argsort()], sparse.diags_array(1 / diagonal)

@@ -13,11 +13,19 @@ from ...graph import statements as laws
 from ...graph.densities import is_discrete, log_density, support
 from ...graph.evaluation import computer
 from ...graph.nodes import TRUE, Apply, Node, index, operands_of, read, real, select
-from ...graph.rewrite import Array, alternatives, random_reads, walk
+from ...graph.rewrite import NodeArray, alternatives, random_reads, walk
 from .affine_forms import Rows
 from .beliefs import Linear
-from .exponential_families import BETA, GAMMA, GAUSSIAN, Dirichlet, Family, Floats, Wishart
-from .model import Term, comparisons
+from .exponential_families import (
+    BETA,
+    GAMMA,
+    GAUSSIAN,
+    DirichletBelief,
+    ExponentialFamily,
+    Floats,
+    WishartBelief,
+)
+from .model import MessageTerm, comparisons
 from .rules import Band, Conjugate, Integrated, Precision, Residual, Rule, Scaled, Steps
 
 LARGEST_COUNTS = 50_000_000
@@ -30,21 +38,23 @@ class Match(NamedTuple):
     constant: Floats = 0.0
 
 
-Matcher = Callable[[Term, Rows], Match | None]
+Matcher = Callable[[MessageTerm, Rows], Match | None]
 
 
-def log_weight(term: Term) -> Node:
+def log_weight(term: MessageTerm) -> Node:
     weight = log_density(term.law, term.value) if term.law else term.value
     assert isinstance(weight, Node)
     return select(term.guard, weight, 0.0)
 
 
-def known(term: Term, rows: Rows) -> Match | None:
+def known(term: MessageTerm, rows: Rows) -> Match | None:
     fixed = all(node.fixed for node in term.nodes)
     return Match([], rows.value(log_weight(term))) if fixed else None
 
 
-CONJUGATE: dict[tuple[type, int], tuple[Family, float, Callable[..., tuple[Any, Any]]]] = {
+CONJUGATE: dict[
+    tuple[type, int], tuple[ExponentialFamily, float, Callable[..., tuple[Any, Any]]]
+] = {
     (positive.Gamma, 0): (GAMMA, 1, lambda _, shape, rate: (shape - 1, -rate)),
     (positive.Gamma, 2): (GAMMA, 1, lambda x, shape, _: (shape, -x)),
     (positive.Exponential, 0): (GAMMA, 1, lambda _, rate: (0, -rate)),
@@ -63,8 +73,8 @@ CONJUGATE: dict[tuple[type, int], tuple[Family, float, Callable[..., tuple[Any, 
 the power of it that belongs in that place, and the message to it, given the other places."""
 
 
-def conjugate(term: Term, rows: Rows) -> Match | None:
-    if not isinstance(term.law, laws.Family) or not isinstance(term.value, Node):
+def conjugate(term: MessageTerm, rows: Rows) -> Match | None:
+    if not isinstance(term.law, laws.ScalarLaw) or not isinstance(term.value, Node):
         return None
     parts = term.value, *term.law.parameters
     random = [at for at, part in enumerate(parts) if not part.fixed]
@@ -86,11 +96,13 @@ def conjugate(term: Term, rows: Rows) -> Match | None:
     return Match([Conjugate(edge, natural)], density - linear_part)
 
 
-def conjugate_arrays(term: Term, rows: Rows) -> Match | None:
+def conjugate_arrays(term: MessageTerm, rows: Rows) -> Match | None:
     law, value, edge = term.law, term.value, None
-    if isinstance(law, laws.Discrete) and isinstance(value, Node) and value.fixed:
+    if isinstance(law, laws.DiscreteLaw) and isinstance(value, Node) and value.fixed:
         size, outcome = law.weights.shape[0], rows.value(value)
-        if size * rows.count <= LARGEST_COUNTS and (edge := rows.whole(law.weights, Dirichlet)):
+        if size * rows.count <= LARGEST_COUNTS and (
+            edge := rows.whole(law.weights, DirichletBelief)
+        ):
             counts = (np.arange(size)[:, None] == outcome) * float(value.kind is not bool)
             return Match([Conjugate(edge, counts)], np.log(counts.sum(0)))
         if size == 2 and value.kind is int:
@@ -101,11 +113,13 @@ def conjugate_arrays(term: Term, rows: Rows) -> Match | None:
                     [Conjugate(first[0], counts[::-1] if first[1] else counts)],
                     np.log(counts.sum(0)),
                 )
-    if not (law and isinstance(value, Array) and all(node.fixed for node in laws.nodes_in(law))):
+    if not (
+        law and isinstance(value, NodeArray) and all(node.fixed for node in laws.nodes_in(law))
+    ):
         return None
-    if isinstance(law, laws.Dirichlet) and (edge := rows.whole(value, Dirichlet)):
+    if isinstance(law, laws.DirichletLaw) and (edge := rows.whole(value, DirichletBelief)):
         natural = rows.values(law.concentration) - 1
-    elif isinstance(law, laws.Wishart) and (edge := rows.whole(value, Wishart)):
+    elif isinstance(law, laws.WishartLaw) and (edge := rows.whole(value, WishartBelief)):
         size = value.shape[0]
         rate = np.linalg.inv(rows.values(law.scale.matrix).T.reshape(-1, size, size)) / 2
         natural = np.vstack(
@@ -116,16 +130,16 @@ def conjugate_arrays(term: Term, rows: Rows) -> Match | None:
     return Match([Conjugate(edge, natural)], -edge.pool.family.log_partition(natural))
 
 
-def _normal(term: Term, rows: Rows) -> tuple[Linear, Node] | None:
+def _normal(term: MessageTerm, rows: Rows) -> tuple[Linear, Node] | None:
     """A normal's value less its mean, and its sd."""
     match term.law:
-        case laws.Family(continuous.Normal, (mean, sd)) if isinstance(term.value, Node):
+        case laws.ScalarLaw(continuous.Normal, (mean, sd)) if isinstance(term.value, Node):
             form = rows.linear(real(term.value) - mean)
             return (form, sd) if form else None
     return None
 
 
-def normal(term: Term, rows: Rows) -> Match | None:
+def normal(term: MessageTerm, rows: Rows) -> Match | None:
     found = _normal(term, rows)
     if found is None or not found[1].fixed:
         return None
@@ -134,14 +148,14 @@ def normal(term: Term, rows: Rows) -> Match | None:
     return Match([Residual(found[0], rows.value(found[1]) ** 2, defines)])
 
 
-def normal_by_precision(term: Term, rows: Rows) -> Match | None:
+def normal_by_precision(term: MessageTerm, rows: Rows) -> Match | None:
     found = _normal(term, rows)
     if found and (sd := rows.monomial(found[1])) and sd[2] == -0.5:
         return Match([Precision([found[0]], sd[0], sd[1] ** -2)])
     return None
 
 
-def normal_by_scale(term: Term, rows: Rows) -> Match | None:
+def normal_by_scale(term: MessageTerm, rows: Rows) -> Match | None:
     found = _normal(term, rows)
     if not (found and found[0].scale.any() and (scale := rows.argument(found[1]))):
         return None
@@ -155,15 +169,17 @@ def _overlap(one: Linear, other: Linear) -> bool:
     return any(((one.at == at) & (one.scale * scale != 0)).any() for at, scale in pairs)
 
 
-def _residuals(term: Term, rows: Rows) -> tuple[list[Linear], laws.Covariance] | None:
-    if not isinstance(term.law, laws.MultivariateNormal) or not isinstance(term.value, Array):
+def _residuals(term: MessageTerm, rows: Rows) -> tuple[list[Linear], laws.Covariance] | None:
+    if not isinstance(term.law, laws.MultivariateNormalLaw) or not isinstance(
+        term.value, NodeArray
+    ):
         return None
     pairs = zip(term.value.items(), term.law.mean.items(), strict=True)
     forms = [form for value, mean in pairs if (form := rows.linear(value - mean))]
     return (forms, term.law.covariance) if len(forms) == term.value.shape[0] else None
 
 
-def vector_normal(term: Term, rows: Rows) -> Match | None:
+def vector_normal(term: MessageTerm, rows: Rows) -> Match | None:
     """With a known covariance, it is a standard normal for each whitened residual."""
     found = _residuals(term, rows)
     if found is None or not found[1].inverse.element.fixed:
@@ -177,7 +193,7 @@ def vector_normal(term: Term, rows: Rows) -> Match | None:
     return Match(rules, np.log(inverse.diagonal()).sum(-1))
 
 
-def vector_normal_by_precision(term: Term, rows: Rows) -> Match | None:
+def vector_normal_by_precision(term: MessageTerm, rows: Rows) -> Match | None:
     """The covariance is an inverse if it undoes the Wishart variable in it, at random values."""
     found = _residuals(term, rows)
     reads = random_reads([found[1].matrix.element]) if found else []
@@ -185,7 +201,7 @@ def vector_normal_by_precision(term: Term, rows: Rows) -> Match | None:
         return None
     store, outer, size = reads[0].store, reads[0].operands[:-2], len(found[0])
     axes = found[1].matrix.axes
-    edge = rows.whole(Array(read(store, *outer, *map(index, axes)), axes), Wishart)
+    edge = rows.whole(NodeArray(read(store, *outer, *map(index, axes)), axes), WishartBelief)
     if edge is None:
         return None
     roots = np.random.default_rng(0).normal(size=(*store.shape[:-1], 2 * size))
@@ -202,7 +218,7 @@ def vector_normal_by_precision(term: Term, rows: Rows) -> Match | None:
     return Match([Precision(found[0], edge, 1 / product[0, 0])])
 
 
-def steps(term: Term, rows: Rows) -> Match | None:
+def steps(term: MessageTerm, rows: Rows) -> Match | None:
     """A term that is random only through comparisons, all of which test the same sum."""
     tests = comparisons(term.nodes)
     outside = walk(term.nodes, lambda node: not node.fixed and node not in tests)
@@ -236,7 +252,7 @@ def steps(term: Term, rows: Rows) -> Match | None:
     return Match([rule], np.where(dead, -INF, 0.0))
 
 
-def band(term: Term, rows: Rows) -> Match | None:
+def band(term: MessageTerm, rows: Rows) -> Match | None:
     """A condition that one sum is above one random bound and below another."""
     gaps = []
     for failure in alternatives(term.guard) if term.is_condition else ():
@@ -265,12 +281,12 @@ def band(term: Term, rows: Rows) -> Match | None:
     )
 
 
-def integrated(term: Term, rows: Rows) -> Match | None:
+def integrated(term: MessageTerm, rows: Rows) -> Match | None:
     found = rows.argument(log_weight(term))
     return found and Match([Integrated(*found)])
 
 
-def smooth(term: Term, rows: Rows) -> Match | None:
+def smooth(term: MessageTerm, rows: Rows) -> Match | None:
     """A function of one sum that has no jump and no bound for a Gaussian belief to cross."""
     if term.law is None or not isinstance(term.value, Node) or comparisons(term.nodes):
         return None
@@ -281,18 +297,18 @@ def smooth(term: Term, rows: Rows) -> Match | None:
     return Match([Integrated(*found)]) if found and isinstance(found[0], Linear) else None
 
 
-def flat(term: Term, rows: Rows) -> Match | None:
+def flat(term: MessageTerm, rows: Rows) -> Match | None:
     return (
         Match([])
-        if isinstance(term.law, laws.Family) and term.law.family is continuous.Flat
+        if isinstance(term.law, laws.ScalarLaw) and term.law.family is continuous.Flat
         else None
     )
 
 
-def uniform(term: Term, rows: Rows) -> Match | None:
+def uniform(term: MessageTerm, rows: Rows) -> Match | None:
     match term.law:
-        case laws.Family(continuous.UniformContinuous) if isinstance(term.value, Node):
-            return steps(Term(term.site, term.plates, TRUE, None, log_weight(term)), rows)
+        case laws.ScalarLaw(continuous.UniformContinuous) if isinstance(term.value, Node):
+            return steps(MessageTerm(term.site, term.plates, TRUE, None, log_weight(term)), rows)
     return None
 
 

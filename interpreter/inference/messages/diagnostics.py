@@ -10,21 +10,21 @@ import numpy as np
 from ...graph.nodes import Node
 from ...graph.rewrite import random_reads, stores_read
 from .affine_forms import Rows
-from .beliefs import Joint, Linear, Pool
-from .exponential_families import GAUSSIAN, Family, Ints
-from .factor_construction import Factor
-from .model import Model
+from .beliefs import BeliefStore, JointGaussian, Linear
+from .exponential_families import GAUSSIAN, ExponentialFamily, Ints
+from .factor_construction import MessageFactor
+from .model import MessageModel
 
 _STRIDE = 2**31
 """Two variables' numbers make one key."""
 
 
-def of_gates(factors: list[Factor]) -> Iterator[str]:
+def of_gates(factors: list[MessageFactor]) -> Iterator[str]:
     """A gate that picks many factors of one variable counts that variable's belief many times.
     That matters when the variable hears from little else."""
     gated = [factor for factor in factors if factor.gates and factor.parts]
-    pairs: dict[tuple[Pool, Family], list[Ints]] = defaultdict(list)
-    rows: dict[Family, list[Ints]] = defaultdict(list)
+    pairs: dict[tuple[BeliefStore, ExponentialFamily], list[Ints]] = defaultdict(list)
+    rows: dict[ExponentialFamily, list[Ints]] = defaultdict(list)
     sites = {}
     for factor in gated:
         for family, keys in _variables_by_row(factor).items():
@@ -43,8 +43,8 @@ def of_gates(factors: list[Factor]) -> Iterator[str]:
             )
 
 
-def _variables_by_row(factor: Factor) -> dict[Family, list[Ints]]:
-    keys: dict[Family, list[Ints]] = defaultdict(list)
+def _variables_by_row(factor: MessageFactor) -> dict[ExponentialFamily, list[Ints]]:
+    keys: dict[ExponentialFamily, list[Ints]] = defaultdict(list)
     for rule, cells in factor.parts:
         rows = cells % factor.table.shape[-1] * _STRIDE
         for each in rule.arguments:
@@ -55,7 +55,9 @@ def _variables_by_row(factor: Factor) -> dict[Family, list[Ints]]:
     return keys
 
 
-def of_part(name: str, node: Node, model: Model, rows: Rows, *, closed: bool) -> Iterator[str]:
+def of_part(
+    name: str, node: Node, model: MessageModel, rows: Rows, *, closed: bool
+) -> Iterator[str]:
     """`closed` says that the part is in the same family as its variables."""
     if not closed and _is_bounded(node, model):
         yield f"{name} needs a conditioned variable's shape; messages keep only its moments."
@@ -63,17 +65,17 @@ def of_part(name: str, node: Node, model: Model, rows: Rows, *, closed: bool) ->
         yield f"{name} is made from variables that messages treat as independent."
 
 
-def _is_bounded(node: Node, model: Model) -> bool:
+def _is_bounded(node: Node, model: MessageModel) -> bool:
     conditioned = stores_read(term.guard for term in model.terms if term.is_condition)
     return any(store.kind is float and store in conditioned for store in stores_read([node]))
 
 
-def _is_combined(node: Node, model: Model, rows: Rows) -> bool:
+def _is_combined(node: Node, model: MessageModel, rows: Rows) -> bool:
     reads, pool = random_reads([node]), rows.variables.pools.get(GAUSSIAN)
     if len(reads) <= 1 and all(each.axes <= node.axes for each in reads):
         return False
     if all(model.families[each.store] == GAUSSIAN for each in reads):
-        if isinstance(pool, Joint) and pool.full:
+        if isinstance(pool, JointGaussian) and pool.full:
             return False
         if node.kind is float and (form := rows.linear(node)) and len(form.at) == 1:
             return False

@@ -8,14 +8,14 @@ from __future__ import annotations
 import numpy as np
 
 from ...graph.nodes import Store
-from .affine_forms import Variables
+from .affine_forms import VariableIndex
 from .beliefs import Linear
 from .exponential_families import GAUSSIAN, Ints
-from .factor_construction import Factor, forms_of
+from .factor_construction import MessageFactor, forms_of
 from .rules import Residual
 
 
-def eliminate(factors: list[Factor], variables: Variables, kept: list[Store]) -> None:
+def eliminate(factors: list[MessageFactor], variables: VariableIndex, kept: list[Store]) -> None:
     """Change the factors and renumber the variables, of which those in `kept` must stay."""
     pool = variables.pools[GAUSSIAN]
     forms = forms_of(factors)
@@ -81,7 +81,7 @@ def _substituted(form: Linear, prior: Residual, single: Ints) -> Linear:
     return Linear.total(parts)
 
 
-def _standard(like: Factor) -> Factor:
+def _standard(like: MessageFactor) -> MessageFactor:
     """A prior for the one variable that sums with no terms still point to."""
     form = Linear.of(np.zeros(1, int))
-    return Factor(like.site, [], np.zeros(1), [(Residual(form, np.ones(1)), np.arange(1))])
+    return MessageFactor(like.site, [], np.zeros(1), [(Residual(form, np.ones(1)), np.arange(1))])

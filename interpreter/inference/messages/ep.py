@@ -13,8 +13,8 @@ import numpy as np
 
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
-from .affine_forms import Variables
-from .beliefs import Edge, Joint, Linear, Pool, summed
+from .affine_forms import VariableIndex
+from .beliefs import BeliefStore, Edge, JointGaussian, Linear, summed
 from .exponential_families import (
     GAUSSIAN,
     RULED_OUT,
@@ -25,7 +25,7 @@ from .exponential_families import (
     log_total,
     mean_and_variance,
 )
-from .factor_construction import Factor, Impossible, forms_of
+from .factor_construction import ImpossibleCase, MessageFactor, forms_of
 from .rules import Rule, Sent
 from .schedule import Messages
 
@@ -36,7 +36,7 @@ _FAINT = 1e-9
 class Link:
     """The messages from a factor to some variables of one pool."""
 
-    def __init__(self, pool: Pool, at: Ints) -> None:
+    def __init__(self, pool: BeliefStore, at: Ints) -> None:
         self.pool, self.at = pool, at
         self.message: Floats = None
 
@@ -63,10 +63,10 @@ class Link:
         return False
 
 
-class Part:
+class OpenedRule:
     """A rule, with the sums among its arguments opened up into their variables."""
 
-    def __init__(self, rule: Rule, cells: Ints, gaussians: Pool | None) -> None:
+    def __init__(self, rule: Rule, cells: Ints, gaussians: BeliefStore | None) -> None:
         self.rule, self.cells = rule, cells
         self.forms: list[Linear | None] = []
         self.edges: list[Edge] = []
@@ -76,7 +76,7 @@ class Part:
                 self.edges.append(each)
             else:
                 assert gaussians is not None
-                form = gaussians.through(each) if isinstance(gaussians, Joint) else each
+                form = gaussians.through(each) if isinstance(gaussians, JointGaussian) else each
                 self.forms.append(form)
                 self.edges.append(Edge(gaussians, form.at))
         self.steady = rule.steady and all(len(form.at) == 1 for form in self.forms if form)
@@ -123,7 +123,7 @@ def _others(terms: Floats) -> Floats:
 class Plain:
     """A factor with no gate."""
 
-    def __init__(self, factor: Factor, part: Part) -> None:
+    def __init__(self, factor: MessageFactor, part: OpenedRule) -> None:
         self.factor, self.part, self.steady = factor, part, part.steady
         self.links = [Link(*edge) for edge in part.edges]
 
@@ -139,10 +139,10 @@ class Gated:
 
     steady = False
 
-    def __init__(self, factor: Factor, parts: list[Part]) -> None:
+    def __init__(self, factor: MessageFactor, parts: list[OpenedRule]) -> None:
         self.factor, self.parts, self.count = factor, parts, factor.table.shape[-1]
         self.links = [Link(*gate) for gate in factor.gates]
-        self.slots: dict[tuple[Part, int], tuple[int, Ints]] = {}
+        self.slots: dict[tuple[OpenedRule, int], tuple[int, Ints]] = {}
         self.rows: dict[int, Ints] = {}
         for pool in dict.fromkeys(edge.pool for part in parts for edge in part.edges):
             keys = {
@@ -158,10 +158,12 @@ class Gated:
             self.rows[len(self.links)] = distinct // pool.size
             self.links.append(Link(pool, distinct % pool.size))
 
-    def cells(self, cavities: Sequence[Floats]) -> tuple[Floats, dict[tuple[Part, int], Floats]]:
+    def cells(
+        self, cavities: Sequence[Floats]
+    ) -> tuple[Floats, dict[tuple[OpenedRule, int], Floats]]:
         """Each cell's log weight, and the belief that it would leave each of its variables with."""
         table = self.factor.table.copy()
-        beliefs: dict[tuple[Part, int], Floats] = {}
+        beliefs: dict[tuple[OpenedRule, int], Floats] = {}
         for part in self.parts:
             ends = [self.slots[part, place] for place in range(len(part.edges))]
             given = [cavities[link][:, slots] for link, slots in ends]
@@ -205,23 +207,27 @@ class Gated:
     def overlaps(self) -> bool:
         """Whether some row picks among different sums that share a variable."""
         for link, rows in self.rows.items():
-            if isinstance(pool := self.links[link].pool, Joint):
+            if isinstance(pool := self.links[link].pool, JointGaussian):
                 read = pool.sums[self.links[link].at].tocoo()
                 return len(np.unique(rows[read.row] * pool.variables + read.col)) < len(read.row)
         return False
 
 
 class Propagation:
-    def __init__(self, factors: list[Factor], variables: Variables, largest_joint: int) -> None:
+    def __init__(
+        self, factors: list[MessageFactor], variables: VariableIndex, largest_joint: int
+    ) -> None:
         gaussians, forms = variables.pools.get(GAUSSIAN), forms_of(factors)
         coupled = any(len(form.at) > 1 for form in forms)
         if gaussians and coupled and gaussians.size <= largest_joint:
-            self._bind(factors, joint := Joint(gaussians.size, forms, largest_joint))
+            self._bind(factors, joint := JointGaussian(gaussians.size, forms, largest_joint))
             if not any(isinstance(each, Gated) and each.overlaps() for each in self.factors):
                 variables.pools[GAUSSIAN] = gaussians = joint
-        if not isinstance(gaussians, Joint):
+        if not isinstance(gaussians, JointGaussian):
             self._bind(factors, gaussians)
-        self.independent = gaussians if coupled and not isinstance(gaussians, Joint) else None
+        self.independent = (
+            gaussians if coupled and not isinstance(gaussians, JointGaussian) else None
+        )
         self.pools = [*variables.pools.values()]
         self.constant = sum(float(factor.table.sum()) for factor in factors if not factor.gates)
         self.live = [each for each in self.factors if not each.steady]
@@ -233,10 +239,10 @@ class Propagation:
         self.messages: Messages | None = self if self.links and not self.gated else None
         self.doubts: list[str] = []
 
-    def _bind(self, factors: list[Factor], gaussians: Pool | None) -> None:
+    def _bind(self, factors: list[MessageFactor], gaussians: BeliefStore | None) -> None:
         self.factors: list[Plain | Gated] = []
         for factor in factors:
-            parts = [Part(rule, cells, gaussians) for rule, cells in factor.parts]
+            parts = [OpenedRule(rule, cells, gaussians) for rule, cells in factor.parts]
             self.factors += (
                 [Gated(factor, parts)] if factor.gates else [Plain(factor, each) for each in parts]
             )
@@ -257,7 +263,7 @@ class Propagation:
         for pool, total in self.base.items():
             pool.accept(total)
 
-    def assign(self, mixture: Factor, weights: Floats) -> Floats:
+    def assign(self, mixture: MessageFactor, weights: Floats) -> Floats:
         factor = self.gated[mixture]
         messages = factor.tilted([link.cavity() for link in factor.links], weights)[1]
         for at in factor.rows:
@@ -314,10 +320,10 @@ class Propagation:
                 (gate.pool.belief.max(0)[gate.at] < RULED_OUT / 2).any()
                 for gate in factor.factor.gates
             ):
-                raise Impossible(site)
+                raise ImpossibleCase(site)
         return float(total)
 
-    def joint(self) -> Joint | None:
+    def joint(self) -> JointGaussian | None:
         if (pool := self.independent) is None:
             return None
         sites = []
@@ -332,7 +338,7 @@ class Propagation:
                 sites += [
                     (Linear.of(link.at), link.message) for link in factor.links if link.pool is pool
                 ]
-        joint = Joint(pool.size, [form for form, _ in sites if form], 0)
+        joint = JointGaussian(pool.size, [form for form, _ in sites if form], 0)
         joint.clear()
         total = joint.total
         for form, message in sites:

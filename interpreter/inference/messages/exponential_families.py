@@ -22,7 +22,7 @@ RULED_OUT = -1e6
 
 
 @dataclass(frozen=True)
-class Family:
+class ExponentialFamily:
     """`size` is the length of a vector, the side of a matrix, or the number of values."""
 
     size: int = 1
@@ -65,7 +65,7 @@ class Family:
         raise NotImplementedError
 
 
-class Integrable(Family):
+class Integrable(ExponentialFamily):
     """A family that can be integrated over, along a coordinate that covers all the reals."""
 
     def spread(self, natural: Floats) -> tuple[Floats, Floats]:
@@ -139,7 +139,7 @@ class Gaussian(Integrable):
         return gaussian(mean, (weights * (values - mean) ** 2).sum(0))
 
 
-class Gamma(Integrable):
+class GammaBelief(Integrable):
     """By the coefficients of log x and of x."""
 
     @property
@@ -187,7 +187,7 @@ class Gamma(Integrable):
         return self.matching(np.stack([(weights * f).sum(0) for f in (np.log(values), values)]))
 
 
-class Dirichlet(Integrable):
+class DirichletBelief(Integrable):
     """By the coefficient of each log share. With two shares it is a beta, and only then a line."""
 
     def proper(self, natural: Floats) -> Floats:
@@ -231,7 +231,7 @@ class Dirichlet(Integrable):
         return np.stack([mean, 1 - mean]) * total - 1
 
 
-class Wishart(Family):
+class WishartBelief(ExponentialFamily):
     """By the coefficients of the log determinant and of each entry."""
 
     @property
@@ -268,7 +268,7 @@ class Wishart(Family):
         return root @ root.swapaxes(-1, -2)
 
 
-class Discrete(Family):
+class DiscreteBelief(ExponentialFamily):
     """By a log weight for each value."""
 
     def proper(self, natural: Floats) -> Floats:
@@ -298,4 +298,4 @@ def as_message(logs: Floats) -> Floats:
     return np.fmax(logs - logs.max(0), RULED_OUT)
 
 
-GAUSSIAN, GAMMA, BETA = Gaussian(), Gamma(), Dirichlet(2)
+GAUSSIAN, GAMMA, BETA = Gaussian(), GammaBelief(), DirichletBelief(2)

@@ -17,25 +17,25 @@ from ...graph.nodes import FALSE, TRUE, Apply, Axis, Constant, Node, Read, const
 from ...graph.rewrite import alternatives, looked_up, random_nodes, random_reads, replacement, walk
 from ...graph.unroll import without_sums
 from ...syntax.core_tree import Site
-from .affine_forms import Rows, Variables, arm_taken
+from .affine_forms import Rows, VariableIndex, arm_taken
 from .beliefs import Edge, Linear
 from .conjugacy import GUARDED, MATCHERS, Match
-from .exponential_families import BETA, GAMMA, GAUSSIAN, Family, Floats, Ints
-from .model import Model, Switch, Term, comparisons, values_of_gate
+from .exponential_families import BETA, GAMMA, GAUSSIAN, ExponentialFamily, Floats, Ints
+from .model import MessageModel, MessageTerm, Switch, comparisons, values_of_gate
 from .rules import Rule
 
 MOST_CELLS = 10_000_000
 _ONE = constant(1.0)
-_UNUSED: dict[Family, laws.Law] = {
-    GAUSSIAN: laws.Family(continuous.Normal, (constant(0.0), _ONE)),
-    GAMMA: laws.Family(positive.Gamma, (_ONE, _ONE)),
-    BETA: laws.Family(continuous.Beta, (_ONE, _ONE)),
+_UNUSED: dict[ExponentialFamily, laws.Law] = {
+    GAUSSIAN: laws.ScalarLaw(continuous.Normal, (constant(0.0), _ONE)),
+    GAMMA: laws.ScalarLaw(positive.Gamma, (_ONE, _ONE)),
+    BETA: laws.ScalarLaw(continuous.Beta, (_ONE, _ONE)),
 }
 """The law of a choice where it is not made. Any would do."""
 
 
 @dataclass(eq=False)
-class Factor:
+class MessageFactor:
     """All the passes of a term. `table` has a constant log weight for each value of each of the
     `gates` and for each row, and each of the `parts` is a rule for some cells of that table."""
 
@@ -45,12 +45,12 @@ class Factor:
     parts: list[tuple[Rule, Ints]]
 
 
-def forms_of(factors: list[Factor]) -> list[Linear]:
+def forms_of(factors: list[MessageFactor]) -> list[Linear]:
     arguments = (each for factor in factors for rule, _ in factor.parts for each in rule.arguments)
     return [each for each in arguments if isinstance(each, Linear)]
 
 
-class Impossible(Exception):
+class ImpossibleCase(Exception):
     """No run of this case gets past a site."""
 
 
@@ -62,7 +62,9 @@ class Unmatched(Unsupported):
     """No rule of one algorithm fits a term."""
 
 
-def factors_of(model: Model, variables: Variables, algorithm: str) -> list[Factor]:
+def factors_of(
+    model: MessageModel, variables: VariableIndex, algorithm: str
+) -> list[MessageFactor]:
     return [
         factor
         for whole in model.terms
@@ -71,7 +73,9 @@ def factors_of(model: Model, variables: Variables, algorithm: str) -> list[Facto
     ]
 
 
-def _unguarded(term: Term, variables: Variables, algorithm: str) -> Iterator[Term]:
+def _unguarded(
+    term: MessageTerm, variables: VariableIndex, algorithm: str
+) -> Iterator[MessageTerm]:
     """Every variable needs a prior, even where its choice is not made."""
     choice = term.choice
     if choice is None or term.law is None or term.guard is TRUE:
@@ -79,7 +83,7 @@ def _unguarded(term: Term, variables: Variables, algorithm: str) -> Iterator[Ter
     elif choice.kind is not float:
         yield term
         first = constant(values_of_gate(choice)[0].item())
-        yield replace(term, guard=~term.guard, law=laws.Dirac(first))
+        yield replace(term, guard=~term.guard, law=laws.DiracLaw(first))
     elif term.guard.fixed and not choice.event:
         yield term
         yield replace(term, guard=~term.guard, law=_UNUSED[variables.families[choice]])
@@ -89,7 +93,9 @@ def _unguarded(term: Term, variables: Variables, algorithm: str) -> Iterator[Ter
         raise Unmatched("a choice that only some passes make", term.site.position)
 
 
-def _factors(term: Term, variables: Variables, algorithm: str) -> Iterator[Factor]:
+def _factors(
+    term: MessageTerm, variables: VariableIndex, algorithm: str
+) -> Iterator[MessageFactor]:
     if term.guard is FALSE:
         return
     gates = _gates(term)
@@ -130,10 +136,10 @@ def _factors(term: Term, variables: Variables, algorithm: str) -> Iterator[Facto
     _check(term.site, table, parts)
     if len(gates) > 1 and algorithm == "vmp" and (table == -INF).any():
         raise Unmatched("a hard constraint between discrete choices", term.site.position)
-    yield Factor(term.site, edges, table, parts)
+    yield MessageFactor(term.site, edges, table, parts)
 
 
-def _gates(term: Term) -> list[Read]:
+def _gates(term: MessageTerm) -> list[Read]:
     return [node for node in random_reads(term.nodes) if node.kind is not float]
 
 
@@ -157,10 +163,10 @@ def _check(site: Site, table: Floats, parts: list[tuple[Rule, Ints]]) -> None:
     if not (table < INF).all():
         raise LambethError(f"the weight of this {site.kind} is infinite or NaN", site.position)
     if (table == -INF).reshape(-1, table.shape[-1]).all(0).any():
-        raise Impossible(site)
+        raise ImpossibleCase(site)
 
 
-def _matches(term: Term, rows: Rows, algorithm: str) -> Iterator[tuple[Match, Ints]]:
+def _matches(term: MessageTerm, rows: Rows, algorithm: str) -> Iterator[tuple[Match, Ints]]:
     """Rows that take different branches may need different rules."""
     if term.guard.fixed and term.guard is not TRUE:
         rows, term = rows.where(rows.value(term.guard)), replace(term, guard=TRUE)
@@ -186,7 +192,7 @@ def _matches(term: Term, rows: Rows, algorithm: str) -> Iterator[tuple[Match, In
     yield from _by_logic(term, rows, algorithm)
 
 
-def _by_logic(term: Term, rows: Rows, algorithm: str) -> Iterator[tuple[Match, Ints]]:
+def _by_logic(term: MessageTerm, rows: Rows, algorithm: str) -> Iterator[tuple[Match, Ints]]:
     """A condition, once data have picked which tests apply, and then test by test."""
     logic = walk([term.guard], lambda node: node.kind is bool and not node.fixed)
     known = [each for node in logic for each in node.operands if each.kind is bool and each.fixed]
@@ -206,7 +212,7 @@ def _by_logic(term: Term, rows: Rows, algorithm: str) -> Iterator[tuple[Match, I
         raise Unmatched(f"this {term.site.kind}", term.site.position)
 
 
-def _branch(term: Term, rows: Rows, *, gaussian: bool) -> list[Apply]:
+def _branch(term: MessageTerm, rows: Rows, *, gaussian: bool) -> list[Apply]:
     """The outermost choice by known values between random ones. Those within a sum of Gaussian
     variables need no splitting, so they are left until last."""
 

@@ -21,14 +21,14 @@ from ....stdlib.values import List, Map, Slice, Value, Vector, from_key, vector_
 from ...graph import statements as laws
 from ...graph.evaluation import values_of
 from ...graph.nodes import NEVER, Axis, Constant, Node, Read, Store, real
-from ...graph.result_layout import Layout
-from ...graph.rewrite import Array, random_reads, stores_read, substitution, vector
+from ...graph.result_layout import ResultLayout
+from ...graph.rewrite import NodeArray, random_reads, stores_read, substitution, vector
 from ...graph.symbolic_values import (
-    Column,
     Function,
-    Made,
-    OneOf,
+    GuardedUnion,
     Quotient,
+    SymbolicDistribution,
+    SymbolicSequence,
     Unknown,
     is_known,
     mapped,
@@ -43,7 +43,7 @@ from .beliefs import Linear
 from .conjugacy import steps
 from .diagnostics import of_part
 from .exponential_families import GAUSSIAN, Floats, gaussian
-from .model import Term, values_of_gate
+from .model import MessageTerm, values_of_gate
 from .solution import Solved
 
 DRAWS = 200_000
@@ -80,7 +80,9 @@ class Marginals:
         elif is_known(value):
             self.found |= dict.fromkeys(paths, Dirac(value))
         elif (
-            kind is Column and type(value.size) is Constant and value.size.value == value.axis.size
+            kind is SymbolicSequence
+            and type(value.size) is Constant
+            and value.size.value == value.axis.size
         ):
             self.found |= zip(
                 paths, self._whole(value, Rows.over(self.variables, axes)), strict=False
@@ -102,16 +104,16 @@ class Marginals:
         elif kind is Unknown or kind is Quotient:
             node = value.node if kind is Unknown else real(value.numerator) / value.denominator
             self._add_numbers(node, paths, axes)
-        elif kind is OneOf and is_known(value.options):
+        elif kind is GuardedUnion and is_known(value.options):
             self._add_numbers(value.place, paths, axes, value.options)
-        elif kind is Column and value.size.fixed:
+        elif kind is SymbolicSequence and value.size.fixed:
             for path, place in zip(paths, np.ndindex(*(axis.size for axis in axes)), strict=True):
                 own = _at(value, dict(zip(axes, place, strict=True)))
                 for at in range(own.size.value):
                     self._add(own.at(at), [(*path, at)], ())
-        elif kind is Made and is_known(value.arguments):
+        elif kind is SymbolicDistribution and is_known(value.arguments):
             self.found |= dict.fromkeys(paths, Dirac(value.constructor(*value.arguments)))
-        elif kind is not Function and kind is not Made:
+        elif kind is not Function and kind is not SymbolicDistribution:
             raise Unsupported(
                 "messages cannot describe a result whose shape is random; use smc or lmh"
             )
@@ -150,7 +152,7 @@ class Marginals:
             shapes, rates = pool.belief[0, at] + 1, -pool.belief[1, at] / scale**power
             return [*map(Gamma if power > 0 else InverseGamma, shapes.tolist(), rates.tolist())]
         share = rows.share(node)
-        if share or isinstance(rows.family(node), exponential_families.Dirichlet):
+        if share or isinstance(rows.family(node), exponential_families.DirichletBelief):
             pool, at = share[0] if share else rows.edge(node)
             place = int(share[1]) if share else rows.value(node.operands[-1])
             own, total = pool.belief[place, at] + 1, (pool.belief + 1).sum(0)[at]
@@ -158,7 +160,7 @@ class Marginals:
                 Beta(a, b) if b else Dirac(1.0)
                 for a, b in zip(own.tolist(), (total - own).tolist(), strict=True)
             ]
-        if isinstance(family := rows.family(node), exponential_families.Wishart):
+        if isinstance(family := rows.family(node), exponential_families.WishartBelief):
             (pool, at), (i, j) = rows.edge(node), map(rows.value, node.operands[-2:])
             shape, rate = family.shape_and_rate(pool.belief)
             scale, shape = np.linalg.inv(rate), shape[at]
@@ -178,7 +180,7 @@ class Marginals:
         if (
             len(reads) == 1
             and reads[0].axes <= set(axes)
-            and isinstance(family := rows.family(reads[0]), exponential_families.Discrete)
+            and isinstance(family := rows.family(reads[0]), exponential_families.DiscreteBelief)
         ):
             pool, at = rows.edge(reads[0])
             masses = family.expected(pool.belief[:, at])
@@ -201,7 +203,7 @@ class Marginals:
 
     def _chance(self, test: Node, rows: Rows) -> Floats | None:
         """Of a test that compares one sum with thresholds."""
-        failing = Term(self.solved.model.terms[0].site, (), ~test, None, NEVER)
+        failing = MessageTerm(self.solved.model.terms[0].site, (), ~test, None, NEVER)
         if (match := steps(failing, rows)) is None:
             return None
         (form,) = match.rules[0].arguments
@@ -213,27 +215,27 @@ class Marginals:
         (drawn,) = self.solved.sampled([node], axes, DRAWS)
         return drawn.reshape(len(drawn), -1)
 
-    def _whole(self, column: Column, rows: Rows) -> list[Distribution]:
+    def _whole(self, column: SymbolicSequence, rows: Rows) -> list[Distribution]:
         """The joint distribution of a vector or a matrix that is one choice."""
         axes, item = (column.axis,), column.item
-        if type(item) is Column:
+        if type(item) is SymbolicSequence:
             axes, item = (*axes, item.axis), item.item  # type: ignore[assignment]
         if type(item) is not Unknown or type(node := item.node) is not Read:
             return []
-        array, pool = Array(node, axes), self.variables.pools.get(GAUSSIAN)
-        if edge := rows.whole(array, exponential_families.Dirichlet):
+        array, pool = NodeArray(node, axes), self.variables.pools.get(GAUSSIAN)
+        if edge := rows.whole(array, exponential_families.DirichletBelief):
             return [
                 multivariate.Dirichlet(vector_of(each))
                 for each in (edge.pool.belief[:, edge.at].T + 1).tolist()
             ]
-        if edge := rows.whole(array, exponential_families.Wishart):
-            assert isinstance(edge.pool.family, exponential_families.Wishart)
+        if edge := rows.whole(array, exponential_families.WishartBelief):
+            assert isinstance(edge.pool.family, exponential_families.WishartBelief)
             pairs = zip(*edge.pool.family.shape_and_rate(edge.pool.belief[:, edge.at]), strict=True)
             return [
                 multivariate.Wishart(2 * float(shape), _symmetric(np.linalg.inv(2 * rate)))
                 for shape, rate in pairs
             ]
-        is_vector = isinstance(getattr(node.store, "law", None), laws.MultivariateNormal)
+        is_vector = isinstance(getattr(node.store, "law", None), laws.MultivariateNormalLaw)
         if not (is_vector and len(axes) == 1 and rows.family(node) and pool):
             return []
         numbers = np.stack([rows.edge(each).at for each in array.items()], 1)
@@ -302,18 +304,18 @@ def _mixture(weights: Sequence[float], parts: list[Distribution]) -> Distributio
     return _listed(*zip(*rows, strict=True))
 
 
-class Drawer:
+class BeliefDrawer:
     """Draws results with predicts. Its nodes do not pickle, so a copy has only marginals."""
 
     def __init__(self, weights: Sequence[float], cases: Sequence[Solved]) -> None:
         self.edges, self.cases = np.cumsum(weights)[:-1], cases
-        self.layouts: dict[int, tuple[Layout, list[Store]]] = {}
+        self.layouts: dict[int, tuple[ResultLayout, list[Store]]] = {}
 
     def __call__(self, source: Source) -> Value:
         at = int(self.edges.searchsorted(source.uniform()))
         if at not in self.layouts:
             result = Vector(self.cases[at].model.result)
-            self.layouts[at] = Layout(result), stores_read(nodes_of(result))
+            self.layouts[at] = ResultLayout(result), stores_read(nodes_of(result))
         layout, choices = self.layouts[at]
         drawn = self.cases[at].draw(choices, source.generator, 1)
         contents = {choice: values[0] for choice, values in drawn.items()}

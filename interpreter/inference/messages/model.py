@@ -50,7 +50,16 @@ from ...graph.statements import Check, Choice, Graph, Law, Plate, Quantity, node
 from ...graph.symbolic_values import mapped, nodes_of
 from ...graph.unroll import unroll
 from ...syntax.core_tree import Site
-from .exponential_families import BETA, GAMMA, GAUSSIAN, Dirichlet, Discrete, Family, Ints, Wishart
+from .exponential_families import (
+    BETA,
+    GAMMA,
+    GAUSSIAN,
+    DirichletBelief,
+    DiscreteBelief,
+    ExponentialFamily,
+    Ints,
+    WishartBelief,
+)
 
 MOST_CASES = 256
 MOST_VALUES = 10_000
@@ -66,7 +75,7 @@ class Switch(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class MessageTerm:
     """Where `guard` holds, `law` scores `value`. With no law, the value is itself a log weight."""
 
     site: Site
@@ -88,7 +97,7 @@ class Term:
         """Whether it only rules out the runs in which its guard holds."""
         return self.law is None and self.value is NEVER
 
-    def rewritten(self, rewrite: Rewrite) -> Term:
+    def rewritten(self, rewrite: Rewrite) -> MessageTerm:
         guard, law, value = rewritten((self.guard, self.law, self.value), rewrite)
         return replace(self, guard=guard, law=law, value=value)
 
@@ -128,13 +137,13 @@ def values_of_gate(choice: Store | Node) -> Ints:
 
 
 @dataclass
-class Model:
+class MessageModel:
     """`result` is the pair of the graph's result and its predicts."""
 
-    terms: list[Term]
+    terms: list[MessageTerm]
     checks: list[Demand]
     result: Value
-    families: dict[Store, Family]
+    families: dict[Store, ExponentialFamily]
 
     @property
     def wanted(self) -> list[Store]:
@@ -142,7 +151,7 @@ class Model:
         checked = (node for each in self.checks for node in each.nodes)
         return stores_read([*nodes_of(self.result), *checked])
 
-    def rewritten(self, rewrite: Rewrite) -> Model:
+    def rewritten(self, rewrite: Rewrite) -> MessageModel:
         checks = []
         for check, plates, order in self.checks:
             guard, holds, shown = rewritten((check.guard, check.holds, check.shown), rewrite)
@@ -150,22 +159,22 @@ class Model:
                 Demand(replace(check, guard=guard, holds=holds, shown=shown), plates, order)
             )
         terms = [term.rewritten(rewrite) for term in self.terms]
-        return Model(terms, checks, mapped(self.result, rewrite), dict(self.families))
+        return MessageModel(terms, checks, mapped(self.result, rewrite), dict(self.families))
 
-    def lifted(self, tests: dict[Node, Site]) -> Model:
+    def lifted(self, tests: dict[Node, Site]) -> MessageModel:
         """With a boolean variable for each of some comparisons, so that it can be a gate."""
-        fair = graphs.Family(integers.Flip, (constant(0.5),))
+        fair = graphs.ScalarLaw(integers.Flip, (constant(0.5),))
         gates = {
             test: new_choice(site, TRUE, fair, in_order(test.axes)) for test, site in tests.items()
         }
         model = self.rewritten(replacement({test: gate.entry for test, gate in gates.items()}))
         for test, gate in gates.items():
             differs = ~gate.entry.equals(test)
-            model.terms.append(Term(gate.site, gate.plates, differs, None, NEVER, gate))
-            model.families[gate] = Discrete(2)
+            model.terms.append(MessageTerm(gate.site, gate.plates, differs, None, NEVER, gate))
+            model.families[gate] = DiscreteBelief(2)
         return model
 
-    def cases(self) -> Iterator[Model]:
+    def cases(self) -> Iterator[MessageModel]:
         """A model for each value of the outermost gates, as many of them as there is room for.
 
         Each is solved by itself and weighed by its evidence, so no message crosses those gates.
@@ -187,7 +196,7 @@ class Model:
         for values in product(*gates.values()):
             yield self.given(dict(zip(gates, values, strict=True))) if gates else self
 
-    def given(self, given: dict[Store, Ints]) -> Model:
+    def given(self, given: dict[Store, Ints]) -> MessageModel:
         """With known values in the place of some choices."""
         tables = {store: Data(values) for store, values in given.items()}
         model = self.rewritten(
@@ -206,7 +215,7 @@ def reading_from(other: Callable[[Read], Node], stores: Iterable[Store]) -> Rewr
     )
 
 
-def model_of(graph: Graph) -> Model:
+def model_of(graph: Graph) -> MessageModel:
     for each, _ in graphs.statements(graph.body):
         if isinstance(each, Plate) and each.recurrences:
             try:
@@ -224,23 +233,23 @@ def model_of(graph: Graph) -> Model:
     return model.lifted(shared) if shared else model
 
 
-def _flattened(graph: Graph) -> Model:
-    model = Model([], [], (graph.result, graph.predicts), {})
+def _flattened(graph: Graph) -> MessageModel:
+    model = MessageModel([], [], (graph.result, graph.predicts), {})
     changes: dict[Store, Rewrite] = {}
     for order, (each, around) in enumerate(graphs.statements(graph.body)):
         plates = tuple(plate.axis for plate in around)
         if isinstance(each, Check):
             model.checks.append(Demand(each, plates, order))
-        elif isinstance(each, graphs.Factor):
+        elif isinstance(each, graphs.Weighting):
             model.terms.append(
-                Term(each.site, plates, each.guard, None, each.log_weight, None, order)
+                MessageTerm(each.site, plates, each.guard, None, each.log_weight, None, order)
             )
         elif not isinstance(each, Plate):
             choice, law = each if isinstance(each, Choice) else None, each.law
             if choice and (simpler := _simpler(law)):
                 law, changes[choice] = simpler
             model.terms += _terms(
-                Term(each.site, plates, each.guard, law, each.value, choice, order)
+                MessageTerm(each.site, plates, each.guard, law, each.value, choice, order)
             )
     # A prior scores the simpler variable itself, and all else reads what is made from it.
     changed = model.rewritten(reading_from(lambda node: changes[node.store](node), changes))
@@ -255,33 +264,33 @@ def _simpler(law: Law) -> tuple[Law, Rewrite] | None:
     """A law that the families fit better, and the function from its values to this one's."""
     one = constant(1.0)
     match law:
-        case graphs.Family(positive.InverseGamma, parameters):
-            return graphs.Family(positive.Gamma, parameters), lambda x: 1.0 / x
-        case graphs.Family(positive.LogNormal, parameters):
-            return graphs.Family(continuous.Normal, parameters), lambda x: apply("exp", x)
-        case graphs.Family(
+        case graphs.ScalarLaw(positive.InverseGamma, parameters):
+            return graphs.ScalarLaw(positive.Gamma, parameters), lambda x: 1.0 / x
+        case graphs.ScalarLaw(positive.LogNormal, parameters):
+            return graphs.ScalarLaw(continuous.Normal, parameters), lambda x: apply("exp", x)
+        case graphs.ScalarLaw(
             continuous.UniformContinuous, (Constant() as low, Constant() as high)
         ) if low.value >= 0:
-            return graphs.Family(continuous.Beta, (one, one)), lambda x: low + (high - low) * x
-        case graphs.Affine(base, Constant() as shift, Constant() as scale):
+            return graphs.ScalarLaw(continuous.Beta, (one, one)), lambda x: low + (high - low) * x
+        case graphs.AffineLaw(base, Constant() as shift, Constant() as scale):
             return base, lambda x: shift + scale * x
     return None
 
 
-def _terms(term: Term) -> Iterator[Term]:
+def _terms(term: MessageTerm) -> Iterator[MessageTerm]:
     """A mixture's part is a gate, and a truncation is a factor of its own."""
     law, value = term.law, term.value
     if law and not term.choice and point_masses(law, value) is not ZERO:
         raise Unsupported("messages cannot carry a point mass; use smc", term.site.position)
-    if isinstance(law, graphs.Mixture):
+    if isinstance(law, graphs.MixtureLaw):
         weights = [(operands_of("div", each) or (each,)) for each in law.weights]
         alike = len({each[1:] for each in weights}) == 1
-        shares = graphs.Discrete(vector([each[0] for each in weights] if alike else law.weights))
+        shares = graphs.DiscreteLaw(vector([each[0] for each in weights] if alike else law.weights))
         part = new_choice(term.site, term.guard, shares, term.plates)
         yield replace(term, law=shares, value=part.entry, choice=part)
         yield replace(term, law=Switch(part.entry, law.parts))
     elif (
-        isinstance(law, graphs.Truncated)
+        isinstance(law, graphs.TruncatedLaw)
         and term.choice
         and law.log_mass.fixed
         and isinstance(value, Node)
@@ -317,9 +326,9 @@ def _plainer(node: Node) -> Node:
     return node
 
 
-def _regrouped(terms: list[Term]) -> list[Term]:
+def _regrouped(terms: list[MessageTerm]) -> list[MessageTerm]:
     """With one condition for all the tests of the same variables, however they were written."""
-    groups: dict[object, Term] = {}
+    groups: dict[object, MessageTerm] = {}
     last: tuple[tuple[Axis, ...], frozenset[Read]] = (), frozenset()
     for term in terms:
         if not term.is_condition:
@@ -339,7 +348,7 @@ def _regrouped(terms: list[Term]) -> list[Term]:
     return [*groups.values()]
 
 
-def _pruned(model: Model) -> Model:
+def _pruned(model: MessageModel) -> MessageModel:
     """Without the choices that nothing depends on."""
     model = replace(model, checks=[each for each in model.checks if each.nodes[0] is not FALSE])
     needed, terms = set(model.wanted), []
@@ -350,7 +359,7 @@ def _pruned(model: Model) -> Model:
     return replace(model, terms=terms[::-1])
 
 
-def _family(term: Term) -> Family:
+def _family(term: MessageTerm) -> ExponentialFamily:
     choice, law = term.choice, term.law
     assert choice is not None
     assert law is not None
@@ -358,18 +367,18 @@ def _family(term: Term) -> Family:
         if choice.count > MOST_VALUES:
             message = "messages cannot list all the values of this choice; use smc or lmh"
             raise Unsupported(message, term.site.position)
-        return Discrete(int(choice.count))
+        return DiscreteBelief(int(choice.count))
     match law:
-        case graphs.Dirichlet():
-            return Dirichlet(choice.shape[-1])
-        case graphs.Wishart():
-            return Wishart(choice.shape[-1])
+        case graphs.DirichletLaw():
+            return DirichletBelief(choice.shape[-1])
+        case graphs.WishartLaw():
+            return WishartBelief(choice.shape[-1])
     ends = support(choice.law if isinstance(law, Switch) else law)
     bounds = tuple(end.value if type(end) is Constant else None for end in ends)
     return BETA if bounds == (0, 1) else GAMMA if bounds == (0, INF) else GAUSSIAN
 
 
-def _shared_comparisons(model: Model) -> dict[Node, Site]:
+def _shared_comparisons(model: MessageModel) -> dict[Node, Site]:
     """Those that decide more than one thing, which must all see the same outcome."""
     seen = set(comparisons(nodes_of(model.result)))
     shared = {}

@@ -45,7 +45,7 @@ def truncated(low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
     return log_mass, np.where(mirrored, -mean, mean), variance
 
 
-class Grid:
+class QuadratureGrid:
     """The trapezoid rule on points that are dense near a centre and reach 42 widths from it.
 
     The points follow the integrand, and then stay put while they fit it. So the integrals are

@@ -19,7 +19,7 @@ from .exponential_families import (
     log_normal,
     mean_and_variance,
 )
-from .quadrature import Grid, truncated
+from .quadrature import QuadratureGrid, truncated
 
 Argument = Linear | Edge
 Sent = tuple[Floats, Sequence[Floats]]
@@ -143,11 +143,11 @@ class Steps(Rule):
         return logs, [np.stack([precision * mean + shift / (ratio * sd), precision])]
 
 
-def _grid(argument: Argument) -> Grid:
+def _grid(argument: Argument) -> QuadratureGrid:
     if isinstance(argument, Linear):
-        return Grid(GAUSSIAN, len(argument.offset))
+        return QuadratureGrid(GAUSSIAN, len(argument.offset))
     assert isinstance(argument.pool.family, Integrable)
-    return Grid(argument.pool.family, len(argument.at))
+    return QuadratureGrid(argument.pool.family, len(argument.at))
 
 
 class Scaled(Rule):
@@ -202,7 +202,7 @@ class Repeated(Scaled):
             else Edge(argument.pool, argument.at[first])
         )
         self.arguments, self.sd = [form.unit()[first], own], sd
-        self.grid = Grid(_grid(argument).family, len(groups))
+        self.grid = QuadratureGrid(_grid(argument).family, len(groups))
         self.groups, self.slopes, self.offsets = groups, form.scale[0], form.offset
         self.members = sparse.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
 

@@ -18,11 +18,11 @@ import numpy as np
 from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF
 from ...graph.nodes import Store
-from .affine_forms import Variables
-from .beliefs import Edge, Joint, Linear
+from .affine_forms import VariableIndex
+from .beliefs import Edge, JointGaussian, Linear
 from .exponential_families import GAUSSIAN, Floats, Integrable, gaussian, log_total
-from .factor_construction import Factor, Impossible
-from .model import Model
+from .factor_construction import ImpossibleCase, MessageFactor
+from .model import MessageModel
 from .rules import Scaled
 from .solution import Solved
 
@@ -34,7 +34,7 @@ _FARTHEST = 40
 _NEGLIGIBLE = 12.0
 
 
-def loosest_scale(factors: list[Factor], variables: Variables) -> Store | None:
+def loosest_scale(factors: list[MessageFactor], variables: VariableIndex) -> Store | None:
     """The least certain scale outside all plates that several rows share, if one is in doubt."""
     parts = [rule for factor in factors for rule, _ in factor.parts]
     mixes = any(factor.gates and factor.parts for factor in factors)
@@ -54,20 +54,20 @@ def loosest_scale(factors: list[Factor], variables: Variables) -> Store | None:
     return loosest if loosest and spreads[loosest] > SURE else None
 
 
-def integrate(solved: Solved, scale: Store, solve: Callable[[Model], Solved]) -> None:
+def integrate(solved: Solved, scale: Store, solve: Callable[[MessageModel], Solved]) -> None:
     """Correct the beliefs and the evidence in place, unless some value's answer does not settle."""
     variables, family = solved.variables, solved.variables.families[scale]
     assert isinstance(family, Integrable)
     belief = _belief(variables, scale)
     centre, sd = family.spread(belief)
-    found: list[tuple[float, float, Variables]] = []
+    found: list[tuple[float, float, VariableIndex]] = []
     top = -INF
     for places in count(0), count(-1, -1):
         for place in places:
             # The middle point is the value, and its close neighbours give the width of its step.
             points = centre + sd * _STEP * (place + np.array([-5e-5, 0, 5e-5]))
             (below, value, above), log = family.along(belief, points)[0], -INF
-            with suppress(Impossible, LambethError):
+            with suppress(ImpossibleCase, LambethError):
                 case = solve(solved.model.given({scale: np.array(value)}))
                 log = case.run.log_evidence + np.log((above - below) * 1e4)
                 found.append((log, value, case.variables))
@@ -94,13 +94,16 @@ def integrate(solved: Solved, scale: Store, solve: Callable[[Model], Solved]) ->
 
 
 def _match_gaussians(
-    variables: Variables, choices: list[Store], weights: Floats, cases: tuple[Variables, ...]
+    variables: VariableIndex,
+    choices: list[Store],
+    weights: Floats,
+    cases: tuple[VariableIndex, ...],
 ) -> None:
     pool, at = variables.pools[GAUSSIAN], variables.numbers_of(choices)
     pools = [(case.pools[GAUSSIAN], case.numbers_of(choices)) for case in cases]
     means, variances = np.stack([each.moments(Linear.of(own)) for each, own in pools], 1)
     gaps = means - (mean := weights @ means)
-    if isinstance(pool, Joint):
+    if isinstance(pool, JointGaussian):
         within = sum(
             w * each.jointly(own)[1] for w, (each, own) in zip(weights, pools, strict=True)
         )
@@ -109,7 +112,7 @@ def _match_gaussians(
         pool.belief[:, at] = gaussian(mean, weights @ (variances + gaps**2))
 
 
-def _belief(variables: Variables, choice: Store) -> Floats:
+def _belief(variables: VariableIndex, choice: Store) -> Floats:
     return variables.pools[variables.families[choice]].belief[:, variables.numbers_of([choice])]
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.random import Generator
 
 from ....stdlib.numeric import INF
-from .beliefs import Joint, Pool
+from .beliefs import BeliefStore, JointGaussian
 from .exponential_families import Floats
-from .factor_construction import Factor
+from .factor_construction import MessageFactor
 
 _LEAST_STEP = 0.05
 _ROUGH = 0.02
@@ -46,8 +46,8 @@ class Messages(Protocol):
 class Method(Protocol):
     """What EP and VMP each give the schedule."""
 
-    pools: list[Pool]
-    mixtures: list[Factor]
+    pools: list[BeliefStore]
+    mixtures: list[MessageFactor]
     """The factors in which a gate picks among continuous variables."""
     messages: Messages | None
     """If it is safe to jump ahead. Near a mixture's symmetric saddle it is not."""
@@ -55,7 +55,7 @@ class Method(Protocol):
 
     def start(self) -> None: ...
 
-    def assign(self, mixture: Factor, weights: Floats) -> Floats:
+    def assign(self, mixture: MessageFactor, weights: Floats) -> Floats:
         """Update what a mixture's gates pick, as if its cells had these weights and no others.
         Gives the log weight that each cell then has."""
 
@@ -64,12 +64,12 @@ class Method(Protocol):
 
     def log_evidence(self) -> float: ...
 
-    def joint(self) -> Joint | None:
+    def joint(self) -> JointGaussian | None:
         """The Gaussian that all the factors' approximations make together, if beliefs ignore it."""
 
 
 @dataclass
-class Run:
+class MessageRun:
     sweeps: int
     change: float
     """How far the last sweep would have moved some belief, in its own standard deviations."""
@@ -82,11 +82,11 @@ class Run:
         return settled, round(self.log_evidence, 6) if settled else -self.change
 
 
-def solve(method: Method, generator: Generator, settings: Settings) -> Run:
+def solve(method: Method, generator: Generator, settings: Settings) -> MessageRun:
     """Leave the method at the best of its fixed points. A mixture may have several."""
     restarts = settings.restarts if method.mixtures else 0
     seeds = [None, *generator.integers(2**63, size=restarts).tolist()]
-    runs: list[Run] = []
+    runs: list[MessageRun] = []
     longest = 0.0
     for seed in seeds:
         # There must be time for this run, and then for the best one again.
@@ -103,7 +103,7 @@ def solve(method: Method, generator: Generator, settings: Settings) -> Run:
     return run
 
 
-def _run(method: Method, seed: int | None, settings: Settings) -> Run:
+def _run(method: Method, seed: int | None, settings: Settings) -> MessageRun:
     method.start()
     if seed is not None:
         for mixture in method.mixtures:
@@ -136,10 +136,10 @@ def _run(method: Method, seed: int | None, settings: Settings) -> Run:
             step = min(1.0, 1.05 * step)
         last = move
     evidence = method.log_evidence()
-    return Run(sweeps, change, evidence if change < max(tolerance, _ROUGH) else np.nan)
+    return MessageRun(sweeps, change, evidence if change < max(tolerance, _ROUGH) else np.nan)
 
 
-def _break_symmetry(method: Method, mixture: Factor, generator: Generator) -> None:
+def _break_symmetry(method: Method, mixture: MessageFactor, generator: Generator) -> None:
     """Give each part one row, preferring rows that the parts so far explain badly, as k-means++."""
     count = mixture.table.shape[-1]
     weights, chances = np.zeros((mixture.table.size // count, count)), np.ones(count)

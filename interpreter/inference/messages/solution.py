@@ -14,19 +14,19 @@ from ...graph.evaluation import computer, grid
 from ...graph.nodes import Axis, Data, Node, Store, index, read
 from ...graph.rewrite import stores_read
 from ...graph.statements import Choice
-from .affine_forms import Variables
-from .exponential_families import BETA, Discrete, Floats
-from .model import Model, reading_from, values_of_gate
-from .schedule import Run
+from .affine_forms import VariableIndex
+from .exponential_families import BETA, DiscreteBelief, Floats
+from .model import MessageModel, reading_from, values_of_gate
+from .schedule import MessageRun
 
 _MOST_NUMBERS = 4_000_000
 
 
 @dataclass
 class Solved:
-    model: Model
-    variables: Variables
-    run: Run
+    model: MessageModel
+    variables: VariableIndex
+    run: MessageRun
     doubts: list[str]
 
     def draw(
@@ -43,7 +43,7 @@ class Solved:
             ends = np.cumsum([variables.numbers[each].size for each in own])[:-1]
             for choice, part in zip(own, np.split(values, ends, 1), strict=True):
                 assert isinstance(choice, Choice)
-                if isinstance(family, Discrete):
+                if isinstance(family, DiscreteBelief):
                     part = values_of_gate(choice)[part]
                 elif family == BETA and not choice.event:
                     part = part[..., 0]

@@ -14,22 +14,22 @@ from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.options import positive, whole
 from ....stdlib.random import Source
 from ...graph.evaluation import Contents, values_of
-from ...graph.rewrite import Array, stores_read
+from ...graph.rewrite import NodeArray, stores_read
 from ...graph.statements import Graph
 from ...graph.symbolic_values import nodes_of
 from ...posterior.answers import Answer
 from ...posterior.findings import Doubt
 from ..core.sampler import impossible
 from ..exact.solver import CHEAP_EDGES, SECONDS, exact
-from .affine_forms import Rows, Variables
-from .beliefs import Joint
+from .affine_forms import Rows, VariableIndex
+from .beliefs import JointGaussian
 from .diagnostics import of_gates
 from .elimination import eliminate
 from .ep import Propagation
 from .exponential_families import GAUSSIAN, log_total
-from .factor_construction import Entangled, Impossible, Unmatched, factors_of
-from .marginals import Drawer, Marginals, mixed
-from .model import Model, model_of
+from .factor_construction import Entangled, ImpossibleCase, Unmatched, factors_of
+from .marginals import BeliefDrawer, Marginals, mixed
+from .model import MessageModel, model_of
 from .scale_correction import integrate, loosest_scale
 from .schedule import Method, Settings, solve
 from .solution import Solved
@@ -84,13 +84,13 @@ def _answer(graph: Graph, source: Source, settings: Settings) -> Answer:
                 ) from None
 
 
-def _instead(model: Model, failed: str) -> str:
+def _instead(model: MessageModel, failed: str) -> str:
     """The other of the two if it can read the model, and otherwise a sampler."""
     other = "vmp" if failed == "ep" else "ep"
     try:
         for case in model.cases():
-            with suppress(Impossible):
-                factors_of(case, Variables(case.families), other)
+            with suppress(ImpossibleCase):
+                factors_of(case, VariableIndex(case.families), other)
     except Entangled as entangled:
         return _instead(model.lifted(entangled.args[0]), failed)
     except LambethError:
@@ -98,7 +98,7 @@ def _instead(model: Model, failed: str) -> str:
     return other
 
 
-def _cases(model: Model, source: Source, settings: Settings) -> list[Solved]:
+def _cases(model: MessageModel, source: Source, settings: Settings) -> list[Solved]:
     solved: list[Solved] = []
     site = None
     for case in model.cases():
@@ -107,15 +107,17 @@ def _cases(model: Model, source: Source, settings: Settings) -> list[Solved]:
             raise LambethError(f"{message}; raise :timeout")
         try:
             solved.append(_solved(case, source, settings))
-        except Impossible as failure:
+        except ImpossibleCase as failure:
             (site,) = failure.args
     if not solved:
         raise impossible(site)
     return solved
 
 
-def _solved(model: Model, source: Source, settings: Settings, *, corrected: bool = True) -> Solved:
-    variables = Variables(model.families)
+def _solved(
+    model: MessageModel, source: Source, settings: Settings, *, corrected: bool = True
+) -> Solved:
+    variables = VariableIndex(model.families)
     _raise_certain_faults(model, variables)
     factors = factors_of(model, variables, settings.algorithm)
     if settings.algorithm == "ep" and GAUSSIAN in variables.pools:
@@ -134,7 +136,9 @@ def _solved(model: Model, source: Source, settings: Settings, *, corrected: bool
     return solved
 
 
-def _widen(method: Method, model: Model, variables: Variables, largest: int) -> list[str]:
+def _widen(
+    method: Method, model: MessageModel, variables: VariableIndex, largest: int
+) -> list[str]:
     """Correct the result's sds if they are understated. Once, a large matrix is affordable."""
     choices = [
         each for each in stores_read(nodes_of(model.result)) if model.families[each] == GAUSSIAN
@@ -153,18 +157,18 @@ def _widen(method: Method, model: Model, variables: Variables, largest: int) -> 
     ]
 
 
-def _raise_certain_faults(model: Model, variables: Variables) -> None:
+def _raise_certain_faults(model: MessageModel, variables: VariableIndex) -> None:
     for demand in model.checks:
         failed = demand.nodes[0]
         if failed.fixed and Rows.over(variables, demand.plates).value(failed).any():
             # A fault counts only if the terms before it leave this case some weight.
             before = [term for term in model.terms if term.order < demand.order]
             known = [term for term in before if all(node.fixed for node in term.nodes)]
-            factors_of(Model(known, [], None, {}), variables, "ep")
+            factors_of(MessageModel(known, [], None, {}), variables, "ep")
             contents: Contents = {
                 store: np.ones(store.shape, store.kind) for store in stores_read(demand.nodes)
             }
-            arrays = (values_of(Array(node, demand.plates), contents) for node in demand.nodes)
+            arrays = (values_of(NodeArray(node, demand.plates), contents) for node in demand.nodes)
             raise demand.fault(*arrays) or AssertionError
 
 
@@ -191,12 +195,12 @@ def _described(cases: list[Solved], settings: Settings) -> Answer:
         "change": change,
         "converged": change < settings.tolerance,
         "cases": len(logs),
-        "joint": any(isinstance(pool, Joint) and pool.full for pool in gaussians),
+        "joint": any(isinstance(pool, JointGaussian) and pool.full for pool in gaussians),
     }
     doubts = [*(each.doubts for each in cases), *(each.doubts for each in marginals)]
     answer = Answer(
         marginals=mixed(weights, marginals),
-        draw=Drawer(weights, cases),
+        draw=BeliefDrawer(weights, cases),
         log_evidence=total if known else None,
         statistics=statistics,
     )

@@ -11,10 +11,10 @@ from functools import reduce
 import numpy as np
 
 from ....stdlib.errors import Unsupported
-from .affine_forms import Variables
-from .beliefs import Edge, Joint, Linear, Pool
-from .exponential_families import GAUSSIAN, RULED_OUT, Discrete, Floats, as_message
-from .factor_construction import Factor, Impossible, forms_of
+from .affine_forms import VariableIndex
+from .beliefs import BeliefStore, Edge, JointGaussian, Linear
+from .exponential_families import GAUSSIAN, RULED_OUT, DiscreteBelief, Floats, as_message
+from .factor_construction import ImpossibleCase, MessageFactor, forms_of
 from .rules import Rule, Sent
 from .schedule import Messages
 
@@ -22,13 +22,15 @@ from .schedule import Messages
 class Variational:
     messages: Messages | None = None
 
-    def __init__(self, factors: list[Factor], variables: Variables, largest_joint: int) -> None:
+    def __init__(
+        self, factors: list[MessageFactor], variables: VariableIndex, largest_joint: int
+    ) -> None:
         self.factors, self.forms = factors, {}
-        self.independent: Joint | None = None
+        self.independent: JointGaussian | None = None
         if gaussians := variables.pools.get(GAUSSIAN):
             forms = forms_of(factors)
             coupled = any(len(form.at) > 1 for form in forms)
-            joint = Joint(gaussians.size, forms, largest_joint if coupled else 0)
+            joint = JointGaussian(gaussians.size, forms, largest_joint if coupled else 0)
             variables.pools[GAUSSIAN] = self.gaussians = joint
             self.independent = joint if coupled and not joint.full else None
             self.forms = {form: joint.through(form) for form in forms}
@@ -69,13 +71,13 @@ class Variational:
             )
         return energy, messages
 
-    def _energies(self, factor: Factor) -> Floats:
+    def _energies(self, factor: MessageFactor) -> Floats:
         table = np.maximum(factor.table, RULED_OUT)
         for rule, cells in factor.parts:
             table.reshape(-1)[cells] += self._expected(rule)[0]
         return table
 
-    def _weights(self, factor: Factor, without: int = -1) -> Floats:
+    def _weights(self, factor: MessageFactor, without: int = -1) -> Floats:
         """The probability of each cell, by all the gates or all but one."""
         gates = range(len(factor.gates))
         shares = (
@@ -87,7 +89,7 @@ class Variational:
         )
         return reduce(np.multiply, shares, np.ones(factor.table.shape))
 
-    def _update(self, pool: Pool, step: float, weights: dict[Factor, Floats]) -> bool:
+    def _update(self, pool: BeliefStore, step: float, weights: dict[MessageFactor, Floats]) -> bool:
         total = np.zeros_like(pool.total)
         for factor in self.factors:
             for place, gate in enumerate(factor.gates):
@@ -134,9 +136,9 @@ class Variational:
             self.statistics[pool] = pool.family.expected(pool.belief)
         if self.forms:
             self.statistics[self.gaussians][1] = 1.0
-        self.assigned: dict[Factor, Floats] = {}
+        self.assigned: dict[MessageFactor, Floats] = {}
 
-    def assign(self, mixture: Factor, weights: Floats) -> Floats:
+    def assign(self, mixture: MessageFactor, weights: Floats) -> Floats:
         self.assigned[mixture] = weights
         others = {each: np.zeros(each.table.size) for each in self.mixtures}
         for pool in self.pools:
@@ -150,7 +152,7 @@ class Variational:
         self.assigned = {}
         return all([self._update(pool, step, {}) for pool in [*pools, *self.pools]])  # noqa: C419
 
-    def joint(self) -> Joint | None:
+    def joint(self) -> JointGaussian | None:
         return self.independent
 
     def log_evidence(self) -> float:
@@ -161,10 +163,10 @@ class Variational:
         for factor in self.factors:
             weights = self._weights(factor)
             if (weights[factor.table == -np.inf] > 1e-6).any():
-                raise Impossible(factor.site)
+                raise ImpossibleCase(factor.site)
             total += (weights * self._energies(factor)).sum()
         return float(total)
 
 
-def _is_gate(pool: Pool) -> bool:
-    return isinstance(pool.family, Discrete)
+def _is_gate(pool: BeliefStore) -> bool:
+    return isinstance(pool.family, DiscreteBelief)

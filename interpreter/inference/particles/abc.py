@@ -26,7 +26,7 @@ from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ..core.weights import Logs
-from .differential_evolution import Particle, Round, Target
+from .differential_evolution import Particle, Round, TemperedTarget
 from .tempered_smc import FEW_ACCEPTED, TemperedSMC
 
 LEAST_ROUNDS = 10
@@ -106,14 +106,14 @@ class ABC(TemperedSMC):
         self.finished = bool(draws)  # A second population would go over the budget.
         return draws
 
-    def rise(self) -> tuple[Target, Logs]:
+    def rise(self) -> tuple[TemperedTarget, Logs]:
         distances = np.array([particle.distance for particle in self.population])
         logs = dominant([particle.likelihood for particle in self.population])[1]
         able = np.sort(distances[logs > -INF])
         tolerance = able[int(self.threshold * (len(able) - 1))]
         if tolerance >= self.reached and able[0] < self.reached:
             tolerance = able[able < self.reached][-1]  # Whole-number distances tie.
-        target = Target(1, max(float(tolerance), self.wanted))
+        target = TemperedTarget(1, max(float(tolerance), self.wanted))
         if self.rounds:
             logs[logs > -INF] = 0.0  # Any observes have been weighed already.
         return target, np.where(distances <= target.tolerance, logs, -INF)

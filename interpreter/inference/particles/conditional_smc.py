@@ -22,7 +22,7 @@ from ....stdlib.random import Source
 from ....stdlib.weights import LogWeight, Weight, parts, weight
 from ...posterior.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Pause
-from ..traces.runner import Runner, TraceJob
+from ..traces.runner import Runner, TraceSampler
 
 Lineage = tuple[Pause, Any]
 """A particle, and the lineage of its parent or None."""
@@ -139,7 +139,7 @@ def _spaced(edges: list[float], size: int, offset: float) -> list[int]:
     return [*map(bisect, repeat(inner, size), count(offset * gap, gap))]
 
 
-class ParticleChain(TraceJob):
+class ParticleChain(TraceSampler):
     """A Markov chain whose step is a sweep, and gives a draw for each particle."""
 
     markov = True

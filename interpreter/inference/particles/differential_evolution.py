@@ -61,7 +61,7 @@ class Particle(NamedTuple):
         return [float(self.likelihood), *numbers, *[0.0] * (_FEATURES - len(numbers))]
 
 
-class Target(NamedTuple):
+class TemperedTarget(NamedTuple):
     """The prior, times a power of the likelihood, within a tolerance of the data."""
 
     power: float
@@ -112,7 +112,7 @@ class Round:
 
     model: Model
     distance: Callable[[Value], float] | None
-    target: Target = Target(0)  # noqa: RUF009
+    target: TemperedTarget = TemperedTarget(0)  # noqa: RUF009
     guides: tuple[Point, ...] = ()
     spreads: dict[Key, float] = field(default_factory=dict)
     shares: tuple[float, ...] = (1.0,) * len(MOVES)
@@ -120,7 +120,7 @@ class Round:
     """The positive numbers that span orders of magnitude, which also step by ratios."""
 
     def __call__(self, piece: Piece) -> Outcome:
-        explorer = Explorer(self, Source(piece.seed))
+        explorer = DEChain(self, Source(piece.seed))
         with explorer.running():
             if piece.start is None:
                 drawn = (explorer.rerun({})[0] for _ in range(piece.length))
@@ -130,7 +130,7 @@ class Round:
         return explorer.outcome
 
 
-class Explorer(Runner):
+class DEChain(Runner):
     records = False
 
     def __init__(self, round: Round, source: Source) -> None:

@@ -25,9 +25,9 @@ from ...posterior.draws import Draws, concatenate
 from ...syntax.core_tree import Site
 from ..compiled_graph.ancestral_paths import Paths
 from ..compiled_graph.faults import explain
-from ..compiled_graph.population import Population
-from ..compiled_graph.sampler import CompiledJob
-from ..compiled_graph.segment_code import BLOCK, HITS, JOINT, WEIGHT, Sweep
+from ..compiled_graph.population import ParticleStore
+from ..compiled_graph.sampler import GraphSampler
+from ..compiled_graph.segment_code import BLOCK, HITS, JOINT, WEIGHT, SegmentCode
 from ..compiled_graph.segments import Stop
 from ..core.ancestry import Ancestry, report_ancestors
 from ..core.pacing import Slicer
@@ -46,7 +46,7 @@ class _Run:
     def __init__(self, job: Particles, size: int) -> None:
         self.job = job
         self.sweep = sweep = job.compiled
-        self.population = population = Population(size, sweep.entries.size)
+        self.population = population = ParticleStore(size, sweep.entries.size)
         population.add(range(HITS + sweep.counts_hits))
         self.log_weights = population[WEIGHT]
         self.log_weights[size:] = -INF
@@ -139,8 +139,8 @@ class _Run:
         return self.outputs.T[:size], logs, joints, hits[:size], np.arange(size)
 
 
-class Particles(CompiledJob[Sweep]):
-    compiler = Sweep
+class Particles(GraphSampler[SegmentCode]):
+    compiler = SegmentCode
     paths: Paths | None = None
     """The choices of the latest run."""
 
@@ -169,7 +169,7 @@ class Particles(CompiledJob[Sweep]):
         return draws
 
 
-class Importance(Particles):
+class GraphImportance(Particles):
     """Runs are made in batches of a fixed size, and handed out as they are asked for."""
 
     def __init__(self, graph: Graph, source: Source) -> None:
@@ -197,7 +197,7 @@ class Importance(Particles):
         return concatenate(batches)
 
 
-class SMC(Importance, Sweeping, Ancestry):
+class GraphSMC(GraphImportance, Sweeping, Ancestry):
     """With one particle there is nothing to resample, and it is importance sampling."""
 
     def __init__(

@@ -15,10 +15,10 @@ from ....stdlib.weights import LogWeight
 from ...compiler.programs import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
-from ..traces.runner import TraceJob
+from ..traces.runner import TraceSampler
 
 
-class Importance(TraceJob):
+class Importance(TraceSampler):
     independent = True
 
     def __init__(self, model: Model, source: Source) -> None:

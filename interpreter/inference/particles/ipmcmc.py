@@ -44,7 +44,7 @@ class Swept(NamedTuple):
         return Swept, (self.log_evidence, ends, self.shares)
 
 
-class Node(Runner):
+class SMCNode(Runner):
     def __init__(self, model: Model, source: Source) -> None:
         super().__init__(model, source, Mode.WEIGHTS)
         self.search.found = True  # It is for the chain to give up, when every node fails.
@@ -52,7 +52,7 @@ class Node(Runner):
         self.steps = 0
 
 
-class Nodes:
+class SMCNodes:
     """Calling it does a piece. Nodes swap roles and never runs, so each can stay on one worker,
     and one that is lost is made again from its seed and its roles."""
 
@@ -60,16 +60,16 @@ class Nodes:
 
     def __init__(self, model: Model, seed: int, size: int, all_particles: bool) -> None:
         self.settings = model, seed, size, all_particles
-        self.nodes: dict[int, Node] = {}
+        self.nodes: dict[int, SMCNode] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Nodes, self.settings
+        return SMCNodes, self.settings
 
     def __call__(self, piece: Piece) -> Swept:
         (number, roles), (model, seed, size, all_particles) = piece, self.settings
         node = self.nodes.pop(number, None)
         if node is None or node.steps >= len(roles):
-            node = Node(model, Source(np.random.SeedSequence(seed, spawn_key=(number,))))
+            node = SMCNode(model, Source(np.random.SeedSequence(seed, spawn_key=(number,))))
         token = RUN.set(node.run)
         try:
             for conditional in roles[node.steps :]:
@@ -85,7 +85,7 @@ class Nodes:
 
 
 class IPMCMC(ParticleChain):
-    map: Callable[[Nodes, list[Piece]], Iterable[Swept]] = map
+    map: Callable[[SMCNodes, list[Piece]], Iterable[Swept]] = map
     """Does a step's pieces, and gives their outcomes in order."""
     leveller: Source | None = None
     """If set, the draws of a step all weigh the same, as those of a streamed sweep do."""
@@ -110,7 +110,7 @@ class IPMCMC(ParticleChain):
         self.conditional = list(range(conditional))
         self.free = list(range(conditional, self.nodes))
         self.pieces = [(node, bytearray()) for node in range(self.nodes)]
-        self.sweep = Nodes(model, source.below(1 << 127), self.size, truthy(all_particles))
+        self.sweep = SMCNodes(model, source.below(1 << 127), self.size, truthy(all_particles))
 
     @classmethod
     def suggested(cls, draws: int) -> dict[str, Any]:

@@ -28,14 +28,14 @@ from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
 from ..core.ancestry import Ancestry, report_ancestors
 from ..core.weights import effective_size, log_total, normalised
 from ..traces.metadata import add_predicts
-from ..traces.runner import TraceJob
+from ..traces.runner import TraceSampler
 from .conditional_smc import evenly
 
 Particle = tuple[Pause, Any, int]
 """A paused run, its log weight before this pause, and the first particle from which it descends."""
 
 
-class PCascade(TraceJob, Ancestry):
+class PCascade(TraceSampler, Ancestry):
     def __init__(
         self,
         model: Model,

@@ -34,7 +34,7 @@ from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
 from ..core.ancestry import Ancestry, report_ancestors
 from ..core.sampler import BATCHES
 from ..core.weights import Logs, effective_size, log_total, normalised, priorities, systematic
-from ..traces.runner import Runner, TraceJob
+from ..traces.runner import Runner, TraceSampler
 from .conditional_smc import Sweep
 from .rejuvenation import Rejuvenator
 from .sweeping import HURRIED_SECONDS, Stages, Sweeping
@@ -99,7 +99,7 @@ class Population:
         return logs if self.hits is None else [*map(weight, self.hits.tolist(), map(float, logs))]
 
 
-class SMC(TraceJob, Sweeping, Ancestry):
+class SMC(TraceSampler, Sweeping, Ancestry):
     def __init__(
         self,
         model: Model,

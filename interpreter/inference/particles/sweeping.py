@@ -12,7 +12,7 @@ import numpy as np
 
 from ....stdlib.random import Source
 from ...posterior.draws import Draws
-from ..core.sampler import BATCHES, Job
+from ..core.sampler import BATCHES, Sampler
 from ..core.weights import log_total, normalised, systematic
 
 Stages = Generator[float, None, Draws]
@@ -21,7 +21,7 @@ Stages = Generator[float, None, Draws]
 HURRIED_SECONDS = 0.5
 
 
-class Sweeping(Job):
+class Sweeping(Sampler):
     """A long sweep can be left and taken up again, so it shows progress and can be stopped."""
 
     size: int

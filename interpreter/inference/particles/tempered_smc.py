@@ -28,8 +28,8 @@ from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ...runtime.pauses import LOG_JOINT, Mode
 from ..core.weights import Logs, effective_size, log_total, normalised, systematic
-from ..traces.runner import TraceJob
-from .differential_evolution import MOVES, Key, Outcome, Particle, Piece, Round, Target
+from ..traces.runner import TraceSampler
+from .differential_evolution import MOVES, Key, Outcome, Particle, Piece, Round, TemperedTarget
 
 GUIDES = 100
 PRIOR_PIECE = 25
@@ -40,7 +40,7 @@ ENOUGH = 0.1
 """The effective share of the particles at which the last chains stop."""
 
 
-class TemperedSMC(TraceJob):
+class TemperedSMC(TraceSampler):
     map: Callable[[Round, list[Piece]], Iterable[Outcome]] = map
     """Does a round's pieces, and gives their outcomes in order. Any executor's `map` will do."""
     reported = ("finals",)
@@ -160,7 +160,7 @@ class TemperedSMC(TraceJob):
     def arrived(self) -> bool:
         return self.round.target.power == 1
 
-    def rise(self) -> tuple[Target, Logs]:
+    def rise(self) -> tuple[TemperedTarget, Logs]:
         """The next target, and the population's log weights for it."""
         self.hits, logs = dominant([particle.likelihood for particle in self.population])
         alive = logs[logs > -INF]
@@ -170,14 +170,14 @@ class TemperedSMC(TraceJob):
             return effective_size(normalised(rise * alive)) >= self.threshold * len(alive)
 
         if enough(1 - power):
-            return Target(1), (1 - power) * logs
+            return TemperedTarget(1), (1 - power) * logs
         # The rise may be of any order of size, so its logarithm is bisected.
         low, high = -700.0, log(1 - power)
         while high - low > 0.01:
             middle = (low + high) / 2
             low, high = (middle, high) if enough(np.exp(middle)) else (low, middle)
         rise = max(float(np.exp(low)), power * 1e-6)
-        return Target(min(power + rise, 1)), rise * logs
+        return TemperedTarget(min(power + rise, 1)), rise * logs
 
     def starts(self) -> list[Particle]:
         """Move on to the next target, and draw the particles from which its chains start."""

@@ -18,11 +18,11 @@ from ...posterior.answers import Answer
 from ...posterior.findings import Doubt
 from ...posterior.kept_choices import Keeper
 from ..gradient import batches
-from ..gradient.target import Target
+from ..gradient.target import LogDensityCode
 from ..variational.gaussian_fit import descended
 
 
-class Untransformed(Target):
+class Untransformed(LogDensityCode):
     """Without the Jacobian, the mode is that of the choices as the program makes them."""
 
     jacobian = False

@@ -22,13 +22,13 @@ from ...posterior.draws import Draws
 from ...posterior.kept_choices import Keeper
 from ...runtime.pauses import HISTORY, RESULT, Mode
 from ..traces.metadata import noted
-from ..traces.runner import TraceJob
+from ..traces.runner import TraceSampler
 from ..traces.states import State
 
 PATIENCE = 20_000
 
 
-class ModeSearch(TraceJob):
+class ModeSearch(TraceSampler):
     travels = records = False
 
     def __init__(

@@ -24,7 +24,7 @@ from ...runtime.error_positions import located
 from ...runtime.functions import node_of
 from ...runtime.pauses import HISTORY, LOG_JOINT, MEMORY, RESULT, Mode, Pause
 from ...runtime.stack_depth import seldom_collecting
-from ..core.sampler import Job, Search
+from ..core.sampler import InitialSearch, Sampler
 
 
 class Runner:
@@ -39,7 +39,7 @@ class Runner:
         self.model = model
         self.source = source
         self.run = Run(source)
-        self.search = Search()
+        self.search = InitialSearch()
         self.remembers = bool(model.effect & Effect.MEMORY)
         self._lends_memory = bool(model.escaping & Effect.MEMORY)
         with located(model.query.position):
@@ -93,7 +93,7 @@ class Runner:
         return draws
 
 
-class TraceJob(Runner, Job):
+class TraceSampler(Runner, Sampler):
     pass
 
 

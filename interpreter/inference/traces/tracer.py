@@ -28,7 +28,7 @@ from ...runtime.pauses import (
     site_of,
 )
 from ...syntax.core_tree import Site
-from .runner import TraceJob
+from .runner import TraceSampler
 
 Address = tuple[Any, int]
 """A choice's id or form (with the arguments of a `mem` call around it), and its occurrence."""
@@ -64,7 +64,7 @@ class Trace:
         return sum((event.score for event in self.events), 0.0)
 
 
-class Tracer(TraceJob):
+class Tracer(TraceSampler):
     """As a job it samples the prior: observations are drawn instead of weighed."""
 
     independent = True

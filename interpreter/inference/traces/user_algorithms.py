@@ -31,7 +31,7 @@ from ...runtime.pauses import (
 )
 from ...runtime.python_values import to_python
 from ..mcmc.kernels import as_name
-from .runner import Runner, TraceJob
+from .runner import Runner, TraceSampler
 from .states import observed_weight
 
 
@@ -114,7 +114,7 @@ class PausedRun:
 Algorithm = Callable[..., Iterator[PausedRun | tuple[PausedRun, LogWeight]]]
 
 
-class Custom(TraceJob):
+class UserSampler(TraceSampler):
     function: ClassVar[Algorithm]
     evidence: ClassVar[bool]
 
@@ -162,7 +162,9 @@ class Custom(TraceJob):
         return draws
 
 
-def algorithm(function: Algorithm, *, markov: bool = False, evidence: bool = False) -> type[Custom]:
+def algorithm(
+    function: Algorithm, *, markov: bool = False, evidence: bool = False
+) -> type[UserSampler]:
     """An algorithm, from a generator function of `start`, a NumPy generator and keyword options.
 
     `start()` gives a `PausedRun`. The function yields runs that are done, alone or each with a log
@@ -174,4 +176,4 @@ def algorithm(function: Algorithm, *, markov: bool = False, evidence: bool = Fal
         "evidence": evidence,
         "__signature__": inspect.signature(function),
     }
-    return type(getattr(function, "__name__", "custom"), (Custom,), members)
+    return type(getattr(function, "__name__", "custom"), (UserSampler,), members)

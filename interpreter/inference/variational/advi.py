@@ -20,11 +20,11 @@ from ...posterior.answers import Answer
 from ...posterior.convergence import pareto_k
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
-from ..compiled_graph.sampler import CompiledJob
+from ..compiled_graph.sampler import GraphSampler
 from ..gradient import batches
-from ..gradient.target import Target
+from ..gradient.target import LogDensityCode
 from ..mcmc.mass_matrix import one_blas_thread
-from .gaussian_fit import Normal, improved
+from .gaussian_fit import GaussianFit, improved
 
 FAMILIES = ("mean-field", "full-rank")
 POOR_FIT = 0.7
@@ -38,11 +38,11 @@ _MOST_LOST = 0.02
 """The share of draws that may have no weight, and are then left out."""
 
 
-class Split(Target):
+class Split(LogDensityCode):
     apart = True
 
 
-class ADVI(CompiledJob[Split]):
+class ADVI(GraphSampler[Split]):
     compiler = Split
 
     def __init__(
@@ -72,8 +72,8 @@ class ADVI(CompiledJob[Split]):
         self.rows = max(_MOST_NUMBERS // target.size, 16)
         self.pairs = max(2 * target.size * full, 256 if target.joint.jumps.statements else 0) + 8
         root = np.eye(target.size) if full else np.ones(target.size)
-        self.fit = self.average = Normal(target.start(self.source, self.memory), 0.1 * root)
-        self.window: list[Normal] = []
+        self.fit = self.average = GaussianFit(target.start(self.source, self.memory), 0.1 * root)
+        self.window: list[GaussianFit] = []
         self.iterations, self.converged = 0, False
 
     @property
@@ -97,7 +97,7 @@ class ADVI(CompiledJob[Split]):
         self.window.append(self.fit)
         self.iterations += 1
         if len(self.window) == _WINDOW:
-            average = Normal(*(np.mean(part, 0) for part in zip(*self.window, strict=True)))
+            average = GaussianFit(*(np.mean(part, 0) for part in zip(*self.window, strict=True)))
             self.converged = average.distance(self.average) < self.tolerance
             self.average, self.window = average, []
             if self.iterations > _WINDOW:

@@ -42,18 +42,18 @@ from ...posterior.answers import Answer
 from ...posterior.draws import Draws, concatenate
 from ...runtime.pauses import LOG_JOINT, LOG_WEIGHT, RESULT, Mode, Pause, site_of
 from ..mcmc.kernels import as_name, names_of
-from ..traces.runner import TraceJob
-from .guides import Family, family_of
+from ..traces.runner import TraceSampler
+from .guides import GuideFamily, family_of
 
 DEFENSIVE = 0.1
 MOST_FACTORS = 1000
 _NUDGE = 1e-6
 
 
-class Factor:
+class VariationalFactor:
     """One choice's distribution, and the values that the batch in progress drew from it."""
 
-    def __init__(self, name: str, family: Family) -> None:
+    def __init__(self, name: str, family: GuideFamily) -> None:
         self.name = name
         self.family = family
         self.numbers = np.array(family.start)
@@ -97,7 +97,7 @@ class Factor:
         self.numbers, self.distribution = numbers, self.family.build(numbers.tolist())
 
 
-class BBVB(TraceJob):
+class BBVB(TraceSampler):
     def __init__(
         self,
         model: Model,
@@ -119,7 +119,7 @@ class BBVB(TraceJob):
         self.only = {*map(as_name, iterate(only))}
         self.exclude = {*map(as_name, iterate(exclude))}
         self.initial = _proposals(initial_proposals)
-        self.factors: dict[tuple[Any, int, Any], Factor | None] = {}
+        self.factors: dict[tuple[Any, int, Any], VariationalFactor | None] = {}
         self.batches = 0
         self.bound = -INF
 
@@ -131,12 +131,12 @@ class BBVB(TraceJob):
     def default_burn(cls, draws: int) -> int:
         return min(draws, 10_000)
 
-    def new_factor(self, pause: Pause, occurrence: int) -> Factor | None:
+    def new_factor(self, pause: Pause, occurrence: int) -> VariationalFactor | None:
         names, prior = names_of(pause), pause[2]
         if not self.exclude.isdisjoint(names) or (self.only and self.only.isdisjoint(names)):
             return None
         family = family_of(self.initial.get((_label(pause[1]), occurrence, prior.name), prior))
-        return family and Factor(prior.name, family)
+        return family and VariationalFactor(prior.name, family)
 
     def draw(self, index: int) -> tuple[Pause, Any, Any]:
         """A run's end, its log weight as a draw from the factors alone, and its prior's log density

@@ -27,7 +27,7 @@ _CLIMBING_NUMBERS = 200_000
 _LARGEST_DENSE = 200
 
 
-class Normal(NamedTuple):
+class GaussianFit(NamedTuple):
     """`root` is a vector of sds, or a matrix whose product with its transpose is the covariance."""
 
     mean: Floats
@@ -48,20 +48,20 @@ class Normal(NamedTuple):
         volume = np.log(self.root).sum() if self.root.ndim == 1 else np.linalg.slogdet(self.root)[1]
         return np.asarray(-(0.5 * noise**2 + LOG_SQRT_2PI).sum(1) - volume)
 
-    def distance(self, other: Normal) -> float:
+    def distance(self, other: GaussianFit) -> float:
         """The root mean square change in the means, in sds, and in the log sds."""
         changes = [(self.mean - other.mean) / self.sds, np.log(self.sds / other.sds)]
         return float(np.sqrt(np.mean(np.square(changes))))
 
 
-def improved(fit: Normal, evaluate: Evaluate, half: Floats) -> Normal:
+def improved(fit: GaussianFit, evaluate: Evaluate, half: Floats) -> GaussianFit:
     """One step, from standard normal draws that are each used with both signs."""
     noise = np.vstack([half, -half])
     smooth, gradients, rough = evaluate(fit.at(noise))
     finite = np.isfinite(smooth + rough + gradients.sum(1))
     kept = np.tile(finite.reshape(2, -1).all(0), 2)
     if kept.mean() < 0.75:
-        return Normal(fit.mean, fit.root / 2)
+        return GaussianFit(fit.mean, fit.root / 2)
     noise, slopes, rough = noise[kept], fit.slopes(gradients[kept]), rough[kept]
     slope, bend = _scored(noise, rough, fit.root.ndim == 2 or len(fit.mean) <= _LARGEST_DENSE)
     if fit.root.ndim == 1:
@@ -72,10 +72,10 @@ def improved(fit: Normal, evaluate: Evaluate, half: Floats) -> Normal:
         curvature += bend if bend.ndim == 2 else 0
         root = fit.root @ _applied(_shrink, curvature)
     # The mean moves under the narrower spread, since a fit that is far too wide misleads it.
-    ratio = min(1.0, float((Normal(fit.mean, root).sds / fit.sds).min()) * 4)
+    ratio = min(1.0, float((GaussianFit(fit.mean, root).sds / fit.sds).min()) * 4)
     stiffness = _applied(lambda values: abs(values) + 0.25, bend) if rough.any() else 0 * bend
     shift = _climbed(fit, evaluate, noise * ratio, slope, stiffness / _RATE)
-    return Normal(fit.at(shift), root)
+    return GaussianFit(fit.at(shift), root)
 
 
 def _scored(noise: Floats, values: Floats, dense: bool) -> tuple[Floats, Floats]:
@@ -101,7 +101,9 @@ def _applied(function: Callable[[Floats], Floats], matrix: Floats) -> Floats:
     return np.asarray(vectors * function(values) @ vectors.T)
 
 
-def _climbed(fit: Normal, evaluate: Evaluate, noise: Floats, slope: Floats, bend: Floats) -> Floats:
+def _climbed(
+    fit: GaussianFit, evaluate: Evaluate, noise: Floats, slope: Floats, bend: Floats
+) -> Floats:
     """The shift of the noise that most raises the smooth terms plus a quadratic."""
 
     def loss(shift: Floats) -> tuple[float, Floats]:

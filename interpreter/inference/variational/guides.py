@@ -18,7 +18,7 @@ from ....stdlib.values import Value, Vector, nested_vectors, realize, vector_of
 MOST_PARAMETERS = 64
 
 
-class Family(NamedTuple):
+class GuideFamily(NamedTuple):
     build: Callable[[Sequence[float]], Distribution]
     start: list[float]
     """The numbers that give the distribution from which it was made."""
@@ -56,13 +56,13 @@ _BOUND: dict[str, Callable[[float], float]] = {
 }
 
 
-def family_of(prior: Any) -> Family | None:
+def family_of(prior: Any) -> GuideFamily | None:
     """None where there is nothing to learn with, and the choice is drawn from its prior."""
     family = _family_of(prior) if prior.namespace == "anglican.runtime" else None
     return family if family and len(family.start) <= MOST_PARAMETERS else None
 
 
-def _family_of(prior: Any) -> Family | None:
+def _family_of(prior: Any) -> GuideFamily | None:
     if prior.name in _LINKS:
         return _scalar(prior, _LINKS[prior.name])
     match prior.name:
@@ -72,18 +72,22 @@ def _family_of(prior: Any) -> Family | None:
             return family_of(Gamma(prior.parameters[0] / 2, 0.5))
         case "uniform-continuous":
             low, high = prior.parameters
-            return Family(lambda logs: Affine(Beta(*map(exp, logs)), low, high - low), [0.0, 0.0])
+            return GuideFamily(
+                lambda logs: Affine(Beta(*map(exp, logs)), low, high - low), [0.0, 0.0]
+            )
         case "dirichlet":
             kind = type(prior)
-            return Family(lambda logs: kind(vector_of(map(exp, logs))), [*map(log, prior.alpha)])
+            return GuideFamily(
+                lambda logs: kind(vector_of(map(exp, logs))), [*map(log, prior.alpha)]
+            )
         case "mvn":
             return _multivariate_normal(prior)
         case "discrete":
             logs = [_log(each / prior.totals[-1]) for each in prior.weights]
-            return Family(lambda logs: Discrete(vector_of(map(exp, logs))), logs)
+            return GuideFamily(lambda logs: Discrete(vector_of(map(exp, logs))), logs)
         case "categorical" | "uniform-discrete" if len(prior.support()) <= MOST_PARAMETERS:
             values = list(prior.support())
-            return Family(
+            return GuideFamily(
                 lambda logs: Categorical(vector_of(map(_pair, values, logs))),
                 [*map(prior.score, values)],
             )
@@ -94,7 +98,7 @@ def _pair(value: Value, log_weight: float) -> Vector:
     return Vector((value, exp(log_weight)))
 
 
-def _scalar(prior: Distribution, links: tuple[str, ...]) -> Family:
+def _scalar(prior: Distribution, links: tuple[str, ...]) -> GuideFamily:
     fixed = links.count("fixed")
     kind: Any = type(prior)
     head, free = prior.parameters[:fixed], links[fixed:]
@@ -104,10 +108,10 @@ def _scalar(prior: Distribution, links: tuple[str, ...]) -> Family:
         return kind(*head, *bound)  # type: ignore[no-any-return]
 
     start = [_FREED[link](each) for link, each in zip(free, prior.parameters[fixed:], strict=True)]
-    return Family(build, start, free.count("real"))
+    return GuideFamily(build, start, free.count("real"))
 
 
-def _multivariate_normal(prior: Any) -> Family:
+def _multivariate_normal(prior: Any) -> GuideFamily:
     """The mean, and the covariance's factor: below the diagonal, then the logs of the diagonal."""
     size, below = prior.size, np.tril_indices(prior.size, -1)
 
@@ -118,4 +122,4 @@ def _multivariate_normal(prior: Any) -> Family:
         return type(prior)(vector_of(numbers[:size]), covariance)  # type: ignore[no-any-return]
 
     start = [*realize(prior.parameters[0]), *prior.factor[below], *np.log(np.diag(prior.factor))]
-    return Family(build, [*map(float, start)], len(start) - size)
+    return GuideFamily(build, [*map(float, start)], len(start) - size)

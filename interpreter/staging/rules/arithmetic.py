@@ -14,7 +14,7 @@ from ....stdlib.values import Ratio, Value
 from ...graph.from_python import translate
 from ...graph.log_probabilities import precise_log, precise_log1p, precise_logit
 from ...graph.nodes import FALSE, TRUE, Constant, Node, all_of, apply, constant, real, select
-from ...graph.symbolic_values import OneOf, Quotient, Refusal, Unknown, quotient, unknown
+from ...graph.symbolic_values import GuardedUnion, Quotient, Refusal, Unknown, quotient, unknown
 from ..branch_merging import EXACT, as_fraction, as_real, merge, wholeness
 from ..context import Context
 from ..overflow_checks import CONVERTED, exact_real, require_below, whole_result
@@ -47,7 +47,7 @@ def _apart(value: Value) -> Value:
     """What may be an int or a float, as one of the two."""
     if number_kind(value) is not Unknown:
         return value
-    return OneOf(apply("int", value.whole), (unknown(value.node), unknown(value.node, TRUE)))
+    return GuardedUnion(apply("int", value.whole), (unknown(value.node), unknown(value.node, TRUE)))
 
 
 def _numeric(name: str, work: Callable[..., Value], namespace: str = CORE) -> None:
@@ -106,7 +106,7 @@ def _split(context: Context, operation: Binary, left: Value, right: Value) -> Va
 
 
 def _combine(op: str, context: Context, left: Value, right: Value) -> Value:
-    if type(left) is OneOf:
+    if type(left) is GuardedUnion:
         return context.cases(left, lambda each: _combine(op, context, each, right))
     kinds = number_kind(left), number_kind(right)
     if float in kinds:
@@ -176,7 +176,7 @@ _numeric("neg?", lambda context, x: unknown(compare("lt", context, x, 0)))
 
 
 def _extreme(op: str, context: Context, left: Value, right: Value) -> Value:
-    if type(left) is OneOf:
+    if type(left) is GuardedUnion:
         return context.cases(left, lambda each: _extreme(op, context, each, right))
     kinds = {number_kind(left), number_kind(right)}
     if kinds == {int}:

@@ -9,7 +9,15 @@ from ....stdlib.core.classes import Class
 from ....stdlib.registry import NAMESPACES
 from ....stdlib.values import Map, Seq, Value, Vector
 from ...graph.nodes import TRUE
-from ...graph.symbolic_values import Column, Filling, Form, Sieve, Staged, column, is_known
+from ...graph.symbolic_values import (
+    Filling,
+    Form,
+    Sieve,
+    Staged,
+    SymbolicSequence,
+    column,
+    is_known,
+)
 from ..branch_merging import merge
 from ..context import Context
 from ..primitives import CORE, rule
@@ -17,7 +25,7 @@ from ..symbolic_sequences import as_column, items_of, joined
 from .sequences import as_integer, in_form
 
 
-def _extended(items: Column, item: Value, form: Form) -> Column:
+def _extended(items: SymbolicSequence, item: Value, form: Form) -> SymbolicSequence:
     if form == "vector":
         longer = column(items.size + 1, lambda at: merge(at < items.size, items.at(at), item), form)
     else:
@@ -41,14 +49,14 @@ def _conj(context: Context, items: Value, *more: Value) -> Value:
         )
     if items is None or isinstance(items, Vector | Seq):
         return collections.conj(items, item)
-    if type(items) is Column and items.form != "rest":
+    if type(items) is SymbolicSequence and items.form != "rest":
         return _extended(items, item, "vector" if items.form == "array" else items.form)
     return NotImplemented
 
 
 @rule("cons")
 def _cons(context: Context, item: Value, items: Value) -> Value:
-    return _extended(items, item, "seq") if type(items) is Column else NotImplemented
+    return _extended(items, item, "seq") if type(items) is SymbolicSequence else NotImplemented
 
 
 @rule("assoc", "assoc!")
@@ -75,12 +83,12 @@ def _concat(context: Context, *collections: Value) -> Value:
 
 @rule("%into")
 def _into(context: Context, target: Value, items: Value) -> Value:
-    if type(target) is Vector and not len(target) and type(items) in (Column, Sieve):
+    if type(target) is Vector and not len(target) and type(items) in (SymbolicSequence, Sieve):
         return in_form("vector", context, items)
-    if type(target) is Vector or (type(target) is Column and target.form == "vector"):
+    if type(target) is Vector or (type(target) is SymbolicSequence and target.form == "vector"):
         both = (
             _concat(context, target, items)
-            if Column in (type(target), type(items))
+            if SymbolicSequence in (type(target), type(items))
             else NotImplemented
         )
         if both is not NotImplemented:

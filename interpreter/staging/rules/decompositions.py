@@ -12,7 +12,7 @@ from ...graph import linear_algebra
 from ...graph.densities import symmetric
 from ...graph.nodes import Node, apply, real
 from ...graph.rewrite import stores_read, vector
-from ...graph.statements import Covariance, Wishart
+from ...graph.statements import Covariance, WishartLaw
 from ...graph.symbolic_values import Form, is_known, unknown
 from ..branch_merging import merge
 from ..context import Context
@@ -88,7 +88,9 @@ def _inverse(context: Context, value: Value) -> Value:
     """What is made from a Wishart draw, such as a precision, goes by its Cholesky factor."""
     array = as_array(context, value)
     laws = [getattr(store, "law", None) for store in stores_read([array.element])] if array else []
-    found = factorised(context, value) if any(isinstance(each, Wishart) for each in laws) else None
+    found = (
+        factorised(context, value) if any(isinstance(each, WishartLaw) for each in laws) else None
+    )
     if found is None:
         return _solve(context, value)
     context.require(found[1], _not_definite)

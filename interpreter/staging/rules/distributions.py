@@ -26,9 +26,9 @@ from ...graph import linear_algebra
 from ...graph.densities import log_density, support
 from ...graph.from_python import Untranslatable, translate, without_jumps
 from ...graph.nodes import TRUE, Constant, Node, apply, constant, operands_of, select
-from ...graph.rewrite import Array
-from ...graph.statements import Family
-from ...graph.symbolic_values import Made, OneOf, Refusal, unknown
+from ...graph.rewrite import NodeArray
+from ...graph.statements import ScalarLaw
+from ...graph.symbolic_values import GuardedUnion, Refusal, SymbolicDistribution, unknown
 from ..branch_merging import MOST_SHAPES, as_real
 from ..context import Context
 from ..primitives import RUNTIME, rule
@@ -74,14 +74,16 @@ def _scalar(family: type[Scalar], context: Context, *arguments: Value) -> Value:
             context.fault(family, *arguments)
         return NotImplemented
     context.require(_valid(family.valid, parameters), family, *arguments)
-    return Made(family, arguments)
+    return SymbolicDistribution(family, arguments)
 
 
 for _family in Scalar.__subclasses__():
     rule(_family.name, namespace=RUNTIME)(partial(_scalar, _family))
 
 
-def _checked(context: Context, holds: Node, made: Made, *arrays: Array) -> Made:
+def _checked(
+    context: Context, holds: Node, made: SymbolicDistribution, *arrays: NodeArray
+) -> SymbolicDistribution:
     """The error quotes the parameters, unless they are too many to keep for that."""
     if holds is TRUE:
         return made
@@ -96,12 +98,12 @@ def _refuse(family: Value) -> None:
     raise LambethError(f"the parameters of this {family.name} are not those of a distribution")
 
 
-def vector_of_reals(context: Context, value: Value) -> Array | None:
+def vector_of_reals(context: Context, value: Value) -> NodeArray | None:
     array = as_array(context, value)
     return array.as_floats() if array and len(array.axes) == 1 else None
 
 
-def _are_weights(weights: Array) -> Node:
+def _are_weights(weights: NodeArray) -> Node:
     total = weights.total()
     return (
         linear_algebra.every(weights.shape[0], lambda k: weights.at(k) >= 0.0)
@@ -115,12 +117,14 @@ def _discrete(context: Context, weights: Value) -> Value:
     array = vector_of_reals(context, weights)
     if array is None:
         return NotImplemented
-    return _checked(context, _are_weights(array), Made(categorical.Discrete, (weights,)), array)
+    return _checked(
+        context, _are_weights(array), SymbolicDistribution(categorical.Discrete, (weights,)), array
+    )
 
 
 @rule("categorical", namespace=RUNTIME)
 def _categorical(context: Context, categories: Value) -> Value:
-    if type(categories) is OneOf:
+    if type(categories) is GuardedUnion:
         return NotImplemented
     pairs = [*map(context.spread, context.spread(categories))]
     if not pairs or any(len(each) != 2 for each in pairs):
@@ -129,7 +133,7 @@ def _categorical(context: Context, categories: Value) -> Value:
     array = vector_of_reals(context, Vector(weights))
     if array is None:
         return NotImplemented
-    made = Made(categorical.Categorical, (categories,), (values, Vector(weights)))
+    made = SymbolicDistribution(categorical.Categorical, (categories,), (values, Vector(weights)))
     return _checked(context, _are_weights(array), made, array)
 
 
@@ -139,32 +143,36 @@ def _multinomial(context: Context, trials: Value, weights: Value) -> Value:
     if n is None or array is None:
         return NotImplemented
     holds = is_count(n) & _are_weights(array)
-    return _checked(context, holds, Made(arrangements.Multinomial, (trials, weights)), array)
+    return _checked(
+        context, holds, SymbolicDistribution(arrangements.Multinomial, (trials, weights)), array
+    )
 
 
 def is_count(x: Node) -> Node:
     return (x >= 0.0) & (x < INF) & apply("floor", x).equals(x)
 
 
-rule("dirac", namespace=RUNTIME)(lambda context, x: Made(categorical.Dirac, (x,)))
+rule("dirac", namespace=RUNTIME)(lambda context, x: SymbolicDistribution(categorical.Dirac, (x,)))
 
 
 def _is_distribution(value: Value) -> bool:
-    if type(value) is OneOf:
+    if type(value) is GuardedUnion:
         return all(map(_is_distribution, value.options))
-    kind = value.constructor if type(value) is Made else value
-    return (type(value) is Made or isinstance(value, Distribution)) and kind.proper is not False
+    kind = value.constructor if type(value) is SymbolicDistribution else value
+    return (
+        type(value) is SymbolicDistribution or isinstance(value, Distribution)
+    ) and kind.proper is not False
 
 
 @rule("mixture", namespace=RUNTIME)
 def _mixture(context: Context, weights: Value, parts: Value) -> Value:
     array = vector_of_reals(context, weights)
-    if array is None or type(parts) is OneOf:
+    if array is None or type(parts) is GuardedUnion:
         return NotImplemented
     items = context.spread(parts)
     if len(items) != array.shape[0] or not all(map(_is_distribution, items)):
         return NotImplemented
-    made = Made(mixture.Mixture, (weights, Vector(items)))
+    made = SymbolicDistribution(mixture.Mixture, (weights, Vector(items)))
     return _checked(context, _are_weights(array), made, array)
 
 
@@ -172,17 +180,19 @@ def ends_of(low: Value, high: Value) -> tuple[Node, ...] | None:
     return reals((-INF if low is None else low, INF if high is None else high))
 
 
-def family_of(distribution: Value) -> Family | None:
+def family_of(distribution: Value) -> ScalarLaw | None:
     """A scalar distribution, known or not."""
     if isinstance(distribution, Scalar):
-        distribution = Made(type(distribution), distribution.parameters)
-    if type(distribution) is not Made or not issubclass(distribution.constructor, Scalar):
+        distribution = SymbolicDistribution(type(distribution), distribution.parameters)
+    if type(distribution) is not SymbolicDistribution or not issubclass(
+        distribution.constructor, Scalar
+    ):
         return None
     parameters = reals(distribution.arguments)
-    return None if parameters is None else Family(distribution.constructor, parameters)
+    return None if parameters is None else ScalarLaw(distribution.constructor, parameters)
 
 
-def log_tail(law: Family, x: Node, *, upper: bool) -> Node:
+def log_tail(law: ScalarLaw, x: Node, *, upper: bool) -> Node:
     """The log probability of a greater value if `upper`, and otherwise of one no greater."""
     if type(x) is Constant and abs(x.value) == INF:
         return constant(-INF if upper == (x.value > 0) else 0.0)
@@ -204,7 +214,7 @@ def log_tail(law: Family, x: Node, *, upper: bool) -> Node:
     return without_jumps(inside, [point, *law.parameters])
 
 
-def _log_between(law: Family, low: Node, high: Node, near: Node, far: Node) -> Node:
+def _log_between(law: ScalarLaw, low: Node, high: Node, near: Node, far: Node) -> Node:
     """The log mass between two points, from the logs of their tails on one side."""
     difference = near + apply("log", -apply("expm1", far - near))
     if law.family.discrete:
@@ -234,7 +244,7 @@ def _truncated(context: Context, distribution: Value, low: Value, high: Value) -
         if low is None
         else _log_between(law, ends[0], ends[1], near, far)
     )
-    made = Made(transformed.Truncated, (distribution, low, high), unknown(log_mass))
+    made = SymbolicDistribution(transformed.Truncated, (distribution, low, high), unknown(log_mass))
     return _checked(context, (ends[0] <= ends[1]) & (log_mass > -INF), made)
 
 
@@ -246,7 +256,7 @@ def _affine(context: Context, distribution: Value, shift: Value, scale: Value) -
     ):
         return NotImplemented
     offset, size = (apply("abs", each) for each in nodes)
-    made = Made(transformed.Affine, (distribution, shift, scale))
+    made = SymbolicDistribution(transformed.Affine, (distribution, shift, scale))
     return _checked(context, (offset < INF) & (size > 0.0) & (size < INF), made)
 
 
@@ -258,7 +268,7 @@ def _dirichlet(context: Context, alpha: Value) -> Value:
     holds = linear_algebra.every(array.shape[0], lambda k: array.at(k) > 0.0) & (
         array.total() < 1e300
     )
-    return _checked(context, holds, Made(multivariate.Dirichlet, (alpha,)), array)
+    return _checked(context, holds, SymbolicDistribution(multivariate.Dirichlet, (alpha,)), array)
 
 
 def _with_matrix(
@@ -269,7 +279,9 @@ def _with_matrix(
     if found is None or holds is None:
         return NotImplemented
     covariance, definite = found
-    made = Made(family, (first, matrix), (as_value(covariance.lower), as_value(covariance.inverse)))
+    made = SymbolicDistribution(
+        family, (first, matrix), (as_value(covariance.lower), as_value(covariance.inverse))
+    )
     return _checked(context, definite & holds, made, covariance.matrix)
 
 
@@ -301,7 +313,9 @@ def _lkj(context: Context, size: Value, eta: Value) -> Value:
     if node is None or type(size) is not int or size < 1:
         return NotImplemented
     return _checked(
-        context, (node > 0.0) & (node < INF), Made(multivariate.Correlation, (size, eta))
+        context,
+        (node > 0.0) & (node < INF),
+        SymbolicDistribution(multivariate.Correlation, (size, eta)),
     )
 
 
@@ -310,4 +324,6 @@ def user_class() -> Value:
     return NAMESPACES[RUNTIME]["%distribution"].value
 
 
-rule("%distribution", namespace=RUNTIME)(lambda context, *parts: Made(user_class(), parts))
+rule("%distribution", namespace=RUNTIME)(
+    lambda context, *parts: SymbolicDistribution(user_class(), parts)
+)

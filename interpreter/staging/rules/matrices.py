@@ -16,8 +16,8 @@ from ....stdlib.values import Sequential, Value, Vector, sequence_of
 from ...graph import linear_algebra
 from ...graph.from_python import translate
 from ...graph.nodes import TRUE, Constant, Node, all_of, apply, constant, real, select
-from ...graph.rewrite import Array
-from ...graph.symbolic_values import Column, Form, OneOf, Refusal, column, unknown
+from ...graph.rewrite import NodeArray
+from ...graph.symbolic_values import Form, GuardedUnion, Refusal, SymbolicSequence, column, unknown
 from ..branch_merging import as_fraction, as_real
 from ..context import Context
 from ..primitives import RUNTIME, rule
@@ -28,38 +28,38 @@ MATRIX = "clojure.core.matrix"
 SHORT_PRODUCT = 16
 
 
-def as_array(context: Context, value: Value) -> Array | None:
+def as_array(context: Context, value: Value) -> NodeArray | None:
     """A number, or nested sequences of numbers of one known shape. It is of ints if all are."""
     value = context.narrowed(value)
     if number_kind(value) in (int, bool):
-        return Array(as_fraction(value)[0])
+        return NodeArray(as_fraction(value)[0])
     if (node := as_real(value)) is not None:
-        return Array(node)
+        return NodeArray(node)
     items = (
         as_column(context, value)
-        if isinstance(value, Column | OneOf | Sequential | np.ndarray)
+        if isinstance(value, SymbolicSequence | GuardedUnion | Sequential | np.ndarray)
         else None
     )
     if items is None or type(items.size) is not Constant or not items.size.value:
         return None
     own = column(items.size, items.at)
     inner = as_array(context, own.item)
-    return None if inner is None else Array(inner.element, (own.axis, *inner.axes))
+    return None if inner is None else NodeArray(inner.element, (own.axis, *inner.axes))
 
 
-def as_value(array: Array, form: Form = "vector", places: tuple[Node, ...] = ()) -> Value:
+def as_value(array: NodeArray, form: Form = "vector", places: tuple[Node, ...] = ()) -> Value:
     if len(places) == len(array.axes):
         return unknown(array.at(*places))
     return column(array.shape[len(places)], lambda at: as_value(array, form, (*places, at)), form)
 
 
 def is_matrix(value: Value) -> bool:
-    if type(value) is OneOf:
+    if type(value) is GuardedUnion:
         return is_matrix(value.options[0])
-    return type(value) is np.ndarray or (type(value) is Column and value.form == "array")
+    return type(value) is np.ndarray or (type(value) is SymbolicSequence and value.form == "array")
 
 
-Work = Callable[..., Array | None]
+Work = Callable[..., NodeArray | None]
 
 
 def _on_arrays(
@@ -85,7 +85,7 @@ def _on_arrays(
     return register
 
 
-def elementwise(function: Callable[..., Node], *arrays: Array | None) -> Array | None:
+def elementwise(function: Callable[..., Node], *arrays: NodeArray | None) -> NodeArray | None:
     """Some may lack leading dimensions."""
     given = [each for each in arrays if each]
     shape = max((each.shape for each in given), key=len, default=())
@@ -98,7 +98,7 @@ def elementwise(function: Callable[..., Node], *arrays: Array | None) -> Array |
     )
 
 
-def _folded(op: str, alone: Callable[[Node], Node], *arrays: Array) -> Array | None:
+def _folded(op: str, alone: Callable[[Node], Node], *arrays: NodeArray) -> NodeArray | None:
     floating = any(each.element.kind is float for each in arrays[:2])
     if not floating and (
         op == "div" or any(each.element.high - each.element.low > 2**20 for each in arrays)
@@ -116,7 +116,7 @@ _on_arrays("div")(partial(_folded, "div", lambda x: 1.0 / x))
 _on_arrays("square")(lambda array: _folded("mul", real, array, array))
 _on_arrays("abs")(partial(elementwise, partial(apply, "abs")))
 _on_arrays("matrix", matrix=True)(lambda array: array)
-_on_arrays("esum")(lambda array: Array(array.total()))
+_on_arrays("esum")(lambda array: NodeArray(array.total()))
 _ELEMENTWISE: dict[str, Callable[..., Node]] = {
     **REAL_FUNCTIONS,
     "logistic": partial(translate, logistic),
@@ -133,7 +133,7 @@ def _added(size: int, term: Callable[[Node], Node]) -> Node:
     return reduce(Node.__add__, (term(constant(place)) for place in range(size)))
 
 
-def product(left: Array | None, right: Array) -> Array | None:
+def product(left: NodeArray | None, right: NodeArray) -> NodeArray | None:
     if left is None or not left.axes or not right.axes:
         return elementwise(lambda a, b: real(a) * b, left, right)
     size, kept = left.shape[-1], len(left.axes) - 1
@@ -151,7 +151,7 @@ _on_arrays("transpose")(lambda array: array.transposed())
 
 
 @_on_arrays("outer-product")
-def _outer(left: Array, right: Array) -> Array:
+def _outer(left: NodeArray, right: NodeArray) -> NodeArray:
     split = len(left.axes)
     return linear_algebra.array_of(
         (*left.shape, *right.shape), lambda *at: left.at(*at[:split]) * right.at(*at[split:])
@@ -159,7 +159,7 @@ def _outer(left: Array, right: Array) -> Array:
 
 
 @_on_arrays("diagonal-matrix", matrix=True)
-def _diagonal_matrix(entries: Array) -> Array | None:
+def _diagonal_matrix(entries: NodeArray) -> NodeArray | None:
     if len(entries.axes) != 1:
         return None
     return linear_algebra.array_of(
@@ -168,7 +168,7 @@ def _diagonal_matrix(entries: Array) -> Array | None:
 
 
 @_on_arrays("diagonal")
-def _diagonal(array: Array) -> Array | None:
+def _diagonal(array: NodeArray) -> NodeArray | None:
     square = len(array.axes) == 2
     return (
         linear_algebra.array_of([min(array.shape)], lambda at: array.at(at, at)) if square else None
@@ -176,7 +176,7 @@ def _diagonal(array: Array) -> Array | None:
 
 
 @_on_arrays("to-vector")
-def _flat(array: Array) -> Array | None:
+def _flat(array: NodeArray) -> NodeArray | None:
     if len(array.axes) != 2:
         return array if len(array.axes) == 1 else None
     height, width = array.shape
@@ -186,19 +186,19 @@ def _flat(array: Array) -> Array | None:
 
 
 @_on_arrays("softmax")
-def _softmax(array: Array) -> Array | None:
+def _softmax(array: NodeArray) -> NodeArray | None:
     if len(array.axes) != 1 or array.shape[0] > 4 * SHORT_PRODUCT:
         return None
     top = reduce(partial(apply, "max"), array.items())
-    weights = Array(apply("exp", array.element - top), array.axes)
-    return Array(weights.element / _added(array.shape[0], weights.at), array.axes)
+    weights = NodeArray(apply("exp", array.element - top), array.axes)
+    return NodeArray(weights.element / _added(array.shape[0], weights.at), array.axes)
 
 
-def _squares(array: Array | None) -> Array | None:
-    return array and Array(Array(real(array.element) * array.element, array.axes).total())
+def _squares(array: NodeArray | None) -> NodeArray | None:
+    return array and NodeArray(NodeArray(real(array.element) * array.element, array.axes).total())
 
 
-def _root(array: Array | None) -> Array | None:
+def _root(array: NodeArray | None) -> NodeArray | None:
     return elementwise(partial(apply, "sqrt"), array)
 
 
@@ -208,7 +208,7 @@ _on_arrays("distance")(lambda a, b: _root(_squares(elementwise(Node.__sub__, a, 
 
 
 @_on_arrays("sum", namespace=RUNTIME)
-def _sum(array: Array) -> Array | None:
+def _sum(array: NodeArray) -> NodeArray | None:
     if not array.axes:
         return None
     return linear_algebra.array_of(
@@ -216,7 +216,7 @@ def _sum(array: Array) -> Array | None:
     )
 
 
-def _average(array: Array | None) -> Array | None:
+def _average(array: NodeArray | None) -> NodeArray | None:
     if array is None or array.element.kind is not float:
         return None
     return elementwise(lambda total: total / array.shape[0], _sum(array))
@@ -234,7 +234,7 @@ def _mean(context: Context, values: Value) -> Value:
 
 
 @_on_arrays("variance", namespace=RUNTIME)
-def _variance(array: Array) -> Array | None:
+def _variance(array: NodeArray) -> NodeArray | None:
     return _average(elementwise(lambda x, mean: (x - mean) * (x - mean), array, _average(array)))
 
 
@@ -254,7 +254,7 @@ _of_shape("row-count", lambda shape: shape[0])
 _of_shape("column-count", lambda shape: shape[1] if len(shape) > 1 else NotImplemented)
 
 
-def _entry(context: Context, array: Array | None, form: Form, places: Sequence[Value]) -> Value:
+def _entry(context: Context, array: NodeArray | None, form: Form, places: Sequence[Value]) -> Value:
     if (
         array is None
         or len(places) > len(array.axes)

@@ -15,7 +15,15 @@ from ....stdlib.memory import STORE, MemoTable, memo_key
 from ....stdlib.values import MISSING, Value, Vector
 from ...graph.rewrite import pick
 from ...graph.statements import Check, Choice, Plate, statements
-from ...graph.symbolic_values import UNBOUNDED, Atom, OneOf, Refusal, Staged, is_known, unknown
+from ...graph.symbolic_values import (
+    UNBOUNDED,
+    Atom,
+    GuardedUnion,
+    Refusal,
+    Staged,
+    is_known,
+    unknown,
+)
 from ..branch_merging import choose, merge, truth
 from ..context import Context, Diverged, Segment
 from ..loops import Needs
@@ -62,7 +70,7 @@ def _recall(context: Context, key: Value) -> Value:
 
 @rule("%missing?", always=True)
 def _is_missing(context: Context, value: Value) -> Value:
-    if type(value) is OneOf:
+    if type(value) is GuardedUnion:
         return unknown(
             pick(value.place, [truth(_is_missing(context, each)) for each in value.options])
         )

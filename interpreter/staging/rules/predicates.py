@@ -14,14 +14,14 @@ from ....stdlib.values import Map, Ratio, Sequential, Value, Vector, equal, sequ
 from ...graph.nodes import FALSE, TRUE, Node, all_of, any_of, apply, constant, select
 from ...graph.rewrite import pick
 from ...graph.symbolic_values import (
-    Column,
     Function,
-    Made,
-    OneOf,
+    GuardedUnion,
     Quotient,
     Refusal,
     Sieve,
     Staged,
+    SymbolicDistribution,
+    SymbolicSequence,
     Unknown,
     is_known,
     unknown,
@@ -39,7 +39,7 @@ def equality(context: Context, left: Value, right: Value) -> Node:
     if is_known(left) and is_known(right):
         return constant(equal(left, right))
     for one, other in (left, right), (right, left):
-        if type(one) is OneOf:
+        if type(one) is GuardedUnion:
             context.spend(len(one.options))
             return pick(one.place, [equality(context, each, other) for each in one.options])
     for one, other in (left, right), (right, left):
@@ -59,9 +59,10 @@ def equality(context: Context, left: Value, right: Value) -> Node:
         alike = exact[0].equals(exact[1])
         return alike if alike is FALSE else alike & compare("eq", context, left, right)
     left, right = (
-        expanded(context, each) if type(each) in (Column, Sieve) else each for each in (left, right)
+        expanded(context, each) if type(each) in (SymbolicSequence, Sieve) else each
+        for each in (left, right)
     )
-    if type(left) is OneOf or type(right) is OneOf:
+    if type(left) is GuardedUnion or type(right) is GuardedUnion:
         return equality(context, left, right)
     if isinstance(left, Staged) or isinstance(right, Staged):
         raise Refusal("= cannot compare these values while they are random")
@@ -96,7 +97,7 @@ rule("false?")(lambda context, x: unknown(equality(context, x, False)))
 
 def _type_test(name: str, context: Context, x: Value) -> Value:
     test = NAMESPACES[CORE][name].value
-    if type(x) is OneOf:
+    if type(x) is GuardedUnion:
         return unknown(pick(x.place, [truth(context.call(test, (each,))) for each in x.options]))
     if number_kind(x) is Unknown:
         return unknown(select(x.whole, test(1), test(1.0)))
@@ -114,7 +115,7 @@ def _type_test(name: str, context: Context, x: Value) -> Value:
     if name in _SHALLOW_TESTS:
         return name == "some?"
     form = getattr(x.column if type(x) is Sieve else x, "form", None)
-    if type(x) is Made or form in ("vector", "seq"):
+    if type(x) is SymbolicDistribution or form in ("vector", "seq"):
         return test(
             Vector((1,)) if form == "vector" else sequence_of((1,)) if form else Normal(0, 1)
         )
@@ -146,4 +147,4 @@ rule("num")(lambda context, x: x if number_kind(x) in (float, int, Unknown) else
 
 @rule("unreduced", "transient")
 def _unreduced(context: Context, x: Value) -> Value:
-    return NotImplemented if type(x) is OneOf else x
+    return NotImplemented if type(x) is GuardedUnion else x

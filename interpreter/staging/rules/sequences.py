@@ -14,13 +14,13 @@ from ...graph.nodes import TRUE, ZERO, Constant, Node, apply
 from ...graph.rewrite import least, not_negative, total
 from ...graph.symbolic_values import (
     UNBOUNDED,
-    Column,
     Form,
-    Made,
-    OneOf,
+    GuardedUnion,
     Refusal,
     Sieve,
     Staged,
+    SymbolicDistribution,
+    SymbolicSequence,
     Unknown,
     column,
     unknown,
@@ -49,7 +49,7 @@ def _on_columns(*names: str, at: int = 0) -> Callable[[Callable[..., Value]], No
 
 
 def _is_sequence(value: Value) -> bool:
-    return isinstance(value, Column | Sieve | OneOf | Vector | Seq | np.ndarray)
+    return isinstance(value, SymbolicSequence | Sieve | GuardedUnion | Vector | Seq | np.ndarray)
 
 
 def as_integer(value: Value) -> Node | None:
@@ -60,7 +60,9 @@ def _or_else(context: Context, test: Node, value: Value, default: Value = None) 
     return merge(context.decided(test), value, default)
 
 
-def item_at(context: Context, items: Column, place: Node, default: Value = MISSING) -> Value:
+def item_at(
+    context: Context, items: SymbolicSequence, place: Node, default: Value = MISSING
+) -> Value:
     inside = (place >= 0) & (place < items.size)
     if default is not MISSING:
         return _or_else(context, inside, items.at(place), default)
@@ -73,7 +75,9 @@ def _out_of_range(place: int, size: int) -> None:
 
 
 @_on_columns("nth")
-def _nth(context: Context, items: Column, place: Value, default: Value = MISSING) -> Value:
+def _nth(
+    context: Context, items: SymbolicSequence, place: Value, default: Value = MISSING
+) -> Value:
     kind = number_kind(place)
     if kind is float or kind is Unknown:
         if type(place) is float:
@@ -87,9 +91,9 @@ def _nth(context: Context, items: Column, place: Value, default: Value = MISSING
 
 @rule("get")
 def _get(context: Context, items: Value, key: Value, default: Value = None) -> Value:
-    if type(items) is Column and items.form in ("seq", "list"):
+    if type(items) is SymbolicSequence and items.form in ("seq", "list"):
         return default
-    if type(items) is Made and type(key) is Keyword:
+    if type(items) is SymbolicDistribution and type(key) is Keyword:
         fields, values = items.constructor.fields, items.arguments
         if not hasattr(items.constructor, "name"):  # A defdist is given its fields and values.
             fields, values = [*values[1]], values[2]
@@ -105,7 +109,7 @@ def _get(context: Context, items: Value, key: Value, default: Value = None) -> V
 
 def call_vector(context: Context, items: Value, place: Value) -> Value:
     """A vector called as a function, which unlike `nth` takes only integers."""
-    if type(place) is OneOf:
+    if type(place) is GuardedUnion:
         return context.cases(place, partial(call_vector, context, items))
     if number_kind(place) is Unknown:
         context.require(place.whole, Vector(), place)
@@ -119,12 +123,12 @@ _on_columns("second")(lambda context, items: item_at(context, items, ZERO + 1, N
 
 
 @_on_columns("last")
-def _last(context: Context, items: Column) -> Value:
+def _last(context: Context, items: SymbolicSequence) -> Value:
     return _or_else(context, items.size > 0, items.at(items.size - 1))
 
 
 @_on_columns("peek")
-def _peek(context: Context, items: Column) -> Value:
+def _peek(context: Context, items: SymbolicSequence) -> Value:
     if items.form not in ("vector", "list"):
         return NotImplemented
     place = items.size - 1 if items.form == "vector" else ZERO
@@ -134,7 +138,7 @@ def _peek(context: Context, items: Column) -> Value:
 def _size(items: Value) -> Node | None:
     if type(items) is Sieve:
         return total(items.column.axis, apply("int", items.kept))
-    return items.size if type(items) is Column else None
+    return items.size if type(items) is SymbolicSequence else None
 
 
 @rule("count")
@@ -149,14 +153,14 @@ def _is_empty(context: Context, items: Value) -> Value:
     return NotImplemented if size is None else unknown(~(size > 0))
 
 
-def dropped(items: Column, count: Node, form: Form = "seq") -> Column:
+def dropped(items: SymbolicSequence, count: Node, form: Form = "seq") -> SymbolicSequence:
     rest = column(not_negative(items.size - count), lambda at: items.at(at + count), form)
     if type(count) is Constant:
         rest.parent, rest.dropped = items, count.value
     return rest
 
 
-def or_nil(context: Context, items: Column) -> Value:
+def or_nil(context: Context, items: SymbolicSequence) -> Value:
     return _or_else(context, items.size > 0, items)
 
 
@@ -172,21 +176,26 @@ def _seq(context: Context, items: Value) -> Value:
             total(items.column.axis, apply("int", items.kept)) > 0,
             in_form("seq", context, items),
         )
-    return or_nil(context, dropped(items, ZERO)) if type(items) is Column else NotImplemented
+    return (
+        or_nil(context, dropped(items, ZERO)) if type(items) is SymbolicSequence else NotImplemented
+    )
 
 
 def _counted(
-    work: Callable[[Context, Column, Node], Value], context: Context, items: Column, count: Value
+    work: Callable[[Context, SymbolicSequence, Node], Value],
+    context: Context,
+    items: SymbolicSequence,
+    count: Value,
 ) -> Value:
     node = as_integer(count)
     return NotImplemented if node is None else work(context, items, not_negative(node))
 
 
-def _take(context: Context, items: Column, count: Node) -> Value:
+def _take(context: Context, items: SymbolicSequence, count: Node) -> Value:
     return column(least(items.size, count), items.at)
 
 
-def _drop(context: Context, items: Column, count: Node) -> Value:
+def _drop(context: Context, items: SymbolicSequence, count: Node) -> Value:
     return dropped(items, count)
 
 
@@ -202,7 +211,7 @@ _on_columns("reverse")(
 
 
 @_on_columns("subvec")
-def _subvec(context: Context, items: Column, start: Value, end: Value = MISSING) -> Value:
+def _subvec(context: Context, items: SymbolicSequence, start: Value, end: Value = MISSING) -> Value:
     first, last = as_integer(start), items.size if end is MISSING else as_integer(end)
     if first is None or last is None or items.form != "vector":
         return NotImplemented
@@ -213,7 +222,7 @@ def _subvec(context: Context, items: Column, start: Value, end: Value = MISSING)
 
 
 @_on_columns("pop")
-def _pop(context: Context, items: Column) -> Value:
+def _pop(context: Context, items: SymbolicSequence) -> Value:
     if items.form != "vector" or context.decided(items.size > 0) is not TRUE:
         return NotImplemented
     return column(not_negative(items.size - 1), items.at, "vector")
@@ -222,15 +231,21 @@ def _pop(context: Context, items: Column) -> Value:
 def in_form(form: Form, context: Context, items: Value) -> Value:
     if type(items) is Sieve:
         return Sieve(in_form(form, context, items.column), items.kept)
-    if type(items) is not Column:
+    if type(items) is not SymbolicSequence:
         return NotImplemented
-    return items if items.form == form else Column(items.axis, items.item, items.size, form)
+    return (
+        items if items.form == form else SymbolicSequence(items.axis, items.item, items.size, form)
+    )
 
 
 rule("vec")(partial(in_form, "vector"))
 rule("%as-sequence")(partial(in_form, "seq"))
-rule("doall")(lambda context, items: items if type(items) in (Column, Sieve) else NotImplemented)
-rule("dorun")(lambda context, items: None if type(items) in (Column, Sieve) else NotImplemented)
+rule("doall")(
+    lambda context, items: items if type(items) in (SymbolicSequence, Sieve) else NotImplemented
+)
+rule("dorun")(
+    lambda context, items: None if type(items) in (SymbolicSequence, Sieve) else NotImplemented
+)
 
 
 @rule("get-in")
@@ -248,9 +263,9 @@ def _get_in(context: Context, value: Value, path: Value, *default: Value) -> Val
 @rule("flatten")
 def _flatten(context: Context, value: Value) -> Value:
     def leaves(value: Value) -> tuple[Value, ...]:
-        if type(value) in (OneOf, Sieve):
+        if type(value) in (GuardedUnion, Sieve):
             raise Refusal("flatten needs to know the shape of what it is given")
-        if type(value) is Column or isinstance(value, Sequential | np.ndarray):
+        if type(value) is SymbolicSequence or isinstance(value, Sequential | np.ndarray):
             return tuple(leaf for item in context.spread(value) for leaf in leaves(item))
         return (value,)
 
@@ -304,4 +319,4 @@ def _keyword_arguments(context: Context, value: Value) -> Value:
     if isinstance(value, Seq):
         items = items_of(context, value)
         return items[0] if len(items) == 1 else context.call(collections.make_map, items)
-    return NotImplemented if type(value) in (OneOf, Column, Sieve) else value
+    return NotImplemented if type(value) in (GuardedUnion, SymbolicSequence, Sieve) else value

@@ -19,8 +19,8 @@ from ....stdlib.values import Value, brief, vector_of
 from ...graph.linear_algebra import known_array
 from ...graph.nodes import FALSE, Node, Store, any_of, constant
 from ...graph.rewrite import pick, stores_read
-from ...graph.statements import Check, Choice, Discrete, Factor
-from ...graph.symbolic_values import Made, OneOf, Refusal, Unknown, is_known
+from ...graph.statements import Check, Choice, DiscreteLaw, Weighting
+from ...graph.symbolic_values import GuardedUnion, Refusal, SymbolicDistribution, Unknown, is_known
 from ...syntax.core_tree import Site
 from ..context import Context
 from ..primitives import rule
@@ -39,7 +39,7 @@ class Spellings:
         return brief(vector_of(self.places))
 
 
-class Text:
+class StringJoin:
     """Calling it joins pieces, which are strings, or places among the spellings."""
 
     name = "str"
@@ -51,7 +51,7 @@ class Text:
 
 
 def is_text(value: Value) -> bool:
-    return type(value) is Made and value.constructor is Text
+    return type(value) is SymbolicDistribution and value.constructor is StringJoin
 
 
 def _spellings(context: Context) -> Spellings:
@@ -63,14 +63,14 @@ def _asked(context: Context) -> dict[Store, set[int]]:
     return context.kept("asked", Spellings, dict)
 
 
-def any_string(context: Context, site: Site) -> Made:
+def any_string(context: Context, site: Site) -> SymbolicDistribution:
     if context.plates:
         raise Refusal("any-string is sampled in a long loop")
-    choice = Choice(site, context.path.guard, Discrete(known_array(np.ones(1))), int)
+    choice = Choice(site, context.path.guard, DiscreteLaw(known_array(np.ones(1))), int)
     choice.name, choice.low, choice.high = own_name(site.name), 0, MOST_STRINGS
     context.body.append(choice)
     _asked(context)[choice] = {0}
-    return Made(Text, (_spellings(context), Unknown(choice.entry)))
+    return SymbolicDistribution(StringJoin, (_spellings(context), Unknown(choice.entry)))
 
 
 @rule("str")
@@ -81,10 +81,10 @@ def _joined(context: Context, *values: Value) -> Value:
     for value in values:
         piece = value if is_text(value) else context.call(join_texts, (value,))
         pieces += piece.arguments[1:] if is_text(piece) else [piece]
-    return Made(Text, (_spellings(context), *pieces))
+    return SymbolicDistribution(StringJoin, (_spellings(context), *pieces))
 
 
-def spells(context: Context, text: Made, other: Value) -> Node:
+def spells(context: Context, text: SymbolicDistribution, other: Value) -> Node:
     """Whether some pieces, run together, are a known value."""
     if not is_known(other):
         raise Refusal("a string from any-string can be compared only with a known one")
@@ -110,7 +110,7 @@ def spells(context: Context, text: Made, other: Value) -> Node:
 
 
 def _is(context: Context, piece: Value, string: str) -> Node:
-    if type(piece) is OneOf:
+    if type(piece) is GuardedUnion:
         return pick(piece.place, [_is(context, each, string) for each in piece.options])
     if is_text(piece):
         return spells(context, piece, string)
@@ -130,9 +130,9 @@ def settle(context: Context) -> None:
     for choice, places in _asked(context).items():
         if isinstance(choice, Choice) and choice in context.body:
             weights = np.bincount([*places], minlength=len(_spellings(context).places))
-            choice.law, choice.high = Discrete(known_array(weights * 1.0)), len(weights) - 1
+            choice.law, choice.high = DiscreteLaw(known_array(weights * 1.0)), len(weights) - 1
             site, guard = choice.site, choice.guard
-            context.body.append(Factor(site, guard, constant(log(len(places)))))
+            context.body.append(Weighting(site, guard, constant(log(len(places)))))
             context.body.append(Check(site.position, guard, choice.entry > 0, (), _endless(site)))
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from itertools import islice
 
 from ..interpreter.compiler.programs import Model
 from ..interpreter.driver.infer import Batch, Request
+from ..interpreter.runtime.clock import now
 from ..stdlib.data.json_text import json_text
 from ..stdlib.errors import LambethError
 from ..stdlib.values import Keyword, Symbol, Value, Vector, brief, map_of, show
@@ -37,7 +37,7 @@ def print_stream(
 ) -> None:
     """A query that predicts nothing has its result printed, under the label `result`."""
     line, left = _LINES[format], request.samples
-    deadline = time.monotonic() + (request.timeout or math.inf)
+    deadline = now() + (request.timeout or math.inf)
     terminal.write(_header(model, request, format))
     for batch in batches:
         draws = list(islice(batch, left))
@@ -48,7 +48,7 @@ def print_stream(
             for label, value in (map_of(predicts) if predicts else [(_RESULT, result)])
         )
         terminal.write("".join(lines))
-        if left == 0 or time.monotonic() > deadline:
+        if left == 0 or now() > deadline:
             break
 
 

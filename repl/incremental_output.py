@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import os
 import shutil
-import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ from ..interpreter.driver.progress import BATCHES
 from ..interpreter.driver.sampling import Sampling
 from ..interpreter.posterior import exports
 from ..interpreter.posterior.draws import Draws, concatenate
+from ..interpreter.runtime.clock import now
 from ..stdlib.data import atomic_write
 from ..stdlib.errors import LambethError
 from ..stdlib.values import Value
@@ -56,7 +56,7 @@ class Journal:
         self.sampling: Sampling | None = None
         self.names: list[str] = []
         self.waiting: dict[int, list[Draws]] = {}
-        self.due = time.monotonic() + PAUSE_SECONDS
+        self.due = now() + PAUSE_SECONDS
 
     def __call__(self, sampling: Sampling, fresh: list[tuple[int, Draws]]) -> None:
         if sampling.plan.model is not self.model:  # The query infers another.
@@ -66,18 +66,18 @@ class Journal:
         for number, batch in fresh:
             if batch:
                 self.waiting.setdefault(number, []).append(batch)
-        if not self.waiting or (began := time.monotonic()) < self.due:
+        if not self.waiting or (began := now()) < self.due:
             return
         if self.format in TABLES:
             try:
                 self.add_rows(sampling)
             except OSError as error:
                 raise LambethError(f"cannot write {self.path}: {error.strerror}") from None
-            self.due = time.monotonic() + PAUSE_SECONDS
+            self.due = now() + PAUSE_SECONDS
         else:
             with warnings.catch_warnings(action="ignore"):  # The last save gives them.
                 posterior_of(sampling).save(self.path)
-            self.due = began + PAUSE_SECONDS + (time.monotonic() - began) / SAVING_SHARE
+            self.due = began + PAUSE_SECONDS + (now() - began) / SAVING_SHARE
         self.waiting = {}
 
     def add_rows(self, sampling: Sampling) -> None:
@@ -110,7 +110,7 @@ class Journal:
 
 def _columns(sampling: Sampling, chains: dict[int, Draws]) -> dict[str, Value]:
     """Weights cannot be normalised before the end, so their logarithms are given."""
-    hits = max(batch.hits for account in sampling.accounts for batch in account.batches[-1:])
+    hits = max(batch.hits for job in sampling.jobs for batch in job.batches[-1:])
     chains = {number: each for number, each in chains.items() if each}
     draws = concatenate([replace(each, hits=0) for each in chains.values()])
     columns: dict[str, Value] = exports.columns(
@@ -120,6 +120,6 @@ def _columns(sampling: Sampling, chains: dict[int, Draws]) -> dict[str, Value]:
     if draws.log_weights is not None:
         outweighed = np.repeat([each.hits < hits for each in chains.values()], lengths)
         columns.setdefault("log_weight", np.where(outweighed, -np.inf, draws.log_weights))
-    if sampling.plan.make.markov and len(sampling.accounts) > 1:
+    if sampling.plan.make.markov and len(sampling.jobs) > 1:
         columns.setdefault("chain", np.repeat([*chains], lengths))
     return columns

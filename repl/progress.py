@@ -6,10 +6,11 @@ import math
 import os
 import shutil
 import signal
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
+
+from ..interpreter.runtime.clock import now
 
 DELAY_SECONDS = 1
 REDRAW_SECONDS = 0.1
@@ -23,12 +24,12 @@ class Progress:
         self.stream = stream
         self._name = ""
         self._done = 0.0
-        self._quiet_since = self._started = time.monotonic()
+        self._quiet_since = self._started = now()
         self._drawn = 0.0
 
     def __call__(self, name: str, done: float) -> None:
         if not self._name:
-            self._started = time.monotonic()
+            self._started = now()
         self._name, self._done = name * (done < 1), done
         self._draw()
 
@@ -48,18 +49,18 @@ class Progress:
 
     def give_way(self, *, ends_line: bool = True) -> None:
         """Make room for other text. Nothing is drawn over a line that is left unfinished."""
-        self._quiet_since = time.monotonic() if ends_line else math.inf
+        self._quiet_since = now() if ends_line else math.inf
         if self._drawn:
             self._drawn = 0
             self._write("")
 
     def _draw(self) -> None:
-        now = time.monotonic()
-        if now > max(self._quiet_since + DELAY_SECONDS, self._drawn + REDRAW_SECONDS):
-            self._drawn = now
-            line = f"working  {_clock(now - self._quiet_since)}"
+        moment = now()
+        if moment > max(self._quiet_since + DELAY_SECONDS, self._drawn + REDRAW_SECONDS):
+            self._drawn = moment
+            line = f"working  {_clock(moment - self._quiet_since)}"
             if self._name:
-                line = _bar(self._name, self._done, now - self._started)
+                line = _bar(self._name, self._done, moment - self._started)
             self._write(line[: shutil.get_terminal_size().columns - 1])
 
     def _write(self, text: str) -> None:

@@ -76,6 +76,10 @@ class Unsupported(LambethError):
     """An algorithm or engine cannot run this query. The message names one that can."""
 
 
+class Overflow(LambethError):
+    """A parameter or a weight is infinite."""
+
+
 class Incomplete(LambethError):
     """The text ended inside a form, so more input could still mend it."""
 

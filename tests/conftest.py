@@ -7,9 +7,7 @@ timeout sets `clock.tick`. No test has a deadline of its own; pytest ends one th
 import itertools
 import os
 import re
-import sys
 import tempfile
-import time
 
 import pytest
 
@@ -27,26 +25,23 @@ class Clock:
     tick = 0.0
     now = 1.0
 
-    def in_place_of(self, real):
-        def read():
-            reader = sys._getframe(1).f_globals.get("__name__", "")
-            # The crew waits for other processes, which takes real time.
-            if not reader.startswith("lambeth.") or reader.endswith(".crew"):
-                return real()
-            self.now += self.tick
-            return self.now
-
-        return read
+    def __call__(self):
+        self.now += self.tick
+        return self.now
 
 
-CLOCK = Clock()
-time.monotonic, time.thread_time = map(CLOCK.in_place_of, (time.monotonic, time.thread_time))
+@pytest.fixture(autouse=True, scope="session")
+def session_clock():
+    from lambeth.interpreter.runtime.clock import CLOCK
+
+    CLOCK.set(clock := Clock())
+    return clock
 
 
 @pytest.fixture(autouse=True)
-def clock():
-    yield CLOCK
-    vars(CLOCK).clear()
+def clock(session_clock):
+    yield session_clock
+    vars(session_clock).clear()
 
 
 @pytest.fixture(autouse=True)

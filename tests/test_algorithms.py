@@ -166,7 +166,7 @@ def test_weighted_streams_are_right_with_their_defaults(algorithm):
 
 @pytest.mark.parametrize("algorithm", [*SAMPLERS, "siman", "bamc"])
 def test_impossible_evidence_is_an_error(algorithm, monkeypatch):
-    monkeypatch.setattr("lambeth.interpreter.inference.core.sampler.SEARCH_RUNS", 300)
+    monkeypatch.setattr("lambeth.interpreter.inference.core.initial_search.SEARCH_RUNS", 300)
     lisp = lambeth.Interpreter(seed=1)
     lisp.eval("(defquery never [] (condition (> (sample (beta 1 1)) 2)))")
     with pytest.raises(lambeth.LambethError, match="got past this condition"):

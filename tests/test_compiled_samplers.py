@@ -1,9 +1,7 @@
 """The samplers on the graph engine, against exact answers and against the trace engine."""
 
-import pickle
 import tracemalloc
 from math import log, pi, sqrt
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +10,8 @@ from helpers import inferred
 
 import lambeth
 from lambeth.interpreter.driver.algorithms import implementation
-from lambeth.interpreter.inference.core import pacing
+from lambeth.interpreter.driver.job_runner import JobRunner
+from lambeth.interpreter.inference.core.sampler import Control
 from lambeth.interpreter.inference.mcmc import graph_mh_steps
 from lambeth.interpreter.llvm.machine_code import Routine
 from lambeth.interpreter.staging import stage
@@ -226,18 +225,14 @@ def job_for(body, algorithm, **options):
     lisp.eval(f"(defquery model [] {body})")
     with lisp.evaluator.active():
         graph = stage(lisp.evaluator.resolve("model").value, Vector())
-    return implementation(algorithm, "graph")(graph, Source(4), **options)
+    return JobRunner(implementation(algorithm, "graph")(graph, Source(4), **options), Control())
 
 
 @algorithms
-def test_slicing_and_pickling_leave_the_draws_alone(algorithm):
+def test_slicing_leaves_the_draws_alone(algorithm):
     whole, sliced = (job_for(DISCRETE["running state"], algorithm) for _ in range(2))
-    values = []
-    for count in (1, 7, 92):
-        values += sliced.advance(count).values
-        state = {name: each for name, each in vars(sliced).items() if name != "graph"}
-        vars(sliced).update(pickle.loads(pickle.dumps(state)))
-    assert values == list(whole.advance(100).values)
+    values = [value for count in (1, 7, 92) for value in sliced.take(count).values]
+    assert values == list(whole.take(100).values)
 
 
 def test_smc_keeps_only_live_values():
@@ -245,7 +240,7 @@ def test_smc_keeps_only_live_values():
                       0 (repeat 200 0.3))"""
     job = job_for(body, "smc", number_of_particles=50_000)
     tracemalloc.start()
-    draws = job.advance(1)
+    draws = job.take(1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 25 * 8 * 50_000
@@ -259,7 +254,7 @@ def test_smc_keeps_only_live_values():
 
 
 @pytest.mark.parametrize("algorithm", ["smc", "lmh", "gibbs"])
-def test_long_work_returns_to_python_often(algorithm, monkeypatch):
+def test_long_work_returns_to_python_often(algorithm, monkeypatch, clock):
     """Ctrl-C is heard between calls. Time is counted here, at 1 ms for each step or particle."""
     body = "(let [x (sample (gamma 2 1))] (dotimes [i 200] (observe (normal 0 (+ x i)) 1)) x)"
     job = job_for(body, algorithm, **({"number_of_particles": 10**6} if algorithm == "smc" else {}))
@@ -267,6 +262,7 @@ def test_long_work_returns_to_python_often(algorithm, monkeypatch):
 
     def spend(units):
         seconds.append(units / 1000)
+        clock.now += seconds[-1]
         assert seconds[-1] < 0.2
         if sum(seconds) > 5:
             raise KeyboardInterrupt
@@ -281,11 +277,10 @@ def test_long_work_returns_to_python_often(algorithm, monkeypatch):
             spend(stop - start)
         return run_routine(routine, words, alive, *numbers)
 
-    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: sum(seconds)))
     monkeypatch.setattr(graph_mh_steps, "compiled_run", steps)
     monkeypatch.setattr(Routine, "_run", particles)
     with pytest.raises(KeyboardInterrupt):
-        job.advance(1, 10**9)
+        job.take(10**9)
 
 
 def test_gibbs_starts_a_hidden_markov_model_in_the_labelling_that_its_priors_favour():

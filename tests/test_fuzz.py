@@ -31,7 +31,7 @@ def mangled(rng):
 
 
 def try_out(seed, monkeypatch):
-    monkeypatch.setattr("lambeth.interpreter.inference.core.sampler.SEARCH_RUNS", 100)
+    monkeypatch.setattr("lambeth.interpreter.inference.core.initial_search.SEARCH_RUNS", 100)
     monkeypatch.setattr("lambeth.interpreter.runtime.loop_support.EAGER_LIMIT", 1000)
     rng, lisp = random.Random(seed), lambeth.Interpreter(seed=1)
     text = mangled(rng)

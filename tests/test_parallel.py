@@ -272,7 +272,7 @@ def test_large_data_travel_once(worker):
     data = np.random.default_rng(0).random(50_000)
     options = {"algorithm": "importance", "engine": "trace", "samples": 32, "workers": 1}
     posterior = lisp.infer("q", data, executor=Measuring(), **options)
-    assert len(sizes) > 30
+    assert len(sizes) > 3
     assert sum(size > 5000 for size in sizes) == 1
     kept = posterior.draws.values[0][1]
     assert (kept == data).all()
@@ -346,11 +346,11 @@ def simulate(x):
     time.sleep(0.005)
     return x
 def announce(run, _):
-    if all(account.away for account in run.accounts):
+    if all(job.progress.remote for job in run.jobs):
         progress.BATCHES.set(None)
         print("under way", flush=True)
 progress.BATCHES.set(announce)
-sampling.SALVAGE_SECONDS = math.inf
+sampling.INTERIM_SECONDS = math.inf
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background ignores it.
 lisp = lambeth.Interpreter()
 lisp.define("simulate", simulate)

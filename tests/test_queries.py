@@ -8,7 +8,7 @@ import pytest
 from helpers import fault, inferred, printed
 
 import lambeth
-from lambeth.interpreter.inference.core import sampler
+from lambeth.interpreter.inference.core import initial_search
 
 SAMPLERS = ["importance", "lmh", "rmh", "smc"]
 CONJUGATE = "(let [x (sample (normal 0 1))] (observe (normal x 1) 2.0) x)"
@@ -82,7 +82,7 @@ def test_mh_that_rejoins_the_old_run_finds_the_same_posterior():
 
 @pytest.mark.parametrize("algorithm", [*SAMPLERS, "enumerate", "auto"])
 def test_impossible_evidence_is_an_error_at_its_form(algorithm, monkeypatch):
-    monkeypatch.setattr(sampler, "SEARCH_RUNS", 2000)
+    monkeypatch.setattr(initial_search, "SEARCH_RUNS", 2000)
     with pytest.raises(lambeth.LambethError, match="impossible") as caught:
         inferred(
             "(let [x (sample (flip 0.5))]\n(condition (= x 3)))",

@@ -9,8 +9,8 @@ from helpers import inferred
 
 import lambeth
 from lambeth.interpreter.compiler.pickling import dumps, loads
+from lambeth.interpreter.driver.workers.scheduler import Scheduler
 from lambeth.interpreter.expander.library import BUILTINS
-from lambeth.interpreter.inference.particles.tempered_smc import TemperedSMC
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -48,13 +48,13 @@ def test_pieces_can_travel_and_be_done_in_any_order(name, monkeypatch):
         return loads(dumps(value), lambda space, name: BUILTINS.find(space).find(name))
 
     def elsewhere(work, pieces):
-        return [sent(sent(work)(sent(piece))) for piece in reversed(pieces)][::-1]
+        yield [sent(sent(work)(sent(piece))) for piece in reversed(pieces)][::-1]
 
     def draws():
         return loaded(name).infer(name, algorithm="tempered-smc", samples=200, seed=5).values
 
     here = draws()
-    monkeypatch.setattr(TemperedSMC, "map", staticmethod(elsewhere))
+    monkeypatch.setattr(Scheduler, "map", staticmethod(elsewhere))
     assert draws() == here
 
 

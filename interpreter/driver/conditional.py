@@ -17,7 +17,7 @@ from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import Value, Vector, as_key
 from ..compiler.programs import Model
-from ..inference.core.sampler import Sampler
+from ..inference.core.sampler import Control
 from ..inference.core.weights import effective_size, log_total, normalised
 from ..inference.exact.enumeration import Enumeration
 from ..posterior.diagnostics import Health
@@ -25,8 +25,8 @@ from ..posterior.draws import Draws, concatenate
 from ..posterior.findings import Finding, inherit
 from ..runtime.functions import Query
 from .algorithms import all_options
+from .job_runner import JobRunner
 from .plans import Request, plan
-from .sampling import answer_of
 
 ENUMERATION_STEPS = 5000
 FIRST_POOL = 500
@@ -127,10 +127,10 @@ class SampledConditional(WeightedResults):
         if "number_of_particles" in known:
             given.setdefault("number_of_particles", FIRST_POOL)
         request = Request(algorithm, engine="trace", options=given)
-        self.job: Sampler = plan(model, request, Source(source.below(1 << 63)), stream=True).made[0]
-        self.job.burn(self.job.default_burn(FIRST_POOL))
+        sampler = plan(model, request, Source(source.below(1 << 63)), stream=True).made[0]
+        self.runner = JobRunner(sampler, Control(sampler.default_burn(FIRST_POOL)))
         self.uses = 0
-        self.fill(self.more(FIRST_POOL))
+        self.fill(self.runner.take(FIRST_POOL))
         while effective_size(normalised(self.logs)) < FIRST_POOL / 10 and self.grow():
             pass
         while (findings := self.findings()) and len(self.draws) < DOUBTED_POOL and self.grow():
@@ -138,18 +138,12 @@ class SampledConditional(WeightedResults):
         inherit(findings, _ORIGIN)
 
     def findings(self) -> list[Finding]:
-        return Health(answer_of([self.job], [self.draws])).findings
-
-    def more(self, count: int) -> Draws:
-        batches = [self.job.advance(count)]
-        while not (batches[-1] or self.job.finished):
-            batches.append(self.job.advance(count))
-        return concatenate(batches)
+        return Health(self.runner.answer(self.draws)).findings
 
     def grow(self) -> bool:
-        if len(self.draws) >= LARGEST_POOL or self.job.finished:
+        if len(self.draws) >= LARGEST_POOL or self.runner.finished:
             return False
-        self.fill(concatenate([self.draws, self.more(len(self.draws))]))
+        self.fill(concatenate([self.draws, self.runner.take(len(self.draws))]))
         return True
 
     def sample(self, source: Source) -> Value:

@@ -17,6 +17,8 @@ from ...stdlib.registry import Effect
 from ...stdlib.values import Value
 from ..compiler.analysis.escape_analysis import Escapes
 from ..compiler.programs import Model
+from ..inference.core.pacing import Pacer
+from ..inference.core.sampler import Control
 from ..posterior.answers import Answer
 from ..posterior.draws import Draws, concatenate
 from ..posterior.findings import Doubt, Finding, inherit, taking_notes
@@ -25,15 +27,15 @@ from . import rejected_runs
 from .algorithms import engines_of
 from .auto import policy
 from .auto.improper_posterior import check_proper
-from .job_runner import Pace, Position, Share
+from .job_runner import JobRunner
 from .mistakes import check_dataflow, check_observes
 from .plans import Plan, Request, plan
 from .posteriors import carry_out
 from .progress import PROGRESS
-from .sampling import answer_of
 
 __all__ = ["PROGRESS", "Request", "infer", "stream"]
 
+LARGEST_BATCH = 8192
 JUDGED_DRAWS = 1000
 """The algorithm of a stream reports on its first so many draws."""
 
@@ -160,13 +162,14 @@ def _batches(model: Model, request: Request, source: Source) -> Iterator[Batch]:
 
 
 def _streamed(planned: Plan, source: Source, reporter: _Reporter) -> Iterator[Batch]:
-    if hasattr(job := planned.made[0], "leveller"):
-        job.leveller = source.spawn()
-    share = Share(planned, job, Pace(largest=8192))
+    pacer, sampler = Pacer(largest=LARGEST_BATCH), planned.made[0]
+    runner = JobRunner(
+        sampler, Control(planned.burn, planned.thin, pacer=pacer, resampler=source.spawn())
+    )
     first: list[Draws] | None = []
-    while share.short_of(goal := Position(share.burn, maxsize)):
+    while not runner.finished:
         with taking_notes() as notes:
-            draws = share.step(goal)
+            draws = next(runner.batches(maxsize), None)
         reporter.tell(notes.inherited.values())
         if notes.failures:
             rejected_runs.report(notes.failures, rejected := Answer())
@@ -175,8 +178,8 @@ def _streamed(planned: Plan, source: Source, reporter: _Reporter) -> Iterator[Ba
             continue
         if first is not None:
             first.append(draws)
-            if share.position.drawn >= JUDGED_DRAWS:
-                reporter.tell(answer_of([job], [concatenate(first)]).findings)
+            if runner.drawn >= JUDGED_DRAWS:
+                reporter.tell(runner.answer(concatenate(first)).findings)
                 first = None
         weights = repeat(0.0) if draws.log_weights is None else draws.log_weights.tolist()
         yield zip(draws.values, weights, draws.predicts or repeat(None), strict=False)

@@ -1,167 +1,158 @@
-"""A job's share of the work, done in slices of time, in this process or on a worker.
+"""Running a sampler in slices of time, in this process or on a worker.
 
-A job is fixed by its seed, and slicing does not change its draws. So it never travels: a worker
+A job is fixed by its seed, and slicing does not change its draws. So it never travels: a process
 that is asked to go on with a job that it lacks starts it afresh, and drops the draws already given.
 """
 
 from __future__ import annotations
 
 import threading
-import time
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
-from math import inf
+from dataclasses import dataclass, field, replace
+from math import log
 from typing import Any, NamedTuple
 
 from ...stdlib.errors import LambethError
-from ..inference.core.sampler import Sampler, Snapshot
-from ..posterior.draws import Draws
-from ..posterior.findings import Notes, taking_notes
+from ..inference.core.sampler import Control, Sampler, Snapshot, Statistics
+from ..inference.core.weights import log_total
+from ..posterior.answers import Answer
+from ..posterior.draws import Draws, concatenate
+from ..posterior.findings import taking_notes
 from ..posterior.kept_choices import Keeper
-from ..runtime.time_limit import OutOfTime, run_within
+from ..runtime.clock import now
+from ..runtime.error_positions import located
+from ..runtime.time_limit import run_within
 from .plans import Plan
-from .workers.worker import Lacking, Wanting, WorkerState, with_traceback
+from .workers.worker import with_traceback
 
-STEP_SECONDS = 0.05
-SALVAGE_SECONDS = 2
-LARGEST_STEP = 1 << 20
+INTERIM_SECONDS = 2
 _MACHINE_CODE = threading.Lock()
 """Jobs on one graph share their code's scratch memory, so a worker's threads take turns."""
 
 
-class Pace:
-    """Sizes steps of work so that progress, a timeout and Ctrl-C are seen soon."""
+class JobRunner:
+    """Drives the generator of one sampler, and counts what it has done."""
 
-    def __init__(self, largest: int = LARGEST_STEP) -> None:
-        self.size = 1
-        self.largest = largest
+    def __init__(self, sampler: Sampler, control: Control) -> None:
+        self.sampler, self.control = sampler, control
+        self.steps = sampler.stream(control)
+        self.drawn = 0
+        self.work = 0.0
+        """The steps of its burn-in, its draws, and the work done towards further draws."""
+        self.finished = False
 
-    def took(self, size: int, seconds: float) -> None:
-        if seconds > 2 * STEP_SECONDS:
-            self.size = max(int(size * STEP_SECONDS / seconds), 1)
-        elif seconds < STEP_SECONDS / 2 and size == self.size:
-            self.size = min(2 * size, self.largest)
+    def batches(self, wanted: int, deadline: float | None = None) -> Iterator[Draws]:
+        """Go on to so many draws in all, or to the first step that ends after the deadline."""
+        while self.drawn < wanted and not self.finished:
+            self.control.wanted = wanted - self.drawn
+            with self.sampler.running():
+                step = next(self.steps, None)
+            self.finished = step is None
+            if isinstance(step, Draws):
+                self.drawn += len(step)
+                self.work = self.control.burn + self.drawn
+                if step or step.attempts:
+                    yield step
+            elif step is not None:
+                self.work = max(self.work, self.drawn + step)
+            if deadline is not None and now() >= deadline:
+                break
+
+    def take(self, count: int) -> Draws:
+        """At least so many more draws, unless the sampler ends."""
+        return concatenate([*self.batches(self.drawn + count)])
+
+    def answer(self, draws: Draws) -> Answer:
+        return answer_of([self.sampler.statistics()], [draws], markov=self.sampler.markov)
+
+    def interim(self) -> Draws:
+        self.sampler.keeper = self.control.keeper
+        with suppress(LambethError), self.sampler.running():
+            return run_within(INTERIM_SECONDS, lambda: self.sampler.interim(self.control))
+        return Draws([])
 
 
-class Position(NamedTuple):
-    burned: int = 0
-    drawn: int = 0
+class Assignment(NamedTuple):
+    """Go on with a job that has given `drawn` draws. With `wanted` None, ask for an interim."""
+
+    number: int
+    drawn: int
+    wanted: int | None
+    seconds: float = 0.0
 
 
 @dataclass
-class Slice:
-    """What came of a spell of work. A worker gives a tally in place of its job."""
+class JobProgress:
+    """Where a job has got to, and what came of its last assignment."""
 
-    job: Sampler
-    position: Position
+    statistics: Statistics
+    drawn: int = 0
+    work: float = 0.0
+    finished: bool = False
     batches: list[Draws] = field(default_factory=list)
-    seconds: float = 0.0
-    state: Snapshot | None = None
     error: LambethError | None = None
-    notes: Notes = field(default_factory=Notes)
+    state: Snapshot | None = None
+    """Its snapshot, if it is on a worker."""
+    remote: bool = False
 
 
-class Share:
-    def __init__(self, plan: Plan, job: Sampler, pace: Pace) -> None:
-        self.job, self.thin, self.pace = job, plan.thin, pace
-        self.burn = 0 if job.warm else plan.burn
-        self.position = Position()
-        self.keeper = Keeper(len(plan.seeds)) if plan.model.keeps else None
-        job.plan_burn(self.burn)
+class JobRunners:
+    """The jobs of a plan that one process has. Calling it carries out an `Assignment`."""
 
-    def step(self, goal: Position) -> Draws | None:
-        job, (burned, drawn), began = self.job, self.position, time.monotonic()
-        job.keeper = None if burned < goal.burned else self.keeper
-        if not job.prepare(STEP_SECONDS):
-            return None
-        if burned < goal.burned:
-            job.burn(size := min(self.pace.size, goal.burned - burned))
-            draws, self.position = None, Position(burned + size, drawn)
-        else:
-            draws = job.advance(size := min(self.pace.size, goal.drawn - drawn), self.thin)
-            self.position = Position(burned, drawn + len(draws))
-        self.pace.took(size, time.monotonic() - began)
-        return draws
+    def __init__(self, plan: Plan, control: Control | None = None) -> None:
+        """Each job gets a copy of `control`. A worker is given none."""
+        self.plan, self.remote = plan, control is None
+        self.control = control or Control()
+        self.runners = {
+            number: self._runner(number, sampler)
+            for number, sampler in enumerate(() if self.remote else plan.made)
+        }
 
-    def short_of(self, goal: Position) -> bool:
-        burned, drawn = self.position
-        return (burned < goal.burned or drawn < goal.drawn) and not self.job.finished
+    def __reduce__(self) -> tuple[Any, ...]:
+        return JobRunners, (self.plan,)
 
-    def catch_up(self, position: Position) -> None:
-        while self.short_of(position):
-            self.step(position)
+    def _runner(self, number: int, sampler: Sampler) -> JobRunner:
+        plan = self.plan
+        keeper = Keeper(len(plan.seeds)) if plan.model.keeps else None
+        state = plan.states[number] if plan.states else None
+        with located(plan.model.query.position):
+            burn = 0 if state is not None and sampler.restore(state) else plan.burn
+        return JobRunner(sampler, replace(self.control, burn=burn, thin=plan.thin, keeper=keeper))
 
-    def work(self, wanted: int, seconds: float, limit: float = inf) -> Slice:
-        """Go on towards so many draws in all. With no time, take one step.
-
-        A step that is still running after `limit` seconds is broken off, which ends the job.
-        """
-        goal, began = Position(self.burn, wanted), time.monotonic()
-        done = Slice(self.job, self.position)
-
-        def take_steps() -> None:
-            while self.short_of(goal):
-                if (draws := self.step(goal)) is not None and (draws or draws.attempts):
-                    done.batches.append(draws)
-                if time.monotonic() >= began + seconds:
-                    break
-
-        try:
-            with taking_notes() as done.notes:
-                run_within(limit, take_steps)
-        except LambethError as error:
-            done.error = error
-        done.position, done.seconds = self.position, time.monotonic() - began
-        return done
-
-    def salvage(self) -> Slice:
-        """The best that it can offer soon, though it has not yet reached its first draw."""
-        done = Slice(self.job, self.position)
-        with suppress(OutOfTime):
-            done.batches = [run_within(SALVAGE_SECONDS, self._first_draws)]
-        return done
-
-    def _first_draws(self) -> Draws:
-        draws = self.job.interim()
-        if self.job.markov and self.position.burned and not draws:
-            self.job.end_burn()
-            self.job.keeper = self.keeper
-            with suppress(LambethError):
-                draws = self.job.advance(self.pace.size)
-        return draws
-
-
-@dataclass(frozen=True)
-class Assignment:
-    """A task: go on with a job from a position, or with `wanted` None, salvage it."""
-
-    number: int
-    position: Position
-    wanted: int | None
-    seconds: float = 0.0
-    limit: float = inf
-
-    def __call__(self, holding: WorkerState, insist: bool) -> tuple[Slice, bytes] | None:
-        """The draws are packed apart, so that the next task need not wait for their unpacking."""
-        plan: Plan = holding.value
+    def __call__(self, assignment: Assignment) -> JobProgress | None:
+        number, drawn, wanted, seconds = assignment
         # While it is out, no other thread can take it, and a task that fails leaves none behind.
-        share: Share | None = holding.kept.pop(self.number, None)
-        if share is None or share.position != self.position:
-            if not insist:
-                raise Wanting(Lacking.JOB)
-            if self.wanted is None:
-                return None
-        with _MACHINE_CODE if plan.engine == "graph" else nullcontext():
-            if share is None or share.position > self.position:
-                share = Share(plan, plan.job(self.number), holding.kept.setdefault(Pace, Pace()))
-            share.catch_up(self.position)
-            if self.wanted is None:
-                done = share.salvage()
-            else:
-                done = share.work(self.wanted, self.seconds, self.limit)
-        holding.kept[self.number] = share
-        done.state, done.job = done.job.snapshot(), done.job.tally()
-        done.error = done.error and with_traceback(done.error)
-        batches: Any = holding.pack(done.batches)
-        done.batches = []
-        return done, batches
+        runner = self.runners.pop(number, None) if self.remote else self.runners[number]
+        if runner is None and wanted is None:
+            return None
+        batches: list[Draws] = []
+        fault = None
+        with _MACHINE_CODE if self.remote and self.plan.engine == "graph" else nullcontext():
+            if runner is None or (wanted is not None and runner.drawn > drawn):
+                runner = self._runner(number, self.plan.sampler(number))
+            try:
+                if wanted is None:
+                    batches += [runner.interim()] if runner.work else []
+                else:
+                    with taking_notes():  # They were taken when these draws were first made.
+                        for _ in runner.batches(drawn):
+                            pass
+                    batches += runner.batches(wanted, now() + seconds)
+            except LambethError as error:
+                fault = with_traceback(error) if self.remote else error
+            sampler = runner.sampler
+            state = sampler.snapshot() if self.remote and runner.drawn else None
+            counts = sampler.statistics(), runner.drawn, runner.work, runner.finished
+        self.runners[number] = runner
+        return JobProgress(*counts, batches, fault, state, self.remote)
+
+
+def answer_of(statistics: list[Statistics], chains: list[Draws], *, markov: bool) -> Answer:
+    """Weighted batches combine by their evidence, so an island that died out still counts."""
+    kept = [*filter(None, chains)] if markov else [concatenate(chains)]
+    answer, draws = Answer(kept, markov=markov), kept[0]
+    if draws.attempts and draws.log_weights is not None:
+        answer.log_evidence = log_total(draws.log_weights) - log(draws.attempts)
+    type(statistics[0]).report(statistics, answer)
+    return answer

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -13,6 +12,7 @@ from ...stdlib.values import NUMBER_TYPES
 from ..compiler.programs import Model
 from ..inference.traces.runner import Runner
 from ..posterior.findings import Doubt, Finding
+from ..runtime.clock import now
 from ..runtime.functions import weighing_sites
 from ..runtime.pauses import DISTRIBUTION, RESUME, Mode, site_of
 from ..runtime.time_limit import run_within
@@ -97,7 +97,7 @@ def check_observes(model: Model, log_evidence: float | None = None) -> list[Find
 def _may_weigh(model: Model) -> bool:
     """False only if some runs reach their end, and none meets an observe or a factor."""
     runner, choices, ended = Runner(model, Source(0), Mode.BOTH), 0, False
-    deadline = time.monotonic() + PILOT_SECONDS
+    deadline = now() + PILOT_SECONDS
     with runner.running() as run:
         for _ in range(PILOT_RUNS if model.effect & (Effect.SAMPLE | Effect.RANDOM) else 1):
             pause = runner.start(run)
@@ -108,6 +108,6 @@ def _may_weigh(model: Model) -> bool:
                     return not ended
                 pause = pause[RESUME](run, pause, pause[DISTRIBUTION].sample(run.random))
             ended |= not pause[RESUME]
-            if time.monotonic() > deadline:
+            if now() > deadline:
                 break
     return not ended

@@ -117,22 +117,20 @@ class Plan:
 
         Several chains go whole, since then no worker need wait for another.
         """
-        return hasattr(self.make, "map") and not (self.make.markov and len(self.seeds) > 1)
+        return self.make.uses_map and not (self.make.markov and len(self.seeds) > 1)
 
     def source(self, number: int) -> Source:
         """A seed counts what has been spawned from it, so each job gets an unused copy."""
         seed = self.seeds[number]
         return Source(np.random.SeedSequence(seed.entropy, spawn_key=seed.spawn_key))
 
-    def job(self, number: int) -> Any:
+    def sampler(self, number: int) -> Any:
+        """The sampler of one job, or a solver's answer."""
         with located(self.model.query.position):
-            job = self.make(self.problem, self.source(number), **self.options)
-            if self.states and (state := self.states[number]) is not None:
-                job.warm = job.restore(state)
-        return job
+            return self.make(self.problem, self.source(number), **self.options)
 
     def begun(self) -> Plan:
-        self.made = [*map(self.job, range(len(self.seeds)))]
+        self.made = [*map(self.sampler, range(len(self.seeds)))]
         return self
 
     def following(self, request: Request, states: Sequence[Snapshot | None]) -> Plan:
@@ -222,15 +220,16 @@ def _planned(
     stream: bool = False,
 ) -> Plan:
     options, count, burn = request.options, 1, request.burn or 0
-    if isinstance(make, type) and issubclass(make, Sampler) and not stream:
+    is_sampler = isinstance(make, type) and issubclass(make, Sampler)
+    if is_sampler and not stream:
         samples = request.samples or DEFAULT_SAMPLES
-        count = min(request.chains or make.default_count(samples, options), samples)
-        suggested = make.suggested(each := -(-samples // count))
+        count = min(request.chains or make.default_jobs(samples, options), samples)
+        suggested = make.default_options(each := -(-samples // count))
         options = {key: suggested[key] for key in suggested.keys() & options_of(make)} | options
         burn = make.default_burn(each * request.thin) if request.burn is None else burn
     elif request.timeout and "seconds" in options_of(make):
         options = {"seconds": request.timeout} | options
-    forgiving = request.reject_failures and engine == "trace" and hasattr(make, "advance")
+    forgiving = request.reject_failures and engine == "trace" and is_sampler
     seeds = source.seed.spawn(count)
     return Plan(name, engine, model, make, options, seeds, burn, request.thin, forgiving)
 

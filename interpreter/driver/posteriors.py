@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import dataclass, replace
 from math import inf
 
 from ...stdlib.errors import LambethError
 from ...stdlib.values import Value
-from ..inference.core.sampler import Sampler, Snapshot
+from ..inference.core.sampler import Snapshot, Statistics
 from ..posterior.answers import Answer
 from ..posterior.draws import Draws, concatenate
 from ..posterior.posterior import Posterior
+from ..runtime.clock import now
 from .algorithms import check_count
+from .job_runner import answer_of
 from .pinned_model import Pinned
 from .plans import DEFAULT_SAMPLES, Plan, Request
-from .sampling import Sampling, answer_of
+from .sampling import Sampling
 from .saved_chains import Record, record_of
 from .saved_fits import InferredFit
 
@@ -31,8 +32,11 @@ class Past:
     """What earlier sampling has left, for more to be added to."""
 
     chains: list[Draws]
-    jobs: list[Sampler]
+    statistics: list[Statistics]
     pinned: Pinned
+
+    def answer(self, plan: Plan) -> Answer:
+        return answer_of(self.statistics, self.chains, markov=plan.make.markov)
 
 
 def carry_out(plan: Plan, request: Request, past: Past | None = None) -> Posterior:
@@ -45,7 +49,7 @@ def carry_out(plan: Plan, request: Request, past: Past | None = None) -> Posteri
 
 
 def deadline_of(request: Request) -> float:
-    return time.monotonic() + (request.timeout or inf)
+    return now() + (request.timeout or inf)
 
 
 def draw(sampling: Sampling, samples: int, deadline: float, past: Past | None = None) -> None:
@@ -61,28 +65,28 @@ def draw(sampling: Sampling, samples: int, deadline: float, past: Past | None = 
 def posterior_of(sampling: Sampling, past: Past | None = None) -> Posterior:
     """The draws so far, after those of a past. Call it before the sampling is closed."""
     plan, request = sampling.plan, sampling.request
-    now = _joined(past, sampling)
-    answer = sampling.annotated(answer_of(now.jobs, now.chains)) if past else sampling.answer()
+    whole = _joined(past, sampling)
+    answer = sampling.annotated(whole.answer(plan)) if past else sampling.answer()
     if answer is None:
         if sampling.interrupted:
             raise KeyboardInterrupt
         message = f"{plan.name} made no draws within the timeout of {request.timeout} s"
         raise NoDraws(message, sampling.overrun.position if sampling.overrun else None)
-    posterior = _posterior(plan, answer, now.pinned, partial=sampling.partial)
-    if any(now.chains) and not answer.mode:
+    posterior = _posterior(plan, answer, whole.pinned, partial=sampling.partial)
+    if any(whole.chains) and not answer.mode:
         states = sampling.states()
-        posterior.extender = ChainExtender(replace(plan, made=[]), request, now, states)
+        posterior.extender = ChainExtender(replace(plan, made=[]), request, whole, states)
     return posterior
 
 
 def _joined(past: Past | None, sampling: Sampling) -> Past:
     chains = sampling.chains()
-    jobs = [account.job for account in sampling.accounts]
     if past and sampling.plan.make.markov:
         chains = [concatenate(pair) for pair in zip(past.chains, chains, strict=True)]
     elif past:
         chains = past.chains + chains
-    return Past(chains, (past.jobs if past else []) + jobs, (past or sampling.plan).pinned)
+    statistics = (past.statistics if past else []) + sampling.statistics()
+    return Past(chains, statistics, (past or sampling.plan).pinned)
 
 
 def _posterior(plan: Plan, answer: Answer, pinned: Pinned, *, partial: bool = False) -> Posterior:

@@ -2,66 +2,46 @@
 
 from __future__ import annotations
 
-import time
-from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from math import inf, log
+from math import inf
 from typing import Self
 
 from ...stdlib.context import RUN
 from ...stdlib.errors import LambethError
-from ..inference.core.sampler import Sampler, Snapshot
-from ..inference.core.weights import log_total
+from ..inference.core.pacing import CALL_SECONDS
+from ..inference.core.sampler import Control, Snapshot, Statistics
 from ..posterior.answers import Answer
 from ..posterior.draws import Draws, concatenate
-from ..posterior.findings import NOTES, Doubt, Notes
+from ..posterior.findings import NOTES, Doubt, Notes, taking_notes
+from ..runtime.clock import now
 from ..runtime.time_limit import OutOfTime, run_within
 from . import rejected_runs
-from .job_runner import SALVAGE_SECONDS, STEP_SECONDS, Assignment, Pace, Position, Share, Slice
+from .job_runner import INTERIM_SECONDS, Assignment, JobProgress, JobRunners, answer_of
 from .plans import Plan, Request
 from .progress import BATCHES, PROGRESS
 from .workers.autoscaling import Autoscaler
-from .workers.executors import Lane
-from .workers.pool import WorkerPool
-from .workers.scheduler import Arrivals
-from .workers.serialisation import CannotTravel
+from .workers.scheduler import BUNDLE_SECONDS, Queued, Scheduler
 
 SLICE_SECONDS = 0.4
 
 
 @dataclass(eq=False)
-class Account:
-    """What is known of one job."""
+class Job:
+    """One chain or stream of a plan, as the parent process knows it."""
 
     number: int
-    share: Share
-    job: Sampler
-    """The job itself, or the latest tally from a worker."""
+    progress: JobProgress
     wanted: int = 0
-    position: Position = Position()  # noqa: RUF009
     batches: list[Draws] = field(default_factory=list)
     seconds: float = 0.0
-    lane: Lane | None = None
-    state: Snapshot | None = None
+    """The length of its last slice."""
+    assigned: bool = False
 
     @property
     def open(self) -> bool:
-        return self.position.drawn < self.wanted and not self.job.finished
-
-    @property
-    def away(self) -> bool:
-        return self.job is not self.share.job
-
-    def snapshot(self) -> Snapshot | None:
-        if not self.position.drawn:
-            return None
-        return self.state if self.away else self.job.snapshot()
-
-    @property
-    def steps(self) -> float:
-        return sum(self.position) + self.job.underway
+        return self.progress.drawn < self.wanted and not self.progress.finished
 
 
 class Sampling:
@@ -69,66 +49,61 @@ class Sampling:
 
     def __init__(self, plan: Plan, request: Request) -> None:
         self.plan, self.request = plan, request
-        pace = Pace()
-        self.accounts = [
-            Account(number, Share(plan, job, pace), job) for number, job in enumerate(plan.made)
+        self.workers = Scheduler()
+        self.scheduler = Scheduler() if plan.in_pieces else self.workers
+        """Runs the jobs, which stay in this process if they hand out pieces to the workers."""
+        self.runners = JobRunners(
+            plan, Control(map=self.workers.map) if plan.in_pieces else Control()
+        )
+        self.jobs = [
+            Job(number, JobProgress(sampler.statistics()))
+            for number, sampler in enumerate(plan.made)
         ]
         self.interrupted = False
         """Whether Ctrl-C was pressed. No more should then be drawn."""
-        self.limit = time.monotonic() + (request.timeout or inf)
+        self.limit = now() + (request.timeout or inf)
         """The time at which a step that is still running is broken off."""
         self.overrun: OutOfTime | None = None
         """Where a step was broken off. No more can then be drawn."""
         self.notes = Notes()
-        self.fresh: list[tuple[int, Draws]] = []
-        self.crew: WorkerPool | None = None
-        self.sealed: deque[tuple[Account, bytes]] = deque()
-        for job in plan.made if plan.in_pieces else ():
-            job.map = partial(Arrivals, lambda: self.crew)
-        self.hiring = Autoscaler(plan, request)
+        self.autoscaler = Autoscaler(plan, request)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         try:
-            if self.crew:
-                self.crew.close()
+            self.workers.close()
         finally:
             if progress := PROGRESS.get():
                 progress(self.plan.name, 1)
 
     @property
     def drawn(self) -> int:
-        return sum(account.position.drawn for account in self.accounts)
+        return sum(job.progress.drawn for job in self.jobs)
 
     @property
     def partial(self) -> bool:
         """Whether the last round was cut short."""
-        return any(account.open for account in self.accounts)
+        return any(job.open for job in self.jobs)
 
     @property
     def finished(self) -> bool:
         """Whether the jobs will give no more, however many are asked for."""
-        return bool(self.overrun) or all(account.job.finished for account in self.accounts)
+        return bool(self.overrun) or all(job.progress.finished for job in self.jobs)
 
     def draw(self, samples: int, deadline: float = inf) -> None:
-        """Go on until there are so many draws in all, or `time.monotonic` passes a deadline."""
-        count = len(self.accounts)
+        """Go on until there are so many draws in all, or the clock passes a deadline."""
+        count = len(self.jobs)
         self.draw_each([(samples + rest) // count for rest in reversed(range(count))], deadline)
 
     def draw_each(self, wanted: list[int], deadline: float = inf) -> None:
-        for account, draws in zip(self.accounts, wanted, strict=True):
-            account.wanted = draws
-        draw = partial(self._draw, deadline)
+        for job, draws in zip(self.jobs, wanted, strict=True):
+            job.wanted = draws
+        self.workers.limit = self.limit
         try:
-            try:
-                run_within(self.limit - time.monotonic(), draw)
-            except CannotTravel:
-                if self.hiring.asked:
-                    raise
-                self._come_home()
-                run_within(self.limit - time.monotonic(), draw)
+            with taking_notes(self.notes):
+                run_within(self.limit - now(), partial(self._draw, deadline))
         except OutOfTime as error:
             self.overrun = error
         except KeyboardInterrupt:
@@ -139,116 +114,87 @@ class Sampling:
             NOTES.get(Notes()).update(Notes(inherited=self.notes.inherited))
 
     def _draw(self, deadline: float) -> None:
-        progress, done = PROGRESS.get(), self._done()
-        if self.hiring.asked and self.hiring.open:
-            self._hire()
-        while self.partial and (began := time.monotonic()) < deadline:
-            if self.crew and not self.plan.in_pieces:
-                self._work_there(self.crew)
-            else:
-                self._work_here()
-            before, done = done, self._done()
+        progress, done = PROGRESS.get(), self._share_done()
+        if self.autoscaler.asked and self.autoscaler.open:
+            self._start_workers()
+        for job in self.jobs:
+            self._assign(job)
+        while self.partial and (began := now()) < deadline:
+            fresh = self._receive()
+            before, done = done, self._share_done()
             if progress:
                 progress(self.plan.name, min(done, 0.999))
-            fresh, self.fresh = self.fresh, []
             if listener := BATCHES.get():
                 listener(self, fresh)
-            if self.hiring.open and self.partial:
-                seconds = time.monotonic() - began
+            if self.autoscaler.open and self.partial:
+                seconds = now() - began
                 left = min(seconds * (1 - done) / max(done - before, 1e-12), deadline - began)
-                if self.hiring.is_worth(seconds, left):
-                    self._hire()
+                if self.autoscaler.is_worth(seconds, left):
+                    self._start_workers()
 
-    def _done(self) -> float:
-        totals = [each.share.burn + each.wanted for each in self.accounts]
-        steps = (each.steps if each.open else inf for each in self.accounts)
+    def _share_done(self) -> float:
+        totals = [self.plan.burn + job.wanted for job in self.jobs]
+        steps = (job.progress.work if job.open else inf for job in self.jobs)
         return sum(map(min, steps, totals)) / max(sum(totals), 1)
 
-    def _hire(self) -> None:
-        self.crew = self.hiring.crew()
-        self.crew.open(self.request.workers, 1 << 20 if self.plan.in_pieces else len(self.accounts))
+    def _start_workers(self) -> None:
+        self.workers.required = self.autoscaler.asked
+        self.workers.pool = pool = self.autoscaler.pool()
+        pool.open(self.request.workers, 1 << 20 if self.plan.in_pieces else len(self.jobs))
 
-    def _come_home(self) -> None:
-        """What cannot be sent is no reason to fail when nobody asked for workers."""
-        self._unseal()
-        if self.crew:
-            self.crew.close()
-        self.crew, self.hiring.open = None, False
-        for account in self.accounts:
-            account.share.catch_up(account.position)
-            account.job, account.lane = account.share.job, None
+    def _assign(self, job: Job, *, again: bool = False) -> None:
+        """Chains take turns. Other jobs are finished one by one, since half a sweep is no use."""
+        if job.assigned or not job.open:
+            return
+        markov = self.plan.make.markov
+        if self.scheduler.pool:
+            # The first slices are short, so that an early stop finds draws in every chain.
+            job.seconds = min(max(2 * job.seconds, BUNDLE_SECONDS), SLICE_SECONDS)
+        else:
+            job.seconds = 0 if markov else CALL_SECONDS
+        job.assigned = True
+        assignment = Assignment(job.number, job.progress.drawn, job.wanted, job.seconds)
+        piece = Queued(self.runners, assignment, job, job.number)
+        self.scheduler.submit(piece, first=again and not markov)
 
-    def _next(self, accounts: list[Account]) -> Account:
-        """Chains keep level. Other jobs are finished one by one, since half a sweep is no use."""
-        return min(accounts, key=lambda each: each.steps) if self.plan.make.markov else accounts[0]
-
-    def _work_here(self) -> None:
-        account = self._next([each for each in self.accounts if each.open])
-        seconds = 0 if self.plan.make.markov else STEP_SECONDS
-        self._enter(account, account.share.work(account.wanted, seconds))
-
-    def _work_there(self, crew: WorkerPool) -> None:
-        self._assign(crew)
-        for account, (done, batches) in crew.receive():
-            self.sealed.append((account, batches))
-            self._enter(account, done)
-        self._assign(crew)
-        self._unseal()
-
-    def _assign(self, crew: WorkerPool) -> None:
-        waiting = [each for each in self.accounts if each.open]
-        fair = -(-len(waiting) // len(crew.lanes)) if self.plan.make.markov else 1
-        for lane in crew.idle():
-            own = [each for each in waiting if each.lane is lane]
-            free = [each for each in waiting if each.lane is None][: len(own) < fair]
-            if own or free:
-                account = free[0] if free else self._next(own)
-                patience = account.seconds if account.lane else 0
-                # The first slices are short, so that an early stop finds draws in every chain.
-                seconds = min(max(account.seconds, STEP_SECONDS), SLICE_SECONDS)
-                account.lane = lane
-                limit = self.limit - time.monotonic()
-                task = Assignment(account.number, account.position, account.wanted, seconds, limit)
-                crew.send(lane, account, task, patience)
-
-    def _enter(self, account: Account, done: Slice) -> None:
-        account.job, account.position, account.state = done.job, done.position, done.state
-        account.seconds += done.seconds
-        self.notes.update(done.notes)
-        self._keep(account, done.batches)
-        if done.error:
-            raise done.error
-
-    def _unseal(self) -> None:
-        while self.sealed and self.crew:
-            account, packed = self.sealed[0]
-            batches = self.crew.parcel.unpack(packed)
-            self.sealed.popleft()
-            self._keep(account, batches)
-
-    def _keep(self, account: Account, batches: list[Draws]) -> None:
-        account.batches += batches
-        self.fresh += [(account.number, batch) for batch in batches]
+    def _receive(self) -> list[tuple[int, Draws]]:
+        """Wait a little for slices of work, and give their batches with their jobs' numbers."""
+        arrived: list[tuple[Job, JobProgress]] = self.scheduler.receive()
+        for job, progress in arrived:
+            job.progress, job.assigned = progress, False
+            job.batches += progress.batches
+        for job, progress in arrived:
+            if progress.error:
+                raise progress.error
+            self._assign(job, again=True)
+        return [(job.number, batch) for job, progress in arrived for batch in progress.batches]
 
     def states(self) -> list[Snapshot | None]:
         """Where each chain has got to, as data, if it is past its burn-in."""
-        return [each.snapshot() for each in self.accounts]
+        return [
+            job.progress.state
+            if job.progress.remote or not job.progress.drawn
+            else self.runners.runners[job.number].sampler.snapshot()
+            for job in self.jobs
+        ]
 
     def chains(self) -> list[Draws]:
         """Each job's draws so far."""
-        self._unseal()
-        for account in self.accounts:
-            account.batches = [concatenate(account.batches)]
-        return [account.batches[0] for account in self.accounts]
+        for job in self.jobs:
+            job.batches = [concatenate(job.batches)]
+        return [job.batches[0] for job in self.jobs]
 
-    def answer(self, *, salvage: bool = True) -> Answer | None:
-        """The draws so far. If there are none, what the jobs can `salvage`, which ends them."""
-        chains, jobs = self.chains(), [each.job for each in self.accounts]
-        if any(chains):
-            answer = answer_of(jobs, chains)
-        elif salvage and not self.overrun and any(chains := self._salvaged()):
-            answer = answer_of([each.job for each in self.accounts], chains)
-            if answer.markov:
+    def statistics(self) -> list[Statistics]:
+        return [job.progress.statistics for job in self.jobs]
+
+    def answer(self) -> Answer | None:
+        """The draws so far. If there are none, the jobs' interim draws, which ends them."""
+        markov = self.plan.make.markov
+        if any(chains := self.chains()):
+            answer = answer_of(self.statistics(), chains, markov=markov)
+        elif not self.overrun and any(chains := self._interim()):
+            answer = answer_of(self.statistics(), chains, markov=markov)
+            if markov:
                 answer.doubt(
                     Doubt.BURN_IN,
                     "These draws are not yet the posterior: the chains were stopped during their "
@@ -259,39 +205,25 @@ class Sampling:
         return self.annotated(answer)
 
     def annotated(self, answer: Answer) -> Answer:
-        if self.crew and self.crew.losses:
-            answer.statistics["tasks_run_again"] = self.crew.losses
+        if (pool := self.workers.pool) and pool.losses:
+            answer.statistics["tasks_run_again"] = pool.losses
         if self.plan.forgiving:
             rejected_runs.report(self.notes.failures, answer)
         rejected_runs.report_rounding(self.notes.rounded, answer)
         return answer
 
-    def _salvaged(self) -> list[Draws]:
-        crew, chains = self.crew, []
-        away = [each for each in self.accounts if each.away]
-        if not (crew and away):
-            return [concatenate(each.share.salvage().batches) for each in self.accounts]
-        deadline = time.monotonic() + SALVAGE_SECONDS
+    def _interim(self) -> list[Draws]:
+        scheduler, chains = self.scheduler, []
+        scheduler.queue.clear()
+        if not any(job.progress.remote for job in self.jobs):
+            scheduler = Scheduler()
+        for job in self.jobs:
+            scheduler.submit(Queued(self.runners, Assignment(job.number, 0, None), job, job.number))
+        scheduler.limit = deadline = now() + INTERIM_SECONDS
         with suppress(LambethError):
-            while (away or crew.tasks) and time.monotonic() < deadline:
-                for lane in crew.idle():
-                    if account := next((each for each in away if each.lane is lane), None):
-                        away.remove(account)
-                        task = Assignment(account.number, account.position, None)
-                        crew.send(lane, account, task, SALVAGE_SECONDS)
-                for account, reply in crew.receive():
-                    if reply:
-                        account.job, account.position = reply[0].job, reply[0].position
-                        chains.append(concatenate(crew.parcel.unpack(reply[1])))
+            while scheduler.unfinished and now() < deadline:
+                for job, progress in scheduler.receive():
+                    if progress:
+                        job.progress.statistics = progress.statistics
+                        chains.append(concatenate(progress.batches))
         return chains
-
-
-def answer_of(jobs: list[Sampler], chains: list[Draws]) -> Answer:
-    """Weighted batches combine by their evidence, so an island that died out still counts."""
-    kind = type(jobs[0])
-    kept = [*filter(None, chains)] if kind.markov else [concatenate(chains)]
-    answer, draws = Answer(kept, markov=kind.markov), kept[0]
-    if draws.attempts and draws.log_weights is not None:
-        answer.log_evidence = log_total(draws.log_weights) - log(draws.attempts)
-    kind.report(jobs, answer)
-    return answer

@@ -65,8 +65,9 @@ class _Draws:
                 lower = linear_algebra.rows_of(scale.lower)
                 root = self.bartlett([degrees - place for place in range(len(lower))])
                 columns = [[each[at] for each in root[at:]] for at in range(len(root))]
+                dot = linear_algebra.dot
                 return linear_algebra.gram([
-                    [linear_algebra.dot(lower[row][at : row + 1], columns[at]) for at in range(row + 1)]
+                    [dot(lower[row][at : row + 1], columns[at]) for at in range(row + 1)]
                     for row in range(len(root))
                 ])  # fmt: skip
             case Lkj(size, eta):

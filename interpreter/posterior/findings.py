@@ -75,8 +75,8 @@ NOTES: ContextVar[Notes] = ContextVar("notes")
 
 
 @contextmanager
-def taking_notes() -> Iterator[Notes]:
-    token = NOTES.set(notes := Notes())
+def taking_notes(notes: Notes | None = None) -> Iterator[Notes]:
+    token = NOTES.set(notes := notes or Notes())
     try:
         yield notes
     finally:

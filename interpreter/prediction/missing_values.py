@@ -18,7 +18,7 @@ from ...stdlib.numeric import INF
 from ...stdlib.random import Source
 from ...stdlib.values import MISSING, Map, Value, Vector, vector_of
 from ..compiler.programs import Model
-from ..inference.core.sampler import impossible
+from ..inference.core.initial_search import impossible
 from ..inference.traces.tracer import Address, Event, Trace, Tracer
 from ..posterior.sampled_parts import is_data
 from ..runtime.error_positions import locate

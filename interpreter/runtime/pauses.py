@@ -21,7 +21,7 @@ from enum import Enum
 from typing import Any
 
 from ...stdlib.context import Run, current_run
-from ...stdlib.errors import LambethError
+from ...stdlib.errors import LambethError, Overflow
 from ...stdlib.numeric import INF
 from ...stdlib.registry import Effect
 from ...stdlib.values import NUMBER_TYPES, Marker, Value, brief
@@ -86,7 +86,9 @@ def dead(site: Site, log_weight: LogWeight) -> Pause:
         size = "infinite" if log_weight == INF else "NaN"
         if size == "NaN" and site.kind == "observe":
             size += "; if the value is missing, make it nil and skip it with (when y (observe ...))"
-        raise LambethError(f"the weight of this {site.kind} is {size}", site.position)
+        raise (Overflow if log_weight == INF else LambethError)(
+            f"the weight of this {site.kind} is {size}", site.position
+        )
     return None, site, None, -INF, None, -INF
 
 

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import ctypes
 import threading
-import time
 from collections.abc import Callable
 from math import inf
 from typing import TypeVar
 
 from ...stdlib.errors import LambethError
+from .clock import CLOCK
 from .error_positions import locate
 
 GRACE_SECONDS = 0.5
@@ -29,7 +29,8 @@ class OutOfTime(LambethError):
 class _Watchdog(threading.Thread):
     def __init__(self, seconds: float) -> None:
         super().__init__(daemon=True)
-        self.seconds, self.deadline = seconds, time.monotonic() + seconds
+        self.clock = CLOCK.get()  # A new thread has a context of its own.
+        self.seconds, self.deadline = seconds, self.clock() + seconds
         self.target = ctypes.c_ulong(threading.get_ident())
         # A class of its own passes through a program's `catch`, and through an inner limit.
         self.signal: type[BaseException] = type("Overrun", (BaseException,), {})
@@ -41,7 +42,7 @@ class _Watchdog(threading.Thread):
         wait = min(self.seconds + GRACE_SECONDS, threading.TIMEOUT_MAX)
         while not self.cancelled.wait(wait):
             with self.lock:
-                if time.monotonic() > self.deadline and not self.cancelled.is_set():
+                if self.clock() > self.deadline and not self.cancelled.is_set():
                     self.fired = True
                     self._raise(ctypes.py_object(self.signal))
             wait = GRACE_SECONDS

@@ -8,7 +8,7 @@ from importlib import import_module
 from itertools import count
 from typing import Any, ClassVar
 
-from ..errors import LambethError
+from ..errors import LambethError, Overflow
 from ..numeric import INF, exp, floor, log, log1p
 from ..random import Source
 from ..registry import Library
@@ -56,7 +56,10 @@ class ParameterValue:
         kind = "distribution" if isinstance(self, Distribution) else "process"
         if isinstance(self, Scalar) and any(isinstance(p, Distribution) for p in self.parameters):
             needs += ", and not a distribution; draw from it with (sample ...)"
-        return LambethError(f"({call}) is not a {kind}: it needs {needs}")
+        infinite = any(type(each) is float and abs(each) == INF for each in self.parameters)
+        return (Overflow if infinite else LambethError)(
+            f"({call}) is not a {kind}: it needs {needs}"
+        )
 
 
 class Distribution(ParameterValue):

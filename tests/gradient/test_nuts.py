@@ -10,8 +10,11 @@ from scipy import stats
 
 import lambeth
 from lambeth.interpreter.compiler.pickling import dumps, loads
+from lambeth.interpreter.driver.job_runner import JobRunner
 from lambeth.interpreter.driver.plans import Request, plan, staged
 from lambeth.interpreter.expander.library import BUILTINS
+from lambeth.interpreter.inference.core.pacing import Pacer
+from lambeth.interpreter.inference.core.sampler import Control
 from lambeth.interpreter.inference.gradient.suitability import objection
 from lambeth.stdlib.random import Source
 
@@ -198,28 +201,15 @@ def test_bad_options(options):
         nuts("(sample (normal 0 1))", **options)
 
 
-def test_an_advi_job_pickles_while_it_is_fitting():
-    job = plan(model_of("(sample (gamma 2 1))"), Request("advi"), Source(1)).made[0]
-    assert not len(job.advance(5))
-    jobs = job, sent(job)
-    for each in jobs:
-        while each.fitting:
-            each.advance(5)
-    assert [*jobs[0].advance(5).values] == [*jobs[1].advance(5).values]
-
-
 @pytest.mark.parametrize("body", ["{:m (sample (gamma 2 1))}", repeated(30, MARKOV)])
-def test_a_job_pickles_and_slicing_does_not_change_its_draws(body):
-    whole, sliced = (plan(model_of(body), Request("nuts"), Source(1)).made[0] for _ in range(2))
-    for job in whole, sliced:
-        job.plan_burn(150)
-    whole.burn(150)
-    sliced.burn(37)
-    sliced = sent(sliced)
-    sliced.burn(113)
-    first = sliced.advance(7)
-    second = sent(sliced).advance(13)
-    assert [*first.values, *sent(second).values] == [*whole.advance(20).values]
+def test_slicing_does_not_change_the_draws(body):
+    def runner(largest):
+        sampler = plan(model_of(body), Request("nuts"), Source(1)).made[0]
+        return JobRunner(sampler, Control(burn=150, pacer=Pacer(largest=largest)))
+
+    sliced = runner(7)
+    first, second = sliced.take(7), sliced.take(13)
+    assert [*first.values, *sent(second).values] == [*runner(1000).take(20).values]
 
 
 @pytest.mark.parametrize(

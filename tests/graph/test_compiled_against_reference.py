@@ -11,7 +11,7 @@ from staged import Staged, assert_close, plain
 from test_staging_random_programs import Programs
 
 from lambeth import LambethError, Unsupported
-from lambeth.interpreter.inference.core import sampler
+from lambeth.interpreter.inference.core import initial_search
 from lambeth.interpreter.inference.mcmc import graph_mh_steps
 from lambeth.interpreter.inference.mcmc.gibbs import Gibbs
 from lambeth.interpreter.inference.mcmc.graph_mh import GraphLMH, GraphRMH
@@ -22,7 +22,7 @@ from lambeth.stdlib.random import Source
 
 @pytest.fixture(autouse=True)
 def _short_searches(monkeypatch):
-    monkeypatch.setattr(sampler, "SEARCH_RUNS", 2000)
+    monkeypatch.setattr(initial_search, "SEARCH_RUNS", 2000)
 
 
 def compare(graph, contents, log_joint, result):
@@ -49,7 +49,7 @@ def check_particles(graph):
     sweep.stops = [stop._replace(drops=[]) for stop in sweep.stops]
     run = _Run(job, 21)
     if run.finish(threshold=0.9):
-        rows, logs, joints, _ = run.results()
+        rows, logs, joints, _, _ = run.results()
         run.population.update([*run.population.rows])
         place = int(logs.argmax())
         contents = sweep.entries.contents(run.population.particle(place))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +18,7 @@ from ...compiler.analysis.escape_analysis import Escapes
 from ...compiler.programs import Model
 from ...inference.traces.tracer import Tracer
 from ...posterior.findings import Doubt
+from ...runtime.clock import now
 from ...runtime.python_values import Foreign
 from ...runtime.time_limit import run_within
 from ..plans import STAGING_ALLOWANCE, Request, staged
@@ -86,10 +86,10 @@ class ModelFeatures:
         tracer, events, turns = Tracer(self.model, self.source), 1, 0
         seconds: list[float] = []
         while len(seconds) < PILOT_RUNS and sum(seconds) < 1:
-            began = time.monotonic()
+            began = now()
             trace = run_within(self.seconds, tracer.trace)
             chosen = [event.site.kind == "sample" for event in trace.events]
-            seconds.append(time.monotonic() - began)
+            seconds.append(now() - began)
             events = max(events, len(chosen))
             turns = max(turns, sum(before and not after for before, after in pairwise(chosen)))
         return events, turns, sorted(seconds)[len(seconds) // 2]

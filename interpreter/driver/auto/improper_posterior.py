@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import re
-
-from ....stdlib.errors import LambethError
+from ....stdlib.errors import LambethError, Overflow
+from ...inference.core.sampler import Control
 from ...posterior.findings import Doubt, Finding
 from ...posterior.posterior import Posterior
 from ...runtime.error_positions import located
 from ...runtime.time_limit import OutOfTime, run_within
 from ..algorithms import implementation
+from ..job_runner import JobRunner
 from ..plans import Plan
 
 PROBE_STEPS = 100
-"""The steps in one call, which cannot be broken off if it is machine code."""
 PROBE_SECONDS = 1
-_OVERFLOW = re.compile("##-?Inf|is infinite")
 
 
 def check_proper(plan: Plan, posterior: Posterior) -> None:
@@ -30,10 +28,8 @@ def check_proper(plan: Plan, posterior: Posterior) -> None:
 
     def run_chain() -> None:
         chain = implementation("rmh", plan.engine)(plan.problem, plan.source(0))
-        for _ in range(20):
-            chain.burn(PROBE_STEPS)
-        for _ in range(20 if plan.name == "gibbs" else 300):
-            chain.advance(1, PROBE_STEPS)
+        runner = JobRunner(chain, Control(20 * PROBE_STEPS, PROBE_STEPS))
+        runner.take(20 if plan.name == "gibbs" else 300)
 
     try:
         with located(plan.model.query.position):
@@ -41,14 +37,10 @@ def check_proper(plan: Plan, posterior: Posterior) -> None:
     except OutOfTime:
         pass
     except LambethError as error:
-        if is_overflow(error):
+        if isinstance(error, Overflow):
             health.add(drifted(error))
         elif plan.name == "gibbs":
             raise
-
-
-def is_overflow(error: LambethError) -> bool:
-    return bool(_OVERFLOW.search(error.message))
 
 
 def drifted(error: LambethError) -> Finding:

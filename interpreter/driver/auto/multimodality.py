@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from contextlib import suppress
 
 import numpy as np
@@ -12,6 +11,7 @@ from ....stdlib.random import Source
 from ...posterior.answers import Answer
 from ...posterior.diagnostics import Health
 from ...posterior.draws import Draws
+from ...runtime.clock import now
 from ..plans import Plan
 
 SCOUTS = 16
@@ -24,7 +24,7 @@ LOWER = 3.0
 def missed_mode(plan: Plan, health: Health, source: Source, deadline: float) -> str | None:
     """A warning, if a new chain settles as high as the others but gives other results."""
     for _ in range(SCOUTS):
-        if time.monotonic() > deadline:
+        if now() > deadline:
             break
         # A fault so far out may be in no run that matters.
         with suppress(LambethError, np.linalg.LinAlgError), np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from math import inf
 
-from ....stdlib.errors import LambethError, Unsupported, suggestion
+from ....stdlib.errors import LambethError, Overflow, Unsupported, suggestion
 from ....stdlib.options import spelled_like
 from ....stdlib.random import Source
 from ...compiler.programs import Model
@@ -17,7 +17,7 @@ from ..plans import Plan, Request, plan
 from ..posteriors import NoDraws, carry_out
 from ..workers.subprocess_executor import cores
 from .candidates import Candidate, ModelFeatures
-from .improper_posterior import check_proper, drifted, is_overflow
+from .improper_posterior import check_proper, drifted
 from .trials import Budget, Trial
 
 FEW_SAMPLES = 1000
@@ -97,7 +97,7 @@ def _sampled(survey: ModelFeatures, request: Request, stack: ExitStack) -> Poste
                 check_proper(planned, attempt.posterior)
                 attempt.scout()
         except LambethError as error:
-            if candidate.algorithm not in _FROM_THE_PRIOR and is_overflow(error):
+            if candidate.algorithm not in _FROM_THE_PRIOR and isinstance(error, Overflow):
                 return _weighed(survey, request, error)
             if not (tried and isinstance(error, NoDraws)):
                 raise

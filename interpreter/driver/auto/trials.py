@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from contextlib import ExitStack
 from math import inf
 
+from ...inference.core.sampler import Scout
 from ...posterior.findings import ABOUT_THE_PROGRAM, Doubt, Finding
 from ...posterior.posterior import Posterior
+from ...runtime.clock import now
 from ..plans import Plan, Request
 from ..posteriors import draw, posterior_of
 from ..sampling import Sampling
@@ -35,16 +36,16 @@ class Budget:
         if request.samples and not request.timeout:
             self.seconds = inf
         self.longest = request.timeout or max(self.seconds, LONGEST_SECONDS)
-        began = time.monotonic()
+        began = now()
         self.deadline, self.limit = began + self.seconds, began + self.longest
 
     def share(self, share: float) -> float:
         """The time at which so much of the budget, counted from now, will have gone."""
-        return min(time.monotonic() + share * self.seconds, self.limit)
+        return min(now() + share * self.seconds, self.limit)
 
     @property
     def spent(self) -> bool:
-        return time.monotonic() > self.limit
+        return now() > self.limit
 
 
 class Trial(ExitStack):
@@ -65,7 +66,7 @@ class Trial(ExitStack):
         ends = self.budget.share(TRIAL_SHARE)
         self._round(first_round_ends)
         for _ in range(TRIAL_ROUNDS - 1):
-            if self._may_mend and time.monotonic() < ends:
+            if self._may_mend and now() < ends:
                 self._grow(1.5 * self.posterior.health.shortfall, ends)
         while self._promises(self.budget.deadline) and self.posterior.health.shortfall > 1:
             self._grow(1.5 * self.posterior.health.shortfall, self.budget.deadline)
@@ -80,9 +81,9 @@ class Trial(ExitStack):
     def scout(self) -> None:
         """Local moves keep a chain in one mode, so it can pass and still be wrong."""
         plan, health = self.sampling.plan, self.posterior.health
-        if hasattr(plan.make, "scout") and health.healthy and not self.sampling.interrupted:
+        if issubclass(plan.make, Scout) and health.healthy and not self.sampling.interrupted:
             seconds = max(SCOUT_SECONDS, self.seconds / 4) if self.budget.seconds < inf else inf
-            deadline = min(time.monotonic() + seconds, self.budget.limit)
+            deadline = min(now() + seconds, self.budget.limit)
             if warning := missed_mode(plan, health, plan.source(0), deadline):
                 health.add(Finding(Doubt.MISSED_MODE, warning))
 
@@ -93,13 +94,13 @@ class Trial(ExitStack):
     def _promises(self, deadline: float) -> bool:
         """Whether, at the rate so far, its diagnostics would pass in time."""
         growth = max(self.posterior.health.shortfall, 1.5)
-        in_time = time.monotonic() + (growth - 1) * self.seconds < deadline
+        in_time = now() + (growth - 1) * self.seconds < deadline
         return self._may_mend and in_time and growth * self.sampling.drawn <= MOST_SAMPLES
 
     def _improve(self) -> None:
         budget = self.budget
         while self._may_grow and self.posterior.health.healthy and not self.precise:
-            if time.monotonic() > budget.deadline:
+            if now() > budget.deadline:
                 break
             self._grow(1.2 * (self.posterior.health.error / budget.error) ** 2, budget.deadline)
 
@@ -128,9 +129,9 @@ class Trial(ExitStack):
         self.posterior.partial = self.sampling.interrupted
 
     def _round(self, deadline: float) -> None:
-        began = time.monotonic()
+        began = now()
         draw(self.sampling, self.samples, deadline)
-        self.seconds += time.monotonic() - began
+        self.seconds += now() - began
         self.posterior = posterior_of(self.sampling)
 
     def rank(self) -> tuple[bool, int, float]:
@@ -144,7 +145,7 @@ class Trial(ExitStack):
             return ""
         if self.precise:
             return f" It ran until the error was below {budget.error} sd."
-        if budget.spent or (self.posterior.health.healthy and time.monotonic() > budget.deadline):
+        if budget.spent or (self.posterior.health.healthy and now() > budget.deadline):
             seconds = budget.longest if budget.spent else budget.seconds
             return f" It stopped at the time budget of {seconds:g} s; a timeout sets another."
         return " It stopped because more draws were not helping enough."

@@ -6,7 +6,7 @@ from ....stdlib.context import RUN
 from ...runtime.python_values import Foreign
 from ..plans import Plan, Request
 from .pool import WorkerPool
-from .serialisation import state_of
+from .serialisation import CannotTravel, state_of
 from .side_effects import reaches_out
 from .subprocess_executor import cores
 
@@ -20,7 +20,7 @@ class Autoscaler:
         self.plan, self.executor = plan, request.executor
         self.asked = request.executor is not None or (request.workers or 1) > 1
         divisible = len(plan.seeds) > 1 or plan.in_pieces
-        self.open = plan.make.travels and (divisible or request.executor is not None)
+        self.open = divisible or request.executor is not None
         """Whether workers may yet be started."""
         if not self.asked:
             # Inference inside a query takes one core.
@@ -53,7 +53,11 @@ class Autoscaler:
             worth = self.votes > 1 and self.spent > TRIAL_SECONDS
         if not worth:
             return False
-        self.packed = WorkerPool(self.plan, None)
+        try:
+            self.packed = WorkerPool(self.plan, None)
+        except CannotTravel:  # That is no reason to fail when nobody asked for workers.
+            self.open = False
+            return False
         if any(map(reaches_out, self.packed.parcel.parts)):  # Effects stay in this process.
             self.open = False
             return False
@@ -61,6 +65,6 @@ class Autoscaler:
         self.before = state_of(self.functions)
         return not self.functions
 
-    def crew(self) -> WorkerPool:
+    def pool(self) -> WorkerPool:
         self.open = False
         return self.packed or WorkerPool(self.plan, self.executor)

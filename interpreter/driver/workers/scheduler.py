@@ -1,100 +1,163 @@
-"""A `map` for a job that stays in this process and hands out pieces of its work."""
+"""The one queue of work. Its pieces are done in this process until it is given workers."""
 
 from __future__ import annotations
 
-import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from math import inf
+from typing import Any, NamedTuple
 
 from ...posterior.findings import NOTES, Notes, taking_notes
+from ...runtime.clock import now
+from ...runtime.time_limit import run_within
+from .executors import Lane
 from .pool import WorkerPool
-from .worker import WorkerState
+from .serialisation import CannotTravel
+from .worker import Lacking, Wanting, WorkerState
 
-BUNDLE_SECONDS = 0.2
+BUNDLE_SECONDS = 0.1
+
+
+class Queued(NamedTuple):
+    """A function's argument. Those of one `key` go to one worker, which keeps state for them."""
+
+    function: Callable[[Any], Any]
+    argument: Any
+    label: Any
+    key: Hashable | None
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """A task: some pieces."""
+    """A task for a worker: one packed function, and several arguments for it."""
 
     function: bytes
-    pieces: Sequence[Any]
+    arguments: Sequence[Any]
+    turns: dict[Hashable, int]
+    """How many pieces of each key came before."""
+    seconds: float
+    """The time after which the work is broken off."""
 
-    def __call__(self, holding: WorkerState, insist: bool) -> tuple[bytes, float, Notes]:
-        packed, function = holding.kept.get(Bundle, (None, None))
+    def __call__(self, worker: WorkerState, insist: bool) -> tuple[bytes, float, Notes]:
+        if not insist and any(worker.turns[key] != turn for key, turn in self.turns.items()):
+            raise Wanting(Lacking.JOB)
+        packed, function = worker.function
         if packed != self.function:
-            function = holding.unpack(self.function)
-            holding.kept[Bundle] = self.function, function
-        began = time.monotonic()
+            worker.function = self.function, (function := worker.unpack(self.function))
+        began = now()
         with taking_notes() as notes:
-            outcomes = [*map(function, self.pieces)]
-        return holding.pack(outcomes), time.monotonic() - began, notes
+            outcomes = run_within(self.seconds, lambda: [*map(function, self.arguments)])
+        for key, turn in self.turns.items():
+            worker.turns[key] = turn + 1
+        # Packed apart, so that the worker's next task need not wait for their unpacking.
+        return worker.pack(outcomes), now() - began, notes
 
 
-class Arrivals:
-    """The outcomes of pieces, in order. They are done here until `crew` gives workers.
+class Scheduler:
+    def __init__(self) -> None:
+        self.queue: deque[Queued] = deque()
+        self.pool: WorkerPool | None = None
+        self.required = False
+        """Whether the user asked for workers, so that work which cannot be sent is an error."""
+        self.limit = inf
+        """The time at which workers break off."""
+        self.homes: dict[Hashable, Lane] = {}
+        self.turns: Counter[Hashable] = Counter()
+        self.seconds: dict[Hashable, float] = {}
+        """What it would cost another worker to catch up with each key."""
+        self.sent: dict[int, list[Queued]] = {}
+        self.arrived: deque[tuple[list[Queued], bytes]] = deque()
+        self.bundle_size = 1
+        self.packed: tuple[Any, bytes] = None, b""
 
-    Like a file that is being written, it runs dry when the next outcome is slow to come, and has
-    more later. So a timeout is seen however long a piece takes.
-    """
+    @property
+    def unfinished(self) -> list[Queued]:
+        away = *(pieces for pieces, _ in self.arrived), *self.sent.values()
+        return [piece for pieces in (*away, self.queue) for piece in pieces]
 
-    def __init__(
-        self,
-        crew: Callable[[], WorkerPool | None],
-        function: Callable[[Any], Any],
-        pieces: Sequence[Any],
-    ) -> None:
-        self.crew, self.function, self.pieces = crew, function, pieces
-        self.given = self.sent = 0
-        self.size = 1
-        self.packed = b""
-        self.bundles: dict[int, bytes] = {}
-        self.ready: deque[Any] = deque()
+    def close(self) -> None:
+        """End the workers. What they have not given back is queued again."""
+        pool, self.pool, self.queue = self.pool, None, deque(self.unfinished)
+        self.sent.clear()
+        self.arrived.clear()
+        if pool:
+            pool.close()
 
-    def __iter__(self) -> Self:
-        return self
+    def submit(self, piece: Queued, *, first: bool = False) -> None:
+        self.queue.insert(0 if first else len(self.queue), piece)
 
-    def __next__(self) -> Any:
-        if self.given == len(self.pieces):
-            raise StopIteration
-        if not self.ready:
-            if crew := self.crew():
-                self.collect(crew)
+    def receive(self) -> list[tuple[Any, Any]]:
+        """The labels and outcomes of the next piece, or of any that workers end in a short wait."""
+        if self.pool:
+            try:
+                return self._collect(self.pool)
+            except CannotTravel:
+                if self.required:
+                    raise
+                self.close()
+        piece = self.queue.popleft()
+        return [(piece.label, piece.function(piece.argument))]
+
+    def map(
+        self, function: Callable[[Any], Any], pieces: Sequence[Any], *, resident: bool = False
+    ) -> Iterator[list[Any]]:
+        """The `ParallelMap` of a sampler that stays in this process."""
+        for place, piece in enumerate(pieces):
+            self.submit(Queued(function, piece, place, place if resident else None))
+        outcomes: dict[int, Any] = {}
+        given = 0
+        while given < len(pieces):
+            outcomes.update(self.receive())
+            start = given
+            while given in outcomes:
+                given += 1
+            yield [outcomes.pop(place) for place in range(start, given)]
+
+    def _collect(self, pool: WorkerPool) -> list[tuple[Any, Any]]:
+        if not self.arrived:
+            self._hand_out(pool)
+            for number, (outcomes, seconds, notes) in pool.receive():
+                self.arrived.append((pieces := self.sent.pop(number), outcomes))
+                NOTES.get(Notes()).update(notes)
+                self.bundle_size = max(int(len(pieces) * BUNDLE_SECONDS / max(seconds, 1e-4)), 1)
+                for piece in pieces:
+                    self.seconds[piece.key] = self.seconds.get(piece.key, 0) + seconds / len(pieces)
+            self._hand_out(pool)
+        if not self.arrived:
+            return []
+        outcomes = pool.parcel.unpack(self.arrived[0][1])
+        return [*zip((piece.label for piece in self.arrived.popleft()[0]), outcomes, strict=True)]
+
+    def _hand_out(self, pool: WorkerPool) -> None:
+        for lane in pool.idle():
+            if not (pieces := self._pieces_for(lane, len(pool.lanes))):
+                continue
+            self.sent[id(pieces)] = pieces
+            if self.packed[0] is not (function := pieces[0].function):
+                self.packed = function, pool.parcel.pack(function)
+            turns = {piece.key: self.turns[piece.key] for piece in pieces if piece.key is not None}
+            self.turns.update(turns.keys())
+            arguments = [piece.argument for piece in pieces]
+            bundle = Bundle(self.packed[1], arguments, turns, self.limit - now())
+            pool.send(lane, id(pieces), bundle, sum(self.seconds.get(key, 0) for key in turns))
+
+    def _pieces_for(self, lane: Lane, lanes: int) -> list[Queued]:
+        """Take from the queue a bundle of the lane's own pieces, and of its share of the rest."""
+        unfinished = self.unfinished
+        own = sum(self.homes.get(piece.key) is lane for piece in unfinished)
+        # Bundles shrink towards the end, so that the workers finish together.
+        room = min(-(-len(unfinished) // lanes) - own, max(len(self.queue) // (2 * lanes), 1))
+        taken: list[Queued] = []
+        left: deque[Queued] = deque()
+        for piece in self.queue:
+            home = self.homes.get(piece.key)
+            if len(taken) < self.bundle_size and (home is lane or (home is None and room > 0)):
+                taken.append(piece)
+                room -= home is None
+                if piece.key is not None:
+                    self.homes[piece.key] = lane
             else:
-                self.ready.append(self.function(self.pieces[self.given]))
-        if not self.ready:
-            raise StopIteration
-        self.given += 1
-        return self.ready.popleft()
-
-    def collect(self, crew: WorkerPool) -> None:
-        self.hand_out(crew)
-        if self.given not in self.bundles:
-            for (start, count), (outcomes, seconds, notes) in crew.receive():
-                NOTES.get().update(notes)
-                self.bundles[start] = outcomes
-                self.size = int(count * BUNDLE_SECONDS / max(seconds, 1e-4)) + 1
-            self.hand_out(crew)
-        if outcomes := self.bundles.pop(self.given, None):
-            self.ready += crew.parcel.unpack(outcomes)
-
-    def hand_out(self, crew: WorkerPool) -> None:
-        self.packed = self.packed or crew.parcel.pack(self.function)
-        self.sent = max(self.sent, self.given)
-        if getattr(self.function, "resident", False):
-            # It keeps something from one call to the next, so each worker gets the same pieces.
-            count = -(-len(self.pieces) // len(crew.lanes))
-            for lane, start in zip(
-                crew.lanes, range(self.sent, len(self.pieces), count), strict=False
-            ):
-                pieces = self.pieces[start : start + count]
-                crew.send(lane, (start, count), Bundle(self.packed, pieces))
-            self.sent = len(self.pieces)
-        for lane in crew.idle()[: len(self.pieces) - self.sent]:
-            # Bundles shrink towards the end, so that the workers finish together.
-            count = min(self.size, (len(self.pieces) - self.sent) // (2 * len(crew.lanes)) or 1)
-            pieces = self.pieces[self.sent : self.sent + count]
-            crew.send(lane, (self.sent, count), Bundle(self.packed, pieces))
-            self.sent += count
+                left.append(piece)
+        self.queue = left
+        return taken

@@ -11,7 +11,8 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Hashable
 from contextlib import ExitStack, nullcontext, redirect_stdout
 from contextvars import Context, ContextVar
 from enum import Enum
@@ -71,7 +72,9 @@ class Reply(NamedTuple):
 class WorkerState(UnpackedQuery):
     def __init__(self, data: bytes, listing: bytes) -> None:
         super().__init__(data, listing)
-        self.kept: dict[Any, Any] = {}
+        self.function: tuple[bytes, Any] = b"", None
+        """The function of the last task, packed and unpacked. It may have kept something."""
+        self.turns: Counter[Hashable] = Counter()
         self.evaluator: Any = _Unsent()
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Hashable
 from math import sqrt
 from typing import NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 from ....stdlib.errors import LambethError
 from ....stdlib.values import Value, as_key
 from ...posterior.parts import name_of
+from ...runtime.clock import now
 from ..exact.diagram import Marginal
 from ..exact.weighted_counting import WeightedCounter
 from .discretisation import Blasted, Grids
@@ -40,7 +40,7 @@ class Level:
     """
 
     def __init__(self, blasted: Blasted, grids: Grids, *, inspect: bool) -> None:
-        started = time.monotonic()
+        started = now()
         self.blasted = blasted
         self.bits = blasted.cells.bits
         hybrid = blasted.hybrid
@@ -82,7 +82,7 @@ class Level:
                 self.figures[figure] = self.figures.get(figure, 0.0) + mass
         self.irregular = blasted.cells.are_cut()
         self.edges, self.drift = counter.edges, counter.drift
-        self.seconds = time.monotonic() - started
+        self.seconds = now() - started
 
     def _moments(self, place: int, name: str, marginal: Marginal) -> None:
         """A midpoint may lie outside a function's domain though part of its cell is inside."""

@@ -18,7 +18,7 @@ from ...graph.nodes import Node
 from ...graph.statements import Graph
 from ...posterior.answers import Answer
 from ...posterior.findings import Doubt
-from ..core.sampler import impossible
+from ..core.initial_search import impossible
 from ..exact.budget import MAX_EDGES, DiagramBudget, TooLarge
 from ..exact.diagram_builder import Impossible
 from ..exact.faults import raise_likely

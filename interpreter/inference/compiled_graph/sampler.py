@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -12,7 +11,8 @@ from ....stdlib.errors import LambethError
 from ....stdlib.random import Source
 from ...graph.statements import Graph
 from ...llvm import NativeSource
-from ..core.sampler import InitialSearch, Sampler, Snapshot
+from ..core.initial_search import InitialSearch
+from ..core.sampler import Sampler, Snapshot
 
 Compiled = TypeVar("Compiled")
 
@@ -25,19 +25,10 @@ class GraphSampler(Sampler, Generic[Compiled]):
     compiler: ClassVar[type]
 
     def __init__(self, graph: Graph, source: Source) -> None:
-        self.graph, self.origin = graph, graph.origin
+        self.graph = graph
         self.source = NativeSource(source.below(1 << 127))
         self.search = InitialSearch()
         self.width = graph.width
-
-    @cached_property
-    def graph(self) -> Graph:
-        """A job that has been through a pickle stages its query again."""
-        assert self.origin is not None
-        return self.origin()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "graph"}
 
     @property
     def compiled(self) -> Compiled:
@@ -52,7 +43,6 @@ class GraphChain(GraphSampler[Compiled]):
     """A Markov chain whose whole state is `chain`, a named tuple of arrays and numbers."""
 
     markov = True
-    reported = ("chain",)
     chain: Any
 
     def snapshot(self) -> Snapshot | None:

@@ -1,29 +1,40 @@
-"""Ctrl-C waits for machine code to return, so long work is done in short calls."""
+"""Long work is done in short calls, so that progress, a timeout and Ctrl-C are seen soon."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 
-_SECONDS = 0.02
+from ...runtime.clock import now
+
+CALL_SECONDS = 0.04
 
 
-class Slicer:
-    """Learns how much of one kind of work fits in a call. Sizes are multiples of the first."""
+class Pacer:
+    """Learns how much of one kind of work fits in a call. Sizes are multiples of `unit`."""
 
-    def __init__(self, least: int = 1, size: int = 1) -> None:
-        self.least = least
-        self.size = least * size
+    def __init__(self, unit: int = 1, largest: int = 1 << 62) -> None:
+        self.unit, self.largest = unit, largest
+        self.size = unit
+
+    @contextmanager
+    def timed(self, most: int) -> Iterator[int]:
+        """The size of the next call, which is to be made inside the `with`."""
+        size, began = min(self.size, most), now()
+        yield size
+        self._learn(size, now() - began)
 
     def slices(self, total: int) -> Iterator[tuple[int, int]]:
         """Starts and stops that cover a range."""
         start = 0
         while start < total:
-            size, began = self.size, time.monotonic()
-            yield start, min(start + size, total)
+            size, began = min(self.size, total - start), now()
+            yield start, start + size
+            self._learn(size, now() - began)
             start += size
-            taken = time.monotonic() - began
-            if taken > 2 * _SECONDS:
-                self.size = max(size // 2, self.least)
-            elif taken < _SECONDS / 2 and start <= total:
-                self.size = size * 2
+
+    def _learn(self, size: int, seconds: float) -> None:
+        if seconds > 2 * CALL_SECONDS:
+            self.size = max(int(size * CALL_SECONDS / seconds) // self.unit, 1) * self.unit
+        elif seconds < CALL_SECONDS / 2 and size == self.size:
+            self.size = min(2 * size, self.largest)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import inf
 
 from ....stdlib.errors import Position, Unsupported
 from ....stdlib.options import positive
+from ...runtime.clock import now
 
 MAX_EDGES = 48_000_000
 """At this size a diagram and the work on its widest layer take under 3 GB."""
@@ -28,12 +28,12 @@ class DiagramBudget:
     def __init__(self, max_edges: float, seconds: float, advice: str) -> None:
         self.max_edges = int(positive(max_edges, "max-edges"))
         self.seconds = seconds if seconds == inf else positive(seconds, "seconds")
-        self.deadline = time.monotonic() + seconds
+        self.deadline = now() + seconds
         self.advice = advice
 
     @property
     def seconds_left(self) -> float:
-        return self.deadline - time.monotonic()
+        return self.deadline - now()
 
     def check_time(self, needed: float = 0.0) -> None:
         if self.seconds_left < needed:

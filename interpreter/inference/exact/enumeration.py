@@ -8,7 +8,6 @@ to observe weighs no more than it did in any finished run. The other runs some t
 from __future__ import annotations
 
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from heapq import heappop, heappush
@@ -29,8 +28,9 @@ from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ...posterior.kept_choices import Keeper
+from ...runtime.clock import now
 from ...runtime.pauses import DISTRIBUTION, LOG_WEIGHT, MEMORY, RESULT, RESUME, Mode, Pause, site_of
-from ..core.sampler import impossible
+from ..core.initial_search import impossible
 from ..core.weights import log_total
 from ..traces.runner import Runner
 
@@ -87,9 +87,9 @@ class Enumeration(Runner):
         """Try paths, and give the share of the mass that those which are left may hold."""
         frontier, run = self.frontier, self.run
         self.arrive(self.start(run), 0.0, 0.0, 0.0)
-        deadline, next_probe = time.monotonic() + seconds, 0
+        deadline, next_probe = now() + seconds, 0
         for step in range(max_steps):
-            if not frontier or time.monotonic() > deadline:
+            if not frontier or now() > deadline:
                 break
             if (self.endless or len(self.ends) > _WHOLE) and step >= next_probe:
                 missing = log(len(frontier)) - frontier[0].cost + self.log_gain

@@ -16,7 +16,7 @@ from ...graph.nodes import Node, apply, select
 from ...graph.rewrite import walk
 from ...graph.statements import Choice
 from ..bitblast.grids import FEWEST_BITS, Grid
-from ..core.sampler import impossible
+from ..core.initial_search import impossible
 from .budget import DiagramBudget, DiagramTimeout, TooLarge
 from .diagram_builder import Impossible
 from .lowering import UnrolledProgram, add_choice, add_evidence, bounded_domain

@@ -32,7 +32,7 @@ from ...syntax.core_tree import Site
 from ..compiled_graph.faults import explain
 from ..compiled_graph.lowering import Terms
 from ..compiled_graph.recorder import Recorder
-from ..core.sampler import impossible
+from ..core.initial_search import impossible
 from . import discrete_updates, marginalisation
 from .identities import quickened
 from .log_joint import LogJoint

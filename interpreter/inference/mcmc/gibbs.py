@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import sqrt
-from typing import Self
 
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
@@ -12,10 +11,10 @@ from ...graph.densities import outer_bounds
 from ...graph.nodes import Apply, Node, Read, Sum
 from ...graph.rewrite import random_nodes
 from ...graph.statements import Check, Choice, DirichletLaw, Graph, MultivariateNormalLaw
-from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ..compiled_graph.lowering import Terms
 from ..compiled_graph.markov_blankets import Blanket
+from ..core.sampler import Scout, Statistics
 from . import gibbs_updates
 from .graph_mh import GraphLMH
 from .graph_mh_steps import SWEEPING, MHRoutines
@@ -23,7 +22,7 @@ from .graph_mh_steps import SWEEPING, MHRoutines
 _SCOUT_BURN, _SCOUT_DRAWS = 150, 50
 
 
-class Gibbs(GraphLMH):
+class Gibbs(GraphLMH, Scout):
     """A step is a sweep through all the choices."""
 
     step = staticmethod(gibbs_updates.gibbs_step)
@@ -47,16 +46,14 @@ class Gibbs(GraphLMH):
         return self.calls
 
     def scout(self, others: Sequence[Draws]) -> tuple[Draws, float]:
-        """A few draws after a short burn-in, and how far their best lies below that of the others,
-        beyond what so few draws would explain."""
         self.burn(_SCOUT_BURN)
         draws = self.advance(_SCOUT_DRAWS)
         own, *usual = (float(each.best[0]) if each.best else INF for each in (draws, *others))
         return draws, min(usual) - sqrt(self.dimensions) - own
 
-    @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+    def statistics(self) -> Statistics:
         """Gibbs updates are never refused, so there is no rate to give."""
+        return Statistics()
 
 
 def _ends(choice: Choice) -> tuple[float, float]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,13 +12,12 @@ from ....stdlib.random import Source
 from ....stdlib.weights import weight
 from ...graph.statements import Choice, Graph, ScalarLaw
 from ...llvm import Floats
-from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ..compiled_graph.faults import explain
 from ..compiled_graph.rescoring import RescoringCode
 from ..compiled_graph.sampler import GraphChain
-from ..core.pacing import Slicer
-from ..core.sampler import Snapshot
+from ..core.pacing import Pacer
+from ..core.sampler import MoveCounts, Snapshot, Statistics
 from . import graph_mh_steps
 from .graph_mh_steps import (
     ADAPTING,
@@ -61,7 +60,7 @@ class GraphLMH(GraphChain[RescoringCode]):
         self.steps = 0
         self.calls = 1
         """How many calls of `step` make one step of the algorithm."""
-        self.slicer = Slicer()
+        self.pacer = Pacer()
         self.dies_before_faults = False
 
     def model(self) -> MHRoutines:
@@ -69,14 +68,14 @@ class GraphLMH(GraphChain[RescoringCode]):
         verdict = kernel.verdict if self.dies_before_faults else kernel.no_verdict
         return MHRoutines(kernel.routines, kernel.sites, verdict, self.methods)
 
-    def burn(self, steps: int) -> None:
+    def burn(self, steps: int) -> int:
         self.chain.counts[ADAPTING] = 1
-        if steps:
-            self.advance(1, steps)
+        self.advance(1, steps)
         self.chain.counts[ADAPTING] = 0
+        return steps
 
     def advance(self, count: int, thin: int = 1) -> Draws:
-        # Pickling parts a view from its memory.
+        # Restoring a state parts a view from its memory.
         chain = self.chain = self.chain._replace(words=self.chain.state.view(np.int64))
         recorder = self.compiled.recorder
         rows = np.empty((count, recorder.row.size))
@@ -85,7 +84,7 @@ class GraphLMH(GraphChain[RescoringCode]):
             self.begin()
         kept = self.keeper.select(count, self.width) if self.keeper else None
         keeping = self.keeping(kept.rows if kept else ())
-        for start, stop in self.slicer.slices(count * thin * self.calls):
+        for start, stop in self.pacer.slices(count * thin * self.calls):
             while start < stop:
                 start += self.run(stop - start, thin * self.calls, rows.reshape(-1), keeping)
         self.steps += count * thin
@@ -105,7 +104,7 @@ class GraphLMH(GraphChain[RescoringCode]):
 
     def begin(self) -> None:
         """Find a first run that has any weight."""
-        for start, stop in Slicer().slices(1 << 62):
+        for start, stop in Pacer().slices(1 << 62):
             runs = self.run(stop - start, 1, np.empty(0), self.keeping(()))
             if self.chain.counts[MOVES]:
                 break
@@ -137,10 +136,8 @@ class GraphLMH(GraphChain[RescoringCode]):
         kernel = self.compiled
         return explain(kernel.body, kernel.terms, kernel.workspace.contents(self.chain.spare), {})
 
-    @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        accepted = sum(max(int(job.chain.counts[MOVES]) - 1, 0) for job in jobs)
-        answer.statistics["move_rate"] = accepted / max(sum(job.steps for job in jobs), 1)
+    def statistics(self) -> Statistics:
+        return MoveCounts(self.steps, max(int(self.chain.counts[MOVES]) - 1, 0))
 
 
 class GraphRMH(GraphLMH):

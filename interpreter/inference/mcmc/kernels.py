@@ -18,6 +18,7 @@ from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ...runtime.error_positions import located
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, RESULT, Pause, site_of
+from ..core.sampler import MoveCounts, Statistics
 from ..traces.states import State, confirm, run_on
 from .mh import LMH, RMH
 
@@ -137,10 +138,24 @@ def as_kernel(value: Value) -> Kernel:
     return value
 
 
+@dataclass(frozen=True)
+class KernelStatistics(MoveCounts):
+    named: set[Value]
+    """The names that the kernel and the initial values use."""
+    met: set[Value]
+    """The names of the choices that runs have made."""
+
+    @classmethod
+    def report(cls, parts: Sequence[Self], answer: Answer) -> None:
+        super().report(parts, answer)
+        met = {name for part in parts for name in part.met}
+        for name in sorted(parts[0].named - met, key=str):
+            hint = suggestion(str(name), (each for each in met if type(each) is str))
+            answer.doubt(Doubt.MISTAKE, f"No choice is named {name}{hint or '.'}")
+
+
 class MH(RMH):
     """A chain that moves by `kernel`, from a run in which named choices have `initial` values."""
-
-    reported = ("kernel", "initial", "met")
 
     def __init__(
         self, model: Model, source: Source, *, kernel: Value = None, initial: Value = None
@@ -184,14 +199,9 @@ class MH(RMH):
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         if self.initial and not self.search.found:
-            with self.running():
-                self.begin()
+            self.begin()
         return super().advance(count, thin)
 
-    @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        super().report(jobs, answer)
-        met = {name for job in jobs for name in job.met}
-        for name in sorted({*jobs[0].kernel.names(), *jobs[0].initial} - met, key=str):
-            hint = suggestion(str(name), (each for each in met if type(each) is str))
-            answer.doubt(Doubt.MISTAKE, f"No choice is named {name}{hint or '.'}")
+    def statistics(self) -> Statistics:
+        named = {*self.kernel.names(), *self.initial}
+        return KernelStatistics(self.steps, self.moves, named, {*self.met})

@@ -7,10 +7,10 @@ neither a hard constraint nor randomness outside the trace can trap the chain.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from math import exp, floor
 from operator import itemgetter
-from typing import Any, Self
+from typing import Any
 
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
@@ -18,10 +18,9 @@ from ....stdlib.registry import Effect
 from ....stdlib.values import MISSING, Value, Vector, vector_of
 from ....stdlib.weights import LogWeight
 from ...compiler.programs import Model
-from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, Mode, Pause, site_of
-from ..core.sampler import Snapshot
+from ..core.sampler import MoveCounts, Snapshot, Statistics
 from ..traces.runner import TraceSampler
 from ..traces.states import run_on
 from ..traces.trace import RESTART, Chain, Choice
@@ -47,28 +46,27 @@ class LMH(TraceSampler):
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         chain, step, ends = self.chain, self.step, []
-        with self.running():
-            if not self.search.found:
-                chain.begin()
-                self.best = chain.log_joint, chain.end
-            end, top = chain.end, self.best[0]
-            kept = self.keeper.select(count, len(chain.choices)) if self.keeper else None
-            marks = iter(((kept.rows + 1) * thin).tolist() if kept else ())
-            mark, history, histories = next(marks, 0), None, []
-            for taken in range(1, count * thin + 1):
-                if step():
-                    self.moves += 1
-                    end, history = chain.end, None
-                    if chain.log_joint > top:
-                        self.best = (top := chain.log_joint), end
-                ends.append(end)
-                if taken == mark:
-                    histories.append(history := history or [*map(_VALUE, chain.choices)])
-                    mark = next(marks, 0)
-            self.steps += count * thin
-            draws = self.draws(ends[thin - 1 :: thin])
-            draws.kept = kept and kept.with_histories(histories)
-            draws.best = self.best[0], self.result(self.best[1])
+        if not self.search.found:
+            chain.begin()
+            self.best = chain.log_joint, chain.end
+        end, top = chain.end, self.best[0]
+        kept = self.keeper.select(count, len(chain.choices)) if self.keeper else None
+        marks = iter(((kept.rows + 1) * thin).tolist() if kept else ())
+        mark, history, histories = next(marks, 0), None, []
+        for taken in range(1, count * thin + 1):
+            if step():
+                self.moves += 1
+                end, history = chain.end, None
+                if chain.log_joint > top:
+                    self.best = (top := chain.log_joint), end
+            ends.append(end)
+            if taken == mark:
+                histories.append(history := history or [*map(_VALUE, chain.choices)])
+                mark = next(marks, 0)
+        self.steps += count * thin
+        draws = self.draws(ends[thin - 1 :: thin])
+        draws.kept = kept and kept.with_histories(histories)
+        draws.best = self.best[0], self.result(self.best[1])
         return draws
 
     def snapshot(self) -> Snapshot | None:
@@ -99,10 +97,8 @@ class LMH(TraceSampler):
     def recalled(self, pause: Pause, value: Value, *tuning: Value) -> Value:
         return value
 
-    @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        steps = sum(job.steps for job in jobs)
-        answer.statistics["move_rate"] = sum(job.moves for job in jobs) / max(steps, 1)
+    def statistics(self) -> Statistics:
+        return MoveCounts(self.steps, self.moves)
 
 
 def _form_of(pause: Pause) -> str:
@@ -127,10 +123,11 @@ class RMH(LMH):
         self.sizes: dict[Any, tuple[float, int]] = {}
         self.adapting = False
 
-    def burn(self, steps: int) -> None:
+    def burn(self, steps: int) -> int:
         self.adapting = True
-        super().burn(steps)
+        self.advance(1, steps)
         self.adapting = False
+        return steps
 
     def nudge(self, index: int) -> bool:
         if index == RESTART:

@@ -7,6 +7,7 @@ may jump, so do a few random-walk steps.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from math import exp, inf
 from typing import Self
 
@@ -21,7 +22,7 @@ from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt, Finding
 from ..compiled_graph.sampler import GraphChain
-from ..core.sampler import Snapshot
+from ..core.sampler import Control, Scout, Snapshot, Statistics
 from ..gradient.target import LogDensityCode
 from ..gradient.vectors import padded
 from . import nuts_trajectories as kernel
@@ -38,7 +39,7 @@ _WINDOW_NUMBERS = 2_000_000
 _SCOUT_DRAWS, _SCOUT_DEPTH = 30, 6
 
 
-class NUTS(GraphChain[LogDensityCode]):
+class NUTS(GraphChain[LogDensityCode], Scout):
     chain: NUTSState
     compiler = LogDensityCode
 
@@ -83,21 +84,25 @@ class NUTS(GraphChain[LogDensityCode]):
         start = target.start(self.source, self.chain.memory, needs_slope=False)
         self._use(Metric.diagonal(np.ones(size)), start)
         self.warmed, self.window = 0, np.zeros((0, 2 * width))
-        self.plan_burn(0)
+        self.warm_up_steps = self.default_burn(0)
 
     @classmethod
     def default_burn(cls, draws: int) -> int:
         return min(max(draws // 2, 500), 1000)
 
-    def plan_burn(self, steps: int) -> None:
+    def warm_up(self, control: Control) -> Iterator[float]:
         """It cannot run untuned, so it makes up for too short a burn-in before its first draw."""
         if not self.warmed:
-            self.warm_up = max(steps, SHORTEST_WARM_UP) if steps else self.default_burn(0)
+            self.warm_up_steps = max(control.burn or self.warm_up_steps, SHORTEST_WARM_UP)
+        while self.warmed < self.warm_up_steps:
+            with control.pacer.timed(self.warm_up_steps - self.warmed) as count:
+                self._tune(count)
+            yield self.warmed
 
-    def burn(self, steps: int) -> None:
-        ends = windows(self.warm_up)
-        while steps and self.warmed < self.warm_up:
-            end = next((end for end in ends if end > self.warmed), self.warm_up)
+    def _tune(self, steps: int) -> None:
+        ends = windows(self.warm_up_steps)
+        while steps and self.warmed < self.warm_up_steps:
+            end = next((end for end in ends if end > self.warmed), self.warm_up_steps)
             width = self.window.shape[1]
             room = max(_WINDOW_NUMBERS // width, 20)
             count = min(steps, end - self.warmed, room)
@@ -106,19 +111,15 @@ class NUTS(GraphChain[LogDensityCode]):
             steps, self.warmed = steps - count, self.warmed + count
             if self.warmed in ends:
                 self._refit(ends.index(self.warmed))
-            elif self.warmed == self.warm_up:
+            elif self.warmed == self.warm_up_steps:
                 self.chain.numbers[kernel.STEP] = exp(self.chain.numbers[kernel.LOG_AVERAGE])
                 self.window = self.window[:0].copy()
-        super().burn(steps)
 
     def _depth_in(self, window: int) -> int:
         return min([self.max_depth, *_EARLY_DEPTHS[window : window + 1]])
 
-    def end_burn(self) -> None:
-        self.warm_up = self.warmed
-
     def snapshot(self) -> Snapshot | None:
-        return super().snapshot() if self.warmed >= self.warm_up else None
+        return super().snapshot() if self.warmed >= self.warm_up_steps else None
 
     def restore(self, state: Snapshot) -> bool:
         rank = min(len(state["stretches"]), self.chain.size)
@@ -126,7 +127,7 @@ class NUTS(GraphChain[LogDensityCode]):
         self.chain = self.chain._replace(
             directions=directions, stretches=np.zeros(rank), max_depth=self.max_depth
         )
-        self.warmed = self.warm_up
+        self.warmed = self.warm_up_steps
         super().restore(state)
         self.chain.numbers[kernel.RANK] = rank
         return True
@@ -136,7 +137,7 @@ class NUTS(GraphChain[LogDensityCode]):
         draws, gradients = (half[:, :size] for half in np.hsplit(self.window, 2))
         # Gradients miss the shape that jumps give. But they are needed while a chain is finding its
         # way, since draws that hardly move would shrink the scales until it could not move at all.
-        late = window >= len(windows(self.warm_up)) - 2
+        late = window >= len(windows(self.warm_up_steps)) - 2
         guides = None if self.jumps and late else gradients
         with one_blas_thread():
             self._use(fitted(draws, guides, self.kind, self.metric), draws[-1])
@@ -161,8 +162,6 @@ class NUTS(GraphChain[LogDensityCode]):
         return rows
 
     def advance(self, count: int, thin: int = 1) -> Draws:
-        if self.warmed < self.warm_up:
-            self.burn(self.warm_up - self.warmed)
         target = self.compiled
         rows = self._run(count, thin, 1 + target.recorder.row.size, tuning=False)
         draws = target.draws(rows[:, 0], rows[:, len(STATISTICS) :], self.keeper)
@@ -182,7 +181,8 @@ class NUTS(GraphChain[LogDensityCode]):
             self.source, self.chain.memory, anywhere=True, needs_slope=False
         )
         self._use(self.metric, start)
-        self.plan_burn(SHORTEST_WARM_UP)
+        self.warm_up_steps = SHORTEST_WARM_UP
+        self._tune(SHORTEST_WARM_UP)
         draws = self.advance(_SCOUT_DRAWS)
         stalled = np.median(draws.extras["tree_depth"]) >= self.max_depth
         if stalled or draws.extras["diverging"].any():
@@ -190,8 +190,19 @@ class NUTS(GraphChain[LogDensityCode]):
         usual = np.concatenate([each.extras["lp"] for each in others])
         return draws, float(usual.mean() - usual.std() - draws.extras["lp"].mean())
 
+    def statistics(self) -> Statistics:
+        step, target = self.chain.numbers[[kernel.STEP, kernel.TARGET]].tolist()
+        return NUTSStatistics(step, target, self.max_depth)
+
+
+@dataclass(frozen=True)
+class NUTSStatistics(Statistics):
+    step_size: float
+    target_accept: float
+    max_depth: int
+
     @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
+    def report(cls, parts: Sequence[Self], answer: Answer) -> None:
         extras = {
             name: np.concatenate([chain.extras[name] for chain in answer.chains])
             for name in STATISTICS
@@ -201,17 +212,17 @@ class NUTS(GraphChain[LogDensityCode]):
         answer.statistics |= {
             "divergences": int(extras["diverging"].sum()),
             "mean_tree_depth": float(extras["tree_depth"].mean()),
-            "at_max_depth": int((extras["tree_depth"] >= jobs[0].max_depth).sum()),
+            "at_max_depth": int((extras["tree_depth"] >= parts[0].max_depth).sum()),
             "acceptance": float(extras["acceptance_rate"].mean()),
-            "step_size": [float(job.chain.numbers[kernel.STEP]) for job in jobs],
+            "step_size": [part.step_size for part in parts],
             "e_bfmi": [float(np.mean(np.diff(each) ** 2) / each.var()) for each in energies],
         }
-        answer.findings += jobs[0]._advice(answer, len(extras["energy"]))
+        answer.findings += parts[0]._advice(answer, len(extras["energy"]))
 
     def _advice(self, answer: Answer, draws: int) -> Iterator[Finding]:
         statistics = answer.statistics
         if count := statistics["divergences"]:
-            higher = 1 - (1 - self.chain.numbers[kernel.TARGET]) / 4
+            higher = 1 - (1 - self.target_accept) / 4
             most = count > draws / 2
             share = "most" if most else "part"
             yield Finding(

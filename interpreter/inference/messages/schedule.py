@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ....stdlib.numeric import INF
+from ...runtime.clock import now
 from .beliefs import BeliefStore, JointGaussian
 from .exponential_families import Floats
 from .factor_construction import MessageFactor
@@ -31,7 +31,7 @@ class Settings(NamedTuple):
 
     @property
     def seconds_left(self) -> float:
-        return self.deadline - time.monotonic()
+        return self.deadline - now()
 
 
 class Messages(Protocol):
@@ -92,9 +92,9 @@ def solve(method: Method, generator: Generator, settings: Settings) -> MessageRu
         # There must be time for this run, and then for the best one again.
         if runs and (settings.seconds_left < 2 * longest):
             break
-        began = time.monotonic()
+        began = now()
         runs.append(_run(method, seed, settings))
-        longest = max(longest, time.monotonic() - began)
+        longest = max(longest, now() - began)
     # Among equals the last is preferred, which needs no running again.
     best = max(reversed(range(len(runs))), key=lambda at: runs[at].merit)
     run = runs[-1] if best == len(runs) - 1 else _run(method, seeds[best], settings)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
@@ -19,7 +18,8 @@ from ...graph.statements import Graph
 from ...graph.symbolic_values import nodes_of
 from ...posterior.answers import Answer
 from ...posterior.findings import Doubt
-from ..core.sampler import impossible
+from ...runtime.clock import now
+from ..core.initial_search import impossible
 from ..exact.solver import CHEAP_EDGES, SECONDS, exact
 from .affine_forms import Rows, VariableIndex
 from .beliefs import JointGaussian
@@ -53,7 +53,7 @@ def _solver(algorithm: str, sweeps: int) -> Callable[..., Answer]:
             positive(tolerance, "tolerance"),
             whole(restarts, "restarts", 0),
             whole(max_joint, "max_joint", 0),
-            time.monotonic() + (seconds if seconds == inf else positive(seconds, "seconds")),
+            now() + (seconds if seconds == inf else positive(seconds, "seconds")),
         )
         return _answer(graph, source, settings)
 

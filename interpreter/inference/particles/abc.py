@@ -25,9 +25,10 @@ from ...compiler.programs import Model
 from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
+from ..core.sampler import Control, Steps
 from ..core.weights import Logs
 from .differential_evolution import Particle, Round, TemperedTarget
-from .tempered_smc import FEW_ACCEPTED, TemperedSMC
+from .tempered_smc import FEW_ACCEPTED, TemperedSMC, TemperingStatistics
 
 LEAST_ROUNDS = 10
 DEFAULT_ROUNDS = 20
@@ -101,10 +102,8 @@ class ABC(TemperedSMC):
     def may_settle(self) -> bool:
         return super().may_settle() and self.calls + self.size <= self.budget
 
-    def advance(self, count: int, thin: int = 1) -> Draws:
-        draws = super().advance(count, thin)
-        self.finished = bool(draws)  # A second population would go over the budget.
-        return draws
+    def sample(self, control: Control) -> Steps:
+        return self.anneal(control)  # A second population would go over the budget.
 
     def rise(self) -> tuple[TemperedTarget, Logs]:
         distances = np.array([particle.distance for particle in self.population])
@@ -126,13 +125,22 @@ class ABC(TemperedSMC):
     def stage(self) -> str:
         return f"the tolerance was still {self.reached:.3g}"
 
+    def statistics(self) -> TemperingStatistics:
+        return ABCStatistics(**vars(super().statistics()), reached=self.reached, wanted=self.wanted)
+
+
+@dataclass(frozen=True)
+class ABCStatistics(TemperingStatistics):
+    reached: float
+    wanted: float
+
     @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        super().report(jobs, answer)
-        answer.statistics["tolerance"] = reached = max(job.reached for job in jobs)
-        if reached > jobs[0].wanted > 0:
+    def report(cls, parts: Sequence[Self], answer: Answer) -> None:
+        super().report(parts, answer)
+        answer.statistics["tolerance"] = reached = max(part.reached for part in parts)
+        if reached > parts[0].wanted > 0:
             answer.doubt(
                 Doubt.NOT_CONVERGED,
-                f"The tolerance fell only to {reached:.3g}, not {jobs[0].wanted:.3g}. Raise the "
+                f"The tolerance fell only to {reached:.3g}, not {parts[0].wanted:.3g}. Raise the "
                 "budget, or measure the distance between fewer summaries.",
             )

@@ -43,7 +43,7 @@ class AIS(LMH):
         self.powers: list[float] = np.linspace(first, last, number_of_steps + 1)[1:].tolist()
 
     @classmethod
-    def suggested(cls, draws: int) -> dict[str, Any]:
+    def default_options(cls, draws: int) -> dict[str, Any]:
         return {"number_of_steps": 20}
 
     def anneal(self) -> LogWeight:
@@ -64,15 +64,14 @@ class AIS(LMH):
     def advance(self, count: int, thin: int = 1) -> Draws:
         ends: list[Pause] = []
         log_weights, runs = [], 0
-        with self.running() as run:
-            while len(ends) < count:
-                state = run_on(self, self.start(run))
-                runs += 1
-                if state.log_joint == -INF:
-                    self.search.failed(state.end[RESULT])
-                    continue
-                self.search.found = True
-                state.restore(self.chain)
-                log_weights.append(self.anneal())
-                ends.append(State.of(self.chain).finished)
-            return self.weighted(ends, log_weights, runs)
+        while len(ends) < count:
+            state = run_on(self, self.start(self.run))
+            runs += 1
+            if state.log_joint == -INF:
+                self.search.failed(state.end[RESULT])
+                continue
+            self.search.found = True
+            state.restore(self.chain)
+            log_weights.append(self.anneal())
+            ends.append(State.of(self.chain).finished)
+        return self.weighted(ends, log_weights, runs)

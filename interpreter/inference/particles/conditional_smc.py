@@ -145,7 +145,7 @@ class ParticleChain(TraceSampler):
     markov = True
 
     @classmethod
-    def suggested(cls, draws: int) -> dict[str, Any]:
+    def default_options(cls, draws: int) -> dict[str, Any]:
         return {"number_of_particles": min(max(draws // 25, 2), 100)}
 
     @classmethod
@@ -158,9 +158,8 @@ class ParticleChain(TraceSampler):
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         ends: list[Pause] = []
-        with self.running():
-            while len(ends) < count:
-                ends += [self.step() for _ in range(thin)][-1]
-            draws = self.weighted(ends, [0.0] * len(ends), 0)
+        while len(ends) < count:
+            ends += [self.step() for _ in range(thin)][-1]
+        draws = self.weighted(ends, [0.0] * len(ends), 0)
         draws.log_weights = None
         return draws

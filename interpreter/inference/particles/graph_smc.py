@@ -7,10 +7,11 @@ and machine code does the work for each particle.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from copy import copy
 from itertools import chain
 from math import isnan, log
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,7 @@ from ....stdlib.random import Source
 from ....stdlib.weights import weight
 from ...graph.statements import Graph
 from ...llvm import Floats, Ints
-from ...posterior.answers import Answer
-from ...posterior.convergence import note_tail, untied_pareto_k
+from ...posterior.convergence import untied_pareto_k
 from ...posterior.draws import Draws, concatenate
 from ...syntax.core_tree import Site
 from ..compiled_graph.ancestral_paths import Paths
@@ -29,10 +29,11 @@ from ..compiled_graph.population import ParticleStore
 from ..compiled_graph.sampler import GraphSampler
 from ..compiled_graph.segment_code import BLOCK, HITS, JOINT, WEIGHT, SegmentCode
 from ..compiled_graph.segments import Stop
-from ..core.ancestry import Ancestry, report_ancestors
-from ..core.pacing import Slicer
+from ..core.ancestry import Ancestry
+from ..core.pacing import Pacer
+from ..core.sampler import Control, Sampler, Statistics, Steps
 from ..core.weights import effective_size, log_total, normalised, priorities
-from .sweeping import Stages, Sweeping
+from .sweeping import Stages, SweepSampler, SweepStatistics
 
 LARGEST_BATCH = 8192
 BATCH_NUMBERS = 1 << 22
@@ -87,7 +88,7 @@ class _Run:
         population.add(chain(*stop.writes))
         if self.log_weights[self.survivor] == -INF:
             self.survivor = int(self.log_weights.argmax())
-        slices = self.job.slicers[stop.piece].slices(population.padded)
+        slices = self.job.pacers[stop.piece].slices(population.padded)
         tops = [run(stop.place, start, end) for start, end in slices]
         self.top = max(tops)
         if any(map(isnan, tops)):
@@ -146,7 +147,7 @@ class Particles(GraphSampler[SegmentCode]):
 
     def __init__(self, graph: Graph, source: Source) -> None:
         super().__init__(graph, source)
-        self.slicers = [Slicer(BLOCK) for _ in self.compiled.pieces]
+        self.pacers = [Pacer(BLOCK) for _ in self.compiled.pieces]
 
     def weighted(
         self, rows: Floats, logs: Floats, joints: Floats, hits: Floats, places: Ints
@@ -197,7 +198,7 @@ class GraphImportance(Particles):
         return concatenate(batches)
 
 
-class GraphSMC(GraphImportance, Sweeping, Ancestry):
+class GraphSMC(GraphImportance, SweepSampler):
     """With one particle there is nothing to resample, and it is importance sampling."""
 
     def __init__(
@@ -207,23 +208,15 @@ class GraphSMC(GraphImportance, Sweeping, Ancestry):
         self.size = number_of_particles
         self.threshold = threshold
         self.shapes: list[float] = []
+        self.ancestry = Ancestry()
 
-    def advance(self, count: int, thin: int = 1) -> Draws:
-        if self.size == 1:
-            return super().advance(count)
-        sweeps: list[Draws] = []
-        while count > 0:
-            sweeps.append(self.sweep())
-            count -= len(sweeps[-1])
-        return concatenate(sweeps)
+    def sample(self, control: Control) -> Steps:
+        return (Sampler if self.size == 1 else SweepSampler).sample(self, control)
 
     @classmethod
-    def default_count(cls, draws: int, options: Mapping[str, Any]) -> int:
+    def default_jobs(cls, draws: int, options: Mapping[str, Any]) -> int:
         lone = options.get("number_of_particles") == 1
-        return 1 if lone else super().default_count(draws, options)
-
-    def prepare(self, seconds: float) -> bool:
-        return self.size == 1 or super().prepare(seconds)
+        return 1 if lone else super().default_jobs(draws, options)
 
     def stages(self) -> Stages:
         run = _Run(self, self.size)
@@ -238,11 +231,9 @@ class GraphSMC(GraphImportance, Sweeping, Ancestry):
         rows, logs, joints, hits, places = run.results()
         shares = np.bincount(run.population.ancestry(), normalised(logs))
         count = effective_size(np.asarray(shares, float))
-        self.note_ancestors(count, weight(int(hits.max()), log_total(logs)))
+        self.ancestry.note_ancestors(count, weight(int(hits.max()), log_total(logs)))
         draws, self.paths = self.weighted(rows, logs, joints, hits, places), None
         return draws
 
-    @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        report_ancestors(jobs, answer)
-        note_tail(answer, [shape for job in jobs for shape in job.shapes])
+    def statistics(self) -> Statistics:
+        return SweepStatistics(copy(self.ancestry), self.shapes)

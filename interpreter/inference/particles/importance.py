@@ -30,17 +30,16 @@ class Importance(TraceSampler):
     def advance(self, count: int, thin: int = 1) -> Draws:
         ends: list[Pause] = []
         weights, runs = [], 0
-        with self.running() as run:
-            while len(ends) < count:
-                end = self.start(run)
-                runs += 1
-                if (weight := self.weigh(end[LOG_WEIGHT])) > -INF:
-                    self.search.found = True
-                    ends.append(end)
-                    weights.append(weight)
-                else:
-                    self.search.failed(end[RESULT] if end[LOG_WEIGHT] == -INF else None)
-            return self.weighted(ends, weights, runs)
+        while len(ends) < count:
+            end = self.start(self.run)
+            runs += 1
+            if (weight := self.weigh(end[LOG_WEIGHT])) > -INF:
+                self.search.found = True
+                ends.append(end)
+                weights.append(weight)
+            else:
+                self.search.failed(end[RESULT] if end[LOG_WEIGHT] == -INF else None)
+        return self.weighted(ends, weights, runs)
 
 
 class Rejection(Importance):

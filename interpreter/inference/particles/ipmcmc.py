@@ -7,7 +7,8 @@ estimates of the evidence. A node's draws are weighted by its chance of being pi
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
+from itertools import chain
 from math import exp, log
 from typing import Any, NamedTuple
 
@@ -23,9 +24,10 @@ from ...compiler.programs import Model
 from ...posterior.draws import Draws, concatenate
 from ...posterior.kept_choices import chosen_in
 from ...runtime.pauses import HISTORY, LOG_JOINT, RESULT, Mode, Pause
+from ..core.sampler import Control, Steps
 from ..traces.runner import Runner
 from .conditional_smc import ParticleChain, Sweep, evenly
-from .sweeping import levelled
+from .sweeping import equally_weighted
 
 Piece = tuple[int, bytearray]
 """A node's number, and whether it was conditional at each step up to the one wanted."""
@@ -56,8 +58,6 @@ class SMCNodes:
     """Calling it does a piece. Nodes swap roles and never runs, so each can stay on one worker,
     and one that is lost is made again from its seed and its roles."""
 
-    resident = True
-
     def __init__(self, model: Model, seed: int, size: int, all_particles: bool) -> None:
         self.settings = model, seed, size, all_particles
         self.nodes: dict[int, SMCNode] = {}
@@ -85,10 +85,8 @@ class SMCNodes:
 
 
 class IPMCMC(ParticleChain):
-    map: Callable[[SMCNodes, list[Piece]], Iterable[Swept]] = map
-    """Does a step's pieces, and gives their outcomes in order."""
-    leveller: Source | None = None
-    """If set, the draws of a step all weigh the same, as those of a streamed sweep do."""
+    uses_map = True
+    control: Control
 
     def __init__(
         self,
@@ -113,18 +111,19 @@ class IPMCMC(ParticleChain):
         self.sweep = SMCNodes(model, source.below(1 << 127), self.size, truthy(all_particles))
 
     @classmethod
-    def suggested(cls, draws: int) -> dict[str, Any]:
-        return {**super().suggested(draws // 2), "number_of_nodes": 4}
+    def default_options(cls, draws: int) -> dict[str, Any]:
+        return {**super().default_options(draws // 2), "number_of_nodes": 4}
+
+    def stream(self, control: Control) -> Steps:
+        self.control = control
+        return super().stream(control)
 
     def sweeps(self) -> list[Swept]:
         """One sweep on each node. They do not depend on each other."""
         for nodes, role in ((self.conditional, True), (self.free, False)):
             for node in nodes:
                 self.pieces[node][1].append(role)
-        arriving = iter(self.map(self.sweep, self.pieces))
-        sweeps: list[Swept] = []
-        while len(sweeps) < self.nodes:
-            sweeps += arriving
+        sweeps = [*chain.from_iterable(self.control.map(self.sweep, self.pieces, resident=True))]
         if any(sweep.shares for sweep in sweeps):
             self.search.found = True
         else:
@@ -158,11 +157,10 @@ class IPMCMC(ParticleChain):
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         steps: list[Draws] = []
-        with self.running():
-            while count > 0:
-                if weighted := [self.weighted_step() for _ in range(thin)][-1]:
-                    ends, log_weights = zip(*weighted, strict=True)
-                    draws = self.weighted(ends, log_weights, 0)
-                    steps.append(levelled(draws, self.leveller))
-                    count -= len(draws)
+        while count > 0:
+            if weighted := [self.weighted_step() for _ in range(thin)][-1]:
+                ends, log_weights = zip(*weighted, strict=True)
+                draws = self.weighted(ends, log_weights, 0)
+                steps.append(equally_weighted(draws, self.control.resampler))
+                count -= len(draws)
         return concatenate(steps)

@@ -11,9 +11,9 @@ that has no room to split keeps its children's weight, and splits when there is 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from copy import copy
 from math import ceil, exp, log
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -22,20 +22,21 @@ from ....stdlib.random import Source
 from ....stdlib.values import truthy
 from ....stdlib.weights import LogWeight, dominant, weight
 from ...compiler.programs import Model
-from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
-from ..core.ancestry import Ancestry, report_ancestors
+from ..core.ancestry import Ancestry
+from ..core.sampler import Statistics
 from ..core.weights import effective_size, log_total, normalised
 from ..traces.metadata import add_predicts
 from ..traces.runner import TraceSampler
 from .conditional_smc import evenly
+from .sweeping import SweepStatistics
 
 Particle = tuple[Pause, Any, int]
 """A paused run, its log weight before this pause, and the first particle from which it descends."""
 
 
-class PCascade(TraceSampler, Ancestry):
+class PCascade(TraceSampler):
     def __init__(
         self,
         model: Model,
@@ -51,22 +52,22 @@ class PCascade(TraceSampler, Ancestry):
         self.room = max(number_of_threads, 2 * self.size)
         self.predict_cascade = truthy(predict_cascade)
         self.launched = 0
+        self.ancestry = Ancestry()
 
     @classmethod
-    def suggested(cls, draws: int) -> dict[str, Any]:
+    def default_options(cls, draws: int) -> dict[str, Any]:
         return {"number_of_particles": min(draws, 1000)}
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         ends: list[Pause] = []
         log_weights: list[LogWeight] = []
         before = self.launched
-        with self.running():
-            while len(ends) < count:
-                if finished := self.wave():
-                    chosen, log_weight = self.levelled(finished)
-                    ends += chosen
-                    log_weights += [log_weight] * len(chosen)
-            draws = self.weighted(ends, log_weights, self.launched - before)
+        while len(ends) < count:
+            if finished := self.wave():
+                chosen, log_weight = self.levelled(finished)
+                ends += chosen
+                log_weights += [log_weight] * len(chosen)
+        draws = self.weighted(ends, log_weights, self.launched - before)
         if self.predict_cascade:
             add_predicts(draws, particles_launched=self.launched)
         return draws
@@ -95,7 +96,7 @@ class PCascade(TraceSampler, Ancestry):
         hits, logs = dominant(log_weights)
         shares = normalised(logs)
         count = effective_size(np.bincount(founders, shares).astype(float))
-        self.note_ancestors(count, weight(hits, log_total(logs)))
+        self.ancestry.note_ancestors(count, weight(hits, log_total(logs)))
         chosen = evenly(shares.tolist(), len(ends), self.source)
         return [ends[index] for index in chosen], weight(hits, log_total(logs) - log(len(ends)))
 
@@ -124,6 +125,5 @@ class PCascade(TraceSampler, Ancestry):
                 spare += 1
         return children
 
-    @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        report_ancestors(jobs, answer)
+    def statistics(self) -> Statistics:
+        return SweepStatistics(copy(self.ancestry))

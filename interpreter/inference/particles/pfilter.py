@@ -21,6 +21,7 @@ from ....stdlib.weights import Weight
 from ...compiler.programs import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
+from ..core.sampler import Control, Sampler, Steps
 from .conditional_smc import evenly
 from .smc import SMC
 
@@ -38,28 +39,25 @@ class PFilter(SMC):
         self.predicts: list[Value] = []
 
     @classmethod
-    def suggested(cls, draws: int) -> dict[str, Any]:
+    def default_options(cls, draws: int) -> dict[str, Any]:
         return {"number_of_particles": draws, "online": False}
 
     @classmethod
-    def default_count(cls, draws: int, options: Mapping[str, Any]) -> int:
-        return 1 if truthy(options.get("online")) else super().default_count(draws, options)
+    def default_jobs(cls, draws: int, options: Mapping[str, Any]) -> int:
+        return 1 if truthy(options.get("online")) else super().default_jobs(draws, options)
 
-    def prepare(self, seconds: float) -> bool:
-        return self.online or super().prepare(seconds)
+    def sample(self, control: Control) -> Steps:
+        return (Sampler if self.online else SMC).sample(self, control)
 
     def advance(self, count: int, thin: int = 1) -> Draws:
-        if not self.online:
-            return super().advance(count, thin)
         values: list[Value] = []
         self.predicts = []
-        with self.running():
-            while len(values) < count:
-                finished = self.step()
-                values += [None] * (len(self.predicts) - len(values))
-                if finished:
-                    values += (draws := self.draws(finished)).values
-                    self.predicts += draws.predicts or [None] * len(draws)
+        while len(values) < count:
+            finished = self.step()
+            values += [None] * (len(self.predicts) - len(values))
+            if finished:
+                values += (draws := self.draws(finished)).values
+                self.predicts += draws.predicts or [None] * len(draws)
         return Draws(values, predicts=self.predicts)
 
     def step(self) -> list[Pause]:

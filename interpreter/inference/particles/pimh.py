@@ -6,16 +6,14 @@ evidence to the current sweep's. That is right for any number of particles.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from math import log
-from typing import Self
 
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.weights import LogWeight
 from ...compiler.programs import Model
-from ...posterior.answers import Answer
 from ...runtime.pauses import Mode, Pause
+from ..core.sampler import MoveCounts, Statistics
 from .conditional_smc import ParticleChain, Sweep
 
 
@@ -36,7 +34,5 @@ class PIMH(ParticleChain):
             self.moves += 1
         return self.ends
 
-    @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        steps = sum(job.steps for job in jobs)
-        answer.statistics["move_rate"] = sum(job.moves for job in jobs) / steps
+    def statistics(self) -> Statistics:
+        return MoveCounts(self.steps, self.moves)

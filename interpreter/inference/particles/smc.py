@@ -9,12 +9,11 @@ With `rejuvenation_steps`, each particle takes that many MH steps after every re
 from __future__ import annotations
 
 import itertools
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from copy import copy
 from math import hypot, log
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,20 +26,18 @@ from ....stdlib.registry import Effect
 from ....stdlib.values import Value
 from ....stdlib.weights import LogWeight, Weight, parts, weight
 from ...compiler.programs import Model
-from ...posterior.answers import Answer
-from ...posterior.convergence import note_tail, untied_pareto_k
-from ...posterior.draws import Draws, concatenate
+from ...posterior.convergence import untied_pareto_k
+from ...posterior.draws import Draws
+from ...runtime.clock import now
 from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
-from ..core.ancestry import Ancestry, report_ancestors
-from ..core.sampler import BATCHES
+from ..core.ancestry import Ancestry
+from ..core.sampler import MOST_JOBS, Control, Statistics
 from ..core.weights import Logs, effective_size, log_total, normalised, priorities, systematic
 from ..traces.runner import Runner, TraceSampler
 from .conditional_smc import Sweep
 from .rejuvenation import Rejuvenator
-from .sweeping import HURRIED_SECONDS, Stages, Sweeping
+from .sweeping import FEW, HURRIED_SECONDS, Stages, SweepSampler, SweepStatistics
 
-FEW = 30
-"""Up to this many particles, arrays cost more than they save."""
 ISLAND = 50_000
 """By default, a population is split into islands of at least this many particles."""
 
@@ -83,7 +80,7 @@ class Population:
         moved, order = [], run.random.generator.permutation(len(self.particles))
         for particle in map(self.particles.__getitem__, order.tolist()):
             moved.append(particle[0](run, particle, None) if particle[0] else particle)
-            if time.monotonic() > deadline:
+            if now() > deadline:
                 break
         kept = order[: len(moved)]
         self.particles, self.log_weights = moved, self.log_weights[kept]
@@ -99,7 +96,7 @@ class Population:
         return logs if self.hits is None else [*map(weight, self.hits.tolist(), map(float, logs))]
 
 
-class SMC(TraceSampler, Sweeping, Ancestry):
+class SMC(TraceSampler, SweepSampler):
     def __init__(
         self,
         model: Model,
@@ -115,6 +112,7 @@ class SMC(TraceSampler, Sweeping, Ancestry):
         self.size = number_of_particles
         self.threshold = threshold
         self.shapes: list[float] = []
+        self.ancestry = Ancestry()
         steps = whole(rejuvenation_steps, "rejuvenation_steps", 0, 1_000_000)
         if kernel is not None and not steps:
             raise LambethError("smc moves by a kernel only when it has rejuvenation_steps")
@@ -124,26 +122,10 @@ class SMC(TraceSampler, Sweeping, Ancestry):
         """The first particles of the sweep in progress, or its last generation, not yet weighed."""
 
     @classmethod
-    def default_count(cls, draws: int, options: Mapping[str, Any]) -> int:
+    def default_jobs(cls, draws: int, options: Mapping[str, Any]) -> int:
         if "number_of_particles" in options or draws < 2 * ISLAND:
-            return super().default_count(draws, options)
-        return min(1 << (draws // ISLAND).bit_length() - 1, BATCHES)
-
-    def advance(self, count: int, thin: int = 1) -> Draws:
-        sweeps: list[Draws] = []
-        with self.running():
-            while count > 0:
-                sweeps.append(self.sweep())
-                count -= len(sweeps[-1])
-        return concatenate(sweeps)
-
-    def prepare(self, seconds: float) -> bool:
-        if self.size <= FEW:
-            return True
-        with self.running():
-            if self.spent > HURRIED_SECONDS / 2 and not self.observes:
-                self.observes = self.count_observes()
-            return super().prepare(seconds)
+            return super().default_jobs(draws, options)
+        return min(1 << (draws // ISLAND).bit_length() - 1, MOST_JOBS)
 
     def count_observes(self) -> int:
         """In one run, for the sake of progress. A run with effects is not made for that."""
@@ -202,31 +184,32 @@ class SMC(TraceSampler, Sweeping, Ancestry):
         draws = self.weighted(population.particles, population.weights(), attempts)
         if draws.log_weights is not None:
             log_weight = weight(draws.hits, log_total(draws.log_weights))
-            self.note_ancestors(population.ancestors(founders), log_weight)
+            self.ancestry.note_ancestors(population.ancestors(founders), log_weight)
         return draws
 
     def share_done(self, particles: int) -> float:
+        if self.size > FEW and not self.observes and now() > self.began + HURRIED_SECONDS / 2:
+            self.observes = self.count_observes()
         stages = self.passed + particles / self.size
         return stages / (max(self.observes, stages, 1) + 0.05)
 
-    def interim(self) -> Draws:
+    def interim(self, control: Control) -> Draws:
         """The particles so far, taken to their ends. Those that there is no time for are dropped,
         which leaves the rest properly weighted."""
         standing = self.standing
-        with self.running() as run:
-            if self.mover or not standing:
-                return super().interim()
-            population = Population(standing) if isinstance(standing, list) else standing
-            for stage in itertools.count(1):
-                population.reweigh()
-                if population.log_weights.max() == -np.inf:
-                    return Draws([])
-                if not any(particle[RESUME] for particle in population.particles):
-                    break
-                population.resample(self.source, self.threshold)
-                left = max(self.observes - self.passed, stage) + 1
-                population.hurry(run, time.monotonic() + HURRIED_SECONDS / left)
-            return self.counted(population, population.founders, len(population.founders))
+        if self.mover or not standing:
+            return super().interim(control)
+        population = Population(standing) if isinstance(standing, list) else standing
+        for stage in itertools.count(1):
+            population.reweigh()
+            if population.log_weights.max() == -np.inf:
+                return Draws([])
+            if not any(particle[RESUME] for particle in population.particles):
+                break
+            population.resample(self.source, self.threshold)
+            left = max(self.observes - self.passed, stage) + 1
+            population.hurry(self.run, now() + HURRIED_SECONDS / left)
+        return self.counted(population, population.founders, len(population.founders))
 
     def small_sweep(self) -> Draws:
         sweep = Sweep(self, self.size, threshold=self.threshold).complete()
@@ -234,17 +217,9 @@ class SMC(TraceSampler, Sweeping, Ancestry):
             return Draws([], attempts=self.size)
         # A sweep that has resampled counts as one ancestor, which is the least that it may have.
         count = 1 if sweep.log_scale else (sum(sweep.shares) / hypot(*sweep.shares)) ** 2
-        self.note_ancestors(count, sweep.log_evidence)
+        self.ancestry.note_ancestors(count, sweep.log_evidence)
         return self.weighted(sweep.ends(self.size), [sweep.log_evidence] * self.size, self.size)
 
-    def tally(self) -> Self:
-        tally = super().tally()
-        tally.mover = self.mover and self.mover.tally()
-        return tally
-
-    @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        report_ancestors(jobs, answer)
-        note_tail(answer, [shape for job in jobs for shape in job.shapes])
-        if movers := [job.mover for job in jobs if job.mover]:
-            Rejuvenator.report(movers, answer)
+    def statistics(self) -> Statistics:
+        moves = self.mover.statistics() if self.mover else None
+        return SweepStatistics(copy(self.ancestry), self.shapes, moves)

@@ -1,73 +1,91 @@
-"""What jobs share whose draws come a whole sweep of particles at a time."""
+"""What samplers share whose draws come a whole sweep of particles at a time."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Generator, Mapping
-from dataclasses import replace
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import log
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ....stdlib.random import Source
-from ...posterior.draws import Draws
-from ..core.sampler import BATCHES, Sampler
+from ...posterior.answers import Answer
+from ...posterior.convergence import note_tail
+from ...posterior.draws import Draws, concatenate
+from ...runtime.clock import now
+from ..core.ancestry import Ancestry, report_ancestors
+from ..core.sampler import MOST_JOBS, Control, Sampler, Statistics, Steps
 from ..core.weights import log_total, normalised, systematic
 
 Stages = Generator[float, None, Draws]
 """Yields the share of a sweep that is done, now and then, and returns its draws."""
 
 HURRIED_SECONDS = 0.5
+FEW = 30
+"""A sweep of so few particles is over too soon to need progress, or to gain from arrays."""
 
 
-class Sweeping(Sampler):
-    """A long sweep can be left and taken up again, so it shows progress and can be stopped."""
-
-    size: int
-    leveller: Source | None = None
-    """If set, the draws of a sweep all weigh the same, as readers of Anglican's streams assume."""
-    spent = 0.0
-    """The seconds that the sweep in progress has been prepared for."""
-    _stages: Stages | None = None
-    _ready: Draws | None = None
+@dataclass(frozen=True)
+class SweepStatistics(Statistics):
+    ancestry: Ancestry
+    shapes: Sequence[float] = ()
+    """The worst Pareto k of each of the last few sweeps."""
+    moves: Statistics | None = None
 
     @classmethod
-    def default_count(cls, draws: int, options: Mapping[str, Any]) -> int:
+    def report(cls, parts: Sequence[Self], answer: Answer) -> None:
+        report_ancestors([part.ancestry for part in parts], answer)
+        note_tail(answer, [shape for part in parts for shape in part.shapes])
+        if moves := [part.moves for part in parts if part.moves]:
+            type(moves[0]).report(moves, answer)
+
+
+class SweepSampler(Sampler):
+    """A sampler of independent sweeps. A long one shows progress and can be stopped."""
+
+    size: int
+    began = underway = 0.0
+    """When the sweep in progress began, and how many draws' worth of it is done."""
+
+    @classmethod
+    def default_jobs(cls, draws: int, options: Mapping[str, Any]) -> int:
         """Sweeps of a given size are independent, so islands may share them out."""
         sweeps = -(-draws // options.get("number_of_particles", draws))
-        return max(count for count in range(1, BATCHES + 1) if sweeps % count == 0 or sweeps > 999)
+        return max(n for n in range(1, MOST_JOBS + 1) if sweeps % n == 0 or sweeps > 999)
 
     def stages(self) -> Stages:
         raise NotImplementedError
 
-    def prepare(self, seconds: float) -> bool:
-        if self._ready is None:
-            began, self._stages = time.monotonic(), self._stages or self.stages()
+    def warm_up(self, control: Control) -> Iterator[float]:
+        return iter(())
+
+    def sample(self, control: Control) -> Steps:
+        while self.size <= FEW:
+            sweeps = []
+            with control.pacer.timed(control.wanted) as count:
+                while count > 0:
+                    sweeps.append(equally_weighted(complete(self.stages()), control.resampler))
+                    count -= len(sweeps[-1])
+            yield concatenate(sweeps)
+        while True:
+            stages, self.began, self.underway = self.stages(), now(), 0.0
             try:
-                while time.monotonic() < began + seconds:
-                    self.underway = self.size * next(self._stages)
+                while True:
+                    self.underway = self.size * next(stages)
+                    yield self.underway
             except StopIteration as end:
-                self._ready, self._stages = end.value, None
-            finally:
-                self.spent += time.monotonic() - began
-        return self._ready is not None
+                draws = end.value
+            yield equally_weighted(draws, control.resampler)
 
-    def sweep(self) -> Draws:
-        stages, ready = self._stages, self._ready
-        self._stages, self._ready, self.underway, self.spent = None, None, 0.0, 0.0
-        draws = completed(stages or self.stages()) if ready is None else ready
-        return levelled(draws, self.leveller)
-
-    def interim(self) -> Draws:
+    def interim(self, control: Control) -> Draws:
         """A sweep of as many particles as can be run in a moment."""
-        if self._ready is not None or not self.underway:
-            return self._ready or Draws([])
-        self.size = max(min(int(self.underway * HURRIED_SECONDS / self.spent), self.size), 2)
-        return completed(self.stages())
+        rate = self.underway / max(now() - self.began, 1e-9)
+        self.size = max(min(int(rate * HURRIED_SECONDS), self.size), 2)
+        return complete(self.stages())
 
 
-def levelled(draws: Draws, source: Source | None) -> Draws:
+def equally_weighted(draws: Draws, source: Source | None) -> Draws:
     """As many draws of the same total weight, all equal, in a random order, given a source."""
     logs, size = draws.log_weights, len(draws)
     if source is None or logs is None or size < 2 or (logs == logs[0]).all():
@@ -82,7 +100,7 @@ def levelled(draws: Draws, source: Source | None) -> Draws:
     )
 
 
-def completed(stages: Stages) -> Draws:
+def complete(stages: Stages) -> Draws:
     try:
         while True:
             next(stages)

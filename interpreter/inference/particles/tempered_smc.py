@@ -10,9 +10,8 @@ go on for some more rounds, and are thinned, if their states are still much alik
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from math import log
 from typing import Any, Self
 
@@ -27,6 +26,7 @@ from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ...runtime.pauses import LOG_JOINT, Mode
+from ..core.sampler import Control, Statistics, Steps
 from ..core.weights import Logs, effective_size, log_total, normalised, systematic
 from ..traces.runner import TraceSampler
 from .differential_evolution import MOVES, Key, Outcome, Particle, Piece, Round, TemperedTarget
@@ -41,9 +41,7 @@ ENOUGH = 0.1
 
 
 class TemperedSMC(TraceSampler):
-    map: Callable[[Round, list[Piece]], Iterable[Outcome]] = map
-    """Does a round's pieces, and gives their outcomes in order. Any executor's `map` will do."""
-    reported = ("finals",)
+    uses_map = True
 
     def __init__(
         self,
@@ -75,43 +73,44 @@ class TemperedSMC(TraceSampler):
         self.log_evidence, self.hits = 0.0, 0
         self.power = 0.0
         """The population's, which the round in progress has left behind."""
-        self.settling, self.underway = 0, 0.0
+        self.settling = 0
         self.walks: list[list[Particle]] = []
-        self.pieces: list[Piece] = []
+        self.chains = 1
         self.outcomes: list[Outcome] = []
-        self.arriving: Iterator[Outcome] = iter(())
 
-    def advance(self, count: int, thin: int = 1) -> Draws:
-        """Do some pieces of the round in progress. There are draws only after the last round."""
-        if not self.pieces:
-            self.launch(self.next_pieces())
-        self.outcomes += islice(self.arriving, count)
-        if len(self.outcomes) < len(self.pieces):
-            return Draws([])
-        self.gather()
-        self.underway = self.size * self.round.target.power**0.25 * 0.9
-        if not (self.settling or (self.population and self.arrived())) or not self.settled():
-            return Draws([])
+    def warm_up(self, control: Control) -> Iterator[float]:
+        return iter(())
+
+    def sample(self, control: Control) -> Steps:
+        while True:
+            yield from self.anneal(control)
+
+    def anneal(self, control: Control) -> Steps:
+        """Carry one population from the prior to the posterior, and yield its draws."""
+        while not self.population:
+            self.attempts += self.size
+            yield from self.move(control, [None] * -(-self.size // PRIOR_PIECE))
+        while not self.arrived():
+            yield from self.move(control, self.starts())
+        while not self.settled():
+            yield from self.move(control, [outcome.particles[-1] for outcome in self.outcomes])
         draws = self.current()
         self.finals.append((_effective_size(self.last_chains), self.log_evidence))
         self.restart()
-        return draws
+        yield draws
 
-    def next_pieces(self) -> list[Piece]:
-        if not self.population:
-            self.attempts += self.size
-            return self.pieces_from([None] * -(-self.size // PRIOR_PIECE))
-        if self.settling:
-            return self.pieces_from([outcome.particles[-1] for outcome in self.outcomes])
-        return self.pieces_from(self.starts())
-
-    def pieces_from(self, starts: Sequence[Particle | None]) -> list[Piece]:
-        """A piece for each start, with a seed of its own and a share of the particles."""
+    def move(self, control: Control, starts: Sequence[Particle | None]) -> Iterator[float]:
+        """One round: a chain from each start, with its own seed and a share of the particles."""
         seeds = self.source.seed.spawn(len(starts))
-        return [
+        pieces = [
             Piece(seeds[index], (self.size + index) // len(starts), start)
             for index, start in enumerate(starts)
         ]
+        self.chains, self.outcomes = len(pieces), []
+        for arrived in control.map(self.round, pieces):
+            self.outcomes += arrived
+            yield self.size * (0.01 + 0.9 * self.power**0.25)
+        self.gather()
 
     def settled(self) -> bool:
         """Add a round at the last target to its chains, and say whether they have run enough."""
@@ -129,12 +128,8 @@ class TemperedSMC(TraceSampler):
     def may_settle(self) -> bool:
         return self.settling < SETTLING_ROUNDS
 
-    def launch(self, pieces: list[Piece]) -> None:
-        self.pieces, self.outcomes = pieces, []
-        self.arriving = iter(self.map(self.round, pieces))
-
     def gather(self) -> None:
-        outcomes, self.pieces = self.outcomes, []
+        outcomes = self.outcomes
         particles = [particle for outcome in outcomes for particle in outcome.particles]
         self.calls += sum(outcome.calls for outcome in outcomes)
         if not particles:
@@ -217,13 +212,12 @@ class TemperedSMC(TraceSampler):
         log_weights = [
             weight(hits[0], self.log_evidence) if each > -INF else -INF for each in hits[1]
         ]
-        with self.running():
-            draws = self.weighted(ends, log_weights, len(ends))
-            if self.best:
-                draws.best = self.best.end[LOG_JOINT], self.result(self.best.end)
+        draws = self.weighted(ends, log_weights, len(ends))
+        if self.best:
+            draws.best = self.best.end[LOG_JOINT], self.result(self.best.end)
         return draws
 
-    def interim(self) -> Draws:
+    def interim(self, control: Control) -> Draws:
         if not self.population:
             self.population = [each for outcome in self.outcomes for each in outcome.particles]
             self.best = max(self.population, key=self.merit, default=None)
@@ -237,19 +231,35 @@ class TemperedSMC(TraceSampler):
     def stage(self) -> str:
         return f"the likelihood had reached a power of {self.power:.3g}, not 1"
 
+    def statistics(self) -> TemperingStatistics:
+        stage = self.stage() if self.unfinished else None
+        counts = self.rounds, self.calls, self.chains, self.move_rate
+        return TemperingStatistics(*counts, [*self.finals], stage)
+
+
+@dataclass(frozen=True)
+class TemperingStatistics(Statistics):
+    rounds: int
+    calls: int
+    chains: int
+    move_rate: float
+    finals: list[tuple[float, float]]
+    stage: str | None
+    """How far it had got, if it was stopped short of the posterior."""
+
     @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        move_rate = min(job.move_rate for job in jobs)
-        answer.statistics["rounds"] = max(job.rounds for job in jobs)
-        answer.statistics["simulations"] = sum(job.calls for job in jobs)
+    def report(cls, parts: Sequence[Self], answer: Answer) -> None:
+        move_rate = min(part.move_rate for part in parts)
+        answer.statistics["rounds"] = max(part.rounds for part in parts)
+        answer.statistics["simulations"] = sum(part.calls for part in parts)
         answer.statistics["move_rate"] = move_rate
-        finals = [final for job in jobs for final in job.finals]
-        sizes, logs = np.array(finals or [(max(len(job.pieces), 1), 0) for job in jobs]).T
+        finals = [final for part in parts for final in part.finals]
+        sizes, logs = np.array(finals or [(part.chains, 0) for part in parts]).T
         # Populations count by their evidence, where they have one.
         shares = normalised(logs * (answer.log_evidence is not None))
         answer.statistics["ess"] = float(1 / (shares**2 / sizes).sum())
-        if job := next((job for job in jobs if job.unfinished), None):
-            answer.doubt(Doubt.BURN_IN, f"These draws are not yet the posterior: {job.stage()}.")
+        if stage := next((part.stage for part in parts if part.stage), None):
+            answer.doubt(Doubt.BURN_IN, f"These draws are not yet the posterior: {stage}.")
         elif move_rate < FEW_ACCEPTED:
             answer.doubt(
                 Doubt.STUCK,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from math import inf
 from operator import attrgetter
 from typing import Any
@@ -17,6 +16,7 @@ from ...llvm import Floats, NativeSource
 from ...posterior.answers import Answer
 from ...posterior.findings import Doubt
 from ...posterior.kept_choices import Keeper
+from ...runtime.clock import now
 from ..gradient import batches
 from ..gradient.target import LogDensityCode
 from ..variational.gaussian_fit import descended
@@ -31,7 +31,7 @@ class Untransformed(LogDensityCode):
 def find_mode(
     graph: Graph, source: Source, *, number_of_starts: int = 4, seconds: float = inf
 ) -> Answer:
-    deadline = time.monotonic() + (seconds if seconds == inf else positive(seconds, "seconds"))
+    deadline = now() + (seconds if seconds == inf else positive(seconds, "seconds"))
     target, native = Untransformed(graph), NativeSource(source.below(1 << 127))
     target.refuse_steps("mode")
     if jumps := target.joint.jumps.statements:
@@ -44,7 +44,7 @@ def find_mode(
         return -target.density(position, gradient, memory), -gradient
 
     ends: list[Any] = []
-    while len(ends) < number_of_starts and not (ends and time.monotonic() > deadline):
+    while len(ends) < number_of_starts and not (ends and now() > deadline):
         start = target.start(native, memory)
         ends.append(descended(loss, start, deadline, maxiter=5000, gtol=1e-8))
     best = min(ends, key=attrgetter("fun"))
@@ -54,7 +54,7 @@ def find_mode(
         loss, best.x + 1e-4 * source.generator.standard_normal(target.size), deadline, maxiter=5000
     )
     settled = best.status != 1 and abs(again.fun - best.fun) < 1e-3 and abs(best.x).max() < 1e12
-    late = time.monotonic() > deadline
+    late = now() > deadline
     answer = Answer([draws], mode=True)
     answer.statistics = {
         "log_density": -best.fun,

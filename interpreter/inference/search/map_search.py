@@ -8,6 +8,7 @@ row have brought nothing. As a posterior, its answer is the best run alone.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...posterior.kept_choices import Keeper
 from ...runtime.pauses import HISTORY, RESULT, Mode
+from ..core.sampler import Statistics
 from ..traces.metadata import noted
 from ..traces.runner import TraceSampler
 from ..traces.states import State
@@ -29,7 +31,7 @@ PATIENCE = 20_000
 
 
 class ModeSearch(TraceSampler):
-    travels = records = False
+    records = False
 
     def __init__(
         self,
@@ -50,7 +52,7 @@ class ModeSearch(TraceSampler):
         self.tried = self.improved_at = 0
 
     @classmethod
-    def suggested(cls, draws: int) -> dict[str, Any]:
+    def default_options(cls, draws: int) -> dict[str, Any]:
         return {"predict_candidates": True}
 
     def candidate(self) -> State:
@@ -60,23 +62,26 @@ class ModeSearch(TraceSampler):
         values = (value for _, value, _ in state.choices)
         return {"trace": vector_of(values)} if self.predict_trace else {}
 
+    def burn(self, steps: int) -> int:
+        self.advance(steps)
+        return steps
+
     def advance(self, count: int, thin: int = 1) -> Draws:
         kept: list[tuple[Any, Any, dict[str, Value]]] = []
-        with self.running():
-            while count and not self.finished:
-                state = self.candidate()
-                if state.log_joint == -INF and not self.search.found:
-                    self.search.failed(state.end[RESULT])
-                    continue
-                self.search.found = True
-                self.tried, count = self.tried + 1, count - 1
-                # The margin is for rounding: the same run may be summed in another order.
-                if state.log_joint - self.best.log_joint > 1e-9:
-                    self.best, self.improved_at = state, self.tried
-                if state is self.best or (self.predict_candidates and state.log_joint > -INF):
-                    kept.append((state.end, state.log_joint, self.notes(state)))
-                self.finished = self.tried >= min(self.limit, self.improved_at + self.patience)
-            return self.given(kept)
+        while count and not self.finished:
+            state = self.candidate()
+            if state.log_joint == -INF and not self.search.found:
+                self.search.failed(state.end[RESULT])
+                continue
+            self.search.found = True
+            self.tried, count = self.tried + 1, count - 1
+            # The margin is for rounding: the same run may be summed in another order.
+            if state.log_joint - self.best.log_joint > 1e-9:
+                self.best, self.improved_at = state, self.tried
+            if state is self.best or (self.predict_candidates and state.log_joint > -INF):
+                kept.append((state.end, state.log_joint, self.notes(state)))
+            self.finished = self.tried >= min(self.limit, self.improved_at + self.patience)
+        return self.given(kept)
 
     def given(self, kept: list[tuple[Any, Any, dict[str, Value]]]) -> Draws:
         if not kept:
@@ -89,12 +94,25 @@ class ModeSearch(TraceSampler):
             draws.predicts = [noted(predicts, **each) for predicts, each in pairs]
         return draws
 
+    def statistics(self) -> Statistics:
+        best = self.best
+        if best.log_joint == -INF:
+            return SearchStatistics(Draws([]), -INF, self.tried)
+        mode = self.given([(best.end, best.log_joint, self.notes(best))])
+        mode.best = best.log_joint, mode.values[0]
+        mode.kept = Keeper().select(1, 0).with_histories([best.finished[HISTORY]])
+        return SearchStatistics(mode, best.log_joint, self.tried)
+
+
+@dataclass(frozen=True)
+class SearchStatistics(Statistics):
+    mode: Draws
+    log_joint: Any
+    candidates: int
+
     @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        job = max(jobs, key=lambda job: job.best.log_joint)
-        mode = job.given([(job.best.end, job.best.log_joint, job.notes(job.best))])
-        mode.best = job.best.log_joint, mode.values[0]
-        mode.kept = Keeper().select(1, 0).with_histories([job.best.finished[HISTORY]])
-        answer.chains, answer.mode = [mode], True
-        answer.statistics["log_joint"] = float(job.best.log_joint)
-        answer.statistics["candidates"] = sum(each.tried for each in jobs)
+    def report(cls, parts: Sequence[Self], answer: Answer) -> None:
+        best = max(parts, key=lambda part: part.log_joint)
+        answer.chains, answer.mode = [best.mode], True
+        answer.statistics["log_joint"] = float(best.log_joint)
+        answer.statistics["candidates"] = sum(part.candidates for part in parts)

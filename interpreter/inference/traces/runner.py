@@ -24,7 +24,8 @@ from ...runtime.error_positions import located
 from ...runtime.functions import node_of
 from ...runtime.pauses import HISTORY, LOG_JOINT, MEMORY, RESULT, Mode, Pause
 from ...runtime.stack_depth import seldom_collecting
-from ..core.sampler import InitialSearch, Sampler
+from ..core.initial_search import InitialSearch
+from ..core.sampler import Sampler
 
 
 class Runner:

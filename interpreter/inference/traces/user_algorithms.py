@@ -124,7 +124,7 @@ class UserSampler(TraceSampler):
         self.runs = type(self).function(self.begin, source.generator, **given)
 
     @classmethod
-    def suggested(cls, draws: int) -> dict[str, Any]:
+    def default_options(cls, draws: int) -> dict[str, Any]:
         return {}
 
     def begin(self) -> PausedRun:
@@ -133,30 +133,27 @@ class UserSampler(TraceSampler):
     def advance(self, count: int, thin: int = 1) -> Draws:
         ends: list[Pause] = []
         log_weights, attempts = [], 0
-        with self.running():
-            for index, given in enumerate(self.runs, 1):
-                if index % thin:
-                    continue
-                run, log_weight = given if type(given) is tuple else (given, 0.0)
-                if not (isinstance(run, PausedRun) and run.done) or log_weight != log_weight:
-                    message = (
-                        "an algorithm yields runs that are done, each alone or with its weight"
-                    )
-                    raise LambethError(message)
-                attempts += 1
-                if run.log_weight == -INF or log_weight == -INF:
-                    self.search.failed(run._pause[RESULT] if run.log_weight == -INF else None)
-                    continue
-                self.search.found = True
-                ends.append((*run._pause[:LOG_JOINT], run.log_prior + run.log_weight))
-                log_weights.append(log_weight)
-                if len(ends) == count:
-                    break
-            else:
-                self.finished = True
-            if self.finished and not self.search.found:
-                raise LambethError("the algorithm ended without a run that has any weight")
-            draws = self.weighted(ends, log_weights, attempts * self.evidence)
+        for index, given in enumerate(self.runs, 1):
+            if index % thin:
+                continue
+            run, log_weight = given if type(given) is tuple else (given, 0.0)
+            if not (isinstance(run, PausedRun) and run.done) or log_weight != log_weight:
+                message = "an algorithm yields runs that are done, each alone or with its weight"
+                raise LambethError(message)
+            attempts += 1
+            if run.log_weight == -INF or log_weight == -INF:
+                self.search.failed(run._pause[RESULT] if run.log_weight == -INF else None)
+                continue
+            self.search.found = True
+            ends.append((*run._pause[:LOG_JOINT], run.log_prior + run.log_weight))
+            log_weights.append(log_weight)
+            if len(ends) == count:
+                break
+        else:
+            self.finished = True
+        if self.finished and not self.search.found:
+            raise LambethError("the algorithm ended without a run that has any weight")
+        draws = self.weighted(ends, log_weights, attempts * self.evidence)
         if self.markov:
             draws.log_weights = None
         return draws

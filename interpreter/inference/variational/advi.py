@@ -6,7 +6,8 @@ agree. The fit is then judged by the tail of its importance weights (Yao and oth
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from ...posterior.convergence import pareto_k
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ..compiled_graph.sampler import GraphSampler
+from ..core.sampler import Control, Statistics
 from ..gradient import batches
 from ..gradient.target import LogDensityCode
 from ..mcmc.mass_matrix import one_blas_thread
@@ -55,7 +57,7 @@ class ADVI(GraphSampler[Split]):
         max_iterations: int = 200,
     ) -> None:
         super().__init__(graph, source)
-        self.family = getattr(family, "text", family)
+        self.family = str(getattr(family, "text", family))
         if self.family not in FAMILIES:
             raise LambethError(f"the family is mean-field or full-rank, not {brief(family)}")
         if not (tolerance > 0 and max_iterations >= 1):
@@ -117,13 +119,13 @@ class ADVI(GraphSampler[Split]):
                 rough_ones[0].site.position if rough_ones else None,
             )
 
-    def burn(self, steps: int) -> None:
-        """Its draws are independent."""
+    def warm_up(self, control: Control) -> Iterator[float]:
+        """Fit the normal. Its draws are independent, so none is dropped."""
+        while self.fitting:
+            self._iterate()
+            yield 0.0
 
     def advance(self, count: int, thin: int = 1) -> Draws:
-        if self.fitting:
-            self._iterate()
-            return Draws([])
         noise = self._noise(count)
         positions = self.fit.at(noise)
         smooth, _, rough = self._evaluate(positions)
@@ -136,27 +138,37 @@ class ADVI(GraphSampler[Split]):
         draws.extras["log_ratio"] = (values - self.fit.log_density(noise))[kept]
         return draws
 
+    def statistics(self) -> Statistics:
+        return ADVIStatistics(self.family, self.iterations, self.converged)
+
+
+@dataclass(frozen=True)
+class ADVIStatistics(Statistics):
+    family: str
+    iterations: int
+    converged: bool
+
     @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        job, ratios = jobs[0], answer.chains[0].extras["log_ratio"]
+    def report(cls, parts: Sequence[Self], answer: Answer) -> None:
+        part, ratios = parts[0], answer.chains[0].extras["log_ratio"]
         # Weights that hardly vary have no tail to fear, whatever its shape.
         shape = pareto_k(ratios) if np.ptp(ratios) > 1 else None
         answer.statistics |= {
             "elbo": float(ratios.mean()),
-            "iterations": job.iterations,
-            "converged": all(each.converged for each in jobs),
+            "iterations": part.iterations,
+            "converged": all(each.converged for each in parts),
             "fit_pareto_k": shape,
         }
         if not answer.statistics["converged"]:
             answer.doubt(
                 Doubt.NOT_CONVERGED,
-                f"advi had not converged after {job.iterations} iterations: raise max_iterations, "
+                f"advi had not converged after {part.iterations} iterations: raise max_iterations, "
                 "or use nuts",
             )
         if shape is not None and shape > POOR_FIT:
-            remedy = "the family full-rank, or nuts" if job.family == "mean-field" else "nuts"
+            remedy = "the family full-rank, or nuts" if part.family == "mean-field" else "nuts"
             answer.doubt(
                 Doubt.POOR_APPROXIMATION,
-                f"the {job.family} normal fits the posterior poorly (Pareto k is {shape:.2f}), so "
+                f"the {part.family} normal fits the posterior poorly (Pareto k is {shape:.2f}), so "
                 f"its spreads are probably too small: try {remedy}",
             )

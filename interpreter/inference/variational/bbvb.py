@@ -12,6 +12,7 @@ batch come from the prior, so that a fit which is too narrow loses nothing (Hest
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import log, sqrt
 from typing import Any, Self
 
@@ -41,6 +42,7 @@ from ...compiler.programs import Model
 from ...posterior.answers import Answer
 from ...posterior.draws import Draws, concatenate
 from ...runtime.pauses import LOG_JOINT, LOG_WEIGHT, RESULT, Mode, Pause, site_of
+from ..core.sampler import Statistics
 from ..mcmc.kernels import as_name, names_of
 from ..traces.runner import TraceSampler
 from .guides import GuideFamily, family_of
@@ -124,7 +126,7 @@ class BBVB(TraceSampler):
         self.bound = -INF
 
     @classmethod
-    def suggested(cls, draws: int) -> dict[str, Any]:
+    def default_options(cls, draws: int) -> dict[str, Any]:
         return {"number_of_particles": min(draws, 100)}
 
     @classmethod
@@ -216,15 +218,22 @@ class BBVB(TraceSampler):
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         batches: list[Draws] = []
-        with self.running():
-            while count > 0:
-                batches.append(self.batch())
-                count -= len(batches[-1])
+        while count > 0:
+            batches.append(self.batch())
+            count -= len(batches[-1])
         return concatenate(batches)
 
+    def statistics(self) -> Statistics:
+        return BoundStatistics(self.bound)
+
+
+@dataclass(frozen=True)
+class BoundStatistics(Statistics):
+    elbo: float
+
     @classmethod
-    def report(cls, jobs: Sequence[Self], answer: Answer) -> None:
-        answer.statistics["elbo"] = jobs[0].bound
+    def report(cls, parts: Sequence[Self], answer: Answer) -> None:
+        answer.statistics["elbo"] = parts[0].elbo
 
 
 def _label(address: Any) -> Value:

@@ -8,7 +8,6 @@ slope and curvature of such terms come from the score function instead.
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ import numpy as np
 from ....stdlib.distributions.base import scipy_module
 from ....stdlib.numeric import LOG_SQRT_2PI
 from ...llvm import Floats
+from ...runtime.clock import now
 
 Evaluate = Callable[[Floats], tuple[Floats, Floats, Floats]]
 """From rows of positions to the smooth terms, their gradients, and the terms that may jump."""
@@ -135,7 +135,7 @@ def descended(
         return worst, np.zeros(len(point))
 
     def stop_if_late(_: Floats) -> None:
-        if time.monotonic() > deadline:
+        if now() > deadline:
             raise StopIteration
 
     settings = {"ftol": 1e-15, "maxls": 50, **options}

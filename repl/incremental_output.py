@@ -120,6 +120,6 @@ def _columns(sampling: Sampling, chains: dict[int, Draws]) -> dict[str, Value]:
     if draws.log_weights is not None:
         outweighed = np.repeat([each.hits < hits for each in chains.values()], lengths)
         columns.setdefault("log_weight", np.where(outweighed, -np.inf, draws.log_weights))
-    if sampling.plan.make.markov and len(sampling.jobs) > 1:
+    if sampling.plan.factory.markov and len(sampling.jobs) > 1:
         columns.setdefault("chain", np.repeat([*chains], lengths))
     return columns

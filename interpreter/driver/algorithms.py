@@ -49,35 +49,37 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "ep": {"graph": "messages.solvers:ep"},
     "vmp": {"graph": "messages.solvers:vmp"},
 }
-"""For each engine, the `Job` class or solver in `inference`. Each is imported when first used."""
+"""For each engine, the `Sampler` class or solver in `inference`. Each is imported when first used."""
 _PRIOR = {"trace": "traces.tracer:Tracer", "graph": "compiled_graph.prior:Prior"}
 
 
-class Written(str):
-    """The name of an algorithm that a user wrote, which carries its `Job` class."""
+class UserAlgorithm(str):
+    """The name of an algorithm that a user wrote, which carries its `Sampler` class."""
 
-    job: Any
+    sampler: Any
 
 
-def named(algorithm: Value) -> str:
+def algorithm_name(algorithm: Value) -> str:
     """An algorithm's name, given that, a generator function, or what `algorithm` makes of one."""
     if isinstance(algorithm, str):
         return algorithm
     from ..inference.traces import user_algorithms
 
-    job = algorithm.function if isinstance(algorithm, Foreign) else algorithm
-    job = user_algorithms.algorithm(job) if inspect.isgeneratorfunction(job) else job
-    if not (isinstance(job, type) and issubclass(job, user_algorithms.UserSampler)):
+    sampler = algorithm.function if isinstance(algorithm, Foreign) else algorithm
+    sampler = (
+        user_algorithms.algorithm(sampler) if inspect.isgeneratorfunction(sampler) else sampler
+    )
+    if not (isinstance(sampler, type) and issubclass(sampler, user_algorithms.UserSampler)):
         raise LambethError(
             f"an algorithm is a name or a generator function, not {brief(algorithm)}"
         )
-    written = Written(job.__name__)
-    written.job = job
+    written = UserAlgorithm(sampler.__name__)
+    written.sampler = sampler
     return written
 
 
 def engines_of(algorithm: str) -> dict[str, str]:
-    if isinstance(algorithm, Written):
+    if isinstance(algorithm, UserAlgorithm):
         return {"trace": algorithm}
     if algorithm == "prior":
         return _PRIOR
@@ -89,8 +91,8 @@ def engines_of(algorithm: str) -> dict[str, str]:
 
 
 def implementation(algorithm: str, engine: str) -> Any:
-    if isinstance(algorithm, Written):
-        return algorithm.job
+    if isinstance(algorithm, UserAlgorithm):
+        return algorithm.sampler
     module, name = engines_of(algorithm)[engine].split(":")
     return getattr(importlib.import_module(f"{inference.__name__}.{module}"), name)
 

@@ -26,7 +26,8 @@ from ..posterior.findings import Finding, inherit
 from ..runtime.functions import Query
 from .algorithms import all_options
 from .job_runner import JobRunner
-from .plans import Request, plan
+from .plans import plan
+from .request import Request
 
 ENUMERATION_STEPS = 5000
 FIRST_POOL = 500

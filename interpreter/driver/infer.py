@@ -29,9 +29,10 @@ from .auto import policy
 from .auto.improper_posterior import check_proper
 from .job_runner import JobRunner
 from .mistakes import check_dataflow, check_observes
-from .plans import Plan, Request, plan
-from .posteriors import carry_out
+from .plans import Plan, plan
+from .posteriors import run_plan
 from .progress import PROGRESS
+from .request import Request
 
 __all__ = ["PROGRESS", "Request", "infer", "stream"]
 
@@ -64,7 +65,7 @@ def _infer(model: Model, request: Request, source: Source) -> Posterior:
         if request.algorithm == "auto" and not request.prior:
             return policy.solve(model, request, source)
         planned = plan(model, request, source)
-        check_proper(planned, posterior := carry_out(planned, request))
+        check_proper(planned, posterior := run_plan(planned, request))
     except LambethError as error:
         if not _can_confirm(error, request):
             raise
@@ -105,14 +106,14 @@ def stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
     model = copy(model)
     model.scored = model.keeps = False  # A stream has no `best`, and cannot predict.
     try:
-        return _confirmed(_batches(model, request, source), model, request, source)
+        return _retry_on_traces(_start_stream(model, request, source), model, request, source)
     except LambethError as error:
         if not _can_confirm(error, request):
             raise
-    return _batches(model, replace(request, engine="trace"), source)
+    return _start_stream(model, replace(request, engine="trace"), source)
 
 
-def _confirmed(
+def _retry_on_traces(
     batches: Iterator[Batch], model: Model, request: Request, source: Source
 ) -> Iterator[Batch]:
     try:
@@ -120,7 +121,7 @@ def _confirmed(
     except LambethError as error:
         if not _can_confirm(error, request):
             raise
-        yield from _batches(model, replace(request, engine="trace"), source)
+        yield from _start_stream(model, replace(request, engine="trace"), source)
 
 
 class _Reporter:
@@ -139,7 +140,7 @@ class _Reporter:
                     warnings.warn(finding.message, LambethWarning, stacklevel=1)
 
 
-def _batches(model: Model, request: Request, source: Source) -> Iterator[Batch]:
+def _start_stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
     with taking_notes() as notes:
         if request.algorithm == "auto" and not request.prior:
             planned = policy.choose(model, request, source)
@@ -158,10 +159,10 @@ def _batches(model: Model, request: Request, source: Source) -> Iterator[Batch]:
             pairs = map(answer.draw, repeat(source))
             return ([(result, 0.0, predicts)] for result, predicts in pairs)
         return ([(posterior.sample(source), 0.0, None)] for _ in repeat(None))
-    return _streamed(planned, source, reporter)
+    return _stream_draws(planned, source, reporter)
 
 
-def _streamed(planned: Plan, source: Source, reporter: _Reporter) -> Iterator[Batch]:
+def _stream_draws(planned: Plan, source: Source, reporter: _Reporter) -> Iterator[Batch]:
     pacer, sampler = Pacer(largest=LARGEST_BATCH), planned.made[0]
     runner = JobRunner(
         sampler, Control(planned.burn, planned.thin, pacer=pacer, resampler=source.spawn())

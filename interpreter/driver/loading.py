@@ -17,8 +17,8 @@ from ..posterior.posterior import Posterior
 from ..posterior.storage import read
 from ..runtime.error_positions import located
 from ..runtime.stack_depth import make_room
-from .plans import Request
-from .posteriors import ChainExtender, Past
+from .posteriors import ChainExtender, EarlierDraws
+from .request import Request
 from .saved_chains import Record, fingerprint, model_in, plan_in, reading, upgraded
 from .saved_fits import LoadedFit
 
@@ -70,5 +70,5 @@ class Loaded:
         plan, states = plan_in(self.record, model, again)
         kept = self.fit.continued(plan) if self.fit else [NONE_KEPT] * len(self.chains)
         chains = [replace(each, kept=own) for each, own in zip(self.chains, kept, strict=True)]
-        past = Past(chains, [], plan.pinned)
+        past = EarlierDraws(chains, [], plan.pinned)
         return ChainExtender(plan, Request(plan.name), past, states)(samples, **options)

@@ -11,73 +11,33 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...stdlib.errors import LambethError, Unsupported
+from ...stdlib.errors import Unsupported
 from ...stdlib.random import Source
-from ...stdlib.values import NUMBER_TYPES, Value, Vector, brief
+from ...stdlib.values import Value, Vector
 from ..compiler.programs import Model
 from ..inference.core.sampler import Sampler, Snapshot
 from ..runtime.error_positions import located
 from ..runtime.time_limit import run_within
 from .algorithms import (
     ALGORITHMS,
-    check_count,
     check_options,
     engines_of,
     implementation,
-    named,
     options_of,
 )
 from .pinned_model import Pinned
 from .rejected_runs import RejectingModel
+from .request import DEFAULT_SAMPLES, Request
 
 if TYPE_CHECKING:
     from ..graph import Graph
 
-DEFAULT_SAMPLES = 10_000
 STAGING_ALLOWANCE = 2
 """A timeout is for inference, so staging may take so many seconds longer."""
 SMALL_JOB = 10_000
 """A job of so many microseconds on traces is over before machine code could be compiled."""
 FEW_PARTICLES = range(2, 13)
 """A sweep of so few is over before machine code has paid for being called."""
-
-
-@dataclass(frozen=True)
-class Request:
-    """The arguments of `infer`. None leaves the choice to the algorithm."""
-
-    algorithm: str = "auto"
-    samples: int | None = None
-    burn: int | None = None
-    thin: int = 1
-    chains: int | None = None
-    workers: int | None = None
-    executor: Any = None
-    engine: str | None = None
-    timeout: float | None = None
-    prior: bool = False
-    reject_failures: bool = False
-    options: dict[str, Value] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        for name in ("samples", "burn", "thin", "chains", "workers"):
-            if getattr(self, name) is not None:
-                check_count(name, getattr(self, name), 0 if name == "burn" else 1)
-        if not (self.executor is None or hasattr(self.executor, "submit")):
-            kinds = "a Dask client or a concurrent.futures.Executor"
-            raise LambethError(f"an executor is {kinds}, not {brief(self.executor)}")
-        if not (self.timeout is None or (type(self.timeout) in NUMBER_TYPES and self.timeout > 0)):
-            raise LambethError(f"timeout must be a positive number, not {brief(self.timeout)}")
-        if self.engine not in (None, "trace", "graph"):
-            raise LambethError(f"the engine is trace or graph, not {self.engine}")
-
-    @classmethod
-    def of(cls, **given: Value) -> Request:
-        """A request in which any name that is not a field is one of the algorithm's options."""
-        names = [name for name in cls.__dataclass_fields__ if name != "options"]
-        fields = {name: value for name in names if (value := given.pop(name, None)) is not None}
-        fields["algorithm"] = named(fields.get("algorithm", cls.algorithm))
-        return cls(**fields, options=given)
 
 
 @dataclass
@@ -87,12 +47,13 @@ class Plan:
     name: str
     engine: str
     model: Model
-    make: Any
+    factory: Any
+    """The sampler's class, or the solver."""
     options: dict[str, Value]
     seeds: list[np.random.SeedSequence]
     burn: int = 0
     thin: int = 1
-    forgiving: bool = False
+    rejects_failures: bool = False
     states: Sequence[Snapshot | None] = ()
     """Where earlier chains left off."""
     made: list[Any] = field(default_factory=list)
@@ -102,10 +63,10 @@ class Plan:
 
     @cached_property
     def problem(self) -> Any:
-        if self.forgiving:
+        if self.rejects_failures:
             return RejectingModel(self.model)
         patient = self.name in ALGORITHMS and "trace" not in ALGORITHMS[self.name]
-        return staged(self.model, patient=patient) if self.engine == "graph" else self.model
+        return stage_model(self.model, patient=patient) if self.engine == "graph" else self.model
 
     @cached_property
     def pinned(self) -> Pinned:
@@ -117,7 +78,7 @@ class Plan:
 
         Several chains go whole, since then no worker need wait for another.
         """
-        return self.make.uses_map and not (self.make.markov and len(self.seeds) > 1)
+        return self.factory.uses_map and not (self.factory.markov and len(self.seeds) > 1)
 
     def source(self, number: int) -> Source:
         """A seed counts what has been spawned from it, so each job gets an unused copy."""
@@ -127,19 +88,22 @@ class Plan:
     def sampler(self, number: int) -> Any:
         """The sampler of one job, or a solver's answer."""
         with located(self.model.query.position):
-            return self.make(self.problem, self.source(number), **self.options)
+            return self.factory(self.problem, self.source(number), **self.options)
 
-    def begun(self) -> Plan:
+    def start(self) -> Plan:
+        """Make the samplers, or call the solver."""
         self.made = [*map(self.sampler, range(len(self.seeds)))]
         return self
 
-    def following(self, request: Request, states: Sequence[Snapshot | None]) -> Plan:
+    def continuation(self, request: Request, states: Sequence[Snapshot | None]) -> Plan:
         """The plan for more draws. It is the same however often it is asked for."""
         last = self.seeds[-1]
         source = Source(np.random.SeedSequence(last.entropy, spawn_key=(*last.spawn_key, 1 << 31)))
-        if not self.make.markov:
-            return _planned(self.name, self.engine, self.make, self.model, request, source).begun()
-        return replace(self, seeds=source.seed.spawn(len(self.seeds)), states=states).begun()
+        if not self.factory.markov:
+            return _with_defaults(
+                self.name, self.engine, self.factory, self.model, request, source
+            ).start()
+        return replace(self, seeds=source.seed.spawn(len(self.seeds)), states=states).start()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _AT_HOME}
@@ -161,44 +125,47 @@ def plan(model: Model, request: Request, source: Source, *, stream: bool = False
     traced = request.engine == "trace" or (request.reject_failures and "trace" in engines)
     if "graph" in engines and not (traced or few):
         try:
-            return _on_engine("graph", model, request, source, stream)
+            return _plan_on_engine("graph", model, request, source, stream)
         except Unsupported as error:
             if request.engine or "trace" not in engines:
                 raise
             refusal = str(error)
-    planned = _on_engine("trace", model, request, source, stream)
+    planned = _plan_on_engine("trace", model, request, source, stream)
     planned.not_staged = refusal
     return planned
 
 
-def _on_engine(engine: str, model: Model, request: Request, source: Source, stream: bool) -> Plan:
+def _plan_on_engine(
+    engine: str, model: Model, request: Request, source: Source, stream: bool
+) -> Plan:
     name = request.algorithm
-    make = implementation(name, engine)
-    known = options_of(make)
+    factory = implementation(name, engine)
+    known = options_of(factory)
     if engine == "graph" and "trace" in engines_of(name):
         extra = request.options.keys() & options_of(implementation(name, "trace")) - known.keys()
         if extra:
             raise Unsupported(f"only the trace engine takes {extra.pop()}", model.query.position)
     check_options(name, known, request.options)
-    planned = _planned(name, engine, make, model, request, source, stream)
+    planned = _with_defaults(name, engine, factory, model, request, source, stream)
     with located(model.query.position):
         if engine == "trace":  # A chain's first run, or an enumeration, may never end.
-            return run_within(request.timeout or inf, planned.begun)
+            return run_within(request.timeout or inf, planned.start)
         run_within(STAGING_ALLOWANCE + (request.timeout or inf), lambda: planned.problem)
     if not stream and _is_small(planned, request):
         raise Unsupported("compiling would take longer than this job does", model.query.position)
-    return planned.begun()
+    return planned.start()
 
 
 def _is_small(planned: Plan, request: Request) -> bool:
+    """Whether the trace engine would finish before the graph had been compiled."""
     if request.engine or "trace" not in engines_of(planned.name):
         return False
     runs = (request.samples or DEFAULT_SAMPLES) * planned.thin + planned.burn * len(planned.seeds)
     runs = max(runs, planned.options.get("number_of_particles", 0))
-    return runs < SMALL_JOB and runs * _work_of(planned.problem) < SMALL_JOB
+    return runs < SMALL_JOB and runs * _microseconds_a_run(planned.problem) < SMALL_JOB
 
 
-def _work_of(graph: Graph) -> float:
+def _microseconds_a_run(graph: Graph) -> float:
     """About how many microseconds one run takes on traces."""
     from ..graph.result_layout import ResultLayout
     from ..graph.rewrite import walk
@@ -210,34 +177,34 @@ def _work_of(graph: Graph) -> float:
     return events + sum(prod(axis.size for axis in node.axes) for node in nodes) / 10
 
 
-def _planned(
+def _with_defaults(
     name: str,
     engine: str,
-    make: Any,
+    factory: Any,
     model: Model,
     request: Request,
     source: Source,
     stream: bool = False,
 ) -> Plan:
     options, count, burn = request.options, 1, request.burn or 0
-    is_sampler = isinstance(make, type) and issubclass(make, Sampler)
+    is_sampler = isinstance(factory, type) and issubclass(factory, Sampler)
     if is_sampler and not stream:
         samples = request.samples or DEFAULT_SAMPLES
-        count = min(request.chains or make.default_jobs(samples, options), samples)
-        suggested = make.default_options(each := -(-samples // count))
-        options = {key: suggested[key] for key in suggested.keys() & options_of(make)} | options
-        burn = make.default_burn(each * request.thin) if request.burn is None else burn
-    elif request.timeout and "seconds" in options_of(make):
+        count = min(request.chains or factory.default_jobs(samples, options), samples)
+        suggested = factory.default_options(each := -(-samples // count))
+        options = {key: suggested[key] for key in suggested.keys() & options_of(factory)} | options
+        burn = factory.default_burn(each * request.thin) if request.burn is None else burn
+    elif request.timeout and "seconds" in options_of(factory):
         options = {"seconds": request.timeout} | options
-    forgiving = request.reject_failures and engine == "trace" and is_sampler
+    rejects_failures = request.reject_failures and engine == "trace" and is_sampler
     seeds = source.seed.spawn(count)
-    return Plan(name, engine, model, make, options, seeds, burn, request.thin, forgiving)
+    return Plan(name, engine, model, factory, options, seeds, burn, request.thin, rejects_failures)
 
 
-def staged(model: Model, *, patient: bool = False) -> Any:
+def stage_model(model: Model, *, patient: bool = False) -> Any:
     from ..staging import stage
 
     graph = stage(model.query, model.argument, patient=patient)
     graph.keeps = model.keeps
-    graph.origin = partial(staged, model, patient=patient)
+    graph.origin = partial(stage_model, model, patient=patient)
     return graph

@@ -15,7 +15,8 @@ from ..runtime.clock import now
 from .algorithms import check_count
 from .job_runner import answer_of
 from .pinned_model import Pinned
-from .plans import DEFAULT_SAMPLES, Plan, Request
+from .plans import Plan
+from .request import DEFAULT_SAMPLES, Request
 from .sampling import Sampling
 from .saved_chains import Record, record_of
 from .saved_fits import InferredFit
@@ -28,7 +29,7 @@ class NoDraws(LambethError):
 
 
 @dataclass(frozen=True)
-class Past:
+class EarlierDraws:
     """What earlier sampling has left, for more to be added to."""
 
     chains: list[Draws]
@@ -36,13 +37,13 @@ class Past:
     pinned: Pinned
 
     def answer(self, plan: Plan) -> Answer:
-        return answer_of(self.statistics, self.chains, markov=plan.make.markov)
+        return answer_of(self.statistics, self.chains, markov=plan.factory.markov)
 
 
-def carry_out(plan: Plan, request: Request, past: Past | None = None) -> Posterior:
+def run_plan(plan: Plan, request: Request, past: EarlierDraws | None = None) -> Posterior:
     """A solver's answer, or a sampler's draws: as many as the request asks, within its timeout."""
     if isinstance(answer := plan.made[0], Answer):
-        return _posterior(plan, answer, plan.pinned)
+        return _make_posterior(plan, answer, plan.pinned)
     with Sampling(plan, request) as sampling:
         draw(sampling, request.samples or DEFAULT_SAMPLES, deadline_of(request), past)
         return posterior_of(sampling, past)
@@ -52,7 +53,9 @@ def deadline_of(request: Request) -> float:
     return now() + (request.timeout or inf)
 
 
-def draw(sampling: Sampling, samples: int, deadline: float, past: Past | None = None) -> None:
+def draw(
+    sampling: Sampling, samples: int, deadline: float, past: EarlierDraws | None = None
+) -> None:
     """As `Sampling.draw`, but a fault carries the posterior of the draws so far."""
     try:
         sampling.draw(samples, deadline)
@@ -62,34 +65,36 @@ def draw(sampling: Sampling, samples: int, deadline: float, past: Past | None = 
         raise
 
 
-def posterior_of(sampling: Sampling, past: Past | None = None) -> Posterior:
+def posterior_of(sampling: Sampling, past: EarlierDraws | None = None) -> Posterior:
     """The draws so far, after those of a past. Call it before the sampling is closed."""
     plan, request = sampling.plan, sampling.request
-    whole = _joined(past, sampling)
+    whole = _join_draws(past, sampling)
     answer = sampling.annotated(whole.answer(plan)) if past else sampling.answer()
     if answer is None:
         if sampling.interrupted:
             raise KeyboardInterrupt
         message = f"{plan.name} made no draws within the timeout of {request.timeout} s"
         raise NoDraws(message, sampling.overrun.position if sampling.overrun else None)
-    posterior = _posterior(plan, answer, whole.pinned, partial=sampling.partial)
+    posterior = _make_posterior(plan, answer, whole.pinned, partial=sampling.partial)
     if any(whole.chains) and not answer.mode:
         states = sampling.states()
         posterior.extender = ChainExtender(replace(plan, made=[]), request, whole, states)
     return posterior
 
 
-def _joined(past: Past | None, sampling: Sampling) -> Past:
+def _join_draws(past: EarlierDraws | None, sampling: Sampling) -> EarlierDraws:
     chains = sampling.chains()
-    if past and sampling.plan.make.markov:
+    if past and sampling.plan.factory.markov:
         chains = [concatenate(pair) for pair in zip(past.chains, chains, strict=True)]
     elif past:
         chains = past.chains + chains
     statistics = (past.statistics if past else []) + sampling.statistics()
-    return Past(chains, statistics, (past or sampling.plan).pinned)
+    return EarlierDraws(chains, statistics, (past or sampling.plan).pinned)
 
 
-def _posterior(plan: Plan, answer: Answer, pinned: Pinned, *, partial: bool = False) -> Posterior:
+def _make_posterior(
+    plan: Plan, answer: Answer, pinned: Pinned, *, partial: bool = False
+) -> Posterior:
     if plan.not_staged:
         answer.statistics["not_staged"] = plan.not_staged
     posterior = Posterior(answer, plan.name, plan.engine, partial=partial, model=plan.model)
@@ -104,7 +109,7 @@ class ChainExtender:
 
     plan: Plan
     request: Request
-    past: Past
+    past: EarlierDraws
     states: list[Snapshot | None]
 
     def __call__(self, samples: int, **given: Value) -> Posterior:
@@ -114,7 +119,7 @@ class ChainExtender:
         given = {"executor": None, "timeout": None} | given
         request = replace(self.request, samples=samples, **given)
         plan = replace(self.plan, model=self.past.pinned.model())
-        posterior = carry_out(plan.following(request, self.states), request, self.past)
+        posterior = run_plan(plan.continuation(request, self.states), request, self.past)
         posterior.warn()
         return posterior
 

@@ -19,8 +19,9 @@ from ..runtime.clock import now
 from ..runtime.time_limit import OutOfTime, run_within
 from . import rejected_runs
 from .job_runner import INTERIM_SECONDS, Assignment, JobProgress, JobRunners, answer_of
-from .plans import Plan, Request
+from .plans import Plan
 from .progress import BATCHES, PROGRESS
+from .request import Request
 from .workers.autoscaling import Autoscaler
 from .workers.scheduler import BUNDLE_SECONDS, Queued, Scheduler
 
@@ -146,7 +147,7 @@ class Sampling:
         """Chains take turns. Other jobs are finished one by one, since half a sweep is no use."""
         if job.assigned or not job.open:
             return
-        markov = self.plan.make.markov
+        markov = self.plan.factory.markov
         if self.scheduler.pool:
             # The first slices are short, so that an early stop finds draws in every chain.
             job.seconds = min(max(2 * job.seconds, BUNDLE_SECONDS), SLICE_SECONDS)
@@ -189,7 +190,7 @@ class Sampling:
 
     def answer(self) -> Answer | None:
         """The draws so far. If there are none, the jobs' interim draws, which ends them."""
-        markov = self.plan.make.markov
+        markov = self.plan.factory.markov
         if any(chains := self.chains()):
             answer = answer_of(self.statistics(), chains, markov=markov)
         elif not self.overrun and any(chains := self._interim()):
@@ -207,7 +208,7 @@ class Sampling:
     def annotated(self, answer: Answer) -> Answer:
         if (pool := self.workers.pool) and pool.losses:
             answer.statistics["tasks_run_again"] = pool.losses
-        if self.plan.forgiving:
+        if self.plan.rejects_failures:
             rejected_runs.report(self.notes.failures, answer)
         rejected_runs.report_rounding(self.notes.rounded, answer)
         return answer

@@ -23,11 +23,12 @@ Record = dict[str, Any]
 
 
 def record_of(plan: Plan, chains: list[Draws], states: list[Snapshot | None]) -> Record | None:
-    if not plan.make.markov or type(plan.name) is not str or plan.name not in ALGORITHMS:
+    if not plan.factory.markov or type(plan.name) is not str or plan.name not in ALGORITHMS:
         return None
     last = plan.seeds[-1]
     return {
-        **{name: getattr(plan, name) for name in ("name", "engine", "burn", "thin", "forgiving")},
+        **{name: getattr(plan, name) for name in ("name", "engine", "burn", "thin")},
+        "forgiving": plan.rejects_failures,
         "seed": [last.entropy, last.spawn_key],
         "options": {name: _if_data(value) for name, value in plan.options.items()},
         "states": [_if_data(state) for chain, state in zip(chains, states, strict=True) if chain],

@@ -20,7 +20,7 @@ from ..posterior.posterior import Posterior
 from ..prediction.fits import Fit
 from .algorithms import implementation
 from .pinned_model import Pinned
-from .plans import Plan, staged
+from .plans import Plan, stage_model
 from .safe_codec import archived, restored
 from .saved_chains import Record, model_in, reading, record_of_model
 
@@ -39,8 +39,8 @@ class InferredFit(Fit):
         self.options = plan.options
         if plan.engine == "graph":
             self.graph = plan.problem
-            if not (isinstance(plan.make, type) or self.answer.mode):
-                self.solve = _solver(plan.make, plan.options)
+            if not (isinstance(plan.factory, type) or self.answer.mode):
+                self.solve = _solver(plan.factory, plan.options)
 
     def saved(self) -> Record:
         record: Record = {"kept": None, "table": None, "solver": None}
@@ -79,10 +79,10 @@ class LoadedFit(Fit):
     def graph(self) -> Graph | None:  # type: ignore[override]
         """None also if this version lays out the graph's choices in another way."""
         if self.solve:
-            return staged(self.model(), patient=True)  # type: ignore[no-any-return]
+            return stage_model(self.model(), patient=True)  # type: ignore[no-any-return]
         if self.table:
             with suppress(Unsupported):
-                if self._suits(graph := staged(self.model(), patient=True)):
+                if self._suits(graph := stage_model(self.model(), patient=True)):
                     return graph  # type: ignore[no-any-return]
         return None
 

@@ -92,7 +92,7 @@ def _words(root: Span, kind: type) -> set[str]:
 
 def _inference_keywords(call: Span) -> Iterator[tuple[str, str]]:
     from ...interpreter.driver.algorithms import ALGORITHMS, all_options
-    from ...interpreter.driver.plans import Request
+    from ...interpreter.driver.request import Request
 
     words = [item.text for item in call.items]
     place = (split_name(call.head)[1], len(words))

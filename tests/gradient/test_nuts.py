@@ -11,7 +11,8 @@ from scipy import stats
 import lambeth
 from lambeth.interpreter.compiler.pickling import dumps, loads
 from lambeth.interpreter.driver.job_runner import JobRunner
-from lambeth.interpreter.driver.plans import Request, plan, staged
+from lambeth.interpreter.driver.plans import plan, stage_model
+from lambeth.interpreter.driver.request import Request
 from lambeth.interpreter.expander.library import BUILTINS
 from lambeth.interpreter.inference.core.pacing import Pacer
 from lambeth.interpreter.inference.core.sampler import Control
@@ -113,7 +114,7 @@ def test_summed_out_labels_are_drawn_again():
                 {:m m :z (second zs)})"""
     mean, sd, chance = enumerated(lambda zs: zs.sum(1) * np.log(0.3 / 0.7))
     posterior = nuts(repeated(30, body))
-    assert objection(staged(model_of(repeated(30, body)))) is None
+    assert objection(stage_model(model_of(repeated(30, body)))) is None
     assert_near(posterior, "m", mean, sd)
     assert_near(posterior, "z", chance, (chance * (1 - chance)) ** 0.5)
 
@@ -127,7 +128,7 @@ MARKOV = """(let [m (sample (normal 0 1))
 def test_a_markov_chain_of_labels_takes_gibbs_steps():
     mean, sd, chance = enumerated(lambda zs: abs(np.diff(zs, prepend=0)).sum(1) * np.log(0.25))
     posterior = nuts(repeated(30, MARKOV))
-    assert "summed out" in objection(staged(model_of(repeated(30, MARKOV))))
+    assert "summed out" in objection(stage_model(model_of(repeated(30, MARKOV))))
     assert_near(posterior, "m", mean, sd)
     assert_near(posterior, "z", chance, (chance * (1 - chance)) ** 0.5)
 
@@ -141,7 +142,7 @@ def test_a_change_point_is_summed_out_in_a_loop():
     sums, precision = ys[::-1].cumsum()[::-1], 41 - ks
     weights = np.exp(sums**2 / precision / 2) / precision**0.5
     exact = stats.rv_discrete(values=(ks, weights / weights.sum()))
-    assert objection(staged(model_of(body))) is None
+    assert objection(stage_model(model_of(body))) is None
     assert_near(nuts(body), None, exact.mean(), exact.std())
 
 
@@ -229,7 +230,7 @@ def test_slicing_does_not_change_the_draws(body):
     ],
 )
 def test_jumps_are_found(form, jumps):
-    graph = staged(model_of(f"(let [x (sample (normal 0 1)) p (sample (gamma 2 1))] {form})"))
+    graph = stage_model(model_of(f"(let [x (sample (normal 0 1)) p (sample (gamma 2 1))] {form})"))
     assert (objection(graph) is not None) == jumps
 
 

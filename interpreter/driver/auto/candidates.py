@@ -21,7 +21,8 @@ from ...posterior.findings import Doubt
 from ...runtime.clock import now
 from ...runtime.python_values import Foreign
 from ...runtime.time_limit import run_within
-from ..plans import STAGING_ALLOWANCE, Request, staged
+from ..plans import STAGING_ALLOWANCE, stage_model
+from ..request import Request
 
 if TYPE_CHECKING:
     from ...graph import Graph
@@ -40,7 +41,7 @@ class Candidate(NamedTuple):
     samples: int = 4000
     """The size of its first round."""
     options: dict[str, Value] = {}  # noqa: RUF012
-    cures: Set[Doubt] = frozenset()
+    retry_on: Set[Doubt] = frozenset()
     """If there are any, it is worth trying only after a finding of one of these kinds."""
     chains: int | None = None
 
@@ -65,7 +66,7 @@ class ModelFeatures:
     def graph(self) -> Graph | None:
         if self.engine != "trace":
             with suppress(Unsupported):
-                stage = partial(staged, self.model, patient=self.engine == "graph")
+                stage = partial(stage_model, self.model, patient=self.engine == "graph")
                 return run_within(STAGING_ALLOWANCE + self.seconds, stage)  # type: ignore[no-any-return]
         return None
 
@@ -115,10 +116,10 @@ class ModelFeatures:
             smooth = "the density is smooth"
             yield Candidate("nuts", smooth, options={"target_accept": 0.95})
             # They may all be running into a fault, which rmh reports and gibbs passes over.
-            yield Candidate("rmh", "most trajectories diverged", cures={Doubt.MOST_DIVERGED})
+            yield Candidate("rmh", "most trajectories diverged", retry_on={Doubt.MOST_DIVERGED})
             diverged = {Doubt.SOME_DIVERGED, Doubt.MOST_DIVERGED}
-            yield Candidate("nuts", smooth, options={"target_accept": 0.995}, cures=diverged)
-            yield from self._tempering(budget, cures={Doubt.CHAINS_DISAGREE, Doubt.MISSED_MODE})
+            yield Candidate("nuts", smooth, options={"target_accept": 0.995}, retry_on=diverged)
+            yield from self._tempering(budget, retry_on={Doubt.CHAINS_DISAGREE, Doubt.MISSED_MODE})
         events, turns, seconds = self.pilot
         size = min(max(FIRST_SWEEP // events, 200), 20_000)
         if seconds * size > 2 * budget and not self.graph:
@@ -136,7 +137,7 @@ class ModelFeatures:
             if self.graph:
                 # Bounded weights look heavy-tailed until some particles come near the bound.
                 reason = "choices and evidence come in sequence, with some surprises"
-                yield Candidate("smc", reason, 12 * size, cures={Doubt.HEAVY_TAILS})
+                yield Candidate("smc", reason, 12 * size, retry_on={Doubt.HEAVY_TAILS})
         if self.graph:
             yield gibbs
         elif turns < SEQUENCE_LENGTH:
@@ -144,12 +145,12 @@ class ModelFeatures:
         yield Candidate("rmh", "it suits any query", 5 * size)
         yield from self._tempering(budget)
 
-    def _tempering(self, budget: float, cures: Set[Doubt] = frozenset()) -> Iterator[Candidate]:
+    def _tempering(self, budget: float, retry_on: Set[Doubt] = frozenset()) -> Iterator[Candidate]:
         """It gives nothing until it has finished, so it is begun only if there is time. Where
         other samplers have failed it may be stuck too, which only a second population shows."""
         if size := max((n for n in (1000, 4000) if n <= 2 * self._affordable(budget)), default=0):
             reason = "there may be several modes"
-            yield Candidate("tempered-smc", reason, size, cures=cures, chains=2)
+            yield Candidate("tempered-smc", reason, size, retry_on=retry_on, chains=2)
 
     def _affordable(self, budget: float) -> float:
         """Particles for tempering, which takes some forty rounds of one run for each."""

@@ -38,12 +38,12 @@ def check_proper(plan: Plan, posterior: Posterior) -> None:
         pass
     except LambethError as error:
         if isinstance(error, Overflow):
-            health.add(drifted(error))
+            health.add(overflow_finding(error))
         elif plan.name == "gibbs":
             raise
 
 
-def drifted(error: LambethError) -> Finding:
+def overflow_finding(error: LambethError) -> Finding:
     return Finding(
         Doubt.OVERFLOW,
         f"A chain drifted until a number overflowed ({error}), which it does when the evidence "

@@ -28,7 +28,7 @@ def missed_mode(plan: Plan, health: Health, source: Source, deadline: float) -> 
             break
         # A fault so far out may be in no run that matters.
         with suppress(LambethError, np.linalg.LinAlgError), np.errstate(all="ignore"):
-            job = plan.make(plan.problem, source.spawn(), **plan.options)
+            job = plan.factory(plan.problem, source.spawn(), **plan.options)
             if job.dimensions > MOST_DIMENSIONS:
                 break
             draws, drop = job.scout(health.answer.chains)

@@ -13,11 +13,12 @@ from ....stdlib.random import Source
 from ...compiler.programs import Model
 from ...posterior.findings import Doubt
 from ...posterior.posterior import Posterior
-from ..plans import Plan, Request, plan
-from ..posteriors import NoDraws, carry_out
+from ..plans import Plan, plan
+from ..posteriors import NoDraws, run_plan
+from ..request import Request
 from ..workers.subprocess_executor import cores
 from .candidates import Candidate, ModelFeatures
-from .improper_posterior import check_proper, drifted
+from .improper_posterior import check_proper, overflow_finding
 from .trials import Budget, Trial
 
 FEW_SAMPLES = 1000
@@ -26,36 +27,38 @@ _FROM_THE_PRIOR = ("importance", "smc")
 
 
 def solve(model: Model, request: Request, source: Source) -> Posterior:
-    survey = _survey(model, request, source)
-    for candidate, planned in _planned(survey.solvers(), survey, request):
+    features = _features_of(model, request, source)
+    for candidate, planned in _accepting_plans(features.solvers(), features, request):
         if not planned.made[0].findings:
-            return _explained(carry_out(planned, request), candidate.reason)
+            return _with_reason(run_plan(planned, request), candidate.reason)
     with ExitStack() as stack:
-        return _sampled(survey, request, stack)
+        return _try_samplers(features, request, stack)
 
 
 def choose(model: Model, request: Request, source: Source) -> Plan:
     """The plan for a stream."""
-    survey = _survey(model, request, source)
-    for _, planned in _planned(survey.solvers(), survey, request):
+    features = _features_of(model, request, source)
+    for _, planned in _accepting_plans(features.solvers(), features, request):
         if not planned.made[0].findings:
             return planned
-    return next(_planned(survey.streamers(), survey, request, stream=True, last=True))[1]
+    return next(_accepting_plans(features.streamers(), features, request, stream=True, last=True))[
+        1
+    ]
 
 
-def _survey(model: Model, request: Request, source: Source) -> ModelFeatures:
+def _features_of(model: Model, request: Request, source: Source) -> ModelFeatures:
     for name in request.options:
         written, *known = (spelled_like(name, each) for each in (name, *vars(request), "seed"))
         hint = suggestion(written, known)
         raise LambethError(f"{written} is not an option unless an algorithm is named{hint}")
-    survey = ModelFeatures(model, request.engine, source.spawn())
-    survey.seconds = Budget(request, simulates=survey.simulates).longest
-    return survey
+    features = ModelFeatures(model, request.engine, source.spawn())
+    features.seconds = Budget(request, simulates=features.simulates).longest
+    return features
 
 
-def _planned(
+def _accepting_plans(
     candidates: Iterator[Candidate],
-    survey: ModelFeatures,
+    features: ModelFeatures,
     request: Request,
     *,
     stream: bool = False,
@@ -66,9 +69,12 @@ def _planned(
     for candidate in candidates:
         if (wanted := candidate.meeting(request)) not in seen:
             seen.append(wanted)
-            limited = replace(wanted, timeout=survey.seconds)
+            limited = replace(wanted, timeout=features.seconds)
             try:
-                yield candidate, plan(survey.model, limited, survey.source.spawn(), stream=stream)
+                yield (
+                    candidate,
+                    plan(features.model, limited, features.source.spawn(), stream=stream),
+                )
                 last = False
             except Unsupported as error:
                 refusal = refusal or error
@@ -76,29 +82,29 @@ def _planned(
         raise refusal
 
 
-def _sampled(survey: ModelFeatures, request: Request, stack: ExitStack) -> Posterior:
+def _try_samplers(features: ModelFeatures, request: Request, stack: ExitStack) -> Posterior:
     """Each sampler has a trial until one passes. If none does, the best gets the time left."""
-    budget = Budget(request, simulates=survey.simulates and not survey.graph)
+    budget = Budget(request, simulates=features.simulates and not features.graph)
     tried: list[Trial] = []
     candidates = (
         each
-        for each in survey.samplers(budget.seconds * (request.workers or cores()))
-        if not each.cures or (tried and each.cures & tried[-1].doubts)
+        for each in features.samplers(budget.seconds * (request.workers or cores()))
+        if not each.retry_on or (tried and each.retry_on & tried[-1].doubts)
     )
-    for candidate, planned in _planned(candidates, survey, request, last=True):
+    for candidate, planned in _accepting_plans(candidates, features, request, last=True):
         limited = replace(request, timeout=budget.longest)
-        attempt = stack.enter_context(Trial(candidate, planned, limited, budget))
+        trial = stack.enter_context(Trial(candidate, planned, limited, budget))
         # The first round of all may take all the time there is, so that there is an answer.
-        patient = not (tried or request.timeout or survey.simulates)
+        patient = not (tried or request.timeout or features.simulates)
         try:
-            attempt.trial(budget.limit if patient else budget.share(1))
-            tried.append(attempt)
-            if not attempt.sampling.interrupted:
-                check_proper(planned, attempt.posterior)
-                attempt.scout()
+            trial.run(budget.limit if patient else budget.share(1))
+            tried.append(trial)
+            if not trial.sampling.interrupted:
+                check_proper(planned, trial.posterior)
+                trial.scout()
         except LambethError as error:
             if candidate.algorithm not in _FROM_THE_PRIOR and isinstance(error, Overflow):
-                return _weighed(survey, request, error)
+                return _explain_overflow(features, request, error)
             if not (tried and isinstance(error, NoDraws)):
                 raise
         except KeyboardInterrupt:
@@ -106,7 +112,7 @@ def _sampled(survey: ModelFeatures, request: Request, stack: ExitStack) -> Poste
                 raise
             break
         best = min(tried, key=Trial.rank)
-        for each in {attempt, *tried} - {best}:
+        for each in {trial, *tried} - {best}:
             each.close()
         few = (request.samples or inf) < FEW_SAMPLES
         hopeless = Doubt.OVERFLOW in best.doubts
@@ -115,7 +121,7 @@ def _sampled(survey: ModelFeatures, request: Request, stack: ExitStack) -> Poste
             or few
             or hopeless
             or budget.spent
-            or attempt.sampling.interrupted
+            or trial.sampling.interrupted
         ):
             break
     else:
@@ -125,17 +131,17 @@ def _sampled(survey: ModelFeatures, request: Request, stack: ExitStack) -> Poste
     reason, names = best.candidate.reason, dict.fromkeys(each.candidate.algorithm for each in tried)
     if others := [name for name in names if name != best.candidate.algorithm]:
         reason += f", and {' and '.join(others)} did worse"
-    return _explained(best.posterior, reason, best.ending())
+    return _with_reason(best.posterior, reason, best.ending())
 
 
-def _weighed(survey: ModelFeatures, request: Request, error: LambethError) -> Posterior:
-    """Weights show why a chain drifted."""
+def _explain_overflow(features: ModelFeatures, request: Request, error: LambethError) -> Posterior:
+    """After a chain has overflowed, answer by SMC, whose weights show infinite evidence."""
     request = replace(request, algorithm="smc")
-    posterior = carry_out(plan(survey.model, request, survey.source.spawn()), request)
-    posterior.health.add(drifted(error))
+    posterior = run_plan(plan(features.model, request, features.source.spawn()), request)
+    posterior.health.add(overflow_finding(error))
     return posterior
 
 
-def _explained(posterior: Posterior, reason: str, ending: str = "") -> Posterior:
+def _with_reason(posterior: Posterior, reason: str, ending: str = "") -> Posterior:
     posterior.answer.statistics["reason"] = f"Chosen because {reason}.{ending}"
     return posterior

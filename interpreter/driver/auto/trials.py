@@ -9,8 +9,9 @@ from ...inference.core.sampler import Scout
 from ...posterior.findings import ABOUT_THE_PROGRAM, Doubt, Finding
 from ...posterior.posterior import Posterior
 from ...runtime.clock import now
-from ..plans import Plan, Request
+from ..plans import Plan
 from ..posteriors import draw, posterior_of
+from ..request import Request
 from ..sampling import Sampling
 from .candidates import Candidate
 from .multimodality import missed_mode
@@ -62,7 +63,7 @@ class Trial(ExitStack):
         self.sampling.limit = budget.limit
         self.seconds = 0.0
 
-    def trial(self, first_round_ends: float) -> None:
+    def run(self, first_round_ends: float) -> None:
         ends = self.budget.share(TRIAL_SHARE)
         self._round(first_round_ends)
         for _ in range(TRIAL_ROUNDS - 1):
@@ -81,7 +82,7 @@ class Trial(ExitStack):
     def scout(self) -> None:
         """Local moves keep a chain in one mode, so it can pass and still be wrong."""
         plan, health = self.sampling.plan, self.posterior.health
-        if issubclass(plan.make, Scout) and health.healthy and not self.sampling.interrupted:
+        if issubclass(plan.factory, Scout) and health.healthy and not self.sampling.interrupted:
             seconds = max(SCOUT_SECONDS, self.seconds / 4) if self.budget.seconds < inf else inf
             deadline = min(now() + seconds, self.budget.limit)
             if warning := missed_mode(plan, health, plan.source(0), deadline):

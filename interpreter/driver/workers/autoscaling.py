@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ....stdlib.context import RUN
 from ...runtime.python_values import Foreign
-from ..plans import Plan, Request
+from ..plans import Plan
+from ..request import Request
 from .pool import WorkerPool
 from .serialisation import CannotTravel, state_of
 from .side_effects import reaches_out
@@ -27,7 +28,10 @@ class Autoscaler:
             nested = (run := RUN.get(None)) and run.inferring
             # One chain's pieces may take less time than sending them does.
             alone = (
-                request.workers or nested or cores() == 1 or (plan.in_pieces and plan.make.markov)
+                request.workers
+                or nested
+                or cores() == 1
+                or (plan.in_pieces and plan.factory.markov)
             )
             self.open = self.open and not alone
         self.spent = 0.0

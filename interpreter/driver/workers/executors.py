@@ -38,7 +38,7 @@ class Lane:
         self.executor.shutdown()
 
 
-class Borrowed(Lane):
+class BorrowedLane(Lane):
     """A place in the user's executor, which may hand a task to any of its workers."""
 
     def __init__(self, executor: Executor) -> None:
@@ -108,4 +108,4 @@ def open_lanes(lanes: list[Any], executor: Any, workers: int | None, most: int) 
             lanes.append(DaskLane(executor, lanes, addresses))
         return
     for _ in range(min(workers or getattr(executor, "_max_workers", None) or cores(), most)):
-        lanes.append(Lane() if executor is None else Borrowed(executor))
+        lanes.append(Lane() if executor is None else BorrowedLane(executor))

@@ -16,7 +16,7 @@ from ....stdlib.errors import LambethError
 from ...expander.library import EVALUATOR
 from .executors import Lane, open_lanes
 from .serialisation import PackedQuery
-from .worker import Lacking, Reply, Supplies, WorkerState, perform, this_process
+from .worker import Missing, Reply, Supplies, WorkerState, perform, this_process
 
 TRIES = 4
 """How often a task may lose its worker. A simulator that always crashes must not loop for ever."""
@@ -116,17 +116,17 @@ class WorkerPool:
             task = self.tasks.pop(future)
             if error := CancelledError() if future.cancelled() else future.exception():
                 self._lost(task, error)
-            elif isinstance(answer := future.result(), Lacking):
-                if answer is Lacking.QUERY:
+            elif isinstance(answer := future.result(), Missing):
+                if answer is Missing.QUERY:
                     self.supplied.discard(task.lane)
-                if answer is Lacking.NAMESPACES:
+                if answer is Missing.NAMESPACES:
                     task.needs_namespaces, task.patience = True, 0
                 self._submit(task)
             else:
-                yield task.label, _relayed(self.parcel.unpack(answer))
+                yield task.label, _relay_reply(self.parcel.unpack(answer))
 
 
-def _relayed(reply: Reply) -> Any:
+def _relay_reply(reply: Reply) -> Any:
     if reply.printed:
         sys.stdout.write(reply.printed)
     for message, category in reply.warnings:

@@ -14,7 +14,7 @@ from ...runtime.time_limit import run_within
 from .executors import Lane
 from .pool import WorkerPool
 from .serialisation import CannotTravel
-from .worker import Lacking, Wanting, WorkerState
+from .worker import Missing, NeedsResending, WorkerState
 
 BUNDLE_SECONDS = 0.1
 
@@ -41,7 +41,7 @@ class Bundle:
 
     def __call__(self, worker: WorkerState, insist: bool) -> tuple[bytes, float, Notes]:
         if not insist and any(worker.turns[key] != turn for key, turn in self.turns.items()):
-            raise Wanting(Lacking.JOB)
+            raise NeedsResending(Missing.JOB)
         packed, function = worker.function
         if packed != self.function:
             worker.function = self.function, (function := worker.unpack(self.function))

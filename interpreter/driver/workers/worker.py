@@ -33,7 +33,7 @@ MOST_KEPT = 8
 """Queries are forgotten when their inference ends. This bounds those whose sender was killed."""
 
 
-class Lacking(Enum):
+class Missing(Enum):
     """A reply that asks for a task to be sent again."""
 
     QUERY = "query"
@@ -41,7 +41,7 @@ class Lacking(Enum):
     JOB = "job"
 
 
-class Wanting(BaseException):
+class NeedsResending(BaseException):
     """Ends a task that needs what this worker lacks. No program can catch it."""
 
 
@@ -49,7 +49,7 @@ class _Unsent:
     """Stands for the evaluator. Few queries need all the namespaces, as `eval` does."""
 
     def __getattr__(self, name: str) -> Any:
-        raise Wanting(Lacking.NAMESPACES)
+        raise NeedsResending(Missing.NAMESPACES)
 
 
 class Supplies(NamedTuple):
@@ -82,17 +82,17 @@ _HELD: dict[str, WorkerState] = {}
 _OPENING = threading.Lock()
 
 
-def perform(key: str, supplies: Supplies, task: bytes, insist: bool) -> bytes | Lacking:
+def perform(key: str, supplies: Supplies, task: bytes, insist: bool) -> bytes | Missing:
     """Do a task, which is a function of the `WorkerState` and `insist`, and give a packed
     `Reply`."""
     make_room()
     import_packages()
     try:
         return Context().run(_perform, key, supplies, task, insist)
-    except Wanting as wanting:
+    except NeedsResending as wanting:
         # Two workers that keep getting each other's tasks must fall out of step.
         time.sleep(random.SystemRandom().uniform(0, 0.002))
-        return Lacking(*wanting.args)
+        return Missing(*wanting.args)
     except CannotTravel as error:
         return SharedParts([]).pack(Reply(None, error, "", []))
 
@@ -103,7 +103,7 @@ def _perform(key: str, supplies: Supplies, task: bytes, insist: bool) -> bytes:
     with _OPENING:
         if (holding := _HELD.get(key)) is None:
             if supplies.parcel is None:
-                raise Wanting(Lacking.QUERY)
+                raise NeedsResending(Missing.QUERY)
             holding = _HELD[key] = WorkerState(*supplies.parcel)
             if is_away:  # A thread has the sender's own generators.
                 reseed_generators(
@@ -114,18 +114,18 @@ def _perform(key: str, supplies: Supplies, task: bytes, insist: bool) -> bytes:
         if supplies.namespaces and type(holding.evaluator) is _Unsent:
             holding.evaluator = holding.more(supplies.namespaces)
     EVALUATOR.set(holding.evaluator)
-    return holding.pack(_overheard(lambda: holding.unpack(task)(holding, insist), is_away))
+    return holding.pack(_capture_output(lambda: holding.unpack(task)(holding, insist), is_away))
 
 
-class _Heard(NamedTuple):
+class _Output(NamedTuple):
     printed: io.StringIO
     warnings: list[tuple[str, type[Warning]]]
 
 
-_HEARD: ContextVar[_Heard] = ContextVar("heard")
+_HEARD: ContextVar[_Output] = ContextVar("heard")
 
 
-class _Listener:
+class _OutputCapture:
     """Stands for a worker's output and warnings, which are the whole process's. It keeps those of
     each task apart, since tasks may run on several threads."""
 
@@ -158,13 +158,13 @@ class _Listener:
             self.show(message, category, *place)
 
 
-_LISTENER = _Listener()
+_LISTENER = _OutputCapture()
 
 
-def _overheard(action: Callable[[], Any], is_away: bool) -> Reply:
+def _capture_output(action: Callable[[], Any], is_away: bool) -> Reply:
     """What a program prints or warns of in another process is the parent's to show."""
     value, fault = None, None
-    _HEARD.set(heard := _Heard(io.StringIO(), []))
+    _HEARD.set(heard := _Output(io.StringIO(), []))
     with _LISTENER if is_away else nullcontext():
         try:
             with located():

@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 
 def main(names):
     print(f"{'':22} {'algorithm':13} {'seconds':>7} {'error':>6}  warnings")
-    for folder in (HERE.parent / "tests" / "cases", HERE / "workloads"):
+    for folder in (HERE.parent / "tests" / "conformance" / "cases", HERE / "workloads"):
         for name, answer in json.loads((folder / "answers.json").read_text()).items():
             if name in names or not names:
                 seconds, posterior = infer(folder / f"{name}.clj")

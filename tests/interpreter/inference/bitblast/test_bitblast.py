@@ -27,7 +27,7 @@ from lambeth.stdlib.distributions.continuous import Laplace, UniformContinuous
 from lambeth.stdlib.distributions.positive import Exponential, Gamma
 from lambeth.stdlib.random import Source
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[4]
 BENCHMARKS = json.loads((ROOT / "benchmarks" / "workloads" / "hybrid.json").read_text())
 SMALL = 600_000
 

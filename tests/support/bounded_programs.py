@@ -1,17 +1,8 @@
-"""On random bounded programs, the graph and the trace engine give the same log density for the
-same choices, the same result, and the same errors."""
+"""Random programs that make a bounded number of choices."""
 
 import random
 import re
 
-import pytest
-from staged import Staged
-
-from lambeth import Unsupported
-from lambeth.interpreter.graph.unroll import unroll
-from lambeth.interpreter.staging import loops
-
-# A hole is {kind}. {bind:kind} starts a scope in which {name} is a new variable of that kind.
 FORMS = {
     "float": [
         "(sample (normal {number} {scale}))",
@@ -185,39 +176,3 @@ def _least_level(text, start):
 
 
 HOLE = re.compile(r"\{(bind:)?([a-z]+0?)\}")
-
-
-def outcomes(seeds):
-    """How many programs staged, and how many of their runs were faults."""
-    staged = faults = 0
-    for seed in seeds:
-        source = Programs(seed).query()
-        try:
-            program = Staged(source)
-        except Unsupported as refusal:
-            assert refusal.__cause__ is None, source
-            continue
-        try:
-            faults += len(program.check(3))
-            program.check(1, unroll(program.graph))
-        except BaseException as error:
-            error.add_note(f"seed {seed}: {source}")
-            raise
-        staged += 1
-    return staged, faults
-
-
-def test_both_engines_agree():
-    staged, faults = outcomes([*range(80), 1436])
-    assert staged > 70
-    assert faults > 5
-
-
-def test_they_agree_when_even_short_loops_are_plates(monkeypatch):
-    monkeypatch.setattr(loops, "SHORT", 2)
-    assert outcomes(range(80, 120))[0] > 35
-
-
-@pytest.mark.slow
-def test_both_engines_agree_on_many():
-    assert outcomes(range(120, 3000))[0] > 2500

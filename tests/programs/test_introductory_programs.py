@@ -9,7 +9,7 @@ from scipy import stats
 
 import lambeth
 
-PROGRAMS = Path(__file__).parent.parent / "programs"
+PROGRAMS = Path(__file__).parents[2] / "programs"
 
 
 @cache

@@ -1,14 +1,7 @@
-"""Loops over data are plates, however they are written, and mean what they do on traces."""
-
-from pathlib import Path
+"""Loops over data, in each way of writing them."""
 
 import numpy as np
-import pytest
-from staged import Staged
 
-from lambeth.interpreter.graph.unroll import unroll
-
-WORKLOADS = Path(__file__).parents[2] / "benchmarks" / "workloads"
 RANDOM = np.random.default_rng(0)
 DATA = {
     "xs": RANDOM.normal(size=20).tolist(),
@@ -24,24 +17,6 @@ DATA = {
 MU = "mu (sample (normal 0 1))"
 
 
-@pytest.mark.parametrize(
-    ("name", "shape", "sequential"),
-    [
-        ("line", (1, 2, 1), [False]),
-        ("hmm", (1, 1, 1), [True]),
-        ("volatility", (1, 1, 1), [True]),
-        ("clusters", (2, 2, 1), [False, False]),
-    ],
-)
-def test_workloads(name, shape, sequential):
-    staged = Staged((WORKLOADS / f"{name}.clj").read_text(), name=name)
-    assert staged.shape == shape
-    assert [plate.sequential for plate in staged.plates] == sequential
-    assert not any(plate.recurrences for plate in staged.plates)
-    assert not staged.check(2)
-
-
-# Each body has mu in scope. The numbers are its plates, choices, observations and recurrences.
 LOOPS = {
     "map": ("(map (fn [x y] (observe (normal (* mu x) 1) y)) xs ys)", 1, 1, 1, 0),
     "doseq": ("(doseq [y ys] (observe (normal mu 1) y))", 1, 1, 1, 0),
@@ -166,12 +141,3 @@ LOOPS = {
         1, 3, 1, 0,
     ),
 }  # fmt: skip
-
-
-@pytest.mark.parametrize("name", LOOPS)
-def test_loop(name):
-    body, *shape = LOOPS[name]
-    staged = Staged(f"(let [{MU}] {body})", **DATA)
-    assert not staged.check(3)
-    assert not staged.check(2, unroll(staged.graph))
-    assert [*staged.shape, sum(len(plate.recurrences) for plate in staged.plates)] == shape

@@ -73,5 +73,5 @@ def test_every_built_in_has_a_docstring_and_every_function_a_signature():
 @pytest.mark.slow
 def test_the_library_reference_is_current():
     command = [sys.executable, "-X", "utf8", "-m", "lambeth.repl.reference"]
-    page = Path(__file__).parents[1] / "docs" / "library.md"
+    page = Path(__file__).parents[2] / "docs" / "library.md"
     assert page.read_text("utf-8") == subprocess.check_output(command, encoding="utf-8")

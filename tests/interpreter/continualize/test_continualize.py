@@ -14,7 +14,7 @@ from lambeth.interpreter.staging import stage
 from lambeth.repl.cli import main
 from lambeth.stdlib.errors import LambethWarning
 
-PROGRAMS = Path(__file__).parent.parent / "programs" / "continualize"
+PROGRAMS = Path(__file__).parents[3] / "programs" / "continualize"
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.stdlib.errors.LambethWarning")
 
 

@@ -3,12 +3,12 @@
 A chain only ever adds up changes in Markov blankets, so any gap in a blanket shows in its total.
 """
 
+import feature_programs
+import loop_programs
 import pytest
-import test_staging_features
-import test_staging_loops
+from bounded_programs import Programs
 from graph_reference import evaluate
 from staged import Staged, assert_close, plain
-from test_staging_random_programs import Programs
 
 from lambeth import LambethError, Unsupported
 from lambeth.interpreter.inference.core import initial_search
@@ -77,18 +77,18 @@ def every(names, step):
     ]
 
 
-@pytest.mark.parametrize("name", every(test_staging_features.FEATURES, 6))
+@pytest.mark.parametrize("name", every(feature_programs.FEATURES, 6))
 def test_features(name):
     # A truncated law other than the normal is drawn natively only if its mass is known.
-    assert check(test_staging_features.staged(test_staging_features.FEATURES[name])) == (
+    assert check(feature_programs.staged(feature_programs.FEATURES[name])) == (
         0 if name == "truncated" else 2
     )
 
 
-@pytest.mark.parametrize("name", every(test_staging_loops.LOOPS, 6))
+@pytest.mark.parametrize("name", every(loop_programs.LOOPS, 6))
 def test_loops(name):
-    body = f"(let [{test_staging_loops.MU}] {test_staging_loops.LOOPS[name][0]})"
-    assert check(Staged(body, **test_staging_loops.DATA))
+    body = f"(let [{loop_programs.MU}] {loop_programs.LOOPS[name][0]})"
+    assert check(Staged(body, **loop_programs.DATA))
 
 
 @pytest.mark.parametrize("first", every(range(0, 400, 5), 80))

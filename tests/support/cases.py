@@ -6,7 +6,7 @@ from pathlib import Path
 
 import lambeth
 
-FOLDER = Path(__file__).parent / "cases"
+FOLDER = Path(__file__).parents[1] / "conformance" / "cases"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
 
 

@@ -13,7 +13,7 @@ from scipy import stats
 
 import lambeth
 
-PROGRAMS = Path(__file__).parents[2] / "programs"
+PROGRAMS = Path(__file__).parents[4] / "programs"
 pytestmark = pytest.mark.filterwarnings("error::lambeth.LambethWarning")
 
 

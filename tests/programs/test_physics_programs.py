@@ -7,7 +7,7 @@ import pytest
 
 import lambeth
 
-PROGRAMS = Path(__file__).parent.parent / "programs"
+PROGRAMS = Path(__file__).parents[2] / "programs"
 
 
 def loaded(name):

@@ -54,6 +54,6 @@ def test_errors_point_into_the_hy_file():
 
 
 def test_the_manuals_example(capsys):
-    page = (Path(__file__).parents[1] / "docs" / "repl.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "repl.md").read_text("utf-8")
     run(page.split("```hy\n")[1].split("```")[0])
     assert "\ndose " in capsys.readouterr().out

@@ -1,0 +1,38 @@
+"""Loops over data are plates, however they are written, and mean what they do on traces."""
+
+from pathlib import Path
+
+import pytest
+from loop_programs import DATA, LOOPS, MU
+from staged import Staged
+
+from lambeth.interpreter.graph.unroll import unroll
+
+WORKLOADS = Path(__file__).parents[3] / "benchmarks" / "workloads"
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "sequential"),
+    [
+        ("line", (1, 2, 1), [False]),
+        ("hmm", (1, 1, 1), [True]),
+        ("volatility", (1, 1, 1), [True]),
+        ("clusters", (2, 2, 1), [False, False]),
+    ],
+)
+def test_workloads(name, shape, sequential):
+    staged = Staged((WORKLOADS / f"{name}.clj").read_text(), name=name)
+    assert staged.shape == shape
+    assert [plate.sequential for plate in staged.plates] == sequential
+    assert not any(plate.recurrences for plate in staged.plates)
+    assert not staged.check(2)
+
+
+# Each body has mu in scope. The numbers are its plates, choices, observations and recurrences.
+@pytest.mark.parametrize("name", LOOPS)
+def test_loop(name):
+    body, *shape = LOOPS[name]
+    staged = Staged(f"(let [{MU}] {body})", **DATA)
+    assert not staged.check(3)
+    assert not staged.check(2, unroll(staged.graph))
+    assert [*staged.shape, sum(len(plate.recurrences) for plate in staged.plates)] == shape

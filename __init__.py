@@ -25,9 +25,9 @@ __all__ = [
 
 def load(path: str | PathLike[str]) -> Posterior:
     """The posterior in a file that `Posterior.save` wrote."""
-    from .interpreter.driver import loading
+    from .interpreter.driver import saved_posteriors
 
-    return loading.load(path)
+    return saved_posteriors.load(path)
 
 
 def __getattr__(name: str) -> Any:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .interpreter.builtins import kernels
-from .interpreter.builtins.kernels import cycle_kernels, repeat_kernel
+from .interpreter.builtins import mh_kernels
+from .interpreter.builtins.mh_kernels import cycle_kernels, repeat_kernel
 from .interpreter.inference.mcmc.kernels import Kernel, as_kernel
 from .interpreter.inference.traces.user_algorithms import PausedRun, algorithm
 from .interpreter.runtime.python_values import from_python
@@ -26,9 +26,9 @@ __all__ = [
 def site_kernel(only: Any = None, proposal: Callable[[Any], Any] | None = None) -> Kernel:
     """An MH move on one of the choices named. `proposal` maps its value to a distribution."""
     options = Keyword("only"), from_python(only), Keyword("proposal"), from_python(proposal)
-    return as_kernel(kernels.site_kernel(*options))
+    return as_kernel(mh_kernels.site_kernel(*options))
 
 
 def mix_kernels(weights: Sequence[float], members: Sequence[Kernel]) -> Kernel:
     """A kernel that applies one of some kernels, drawn in proportion to their weights."""
-    return as_kernel(kernels.mix_kernels(from_python(weights), from_python(members)))
+    return as_kernel(mh_kernels.mix_kernels(from_python(weights), from_python(members)))

@@ -9,8 +9,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..stdlib.errors import Document, LambethError
 from ..stdlib.values import MISSING, Value, iterate, show, vector_of
-from .builtins import definitions, edn, help, inference, kernels, loading, posteriors, python
-from .builtins.continualize import continualized
+from .builtins import (
+    defdist_and_defproc,
+    edn,
+    help,
+    inference,
+    mh_kernels,
+    posteriors,
+    require_and_load,
+    require_python,
+)
+from .builtins.continualize import continualize_query
 from .builtins.evaluator import Evaluator
 from .compiler.programs import Model
 from .expander.builtin_names import GIVEN
@@ -25,13 +34,13 @@ if TYPE_CHECKING:
 __all__ = [
     "Draw",
     "Interpreter",
-    "definitions",
+    "defdist_and_defproc",
     "edn",
     "help",
-    "kernels",
-    "loading",
+    "mh_kernels",
     "posteriors",
-    "python",
+    "require_and_load",
+    "require_python",
 ]
 
 
@@ -78,21 +87,23 @@ class Interpreter:
         from .driver.infer import Request, infer
 
         with self.evaluator.active():
-            request = Request.of(**_converted(options))
+            request = Request.of(**_convert_options(options))
             return infer(
-                self._model(query, arguments), request, inference.seeded(from_python(seed))
+                self._model(query, arguments), request, inference.source_for_seed(from_python(seed))
             )
 
     def extend(
         self, posterior: Posterior, samples: int, query: str | Query, *arguments: Any, **given: Any
     ) -> Posterior:
         """Extend a loaded posterior whose file could not hold its query, given that again."""
-        from .driver.loading import Loaded
+        from .driver.saved_posteriors import LoadedExtender
 
         with self.evaluator.active():
-            if not isinstance(extender := posterior.extender, Loaded):
+            if not isinstance(extender := posterior.extender, LoadedExtender):
                 return posterior.extend(samples, **given)
-            return extender.with_model(self._model(query, arguments), samples, _converted(given))
+            return extender.with_model(
+                self._model(query, arguments), samples, _convert_options(given)
+            )
 
     def stream(
         self, query: str | Query, *arguments: Any, seed: int | None = None, **options: Any
@@ -101,9 +112,9 @@ class Interpreter:
         from .driver.infer import Request, stream
 
         with self.evaluator.active():
-            request = Request.of(**_converted(options))
+            request = Request.of(**_convert_options(options))
             batches = stream(
-                self._model(query, arguments), request, inference.seeded(from_python(seed))
+                self._model(query, arguments), request, inference.source_for_seed(from_python(seed))
             )
 
         def draws() -> Iterator[Draw]:
@@ -112,7 +123,11 @@ class Interpreter:
                     if (rows := next(batches, None)) is None:
                         return
                     batch = [
-                        Draw(to_python(result), weight, _labelled(predicts) if predicts else {})
+                        Draw(
+                            to_python(result),
+                            weight,
+                            _predicts_by_label(predicts) if predicts else {},
+                        )
                         for result, weight, predicts in rows
                     ]
                 yield from batch
@@ -129,7 +144,7 @@ class Interpreter:
         with self.evaluator.active():
             model = self._model(query, arguments)
             graph = stage(model.query, model.argument, patient=True)
-            return LogDensity(graph, inference.seeded(from_python(seed)))
+            return LogDensity(graph, inference.source_for_seed(from_python(seed)))
 
     def continualize(
         self, query: str | Query, *arguments: Any, beta: float = 0.1, method: str = "corrected"
@@ -141,7 +156,7 @@ class Interpreter:
         """
         with self.evaluator.active():
             argument = vector_of(map(from_python, arguments)) if arguments else MISSING
-            return continualized(self._query(query), argument, beta=beta, method=method)
+            return continualize_query(self._query(query), argument, beta=beta, method=method)
 
     def _model(self, query: str | Query, arguments: tuple[Any, ...]) -> Model:
         return inference.model_of(self._query(query), vector_of(map(from_python, arguments)))
@@ -155,13 +170,13 @@ class Interpreter:
         return inference.as_query(query)
 
 
-def _converted(options: dict[str, Any]) -> dict[str, Value]:
+def _convert_options(options: dict[str, Any]) -> dict[str, Value]:
     return {
         name: each if name == "executor" else from_python(each) for name, each in options.items()
     }
 
 
-def _labelled(predicts: Value) -> dict[str, Any]:
+def _predicts_by_label(predicts: Value) -> dict[str, Any]:
     return {
         getattr(label, "text", None) or show(label, readably=False): to_python(value)
         for label, value in iterate(predicts)

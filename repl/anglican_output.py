@@ -12,8 +12,8 @@ from ..interpreter.runtime.clock import now
 from ..stdlib.data.json_text import json_text
 from ..stdlib.errors import LambethError
 from ..stdlib.values import Keyword, Symbol, Value, Vector, brief, map_of, show
-from .printing import whole
 from .terminal import Terminal
+from .value_text import full_text
 
 
 def _json_line(label: Value, value: Value, log_weight: float) -> str:
@@ -21,12 +21,12 @@ def _json_line(label: Value, value: Value, log_weight: float) -> str:
     try:
         return json_text(Vector((name, value, log_weight)))
     except LambethError:  # A function or an infinity is given as its printed form.
-        return json_text(Vector((name, whole(value), log_weight)))
+        return json_text(Vector((name, full_text(value), log_weight)))
 
 
 _LINES: dict[str, Callable[[Value, Value, float], str]] = {
-    "anglican": lambda *parts: ",".join(map(whole, parts)),
-    "clojure": lambda *parts: f"[{' '.join(map(whole, parts))}]",
+    "anglican": lambda *parts: ",".join(map(full_text, parts)),
+    "clojure": lambda *parts: f"[{' '.join(map(full_text, parts))}]",
     "json": _json_line,
 }
 _RESULT = Symbol("result")

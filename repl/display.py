@@ -11,7 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeGuard
 
 from ..stdlib.values import Map, Sequential, Value
-from .printing import PRINT_LENGTH
+from .value_text import PRINT_LENGTH
 
 if TYPE_CHECKING:
     from ..interpreter.posterior.posterior import Posterior

@@ -15,9 +15,9 @@ MOST_CALLS = 12
 
 def describe(error: LambethError) -> list[str]:
     """The lines that follow the message."""
-    lines = list(_quoted(error.position)) if error.position else []
+    lines = list(_quote_source(error.position)) if error.position else []
     if len(error.stack) > 1:
-        calls = list(_collapsed(error.stack))
+        calls = list(_collapse_cycles(error.stack))
         if len(calls) > MOST_CALLS:
             calls[MOST_CALLS - 3 : -2] = ["..."]
         calls += ["(and more calls around these)"] * (len(error.stack) == STACK_LIMIT)
@@ -25,7 +25,7 @@ def describe(error: LambethError) -> list[str]:
     return lines
 
 
-def _quoted(position: Position) -> Iterator[str]:
+def _quote_source(position: Position) -> Iterator[str]:
     from rich.cells import cell_len
 
     line, index = position.source_line.replace("\t", " "), position.column - 1
@@ -39,11 +39,13 @@ def _quoted(position: Position) -> Iterator[str]:
     yield f"{' ' * len(number)} | {' ' * cell_len(before)}^"
 
 
-def _collapsed(stack: Sequence[Caller]) -> Iterator[str]:
+def _collapse_cycles(stack: Sequence[Caller]) -> Iterator[str]:
     """The calls, innermost first. A cycle of them is given once, with its count."""
     while stack:
-        length = max(range(1, LONGEST_CYCLE + 1), key=lambda size: _repeats(stack, size) * size)
-        repeats = _repeats(stack, length)
+        length = max(
+            range(1, LONGEST_CYCLE + 1), key=lambda size: _count_repeats(stack, size) * size
+        )
+        repeats = _count_repeats(stack, length)
         yield from (f"in {each.function} at {each.position}" for each in stack[:length])
         if repeats:
             calls = "that call" if length == 1 else f"those {length} calls"
@@ -51,7 +53,7 @@ def _collapsed(stack: Sequence[Caller]) -> Iterator[str]:
         stack = stack[length * (repeats + 1) :]
 
 
-def _repeats(stack: Sequence[Caller], length: int) -> int:
+def _count_repeats(stack: Sequence[Caller], length: int) -> int:
     count = 0
     while stack[length * (count + 1) : length * (count + 2)] == stack[:length]:
         count += 1

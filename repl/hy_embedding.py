@@ -34,7 +34,7 @@ _HY_NAME = re.compile(r"(?!(True|False|None|Inf|NaN)$)[^\W\d][\w?!*<>=+-]*")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Embedded(Query):
+class EmbeddedQuery(Query):
     """A query that brings its own interpreter."""
 
     interpreter: Interpreter
@@ -51,7 +51,7 @@ class Embedded(Query):
         return Query, (self.closure,)
 
 
-class _Guest(Reader):
+class _EmbeddedReader(Reader):
     """Reads from Hy's stream, to find where the form ends and which names it uses."""
 
     def __init__(self, host: Any) -> None:
@@ -73,7 +73,7 @@ class _Guest(Reader):
 
 def read_embedded(host: Any) -> Any:
     """The Hy form that evaluates the next form of the language."""
-    guest, (line, column) = _Guest(host), host.pos
+    guest, (line, column) = _EmbeddedReader(host), host.pos
     try:
         with host.saving_chars() as characters:
             guest.parse_one_form()
@@ -106,4 +106,4 @@ def evaluate(
     with evaluator.active():
         value = evaluator.evaluate_text(Document(file, "\n" * (line - 1) + " " * column + text))
         value = value.value if type(value) is Var else value
-        return Embedded(value.closure, lisp) if isinstance(value, Query) else to_python(value)
+        return EmbeddedQuery(value.closure, lisp) if isinstance(value, Query) else to_python(value)

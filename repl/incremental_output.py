@@ -23,7 +23,7 @@ from ..interpreter.runtime.clock import now
 from ..stdlib.data import atomic_write
 from ..stdlib.errors import LambethError
 from ..stdlib.values import Value
-from .draws import TABLES, format_of, write_columns
+from .draw_files import TABLES, format_of, write_columns
 
 PAUSE_SECONDS = 0.25
 SAVING_SHARE = 0.2
@@ -31,11 +31,11 @@ SAVING_SHARE = 0.2
 
 
 @contextmanager
-def journal(model: Model, path: Path, format: str) -> Iterator[None]:
+def writing_incrementally(model: Model, path: Path, format: str) -> Iterator[None]:
     if path.exists() and not path.is_file():  # A pipe gets the draws once, at the end.
         yield
         return
-    writer = Journal(model, path.resolve(), format_of(path, format))
+    writer = IncrementalWriter(model, path.resolve(), format_of(path, format))
     token = BATCHES.set(writer)
     try:
         yield
@@ -44,7 +44,7 @@ def journal(model: Model, path: Path, format: str) -> Iterator[None]:
         writer.spare.unlink(missing_ok=True)
 
 
-class Journal:
+class IncrementalWriter:
     """A kill can cut a write short. So lines are added to a spare copy of the file, and the two
     then change places: the file is always whole, and each line is written only twice."""
 

@@ -71,7 +71,7 @@ class ReadEvalPrintLoop:
         """Answer each form as soon as it has arrived. An error does not stop the later ones."""
         document = Document("<stdin>", "")
         reader = self.evaluator.reader(document)
-        forms = reader.parse(_Arriving(stream, document), document.name)
+        forms = reader.parse(_LineStream(stream, document), document.name)
         # After a fault inside brackets, there is no telling where the next form starts.
         while not self._answer(forms) and not reader.openers:
             forms = reader.parse_forms_until("")
@@ -95,7 +95,7 @@ class ReadEvalPrintLoop:
         return True
 
 
-class _Arriving(io.StringIO):
+class _LineStream(io.StringIO):
     """A stream that takes in a line only when the reader wants it, and adds it to a document."""
 
     def __init__(self, lines: TextIO, document: Document) -> None:

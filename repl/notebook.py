@@ -20,8 +20,8 @@ from ..stdlib.values import Value
 from .commands.options import at_least
 from .display import displays_in, is_display
 from .error_display import describe
-from .printing import laid_out
-from .terminal import Terminal, defused
+from .terminal import Terminal, escape_controls
+from .value_text import wrapped_text
 
 WIDTH = 100
 
@@ -55,7 +55,7 @@ class Magic:
             value = self._evaluate(cell)
             for name in options.output:
                 self.variables[name.replace("-", "_")] = self.lisp.eval(name)
-            return _shown(value)
+            return _display_value(value)
 
     def _prepare(self, names: list[str], seed: int | None) -> None:
         for name in names:
@@ -69,19 +69,19 @@ class Magic:
         return self.lisp.evaluator.evaluate_text(Document(f"<cell {next(self.numbers)}>", text))
 
 
-class _Printed(str):
+class _PlainText(str):
     """A value's printed form, which a notebook shows without quotes."""
 
     def __repr__(self) -> str:
         return str(self)
 
 
-def _shown(value: Value) -> Any:
+def _display_value(value: Value) -> Any:
     if value is None or is_display(value):
         return value
     for each in displays_in(value):
         display(each)  # type: ignore[no-untyped-call]
-    return _Printed(defused(laid_out(value, WIDTH)))
+    return _PlainText(escape_controls(wrapped_text(value, WIDTH)))
 
 
 @contextmanager
@@ -90,7 +90,7 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except LambethError as error:
-        lines = [defused(line) for line in (str(error), *describe(error))]
+        lines = [escape_controls(line) for line in (str(error), *describe(error))]
         error._render_traceback_ = lines.copy  # type: ignore[attr-defined]
         raise
 

@@ -18,8 +18,8 @@ from ..interpreter.driver.progress import PROGRESS
 from ..stdlib.errors import LambethError, LambethWarning
 from ..stdlib.values import Value
 from .display import displays_in, is_plot, is_posterior
-from .printing import laid_out, whole
 from .progress import Progress
+from .value_text import full_text, wrapped_text
 
 PLOT_WIDTH = 120
 RED, YELLOW = "1;31", "1;33"
@@ -28,7 +28,7 @@ _CONTROLS = re.compile(
 )
 
 
-def defused(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Text with each character that a terminal would obey written as the language's escape."""
     return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
@@ -49,7 +49,7 @@ class Terminal:
         """A pipe or a file gets text unchanged, but a terminal gets none that it would obey."""
 
     def _guarded(self, stream: TextIO) -> TextIO:
-        return cast(TextIO, _Guarded(stream, self.progress)) if stream.isatty() else stream
+        return cast(TextIO, _EscapingStream(stream, self.progress)) if stream.isatty() else stream
 
     def start_afresh(self) -> None:
         self.interrupted = self.failed = False
@@ -94,7 +94,7 @@ class Terminal:
             value.warn()
         elif not is_plot(value):
             width = columns if self.results.isatty() else sys.maxsize
-            self.page(defused(whole(value) if in_full else laid_out(value, width)))
+            self.page(escape_controls(full_text(value) if in_full else wrapped_text(value, width)))
         for plot in filter(is_plot, displays_in(value)):
             text = plot.text(min(columns, PLOT_WIDTH), color=has_colour(self.results))
             self.progress.give_way()
@@ -116,7 +116,9 @@ class Terminal:
         handler = signal.signal(signal.SIGINT, lambda *_: None)
         try:
             environment = {"LESS": "FX", **os.environ}
-            subprocess.run(pager, input=defused(text), text=True, env=environment, check=False)
+            subprocess.run(
+                pager, input=escape_controls(text), text=True, env=environment, check=False
+            )
         finally:
             signal.signal(signal.SIGINT, handler)
         self.progress.give_way()
@@ -127,12 +129,14 @@ class Terminal:
         self.results.flush()
 
     def note(self, text: str) -> None:
-        self._say(defused(text))
+        self._say(escape_controls(text))
 
     def warn(self, text: str) -> None:
         if text not in self.warned:
             self.warned.add(text)
-            self._say(f"{self._coloured('warning:', YELLOW)} {defused(' '.join(text.split()))}")
+            self._say(
+                f"{self._coloured('warning:', YELLOW)} {escape_controls(' '.join(text.split()))}"
+            )
 
     def report(self, error: LambethError) -> None:
         from .error_display import describe
@@ -142,8 +146,8 @@ class Terminal:
         self.failed = True
         if self.debug:
             self.note("".join(traceback.format_exception(error)))
-        where = defused(f"{error.position}: ") if error.position else ""
-        self._say(f"{where}{self._coloured('error:', RED)} {defused(error.message)}")
+        where = escape_controls(f"{error.position}: ") if error.position else ""
+        self._say(f"{where}{self._coloured('error:', RED)} {escape_controls(error.message)}")
         for line in describe(error):
             self.note(line)
 
@@ -160,7 +164,7 @@ def has_colour(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
-class _Guarded:
+class _EscapingStream:
     """A terminal as a program sees it: whatever is printed stays text."""
 
     def __init__(self, stream: TextIO, progress: Progress) -> None:
@@ -170,7 +174,7 @@ class _Guarded:
     def write(self, text: str) -> int:
         if text:
             self._progress.give_way(ends_line=text.endswith("\n"))
-        self._stream.write(defused(text))
+        self._stream.write(escape_controls(text))
         return len(text)
 
     def isatty(self) -> bool:

@@ -119,7 +119,7 @@ def _pairs(entries: Value) -> Iterator[tuple[Value, Value]]:
     return entries.items() if isinstance(entries, Map) else map(_pair, iterate(entries))
 
 
-def _merged(pairs: Iterable[tuple[Value, Value]]) -> tuple[dict[Value, float], int]:
+def _total_log_weights(pairs: Iterable[tuple[Value, Value]]) -> tuple[dict[Value, float], int]:
     """The log of the total weight of each value's key, and the number of pairs."""
     totals: dict[Value, float] = {}
     count = 0
@@ -131,8 +131,8 @@ def _merged(pairs: Iterable[tuple[Value, Value]]) -> tuple[dict[Value, float], i
     return totals, count
 
 
-def _collected(f: Value, samples: Iterator[Value]) -> Map:
-    totals, count = _merged((f(sample), get_log_weight(sample)) for sample in samples)
+def _collect(f: Value, samples: Iterator[Value]) -> Map:
+    totals, count = _total_log_weights((f(sample), get_log_weight(sample)) for sample in samples)
     return Map({key: total - log(count) for key, total in totals.items()})
 
 
@@ -141,21 +141,21 @@ def _collected(f: Value, samples: Iterator[Value]) -> Map:
 def collect_by(f: Value, samples: Value) -> Map:
     """A map from each value of (f sample) to the log of its total weight over the sample count."""
     samples = iterate(samples)
-    return _collected(f, samples)
+    return _collect(f, samples)
 
 
 @stat("collect-results")
 def collect_results(samples: Value) -> Map:
     """`collect-by` on the samples' results."""
     samples = iterate(samples)
-    return _collected(get_result, samples)
+    return _collect(get_result, samples)
 
 
 @stat("collect-predicts")
 def collect_predicts(label: Value, samples: Value) -> Map:
     """`collect-by` on the samples' predicts of one label."""
     samples = iterate(samples)
-    return _collected(lambda sample: get_predicts(sample).lookup(label), samples)
+    return _collect(lambda sample: get_predicts(sample).lookup(label), samples)
 
 
 def _no_weight() -> LambethError:
@@ -166,7 +166,7 @@ def _no_weight() -> LambethError:
 def empirical_distribution(weighted: Value) -> Map:
     """A map from value to probability, given [value log-weight] pairs or a map of them."""
     weighted = _pairs(weighted)
-    totals, _ = _merged(weighted)
+    totals, _ = _total_log_weights(weighted)
     top = max(totals.values(), default=-INF)
     if totals and top == -INF:
         raise _no_weight()
@@ -182,7 +182,7 @@ class _Moments(NamedTuple):
     covariance: Array
 
 
-def _pooled(parts: _Moments, *, outer: bool) -> _Moments:
+def _pool_moments(parts: _Moments, *, outer: bool) -> _Moments:
     """The moments of the whole, from those of its parts stacked along the first dimension."""
     top = np.max(parts.log_weight)
     shares = np.exp(parts.log_weight - top)
@@ -213,20 +213,22 @@ def _moments(pairs: Iterator[tuple[Value, Value]], order: int, *, outer: bool = 
         if outer and values.ndim > 2:
             raise LambethError("a covariance needs numbers or vectors, not matrices")
         central = [np.full(values.shape, float(k == 0)) for k in range(order + 1)]
-        part = _pooled(_Moments(log_weights, values, central, np.zeros(len(batch))), outer=outer)
+        part = _pool_moments(
+            _Moments(log_weights, values, central, np.zeros(len(batch))), outer=outer
+        )
         if whole is not None:
             if whole.mean.shape != part.mean.shape:
                 raise LambethError("the values to be averaged differ in shape")
             log_weights, means, orders, covariances = map(np.array, zip(whole, part, strict=True))
             stacked = _Moments(log_weights, means, list(orders.swapaxes(0, 1)), covariances)
-            part = _pooled(stacked, outer=outer)
+            part = _pool_moments(stacked, outer=outer)
         whole = part
     if whole is None:
         raise _no_weight()
     return whole
 
 
-def _live(weighted: Value) -> Iterator[tuple[Value, Value]]:
+def _positive_pairs(weighted: Value) -> Iterator[tuple[Value, Value]]:
     """A value of weight zero is dropped unread, as it may not even be a number."""
     return filter(lambda pair: pair[1] != -INF, _pairs(weighted))
 
@@ -234,7 +236,7 @@ def _live(weighted: Value) -> Iterator[tuple[Value, Value]]:
 @stat("empirical-expectation", calls=(0,))
 def empirical_expectation(f: Value, weighted: Value) -> Value:
     """The weighted mean of (f value), a number or an array, over [value log-weight] pairs."""
-    weighted = _live(weighted)
+    weighted = _positive_pairs(weighted)
     pairs = ((f(value), log_weight) for value, log_weight in weighted)
     return as_value(_moments(pairs, 0).mean, plain=True)
 
@@ -242,28 +244,28 @@ def empirical_expectation(f: Value, weighted: Value) -> Value:
 @stat("empirical-mean")
 def empirical_mean(weighted: Value) -> Value:
     """The mean of [value log-weight] pairs of numbers or arrays. True counts as 1."""
-    weighted = _live(weighted)
+    weighted = _positive_pairs(weighted)
     return as_value(_moments(weighted, 0).mean, plain=True)
 
 
 @stat("empirical-variance")
 def empirical_variance(weighted: Value) -> Value:
     """The variance of [value log-weight] pairs, element by element."""
-    weighted = _live(weighted)
+    weighted = _positive_pairs(weighted)
     return as_value(_moments(weighted, 2).central[2], plain=True)
 
 
 @stat("empirical-std")
 def empirical_std(weighted: Value) -> Value:
     """The standard deviation of [value log-weight] pairs, element by element."""
-    weighted = _live(weighted)
+    weighted = _positive_pairs(weighted)
     return as_value(np.sqrt(_moments(weighted, 2).central[2]), plain=True)
 
 
 @stat("empirical-covariance")
 def empirical_covariance(weighted: Value) -> Value:
     """The covariance matrix of [vector log-weight] pairs."""
-    weighted = _live(weighted)
+    weighted = _positive_pairs(weighted)
     return as_value(_moments(weighted, 0, outer=True).covariance, plain=True)
 
 
@@ -276,14 +278,14 @@ def _standard_moment(pairs: Iterator[tuple[Value, Value]], order: int) -> Value:
 @stat("empirical-skew")
 def empirical_skew(weighted: Value) -> Value:
     """The third standardised moment of [value log-weight] pairs."""
-    weighted = _live(weighted)
+    weighted = _positive_pairs(weighted)
     return _standard_moment(weighted, 3)
 
 
 @stat("empirical-kurtosis")
 def empirical_kurtosis(weighted: Value) -> Value:
     """The fourth standardised moment of [value log-weight] pairs."""
-    weighted = _live(weighted)
+    weighted = _positive_pairs(weighted)
     return _standard_moment(weighted, 4)
 
 
@@ -291,7 +293,7 @@ def empirical_kurtosis(weighted: Value) -> Value:
 def log_marginal(samples: Value) -> float:
     """The log of the samples' mean weight, which for importance sampling estimates the evidence."""
     samples = iterate(samples)
-    totals, count = _merged((None, get_log_weight(sample)) for sample in samples)
+    totals, count = _total_log_weights((None, get_log_weight(sample)) for sample in samples)
     if not count:
         raise LambethError("log-marginal needs at least one sample")
     return totals[None] - log(count)

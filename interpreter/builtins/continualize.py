@@ -29,10 +29,10 @@ def continualize(query: Value, *rest: Value) -> Value:
     continuous, for `:nuts` and `:advi`. The options are `:beta` and `:method`. It is fitted once,
     ignoring what is observed. Other data come from these arguments, or the first it is run on."""
     argument, *items = (MISSING, *rest) if not rest or type(rest[0]) is Keyword else rest
-    return continualized(query, argument, **read_options(items, ("beta", "method")))
+    return continualize_query(query, argument, **read_options(items, ("beta", "method")))
 
 
-def continualized(query: Value, argument: Value, **options: Value) -> Continualized:
+def continualize_query(query: Value, argument: Value, **options: Value) -> Continualized:
     """Without an argument, a query whose fit needs one is fitted when it is first run."""
     from ..continualize import Continualized, Derived, example
 

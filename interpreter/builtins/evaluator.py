@@ -14,9 +14,9 @@ from ...stdlib.registry import Effect
 from ...stdlib.values import Collection, Symbol, Value, realize
 from ..compiler.analysis.effects import Effects
 from ..compiler.programs import Model, evaluate
-from ..expander import library, special_forms
+from ..expander import bootstrap, special_forms
+from ..expander.bootstrap import BUILTINS
 from ..expander.expander import Expander
-from ..expander.library import BUILTINS
 from ..expander.namespaces import Namespaces
 from ..runtime.error_positions import located
 from ..runtime.functions import Closure, Query, weighing_sites
@@ -27,7 +27,7 @@ from ..syntax.core_tree import Clause, Const, Fn, Local, Node
 from ..syntax.reader import Reader
 from ..syntax.vars import Var
 
-EVALUATOR: ContextVar[Evaluator] = library.EVALUATOR
+EVALUATOR: ContextVar[Evaluator] = bootstrap.EVALUATOR
 
 
 def current_evaluator() -> Evaluator:

@@ -22,9 +22,9 @@ from ...stdlib.values import (
     realize,
     show,
 )
+from ..expander.bootstrap import BUILTINS
 from ..expander.builtin_names import MODULES
 from ..expander.expander import Expander, form
-from ..expander.library import BUILTINS
 from ..expander.namespaces import Namespace
 from ..runtime.functions import Query, node_of
 from ..runtime.python_values import Foreign
@@ -115,7 +115,7 @@ def _var(expander: Expander, name: Value) -> Var:
     return expander.var(name)
 
 
-def _described(var: Var) -> str:
+def _describe_var(var: Var) -> str:
     kind = "Macro" if var.macro else "Query" if isinstance(getattr(var, "value", 0), Query) else ""
     usages = [each for each in signatures(var) if not var.doc.startswith(f"`{each}`")]
     text = (f"  {line}".rstrip() for line in docstring(var).splitlines())
@@ -126,11 +126,15 @@ def _described(var: Var) -> str:
 def doc(expander: Expander, name: Value) -> Value:
     """`(doc name)` prints how to call a definition, and its docstring. `(doc :smc)` describes an
     algorithm and its options."""
-    text = _algorithm(name.text) if type(name) is Keyword else _described(_var(expander, name))
+    text = (
+        _describe_algorithm(name.text)
+        if type(name) is Keyword
+        else _describe_var(_var(expander, name))
+    )
     return form("clojure.repl/%say", text)
 
 
-def _algorithm(name: str) -> str:
+def _describe_algorithm(name: str) -> str:
     from ..driver.algorithms import all_options, engines_of, implementation
 
     if name == "auto":
@@ -194,7 +198,7 @@ def find_doc(pattern: Value) -> None:
     regular expression, in it."""
     found = _finder(pattern)
     every = (var for namespace in _namespaces() for var in public_vars(namespace))
-    say("\n\n".join(_described(var) for var in every if found(var.name) or found(var.doc)))
+    say("\n\n".join(_describe_var(var) for var in every if found(var.name) or found(var.doc)))
 
 
 def _finder(pattern: Value) -> Callable[[str], object]:

@@ -59,7 +59,7 @@ def keyword_options(items: tuple[Value, ...]) -> dict[str, Value]:
     return options
 
 
-def seeded(seed: Value) -> Source:
+def source_for_seed(seed: Value) -> Source:
     """The source for one inference: from its own seed, or else from the current run's."""
     if seed is None:
         return Source(current_run().random.below(1 << 63))
@@ -76,7 +76,7 @@ def posterior(query: Value, *rest: Value) -> Value:
 
     argument, *items = (None, *rest) if not rest or type(rest[0]) is Keyword else rest
     options = keyword_options(tuple(items))
-    source = seeded(options.pop("seed", None))
+    source = source_for_seed(options.pop("seed", None))
     return infer(model_of(as_query(query), argument), Request.of(**options), source)
 
 
@@ -89,7 +89,7 @@ def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Valu
     from ..driver.zero_weight_runs import stream_with_invalid
 
     options = keyword_options((Keyword("algorithm"), algorithm, *items))
-    source = seeded(options.pop("seed", None))
+    source = source_for_seed(options.pop("seed", None))
     streamed = stream if truthy(options.pop("drop_invalid", True)) else stream_with_invalid
     request = Request.of(**options)
     for name in request.options.keys() - all_options(request.algorithm):

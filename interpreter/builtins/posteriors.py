@@ -13,7 +13,7 @@ from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Keyword, Value, brief, keyword_map, vector_of
 from ..compiler.programs import Model
 from ..runtime.python_values import from_python
-from .inference import as_query, seeded
+from .inference import as_query, source_for_seed
 
 if TYPE_CHECKING:
     from ..posterior.posterior import Posterior
@@ -125,9 +125,9 @@ def save(posterior: Value, path: Value) -> None:
 @define("load-posterior", effect=Effect.EFFECTFUL)
 def load_posterior(path: Value) -> Value:
     """The posterior in a file that `save` wrote."""
-    from ..driver import loading
+    from ..driver import saved_posteriors
 
-    return loading.load(path)
+    return saved_posteriors.load(path)
 
 
 @define("trace", effect=Effect.RANDOM)
@@ -139,7 +139,7 @@ def trace(query: Value, *rest: Value) -> Value:
     from ..posterior.run_display import RunView
 
     argument, *items = (None, *rest) if not rest or type(rest[0]) is Keyword else rest
-    source = seeded(read_options(items, ("seed",)).get("seed"))
+    source = source_for_seed(read_options(items, ("seed",)).get("seed"))
     tracer = Tracer(Model(as_query(query), argument), source)
     run = tracer.trace()
     return RunView(run.events, tracer.result(run.end) if run.alive else None, run.log_joint)

@@ -95,7 +95,7 @@ def plot(plan: RelaxationPlan, fit: Fit) -> Plot:
                 centres, corrected, label=f"corrected ({after:.3f})", color=plots.PALETTE[0]
             ),
         )
-        return plots.styled(lines, x_title=key.label, y_title="share of runs")
+        return plots.apply_style(lines, x_title=key.label, y_title="share of runs")
 
     if not fit.distances:
         raise LambethError("there is nothing to plot, since no draw differs from the original's")

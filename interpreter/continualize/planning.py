@@ -11,7 +11,7 @@ from ...stdlib.distributions import Distribution
 from ...stdlib.errors import Position
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Value
-from ..expander.point_mass_rivals import as_written
+from ..expander.base_measures import as_written
 from ..graph.densities import is_discrete
 from ..graph.nodes import Apply, Constant, Node, Read, Sum
 from ..graph.rewrite import random_nodes, stores_read, walk

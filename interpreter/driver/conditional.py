@@ -20,7 +20,7 @@ from ..compiler.programs import Model
 from ..inference.core.sampler import Control
 from ..inference.core.weights import effective_size, log_total, normalised
 from ..inference.exact.enumeration import Enumeration
-from ..posterior.diagnostics import Health
+from ..posterior.diagnostics import Diagnostics
 from ..posterior.draws import Draws, concatenate
 from ..posterior.findings import Finding, inherit
 from ..runtime.functions import Query
@@ -139,7 +139,7 @@ class SampledConditional(WeightedResults):
         inherit(findings, _ORIGIN)
 
     def findings(self) -> list[Finding]:
-        return Health(self.runner.answer(self.draws)).findings
+        return Diagnostics(self.runner.answer(self.draws)).findings
 
     def grow(self) -> bool:
         if len(self.draws) >= LARGEST_POOL or self.runner.finished:

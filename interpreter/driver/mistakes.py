@@ -18,7 +18,7 @@ from ..runtime.pauses import DISTRIBUTION, RESUME, Mode, site_of
 from ..runtime.time_limit import run_within
 from ..syntax.core_tree import Site
 from ..syntax.vars import Var
-from .observed_origins import CHOSEN, Dataflow, EarlyDraw, Fact
+from .observe_dataflow import CHOSEN, Dataflow, EarlyDraw, Fact
 
 PILOT_RUNS, PILOT_CHOICES, PILOT_SECONDS = 2000, 100_000, 1
 

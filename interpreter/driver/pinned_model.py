@@ -7,7 +7,7 @@ from ...stdlib.errors import LambethError
 from ...stdlib.values import Value
 from ..compiler.programs import Model
 from ..syntax.vars import Var
-from .safe_codec import copied
+from .safe_codec import copy_with_contents
 
 
 class Pinned:
@@ -22,7 +22,7 @@ class Pinned:
         changed = {id(each): old for each, old in self._contents if _content(each) is not old}
         if changed:
             old = self._model
-            query, argument = copied((old.query, old.argument), changed)
+            query, argument = copy_with_contents((old.query, old.argument), changed)
             model = Model(query, argument, old.memory)
             model.keeps = old.keeps
             for each in model.reached():

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from ...stdlib.context import Run
-from ...stdlib.core.exceptions import Raised
+from ...stdlib.core.exceptions import JavaException
 from ...stdlib.numeric import INF
 from ..compiler.programs import Model
 from ..posterior.answers import Answer
@@ -37,7 +37,7 @@ class RejectingModel(Model):
             def attempt(*arguments: Any) -> Pause:
                 try:
                     pause: Pause = resume(*arguments)
-                except (ForeignError, Raised) as error:
+                except (ForeignError, JavaException) as error:
                     return self._rejected(error)
                 return (guarded(pause[RESUME]), *pause[1:]) if pause[RESUME] else pause
 

@@ -120,12 +120,12 @@ _KINDS: dict[type, tuple[Callable[[Any], Any], Callable[..., Value]]] = {
 """How to take each kind apart, and how to build it."""
 
 
-def archived(value: Value) -> Archive:
+def encode(value: Value) -> Archive:
     """Raises a LambethError that names anything which cannot be archived."""
     return _Writer().archive(value)
 
 
-def upgraded_archive(archive: Archive | None) -> Archive | None:
+def upgrade_archive(archive: Archive | None) -> Archive | None:
     """An archive of format 1, which spelt kinds as `TextMap` and held the text of its files."""
     records = [
         [re.sub(r"\B(?=[A-Z])", "-", kind).lower(), *parts] for kind, *parts in archive or ()
@@ -133,11 +133,11 @@ def upgraded_archive(archive: Archive | None) -> Archive | None:
     return [[*each[:2], "", each[3]] if each[0] == "document" else each for each in records] or None
 
 
-def copied(value: Value, contents: Mapping[int, Value]) -> Value:
+def copy_with_contents(value: Value, contents: Mapping[int, Value]) -> Value:
     """A copy with its own definitions and atoms, which hold `contents` by the originals' `id`.
     It shares with the original whatever could not be archived."""
     writer = _Copier(contents)
-    return restored(writer.archive(value))
+    return decode(writer.archive(value))
 
 
 class _Writer:
@@ -166,7 +166,7 @@ class _Writer:
         return self.places[id(value)][0]
 
     def checked(self, value: Value) -> Value:
-        return _harmless(value)
+        return _check_pure(value)
 
     def record(self, value: Value) -> list[Any]:
         if primitive := primitive_of(self.checked(value)):
@@ -215,7 +215,7 @@ class _Copier(_Writer):
         return ["shared", lambda: value]
 
 
-def restored(archive: Archive) -> Value:
+def decode(archive: Archive) -> Value:
     builders = {_NAMES[kind]: build for kind, (_, build) in _KINDS.items()}
     builders |= {"builtin": _builtin, "link": _link, "distribution": _distribution}
     builders |= {"place": Place, "shared": call}
@@ -228,23 +228,23 @@ def restored(archive: Archive) -> Value:
 
 def _fields_of(node: Any) -> list[Value]:
     if isinstance(node, core_tree.Fn):
-        node = replace(node, form=_uncommented(node.form))
+        node = replace(node, form=_strip_comments(node.form))
     return [getattr(node, each.name) for each in fields(node)]
 
 
-def _uncommented(form: Value) -> Value:
+def _strip_comments(form: Value) -> Value:
     if not isinstance(form, Seq | Vector):
         return form
     items = realize(form)
     if isinstance(form, Seq) and items and type(items[0]) is Symbol and items[0].text == "comment":
         return None
-    inside = tuple(map(_uncommented, items))
+    inside = tuple(map(_strip_comments, items))
     if all(map(is_, inside, items)):
         return form
     return Vector(inside) if type(form) is Vector else list_of(inside)
 
 
-def _harmless(value: Value) -> Value:
+def _check_pure(value: Value) -> Value:
     for primitive in primitives_in(value):
         # The interpreter's own built-ins reach the namespaces and Python's objects.
         inner = ".interpreter.builtins." in home_of(primitive) and primitive.name not in _MODELLING
@@ -254,7 +254,7 @@ def _harmless(value: Value) -> Value:
 
 
 def _builtin(namespace: str, name: str) -> Value:
-    return _harmless(builtin(namespace, name).value)
+    return _check_pure(builtin(namespace, name).value)
 
 
 def _link(owner: Var | Local, meaning: Value) -> None:

@@ -16,7 +16,7 @@ from ..inference.core.sampler import Snapshot
 from ..posterior.draws import Draws
 from .algorithms import ALGORITHMS, implementation
 from .plans import Plan
-from .safe_codec import Archive, archived, restored, upgraded_archive
+from .safe_codec import Archive, decode, encode, upgrade_archive
 
 Record = dict[str, Any]
 """JSON, with arrays among its leaves."""
@@ -30,31 +30,33 @@ def record_of(plan: Plan, chains: list[Draws], states: list[Snapshot | None]) ->
         **{name: getattr(plan, name) for name in ("name", "engine", "burn", "thin")},
         "forgiving": plan.rejects_failures,
         "seed": [last.entropy, last.spawn_key],
-        "options": {name: _if_data(value) for name, value in plan.options.items()},
-        "states": [_if_data(state) for chain, state in zip(chains, states, strict=True) if chain],
+        "options": {name: _try_encode(value) for name, value in plan.options.items()},
+        "states": [
+            _try_encode(state) for chain, state in zip(chains, states, strict=True) if chain
+        ],
     }
 
 
 def record_of_model(model: Model) -> Record:
     record = {"query": model.query.name, "fingerprint": fingerprint(model)}
     try:
-        return record | {"program": archived((model.query, model.argument))}
+        return record | {"program": encode((model.query, model.argument))}
     except LambethError as error:
         return record | {"program": None, "why": error.message}
 
 
-def upgraded(record: Record) -> Record:
+def upgrade_record(record: Record) -> Record:
     """The chains of a file of format 1, which also hold their query."""
     return record | {
-        "program": upgraded_archive(record["program"]),
-        "states": [*map(upgraded_archive, record["states"])],
-        "options": {name: upgraded_archive(each) for name, each in record["options"].items()},
+        "program": upgrade_archive(record["program"]),
+        "states": [*map(upgrade_archive, record["states"])],
+        "options": {name: upgrade_archive(each) for name, each in record["options"].items()},
     }
 
 
-def _if_data(value: Value) -> Archive | None:
+def _try_encode(value: Value) -> Archive | None:
     with suppress(LambethError):
-        return archived(value)
+        return encode(value)
     return None
 
 
@@ -64,26 +66,26 @@ def fingerprint(model: Model) -> str:
     return sha256(text.encode(errors="replace")).hexdigest()
 
 
-def model_in(record: Record) -> Model:
+def decode_model(record: Record) -> Model:
     if record["program"] is None:
         name = record["query"]
         raise Unsupported(
             f"{name} was not saved with its draws, since {record['why']}; load its program, and "
             f'infer it again or call lisp.extend(posterior, samples, "{name}", *arguments)'
         )
-    with reading():
-        return Model(*restored(record["program"]))
+    with reporting_damage():
+        return Model(*decode(record["program"]))
 
 
-def plan_in(
+def decode_plan(
     record: Record, model: Model, given: dict[str, Value]
 ) -> tuple[Plan, list[Snapshot | None]]:
     """The plan that the chains followed, and their states. `given` are options given again."""
-    with reading():
-        options = {name: restored(each) for name, each in record["options"].items() if each} | given
+    with reporting_damage():
+        options = {name: decode(each) for name, each in record["options"].items() if each} | given
         if lacking := record["options"].keys() - options.keys():
             raise LambethError(f"the option {lacking.pop()} could not be saved; give it again")
-        states = [each and restored(each) for each in record["states"]]
+        states = [each and decode(each) for each in record["states"]]
         name, engine, (entropy, key) = record["name"], record["engine"], record["seed"]
         seeds = [np.random.SeedSequence(entropy, spawn_key=key)] * len(states)
         settings = record["burn"], record["thin"], record["forgiving"]
@@ -92,7 +94,7 @@ def plan_in(
 
 
 @contextmanager
-def reading() -> Iterator[None]:
+def reporting_damage() -> Iterator[None]:
     try:
         yield
     except (AttributeError, LookupError, TypeError, ValueError) as error:

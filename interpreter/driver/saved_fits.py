@@ -21,12 +21,12 @@ from ..prediction.fits import Fit
 from .algorithms import implementation
 from .pinned_model import Pinned
 from .plans import Plan, stage_model
-from .safe_codec import archived, restored
-from .saved_chains import Record, model_in, reading, record_of_model
+from .safe_codec import decode, encode
+from .saved_chains import Record, decode_model, record_of_model, reporting_damage
 
 if TYPE_CHECKING:
     from ..graph import Graph
-    from ..prediction.choices import ChoiceTable
+    from ..prediction.graph_choices import ChoiceTable
 
 _KINDS: dict[type, int] = {float: 0, int: 1, bool: 2}
 _OTHER = 3
@@ -50,9 +50,9 @@ class InferredFit(Fit):
             record["model"] = {"query": "the query", "program": None, "why": error.message}
         with suppress(LambethError):
             if self.solve:
-                record["solver"] = {name: archived(each) for name, each in self.options.items()}
+                record["solver"] = {name: encode(each) for name, each in self.options.items()}
             else:
-                record["kept"] = [*map(_record_of_kept, self.chains)]
+                record["kept"] = [*map(_encode_kept, self.chains)]
                 if table := self.table:
                     record["table"] = [table.blocks, np.array(table.order, int)]
         return record
@@ -62,7 +62,7 @@ class LoadedFit(Fit):
     """Nothing of the saved query is built until it is asked for."""
 
     def __init__(self, posterior: Posterior, record: Record) -> None:
-        super().__init__(posterior, cache(partial(model_in, record["model"])))
+        super().__init__(posterior, cache(partial(decode_model, record["model"])))
         self.record = record
 
     def saved(self) -> Record:
@@ -72,7 +72,7 @@ class LoadedFit(Fit):
     def solve(self) -> Callable[[Graph], Answer] | None:  # type: ignore[override]
         if self.record["solver"] is None:
             return None
-        options = {name: restored(each) for name, each in self.record["solver"].items()}
+        options = {name: decode(each) for name, each in self.record["solver"].items()}
         return _solver(implementation(self.algorithm, self.engine), options)
 
     @cached_property
@@ -90,9 +90,9 @@ class LoadedFit(Fit):
     def table(self) -> ChoiceTable | None:
         if self.record["table"] is None:
             return super().table if self.solve else None
-        from ..prediction.choices import ChoiceBlock, ChoiceTable
+        from ..prediction.graph_choices import ChoiceBlock, ChoiceTable
 
-        with reading():
+        with reporting_damage():
             blocks, order = self.record["table"]
             return ChoiceTable([ChoiceBlock(*each) for each in blocks], order.tolist())
 
@@ -102,8 +102,8 @@ class LoadedFit(Fit):
             return super().chains
         if self.record["kept"] is None:
             raise Unsupported("these draws were saved without their choices")
-        with reading():
-            found = [*map(_draws_in, self.record["kept"])]
+        with reporting_damage():
+            found = [*map(_decode_draws, self.record["kept"])]
             if self.health.sampled:
                 pairs = zip(self.answer.chains, found, strict=True)
                 return [replace(own, kept=each.kept) for own, each in pairs]
@@ -120,7 +120,7 @@ class LoadedFit(Fit):
         return kept
 
     def _suits(self, graph: Graph) -> bool:
-        from ..prediction.choices import table_of
+        from ..prediction.graph_choices import table_of
 
         return table_of(graph) == self.table
 
@@ -129,7 +129,7 @@ def _solver(make: Any, options: dict[str, Any]) -> Callable[[Graph], Answer]:
     return lambda graph: make(graph, Source(0), **options)
 
 
-def _record_of_kept(draws: Draws) -> Record:
+def _encode_kept(draws: Draws) -> Record:
     kept = draws.kept or NONE_KEPT
     record = {
         "size": len(draws),
@@ -149,20 +149,20 @@ def _record_of_kept(draws: Draws) -> Record:
         for each in values
     ]
     pairs = [*zip(kinds, values, strict=True)]
-    others = archived(tuple(each for kind, each in pairs if kind == _OTHER))
+    others = encode(tuple(each for kind, each in pairs if kind == _OTHER))
     return record | {
         "numbers": np.array([each for kind, each in pairs if kind != _OTHER], float),
         "histories": [np.array([*map(len, histories)]), np.array(kinds, np.int8), others],
     }
 
 
-def _draws_in(record: Record) -> Draws:
+def _decode_draws(record: Record) -> Draws:
     kept = Kept(record["rows"], record["log_keys"], record["log_threshold"], record["numbers"])
     if record["histories"]:
         lengths, kinds, archive = record["histories"]
         numbers, others, makers = (
             iter(record["numbers"].tolist()),
-            iter(restored(archive)),
+            iter(decode(archive)),
             [*_KINDS],
         )
         values = (

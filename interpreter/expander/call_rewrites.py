@@ -24,26 +24,26 @@ LibraryCall = Callable[..., Node]
 """Makes the call of a name in clojure.core on some nodes."""
 
 
-def specialised(call: Call, library: LibraryCall) -> Node:
+def rewrite_call(call: Call, library: LibraryCall) -> Node:
     match builtin_called(call), call.arguments:
         case (str(name), arguments) if _TRANSDUCERS.get(name) == len(arguments):
             return library(f"%{name}-transducer", *arguments)
         # These give an endless sequence an end, so it may sample and be staged.
         case ("take", (count, items)):
-            return _taken(count, items, library) or call
+            return _push_take_inside(count, items, library) or call
         case ("nth", (Call() as items, steps)) if _is_iteration(items):
             return library("%nth-iterated", *items.arguments, steps)
         case ("trampoline", (Call() as first,)):
-            return replace(call, arguments=(_continued(first, library),))
+            return replace(call, arguments=(_adapt_cps_call(first, library),))
         case ("trampoline", (Fn(clauses=(Clause((), None, Call() as first),)) as thunk,)):
-            clause = Clause((), None, _continued(first, library))
+            clause = Clause((), None, _adapt_cps_call(first, library))
             return replace(call, arguments=(replace(thunk, clauses=(clause,)),))
         case ("trampoline", _):
-            return _continued(call, library)
+            return _adapt_cps_call(call, library)
     return call
 
 
-def as_observed(distribution: Node, value: Node) -> Node:
+def rewrite_flip_weight(distribution: Node, value: Node) -> Node:
     """Anglican has no `factor`, so its programs say `(observe (flip (exp x)) true)` for any x."""
     match distribution, value:
         case Call(Const(family), (weight,), spread=False), Const(True) if family is Flip:
@@ -86,7 +86,7 @@ def origin_of(node: Node) -> Node:
     return node
 
 
-def _taken(count: Node, items: Node, library: LibraryCall) -> Node | None:
+def _push_take_inside(count: Node, items: Node, library: LibraryCall) -> Node | None:
     """The first items of a sequence that is plainly endless, made by one that ends there."""
     match builtin_called(items), items.arguments if isinstance(items, Call) else ():
         case ("iterate", (step, first)):
@@ -96,13 +96,13 @@ def _taken(count: Node, items: Node, library: LibraryCall) -> Node | None:
         case ("range", ()):
             return library("range", count)
         case ("map" | "map-indexed" as name, (function, inner)):
-            taken = _taken(count, inner, library)
+            taken = _push_take_inside(count, inner, library)
             return taken and library(name, function, taken)
         case ("rest" | "next", (inner,)):
-            taken = _taken(library("inc", count), inner, library)
+            taken = _push_take_inside(library("inc", count), inner, library)
             return taken and library("rest", taken)
         case ("drop", (Const(int(skipped)) as known, inner)) if skipped >= 0:
-            taken = _taken(library("+", count, known), inner, library)
+            taken = _push_take_inside(library("+", count, known), inner, library)
             return taken and library("drop", known, taken)
     return None
 
@@ -111,7 +111,7 @@ def _is_iteration(call: Call) -> bool:
     return builtin_called(call) == "iterate" and len(call.arguments) == 2
 
 
-def _continued(call: Call, library: LibraryCall) -> Call:
+def _adapt_cps_call(call: Call, library: LibraryCall) -> Call:
     """Outside a query, Anglican calls a query's function as `(f continuation state ...)`."""
     parts = [call.callee, *call.arguments]
     at = builtin_called(call) in ("apply", "trampoline")

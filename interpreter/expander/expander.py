@@ -28,7 +28,7 @@ from ..runtime.error_positions import locate
 from ..syntax import core_tree
 from ..syntax.core_tree import NIL, Const, Local, Node
 from ..syntax.vars import Var
-from .call_rewrites import specialised
+from .call_rewrites import rewrite_call
 from .namespaces import Namespace
 from .unsupported_names import explanation, is_static_field
 
@@ -205,7 +205,7 @@ class Expander:
         callee, *arguments = self.all(realize(form))
         if isinstance(callee, Const) and not arguments and is_static_field(form, callee.value):
             return callee
-        return specialised(
+        return rewrite_call(
             core_tree.Call(callee, tuple(arguments), self.position), self.library_call
         )
 

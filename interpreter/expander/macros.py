@@ -24,7 +24,7 @@ define = Library("clojure.core")
 _OF_THE_CALL = Vector((Symbol("&form"), Symbol("&env")))
 
 
-def marked(expander: Expander, name: Value, *flags: str) -> Symbol:
+def flagged_name(expander: Expander, name: Value, *flags: str) -> Symbol:
     """A definition's name with flags in its metadata."""
     if type(name) is not Symbol:
         raise expander.fault(f"a definition needs a name, not {brief(name)}")
@@ -44,7 +44,7 @@ def split_doc(forms: tuple[Value, ...]) -> tuple[tuple[str, ...], tuple[Value, .
 def defn(expander: Expander, name: Value, *forms: Value) -> Value:
     """`(defn name doc? [parameters] body ...)` defines a function. It may sample and observe."""
     doc, forms = split_doc(forms)
-    name = marked(expander, name)
+    name = flagged_name(expander, name)
     if forms and isinstance(forms[0], Map):
         name.meta, forms = name.meta.conj(forms[0]), forms[1:]
     return form("def", name, *doc, form("fn", *forms))
@@ -53,17 +53,17 @@ def defn(expander: Expander, name: Value, *forms: Value) -> Value:
 @define("defn-", macro=True)
 def defn_private(expander: Expander, name: Value, *forms: Value) -> Value:
     """`(defn- name doc? [parameters] body ...)` defines a function for this namespace's own use."""
-    return defn(expander, marked(expander, name, "private"), *forms)
+    return defn(expander, flagged_name(expander, name, "private"), *forms)
 
 
 @define("defmacro", macro=True)
 def defmacro(expander: Expander, name: Value, *forms: Value) -> Value:
     """`(defmacro name doc? [parameters] body ...)` defines a function from forms to a form.
     In it, `&form` is the whole call, and `&env` a map whose keys are the locals there, or nil."""
-    name = marked(expander, name, "macro")
+    name = flagged_name(expander, name, "macro")
     if not any(map(_mentions_call, forms)):
         return defn(expander, name, *forms)
-    *definition, function = defn(expander, marked(expander, name, SEES_CALL.text), *forms)
+    *definition, function = defn(expander, flagged_name(expander, name, SEES_CALL.text), *forms)
     return form(*definition, form("fn", _OF_THE_CALL, function))
 
 
@@ -150,7 +150,7 @@ def case(expander: Expander, value: Value, *clauses: Value) -> Value:
     return form("let", Vector((name, value)), form("cond", *tests, True, default))
 
 
-def _threaded(value: Value, steps: tuple[Value, ...], *, last: bool) -> Value:
+def _thread_forms(value: Value, steps: tuple[Value, ...], *, last: bool) -> Value:
     for step in steps:
         head, *rest = realize(step) if isinstance(step, Seq) and step.cell() else (step,)
         parts = (head, *rest, value) if last else (head, value, *rest)
@@ -161,13 +161,13 @@ def _threaded(value: Value, steps: tuple[Value, ...], *, last: bool) -> Value:
 @define("->", macro=True)
 def thread_first(_: Expander, value: Value, *steps: Value) -> Value:
     """`(-> x (f a) g)` is `(g (f x a))`: each value becomes the next form's first argument."""
-    return _threaded(value, steps, last=False)
+    return _thread_forms(value, steps, last=False)
 
 
 @define("->>", macro=True)
 def thread_last(_: Expander, value: Value, *steps: Value) -> Value:
     """`(->> x (f a) g)` is `(g (f a x))`: each value becomes the next form's last argument."""
-    return _threaded(value, steps, last=True)
+    return _thread_forms(value, steps, last=True)
 
 
 def _comprehension(expander: Expander, bindings: Value, innermost: Value) -> Value:

@@ -8,18 +8,18 @@ from ...stdlib.registry import Library
 from ...stdlib.values import MISSING, Symbol, Value, Vector
 from ..syntax import core_tree
 from ..syntax.core_tree import NIL, Binding, Clause, Const, Local, Node, Site
-from .call_rewrites import as_observed
+from .base_measures import unify_measures
+from .call_rewrites import rewrite_flip_weight
 from .destructuring import parameter
 from .expander import Expander, form, gensym, special
-from .macros import defn, marked, split_doc
-from .point_mass_rivals import weighed_alike
-from .special_forms import family_of, tested
+from .macros import defn, flagged_name, split_doc
+from .special_forms import expand_test, family_of
 
 EMIT = "anglican.emit"
 define = Library(EMIT)
 
 
-def _identified(expander: Expander, forms: tuple[Value, ...], count: int) -> tuple[Node, ...]:
+def _expand_with_id(expander: Expander, forms: tuple[Value, ...], count: int) -> tuple[Node, ...]:
     """The nodes of a form's arguments, led by its id. Its own position stands in for one."""
     nodes = expander.all(each for each in forms if each is not MISSING)
     return nodes if len(nodes) > count else (Const(str(expander.position)), *nodes)
@@ -29,7 +29,7 @@ def _identified(expander: Expander, forms: tuple[Value, ...], count: int) -> tup
 def sample(expander: Expander, first: Value, second: Value = MISSING) -> Node:
     """`(sample id? distribution)` is a random choice."""
     site = Site("sample", expander.position, expander.name)
-    identifier, distribution = _identified(expander, (first, second), 1)
+    identifier, distribution = _expand_with_id(expander, (first, second), 1)
     return core_tree.Sample(site, identifier, distribution)
 
 
@@ -38,10 +38,10 @@ def observe(expander: Expander, first: Value, second: Value, third: Value = MISS
     """`(observe id? distribution value)` weighs the run by the value's density, and is nil."""
     observed = second if third is MISSING else third
     name, position = observed.text if type(observed) is Symbol else None, expander.position
-    identifier, distribution, value = _identified(expander, (first, second, third), 2)
+    identifier, distribution, value = _expand_with_id(expander, (first, second, third), 2)
     site = Site("observe", position, name, family_of(distribution))
-    return weighed_alike(
-        core_tree.Observe(site, identifier, as_observed(distribution, value), value)
+    return unify_measures(
+        core_tree.Observe(site, identifier, rewrite_flip_weight(distribution, value), value)
     )
 
 
@@ -55,7 +55,7 @@ def factor(expander: Expander, log_weight: Value) -> Node:
 def condition(expander: Expander, test: Value) -> Node:
     """`(condition test)` keeps only the runs in which the test is true, and is nil."""
     reject = core_tree.Factor(Site("condition", expander.position), Const(-INF))
-    return core_tree.If(tested(expander, test), NIL, reject, expander.position)
+    return core_tree.If(expand_test(expander, test), NIL, reject, expander.position)
 
 
 @define("predict", macro=True)
@@ -88,7 +88,7 @@ def query(expander: Expander, *forms: Value) -> Node:
 def defquery(expander: Expander, name: Value, *forms: Value) -> Value:
     """`(defquery name doc? [parameters]? body ...)` defines a model."""
     doc, forms = split_doc(forms)
-    return form("def", marked(expander, name), *doc, form("anglican.emit/query", *forms))
+    return form("def", flagged_name(expander, name), *doc, form("anglican.emit/query", *forms))
 
 
 @define("defm", macro=True)
@@ -114,7 +114,7 @@ def catch(expander: Expander, tag: Value, *body: Value) -> Node:
     """`(catch tag body ...)` is the body's value, or that of a `(throw tag value)` within it."""
     label, error = Local("tag"), Local("error")
     steps: list[Binding] = [(label, expander.expand(tag))]
-    handler = expander.call(control.caught, error, label)
+    handler = expander.call(control.thrown_value, error, label)
     return core_tree.let(steps, core_tree.Try(expander.body(body), error, handler))
 
 
@@ -127,7 +127,7 @@ def throw(expander: Expander, first: Value, value: Value = MISSING) -> Node:
 
 
 @define("%remembered", macro=True)
-def remembered(_: Expander, key: Value, call: Value) -> Value:
+def memoized_call(_: Expander, key: Value, call: Value) -> Value:
     name, known = gensym("key"), gensym("known")
     enter = form("anglican.emit/%enter-memo", name)
     first_time = form("anglican.emit/%remember", name, enter, call)

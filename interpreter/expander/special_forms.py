@@ -15,10 +15,10 @@ from ..compiler.analysis.type_inference import scalar_parts
 from ..syntax import core_tree
 from ..syntax.core_tree import NIL, Binding, Clause, Const, Fn, Local, Node
 from ..syntax.vars import Var
+from .base_measures import unify_branch_measures
 from .call_rewrites import origin_of
 from .destructuring import AMPERSAND, bind, name_in, pairs, parameter
 from .expander import Expander, form, special
-from .point_mass_rivals import arms_weighed_alike
 
 CORE = "clojure.core"
 define = Library(CORE)
@@ -40,12 +40,12 @@ def do(expander: Expander, *body: Value) -> Node:
 @special(CORE, "if")
 def if_(expander: Expander, test: Value, then: Value, otherwise: Value = None) -> Node:
     """`(if test then else?)`. Only nil and false are false."""
-    name, condition = expander.name, tested(expander, test)
+    name, condition = expander.name, expand_test(expander, test)
     arms = expander.expand(then, name), expander.expand(otherwise, name)
-    return arms_weighed_alike(core_tree.If(condition, *arms, expander.position))
+    return unify_branch_measures(core_tree.If(condition, *arms, expander.position))
 
 
-def tested(expander: Expander, test: Value) -> Node:
+def expand_test(expander: Expander, test: Value) -> Node:
     """A test's node. Some look like a coin's toss, but are always true."""
     origin = origin_of(condition := expander.expand(test))
     if (name := family_of(origin)) in _COINS:
@@ -108,7 +108,7 @@ def _clause(expander: Expander, parameters: Value, *body: Value) -> Clause:
     if len(body) > 1 and isinstance(body[0], Map):
         body = _with_conditions(body[0], body[1:])
     with expander.scope():
-        state, node, again = _repeatable(expander, patterns, body)
+        state, node, again = _expand_loop_body(expander, patterns, body)
     if again in node.free:
         outer = [Local(local.name) for local in state]
         state, node = outer, _loop(expander, again, list(zip(state, outer, strict=True)), node)
@@ -125,7 +125,7 @@ def _with_conditions(conditions: Map, body: tuple[Value, ...]) -> tuple[Value, .
     return *before, form("let", Vector((Symbol("%"), form("do", *body))), *after, Symbol("%"))
 
 
-def _repeatable(
+def _expand_loop_body(
     expander: Expander, patterns: list[Value], body: tuple[Value, ...]
 ) -> tuple[list[Local], Node, Local]:
     """The state's locals, a body in which `recur` is a call, and the local that it calls."""
@@ -169,7 +169,7 @@ def loop(expander: Expander, bindings: Value, *body: Value) -> Node:
             bind(expander, pattern, first, steps)
             patterns.append(pattern)
             initial.append(first)
-        state, node, again = _repeatable(expander, patterns, body)
+        state, node, again = _expand_loop_body(expander, patterns, body)
     return core_tree.let(
         steps, _loop(expander, again, list(zip(state, initial, strict=True)), node)
     )

@@ -27,7 +27,7 @@ _MAKERS = {Vector: collections.vector, Map: collections.make_map, Set: collectio
 
 
 @Library("clojure.core")("%spliced")
-def spliced(kind: type, *parts: Value) -> Value:
+def splice_parts(kind: type, *parts: Value) -> Value:
     items = [item for part in parts for item in iterate(part)]
     return _MAKERS[kind](*items) if kind in _MAKERS else list_of(items)
 
@@ -41,7 +41,7 @@ def syntax_quote(expander: Expander, template: Value) -> Node:
         if type(form) is Symbol:
             if form.text.endswith("#"):
                 return Const(fresh.setdefault(form.text, gensym(f"{form.text[:-1]}__")))
-            return Const(Symbol(_qualified(expander, form.text), None, form.meta))
+            return Const(Symbol(_qualify_name(expander, form.text), None, form.meta))
         if _is_call(form, _UNQUOTE):
             return expander.expand(form.rest().first)
         if _is_call(form, _SPLICE):
@@ -57,7 +57,7 @@ def syntax_quote(expander: Expander, template: Value) -> Node:
             else expander.call(collections.vector, build(form))
             for form in forms
         )
-        return expander.call(spliced, Const(kind), *parts)
+        return expander.call(splice_parts, Const(kind), *parts)
 
     return build(template)
 
@@ -66,7 +66,7 @@ def _is_call(form: Value, name: Symbol) -> bool:
     return isinstance(form, Cell) and name == form.first
 
 
-def _qualified(expander: Expander, name: str) -> str:
+def _qualify_name(expander: Expander, name: str) -> str:
     if name in _UNQUALIFIED or name.startswith(".") or name.endswith("."):
         return name
     if var := expander.namespace.resolve(name):

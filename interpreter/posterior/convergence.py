@@ -39,7 +39,7 @@ def mixing(chains: Array) -> Mixing | None:
         return Mixing(len(chains), float(chains.std()) / sqrt(len(chains)))
     # An odd stride cannot fall into step with a chain that alternates.
     stride = ceil(chains.shape[1] / LONGEST_CHAIN) | 1
-    halves = _halves(chains.astype(float, copy=False))
+    halves = _split_chains(chains.astype(float, copy=False))
     thinned = halves[:, ::stride]
     with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
         scores = _normal_scores(thinned)
@@ -66,7 +66,7 @@ def drift(chains: Array) -> Array:
         return np.asarray(np.nan_to_num(between / (between + within)))
 
 
-def _halves(chains: Array) -> Array:
+def _split_chains(chains: Array) -> Array:
     half = chains.shape[1] // 2
     if 2 * half == chains.shape[1]:
         return chains.reshape(-1, half)
@@ -130,7 +130,7 @@ def _ess(chains: Array) -> float:
 def pareto_k(log_weights: Array) -> float | None:
     """The shape of the weights' upper tail. From 0.5 their variance is infinite, and from 1 their
     mean. None if there are too few weights to tell, or a quarter of the tail ties with its foot."""
-    if (top := _largest(log_weights)) is None:
+    if (top := _upper_tail(log_weights)) is None:
         return None
     weights = np.exp(np.maximum(top - top[-1], -600))
     excess = weights[1:] - weights[0]
@@ -141,14 +141,14 @@ def pareto_k(log_weights: Array) -> float | None:
 
 def untied_pareto_k(log_weights: Array) -> float | None:
     """Pareto k, but None where most of the tail is copies, whose shape is that of no density."""
-    top = _largest(log_weights)
+    top = _upper_tail(log_weights)
     tied = top is None or np.count_nonzero(np.diff(top) > 1e-9) < len(top) / 2
     return None if tied else pareto_k(log_weights)
 
 
 def is_heavy_tailed(log_weights: Array) -> bool:
     """Whether a few weights may decide an estimate."""
-    shape, top = pareto_k(log_weights), _largest(log_weights)
+    shape, top = pareto_k(log_weights), _upper_tail(log_weights)
     if shape is None or top is None or top[-1] - top[-_WELL_SAMPLED] < 1e-9:
         return False
     # Where the tail is a power law, Hill's estimate is twice as precise, and settles close calls.
@@ -156,7 +156,7 @@ def is_heavy_tailed(log_weights: Array) -> bool:
     return shape > HEAVY_TAIL or (shape > 0.5 and hill > HEAVY_TAIL + 0.05)
 
 
-def _largest(log_weights: Array) -> Array | None:
+def _upper_tail(log_weights: Array) -> Array | None:
     """The tail of some log weights in order, after the largest that is not in it."""
     size = min(len(log_weights) // 5, int(3 * sqrt(len(log_weights))))
     if size < 20:

@@ -16,7 +16,7 @@ from .convergence import HEAVY_TAIL, LONGEST_CHAIN, Mixing, drift, is_heavy_tail
 from .draws import Columns, Draws, concatenate
 from .findings import ABOUT_THE_PROGRAM, Doubt, Finding
 from .parts import Array
-from .sampled_parts import Sampled, roots_of
+from .sampled_parts import SampledPart, roots_of
 
 HIGHEST_R_HAT = 1.05
 HOPELESS_R_HAT = 1.3
@@ -31,14 +31,14 @@ _RANKED_DRAWS = 200_000
 """Of very many parts, those that drift most are examined closely, up to so many draws in all."""
 
 
-class Health:
+class Diagnostics:
     """An answer's diagnostics. A driver needs only `healthy`, `error` and `shortfall`."""
 
     def __init__(self, answer: Answer, algorithm: str = "") -> None:
         self.answer = answer
         self.algorithm = algorithm
         self.sampled = bool(answer.chains) and not (answer.exact or answer.mode or answer.marginals)
-        self._mixing: dict[Sampled, Mixing | None] = {}
+        self._mixing: dict[SampledPart, Mixing | None] = {}
 
     @property
     def healthy(self) -> bool:
@@ -69,7 +69,7 @@ class Health:
         return weights_of(self.draws)
 
     @cached_property
-    def roots(self) -> list[Sampled]:
+    def roots(self) -> list[SampledPart]:
         return roots_of(self.draws, self.weights)
 
     @cached_property
@@ -114,13 +114,13 @@ class Health:
         kinds = [finding.kind.value for finding in self.findings]
         return {**self.answer.statistics, **known, "warnings": self.warnings, "findings": kinds}
 
-    def of(self, part: Sampled) -> Mixing | None:
+    def of(self, part: SampledPart) -> Mixing | None:
         """The diagnostics of one part. None if it is constant, or has nothing to measure."""
         if part not in self._mixing:
             self._mixing[part] = self._measured(part) if self.sampled else None
         return self._mixing[part]
 
-    def _measured(self, part: Sampled) -> Mixing | None:
+    def _measured(self, part: SampledPart) -> Mixing | None:
         if (numbers := _numbers(part)) is None:
             return None
         if self.answer.markov:
@@ -132,7 +132,7 @@ class Health:
         ess = self.ess * part.share
         return Mixing(ess, float(part.sd()) / sqrt(ess) if part.numeric else inf)
 
-    def _filled(self, part: Sampled, numbers: Array) -> Array:
+    def _filled(self, part: SampledPart, numbers: Array) -> Array:
         """A part that some draws lack counts there as its mean."""
         if part.rows is None:
             return numbers
@@ -159,7 +159,7 @@ class Health:
         return np.stack([chain[edges.searchsorted(points * edges[-1])] for chain, edges in pairs])
 
     @cached_property
-    def _examined(self) -> list[tuple[Sampled, Mixing]]:
+    def _examined(self) -> list[tuple[SampledPart, Mixing]]:
         if not (self.sampled and self.answer.markov):
             return []
         if len(self.draws) > _BUILT_DRAWS and any(root.unbuilt for root in self.roots):
@@ -168,7 +168,7 @@ class Health:
                 Draws(chain.values[some], predicts=chain.predicts and chain.predicts[some])
                 for chain in self.answer.chains
             ]
-            return Health(Answer(thinned, markov=True))._examined
+            return Diagnostics(Answer(thinned, markov=True))._examined
         blocks = [block for root in self.roots for block in root.blocks()]
         most = max(_RANKED_DRAWS // min(len(self.draws), 4 * LONGEST_CHAIN), 4)
         if sum(block.numbers[0].size if block.numeric else 1 for block in blocks) <= most:
@@ -178,7 +178,7 @@ class Health:
             parts = [part for _, part in nlargest(most, suspects, key=lambda each: each[0])]
         return [(part, found) for part in parts if (found := self.of(part))]
 
-    def _drifting(self, block: Sampled, most: int) -> Iterator[tuple[float, Sampled]]:
+    def _drifting(self, block: SampledPart, most: int) -> Iterator[tuple[float, SampledPart]]:
         if (numbers := _numbers(block)) is None:
             return
         drifts = drift(self._evened(self._filled(block, numbers).reshape(len(self.draws), -1)))
@@ -293,7 +293,7 @@ def _has_nan(value: Value) -> bool:
     return False
 
 
-def _numbers(part: Sampled) -> Array | None:
+def _numbers(part: SampledPart) -> Array | None:
     """A part's draws. Values that are not numbers count by how common they are."""
     if part.numeric:
         return part.numbers

@@ -122,9 +122,9 @@ def concatenate(batches: Sequence[Draws]) -> Draws:
     starts = [0, *accumulate(map(len, kept[:-1]))]
     predicts = None
     if any(batch.predicts is not None for batch in kept):
-        predicts = _joined([batch.predicts or [None] * len(batch) for batch in kept])
+        predicts = _concatenate_values([batch.predicts or [None] * len(batch) for batch in kept])
     return Draws(
-        _joined([batch.values for batch in kept]),
+        _concatenate_values([batch.values for batch in kept]),
         np.concatenate(weights) if weights else None,
         attempts,
         hits,
@@ -135,7 +135,7 @@ def concatenate(batches: Sequence[Draws]) -> Draws:
     )
 
 
-def _joined(parts: list[Sequence[Value]]) -> Sequence[Value]:
+def _concatenate_values(parts: list[Sequence[Value]]) -> Sequence[Value]:
     columns = [part for part in parts if isinstance(part, Columns)]
     if len(parts) == 1:
         return parts[0]

@@ -25,9 +25,9 @@ from ...stdlib.weights import parts
 from ..runtime.python_values import python_key, to_python
 from .answers import Answer
 from .draws import Draws
-from .marginal_parts import Known
+from .marginal_parts import MarginalPart
 from .parts import Array, Part
-from .sampled_parts import Sampled
+from .sampled_parts import SampledPart
 
 CLOSED_FORM_DRAWS = 4000
 _MOST_DRAWN_PARTS = 2_000_000
@@ -35,7 +35,7 @@ _MOST_DRAWN_PARTS = 2_000_000
 
 def each_number(part: Part, what: str, estimate: Callable[[Part], Any], axis: int = 0) -> Any:
     """An estimate of a number, or of each in a vector or map. A map's other parts are left out."""
-    if everywhere(part).numeric:
+    if require_in_every_draw(part).numeric:
         found = estimate(part)
         return found if np.ndim(found) else float(found)
     if not _has_numbers(part):
@@ -58,8 +58,8 @@ def _has_numbers(part: Part) -> bool:
     return part.numeric or any(map(_has_numbers, part.children.values()))
 
 
-def everywhere(part: Part) -> Part:
-    if isinstance(part, Sampled) and part.rows is not None:
+def require_in_every_draw(part: Part) -> Part:
+    if isinstance(part, SampledPart) and part.rows is not None:
         raise LambethError(
             f"only {part.share:.1%} of the posterior has {part.name}; "
             "give it a value in every run, or condition on its being there"
@@ -68,7 +68,7 @@ def everywhere(part: Part) -> Part:
 
 
 def is_nil(part: Part) -> bool:
-    return isinstance(part, Sampled) and not part.numeric and part.kinds == {type(None)}
+    return isinstance(part, SampledPart) and not part.numeric and part.kinds == {type(None)}
 
 
 def levels_of(q: Any) -> Array:
@@ -84,11 +84,11 @@ def levels_of(q: Any) -> Array:
 def probability(part: Part, wanted: Value) -> float:
     """A value that no result equals is compared as Python sees it, so that text finds a keyword."""
     is_test = callable(wanted) and not isinstance(wanted, Collection | Keyword)
-    if is_test and isinstance(part, Sampled):
+    if is_test and isinstance(part, SampledPart):
         return part.share * float(part.weights @ [truthy(wanted(each)) for each in part.items])
     table = part.table()
     if table is None:
-        if is_test or not isinstance(part, Known):
+        if is_test or not isinstance(part, MarginalPart):
             raise LambethError(f"the values of {part.name} cannot be listed; try its quantiles")
         own = part.distribution()
         if not own.discrete and type(wanted) not in NUMBER_TYPES:
@@ -103,21 +103,21 @@ def probability(part: Part, wanted: Value) -> float:
     return min(part.share * sum(masses), 1.0)
 
 
-def drawn(answer: Answer) -> Draws:
+def draws_from_marginals(answer: Answer) -> Draws:
     """Results from an answer in closed form: its table if it has one, or else draws."""
-    root, source = Known((), answer.marginals), Source(0)
+    root, source = MarginalPart((), answer.marginals), Source(0)
     if table := root.table():
         values, masses = zip(*(row for row in table if row[1] > 0), strict=True)
         return Draws(list(values), np.log(masses))
     count = min(CLOSED_FORM_DRAWS, max(_MOST_DRAWN_PARTS // (len(answer.marginals) or 1), 100))
-    draw = answer.draw or (lambda source: (independent(root, source), None))
+    draw = answer.draw or (lambda source: (sample_independently(root, source), None))
     results, predicts = map(list, zip(*(draw(source) for _ in range(count)), strict=True))
     return Draws(results, predicts=predicts if any(predicts) else None)
 
 
-def independent(part: Part, source: Source) -> Value:
+def sample_independently(part: Part, source: Source) -> Value:
     """A result whose parts are each drawn from their own marginal."""
-    if isinstance(part, Known) and part.own is not None:
+    if isinstance(part, MarginalPart) and part.own is not None:
         return part.own.sample(source)
-    items = [independent(child, source) for child in part.children.values()]
+    items = [sample_independently(child, source) for child in part.children.values()]
     return vector_of(items) if part.is_vector else map_of(zip(part.children, items, strict=True))

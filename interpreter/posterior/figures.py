@@ -13,9 +13,9 @@ from ...stdlib.errors import LambethError
 from ...stdlib.plots import Plot
 from ...stdlib.plots.charts import numbers
 from ...stdlib.values import Value, brief
-from .diagnostics import Health
+from .diagnostics import Diagnostics
 from .parts import Part
-from .sampled_parts import Sampled
+from .sampled_parts import SampledPart
 from .summary import MOST_VALUES, bin_edges, discrete_table
 
 MOST_PANELS = 12
@@ -25,11 +25,11 @@ _TRACE_POINTS = 1000
 _RANGE = np.array([0.0005, 0.9995])
 
 
-def densities(parts: list[Part], more: int, health: Health) -> Plot:
+def densities(parts: list[Part], more: int, health: Diagnostics) -> Plot:
     panels = [panel for part in parts if (panel := _density(part, health.sampled))]
     if not panels:
         raise LambethError("this result has no numbers or repeated values to plot")
-    return _arranged(panels, more)
+    return _arrange_panels(panels, more)
 
 
 def _density(part: Part, sampled: bool) -> Plot | None:
@@ -43,7 +43,7 @@ def _density(part: Part, sampled: bool) -> Plot | None:
     if not part.numeric:
         return None
     low, high = part.quantile(_RANGE).tolist()
-    if isinstance(part, Sampled):
+    if isinstance(part, SampledPart):
         if part.numbers.dtype.kind == "f" and isfinite(high - low):
             return plots.density(part.numbers, part.weights, title=part.name)
         return plots.histogram(part.numbers, part.weights, normalize="probability", title=part.name)
@@ -55,13 +55,13 @@ def _density(part: Part, sampled: bool) -> Plot | None:
     return plots.line(middles, part.masses(edges) / np.diff(edges), title=part.name)
 
 
-def traces(parts: list[Part], more: int, health: Health) -> Plot:
+def traces(parts: list[Part], more: int, health: Diagnostics) -> Plot:
     """Each number against its place in the chain, with a colour for each chain."""
     panels = []
     for part in parts:
         if (
             health.answer.markov
-            and isinstance(part, Sampled)
+            and isinstance(part, SampledPart)
             and part.numeric
             and part.rows is None
         ):
@@ -74,10 +74,10 @@ def traces(parts: list[Part], more: int, health: Health) -> Plot:
             panels.append(plots.compose(*lines))
     if not panels:
         raise LambethError("a trace plot needs numbers from Markov chains, such as those of rmh")
-    return _arranged(panels, more)
+    return _arrange_panels(panels, more)
 
 
-def fitted(functions: list[Value], xs: Any, ys: Any) -> Plot:
+def fitted_curves(functions: list[Value], xs: Any, ys: Any) -> Plot:
     """Functions over the span of `xs`, behind the points if there are `ys`."""
     if not all(map(callable, functions)):
         raise LambethError(
@@ -91,6 +91,6 @@ def fitted(functions: list[Value], xs: Any, ys: Any) -> Plot:
     return curves if ys is None else plots.compose(curves, plots.points(xs, ys, color="#222222"))
 
 
-def _arranged(panels: list[Plot], more: int) -> Plot:
+def _arrange_panels(panels: list[Plot], more: int) -> Plot:
     title = f"{more:,} more parts are not shown" if more else ""
     return plots.grid(panels, title=title) if len(panels) > 1 else replace(panels[0], title=title)

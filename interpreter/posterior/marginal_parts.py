@@ -20,7 +20,7 @@ from .parts import Array, Part
 _HALVINGS = 200
 
 
-class Known(Part):
+class MarginalPart(Part):
     """`marginals` holds the distributions at and below this part, by their paths from it."""
 
     def __init__(self, path: Path, marginals: Mapping[Path, Distribution]) -> None:
@@ -29,14 +29,14 @@ class Known(Part):
         self.own = marginals.get(())
 
     @cached_property
-    def children(self) -> Mapping[Value, Known]:
+    def children(self) -> Mapping[Value, MarginalPart]:
         groups: dict[Value, dict[Path, Distribution]] = {}
         for path, marginal in self.marginals.items():
             if path:
                 groups.setdefault(path[0], {})[path[1:]] = marginal
         groups = groups or {at: {(): each} for at, each in enumerate(_components(self.own))}
         keys = sorted(groups) if all(type(key) is int for key in groups) else groups
-        return {key: Known((*self.path, key), groups[key]) for key in keys}
+        return {key: MarginalPart((*self.path, key), groups[key]) for key in keys}
 
     @cached_property
     def _moments(self) -> tuple[float, float] | None:

@@ -23,12 +23,12 @@ from ..runtime.python_values import from_python, to_python, within
 from ..runtime.stack_depth import seldom_collecting
 from . import estimates, exports
 from .answers import Answer
-from .diagnostics import Health, weights_of
+from .diagnostics import Diagnostics, weights_of
 from .draws import Draws
 from .findings import Finding
-from .marginal_parts import Known
+from .marginal_parts import MarginalPart
 from .parts import Array, Part, find
-from .sampled_parts import Sampled, roots_of
+from .sampled_parts import SampledPart, roots_of
 from .summary import MOST_PARTS, Summary, describe, shown_parts
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ class Posterior(Distribution):
         self.partial = partial
         """Whether inference was cut short."""
         self.model = model
-        self.health = Health(answer, algorithm)
+        self.health = Diagnostics(answer, algorithm)
         self.context = copy_context()
         self.extender: Extender | None = None
         self.replayer: Replayer | None = None
@@ -111,7 +111,9 @@ class Posterior(Distribution):
     @_in_context
     def draws(self) -> Draws:
         """The results as the language's values. Closed forms are drawn from, with a fixed seed."""
-        return self.health.draws if self.answer.chains else estimates.drawn(self.answer)
+        return (
+            self.health.draws if self.answer.chains else estimates.draws_from_marginals(self.answer)
+        )
 
     @cached_property
     @_in_context
@@ -156,7 +158,9 @@ class Posterior(Distribution):
     @cached_property
     def roots(self) -> list[Part]:
         """The trees in which a key is sought, in order."""
-        known: list[Part] = [Known((), self.answer.marginals)] if self.answer.marginals else []
+        known: list[Part] = (
+            [MarginalPart((), self.answer.marginals)] if self.answer.marginals else []
+        )
         if self.answer.chains:
             return [*known, *self.health.roots]
         return known or [*roots_of(self.draws, self.weights)]
@@ -166,7 +170,7 @@ class Posterior(Distribution):
         keys = () if key is None else key if isinstance(key, tuple | list | Vector) else (key,)
         path = tuple(map(from_python, keys))
         part = find(self.roots, path)
-        if whole and isinstance(part, Known) and part.own is None and self.answer.chains:
+        if whole and isinstance(part, MarginalPart) and part.own is None and self.answer.chains:
             return find(self.roots[1:], path)
         if not path and len(self.roots) > 1 and estimates.is_nil(part):
             return self.roots[-1]
@@ -198,7 +202,7 @@ class Posterior(Distribution):
     @_in_context
     def marginal(self, key: Any = None) -> Distribution:
         """One part as a distribution, which may be the prior of another query."""
-        marginal = estimates.everywhere(self.part(key, whole=True)).distribution()
+        marginal = estimates.require_in_every_draw(self.part(key, whole=True)).distribution()
         if findings := self.health.findings:
             marginal = copy(marginal)
             marginal.meta = Map({_FINDINGS: tuple(findings)})
@@ -251,14 +255,14 @@ class Posterior(Distribution):
 
         if xs is not None:
             part = self.part(key, whole=True)
-            if not isinstance(part, Sampled):
+            if not isinstance(part, SampledPart):
                 raise LambethError(
                     f"{part.name} is not a function, so it cannot be plotted over xs"
                 )
             rows = np.random.default_rng(0).choice(
                 len(part.weights), figures.CURVES, p=part.weights
             )
-            return figures.fitted([part.column[row] for row in rows.tolist()], xs, ys)
+            return figures.fitted_curves([part.column[row] for row in rows.tolist()], xs, ys)
         if kind not in ("density", "trace"):
             raise LambethError(f"a posterior's plot is of kind density or trace, not {kind}")
         shown = self.shown(key, figures.MOST_PANELS)
@@ -333,7 +337,7 @@ class Posterior(Distribution):
         if self.answer.draw:
             return self.answer.draw(source)[0]
         if not self.answer.chains:
-            return estimates.independent(self.roots[0], source)
+            return estimates.sample_independently(self.roots[0], source)
         return self.draws.values[self.row(source)]
 
     def row(self, source: Source) -> int:

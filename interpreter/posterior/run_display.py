@@ -11,7 +11,7 @@ from ...stdlib.distributions import ParameterValue
 from ...stdlib.numeric import INF
 from ...stdlib.values import Keyword, Map, Value, brief, keyword_map, vector_of
 from ...stdlib.weights import LogWeight
-from .summary import Report, Row, Summary, SummaryTable, cut
+from .summary import Report, Row, Summary, SummaryTable, abbreviate
 
 _MOST_EVENTS = 200
 
@@ -59,15 +59,15 @@ def _row(event: Any) -> Row:
     site, weighs = event.site, event.distribution is None
     return (
         str(site.position.line),
-        cut(plain_text(f"{site.kind} {site.name or ''}".strip()), 24),
-        "" if weighs else cut(_rounded(event.distribution), 32),
-        "" if weighs else cut(_rounded(event.value), 24),
+        abbreviate(plain_text(f"{site.kind} {site.name or ''}".strip()), 24),
+        "" if weighs else abbreviate(_short_text(event.distribution), 32),
+        "" if weighs else abbreviate(_short_text(event.value), 24),
         f"{float(event.score):.3f}",
-        cut(plain_text(site.position.source_line.strip()), 48),
+        abbreviate(plain_text(site.position.source_line.strip()), 48),
     )
 
 
-def _rounded(value: Value) -> str:
+def _short_text(value: Value) -> str:
     if isinstance(value, ParameterValue):
-        return f"({' '.join([plain_text(value.name), *map(_rounded, value.parameters)])})"
+        return f"({' '.join([plain_text(value.name), *map(_short_text, value.parameters)])})"
     return f"{value:.4g}" if type(value) is float else plain_text(brief(value))

@@ -44,7 +44,7 @@ _ATOMS = frozenset({*NUMBER_TYPES, bool, str, Keyword, Symbol, Char, Set, type(N
 _ORDERED = (Sequential, np.ndarray)
 
 
-class Sampled(Part):
+class SampledPart(Part):
     """`column` has this part of each draw in `rows`, or of every draw if that is None."""
 
     def __init__(
@@ -65,8 +65,8 @@ class Sampled(Part):
     def array(self) -> Array | None:
         """The column as one array, if it is made of numbers or booleans in a regular shape."""
         if isinstance(self.column, Columns):
-            return self.column.leaves[()] if () in self.column.leaves else stacked(self.items)
-        return self.column if isinstance(self.column, np.ndarray) else stacked(self.column)
+            return self.column.leaves[()] if () in self.column.leaves else stack_numbers(self.items)
+        return self.column if isinstance(self.column, np.ndarray) else stack_numbers(self.column)
 
     @cached_property
     def items(self) -> Sequence[Value]:
@@ -108,7 +108,7 @@ class Sampled(Part):
         return {type(self.column[0])} if uniform else set(map(type, self.items))
 
     @cached_property
-    def children(self) -> Mapping[Value, Sampled]:
+    def children(self) -> Mapping[Value, SampledPart]:
         columns: Mapping[Value, Any] = {}
         if isinstance(self.column, Columns) and self._has_columns:
             columns = split_columns(self.column)
@@ -124,19 +124,19 @@ class Sampled(Part):
 
     @cached_property
     def _sequences(self) -> list[tuple[Value, ...]] | None:
-        return _realized(self.items, self.kinds)
+        return _realize_rows(self.items, self.kinds)
 
-    def _part(self, key: Value, column: Any) -> Sampled:
+    def _part(self, key: Value, column: Any) -> SampledPart:
         path = (*self.path, key)
         if isinstance(column, np.ndarray | Columns) or Marker not in set(map(type, column)):
-            return Sampled(path, column, self.weights, self.rows, self.share)
+            return SampledPart(path, column, self.weights, self.rows, self.share)
         kept = np.flatnonzero([each is not MISSING for each in column])
         weights = np.maximum(self.weights[kept], np.finfo(float).tiny)
         rows = kept if self.rows is None else self.rows[kept]
         present = [each for each in column if each is not MISSING]
-        return Sampled(path, present, weights / weights.sum(), rows, self.share * weights.sum())
+        return SampledPart(path, present, weights / weights.sum(), rows, self.share * weights.sum())
 
-    def blocks(self, depth: int = 12) -> Iterator[Sampled]:
+    def blocks(self, depth: int = 12) -> Iterator[SampledPart]:
         """Like `leaves`, but an array of numbers stays whole."""
         if self.numeric or not depth:
             yield self
@@ -149,7 +149,7 @@ class Sampled(Part):
         else:
             yield self
 
-    def leaves(self) -> Iterator[Sampled]:
+    def leaves(self) -> Iterator[SampledPart]:
         for block in self.blocks():
             if block.numeric and block.numbers.ndim > 1:
                 for child in block.children.values():
@@ -203,15 +203,15 @@ class Sampled(Part):
         return Categorical(Vector(tuple(map(Vector, table))))
 
 
-def roots_of(draws: Draws, weights: Array) -> list[Sampled]:
+def roots_of(draws: Draws, weights: Array) -> list[SampledPart]:
     """The results, and then any predicts, as a map from each label to its last value."""
-    roots = [Sampled((), draws.values, weights)]
+    roots = [SampledPart((), draws.values, weights)]
     if draws.predicts is not None:
-        roots.append(Sampled((), _labelled(draws.predicts), weights))
+        roots.append(SampledPart((), _predicts_by_label(draws.predicts), weights))
     return roots if len(roots) == 1 or roots[1].children else roots[:1]
 
 
-def _labelled(predicts: Sequence[Value]) -> Sequence[Value]:
+def _predicts_by_label(predicts: Sequence[Value]) -> Sequence[Value]:
     """Columns stay columns if every draw has the same labels, each with numbers."""
     if isinstance(predicts, Columns) and predicts.leaves:
         labels = [as_key(label) for label, _ in predicts[0]]
@@ -234,27 +234,29 @@ def is_data(value: Value) -> bool:
     """Whether a value is finite and compares by its contents."""
     if type(value) in _ATOMS or isinstance(value, np.ndarray):
         return True
-    return isinstance(value, Sequential | Map) and not _endless(value) and all(map(is_data, value))
+    return (
+        isinstance(value, Sequential | Map) and not _is_endless(value) and all(map(is_data, value))
+    )
 
 
 def has_end(value: Value) -> bool:
     """Whether a value is a sequence or an array, and not an endless one."""
-    return isinstance(value, _ORDERED) and not _endless(value)
+    return isinstance(value, _ORDERED) and not _is_endless(value)
 
 
-def _endless(value: Value) -> bool:
+def _is_endless(value: Value) -> bool:
     return is_lazy(value) and next(islice(value, LONGEST, None), MISSING) is not MISSING
 
 
-def _realized(items: Sequence[Value], kinds: set[type]) -> list[tuple[Value, ...]] | None:
+def _realize_rows(items: Sequence[Value], kinds: set[type]) -> list[tuple[Value, ...]] | None:
     if kinds == {Vector}:
         return [*map(Vector.items, items)]
-    if not all(issubclass(kind, _ORDERED) for kind in kinds) or any(map(_endless, items)):
+    if not all(issubclass(kind, _ORDERED) for kind in kinds) or any(map(_is_endless, items)):
         return None
     return [*map(realize, items)]
 
 
-def stacked(items: Sequence[Value], *, alike: bool = False) -> Array | None:
+def stack_numbers(items: Sequence[Value], *, alike: bool = False) -> Array | None:
     """Numbers, or nested sequences of them, as one array.
 
     `alike` refuses a mix of types, which would lose the booleans among a vector's numbers.
@@ -270,10 +272,10 @@ def stacked(items: Sequence[Value], *, alike: bool = False) -> Array | None:
             return np.fromiter(map(_nearest_float, items), float, len(items))
     if kinds == {np.ndarray} and len({each.shape for each in items}) == 1:
         return np.array(items) if items[0].dtype.kind in "biuf" and items[0].size else None
-    rows = _realized(items, kinds)
+    rows = _realize_rows(items, kinds)
     if rows is None or len(set(map(len, rows))) > 1:
         return None
-    flat = stacked([*chain.from_iterable(rows)], alike=True)
+    flat = stack_numbers([*chain.from_iterable(rows)], alike=True)
     return None if flat is None else flat.reshape(len(rows), -1, *flat.shape[1:])
 
 

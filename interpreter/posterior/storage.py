@@ -41,9 +41,9 @@ from ...stdlib.values.maps import nested_vectors
 from .answers import Answer
 from .draws import Columns, Draws, Path
 from .findings import Doubt, Finding
-from .marginal_parts import Known
+from .marginal_parts import MarginalPart
 from .parts import Array
-from .sampled_parts import Sampled, has_end
+from .sampled_parts import SampledPart, has_end
 
 FORMAT, VERSION = "lambeth posterior", 2
 _NAMED: dict[str, Any] = {"keyword": Keyword, "symbol": Symbol, "char": Char}
@@ -111,10 +111,15 @@ class _Writer:
         }
 
     def whole(self, values: Sequence[Value]) -> list[Any]:
-        return self.column(Sampled((), values, np.ones(len(values))))
+        return self.column(SampledPart((), values, np.ones(len(values))))
 
-    def column(self, part: Sampled) -> list[Any]:
-        if part.numeric and len(part.kinds) == 1 and _plain(part.column[0]) and not part.rounded:
+    def column(self, part: SampledPart) -> list[Any]:
+        if (
+            part.numeric
+            and len(part.kinds) == 1
+            and _fits_array(part.column[0])
+            and not part.rounded
+        ):
             return ["array", self.array(part.numbers)]
         if len(part.column) and is_lazy(first := part.column[0]) and not has_end(first):
             self.losses.add("an endless sequence is saved as its printed form")
@@ -150,7 +155,7 @@ class _Writer:
     def distribution(self, own: Distribution) -> list[Any]:
         if primitive_of(type(own)):
             return ["distribution", own.name, *map(self.value, own.parameters)]
-        part = Known((), {(): own})
+        part = MarginalPart((), {(): own})
         if table := part.table():
             return ["distribution", "categorical", self.value(vector_of(map(Vector, table)))]
         self.losses.add(f"a marginal of no built-in family is saved as {_PIECES} flat pieces")
@@ -160,9 +165,9 @@ class _Writer:
         return ["distribution", "mixture", self.value(part.masses(edges)), ["vector", *pieces]]
 
 
-def _plain(value: Value) -> bool:
+def _fits_array(value: Value) -> bool:
     """Whether an array holds a number, or nested sequences of them, without rounding."""
-    return _plain(realize(value)[0]) if has_end(value) else type(value) is not Ratio
+    return _fits_array(realize(value)[0]) if has_end(value) else type(value) is not Ratio
 
 
 def read(name: FileName) -> tuple[Answer, dict[str, Any]]:
@@ -245,14 +250,14 @@ def _builder(
         return partial(_row, leaves[path])
     keys = [_value(key) for key, _ in contents]
     parts = [_builder(each, (*path, _value(key)), arrays, leaves) for key, each in contents]
-    return partial(_assembled, keys if kind == "map" else None, parts)
+    return partial(_assemble_row, keys if kind == "map" else None, parts)
 
 
 def _row(array: Array, row: int) -> Value:
     return array[row].item() if array.ndim == 1 else nested_vectors(array[row])
 
 
-def _assembled(keys: list[Value] | None, parts: list[Callable[[int], Value]], row: int) -> Value:
+def _assemble_row(keys: list[Value] | None, parts: list[Callable[[int], Value]], row: int) -> Value:
     items = [part(row) for part in parts]
     return vector_of(items) if keys is None else map_of(zip(keys, items, strict=True))
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from ...stdlib.data import plain_text
 from ...stdlib.values import Symbol, Value, brief, show
-from .diagnostics import Health
+from .diagnostics import Diagnostics
 from .estimates import is_nil
-from .marginal_parts import Known
+from .marginal_parts import MarginalPart
 from .parts import Array, Part
-from .sampled_parts import Sampled
+from .sampled_parts import SampledPart
 
 MOST_PARTS = 40
 MOST_VALUES = 10
@@ -81,7 +81,7 @@ class Summary(str):
     blocks: list[str | SummaryTable]
 
     def __new__(cls, blocks: list[str | SummaryTable]) -> Summary:
-        texts = (_wrapped(each) if isinstance(each, str) else each.text() for each in blocks)
+        texts = (_wrap_lines(each) if isinstance(each, str) else each.text() for each in blocks)
         summary = super().__new__(cls, "\n\n".join(texts))
         summary.blocks = blocks
         return summary
@@ -116,7 +116,7 @@ class Report:
         return self.summary._repr_html_()
 
 
-def describe(parts: list[Part], more: int, health: Health) -> list[str | SummaryTable]:
+def describe(parts: list[Part], more: int, health: Diagnostics) -> list[str | SummaryTable]:
     """One table of all the numbers, and one for each part that has few different values."""
     rows: list[Row] = []
     tables: list[str | SummaryTable] = []
@@ -155,10 +155,10 @@ def shown_parts(roots: list[Part], most: int) -> tuple[list[Part], int]:
     parts = [
         leaf for top, count in zip(tops, room, strict=True) for leaf in islice(top.leaves(), count)
     ]
-    return [part for part in parts if not _repeats(part, parts)], sum(sizes) - len(parts)
+    return [part for part in parts if not _is_repeated(part, parts)], sum(sizes) - len(parts)
 
 
-def _repeats(part: Part, others: list[Part]) -> bool:
+def _is_repeated(part: Part, others: list[Part]) -> bool:
     """Whether it is a value that a function closes over, and is also shown under its own key."""
 
     def captured(each: Part) -> bool:
@@ -166,26 +166,26 @@ def _repeats(part: Part, others: list[Part]) -> bool:
 
     return (
         captured(part)
-        and isinstance(part, Sampled)
+        and isinstance(part, SampledPart)
         and part.numeric
         and any(
             np.array_equal(part.numbers, other.numbers)
             for other in others
-            if isinstance(other, Sampled) and other.numeric and not captured(other)
+            if isinstance(other, SampledPart) and other.numeric and not captured(other)
         )
     )
 
 
 def _size(part: Part) -> int:
-    if isinstance(part, Sampled):
+    if isinstance(part, SampledPart):
         return sum(block.numbers[0].size if block.numeric else 1 for block in part.blocks())
-    assert isinstance(part, Known)
+    assert isinstance(part, MarginalPart)
     return len(part.marginals) if len(part.marginals) > 1 else len([*part.leaves()])
 
 
 def discrete_table(part: Part, *, sampled: bool) -> list[tuple[Value, float]] | None:
     """A part's values, if a list of the likeliest says more than a histogram would."""
-    if isinstance(part, Sampled) and part.numeric:
+    if isinstance(part, SampledPart) and part.numeric:
         few = np.unique(part.numbers[:: len(part.numbers) // 1000 + 1])
         if len(few) > 2 * MOST_VALUES or (sampled and not all(map(_is_round, few.tolist()))):
             return None
@@ -210,10 +210,10 @@ def bin_edges(part: Part, low: float, high: float, bins: int) -> Array:
     return np.linspace(low, high, bins + 1)
 
 
-def _numbers_row(part: Part, health: Health) -> Row:
+def _numbers_row(part: Part, health: Diagnostics) -> Row:
     mean, sd = float(part.mean()), float(part.sd())
     least, low, high, most = part.quantile(_INTERVAL).tolist()
-    found = health.of(part) if isinstance(part, Sampled) else None
+    found = health.of(part) if isinstance(part, SampledPart) else None
     scale = min(sd, high - low or sd) / (10 if health.sampled else 1000)
     figures = [figure(each, scale) for each in (mean, sd)]
     figures += (figure(each, 10 if low % 1 == high % 1 == 0 else scale) for each in (low, high))
@@ -239,7 +239,7 @@ def figure(number: float, step: float) -> str:
 
 def _bar_table(part: Part, table: list[tuple[Value, float]]) -> SummaryTable:
     shown = table if part.numeric else table[:MOST_VALUES]
-    rows = [(cut(plain_text(brief(value))), mass) for value, mass in shown]
+    rows = [(abbreviate(plain_text(brief(value))), mass) for value, mass in shown]
     if rest := table[len(shown) :]:
         rows.append((f"({len(rest):,} others)", sum(mass for _, mass in rest)))
     top = max(mass for _, mass in rows)
@@ -258,19 +258,21 @@ def _probability(mass: float) -> str:
 
 def _in_brief(part: Part, table: list[tuple[Value, float]] | None) -> str:
     if table:
-        likeliest = (f"{cut(plain_text(brief(value)))} {mass:.2f}" for value, mass in table[:4])
+        likeliest = (
+            f"{abbreviate(plain_text(brief(value)))} {mass:.2f}" for value, mass in table[:4]
+        )
         return f"{_label(part)}: {', '.join(likeliest)}{', ...' * (len(table) > 4)}"
-    if isinstance(part, Sampled):
+    if isinstance(part, SampledPart):
         example = part.column[int(part.weights.argmax())]
-        return f"{_label(part)}: such as {cut(plain_text(show(example, limit=4)), 70)}"
+        return f"{_label(part)}: such as {abbreviate(plain_text(show(example, limit=4)), 70)}"
     return f"{_label(part)}: {plain_text(brief(part.distribution()))}"
 
 
 def _label(part: Part) -> str:
-    return cut(part.name) + (f" (in {part.share:.0%})" if part.share < 1 - 1e-9 else "")
+    return abbreviate(part.name) + (f" (in {part.share:.0%})" if part.share < 1 - 1e-9 else "")
 
 
-def cut(text: str, most: int = _NAME) -> str:
+def abbreviate(text: str, most: int = _NAME) -> str:
     return text if len(text) <= most else f"{text[: most - 11]}…{text[-10:]}"
 
 
@@ -278,7 +280,7 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
 
 
-def _wrapped(text: str) -> str:
+def _wrap_lines(text: str) -> str:
     return "\n".join(
         textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in text.split("\n")
     )

@@ -26,12 +26,12 @@ from ..posterior.kept_choices import all_kept, chosen_in
 from ..posterior.posterior import Posterior
 from ..posterior.sampled_parts import has_end, is_data
 from ..runtime.pauses import RESULT, Mode
-from .likelihoods import scores_by_replay, variables_of
+from .pointwise_likelihoods import scores_by_replay, variables_of
 
 if TYPE_CHECKING:
     from ..graph import Graph
     from ..inference.compiled_graph.observations import Observations
-    from .choices import ChoiceTable
+    from .graph_choices import ChoiceTable
 
 _EXACT_DRAWS = 4000
 _CHECKED_DRAWS = 100
@@ -57,7 +57,7 @@ class Fit:
         chains = [self.answer.runs] if self.answer.runs else self.answer.chains
         complete = bool(chains) and all(each.kept for each in chains)
         if self.graph and self.solve and not complete:
-            from .choices import solved_rows
+            from .graph_choices import solved_rows
 
             chains = [_of_choices(solved_rows(self.graph, self.solve, _EXACT_DRAWS))]
         elif not complete or not any(each.kept and len(each.kept.rows) for each in chains):
@@ -66,9 +66,9 @@ class Fit:
             )
             raise Unsupported(message)
         if self.graph:
-            from .choices import with_guards
+            from .graph_choices import with_guards
 
-            return [_with(each, with_guards(self.graph, _choices(each))) for each in chains]
+            return [_with_choices(each, with_guards(self.graph, _choices(each))) for each in chains]
         return chains
 
     @cached_property
@@ -76,7 +76,7 @@ class Fit:
         """How to read the kept choices, if they are a graph's."""
         if not self.graph:
             return None
-        from .choices import table_of
+        from .graph_choices import table_of
 
         return table_of(self.graph)
 
@@ -100,7 +100,7 @@ class Fit:
         elif argument is None:
             tracer = Tracer(self.model(), source.spawn())
             chains = [
-                _refilled(each, tracer.predictive(self._replays(tracer, each, prior=True)))
+                _with_results(each, tracer.predictive(self._replays(tracer, each, prior=True)))
                 for each in self._replayable()
             ]
         else:
@@ -115,7 +115,7 @@ class Fit:
         return Posterior(answer, self.algorithm, self.engine)
 
     def _on_new_rows(self, argument: Value, source: Source) -> tuple[list[Draws], str]:
-        from .matching import match
+        from .choice_matching import match
 
         model, first = self.model(), self._replayable()[0]
         fitted = Tracer(model, source.spawn(), Mode.SAMPLES)
@@ -125,7 +125,7 @@ class Fit:
         chains = self._drawn(_MOST_REPLAYED // (matcher.longest + 1))
         for at, each in enumerate(chains):
             runs = (matcher.run(trace.choices) for trace in self._replays(fitted, each))
-            chains[at] = _refilled(each, matcher.joint.predictive(runs))
+            chains[at] = _with_results(each, matcher.joint.predictive(runs))
         return chains, matcher.notes
 
     def pointwise(self) -> Pointwise:
@@ -151,7 +151,7 @@ class Fit:
                 for trace in self._replays(tracer, chain):
                     ends.append(trace.end)
                     yield trace
-                chains[at] = _refilled(chain, tracer.draws(ends))
+                chains[at] = _with_results(chain, tracer.draws(ends))
 
         variables = scores_by_replay(tracer, traces())
         return Pointwise(self._answer_of(chains), variables)
@@ -180,7 +180,7 @@ class Fit:
         assert self.observations is not None
         graph = self.observations.recording()
         chains = self._drawn(_MOST_TABLED // len(self.observations.observed()))
-        return [_refilled(each, recomputed(graph, _choices(each))) for each in chains]
+        return [_with_results(each, recomputed(graph, _choices(each))) for each in chains]
 
     def _replayable(self) -> list[Draws]:
         """The draws to replay. A few are first checked to follow from their choices."""
@@ -209,7 +209,7 @@ class Fit:
 
         trace = tracer.trace(choose, prior=prior)
         known = self.health.sampled and row < _CHECKED_DRAWS
-        differs = known and trace.alive and not _alike(trace.end[RESULT], chain.values[row])
+        differs = known and trace.alive and not _are_alike(trace.end[RESULT], chain.values[row])
         if differs or not trace.alive or next(left, MISSING) is not MISSING:
             raise _not_repeatable(tracer.model)
         return trace
@@ -220,7 +220,7 @@ def _choices(chain: Draws) -> Any:
     return chain.kept.choices
 
 
-def _with(chain: Draws, choices: Any) -> Draws:
+def _with_choices(chain: Draws, choices: Any) -> Draws:
     assert chain.kept is not None
     return replace(chain, kept=replace(chain.kept, choices=choices))
 
@@ -229,18 +229,18 @@ def _of_choices(choices: Any) -> Draws:
     return Draws([None] * len(choices), kept=all_kept(choices))
 
 
-def _refilled(chain: Draws, runs: Draws) -> Draws:
+def _with_results(chain: Draws, runs: Draws) -> Draws:
     return replace(chain, values=runs.values, predicts=runs.predicts)
 
 
-def _alike(one: Value, other: Value) -> bool:
+def _are_alike(one: Value, other: Value) -> bool:
     """Whether two results could be the same. Engines may round differently."""
     if type(one) is float and type(other) is float:
         return not abs(one - other) > 1e-6 * (1 + abs(one))
     if isinstance(one, Map) and isinstance(other, Map):
-        return all(_alike(item, other.lookup(key)) for key, item in islice(one.items(), 20))
+        return all(_are_alike(item, other.lookup(key)) for key, item in islice(one.items(), 20))
     if has_end(one) and has_end(other):
-        return all(map(_alike, realize(one)[:20], realize(other)))
+        return all(map(_are_alike, realize(one)[:20], realize(other)))
     return not is_data(one) or equal(one, other) or (type(other) is float and one == other)
 
 

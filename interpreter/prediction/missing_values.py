@@ -42,7 +42,7 @@ _TRIES = 2000
 _TRUSTED_AFTER = 100
 
 
-class Filling(NamedTuple):
+class ImputedRun(NamedTuple):
     """A run. `given` has the data that each of its observes received, or their gaps."""
 
     trace: Trace
@@ -50,28 +50,28 @@ class Filling(NamedTuple):
     given: list[Value]
 
 
-class GapFiller(Tracer):
+class Imputer(Tracer):
     def __init__(self, model: Model, gaps: Gaps, source: Source) -> None:
         super().__init__(model, source)
         self.gaps, self.fill = gaps, _filler(model.argument, gaps)
         self.unmoved = 0.0
         """How many runs have not changed when their gaps were filled with real numbers."""
 
-    def filled(self, choices: Mapping[Address, Value]) -> Filling:
+    def filled(self, choices: Mapping[Address, Value]) -> ImputedRun:
         """A run in which every condition holds. Any choice that is not given is drawn."""
         for _ in range(_TRIES):
             if (found := self._attempt(choices)).trace.alive:
                 return found
         raise impossible(found.trace.end[RESULT], f"none of {_TRIES:,} runs on the new arguments")
 
-    def once(self, choices: Mapping[Address, Value], fills: Fills) -> Filling:
+    def once(self, choices: Mapping[Address, Value], fills: Fills) -> ImputedRun:
         """A run in which just these gaps are filled."""
         events: list[Event] = []
         given: list[Value] = []
         end = self._run(choices, fills, [], events, given)
-        return Filling(Trace(events, end), fills, given)
+        return ImputedRun(Trace(events, end), fills, given)
 
-    def _attempt(self, choices: Mapping[Address, Value]) -> Filling:
+    def _attempt(self, choices: Mapping[Address, Value]) -> ImputedRun:
         settled: list[Event] = []
         places: dict[int, int] = {}  # For each gap, the event that fills it.
         passes = 0
@@ -108,7 +108,7 @@ class GapFiller(Tracer):
                 self.unmoved = self.unmoved + 1 if real else -INF
                 filling = {at: self.gaps[gap][0] for gap, at in places.items()}
                 given = [filling.get(*pair) for pair in zip(observes, given, strict=True)]
-                return Filling(Trace(events, end), fills, given)
+                return ImputedRun(Trace(events, end), fills, given)
 
     def _run(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
-from ...stdlib.core.dynamic import bound_value
+from ...stdlib.core.dynamic_bindings import bound_value
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.values import MISSING, Keyword, Map, Symbol, Value, keyword_map, map_of
 

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from ...interpreter.builtins.continualize import continualized
+from ...interpreter.builtins.continualize import continualize_query
 from ...stdlib.values import MISSING
 from ..terminal import Terminal
 from .graph import PICTURES
@@ -41,7 +41,7 @@ def execute(options: Namespace, terminal: Terminal) -> None:
             warnings.filterwarnings("ignore", ".* which is nil unless given with -v")
             model = load_model(evaluator, options)
         argument = MISSING if options.value is None else model.argument
-        query = continualized(model.query, argument, beta=options.beta, method=options.method)
+        query = continualize_query(model.query, argument, beta=options.beta, method=options.method)
         terminal.write(query.source)
         if options.plot:
             query.plot().save(options.plot)

@@ -36,7 +36,7 @@ def execute(options: Namespace, terminal: Terminal) -> None:
     terminal.write(diagram.dot() if options.format == "dot" else diagram.text())
     if options.plot:
         from ...interpreter.graph.display.picture import draw
-        from ...stdlib.plots.figures import encode_figure
+        from ...stdlib.plots.matplotlib_figures import encode_figure
 
         contents = encode_figure(draw(diagram), options.plot.suffix.lower()[1:])
         with atomic_write(options.plot, binary=True) as file:

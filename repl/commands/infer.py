@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...interpreter.builtins.evaluator import Evaluator
-from ...interpreter.builtins.inference import keyword_options, seeded
+from ...interpreter.builtins.inference import keyword_options, source_for_seed
 from ...stdlib.errors import Document, LambethError
 from ...stdlib.values import Value
 from ..terminal import Terminal
@@ -99,8 +99,8 @@ def seconds(text: str) -> float:
 def execute(options: Namespace, terminal: Terminal) -> None:
     from ...interpreter.driver.infer import infer, stream
     from ..anglican_output import print_stream
-    from ..draws import save_draws
-    from ..incremental_output import journal
+    from ..draw_files import save_draws
+    from ..incremental_output import writing_incrementally
 
     _check(options)
     evaluator = start(options)
@@ -113,14 +113,16 @@ def execute(options: Namespace, terminal: Terminal) -> None:
         model = load_model(evaluator, options)
         terminal.stop_if_interrupted()
         if options.format in STREAMS:
-            batches = stream(model, request, seeded(options.seed))
+            batches = stream(model, request, source_for_seed(options.seed))
             print_stream(batches, model, request, options.format, terminal)
             return
         try:
             with (
-                journal(model, options.output, options.format) if options.output else nullcontext()
+                writing_incrementally(model, options.output, options.format)
+                if options.output
+                else nullcontext()
             ):
-                posterior = infer(model, request, seeded(options.seed))
+                posterior = infer(model, request, source_for_seed(options.seed))
         except LambethError as error:
             if error.partial and options.output:
                 save_draws(error.partial, options.output, options.format)
@@ -149,7 +151,7 @@ def _check(options: Namespace) -> None:
 
 
 def _deliver(posterior: Posterior, options: Namespace, terminal: Terminal) -> None:
-    from ..draws import save_draws, write_draws
+    from ..draw_files import save_draws, write_draws
 
     # Files come first, so that a closed pipe loses none; if one fails, the answer is still shown.
     try:

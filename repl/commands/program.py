@@ -10,7 +10,7 @@ from pathlib import Path
 from ...interpreter.builtins.evaluator import Evaluator
 from ...interpreter.builtins.help import parameters
 from ...interpreter.builtins.inference import model_of
-from ...interpreter.builtins.loading import require
+from ...interpreter.builtins.require_and_load import require
 from ...interpreter.compiler.programs import Model
 from ...interpreter.expander.namespaces import Namespace as Definitions
 from ...interpreter.runtime.functions import Query
@@ -47,7 +47,7 @@ def load_model(evaluator: Evaluator, options: Namespace) -> Model:
     else:
         query = _load_file(evaluator, path, may_be_body=name is None)
     if name:
-        query = _named(evaluator, name, options.file)
+        query = _find_query(evaluator, name, options.file)
     if query is None:
         raise LambethError(f"{options.file} has no query; define one with defquery")
     for name, _ in options.data:
@@ -78,7 +78,7 @@ def _load_file(evaluator: Evaluator, path: Path, *, may_be_body: bool) -> Query 
     return evaluator.last_query
 
 
-def _named(evaluator: Evaluator, name: str, file: str) -> Query:
+def _find_query(evaluator: Evaluator, name: str, file: str) -> Query:
     value = getattr(evaluator.namespace.resolve(name), "value", None)
     if isinstance(value, Query):
         return value

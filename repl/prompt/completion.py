@@ -14,13 +14,13 @@ from ...interpreter.builtins.evaluator import Evaluator
 from ...interpreter.builtins.help import docstring, keyword_of, public_names, signatures
 from ...interpreter.expander.builtin_names import GIVEN, MODULES
 from ...stdlib.values import Keyword, Map, Symbol, show, split_name
-from .outline import Span, outline
+from .form_spans import Span, outline
 
 _WORD = re.compile(r"""[^\s()\[\]{}"';@^`~,]*""")
 _INFERRING = ("posterior", "doquery", "conditional")
 
 
-class Helper(Completer):
+class LispCompleter(Completer):
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator = evaluator
         self.keywords: set[str] = set()

@@ -10,7 +10,7 @@ from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.output import create_output
 
 from ...interpreter.builtins.evaluator import Evaluator
-from .completion import Helper
+from .completion import LispCompleter
 from .highlighting import STYLE, Highlighter
 from .history import PrivateHistory
 from .keys import bindings
@@ -19,7 +19,7 @@ from .keys import bindings
 class Editor:
     def __init__(self, evaluator: Evaluator, screen: TextIO) -> None:
         self.evaluator = evaluator
-        self.helper = Helper(evaluator)
+        self.helper = LispCompleter(evaluator)
         self.session: PromptSession[str] = PromptSession(
             multiline=True,
             prompt_continuation=_continuation,

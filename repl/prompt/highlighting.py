@@ -14,7 +14,7 @@ from prompt_toolkit.styles import Style
 
 from ...interpreter.builtins.evaluator import Evaluator
 from ...stdlib.values import Char, Keyword, Symbol
-from .outline import Span, outline
+from .form_spans import Span, outline
 
 # The terminal's own palette, so that it suits light and dark themes alike.
 STYLE = Style.from_dict(

@@ -9,7 +9,7 @@ from prompt_toolkit.enums import DEFAULT_BUFFER
 from prompt_toolkit.filters import Condition, completion_is_selected, has_focus
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from .outline import is_incomplete, outline
+from .form_spans import is_incomplete, outline
 
 _HAS_BODY = re.compile(
     r"(def|do|if-|let|when|with-).*|if|fn|fm|loop|for|query|cond.?|case|binding|try|catch|finally|ns"

@@ -70,7 +70,7 @@ def throw_to(tag: Value, value: Value) -> Value:
 
 
 @define("%caught")
-def caught(error: Exception, tag: Value) -> Value:
+def thrown_value(error: Exception, tag: Value) -> Value:
     if isinstance(error, Thrown) and equal(error.tag, tag):
         return error.value
     raise error

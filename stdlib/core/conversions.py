@@ -40,7 +40,7 @@ def text(x: Value) -> str:
 
 
 @define("int", "long", "short", "byte", "bigint", "biginteger", "unchecked-int", "unchecked-long")
-def truncated(x: Value) -> int:
+def as_integer(x: Value) -> int:
     """A number without its fraction, or a character's code. Integers have no limit of size."""
     if type(x) is Char:
         return ord(x.text)
@@ -141,7 +141,7 @@ def parse_boolean(word: Value) -> Value:
     return {"true": True, "false": False}.get(text(word))
 
 
-def _bitwise(name: str, operation: Callable[[int, int], int], doc: str) -> None:
+def _define_bitwise(name: str, operation: Callable[[int, int], int], doc: str) -> None:
     def combine(x: Value, y: Value, *more: Value) -> int:
         return reduce(operation, map(integer, more), operation(integer(x), integer(y)))
 
@@ -149,36 +149,40 @@ def _bitwise(name: str, operation: Callable[[int, int], int], doc: str) -> None:
     define(name)(combine)
 
 
-def _wrapped(x: int) -> int:
+def _wrap_to_long(x: int) -> int:
     return (x + _LONG // 2) % _LONG - _LONG // 2
 
 
-def _unchecked(name: str, operation: Callable[[Value, Value], Value]) -> None:
+def _define_unchecked(name: str, operation: Callable[[Value, Value], Value]) -> None:
     def combine(x: Value, y: Value) -> Value:
         result = operation(number(x), number(y))
-        return _wrapped(result) if type(result) is int else result
+        return _wrap_to_long(result) if type(result) is int else result
 
     combine.__doc__ = "Arithmetic in which an integer wraps round at 64 bits."
     define(f"unchecked-{name}")(combine)
 
 
-_unchecked("add", operator.add)
-_unchecked("subtract", operator.sub)
-_unchecked("multiply", operator.mul)
-_bitwise("bit-and", operator.and_, "The bits that are set in all the integers.")
-_bitwise("bit-or", operator.or_, "The bits that are set in any of the integers.")
-_bitwise("bit-xor", operator.xor, "The bits that are set in an odd number of the integers.")
-_bitwise("bit-and-not", lambda x, y: x & ~y, "The bits of the first that are set in no other.")
-_bitwise("bit-shift-left", lambda x, n: _wrapped(x << (n & 63)), "x shifted left, in 64 bits.")
-_bitwise("bit-shift-right", lambda x, n: x >> (n & 63), "x shifted right, keeping its sign.")
-_bitwise(
+_define_unchecked("add", operator.add)
+_define_unchecked("subtract", operator.sub)
+_define_unchecked("multiply", operator.mul)
+_define_bitwise("bit-and", operator.and_, "The bits that are set in all the integers.")
+_define_bitwise("bit-or", operator.or_, "The bits that are set in any of the integers.")
+_define_bitwise("bit-xor", operator.xor, "The bits that are set in an odd number of the integers.")
+_define_bitwise(
+    "bit-and-not", lambda x, y: x & ~y, "The bits of the first that are set in no other."
+)
+_define_bitwise(
+    "bit-shift-left", lambda x, n: _wrap_to_long(x << (n & 63)), "x shifted left, in 64 bits."
+)
+_define_bitwise("bit-shift-right", lambda x, n: x >> (n & 63), "x shifted right, keeping its sign.")
+_define_bitwise(
     "unsigned-bit-shift-right",
-    lambda x, n: _wrapped(x % _LONG >> (n & 63)),
+    lambda x, n: _wrap_to_long(x % _LONG >> (n & 63)),
     "x shifted right, in 64 bits, with zeros coming in.",
 )
-_bitwise("bit-set", lambda x, n: x | 1 << (n & 63), "x with bit n set.")
-_bitwise("bit-clear", lambda x, n: x & ~(1 << (n & 63)), "x with bit n cleared.")
-_bitwise("bit-flip", lambda x, n: x ^ 1 << (n & 63), "x with bit n flipped.")
+_define_bitwise("bit-set", lambda x, n: x | 1 << (n & 63), "x with bit n set.")
+_define_bitwise("bit-clear", lambda x, n: x & ~(1 << (n & 63)), "x with bit n cleared.")
+_define_bitwise("bit-flip", lambda x, n: x ^ 1 << (n & 63), "x with bit n flipped.")
 
 
 @define("bit-not")

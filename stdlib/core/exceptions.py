@@ -46,7 +46,7 @@ _CLASSES = (
 """The class that stands for one of our own faults, by its type and some words of its message."""
 
 
-class Raised(LambethError):
+class JavaException(LambethError):
     """An exception that a program made."""
 
     def __init__(
@@ -60,7 +60,7 @@ class Raised(LambethError):
         self.cause = cause
 
     def __reduce__(self) -> tuple[Value, ...]:
-        return Raised, (self.java_class, self.given), self.__dict__
+        return JavaException, (self.java_class, self.given), self.__dict__
 
 
 def lineage(error: Exception) -> list[str]:
@@ -70,7 +70,7 @@ def lineage(error: Exception) -> list[str]:
     )
     names = [
         error.java_class
-        if isinstance(error, Raised)
+        if isinstance(error, JavaException)
         else next(matching, "java.lang.RuntimeException")
     ]
     while names[-1] in PARENTS:
@@ -79,24 +79,28 @@ def lineage(error: Exception) -> list[str]:
 
 
 def describe(error: Exception) -> str:
-    data = f" {show(error.data)}" if isinstance(error, Raised) and error.data is not None else ""
+    data = (
+        f" {show(error.data)}"
+        if isinstance(error, JavaException) and error.data is not None
+        else ""
+    )
     message = message_of(error)
     return lineage(error)[0] + ("" if message is None else f": {message}") + data
 
 
 @define("ex-info")
-def ex_info(message: Value, data: Value, cause: Value = None) -> Raised:
+def ex_info(message: Value, data: Value, cause: Value = None) -> JavaException:
     """An exception that carries a map of data."""
     if not isinstance(data, Map):
         raise LambethError(f"ex-info takes a message and a map, not {brief(data)}")
-    return Raised("clojure.lang.ExceptionInfo", message and text(message), data, cause)
+    return JavaException("clojure.lang.ExceptionInfo", message and text(message), data, cause)
 
 
 @define("ex-message")
 def message_of(error: Value) -> str | None:
     """An exception's message, or nil."""
     if isinstance(error, LambethError):
-        return error.given if isinstance(error, Raised) else error.message
+        return error.given if isinstance(error, JavaException) else error.message
     if isinstance(error, ZeroDivisionError):
         return "Divide by zero"
     return str(error) if isinstance(error, Exception) else None
@@ -105,16 +109,16 @@ def message_of(error: Value) -> str | None:
 @define("ex-data")
 def data_of(error: Value) -> Map | None:
     """The map that `ex-info` was given, or nil."""
-    return error.data if isinstance(error, Raised) else None
+    return error.data if isinstance(error, JavaException) else None
 
 
 @define("ex-cause")
 def cause_of(error: Value) -> Value:
     """The exception that was given as the cause of this one, or nil."""
-    return error.cause if isinstance(error, Raised) else None
+    return error.cause if isinstance(error, JavaException) else None
 
 
 @define("%assertion-failed")
 def assertion_failed(test: Value, message: Value = None) -> Value:
     reason = "" if message is None else f"{show(message, readably=False)}\n"
-    raise Raised("java.lang.AssertionError", f"Assert failed: {reason}{show(test)}")
+    raise JavaException("java.lang.AssertionError", f"Assert failed: {reason}{show(test)}")

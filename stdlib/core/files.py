@@ -13,7 +13,7 @@ from ..errors import LambethError
 from ..options import read_options
 from ..registry import Effect, Library
 from ..values import Cell, Value, brief, lazily, truthy
-from .exceptions import Raised
+from .exceptions import JavaException
 from .output import as_stream, standard_input
 from .text import as_text
 
@@ -46,7 +46,7 @@ def _download(address: str) -> TextIO:
     try:
         return TextIOWrapper(urlopen(address, timeout=60), encoding="utf-8-sig")
     except OSError as error:
-        raise Raised("java.io.IOException", f"cannot read {address}: {error}") from None
+        raise JavaException("java.io.IOException", f"cannot read {address}: {error}") from None
 
 
 def local_path(name: Value) -> Path:

@@ -31,14 +31,16 @@ def format_text(template: Value, *arguments: Value) -> str:
         if index >= len(arguments):
             raise LambethError(f"there is no argument for {specifier[0]} in {brief(template)}")
         size, digits = int(width or 0), int(precision) if precision else None
-        shown = _converted(arguments[index], conversion.lower(), flags, size, digits)
+        shown = _format_value(arguments[index], conversion.lower(), flags, size, digits)
         shown = shown.upper() if conversion.isupper() else shown
         return shown.ljust(size) if "-" in flags else shown.rjust(size)
 
     return _SPECIFIER.sub(filled, text(template))
 
 
-def _converted(value: Value, conversion: str, flags: str, width: int, precision: int | None) -> str:
+def _format_value(
+    value: Value, conversion: str, flags: str, width: int, precision: int | None
+) -> str:
     if conversion == "b":
         return as_text(truthy(value))[:precision]
     if value is None or conversion == "s":

@@ -10,14 +10,14 @@ from typing import TextIO
 from ..errors import LambethError
 from ..registry import Effect, Library
 from ..values import Value, brief, show
-from .dynamic import bound_value
+from .dynamic_bindings import bound_value
 from .formatting import format_text
 from .text import finite
 
 define = Library("clojure.core", cheap=False)
 
 
-class Standard:
+class StandardStream:
     """A standard stream. It is looked up at each use, since a REPL or a notebook replaces it."""
 
     def __init__(self, name: str) -> None:
@@ -27,15 +27,15 @@ class Standard:
         return f"#<{self.name}>"
 
 
-_STDIN, _STDOUT = Standard("stdin"), Standard("stdout")
+_STDIN, _STDOUT = StandardStream("stdin"), StandardStream("stdout")
 define.constant("*out*", _STDOUT, "Where printing goes. `binding` can change it.")
-define.constant("*err*", Standard("stderr"), "The standard error stream.")
+define.constant("*err*", StandardStream("stderr"), "The standard error stream.")
 define.constant("*in*", _STDIN, "Where `read-line` reads. `binding` can change it.")
 define.constant("*print-length*", None, "How many items of a collection are printed, or nil.")
 
 
 def as_stream(value: Value) -> TextIO:
-    stream = getattr(sys, value.name) if type(value) is Standard else value
+    stream = getattr(sys, value.name) if type(value) is StandardStream else value
     if not hasattr(stream, "write"):
         raise LambethError(f"{brief(value)} is not a reader or a writer")
     return stream  # type: ignore[no-any-return]
@@ -51,15 +51,15 @@ def standard_input() -> TextIO:
     return as_stream(bound_value("clojure.core/*in*", _STDIN))
 
 
-def _shown(values: tuple[Value, ...], *, readably: bool) -> str:
+def _print_text(values: tuple[Value, ...], *, readably: bool) -> str:
     limit = bound_value("clojure.core/*print-length*", None)
     whole = values if limit is not None else map(finite, values)
     return " ".join(show(value, readably=readably, limit=limit) for value in whole)
 
 
-def _printers(name: str, ending: str, doc: str, *, readably: bool) -> None:
+def _define_printers(name: str, ending: str, doc: str, *, readably: bool) -> None:
     def as_string(*values: Value) -> str:
-        return _shown(values, readably=readably) + ending
+        return _print_text(values, readably=readably) + ending
 
     def write(*values: Value) -> None:
         output().write(as_string(*values))
@@ -69,10 +69,10 @@ def _printers(name: str, ending: str, doc: str, *, readably: bool) -> None:
     define(f"{name}-str")(as_string)
 
 
-_printers("print", "", "Writes the values for people, with spaces between.", readably=False)
-_printers("println", "\n", "Like `print`, then ends the line.", readably=False)
-_printers("pr", "", "Writes the values as the reader would read them.", readably=True)
-_printers("prn", "\n", "Like `pr`, then ends the line.", readably=True)
+_define_printers("print", "", "Writes the values for people, with spaces between.", readably=False)
+_define_printers("println", "\n", "Like `print`, then ends the line.", readably=False)
+_define_printers("pr", "", "Writes the values as the reader would read them.", readably=True)
+_define_printers("prn", "\n", "Like `pr`, then ends the line.", readably=True)
 
 
 @define("printf", effect=Effect.EFFECTFUL)
@@ -112,7 +112,7 @@ def string_stream(contents: str = "") -> io.StringIO:
 def print_method(value: Value, writer: Value) -> None:
     """Writes a value as `pr` does. `(defmethod print-method Class [x writer] ...)` says how the
     values of a `defrecord` or a `deftype` print."""
-    as_stream(writer).write(_shown((value,), readably=True))
+    as_stream(writer).write(_print_text((value,), readably=True))
 
 
 @define("%milliseconds", effect=Effect.EFFECTFUL)

@@ -15,7 +15,7 @@ from .classes import Class
 define = Library("clojure.core")
 
 
-class Annotated(Map):
+class MapWithMeta(Map):
     """A map that hands its attributes on to the maps that are made from it."""
 
     def _like_this(self, other: Self) -> Self:
@@ -32,7 +32,7 @@ class Annotated(Map):
         return *super().__reduce__(), (self.__dict__, {"meta": getattr(self, "meta", None)})
 
 
-class Record(Annotated):
+class Record(MapWithMeta):
     kind: Class
 
     @property
@@ -71,7 +71,7 @@ def with_meta(x: Value, metadata: Value) -> Value:
         raise LambethError(f"metadata is a map, not {brief(metadata)}")
     marked: Value
     if type(x) is Map or type(x) is Set:
-        marked = (Annotated if type(x) is Map else Set)(x.top)
+        marked = (MapWithMeta if type(x) is Map else Set)(x.top)
         marked.below, marked.gone, marked.size = x.below, x.gone, x.size
     elif type(x) is Vector:
         marked = Vector(x.tail, x.tree)

@@ -94,14 +94,14 @@ class Sorted(Table):
         return type(self)(self.comparator)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _filled, (type(self), self.comparator, self.flat())
+        return _rebuild_sorted, (type(self), self.comparator, self.flat())
 
 
 def _last_rank(chunk: tuple[Entry, ...]) -> Any:
     return chunk[-1][0]
 
 
-def _filled(kind: type[Sorted], comparator: Value, entries: dict[Any, Value]) -> Sorted:
+def _rebuild_sorted(kind: type[Sorted], comparator: Value, entries: dict[Any, Value]) -> Sorted:
     return reduce(lambda table, entry: table.put(*entry), entries.items(), kind(comparator))
 
 

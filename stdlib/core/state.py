@@ -33,7 +33,7 @@ from ..values import (
     truthy,
 )
 from .collections import make_map, nth
-from .conversions import as_character, as_float, truncated
+from .conversions import as_character, as_float, as_integer
 
 define = Library("clojure.core")
 STATEFUL = Effect.MEMORY | Effect.EFFECTFUL
@@ -92,7 +92,7 @@ def _place(value: Value) -> Place:
     return value
 
 
-def _maker(name: str, kind: str, doc: str) -> None:
+def _define_place(name: str, kind: str, doc: str) -> None:
     def make(value: Value, *options: Value) -> Place:
         place, chosen = Place(kind, value), make_map(*options)
         place.validator, place.meta = map(chosen.lookup, (Keyword("validator"), Keyword("meta")))
@@ -102,9 +102,13 @@ def _maker(name: str, kind: str, doc: str) -> None:
     define(name, effect=Effect.MEMORY)(make)
 
 
-_maker("atom", "atom", "A place for a value, read with `@` and changed by `swap!` and `reset!`.")
-_maker("ref", "ref", "A place for a value, read with `@` and changed by `alter` and `ref-set`.")
-_maker("volatile!", "volatile", "A place for a value, changed by `vswap!` and `vreset!`.")
+_define_place(
+    "atom", "atom", "A place for a value, read with `@` and changed by `swap!` and `reset!`."
+)
+_define_place(
+    "ref", "ref", "A place for a value, read with `@` and changed by `alter` and `ref-set`."
+)
+_define_place("volatile!", "volatile", "A place for a value, changed by `vswap!` and `vreset!`.")
 
 
 @define("%read", effect=STATEFUL)
@@ -224,7 +228,7 @@ def _as_it_is(value: Value) -> Value:
     return value
 
 
-def _array_maker(names: str, convert: Callable[[Value], Value], blank: Value) -> None:
+def _define_array(names: str, convert: Callable[[Value], Value], blank: Value) -> None:
     def make(source: Value, fill: Value = MISSING) -> JavaArray:
         """A changeable array of a collection's items, or of a size, filled with one or some."""
         if type(source) not in NUMBER_TYPES:
@@ -238,11 +242,11 @@ def _array_maker(names: str, convert: Callable[[Value], Value], blank: Value) ->
     define(*names.split(), effect=Effect.MEMORY)(make)
 
 
-_array_maker("int-array long-array short-array byte-array", truncated, 0)
-_array_maker("double-array float-array", as_float, 0.0)
-_array_maker("boolean-array", truthy, False)
-_array_maker("char-array", as_character, Char("\0"))
-_array_maker("object-array to-array", _as_it_is, None)
+_define_array("int-array long-array short-array byte-array", as_integer, 0)
+_define_array("double-array float-array", as_float, 0.0)
+_define_array("boolean-array", truthy, False)
+_define_array("char-array", as_character, Char("\0"))
+_define_array("object-array to-array", _as_it_is, None)
 
 
 @define("into-array", effect=Effect.MEMORY)
@@ -251,7 +255,7 @@ def into_array(first: Value, collection: Value = MISSING) -> JavaArray:
     return JavaArray(Vector(realize(first if collection is MISSING else collection)), _as_it_is)
 
 
-class _Forgetful(dict[Value, Value]):
+class _NullCache(dict[Value, Value]):
     def __setitem__(self, key: Value, value: Value) -> None:
         """Keep nothing."""
 
@@ -280,7 +284,7 @@ def array_set(array: Value, index: Value, value: Value, *more: Value) -> Value:
     place.write(place.read().assoc(*change))
     if is_shared(place):
         place.value = outer.assoc(*change)
-        current_run().invariants = _Forgetful()  # Pure functions read arrays too.
+        current_run().invariants = _NullCache()  # Pure functions read arrays too.
     return value
 
 

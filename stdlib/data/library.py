@@ -27,7 +27,7 @@ from ..values import (
     vector_of,
 )
 from . import reading, writing
-from .cells import unescape
+from .cell_types import unescape
 from .files import LARGEST_FILE, read_text, suffix_of, write_text
 from .json_text import json_text, parse_json
 from .writing import name_of

@@ -32,7 +32,7 @@ def read_data(path: FileName) -> Value:
     if suffix in (".jsonl", ".ndjson"):
         return parse_json_lines(read_text(path))
     if suffix == ".npy":
-        from .frames import read_array
+        from .binary_formats import read_array
 
         return read_array(path)
     return read_table(path)
@@ -40,8 +40,8 @@ def read_data(path: FileName) -> Value:
 
 def read_table(path: FileName, **options: Any) -> ColumnMap:
     """The columns of a text file, a workbook or a Parquet file."""
-    from .frames import read_parquet, read_workbook
-    from .tables import parse_table
+    from .binary_formats import read_parquet, read_workbook
+    from .delimited_tables import parse_table
 
     suffix = suffix_of(path)
     if suffix in _UNREAD:

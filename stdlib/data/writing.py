@@ -9,7 +9,7 @@ from typing import IO
 
 from ..errors import LambethError
 from ..values import Keyword, Ratio, Value, brief, show
-from .cells import has_codes, is_date, is_escaped, is_formula, is_mistakable, is_number
+from .cell_types import has_codes, is_date, is_escaped, is_formula, is_mistakable, is_number
 
 _PLAIN = (int, float, Ratio, type(None))
 _SIGNED_NUMBER = re.compile(r"[+-][0-9.]+([eE][+-]?[0-9]+)?")

@@ -21,7 +21,7 @@ from ..core import (
     text,
 )
 from ..core.classes import KNOWN, class_of
-from ..core.exceptions import PARENTS, Raised
+from ..core.exceptions import PARENTS, JavaException
 from ..core.files import File, local_path
 from ..errors import LambethError
 from ..registry import Effect, Library
@@ -43,8 +43,8 @@ def _member(
 
 
 def _exception(name: str) -> None:
-    def make(message: Value = None, cause: Value = None) -> Raised:
-        return Raised(name, None if message is None else text.as_text(message), None, cause)
+    def make(message: Value = None, cause: Value = None) -> JavaException:
+        return JavaException(name, None if message is None else text.as_text(message), None, cause)
 
     _member(
         f"{name.rpartition('.')[2]}.", make, "An exception with a message, and perhaps a cause."
@@ -59,7 +59,7 @@ def _bytes(items: Value) -> bytes:
     return bytes(byte % 256 for byte in iterate(items))
 
 
-def _signed(data: bytes) -> Vector:
+def _signed_bytes(data: bytes) -> Vector:
     return vector_of(memoryview(data).cast("b"))
 
 
@@ -156,9 +156,11 @@ _member(
     lambda s, pattern, new: strings.replace(s, text.as_pattern(pattern), new),
     "Replaces every match of a pattern.",
 )
-_member(".getBytes", lambda s, encoding="utf-8": _signed(s.encode(encoding)), "A string's bytes.")
+_member(
+    ".getBytes", lambda s, encoding="utf-8": _signed_bytes(s.encode(encoding)), "A string's bytes."
+)
 _member(".doubleValue .floatValue", conversions.as_float)
-_member(".intValue .longValue", conversions.truncated)
+_member(".intValue .longValue", conversions.as_integer)
 _member(".isNaN", lambda x: math.isnan(x), "Whether it is NaN.")
 _member(".isInfinite", lambda x: math.isinf(x), "Whether it is infinite.")
 _member(".getMessage", exceptions.message_of)
@@ -244,5 +246,9 @@ def get_instance(algorithm: Value) -> Digest:
     return Digest(name)
 
 
-_member(".digest", lambda digest, data: _signed(digest.of(_bytes(data))), "The hash of some bytes.")
+_member(
+    ".digest",
+    lambda digest, data: _signed_bytes(digest.of(_bytes(data))),
+    "The hash of some bytes.",
+)
 _member(".getDigestLength", lambda digest: len(digest.of(b"")), "How many bytes a hash has.")

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from .. import maths, numeric, strings
 from ..core import conversions, numbers, ordering, rand, text
 from ..core.classes import KNOWN
-from ..core.exceptions import Raised
+from ..core.exceptions import JavaException
 from ..core.files import local_path
 from ..errors import LambethError
 from ..registry import NAMESPACES, Effect, Library
@@ -39,7 +39,7 @@ def _field(owner: str, **values: Value) -> None:
 
 def _parsed(value: Value, digits: Value) -> Value:
     if value is None:
-        raise Raised("java.lang.NumberFormatException", f"For input string: {brief(digits)}")
+        raise JavaException("java.lang.NumberFormatException", f"For input string: {brief(digits)}")
     return value
 
 
@@ -53,7 +53,7 @@ def parse_float(digits: Value) -> float:
 def parse_integer(digits: Value, radix: Value = 10) -> int:
     """The integer that a string spells, in base 10 or another, or that a number is."""
     if not isinstance(digits, str):
-        return conversions.truncated(digits)
+        return conversions.as_integer(digits)
     valid = re.fullmatch(f"[-+]?[{_DIGITS[:radix]}]+", digits.lower())
     return int(_parsed(valid and digits, digits), radix)
 

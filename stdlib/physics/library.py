@@ -13,7 +13,7 @@ from ..errors import LambethError
 from ..options import positive, read_options, real, whole
 from ..registry import Library
 from ..values import Keyword, Sequential, Value, Vector, brief, realize, truthy, vector_of
-from . import bouncing
+from . import bouncing_balls
 from .world import MOST_ITERATIONS, Body, Point, Recording, Shape, World, iterations_for
 
 if TYPE_CHECKING:
@@ -82,10 +82,10 @@ def make_world(bodies: Value, *options: Value) -> World:
 
 
 @physics("create-world")
-def create_world(bumpers: Value, balls: Value = bouncing.BALLS) -> World:
+def create_world(bumpers: Value, balls: Value = bouncing_balls.BALLS) -> World:
     """The bouncing-balls scene, with a bumper at each [x y], and 20 balls unless told."""
     count = whole(balls, "the number of balls", 0, 10_000)
-    return bouncing.bouncing_world(map(_point, realize(bumpers)), count)
+    return bouncing_balls.bouncing_world(map(_point, realize(bumpers)), count)
 
 
 @physics("simulate-world")
@@ -94,7 +94,7 @@ def simulate_world(world: Value, *options: Value) -> World:
     from .engine import simulate
 
     given = read_options(options, ("seconds", "record"))
-    seconds = real(given.get("seconds", bouncing.SECONDS), ":seconds", 0)
+    seconds = real(given.get("seconds", bouncing_balls.SECONDS), ":seconds", 0)
     return simulate(_world(world), seconds, record=truthy(given.get("record")))
 
 
@@ -109,7 +109,7 @@ def step_world(world: Value, seconds: Value = 1 / 30) -> World:
 @physics("balls-in-box")
 def balls_in_box(world: Value) -> int:
     """How many balls are in the box of the bouncing-balls scene."""
-    return sum(map(bouncing.is_in_box, _world(world).bodies))
+    return sum(map(bouncing_balls.is_in_box, _world(world).bodies))
 
 
 @physics("body")
@@ -157,11 +157,11 @@ def trajectory(world: Value, name: Value) -> Vector:
 @physics("plot-world")
 def plot_world(world: Value, *options: Value) -> Plot:
     """A picture of a world, with its trajectories if it was recorded, and a plot's options."""
-    from ..plots import styled
+    from ..plots import apply_style
     from ..plots.library import read_style
-    from .pictures import still
+    from .pictures import still_plot
 
-    return styled(still(_world(world)), **read_style(options))
+    return apply_style(still_plot(_world(world)), **read_style(options))
 
 
 @physics("display-static-world")
@@ -170,12 +170,14 @@ def display_static_world(bumpers: Value, balls: Value = None) -> Plot:
 
     With no balls it simulates the scene, and shows their trajectories.
     """
-    from .pictures import still
+    from .pictures import still_plot
 
     if balls is None or type(balls) is int:
-        return still(_recorded(create_world(bumpers, bouncing.BALLS if balls is None else balls)))
+        return still_plot(
+            _record(create_world(bumpers, bouncing_balls.BALLS if balls is None else balls))
+        )
     places = (ball.position if type(ball) is Body else _point(ball) for ball in realize(balls))
-    return still(bouncing.with_balls_at(create_world(bumpers, 0), places))
+    return still_plot(bouncing_balls.with_balls_at(create_world(bumpers, 0), places))
 
 
 @physics("show-world-simulation")
@@ -184,15 +186,15 @@ def show_world_simulation(scene: Value, *options: Value) -> Plot:
 
     A recorded world is replayed. Any other is simulated, for 20 seconds or `:seconds`.
     """
-    from .pictures import film
+    from .pictures import animated_plot
 
     world = scene if type(scene) is World else create_world(scene)
     if world.recording is None or options:
-        world = _recorded(world, options)
-    return film(world, _recording(world))
+        world = _record(world, options)
+    return animated_plot(world, _recording(world))
 
 
-def _recorded(world: World, options: Sequence[Value] = ()) -> World:
+def _record(world: World, options: Sequence[Value] = ()) -> World:
     return simulate_world(world, *options, Keyword("record"), True)
 
 

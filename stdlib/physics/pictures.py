@@ -20,20 +20,20 @@ _TURNS = np.linspace(0, 2 * math.pi, 24, endpoint=False)
 _UNIT_CIRCLE = np.column_stack([np.cos(_TURNS), np.sin(_TURNS)])
 
 
-def still(world: World) -> Plot:
+def still_plot(world: World) -> Plot:
     """The bodies as they are now, over their trajectories if those were recorded."""
     present = (body for body in world.bodies if world.holds(body))
     marks = _marks((body.shape, (*body.position, body.angle)) for body in present)
     if world.recording is not None:
         marks = (_trails(world, world.recording), *marks)
-    return Plot((_framed(world, marks),), width=760)
+    return Plot((_frame_panel(world, marks),), width=760)
 
 
-def film(world: World, recording: Recording) -> Plot:
+def animated_plot(world: World, recording: Recording) -> Plot:
     """A recording as an animation in real time."""
     stride = math.ceil(len(recording.times) / _MOST_FRAMES)
     shapes = [body.shape for body in world.bodies]
-    whole = still(world)
+    whole = still_plot(world)
     frames = tuple(
         replace(whole.panels[0], marks=_marks(zip(shapes, poses, strict=True)))
         for poses in recording.poses[::-stride][::-1]
@@ -49,7 +49,7 @@ def _trails(world: World, recording: Recording) -> Mark:
     return Mark("lines", paths, color_of(PALETTE[0]), opacity, thickness=1.2)
 
 
-def _framed(world: World, marks: tuple[Mark, ...]) -> Panel:
+def _frame_panel(world: World, marks: tuple[Mark, ...]) -> Panel:
     """A panel with even margins that leaves out what has fallen from the world."""
     places = np.concatenate([np.empty((0, 2)), *(path for mark in marks for path in mark.paths)])
     places = places[places[:, 1] >= world.bottom]

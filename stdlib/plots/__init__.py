@@ -1,6 +1,6 @@
 """Plots as immutable values, which draw as figures, in a notebook and as terminal text."""
 
-from .charts import Style, bars, density, histogram, image, line, lines, points, styled
+from .charts import Style, apply_style, bars, density, histogram, image, line, lines, points
 from .marks import PALETTE
 from .plot import Plot, animation, compose, grid
 from .table import TableView
@@ -11,6 +11,7 @@ __all__ = [
     "Style",
     "TableView",
     "animation",
+    "apply_style",
     "bars",
     "compose",
     "density",
@@ -20,5 +21,4 @@ __all__ = [
     "line",
     "lines",
     "points",
-    "styled",
 ]

@@ -64,7 +64,7 @@ def bars(categories: Iterable[Value], heights: Value, **style: Unpack[Style]) ->
         raise LambethError(f"there are {len(names)} categories but {len(tops)} values")
     places = np.arange(len(names), dtype=np.float64)
     panel = Panel((_bars(places - 0.4, places + 0.4, tops),), categories=names)
-    return styled(Plot((panel,)), **style)
+    return apply_style(Plot((panel,)), **style)
 
 
 def histogram(
@@ -78,7 +78,7 @@ def histogram(
     """Bins over `x_range` or the values. What falls outside still counts towards the total."""
     if normalize not in NORMALIZATIONS:
         raise LambethError(f"normalize by one of {', '.join(NORMALIZATIONS)}, not {normalize}")
-    xs, masses, total = _weighted(values, weights)
+    xs, masses, total = _weighted_values(values, weights)
     low, high = _bounds(style.get("x_range", (None, None)))
     shown = (xs >= (-np.inf if low is None else low)) & (xs <= (np.inf if high is None else high))
     xs, masses = xs[shown], masses[shown]
@@ -95,7 +95,7 @@ def histogram(
 
 def density(values: Value, weights: Value = None, **style: Unpack[Style]) -> Plot:
     """A Gaussian kernel estimate, reflected at the extremes so that it stays in the support."""
-    xs, masses, total = _weighted(values, weights)
+    xs, masses, total = _weighted_values(values, weights)
     low, lower, upper, high = np.quantile(
         xs, [0.0005, 0.25, 0.75, 0.9995], weights=masses, method="inverted_cdf"
     )
@@ -123,10 +123,10 @@ def image(rows: Value, **style: Unpack[Style]) -> Plot:
         shades = (shades - low) / (high - low or 1)
     corners = np.array([(0, 0), shades.shape[::-1]], dtype=np.float64)
     mark = Mark("image", (corners,), shades=np.nan_to_num(shades).clip(0, 1))
-    return styled(Plot((Panel((mark,), to_scale=True),)), **style)
+    return apply_style(Plot((Panel((mark,), to_scale=True),)), **style)
 
 
-def styled(plot: Plot, **style: Unpack[Style]) -> Plot:
+def apply_style(plot: Plot, **style: Unpack[Style]) -> Plot:
     """A plot of one panel with some of its style changed."""
     changes: dict[type, dict[str, Any]] = {Mark: {}, Panel: {}, Plot: {}}
     for name, value in style.items():
@@ -187,7 +187,7 @@ _SETTINGS: dict[str, tuple[type, Any]] = {
 
 
 def _plot(mark: Mark, style: Style) -> Plot:
-    return styled(Plot((Panel((mark,)),)), **style)
+    return apply_style(Plot((Panel((mark,)),)), **style)
 
 
 def _items(values: Value) -> tuple[Value, ...]:
@@ -210,7 +210,7 @@ def _bars(lefts: Array, rights: Array, heights: Array) -> Mark:
     return Mark("bars", (np.column_stack([lefts, tops, rights, tops]).reshape(-1, 2),))
 
 
-def _weighted(values: Value, weights: Value) -> tuple[Array, Array, float]:
+def _weighted_values(values: Value, weights: Value) -> tuple[Array, Array, float]:
     """The finite values that have weight, their weights, and the weight of all but the missing."""
     xs = numbers(values)
     masses = np.ones(len(xs)) if weights is None else numbers(weights)

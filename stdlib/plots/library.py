@@ -58,14 +58,14 @@ def histogram(values: Value, *options: Value) -> Plot:
     given["normalize"] = name_of(given.get("normalize", "count"))
     if given.get("bins") is Keyword("automatic"):
         del given["bins"]
-    return charts.histogram(*_weighted(values, given), **given)
+    return charts.histogram(*_pop_weights(values, given), **given)
 
 
 @plots("density-plot")
 def density_plot(values: Value, *options: Value) -> Plot:
     """A smooth estimate of the density of numbers. Option: `:weights`."""
     given = read_style(options, "weights")
-    return charts.density(*_weighted(values, given), **given)
+    return charts.density(*_pop_weights(values, given), **given)
 
 
 @gorilla("list-plot")
@@ -104,7 +104,7 @@ def plot_function(function: Value, *options: Value) -> Plot:
         return function.plot(key, kind=name_of(given.pop("kind", "density")), **given)  # type: ignore[no-any-return]
     interval, options = options[0] if options else None, options[1:]
     given = read_style(options, "plot_points")
-    xs = _spaced(interval, given.pop("plot_points", 200))
+    xs = _grid_points(interval, given.pop("plot_points", 200))
     return charts.line(xs, _graph(function, xs), **given)
 
 
@@ -112,7 +112,7 @@ def plot_function(function: Value, *options: Value) -> Plot:
 def plot_functions(functions: Value, interval: Value, *options: Value) -> Plot:
     """The faint graphs of many functions over [low high]. Option: `:plot-points`."""
     given = read_style(options, "plot_points")
-    xs = _spaced(interval, given.pop("plot_points", 100))
+    xs = _grid_points(interval, given.pop("plot_points", 100))
     return charts.lines(xs, [_graph(function, xs) for function in realize(functions)], **given)
 
 
@@ -177,14 +177,14 @@ def _is_pair(value: Value) -> bool:
     return isinstance(value, Sequential | np.ndarray) and len(realize(value)) == 2
 
 
-def _weighted(values: Value, given: dict[str, Any]) -> tuple[Value, Value]:
+def _pop_weights(values: Value, given: dict[str, Any]) -> tuple[Value, Value]:
     """The values and their weights, which are taken out of the options."""
     if isinstance(values, Map) and "weights" not in given:
         return [key for key, _ in values.items()], [weight for _, weight in values.items()]
     return values, given.pop("weights", None)
 
 
-def _spaced(interval: Value, count: Value) -> Array:
+def _grid_points(interval: Value, count: Value) -> Array:
     if not _is_pair(interval):
         raise LambethError(f"expected an interval [low high], not {brief(interval)}")
     low, high = (real(end, "the end of an interval") for end in interval)

@@ -49,13 +49,13 @@ class Plot:
 
     def figure(self) -> Figure:
         """A new matplotlib figure, unknown to pyplot. An animation gives its last frame."""
-        from .figures import draw_figure
+        from .matplotlib_figures import draw_figure
 
         return draw_figure(self._still(), self.columns, self.title, self.width, self.aspect_ratio)
 
     def encode(self, format: str) -> bytes:
         """The contents of a PNG, SVG, PDF or GIF file."""
-        from .figures import encode_figure, encode_gif
+        from .matplotlib_figures import encode_figure, encode_gif
 
         if format not in FORMATS:
             raise LambethError(f"a plot's file name must end in .{', .'.join(FORMATS)}")
@@ -74,7 +74,7 @@ class Plot:
         return self.panels if self.frame_seconds is None else self.panels[-1:]
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        from .figures import SHARPNESS
+        from .matplotlib_figures import SHARPNESS
 
         png = self.encode("png")
         return png, {"width": int.from_bytes(png[16:20]) // SHARPNESS}  # PNG's own width field
@@ -95,7 +95,7 @@ def compose(*plots: Plot) -> Plot:
     if any(panel.categories not in ((), categories) for panel in panels):
         categories = tuple(dict.fromkeys(name for panel in panels for name in panel.categories))
     panel = Panel(
-        tuple(_moved(mark, panel, categories) for panel in panels for mark in panel.marks),
+        tuple(_align_bars(mark, panel, categories) for panel in panels for mark in panel.marks),
         title=_first(panels, "title", ""),
         x_title=_first(panels, "x_title", ""),
         y_title=_first(panels, "y_title", ""),
@@ -127,7 +127,7 @@ def animation(frames: Iterable[Plot], frame_seconds: float = 0.1) -> Plot:
     panels = tuple(
         replace(
             axes,
-            marks=tuple(_moved(mark, panel, axes.categories) for mark in panel.marks),
+            marks=tuple(_align_bars(mark, panel, axes.categories) for mark in panel.marks),
             x_range=x_range,
             y_range=y_range,
         )
@@ -151,7 +151,7 @@ def _first(things: Iterable[object], field: str, unset: Any) -> Any:
     return next((value for thing in things if (value := getattr(thing, field)) != unset), unset)
 
 
-def _moved(mark: Mark, panel: Panel, categories: tuple[str, ...]) -> Mark:
+def _align_bars(mark: Mark, panel: Panel, categories: tuple[str, ...]) -> Mark:
     """A panel's mark, with each bar over its own name among more categories."""
     if mark.kind != "bars" or panel.categories in ((), categories):
         return mark

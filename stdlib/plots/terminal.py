@@ -9,8 +9,8 @@ from itertools import zip_longest
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from .canvas import GREY, Canvas, painted, terminal_color
 from .marks import Panel, Range, ticks
+from .terminal_canvas import GREY, Canvas, paint, terminal_color
 
 _GAP = 3
 _NARROWEST = 24
@@ -30,7 +30,7 @@ def draw_text(
         panel_height = 20 if len(panels) == 1 else 11
     else:
         panel_height = max((height - bool(title) + 1) // rows - 1, _SHORTEST)
-    lines = [_bold(_fitted(title, width), color)] if title else []
+    lines = [_bold(_fit_width(title, width), color)] if title else []
     for start in range(0, len(panels), columns):
         blocks = [
             _draw_panel(panel, panel_width, panel_height, color)
@@ -45,10 +45,10 @@ def _draw_panel(panel: Panel, width: int, height: int, color: bool) -> list[str]
     """Lines that are all `width` cells wide."""
 
     def grey(text: str) -> str:
-        return painted(text, GREY) if color else text
+        return paint(text, GREY) if color else text
 
-    above = [_bold(_fitted(panel.title, width), color)] if panel.title else []
-    above += [grey(_fitted(panel.y_title, width))] if panel.y_title else []
+    above = [_bold(_fit_width(panel.title, width), color)] if panel.title else []
+    above += [grey(_fit_width(panel.y_title, width))] if panel.y_title else []
     legend = _legend(panel, width, color)
     rows = max(height - len(above) - len(legend), 2)
     if panel.is_image:
@@ -69,7 +69,7 @@ def _draw_panel(panel: Panel, width: int, height: int, color: bool) -> list[str]
     ]
     below = _x_axis(_x_ticks(panel, x_range, canvas.columns), canvas, margin + 2, width)
     below += [" " * (margin + 2) + panel.x_title.center(canvas.columns)] * bool(panel.x_title)
-    return [*above, *body, *(grey(_fitted(line.rstrip(), width)) for line in below), *legend]
+    return [*above, *body, *(grey(_fit_width(line.rstrip(), width)) for line in below), *legend]
 
 
 def _draw_canvas(panel: Panel, columns: int, rows: int, color: bool) -> Canvas:
@@ -91,7 +91,7 @@ def _x_ticks(panel: Panel, x_range: Range, columns: int) -> list[tuple[float, st
     if not panel.categories:
         return ticks(x_range, columns // 9)
     room = max(columns // len(panel.categories) - 1, 6)
-    return [(place, _fitted(name, room).rstrip()) for place, name in enumerate(panel.categories)]
+    return [(place, _fit_width(name, room).rstrip()) for place, name in enumerate(panel.categories)]
 
 
 def _x_axis(places: list[tuple[float, str]], canvas: Canvas, indent: int, width: int) -> list[str]:
@@ -110,17 +110,17 @@ def _legend(panel: Panel, width: int, color: bool) -> list[str]:
     lines, line, used = [], "", 0
     for mark, mark_color in panel.colored():
         if mark.label:
-            label = _fitted(mark.label, width - 4).rstrip()
+            label = _fit_width(mark.label, width - 4).rstrip()
             if used + cell_len(label) + 4 > width:
                 lines.append(line + " " * (width - used))
                 line, used = "", 0
             key = _KEYS.get(mark.kind, "■")
-            line += f"  {painted(key, int(terminal_color(mark_color))) if color else key} {label}"
+            line += f"  {paint(key, int(terminal_color(mark_color))) if color else key} {label}"
             used += cell_len(label) + 4
     return [*lines, line + " " * (width - used)] if line else []
 
 
-def _fitted(text: str, width: int) -> str:
+def _fit_width(text: str, width: int) -> str:
     """Text padded or shortened to a number of cells."""
     if cell_len(text) <= width:
         return set_cell_size(text, width)

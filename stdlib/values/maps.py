@@ -103,7 +103,7 @@ class Table:
 
     def flat(self) -> dict[Any, Value]:
         """All entries in one dict, which the caller must not change."""
-        return self.top if self.below is None else _overlaid(self.below.flat(), self)
+        return self.top if self.below is None else _overlay(self.below.flat(), self)
 
     def entries(self) -> Iterable[tuple[Hashable, Value]]:
         """The keys with their values, of which the first few come without reading all the rest."""
@@ -141,7 +141,7 @@ class Table:
             merged = Table(self.top)
             merged.below, merged.gone = self.below, self.gone
             while (below := merged.below) is not None and _bulk(below) <= GROWTH * _bulk(merged):
-                merged.top, merged.below = _overlaid(below.top, merged), below.below
+                merged.top, merged.below = _overlay(below.top, merged), below.below
                 merged.gone = _NO_KEYS if below.below is None else below.gone | merged.gone
             self._merged = merged
         new.top, new.below, new.gone = {}, self._merged, _NO_KEYS
@@ -152,7 +152,7 @@ def _bulk(layer: Table) -> int:
     return len(layer.top) + len(layer.gone)
 
 
-def _overlaid(entries: dict[Any, Value], layer: Table) -> dict[Any, Value]:
+def _overlay(entries: dict[Any, Value], layer: Table) -> dict[Any, Value]:
     entries = entries.copy()
     for key in layer.gone:
         entries.pop(key, None)

@@ -220,7 +220,7 @@ class Stream(Seq):
         if not self.shared:
             return self._items  # type: ignore[no-any-return]
         if type(self._items) is not _TEE:
-            self._items = _remembered(self._items)
+            self._items = _memoize_iterator(self._items)
         return self._items.__copy__()  # type: ignore[no-any-return]
 
 
@@ -265,13 +265,13 @@ def lazily(items: Iterable[Value]) -> Stream:
 _TEE: Any = type(tee((), 1)[0])
 
 
-def _remembered(items: Iterator[Value]) -> Any:
+def _memoize_iterator(items: Iterator[Value]) -> Any:
     failures: list[BaseException] = []
     end: Iterator[Value] = iter(partial(_raise_any, failures), None)
-    return tee(chain(_watched(items, failures), end), 1)[0]
+    return tee(chain(_record_failures(items, failures), end), 1)[0]
 
 
-def _watched(items: Iterator[Value], failures: list[BaseException]) -> Iterator[Value]:
+def _record_failures(items: Iterator[Value], failures: list[BaseException]) -> Iterator[Value]:
     try:
         if next(_ticks):
             _check_nesting()
@@ -293,7 +293,7 @@ def _check_nesting() -> None:
     except ValueError:
         return
     frames = (frame for frame, _ in traceback.walk_stack(None))
-    if sum(frame.f_code is _watched.__code__ for frame in frames) > NESTING_LIMIT:
+    if sum(frame.f_code is _record_failures.__code__ for frame in frames) > NESTING_LIMIT:
         raise RecursionError
 
 

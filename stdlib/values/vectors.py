@@ -114,8 +114,8 @@ class Vector(Sequential):
         size, shift, root, cut = self.tree
         index += cut
         if index >= size:
-            return Vector(_replaced(self.tail, 0, index, item), self.tree)
-        return Vector(self.tail, (size, shift, _replaced(root, shift, index, item), cut))
+            return Vector(_replace_item(self.tail, 0, index, item), self.tree)
+        return Vector(self.tail, (size, shift, _replace_item(root, shift, index, item), cut))
 
     def pop(self) -> Vector:
         if 1 < len(self.tail) <= WIDTH:
@@ -166,10 +166,10 @@ def _leaf(tree: Tree, index: int) -> Items:
     return node
 
 
-def _replaced(node: Items, shift: int, index: int, item: Value) -> Items:
+def _replace_item(node: Items, shift: int, index: int, item: Value) -> Items:
     slot = (index >> shift) & MASK
     copy = list(node)
-    copy[slot] = _replaced(node[slot], shift - BITS, index, item) if shift else item
+    copy[slot] = _replace_item(node[slot], shift - BITS, index, item) if shift else item
     return tuple(copy)
 
 
@@ -177,15 +177,15 @@ def _with_leaf(tree: Tree | None, leaf: Items) -> Tree:
     size, shift, root, cut = tree or (0, BITS, (), 0)
     if size == WIDTH << shift:
         shift, root = shift + BITS, (root,)
-    return size + WIDTH, shift, _extended(root, shift, size, leaf), cut
+    return size + WIDTH, shift, _append_leaf(root, shift, size, leaf), cut
 
 
-def _extended(node: Items, shift: int, index: int, leaf: Items) -> Items:
+def _append_leaf(node: Items, shift: int, index: int, leaf: Items) -> Items:
     if shift == BITS:
         return (*node, leaf)
     slot = (index >> shift) & MASK
     last = node[slot] if slot < len(node) else ()
-    return (*node[:slot], _extended(last, shift - BITS, index, leaf))
+    return (*node[:slot], _append_leaf(last, shift - BITS, index, leaf))
 
 
 def _up_to(node: Items, shift: int, index: int) -> Items:

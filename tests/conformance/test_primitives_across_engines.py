@@ -15,8 +15,8 @@ import pytest
 from helpers import inferred
 
 import lambeth
+from lambeth.interpreter.expander.bootstrap import BUILTINS
 from lambeth.interpreter.expander.builtin_names import MODULES
-from lambeth.interpreter.expander.library import BUILTINS
 from lambeth.interpreter.graph.evaluation import values_of
 from lambeth.interpreter.graph.nodes import Axis, index, read
 from lambeth.interpreter.graph.result_layout import ResultLayout

@@ -6,13 +6,13 @@ from prompt_toolkit.document import Document
 
 from lambeth import Interpreter
 from lambeth.interpreter.syntax.reader import read_all
-from lambeth.repl.printing import laid_out, whole
-from lambeth.repl.prompt.completion import Helper
+from lambeth.repl.prompt.completion import LispCompleter
+from lambeth.repl.prompt.form_spans import is_incomplete
 from lambeth.repl.prompt.highlighting import Highlighter
 from lambeth.repl.prompt.history import PrivateHistory
 from lambeth.repl.prompt.keys import indentation
-from lambeth.repl.prompt.outline import is_incomplete
-from lambeth.repl.terminal import defused
+from lambeth.repl.terminal import escape_controls
+from lambeth.repl.value_text import full_text, wrapped_text
 from lambeth.stdlib.errors import Incomplete, LambethError, LambethWarning
 
 PIECES = [
@@ -38,7 +38,8 @@ def evaluator():
 
 def completions(evaluator, text):
     return [
-        each.text for each in Helper(evaluator).get_completions(Document(text), CompleteEvent())
+        each.text
+        for each in LispCompleter(evaluator).get_completions(Document(text), CompleteEvent())
     ]
 
 
@@ -93,7 +94,7 @@ def test_the_editor_agrees_with_the_reader_on_any_text(evaluator):
         assert "\n".join(shown) == text
         assert indentation(text) <= len(text) + 1
         assert all(completions(evaluator, text))
-        assert len(Helper(evaluator).hint(text)) in (0, 2)
+        assert len(LispCompleter(evaluator).hint(text)) in (0, 2)
 
 
 def test_printed_values_read_back_the_same():
@@ -108,10 +109,10 @@ def test_printed_values_read_back_the_same():
 
     for _ in range(60):
         [original] = read_all(value(3))
-        assert max(map(len, laid_out(original, 60).splitlines())) <= 60
-        text = defused(laid_out(original, 60))
+        assert max(map(len, wrapped_text(original, 60).splitlines())) <= 60
+        text = escape_controls(wrapped_text(original, 60))
         assert text.replace("\n", "").isprintable()
-        assert whole(read_all(text)[0]) == whole(original)
+        assert full_text(read_all(text)[0]) == full_text(original)
 
 
 def test_history_that_cannot_be_saved_is_kept_for_the_session(tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 from ....stdlib.errors import LambethError
 from ....stdlib.random import Source
 from ...posterior.answers import Answer
-from ...posterior.diagnostics import Health
+from ...posterior.diagnostics import Diagnostics
 from ...posterior.draws import Draws
 from ...runtime.clock import now
 from ..plans import Plan
@@ -21,7 +21,7 @@ LOWER = 3.0
 """A mode whose log density is lower by more than this is taken to have little mass."""
 
 
-def missed_mode(plan: Plan, health: Health, source: Source, deadline: float) -> str | None:
+def missed_mode(plan: Plan, health: Diagnostics, source: Source, deadline: float) -> str | None:
     """A warning, if a new chain settles as high as the others but gives other results."""
     for _ in range(SCOUTS):
         if now() > deadline:
@@ -40,9 +40,9 @@ def missed_mode(plan: Plan, health: Health, source: Source, deadline: float) -> 
     return None
 
 
-def _apart(draws: Draws, health: Health) -> str | None:
+def _apart(draws: Draws, health: Diagnostics) -> str | None:
     """The name of a part in which all the draws lie beyond those of an answer."""
-    for root, usual in zip(Health(Answer([draws])).roots, health.roots, strict=False):
+    for root, usual in zip(Diagnostics(Answer([draws])).roots, health.roots, strict=False):
         known = {block.path: block.numbers for block in usual.blocks() if block.numeric}
         for block in root.blocks():
             if block.numeric and (seen := known.get(block.path)) is not None:

@@ -13,7 +13,7 @@ from typing import Any
 from uuid import uuid4
 
 from ....stdlib.errors import LambethError
-from ...expander.library import EVALUATOR
+from ...expander.bootstrap import EVALUATOR
 from .executors import Lane, open_lanes
 from .serialisation import PackedQuery
 from .worker import Missing, Reply, Supplies, WorkerState, perform, this_process

@@ -21,7 +21,7 @@ import numpy as np
 from ....stdlib.errors import LambethError
 from ....stdlib.values import Value
 from ...compiler.pickling import Named, Pickler, Unpickler
-from ...expander.library import BUILTINS
+from ...expander.bootstrap import BUILTINS
 from ...expander.namespaces import BuiltinNamespace
 from ...runtime.functions import node_of
 from ...syntax.vars import Var

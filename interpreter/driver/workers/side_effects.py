@@ -8,7 +8,7 @@ from ....stdlib.core import state
 from ....stdlib.registry import Effect, Primitive, primitive_of
 from ....stdlib.values import Value
 from ...compiler.analysis.escape_analysis import Escapes
-from ...expander import shared_state
+from ...expander import cross_run_state
 from .serialisation import library_name
 
 
@@ -26,7 +26,7 @@ def has_effects(primitive: Primitive) -> bool:
     """Throwing stays within a run, and so does changing an atom that the run made."""
     local = primitive.name == "%throw-to" or home_of(primitive) in (
         state.__name__,
-        shared_state.__name__,
+        cross_run_state.__name__,
     )
     return bool(primitive.effect & (Effect.EFFECTFUL | Effect.UNKNOWN)) and not local
 

@@ -22,7 +22,7 @@ from ....stdlib.context import RUN, Run
 from ....stdlib.errors import LambethError
 from ....stdlib.python_objects import is_object
 from ....stdlib.random import Source
-from ...expander.library import EVALUATOR
+from ...expander.bootstrap import EVALUATOR
 from ...runtime.error_positions import located
 from ...runtime.lazy_imports import import_packages
 from ...runtime.python_values import Foreign

@@ -10,8 +10,8 @@ import pytest
 from helpers import fault, printed
 
 import lambeth
+from lambeth.interpreter.expander.bootstrap import BUILTINS
 from lambeth.interpreter.expander.builtin_names import MODULES, REFERRED
-from lambeth.interpreter.expander.library import BUILTINS
 
 
 @pytest.fixture

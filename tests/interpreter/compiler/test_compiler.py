@@ -9,7 +9,7 @@ from helpers import printed
 import lambeth
 from lambeth.interpreter.compiler.pickling import dumps, loads
 from lambeth.interpreter.compiler.programs import Model
-from lambeth.interpreter.expander.library import BUILTINS
+from lambeth.interpreter.expander.bootstrap import BUILTINS
 from lambeth.interpreter.inference.traces.runner import Runner
 from lambeth.interpreter.inference.traces.tracer import Tracer
 from lambeth.interpreter.runtime.pauses import DISTRIBUTION, LOG_WEIGHT, RESULT, RESUME, Mode

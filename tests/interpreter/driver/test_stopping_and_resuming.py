@@ -13,7 +13,7 @@ import pytest
 
 import lambeth
 from lambeth.interpreter.driver.progress import PROGRESS
-from lambeth.interpreter.driver.safe_codec import archived, restored
+from lambeth.interpreter.driver.safe_codec import decode, encode
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -183,7 +183,7 @@ def test_saved_chains_hold_no_comment_and_no_unused_definition(lisp, tmp_path):
 @pytest.mark.parametrize("name", ["spit", "slurp", "eval", "println", "%call-member"])
 def test_an_archive_cannot_name_what_has_effects(lisp, name):
     with pytest.raises(lambeth.LambethError, match="may have effects"):
-        restored([["builtin", "clojure.core", name], ["tuple", [0]]])
+        decode([["builtin", "clojure.core", name], ["tuple", [0]]])
 
 
 def test_an_archive_keeps_values_and_recursive_functions(lisp):
@@ -191,7 +191,7 @@ def test_an_archive_keeps_values_and_recursive_functions(lisp):
                  (def all [depth {:a #{1/2 \\c} "b" '(x nil)} (let [k 2] (fn f [n] (if (pos? n) (* k (f (dec n))) 1)))])""")
     with lisp.evaluator.active():
         original = lisp.evaluator.resolve("all").value
-        depth, data, power = restored(json.loads(json.dumps(archived(original))))
+        depth, data, power = decode(json.loads(json.dumps(encode(original))))
         assert (data, depth(data), power(3)) == ([*original][1], 3, 8)
 
 

@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 import lambeth
 from lambeth.interpreter.posterior.answers import Answer
 from lambeth.interpreter.posterior.convergence import mixing, pareto_k
-from lambeth.interpreter.posterior.diagnostics import Health
+from lambeth.interpreter.posterior.diagnostics import Diagnostics
 from lambeth.interpreter.posterior.draws import Columns, Draws
 
 NO_POSTERIOR = """(let [x (sample (normal 0 1))]
@@ -108,7 +108,7 @@ def test_one_bad_part_among_thousands_is_found():
     numbers = np.random.default_rng(1).normal(size=(2, 400, 3000))
     numbers[1, :, 2345] += 2
     chains = [Draws(Columns(400, {(): each}, each.__getitem__)) for each in numbers]
-    assert "result[2345]" in Health(Answer(chains, markov=True)).findings[0].message
+    assert "result[2345]" in Diagnostics(Answer(chains, markov=True)).findings[0].message
 
 
 def test_the_error_is_in_posterior_sds():

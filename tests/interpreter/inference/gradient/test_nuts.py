@@ -13,7 +13,7 @@ from lambeth.interpreter.compiler.pickling import dumps, loads
 from lambeth.interpreter.driver.job_runner import JobRunner
 from lambeth.interpreter.driver.plans import plan, stage_model
 from lambeth.interpreter.driver.request import Request
-from lambeth.interpreter.expander.library import BUILTINS
+from lambeth.interpreter.expander.bootstrap import BUILTINS
 from lambeth.interpreter.inference.core.pacing import Pacer
 from lambeth.interpreter.inference.core.sampler import Control
 from lambeth.interpreter.inference.gradient.suitability import objection

@@ -10,7 +10,7 @@ from helpers import inferred
 import lambeth
 from lambeth.interpreter.compiler.pickling import dumps, loads
 from lambeth.interpreter.driver.workers.scheduler import Scheduler
-from lambeth.interpreter.expander.library import BUILTINS
+from lambeth.interpreter.expander.bootstrap import BUILTINS
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 

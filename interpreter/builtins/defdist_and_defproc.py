@@ -33,7 +33,7 @@ define = Library("anglican.runtime")
 Method = Callable[..., Value] | None
 
 
-class Remade(ParameterValue):
+class RecordLike(ParameterValue):
     """Like a record, it can be copied with a field changed. `remake` takes all the fields."""
 
     remake: Method = None
@@ -45,7 +45,7 @@ class Remade(ParameterValue):
         return self.remake(*(fields | {key.text: value}).values())
 
 
-class UserDistribution(Remade, Distribution):
+class UserDistribution(RecordLike, Distribution):
     """`draw` is its `sample*` method, and `density` its `observe*`. Either may be missing."""
 
     def __init__(
@@ -86,7 +86,7 @@ class UserDistribution(Remade, Distribution):
         return self.log_density(value) if self.density else 0.0
 
 
-class UserProcess(Remade, Process):
+class UserProcess(RecordLike, Process):
     def __init__(
         self,
         name: Symbol,

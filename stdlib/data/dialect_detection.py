@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import PurePath
 
 from ..errors import Document, LambethError, Position
-from .cells import BOOLEANS, MISSING_CELLS, is_date, is_number
-from .quoting import NEWLINE, PADDING, QUOTE, has_stray_quote, mask_quotes, unmask
+from .cell_types import BOOLEANS, MISSING_CELLS, is_date, is_number
+from .quote_masking import NEWLINE, PADDING, QUOTE, has_stray_quote, mask_quotes, unmask
 
 SEPARATORS = "\t;,|"
 """In order of preference: where both split a file evenly, its commas are decimal marks."""

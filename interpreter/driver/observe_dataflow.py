@@ -42,7 +42,7 @@ class EarlyDraw(NamedTuple):
     position: Position
 
 
-class Uneven(NamedTuple):
+class LengthMismatch(NamedTuple):
     """An origin: whole columns of different lengths that are walked in step."""
 
     position: Position
@@ -59,7 +59,7 @@ class Fact(NamedTuple):
     """The items of a vector or a map that is written out."""
 
 
-class Weighing(NamedTuple):
+class ObserveOrigins(NamedTuple):
     """The origins of an observe's distribution, or of a factor, and of the value observed."""
 
     site: core_tree.Site
@@ -70,12 +70,12 @@ class Weighing(NamedTuple):
 _UNKNOWN = Fact(frozenset({CHOSEN}))
 
 
-def _known(value: Value, origins: Origins = frozenset()) -> Fact:
+def _constant_fact(value: Value, origins: Origins = frozenset()) -> Fact:
     is_column = isinstance(value, Vector | List) or (isinstance(value, np.ndarray) and value.ndim)
     return Fact(origins, value, len(value) if is_column else None)
 
 
-def _joined(facts: Iterable[Fact]) -> Origins:
+def _all_origins(facts: Iterable[Fact]) -> Origins:
     return frozenset[Hashable]().union(*(each.origins for each in facts))
 
 
@@ -95,8 +95,8 @@ class _Inliner(Simplifier):
 class Dataflow:
     def __init__(self, model: Model) -> None:
         node, captured = model.query.closure
-        self.weighings: dict[Node, Weighing] = {}
-        self.uneven: dict[Uneven, None] = {}
+        self.weighings: dict[Node, ObserveOrigins] = {}
+        self.uneven: dict[LengthMismatch, None] = {}
         """Those that reach an observe or a factor, in order."""
         self._facts: dict[Local, Fact] = {}
         self._effects = Effects()
@@ -107,8 +107,10 @@ class Dataflow:
         self._guard: Origins = frozenset()
         self._yielded: list[Fact] = []
         self._passes: list[list[Fact]] = []
-        self._facts.update(zip(node.captures, map(_known, captured), strict=True))
-        self.result = self._enter(node.clauses[0], [_known(model.argument)], simplifies=True)
+        self._facts.update(zip(node.captures, map(_constant_fact, captured), strict=True))
+        self.result = self._enter(
+            node.clauses[0], [_constant_fact(model.argument)], simplifies=True
+        )
 
     def _enter(self, clause: Clause, arguments: Sequence[Fact], *, simplifies: bool) -> Fact:
         if clause not in self._bodies:
@@ -116,7 +118,7 @@ class Dataflow:
             self._bodies[clause] = _Inliner(True).node(body, {}) if simplifies else body
         self._facts.update(zip(clause.parameters, arguments, strict=False))
         if clause.rest:
-            self._facts[clause.rest] = Fact(_joined(arguments[len(clause.parameters) :]))
+            self._facts[clause.rest] = Fact(_all_origins(arguments[len(clause.parameters) :]))
         self._open.append(clause)
         fact = self._of(self._bodies[clause])
         self._open.pop()
@@ -126,13 +128,13 @@ class Dataflow:
         self._budget -= 1
         match node:
             case Const(value):
-                return _known(value)
+                return _constant_fact(value)
             case Local():
                 return self._facts.get(node, _UNKNOWN)
             case core_tree.Global(var):
-                return _known(var.value, frozenset({var})) if var.drawn else _UNKNOWN
+                return _constant_fact(var.value, frozenset({var})) if var.drawn else _UNKNOWN
             case Fn():
-                return Fact(_joined(map(self._of, node.captures)), node)
+                return Fact(_all_origins(map(self._of, node.captures)), node)
             case core_tree.Let(bindings, body):
                 for local, step in bindings:
                     fact = self._of(step)
@@ -144,14 +146,14 @@ class Dataflow:
                 self._guard |= condition.origins
                 arms = self._of(then), self._of(otherwise)
                 self._guard = outer
-                return Fact(_joined((condition, *arms)))
+                return Fact(_all_origins((condition, *arms)))
             case core_tree.Loop():
                 return self._loop(node)
             case core_tree.Collect(body):
                 outer_items, self._yielded = self._yielded, []
                 length = self._of(body).length
                 items, self._yielded = self._yielded, outer_items
-                return Fact(_joined(items), length=length if _is_map(body) else None)
+                return Fact(_all_origins(items), length=length if _is_map(body) else None)
         facts = [*map(self._of, node.children())]
         match node:
             case Call():
@@ -164,36 +166,40 @@ class Dataflow:
                 self._has_chosen = True
                 return _UNKNOWN
             case core_tree.Observe(site):
-                self._weigh(node, Weighing(site, facts[1].origins, facts[2].origins))
+                self._weigh(node, ObserveOrigins(site, facts[1].origins, facts[2].origins))
             case core_tree.Factor(site):
-                self._weigh(node, Weighing(site, facts[0].origins | self._guard, frozenset()))
+                self._weigh(node, ObserveOrigins(site, facts[0].origins | self._guard, frozenset()))
             case _:
-                return Fact(_joined(facts))
+                return Fact(_all_origins(facts))
         return Fact()
 
-    def _weigh(self, node: Node, weighing: Weighing) -> None:
+    def _weigh(self, node: Node, weighing: ObserveOrigins) -> None:
         self.weighings[node] = weighing
-        uneven = (each for each in weighing.law | weighing.value if type(each) is Uneven)
+        uneven = (each for each in weighing.law | weighing.value if type(each) is LengthMismatch)
         self.uneven.update(dict.fromkeys(uneven))
 
     def _loop(self, node: core_tree.Loop) -> Fact:
         state = [Fact(self._of(each).origins) for _, each in node.state]
         sources = [self._of(each) for _, each in node.sources]
         places = node.position, *(position for _, position in reversed(node.within))
-        uneven = _uneven(next((p for p in places if not p.document.library), places[0]), sources)
+        uneven = _length_mismatch(
+            next((p for p in places if not p.document.library), places[0]), sources
+        )
         outer, outcomes = self._passes, []
         for items in self._rows(node, sources):
             for (local, _), source, item in zip(node.sources, sources, items, strict=True):
-                self._facts[local] = _known(item, source.origins | uneven)
+                self._facts[local] = _constant_fact(item, source.origins | uneven)
             before = None
             while state != before:
                 self._facts.update(zip(node.binds(), state, strict=False))
                 self._passes, before = [], state
                 outcomes.append(self._of(node.body))
-                state = [Fact(_joined(each)) for each in zip(state, *self._passes, strict=True)]
+                state = [
+                    Fact(_all_origins(each)) for each in zip(state, *self._passes, strict=True)
+                ]
         self._passes = outer
         lengths = [each.length or 0 for each in sources] if _is_map(node) else ()
-        origins = _joined((*outcomes, self._of(node.done)))
+        origins = _all_origins((*outcomes, self._of(node.done)))
         return Fact(origins, length=min(lengths, default=0) or None)
 
     def _rows(self, node: core_tree.Loop, sources: list[Fact]) -> Iterable[Sequence[Value]]:
@@ -206,7 +212,7 @@ class Dataflow:
             yield from (row for row in islice(rows, MOST_GROUPS) if self._budget > 0)
 
     def _call(self, node: Call, callee: Fact, arguments: list[Fact]) -> Fact:
-        origins = _joined((callee, *arguments))
+        origins = _all_origins((callee, *arguments))
         if primitive := primitive_of(callee.value):
             return self._call_primitive(node, primitive, arguments)
         summary = self._effects.of_calling(node.callee)
@@ -216,7 +222,7 @@ class Dataflow:
             clause = function.clause_for(len(arguments))
             if clause and clause not in self._open:
                 if closure:
-                    captured = map(_known, closure.captured)
+                    captured = map(_constant_fact, closure.captured)
                     self._facts.update(zip(function.captures, captured, strict=True))
                 fact = self._enter(clause, arguments, simplifies=bool(closure))
                 is_early = any(type(each) is EarlyDraw for each in fact.origins)
@@ -234,7 +240,7 @@ class Dataflow:
         return not (self._has_chosen or summary.called or summary.effect & ~Effect.RANDOM)
 
     def _call_primitive(self, node: Call, primitive: Primitive, arguments: list[Fact]) -> Fact:
-        origins, values = _joined(arguments), [each.value for each in arguments]
+        origins, values = _all_origins(arguments), [each.value for each in arguments]
         if primitive.value in _HIDDEN_DRAWS and not self._has_chosen:
             return Fact(origins | {EarlyDraw(node.position)})
         if primitive.calls and not primitive.effect and self._only_draws(self._effects.of(node)):
@@ -246,19 +252,19 @@ class Dataflow:
         if primitive.value in (collections.vector, collections.make_map):
             return Fact(origins, parts=tuple(arguments))
         if primitive.name == "zipmap":
-            return Fact(origins | _uneven(node.position, arguments))
+            return Fact(origins | _length_mismatch(node.position, arguments))
         if primitive.name in _SAME_LENGTH and len(arguments) == 1:
             return Fact(origins, length=arguments[0].length)
         selects = primitive.name in _SELECTORS or primitive.value is collections.keyword_arguments
         if selects and not any(each is MISSING or is_lazy(each) for each in values):
             with suppress(LambethError, TypeError):
-                return _known(primitive.value(*values), origins)
+                return _constant_fact(primitive.value(*values), origins)
         return Fact(origins)
 
 
-def _uneven(position: Position, columns: Sequence[Fact]) -> Origins:
+def _length_mismatch(position: Position, columns: Sequence[Fact]) -> Origins:
     lengths = tuple(each.length for each in columns if each.length is not None)
-    return frozenset({Uneven(position, lengths)} if len(set(lengths)) > 1 else ())
+    return frozenset({LengthMismatch(position, lengths)} if len(set(lengths)) > 1 else ())
 
 
 def _is_map(node: Node) -> bool:

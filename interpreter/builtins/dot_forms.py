@@ -28,18 +28,18 @@ from ..expander.expander import Expander, form, gensym
 from ..expander.unsupported_names import is_class_name, not_java
 from ..runtime.python_values import Foreign, adopted, from_python, to_python
 from .evaluator import current_evaluator
-from .loading import symbol_text
-from .python import spelled_for_python
+from .require_and_load import symbol_text
+from .require_python import python_name
 
 define = Library("clojure.core", cheap=False)
 
 
-def _built_in(expander: Expander, name: str) -> Symbol | None:
+def _java_member(expander: Expander, name: str) -> Symbol | None:
     return Symbol(full) if expander.namespace.resolve(full := f"{JAVA}/{name}") else None
 
 
 @define("%dotted", macro=True)
-def dotted(expander: Expander, *arguments: Value) -> Value:
+def expand_dotted_name(expander: Expander, *arguments: Value) -> Value:
     """Stands for every name that starts or ends with a dot."""
     name = split_name(expander.form.cell().first.text)[1]
     if name.endswith("."):
@@ -51,7 +51,7 @@ def dotted(expander: Expander, *arguments: Value) -> Value:
     own = expander.namespace.resolve(name[1:])
     if own and own.meta and own.meta.lookup(Keyword("protocol")):
         return form(Symbol(own.qualified), *arguments)
-    java = _built_in(expander, name)
+    java = _java_member(expander, name)
     if java is None:
         return form("%call-member", name, *arguments)
     if not name.islower():
@@ -79,7 +79,7 @@ def _is_field(name: str, target: Value) -> bool:
 def _member(name: str, target: Value) -> Any:
     if not is_pythons(target):
         raise LambethError(not_java(f"({name} {brief(target)})"))
-    owner, spelled = to_python(target), spelled_for_python(name.lstrip(".-"))
+    owner, spelled = to_python(target), python_name(name.lstrip(".-"))
     try:
         return getattr(owner, spelled)
     except AttributeError:
@@ -121,7 +121,7 @@ def new(expander: Expander, kind: Value, *arguments: Value) -> Value:
     name = symbol_text(kind)
     if (var := expander.namespace.resolve(name)) and not var.builtin:
         return form("%new", kind, *arguments)
-    if constructor := _built_in(expander, f"{name.rpartition('.')[2]}."):
+    if constructor := _java_member(expander, f"{name.rpartition('.')[2]}."):
         return form(constructor, *arguments)
     raise expander.fault(not_java(f"({name}.{' ...' * bool(arguments)})"))
 

@@ -15,31 +15,31 @@ PRINT_LENGTH = 100
 LAZY_ITEMS = 10_000
 
 
-def whole(value: Value) -> str:
+def full_text(value: Value) -> str:
     """On one line, and in full but for lazy sequences, which share an allowance of items."""
-    return _within(count(), value)
+    return _text_within(count(), value)
 
 
-def _within(spent: Iterator[int], value: Value) -> str:
+def _text_within(spent: Iterator[int], value: Value) -> str:
     if type(value) is float:
         return show_float(value)
     if not isinstance(value, Collection):
         return repr(value) if type(value) is Keyword else show(value)
     if not is_lazy(value):
-        return _bracketed(value, value.shown_items(partial(_within, spent)))
+        return _bracket(value, value.shown_items(partial(_text_within, spent)))
     shown: list[str] = []
     for item in value:
         if next(spent) >= LAZY_ITEMS:
-            return _bracketed(value, [*shown, "..."])
-        shown.append(_within(spent, item))
-    return _bracketed(value, shown)
+            return _bracket(value, [*shown, "..."])
+        shown.append(_text_within(spent, item))
+    return _bracket(value, shown)
 
 
-def _bracketed(value: Collection, items: Iterable[str]) -> str:
+def _bracket(value: Collection, items: Iterable[str]) -> str:
     return value.opener + value.separator.join(items) + value.closer
 
 
-def laid_out(value: Value, width: int) -> str:
+def wrapped_text(value: Value, width: int) -> str:
     """For reading: the first items of each collection, on lines that fit a width."""
     flat = show(value, limit=PRINT_LENGTH)
     if len(flat) <= width or width < 20 or not isinstance(value, Collection | np.ndarray):
@@ -48,20 +48,20 @@ def laid_out(value: Value, width: int) -> str:
     room, is_map = width - len(kind.opener) - len(kind.closer), isinstance(value, Map)
     items = list(islice(value, PRINT_LENGTH + 1))
     items = [item.item() if isinstance(item, np.generic) else item for item in items]
-    parts = [(_entry if is_map else laid_out)(item, room) for item in items]
+    parts = [(_entry if is_map else wrapped_text)(item, room) for item in items]
     parts[PRINT_LENGTH:] = ["..."] * (len(parts) > PRINT_LENGTH)
     nested = any(isinstance(item, Collection | np.ndarray) for item in items)
-    lines = ("," * is_map + "\n").join(parts) if nested else _filled(parts, room)
-    return kind.opener + _indented(lines, len(kind.opener)) + kind.closer
+    lines = ("," * is_map + "\n").join(parts) if nested else _fill_lines(parts, room)
+    return kind.opener + _indent(lines, len(kind.opener)) + kind.closer
 
 
 def _entry(entry: Value, width: int) -> str:
     key, value = entry
     label = show(key, limit=PRINT_LENGTH) + " "
-    return label + _indented(laid_out(value, width - len(label)), len(label))
+    return label + _indent(wrapped_text(value, width - len(label)), len(label))
 
 
-def _filled(words: list[str], width: int) -> str:
+def _fill_lines(words: list[str], width: int) -> str:
     lines = words[:1]
     for word in words[1:]:
         if len(lines[-1]) + len(word) < width:
@@ -71,5 +71,5 @@ def _filled(words: list[str], width: int) -> str:
     return "\n".join(lines)
 
 
-def _indented(text: str, columns: int) -> str:
+def _indent(text: str, columns: int) -> str:
     return text.replace("\n", "\n" + " " * columns)

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..errors import Document, LambethError
 from ..values import ColumnMap, Keyword, TextMap, Value, vector_of
+from .delimited_tables import column_name
 from .files import FileName, read_bytes
-from .tables import column_name
 from .writing import quote
 
 

@@ -20,8 +20,8 @@ from ..compiler.programs import Model
 from ..inference.traces.tracer import Address, Event, Trace, Tracer
 from ..posterior.sampled_parts import has_end
 from ..syntax.core_tree import Site
-from .missing_values import Filling, GapFiller, is_same
-from .rows import Arrangement, arrangements, origin_of
+from .missing_values import ImputedRun, Imputer, is_same
+from .row_arrangements import RowArrangement, arrangements, origin_of
 
 Choices = Mapping[Address, Value]
 
@@ -34,10 +34,10 @@ class Matcher:
     """Runs on new arguments, arranged in one way. `probes` are the choices of a few draws."""
 
     def __init__(
-        self, model: Model, rows: Arrangement, probes: Sequence[Choices], source: Source
+        self, model: Model, rows: RowArrangement, probes: Sequence[Choices], source: Source
     ) -> None:
-        def filler(argument: Value) -> GapFiller:
-            return GapFiller(Model(model.query, argument, model.memory), rows.gaps, source)
+        def filler(argument: Value) -> Imputer:
+            return Imputer(Model(model.query, argument, model.memory), rows.gaps, source)
 
         self.rows, self.old, self.joint = rows, Tracer(model, source), filler(rows.joint)
         self.control = filler(rows.control) if rows.changes_rest else self.joint
@@ -82,7 +82,7 @@ class Matcher:
                 return {origin: rank for rank, origin in enumerate(origins)}
         return {}
 
-    def _new_events(self, run: Filling, is_new: list[bool]) -> list[Event]:
+    def _new_events(self, run: ImputedRun, is_new: list[bool]) -> list[Event]:
         """A query that gathers rows by group would put the fitted groups first."""
         events = [*compress(_of_kind(run.trace, "observe"), is_new)]
         ranks = [self._ranks.get(origin_of(each), -1) for each in compress(run.given, is_new)]
@@ -116,7 +116,7 @@ class Matcher:
             self.apart and len(self._shapes) == 1 and self._stands_alone(before, run, is_new)
         )
 
-    def _mask(self, old: Trace, run: Filling) -> list[bool] | None:
+    def _mask(self, old: Trace, run: ImputedRun) -> list[bool] | None:
         """Which of a run's observes are of new rows. None if the fitted ones are not among them."""
         is_new = self._unmatched(old, run)
         if is_new is None and self.rows.changes_rest:
@@ -131,21 +131,21 @@ class Matcher:
             raise self._mismatch(old, run.trace)
         return is_new
 
-    def _unmatched(self, old: Trace, run: Filling) -> list[bool] | None:
-        left = Counter(_mark(each.site, each.score) for each in _of_kind(old, "observe"))
+    def _unmatched(self, old: Trace, run: ImputedRun) -> list[bool] | None:
+        left = Counter(_score_key(each.site, each.score) for each in _of_kind(old, "observe"))
         is_new = []
         for event, value in zip(_of_kind(run.trace, "observe"), run.given, strict=True):
             assert event.distribution is not None
             mark = None
             if id(value) not in self.rows.gaps:
                 with suppress(LambethError, ArithmeticError, TypeError, ValueError):  # From a gap.
-                    mark = _mark(event.site, event.distribution.log_density(value))
+                    mark = _score_key(event.site, event.distribution.log_density(value))
             is_new.append(mark is None or not left[mark])
             if mark and not is_new[-1]:
                 left[mark] -= 1
         return None if left.total() else is_new
 
-    def _check_gaps(self, filler: GapFiller, run: Filling) -> None:
+    def _check_gaps(self, filler: Imputer, run: ImputedRun) -> None:
         """A gap that no observe fills must make no difference."""
         unfilled = {at: each[1] for at, each in self.rows.gaps.items() if at not in run.fills}
         examples = {id(column): _two_values(column) for column in unfilled.values()}
@@ -160,7 +160,7 @@ class Matcher:
                     changed.site.position,
                 )
 
-    def _stands_alone(self, before: Counter[Any], run: Filling, is_new: list[bool]) -> bool:
+    def _stands_alone(self, before: Counter[Any], run: ImputedRun, is_new: list[bool]) -> bool:
         choices, fresh = {}, {}
         for event in _of_kind(run.trace, "sample"):
             key, occurrence = event.address
@@ -241,7 +241,7 @@ def _counts(trace: Trace) -> Counter[Any]:
     return Counter(each.address[0] for each in _of_kind(trace, "sample"))
 
 
-def _mark(site: Site, score: Any) -> tuple[Any, str]:
+def _score_key(site: Site, score: Any) -> tuple[Any, str]:
     """A sum over more rows may round differently."""
     return site.position, f"{float(score):.8g}"
 

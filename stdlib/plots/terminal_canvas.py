@@ -28,7 +28,7 @@ def terminal_color(color: Color | Array) -> NDArray[np.int64]:
     return np.where(np.ptp(rgb, axis=-1) < 40, GREY, 16 + levels @ [36, 6, 1])
 
 
-def painted(text: str, color: int, background: int = _NO_COLOR) -> str:
+def paint(text: str, color: int, background: int = _NO_COLOR) -> str:
     if color == _NO_COLOR or not text:
         return text
     behind = "" if background == _NO_COLOR else f";48;5;{background}"
@@ -68,7 +68,7 @@ class Canvas:
         for row, colors, behind in zip(self.characters, self.colors, self.backgrounds, strict=True):
             changes = np.flatnonzero((np.diff(colors) != 0) | (np.diff(behind) != 0)) + 1
             runs = zip([0, *changes], np.split(row, changes), strict=True)
-            lines.append("".join(painted("".join(run), colors[at], behind[at]) for at, run in runs))
+            lines.append("".join(paint("".join(run), colors[at], behind[at]) for at, run in runs))
         return lines
 
     def place(self, path: Array) -> Array:

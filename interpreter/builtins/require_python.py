@@ -16,16 +16,7 @@ from ...stdlib.errors import LambethError, suggestion
 from ...stdlib.options import read_options
 from ...stdlib.python_objects import adopt
 from ...stdlib.registry import Effect, Library
-from ...stdlib.values import (
-    Keyword,
-    Sequential,
-    Symbol,
-    Value,
-    brief,
-    iterate,
-    realize,
-    truthy,
-)
+from ...stdlib.values import Keyword, Sequential, Symbol, Value, brief, iterate, realize, truthy
 from ..expander.namespaces import Namespace, Namespaces
 from ..runtime.python_values import named
 from ..syntax.vars import Var
@@ -44,7 +35,7 @@ class PythonNamespace(Namespace):
         self.pure = pure
 
     def find(self, name: str, *, seldom: bool = False) -> Var | None:
-        if name not in self.vars and hasattr(self.module, spelled := spelled_for_python(name)):
+        if name not in self.vars and hasattr(self.module, spelled := python_name(name)):
             value = getattr(self.module, spelled)
             var = self.intern(name).bind(named(value, f"{self.name}/{name}", pure=self.pure))
             var.doc = (value.__doc__ or "") if callable(value) else ""
@@ -54,7 +45,7 @@ class PythonNamespace(Namespace):
         return [name.replace("_", "-") for name in dir(self.module) if not name.startswith("_")]
 
 
-def spelled_for_python(name: str) -> str:
+def python_name(name: str) -> str:
     """A name as Hy spells it in Python: `run-model` is `run_model`."""
     from hy import mangle
 
@@ -72,7 +63,7 @@ def require_python(*specs: Value) -> None:
             raise LambethError(f"{brief(spec)} does not name a module; write '[numpy :as np]")
         options = read_options(rest, ("as", "refer", "pure"))
         module = PythonNamespace(
-            _imported(name.text), current.world, pure=truthy(options.get("pure"))
+            _import_module(name.text), current.world, pure=truthy(options.get("pure"))
         )
         current.aliases[name.text] = current.aliases[options.get("as", name).text] = module
         wanted = options.get("refer")
@@ -84,8 +75,8 @@ def require_python(*specs: Value) -> None:
             current.referred[text] = var
 
 
-def _imported(name: str) -> ModuleType:
-    spelled = ".".join(map(spelled_for_python, name.split(".")))
+def _import_module(name: str) -> ModuleType:
+    spelled = ".".join(map(python_name, name.split(".")))
     top = spelled.partition(".")[0]
     beside = (file.parent for file in reversed(EVALUATOR.get().files))
     folders = [str(each.resolve()) for each in (*beside, Path())]

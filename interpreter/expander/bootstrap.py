@@ -8,16 +8,16 @@ from typing import Any
 from ...stdlib.errors import Position
 from ...stdlib.values import Value
 from ..compiler.programs import evaluate
-from . import macros, probabilistic_forms, shared_state, special_forms, syntax_quote
+from . import cross_run_state, macros, probabilistic_forms, special_forms, syntax_quote
 from .expander import Expander
 from .namespaces import Builtins, Namespace
 
 __all__ = [
     "BUILTINS",
     "EVALUATOR",
+    "cross_run_state",
     "macros",
     "probabilistic_forms",
-    "shared_state",
     "special_forms",
     "syntax_quote",
 ]

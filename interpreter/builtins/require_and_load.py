@@ -63,11 +63,15 @@ def ns(expander: Expander, name: Value, *clauses: Value) -> Value:
 def like(name: Value) -> None:
     current = current_evaluator().namespace
     if symbol_text(name) in _TEMPLATES:
-        current.aliases |= {alias: _loaded(each) for alias, each in _TEMPLATES[name.text].items()}
-        current.used += [(_loaded("clojure.repl"), frozenset())] * (name.text.endswith("worksheet"))
+        current.aliases |= {
+            alias: _load_namespace(each) for alias, each in _TEMPLATES[name.text].items()
+        }
+        current.used += [(_load_namespace("clojure.repl"), frozenset())] * (
+            name.text.endswith("worksheet")
+        )
         if not _file_of(name.text):
             return
-    other = _loaded(name.text)
+    other = _load_namespace(name.text)
     current.aliases |= other.aliases
     current.referred |= other.referred
     current.used += [*other.used, (other, frozenset())]
@@ -100,14 +104,16 @@ def require(*specs: Value) -> None:
             unloaded = Namespace(name, current_evaluator().namespaces)
             alias(options["as_alias"], current_evaluator().namespaces.find(name) or unloaded)
         else:
-            _refer(_loaded(name, again=_asks_to_reload(specs)), options)
+            _refer(_load_namespace(name, again=_asks_to_reload(specs)), options)
 
 
 @define("use", effect=Effect.EFFECTFUL)
 def use(*specs: Value) -> None:
     """Like `require`, and refers all their names, or `:only` some, or all but `:exclude`."""
     for name, options in _specs(specs):
-        _refer(_loaded(name, again=_asks_to_reload(specs)), {"refer": _EVERYTHING, **options})
+        _refer(
+            _load_namespace(name, again=_asks_to_reload(specs)), {"refer": _EVERYTHING, **options}
+        )
 
 
 @define("refer", effect=Effect.EFFECTFUL)
@@ -175,7 +181,7 @@ def _file_of(namespace: str) -> Path | None:
     return _find(*(stem + suffix for stem in stems for suffix in (".clj", ".cljc")))
 
 
-def _loaded(name: str, *, again: bool = False) -> Namespace:
+def _load_namespace(name: str, *, again: bool = False) -> Namespace:
     namespaces = current_evaluator().namespaces
     known = namespaces.find(name)
     if (not known or (again and name in namespaces.own)) and (path := _file_of(name)):

@@ -101,7 +101,7 @@ def _may_vary(argument: Value, run: Run) -> bool:
 
 
 @define("%cached", effect=STATEFUL)
-def cached(table: Place, function: Value, arguments: Value) -> Value:
+def cache_lookup(table: Place, function: Value, arguments: Value) -> Value:
     """What `memoize` has kept for some arguments, or %missing."""
     if not is_shared(table):
         return table.read().lookup(arguments, MISSING)

@@ -43,7 +43,7 @@ _HOLDERS = {
 """Functions that pass distributions on, and the arguments in which those come."""
 
 
-def weighed_alike(node: Observe, rivals: Iterable[Observe] = ()) -> Observe:
+def unify_measures(node: Observe, rivals: Iterable[Observe] = ()) -> Observe:
     """An observe whose masses can be compared with all that it and its rivals may be given."""
     distribution = as_written(node.distribution)
     found = set(_measures([distribution, *(as_written(each.distribution) for each in rivals)]))
@@ -58,20 +58,22 @@ def weighed_alike(node: Observe, rivals: Iterable[Observe] = ()) -> Observe:
     return replace(node, distribution=Call(Const(recast), (distribution,), node.site.position))
 
 
-def arms_weighed_alike(branch: If) -> If:
+def unify_branch_measures(branch: If) -> If:
     """An `if` in which the observes of one value in different arms are rivals."""
     first = [*_observes(branch.then)]
     if not (first and (second := [*_observes(branch.otherwise)])):
         return branch
     groups: dict[object, list[Observe]] = {}
     for each in (*first, *second):
-        groups.setdefault(_spelling(each.value), []).append(each)
-    shared = {_spelling(each.value) for each in first} & {_spelling(each.value) for each in second}
+        groups.setdefault(_structural_key(each.value), []).append(each)
+    shared = {_structural_key(each.value) for each in first} & {
+        _structural_key(each.value) for each in second
+    }
     changed: dict[Node, Node] = {}
     for group in (groups[key] for key in shared):
-        if weighed_alike(group[0], group) is not group[0]:
-            changed |= {each: weighed_alike(each, group) for each in group}
-    return _replaced(branch, changed) if changed else branch  # type: ignore[return-value]
+        if unify_measures(group[0], group) is not group[0]:
+            changed |= {each: unify_measures(each, group) for each in group}
+    return _replace_observes(branch, changed) if changed else branch  # type: ignore[return-value]
 
 
 def as_written(distribution: Node) -> Node:
@@ -90,17 +92,22 @@ def _observes(node: Node) -> Iterator[Observe]:
             yield from _observes(child)
 
 
-def _replaced(node: Node, changed: dict[Node, Node]) -> Node:
+def _replace_observes(node: Node, changed: dict[Node, Node]) -> Node:
     match node:
         case If(test, then, otherwise, position):
-            return If(test, _replaced(then, changed), _replaced(otherwise, changed), position)
+            return If(
+                test,
+                _replace_observes(then, changed),
+                _replace_observes(otherwise, changed),
+                position,
+            )
         case Let(bindings, body):
-            steps = tuple((local, _replaced(value, changed)) for local, value in bindings)
-            return Let(steps, _replaced(body, changed))
+            steps = tuple((local, _replace_observes(value, changed)) for local, value in bindings)
+            return Let(steps, _replace_observes(body, changed))
     return changed.get(node, node)
 
 
-def _spelling(value: Node) -> object:
+def _structural_key(value: Node) -> object:
     """What two expressions share if they are written alike."""
     match value:
         case Const(int() | float() | str() as constant):
@@ -110,7 +117,7 @@ def _spelling(value: Node) -> object:
         case Global(var):
             return id(var)
         case Call(callee, arguments):
-            return tuple(map(_spelling, (callee, *arguments)))
+            return tuple(map(_structural_key, (callee, *arguments)))
     return value
 
 
@@ -133,23 +140,23 @@ def _measures(roots: list[Node]) -> Iterator[Measure]:
             case Local() if entry in given:
                 pending.append(given[entry])
             case Const() | Global():
-                yield from _measures_of_value(_known(node))
+                yield from _measures_of_value(_known_value(node))
             case Call(spread=False) if places := _HOLDERS.get(builtin_called(node) or ""):
                 pending += ((each, caller) for each in node.arguments[places])
             case Call(callee, arguments, spread=False):
                 origin = origin_of(callee)
-                function = origin if isinstance(origin, Fn) else node_of(_known(origin))
+                function = origin if isinstance(origin, Fn) else node_of(_known_value(origin))
                 if function and (clause := function.clause_for(len(arguments))):
                     for parameter, argument in zip(clause.parameters, arguments, strict=False):
                         given[parameter, node] = argument, caller
                     pending.append((clause.body, node))
                 else:
-                    yield _measure_of_call(_known(origin), arguments)
+                    yield _measure_of_call(_known_value(origin), arguments)
             case _:
                 yield Measure.UNKNOWN
 
 
-def _known(node: Node) -> Value:
+def _known_value(node: Node) -> Value:
     """The value of a constant or of a definition made so far, or else `MISSING`."""
     if isinstance(node, Global) and node.var.bound:
         return node.var.value
@@ -158,7 +165,7 @@ def _known(node: Node) -> Value:
 
 def _measure_of_call(function: Value, arguments: tuple[Node, ...]) -> Measure:
     if function is Dirac and arguments:
-        point = _known(origin_of(arguments[0]))
+        point = _known_value(origin_of(arguments[0]))
         return Measure.POINT if point is MISSING else _measure_of_point(point)
     if isinstance(function, type) and issubclass(function, Scalar | Discrete | Categorical):
         return Measure.MASS if function.discrete else Measure.DENSITY

@@ -13,7 +13,7 @@ from ..compiler.programs import Model
 from ..inference.traces.tracer import Trace, Tracer
 from ..posterior.exports import ObservedVariable
 from ..posterior.parts import Array
-from ..posterior.sampled_parts import stacked
+from ..posterior.sampled_parts import stack_numbers
 from ..syntax import core_tree
 from ..syntax.core_tree import Site
 
@@ -27,12 +27,12 @@ def variables_of(
     """From tables that have a column for each of some observations."""
     return {
         name: ObservedVariable(scores[:, columns], predicted[:, columns], observed[columns])
-        for name, columns in _Things(model).columns(sites).items()
+        for name, columns in _ObserveGroups(model).columns(sites).items()
     }
 
 
 def scores_by_replay(tracer: Tracer, traces: Iterable[Trace]) -> dict[str, ObservedVariable]:
-    things, first, varies = _Things(tracer.model), None, set[str]()
+    things, first, varies = _ObserveGroups(tracer.model), None, set[str]()
     scores: list[Array] = []
     predicted: dict[str, list[Array | None]] = {}
     for trace in traces:
@@ -55,7 +55,7 @@ def scores_by_replay(tracer: Tracer, traces: Iterable[Trace]) -> dict[str, Obser
                 varies.add(name)
             else:
                 with tracer.running():
-                    drawn = stacked([law.sample(tracer.source) for law in laws])
+                    drawn = stack_numbers([law.sample(tracer.source) for law in laws])
             predicted.setdefault(name, []).append(drawn)
             if len(scores) < _COMPARED_DRAWS:
                 seen = Vector(tuple(events[at].value for at in own))
@@ -64,19 +64,19 @@ def scores_by_replay(tracer: Tracer, traces: Iterable[Trace]) -> dict[str, Obser
     return {
         name: ObservedVariable(
             table[:, own],
-            _regular(predicted[name]),
-            None if name in varies else stacked(observed[name]),
+            _stack_if_regular(predicted[name]),
+            None if name in varies else stack_numbers(observed[name]),
         )
         for name, own in columns.items()
     }
 
 
-def _regular(rows: list[Array | None]) -> Array | None:
+def _stack_if_regular(rows: list[Array | None]) -> Array | None:
     shapes = {None if each is None else each.shape for each in rows}
     return np.array(rows) if len(shapes) == 1 and None not in shapes else None
 
 
-class _Things:
+class _ObserveGroups:
     """Forms observe the same thing if they have one id, or are the two arms of a branch."""
 
     def __init__(self, model: Model) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 
 from ..errors import Document, LambethError, suggestion
 from ..values import ColumnMap, Keyword, Value, Vector
-from .cells import MISSING_CELLS, CellColumn, is_number, unescape
-from .layout import Dialect
-from .sheet import Sheet
+from .cell_types import MISSING_CELLS, CellColumn, is_number, unescape
+from .dialect_detection import Dialect
+from .row_splitting import Sheet
 
 _MARKS = ".,"
 _DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?[-+]?[0-9][0-9., ]*\s?[%$€£¥)]?")

@@ -20,7 +20,7 @@ Sizes = frozenset[tuple[int, int]]
 """The lengths of the sequences that hold rows, each as it was fitted and as it is now."""
 
 
-class Reading(NamedTuple):
+class RowInterpretation(NamedTuple):
     """One way to read new arguments."""
 
     stands_in: bool
@@ -34,7 +34,7 @@ class Reading(NamedTuple):
     """Whether a whole number that equals the number of rows is that number."""
 
 
-class Arrangement:
+class RowArrangement:
     """New arguments `alone`, and the `joint` arguments that have the fitted rows before the new.
 
     `control` is `joint` with all that is not rows as it was fitted. If the new rows begin with the
@@ -44,7 +44,7 @@ class Arrangement:
     `observe` can be seen to receive. `gaps` has the fitted values of its column, by its `id`.
     """
 
-    def __init__(self, old: Value, new: Value, reading: Reading) -> None:
+    def __init__(self, old: Value, new: Value, reading: RowInterpretation) -> None:
         self.stands_in, self.keeps_nil, self.sizes, self.inner, self.counts = reading
         self.gaps: dict[int, tuple[float, Sequence[Value]]] = {}
         self._columns: dict[tuple[int, Value], tuple[Sequence[Value], list[Value]]] = {}
@@ -91,7 +91,7 @@ class Arrangement:
         return new, new, old
 
     def _rows(self, old: Sequence[Value], new: Sequence[Value]) -> tuple[Value, ...]:
-        self.extends &= len(new) >= len(old) and all(map(_repeats, old, new))
+        self.extends &= len(new) >= len(old) and all(map(_is_same_row, old, new))
         if self.extends:
             return (vector_of(self._gapped(row, old) for row in (*old, *new[len(old) :])),) * 3
         added = [self._gapped(row, old) for row in new]
@@ -129,7 +129,7 @@ class Arrangement:
         return self._columns[id(column), key][1]
 
 
-def arrangements(old: Value, new: Value) -> Iterator[Arrangement]:
+def arrangements(old: Value, new: Value) -> Iterator[RowArrangement]:
     changes = set[tuple[int, int, bool]]()
     listed = has_end(old) and has_end(new)
     for pair in zip(realize(old), realize(new), strict=False) if listed else [(old, new)]:
@@ -139,7 +139,7 @@ def arrangements(old: Value, new: Value) -> Iterator[Arrangement]:
     candidates = [*dict.fromkeys(filter(None, [sure, *others]))] or [sure]
     no_yes = False, True
     for reading in product(no_yes, no_yes, candidates, no_yes, (True, False)):
-        yield Arrangement(old, new, Reading(*reading))
+        yield RowArrangement(old, new, RowInterpretation(*reading))
 
 
 def origin_of(value: Value) -> object:
@@ -162,13 +162,13 @@ def _changes(old: Value, new: Value) -> Iterator[tuple[int, int, bool]]:
                 yield from _changes(*pair)
 
 
-def _repeats(old: Value, new: Value) -> bool:
+def _is_same_row(old: Value, new: Value) -> bool:
     """Whether a new row is a fitted one, but for what it leaves out."""
     if isinstance(old, Map) and isinstance(new, Map):
-        return all(_repeats(old.lookup(key), item) for key, item in new.items())
+        return all(_is_same_row(old.lookup(key), item) for key, item in new.items())
     if has_end(old) and has_end(new):
         before, after = realize(old), realize(new)
-        return len(before) == len(after) and all(map(_repeats, before, after))
+        return len(before) == len(after) and all(map(_is_same_row, before, after))
     return new is None or equal(old, new)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from ..stdlib.data import atomic_write, write_csv
 from ..stdlib.data.writing import name_of
 from ..stdlib.values import Collection, Ratio, Value, show
-from .printing import whole
+from .value_text import full_text
 
 if TYPE_CHECKING:
     from ..interpreter.posterior.posterior import Posterior
@@ -84,7 +84,7 @@ def _numerals(column: Value) -> Iterable[str]:
 
 def _cells(column: Value) -> Iterable[Value]:
     cells = column.tolist() if isinstance(column, np.ndarray) else column
-    return (whole(each) if isinstance(each, Collection) else each for each in cells)
+    return (full_text(each) if isinstance(each, Collection) else each for each in cells)
 
 
 def _datum(value: Value) -> Value:

@@ -27,7 +27,7 @@ from ..posterior.answers import Answer
 from ..posterior.draws import Columns
 from ..posterior.parts import Array
 from ..posterior.posterior import Posterior
-from ..posterior.sampled_parts import stacked
+from ..posterior.sampled_parts import stack_numbers
 from ..syntax.core_tree import Site
 
 _KINDS = {"real": float, "whole": int, "truth": bool}
@@ -63,7 +63,7 @@ class ChoiceTable(NamedTuple):
             if block.guard is None or row[block.guard + place]:
                 made.setdefault(block.form, []).append((block.is_index, values[at][place]))
         queues = {form: iter(each) for form, each in made.items()}
-        return lambda site, law: _sampled(law, queues.get(str(site.position), iter(())))
+        return lambda site, law: _sample_value(law, queues.get(str(site.position), iter(())))
 
 
 def table_of(graph: Graph) -> ChoiceTable:
@@ -97,26 +97,26 @@ def with_guards(graph: Graph, rows: Array) -> Array:
 def solved_rows(graph: Graph, solve: Callable[[Graph], Answer], count: int) -> Array:
     """Kept rows for an answer in closed form, which has no draws. Such a solver sums out every
     choice that is not in the result, so it is asked for the joint distribution of them all."""
-    everything = vector_of(map(_whole, graph.choices))
+    everything = vector_of(map(_choice_value, graph.choices))
     joint = Posterior(solve(replace(graph, result=everything, predicts=None, keeps=False)), "", "")
     count, source = min(count, max(_MOST_SOLVED_NUMBERS // max(graph.width, 1), 500)), Source(0)
     runs = [realize(joint.sample(source)) for _ in range(count)]
     columns = [np.zeros((count, 0))]
     for each, values in zip(graph.choices, zip(*runs, strict=True), strict=True):
         if prod(each.shape):
-            numbers = np.asarray(stacked(values), float if each.kind is float else np.int64)
+            numbers = np.asarray(stack_numbers(values), float if each.kind is float else np.int64)
             columns.append(numbers.reshape(count, -1).view(float))
     return np.hstack(columns)
 
 
-def _whole(choice: Choice) -> Value:
-    return _nested((*choice.plates, *choice.event), choice.entry)
+def _choice_value(choice: Choice) -> Value:
+    return _nested_column((*choice.plates, *choice.event), choice.entry)
 
 
-def _nested(axes: tuple[Axis, ...], entry: Node) -> Value:
+def _nested_column(axes: tuple[Axis, ...], entry: Node) -> Value:
     if not axes:
         return unknown(entry)
-    item = _nested(axes[1:], entry)
+    item = _nested_column(axes[1:], entry)
     return column(axes[0].size, lambda at: mapped(item, substitution({axes[0]: at})), "vector")
 
 
@@ -129,7 +129,7 @@ def _values(block: ChoiceBlock, row: Array) -> list[Value]:
     return list(numbers.tolist())
 
 
-def _sampled(distribution: Distribution, chosen: Iterator[tuple[bool, Value]]) -> Value:
+def _sample_value(distribution: Distribution, chosen: Iterator[tuple[bool, Value]]) -> Value:
     """What a form gave the program, from the next of its choices. A graph chooses an index among
     categories or a mixture's unlike parts, and nothing at all from a point."""
     if type(distribution) is Dirac:
@@ -138,5 +138,5 @@ def _sampled(distribution: Distribution, chosen: Iterator[tuple[bool, Value]]) -
     if is_index and type(distribution) is Categorical:
         return realize(realize(distribution.parameters[0])[value])[0]
     if is_index and type(distribution) is Mixture:
-        return _sampled(distribution.components[value], chosen)
+        return _sample_value(distribution.components[value], chosen)
     return value

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ..errors import Document, LambethError, LambethWarning, Position
-from .cells import is_number
-from .layout import REMARK, Dialect, head_of
-from .quoting import BLOCK, NEWLINE, has_stray_quote, mask_quotes, unify_line_ends, unmask
+from .cell_types import is_number
+from .dialect_detection import REMARK, Dialect, head_of
+from .quote_masking import BLOCK, NEWLINE, has_stray_quote, mask_quotes, unify_line_ends, unmask
 
 _LINE = re.compile("(?m)^.*")
 

@@ -19,7 +19,14 @@ from ..runtime.error_positions import located
 from ..runtime.stack_depth import make_room
 from .posteriors import ChainExtender, EarlierDraws
 from .request import Request
-from .saved_chains import Record, fingerprint, model_in, plan_in, reading, upgraded
+from .saved_chains import (
+    Record,
+    decode_model,
+    decode_plan,
+    fingerprint,
+    reporting_damage,
+    upgrade_record,
+)
 from .saved_fits import LoadedFit
 
 
@@ -35,14 +42,14 @@ def _load(path: FileName) -> Posterior:
     posterior = Posterior(answer, facts["algorithm"], facts["engine"], partial=facts["partial"])
     posterior.replayer = fit = LoadedFit(posterior, facts["fit"]) if facts.get("fit") else None
     if record := facts.get("chains"):
-        with reading():
-            model = fit.record["model"] if fit else (record := upgraded(record))
-        posterior.extender = Loaded(record, model, answer.chains, fit)
+        with reporting_damage():
+            model = fit.record["model"] if fit else (record := upgrade_record(record))
+        posterior.extender = LoadedExtender(record, model, answer.chains, fit)
     return posterior
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedExtender:
     record: Record
     model: Record
     chains: list[Draws]
@@ -54,7 +61,7 @@ class Loaded:
     def __call__(self, samples: int, **options: Value) -> Posterior:
         make_room()
         with located():
-            return self._on(model_in(self.model), samples, options)
+            return self._on(decode_model(self.model), samples, options)
 
     def with_model(self, model: Model, samples: int, options: dict[str, Value]) -> Posterior:
         if fingerprint(model) != self.model.get("fingerprint"):
@@ -67,7 +74,7 @@ class Loaded:
     def _on(self, model: Model, samples: int, options: dict[str, Value]) -> Posterior:
         again = {name: options.pop(name) for name in self.record["options"].keys() & options.keys()}
         model.keeps = True
-        plan, states = plan_in(self.record, model, again)
+        plan, states = decode_plan(self.record, model, again)
         kept = self.fit.continued(plan) if self.fit else [NONE_KEPT] * len(self.chains)
         chains = [replace(each, kept=own) for each, own in zip(self.chains, kept, strict=True)]
         past = EarlierDraws(chains, [], plan.pinned)

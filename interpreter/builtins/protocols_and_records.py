@@ -32,9 +32,9 @@ from ...stdlib.values import (
     vector_of,
 )
 from ..expander.expander import Expander, form, gensym
-from ..expander.macros import marked
+from ..expander.macros import flagged_name
 from ..syntax.vars import Var
-from .definitions import UserDistribution, UserProcess
+from .defdist_and_defproc import UserDistribution, UserProcess
 from .posteriors import as_posterior
 
 define = Library("clojure.core", cheap=False)
@@ -66,11 +66,11 @@ for _each in _INTERFACES:
 def defprotocol(expander: Expander, name: Value, *specs: Value) -> Value:
     """`(defprotocol Name doc? (method [this ...] ... doc?) ...)` defines functions whose meaning
     depends on the class of their first argument."""
-    name, methods, functions = marked(expander, name), [], []
+    name, methods, functions = flagged_name(expander, name), [], []
     for spec in specs:
         if isinstance(spec, Seq):
             method, *parts = realize(spec) or (None,)
-            methods.append(key := Keyword(marked(expander, method).text))
+            methods.append(key := Keyword(flagged_name(expander, method).text))
             clauses = []
             for parameters in (each for each in parts if type(each) is Vector):
                 if not parameters:
@@ -79,7 +79,7 @@ def defprotocol(expander: Expander, name: Value, *specs: Value) -> Value:
                 call = form(form("%method", name, key, names[0]), *names)
                 clauses.append(form(vector_of(names), call))
             functions.append(
-                form("defn", marked(expander, method, "protocol"), *_docs(parts), *clauses)
+                form("defn", flagged_name(expander, method, "protocol"), *_docs(parts), *clauses)
             )
     qualified = f"{expander.namespace.name}/{name.text}"
     made = form("%protocol", qualified, vector_of(key.text for key in methods))
@@ -113,12 +113,14 @@ def _methods(expander: Expander, written: list[Seq], fields: tuple[Symbol, ...] 
         for parameters, *body in [rest] if type(rest[0]) is Vector else map(realize, rest):
             if type(parameters) is not Vector or not parameters:
                 raise expander.fault(f"{name} needs a parameter for its target", method)
-            clause = _seeing(fields, parameters, body) if fields else form(parameters, *body)
+            clause = (
+                _clause_with_fields(fields, parameters, body) if fields else form(parameters, *body)
+            )
             clauses.setdefault(Keyword(split_name(name.text)[1]), []).append(clause)
     return map_of((key, form("fn", *each)) for key, each in clauses.items())
 
 
-def _seeing(fields: tuple[Symbol, ...], parameters: Vector, body: list[Value]) -> Value:
+def _clause_with_fields(fields: tuple[Symbol, ...], parameters: Vector, body: list[Value]) -> Value:
     """A clause in which the fields are locals. As in Clojure, `recur` leaves out the target."""
     target, *others = names = [gensym("argument") for _ in parameters]
     reads = [(each, form("%field", target, Keyword(each.text))) for each in fields]
@@ -137,7 +139,7 @@ def _implementations(
 def _define_type(
     expander: Expander, name: Value, fields: Value, specs: tuple[Value, ...], *, is_record: bool
 ) -> Value:
-    name = marked(expander, name)
+    name = flagged_name(expander, name)
     if type(fields) is not Vector or not all(type(each) is Symbol for each in fields):
         raise expander.fault(f"the fields are a vector of names, not {brief(fields)}")
     qualified = f"{expander.namespace.name.replace('-', '_')}.{name.text}"
@@ -213,7 +215,7 @@ def instantiate(kind: Value, *values: Value) -> Value:
 
 
 @define("%implementing", macro=True)
-def implementing(expander: Expander, made: Value, *specs: Value) -> Value:
+def expand_implementations(expander: Expander, made: Value, *specs: Value) -> Value:
     return form("%give-methods", made, *_implementations(expander, specs))
 
 
@@ -226,7 +228,7 @@ def give_methods(made: Value, *implementations: Value) -> Value:
 
 
 @define("%reify")
-def reified(name: str, *implementations: Value) -> Value:
+def make_reified(name: str, *implementations: Value) -> Value:
     kind, own = Class(name), {}
     for protocol, methods in paired(implementations):
         if not _give_to_library(kind, protocol, methods):

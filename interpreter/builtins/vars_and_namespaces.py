@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...stdlib.context import current_run
-from ...stdlib.core import dynamic
+from ...stdlib.core import dynamic_bindings
 from ...stdlib.core.collections import paired
 from ...stdlib.core.state import STATEFUL, Place
 from ...stdlib.errors import LambethError
@@ -12,7 +12,7 @@ from ...stdlib.values import MISSING, Map, Seq, Symbol, Value, Vector, brief, se
 from ..expander.namespaces import Namespace
 from ..syntax.vars import Computed, Var
 from .evaluator import EVALUATOR, current_evaluator
-from .loading import require, symbol_text, the_ns
+from .require_and_load import require, symbol_text, the_ns
 
 define = Library("clojure.core", cheap=False)
 
@@ -49,22 +49,22 @@ def _dynamic_name(var: Var) -> str:
 
 @define("%bind", effect=Effect.MEMORY)
 def bind(*items: Value) -> Value:
-    outer = dynamic.innermost()
-    dynamic.establish(outer | {_dynamic_name(var): value for var, value in paired(items)})
+    outer = dynamic_bindings.innermost()
+    dynamic_bindings.establish(outer | {_dynamic_name(var): value for var, value in paired(items)})
     return Map(outer)
 
 
 @define("%unbind", effect=Effect.MEMORY)
 def unbind(outer: Map) -> None:
-    dynamic.establish(outer.top)
+    dynamic_bindings.establish(outer.top)
 
 
 @define("%rebind", effect=STATEFUL)
 def rebind(var: Var, value: Value) -> Value:
-    if _dynamic_name(var) in dynamic.innermost() or current_run().inferring:
+    if _dynamic_name(var) in dynamic_bindings.innermost() or current_run().inferring:
         bind(var, value)
     elif var.builtin:
-        dynamic.set_in_run(var.qualified, value)
+        dynamic_bindings.set_in_run(var.qualified, value)
     else:
         var.bind(value)
     return value
@@ -132,11 +132,11 @@ def ns_resolve(namespace: Value, symbol: Value) -> Var | None:
 @define("intern", effect=Effect.EFFECTFUL)
 def intern(namespace: Value, symbol: Value, value: Value = MISSING) -> Var:
     """Defines a name in a namespace."""
-    var = _own(namespace).intern(symbol_text(symbol))
+    var = _user_namespace(namespace).intern(symbol_text(symbol))
     return var if value is MISSING else var.bind(value)
 
 
-def _own(namespace: Value) -> Namespace:
+def _user_namespace(namespace: Value) -> Namespace:
     found = the_ns(namespace)
     if found.world is not current_evaluator().namespaces:
         raise LambethError(f"{found.name} is built in, and cannot be changed")
@@ -146,8 +146,8 @@ def _own(namespace: Value) -> Namespace:
 @define("ns-unmap", effect=Effect.EFFECTFUL)
 def ns_unmap(namespace: Value, symbol: Value) -> None:
     """Removes a name from a namespace."""
-    _own(namespace).vars.pop(symbol_text(symbol), None)
-    _own(namespace).referred.pop(symbol.text, None)
+    _user_namespace(namespace).vars.pop(symbol_text(symbol), None)
+    _user_namespace(namespace).referred.pop(symbol.text, None)
 
 
 @define("find-ns", effect=Effect.EFFECTFUL)

@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from ..values import Value
-from .quoting import NEWLINE, PADDING
+from .quote_masking import NEWLINE, PADDING
 
 MISSING_CELLS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 BOOLEANS = {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .core.dynamic import bound_value
+from .core.dynamic_bindings import bound_value
 from .core.output import as_stream, output
 from .core.text import as_text, finite
 from .registry import Effect, Library
@@ -13,7 +13,7 @@ MARGIN = 72
 define.constant("*print-right-margin*", MARGIN, "The width that `pprint` keeps within.")
 
 
-def _laid_out(value: Value, column: int, margin: int, limit: int | None) -> str:
+def _lay_out(value: Value, column: int, margin: int, limit: int | None) -> str:
     """A value on one line if it fits there, and otherwise with each item on a line of its own."""
     # No more items than columns can fit, so a long collection is not printed just to measure it.
     flat = show(value, limit=margin if limit is None else limit)
@@ -25,11 +25,11 @@ def _laid_out(value: Value, column: int, margin: int, limit: int | None) -> str:
     column += len(opener)
 
     def entry(pair: Value) -> str:
-        key = _laid_out(pair[0], column, margin, limit)
+        key = _lay_out(pair[0], column, margin, limit)
         beside = f"{key} {show(pair[1], limit=margin if limit is None else limit)}"
         if column + len(beside) < margin:
             return beside
-        return f"{key}\n{' ' * column}{_laid_out(pair[1], column, margin, limit)}"
+        return f"{key}\n{' ' * column}{_lay_out(pair[1], column, margin, limit)}"
 
     lines: list[str] = []
     for item in iterate(value):
@@ -37,7 +37,7 @@ def _laid_out(value: Value, column: int, margin: int, limit: int | None) -> str:
             lines.append("...")
             break
         lines.append(
-            entry(item) if isinstance(value, Map) else _laid_out(item, column, margin, limit)
+            entry(item) if isinstance(value, Map) else _lay_out(item, column, margin, limit)
         )
     return opener + f"{',' * isinstance(value, Map)}\n{' ' * column}".join(lines) + closer
 
@@ -47,7 +47,7 @@ def pprint(value: Value, writer: Value = MISSING) -> None:
     """Prints a value readably, breaking the collections that do not fit on a line."""
     margin = bound_value("clojure.pprint/*print-right-margin*", MARGIN) or MARGIN
     limit = bound_value("clojure.core/*print-length*", None)
-    shown = _laid_out(finite(value) if limit is None else value, 0, margin, limit)
+    shown = _lay_out(finite(value) if limit is None else value, 0, margin, limit)
     (output() if writer is MISSING else as_stream(writer)).write(shown + "\n")
 
 

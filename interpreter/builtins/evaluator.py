@@ -23,7 +23,7 @@ from ..runtime.functions import Closure, Query, weighing_sites
 from ..runtime.lazy_imports import import_packages
 from ..runtime.stack_depth import make_room, seldom_collecting
 from ..syntax import core_tree
-from ..syntax.core_tree import Clause, Const, Fn, Local, Node
+from ..syntax.core_tree import Clause, Const, Expression, Fn, Local
 from ..syntax.reader import Reader
 from ..syntax.vars import Var
 
@@ -127,7 +127,7 @@ class Evaluator:
         with located(position):
             return _as_query(Expander(self.namespace, position).expand(form), position)
 
-    def _with_posterior(self, node: Node, position: Position) -> Node:
+    def _with_posterior(self, node: Expression, position: Position) -> Expression:
         """An expression that observes is a query, and its value is its posterior."""
         match node:
             case core_tree.Call(Const(special_forms.assign), (var, value, *rest)):
@@ -153,12 +153,12 @@ class Evaluator:
         return Expander(self.namespace, Position(Document("<name>", name), 1, 1)).var(Symbol(name))
 
 
-def _as_query(body: Node, position: Position) -> Query:
+def _as_query(body: Expression, position: Position) -> Query:
     clause = Clause((Local("argument"),), None, body)
     return Query(Closure(Fn("query", (clause,), None, position, is_query=True), ()))
 
 
-def _draws(node: Node) -> bool:
+def _draws(node: Expression) -> bool:
     """Whether some code samples, or works on a definition that did."""
     if Effects().of(node).effect & Effect.SAMPLE:
         return True

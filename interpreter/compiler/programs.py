@@ -14,7 +14,7 @@ from ..runtime.functions import Closure, Query, node_of, python_name
 from ..runtime.pauses import RESULT, Mode, Pause
 from ..runtime.python_values import Foreign
 from ..runtime.stack_depth import HANDLERS, recover, seldom_collecting
-from ..syntax.core_tree import Clause, Const, Fn, Node
+from ..syntax.core_tree import Clause, Const, Expression, Fn
 from ..syntax.vars import Var, code_cache
 from .analysis.effects import Effects, EffectSummary
 from .analysis.escape_analysis import Escapes
@@ -29,7 +29,7 @@ from .python.direct_style import Direct
 from .python.suspension_points import Pausing
 
 
-def evaluate(node: Node, position: Position) -> Value:
+def evaluate(node: Expression, position: Position) -> Value:
     """Run a top-level form's tree."""
     node = simplify(node)
     if isinstance(node, Const):

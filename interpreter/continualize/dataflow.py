@@ -129,7 +129,7 @@ class _Watcher(Stager):
             self.flow.calls.append(RandomCall(position, callee, tuple(arguments), result))
         return result
 
-    def rarer(self, node: core_tree.Node, environment: Environment) -> Value:
+    def rarer(self, node: core_tree.Expression, environment: Environment) -> Value:
         value = super().rarer(node, environment)
         if not isinstance(node, core_tree.Sample) or node.site.position not in self.flow.atoms:
             return value

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...stdlib.errors import LambethError, Position
-from .fitting import Fit
+from .fitting import FittedCorrection
 from .forward import Quantity
 from .planning import MARKED, RelaxationPlan
 
@@ -20,7 +20,7 @@ _PANELS = 4
 _BINS = 60
 
 
-def cautions(plan: RelaxationPlan, fit: Fit) -> Iterator[str]:
+def cautions(plan: RelaxationPlan, fit: FittedCorrection) -> Iterator[str]:
     """An observation that stays discrete stops no algorithm, so it is not among these."""
     choices = {each.site.position for each in plan.flow.graph.choices}
     for position, why in plan.left.items():
@@ -38,13 +38,13 @@ def cautions(plan: RelaxationPlan, fit: Fit) -> Iterator[str]:
         )
 
 
-def source(plan: RelaxationPlan, fit: Fit) -> str:
+def source(plan: RelaxationPlan, fit: FittedCorrection) -> str:
     lines = "\n".join(_comments(plan, fit)).split("\n")
     header = "".join(f";; {line}".rstrip() + "\n" for line in lines)
     return f"{header}\n{plan.program.source(plan.helpers, plan.edits(fit.offsets))}"
 
 
-def _comments(plan: RelaxationPlan, fit: Fit) -> Iterator[str]:
+def _comments(plan: RelaxationPlan, fit: FittedCorrection) -> Iterator[str]:
     spans, edits, offsets = plan.program.spans, plan.edits(fit.offsets), iter(fit.offsets)
 
     def change(at: Position) -> str:
@@ -75,7 +75,7 @@ def _comments(plan: RelaxationPlan, fit: Fit) -> Iterator[str]:
     )
 
 
-def plot(plan: RelaxationPlan, fit: Fit) -> Plot:
+def plot(plan: RelaxationPlan, fit: FittedCorrection) -> Plot:
     from ...stdlib import plots
 
     def panel(key: Quantity) -> Plot:

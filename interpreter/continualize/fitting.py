@@ -27,7 +27,7 @@ _NEGLIGIBLE = 0.002
 
 
 @dataclass
-class Fit:
+class FittedCorrection:
     """`draws` has the original's, the textbook's and the corrected values of each quantity that
     relaxing changes, and `distances` has the last two's distances from the first."""
 
@@ -41,12 +41,14 @@ class Fit:
         return float(np.mean(distances or [0.0])) if self.measured else NAN
 
 
-def fit(original: Graph, relaxed: Graph, comparisons: Sequence[Comparison], *, search: bool) -> Fit:
+def fit(
+    original: Graph, relaxed: Graph, comparisons: Sequence[Comparison], *, search: bool
+) -> FittedCorrection:
     textbook = [offset for each in comparisons for offset in each.textbook]
     try:
         old, new = Forward(original), Forward(relaxed)
     except Unsupported:
-        return Fit(textbook, measured=False)
+        return FittedCorrection(textbook, measured=False)
     share = min(1.0, _DRAWS_A_RUN / new.work)
     seeds = run_seeds(max(int(share * _SEARCH_RUNS), _FEWEST_RUNS), 1)
     offsets = textbook
@@ -67,7 +69,7 @@ def fit(original: Graph, relaxed: Graph, comparisons: Sequence[Comparison], *, s
             "this fails on some relaxed values; mark the choice that it depends on with const",
             new.checks[int(after.faults.max())].position,
         )
-    result = Fit(offsets)
+    result = FittedCorrection(offsets)
     for key, target in _targets(before, plain).items():
         result.draws[key] = target.values, plain.values[key], after.values[key]
         result.distances[key] = (

@@ -123,7 +123,7 @@ class RelaxationPlan:
                         self.left[each.site.position] = MARKED
 
     def _makers(
-        self, node: core_tree.Node | None, seen: set[core_tree.Fn]
+        self, node: core_tree.Expression | None, seen: set[core_tree.Fn]
     ) -> Iterator[core_tree.Call | None]:
         """Follows branches, names, mixtures and the user's functions back to the constructors."""
         follow = partial(self._makers, seen=seen)
@@ -149,7 +149,7 @@ class RelaxationPlan:
             case _ if not isinstance(node, core_tree.Const):
                 yield None
 
-    def _named(self, node: core_tree.Node | None) -> core_tree.Node | None:
+    def _named(self, node: core_tree.Expression | None) -> core_tree.Expression | None:
         """What a name is bound to, if that is known."""
         for _ in range(_MOST_ALIASES):
             if isinstance(node, core_tree.Local):
@@ -358,11 +358,11 @@ def _name(call: core_tree.Call) -> str:
     return primitive.name if primitive else ""
 
 
-def _calls(node: core_tree.Node) -> Iterator[core_tree.Call]:
+def _calls(node: core_tree.Expression) -> Iterator[core_tree.Call]:
     return (each for each in node.walk() if isinstance(each, core_tree.Call))
 
 
-def _recurs(node: core_tree.Node) -> bool:
+def _recurs(node: core_tree.Expression) -> bool:
     if isinstance(node, core_tree.If):
         return _recurs(node.then) or _recurs(node.otherwise)
     return (

@@ -27,8 +27,8 @@ class SourceDefinition:
     """A form, its tree, and the user's definitions that it makes and uses."""
 
     span: FormSpan
-    node: core_tree.Node
-    makes: dict[Var, core_tree.Node] = field(default_factory=dict)
+    node: core_tree.Expression
+    makes: dict[Var, core_tree.Expression] = field(default_factory=dict)
     uses: list[Var] = field(default_factory=list)
 
     @property
@@ -55,7 +55,7 @@ class SourceProgram:
         self.values = {var: node for each in self.definitions for var, node in each.makes.items()}
         self._locals = {each.name for node in self.nodes() for each in node.binds()}
 
-    def nodes(self) -> Iterator[core_tree.Node]:
+    def nodes(self) -> Iterator[core_tree.Expression]:
         return (node for each in self.definitions for node in each.node.walk())
 
     def builtin(self, name: str, namespace: str, *, inline: bool = False) -> str:

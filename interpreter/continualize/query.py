@@ -12,7 +12,7 @@ from ..expander.namespaces import Namespace
 from ..runtime.functions import Closure, Query
 from ..staging import stage
 from . import explanation
-from .fitting import Fit, fit
+from .fitting import FittedCorrection, fit
 from .planning import RelaxationPlan
 from .program import SourceProgram
 
@@ -54,8 +54,8 @@ class Continualized(Derived):
         self.beta, self.method = positive(beta, "beta"), getattr(method, "text", method)
         if self.method not in METHODS:
             raise LambethError(f"the method is one of {', '.join(METHODS)}, not {brief(method)}")
-        self._fits: dict[tuple[str, ...], Fit] = {}
-        self._latest: tuple[RelaxationPlan, Fit] | None = None
+        self._fits: dict[tuple[str, ...], FittedCorrection] = {}
+        self._latest: tuple[RelaxationPlan, FittedCorrection] | None = None
 
     def given(self, argument: Value) -> Query:
         program = SourceProgram(self.original, self.namespace)
@@ -80,7 +80,7 @@ class Continualized(Derived):
         return Derived(closure, self.original)
 
     @property
-    def _fitted(self) -> tuple[RelaxationPlan, Fit]:
+    def _fitted(self) -> tuple[RelaxationPlan, FittedCorrection]:
         if self._latest is None:
             raise LambethError(self._unfitted)
         return self._latest

@@ -18,7 +18,7 @@ from ..runtime.pauses import DISTRIBUTION, RESUME, Mode, site_of
 from ..runtime.time_limit import run_within
 from ..syntax.core_tree import Site
 from ..syntax.vars import Var
-from .observe_dataflow import CHOSEN, Dataflow, EarlyDraw, Fact
+from .observe_dataflow import CHOSEN, EarlyDraw, Fact, ObserveDataflow
 
 PILOT_RUNS, PILOT_CHOICES, PILOT_SECONDS = 2000, 100_000, 1
 
@@ -27,7 +27,7 @@ def check_dataflow(model: Model) -> list[Finding]:
     """Refuse a query whose draws are in the wrong place, and doubt one that drops rows."""
     if not (model.effect & Effect.OBSERVE or any(_sites(model))):
         return []
-    flow = Dataflow(model)
+    flow = ObserveDataflow(model)
     for site, law, value in flow.weighings.values():
         early = [each for each in value if type(each) is EarlyDraw]
         if early and CHOSEN in law and CHOSEN not in value:
@@ -60,7 +60,7 @@ def _sites(model: Model) -> Iterator[Site]:
     return weighing_sites(model.query.closure.node.clauses[0].body)
 
 
-def _is_asked_for(var: Var, flow: Dataflow, model: Model) -> bool:
+def _is_asked_for(var: Var, flow: ObserveDataflow, model: Model) -> bool:
     """Whether a drawn definition is treated as unknown, and not as made-up data."""
     if not model.effect & (Effect.SAMPLE | Effect.RANDOM):
         return True

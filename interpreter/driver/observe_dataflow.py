@@ -23,7 +23,7 @@ from ..compiler.optimiser.inlining import Renaming, Simplifier
 from ..compiler.programs import Model
 from ..runtime.functions import source_of
 from ..syntax import core_tree
-from ..syntax.core_tree import Call, Clause, Const, Fn, Local, Node
+from ..syntax.core_tree import Call, Clause, Const, Expression, Fn, Local
 
 CHOSEN = Marker("chosen")
 """The origin of what may depend on a choice. A definition that holds a draw is an origin too."""
@@ -82,25 +82,25 @@ def _all_origins(facts: Iterable[Fact]) -> Origins:
 class _Inliner(Simplifier):
     """It folds nothing whose origin matters: `(subvec xs 1)` is not a whole column."""
 
-    def call(self, node: Call, callee: Node, arguments: tuple[Node, ...]) -> Node:
+    def call(self, node: Call, callee: Expression, arguments: tuple[Expression, ...]) -> Expression:
         if isinstance(callee, Const) and primitive_of(callee.value):
             return Call(callee, arguments, node.position, node.spread)
         return super().call(node, callee, arguments)
 
-    def node(self, node: Node, names: Renaming) -> Node:
+    def node(self, node: Expression, names: Renaming) -> Expression:
         is_draw = isinstance(node, core_tree.Global) and node.var.drawn
         return node if is_draw else super().node(node, names)
 
 
-class Dataflow:
+class ObserveDataflow:
     def __init__(self, model: Model) -> None:
         node, captured = model.query.closure
-        self.weighings: dict[Node, ObserveOrigins] = {}
+        self.weighings: dict[Expression, ObserveOrigins] = {}
         self.uneven: dict[LengthMismatch, None] = {}
         """Those that reach an observe or a factor, in order."""
         self._facts: dict[Local, Fact] = {}
         self._effects = Effects()
-        self._bodies: dict[Clause, Node] = {}
+        self._bodies: dict[Clause, Expression] = {}
         self._open: list[Clause] = []
         self._budget = MOST_NODES
         self._has_chosen = False
@@ -124,7 +124,7 @@ class Dataflow:
         self._open.pop()
         return fact
 
-    def _of(self, node: Node) -> Fact:
+    def _of(self, node: Expression) -> Fact:
         self._budget -= 1
         match node:
             case Const(value):
@@ -173,7 +173,7 @@ class Dataflow:
                 return Fact(_all_origins(facts))
         return Fact()
 
-    def _weigh(self, node: Node, weighing: ObserveOrigins) -> None:
+    def _weigh(self, node: Expression, weighing: ObserveOrigins) -> None:
         self.weighings[node] = weighing
         uneven = (each for each in weighing.law | weighing.value if type(each) is LengthMismatch)
         self.uneven.update(dict.fromkeys(uneven))
@@ -267,7 +267,7 @@ def _length_mismatch(position: Position, columns: Sequence[Fact]) -> Origins:
     return frozenset({LengthMismatch(position, lengths)} if len(set(lengths)) > 1 else ())
 
 
-def _is_map(node: Node) -> bool:
+def _is_map(node: Expression) -> bool:
     """Whether it is a loop that yields one item in each pass."""
     match node:
         case core_tree.Let(_, body):

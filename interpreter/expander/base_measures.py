@@ -15,7 +15,7 @@ from ...stdlib.distributions.measures import as_masses, as_point_masses
 from ...stdlib.distributions.mixture import Mixture
 from ...stdlib.values import MISSING, Value, Vector
 from ..runtime.functions import node_of
-from ..syntax.core_tree import Call, Const, Fn, Global, If, Let, Local, Node, Observe
+from ..syntax.core_tree import Call, Const, Expression, Fn, Global, If, Let, Local, Observe
 from .call_rewrites import builtin_called, origin_of
 
 
@@ -69,14 +69,14 @@ def unify_branch_measures(branch: If) -> If:
     shared = {_structural_key(each.value) for each in first} & {
         _structural_key(each.value) for each in second
     }
-    changed: dict[Node, Node] = {}
+    changed: dict[Expression, Expression] = {}
     for group in (groups[key] for key in shared):
         if unify_measures(group[0], group) is not group[0]:
             changed |= {each: unify_measures(each, group) for each in group}
     return _replace_observes(branch, changed) if changed else branch  # type: ignore[return-value]
 
 
-def as_written(distribution: Node) -> Node:
+def as_written(distribution: Expression) -> Expression:
     """An observed distribution as the source has it."""
     match distribution:
         case Call(Const(recast), (inner,)) if recast is as_masses or recast is as_point_masses:
@@ -84,7 +84,7 @@ def as_written(distribution: Node) -> Node:
     return distribution
 
 
-def _observes(node: Node) -> Iterator[Observe]:
+def _observes(node: Expression) -> Iterator[Observe]:
     if isinstance(node, Observe):
         yield node
     elif isinstance(node, If | Let):
@@ -92,7 +92,7 @@ def _observes(node: Node) -> Iterator[Observe]:
             yield from _observes(child)
 
 
-def _replace_observes(node: Node, changed: dict[Node, Node]) -> Node:
+def _replace_observes(node: Expression, changed: dict[Expression, Expression]) -> Expression:
     match node:
         case If(test, then, otherwise, position):
             return If(
@@ -107,7 +107,7 @@ def _replace_observes(node: Node, changed: dict[Node, Node]) -> Node:
     return changed.get(node, node)
 
 
-def _structural_key(value: Node) -> object:
+def _structural_key(value: Expression) -> object:
     """What two expressions share if they are written alike."""
     match value:
         case Const(int() | float() | str() as constant):
@@ -121,11 +121,11 @@ def _structural_key(value: Node) -> object:
     return value
 
 
-def _measures(roots: list[Node]) -> Iterator[Measure]:
+def _measures(roots: list[Expression]) -> Iterator[Measure]:
     """Follows branches, names, collections and the user's functions back to the constructors."""
-    pending: list[tuple[Node, Call | None]] = [(root, None) for root in roots]
-    seen: set[tuple[Node, Call | None]] = set()
-    given: dict[tuple[Node, Call | None], tuple[Node, Call | None]] = {}
+    pending: list[tuple[Expression, Call | None]] = [(root, None) for root in roots]
+    seen: set[tuple[Expression, Call | None]] = set()
+    given: dict[tuple[Expression, Call | None], tuple[Expression, Call | None]] = {}
     """For a parameter in a call, the argument and the call in which that stands."""
     while pending:
         node, caller = entry = pending.pop()
@@ -135,7 +135,7 @@ def _measures(roots: list[Node]) -> Iterator[Measure]:
         match node:
             case If(_, then, otherwise):
                 pending += (then, caller), (otherwise, caller)
-            case Let(_, inner) | Local(definition=Node() as inner):
+            case Let(_, inner) | Local(definition=Expression() as inner):
                 pending.append((inner, caller))
             case Local() if entry in given:
                 pending.append(given[entry])
@@ -156,14 +156,14 @@ def _measures(roots: list[Node]) -> Iterator[Measure]:
                 yield Measure.UNKNOWN
 
 
-def _known_value(node: Node) -> Value:
+def _known_value(node: Expression) -> Value:
     """The value of a constant or of a definition made so far, or else `MISSING`."""
     if isinstance(node, Global) and node.var.bound:
         return node.var.value
     return node.value if isinstance(node, Const) else MISSING
 
 
-def _measure_of_call(function: Value, arguments: tuple[Node, ...]) -> Measure:
+def _measure_of_call(function: Value, arguments: tuple[Expression, ...]) -> Measure:
     if function is Dirac and arguments:
         point = _known_value(origin_of(arguments[0]))
         return Measure.POINT if point is MISSING else _measure_of_point(point)

@@ -11,7 +11,7 @@ from ...stdlib.distributions.odds import WeighingFlip
 from ...stdlib.registry import Library, primitive_of
 from ...stdlib.values import Value
 from ..runtime.functions import node_of
-from ..syntax.core_tree import Call, Clause, Const, Fn, Local, Node
+from ..syntax.core_tree import Call, Clause, Const, Expression, Fn, Local
 
 _WITH_ONE = (
     "drop drop-while filter interpose keep keep-indexed map map-indexed mapcat partition-all "
@@ -20,11 +20,11 @@ _WITH_ONE = (
 _TRANSDUCERS = {"dedupe": 0, "distinct": 0, **dict.fromkeys(_WITH_ONE.split(), 1)}
 """The sequence functions that give a transducer, with how many arguments they then have."""
 
-LibraryCall = Callable[..., Node]
+LibraryCall = Callable[..., Expression]
 """Makes the call of a name in clojure.core on some nodes."""
 
 
-def rewrite_call(call: Call, library: LibraryCall) -> Node:
+def rewrite_call(call: Call, library: LibraryCall) -> Expression:
     match builtin_called(call), call.arguments:
         case (str(name), arguments) if _TRANSDUCERS.get(name) == len(arguments):
             return library(f"%{name}-transducer", *arguments)
@@ -43,7 +43,7 @@ def rewrite_call(call: Call, library: LibraryCall) -> Node:
     return call
 
 
-def rewrite_flip_weight(distribution: Node, value: Node) -> Node:
+def rewrite_flip_weight(distribution: Expression, value: Expression) -> Expression:
     """Anglican has no `factor`, so its programs say `(observe (flip (exp x)) true)` for any x."""
     match distribution, value:
         case Call(Const(family), (weight,), spread=False), Const(True) if family is Flip:
@@ -53,7 +53,7 @@ def rewrite_flip_weight(distribution: Node, value: Node) -> Node:
     return distribution
 
 
-def _is_weight(node: Node, depth: int = 4) -> bool:
+def _is_weight(node: Expression, depth: int = 4) -> bool:
     """Whether it is an exponential or a density, or a multiple of one."""
     match builtin_called(node := origin_of(node)), node:
         case "*" | "/" as name, Call(_, factors) if depth:
@@ -63,7 +63,7 @@ def _is_weight(node: Node, depth: int = 4) -> bool:
             return name in ("exp", "pdf")
 
 
-def _log_weight(weight: Node, like: Call) -> Node:
+def _log_weight(weight: Expression, like: Call) -> Expression:
     """An exponent is taken now, since the exponential of a constant would be worked out first."""
     match builtin_called(origin := origin_of(weight)), origin:
         case "exp", Call(_, (x,), spread=False) if origin is weight or isinstance(x, Const | Local):
@@ -71,7 +71,7 @@ def _log_weight(weight: Node, like: Call) -> Node:
     return replace(like, callee=Const(maths.log), arguments=(weight,))
 
 
-def builtin_called(node: Node) -> str | None:
+def builtin_called(node: Expression) -> str | None:
     """The name of the built-in function that a node calls, if it does."""
     callee = node.callee if isinstance(node, Call) else None
     value = callee.value if isinstance(callee, Const) else None
@@ -79,14 +79,16 @@ def builtin_called(node: Node) -> str | None:
     return known.name if known else None
 
 
-def origin_of(node: Node) -> Node:
+def origin_of(node: Expression) -> Expression:
     """What a local was bound to, where that is known."""
     while isinstance(node, Local) and node.definition:
         node = node.definition
     return node
 
 
-def _push_take_inside(count: Node, items: Node, library: LibraryCall) -> Node | None:
+def _push_take_inside(
+    count: Expression, items: Expression, library: LibraryCall
+) -> Expression | None:
     """The first items of a sequence that is plainly endless, made by one that ends there."""
     match builtin_called(items), items.arguments if isinstance(items, Call) else ():
         case ("iterate", (step, first)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...stdlib.core import collections
 from ...stdlib.values import MISSING, Keyword, Map, Symbol, Value, Vector, brief, split_name
-from ..syntax.core_tree import NIL, Binding, Const, Local, Node
+from ..syntax.core_tree import NIL, Binding, Const, Expression, Local
 from .expander import Expander
 
 AMPERSAND = Symbol("&")
@@ -32,7 +32,7 @@ def parameter(expander: Expander, pattern: Value, steps: list[Binding]) -> Local
     return local
 
 
-def bind(expander: Expander, pattern: Value, value: Node, steps: list[Binding]) -> None:
+def bind(expander: Expander, pattern: Value, value: Expression, steps: list[Binding]) -> None:
     if type(pattern) is Symbol:
         steps.append((expander.declare(pattern, value), value))
         return
@@ -64,7 +64,7 @@ def _bind_items(expander: Expander, pattern: Value, whole: Local, steps: list[Bi
 def _bind_keys(expander: Expander, pattern: Value, whole: Local, steps: list[Binding]) -> None:
     defaults = pattern.lookup(_OR) or Map({})
 
-    def take(target: Value, key: Node) -> None:
+    def take(target: Value, key: Expression) -> None:
         default = defaults.lookup(target, MISSING)
         fallback = () if default is MISSING else (expander.expand(default),)
         bind(expander, target, expander.call(collections.get, whole, key, *fallback), steps)

@@ -26,7 +26,7 @@ from ...stdlib.values import (
 )
 from ..runtime.error_positions import locate
 from ..syntax import core_tree
-from ..syntax.core_tree import NIL, Const, Local, Node
+from ..syntax.core_tree import NIL, Const, Expression, Local
 from ..syntax.vars import Var
 from .call_rewrites import rewrite_call
 from .namespaces import Namespace
@@ -51,8 +51,8 @@ _serials = count(1)
 
 def special(
     namespace: str, *names: str, as_function: tuple[int, ...] = ()
-) -> Callable[[Callable[..., Node]], Callable[..., Node]]:
-    def define(function: Callable[..., Node]) -> Callable[..., Node]:
+) -> Callable[[Callable[..., Expression]], Callable[..., Expression]]:
+    def define(function: Callable[..., Expression]) -> Callable[..., Expression]:
         SPECIAL.add(function)
         if as_function:
             AS_FUNCTION[function] = as_function
@@ -94,7 +94,7 @@ class Expander:
         yield
         self.locals, self.loop = before
 
-    def declare(self, symbol: Value, definition: Node | None = None) -> Local:
+    def declare(self, symbol: Value, definition: Expression | None = None) -> Local:
         if type(symbol) is not Symbol or split_name(symbol.text)[0]:
             raise self.fault(f"{symbol!r} cannot be the name of a local", symbol)
         local = self.locals[symbol.text] = Local(symbol.text, definition)
@@ -103,20 +103,20 @@ class Expander:
     def fault(self, message: str, near: Value = None) -> LambethError:
         return LambethError(message, getattr(near, "position", None) or self.position)
 
-    def call(self, function: Callable[..., Value], *arguments: Node) -> Node:
+    def call(self, function: Callable[..., Value], *arguments: Expression) -> Expression:
         return core_tree.Call(Const(function), arguments, self.position)
 
-    def library_call(self, name: str, *arguments: Node) -> Node:
+    def library_call(self, name: str, *arguments: Expression) -> Expression:
         return self.call(self.var(Symbol(f"clojure.core/{name}")).value, *arguments)
 
-    def all(self, forms: Iterable[Value]) -> tuple[Node, ...]:
+    def all(self, forms: Iterable[Value]) -> tuple[Expression, ...]:
         return tuple(map(self.expand, forms))
 
-    def body(self, forms: Iterable[Value]) -> Node:
+    def body(self, forms: Iterable[Value]) -> Expression:
         *steps, last = self.all(forms) or (NIL,)
         return core_tree.let([(None, step) for step in steps], last)
 
-    def expand(self, form: Value, name: str | None = None) -> Node:
+    def expand(self, form: Value, name: str | None = None) -> Expression:
         if type(form) is Symbol:
             return self.symbol(form)
         if isinstance(form, Seq) and form.cell():
@@ -131,12 +131,12 @@ class Expander:
             return self.literal(collections.make_map, (part for entry in form for part in entry))
         return self.literal(collections.make_set, form) if type(form) is Set else Const(form)
 
-    def literal(self, make: Callable[..., Value], forms: Iterable[Value]) -> Node:
+    def literal(self, make: Callable[..., Value], forms: Iterable[Value]) -> Expression:
         items = self.all(forms)
         values = [item.value for item in items if isinstance(item, Const)]
         return Const(make(*values)) if len(values) == len(items) else self.call(make, *items)
 
-    def symbol(self, symbol: Symbol) -> Node:
+    def symbol(self, symbol: Symbol) -> Expression:
         if local := self.locals.get(symbol.text):
             return local
         var = self.var(symbol)
@@ -195,7 +195,7 @@ class Expander:
             form = self.apply(macro, form)
         raise self.fault("this macro call never stops expanding")
 
-    def compound(self, form: Value, name: str | None) -> Node:
+    def compound(self, form: Value, name: str | None) -> Expression:
         form = self.expand_fully(form)
         if not isinstance(form, Seq) or not form.cell():
             return self.expand(form, name)

@@ -7,7 +7,7 @@ from ...stdlib.numeric import INF
 from ...stdlib.registry import Library
 from ...stdlib.values import MISSING, Symbol, Value, Vector
 from ..syntax import core_tree
-from ..syntax.core_tree import NIL, Binding, Clause, Const, Local, Node, Site
+from ..syntax.core_tree import NIL, Binding, Clause, Const, Expression, Local, Site
 from .base_measures import unify_measures
 from .call_rewrites import rewrite_flip_weight
 from .destructuring import parameter
@@ -19,14 +19,16 @@ EMIT = "anglican.emit"
 define = Library(EMIT)
 
 
-def _expand_with_id(expander: Expander, forms: tuple[Value, ...], count: int) -> tuple[Node, ...]:
+def _expand_with_id(
+    expander: Expander, forms: tuple[Value, ...], count: int
+) -> tuple[Expression, ...]:
     """The nodes of a form's arguments, led by its id. Its own position stands in for one."""
     nodes = expander.all(each for each in forms if each is not MISSING)
     return nodes if len(nodes) > count else (Const(str(expander.position)), *nodes)
 
 
 @special(EMIT, "sample", as_function=(1, 2))
-def sample(expander: Expander, first: Value, second: Value = MISSING) -> Node:
+def sample(expander: Expander, first: Value, second: Value = MISSING) -> Expression:
     """`(sample id? distribution)` is a random choice."""
     site = Site("sample", expander.position, expander.name)
     identifier, distribution = _expand_with_id(expander, (first, second), 1)
@@ -34,7 +36,7 @@ def sample(expander: Expander, first: Value, second: Value = MISSING) -> Node:
 
 
 @special(EMIT, "observe", as_function=(2, 3))
-def observe(expander: Expander, first: Value, second: Value, third: Value = MISSING) -> Node:
+def observe(expander: Expander, first: Value, second: Value, third: Value = MISSING) -> Expression:
     """`(observe id? distribution value)` weighs the run by the value's density, and is nil."""
     observed = second if third is MISSING else third
     name, position = observed.text if type(observed) is Symbol else None, expander.position
@@ -46,13 +48,13 @@ def observe(expander: Expander, first: Value, second: Value, third: Value = MISS
 
 
 @special(EMIT, "factor", as_function=(1,))
-def factor(expander: Expander, log_weight: Value) -> Node:
+def factor(expander: Expander, log_weight: Value) -> Expression:
     """`(factor log-weight)` adds to the run's log weight, and is nil."""
     return core_tree.Factor(Site("factor", expander.position), expander.expand(log_weight))
 
 
 @special(EMIT, "condition", as_function=(1,))
-def condition(expander: Expander, test: Value) -> Node:
+def condition(expander: Expander, test: Value) -> Expression:
     """`(condition test)` keeps only the runs in which the test is true, and is nil."""
     reject = core_tree.Factor(Site("condition", expander.position), Const(-INF))
     return core_tree.If(expand_test(expander, test), NIL, reject, expander.position)
@@ -69,7 +71,7 @@ def predict(_: Expander, first: Value, second: Value = MISSING) -> Value:
 
 
 @special(EMIT, "query")
-def query(expander: Expander, *forms: Value) -> Node:
+def query(expander: Expander, *forms: Value) -> Expression:
     """`(query [parameters]? body ...)` is a model. One name for the vector takes all arguments."""
     name, source = expander.name or "query", expander.form
     if len(forms) > 2 and type(forms[0]) is Symbol and type(forms[1]) in (Vector, Symbol):
@@ -110,7 +112,7 @@ def with_primitive_procedures(_: Expander, names: Value, *body: Value) -> Value:
 
 
 @special(EMIT, "catch")
-def catch(expander: Expander, tag: Value, *body: Value) -> Node:
+def catch(expander: Expander, tag: Value, *body: Value) -> Expression:
     """`(catch tag body ...)` is the body's value, or that of a `(throw tag value)` within it."""
     label, error = Local("tag"), Local("error")
     steps: list[Binding] = [(label, expander.expand(tag))]
@@ -119,7 +121,7 @@ def catch(expander: Expander, tag: Value, *body: Value) -> Node:
 
 
 @special("clojure.core", "throw")
-def throw(expander: Expander, first: Value, value: Value = MISSING) -> Node:
+def throw(expander: Expander, first: Value, value: Value = MISSING) -> Expression:
     """`(throw exception)` raises it. `(throw tag value)` leaves the nearest `(catch tag ...)`."""
     if value is MISSING:
         return expander.call(control.throw, expander.expand(first))

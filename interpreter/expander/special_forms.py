@@ -13,7 +13,7 @@ from ...stdlib.values import Keyword, Map, Seq, Symbol, Value, Vector, brief, re
 from ..compiler.analysis.effects import must_call_eagerly
 from ..compiler.analysis.type_inference import scalar_parts
 from ..syntax import core_tree
-from ..syntax.core_tree import NIL, Binding, Clause, Const, Fn, Local, Node
+from ..syntax.core_tree import NIL, Binding, Clause, Const, Expression, Fn, Local
 from ..syntax.vars import Var
 from .base_measures import unify_branch_measures
 from .call_rewrites import origin_of
@@ -26,26 +26,26 @@ _COINS = ("flip", "bernoulli", "bernoulli-logit")
 
 
 @special(CORE, "quote")
-def quote(_: Expander, quoted: Value) -> Node:
+def quote(_: Expander, quoted: Value) -> Expression:
     """`(quote form)`, or `'form`, is the form itself, unevaluated."""
     return Const(quoted)
 
 
 @special(CORE, "do")
-def do(expander: Expander, *body: Value) -> Node:
+def do(expander: Expander, *body: Value) -> Expression:
     """`(do form ...)` evaluates the forms in order, and gives the last one's value."""
     return expander.body(body)
 
 
 @special(CORE, "if")
-def if_(expander: Expander, test: Value, then: Value, otherwise: Value = None) -> Node:
+def if_(expander: Expander, test: Value, then: Value, otherwise: Value = None) -> Expression:
     """`(if test then else?)`. Only nil and false are false."""
     name, condition = expander.name, expand_test(expander, test)
     arms = expander.expand(then, name), expander.expand(otherwise, name)
     return unify_branch_measures(core_tree.If(condition, *arms, expander.position))
 
 
-def expand_test(expander: Expander, test: Value) -> Node:
+def expand_test(expander: Expander, test: Value) -> Expression:
     """A test's node. Some look like a coin's toss, but are always true."""
     origin = origin_of(condition := expander.expand(test))
     if (name := family_of(origin)) in _COINS:
@@ -60,13 +60,13 @@ def expand_test(expander: Expander, test: Value) -> Node:
     return condition
 
 
-def family_of(distribution: Node) -> str | None:
+def family_of(distribution: Expression) -> str | None:
     scalar = scalar_parts(distribution)
     return scalar[0].name if scalar else None
 
 
 @special(CORE, "let", "let*")
-def let(expander: Expander, bindings: Value, *body: Value) -> Node:
+def let(expander: Expander, bindings: Value, *body: Value) -> Expression:
     """`(let [pattern value ...] body ...)` binds names in turn, then evaluates the body."""
     steps: list[Binding] = []
     with expander.scope():
@@ -76,7 +76,7 @@ def let(expander: Expander, bindings: Value, *body: Value) -> Node:
 
 
 @special(CORE, "fn", "fn*")
-def fn(expander: Expander, *forms: Value) -> Node:
+def fn(expander: Expander, *forms: Value) -> Expression:
     """`(fn name? [parameters] body ...)`, or several `([parameters] body ...)`, is a function."""
     name, source = expander.name or "fn", expander.form
     with expander.scope():
@@ -127,7 +127,7 @@ def _with_conditions(conditions: Map, body: tuple[Value, ...]) -> tuple[Value, .
 
 def _expand_loop_body(
     expander: Expander, patterns: list[Value], body: tuple[Value, ...]
-) -> tuple[list[Local], Node, Local]:
+) -> tuple[list[Local], Expression, Local]:
     """The state's locals, a body in which `recur` is a call, and the local that it calls."""
     steps: list[Binding] = []
     state = [parameter(expander, pattern, steps) for pattern in patterns]
@@ -135,7 +135,9 @@ def _expand_loop_body(
     return state, core_tree.let(steps, expander.body(body)), again
 
 
-def _loop(expander: Expander, again: Local, state: list[tuple[Local, Node]], body: Node) -> Node:
+def _loop(
+    expander: Expander, again: Local, state: list[tuple[Local, Expression]], body: Expression
+) -> Expression:
     jumping = _with_jumps(body, again)
     if again not in jumping.free:
         return core_tree.Loop(tuple(state), (), jumping, NIL, expander.position)
@@ -145,7 +147,7 @@ def _loop(expander: Expander, again: Local, state: list[tuple[Local, Node]], bod
     return core_tree.Call(function, tuple(value for _, value in state), expander.position)
 
 
-def _with_jumps(node: Node, again: Local) -> Node:
+def _with_jumps(node: Expression, again: Local) -> Expression:
     match node:
         case core_tree.Call(callee, arguments) if callee is again:
             return core_tree.Recur(arguments)
@@ -158,7 +160,7 @@ def _with_jumps(node: Node, again: Local) -> Node:
 
 
 @special(CORE, "loop", "loop*")
-def loop(expander: Expander, bindings: Value, *body: Value) -> Node:
+def loop(expander: Expander, bindings: Value, *body: Value) -> Expression:
     """`(loop [pattern value ...] body ...)` is a `let` that `recur` starts again."""
     steps: list[Binding] = []
     patterns, initial = [], []
@@ -176,7 +178,7 @@ def loop(expander: Expander, bindings: Value, *body: Value) -> Node:
 
 
 @special(CORE, "recur")
-def recur(expander: Expander, *values: Value) -> Node:
+def recur(expander: Expander, *values: Value) -> Expression:
     """`(recur value ...)` starts the nearest loop or function again, with new values."""
     if expander.loop is None:
         raise expander.fault("recur is not inside a loop or a function")
@@ -187,7 +189,9 @@ def recur(expander: Expander, *values: Value) -> Node:
 
 
 @special(CORE, "%walk")
-def walk(expander: Expander, sources: Value, bindings: Value, body: Value, done: Value) -> Node:
+def walk(
+    expander: Expander, sources: Value, bindings: Value, body: Value, done: Value
+) -> Expression:
     walked, carried = pairs(expander, sources), pairs(expander, bindings)
     initial, collections = (expander.all(part for _, part in each) for each in (carried, walked))
     steps: list[Binding] = []
@@ -204,22 +208,22 @@ def walk(expander: Expander, sources: Value, bindings: Value, body: Value, done:
 
 
 @special(CORE, "%collect")
-def collect(expander: Expander, body: Value) -> Node:
+def collect(expander: Expander, body: Value) -> Expression:
     return core_tree.Collect(expander.expand(body), expander.position)
 
 
 @special(CORE, "%collect-now")
-def collect_now(expander: Expander, body: Value) -> Node:
+def collect_now(expander: Expander, body: Value) -> Expression:
     return core_tree.Collect(expander.expand(body), expander.position, eager=True)
 
 
 @special(CORE, "%yield")
-def yield_(expander: Expander, item: Value) -> Node:
+def yield_(expander: Expander, item: Value) -> Expression:
     return core_tree.Yield(expander.expand(item))
 
 
 @special(CORE, "%apply")
-def apply(expander: Expander, function: Value, *arguments: Value) -> Node:
+def apply(expander: Expander, function: Value, *arguments: Value) -> Expression:
     return core_tree.Call(
         expander.expand(function), expander.all(arguments), expander.position, True
     )
@@ -231,7 +235,7 @@ def is_eager(function: Value) -> bool:
 
 
 @special(CORE, "var")
-def var(expander: Expander, name: Value) -> Node:
+def var(expander: Expander, name: Value) -> Expression:
     """`(var name)`, or `#'name`, is the definition itself rather than its value."""
     if type(name) is not Symbol:
         raise expander.fault(f"var takes a name, not {brief(name)}")
@@ -239,7 +243,7 @@ def var(expander: Expander, name: Value) -> Node:
 
 
 @special(CORE, "def")
-def def_(expander: Expander, name: Value, *rest: Value) -> Node:
+def def_(expander: Expander, name: Value, *rest: Value) -> Expression:
     """`(def name doc? value)` defines a name in the current namespace."""
     if type(name) is not Symbol or split_name(name.text)[0] not in (None, expander.namespace.name):
         raise expander.fault(f"{brief(name)} cannot be the name of a definition")
@@ -272,7 +276,7 @@ def assign(defined: Var, value: Value, meta: Map, position: Value) -> Var:
 
 
 @special(CORE, "try")
-def try_(expander: Expander, *forms: Value) -> Node:
+def try_(expander: Expander, *forms: Value) -> Expression:
     """`(try body ... (catch Class e handler ...) (finally form ...))` handles exceptions."""
     catches, finals = (list(_clauses(forms, word)) for word in ("catch", "finally"))
     body = forms[: len(forms) - len(catches) - len(finals)]
@@ -302,7 +306,7 @@ def _clauses(forms: tuple[Value, ...], word: str) -> Iterator[tuple[Value, ...]]
             yield parts[1:] or (None,)
 
 
-def _handler(expander: Expander, error: Local, catches: list[tuple[Value, ...]]) -> Node:
+def _handler(expander: Expander, error: Local, catches: list[tuple[Value, ...]]) -> Expression:
     if not catches:
         return expander.call(control.throw, error)
     (kind, name, *body), *others = catches

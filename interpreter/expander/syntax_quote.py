@@ -18,7 +18,7 @@ from ...stdlib.values import (
     list_of,
     split_name,
 )
-from ..syntax.core_tree import Const, Node
+from ..syntax.core_tree import Const, Expression
 from .expander import RESERVED, Expander, gensym, special
 
 _UNQUOTE, _SPLICE = Symbol("clojure.core/unquote"), Symbol("clojure.core/unquote-splicing")
@@ -33,11 +33,11 @@ def splice_parts(kind: type, *parts: Value) -> Value:
 
 
 @special("clojure.core", "syntax-quote")
-def syntax_quote(expander: Expander, template: Value) -> Node:
+def syntax_quote(expander: Expander, template: Value) -> Expression:
     """`` `form`` is the form with its names qualified, `~x` and `~@xs` filled in, `x#` fresh."""
     fresh: dict[str, Symbol] = {}
 
-    def build(form: Value) -> Node:
+    def build(form: Value) -> Expression:
         if type(form) is Symbol:
             if form.text.endswith("#"):
                 return Const(fresh.setdefault(form.text, gensym(f"{form.text[:-1]}__")))
@@ -50,7 +50,7 @@ def syntax_quote(expander: Expander, template: Value) -> Node:
             return rebuild(Map, (part for entry in form for part in entry))
         return rebuild(type(form), form) if isinstance(form, Seq | Vector | Set) else Const(form)
 
-    def rebuild(kind: type, forms: Iterable[Value]) -> Node:
+    def rebuild(kind: type, forms: Iterable[Value]) -> Expression:
         parts = (
             expander.expand(form.rest().first)
             if _is_call(form, _SPLICE)

@@ -57,7 +57,7 @@ _ARRAY = "#array"
 
 def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, Any]) -> None:
     """`drawn` stands in for the answer's way to draw. `facts`, arrays too, come back as given."""
-    writer = _Writer()
+    writer = _ArrayWriter()
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -89,7 +89,7 @@ def _checksum(arrays: dict[str, Any]) -> int:
     return total
 
 
-class _Writer:
+class _ArrayWriter:
     def __init__(self) -> None:
         self.arrays: dict[str, Any] = {}
         self.losses: set[str] = set()

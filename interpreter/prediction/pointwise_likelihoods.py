@@ -88,7 +88,7 @@ class _ObserveGroups:
                 for node in function.walk():
                     self._note(node)
 
-    def _note(self, node: core_tree.Node) -> None:
+    def _note(self, node: core_tree.Expression) -> None:
         if isinstance(node, core_tree.Observe) and isinstance(node.identifier, core_tree.Const):
             given: Value = node.identifier.value
             name = given.text if type(given) in (Keyword, Symbol) else str(given)
@@ -122,7 +122,7 @@ class _ObserveGroups:
         return named
 
 
-def _alternatives(node: core_tree.Node) -> list[Site]:
+def _alternatives(node: core_tree.Expression) -> list[Site]:
     """The forms that weigh in some code, if it runs no more than one of them."""
     if isinstance(node, core_tree.Observe | core_tree.Factor):
         return [node.site] if node.site.kind in _WEIGHING else []

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.values import Value, keyword_map
-from ..syntax.core_tree import Factor, Fn, Global, Inlined, Local, Node, Observe, Site
+from ..syntax.core_tree import Expression, Factor, Fn, Global, Inlined, Local, Observe, Site
 
 
 class CodeOrigin(NamedTuple):
@@ -61,7 +61,7 @@ def source_of(function: Value) -> Closure | None:
     return Closure(node, tuple(cells[python_name(each)].cell_contents for each in node.captures))
 
 
-def weighing_sites(node: Node) -> Iterator[Site]:
+def weighing_sites(node: Expression) -> Iterator[Site]:
     """The observes, factors and conditions of some code and of the functions that it names."""
     pending, seen = [node], set()
     while pending:

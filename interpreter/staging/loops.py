@@ -40,8 +40,8 @@ SHORT = 16
 MOST_TRIALS = 10
 LONGEST_COUNT = 2**25
 
-Environment = dict[core_tree.Node, Value]
-Evaluate = Callable[[core_tree.Node, Environment], Value]
+Environment = dict[core_tree.Expression, Value]
+Evaluate = Callable[[core_tree.Expression, Environment], Value]
 
 
 class _Shorter(BaseException):
@@ -320,7 +320,7 @@ class LoopStager:
             raise Refusal("it ends at once")
         return outcome.state
 
-    def _exits(self) -> dict[core_tree.Node, bool]:
+    def _exits(self) -> dict[core_tree.Expression, bool]:
         return exits_of(self.loop.body)
 
     def _watch(self, axis: Axis, depth: int, leaving: bool, test: Node) -> Node:
@@ -365,7 +365,7 @@ class _StoppingLoop(LoopStager):
     """A loop that may end at any pass. Its state also says whether it is still going, and with
     what value it has ended. The rest of the state runs on regardless, and is then unused."""
 
-    def _exits(self) -> dict[core_tree.Node, bool]:
+    def _exits(self) -> dict[core_tree.Expression, bool]:
         return {}
 
     def _pass(self, state: Sequence[Value], items: Sequence[Value], kept: Node = TRUE) -> Value:

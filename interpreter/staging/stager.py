@@ -136,7 +136,7 @@ class Stager(Context):
             if not called_at.document.library:
                 self.position = called_at
 
-    def evaluate(self, node: core_tree.Node, environment: Environment) -> Value:
+    def evaluate(self, node: core_tree.Expression, environment: Environment) -> Value:
         """Calls in tail position go round the loop, so that they do not use Python's stack."""
         position = self.position
         while True:
@@ -187,7 +187,7 @@ class Stager(Context):
             self.position = position
             return value
 
-    def rarer(self, node: core_tree.Node, environment: Environment) -> Value:
+    def rarer(self, node: core_tree.Expression, environment: Environment) -> Value:
         evaluate = partial(self.evaluate, environment=environment)
         match node:
             case core_tree.Global(var, position):
@@ -229,7 +229,7 @@ class Stager(Context):
 
     def first_call(
         self,
-        call: core_tree.Node,
+        call: core_tree.Expression,
         environment: Environment,
         lookup: Lookup,
         arguments: Sequence[Value],
@@ -316,7 +316,7 @@ class Stager(Context):
 
     def enter(
         self, callee: Value, arguments: Sequence[Value]
-    ) -> tuple[core_tree.Node, Environment] | None:
+    ) -> tuple[core_tree.Expression, Environment] | None:
         """The body that a call runs and its variables, if it has to be staged form by form."""
         self.spend(1)
         if type(callee) is Function:

@@ -20,7 +20,7 @@ from ..graph.symbolic_values import (
 )
 from ..runtime.functions import source_of
 from ..syntax import core_tree
-from ..syntax.core_tree import Clause, Const, Fn, Node
+from ..syntax.core_tree import Clause, Const, Expression, Fn
 from ..syntax.vars import code_cache
 from .loops import SHORT
 
@@ -36,7 +36,7 @@ def _as_function(node: core_tree.Loop | core_tree.Collect) -> Fn | None:
     return Fn("loop", (Clause((), None, node),), None, node.position)
 
 
-def _yields(node: Node) -> bool:
+def _yields(node: Expression) -> bool:
     if isinstance(node, core_tree.Collect | Fn):
         return False
     return isinstance(node, core_tree.Yield) or any(map(_yields, node.children()))
@@ -53,7 +53,7 @@ class Purity:
         return self.effects.of_calling(Const(function), tuple(map(Const, arguments))) == NOTHING
 
     def compiled(
-        self, node: core_tree.Loop | core_tree.Collect, environment: Mapping[Node, Value]
+        self, node: core_tree.Loop | core_tree.Collect, environment: Mapping[Expression, Value]
     ) -> Callable[[], Value] | None:
         """A function that runs a loop, if it is pure and known, and is long or may be lazy."""
         function = _as_function(node)
@@ -81,7 +81,9 @@ class Purity:
             return Function(*closure)
         raise Refusal("a function that is not pure is given to a primitive")
 
-    def is_pure(self, node: Node, variables: Mapping[Node, Value], depth: int = 0) -> bool:
+    def is_pure(
+        self, node: Expression, variables: Mapping[Expression, Value], depth: int = 0
+    ) -> bool:
         summary = self.effects.of(node)
         return not summary.effect and all(
             each in variables and self._is_pure_call(variables[each], depth)
@@ -91,7 +93,7 @@ class Purity:
     def _is_pure_call(self, function: Value, depth: int) -> bool:
         if type(function) is not Function:
             return is_known(function) and self.effects.of_calling(Const(function)) == NOTHING
-        variables: dict[Node, Value] = dict(
+        variables: dict[Expression, Value] = dict(
             zip(function.node.captures, function.captured, strict=True)
         )
         bodies = (clause.body for clause in function.node.clauses)
@@ -114,7 +116,7 @@ def _is_closed(value: Value, depth: int) -> bool:
 
 def uses_memory(value: Value) -> bool:
     """Whether a result holds a function that may use the run's memory."""
-    bodies: list[Node] = []
+    bodies: list[Expression] = []
     functions: list[Value] = []
     pending = [value]
     while pending:

@@ -40,11 +40,11 @@ def join(test: Node, then: Value, otherwise: Value) -> Value:
 
 
 @code_cache
-def exits_of(body: core_tree.Node) -> dict[core_tree.Node, bool]:
+def exits_of(body: core_tree.Expression) -> dict[core_tree.Expression, bool]:
     """The `if`s at which a loop may end, each with the value of the test that ends it."""
-    found: dict[core_tree.Node, bool] = {}
+    found: dict[core_tree.Expression, bool] = {}
 
-    def recurs(node: core_tree.Node) -> bool:
+    def recurs(node: core_tree.Expression) -> bool:
         if isinstance(node, core_tree.If):
             then, otherwise = recurs(node.then), recurs(node.otherwise)
             if then != otherwise:
@@ -60,7 +60,7 @@ def exits_of(body: core_tree.Node) -> dict[core_tree.Node, bool]:
     return found
 
 
-def looping(function: core_tree.Fn, clause: core_tree.Clause) -> core_tree.Node:
+def looping(function: core_tree.Fn, clause: core_tree.Clause) -> core_tree.Expression:
     """A clause's body, as a loop if it calls itself in tail position."""
     return _looping(function, clause, Var.redefinitions)
 
@@ -68,13 +68,13 @@ def looping(function: core_tree.Fn, clause: core_tree.Clause) -> core_tree.Node:
 @code_cache
 def _looping(
     function: core_tree.Fn, clause: core_tree.Clause, redefinitions: int
-) -> core_tree.Node:
-    def is_itself(callee: core_tree.Node) -> bool:
+) -> core_tree.Expression:
+    def is_itself(callee: core_tree.Expression) -> bool:
         if isinstance(callee, core_tree.Global) and not function.captures:
             return node_of(getattr(callee.var, "value", None)) is function
         return callee is function.itself
 
-    def changed(node: core_tree.Node) -> core_tree.Node:
+    def changed(node: core_tree.Expression) -> core_tree.Expression:
         if isinstance(node, core_tree.Call) and is_itself(node.callee) and not node.spread:
             same_clause = len(node.arguments) == len(clause.parameters)
             return core_tree.Recur(node.arguments) if same_clause else node

@@ -19,7 +19,7 @@ def own_name(name: str | None) -> str | None:
     return None if name is None or name.endswith("__auto__") else name
 
 
-def name_of(node: core_tree.Node) -> str | None:
+def name_of(node: core_tree.Expression) -> str | None:
     """The name by which the program refers to a value, if it has one."""
     if isinstance(node, core_tree.Global):
         return node.var.name

@@ -18,8 +18,8 @@ from .vars import Var
 _serials = count()
 
 
-class Node:
-    def children(self) -> tuple[Node, ...]:
+class Expression:
+    def children(self) -> tuple[Expression, ...]:
         return ()
 
     def binds(self) -> tuple[Local, ...]:
@@ -36,9 +36,9 @@ class Node:
     def size(self) -> int:
         return 1 + sum(child.size for child in self.children())
 
-    def walk(self) -> Iterator[Node]:
+    def walk(self) -> Iterator[Expression]:
         """This node and all below it, in the order of the source."""
-        pending: list[Node] = [self]
+        pending: list[Expression] = [self]
         while pending:
             node = pending.pop()
             yield node
@@ -46,17 +46,17 @@ class Node:
 
 
 @dataclass(eq=False)
-class Const(Node):
+class Const(Expression):
     value: Value
 
 
-class Local(Node):
+class Local(Expression):
     """A variable. One object is both its binding and each of its uses.
 
     `definition` is the node whose value it always has, where there is one.
     """
 
-    def __init__(self, name: str, definition: Node | None = None) -> None:
+    def __init__(self, name: str, definition: Expression | None = None) -> None:
         self.name = name
         self.definition = definition
         self.serial = next(_serials)
@@ -73,7 +73,7 @@ class Local(Node):
 
 
 @dataclass(eq=False)
-class Global(Node):
+class Global(Expression):
     """A definition of the user's, looked up when it is reached. Built-in names are constants."""
 
     var: Var
@@ -81,27 +81,27 @@ class Global(Node):
 
 
 @dataclass(eq=False)
-class If(Node):
-    test: Node
-    then: Node
-    otherwise: Node
+class If(Expression):
+    test: Expression
+    then: Expression
+    otherwise: Expression
     position: Position
 
-    def children(self) -> tuple[Node, ...]:
+    def children(self) -> tuple[Expression, ...]:
         return self.test, self.then, self.otherwise
 
 
-Binding = tuple[Local | None, Node]
+Binding = tuple[Local | None, Expression]
 
 
 @dataclass(eq=False)
-class Let(Node):
+class Let(Expression):
     """`let` and `do`: a step bound to None is run for its effect. Long bodies stay flat."""
 
     bindings: tuple[Binding, ...]
-    body: Node
+    body: Expression
 
-    def children(self) -> tuple[Node, ...]:
+    def children(self) -> tuple[Expression, ...]:
         return *(value for _, value in self.bindings), self.body
 
     def binds(self) -> tuple[Local, ...]:
@@ -114,14 +114,14 @@ class Clause:
 
     parameters: tuple[Local, ...]
     rest: Local | None
-    body: Node
+    body: Expression
 
     def binds(self) -> tuple[Local, ...]:
         return self.parameters if self.rest is None else (*self.parameters, self.rest)
 
 
 @dataclass(eq=False)
-class Fn(Node):
+class Fn(Expression):
     """A function, or with `is_query` a query, whose one parameter is its whole argument.
 
     `itself` is the name by which it calls itself, and `form` is its source.
@@ -134,7 +134,7 @@ class Fn(Node):
     form: Value = None
     is_query: bool = False
 
-    def children(self) -> tuple[Node, ...]:
+    def children(self) -> tuple[Expression, ...]:
         return tuple(clause.body for clause in self.clauses)
 
     def binds(self) -> tuple[Local, ...]:
@@ -155,19 +155,19 @@ class Fn(Node):
 
 
 @dataclass(eq=False)
-class Call(Node):
+class Call(Expression):
     """With `spread`, the last argument is a collection of further arguments, as in `apply`.
 
     `within` holds the calls that were inlined to bring it here, outermost first.
     """
 
-    callee: Node
-    arguments: tuple[Node, ...]
+    callee: Expression
+    arguments: tuple[Expression, ...]
     position: Position
     spread: bool = False
     within: tuple[Inlined, ...] = ()
 
-    def children(self) -> tuple[Node, ...]:
+    def children(self) -> tuple[Expression, ...]:
         return self.callee, *self.arguments
 
 
@@ -176,7 +176,7 @@ Inlined = tuple[str, Position]
 
 
 @dataclass(eq=False)
-class Loop(Node):
+class Loop(Expression):
     """Every kind of iteration: `loop`, `reduce`, `doseq`, `map`.
 
     `state` is bound first, and anew by each `Recur`. Each pass takes the next item from every
@@ -185,14 +185,14 @@ class Loop(Node):
     the collections see none of the loop's own locals.
     """
 
-    state: tuple[tuple[Local, Node], ...]
-    sources: tuple[tuple[Local, Node], ...]
-    body: Node
-    done: Node
+    state: tuple[tuple[Local, Expression], ...]
+    sources: tuple[tuple[Local, Expression], ...]
+    body: Expression
+    done: Expression
     position: Position
     within: tuple[Inlined, ...] = ()
 
-    def children(self) -> tuple[Node, ...]:
+    def children(self) -> tuple[Expression, ...]:
         return *(value for _, value in (*self.state, *self.sources)), self.body, self.done
 
     def binds(self) -> tuple[Local, ...]:
@@ -200,39 +200,39 @@ class Loop(Node):
 
 
 @dataclass(eq=False)
-class Recur(Node):
+class Recur(Expression):
     """The next pass of the nearest loop. It stands only in tail position of that loop's body."""
 
-    arguments: tuple[Node, ...]
+    arguments: tuple[Expression, ...]
 
-    def children(self) -> tuple[Node, ...]:
+    def children(self) -> tuple[Expression, ...]:
         return self.arguments
 
 
 @dataclass(eq=False)
-class Collect(Node):
+class Collect(Expression):
     """The sequence of all that `body` yields.
 
     Unless it is `eager`, it is lazy outside inference, and during inference too when the body
     cannot sample, observe or have effects.
     """
 
-    body: Node
+    body: Expression
     position: Position
     eager: bool = False
     within: tuple[Inlined, ...] = ()
 
-    def children(self) -> tuple[Node, ...]:
+    def children(self) -> tuple[Expression, ...]:
         return (self.body,)
 
 
 @dataclass(eq=False)
-class Yield(Node):
+class Yield(Expression):
     """Adds an item to the nearest `Collect`, in the same function. Its own value is nil."""
 
-    value: Node
+    value: Expression
 
-    def children(self) -> tuple[Node, ...]:
+    def children(self) -> tuple[Expression, ...]:
         return (self.value,)
 
 
@@ -248,51 +248,51 @@ class Site:
 
 
 @dataclass(eq=False)
-class Sample(Node):
+class Sample(Expression):
     """`identifier` is the explicit id, or a constant that stands for the form."""
 
     site: Site
-    identifier: Node
-    distribution: Node
+    identifier: Expression
+    distribution: Expression
     within: tuple[Inlined, ...] = ()
 
-    def children(self) -> tuple[Node, ...]:
+    def children(self) -> tuple[Expression, ...]:
         return self.identifier, self.distribution
 
 
 @dataclass(eq=False)
-class Observe(Node):
+class Observe(Expression):
     site: Site
-    identifier: Node
-    distribution: Node
-    value: Node
+    identifier: Expression
+    distribution: Expression
+    value: Expression
     within: tuple[Inlined, ...] = ()
 
-    def children(self) -> tuple[Node, ...]:
+    def children(self) -> tuple[Expression, ...]:
         return self.identifier, self.distribution, self.value
 
 
 @dataclass(eq=False)
-class Factor(Node):
+class Factor(Expression):
     """Adds to the log weight. `(condition test)` is `(if test nil (factor ##-Inf))`."""
 
     site: Site
-    log_weight: Node
+    log_weight: Expression
     within: tuple[Inlined, ...] = ()
 
-    def children(self) -> tuple[Node, ...]:
+    def children(self) -> tuple[Expression, ...]:
         return (self.log_weight,)
 
 
 @dataclass(eq=False)
-class Try(Node):
+class Try(Expression):
     """If `body` raises an exception, the value is that of `handler`, with `error` bound to it."""
 
-    body: Node
+    body: Expression
     error: Local
-    handler: Node
+    handler: Expression
 
-    def children(self) -> tuple[Node, ...]:
+    def children(self) -> tuple[Expression, ...]:
         return self.body, self.handler
 
     def binds(self) -> tuple[Local, ...]:
@@ -306,7 +306,7 @@ def in_order(locals_: frozenset[Local] | set[Local]) -> tuple[Local, ...]:
     return tuple(sorted(locals_, key=lambda local: local.serial))
 
 
-def let(bindings: list[Binding], body: Node) -> Node:
+def let(bindings: list[Binding], body: Expression) -> Expression:
     """A `Let`, if there is anything to bind."""
     if isinstance(body, Let):
         return Let((*bindings, *body.bindings), body.body)

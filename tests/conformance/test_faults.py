@@ -20,7 +20,8 @@ def test_every_program_has_an_answer():
 
 @pytest.mark.filterwarnings("error::lambeth.LambethWarning")
 @pytest.mark.parametrize(
-    ("name", "algorithm"), [(name, each) for name in ANSWERS for each in ANSWERS[name]["algorithms"]]
+    ("name", "algorithm"),
+    [(name, each) for name in ANSWERS for each in ANSWERS[name]["algorithms"]],
 )
 def test_the_answer_is_right(name, algorithm):
     lisp, answer = lambeth.Interpreter(seed=1), ANSWERS[name]

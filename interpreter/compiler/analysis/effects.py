@@ -14,7 +14,7 @@ from ....stdlib.registry import Effect, primitive_of
 from ....stdlib.values import Collection, Keyword, Value
 from ...runtime.functions import source_of
 from ...syntax import core_tree
-from ...syntax.core_tree import Clause, Fn, Local, Node
+from ...syntax.core_tree import Clause, Expression, Fn, Local
 from ...syntax.vars import Var, code_cache
 from .type_inference import alternatives
 
@@ -45,23 +45,23 @@ def join(summaries: Iterable[EffectSummary]) -> EffectSummary:
     return total
 
 
-Arguments = tuple[Node, ...] | None
+Arguments = tuple[Expression, ...] | None
 """A call's arguments, where they are known."""
 
 
 class Effects:
     def __init__(self) -> None:
-        self._nodes: dict[Node, EffectSummary] = {}
+        self._nodes: dict[Expression, EffectSummary] = {}
         self._guesses: dict[Clause, EffectSummary] = {}
         self._open: dict[Clause, bool] = {}
         self._values: set[int] = set()
         self._stale = False
 
-    def of(self, node: Node) -> EffectSummary:
+    def of(self, node: Expression) -> EffectSummary:
         """The summary of evaluating a node."""
         return self._settled(lambda: self._of(node))
 
-    def of_calling(self, callee: Node, arguments: Arguments = None) -> EffectSummary:
+    def of_calling(self, callee: Expression, arguments: Arguments = None) -> EffectSummary:
         return self._settled(lambda: self._calling(callee, arguments))
 
     def _settled(self, compute: Callable[[], EffectSummary]) -> EffectSummary:
@@ -73,7 +73,7 @@ class Effects:
             summary = compute()
         return summary
 
-    def _of(self, node: Node) -> EffectSummary:
+    def _of(self, node: Expression) -> EffectSummary:
         if isinstance(node, core_tree.Const | Local | core_tree.Global | Fn):
             return NOTHING
         if node not in self._nodes:
@@ -91,7 +91,7 @@ class Effects:
             self._nodes[node] = summary
         return self._nodes[node]
 
-    def _calling(self, callee: Node, arguments: Arguments) -> EffectSummary:
+    def _calling(self, callee: Expression, arguments: Arguments) -> EffectSummary:
         match callee:
             case core_tree.Const(value):
                 return self._calling_value(value, arguments)
@@ -99,7 +99,7 @@ class Effects:
                 return self._calling_value(var.value, arguments)
             case Local(definition=None):
                 return EffectSummary(called=frozenset({callee}))
-            case Local(definition=Node() as definition):
+            case Local(definition=Expression() as definition):
                 return self._calling(definition, arguments)
             case core_tree.If():
                 return join(self._calling(each, arguments) for each in alternatives(callee))
@@ -173,12 +173,12 @@ def _pauses(summary: EffectSummary) -> bool:
 
 
 @code_cache
-def _summary(body: Node, redefinitions: int) -> tuple[bool, frozenset[Local]]:
+def _summary(body: Expression, redefinitions: int) -> tuple[bool, frozenset[Local]]:
     summary = Effects().of(body)
     return bool(summary.effect & EAGER), summary.called
 
 
-def must_be_eager(body: Node, names: tuple[Local, ...], values: tuple[Value, ...]) -> bool:
+def must_be_eager(body: Expression, names: tuple[Local, ...], values: tuple[Value, ...]) -> bool:
     """Whether code that makes a sequence's items, given its variables' values, has to run now."""
     if not current_run().inferring:
         return False

@@ -13,7 +13,7 @@ from ....stdlib.registry import Effect, primitive_of
 from ....stdlib.values import NUMBER_TYPES, Collection, Keyword, Map, Slice, Value, is_lazy
 from ...runtime.functions import Query, source_of
 from ...syntax import core_tree
-from ...syntax.core_tree import Fn, Local, Node
+from ...syntax.core_tree import Expression, Fn, Local
 from ...syntax.vars import Var
 from .effects import Effects
 
@@ -29,10 +29,10 @@ class Escapes:
         self._effects = Effects()
         self._seen: dict[int, object] = {}
         self._called: dict[int, object] = {}
-        self._bodies: list[Node] = []
+        self._bodies: list[Expression] = []
         self._values: list[Value] = []
 
-    def search(self, bodies: Iterable[Node] = (), values: Iterable[Value] = ()) -> Effect:
+    def search(self, bodies: Iterable[Expression] = (), values: Iterable[Value] = ()) -> Effect:
         self._bodies += bodies
         self._values += values
         while self._bodies or self._values:
@@ -51,10 +51,10 @@ class Escapes:
         self._seen[id(item)] = item  # Kept alive, so that its id is not used again.
         return new
 
-    def _escape(self, function: Node) -> None:
+    def _escape(self, function: Expression) -> None:
         self.effect |= self._effects.of_calling(function).effect & ANYTHING
 
-    def _visit(self, node: Node) -> None:
+    def _visit(self, node: Expression) -> None:
         match node:
             case core_tree.Const(value) | core_tree.Global(var=value):
                 self._values.append(value)

@@ -8,19 +8,19 @@ from ....stdlib.distributions import Distribution, Scalar
 from ....stdlib.registry import primitive_of
 from ....stdlib.values import NUMBER_TYPES
 from ...syntax import core_tree
-from ...syntax.core_tree import Const, Node
+from ...syntax.core_tree import Const, Expression
 
 _ANNOTATIONS: dict[str, type] = {"bool": bool, "int": float, "float": float, "Number": float}
 
 
-def alternatives(node: Node) -> Iterator[Node]:
+def alternatives(node: Expression) -> Iterator[Expression]:
     """The nodes whose value may be this one's. Each comes once, however many branches reach it."""
     pending, seen = [node], set()
     while pending:
         if (node := pending.pop()) not in seen:
             seen.add(node)
             match node:
-                case core_tree.Local(definition=Node() as inner) | core_tree.Let(body=inner):
+                case core_tree.Local(definition=Expression() as inner) | core_tree.Let(body=inner):
                     pending.append(inner)
                 case core_tree.If(_, then, otherwise):
                     pending += otherwise, then
@@ -28,12 +28,12 @@ def alternatives(node: Node) -> Iterator[Node]:
                     yield node
 
 
-def kind_of(node: Node) -> type | None:
+def kind_of(node: Expression) -> type | None:
     """`bool` for a boolean, `float` for a number of any type, else None."""
     match node:
         case Const(value):
             return float if type(value) in NUMBER_TYPES else bool if type(value) is bool else None
-        case core_tree.Local(definition=Node() as inner) | core_tree.Let(body=inner):
+        case core_tree.Local(definition=Expression() as inner) | core_tree.Let(body=inner):
             return kind_of(inner)
         case core_tree.If():
             kind = next(kinds := map(kind_of, alternatives(node)))
@@ -47,7 +47,7 @@ def kind_of(node: Node) -> type | None:
     return None
 
 
-def scalar_parts(node: Node) -> tuple[type[Scalar], tuple[Node, ...]] | None:
+def scalar_parts(node: Expression) -> tuple[type[Scalar], tuple[Expression, ...]] | None:
     """The family and parameters of a scalar distribution that is written out in place."""
     match node:
         case Const(Scalar() as distribution):
@@ -58,16 +58,16 @@ def scalar_parts(node: Node) -> tuple[type[Scalar], tuple[Node, ...]] | None:
     return None
 
 
-def is_distribution(node: Node) -> bool:
+def is_distribution(node: Expression) -> bool:
     match node:
-        case core_tree.Local(definition=Node() as inner):
+        case core_tree.Local(definition=Expression() as inner):
             return is_distribution(inner)
         case core_tree.Call(Const(type() as family)):
             return issubclass(family, Distribution)
     return False
 
 
-def is_stream(node: Node) -> bool:
+def is_stream(node: Expression) -> bool:
     """Inlining would name such an argument, and so keep all that `nth` or `count` walks past."""
     match node:
         case core_tree.Collect():

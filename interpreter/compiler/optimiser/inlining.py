@@ -17,7 +17,7 @@ from ....stdlib.registry import Library, Primitive, primitive_of
 from ....stdlib.values import Collection, Keyword, Value, is_lazy, iterate, truthy
 from ...runtime.functions import accepted_counts, arity_error, source_of
 from ...syntax import core_tree
-from ...syntax.core_tree import NIL, Binding, Call, Clause, Const, Fn, Inlined, Local, Node
+from ...syntax.core_tree import NIL, Binding, Call, Clause, Const, Expression, Fn, Inlined, Local
 from ..analysis.type_inference import kind_of
 
 SMALL_BODY = 70
@@ -25,10 +25,10 @@ LIBRARY_BODY = 250
 INLINING_BUDGET = 20_000
 SMALL_COLLECTION = 10_000
 
-Renaming = dict[Local, Node]
+Renaming = dict[Local, Expression]
 
 
-def simplify(node: Node, *, snapshot: bool = False) -> Node:
+def simplify(node: Expression, *, snapshot: bool = False) -> Expression:
     """An equivalent tree. With `snapshot`, the user's definitions are taken as they are now."""
     return Simplifier(snapshot).node(node, {})
 
@@ -47,7 +47,7 @@ class Simplifier:
         self.made: set[Local] = set()
         """Other locals are captured, and what their definitions mention is out of reach."""
 
-    def node(self, node: Node, names: Renaming) -> Node:
+    def node(self, node: Expression, names: Renaming) -> Expression:
         match node:
             case Const():
                 return node
@@ -93,15 +93,17 @@ class Simplifier:
                 return type(node)(node.site, *parts, within=self.within + node.within)  # type: ignore[misc]
         raise TypeError(node)
 
-    def all(self, nodes: tuple[Node, ...], names: Renaming) -> tuple[Node, ...]:
+    def all(self, nodes: tuple[Expression, ...], names: Renaming) -> tuple[Expression, ...]:
         return tuple(self.node(node, names) for node in nodes)
 
-    def fresh(self, local: Local, names: Renaming, definition: Node | None = None) -> Local:
+    def fresh(self, local: Local, names: Renaming, definition: Expression | None = None) -> Local:
         copy = names[local] = Local(local.name, definition)
         self.made.add(copy)
         return copy
 
-    def bind(self, steps: list[Binding], local: Local | None, value: Node, names: Renaming) -> None:
+    def bind(
+        self, steps: list[Binding], local: Local | None, value: Expression, names: Renaming
+    ) -> None:
         if isinstance(value, core_tree.Let):
             steps += value.bindings
             value = value.body
@@ -130,7 +132,7 @@ class Simplifier:
             itself.definition = function
         return function
 
-    def loop(self, node: core_tree.Loop, names: Renaming) -> Node:
+    def loop(self, node: core_tree.Loop, names: Renaming) -> Expression:
         values = self.all(node.children()[:-2], names)
         bindings = tuple(
             zip([self.fresh(each, names) for each in node.binds()], values, strict=True)
@@ -139,12 +141,12 @@ class Simplifier:
         body, done = self.all((node.body, node.done), names)
         return core_tree.Loop(state, sources, body, done, node.position, self.within + node.within)
 
-    def definition(self, node: Node) -> Node:
+    def definition(self, node: Expression) -> Expression:
         if isinstance(node, Local) and node in self.made and node.definition is not None:
             return node.definition
         return node
 
-    def call(self, node: Call, callee: Node, arguments: tuple[Node, ...]) -> Node:
+    def call(self, node: Call, callee: Expression, arguments: tuple[Expression, ...]) -> Expression:
         if isinstance(callee, core_tree.Let):
             return _let(list(callee.bindings), self.call(node, callee.body, arguments))
         spread = node.spread
@@ -169,7 +171,7 @@ class Simplifier:
             self.inline(call, known, {}) if isinstance(known, Fn) and not known.is_query else call
         )
 
-    def known_items(self, node: Node) -> tuple[Node, ...] | None:
+    def known_items(self, node: Expression) -> tuple[Expression, ...] | None:
         match self.definition(node):
             case Const(None):
                 return ()
@@ -179,7 +181,7 @@ class Simplifier:
                 return items if all(isinstance(item, Const | Local) for item in items) else None
         return None
 
-    def inline(self, call: Call, function: Fn, names: Renaming) -> Node:
+    def inline(self, call: Call, function: Fn, names: Renaming) -> Expression:
         clause = function.clause_for(len(call.arguments))
         if clause is None:
             counts = function.name, len(call.arguments), accepted_counts(function)
@@ -217,7 +219,7 @@ class Simplifier:
         return size <= SMALL_BODY or call.position.document.library or call.callee is function
 
 
-def _primitive_call(call: Call, primitive: Primitive | None) -> Node:
+def _primitive_call(call: Call, primitive: Primitive | None) -> Expression:
     assert primitive is not None
     arguments = call.arguments
     if primitive.associative and 2 < len(arguments) <= 16:
@@ -247,14 +249,14 @@ def _is_small(value: Value) -> bool:
     return len(value) <= SMALL_COLLECTION if isinstance(value, Sized) else not is_lazy(value)
 
 
-def _is_idle(node: Node) -> bool:
+def _is_idle(node: Expression) -> bool:
     """Whether evaluating it can neither fail nor do anything."""
     if isinstance(node, Call) and isinstance(node.callee, Const) and not node.spread:
         return node.callee.value is collections.make_list and all(map(_is_idle, node.arguments))
     return isinstance(node, Const | Local | Fn)
 
 
-def _let(steps: list[Binding], body: Node) -> Node:
+def _let(steps: list[Binding], body: Expression) -> Expression:
     """A `Let` without the bindings that nothing uses."""
     if isinstance(body, core_tree.Let):
         steps, body = [*steps, *body.bindings], body.body
@@ -273,7 +275,7 @@ def _let(steps: list[Binding], body: Node) -> Node:
     return core_tree.let(kept, body)
 
 
-def _boolean_test(last: Binding, body: Node) -> Node | None:
+def _boolean_test(last: Binding, body: Expression) -> Expression | None:
     """`and` and `or` name their first operand, which is needless when it is a boolean."""
     local, value = last
     if not isinstance(body, core_tree.If) or body.test is not local or kind_of(value) is not bool:

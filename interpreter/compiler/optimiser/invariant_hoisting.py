@@ -13,7 +13,7 @@ from ....stdlib.errors import Position
 from ....stdlib.registry import Effect, Library, primitive_of
 from ....stdlib.values import MISSING, Value
 from ...syntax import core_tree
-from ...syntax.core_tree import Call, Const, Local, Node
+from ...syntax.core_tree import Call, Const, Expression, Local
 from ..analysis.effects import EAGER, NOTHING, Effects
 from ..analysis.type_inference import scalar_parts
 
@@ -32,14 +32,14 @@ def keep_invariant(key: int, value: Value) -> Value:
     return value
 
 
-def with_invariants_kept(body: Node, fixed: set[Local]) -> Node:
+def with_invariants_kept(body: Expression, fixed: set[Local]) -> Expression:
     """`fixed` are the locals that have the same value in every run."""
     effects = Effects()
 
-    def is_invariant(node: Node) -> bool:
+    def is_invariant(node: Expression) -> bool:
         return node.free <= fixed and effects.of(node) is NOTHING
 
-    def rewritten(node: Node) -> Node:
+    def rewritten(node: Expression) -> Expression:
         match node:
             case Call() | core_tree.Loop() | core_tree.Collect() if is_invariant(
                 node
@@ -74,7 +74,7 @@ def with_invariants_kept(body: Node, fixed: set[Local]) -> Node:
     return rewritten(body)
 
 
-def _is_costly(node: Node) -> bool:
+def _is_costly(node: Expression) -> bool:
     if isinstance(node, core_tree.Loop):
         return not any(isinstance(each, core_tree.Yield) for each in node.walk())
     if isinstance(node, Call) and isinstance(node.callee, Const):
@@ -83,7 +83,7 @@ def _is_costly(node: Node) -> bool:
     return True
 
 
-def _kept(node: Node, position: Position) -> Node:
+def _kept(node: Expression, position: Position) -> Expression:
     known = Local("known")
     key = Const(known.serial)
     first_time = Call(Const(keep_invariant), (key, node), position)

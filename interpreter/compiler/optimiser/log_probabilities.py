@@ -16,7 +16,7 @@ from ....stdlib.distributions.integers import Geometric
 from ....stdlib.numeric import INF
 from ....stdlib.values import NUMBER_TYPES, Value
 from ...syntax import core_tree
-from ...syntax.core_tree import Binding, Call, Const, Local, Node
+from ...syntax.core_tree import Binding, Call, Const, Expression, Local
 from .log_space_rules import LARGEST_TERM, Term, log_odds_of, log_of, may_saturate, spelt
 from .tree_rewriting import calling, flat_let, is_simple, mapped, named, primitive_called
 
@@ -62,7 +62,7 @@ _WRITTEN: dict[str, Value] = {
 _LOGS = (maths.log, maths.log1p, maths.logit)
 
 
-def with_precise_logs(body: Node) -> Node:
+def with_precise_logs(body: Expression) -> Expression:
     survey = Formulas(body)
     if not survey.parts:
         return body
@@ -70,7 +70,7 @@ def with_precise_logs(body: Node) -> Node:
     return Formulas(body).rewritten(body)
 
 
-def _scored_distribution(node: Node) -> Node | None:
+def _scored_distribution(node: Expression) -> Expression | None:
     if isinstance(node, core_tree.Observe):
         return node.distribution
     if isinstance(node, Call) and primitive_called(node) is functions.log_density:
@@ -81,19 +81,19 @@ def _scored_distribution(node: Node) -> Node | None:
 class Formulas:
     """The formulas of the probabilities in a body whose logs are taken."""
 
-    def __init__(self, body: Node) -> None:
-        nodes, pending = list[Node](), [body]
+    def __init__(self, body: Expression) -> None:
+        nodes, pending = list[Expression](), [body]
         while pending:
             nodes.append(node := pending.pop())
             pending += () if isinstance(node, core_tree.Fn) else node.children()
-        self.definitions: dict[Node, Node] = {
+        self.definitions: dict[Expression, Expression] = {
             local: value
             for node in nodes
             if isinstance(node, core_tree.Let)
             for local, value in node.bindings
             if local
         }
-        self.parts: set[Node] = set()
+        self.parts: set[Expression] = set()
         """The calls and tests whose operands a formula needs."""
         for node in nodes:
             if (scored := _scored_distribution(node)) is not None:
@@ -101,12 +101,12 @@ class Formulas:
             elif isinstance(node, Call) and primitive_called(node) in _LOGS:
                 self.formula(node)
 
-    def resolved(self, node: Node) -> Node:
+    def resolved(self, node: Expression) -> Expression:
         while isinstance(node, core_tree.Let) or node in self.definitions:
             node = node.body if isinstance(node, core_tree.Let) else self.definitions[node]
         return node
 
-    def note_chances(self, distribution: Node) -> None:
+    def note_chances(self, distribution: Expression) -> None:
         match self.resolved(distribution):
             case core_tree.If(_, then, otherwise) if not isinstance(distribution, Local):
                 self.note_chances(then)
@@ -119,9 +119,9 @@ class Formulas:
         family = primitive_called(user)
         if len(user.arguments) != len(getattr(family, "fields", "x")):
             return None
-        parts, steps = list[Node]([user]), count()
+        parts, steps = list[Expression]([user]), count()
 
-        def read(node: Node, hidden: frozenset[Node] | None = None) -> Term:
+        def read(node: Expression, hidden: frozenset[Expression] | None = None) -> Term:
             """In the arm of an `if`, `hidden` has the variables that are out of reach after it."""
             found, mark = self.resolved(node), len(parts)
             if isinstance(found, Const) and type(found.value) in NUMBER_TYPES:
@@ -136,7 +136,7 @@ class Formulas:
             del parts[mark:]
             return self.written_out(node, hidden)
 
-        def operation(node: Node, hidden: frozenset[Node] | None) -> Term:
+        def operation(node: Expression, hidden: frozenset[Expression] | None) -> Term:
             if (
                 isinstance(node, core_tree.If)
                 and is_simple(node.then)
@@ -161,7 +161,7 @@ class Formulas:
         self.parts.update(parts)
         return term
 
-    def written_out(self, node: Node, hidden: frozenset[Node] | None) -> Node:
+    def written_out(self, node: Expression, hidden: frozenset[Expression] | None) -> Expression:
         """Code that works out a part of an arm again, without the arm's own variables."""
         if hidden is None:
             return node
@@ -169,7 +169,7 @@ class Formulas:
             node = node.body if isinstance(node, core_tree.Let) else self.definitions[node]
         return mapped(lambda child: self.written_out(child, hidden), node)
 
-    def with_operands_named(self, node: Node) -> Node:
+    def with_operands_named(self, node: Expression) -> Expression:
         steps: list[Binding] = []
         if node in self.parts and isinstance(node, Call):
             operands = [named(self.with_operands_named(each), steps) for each in node.arguments]
@@ -183,7 +183,7 @@ class Formulas:
             made = replace(made, identifier=identifier, distribution=made.distribution.body)
         return flat_let(steps, made) if steps else made
 
-    def rewritten(self, node: Node) -> Node:
+    def rewritten(self, node: Expression) -> Expression:
         made = mapped(self.rewritten, node)
         if (scored := _scored_distribution(made)) is not None:
             steps: list[Binding] = []
@@ -202,7 +202,7 @@ class Formulas:
             return Const(False)  # Fusion has brought its formula into sight.
         return made
 
-    def by_odds(self, distribution: Node, steps: list[Binding]) -> Node:
+    def by_odds(self, distribution: Expression, steps: list[Binding]) -> Expression:
         """The same distribution, given by its log odds if its probability may saturate."""
         match distribution:
             case core_tree.If(_, then, otherwise):
@@ -226,13 +226,13 @@ class Formulas:
         counts = [Const(1)] if primitive_called(call) is Geometric else others
         return calling(family, call, *counts, named(choice, steps))
 
-    def arm_by_odds(self, distribution: Node) -> Node:
+    def arm_by_odds(self, distribution: Expression) -> Expression:
         steps: list[Binding] = []
         made = self.by_odds(distribution, steps)
         return flat_let(steps, made)
 
 
-def _precise_log(call: Call, term: Term) -> Node:
+def _precise_log(call: Call, term: Term) -> Expression:
     function, (x,) = primitive_called(call), call.arguments
     if function is maths.logit:
         found = log_odds_of(term)
@@ -245,15 +245,15 @@ def _precise_log(call: Call, term: Term) -> Node:
     return core_tree.If(test, call, _written(precise, call), call.position)
 
 
-def _written(root: Term, like: Call) -> Node:
+def _written(root: Term, like: Call) -> Expression:
     """A term as code that works out each part once."""
 
-    def block(term: Term, outer: dict[Term, Node]) -> Node:
+    def block(term: Term, outer: dict[Term, Expression]) -> Expression:
         steps: list[Binding] = []
         result = write(term, steps, dict(outer))
         return flat_let(steps, result)
 
-    def write(term: Term, steps: list[Binding], done: dict[Term, Node]) -> Node:
+    def write(term: Term, steps: list[Binding], done: dict[Term, Expression]) -> Expression:
         if type(term) is not tuple:
             return Const(term) if type(term) is float else named(term, steps)
         if term not in done:
@@ -261,7 +261,7 @@ def _written(root: Term, like: Call) -> Node:
             if op == "if":
                 test = write(operands[0], steps, done)
                 then, otherwise = (block(arm, done) for arm in operands[1:])
-                made: Node = core_tree.If(test, then, otherwise, like.position)
+                made: Expression = core_tree.If(test, then, otherwise, like.position)
             elif op == "tails":
                 made = calling(maths.exp, like, write(operands[0], steps, done))
             else:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from ....stdlib.core import collections, numbers
 from ....stdlib.values import truthy
 from ...syntax import core_tree
-from ...syntax.core_tree import Call, Const, If, Let, Local, Loop, Node, Recur
+from ...syntax.core_tree import Call, Const, Expression, If, Let, Local, Loop, Recur
 from .inlining import Simplifier
 from .tree_rewriting import flat_let, mapped, named, primitive_called, tails, with_tails
 
@@ -18,7 +18,7 @@ _LOOKS = {collections.as_sequence, collections.is_empty, collections.first}
 _STEPS = {collections.rest, collections.following}
 
 
-def as_walk(loop: Loop) -> Node | None:
+def as_walk(loop: Loop) -> Expression | None:
     """The walk that does the same, if the loop starts each pass by looking at a sequence."""
     opening = loop.body
     while isinstance(opening, Let | If) or primitive_called(opening) is numbers.negation:
@@ -50,7 +50,7 @@ def as_walk(loop: Loop) -> Node | None:
     )
 
 
-def _is_only_stepped(cursor: Local, body: Node) -> bool:
+def _is_only_stepped(cursor: Local, body: Expression) -> bool:
     """Whether it makes no difference which empty collection a variable holds at the end."""
     users = (node for node in body.walk() if cursor in node.children())
     return all(primitive_called(user) in _LOOKS | _STEPS for user in users)
@@ -61,10 +61,10 @@ class _Stepper:
 
     def __init__(self, cursor: Local, *, is_cell: bool) -> None:
         self.item, self.cell, self.rest, self.next = map(Local, ("item", "cell", "rest", "next"))
-        self.meanings: dict[Node, Node] = {cursor: self.cell}
+        self.meanings: dict[Expression, Expression] = {cursor: self.cell}
         self.steps = (self.next,) if is_cell else (self.next, self.rest)
 
-    def __call__(self, node: Node) -> Node:
+    def __call__(self, node: Expression) -> Expression:
         if node in self.meanings or node.free.isdisjoint(self.meanings):
             return self.meanings.get(node, node)
         if isinstance(node, Let):
@@ -84,7 +84,7 @@ class _Stepper:
         node = mapped(self, node)
         return self.called(node) if isinstance(node, Call) else node
 
-    def called(self, node: Call) -> Node:
+    def called(self, node: Call) -> Expression:
         if node.arguments[:1] != (self.cell,):
             return node
         match primitive_called(node), node.arguments[1:]:
@@ -100,7 +100,7 @@ class _Stepper:
                 return self.next
         return node
 
-    def without_step(self, last: Node, place: int) -> Node:
+    def without_step(self, last: Expression, place: int) -> Expression:
         """A pass that does not go on by one item is left with a meaning in it, and so refused."""
         if not isinstance(last, Recur):
             return last

@@ -11,7 +11,7 @@ from dataclasses import replace
 from ....stdlib import maths
 from ....stdlib.distributions import functions, odds
 from ...syntax import core_tree
-from ...syntax.core_tree import NIL, Binding, Call, Const, Node
+from ...syntax.core_tree import NIL, Binding, Call, Const, Expression
 from ..analysis.type_inference import alternatives
 from .log_probabilities import Formulas
 from .tree_rewriting import calling, flat_let, mapped, named, primitive_called
@@ -19,7 +19,7 @@ from .tree_rewriting import calling, flat_let, mapped, named, primitive_called
 _CURVES = (maths.exp, maths.expm1, maths.inv_logit, maths.tanh, maths.erf, functions.cdf)
 
 
-def with_rounding_watched(body: Node) -> Node:
+def with_rounding_watched(body: Expression) -> Expression:
     """A query's body, in which the probabilities that have no formula are tested."""
     formulas = Formulas(body)
     if not any(_may_round(node) for node in body.walk() if node not in formulas.parts):
@@ -31,7 +31,7 @@ def with_rounding_watched(body: Node) -> Node:
         )
         return not given and formulas.formula(call) is None
 
-    def watched(node: Node, in_factor: bool = False) -> Node:
+    def watched(node: Expression, in_factor: bool = False) -> Expression:
         in_factor = in_factor or isinstance(node, core_tree.Factor)
         made = mapped(lambda child: watched(child, in_factor), node)
         steps: list[Binding] = []
@@ -57,11 +57,11 @@ def with_rounding_watched(body: Node) -> Node:
     return watched(body)
 
 
-def _may_round(node: Node) -> bool:
+def _may_round(node: Expression) -> bool:
     function = primitive_called(node)
     return isinstance(node, Call) and (function is None or function in _CURVES)
 
 
-def _test(call: Call, chance: Node, score: Node) -> Node:
+def _test(call: Call, chance: Expression, score: Expression) -> Expression:
     mark = calling(odds.mark_rounding, call, Const(str(call.position)), score)
     return core_tree.If(calling(odds.is_coarse, call, chance), mark, NIL, call.position)

@@ -12,7 +12,7 @@ from ....stdlib.core import associative, collections
 from ....stdlib.registry import Library
 from ....stdlib.values import Seq, Slice, Value, Vector
 from ...syntax import core_tree
-from ...syntax.core_tree import Binding, Call, Const, Local, Node
+from ...syntax.core_tree import Binding, Call, Const, Expression, Local
 from .tree_rewriting import calling, mapped, named, primitive_called
 
 define = Library("clojure.core", cheap=False)
@@ -42,10 +42,10 @@ def item_of(items: Value, index: int) -> Value:
 
 class Unpacking:
     def __init__(self) -> None:
-        self.items: dict[Node, list[Node]] = {}
+        self.items: dict[Expression, list[Expression]] = {}
         """What the variables that hold such vectors have in them: constants and variables."""
 
-    def __call__(self, node: Node) -> Node:
+    def __call__(self, node: Expression) -> Expression:
         if isinstance(node, core_tree.Let):
             return self.let(node)
         node = mapped(self, node)
@@ -67,7 +67,7 @@ class Unpacking:
                     return self.followed(node)
         return node
 
-    def let(self, node: core_tree.Let) -> Node:
+    def let(self, node: core_tree.Let) -> Expression:
         steps: list[Binding] = []
         for local, value in node.bindings:
             value = self(value)
@@ -86,10 +86,10 @@ class Unpacking:
                 used |= value.free
         return core_tree.let(kept[::-1], body)
 
-    def items_of(self, node: Node, steps: list[Binding]) -> list[Node]:
+    def items_of(self, node: Expression, steps: list[Binding]) -> list[Expression]:
         return self.items.get(node) or [named(item, steps) for item in _written_items(node)]
 
-    def followed(self, node: Call) -> Node:
+    def followed(self, node: Call) -> Expression:
         """`get-in` or `assoc-in` as a `get` and an `assoc` for each key."""
         steps: list[Binding] = []
         levels = [named(node.arguments[0], steps)]
@@ -120,7 +120,7 @@ def _examined_once(steps: list[Binding]) -> list[Binding]:
     return result
 
 
-def _indexed(node: Node) -> Local | None:
+def _indexed(node: Expression) -> Local | None:
     """The variable that a node takes an item from, as a pattern does."""
     match node:
         case Call(
@@ -130,7 +130,7 @@ def _indexed(node: Node) -> Local | None:
     return None
 
 
-def _written_items(node: Node) -> tuple[Node, ...]:
+def _written_items(node: Expression) -> tuple[Expression, ...]:
     if isinstance(node, Const) and type(node.value) is Vector and len(node.value) <= _LONGEST:
         return tuple(map(Const, node.value))
     is_written = primitive_called(node) is collections.vector

@@ -12,7 +12,7 @@ from ....stdlib.core import associative, collections, control, sequences
 from ....stdlib.registry import Library
 from ....stdlib.values import MISSING, Seq, Stream, Value, Vector
 from ...syntax import core_tree
-from ...syntax.core_tree import Call, Collect, Const, If, Let, Local, Loop, Node, Recur
+from ...syntax.core_tree import Call, Collect, Const, Expression, If, Let, Local, Loop, Recur
 from ..analysis.effects import NOTHING, Effects
 from .loop_recognition import as_walk
 from .tree_rewriting import (
@@ -60,10 +60,10 @@ class Fusion:
         self.pauses = pauses
         self.effects = Effects()
 
-    def __call__(self, node: Node) -> Node:
+    def __call__(self, node: Expression) -> Expression:
         return self.improved(mapped(self, node))
 
-    def improved(self, node: Node) -> Node:
+    def improved(self, node: Expression) -> Expression:
         """A node whose children have been improved already."""
         if isinstance(node, If) and (loop := _whole_reduction(node)) and not self.pauses(node):
             return loop
@@ -81,7 +81,7 @@ class Fusion:
         parts = [_marked(part) if at in places else part for at, part in enumerate(node.children())]
         return with_children(node, parts)
 
-    def is_pure(self, node: Node) -> bool:
+    def is_pure(self, node: Expression) -> bool:
         """Whether it is a sequence that is lazy even in inference, whatever is defined later."""
         return (
             isinstance(node, Collect)
@@ -92,7 +92,7 @@ class Fusion:
             and not self.pauses(node.body)
         )
 
-    def let(self, node: Let) -> Node:
+    def let(self, node: Let) -> Expression:
         """A pure sequence moves to the one place that walks it. Any other is marked where it is."""
         names, parts = [local for local, _ in node.bindings], [*node.children()]
         for at, local in enumerate(names):
@@ -113,12 +113,12 @@ class Fusion:
             return node
         return flat_let([*zip(names, parts, strict=False)], parts[-1])
 
-    def substituted(self, node: Node, local: Local, value: Node) -> Node:
+    def substituted(self, node: Expression, local: Local, value: Expression) -> Expression:
         if node is local or local not in node.free:
             return value if node is local else node
         return self.improved(mapped(lambda child: self.substituted(child, local, value), node))
 
-    def fused(self, consumer: Loop) -> Node | None:
+    def fused(self, consumer: Loop) -> Expression | None:
         source = consumer.sources[0][1]
         before, source = (source.bindings, source.body) if isinstance(source, Let) else ((), source)
         if not self.is_pure(source := _unmarked(source)):
@@ -140,7 +140,7 @@ class Fusion:
         return self.improved(flat_let([*starts, *before, *steps], self.improved(loop)))
 
 
-def _spliced(node: Node, consumer: Loop) -> Node:
+def _spliced(node: Expression, consumer: Loop) -> Expression:
     """A producer's body with the consumer's in place of its `Yield`."""
     if not yields(node):
         return with_tails(node, lambda last: _passed_over(last, consumer))
@@ -162,7 +162,7 @@ def _spliced(node: Node, consumer: Loop) -> Node:
     raise _UnfitError
 
 
-def _passed_over(last: Node, consumer: Loop) -> Node:
+def _passed_over(last: Expression, consumer: Loop) -> Expression:
     if isinstance(last, Recur):
         return Recur((*(local for local, _ in consumer.state), *last.arguments))
     return bound(None, last, consumer.done)
@@ -191,7 +191,7 @@ def _whole_reduction(node: If) -> Loop | None:
     return None
 
 
-def _walked(node: Node) -> range:
+def _walked(node: Expression) -> range:
     """The places of the children that a node walks once and then forgets."""
     if isinstance(node, Loop):
         return range(len(node.state), len(node.state) + len(node.sources))
@@ -202,7 +202,7 @@ def _walked(node: Node) -> range:
     return range(0)
 
 
-def _walks_once(node: Node, local: Local) -> bool:
+def _walks_once(node: Expression, local: Local) -> bool:
     """Whether a variable has one use in a node, which walks it and is reached at most once."""
     parts = node.children()
     places = [at for at, part in enumerate(parts) if local in part.free]
@@ -214,13 +214,13 @@ def _walks_once(node: Node, local: Local) -> bool:
     return not (isinstance(node, Loop) and part is node.body) and _walks_once(part, local)
 
 
-def _is_of_data(walk: Node) -> bool:
+def _is_of_data(walk: Expression) -> bool:
     loop = next(tails(walk))
     source = loop.sources[0][1] if isinstance(loop, Loop) else None
     return isinstance(source, Const) and type(source.value) is Vector
 
 
-def _is_new(node: Node) -> bool:
+def _is_new(node: Expression) -> bool:
     """Whether its value may be a lazy sequence that nothing else has yet."""
     if isinstance(node, Let):
         return _is_new(node.body)
@@ -232,11 +232,11 @@ def _is_new(node: Node) -> bool:
     return called in _MAKERS or (called is collections.make_range and len(node.children()) == 1)
 
 
-def _marked(node: Value) -> Node:
+def _marked(node: Value) -> Expression:
     if isinstance(node, Let):
         return Let(node.bindings, _marked(node.body))
     return calling(unshared, node, _unmarked(node))
 
 
-def _unmarked(node: Node) -> Node:
+def _unmarked(node: Expression) -> Expression:
     return node.children()[1] if primitive_called(node) is unshared else node

@@ -14,7 +14,7 @@ from ....stdlib.core import collections, control
 from ....stdlib.values import MISSING, Map, Set, Vector
 from ...runtime.transients import CHANGES, READS, VIEWERS, called, draft_of, finished, view
 from ...syntax import core_tree
-from ...syntax.core_tree import Binding, Call, Const, If, Let, Local, Loop, Node, Recur
+from ...syntax.core_tree import Binding, Call, Const, Expression, If, Let, Local, Loop, Recur
 from ..analysis.type_inference import kind_of
 from .tree_rewriting import (
     Pauses,
@@ -31,7 +31,7 @@ _DEFAULTS = {collections.nth: Const(MISSING)}
 _OTHERS = {*VIEWERS, control.unreduced}
 
 
-def with_drafts(node: Node, pauses: Pauses) -> Node:
+def with_drafts(node: Expression, pauses: Pauses) -> Expression:
     if isinstance(node, Loop) and not pauses(node.body) and not pauses(node.done):
         loop = node
         for place, (_, start) in enumerate(node.state):
@@ -42,12 +42,12 @@ def with_drafts(node: Node, pauses: Pauses) -> Node:
     return mapped(lambda child: with_drafts(child, pauses), node)
 
 
-def _is_plain(node: Node) -> bool:
+def _is_plain(node: Expression) -> bool:
     value = node.value if isinstance(node, Const) else None
     return type(value) in (Vector, Map, Set) and not hasattr(value, "meta")
 
 
-def _called(node: Call) -> Node:
+def _called(node: Call) -> Expression:
     """A call of the draft itself, as in `(seen x)`."""
     steps: list[Binding] = []
     draft, *arguments = (named(part, steps) for part in node.children())
@@ -64,7 +64,7 @@ class _SharedError(Exception):
     """Something else may see the collection."""
 
 
-Visited = tuple[Node, bool]
+Visited = tuple[Expression, bool]
 """A node rewritten, and whether its value may be the draft."""
 
 
@@ -100,7 +100,7 @@ class _Drafter:
         self.place, self.current = outer, set()
         return visited
 
-    def visit(self, node: Node, *, leaving: bool = False) -> Visited:
+    def visit(self, node: Expression, *, leaving: bool = False) -> Visited:
         """With `leaving`, any value of the node is that of the whole loop."""
         if self.names.isdisjoint(node.free):
             return node, False
@@ -131,14 +131,14 @@ class _Drafter:
                 raise _SharedError
         return with_children(node, self.operands(node.children(), None)[1]), False
 
-    def left(self, node: Node) -> Node:
+    def left(self, node: Expression) -> Expression:
         """Each variable is bound anew, to a value, so the rest may do what it likes."""
         names = core_tree.in_order(self.names & node.free)
         if not self.current.issuperset(names):
             raise _SharedError
         return Let(tuple((name, calling(finished, self.loop, name)) for name in names), node)
 
-    def bound(self, local: Local | None, value: Node) -> Node:
+    def bound(self, local: Local | None, value: Expression) -> Expression:
         value, held = self.visit(value)
         if local and held:
             self.names.add(local)
@@ -146,8 +146,8 @@ class _Drafter:
         return value
 
     def operands(
-        self, nodes: Sequence[Node], place: int | None
-    ) -> tuple[list[Binding], tuple[Node, ...], bool]:
+        self, nodes: Sequence[Expression], place: int | None
+    ) -> tuple[list[Binding], tuple[Expression, ...], bool]:
         """Steps to take first, the operands, and whether that at `place` is the draft."""
         steps: list[Binding] = []
         nodes, held, changes = [*nodes], False, 0
@@ -163,7 +163,7 @@ class _Drafter:
                 raise _SharedError
         return steps, tuple(nodes), held
 
-    def must_wait(self, change: Node, later: Sequence[Node]) -> bool:
+    def must_wait(self, change: Expression, later: Sequence[Expression]) -> bool:
         """In `(recur (pop v) (peek v))`, the change is put off until the old version is read."""
         is_read = any(not self.names.isdisjoint(each.free) for each in later)
         return is_read and not isinstance(change, Local) and all(map(is_simple, (change, *later)))

@@ -10,14 +10,14 @@ from ....stdlib.registry import primitive_of
 from ....stdlib.values import Value
 from ...runtime.transients import IN_PLACE
 from ...syntax import core_tree
-from ...syntax.core_tree import Binding, Call, Const, Local, Node
+from ...syntax.core_tree import Binding, Call, Const, Expression, Local
 
-Rule = Callable[[Node], Node]
-Pauses = Callable[[Node], bool]
+Rule = Callable[[Expression], Expression]
+Pauses = Callable[[Expression], bool]
 """Whether a run may pause in a node, and so go through the rest of it many times."""
 
 
-def with_children(node: Node, parts: Sequence[Node]) -> Node:
+def with_children(node: Expression, parts: Sequence[Expression]) -> Expression:
     """A node like this one with other children. A function's are left to when it is compiled."""
     if all(map(is_, node.children(), parts)):
         return node
@@ -44,18 +44,18 @@ def with_children(node: Node, parts: Sequence[Node]) -> Node:
     raise TypeError(node)
 
 
-def _rebound(bindings: Sequence[Binding], values: Sequence[Node]) -> Value:
+def _rebound(bindings: Sequence[Binding], values: Sequence[Expression]) -> Value:
     return tuple((local, value) for (local, _), value in zip(bindings, values, strict=False))
 
 
-def mapped(rule: Rule, node: Node) -> Node:
+def mapped(rule: Rule, node: Expression) -> Expression:
     """A node with a rule applied to each child."""
     if isinstance(node, Const | Local | core_tree.Fn):
         return node
     return with_children(node, [rule(child) for child in node.children()])
 
 
-def tails(node: Node) -> Iterator[Node]:
+def tails(node: Expression) -> Iterator[Expression]:
     """The nodes whose value may be this one's."""
     if isinstance(node, core_tree.If):
         yield from tails(node.then)
@@ -66,7 +66,7 @@ def tails(node: Node) -> Iterator[Node]:
         yield node
 
 
-def with_tails(node: Node, rule: Rule) -> Node:
+def with_tails(node: Expression, rule: Rule) -> Expression:
     if isinstance(node, core_tree.If):
         arms = with_tails(node.then, rule), with_tails(node.otherwise, rule)
         return with_children(node, (node.test, *arms))
@@ -75,7 +75,7 @@ def with_tails(node: Node, rule: Rule) -> Node:
     return rule(node)
 
 
-def flat_let(bindings: Sequence[Binding], body: Node) -> Node:
+def flat_let(bindings: Sequence[Binding], body: Expression) -> Expression:
     """A `Let` with no other directly inside it, and no step that does nothing."""
     steps: list[Binding] = []
     for local, value in bindings:
@@ -87,11 +87,11 @@ def flat_let(bindings: Sequence[Binding], body: Node) -> Node:
     return core_tree.let(steps, body)
 
 
-def bound(local: Local | None, value: Node, body: Node) -> Node:
+def bound(local: Local | None, value: Expression, body: Expression) -> Expression:
     return flat_let([(local, value)], body)
 
 
-def named(value: Node, steps: list[Binding]) -> Node:
+def named(value: Expression, steps: list[Binding]) -> Expression:
     """A constant or a variable for a value, which `steps` work out."""
     if isinstance(value, Const | Local):
         return value
@@ -99,7 +99,7 @@ def named(value: Node, steps: list[Binding]) -> Node:
     return local
 
 
-def primitive_called(node: Node) -> Value:
+def primitive_called(node: Expression) -> Value:
     """The built-in function that a node calls on a known number of arguments, or None."""
     match node:
         case Call(Const(function), spread=False) if primitive_of(function):
@@ -108,13 +108,13 @@ def primitive_called(node: Node) -> Value:
 
 
 def calling(
-    function: Value, like: Call | core_tree.Loop | core_tree.Collect, *arguments: Node
+    function: Value, like: Call | core_tree.Loop | core_tree.Collect, *arguments: Expression
 ) -> Call:
     """A call whose faults are reported where another node's are."""
     return Call(Const(function), arguments, like.position, within=like.within)
 
 
-def is_simple(node: Node) -> bool:
+def is_simple(node: Expression) -> bool:
     """Whether it does nothing but call pure primitives on values."""
     if isinstance(node, Call):
         primitive = primitive_of(primitive_called(node))
@@ -124,7 +124,7 @@ def is_simple(node: Node) -> bool:
     return simple and all(map(is_simple, node.children()))
 
 
-def yields(node: Node) -> int:
+def yields(node: Expression) -> int:
     """How many places in a node add an item to the sequence around it."""
     if isinstance(node, core_tree.Collect | core_tree.Fn):
         return 0

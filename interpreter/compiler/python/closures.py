@@ -15,7 +15,7 @@ from ....stdlib.values import MISSING, Value, sequence_of
 from ...runtime.functions import CodeOrigin, accepted_counts, arity_error, python_name
 from ...runtime.stack_depth import direct_ticks, is_deep
 from ...syntax import core_tree
-from ...syntax.core_tree import Clause, Fn, Node
+from ...syntax.core_tree import Clause, Expression, Fn
 from ..optimiser.pipeline import tightened
 from ..optimiser.tree_rewriting import is_simple
 from .ast_builder import Block, PythonModule, assign, call, define, load, stamp
@@ -108,7 +108,7 @@ class Closures:
         return block
 
 
-def _before_calls(node: Node, block: Block) -> list[Block]:
+def _before_calls(node: Expression, block: Block) -> list[Block]:
     """The blocks that must look at the stack. A recursion's base case need not."""
     if (
         isinstance(node, core_tree.If)
@@ -128,7 +128,7 @@ def cell_names(node: Fn) -> list[str]:
     return sorted(python_name(local) for local in (*node.captures, node.itself) if local)
 
 
-def is_leaf(node: Node) -> bool:
+def is_leaf(node: Expression) -> bool:
     """Whether it calls nothing but primitives, and so cannot recurse."""
     if isinstance(node, Fn):
         return True

@@ -17,7 +17,7 @@ from ...runtime.loop_support import lockstep, unlink
 from ...runtime.pauses import Mode
 from ...runtime.stack_depth import enter_try, leave_try
 from ...syntax import core_tree
-from ...syntax.core_tree import Clause, Const, Fn, Inlined, Local, Node, in_order
+from ...syntax.core_tree import Clause, Const, Expression, Fn, Inlined, Local, in_order
 from ..analysis.effects import EAGER, Effects, EffectSummary, must_call_eagerly
 from .ast_builder import Block, Shortcut, assign, call, load, pack, stamp
 from .block_layout import Label, Transfer
@@ -53,7 +53,7 @@ class Resumable(Direct):
         self.labels: list[Label] = []
         self.shortcuts = {"current_run": Shortcut(load("run"))}
         self.is_query = False
-        self._splits: dict[Node, bool] = {}
+        self._splits: dict[Expression, bool] = {}
 
     # What can pause
 
@@ -69,13 +69,13 @@ class Resumable(Direct):
         )
         return bool(self.linker.resolve(summary) & self.mode.resumable)
 
-    def target(self, callee: Node) -> Fn | None:
+    def target(self, callee: Expression) -> Fn | None:
         if isinstance(callee, Const):
             return node_of(callee.value)
         function = callee.definition if isinstance(callee, Local) else callee
         return function if isinstance(function, Fn) and not function.is_query else None
 
-    def splits(self, node: Node) -> bool:
+    def splits(self, node: Expression) -> bool:
         if isinstance(node, Const | Local | Fn):
             return False
         if node not in self._splits:
@@ -145,7 +145,7 @@ class Resumable(Direct):
     def run(self) -> ast.expr:
         return load("run")
 
-    def into(self, node: Node, destination: Destination) -> None:
+    def into(self, node: Expression, destination: Destination) -> None:
         if isinstance(node, core_tree.Call) and destination == self.returned and self.crosses(node):
             invocation = self.invocation(node, load("caller"))  # Its arguments may end the block.
             self.block += invocation

@@ -13,7 +13,7 @@ from ...runtime.functions import Closure, Query, python_name
 from ...runtime.loop_support import at_once, bounded, held_items
 from ...runtime.pauses import refuse_to_weigh
 from ...syntax import core_tree
-from ...syntax.core_tree import Const, Local, Node, in_order
+from ...syntax.core_tree import Const, Expression, Local, in_order
 from ..analysis.effects import NOTHING, Effects, must_be_eager
 from ..analysis.liveness import NONE, live_before, release
 from ..analysis.type_inference import alternatives, is_stream, kind_of
@@ -43,19 +43,19 @@ class Direct(PythonEmitter):
         self.captured: frozenset[Local] = frozenset()
         """Variables of an enclosing function, which this one must not assign."""
 
-    def body(self, node: Node, destination: Destination | None = None) -> Block:
+    def body(self, node: Expression, destination: Destination | None = None) -> Block:
         self.into(node, destination or self.returned)
         if self.releases:
             live_before(self.block, NONE)
         return self.block
 
-    def nested(self, node: Node, destination: Destination) -> Block:
+    def nested(self, node: Expression, destination: Destination) -> Block:
         block: Block = []
         with self.setting(block=block):
             self.into(node, destination)
         return block or [ast.Pass()]
 
-    def value(self, node: Node) -> ast.expr:
+    def value(self, node: Expression) -> ast.expr:
         match node:
             case Const(constant):
                 return self.module.constant(constant)
@@ -92,7 +92,7 @@ class Direct(PythonEmitter):
                 return self.module.variable(name)
         return marked(value, Holds.NUMBER) if kind_of(node) is float else value
 
-    def into(self, node: Node, destination: Destination) -> None:
+    def into(self, node: Expression, destination: Destination) -> None:
         match node:
             case core_tree.Let(bindings, body):
                 self.bind(bindings)
@@ -114,7 +114,7 @@ class Direct(PythonEmitter):
         for local, value in bindings:
             self.into(value, self.assigned(python_name(local)) if local else self.discarded)
 
-    def test(self, node: Node) -> ast.expr:
+    def test(self, node: Expression) -> ast.expr:
         match node:
             case core_tree.If(first, Const(True), second) if not self.splits(second):
                 return self.either(ast.Or(), first, second)
@@ -126,7 +126,7 @@ class Direct(PythonEmitter):
         value = self.atom(value)
         return self.module.expression("value is not None and value is not False", value=value)
 
-    def either(self, op: ast.boolop, first: Node, second: Node) -> ast.expr:
+    def either(self, op: ast.boolop, first: Expression, second: Expression) -> ast.expr:
         """The test for an `and` or an `or`."""
         left, statements = self.test(first), []  # type: ignore[var-annotated]
         with self.setting(block=statements):
@@ -139,7 +139,7 @@ class Direct(PythonEmitter):
         self.block.append(ast.If(undecided, [*statements, assign(result.id, right)], []))
         return result
 
-    def splits(self, node: Node) -> bool:
+    def splits(self, node: Expression) -> bool:
         """Whether a node's code ends in another block than it starts in."""
         return False
 
@@ -342,7 +342,7 @@ def listed(source: ast.expr) -> tuple[Value, ...]:
     return tuple(items) if isinstance(items, Vector | Slice) and len(items) <= 10_000 else ()
 
 
-def _inlinable(callee: Node, count: int) -> list[Primitive]:
+def _inlinable(callee: Expression, count: int) -> list[Primitive]:
     """All that a callee can be, if each is a primitive whose source is copied. Else none."""
     options = {}
     for each in alternatives(callee):
@@ -353,5 +353,5 @@ def _inlinable(callee: Node, count: int) -> list[Primitive]:
     return [*options.values()]
 
 
-def _has_globals(node: Node) -> bool:
+def _has_globals(node: Expression) -> bool:
     return any(isinstance(each, core_tree.Global) for each in node.walk())

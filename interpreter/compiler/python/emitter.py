@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from ....stdlib.errors import Position
 from ....stdlib.values import Value
 from ...runtime.functions import CodeOrigin
-from ...syntax.core_tree import Inlined, Node
+from ...syntax.core_tree import Expression, Inlined
 from .ast_builder import Block, PythonModule, assign, stamp
 from .constant_folding import Holds, holds, is_atom
 
@@ -27,11 +27,11 @@ class PythonEmitter:
         self.shortcuts: dict[str, Value] = {}
         """What replaces the globals of inlined functions."""
 
-    def value(self, node: Node) -> ast.expr:
+    def value(self, node: Expression) -> ast.expr:
         """The expression for a node, once the statements that it needs have been added."""
         raise NotImplementedError
 
-    def operands(self, nodes: Sequence[Node]) -> list[ast.expr]:
+    def operands(self, nodes: Sequence[Expression]) -> list[ast.expr]:
         """Expressions to be evaluated in order, after all the statements that any of them needs."""
         placed = [(self.value(node), self.block, len(self.block)) for node in nodes]
         values = []

@@ -8,7 +8,7 @@ from ....stdlib.numeric import INF
 from ....stdlib.registry import Effect
 from ...runtime.pauses import DISTRIBUTION, DRAW, Mode, as_log_weight, dead, refuse_nil
 from ...syntax import core_tree
-from ...syntax.core_tree import Node
+from ...syntax.core_tree import Expression
 from ..analysis.type_inference import kind_of
 from .ast_builder import Block, call, load
 from .block_layout import Transfer
@@ -25,13 +25,13 @@ class Pausing(Resumable):
         self.scores_runs = "log_joint" in linker.registers
         self.paused: dict[str, Form] = {}
         """The form that each pause's function follows."""
-        self.last_observes: set[Node] = set()
+        self.last_observes: set[Expression] = set()
         """Those after which nothing is drawn, so that resampling would only add noise."""
 
-    def tail_of(self, node: Node) -> set[Node]:
+    def tail_of(self, node: Expression) -> set[Expression]:
         """The nodes at the end of a query's body that draw nothing and call nothing that pauses."""
         effects, resolve = self.linker.effects, self.linker.resolve
-        tail: set[Node] = set()
+        tail: set[Expression] = set()
         for step in reversed(node.children() if isinstance(node, core_tree.Let) else [node]):
             if resolve(effects.of(step)) & ~(Effect.OBSERVE | Effect.MEMORY):
                 inner = [step] if isinstance(step, core_tree.Let) else []

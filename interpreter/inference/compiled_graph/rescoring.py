@@ -88,7 +88,7 @@ class RescoringCode:
             np.array([each.low for each in choices], float),
             np.array([each.high for each in choices], float),
         )
-        self.routines, self.no_verdict = _Writer(self).compile(blankets.whole())
+        self.routines, self.no_verdict = _RescoringWriter(self).compile(blankets.whole())
 
     @cached_property
     def verdict(self) -> Callable[[Floats], float]:
@@ -119,7 +119,7 @@ def _noticing(state: Recurrence, blanket: Blanket) -> Iterator[Step]:
         yield Write(LAST_CHANGE, (), apply("max", read(LAST_CHANGE), passed))
 
 
-class _Writer:
+class _RescoringWriter:
     def __init__(self, kernel: RescoringCode) -> None:
         self.kernel = kernel
         self.module = LLVMModule()

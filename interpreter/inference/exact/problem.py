@@ -73,14 +73,14 @@ class Problem:
         return found
 
 
-class _Coin(Store):
+class _CoinStore(Store):
     kind = bool
     shape = ()
 
 
 def add_coin(problem: Problem, chance: Node, against: Node) -> Node:
     """A new choice, which is true and false with these probabilities."""
-    coin = read(_Coin())
+    coin = read(_CoinStore())
     problem.domains[coin] = np.array([False, True])
     problem.priors[coin] = WeightTerm(apply("log", select(coin, chance, against)), -1)
     return coin

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..stdlib.errors import Document, LambethError
+from ..stdlib.random import Source
 from ..stdlib.values import MISSING, Value, iterate, show, vector_of
-from .builtins import (
+from .builtins import (  # noqa: F401 (importing them defines their names in the language)
     defdist_and_defproc,
-    edn,
     help,
     inference,
     mh_kernels,
@@ -22,7 +22,6 @@ from .builtins import (
 from .builtins.continualize import continualize_query
 from .builtins.evaluator import Evaluator
 from .compiler.programs import Model
-from .expander.builtin_names import GIVEN
 from .runtime.functions import Query
 from .runtime.python_values import from_python, named, to_python
 
@@ -30,18 +29,6 @@ if TYPE_CHECKING:
     from .continualize import Continualized
     from .inference.gradient.density import LogDensity
     from .posterior.posterior import Posterior
-
-__all__ = [
-    "Draw",
-    "Interpreter",
-    "defdist_and_defproc",
-    "edn",
-    "help",
-    "mh_kernels",
-    "posteriors",
-    "require_and_load",
-    "require_python",
-]
 
 
 class Draw(NamedTuple):
@@ -61,8 +48,7 @@ class Interpreter:
     def define(self, name: str, value: Any, *, pure: bool = False) -> None:
         """Bind a name to a Python value or function. A `pure` function has no randomness."""
         value, current = named(value, name, pure=pure), self.evaluator.namespace
-        # Every namespace sees a given name, unless it has its own definition.
-        self.evaluator.namespaces.create(GIVEN).intern(name).bind(value)
+        self.evaluator.give(name, value)
         if own := current.vars.get(name):
             own.bind(value)
 
@@ -88,9 +74,7 @@ class Interpreter:
 
         with self.evaluator.active():
             request = Request.of(**_convert_options(options))
-            return infer(
-                self._model(query, arguments), request, inference.source_for_seed(from_python(seed))
-            )
+            return infer(self._model(query, arguments), request, _source(seed))
 
     def extend(
         self, posterior: Posterior, samples: int, query: str | Query, *arguments: Any, **given: Any
@@ -113,9 +97,7 @@ class Interpreter:
 
         with self.evaluator.active():
             request = Request.of(**_convert_options(options))
-            batches = stream(
-                self._model(query, arguments), request, inference.source_for_seed(from_python(seed))
-            )
+            batches = stream(self._model(query, arguments), request, _source(seed))
 
         def draws() -> Iterator[Draw]:
             while True:
@@ -144,7 +126,7 @@ class Interpreter:
         with self.evaluator.active():
             model = self._model(query, arguments)
             graph = stage(model.query, model.argument, patient=True)
-            return LogDensity(graph, inference.source_for_seed(from_python(seed)))
+            return LogDensity(graph, _source(seed))
 
     def continualize(
         self, query: str | Query, *arguments: Any, beta: float = 0.1, method: str = "corrected"
@@ -181,3 +163,7 @@ def _predicts_by_label(predicts: Value) -> dict[str, Any]:
         getattr(label, "text", None) or show(label, readably=False): to_python(value)
         for label, value in iterate(predicts)
     }
+
+
+def _source(seed: int | None) -> Source:
+    return inference.source_for_seed(from_python(seed))

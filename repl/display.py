@@ -1,7 +1,4 @@
-"""Values that are made to be looked at: plots, tables, posteriors and traces.
-
-None of them exists until its module has been imported, so telling them apart imports nothing.
-"""
+"""Values that are made to be looked at: plots, tables, posteriors and traces."""
 
 from __future__ import annotations
 
@@ -11,6 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeGuard
 
 from ..stdlib.values import Map, Sequential, Value
+from ..stdlib.values.interfaces import InferenceResult
 from .value_text import PRINT_LENGTH
 
 if TYPE_CHECKING:
@@ -21,19 +19,17 @@ _DEPTH = 3
 
 
 def is_plot(value: Value) -> TypeGuard[Plot]:
-    return _is_instance(value, "lambeth.stdlib.plots", "Plot")
+    """No plot exists until its module is imported, so the test need not import it."""
+    plots = sys.modules.get("lambeth.stdlib.plots")
+    return plots is not None and isinstance(value, plots.Plot)
 
 
 def is_posterior(value: Value) -> TypeGuard[Posterior]:
-    return _is_instance(value, "lambeth.interpreter.posterior.posterior", "Posterior")
-
-
-def _is_instance(value: Value, module: str, kind: str) -> bool:
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], kind))
+    return isinstance(value, InferenceResult)
 
 
 def is_display(value: Value) -> bool:
-    return hasattr(type(value), "_repr_html_") or is_posterior(value)
+    return hasattr(type(value), "_repr_html_")
 
 
 def displays_in(value: Value, depth: int = _DEPTH) -> Iterator[Value]:

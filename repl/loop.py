@@ -12,7 +12,6 @@ from ..interpreter.builtins.help import PAGER
 from ..interpreter.runtime.error_positions import located
 from ..stdlib.errors import Document, LambethError, Position
 from ..stdlib.values import Value
-from .commands.options import give
 from .terminal import Terminal
 
 BANNER = "Lambeth. Tab completes, (doc name) explains, help says more, and Ctrl-D leaves."
@@ -35,7 +34,7 @@ class ReadEvalPrintLoop:
         self.terminal = terminal
         self.recent: list[Value] = []
         for name in (*_RECENT, "*e"):
-            give(evaluator, name, None)
+            evaluator.give(name, None)
 
     def at_prompt(self) -> None:
         from .prompt.editor import Editor
@@ -84,12 +83,12 @@ class ReadEvalPrintLoop:
                     value = self.evaluator.evaluate(form, position)
                     self.recent = [value, *self.recent[:2]]
                     for name, each in zip(_RECENT, self.recent, strict=False):
-                        give(self.evaluator, name, each)
+                        self.evaluator.give(name, each)
                     with located(position):
                         self.terminal.show(value)
                     self.terminal.stop_if_interrupted()
         except LambethError as error:
-            give(self.evaluator, "*e", error)
+            self.evaluator.give("*e", error)
             self.terminal.report(error)
             return False
         return True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -80,12 +81,24 @@ class Overflow(LambethError):
     """A parameter or a weight is infinite."""
 
 
+class ArityError(LambethError):
+    """A function was given the wrong number of arguments."""
+
+
+class OutOfRange(LambethError):
+    """An index lies outside its collection."""
+
+
 class Incomplete(LambethError):
     """The text ended inside a form, so more input could still mend it."""
 
 
 class LambethWarning(UserWarning):
     """Something that ran, but probably not as its author meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, LambethWarning, stacklevel=2)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

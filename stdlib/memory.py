@@ -12,12 +12,13 @@ from .context import current_run
 from .core.collections import assoc, get
 from .registry import Effect, Library
 from .values import MISSING, Marker, Table, Value, Vector, as_key
+from .values.interfaces import InferenceResult
 from .values.maps import DISGUISED_TYPES
 
 define = Library("anglican.emit")
 STORE, PREDICTS = Marker("store"), Marker("predicts")
 HOLDS_STATE = Marker("holds state")
-"""Set by a value whose state is in the run's memory. It has `settled(memory)`, a free copy."""
+"""Marks a run's memory as holding the contents of a `Stateful` value or of a Python object."""
 
 
 class MemoTable:
@@ -88,9 +89,9 @@ def predict(label: Value, value: Value) -> Value:
     run = current_run()
     if not run.inferring:
         # Outside a query, (predict posterior arguments?) asks the posterior for predictions.
-        if hasattr(label, "predictive"):
+        if isinstance(label, InferenceResult):
             return label.predictive(value)
-        if hasattr(value, "predictive"):
+        if isinstance(value, InferenceResult):
             return value.predictive(None)
     run.memory = run.memory.put(PREDICTS, predicts_of(run.memory).conj(Vector((label, value))))
     return None

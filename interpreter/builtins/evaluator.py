@@ -16,6 +16,7 @@ from ..compiler.analysis.effects import Effects
 from ..compiler.programs import Model, evaluate
 from ..expander import bootstrap, special_forms
 from ..expander.bootstrap import BUILTINS
+from ..expander.builtin_names import GIVEN
 from ..expander.expander import Expander
 from ..expander.namespaces import Namespaces
 from ..runtime.error_positions import located
@@ -148,6 +149,10 @@ class Evaluator:
                 position,
             )
         return Const(infer(model, Request(), current_run().random.spawn()))
+
+    def give(self, name: str, value: Value) -> None:
+        """Bind a name that every namespace sees, unless it has its own definition."""
+        self.namespaces.create(GIVEN).intern(name).bind(value)
 
     def resolve(self, name: str) -> Var:
         return Expander(self.namespace, Position(Document("<name>", name), 1, 1)).var(Symbol(name))

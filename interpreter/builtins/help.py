@@ -51,9 +51,7 @@ def public_names(namespace: Namespace) -> list[str]:
 
 
 def public_vars(namespace: Namespace) -> Iterator[Var]:
-    for var in filter(None, map(namespace.find, public_names(namespace))):
-        if not (var.meta and var.meta.lookup(Keyword("private"))):
-            yield var
+    return (var for var in map(namespace.find, public_names(namespace)) if var and not var.private)
 
 
 def docstring(var: Var) -> str:

@@ -5,12 +5,11 @@ The driver is imported by the first call, so that a program that infers nothing 
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from itertools import chain
 
 from ...stdlib.context import current_run
-from ...stdlib.errors import LambethError, LambethWarning
+from ...stdlib.errors import LambethError, warn
 from ...stdlib.options import KeywordName
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect, Library
@@ -39,7 +38,7 @@ def model_of(query: Query, argument: Value) -> Model:
         open_ended = any(each == AMPERSAND or type(each) is Keyword for each in written)
         if given != len(written) and not open_ended:
             message = f"{query.name} takes {brief(written)}, but was given {given} argument"
-            warnings.warn(message + "s" * (given != 1), LambethWarning, stacklevel=1)
+            warn(message + "s" * (given != 1))
     return Model(query, argument)
 
 
@@ -96,7 +95,7 @@ def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Valu
         del request.options[name]
         if name not in _ANGLICAN_OPTIONS:
             message = f"{request.algorithm} has no option :{name.replace('_', '-')}; it is ignored"
-            warnings.warn(message, LambethWarning, stacklevel=1)
+            warn(message)
     nothing, batches = Vector(), streamed(Model(as_query(query), argument), request, source)
     return lazily(
         Map(

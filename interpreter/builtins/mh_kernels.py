@@ -7,6 +7,8 @@ from ...stdlib.errors import LambethError
 from ...stdlib.options import read_options, whole
 from ...stdlib.registry import Library
 from ...stdlib.values import Collection, Keyword, Value, brief, realize
+from ...stdlib.values.interfaces import InferenceResult
+from .posteriors import as_posterior
 
 define = Library("lambeth.core", cheap=False)
 
@@ -60,8 +62,8 @@ def mix_kernels(weights: Value, kernels: Value) -> Value:
 def get_variational(sample: Value) -> Value:
     """What `:bbvb` had learned by one of its samples, or by the end of its posterior, as
     `{id {[occurrence family] distribution}}`."""
-    if hasattr(sample, "draws"):
-        predicts = (sample.draws.predicts or [None])[-1]
+    if isinstance(sample, InferenceResult):
+        predicts = (as_posterior(sample).draws.predicts or [None])[-1]
     else:
         predicts = get(sample, Keyword("predicts"))
     learned = get(getattr(predicts, "meta", None), Keyword("variational"))

@@ -24,11 +24,8 @@ def _hierarchy() -> Var:
 
 
 def _ancestors(parents: Map, tag: Value) -> Set:
-    found, pending = (
-        set_of(()),
-        [tag, *(map(Class, superclasses(tag)) if type(tag) is Class else ())],
-    )
-    pending[:1] = iterate(parents.lookup(tag))
+    found, pending = set_of(()), [*iterate(parents.lookup(tag))]
+    pending += map(Class, superclasses(tag)) if type(tag) is Class else ()
     while pending:
         if found.lookup(each := pending.pop()) is None:
             found = found.conj(each)

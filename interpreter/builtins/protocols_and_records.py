@@ -6,16 +6,15 @@ A record's methods are kept by its protocols, so the compiler finds all that a c
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
 from ...stdlib.core.classes import KNOWN, OBJECT, Class, as_class
 from ...stdlib.core.collections import paired
-from ...stdlib.core.protocols import Instance, as_protocol
+from ...stdlib.core.protocols import BuiltinProtocol, Instance, as_protocol
 from ...stdlib.core.records import Record
 from ...stdlib.distributions import Distribution
-from ...stdlib.errors import LambethError, suggestion
+from ...stdlib.errors import ArityError, LambethError, suggestion
 from ...stdlib.random_processes import Process
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import (
@@ -40,22 +39,9 @@ from .posteriors import as_posterior
 define = Library("clojure.core", cheap=False)
 
 
-@dataclass(frozen=True, repr=False)
-class Interface:
-    """A protocol whose methods the library itself calls, on values of a class of its own."""
-
-    name: str
-    methods: tuple[str, ...]
-    implemented_by: type
-    made_as: type
-
-    def __repr__(self) -> str:
-        return f"#<protocol {self.name}>"
-
-
 _INTERFACES = (
-    Interface("distribution", ("sample*", "observe*"), Distribution, UserDistribution),
-    Interface("random-process", ("produce", "absorb"), Process, UserProcess),
+    BuiltinProtocol("distribution", ("sample*", "observe*"), Distribution, UserDistribution),
+    BuiltinProtocol("random-process", ("produce", "absorb"), Process, UserProcess),
 )
 for _each in _INTERFACES:
     _doc = f"The protocol of {' and '.join(_each.methods)}, for `reify` and `defrecord`."
@@ -200,7 +186,7 @@ def instantiate(kind: Value, *values: Value) -> Value:
     if kind in KNOWN.values():
         raise LambethError(f"Java's {kind} cannot be made here; require-python reaches Python's")
     if len(values) != len(as_class(kind).fields):
-        raise LambethError(f"{kind} has {len(kind.fields)} fields, but was given {len(values)}")
+        raise ArityError(f"{kind} has {len(kind.fields)} fields, but was given {len(values)}")
     fields = dict(zip(kind.fields, values, strict=True))
     made: Value = Record(fields) if kind.is_record else Instance(kind, Map(fields))
     for interface in _INTERFACES if kind.methods else ():
@@ -255,7 +241,7 @@ def extend(kind: Value, *implementations: Value) -> Value:
 def _give_to_library(kind: Class, protocol: Value, methods: Value) -> bool:
     """Check some methods. If the library calls them itself, the class keeps them."""
     is_object = protocol == Class(OBJECT)
-    builtin = is_object or isinstance(protocol, Interface)
+    builtin = is_object or isinstance(protocol, BuiltinProtocol)
     known = ("toString",) if is_object else (protocol if builtin else as_protocol(protocol)).methods
     for key, function in methods.items():
         if key.text not in known:

@@ -1,4 +1,4 @@
-"""Reading forms from strings and readers. Nothing that is read is evaluated."""
+"""Reading forms from strings, readers and EDN files. Nothing that is read is evaluated."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from ...stdlib.core.conversions import text
 from ...stdlib.core.output import as_stream, standard_input
+from ...stdlib.data import read_text
 from ...stdlib.errors import Document, LambethError
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import MISSING, Keyword, Map, Value
@@ -61,3 +62,14 @@ def read(*arguments: Value) -> Value:
     if stream not in _UNREAD:
         _UNREAD[stream] = _forms(Document(str(getattr(stream, "name", "<input>")), stream.read()))
     return _next_form(_UNREAD[stream], options)
+
+
+@Library("lambeth.data", cheap=False)("read-edn", effect=Effect.EFFECTFUL)
+def read_edn(path: Value) -> Value:
+    """The value in an EDN file. Nothing in it is evaluated."""
+    forms = list(Reader(read_text(path)).forms())
+    if not forms:
+        raise LambethError(f"{path} holds no value")
+    if len(forms) > 1:
+        raise LambethError("an EDN file holds one value; put several in a vector", forms[1][1])
+    return forms[0][0]

@@ -43,12 +43,12 @@ from ...stdlib.values import (
     set_of,
 )
 from ..compiler.programs import factory_of
+from ..expander.bootstrap import builtin_name, builtin_value
 from ..posterior.sampled_parts import has_end
 from ..runtime.functions import Closure, Query, source_of
 from ..syntax import core_tree
 from ..syntax.core_tree import Local
 from ..syntax.vars import Var
-from .workers.serialisation import builtin, library_name
 from .workers.side_effects import has_effects, home_of, primitives_in
 
 Archive = list[list[Any]]
@@ -72,52 +72,40 @@ _TREES = {
     core_tree.Factor: "factor",
     core_tree.Try: "try",
 }
-_NAMES: dict[type, str] = {
-    **_TREES,
-    Query: "query",
-    Position: "position",
-    Closure: "closure",
-    Keyword: "keyword",
-    Symbol: "symbol",
-    Char: "char",
-    Marker: "marker",
-    Local: "local",
-    Var: "var",
-    Document: "document",
-    Ratio: "ratio",
-    tuple: "tuple",
-    dict: "dict",
-    Vector: "vector",
-    Seq: "seq",
-    Set: "set",
-    Map: "map",
-    MemoTable: "memo-table",
-    TextMap: "text-map",
-    ColumnMap: "column-map",
-    TextColumnMap: "text-column-map",
+_KINDS: dict[type, tuple[str, Callable[[Any], Any], Callable[..., Value]]] = {
+    **{kind: (name, lambda x: _fields_of(x), kind) for kind, name in _TREES.items()},
+    Query: ("query", lambda x: [x.closure], Query),
+    Position: ("position", tuple, Position),
+    Closure: ("closure", tuple, Closure),
+    Keyword: ("keyword", lambda x: [x.text], Keyword),
+    Symbol: ("symbol", lambda x: [x.text], Symbol),
+    Char: ("char", lambda x: [x.text], Char),
+    Marker: ("marker", lambda x: [x.name], Marker),
+    Local: ("local", lambda x: [x.name], Local),
+    Var: ("var", lambda x: [x.namespace, x.name], Var),
+    # A file's text is left out: it holds comments and definitions that the query does not use.
+    Document: (
+        "document",
+        lambda x: [x.name, "", x.library],
+        lambda a, b, c: Document(a, b, library=c),
+    ),
+    MemoTable: ("memo-table", lambda _: [], MemoTable),
+    Ratio: ("ratio", lambda x: [x.numerator, x.denominator], ratio),
+    tuple: ("tuple", tuple, lambda *items: items),
+    dict: ("dict", dict.items, lambda *items: dict(items)),
+    Vector: ("vector", realize, lambda *items: Vector(items)),
+    Seq: ("seq", realize, lambda *items: list_of(items)),
+    Set: ("set", realize, lambda *items: set_of(items)),
+    Map: ("map", Map.items, lambda *items: map_of(items)),
+    TextMap: ("text-map", Map.items, lambda *items: TextMap(dict(items))),
+    ColumnMap: ("column-map", Map.items, lambda *items: ColumnMap(map_of(items).flat())),
+    TextColumnMap: (
+        "text-column-map",
+        Map.items,
+        lambda *items: TextColumnMap(map_of(items).flat()),
+    ),
 }
-"""What files call each kind. These names are part of the format, and must never change."""
-_KINDS: dict[type, tuple[Callable[[Any], Any], Callable[..., Value]]] = {
-    **{kind: (lambda x: _fields_of(x), kind) for kind in [*_TREES, Query]},
-    **{kind: (tuple, kind) for kind in (Position, Closure)},
-    **{kind: (lambda x: [x.text], kind) for kind in (Keyword, Symbol, Char)},
-    **{kind: (lambda x: [x.name], kind) for kind in (Marker, Local)},
-    Var: (lambda x: [x.namespace, x.name], Var),
-    # A file's text holds comments and definitions that the query does not use.
-    Document: (lambda x: [x.name, "", x.library], lambda a, b, c: Document(a, b, library=c)),
-    MemoTable: (lambda _: [], MemoTable),
-    Ratio: (lambda x: [x.numerator, x.denominator], ratio),
-    tuple: (tuple, lambda *items: items),
-    dict: (lambda x: x.items(), lambda *items: dict(items)),
-    Vector: (realize, lambda *items: Vector(items)),
-    Seq: (realize, lambda *items: list_of(items)),
-    Set: (realize, lambda *items: set_of(items)),
-    Map: (lambda x: x.items(), lambda *items: map_of(items)),
-    TextMap: (lambda x: x.items(), lambda *items: TextMap(dict(items))),
-    ColumnMap: (lambda x: x.items(), lambda *items: ColumnMap(map_of(items).flat())),
-    TextColumnMap: (lambda x: x.items(), lambda *items: TextColumnMap(map_of(items).flat())),
-}
-"""How to take each kind apart, and how to build it."""
+"""Each kind's name in files, which must never change, how to take it apart and how to build it."""
 
 
 def encode(value: Value) -> Archive:
@@ -136,8 +124,7 @@ def upgrade_archive(archive: Archive | None) -> Archive | None:
 def copy_with_contents(value: Value, contents: Mapping[int, Value]) -> Value:
     """A copy with its own definitions and atoms, which hold `contents` by the originals' `id`.
     It shares with the original whatever could not be archived."""
-    writer = _Copier(contents)
-    return decode(writer.archive(value))
+    return decode(_Copier(contents).archive(value))
 
 
 class _Writer:
@@ -169,9 +156,7 @@ class _Writer:
         return _check_pure(value)
 
     def record(self, value: Value) -> list[Any]:
-        if primitive := primitive_of(self.checked(value)):
-            return ["builtin", primitive.namespace, primitive.name]
-        if name := library_name(value):
+        if name := builtin_name(self.checked(value)):
             return ["builtin", *name]
         if closure := value.closure if type(value) is Query else source_of(value):
             earlier = len(self.unlinked[Local])
@@ -187,7 +172,8 @@ class _Writer:
         if kind not in _KINDS or endless or (kind is Var and value.builtin):
             raise LambethError(f"{brief(value)} is not data")
         self.unlinked.get(kind, []).append(value)
-        return [_NAMES[kind], *map(self.part, _KINDS[kind][0](value))]
+        tag, take_apart, _ = _KINDS[kind]
+        return [tag, *map(self.part, take_apart(value))]
 
     def link(self, kind: type, earlier: int) -> None:
         while len(waiting := self.unlinked[kind]) > earlier:
@@ -209,14 +195,14 @@ class _Copier(_Writer):
         return value
 
     def record(self, value: Value) -> list[Any]:
-        if not (primitive_of(value) or library_name(value) or type(value) in (Document, MemoTable)):
+        if not (builtin_name(value) or type(value) in (Document, MemoTable)):
             with suppress(LambethError):
                 return super().record(value)
         return ["shared", lambda: value]
 
 
 def decode(archive: Archive) -> Value:
-    builders = {_NAMES[kind]: build for kind, (_, build) in _KINDS.items()}
+    builders = {tag: build for tag, _, build in _KINDS.values()}
     builders |= {"builtin": _builtin, "link": _link, "distribution": _distribution}
     builders |= {"place": Place, "shared": call}
     builders["function"] = lambda closure: factory_of(closure.node)(*closure.captured)
@@ -254,7 +240,7 @@ def _check_pure(value: Value) -> Value:
 
 
 def _builtin(namespace: str, name: str) -> Value:
-    return _check_pure(builtin(namespace, name).value)
+    return _check_pure(builtin_value(namespace, name))
 
 
 def _link(owner: Var | Local, meaning: Value) -> None:

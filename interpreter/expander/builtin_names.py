@@ -76,6 +76,7 @@ SELDOM: dict[str, tuple[str, ...]] = {
         "core.protocols",
         ".interpreter.builtins.protocols_and_records",
     ),
+    "lambeth.data": (".interpreter.builtins.read_forms",),
     "anglican.runtime": (".interpreter.builtins.protocols_and_records",),
 }
 """Further modules, imported only for a name that no namespace in use has in its others."""

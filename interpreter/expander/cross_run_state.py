@@ -13,6 +13,7 @@ from ...stdlib.errors import LambethError
 from ...stdlib.memory import retrieve, store
 from ...stdlib.registry import Effect, Library, primitive_of
 from ...stdlib.values import MISSING, Collection, Keyword, Value, iterate
+from ...stdlib.values.interfaces import Stateful
 from ..compiler.analysis.effects import Effects
 from ..compiler.analysis.escape_analysis import Escapes
 from ..syntax.core_tree import Const
@@ -97,7 +98,7 @@ def _belongs_to_run(table: Place, function: Value, run: Run) -> bool:
 def _may_vary(argument: Value, run: Run) -> bool:
     if callable(argument) and not isinstance(argument, Keyword | Collection):
         return _dependence(argument).holds_in(run)
-    return hasattr(argument, "settled")
+    return isinstance(argument, Stateful)
 
 
 @define("%cached", effect=STATEFUL)

@@ -15,6 +15,7 @@ from ...stdlib.errors import Document, Position
 from ...stdlib.random import Source
 from ...stdlib.registry import NAMESPACES
 from ...stdlib.values import Value, split_name
+from ...stdlib.values.interfaces import HasText
 from ..syntax.reader import Reader
 from ..syntax.vars import Var
 from .builtin_names import JAVA, MODULES, REFERRED, SELDOM, SESSION
@@ -24,7 +25,7 @@ LIBRARY = Path(stdlib.__file__).parent / "clj"
 _DEFINITION = re.compile(r"^\(def\S* (?:\^\S+ )*([^\s()\[\]]+)", re.MULTILINE)
 
 
-class Namespace:
+class Namespace(HasText):
     def __init__(self, name: str, world: Namespaces) -> None:
         self.name = name
         self.world = world

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ...stdlib.core import control
-from ...stdlib.errors import LambethWarning
+from ...stdlib.errors import warn
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Keyword, Map, Seq, Symbol, Value, Vector, brief, realize, split_name
 from ..compiler.analysis.effects import must_call_eagerly
@@ -56,7 +55,7 @@ def expand_test(expander: Expander, test: Value) -> Expression:
         and (name := family_of(origin.distribution)) in _COINS[1:]
     ):
         message = f"{name} gives 0 or 1, and both are true; use flip for a test"
-        warnings.warn(f"{expander.position}: {message}", LambethWarning, stacklevel=1)
+        warn(f"{expander.position}: {message}")
     return condition
 
 

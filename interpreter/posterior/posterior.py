@@ -18,6 +18,7 @@ from ...stdlib.distributions import Distribution
 from ...stdlib.errors import LambethError, LambethWarning, Unsupported
 from ...stdlib.random import Source
 from ...stdlib.values import Keyword, Map, Value, Vector, brief, vector_of
+from ...stdlib.values.interfaces import InferenceResult
 from ..runtime.error_positions import locate, located
 from ..runtime.python_values import from_python, to_python, within
 from ..runtime.stack_depth import seldom_collecting
@@ -77,7 +78,7 @@ class Extender(Protocol):
     def saved(self) -> dict[str, Any] | None: ...
 
 
-class Posterior(Distribution):
+class Posterior(Distribution, InferenceResult):
     """A query's posterior. It is also a distribution, which another query can sample.
 
     A `key` is a map key, an index, a predict label, or a tuple of them as a path.

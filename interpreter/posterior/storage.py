@@ -6,7 +6,6 @@ Numbers are kept as columns. Any other value is JSON, with `[tag, ...]` for what
 from __future__ import annotations
 
 import json
-import warnings
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -16,7 +15,7 @@ import numpy as np
 
 from ...stdlib.data.files import FileName, atomic_write, path_of
 from ...stdlib.distributions import Distribution
-from ...stdlib.errors import LambethError, LambethWarning
+from ...stdlib.errors import LambethError, warn
 from ...stdlib.random import Source
 from ...stdlib.registry import NAMESPACES, primitive_of
 from ...stdlib.values import (
@@ -77,7 +76,7 @@ def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, 
         np.savez(file, checksum=_checksum(arrays), **arrays)
     if writer.losses:
         message = f"{name} holds data and no code, so {'; '.join(sorted(writer.losses))}"
-        warnings.warn(message, LambethWarning, stacklevel=1)
+        warn(message)
 
 
 def _checksum(arrays: dict[str, Any]) -> int:

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
-from ...stdlib.errors import LambethError, Position
+from ...stdlib.errors import ArityError, LambethError, Position
 from ...stdlib.values import Value, keyword_map
+from ...stdlib.values.interfaces import ComputesMetadata
 from ..syntax.core_tree import Expression, Factor, Fn, Global, Inlined, Local, Observe, Site
 
 
@@ -83,7 +84,7 @@ def python_name(local: Local) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Query:
+class Query(ComputesMetadata):
     """A model. Its function takes the query's whole argument."""
 
     closure: Closure
@@ -115,7 +116,7 @@ class Query:
 
 def arity_error(name: str, given: int, accepted: str) -> LambethError:
     noun = "argument" if accepted in ("1", "at least 1") else "arguments"
-    return LambethError(f"{name} takes {accepted} {noun}, but was given {given}")
+    return ArityError(f"{name} takes {accepted} {noun}, but was given {given}")
 
 
 def accepted_counts(node: Fn) -> str:

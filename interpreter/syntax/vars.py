@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 from ...stdlib.core.dynamic_bindings import bound_value
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.values import MISSING, Keyword, Map, Symbol, Value, keyword_map, map_of
+from ...stdlib.values.interfaces import ComputesMetadata
 
 Cached = TypeVar("Cached", bound=Callable[..., Any])
 _CODE_CACHES: list[Any] = []
@@ -20,7 +21,7 @@ def code_cache(function: Cached) -> Cached:
     return cast(Cached, cached)
 
 
-class Var:
+class Var(ComputesMetadata):
     """A name in a namespace. Reading `value` before it is set raises AttributeError."""
 
     __slots__ = (

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
-from pathlib import Path
 
 from ...interpreter.builtins.continualize import continualize_query
 from ...stdlib.values import MISSING
 from ..terminal import Terminal
-from .graph import PICTURES
-from .options import Usage, start
+from .options import Usage, add_plot, start
 from .program import add_program, load_model
 
 
@@ -26,20 +23,17 @@ def configure(parser: ArgumentParser) -> None:
         default="corrected",
         help="textbook fits nothing, and smoothed changes only the observations",
     )
-    add("--plot", type=Path, metavar="FILE", help="save a picture, as .png, .svg or .pdf")
+    add_plot(add)
 
 
 def execute(options: Namespace, terminal: Terminal) -> None:
-    if options.plot and options.plot.suffix.lower() not in PICTURES:
-        raise Usage(f"a picture's file name must end in {', '.join(PICTURES)}")
     if not 0 < options.beta < float("inf"):
         raise Usage(f"--beta must be a positive number, not {options.beta}")
     evaluator = start(options)
     with evaluator.active():
         # What the program prints must not land in the new program's text.
-        with redirect_stdout(sys.stderr), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".* which is nil unless given with -v")
-            model = load_model(evaluator, options)
+        with redirect_stdout(sys.stderr):
+            model = load_model(evaluator, options, needs_value=False)
         argument = MISSING if options.value is None else model.argument
         query = continualize_query(model.query, argument, beta=options.beta, method=options.method)
         terminal.write(query.source)

@@ -5,29 +5,24 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
-from pathlib import Path
 
 from ...stdlib.data.files import atomic_write
 from ..terminal import Terminal
-from .options import Usage, start
+from .options import add_plot, start
 from .program import add_program, load_model
-
-PICTURES = (".png", ".svg", ".pdf")
 
 
 def configure(parser: ArgumentParser) -> None:
     add_program(parser)
     add = parser.add_argument
     add("-f", "--format", choices=("text", "dot"), default="text", help="dot is for Graphviz")
-    add("--plot", type=Path, metavar="FILE", help="save a picture, as .png, .svg or .pdf")
+    add_plot(add)
 
 
 def execute(options: Namespace, terminal: Terminal) -> None:
     from ...interpreter.graph.display.diagram import PlateDiagram
     from ...interpreter.staging import stage
 
-    if options.plot and options.plot.suffix.lower() not in PICTURES:
-        raise Usage(f"a picture's file name must end in {', '.join(PICTURES)}")
     evaluator = start(options)
     # What the program prints must not land in the model's text.
     with evaluator.active(), redirect_stdout(sys.stderr):

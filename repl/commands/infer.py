@@ -13,28 +13,15 @@ from ...interpreter.builtins.inference import keyword_options, source_for_seed
 from ...stdlib.errors import Document, LambethError
 from ...stdlib.values import Value
 from ..terminal import Terminal
-from .options import Usage, at_least, start
+from .options import Usage, add_plot, at_least, start
 from .program import add_program, load_model
 
 if TYPE_CHECKING:
     from ...interpreter.driver.infer import Request
     from ...interpreter.posterior.posterior import Posterior
 
-PICTURES = (".png", ".svg", ".pdf")
 STREAMS = ("anglican", "clojure", "json")
 CONNECT_SECONDS = 10
-_FIELDS = (
-    "algorithm",
-    "samples",
-    "burn",
-    "thin",
-    "chains",
-    "workers",
-    "engine",
-    "timeout",
-    "prior",
-    "reject_failures",
-)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -87,7 +74,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="save the draws: as .csv, .tsv or .jsonl, or for lambeth.load",
     )
-    add("--plot", type=Path, metavar="FILE", help="save a picture, as .png, .svg or .pdf")
+    add_plot(add)
 
 
 def seconds(text: str) -> float:
@@ -138,8 +125,6 @@ def _check(options: Namespace) -> None:
         for name in ("chains", "workers", "scheduler", "output", "plot"):
             if getattr(options, name) not in (None, 1):
                 raise Usage(f"-f {options.format} prints one stream, so it cannot take --{name}")
-    if options.plot and options.plot.suffix.lower() not in PICTURES:
-        raise Usage(f"a picture's file name must end in {', '.join(PICTURES)}")
     inputs = [Path(options.file), *(path for _, path in options.data)]
     for path in filter(None, (options.output, options.plot)):
         if not path.parent.is_dir():
@@ -172,7 +157,9 @@ def _request(evaluator: Evaluator, options: Namespace, stack: ExitStack) -> Requ
     from ...interpreter.driver.algorithms import engines_of
     from ...interpreter.driver.infer import Request
 
-    given: dict[str, Value] = {name: getattr(options, name) for name in _FIELDS}
+    given: dict[str, Value] = {
+        name: each for name, each in vars(options).items() if name in Request.__dataclass_fields__
+    }
     try:
         forms = evaluator.read(Document("<options>", options.algorithm_options))
         given |= keyword_options(tuple(evaluator.evaluate(*each) for each in forms))

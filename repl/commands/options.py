@@ -7,10 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...interpreter.builtins.evaluator import Evaluator
-from ...interpreter.expander.builtin_names import GIVEN
 from ...interpreter.syntax.reader import read_all
 from ...stdlib.errors import LambethError
-from ...stdlib.values import Symbol, Value
+from ...stdlib.values import Symbol
 
 
 class Usage(LambethError):
@@ -30,6 +29,16 @@ def add_common(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-d", "--debug", action="store_true", help="show Python's traceback with an error"
     )
+
+
+def add_plot(add: Callable[..., object]) -> None:
+    add("--plot", type=_picture, metavar="FILE", help="save a picture, as .png, .svg or .pdf")
+
+
+def _picture(name: str) -> Path:
+    if Path(name).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ArgumentTypeError("a picture's file name must end in .png, .svg, .pdf")
+    return Path(name)
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -55,14 +64,9 @@ def _binding(text: str) -> tuple[str, Path]:
 def start(options: Namespace) -> Evaluator:
     """An evaluator with the seed and the data that the command line gives."""
     evaluator = Evaluator(options.seed)
-    give(evaluator, "*command-line-args*", None)
+    evaluator.give("*command-line-args*", None)
     with evaluator.active():
         for name, path in options.data:
             reader = evaluator.resolve("read-edn" if path.suffix.lower() == ".edn" else "read-data")
-            give(evaluator, name, reader(str(path)))
+            evaluator.give(name, reader(str(path)))
     return evaluator
-
-
-def give(evaluator: Evaluator, name: str, value: Value) -> None:
-    """Bind a name that is seen in every namespace."""
-    evaluator.namespaces.create(GIVEN).intern(name).bind(value)

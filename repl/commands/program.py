@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from ...interpreter.builtins.require_and_load import require
 from ...interpreter.compiler.programs import Model
 from ...interpreter.expander.namespaces import Namespace as Definitions
 from ...interpreter.runtime.functions import Query
-from ...stdlib.errors import Document, LambethError, LambethWarning, suggestion
+from ...stdlib.errors import Document, LambethError, suggestion, warn
 from ...stdlib.values import Seq, Symbol, Value, show, split_name
 from .options import add_common
 
@@ -31,7 +30,7 @@ def add_program(parser: ArgumentParser) -> None:
     add_common(parser)
 
 
-def load_model(evaluator: Evaluator, options: Namespace) -> Model:
+def load_model(evaluator: Evaluator, options: Namespace, *, needs_value: bool = True) -> Model:
     """Load the program, and give its query with the argument. The evaluator must be active."""
     path, name = Path(options.file), options.query
     if not path.is_file() and _NAMESPACE.fullmatch(options.file):
@@ -52,11 +51,11 @@ def load_model(evaluator: Evaluator, options: Namespace) -> Model:
         raise LambethError(f"{options.file} has no query; define one with defquery")
     for name, _ in options.data:
         if name in evaluator.namespace.vars:
-            _warn(f"{options.file} defines {name} itself, which hides the {name} of --data")
+            warn(f"{options.file} defines {name} itself, which hides the {name} of --data")
     if options.value is not None:
         return model_of(query, evaluator.evaluate_text(Document("<value>", options.value)))
-    if wanted := parameters_of(query):
-        _warn(f"{query.name} takes {wanted}, which is nil unless given with -v")
+    if needs_value and (wanted := parameters_of(query)):
+        warn(f"{query.name} takes {wanted}, which is nil unless given with -v")
     return Model(query, None)
 
 
@@ -114,7 +113,3 @@ def _defines(evaluator: Evaluator, form: Value) -> bool:
         var = evaluator.namespace.resolve(head.text)
         return var is not None and var.macro
     return any(_defines(evaluator, part) for part in form)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, LambethWarning, stacklevel=1)

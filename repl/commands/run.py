@@ -14,7 +14,7 @@ from ...stdlib.errors import Document, Position
 from ...stdlib.values import Sequential, Symbol, Value, list_of, split_name
 from ..display import displays_in, is_display, is_plot
 from ..terminal import Terminal
-from .options import add_common, give, start
+from .options import add_common, start
 from .program import is_declaration, parameters_of, queries_in
 
 ARGUMENTS = "*command-line-args*"
@@ -33,7 +33,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(options: Namespace, terminal: Terminal) -> None:
     evaluator, only_declares, numbers = start(options), True, count(1)
-    give(evaluator, ARGUMENTS, list_of(options.arguments) if options.arguments else None)
+    evaluator.give(ARGUMENTS, list_of(options.arguments) if options.arguments else None)
     with evaluator.active(), evaluator.loading(options.file) as document:
         # Gorilla prints every value, and so draws the plots inside a lazy sequence too.
         is_worksheet = document.text.startswith(WORKSHEET)

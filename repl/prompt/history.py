@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
 from platformdirs import user_state_path
 from prompt_toolkit.history import FileHistory
 
-from ...stdlib.errors import LambethWarning
+from ...stdlib.errors import warn
 
 
 class PrivateHistory(FileHistory):
@@ -33,4 +32,4 @@ class PrivateHistory(FileHistory):
                 super().store_string(string)
         except (OSError, UnicodeError) as error:
             self.path = None
-            warnings.warn(f"history will not be saved: {error}", LambethWarning, stacklevel=1)
+            warn(f"history will not be saved: {error}")

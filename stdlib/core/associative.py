@@ -10,7 +10,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from ..errors import LambethError
+from ..errors import LambethError, OutOfRange
 from ..registry import Library
 from ..values import (
     EMPTY,
@@ -38,6 +38,8 @@ from ..values.maps import DISGUISED_TYPES
 from ..values.sequences import at_most
 from ..values.vectors import WIDTH
 from .collections import assoc, conj, get, nth, rest, vec
+from .queues import EMPTY_QUEUE, Queue
+from .sorted import Sorted
 
 define = Library("clojure.core")
 _PLAIN_TABLES = frozenset({Map, Set})
@@ -229,8 +231,10 @@ def _with_entries(target: Map, items: Iterable[Value]) -> Map:
 @define("empty")
 def empty(collection: Value) -> Value:
     """An empty collection of the same kind, or nil."""
-    if hasattr(collection, "emptied"):
-        return collection.emptied()
+    if isinstance(collection, Sorted):
+        return type(collection)(collection.comparator)
+    if type(collection) is Queue:
+        return EMPTY_QUEUE
     if isinstance(collection, Map | Set):
         return Map({}) if isinstance(collection, Map) else set_of(())
     if isinstance(collection, Vector | np.ndarray):
@@ -247,12 +251,10 @@ def _pop(stack: Value) -> Value:
 @define("pop", "pop!", inline={1: _pop})
 def pop(stack: Value) -> Value:
     """A vector without its last item, or a list without its first."""
-    if type(stack) is Vector:
+    if type(stack) is Vector or type(stack) is Queue:
         return stack.pop()
     if isinstance(stack, np.ndarray):
         return vec(stack).pop()
-    if hasattr(stack, "popped"):
-        return stack.popped()
     if stack is not None and (not isinstance(stack, Seq) or stack.cell() is None):
         raise LambethError(f"cannot pop {brief(stack)}")
     return None if stack is None else rest(stack)
@@ -265,7 +267,7 @@ def subvec(items: Value, start: Value, end: Value = MISSING) -> Vector:
         raise LambethError(f"subvec takes a vector, not {brief(items)}")
     start, end = int(+start), len(items) if end is MISSING else int(+end)
     if not 0 <= start <= end <= len(items):
-        raise LambethError(f"{start} to {end} is out of range for {len(items)} items")
+        raise OutOfRange(f"{start} to {end} is out of range for {len(items)} items")
     return vec(items).part(start, end)
 
 

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..distributions import Distribution
 from ..errors import LambethError
+from ..random_processes import Process
 from ..registry import Library
 from ..values import (
     EMPTY,
@@ -25,6 +27,7 @@ from ..values import (
     Vector,
     brief,
 )
+from ..values.interfaces import ValuePrinter
 from .exceptions import PARENTS, lineage
 from .output import StringStream
 
@@ -33,7 +36,7 @@ OBJECT = "java.lang.Object"
 
 
 @dataclass(frozen=True, repr=False)
-class Class:
+class Class(ValuePrinter):
     """A class is its name. One that a program defined also has fields and methods."""
 
     name: str
@@ -42,7 +45,7 @@ class Class:
     methods: dict[str, Callable[..., Value]] = field(default_factory=dict, compare=False)
     """Those that the library itself calls, such as `toString` and `sample*`."""
 
-    def printed(self, value: Value) -> str | None:
+    def print_value(self, value: Value) -> str | None:
         """What its `print-method` writes for one of its values, if it has one."""
         if (method := self.methods.get("print-method")) is None:
             return None
@@ -115,10 +118,9 @@ def lineage_of(value: Value) -> tuple[str, ...]:
         return known
     if name := getattr(value, "class_name", None):
         return name, OBJECT
-    if hasattr(value, "absorb"):
-        return f"{value.namespace}.{value.name}-process", OBJECT
-    if hasattr(value, "log_density"):
-        return f"{value.namespace}.{value.name}-distribution", OBJECT
+    if isinstance(value, Process | Distribution):
+        noun = "process" if isinstance(value, Process) else "distribution"
+        return f"{value.namespace}.{value.name}-{noun}", OBJECT
     return _FUNCTION if callable(value) else (type(value).__name__, OBJECT)
 
 

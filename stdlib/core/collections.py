@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from ..errors import LambethError
+from ..errors import LambethError, OutOfRange
 from ..registry import Library
 from ..values import (
     EMPTY,
@@ -40,11 +40,12 @@ from ..values import (
 )
 from ..values.maps import DISGUISED_TYPES
 from ..values.vectors import WIDTH, index_error
+from .queues import Queue
 
 define = Library("clojure.core")
 _new = object.__new__
 _FOREIGN = (np.ndarray, str)
-_GROWING = (Vector, Seq, Map, Set)
+_GROWING = (Vector, Seq, Map, Set, Queue)
 _ASSOCIATIVE = (Map, Vector)
 
 
@@ -288,7 +289,7 @@ def nth(collection: Value, index: Value, default: Value = MISSING) -> Value:
     if default is not MISSING:
         return default
     if size is None:
-        raise LambethError(f"index {index} is out of range for this sequence")
+        raise OutOfRange(f"index {index} is out of range for this sequence")
     raise index_error(index, size)
 
 
@@ -342,7 +343,7 @@ def _conj(items: Value, item: Value) -> Value:
 
 
 def conj_one(collection: Value, item: Value) -> Value:
-    if isinstance(collection, _GROWING) or hasattr(collection, "popped"):
+    if isinstance(collection, _GROWING):
         return collection.conj(item)
     return List(item, EMPTY) if collection is None else vec(_as_array(collection)).conj(item)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..errors import LambethError
+from ..errors import ArityError, LambethError, OutOfRange
 from ..registry import Library
 from ..values import Map, Value, brief, show
 from .conversions import text
@@ -39,11 +39,11 @@ _CLASSES = (
     (TypeError, "positional argument", "clojure.lang.ArityException"),
     (TypeError, "NoneType", "java.lang.NullPointerException"),
     (TypeError, "", "java.lang.ClassCastException"),
-    (LambethError, "but was given", "clojure.lang.ArityException"),
-    (LambethError, "out of range", "java.lang.IndexOutOfBoundsException"),
+    (ArityError, "", "clojure.lang.ArityException"),
+    (OutOfRange, "", "java.lang.IndexOutOfBoundsException"),
     (LambethError, "", "java.lang.IllegalArgumentException"),
 )
-"""The class that stands for one of our own faults, by its type and some words of its message."""
+"""The Java class of each kind of error. Only their words tell Python's TypeErrors apart."""
 
 
 class JavaException(LambethError):

@@ -9,10 +9,12 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import TextIO
 
+from ..data.files import atomic_write, path_of
 from ..errors import LambethError
 from ..options import read_options
 from ..registry import Effect, Library
-from ..values import Cell, Value, brief, lazily, truthy
+from ..values import Cell, Value, lazily, truthy
+from ..values.interfaces import HasText
 from .exceptions import JavaException
 from .output import as_stream, standard_input
 from .text import as_text
@@ -21,7 +23,7 @@ core, io = Library("clojure.core", cheap=False), Library("clojure.java.io", chea
 
 
 @dataclass(frozen=True, repr=False)
-class File:
+class File(HasText):
     """The name of a file, which need not exist."""
 
     path: str
@@ -50,11 +52,9 @@ def _download(address: str) -> TextIO:
 
 
 def local_path(name: Value) -> Path:
-    if not isinstance(name, str | File):
-        raise LambethError(f"expected the name of a file, not {brief(name)}")
     if _is_address(name):
         raise LambethError(f"{name} is not a local file; slurp or io/reader can read it")
-    return Path(name).expanduser()
+    return path_of(name)
 
 
 def _appends(options: tuple[Value, ...]) -> bool:
@@ -124,8 +124,6 @@ def slurp(source: Value, *options: Value) -> str:
 @core("spit", effect=Effect.EFFECTFUL)
 def spit(target: Value, content: Value, *options: Value) -> None:
     """Writes a value's text as the whole of a file, or with `:append true` at its end."""
-    from ..data.files import atomic_write
-
     written = as_text(content)
     if not isinstance(target, str | File):
         as_stream(target).write(written)

@@ -10,6 +10,7 @@ from typing import TextIO
 from ..errors import LambethError
 from ..registry import Effect, Library
 from ..values import Value, brief, show
+from ..values.interfaces import HasText
 from .dynamic_bindings import bound_value
 from .formatting import format_text
 from .text import finite
@@ -93,7 +94,7 @@ def flush() -> None:
     output().flush()
 
 
-class StringStream(io.StringIO):
+class StringStream(io.StringIO, HasText):
     """A reader or a writer of a string. What it holds outlasts its closing."""
 
     def close(self) -> None:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from ..errors import LambethError
 from ..registry import Effect, Library
 from ..values import Keyword, Map, Value, brief, realize, split_name
+from ..values.interfaces import HasText
 from .classes import Class, as_class, lineage_of
 
 define = Library("clojure.core", cheap=False)
@@ -25,6 +27,19 @@ class Protocol:
 
 
 define("%protocol", effect=Effect.EFFECTFUL)(Protocol)
+
+
+@dataclass(frozen=True, repr=False)
+class BuiltinProtocol:
+    """A protocol whose methods the library itself calls, on values of a class of its own."""
+
+    name: str
+    methods: tuple[str, ...]
+    implemented_by: type
+    made_as: type
+
+    def __repr__(self) -> str:
+        return f"#<protocol {self.name}>"
 
 
 def as_protocol(value: Value) -> Protocol:
@@ -56,7 +71,7 @@ def method(protocol: Protocol, name: Keyword, target: Value) -> Callable[..., Va
 @define("satisfies?")
 def satisfies(protocol: Value, x: Value) -> bool:
     """Whether a value implements a protocol."""
-    if hasattr(protocol, "implemented_by"):
+    if type(protocol) is BuiltinProtocol:
         return isinstance(x, protocol.implemented_by)
     return _methods_for(as_protocol(protocol), x) is not None
 
@@ -68,7 +83,7 @@ def extends(protocol: Value, kind: Value) -> bool:
     return as_protocol(protocol).value.lookup(name) is not None
 
 
-class Instance:
+class Instance(HasText):
     """What `deftype` and `reify` make. `value` is the map of its fields."""
 
     meta: Value = None

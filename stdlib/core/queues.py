@@ -7,7 +7,6 @@ from itertools import chain
 
 from ..registry import Library
 from ..values import EMPTY, Seq, Sequential, Value, Vector, as_seq
-from .collections import rest
 
 
 class Queue(Sequential):
@@ -30,12 +29,12 @@ class Queue(Sequential):
     def conj(self, item: Value) -> Queue:
         return Queue(self.front, self.back.conj(item), self.size + 1)
 
-    def popped(self) -> Queue:
-        return Queue(rest(self.front), self.back, max(self.size - 1, 0))
-
-    def emptied(self) -> Queue:
-        return _NOBODY
+    def pop(self) -> Queue:
+        cell = self.front.cell()
+        return Queue(cell.rest(), self.back, self.size - 1) if cell else self
 
 
-_NOBODY = Queue(EMPTY, Vector(), 0)
-Library("PersistentQueue").constant("EMPTY", _NOBODY, "The empty queue, for conj, peek and pop.")
+EMPTY_QUEUE = Queue(EMPTY, Vector(), 0)
+Library("PersistentQueue").constant(
+    "EMPTY", EMPTY_QUEUE, "The empty queue, for conj, peek and pop."
+)

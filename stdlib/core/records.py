@@ -10,6 +10,7 @@ from typing import Any, Self
 from ..errors import LambethError
 from ..registry import Library, primitive_of
 from ..values import Keyword, Lazy, Map, Set, Symbol, Value, Vector, brief, is_lazy, show
+from ..values.interfaces import ComputesMetadata, HasText
 from .classes import Class
 
 define = Library("clojure.core")
@@ -32,7 +33,7 @@ class MapWithMeta(Map):
         return *super().__reduce__(), (self.__dict__, {"meta": getattr(self, "meta", None)})
 
 
-class Record(MapWithMeta):
+class Record(MapWithMeta, HasText):
     kind: Class
 
     @property
@@ -61,7 +62,7 @@ def is_record(x: Value) -> bool:
 @Library("clojure.core", cheap=False)("meta")
 def meta(x: Value) -> Value:
     """A value's metadata, or nil."""
-    return x.metadata() if hasattr(x, "metadata") else getattr(x, "meta", None)
+    return x.metadata() if isinstance(x, ComputesMetadata) else getattr(x, "meta", None)
 
 
 @define("with-meta")
@@ -81,7 +82,7 @@ def with_meta(x: Value, metadata: Value) -> Value:
         marked = Lazy(lambda: x)
     elif type(x) is FunctionType and not primitive_of(x):
         marked = FunctionType(x.__code__, x.__globals__, x.__name__, x.__defaults__, x.__closure__)
-    elif hasattr(type(x), "meta") and not hasattr(x, "metadata"):
+    elif hasattr(type(x), "meta") and not isinstance(x, ComputesMetadata):
         marked = copy(x)
     else:
         raise LambethError(f"{brief(x)} cannot carry metadata")

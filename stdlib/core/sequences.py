@@ -11,7 +11,7 @@ from sys import maxsize
 
 import numpy as np
 
-from ..errors import LambethError
+from ..errors import ArityError, LambethError
 from ..registry import Library
 from ..values import (
     EMPTY,
@@ -285,7 +285,7 @@ def partition(n: Value, *more: Value) -> Seq:
     """`(partition n step? padding? xs)` gives sequences of `n` items, `step` (or `n`) apart.
     A short last one is left out, unless there is padding to fill it from."""
     if not 1 <= len(more) <= 3:
-        raise LambethError(f"partition takes 2 to 4 arguments, but was given {len(more) + 1}")
+        raise ArityError(f"partition takes 2 to 4 arguments, but was given {len(more) + 1}")
     size, step, padding = _step(n), _step(more[0] if more[1:] else n), more[1:-1]
 
     if step <= size <= SHORT and not padding and not _is_short(more[-1]):

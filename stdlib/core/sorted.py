@@ -90,9 +90,6 @@ class Sorted(Table):
             return map(itemgetter(2), entries)
         return (Vector((from_key(key), value)) for _, key, value in entries)
 
-    def emptied(self) -> Self:
-        return type(self)(self.comparator)
-
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild_sorted, (type(self), self.comparator, self.flat())
 

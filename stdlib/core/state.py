@@ -32,6 +32,7 @@ from ..values import (
     show,
     truthy,
 )
+from ..values.interfaces import Stateful
 from .collections import make_map, nth
 from .conversions import as_character, as_float, as_integer
 
@@ -39,7 +40,7 @@ define = Library("clojure.core")
 STATEFUL = Effect.MEMORY | Effect.EFFECTFUL
 
 
-class Place:
+class Place(Stateful):
     """`value` is what it holds outside inference, and `initial` what it holds as a run starts."""
 
     meta: Value
@@ -73,8 +74,7 @@ class Place:
         if not self.in_run:
             self.value = value
 
-    def settled(self, memory: Table) -> Self:
-        """A place outside any run, with the value that this one had in a run's memory."""
+    def detach(self, memory: Table) -> Self:
         if not self.in_run:
             return self
         free = copy(self)
@@ -202,7 +202,7 @@ def is_realized(x: Value) -> bool:
     return type(x.read()) is not Pending if type(x) is Delay else getattr(x, "thunk", None) is None
 
 
-class JavaArray(Sequential):
+class JavaArray(Sequential, Stateful):
     """A Java array: a place that holds a vector, and converts what is put into it."""
 
     def __init__(self, items: Vector, convert: Callable[[Value], Value]) -> None:
@@ -218,9 +218,9 @@ class JavaArray(Sequential):
     def lookup(self, index: Value, default: Value = None) -> Value:
         return self.value.read().lookup(index, default)
 
-    def settled(self, memory: Table) -> JavaArray:
+    def detach(self, memory: Table) -> JavaArray:
         free = copy(self)
-        free.value = self.value.settled(memory)
+        free.value = self.value.detach(memory)
         return free if self.value.in_run else self
 
 

@@ -6,7 +6,7 @@ import math
 import re
 from itertools import count
 
-from ..errors import LambethError
+from ..errors import LambethError, OutOfRange
 from ..registry import Effect, Library
 from ..values import (
     MISSING,
@@ -24,6 +24,7 @@ from ..values import (
     show,
     split_name,
 )
+from ..values.interfaces import HasText
 from ..values.regex import compile_pattern
 from .conversions import text
 from .exceptions import describe
@@ -52,7 +53,7 @@ def as_text(value: Value) -> str:
         return str(value.pattern)
     if isinstance(value, Exception):
         return describe(value)
-    own = value.as_text() if hasattr(value, "as_text") else None
+    own = value.as_text() if isinstance(value, HasText) else None
     return show(finite(value)) if own is None else own
 
 
@@ -71,7 +72,7 @@ def substring(string: Value, start: Value, end: Value = MISSING) -> str:
     """The part of a string from `start` up to `end`, or to its end."""
     end = len(text(string)) if end is MISSING else end
     if not 0 <= start <= end <= len(text(string)):
-        raise LambethError(f"{start} to {end} is out of range for {len(string)} characters")
+        raise OutOfRange(f"{start} to {end} is out of range for {len(string)} characters")
     return text(string)[int(start) : int(end)]
 
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Iterator
 from itertools import islice
 
-from ..errors import Document, LambethError, LambethWarning, Position
+from ..errors import Document, LambethError, Position, warn
 from .cell_types import is_number
 from .dialect_detection import REMARK, Dialect, head_of
 from .quote_masking import BLOCK, NEWLINE, has_stray_quote, mask_quotes, unify_line_ends, unmask
@@ -61,7 +60,7 @@ class Sheet:
         return LambethError(message, self.position(row))
 
     def warn(self, message: str, row: int) -> None:
-        _warn(message, self.position(row))
+        warn(f"{self.position(row)}: {message}")
 
     def _position_at(self, offset: int) -> Position:
         breaks = self._text.count("\n", 0, offset) + self._text.count(NEWLINE, 0, offset)
@@ -88,7 +87,7 @@ class Sheet:
             start = end + 1
         if gap < last_row:
             message = "this empty row is left out; write NA in it if its values are missing"
-            _warn(message, self._position_at(gap))
+            warn(f"{self._position_at(gap)}: {message}")
 
     def _split(self, text: str) -> list[str]:
         """The cells of some lines, or none unless every line is plainly a row."""
@@ -151,7 +150,3 @@ class Sheet:
 
 def _after_lines(text: str, count: int) -> str:
     return "".join(text.split("\n", count)[count:])
-
-
-def _warn(message: str, position: Position) -> None:
-    warnings.warn(f"{position}: {message}", LambethWarning, stacklevel=4)

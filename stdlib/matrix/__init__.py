@@ -1,5 +1,3 @@
 """clojure.core.matrix and its companions, on NumPy. Importing this defines them in the language."""
 
 from . import arithmetic, linear, structure, summaries
-
-__all__ = ["arithmetic", "linear", "structure", "summaries"]

@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ..core.numbers import divide
+from ..distributions.base import Distribution
 from ..errors import LambethError
 from ..values import Value, Vector, realize, sequence_of
+from ..values.interfaces import InferenceResult
 from .arithmetic import multiply, quotient, subtract
 from .arrays import Array, Operations, floats, indexes, numbers
 from .structure import compute_matrix, to_vector
@@ -49,9 +51,9 @@ def mean(values: Value, dimension: Value = None) -> Value:
 
     Also the mean of a distribution, or of a posterior and optionally a key.
     """
-    if hasattr(values, "estimate"):
+    if isinstance(values, InferenceResult):
         return values.estimate("mean", dimension)
-    if hasattr(values, "moments"):
+    if isinstance(values, Distribution):
         return float(values.moments()[0])
     return _average(_slices(values, dimension))
 
@@ -59,9 +61,9 @@ def mean(values: Value, dimension: Value = None) -> Value:
 @runtime("variance")
 def variance(values: Value, dimension: Value = None) -> Value:
     """The mean squared deviation from the mean: it divides by n. It takes what `mean` does."""
-    if hasattr(values, "estimate"):
+    if isinstance(values, InferenceResult):
         return values.estimate("variance", dimension)
-    if hasattr(values, "moments"):
+    if isinstance(values, Distribution):
         return float(values.moments()[1])
     deviations = _deviations(values, dimension)
     return _average(deviations * deviations)
@@ -70,7 +72,7 @@ def variance(values: Value, dimension: Value = None) -> Value:
 @runtime("std")
 def standard_deviation(values: Value, dimension: Value = None) -> Value:
     """The square root of `variance`."""
-    if hasattr(values, "estimate"):
+    if isinstance(values, InferenceResult):
         return values.estimate("sd", dimension)
     return _root(floats(variance(values, dimension)))
 

@@ -4,21 +4,3 @@ from .charts import Style, apply_style, bars, density, histogram, image, line, l
 from .marks import PALETTE
 from .plot import Plot, animation, compose, grid
 from .table import TableView
-
-__all__ = [
-    "PALETTE",
-    "Plot",
-    "Style",
-    "TableView",
-    "animation",
-    "apply_style",
-    "bars",
-    "compose",
-    "density",
-    "grid",
-    "histogram",
-    "image",
-    "line",
-    "lines",
-    "points",
-]

@@ -14,6 +14,7 @@ from ..errors import LambethError
 from ..options import read_options, real, whole
 from ..registry import Effect, Library
 from ..values import Keyword, Map, Sequential, Value, brief, realize, truthy
+from ..values.interfaces import InferenceResult
 from . import charts, plot
 from .marks import Array
 from .plot import Plot
@@ -98,7 +99,7 @@ def plot_function(function: Value, *options: Value) -> Plot:
     `(plot posterior key?)` shows each part's density. Options: `:kind :trace` for the chains, and
     `:xs` and `:ys` for draws of a fitted function over the data.
     """
-    if hasattr(function, "estimate"):
+    if isinstance(function, InferenceResult):
         key, *rest = options if len(options) % 2 else (None, *options)
         given = read_options(rest, ("kind", "xs", "ys"))
         return function.plot(key, kind=name_of(given.pop("kind", "density")), **given)  # type: ignore[no-any-return]

@@ -17,6 +17,7 @@ import numpy as np
 
 from ..errors import LambethError
 from .equality import Sequential, equal, hash_of, ordered_items
+from .interfaces import StrictLookup
 from .printing import Collection, brief
 from .scalars import MISSING, NO_DEFAULT, Keyword, Value
 from .vectors import Vector, vector_of
@@ -236,7 +237,7 @@ def _as_text(key: Hashable) -> Hashable:
     return key.text if type(key) is Keyword else key
 
 
-class ColumnMap(Map):
+class ColumnMap(Map, StrictLookup):
     """A table, or one of its rows. To ask it for a column that it lacks is an error.
 
     Only a call is so strict: `lookup` gives its default, as for any map.

@@ -11,6 +11,7 @@ from types import FunctionType
 
 import numpy as np
 
+from .interfaces import ValuePrinter
 from .scalars import Char, Value
 
 _ESCAPES = str.maketrans(
@@ -61,8 +62,10 @@ def show(value: Value, *, readably: bool = True, limit: int | None = None) -> st
         return f'"{value.translate(_ESCAPES)}"' if readably else value
     if isinstance(value, Char) and not readably:
         return value.text
-    if hasattr(getattr(value, "kind", None), "printed") and (own := value.kind.printed(value)):
-        return str(own)
+    if isinstance(kind := getattr(value, "kind", None), ValuePrinter) and (
+        own := kind.print_value(value)
+    ):
+        return own
     if isinstance(value, Collection | np.ndarray):
         return _show_collection(value, readably, limit)
     if isinstance(value, FunctionType):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, cast
 
 from ..errors import Position
+from .interfaces import StrictLookup
 
 Value = Any
 """Anything a program can hold. nil is None. Python's tuples, lists and dicts are never values."""
@@ -41,31 +42,40 @@ def split_name(text: str) -> tuple[str | None, str]:
     return (namespace, name) if namespace and name else (None, text)
 
 
-class Keyword:
-    """`:name`. Keywords are interned, so `is` compares them."""
+class _Interned:
+    """Each subclass has one instance for each text, so `is` compares them."""
 
     __slots__ = ("text",)
-    _interned: ClassVar[dict[str, Keyword]] = {}
+    _instances: ClassVar[dict[str, Any]]
     text: str
 
-    def __new__(cls, text: str) -> Keyword:
-        keyword = cls._interned.get(text)
-        if keyword is None:
-            keyword = super().__new__(cls)
-            keyword.text = text
-            keyword = cls._interned.setdefault(text, keyword)
-        return keyword
+    def __init_subclass__(cls) -> None:
+        cls._instances = {}
+
+    def __new__(cls, text: str) -> Self:
+        instance: Self | None = cls._instances.get(text)
+        if instance is None:
+            instance = super().__new__(cls)
+            instance.text = text
+            return cast(Self, cls._instances.setdefault(text, instance))
+        return instance
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.text,)
+
+
+class Keyword(_Interned):
+    """`:name`."""
+
+    __slots__ = ()
 
     def __call__(self, target: Value, default: Value = NO_DEFAULT) -> Value:
         if default is NO_DEFAULT:
-            if hasattr(target, "missing_column"):
+            if isinstance(target, StrictLookup):
                 return target(self)
             default = None
         lookup = getattr(target, "lookup", None)
         return default if lookup is None else lookup(self, default)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Keyword, (self.text,)
 
     def __repr__(self) -> str:
         return f":{self.text}"
@@ -101,23 +111,10 @@ CHARACTER_NAMES = {
 }
 
 
-class Char:
-    """One character, which is not equal to the string that holds it. Interned."""
+class Char(_Interned):
+    """One character, which is not equal to the string that holds it."""
 
-    __slots__ = ("text",)
-    _interned: ClassVar[dict[str, Char]] = {}
-    text: str
-
-    def __new__(cls, text: str) -> Char:
-        char = cls._interned.get(text)
-        if char is None:
-            char = super().__new__(cls)
-            char.text = text
-            char = cls._interned.setdefault(text, char)
-        return char
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Char, (self.text,)
+    __slots__ = ()
 
     def __repr__(self) -> str:
         names = (name for name, text in CHARACTER_NAMES.items() if text == self.text)

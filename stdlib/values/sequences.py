@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import sys
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import chain, cycle, islice, tee
+from itertools import chain, islice, tee
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ import numpy as np
 from ..errors import LambethError, Position
 from .equality import Sequential, ordered_items
 from .maps import Table
+from .memoized_iterators import memoize_iterator
 from .printing import Collection, brief
 from .scalars import MISSING, Char, Value
 from .vectors import Items, Vector
@@ -21,10 +20,7 @@ from .vectors import Items, Vector
 SEQUENCE_LIMIT = 5_000_000
 """Where a lazy sequence has to be read whole, one longer than this is taken to be endless."""
 
-NESTING_LIMIT = 1200
-"""The most lazy sequences that may each be made from the one before."""
 
-_ticks = cycle([step == 0 for step in range(251)])
 _KEPT_SLICES = 1 << 16
 _FEW = 64
 _new = object.__new__
@@ -220,7 +216,7 @@ class Stream(Seq):
         if not self.shared:
             return self._items  # type: ignore[no-any-return]
         if type(self._items) is not _TEE:
-            self._items = _memoize_iterator(self._items)
+            self._items = memoize_iterator(self._items)
         return self._items.__copy__()  # type: ignore[no-any-return]
 
 
@@ -263,46 +259,6 @@ def lazily(items: Iterable[Value]) -> Stream:
 
 
 _TEE: Any = type(tee((), 1)[0])
-
-
-def _memoize_iterator(items: Iterator[Value]) -> Any:
-    failures: list[BaseException] = []
-    end: Iterator[Value] = iter(partial(_raise_any, failures), None)
-    return tee(chain(_record_failures(items, failures), end), 1)[0]
-
-
-def _record_failures(items: Iterator[Value], failures: list[BaseException]) -> Iterator[Value]:
-    try:
-        if next(_ticks):
-            _check_nesting()
-        for item in items:
-            yield item
-            if next(_ticks):
-                _check_nesting()
-    except GeneratorExit:
-        raise
-    except BaseException as failure:
-        failures.append(failure)
-        raise
-
-
-def _check_nesting() -> None:
-    """Each sequence that reads another takes some of C's stack, which is small on some threads."""
-    try:
-        sys._getframe(2 * NESTING_LIMIT)
-    except ValueError:
-        return
-    frames = (frame for frame, _ in traceback.walk_stack(None))
-    if sum(frame.f_code is _record_failures.__code__ for frame in frames) > NESTING_LIMIT:
-        raise RecursionError
-
-
-def _raise_any(failures: list[BaseException]) -> None:
-    """A generator that failed looks finished, and the sequence would pass for a shorter one."""
-    if failures and isinstance(failures[0], Exception):
-        raise failures[0]
-    if failures:
-        raise LambethError("this lazy sequence was interrupted; evaluate it again")
 
 
 def _walk(sequence: Value) -> Iterator[Value]:

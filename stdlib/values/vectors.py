@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from ..errors import LambethError
+from ..errors import LambethError, OutOfRange
 from .equality import Sequential, equal, hash_of
 from .printing import brief
 from .scalars import Value
@@ -155,7 +155,7 @@ def vector_of(items: Iterable[Value]) -> Vector:
 def index_error(index: Value, size: int) -> LambethError:
     if type(index) is not int:
         return LambethError(f"an index must be an integer, not {brief(index)}")
-    return LambethError(f"index {index} is out of range for {size} items")
+    return OutOfRange(f"index {index} is out of range for {size} items")
 
 
 def _leaf(tree: Tree, index: int) -> Items:

@@ -15,6 +15,7 @@ from ....stdlib.core import collections, control
 from ....stdlib.errors import LambethError
 from ....stdlib.registry import Library, Primitive, primitive_of
 from ....stdlib.values import Collection, Keyword, Value, is_lazy, iterate, truthy
+from ....stdlib.values.interfaces import Stateful
 from ...runtime.functions import accepted_counts, arity_error, source_of
 from ...syntax import core_tree
 from ...syntax.core_tree import NIL, Binding, Call, Clause, Const, Expression, Fn, Inlined, Local
@@ -244,7 +245,7 @@ def _primitive_call(call: Call, primitive: Primitive | None) -> Expression:
 
 
 def _is_small(value: Value) -> bool:
-    if hasattr(value, "settled") or isinstance(value, IOBase):
+    if isinstance(value, Stateful | IOBase):
         return False  # An atom, an array or a writer may have changed by the time of the call.
     return len(value) <= SMALL_COLLECTION if isinstance(value, Sized) else not is_lazy(value)
 

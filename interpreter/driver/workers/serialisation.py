@@ -6,6 +6,8 @@ message names a part by its number: data are not sent again, and a part comes ba
 
 from __future__ import annotations
 
+import io
+import pickle
 import random
 import sys
 import sysconfig
@@ -20,10 +22,11 @@ import numpy as np
 
 from ....stdlib.errors import LambethError
 from ....stdlib.values import Value
-from ...compiler.pickling import Named, Pickler, Unpickler
-from ...expander.bootstrap import BUILTINS
+from ...compiler.programs import factory_of
+from ...expander.bootstrap import BUILTINS, builtin_name, builtin_value, builtin_var
 from ...expander.namespaces import BuiltinNamespace
-from ...runtime.functions import node_of
+from ...runtime.functions import source_of
+from ...syntax.core_tree import Fn
 from ...syntax.vars import Var
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
@@ -56,10 +59,10 @@ class SharedParts:
 
     def pack(self, value: Value) -> bytes:
         with _travelling():
-            return _Message(self.numbers).pack(value)
+            return _MessagePickler(self.numbers).pack(value)
 
     def unpack(self, data: bytes) -> Value:
-        return _Reader(self.parts).unpack(data)
+        return _Unpickler(self.parts).unpack(data)
 
 
 class PackedQuery(SharedParts):
@@ -67,27 +70,27 @@ class PackedQuery(SharedParts):
 
     def __init__(self, value: Value, *, far: bool) -> None:
         try:
-            self.packer = _Whole(far)
+            self.packer = _QueryPickler(far)
             self.data = self.more(value)
         except CannotTravel:
             if not far:
                 raise
-            self.packer = _Whole(False)
+            self.packer = _QueryPickler(False)
             self.data = self.more(value)
         super().__init__(self.packer.parts.copy())
         self.listing = self.packer.pack(self.parts)
 
     def more(self, value: Value) -> bytes:
-        """What the parcel's reader may go on to read."""
+        """Pack a further value, for the `UnpackedQuery` that has read the earlier ones."""
         with _travelling():
             return self.packer.pack(value)
 
 
 class UnpackedQuery(SharedParts):
-    """A parcel, at a worker."""
+    """A `PackedQuery` as a worker has read it."""
 
     def __init__(self, data: bytes, listing: bytes) -> None:
-        self.reader = _Reader([])
+        self.reader = _Unpickler([])
         self.value = self.more(data)
         super().__init__(self.more(listing))
 
@@ -96,20 +99,48 @@ class UnpackedQuery(SharedParts):
             return self.reader.unpack(data)
 
 
-class _Library(Pickler):
-    """A function of the library goes by name, since staging knows some by their identity."""
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """A built-in goes by name. A closure goes as its tree and captures, to be compiled on arrival.
+
+    A later `pack` only refers to the objects that an earlier one has sent.
+    """
+
+    def __init__(self) -> None:
+        self.file = io.BytesIO()
+        super().__init__(self.file)
+        self.waiting: list[Var] = []
+
+    def pack(self, value: Value) -> bytes:
+        """A value with all the definitions that it reaches."""
+        self.file.seek(0)
+        self.file.truncate()
+        self.dump(value)
+        while self.waiting:
+            if (var := self.waiting.pop()).bound:
+                self.dump((var, var.value))
+        self.dump(None)
+        return self.file.getvalue()
 
     def reducer_override(self, value: Value) -> Any:
         if value is BUILTINS:
             return _builtins, ()
         if isinstance(value, BuiltinNamespace):
             return _builtins, (value.name,)
-        if name := library_name(value):
-            return getattr, (Named(*name), "value")
+        if name := builtin_name(value):
+            return builtin_value, name
+        if closure := source_of(value):
+            return _rebuild_closure, tuple(closure)
+        if isinstance(value, Var):
+            if value.builtin:
+                return builtin_var, (value.namespace, value.name)
+            # Recursion goes through definitions, so their values follow once the trees are whole.
+            self.waiting.append(value)
+            state = {"dynamic": value.dynamic, "macro": value.macro, "meta": value.meta}
+            return Var, (value.namespace, value.name), (None, state)
         return super().reducer_override(value)
 
 
-class _Whole(_Library):
+class _QueryPickler(_Pickler):
     def __init__(self, far: bool, *, reseeds: bool = True) -> None:
         super().__init__()
         self.far, self.reseeds = far, reseeds
@@ -131,8 +162,7 @@ class _Whole(_Library):
             self.include(value.__name__)
         elif isinstance(value, FunctionType | type):
             self.include(value.__module__)
-        if type(value) is not Named and value is not Named:
-            self.parts.append(value)
+        self.parts.append(value)
         return super().reducer_override(value)
 
     def include(self, name: str | None) -> None:
@@ -151,7 +181,7 @@ class _Whole(_Library):
 def state_of(functions: list[Any]) -> bytes:
     """Changes if what some Python functions close over does, or the user's modules' globals do."""
     with suppress(Exception):
-        return _Whole(True, reseeds=False).pack(functions)
+        return _QueryPickler(True, reseeds=False).pack(functions)
     return SharedParts([]).pack(functions)
 
 
@@ -160,7 +190,7 @@ def reseed_generators(functions: list[Any]) -> None:
 
     A module that seeds one as it is imported would otherwise give each worker the same.
     """
-    packer = _Whole(True, reseeds=False)
+    packer = _QueryPickler(True, reseeds=False)
     for function in functions:
         with suppress(Exception):  # One that holds a lock, say, is searched as far as that.
             packer.pack(function)
@@ -178,7 +208,7 @@ def _unregister(module: ModuleType | None) -> None:
         cloudpickle.unregister_pickle_by_value(module)
 
 
-class _Message(_Library):
+class _MessagePickler(_Pickler):
     def __init__(self, numbers: dict[int, int]) -> None:
         super().__init__()
         self.numbers = numbers
@@ -193,10 +223,23 @@ class _Part:
     """Stands for a part of the query."""
 
 
-class _Reader(Unpickler):
+class _Unpickler(pickle.Unpickler):
+    """Reads what one `_Pickler` packed, in order."""
+
     def __init__(self, parts: list[Any]) -> None:
-        super().__init__(builtin)
+        self.file = io.BytesIO()
+        super().__init__(self.file)
         self.parts = parts
+
+    def unpack(self, data: bytes) -> Value:
+        self.file.write(data)
+        self.file.seek(0)
+        value = self.load()
+        while definition := self.load():
+            definition[0].value = definition[1]
+        self.file.seek(0)
+        self.file.truncate()
+        return value
 
     def find_class(self, module: str, name: str) -> Any:
         found = super().find_class(module, name)
@@ -207,17 +250,5 @@ def _builtins(*namespace: str) -> Any:
     return BUILTINS.find(*namespace) if namespace else BUILTINS
 
 
-def library_name(value: Value) -> tuple[str, str] | None:
-    """The namespace and name of a built-in function that is written in the language."""
-    if (node := node_of(value)) and node.position.document.library:
-        for namespace in [*BUILTINS.own.values()]:
-            if getattr(namespace.vars.get(node.name), "value", None) is value:
-                return namespace.name, node.name
-    return None
-
-
-def builtin(namespace: str, name: str) -> Var:
-    home = BUILTINS.find(namespace)
-    if not (var := home and home.find(name)):
-        raise LambethError(f"this version of Lambeth has no {namespace}/{name}")
-    return var
+def _rebuild_closure(node: Fn, captured: tuple[Value, ...]) -> Value:
+    return factory_of(node)(*captured)

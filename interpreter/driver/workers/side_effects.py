@@ -9,7 +9,7 @@ from ....stdlib.registry import Effect, Primitive, primitive_of
 from ....stdlib.values import Value
 from ...compiler.analysis.escape_analysis import Escapes
 from ...expander import cross_run_state
-from .serialisation import library_name
+from ...expander.bootstrap import library_name
 
 
 def primitives_in(part: Value) -> Iterator[Primitive]:

@@ -15,6 +15,7 @@ from ....stdlib.python_objects import latest
 from ....stdlib.random import Source
 from ....stdlib.registry import Effect
 from ....stdlib.values import Map, Seq, Table, Value, Vector, is_lazy, list_of, vector_of
+from ....stdlib.values.interfaces import Stateful
 from ....stdlib.weights import LogWeight, dominant
 from ...compiler.programs import Model
 from ...posterior.draws import Draws
@@ -109,6 +110,6 @@ def _settled(value: Value, memory: list[Table]) -> Value:
         items = [_settled(item, memory) for item in value]
         if any(new is not old for new, old in zip(items, value, strict=True)):
             return vector_of(items) if type(value) is Vector else list_of(items)
-    elif hasattr(value, "settled"):
-        return value.settled(memory[0])
+    elif isinstance(value, Stateful):
+        return value.detach(memory[0])
     return latest(memory[0], value)

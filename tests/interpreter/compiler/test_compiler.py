@@ -7,9 +7,8 @@ import pytest
 from helpers import printed
 
 import lambeth
-from lambeth.interpreter.compiler.pickling import dumps, loads
 from lambeth.interpreter.compiler.programs import Model
-from lambeth.interpreter.expander.bootstrap import BUILTINS
+from lambeth.interpreter.driver.workers.serialisation import SharedParts
 from lambeth.interpreter.inference.traces.runner import Runner
 from lambeth.interpreter.inference.traces.tracer import Tracer
 from lambeth.interpreter.runtime.pauses import DISTRIBUTION, LOG_WEIGHT, RESULT, RESUME, Mode
@@ -96,7 +95,7 @@ def test_all_modes_agree_with_ordinary_code(seed):
     trace = Tracer(model, Source(1)).trace()
     assert trace.end[RESULT] == expected[0]
 
-    copy = loads(dumps((model, trace.choices)), lambda space, name: BUILTINS.find(space).find(name))
+    copy = SharedParts([]).unpack(SharedParts([]).pack((model, trace.choices)))
     replayed = Tracer(copy[0], Source(3)).trace(copy[1])
     assert (replayed.end[RESULT], replayed.log_joint) == (expected[0], trace.log_joint)
 

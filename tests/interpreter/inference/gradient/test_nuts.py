@@ -9,11 +9,10 @@ from helpers import inferred
 from scipy import stats
 
 import lambeth
-from lambeth.interpreter.compiler.pickling import dumps, loads
 from lambeth.interpreter.driver.job_runner import JobRunner
 from lambeth.interpreter.driver.plans import plan, stage_model
 from lambeth.interpreter.driver.request import Request
-from lambeth.interpreter.expander.bootstrap import BUILTINS
+from lambeth.interpreter.driver.workers.serialisation import SharedParts
 from lambeth.interpreter.inference.core.pacing import Pacer
 from lambeth.interpreter.inference.core.sampler import Control
 from lambeth.interpreter.inference.gradient.suitability import objection
@@ -34,7 +33,7 @@ def assert_near(posterior, key, mean, sd):
 
 
 def sent(value):
-    return loads(dumps(value), lambda space, name: BUILTINS.find(space).find(name))
+    return SharedParts([]).unpack(SharedParts([]).pack(value))
 
 
 def model_of(body):

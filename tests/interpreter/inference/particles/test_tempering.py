@@ -8,9 +8,8 @@ from cases import loaded
 from helpers import inferred
 
 import lambeth
-from lambeth.interpreter.compiler.pickling import dumps, loads
 from lambeth.interpreter.driver.workers.scheduler import Scheduler
-from lambeth.interpreter.expander.bootstrap import BUILTINS
+from lambeth.interpreter.driver.workers.serialisation import SharedParts
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -45,7 +44,7 @@ def test_a_narrow_ridge():
 @pytest.mark.parametrize("name", ["mem-per-particle", "hidden-draw"])
 def test_pieces_can_travel_and_be_done_in_any_order(name, monkeypatch):
     def sent(value):
-        return loads(dumps(value), lambda space, name: BUILTINS.find(space).find(name))
+        return SharedParts([]).unpack(SharedParts([]).pack(value))
 
     def elsewhere(work, pieces):
         yield [sent(sent(work)(sent(piece))) for piece in reversed(pieces)][::-1]

@@ -109,7 +109,7 @@ class IncrementalWriter:
 
 
 def _columns(sampling: Sampling, chains: dict[int, Draws]) -> dict[str, Value]:
-    """Weights cannot be normalised before the end, so their logarithms are given."""
+    """The chains' columns, with log weights, since weights cannot be normalised before the end."""
     hits = max(batch.hits for job in sampling.jobs for batch in job.batches[-1:])
     chains = {number: each for number, each in chains.items() if each}
     draws = concatenate([replace(each, hits=0) for each in chains.values()])

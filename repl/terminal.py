@@ -45,10 +45,10 @@ class Terminal:
         self.failed = self.pages = False
         self.warned: set[str] = set()
         self.progress = Progress(self.messages)
-        self.guarded_results = self._guarded(self.results)
+        self.guarded_results = self._guard(self.results)
         """A pipe or a file gets text unchanged, but a terminal gets none that it would obey."""
 
-    def _guarded(self, stream: TextIO) -> TextIO:
+    def _guard(self, stream: TextIO) -> TextIO:
         return cast(TextIO, _EscapingStream(stream, self.progress)) if stream.isatty() else stream
 
     def start_afresh(self) -> None:
@@ -62,7 +62,7 @@ class Terminal:
             stack.enter_context(self.showing_warnings())
             stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, self._stop))
             stack.enter_context(redirect_stdout(self.guarded_results))
-            stack.enter_context(redirect_stderr(self._guarded(self.messages)))
+            stack.enter_context(redirect_stderr(self._guard(self.messages)))
             if self.messages.isatty() and os.environ.get("TERM") != "dumb":
                 stack.callback(self.progress.give_way)
                 stack.callback(PROGRESS.reset, PROGRESS.set(self.progress))
@@ -135,7 +135,7 @@ class Terminal:
         if text not in self.warned:
             self.warned.add(text)
             self._say(
-                f"{self._coloured('warning:', YELLOW)} {escape_controls(' '.join(text.split()))}"
+                f"{self._colour('warning:', YELLOW)} {escape_controls(' '.join(text.split()))}"
             )
 
     def report(self, error: LambethError) -> None:
@@ -147,11 +147,11 @@ class Terminal:
         if self.debug:
             self.note("".join(traceback.format_exception(error)))
         where = escape_controls(f"{error.position}: ") if error.position else ""
-        self._say(f"{where}{self._coloured('error:', RED)} {escape_controls(error.message)}")
+        self._say(f"{where}{self._colour('error:', RED)} {escape_controls(error.message)}")
         for line in describe(error):
             self.note(line)
 
-    def _coloured(self, text: str, colour: str) -> str:
+    def _colour(self, text: str, colour: str) -> str:
         return f"\x1b[{colour}m{text}\x1b[0m" if has_colour(self.messages) else text
 
     def _say(self, line: str) -> None:
@@ -165,7 +165,7 @@ def has_colour(stream: TextIO) -> bool:
 
 
 class _EscapingStream:
-    """A terminal as a program sees it: whatever is printed stays text."""
+    """A terminal's stream that escapes control characters in whatever a program prints."""
 
     def __init__(self, stream: TextIO, progress: Progress) -> None:
         self._stream = stream

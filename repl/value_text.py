@@ -16,7 +16,7 @@ LAZY_ITEMS = 10_000
 
 
 def full_text(value: Value) -> str:
-    """On one line, and in full but for lazy sequences, which share an allowance of items."""
+    """A value on one line, in full but for lazy sequences, which share an allowance of items."""
     return _text_within(count(), value)
 
 
@@ -40,7 +40,7 @@ def _bracket(value: Collection, items: Iterable[str]) -> str:
 
 
 def wrapped_text(value: Value, width: int) -> str:
-    """For reading: the first items of each collection, on lines that fit a width."""
+    """A value with the first items of each collection, on lines that fit a width."""
     flat = show(value, limit=PRINT_LENGTH)
     if len(flat) <= width or width < 20 or not isinstance(value, Collection | np.ndarray):
         return flat

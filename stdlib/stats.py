@@ -229,7 +229,7 @@ def _moments(pairs: Iterator[tuple[Value, Value]], order: int, *, outer: bool = 
 
 
 def _positive_pairs(weighted: Value) -> Iterator[tuple[Value, Value]]:
-    """A value of weight zero is dropped unread, as it may not even be a number."""
+    """The pairs that have weight. A value of weight zero may not even be a number."""
     return filter(lambda pair: pair[1] != -INF, _pairs(weighted))
 
 

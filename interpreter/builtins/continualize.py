@@ -33,7 +33,7 @@ def continualize(query: Value, *rest: Value) -> Value:
 
 
 def continualize_query(query: Value, argument: Value, **options: Value) -> Continualized:
-    """Without an argument, a query whose fit needs one is fitted when it is first run."""
+    """Continualize a query. A fit that needs an argument and has none waits for a run."""
     from ..continualize import Continualized, Derived, example
 
     evaluator = current_evaluator()

@@ -34,7 +34,7 @@ Method = Callable[..., Value] | None
 
 
 class RecordLike(ParameterValue):
-    """Like a record, it can be copied with a field changed. `remake` takes all the fields."""
+    """A value that `assoc` can copy with a field changed. `remake` takes all the fields."""
 
     remake: Method = None
 
@@ -46,7 +46,7 @@ class RecordLike(ParameterValue):
 
 
 class UserDistribution(RecordLike, Distribution):
-    """`draw` is its `sample*` method, and `density` its `observe*`. Either may be missing."""
+    """A distribution whose `draw` is a `sample*` method and `density` an `observe*`, or None."""
 
     def __init__(
         self,

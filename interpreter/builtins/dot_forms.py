@@ -97,7 +97,7 @@ def attribute(name: str, target: Value) -> Value:
 
 
 def _part(member: Any, owner: Value) -> Value:
-    """A part of an object that the run made is the run's too."""
+    """An attribute as a value, which belongs to the run if its owner does."""
     value = from_python(member)
     return adopted(value, []) if is_own(to_python(owner)) else value
 

@@ -49,7 +49,7 @@ class Evaluator:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """The language's code, lazy sequences included, runs only inside this."""
+        """Make this the current evaluator. All of the language's code must run inside this."""
         if EVALUATOR.get(None) is self:
             with located():
                 yield
@@ -129,7 +129,7 @@ class Evaluator:
             return _as_query(Expander(self.namespace, position).expand(form), position)
 
     def _with_posterior(self, node: Expression, position: Position) -> Expression:
-        """An expression that observes is a query, and its value is its posterior."""
+        """Replace a top-level expression that observes by its posterior."""
         match node:
             case core_tree.Call(Const(special_forms.assign), (var, value, *rest)):
                 arguments = (var, self._with_posterior(value, position), *rest)

@@ -31,7 +31,7 @@ def as_query(value: Value) -> Query:
 
 
 def model_of(query: Query, argument: Value) -> Model:
-    """A missing argument is nil and a spare one is ignored, which can silently leave out data."""
+    """A query on an argument, with a warning if the count is wrong, which would leave out data."""
     [written] = parameters(query.closure.node)
     if type(written) is Vector and (argument is None or type(argument) is Vector):
         given = len(argument or ())

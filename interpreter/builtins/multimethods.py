@@ -142,7 +142,7 @@ def add_method(multimethod: Value, key: Value, method: Value) -> Value:
 
 
 def _set_printer(kind: Value, method: Value) -> None:
-    """The class keeps it, since interpreters share `print-method` and the built-in classes."""
+    """Keep a `print-method` in its class, since interpreters share the multimethod itself."""
     if type(kind) is not Class or kind in KNOWN.values():
         raise LambethError(f"print-method is for a defrecord or a deftype, not {brief(kind)}")
     kind.methods["print-method"] = method

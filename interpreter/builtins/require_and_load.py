@@ -210,7 +210,7 @@ def _load_namespace(name: str, *, again: bool = False) -> Namespace:
 
 
 def _initials(namespace: str) -> list[str]:
-    """Namespaces share whole words, which alone would make unrelated ones seem alike."""
+    """The first letter of each word, as shared whole words make unrelated namespaces seem alike."""
     return [word[:1] for word in namespace.split(".")]
 
 
@@ -225,7 +225,7 @@ def _refer(other: Namespace, options: dict[str, Value]) -> None:
         current.used = [each for each in current.used if each != (other, hidden)]
         current.used.append((other, hidden))
     for symbol in renamed if chosen is _EVERYTHING else iterate(chosen):
-        var = other.offered(symbol_text(symbol))
+        var = other.find_exported(symbol_text(symbol))
         if var is None:
             hint = suggestion(symbol.text, other.names())
             raise LambethError(f"{other.name} has no {symbol}{hint}", symbol.position)

@@ -1,4 +1,4 @@
-"""Queries that run, but do not say what their author meant."""
+"""Checks for queries that run, but probably do not say what their author meant."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ PILOT_RUNS, PILOT_CHOICES, PILOT_SECONDS = 2000, 100_000, 1
 
 
 def check_dataflow(model: Model) -> list[Finding]:
-    """Refuse a query whose draws are in the wrong place, and doubt one that drops rows."""
+    """Refuse a query that draws its data inside or its unknowns outside; warn of dropped rows."""
     if not (model.effect & Effect.OBSERVE or any(_sites(model))):
         return []
     flow = ObserveDataflow(model)
@@ -56,7 +56,7 @@ def check_dataflow(model: Model) -> list[Finding]:
 
 
 def _sites(model: Model) -> Iterator[Site]:
-    """As the query is written, since its data may have folded some away."""
+    """The weighing sites in the query's source, before its data can fold any away."""
     return weighing_sites(model.query.closure.node.clauses[0].body)
 
 
@@ -78,7 +78,7 @@ def _parts(fact: Fact) -> Iterator[Fact]:
 
 
 def check_observes(model: Model, log_evidence: float | None = None) -> list[Finding]:
-    """Doubt a query that has an observe, if no run reaches one. Any evidence shows that some do."""
+    """Warn if a query has an observe that no run reaches. Nonzero log evidence rules that out."""
     if log_evidence is not None and abs(log_evidence) > 1e-9:
         return []
     site = next((each for each in _sites(model) if each.kind != "condition"), None)

@@ -80,7 +80,7 @@ def _all_origins(facts: Iterable[Fact]) -> Origins:
 
 
 class _Inliner(Simplifier):
-    """It folds nothing whose origin matters: `(subvec xs 1)` is not a whole column."""
+    """Inlines without folding primitives, which would make `(subvec xs 1)` look like a column."""
 
     def call(self, node: Call, callee: Expression, arguments: tuple[Expression, ...]) -> Expression:
         if isinstance(callee, Const) and primitive_of(callee.value):
@@ -268,7 +268,7 @@ def _length_mismatch(position: Position, columns: Sequence[Fact]) -> Origins:
 
 
 def _is_map(node: Expression) -> bool:
-    """Whether it is a loop that yields one item in each pass."""
+    """Whether a node is a loop that yields one item in each pass."""
     match node:
         case core_tree.Let(_, body):
             return _is_map(body)

@@ -109,12 +109,12 @@ _KINDS: dict[type, tuple[str, Callable[[Any], Any], Callable[..., Value]]] = {
 
 
 def encode(value: Value) -> Archive:
-    """Raises a LambethError that names anything which cannot be archived."""
+    """A value as an archive. Raises a LambethError that names any part which is not data."""
     return _Writer().archive(value)
 
 
 def upgrade_archive(archive: Archive | None) -> Archive | None:
-    """An archive of format 1, which spelt kinds as `TextMap` and held the text of its files."""
+    """Convert an archive of format 1, which spelt kinds as `TextMap` and held its files' text."""
     records = [
         [re.sub(r"\B(?=[A-Z])", "-", kind).lower(), *parts] for kind, *parts in archive or ()
     ]
@@ -152,11 +152,11 @@ class _Writer:
             self.places[id(value)] = [len(self.records) - 1], value
         return self.places[id(value)][0]
 
-    def checked(self, value: Value) -> Value:
+    def check(self, value: Value) -> Value:
         return _check_pure(value)
 
     def record(self, value: Value) -> list[Any]:
-        if name := builtin_name(self.checked(value)):
+        if name := builtin_name(self.check(value)):
             return ["builtin", *name]
         if closure := value.closure if type(value) is Query else source_of(value):
             earlier = len(self.unlinked[Local])
@@ -191,7 +191,7 @@ class _Copier(_Writer):
     def content(self, holder: Var | Place) -> Value:
         return self.contents.get(id(holder), super().content(holder))
 
-    def checked(self, value: Value) -> Value:
+    def check(self, value: Value) -> Value:
         return value
 
     def record(self, value: Value) -> list[Any]:

@@ -46,7 +46,7 @@ def record_of_model(model: Model) -> Record:
 
 
 def upgrade_record(record: Record) -> Record:
-    """The chains of a file of format 1, which also hold their query."""
+    """Convert the chains' record in a file of format 1, which also holds the query."""
     return record | {
         "program": upgrade_archive(record["program"]),
         "states": [*map(upgrade_archive, record["states"])],
@@ -61,7 +61,7 @@ def _try_encode(value: Value) -> Archive | None:
 
 
 def fingerprint(model: Model) -> str:
-    """Of a query's own source and its arguments, to catch a chain being given another's query."""
+    """A hash of a query's source and arguments, to catch a chain being given another's query."""
     text = show(model.query.closure.node.form) + show(model.argument, limit=1_000_000)
     return sha256(text.encode(errors="replace")).hexdigest()
 

@@ -59,7 +59,7 @@ class InferredFit(Fit):
 
 
 class LoadedFit(Fit):
-    """Nothing of the saved query is built until it is asked for."""
+    """A fit read from a file. Each part of the saved query is rebuilt when first needed."""
 
     def __init__(self, posterior: Posterior, record: Record) -> None:
         super().__init__(posterior, cache(partial(decode_model, record["model"])))
@@ -77,7 +77,7 @@ class LoadedFit(Fit):
 
     @cached_property
     def graph(self) -> Graph | None:  # type: ignore[override]
-        """None also if this version lays out the graph's choices in another way."""
+        """The fit's graph, or None if it had none or its choices are now laid out otherwise."""
         if self.solve:
             return stage_model(self.model(), patient=True)  # type: ignore[no-any-return]
         if self.table:
@@ -109,8 +109,8 @@ class LoadedFit(Fit):
                 return [replace(own, kept=each.kept) for own, each in pairs]
         return found
 
-    def continued(self, plan: Plan) -> list[Kept]:
-        """Each chain's kept choices, as far as those of a plan's draws can be added to them."""
+    def continuable_choices(self, plan: Plan) -> list[Kept]:
+        """Each chain's kept choices, or none if a plan's new draws could not be added to them."""
         graph = plan.problem if plan.engine == "graph" else None
         if self.record["kept"] is None or (graph and not self._suits(graph)):
             return [NONE_KEPT] * len(self.answer.chains)

@@ -1,4 +1,4 @@
-"""Posteriors from files, which can predict and whose chains can go on."""
+"""Loading a posterior from a file, so that it can predict and its chains can be extended."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def load(path: FileName) -> Posterior:
 
 
 def _load(path: FileName) -> Posterior:
-    """A posterior runs its query in the context that it was made in, so that needs a run."""
+    """A posterior runs its query in the context that made it, so the context is given a run."""
     if RUN not in copy_context():
         RUN.set(Run(Source(), inferring=False))
     answer, facts = read(path)
@@ -61,7 +61,7 @@ class LoadedExtender:
     def __call__(self, samples: int, **options: Value) -> Posterior:
         make_room()
         with located():
-            return self._on(decode_model(self.model), samples, options)
+            return self._extend(decode_model(self.model), samples, options)
 
     def with_model(self, model: Model, samples: int, options: dict[str, Value]) -> Posterior:
         if fingerprint(model) != self.model.get("fingerprint"):
@@ -69,13 +69,13 @@ class LoadedExtender:
                 f"these draws are of {self.model['query']}, and this query or its arguments are "
                 "not what they were then"
             )
-        return self._on(model, samples, options)
+        return self._extend(model, samples, options)
 
-    def _on(self, model: Model, samples: int, options: dict[str, Value]) -> Posterior:
+    def _extend(self, model: Model, samples: int, options: dict[str, Value]) -> Posterior:
         again = {name: options.pop(name) for name in self.record["options"].keys() & options.keys()}
         model.keeps = True
         plan, states = decode_plan(self.record, model, again)
-        kept = self.fit.continued(plan) if self.fit else [NONE_KEPT] * len(self.chains)
+        kept = self.fit.continuable_choices(plan) if self.fit else [NONE_KEPT] * len(self.chains)
         chains = [replace(each, kept=own) for each, own in zip(self.chains, kept, strict=True)]
         past = EarlierDraws(chains, [], plan.pinned)
         return ChainExtender(plan, Request(plan.name), past, states)(samples, **options)

@@ -1,4 +1,4 @@
-"""A `dirac` on a number outweighs a density, but not another mass.
+"""Base measures for observes: a `dirac` on a number outweighs a density, but not another mass.
 
 One run cannot tell what the others observe, so the rivals of a `dirac` are read from the source.
 """

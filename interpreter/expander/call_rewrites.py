@@ -1,4 +1,4 @@
-"""Calls that mean more than their functions say, and have their own definitions in the library."""
+"""Rewrites of library calls: transducers, `take` of endless sequences, Anglican's idioms."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def rewrite_flip_weight(distribution: Expression, value: Expression) -> Expressi
 
 
 def _is_weight(node: Expression, depth: int = 4) -> bool:
-    """Whether it is an exponential or a density, or a multiple of one."""
+    """Whether a node is an exponential or a density, or a multiple of one."""
     match builtin_called(node := origin_of(node)), node:
         case "*" | "/" as name, Call(_, factors) if depth:
             scaled = factors if name == "*" else factors[:-1][:1]
@@ -64,7 +64,7 @@ def _is_weight(node: Expression, depth: int = 4) -> bool:
 
 
 def _log_weight(weight: Expression, like: Call) -> Expression:
-    """An exponent is taken now, since the exponential of a constant would be worked out first."""
+    """The log of a weight. `(exp x)` gives x here, before constant folding can overflow it."""
     match builtin_called(origin := origin_of(weight)), origin:
         case "exp", Call(_, (x,), spread=False) if origin is weight or isinstance(x, Const | Local):
             return x

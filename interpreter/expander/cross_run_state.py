@@ -1,4 +1,4 @@
-"""What runs may share of a cache, a delay or an atom that was made outside them.
+"""What runs may share of a `memoize` cache, a delay or an atom that was made outside them.
 
 That turns on what a function may do, so these parts of the library need the compiler.
 """

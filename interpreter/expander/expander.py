@@ -74,7 +74,7 @@ def form(*items: Value) -> Value:
 
 
 class Expander:
-    """Holds where expansion is: the namespace, the locals in scope and the nearest position."""
+    """The state of expansion: the namespace, the locals in scope and the nearest position."""
 
     def __init__(self, namespace: Namespace, position: Position) -> None:
         self.namespace = namespace

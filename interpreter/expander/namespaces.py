@@ -36,10 +36,10 @@ class Namespace(HasText):
         self.aliases: dict[str, Namespace] = {}
 
     def find(self, name: str, *, seldom: bool = True) -> Var | None:
-        """One of its own definitions. Without `seldom`, the catalogue's SELDOM is not searched."""
+        """One of the namespace's own definitions. `seldom` also searches the modules in SELDOM."""
         return self.vars.get(name)
 
-    def offered(self, name: str) -> Var | None:
+    def find_exported(self, name: str) -> Var | None:
         """What another namespace gets by asking this one for a name."""
         var = self.find(name)
         # Anglican's versions moved names between its namespaces, so each offers them all.
@@ -58,13 +58,13 @@ class Namespace(HasText):
         qualifier, name = split_name(symbol)
         if qualifier:
             other = self.qualified(qualifier)
-            return other.offered(name) if other else None
+            return other.find_exported(name) if other else None
         if var := self.find(name) or self.referred.get(name):
             return var
         if "." in name and name.strip("."):
-            return self._dotted(name)
+            return self._resolve_dotted(name)
         for seldom in (False, True):
-            for each, hidden in self._searched():
+            for each, hidden in self._search_path():
                 var = None if name in hidden else each.find(name, seldom=seldom)
                 if var and not var.private:
                     return var
@@ -79,7 +79,7 @@ class Namespace(HasText):
 
         return Var(self.name, name, builtin=True).bind(Class(f"{var.namespace}.{name}"))
 
-    def _dotted(self, name: str) -> Var | None:
+    def _resolve_dotted(self, name: str) -> Var | None:
         """A method, a constructor, or a class with its package."""
         if name.startswith(".") or name.endswith("."):
             return self.resolve("clojure.core/%dotted")
@@ -101,11 +101,11 @@ class Namespace(HasText):
     def visible(self) -> set[str]:
         """The names that its code can use unqualified, but for the library's private ones."""
         names = {*self.names(), *self.referred}
-        for namespace, hidden in self._searched():
+        for namespace, hidden in self._search_path():
             names.update(set(namespace.names()) - hidden)
         return {name for name in names if not name.startswith("%")}
 
-    def _searched(self) -> Iterator[tuple[Namespace, frozenset[str]]]:
+    def _search_path(self) -> Iterator[tuple[Namespace, frozenset[str]]]:
         yield from reversed(self.used)
         for name in REFERRED:
             if namespace := self.world.find(name):
@@ -153,7 +153,7 @@ class Builtins(Namespaces):
 
 
 class BuiltinNamespace(Namespace):
-    """Each definition is read and compiled when it is first used, which keeps start-up short."""
+    """A namespace whose definitions are read and compiled at first use, for a quick start-up."""
 
     world: Builtins
 

@@ -45,7 +45,7 @@ def if_(expander: Expander, test: Value, then: Value, otherwise: Value = None) -
 
 
 def expand_test(expander: Expander, test: Value) -> Expression:
-    """A test's node. Some look like a coin's toss, but are always true."""
+    """Expand a test, catching a coin or a 0-or-1 draw, which are always true."""
     origin = origin_of(condition := expander.expand(test))
     if (name := family_of(origin)) in _COINS:
         message = f"({name} ...) is a distribution, so as a test it is always true"

@@ -1,4 +1,4 @@
-"""How much correlated or weighted draws are worth.
+"""Convergence diagnostics: R-hat, effective sample size and Pareto k.
 
 R-hat and the effective sample size follow Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021),
 and the tail shape of weights follows Vehtari, Simpson, Gelman, Yao and Gabry (2024). They are here
@@ -128,8 +128,10 @@ def _ess(chains: Array) -> float:
 
 
 def pareto_k(log_weights: Array) -> float | None:
-    """The shape of the weights' upper tail. From 0.5 their variance is infinite, and from 1 their
-    mean. None if there are too few weights to tell, or a quarter of the tail ties with its foot."""
+    """The Pareto shape of the weights' upper tail; from 0.5 their variance is infinite.
+
+    None if there are too few weights to tell, or a quarter of the tail ties with its lowest.
+    """
     if (top := _upper_tail(log_weights)) is None:
         return None
     weights = np.exp(np.maximum(top - top[-1], -600))
@@ -140,7 +142,7 @@ def pareto_k(log_weights: Array) -> float | None:
 
 
 def untied_pareto_k(log_weights: Array) -> float | None:
-    """Pareto k, but None where most of the tail is copies, whose shape is that of no density."""
+    """Pareto k, or None if most of the tail is repeated weights, which no density fits."""
     top = _upper_tail(log_weights)
     tied = top is None or np.count_nonzero(np.diff(top) > 1e-9) < len(top) / 2
     return None if tied else pareto_k(log_weights)
@@ -166,7 +168,7 @@ def _upper_tail(log_weights: Array) -> Array | None:
 
 
 def note_tail(answer: Answer, shapes: list[float]) -> None:
-    """Record the middle one of some sweeps' worst Pareto k, which is -inf where they saw none."""
+    """Record the median of each sweep's worst Pareto k. A sweep that had none gives -inf."""
     if shapes and (typical := sorted(shapes)[len(shapes) // 2]) > -inf:
         answer.statistics["pareto_k"] = typical
 

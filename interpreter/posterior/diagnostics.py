@@ -52,7 +52,7 @@ class Diagnostics:
 
     @property
     def shortfall(self) -> float:
-        """How many times as many draws it would need for its effective size to be enough."""
+        """The factor by which the draws must grow to reach a sufficient effective sample size."""
         if (self.r_hat or 1) > HOPELESS_R_HAT:
             return inf
         counted = self.answer.statistics.get("effective_ancestors")
@@ -78,18 +78,18 @@ class Diagnostics:
         if not self.sampled:
             return None
         if self.answer.markov:
-            return min((each.ess for _, each in self._examined), default=float(len(self.draws)))
+            return min((each.ess for _, each in self._part_mixing), default=float(len(self.draws)))
         statistics = self.answer.statistics
         ancestors = statistics.get("effective_ancestors") or statistics.get("ess") or inf
         return min(1 / float(self.weights @ self.weights), ancestors)
 
     @cached_property
     def r_hat(self) -> float | None:
-        return max((each.r_hat for _, each in self._examined if each.r_hat), default=None)
+        return max((each.r_hat for _, each in self._part_mixing if each.r_hat), default=None)
 
     @cached_property
     def pareto_k(self) -> float | None:
-        """Of the final weights, or of any that the algorithm resampled by, whichever is worse."""
+        """The worse Pareto k of the final weights and of those that the algorithm resampled by."""
         logs = self.draws.log_weights if self.sampled else None
         shapes = self.answer.statistics.get("pareto_k"), None if logs is None else pareto_k(logs)
         return max((shape for shape in shapes if shape is not None), default=None)
@@ -117,14 +117,14 @@ class Diagnostics:
     def of(self, part: SampledPart) -> Mixing | None:
         """The diagnostics of one part. None if it is constant, or has nothing to measure."""
         if part not in self._mixing:
-            self._mixing[part] = self._measured(part) if self.sampled else None
+            self._mixing[part] = self._measure(part) if self.sampled else None
         return self._mixing[part]
 
-    def _measured(self, part: SampledPart) -> Mixing | None:
+    def _measure(self, part: SampledPart) -> Mixing | None:
         if (numbers := _numbers(part)) is None:
             return None
         if self.answer.markov:
-            found = mixing(self._evened(self._filled(part, numbers)))
+            found = mixing(self._resampled_chains(self._fill_gaps(part, numbers)))
             return found and found._replace(error=found.error / part.share)
         if not numbers.min() < numbers.max():
             return None
@@ -132,8 +132,8 @@ class Diagnostics:
         ess = self.ess * part.share
         return Mixing(ess, float(part.sd()) / sqrt(ess) if part.numeric else inf)
 
-    def _filled(self, part: SampledPart, numbers: Array) -> Array:
-        """A part that some draws lack counts there as its mean."""
+    def _fill_gaps(self, part: SampledPart, numbers: Array) -> Array:
+        """A part's numbers for every draw, with its mean where a draw lacks the part."""
         if part.rows is None:
             return numbers
         filled = np.full((len(self.draws), *numbers.shape[1:]), numbers.mean(0))
@@ -149,8 +149,8 @@ class Diagnostics:
             [each[: min(lengths)] for each in np.split(column, np.cumsum(lengths)[:-1])]
         )
 
-    def _evened(self, column: Array) -> Array:
-        """The same with draws repeated by weight, since slight ones would hide a stuck chain."""
+    def _resampled_chains(self, column: Array) -> Array:
+        """A column by chain, resampled by weight, since light draws would hide a stuck chain."""
         chains = self.by_chain(column)
         if self.draws.log_weights is None:
             return chains
@@ -159,29 +159,31 @@ class Diagnostics:
         return np.stack([chain[edges.searchsorted(points * edges[-1])] for chain, edges in pairs])
 
     @cached_property
-    def _examined(self) -> list[tuple[SampledPart, Mixing]]:
+    def _part_mixing(self) -> list[tuple[SampledPart, Mixing]]:
         if not (self.sampled and self.answer.markov):
             return []
-        if len(self.draws) > _BUILT_DRAWS and any(root.unbuilt for root in self.roots):
+        if len(self.draws) > _BUILT_DRAWS and any(root.needs_building for root in self.roots):
             some = slice(None, None, 2 * len(self.draws) // _BUILT_DRAWS | 1)
             thinned = [
                 Draws(chain.values[some], predicts=chain.predicts and chain.predicts[some])
                 for chain in self.answer.chains
             ]
-            return Diagnostics(Answer(thinned, markov=True))._examined
+            return Diagnostics(Answer(thinned, markov=True))._part_mixing
         blocks = [block for root in self.roots for block in root.blocks()]
         most = max(_RANKED_DRAWS // min(len(self.draws), 4 * LONGEST_CHAIN), 4)
         if sum(block.numbers[0].size if block.numeric else 1 for block in blocks) <= most:
             parts = [leaf for block in blocks for leaf in block.leaves()]
         else:
-            suspects = (each for block in blocks for each in self._drifting(block, most))
+            suspects = (each for block in blocks for each in self._drifting_parts(block, most))
             parts = [part for _, part in nlargest(most, suspects, key=lambda each: each[0])]
         return [(part, found) for part in parts if (found := self.of(part))]
 
-    def _drifting(self, block: SampledPart, most: int) -> Iterator[tuple[float, SampledPart]]:
+    def _drifting_parts(self, block: SampledPart, most: int) -> Iterator[tuple[float, SampledPart]]:
         if (numbers := _numbers(block)) is None:
             return
-        drifts = drift(self._evened(self._filled(block, numbers).reshape(len(self.draws), -1)))
+        drifts = drift(
+            self._resampled_chains(self._fill_gaps(block, numbers).reshape(len(self.draws), -1))
+        )
         for index in np.argsort(-drifts)[:most]:
             part = block
             for key in np.unravel_index(index, numbers.shape[1:] or (1,))[: numbers.ndim - 1]:
@@ -193,14 +195,14 @@ class Diagnostics:
         others = "tempered-smc, which suits several modes"
         if self.algorithm != "nuts":
             others = f"nuts for continuous choices, or {others}"
-        if not self._examined:
+        if not self._part_mixing:
             if statistics.get("move_rate") == 0 and len(self.draws) > 100 and not many:
                 yield Finding(
                     Doubt.STUCK,
                     f"The chain is stuck: it never moved. Try several chains, or {others}.",
                 )
             return
-        part, worst = max(self._examined, key=lambda each: each[1].r_hat or 0)
+        part, worst = max(self._part_mixing, key=lambda each: each[1].r_hat or 0)
         if worst.r_hat == inf and len(self.draws) > 100:
             yield Finding(
                 Doubt.STUCK,
@@ -216,7 +218,7 @@ class Diagnostics:
                 + _SWAPPING
                 * (bool(part.path) and type(part.path[-1]) is int),
             )
-        part, worst = min(self._examined, key=lambda each: each[1].ess)
+        part, worst = min(self._part_mixing, key=lambda each: each[1].ess)
         if worst.ess < FEWEST_EFFECTIVE:
             yield self._too_few(f"The effective sample size of {part.name}", worst.ess, ".")
 
@@ -228,7 +230,7 @@ class Diagnostics:
                 Doubt.HEAVY_TAILS,
                 f"The weights are heavy-tailed (Pareto k {self.pareto_k or inf:.2f}): a few runs "
                 "decide the answer, as when the data are far from the prior. "
-                f"Try {self._or('rmh', 'nuts', 'tempered-smc')}.",
+                f"Try {self._advise('rmh', 'nuts', 'tempered-smc')}.",
             )
         if ess >= len(self.draws) / 2 > 1:
             return
@@ -238,12 +240,15 @@ class Diagnostics:
                     Doubt.PARTICLES_COLLAPSED,
                     f"The particles have collapsed: in effect they descend from {ess:.0f} of the "
                     "first ones, so the evidence and the estimates of early choices may be far "
-                    f"off. Try more particles, or {self._or('rmh', 'pgas', 'tempered-smc')}.",
+                    f"off. Try more particles, or "
+ f"{self._advise('rmh', 'pgas', 'tempered-smc')}.",
                 )
         elif ess < FEWEST_EFFECTIVE:
-            yield self._too_few("The effective sample size", ess, f", or {self._or('smc', 'rmh')}.")
+            yield self._too_few(
+                "The effective sample size", ess, f", or {self._advise('smc', 'rmh')}."
+            )
 
-    def _or(self, *algorithms: str) -> str:
+    def _advise(self, *algorithms: str) -> str:
         """A list of other algorithms to try."""
         *rest, last = (name for name in algorithms if name != self.algorithm)
         return f"{', '.join(rest)} or {last}" if rest else last
@@ -294,12 +299,12 @@ def _has_nan(value: Value) -> bool:
 
 
 def _numbers(part: SampledPart) -> Array | None:
-    """A part's draws. Values that are not numbers count by how common they are."""
+    """A part's draws as numbers. Other values are replaced by their rank in frequency."""
     if part.numeric:
         return part.numbers
-    if part.coded is None:
+    if part.codes is None:
         return None
-    places = part.coded[1]
+    places = part.codes[1]
     ranks = np.argsort(np.argsort(-np.bincount(places), kind="stable"))
     # Rare values are pooled, or each chain would seem to differ by those that it alone has met.
     return np.asarray(np.minimum(ranks, 3)[places])

@@ -63,7 +63,9 @@ def columns(draws: Draws, weights: Array) -> dict[str, Array | list[Value]]:
     found: dict[str, Array | list[Value]] = {}
     for name, part in _named_parts(draws, weights, whole=False):
         if part.rows is None:
-            found[name] = part.numbers if part.numeric and not part.rounded else list(part.items)
+            found[name] = (
+                part.numbers if part.numeric and not part.loses_digits else list(part.items)
+            )
         else:
             present = dict(zip(part.rows.tolist(), part.items, strict=True))
             found[name] = [*map(present.get, range(len(draws)))]

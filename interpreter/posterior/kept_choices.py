@@ -38,7 +38,7 @@ class Kept:
     choices: NDArray[Any]
 
     def above(self, log_threshold: float) -> Kept:
-        """Those that pass a higher threshold."""
+        """The kept draws whose keys pass a higher threshold."""
         if log_threshold <= self.log_threshold:
             return self
         passing = self.log_keys > log_threshold
@@ -81,7 +81,7 @@ def merge_kept(parts: Sequence[Kept], starts: Sequence[int]) -> Kept:
 
 
 def all_kept(choices: NDArray[Any]) -> Kept:
-    """Draws of equal weight, none of which is left out."""
+    """The record of equally weighted draws that have all kept their choices."""
     return replace(Keeper(limit=len(choices)).select(len(choices), 0), choices=choices)
 
 
@@ -89,8 +89,7 @@ NONE_KEPT = Kept(np.zeros(0, np.intp), np.zeros(0), -inf, np.zeros(0))
 
 
 class Keeper:
-    """Picks the draws to keep, for one of so many jobs. How they are batched makes no difference,
-    once the batches are merged."""
+    """Picks the draws that keep their choices, in one of `jobs` jobs, whatever the batch sizes."""
 
     def __init__(self, jobs: int = 1, limit: int = 0) -> None:
         self.jobs, self.limit = jobs, limit

@@ -21,7 +21,7 @@ _HALVINGS = 200
 
 
 class MarginalPart(Part):
-    """`marginals` holds the distributions at and below this part, by their paths from it."""
+    """A part known in closed form. `marginals` has the distributions at and below it, by path."""
 
     def __init__(self, path: Path, marginals: Mapping[Path, Distribution]) -> None:
         self.path = path

@@ -44,7 +44,7 @@ _FINDINGS = Keyword("lambeth/findings")
 def _in_context(
     method: Callable[Concatenate[Posterior, Arguments], Returned],
 ) -> Callable[Concatenate[Posterior, Arguments], Returned]:
-    """Results may hold lazy sequences and functions, which need their interpreter."""
+    """Run a method in the posterior's interpreter, which lazy or callable results need."""
 
     @wraps(method)
     def run(self: Posterior, /, *arguments: Any, **keywords: Any) -> Any:
@@ -61,7 +61,7 @@ def _in_context(
 
 
 class Replayer(Protocol):
-    """From the driver: what needs each draw's choices."""
+    """The driver's service for whatever needs each draw's choices."""
 
     def predict(self, argument: Value, source: Source) -> Posterior: ...
 
@@ -71,7 +71,7 @@ class Replayer(Protocol):
 
 
 class Extender(Protocol):
-    """From the driver: goes on for so many more draws, and gives the data to do so after a save."""
+    """The driver's service that continues a posterior's chains, or gives their state to save."""
 
     def __call__(self, samples: int, **options: Any) -> Posterior: ...
 
@@ -167,7 +167,7 @@ class Posterior(Distribution, InferenceResult):
         return known or [*roots_of(self.draws, self.weights)]
 
     def part(self, key: Any = None, *, whole: bool = False) -> Part:
-        """`whole` asks for its joint distribution, which marginals alone may not give."""
+        """The part at a key. With `whole`, prefer draws where the marginals lack its joint law."""
         keys = () if key is None else key if isinstance(key, tuple | list | Vector) else (key,)
         path = tuple(map(from_python, keys))
         part = find(self.roots, path)
@@ -212,11 +212,11 @@ class Posterior(Distribution, InferenceResult):
     @_in_context
     def summary(self, key: Any = None, *, doubts: bool = True) -> Summary:
         """Estimates, small histograms and diagnostics, as text."""
-        blocks = [self._heading(), *describe(*self.shown(key, MOST_PARTS), self.health)]
+        blocks = [self._heading(), *describe(*self.shown_leaves(key, MOST_PARTS), self.health)]
         told = self.health.warnings if doubts else []
         return Summary(blocks + [f"Warning: {plain_text(each)}" for each in told])
 
-    def shown(self, key: Any, most: int) -> tuple[list[Part], int]:
+    def shown_leaves(self, key: Any, most: int) -> tuple[list[Part], int]:
         """The first leaves at a key, and how many more there are."""
         roots = self.roots[:1] if self.answer.marginals else self.roots
         return shown_parts(roots if key is None else [self.part(key)], most)
@@ -266,7 +266,7 @@ class Posterior(Distribution, InferenceResult):
             return figures.fitted_curves([part.column[row] for row in rows.tolist()], xs, ys)
         if kind not in ("density", "trace"):
             raise LambethError(f"a posterior's plot is of kind density or trace, not {kind}")
-        shown = self.shown(key, figures.MOST_PANELS)
+        shown = self.shown_leaves(key, figures.MOST_PANELS)
         return (figures.traces if kind == "trace" else figures.densities)(*shown, self.health)
 
     def predict(self, *arguments: Any, seed: int = 0) -> Posterior:

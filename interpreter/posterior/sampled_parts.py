@@ -45,7 +45,7 @@ _ORDERED = (Sequential, np.ndarray)
 
 
 class SampledPart(Part):
-    """`column` has this part of each draw in `rows`, or of every draw if that is None."""
+    """A part known by draws. `column` has its value in each draw of `rows`, or in all if None."""
 
     def __init__(
         self,
@@ -84,7 +84,7 @@ class SampledPart(Part):
         return self.array
 
     @property
-    def rounded(self) -> bool:
+    def loses_digits(self) -> bool:
         """Whether `numbers` has rounded whole numbers that are too large for 64 bits."""
         first = self.column[0]
         while has_end(first) and not isinstance(first, np.ndarray):
@@ -96,11 +96,11 @@ class SampledPart(Part):
         return isinstance(self.column, Columns) and any(self.column.leaves)
 
     @property
-    def unbuilt(self) -> bool:
-        """Whether some of it is in no array, so that each draw must be built to see it."""
+    def needs_building(self) -> bool:
+        """Whether some of the part is in no array, so that each draw must be built to see it."""
         if not isinstance(self.column, Columns) or () in self.column.leaves:
             return False
-        return not self.column.leaves or any(each.unbuilt for each in self.children.values())
+        return not self.column.leaves or any(each.needs_building for each in self.children.values())
 
     @cached_property
     def kinds(self) -> set[type]:
@@ -137,7 +137,7 @@ class SampledPart(Part):
         return SampledPart(path, present, weights / weights.sum(), rows, self.share * weights.sum())
 
     def blocks(self, depth: int = 12) -> Iterator[SampledPart]:
-        """Like `leaves`, but an array of numbers stays whole."""
+        """The parts that `leaves` gives, except that an array of numbers stays whole."""
         if self.numeric or not depth:
             yield self
         elif not self._has_columns and self._sequences and len(set(map(len, self._sequences))) > 1:
@@ -176,7 +176,7 @@ class SampledPart(Part):
         return np.histogram(numbers, len(edges) - 1, (edges[0], edges[-1]), weights=self.weights)[0]
 
     @cached_property
-    def coded(self) -> tuple[list[Value], Array] | None:
+    def codes(self) -> tuple[list[Value], Array] | None:
         """The different values, and each draw's place among them. None for functions and such."""
         if self.numeric and self.numbers.ndim == 1:
             values, places = np.unique(self.numbers, return_inverse=True)
@@ -190,9 +190,9 @@ class SampledPart(Part):
         return [*map(from_key, seen)], places
 
     def table(self) -> list[tuple[Value, float]] | None:
-        if self.coded is None:
+        if self.codes is None:
             return None
-        values, places = self.coded
+        values, places = self.codes
         totals = np.bincount(places, self.weights)
         order = np.argsort(-totals, kind="stable")
         return list(zip(map(values.__getitem__, order), totals[order].tolist(), strict=True))
@@ -212,7 +212,7 @@ def roots_of(draws: Draws, weights: Array) -> list[SampledPart]:
 
 
 def _predicts_by_label(predicts: Sequence[Value]) -> Sequence[Value]:
-    """Columns stay columns if every draw has the same labels, each with numbers."""
+    """Each draw's predicts as a map. They stay in arrays if all draws have the same labels."""
     if isinstance(predicts, Columns) and predicts.leaves:
         labels = [as_key(label) for label, _ in predicts[0]]
         if {path[:2] for path in predicts.leaves} == {(at, 1) for at in range(len(labels))}:

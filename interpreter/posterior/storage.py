@@ -55,7 +55,7 @@ _ARRAY = "#array"
 
 
 def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, Any]) -> None:
-    """`drawn` stands in for the answer's way to draw. `facts`, arrays too, come back as given."""
+    """Save an answer. `drawn` replaces its `draw` function, and `facts` is JSON with arrays."""
     writer = _ArrayWriter()
     manifest = {
         "format": FORMAT,
@@ -80,7 +80,7 @@ def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, 
 
 
 def _checksum(arrays: dict[str, Any]) -> int:
-    """The zip's own sums would pass a file that another program had changed."""
+    """A checksum of the contents, as the zip's own would pass a file that a program had edited."""
     total = 0
     for name, array in sorted(arrays.items()):
         total = zlib.crc32(f"{name} {array.dtype.str} {array.shape}".encode(), total)
@@ -117,14 +117,14 @@ class _ArrayWriter:
             part.numeric
             and len(part.kinds) == 1
             and _fits_array(part.column[0])
-            and not part.rounded
+            and not part.loses_digits
         ):
             return ["array", self.array(part.numbers)]
         if len(part.column) and is_lazy(first := part.column[0]) and not has_end(first):
             self.losses.add("an endless sequence is saved as its printed form")
             return ["items", [*map(brief, part.items)]]
-        if len(part.column) and not part.children and part.kinds <= _LABELS and part.coded:
-            labels, places = part.coded
+        if len(part.column) and not part.children and part.kinds <= _LABELS and part.codes:
+            labels, places = part.codes
             return ["labels", [[*map(self.value, labels)], self.array(places)]]
         children = part.children if len(part.column) else {}
         if not children or any(child.rows is not None for child in children.values()):
@@ -223,7 +223,7 @@ def _draws(saved: dict[str, Any], arrays: Any) -> Draws:
 
 
 def _predicts(size: int, saved: list[Any], arrays: Any) -> Sequence[Value]:
-    """They stay as columns only if every draw has the same labels."""
+    """Saved predicts, which stay in arrays only if every draw has the same labels."""
     leaves: dict[Path, Array] = {}
     predicts = Columns(size, leaves, _builder(saved, (), arrays, leaves))
     pairs = [pair for _, pair in saved[1]] if saved[0] == "vector" else []

@@ -31,7 +31,7 @@ Row = tuple[str, ...]
 
 @dataclass(frozen=True)
 class SummaryTable:
-    """Names come first and a small picture last, and between them are figures."""
+    """A table whose rows hold names, then figures, then a small picture."""
 
     header: Row
     rows: list[Row]
@@ -159,7 +159,7 @@ def shown_parts(roots: list[Part], most: int) -> tuple[list[Part], int]:
 
 
 def _is_repeated(part: Part, others: list[Part]) -> bool:
-    """Whether it is a value that a function closes over, and is also shown under its own key."""
+    """Whether a part is a value that a function closes over, and is also shown under its key."""
 
     def captured(each: Part) -> bool:
         return len(each.path) > 1 and type(each.path[-1]) is Symbol
@@ -203,7 +203,7 @@ def _is_round(number: float) -> bool:
 
 
 def bin_edges(part: Part, low: float, high: float, bins: int) -> Array:
-    """Even bins. Of whole numbers, each holds equally many."""
+    """The edges of equal bins. For whole numbers, each bin holds equally many of them."""
     if low % 1 == high % 1 == part.quantile(np.array(0.5)) % 1 == 0 and high - low < 1e9:
         step = ceil((high - low + 1) / bins)
         return np.arange(low - 0.5, high + step, step)

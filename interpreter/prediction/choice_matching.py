@@ -31,7 +31,7 @@ class Mismatch(LambethError):
 
 
 class Matcher:
-    """Runs on new arguments, arranged in one way. `probes` are the choices of a few draws."""
+    """Runs a query on one arrangement of new arguments, checked on the choices in `probes`."""
 
     def __init__(
         self, model: Model, rows: RowArrangement, probes: Sequence[Choices], source: Source
@@ -62,28 +62,28 @@ class Matcher:
 
     def run(self, choices: Choices) -> Trace:
         if self.rows.extends:
-            return self.joint.filled(choices).trace
+            return self.joint.impute(choices).trace
         if self.apart:
             kept = {at: each for at, each in choices.items() if at[0] not in self.redrawn}
-            return self.alone.filled(kept).trace
-        run = self.joint.filled(choices)
+            return self.alone.impute(kept).trace
+        run = self.joint.impute(choices)
         if len(run.given) not in self._masks:
             self._mask(self.old.trace(choices), run)
         events = self._new_events(run, self._masks[len(run.given)])
         resume, result, *rest = run.trace.end
-        return Trace(events, (resume, self._trimmed(result), *rest))
+        return Trace(events, (resume, self._drop_fitted_rows(result), *rest))
 
     @cached_property
     def _ranks(self) -> dict[object, int]:
         """The order in which the query would observe the new data, if it had no other."""
         with suppress(LambethError):
-            origins = [*map(origin_of, self.alone.filled({}).given)]
+            origins = [*map(origin_of, self.alone.impute({}).given)]
             if len(set(origins)) == len(origins):
                 return {origin: rank for rank, origin in enumerate(origins)}
         return {}
 
     def _new_events(self, run: ImputedRun, is_new: list[bool]) -> list[Event]:
-        """A query that gathers rows by group would put the fitted groups first."""
+        """A run's observes of new rows, in the new data's order even if the query groups them."""
         events = [*compress(_of_kind(run.trace, "observe"), is_new)]
         ranks = [self._ranks.get(origin_of(each), -1) for each in compress(run.given, is_new)]
         if -1 in ranks:
@@ -91,7 +91,7 @@ class Matcher:
         return [events[at] for at in sorted(range(len(events)), key=ranks.__getitem__)]
 
     def _probe(self, choices: Choices) -> None:
-        old, run = self.old.trace(choices), self.joint.filled(choices)
+        old, run = self.old.trace(choices), self.joint.impute(choices)
         before, after = _counts(old), _counts(run.trace)
         self.longest = max(self.longest, len(run.trace.events))
         grown = [each for each in _of_kind(run.trace, "sample") if each.address not in choices]
@@ -101,7 +101,7 @@ class Matcher:
             # Data that are observed whole, as one vector or one count, have no rows to match.
             if grown or len(run.given) != len(_of_kind(old, "observe")) or not self.apart:
                 raise self._mismatch(old, run.trace)
-            run = self.alone.filled(choices)
+            run = self.alone.impute(choices)
             if len(run.given) != len(_of_kind(old, "observe")) or _counts(run.trace) != before:
                 raise self._mismatch(old, run.trace)
             self._check_gaps(self.alone, run)
@@ -118,20 +118,20 @@ class Matcher:
 
     def _mask(self, old: Trace, run: ImputedRun) -> list[bool] | None:
         """Which of a run's observes are of new rows. None if the fitted ones are not among them."""
-        is_new = self._unmatched(old, run)
+        is_new = self._new_row_mask(old, run)
         if is_new is None and self.rows.changes_rest:
-            control = self.control.filled(run.trace.choices)
+            control = self.control.impute(run.trace.choices)
             if _counts(control.trace) == _counts(run.trace) and len(control.given) == len(
                 run.given
             ):
-                is_new = self._unmatched(old, control)
+                is_new = self._new_row_mask(old, control)
         if is_new is not None:
             self._masks[len(run.given)] = is_new
         elif not self.apart:
             raise self._mismatch(old, run.trace)
         return is_new
 
-    def _unmatched(self, old: Trace, run: ImputedRun) -> list[bool] | None:
+    def _new_row_mask(self, old: Trace, run: ImputedRun) -> list[bool] | None:
         left = Counter(_score_key(each.site, each.score) for each in _of_kind(old, "observe"))
         is_new = []
         for event, value in zip(_of_kind(run.trace, "observe"), run.given, strict=True):
@@ -146,12 +146,12 @@ class Matcher:
         return None if left.total() else is_new
 
     def _check_gaps(self, filler: Imputer, run: ImputedRun) -> None:
-        """A gap that no observe fills must make no difference."""
+        """Raise an error if a run depends on a missing value that no observe fills."""
         unfilled = {at: each[1] for at, each in self.rows.gaps.items() if at not in run.fills}
         examples = {id(column): _two_values(column) for column in unfilled.values()}
         for which in (0, -1) if unfilled else ():
             fills = {at: each[which] for at, c in unfilled.items() if (each := examples[id(c)])}
-            other = filler.once(run.trace.choices, fills | dict(run.fills)).trace
+            other = filler.run_once(run.trace.choices, fills | dict(run.fills)).trace
             if changed := _first_difference(_draws(run.trace), _draws(other)):
                 raise LambethError(
                     f"this {changed.site.kind} depends on a value that the new arguments leave "
@@ -168,7 +168,7 @@ class Matcher:
                 choices[key, occurrence] = event.value
                 fresh[key, occurrence] = event if key in self.redrawn else None
         try:
-            alone = self.alone.once(choices, run.fills).trace
+            alone = self.alone.run_once(choices, run.fills).trace
         except LambethError:
             return False
         for event in _of_kind(alone, "sample"):
@@ -181,17 +181,17 @@ class Matcher:
         # A series has one more step where its new rows meet the old.
         return not _first_difference(wanted[-len(own) :], own)
 
-    def _trimmed(self, result: Value) -> Value:
+    def _drop_fitted_rows(self, result: Value) -> Value:
         """A result without the fitted rows of any sequence that has an item for each row."""
         if isinstance(result, Map):
             for key, item in result.items():
-                result = result.assoc(key, self._trimmed(item))
+                result = result.assoc(key, self._drop_fitted_rows(item))
         elif has_end(result):
             size = len(items := realize(result))
             if starts := [then for then, now in self.rows.sizes if then + now == size]:
                 return vector_of(items[starts[0] :])
             if type(result) is Vector:
-                return vector_of(map(self._trimmed, items))
+                return vector_of(map(self._drop_fitted_rows, items))
         return result
 
     @property
@@ -242,7 +242,7 @@ def _counts(trace: Trace) -> Counter[Any]:
 
 
 def _score_key(site: Site, score: Any) -> tuple[Any, str]:
-    """A sum over more rows may round differently."""
+    """An observe's position and score, rounded because a sum over more rows may round otherwise."""
     return site.position, f"{float(score):.8g}"
 
 

@@ -41,7 +41,7 @@ _FEWEST_DRAWS, _MOST_REPLAYED, _MOST_TABLED = 1000, 2_000_000, 20_000_000
 
 
 class Fit:
-    """`model` gives the query and its data as they were when `posterior` was inferred."""
+    """A posterior's kept choices. `model` gives the query and its data as they were fitted."""
 
     graph: Graph | None = None
     solve: Callable[[Graph], Answer] | None = None
@@ -53,7 +53,7 @@ class Fit:
 
     @cached_property
     def chains(self) -> list[Draws]:
-        """Draws, some of which have kept their choices."""
+        """The fit's chains, in each of which some draws have kept their choices."""
         chains = [self.answer.runs] if self.answer.runs else self.answer.chains
         complete = bool(chains) and all(each.kept for each in chains)
         if self.graph and self.solve and not complete:
@@ -82,7 +82,7 @@ class Fit:
 
     @cached_property
     def observations(self) -> Observations | None:
-        """The graph's, where they can stand in for replaying."""
+        """The graph's observations, if they can be computed without replaying runs on traces."""
         if not self.graph:
             return None
         from ..inference.compiled_graph.observations import Observations
@@ -101,7 +101,7 @@ class Fit:
             tracer = Tracer(self.model(), source.spawn())
             chains = [
                 _with_results(each, tracer.predictive(self._replays(tracer, each, prior=True)))
-                for each in self._replayable()
+                for each in self._replayable_draws()
             ]
         else:
             chains, notes = self._on_new_rows(argument, source)
@@ -117,12 +117,12 @@ class Fit:
     def _on_new_rows(self, argument: Value, source: Source) -> tuple[list[Draws], str]:
         from .choice_matching import match
 
-        model, first = self.model(), self._replayable()[0]
+        model, first = self.model(), self._replayable_draws()[0]
         fitted = Tracer(model, source.spawn(), Mode.SAMPLES)
         rows = np.unique(np.linspace(0, len(first) - 1, _PROBES).astype(int))
         probes = [self._replay(fitted, first, row).choices for row in rows.tolist()]
         matcher = match(model, argument, probes, source.spawn())
-        chains = self._drawn(_MOST_REPLAYED // (matcher.longest + 1))
+        chains = self._kept_draws(_MOST_REPLAYED // (matcher.longest + 1))
         for at, each in enumerate(chains):
             runs = (matcher.run(trace.choices) for trace in self._replays(fitted, each))
             chains[at] = _with_results(each, matcher.joint.predictive(runs))
@@ -143,7 +143,7 @@ class Fit:
         return Pointwise(self._answer_of([*map(found.own_draws, tables)]), variables)
 
     def _pointwise_by_replay(self) -> Pointwise:
-        tracer, chains = Tracer(self.model(), Source(0)), self._replayable()
+        tracer, chains = Tracer(self.model(), Source(0)), self._replayable_draws()
 
         def traces() -> Iterator[Trace]:
             for at, chain in enumerate(chains):
@@ -161,8 +161,8 @@ class Fit:
         statistics = self.answer.statistics.copy() if self.health.sampled else {}
         return Answer(chains, self.answer.markov, statistics=statistics)
 
-    def _drawn(self, most: int) -> list[Draws]:
-        """Draws that all have their choices: about `most`, if there are more."""
+    def _kept_draws(self, most: int) -> list[Draws]:
+        """The draws that have kept their choices, thinned to about `most`."""
         most = max(most, _FEWEST_DRAWS)
         if self.health.sampled:
             chains = (each.with_choices(most // len(self.chains) + 1) for each in self.chains)
@@ -179,19 +179,19 @@ class Fit:
 
         assert self.observations is not None
         graph = self.observations.recording()
-        chains = self._drawn(_MOST_TABLED // len(self.observations.observed()))
+        chains = self._kept_draws(_MOST_TABLED // len(self.observations.observed()))
         return [_with_results(each, recomputed(graph, _choices(each))) for each in chains]
 
-    def _replayable(self) -> list[Draws]:
+    def _replayable_draws(self) -> list[Draws]:
         """The draws to replay. A few are first checked to follow from their choices."""
-        tracer, first = Tracer(model := self.model(), Source(0)), self._drawn(0)[0]
+        tracer, first = Tracer(model := self.model(), Source(0)), self._kept_draws(0)[0]
         events = len(self._replay(tracer, first, 0).events) + 1
         if model.effect & (Effect.RANDOM | Effect.EFFECTFUL):
             for row in range(min(len(first), _CHECKED_DRAWS, _MOST_REPLAYED // 10 // events + 2)):
                 one, other = (self._replay(tracer, first, row).events for _ in range(2))
                 if [each.score for each in one] != [each.score for each in other]:
                     raise _not_repeatable(model)
-        return self._drawn(_MOST_REPLAYED // events)
+        return self._kept_draws(_MOST_REPLAYED // events)
 
     def _replays(self, tracer: Tracer, chain: Draws, *, prior: bool = False) -> Iterator[Trace]:
         return (self._replay(tracer, chain, row, prior=prior) for row in range(len(chain)))

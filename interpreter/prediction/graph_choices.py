@@ -130,8 +130,10 @@ def _values(block: ChoiceBlock, row: Array) -> list[Value]:
 
 
 def _sample_value(distribution: Distribution, chosen: Iterator[tuple[bool, Value]]) -> Value:
-    """What a form gave the program, from the next of its choices. A graph chooses an index among
-    categories or a mixture's unlike parts, and nothing at all from a point."""
+    """The value that a `sample` returned, from its next kept choice.
+
+    A graph keeps an index for a categorical or a mixture of unlike parts, and nothing for a dirac.
+    """
     if type(distribution) is Dirac:
         return distribution.parameters[0]
     is_index, value = next(chosen, (False, MISSING))

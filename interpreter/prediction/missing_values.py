@@ -43,7 +43,7 @@ _TRUSTED_AFTER = 100
 
 
 class ImputedRun(NamedTuple):
-    """A run. `given` has the data that each of its observes received, or their gaps."""
+    """A run with its imputed values. `given` has the datum or gap that each observe received."""
 
     trace: Trace
     fills: Fills
@@ -57,14 +57,14 @@ class Imputer(Tracer):
         self.unmoved = 0.0
         """How many runs have not changed when their gaps were filled with real numbers."""
 
-    def filled(self, choices: Mapping[Address, Value]) -> ImputedRun:
+    def impute(self, choices: Mapping[Address, Value]) -> ImputedRun:
         """A run in which every condition holds. Any choice that is not given is drawn."""
         for _ in range(_TRIES):
             if (found := self._attempt(choices)).trace.alive:
                 return found
         raise impossible(found.trace.end[RESULT], f"none of {_TRIES:,} runs on the new arguments")
 
-    def once(self, choices: Mapping[Address, Value], fills: Fills) -> ImputedRun:
+    def run_once(self, choices: Mapping[Address, Value], fills: Fills) -> ImputedRun:
         """A run in which just these gaps are filled."""
         events: list[Event] = []
         given: list[Value] = []
@@ -155,7 +155,7 @@ class Imputer(Tracer):
 
 
 def is_same(event: Event, other: Distribution | None) -> bool:
-    """Whether an event has some distribution. Those that hold functions are judged at its value."""
+    """Whether an event's distribution is `other`. Ones with functions compare by score."""
     own = event.distribution
     if own is other or own is None or other is None:
         return own is other
@@ -175,7 +175,7 @@ def _filler(value: Value, gaps: Container[int]) -> Callable[[Fills], Value] | No
     entries = value.items() if isinstance(value, Map) else enumerate(value)
     inner = [(key, fill) for key, item in entries if (fill := _filler(item, gaps))]
 
-    def filled(fills: Fills) -> Value:
+    def impute(fills: Fills) -> Value:
         if isinstance(whole := value, Map):
             for key, fill in inner:
                 whole = whole.assoc(key, fill(fills))
@@ -185,4 +185,4 @@ def _filler(value: Value, gaps: Container[int]) -> Callable[[Fills], Value] | No
             items[key] = fill(fills)
         return vector_of(items)
 
-    return filled if inner else None
+    return impute if inner else None

@@ -24,7 +24,7 @@ _COMPARED_DRAWS = 100
 def variables_of(
     model: Model, sites: Sequence[Site], scores: Array, predicted: Array, observed: Array
 ) -> dict[str, ObservedVariable]:
-    """From tables that have a column for each of some observations."""
+    """The observed variables, from tables that have a column for each observation."""
     return {
         name: ObservedVariable(scores[:, columns], predicted[:, columns], observed[columns])
         for name, columns in _ObserveGroups(model).columns(sites).items()
@@ -77,7 +77,7 @@ def _stack_if_regular(rows: list[Array | None]) -> Array | None:
 
 
 class _ObserveGroups:
-    """Forms observe the same thing if they have one id, or are the two arms of a branch."""
+    """Groups the observes of one variable: those with one id, or in the arms of one branch."""
 
     def __init__(self, model: Model) -> None:
         self.ids: dict[Position, str] = {}

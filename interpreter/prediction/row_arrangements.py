@@ -57,13 +57,13 @@ class RowArrangement:
             self.alone, self.joint, self.control = self._arguments(old, new)
 
     def _arguments(self, old: Value, new: Value) -> tuple[Value, ...]:
-        return self._items(old, new) if has_end(old) and has_end(new) else self._merged(old, new)
+        return self._items(old, new) if has_end(old) and has_end(new) else self._merge(old, new)
 
     def _items(self, old: Value, new: Value) -> tuple[Value, ...]:
-        merged = [self._merged(*pair) for pair in zip_longest(realize(old), realize(new))]
+        merged = [self._merge(*pair) for pair in zip_longest(realize(old), realize(new))]
         return tuple(vector_of(each[at] for each in merged) for at in range(3))
 
-    def _merged(self, old: Value, new: Value) -> tuple[Value, ...]:
+    def _merge(self, old: Value, new: Value) -> tuple[Value, ...]:
         """One part of the arguments: alone, joint and as the control."""
         size = len(realize(old)) if has_end(old) else old if type(old) is int else None
         lengths = sorted(now for then, now in self.sizes if then == size)
@@ -75,7 +75,7 @@ class RowArrangement:
         if isinstance(old, Map) and isinstance(new, Map):
             parts = [old] * 3
             for key in dict.fromkeys(key for each in (old, new) for key, _ in each.items()):
-                merged = self._merged(old.lookup(key), new.lookup(key))
+                merged = self._merge(old.lookup(key), new.lookup(key))
                 parts = [part.assoc(key, each) for part, each in zip(parts, merged, strict=True)]
             return tuple(parts)
         if has_end(old) and has_end(new):
@@ -93,17 +93,19 @@ class RowArrangement:
     def _rows(self, old: Sequence[Value], new: Sequence[Value]) -> tuple[Value, ...]:
         self.extends &= len(new) >= len(old) and all(map(_is_same_row, old, new))
         if self.extends:
-            return (vector_of(self._gapped(row, old) for row in (*old, *new[len(old) :])),) * 3
-        added = [self._gapped(row, old) for row in new]
+            return (vector_of(self._with_gaps(row, old) for row in (*old, *new[len(old) :])),) * 3
+        added = [self._with_gaps(row, old) for row in new]
         return vector_of(added), *[vector_of((*old, *added))] * 2
 
-    def _gapped(self, item: Value, column: Sequence[Value]) -> Value:
+    def _with_gaps(self, item: Value, column: Sequence[Value]) -> Value:
         """An item with a gap for whatever it lacks that the fitted items of its column have."""
         example = next((each for each in column if each is not None), None)
         if isinstance(example, Map) and (item is None or isinstance(item, Map)):
             given, item = item or Map({}), example if item is None else item
             for key, _ in example.items():
-                item = item.assoc(key, self._gapped(given.lookup(key), self._inside(column, key)))
+                item = item.assoc(
+                    key, self._with_gaps(given.lookup(key), self._inside(column, key))
+                )
             return item
         if has_end(example) and (item is None or has_end(item)):
             cells, width = [] if item is None else [*realize(item)], 0
@@ -112,7 +114,7 @@ class RowArrangement:
             if width or any(each is None or has_end(each) for each in cells):
                 cells += [None] * (width - len(cells))
                 inside = (self._inside(column, at) for at in range(len(cells)))
-                return vector_of(map(self._gapped, cells, inside))
+                return vector_of(map(self._with_gaps, cells, inside))
         if item is not None or (self.keeps_nil and any(each is None for each in column)):
             return item
         gap: float = unpack("d", pack("Q", _QUIET_NAN + len(self.gaps) + 1))[0]
@@ -143,7 +145,7 @@ def arrangements(old: Value, new: Value) -> Iterator[RowArrangement]:
 
 
 def origin_of(value: Value) -> object:
-    """Tells data apart. Each gap has its own NaN, whose bits survive arithmetic such as `log`."""
+    """A key that identifies a datum. Each gap has its own NaN, whose bits survive arithmetic."""
     return pack("d", abs(value)) if type(value) is float and value != value else id(value)
 
 

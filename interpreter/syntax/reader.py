@@ -209,7 +209,7 @@ class Reader(HyReader):  # type: ignore[misc]
             text = f"{self.qualify(alias)}/{name}"
         return Keyword(text)
 
-    def quoted(self) -> str:
+    def string_text(self) -> str:
         """The text up to the closing quote, with its escapes as written."""
         text = []
         while (key := self.getc()) != '"':
@@ -227,7 +227,7 @@ class Reader(HyReader):  # type: ignore[misc]
                 raise self.fault(f"{match[0]} is not an escape; a backslash is written \\\\")
             return _ESCAPES[match[3]]
 
-        return re.sub(r"(?s)\\(?:u([\da-fA-F]{4})|([0-7]{1,3})|(.))", unescape, self.quoted())
+        return re.sub(r"(?s)\\(?:u([\da-fA-F]{4})|([0-7]{1,3})|(.))", unescape, self.string_text())
 
     @reader_for("\\")
     def read_character(self, _: str) -> Value:
@@ -238,7 +238,7 @@ class Reader(HyReader):  # type: ignore[misc]
             raise self.fault(f"\\{text} is not a character")
         return Char(CHARACTER_NAMES.get(text, text))
 
-    def wrapped(self, name: str) -> Value:
+    def wrap_next(self, name: str) -> Value:
         start = self.start
         return list_of((Symbol(name, start), self.parse_one_form()), start)
 
@@ -246,12 +246,12 @@ class Reader(HyReader):  # type: ignore[misc]
     @reader_for("`")
     @reader_for("@")
     def read_prefixed(self, key: str) -> Value:
-        return self.wrapped(_WRAPPERS[key])
+        return self.wrap_next(_WRAPPERS[key])
 
     @reader_for("~")
     def read_unquote(self, _: str) -> Value:
         splicing = self.peek_and_getc("@")
-        return self.wrapped("clojure.core/unquote" + ("-splicing" if splicing else ""))
+        return self.wrap_next("clojure.core/unquote" + ("-splicing" if splicing else ""))
 
     @reader_for("^")
     def read_metadata(self, _: str) -> Value:
@@ -274,7 +274,7 @@ class Reader(HyReader):  # type: ignore[misc]
             case '"':
                 return self.pattern()
             case "'":
-                return self.wrapped("var")
+                return self.wrap_next("var")
             case "^":
                 return self.read_metadata(key)
             case "_":
@@ -302,7 +302,7 @@ class Reader(HyReader):  # type: ignore[misc]
 
     def pattern(self) -> Value:
         try:
-            return compile_pattern(self.quoted())
+            return compile_pattern(self.string_text())
         except LambethError as error:
             raise (error if error.position else self.fault(error.message)) from None
 

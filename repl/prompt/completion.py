@@ -59,7 +59,7 @@ class LispCompleter(Completer):
         return " ".join(signatures(var)) if var else ""
 
     def _keywords(self, earlier: Span) -> dict[str, str]:
-        """Each with a note. A call's own options come first."""
+        """The keywords to offer, each with a note. The enclosing call's own options come first."""
         *_, call = [earlier, *earlier.unclosed()]
         if split_name(call.head)[1] in _INFERRING:
             return dict(_inference_keywords(call))
@@ -69,7 +69,7 @@ class LispCompleter(Completer):
         return dict.fromkeys(options, "option") | dict.fromkeys(others, "")
 
     def _keys(self) -> Iterator[str]:
-        """Those of the maps that have names, such as a table's columns."""
+        """The keyword keys of the defined maps, such as a table's columns."""
         for namespace in (self.evaluator.namespace, self.evaluator.namespaces.create(GIVEN)):
             for var in namespace.vars.values():
                 if var.bound and isinstance(var.value, Map):

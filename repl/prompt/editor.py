@@ -46,7 +46,7 @@ class Editor:
         return text
 
     def _hint(self) -> StyleAndTextTuples:
-        """Cut to one line, so that the prompt does not jump about."""
+        """The enclosing call's signature, cut to one line so that the prompt stays still."""
         room = self.session.output.get_size().columns - 1
         line: StyleAndTextTuples = []
         for style, text, *_ in self.helper.hint(

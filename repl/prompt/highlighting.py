@@ -47,7 +47,7 @@ class Highlighter(Lexer):
 
     def lex_document(self, document: Document) -> Callable[[int], StyleAndTextTuples]:
         styles = [""] * len(document.text)
-        for start, end, style in self._styled(outline(document.text), _cursor()):
+        for start, end, style in self._styled_ranges(outline(document.text), _cursor()):
             styles[start:end] = [f"class:{style}"] * (end - start)
         runs = groupby(zip(styles, document.text, strict=True), itemgetter(0))
         lines = list(
@@ -55,7 +55,7 @@ class Highlighter(Lexer):
         )
         return lambda number: lines[number] if number < len(lines) else []
 
-    def _styled(self, parent: Span, cursor: int | None) -> Iterator[tuple[int, int, str]]:
+    def _styled_ranges(self, parent: Span, cursor: int | None) -> Iterator[tuple[int, int, str]]:
         for span in parent.children:
             if span.is_comment:
                 yield span.start, span.end, "comment"
@@ -66,7 +66,7 @@ class Highlighter(Lexer):
                     style = "fault" if span.faulty else "matching"
                     yield span.start, inside, style
                     yield span.end - 1, span.end, style
-                yield from self._styled(span, cursor)
+                yield from self._styled_ranges(span, cursor)
             elif style := self._style_of(span):
                 yield span.start, span.end, style
 
@@ -84,6 +84,6 @@ class Highlighter(Lexer):
 
 
 def _cursor() -> int | None:
-    """None once the input is accepted, so that no bracket stays marked in the scrollback."""
+    """The cursor's offset, or None once the input is accepted, so that no bracket stays marked."""
     app = get_app()
     return None if app.is_done else app.current_buffer.cursor_position

@@ -10,7 +10,7 @@ from ..values import EMPTY, Seq, Sequential, Value, Vector, as_seq
 
 
 class Queue(Sequential):
-    """`front` is empty only when `back` is too."""
+    """A persistent queue. `front` is empty only when `back` is too."""
 
     __slots__ = ("back", "front", "size")
     class_name = "clojure.lang.PersistentQueue"

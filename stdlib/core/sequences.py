@@ -113,7 +113,7 @@ def take(n: Value, collection: Value) -> Seq:
 
 
 class _Dropping:
-    """Gives the very tail of its source, so that a loop of drops builds no chain."""
+    """The thunk of a lazy `drop`. It returns its source's own tail, so drops do not nest."""
 
     def __init__(self, count: int, source: Seq) -> None:
         self.count = count

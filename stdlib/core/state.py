@@ -41,7 +41,7 @@ STATEFUL = Effect.MEMORY | Effect.EFFECTFUL
 
 
 class Place(Stateful):
-    """`value` is what it holds outside inference, and `initial` what it holds as a run starts."""
+    """A changeable cell. It holds `value` outside inference, and `initial` as a run starts."""
 
     meta: Value
 

@@ -125,7 +125,7 @@ def _check_for_numbers(sheet: Sheet, name: str, column: CellColumn) -> None:
 
 
 def _with_codes_kept(sheet: Sheet, name: str, column: CellColumn) -> CellColumn:
-    """Among capitals NA may be a code, as Namibia's is. Among pairs of them it is read as one."""
+    """Warn of NA among capitals, and keep it as text among two-letter codes, as Namibia's is."""
     if "\nNA" not in column.text or "NA" not in column.cells:
         return column
     others = set(column.present)
@@ -141,7 +141,7 @@ def _with_codes_kept(sheet: Sheet, name: str, column: CellColumn) -> CellColumn:
 
 
 def _check_header(sheet: Sheet, columns: dict[str, CellColumn]) -> None:
-    """Years make good names, but a fraction, or names that recur as cells, suggest data."""
+    """Warn if the header looks like data: it has a fraction, or its names recur as cells."""
     doubts = [name for name in sheet.names if is_number(name) and set(name) & set(_MARKS)]
     pairs = zip(sheet.names, sheet.columns, strict=True)
     if columns and all(

@@ -59,7 +59,7 @@ def read_text(name: FileName, newline: str | None = None) -> Document:
 
 
 def _within_limit(file: io.BufferedIOBase, name: FileName) -> io.BytesIO:
-    """A pipe has no size to ask for, so its bytes are counted as they come."""
+    """Read a file up to the size limit, counting bytes as they come, since a pipe has no size."""
     data, size = io.BytesIO(), os.fstat(file.fileno()).st_size
     while max(size, data.tell()) <= LARGEST_FILE:
         if not data.write(file.read(_BLOCK)):

@@ -37,7 +37,7 @@ def with_balls_at(world: World, places: Iterable[Point]) -> World:
 
 
 def is_in_box(body: Body) -> bool:
-    """Balls may be heaped a metre over the rim."""
+    """Whether a ball is in the box, or heaped up to a metre over its rim."""
     x, y = body.position
     return not body.shape.fixed and _BOX_LEFT < x < _BOX_RIGHT and 0 < y < _BOX_HEIGHT + 1
 

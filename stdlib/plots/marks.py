@@ -60,7 +60,7 @@ class Panel:
     to_scale: bool = False
     """Whether a unit is as long on one axis as on the other."""
 
-    def colored(self) -> Iterator[tuple[Mark, Color]]:
+    def marks_with_colors(self) -> Iterator[tuple[Mark, Color]]:
         unused = cycle(_PALETTE)
         return ((mark, mark.color or next(unused)) for mark in self.marks)
 

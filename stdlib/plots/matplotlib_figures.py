@@ -115,7 +115,7 @@ def _draw_axes(axes: Axes, panel: Panel, width: float) -> None:
 def _draw_marks(axes: Axes, panel: Panel) -> list[Artist]:
     overlaid = sum(mark.kind == "bars" for mark in panel.marks) > 1
     artists = []
-    for mark, color in panel.colored():
+    for mark, color in panel.marks_with_colors():
         artist = _draw_mark(axes, mark, color)
         see_through = overlaid and mark.kind == "bars" and mark.opacity == 1
         artist.set_alpha(0.6 if see_through else mark.opacity)
@@ -150,7 +150,7 @@ def _draw_mark(axes: Axes, mark: Mark, color: Color) -> Artist:
 
 
 def _draw_legend(axes: Axes, panel: Panel) -> None:
-    named = [(mark, _code(color)) for mark, color in panel.colored() if mark.label]
+    named = [(mark, _code(color)) for mark, color in panel.marks_with_colors() if mark.label]
     if not named:
         return
     symbols = {"points": "o", "lines": ""}

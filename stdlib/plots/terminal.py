@@ -82,7 +82,7 @@ def _draw_canvas(panel: Panel, columns: int, rows: int, color: bool) -> Canvas:
         columns = max(round(scale * (right - left)), 1)
         rows = max(round(scale * (top - bottom) / 2), 1)
     canvas = Canvas(columns, rows, limits, color)
-    for mark, mark_color in panel.colored():
+    for mark, mark_color in panel.marks_with_colors():
         canvas.draw(mark, mark_color)
     return canvas
 
@@ -108,7 +108,7 @@ def _x_axis(places: list[tuple[float, str]], canvas: Canvas, indent: int, width:
 
 def _legend(panel: Panel, width: int, color: bool) -> list[str]:
     lines, line, used = [], "", 0
-    for mark, mark_color in panel.colored():
+    for mark, mark_color in panel.marks_with_colors():
         if mark.label:
             label = _fit_width(mark.label, width - 4).rstrip()
             if used + cell_len(label) + 4 > width:

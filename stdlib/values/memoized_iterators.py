@@ -39,7 +39,7 @@ def _record_failures(items: Iterator[Value], failures: list[BaseException]) -> I
 
 
 def _check_nesting() -> None:
-    """Each sequence that reads another takes some of C's stack, which is small on some threads."""
+    """Raise RecursionError before sequences that read one another can overflow C's stack."""
     try:
         sys._getframe(2 * NESTING_LIMIT)
     except ValueError:
@@ -50,7 +50,7 @@ def _check_nesting() -> None:
 
 
 def _raise_any(failures: list[BaseException]) -> None:
-    """A generator that failed looks finished, and the sequence would pass for a shorter one."""
+    """Raise a generator's failure again, or its sequence would pass for a shorter one."""
     if failures and isinstance(failures[0], Exception):
         raise failures[0]
     if failures:

@@ -108,7 +108,7 @@ class List(Cons):
 
 
 class Unrolled:
-    """Items that can only be walked, by index. The first costs nothing; any other reads all."""
+    """Indexing for items that can only be walked. Any index but 0 reads them all."""
 
     __slots__ = ("_items", "size", "walk")
 

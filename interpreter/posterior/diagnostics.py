@@ -241,7 +241,7 @@ class Diagnostics:
                     f"The particles have collapsed: in effect they descend from {ess:.0f} of the "
                     "first ones, so the evidence and the estimates of early choices may be far "
                     f"off. Try more particles, or "
- f"{self._advise('rmh', 'pgas', 'tempered-smc')}.",
+                    f"{self._advise('rmh', 'pgas', 'tempered-smc')}.",
                 )
         elif ess < FEWEST_EFFECTIVE:
             yield self._too_few(

@@ -11,6 +11,8 @@ import tempfile
 
 import pytest
 
+pytest.register_assert_rewrite("cases")
+
 SETTINGS = re.compile(r"(XDG|MPL|MATPLOTLIB|DASK|JUPYTER|IPYTHON|PROMPT_TOOLKIT).*|.*COLOR.*")
 HOME = tempfile.TemporaryDirectory()
 for name in [*filter(SETTINGS.fullmatch, os.environ)]:

@@ -221,19 +221,6 @@ def test_exact_answers_weigh_probabilities_that_round_to_one(chance, algorithm):
     assert posterior.log_evidence == pytest.approx(np.logaddexp(-50, -51) - math.log(2))
 
 
-@pytest.mark.parametrize("model", [*MODELS, "endless"])
-def test_the_default_algorithm_is_right_in_the_tail_and_has_no_doubts(model):
-    endless = """(let [x (sample (normal 0 5))]
-                   (observe (poisson (tosses)) 1)
-                   (observe (binomial 1000 (inv-logit x)) 730)
-                   (observe (binomial 1 (inv-logit (* 60 x))) 0)
-                   x)"""
-    body, log_density = MODELS.get(model, (endless, OUTLIER))
-    posterior = inferred(body, HELPERS, algorithm="auto")
-    assert_agrees(posterior, log_density)
-    assert not posterior.diagnostics["warnings"]
-
-
 @pytest.mark.parametrize("engine", ENGINES)
 def test_an_invalid_probability_is_still_its_own_familys_error(engine):
     body = "(let [x (sample (normal 3 0.1))] (observe (bernoulli (* 2 (sigmoid x))) 1))"

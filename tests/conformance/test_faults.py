@@ -1,6 +1,7 @@
 """Programs on which it is easy to be wrong in silence, each against its known answer.
 
-A right answer has no warning, a mean within 0.15 sd, an sd within 30%, and any log evidence within 1.
+A right answer has no warning, a mean and sd within 0.1 sd, and any log evidence within 0.01.
+That is four times the Monte Carlo error at which `auto` stops.
 """
 
 import json
@@ -28,7 +29,7 @@ def test_the_answer_is_right(name, algorithm):
     lisp.load(FOLDER / f"{name}.clj")
     posterior = lisp.infer(name, algorithm=algorithm)
     assert posterior.diagnostics["warnings"] == []
-    assert posterior.mean() == pytest.approx(answer["mean"], abs=0.15 * answer["sd"])
-    assert posterior.sd() == pytest.approx(answer["sd"], rel=0.3)
+    assert posterior.mean() == pytest.approx(answer["mean"], abs=0.1 * answer["sd"])
+    assert posterior.sd() == pytest.approx(answer["sd"], rel=0.1)
     if "log_evidence" in answer:
-        assert posterior.log_evidence == pytest.approx(answer["log_evidence"], abs=1)
+        assert posterior.log_evidence == pytest.approx(answer["log_evidence"], abs=0.01)

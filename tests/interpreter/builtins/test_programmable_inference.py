@@ -1,7 +1,7 @@
 """Kernels as values, and algorithms that users write."""
 
 import pytest
-from cases import ANSWERS, check, loaded
+from cases import ANSWERS, assert_within_error, infer_case, loaded
 
 import lambeth
 from lambeth.inference import algorithm, cycle_kernels, mix_kernels, repeat_kernel, site_kernel
@@ -93,7 +93,8 @@ def weighting(start, rng):
 
 @pytest.mark.parametrize("name", ["start-dice", "mixed-atom-wins", "mem-in-branch"])
 def test_an_algorithm_of_ones_own(name):
-    posterior = check(name, algorithm(weighting, evidence=True), 3000)
+    posterior = infer_case(name, algorithm(weighting, evidence=True))
+    assert_within_error(posterior, ANSWERS[name])
     assert posterior.algorithm == "weighting"
     assert posterior.log_evidence is not None
 

@@ -1,7 +1,6 @@
 """`auto` chooses, checks its diagnostics, and says what it did."""
 
 import pytest
-from cases import ANSWERS, loaded
 from helpers import inferred
 
 import lambeth
@@ -65,13 +64,6 @@ def test_it_stops_at_its_time_budget_and_says_so(clock):
 def test_an_option_needs_a_named_algorithm():
     with pytest.raises(lambeth.LambethError, match="unless an algorithm is named"):
         inferred(SMOOTH, number_of_particles=10)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ANSWERS)
-def test_every_case_with_no_options(name):
-    posterior, answer = loaded(name).infer(name), ANSWERS[name]
-    assert abs(posterior.mean() - answer["mean"]) <= 0.12 * answer["sd"] + 1e-9
 
 
 def test_a_change_point_in_a_long_series_is_not_summed_out():

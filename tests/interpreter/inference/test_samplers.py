@@ -5,7 +5,7 @@ from math import exp, sqrt
 
 import numpy as np
 import pytest
-from cases import ANSWERS, check, loaded
+from cases import ANSWERS, loaded
 from helpers import inferred
 
 import lambeth
@@ -29,31 +29,6 @@ SAMPLERS = {
     "tempered-smc": {},
     "smc": {"rejuvenation_steps": 2},
 }
-QUICK = ["observes-in-branch", "mixed-atom-wins", "hidden-draw", "mem-in-branch"]
-
-
-def run_case(name, algorithm, samples):
-    options = SAMPLERS[algorithm] | ({"burn": 2} if name == "deep-recursion" else {})
-    if (name, algorithm) == ("mixed-atom-wins", "smc"):
-        with pytest.raises(lambeth.Unsupported, match="point mass"):
-            check(name, algorithm, samples, engine="trace", **options)
-    else:
-        check(name, algorithm, samples, engine="trace", **options)
-
-
-@pytest.mark.parametrize("algorithm", SAMPLERS)
-@pytest.mark.parametrize("name", QUICK)
-def test_some_cases(name, algorithm):
-    run_case(name, algorithm, 12_000 if "lmh" in algorithm else 4000)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("algorithm", SAMPLERS)
-@pytest.mark.parametrize("name", ANSWERS)
-def test_every_case(name, algorithm):
-    run_case(name, algorithm, 50_000 if "lmh" in algorithm else 20_000)
-
-
 # Sharp observes, a number of them that varies, and a first choice that only later ones inform.
 WALK = """
 (defquery walk []

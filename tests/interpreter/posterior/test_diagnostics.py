@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import pytest
-from cases import ANSWERS, loaded
 from helpers import inferred
 from scipy.signal import lfilter
 
@@ -116,16 +115,6 @@ def test_the_error_is_in_posterior_sds():
     assert health.healthy
     assert health.error == pytest.approx(1 / 50)
     assert inferred("(sample (flip 0.5))").health.error == 0
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ANSWERS)
-def test_healthy_runs_are_quiet(name):
-    for algorithm in ANSWERS[name]["algorithms"]:
-        samples = ANSWERS[name].get("samples", 50_000 if algorithm == "lmh" else 20_000)
-        burn = {"burn": 2} if name == "deep-recursion" and algorithm == "lmh" else {}
-        with warnings.catch_warnings(action="error", category=lambeth.LambethWarning):
-            loaded(name).infer(name, algorithm=algorithm, samples=samples, **burn)
 
 
 @pytest.mark.parametrize("engine", ["trace", "graph"])

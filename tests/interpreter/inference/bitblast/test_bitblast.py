@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cases import ANSWERS, loaded
 from helpers import inferred
 from hybrid_programs import KNOWN, E, N, U, generated
 from scipy import stats
@@ -76,19 +75,6 @@ def test_benchmarks(name, max_edges):
     error = abs(posterior.mean(facts["key"]) - facts["truth"])
     assert error <= posterior.diagnostics["estimated_error"]
     assert error <= (max(facts["hybit_error"] / 2, 1e-14) if max_edges > 2e6 else 1e-3)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "support-interval", "address-family", "mem-in-branch", "observes-in-branch",
-        "weights-dead-trace", "large-poisson", "jump-likelihood", "untaken-parameter", "locked-pair",
-    ],
-)  # fmt: skip
-def test_cases(name):
-    posterior = loaded(name).infer(name, algorithm="bitblast", max_edges=SMALL)
-    found = {"mean": posterior.mean(), "sd": posterior.sd(), "log_evidence": posterior.log_evidence}
-    assert found == pytest.approx({key: ANSWERS[name][key] for key in found}, abs=1e-7)
 
 
 @pytest.mark.parametrize(

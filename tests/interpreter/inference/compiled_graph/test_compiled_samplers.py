@@ -5,7 +5,6 @@ from math import log, pi, sqrt
 
 import numpy as np
 import pytest
-from cases import ANSWERS, check
 from helpers import inferred
 
 import lambeth
@@ -22,10 +21,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
 ALGORITHMS = ["importance", "smc", "lmh", "rmh", "gibbs"]
 algorithms = pytest.mark.parametrize("algorithm", ALGORITHMS)
-OPEN_ENDED = {
-    "nested-conditional", "deep-recursion", "unbounded-loop", "throw-from-call",
-    "score-crp-labels", "hidden-draw",
-}  # fmt: skip
 
 
 def on_graph(body, algorithm, samples=100_000, **options):
@@ -36,18 +31,6 @@ def assert_mean(posterior, mean, sd):
     error = sd / sqrt(posterior.diagnostics["ess"])
     assert error < 0.05 * sd
     assert abs(posterior.mean() - mean) <= 4.5 * error
-
-
-@pytest.mark.parametrize("name", sorted(ANSWERS.keys() - OPEN_ENDED - {"deep-observes"}))
-def test_cases(name):
-    for algorithm in ALGORITHMS:
-        assert check(name, algorithm, 50_000, engine="graph").engine == "graph"
-
-
-@pytest.mark.slow
-@algorithms
-def test_thousands_of_observes(algorithm):
-    check("deep-observes", algorithm, 50_000, engine="graph")
 
 
 YS = "[0.9 0.2 1.8 0.6 -0.4 -1.1 0.5 0.8 1.2]"

@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 import pytest
-from cases import ANSWERS, check
 from helpers import inferred
 from scipy import stats
 
@@ -40,23 +39,6 @@ def model_of(body):
     lisp = lambeth.Interpreter(seed=1)
     lisp.eval(f"(defquery model [] {body})")
     return lisp._model("model", ())
-
-
-RUN_BY_NUTS = {
-    "deep-observes", "jump-likelihood", "mem-in-branch", "mem-per-particle", "observes-in-branch",
-    "resume-loop-closures", "support-interval", "tiny-gamma", "transdim-sum", "untaken-parameter",
-    "weights-dead-trace", "address-family",
-}  # fmt: skip
-SLOW = {"unbounded-loop": pytest.mark.slow}
-
-
-@pytest.mark.parametrize("name", [pytest.param(name, marks=SLOW.get(name, ())) for name in ANSWERS])
-def test_each_case_is_right_or_refused(name):
-    if name in RUN_BY_NUTS:
-        check(name, "nuts", 20_000)
-    else:
-        with pytest.raises(lambeth.Unsupported):
-            check(name, "nuts", 20_000)
 
 
 @pytest.mark.parametrize("metric", ["auto", "diagonal", "dense"])

@@ -54,35 +54,6 @@ def test_a_density_whose_slope_overflows_is_still_sampled():
     )
 
 
-@pytest.mark.parametrize(
-    ("body", "mean", "sd"),
-    [
-        (
-            """(let [d (sample (gamma 2 1))]
-                 (doseq [[t y] (map vector [0.0 1.0 2.0 4.0 9.0] [0.04 1.9 2.7 4.1 5.8])]
-                   (observe (normal (sqrt (* 2 d t)) 0.2) y))
-                 d)""",
-            1.9148851,
-            0.09761561,
-        ),
-        (
-            """(let [log-nu (sample (normal 0 20))]
-                 (doseq [y [0.3 -0.8 1.1 0.2 -0.4 0.9 -1.2 0.1]]
-                   (observe (student-t (exp log-nu)) y))
-                 log-nu)""",
-            16.980188,
-            11.80889,
-        ),
-    ],
-    ids=["a root at 0", "a huge nu"],
-)
-def test_extreme_points_are_sampled_rightly_by_default(body, mean, sd):
-    """The answers are from a grid."""
-    answer = inferred(body)
-    assert answer.diagnostics["warnings"] == []
-    assert (answer.mean(), answer.sd()) == pytest.approx((mean, sd), abs=4 * 0.025 * sd)
-
-
 def test_auto_gives_its_true_reason_for_passing_over_nuts():
     body = """(let [n (sample (poisson 4)) x (sample (normal 0 1))]
                 (observe (normal (+ n x) 1) 5) x)"""

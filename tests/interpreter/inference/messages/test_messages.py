@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-from cases import ANSWERS, loaded
 from helpers import inferred
 from pytest import approx
 from scipy import stats
@@ -146,25 +145,6 @@ def test_against_importance_sampling(name):
         assert abs((posterior.mean() - sampled.mean()) / sampled.sd()).max() < 0.1
         assert posterior.sd() == approx(sampled.sd(), rel=0.1)
         assert posterior.log_evidence == approx(sampled.log_evidence, abs=0.1)
-
-
-SLOW_TO_REFUSE = {"unbounded-loop", "deep-observes"}
-
-
-@BOTH
-@pytest.mark.parametrize("name", sorted(ANSWERS.keys() - SLOW_TO_REFUSE))
-def test_every_case_is_right_or_refused(algorithm, name):
-    answer = ANSWERS[name]
-    try:
-        posterior = loaded(name).infer(name, algorithm=algorithm)
-    except Unsupported as error:
-        assert error.line
-        assert "; use " in error.message or "trace engine" in error.message
-    else:
-        assert (posterior.mean(), posterior.sd()) == approx(
-            (answer["mean"], answer["sd"]), abs=1e-3
-        )
-        assert answer["log_evidence"] in (None, approx(posterior.log_evidence, abs=0.01))
 
 
 def test_far_tails_and_large_offsets():

@@ -1,12 +1,13 @@
-"""How a Python function becomes a name in the language."""
+"""The facts about built-ins: a `Primitive` for each name in the language, and an `Operation` for
+each function that a graph node can apply."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntFlag
 from types import FunctionType
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .values import Value
 
@@ -37,21 +38,69 @@ class Primitive:
     name: str
     value: Value
     doc: str
-    effect: Effect
-    calls: tuple[int, ...]
-    cheap: bool
-    inline: Mapping[int, Callable[..., Value]]
-    associative: bool
-    macro: bool
+    effect: Effect = Effect.PURE
+    calls: tuple[int, ...] = ()
+    cheap: bool = False
+    inline: Mapping[int, Callable[..., Value]] = field(default_factory=dict)
+    associative: bool = False
+    macro: bool = False
+    real: bool = False
+
+
+class Operation(NamedTuple):
+    """A function of numbers that never fails, and is one node of a graph."""
+
+    name: str
+    scalar: Callable[..., Any]
+    """The meaning on Python's numbers, from which any form that is left out below is derived."""
+    array: Callable[..., Any] | None = None
+    """The same on NumPy arrays."""
+    derivative: Callable[..., Any] | None = None
+    """From the result's adjoint, the result and the operands, to the operand's adjoint or a tuple
+    of one for each operand. It is written in the numeric subset. None means a step function."""
+    libm: str | None = None
+    """The C library's function of the same meaning."""
+    bounds: Callable[..., tuple[float, float]] | None = None
+    """The least and greatest integer result, from the operands' `low` and `high`."""
+    kind: type | None = None
+    """The result's type, if it is not that of the last operand."""
+    real: bool = True
+    """Whether integer operands are first made floats."""
+    jumps: bool = False
+    """Whether the result is discontinuous in a float operand."""
+    overflows: bool = False
+    """Whether ordinary operands may give an infinity."""
+    saturates: tuple[int, ...] = ()
+    """The places of the operands that may be infinite while the result is finite."""
 
 
 NAMESPACES: dict[str, dict[str, Primitive]] = {}
+OPERATIONS: dict[str, Operation] = {}
 _BY_IDENTITY: dict[int, Primitive] = {}
+_BY_SCALAR: dict[int, Operation] = {}
 
 
 def primitive_of(value: Value) -> Primitive | None:
     """The record of a built-in function or class."""
     return _BY_IDENTITY.get(id(value))
+
+
+def operation_of(function: Value) -> Operation | None:
+    """The operation that `@operation` made of a Python function."""
+    return _BY_SCALAR.get(id(function))
+
+
+def operation(
+    array: Callable[..., Any] | None = None, **facts: Any
+) -> Callable[[Defined], Defined]:
+    """A decorator that makes a real function an `Operation` of the same name, with these fields."""
+
+    def register(scalar: Defined) -> Defined:
+        name = scalar.__name__
+        OPERATIONS[name] = _BY_SCALAR[id(scalar)] = Operation(name, scalar, array, **facts)
+        return scalar
+
+    return register
 
 
 class Library:
@@ -74,6 +123,7 @@ class Library:
         inline: bool | Mapping[int, Callable[..., Value]] = False,
         associative: bool = False,
         macro: bool = False,
+        real: bool = False,
     ) -> Callable[[Defined], Defined]:
         """Define a function under one or more names.
 
@@ -84,17 +134,20 @@ class Library:
         assignments, then `if`s that return. A mapping gives such a function for each argument
         count. `associative` turns a call on more arguments into nested calls on two.
 
+        A `real` function takes its arguments as floats, and its inline source is an `Operation` or
+        is in the subset that `stdlib.numeric` describes. It then runs on every engine.
+
         A `macro` takes the expander, then the forms, and returns a form.
         """
 
         def define(function: Defined) -> Defined:
-            copied = inline or {}
+            copied = inline or real or {}
             if copied is True:
                 copied = {function.__code__.co_argcount: function}
             for name in names:
                 primitive = Primitive(
                     self.namespace, name, function, function.__doc__ or "",
-                    effect, calls, self.cheap, copied, associative, macro,
+                    effect, calls, self.cheap, copied, associative, macro, real,
                 )  # fmt: skip
                 self.names[name] = primitive
                 _BY_IDENTITY.setdefault(id(function), primitive)
@@ -105,9 +158,7 @@ class Library:
         return define
 
     def constant(self, name: str, value: Value, doc: str) -> None:
-        self.names[name] = Primitive(
-            self.namespace, name, value, doc, Effect.PURE, (), False, {}, False, False
-        )
+        self.names[name] = Primitive(self.namespace, name, value, doc)
 
 
 def _rename(function: FunctionType, name: str) -> None:

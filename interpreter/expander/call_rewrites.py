@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...stdlib import maths
+from ...stdlib import numeric
 from ...stdlib.distributions.integers import Flip
 from ...stdlib.distributions.odds import WeighingFlip
 from ...stdlib.registry import Library, primitive_of
@@ -68,7 +68,7 @@ def _log_weight(weight: Expression, like: Call) -> Expression:
     match builtin_called(origin := origin_of(weight)), origin:
         case "exp", Call(_, (x,), spread=False) if origin is weight or isinstance(x, Const | Local):
             return x
-    return replace(like, callee=Const(maths.log), arguments=(weight,))
+    return replace(like, callee=Const(numeric.log), arguments=(weight,))
 
 
 def builtin_called(node: Expression) -> str | None:

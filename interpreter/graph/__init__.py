@@ -34,7 +34,7 @@ to learn what a fixed index or guard is in each pass. `densities` has `log_weigh
 `results.Layout` says which arrays to record for a draw and makes the value from them.
 """
 
-from . import simplification
+from . import operations, simplification
 from .statements import Graph
 
-__all__ = ["Graph", "simplification"]
+__all__ = ["Graph", "operations", "simplification"]

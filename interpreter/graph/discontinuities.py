@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ...stdlib.numeric import INF
+from ...stdlib.registry import OPERATIONS
 from .bijectors import bounds
 from .densities import is_discrete, log_density
 from .nodes import NEVER, Apply, Constant, Node, Read, Recurrence, Store, constant, operands_of
@@ -71,8 +72,8 @@ class Jumps:
             op = node.op if type(node) is Apply else None
             if op == "select" and self._arms_meet(*node.operands):
                 causes = causes[1:]
-            rounds = op == "floor" or (op == "int" and node.operands[0].kind is float)
-            if rounds or op in ("lt", "le") or not jumping.isdisjoint(causes):
+            rounds = op == "int" and node.operands[0].kind is float
+            if rounds or (op and OPERATIONS[op].jumps) or not jumping.isdisjoint(causes):
                 jumping.add(node)
 
     def _arms_meet(self, test: Node, then: Node, otherwise: Node) -> bool:

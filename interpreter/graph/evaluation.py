@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .nodes import Apply, Axis, Constant, Data, Index, Node, Read, Store, Sum, constant, index, read
-from .operations import ON_ARRAYS
+from .operations import on_arrays
 from .rewrite import NodeArray, Rewrite, rewriter, walk
 
 Contents = Mapping[Store, NDArray[Any]]
@@ -32,7 +32,7 @@ def computer(
 
     def value_of(node: Node) -> Any:
         if type(node) is Apply:
-            return ON_ARRAYS[node.op](*(done[each] for each in node.operands))
+            return on_arrays(node.op, *(done[each] for each in node.operands))
         if type(node) is Constant:
             return np.array(node.value)[()]
         if type(node) is Index:
@@ -133,4 +133,4 @@ def _of_entries(node: Apply) -> Node:
         np.array(each.value) if type(each) is Constant else tables[each] for each in node.operands
     )
     with np.errstate(all="ignore"):
-        return read(Data(ON_ARRAYS[node.op](*operands)), *reads[0].operands)
+        return read(Data(on_arrays(node.op, *operands)), *reads[0].operands)

@@ -1,19 +1,18 @@
-"""Python functions in the subset that `Scalar` describes, applied to nodes."""
+"""Python functions in the subset that `stdlib.numeric` describes, applied to nodes."""
 
 from __future__ import annotations
 
 import ast
 import builtins
-import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from types import FunctionType
 from typing import Any
 
 from ...stdlib import numeric
+from ...stdlib.registry import OPERATIONS, operation_of, primitive_of
 from ..syntax.python_source import definition_of
-from .nodes import FALSE, TRUE, Constant, Node, apply, constant, operands_of, real, select
-from .operations import FUNCTIONS
+from .nodes import FALSE, TRUE, Apply, Constant, Node, apply, constant, operands_of, real, select
 from .rewrite import rewriter
 
 
@@ -23,8 +22,21 @@ class Untranslatable(Exception):
 
 def translate(function: Callable[..., Any], *arguments: Any) -> Any:
     """The node, or the tuple of nodes, that a function gives for nodes as its arguments."""
-    if function in _KNOWN:
-        return _KNOWN[function](*arguments)
+    if function in _BUILTINS:
+        return apply(function.__name__, *arguments)
+    if operation := operation_of(function):
+        return apply(operation.name, *arguments)
+    if (primitive := primitive_of(function)) and primitive.real and primitive.associative:
+        return reduce(partial(translate, primitive.inline[2]), arguments)
+    return _read_source(function, arguments)
+
+
+def expansion(node: Apply) -> Node:
+    """An operation as the simpler ones of its source, for a back end with no code of its own."""
+    return real(_read_source(OPERATIONS[node.op].scalar, node.operands))
+
+
+def _read_source(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     if not isinstance(function, FunctionType):
         raise Untranslatable
     code = function.__code__
@@ -32,11 +44,7 @@ def translate(function: Callable[..., Any], *arguments: Any) -> Any:
     if definition is None or len(arguments) != code.co_argcount:
         raise Untranslatable
     variables = dict(zip(code.co_varnames, arguments, strict=False))
-    return _Reader(function.__globals__, variables).block(definition.body)
-
-
-def _has_minus_sign(x: Node) -> Node:
-    return (x < 0.0) | (1.0 / x).equals(-numeric.INF)
+    return _SourceReader(function.__globals__, variables).block(definition.body)
 
 
 def without_jumps(result: Node, inputs: Sequence[Node]) -> Node:
@@ -52,26 +60,7 @@ def without_jumps(result: Node, inputs: Sequence[Node]) -> Node:
     return rewriter(rule, lambda node: not node.fixed and node not in given)(result)
 
 
-def _atan2(rise: Node, run: Node) -> Node:
-    """The smaller is divided by the larger, so that the slope is finite on the axes."""
-    height, width = apply("abs", rise), apply("abs", run)
-    steep = height > width
-    ratio = select(steep, run, rise) / select(steep, rise, run)
-    up, right = (select(_has_minus_sign(each), -1.0, 1.0) for each in (rise, run))
-    for size, slope in (0.0, 0.0), (numeric.INF, 1.0):
-        ratio = select(height.equals(size) & width.equals(size), up * right * slope, ratio)
-    angle, half_turn = apply("atan", ratio), up * numeric.PI
-    level = select(_has_minus_sign(run), angle + half_turn, angle)
-    return select(steep, 0.5 * half_turn - angle, level)
-
-
-_KNOWN: dict[Any, Callable[..., Node]] = {
-    **{getattr(numeric, name): partial(apply, name) for name in (*FUNCTIONS, "power", "hypot")},
-    **{getattr(builtins, name): partial(apply, name) for name in ("abs", "min", "max", "int")},
-    float: real,
-    math.atan2: _atan2,
-    math.copysign: lambda x, y: apply("abs", x) * select(_has_minus_sign(y), -1.0, 1.0),
-}
+_BUILTINS = (abs, min, max, int, float)
 _ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "power"}
 _COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {
     ast.Lt: Node.__lt__,
@@ -85,7 +74,7 @@ _COMPARISONS: dict[type, Callable[[Node, Node], Node]] = {
 }
 
 
-class _Reader:
+class _SourceReader:
     def __init__(self, scope: dict[str, Any], variables: dict[str, Any]) -> None:
         self.scope = scope
         self.variables = variables
@@ -100,10 +89,12 @@ class _Reader:
                 case ast.If(test, then, otherwise):
                     rest = body[place + 1 :]
                     arms = (
-                        partial(_Reader(self.scope, dict(self.variables)).block, [*arm, *rest])
+                        partial(
+                            _SourceReader(self.scope, dict(self.variables)).block, [*arm, *rest]
+                        )
                         for arm in (then, otherwise)
                     )
-                    return _either(self.test(test), *arms)
+                    return _branch(self.test(test), *arms)
                 case ast.Expr(ast.Constant()):
                     pass
                 case _:
@@ -130,9 +121,9 @@ class _Reader:
             case ast.Name(name) if name in self.variables:
                 return self.variables[name]
             case ast.Name(name):
-                return _lifted(self.scope[name] if name in self.scope else getattr(builtins, name))
+                return _lift(self.scope[name] if name in self.scope else getattr(builtins, name))
             case ast.Constant(value):
-                return _lifted(value)
+                return _lift(value)
             case ast.BinOp(left, operator, right) if type(operator) in _ARITHMETIC:
                 return apply(_ARITHMETIC[type(operator)], self.value(left), self.value(right))
             case ast.Call(function, arguments, []):
@@ -159,19 +150,20 @@ class _Reader:
                 return result
             case ast.IfExp(test, then, otherwise):
                 arms = partial(self.value, then), partial(self.value, otherwise)
-                return _either(self.test(test), *arms)
-            case ast.Attribute(owner, name) if hasattr(holder := self.value(owner), name):
-                return _lifted(getattr(holder, name))
+                return _branch(self.test(test), *arms)
+            case ast.Attribute(owner, name):
+                if (member := getattr(self.value(owner), name, None)) is not None:
+                    return _lift(member)
             case ast.Tuple(items):
                 return tuple(map(self.value, items))
         raise Untranslatable
 
 
-def _lifted(value: Any) -> Any:
+def _lift(value: Any) -> Any:
     return constant(value) if type(value) in (float, int, bool) else value
 
 
-def _either(test: Node, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+def _branch(test: Node, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
     if type(test) is Constant:
         return then() if test.value else otherwise()
     first, second = then(), otherwise()

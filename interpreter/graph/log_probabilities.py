@@ -119,7 +119,7 @@ _WRITTEN: dict[str, Callable[..., Node]] = {
     "equal": Node.equals,
     "tails": from_log_tails,
     "logistic": partial(translate, logistic),
-    "log-sum": partial(_smooth, log_sum_exp),
+    "log-sum": partial(translate, log_sum_exp),
     "log-complement": partial(_smooth, log_complement),
     "log-logistic": log_logistic,
     "log-normal-cdf": partial(_smooth, log_normal_cdf),

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...stdlib.numeric import INF
-from .operations import ON_NUMBERS, RESULT_KINDS, bounds_of
+from ...stdlib.registry import OPERATIONS
 
 _serials = count()
 
@@ -217,15 +217,16 @@ class Read(Node):
 
 
 class Apply(Node):
-    """An operation that `operations` lists."""
+    """An `Operation`, named by `op`, on some operands."""
 
     __slots__ = ("op",)
 
     def __init__(self, op: str, operands: tuple[Node, ...]) -> None:
-        super().__init__(RESULT_KINDS.get(op) or operands[-1].kind, operands)
+        operation = OPERATIONS[op]
+        super().__init__(operation.kind or operands[-1].kind, operands)
         self.op = op
-        if self.kind is int:
-            self.low, self.high = bounds_of(op, operands)
+        if self.kind is int and operation.bounds:
+            self.low, self.high = operation.bounds(*operands)
 
     def __repr__(self) -> str:
         shown = (f"{each.op}(...)" if type(each) is Apply else repr(each) for each in self.operands)
@@ -249,22 +250,22 @@ class Sum(Node):
         return f"sum({self.axis}, {self.operands[0]})"
 
 
-_made: dict[tuple[Any, ...], ref[Any]] = {}
-"""As a `WeakValueDictionary`, which takes several times as long."""
-Made = TypeVar("Made", bound=Node)
+_interned: dict[tuple[Any, ...], ref[Any]] = {}
+"""The live nodes by key. A `WeakValueDictionary` would take several times as long."""
+NodeType = TypeVar("NodeType", bound=Node)
 
 
-def shared(key: tuple[Any, ...], node_type: type[Made], *parts: Any) -> Made:
+def shared(key: tuple[Any, ...], node_type: type[NodeType], *parts: Any) -> NodeType:
     """The one node with this key."""
-    found = _made.get(key)
-    node: Made | None = found() if found else None
+    found = _interned.get(key)
+    node: NodeType | None = found() if found else None
     if node is None:
         node = node_type(*parts)
-        _made[key] = ref(node, partial(_forget, key))
+        _interned[key] = ref(node, partial(_forget, key))
     return node
 
 
-def _forget(key: tuple[Any, ...], dead: ref[Any], made: dict[Any, ref[Any]] = _made) -> None:
+def _forget(key: tuple[Any, ...], dead: ref[Any], made: dict[Any, ref[Any]] = _interned) -> None:
     if made.get(key) is dead:
         del made[key]
 
@@ -321,11 +322,6 @@ def any_of(tests: Iterable[Node]) -> Node:
     return result
 
 
-_KEEP_KINDS = frozenset({
-    "add", "sub", "mul", "neg", "abs", "min", "max", "floordiv", "mod",
-    "lt", "le", "eq", "and", "or", "not", "select", "pick", "float", "int",
-})  # fmt: skip
-"""The others take only floats."""
 _FLOATS = {float}
 
 
@@ -334,7 +330,7 @@ SIMPLIFIERS: dict[str, Callable[..., Node | None]] = {}
 
 
 def apply(op: str, *arguments: Operand) -> Node:
-    if (found := _made.get((op, arguments))) and (node := found()) is not None:
+    if (found := _interned.get((op, arguments))) and (node := found()) is not None:
         return node  # type: ignore[no-any-return]
     first = op in ("select", "pick")
     operands: list[Node] = []
@@ -344,14 +340,14 @@ def apply(op: str, *arguments: Operand) -> Node:
         if operands or not first:
             kinds.add(operand.kind)
         operands.append(operand)
-    if kinds != _FLOATS and (op not in _KEEP_KINDS or float in kinds):
+    if kinds != _FLOATS and (OPERATIONS[op].real or float in kinds):
         operands[first:] = map(real, operands[first:])
     elif len(kinds) > 1:
         operands[first:] = (apply("int", each) for each in operands[first:])
     if type(operands[0]) is type(operands[-1]) is Constant:
         known = [each.value for each in operands if type(each) is Constant]
         if len(known) == len(operands):
-            return constant(ON_NUMBERS[op](*known))
+            return constant(OPERATIONS[op].scalar(*known))
     if op in SIMPLIFIERS and (simpler := SIMPLIFIERS[op](op, *operands)) is not None:
         return simpler
     parts = tuple(operands)

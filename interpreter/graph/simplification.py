@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ...stdlib.numeric import INF
+from ...stdlib.registry import OPERATIONS
 from .nodes import (
     FALSE,
     ONE,
@@ -19,7 +20,6 @@ from .nodes import (
     real,
     select,
 )
-from .operations import ON_NUMBERS
 
 Rule = Callable[..., Node | None]
 
@@ -33,14 +33,14 @@ def _is(node: Node, value: float) -> bool:
 
 
 @_rule("mul", "div", "power", "floordiv")
-def _by_one(op: str, left: Node, right: Node) -> Node | None:
+def _drop_unit(op: str, left: Node, right: Node) -> Node | None:
     if _is(right, 1):
         return left
     return right if op == "mul" and _is(left, 1) else None
 
 
 @_rule("neg", "not")
-def _undone(op: str, operand: Node) -> Node | None:
+def _cancel_double_negation(op: str, operand: Node) -> Node | None:
     return inner[0] if (inner := operands_of(op, operand)) else None
 
 
@@ -60,19 +60,19 @@ def _as_int(op: str, number: Node) -> Node | None:
 
 
 @_rule("floor")
-def _floored(op: str, number: Node) -> Node | None:
+def _floor_of_integer(op: str, number: Node) -> Node | None:
     return number if operands_of("float", number) else None
 
 
 @_rule("pick")
-def _picked(op: str, place: Node, *options: Node) -> Node | None:
+def _known_pick(op: str, place: Node, *options: Node) -> Node | None:
     if type(place) is Constant or len(set(options)) == 1:
         return options[int(min(max(place.low, 0), len(options) - 1))]
     return None
 
 
 @_rule("add", "sub")
-def _shifted(op: str, left: Node, right: Node) -> Node | None:
+def _merge_offsets(op: str, left: Node, right: Node) -> Node | None:
     """An int plus constants is always written `add(x, constant)`."""
     if _is(right, 0):
         return left
@@ -91,7 +91,7 @@ def _shifted(op: str, left: Node, right: Node) -> Node | None:
 
 
 @_rule("and", "or")
-def _logical(op: str, left: Node, right: Node) -> Node | None:
+def _short_circuit(op: str, left: Node, right: Node) -> Node | None:
     decisive = TRUE if op == "or" else FALSE
     for one, other in (left, right), (right, left):
         if one is decisive or other in operands_of("not", one):
@@ -102,9 +102,9 @@ def _logical(op: str, left: Node, right: Node) -> Node | None:
 
 
 @_rule("lt", "le", "eq")
-def _compared(op: str, left: Node, right: Node) -> Node | None:
+def _decide_comparison(op: str, left: Node, right: Node) -> Node | None:
     if left.kind is float:
-        return _compared_as_ints(op, left, right)
+        return _compare_as_ints(op, left, right)
     if left is right:
         return constant(op != "lt")
     if left.kind is bool:
@@ -122,12 +122,12 @@ def _compared(op: str, left: Node, right: Node) -> Node | None:
 
 
 @_rule("seam")
-def _settled_seam(op: str, left: Node, right: Node) -> Node | None:
+def _decide_seam(op: str, left: Node, right: Node) -> Node | None:
     test = left < right
     return test if type(test) is Constant else None
 
 
-def _compared_as_ints(op: str, left: Node, right: Node) -> Node | None:
+def _compare_as_ints(op: str, left: Node, right: Node) -> Node | None:
     """Ints that were made floats only to be compared, whose bounds may then settle the test."""
     sides = []
     for side in left, right:
@@ -142,12 +142,12 @@ def _compared_as_ints(op: str, left: Node, right: Node) -> Node | None:
     if sides[0].kind is sides[1].kind:
         return apply(op, *sides)
     return constant(
-        ON_NUMBERS[op](*(each.value if type(each) is Constant else 0 for each in sides))
+        OPERATIONS[op].scalar(*(each.value if type(each) is Constant else 0 for each in sides))
     )
 
 
 @_rule("select")
-def _selected(op: str, test: Node, then: Node, otherwise: Node) -> Node | None:
+def _simplify_select(op: str, test: Node, then: Node, otherwise: Node) -> Node | None:
     if test is TRUE or then is otherwise:
         return then
     if test is FALSE:

@@ -18,7 +18,8 @@ from math import prod
 import numpy as np
 
 from ...stdlib import numeric
-from ..graph import operations
+from ...stdlib.registry import OPERATIONS
+from ..graph.from_python import expansion
 from ..graph.nodes import (
     Apply,
     Axis,
@@ -36,7 +37,7 @@ from ..graph.nodes import (
 from ..graph.rewrite import stores_read, substitution, walk
 from .builder import Builder
 from .machine_code import LANES
-from .maths import FUNCTIONS, greatest, least, power
+from .maths import greatest, least, machine_code_of
 from .registers import Value
 from .steps import Workspace
 from .storage import FLOATS, INTS, Array, Variable
@@ -56,17 +57,15 @@ def pick(place: Value, *options: Value) -> Value:
     return chosen
 
 
-OPERATIONS: dict[str, Callable[..., Value]] = {
+_INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     "add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv,
-    "neg": operator.neg, "abs": operator.abs, "power": power, "hypot": FUNCTIONS[numeric.hypot],
-    "floordiv": operator.floordiv, "mod": operator.mod,
+    "neg": operator.neg, "floordiv": operator.floordiv, "mod": operator.mod,
     "lt": operator.lt, "seam": operator.lt, "le": operator.le, "eq": Value.equals,
     "and": operator.and_, "or": operator.or_, "not": operator.invert,
     "min": lambda left, right: left.code.select((left < right) | left.differs(left), left, right),
     "max": lambda left, right: left.code.select((left > right) | left.differs(left), left, right),
     "select": lambda test, then, otherwise: test.code.select(test, then, otherwise),
-    "pick": pick, "float": FUNCTIONS[float], "int": FUNCTIONS[int],
-    **{name: FUNCTIONS[getattr(numeric, name)] for name in operations.FUNCTIONS},
+    "pick": pick, "int": lambda number: number.to(int),
 }  # fmt: skip
 
 
@@ -199,7 +198,10 @@ class Expressions:
         if type(node) is Apply:
             if self._branches(node) and node.operands[1] not in self._values:
                 return self._branched(*node.operands)
-            return OPERATIONS[node.op](*map(self._values.__getitem__, node.operands))
+            emit = _INSTRUCTIONS.get(node.op) or machine_code_of(OPERATIONS[node.op].scalar)
+            if emit is None:
+                return self.value(expansion(node))
+            return emit(*map(self._values.__getitem__, node.operands))
         if type(node) is Constant:
             return self.code.constant(node.value)
         if type(node) is Index:

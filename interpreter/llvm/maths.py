@@ -13,6 +13,7 @@ from typing import Any
 
 from ...stdlib import numeric
 from ...stdlib.numeric import INF, LOG_SQRT_2PI, NAN
+from ...stdlib.registry import operation_of
 from .registers import Operand, Value
 
 # Adding this to a float rounds it to an integer, which then stands in the sum's low bits.
@@ -187,7 +188,7 @@ def greatest(first: Value, *others: Value) -> Value:
 exp = _vectorised("exp", _exp)
 log = _vectorised("log", _log)
 
-FUNCTIONS: dict[Any, Callable[..., Value]] = {
+_INLINE: dict[Any, Callable[..., Value]] = {
     numeric.exp: exp,
     numeric.expm1: _vectorised("expm1", _expm1),
     numeric.log: log,
@@ -200,11 +201,8 @@ FUNCTIONS: dict[Any, Callable[..., Value]] = {
     numeric.sinh: _vectorised("sinh", _sinh),
     numeric.cosh: _vectorised("cosh", _cosh),
     numeric.hypot: _hypot,
-    **{
-        getattr(numeric, name): _by_lane(name)
-        for name in ("sin", "cos", "tan", "asin", "acos", "atan", "erf", "erfc", "log10", "cbrt")
-    },
-    **{getattr(math, name): _by_lane(name) for name in ("asin", "acos", "atan2", "sinh", "cosh")},
+    numeric.copysign: lambda x, y: x.code.intrinsic("copysign", x, y),
+    **{getattr(math, name): _by_lane(name) for name in ("asin", "acos", "sinh", "cosh")},
     math.isnan: lambda x: x.differs(x),
     math.isfinite: lambda x: abs(x) < INF,
     abs: Value.__abs__,
@@ -214,4 +212,11 @@ FUNCTIONS: dict[Any, Callable[..., Value]] = {
     int: lambda x: x.to(int),
     bool: lambda x: x.to(bool),
 }
-"""The native form of each Python function that is not translated from its source."""
+
+
+def machine_code_of(function: Any) -> Callable[..., Value] | None:
+    """What emits a Python function on registers, or None if its source is to be translated."""
+    if function in _INLINE:
+        return _INLINE[function]
+    operation = operation_of(function)
+    return _by_lane(operation.libm) if operation and operation.libm else None

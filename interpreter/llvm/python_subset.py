@@ -16,7 +16,7 @@ import numpy as np
 from ..syntax.python_source import definition_of
 from .builder import Builder, LLVMModule
 from .machine_code import Routine, argument_type
-from .maths import FUNCTIONS, power
+from .maths import machine_code_of, power
 from .registers import Value, wider
 from .storage import NOTHING, Array, Callee, RecordType, Signature, Type, Variable, type_of
 
@@ -83,8 +83,8 @@ def call(code: Builder, function: Any, *arguments: Any) -> Any:
         function = function.python
     if isinstance(function, Callee | Routine):
         return code.invoke(function, *arguments)
-    if function in FUNCTIONS:
-        return FUNCTIONS[function](*map(code.constant, arguments))
+    if emit := machine_code_of(function):
+        return emit(*map(code.constant, arguments))
     if function is len and isinstance(arguments[0], Array):
         return arguments[0].length
     if function in _INTRINSICS or hasattr(function, "_make"):

@@ -16,6 +16,8 @@ import numpy as np
 
 from ...stdlib.registry import Primitive
 from ...stdlib.values import Keyword, Value, is_lazy, sequence_of
+from ..graph.from_python import translate
+from ..graph.nodes import Node
 from ..graph.rewrite import looked_up
 from ..graph.symbolic_values import (
     GuardedUnion,
@@ -27,8 +29,9 @@ from ..graph.symbolic_values import (
     column,
     is_known,
     noted,
+    unknown,
 )
-from .branch_merging import MOST_SHAPES, choose, same
+from .branch_merging import MOST_SHAPES, as_real, choose, same
 from .context import Context
 from .symbolic_sequences import expanded, listed, written_out
 from .variable_names import name_stores
@@ -52,6 +55,24 @@ def rule(*names: str, namespace: str = CORE, always: bool = False) -> Callable[[
         return function
 
     return register
+
+
+def apply_to_reals(function: Callable[..., Node], context: Context, *arguments: Value) -> Value:
+    """The rule for a function of nodes whose arguments are taken as floats."""
+    nodes = [*map(as_real, arguments)]
+    if any(node is None for node in nodes):
+        if any(each is None for each in arguments):
+            context.fault(float, None)
+        return NotImplemented
+    return unknown(function(*nodes))
+
+
+def rule_of(primitive: Primitive) -> Rule | None:
+    """A primitive's own rule, or else the translation of its source if it is a real function."""
+    found = RULES.get((primitive.namespace, primitive.name))
+    if found is None and primitive.real:
+        return partial(apply_to_reals, partial(translate, primitive.value))
+    return found
 
 
 rule("const", namespace="lambeth.core")(lambda context, value: value)
@@ -98,7 +119,9 @@ def _called(primitive: Primitive) -> str:
 
 
 def _accepts(function: Value, count: int) -> bool:
-    """Whether a function takes so many arguments. A class is left to say so itself."""
+    """Whether a function or a class takes so many arguments."""
+    if isinstance(function, type):
+        return _accepts(function.__init__, count + 1)  # type: ignore[misc]
     if type(function) is not FunctionType:
         return True
     code = function.__code__
@@ -107,7 +130,7 @@ def _accepts(function: Value, count: int) -> bool:
 
 
 def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[Value]) -> Value:
-    special = RULES.get((primitive.namespace, primitive.name))
+    special = rule_of(primitive)
     if primitive.name in ("%throw-to", "%wrong-arity"):
         context.fault(primitive.value, *written_out(context, tuple(arguments)))
     if special is not None and not _accepts(primitive.value, len(arguments)):
@@ -126,7 +149,7 @@ def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[V
     by_table = partial(_by_table, context, primitive, arguments, unmet)
     if tables and all(map(is_known, _others(arguments, unmet))) and (made := by_table()):
         return made[0]
-    if special is not None:
+    if special is not None and _accepts(special, 1 + len(arguments)):
         result = special(context, *arguments)
         if result is not NotImplemented:
             return result

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ...stdlib import maths
+from ...stdlib import numeric
 from ...stdlib.core import collections, numbers
 from ...stdlib.distributions import (
     Distribution,
@@ -419,7 +419,7 @@ def _log_density(context: Context, distribution: Value, value: Value) -> Value:
 
 @rule("pdf", namespace=RUNTIME)
 def _pdf(context: Context, distribution: Value, value: Value) -> Value:
-    return context.call(maths.exp, (_log_density(context, distribution, value),))
+    return context.call(numeric.exp, (_log_density(context, distribution, value),))
 
 
 @rule("normal-pdf", namespace=RUNTIME)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...stdlib.context import EMPTY_MEMORY, RUN, Run
 from ...stdlib.core import collections, numbers
-from ...stdlib.errors import Position, Unsupported
+from ...stdlib.errors import LambethError, Position, Unsupported
 from ...stdlib.memory import predicts_of
 from ...stdlib.random import Source
 from ...stdlib.registry import primitive_of
@@ -70,7 +70,7 @@ def stage(
 ) -> Graph:
     """A query's graph, or `Unsupported` with the form that stops it and the reason.
 
-    By default it gives up within about a tenth of a second, since the trace engine can run any
+    By default staging gives up within about a tenth of a second, since the trace engine can run any
     query. A caller that has no such choice is `patient`, and allows a hundred times the work.
     Since no trace will then look into a fault, those in a lazy item wait until the item is used.
     It also makes a few runs before it refuses, unless placeholders make the query not `runnable`.
@@ -87,15 +87,14 @@ def stage(
     try:
         with seldom_collecting():
             return stager.graph(Function(node, tuple(map(noted, captured))), noted(argument))
-    except (Refusal, Exception) as stop:
-        if patient and runnable and not isinstance(stop, Exhausted | RecursionError):
+    except (Refusal, LambethError, RecursionError) as stop:
+        # A program's error may lie where no run goes. Any other exception is a bug, and shows.
+        refusal = Exhausted("its calls nest too deeply") if type(stop) is RecursionError else stop
+        if patient and runnable and not isinstance(refusal, Exhausted):
             raise_any_fault(Model(query, argument, memory))
-        reason = stop if isinstance(stop, Refusal) else f"staging failed with {stop!r}"
-        if isinstance(stop, RecursionError):
-            reason = "its calls nest too deeply"
+        message = f"{node.name} cannot be staged as a graph: {refusal}; the trace engine can run it"
         position = getattr(stop, "position", None) or stager.position
-        message = f"{node.name} cannot be staged as a graph: {reason}; the trace engine can run it"
-        raise Unsupported(message, position) from (stop if isinstance(stop, Exception) else None)
+        raise Unsupported(message, position) from (stop if isinstance(stop, LambethError) else None)
     finally:
         RUN.reset(token)
         forget()

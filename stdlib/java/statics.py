@@ -97,12 +97,30 @@ _static("Math/max", numbers.maximum)
 _static("Math/min", numbers.minimum)
 _static("Math/floorMod", numbers.mod)
 _static("Math/floorDiv", lambda a, b: +a // b, "The quotient, rounded down.")
-_static("Math/log10", lambda x: numeric.log10(x), "The log to base 10.")
-_static("Math/atan2", lambda y, x: math.atan2(y, x), "The angle of the point (x, y).")
-_static("Math/hypot", lambda x, y: numeric.hypot(x, y), "The distance of (x, y) from the origin.")
-_static("Math/toRadians", lambda x: math.radians(x), "An angle in degrees, as radians.")
-_static("Math/toDegrees", lambda x: math.degrees(x), "An angle in radians, as degrees.")
-_static("Math/copySign", lambda x, y: math.copysign(x, y), "The size of x with the sign of y.")
+_math = Library("Math")
+_math("log10", real=True)(numeric.log10)
+_math("hypot", real=True)(numeric.hypot)
+_math("copySign", real=True)(numeric.copysign)
+
+
+@_math("atan2", real=True)
+def _angle(y: float, x: float) -> float:
+    """The angle of the point (x, y)."""
+    return numeric.copysign(numeric.atan2(abs(y), x), y)
+
+
+@_math("toRadians", real=True)
+def _to_radians(x: float) -> float:
+    """An angle in degrees, as radians."""
+    return x * (math.pi / 180)
+
+
+@_math("toDegrees", real=True)
+def _to_degrees(x: float) -> float:
+    """An angle in radians, as degrees."""
+    return x * (180 / math.pi)
+
+
 _static("Math/ulp", lambda x: math.ulp(x), "The gap from a float to the next larger one.")
 _static("Math/random", rand.rand, effect=Effect.RANDOM)
 _field("Math", PI=math.pi, E=math.e)

@@ -27,7 +27,7 @@ from lambeth.interpreter.llvm.graph_emitter import GraphEmitter
 from lambeth.interpreter.llvm.steps import Buffer, LoopStep, Workspace, Write
 from lambeth.interpreter.runtime.error_positions import locate
 from lambeth.interpreter.staging import stage
-from lambeth.interpreter.staging.primitives import RULES
+from lambeth.interpreter.staging.primitives import rule_of
 from lambeth.stdlib.errors import LambethError, Unsupported
 from lambeth.stdlib.registry import NAMESPACES, primitive_of
 from lambeth.stdlib.values import NUMBER_TYPES, Vector, map_of, ratio, show
@@ -93,9 +93,11 @@ def query_of(kinds):
 
 def signatures(primitive, rng):
     """A primitive with no rule of its own is staged by calling it, so one kind is enough."""
-    if (primitive.namespace, primitive.name) not in RULES:
+    if not rule_of(primitive):
         return [("other",), ("other", "other")]
-    numeric = primitive.value.__module__.endswith(("numbers", "conversions", "maths", "statics"))
+    numeric = primitive.real or primitive.value.__module__.endswith(
+        ("numbers", "conversions", "maths", "statics")
+    )
     kinds = [*KINDS] if numeric else ["other", "flag"]
     pairs = [*product(kinds, repeat=2)]
     return [*product(kinds), *((kind, kind) for kind in kinds), *rng.sample(pairs, len(pairs) // 4)]
@@ -195,7 +197,7 @@ def test_a_pure_primitive_means_the_same_on_every_engine(name):
     with LISP.evaluator.active():
         trials = [*trials_of(primitive)]
         engines = {"numpy": [trial.by_numpy() for trial in trials]}
-        if (primitive.namespace, primitive.name) in RULES:
+        if rule_of(primitive):
             engines |= {f"width {width}": by_machine(trials, width) for width in (1, LANES)}
         for at, trial in enumerate(trials):
             for row, arguments in enumerate(trial.arguments):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import count
 
-from ....stdlib import maths
+from ....stdlib import maths, numeric
 from ....stdlib.core import numbers
 from ....stdlib.distributions import functions, odds
 from ....stdlib.distributions.integers import Geometric
@@ -27,18 +27,18 @@ _BINARY: dict[str, Value] = {
     "div": numbers.divide,
     "min": numbers.minimum,
     "max": numbers.maximum,
-    "power": maths.raised,
+    "power": numeric.power,
 }
 _UNARY: dict[str, Value] = {
     "sub": numbers.subtract,
     "div": numbers.divide,
     "inc": numbers.inc,
     "dec": numbers.dec,
-    "sqrt": maths.sqrt,
-    "exp": maths.exp,
-    "expm1": maths.expm1,
-    "tanh": maths.tanh,
-    "erf": maths.erf,
+    "sqrt": numeric.sqrt,
+    "exp": numeric.exp,
+    "expm1": numeric.expm1,
+    "tanh": numeric.tanh,
+    "erf": numeric.erf,
     "logistic": maths.inv_logit,
 }
 _READ = {
@@ -49,7 +49,7 @@ _READ = {
 _WRITTEN: dict[str, Value] = {
     **_UNARY,
     **_BINARY,
-    "log": maths.log,
+    "log": numeric.log,
     "equal": odds.are_equal,
     "log-sum": maths.log_sum_exp,
     "log-complement": odds.log_failure,
@@ -59,7 +59,7 @@ _WRITTEN: dict[str, Value] = {
     "log-survival": functions.log_survival,
     "log-density": functions.log_density,
 }
-_LOGS = (maths.log, maths.log1p, maths.logit)
+_LOGS = (numeric.log, numeric.log1p, maths.logit)
 
 
 def with_precise_logs(body: Expression) -> Expression:
@@ -239,7 +239,7 @@ def _precise_log(call: Call, term: Term) -> Expression:
         precise = "if", ("equal", found, found), found, replace(call)
         test = calling(odds.is_moderate, call, x)
     else:
-        shift = 1.0 if function is maths.log1p else 0.0
+        shift = 1.0 if function is numeric.log1p else 0.0
         precise = log_of(("add", shift, term), replace(call))
         test = calling(odds.is_between, call, Const(odds.EDGE - shift), x, Const(INF))
     return core_tree.If(test, call, _written(precise, call), call.position)
@@ -263,7 +263,7 @@ def _written(root: Term, like: Call) -> Expression:
                 then, otherwise = (block(arm, done) for arm in operands[1:])
                 made: Expression = core_tree.If(test, then, otherwise, like.position)
             elif op == "tails":
-                made = calling(maths.exp, like, write(operands[0], steps, done))
+                made = calling(numeric.exp, like, write(operands[0], steps, done))
             else:
                 made = calling(_WRITTEN[op], like, *(write(each, steps, done) for each in operands))
             done[term] = named(made, steps)

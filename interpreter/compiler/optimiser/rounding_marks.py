@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ....stdlib import maths
+from ....stdlib import maths, numeric
 from ....stdlib.distributions import functions, odds
 from ...syntax import core_tree
 from ...syntax.core_tree import NIL, Binding, Call, Const, Expression
@@ -16,7 +16,7 @@ from ..analysis.type_inference import alternatives
 from .log_probabilities import Formulas
 from .tree_rewriting import calling, flat_let, mapped, named, primitive_called
 
-_CURVES = (maths.exp, maths.expm1, maths.inv_logit, maths.tanh, maths.erf, functions.cdf)
+_CURVES = (numeric.exp, numeric.expm1, maths.inv_logit, numeric.tanh, numeric.erf, functions.cdf)
 
 
 def with_rounding_watched(body: Expression) -> Expression:
@@ -48,7 +48,7 @@ def with_rounding_watched(body: Expression) -> Expression:
                     return flat_let(
                         steps, core_tree.Observe(site, identifier, call, value, made.within)
                     )
-            case Call(Const(maths.log), (_,)), Call(_, (x,)) if in_factor and is_hidden(node):
+            case Call(Const(numeric.log), (_,)), Call(_, (x,)) if in_factor and is_hidden(node):
                 call = replace(made, arguments=(named(x, steps),))
                 steps.append((None, _test(call, call.arguments[0], replace(call))))
                 return flat_let(steps, call)

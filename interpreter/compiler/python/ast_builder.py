@@ -132,7 +132,8 @@ class PythonModule:
         """
         source = _source(function)
         if source is None:
-            return call(self.constant(function), *arguments)
+            made = call(self.constant(function), *arguments)
+            return marked(made, Holds.FLOAT) if function is numeric.power else made
         parameters, assignments, result, in_order = source
         filler = _Filler(self, parts, function.__globals__)
 
@@ -146,7 +147,8 @@ class PythonModule:
                 bind(target.id, filler.fill(assignment.value))
             else:
                 block.append(filler.fill(assignment))
-        return filler.fill(result)  # type: ignore[no-any-return]
+        copy: ast.expr = filler.fill(result)
+        return marked(copy, Holds.FLOAT) if function.__module__ == numeric.__name__ else copy
 
     def run(self) -> None:
         """Execute the statements that have been added since the last time."""
@@ -270,7 +272,7 @@ class _Filler:
         result = computed(node, function, constant, *arguments) if arguments else node
         source = _source(function)
         if result is node and source and not source[1]:
-            if all(map(is_atom, arguments)):
+            if source[3] or all(map(is_atom, arguments)):
                 result = self.module.inline(function, arguments, [])
             elif home == numeric.__name__ and len(arguments) == 1:
                 result = self.named_in_passing(function, source, arguments[0])

@@ -14,7 +14,7 @@ from math import inf
 
 import numpy as np
 
-from ...graph.derivatives import RULES
+from ...graph.derivatives import operand_adjoints
 from ...graph.evaluation import computer
 from ...graph.nodes import NEVER, Apply, Constant, Node, apply, constant, operands_of, select
 from ...graph.rewrite import random_nodes, rewriter, walk, with_operands
@@ -205,7 +205,7 @@ class Cells:
                 found[key] = select(node.equals(node.operands[0]), *shares)
             else:
                 terms = (
-                    RULES[node.op](share, node, *node.operands)[at]
+                    operand_adjoints(node, share)[at]
                     for at, share in enumerate(shares)
                     if key in inner[at]
                 )

@@ -8,6 +8,7 @@ import numpy as np
 
 from ....stdlib.distributions.sampling import ALMOST_ONE, HUGE
 from ....stdlib.numeric import INF, TINY
+from ...graph.from_python import expansion
 from ...graph.log_probabilities import log_logistic, log_odds
 from ...graph.nodes import (
     FALSE,
@@ -16,9 +17,11 @@ from ...graph.nodes import (
     Constant,
     Node,
     as_node,
+    constant,
     operands_of,
     select,
 )
+from ...graph.rewrite import rewriter
 
 
 def simplified(node: Node) -> Node:
@@ -36,20 +39,20 @@ def simplified(node: Node) -> Node:
         ) is not None:
             return log_logistic(odds, False)
         case "lt" | "le" | "eq" if type(first) is Constant and (ends := _open_range(last)):
-            return _settled(node, first.value <= ends[0], first.value >= ends[1])
+            return _decide_test(node, first.value <= ends[0], first.value >= ends[1])
         case "lt" | "le" | "eq" if type(last) is Constant and (ends := _open_range(first)):
-            return _settled(node, ends[1] <= last.value, ends[0] >= last.value)
+            return _decide_test(node, ends[1] <= last.value, ends[0] >= last.value)
     return node
 
 
-def _settled(test: Apply, always: bool, never: bool) -> Node:
+def _decide_test(test: Apply, always: bool, never: bool) -> Node:
     if test.op == "eq":
         return FALSE if always or never or not any(map(_is_ordinary, test.operands)) else test
     return TRUE if always else FALSE if never else test
 
 
 def _is_ordinary(node: Node) -> bool:
-    """Not one of the extreme floats, which densities let stand for every draw beyond them."""
+    """Whether a node is a constant other than the extreme floats, which stand for all beyond."""
     return type(node) is Constant and node.value not in (TINY, ALMOST_ONE, HUGE)
 
 
@@ -59,9 +62,11 @@ def _open_range(node: Node) -> tuple[float, float] | None:
     return None if log_odds(node) is None else (0.0, 1.0)
 
 
-def quickened(node: Node) -> Node:
-    """log (1 + exp x) as a polynomial, where x cannot be positive. It is at the heart of every
-    logistic likelihood and mixture. Use it last, since the polynomial's derivative is slow."""
+def fast_softplus(node: Node) -> Node:
+    """Rewrite log (1 + exp x), where x cannot be positive, as a polynomial. Logistic likelihoods
+    and mixtures spend their time there. Apply it last, as the polynomial's derivative is slow."""
+    if type(node) is Apply and node.op == "logaddexp":
+        return rewriter(fast_softplus, lambda each: each not in node.operands)(expansion(node))
     inner = operands_of("log1p", node)
     exponent = operands_of("exp", inner[0]) if inner else ()
     if not exponent or not _is_not_positive(exponent[0]):
@@ -84,10 +89,12 @@ def _atanh_series() -> list[float]:
 
 
 def _is_not_positive(node: Node) -> bool:
-    """Whether it is minus a magnitude, or the lesser of two numbers minus the greater."""
+    """Whether a node is minus a magnitude, or the lesser of two numbers minus the greater."""
     if inner := operands_of("neg", node):
         return bool(operands_of("abs", inner[0]))
     if arms := operands_of("select", node):
+        if arms[1] is constant(0.0):
+            return _is_not_positive(arms[2])
         return node is select(arms[2] > 0.0, -arms[2], arms[2])
     sides = operands_of("sub", node)
     if not sides or not (arms := operands_of("select", sides[1])):

@@ -25,7 +25,7 @@ from ...graph.nodes import (
     operands_of,
     read,
 )
-from ...graph.operations import FUNCTIONS
+from ...graph.operations import ARITHMETIC
 from ...graph.rewrite import (
     NodeArray,
     Rewrite,
@@ -202,7 +202,7 @@ class _Hoister:
 def _is_costly(node: Node) -> bool:
     """Whether it is worth working out in vectors, ahead of the scan that uses it."""
     parts = random_nodes([node])
-    return any(type(each) is Apply and each.op in FUNCTIONS for each in parts)
+    return any(type(each) is Apply and each.op not in ARITHMETIC for each in parts)
 
 
 def _grouping(node: Node, axis: Axis) -> Node | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...graph.derivatives import Overflows, Slope, pulled_back
+from ...graph.derivatives import Adjoint, Overflows, backpropagate
 from ...graph.nodes import Axis, Node, Read, Store, Sum, constant, index, read
 from ...graph.rewrite import least, substitution
 from ...llvm.steps import Buffer, LoopStep, Step, Write, flattened, nested
@@ -38,7 +38,7 @@ class Reversal:
             if isinstance(step, LoopStep):
                 steps.append(replace(step, body=self.fused(step.body, total)))
             elif isinstance(step, Write) and step.store is total:
-                steps += [step, *self._passed_on(step.value, Slope(constant(1.0)))]
+                steps += [step, *self._passed_on(step.value, Adjoint(constant(1.0)))]
             else:
                 steps.append(step)
         return steps
@@ -51,12 +51,12 @@ class Reversal:
             elif isinstance(step, Write) and step.store in self.slopes:
                 # An entry that nothing used may be NaN.
                 slope = read(self.slopes[step.store], *step.indices)
-                steps += self._passed_on(step.value, Slope(slope, ~slope.equals(0.0)))
+                steps += self._passed_on(step.value, Adjoint(slope, ~slope.equals(0.0)))
         return steps
 
-    def _passed_on(self, node: Node, slope: Slope) -> list[Step]:
+    def _passed_on(self, node: Node, slope: Adjoint) -> list[Step]:
         steps: list[Step] = []
-        for leaf, share in pulled_back([(node, slope)], self._overflows):
+        for leaf, share in backpropagate([(node, slope)], self._overflows):
             if type(leaf) is Sum:
                 # A fresh axis, since the share may hold this very sum.
                 axis, (term, count) = Axis(leaf.axis.size), leaf.operands
@@ -66,7 +66,7 @@ class Reversal:
                     LoopStep(axis, body, stop=None if count is whole else least(count, whole))
                 )
             elif type(leaf) is Read and leaf.store in self.slopes:
-                steps.append(Write(self.slopes[leaf.store], leaf.operands, share.settled, add=True))
+                steps.append(Write(self.slopes[leaf.store], leaf.operands, share.masked, add=True))
         return steps
 
 

@@ -34,7 +34,7 @@ from ..compiled_graph.lowering import Terms
 from ..compiled_graph.recorder import Recorder
 from ..core.initial_search import impossible
 from . import discrete_updates, marginalisation
-from .identities import quickened
+from .identities import fast_softplus
 from .log_joint import LogJoint
 from .loop_fusion import arranged, needed
 from .reverse_mode import Reversal
@@ -123,7 +123,7 @@ class LogDensityCode:
         for cell, array in laid_out(code, self.free, gradient).items():
             if cell.shape:
                 emitter.arrays[reversal.slopes[cell]] = array
-        emitter.run(rewritten_steps(steps, rewriter(quickened, lambda node: not node.fixed)))
+        emitter.run(rewritten_steps(steps, rewriter(fast_softplus, lambda node: not node.fixed)))
         for cell, offset in self.free.offsets.items():
             if not cell.shape:
                 gradient[offset] = emitter.value(read(reversal.slopes[cell]))

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import partial, reduce
 from itertools import pairwise
 
-from ....stdlib import maths
-from ....stdlib.numeric import INF, PI
+from ....stdlib import maths  # noqa: F401 (it defines primitives that are looked up here)
+from ....stdlib.numeric import INF
 from ....stdlib.registry import NAMESPACES
 from ....stdlib.values import Ratio, Value
 from ...graph.from_python import translate
@@ -18,7 +18,7 @@ from ...graph.symbolic_values import GuardedUnion, Quotient, Refusal, Unknown, q
 from ..branch_merging import EXACT, as_fraction, as_real, merge, wholeness
 from ..context import Context
 from ..overflow_checks import CONVERTED, exact_real, require_below, whole_result
-from ..primitives import CORE, RUNTIME, rule
+from ..primitives import CORE, RUNTIME, apply_to_reals, rule
 
 Binary = Callable[[Context, Value, Value], Value]
 
@@ -272,33 +272,12 @@ for _name, _space in ("int", CORE), ("long", CORE), ("round", RUNTIME):
     _numeric(_name, partial(_made_whole, _name, _space), _space)
 
 
+_PRECISE = {"log": precise_log, "log1p": precise_log1p, "logit": precise_logit}
 REAL_FUNCTIONS: dict[str, Callable[..., Node]] = {
-    primitive.name: partial(translate, primitive.value)
-    for primitive in NAMESPACES[RUNTIME].values()
-    if primitive.inline and primitive.value.__module__ == maths.__name__
-    if primitive.name != "abs"
-} | {"log": precise_log, "log1p": precise_log1p, "logit": precise_logit}
-
-
-def _of_reals(function: Callable[..., Node], context: Context, *arguments: Value) -> Value:
-    nodes = [*map(as_real, arguments)]
-    if any(node is None for node in nodes):
-        if any(each is None for each in arguments):
-            context.fault(float, None)
-        return NotImplemented
-    return unknown(function(*nodes))
-
-
-for _name, _function in REAL_FUNCTIONS.items():
-    rule(_name, namespace=RUNTIME)(partial(_of_reals, _function))
-_JAVA_FUNCTIONS: dict[str, Callable[..., Node]] = {
-    "log10": partial(apply, "log10"),
-    "atan2": partial(translate, math.atan2),
-    "hypot": partial(apply, "hypot"),
-    "copySign": partial(translate, math.copysign),
-    "toRadians": lambda x: x * (PI / 180),
-    "toDegrees": lambda x: x * (180 / PI),
-}
-for _name, _function in _JAVA_FUNCTIONS.items():
-    rule(_name, namespace="Math")(partial(_of_reals, _function))
-rule("double", "float")(partial(_of_reals, real))
+    name: partial(translate, primitive.value)
+    for name, primitive in NAMESPACES[RUNTIME].items()
+    if primitive.real
+} | _PRECISE
+for _name, _function in _PRECISE.items():
+    rule(_name, namespace=RUNTIME)(partial(apply_to_reals, _function))
+rule("double", "float")(partial(apply_to_reals, real))

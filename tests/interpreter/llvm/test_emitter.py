@@ -1,5 +1,7 @@
 """Steps over nodes give what NumPy gives, at every vector width."""
 
+from inspect import signature
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,7 +9,6 @@ from scipy import stats
 from lambeth.interpreter.graph.evaluation import values_of
 from lambeth.interpreter.graph.linear_algebra import known_array, summed
 from lambeth.interpreter.graph.nodes import Axis, Data, apply, constant, index, read, real, select
-from lambeth.interpreter.graph.operations import FUNCTIONS
 from lambeth.interpreter.graph.rewrite import NodeArray
 from lambeth.interpreter.graph.statements import DiscreteLaw, ScalarLaw, TruncatedLaw
 from lambeth.interpreter.llvm import FLOATS, SOURCE, LLVMModule, NativeSource
@@ -16,6 +17,13 @@ from lambeth.interpreter.llvm.steps import Buffer, DrawStep, LoopStep, Workspace
 from lambeth.stdlib.distributions.continuous import Normal
 from lambeth.stdlib.distributions.positive import Gamma
 from lambeth.stdlib.numeric import INF, NAN
+from lambeth.stdlib.registry import OPERATIONS, operation_of
+
+FUNCTIONS = [
+    name
+    for name, each in OPERATIONS.items()
+    if operation_of(each.scalar) and len(signature(each.scalar).parameters) == 1
+]
 
 widths = pytest.mark.parametrize("width", [1, 2, 8])
 RANDOM = np.random.default_rng(0)

@@ -5,8 +5,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import lambeth
-from lambeth.interpreter.graph.derivatives import RULES
-from lambeth.interpreter.graph.operations import FUNCTIONS
+from lambeth.stdlib.registry import OPERATIONS, operation_of
 
 
 def density_of(body, definitions="", **data):
@@ -28,7 +27,11 @@ def check_gradient(density, points=3, reach=1.0):
 
 
 def test_every_function_has_a_rule():
-    assert set(FUNCTIONS) - set(RULES) == {"floor"}
+    assert [
+        each.name
+        for each in OPERATIONS.values()
+        if operation_of(each.scalar) and not each.derivative
+    ] == ["floor"]
 
 
 PRIMITIVES = [
@@ -38,6 +41,9 @@ PRIMITIVES = [
     "(log-gamma-fn p)", "(log-gamma-fn (* 30 p))", "(inv-logit x)", "(logit (/ p (+ p 1)))",
     "(log-sum-exp x y)", "(* x (floor y))", "(mod x 0.7)", "(Math/log1p p)", "(Math/expm1 x)",
     "(Math/atan2 x y)", "(Math/log10 p)", "(cdf (normal y p) x)", "(pdf (normal y p) x)",
+    "(log-sum-exp x)", "(log-sum-exp x y p 2)", "(apply log-sum-exp (map #(* % x) (range 30)))",
+    "(log-sum-exp x (* 2 x) 800)", "(log-sum-exp ##-Inf ##-Inf x)", "(Math/copySign x y)",
+    "(Math/hypot x y)", "(Math/toDegrees x)",
     "(if (> x 0) (sqrt x) (log (- x)))", "(nth [x y (* p x)] (if (> x y) 2 (if (> y 0) 1 0)))",
 ]  # fmt: skip
 

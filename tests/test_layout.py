@@ -1,9 +1,14 @@
-"""Imports run one way, and everything is packaged."""
+"""Imports run one way, class names are unique, code reads no messages, and all is packaged."""
 
 import ast
 import graphlib
+import re
 import tomllib
+from collections import Counter
+from functools import cache
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parent.parent
 FILES = [path for top in ("stdlib", "interpreter", "repl") for path in (ROOT / top).rglob("*.py")]
@@ -20,10 +25,15 @@ def module_of(path):
 MODULES = {module_of(path): path for path in FILES}
 
 
+@cache
+def nodes_of(path):
+    return [*ast.walk(ast.parse(path.read_text()))]
+
+
 def imports_of(path):
     """The project's modules that a file imports, even inside a function."""
     package = path.relative_to(ROOT).parent.parts
-    for node in ast.walk(ast.parse(path.read_text())):
+    for node in nodes_of(path):
         if isinstance(node, ast.ImportFrom) and node.level:
             base = (*package[: len(package) - node.level + 1], *(node.module or "").split("."))
             base = tuple(filter(None, base))
@@ -55,3 +65,73 @@ def test_every_package_goes_into_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     folders = {".".join(("lambeth", *path.relative_to(ROOT).parent.parts)) for path in FILES}
     assert sorted(listed) == sorted({"lambeth", *folders})
+
+
+def test_no_class_name_is_used_twice():
+    classes = (node for path in FILES for node in nodes_of(path) if isinstance(node, ast.ClassDef))
+    counts = Counter(node.name for node in classes)
+    assert [name for name, count in counts.items() if count > 1] == []
+
+
+MESSAGE = re.compile(
+    r"\b(str|repr)\(\w*(error|exception|fault|warning|refusal)\w*\)"
+    r"|\.(message|warnings|not_staged)\b|\['warnings'\]"
+)
+SEARCHES = {"startswith", "endswith", "find", "search", "match", "fullmatch", "findall"}
+READ_PYTHONS_MESSAGES = {"interpreter/runtime/error_positions.py", "stdlib/core/exceptions.py"}
+"""Only its words tell one of Python's own `TypeError`s from another."""
+
+
+def searched_by(node):
+    """The expressions whose text a node looks into."""
+    match node:
+        case ast.Compare(ops=[ast.In() | ast.NotIn()]):
+            return node.comparators
+        case ast.Compare(ops=[ast.Eq() | ast.NotEq()], comparators=[ast.Constant(str())]):
+            return [node.left]
+        case ast.Call(func=ast.Attribute(attr=method, value=owner)) if method in SEARCHES:
+            return [owner, *node.args]
+    return []
+
+
+def lines_that_read_messages(nodes):
+    """Where a function searches a message, or a variable that it has set to one."""
+    for function in (node for node in nodes if isinstance(node, ast.FunctionDef)):
+        inside = [*ast.walk(function)]
+        if searched := [each for node in inside for each in searched_by(node)]:
+            variables = {
+                ast.unparse(node.targets[0])
+                for node in inside
+                if isinstance(node, ast.Assign) and MESSAGE.search(ast.unparse(node.value))
+            }
+            for each in searched:
+                if MESSAGE.search(text := ast.unparse(each)) or text in variables:
+                    yield each.lineno
+
+
+def test_nothing_branches_on_the_text_of_a_message():
+    found = [
+        f"{name}:{line}"
+        for path in FILES
+        if (name := path.relative_to(ROOT).as_posix()) not in READ_PYTHONS_MESSAGES
+        for line in lines_that_read_messages(nodes_of(path))
+    ]
+    assert found == []
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return 'diverged' in str(health.warnings)",
+        "return OVERFLOW.search(error.message)",
+        "text = str(error).lower(); return text.startswith('no')",
+        "return finding.message == 'stuck'",
+    ],
+)
+def test_a_branch_on_a_message_is_seen(body):
+    assert [*lines_that_read_messages(ast.parse(f"def f(): {body}").body)] == [1]
+
+
+def test_no_test_module_imports_another():
+    importing = re.compile(r"^\s*(from|import) test_", re.MULTILINE)
+    assert [path for path in ROOT.glob("tests/**/*.py") if importing.search(path.read_text())] == []

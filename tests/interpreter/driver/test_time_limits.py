@@ -45,3 +45,11 @@ def test_the_draws_before_an_endless_run_are_kept(clock):
     body = "(let [x (sample (uniform-continuous 0 1))] (when (< x 0.01) (loop [] (recur))) x)"
     posterior = inferred(body, algorithm="importance", engine="trace", timeout=1, workers=1)
     assert posterior.partial and min(posterior.values) >= 0.01
+
+
+@pytest.mark.parametrize("algorithm", ["rejection", "pgas", "ipmcmc", "pcascade"])
+def test_a_timeout_ends_a_sweep_over_many_rows(clock, algorithm):
+    clock.tick = 0.01
+    body = "(let [x (sample (normal 0 1))] (dotimes [_ 20000] (observe (normal x 1) (sample (bernoulli 0.5)))) x)"
+    with pytest.raises(lambeth.LambethError, match="timeout"):
+        inferred(body, algorithm=algorithm, timeout=0.02, workers=1)

@@ -1,19 +1,30 @@
-"""Log weights that count point masses.
+"""Log weights that count point masses, and arithmetic on many of them.
 
 A point mass on the reals is the limit of an ever narrower density, so a run that hits more of them
 outweighs every run that hits fewer (Wu et al., "Discrete-Continuous Mixtures in Probabilistic
 Programming", 2018). A log weight is a plain float until it has a hit. `Weight` adds, subtracts and
 compares with floats, so most code need not tell the two apart.
+
+Among finished runs, only those with the most hits count. A run in progress may yet catch up, so
+resampling gives each number of hits an equal share of the particles, and corrects their weights.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from bisect import bisect
+from collections.abc import Callable, Sequence
 from functools import total_ordering
+from itertools import accumulate, count, repeat
+from math import exp, hypot, inf
+from operator import add
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+Logs = NDArray[np.float64]
+Indices = NDArray[np.intp] | list[int]
 
 
 @total_ordering
@@ -68,11 +79,178 @@ def parts(log_weight: LogWeight) -> tuple[int, float]:
     return (log_weight.hits, log_weight.log) if isinstance(log_weight, Weight) else (0, log_weight)
 
 
-def dominant(log_weights: Sequence[LogWeight]) -> tuple[int, NDArray[np.float64]]:
-    """The most hits among some weights, and their logs with -inf for those that have fewer."""
-    logs = np.array(log_weights, dtype=np.float64)
-    if Weight not in set(map(type, log_weights)):
-        return 0, logs
-    hits = np.array([parts(each)[0] for each in log_weights])
-    most = int(hits.max())
-    return most, np.where(hits == most, logs, -np.inf)
+def effective_size(masses: NDArray[Any]) -> float:
+    """Kish's effective sample size of some masses, which need not add up to one."""
+    scaled = masses / masses.max()
+    return float(scaled.sum() ** 2 / (scaled @ scaled))
+
+
+def systematic_resample(masses: NDArray[Any], size: int, offset: float) -> NDArray[np.intp]:
+    """The owners of `size` evenly spaced points, given one uniform draw (Kitagawa, 1996)."""
+    edges = np.cumsum(masses)
+    points = (np.arange(size) + offset) * (edges[-1] / size)
+    # Rounding must not carry the last point past the last index that has mass.
+    return np.asarray(edges.searchsorted(points.clip(max=np.nextafter(edges[-1], 0)), "right"))
+
+
+def resample_list(masses: Sequence[float], size: int, offset: float) -> list[int]:
+    """Systematic resampling of a few masses, without NumPy's overhead."""
+    edges = [*accumulate(masses)]
+    gap, inner = edges[-1] / size, edges[: edges.index(edges[-1])]
+    return [*map(bisect, repeat(inner, size), count(offset * gap, gap))]
+
+
+class Weights:
+    """The log weights of some runs, and the point masses that each has hit if any has.
+
+    To resample, call `is_degenerate`, then `draw_ancestors`, then `reset`.
+    """
+
+    def __init__(self, logs: Logs, hits: NDArray[np.int64] | None = None) -> None:
+        self.logs, self.hits = logs, hits
+
+    @staticmethod
+    def of(log_weights: Sequence[LogWeight]) -> Weights:
+        weights = Weights(np.fromiter(log_weights, np.float64, len(log_weights)))
+        if Weight in set(map(type, log_weights)):
+            weights.hits = np.array([parts(each)[0] for each in log_weights])
+        return weights
+
+    def as_arrays(self) -> Weights:
+        return self
+
+    def multiply(self, log_weights: Sequence[LogWeight]) -> None:
+        factors = Weights.of(log_weights)
+        self.logs += factors.logs
+        if factors.hits is not None:
+            self.hits = factors.hits if self.hits is None else self.hits + factors.hits
+
+    def keep(self, rows: Indices) -> None:
+        self.logs, self.hits = self.logs[rows], None if self.hits is None else self.hits[rows]
+
+    def dominant(self) -> tuple[int, Logs]:
+        """The most hits of any live run, and the log weights with -inf for runs that have fewer."""
+        if self.hits is None:
+            return 0, self.logs
+        most = int(self.hits.max(initial=0, where=self.logs > -inf))
+        return most, np.where(self.hits == most, self.logs, -inf)
+
+    def log_total(self) -> float:
+        """The log-sum-exp of the dominant weights."""
+        logs = self.dominant()[1]
+        top = float(logs.max(initial=-inf))
+        return top if math.isinf(top) else top + math.log(np.exp(logs - top).sum())
+
+    def log_mean(self) -> LogWeight:
+        return weight(self.dominant()[0], self.log_total() - math.log(len(self.logs)))
+
+    def shares(self) -> NDArray[np.float64]:
+        """The dominant weights, scaled to add up to one."""
+        logs = self.dominant()[1]
+        masses = np.exp(logs - logs.max())
+        return np.asarray(masses / masses.sum())
+
+    def effective_size(self) -> float:
+        return effective_size(self.shares())
+
+    def draw(self, size: int, offset: float) -> list[int]:
+        """Indices in proportion to the dominant weights, by systematic resampling."""
+        rows: list[int] = systematic_resample(self.shares(), size, offset).tolist()
+        return rows
+
+    def resampling_logs(self) -> Logs:
+        """The log weights, scaled so that each number of hits has the same total."""
+        if self.hits is None:
+            return self.logs
+        logs = self.logs.copy()
+        for hits in np.unique(self.hits[logs > -inf]):
+            logs[self.hits == hits] -= Weights(logs[self.hits == hits]).log_total()
+        return logs
+
+    def is_degenerate(self, threshold: float) -> bool:
+        """Whether the effective size is less than this share of the way from 1 to all."""
+        self.resampled_by = self.resampling_logs()
+        top, total, squares = self.exponentiate(self.resampled_by)
+        self.ess, self.log_level = total * total / squares, top + math.log(total / len(self.logs))
+        return self.ess < 1 + threshold * (len(self.logs) - 1)
+
+    def exponentiate(self, logs: Logs) -> tuple[float, float, float]:
+        """Set `masses`. Returns the log of their unit, their sum and the sum of their squares."""
+        self.masses = masses = np.exp(logs - (top := float(logs.max())))
+        return top, float(masses.sum()), float(masses @ masses)
+
+    def draw_ancestors(self, uniform: Callable[[], float]) -> Indices:
+        return systematic_resample(self.masses, len(self.logs), uniform())
+
+    def reset(self, ancestors: Indices) -> None:
+        """Give each child its ancestor's weight, over the ancestor's expected offspring."""
+        if self.hits is None:
+            self.logs.fill(self.log_level)
+        else:
+            rows = ancestors[: len(self.logs)]
+            self.logs[:] = self.logs[rows] - self.resampled_by[rows] + self.log_level
+            self.hits = self.hits[rows]
+
+
+class ListWeights:
+    """`Weights` for a population so small that a list is quicker than an array.
+
+    With `multinomial`, ancestors are drawn independently, as conditional SMC needs.
+    """
+
+    def __init__(self, logs: list[Any], *, multinomial: bool = False) -> None:
+        self.logs, self.multinomial = logs, multinomial
+
+    def as_arrays(self) -> Weights:
+        return Weights.of(self.logs)
+
+    def multiply(self, log_weights: Sequence[LogWeight]) -> None:
+        self.logs[:] = map(add, self.logs, log_weights)
+
+    def keep(self, rows: Indices) -> None:
+        self.logs[:] = [self.logs[row] for row in rows]
+
+    def log_mean(self) -> LogWeight:
+        top: LogWeight = max(self.logs)
+        return top if top == -inf else top + math.log(sum(self.relative()) / len(self.logs))
+
+    def shares(self) -> list[float]:
+        total = sum(masses := self.relative())
+        return [mass / total for mass in masses]
+
+    def draw(self, size: int, offset: float) -> list[int]:
+        return resample_list(self.relative(), size, offset)
+
+    def relative(self) -> list[float]:
+        """The dominant weights, as multiples of the greatest."""
+        logs = self.logs
+        if type(top := max(logs)) is Weight:
+            logs, top = self.as_arrays().dominant()[1].tolist(), top.log
+        return [exp(each - top) for each in logs]
+
+    def is_degenerate(self, threshold: float) -> bool:
+        logs = self.logs
+        if type(top := max(logs)) is Weight:
+            top = max(logs := self.as_arrays().resampling_logs().tolist())
+        self.resampled_by, self.top = logs, top
+        self.masses = masses = [exp(each - top) for each in logs]
+        return (sum(masses) / hypot(*masses)) ** 2 < 1 + threshold * (len(logs) - 1)
+
+    def draw_ancestors(self, uniform: Callable[[], float]) -> Indices:
+        if not self.multinomial:
+            return resample_list(self.masses, len(self.logs), uniform())
+        edges = [*accumulate(self.masses)]
+        last = edges.index(total := edges[-1])
+        return [bisect(edges, uniform() * total, 0, last) for _ in edges]
+
+    def excess(self, row: int) -> Any:
+        """The part of a log weight that resampling does not even out."""
+        return self.logs[row] - self.resampled_by[row]
+
+    def reset(self, ancestors: Indices) -> None:
+        logs = self.logs
+        level = self.top + math.log(sum(self.masses) / len(logs))
+        if self.resampled_by is logs:
+            logs[:] = [level] * len(logs)
+        else:
+            logs[:] = [self.excess(row) + level for row in ancestors]

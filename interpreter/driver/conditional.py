@@ -16,9 +16,9 @@ from ...stdlib.numeric import INF
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import Value, Vector, as_key
+from ...stdlib.weights import Weights
 from ..compiler.programs import Model
 from ..inference.core.sampler import Control
-from ..inference.core.weights import effective_size, log_total, normalised
 from ..inference.exact.enumeration import Enumeration
 from ..posterior.diagnostics import Diagnostics
 from ..posterior.draws import Draws, concatenate
@@ -87,7 +87,7 @@ class WeightedResults(Distribution):
     def fill(self, draws: Draws) -> None:
         self.draws = draws
         self.logs = np.zeros(len(draws)) if draws.log_weights is None else draws.log_weights
-        self.edges = np.cumsum(normalised(self.logs))[:-1].tolist()
+        self.edges = np.cumsum(Weights(self.logs).shares())[:-1].tolist()
 
     def sample(self, source: Source) -> Value:
         return self.draws.values[bisect(self.edges, source.uniform())]
@@ -105,7 +105,9 @@ class EnumeratedConditional(WeightedResults):
     def __init__(self, table: Draws) -> None:
         self.fill(table)
         self.scores: dict[Any, tuple[Value, float]] = {}
-        for value, log in zip(table.values, self.logs - log_total(self.logs), strict=True):
+        for value, log in zip(
+            table.values, self.logs - Weights(self.logs).log_total(), strict=True
+        ):
             earlier = self.log_density(value)
             self.scores[as_key(value)] = value, float(np.logaddexp(earlier, log))
 
@@ -132,7 +134,7 @@ class SampledConditional(WeightedResults):
         self.runner = JobRunner(sampler, Control(sampler.default_burn(FIRST_POOL)))
         self.uses = 0
         self.fill(self.runner.take(FIRST_POOL))
-        while effective_size(normalised(self.logs)) < FIRST_POOL / 10 and self.grow():
+        while Weights(self.logs).effective_size() < FIRST_POOL / 10 and self.grow():
             pass
         while (findings := self.findings()) and len(self.draws) < DOUBTED_POOL and self.grow():
             pass

@@ -14,8 +14,8 @@ from math import log
 from typing import Any, NamedTuple
 
 from ...stdlib.errors import LambethError
+from ...stdlib.weights import Weights
 from ..inference.core.sampler import Control, Sampler, Snapshot, Statistics
-from ..inference.core.weights import log_total
 from ..posterior.answers import Answer
 from ..posterior.draws import Draws, concatenate
 from ..posterior.findings import taking_notes
@@ -153,6 +153,6 @@ def answer_of(statistics: list[Statistics], chains: list[Draws], *, markov: bool
     kept = [*filter(None, chains)] if markov else [concatenate(chains)]
     answer, draws = Answer(kept, markov=markov), kept[0]
     if draws.attempts and draws.log_weights is not None:
-        answer.log_evidence = log_total(draws.log_weights) - log(draws.attempts)
+        answer.log_evidence = Weights(draws.log_weights).log_total() - log(draws.attempts)
     type(statistics[0]).report(statistics, answer)
     return answer

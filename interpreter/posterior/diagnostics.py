@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...stdlib.values import Map, Value, Vector
+from ...stdlib.weights import Weights, effective_size, systematic_resample
 from .answers import Answer
 from .convergence import HEAVY_TAIL, LONGEST_CHAIN, Mixing, drift, is_heavy_tailed, mixing, pareto_k
 from .draws import Columns, Draws, concatenate
@@ -81,7 +82,7 @@ class Diagnostics:
             return min((each.ess for _, each in self._part_mixing), default=float(len(self.draws)))
         statistics = self.answer.statistics
         ancestors = statistics.get("effective_ancestors") or statistics.get("ess") or inf
-        return min(1 / float(self.weights @ self.weights), ancestors)
+        return min(effective_size(self.weights), ancestors)
 
     @cached_property
     def r_hat(self) -> float | None:
@@ -154,9 +155,8 @@ class Diagnostics:
         chains = self.by_chain(column)
         if self.draws.log_weights is None:
             return chains
-        points = (np.arange(chains.shape[1]) + 0.5) / chains.shape[1]
-        pairs = zip(chains, self.by_chain(self.weights).cumsum(1), strict=True)
-        return np.stack([chain[edges.searchsorted(points * edges[-1])] for chain, edges in pairs])
+        pairs = zip(chains, self.by_chain(self.weights), strict=True)
+        return np.stack([each[systematic_resample(masses, len(each), 0.5)] for each, masses in pairs])
 
     @cached_property
     def _part_mixing(self) -> list[tuple[SampledPart, Mixing]]:
@@ -275,8 +275,7 @@ def weights_of(draws: Draws) -> Array:
     logs = draws.log_weights
     if logs is None:
         return np.full(len(draws), 1 / max(len(draws), 1))
-    weights = np.exp(logs - logs.max())
-    return np.asarray(weights / weights.sum())
+    return Weights(logs).shares()
 
 
 def _has_nan(value: Value) -> bool:

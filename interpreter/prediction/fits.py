@@ -14,8 +14,8 @@ from ...stdlib.errors import LambethError, Unsupported
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import MISSING, Map, Value, equal, realize
+from ...stdlib.weights import systematic_resample
 from ..compiler.programs import Model
-from ..inference.core.weights import systematic
 from ..inference.traces.tracer import Trace, Tracer
 from ..posterior.answers import Answer
 from ..posterior.diagnostics import weights_of
@@ -171,7 +171,9 @@ class Fit:
         count = min(
             most, _EXACT_DRAWS if len(runs) == 1 or runs.log_weights is not None else len(runs)
         )
-        rows = np.random.default_rng(0).permutation(systematic(weights_of(runs), count, 0.5))
+        rows = np.random.default_rng(0).permutation(
+            systematic_resample(weights_of(runs), count, 0.5)
+        )
         return [_of_choices(_choices(runs)[rows])]
 
     def _tables(self) -> list[Draws]:

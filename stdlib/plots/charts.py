@@ -11,6 +11,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from ..data.writing import name_of, plain_text
+from ..weights import effective_size
 from ..errors import LambethError
 from ..options import real, whole
 from ..values import Collection, Value, brief, realize
@@ -103,7 +104,7 @@ def density(values: Value, weights: Value = None, **style: Unpack[Style]) -> Plo
         return histogram(values, weights, normalize="probability", **style)
     # Silverman's rule, with the effective number of values.
     sd = math.sqrt(np.cov(xs, aweights=masses, ddof=0))
-    bandwidth = 0.9 * min(sd, (upper - lower) / 1.34 or sd) * _effective_size(masses) ** -0.2
+    bandwidth = 0.9 * min(sd, (upper - lower) / 1.34 or sd) * effective_size(masses) ** -0.2
     binned, edges = np.histogram(xs, _DENSITY_POINTS, (low, high), weights=masses)
     step = edges[1] - edges[0]
     reach = min(math.ceil(4 * bandwidth / step), _DENSITY_POINTS)
@@ -224,9 +225,7 @@ def _weighted_values(values: Value, weights: Value) -> tuple[Array, Array, float
     return xs[kept], masses[kept], float(masses[~np.isnan(xs)].sum())
 
 
-def _effective_size(masses: Array) -> float:
-    shares = masses / masses.max()
-    return float(shares.sum() ** 2 / (shares**2).sum())
+
 
 
 def _edges(xs: Array, masses: Array, low: float, high: float, bins: int | None) -> Array:
@@ -238,5 +237,5 @@ def _edges(xs: Array, masses: Array, low: float, high: float, bins: int | None) 
         room = abs(high) / 100 or 0.5
         return np.array([low - room, high + room])
     if bins is None:
-        bins = min(math.ceil(2 * _effective_size(masses) ** (1 / 3)), _MOST_DEFAULT_BINS)
+        bins = min(math.ceil(2 * effective_size(masses) ** (1 / 3)), _MOST_DEFAULT_BINS)
     return np.linspace(low, high, whole(bins, "the number of bins", 1, _MOST_BINS) + 1)

@@ -7,7 +7,6 @@ is gathered only when it is next read, so a path that is kept for the result is 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -61,8 +60,8 @@ class ParticleStore:
         self.padded = -(-size // BLOCK) * BLOCK
         self.rows: dict[int, tuple[Floats, int, Generation]] = {}
         self._free: list[tuple[Floats, int]] = []
-        self.present = self.founders = Generation()
-        self.founders.rows += 1
+        self.present = self.roots = Generation()
+        self.roots.rows += 1
         self._blank, address = self._fresh()
         self.addresses = np.full(entries, address)
 
@@ -113,25 +112,30 @@ class ParticleStore:
             numbers[entry] = row[place]
         return numbers
 
-    def resample(self, shares: Floats, total: float, offset: float) -> Ints:
-        ancestors = np.zeros(self.padded + 1, np.int64)
-        _systematic(shares[: self.size], ancestors, self.size / total, offset)
+    def resample(self, ancestors: Ints) -> None:
+        """Begin a generation, given a padded row of ancestors."""
         past, self.present = self.present, Generation()
-        past.ancestors, past.later = ancestors[:-1], self.present
+        past.ancestors, past.later = ancestors, self.present
         self.present.earlier.add(past)
-        return past.ancestors
 
-    def ancestry(self) -> Any:
+    def root_ancestors(self) -> Ints:
         """The first particle from which each descends."""
-        if self.founders is self.present:
+        if self.roots is self.present:
             return np.arange(self.size)
-        return self.founders.lineage()[: self.size]
+        return self.roots.lineage()[: self.size]
+
+
+def systematic_ancestors(shares: Floats, size: int, total: float, offset: float) -> Ints:
+    """Systematic resampling without a search, from a padded row of shares to one of ancestors."""
+    ancestors = np.zeros(len(shares) + 1, np.int64)
+    _systematic(shares[:size], ancestors, size / total, offset)
+    return ancestors[:-1]
 
 
 @jit
 def _systematic(shares: Floats, ancestors: Ints, scale: float, offset: float) -> None:
-    """As `resampling.systematic`, without a search: each particle marks the first of its points,
-    and a later mark overwrites that of one which has none."""
+    """Each particle marks the first of its points, and a later mark overwrites that of a particle
+    which has none."""
     size, unused = len(shares), len(ancestors) - 1
     total = 0.0
     for particle in range(size):

@@ -22,7 +22,7 @@ from ....stdlib.memory import predicts_of
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import MISSING, Value, as_key, brief, is_lazy
-from ....stdlib.weights import LogWeight, dominant, parts, weight
+from ....stdlib.weights import LogWeight, Weights, parts, weight
 from ...compiler.programs import Model
 from ...posterior.answers import Answer
 from ...posterior.draws import Draws
@@ -31,7 +31,6 @@ from ...posterior.kept_choices import Keeper
 from ...runtime.clock import now
 from ...runtime.pauses import DISTRIBUTION, LOG_WEIGHT, MEMORY, RESULT, RESUME, Mode, Pause, site_of
 from ..core.initial_search import impossible
-from ..core.weights import log_total
 from ..traces.runner import Runner
 
 _BATCH = 64
@@ -146,7 +145,7 @@ class Enumeration(Runner):
 
     def left_out(self) -> float:
         """The share of the mass that the untried paths may hold. It is never quite zero."""
-        untried: LogWeight = log_total(-np.array([path.cost for path in self.frontier]))
+        untried: LogWeight = Weights(-np.array([path.cost for path in self.frontier])).log_total()
         untried += self.log_gain
         if untried < log(NEGLIGIBLE) + float(self.log_found):
             untried = max(weight(parts(self.log_found)[0], float(untried)), self.probe())
@@ -197,7 +196,7 @@ class Enumeration(Runner):
 
     def table(self) -> Draws:
         """Each different result once, with its total weight."""
-        hits, logs = dominant(self.joints)
+        hits, logs = Weights.of(self.joints).dominant()
         rows: dict[Any, list[int]] = {}
         for index in np.flatnonzero(logs > -INF).tolist():
             end = self.ends[index]
@@ -206,7 +205,7 @@ class Enumeration(Runner):
             rows.setdefault((key, predicts_of(end[MEMORY])), []).append(index)
         likeliest = [max(row, key=logs.__getitem__) for row in rows.values()]
         draws = self.draws([self.ends[index] for index in likeliest], logs[likeliest])
-        draws.log_weights = np.array([log_total(logs[row]) for row in rows.values()])
+        draws.log_weights = np.array([Weights(logs[row]).log_total() for row in rows.values()])
         draws.attempts, draws.hits = 1, hits
         draws.best = float(logs.max()), self.result(self.ends[int(logs.argmax())])
         return draws
@@ -222,12 +221,12 @@ class Enumeration(Runner):
                 raise impossible(self.failure)
             table = self.table()
             self.keeper = Keeper() if self.model.keeps else None
-            runs = self.weighted(self.ends, self.joints, 1).with_choices() if self.keeper else None
+            runs = self.weighted(self.ends, Weights.of(self.joints), 1).with_choices() if self.keeper else None
         answer = Answer(
             [table], exact=True, statistics={"runs": len(self.ends), "left_out": left_out}
         )
         answer.runs = runs
-        answer.log_evidence = log_total(np.asarray(table.log_weights))
+        answer.log_evidence = Weights(np.asarray(table.log_weights)).log_total()
         if left_out > NEGLIGIBLE:
             answer.doubt(
                 Doubt.MASS_LEFT_OUT,

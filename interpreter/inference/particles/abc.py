@@ -20,13 +20,12 @@ from ....stdlib.numeric import INF
 from ....stdlib.options import real
 from ....stdlib.random import Source
 from ....stdlib.values import NUMBER_TYPES, Keyword, Value, brief
-from ....stdlib.weights import dominant
+from ....stdlib.weights import Logs
 from ...compiler.programs import Model
 from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ..core.sampler import Control, Steps
-from ..core.weights import Logs
 from .differential_evolution import Particle, Round, TemperedTarget
 from .tempered_smc import FEW_ACCEPTED, TemperedSMC, TemperingStatistics
 
@@ -107,7 +106,7 @@ class ABC(TemperedSMC):
 
     def rise(self) -> tuple[TemperedTarget, Logs]:
         distances = np.array([particle.distance for particle in self.population])
-        logs = dominant([particle.likelihood for particle in self.population])[1]
+        logs = self.likelihoods()[1]
         able = np.sort(distances[logs > -INF])
         tolerance = able[int(self.threshold * (len(able) - 1))]
         if tolerance >= self.reached and able[0] < self.reached:

@@ -14,7 +14,7 @@ import numpy as np
 from ....stdlib.numeric import INF
 from ....stdlib.options import real
 from ....stdlib.random import Source
-from ....stdlib.weights import LogWeight, parts, weight
+from ....stdlib.weights import LogWeight, Weights, parts, weight
 from ...compiler.programs import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import RESULT, Pause
@@ -74,4 +74,4 @@ class AIS(LMH):
             state.restore(self.chain)
             log_weights.append(self.anneal())
             ends.append(State.of(self.chain).finished)
-        return self.weighted(ends, log_weights, runs)
+        return self.weighted(ends, Weights.of(log_weights), runs)

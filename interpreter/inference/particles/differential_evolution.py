@@ -22,11 +22,11 @@ import numpy as np
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import Value, Vector
+from ....stdlib.weights import resample_list
 from ...compiler.programs import Model
 from ...runtime.pauses import HISTORY, RESULT, Mode, Pause
 from ...syntax.core_tree import Site
 from ..traces.runner import Runner
-from .conditional_smc import evenly
 
 _FEATURES = 8
 _TINY = 1e-300
@@ -171,7 +171,7 @@ class DEChain(Runner):
     def walk(self, particle: Particle, steps: int) -> None:
         outcome, target = self.outcome, self.round.target
         for _ in range(steps):
-            move = MOVES[kind := evenly(self.round.shares, 1, self.source)[0]]
+            move = MOVES[kind := resample_list(self.round.shares, 1, self.source.uniform())[0]]
             new, log_ratio = (self.step if move.scale else self.redraw)(particle, move)
             outcome.tries[kind] += 1
             if new:

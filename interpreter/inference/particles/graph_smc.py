@@ -1,87 +1,105 @@
 """Sequential Monte Carlo and importance sampling on a graph.
 
-The algorithm is that of `trace.smc`. Python takes the whole population from one stop to the next,
-and machine code does the work for each particle.
+Python takes the whole population from one stop to the next, and machine code does the work for
+each particle.
 """
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Mapping
-from copy import copy
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
-from math import isnan, log
+from math import isnan
 from typing import Any
 
 import numpy as np
 
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
-from ....stdlib.weights import weight
+from ....stdlib.weights import Indices, Logs, Weights, weight
 from ...graph.statements import Graph
 from ...llvm import Floats, Ints
-from ...posterior.convergence import untied_pareto_k
 from ...posterior.draws import Draws, concatenate
 from ...syntax.core_tree import Site
 from ..compiled_graph.ancestral_paths import Paths
 from ..compiled_graph.faults import explain
-from ..compiled_graph.population import ParticleStore
+from ..compiled_graph.population import ParticleStore, systematic_ancestors
 from ..compiled_graph.sampler import GraphSampler
 from ..compiled_graph.segment_code import BLOCK, HITS, JOINT, WEIGHT, SegmentCode
 from ..compiled_graph.segments import Stop
-from ..core.ancestry import Ancestry
 from ..core.pacing import Pacer
-from ..core.sampler import Control, Sampler, Statistics, Steps
-from ..core.weights import effective_size, log_total, normalised, priorities
-from .sweeping import Stages, SweepSampler, SweepStatistics
+from ..core.particles import BARRIER, Particles
+from ..core.sampler import Control, Sampler, Steps
+from .sweeping import SweepSampler
 
 LARGEST_BATCH = 8192
 BATCH_NUMBERS = 1 << 22
-_UNEVEN = 0.25
-"""Weights whose effective share is greater than this are not worth a look at their tail."""
 
 
-class _Run:
-    """One sweep of a population through the program."""
+class _NativeWeights(Weights):
+    """Weights in a padded row, which machine code exponentiates and resamples."""
 
-    def __init__(self, job: Particles, size: int) -> None:
+    top = 0.0
+
+    def __init__(self, row: Floats, size: int, code: SegmentCode) -> None:
+        super().__init__(row[:size])
+        self._padded, self._sums = np.empty(len(row)), np.empty(2)
+        self._exponentiate = code.shares.bind(row, self._padded, self._sums)
+
+    def exponentiate(self, logs: Logs) -> tuple[float, float, float]:
+        if logs is not self.logs:
+            sums = super().exponentiate(logs)
+            self._sums[0], self._padded[: len(logs)] = sums[1], self.masses
+            return sums
+        self._exponentiate(self.top)
+        total, squares = self._sums.tolist()
+        return self.top, total, squares
+
+    def draw_ancestors(self, uniform: Callable[[], float]) -> Indices:
+        return systematic_ancestors(self._padded, len(self.logs), self._sums[0], uniform())
+
+
+class GraphParticles(Particles):
+    """A population whose live values are rows of numbers."""
+
+    weights: _NativeWeights
+
+    def __init__(self, job: GraphImportance, size: int) -> None:
         self.job = job
         self.sweep = sweep = job.compiled
         self.population = population = ParticleStore(size, sweep.entries.size)
         population.add(range(HITS + sweep.counts_hits))
         self.log_weights = population[WEIGHT]
         self.log_weights[size:] = -INF
-        self.top = 0.0
-        self.pareto_k = -INF
-        self.weighed = False
-        self.shares, self.sums = np.empty(population.padded), np.empty(2)
+        self.weights = _NativeWeights(self.log_weights, size, sweep)
         self.survivor = 0
         """A particle that was alive at the last stop, whose fate says where they all died."""
-        self.failure: Site | None = None
+        self.died_at: Site | None = None
         self.paths = job.paths = Paths(size, job.width) if job.keeper else None
         self.outputs = np.empty((sweep.recorder.row.size, population.padded))
         rows = self.outputs.ctypes.data + np.arange(len(self.outputs)) * self.outputs.strides[0]
         population.addresses[sweep.first_output :] = rows
         self._pieces = [each.bind(job.source, population.addresses) for each in sweep.routines]
-        self._share = sweep.shares.bind(self.log_weights, self.shares, self.sums)
 
-    def finish(self, threshold: float) -> bool:
-        """Run up to the result, and say whether any particle is alive."""
-        deque(self.stops(threshold), 0)
-        return bool(self.top > -INF)
-
-    def stops(self, threshold: float) -> Iterator[float]:
-        """Yields the share of the stops that it has passed."""
+    def advance(self) -> Iterator[float | None]:
+        weighed = False
         for passed, stop in enumerate(self.sweep.stops[:-1], 1):
-            if threshold and self.weighed and self.sweep.draws[stop.piece]:
-                self.resample(threshold)
-            self.advance(stop)
-            self.weighed |= self.sweep.weighs[stop.piece]
-            if self.top == -INF:
+            if weighed and self.sweep.draws[stop.piece]:
+                weighed = False
+                self.count_hits()
+                yield BARRIER
+            self.run_to(stop)
+            weighed |= self.sweep.weighs[stop.piece]
+            if self.weights.top == -INF:
                 return
             yield passed / len(self.sweep.stops)
+        self.count_hits()
 
-    def advance(self, stop: Stop) -> None:
+    def count_hits(self) -> None:
+        if self.sweep.counts_hits:
+            self.weights.hits = self.population[HITS][: self.population.size].astype(np.int64)
+
+    def run_to(self, stop: Stop) -> None:
         population, run = self.population, self._pieces[stop.piece]
         # Going back in time, each generation's lineage is one step from the last one found.
         population.update(sorted({*chain(*stop.reads), JOINT, HITS}, reverse=True))
@@ -90,14 +108,14 @@ class _Run:
             self.survivor = int(self.log_weights.argmax())
         slices = self.job.pacers[stop.piece].slices(population.padded)
         tops = [run(stop.place, start, end) for start, end in slices]
-        self.top = max(tops)
+        self.weights.top = max(tops)
         if any(map(isnan, tops)):
             faulty = ~(self.log_weights < INF)
             self.explain(stop, int(faulty.argmax()))
             self.log_weights[faulty] = -INF
-            self.top = self.log_weights.max()
-        if self.top == -INF:
-            self.failure = self.explain(stop, self.survivor)
+            self.weights.top = self.log_weights.max()
+        if self.weights.top == -INF:
+            self.died_at = self.explain(stop, self.survivor)
         if self.paths and self.sweep.draws[stop.piece]:
             for entry in chain(*stop.writes):
                 if (place := self.sweep.kept_at.get(entry)) is not None:
@@ -111,36 +129,34 @@ class _Run:
         places = dict(zip(piece.axes, map(int, passes), strict=True))
         return explain(piece.body, sweep.terms, contents, places)
 
-    def resample(self, threshold: float) -> None:
-        population, log_weights, top = self.population, self.log_weights, self.top
-        self.weighed, size = False, population.size
-        if self.sweep.counts_hits:
-            logs = priorities(log_weights, population[HITS].astype(np.int64))
-            self.sweep.shares(logs, self.shares, self.sums, top := logs.max())
-        else:
-            self._share(top)
-        total, squares = self.sums.tolist()
-        if not total * total < threshold * size * squares:
-            return
-        if total * total < _UNEVEN * size * squares:
-            self.pareto_k = max(self.pareto_k, untied_pareto_k(log_weights[:size]) or -INF)
-        chosen = population.resample(self.shares, total, self.job.source.uniform())[:size]
+    def select(self, ancestors: Indices) -> None:
+        self.population.resample(rows := np.asarray(ancestors))
+        self.population.renew(WEIGHT)
         if self.paths:
-            self.paths.descend(chosen)
-        excess = log_weights[chosen] - logs[chosen] if self.sweep.counts_hits else 0.0
-        log_weights[:size] = excess + (top + log(total / size))
-        population.renew(WEIGHT)
+            self.paths.descend(rows[: self.population.size])
 
-    def results(self) -> tuple[Floats, Floats, Floats, Floats, Ints]:
+    def failure(self) -> Site | None:
+        return self.died_at
+
+    def root_ancestors(self) -> Ints:
+        return self.population.root_ancestors()
+
+    def results(self) -> Draws:
+        draws, self.job.paths = self.job.weighted(*self.columns()), None
+        return draws
+
+    def columns(self) -> tuple[Floats, Floats, Floats, Floats, Ints]:
         """Each particle's row of outputs, log weight, log joint density, point masses and place."""
-        self.advance(self.sweep.stops[-1])
+        self.run_to(self.sweep.stops[-1])
         population, size = self.population, self.population.size
         hits = population[HITS] if self.sweep.counts_hits else np.zeros(size)
         logs, joints = self.log_weights[:size], population[JOINT][:size]
         return self.outputs.T[:size], logs, joints, hits[:size], np.arange(size)
 
 
-class Particles(GraphSampler[SegmentCode]):
+class GraphImportance(GraphSampler[SegmentCode]):
+    """Runs are made in batches of a fixed size, and handed out as they are asked for."""
+
     compiler = SegmentCode
     paths: Paths | None = None
     """The choices of the latest run."""
@@ -148,6 +164,9 @@ class Particles(GraphSampler[SegmentCode]):
     def __init__(self, graph: Graph, source: Source) -> None:
         super().__init__(graph, source)
         self.pacers = [Pacer(BLOCK) for _ in self.compiled.pieces]
+        rows = self.compiled.most_rows + graph.keeps * self.width // 2
+        self.batch = max(min(BATCH_NUMBERS // rows, LARGEST_BATCH), BLOCK)
+        self.waiting: tuple[Any, ...] = ()
 
     def weighted(
         self, rows: Floats, logs: Floats, joints: Floats, hits: Floats, places: Ints
@@ -169,26 +188,17 @@ class Particles(GraphSampler[SegmentCode]):
             draws.kept.choices = self.paths.rows(places[draws.kept.rows])
         return draws
 
-
-class GraphImportance(Particles):
-    """Runs are made in batches of a fixed size, and handed out as they are asked for."""
-
-    def __init__(self, graph: Graph, source: Source) -> None:
-        super().__init__(graph, source)
-        rows = self.compiled.most_rows + graph.keeps * self.width // 2
-        self.batch = max(min(BATCH_NUMBERS // rows, LARGEST_BATCH), BLOCK)
-        self.waiting: tuple[Any, ...] = ()
-
     def advance(self, count: int, thin: int = 1) -> Draws:
         batches = []
         while count > 0:
             if not self.waiting:
-                run = _Run(self, self.batch)
-                if not run.finish(0.0):
-                    self.search.failed(run.failure, self.batch)
+                particles = GraphParticles(self, self.batch)
+                deque(particles.advance(), 0)
+                if particles.weights.top == -INF:
+                    self.search.failed(particles.failure(), self.batch)
                     batches.append(Draws([], attempts=self.batch))
                     continue
-                self.search.found, self.waiting = True, run.results()
+                self.search.found, self.waiting = True, particles.columns()
             alive = np.flatnonzero(self.waiting[1] > -INF)
             taken = alive[count - 1] + 1 if len(alive) >= count else len(self.waiting[1])
             batches.append(self.weighted(*(each[:taken] for each in self.waiting)))
@@ -205,10 +215,7 @@ class GraphSMC(GraphImportance, SweepSampler):
         self, graph: Graph, source: Source, *, number_of_particles: int = 1, threshold: float = 0.5
     ) -> None:
         super().__init__(graph, source)
-        self.size = number_of_particles
-        self.threshold = threshold
-        self.shapes: list[float] = []
-        self.ancestry = Ancestry()
+        self.configure(number_of_particles, threshold, self.source.uniform)
 
     def sample(self, control: Control) -> Steps:
         return (Sampler if self.size == 1 else SweepSampler).sample(self, control)
@@ -218,22 +225,5 @@ class GraphSMC(GraphImportance, SweepSampler):
         lone = options.get("number_of_particles") == 1
         return 1 if lone else super().default_jobs(draws, options)
 
-    def stages(self) -> Stages:
-        run = _Run(self, self.size)
-        yield from run.stops(self.threshold)
-        if run.top == -INF:
-            self.search.failed(run.failure, self.size)
-            return Draws([], attempts=self.size)
-        if run.log_weights[: self.size].min() == -INF:
-            run.resample(INF)
-        self.search.found = True
-        self.shapes = [*self.shapes[-20:], run.pareto_k]
-        rows, logs, joints, hits, places = run.results()
-        shares = np.bincount(run.population.ancestry(), normalised(logs))
-        count = effective_size(np.asarray(shares, float))
-        self.ancestry.note_ancestors(count, weight(int(hits.max()), log_total(logs)))
-        draws, self.paths = self.weighted(rows, logs, joints, hits, places), None
-        return draws
-
-    def statistics(self) -> Statistics:
-        return SweepStatistics(copy(self.ancestry), self.shapes)
+    def new_particles(self) -> Particles:
+        return GraphParticles(self, self.size)

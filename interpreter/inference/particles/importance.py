@@ -11,7 +11,7 @@ from math import log
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
-from ....stdlib.weights import LogWeight
+from ....stdlib.weights import LogWeight, Weights
 from ...compiler.programs import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
@@ -39,7 +39,7 @@ class Importance(TraceSampler):
                 weights.append(weight)
             else:
                 self.search.failed(end[RESULT] if end[LOG_WEIGHT] == -INF else None)
-        return self.weighted(ends, weights, runs)
+        return self.weighted(ends, Weights.of(weights), runs)
 
 
 class Rejection(Importance):

@@ -19,21 +19,26 @@ from ....stdlib.numeric import INF
 from ....stdlib.options import real, whole
 from ....stdlib.random import Source
 from ....stdlib.values import Value, truthy
-from ....stdlib.weights import LogWeight, dominant
+from ....stdlib.weights import LogWeight, Weights, resample_list
 from ...compiler.programs import Model
 from ...posterior.draws import Draws, concatenate
 from ...posterior.kept_choices import chosen_in
 from ...runtime.pauses import HISTORY, LOG_JOINT, RESULT, Mode, Pause
+from ..core.particles import Sweep
 from ..core.sampler import Control, Steps
+from ..traces.backend import new_paths
+from ..traces.populations import TracePaths
 from ..traces.runner import Runner
-from .conditional_smc import ParticleChain, Sweep, evenly
+from .particle_mcmc import ParticleChain
 from .sweeping import equally_weighted
 
 Piece = tuple[int, bytearray]
 """A node's number, and whether it was conditional at each step up to the one wanted."""
 
 
-class Swept(NamedTuple):
+class NodeSweep(NamedTuple):
+    """What one node's sweep gave. `shares` add up to one, and are empty if it died out."""
+
     log_evidence: LogWeight
     ends: list[Pause]
     shares: list[float]
@@ -43,14 +48,15 @@ class Swept(NamedTuple):
         ends = [
             (*end[:HISTORY], chosen_in(end[HISTORY] or ()), end[LOG_JOINT]) for end in self.ends
         ]
-        return Swept, (self.log_evidence, ends, self.shares)
+        return NodeSweep, (self.log_evidence, ends, self.shares)
 
 
 class SMCNode(Runner):
     def __init__(self, model: Model, source: Source) -> None:
         super().__init__(model, source, Mode.WEIGHTS)
         self.search.found = True  # It is for the chain to give up, when every node fails.
-        self.last: Sweep | None = None
+        self.last: TracePaths | None = None
+        """The population of its last sweep, unless that died out."""
         self.steps = 0
 
 
@@ -65,7 +71,7 @@ class SMCNodes:
     def __reduce__(self) -> tuple[Any, ...]:
         return SMCNodes, self.settings
 
-    def __call__(self, piece: Piece) -> Swept:
+    def __call__(self, piece: Piece) -> NodeSweep:
         (number, roles), (model, seed, size, all_particles) = piece, self.settings
         node = self.nodes.pop(number, None)
         if node is None or node.steps >= len(roles):
@@ -73,15 +79,17 @@ class SMCNodes:
         token = RUN.set(node.run)
         try:
             for conditional in roles[node.steps :]:
-                path = node.last.path() if conditional and node.last and node.last.shares else ()
-                sweep = node.last = Sweep(node, size, path).complete()
-                ends, shares = [lineage[0] for lineage in sweep.lineages], sweep.shares
+                path = node.last.drawn_path() if conditional and node.last else ()
+                paths = new_paths(node, size, path)
+                sweep = Sweep(paths, node.source.uniform, node.search)
+                node.last = paths if sweep.complete() else None
+                ends, shares = paths.pauses, paths.weights.shares() if node.last else []
                 if shares and not all_particles:
-                    ends, shares = sweep.ends(1), [1.0]
+                    ends, shares = paths.drawn_ends(1), [1.0]
         finally:
             RUN.reset(token)
         node.steps, self.nodes[number] = len(roles), node
-        return Swept(sweep.log_evidence, ends, shares)
+        return NodeSweep(sweep.log_evidence, ends, shares)
 
 
 class IPMCMC(ParticleChain):
@@ -118,7 +126,7 @@ class IPMCMC(ParticleChain):
         self.control = control
         return super().stream(control)
 
-    def sweeps(self) -> list[Swept]:
+    def sweeps(self) -> list[NodeSweep]:
         """One sweep on each node. They do not depend on each other."""
         for nodes, role in ((self.conditional, True), (self.free, False)):
             for node in nodes:
@@ -130,18 +138,18 @@ class IPMCMC(ParticleChain):
             self.search.failed(sweeps[0].ends[0][RESULT], self.size * self.nodes)
         return sweeps
 
-    def interact(self, sweeps: Sequence[Swept]) -> list[float]:
+    def interact(self, sweeps: Sequence[NodeSweep]) -> list[float]:
         """Pick each conditional node in turn. Gives each node's mean chance of being picked."""
         count, chances = len(self.conditional), [0.0] * self.nodes
         for place, own in enumerate(self.conditional):
             nodes = [*self.free, own]
-            logs = dominant([sweeps[node].log_evidence for node in nodes])[1].tolist()
+            logs = Weights.of([sweeps[node].log_evidence for node in nodes]).dominant()[1].tolist()
             if (top := max(logs)) == -INF:
                 continue
             total = sum(shares := [exp(each - top) for each in logs])
             for node, share in zip(nodes, shares, strict=True):
                 chances[node] += share / total / count
-            self.conditional[place] = nodes.pop(evenly(shares, 1, self.source)[0])
+            self.conditional[place] = nodes.pop(resample_list(shares, 1, self.source.uniform())[0])
             self.free = nodes
         return chances
 
@@ -150,7 +158,7 @@ class IPMCMC(ParticleChain):
         draws: list[tuple[Pause, float]] = []
         for sweep, chance in zip(sweeps, self.interact(sweeps), strict=True):
             if chance:
-                scale = log(chance) - log(sum(sweep.shares))
+                scale = log(chance)
                 pairs = zip(sweep.ends, sweep.shares, strict=True)
                 draws += [(end, scale + log(share)) for end, share in pairs if share]
         return draws
@@ -160,7 +168,7 @@ class IPMCMC(ParticleChain):
         while count > 0:
             if weighted := [self.weighted_step() for _ in range(thin)][-1]:
                 ends, log_weights = zip(*weighted, strict=True)
-                draws = self.weighted(ends, log_weights, 0)
+                draws = self.weighted(ends, Weights.of(log_weights), 0)
                 steps.append(equally_weighted(draws, self.control.resampler))
                 count -= len(draws)
         return concatenate(steps)

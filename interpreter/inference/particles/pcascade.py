@@ -20,16 +20,14 @@ import numpy as np
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import truthy
-from ....stdlib.weights import LogWeight, dominant, weight
+from ....stdlib.weights import LogWeight, Weights, effective_size
 from ...compiler.programs import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
 from ..core.ancestry import Ancestry
 from ..core.sampler import Statistics
-from ..core.weights import effective_size, log_total, normalised
 from ..traces.metadata import add_predicts
 from ..traces.runner import TraceSampler
-from .conditional_smc import evenly
 from .sweeping import SweepStatistics
 
 Particle = tuple[Pause, Any, int]
@@ -64,16 +62,16 @@ class PCascade(TraceSampler):
         before = self.launched
         while len(ends) < count:
             if finished := self.wave():
-                chosen, log_weight = self.levelled(finished)
+                chosen, log_weight = self.equally_weighted(finished)
                 ends += chosen
                 log_weights += [log_weight] * len(chosen)
-        draws = self.weighted(ends, log_weights, self.launched - before)
+        draws = self.weighted(ends, Weights.of(log_weights), self.launched - before)
         if self.predict_cascade:
             add_predicts(draws, particles_launched=self.launched)
         return draws
 
     def wave(self) -> list[Particle]:
-        waiting = [(self.start(self.run), 0.0, founder) for founder in range(self.size)]
+        waiting = [(self.start(self.run), 0.0, root) for root in range(self.size)]
         finished: list[Particle] = []
         self.launched += self.size
         while waiting:
@@ -90,15 +88,13 @@ class PCascade(TraceSampler):
             waiting = self.children(arrivals)
         return finished
 
-    def levelled(self, finished: list[Particle]) -> tuple[list[Pause], LogWeight]:
+    def equally_weighted(self, finished: list[Particle]) -> tuple[list[Pause], LogWeight]:
         """A wave's runs at their mean weight. They differ mostly by their luck in arriving."""
-        ends, log_weights, founders = zip(*finished, strict=True)
-        hits, logs = dominant(log_weights)
-        shares = normalised(logs)
-        count = effective_size(np.bincount(founders, shares).astype(float))
-        self.ancestry.note_ancestors(count, weight(hits, log_total(logs)))
-        chosen = evenly(shares.tolist(), len(ends), self.source)
-        return [ends[index] for index in chosen], weight(hits, log_total(logs) - log(len(ends)))
+        ends, log_weights, roots = zip(*finished, strict=True)
+        weights = Weights.of(log_weights)
+        count, mean = effective_size(np.bincount(roots, weights.shares())), weights.log_mean()
+        self.ancestry.note_ancestors(count, mean + log(len(ends)))
+        return [ends[index] for index in weights.draw(len(ends), self.source.uniform())], mean
 
     def children(self, arrivals: list[Particle]) -> list[Particle]:
         """What the particles that reach one observe, in this order, have become by the next."""
@@ -106,7 +102,7 @@ class PCascade(TraceSampler):
         children: list[Particle] = []
         spare, short = self.room - len(arrivals), len(arrivals) < self.size
         total, heaviest = 0.0, -INF  # The total is in units of the heaviest weight.
-        for arrived, (pause, log_weight, founder) in enumerate(arrivals, 1):
+        for arrived, (pause, log_weight, root) in enumerate(arrivals, 1):
             log_weight += pause[3]
             if (excess := float(log_weight) - heaviest) > 0:
                 total, heaviest, excess = total * exp(-excess), float(log_weight), 0.0
@@ -118,9 +114,9 @@ class PCascade(TraceSampler):
                 spare -= count - 1
                 log_weight -= log(count)
                 for _ in range(count):
-                    children.append((pause[0](run, pause, None), log_weight, founder))
+                    children.append((pause[0](run, pause, None), log_weight, root))
             elif uniform() < ratio:
-                children.append((pause[0](run, pause, None), log_weight - log(ratio), founder))
+                children.append((pause[0](run, pause, None), log_weight - log(ratio), root))
             else:
                 spare += 1
         return children

@@ -7,8 +7,7 @@ When all have finished they give their results, and the filter starts again.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from math import exp
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ....stdlib.context import EMPTY_MEMORY
@@ -20,9 +19,10 @@ from ....stdlib.values import Value, truthy
 from ....stdlib.weights import Weight
 from ...compiler.programs import Model
 from ...posterior.draws import Draws
-from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
+from ...runtime.pauses import LOG_WEIGHT, Mode, Pause
+from ..core.particles import BARRIER, Sweep
 from ..core.sampler import Control, Sampler, Steps
-from .conditional_smc import evenly
+from ..traces.populations import TraceParticles
 from .smc import SMC
 
 
@@ -35,7 +35,7 @@ class PFilter(SMC):
         self.online = truthy(online)
         if self.online:
             self.start = model.starter(Mode.OBSERVES)
-        self.particles: list[Pause] = []
+        self.barriers: Iterator[list[Pause]] = self.filtering()
         self.predicts: list[Value] = []
 
     @classmethod
@@ -53,46 +53,55 @@ class PFilter(SMC):
         values: list[Value] = []
         self.predicts = []
         while len(values) < count:
-            finished = self.step()
+            finished = next(self.barriers)
             values += [None] * (len(self.predicts) - len(values))
             if finished:
                 values += (draws := self.draws(finished)).values
                 self.predicts += draws.predicts or [None] * len(draws)
         return Draws(values, predicts=self.predicts)
 
-    def step(self) -> list[Pause]:
-        """Take every particle past one observe. Gives them if all have finished."""
-        run, particles, running = self.run, [], False
-        for particle in self.particles or [()] * self.size:
-            if not particle or particle[0]:
-                particle = particle[0](run, particle, None) if particle else self.start(run)
-                if particle[0] or particle[LOG_WEIGHT] == -INF:
-                    running = True
-                    if run.memory is not EMPTY_MEMORY:
-                        particle = self.emptied(particle)
-            particles.append(particle)
-        self.particles = self.survivors(particles) if running else []
-        self.search.found |= not running or bool(self.predicts and self.particles)
-        return [] if running else particles
+    def filtering(self) -> Iterator[list[Pause]]:
+        """Yields after each observe: the particles if all have finished, and otherwise none."""
+        while True:
+            particles = OnlineParticles(self)
+            sweep = Sweep(particles, self.uniform, self.search, self.threshold)
+            for _ in sweep.stages():
+                self.search.found |= bool(self.predicts)
+                yield []
+            yield particles.drawn_ends(self.size) if sweep.log_evidence > -INF else []
 
-    def emptied(self, particle: Pause) -> Pause:
-        """The particle that has just paused, without its predicts, which are given out."""
-        memory = self.run.memory
-        if not (predicts := memory.find(PREDICTS, None)):
-            return particle
-        self.predicts.append(predicts)
-        emptied = memory.remove(PREDICTS)
-        return tuple([emptied if item is memory else item for item in particle])
 
-    def survivors(self, particles: list[Pause]) -> list[Pause]:
-        logs = [particle[LOG_WEIGHT] for particle in particles]
-        if type(top := max(logs)) is Weight:
+class OnlineParticles(TraceParticles):
+    """Particles that hand their predicts to the filter at each pause."""
+
+    runner: PFilter
+
+    def __init__(self, runner: PFilter) -> None:
+        super().__init__(runner, runner.size)
+
+    def advance(self) -> Iterator[float | None]:
+        for _ in super().advance():
+            if self.size > 1:
+                yield BARRIER
+            yield 0.0
+
+    def started(self, count: int) -> list[Pause]:
+        return [self.emptied(self.runner.start(self.runner.run)) for _ in range(count)]
+
+    def resumed(self, pauses: list[Pause]) -> list[Pause]:
+        run = self.runner.run
+        return [self.emptied(each[0](run, each, None)) if each[0] else each for each in pauses]
+
+    def emptied(self, pause: Pause) -> Pause:
+        """The particle that has just paused or died, without its predicts, which are given out."""
+        if type(pause[LOG_WEIGHT]) is Weight:
             message = "pfilter cannot weigh point masses before the run ends; use smc"
-            raise Unsupported(message, self.model.query.position)
-        if top == -INF:
-            self.search.failed(particles[0][RESULT], self.size)
-            return []
-        if self.size == 1:
-            return particles
-        chosen = evenly([exp(each - top) for each in logs], self.size, self.source)
-        return [particles[index] for index in chosen]
+            raise Unsupported(message, self.runner.model.query.position)
+        memory = self.runner.run.memory
+        if memory is EMPTY_MEMORY or not (pause[0] or pause[LOG_WEIGHT] == -INF):
+            return pause
+        if not (predicts := memory.find(PREDICTS, None)):
+            return pause
+        self.runner.predicts.append(predicts)
+        emptied = memory.remove(PREDICTS)
+        return tuple([emptied if item is memory else item for item in pause])

@@ -21,8 +21,8 @@ from ....stdlib.random import Source
 from ....stdlib.values import Value
 from ...compiler.programs import Model
 from ...runtime.pauses import LOG_WEIGHT, Mode, Pause, dead, site_of
+from ..traces.populations import TracePaths
 from ..traces.states import observed_weight
-from .conditional_smc import Sweep
 from .pgibbs import PGibbs
 
 # A particle is a pause, `(resume, the program's pause, None, log_weight, None, log_joint,
@@ -85,13 +85,13 @@ def _graft(run: Run, particle: Pause, future: list[Pause]) -> tuple[list[Pause],
     return grafted[::-1], gain
 
 
-class Grafting(Sweep):
-    def retained_parent(self, proposed: int) -> int:
+class AncestorSampling(TracePaths):
+    def retained_ancestor(self, proposed: int) -> int:
         if not (proposed and self.future):
             return 0
         future, gain = _graft(self.runner.run, self.lineages[proposed][0], self.future)
-        hits = self.log_weights[proposed] - self.log_weights[0]
-        if not gain + hits - float(hits) > log(self.runner.source.uniform()):
+        gain += self.weights.excess(proposed) - self.weights.excess(0)
+        if not gain > log(self.runner.source.uniform()):
             return 0
         self.future[:] = future
         return proposed
@@ -99,9 +99,11 @@ class Grafting(Sweep):
 
 class PGAS(PGibbs):
     mode = Mode.BOTH
-    sweep = Grafting
 
     def __init__(self, model: Model, source: Source, *, number_of_particles: int = 2) -> None:
         super().__init__(model, source, number_of_particles=number_of_particles)
         start = self.start
         self.start = lambda run: _draw(run, start(run), 0.0)
+
+    def new_paths(self) -> TracePaths:
+        return AncestorSampling(self, self.size, self.retained)

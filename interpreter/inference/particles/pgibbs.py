@@ -12,21 +12,26 @@ from ....stdlib.options import real
 from ....stdlib.random import Source
 from ...compiler.programs import Model
 from ...runtime.pauses import Mode, Pause
-from .conditional_smc import ParticleChain, Sweep
+from ..core.particles import Sweep
+from ..traces.backend import new_paths
+from ..traces.populations import TracePaths
+from .particle_mcmc import ParticleChain
 
 
 class PGibbs(ParticleChain):
     mode: ClassVar[Mode] = Mode.WEIGHTS
-    sweep: ClassVar[type[Sweep]] = Sweep
 
     def __init__(self, model: Model, source: Source, *, number_of_particles: int = 2) -> None:
         super().__init__(model, source, self.mode)
         self.size = int(real(number_of_particles, "number_of_particles", 2))
         self.retained: list[Pause] = []
 
+    def new_paths(self) -> TracePaths:
+        return new_paths(self, self.size, self.retained)
+
     def step(self) -> list[Pause]:
-        sweep = self.sweep(self, self.size, self.retained).complete()
-        if not sweep.shares:
+        paths = self.new_paths()
+        if not Sweep(paths, self.source.uniform, self.search).complete():
             return []
-        self.retained = sweep.path()
-        return sweep.ends(self.size)
+        self.retained = paths.drawn_path()
+        return paths.drawn_ends(self.size)

@@ -13,8 +13,10 @@ from ....stdlib.random import Source
 from ....stdlib.weights import LogWeight
 from ...compiler.programs import Model
 from ...runtime.pauses import Mode, Pause
+from ..core.particles import Sweep
 from ..core.sampler import MoveCounts, Statistics
-from .conditional_smc import ParticleChain, Sweep
+from ..traces.backend import new_particles
+from .particle_mcmc import ParticleChain
 
 
 class PIMH(ParticleChain):
@@ -27,10 +29,11 @@ class PIMH(ParticleChain):
         self.steps = self.moves = 0
 
     def step(self) -> list[Pause]:
-        sweep = Sweep(self, self.size).complete()
+        particles, uniform = new_particles(self, self.size), self.source.uniform
+        sweep = Sweep(particles, uniform, self.search)
         self.steps += 1
-        if sweep.shares and sweep.log_evidence - self.log_evidence > log(self.source.uniform()):
-            self.ends, self.log_evidence = sweep.ends(self.size), sweep.log_evidence
+        if sweep.complete() and sweep.log_evidence - self.log_evidence > log(uniform()):
+            self.ends, self.log_evidence = particles.drawn_ends(self.size), sweep.log_evidence
             self.moves += 1
         return self.ends
 

@@ -7,6 +7,7 @@ alone and end the run at the kth observe.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,9 @@ from ....stdlib.numeric import INF
 from ....stdlib.values import Value
 from ....stdlib.weights import Weight
 from ...runtime.pauses import DRAW, HISTORY, LOG_WEIGHT, Mode, Pause, dead, drawn, site_of
+from ..core.particles import BARRIER
 from ..mcmc.kernels import MH
+from ..traces.populations import TraceParticles
 from ..traces.runner import Runner
 from ..traces.states import State, observed_weight, run_on
 
@@ -96,9 +99,31 @@ class Rejuvenator(MH):
         self.steps += self.steps_each * len(particles)
         return moved
 
-    @staticmethod
-    def founders(particles: list[Pause]) -> list[int]:
+
+class RejuvenatedParticles(TraceParticles):
+    """A population whose particles take MH steps after each resampling."""
+
+    def __init__(self, runner: Runner, size: int, mover: Rejuvenator) -> None:
+        super().__init__(runner, size, paced=True)
+        self.mover = mover
+
+    def started(self, count: int) -> list[Pause]:
+        return self.mover.first(count)
+
+    def advance(self) -> Iterator[float | None]:
+        for progress in super().advance():
+            before = self.pauses
+            yield progress
+            if progress is BARRIER:
+                if self.pauses is not before:
+                    self.pauses = self.mover.moved(self.pauses)
+                self.mover.horizon += 1
+
+    def finish_early(self, seconds: float) -> bool:
+        return False
+
+    def root_ancestors(self) -> list[int]:
         """Particles count as having one ancestor while they share their first choice."""
         numbers: dict[int, int] = {}
-        firsts = (next(iter(particle[_STATE].choices), particle) for particle in particles)
+        firsts = (next(iter(particle[_STATE].choices), particle) for particle in self.pauses)
         return [numbers.setdefault(id(first), len(numbers)) for first in firsts]

@@ -20,14 +20,13 @@ import numpy as np
 from ....stdlib.numeric import INF
 from ....stdlib.options import real
 from ....stdlib.random import Source
-from ....stdlib.weights import dominant, weight
+from ....stdlib.weights import Logs, Weights, weight
 from ...compiler.programs import Model
 from ...posterior.answers import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ...runtime.pauses import LOG_JOINT, Mode
 from ..core.sampler import Control, Statistics, Steps
-from ..core.weights import Logs, effective_size, log_total, normalised, systematic
 from ..traces.runner import TraceSampler
 from .differential_evolution import MOVES, Key, Outcome, Particle, Piece, Round, TemperedTarget
 
@@ -155,14 +154,17 @@ class TemperedSMC(TraceSampler):
     def arrived(self) -> bool:
         return self.round.target.power == 1
 
+    def likelihoods(self) -> tuple[int, Logs]:
+        return Weights.of([particle.likelihood for particle in self.population]).dominant()
+
     def rise(self) -> tuple[TemperedTarget, Logs]:
         """The next target, and the population's log weights for it."""
-        self.hits, logs = dominant([particle.likelihood for particle in self.population])
+        self.hits, logs = self.likelihoods()
         alive = logs[logs > -INF]
         power = self.round.target.power
 
         def enough(rise: float) -> bool:
-            return effective_size(normalised(rise * alive)) >= self.threshold * len(alive)
+            return Weights(rise * alive).effective_size() >= self.threshold * len(alive)
 
         if enough(1 - power):
             return TemperedTarget(1), (1 - power) * logs
@@ -177,11 +179,11 @@ class TemperedSMC(TraceSampler):
     def starts(self) -> list[Particle]:
         """Move on to the next target, and draw the particles from which its chains start."""
         target, logs = self.rise()
-        self.log_evidence += log_total(logs) - log(len(logs))
-        weights, source = normalised(logs), self.source
+        weights = Weights(logs)
+        self.log_evidence += float(weights.log_mean())
 
         def drawn(count: int) -> list[Particle]:
-            chosen = systematic(weights, count, source.uniform()).tolist()
+            chosen = weights.draw(count, self.source.uniform())
             return [self.population[index] for index in chosen]
 
         guides = tuple(particle.point() for particle in drawn(GUIDES))
@@ -208,11 +210,9 @@ class TemperedSMC(TraceSampler):
 
     def current(self) -> Draws:
         ends = [particle.end for particle in self.population]
-        hits = dominant([particle.likelihood for particle in self.population])
-        log_weights = [
-            weight(hits[0], self.log_evidence) if each > -INF else -INF for each in hits[1]
-        ]
-        draws = self.weighted(ends, log_weights, len(ends))
+        hits, logs = self.likelihoods()
+        log_weights = [weight(hits, self.log_evidence) if each > -INF else -INF for each in logs]
+        draws = self.weighted(ends, Weights.of(log_weights), len(ends))
         if self.best:
             draws.best = self.best.end[LOG_JOINT], self.result(self.best.end)
         return draws
@@ -256,7 +256,7 @@ class TemperingStatistics(Statistics):
         finals = [final for part in parts for final in part.finals]
         sizes, logs = np.array(finals or [(part.chains, 0) for part in parts]).T
         # Populations count by their evidence, where they have one.
-        shares = normalised(logs * (answer.log_evidence is not None))
+        shares = Weights(logs * (answer.log_evidence is not None)).shares()
         answer.statistics["ess"] = float(1 / (shares**2 / sizes).sum())
         if stage := next((part.stage for part in parts if part.stage), None):
             answer.doubt(Doubt.BURN_IN, f"These draws are not yet the posterior: {stage}.")

@@ -16,7 +16,7 @@ from ....stdlib.random import Source
 from ....stdlib.registry import Effect
 from ....stdlib.values import Map, Seq, Table, Value, Vector, is_lazy, list_of, vector_of
 from ....stdlib.values.interfaces import Stateful
-from ....stdlib.weights import LogWeight, dominant
+from ....stdlib.weights import Weights
 from ...compiler.programs import Model
 from ...posterior.draws import Draws
 from ...posterior.findings import NOTES, Notes
@@ -43,6 +43,8 @@ class Runner:
         self.run = Run(source)
         self.search = InitialSearch()
         self.remembers = bool(model.effect & Effect.MEMORY)
+        self.is_repeatable = not model.effect & (Effect.RANDOM | Effect.EFFECTFUL)
+        """Whether a run's choices fix all that it does."""
         self._lends_memory = bool(model.escaping & Effect.MEMORY)
         with located(model.query.position):
             self.start = model.starter(mode, model.keeps and self.records)
@@ -79,9 +81,9 @@ class Runner:
             predicts.append(made)
         return Draws(values, predicts=predicts if any(predicts) else None)
 
-    def weighted(self, ends: Sequence[Pause], log_weights: Sequence[LogWeight], runs: int) -> Draws:
+    def weighted(self, ends: Sequence[Pause], weights: Weights, runs: int) -> Draws:
         """Weighted draws, out of so many runs of a program that drew its own choices."""
-        hits, logs = dominant(log_weights)
+        hits, logs = weights.dominant()
         if not (alive := logs > -np.inf).all():
             ends, logs = [ends[index] for index in np.flatnonzero(alive).tolist()], logs[alive]
         draws = self.draws(ends, logs)
@@ -96,7 +98,7 @@ class Runner:
 
 
 class TraceSampler(Runner, Sampler):
-    pass
+    """A sampler that works on the paused runs of its own model."""
 
 
 def _settled(value: Value, memory: list[Table]) -> Value:

@@ -13,7 +13,7 @@ from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import MISSING, Value
-from ....stdlib.weights import LogWeight
+from ....stdlib.weights import LogWeight, Weights
 from ...compiler.programs import Model
 from ...posterior.draws import Draws
 from ...runtime.error_positions import located
@@ -153,7 +153,7 @@ class UserSampler(TraceSampler):
             self.finished = True
         if self.finished and not self.search.found:
             raise LambethError("the algorithm ended without a run that has any weight")
-        draws = self.weighted(ends, log_weights, attempts * self.evidence)
+        draws = self.weighted(ends, Weights.of(log_weights), attempts * self.evidence)
         if self.markov:
             draws.log_weights = None
         return draws

@@ -37,7 +37,7 @@ from ....stdlib.values import (
     map_of,
     truthy,
 )
-from ....stdlib.weights import dominant
+from ....stdlib.weights import Weights
 from ...compiler.programs import Model
 from ...posterior.answers import Answer
 from ...posterior.draws import Draws, concatenate
@@ -178,8 +178,8 @@ class BBVB(TraceSampler):
         mixture = np.logaddexp(log(DEFENSIVE), log(1 - DEFENSIVE) - ratios).tolist()
         log_weights = [seen - each for seen, each in zip(observed, mixture, strict=True)]
         if defensive < self.size:
-            self.learn(dominant(observed[defensive:])[1] + ratios[defensive:])
-        return self.labelled(self.weighted(ends, log_weights, self.size))
+            self.learn(Weights.of(observed[defensive:]).dominant()[1] + ratios[defensive:])
+        return self.labelled(self.weighted(ends, Weights.of(log_weights), self.size))
 
     def learn(self, rewards: NDArray[np.float64]) -> None:
         self.batches += 1

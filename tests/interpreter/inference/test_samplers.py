@@ -10,7 +10,8 @@ from helpers import inferred
 
 import lambeth
 from lambeth.interpreter.inference.mcmc import almh
-from lambeth.interpreter.inference.particles import ais, conditional_smc, pgas
+from lambeth.interpreter.inference.particles import ais, pgas
+from lambeth.stdlib.weights import ListWeights
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -80,7 +81,7 @@ def test_no_bias_with_the_fewest_particles(algorithm):
 
 
 def forget_scale(monkeypatch):
-    monkeypatch.setattr(conditional_smc, "weight", lambda hits, log: 0.0)
+    monkeypatch.setattr(ListWeights, "log_mean", lambda weights: 0.0)
 
 
 def always_graft(monkeypatch):

@@ -15,7 +15,8 @@ from lambeth.interpreter.inference.core import initial_search
 from lambeth.interpreter.inference.mcmc import graph_mh_steps
 from lambeth.interpreter.inference.mcmc.gibbs import Gibbs
 from lambeth.interpreter.inference.mcmc.graph_mh import GraphLMH, GraphRMH
-from lambeth.interpreter.inference.particles.graph_smc import GraphSMC, _Run
+from lambeth.interpreter.inference.particles.graph_smc import GraphParticles, GraphSMC
+from lambeth.interpreter.inference.core.particles import Sweep
 from lambeth.interpreter.staging import loops
 from lambeth.stdlib.random import Source
 
@@ -47,9 +48,9 @@ def check_particles(graph):
     job = GraphSMC(graph, Source(1))
     sweep = job.compiled
     sweep.stops = [stop._replace(drops=[]) for stop in sweep.stops]
-    run = _Run(job, 21)
-    if run.finish(threshold=0.9):
-        rows, logs, joints, _, _ = run.results()
+    run = GraphParticles(job, 21)
+    if Sweep(run, job.uniform, job.search, threshold=0.9).complete():
+        rows, logs, joints, _, _ = run.columns()
         run.population.update([*run.population.rows])
         place = int(logs.argmax())
         contents = sweep.entries.contents(run.population.particle(place))

@@ -1,0 +1,22 @@
+"""The one place where samplers of open-ended programs get their populations and chains.
+
+The drivers use only the protocols of what is made here, so another back end is chosen here too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...runtime.pauses import Pause
+from .populations import TraceParticles, TracePaths
+from .runner import Runner
+
+
+def new_particles(runner: Runner, size: int, *, paced: bool = False) -> TraceParticles:
+    """A population for SMC. A `paced` one reports its progress and can finish early."""
+    return TraceParticles(runner, size, paced=paced)
+
+
+def new_paths(runner: Runner, size: int, retained: Sequence[Pause]) -> TracePaths:
+    """A population for conditional SMC, given a path from an earlier one or an empty one."""
+    return TracePaths(runner, size, retained)

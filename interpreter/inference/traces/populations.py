@@ -1,0 +1,189 @@
+"""Paused runs as `Particles`. Each goes from observe to observe, and waits at its end."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ....stdlib.errors import LambethError
+from ....stdlib.random import Source
+from ....stdlib.weights import Indices, ListWeights, Weights
+from ...posterior.draws import Draws
+from ...runtime.clock import now
+from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
+from ...syntax.core_tree import Site
+from ..core.particles import BARRIER, Particles
+from .runner import Runner
+
+_LONGEST_LIST = 100
+_PROBE_SECONDS = 0.25
+"""After so long, one more run is made to count the observes, for the sake of progress."""
+_RESUME = itemgetter(RESUME)
+
+
+class TraceParticles(Particles):
+    """Unless it is `paced`, it reports no progress and does not track its root ancestors."""
+
+    passed = observes = 0
+    hurried_seconds = 0.0
+
+    def __init__(self, runner: Runner, size: int, *, paced: bool = False) -> None:
+        self.runner, self.size, self.paced = runner, size, paced
+        self.pauses: list[Pause] = []
+        self.roots = np.arange(size) if paced else None
+        in_arrays = paced or size > _LONGEST_LIST
+        self.weights = Weights(np.zeros(size)) if in_arrays else ListWeights([0.0] * size)
+
+    def started(self, count: int) -> list[Pause]:
+        start, run = self.runner.start, self.runner.run
+        return [start(run) for _ in range(count)]
+
+    def resumed(self, pauses: list[Pause]) -> list[Pause]:
+        """Each run at its next pause. One that had ended has no further weight."""
+        run = self.runner.run
+        return [
+            each[0](run, each, None) if each[0] else _weighed(each) if each[3] else each
+            for each in pauses
+        ]
+
+    def advance(self) -> Iterator[float | None]:
+        self.began = now()
+        while True:
+            if self.hurried_seconds:
+                self._hurried_stage()
+            elif self.paced:
+                yield from self._paced_stage()
+            else:
+                self.pauses = self.resumed(self.pauses) if self.passed else self.started(self.size)
+            self.passed += 1
+            self.weights.multiply([each[3] for each in self.pauses])
+            if not any(map(_RESUME, self.pauses)):
+                return
+            yield BARRIER
+
+    def _paced_stage(self) -> Iterator[float]:
+        # The first runs are kept as they come, so that `finish_early` has something to finish.
+        moved, chunk = [] if self.passed else self.pauses, max(self.size // 100, 8)
+        for first in range(0, self.size, chunk):
+            last = min(first + chunk, self.size)
+            moved += (
+                self.resumed(self.pauses[first:last]) if self.passed else self.started(last - first)
+            )
+            if not self.observes and now() > self.began + _PROBE_SECONDS:
+                self.observes = _count_observes(self.runner)
+            stages = self.passed + last / self.size
+            yield stages / (max(self.observes, stages, 1) + 0.05)
+        self.pauses = moved
+
+    def _hurried_stage(self) -> None:
+        """Dropping particles at random leaves the rest properly weighted."""
+        order = self.runner.source.generator.permutation(len(self.pauses))
+        self.select(order)
+        if self.passed:
+            self.hurried_stages += 1
+            left = max(self.observes - self.passed + self.hurried_stages, self.hurried_stages) + 1
+            moved, deadline = [], now() + self.hurried_seconds / left
+            for pause in self.pauses:
+                moved += self.resumed([pause])
+                if now() > deadline:
+                    break
+            self.select(np.arange(len(moved)))
+            self.pauses = moved
+        self.weights.keep(order[: len(self.pauses)])
+
+    def finish_early(self, seconds: float) -> bool:
+        self.hurried_seconds, self.hurried_stages = seconds, 0
+        return bool(self.pauses)
+
+    def select(self, ancestors: Indices) -> None:
+        rows = ancestors if isinstance(ancestors, list) else ancestors.tolist()
+        self.pauses = [*map(self.pauses.__getitem__, rows)]
+        if self.roots is not None:
+            self.roots = self.roots[ancestors]
+
+    def root_ancestors(self) -> ArrayLike:
+        assert self.roots is not None
+        return self.roots
+
+    def failure(self) -> Site | None:
+        site: Site | None = self.pauses[0][RESULT]
+        return site
+
+    def results(self) -> Draws:
+        return self.runner.weighted(self.pauses, self.weights.as_arrays(), len(self.pauses))
+
+    def drawn_ends(self, count: int) -> list[Pause]:
+        """Finished runs of equal weight, drawn from the population."""
+        rows = self.weights.draw(count, self.runner.source.uniform())
+        return [*map(self.pauses.__getitem__, rows)]
+
+
+class TracePaths(TraceParticles):
+    """Particles that remember their earlier pauses, of which the first may retrace a `retained`
+    path. That path's pauses are simply used again, so nothing in it runs twice."""
+
+    weights: ListWeights
+
+    def __init__(self, runner: Runner, size: int, retained: Sequence[Pause] = ()) -> None:
+        self.runner, self.conditional = runner, bool(retained)
+        self.future = list(reversed(retained))
+        """What is left of the retained path, its next pause last."""
+        first = [self.future.pop()] if retained else []
+        first += self.started(size - len(first))
+        self.lineages: list[tuple[Pause, Any]] = [(pause, None) for pause in first]
+        """Each particle, with the lineage of its parent."""
+        self.weights = ListWeights([pause[3] for pause in first], multinomial=self.conditional)
+
+    def advance(self) -> Iterator[float | None]:
+        run, future, lineages, logs = self.runner.run, self.future, self.lineages, self.weights.logs
+        others = range(self.conditional, len(logs))
+        running = any(pause[0] for pause, _ in lineages)
+        while running:
+            yield BARRIER
+            if future:
+                lineages[0] = (pause := future.pop()), lineages[0]
+                logs[0] += pause[3]
+            running = bool(future)
+            for index in others:
+                lineage = lineages[index]
+                pause = lineage[0]
+                if pause[0]:
+                    pause = pause[0](run, pause, None)
+                    lineages[index] = pause, lineage
+                    logs[index] += pause[3]
+                    if pause[0]:
+                        running = True
+        self.pauses = [pause for pause, _ in lineages]
+
+    def select(self, ancestors: Indices) -> None:
+        self.lineages[:] = itemgetter(*ancestors)(self.lineages)
+
+    def drawn_path(self) -> list[Pause]:
+        """Every pause of one finished run, which is drawn by weight."""
+        lineage, path = self.lineages[self.weights.draw(1, self.runner.source.uniform())[0]], []
+        while lineage:
+            pause, lineage = lineage
+            path.append(pause)
+        return path[::-1]
+
+
+def _weighed(end: Pause) -> Pause:
+    """A finished run, without the weight that has been counted."""
+    return *end[:LOG_WEIGHT], 0.0, *end[LOG_WEIGHT + 1 :]
+
+
+def _count_observes(runner: Runner) -> int:
+    """The pauses of one run. A run with effects is not made just to count them."""
+    if not runner.is_repeatable:
+        return 1
+    probe, count = Runner(runner.model, Source(0), Mode.WEIGHTS), 0
+    with suppress(LambethError), probe.running() as run:
+        pause = probe.start(run)
+        while pause[RESUME]:
+            pause, count = pause[RESUME](run, pause, None), count + 1
+    return max(count, 1)

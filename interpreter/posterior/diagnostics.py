@@ -156,7 +156,9 @@ class Diagnostics:
         if self.draws.log_weights is None:
             return chains
         pairs = zip(chains, self.by_chain(self.weights), strict=True)
-        return np.stack([each[systematic_resample(masses, len(each), 0.5)] for each, masses in pairs])
+        return np.stack(
+            [each[systematic_resample(masses, len(each), 0.5)] for each, masses in pairs]
+        )
 
     @cached_property
     def _part_mixing(self) -> list[tuple[SampledPart, Mixing]]:

@@ -11,8 +11,8 @@ import numpy as np
 
 from ...stdlib.errors import LambethError
 from ...stdlib.values import Char, Keyword, Map, Symbol, Value, realize, show, vector_of
-from ..runtime.python_values import to_python
 from ...stdlib.weights import systematic_resample
+from ..runtime.python_values import to_python
 from .answers import Answer
 from .diagnostics import Diagnostics
 from .draws import Draws
@@ -98,7 +98,9 @@ def inference_data(
     if draws.log_weights is not None:
         worth = min(fitted.ess, health.ess or inf) if fitted.ess else max(len(draws), _EXACT_DRAWS)
         count, generator = max(round(worth), 1), np.random.default_rng(0)
-        chosen = generator.permutation(systematic_resample(health.weights, count, generator.random()))
+        chosen = generator.permutation(
+            systematic_resample(health.weights, count, generator.random())
+        )
 
     def chains(column: Array) -> Array:
         return health.by_chain(column) if chosen is None else column[chosen][None]

@@ -11,10 +11,10 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from ..data.writing import name_of, plain_text
-from ..weights import effective_size
 from ..errors import LambethError
 from ..options import real, whole
 from ..values import Collection, Value, brief, realize
+from ..weights import effective_size
 from .marks import Array, Bounds, Color, Mark, Panel
 from .plot import Plot, compose
 
@@ -223,9 +223,6 @@ def _weighted_values(values: Value, weights: Value) -> tuple[Array, Array, float
     if not kept.any():
         raise LambethError("there are no finite values to plot")
     return xs[kept], masses[kept], float(masses[~np.isnan(xs)].sum())
-
-
-
 
 
 def _edges(xs: Array, masses: Array, low: float, high: float, bins: int | None) -> Array:

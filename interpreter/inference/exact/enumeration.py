@@ -221,7 +221,11 @@ class Enumeration(Runner):
                 raise impossible(self.failure)
             table = self.table()
             self.keeper = Keeper() if self.model.keeps else None
-            runs = self.weighted(self.ends, Weights.of(self.joints), 1).with_choices() if self.keeper else None
+            runs = (
+                self.weighted(self.ends, Weights.of(self.joints), 1).with_choices()
+                if self.keeper
+                else None
+            )
         answer = Answer(
             [table], exact=True, statistics={"runs": len(self.ends), "left_out": left_out}
         )

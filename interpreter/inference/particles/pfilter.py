@@ -66,7 +66,8 @@ class PFilter(SMC):
             particles = OnlineParticles(self)
             sweep = Sweep(particles, self.uniform, self.search, self.threshold)
             for _ in sweep.stages():
-                self.search.found |= bool(self.predicts)
+                if self.predicts:
+                    self.search.found = True
                 yield []
             yield particles.drawn_ends(self.size) if sweep.log_evidence > -INF else []
 
@@ -80,26 +81,31 @@ class OnlineParticles(TraceParticles):
         super().__init__(runner, runner.size)
 
     def advance(self) -> Iterator[float | None]:
-        for _ in super().advance():
-            if self.size > 1:
-                yield BARRIER
-            yield 0.0
+        run, start, running = self.runner.run, self.runner.start, True
+        logs: Any = self.weights.logs
+        self.pauses = [()] * self.size
+        while running:
+            running, pauses = False, self.pauses
+            for index, pause in enumerate(pauses):
+                if not pause or pause[0]:
+                    pause = pause[0](run, pause, None) if pause else start(run)
+                    if type(score := pause[LOG_WEIGHT]) is Weight:
+                        message = "pfilter cannot weigh point masses before the run ends; use smc"
+                        raise Unsupported(message, self.runner.model.query.position)
+                    logs[index] += score
+                    if pause[0]:
+                        running = True
+                    if run.memory is not EMPTY_MEMORY and (pause[0] or score == -INF):
+                        pause = self.without_predicts(pause)
+                    pauses[index] = pause
+            if running:
+                if self.size > 1:
+                    yield BARRIER
+                yield 0.0
 
-    def started(self, count: int) -> list[Pause]:
-        return [self.emptied(self.runner.start(self.runner.run)) for _ in range(count)]
-
-    def resumed(self, pauses: list[Pause]) -> list[Pause]:
-        run = self.runner.run
-        return [self.emptied(each[0](run, each, None)) if each[0] else each for each in pauses]
-
-    def emptied(self, pause: Pause) -> Pause:
-        """The particle that has just paused or died, without its predicts, which are given out."""
-        if type(pause[LOG_WEIGHT]) is Weight:
-            message = "pfilter cannot weigh point masses before the run ends; use smc"
-            raise Unsupported(message, self.runner.model.query.position)
+    def without_predicts(self, pause: Pause) -> Pause:
+        """The particle that has just paused or died, once its predicts have been given out."""
         memory = self.runner.run.memory
-        if memory is EMPTY_MEMORY or not (pause[0] or pause[LOG_WEIGHT] == -INF):
-            return pause
         if not (predicts := memory.find(PREDICTS, None)):
             return pause
         self.runner.predicts.append(predicts)

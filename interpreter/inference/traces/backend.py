@@ -11,9 +11,14 @@ from ...runtime.pauses import Pause
 from .populations import TraceParticles, TracePaths
 from .runner import Runner
 
+_FEW = 30
+"""So few particles are quicker to move one by one than a generation at a time."""
+
 
 def new_particles(runner: Runner, size: int, *, paced: bool = False) -> TraceParticles:
     """A population for SMC. A `paced` one reports its progress and can finish early."""
+    if size <= _FEW and not paced:
+        return TracePaths(runner, size)
     return TraceParticles(runner, size, paced=paced)
 
 

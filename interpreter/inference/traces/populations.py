@@ -29,6 +29,7 @@ _RESUME = itemgetter(RESUME)
 class TraceParticles(Particles):
     """Unless it is `paced`, it reports no progress and does not track its root ancestors."""
 
+    paced = False
     passed = observes = 0
     hurried_seconds = 0.0
 

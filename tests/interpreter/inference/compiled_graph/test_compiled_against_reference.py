@@ -12,11 +12,11 @@ from staged import Staged, assert_close, plain
 
 from lambeth import LambethError, Unsupported
 from lambeth.interpreter.inference.core import initial_search
+from lambeth.interpreter.inference.core.particles import Sweep
 from lambeth.interpreter.inference.mcmc import graph_mh_steps
 from lambeth.interpreter.inference.mcmc.gibbs import Gibbs
 from lambeth.interpreter.inference.mcmc.graph_mh import GraphLMH, GraphRMH
 from lambeth.interpreter.inference.particles.graph_smc import GraphParticles, GraphSMC
-from lambeth.interpreter.inference.core.particles import Sweep
 from lambeth.interpreter.staging import loops
 from lambeth.stdlib.random import Source
 

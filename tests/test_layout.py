@@ -135,3 +135,19 @@ def test_a_branch_on_a_message_is_seen(body):
 def test_no_test_module_imports_another():
     importing = re.compile(r"^\s*(from|import) test_", re.MULTILINE)
     assert [path for path in ROOT.glob("tests/**/*.py") if importing.search(path.read_text())] == []
+
+
+def walks_plates(node):
+    match node:
+        case ast.Name(id="Plate") | ast.Attribute(attr="Plate" | "recurrences"):
+            return True
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
+            return name in ("statements", "stores_made")
+    return False
+
+
+def test_engines_read_factors_and_never_walk_plates():
+    walkers = {
+        module[:2] for module, path in MODULES.items() if any(map(walks_plates, nodes_of(path)))
+    }
+    assert walkers == {("interpreter", "graph"), ("interpreter", "staging")}

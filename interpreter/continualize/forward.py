@@ -7,7 +7,8 @@ the same random numbers in both programs and under all offsets, whichever branch
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import chain, islice
 from math import prod
 from typing import NamedTuple
@@ -18,11 +19,18 @@ from ...stdlib.numeric import INF, NAN
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Map, Sequential, Value, show
 from ..graph.densities import new_choice
+from ..graph.factors import (
+    AnyFactor,
+    PlateHeader,
+    flatten,
+    variables,
+)
 from ..graph.nodes import (
     TRUE,
     Axis,
     Data,
     Node,
+    Recurrence,
     Store,
     all_of,
     apply,
@@ -42,15 +50,10 @@ from ..graph.statements import (
     Law,
     MixtureLaw,
     Observation,
-    Plate,
-    Statement,
     Weighting,
-    nodes_in,
-    statements,
-    stores_made,
 )
 from ..graph.symbolic_values import GuardedUnion, SymbolicSequence, Unknown, is_known, nodes_of
-from ..inference.compiled_graph.lowering import advancing, drawing, guarded
+from ..inference.compiled_graph.lowering import advancing, drawing, guarded, lowered
 from ..llvm import FLOATS, INTS, SOURCE, Array, Floats, Ints, LLVMModule, NativeSource, jit
 from ..llvm.graph_emitter import GraphEmitter
 from ..llvm.steps import Buffer, LoopStep, Step, Workspace, Write
@@ -92,7 +95,11 @@ class Forward:
         self._lines: dict[int, list[Site]] = defaultdict(list)
         self._row, self._seeds = Buffer(float, (2**20,)), Buffer(int, (4,))
         self._fault, self._width = Buffer(float), 1
-        steps = [Write(self._fault, (), constant(-1.0)), *self._block(graph.body, (), 1)]
+        self._factors, self._detached = flatten(graph.body), cache(self._is_detached)
+        steps = [
+            Write(self._fault, (), constant(-1.0)),
+            *lowered(self._factors, self._lower, self._loop),
+        ]
         parts = chain(_parts("result", graph.result), _parts("predicts", graph.predicts))
         steps += (self._record(Quantity(label), node) for label, node in islice(parts, _MOST_PARTS))
         self._compile([*steps, Write(self._row, (constant(0),), read(self._fault))])
@@ -118,56 +125,39 @@ class Forward:
         values = {quantity: table[:, rows] for quantity, rows in self.rows.items()}
         return ForwardDraws(values, table[:, 0])
 
-    def _block(
-        self, body: Iterable[Statement], plates: tuple[Axis, ...], passes: int
-    ) -> Iterator[Step]:
-        recorded = all_of(
-            index(axis).equals(self._chosen(axis, depth)) for depth, axis in enumerate(plates)
-        )
-        for each in body:
-            if isinstance(each, Plate):
-                axis, alone = each.axis, self._is_detached(each)
-                inner = [
-                    *self._block(each.body, (*plates, axis), passes * (1 if alone else axis.size))
-                ]
-                inner += advancing(each.recurrences)
-                chosen = self._chosen(axis, len(plates))
-                if inner:
-                    yield (
-                        LoopStep(axis, inner, start=chosen, stop=chosen + 1, typical=1)
-                        if alone
-                        else LoopStep(axis, inner)
-                    )
-            elif isinstance(each, Check):
-                first = each.fails & (read(self._fault) < 0.0)
-                yield Write(
-                    self._fault, (), select(first, float(len(self.checks)), read(self._fault))
-                )
-                self.checks.append(each)
-            elif isinstance(each, Choice):
-                self.work += passes * prod(axis.size for axis in each.event)
-                yield from guarded(each.guard, [*self._seeding(each.site, plates), *drawing(each)])
-            else:
-                self.work += 1
-                yield from guarded(each.guard & recorded, self._weighing(each, plates))
+    def _lower(self, factor: AnyFactor) -> Sequence[Step]:
+        each, axes = factor.statement, factor.axes
+        if isinstance(each, Recurrence):
+            return advancing(factor)
+        if isinstance(each, Check):
+            first, number = each.fails & (read(self._fault) < 0.0), float(len(self.checks))
+            self.checks.append(each)
+            return [Write(self._fault, (), select(first, number, read(self._fault)))]
+        if isinstance(each, Choice):
+            looped = (plate.axis for plate in factor.plates if not self._detached(plate))
+            self.work += prod(axis.size for axis in (*looped, *each.event))
+            return guarded(each.guard, [*self._seeding(each.site, axes), *drawing(each)])
+        self.work += 1
+        recorded = all_of(index(plate.axis).equals(self._chosen(plate)) for plate in factor.plates)
+        return guarded(each.guard & recorded, self._weighing(each, axes))
 
-    def _chosen(self, axis: Axis, depth: int) -> Node:
-        return apply(
-            "mod", apply("floordiv", read(self._seeds, 3), 1009 ** min(depth, 4)), axis.size
-        )
+    def _loop(self, plate: PlateHeader, inner: list[Step]) -> list[Step]:
+        if not self._detached(plate):
+            return [LoopStep(plate.axis, inner)]
+        chosen = self._chosen(plate)
+        return [LoopStep(plate.axis, inner, start=chosen, stop=chosen + 1, typical=1)]
 
-    def _is_detached(self, plate: Plate) -> bool:
-        """Whether nothing needs its other passes, so that a run costs the same for any data."""
-        inside = {each for each, _ in statements([plate])}
-        others = [each for each, _ in statements(self._graph.body) if each not in inside]
+    def _chosen(self, plate: PlateHeader) -> Node:
+        """The pass of a plate that this run records."""
+        digits = apply("floordiv", read(self._seeds, 3), 1009 ** min(plate.depth, 4))
+        return apply("mod", digits, plate.axis.size)
+
+    def _is_detached(self, plate: PlateHeader) -> bool:
+        """Whether one pass of a plate is enough, so that a run costs the same for any data."""
+        inside = variables([each for each in self._factors if plate in each.plates])
         roots = nodes_of((self._graph.result, self._graph.predicts))
-        for each in others:
-            roots += (
-                [state.step for state in each.recurrences]
-                if isinstance(each, Plate)
-                else nodes_in(each)
-            )
-        return not plate.sequential and set(stores_made([plate])).isdisjoint(stores_read(roots))
+        roots += (node for each in self._factors if plate not in each.plates for node in each.nodes)
+        return not plate.sequential and set(inside).isdisjoint(stores_read(roots))
 
     def _seeding(self, site: Site, plates: tuple[Axis, ...]) -> list[Step]:
         """Products of random odd words, which wrap round, are as good as independent."""

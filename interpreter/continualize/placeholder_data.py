@@ -9,9 +9,12 @@ from itertools import product
 from ...stdlib.errors import Unsupported
 from ...stdlib.values import MISSING, Value, Vector
 from ..graph import Graph
-from ..graph.nodes import FALSE, read
+from ..graph.factors import (
+    flatten,
+)
+from ..graph.nodes import FALSE, Recurrence, read
 from ..graph.rewrite import stores_read
-from ..graph.statements import Check, Observation, Plate, Weighting, nodes_in, statements
+from ..graph.statements import Check, Observation, Weighting, nodes_in
 from ..graph.symbolic_values import Unknown, column, nodes_of
 from ..llvm.steps import Buffer
 from ..runtime.functions import Query
@@ -46,9 +49,9 @@ def example(query: Query, parameters: Value) -> Value:
 def _only_observes(graph: Graph) -> bool:
     """How many data there are may decide which statements happen, and nothing else."""
     used, guards, observed = nodes_of((graph.result, graph.predicts)), [], []
-    for each, _ in statements(graph.body):
-        if isinstance(each, Plate):
-            used += (state.step for state in each.recurrences)
+    for factor in flatten(graph.body):
+        if isinstance(each := factor.statement, Recurrence):
+            used.append(each.step)
         elif not isinstance(each, Check):
             guards.append(each.guard)
             used += [each.log_weight] if isinstance(each, Weighting) else nodes_in(each.law)

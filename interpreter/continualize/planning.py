@@ -13,6 +13,7 @@ from ...stdlib.registry import primitive_of
 from ...stdlib.values import Value
 from ..expander.base_measures import as_written
 from ..graph.densities import is_discrete
+from ..graph.factors import flatten
 from ..graph.nodes import Apply, Constant, Node, Read, Sum
 from ..graph.rewrite import random_nodes, stores_read, walk
 from ..graph.statements import (
@@ -22,9 +23,7 @@ from ..graph.statements import (
     DiscreteLaw,
     MixtureLaw,
     Observation,
-    Plate,
     nodes_in,
-    statements,
 )
 from ..graph.symbolic_values import nodes_of
 from ..staging.primitives import unmet_needs
@@ -76,7 +75,7 @@ class RelaxationPlan:
         self._read_trees()
         atoms = {site.position for site in self.makers if "dirac" in self._families(site)}
         self.flow = Dataflow(program.query, argument, atoms)
-        listed = (each for each, _ in statements(self.flow.graph.body))
+        listed = (each.statement for each in flatten(self.flow.graph.body))
         self._scored = [each for each in listed if isinstance(each, Choice | Observation)]
         self.sites: dict[Position, core_tree.Site] = {}
         """The places that are relaxed."""
@@ -227,11 +226,8 @@ class RelaxationPlan:
         results = [call.result for calls in tests.values() for call in calls]
         corrected = set(walk(nodes_of(tuple(results))))
         roots = nodes_of((graph.result, graph.predicts))
-        for each, _ in statements(graph.body):
-            if isinstance(each, Plate):
-                roots += (state.step for state in each.recurrences)
-            elif not isinstance(each, Check):
-                roots += nodes_in(each)
+        for factor in flatten(graph.body):
+            roots += [] if isinstance(factor.statement, Check) else factor.nodes
         for node in random_nodes(roots):
             op = node.op if type(node) is Apply else None
             if type(node) is Read or op == "pick":

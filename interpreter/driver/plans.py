@@ -167,13 +167,14 @@ def _is_small(planned: Plan, request: Request) -> bool:
 
 def _microseconds_a_run(graph: Graph) -> float:
     """About how many microseconds one run takes on traces."""
+    from ..graph.factors import flatten
     from ..graph.result_layout import ResultLayout
     from ..graph.rewrite import walk
-    from ..graph.statements import nodes_in, statements
 
-    events = sum(prod(each.axis.size for each in plates) for _, plates in statements(graph.body))
+    factors = flatten(graph.body)
+    events = sum(each.passes for each in factors)
     returned = ResultLayout(Vector((graph.result, graph.predicts))).outputs
-    nodes = walk(chain(*map(nodes_in, graph.body), (each.element for each in returned)))
+    nodes = walk(chain(*(each.nodes for each in factors), (each.element for each in returned)))
     return events + sum(prod(axis.size for axis in node.axes) for node in nodes) / 10
 
 

@@ -10,40 +10,33 @@ from ...stdlib.numeric import INF
 from ...stdlib.registry import OPERATIONS
 from .bijectors import bounds
 from .densities import is_discrete, log_density
+from .factors import Factors, Scored, of_kind, scored
 from .nodes import NEVER, Apply, Constant, Node, Read, Recurrence, Store, constant, operands_of
 from .rewrite import replacement, walk
 from .statements import (
     Choice,
     DefdistLaw,
-    Graph,
     Law,
     MixtureLaw,
     Observation,
-    Plate,
     TruncatedLaw,
     Weighting,
     nodes_in,
-    statements,
 )
 
-Scored = Choice | Observation | Weighting
 
-
-class Jumps:
-    def __init__(self, graph: Graph) -> None:
-        self._moving: set[Node | Store] = {each for each in graph.choices if each.kind is float}
+class Discontinuities:
+    def __init__(self, factors: Factors) -> None:
+        choices = (each.statement for each in of_kind(factors, Choice))
+        self._moving: set[Node | Store] = {each for each in choices if each.kind is float}
         self._jumping: set[Node | Store] = set()
         self._seen: set[Node] = set()
-        listed = [each for each, _ in statements(graph.body)]
-        self._follow([state for p in listed if isinstance(p, Plate) for state in p.recurrences])
-        self.statements = [
-            each for each in listed if isinstance(each, Scored) and self._has_jump(each)
-        ]
-        """Those whose weight may jump, to another finite value or to zero."""
-        rough = set(self.statements)
-        around = (plates for each, plates in statements(graph.body) if each in rough)
-        self.count = sum(math.prod(plate.axis.size for plate in plates) for plates in around)
-        """Of all their passes."""
+        self._follow([each.statement for each in of_kind(factors, Recurrence)])
+        rough = [each for each in scored(factors) if self._has_jump(each.statement)]
+        self.statements = [each.statement for each in rough]
+        """The statements whose weight may jump, to another finite value or to zero."""
+        self.count = sum(each.passes for each in rough)
+        """How many passes those statements have in all."""
 
     def moves(self, node: Node) -> bool:
         """Whether a node depends on a continuous choice."""

@@ -16,12 +16,16 @@ from ...stdlib.random import Source
 from ...stdlib.values import MISSING, Value, realize, vector_of
 from ...stdlib.values.maps import nested_vectors
 from ..graph.evaluation import values_of
+from ..graph.factors import (
+    flatten,
+    program_order,
+)
 from ..graph.nodes import Axis, Node
 from ..graph.rewrite import NodeArray as Nodes
 from ..graph.rewrite import substitution
 from ..graph.statements import Choice, DiscreteLaw, Graph
 from ..graph.symbolic_values import column, mapped, unknown
-from ..inference.compiled_graph.observations import along, program_order
+from ..inference.compiled_graph.observations import along
 from ..inference.compiled_graph.recorder import recomputed
 from ..posterior.answers import Answer
 from ..posterior.draws import Columns
@@ -68,7 +72,7 @@ class ChoiceTable(NamedTuple):
 
 def table_of(graph: Graph) -> ChoiceTable:
     blocks, start, guard = [], 0, graph.width
-    entries, places = [np.zeros((0, 3), int)], dict(program_order(graph.body))
+    entries, places = [np.zeros((0, 3), int)], dict(program_order(flatten(graph.body)))
     kinds = {kind: name for name, kind in _KINDS.items()}
     for at, each in enumerate(graph.choices):
         passes, event = places[each].size, [axis.size for axis in each.event]

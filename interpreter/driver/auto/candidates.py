@@ -165,13 +165,13 @@ class ModelFeatures:
     @staticmethod
     def _has_parameters(graph: Graph) -> bool:
         """Whether a continuous choice comes before any evidence. Particles soon lose its spread."""
-        from ...graph.statements import Choice, Observation, statements
+        from ...graph.factors import by_plate, flatten, of_kind
+        from ...graph.statements import Choice, Observation
 
-        for statement in graph.body:
-            inner = [each for each, _ in statements([statement])]
-            if any(isinstance(each, Observation) for each in inner):
+        for _, group in by_plate(flatten(graph.body)):
+            if of_kind(group, Observation):
                 break
-            if any(isinstance(each, Choice) and each.kind is float for each in inner):
+            if any(each.statement.kind is float for each in of_kind(group, Choice)):
                 return True
         return False
 

@@ -8,6 +8,7 @@ fractions.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from math import ceil, comb, inf, log2
 
 import numpy as np
@@ -17,10 +18,11 @@ from ....stdlib.distributions.continuous import Laplace, UniformContinuous
 from ....stdlib.distributions.positive import Exponential, Gamma
 from ....stdlib.distributions.sampling import logistic
 from ....stdlib.errors import LambethError
+from ...graph.factors import ScoredFactor
 from ...graph.nodes import Constant, Node, constant
 from ...graph.rewrite import looked_up, vector
 from ...graph.statements import Choice, DiscreteLaw, nodes_in
-from ..exact.lowering import Step, add_choice
+from ..exact.lowering import add_choice
 from ..exact.problem import Problem, Values, add_coin
 from .comparators import Number
 from .grids import Grid, Warped
@@ -49,13 +51,18 @@ def is_exact(distribution: Distribution) -> bool:
 
 
 def blast(
-    problem: Problem, step: Step, distribution: Distribution, grid: Grid, bits: int, pieces: int
+    problem: Problem,
+    factor: ScoredFactor,
+    distribution: Distribution,
+    grid: Grid,
+    bits: int,
+    pieces: int,
 ) -> Number:
     """Add the coins of a choice, whose guard must already be rewritten."""
     low, high = grid.low, grid.high
     if type(distribution) is Gamma and is_exact(distribution):
         shape, rate = distribution.parameters
-        return _gamma(problem, step, shape, rate, high, bits)
+        return _gamma(problem, factor, shape, rate, high, bits)
     if type(distribution) is Laplace:
         centre = distribution.parameters[0]
         reach = max(centre - low, high - centre)
@@ -64,7 +71,7 @@ def blast(
         pieces = 1
     edges = np.linspace(low, high, min(pieces, 1 << bits) + 1)
     span = (high - low) / (len(edges) - 1)
-    piece = _listed(problem, step, _log_masses(distribution, edges))
+    piece = _listed(problem, factor, _log_masses(distribution, edges))
     near, far = (
         np.array([float(distribution.log_density(x)) for x in (edges[:-1] + share * span).tolist()])
         for share in (0.25, 0.75)
@@ -89,13 +96,13 @@ def _log_masses(distribution: Distribution, edges: Values) -> Values:
     return np.where(np.isnan(masses), -inf, masses)
 
 
-def _listed(problem: Problem, step: Step, logs: Values) -> Node:
+def _listed(problem: Problem, factor: ScoredFactor, logs: Values) -> Node:
     """A new choice of an int from 0, with these log masses."""
     law = DiscreteLaw(vector([*map(constant, np.exp(logs).tolist())]))
-    choice = Choice(step.statement.site, step.guard, law, int)
+    choice = Choice(factor.statement.site, factor.guard, law, int)
     choice.low, choice.high = 0, len(logs) - 1
     log = looked_up(choice.entry, logs) + 0.0 * choice.entry
-    add_choice(problem, Step(choice, step.order, step.guard, log), np.arange(len(logs)))
+    add_choice(problem, replace(factor, statement=choice).with_weight(log), np.arange(len(logs)))
     return choice.entry
 
 
@@ -116,7 +123,7 @@ def _digits(
 
 
 def _gamma(
-    problem: Problem, step: Step, shape: float, rate: float, high: float, bits: int
+    problem: Problem, factor: ScoredFactor, shape: float, rate: float, high: float, bits: int
 ) -> Number:
     parts, width = int(shape), high / 2**bits
     # The sum of the fractions has the Irwin-Hall density, tilted by the rate.
@@ -128,7 +135,7 @@ def _gamma(
     )
     masses = (density * np.exp(-rate * width * sums)) @ weights
     inside = parts * np.log(-np.expm1(-rate * high))
-    carry = _listed(problem, step, np.log(masses / masses.sum()) + inside)
+    carry = _listed(problem, factor, np.log(masses / masses.sum()) + inside)
     slopes = np.array([-rate])
     digits = [each for _ in range(parts) for each in _digits(problem, carry, slopes, width, bits)]
     return Number((carry + 0.5) * width, digits, width)

@@ -9,12 +9,13 @@ from ....stdlib.distributions import Distribution
 from ....stdlib.errors import Unsupported
 from ....stdlib.values import Vector
 from ...graph.densities import support
+from ...graph.factors import ScoredFactor
 from ...graph.nodes import Node, apply, constant, select
 from ...graph.rewrite import replacement, walk
-from ...graph.statements import Choice, nodes_in
+from ...graph.statements import Choice
 from ...posterior.draws import Path
 from ..exact.budget import DiagramBudget
-from ..exact.lowering import Step, UnrolledProgram, add_choice, add_evidence, bounded_domain
+from ..exact.lowering import UnrolledProgram, add_choice, add_evidence, bounded_domain
 from ..exact.parts import SymbolicPart, parts_of
 from ..exact.problem import Problem, Record, WeightTerm
 from .bit_encoding import blast, blastable
@@ -42,16 +43,16 @@ class Hybrid:
             Vector((program.graph.result, program.graph.predicts)), program.plain
         )
         written = [node for part in self.parts.values() for node in part.record]
-        written += (program.plain(node) for step in program.steps for node in _written(step))
-        self.tests = tests_among(written, (step.log for step in program.steps))
+        written += (program.plain(node) for factor in program.factors for node in _written(factor))
+        self.tests = tests_among(written, (factor.log_weight for factor in program.factors))
         self.fresh = fresh_terms(written)
 
     def coined(self, grids: Grids, pieces: int | None) -> Coined:
         """The choices that coins suit: those that are only added up and compared, with others of
         the kind. Any other use needs a row for every cell in any case."""
         found: dict[Node, Distribution] = {}
-        for step in self.program.steps:
-            choice = step.statement
+        for factor in self.program.factors:
+            choice = factor.statement
             if isinstance(choice, Choice) and (grid := grids.get(choice.entry)):
                 distribution = blastable(choice, grid, by_pieces=pieces is not None)
                 found |= {choice.entry: distribution} if distribution else {}
@@ -70,9 +71,9 @@ class Hybrid:
         return found
 
 
-def _written(step: Step) -> list[Node]:
+def _written(factor: ScoredFactor) -> list[Node]:
     """A statement's nodes, but for those that vary along a vector of weights."""
-    return [node for node in walk(nodes_in(step.statement)) if not node.axes]
+    return [node for node in walk(factor.nodes) if not node.axes]
 
 
 class Blasted:
@@ -99,16 +100,16 @@ class Blasted:
         """For each choice on a grid, whether it is made and its value."""
         self.widths: dict[Node, Node] = {}
         self.cells.expand = self._expanded
-        for written in hybrid.program.steps:
+        for written in hybrid.program.factors:
             hybrid.budget.check_time()
             choice = written.statement
             if not isinstance(choice, Choice):
-                step = written.rewritten(self.cells.rewrite)
-                add_evidence(self.problem, replace(step, log=step.log * heat))
+                factor = written.rewritten(self.cells.rewrite)
+                add_evidence(self.problem, factor.with_weight(factor.log_weight * heat))
             elif coined and (distribution := coined.get(choice.entry)):
-                step = replace(written, guard=self.cells.rewrite(written.guard))
+                factor = replace(written, guard=self.cells.rewrite(written.guard))
                 grid = grids[choice.entry]
-                number = blast(self.problem, step, distribution, grid, bits, pieces)
+                number = blast(self.problem, factor, distribution, grid, bits, pieces)
                 self.numbers[choice.entry] = number
             else:
                 self._add(written.rewritten(self.cells.rewrite), choice, grids.get(choice.entry))
@@ -121,7 +122,9 @@ class Blasted:
     def densities(self) -> list[Node]:
         """Nodes that add up to the log density of the program as it was written."""
         rewrite = replacement({choice: number.value for choice, number in self.numbers.items()})
-        logs = [select(step.guard, step.log, 0.0) for step in self.hybrid.program.steps]
+        logs = [
+            select(factor.guard, factor.log_weight, 0.0) for factor in self.hybrid.program.factors
+        ]
         return [*map(rewrite, logs + self.hybrid.jacobians)]
 
     def _expanded(self, difference: Node) -> tuple[Node, Node] | None:
@@ -130,21 +133,21 @@ class Blasted:
             self.compared.append(self.cells.group(difference))
         return found
 
-    def _add(self, step: Step, choice: Choice, grid: Grid | None) -> None:
+    def _add(self, factor: ScoredFactor, choice: Choice, grid: Grid | None) -> None:
         problem, budget, entry = self.problem, self.hybrid.budget, choice.entry
         if grid is None:
-            add_choice(problem, step, bounded_domain(choice, problem, budget, self.cells.rewrite))
+            add_choice(problem, factor, bounded_domain(choice, problem, budget, self.cells.rewrite))
             return
         budget.check_edges(grid.cells(self.cells.bits), choice.site.position)
-        self.made[entry] = (step.guard, entry)
+        self.made[entry] = (factor.guard, entry)
         if grid.is_continuous:
             self.widths[entry] = grid.width(entry, self.cells.bits)
-            step = replace(step, log=step.log + apply("log", self.widths[entry]))
-        add_choice(problem, step, grid.values(self.cells.bits))
+            factor = factor.with_weight(factor.log_weight + apply("log", self.widths[entry]))
+        add_choice(problem, factor, grid.values(self.cells.bits))
         if entry in self.cells.split:
             # A bound cuts its cells, and the coins that say where come after it.
             problem.evidence.append(problem.priors.pop(entry))
-            problem.priors[entry] = WeightTerm(constant(0.0), step.order)
+            problem.priors[entry] = WeightTerm(constant(0.0), factor.order)
 
     def _record(self, part: SymbolicPart) -> Record:
         record = tuple(map(self.cells.rewrite, part.record))

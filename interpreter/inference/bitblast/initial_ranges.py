@@ -15,11 +15,12 @@ from ....stdlib.random import Source
 from ....stdlib.values import vector_of
 from ...graph.densities import outer_bounds, support
 from ...graph.evaluation import computer
+from ...graph.factors import ScoredFactor, flatten, of_kind
 from ...graph.nodes import Node
 from ...graph.samplers import recipe
 from ...graph.statements import Choice, DiscreteLaw, Law, ScalarLaw, TruncatedLaw, nodes_in
 from ..exact.budget import DiagramBudget
-from ..exact.lowering import Step, UnrolledProgram
+from ..exact.lowering import UnrolledProgram
 from ..exact.problem import Values
 from .grids import Grid, Hyperbolic, Integers, Logarithmic, Logistic, Scale
 
@@ -35,8 +36,8 @@ def first_grids(program: UnrolledProgram, budget: DiagramBudget) -> dict[Node, G
     runs = _Runs(program)
     grids: dict[Node, Grid] = {}
     alike: dict[Law, Grid] = {}
-    for step in program.steps:
-        if not isinstance(choice := step.statement, Choice):
+    for factor in program.factors:
+        if not isinstance(choice := factor.statement, Choice):
             continue
         budget.check_time()
         if choice.event:
@@ -45,7 +46,7 @@ def first_grids(program: UnrolledProgram, budget: DiagramBudget) -> dict[Node, G
         draws = runs.draw(choice)
         ends = [runs.computed(end) for end in support(choice.law)]
         if choice.kind is float or (choice.kind is int and np.isinf(ends).any()):
-            grid = alike.get(choice.law) or _grid(step, choice, draws, runs)
+            grid = alike.get(choice.law) or _grid(factor, choice, draws, runs)
             grids[choice.entry] = alike[choice.law] = grid
     return grids
 
@@ -96,9 +97,8 @@ class _Runs:
             draws = self._draws(choice.law)
         else:
             how = recipe(choice.law, choice.site)
-            for step in how.steps:
-                if isinstance(step, Choice):
-                    self.draw(step)
+            for each in of_kind(flatten(how.steps), Choice):
+                self.draw(each.statement)
             assert isinstance(how.value, Node)
             draws = self.computed(how.value)
         valid = draws[np.isfinite(draws)]
@@ -126,9 +126,11 @@ class _Runs:
         return draws
 
 
-def _grid(step: Step, choice: Choice, draws: Values, runs: _Runs) -> Grid:
+def _grid(factor: ScoredFactor, choice: Choice, draws: Values, runs: _Runs) -> Grid:
     least, most = outer_bounds(choice.law)
-    scale = Integers(least, most) if choice.kind is int else _scale(step, least, most, draws, runs)
+    scale = (
+        Integers(least, most) if choice.kind is int else _scale(factor, least, most, draws, runs)
+    )
     with np.errstate(all="ignore"):
         places = scale.coordinate(draws).clip(*scale.limits)
     middle = float(np.median(places))
@@ -138,15 +140,15 @@ def _grid(step: Step, choice: Choice, draws: Values, runs: _Runs) -> Grid:
     return scale.grid(middle - reach, middle + reach)
 
 
-def _scale(step: Step, least: float, most: float, draws: Values, runs: _Runs) -> Scale:
+def _scale(factor: ScoredFactor, least: float, most: float, draws: Values, runs: _Runs) -> Scale:
     """Equal cells, unless the density falls off slowly or is infinite at a bound."""
-    assert isinstance(step.statement, Choice)
-    entry = step.statement.entry
+    assert isinstance(factor.statement, Choice)
+    entry = factor.statement.entry
     lower, middle, upper = np.quantile(draws, [0.25, 0.5, 0.75]).tolist()
     spread = upper - lower or 1.0
 
     def log_density(value: float | Values) -> float:
-        logs = np.atleast_1d(computer({}, {}, runs.drawn | {entry: value})(step.log))
+        logs = np.atleast_1d(computer({}, {}, runs.drawn | {entry: value})(factor.log_weight))
         return float(np.quantile(np.nan_to_num(logs, nan=-1e300, neginf=-1e300), 0.9))
 
     def is_awkward(bound: float, side: int) -> bool:

@@ -1,33 +1,29 @@
-"""From a graph's statements to the steps that draw and weigh them."""
+"""From a graph's factors to the steps that draw and weigh them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ....stdlib.errors import Unsupported
-from ....stdlib.numeric import INF, NAN
-from ...graph.densities import log_weight, point_masses
-from ...graph.evaluation import tabulator
-from ...graph.nodes import TRUE, ZERO, Node, Recurrence, Store, index, read, real, select
+from ....stdlib.numeric import INF
+from ...graph.factors import (
+    AnyFactor,
+    Factors,
+    PlateHeader,
+    by_plate,
+    flatten,
+)
+from ...graph.nodes import TRUE, Node, Recurrence, Store, index, read, real, select
 from ...graph.rewrite import NodeArray
 from ...graph.samplers import recipe
 from ...graph.statements import (
-    Check,
     Choice,
     DiscreteLaw,
-    Observation,
-    Plate,
     ScalarLaw,
-    Statement,
     TruncatedLaw,
-    Weighting,
 )
 from ...llvm.samplers import can_draw
 from ...llvm.steps import DrawStep, LoopStep, Step, When, Write, nested
-
-Simple = Choice | Observation | Weighting | Check
-"""Any statement but a plate."""
-
 
 MOST_NODES = 60_000
 
@@ -44,42 +40,26 @@ class SizeBudget:
             raise Unsupported("this query has too many separate parts to be worth compiling")
 
 
-class Terms:
-    """What each statement adds to the log density: 0 unless its guard holds, and NaN at a fault."""
-
-    def __init__(self) -> None:
-        self._tabulate = tabulator()
-        self._terms: dict[Simple, Node] = {}
-
-    def __getitem__(self, statement: Simple) -> Node:
-        if statement not in self._terms:
-            if isinstance(statement, Check):
-                term = select(statement.holds, 0.0, NAN)
-            else:
-                term = log_weight(statement)
-            self._terms[statement] = self._tabulate(select(statement.guard, term, 0.0))
-        return self._terms[statement]
-
-    def hits(self, statement: Statement) -> Node:
-        """How many point masses it hits."""
-        if not isinstance(statement, Observation):
-            return ZERO
-        return select(statement.guard, point_masses(statement.law, statement.value), ZERO)
-
-
-def advancing(recurrences: Iterable[Recurrence]) -> list[Step]:
-    return [Write(state, state.places, state.step) for state in recurrences]
-
-
-def lowered(body: Iterable[Statement], lower: Callable[[Simple], Iterable[Step]]) -> list[Step]:
-    """Each statement's steps, inside its plates, with the recurrences kept up."""
+def lowered(
+    factors: Factors,
+    lower: Callable[[AnyFactor], Iterable[Step]],
+    loop: Callable[[PlateHeader, list[Step]], Iterable[Step]] | None = None,
+    depth: int = 0,
+) -> list[Step]:
+    """Each factor's steps, inside loops over its plates from `depth` on, which `loop` may make."""
     steps: list[Step] = []
-    for statement in body:
-        if not isinstance(statement, Plate):
-            steps += lower(statement)
-        elif inner := lowered(statement.body, lower) + advancing(statement.recurrences):
-            steps.append(LoopStep(statement.axis, inner))
+    for plate, group in by_plate(factors, depth):
+        if plate is None:
+            steps += lower(group[0])
+        elif inner := lowered(group, lower, loop, depth + 1):
+            steps += loop(plate, inner) if loop else [LoopStep(plate.axis, inner)]
     return steps
+
+
+def advancing(factor: AnyFactor) -> list[Step]:
+    """Work out one pass's entry, if the factor is a recurrence."""
+    state = factor.statement
+    return [Write(state, state.places, state.step)] if isinstance(state, Recurrence) else []
 
 
 def guarded(test: Node, steps: Sequence[Step]) -> Sequence[Step]:
@@ -99,11 +79,14 @@ def drawing(choice: Choice) -> list[Step]:
         how.value.at(*map(index, choice.event)) if isinstance(how.value, NodeArray) else how.value
     )
     write = Write(choice, (*entry, *map(index, choice.event)), value)
-    return [*lowered(how.steps, prior_draw), *nested(choice.event, [write])]
+    return [*lowered(flatten(how.steps), simulating), *nested(choice.event, [write])]
 
 
-def prior_draw(statement: Simple) -> Sequence[Step]:
-    return guarded(statement.guard, drawing(statement)) if isinstance(statement, Choice) else ()
+def simulating(factor: AnyFactor) -> Sequence[Step]:
+    """One pass of a factor in a run of the prior: draw a choice, or advance a recurrence."""
+    if isinstance(factor.statement, Choice):
+        return guarded(factor.guard, drawing(factor.statement))
+    return advancing(factor)
 
 
 def weighing(total: Store, term: Node) -> Iterator[Step]:

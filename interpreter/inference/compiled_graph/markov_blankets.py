@@ -1,4 +1,4 @@
-"""Markov blankets: which passes of which statements read each entry of a choice."""
+"""Markov blankets: which passes of which factors read each entry of a choice."""
 
 from __future__ import annotations
 
@@ -10,12 +10,19 @@ from math import prod
 import numpy as np
 
 from ...graph.evaluation import computer, grid, in_order, tabulator
+from ...graph.factors import (
+    AnyFactor,
+    Factors,
+    GraphFactor,
+    of_kind,
+    reader_index,
+)
 from ...graph.nodes import ZERO, Axis, Data, Node, Read, Recurrence, Store, apply, index, read
 from ...graph.rewrite import counters, random_nodes, shifted_counter, stores_read, substitution
-from ...graph.statements import Choice, Graph, Plate, statements
+from ...graph.statements import Choice
 from ...llvm import Ints
 from ...llvm.steps import Buffer, LoopStep, Step, nested, rewritten_steps
-from .lowering import Simple, SizeBudget, Terms
+from .lowering import SizeBudget
 
 MOST_PAIRS = 5_000_000
 DENSE = 0.4
@@ -107,18 +114,18 @@ class Blanket:
     turn on or off, and `states` the recurrences that it feeds.
     """
 
-    reaches: dict[Simple, Reach]
+    reaches: dict[AnyFactor, Reach]
     covers_own: bool
-    switched: list[Choice]
+    switched: dict[Choice, GraphFactor[Choice]]
     states: set[Recurrence]
     window: Window | None = None
 
-    def groups(self) -> list[tuple[Reach, tuple[Simple, ...]]]:
-        """The statements, gathered into those that one loop can cover."""
-        groups: dict[object, tuple[Reach, list[Simple]]] = {}
-        for statement, reach in self.reaches.items():
+    def groups(self) -> list[tuple[Reach, tuple[AnyFactor, ...]]]:
+        """The factors, gathered into those that one loop can cover."""
+        groups: dict[object, tuple[Reach, list[AnyFactor]]] = {}
+        for factor, reach in self.reaches.items():
             key = type(reach), reach.axes, None if reach.pairs is None else reach.pairs.tobytes()
-            groups.setdefault(key, (reach, []))[1].append(statement)
+            groups.setdefault(key, (reach, []))[1].append(factor)
         return [(reach, tuple(members)) for reach, members in groups.values()]
 
 
@@ -129,33 +136,21 @@ def lag_of(node: Read, axis: Axis) -> int:
 
 
 class Blankets:
-    def __init__(self, graph: Graph, terms: Terms) -> None:
-        self.axes: dict[Simple, tuple[Axis, ...]] = {}
-        """The plates around each statement. The keys are in program order."""
-        self._reads: defaultdict[Store, dict[Simple, list[Read]]] = defaultdict(dict)
-        self._feeds: defaultdict[Store, list[Recurrence]] = defaultdict(list)
-        self._guards: defaultdict[Store, list[Choice]] = defaultdict(list)
+    def __init__(self, factors: Factors) -> None:
+        self._weighed = [each for each in factors if not isinstance(each.statement, Recurrence)]
+        self.priors = {each.statement: each for each in of_kind(factors, Choice)}
         budget = SizeBudget()
-        for statement, plates in statements(graph.body):
-            if isinstance(statement, Plate):
-                for state in statement.recurrences:
-                    for store in stores_read([state.step]):
-                        self._feeds[store].append(state)
-                continue
-            self.axes[statement] = tuple(plate.axis for plate in plates)
-            if isinstance(statement, Choice):
-                for store in stores_read([statement.guard]):
-                    self._guards[store].append(statement)
-            parts = [terms[statement], terms.hits(statement), statement.guard]
-            nodes = random_nodes(parts)
-            budget.spend(len(nodes))
-            for node in nodes:
-                if type(node) is Read:
-                    self._reads[node.store].setdefault(statement, []).append(node)
-        self._order = {statement: order for order, statement in enumerate(self.axes)}
+        for factor in self._weighed:
+            budget.spend(len(factor.random_nodes))
+        self._reads = reader_index(self._weighed)
+        self._feeds = reader_index(of_kind(factors, Recurrence))
+        self._guards: defaultdict[Store, list[Choice]] = defaultdict(list)
+        for choice in self.priors:
+            for store in stores_read([choice.guard]):
+                self._guards[store].append(choice)
 
     def whole(self) -> Blanket:
-        return Blanket({each: Reach(axes) for each, axes in self.axes.items()}, True, [], set())
+        return Blanket({each: Reach(each.axes) for each in self._weighed}, True, {}, set())
 
     def of(self, choice: Choice) -> Blanket:
         # A recurrence has no guard, so it also follows a choice that is switched on.
@@ -164,30 +159,34 @@ class Blankets:
         pending: list[Choice | Recurrence] = [choice]
         while pending:
             cause = pending.pop()
-            pending += (fed := set(self._feeds[cause]) - states)
+            pending += (
+                fed := {each.statement for each in of_kind(self._feeds[cause], Recurrence)} - states
+            )
             states |= fed
             if cause is choice or isinstance(cause, Recurrence):
                 pending += (guarded := set(self._guards[cause]) - switched)
                 switched |= guarded
+        prior = self.priors[choice]
         reaches = {
-            statement: self._reach(choice, statement, reads)
-            for statement, reads in self._reads[choice].items()
+            factor: self._reach(choice, factor, reads)
+            for factor, reads in self._reads[choice].items()
         }
         for state in states:
-            reaches |= {statement: Reach(self.axes[statement]) for statement in self._reads[state]}
+            reaches |= {factor: Reach(factor.axes) for factor in self._reads[state]}
         if window := self._window(choice, states, switched):
-            inside = (each for each in (*reaches, choice) if self.axes[each][:1] == window.axes)
-            reaches |= {each: replace(window, axes=self.axes[each]) for each in inside}
-        own = reaches.pop(choice, None)
+            inside = (each for each in (*reaches, prior) if each.axes[:1] == window.axes)
+            reaches |= {each: replace(window, axes=each.axes) for each in inside}
+        own = reaches.pop(prior, None)
         covers_own = own is not None and own.pairs is None and bool(choice.plates)
         if own and covers_own:
-            reaches[choice] = own
+            reaches[prior] = own
         elif own and own.pairs is not None and (others := own.pairs % (own.passes + 1) != 0).any():
-            reaches[choice] = replace(own, pairs=own.pairs[others])
-        reaches = {each: reaches[each] for each in sorted(reaches, key=self._order.__getitem__)}
-        return Blanket(
-            reaches, covers_own, [each for each in reaches if each in switched], states, window
-        )
+            reaches[prior] = replace(own, pairs=own.pairs[others])
+        reaches = {each: reaches[each] for each in sorted(reaches, key=lambda each: each.order)}
+        switches = {
+            each.statement: each for each in of_kind(reaches, Choice) if each.statement in switched
+        }
+        return Blanket(reaches, covers_own, switches, states, window)
 
     def _window(
         self, choice: Choice, states: set[Recurrence], switched: set[Choice]
@@ -199,8 +198,8 @@ class Blankets:
         stepping = [node for node in nodes if type(node) is Read]
         direct = [node for node in stepping if node.store is choice or node.store in states]
         for store in (choice, *states):
-            for statement, reads in self._reads[store].items():
-                direct += reads if self.axes[statement][:1] == scan else ()
+            for factor, reads in self._reads[store].items():
+                direct += reads if factor.axes[:1] == scan else ()
         fresh = [node for node in stepping if node.store in switched]
         lag = sum(
             max((lag_of(node, scan[0]) for node in reads), default=0) for reads in (direct, fresh)
@@ -210,8 +209,8 @@ class Blankets:
         typical = scan[0].size / 2 if any(state.kind is float for state in inside) else 2
         return Window(scan, prod(axis.size for axis in choice.plates), None, lag, typical)
 
-    def _reach(self, choice: Choice, statement: Simple, reads: Iterable[Read]) -> Reach:
-        everything = Reach(self.axes[statement])
+    def _reach(self, choice: Choice, factor: AnyFactor, reads: Iterable[Read]) -> Reach:
+        everything = Reach(factor.axes)
         shape = choice.shape[: len(choice.plates)]
         found = []
         for node in reads:
@@ -229,7 +228,9 @@ class Blankets:
                 (entries.reshape(passes, -1) * passes + np.arange(passes)[:, None]).ravel()
             )
         pairs = distinct(np.concatenate(found))
-        dense = len(pairs) > DENSE * prod(shape) * everything.passes and statement is not choice
+        dense = (
+            len(pairs) > DENSE * prod(shape) * everything.passes and factor.statement is not choice
+        )
         return (
             everything
             if dense or not everything.axes

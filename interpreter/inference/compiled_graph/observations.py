@@ -5,11 +5,9 @@ Predictions then come from these tables, far sooner than from running each draw 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -18,9 +16,14 @@ from ....stdlib.random import Source
 from ....stdlib.values import Value, Vector, vector_of
 from ...graph.densities import log_density
 from ...graph.evaluation import values_of
+from ...graph.factors import (
+    flatten,
+    program_order,
+    scored,
+)
 from ...graph.nodes import Axis, Node, constant
 from ...graph.rewrite import NodeArray as Nodes
-from ...graph.statements import Graph, Observation, Plate, ScalarLaw, Weighting, statements
+from ...graph.statements import Graph, Observation, ScalarLaw
 from ...graph.symbolic_values import SymbolicSequence, Unknown
 from ...posterior.draws import Columns, Draws
 from ...posterior.parts import Array
@@ -34,10 +37,11 @@ class Observations:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        self.factors = flatten(graph.body)
         self.found: list[tuple[Any, tuple[Axis, ...]]] = [
-            (each, tuple(plate.axis for plate in plates))
-            for each, plates in statements(graph.body)
-            if isinstance(each, Observation | Weighting) and each.site.kind == "observe"
+            (each.statement, each.axes)
+            for each in scored(self.factors)
+            if each.is_likelihood and each.statement.site.kind == "observe"
         ]
 
     @property
@@ -55,8 +59,7 @@ class Observations:
 
     @property
     def has_factors(self) -> bool:
-        found = (each for each, _ in statements(self.graph.body) if isinstance(each, Weighting))
-        return any(each.site.kind == "factor" for each in found)
+        return any(each.statement.site.kind == "factor" for each in scored(self.factors))
 
     def recording(self) -> Graph:
         """Its result is [result predicts], and its predicts are the tables."""
@@ -121,7 +124,7 @@ class Observations:
         return np.asarray(recorded.predicts.leaves[at, place].reshape(len(recorded), -1)[:, made])
 
     def _order(self) -> Array:
-        places = dict(program_order(self.graph.body))
+        places = dict(program_order(self.factors))
         made = [places[each].ravel()[_made(each, axes)] for each, axes in self.found]
         return np.argsort(np.concatenate(made))
 
@@ -147,18 +150,3 @@ def _fixed(node: Node, axes: tuple[Axis, ...]) -> Array:
 
 def _made(observation: Observation, axes: tuple[Axis, ...]) -> Array:
     return _fixed(observation.guard, axes).astype(bool)
-
-
-def program_order(body: Iterable[Any], first: Any = 0) -> Iterator[tuple[Any, Array]]:
-    """Numbers for each statement's passes, which rise in program order."""
-    first = np.asarray(first)
-    for each in body:
-        if isinstance(each, Plate):
-            passes = np.arange(each.axis.size) * _length(each.body)
-            yield from program_order(each.body, first[..., None] + passes)
-        yield each, first
-        first = np.asarray(first + _length([each]))
-
-
-def _length(body: Iterable[Any]) -> int:
-    return sum(prod(plate.axis.size for plate in plates) for _, plates in statements(body))

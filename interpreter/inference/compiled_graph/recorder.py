@@ -10,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....stdlib.values import Value, Vector
+from ...graph.factors import (
+    flatten,
+)
 from ...graph.nodes import index
 from ...graph.result_layout import ResultLayout
 from ...graph.statements import Graph
@@ -18,7 +21,7 @@ from ...llvm.graph_emitter import GraphEmitter, laid_out
 from ...llvm.steps import Buffer, Step, Workspace, Write, nested
 from ...posterior.draws import Columns, Draws
 from ...posterior.kept_choices import Keeper
-from .lowering import lowered
+from .lowering import advancing, lowered
 
 
 class Recorder:
@@ -65,7 +68,7 @@ def recomputed(graph: Graph, choices: Floats) -> Draws:
     recorder, state, module = Recorder(graph), Workspace(graph.choices), LLVMModule()
     code = module.function("record", (FLOATS, FLOATS), bool)
     arrays = laid_out(code, recorder.row, code.parameters[1])
-    steps = [*lowered(graph.body, lambda _: ()), *recorder.steps]
+    steps = [*lowered(flatten(graph.body), advancing), *recorder.steps]
     GraphEmitter(code, state, code.parameters[0], arrays=arrays).run(steps)
     code.returns(True)
     record, memory, width = module.compile()["record"], state.allocate(), graph.width

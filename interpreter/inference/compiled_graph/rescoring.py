@@ -16,14 +16,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ....stdlib.random import Source
+from ...graph.factors import (
+    AnyFactor,
+    PlateHeader,
+    flatten,
+    of_kind,
+)
+from ...graph.faults import assignment, explain
 from ...graph.nodes import TRUE, ZERO, Axis, Node, Recurrence, apply, index, read, real, select
 from ...graph.rewrite import counters, substitution
-from ...graph.statements import Check, Choice, Graph, Plate, Statement
+from ...graph.statements import Choice, Graph
 from ...llvm import FLOATS, SOURCE, Bools, Floats, Ints, LLVMModule
 from ...llvm.graph_emitter import GraphEmitter, laid_out
 from ...llvm.steps import Buffer, Step, Workspace, Write, rewritten_steps
 from ...llvm.storage import Callee
-from .lowering import Simple, Terms, advancing, drawing, guarded, lowered, prior_draw, weighing
+from ...syntax.core_tree import Site
+from .lowering import advancing, drawing, guarded, lowered, simulating, weighing
 from .markov_blankets import LAST_CHANGE, LAST_SCORED, Blanket, Blankets, Reach
 from .recorder import Recorder
 
@@ -69,12 +77,12 @@ class Sites(NamedTuple):
 
 class RescoringCode:
     def __init__(self, graph: Graph) -> None:
-        self.body = graph.body
+        self.factors = flatten(graph.body)
         self.choices = choices = graph.choices
-        self.terms = Terms()
         self.recorder = Recorder(graph)
         self.workspace = Workspace([*_TOTALS, *choices])
-        blankets = Blankets(graph, self.terms)
+        blankets = Blankets(self.factors)
+        self.priors = blankets.priors
         self.blankets = [*map(blankets.of, choices)]
         entries = [prod(axis.size for axis in choice.plates) for choice in choices]
         self.sites = Sites(
@@ -90,6 +98,10 @@ class RescoringCode:
         )
         self.routines, self.no_verdict = _RescoringWriter(self).compile(blankets.whole())
 
+    def explain(self, state: Floats) -> Site | None:
+        """Where a run first scores zero. A fault before that place is raised."""
+        return explain(self.factors, assignment(self.workspace.contents(state)))
+
     @cached_property
     def verdict(self) -> Callable[[Floats], float]:
         """A whole run's log density in program order, which is NaN only if a fault counts."""
@@ -97,7 +109,9 @@ class RescoringCode:
         code = module.function("verdict", (FLOATS,), float)
         emitter = GraphEmitter(code, self.workspace, code.parameters[0])
         emitter.run([Write(total, (), real(0))])
-        emitter.run(lowered(self.body, lambda each: weighing(total, self.terms[each])))
+        emitter.run(
+            lowered(self.factors, lambda each: [*advancing(each), *weighing(total, each.term)])
+        )
         code.returns(emitter.value(read(total)))
         return module.compile()["verdict"]
 
@@ -125,7 +139,7 @@ class _RescoringWriter:
         self.module = LLVMModule()
         self.entry = Axis(1)
         """Runs over the entries of the choice in hand."""
-        self.shared: dict[tuple[Simple, ...], Callee] = {}
+        self.shared: dict[tuple[AnyFactor, ...], Callee] = {}
         self.matched = {
             choice: Buffer(bool, choice.shape[: len(choice.plates)])
             for blanket in kernel.blankets
@@ -158,11 +172,14 @@ class _RescoringWriter:
     def for_run(self, name: str, emitter: GraphEmitter, whole: Blanket) -> None:
         if name == "made":
             emitter.run(_clearing(GROWTH))
-            for choice in self.kernel.choices:
-                emitter.run(whole.reaches[choice].over(ZERO, [*_adding(GROWTH, choice.guard)]))
+            for prior in self.kernel.priors.values():
+                emitter.run(whole.reaches[prior].over(ZERO, [*_adding(GROWTH, prior.guard)]))
         elif name == "draw":
             emitter.run(
-                lowered(self.kernel.body, lambda each: [*prior_draw(each), *self.marking(each)])
+                lowered(
+                    self.kernel.factors,
+                    lambda each: [*simulating(each), *self.marking(each.statement)],
+                )
             )
         elif name == "score":
             self.score(emitter, whole, [])
@@ -179,18 +196,18 @@ class _RescoringWriter:
             for each in blanket.switched:
                 emitter.run(self.switching(blanket, each, self.marking(each)))
         elif name == "follow" and blanket.switched:
-            emitter.run([*_clearing(GROWTH), *self.following(self.kernel.body, blanket, True)])
+            emitter.run([*_clearing(GROWTH), *self.following(blanket, True)])
         elif name == "settle" and blanket.states:
-            emitter.run(self.following(self.kernel.body, blanket, False))
+            emitter.run(self.following(blanket, False))
         elif name == "score":
-            own = here(self.kernel.terms[choice])
+            own = here(self.kernel.priors[choice].term)
             first = [
                 Write(_TOTALS[OWN], (), own),
                 *_adding(PRIOR, ZERO if blanket.covers_own else own),
             ]
             self.score(emitter, blanket, first)
 
-    def marking(self, statement: Simple) -> list[Step]:
+    def marking(self, statement: object) -> list[Step]:
         if isinstance(statement, Choice) and statement in self.marks:
             return [Write(self.marks[statement], statement.places, statement.guard)]
         return []
@@ -198,25 +215,27 @@ class _RescoringWriter:
     def score(self, emitter: GraphEmitter, blanket: Blanket, first: list[Step]) -> None:
         emitter.run([*_clearing(PRIOR, LIKELIHOOD, UNMATCHED, HITS), *first])
         for reach, members in blanket.groups():
-            switched = [each for each in members if each in blanket.switched]
+            switched = [
+                each for each in of_kind(members, Choice) if each.statement in blanket.switched
+            ]
             if type(reach) is Reach and reach.pairs is None and not switched:
                 emitter.call(self.everywhere(reach, members), _TOTALS)
                 continue
             steps = self.scoring(members)
             for each in switched:
-                matched = read(self.matched[each], *each.places)
-                steps += _adding(UNMATCHED, select(matched, 0.0, self.kernel.terms[each]))
+                matched = read(self.matched[each.statement], *each.statement.places)
+                steps += _adding(UNMATCHED, select(matched, 0.0, each.term))
             emitter.run(reach.over(index(self.entry), steps))
 
-    def scoring(self, members: Iterable[Simple]) -> list[Step]:
-        terms, steps = self.kernel.terms, list[Step]()
+    def scoring(self, members: Iterable[AnyFactor]) -> list[Step]:
+        steps: list[Step] = []
         for each in members:
-            steps += _adding(PRIOR if isinstance(each, Choice | Check) else LIKELIHOOD, terms[each])
-            steps += _adding(HITS, terms.hits(each))
+            steps += _adding(LIKELIHOOD if each.is_likelihood else PRIOR, each.term)
+            steps += _adding(HITS, each.hits)
         return steps
 
-    def everywhere(self, reach: Reach, members: tuple[Simple, ...]) -> Callee:
-        """A function that scores every pass of some statements, which many blankets may share."""
+    def everywhere(self, reach: Reach, members: tuple[AnyFactor, ...]) -> Callee:
+        """A function that scores every pass of some factors, which many blankets may share."""
         if members not in self.shared:
             code = self.module.function(f"terms {len(self.shared)}", (FLOATS,), linkage="internal")
             emitter = GraphEmitter(code, self.kernel.workspace, code.parameters[0])
@@ -237,34 +256,34 @@ class _RescoringWriter:
             return blanket.window
         if any(state.axes[0] is axis for state in blanket.states):
             return Reach((axis,))
-        inside = [blanket.reaches[each] for each in blanket.switched if each.plates[:1] == (axis,)]
+        inside = [
+            blanket.reaches[each] for each in blanket.switched.values() if each.axes[:1] == (axis,)
+        ]
         return reduce(Reach.__or__, map(Reach.outermost, inside))
 
-    def following(
-        self, body: Iterable[Statement], blanket: Blanket, redraw: bool, outermost: bool = True
-    ) -> list[Step]:
+    def following(self, blanket: Blanket, redraw: bool) -> list[Step]:
         """A choice's consequences, in program order, since each may depend on those before."""
-        steps: list[Step] = []
-        if outermost and blanket.window:
-            patience = apply("int", read(_TOTALS[PATIENCE]))
-            steps.append(Write(LAST_CHANGE, (), blanket.window.first(index(self.entry)) + patience))
-        for each in body:
-            if isinstance(each, Plate):
-                inner = self.following(each.body, blanket, redraw, outermost=False)
-                for state in each.recurrences:
-                    if state in blanket.states:
-                        inner += [*_noticing(state, blanket), *advancing([state])]
-                if inner:
-                    reach = self.visited(blanket, each.axis) if outermost else Reach((each.axis,))
-                    if reach is blanket.window:
-                        reach = replace(blanket.window, last=LAST_CHANGE)
-                    steps += reach.over(index(self.entry), inner)
+
+        def lower(factor: AnyFactor) -> Iterator[Step]:
+            each = factor.statement
+            if isinstance(each, Recurrence) and each in blanket.states:
+                yield from (*_noticing(each, blanket), *advancing(factor))
             elif redraw and isinstance(each, Choice) and each in blanket.switched:
-                matched, entry = self.matched[each], each.places
-                before = read(self.marks[each], *entry)
-                steps += guarded(each.guard & ~before, drawing(each))
-                steps += _adding(GROWTH, real(each.guard) - real(before))
-                steps.append(Write(matched, entry, each.guard & before))
-        if outermost and blanket.window and (redraw or not blanket.switched):
-            steps.append(Write(LAST_SCORED, (), read(LAST_CHANGE)))
+                before = read(self.marks[each], *each.places)
+                yield from guarded(each.guard & ~before, drawing(each))
+                yield from _adding(GROWTH, real(each.guard) - real(before))
+                yield Write(self.matched[each], each.places, each.guard & before)
+
+        def loop(plate: PlateHeader, inner: list[Step]) -> Sequence[Step]:
+            reach = Reach((plate.axis,)) if plate.depth else self.visited(blanket, plate.axis)
+            if reach is blanket.window:
+                reach = replace(blanket.window, last=LAST_CHANGE)
+            return reach.over(index(self.entry), inner)
+
+        steps = lowered(self.kernel.factors, lower, loop)
+        if blanket.window:
+            last = blanket.window.first(index(self.entry)) + apply("int", read(_TOTALS[PATIENCE]))
+            steps.insert(0, Write(LAST_CHANGE, (), last))
+            if redraw or not blanket.switched:
+                steps.append(Write(LAST_SCORED, (), read(LAST_CHANGE)))
         return steps

@@ -11,19 +11,26 @@ from itertools import accumulate
 from math import prod
 
 from ....stdlib.numeric import INF
-from ...graph.nodes import ZERO, Axis, Data, Node, Store, index, read, real
+from ...graph.factors import (
+    AnyFactor,
+    Factors,
+    flatten,
+    of_kind,
+    variables,
+)
+from ...graph.nodes import ZERO, Axis, Data, Node, Recurrence, Store, index, read, real
 from ...graph.rewrite import counters, substitution
-from ...graph.statements import Check, Choice, Graph, Observation, Weighting, statements
+from ...graph.statements import Check, Choice, Graph
 from ...llvm import FLOATS, INTS, LANES, SOURCE, Array, Builder, LLVMModule, Value
 from ...llvm.graph_emitter import GraphEmitter
 from ...llvm.graph_expressions import SELECTED, pick
 from ...llvm.maths import exp, greatest
 from ...llvm.registers import Pointer
 from ...llvm.steps import Buffer, Step, Workspace, Write, rewritten_steps, roots, written
-from .lowering import Simple, Terms, advancing, lowered, prior_draw, weighing
+from .lowering import lowered, simulating, weighing
 from .recorder import Recorder
 from .running_totals import with_running_totals
-from .segments import ResamplingSegment, cut, holds, schedule
+from .segments import ResamplingSegment, cut, schedule
 
 BLOCK = LANES
 """Rows are padded to a multiple of this."""
@@ -36,24 +43,19 @@ class SegmentCode:
     """`routines` has one for each piece. The last piece fills the rows of the recorder's cells."""
 
     def __init__(self, graph: Graph) -> None:
-        self.terms = Terms()
         self.recorder = Recorder(graph)
-        body, recording = with_running_totals(graph.body, self.recorder.steps)
-        self.pieces, length = cut(body)
+        factors, recording = with_running_totals(self.factors_of(graph), self.recorder.steps)
+        self.pieces, length = cut(factors)
         self.pieces.append(ResamplingSegment(()))
         self.pieces[-1].times += length
-        self.draws = [holds(piece.body, Choice) for piece in self.pieces]
-        self.weighs = [holds(piece.body, Observation, Weighting) for piece in self.pieces]
-        self.counts_hits = any(
-            self.terms.hits(each) is not ZERO for each, _ in statements(graph.body)
-        )
+        self.draws = [bool(of_kind(piece.factors, Choice)) for piece in self.pieces]
+        self.weighs = [any(each.is_likelihood for each in piece.factors) for piece in self.pieces]
+        self.counts_hits = any(each.hits is not ZERO for each in factors)
         programs = [
-            lowered(each.body, self._steps_of) + advancing(each.recurrences) for each in self.pieces
+            lowered(each.factors, self._steps_of, depth=len(each.axes)) for each in self.pieces
         ]
         programs[-1] = recording
-        self.entries = Workspace(
-            [*_TOTALS, *(each for piece in self.pieces for each in piece.stores)]
-        )
+        self.entries = Workspace([*_TOTALS, *variables(factors)])
         self.stops = schedule(self.pieces, [*map(roots, programs)], self.entries)
         chosen = (
             self.entries.offsets[each] + at
@@ -79,12 +81,16 @@ class SegmentCode:
         _write_shares(module.function("shares", (FLOATS, FLOATS, FLOATS, float)))
         *self.routines, self.shares = module.compile().values()
 
-    def _steps_of(self, statement: Simple) -> Iterator[Step]:
-        yield from prior_draw(statement)
-        term, hits = self.terms[statement], self.terms.hits(statement)
+    def factors_of(self, graph: Graph) -> Factors:
+        """The factors that a run goes through."""
+        return flatten(graph.body)
+
+    def _steps_of(self, factor: AnyFactor) -> Iterator[Step]:
+        yield from simulating(factor)
+        statement, term, hits = factor.statement, factor.term, factor.hits
         if not isinstance(statement, Choice):
             yield from weighing(_TOTALS[WEIGHT], term)
-        if not isinstance(statement, Check):
+        if not isinstance(statement, Check | Recurrence):
             yield Write(_TOTALS[JOINT], (), term, add=True)
         if hits is not ZERO:
             yield Write(_TOTALS[HITS], (), real(hits), add=True)

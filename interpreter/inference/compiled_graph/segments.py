@@ -13,16 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ...graph.evaluation import computer, grid, in_order
-from ...graph.nodes import Axis, Node, Read, Recurrence, Store
+from ...graph.factors import (
+    AnyFactor,
+    Factors,
+    by_plate,
+    of_kind,
+    variables,
+)
+from ...graph.nodes import Axis, Node, Read, Store
 from ...graph.rewrite import random_nodes
 from ...graph.statements import (
     Choice,
-    Observation,
-    Plate,
-    Statement,
-    Weighting,
-    statements,
-    stores_made,
 )
 from ...llvm import Ints
 from ...llvm.steps import Workspace
@@ -33,30 +34,18 @@ MOST_PLACES = 5_000_000
 
 @dataclass(eq=False)
 class ResamplingSegment:
-    """Statements, then recurrences, that run without a stop once for each pass of some plates.
+    """Factors that run without a stop once for each pass of some plates.
 
     `times` says when: all the passes of all the pieces are numbered in program order.
     """
 
     axes: tuple[Axis, ...]
-    body: list[Statement] = field(default_factory=list)
-    recurrences: Sequence[Recurrence] = ()
+    factors: list[AnyFactor] = field(default_factory=list)
     times: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
 
-    @property
-    def stores(self) -> list[Choice | Recurrence]:
-        """What it writes."""
-        return [*self.recurrences, *stores_made(self.body)]
 
-
-def holds(body: Iterable[Statement], *kinds: type) -> bool:
-    return any(isinstance(each, kinds) for each, _ in statements(body))
-
-
-def cut(
-    body: Iterable[Statement], axes: tuple[Axis, ...] = (), recurrences: Sequence[Recurrence] = ()
-) -> tuple[list[ResamplingSegment], int]:
-    """The pieces of one pass through a body, and how many stops that pass has."""
+def cut(factors: Factors, axes: tuple[Axis, ...] = ()) -> tuple[list[ResamplingSegment], int]:
+    """The segments of one pass through some factors, and how many stops that pass has."""
     pieces: list[ResamplingSegment] = []
     length, weighed = 0, False
 
@@ -67,23 +56,20 @@ def cut(
             length, weighed = length + 1, False
         return pieces[-1]
 
-    for statement in body:
-        draws, weighs = holds([statement], Choice), holds([statement], Observation, Weighting)
-        if isinstance(statement, Plate) and draws and weighs:
-            inner, each = cut(statement.body, (*axes, statement.axis), statement.recurrences)
-            starts = length + each * np.arange(statement.axis.size)
+    for plate, group in by_plate(factors, len(axes)):
+        draws, weighs = bool(of_kind(group, Choice)), any(each.is_likelihood for each in group)
+        if plate and draws and weighs:
+            inner, each = cut(group, (*axes, plate.axis))
+            starts = length + each * np.arange(plate.axis.size)
             for piece in inner:
                 piece.times = np.add.outer(starts, piece.times).ravel()
             pieces += inner
-            length += each * statement.axis.size
+            length += each * plate.axis.size
             continue
         was_weighed, weighed = weighed, weighed and draws
         piece = last()
-        weighed = weighs or (was_weighed and bool(piece.body))
-        piece.body.append(statement)
-    if recurrences:
-        weighed = False
-        last().recurrences = recurrences
+        weighed = weighs or (was_weighed and bool(piece.factors))
+        piece.factors += group
     return pieces, length
 
 
@@ -112,7 +98,8 @@ def schedule(
             if type(node) is Read and node.store in entries.offsets
         ]
         writes = [
-            _blocks(store, len(piece.times), entries.offsets[store]) for store in piece.stores
+            _blocks(store, len(piece.times), entries.offsets[store])
+            for store in variables(piece.factors)
         ]
         for place, time in enumerate(piece.times.tolist()):
             spans = [*dict.fromkeys(each[place] for each in reads)]

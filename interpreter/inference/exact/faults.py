@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from math import inf, log, prod
-from typing import Any, NamedTuple
+from typing import cast
 
 import numpy as np
 
-from ....stdlib.errors import LambethError
+from ....stdlib.errors import LambethError, Position
 from ...graph.evaluation import computer
-from ...graph.nodes import Node, apply, select
+from ...graph.factors import (
+    GraphFactor,
+)
+from ...graph.faults import explain
+from ...graph.nodes import TRUE, Node, apply, select
 from ...graph.rewrite import walk
-from ...graph.statements import Choice
+from ...graph.statements import Check, Choice
 from ..bitblast.grids import FEWEST_BITS, Grid
 from ..core.initial_search import impossible
 from .budget import DiagramBudget, DiagramTimeout, TooLarge
@@ -28,28 +32,16 @@ _FEW_COMBINATIONS = 1 << 16
 _FEW_NODES = 400
 
 
-class Suspect(NamedTuple):
-    """A fault where `fails` holds. `error` makes it from the values of `shown`."""
-
-    order: int
-    fails: Node
-    shown: tuple[Node, ...]
-    error: Callable[[Sequence[Any]], LambethError]
+Suspect = GraphFactor[Check]
+"""A check that some run may fail."""
 
 
-def checks_of(program: UnrolledProgram) -> list[Suspect]:
-    suspects = []
-    for order, check in program.checks.items():
-        fails, *shown = map(program.plain, (check.fails, *check.shown))
-        suspects.append(Suspect(order, fails, tuple(shown), check.error))
-    return suspects
-
-
-def not_numbers(terms: Iterable[WeightTerm]) -> list[Suspect]:
+def nan_checks(terms: Iterable[WeightTerm]) -> list[Suspect]:
     def suspect(term: WeightTerm) -> Suspect:
-        position = term.site.position if term.site else None
+        position = cast(Position, term.site and term.site.position)  # Only the error uses it.
         error = LambethError("the log weight here is NaN", position)
-        return Suspect(term.order, ~term.log.equals(term.log), (), lambda _: error)
+        check = Check(position, TRUE, term.log.equals(term.log), (), lambda _: error)
+        return GraphFactor(check, order=term.order)
 
     return [*map(suspect, terms)]
 
@@ -61,27 +53,28 @@ def raise_first(
 
     Each suspect that cannot be cleared cheaply takes a count of the program up to it.
     """
-    left = [each for each in suspects if not _cleared(problem, each.fails, budget)]
+    left = [each for each in suspects if not _cleared(problem, each.statement.fails, budget)]
     for suspect in sorted(_conceivable(problem, left, budget), key=lambda each: each.order):
         evidence = [term for term in problem.evidence if term.order < suspect.order]
         # A choice's own prior may be what is at fault, so it is no evidence here.
         priors = {key: term for key, term in problem.priors.items() if term.order != suspect.order}
         before = Problem(problem.domains, priors, evidence)
-        failing = WeightTerm(select(suspect.fails, 0.0, -inf), suspect.order)
+        failing = WeightTerm(select(suspect.statement.fails, 0.0, -inf), suspect.order)
         counter = WeightedCounter(
-            replace(before, evidence=[*evidence, failing]), [suspect.shown], budget
+            replace(before, evidence=[*evidence, failing]), [suspect.statement.shown], budget
         )
         with suppress(Impossible):
-            diagram = counter.diagram([suspect.shown])
+            diagram = counter.diagram([suspect.statement.shown])
             if tolerated:
                 share = (
                     diagram.log_count - WeightedCounter(before, [], budget).diagram([]).log_count
                 )
                 if share < log(tolerated):
                     continue
-            found = diagram.marginals()[suspect.shown]
+            found = diagram.marginals()[suspect.statement.shown]
             likeliest = found.masses.argmax()
-            raise suspect.error([column.item(likeliest) for column in found.columns])
+            values = [True, *(column[likeliest] for column in found.columns)]
+            explain([suspect], lambda nodes, axes: values)  # noqa: B023
 
 
 def raise_likely(
@@ -90,22 +83,22 @@ def raise_likely(
     """Raise a fault that the midpoints of coarse grids show. A grid reaches far into the tails,
     so one that hardly any run would meet is let pass, and such runs count for nothing."""
     problem = Problem()
-    for step in program.steps:
-        if not isinstance(choice := step.statement, Choice):
-            add_evidence(problem, step)
+    for factor in program.factors:
+        if not isinstance(choice := factor.statement, Choice):
+            add_evidence(problem, factor)
         elif (grid := grids.get(choice.entry)) is None:
-            add_choice(problem, step, bounded_domain(choice, problem, budget))
+            add_choice(problem, factor, bounded_domain(choice, problem, budget))
         else:
-            values, log_mass = grid.values(FEWEST_BITS), step.log
+            values, log_mass = grid.values(FEWEST_BITS), factor.log_weight
             if grid.is_continuous:
                 # Shifted apart, since two continuous choices are never equal.
-                values = values + np.diff(grid.edges(FEWEST_BITS)) * (step.order + 1) * 2.0**-24
+                values = values + np.diff(grid.edges(FEWEST_BITS)) * (factor.order + 1) * 2.0**-24
                 log_mass += apply("log", grid.width(choice.entry, FEWEST_BITS))
-            add_choice(problem, replace(step, log=log_mass), values)
+            add_choice(problem, factor.with_weight(log_mass), values)
     counter = WeightedCounter(problem, [], budget)
     with suppress(Impossible):
         counter.diagram([])
-    suspects = [*checks_of(program), *not_numbers(counter.doubtful)]
+    suspects = [*program.checks, *nan_checks(counter.doubtful)]
     raise_first(problem, suspects, budget, UNLIKELY)
 
 
@@ -126,7 +119,7 @@ def _conceivable(problem: Problem, suspects: list[Suspect], budget: DiagramBudge
     """Those that hold for some values of the choices, whatever their weight."""
     if len(suspects) < 2:
         return suspects
-    records = [(each.fails,) for each in suspects]
+    records = [(each.statement.fails,) for each in suspects]
     try:
         found = WeightedCounter(
             replace(problem, priors={}, evidence=[]), records, budget
@@ -135,7 +128,7 @@ def _conceivable(problem: Problem, suspects: list[Suspect], budget: DiagramBudge
         raise
     except TooLarge:
         return suspects
-    return [each for each in suspects if found[each.fails,].columns[0].any()]
+    return [each for each in suspects if found[each.statement.fails,].columns[0].any()]
 
 
 @contextmanager
@@ -146,6 +139,6 @@ def explained(counter: WeightedCounter, checks: list[Suspect]) -> Iterator[None]
         yield
     except Impossible as error:
         failure = error
-    raise_first(counter.problem, [*checks, *not_numbers(counter.doubtful)], counter.budget)
+    raise_first(counter.problem, [*checks, *nan_checks(counter.doubtful)], counter.budget)
     if failure:
         raise impossible(failure.site)

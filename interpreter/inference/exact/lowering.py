@@ -1,15 +1,22 @@
-"""From a graph's statements to the terms of a count."""
+"""From a graph's factors to the terms of a count."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from math import inf, prod
+from dataclasses import replace
+from math import inf
 
 import numpy as np
 
 from ....stdlib.errors import Unsupported
-from ...graph.densities import log_weight, point_masses, support
+from ...graph.densities import support
+from ...graph.factors import (
+    GraphFactor,
+    ScoredFactor,
+    flatten,
+    of_kind,
+    scored,
+)
 from ...graph.nodes import (
     FALSE,
     NEVER,
@@ -26,11 +33,6 @@ from ...graph.statements import (
     Check,
     Choice,
     Graph,
-    Observation,
-    Plate,
-    Weighting,
-    nodes_in,
-    statements,
 )
 from ...graph.unroll import unroll, written_out
 from ..bitblast.select_rewriting import plain
@@ -43,76 +45,50 @@ NODES_A_SECOND = 60_000
 """Nodes are written out and counted no faster than this."""
 
 
-@dataclass(frozen=True)
-class Step:
-    """A statement outside any plate, with its log weight where its guard holds."""
-
-    statement: Choice | Observation | Weighting
-    order: int
-    guard: Node
-    log: Node
-    hits: Node = ZERO
-
-    def rewritten(self, rewrite: Rewrite) -> Step:
-        return Step(self.statement, self.order, *map(rewrite, (self.guard, self.log, self.hits)))
-
-
 class UnrolledProgram:
-    """A graph written out, with the densities of its statements."""
+    """A graph without plates, and its factors in a form that suits counting."""
 
     def __init__(self, graph: Graph, budget: DiagramBudget) -> None:
-        budget.check_time(_size(graph) / NODES_A_SECOND)
-        self.graph = with_bits(_without_plates(graph))
-        self.steps: list[Step] = []
-        self.checks: dict[int, Check] = {}
-        self.plain = plain()
-        for order, statement in enumerate(self.graph.body):
-            budget.check_time()
-            if isinstance(statement, Check):
-                self.checks[order] = statement
-                continue
-            assert isinstance(statement, Choice | Observation | Weighting)
-            hits: Node = ZERO
-            if isinstance(statement, Observation):
-                hits = point_masses(statement.law, statement.value)
-            step = Step(statement, order, statement.guard, log_weight(statement), hits)
-            self.steps.append(step.rewritten(self.plain))
-
-
-def add_choice(problem: Problem, step: Step, values: Values) -> None:
-    assert isinstance(step.statement, Choice)
-    choice, log = step.statement.entry, step.log
-    if step.guard is not TRUE:
-        # A choice that is not made has one value, so that it adds no rows.
-        log = select(step.guard, log, select(choice.equals(values.item(0)), 0.0, NEVER))
-    problem.domains[choice] = values
-    problem.priors[choice] = WeightTerm(log, step.order, step.statement.site)
-
-
-def add_evidence(problem: Problem, step: Step) -> None:
-    guards = _alternatives(step.guard) if step.log is NEVER else [step.guard]
-    for guard in guards:
-        log, hits = select(guard, step.log, 0.0), select(guard, step.hits, ZERO)
-        problem.evidence.append(WeightTerm(log, step.order, step.statement.site, hits))
-
-
-def _without_plates(graph: Graph) -> Graph:
-    if any(isinstance(each, Plate) for each in graph.body):
-        return unroll(graph)
-    return replace(graph, result=written_out(graph.result), predicts=written_out(graph.predicts))
-
-
-def _size(graph: Graph) -> int:
-    """About how many nodes its loops will have when they are written out."""
-    size = 0
-    for each, plates in statements(graph.body):
-        passes = prod(plate.axis.size for plate in plates)
-        if isinstance(each, Plate):
-            passes, roots = passes * each.axis.size, [store.step for store in each.recurrences]
+        factors = flatten(graph.body)
+        size = sum(
+            each.passes * (1 + len(walk(each.nodes, lambda node: node.axes))) for each in factors
+        )
+        budget.check_time(size / NODES_A_SECOND)
+        if any(each.plates for each in factors):
+            graph = unroll(graph)
         else:
-            roots = nodes_in(each)
-        size += passes * (1 + len(walk(roots, lambda node: node.axes)))
-    return size
+            graph = replace(
+                graph, result=written_out(graph.result), predicts=written_out(graph.predicts)
+            )
+        self.graph = with_bits(graph)
+        self.plain = plain()
+        factors = flatten(self.graph.body)
+        self.factors: list[ScoredFactor] = []
+        for factor in scored(factors):
+            budget.check_time()
+            self.factors.append(factor.rewritten(self.plain))
+        self._checks = of_kind(factors, Check)
+
+    @property
+    def checks(self) -> list[GraphFactor[Check]]:
+        return [each.rewritten(self.plain) for each in self._checks]
+
+
+def add_choice(problem: Problem, factor: ScoredFactor, values: Values) -> None:
+    assert isinstance(factor.statement, Choice)
+    choice, log = factor.statement.entry, factor.log_weight
+    if factor.guard is not TRUE:
+        # A choice that is not made has one value, so that it adds no rows.
+        log = select(factor.guard, log, select(choice.equals(values.item(0)), 0.0, NEVER))
+    problem.domains[choice] = values
+    problem.priors[choice] = WeightTerm(log, factor.order, factor.statement.site)
+
+
+def add_evidence(problem: Problem, factor: ScoredFactor) -> None:
+    guards = _alternatives(factor.guard) if factor.log_weight is NEVER else [factor.guard]
+    for guard in guards:
+        log, hits = select(guard, factor.log_weight, 0.0), select(guard, factor.point_masses, ZERO)
+        problem.evidence.append(WeightTerm(log, factor.order, factor.statement.site, hits))
 
 
 def _alternatives(failure: Node) -> Iterator[Node]:

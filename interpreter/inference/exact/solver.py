@@ -18,7 +18,7 @@ from ...posterior.sampled_parts import is_data
 from ...runtime.stack_depth import seldom_collecting
 from .budget import MAX_EDGES, DiagramBudget, TooLarge
 from .diagram import Marginal
-from .faults import checks_of, explained
+from .faults import explained
 from .lowering import UnrolledProgram, add_choice, add_evidence, bounded_domain
 from .parts import SymbolicPart, parts_of
 from .problem import Problem
@@ -41,17 +41,17 @@ def exact(
         message = "exact cannot list a continuous choice; use bitblast or smc"
         raise Unsupported(message, continuous[0].site.position)
     program, problem = UnrolledProgram(graph, budget), Problem()
-    for step in program.steps:
-        if isinstance(step.statement, Choice):
-            add_choice(problem, step, bounded_domain(step.statement, problem, budget))
+    for factor in program.factors:
+        if isinstance(factor.statement, Choice):
+            add_choice(problem, factor, bounded_domain(factor.statement, problem, budget))
         else:
-            add_evidence(problem, step)
+            add_evidence(problem, factor)
     graph = program.graph
     parts = parts_of(graph, program.plain)
     whole = SymbolicPart(Vector((graph.result, graph.predicts)), program.plain)
     records = [part.record for part in parts.values() if part.record]
     counter = WeightedCounter(problem, [*records, whole.record], budget)
-    with explained(counter, checks_of(program)):
+    with explained(counter, program.checks):
         found = counter.marginals(records, proper=True)
     found[()] = Marginal([], np.ones(1))
     answer = Answer(exact=True, log_evidence=counter.log_evidence)

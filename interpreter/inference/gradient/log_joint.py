@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from math import exp, log, prod, tanh
 from typing import NamedTuple
 
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF, LOG_SQRT_2PI
 from ...graph.bijectors import freedom, transformed
-from ...graph.densities import log_density, point_masses
-from ...graph.discontinuities import Jumps
+from ...graph.densities import log_density
+from ...graph.discontinuities import Discontinuities
+from ...graph.factors import (
+    AnyFactor,
+    Factors,
+    by_plate,
+    flatten,
+    of_kind,
+)
 from ...graph.nodes import (
     NEVER,
     TRUE,
@@ -39,15 +47,13 @@ from ...graph.statements import (
     Graph,
     MultivariateNormalLaw,
     Observation,
-    Plate,
     Quantity,
     ScalarLaw,
     Statement,
     Weighting,
-    nodes_in,
-    statements,
 )
-from ...llvm.steps import Buffer, LoopStep, Step, Write, nested, rewritten_steps
+from ...llvm.steps import Buffer, Step, Write, nested, rewritten_steps
+from ..compiled_graph.lowering import lowered
 from .identities import simplified
 from .sweep_operator import factor_of, swept
 
@@ -70,7 +76,8 @@ class LogJoint:
     """
 
     def __init__(self, graph: Graph, *, jacobian: bool = True) -> None:
-        self.jumps = Jumps(graph)
+        self.factors = flatten(graph.body)
+        self.jumps = Discontinuities(self.factors)
         self.free: dict[Choice, Buffer] = {}
         self.discrete = [each for each in graph.choices if each.kind is not float]
         self.terms: list[JointTerm] = []
@@ -82,7 +89,11 @@ class LogJoint:
         self._in_line: dict[Choice, Node] = {}
         self._shared: dict[Store, Recurrence] = {}
         self._spared = {factor for each in graph.body if (factor := factor_of(each))}
-        self.definitions = self._block(graph.body, (), sequential=False)
+        self.definitions: list[Step] = []
+        for plate, group in by_plate(self.factors):
+            if plate and not plate.sequential:
+                self.definitions += self._hoist_invariants(plate.axis, group)
+            self.definitions += lowered(group, self._lower)
 
     def _rule(self, node: Node) -> Node:
         if type(node) is Read and node.store in self._shared:
@@ -97,44 +108,38 @@ class LogJoint:
         axes = (*choice.plates, *choice.event)
         return substitution(dict(zip(axes, node.operands, strict=True)))(value)
 
-    def _block(
-        self, body: Iterable[Statement], axes: tuple[Axis, ...], sequential: bool
-    ) -> list[Step]:
-        steps: list[Step] = []
-        for each in body:
-            if isinstance(each, Plate):
-                if not (axes or each.sequential):
-                    steps += self._hoisted(each)
-                inner = self._block(each.body, (*axes, each.axis), sequential or each.sequential)
-                for state in each.recurrences:
-                    if state not in self._shared:
-                        inner.append(Write(state, state.places, self.rewrite(state.step)))
-                steps.append(LoopStep(each.axis, inner))
-            elif isinstance(each, Check):
-                self._add(axes, select(each.guard & ~self.tested(each), NEVER, 0.0))
-            elif isinstance(each, Weighting):
-                self._add(axes, select(each.guard, real(each.log_weight), 0.0), each)
-            elif isinstance(each, Observation):
-                steps += self._observe(each, axes)
-            elif each.kind is float:
-                steps += self._continuous(each, sequential)
-            else:
-                density = log_density(each.law, each.value)
-                idle = density if _is_settled(each) else _idle_discrete(each)
-                self._add(axes, select(each.guard, density, idle), each)
-        return steps
+    def _lower(self, factor: AnyFactor) -> list[Step]:
+        """Add a factor's terms, and give the steps that define its variable."""
+        each, axes = factor.statement, factor.axes
+        if isinstance(each, Recurrence):
+            return (
+                [] if each in self._shared else [Write(each, each.places, self.rewrite(each.step))]
+            )
+        if isinstance(each, Observation):
+            return self._observe(factor, each)
+        if isinstance(each, Check):
+            self._add(axes, select(each.guard & ~self.tested(each), NEVER, 0.0))
+        elif isinstance(each, Weighting):
+            self._add(axes, select(each.guard, factor.log_weight, 0.0), each)
+        elif each.kind is float:
+            return self._continuous(each, any(plate.sequential for plate in factor.plates))
+        else:
+            idle = factor.log_weight if _is_settled(each) else _idle_discrete(each)
+            self._add(axes, select(each.guard, factor.log_weight, idle), each)
+        return []
 
-    def _hoisted(self, plate: Plate) -> list[Step]:
-        """The inner recurrences that are the same in every pass, as when each row of the data
-        makes an `mvn` of one covariance. They are worked out once, before the plate."""
+    def _hoist_invariants(self, axis: Axis, inside: Factors) -> list[Step]:
+        """Work out once, before a plate, the inner recurrences that are the same in every pass, as
+        when each row of the data makes an `mvn` of one covariance."""
         steps: list[Step] = []
-        for inner, _ in statements(plate.body):
-            if isinstance(inner, Plate) and len(inner.recurrences) == 1 and not inner.body:
-                (state,) = inner.recurrences
+        sizes = Counter(plate for each in inside for plate in each.plates[1:])
+        for factor in of_kind(inside, Recurrence):
+            if sizes[factor.plates[-1]] == 1:
+                state = factor.statement
                 self._shared[state] = shared = Recurrence(state.kind, state.axes[1:])
                 shared.low, shared.high = state.low, state.high
                 step = rewriter(self._rule, lambda node: not node.fixed)(state.step)
-                if plate.axis in step.axes:
+                if axis in step.axes:
                     del self._shared[state]
                 else:
                     steps += nested(shared.axes, [Write(shared, shared.places, step)])
@@ -166,13 +171,12 @@ class LogJoint:
         self._add(zeros.axes, zeros.element, statement)
         return rewritten_steps(steps, self.rewrite), density
 
-    def _observe(self, observation: Observation, axes: tuple[Axis, ...]) -> list[Step]:
-        law, value = observation.law, observation.value
-        hits = select(observation.guard, point_masses(law, value), 0)
+    def _observe(self, factor: AnyFactor, observation: Observation) -> list[Step]:
+        law, value, axes = observation.law, observation.value, factor.axes
         exact = isinstance(law, DiracLaw) and any(
-            node.kind is float and self.jumps.moves(node) for node in nodes_in(observation)
+            node.kind is float and self.jumps.moves(node) for node in factor.nodes
         )
-        if exact or not hits.fixed:
+        if exact or not factor.hits.fixed:
             message = "gradients cannot weigh a point mass against a density; smc and lmh can"
             raise Unsupported(message, observation.site.position)
         steps, density = self._density(observation, value, axes)

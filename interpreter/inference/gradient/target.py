@@ -11,6 +11,11 @@ import numpy as np
 
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.numeric import INF
+from ...graph.factors import (
+    Factors,
+    of_kind,
+)
+from ...graph.faults import assignment, explain
 from ...graph.nodes import NEVER, constant, read
 from ...graph.rewrite import rewriter, stores_read
 from ...graph.statements import (
@@ -20,8 +25,6 @@ from ...graph.statements import (
     Graph,
     Observation,
     Weighting,
-    nodes_in,
-    statements,
 )
 from ...llvm import FLOATS, SOURCE, Array, Builder, Floats, LLVMModule, NativeSource, Routine
 from ...llvm.graph_emitter import GraphEmitter, laid_out
@@ -29,8 +32,6 @@ from ...llvm.steps import Buffer, Step, Workspace, Write, nested, rewritten_step
 from ...posterior.draws import Draws
 from ...posterior.kept_choices import Keeper
 from ...syntax.core_tree import Site
-from ..compiled_graph.faults import explain
-from ..compiled_graph.lowering import Terms
 from ..compiled_graph.recorder import Recorder
 from ..core.initial_search import impossible
 from . import discrete_updates, marginalisation
@@ -58,7 +59,6 @@ class LogDensityCode:
     """Whether terms that may jump are left out, and their total put after the gradient."""
 
     def __init__(self, graph: Graph) -> None:
-        self.body = graph.body
         self.joint = joint = LogJoint(graph, jacobian=self.jacobian)
         if not joint.free:
             message = (
@@ -66,11 +66,11 @@ class LogDensityCode:
             )
             raise Unsupported(message, graph.choices[0].site.position if graph.choices else None)
         self._redraws, self.stepped = marginalisation.summed_out(joint)
-        _refuse_locks(graph, self.stepped)
+        _refuse_locks(joint.factors, self.stepped)
         self.free = Workspace(joint.free.values())
         self.size = self.free.size
         self.recorder = Recorder(graph, choices=graph.keeps)
-        self._doubted = doubted_checks(graph, joint)
+        self._doubted = doubted_checks(joint)
         self._workspace = Workspace([*graph.choices, *written(joint.definitions)])
         module = LLVMModule()
         self._write_density(module.function("density", (FLOATS, FLOATS, FLOATS), float))
@@ -203,7 +203,9 @@ class LogDensityCode:
         if self._doubted:
             memory, random = self.memory(), np.random.default_rng(0)
             self._expand(random.uniform(-2, 2, self.size), memory, NativeSource(0))
-            refuse_invalid_parameters(self.body, self._doubted, self._workspace.contents(memory))
+            refuse_invalid_parameters(
+                self.joint.factors, self._doubted, self._workspace.contents(memory)
+            )
             self._doubted = {}
 
     def _explain(
@@ -217,17 +219,13 @@ class LogDensityCode:
                     choice.low if choice.kind is int else 0
                 )
         self._expand(position, memory, source)
-        return explain(self.body, Terms(), self._workspace.contents(memory), {})
+        return explain(self.joint.factors, assignment(self._workspace.contents(memory)))
 
     def _probe(self, position: Floats, random: np.random.Generator) -> None:
         """A fault that discrete choices alone can cause is an error, and no divergence."""
-        doubted = {
-            each.position
-            for each, _ in statements(self.body)
-            if isinstance(each, Check)
-            and not each.holds.fixed
-            and not self.joint.jumps.moves(each.holds)
-        }
+        checks = (each.statement for each in of_kind(self.joint.factors, Check))
+        moves = self.joint.jumps.moves
+        doubted = {each.position for each in checks if not (each.holds.fixed or moves(each.holds))}
         for _ in range(_PROBES if doubted else 0):
             try:
                 self._explain(position, self.memory(), NativeSource(0), random)
@@ -255,15 +253,15 @@ class LogDensityCode:
             raise Unsupported(message, self.stepped[0].site.position)
 
 
-def _refuse_locks(graph: Graph, stepped: Sequence[Choice]) -> None:
+def _refuse_locks(factors: Factors, stepped: Sequence[Choice]) -> None:
     """A hard constraint may leave no way from one state to another by changing one site."""
-    for each, _ in statements(graph.body):
-        if not isinstance(each, Weighting | Observation):
+    for factor in factors:
+        if not isinstance(each := factor.statement, Weighting | Observation):
             continue
         hard = (
             each.log_weight is NEVER if isinstance(each, Weighting) else type(each.law) is DiracLaw
         )
-        if hard and not set(stepped).isdisjoint(stores_read(nodes_in(each))):
+        if hard and not set(stepped).isdisjoint(stores_read(factor.nodes)):
             message = (
                 "this constraint could trap the Gibbs steps between trajectories; try lmh or smc"
             )

@@ -15,14 +15,26 @@ from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.numeric import INF
 from ...graph.densities import outer_bounds
 from ...graph.evaluation import Contents, computer, grid
+from ...graph.factors import (
+    AnyFactor,
+    Factors,
+    of_kind,
+    scored,
+)
+from ...graph.faults import assignment, explain
 from ...graph.nodes import TRUE, Apply, Axis, Constant, Data, Node, Read, Sum, constant, read
 from ...graph.rewrite import conjuncts, random_nodes, stores_read
-from ...graph.statements import Check, Choice, Covariance, Graph, ScalarLaw, Statement, statements
+from ...graph.statements import (
+    Check,
+    Choice,
+    Covariance,
+    ScalarLaw,
+    Weighting,
+)
 from ...llvm import FLOATS, SOURCE, LLVMModule, NativeSource
 from ...llvm.graph_emitter import GraphEmitter
 from ...llvm.steps import Buffer, Step, Workspace, Write
-from ..compiled_graph.faults import explain
-from ..compiled_graph.lowering import Simple, Terms, lowered, prior_draw
+from ..compiled_graph.lowering import lowered, simulating
 from .log_joint import LogJoint
 
 _RUNS = 1000
@@ -31,23 +43,24 @@ _ROUNDING = 1e-9
 """A parameter this near to 0 or 1, or to another, may be invalid by rounding alone."""
 
 
-def doubted_checks(graph: Graph, joint: LogJoint) -> dict[Check, tuple[Axis, ...]]:
+def doubted_checks(joint: LogJoint) -> dict[Check, tuple[Axis, ...]]:
     """The checks that a continuous choice might fail, each with the axes of its plates."""
-    listed = [*statements(graph.body)]
     # A large covariance often fails to be positive definite by rounding.
     factors = {
         store
-        for each, _ in listed
-        for part in (vars(each.law).values() if hasattr(each, "law") else ())
+        for each in scored(joint.factors)
+        if not isinstance(each.statement, Weighting)
+        for part in vars(each.statement.law).values()
         if isinstance(part, Covariance)
         for store in stores_read([part.lower.element])
         if not isinstance(store, Choice)
     }
     return {
-        each: tuple(plate.axis for plate in plates)
-        for each, plates in listed
-        if isinstance(each, Check)
-        and joint.jumps.moves(each.fails)
+        each: axes
+        for each, axes in (
+            (factor.statement, factor.axes) for factor in of_kind(joint.factors, Check)
+        )
+        if joint.jumps.moves(each.fails)
         and factors.isdisjoint(stores_read([each.holds]))
         and not all(map(_is_assured, [*conjuncts(joint.tested(each)), *_domains([each.holds])]))
     }
@@ -107,7 +120,7 @@ def _is_unsigned(node: Node, operands: list[bool]) -> bool:
 
 
 def refuse_invalid_parameters(
-    body: Sequence[Statement], doubted: dict[Check, tuple[Axis, ...]], start: Contents
+    factors: Factors, doubted: dict[Check, tuple[Axis, ...]], start: Contents
 ) -> None:
     """Raise the error that a run from the prior meets at one of some checks, if any does.
 
@@ -115,23 +128,24 @@ def refuse_invalid_parameters(
     """
     failed = Buffer(bool)
 
-    def lower(statement: Simple) -> Sequence[Step]:
-        if isinstance(statement, Check) and statement in doubted:
-            return [Write(failed, (), read(failed) | statement.fails)]
-        law = getattr(statement, "law", None)
+    def lower(factor: AnyFactor) -> Sequence[Step]:
+        if isinstance(each := factor.statement, Check) and each in doubted:
+            return [Write(failed, (), read(failed) | each.fails)]
+        if (
+            isinstance(each, Choice)
+            and isinstance(each.law, ScalarLaw)
+            and not each.law.family.proper
+        ):
+            return ()
         with suppress(Unsupported):
-            return (
-                ()
-                if isinstance(law, ScalarLaw) and not law.family.proper
-                else prior_draw(statement)
-            )
+            return simulating(factor)
         return ()
 
-    choices = [each for each, _ in statements(body) if isinstance(each, Choice)]
+    choices = [each.statement for each in of_kind(factors, Choice)]
     module, own = LLVMModule(), Workspace(choices)
     code = module.function("fails", (FLOATS, SOURCE), bool)
     emitter = GraphEmitter(code, own, code.parameters[0], source=code.parameters[1])
-    emitter.run([Write(failed, (), ~TRUE), *lowered(body, lower)])
+    emitter.run([Write(failed, (), ~TRUE), *lowered(factors, lower)])
     code.returns(emitter.value(read(failed)))
     fails, source, run = module.compile()["fails"], NativeSource(0), own.allocate()
     for choice in choices:
@@ -139,7 +153,7 @@ def refuse_invalid_parameters(
     failures = (own.contents(run) for _ in range(_RUNS) if fails(run, source))
     for _, contents in zip(range(_MOST_EXPLAINED), failures, strict=False):
         try:
-            explain(body, Terms(), contents, {})
+            explain(factors, assignment(contents))
         except LambethError as error:
             here = [each for each in doubted if each.position == error.position]
             if any(_fails_plainly(each, doubted[each], contents) for each in here):

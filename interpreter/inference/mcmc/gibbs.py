@@ -8,11 +8,11 @@ from math import sqrt
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ...graph.densities import outer_bounds
+from ...graph.factors import GraphFactor, scored
 from ...graph.nodes import Apply, Node, Read, Sum
 from ...graph.rewrite import random_nodes
-from ...graph.statements import Check, Choice, DirichletLaw, Graph, MultivariateNormalLaw
+from ...graph.statements import Choice, DirichletLaw, Graph, MultivariateNormalLaw
 from ...posterior.draws import Draws
-from ..compiled_graph.lowering import Terms
 from ..compiled_graph.markov_blankets import Blanket
 from ..core.sampler import Scout, Statistics
 from . import gibbs_updates
@@ -35,7 +35,7 @@ class Gibbs(GraphLMH, Scout):
         self.lows, self.highs = kernel.sites.lows.copy(), kernel.sites.highs.copy()
         for at, (choice, blanket) in enumerate(zip(kernel.choices, kernel.blankets, strict=True)):
             self.lows[at], self.highs[at] = ends = _ends(choice)
-            self.methods[at] = _method(choice, blanket, kernel.terms, *ends)
+            self.methods[at] = _method(kernel.priors[choice], blanket, *ends)
 
     def model(self) -> MHRoutines:
         model = super().model()
@@ -63,7 +63,8 @@ def _ends(choice: Choice) -> tuple[float, float]:
     return outer_bounds(choice.law)
 
 
-def _method(choice: Choice, blanket: Blanket, terms: Terms, low: float, high: float) -> int:
+def _method(prior: GraphFactor[Choice], blanket: Blanket, low: float, high: float) -> int:
+    choice = prior.statement
     if blanket.switched:
         return gibbs_updates.PROPOSED
     if choice.kind is not float:
@@ -78,8 +79,8 @@ def _method(choice: Choice, blanket: Blanket, terms: Terms, low: float, high: fl
         return gibbs_updates.PROPOSED
     if low > -INF:
         return gibbs_updates.INTERVAL if high < INF else gibbs_updates.POSITIVE
-    scored = [each for each in (choice, *blanket.reaches) if not isinstance(each, Check)]
-    if not blanket.states and _degree(choice, [terms[each] for each in scored]) <= 2:
+    terms = [each.term for each in scored((prior, *blanket.reaches))]
+    if not blanket.states and _degree(choice, terms) <= 2:
         return gibbs_updates.GAUSSIAN
     return gibbs_updates.UNBOUNDED
 

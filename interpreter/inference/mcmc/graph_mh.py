@@ -13,7 +13,6 @@ from ....stdlib.weights import weight
 from ...graph.statements import Choice, Graph, ScalarLaw
 from ...llvm import Floats
 from ...posterior.draws import Draws
-from ..compiled_graph.faults import explain
 from ..compiled_graph.rescoring import RescoringCode
 from ..compiled_graph.sampler import GraphChain
 from ..core.pacing import Pacer
@@ -133,8 +132,7 @@ class GraphLMH(GraphChain[RescoringCode]):
         return True
 
     def explain_spare(self) -> Any:
-        kernel = self.compiled
-        return explain(kernel.body, kernel.terms, kernel.workspace.contents(self.chain.spare), {})
+        return self.compiled.explain(self.chain.spare)
 
     def statistics(self) -> Statistics:
         return MoveCounts(self.steps, max(int(self.chain.counts[MOVES]) - 1, 0))

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
 from ....stdlib.distributions import continuous, integers, positive
 from ....stdlib.distributions.sampling import logistic
-from ....stdlib.errors import LambethError, Unsupported
+from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.values import Value
 from ...graph import statements as graphs
-from ...graph.densities import new_choice, point_masses, support
+from ...graph.densities import new_choice, support
 from ...graph.evaluation import in_order
+from ...graph.factors import Factors, GraphFactor, flatten, of_kind, scored
 from ...graph.from_python import translate
 from ...graph.nodes import (
     FALSE,
@@ -30,6 +31,7 @@ from ...graph.nodes import (
     Data,
     Node,
     Read,
+    Recurrence,
     Store,
     apply,
     constant,
@@ -46,7 +48,7 @@ from ...graph.rewrite import (
     stores_read,
     vector,
 )
-from ...graph.statements import Check, Choice, Graph, Law, Plate, Quantity, nodes_in, rewritten
+from ...graph.statements import Check, Choice, Graph, Law, Quantity, nodes_in, rewritten
 from ...graph.symbolic_values import mapped, nodes_of
 from ...graph.unroll import unroll
 from ...syntax.core_tree import Site
@@ -102,25 +104,6 @@ class MessageTerm:
         return replace(self, guard=guard, law=law, value=value)
 
 
-class Demand(NamedTuple):
-    """A check, with the plates around it and its place in the program."""
-
-    check: Check
-    plates: tuple[Axis, ...]
-    order: int
-
-    @property
-    def nodes(self) -> list[Node]:
-        """Whether it fails, and then what its error shows."""
-        return [self.check.fails, *self.check.shown]
-
-    def fault(self, failed: Ints, *shown: Ints) -> LambethError | None:
-        """Given arrays of the values of its nodes."""
-        if not failed.any():
-            return None
-        return self.check.error([each.flat[failed.argmax()].item() for each in shown])
-
-
 def comparisons(roots: Iterable[Node]) -> list[Node]:
     """The tests of one continuous value against another."""
     return [
@@ -141,23 +124,20 @@ class MessageModel:
     """`result` is the pair of the graph's result and its predicts."""
 
     terms: list[MessageTerm]
-    checks: list[Demand]
+    checks: list[GraphFactor[Check]]
     result: Value
     families: dict[Store, ExponentialFamily]
 
     @property
     def wanted(self) -> list[Store]:
         """The choices that the result and the checks read."""
-        checked = (node for each in self.checks for node in each.nodes)
+        checked = (
+            node for each in self.checks for node in (each.statement.fails, *each.statement.shown)
+        )
         return stores_read([*nodes_of(self.result), *checked])
 
     def rewritten(self, rewrite: Rewrite) -> MessageModel:
-        checks = []
-        for check, plates, order in self.checks:
-            guard, holds, shown = rewritten((check.guard, check.holds, check.shown), rewrite)
-            checks.append(
-                Demand(replace(check, guard=guard, holds=holds, shown=shown), plates, order)
-            )
+        checks = [each.rewritten(rewrite) for each in self.checks]
         terms = [term.rewritten(rewrite) for term in self.terms]
         return MessageModel(terms, checks, mapped(self.result, rewrite), dict(self.families))
 
@@ -216,14 +196,14 @@ def reading_from(other: Callable[[Read], Node], stores: Iterable[Store]) -> Rewr
 
 
 def model_of(graph: Graph) -> MessageModel:
-    for each, _ in graphs.statements(graph.body):
-        if isinstance(each, Plate) and each.recurrences:
-            try:
-                return model_of(unroll(graph, LONGEST_SCAN))
-            except Unsupported:
-                message = "messages cannot follow the state that this long loop carries; use smc"
-                raise Unsupported(message, each.position) from None
-    model = _flattened(graph)
+    factors = flatten(graph.body)
+    if scans := of_kind(factors, Recurrence):
+        try:
+            return model_of(unroll(graph, LONGEST_SCAN))
+        except Unsupported:
+            message = "messages cannot follow the state that this long loop carries; use smc"
+            raise Unsupported(message, scans[0].plates[-1].position) from None
+    model = _with_simpler_laws(factors, (graph.result, graph.predicts))
     model = _pruned(model.rewritten(rewriter(_plainer, lambda node: not node.fixed)))
     model.terms = _regrouped(model.terms)
     model.families = {
@@ -233,24 +213,21 @@ def model_of(graph: Graph) -> MessageModel:
     return model.lifted(shared) if shared else model
 
 
-def _flattened(graph: Graph) -> MessageModel:
-    model = MessageModel([], [], (graph.result, graph.predicts), {})
+def _with_simpler_laws(factors: Factors, result: Value) -> MessageModel:
+    model = MessageModel([], of_kind(factors, Check), result, {})
     changes: dict[Store, Rewrite] = {}
-    for order, (each, around) in enumerate(graphs.statements(graph.body)):
-        plates = tuple(plate.axis for plate in around)
-        if isinstance(each, Check):
-            model.checks.append(Demand(each, plates, order))
-        elif isinstance(each, graphs.Weighting):
-            model.terms.append(
-                MessageTerm(each.site, plates, each.guard, None, each.log_weight, None, order)
-            )
-        elif not isinstance(each, Plate):
+    for factor in scored(factors):
+        each = factor.statement
+        term = partial(MessageTerm, each.site, factor.axes, factor.guard, order=factor.order)
+        if isinstance(each, graphs.Weighting):
+            model.terms.append(term(None, each.log_weight))
+        elif factor.point_masses is not ZERO:
+            raise Unsupported("messages cannot carry a point mass; use smc", each.site.position)
+        else:
             choice, law = each if isinstance(each, Choice) else None, each.law
             if choice and (simpler := _simpler(law)):
                 law, changes[choice] = simpler
-            model.terms += _terms(
-                MessageTerm(each.site, plates, each.guard, law, each.value, choice, order)
-            )
+            model.terms += _terms(term(law, each.value, choice))
     # A prior scores the simpler variable itself, and all else reads what is made from it.
     changed = model.rewritten(reading_from(lambda node: changes[node.store](node), changes))
     changed.terms = [
@@ -280,8 +257,6 @@ def _simpler(law: Law) -> tuple[Law, Rewrite] | None:
 def _terms(term: MessageTerm) -> Iterator[MessageTerm]:
     """A mixture's part is a gate, and a truncation is a factor of its own."""
     law, value = term.law, term.value
-    if law and not term.choice and point_masses(law, value) is not ZERO:
-        raise Unsupported("messages cannot carry a point mass; use smc", term.site.position)
     if isinstance(law, graphs.MixtureLaw):
         weights = [(operands_of("div", each) or (each,)) for each in law.weights]
         alike = len({each[1:] for each in weights}) == 1
@@ -350,7 +325,9 @@ def _regrouped(terms: list[MessageTerm]) -> list[MessageTerm]:
 
 def _pruned(model: MessageModel) -> MessageModel:
     """Without the choices that nothing depends on."""
-    model = replace(model, checks=[each for each in model.checks if each.nodes[0] is not FALSE])
+    model = replace(
+        model, checks=[each for each in model.checks if each.statement.fails is not FALSE]
+    )
     needed, terms = set(model.wanted), []
     for term in reversed(model.terms):
         if term.choice is None or term.choice in needed:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 
 import numpy as np
 from numpy.random import Generator
 
-from ....stdlib.errors import Unsupported
+from ....stdlib.errors import LambethError, Unsupported
 from ...graph.evaluation import computer, grid
+from ...graph.faults import explain
 from ...graph.nodes import Axis, Data, Node, Store, index, read
 from ...graph.rewrite import stores_read
 from ...graph.statements import Choice
@@ -65,10 +67,10 @@ class Solved:
 
     def check(self, algorithm: str) -> None:
         """Refuse an answer that has weight where the program would stop with a fault."""
-        for demand in self.model.checks:
-            most = max(4, min(2000, 200_000 // prod(axis.size for axis in demand.plates)))
-            if demand.nodes[0].fixed:
-                continue
-            if error := demand.fault(*self.sampled(demand.nodes, demand.plates, most)):
+        for check in (each for each in self.model.checks if not each.statement.fails.fixed):
+            most = max(4, min(2000, 200_000 // check.passes))
+            try:
+                explain([check], partial(self.sampled, most=most))
+            except LambethError as error:
                 message = f"{algorithm} cannot rule out a fault here: {error.message}; use smc"
-                raise Unsupported(message, error.position)
+                raise Unsupported(message, error.position) from None

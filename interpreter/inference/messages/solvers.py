@@ -12,8 +12,9 @@ import numpy as np
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.options import positive, whole
 from ....stdlib.random import Source
-from ...graph.evaluation import Contents, values_of
-from ...graph.rewrite import NodeArray, stores_read
+from ...graph.evaluation import Contents
+from ...graph.faults import assignment, explain
+from ...graph.rewrite import stores_read
 from ...graph.statements import Graph
 from ...graph.symbolic_values import nodes_of
 from ...posterior.answers import Answer
@@ -158,18 +159,17 @@ def _widen(
 
 
 def _raise_certain_faults(model: MessageModel, variables: VariableIndex) -> None:
-    for demand in model.checks:
-        failed = demand.nodes[0]
-        if failed.fixed and Rows.over(variables, demand.plates).value(failed).any():
+    for check in model.checks:
+        failed = check.statement.fails
+        if failed.fixed and Rows.over(variables, check.axes).value(failed).any():
             # A fault counts only if the terms before it leave this case some weight.
-            before = [term for term in model.terms if term.order < demand.order]
+            before = [term for term in model.terms if term.order < check.order]
             known = [term for term in before if all(node.fixed for node in term.nodes)]
             factors_of(MessageModel(known, [], None, {}), variables, "ep")
-            contents: Contents = {
-                store: np.ones(store.shape, store.kind) for store in stores_read(demand.nodes)
+            ones: Contents = {
+                store: np.ones(store.shape, store.kind) for store in stores_read(check.nodes)
             }
-            arrays = (values_of(NodeArray(node, demand.plates), contents) for node in demand.nodes)
-            raise demand.fault(*arrays) or AssertionError
+            explain([check], assignment(ones))
 
 
 def _described(cases: list[Solved], settings: Settings) -> Answer:

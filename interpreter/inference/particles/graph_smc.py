@@ -17,12 +17,12 @@ import numpy as np
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.weights import Indices, Logs, Weights, weight
+from ...graph.faults import assignment, explain
 from ...graph.statements import Graph
 from ...llvm import Floats, Ints
 from ...posterior.draws import Draws, concatenate
 from ...syntax.core_tree import Site
 from ..compiled_graph.ancestral_paths import Paths
-from ..compiled_graph.faults import explain
 from ..compiled_graph.population import ParticleStore, systematic_ancestors
 from ..compiled_graph.sampler import GraphSampler
 from ..compiled_graph.segment_code import BLOCK, HITS, JOINT, WEIGHT, SegmentCode
@@ -127,7 +127,7 @@ class GraphParticles(Particles):
         contents = sweep.entries.contents(self.population.particle(particle))
         passes = np.unravel_index(stop.place, [axis.size for axis in piece.axes])
         places = dict(zip(piece.axes, map(int, passes), strict=True))
-        return explain(piece.body, sweep.terms, contents, places)
+        return explain(piece.factors, assignment(contents, places))
 
     def select(self, ancestors: Indices) -> None:
         self.population.resample(rows := np.asarray(ancestors))

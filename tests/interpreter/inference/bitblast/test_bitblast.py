@@ -14,12 +14,12 @@ from scipy import stats
 
 import lambeth
 from lambeth.interpreter.graph.evaluation import computer
+from lambeth.interpreter.graph.factors import GraphFactor
 from lambeth.interpreter.graph.nodes import TRUE
 from lambeth.interpreter.graph.statements import Choice, Law
 from lambeth.interpreter.inference.bitblast.bit_encoding import blast
 from lambeth.interpreter.inference.bitblast.extrapolation import limit
 from lambeth.interpreter.inference.bitblast.grids import Grid, Scale
-from lambeth.interpreter.inference.exact.lowering import Step
 from lambeth.interpreter.inference.exact.problem import Problem
 from lambeth.interpreter.syntax.core_tree import Site
 from lambeth.stdlib.distributions.continuous import Laplace, UniformContinuous
@@ -89,7 +89,7 @@ def test_benchmarks(name, max_edges):
 )
 def test_coins_give_each_cell_its_exact_mass(ours, theirs, window, coins):
     problem, choice = Problem(), Choice(Site("sample", None), TRUE, Law(), float)
-    number = blast(problem, Step(choice, 0, TRUE, TRUE), ours, Grid(Scale(), *window, 16), 4, 1)
+    number = blast(problem, GraphFactor(choice), ours, Grid(Scale(), *window, 16), 4, 1)
     assert sum(len(values) > 1 for values in problem.domains.values()) == coins
     rows = map(np.array, zip(*product(*problem.domains.values()), strict=True))
     compute = computer({}, {}, dict(zip(problem.domains, rows, strict=True)))

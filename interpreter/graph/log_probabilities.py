@@ -7,7 +7,6 @@ from functools import cache, partial, reduce
 from itertools import count
 
 from ...stdlib.distributions.odds import log_normal_cdf
-from ...stdlib.distributions.sampling import logistic
 from ...stdlib.distributions.tails import log_complement
 from ...stdlib.maths import log_sum_exp
 from ...stdlib.numeric import INF
@@ -36,15 +35,6 @@ def _log_tails(node: Node) -> tuple[Node, Node] | None:
     arms = operands_of("select", node)
     if arms and (test := operands_of("eq", arms[0])) and (lower := operands_of("exp", arms[2])):
         return (lower[0], test[0]) if node is from_log_tails(lower[0], test[0]) else None
-    return None
-
-
-def log_odds(node: Node) -> Node | None:
-    """The x of which a node is the logistic function."""
-    arms = operands_of("select", node)
-    sides = operands_of("lt", arms[0]) if arms and operands_of("div", arms[2]) else ()
-    if sides and sides[0] is constant(0.0) and translate(logistic, sides[1]) is node:
-        return sides[1]
     return None
 
 
@@ -93,8 +83,8 @@ def _term_of(root: Node) -> Term:
     def operation(node: Node) -> Term:
         if tails := _log_tails(node):
             return "tails", *tails
-        if (odds := log_odds(node)) is not None:
-            return "logistic", odds
+        if odds := operands_of("logistic", node):
+            return "logistic", *odds
         if type(node) is Sum and type(size := node.operands[1]) is Constant:
             places = range(size.value) if size.value <= _LONGEST_SUM else ()
             terms = [read(substitution({node.axis: at})(node.operands[0])) for at in places]
@@ -118,7 +108,6 @@ _WRITTEN: dict[str, Callable[..., Node]] = {
     "pick": lambda place, *options: pick(place, options),
     "equal": Node.equals,
     "tails": from_log_tails,
-    "logistic": partial(translate, logistic),
     "log-sum": partial(translate, log_sum_exp),
     "log-complement": partial(_smooth, log_complement),
     "log-logistic": log_logistic,

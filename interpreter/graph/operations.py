@@ -22,6 +22,7 @@ from typing import Any
 
 import numpy as np
 
+from ...stdlib import maths  # noqa: F401 (importing it defines the real operations)
 from ...stdlib.numeric import INF
 from ...stdlib.registry import OPERATIONS, Operation
 

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from ..errors import Unsupported
 from ..numeric import INF, PI, TINY, exp, floor, log, log1p, sqrt, tan
 from ..random import Source
+from ..registry import operation
 from .log_densities import poisson_density, split_density
 
 HUGE = 1.7976931348623157e308
@@ -32,6 +37,18 @@ def softplus(x: float) -> float:
     return (x if x > 0 else 0.0) + log1p(exp(-x if x > 0 else x))
 
 
+def _logistic_of_arrays(x: Any) -> Any:
+    small = np.exp(-abs(x))
+    return np.where(x > 0, 1.0 - small / (1.0 + small), small / (1.0 + small))
+
+
+def _logistic_adjoint(dy: float, y: float, x: float) -> float:
+    """dy y (1 - y), without the cancellation where y is nearly 1."""
+    small = exp(-x if x > 0 else x)
+    return dy * (small / (1.0 + small)) / (1.0 + small)
+
+
+@operation(_logistic_of_arrays, derivative=_logistic_adjoint, saturates=(0,))
 def logistic(x: float) -> float:
     small = exp(-x if x > 0 else x)
     return 1.0 - small / (1.0 + small) if x > 0 else small / (1.0 + small)

@@ -9,7 +9,7 @@ import numpy as np
 from ....stdlib.distributions.sampling import ALMOST_ONE, HUGE
 from ....stdlib.numeric import INF, TINY
 from ...graph.from_python import expansion
-from ...graph.log_probabilities import log_logistic, log_odds
+from ...graph.log_probabilities import log_logistic
 from ...graph.nodes import (
     FALSE,
     TRUE,
@@ -32,12 +32,12 @@ def simplified(node: Node) -> Node:
     match node.op:
         case "log" if inner := operands_of("exp", first):
             return inner[0]
-        case "log" if (odds := log_odds(first)) is not None:
-            return log_logistic(odds, True)
+        case "log" if odds := operands_of("logistic", first):
+            return log_logistic(odds[0], True)
         case "log1p" if (inner := operands_of("neg", first)) and (
-            odds := log_odds(inner[0])
-        ) is not None:
-            return log_logistic(odds, False)
+            odds := operands_of("logistic", inner[0])
+        ):
+            return log_logistic(odds[0], False)
         case "lt" | "le" | "eq" if type(first) is Constant and (ends := _open_range(last)):
             return _decide_test(node, first.value <= ends[0], first.value >= ends[1])
         case "lt" | "le" | "eq" if type(last) is Constant and (ends := _open_range(first)):
@@ -59,7 +59,7 @@ def _is_ordinary(node: Node) -> bool:
 def _open_range(node: Node) -> tuple[float, float] | None:
     if operands_of("exp", node):
         return 0.0, INF
-    return None if log_odds(node) is None else (0.0, 1.0)
+    return (0.0, 1.0) if operands_of("logistic", node) else None
 
 
 def fast_softplus(node: Node) -> Node:

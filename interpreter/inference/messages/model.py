@@ -11,7 +11,6 @@ from math import prod
 import numpy as np
 
 from ....stdlib.distributions import continuous, integers, positive
-from ....stdlib.distributions.sampling import logistic
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.values import Value
@@ -19,7 +18,6 @@ from ...graph import statements as graphs
 from ...graph.densities import new_choice, support
 from ...graph.evaluation import in_order
 from ...graph.factors import Factors, GraphFactor, flatten, of_kind, scored
-from ...graph.from_python import translate
 from ...graph.nodes import (
     FALSE,
     NEVER,
@@ -280,10 +278,8 @@ def _terms(term: MessageTerm) -> Iterator[MessageTerm]:
 
 def _plainer(node: Node) -> Node:
     """With the tests that matter spelled out, and without those that guard against overflow."""
-    if (arms := operands_of("select", node)) and node.kind is float:
-        for side in arms[0].operands:
-            if side.kind is float and not side.fixed and node is translate(logistic, side):
-                return 1.0 / (1.0 + apply("exp", -side))
+    if (odds := operands_of("logistic", node)) and not node.fixed:
+        return 1.0 / (1.0 + apply("exp", -odds[0]))
     if type(node) is Apply and node.op in ("min", "max") and node.kind is float:
         less, more = node.operands if node.op == "max" else node.operands[::-1]
         if not (less.fixed or more.fixed):

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial, reduce
 from itertools import pairwise
 
-from ....stdlib import maths  # noqa: F401 (it defines primitives that are looked up here)
 from ....stdlib.numeric import INF
 from ....stdlib.registry import NAMESPACES
 from ....stdlib.values import Ratio, Value

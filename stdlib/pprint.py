@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from .core.dynamic_bindings import bound_value
 from .core.output import as_stream, output
 from .core.text import as_text, finite
@@ -17,9 +19,7 @@ def _lay_out(value: Value, column: int, margin: int, limit: int | None) -> str:
     """A value on one line if it fits there, and otherwise with each item on a line of its own."""
     # No more items than columns can fit, so a long collection is not printed just to measure it.
     flat = show(value, limit=margin if limit is None else limit)
-    if column + len(flat) <= margin or not (
-        isinstance(value, Collection) or hasattr(value, "ndim")
-    ):
+    if column + len(flat) <= margin or not isinstance(value, Collection | np.ndarray):
         return flat
     opener, closer = getattr(value, "opener", "["), getattr(value, "closer", "]")
     column += len(opener)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from ...stdlib.options import read_options
 from ...stdlib.registry import Effect, Library
-from ...stdlib.values import MISSING, Keyword, Value, show
+from ...stdlib.values import MISSING, Value, show
 from .evaluator import current_evaluator
 from .help import parameters
-from .inference import as_query
+from .inference import as_query, split_argument
 
 if TYPE_CHECKING:
     from ..continualize import Continualized
@@ -28,7 +28,7 @@ def continualize(query: Value, *rest: Value) -> Value:
     """`(continualize query arguments? & options)` is an approximation of a query whose choices are
     continuous, for `:nuts` and `:advi`. The options are `:beta` and `:method`. It is fitted once,
     ignoring what is observed. Other data come from these arguments, or the first it is run on."""
-    argument, *items = (MISSING, *rest) if not rest or type(rest[0]) is Keyword else rest
+    argument, *items = split_argument(rest, MISSING)
     return continualize_query(query, argument, **read_options(items, ("beta", "method")))
 
 

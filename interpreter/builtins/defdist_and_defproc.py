@@ -25,6 +25,7 @@ from ...stdlib.values import (
     split_name,
     vector_of,
 )
+from ...stdlib.values.interfaces import Associative
 from ..expander.destructuring import pairs
 from ..expander.expander import Expander, form
 from ..expander.macros import split_doc
@@ -33,7 +34,7 @@ define = Library("anglican.runtime")
 Method = Callable[..., Value] | None
 
 
-class RecordLike(ParameterValue):
+class RecordLike(ParameterValue, Associative):
     """A value that `assoc` can copy with a field changed. `remake` takes all the fields."""
 
     remake: Method = None

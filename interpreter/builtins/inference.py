@@ -58,13 +58,20 @@ def keyword_options(items: tuple[Value, ...]) -> dict[str, Value]:
     return options
 
 
-def source_for_seed(seed: Value) -> Source:
-    """The source for one inference: from its own seed, or else from the current run's."""
-    if seed is None:
-        return Source(current_run().random.below(1 << 63))
+def split_argument(rest: tuple[Value, ...], default: Value = None) -> tuple[Value, ...]:
+    """What follows a query in a call, led by its argument or, if it has only options, a default."""
+    return (default, *rest) if not rest or type(rest[0]) is Keyword else rest
+
+
+def check_seed(seed: Value) -> int:
     if type(seed) is not int or seed < 0:
         raise LambethError(f"a seed is a whole number that is not negative, not {brief(seed)}")
-    return Source(seed)
+    return seed
+
+
+def source_for_seed(seed: Value) -> Source:
+    """The source for one inference: from its own seed, or else from the current run's."""
+    return Source(current_run().random.below(1 << 63) if seed is None else check_seed(seed))
 
 
 @Library("lambeth.core")("posterior", effect=Effect.RANDOM)
@@ -73,7 +80,7 @@ def posterior(query: Value, *rest: Value) -> Value:
     `:samples 10000` and `:seed 1`. It prints as a summary, and another query can sample it."""
     from ..driver.infer import Request, infer
 
-    argument, *items = (None, *rest) if not rest or type(rest[0]) is Keyword else rest
+    argument, *items = split_argument(rest)
     options = keyword_options(tuple(items))
     source = source_for_seed(options.pop("seed", None))
     return infer(model_of(as_query(query), argument), Request.of(**options), source)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from ...stdlib.errors import LambethError
 from ...stdlib.options import read_options
 from ...stdlib.registry import Effect, Library
-from ...stdlib.values import Keyword, Value, brief, keyword_map, vector_of
+from ...stdlib.values import Value, brief, keyword_map, realize, vector_of
 from ..compiler.programs import Model
 from ..runtime.python_values import from_python
-from .inference import as_query, source_for_seed
+from .inference import as_query, source_for_seed, split_argument
 
 if TYPE_CHECKING:
     from ..posterior.posterior import Posterior
@@ -33,7 +33,6 @@ def _estimate(what: str, subject: Value, key: Value, *levels: Value) -> Value:
     """An estimate from a posterior, a distribution or a collection of numbers."""
     from ...stdlib.distributions import Distribution
     from ...stdlib.matrix.arrays import as_value
-    from ...stdlib.values import realize
     from ..posterior.answers import Answer
     from ..posterior.draws import Draws
     from ..posterior.posterior import Posterior
@@ -138,7 +137,7 @@ def trace(query: Value, *rest: Value) -> Value:
     from ..inference.traces.tracer import Tracer
     from ..posterior.run_display import RunView
 
-    argument, *items = (None, *rest) if not rest or type(rest[0]) is Keyword else rest
+    argument, *items = split_argument(rest)
     source = source_for_seed(read_options(items, ("seed",)).get("seed"))
     tracer = Tracer(Model(as_query(query), argument), source)
     run = tracer.trace()

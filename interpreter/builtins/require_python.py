@@ -21,6 +21,7 @@ from ..expander.namespaces import Namespace, Namespaces
 from ..runtime.python_values import named
 from ..syntax.vars import Var
 from .evaluator import EVALUATOR
+from .inference import check_seed
 
 define = Library("lambeth.core", cheap=False)
 _IMPORTING = threading.RLock()
@@ -111,6 +112,4 @@ def rng(seed: Value = None) -> np.random.Generator:
     """A NumPy generator to hand to a simulator: the run's own, or a new one from a seed."""
     if seed is None:
         return current_run().random.generator
-    if type(seed) is not int or seed < 0:
-        raise LambethError(f"a seed is a whole number that is not negative, not {brief(seed)}")
-    return adopt(np.random.default_rng(seed))  # type: ignore[no-any-return]
+    return adopt(np.random.default_rng(check_seed(seed)))  # type: ignore[no-any-return]

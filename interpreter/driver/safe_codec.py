@@ -80,7 +80,7 @@ _KINDS: dict[type, tuple[str, Callable[[Any], Any], Callable[..., Value]]] = {
     Keyword: ("keyword", lambda x: [x.text], Keyword),
     Symbol: ("symbol", lambda x: [x.text], Symbol),
     Char: ("char", lambda x: [x.text], Char),
-    Marker: ("marker", lambda x: [x.name], Marker),
+    Marker: ("marker", lambda x: [x.text], Marker),
     Local: ("local", lambda x: [x.name], Local),
     Var: ("var", lambda x: [x.namespace, x.name], Var),
     # A file's text is left out: it holds comments and definitions that the query does not use.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ...stdlib.core import control
 from ...stdlib.errors import warn
@@ -11,6 +10,7 @@ from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Keyword, Map, Seq, Symbol, Value, Vector, brief, realize, split_name
 from ..compiler.analysis.effects import must_call_eagerly
 from ..compiler.analysis.type_inference import scalar_parts
+from ..compiler.optimiser.tree_rewriting import with_tails
 from ..syntax import core_tree
 from ..syntax.core_tree import NIL, Binding, Clause, Const, Expression, Fn, Local
 from ..syntax.vars import Var
@@ -146,16 +146,15 @@ def _loop(
     return core_tree.Call(function, tuple(value for _, value in state), expander.position)
 
 
-def _with_jumps(node: Expression, again: Local) -> Expression:
-    match node:
-        case core_tree.Call(callee, arguments) if callee is again:
-            return core_tree.Recur(arguments)
-        case core_tree.If(_, then, otherwise):
-            arms = _with_jumps(then, again), _with_jumps(otherwise, again)
-            return replace(node, then=arms[0], otherwise=arms[1])
-        case core_tree.Let(bindings, body):
-            return core_tree.Let(bindings, _with_jumps(body, again))
-    return node
+def _with_jumps(body: Expression, again: Local) -> Expression:
+    """A loop's body with each tail call of `again` turned into a `Recur`."""
+
+    def jump(tail: Expression) -> Expression:
+        if isinstance(tail, core_tree.Call) and tail.callee is again:
+            return core_tree.Recur(tail.arguments)
+        return tail
+
+    return with_tails(body, jump)
 
 
 @special(CORE, "loop", "loop*")

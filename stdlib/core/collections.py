@@ -38,6 +38,7 @@ from ..values import (
     seq,
     set_of,
 )
+from ..values.interfaces import Associative
 from ..values.maps import DISGUISED_TYPES
 from ..values.vectors import WIDTH, index_error
 from .queues import Queue
@@ -46,7 +47,7 @@ define = Library("clojure.core")
 _new = object.__new__
 _FOREIGN = (np.ndarray, str)
 _GROWING = (Vector, Seq, Map, Set, Queue)
-_ASSOCIATIVE = (Map, Vector)
+_ASSOCIATIVE = (Map, Vector, Associative)
 
 
 def _pair(a: Value, b: Value) -> Vector:
@@ -373,7 +374,7 @@ def _assoc(collection: Value, key: Value, value: Value) -> Value:
 @define("assoc", inline={3: _assoc})
 def assoc(collection: Value, key: Value, value: Value, *more: Value) -> Value:
     """A map or vector with each key set to the value after it."""
-    if not isinstance(collection, _ASSOCIATIVE) and not hasattr(collection, "assoc"):
+    if not isinstance(collection, _ASSOCIATIVE):
         if collection is not None and not isinstance(collection, np.ndarray):
             raise LambethError(f"assoc takes a map or a vector, not {brief(collection)}")
         collection = Map({}) if collection is None else vec(collection)
@@ -400,18 +401,6 @@ def last(collection: Value) -> Value:
     for item in collection:  # noqa: B007
         pass
     return item
-
-
-@define("vector?", inline=True)
-def is_vector(x: Value) -> bool:
-    """Whether it is a vector."""
-    return type(x) is Vector
-
-
-@define("map?")
-def is_map(x: Value) -> bool:
-    """Whether it is a map."""
-    return isinstance(x, Map)
 
 
 def _keyword_arguments(value: Value) -> Value:

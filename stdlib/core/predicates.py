@@ -47,6 +47,12 @@ def is_something(x: Value) -> bool:
     return x is not None
 
 
+@define("vector?", inline=True)
+def is_vector(x: Value) -> bool:
+    """Whether it is a vector."""
+    return type(x) is Vector
+
+
 @define("identical?")
 def is_identical(x: Value, y: Value) -> bool:
     """Whether two values are the same object. Equal integers and strings always are."""
@@ -115,6 +121,7 @@ _define_predicate(
 )
 _define_predicate("seq?", lambda x: isinstance(x, Seq), "a list or a sequence")
 _define_predicate("list?", lambda x: type(x) is List or x is EMPTY, "a list")
+_define_predicate("map?", lambda x: isinstance(x, Map), "a map")
 _define_predicate("set?", lambda x: isinstance(x, Set), "a set")
 _define_predicate(
     "sequential?", lambda x: isinstance(x, Sequential) or _is_array(x), "an ordered collection"

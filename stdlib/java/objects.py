@@ -111,10 +111,6 @@ def to_string(x: Value, radix: Value = MISSING) -> str:
     return text.as_text(x) if radix is MISSING else in_radix(x, radix)
 
 
-def _positions(items: Value, sought: Value) -> list[int]:
-    return [index for index, item in enumerate(realize(items)) if equal(item, sought)]
-
-
 @define(".indexOf")
 def index_of(items: Value, sought: Value, *start: Value) -> int:
     """Where something first appears in a string or a collection, or -1."""
@@ -128,7 +124,7 @@ def last_index_of(items: Value, sought: Value) -> int:
     """Where something last appears in a string or a collection, or -1."""
     if isinstance(items, str):
         return -1 if (index := strings.last_index_of(items, sought)) is None else index
-    return max(_positions(items, sought), default=-1)
+    return max((at for at, item in enumerate(realize(items)) if equal(item, sought)), default=-1)
 
 
 _member(".contains", lambda items, x: index_of(items, x) >= 0, "Whether something is inside.")

@@ -18,6 +18,15 @@ class Stateful:
         raise NotImplementedError
 
 
+class Associative:
+    """A value other than a map or a vector that `assoc` can change."""
+
+    __slots__ = ()
+
+    def assoc(self, key: Any, value: Any) -> Any:
+        raise NotImplementedError
+
+
 class HasText:
     """A value whose `str` differs from its printed form."""
 

@@ -13,35 +13,6 @@ Value = Any
 """Anything a program can hold. nil is None. Python's tuples, lists and dicts are never values."""
 
 
-class Marker:
-    """A private value that no program can write. It keeps its identity through pickling."""
-
-    _made: ClassVar[dict[str, Marker]] = {}
-    name: str
-
-    def __new__(cls, name: str) -> Marker:
-        marker = super().__new__(cls)
-        marker.name = name
-        return cls._made.setdefault(name, marker)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Marker, (self.name,)
-
-    def __repr__(self) -> str:
-        return f"#<{self.name}>"
-
-
-MISSING: Value = Marker("missing")
-NO_DEFAULT: Value = Marker("no default")
-"""The default of a lookup that was given none, since nil and MISSING may both be given."""
-
-
-def split_name(text: str) -> tuple[str | None, str]:
-    """The namespace and the name in `namespace/name`."""
-    namespace, _, name = text.partition("/")
-    return (namespace, name) if namespace and name else (None, text)
-
-
 class _Interned:
     """Each subclass has one instance for each text, so `is` compares them."""
 
@@ -62,6 +33,26 @@ class _Interned:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.text,)
+
+
+class Marker(_Interned):
+    """A private value that no program can write. It keeps its identity through pickling."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"#<{self.text}>"
+
+
+MISSING: Value = Marker("missing")
+NO_DEFAULT: Value = Marker("no default")
+"""The default of a lookup that was given none, since nil and MISSING may both be given."""
+
+
+def split_name(text: str) -> tuple[str | None, str]:
+    """The namespace and the name in `namespace/name`."""
+    namespace, _, name = text.partition("/")
+    return (namespace, name) if namespace and name else (None, text)
 
 
 class Keyword(_Interned):

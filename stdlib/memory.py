@@ -69,12 +69,14 @@ def remember(key: Hashable, outer: Value, value: Value) -> Value:
 def store(first: Value, *more: Value) -> Value:
     """`(store key ... value)` keeps a value in this run under a path of keys, and returns it."""
 
-    def stored(within: Value, path: list[Value]) -> Value:
-        return assoc(within, path[0], stored(get(within, path[0]), path[1:])) if path else value
+    def store_within(within: Value, path: list[Value]) -> Value:
+        return (
+            assoc(within, path[0], store_within(get(within, path[0]), path[1:])) if path else value
+        )
 
     *keys, value = first, *more
     run = current_run()
-    run.memory = run.memory.put(STORE, stored(run.memory.find(STORE, None), keys))
+    run.memory = run.memory.put(STORE, store_within(run.memory.find(STORE, None), keys))
     return value
 
 

@@ -147,7 +147,7 @@ def replace(string: Value, sought: Value, replacement: Value, count: int = 0) ->
     if not isinstance(sought, re.Pattern):
         return text(string).replace(_sought(sought), _sought(replacement), count or -1)
 
-    def filled(match: re.Match[str]) -> str:
+    def fill_replacement(match: re.Match[str]) -> str:
         def part(reference: re.Match[str]) -> str:
             escaped, number, name = reference.groups()
             try:
@@ -157,7 +157,7 @@ def replace(string: Value, sought: Value, replacement: Value, count: int = 0) ->
 
         return re.sub(r"(?s)\\(.)|\$(\d)|\$\{(\w+)\}", part, text(replacement))
 
-    return sought.sub(filled, text(string), count)
+    return sought.sub(fill_replacement, text(string), count)
 
 
 @define("%pieces")

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain
 
 from ...stdlib.core.classes import KNOWN, OBJECT, Class, as_class
-from ...stdlib.core.collections import paired
+from ...stdlib.core.collections import key_value_pairs
 from ...stdlib.core.protocols import BuiltinProtocol, Instance, as_protocol
 from ...stdlib.core.records import Record
 from ...stdlib.distributions import Distribution
@@ -208,7 +208,10 @@ def expand_implementations(expander: Expander, made: Value, *specs: Value) -> Va
 @define("%give-methods")
 def give_methods(made: Value, *implementations: Value) -> Value:
     """Gives the methods of protocols to a distribution or a process that has just been made."""
-    own = {as_protocol(protocol).name: methods for protocol, methods in paired(implementations)}
+    own = {
+        as_protocol(protocol).name: methods
+        for protocol, methods in key_value_pairs(implementations)
+    }
     made.value = made.reified = Map(own)
     return made
 
@@ -216,7 +219,7 @@ def give_methods(made: Value, *implementations: Value) -> Value:
 @define("%reify")
 def make_reified(name: str, *implementations: Value) -> Value:
     kind, own = Class(name), {}
-    for protocol, methods in paired(implementations):
+    for protocol, methods in key_value_pairs(implementations):
         if not _give_to_library(kind, protocol, methods):
             own[protocol.name] = methods
     made = instantiate(kind)
@@ -231,7 +234,7 @@ def extend(kind: Value, *implementations: Value) -> Value:
     if len(implementations) == 1:
         return as_posterior(kind).extend(*implementations)
     kind = Class("nil") if kind is None else as_class(kind)
-    for protocol, methods in paired(implementations):
+    for protocol, methods in key_value_pairs(implementations):
         if not _give_to_library(kind, protocol, methods):
             protocol.value = protocol.value.assoc(kind.name, methods)
     Var.redefinitions += 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...stdlib.context import current_run
 from ...stdlib.core import dynamic_bindings
-from ...stdlib.core.collections import paired
+from ...stdlib.core.collections import key_value_pairs
 from ...stdlib.core.state import STATEFUL, Place
 from ...stdlib.errors import LambethError
 from ...stdlib.registry import Effect, Library
@@ -50,7 +50,9 @@ def _dynamic_name(var: Var) -> str:
 @define("%bind", effect=Effect.MEMORY)
 def bind(*items: Value) -> Value:
     outer = dynamic_bindings.innermost()
-    dynamic_bindings.establish(outer | {_dynamic_name(var): value for var, value in paired(items)})
+    dynamic_bindings.establish(
+        outer | {_dynamic_name(var): value for var, value in key_value_pairs(items)}
+    )
     return Map(outer)
 
 
@@ -74,11 +76,11 @@ def rebind(var: Var, value: Value) -> Value:
 def redefine(*items: Value) -> Vector:
     if current_run().inferring:
         raise LambethError("a query cannot change a definition; use binding, or an atom")
-    old = vector_of(part for var, _ in paired(items) for part in (var, _var(var).value))
-    for var, _ in paired(items):
+    old = vector_of(part for var, _ in key_value_pairs(items) for part in (var, _var(var).value))
+    for var, _ in key_value_pairs(items):
         if var.builtin:
             raise LambethError(f"{var.name} is built in; define your own with def")
-    for var, value in paired(items):
+    for var, value in key_value_pairs(items):
         var.bind(value)
     return old
 

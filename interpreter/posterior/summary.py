@@ -161,17 +161,17 @@ def shown_parts(roots: list[Part], most: int) -> tuple[list[Part], int]:
 def _is_repeated(part: Part, others: list[Part]) -> bool:
     """Whether a part is a value that a function closes over, and is also shown under its key."""
 
-    def captured(each: Part) -> bool:
+    def is_captured(each: Part) -> bool:
         return len(each.path) > 1 and type(each.path[-1]) is Symbol
 
     return (
-        captured(part)
+        is_captured(part)
         and isinstance(part, SampledPart)
         and part.numeric
         and any(
             np.array_equal(part.numbers, other.numbers)
             for other in others
-            if isinstance(other, SampledPart) and other.numeric and not captured(other)
+            if isinstance(other, SampledPart) and other.numeric and not is_captured(other)
         )
     )
 

@@ -96,10 +96,10 @@ def _three_entries(k: Value, v: Value, k2: Value, v2: Value, k3: Value, v3: Valu
 @define("hash-map", "array-map", inline={2: _one_entry, 4: _two_entries, 6: _three_entries})
 def make_map(*items: Value) -> Map:
     """A map of alternating keys and values."""
-    return map_of(paired(items))
+    return map_of(key_value_pairs(items))
 
 
-def paired(items: tuple[Value, ...]) -> zip[tuple[Value, Value]]:
+def key_value_pairs(items: tuple[Value, ...]) -> zip[tuple[Value, Value]]:
     if len(items) % 2:
         raise LambethError(f"the key {brief(items[-1])} has no value")
     return zip(each := iter(items), each)  # noqa: B905 (a keyword argument doubles the cost)
@@ -186,14 +186,14 @@ def _rest(collection: Value) -> Seq:
 
 
 @define("next")
-def following(collection: Value) -> Cell | None:
+def next_items(collection: Value) -> Cell | None:
     """The sequence of items after the first, or nil if there are none."""
     more = collection.rest() if type(collection) is Slice else _rest(collection)
     return more if type(more) is Slice else more.cell()
 
 
 def _nth_next(items: Value, n: Value) -> Value:
-    return following(items) if n == 1 else nth_next(items, n)
+    return next_items(items) if n == 1 else nth_next(items, n)
 
 
 @define("nthnext", inline={2: _nth_next})
@@ -379,7 +379,7 @@ def assoc(collection: Value, key: Value, value: Value, *more: Value) -> Value:
             raise LambethError(f"assoc takes a map or a vector, not {brief(collection)}")
         collection = Map({}) if collection is None else vec(collection)
     collection = collection.assoc(key, value)
-    for pair in paired(more) if more else ():
+    for pair in key_value_pairs(more) if more else ():
         collection = collection.assoc(*pair)
     return collection
 

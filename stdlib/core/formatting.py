@@ -21,7 +21,7 @@ def format_text(template: Value, *arguments: Value) -> str:
     """A template with `%s`, `%d`, `%.3f` and the rest of Java's specifiers filled in."""
     places = count()
 
-    def filled(specifier: re.Match[str]) -> str:
+    def fill_specifier(specifier: re.Match[str]) -> str:
         place, flags, width, precision, conversion = specifier.groups()
         if conversion in ("%", "n"):
             return "%" if conversion == "%" else "\n"
@@ -35,7 +35,7 @@ def format_text(template: Value, *arguments: Value) -> str:
         shown = shown.upper() if conversion.isupper() else shown
         return shown.ljust(size) if "-" in flags else shown.rjust(size)
 
-    return _SPECIFIER.sub(filled, text(template))
+    return _SPECIFIER.sub(fill_specifier, text(template))
 
 
 def _format_value(

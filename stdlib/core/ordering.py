@@ -108,7 +108,7 @@ def is_before(verdict: Value) -> bool:
     return verdict is True or (verdict is not False and verdict is not None and verdict < 0)
 
 
-def comparing(comparator: Value) -> Callable[[Value], Any]:
+def comparator_key(comparator: Value) -> Callable[[Value], Any]:
     """A key for Python's sorting, which asks only whether one thing is less than another."""
     return cmp_to_key(lambda a, b: -1 if (verdict := comparator(a, b)) is True else verdict or 0)
 
@@ -116,4 +116,4 @@ def comparing(comparator: Value) -> Callable[[Value], Any]:
 @define("%sort-with", calls=(0,))
 def sort_with(comparator: Value, collection: Value) -> Seq:
     """For a comparator that cannot pause."""
-    return sequence_of(tuple(sorted(realize(collection), key=comparing(comparator))))
+    return sequence_of(tuple(sorted(realize(collection), key=comparator_key(comparator))))

@@ -34,7 +34,7 @@ from ..values import (
     realize,
     sequence_of,
 )
-from .collections import cons, first, following, nth, rest
+from .collections import cons, first, next_items, nth, rest
 from .sorted import Sorted
 
 define = Library("clojure.core")
@@ -91,13 +91,13 @@ def first_of_next(collection: Value) -> Value:
 @define("nfirst")
 def next_of_first(collection: Value) -> Cell | None:
     """The same as `(next (first x))`."""
-    return following(first(collection))
+    return next_items(first(collection))
 
 
 @define("nnext")
 def next_of_next(collection: Value) -> Cell | None:
     """The same as `(next (next x))`."""
-    return following(rest(collection))
+    return next_items(rest(collection))
 
 
 @define("take")

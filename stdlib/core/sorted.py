@@ -16,8 +16,8 @@ from typing import Any, Self
 from ..errors import LambethError
 from ..registry import Library
 from ..values import MISSING, Map, Seq, Set, Table, Value, Vector, as_key, brief, from_key, lazily
-from .collections import conj, paired
-from .ordering import compare, comparing, order_key
+from .collections import conj, key_value_pairs
+from .ordering import comparator_key, compare, order_key
 
 define = Library("clojure.core")
 
@@ -32,7 +32,7 @@ class Sorted(Table):
     ):
         super().__init__({})
         self.comparator, self.chunks, self.size = comparator, chunks, size
-        self.rank = order_key if comparator is compare else comparing(comparator)
+        self.rank = order_key if comparator is compare else comparator_key(comparator)
 
     def _locate(self, key: Hashable) -> tuple[Any, int, int, bool]:
         """A key's rank, its chunk, its place there, and whether it is there already."""
@@ -113,7 +113,7 @@ class SortedSet(Sorted, Set):
 @define("sorted-map-by", calls=(0,))
 def sorted_map_by(comparator: Value, *items: Value) -> Value:
     """A map of alternating keys and values, which keeps its keys in a comparator's order."""
-    return conj(SortedMap(comparator), *map(Vector, paired(items)))
+    return conj(SortedMap(comparator), *map(Vector, key_value_pairs(items)))
 
 
 @define("sorted-map")

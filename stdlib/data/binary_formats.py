@@ -19,7 +19,7 @@ from .writing import quote
 
 
 @contextmanager
-def _reading(path: FileName, kind: str, engine: str) -> Iterator[None]:
+def _reporting_errors(path: FileName, kind: str, engine: str) -> Iterator[None]:
     try:
         yield
     except LambethError:
@@ -33,7 +33,7 @@ def _reading(path: FileName, kind: str, engine: str) -> Iterator[None]:
 
 def read_workbook(path: FileName, sheet: str | None) -> Document:
     """One sheet of an Excel workbook as CSV, to be read by the same rules."""
-    with _reading(path, "an Excel workbook", "openpyxl"):
+    with _reporting_errors(path, "an Excel workbook", "openpyxl"):
         sheets = importlib.import_module("pandas").read_excel(
             read_bytes(path), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
         )
@@ -57,7 +57,7 @@ def _csv_cell(cell: Any) -> str:
 
 def read_parquet(path: FileName) -> ColumnMap:
     """A Parquet file's columns, with the types that it gives them. Dates are ISO text."""
-    with _reading(path, "a Parquet file", "pyarrow"):
+    with _reporting_errors(path, "a Parquet file", "pyarrow"):
         pandas = importlib.import_module("pandas")
         frame = pandas.read_parquet(read_bytes(path), engine="pyarrow", dtype_backend="pyarrow")
         only_counts = frame.index.names == [None] and frame.index.dtype.kind == "i"
@@ -87,7 +87,7 @@ def _value_of(cell: Any) -> Value:
 
 def read_array(path: FileName) -> Value:
     """The numbers in a .npy file, as a matrix that cannot be changed. Nothing is unpickled."""
-    with _reading(path, "a NumPy array", "numpy"):
+    with _reporting_errors(path, "a NumPy array", "numpy"):
         array = np.lib.format.read_array(read_bytes(path), allow_pickle=False)
     if array.dtype.kind not in "biuf":
         raise LambethError(f"{path} holds {array.dtype}, not plain numbers; save it as CSV")

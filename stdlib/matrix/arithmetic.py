@@ -25,7 +25,7 @@ def quotient(left: Value, right: Value) -> Value:
     return _exact_quotient(left, right)
 
 
-def aligned(values: Sequence[Value]) -> list[Array]:
+def align_operands(values: Sequence[Value]) -> list[Array]:
     """Operands whose shapes agree, but for leading dimensions that some lack.
 
     NumPy would go further, and silently make a square of a row and a column.
@@ -41,31 +41,31 @@ def aligned(values: Sequence[Value]) -> list[Array]:
 @operation("add")
 def add(*arrays: Value) -> Value:
     """The sum, element by element. A number, or a row, is repeated to fit."""
-    return reduce(np.add, aligned(arrays)) if arrays else 0
+    return reduce(np.add, align_operands(arrays)) if arrays else 0
 
 
 @operation("sub", "negate")
 def subtract(first: Value, *more: Value) -> Value:
     """The difference, element by element. Of one array, its negation."""
-    return reduce(np.subtract, aligned((first, *more))) if more else -numbers(first)
+    return reduce(np.subtract, align_operands((first, *more))) if more else -numbers(first)
 
 
 @operation("mul", "emul", "scale")
 def multiply(*arrays: Value) -> Value:
     """The product, element by element. For the matrix product see `mmul`."""
-    return reduce(np.multiply, aligned(arrays)) if arrays else 1
+    return reduce(np.multiply, align_operands(arrays)) if arrays else 1
 
 
 @operation("div")
 def divide(first: Value, *more: Value) -> Value:
     """The quotient, element by element. Of one array, its reciprocals."""
-    return reduce(quotient, aligned((first, *more) if more else (1, first)))
+    return reduce(quotient, align_operands((first, *more) if more else (1, first)))
 
 
 @operation("pow")
-def raised(base: Value, exponent: Value) -> Value:
+def elementwise_power(base: Value, exponent: Value) -> Value:
     """Each element to a power."""
-    return np.power(*map(floats, aligned((base, exponent))))
+    return np.power(*map(floats, align_operands((base, exponent))))
 
 
 @operation("square")
@@ -77,7 +77,7 @@ def square(m: Value) -> Value:
 @operation("clamp")
 def clamp(m: Value, low: Value, high: Value) -> Value:
     """Each element, brought within two bounds."""
-    array, least, most = aligned((m, low, high))
+    array, least, most = align_operands((m, low, high))
     return np.minimum(np.maximum(array, least), most)
 
 
@@ -190,6 +190,6 @@ def equals(left: Value, right: Value, tolerance: Value = 0) -> bool:
 
 _operator = Library("clojure.core.matrix.operators", cheap=False)
 for _name, _function in {
-    "+": add, "-": subtract, "*": multiply, "/": divide, "**": raised, "==": equals,
+    "+": add, "-": subtract, "*": multiply, "/": divide, "**": elementwise_power, "==": equals,
 }.items():  # fmt: skip
     _operator(_name)(_function)

@@ -29,7 +29,7 @@ _PART = re.compile(r"(?s)\\Q(.*?)(?:\\E|$)|\\([pP])\{(\w+)\}|\\k<(\w+)>|\\.|\(\?
 def compile_pattern(source: str) -> re.Pattern[str]:
     within_class = False
 
-    def respelled(part: re.Match[str]) -> str:
+    def translate_part(part: re.Match[str]) -> str:
         nonlocal within_class
         quoted, sign, name, group = part.groups()
         if part[0] in "[]":
@@ -47,6 +47,6 @@ def compile_pattern(source: str) -> re.Pattern[str]:
         return "(?P<" if part[0] == "(?<" else _ESCAPES.get(part[0], part[0])
 
     try:
-        return re.compile(_PART.sub(respelled, source), 0 if "(?u)" in source else re.ASCII)
+        return re.compile(_PART.sub(translate_part, source), 0 if "(?u)" in source else re.ASCII)
     except re.error as error:
         raise LambethError(f"this is not a regular expression: {error}") from None

@@ -15,7 +15,7 @@ from .inlining import Simplifier
 from .tree_rewriting import flat_let, mapped, named, primitive_called, tails, with_tails
 
 _LOOKS = {collections.as_sequence, collections.is_empty, collections.first}
-_STEPS = {collections.rest, collections.following}
+_STEPS = {collections.rest, collections.next_items}
 
 
 def as_walk(loop: Loop) -> Expression | None:
@@ -96,7 +96,7 @@ class _Stepper:
                 return self.item
             case collections.rest, []:
                 return self.rest
-            case (collections.following, []) | (collections.nth_next, [Const(1)]):
+            case (collections.next_items, []) | (collections.nth_next, [Const(1)]):
                 return self.next
         return node
 

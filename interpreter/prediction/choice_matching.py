@@ -17,7 +17,7 @@ from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
 from ...stdlib.values import Map, Value, Vector, equal, realize, vector_of
 from ..compiler.programs import Model
-from ..inference.traces.tracer import Address, Event, Trace, Tracer
+from ..inference.traces.tracer import Address, Event, EventLog, Tracer
 from ..posterior.sampled_parts import has_end
 from ..syntax.core_tree import Site
 from .missing_values import ImputedRun, Imputer, is_same
@@ -60,7 +60,7 @@ class Matcher:
         fresh = f" New rows make new choices at {forms}." * bool(forms)
         return fresh + " The new rows were run after the fitted ones." * (not self.apart)
 
-    def run(self, choices: Choices) -> Trace:
+    def run(self, choices: Choices) -> EventLog:
         if self.rows.extends:
             return self.joint.impute(choices).trace
         if self.apart:
@@ -71,7 +71,7 @@ class Matcher:
             self._mask(self.old.trace(choices), run)
         events = self._new_events(run, self._masks[len(run.given)])
         resume, result, *rest = run.trace.end
-        return Trace(events, (resume, self._drop_fitted_rows(result), *rest))
+        return EventLog(events, (resume, self._drop_fitted_rows(result), *rest))
 
     @cached_property
     def _ranks(self) -> dict[object, int]:
@@ -116,7 +116,7 @@ class Matcher:
             self.apart and len(self._shapes) == 1 and self._stands_alone(before, run, is_new)
         )
 
-    def _mask(self, old: Trace, run: ImputedRun) -> list[bool] | None:
+    def _mask(self, old: EventLog, run: ImputedRun) -> list[bool] | None:
         """Which of a run's observes are of new rows. None if the fitted ones are not among them."""
         is_new = self._new_row_mask(old, run)
         if is_new is None and self.rows.changes_rest:
@@ -131,7 +131,7 @@ class Matcher:
             raise self._mismatch(old, run.trace)
         return is_new
 
-    def _new_row_mask(self, old: Trace, run: ImputedRun) -> list[bool] | None:
+    def _new_row_mask(self, old: EventLog, run: ImputedRun) -> list[bool] | None:
         left = Counter(_score_key(each.site, each.score) for each in _of_kind(old, "observe"))
         is_new = []
         for event, value in zip(_of_kind(run.trace, "observe"), run.given, strict=True):
@@ -198,7 +198,7 @@ class Matcher:
     def _position(self) -> Any:
         return self.old.model.query.position
 
-    def _mismatch(self, old: Trace, new: Trace) -> Mismatch:
+    def _mismatch(self, old: EventLog, new: EventLog) -> Mismatch:
         before, after = _counts(old), _counts(new)
         for event in _of_kind(new, "sample"):
             if (key := event.address[0]) in before and before[key] != after[key]:
@@ -229,15 +229,15 @@ def match(model: Model, argument: Value, probes: Sequence[Choices], source: Sour
     raise faults[0]
 
 
-def _of_kind(trace: Trace, kind: str) -> list[Event]:
+def _of_kind(trace: EventLog, kind: str) -> list[Event]:
     return [each for each in trace.events if each.site.kind == kind]
 
 
-def _draws(trace: Trace) -> list[Event]:
+def _draws(trace: EventLog) -> list[Event]:
     return [each for each in trace.events if each.distribution is not None]
 
 
-def _counts(trace: Trace) -> Counter[Any]:
+def _counts(trace: EventLog) -> Counter[Any]:
     return Counter(each.address[0] for each in _of_kind(trace, "sample"))
 
 

@@ -16,7 +16,7 @@ from ...stdlib.registry import Effect
 from ...stdlib.values import MISSING, Map, Value, equal, realize
 from ...stdlib.weights import systematic_resample
 from ..compiler.programs import Model
-from ..inference.traces.tracer import Trace, Tracer
+from ..inference.traces.tracer import EventLog, Tracer
 from ..posterior.answers import Answer
 from ..posterior.diagnostics import weights_of
 from ..posterior.draws import Draws
@@ -145,7 +145,7 @@ class Fit:
     def _pointwise_by_replay(self) -> Pointwise:
         tracer, chains = Tracer(self.model(), Source(0)), self._replayable_draws()
 
-        def traces() -> Iterator[Trace]:
+        def traces() -> Iterator[EventLog]:
             for at, chain in enumerate(chains):
                 ends = []
                 for trace in self._replays(tracer, chain):
@@ -195,10 +195,10 @@ class Fit:
                     raise _not_repeatable(model)
         return self._kept_draws(_MOST_REPLAYED // events)
 
-    def _replays(self, tracer: Tracer, chain: Draws, *, prior: bool = False) -> Iterator[Trace]:
+    def _replays(self, tracer: Tracer, chain: Draws, *, prior: bool = False) -> Iterator[EventLog]:
         return (self._replay(tracer, chain, row, prior=prior) for row in range(len(chain)))
 
-    def _replay(self, tracer: Tracer, chain: Draws, row: int, *, prior: bool = False) -> Trace:
+    def _replay(self, tracer: Tracer, chain: Draws, row: int, *, prior: bool = False) -> EventLog:
         """One draw's run on the data that it was fitted to."""
         kept = _choices(chain)[row]
         left = iter(() if self.table else chosen_in(kept))

@@ -19,7 +19,7 @@ from ...stdlib.random import Source
 from ...stdlib.values import MISSING, Map, Value, Vector, vector_of
 from ..compiler.programs import Model
 from ..inference.core.initial_search import impossible
-from ..inference.traces.tracer import Address, Event, Trace, Tracer
+from ..inference.traces.tracer import Address, Event, EventLog, Tracer
 from ..posterior.sampled_parts import is_data
 from ..runtime.error_positions import locate
 from ..runtime.pauses import (
@@ -45,7 +45,7 @@ _TRUSTED_AFTER = 100
 class ImputedRun(NamedTuple):
     """A run with its imputed values. `given` has the datum or gap that each observe received."""
 
-    trace: Trace
+    trace: EventLog
     fills: Fills
     given: list[Value]
 
@@ -69,7 +69,7 @@ class Imputer(Tracer):
         events: list[Event] = []
         given: list[Value] = []
         end = self._run(choices, fills, [], events, given)
-        return ImputedRun(Trace(events, end), fills, given)
+        return ImputedRun(EventLog(events, end), fills, given)
 
     def _attempt(self, choices: Mapping[Address, Value]) -> ImputedRun:
         settled: list[Event] = []
@@ -108,7 +108,7 @@ class Imputer(Tracer):
                 self.unmoved = self.unmoved + 1 if real else -INF
                 filling = {at: self.gaps[gap][0] for gap, at in places.items()}
                 given = [filling.get(*pair) for pair in zip(observes, given, strict=True)]
-                return ImputedRun(Trace(events, end), fills, given)
+                return ImputedRun(EventLog(events, end), fills, given)
 
     def _run(
         self,

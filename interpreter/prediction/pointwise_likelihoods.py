@@ -10,7 +10,7 @@ import numpy as np
 from ...stdlib.errors import Position, Unsupported
 from ...stdlib.values import Keyword, Symbol, Value, Vector, equal
 from ..compiler.programs import Model
-from ..inference.traces.tracer import Trace, Tracer
+from ..inference.traces.tracer import EventLog, Tracer
 from ..posterior.exports import ObservedVariable
 from ..posterior.parts import Array
 from ..posterior.sampled_parts import stack_numbers
@@ -31,7 +31,7 @@ def variables_of(
     }
 
 
-def scores_by_replay(tracer: Tracer, traces: Iterable[Trace]) -> dict[str, ObservedVariable]:
+def scores_by_replay(tracer: Tracer, traces: Iterable[EventLog]) -> dict[str, ObservedVariable]:
     things, first, varies = _ObserveGroups(tracer.model), None, set[str]()
     scores: list[Array] = []
     predicted: dict[str, list[Array | None]] = {}

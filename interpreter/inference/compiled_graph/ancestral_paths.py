@@ -20,7 +20,7 @@ class _Generation:
     """Each choice's place in a kept row, and its value for each particle."""
 
 
-class Paths:
+class AncestralPaths:
     """Resampling leaves few distinct ancestors, so what is held grows only slowly with the length
     of the program (Jacob, Murray and Rubenthaler, 2015). Where it does not, they are `lost`."""
 

@@ -20,7 +20,7 @@ from ...compiler.programs import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import MEMORY, RESULT, Pause
 from ..traces.metadata import add_predicts
-from ..traces.states import State, confirm
+from ..traces.states import FrozenTrace, accept_selection
 from .mh import LMH
 
 EXPLORATION = 0.5
@@ -54,18 +54,18 @@ class ALMH(LMH):
         self.taken += 1
         if self.taken == self.revision:
             self.edges, self.revision = [], self.revision * 5 // 4
-        chain, before = self.chain, State.of(self.chain)
+        trace, before = self.trace, FrozenTrace.of(self.trace)
         total = self.total(count := len(before.choices))
         index = bisect(self.edges, self.source.uniform() * total, 0, count) - 1
         self.tries[index] += 1
         if not self.propose(index):
             return False
-        if len(chain.choices) != count and not confirm(
-            chain, before, log(total / self.total(len(chain.choices)))
+        if len(trace.choices) != count and not accept_selection(
+            trace, before, log(total / self.total(len(trace.choices)))
         ):
             return False
         self.pending.append(index)
-        if change := _change(self.output(before.end), self.output(chain.end)):
+        if change := _change(self.output(before.end), self.output(trace.end)):
             for each in self.pending:
                 self.rewards[each] += change / len(self.pending)
         if change or len(self.pending) > 1000:

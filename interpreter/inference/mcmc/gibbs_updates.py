@@ -17,10 +17,10 @@ from .graph_mh_steps import (
     NEXT,
     MHRoutines,
     MHState,
-    is_made,
+    is_active,
     move,
+    note_possible_fault,
     restart,
-    suspect,
 )
 
 PROPOSED, LISTED, GAUSSIAN, UNBOUNDED, POSITIVE, COUNTED, INTERVAL, SIMPLEX = range(8)
@@ -43,7 +43,7 @@ def gibbs_step(source: Source, model: MHRoutines, chain: MHState) -> None:
     entry = site - sites.firsts[choice]
     if choice == len(sites.offsets):
         restart(source, model, chain, _RESTARTS if counts[MOVES] > 0 else 1.0)
-    elif is_made(source, model, chain, choice, entry):
+    elif is_active(source, model, chain, choice, entry):
         update(source, model, chain, choice, entry)
 
 
@@ -82,7 +82,7 @@ def listed(
         chain.words[at] = value
         log_weight, hits = score(source, model, chain, choice, entry), chain.state[HITS]
         if not log_weight < INF:
-            suspect(model, chain, chain.state)
+            note_possible_fault(model, chain, chain.state)
         if not abs(log_weight) < INF or hits < most:
             continue
         weight = 1.0

@@ -1,4 +1,4 @@
-"""The jobs of `lmh` and `rmh` on a graph."""
+"""The samplers `lmh` and `rmh` on a graph."""
 
 from __future__ import annotations
 
@@ -13,25 +13,27 @@ from ....stdlib.weights import weight
 from ...graph.statements import Choice, Graph, ScalarLaw
 from ...llvm import Floats
 from ...posterior.draws import Draws
+from ...posterior.kept_choices import Kept
 from ..compiled_graph.rescoring import RescoringCode
 from ..compiled_graph.sampler import GraphChain
 from ..core.pacing import Pacer
-from ..core.sampler import MoveCounts, Snapshot, Statistics
+from ..core.sampler import Snapshot
 from . import graph_mh_steps
 from .graph_mh_steps import (
     ADAPTING,
     BEST,
     BEST_HITS,
     MOVES,
+    POSSIBLE_FAULT,
     ROW,
-    SUSPECT,
     Keeping,
     MHRoutines,
     MHState,
 )
+from .metropolis import MHSampler
 
 
-class GraphLMH(GraphChain[RescoringCode]):
+class GraphLMH(GraphChain[RescoringCode], MHSampler):
     chain: MHState
     longest_burn = 5_000_000
     compiler = RescoringCode
@@ -56,7 +58,6 @@ class GraphLMH(GraphChain[RescoringCode]):
             tries=np.zeros(len(sites.owners)),
         )
         self.methods = np.zeros(choices, np.int64)
-        self.steps = 0
         self.calls = 1
         """How many calls of `step` make one step of the algorithm."""
         self.pacer = Pacer()
@@ -67,30 +68,23 @@ class GraphLMH(GraphChain[RescoringCode]):
         verdict = kernel.verdict if self.dies_before_faults else kernel.no_verdict
         return MHRoutines(kernel.routines, kernel.sites, verdict, self.methods)
 
-    def burn(self, steps: int) -> int:
-        self.chain.counts[ADAPTING] = 1
-        self.advance(1, steps)
-        self.chain.counts[ADAPTING] = 0
-        return steps
+    def count_choices(self) -> int:
+        return self.width
 
-    def advance(self, count: int, thin: int = 1) -> Draws:
-        # Restoring a state parts a view from its memory.
-        chain = self.chain = self.chain._replace(words=self.chain.state.view(np.int64))
-        recorder = self.compiled.recorder
+    def count_moves(self) -> int:
+        return max(int(self.chain.counts[MOVES]) - 1, 0)
+
+    def take_steps(self, count: int, thin: int, kept: Kept | None) -> Draws:
+        chain, recorder = self.chain, self.compiled.recorder
         rows = np.empty((count, recorder.row.size))
-        chain.counts[ROW] = 0
-        if not self.search.found:
-            self.begin()
-        kept = self.keeper.select(count, self.width) if self.keeper else None
+        chain.counts[ROW], chain.counts[ADAPTING] = 0, self.adapting
         keeping = self.keeping(kept.rows if kept else ())
         for start, stop in self.pacer.slices(count * thin * self.calls):
             while start < stop:
                 start += self.run(stop - start, thin * self.calls, rows.reshape(-1), keeping)
-        self.steps += count * thin
         draws = recorder.draws(rows)
         if kept:
             kept.choices = keeping.choices.reshape(len(kept.rows), self.width)
-        draws.kept = kept
         best = weight(int(chain.numbers[BEST_HITS]), float(chain.numbers[BEST]))
         draws.best = best, recorder.draws(chain.best[np.newaxis]).values[0]
         return draws
@@ -102,21 +96,19 @@ class GraphLMH(GraphChain[RescoringCode]):
         return Keeping(marks, np.zeros(1, np.int64), span, np.empty(len(rows) * self.width))
 
     def begin(self) -> None:
-        """Find a first run that has any weight."""
         for start, stop in Pacer().slices(1 << 62):
             runs = self.run(stop - start, 1, np.empty(0), self.keeping(()))
             if self.chain.counts[MOVES]:
                 break
             self.search.failed(self.explain_spare(), runs)
-        self.search.found = True
 
     def run(self, steps: int, thin: int, rows: Floats, keeping: Keeping) -> int:
         chain, model = self.chain, self.model()
         taken = graph_mh_steps.compiled_run(
             self.source, model, chain, self.step, steps, thin, rows, keeping
         )
-        if chain.counts[SUSPECT]:
-            chain.counts[SUSPECT] = 0
+        if chain.counts[POSSIBLE_FAULT]:
+            chain.counts[POSSIBLE_FAULT] = 0
             self.explain_spare()
             self.dies_before_faults = True
         return taken
@@ -129,13 +121,12 @@ class GraphLMH(GraphChain[RescoringCode]):
         # Moves are counted afresh, and the scores that are kept are stamped with that count.
         self.chain.counts[[MOVES, ADAPTING]] = 1, 0
         self.chain.stamps[:] = -1
+        # Restoring a state parts a view from its memory.
+        self.chain = self.chain._replace(words=self.chain.state.view(np.int64))
         return True
 
     def explain_spare(self) -> Any:
         return self.compiled.explain(self.chain.spare)
-
-    def statistics(self) -> Statistics:
-        return MoveCounts(self.steps, max(int(self.chain.counts[MOVES]) - 1, 0))
 
 
 class GraphRMH(GraphLMH):

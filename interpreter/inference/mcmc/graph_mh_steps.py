@@ -1,6 +1,6 @@
 """Single-site Metropolis-Hastings on a graph, in the subset of Python that compiles.
 
-It is the move of `trace.chain`. One entry gets a new value, and every other choice that is made
+It is the move of `traces.trace`. One entry gets a new value, and every other choice that is made
 both before and after keeps its own. Fresh and dropped choices cancel against the proposal, so the
 ratio needs only the entry's Markov blanket.
 """
@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ....stdlib.numeric import INF, exp, log, power
+from ....stdlib.numeric import INF, log
 from ....stdlib.random import Source
 from ...llvm import Floats, Ints, jit
 from ..compiled_graph.rescoring import (
@@ -24,6 +24,7 @@ from ..compiled_graph.rescoring import (
     Routines,
     Sites,
 )
+from .step_sizes import adapted_step_size, whole_step
 
 # The places in a chain's `counts`.
 MOVES = 0  # Accepted moves. The first finds a run that has any weight.
@@ -31,7 +32,7 @@ MADE = 1  # The choices that the run makes.
 ROW = 2  # The next row to record.
 WAITED = 3  # Steps since the last one.
 RECORDED = 4  # Moves by then.
-SUSPECT = 5  # Whether `spare` holds a run that may have a fault.
+POSSIBLE_FAULT = 5  # Whether `spare` holds a run that may have a fault.
 ADAPTING = 6  # Whether the chain is burning in.
 SWEEPING = 7  # Whether it visits the sites in turn, so that their number plays no part in a move.
 NEXT = 8  # The site that it visits next. Its log density is up to date only when this is 0.
@@ -94,12 +95,13 @@ def run(
 ) -> int:
     """Take steps, record a row after each `thin`, and say how many were taken.
 
-    A suspect stops it. So does finding a first run: until then, each step must be a restart.
+    It returns early if a step may have hit a fault, so that the caller can replay that run. It also
+    returns on finding a first run, since until then each step must be a restart.
     """
     counts, numbers, width = chain.counts, chain.numbers, len(chain.best)
     searching = counts[MOVES] == 0
     for taken in range(steps):
-        if counts[SUSPECT] or (searching and counts[MOVES] > 0):
+        if counts[POSSIBLE_FAULT] or (searching and counts[MOVES] > 0):
             return taken
         step(source, model, chain)
         better = numbers[JOINT] > numbers[BEST] or numbers[JOINT_HITS] > numbers[BEST_HITS]
@@ -136,7 +138,7 @@ def lmh_step(source: Source, model: MHRoutines, chain: MHState) -> None:
 
 
 def rmh_step(source: Source, model: MHRoutines, chain: MHState) -> None:
-    """As `trace.mh.RMH`."""
+    """A random-walk step with probability alpha, or else a draw from the prior."""
     choice, entry = pick(source, model, chain)
     if choice == len(model.sites.offsets):
         restart(source, model, chain)
@@ -146,8 +148,7 @@ def rmh_step(source: Source, model: MHRoutines, chain: MHState) -> None:
     jump = chain.sizes[site] * source.normal() if stepping else 0.0
     moved = move(source, model, chain, choice, entry, jump)
     if stepping and chain.counts[ADAPTING]:
-        size = chain.sizes[site] * exp((moved - 0.44) * 2 / power(1 + chain.tries[site] / 10, 0.6))
-        chain.sizes[site] = min(max(size, 1e-100), 1e100)
+        chain.sizes[site] = adapted_step_size(chain.sizes[site], moved, chain.tries[site])
         chain.tries[site] += 1
 
 
@@ -158,12 +159,12 @@ def pick(source: Source, model: MHRoutines, chain: MHState) -> tuple[int, int]:
         site = source.below(len(sites.owners))
         choice = sites.owners[site]
         entry = site - sites.firsts[choice]
-        if is_made(source, model, chain, choice, entry):
+        if is_active(source, model, chain, choice, entry):
             return choice, entry
     return len(sites.offsets), 0
 
 
-def is_made(source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int) -> bool:
+def is_active(source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int) -> bool:
     if not model.sites.optional[choice]:
         return True
     model.routines.made(source, chain.state, choice, entry)
@@ -187,7 +188,7 @@ def move(
     elif model.methods[choice] == REAL:
         state[at] += jump
     else:
-        whole = words[0] + int(jump) + (1 if jump > 0 else -1)
+        whole = words[0] + whole_step(jump)
         if sites.lows[choice] <= whole <= sites.highs[choice]:
             words[0] = whole
     if len(words) == 1 and words[0] == chain.held[0]:
@@ -202,7 +203,7 @@ def move(
     routines.score(source, state, choice, entry)
     total, own, unmatched, hits = totals(state)
     if not total < INF and own > -INF:
-        suspect(model, chain, state)
+        note_possible_fault(model, chain, state)
     exchange(source, model, chain, choice, entry, words)
     if not abs(total) < INF:
         return False
@@ -253,11 +254,11 @@ def accepts(source: Source, chain: MHState, log_ratio: float, hits: float, growt
     return True
 
 
-def suspect(model: MHRoutines, chain: MHState, state: Floats) -> None:
-    """A score was NaN or +inf. Unless the run died first, Python will raise the fault."""
-    if not chain.counts[SUSPECT] and model.verdict(state) != -INF:
+def note_possible_fault(model: MHRoutines, chain: MHState, state: Floats) -> None:
+    """Set aside a run that scored NaN or +inf, unless it died first, for Python to explain."""
+    if not chain.counts[POSSIBLE_FAULT] and model.verdict(state) != -INF:
         chain.spare[:] = state
-        chain.counts[SUSPECT] = 1
+        chain.counts[POSSIBLE_FAULT] = 1
 
 
 def rescore(source: Source, model: MHRoutines, chain: MHState) -> float:
@@ -275,14 +276,14 @@ def restart(source: Source, model: MHRoutines, chain: MHState, chance: float = 1
         chain.scores[4 * whole] = rescore(source, model, chain)
         chain.stamps[2 * whole] = chain.counts[MOVES]
         if not chain.numbers[JOINT] < INF:
-            suspect(model, chain, chain.state)
-    if chain.counts[SUSPECT] or (chance < 1 and source.uniform() > chance):
+            note_possible_fault(model, chain, chain.state)
+    if chain.counts[POSSIBLE_FAULT] or (chance < 1 and source.uniform() > chance):
         return
     routines.draw(source, spare, whole, 0)
     routines.score(source, spare, whole, 0)
     joint = spare[PRIOR] + spare[LIKELIHOOD]
     if not joint < INF:
-        suspect(model, chain, spare)
+        note_possible_fault(model, chain, spare)
     if not abs(joint) < INF:
         return
     routines.made(source, spare, whole, 0)

@@ -14,12 +14,11 @@ from ....stdlib.random import Source
 from ....stdlib.values import MISSING, Keyword, Map, Symbol, Value, Vector, brief
 from ...compiler.programs import Model
 from ...posterior.answers import Answer
-from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ...runtime.error_positions import located
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, RESULT, Pause, site_of
 from ..core.sampler import MoveCounts, Statistics
-from ..traces.states import State, confirm, run_on
+from ..traces.states import FrozenTrace, accept_selection, generate
 from .mh import LMH, RMH
 
 INITIAL_TRIES = 10_000
@@ -65,7 +64,7 @@ class SiteKernel(Kernel):
         return iter(self.only or ())
 
     def indices(self, sampler: MH) -> Sequence[int]:
-        choices = sampler.chain.choices
+        choices = sampler.trace.choices
         if self.only is None:
             return range(len(choices))
         apart, names = self.only.isdisjoint, sampler.names_of
@@ -76,23 +75,25 @@ class SiteKernel(Kernel):
             return LMH.step(sampler)
         if not (indices := self.indices(sampler)):
             return False
-        index, before = indices[sampler.source.below(len(indices))], State.of(sampler.chain)
+        index, before = indices[sampler.source.below(len(indices))], FrozenTrace.of(sampler.trace)
         if not (self.propose(sampler, index) if self.proposal else sampler.propose(index)):
             return False
-        return confirm(sampler.chain, before, log(len(indices) / len(self.indices(sampler))))
+        return accept_selection(
+            sampler.trace, before, log(len(indices) / len(self.indices(sampler)))
+        )
 
     def propose(self, sampler: MH, index: int) -> bool:
-        pause, old, old_score = sampler.chain.choices[index]
+        pause, old, old_score = sampler.trace.choices[index]
         with located(site_of(pause).position):
-            forth = self.around(old, pause[DISTRIBUTION])
+            forth = self.proposal_at(old, pause[DISTRIBUTION])
             value = forth.sample(sampler.source)
             if not (score := pause[DISTRIBUTION].score(value)) > -INF:
                 return False
-            back = self.around(value, pause[DISTRIBUTION])
+            back = self.proposal_at(value, pause[DISTRIBUTION])
             log_ratio = score - old_score + back.score(old) - forth.score(value)
-        return bool(log_ratio > -INF) and sampler.chain.move(index, value, score, log_ratio)
+        return bool(log_ratio > -INF) and sampler.trace.move(index, value, score, log_ratio)
 
-    def around(self, value: Value, prior: Distribution) -> Distribution:
+    def proposal_at(self, value: Value, prior: Distribution) -> Distribution:
         proposed = self.proposal and self.proposal(value)
         if not isinstance(proposed, Distribution):
             raise LambethError(f"a proposal must give a distribution, not {brief(proposed)}")
@@ -177,7 +178,7 @@ class MH(RMH):
     def step(self) -> bool:
         return self.kernel.step(self)
 
-    def given(self, pause: Pause) -> Value:
+    def initial_value(self, pause: Pause) -> Value:
         name = next((name for name in self.names_of(pause) if name in self.initial), MISSING)
         if name is MISSING:
             return MISSING
@@ -186,21 +187,18 @@ class MH(RMH):
         return float(value) if real else value
 
     def begin(self) -> None:
+        if not self.initial:
+            return super().begin()
         for _ in range(INITIAL_TRIES):
-            state = run_on(self, self.start(self.run), self.given)
+            state = generate(self, self.start(self.run), self.initial_value)
             if state.log_joint > -INF:
-                state.restore(self.chain)
-                self.search.found, self.best = True, (state.log_joint, state.end)
-                return
+                state.restore(self.trace)
+                self.best = state.log_joint, state.end
+                return None
         site = state.end[RESULT]
         raise LambethError(
             f"no run with the initial values got past this {site.kind}", site.position
         )
-
-    def advance(self, count: int, thin: int = 1) -> Draws:
-        if self.initial and not self.search.found:
-            self.begin()
-        return super().advance(count, thin)
 
     def statistics(self) -> Statistics:
         named = {*self.kernel.names(), *self.initial}

@@ -19,7 +19,7 @@ from ...compiler.programs import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import RESULT, Pause
 from ..mcmc.mh import LMH
-from ..traces.states import State, run_on
+from ..traces.states import FrozenTrace, generate
 
 
 class AIS(LMH):
@@ -47,16 +47,16 @@ class AIS(LMH):
         return {"number_of_steps": 20}
 
     def anneal(self) -> LogWeight:
-        chain, log_weight, reached = self.chain, 0.0, 0.0
-        hits, likelihood = parts(chain.log_weight)
+        trace, log_weight, reached = self.trace, 0.0, 0.0
+        hits, likelihood = parts(trace.log_weight)
         for power in self.powers:
             log_weight += (power - reached) * likelihood
-            chain.temperature = reached = power
-            chain.refused.clear()
+            trace.temperature = reached = power
+            trace.refused.clear()
             counted = hits
             # Point masses are weighed at the end, so the last step must not lose any.
             if not (hits and power == self.powers[-1]) and self.step():
-                hits, likelihood = parts(chain.log_weight)
+                hits, likelihood = parts(trace.log_weight)
                 self.moves += 1
         self.steps += len(self.powers)
         return weight(counted, log_weight)
@@ -65,13 +65,13 @@ class AIS(LMH):
         ends: list[Pause] = []
         log_weights, runs = [], 0
         while len(ends) < count:
-            state = run_on(self, self.start(self.run))
+            state = generate(self, self.start(self.run))
             runs += 1
             if state.log_joint == -INF:
                 self.search.failed(state.end[RESULT])
                 continue
             self.search.found = True
-            state.restore(self.chain)
+            state.restore(self.trace)
             log_weights.append(self.anneal())
-            ends.append(State.of(self.chain).finished)
+            ends.append(FrozenTrace.of(self.trace).finished)
         return self.weighted(ends, Weights.of(log_weights), runs)

@@ -22,7 +22,7 @@ from ...graph.statements import Graph
 from ...llvm import Floats, Ints
 from ...posterior.draws import Draws, concatenate
 from ...syntax.core_tree import Site
-from ..compiled_graph.ancestral_paths import Paths
+from ..compiled_graph.ancestral_paths import AncestralPaths
 from ..compiled_graph.population import ParticleStore, systematic_ancestors
 from ..compiled_graph.sampler import GraphSampler
 from ..compiled_graph.segment_code import BLOCK, HITS, JOINT, WEIGHT, SegmentCode
@@ -75,7 +75,7 @@ class GraphParticles(Particles):
         self.survivor = 0
         """A particle that was alive at the last stop, whose fate says where they all died."""
         self.died_at: Site | None = None
-        self.paths = job.paths = Paths(size, job.width) if job.keeper else None
+        self.paths = job.paths = AncestralPaths(size, job.width) if job.keeper else None
         self.outputs = np.empty((sweep.recorder.row.size, population.padded))
         rows = self.outputs.ctypes.data + np.arange(len(self.outputs)) * self.outputs.strides[0]
         population.addresses[sweep.first_output :] = rows
@@ -158,7 +158,7 @@ class GraphImportance(GraphSampler[SegmentCode]):
     """Runs are made in batches of a fixed size, and handed out as they are asked for."""
 
     compiler = SegmentCode
-    paths: Paths | None = None
+    paths: AncestralPaths | None = None
     """The choices of the latest run."""
 
     def __init__(self, graph: Graph, source: Source) -> None:

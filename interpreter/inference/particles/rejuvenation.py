@@ -21,7 +21,7 @@ from ..core.particles import BARRIER
 from ..mcmc.kernels import MH
 from ..traces.populations import TraceParticles
 from ..traces.runner import Runner
-from ..traces.states import State, observed_weight, run_on
+from ..traces.states import FrozenTrace, generate, observed_weight
 
 # A pause of the cut program is `(resume, address, distribution, log_weight, pause, observes)`.
 _PROGRAM, _OBSERVES = 4, 5
@@ -64,14 +64,14 @@ class Rejuvenator(MH):
         pause, value = cut[_PROGRAM], drawn(run, cut) if value is DRAW else value
         return self._cut(run, pause[0](run, pause, value), cut[_OBSERVES])
 
-    def _particle(self, state: State, log_weight: float) -> Pause:
+    def _particle(self, state: FrozenTrace, log_weight: float) -> Pause:
         if state.end[_PROGRAM]:
             return self._extended, None, None, log_weight, None, None, state
         return *state.end[:LOG_WEIGHT], log_weight, *state.finished[HISTORY:], state
 
     def first(self, count: int) -> list[Pause]:
         self.horizon = 1
-        states = (run_on(self, self.start(self.run)) for _ in range(count))
+        states = (generate(self, self.start(self.run)) for _ in range(count))
         return [self._particle(state, state.end[LOG_WEIGHT]) for state in states]
 
     def _extended(self, run: Run, particle: Pause, _: None) -> Pause:
@@ -81,8 +81,8 @@ class Rejuvenator(MH):
         cut = self._cut(run, pause[0](run, pause, None), end[_OBSERVES])
         # What was observed since the last choice now belongs to the next pause.
         gathered = end[LOG_WEIGHT] + cut[LOG_WEIGHT]
-        more = run_on(self, (*cut[:LOG_WEIGHT], gathered, *cut[_PROGRAM:]))
-        state = State(
+        more = generate(self, (*cut[:LOG_WEIGHT], gathered, *cut[_PROGRAM:]))
+        state = FrozenTrace(
             choices + more.choices, more.end, log_joint + more.log_joint - end[LOG_WEIGHT]
         )
         return self._particle(state, (more.end if more.choices else cut)[LOG_WEIGHT])
@@ -92,9 +92,9 @@ class Rejuvenator(MH):
         self.sizes = {address: (size, 0) for address, (size, _) in self.sizes.items()}
         moved = []
         for particle in particles:
-            particle[_STATE].restore(self.chain)
+            particle[_STATE].restore(self.trace)
             moves = sum(self.step() for _ in range(self.steps_each))
-            moved.append(self._particle(State.of(self.chain), 0.0) if moves else particle)
+            moved.append(self._particle(FrozenTrace.of(self.trace), 0.0) if moves else particle)
             self.moves += moves
         self.steps += self.steps_each * len(particles)
         return moved

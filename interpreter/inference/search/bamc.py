@@ -18,7 +18,7 @@ from ....stdlib.values import MISSING, Value, Vector, equal, is_lazy, truthy, ve
 from ....stdlib.weights import parts
 from ...compiler.programs import Model
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, LOG_WEIGHT, Pause
-from ..traces.states import State, run_on
+from ..traces.states import FrozenTrace, generate
 from .map_search import PATIENCE, ModeSearch
 
 MOST_ARMS = 8
@@ -97,7 +97,7 @@ class BAMC(ModeSearch):
         self.predict_bandits = truthy(predict_bandits)
         self.bandits: dict[Any, Bandit] = {}
 
-    def candidate(self) -> State:
+    def candidate(self) -> FrozenTrace:
         occurrences: dict[Any, int] = {}
         pulled: list[tuple[Bandit, Arm | None] | None] = []
 
@@ -114,7 +114,7 @@ class BAMC(ModeSearch):
             pulled.append((bandit, arm := bandit.choose(distribution, self.source)))
             return MISSING if arm is None else arm.value
 
-        state = run_on(self, self.start(self.run), choose)
+        state = generate(self, self.start(self.run), choose)
         rest = state.end[LOG_WEIGHT]
         for (pause, value, score), pull in reversed([*zip(state.choices, pulled, strict=False)]):
             if pull:
@@ -128,7 +128,7 @@ class BAMC(ModeSearch):
             self.bandits = {key: each for key, each in self.bandits.items() if each.pulls}
         return state
 
-    def notes(self, state: State) -> dict[str, Value]:
+    def notes(self, state: FrozenTrace) -> dict[str, Value]:
         notes = super().notes(state)
         if self.predict_bandits:
             notes["bandits"] = vector_of(

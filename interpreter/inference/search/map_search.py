@@ -23,9 +23,9 @@ from ...posterior.draws import Draws
 from ...posterior.kept_choices import Keeper
 from ...runtime.pauses import HISTORY, RESULT, Mode
 from ..core.sampler import Statistics
-from ..traces.metadata import noted
+from ..traces.metadata import with_metadata
 from ..traces.runner import TraceSampler
-from ..traces.states import State
+from ..traces.states import FrozenTrace
 
 PATIENCE = 20_000
 
@@ -48,17 +48,17 @@ class ModeSearch(TraceSampler):
         self.limit = number_of_samples or INF
         endless = self.predict_candidates or number_of_samples
         self.patience = INF if endless else real(patience, "patience", 1)
-        self.best = State((), (), -INF)
+        self.best = FrozenTrace((), (), -INF)
         self.tried = self.improved_at = 0
 
     @classmethod
     def default_options(cls, draws: int) -> dict[str, Any]:
         return {"predict_candidates": True}
 
-    def candidate(self) -> State:
+    def candidate(self) -> FrozenTrace:
         raise NotImplementedError
 
-    def notes(self, state: State) -> dict[str, Value]:
+    def notes(self, state: FrozenTrace) -> dict[str, Value]:
         values = (value for _, value, _ in state.choices)
         return {"trace": vector_of(values)} if self.predict_trace else {}
 
@@ -91,7 +91,7 @@ class ModeSearch(TraceSampler):
         draws.log_weights = np.array(log_joints, dtype=np.float64)
         if any(notes):
             pairs = zip(draws.predicts or [None] * len(draws), notes, strict=True)
-            draws.predicts = [noted(predicts, **each) for predicts, each in pairs]
+            draws.predicts = [with_metadata(predicts, **each) for predicts, each in pairs]
         return draws
 
     def statistics(self) -> Statistics:

@@ -17,8 +17,9 @@ from ....stdlib.values import Keyword, Value, brief
 from ...compiler.programs import Model
 from ...runtime.pauses import DISTRIBUTION
 from ..mcmc.mh import RMH
-from ..traces.states import State, run_on
-from ..traces.trace import RESTART, Chain
+from ..mcmc.step_sizes import whole_step
+from ..traces.states import FrozenTrace, generate
+from ..traces.trace import RESTART, Trace
 from .map_search import PATIENCE, ModeSearch
 
 COLD = 0.01
@@ -49,24 +50,24 @@ class SimAn(ModeSearch):
         if self.schedule not in ("exponential", "lundy-mees"):
             given = brief(cooling_schedule)
             raise LambethError(f"the cooling schedule is :exponential or :lundy-mees, not {given}")
-        self.chain = Chain(self)
+        self.trace = Trace(self)
         self.state = self.best
         self.temperature = 1.0
         self.stalled = 0
 
-    def candidate(self) -> State:
+    def candidate(self) -> FrozenTrace:
         if not self.search.found:
-            self.state = run_on(self, self.start(self.run))
-            self.state.restore(self.chain)
+            self.state = generate(self, self.start(self.run))
+            self.state.restore(self.trace)
             return self.state
         self.cool()
         if self.perturb():
-            gain = self.chain.log_joint - self.state.log_joint
+            gain = self.trace.log_joint - self.state.log_joint
             if gain > self.temperature * log(self.source.uniform()):
-                self.state = State.of(self.chain)
+                self.state = FrozenTrace.of(self.trace)
                 self.stalled = 0 if gain > 1e-6 and self.temperature < COLD else self.stalled
                 return self.state
-            self.state.restore(self.chain)
+            self.state.restore(self.trace)
         return self.state._replace()
 
     def cool(self) -> None:
@@ -80,15 +81,15 @@ class SimAn(ModeSearch):
 
     def perturb(self) -> bool:
         """Change the chain's run, whatever becomes of its density, unless that is zero."""
-        source, chain = self.source, self.chain
-        index = source.below(len(chain.choices) + 1) - 1
+        source, trace = self.source, self.trace
+        index = source.below(len(trace.choices) + 1) - 1
         if index == RESTART:
-            return chain.move(RESTART, log_ratio=INF)
-        pause, old, score = chain.choices[index]
+            return trace.move(RESTART, log_ratio=INF)
+        pause, old, score = trace.choices[index]
         value = pause[DISTRIBUTION].sample(source)
         if RMH.can_step(pause[DISTRIBUTION], old, score) and source.uniform() < 0.8:
             # A draw from the prior gives the scale, and any smaller one is as likely as another.
             step = abs(value - old) * source.normal() * 1e-4 ** source.uniform()
-            value = old + (int(step) + (1 if step > 0 else -1) if type(old) is int else step)
+            value = old + (whole_step(step) if type(old) is int else step)
         score = pause[DISTRIBUTION].score(value)
-        return value is not old and score > -INF and chain.move(index, value, score, INF)
+        return value is not old and score > -INF and trace.move(index, value, score, INF)

@@ -6,11 +6,13 @@ from ....stdlib.values import Keyword, Value, Vector
 from ...posterior.draws import Draws
 
 
-def noted(predicts: Value, **notes: Value) -> Vector:
+def with_metadata(predicts: Value, **notes: Value) -> Vector:
     """A run's predicts, or None, and then more: `move_rate=1` is `[:move-rate 1]`."""
     pairs = (Vector((Keyword(name.replace("_", "-")), value)) for name, value in notes.items())
     return Vector((*(predicts or ()), *pairs))
 
 
 def add_predicts(draws: Draws, **notes: Value) -> None:
-    draws.predicts = [noted(each, **notes) for each in draws.predicts or [None] * len(draws)]
+    draws.predicts = [
+        with_metadata(each, **notes) for each in draws.predicts or [None] * len(draws)
+    ]

@@ -17,7 +17,6 @@ from typing import Any
 
 from ....stdlib.distributions.base import SCALARS
 from ....stdlib.numeric import INF
-from ....stdlib.registry import Effect
 from ....stdlib.values import Keyword, Value
 from ...runtime.pauses import DRAW, LOG_WEIGHT, RESULT, Pause
 from ...syntax.core_tree import Site
@@ -32,8 +31,8 @@ _PLAIN = frozenset({bool, int, Keyword})
 _LIVE = LOG_WEIGHT + 1
 
 
-class Chain:
-    """The state of a chain. Its runner must pause at samples, and be running."""
+class Trace:
+    """The present run of a chain. Its runner must pause at samples, and be running."""
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
@@ -44,9 +43,8 @@ class Chain:
         self.log_joint: Any = 0.0
         self.temperature = 1.0
         """The power to which the observed weight is raised."""
-        hidden = runner.model.effect & (Effect.RANDOM | Effect.EFFECTFUL)
-        self._credit = -INF if hidden else 0.0
-        self._room = 0 if hidden else 10_000
+        self._credit = 0.0 if runner.is_repeatable else -INF
+        self._room = 10_000 if runner.is_repeatable else 0
         self.refused: dict[Any, float] = {}
         """The chances of moves from this trace that drew nothing and failed, by index and value."""
 
@@ -54,12 +52,6 @@ class Chain:
     def log_weight(self) -> Any:
         """All that the run observed."""
         return sum([choice[0][LOG_WEIGHT] for choice in self.choices], self.end[LOG_WEIGHT])
-
-    def begin(self) -> None:
-        """Find a first run that has any weight."""
-        while not self.move(RESTART, log_ratio=INF):
-            self.runner.search.failed(self.failure)
-        self.runner.search.found = True
 
     def move(
         self, index: int, value: Value = DRAW, score: Any = None, log_ratio: Any = 0.0
@@ -182,7 +174,10 @@ class Chain:
         self.log_joint += gain
 
     def _rejoins(self, new: Pause, old: Pause, saving: int) -> bool:
-        """Whether the rest of the run must repeat the old one. Looking has to pay for itself."""
+        """Whether the new run has reached the old one's state, so that the rest must be the same.
+
+        A match earns credit and a mismatch spends it, so needless comparisons become rare.
+        """
         same = new[0] is old[0] and _same(new[_LIVE:], old[_LIVE:], 6)
         self._credit = min(self._credit + saving, 100) if same else self._credit - 1
         return same

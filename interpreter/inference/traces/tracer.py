@@ -45,7 +45,7 @@ class Event(NamedTuple):
 
 
 @dataclass
-class Trace:
+class EventLog:
     events: list[Event]
     end: Pause
     """The finished run, or the pause at which its weight became zero."""
@@ -79,7 +79,7 @@ class Tracer(TraceSampler):
         choose: Mapping[Address, Value] | Callable[[Site, Distribution], Value] | None = None,
         *,
         prior: bool = False,
-    ) -> Trace:
+    ) -> EventLog:
         """Run once, drawing each choice that `choose` does not give (as MISSING, if a function)."""
         events: list[Event] = []
         occurrences: Counter[Any] = Counter()
@@ -104,21 +104,21 @@ class Tracer(TraceSampler):
                     raise locate(error, site.position) from error
                 events.append(Event(site, address, distribution, value, score))
                 if not -INF < score < INF:
-                    return Trace(events, dead(site, score))
+                    return EventLog(events, dead(site, score))
                 pause = pause[RESUME](run, pause, value)
-        return Trace(events, pause)
+        return EventLog(events, pause)
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         return self.predictive(self._from_prior() for _ in range(count))
 
-    def _from_prior(self) -> Trace:
+    def _from_prior(self) -> EventLog:
         """A run in which every condition holds."""
         while not (trace := self.trace(prior=True)).alive:
             self.search.failed(trace.end[RESULT])
         self.search.found = True
         return trace
 
-    def predictive(self, traces: Iterable[Trace]) -> Draws:
+    def predictive(self, traces: Iterable[EventLog]) -> Draws:
         """The results of runs, each with what it observed as the predict `:observed`."""
         ends, observed = [], []
         for trace in traces:

@@ -98,7 +98,7 @@ def halve_weight(monkeypatch):
 def never_correct(monkeypatch):
     monkeypatch.setattr(
         almh,
-        "confirm",
+        "accept_selection",
         lambda chain, before, _: len(chain.choices) <= len(before.choices) or before.restore(chain),
     )
 

@@ -6,7 +6,6 @@ import math
 
 from . import numeric
 from .distributions.base import define, special
-from .distributions.multivariate import log_multivariate_gamma
 from .distributions.sampling import logistic
 from .errors import LambethError
 from .log_sum_exp import log_sum_exp as log_sum_exp
@@ -88,6 +87,6 @@ def is_finite(x: Value) -> bool:
 
 
 @define("log-mv-gamma-fn")
-def log_mv_gamma_fn(p: Value, a: Value) -> float:
+def log_mv_gamma_fn(p: int, a: float) -> float:
     """The log of the multivariate gamma function of dimension p, at a."""
-    return log_multivariate_gamma(p, a)
+    return 0.25 * p * (p - 1) * numeric.LOG_PI + sum(numeric.lgamma(a - 0.5 * k) for k in range(p))

@@ -9,11 +9,13 @@ from weakref import ref
 
 import numpy as np
 
+from .distributions.array_family import exceeds, factor_of, shaped
+from .distributions.array_operations import solve_lower
 from .distributions.base import Distribution, ParameterValue, define
 from .distributions.categorical import WEIGHTS, Categorical, Discrete
 from .distributions.continuous import Normal
 from .distributions.mixture import Mixture
-from .distributions.multivariate import MultivariateT, centre_of, exceeds, factor_of, shaped, whiten
+from .distributions.multivariate import MultivariateT
 from .errors import LambethError
 from .matrix.arrays import Array, floats, frozen
 from .numeric import INF, LOG_2
@@ -220,7 +222,10 @@ class NormalInverseWishart(Process):
     def __init__(self, mu: Value, kappa: Value, nu: Value, psi: Value) -> None:
         self.parameters = (mu, kappa, nu, psi)
         size = len(factor_of(self, psi)[0])
-        self._begin(centre_of(self, mu, size), floats(psi))
+        centre = floats(mu).ravel()
+        if len(centre) != size or not np.isfinite(centre).all():
+            raise self.refusal(f"a mean of {size} finite numbers, one for each row of its matrix")
+        self._begin(centre, floats(psi))
         if not (exceeds(kappa, 0) and exceeds(nu, size - 1)):
             raise self.refusal(f"a positive kappa and a nu above {size - 1}")
 
@@ -283,7 +288,7 @@ class GaussianProcess(Process):
         m, k, points = self.parameters
         row = floats(Vector(tuple([k(point[0], x) for point in points])))
         if points:
-            row = whiten(self.factor, row)
+            row = solve_lower(self.factor, row)
         prior = float(k(x, x))
         variance = prior - float(row @ row)
         if not (prior > 0 and variance > -1e-3 * prior):

@@ -1,18 +1,18 @@
-"""Continuous choices as smooth functions of numbers that are free to take any real value."""
+"""Continuous choices as smooth functions of unconstrained numbers."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ...stdlib.distributions.sampling import logistic, softplus
-from ...stdlib.numeric import INF, LOG_2
+from ...stdlib.numeric import INF
 from . import linear_algebra
 from .densities import log_density, support
 from .from_python import translate
+from .node_arrays import NODES, Tensor, node_of
 from .nodes import (
     NEVER,
     TRUE,
@@ -21,20 +21,16 @@ from .nodes import (
     Node,
     Read,
     apply,
-    as_node,
     constant,
     operands_of,
     select,
 )
 from .rewrite import conjuncts, walk
 from .statements import (
+    ArrayLaw,
     DefdistLaw,
-    DirichletLaw,
     Law,
-    Lkj,
-    MultivariateNormalLaw,
     Quantity,
-    WishartLaw,
 )
 
 
@@ -43,32 +39,18 @@ class Transformed(NamedTuple):
     log_jacobian: Node
 
 
-def freedom(law: Law) -> tuple[int, ...]:
-    """The shape of the free numbers behind one value."""
-    match law:
-        case MultivariateNormalLaw(mean):
-            return mean.shape
-        case DirichletLaw(concentration):
-            return (concentration.shape[0] - 1,)
-        case WishartLaw(_, scale):
-            return (math.comb(scale.matrix.shape[0] + 1, 2),)
-        case Lkj(size):
-            return (math.comb(size, 2),)
-    return ()
+def unconstrained_shape(law: Law) -> tuple[int, ...]:
+    """The shape of the unconstrained numbers behind one value."""
+    return (law.family.domain.free_size(law.size),) if isinstance(law, ArrayLaw) else ()
 
 
-def transformed(law: Law, free: Callable[..., Node]) -> Transformed:
-    """A value in the law's support. `free` gives the free number at some indices."""
-    match law:
-        case MultivariateNormalLaw(mean):
-            return Transformed(linear_algebra.array_of(mean.shape, free), constant(0.0))
-        case DirichletLaw(concentration):
-            return _simplex(concentration.shape[0], free)
-        case WishartLaw(_, scale):
-            return _covariance(scale.matrix.shape[0], free)
-        case Lkj(size):
-            return _correlation(size, free)
-    return _interval(*bounds(law), free())
+def constrain(law: Law, free: Callable[..., Node]) -> Transformed:
+    """A value in the law's support. `free` gives the unconstrained number at some indices."""
+    if not isinstance(law, ArrayLaw):
+        return _interval(*bounds(law), free())
+    domain, numbers = law.family.domain, linear_algebra.array_of(unconstrained_shape(law), free)
+    point, log_jacobian = domain.constrain(NODES, law.size, Tensor(numbers))
+    return Transformed(domain.value(NODES, point).array, node_of(log_jacobian))
 
 
 def bounds(law: Law) -> tuple[Node, Node]:
@@ -118,43 +100,3 @@ def _interval(low: Node, high: Node, free: Node) -> Transformed:
         by_ends(between, low + distance, high - distance, free),
         by_ends(stretch, free, free, constant(0.0)),
     )
-
-
-def _simplex(size: int, free: Callable[..., Node]) -> Transformed:
-    """The softmax of a reflection of the free numbers into the plane where they add up to 0."""
-    if size == 1:
-        return Transformed(linear_algebra.array_of((1,), lambda _: constant(1.0)), constant(0.0))
-    whole, root = linear_algebra.summed(size - 1, free), math.sqrt(size)
-
-    def logit(place: Node) -> Node:
-        return select(place < size - 1, free(place) - whole / (size - root), whole / root)
-
-    scale = apply("log", linear_algebra.summed(size, lambda place: apply("exp", logit(place))))
-    value = linear_algebra.array_of((size,), lambda place: apply("exp", logit(place) - scale))
-    return Transformed(value, math.log(root) - size * scale)
-
-
-def _covariance(size: int, free: Callable[..., Node]) -> Transformed:
-    """Each row of the Cholesky factor is a positive scale times free numbers that end in 1."""
-    numbers = map(free, range(math.comb(size + 1, 2)))
-    lower, log_jacobian = [], as_node(size * LOG_2)
-    for row in range(size):
-        log_scale = next(numbers)
-        scale = apply("exp", log_scale)
-        lower.append([*(scale * next(numbers) for _ in range(row)), scale])
-        log_jacobian += (size + 1.0) * log_scale
-    return Transformed(linear_algebra.gram(lower), log_jacobian)
-
-
-def _correlation(size: int, free: Callable[..., Node]) -> Transformed:
-    """Each row of the Cholesky factor is a unit vector. Taking sinh first keeps the tails light."""
-    numbers = map(free, range(math.comb(size, 2)))
-    lower, log_jacobian = [], as_node(0.0)
-    for row in range(size):
-        grown = [apply("exp", next(numbers)) for _ in range(row)]
-        direction = [*(0.5 * (each - 1.0 / each) for each in grown), constant(1.0)]
-        length = apply("sqrt", linear_algebra.dot(direction, direction))
-        lower.append([each / length for each in direction])
-        coshes = (apply("log", 0.5 * (each + 1.0 / each)) for each in grown)
-        log_jacobian += sum(coshes, -(size + 1.0) * apply("log", length))
-    return Transformed(linear_algebra.gram(lower, constant(1.0)), log_jacobian)

@@ -8,18 +8,16 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ...stdlib.distributions.log_densities import gamma_density, lkj_column, wishart_pivot
 from ...stdlib.distributions.odds import BY_ODDS
 from ...stdlib.maths import log_sum_exp
-from ...stdlib.numeric import INF, LOG_SQRT_2PI
+from ...stdlib.numeric import INF
 from ..syntax.core_tree import Site
-from . import linear_algebra
 from .evaluation import LARGEST_TABLE, values_of
 from .from_python import translate
 from .log_probabilities import precise_log, with_precise_logs
+from .node_arrays import NODES, arguments_of, as_tensor, node_of
 from .nodes import (
     NEVER,
-    TRUE,
     ZERO,
     Apply,
     Axis,
@@ -28,7 +26,6 @@ from .nodes import (
     Node,
     Operand,
     Read,
-    all_of,
     apply,
     constant,
     index,
@@ -39,27 +36,21 @@ from .nodes import (
 from .rewrite import NodeArray, replacement
 from .statements import (
     AffineLaw,
+    ArrayLaw,
     Choice,
     DefdistBody,
     DefdistLaw,
     DiracLaw,
-    DirichletLaw,
     DiscreteLaw,
     Law,
-    Lkj,
     MixtureLaw,
-    MultivariateNormalLaw,
     Observation,
     Quantity,
     Recipe,
     ScalarLaw,
     TruncatedLaw,
     Weighting,
-    WishartLaw,
 )
-
-SLACK = 1e-6
-"""How far an observed simplex may be from adding up to 1, or a matrix from symmetric."""
 
 
 def log_weight(statement: Choice | Observation | Weighting) -> Node:
@@ -72,7 +63,10 @@ def log_weight(statement: Choice | Observation | Weighting) -> Node:
 def log_density(law: Law, value: Quantity) -> Node:
     """The log mass or density of a value, which is -inf outside the support."""
     if isinstance(value, NodeArray):
-        return _joint_density(law, value)
+        assert isinstance(law, ArrayLaw)
+        allowed, point = law.family.domain.point(NODES, as_tensor(value))
+        joint = law.family.density(NODES, law.size, point, *arguments_of(law))
+        return select(node_of(allowed), real(node_of(joint)), -INF)
     match law:
         case ScalarLaw(family, parameters):
             density = real(translate(family.density, _as_observed(value), *parameters))
@@ -84,7 +78,7 @@ def log_density(law: Law, value: Quantity) -> Node:
         case DiracLaw(point) if (point.kind is bool) == (value.kind is bool):
             return select(value.equals(point), 0.0, -INF)
         case MixtureLaw():
-            return _mixed(law, value)[1]
+            return _mixture_terms(law, value)[1]
         case TruncatedLaw(base, low, high, log_mass):
             return select((value < low) | (value > high), -INF, log_density(base, value) - log_mass)
         case AffineLaw(base, shift, scale):
@@ -116,15 +110,15 @@ def point_masses(law: Law, value: Quantity) -> Node:
     """How many point masses on the reals an observed value hits. Runs with more outweigh all
     others. For nearly every law this is `ZERO`, and a choice never hits any."""
     if isinstance(law, MixtureLaw) and isinstance(value, Node):
-        return _mixed(law, value)[0]
+        return _mixture_terms(law, value)[0]
     return constant(int(_on_reals(law))) if isinstance(law, DiracLaw) else ZERO
 
 
 def is_discrete(law: Law) -> bool:
     """Whether `log_density` gives a probability."""
     match law:
-        case ScalarLaw(family):
-            return family.discrete
+        case ScalarLaw() | ArrayLaw():
+            return law.family.discrete
         case MixtureLaw(_, parts):
             return all(map(is_discrete, parts))
         case TruncatedLaw(base):
@@ -142,7 +136,8 @@ def _on_reals(law: Law) -> bool:
     return not is_discrete(law)
 
 
-def _mixed(law: MixtureLaw, value: Node) -> tuple[Node, Node]:
+def _mixture_terms(law: MixtureLaw, value: Node) -> tuple[Node, Node]:
+    """The most point masses that any part hits, and the log density of the parts that do."""
     lifted = _on_reals(law) and value.kind is not bool
     logs = [
         precise_log(weight) + log_density(part, value)
@@ -160,64 +155,6 @@ def _mixed(law: MixtureLaw, value: Node) -> tuple[Node, Node]:
             select(count.equals(most), log, -INF) for count, log in zip(hits, logs, strict=True)
         ]
     return most, reduce(lambda left, right: translate(log_sum_exp, left, right), logs)
-
-
-def _joint_density(law: Law, value: NodeArray) -> Node:
-    size = value.shape[0]
-    match law:
-        case DirichletLaw(alpha):
-            inside = linear_algebra.every(size, lambda k: value.at(k) >= 0.0)
-            inside &= apply("abs", value.total() - 1.0) <= SLACK
-            # It is the density of independent gammas, given that they add up to 1.
-            total = alpha.total()
-            terms = linear_algebra.added(
-                size, lambda k: translate(gamma_density, value.at(k), alpha.at(k), total)
-            )
-            given = translate(gamma_density, constant(1.0), total, total)
-            return select(inside, terms - given, -INF)
-        case MultivariateNormalLaw(mean, covariance):
-
-            def square(row: Node) -> Node:
-                z = linear_algebra.lower_times(
-                    covariance.inverse, lambda k: value.at(k) - mean.at(k), row
-                )
-                return z * z
-
-            scale = linear_algebra.log_diagonal(covariance.lower) + size * LOG_SQRT_2PI
-            return -0.5 * linear_algebra.added(size, square) - scale
-    rows = linear_algebra.rows_of(value)
-    lower = linear_algebra.cholesky(rows)
-    inside = all_of(row[-1] > 0.0 for row in lower) & symmetric(value)
-    if isinstance(law, WishartLaw):
-        degrees, inverse = law.degrees, linear_algebra.rows_of(law.scale.inverse)
-        density = -(size + 1.0) * linear_algebra.log_diagonal(law.scale.lower)
-        for row in range(size):
-            for column in range(row + 1):
-                entries = [each[column] for each in lower[column : row + 1]]
-                z = linear_algebra.dot(inverse[row][column:], entries)
-                if column < row:
-                    density -= 0.5 * z * z + LOG_SQRT_2PI
-                else:
-                    density += translate(wishart_pivot, z, degrees, real(row), real(size))
-        return select(inside, density, -INF)
-    assert isinstance(law, Lkj)
-    inside &= all_of(apply("abs", rows[k][k] - 1.0) <= SLACK for k in range(size))
-    log_determinant = 2.0 * sum((apply("log", row[-1]) for row in lower), constant(0.0))
-    columns = (translate(lkj_column, law.eta, real(k), real(size)) for k in range(1, size))
-    return select(inside, (law.eta - 1.0) * log_determinant - sum(columns), -INF)
-
-
-def symmetric(array: NodeArray) -> Node:
-    def mirrored(row: Node, column: Node) -> Node:
-        one, other = array.at(row, column), array.at(column, row)
-        if one is other:
-            return TRUE
-        return apply("abs", one - other) <= SLACK * (1.0 + apply("abs", other))
-
-    size = array.shape[0]
-    return linear_algebra.every(
-        size, lambda row: linear_algebra.every(size, lambda column: mirrored(row, column))
-    )
 
 
 def support(law: Law) -> tuple[Node, Node]:
@@ -246,7 +183,7 @@ def support(law: Law) -> tuple[Node, Node]:
             first, last = support(base)
             ends = select(scale > 0.0, first, last), select(scale > 0.0, last, first)
             low, high = (
-                endless if _endless(first) and _endless(last) else shift + scale * end
+                endless if _is_infinite(first) and _is_infinite(last) else shift + scale * end
                 for end, endless in zip(ends, (-INF, INF), strict=True)
             )
     return real(low), real(high)
@@ -260,20 +197,20 @@ def outer_bounds(law: Law) -> tuple[float, float]:
     ) is Constant else INF
 
 
-def _endless(end: Node) -> bool:
+def _is_infinite(end: Node) -> bool:
     return type(end) is Constant and abs(end.value) == INF
 
 
 def _least(left: Node, right: Node) -> Node:
     for one, other in (left, right), (right, left):
-        if type(one) is Constant and _endless(one):
+        if type(one) is Constant and _is_infinite(one):
             return one if one.value < 0 else other
     return apply("min", left, right)
 
 
 def _greatest(left: Node, right: Node) -> Node:
     for one, other in (left, right), (right, left):
-        if type(one) is Constant and _endless(one):
+        if type(one) is Constant and _is_infinite(one):
             return one if one.value > 0 else other
     return apply("max", left, right)
 
@@ -291,14 +228,7 @@ def kind_of(law: Law) -> type:
 
 
 def shape_of(law: Law) -> tuple[int, ...]:
-    match law:
-        case DirichletLaw(array) | MultivariateNormalLaw(array):
-            return array.shape
-        case WishartLaw(_, scale):
-            return scale.matrix.shape
-        case Lkj(size):
-            return size, size
-    return ()
+    return (law.size,) * law.family.domain.rank if isinstance(law, ArrayLaw) else ()
 
 
 def new_choice(site: Site, guard: Node, law: Law, plates: tuple[Axis, ...] = ()) -> Choice:

@@ -3,12 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 
+from ...stdlib.distributions.domains import TOLERANCE
 from ...stdlib.errors import Position
 from .evaluation import values_of
-from .nodes import FALSE, Axis, Data, Node, Recurrence, all_of, apply, constant, index, read, select
+from .nodes import (
+    FALSE,
+    TRUE,
+    Axis,
+    Data,
+    Node,
+    Recurrence,
+    all_of,
+    apply,
+    constant,
+    index,
+    read,
+    select,
+)
 from .rewrite import NodeArray, pick, total
 from .statements import Covariance, Plate
 
@@ -22,6 +37,20 @@ def array_of(shape: Sequence[int], element: Callable[..., Node]) -> NodeArray:
     """The array that a function of the indices gives."""
     axes = tuple(map(Axis, shape))
     return NodeArray(element(*map(index, axes)), axes)
+
+
+def elementwise(function: Callable[..., Node], *arrays: NodeArray | None) -> NodeArray | None:
+    """A function of the elements of arrays, which may lack leading dimensions. It gives None if
+    their shapes do not fit."""
+    given = [each for each in arrays if each]
+    shape = max((each.shape for each in given), key=len, default=())
+    if len(given) < len(arrays) or any(
+        each.shape != shape[len(shape) - len(each.axes) :] for each in given
+    ):
+        return None
+    return array_of(
+        shape, lambda *at: function(*(each.at(*at[len(at) - len(each.axes) :]) for each in given))
+    )
 
 
 def known_array(numbers: np.ndarray) -> NodeArray:
@@ -49,18 +78,6 @@ def dot(left: Sequence[Node], right: Sequence[Node]) -> Node:
     return sum((a * b for a, b in zip(left, right, strict=False)), constant(0.0))
 
 
-def gram(rows: Rows, diagonal: Node | None = None) -> NodeArray:
-    """A matrix times its transpose, whose diagonal may be known to be constant."""
-
-    def entry(row: int, column: int) -> Node:
-        if row == column and diagonal is not None:
-            return diagonal
-        return dot(rows[min(row, column)], rows[max(row, column)])
-
-    places = range(len(rows))
-    return matrix([[entry(row, column) for column in places] for row in places])
-
-
 def cholesky(rows: Rows) -> Rows:
     """The lower factor, whose row i has i + 1 entries. It has NaN or 0 on its diagonal if the
     matrix is not positive definite."""
@@ -81,7 +98,7 @@ def solve(lower: Rows, right: Sequence[Node]) -> list[Node]:
     return solution
 
 
-def eliminated(rows: Rows) -> tuple[Rows, Node]:
+def gauss_jordan(rows: Rows) -> tuple[Rows, Node]:
     """Gauss-Jordan elimination with partial pivoting, on a square matrix with further columns.
 
     It gives what those columns become, and the determinant, which is 0 if a pivot is.
@@ -113,7 +130,7 @@ def every(size: int, test: Callable[[Node], Node]) -> Node:
     return summed(size, lambda place: apply("int", ~test(place))).equals(0)
 
 
-def factorised(
+def factorise(
     array: NodeArray, plates: tuple[Axis, ...], position: Position
 ) -> tuple[Covariance, list[Plate]]:
     """A matrix with its factors, and the loops to run first, inside `plates`, to work those out."""
@@ -171,18 +188,19 @@ def _unit(size: int) -> list[Node]:
     return [constant(float(place == 0)) for place in range(size)]
 
 
-def lower_times(lower: NodeArray, entry: Callable[[Node], Node], row: Node) -> Node:
-    """One entry of a lower triangular matrix times a vector."""
-    return summed(lower.shape[0], lambda k: lower.at(row, k) * entry(k), row + 1)
+def short_sum(size: int, term: Callable[[Node], Node], longest: int = WRITTEN_OUT) -> Node:
+    """A sum that is written out if it has few terms."""
+    if size > longest:
+        return summed(size, term)
+    return reduce(Node.__add__, (term(constant(place)) for place in range(size)))
 
 
-def added(size: int, term: Callable[[Node], Node]) -> Node:
-    """A sum over the rows of a matrix, which is written out if the matrix is."""
-    if size <= WRITTEN_OUT:
-        return sum((term(constant(place)) for place in range(size)), constant(0.0))
-    return summed(size, term)
+def is_symmetric(array: NodeArray) -> Node:
+    def mirrored(row: Node, column: Node) -> Node:
+        one, other = array.at(row, column), array.at(column, row)
+        if one is other:
+            return TRUE
+        return apply("abs", one - other) <= TOLERANCE * (1.0 + apply("abs", other))
 
-
-def log_diagonal(lower: NodeArray) -> Node:
-    """The log determinant of a triangular matrix."""
-    return added(lower.shape[0], lambda place: apply("log", lower.at(place, place)))
+    size = array.shape[0]
+    return every(size, lambda row: every(size, lambda column: mirrored(row, column)))

@@ -8,6 +8,7 @@ from math import prod
 from typing import Any, TypeVar
 
 from ...stdlib.distributions import Scalar
+from ...stdlib.distributions.array_family import ArrayFamily
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.values import Value
 from ..syntax.core_tree import Site
@@ -39,11 +40,6 @@ class DiscreteLaw(Law):
 
 
 @dataclass(frozen=True)
-class DirichletLaw(Law):
-    concentration: NodeArray
-
-
-@dataclass(frozen=True)
 class Covariance:
     """A positive definite `matrix`, its Cholesky factor `lower`, and that factor's `inverse`."""
 
@@ -53,23 +49,18 @@ class Covariance:
 
 
 @dataclass(frozen=True)
-class MultivariateNormalLaw(Law):
-    mean: NodeArray
-    covariance: Covariance
+class ArrayLaw(Law):
+    """A family of vectors or matrices of one `size`. By its constraint, a parameter is a float, a
+    `NodeArray`, a `Covariance`, or the size as a Python int."""
 
-
-@dataclass(frozen=True)
-class WishartLaw(Law):
-    degrees: Node
-    scale: Covariance
-
-
-@dataclass(frozen=True)
-class Lkj(Law):
-    """Correlation matrices."""
-
+    family: type[ArrayFamily]
+    parameters: tuple[Any, ...]
     size: int
-    eta: Node
+
+
+def parameters_of(law: Law | None, family: type[ArrayFamily]) -> tuple[Any, ...]:
+    """The law's parameters if it is of this family, and otherwise none."""
+    return law.parameters if isinstance(law, ArrayLaw) and law.family is family else ()
 
 
 @dataclass(frozen=True)

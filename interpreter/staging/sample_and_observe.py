@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import TypeVar
 
 import numpy as np
@@ -15,24 +15,22 @@ from ...stdlib.core import collections, numbers
 from ...stdlib.distributions import (
     Distribution,
     Scalar,
-    arrangements,
     as_distribution,
     categorical,
     continuous,
     measures,
     mixture,
-    multivariate,
     strings,
     transformed,
 )
-from ...stdlib.distributions.log_densities import poisson_density
+from ...stdlib.distributions.array_family import ArrayFamily
+from ...stdlib.distributions.array_operations import Cholesky
 from ...stdlib.numeric import INF
 from ...stdlib.values import Keyword, Symbol, Value, Vector, map_of
 from ..graph import linear_algebra, statements
 from ..graph.densities import is_discrete, log_density, new_choice, shape_of
-from ..graph.from_python import translate
 from ..graph.log_probabilities import from_log_tails
-from ..graph.nodes import Node, apply, constant, real, select
+from ..graph.nodes import Node, apply, constant, select
 from ..graph.rewrite import NodeArray
 from ..graph.statements import Covariance, Law, Observation, Quantity, Weighting
 from ..graph.symbolic_values import (
@@ -50,7 +48,7 @@ from .context import DEEPEST_PATH, Context, Exhausted
 from .defdist import custom_law
 from .primitives import RUNTIME, rule
 from .rules.arithmetic import number_kind
-from .rules.distributions import family_of, is_count, log_tail, user_class, vector_of_reals
+from .rules.distributions import array_law, family_of, log_tail, user_class, vector_of_reals
 from .rules.matrices import as_array, as_value
 from .rules.predicates import equality
 from .rules.strings import any_string, is_text
@@ -76,7 +74,9 @@ def _by_cases(context: Context, stage: Callable[[], Value]) -> Value:
     return context.cases(options, lambda _: _by_cases(context, stage))
 
 
-def _read(context: Context, reader: Callable[[Value], Found | None], value: Value) -> Found:
+def _read_by_cases(
+    context: Context, reader: Callable[[Value], Found | None], value: Value
+) -> Found:
     """What a reader makes of a value, which may first have to be split into its options."""
     value = context.narrowed(value)
     found = reader(value)
@@ -90,13 +90,13 @@ def _read(context: Context, reader: Callable[[Value], Found | None], value: Valu
 
 
 def _vector(context: Context, value: Value) -> NodeArray:
-    return _read(context, partial(vector_of_reals, context), value)
+    return _read_by_cases(context, partial(vector_of_reals, context), value)
 
 
 def _categories(
     context: Context, made: SymbolicDistribution
 ) -> tuple[tuple[Value, ...], NodeArray]:
-    values, weights = _read(
+    values, weights = _read_by_cases(
         context, lambda each: each if type(each) is tuple else None, made.checked
     )
     return values, _vector(context, weights)
@@ -104,7 +104,7 @@ def _categories(
 
 @contextmanager
 def _if_it_stages() -> Iterator[None]:
-    """For an attempt that has a more general way after it."""
+    """Ignore a refusal, so that the caller can go on to a more general method."""
     try:
         yield
     except Exhausted:
@@ -113,8 +113,8 @@ def _if_it_stages() -> Iterator[None]:
         pass
 
 
-def _as_made(context: Context, value: Value) -> Value:
-    """A known distribution in the form of one that is not."""
+def _as_symbolic(context: Context, value: Value) -> Value:
+    """A known distribution as a `SymbolicDistribution`. Any other value stays as it is."""
     if not isinstance(value, Distribution):
         return value
     kind: Value = type(value)
@@ -123,10 +123,10 @@ def _as_made(context: Context, value: Value) -> Value:
         checked = value.values, Vector(value.index.weights)
     elif isinstance(value, transformed.Truncated):
         checked = value.log_mass
-    elif isinstance(value, multivariate.MultivariateNormal | multivariate.Wishart):
-        checked = context.kept(
-            "factors", value, lambda: (value.factor, np.tril(np.linalg.inv(value.factor)))
-        )
+    elif isinstance(value, ArrayFamily):
+        lowers = [each.lower for each in value.arguments if type(each) is Cholesky]
+        pairs = ((lower, np.tril(np.linalg.inv(lower))) for lower in lowers)
+        checked = context.kept("factors", value, lambda: tuple(chain.from_iterable(pairs)))
     elif kind is user_class():
         user: Value = value
         fields = Vector(tuple(map(Symbol, user.fields)))
@@ -138,7 +138,7 @@ def _as_made(context: Context, value: Value) -> Value:
     return SymbolicDistribution(kind, getattr(value, "parameters", ()), checked)
 
 
-def _made(context: Context, value: Value) -> SymbolicDistribution:
+def _single_family(context: Context, value: Value) -> SymbolicDistribution:
     """One kind of distribution. Options of one kind become one whose parameters are picked."""
     value = context.narrowed(value)
     if type(value) is GuardedUnion:
@@ -147,29 +147,42 @@ def _made(context: Context, value: Value) -> SymbolicDistribution:
         value = context.kept(
             "laws",
             value,
-            lambda: by_shape(value.place, [_as_made(context, each) for each in options]),
+            lambda: by_shape(value.place, [_as_symbolic(context, each) for each in options]),
         )
         value = context.narrowed(value)
     if type(value) is GuardedUnion:
         raise _Split(value)
-    made = _as_made(context, value)
+    made = _as_symbolic(context, value)
     if type(made) is not SymbolicDistribution:
         context.fault(as_distribution, value)
     return made
 
 
-def _covariance(context: Context, made: SymbolicDistribution) -> Covariance:
-    arrays = [
-        _read(context, partial(as_array, context), each)
-        for each in (made.arguments[1], *made.checked)
+def _array_law(context: Context, made: SymbolicDistribution) -> Law:
+    array, factors = (
+        partial(_read_by_cases, context, partial(as_array, context)),
+        iter(made.checked),
+    )
+    parts = [
+        Covariance(*(array(each).as_floats() for each in (argument, next(factors), next(factors))))
+        if constraint.rank == 2
+        else array(argument)
+        for constraint, argument in zip(
+            made.constructor.constraints.values(), made.arguments, strict=True
+        )
     ]
-    return Covariance(*(each.as_floats() for each in arrays))
+    law = array_law(made.constructor, parts)
+    if law is None:
+        raise Refusal("a distribution here cannot take this")
+    if law.family.domain.rank == 2 and law.size > 2 * linear_algebra.WRITTEN_OUT:
+        raise Refusal("this random matrix is too large")
+    return law
 
 
 def law_of(context: Context, distribution: Value) -> Law:
-    made = _made(context, distribution)
+    made = _single_family(context, distribution)
     kind, arguments = made.constructor, made.arguments
-    number = partial(_read, context, as_real)
+    number = partial(_read_by_cases, context, as_real)
     vector = partial(_vector, context)
     if issubclass(kind, Scalar):
         return statements.ScalarLaw(kind, tuple(map(number, arguments)))
@@ -177,13 +190,14 @@ def law_of(context: Context, distribution: Value) -> Law:
         return statements.DiscreteLaw(vector(arguments[0]))
     if issubclass(kind, categorical.Dirac):
         return statements.DiracLaw(
-            _read(context, _scalar, arguments[0]), kind is measures.PlainMass
+            _read_by_cases(context, _scalar, arguments[0]), kind is measures.PlainMass
         )
     if kind is mixture.Mixture:
         weights = vector(arguments[0])
         shares = tuple(each / weights.total() for each in weights.items())
         parts = tuple(
-            law_of(context, each) for each in _read(context, partial(_items, context), arguments[1])
+            law_of(context, each)
+            for each in _read_by_cases(context, partial(_items, context), arguments[1])
         )
         if any(shape_of(each) for each in parts):
             raise Refusal("a mixture of vectors is staged only when it is sampled")
@@ -198,21 +212,9 @@ def law_of(context: Context, distribution: Value) -> Law:
             return statements.TruncatedLaw(base, low, high, number(made.checked))
     if kind is transformed.Affine and _is_density(base := law_of(context, arguments[0])):
         return statements.AffineLaw(base, *map(number, arguments[1:]))
-    if kind is multivariate.Dirichlet:
-        return statements.DirichletLaw(vector(arguments[0]))
-    if kind is multivariate.MultivariateNormal:
-        return statements.MultivariateNormalLaw(vector(arguments[0]), _covariance(context, made))
-    if kind is multivariate.Wishart:
-        return _small(statements.WishartLaw(number(arguments[0]), _covariance(context, made)))
-    if kind is multivariate.Correlation and type(arguments[0]) is int:
-        return _small(statements.Lkj(arguments[0], number(arguments[1])))
+    if issubclass(kind, ArrayFamily):
+        return _array_law(context, made)
     raise Refusal(f"this {getattr(kind, 'name', 'distribution')} is not staged")
-
-
-def _small(law: Law) -> Law:
-    if shape_of(law)[0] > 2 * linear_algebra.WRITTEN_OUT:
-        raise Refusal("this random matrix is too large")
-    return law
 
 
 def _items(context: Context, value: Value) -> tuple[Value, ...] | None:
@@ -252,7 +254,7 @@ def _choice(context: Context, site: Site, law: Law) -> Value:
 
 
 def _sample(context: Context, site: Site, distribution: Value) -> Value:
-    made = _made(context, distribution)
+    made = _single_family(context, distribution)
     kind, arguments = made.constructor, made.arguments
     vector = partial(_vector, context)
     if kind is categorical.Dirac:
@@ -264,7 +266,9 @@ def _sample(context: Context, site: Site, distribution: Value) -> Value:
         return choose(_choice(context, site, statements.DiscreteLaw(weights)).node, values)
     if kind is user_class():
         custom = custom_law(context, site, made)
-        return _choice(context, site, custom) if custom else _drawn(context, site, made)
+        return _choice(context, site, custom) if custom else _sample_by_method(context, site, made)
+    if issubclass(kind, ArrayFamily) and kind.domain.discrete:
+        raise Refusal(f"this {kind.name} is not staged")
     if kind not in (mixture.Mixture, transformed.Affine):
         return _choice(context, site, law_of(context, made))
     with _if_it_stages():
@@ -275,12 +279,12 @@ def _sample(context: Context, site: Site, distribution: Value) -> Value:
             numbers.multiply, (arguments[2], sample(context, site, arguments[0]))
         )
         return context.call(numbers.add, (arguments[1], stretched))
-    parts = _read(context, partial(_items, context), arguments[1])
+    parts = _read_by_cases(context, partial(_items, context), arguments[1])
     part = _choice(context, site, statements.DiscreteLaw(vector(arguments[0])))
     return sample(context, site, GuardedUnion(part.node, parts))
 
 
-def _drawn(context: Context, site: Site, made: SymbolicDistribution) -> Value:
+def _sample_by_method(context: Context, site: Site, made: SymbolicDistribution) -> Value:
     """A `defdist` with no law of its own: each draw in its sampler is a choice."""
     outer, context.drawing = context.drawing, site
     try:
@@ -313,23 +317,25 @@ def observe(context: Context, site: Site, distribution: Value, value: Value) -> 
         return _by_cases(context, partial(emit, value))  # type: ignore[no-any-return]
 
     def emit(value: Value) -> None:
-        weighed, guard = _weighed(context, distribution, value), context.path.guard
+        term, guard = _observed_term(context, distribution, value), context.path.guard
         context.body.append(
-            Weighting(site, guard, weighed)
-            if isinstance(weighed, Node)
-            else Observation(site, guard, *weighed)
+            Weighting(site, guard, term)
+            if isinstance(term, Node)
+            else Observation(site, guard, *term)
         )
 
     name_stores(own_name(site.name), value)
     stage(context.narrowed(value))
 
 
-def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, Quantity] | Node:
+def _observed_term(
+    context: Context, distribution: Value, value: Value
+) -> tuple[Law, Quantity] | Node:
     """A law and what it is to score, or where there is none the log density itself."""
-    made = _made(context, distribution)
+    made = _single_family(context, distribution)
     kind, arguments = made.constructor, made.arguments
     if kind is user_class():
-        return _read(context, as_real, context.call(arguments[4], (made, value)))
+        return _read_by_cases(context, as_real, context.call(arguments[4], (made, value)))
     if kind is categorical.Categorical:
         values, array = _categories(context, made)
         codes = map_of(zip(values, count(), strict=False)) if is_known(values) else ()
@@ -344,17 +350,14 @@ def _weighed(context: Context, distribution: Value, value: Value) -> tuple[Law, 
         return apply("log", sum(matches, constant(0.0)) / array.total())
     if issubclass(kind, categorical.Dirac) and _has_no_numbers(arguments[0]):
         return select(equality(context, arguments[0], value), 0.0, -INF)
-    if kind is arrangements.Multinomial:
-        vector = partial(_vector, context)
-        trials = _read(context, as_real, arguments[0])
-        return _multinomial(trials, vector(arguments[1]), vector(value))
     law = law_of(context, made)
     if not shape_of(law):
-        return law, _read(context, _scalar, value)
-    observed = _read(context, partial(as_array, context), value)
+        return law, _read_by_cases(context, _scalar, value)
+    observed = _read_by_cases(context, partial(as_array, context), value)
     if observed.shape != shape_of(law):
         raise Refusal("the observed value has the wrong shape")
-    return law, observed.as_floats()
+    floats = observed.as_floats()
+    return log_density(law, floats) if is_discrete(law) else (law, floats)
 
 
 @rule("%as-masses", namespace=RUNTIME)
@@ -386,22 +389,6 @@ def _as_point_masses(context: Context, value: Value) -> Value:
     return SymbolicDistribution(mixture.Mixture, measures.beside_a_point(value))
 
 
-def _multinomial(trials: Node, weights: NodeArray, counts: NodeArray) -> Node:
-    if counts.shape != weights.shape:
-        raise Refusal("the observed value has the wrong shape")
-    size, whole = weights.shape[0], weights.total()
-
-    def term(at: Node) -> Node:
-        rate = trials * (weights.at(at) / whole)
-        return real(translate(poisson_density, counts.at(at), rate))
-
-    inside = linear_algebra.every(size, lambda at: is_count(counts.at(at))) & counts.total().equals(
-        trials
-    )
-    given = translate(poisson_density, trials, trials)
-    return select(inside, linear_algebra.added(size, term) - given, -INF)
-
-
 def _has_no_numbers(value: Value) -> bool:
     if type(value) is GuardedUnion:
         return all(map(_has_no_numbers, value.options))
@@ -411,8 +398,8 @@ def _has_no_numbers(value: Value) -> bool:
 @rule("observe*", namespace=RUNTIME)
 def _log_density(context: Context, distribution: Value, value: Value) -> Value:
     def stage() -> Value:
-        weighed = _weighed(context, distribution, value)
-        return unknown(weighed if isinstance(weighed, Node) else log_density(*weighed))
+        term = _observed_term(context, distribution, value)
+        return unknown(term if isinstance(term, Node) else log_density(*term))
 
     return _by_cases(context, stage)
 
@@ -443,4 +430,6 @@ def _cdf(context: Context, distribution: Value, value: Value) -> Value:
     lower, upper = (_log_tail(context, distribution, value, upper=side) for side in (False, True))
     if lower is NotImplemented:
         return lower
-    return unknown(from_log_tails(*(_read(context, as_real, each) for each in (lower, upper))))
+    return unknown(
+        from_log_tails(*(_read_by_cases(context, as_real, each) for each in (lower, upper)))
+    )

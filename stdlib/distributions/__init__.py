@@ -13,24 +13,8 @@ from . import (
     positive,
     strings,
     transformed,
+    weibull,
 )
 from .base import Distribution, ParameterValue, Scalar, as_distribution
 
-__all__ = [
-    "Distribution",
-    "ParameterValue",
-    "Scalar",
-    "arrangements",
-    "as_distribution",
-    "categorical",
-    "continuous",
-    "functions",
-    "integers",
-    "measures",
-    "mixture",
-    "multivariate",
-    "odds",
-    "positive",
-    "strings",
-    "transformed",
-]
+__all__ = ["Distribution", "ParameterValue", "Scalar", "as_distribution"]

@@ -4,60 +4,54 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate
+from typing import ClassVar
 
 import numpy as np
 
-from ..errors import LambethError
 from ..numeric import INF, lgamma
 from ..random import Source
 from ..values import Sequential, Value, Vector, as_key, from_key, realize
+from .array_family import ArrayFamily, Constraint
+from .array_operations import Arrays, Term
 from .base import Distribution, define
-from .categorical import WEIGHTS, Discrete
+from .categorical import WEIGHTS
+from .domains import Counts
 from .log_densities import poisson_density
-from .multivariate import Sized, exceeds, shaped
 from .sampling import draw_binomial, whole
 
 
-@define("multinomial")
-class Multinomial(Sized):
+class Multinomial(ArrayFamily):
     """The vector of how often each index comes up in n draws, in proportion to some weights."""
 
-    __slots__ = ("index", "trials")
     name = "multinomial"
-    fields = ("n", "weights")
-    discrete = finite = True
+    constraints: ClassVar = {"n": Constraint(0, fixed=True), "weights": Constraint(1)}
+    domain = Counts()
+    finite = True
+    requires = f"a whole n of at least 0, and {WEIGHTS}"
 
-    def __init__(self, n: Value, weights: Value) -> None:
-        self.parameters = (n, weights)
-        if not (exceeds(n, -1) and whole(n)):
-            raise self.refusal("a whole n of at least 0")
-        try:
-            self.index = Discrete(weights)
-        except LambethError:
-            raise self.refusal(WEIGHTS) from None
-        self.trials = int(n)
-        self.size = len(self.index.weights)
+    @staticmethod
+    def valid(xp: Arrays, n: Term, weights: Term) -> Term:
+        total = xp.sum(weights)
+        return xp.call(whole, n) & (n >= 0.0) & xp.all(weights >= 0.0) & (total > 0) & (total < INF)
+
+    @staticmethod
+    def density(xp: Arrays, size: int, counts: Term, n: Term, weights: Term) -> Term:
+        """The mass of independent Poisson counts, given their total."""
+        masses = xp.map(poisson_density, counts, n * (weights / xp.sum(weights)))
+        return xp.call(_given_total, xp.sum(masses), xp.sum(counts), n)
 
     def sample(self, source: Source) -> Vector:
         # From the last index back, so that the weight still in play is a running total.
-        counts, left = [], self.trials
-        for each, total in zip(self.index.weights[::-1], self.index.totals[::-1], strict=True):
+        counts, left, weights = [], int(self.parameters[0]), self.arguments[1].tolist()
+        for each, total in zip(weights[::-1], [*accumulate(weights)][::-1], strict=True):
             count = draw_binomial(source, left, each / total) if left and each else 0
             counts.append(count)
             left -= count
         return Vector(tuple(counts[::-1]))
 
-    def log_density(self, value: Value) -> float:
-        counts = shaped(self, value, (self.size,)).tolist()
-        if sum(counts) != self.trials or min(counts) < 0 or not all(map(whole, realize(value))):
-            return -INF
-        # It is the mass of independent Poisson counts, given their total.
-        n, total = float(self.trials), self.index.total
-        rates = (n * (each / total) for each in self.index.weights)
-        return sum(map(poisson_density, counts, rates)) - poisson_density(n, n)
-
     def support(self) -> Iterator[Vector]:
-        possible = self.index.support()
+        possible = np.flatnonzero(self.arguments[1]).tolist()
         counts = [0] * self.size
 
         def fill(step: int, left: int) -> Iterator[Vector]:
@@ -66,7 +60,11 @@ class Multinomial(Sized):
                 counts[possible[step]] = count
                 yield from (Vector(tuple(counts)),) if last else fill(step + 1, left - count)
 
-        return fill(0, self.trials)
+        return fill(0, int(self.parameters[0]))
+
+
+def _given_total(log_mass: float, total: float, n: float) -> float:
+    return log_mass - poisson_density(n, n) if total == n else -INF
 
 
 @define("permutation")

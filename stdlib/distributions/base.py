@@ -161,6 +161,9 @@ class Scalar(Distribution):
     """The type of its values: float, int or bool."""
     requires: ClassVar[str]
     """What `valid` asks for, in words."""
+    links: ClassVar[tuple[str, ...]] = ()
+    """For a family that is its own variational guide, what each parameter is: "real", "positive",
+    "chance", "logit" or "fixed". Without them the guide is chosen by the support."""
     valid: ClassVar[Callable[..., bool]]
     density: ClassVar[Callable[..., float]]
     draw: ClassVar[Callable[..., Value]]

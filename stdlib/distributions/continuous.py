@@ -42,6 +42,7 @@ class Normal(Scalar):
 
     __slots__ = ()
     name = "normal"
+    links = ("real", "positive")
     requires = "a finite mean and a positive sd"
 
     @staticmethod
@@ -75,6 +76,7 @@ class Laplace(Scalar):
 
     __slots__ = ()
     name = "laplace"
+    links = ("real", "positive")
     requires = "a finite location and a positive scale"
 
     @staticmethod
@@ -105,6 +107,7 @@ class Cauchy(Scalar):
 
     __slots__ = ()
     name = "cauchy"
+    links = ("real", "positive")
     requires = "a finite location and a positive scale"
 
     @staticmethod
@@ -161,6 +164,7 @@ class StudentTLocScale(Scalar):
 
     __slots__ = ()
     name = "student-t-loc-scale"
+    links = ("fixed", "real", "positive")
     requires = "a positive nu, a finite location and a positive scale"
 
     @staticmethod
@@ -295,6 +299,7 @@ class Beta(Scalar):
 
     __slots__ = ()
     name = "beta"
+    links = ("positive", "positive")
     requires = "a positive alpha and beta"
 
     @staticmethod

@@ -56,6 +56,7 @@ class Flip(_Coin, Scalar):
 
     __slots__ = ()
     name = "flip"
+    links = ("chance",)
     kind = bool
 
     @staticmethod
@@ -76,6 +77,7 @@ class Bernoulli(_Coin, Scalar):
 
     __slots__ = ()
     name = "bernoulli"
+    links = ("chance",)
     kind = int
 
     @staticmethod
@@ -94,6 +96,7 @@ class BernoulliLogit(Scalar):
 
     __slots__ = ()
     name = "bernoulli-logit"
+    links = ("logit",)
     kind = int
     finite = True
     requires = "log odds that are a number"
@@ -130,6 +133,7 @@ class Binomial(Scalar):
 
     __slots__ = ()
     name = "binomial"
+    links = ("fixed", "chance")
     kind = int
     finite = True
     requires = "a whole n of at least 0 and a probability from 0 to 1"
@@ -174,6 +178,7 @@ class Poisson(Scalar):
 
     __slots__ = ()
     name = "poisson"
+    links = ("positive",)
     kind = int
     fields = ("lambda",)
     requires = "a finite mean of at least 0"
@@ -213,6 +218,7 @@ class Geometric(Scalar):
 
     __slots__ = ()
     name = "geometric"
+    links = ("chance",)
     kind = int
     requires = "a probability above 0 and at most 1"
 
@@ -249,6 +255,7 @@ class NegativeBinomial(Scalar):
 
     __slots__ = ()
     name = "negative-binomial"
+    links = ("positive", "chance")
     kind = int
     requires = "a positive n and a probability above 0 and at most 1"
 

@@ -7,7 +7,7 @@ Binomial Probabilities", 2000).
 
 from __future__ import annotations
 
-from ..numeric import INF, LARGE, LOG_PI, LOG_SQRT_2PI, PI, TINY, lgamma, log, log1p
+from ..numeric import INF, LARGE, LOG_SQRT_2PI, PI, TINY, lgamma, log, log1p
 
 
 def poisson_density(k: float, rate: float) -> float:
@@ -69,16 +69,6 @@ def log_gamma_ratio(a: float, step: float) -> float:
         rest = (1.0 / (a + step) - 1.0 / a) / 12.0
         return (a - 0.5) * log1p(step / a) - step + step * log(a + step) + rest
     return lgamma(a + step) - lgamma(a)
-
-
-def wishart_pivot(root: float, n: float, at: float, size: float) -> float:
-    """The log density of a diagonal entry of Bartlett's factor, with its part of the Jacobian."""
-    return gamma_density(root * root, 0.5 * (n - at), 0.5) - (size - at - 1.0) * log(root)
-
-
-def lkj_column(eta: float, k: float, size: float) -> float:
-    """The log of the kth factor, from 1, of the constant that divides an LKJ density."""
-    return 0.5 * k * LOG_PI - log_gamma_ratio(eta + 0.5 * (size - 1.0 - k), 0.5 * k)
 
 
 def student_density(z: float, nu: float) -> float:

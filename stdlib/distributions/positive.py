@@ -74,6 +74,7 @@ class Gamma(_Positive, Scalar):
 
     __slots__ = ()
     name = "gamma"
+    links = ("positive", "positive")
     requires = "a positive shape and rate"
 
     @staticmethod
@@ -130,6 +131,7 @@ class InverseGamma(_Positive, Scalar):
 
     __slots__ = ()
     name = "inverse-gamma"
+    links = ("positive", "positive")
     requires = "a positive shape and scale"
 
     @staticmethod
@@ -170,6 +172,7 @@ class LogNormal(_Positive, Scalar):
 
     __slots__ = ()
     name = "log-normal"
+    links = ("real", "positive")
     requires = "a finite mu and a positive sigma"
 
     @staticmethod
@@ -203,6 +206,7 @@ class HalfNormal(_Positive, Scalar):
 
     __slots__ = ()
     name = "half-normal"
+    links = ("positive",)
     requires = "a positive sd"
 
     @staticmethod
@@ -238,6 +242,7 @@ class HalfCauchy(_Positive, Scalar):
 
     __slots__ = ()
     name = "half-cauchy"
+    links = ("positive",)
     requires = "a positive scale"
 
     @staticmethod

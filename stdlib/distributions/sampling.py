@@ -98,15 +98,13 @@ def draw_gamma(source: Source, shape: float, rate: float) -> float:
     return representable(exp(draw_log_gamma(source, shape) - log(rate)))
 
 
-def draw_precision(source: Source, nu: float) -> float:
-    """The random precision that makes a normal draw a t draw."""
-    precision = draw_gamma(source, 0.5 * nu, 0.5 * nu)
-    # Past this floor the square of the t draw, which its density needs, would overflow.
+def floored_precision(precision: float) -> float:
+    """Below this floor the square of a t draw, which its density needs, would overflow."""
     return precision if precision > 1e-290 else 1e-290
 
 
 def draw_student(source: Source, nu: float) -> float:
-    return source.normal() / sqrt(draw_precision(source, nu))
+    return source.normal() / sqrt(floored_precision(draw_gamma(source, 0.5 * nu, 0.5 * nu)))
 
 
 def draw_poisson(source: Source, rate: float) -> int:

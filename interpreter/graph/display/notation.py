@@ -131,13 +131,15 @@ class Notation:
         return self.law(part) if isinstance(part, Law) else show(part)
 
     def family(self, law: Law) -> str:
-        if isinstance(law, model.ScalarLaw | model.DefdistLaw):
-            return law.family.name if isinstance(law, model.ScalarLaw) else law.definition.name
-        return "mvn" if isinstance(law, model.MultivariateNormalLaw) else type(law).__name__.lower()
+        if isinstance(law, model.ScalarLaw | model.ArrayLaw):
+            return law.family.name
+        if isinstance(law, model.DefdistLaw):
+            return law.definition.name
+        return type(law).__name__.removesuffix("Law").lower()
 
     def law(self, law: Law) -> str:
-        if isinstance(law, model.ScalarLaw | model.DefdistLaw):
-            return _form(self.family(law), map(self.node, law.parameters))
+        if isinstance(law, model.ScalarLaw | model.ArrayLaw | model.DefdistLaw):
+            return _form(self.family(law), map(self._part, law.parameters))
         parts = (getattr(law, each.name) for each in fields(law) if each.name != "log_mass")
         return _form(self.family(law), map(self._part, parts))
 

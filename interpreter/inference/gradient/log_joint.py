@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF, LOG_SQRT_2PI
-from ...graph.bijectors import freedom, transformed
+from ...graph.bijectors import constrain, unconstrained_shape
 from ...graph.densities import log_density
 from ...graph.discontinuities import Discontinuities
 from ...graph.factors import (
@@ -45,7 +45,6 @@ from ...graph.statements import (
     Choice,
     DiracLaw,
     Graph,
-    MultivariateNormalLaw,
     Observation,
     Quantity,
     ScalarLaw,
@@ -166,7 +165,7 @@ class LogJoint:
         law = statement.law
         if axes or factor_of(statement) is None:
             return [], log_density(law, value)
-        assert isinstance(law, MultivariateNormalLaw) and isinstance(value, NodeArray)
+        assert isinstance(value, NodeArray)
         steps, density, zeros = swept(law, value)
         self._add(zeros.axes, zeros.element, statement)
         return rewritten_steps(steps, self.rewrite), density
@@ -185,11 +184,11 @@ class LogJoint:
 
     def _continuous(self, choice: Choice, sequential: bool) -> list[Step]:
         law, places = choice.law, choice.places
-        shape = freedom(law)
+        shape = unconstrained_shape(law)
         cell = Buffer(float, (*choice.shape[: len(places)], *shape), choice.name)
         if prod(cell.shape):
             self.free[choice] = cell
-        value, jacobian = transformed(law, lambda *at: read(cell, *places, *at))
+        value, jacobian = constrain(law, lambda *at: read(cell, *places, *at))
         entry = value.at(*map(index, choice.event)) if isinstance(value, NodeArray) else value
         if not sequential or _reads_only(entry, cell):
             self._in_line[choice] = self.rewrite(entry)

@@ -7,10 +7,11 @@ times faster than running a Cholesky factorisation in reverse.
 
 from __future__ import annotations
 
+from ....stdlib.distributions.multivariate import MultivariateNormal
 from ....stdlib.numeric import LOG_SQRT_2PI
 from ...graph.nodes import TRUE, Axis, Node, Read, Recurrence, apply, constant, index, read, select
 from ...graph.rewrite import NodeArray
-from ...graph.statements import Choice, MultivariateNormalLaw, Observation, Statement
+from ...graph.statements import Choice, Law, Observation, Statement, parameters_of
 from ...llvm.steps import Buffer, LoopStep, Step, Write, nested
 from .reverse_mode import Frozen
 from .vectors import padded
@@ -20,16 +21,18 @@ def factor_of(statement: Statement) -> Recurrence | None:
     """The Cholesky factor that a statement outside all plates can do without."""
     if not isinstance(statement, Choice | Observation) or statement.guard is not TRUE:
         return None
-    if not isinstance(statement.law, MultivariateNormalLaw) or not isinstance(
-        statement.value, NodeArray
-    ):
+    if not (parameters := parameters_of(statement.law, MultivariateNormal)):
         return None
-    entry = statement.law.covariance.lower.element
+    entry = parameters[1].lower.element
     return entry.store if type(entry) is Read and isinstance(entry.store, Recurrence) else None
 
 
-def swept(law: MultivariateNormalLaw, value: NodeArray) -> tuple[list[Step], Node, NodeArray]:
-    """Steps to run, the log density, and zeros whose sum has the density's gradient."""
+def swept(law: Law, value: NodeArray) -> tuple[list[Step], Node, NodeArray]:
+    """The steps of the sweep, the log density of an `mvn`, and a surrogate for its gradient.
+
+    The surrogate's elements are all zero, but their sum has the gradient that the density lacks.
+    """
+    mean, covariance = parameters_of(law, MultivariateNormal)
     size = value.shape[0]
     pivots, rows, columns = Axis(size), Axis(size), Axis(padded(size + 1))
     k, i, j = map(index, (pivots, rows, columns))
@@ -37,8 +40,8 @@ def swept(law: MultivariateNormalLaw, value: NodeArray) -> tuple[list[Step], Nod
     given, copy, work = Buffer(float, shape), Frozen(float, shape), Frozen(float, shape)
     pivot_row, solution, total = Frozen(float, shape[1:]), Frozen(float, shape[1:]), Frozen()
 
-    residual = select(j.equals(size), value.at(i) - law.mean.at(i), 0.0)
-    entry = select(j < size, law.covariance.matrix.at(i, j), residual)
+    residual = select(j.equals(size), value.at(i) - mean.at(i), 0.0)
+    entry = select(j < size, covariance.matrix.at(i, j), residual)
     pivot, last = read(pivot_row, k), read(pivot_row, size)
     share = select(i.equals(k), -1.0, read(pivot_row, i)) / pivot
     rest = select(i.equals(k), 0.0, read(work, i, j)) - share * read(pivot_row, j)

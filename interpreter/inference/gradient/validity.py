@@ -25,6 +25,7 @@ from ...graph.faults import assignment, explain
 from ...graph.nodes import TRUE, Apply, Axis, Constant, Data, Node, Read, Sum, constant, read
 from ...graph.rewrite import conjuncts, random_nodes, stores_read
 from ...graph.statements import (
+    ArrayLaw,
     Check,
     Choice,
     Covariance,
@@ -49,8 +50,8 @@ def doubted_checks(joint: LogJoint) -> dict[Check, tuple[Axis, ...]]:
     factors = {
         store
         for each in scored(joint.factors)
-        if not isinstance(each.statement, Weighting)
-        for part in vars(each.statement.law).values()
+        if not isinstance(each.statement, Weighting) and isinstance(each.statement.law, ArrayLaw)
+        for part in each.statement.law.parameters
         if isinstance(part, Covariance)
         for store in stores_read([part.lower.element])
         if not isinstance(store, Choice)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import sqrt
 
+from ....stdlib.distributions.domains import Simplex
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ...graph.densities import outer_bounds
 from ...graph.factors import GraphFactor, scored
 from ...graph.nodes import Apply, Node, Read, Sum
 from ...graph.rewrite import random_nodes
-from ...graph.statements import Choice, DirichletLaw, Graph, MultivariateNormalLaw
+from ...graph.statements import ArrayLaw, Choice, Graph
 from ...posterior.draws import Draws
 from ..compiled_graph.markov_blankets import Blanket
 from ..core.sampler import Scout, Statistics
@@ -73,10 +74,12 @@ def _method(prior: GraphFactor[Choice], blanket: Blanket, low: float, high: floa
             if high - low < gibbs_updates.MOST_LISTED
             else gibbs_updates.COUNTED
         )
-    if isinstance(choice.law, DirichletLaw):
-        return gibbs_updates.SIMPLEX
-    if choice.event and not isinstance(choice.law, MultivariateNormalLaw):
-        return gibbs_updates.PROPOSED
+    if isinstance(law := choice.law, ArrayLaw):
+        if isinstance(law.family.domain, Simplex):
+            return gibbs_updates.SIMPLEX
+        # Only where the support has full dimension can one element move by itself.
+        if law.family.domain.free_size(law.size) < law.size**law.family.domain.rank:
+            return gibbs_updates.PROPOSED
     if low > -INF:
         return gibbs_updates.INTERVAL if high < INF else gibbs_updates.POSITIVE
     terms = [each.term for each in scored((prior, *blanket.reaches))]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....stdlib.distributions import continuous, integers, positive
+from ....stdlib.distributions import continuous, integers, multivariate, positive
 from ....stdlib.numeric import INF
 from ...graph import statements as laws
 from ...graph.densities import is_discrete, log_density, support
@@ -117,14 +117,14 @@ def conjugate_arrays(term: MessageTerm, rows: Rows) -> Match | None:
         law and isinstance(value, NodeArray) and all(node.fixed for node in laws.nodes_in(law))
     ):
         return None
-    if isinstance(law, laws.DirichletLaw) and (edge := rows.whole(value, DirichletBelief)):
-        natural = rows.values(law.concentration) - 1
-    elif isinstance(law, laws.WishartLaw) and (edge := rows.whole(value, WishartBelief)):
-        size = value.shape[0]
-        rate = np.linalg.inv(rows.values(law.scale.matrix).T.reshape(-1, size, size)) / 2
-        natural = np.vstack(
-            [(rows.value(law.degrees) - size - 1) / 2, -rate.reshape(-1, size**2).T]
-        )
+    dirichlet = laws.parameters_of(law, multivariate.Dirichlet)
+    wishart = laws.parameters_of(law, multivariate.Wishart)
+    if dirichlet and (edge := rows.whole(value, DirichletBelief)):
+        natural = rows.values(dirichlet[0]) - 1
+    elif wishart and (edge := rows.whole(value, WishartBelief)):
+        (degrees, scale), size = wishart, value.shape[0]
+        rate = np.linalg.inv(rows.values(scale.matrix).T.reshape(-1, size, size)) / 2
+        natural = np.vstack([(rows.value(degrees) - size - 1) / 2, -rate.reshape(-1, size**2).T])
     else:
         return None
     return Match([Conjugate(edge, natural)], -edge.pool.family.log_partition(natural))
@@ -170,13 +170,12 @@ def _overlap(one: Linear, other: Linear) -> bool:
 
 
 def _residuals(term: MessageTerm, rows: Rows) -> tuple[list[Linear], laws.Covariance] | None:
-    if not isinstance(term.law, laws.MultivariateNormalLaw) or not isinstance(
-        term.value, NodeArray
-    ):
+    parameters = laws.parameters_of(term.law, multivariate.MultivariateNormal)
+    if not parameters or not isinstance(term.value, NodeArray):
         return None
-    pairs = zip(term.value.items(), term.law.mean.items(), strict=True)
+    pairs = zip(term.value.items(), parameters[0].items(), strict=True)
     forms = [form for value, mean in pairs if (form := rows.linear(value - mean))]
-    return (forms, term.law.covariance) if len(forms) == term.value.shape[0] else None
+    return (forms, parameters[1]) if len(forms) == term.value.shape[0] else None
 
 
 def vector_normal(term: MessageTerm, rows: Rows) -> Match | None:

@@ -235,7 +235,9 @@ class Marginals:
                 multivariate.Wishart(2 * float(shape), _symmetric(np.linalg.inv(2 * rate)))
                 for shape, rate in pairs
             ]
-        is_vector = isinstance(getattr(node.store, "law", None), laws.MultivariateNormalLaw)
+        is_vector = isinstance(node.store, laws.Choice) and laws.parameters_of(
+            node.store.law, multivariate.MultivariateNormal
+        )
         if not (is_vector and len(axes) == 1 and rows.family(node) and pool):
             return []
         numbers = np.stack([rows.edge(each).at for each in array.items()], 1)

@@ -10,7 +10,7 @@ from math import prod
 
 import numpy as np
 
-from ....stdlib.distributions import continuous, integers, positive
+from ....stdlib.distributions import continuous, integers, multivariate, positive
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.values import Value
@@ -342,9 +342,9 @@ def _family(term: MessageTerm) -> ExponentialFamily:
             raise Unsupported(message, term.site.position)
         return DiscreteBelief(int(choice.count))
     match law:
-        case graphs.DirichletLaw():
+        case graphs.ArrayLaw(multivariate.Dirichlet):
             return DirichletBelief(choice.shape[-1])
-        case graphs.WishartLaw():
+        case graphs.ArrayLaw(multivariate.Wishart):
             return WishartBelief(choice.shape[-1])
     ends = support(choice.law if isinstance(law, Switch) else law)
     bounds = tuple(end.value if type(end) is Constant else None for end in ends)

@@ -1,19 +1,26 @@
-"""For each kind of choice, distributions that can stand in for its posterior, by free numbers."""
+"""Variational guides: for each prior, a family of distributions given by unconstrained numbers.
+
+A family that declares its parameters' constraints is its own guide. Any other distribution of
+numbers gets a guide with the same support.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from math import exp, log
+from math import exp, log, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....stdlib.distributions import Distribution
+from ....stdlib.distributions import Distribution, Scalar
+from ....stdlib.distributions.array_family import ArrayFamily, Constraint
 from ....stdlib.distributions.categorical import Categorical, Discrete
-from ....stdlib.distributions.continuous import Beta
+from ....stdlib.distributions.continuous import Beta, Normal
+from ....stdlib.distributions.integers import NegativeBinomial
 from ....stdlib.distributions.positive import Gamma
 from ....stdlib.distributions.transformed import Affine
-from ....stdlib.values import Value, Vector, nested_vectors, realize, vector_of
+from ....stdlib.numeric import INF
+from ....stdlib.values import Value, Vector, nested_vectors, vector_of
 
 MOST_PARAMETERS = 64
 
@@ -21,105 +28,120 @@ MOST_PARAMETERS = 64
 class GuideFamily(NamedTuple):
     build: Callable[[Sequence[float]], Distribution]
     start: list[float]
-    """The numbers that give the distribution from which it was made."""
+    """The numbers that give the first guide, which is the prior or near it."""
     locations: int = 0
     """How many of the first numbers are in the value's own units. The rest are logarithms."""
 
 
-_LINKS = {
-    **dict.fromkeys(("normal", "laplace", "cauchy", "log-normal"), ("real", "positive")),
-    **dict.fromkeys(("gamma", "inverse-gamma", "beta"), ("positive", "positive")),
-    **dict.fromkeys(("poisson", "half-normal", "half-cauchy"), ("positive",)),
-    **dict.fromkeys(("flip", "bernoulli", "geometric"), ("chance",)),
-    "bernoulli-logit": ("logit",),
-    "binomial": ("fixed", "chance"),
-    "negative-binomial": ("positive", "chance"),
-    "student-t-loc-scale": ("fixed", "real", "positive"),
-}
+class Link(NamedTuple):
+    """A parameter as unconstrained numbers, and the function from such lists to the parameter."""
 
-
-def _log(x: Value) -> float:
-    return log(max(x, 1e-300))
-
-
-_FREED: dict[str, Callable[[Value], float]] = {
-    "real": float,
-    "logit": float,
-    "positive": _log,
-    "chance": lambda chance: min(max(_log(chance) - _log(1 - chance), -30), 30),
-}
-_BOUND: dict[str, Callable[[float], float]] = {
-    "real": float,
-    "logit": float,
-    "positive": exp,
-    "chance": lambda logit: 1 / (1 + exp(-logit)),
-}
+    locations: list[float]
+    logs: list[float]
+    parameter: Callable[[Sequence[float], Sequence[float]], Value]
 
 
 def family_of(prior: Any) -> GuideFamily | None:
     """None where there is nothing to learn with, and the choice is drawn from its prior."""
     family = _family_of(prior) if prior.namespace == "anglican.runtime" else None
-    return family if family and len(family.start) <= MOST_PARAMETERS else None
+    return family if family and 0 < len(family.start) <= MOST_PARAMETERS else None
 
 
 def _family_of(prior: Any) -> GuideFamily | None:
-    if prior.name in _LINKS:
-        return _scalar(prior, _LINKS[prior.name])
-    match prior.name:
-        case "exponential":
-            return family_of(Gamma(1.0, *prior.parameters))
-        case "chi-squared":
-            return family_of(Gamma(prior.parameters[0] / 2, 0.5))
-        case "uniform-continuous":
-            low, high = prior.parameters
-            return GuideFamily(
-                lambda logs: Affine(Beta(*map(exp, logs)), low, high - low), [0.0, 0.0]
-            )
-        case "dirichlet":
-            kind = type(prior)
-            return GuideFamily(
-                lambda logs: kind(vector_of(map(exp, logs))), [*map(log, prior.alpha)]
-            )
-        case "mvn":
-            return _multivariate_normal(prior)
-        case "discrete":
-            logs = [_log(each / prior.totals[-1]) for each in prior.weights]
-            return GuideFamily(lambda logs: Discrete(vector_of(map(exp, logs))), logs)
-        case "categorical" | "uniform-discrete" if len(prior.support()) <= MOST_PARAMETERS:
-            values = list(prior.support())
-            return GuideFamily(
-                lambda logs: Categorical(vector_of(map(_pair, values, logs))),
-                [*map(prior.score, values)],
-            )
-    return None
+    if isinstance(prior, Scalar) and prior.links:
+        return _linked(prior, [*map(_scalar_link, prior.links, prior.parameters)])
+    if isinstance(prior, ArrayFamily) and not prior.discrete:
+        pairs = zip(prior.constraints.values(), prior.arguments, strict=True)
+        return _linked(prior, [_array_link(*pair, prior.size) for pair in pairs])
+    if type(prior) is Discrete:
+        logs = [_log(each / prior.totals[-1]) for each in prior.weights]
+        return GuideFamily(lambda logs: Discrete(vector_of(map(exp, logs))), logs)
+    is_scalar = isinstance(prior, Scalar) and prior.proper
+    if type(prior) is Categorical or (is_scalar and prior.discrete and prior.bounds()[1] < INF):
+        values = prior.support()
+        if len(values) > MOST_PARAMETERS:
+            return None
+        return GuideFamily(
+            lambda logs: Categorical(vector_of(map(_pair, values, logs))),
+            [*map(prior.score, values)],
+        )
+    return _by_support(prior) if is_scalar else None
+
+
+def _by_support(prior: Scalar) -> GuideFamily | None:
+    """A beta on an interval, and otherwise a guide with the prior's moments if they are finite."""
+    low, high = prior.bounds()
+    mean, variance = (0.0, INF) if type(prior).moments is Scalar.moments else prior.moments()
+    if low > -INF and high < INF:
+        return GuideFamily(lambda logs: Affine(Beta(*map(exp, logs)), low, high - low), [0.0, 0.0])
+    if low == -INF and high == INF:
+        return _family_of(Normal(mean, sqrt(variance)) if variance < INF else Normal(0.0, 1.0))
+    end, side = (low, 1) if high == INF else (high, -1)
+    gap, variance = (abs(mean - end), variance) if 0 < variance < INF else (1.0, 1.0)
+    if prior.discrete:
+        chance = min(gap / variance, 0.9)
+        base = _family_of(NegativeBinomial(gap * chance / (1 - chance), chance))
+    else:
+        base = _family_of(Gamma(gap * gap / variance, gap / variance))
+    if base is None or (end, side) == (0, 1):
+        return base
+    shift = prior.kind(end)
+    return GuideFamily(lambda logs: Affine(base.build(logs), shift, side), base.start)
 
 
 def _pair(value: Value, log_weight: float) -> Vector:
     return Vector((value, exp(log_weight)))
 
 
-def _scalar(prior: Distribution, links: tuple[str, ...]) -> GuideFamily:
-    fixed = links.count("fixed")
-    kind: Any = type(prior)
-    head, free = prior.parameters[:fixed], links[fixed:]
+def _log(x: Value) -> float:
+    return log(max(x, 1e-300))
+
+
+def _linked(prior: Any, links: list[Link]) -> GuideFamily:
+    """The prior's own family, by all its parameters' locations and then all their logarithms."""
+    locations = [each for link in links for each in link.locations]
 
     def build(numbers: Sequence[float]) -> Distribution:
-        bound = (_BOUND[link](number) for link, number in zip(free, numbers, strict=True))
-        return kind(*head, *bound)  # type: ignore[no-any-return]
+        first, second, parameters = 0, len(locations), []
+        for own, logs, parameter in links:
+            ends = first + len(own), second + len(logs)
+            parameters.append(parameter(numbers[first : ends[0]], numbers[second : ends[1]]))
+            first, second = ends
+        return type(prior)(*parameters)  # type: ignore[no-any-return]
 
-    start = [_FREED[link](each) for link, each in zip(free, prior.parameters[fixed:], strict=True)]
-    return GuideFamily(build, start, free.count("real"))
+    start = [*locations, *(each for link in links for each in link.logs)]
+    return GuideFamily(build, start, len(locations))
 
 
-def _multivariate_normal(prior: Any) -> GuideFamily:
-    """The mean, and the covariance's factor: below the diagonal, then the logs of the diagonal."""
-    size, below = prior.size, np.tril_indices(prior.size, -1)
+def _scalar_link(link: str, x: Value) -> Link:
+    match link:
+        case "real":
+            return Link([float(x)], [], lambda own, _: own[0])
+        case "logit":
+            return Link([], [float(x)], lambda _, logs: logs[0])
+        case "positive":
+            return Link([], [_log(x)], lambda _, logs: exp(logs[0]))
+        case "chance":
+            logit = min(max(_log(x) - _log(1 - x), -30), 30)
+            return Link([], [logit], lambda _, logs: 1 / (1 + exp(-logs[0])))
+    return Link([], [], lambda *_: x)
 
-    def build(numbers: Sequence[float]) -> Distribution:
-        factor = np.diag(np.exp(numbers[-size:]))
-        factor[below] = numbers[size:-size]
-        covariance = nested_vectors(factor @ factor.T)
-        return type(prior)(vector_of(numbers[:size]), covariance)  # type: ignore[no-any-return]
 
-    start = [*realize(prior.parameters[0]), *prior.factor[below], *np.log(np.diag(prior.factor))]
-    return GuideFamily(build, [*map(float, start)], len(start) - size)
+def _array_link(constraint: Constraint, x: Any, size: int) -> Link:
+    if constraint.fixed:
+        return _scalar_link("fixed", nested_vectors(x) if constraint.rank else x)
+    if constraint.rank == 2:
+        below = np.tril_indices(size, -1)
+
+        def covariance(own: Sequence[float], logs: Sequence[float]) -> Value:
+            factor = np.diag(np.exp(logs))
+            factor[below] = own
+            return nested_vectors(factor @ factor.T)
+
+        return Link(x.lower[below].tolist(), np.log(x.lower.diagonal()).tolist(), covariance)
+    bound, items = constraint.bound(size), np.ravel(x).tolist()
+    pack: Callable[[Any], Value] = vector_of if constraint.rank else next
+    if bound == -INF:
+        return Link(items, [], lambda own, _: pack(iter(own)))
+    logs = [log(each - bound) for each in items]
+    return Link([], logs, lambda _, logs: pack(bound + exp(each) for each in logs))

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ....stdlib import matrix
+from ....stdlib.distributions.domains import PositiveDefinite
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.values import Map, Value, Vector
 from ...graph import linear_algebra
-from ...graph.densities import symmetric
 from ...graph.nodes import Node, apply, real
 from ...graph.rewrite import stores_read, vector
-from ...graph.statements import Covariance, WishartLaw
+from ...graph.statements import ArrayLaw, Choice, Covariance
 from ...graph.symbolic_values import Form, is_known, unknown
 from ..branch_merging import merge
 from ..context import Context
@@ -38,7 +38,7 @@ def _small_square(context: Context, value: Value) -> linear_algebra.Rows | None:
 @rule("det", namespace=MATRIX)
 def _determinant(context: Context, value: Value) -> Value:
     rows = _small_square(context, value)
-    return NotImplemented if rows is None else unknown(linear_algebra.eliminated(rows)[1])
+    return NotImplemented if rows is None else unknown(linear_algebra.gauss_jordan(rows)[1])
 
 
 @rule("solve", namespace=LINEAR)
@@ -56,7 +56,7 @@ def _solve(context: Context, value: Value, given: Value = None) -> Value:
         if len(right.axes) == 2
         else [[each] for each in right.items()]
     )
-    solved, determinant = linear_algebra.eliminated(
+    solved, determinant = linear_algebra.gauss_jordan(
         [[*row, *map(real, more)] for row, more in zip(rows, columns, strict=True)]
     )
     array = (
@@ -68,29 +68,29 @@ def _solve(context: Context, value: Value, given: Value = None) -> Value:
     return merge(determinant.equals(0.0), None, as_value(array, form))
 
 
-def factorised(context: Context, value: Value) -> tuple[Covariance, Node] | None:
+def factorise(context: Context, value: Value) -> tuple[Covariance, Node] | None:
     """A square matrix with its factors, and whether it is symmetric and positive definite."""
     array = as_array(context, value)
     if array is None or len(array.axes) != 2 or array.shape[0] != array.shape[1]:
         return None
     array, size = array.as_floats(), array.shape[0]
     context.spend(min(size, linear_algebra.WRITTEN_OUT) ** 3 / 8)
-    found, loops = linear_algebra.factorised(array, context.plates, context.position)
+    found, loops = linear_algebra.factorise(array, context.plates, context.position)
     context.body += loops
     positive = linear_algebra.every(
         size, lambda at: apply("abs", apply("log", found.lower.at(at, at))) < INF
     )
-    return found, positive & symmetric(array)
+    return found, positive & linear_algebra.is_symmetric(array)
 
 
 @rule("inverse", namespace=MATRIX)
 def _inverse(context: Context, value: Value) -> Value:
-    """What is made from a Wishart draw, such as a precision, goes by its Cholesky factor."""
+    """A matrix made from a positive definite draw is inverted by its Cholesky factor."""
     array = as_array(context, value)
-    laws = [getattr(store, "law", None) for store in stores_read([array.element])] if array else []
-    found = (
-        factorised(context, value) if any(isinstance(each, WishartLaw) for each in laws) else None
-    )
+    stores = stores_read([array.element]) if array else []
+    laws = [store.law for store in stores if isinstance(store, Choice)]
+    domains = {type(law.family.domain) for law in laws if isinstance(law, ArrayLaw)}
+    found = factorise(context, value) if PositiveDefinite in domains else None
     if found is None:
         return _solve(context, value)
     context.require(found[1], _not_definite)
@@ -105,7 +105,7 @@ def _not_definite() -> None:
 
 @rule("cholesky", namespace=LINEAR)
 def _cholesky(context: Context, value: Value, options: Value = None) -> Value:
-    found = factorised(context, value) if is_known(options) else None
+    found = factorise(context, value) if is_known(options) else None
     if found is None:
         return NotImplemented
     lower = found[0].lower

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from itertools import product
 from math import prod
@@ -11,12 +11,11 @@ from types import SimpleNamespace
 from ....stdlib.distributions import (
     Distribution,
     Scalar,
-    arrangements,
     categorical,
     mixture,
-    multivariate,
     transformed,
 )
+from ....stdlib.distributions.array_family import SIZE, ArrayFamily
 from ....stdlib.distributions.base import logs_of_tails
 from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF, LARGE, LOG_2
@@ -25,15 +24,16 @@ from ....stdlib.values import Value, Vector
 from ...graph import linear_algebra
 from ...graph.densities import log_density, support
 from ...graph.from_python import Untranslatable, translate, without_jumps
-from ...graph.nodes import TRUE, Constant, Node, apply, constant, operands_of, select
+from ...graph.node_arrays import NODES, arguments_of, node_of
+from ...graph.nodes import TRUE, Constant, Node, apply, constant, operands_of, real, select
 from ...graph.rewrite import NodeArray
-from ...graph.statements import ScalarLaw
+from ...graph.statements import ArrayLaw, Covariance, ScalarLaw
 from ...graph.symbolic_values import GuardedUnion, Refusal, SymbolicDistribution, unknown
 from ..branch_merging import MOST_SHAPES, as_real
 from ..context import Context
 from ..primitives import RUNTIME, rule
 from ..symbolic_sequences import written_out
-from .decompositions import factorised
+from .decompositions import factorise
 from .matrices import as_array, as_value
 
 
@@ -81,10 +81,10 @@ for _family in Scalar.__subclasses__():
     rule(_family.name, namespace=RUNTIME)(partial(_scalar, _family))
 
 
-def _checked(
+def _require_valid(
     context: Context, holds: Node, made: SymbolicDistribution, *arrays: NodeArray
 ) -> SymbolicDistribution:
-    """The error quotes the parameters, unless they are too many to keep for that."""
+    """Add the check of a distribution. Its error quotes the parameters, if they are few."""
     if holds is TRUE:
         return made
     if sum(prod(each.shape) for each in arrays) <= MOST_SHAPES / 2:
@@ -117,7 +117,7 @@ def _discrete(context: Context, weights: Value) -> Value:
     array = vector_of_reals(context, weights)
     if array is None:
         return NotImplemented
-    return _checked(
+    return _require_valid(
         context, _are_weights(array), SymbolicDistribution(categorical.Discrete, (weights,)), array
     )
 
@@ -134,22 +134,7 @@ def _categorical(context: Context, categories: Value) -> Value:
     if array is None:
         return NotImplemented
     made = SymbolicDistribution(categorical.Categorical, (categories,), (values, Vector(weights)))
-    return _checked(context, _are_weights(array), made, array)
-
-
-@rule("multinomial", namespace=RUNTIME)
-def _multinomial(context: Context, trials: Value, weights: Value) -> Value:
-    n, array = as_real(trials), vector_of_reals(context, weights)
-    if n is None or array is None:
-        return NotImplemented
-    holds = is_count(n) & _are_weights(array)
-    return _checked(
-        context, holds, SymbolicDistribution(arrangements.Multinomial, (trials, weights)), array
-    )
-
-
-def is_count(x: Node) -> Node:
-    return (x >= 0.0) & (x < INF) & apply("floor", x).equals(x)
+    return _require_valid(context, _are_weights(array), made, array)
 
 
 rule("dirac", namespace=RUNTIME)(lambda context, x: SymbolicDistribution(categorical.Dirac, (x,)))
@@ -173,7 +158,7 @@ def _mixture(context: Context, weights: Value, parts: Value) -> Value:
     if len(items) != array.shape[0] or not all(map(_is_distribution, items)):
         return NotImplemented
     made = SymbolicDistribution(mixture.Mixture, (weights, Vector(items)))
-    return _checked(context, _are_weights(array), made, array)
+    return _require_valid(context, _are_weights(array), made, array)
 
 
 def ends_of(low: Value, high: Value) -> tuple[Node, ...] | None:
@@ -245,7 +230,7 @@ def _truncated(context: Context, distribution: Value, low: Value, high: Value) -
         else _log_between(law, ends[0], ends[1], near, far)
     )
     made = SymbolicDistribution(transformed.Truncated, (distribution, low, high), unknown(log_mass))
-    return _checked(context, (ends[0] <= ends[1]) & (log_mass > -INF), made)
+    return _require_valid(context, (ends[0] <= ends[1]) & (log_mass > -INF), made)
 
 
 @rule("affine", namespace=RUNTIME)
@@ -257,66 +242,59 @@ def _affine(context: Context, distribution: Value, shift: Value, scale: Value) -
         return NotImplemented
     offset, size = (apply("abs", each) for each in nodes)
     made = SymbolicDistribution(transformed.Affine, (distribution, shift, scale))
-    return _checked(context, (offset < INF) & (size > 0.0) & (size < INF), made)
+    return _require_valid(context, (offset < INF) & (size > 0.0) & (size < INF), made)
 
 
-@rule("dirichlet", namespace=RUNTIME)
-def _dirichlet(context: Context, alpha: Value) -> Value:
-    array = vector_of_reals(context, alpha)
-    if array is None:
-        return NotImplemented
-    holds = linear_algebra.every(array.shape[0], lambda k: array.at(k) > 0.0) & (
-        array.total() < 1e300
-    )
-    return _checked(context, holds, SymbolicDistribution(multivariate.Dirichlet, (alpha,)), array)
-
-
-def _with_matrix(
-    family: type, context: Context, first: Value, matrix: Value, valid: Callable[[int], Node | None]
-) -> Value:
-    found = factorised(context, matrix)
-    holds = found and valid(found[0].matrix.shape[0])
-    if found is None or holds is None:
-        return NotImplemented
-    covariance, definite = found
-    made = SymbolicDistribution(
-        family, (first, matrix), (as_value(covariance.lower), as_value(covariance.inverse))
-    )
-    return _checked(context, definite & holds, made, covariance.matrix)
-
-
-@rule("mvn", namespace=RUNTIME)
-def _mvn(context: Context, mean: Value, covariance: Value) -> Value:
-    centre = vector_of_reals(context, mean)
-
-    def valid(size: int) -> Node | None:
-        if centre is None or centre.shape != (size,):
+def array_law(family: type[ArrayFamily], parts: Sequence[Value]) -> ArrayLaw | None:
+    """The law whose parameters are these arrays and covariances, if their shapes fit."""
+    parameters, sizes = [], set[int]()
+    for constraint, part in zip(family.constraints.values(), parts, strict=True):
+        array = part.matrix if isinstance(part, Covariance) else part
+        if array is None or len(array.axes) != constraint.rank:
             return None
-        return linear_algebra.every(size, lambda k: apply("abs", centre.at(k)) < INF)
-
-    return _with_matrix(multivariate.MultivariateNormal, context, mean, covariance, valid)
-
-
-@rule("wishart", namespace=RUNTIME)
-def _wishart(context: Context, degrees: Value, scale: Value) -> Value:
-    n = as_real(degrees)
-
-    def valid(size: int) -> Node | None:
-        return None if n is None else (n > size - 1.0) & (n < INF)
-
-    return _with_matrix(multivariate.Wishart, context, degrees, scale, valid)
+        sizes.update(array.shape)
+        if constraint is SIZE:
+            if type(size := array.element) is not Constant or size.value % 1 or size.value < 1:
+                return None
+            sizes.add(part := int(size.value))
+        elif constraint.rank < 2:
+            part = array.as_floats() if array.axes else real(array.element)
+        parameters.append(part)
+    return ArrayLaw(family, tuple(parameters), *sizes) if len(sizes) == 1 else None
 
 
-@rule("lkj", namespace=RUNTIME)
-def _lkj(context: Context, size: Value, eta: Value) -> Value:
-    node = as_real(eta)
-    if node is None or type(size) is not int or size < 1:
+def _array_distribution(family: type[ArrayFamily], context: Context, *arguments: Value) -> Value:
+    """What checking works out is each covariance's Cholesky factor and that factor's inverse."""
+    if len(arguments) != len(family.constraints):
+        context.fault(family, *arguments)
+    parts: list[Value] = []
+    factors: list[Value] = []
+    holds: Node = TRUE
+    for constraint, argument in zip(family.constraints.values(), arguments, strict=True):
+        if constraint.rank == 2 and (found := factorise(context, argument)):
+            parts.append(found[0])
+            factors += as_value(found[0].lower), as_value(found[0].inverse)
+            holds &= found[1]
+        else:
+            parts.append(as_array(context, argument) if constraint.rank < 2 else None)
+    law = array_law(family, parts)
+    if law is None:
         return NotImplemented
-    return _checked(
-        context,
-        (node > 0.0) & (node < INF),
-        SymbolicDistribution(multivariate.Correlation, (size, eta)),
-    )
+    terms = arguments_of(law)
+    for constraint, term in zip(family.constraints.values(), terms, strict=True):
+        if constraint.rank < 2:
+            bound = constraint.bound(law.size)
+            inside = abs(term) < INF if bound == -INF else (term > bound) & (term < INF)
+            holds &= node_of(NODES.all(inside) if constraint.rank else inside)
+    if family.valid:
+        holds &= node_of(family.valid(NODES, *terms))
+    arrays = (each.matrix if isinstance(each, Covariance) else each for each in parts)
+    made = SymbolicDistribution(family, arguments, tuple(factors))
+    return _require_valid(context, holds, made, *arrays)
+
+
+for _array_family in ArrayFamily.__subclasses__():
+    rule(_array_family.name, namespace=RUNTIME)(partial(_array_distribution, _array_family))
 
 
 def user_class() -> Value:

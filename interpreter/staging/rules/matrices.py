@@ -15,7 +15,8 @@ from ....stdlib.matrix.arrays import floats
 from ....stdlib.values import Sequential, Value, Vector, sequence_of
 from ...graph import linear_algebra
 from ...graph.from_python import translate
-from ...graph.nodes import TRUE, Constant, Node, all_of, apply, constant, real, select
+from ...graph.linear_algebra import elementwise, short_sum
+from ...graph.nodes import TRUE, Constant, Node, all_of, apply, real, select
 from ...graph.rewrite import NodeArray
 from ...graph.symbolic_values import Form, GuardedUnion, Refusal, SymbolicSequence, column, unknown
 from ..branch_merging import as_fraction, as_real
@@ -26,6 +27,7 @@ from .arithmetic import REAL_FUNCTIONS, number_kind
 
 MATRIX = "clojure.core.matrix"
 SHORT_PRODUCT = 16
+_short_sum = partial(short_sum, longest=SHORT_PRODUCT)
 
 
 def as_array(context: Context, value: Value) -> NodeArray | None:
@@ -85,19 +87,6 @@ def _on_arrays(
     return register
 
 
-def elementwise(function: Callable[..., Node], *arrays: NodeArray | None) -> NodeArray | None:
-    """Some may lack leading dimensions."""
-    given = [each for each in arrays if each]
-    shape = max((each.shape for each in given), key=len, default=())
-    if len(given) < len(arrays) or any(
-        each.shape != shape[len(shape) - len(each.axes) :] for each in given
-    ):
-        return None
-    return linear_algebra.array_of(
-        shape, lambda *at: function(*(each.at(*at[len(at) - len(each.axes) :]) for each in given))
-    )
-
-
 def _folded(op: str, alone: Callable[[Node], Node], *arrays: NodeArray) -> NodeArray | None:
     floating = any(each.element.kind is float for each in arrays[:2])
     if not floating and (
@@ -127,12 +116,6 @@ for _name, _function in _ELEMENTWISE.items():
     _on_arrays(_name)(partial(elementwise, lambda *xs, f=_function: f(*map(real, xs))))
 
 
-def _added(size: int, term: Callable[[Node], Node]) -> Node:
-    if size > SHORT_PRODUCT:
-        return linear_algebra.summed(size, term)
-    return reduce(Node.__add__, (term(constant(place)) for place in range(size)))
-
-
 def product(left: NodeArray | None, right: NodeArray) -> NodeArray | None:
     if left is None or not left.axes or not right.axes:
         return elementwise(lambda a, b: real(a) * b, left, right)
@@ -141,7 +124,7 @@ def product(left: NodeArray | None, right: NodeArray) -> NodeArray | None:
         return None
 
     def entry(*at: Node) -> Node:
-        return _added(size, lambda k: real(left.at(*at[:kept], k)) * right.at(k, *at[kept:]))
+        return _short_sum(size, lambda k: real(left.at(*at[:kept], k)) * right.at(k, *at[kept:]))
 
     return linear_algebra.array_of((*left.shape[:-1], *right.shape[1:]), entry)
 
@@ -191,7 +174,7 @@ def _softmax(array: NodeArray) -> NodeArray | None:
         return None
     top = reduce(partial(apply, "max"), array.items())
     weights = NodeArray(apply("exp", array.element - top), array.axes)
-    return NodeArray(weights.element / _added(array.shape[0], weights.at), array.axes)
+    return NodeArray(weights.element / _short_sum(array.shape[0], weights.at), array.axes)
 
 
 def _squares(array: NodeArray | None) -> NodeArray | None:
@@ -212,7 +195,7 @@ def _sum(array: NodeArray) -> NodeArray | None:
     if not array.axes:
         return None
     return linear_algebra.array_of(
-        array.shape[1:], lambda *at: _added(array.shape[0], lambda k: array.at(k, *at))
+        array.shape[1:], lambda *at: _short_sum(array.shape[0], lambda k: array.at(k, *at))
     )
 
 

@@ -47,6 +47,7 @@ CASES = [
     ("chi-squared", (3,), stats.chi2(3)),
     ("inverse-gamma", (3, 2), stats.invgamma(3, 0, 2)),
     ("log-normal", (1, 0.5), stats.lognorm(0.5, 0, math.e)),
+    *[("weibull", (k, 2), stats.weibull_min(k, 0, 2)) for k in (0.5, 1, 3.5)],
     ("half-normal", (2,), stats.halfnorm(0, 2)),
     ("half-cauchy", (2,), stats.halfcauchy(0, 2)),
     *[("bernoulli", (p,), stats.bernoulli(p)) for p in (0, 0.3, 1)],

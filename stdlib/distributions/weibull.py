@@ -1,0 +1,47 @@
+"""The Weibull distribution."""
+
+from __future__ import annotations
+
+from ..numeric import INF, exp, expm1, lgamma, log, power
+from ..random import Source
+from .base import Scalar
+from .sampling import representable, times_log
+from .tails import log_complement
+
+
+class Weibull(Scalar):
+    """The Weibull distribution, by its shape and scale."""
+
+    __slots__ = ()
+    name = "weibull"
+    requires = "a positive shape and scale"
+
+    @staticmethod
+    def valid(shape: float, scale: float) -> bool:
+        return 0.0 < shape < INF and 0.0 < scale < INF
+
+    @staticmethod
+    def density(x: float, shape: float, scale: float) -> float:
+        if x < 0 or x == INF:
+            return -INF
+        return times_log(shape - 1.0, x) + log(shape) - shape * log(scale) - power(x / scale, shape)
+
+    @staticmethod
+    def draw(source: Source, shape: float, scale: float) -> float:
+        return representable(scale * exp(log(-log(source.uniform())) / shape))
+
+    def bounds(self) -> tuple[float, float]:
+        return 0.0, INF
+
+    def log_tails(self, x: float) -> tuple[float, float]:
+        shape, scale = self.parameters
+        log_hazard = shape * (log(x) - log(scale))
+        # Where the cumulative hazard would underflow, the cdf equals it.
+        lower = log_hazard if log_hazard < -40.0 else log_complement(-exp(log_hazard))
+        return lower, -exp(log_hazard)
+
+    def moments(self) -> tuple[float, float]:
+        shape, scale = self.parameters
+        first, second = lgamma(1.0 + 1.0 / shape), lgamma(1.0 + 2.0 / shape)
+        mean = scale * exp(first)
+        return mean, mean * mean * expm1(second - 2.0 * first)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 from heapq import nlargest
-from math import inf, isnan, sqrt
+from math import inf, log, sqrt
 from typing import Any
 
 import numpy as np
 
+from ...stdlib.distributions.sampling import HUGE
+from ...stdlib.numeric import TINY
 from ...stdlib.values import Map, Value, Vector
 from ...stdlib.weights import Weights, effective_size, systematic_resample
 from .answers import Answer
@@ -28,6 +30,7 @@ _SWAPPING = " If these are a mixture's components, which can trade places, retur
 _BUILT_DRAWS = 40_000
 """Building results costs more than compiled sampling did, so longer runs are thinned for it."""
 _READ_DRAWS = 200
+_CLAMPED_LOGS = -log(TINY), log(HUGE)
 _RANKED_DRAWS = 200_000
 """Of very many parts, those that drift most are examined closely, up to so many draws in all."""
 
@@ -98,7 +101,7 @@ class Diagnostics:
     @cached_property
     def findings(self) -> list[Finding]:
         doubts = self._chain_doubts if self.answer.markov else self._weight_doubts
-        return [*self.answer.findings, *(doubts() if self.sampled else ()), *self._nan_doubts()]
+        return [*self.answer.findings, *(doubts() if self.sampled else ()), *self._value_doubts()]
 
     def add(self, finding: Finding) -> None:
         """Record a doubt that was raised after the answer had been made."""
@@ -255,13 +258,24 @@ class Diagnostics:
         *rest, last = (name for name in algorithms if name != self.algorithm)
         return f"{', '.join(rest)} or {last}" if rest else last
 
-    def _nan_doubts(self) -> Iterator[Finding]:
+    def _value_doubts(self) -> Iterator[Finding]:
         columns = (each for chain in self.answer.chains for each in (chain.values, chain.predicts))
-        if any(map(_has_nan, filter(None, columns))):
+        blocks = [block for column in filter(None, columns) for block in _floats_in(column)]
+        if any(np.isnan(block.max(initial=0)) for block in blocks):
             yield Finding(
                 Doubt.NOT_A_NUMBER,
                 "Some results hold NaN, so those parts have no mean. Look for the log or the root "
                 "of a negative number, 0.0 / 0.0, or a difference of infinities.",
+            )
+        # A share of clamped draws that could bias an estimate shows among a few hundred.
+        thinned = (block[:: len(block) // _READ_DRAWS + 1] for block in blocks)
+        if any(np.isin(np.abs(block), _CLAMPED_LOGS).any() for block in thinned):
+            yield Finding(
+                Doubt.ROUNDED,
+                "Some results are the log of the least or the greatest float. A draw beyond those, "
+                "as from a gamma of tiny shape, is moved to them, so its log is wrong. For the log "
+                "of a (gamma a b) draw, add that of a (gamma (+ a 1) b) draw to that of a uniform "
+                "draw divided by a.",
             )
 
     def _too_few(self, subject: str, ess: float, ending: str) -> Finding:
@@ -280,23 +294,26 @@ def weights_of(draws: Draws) -> Array:
     return Weights(logs).shares()
 
 
-def _has_nan(value: Value) -> bool:
-    """Whether a value, or a column of them, holds NaN. Of many collections, only some are read."""
-    if type(value) is float:
-        return isnan(value)
+def _floats_in(value: Value) -> list[Array]:
+    """The floats in a value, or in a column of them. Of many collections, only some are read."""
     if isinstance(value, np.ndarray):
-        return value.dtype.kind == "f" and bool(np.isnan(value.max(initial=0)))
+        return [np.atleast_1d(value)] if value.dtype.kind == "f" else []
     if isinstance(value, Columns):
-        return any(map(_has_nan, value.leaves.values()))
-    if isinstance(value, Map):
-        return any(_has_nan(item) for _, item in value.items())
-    if type(value) is Vector:
-        return any(map(_has_nan, value))
-    if type(value) is list and value:
-        if set(map(type, value)) == {float}:
-            return _has_nan(np.array(value))
-        return any(map(_has_nan, value[:: len(value) // _READ_DRAWS + 1]))
-    return False
+        return [block for leaf in value.leaves.values() for block in _floats_in(leaf)]
+    if type(value) is list and set(map(type, value)) == {float}:
+        return [np.array(value)]
+    pending = value[:: len(value) // _READ_DRAWS + 1] if type(value) is list else [value]
+    numbers, blocks = [], []
+    while pending:
+        if type(item := pending.pop()) is float:
+            numbers.append(item)
+        elif isinstance(item, Map):
+            pending += (each for _, each in item.items())
+        elif type(item) is Vector:
+            pending += item
+        elif isinstance(item, np.ndarray):
+            blocks += _floats_in(item)
+    return [np.array([numbers]), *blocks]
 
 
 def _numbers(part: SampledPart) -> Array | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from importlib import import_module
 from itertools import count
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from ..errors import LambethError, Overflow
 from ..numeric import INF, exp, floor, log, log1p
@@ -121,6 +121,19 @@ class Distribution(ParameterValue):
         raise LambethError(f"the moments of {brief(self)} are not known")
 
 
+class Conjugacy(NamedTuple):
+    """How a density depends on one of its arguments, where `place` 0 is the value.
+
+    If that argument is a "gamma" or "beta" variable to some `power`, the density is conjugate to
+    the variable. `natural` takes all the arguments and gives the message's natural parameters.
+    """
+
+    place: int
+    belief: str
+    natural: Callable[..., tuple[Any, Any]]
+    power: float = 1
+
+
 # Generated as dataclasses are, because calls through *parameters would double their cost.
 _METHODS = """
 def __init__(self, {names}):
@@ -164,6 +177,10 @@ class Scalar(Distribution):
     links: ClassVar[tuple[str, ...]] = ()
     """For a family that is its own variational guide, what each parameter is: "real", "positive",
     "chance", "logit" or "fixed". Without them the guide is chosen by the support."""
+    conjugacies: ClassVar[tuple[Conjugacy, ...]] = ()
+    """The closed forms that message passing can use. Without them it integrates numerically."""
+    gives: ClassVar[str] = ""
+    """Its values in words, if people often observe others by mistake."""
     valid: ClassVar[Callable[..., bool]]
     density: ClassVar[Callable[..., float]]
     draw: ClassVar[Callable[..., Value]]

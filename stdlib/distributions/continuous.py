@@ -22,7 +22,7 @@ from ..numeric import (
     sqrt,
 )
 from ..random import Source
-from .base import Scalar
+from .base import Conjugacy, Scalar
 from .log_densities import large_beta_density, student_density
 from .sampling import (
     ALMOST_ONE,
@@ -42,6 +42,7 @@ class Normal(Scalar):
 
     __slots__ = ()
     name = "normal"
+    conjugacies = (Conjugacy(2, "gamma", lambda x, mean, _: (0.5, -0.5 * (x - mean) ** 2), -0.5),)
     links = ("real", "positive")
     requires = "a finite mean and a positive sd"
 
@@ -299,6 +300,7 @@ class Beta(Scalar):
 
     __slots__ = ()
     name = "beta"
+    conjugacies = (Conjugacy(0, "beta", lambda _, a, b: (a - 1, b - 1)),)
     links = ("positive", "positive")
     requires = "a positive alpha and beta"
 

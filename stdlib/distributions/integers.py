@@ -11,7 +11,7 @@ from ..numeric import (
     log1p,
 )
 from ..random import Source
-from .base import Scalar
+from .base import Conjugacy, Scalar
 from .log_densities import poisson_density, split_density
 from .sampling import (
     draw_binomial,
@@ -56,6 +56,8 @@ class Flip(_Coin, Scalar):
 
     __slots__ = ()
     name = "flip"
+    gives = "only true and false; for 1 and 0, use bernoulli"
+    conjugacies = (Conjugacy(1, "beta", lambda x, _: (x, 1 - x)),)
     links = ("chance",)
     kind = bool
 
@@ -77,6 +79,8 @@ class Bernoulli(_Coin, Scalar):
 
     __slots__ = ()
     name = "bernoulli"
+    gives = "only 1 and 0; for true and false, use flip"
+    conjugacies = (Conjugacy(1, "beta", lambda x, _: (x, 1 - x)),)
     links = ("chance",)
     kind = int
 
@@ -96,6 +100,7 @@ class BernoulliLogit(Scalar):
 
     __slots__ = ()
     name = "bernoulli-logit"
+    gives = Bernoulli.gives
     links = ("logit",)
     kind = int
     finite = True
@@ -133,6 +138,8 @@ class Binomial(Scalar):
 
     __slots__ = ()
     name = "binomial"
+    gives = "only whole numbers from 0"
+    conjugacies = (Conjugacy(2, "beta", lambda x, n, _: (x, n - x)),)
     links = ("fixed", "chance")
     kind = int
     finite = True
@@ -178,6 +185,8 @@ class Poisson(Scalar):
 
     __slots__ = ()
     name = "poisson"
+    gives = "only whole numbers from 0"
+    conjugacies = (Conjugacy(1, "gamma", lambda count, _: (count, -1)),)
     links = ("positive",)
     kind = int
     fields = ("lambda",)
@@ -218,6 +227,8 @@ class Geometric(Scalar):
 
     __slots__ = ()
     name = "geometric"
+    gives = "only whole numbers from 0"
+    conjugacies = (Conjugacy(1, "beta", lambda failures, _: (1, failures)),)
     links = ("chance",)
     kind = int
     requires = "a probability above 0 and at most 1"
@@ -255,6 +266,8 @@ class NegativeBinomial(Scalar):
 
     __slots__ = ()
     name = "negative-binomial"
+    gives = "only whole numbers from 0"
+    conjugacies = (Conjugacy(2, "beta", lambda failures, n, _: (n, failures)),)
     links = ("positive", "chance")
     kind = int
     requires = "a positive n and a probability above 0 and at most 1"
@@ -297,6 +310,7 @@ class UniformDiscrete(Scalar):
 
     __slots__ = ()
     name = "uniform-discrete"
+    gives = "only whole numbers, and never its upper bound"
     kind = int
     finite = True
     fields = ("min", "max")

@@ -21,7 +21,7 @@ from ..numeric import (
     sqrt,
 )
 from ..random import Source
-from .base import Scalar
+from .base import Conjugacy, Scalar
 from .log_densities import gamma_density, poisson_density
 from .sampling import (
     HUGE,
@@ -46,6 +46,10 @@ class Exponential(_Positive, Scalar):
 
     __slots__ = ()
     name = "exponential"
+    conjugacies = (
+        Conjugacy(0, "gamma", lambda _, rate: (0, -rate)),
+        Conjugacy(1, "gamma", lambda x, _: (1, -x)),
+    )
     requires = "a positive rate"
 
     @staticmethod
@@ -74,6 +78,10 @@ class Gamma(_Positive, Scalar):
 
     __slots__ = ()
     name = "gamma"
+    conjugacies = (
+        Conjugacy(0, "gamma", lambda _, shape, rate: (shape - 1, -rate)),
+        Conjugacy(2, "gamma", lambda x, shape, _: (shape, -x)),
+    )
     links = ("positive", "positive")
     requires = "a positive shape and rate"
 
@@ -103,6 +111,7 @@ class ChiSquared(_Positive, Scalar):
 
     __slots__ = ()
     name = "chi-squared"
+    conjugacies = (Conjugacy(0, "gamma", lambda _, nu: (nu / 2 - 1, -0.5)),)
     requires = "a positive nu"
 
     @staticmethod

@@ -201,7 +201,7 @@ class Affine(Distribution):
         numeric = type(shift) in NUMBER_TYPES and type(scale) in NUMBER_TYPES
         if not (numeric and abs(shift) < INF and 0 < abs(scale) < INF):
             raise self.refusal("a finite shift and a finite scale other than 0")
-        if not isinstance(dist, Distribution) or getattr(dist, "kind", None) is bool:
+        if not isinstance(dist, Distribution) or (isinstance(dist, Scalar) and dist.kind is bool):
             raise self.refusal("a distribution of numbers")
         self.dist = dist
         self.shift: Value = shift

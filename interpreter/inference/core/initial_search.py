@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ....stdlib.distributions.base import define
 from ....stdlib.errors import LambethError
 from ...runtime.clock import now
 from ...syntax.core_tree import Site
@@ -27,19 +28,9 @@ class InitialSearch:
             raise impossible(site, f"none of {self.failures:,} runs")
 
 
-_GIVES = {
-    "flip": "only true and false; for 1 and 0, use bernoulli",
-    **dict.fromkeys(("bernoulli", "bernoulli-logit"), "only 1 and 0; for true and false, use flip"),
-    **dict.fromkeys(
-        ("poisson", "binomial", "geometric", "negative-binomial"), "only whole numbers from 0"
-    ),
-    "uniform-discrete": "only whole numbers, and never its upper bound",
-}
-
-
 def impossible(site: Site | None, subject: str = "no run") -> LambethError:
     where = f"this {site.kind}" if site else "the evidence"
     message = f"{subject} got past {where}: the evidence is impossible, or too unlikely to be found"
-    if site and site.family in _GIVES:
-        message += f" ({site.family} gives {_GIVES[site.family]})"
+    if site and site.family and (gives := define.names[site.family].value.gives):
+        message += f" ({site.family} gives {gives})"
     return LambethError(message, site.position if site else None)

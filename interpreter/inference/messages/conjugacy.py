@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ....stdlib.distributions import continuous, integers, multivariate, positive
+from ....stdlib.distributions import continuous, multivariate
 from ....stdlib.numeric import INF
 from ...graph import statements as laws
 from ...graph.densities import is_discrete, log_density, support
@@ -17,11 +17,8 @@ from ...graph.rewrite import NodeArray, alternatives, random_reads, walk
 from .affine_forms import Rows
 from .beliefs import Linear
 from .exponential_families import (
-    BETA,
-    GAMMA,
     GAUSSIAN,
     DirichletBelief,
-    ExponentialFamily,
     Floats,
     WishartBelief,
 )
@@ -52,41 +49,21 @@ def known(term: MessageTerm, rows: Rows) -> Match | None:
     return Match([], rows.value(log_weight(term))) if fixed else None
 
 
-CONJUGATE: dict[
-    tuple[type, int], tuple[ExponentialFamily, float, Callable[..., tuple[Any, Any]]]
-] = {
-    (positive.Gamma, 0): (GAMMA, 1, lambda _, shape, rate: (shape - 1, -rate)),
-    (positive.Gamma, 2): (GAMMA, 1, lambda x, shape, _: (shape, -x)),
-    (positive.Exponential, 0): (GAMMA, 1, lambda _, rate: (0, -rate)),
-    (positive.Exponential, 1): (GAMMA, 1, lambda x, _: (1, -x)),
-    (positive.ChiSquared, 0): (GAMMA, 1, lambda _, degrees: (degrees / 2 - 1, -0.5)),
-    (integers.Poisson, 1): (GAMMA, 1, lambda count, _: (count, -1)),
-    (continuous.Normal, 2): (GAMMA, -0.5, lambda x, mean, _: (0.5, -0.5 * (x - mean) ** 2)),
-    (continuous.Beta, 0): (BETA, 1, lambda _, a, b: (a - 1, b - 1)),
-    (integers.Flip, 1): (BETA, 1, lambda x, _: (x, 1 - x)),
-    (integers.Bernoulli, 1): (BETA, 1, lambda x, _: (x, 1 - x)),
-    (integers.Binomial, 2): (BETA, 1, lambda x, trials, _: (x, trials - x)),
-    (integers.Geometric, 1): (BETA, 1, lambda failures, _: (1, failures)),
-    (integers.NegativeBinomial, 2): (BETA, 1, lambda failures, successes, _: (successes, failures)),
-}
-"""By a distribution and the random one among its value and parameters: the family of a variable,
-the power of it that belongs in that place, and the message to it, given the other places."""
-
-
 def conjugate(term: MessageTerm, rows: Rows) -> Match | None:
     if not isinstance(term.law, laws.ScalarLaw) or not isinstance(term.value, Node):
         return None
     parts = term.value, *term.law.parameters
     random = [at for at, part in enumerate(parts) if not part.fixed]
-    if len(random) != 1 or (term.law.family, random[0]) not in CONJUGATE:
+    rules = [each for each in term.law.family.conjugacies if [each.place] == random]
+    if not rules:
         return None
-    family, power, message = CONJUGATE[term.law.family, random[0]]
+    _, belief, message, power = rules[0]
     numbers = [rows.value(real(part)) if part.fixed else None for part in parts]
     natural = np.stack(np.broadcast_arrays(*message(*numbers), np.zeros(rows.count))[:2])
-    if family == BETA and (share := rows.share(parts[random[0]])):
+    if belief == "beta" and (share := rows.share(parts[random[0]])):
         edge, natural, point = share[0], natural[::-1] if share[1] else natural, 0.5
         linear_part = natural.sum(0) * np.log(point)
-    elif family == GAMMA and (found := rows.monomial(parts[random[0]])) and found[2] == power:
+    elif belief == "gamma" and (found := rows.monomial(parts[random[0]])) and found[2] == power:
         edge, point = found[0], 1.0
         linear_part = natural[1] = natural[1] * found[1] ** (1 / power)
     else:

@@ -192,11 +192,7 @@ def next_items(collection: Value) -> Cell | None:
     return more if type(more) is Slice else more.cell()
 
 
-def _nth_next(items: Value, n: Value) -> Value:
-    return next_items(items) if n == 1 else nth_next(items, n)
-
-
-@define("nthnext", inline={2: _nth_next})
+@define("nthnext")
 def nth_next(collection: Value, n: int) -> Cell | None:
     """The sequence of items after the first `n`, or nil if there are none."""
     cell = seq(collection)

@@ -141,7 +141,7 @@ def parse_boolean(word: Value) -> Value:
     return {"true": True, "false": False}.get(text(word))
 
 
-def _define_bitwise(name: str, operation: Callable[[int, int], int], doc: str) -> None:
+def _bit_op(name: str, operation: Callable[[int, int], int], doc: str) -> None:
     def combine(x: Value, y: Value, *more: Value) -> int:
         return reduce(operation, map(integer, more), operation(integer(x), integer(y)))
 
@@ -165,24 +165,20 @@ def _define_unchecked(name: str, operation: Callable[[Value, Value], Value]) -> 
 _define_unchecked("add", operator.add)
 _define_unchecked("subtract", operator.sub)
 _define_unchecked("multiply", operator.mul)
-_define_bitwise("bit-and", operator.and_, "The bits that are set in all the integers.")
-_define_bitwise("bit-or", operator.or_, "The bits that are set in any of the integers.")
-_define_bitwise("bit-xor", operator.xor, "The bits that are set in an odd number of the integers.")
-_define_bitwise(
-    "bit-and-not", lambda x, y: x & ~y, "The bits of the first that are set in no other."
-)
-_define_bitwise(
-    "bit-shift-left", lambda x, n: _wrap_to_long(x << (n & 63)), "x shifted left, in 64 bits."
-)
-_define_bitwise("bit-shift-right", lambda x, n: x >> (n & 63), "x shifted right, keeping its sign.")
-_define_bitwise(
+_bit_op("bit-and", operator.and_, "The bits that are set in all the integers.")
+_bit_op("bit-or", operator.or_, "The bits that are set in any of the integers.")
+_bit_op("bit-xor", operator.xor, "The bits that are set in an odd number of the integers.")
+_bit_op("bit-and-not", lambda x, y: x & ~y, "The bits of the first that are set in no other.")
+_bit_op("bit-shift-left", lambda x, n: _wrap_to_long(x << (n & 63)), "x shifted left, in 64 bits.")
+_bit_op("bit-shift-right", lambda x, n: x >> (n & 63), "x shifted right, keeping its sign.")
+_bit_op(
     "unsigned-bit-shift-right",
     lambda x, n: _wrap_to_long(x % _LONG >> (n & 63)),
     "x shifted right, in 64 bits, with zeros coming in.",
 )
-_define_bitwise("bit-set", lambda x, n: x | 1 << (n & 63), "x with bit n set.")
-_define_bitwise("bit-clear", lambda x, n: x & ~(1 << (n & 63)), "x with bit n cleared.")
-_define_bitwise("bit-flip", lambda x, n: x ^ 1 << (n & 63), "x with bit n flipped.")
+_bit_op("bit-set", lambda x, n: x | 1 << (n & 63), "x with bit n set.")
+_bit_op("bit-clear", lambda x, n: x & ~(1 << (n & 63)), "x with bit n cleared.")
+_bit_op("bit-flip", lambda x, n: x ^ 1 << (n & 63), "x with bit n flipped.")
 
 
 @define("bit-not")

@@ -71,7 +71,7 @@ def hash_code(x: Value) -> int:
     return hash_of(x)
 
 
-def _define_predicate(names: str, holds: Callable[[Value], bool], what: str) -> None:
+def _predicate(names: str, holds: Callable[[Value], bool], what: str) -> None:
     holds.__doc__ = f"Whether it is {what}."
     holds.__annotations__["return"] = "bool"
     define(*names.split())(holds)
@@ -85,61 +85,47 @@ def _is_array(x: Value) -> bool:
     return hasattr(x, "ndim")
 
 
-_define_predicate("any?", lambda x: True, "anything at all")
-_define_predicate("boolean?", lambda x: type(x) is bool, "true or false")
-_define_predicate("string?", lambda x: isinstance(x, str), "a string")
-_define_predicate("char?", lambda x: type(x) is Char, "a character")
-_define_predicate("keyword?", lambda x: type(x) is Keyword, "a keyword")
-_define_predicate("symbol?", lambda x: type(x) is Symbol, "a symbol")
-_define_predicate("ident?", lambda x: isinstance(x, Keyword | Symbol), "a keyword or a symbol")
-_define_predicate(
-    "simple-keyword?", lambda x: _is_name(x, Keyword, qualified=False), "a keyword like :a"
-)
-_define_predicate(
-    "simple-symbol?", lambda x: _is_name(x, Symbol, qualified=False), "a symbol like a"
-)
-_define_predicate(
+_predicate("any?", lambda x: True, "anything at all")
+_predicate("boolean?", lambda x: type(x) is bool, "true or false")
+_predicate("string?", lambda x: isinstance(x, str), "a string")
+_predicate("char?", lambda x: type(x) is Char, "a character")
+_predicate("keyword?", lambda x: type(x) is Keyword, "a keyword")
+_predicate("symbol?", lambda x: type(x) is Symbol, "a symbol")
+_predicate("ident?", lambda x: isinstance(x, Keyword | Symbol), "a keyword or a symbol")
+_predicate("simple-keyword?", lambda x: _is_name(x, Keyword, qualified=False), "a keyword like :a")
+_predicate("simple-symbol?", lambda x: _is_name(x, Symbol, qualified=False), "a symbol like a")
+_predicate(
     "qualified-keyword?", lambda x: _is_name(x, Keyword, qualified=True), "a keyword like :a/b"
 )
-_define_predicate(
-    "qualified-symbol?", lambda x: _is_name(x, Symbol, qualified=True), "a symbol like a/b"
-)
-_define_predicate("integer? int?", lambda x: type(x) is int, "an integer")
-_define_predicate("pos-int?", lambda x: type(x) is int and x > 0, "an integer above zero")
-_define_predicate("neg-int?", lambda x: type(x) is int and x < 0, "an integer below zero")
-_define_predicate(
-    "nat-int?", lambda x: type(x) is int and x >= 0, "an integer that is not negative"
-)
-_define_predicate("float? double?", lambda x: type(x) is float, "a float")
-_define_predicate("ratio?", lambda x: type(x) is Ratio, "a ratio")
-_define_predicate("rational?", lambda x: type(x) in (int, Ratio), "an integer or a ratio")
-_define_predicate("decimal?", lambda x: False, "a BigDecimal, which nothing is")
-_define_predicate("NaN?", lambda x: +x != x, "NaN")
-_define_predicate("infinite?", lambda x: abs(x) == math.inf, "an infinite number")
-_define_predicate(
-    "coll?", lambda x: isinstance(x, Collection) or _is_array(x), "a collection or a matrix"
-)
-_define_predicate("seq?", lambda x: isinstance(x, Seq), "a list or a sequence")
-_define_predicate("list?", lambda x: type(x) is List or x is EMPTY, "a list")
-_define_predicate("map?", lambda x: isinstance(x, Map), "a map")
-_define_predicate("set?", lambda x: isinstance(x, Set), "a set")
-_define_predicate(
+_predicate("qualified-symbol?", lambda x: _is_name(x, Symbol, qualified=True), "a symbol like a/b")
+_predicate("integer? int?", lambda x: type(x) is int, "an integer")
+_predicate("pos-int?", lambda x: type(x) is int and x > 0, "an integer above zero")
+_predicate("neg-int?", lambda x: type(x) is int and x < 0, "an integer below zero")
+_predicate("nat-int?", lambda x: type(x) is int and x >= 0, "an integer that is not negative")
+_predicate("float? double?", lambda x: type(x) is float, "a float")
+_predicate("ratio?", lambda x: type(x) is Ratio, "a ratio")
+_predicate("rational?", lambda x: type(x) in (int, Ratio), "an integer or a ratio")
+_predicate("decimal?", lambda x: False, "a BigDecimal, which nothing is")
+_predicate("NaN?", lambda x: +x != x, "NaN")
+_predicate("infinite?", lambda x: abs(x) == math.inf, "an infinite number")
+_predicate("coll?", lambda x: isinstance(x, Collection) or _is_array(x), "a collection or a matrix")
+_predicate("seq?", lambda x: isinstance(x, Seq), "a list or a sequence")
+_predicate("list?", lambda x: type(x) is List or x is EMPTY, "a list")
+_predicate("map?", lambda x: isinstance(x, Map), "a map")
+_predicate("set?", lambda x: isinstance(x, Set), "a set")
+_predicate(
     "sequential?", lambda x: isinstance(x, Sequential) or _is_array(x), "an ordered collection"
 )
-_define_predicate("associative?", lambda x: isinstance(x, Map | Vector), "a map or a vector")
-_define_predicate("indexed?", lambda x: type(x) is Vector, "a vector")
-_define_predicate(
-    "map-entry?", lambda x: type(x) is Vector and len(x) == 2, "a vector of two items"
-)
-_define_predicate(
+_predicate("associative?", lambda x: isinstance(x, Map | Vector), "a map or a vector")
+_predicate("indexed?", lambda x: type(x) is Vector, "a vector")
+_predicate("map-entry?", lambda x: type(x) is Vector and len(x) == 2, "a vector of two items")
+_predicate(
     "counted?", lambda x: isinstance(x, Collection) and isinstance(x, Sized), "quick to count"
 )
-_define_predicate(
+_predicate(
     "seqable?",
     lambda x: x is None or isinstance(x, Collection | str) or _is_array(x),
     "something that `seq` takes",
 )
-_define_predicate(
-    "fn?", lambda x: callable(x) and not isinstance(x, Keyword | Collection), "a function"
-)
-_define_predicate("ifn?", lambda x: callable(x), "a function, a keyword, a map, a set or a vector")
+_predicate("fn?", lambda x: callable(x) and not isinstance(x, Keyword | Collection), "a function")
+_predicate("ifn?", lambda x: callable(x), "a function, a keyword, a map, a set or a vector")

@@ -9,23 +9,26 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..numeric import INF, lgamma
+from ..numeric import INF, TINY, lgamma
 from ..random import Source
 from ..values import Sequential, Value, Vector, as_key, from_key, realize
 from .array_family import ArrayFamily, Constraint
 from .array_operations import Arrays, Term
 from .base import Distribution, define
 from .categorical import WEIGHTS
-from .domains import Counts
+from .domains import Counts, is_count
 from .log_densities import poisson_density
-from .sampling import draw_binomial, whole
+from .sampling import draw_binomial
 
 
 class Multinomial(ArrayFamily):
     """The vector of how often each index comes up in n draws, in proportion to some weights."""
 
     name = "multinomial"
-    constraints: ClassVar = {"n": Constraint(0, fixed=True), "weights": Constraint(1)}
+    constraints: ClassVar = {
+        "n": Constraint(0, fixed=True),
+        "weights": Constraint(1, lambda size: -TINY),
+    }
     domain = Counts()
     finite = True
     requires = f"a whole n of at least 0, and {WEIGHTS}"
@@ -33,12 +36,12 @@ class Multinomial(ArrayFamily):
     @staticmethod
     def valid(xp: Arrays, n: Term, weights: Term) -> Term:
         total = xp.sum(weights)
-        return xp.call(whole, n) & (n >= 0.0) & xp.all(weights >= 0.0) & (total > 0) & (total < INF)
+        return xp.call(is_count, n) & (total > 0.0) & (total < INF)
 
     @staticmethod
     def density(xp: Arrays, size: int, counts: Term, n: Term, weights: Term) -> Term:
         """The mass of independent Poisson counts, given their total."""
-        masses = xp.map(poisson_density, counts, n * (weights / xp.sum(weights)))
+        masses = xp.map(_count_density, counts, weights, xp.sum(weights), n)
         return xp.call(_given_total, xp.sum(masses), xp.sum(counts), n)
 
     def sample(self, source: Source) -> Vector:
@@ -61,6 +64,10 @@ class Multinomial(ArrayFamily):
                 yield from (Vector(tuple(counts)),) if last else fill(step + 1, left - count)
 
         return fill(0, int(self.parameters[0]))
+
+
+def _count_density(count: float, weight: float, total: float, n: float) -> float:
+    return poisson_density(count, n * (weight / total))
 
 
 def _given_total(log_mass: float, total: float, n: float) -> float:

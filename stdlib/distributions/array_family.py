@@ -40,6 +40,17 @@ SIZE = Constraint(0, lambda size: 0.0, fixed=True)
 """The size of the values, for a family with no vector or matrix to take that from."""
 
 
+# Generated as a `Scalar`'s is, for speed and so that documentation has the parameters' names.
+_CONSTRUCTOR = """
+def __init__(self, {names}):
+    self.parameters, self.size = ({names}), 0
+    {checks}
+    self.arguments = ({names})
+    if valid and not valid(NUMPY, {names}):
+        raise self.refusal(self.requires)
+"""
+
+
 class ArrayFamily(Distribution):
     """A family of vectors or square matrices, given by functions over the `Arrays` interface.
 
@@ -50,7 +61,10 @@ class ArrayFamily(Distribution):
     Traces run the functions on NumPy arrays, and staging runs them on graph nodes.
     """
 
-    __slots__ = ("arguments", "shape", "size")
+    __slots__ = ("arguments", "size")
+    arguments: tuple[Term, ...]
+    """The parameters as floats, arrays and Cholesky factors."""
+    size: int
     constraints: ClassVar[dict[str, Constraint]]
     """The parameters by name. Every vector and matrix among them has the size of the values."""
     domain: ClassVar[Domain] = Domain()
@@ -61,22 +75,7 @@ class ArrayFamily(Distribution):
     valid: ClassVar[Callable[..., Term] | None] = None
 
     def __init__(self, *parameters: Value) -> None:
-        self.parameters = parameters
-        arguments: list[Term] = [*parameters]
-        size = 0
-        try:
-            for at, constraint in self._checks:
-                arguments[at], size = _argument(self, constraint, arguments[at], size)
-            valid = type(self).valid
-            if valid and not valid(NUMPY, *arguments):
-                raise self.refusal(self.requires)
-        except WrongShape:
-            raise self.refusal(self.requires) from None
-        self.arguments, self.size = arguments, size
-        """The parameters as floats, arrays and Cholesky factors, and the size of the values."""
-        self.shape = (size,) * self.domain.rank
-
-    _checks: ClassVar[list[tuple[int, Constraint]]]
+        raise NotImplementedError
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -84,11 +83,11 @@ class ArrayFamily(Distribution):
         cls.discrete = cls.domain.discrete
         cls.family = property(lambda self: (cls, self.size))
         # Matrices and vectors are checked first, since they give the size.
-        cls._checks = sorted(enumerate(cls.constraints.values()), key=lambda each: -each[1].rank)
-        # Generated, so that documentation and arity errors have the parameters' names.
-        names = ", ".join(cls.constraints)
-        scope: dict[str, Any] = {"check": ArrayFamily.__init__}
-        exec(f"def __init__(self, {names}): check(self, {names})", scope)
+        order = sorted(cls.constraints.items(), key=lambda each: -each[1].rank)
+        checks = "; ".join(f"{x} = CHECKS[{c.rank}](self, {x}, {x}_constraint)" for x, c in order)
+        scope: dict[str, Any] = {f"{name}_constraint": each for name, each in order}
+        scope.update(CHECKS=(_number, _vector, _covariance), NUMPY=NUMPY, valid=cls.valid)
+        exec(_CONSTRUCTOR.format(names=", ".join(cls.constraints) + ",", checks=checks), scope)
         scope["__init__"].__qualname__ = f"{cls.name}.__init__"
         cls.__init__ = scope["__init__"]  # type: ignore[method-assign]
         define(cls.name)(cls)
@@ -96,37 +95,45 @@ class ArrayFamily(Distribution):
     def sample(self, source: Source) -> Value:
         xp = Arrays()
         xp.source = source
-        return self.value_at(type(self).draw(xp, self.size, *self.arguments))
-
-    def value_at(self, point: Array) -> Value:
-        """A point of the domain as a value of the language."""
-        value = self.domain.value(NUMPY, point)
-        return Vector(tuple(value.tolist())) if value.ndim == 1 else value
+        point = type(self).draw(xp, self.size, *self.arguments)
+        return Vector(tuple(point.tolist())) if point.ndim == 1 else self.domain.value(xp, point)
 
     def log_density(self, value: Value) -> float:
-        inside, point = self.domain.point(NUMPY, shaped(self, value, self.shape))
-        return type(self).density(NUMPY, self.size, point, *self.arguments) if inside else -INF
+        size, domain = self.size, self.domain
+        inside, point = domain.point(NUMPY, shaped(self, value, (size,) * domain.rank))
+        return type(self).density(NUMPY, size, point, *self.arguments) if inside else -INF
 
     score = log_density
 
 
-def _argument(owner: ArrayFamily, constraint: Constraint, value: Value, size: int) -> Term:
-    """A parameter in the form that `Arrays` takes, and the size, which is 0 until it is known."""
-    if constraint.rank == 2:
-        factor = factor_of(owner, value)
-        if size in (0, len(factor.lower)):
-            return factor, len(factor.lower)
-    elif constraint.rank == 1:
-        vector = shaped(owner, value, (size,)) if size else floats(value)
-        items = vector.tolist() if vector.ndim == 1 else ()
-        if items and all(map(math.isfinite, items)) and min(items) > constraint.bound(len(items)):
-            return vector, len(items)
-    elif exceeds(value, constraint.bound(size)):
+def _number(owner: ArrayFamily, value: Value, constraint: Constraint) -> float:
+    if exceeds(value, constraint.bound(owner.size)):
         if constraint is not SIZE:
-            return float(value), size
+            return float(value)
         if value % 1 == 0:
-            return int(value), int(value)
+            owner.size = int(value)
+            return owner.size
     raise owner.refusal(owner.requires)
+
+
+def _vector(owner: ArrayFamily, value: Value, constraint: Constraint) -> Array:
+    try:
+        vector = shaped(owner, value, (owner.size,)) if owner.size else floats(value)
+    except WrongShape:
+        raise owner.refusal(owner.requires) from None
+    items = vector.tolist() if vector.ndim == 1 else ()
+    owner.size = size = len(items)
+    if size and all(map(math.isfinite, items)) and min(items) > constraint.bound(size):
+        return vector
+    raise owner.refusal(owner.requires)
+
+
+def _covariance(owner: ArrayFamily, value: Value, constraint: Constraint) -> Cholesky:
+    factor = factor_of(owner, value)
+    if owner.size and owner.size != len(factor.lower):
+        raise owner.refusal(owner.requires)
+    owner.size = len(factor.lower)
+    return factor
 
 
 def factor_of(owner: ParameterValue, matrix: Value) -> Cholesky:

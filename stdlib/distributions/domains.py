@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ..numeric import LOG_2, exp, log, sqrt
+from ..numeric import INF, LOG_2, exp, floor, log, sqrt
 from .array_operations import Arrays, Term
-from .sampling import whole
 
 TOLERANCE = 1e-6
 """How far from 1 a simplex's sum, or a correlation matrix's diagonal, may be."""
@@ -44,7 +43,11 @@ class Counts(Domain):
     discrete = True
 
     def point(self, xp: Arrays, value: Term) -> tuple[Term, Term]:
-        return xp.all((value >= 0.0) & xp.map(whole, value)), value
+        return xp.all(xp.map(is_count, value)), value
+
+
+def is_count(x: float) -> bool:
+    return 0.0 <= x < INF and floor(x) == x
 
 
 class Simplex(Domain):

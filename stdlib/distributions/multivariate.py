@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from ..errors import LambethError
 from ..numeric import INF, LARGE, LOG_PI, LOG_SQRT_2PI, TINY, log, log1p, sqrt
-from ..values import Value, brief
+from ..values import Value, brief, vector_of
 from .array_family import (
     COVARIANCE,
     POSITIVE,
@@ -59,7 +59,7 @@ class Dirichlet(ArrayFamily):
 
     def log_density(self, value: Value) -> float:
         """Away from the extremes the textbook's formula is precise, and several times quicker."""
-        xs, alpha = shaped(self, value, self.shape).tolist(), self.arguments[0].tolist()
+        xs, alpha = shaped(self, value, (self.size,)).tolist(), self.arguments[0].tolist()
         if min(xs) > TINY and abs(sum(xs) - 1) <= TOLERANCE and sum(alpha) <= LARGE:
             powers = [shape - 1 for shape in alpha]
             return self.log_constant + float(sum(map(mul, powers, map(math.log, xs))))
@@ -173,5 +173,5 @@ def transform_sample(dist: Value, standard: Value) -> Value:
     if not isinstance(dist, MultivariateNormal | Wishart):
         raise LambethError(f"transform-sample needs an mvn or a wishart, not {brief(dist)}")
     first, covariance = dist.arguments
-    point = NUMPY.colour(covariance, shaped(dist, standard, dist.shape))
-    return dist.value_at(point if isinstance(dist, Wishart) else first + point)
+    point = NUMPY.colour(covariance, shaped(dist, standard, (dist.size,) * dist.domain.rank))
+    return NUMPY.gram(point) if isinstance(dist, Wishart) else vector_of((first + point).tolist())

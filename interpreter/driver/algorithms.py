@@ -49,7 +49,8 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "ep": {"graph": "messages.solvers:ep"},
     "vmp": {"graph": "messages.solvers:vmp"},
 }
-"""For each engine, the `Sampler` class or solver in `inference`. Each is imported when first used."""
+"""For each engine, the `Sampler` class or solver in `inference`. Each is imported when first
+used."""
 _PRIOR = {"trace": "traces.tracer:Tracer", "graph": "compiled_graph.prior:Prior"}
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from ...stdlib.context import EMPTY_MEMORY, Run, current_run
 from ...stdlib.errors import Position
 from ...stdlib.registry import Effect, Primitive
 from ...stdlib.values import Table, Value, sequence_of
-from ..runtime.functions import Closure, Query, node_of, python_name
+from ..runtime.functions import Closure, Query, node_of
 from ..runtime.pauses import RESULT, Mode, Pause
 from ..runtime.python_values import Foreign
 from ..runtime.stack_depth import HANDLERS, recover, seldom_collecting
@@ -18,15 +19,17 @@ from ..syntax.core_tree import Clause, Const, Expression, Fn
 from ..syntax.vars import Var, code_cache
 from .analysis.effects import Effects, EffectSummary
 from .analysis.escape_analysis import Escapes
+from .analysis.suspension import SuspensionAnalysis
+from .cps import convert_function
 from .optimiser.inlining import simplify
 from .optimiser.invariant_hoisting import with_invariants_kept
 from .optimiser.pipeline import tightened
 from .optimiser.rounding_marks import with_rounding_watched
-from .python.ast_builder import PythonModule, define, load, stamp
-from .python.block_layout import BlockLayout
-from .python.closures import Closures, cell_names, is_leaf
-from .python.direct_style import Direct
-from .python.suspension_points import Pausing
+from .python.ast_builder import PythonModule, define, stamp
+from .python.block_layout import Label
+from .python.blocks import BlockEmitter
+from .python.closures import Closures
+from .python.direct_style import DirectEmitter
 
 
 def evaluate(node: Expression, position: Position) -> Value:
@@ -35,7 +38,7 @@ def evaluate(node: Expression, position: Position) -> Value:
     if isinstance(node, Const):
         return node.value
     module = PythonModule()
-    emitter = Direct(module, "top level", Closures(module, descend))
+    emitter = DirectEmitter(module, "top level", Closures(module, descend))
     body = emitter.body(tightened(node))
     module.statements.append(stamp(define("@form", [], body), emitter.line(position)))
     module.run()
@@ -55,21 +58,14 @@ class CPSProgram:
     """Resumable code for one mode. A function is compiled when it is first known to be needed."""
 
     def __init__(self, mode: Mode, unknown: Effect, registers: list[str]) -> None:
-        self.mode = mode
-        self.unknown = unknown
+        self.analysis = SuspensionAnalysis(mode, unknown)
         self.registers = registers
-        self.effects = Effects()
         self.module = PythonModule()
         self.closures = Closures(self.module, descend)
         self._names: dict[Clause, str] = {}
         self._pending: list[tuple[Fn, Clause]] = []
         self._entries: dict[tuple[Fn, int], Any] = {}
         self._lock = threading.RLock()
-
-    def resolve(self, summary: EffectSummary) -> Effect:
-        if summary.called or summary.effect & Effect.UNKNOWN:
-            return summary.effect & ~Effect.UNKNOWN | self.unknown
-        return summary.effect
 
     def entry(self, node: Fn, clause: Clause) -> str:
         if clause not in self._names:
@@ -79,41 +75,23 @@ class CPSProgram:
 
     def link(self, node: Fn, clause: Clause) -> Callable[..., Pause]:
         with self._lock, seldom_collecting():
-            name, emitters = self.entry(node, clause), []
+            name, labels = self.entry(node, clause), []
             while self._pending:
-                emitters.append(self._compile(*self._pending.pop()))
+                labels += self._compile(*self._pending.pop())
             self.module.run()
             scope = self.module.unit.scope
-            for emitter in emitters:
-                for label in emitter.labels:
-                    if function := scope.get(label.name):
-                        function.place = self.module.unit.places[label.line]
-                        if form := emitter.paused.get(label.name):
-                            function.site = form.site
-                            function.is_last = form in emitter.last_observes
+            for label in labels:
+                if function := scope.get(label.name):
+                    function.place = self.module.unit.places[label.line]
+                    if label.site:
+                        function.site, function.is_last = label.site, label.is_last
             return scope[name]  # type: ignore[no-any-return]
 
-    def _compile(self, node: Fn, clause: Clause) -> Pausing:
-        emitter = Pausing(self, node.name)
-        entry = emitter.label("jump", node.position)
-        entry.name, emitter.block = self._names[clause], entry.statements
-        parameters = ["caller", "depth", "function", *map(python_name, clause.binds())]
-        if node.is_query:
-            parameters[2:3] = map(python_name, node.captures)
-        else:
-            for index, name in enumerate(cell_names(node)):
-                cell = f"name = function.__closure__[{index}].cell_contents"
-                emitter.add(cell, name=load(name))
+    def _compile(self, node: Fn, clause: Clause) -> list[Label]:
         body = clause.body if node.is_query else simplify(clause.body, snapshot=True)
-        body = tightened(body, Pausing(self, node.name).splits)
-        emitter.is_query = node.is_query
-        if node.is_query and self.mode in (Mode.WEIGHTS, Mode.BOTH):
-            emitter.last_observes = emitter.tail_of(body)
-        emitter.into(body, emitter.returned)
-        BlockLayout(self.module, self.registers).emit(
-            entry, parameters, emitter.labels[1:], node.is_query
-        )
-        return emitter
+        body = tightened(body, self.analysis.may_suspend)
+        function = convert_function(node, replace(clause, body=body), self.analysis)
+        return BlockEmitter(self, function, node.is_query).emit(self._names[clause])
 
     def call(
         self, run: Run, caller: Any, depth: int, function: Value, arguments: tuple[Value, ...]
@@ -134,12 +112,8 @@ class CPSProgram:
         if clause is None:
             return None
         with self._lock:
-            if self.mode is Mode.DEEP:
-                needed = not is_leaf(clause.body)
-            else:
-                needed = bool(self.resolve(self.effects.of(clause.body)) & self.mode.resumable)
-        if not needed:
-            return None
+            if not self.analysis.needs_cps(clause):
+                return None
         entry = self.link(node, clause)
         if clause.rest is None:
             return entry

@@ -1,55 +1,62 @@
-"""Laying out resumable code as flat Python functions.
+"""Laying out blocks as flat Python functions.
 
-A resumable function is a set of labelled blocks. One that follows a pause or a call becomes a
-function of a frame, `(function, ..., live variables)`, and a value. Any other is copied to where
-it is jumped to, or if that would repeat too much, becomes a function of its live variables. So no
-function nests in another, however long the program.
+A block that follows a pause or a call becomes a function of a frame, `(function, ..., live
+variables)`, and a value. Any other is copied to where it is jumped to, or if that would repeat too
+much, becomes a function of its live variables. So no function nests in another, however long the
+program.
 """
 
 from __future__ import annotations
 
 import ast
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
+from ...runtime.functions import python_name
 from ...runtime.stack_depth import bounce, recover, resumable_ticks
-from ..analysis.liveness import NONE, Exit, Names, live_before, reads
+from ...syntax.core_tree import Site
+from ..ir import DEPTH
 from .ast_builder import Block, PythonModule, assign, define, load, pack, stamp
+from .releases import NONE, Exit, live_before, reads
 
 COPIED_STATEMENTS = 60
+LabelKind = Literal["jump", "pause", "return"]
 
 
 @dataclass(eq=False)
 class Label:
+    """A block that is jumped to or resumed, as Python statements."""
+
     name: str
-    kind: Literal["jump", "pause", "return"]
+    kind: LabelKind
     line: int
-    value: str = "_"
-    """The variable that takes the value with which it is resumed."""
+    statements: Block
+    saved: list[str]
+    """The live variables. The caller's frame comes first, so that errors can list callers."""
+    value: str
+    """The variable that takes the value with which the block is resumed."""
     fixed: int = 0
     """How many items lie between a frame's function and its variables."""
-    statements: Block = field(default_factory=list)
-    live: Names = NONE
-
-    @property
-    def saved(self) -> list[str]:
-        """Its live variables. The caller's frame comes first, so that errors can list callers."""
-        return ["caller", *sorted(self.live - {"caller", self.value})]
+    site: Site | None = None
+    is_last: bool = False
 
 
 class Transfer(Exit):
     """Goes to a label, or makes its frame of `items` and the live variables.
 
-    A pause returns that frame. A call binds it to `frame`, and the block goes on.
+    A pause returns that frame. A call binds it to `frame`, and goes on with `then`.
     """
 
-    def __init__(self, target: Label, items: list[ast.expr] | None = None) -> None:
+    def __init__(
+        self, target: Label, items: list[ast.expr] | None = None, then: Block | None = None
+    ) -> None:
         self.target = target
         self.items = items or []
-        self.then: Block = []
-        own = NONE.union(*map(reads, self.items))
-        super().__init__(lambda: own.union(target.saved, live_before(self.then, NONE)))
+        self.then = then or []
+        super().__init__(
+            lambda: live_before(self.then, NONE).union(target.saved, *map(reads, self.items))
+        )
 
 
 class BlockLayout:
@@ -62,14 +69,7 @@ class BlockLayout:
         self._known: set[Label] = set()
         self._allowance = 0
 
-    def emit(self, entry: Label, parameters: list[str], labels: list[Label], root: bool) -> None:
-        changed = True
-        while changed:
-            changed = False
-            for label in reversed([entry, *labels]):
-                live = live_before(label.statements, NONE)
-                changed |= live != label.live
-                label.live = live
+    def emit(self, entry: Label, parameters: list[str], root: bool) -> None:
         self._function(entry, parameters, [] if root else self._tick(entry, parameters), root)
         while self.wanted:
             label = self.wanted.pop()
@@ -94,10 +94,11 @@ class BlockLayout:
         self.module.statements.append(stamp(function, label.line))
 
     def _tick(self, label: Label, parameters: list[str]) -> Block:
+        depth = python_name(DEPTH)
         return self.module.quote(  # type: ignore[no-any-return]
             "if next(ticks): return bounce(run, depth, itself, *arguments)",
             ticks=resumable_ticks, bounce=bounce, itself=load(label.name),
-            depth=load("depth") if "depth" in parameters else 0, arguments=[*map(load, parameters)],
+            depth=load(depth) if depth in parameters else 0, arguments=[*map(load, parameters)],
         )  # fmt: skip
 
     def _unpack(self, label: Label) -> Block:
@@ -119,7 +120,7 @@ class BlockLayout:
                 branch = copy.copy(statement)
                 branch.body = self._expand(statement.body, path) or [ast.Pass()]
                 branch.orelse = self._expand(statement.orelse, path)
-                if hasattr(branch, "lineno"):
+                if "lineno" in vars(branch):
                     # Stamping stops at a statement that has a line, and the arms are new.
                     stamp([branch.body, branch.orelse], branch.lineno)
                 expanded.append(branch)

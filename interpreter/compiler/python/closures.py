@@ -10,16 +10,16 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from ....stdlib.registry import primitive_of
 from ....stdlib.values import MISSING, Value, sequence_of
 from ...runtime.functions import CodeOrigin, accepted_counts, arity_error, python_name
 from ...runtime.stack_depth import direct_ticks, is_deep
 from ...syntax import core_tree
 from ...syntax.core_tree import Clause, Expression, Fn
+from ..analysis.suspension import is_leaf
 from ..optimiser.pipeline import tightened
 from ..optimiser.tree_rewriting import is_simple
 from .ast_builder import Block, PythonModule, assign, call, define, load, stamp
-from .direct_style import Direct
+from .direct_style import DirectEmitter
 
 
 class Closures:
@@ -91,7 +91,7 @@ class Closures:
         )
 
     def _clause(self, node: Fn, clause: Clause) -> Block:
-        emitter = Direct(self.module, node.name, self)
+        emitter = DirectEmitter(self.module, node.name, self)
         emitter.captured = frozenset(filter(None, (*node.captures, node.itself)))
         arguments: list[Any] = [load(python_name(each)) for each in clause.parameters]
         if clause.rest:
@@ -126,17 +126,6 @@ def _label(node: Fn) -> str:
 def cell_names(node: Fn) -> list[str]:
     """The variables in a closure's cells, in Python's order."""
     return sorted(python_name(local) for local in (*node.captures, node.itself) if local)
-
-
-def is_leaf(node: Expression) -> bool:
-    """Whether it calls nothing but primitives, and so cannot recurse."""
-    if isinstance(node, Fn):
-        return True
-    if isinstance(node, core_tree.Call) and not (
-        isinstance(node.callee, core_tree.Const) and primitive_of(node.callee.value)
-    ):
-        return False
-    return all(map(is_leaf, node.children()))
 
 
 def _given(*slots: Value) -> tuple[Value, ...]:

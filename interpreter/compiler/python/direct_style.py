@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ....stdlib.context import current_run
@@ -15,16 +15,16 @@ from ...runtime.pauses import refuse_to_weigh
 from ...syntax import core_tree
 from ...syntax.core_tree import Const, Expression, Local, in_order
 from ..analysis.effects import NOTHING, Effects, must_be_eager
-from ..analysis.liveness import NONE, live_before, release
 from ..analysis.type_inference import alternatives, is_stream, kind_of
 from ..optimiser.tree_rewriting import yields
 from .ast_builder import Block, PythonModule, assign, call, define, load, pack, stamp, store
 from .constant_folding import Holds, holds, holds_of, is_atom, known, marked
 from .distribution_code import check, draw, unchecked
 from .emitter import Destination, PythonEmitter
+from .releases import NONE, live_before, release
 
 
-class Direct(PythonEmitter):
+class DirectEmitter(PythonEmitter):
     """Emits one Python function's body. `closure` emits the expression that makes a function."""
 
     scores_runs = True
@@ -104,7 +104,7 @@ class Direct(PythonEmitter):
             case core_tree.Recur(arguments):
                 self.recur(self.operands(arguments))
             case core_tree.Try():
-                self.attempt(node, destination)
+                self.try_form(node, destination)
             case core_tree.Collect() if destination == self.discarded:
                 self.discarded(self.collect(node, wanted=False))
             case _:
@@ -116,9 +116,9 @@ class Direct(PythonEmitter):
 
     def test(self, node: Expression) -> ast.expr:
         match node:
-            case core_tree.If(first, Const(True), second) if not self.splits(second):
+            case core_tree.If(first, Const(True), second):
                 return self.either(ast.Or(), first, second)
-            case core_tree.If(first, second, Const(False | None)) if not self.splits(second):
+            case core_tree.If(first, second, Const(False | None)):
                 return self.either(ast.And(), first, second)
         value = self.value(node)
         if kind_of(node) is bool:
@@ -139,16 +139,12 @@ class Direct(PythonEmitter):
         self.block.append(ast.If(undecided, [*statements, assign(result.id, right)], []))
         return result
 
-    def splits(self, node: Expression) -> bool:
-        """Whether a node's code ends in another block than it starts in."""
-        return False
-
     def branch(self, node: core_tree.If, destination: Destination) -> None:
         test = self.test(node.test)
         arms = self.nested(node.then, destination), self.nested(node.otherwise, destination)
         self.block.append(ast.If(test, *arms))
 
-    def attempt(self, node: core_tree.Try, destination: Destination) -> None:
+    def try_form(self, node: core_tree.Try, destination: Destination) -> None:
         result, caught = self.module.fresh("value"), self.module.fresh("caught")
         body = self.nested(node.body, self.assigned(result))
         handler = [
@@ -197,32 +193,34 @@ class Direct(PythonEmitter):
                 cases = branch.orelse
         return self.module.variable(result)
 
-    def loop_entry(self, node: core_tree.Loop) -> list[ast.expr]:
-        """Bind a loop's state, and give its sources."""
-        values = self.operands(node.children()[:-2])
-        for (local, _), value in zip(node.state, values, strict=False):
+    def bind_loop_state(self, state: Sequence[Local], values: Sequence[ast.expr]) -> None:
+        for local, value in zip(state, values, strict=True):
             self.block.append(assign(python_name(local), value))
             if holds(value) is Holds.FLOAT:
                 self.module.marks[python_name(local)] = Holds.LIKELY_FLOAT
-        sources = values[len(node.state) :]
-        for (local, _), source in zip(node.sources, sources, strict=True):
-            if items := listed(source):
-                self.module.marks[python_name(local)] = min(map(holds_of, items))
-        return sources
 
-    def rebind(self, node: core_tree.Loop, values: list[ast.expr]) -> None:
-        names = [python_name(local) for local, _ in node.state]
+    def mark_items(self, local: Local, items: tuple[Value, ...]) -> None:
+        """Note what a loop's variable holds, given the items of a constant source."""
+        if items:
+            self.module.marks[python_name(local)] = min(map(holds_of, items))
+
+    def rebind(self, state: Sequence[Local], values: list[ast.expr]) -> None:
+        names = [*map(python_name, state)]
         if names:
             self.block.append(
                 assign(names, pack(values)) if len(names) > 1 else assign(names[0], values[0])
             )
 
     def loop(self, node: core_tree.Loop, destination: Destination) -> None:
-        sources = self.loop_entry(node)
+        state, starts = [local for local, _ in node.state], self.operands(node.children()[:-2])
+        self.bind_loop_state(state, starts[: len(state)])
+        sources = starts[len(state) :]
+        for (local, _), source in zip(node.sources, sources, strict=True):
+            self.mark_items(local, constant_items(source))
         result = self.module.fresh("value")
 
         def recur(values: list[ast.expr]) -> None:
-            self.rebind(node, values)
+            self.rebind(state, values)
             self.block.append(ast.Continue())
 
         def leave(value: ast.expr) -> None:
@@ -244,7 +242,7 @@ class Direct(PythonEmitter):
         destination(load(result))
 
     def rows(self, sources: list[ast.expr], limited: bool) -> ast.expr:
-        if all(constants := [listed(source) for source in sources]):
+        if all(constants := [constant_items(source) for source in sources]):
             table = constants[0] if len(sources) == 1 else zip(*constants, strict=False)
             return self.module.constant(tuple(table))
         walk = self.module.constant(bounded if limited else iterate)
@@ -277,7 +275,7 @@ class Direct(PythonEmitter):
         if node.eager:
             return self.gather(node, wanted=wanted)
         names = in_order(node.free)
-        inner = Direct(self.module, self.function, self.closure)
+        inner = DirectEmitter(self.module, self.function, self.closure)
         inner.emit_item = lambda item: inner.block.append(ast.Expr(ast.Yield(item)))
         # The unreachable yield makes it a generator even if folding has left no other.
         body = [*inner.body(node.body, inner.discarded), *self.module.quote("return\nyield")]
@@ -336,7 +334,7 @@ class Direct(PythonEmitter):
             self.add("refuse(kind)", refuse=refuse_to_weigh, kind=node.site.kind)
 
 
-def listed(source: ast.expr) -> tuple[Value, ...]:
+def constant_items(source: ast.expr) -> tuple[Value, ...]:
     """The items of a loop's source, if it is a short constant."""
     items = known(source)
     return tuple(items) if isinstance(items, Vector | Slice) and len(items) <= 10_000 else ()

@@ -33,13 +33,13 @@ class PythonEmitter:
 
     def operands(self, nodes: Sequence[Expression]) -> list[ast.expr]:
         """Expressions to be evaluated in order, after all the statements that any of them needs."""
-        placed = [(self.value(node), self.block, len(self.block)) for node in nodes]
+        placed = [(self.value(node), len(self.block)) for node in nodes]
         values = []
-        for value, block, end in reversed(placed):
-            if block is not self.block or end < len(block):
+        for value, end in reversed(placed):
+            if end < len(self.block):
                 naming: Block = []
                 value = self.module.atom(value, naming)
-                block[end:end] = naming
+                self.block[end:end] = naming
             values.append(value)
         return values[::-1]
 
@@ -54,11 +54,15 @@ class PythonEmitter:
 
     def assigned(self, name: str) -> Destination:
         def destination(value: ast.expr) -> None:
-            marks = self.module.marks
-            marks[name] = min(holds(value), marks.get(name, Holds.FLOAT))
+            self.mark(name, value)
             self.block.append(assign(name, value))
 
         return destination
+
+    def mark(self, name: str, value: ast.expr) -> None:
+        """Note that a variable may hold a value of this expression's type."""
+        marks = self.module.marks
+        marks[name] = min(holds(value), marks.get(name, Holds.FLOAT))
 
     # Helpers
 

@@ -4,6 +4,7 @@ import random
 import re
 
 import pytest
+from block_machine import BlockMachine
 from helpers import printed
 
 import lambeth
@@ -98,6 +99,26 @@ def test_all_modes_agree_with_ordinary_code(seed):
     copy = SharedParts([]).unpack(SharedParts([]).pack((model, trace.choices)))
     replayed = Tracer(copy[0], Source(3)).trace(copy[1])
     assert (replayed.end[RESULT], replayed.log_joint) == (expected[0], trace.log_joint)
+
+
+BODIES = [
+    "(first (drop 3 (map inc (filter odd? (iterate inc (sample (poisson 3)))))))",
+    "(let [f (fn [g] (map g [1 2]))] (mapv #(vec (f %)) [inc #(sample (poisson %))]))",
+    "(let [f (fn sum ([] 0) ([a & more] (factor (- a)) (+ a (apply sum more))))] (f 1 2 3))",
+    "((fn down [n] (if (pos? n) (inc (down (dec n))) (sample (poisson 3)))) 10000)",
+    *(expression(random.Random(seed), 3, []) for seed in range(40)),
+]
+
+
+@pytest.mark.parametrize("body", BODIES, ids=range(len(BODIES)))
+def test_the_complete_block_form_means_the_same(body):
+    lisp = lambeth.Interpreter()
+    lisp.eval(PRELUDE)
+    model = Model(lisp.eval(f"(query [] {body})"), None)
+    result, log_weight = outcome(model, Mode.NEVER)
+    with Runner(model, Source(1), Mode.NEVER).running() as run:
+        run.memory, run.scope = model.memory, None
+        assert BlockMachine(model, run).outcome() == (result, pytest.approx(log_weight))
 
 
 def arithmetic(rng, depth):

@@ -1,4 +1,4 @@
-"""Which of a compiled function's variables are still needed at each point."""
+"""Clearing dead variables in Python code, so that the head of a long sequence is freed."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..python.ast_builder import Block, stamp, store
+from .ast_builder import Block, stamp, store
 
 Names = frozenset[str]
 NONE: Names = frozenset()
@@ -31,7 +31,7 @@ def release(candidates: Names) -> ast.stmt:
 
 
 def is_variable(name: str) -> bool:
-    return name[0] != "@" and ("#" in name or "$" in name or name in ("caller", "depth"))
+    return name[0] != "@" and ("#" in name or "$" in name)
 
 
 def reads(node: ast.AST) -> Names:

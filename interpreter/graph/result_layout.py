@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ...stdlib.errors import Unsupported
+from ...stdlib.values import List, Slice
+from collections.abc import Iterator
 from ...stdlib.matrix.arrays import frozen
 from ...stdlib.values import Cons, Map, Value, Vector, from_key, list_of, ratio, sequence_of
 from ..compiler.programs import factory_of
@@ -32,6 +35,30 @@ from .symbolic_values import (
 Row = Sequence[Any]
 Places = tuple[int, ...]
 Builder = Callable[[Row, Places], Value]
+_SEQUENCES = (Vector, List, Slice)
+
+
+def leaves(value: Value, path: tuple[Value, ...] = ()) -> Iterator[tuple[tuple[Value, ...], Value]]:
+    """The smallest parts that a value has in every run, with the keys that lead to each."""
+    if isinstance(value, Map) and len(value):
+        for key, item in value.flat().items():
+            yield from leaves(item, (*path, from_key(key)))
+    elif type(value) in _SEQUENCES and len(value):
+        for at, item in enumerate(value):
+            yield from leaves(item, (*path, at))
+    else:
+        yield path, value
+
+
+def result_leaves(result: Value, predicts: Value) -> dict[tuple[Value, ...], Value]:
+    """The leaves of a result, and those of the last value predicted under each label."""
+    pairs = () if predicts is None else predicts
+    known = type(pairs) in (tuple, *_SEQUENCES)
+    if not (known and all(type(each) is Vector and is_known(each[0]) for each in pairs)):
+        raise Unsupported("which predicts a run makes is random here; use enumerate or smc")
+    roots: dict[tuple[Value, ...], Value] = {} if len(pairs) and result is None else {(): result}
+    roots |= {(label,): value for label, value in pairs}
+    return dict(leaf for path, root in roots.items() for leaf in leaves(root, path))
 
 
 class ResultLayout:

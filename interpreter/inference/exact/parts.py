@@ -11,7 +11,7 @@ from ....stdlib.distributions.categorical import Categorical
 from ....stdlib.errors import Unsupported
 from ....stdlib.values import List, Map, Slice, Value, Vector, from_key
 from ...graph.nodes import Constant
-from ...graph.result_layout import ResultLayout
+from ...graph.result_layout import ResultLayout, result_leaves
 from ...graph.rewrite import Rewrite
 from ...graph.statements import Graph
 from ...graph.symbolic_values import Staged, Unknown, is_known
@@ -19,7 +19,6 @@ from ...posterior.draws import Path
 from .diagram import Marginal
 from .problem import Record, Values
 
-_SEQUENCES = (Vector, List, Slice)
 
 
 class SymbolicPart:
@@ -49,32 +48,5 @@ class SymbolicPart:
 
 
 def parts_of(graph: Graph, rewrite: Rewrite) -> dict[Path, SymbolicPart]:
-    """The smallest parts that every result has, and the last value predicted under each label."""
-    predicted = {(label,): value for label, value in labelled(graph.predicts)}
-    roots = predicted if predicted and graph.result is None else {(): graph.result} | predicted
-    return {
-        path: SymbolicPart(leaf, rewrite)
-        for start, root in roots.items()
-        for path, leaf in _leaves(start, root)
-    }
-
-
-def labelled(predicts: Value) -> list[tuple[Value, Value]]:
-    if predicts is None:
-        return []
-    if type(predicts) in _SEQUENCES:
-        pairs = [tuple(each) for each in predicts if type(each) is Vector]
-        if len(pairs) == len(predicts) and all(is_known(label) for label, _ in pairs):
-            return pairs
-    raise Unsupported("which predicts a run makes is random here; use enumerate or smc")
-
-
-def _leaves(path: Path, value: Value) -> Iterator[tuple[Path, Value]]:
-    if isinstance(value, Map) and len(value):
-        for key, item in value.flat().items():
-            yield from _leaves((*path, from_key(key)), item)
-    elif not isinstance(value, Staged) and type(value) in _SEQUENCES and len(value):
-        for at, item in enumerate(value):
-            yield from _leaves((*path, at), item)
-    else:
-        yield path, value
+    found = result_leaves(graph.result, graph.predicts)
+    return {path: SymbolicPart(leaf, rewrite) for path, leaf in found.items()}

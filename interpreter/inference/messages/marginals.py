@@ -21,7 +21,7 @@ from ....stdlib.values import List, Map, Slice, Value, Vector, from_key, vector_
 from ...graph import statements as laws
 from ...graph.evaluation import values_of
 from ...graph.nodes import NEVER, Axis, Constant, Node, Read, Store, real
-from ...graph.result_layout import ResultLayout
+from ...graph.result_layout import ResultLayout, leaves, result_leaves
 from ...graph.rewrite import NodeArray, random_reads, stores_read, substitution, vector
 from ...graph.symbolic_values import (
     Function,
@@ -36,7 +36,6 @@ from ...graph.symbolic_values import (
 )
 from ...posterior.draws import Path
 from ...posterior.parts import name_of
-from ..exact.parts import labelled
 from . import exponential_families
 from .affine_forms import Rows
 from .beliefs import Linear
@@ -58,26 +57,16 @@ class Marginals:
         self.found: dict[Path, Any] = {}
         self.doubts: list[str] = []
         self._entries: dict[Store, dict[Path, Node]] = {}
-        result, predicts = solved.model.result
-        predicted = labelled(predicts)
-        if result is not None or not predicted:
-            self._add(result, [()], ())
-        for label, value in predicted:
-            self._add(value, [(label,)], ())
+        for path, leaf in result_leaves(*solved.model.result).items():
+            self._add(leaf, [path], ())
         for entries in self._entries.values():
             array = vector([*entries.values()])
             self._add_numbers(array.element, [*entries], array.axes)
 
     def _add(self, value: Value, paths: list[Path], axes: tuple[Axis, ...]) -> None:
-        """There is a path for each place along the axes."""
+        """Find the marginals of a leaf, which has one path for each place along the axes."""
         kind = type(value)
-        if isinstance(value, Map) and len(value):
-            for key, item in value.flat().items():
-                self._add(item, [(*path, from_key(key)) for path in paths], axes)
-        elif kind in (Vector, List, Slice) and len(value):
-            for at, item in enumerate(value):
-                self._add(item, [(*path, at) for path in paths], axes)
-        elif is_known(value):
+        if is_known(value):
             self.found |= dict.fromkeys(paths, Dirac(value))
         elif (
             kind is SymbolicSequence
@@ -87,11 +76,9 @@ class Marginals:
             self.found |= zip(
                 paths, self._whole(value, Rows.over(self.variables, axes)), strict=False
             )
-            self._add(
-                value.item,
-                [(*path, at) for path in paths for at in range(value.axis.size)],
-                (*axes, value.axis),
-            )
+            for keys, leaf in leaves(value.item):
+                inner = [(*path, at, *keys) for path in paths for at in range(value.axis.size)]
+                self._add(leaf, inner, (*axes, value.axis))
         elif (
             kind is Unknown
             and type(value.node) is Read
@@ -110,7 +97,8 @@ class Marginals:
             for path, place in zip(paths, np.ndindex(*(axis.size for axis in axes)), strict=True):
                 own = _at(value, dict(zip(axes, place, strict=True)))
                 for at in range(own.size.value):
-                    self._add(own.at(at), [(*path, at)], ())
+                    for inside, leaf in leaves(own.at(at), (*path, at)):
+                        self._add(leaf, [inside], ())
         elif kind is SymbolicDistribution and is_known(value.arguments):
             self.found |= dict.fromkeys(paths, Dirac(value.constructor(*value.arguments)))
         elif kind is not Function and kind is not SymbolicDistribution:

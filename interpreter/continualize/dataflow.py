@@ -17,7 +17,7 @@ from ...stdlib.distributions.integers import Poisson
 from ...stdlib.errors import Position, Unsupported
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Map, Set, Table, Value, Vector
-from ..graph.nodes import Constant, Node, Read, Recurrence, Store, constant
+from ..graph.nodes import Apply, Constant, Node, Read, Recurrence, Store, constant
 from ..graph.rewrite import walk
 from ..graph.statements import Choice, DiscreteLaw, ScalarLaw, nodes_in
 from ..graph.symbolic_values import GuardedUnion, Quotient, SymbolicSequence, Unknown, is_known
@@ -57,7 +57,10 @@ def spacing(nodes: Iterable[Node]) -> Fraction | None:
     roots = list(nodes)
     steps: dict[Node, Fraction | None] = {}
     for node in walk(roots):
-        op, parts = getattr(node, "op", None), [steps[each] for each in node.operands]
+        op, parts = (
+            node.op if type(node) is Apply else None,
+            [steps[each] for each in node.operands],
+        )
         step = Fraction(1) if node.kind is not float else None
         if type(node) is Constant and math.isfinite(node.value):
             step = abs(Fraction(node.value).limit_denominator(10**6))

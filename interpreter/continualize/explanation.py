@@ -21,7 +21,7 @@ _BINS = 60
 
 
 def cautions(plan: RelaxationPlan, fit: FittedCorrection) -> Iterator[str]:
-    """An observation that stays discrete stops no algorithm, so it is not among these."""
+    """Warnings about a fit. An observation that stays discrete stops no algorithm, so gets none."""
     choices = {each.site.position for each in plan.flow.graph.choices}
     for position, why in plan.left.items():
         if why != MARKED and position in choices:

@@ -12,7 +12,7 @@ from ...stdlib.errors import Unsupported
 from ...stdlib.numeric import NAN
 from ..graph.statements import Graph
 from ..llvm import Floats
-from .forward import Forward, ForwardDraws, Quantity, ReferenceDraws, run_seeds
+from .forward import ForwardDraws, ForwardSimulator, Quantity, ReferenceDraws, run_seeds
 from .relaxations import Comparison
 
 _SEARCH_RUNS, _FINAL_RUNS, _FEWEST_RUNS = 20_000, 50_000, 200
@@ -46,7 +46,7 @@ def fit(
 ) -> FittedCorrection:
     textbook = [offset for each in comparisons for offset in each.textbook]
     try:
-        old, new = Forward(original), Forward(relaxed)
+        old, new = ForwardSimulator(original), ForwardSimulator(relaxed)
     except Unsupported:
         return FittedCorrection(textbook, measured=False)
     share = min(1.0, _DRAWS_A_RUN / new.work)
@@ -82,7 +82,7 @@ def fit(
 
 
 def _targets(original: ForwardDraws, relaxed: ForwardDraws) -> dict[Quantity, ReferenceDraws]:
-    """With common random numbers, whatever relaxing leaves alone has the very same draws."""
+    """The quantities that relaxing changes. Common random numbers leave the others identical."""
     return {
         key: ReferenceDraws(values)
         for key, values in original.values.items()

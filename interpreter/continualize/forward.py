@@ -53,7 +53,7 @@ from ..graph.statements import (
     Weighting,
 )
 from ..graph.symbolic_values import GuardedUnion, SymbolicSequence, Unknown, is_known, nodes_of
-from ..inference.compiled_graph.lowering import advancing, drawing, guarded, lowered
+from ..inference.compiled_graph.lowering import draw_steps, guarded, lower_factors, recurrence_steps
 from ..llvm import FLOATS, INTS, SOURCE, Array, Floats, Ints, LLVMModule, NativeSource, jit
 from ..llvm.graph_emitter import GraphEmitter
 from ..llvm.steps import Buffer, LoopStep, Step, Workspace, Write
@@ -83,7 +83,7 @@ class Quantity(NamedTuple):
     place: int = 0
 
 
-class Forward:
+class ForwardSimulator:
     """A graph that draws its observations. Each run records one pass of each loop, at random."""
 
     def __init__(self, graph: Graph) -> None:
@@ -98,7 +98,7 @@ class Forward:
         self._factors, self._detached = flatten(graph.body), cache(self._is_detached)
         steps = [
             Write(self._fault, (), constant(-1.0)),
-            *lowered(self._factors, self._lower, self._loop),
+            *lower_factors(self._factors, self._lower, self._loop),
         ]
         parts = chain(_parts("result", graph.result), _parts("predicts", graph.predicts))
         steps += (self._record(Quantity(label), node) for label, node in islice(parts, _MOST_PARTS))
@@ -128,7 +128,7 @@ class Forward:
     def _lower(self, factor: AnyFactor) -> Sequence[Step]:
         each, axes = factor.statement, factor.axes
         if isinstance(each, Recurrence):
-            return advancing(factor)
+            return recurrence_steps(factor)
         if isinstance(each, Check):
             first, number = each.fails & (read(self._fault) < 0.0), float(len(self.checks))
             self.checks.append(each)
@@ -136,7 +136,7 @@ class Forward:
         if isinstance(each, Choice):
             looped = (plate.axis for plate in factor.plates if not self._detached(plate))
             self.work += prod(axis.size for axis in (*looped, *each.event))
-            return guarded(each.guard, [*self._seeding(each.site, axes), *drawing(each)])
+            return guarded(each.guard, [*self._seeding(each.site, axes), *draw_steps(each)])
         self.work += 1
         recorded = all_of(index(plate.axis).equals(self._chosen(plate)) for plate in factor.plates)
         return guarded(each.guard & recorded, self._weighing(each, axes))
@@ -160,7 +160,7 @@ class Forward:
         return not plate.sequential and set(inside).isdisjoint(stores_read(roots))
 
     def _seeding(self, site: Site, plates: tuple[Axis, ...]) -> list[Step]:
-        """Products of random odd words, which wrap round, are as good as independent."""
+        """Seed the generator for one draw, from products of random odd words that wrap round."""
         key = site.position.line, site.kind
         self._draws[key] += 1
         random = np.random.default_rng([key[0], len(key[1]), self._draws[key]])
@@ -191,7 +191,7 @@ class Forward:
                     drawn(DiscreteLaw(vector(law.weights))),
                     [real(drawn(each)) for each in law.parts],
                 )
-            steps.extend(drawing(choice := new_choice(site, TRUE, law)))
+            steps.extend(draw_steps(choice := new_choice(site, TRUE, law)))
             return read(choice, *(0 for _ in choice.event))
 
         value = drawn(statement.law)

@@ -47,7 +47,7 @@ def example(query: Query, parameters: Value) -> Value:
 
 
 def _only_observes(graph: Graph) -> bool:
-    """How many data there are may decide which statements happen, and nothing else."""
+    """Whether the data are only observed. Their number may also decide which statements happen."""
     used, guards, observed = nodes_of((graph.result, graph.predicts)), [], []
     for factor in flatten(graph.body):
         if isinstance(each := factor.statement, Recurrence):

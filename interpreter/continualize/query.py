@@ -92,7 +92,7 @@ class Continualized(Derived):
 
     @property
     def offsets(self) -> list[float]:
-        """Those of each corrected test in turn."""
+        """The offsets of each corrected test in turn."""
         return list(self._fitted[1].offsets)
 
     @property
@@ -102,7 +102,7 @@ class Continualized(Derived):
 
     @property
     def distance(self) -> float:
-        """The same after correction."""
+        """The mean Wasserstein distance from the original after correction, in its sds."""
         return self._fitted[1].mean(1)
 
     def plot(self) -> Plot:

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...stdlib.errors import Unsupported
-from ...stdlib.values import List, Slice
-from collections.abc import Iterator
 from ...stdlib.matrix.arrays import frozen
-from ...stdlib.values import Cons, Map, Value, Vector, from_key, list_of, ratio, sequence_of
+from ...stdlib.values import (
+    Cons,
+    List,
+    Map,
+    Slice,
+    Value,
+    Vector,
+    from_key,
+    list_of,
+    ratio,
+    sequence_of,
+)
 from ..compiler.programs import factory_of
 from ..syntax.core_tree import Fn
 from .nodes import FALSE, Axis, Constant, Node

@@ -177,12 +177,12 @@ class Fit:
         return [_of_choices(_choices(runs)[rows])]
 
     def _tables(self) -> list[Draws]:
-        from ..inference.compiled_graph.recorder import recomputed
+        from ..inference.compiled_graph.recorder import results_of_choices
 
         assert self.observations is not None
         graph = self.observations.recording()
         chains = self._kept_draws(_MOST_TABLED // len(self.observations.observed()))
-        return [_with_results(each, recomputed(graph, _choices(each))) for each in chains]
+        return [_with_results(each, results_of_choices(graph, _choices(each))) for each in chains]
 
     def _replayable_draws(self) -> list[Draws]:
         """The draws to replay. A few are first checked to follow from their choices."""

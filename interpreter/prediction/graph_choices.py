@@ -26,7 +26,7 @@ from ..graph.rewrite import substitution
 from ..graph.statements import Choice, DiscreteLaw, Graph
 from ..graph.symbolic_values import column, mapped, unknown
 from ..inference.compiled_graph.observations import along
-from ..inference.compiled_graph.recorder import recomputed
+from ..inference.compiled_graph.recorder import results_of_choices
 from ..posterior.answers import Answer
 from ..posterior.draws import Columns
 from ..posterior.parts import Array
@@ -92,7 +92,7 @@ def with_guards(graph: Graph, rows: Array) -> Array:
     guards = [along(each.plates, each.guard) for each in graph.choices if not each.guard.fixed]
     if not (guards and len(rows)):
         return rows
-    found = recomputed(replace(graph, result=vector_of(guards), predicts=None), rows).values
+    found = results_of_choices(replace(graph, result=vector_of(guards), predicts=None), rows).values
     assert isinstance(found, Columns)
     columns = (found.leaves[at,].reshape(len(rows), -1) for at in range(len(guards)))
     return np.hstack([rows, *columns])

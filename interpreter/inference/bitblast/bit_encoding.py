@@ -24,7 +24,7 @@ from ...graph.rewrite import looked_up, vector
 from ...graph.statements import Choice, DiscreteLaw, nodes_in
 from ..exact.lowering import add_choice
 from ..exact.problem import Problem, Values, add_coin
-from .comparators import Number
+from .comparators import BinaryNumber
 from .grids import Grid, Warped
 from .initial_ranges import distribution_of
 
@@ -57,7 +57,7 @@ def blast(
     grid: Grid,
     bits: int,
     pieces: int,
-) -> Number:
+) -> BinaryNumber:
     """Add the coins of a choice, whose guard must already be rewritten."""
     low, high = grid.low, grid.high
     if type(distribution) is Gamma and is_exact(distribution):
@@ -81,11 +81,11 @@ def blast(
     count = bits - ceil(log2(len(edges) - 1))
     width = span / 2**count
     digits = _digits(problem, piece, slopes, width, count)
-    return Number(looked_up(piece, edges[:-1]) + width / 2, digits, width)
+    return BinaryNumber(looked_up(piece, edges[:-1]) + width / 2, digits, width)
 
 
 def _log_masses(distribution: Distribution, edges: Values) -> Values:
-    """Each is a difference of the two tails that are small, and so precise."""
+    """Each cell's log mass, as a difference of the smaller tails, which is the more precise."""
     lower, upper = (
         np.array([distribution.log_tail(x, side) for x in edges.tolist()]) for side in (False, True)
     )
@@ -124,7 +124,7 @@ def _digits(
 
 def _gamma(
     problem: Problem, factor: ScoredFactor, shape: float, rate: float, high: float, bits: int
-) -> Number:
+) -> BinaryNumber:
     parts, width = int(shape), high / 2**bits
     # The sum of the fractions has the Irwin-Hall density, tilted by the rate.
     points, weights = np.polynomial.legendre.leggauss(16)
@@ -138,4 +138,4 @@ def _gamma(
     carry = _listed(problem, factor, np.log(masses / masses.sum()) + inside)
     slopes = np.array([-rate])
     digits = [each for _ in range(parts) for each in _digits(problem, carry, slopes, width, bits)]
-    return Number((carry + 0.5) * width, digits, width)
+    return BinaryNumber((carry + 0.5) * width, digits, width)

@@ -32,7 +32,7 @@ _MOST_TRACKED = 4
 _NOUGHT = constant(0.0)
 
 
-class Cells:
+class BoundaryCorrection:
     """`rewrite` makes the `tests` in a node respect cells, and rounds the totals to which `fresh`
     terms are added. Both add coins to the problem."""
 
@@ -143,7 +143,7 @@ class Cells:
         return select(usable, before.equals(width > 0.0), difference < 0.0)
 
     def _only_on_edges(self, difference: Node, group: frozenset[Node]) -> bool:
-        """Whether it depends on one choice alone, and changes sign inside none of its cells."""
+        """Whether a gap depends on one choice alone, and changes sign inside none of its cells."""
         if len(group) > 1:
             return False
         (choice,) = group
@@ -174,11 +174,11 @@ class Cells:
         return bool(group) and not self._only_on_edges(side, group)
 
     def group(self, number: Node) -> frozenset[Node]:
-        """The continuous choices that it follows."""
+        """The continuous choices that a node depends on."""
         return frozenset[Node]().union(*self.changes(number))
 
     def width(self, number: Node) -> Node:
-        """Its largest change across the cell of one choice, with the sign."""
+        """A node's largest change across the cell of one choice, with the sign."""
         return _largest(self.changes(number))
 
     def changes(self, root: Node) -> Changes:

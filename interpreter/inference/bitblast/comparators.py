@@ -21,7 +21,7 @@ MOST_COMPARISONS = 4
 
 
 @dataclass
-class Number:
+class BinaryNumber:
     """`start`, plus the value of each digit whose coin is true. Values are `width` apart."""
 
     start: Node
@@ -33,7 +33,9 @@ class Number:
         return sum((select(coin, value, 0.0) for value, coin in self.digits), self.start)
 
 
-def expanded(difference: Node, numbers: Mapping[Node, Number]) -> tuple[Node, Node] | None:
+def running_total(
+    difference: Node, numbers: Mapping[Node, BinaryNumber]
+) -> tuple[Node, Node] | None:
     """A linear function of some numbers as a running total of their digits, largest first, which
     is infinite once its sign is settled. Also its largest change across a cell."""
     total, factors = _linear(difference, numbers)
@@ -55,7 +57,7 @@ def expanded(difference: Node, numbers: Mapping[Node, Number]) -> tuple[Node, No
     return total, constant(width)
 
 
-def _linear(root: Node, numbers: Mapping[Node, Number]) -> tuple[Node, dict[Node, float]]:
+def _linear(root: Node, numbers: Mapping[Node, BinaryNumber]) -> tuple[Node, dict[Node, float]]:
     """The factor of each number in a sum, and all the rest of the sum."""
     shares: dict[Node, float] = defaultdict(float, {root: 1.0})
     rest: Node = constant(0.0)
@@ -81,9 +83,9 @@ def _terms(node: Node) -> list[tuple[float, Node]]:
     return known if len(known) == len(terms) and all(abs(each) < inf for each, _ in known) else []
 
 
-def tangled(groups: Iterable[frozenset[Node]], among: Iterable[Node]) -> set[Node]:
-    """Given the numbers in each comparison, those that are linked by too many, or to a number that
-    is not among some."""
+def coupled_numbers(groups: Iterable[frozenset[Node]], among: Iterable[Node]) -> set[Node]:
+    """The numbers that comparisons couple to too many others, or to a number that is not written as
+    bits."""
     linked = Counter[frozenset[Node]]()
     for group in groups:
         touching = [other for other in linked if other & group]

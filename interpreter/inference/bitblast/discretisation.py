@@ -19,8 +19,8 @@ from ..exact.lowering import UnrolledProgram, add_choice, add_evidence, bounded_
 from ..exact.parts import SymbolicPart, parts_of
 from ..exact.problem import Problem, Record, WeightTerm
 from .bit_encoding import blast, blastable
-from .boundary_correction import Cells, tests_among
-from .comparators import Number, expanded, tangled
+from .boundary_correction import BoundaryCorrection, tests_among
+from .comparators import BinaryNumber, coupled_numbers, running_total
 from .fixed_point import fresh_terms
 from .grids import FEWEST_BITS, Grid
 
@@ -29,8 +29,8 @@ Coined = Mapping[Node, Distribution]
 """The choices that are written as coins, and not as one variable with a value for each cell."""
 
 
-class Hybrid:
-    """A program with what every number of bits needs of it."""
+class HybridProgram:
+    """The parts of a program's discretisation that are the same for every number of bits."""
 
     def __init__(
         self, program: UnrolledProgram, budget: DiagramBudget, jacobians: list[Node]
@@ -61,10 +61,10 @@ class Hybrid:
         ends = set(walk(end for each in counts for end in support(each.law)))
         found = {choice: each for choice, each in found.items() if choice not in ends}
         while found:
-            trial = Blasted(self, grids, FEWEST_BITS, found, pieces or 1)
+            trial = DiscretisedProgram(self, grids, FEWEST_BITS, found, pieces or 1)
             roots = [term.log for term in trial.problem.terms]
             unsuited = set(walk([*roots, *(node for each in trial.records for node in each)]))
-            unsuited |= tangled(trial.compared, found)
+            unsuited |= coupled_numbers(trial.compared, found)
             if unsuited.isdisjoint(found):
                 break
             found = {choice: each for choice, each in found.items() if choice not in unsuited}
@@ -76,15 +76,16 @@ def _written(factor: ScoredFactor) -> list[Node]:
     return [node for node in walk(factor.nodes) if not node.axes]
 
 
-class Blasted:
-    """`records` has one for each part of the result. A continuous part's is its value and width.
+class DiscretisedProgram:
+    """A program at one number of bits. Each part of the result has one of the `records`: for a
+    continuous part, its value and width.
 
     The evidence is raised to the power `heat`.
     """
 
     def __init__(
         self,
-        hybrid: Hybrid,
+        hybrid: HybridProgram,
         grids: Grids,
         bits: int,
         coined: Coined | None = None,
@@ -93,8 +94,8 @@ class Blasted:
     ) -> None:
         self.hybrid = hybrid
         self.problem = Problem()
-        self.cells = Cells(grids, bits, self.problem, hybrid.tests, hybrid.fresh)
-        self.numbers: dict[Node, Number] = {}
+        self.cells = BoundaryCorrection(grids, bits, self.problem, hybrid.tests, hybrid.fresh)
+        self.numbers: dict[Node, BinaryNumber] = {}
         self.compared: list[frozenset[Node]] = []
         self.made: dict[Node, Record] = {}
         """For each choice on a grid, whether it is made and its value."""
@@ -128,7 +129,7 @@ class Blasted:
         return [*map(rewrite, logs + self.hybrid.jacobians)]
 
     def _expanded(self, difference: Node) -> tuple[Node, Node] | None:
-        found = expanded(difference, self.numbers) if self.numbers else None
+        found = running_total(difference, self.numbers) if self.numbers else None
         if found:
             self.compared.append(self.cells.group(difference))
         return found

@@ -189,11 +189,11 @@ class Grid:
         return self.scale.value(np.linspace(self.low, self.high, self.cells(bits) + 1))
 
     def width(self, value: Node, bits: int) -> Node:
-        """Of the cell that a value stands for."""
+        """The width of the cell that a value stands for."""
         return self.step(bits) * self.scale.stretch(value)
 
     def padded(self) -> Grid:
-        """With some more of the same cells at each end that has room."""
+        """The grid with more cells of the same size at each end that has room."""
         step, (least, most) = self.step(FEWEST_BITS), self.scale.limits
         extra = max(self.count // 6, 2)
         below, above = (

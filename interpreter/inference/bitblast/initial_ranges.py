@@ -52,7 +52,7 @@ def first_grids(program: UnrolledProgram, budget: DiagramBudget) -> dict[Node, G
 
 
 def narrow_normals(program: UnrolledProgram, budget: DiagramBudget) -> set[int]:
-    """The places among the choices of those whose sd may be far below their spread."""
+    """The indices of the normal choices whose sd may be far below their prior spread."""
     made = program.graph.choices
     laws = {
         place: law
@@ -92,7 +92,8 @@ class _Runs:
         return np.broadcast_to(computer({}, {}, self.drawn)(self.plain(node)), RUNS)
 
     def draw(self, choice: Choice) -> Values:
-        """A value for each run. One whose parameters are invalid takes another's."""
+        """A choice's value in each run. A run with invalid parameters borrows another run's
+        value."""
         if isinstance(choice.law, ScalarLaw | DiscreteLaw | TruncatedLaw):
             draws = self._draws(choice.law)
         else:

@@ -14,7 +14,7 @@ from ...posterior.parts import name_of
 from ...runtime.clock import now
 from ..exact.diagram import Marginal
 from ..exact.weighted_counting import WeightedCounter
-from .discretisation import Blasted, Grids
+from .discretisation import DiscretisedProgram, Grids
 from .grids import Warped
 from .window_fitting import cell_masses, crowded_among
 
@@ -33,13 +33,13 @@ class Figure(NamedTuple):
 EVIDENCE = Figure("evidence")
 
 
-class Level:
+class RefinementLevel:
     """One count. `lost` is the probability, for each part, that its cells do not account for.
 
     It looks for `crowded` cells only if it is told to `inspect` them.
     """
 
-    def __init__(self, blasted: Blasted, grids: Grids, *, inspect: bool) -> None:
+    def __init__(self, blasted: DiscretisedProgram, grids: Grids, *, inspect: bool) -> None:
         started = now()
         self.blasted = blasted
         self.bits = blasted.cells.bits

@@ -25,14 +25,14 @@ from ..exact.faults import raise_likely
 from ..exact.lowering import UnrolledProgram
 from ..exact.sampling import DiagramDrawer
 from .bit_encoding import is_exact
-from .discretisation import Blasted, Coined, Grids, Hybrid
+from .discretisation import Coined, DiscretisedProgram, Grids, HybridProgram
 from .extrapolation import Estimate, irregular_limit, limit
 from .grids import FEWEST_BITS
 from .histogram import Histogram
 from .initial_ranges import first_grids, narrow_normals
-from .level_estimates import EVIDENCE, Figure, Level
+from .level_estimates import EVIDENCE, Figure, RefinementLevel
 from .standardising import standardised
-from .window_fitting import Fitting
+from .window_fitting import WindowFitter
 
 TOLERANCE = 1e-9
 MOST_BITS = 44
@@ -75,12 +75,12 @@ def bitblast(
     if narrow := narrow_normals(program, budget):
         graph, jacobians = standardised(program.graph, narrow)
         program = UnrolledProgram(graph, budget)
-    hybrid = Hybrid(program, budget, jacobians)
+    hybrid = HybridProgram(program, budget, jacobians)
     grids = first_grids(hybrid.program, budget)
     raise_likely(hybrid.program, grids, budget)
     try:
         with budget.memory():
-            refinement = Refinement(hybrid, Fitting(hybrid, grids).fit(), pieces, tolerance)
+            refinement = Refinement(hybrid, WindowFitter(hybrid, grids).fit(), pieces, tolerance)
             refinement.refine(bits)
     except Impossible as failure:
         raise impossible(failure.site, "no cell") from None
@@ -91,7 +91,7 @@ class Refinement:
     """Counts on the same windows with more and more bits."""
 
     def __init__(
-        self, hybrid: Hybrid, grids: Grids, pieces: int | None, tolerance: float | None
+        self, hybrid: HybridProgram, grids: Grids, pieces: int | None, tolerance: float | None
     ) -> None:
         self.hybrid = hybrid
         self.grids = grids
@@ -107,11 +107,15 @@ class Refinement:
             self.last = self.drawn = self._level(self.grids, self.last.bits, inspect=True)
         self.history.append(self.last.figures)
 
-    def _level(self, grids: Grids, bits: int, *, inspect: bool, pieces: int | None = None) -> Level:
-        blasted = Blasted(self.hybrid, grids, bits, self.coined, pieces or self.pieces or 1)
-        return Level(blasted, grids, inspect=inspect)
+    def _level(
+        self, grids: Grids, bits: int, *, inspect: bool, pieces: int | None = None
+    ) -> RefinementLevel:
+        blasted = DiscretisedProgram(
+            self.hybrid, grids, bits, self.coined, pieces or self.pieces or 1
+        )
+        return RefinementLevel(blasted, grids, inspect=inspect)
 
-    def _first(self) -> Level:
+    def _first(self) -> RefinementLevel:
         """The first count, on windows that are widened for as long as that changes the answer."""
         bits, level = FEWEST_BITS, None
         while level is None:
@@ -138,7 +142,8 @@ class Refinement:
         return level
 
     def _allowed(self, figure: Figure, figures: Mapping[Figure, float]) -> float:
-        """The tolerance is absolute, and smaller for a narrow part or a rare value."""
+        """The error allowed in a figure: the tolerance, or less for a narrow part or a rare
+        value."""
         value = figures.get(figure, 0.0)
         scale = 1000 if figure == EVIDENCE else min(_spread(figure, figures), 1)
         return max((self.tolerance or TOLERANCE) * scale, 10 * _ROUNDING * abs(value), 1e-30)
@@ -192,7 +197,8 @@ class Refinement:
         return self.last.crowded or max(abs(evidence[-1] - evidence[0]), self.last.drift) > _BLIND
 
     def _settled(self) -> bool:
-        """Coarse grids can agree by missing the same thing, so a cheap count goes on a while."""
+        """Whether to stop. Coarse grids can agree by missing the same thing, so cheap counts go
+        on."""
         last = self.last
         if self._is_blind() or (last.bits < _SURE_BITS and last.edges < _SMALL_COUNT):
             return False
@@ -266,7 +272,7 @@ def _told(error: float) -> str:
 
 
 def _spread(figure: Figure, figures: Mapping[Figure, float]) -> float:
-    """About the sd of what a figure is the mean of."""
+    """Roughly the sd of the quantity whose mean a figure estimates."""
     if figure.kind == "chance":
         chance = figures.get(figure, 0.0)
         return sqrt(abs(chance * (1 - chance)))
@@ -278,7 +284,7 @@ def _gaps(one: Mapping[Figure, float], other: Mapping[Figure, float]) -> Errors:
 
 
 def _distribution(
-    level: Level, place: int, estimates: Mapping[Figure, Estimate]
+    level: RefinementLevel, place: int, estimates: Mapping[Figure, Estimate]
 ) -> tuple[Distribution, float]:
     """A part's posterior, and the error of its mean or of its worst probability."""
     if place in level.marginals:

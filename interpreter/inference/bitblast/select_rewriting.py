@@ -9,7 +9,7 @@ from ...graph.unroll import without_sums
 _MOST_AT_ONCE = 4
 
 
-def plain() -> Rewrite:
+def select_chainer() -> Rewrite:
     """A rewrite that writes sums out, and turns a long `pick`, or the nest of selects that a loop
     of random length leaves, into a chain that takes in each option as it is made."""
     unsummed = without_sums()

@@ -13,7 +13,7 @@ from ..exact.diagram import Marginal
 from ..exact.diagram_builder import Impossible
 from ..exact.problem import Record, Values
 from ..exact.weighted_counting import WeightedCounter
-from .discretisation import Blasted, Grids, Hybrid
+from .discretisation import DiscretisedProgram, Grids, HybridProgram
 from .grids import FEWEST_BITS, Grid
 
 NEGLIGIBLE = 1e-15
@@ -32,7 +32,9 @@ _BLIND_MOVES = 7
 Masses = dict[Node, Values]
 
 
-def cell_masses(blasted: Blasted, choices: Iterable[Node], found: dict[Record, Marginal]) -> Masses:
+def cell_masses(
+    blasted: DiscretisedProgram, choices: Iterable[Node], found: dict[Record, Marginal]
+) -> Masses:
     """The posterior of some choices' cells, given that they are made."""
     masses = {}
     for choice in choices:
@@ -50,7 +52,7 @@ def crowded_among(grids: Grids, masses: Masses) -> list[Node]:
     ]
 
 
-class Fitting:
+class WindowFitter:
     """Widens a window whose last cell has mass, and narrows one that is mostly empty.
 
     Where the posterior is narrower than a cell, the midpoints say little about where it is, and
@@ -58,7 +60,7 @@ class Fitting:
     over several cells. That posterior is wider, and has every mode.
     """
 
-    def __init__(self, hybrid: Hybrid, grids: Grids) -> None:
+    def __init__(self, hybrid: HybridProgram, grids: Grids) -> None:
         self.hybrid = hybrid
         self.grids = dict(grids)
         self.bits = FEWEST_BITS
@@ -66,7 +68,7 @@ class Fitting:
         self.tried: set[tuple[object, ...]] = set()
 
     def fit(self) -> Grids:
-        """It takes at most about a third of the time, and leaves the rest for refining."""
+        """Fit the windows in at most about a third of the time, leaving the rest for refining."""
         budget = self.hybrid.budget
         masses = self._first_masses()
         for _ in range(_MOST_MOVES):
@@ -83,7 +85,8 @@ class Fitting:
         return self.grids
 
     def _first_masses(self) -> Masses:
-        """If no cell meets the evidence, that may be because it lies in a tail or between them."""
+        """The first cell masses. Evidence that no cell meets is sought in the tails and between
+        cells."""
         first = self.grids
         try:
             return self._masses()
@@ -105,7 +108,7 @@ class Fitting:
         raise failure
 
     def _masses(self, heat: float = 1.0) -> Masses:
-        blasted = Blasted(self.hybrid, self.grids, self.bits, heat=heat)
+        blasted = DiscretisedProgram(self.hybrid, self.grids, self.bits, heat=heat)
         records = [*blasted.records, *blasted.made.values()]
         counter = WeightedCounter(blasted.problem, records, self.hybrid.budget)
         needed = counter.needed(blasted.records)

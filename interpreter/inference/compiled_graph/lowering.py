@@ -40,7 +40,7 @@ class SizeBudget:
             raise Unsupported("this query has too many separate parts to be worth compiling")
 
 
-def lowered(
+def lower_factors(
     factors: Factors,
     lower: Callable[[AnyFactor], Iterable[Step]],
     loop: Callable[[PlateHeader, list[Step]], Iterable[Step]] | None = None,
@@ -51,12 +51,12 @@ def lowered(
     for plate, group in by_plate(factors, depth):
         if plate is None:
             steps += lower(group[0])
-        elif inner := lowered(group, lower, loop, depth + 1):
+        elif inner := lower_factors(group, lower, loop, depth + 1):
             steps += loop(plate, inner) if loop else [LoopStep(plate.axis, inner)]
     return steps
 
 
-def advancing(factor: AnyFactor) -> list[Step]:
+def recurrence_steps(factor: AnyFactor) -> list[Step]:
     """Work out one pass's entry, if the factor is a recurrence."""
     state = factor.statement
     return [Write(state, state.places, state.step)] if isinstance(state, Recurrence) else []
@@ -66,7 +66,7 @@ def guarded(test: Node, steps: Sequence[Step]) -> Sequence[Step]:
     return steps if test is TRUE else [When(test, steps)]
 
 
-def drawing(choice: Choice) -> list[Step]:
+def draw_steps(choice: Choice) -> list[Step]:
     """Draw one pass's value from its law, whatever its guard."""
     law, entry = choice.law, choice.places
     if isinstance(law, ScalarLaw | DiscreteLaw | TruncatedLaw):
@@ -79,17 +79,17 @@ def drawing(choice: Choice) -> list[Step]:
         how.value.at(*map(index, choice.event)) if isinstance(how.value, NodeArray) else how.value
     )
     write = Write(choice, (*entry, *map(index, choice.event)), value)
-    return [*lowered(flatten(how.steps), simulating), *nested(choice.event, [write])]
+    return [*lower_factors(flatten(how.steps), simulation_steps), *nested(choice.event, [write])]
 
 
-def simulating(factor: AnyFactor) -> Sequence[Step]:
+def simulation_steps(factor: AnyFactor) -> Sequence[Step]:
     """One pass of a factor in a run of the prior: draw a choice, or advance a recurrence."""
     if isinstance(factor.statement, Choice):
-        return guarded(factor.guard, drawing(factor.statement))
-    return advancing(factor)
+        return guarded(factor.guard, draw_steps(factor.statement))
+    return recurrence_steps(factor)
 
 
-def weighing(total: Store, term: Node) -> Iterator[Step]:
+def weight_steps(total: Store, term: Node) -> Iterator[Step]:
     """Add a term as a run does: once the total is -inf or NaN, nothing later counts."""
     if term is not real(0):
         yield Write(total, (), select(read(total).equals(-INF), -INF, read(total) + term))

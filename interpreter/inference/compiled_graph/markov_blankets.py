@@ -30,7 +30,7 @@ DENSE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
-class Reach:
+class DependentPasses:
     """The passes of some plates that each entry of a choice touches.
 
     `pairs` is sorted, and holds entry * passes + pass. It is None for every pass.
@@ -44,13 +44,13 @@ class Reach:
     def passes(self) -> int:
         return prod(axis.size for axis in self.axes)
 
-    def outermost(self) -> Reach:
+    def outermost(self) -> DependentPasses:
         """The passes of the first plate that hold any of these."""
         inner = self.passes // self.axes[0].size
         pairs = None if self.pairs is None else distinct(self.pairs // inner)
-        return Reach(self.axes[:1], self.entries, pairs)
+        return DependentPasses(self.axes[:1], self.entries, pairs)
 
-    def __or__(self, other: Reach) -> Reach:
+    def __or__(self, other: DependentPasses) -> DependentPasses:
         if self.pairs is None or other.pairs is None:
             return replace(self, pairs=None)
         return replace(self, pairs=distinct(np.concatenate([self.pairs, other.pairs])))
@@ -81,7 +81,7 @@ LAST_SCORED = Buffer(int)
 
 
 @dataclass(frozen=True, eq=False)
-class Window(Reach):
+class ScanWindow(DependentPasses):
     """The passes of a scan from an entry's own until its effect has died away.
 
     Nothing in the scan looks back further than `lag` at what the entry changes.
@@ -107,22 +107,22 @@ def distinct(numbers: Ints) -> Ints:
 
 
 @dataclass
-class Blanket:
+class MarkovBlanket:
     """What may change with one entry of a choice.
 
     The choice's own term is left out, unless `covers_own`. `switched` are the choices that it may
     turn on or off, and `states` the recurrences that it feeds.
     """
 
-    reaches: dict[AnyFactor, Reach]
+    reaches: dict[AnyFactor, DependentPasses]
     covers_own: bool
     switched: dict[Choice, GraphFactor[Choice]]
     states: set[Recurrence]
-    window: Window | None = None
+    window: ScanWindow | None = None
 
-    def groups(self) -> list[tuple[Reach, tuple[AnyFactor, ...]]]:
+    def groups(self) -> list[tuple[DependentPasses, tuple[AnyFactor, ...]]]:
         """The factors, gathered into those that one loop can cover."""
-        groups: dict[object, tuple[Reach, list[AnyFactor]]] = {}
+        groups: dict[object, tuple[DependentPasses, list[AnyFactor]]] = {}
         for factor, reach in self.reaches.items():
             key = type(reach), reach.axes, None if reach.pairs is None else reach.pairs.tobytes()
             groups.setdefault(key, (reach, []))[1].append(factor)
@@ -135,7 +135,7 @@ def lag_of(node: Read, axis: Axis) -> int:
     return -shift if counter is axis and shift <= 0 else axis.size
 
 
-class Blankets:
+class BlanketFinder:
     def __init__(self, factors: Factors) -> None:
         self._weighed = [each for each in factors if not isinstance(each.statement, Recurrence)]
         self.priors = {each.statement: each for each in of_kind(factors, Choice)}
@@ -149,10 +149,12 @@ class Blankets:
             for store in stores_read([choice.guard]):
                 self._guards[store].append(choice)
 
-    def whole(self) -> Blanket:
-        return Blanket({each: Reach(each.axes) for each in self._weighed}, True, {}, set())
+    def whole(self) -> MarkovBlanket:
+        return MarkovBlanket(
+            {each: DependentPasses(each.axes) for each in self._weighed}, True, {}, set()
+        )
 
-    def of(self, choice: Choice) -> Blanket:
+    def of(self, choice: Choice) -> MarkovBlanket:
         # A recurrence has no guard, so it also follows a choice that is switched on.
         states: set[Recurrence] = set()
         switched: set[Choice] = set()
@@ -172,7 +174,7 @@ class Blankets:
             for factor, reads in self._reads[choice].items()
         }
         for state in states:
-            reaches |= {factor: Reach(factor.axes) for factor in self._reads[state]}
+            reaches |= {factor: DependentPasses(factor.axes) for factor in self._reads[state]}
         if window := self._window(choice, states, switched):
             inside = (each for each in (*reaches, prior) if each.axes[:1] == window.axes)
             reaches |= {each: replace(window, axes=each.axes) for each in inside}
@@ -186,11 +188,11 @@ class Blankets:
         switches = {
             each.statement: each for each in of_kind(reaches, Choice) if each.statement in switched
         }
-        return Blanket(reaches, covers_own, switches, states, window)
+        return MarkovBlanket(reaches, covers_own, switches, states, window)
 
     def _window(
         self, choice: Choice, states: set[Recurrence], switched: set[Choice]
-    ) -> Window | None:
+    ) -> ScanWindow | None:
         scan = choice.plates[:1]
         if not (inside := [state for state in states if state.axes[:1] == scan]):
             return None
@@ -207,10 +209,10 @@ class Blankets:
         if lag >= scan[0].size:
             return None
         typical = scan[0].size / 2 if any(state.kind is float for state in inside) else 2
-        return Window(scan, prod(axis.size for axis in choice.plates), None, lag, typical)
+        return ScanWindow(scan, prod(axis.size for axis in choice.plates), None, lag, typical)
 
-    def _reach(self, choice: Choice, factor: AnyFactor, reads: Iterable[Read]) -> Reach:
-        everything = Reach(factor.axes)
+    def _reach(self, choice: Choice, factor: AnyFactor, reads: Iterable[Read]) -> DependentPasses:
+        everything = DependentPasses(factor.axes)
         shape = choice.shape[: len(choice.plates)]
         found = []
         for node in reads:
@@ -234,5 +236,5 @@ class Blankets:
         return (
             everything
             if dense or not everything.axes
-            else Reach(everything.axes, prod(shape), pairs)
+            else DependentPasses(everything.axes, prod(shape), pairs)
         )

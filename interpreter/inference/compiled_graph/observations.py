@@ -62,7 +62,7 @@ class Observations:
         return any(each.statement.site.kind == "factor" for each in scored(self.factors))
 
     def recording(self) -> Graph:
-        """Its result is [result predicts], and its predicts are the tables."""
+        """The graph with [result predicts] for its result, and the tables for its predicts."""
         tables = (
             vector_of(None if node.fixed else along(axes, node) for node in _nodes(each))
             for each, axes in self.found
@@ -85,7 +85,7 @@ class Observations:
         return np.hstack(parts)[:, self._order()]
 
     def sources(self, source: Source) -> list[Source]:
-        """One for each `observe`, so that how the draws are batched does not change them."""
+        """A generator for each `observe`, so that batching does not change the draws."""
         return [source.spawn() for _ in self.found]
 
     def predicted(self, recorded: Draws, sources: list[Source]) -> Array:

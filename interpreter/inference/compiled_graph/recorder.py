@@ -21,7 +21,7 @@ from ...llvm.graph_emitter import GraphEmitter, laid_out
 from ...llvm.steps import Buffer, Step, Workspace, Write, nested
 from ...posterior.draws import Columns, Draws
 from ...posterior.kept_choices import Keeper
-from .lowering import advancing, lowered
+from .lowering import lower_factors, recurrence_steps
 
 
 class Recorder:
@@ -63,12 +63,12 @@ class Recorder:
         return Columns(len(rows), leaves, partial(_value, layout.rebuild, arrays), build_all)
 
 
-def recomputed(graph: Graph, choices: Floats) -> Draws:
+def results_of_choices(graph: Graph, choices: Floats) -> Draws:
     """A graph's results and predicts, in the runs that begin these rows of kept choices."""
     recorder, state, module = Recorder(graph), Workspace(graph.choices), LLVMModule()
     code = module.function("record", (FLOATS, FLOATS), bool)
     arrays = laid_out(code, recorder.row, code.parameters[1])
-    steps = [*lowered(flatten(graph.body), advancing), *recorder.steps]
+    steps = [*lower_factors(flatten(graph.body), recurrence_steps), *recorder.steps]
     GraphEmitter(code, state, code.parameters[0], arrays=arrays).run(steps)
     code.returns(True)
     record, memory, width = module.compile()["record"], state.allocate(), graph.width

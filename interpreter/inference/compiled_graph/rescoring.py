@@ -31,36 +31,43 @@ from ...llvm.graph_emitter import GraphEmitter, laid_out
 from ...llvm.steps import Buffer, Step, Workspace, Write, rewritten_steps
 from ...llvm.storage import Callee
 from ...syntax.core_tree import Site
-from .lowering import advancing, drawing, guarded, lowered, simulating, weighing
-from .markov_blankets import LAST_CHANGE, LAST_SCORED, Blanket, Blankets, Reach
+from .lowering import (
+    draw_steps,
+    guarded,
+    lower_factors,
+    recurrence_steps,
+    simulation_steps,
+    weight_steps,
+)
+from .markov_blankets import LAST_CHANGE, LAST_SCORED, BlanketFinder, DependentPasses, MarkovBlanket
 from .recorder import Recorder
 
-PRIOR, LIKELIHOOD, OWN, UNMATCHED, HITS, GROWTH, PATIENCE = range(7)
-"""The first entries of a state, where the routines leave their totals. PATIENCE is for how
-many passes at least to follow a change through a scan: scores compare only over equal windows."""
+PRIOR, LIKELIHOOD, OWN, UNMATCHED, HITS, ACTIVE, LEAST_WINDOW = range(7)
+"""The first entries of a state, where the routines leave their totals. LEAST_WINDOW is the fewest
+passes to follow a change through a scan: scores compare only over equal windows."""
 _TOTALS = [Buffer() for _ in range(7)]
 
 Action = Callable[[Source, Floats, int, int], None]
 
 
-class Routines(NamedTuple):
-    made: Action
-    """Set GROWTH to 1 if the run makes this entry, or to how many it makes in all."""
+class MoveRoutines(NamedTuple):
+    count_active: Action
+    """Set ACTIVE to 1 if the run makes this entry, or to how many it makes in all."""
     draw: Action
     """Draw the entry from its law."""
-    follow: Action
-    """Draw the choices that it has switched on, and set GROWTH to the change in their number."""
-    mark: Action
+    draw_newly_active: Action
+    """Draw the choices that it has switched on, and set ACTIVE to the change in their number."""
+    commit: Action
     """Note, once a move is accepted, which of the choices that it may switch are made."""
-    settle: Action
+    update_recurrences: Action
     """Bring up to date the recurrences that it feeds."""
     score: Action
-    """Add up its Markov blanket in PRIOR, LIKELIHOOD and HITS. Of PRIOR, OWN is the entry's own
-    term, and UNMATCHED that of the choices which `follow` found switched."""
+    """Add up the Markov blanket in PRIOR, LIKELIHOOD and HITS. Of PRIOR, OWN is the entry's own
+    term, and UNMATCHED that of the choices which were switched on or off."""
     record: Callable[[Floats, Floats], None]
 
 
-class Sites(NamedTuple):
+class SiteTables(NamedTuple):
     """Tables by choice. All the entries are numbered in one sequence, and `owners` is by those."""
 
     owners: Ints
@@ -81,11 +88,11 @@ class RescoringCode:
         self.choices = choices = graph.choices
         self.recorder = Recorder(graph)
         self.workspace = Workspace([*_TOTALS, *choices])
-        blankets = Blankets(self.factors)
+        blankets = BlanketFinder(self.factors)
         self.priors = blankets.priors
         self.blankets = [*map(blankets.of, choices)]
         entries = [prod(axis.size for axis in choice.plates) for choice in choices]
-        self.sites = Sites(
+        self.sites = SiteTables(
             np.repeat(np.arange(len(choices) + 1), [*entries, 1]),
             np.cumsum([0, *entries]),
             np.array([*map(self.workspace.offset, choices)], int),
@@ -96,24 +103,27 @@ class RescoringCode:
             np.array([each.low for each in choices], float),
             np.array([each.high for each in choices], float),
         )
-        self.routines, self.no_verdict = _RescoringWriter(self).compile(blankets.whole())
+        self.routines, self.unknown_density = _RescoringWriter(self).compile(blankets.whole())
 
     def explain(self, state: Floats) -> Site | None:
         """Where a run first scores zero. A fault before that place is raised."""
         return explain(self.factors, assignment(self.workspace.contents(state)))
 
     @cached_property
-    def verdict(self) -> Callable[[Floats], float]:
+    def ordered_density(self) -> Callable[[Floats], float]:
         """A whole run's log density in program order, which is NaN only if a fault counts."""
         module, total = LLVMModule(), _TOTALS[PRIOR]
-        code = module.function("verdict", (FLOATS,), float)
+        code = module.function("ordered_density", (FLOATS,), float)
         emitter = GraphEmitter(code, self.workspace, code.parameters[0])
         emitter.run([Write(total, (), real(0))])
         emitter.run(
-            lowered(self.factors, lambda each: [*advancing(each), *weighing(total, each.term)])
+            lower_factors(
+                self.factors,
+                lambda each: [*recurrence_steps(each), *weight_steps(total, each.term)],
+            )
         )
         code.returns(emitter.value(read(total)))
-        return module.compile()["verdict"]
+        return module.compile()["ordered_density"]
 
 
 def _adding(total: int, term: Node) -> Iterator[Step]:
@@ -125,7 +135,7 @@ def _clearing(*totals: int) -> list[Step]:
     return [Write(_TOTALS[total], (), real(0)) for total in totals]
 
 
-def _noticing(state: Recurrence, blanket: Blanket) -> Iterator[Step]:
+def _noticing(state: Recurrence, blanket: MarkovBlanket) -> Iterator[Step]:
     """Stretch the window to this pass, if the state's entry is about to change."""
     if blanket.window and state.axes[:1] == blanket.window.axes:
         same = state.step.equals(read(state, *state.places))
@@ -147,9 +157,9 @@ class _RescoringWriter:
         }
         self.marks = {choice: Buffer(bool, cell.shape) for choice, cell in self.matched.items()}
 
-    def compile(self, whole: Blanket) -> tuple[Routines, Callable[[Floats], float]]:
+    def compile(self, whole: MarkovBlanket) -> tuple[MoveRoutines, Callable[[Floats], float]]:
         kernel, module = self.kernel, self.module
-        for name in Routines._fields[:-1]:
+        for name in MoveRoutines._fields[:-1]:
             code = module.function(name, (SOURCE, FLOATS, int, int))
             source, state, number, entry = code.parameters
             for case in code.cases(number, len(kernel.choices) + 1):
@@ -165,39 +175,41 @@ class _RescoringWriter:
         state, row = code.parameters
         arrays = laid_out(code, kernel.recorder.row, row)
         GraphEmitter(code, kernel.workspace, state, arrays=arrays).run(kernel.recorder.steps)
-        module.function("no verdict", (FLOATS,), float).returns(np.nan)
+        module.function("unknown density", (FLOATS,), float).returns(np.nan)
         routines = module.compile()
-        return Routines(*map(routines.__getitem__, Routines._fields)), routines["no verdict"]
+        return MoveRoutines(*map(routines.__getitem__, MoveRoutines._fields)), routines[
+            "unknown density"
+        ]
 
-    def for_run(self, name: str, emitter: GraphEmitter, whole: Blanket) -> None:
-        if name == "made":
-            emitter.run(_clearing(GROWTH))
+    def for_run(self, name: str, emitter: GraphEmitter, whole: MarkovBlanket) -> None:
+        if name == "count_active":
+            emitter.run(_clearing(ACTIVE))
             for prior in self.kernel.priors.values():
-                emitter.run(whole.reaches[prior].over(ZERO, [*_adding(GROWTH, prior.guard)]))
+                emitter.run(whole.reaches[prior].over(ZERO, [*_adding(ACTIVE, prior.guard)]))
         elif name == "draw":
             emitter.run(
-                lowered(
+                lower_factors(
                     self.kernel.factors,
-                    lambda each: [*simulating(each), *self.marking(each.statement)],
+                    lambda each: [*simulation_steps(each), *self.marking(each.statement)],
                 )
             )
         elif name == "score":
             self.score(emitter, whole, [])
 
     def for_choice(
-        self, name: str, emitter: GraphEmitter, choice: Choice, blanket: Blanket
+        self, name: str, emitter: GraphEmitter, choice: Choice, blanket: MarkovBlanket
     ) -> None:
         here = substitution(counters(choice.plates, index(self.entry)))
-        if name == "made" and choice.guard is not TRUE:
-            emitter.run([Write(_TOTALS[GROWTH], (), real(here(choice.guard)))])
+        if name == "count_active" and choice.guard is not TRUE:
+            emitter.run([Write(_TOTALS[ACTIVE], (), real(here(choice.guard)))])
         elif name == "draw":
-            emitter.run(rewritten_steps(drawing(choice), here))
-        elif name == "mark":
+            emitter.run(rewritten_steps(draw_steps(choice), here))
+        elif name == "commit":
             for each in blanket.switched:
                 emitter.run(self.switching(blanket, each, self.marking(each)))
-        elif name == "follow" and blanket.switched:
-            emitter.run([*_clearing(GROWTH), *self.following(blanket, True)])
-        elif name == "settle" and blanket.states:
+        elif name == "draw_newly_active" and blanket.switched:
+            emitter.run([*_clearing(ACTIVE), *self.following(blanket, True)])
+        elif name == "update_recurrences" and blanket.states:
             emitter.run(self.following(blanket, False))
         elif name == "score":
             own = here(self.kernel.priors[choice].term)
@@ -212,13 +224,13 @@ class _RescoringWriter:
             return [Write(self.marks[statement], statement.places, statement.guard)]
         return []
 
-    def score(self, emitter: GraphEmitter, blanket: Blanket, first: list[Step]) -> None:
+    def score(self, emitter: GraphEmitter, blanket: MarkovBlanket, first: list[Step]) -> None:
         emitter.run([*_clearing(PRIOR, LIKELIHOOD, UNMATCHED, HITS), *first])
         for reach, members in blanket.groups():
             switched = [
                 each for each in of_kind(members, Choice) if each.statement in blanket.switched
             ]
-            if type(reach) is Reach and reach.pairs is None and not switched:
+            if type(reach) is DependentPasses and reach.pairs is None and not switched:
                 emitter.call(self.everywhere(reach, members), _TOTALS)
                 continue
             steps = self.scoring(members)
@@ -234,7 +246,7 @@ class _RescoringWriter:
             steps += _adding(HITS, each.hits)
         return steps
 
-    def everywhere(self, reach: Reach, members: tuple[AnyFactor, ...]) -> Callee:
+    def everywhere(self, reach: DependentPasses, members: tuple[AnyFactor, ...]) -> Callee:
         """A function that scores every pass of some factors, which many blankets may share."""
         if members not in self.shared:
             code = self.module.function(f"terms {len(self.shared)}", (FLOATS,), linkage="internal")
@@ -243,46 +255,53 @@ class _RescoringWriter:
             self.shared[members] = code.callee
         return self.shared[members]
 
-    def switching(self, blanket: Blanket, choice: Choice, steps: list[Step]) -> Sequence[Step]:
+    def switching(
+        self, blanket: MarkovBlanket, choice: Choice, steps: list[Step]
+    ) -> Sequence[Step]:
         """Run steps for each entry of a choice that `following` visits."""
         if not choice.plates:
             return steps
-        inner = Reach(choice.plates[1:]).over(ZERO, steps)
+        inner = DependentPasses(choice.plates[1:]).over(ZERO, steps)
         return self.visited(blanket, choice.plates[0]).over(index(self.entry), inner)
 
-    def visited(self, blanket: Blanket, axis: Axis) -> Reach:
+    def visited(self, blanket: MarkovBlanket, axis: Axis) -> DependentPasses:
         """The passes of an outermost plate in which any choice may be switched or state change."""
         if blanket.window and blanket.window.axes[0] is axis:
             return blanket.window
         if any(state.axes[0] is axis for state in blanket.states):
-            return Reach((axis,))
+            return DependentPasses((axis,))
         inside = [
             blanket.reaches[each] for each in blanket.switched.values() if each.axes[:1] == (axis,)
         ]
-        return reduce(Reach.__or__, map(Reach.outermost, inside))
+        return reduce(DependentPasses.__or__, map(DependentPasses.outermost, inside))
 
-    def following(self, blanket: Blanket, redraw: bool) -> list[Step]:
-        """A choice's consequences, in program order, since each may depend on those before."""
+    def following(self, blanket: MarkovBlanket, redraw: bool) -> list[Step]:
+        """Steps that pass on a choice's change in program order: to recurrences, and if `redraw` to
+        the choices that it switches."""
 
         def lower(factor: AnyFactor) -> Iterator[Step]:
             each = factor.statement
             if isinstance(each, Recurrence) and each in blanket.states:
-                yield from (*_noticing(each, blanket), *advancing(factor))
+                yield from (*_noticing(each, blanket), *recurrence_steps(factor))
             elif redraw and isinstance(each, Choice) and each in blanket.switched:
                 before = read(self.marks[each], *each.places)
-                yield from guarded(each.guard & ~before, drawing(each))
-                yield from _adding(GROWTH, real(each.guard) - real(before))
+                yield from guarded(each.guard & ~before, draw_steps(each))
+                yield from _adding(ACTIVE, real(each.guard) - real(before))
                 yield Write(self.matched[each], each.places, each.guard & before)
 
         def loop(plate: PlateHeader, inner: list[Step]) -> Sequence[Step]:
-            reach = Reach((plate.axis,)) if plate.depth else self.visited(blanket, plate.axis)
+            reach = (
+                DependentPasses((plate.axis,)) if plate.depth else self.visited(blanket, plate.axis)
+            )
             if reach is blanket.window:
                 reach = replace(blanket.window, last=LAST_CHANGE)
             return reach.over(index(self.entry), inner)
 
-        steps = lowered(self.kernel.factors, lower, loop)
+        steps = lower_factors(self.kernel.factors, lower, loop)
         if blanket.window:
-            last = blanket.window.first(index(self.entry)) + apply("int", read(_TOTALS[PATIENCE]))
+            last = blanket.window.first(index(self.entry)) + apply(
+                "int", read(_TOTALS[LEAST_WINDOW])
+            )
             steps.insert(0, Write(LAST_CHANGE, (), last))
             if redraw or not blanket.switched:
                 steps.append(Write(LAST_SCORED, (), read(LAST_CHANGE)))

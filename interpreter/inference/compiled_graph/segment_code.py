@@ -27,7 +27,7 @@ from ...llvm.graph_expressions import SELECTED, pick
 from ...llvm.maths import exp, greatest
 from ...llvm.registers import Pointer
 from ...llvm.steps import Buffer, Step, Workspace, Write, rewritten_steps, roots, written
-from .lowering import lowered, simulating, weighing
+from .lowering import lower_factors, simulation_steps, weight_steps
 from .recorder import Recorder
 from .running_totals import with_running_totals
 from .segments import ResamplingSegment, cut, schedule
@@ -52,7 +52,8 @@ class SegmentCode:
         self.weighs = [any(each.is_likelihood for each in piece.factors) for piece in self.pieces]
         self.counts_hits = any(each.hits is not ZERO for each in factors)
         programs = [
-            lowered(each.factors, self._steps_of, depth=len(each.axes)) for each in self.pieces
+            lower_factors(each.factors, self._steps_of, depth=len(each.axes))
+            for each in self.pieces
         ]
         programs[-1] = recording
         self.entries = Workspace([*_TOTALS, *variables(factors)])
@@ -86,17 +87,17 @@ class SegmentCode:
         return flatten(graph.body)
 
     def _steps_of(self, factor: AnyFactor) -> Iterator[Step]:
-        yield from simulating(factor)
+        yield from simulation_steps(factor)
         statement, term, hits = factor.statement, factor.term, factor.hits
         if not isinstance(statement, Choice):
-            yield from weighing(_TOTALS[WEIGHT], term)
+            yield from weight_steps(_TOTALS[WEIGHT], term)
         if not isinstance(statement, Check | Recurrence):
             yield Write(_TOTALS[JOINT], (), term, add=True)
         if hits is not ZERO:
             yield Write(_TOTALS[HITS], (), real(hits), add=True)
 
     def _write(self, code: Builder, piece: ResamplingSegment, steps: list[Step]) -> None:
-        """Run one pass for a range of particles. It gives their greatest log weight, or NaN."""
+        """Compile one pass for a range of particles, returning their greatest log weight or NaN."""
         source, rows, place, start, stop = code.parameters
         emitter, passes = (
             _Particles(code, self.entries, rows, source=source),

@@ -64,7 +64,7 @@ def _in_order(nodes: Iterable[Node]) -> list[Node]:
 
 
 class Compilation:
-    """Terms that turn out NaN are added to `doubtful`, and count as zero weight."""
+    """One build of a diagram. Terms that turn out NaN go in `doubtful`, and weigh zero."""
 
     def __init__(
         self,
@@ -261,7 +261,7 @@ class Compilation:
                 return table
 
     def sifted(self, table: EdgeTable, fresh: list[Node]) -> EdgeTable:
-        """Joined with every other table that can only rule rows out."""
+        """A table joined with every other table that can only rule rows out."""
         for variable in fresh:
             for other in list(self.tables[variable]) if len(self.tables[variable]) <= _BUSY else ():
                 inside = other.columns.keys() <= table.columns.keys()
@@ -311,7 +311,7 @@ class Compilation:
         return table
 
     def extended(self, table: EdgeTable, tasks: list[LayerTask]) -> tuple[EdgeTable, list[Node]]:
-        """With the variables that some tasks define. One that was branched on must agree."""
+        """A table with the variables that some tasks define. A branched variable must agree."""
         fresh = []
         for task in tasks:
             if (variable := task.defines) is None:

@@ -103,7 +103,7 @@ def raise_likely(
 
 
 def _cleared(problem: Problem, fails: Node, budget: DiagramBudget) -> bool:
-    """Whether it depends on few choices, and holds for none of their values."""
+    """Whether a failure depends on few choices, and happens for none of their values."""
     budget.check_time()
     room = iter(range(_FEW_NODES))
     nodes = walk([fails], lambda node: not node.fixed and next(room, None) is not None)
@@ -116,7 +116,7 @@ def _cleared(problem: Problem, fails: Node, budget: DiagramBudget) -> bool:
 
 
 def _conceivable(problem: Problem, suspects: list[Suspect], budget: DiagramBudget) -> list[Suspect]:
-    """Those that hold for some values of the choices, whatever their weight."""
+    """The checks that fail for some values of the choices, whatever the weight of those values."""
     if len(suspects) < 2:
         return suspects
     records = [(each.statement.fails,) for each in suspects]
@@ -132,7 +132,7 @@ def _conceivable(problem: Problem, suspects: list[Suspect], budget: DiagramBudge
 
 
 @contextmanager
-def explained(counter: WeightedCounter, checks: list[Suspect]) -> Iterator[None]:
+def raising_faults(counter: WeightedCounter, checks: list[Suspect]) -> Iterator[None]:
     """After some counting, raises the fault behind any NaN, or says that no run had any weight."""
     failure = None
     try:

@@ -10,7 +10,7 @@ from ...graph.rewrite import Rewrite, rewriter, walk
 from ...graph.statements import Choice, Graph, ScalarLaw, Statement, nodes_in, rewrite_in_place
 from ...graph.symbolic_values import mapped, nodes_of
 from ...graph.unroll import unroll
-from ..bitblast.comparators import Number, expanded, tangled
+from ..bitblast.comparators import BinaryNumber, coupled_numbers, running_total
 
 WIDE = 256
 _EXACT = 2**50
@@ -29,7 +29,7 @@ def with_bits(graph: Graph) -> Graph:
         rewrite = _comparing(numbers, compared)
         roots = nodes_of((graph.result, graph.predicts))
         roots += (node for statement in graph.body for node in nodes_in(statement))
-        unsuited = set(walk(map(rewrite, roots))) | tangled(compared, wide)
+        unsuited = set(walk(map(rewrite, roots))) | coupled_numbers(compared, wide)
         if unsuited.isdisjoint(wide):
             rewrite_in_place(graph.body, rewrite)
             coins = [pair for entry in wide for pair in enumerate(bits[entry][0][::-1])]
@@ -49,7 +49,7 @@ def _is_wide(choice: Choice) -> bool:
     return uniform and fixed and WIDE < choice.high - choice.low < _EXACT
 
 
-def _bits(choice: Choice) -> tuple[list[Choice], Number]:
+def _bits(choice: Choice) -> tuple[list[Choice], BinaryNumber]:
     """While the bits so far are those of the greatest value, the next is less likely to be set."""
     greatest = int(choice.high - choice.low)
     level: Node = TRUE
@@ -60,17 +60,17 @@ def _bits(choice: Choice) -> tuple[list[Choice], Number]:
         coins.append(coin := Choice(choice.site, TRUE, ScalarLaw(Flip, (chance,)), bool))
         digits.append((float(value), coin.entry))
         level &= coin.entry if greatest & value else TRUE
-    return coins, Number(constant(float(choice.low)), digits, 1.0)
+    return coins, BinaryNumber(constant(float(choice.low)), digits, 1.0)
 
 
-def _comparing(numbers: dict[Node, Number], compared: list[frozenset[Node]]) -> Rewrite:
+def _comparing(numbers: dict[Node, BinaryNumber], compared: list[frozenset[Node]]) -> Rewrite:
     def rule(node: Node) -> Node:
         if type(node) is not Apply or node.op not in ("lt", "le", "eq"):
             return node
         left, right = node.operands
         if left.kind is not int or max(-left.low, left.high, -right.low, right.high) > _EXACT:
             return node
-        found = expanded(left - right, numbers)
+        found = running_total(left - right, numbers)
         if found is None:
             return node
         compared.append(frozenset(walk([left, right], lambda each: each.kind is int)) & {*numbers})

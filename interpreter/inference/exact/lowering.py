@@ -35,7 +35,7 @@ from ...graph.statements import (
     Graph,
 )
 from ...graph.unroll import unroll, written_out
-from ..bitblast.select_rewriting import plain
+from ..bitblast.select_rewriting import select_chainer
 from .budget import DiagramBudget
 from .integer_bits import with_bits
 from .problem import Problem, Values, WeightTerm
@@ -61,7 +61,7 @@ class UnrolledProgram:
                 graph, result=written_out(graph.result), predicts=written_out(graph.predicts)
             )
         self.graph = with_bits(graph)
-        self.plain = plain()
+        self.plain = select_chainer()
         factors = flatten(self.graph.body)
         self.factors: list[ScoredFactor] = []
         for factor in scored(factors):
@@ -117,7 +117,7 @@ def bounded_domain(
     low, high = choice.low, choice.high
     ends = support(choice.law) if high - low == inf else ()
     if ends and not any(type(end) is Constant and abs(end.value) == inf for end in ends):
-        record = tuple(map(rewrite, map(plain(), (choice.guard, *ends))))
+        record = tuple(map(rewrite, map(select_chainer(), (choice.guard, *ends))))
         counter = WeightedCounter(Problem(earlier.domains), [record], budget)
         made, lows, highs = counter.marginals([record])[record].columns
         valid = made & (lows <= highs)

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ....stdlib.distributions.categorical import Categorical
-from ....stdlib.errors import Unsupported
-from ....stdlib.values import List, Map, Slice, Value, Vector, from_key
+from ....stdlib.values import Value, Vector
 from ...graph.nodes import Constant
 from ...graph.result_layout import ResultLayout, result_leaves
 from ...graph.rewrite import Rewrite
 from ...graph.statements import Graph
-from ...graph.symbolic_values import Staged, Unknown, is_known
+from ...graph.symbolic_values import Unknown
 from ...posterior.draws import Path
 from .diagram import Marginal
 from .problem import Record, Values
-
 
 
 class SymbolicPart:

@@ -18,7 +18,7 @@ from ...posterior.sampled_parts import is_data
 from ...runtime.stack_depth import seldom_collecting
 from .budget import MAX_EDGES, DiagramBudget, TooLarge
 from .diagram import Marginal
-from .faults import explained
+from .faults import raising_faults
 from .lowering import UnrolledProgram, add_choice, add_evidence, bounded_domain
 from .parts import SymbolicPart, parts_of
 from .problem import Problem
@@ -51,7 +51,7 @@ def exact(
     whole = SymbolicPart(Vector((graph.result, graph.predicts)), program.plain)
     records = [part.record for part in parts.values() if part.record]
     counter = WeightedCounter(problem, [*records, whole.record], budget)
-    with explained(counter, program.checks):
+    with raising_faults(counter, program.checks):
         found = counter.marginals(records, proper=True)
     found[()] = Marginal([], np.ones(1))
     answer = Answer(exact=True, log_evidence=counter.log_evidence)

@@ -1,5 +1,5 @@
-"""Inference by gradients: `nuts`, `advi`, and the posterior `mode`.
+"""The log density and its gradient, for `nuts`, `advi` and `mode`.
 
-A graph becomes a `joint` density of free numbers, with its `discrete` choices summed out. That is
-arranged in `loops`, run in `reverse` for its gradient, and compiled as a `target`.
+`log_joint` puts the factors in terms of unconstrained parameters, `marginalisation` sums out
+discrete choices, `loop_fusion` arranges the rest, and `target` compiles it with its `reverse_mode`.
 """

@@ -12,7 +12,7 @@ from ...graph.rewrite import NodeArray, Rewrite, shifted_counter, stores_read, s
 from ...graph.statements import Choice, DiscreteLaw, ScalarLaw, rewritten
 from ...llvm.steps import Buffer, DrawStep, LoopStep, Step, Write, nested, roots, written
 from .log_joint import JointTerm
-from .marginalisation import MOST_LISTED, cleaned, drawn, reads_of, value_at
+from .marginalisation import MOST_LISTED, discrete_draw, reads_of, value_at, without_nan
 
 _WALK_STEPS = 10
 _LOG_WIDEST_STEP = 8.0
@@ -49,7 +49,7 @@ def sweep(
     defining = set(stores_read(roots(definitions)))
     for choice in choices:
         again = definitions if choice in defining else []
-        weight = cleaned(_blanket(choice, terms, written(again)))
+        weight = without_nan(_blanket(choice, terms, written(again)))
         update = _gibbs if choice.count <= MOST_LISTED else _walk
         steps += [*nested(choice.plates, update(choice, weight, again)), *again]
     return steps
@@ -95,7 +95,7 @@ def _gibbs(choice: Choice, weight: Node, again: list[Step]) -> list[Step]:
     return [
         Write(top, (), NEVER),
         LoopStep(options, weigh),
-        *drawn(choice, NodeArray(chance, (options,))),
+        *discrete_draw(choice, NodeArray(chance, (options,))),
     ]
 
 

@@ -52,7 +52,7 @@ from ...graph.statements import (
     Weighting,
 )
 from ...llvm.steps import Buffer, Step, Write, nested, rewritten_steps
-from ..compiled_graph.lowering import lowered
+from ..compiled_graph.lowering import lower_factors
 from .identities import simplified
 from .sweep_operator import factor_of, swept
 
@@ -92,7 +92,7 @@ class LogJoint:
         for plate, group in by_plate(self.factors):
             if plate and not plate.sequential:
                 self.definitions += self._hoist_invariants(plate.axis, group)
-            self.definitions += lowered(group, self._lower)
+            self.definitions += lower_factors(group, self._lower)
 
     def _rule(self, node: Node) -> Node:
         if type(node) is Read and node.store in self._shared:

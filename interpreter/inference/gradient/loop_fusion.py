@@ -55,7 +55,7 @@ SMALLEST_GROUP = 12
 """Rows are sorted into groups that have at least so many on average."""
 
 
-def needed(steps: Sequence[Step], nodes: Iterable[Node]) -> list[Step]:
+def live_steps(steps: Sequence[Step], nodes: Iterable[Node]) -> list[Step]:
     """Only the steps on which some nodes depend."""
     live = set(stores_read(nodes))
     while True:
@@ -75,7 +75,7 @@ def _writing(steps: Sequence[Step], stores: set[Store]) -> list[Step]:
     return kept
 
 
-def arranged(
+def fuse_loops(
     definitions: Sequence[Step], totals: dict[Buffer, list[JointTerm]]
 ) -> tuple[list[Step], list[Step]]:
     """Steps that define stores, and steps that then add terms to their totals."""
@@ -88,7 +88,7 @@ def arranged(
     hoister = _Hoister()
     additions: list[Step] = []
     nodes = [term.node for terms in totals.values() for term in terms]
-    for step in rewritten_steps(needed(definitions, nodes), prepared):
+    for step in rewritten_steps(live_steps(definitions, nodes), prepared):
         hoister.define(step)
     for total, terms in totals.items():
         alike: dict[tuple[Axis, ...], list[Node]] = {}

@@ -22,7 +22,7 @@ from ...graph.statements import Choice, DiscreteLaw
 from ...llvm.graph_expressions import UNROLLED
 from ...llvm.steps import Buffer, DrawStep, LoopStep, Step, Write, nested, roots
 from .log_joint import JointTerm, LogJoint
-from .loop_fusion import needed
+from .loop_fusion import live_steps
 from .reverse_mode import Frozen
 
 MOST_NODES = 5000
@@ -39,15 +39,15 @@ def reads_of(node: Node, choice: Choice) -> list[Node]:
     return [each for each in random_reads([node]) if each.store is choice]
 
 
-def cleaned(weight: Node) -> Node:
-    """Where one part of a weight is zero, another may be NaN."""
+def without_nan(weight: Node) -> Node:
+    """A log weight with -inf for NaN: where one part of a weight is zero, another may be NaN."""
     return select(weight > -INF, weight, NEVER)
 
 
-def summed_out(joint: LogJoint) -> tuple[list[Step], list[Choice]]:
+def marginalise(joint: LogJoint) -> tuple[list[Step], list[Choice]]:
     """Variable elimination, last choice first, in place. Gives steps that draw the choices again
     given the rest, and the choices that are left."""
-    used = needed(joint.definitions, (term.node for term in joint.terms))
+    used = live_steps(joint.definitions, (term.node for term in joint.terms))
     defining, discrete = set(stores_read(roots(used))), set(joint.discrete)
     stores = cache(lambda node: set(stores_read([node])))
     draws: list[Step] = []
@@ -64,11 +64,11 @@ def summed_out(joint: LogJoint) -> tuple[list[Step], list[Choice]]:
             continue
         joint.terms = [term for term in joint.terms if choice not in stores(term.node)]
         joint.terms.append(JointTerm(choice.plates, whole, any(term.rough for term in own)))
-        draws[:0] = nested(choice.plates, drawn(choice, chances))
+        draws[:0] = nested(choice.plates, discrete_draw(choice, chances))
     return draws, left[::-1]
 
 
-def drawn(choice: Choice, chances: NodeArray) -> list[Step]:
+def discrete_draw(choice: Choice, chances: NodeArray) -> list[Step]:
     place = Buffer(int)
     value = value_at(choice, read(place))
     return [DrawStep(place, (), DiscreteLaw(chances)), Write(choice, choice.places, value)]
@@ -97,7 +97,7 @@ def _looped(choice: Choice, weight: Node, definitions: list[Step]) -> tuple[Node
     options, site = Axis(int(choice.count)), choice.places
     table, top = Buffer(float, (*choice.shape, options.size)), Frozen(float, choice.shape)
     entry, highest = read(table, *site, index(options)), read(top, *site)
-    weight = cleaned(replacement({choice.entry: value_at(choice, index(options))})(weight))
+    weight = without_nan(replacement({choice.entry: value_at(choice, index(options))})(weight))
     definitions += nested((*choice.plates, options), [Write(table, entry.operands, weight)])
     raising = LoopStep(options, [Write(top, site, apply("max", highest, entry))])
     definitions += nested(choice.plates, [Write(top, site, NEVER), raising])
@@ -116,7 +116,7 @@ def _copies(choice: Choice, weight: Node) -> float:
 
 def _written_out(choice: Choice, weight: Node) -> tuple[Node, NodeArray]:
     values = (value_at(choice, constant(place)) for place in range(int(choice.count)))
-    weights = [cleaned(replacement({choice.entry: value})(weight)) for value in values]
+    weights = [without_nan(replacement({choice.entry: value})(weight)) for value in values]
     whole = _log_total(weights)
     return whole, vector([apply("exp", each - whole) for each in weights])
 

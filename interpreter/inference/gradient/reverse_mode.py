@@ -15,7 +15,7 @@ class Frozen(Buffer):
     """A store through which no slope passes."""
 
 
-class Reversal:
+class ReversePass:
     def __init__(self, inputs: Sequence[Store], definitions: Sequence[Step]) -> None:
         stores = [*inputs, *_in_order(definitions)]
         self.slopes = {

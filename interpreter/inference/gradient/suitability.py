@@ -8,7 +8,7 @@ from ....stdlib.errors import Unsupported
 from ...graph.rewrite import stores_read
 from ...graph.statements import Choice, Graph
 from .log_joint import LogJoint
-from .marginalisation import summed_out
+from .marginalisation import marginalise
 
 MANY_VALUES, LONGEST_SUM = 50, 100_000
 
@@ -25,7 +25,7 @@ def objection(graph: Graph) -> str | None:
         return "the density may jump"
     if any(_is_slow_to_sum(choice, joint) for choice in joint.discrete):
         return "summing out a discrete choice would be slow"
-    if summed_out(joint)[1]:
+    if marginalise(joint)[1]:
         return "the discrete choices cannot be summed out"
     return None
 

@@ -37,8 +37,8 @@ from ..core.initial_search import impossible
 from . import discrete_updates, marginalisation
 from .identities import fast_softplus
 from .log_joint import LogJoint
-from .loop_fusion import arranged, needed
-from .reverse_mode import Reversal
+from .loop_fusion import fuse_loops, live_steps
+from .reverse_mode import ReversePass
 from .validity import doubted_checks, refuse_invalid_parameters
 
 _STARTS = 200
@@ -65,7 +65,7 @@ class LogDensityCode:
                 "this query has no continuous choice to follow a gradient in; try exact or lmh"
             )
             raise Unsupported(message, graph.choices[0].site.position if graph.choices else None)
-        self._redraws, self.stepped = marginalisation.summed_out(joint)
+        self._redraws, self.stepped = marginalisation.marginalise(joint)
         _refuse_locks(joint.factors, self.stepped)
         self.free = Workspace(joint.free.values())
         self.size = self.free.size
@@ -78,7 +78,7 @@ class LogDensityCode:
         module = LLVMModule()
         self._write_record(module.function("record", (FLOATS, FLOATS, SOURCE, FLOATS), float))
         known = (
-            needed(joint.definitions, (term.node for term in self.joint.terms))
+            live_steps(joint.definitions, (term.node for term in self.joint.terms))
             if self.stepped
             else []
         )
@@ -101,14 +101,14 @@ class LogDensityCode:
     def _write_density(self, code: Builder) -> None:
         position, gradient, memory = code.parameters
         total, rough = Buffer(), Buffer()
-        definitions, additions = arranged(
+        definitions, additions = fuse_loops(
             self.joint.definitions,
             {
                 total: [term for term in self.joint.terms if not (self.apart and term.rough)],
                 rough: [term for term in self.joint.terms if self.apart and term.rough],
             },
         )
-        reversal = Reversal([*self.free.offsets], definitions)
+        reversal = ReversePass([*self.free.offsets], definitions)
         steps = [
             *(Write(each, (), constant(0.0)) for each in (total, rough)),
             *reversal.cleared(),
@@ -140,7 +140,7 @@ class LogDensityCode:
             steps += nested(axes, [Write(total, (), node, add=True)])
         emitter = self._emitter(code, position, memory, source)
         emitter.arrays.update(laid_out(code, self.recorder.row, row))
-        emitter.run([*needed([*self.joint.definitions, *self._redraws], roots(steps)), *steps])
+        emitter.run([*live_steps([*self.joint.definitions, *self._redraws], roots(steps)), *steps])
         code.returns(emitter.value(read(total)))
 
     def _write(self, module: LLVMModule, name: str, steps: Sequence[Step]) -> None:
@@ -222,7 +222,8 @@ class LogDensityCode:
         return explain(self.joint.factors, assignment(self._workspace.contents(memory)))
 
     def _probe(self, position: Floats, random: np.random.Generator) -> None:
-        """A fault that discrete choices alone can cause is an error, and no divergence."""
+        """Raise any fault that discrete choices alone cause, which is an error and no
+        divergence."""
         checks = (each.statement for each in of_kind(self.joint.factors, Check))
         moves = self.joint.jumps.moves
         doubted = {each.position for each in checks if not (each.holds.fixed or moves(each.holds))}
@@ -234,7 +235,7 @@ class LogDensityCode:
                     raise
 
     def draws(self, log_densities: Floats, rows: Floats, keeper: Keeper | None = None) -> Draws:
-        """From rows that each hold the log Jacobian and then a record."""
+        """Draws from rows that each hold the log Jacobian and then a record."""
         draws = self.recorder.draws(rows[:, 1:], keeper)
         joint = log_densities - rows[:, 0] if self.jacobian else log_densities
         best = int(np.nan_to_num(joint, nan=-INF).argmax())
@@ -242,7 +243,7 @@ class LogDensityCode:
         return draws
 
     def names(self) -> Iterator[str]:
-        """Of the free numbers, in order."""
+        """The names of the unconstrained parameters, in order."""
         for number, cell in enumerate(self.free.offsets):
             for place in np.ndindex(cell.shape):
                 yield (cell.name or f"choice-{number}") + "".join(f"[{at}]" for at in place)

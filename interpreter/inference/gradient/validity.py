@@ -35,7 +35,7 @@ from ...graph.statements import (
 from ...llvm import FLOATS, SOURCE, LLVMModule, NativeSource
 from ...llvm.graph_emitter import GraphEmitter
 from ...llvm.steps import Buffer, Step, Workspace, Write
-from ..compiled_graph.lowering import lowered, simulating
+from ..compiled_graph.lowering import lower_factors, simulation_steps
 from .log_joint import LogJoint
 
 _RUNS = 1000
@@ -139,14 +139,14 @@ def refuse_invalid_parameters(
         ):
             return ()
         with suppress(Unsupported):
-            return simulating(factor)
+            return simulation_steps(factor)
         return ()
 
     choices = [each.statement for each in of_kind(factors, Choice)]
     module, own = LLVMModule(), Workspace(choices)
     code = module.function("fails", (FLOATS, SOURCE), bool)
     emitter = GraphEmitter(code, own, code.parameters[0], source=code.parameters[1])
-    emitter.run([Write(failed, (), ~TRUE), *lowered(factors, lower)])
+    emitter.run([Write(failed, (), ~TRUE), *lower_factors(factors, lower)])
     code.returns(emitter.value(read(failed)))
     fails, source, run = module.compile()["fails"], NativeSource(0), own.allocate()
     for choice in choices:

@@ -14,7 +14,7 @@ from ...graph.nodes import Apply, Node, Read, Sum
 from ...graph.rewrite import random_nodes
 from ...graph.statements import ArrayLaw, Choice, Graph
 from ...posterior.draws import Draws
-from ..compiled_graph.markov_blankets import Blanket
+from ..compiled_graph.markov_blankets import MarkovBlanket
 from ..core.sampler import Scout, Statistics
 from . import gibbs_updates
 from .graph_mh import GraphLMH
@@ -64,7 +64,7 @@ def _ends(choice: Choice) -> tuple[float, float]:
     return outer_bounds(choice.law)
 
 
-def _method(prior: GraphFactor[Choice], blanket: Blanket, low: float, high: float) -> int:
+def _method(prior: GraphFactor[Choice], blanket: MarkovBlanket, low: float, high: float) -> int:
     choice = prior.statement
     if blanket.switched:
         return gibbs_updates.PROPOSED

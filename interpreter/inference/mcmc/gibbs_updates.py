@@ -10,7 +10,7 @@ from __future__ import annotations
 from ....stdlib.numeric import INF, exp, floor, log, log1p, sqrt
 from ....stdlib.random import Source
 from ...llvm import Floats
-from ..compiled_graph.rescoring import HITS, LIKELIHOOD, PATIENCE, PRIOR
+from ..compiled_graph.rescoring import HITS, LEAST_WINDOW, LIKELIHOOD, PRIOR
 from .graph_mh_steps import (
     ADAPTING,
     MOVES,
@@ -53,30 +53,30 @@ def update(source: Source, model: MHRoutines, chain: MHState, choice: int, entry
         move(source, model, chain, choice, entry, 0.0)
         return
     at = sites.offsets[choice] + entry * sites.widths[choice]
-    chain.state[PATIENCE] = _ENDLESS
+    chain.state[LEAST_WINDOW] = _ENDLESS
     if method == LISTED:
-        listed(source, model, chain, choice, entry, at)
+        draw_enumerated(source, model, chain, choice, entry, at)
     else:
         for place in range(at, at + sites.widths[choice]):
-            if method != GAUSSIAN or not gaussian(source, model, chain, choice, entry, place):
-                sliced(source, model, chain, choice, entry, place)
+            if method != GAUSSIAN or not draw_gaussian(source, model, chain, choice, entry, place):
+                slice_sample(source, model, chain, choice, entry, place)
     if sites.feeding[choice]:
-        model.routines.settle(source, chain.state, choice, entry)
+        model.routines.update_recurrences(source, chain.state, choice, entry)
     chain.counts[MOVES] += 1
 
 
 def score(source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int) -> float:
     state = chain.state
     if model.sites.feeding[choice]:
-        model.routines.settle(source, state, choice, entry)
+        model.routines.update_recurrences(source, state, choice, entry)
     model.routines.score(source, state, choice, entry)
     return float(state[PRIOR] + state[LIKELIHOOD])
 
 
-def listed(
+def draw_enumerated(
     source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int, at: int
 ) -> None:
-    """Keep each value in turn with its share of the weight so far, which needs no table."""
+    """Draw a discrete entry from its conditional by reservoir sampling, which needs no table."""
     chosen, top, total, most = chain.words[at], -INF, 0.0, 0.0
     for value in range(int(model.sites.lows[choice]), int(model.sites.highs[choice]) + 1):
         chain.words[at] = value
@@ -97,11 +97,11 @@ def listed(
     chain.words[at] = chosen
 
 
-def gaussian(
+def draw_gaussian(
     source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int, at: int
 ) -> bool:
-    """The log density is known to be a parabola, so three points fix it. Rounding may defeat that,
-    when the points are far too close for its width."""
+    """Draw from a normal conditional, whose log density three points fix. Return False if the
+    points are so close that rounding hides the curvature."""
     state, site = chain.state, model.sites.firsts[choice] + entry
     centre, spread = state[at], chain.sizes[site]
     slope = curvature = height = 0.0
@@ -119,10 +119,11 @@ def gaussian(
     return True
 
 
-def sliced(
+def slice_sample(
     source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int, at: int
 ) -> None:
-    """A point that has a fault is outside the slice: stepping out goes where no run would."""
+    """Slice sample one number. A fault counts as outside the slice, since stepping out goes where
+    no run would."""
     state, sites, method = chain.state, model.sites, model.methods[choice]
     low, high, other = sites.lows[choice], sites.highs[choice], at
     if method == SIMPLEX:
@@ -143,7 +144,9 @@ def sliced(
     if not abs(start) < INF or (method == SIMPLEX and other == at):
         return
     level = (
-        score(source, model, chain, choice, entry) + stretch(method, start) + log(source.uniform())
+        score(source, model, chain, choice, entry)
+        + log_jacobian(method, start)
+        + log(source.uniform())
     )
     hits, site = state[HITS], sites.firsts[choice] + entry
     size = chain.sizes[site]
@@ -159,9 +162,10 @@ def sliced(
             chain.words[at] = int(floor(point))
             inside = low <= floor(point) <= high
         else:
-            inside = put(state, method, at, other, low, high, point)
+            inside = set_from_scale(state, method, at, other, low, high, point)
         inside = (
-            inside and score(source, model, chain, choice, entry) + stretch(method, point) > level
+            inside
+            and score(source, model, chain, choice, entry) + log_jacobian(method, point) > level
         )
         inside = inside and state[HITS] >= hits
         if leftward:
@@ -182,7 +186,7 @@ def sliced(
     chain.words[at], chain.words[other] = old, old_other
 
 
-def put(
+def set_from_scale(
     state: Floats, method: int, at: int, other: int, low: float, high: float, point: float
 ) -> bool:
     """Set an entry from a point on the scale that is sliced, and say if it is in the support."""
@@ -198,8 +202,8 @@ def put(
     )
 
 
-def stretch(method: int, point: float) -> float:
-    """The log of how much that scale is stretched at a point, up to a constant."""
+def log_jacobian(method: int, point: float) -> float:
+    """The log Jacobian of the sliced scale at a point, up to a constant."""
     if method >= INTERVAL:
         return -abs(point) - 2.0 * log1p(exp(-abs(point)))
     return point if method == POSITIVE else 0.0

@@ -65,8 +65,10 @@ class GraphLMH(GraphChain[RescoringCode], MHSampler):
 
     def model(self) -> MHRoutines:
         kernel = self.compiled
-        verdict = kernel.verdict if self.dies_before_faults else kernel.no_verdict
-        return MHRoutines(kernel.routines, kernel.sites, verdict, self.methods)
+        ordered_density = (
+            kernel.ordered_density if self.dies_before_faults else kernel.unknown_density
+        )
+        return MHRoutines(kernel.routines, kernel.sites, ordered_density, self.methods)
 
     def count_choices(self) -> int:
         return self.width

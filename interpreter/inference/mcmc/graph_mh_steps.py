@@ -14,15 +14,15 @@ from ....stdlib.numeric import INF, log
 from ....stdlib.random import Source
 from ...llvm import Floats, Ints, jit
 from ..compiled_graph.rescoring import (
-    GROWTH,
+    ACTIVE,
     HITS,
+    LEAST_WINDOW,
     LIKELIHOOD,
     OWN,
-    PATIENCE,
     PRIOR,
     UNMATCHED,
-    Routines,
-    Sites,
+    MoveRoutines,
+    SiteTables,
 )
 from .step_sizes import adapted_step_size, whole_step
 
@@ -48,9 +48,9 @@ _ROUGH = 1e6
 
 
 class MHRoutines(NamedTuple):
-    routines: Routines
-    sites: Sites
-    verdict: Callable[[Floats], float]
+    routines: MoveRoutines
+    sites: SiteTables
+    ordered_density: Callable[[Floats], float]
     methods: Ints
     """How the algorithm updates each choice."""
 
@@ -167,8 +167,8 @@ def pick(source: Source, model: MHRoutines, chain: MHState) -> tuple[int, int]:
 def is_active(source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int) -> bool:
     if not model.sites.optional[choice]:
         return True
-    model.routines.made(source, chain.state, choice, entry)
-    return bool(chain.state[GROWTH] > 0)
+    model.routines.count_active(source, chain.state, choice, entry)
+    return bool(chain.state[ACTIVE] > 0)
 
 
 def move(
@@ -180,7 +180,7 @@ def move(
     at = sites.offsets[choice] + entry * sites.widths[choice]
     words = chain.words[at : at + sites.widths[choice]]
     switching, feeding = sites.switching[choice], sites.feeding[choice]
-    state[PATIENCE] = 0
+    state[LEAST_WINDOW] = 0
     for place in range(len(words)):
         chain.held[place] = words[place]
     if jump == 0:
@@ -196,10 +196,10 @@ def move(
 
     growth = 0.0
     if switching:
-        routines.follow(source, state, choice, entry)
-        growth = state[GROWTH]
+        routines.draw_newly_active(source, state, choice, entry)
+        growth = state[ACTIVE]
     elif feeding:
-        routines.settle(source, state, choice, entry)
+        routines.update_recurrences(source, state, choice, entry)
     routines.score(source, state, choice, entry)
     total, own, unmatched, hits = totals(state)
     if not total < INF and own > -INF:
@@ -220,7 +220,7 @@ def move(
         return False
     exchange(source, model, chain, choice, entry, words)
     if switching:
-        routines.mark(source, state, choice, entry)
+        routines.commit(source, state, choice, entry)
     chain.numbers[JOINT] += gain
     chain.numbers[JOINT_HITS] += hits - old[_HITS]
     old[_TOTAL], old[_OWN], old[_HITS] = total, own, hits
@@ -240,7 +240,7 @@ def exchange(
     for place in range(len(words)):
         words[place], chain.held[place] = chain.held[place], words[place]
     if model.sites.feeding[choice]:
-        model.routines.settle(source, chain.state, choice, entry)
+        model.routines.update_recurrences(source, chain.state, choice, entry)
 
 
 def accepts(source: Source, chain: MHState, log_ratio: float, hits: float, growth: float) -> bool:
@@ -256,7 +256,7 @@ def accepts(source: Source, chain: MHState, log_ratio: float, hits: float, growt
 
 def note_possible_fault(model: MHRoutines, chain: MHState, state: Floats) -> None:
     """Set aside a run that scored NaN or +inf, unless it died first, for Python to explain."""
-    if not chain.counts[POSSIBLE_FAULT] and model.verdict(state) != -INF:
+    if not chain.counts[POSSIBLE_FAULT] and model.ordered_density(state) != -INF:
         chain.spare[:] = state
         chain.counts[POSSIBLE_FAULT] = 1
 
@@ -286,8 +286,8 @@ def restart(source: Source, model: MHRoutines, chain: MHState, chance: float = 1
         note_possible_fault(model, chain, spare)
     if not abs(joint) < INF:
         return
-    routines.made(source, spare, whole, 0)
-    growth = spare[GROWTH] - chain.counts[MADE]
+    routines.count_active(source, spare, whole, 0)
+    growth = spare[ACTIVE] - chain.counts[MADE]
     log_ratio = spare[LIKELIHOOD] - chain.scores[4 * whole] if chain.counts[MOVES] > 0 else INF
     if accepts(source, chain, log_ratio, spare[HITS] - chain.numbers[JOINT_HITS], growth):
         chain.state[:] = spare

@@ -52,11 +52,11 @@ class Rows:
         return Rows(self.variables, places, self.cells[kept])
 
     def value(self, node: Node) -> Floats:
-        """Of a fixed node."""
+        """A fixed node's value in each row."""
         return np.broadcast_to(self.compute(node), self.count)
 
     def values(self, array: NodeArray) -> Floats:
-        """Of a fixed array, with its elements along the first dimension."""
+        """A fixed array's values in each row, with its elements along the first dimension."""
         size = prod(array.shape)
         own = np.indices(array.shape).reshape(-1, size, 1)
         places = {**self.places, **dict(zip(array.axes, own, strict=True))}
@@ -157,7 +157,7 @@ class Rows:
         return self.edge(reads[0]), scale, power
 
     def share(self, node: Node) -> tuple[Edge, bool] | None:
-        """A node as a beta variable, and whether it is 1 less that."""
+        """A node as a beta variable x, and whether the node is 1 - x."""
         flipped = False
         if type(node) is Apply and node.op == "sub" and type(one := node.operands[0]) is Constant:
             node, flipped = (node.operands[1], True) if one.value == 1 else (node, False)
@@ -168,7 +168,7 @@ class Rows:
         )
 
     def is_scalar(self, node: Node) -> bool:
-        """Whether it reads the whole of a continuous variable, and not a share of a vector."""
+        """Whether a node reads a whole continuous variable, and not one share of a vector."""
         if type(node) is not Read or not isinstance(self.family(node), Integrable):
             return False
         return bool(self.variables.numbers[node.store].ndim == len(node.operands))
@@ -188,7 +188,7 @@ class Rows:
 
 
 def _times(scale: Floats, number: Floats) -> Floats:
-    """An arm that is not taken may be NaN."""
+    """A product in which zero times NaN is zero, since an arm that is not taken may be NaN."""
     return np.where(scale == 0, 0.0, scale * number)
 
 

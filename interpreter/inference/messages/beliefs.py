@@ -119,7 +119,7 @@ class Linear:
         return Linear(self.at[:, rows], self.scale[:, rows], self.offset[rows], self.noise[rows])
 
     def tidied(self) -> Linear:
-        """With each row's variables once, in order, and before the terms that it lacks."""
+        """The same form with each row's variables once each and in order, and zero terms last."""
         at, scale, last = self.at, self.scale, np.iinfo(np.int64).max
         while True:
             at = np.where(scale == 0, last, at)
@@ -219,7 +219,7 @@ class JointGaussian(BeliefStore):
         return np.concatenate([np.einsum("ij,ij->i", each, each) for each in roots])
 
     def understated(self, beliefs: BeliefStore, among: Ints) -> float:
-        """By how many times independent beliefs are too narrow, at worst, in a spot check."""
+        """The greatest factor, in a spot check, by which independent beliefs are too narrow."""
         diagonal = self.precision.diagonal()
         order, guide = among[diagonal[among].argsort()], sparse.diags_array(1 / diagonal)
         probes = np.unique([*order[-2:], *order[:: 1 + len(order) // 4]])

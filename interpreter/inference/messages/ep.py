@@ -120,7 +120,7 @@ def _others(terms: Floats) -> Floats:
     return others
 
 
-class Plain:
+class UngatedFactor:
     """A factor with no gate."""
 
     def __init__(self, factor: MessageFactor, part: OpenedRule) -> None:
@@ -131,7 +131,7 @@ class Plain:
         return self.part.tilted(cavities)
 
 
-class Gated:
+class GatedFactor:
     """A factor that is a mixture over the values of its gates.
 
     Each row has one slot for each continuous variable that any of its cells reads.
@@ -213,7 +213,7 @@ class Gated:
         return False
 
 
-class Propagation:
+class ExpectationPropagation:
     def __init__(
         self, factors: list[MessageFactor], variables: VariableIndex, largest_joint: int
     ) -> None:
@@ -221,7 +221,7 @@ class Propagation:
         coupled = any(len(form.at) > 1 for form in forms)
         if gaussians and coupled and gaussians.size <= largest_joint:
             self._bind(factors, joint := JointGaussian(gaussians.size, forms, largest_joint))
-            if not any(isinstance(each, Gated) and each.overlaps() for each in self.factors):
+            if not any(isinstance(each, GatedFactor) and each.overlaps() for each in self.factors):
                 variables.pools[GAUSSIAN] = gaussians = joint
         if not isinstance(gaussians, JointGaussian):
             self._bind(factors, gaussians)
@@ -232,7 +232,7 @@ class Propagation:
         self.constant = sum(float(factor.table.sum()) for factor in factors if not factor.gates)
         self.live = [each for each in self.factors if not each.steady]
         self.links = [link for each in self.live for link in each.links]
-        self.gated = {each.factor: each for each in self.live if isinstance(each, Gated)}
+        self.gated = {each.factor: each for each in self.live if isinstance(each, GatedFactor)}
         self.mixtures = [
             factor for factor, each in self.gated.items() if each.parts and each.count > 1
         ]
@@ -240,11 +240,13 @@ class Propagation:
         self.doubts: list[str] = []
 
     def _bind(self, factors: list[MessageFactor], gaussians: BeliefStore | None) -> None:
-        self.factors: list[Plain | Gated] = []
+        self.factors: list[UngatedFactor | GatedFactor] = []
         for factor in factors:
             parts = [OpenedRule(rule, cells, gaussians) for rule, cells in factor.parts]
             self.factors += (
-                [Gated(factor, parts)] if factor.gates else [Plain(factor, each) for each in parts]
+                [GatedFactor(factor, parts)]
+                if factor.gates
+                else [UngatedFactor(factor, each) for each in parts]
             )
 
     def start(self) -> None:
@@ -314,7 +316,7 @@ class Propagation:
                     and not family.proper(belief * (1 + 1e-3) - link.message).all()
                 ):
                     self.doubts = [f"The approximation breaks down at {site.position}."]
-            if isinstance(factor, Plain) and factor.part.rule.split:
+            if isinstance(factor, UngatedFactor) and factor.part.rule.split:
                 self.doubts = [f"The factor at {site.position} leaves separate modes."]
             if any(
                 (gate.pool.belief.max(0)[gate.at] < RULED_OUT / 2).any()
@@ -328,7 +330,7 @@ class Propagation:
             return None
         sites = []
         for factor in self.factors:
-            if isinstance(factor, Plain):
+            if isinstance(factor, UngatedFactor):
                 sites += [
                     site
                     for site in zip(factor.part.forms, factor.part.sent, strict=True)

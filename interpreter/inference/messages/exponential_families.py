@@ -95,7 +95,7 @@ def log_normal(gap: Floats, variance: Floats) -> Floats:
 
 
 class Gaussian(Integrable):
-    """By precision times mean, and precision."""
+    """Natural parameters: precision times mean, and precision."""
 
     @property
     def start(self) -> Floats:
@@ -140,7 +140,7 @@ class Gaussian(Integrable):
 
 
 class GammaBelief(Integrable):
-    """By the coefficients of log x and of x."""
+    """Natural parameters: the coefficients of log x and of x."""
 
     @property
     def start(self) -> Floats:
@@ -188,7 +188,7 @@ class GammaBelief(Integrable):
 
 
 class DirichletBelief(Integrable):
-    """By the coefficient of each log share. With two shares it is a beta, and only then a line."""
+    """Natural parameters: the coefficient of each log share. Only a beta can be integrated over."""
 
     def proper(self, natural: Floats) -> Floats:
         return (natural > -1).all(0)
@@ -232,7 +232,7 @@ class DirichletBelief(Integrable):
 
 
 class WishartBelief(ExponentialFamily):
-    """By the coefficients of the log determinant and of each entry."""
+    """Natural parameters: the coefficients of the log determinant and of each entry."""
 
     @property
     def start(self) -> Floats:
@@ -269,7 +269,7 @@ class WishartBelief(ExponentialFamily):
 
 
 class DiscreteBelief(ExponentialFamily):
-    """By a log weight for each value."""
+    """Natural parameters: a log weight for each value."""
 
     def proper(self, natural: Floats) -> Floats:
         return np.isfinite(natural).all(0)

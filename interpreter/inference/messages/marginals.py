@@ -17,7 +17,7 @@ from ....stdlib.distributions.positive import Gamma, InverseGamma
 from ....stdlib.errors import Unsupported
 from ....stdlib.matrix.arrays import frozen
 from ....stdlib.random import Source
-from ....stdlib.values import List, Map, Slice, Value, Vector, from_key, vector_of
+from ....stdlib.values import Value, Vector, vector_of
 from ...graph import statements as laws
 from ...graph.evaluation import values_of
 from ...graph.nodes import NEVER, Axis, Constant, Node, Read, Store, real

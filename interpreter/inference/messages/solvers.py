@@ -26,7 +26,7 @@ from .affine_forms import Rows, VariableIndex
 from .beliefs import JointGaussian
 from .diagnostics import of_gates
 from .elimination import eliminate
-from .ep import Propagation
+from .ep import ExpectationPropagation
 from .exponential_families import GAUSSIAN, log_total
 from .factor_construction import Entangled, ImpossibleCase, Unmatched, factors_of
 from .marginals import BeliefDrawer, Marginals, mixed
@@ -34,7 +34,7 @@ from .model import MessageModel, model_of
 from .scale_correction import integrate, loosest_scale
 from .schedule import Method, Settings, solve
 from .solution import Solved
-from .vmp import Variational
+from .vmp import VariationalMessagePassing
 
 
 def _solver(algorithm: str, sweeps: int) -> Callable[..., Answer]:
@@ -86,7 +86,7 @@ def _answer(graph: Graph, source: Source, settings: Settings) -> Answer:
 
 
 def _instead(model: MessageModel, failed: str) -> str:
-    """The other of the two if it can read the model, and otherwise a sampler."""
+    """The algorithm to suggest: the other of EP and VMP if it can read the model, or a sampler."""
     other = "vmp" if failed == "ep" else "ep"
     try:
         for case in model.cases():
@@ -123,7 +123,7 @@ def _solved(
     factors = factors_of(model, variables, settings.algorithm)
     if settings.algorithm == "ep" and GAUSSIAN in variables.pools:
         eliminate(factors, variables, model.wanted)
-    make = Propagation if settings.algorithm == "ep" else Variational
+    make = ExpectationPropagation if settings.algorithm == "ep" else VariationalMessagePassing
     method = make(factors, variables, settings.max_joint)
     run = solve(method, source.generator, settings)
     if any(pool.improper for pool in method.pools):
@@ -140,7 +140,7 @@ def _solved(
 def _widen(
     method: Method, model: MessageModel, variables: VariableIndex, largest: int
 ) -> list[str]:
-    """Correct the result's sds if they are understated. Once, a large matrix is affordable."""
+    """Correct understated sds by one joint belief, whose matrix is affordable once."""
     choices = [
         each for each in stores_read(nodes_of(model.result)) if model.families[each] == GAUSSIAN
     ]

@@ -19,7 +19,7 @@ from .rules import Rule, Sent
 from .schedule import Messages
 
 
-class Variational:
+class VariationalMessagePassing:
     messages: Messages | None = None
 
     def __init__(
@@ -156,7 +156,7 @@ class Variational:
         return self.independent
 
     def log_evidence(self) -> float:
-        """The lower bound."""
+        """The evidence lower bound."""
         if any(pool.improper for pool in self.pools):
             return np.nan
         total = sum(pool.entropy() for pool in self.pools)

@@ -1,8 +1,8 @@
 """A query of bounded structure as a graph: `stage(query, argument)` gives one, or `Unsupported`.
 
-A `Graph` is a list of statements in program order (`model`), over scalar expressions (`nodes`).
+A `Graph` is a list of `statements` in program order, over scalar expressions (`nodes`).
 
-**Statements** are `Choice`, `Observation`, `Factor`, `Check` and `Plate`. There are no branches:
+**Statements** are `Choice`, `Observation`, `Weighting`, `Check` and `Plate`. There are no branches:
 each statement has a `guard`, the whole condition under which it happens, and values meet in
 `select`. A choice among distributions of one family picks their parameters; among several
 families it is a guarded statement for each. A choice or observation keeps its `Law`, so that
@@ -25,13 +25,11 @@ with an entry for each pass. Plates nest. A hidden Markov model is
 Using a loop's output elsewhere puts another index in its counter's place, so group effects read
 as `mu + tau * eta[group[row]]`. Adding up over a loop is a `Sum`. Only state that feeds on
 itself, as in `h = 0.9 * h + x[i]`, is a `Recurrence`. A row that the data skip has a guard that is
-`fixed`. Vectors and matrices are `Array`s: an element, and the axes that it runs over.
+`fixed`. Vectors and matrices are `NodeArray`s: an element, and the axes that it runs over.
 
-**Tools.** `rewrite` walks and substitutes. `compute` gives nodes' values by NumPy, which is how
-to learn what a fixed index or guard is in each pass. `densities` has `log_weight`, `log_density`,
-`point_masses` and `support`, and `recipes` says how to draw. `unroll` removes all plates.
-`values` has what results are made of, and a
-`results.Layout` says which arrays to record for a draw and makes the value from them.
+**Tools.** Engines read `factors`, the graph as a flat list, and `faults` explains a run that fails.
+`rewrite` walks and substitutes, and `evaluation` gives nodes' values by NumPy. `unroll` removes all
+plates. `result_layout` says which arrays to record for a draw, and makes the value from them.
 """
 
 from . import operations, simplification

@@ -86,7 +86,8 @@ class LogJoint:
         self._rough = set(self.jumps.statements)
         self._with_jacobian = jacobian
         self._in_line: dict[Choice, Node] = {}
-        self._shared: dict[Store, Recurrence] = {}
+        self.hoisted: dict[Store, Recurrence] = {}
+        """For a recurrence that is the same in every pass of a plate, the one that replaces it."""
         self._spared = {factor for each in graph.body if (factor := factor_of(each))}
         self.definitions: list[Step] = []
         for plate, group in by_plate(self.factors):
@@ -95,8 +96,8 @@ class LogJoint:
             self.definitions += lower_factors(group, self._lower)
 
     def _rule(self, node: Node) -> Node:
-        if type(node) is Read and node.store in self._shared:
-            return read(self._shared[node.store], *node.operands[1:])
+        if type(node) is Read and node.store in self.hoisted:
+            return read(self.hoisted[node.store], *node.operands[1:])
         if type(node) is not Read or not isinstance(choice := node.store, Choice):
             return simplified(node)
         value = self._in_line.get(choice)
@@ -112,7 +113,7 @@ class LogJoint:
         each, axes = factor.statement, factor.axes
         if isinstance(each, Recurrence):
             return (
-                [] if each in self._shared else [Write(each, each.places, self.rewrite(each.step))]
+                [] if each in self.hoisted else [Write(each, each.places, self.rewrite(each.step))]
             )
         if isinstance(each, Observation):
             return self._observe(factor, each)
@@ -135,11 +136,11 @@ class LogJoint:
         for factor in of_kind(inside, Recurrence):
             if sizes[factor.plates[-1]] == 1:
                 state = factor.statement
-                self._shared[state] = shared = Recurrence(state.kind, state.axes[1:])
+                self.hoisted[state] = shared = Recurrence(state.kind, state.axes[1:])
                 shared.low, shared.high = state.low, state.high
                 step = rewriter(self._rule, lambda node: not node.fixed)(state.step)
                 if axis in step.axes:
-                    del self._shared[state]
+                    del self.hoisted[state]
                 else:
                     steps += nested(shared.axes, [Write(shared, shared.places, step)])
         return steps

@@ -219,7 +219,10 @@ class LogDensityCode:
                     choice.low if choice.kind is int else 0
                 )
         self._expand(position, memory, source)
-        return explain(self.joint.factors, assignment(self._workspace.contents(memory)))
+        contents = self._workspace.contents(memory)
+        for state, shared in self.joint.hoisted.items():
+            contents[state] = np.broadcast_to(contents[shared], state.shape)
+        return explain(self.joint.factors, assignment(contents))
 
     def _probe(self, position: Floats, random: np.random.Generator) -> None:
         """Raise any fault that discrete choices alone cause, which is an error and no

@@ -31,9 +31,9 @@ from .symbolic_values import (
     Form,
     Function,
     GuardedUnion,
+    MaskedSequence,
     Quotient,
     Refusal,
-    Sieve,
     SymbolicDistribution,
     SymbolicSequence,
     Unknown,
@@ -115,14 +115,18 @@ class ResultLayout:
                 return partial(_listed, self._output(value.place, axes), value.options)
             options = [self._builder(each, axes, None) for each in value.options]
             return partial(_chosen, self._output(value.place, axes), options)
-        if kind is SymbolicSequence or kind is Sieve:
+        if kind is SymbolicSequence or kind is MaskedSequence:
             whole: SymbolicSequence = value if kind is SymbolicSequence else value.column
             if whole.axis.size > UNBOUNDED / 2:
                 raise Refusal("an endless sequence cannot be a result")
             regular = kind is SymbolicSequence and whole.size.low == whole.axis.size
             inside = (*axes, whole.axis)
             item = self._builder(whole.item, inside, path if regular else None)
-            kept = self._output(value.kept, inside) if kind is Sieve else partial(_known, True)
+            kept = (
+                self._output(value.kept, inside)
+                if kind is MaskedSequence
+                else partial(_known, True)
+            )
             return partial(_sequence, whole.form, self._output(whole.size, axes), kept, item)
         return self._composite(value, axes, None if axes else path)
 

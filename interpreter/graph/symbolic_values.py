@@ -96,7 +96,7 @@ class SymbolicSequence(Staged):
 
 
 @dataclass(eq=False, repr=False)
-class Sieve(Staged):
+class MaskedSequence(Staged):
     """The items of a column for which `kept`, which varies with the column's axis, holds."""
 
     column: SymbolicSequence
@@ -121,11 +121,11 @@ class SymbolicDistribution(Staged):
 
 
 @dataclass(eq=False, repr=False)
-class Filling(Staged):
+class MapBuilder(Staged):
     """A map that a loop does nothing with but add these keys and values to."""
 
     added: tuple[tuple[Value, Value], ...] = ()
-    start: Filling | None = None
+    start: MapBuilder | None = None
 
 
 class Atom(Staged):
@@ -288,7 +288,7 @@ def mapped(value: Value, rewrite: Rewrite) -> Value:
         return SymbolicSequence(
             value.axis, mapped(value.item, rewrite), rewrite(value.size), value.form
         )
-    if kind is Sieve:
+    if kind is MaskedSequence:
         return replace(value, column=mapped(value.column, rewrite), kept=rewrite(value.kept))
     taken = parts_of(value)
     if taken is None:

@@ -1,9 +1,9 @@
 """From a query's core tree to its graph, by partial evaluation.
 
-`stager` walks the tree, in a `context` that knows the path through random branches. `merging`
-joins the values of a branch's arms. `loops` makes plates, from `guesses` at how their state
-changes, and `scans` simplifies them. `primitives` calls built-in functions, for which the other
-modules register rules. `laziness` puts off the faults of lazy items.
+`stager` walks the tree, in a `context` that knows the path through random branches.
+`branch_merging` joins the values of a branch's arms. `loops` makes plates, from the guesses in
+`induction_variables`, and `recurrences` simplifies them. `primitives` calls built-in functions, by
+their own source or by the `rules`. `deferred_faults` puts off the faults of lazy items.
 """
 
 from .rules import (

@@ -14,9 +14,9 @@ from ..graph.rewrite import looked_up, pick
 from ..graph.symbolic_values import (
     Function,
     GuardedUnion,
+    MaskedSequence,
     Quotient,
     Refusal,
-    Sieve,
     SymbolicDistribution,
     SymbolicSequence,
     Unknown,
@@ -247,7 +247,7 @@ def same(left: Value, right: Value) -> bool:
         return left.place is right.place and same(left.options, right.options)
     if kind in _NAMES or kind in (int, float, Ratio):
         return bool(left == right)
-    if kind in (SymbolicSequence, Sieve) or _shape(left) != _shape(right):
+    if kind in (SymbolicSequence, MaskedSequence) or _shape(left) != _shape(right):
         return False
     one, other = parts_of(left), parts_of(right)
     return bool(one and other and all(starmap(same, zip(one[0], other[0], strict=True))))

@@ -42,7 +42,7 @@ from ..graph.symbolic_values import mapped
 
 
 class _Mark(Store):
-    """A read of it stands for its first operand. The second says whether the check fails, and the
+    """A read of a mark stands for its first operand. The second says if the check fails, and the
     rest are what the error shows."""
 
     shape = ()
@@ -51,8 +51,8 @@ class _Mark(Store):
         self.check, self.kind, self.low, self.high = check, node.kind, node.low, node.high
 
 
-def marked(value: Value, checks: Sequence[Statement]) -> Value | None:
-    """The value with some checks tied to it, if that is all that they are and it has any nodes."""
+def attach_checks(value: Value, checks: Sequence[Statement]) -> Value | None:
+    """A value marked with checks, or None if it has no nodes or a statement is no check."""
     tied = []
 
     def mark(node: Node) -> Node:
@@ -70,7 +70,7 @@ def _is_marked(node: Node) -> bool:
     return type(node) is Read and type(node.store) is _Mark
 
 
-def checked_on_use(graph: Graph) -> Graph:
+def insert_deferred_checks(graph: Graph) -> Graph:
     outputs = [each.element for each in ResultLayout((graph.result, graph.predicts)).outputs]
     uses = _Uses()
     body = (*uses.block(graph.body, ()), *uses.checks(TRUE, outputs, ()))

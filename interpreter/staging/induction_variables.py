@@ -17,9 +17,9 @@ from ...stdlib.values import Map, Seq, Value, Vector
 from ..graph.nodes import TRUE, Axis, Constant, Node, Recurrence, apply, index, read
 from ..graph.rewrite import Rewrite, replacement, substitution
 from ..graph.symbolic_values import (
-    Filling,
     Form,
     GuardedUnion,
+    MapBuilder,
     Refusal,
     SymbolicSequence,
     column,
@@ -39,10 +39,10 @@ MOST_STATE = 128
 
 
 class Guess:
-    """That the state does not change. The others add to this."""
+    """The guess that a loop variable does not change, and the base class of the other guesses."""
 
     limit: float = INF
-    """The most passes for which it can be right."""
+    """The most passes for which the guess can be right."""
 
     def __init__(self, context: Context, initial: Value) -> None:
         self.context = context
@@ -52,8 +52,8 @@ class Guess:
         """The state after so many passes of the plate that is the last of `axes`."""
         return self.initial
 
-    def revised(self, given: Value, new: Value) -> Guess | None:
-        """None if the state that a pass was given and the one that it made bear the guess out."""
+    def revise(self, given: Value, new: Value) -> Guess | None:
+        """A more general guess, or None if a pass's given and new states confirm this one."""
         return None if same(new, given) else _from_change(self.context, self.initial, new)
 
     def recurrences(self) -> Iterator[Recurrence]:
@@ -65,7 +65,7 @@ class Guess:
 
 
 def first_guess(context: Context, initial: Value, *, filling: bool) -> Guess:
-    return (Filled if filling and is_empty_map(initial) else Guess)(context, initial)
+    return (MapBuilderGuess if filling and is_empty_map(initial) else Guess)(context, initial)
 
 
 def is_empty_map(value: Value) -> bool:
@@ -80,15 +80,15 @@ def _from_change(context: Context, initial: Value, new: Value) -> Guess:
     if sizes[0] is not None and sizes[1] is not None and sizes[0] != sizes[1]:
         vectors = form_of(initial) == "vector", form_of(ending) == "vector"
         if sizes[1] < sizes[0] and not vectors[1]:
-            return Suffix(context, initial, sizes[0] - sizes[1])
+            return SuffixGuess(context, initial, sizes[0] - sizes[1])
         if sizes[1] > sizes[0] and vectors[0] == vectors[1] and type(new) is not GuardedUnion:
-            return Growing(context, initial, new, sizes[1] - sizes[0])
+            return AppendGuess(context, initial, new, sizes[1] - sizes[0])
     if _same_parts(initial, new):
         parts = [Guess(context, each) for each in _parts(initial)]
-        return StructureGuess(context, initial, parts).revised(initial, new) or Guess(
+        return StructureGuess(context, initial, parts).revise(initial, new) or Guess(
             context, initial
         )
-    return Carried(context, initial, Template(context, new))
+    return RecurrenceGuess(context, initial, StateTemplate(context, new))
 
 
 def _length(context: Context, value: Value) -> int | None:
@@ -110,10 +110,12 @@ def _same_parts(left: Value, right: Value) -> bool:
     return keys_agree and len(left) == len(right) <= MOST_SHAPES
 
 
-class Template:
+class StateTemplate:
     """The shape of a value that each pass makes, with a recurrence for each node in it."""
 
-    def __init__(self, context: Context, example: Value, earlier: Template | None = None) -> None:
+    def __init__(
+        self, context: Context, example: Value, earlier: StateTemplate | None = None
+    ) -> None:
         self.context = context
         self.example = written_out(context, example)
         self.widenings: int = earlier.widenings + 1 if earlier else 0
@@ -129,37 +131,37 @@ class Template:
         return [node for node in nodes_of(value) if type(node) is not Constant]
 
     @staticmethod
-    def _filled(value: Value, nodes: Sequence[Node]) -> Value:
+    def _with_leaves(value: Value, nodes: Sequence[Node]) -> Value:
         supply = iter(nodes)
         return mapped(value, lambda node: node if type(node) is Constant else next(supply))
 
     def at(self, place: Node, axes: tuple[Axis, ...]) -> Value:
-        """What a pass made."""
+        """The value that the pass at a place made."""
         if axes != self.axes:
             self.axes, self.stores = axes, []
             for node, bounds in zip(self._leaves(self.example), self.bounds, strict=True):
                 self.stores.append(store := Recurrence(node.kind, axes))
                 store.low, store.high = bounds
             entries = [read(store, *map(index, axes)) for store in self.stores]
-            self.shape = self._filled(self.example, entries)
+            self.shape = self._with_leaves(self.example, entries)
         return mapped(self.shape, substitution({axes[-1]: place}))
 
-    def revised(self, new: Value) -> Template | None:
-        """None if a value has this shape, in which case its nodes become the steps."""
+    def revise(self, new: Value) -> StateTemplate | None:
+        """A wider template, or None if the value fits, when its nodes become the steps."""
         flag = read(Recurrence(bool, ()))
         joint = merge(flag, written_out(self.context, new), self.shape)
         leaves, entries = self._leaves(joint), self._leaves(self.shape)
         if [each.kind for each in leaves] != [each.kind for each in entries] or not same(
-            self._filled(joint, entries), self.shape
+            self._with_leaves(joint, entries), self.shape
         ):
-            return Template(self.context, joint, self)
+            return StateTemplate(self.context, joint, self)
         steps = [*map(replacement({flag: TRUE}), leaves)]
         pairs = [*zip(self.stores, steps, strict=True)]
         if all(store.low <= step.low and step.high <= store.high for store, step in pairs):
             for store, step in pairs:
                 store.step = step
             return None
-        wider = Template(self.context, joint, self)
+        wider = StateTemplate(self.context, joint, self)
         if self.widenings:
             wider.bounds = [
                 (
@@ -171,19 +173,19 @@ class Template:
         return wider
 
 
-class Carried(Guess):
+class RecurrenceGuess(Guess):
     """Each pass makes a value of one shape."""
 
-    def __init__(self, context: Context, initial: Value, template: Template) -> None:
+    def __init__(self, context: Context, initial: Value, template: StateTemplate) -> None:
         super().__init__(context, written_out(context, initial))
         self.template = template
 
     def before(self, passes: Node, axes: tuple[Axis, ...]) -> Value:
         return merge(passes.equals(0), self.initial, self.template.at(passes - 1, axes))
 
-    def revised(self, given: Value, new: Value) -> Guess | None:
-        template = self.template.revised(new)
-        return Carried(self.context, self.initial, template) if template else None
+    def revise(self, given: Value, new: Value) -> Guess | None:
+        template = self.template.revise(new)
+        return RecurrenceGuess(self.context, self.initial, template) if template else None
 
     def recurrences(self) -> Iterator[Recurrence]:
         return iter(self.template.stores)
@@ -197,14 +199,14 @@ class CounterGuess(Guess):
     def before(self, passes: Node, axes: tuple[Axis, ...]) -> Value:
         return unknown(passes * self.step + as_fraction(self.initial)[0])
 
-    def revised(self, given: Value, new: Value) -> Guess | None:
+    def revise(self, given: Value, new: Value) -> Guess | None:
         if number_kind(new) is int and as_fraction(new)[0] is as_fraction(given)[0] + self.step:
             return None
-        return Carried(self.context, self.initial, Template(self.context, new))
+        return RecurrenceGuess(self.context, self.initial, StateTemplate(self.context, new))
 
 
 def _lineage(given: Value, new: Value) -> list[SymbolicSequence] | None:
-    """The columns that lead from one to another, each made from the one before."""
+    """The sequences that lead from `given` to `new`, each made from the one before."""
     steps = []
     while new is not given:
         if type(new) is not SymbolicSequence or new.parent is None:
@@ -214,7 +216,7 @@ def _lineage(given: Value, new: Value) -> list[SymbolicSequence] | None:
     return steps[::-1]
 
 
-class Suffix(Guess):
+class SuffixGuess(Guess):
     """Each pass drops so many items, as `rest` and `next` do."""
 
     def __init__(self, context: Context, initial: Value, step: int) -> None:
@@ -227,7 +229,7 @@ class Suffix(Guess):
     def before(self, passes: Node, axes: tuple[Axis, ...]) -> Value:
         return dropped(self.items, passes * self.step, "rest")
 
-    def revised(self, given: Value, new: Value) -> Guess | None:
+    def revise(self, given: Value, new: Value) -> Guess | None:
         last = new.options[-1] if type(new) is GuardedUnion else new
         self.ends_in_nil = last is not new
         steps = _lineage(given, last)
@@ -247,7 +249,7 @@ class Suffix(Guess):
         return or_nil(self.context, left) if self.ends_in_nil else left
 
 
-class Growing(Guess):
+class AppendGuess(Guess):
     """Each pass adds so many items, as `conj` and `cons` do."""
 
     def __init__(self, context: Context, initial: Value, example: Value, count: int) -> None:
@@ -260,7 +262,7 @@ class Growing(Guess):
         if self.form == "vector":
             places = range(items.axis.size - count, items.axis.size)
         plain = None if type(example) is SymbolicSequence else items_of(context, example)
-        self.template = Template(
+        self.template = StateTemplate(
             context, tuple(plain[at] if plain else items.at(at) for at in places)
         )
 
@@ -280,14 +282,14 @@ class Growing(Guess):
 
         return column(grown + start.size, item, self.form)
 
-    def revised(self, given: Value, new: Value) -> Guess | None:
+    def revise(self, given: Value, new: Value) -> Guess | None:
         steps = _lineage(given, new)
         if (
             steps is None
             or [(len(each.added), each.form) for each in steps] != [(1, self.form)] * self.count
         ):
             raise Refusal("the passes of this loop do not all add the same number of items")
-        template = self.template.revised(tuple(each.added[0] for each in steps))
+        template = self.template.revise(tuple(each.added[0] for each in steps))
         self.template = template or self.template
         return self if template else None
 
@@ -295,16 +297,16 @@ class Growing(Guess):
         return iter(self.template.stores)
 
 
-class Filled(Guess):
+class MapBuilderGuess(Guess):
     """Each pass adds entries to a map, and none reads it."""
 
     added: Value = ()
 
     def before(self, passes: Node, axes: tuple[Axis, ...]) -> Value:
-        return Filling()
+        return MapBuilder()
 
-    def revised(self, given: Value, new: Value) -> Guess | None:
-        if type(new) is not Filling or (new is not given and new.start is not given):
+    def revise(self, given: Value, new: Value) -> Guess | None:
+        if type(new) is not MapBuilder or (new is not given and new.start is not given):
             raise Refusal("the passes of this loop do not all add to its map")
         self.added = new.added
         return None
@@ -328,19 +330,19 @@ class StructureGuess(Guess):
         self.parts = parts
         self.limit = min((each.limit for each in parts), default=INF)
 
-    def _assembled(self, parts: list[Value]) -> Value:
+    def _assemble(self, parts: list[Value]) -> Value:
         taken = parts_of(self.initial)
         assert taken is not None
         return taken[1](parts)
 
     def before(self, passes: Node, axes: tuple[Axis, ...]) -> Value:
-        return self._assembled([each.before(passes, axes) for each in self.parts])
+        return self._assemble([each.before(passes, axes) for each in self.parts])
 
-    def revised(self, given: Value, new: Value) -> Guess | None:
+    def revise(self, given: Value, new: Value) -> Guess | None:
         if type(new) is SymbolicSequence and form_of(new) == "vector":
             new = expanded(self.context, new)
         if not _same_parts(given, new):
-            return Carried(self.context, self.initial, Template(self.context, new))
+            return RecurrenceGuess(self.context, self.initial, StateTemplate(self.context, new))
         revised = revisions(self.parts, _parts(given), _parts(new))
         return StructureGuess(self.context, self.initial, revised) if revised else None
 
@@ -348,12 +350,12 @@ class StructureGuess(Guess):
         return (store for each in self.parts for store in each.recurrences())
 
     def final(self, passes: Node, axes: tuple[Axis, ...], solve: Rewrite) -> Value:
-        return self._assembled([each.final(passes, axes, solve) for each in self.parts])
+        return self._assemble([each.final(passes, axes, solve) for each in self.parts])
 
 
 def revisions(
     guesses: list[Guess], given: Sequence[Value], new: Sequence[Value]
 ) -> list[Guess] | None:
-    """None if all of some guesses are borne out, and otherwise the next ones to try."""
-    revised = [each.revised(*states) for each, *states in zip(guesses, given, new, strict=True)]
+    """The next guesses to try, or None if all of these are confirmed."""
+    revised = [each.revise(*states) for each, *states in zip(guesses, given, new, strict=True)]
     return [b or a for a, b in zip(guesses, revised, strict=True)] if any(revised) else None

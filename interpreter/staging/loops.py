@@ -16,8 +16,8 @@ from ..graph.statements import Check, Plate, Statement, statements
 from ..graph.symbolic_values import (
     UNBOUNDED,
     GuardedUnion,
+    MaskedSequence,
     Refusal,
-    Sieve,
     Staged,
     SymbolicSequence,
     mapped,
@@ -28,7 +28,7 @@ from ..syntax import core_tree
 from .branch_merging import merge, truth
 from .context import Context, Diverged, Exhausted, Segment
 from .induction_variables import Guess, first_guess, is_empty_map, revisions
-from .recurrences import solved
+from .recurrences import eliminate_recurrences
 from .rules.sequences import dropped
 from .symbolic_sequences import as_column, flattened, items_of
 from .tail_positions import Recurring, exits_of, join
@@ -44,7 +44,7 @@ Environment = dict[core_tree.Expression, Value]
 Evaluate = Callable[[core_tree.Expression, Environment], Value]
 
 
-class _Shorter(BaseException):
+class _ShortenPlate(BaseException):
     def __init__(self, axis: Axis, passes: int) -> None:
         self.axis, self.passes = axis, passes
 
@@ -53,7 +53,7 @@ class _RandomExit(Refusal):
     pass
 
 
-class Needs(Refusal):
+class NeedsPreparation(Refusal):
     """The outermost plate can be staged once `prepare` has been called before it."""
 
     def __init__(self, reason: str, prepare: Callable[[], Value]) -> None:
@@ -70,14 +70,14 @@ class LoopStager:
         self.loop = loop
         self.environment = environment
         self.why: Refusal | None = None
-        """What stopped it from being a plate."""
+        """The refusal that kept the loop from being a plate."""
 
     def stage(self, state: Sequence[Value], sources: Sequence[Value]) -> Value:
         context = self.context
         for at, source in enumerate(sources):
             if type(source) is GuardedUnion and as_column(context, source) is None:
                 return context.cases(source, partial(self._with_source, state, sources, at))
-        sources = self._cut(sources)
+        sources = self._truncate_lazy(sources)
         kept = None
         if sources and not any(isinstance(each, Staged) for each in sources):
             rows = [items_of(context, each) for each in sources]
@@ -117,7 +117,7 @@ class LoopStager:
     ) -> Value:
         return self.stage(state, [*sources[:at], source, *sources[at + 1 :]])
 
-    def _cut(self, sources: Sequence[Value]) -> list[Value]:
+    def _truncate_lazy(self, sources: Sequence[Value]) -> list[Value]:
         """Lazy sources, which may be endless, read only as far as the others go."""
         context, limit = self.context, UNBOUNDED
         for each in sources:
@@ -137,7 +137,7 @@ class LoopStager:
     def _columns(
         self, sources: Sequence[Value]
     ) -> tuple[list[SymbolicSequence], Callable[[Node], Node] | None]:
-        if len(sources) == 1 and type(sieve := sources[0]) is Sieve:
+        if len(sources) == 1 and type(sieve := sources[0]) is MaskedSequence:
             return [sieve.column], lambda at: substitution({sieve.column.axis: at})(sieve.kept)
         columns = [
             each for each in map(partial(as_column, self.context), sources) if each is not None
@@ -153,7 +153,7 @@ class LoopStager:
         body = partial(self.evaluate, loop.body, self.environment)
         return self.context.fork(kept, body, lambda: Recurring(tuple(state)), join)
 
-    def _done(self, state: Sequence[Value]) -> Value:
+    def _exit_value(self, state: Sequence[Value]) -> Value:
         for (local, _), value in zip(self.loop.state, state, strict=True):
             self.environment[local] = value
         return self.evaluate(self.loop.done, self.environment)
@@ -174,11 +174,11 @@ class LoopStager:
             for at in range(start, UNBOUNDED):
                 context.spend(0.5)
                 if at == start + SHORT and length is not None:
-                    self._afford((steps - context.steps) / SHORT * (length.high - at))
+                    self._require_budget((steps - context.steps) / SHORT * (length.high - at))
                 outcome = context.fork(
                     TRUE if length is None else length > at,
                     partial(self._known_pass, state, lookups, kept, at),
-                    partial(self._done, state),
+                    partial(self._exit_value, state),
                     join,
                 )
                 if type(outcome) is not Recurring:
@@ -208,7 +208,7 @@ class LoopStager:
             state, [each(at) for each in lookups], kept(constant(at)) if kept else TRUE
         )
 
-    def _afford(self, steps: float) -> None:
+    def _require_budget(self, steps: float) -> None:
         if steps > self.context.steps:
             refusal = Exhausted(
                 f"this loop is too long to write out, and {self.why or 'is no plate'}"
@@ -227,10 +227,10 @@ class LoopStager:
         for filling in fillings:
             undo = context.checkpoint()
             try:
-                if done := self._prepared(state, sources, passes, filling):
+                if done := self._search_after_preparing(state, sources, passes, filling):
                     return done
             except Refusal as refusal:
-                if isinstance(refusal, Exhausted | Needs):
+                if isinstance(refusal, Exhausted | NeedsPreparation):
                     raise
                 refusal.position = refusal.position or context.position
                 self.why = refusal
@@ -239,7 +239,7 @@ class LoopStager:
             undo()
         return None
 
-    def _prepared(
+    def _search_after_preparing(
         self, state: Sequence[Value], sources: Sequence[Value], passes: int, filling: bool
     ) -> tuple[Sequence[Value], int] | None:
         context = self.context
@@ -248,7 +248,7 @@ class LoopStager:
             try:
                 guesses = [first_guess(context, each, filling=filling) for each in state]
                 return self._search(guesses, sources, passes)
-            except Needs as needs:
+            except NeedsPreparation as needs:
                 if context.plates:
                     raise
                 undo()
@@ -274,7 +274,7 @@ class LoopStager:
             given = [each.before(place, axes) for each in guesses]
             try:
                 new = self._trial(axis, given, columns, length, kept(place) if kept else TRUE)
-            except _Shorter as shorter:
+            except _ShortenPlate as shorter:
                 if shorter.axis is not axis:
                     raise
                 passes = shorter.passes
@@ -309,7 +309,7 @@ class LoopStager:
             with context.given(TRUE if length is None else place < length):
                 for node, leaving in exits.items():
                     self.environment[node] = partial(
-                        self._watch, axis, len(context.path.tests), leaving
+                        self._watch_exit, axis, len(context.path.tests), leaving
                     )
                 outcome = self._pass(state, [each.at(place) for each in columns], kept)
         finally:
@@ -323,7 +323,7 @@ class LoopStager:
     def _exits(self) -> dict[core_tree.Expression, bool]:
         return exits_of(self.loop.body)
 
-    def _watch(self, axis: Axis, depth: int, leaving: bool, test: Node) -> Node:
+    def _watch_exit(self, axis: Axis, depth: int, leaving: bool, test: Node) -> Node:
         """At an `if` that may end the loop: the plate must stop short of the pass that does."""
         context = self.context
         leaves = context.since(depth) & context.decided(test if leaving else ~test)
@@ -333,7 +333,7 @@ class LoopStager:
             for places in _growing_ranges(min(axis.size, LONGEST_COUNT)):
                 ends = np.broadcast_to(computer({axis: places}, {})(leaves), places.shape)
                 if ends.any():
-                    raise _Shorter(axis, int(places[ends.argmax()]))
+                    raise _ShortenPlate(axis, int(places[ends.argmax()]))
         return constant(not leaving)
 
     def _close(
@@ -352,7 +352,7 @@ class LoopStager:
             for store in guess.recurrences():
                 store.name = store.name or name_of(local)
         stores = [store for each in guesses for store in each.recurrences()]
-        left, solve = solved(axis, stores, body, escaping)
+        left, solve = eliminate_recurrences(axis, stores, body, escaping)
         context.body[marks[0] :] = [Plate(context.position, axis, body, tuple(left))]
         for segments, mark in outputs:
             if inside := segments[mark:]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from inspect import CO_VARARGS
+from inspect import CO_VARARGS, unwrap
 from itertools import chain, cycle, islice, repeat
 from types import FunctionType
 
@@ -21,8 +21,8 @@ from ..graph.nodes import Node
 from ..graph.rewrite import looked_up
 from ..graph.symbolic_values import (
     GuardedUnion,
+    MaskedSequence,
     Refusal,
-    Sieve,
     Staged,
     SymbolicSequence,
     Unknown,
@@ -77,7 +77,7 @@ def rule_of(primitive: Primitive) -> Rule | None:
 
 rule("const", namespace="lambeth.core")(lambda context, value: value)
 
-_CARRIERS = {
+_INSPECTED = {
     "|_": "vector list reduced",
     "|k_": "hash-map",
     "|c": "vec seq empty? first second last rest next butlast count peek pop reverse keys vals key "
@@ -93,9 +93,9 @@ _CARRIERS = {
     "kc|k": "%group-by-keys",
     "k_|": "repeat",
 }
-_NEEDS = {name: needs.split("|") for needs, names in _CARRIERS.items() for name in names.split()}
-"""What some primitives need of their first arguments, and then of the others in turn: that it is
-known (k), that it is not itself staged though it may hold what is (c), or nothing (_)."""
+_NEEDS = {name: needs.split("|") for needs, names in _INSPECTED.items() for name in names.split()}
+"""How far a primitive looks into each argument: all the way, so that it must be known (k), at the
+container alone (c), or not at all (_). The letters after the bar repeat for further arguments."""
 
 
 def unmet_needs(primitive: Primitive, arguments: Sequence[Value]) -> list[int]:
@@ -113,16 +113,16 @@ def unmet_needs(primitive: Primitive, arguments: Sequence[Value]) -> list[int]:
     ]
 
 
-def _called(primitive: Primitive) -> str:
-    """The library's own helpers have names that the program never wrote."""
+def _display_name(primitive: Primitive) -> str:
+    """A primitive's name for a message, unless it is a helper that the program never wrote."""
     return "this" if primitive.name.startswith("%") else primitive.name
 
 
-def _accepts(function: Value, count: int) -> bool:
+def accepts(function: Value, count: int) -> bool:
     """Whether a function or a class takes so many arguments."""
     if isinstance(function, type):
-        return _accepts(function.__init__, count + 1)  # type: ignore[misc]
-    if type(function) is not FunctionType:
+        return accepts(function.__init__, count + 1)  # type: ignore[misc]
+    if type(function := unwrap(function)) is not FunctionType:
         return True
     code = function.__code__
     fewest = code.co_argcount - len(function.__defaults__ or ())
@@ -130,15 +130,15 @@ def _accepts(function: Value, count: int) -> bool:
 
 
 def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[Value]) -> Value:
-    special = rule_of(primitive)
+    own_rule = rule_of(primitive)
     if primitive.name in ("%throw-to", "%wrong-arity"):
         context.fault(primitive.value, *written_out(context, tuple(arguments)))
-    if special is not None and not _accepts(primitive.value, len(arguments)):
+    if own_rule is not None and not accepts(primitive.value, len(arguments)):
         context.fault(primitive.value, *[None] * len(arguments))
-    if primitive.effect or special in _ALWAYS:
-        if special is None:
-            raise Refusal(f"{_called(primitive)} is not pure")
-        return special(context, *arguments)
+    if primitive.effect or own_rule in _ALWAYS:
+        if own_rule is None:
+            raise Refusal(f"{_display_name(primitive)} is not pure")
+        return own_rule(context, *arguments)
     if context.path.tests:
         arguments = [context.narrowed(each) for each in arguments]
     unmet = unmet_needs(primitive, arguments)
@@ -146,11 +146,11 @@ def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[V
         return _run(context, primitive, arguments)
     blocked = [arguments[at] for at in unmet]
     tables = all(type(each) is GuardedUnion and is_known(each.options) for each in blocked)
-    by_table = partial(_by_table, context, primitive, arguments, unmet)
-    if tables and all(map(is_known, _others(arguments, unmet))) and (made := by_table()):
+    by_table = partial(_call_by_table, context, primitive, arguments, unmet)
+    if tables and all(map(is_known, _other_arguments(arguments, unmet))) and (made := by_table()):
         return made[0]
-    if special is not None and _accepts(special, 1 + len(arguments)):
-        result = special(context, *arguments)
+    if own_rule is not None and accepts(own_rule, 1 + len(arguments)):
+        result = own_rule(context, *arguments)
         if result is not NotImplemented:
             return result
 
@@ -160,7 +160,7 @@ def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[V
     for at, each in zip(unmet, blocked, strict=True):
         if type(each) is GuardedUnion and not is_known(each.options):
             return context.cases(each, partial(again, at))
-        if type(each) is SymbolicSequence or type(each) is Sieve:
+        if type(each) is SymbolicSequence or type(each) is MaskedSequence:
             return again(at, expanded(context, each))
     if made := by_table():
         return made[0]
@@ -169,20 +169,20 @@ def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[V
             return context.cases(each, partial(again, at))
         if not same(plain := written_out(context, each), each):
             return again(at, plain)
-    raise Refusal(f"{_called(primitive)} needs to know a value that is random")
+    raise Refusal(f"{_display_name(primitive)} needs to know a value that is random")
 
 
-def _others(arguments: Sequence[Value], places: list[int]) -> list[Value]:
+def _other_arguments(arguments: Sequence[Value], places: list[int]) -> list[Value]:
     return [each for at, each in enumerate(arguments) if at not in places]
 
 
 def _run(context: Context, primitive: Primitive, arguments: Sequence[Value]) -> Value:
     result = context.run(primitive.value, *arguments)
-    return _forced(context, noted(result, *arguments), arguments)
+    return _force_lazy(context, noted(result, *arguments), arguments)
 
 
-def _forced(context: Context, result: Value, arguments: Sequence[Value]) -> Value:
-    """Nothing staged may hide in a lazy sequence."""
+def _force_lazy(context: Context, result: Value, arguments: Sequence[Value]) -> Value:
+    """Realise a lazy result if staged values could be hidden in it."""
     if not is_lazy(result) or not is_known(result) or all(map(is_known, arguments)):
         return result
     limit = 20 * int(context.steps)
@@ -191,7 +191,7 @@ def _forced(context: Context, result: Value, arguments: Sequence[Value]) -> Valu
     return sequence_of(items)
 
 
-def _by_table(
+def _call_by_table(
     context: Context, primitive: Primitive, arguments: Sequence[Value], varying: list[int]
 ) -> tuple[Value] | None:
     """A call's value, from a call for each thing that some arguments may be."""
@@ -205,16 +205,16 @@ def _by_table(
         context.spend(0 if place.fixed else len(joint.options))
     else:
         return None
-    others = _others(arguments, varying)
+    others = _other_arguments(arguments, varying)
 
     def work() -> tuple[Value, ...]:
         size = min(map(len, tables))
         context.spend(1 + size / (2000 if place.fixed and all(map(is_known, others)) else 20))
         given = dict(zip(varying, tables, strict=True))
         columns = [given.get(at) or repeat(each) for at, each in enumerate(arguments)]
-        results, failures = _each(primitive.value, columns)
+        results, failures = _call_each(primitive.value, columns)
         if not all(map(is_known, others)):
-            results = [_forced(context, each, others) for each in results]
+            results = [_force_lazy(context, each, others) for each in results]
         options = noted(tuple(results), *tables, *others)
         return others, tables, failures, column(size, lambda at: choose(at, options))
 
@@ -235,7 +235,7 @@ def _identity(value: Value) -> int:
     return value if type(value) is int else id(value)
 
 
-def _each(
+def _call_each(
     function: Callable[..., Value], columns: Sequence[Value]
 ) -> tuple[list[Value], dict[int, Exception]]:
     """The results, in which one that succeeded stands in for each that failed, and the errors."""

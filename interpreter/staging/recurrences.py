@@ -18,7 +18,7 @@ from ..graph.rewrite import (
 from ..graph.statements import Plate, Statement, nodes_in, rewrite_in_place, statements, stores_made
 
 
-def solved(
+def eliminate_recurrences(
     axis: Axis, stores: list[Recurrence], body: Sequence[Statement], escaping: Iterable[Node]
 ) -> tuple[list[Recurrence], Rewrite]:
     """The recurrences that must stay, and a rewrite that removes reads of the others.
@@ -99,7 +99,7 @@ def _as_sum(store: Recurrence, axis: Axis) -> tuple[Node, Node] | None:
     return (starts.pop(), found) if found is not None and len(starts) == 1 else None
 
 
-def finished(body: Sequence[Statement], outputs: Iterable[Node]) -> tuple[Statement, ...]:
+def prune_statements(body: Sequence[Statement], outputs: Iterable[Node]) -> tuple[Statement, ...]:
     """Statements without the recurrences that nothing reads, or the plates that are then empty,
     and with each plate marked if it is sequential."""
     roots = list(outputs)
@@ -116,14 +116,14 @@ def finished(body: Sequence[Statement], outputs: Iterable[Node]) -> tuple[Statem
         fresh = {each.store for each in reads if isinstance(each.store, Recurrence)} - live
         live |= fresh
         roots = [store.step for store in fresh]
-    return _pruned(body, live, 0)
+    return _prune(body, live, 0)
 
 
-def _pruned(body: Sequence[Statement], live: set[Recurrence], depth: int) -> tuple[Statement, ...]:
+def _prune(body: Sequence[Statement], live: set[Recurrence], depth: int) -> tuple[Statement, ...]:
     kept: list[Statement] = []
     for each in body:
         if isinstance(each, Plate):
-            each.body = _pruned(each.body, live, depth + 1)
+            each.body = _prune(each.body, live, depth + 1)
             each.recurrences = tuple(store for store in each.recurrences if store in live)
             if not each.body and not each.recurrences:
                 continue

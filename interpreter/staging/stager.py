@@ -21,8 +21,8 @@ from ..graph.statements import Check, Graph, Weighting, statements
 from ..graph.symbolic_values import (
     Function,
     GuardedUnion,
+    MaskedSequence,
     Refusal,
-    Sieve,
     Staged,
     SymbolicSequence,
     Unknown,
@@ -40,10 +40,10 @@ from ..syntax.vars import Var
 from . import loops, sample_and_observe
 from .branch_merging import as_real, truth
 from .context import Context, Diverged, Exhausted, Segment, raising
-from .deferred_faults import checked_on_use, marked
+from .deferred_faults import attach_checks, insert_deferred_checks
 from .loops import Environment, LoopStager
 from .primitives import call_primitive
-from .recurrences import finished
+from .recurrences import prune_statements
 from .rules import strings
 from .rules.arithmetic import number_kind
 from .rules.matrices import as_array
@@ -124,8 +124,8 @@ class Stager(Context):
         strings.settle(self)
         predicts = sequence_from(self.predicts, "vector")
         outputs = [each.element for each in ResultLayout((result, predicts)).outputs]
-        graph = Graph(query.node.name, finished(self.body, outputs), result, predicts)
-        return checked_on_use(graph) if self.has_deferred else graph
+        graph = Graph(query.node.name, prune_statements(self.body, outputs), result, predicts)
+        return insert_deferred_checks(graph) if self.has_deferred else graph
 
     def place(self, position: Position, within: tuple[core_tree.Inlined, ...] = ()) -> None:
         if not position.document.library:
@@ -153,7 +153,7 @@ class Stager(Context):
                     node, environment = entered
                     continue
                 elif self.lazy:
-                    value = self.deferring(partial(self.call_leaf, callee, arguments))
+                    value = self.defer_checks(partial(self.call_leaf, callee, arguments))
                 else:
                     value = self.call_leaf(callee, arguments)
             elif type(node) is core_tree.Let:
@@ -198,7 +198,7 @@ class Stager(Context):
                 return Recurring(tuple(map(evaluate, arguments)))
             case core_tree.Yield(item):
                 self.yields.append(
-                    Segment(self.item(partial(evaluate, item)), self.since(self.collecting))
+                    Segment(self.lazy_item(partial(evaluate, item)), self.since(self.collecting))
                 )
                 return None
             case core_tree.Loop() | core_tree.Collect():
@@ -215,7 +215,7 @@ class Stager(Context):
                 )
                 return LoopStager(self, self.evaluate, node, environment).stage(state, sources)
             case core_tree.Try(body):
-                return self.guarded(partial(evaluate, body))
+                return self.stage_try(partial(evaluate, body))
         assert isinstance(node, core_tree.Sample | core_tree.Observe | core_tree.Factor)
         parts = [*map(evaluate, node.children())]
         self.place(node.site.position, node.within)
@@ -269,17 +269,17 @@ class Stager(Context):
         finally:
             self.yields, self.collecting, self.lazy = outer
 
-    def deferring(self, work: Callable[[], Value]) -> Value:
+    def defer_checks(self, work: Callable[[], Value]) -> Value:
         start, checked = len(self.body), self.checked
         value = work()
-        if (tied := marked(value, self.body[start:])) is None:
+        if (tied := attach_checks(value, self.body[start:])) is None:
             return value
         del self.body[start:]
         self.checked, self.has_deferred = checked, True
         return tied
 
-    def item(self, work: Callable[[], Value]) -> Value:
-        """A lazy item that always fails is a copy of the number before it, tied to its fault."""
+    def lazy_item(self, work: Callable[[], Value]) -> Value:
+        """Stage a lazy item. For one that always fails, attach its checks to the item before."""
         before = self.yields[-1] if self.lazy and self.yields else None
         if not before or before.axes or type(before.item) is not Unknown:
             return work()
@@ -293,10 +293,10 @@ class Stager(Context):
                     raise
                 return before.item
 
-        return self.deferring(attempt)
+        return self.defer_checks(attempt)
 
-    def guarded(self, body: Callable[[], Value]) -> Value:
-        """A `try` stages if it has nothing to catch."""
+    def stage_try(self, body: Callable[[], Value]) -> Value:
+        """Stage the body of a `try`, and refuse if any check in it could fail."""
         start, outer = len(self.body), (self.may_defer, self.lazy)
         self.may_defer = self.lazy = False
         try:
@@ -373,7 +373,7 @@ class Stager(Context):
             array = as_array(self, others)
             if array and len(array.axes) == 1 and number_kind(others.item) in (float, int):
                 return unknown(array.total())
-        if type(others) is SymbolicSequence or type(others) is Sieve:
+        if type(others) is SymbolicSequence or type(others) is MaskedSequence:
             others = expanded(self, others)
         if type(others) is GuardedUnion and len(others.options) <= loops.SHORT:
             return self.cases(others, partial(self.apply, callee, first))

@@ -12,8 +12,8 @@ from ..compiler.programs import factory_of
 from ..graph.symbolic_values import (
     Function,
     GuardedUnion,
+    MaskedSequence,
     Refusal,
-    Sieve,
     SymbolicSequence,
     is_known,
     parts_of,
@@ -125,7 +125,7 @@ def uses_memory(value: Value) -> bool:
             pending += each.options
         elif type(each) is SymbolicSequence:
             pending.append(each.item)
-        elif type(each) is Sieve:
+        elif type(each) is MaskedSequence:
             pending.append(each.column)
         elif taken := parts_of(each):
             pending += taken[0]

@@ -1,4 +1,4 @@
-"""Between collections and columns, and between random values and the lists of what they may be."""
+"""Converting collections to and from symbolic sequences (columns), and listing a value's cases."""
 
 from __future__ import annotations
 
@@ -42,9 +42,9 @@ from ..graph.rewrite import (
 from ..graph.symbolic_values import (
     Form,
     GuardedUnion,
+    MaskedSequence,
     Quotient,
     Refusal,
-    Sieve,
     Staged,
     SymbolicSequence,
     Unknown,
@@ -89,12 +89,12 @@ def items_of(context: Context, value: Value) -> tuple[Value, ...]:
 
 
 def as_column(context: Context, value: Value) -> SymbolicSequence | None:
-    """Any collection as a column, unless it is a long sieve or its shape is random."""
+    """Any collection as a column, unless it is long and masked, or its shape is random."""
     value = context.narrowed(value)
     if type(value) is SymbolicSequence:
         return value
-    if type(value) is Sieve and value.column.axis.size <= MOST_SHAPES:
-        return _sifted(context, value)
+    if type(value) is MaskedSequence and value.column.axis.size <= MOST_SHAPES:
+        return _compact_masked(context, value)
     if type(value) is GuardedUnion and is_known(value.options):
         rows = context.kept("rows", value.options, lambda: _rows(value.options))
         return None if rows is None else rows.at(value.place)
@@ -103,8 +103,8 @@ def as_column(context: Context, value: Value) -> SymbolicSequence | None:
     return context.kept("column", value, lambda: _column(context, value))
 
 
-def _sifted(context: Context, sieve: Sieve) -> SymbolicSequence:
-    """The item at a place is the first up to which more than so many are kept."""
+def _compact_masked(context: Context, sieve: MaskedSequence) -> SymbolicSequence:
+    """The kept items of a masked sequence: item k is the first up to which k + 1 are kept."""
     items = sieve.column
     context.spend(items.axis.size)
     kept = (apply("int", each) for each in NodeArray(sieve.kept, (items.axis,)).items())
@@ -158,16 +158,16 @@ def _rows(options: tuple[Value, ...]) -> SymbolicSequence | None:
 
 
 def is_fixed(value: Value) -> bool:
-    """Whether it depends on the data alone."""
+    """Whether a value depends on the data alone."""
     return all(node.fixed for node in nodes_of(value))
 
 
-def expanded(context: Context, value: SymbolicSequence | Sieve) -> Value:
+def expanded(context: Context, value: SymbolicSequence | MaskedSequence) -> Value:
     """A column as a plain collection, or as one of several if its length is random."""
-    if isinstance(value, Sieve):
+    if isinstance(value, MaskedSequence):
         if value.column.axis.size > MOST_SHAPES:
             raise Refusal("which items this sequence has is random")
-        value = _sifted(context, value)
+        value = _compact_masked(context, value)
     if type(value.size) is not Constant:
         sizes = listed(Unknown(value.size))
         if sizes is None or len(sizes.options) > MOST_SHAPES:
@@ -187,7 +187,7 @@ def expanded(context: Context, value: SymbolicSequence | Sieve) -> Value:
 
 def written_out(context: Context, value: Value) -> Value:
     """A value with no columns in it."""
-    if type(value) is SymbolicSequence or type(value) is Sieve:
+    if type(value) is SymbolicSequence or type(value) is MaskedSequence:
         value = expanded(context, value)
     if is_known(value):
         return value
@@ -230,7 +230,7 @@ def _has_columns(value: Value) -> bool:
     if is_known(value):
         return False
     taken = (value.options,) if type(value) is GuardedUnion else parts_of(value)
-    return type(value) in (SymbolicSequence, Sieve) or bool(
+    return type(value) in (SymbolicSequence, MaskedSequence) or bool(
         taken and any(map(_has_columns, taken[0]))
     )
 
@@ -321,4 +321,4 @@ def sequence_from(segments: Sequence[Segment], form: Form = "seq") -> Value:
     sides = operands_of("lt", present)
     if sides and sides[0] is index(axis) and axis not in sides[1].axes:
         return column(least(not_negative(sides[1]), whole.size), whole.at, form)
-    return Sieve(whole, present)
+    return MaskedSequence(whole, present)

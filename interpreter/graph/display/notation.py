@@ -28,8 +28,8 @@ from ..statements import Choice, Covariance, Graph, Law, Observation, Plate, Wei
 from ..symbolic_values import (
     Function,
     GuardedUnion,
+    MaskedSequence,
     Quotient,
-    Sieve,
     SymbolicDistribution,
     SymbolicSequence,
     Unknown,
@@ -168,7 +168,7 @@ class Notation:
             return _form("/", map(self.node, (value.numerator, value.denominator)))
         if kind is GuardedUnion:
             return _form("pick", [self.node(value.place), *self._values(value.options)])
-        if kind is SymbolicSequence or kind is Sieve:
+        if kind is SymbolicSequence or kind is MaskedSequence:
             items = value if kind is SymbolicSequence else value.column
             test = "" if kind is SymbolicSequence else f" :when {self.node(value.kept)}"
             counter = f"{self.counter(items.axis)} (range {self.node(items.size)})"

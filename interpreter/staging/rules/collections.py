@@ -10,9 +10,9 @@ from ....stdlib.registry import NAMESPACES
 from ....stdlib.values import Map, Seq, Value, Vector
 from ...graph.nodes import TRUE
 from ...graph.symbolic_values import (
-    Filling,
     Form,
-    Sieve,
+    MapBuilder,
+    MaskedSequence,
     Staged,
     SymbolicSequence,
     column,
@@ -41,7 +41,7 @@ def _conj(context: Context, items: Value, *more: Value) -> Value:
             items = context.call(collections.conj, (items, each))
         return items
     (item,) = more
-    if isinstance(items, Map | Filling):
+    if isinstance(items, Map | MapBuilder):
         if type(item) is Vector and len(item) == 2:
             return context.call(collections.assoc, (items, *item))
         return (
@@ -64,8 +64,10 @@ def _assoc(context: Context, items: Value, key: Value, value: Value, *more: Valu
     if more:
         first = context.call(collections.assoc, (items, key, value))
         return context.call(collections.assoc, (first, *more))
-    if type(items) is Filling:
-        return Filling((*items.added, (key, value)), items if items.start is None else items.start)
+    if type(items) is MapBuilder:
+        return MapBuilder(
+            (*items.added, (key, value)), items if items.start is None else items.start
+        )
     place = as_integer(key)
     if place is None or type(items) is not Vector:
         return NotImplemented
@@ -83,7 +85,11 @@ def _concat(context: Context, *collections: Value) -> Value:
 
 @rule("%into")
 def _into(context: Context, target: Value, items: Value) -> Value:
-    if type(target) is Vector and not len(target) and type(items) in (SymbolicSequence, Sieve):
+    if (
+        type(target) is Vector
+        and not len(target)
+        and type(items) in (SymbolicSequence, MaskedSequence)
+    ):
         return in_form("vector", context, items)
     if type(target) is Vector or (type(target) is SymbolicSequence and target.form == "vector"):
         both = (

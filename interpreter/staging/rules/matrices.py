@@ -21,7 +21,7 @@ from ...graph.rewrite import NodeArray
 from ...graph.symbolic_values import Form, GuardedUnion, Refusal, SymbolicSequence, column, unknown
 from ..branch_merging import as_fraction, as_real
 from ..context import Context
-from ..primitives import RUNTIME, rule
+from ..primitives import RUNTIME, accepts, rule
 from ..symbolic_sequences import as_column
 from .arithmetic import REAL_FUNCTIONS, number_kind
 
@@ -75,7 +75,11 @@ def _on_arrays(
             if any(each is None for each in arguments):
                 context.run(floats, None)
             arrays = [each for each in map(partial(as_array, context), arguments) if each]
-            result = work(*arrays) if len(arrays) == len(arguments) else None
+            result = (
+                work(*arrays)
+                if len(arrays) == len(arguments) and accepts(work, len(arrays))
+                else None
+            )
             if result is None:
                 return NotImplemented
             if matrix or any(map(is_matrix, arguments)):

@@ -26,7 +26,7 @@ from ...graph.symbolic_values import (
 )
 from ..branch_merging import choose, merge, truth
 from ..context import Context, Diverged, Segment
-from ..loops import Needs
+from ..loops import NeedsPreparation
 from ..primitives import EMIT, rule
 from ..symbolic_sequences import listed
 from .collections import assoc_in
@@ -112,7 +112,9 @@ def recalled(context: Context, lookup: Lookup, work: Work) -> Value:
     if context.plates[0].size <= LONGEST_INTERLEAVED or context.preparing:
         raise Refusal("its passes fill a mem table")
     needed = tuple(Vector(keys.options[at]) for at in missing)
-    raise Needs("its passes fill a mem table", partial(_prepare, context, table, work, needed))
+    raise NeedsPreparation(
+        "its passes fill a mem table", partial(_prepare, context, table, work, needed)
+    )
 
 
 def _for_key(context: Context, table: MemoTable, work: Work, arguments: tuple[Value, ...]) -> Value:

@@ -16,9 +16,9 @@ from ...graph.rewrite import pick
 from ...graph.symbolic_values import (
     Function,
     GuardedUnion,
+    MaskedSequence,
     Quotient,
     Refusal,
-    Sieve,
     Staged,
     SymbolicDistribution,
     SymbolicSequence,
@@ -59,7 +59,7 @@ def equality(context: Context, left: Value, right: Value) -> Node:
         alike = exact[0].equals(exact[1])
         return alike if alike is FALSE else alike & compare("eq", context, left, right)
     left, right = (
-        expanded(context, each) if type(each) in (SymbolicSequence, Sieve) else each
+        expanded(context, each) if type(each) in (SymbolicSequence, MaskedSequence) else each
         for each in (left, right)
     )
     if type(left) is GuardedUnion or type(right) is GuardedUnion:
@@ -114,7 +114,7 @@ def _type_test(name: str, context: Context, x: Value) -> Value:
         return test(x)
     if name in _SHALLOW_TESTS:
         return name == "some?"
-    form = getattr(x.column if type(x) is Sieve else x, "form", None)
+    form = getattr(x.column if type(x) is MaskedSequence else x, "form", None)
     if type(x) is SymbolicDistribution or form in ("vector", "seq"):
         return test(
             Vector((1,)) if form == "vector" else sequence_of((1,)) if form else Normal(0, 1)

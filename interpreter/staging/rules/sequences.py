@@ -16,8 +16,8 @@ from ...graph.symbolic_values import (
     UNBOUNDED,
     Form,
     GuardedUnion,
+    MaskedSequence,
     Refusal,
-    Sieve,
     Staged,
     SymbolicDistribution,
     SymbolicSequence,
@@ -30,6 +30,7 @@ from ..context import Context
 from ..primitives import rule
 from ..symbolic_sequences import as_column, items_of
 from .arithmetic import number_kind
+from .distributions import user_class
 
 
 def _on_columns(*names: str, at: int = 0) -> Callable[[Callable[..., Value]], None]:
@@ -49,7 +50,9 @@ def _on_columns(*names: str, at: int = 0) -> Callable[[Callable[..., Value]], No
 
 
 def _is_sequence(value: Value) -> bool:
-    return isinstance(value, SymbolicSequence | Sieve | GuardedUnion | Vector | Seq | np.ndarray)
+    return isinstance(
+        value, SymbolicSequence | MaskedSequence | GuardedUnion | Vector | Seq | np.ndarray
+    )
 
 
 def as_integer(value: Value) -> Node | None:
@@ -95,7 +98,7 @@ def _get(context: Context, items: Value, key: Value, default: Value = None) -> V
         return default
     if type(items) is SymbolicDistribution and type(key) is Keyword:
         fields, values = items.constructor.fields, items.arguments
-        if not hasattr(items.constructor, "name"):  # A defdist is given its fields and values.
+        if items.constructor is user_class():  # A defdist is given its fields and values.
             fields, values = [*values[1]], values[2]
         return values[fields.index(key.text)] if key.text in fields else NotImplemented
     found = (
@@ -136,7 +139,7 @@ def _peek(context: Context, items: SymbolicSequence) -> Value:
 
 
 def _size(items: Value) -> Node | None:
-    if type(items) is Sieve:
+    if type(items) is MaskedSequence:
         return total(items.column.axis, apply("int", items.kept))
     return items.size if type(items) is SymbolicSequence else None
 
@@ -170,7 +173,7 @@ _on_columns("next")(lambda context, items: or_nil(context, dropped(items, ZERO +
 
 @rule("seq")
 def _seq(context: Context, items: Value) -> Value:
-    if type(items) is Sieve:
+    if type(items) is MaskedSequence:
         return _or_else(
             context,
             total(items.column.axis, apply("int", items.kept)) > 0,
@@ -229,8 +232,8 @@ def _pop(context: Context, items: SymbolicSequence) -> Value:
 
 
 def in_form(form: Form, context: Context, items: Value) -> Value:
-    if type(items) is Sieve:
-        return Sieve(in_form(form, context, items.column), items.kept)
+    if type(items) is MaskedSequence:
+        return MaskedSequence(in_form(form, context, items.column), items.kept)
     if type(items) is not SymbolicSequence:
         return NotImplemented
     return (
@@ -241,10 +244,14 @@ def in_form(form: Form, context: Context, items: Value) -> Value:
 rule("vec")(partial(in_form, "vector"))
 rule("%as-sequence")(partial(in_form, "seq"))
 rule("doall")(
-    lambda context, items: items if type(items) in (SymbolicSequence, Sieve) else NotImplemented
+    lambda context, items: (
+        items if type(items) in (SymbolicSequence, MaskedSequence) else NotImplemented
+    )
 )
 rule("dorun")(
-    lambda context, items: None if type(items) in (SymbolicSequence, Sieve) else NotImplemented
+    lambda context, items: (
+        None if type(items) in (SymbolicSequence, MaskedSequence) else NotImplemented
+    )
 )
 
 
@@ -263,7 +270,7 @@ def _get_in(context: Context, value: Value, path: Value, *default: Value) -> Val
 @rule("flatten")
 def _flatten(context: Context, value: Value) -> Value:
     def leaves(value: Value) -> tuple[Value, ...]:
-        if type(value) in (GuardedUnion, Sieve):
+        if type(value) in (GuardedUnion, MaskedSequence):
             raise Refusal("flatten needs to know the shape of what it is given")
         if type(value) is SymbolicSequence or isinstance(value, Sequential | np.ndarray):
             return tuple(leaf for item in context.spread(value) for leaf in leaves(item))
@@ -294,7 +301,7 @@ def _repeat(context: Context, *arguments: Value) -> Value:
 
 @rule("%sort-by-keys")
 def _sort(context: Context, keys: Value, order: Value, items: Value) -> Value:
-    """Insertion, by numbers."""
+    """An insertion sort on numeric keys."""
     numbers, values = context.spread(keys), [*context.spread(items)]
     ranks = [node for node in map(as_real, numbers) if node is not None]
     kinds = set(map(number_kind, numbers))
@@ -319,4 +326,6 @@ def _keyword_arguments(context: Context, value: Value) -> Value:
     if isinstance(value, Seq):
         items = items_of(context, value)
         return items[0] if len(items) == 1 else context.call(collections.make_map, items)
-    return NotImplemented if type(value) in (GuardedUnion, SymbolicSequence, Sieve) else value
+    return (
+        NotImplemented if type(value) in (GuardedUnion, SymbolicSequence, MaskedSequence) else value
+    )

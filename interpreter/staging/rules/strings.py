@@ -40,7 +40,7 @@ class Spellings:
 
 
 class StringJoin:
-    """Calling it joins pieces, which are strings, or places among the spellings."""
+    """The constructor of a string from pieces, which are strings or places among the spellings."""
 
     name = "str"
     proper = False

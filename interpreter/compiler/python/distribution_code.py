@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from ....stdlib.distributions import Distribution, Scalar, as_distribution
 from ....stdlib.distributions.base import KINDS
-from ....stdlib.distributions.continuous import Normal
 from ....stdlib.numeric import INF
 from ....stdlib.values import MISSING
 from ...syntax import core_tree
 from ..analysis.type_inference import is_distribution, scalar_parts
-from .ast_builder import Block, assign, load
+from .ast_builder import assign, load
 from .constant_folding import as_float, holds_of, known, marked
 from .emitter import PythonEmitter
 
@@ -54,14 +53,6 @@ def unchecked(code: PythonEmitter, node: Form) -> Law:
             parts = {"value": value, "kinds": KINDS, "check": as_distribution}
             code.add("if type(value) not in kinds: check(value)", **parts)
     return value
-
-
-def shows_faults(law: Law) -> bool:
-    """Whether a bad parameter gives a density of zero or NaN, and no density is infinite."""
-    if not isinstance(law, Unbuilt) or law.family is not Normal:
-        return False
-    sd = known(law.operands[1])
-    return type(sd) is float and Normal.valid(0.0, sd)
 
 
 def check(code: PythonEmitter, node: Form, law: Law) -> None:
@@ -111,17 +102,7 @@ def density(code: PythonEmitter, law: Law, value: ast.expr) -> ast.expr:
     """The log density of an observed value."""
     if isinstance(law, Unbuilt):
         return code.inline(law.family.density, value, *law.operands)
-    if known(law) is not MISSING:
-        return code.module.expression("law.log_density(value)", law=law, value=value)
-    # Most that is observed is normal, and a method call would cost as much as the arithmetic.
-    score, normal = load(code.module.fresh("score")), Block()
-    with code.setting(block=normal):
-        names = [*map(code.module.fresh, Normal.fields)]
-        normal.append(assign(names, code.module.expression("law.parameters", law=law)))
-        normal.append(assign(score.id, density(code, Unbuilt(Normal, [*map(load, names)]), value)))
-    parts = {"law": law, "Normal": Normal, "normal": normal, "score": score, "value": value}
-    code.add("if type(law) is Normal: normal\nelse: score = law.log_density(value)", **parts)
-    return score
+    return code.module.expression("law.log_density(value)", law=law, value=value)
 
 
 def _if_possible(score: ast.expr) -> ast.expr:

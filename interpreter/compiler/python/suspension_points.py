@@ -14,7 +14,7 @@ from .block_layout import Label, Transfer
 from .closures import Closures
 from .constant_folding import Holds, holds
 from .direct_style import DirectEmitter
-from .distribution_code import Law, Unbuilt, built, check, density, draw, shows_faults, unchecked
+from .distribution_code import Law, Unbuilt, built, check, density, draw, unchecked
 
 
 class RunEmitter(DirectEmitter):
@@ -118,15 +118,10 @@ class RunEmitter(DirectEmitter):
 
     def score(self, node: core_tree.Observe | core_tree.Factor) -> ast.expr:
         """The log weight of a form, after statements that end the run if the weight is zero."""
-        test, late = "-INF < score < INF", Block()
         if isinstance(node, core_tree.Observe):
             self.into(node.identifier, self.discarded)
-            if shows_faults(law := unchecked(self, node)):
-                test = "score > -INF"
-                with self.setting(block=late):
-                    check(self, node, law)
-            else:
-                check(self, node, law)
+            law = unchecked(self, node)
+            check(self, node, law)
             value = self.observed(node)
             with self.at(node.site.position, node.within):
                 score = self.atom(density(self, law, value))
@@ -134,7 +129,7 @@ class RunEmitter(DirectEmitter):
             score = self.log_weight(node)
         with self.at(node.site.position, node.within):
             parts = {"score": score, "INF": INF, "dead": dead, "site": node.site}
-            self.add(f"if not {test}: late; return dead(site, score)", late=late, **parts)
+            self.add("if not -INF < score < INF: return dead(site, score)", **parts)
             if self.scores_runs:
                 self.add("run.log_joint += score", **parts)
         return score

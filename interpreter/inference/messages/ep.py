@@ -33,7 +33,7 @@ _FAINT = 1e-9
 """A cavity that says nothing is the belief to this power."""
 
 
-class Link:
+class FactorLink:
     """The messages from a factor to some variables of one pool."""
 
     def __init__(self, pool: BeliefStore, at: Ints) -> None:
@@ -125,7 +125,7 @@ class UngatedFactor:
 
     def __init__(self, factor: MessageFactor, part: OpenedRule) -> None:
         self.factor, self.part, self.steady = factor, part, part.steady
-        self.links = [Link(*edge) for edge in part.edges]
+        self.links = [FactorLink(*edge) for edge in part.edges]
 
     def tilted(self, cavities: Sequence[Floats]) -> Sent:
         return self.part.tilted(cavities)
@@ -141,7 +141,7 @@ class GatedFactor:
 
     def __init__(self, factor: MessageFactor, parts: list[OpenedRule]) -> None:
         self.factor, self.parts, self.count = factor, parts, factor.table.shape[-1]
-        self.links = [Link(*gate) for gate in factor.gates]
+        self.links = [FactorLink(*gate) for gate in factor.gates]
         self.slots: dict[tuple[OpenedRule, int], tuple[int, Ints]] = {}
         self.rows: dict[int, Ints] = {}
         for pool in dict.fromkeys(edge.pool for part in parts for edge in part.edges):
@@ -156,7 +156,7 @@ class GatedFactor:
                 end: (len(self.links), distinct.searchsorted(key)) for end, key in keys.items()
             }
             self.rows[len(self.links)] = distinct // pool.size
-            self.links.append(Link(pool, distinct % pool.size))
+            self.links.append(FactorLink(pool, distinct % pool.size))
 
     def cells(
         self, cavities: Sequence[Floats]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..numeric import INF, exp, expm1, lgamma, log, power
+from ..numeric import INF, TINY, exp, expm1, lgamma, log
 from ..random import Source
 from .base import Scalar
 from .sampling import representable, times_log
@@ -22,9 +22,13 @@ class Weibull(Scalar):
 
     @staticmethod
     def density(x: float, shape: float, scale: float) -> float:
+        log_hazard = shape * (log(x) - log(scale))
         if x < 0 or x == INF:
             return -INF
-        return times_log(shape - 1.0, x) + log(shape) - shape * log(scale) - power(x / scale, shape)
+        if x == 0:
+            return times_log(shape - 1.0, x) - log(scale)
+        # The least float stands for every draw below it, and carries that mass.
+        return (0.0 if x == TINY else log(shape)) - log(x) + log_hazard - exp(log_hazard)
 
     @staticmethod
     def draw(source: Source, shape: float, scale: float) -> float:

@@ -227,6 +227,11 @@ LAWS = {
         lambda x, m, s: normal_tails(log(x), m, s),
         lambda r: (size(r), 10 * r.normal(), size(r)),
     ),
+    "weibull": Law(
+        lambda x, k, s: log(k / x) + k * log(x / s) - (x / s) ** k,
+        lambda x, k, s: (-mp.expm1(-((x / s) ** k)), mp.exp(-((x / s) ** k))),
+        lambda r: (size(r), 10 ** r.uniform(-3, 0.5), size(r)),
+    ),
     "half-normal": Law(
         lambda x, s: log(2) + normal(x, 0, s), lambda x, s: (None, 2 * mp.ncdf(-x / s)), scaled
     ),

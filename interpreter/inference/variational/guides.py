@@ -33,7 +33,7 @@ class GuideFamily(NamedTuple):
     """How many of the first numbers are in the value's own units. The rest are logarithms."""
 
 
-class Link(NamedTuple):
+class ParameterLink(NamedTuple):
     """A parameter as unconstrained numbers, and the function from such lists to the parameter."""
 
     locations: list[float]
@@ -97,7 +97,7 @@ def _log(x: Value) -> float:
     return log(max(x, 1e-300))
 
 
-def _linked(prior: Any, links: list[Link]) -> GuideFamily:
+def _linked(prior: Any, links: list[ParameterLink]) -> GuideFamily:
     """The prior's own family, by all its parameters' locations and then all their logarithms."""
     locations = [each for link in links for each in link.locations]
 
@@ -113,21 +113,21 @@ def _linked(prior: Any, links: list[Link]) -> GuideFamily:
     return GuideFamily(build, start, len(locations))
 
 
-def _scalar_link(link: str, x: Value) -> Link:
+def _scalar_link(link: str, x: Value) -> ParameterLink:
     match link:
         case "real":
-            return Link([float(x)], [], lambda own, _: own[0])
+            return ParameterLink([float(x)], [], lambda own, _: own[0])
         case "logit":
-            return Link([], [float(x)], lambda _, logs: logs[0])
+            return ParameterLink([], [float(x)], lambda _, logs: logs[0])
         case "positive":
-            return Link([], [_log(x)], lambda _, logs: exp(logs[0]))
+            return ParameterLink([], [_log(x)], lambda _, logs: exp(logs[0]))
         case "chance":
             logit = min(max(_log(x) - _log(1 - x), -30), 30)
-            return Link([], [logit], lambda _, logs: 1 / (1 + exp(-logs[0])))
-    return Link([], [], lambda *_: x)
+            return ParameterLink([], [logit], lambda _, logs: 1 / (1 + exp(-logs[0])))
+    return ParameterLink([], [], lambda *_: x)
 
 
-def _array_link(constraint: Constraint, x: Any, size: int) -> Link:
+def _array_link(constraint: Constraint, x: Any, size: int) -> ParameterLink:
     if constraint.fixed:
         return _scalar_link("fixed", nested_vectors(x) if constraint.rank else x)
     if constraint.rank == 2:
@@ -138,10 +138,12 @@ def _array_link(constraint: Constraint, x: Any, size: int) -> Link:
             factor[below] = own
             return nested_vectors(factor @ factor.T)
 
-        return Link(x.lower[below].tolist(), np.log(x.lower.diagonal()).tolist(), covariance)
+        return ParameterLink(
+            x.lower[below].tolist(), np.log(x.lower.diagonal()).tolist(), covariance
+        )
     bound, items = constraint.bound(size), np.ravel(x).tolist()
     pack: Callable[[Any], Value] = vector_of if constraint.rank else next
     if bound == -INF:
-        return Link(items, [], lambda own, _: pack(iter(own)))
+        return ParameterLink(items, [], lambda own, _: pack(iter(own)))
     logs = [log(each - bound) for each in items]
-    return Link([], logs, lambda _, logs: pack(bound + exp(each) for each in logs))
+    return ParameterLink([], logs, lambda _, logs: pack(bound + exp(each) for each in logs))

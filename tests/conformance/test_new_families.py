@@ -37,6 +37,13 @@ def test_bbvb_learns_a_guide_for_a_family_that_declares_none():
     assert inferred(WEIBULL, algorithm="bbvb", samples=2000).diagnostics["ess"] > 1500
 
 
+def test_bbvb_learns_a_guide_for_a_truncated_prior():
+    body = "(let [x (sample (truncated (exponential 1) 2 nil))] (observe (poisson (- x 2)) 5) x)"
+    fit = inferred(body, algorithm="bbvb", samples=2000)
+    assert fit.diagnostics["ess"] > 1500
+    assert fit.mean() == pytest.approx(2 + 6 / 2, abs=4 * math.sqrt(6 / 4 / 1500))
+
+
 @pytest.mark.parametrize(
     "dist", ["(wishart 4 [[2 1] [1 2]])", "(lkj 3 2)", "(multivariate-t 9 [1 2] [[2 1] [1 2]])"]
 )

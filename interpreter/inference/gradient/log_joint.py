@@ -54,7 +54,7 @@ from ...graph.statements import (
 from ...llvm.steps import Buffer, Step, Write, nested, rewritten_steps
 from ..compiled_graph.lowering import lower_factors
 from .identities import simplified
-from .sweep_operator import factor_of, swept
+from .sweep_operator import sweep_density, unneeded_cholesky
 
 _DEEPEST_SPLIT = 8
 
@@ -88,7 +88,7 @@ class LogJoint:
         self._in_line: dict[Choice, Node] = {}
         self.hoisted: dict[Store, Recurrence] = {}
         """For a recurrence that is the same in every pass of a plate, the one that replaces it."""
-        self._spared = {factor for each in graph.body if (factor := factor_of(each))}
+        self._spared = {factor for each in graph.body if (factor := unneeded_cholesky(each))}
         self.definitions: list[Step] = []
         for plate, group in by_plate(self.factors):
             if plate and not plate.sequential:
@@ -164,10 +164,10 @@ class LogJoint:
         self, statement: Choice | Observation, value: Quantity, axes: tuple[Axis, ...]
     ) -> tuple[list[Step], Node]:
         law = statement.law
-        if axes or factor_of(statement) is None:
+        if axes or unneeded_cholesky(statement) is None:
             return [], log_density(law, value)
         assert isinstance(value, NodeArray)
-        steps, density, zeros = swept(law, value)
+        steps, density, zeros = sweep_density(law, value)
         self._add(zeros.axes, zeros.element, statement)
         return rewritten_steps(steps, self.rewrite), density
 

@@ -17,8 +17,8 @@ from .reverse_mode import Frozen
 from .vectors import padded
 
 
-def factor_of(statement: Statement) -> Recurrence | None:
-    """The Cholesky factor that a statement outside all plates can do without."""
+def unneeded_cholesky(statement: Statement) -> Recurrence | None:
+    """The looped Cholesky factor of an unguarded `mvn`, which a sweep makes unnecessary."""
     if not isinstance(statement, Choice | Observation) or statement.guard is not TRUE:
         return None
     if not (parameters := parameters_of(statement.law, MultivariateNormal)):
@@ -27,7 +27,7 @@ def factor_of(statement: Statement) -> Recurrence | None:
     return entry.store if type(entry) is Read and isinstance(entry.store, Recurrence) else None
 
 
-def swept(law: Law, value: NodeArray) -> tuple[list[Step], Node, NodeArray]:
+def sweep_density(law: Law, value: NodeArray) -> tuple[list[Step], Node, NodeArray]:
     """The steps of the sweep, the log density of an `mvn`, and a surrogate for its gradient.
 
     The surrogate's elements are all zero, but their sum has the gradient that the density lacks.

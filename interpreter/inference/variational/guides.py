@@ -1,7 +1,7 @@
 """Variational guides: for each prior, a family of distributions given by unconstrained numbers.
 
-A family that declares its parameters' constraints is its own guide. Any other distribution of
-numbers gets a guide with the same support.
+A family that declares its parameters' constraints is its own guide. Any other scalar family,
+truncated or not, gets a guide with the same support.
 """
 
 from __future__ import annotations
@@ -18,7 +18,8 @@ from ....stdlib.distributions.categorical import Categorical, Discrete
 from ....stdlib.distributions.continuous import Beta, Normal
 from ....stdlib.distributions.integers import NegativeBinomial
 from ....stdlib.distributions.positive import Gamma
-from ....stdlib.distributions.transformed import Affine
+from ....stdlib.distributions.transformed import Affine, Truncated
+from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF
 from ....stdlib.values import Value, Vector, nested_vectors, vector_of
 
@@ -65,13 +66,18 @@ def _family_of(prior: Any) -> GuideFamily | None:
             lambda logs: Categorical(vector_of(map(_pair, values, logs))),
             [*map(prior.score, values)],
         )
-    return _by_support(prior) if is_scalar else None
+    base = prior.dist if isinstance(prior, Affine | Truncated) else None
+    has_density = isinstance(base, Scalar) and base.proper and not base.discrete
+    return _by_support(prior) if is_scalar or has_density else None
 
 
-def _by_support(prior: Scalar) -> GuideFamily | None:
+def _by_support(prior: Distribution) -> GuideFamily | None:
     """A beta on an interval, and otherwise a guide with the prior's moments if they are finite."""
     low, high = prior.bounds()
-    mean, variance = (0.0, INF) if type(prior).moments is Scalar.moments else prior.moments()
+    try:
+        mean, variance = prior.moments()
+    except LambethError:
+        mean, variance = 0.0, INF
     if low > -INF and high < INF:
         return GuideFamily(lambda logs: Affine(Beta(*map(exp, logs)), low, high - low), [0.0, 0.0])
     if low == -INF and high == INF:
@@ -85,7 +91,7 @@ def _by_support(prior: Scalar) -> GuideFamily | None:
         base = _family_of(Gamma(gap * gap / variance, gap / variance))
     if base is None or (end, side) == (0, 1):
         return base
-    shift = prior.kind(end)
+    shift = int(end) if prior.discrete else float(end)
     return GuideFamily(lambda logs: Affine(base.build(logs), shift, side), base.start)
 
 

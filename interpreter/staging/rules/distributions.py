@@ -161,10 +161,6 @@ def _mixture(context: Context, weights: Value, parts: Value) -> Value:
     return _require_valid(context, _are_weights(array), made, array)
 
 
-def ends_of(low: Value, high: Value) -> tuple[Node, ...] | None:
-    return reals((-INF if low is None else low, INF if high is None else high))
-
-
 def family_of(distribution: Value) -> ScalarLaw | None:
     """A scalar distribution, known or not."""
     if isinstance(distribution, Scalar):
@@ -211,7 +207,10 @@ def _log_between(law: ScalarLaw, low: Node, high: Node, near: Node, far: Node) -
 
 @rule("truncated", namespace=RUNTIME)
 def _truncated(context: Context, distribution: Value, low: Value, high: Value) -> Value:
-    law, ends = family_of(distribution), ends_of(low, high)
+    law, ends = (
+        family_of(distribution),
+        reals((-INF if low is None else low, INF if high is None else high)),
+    )
     if law is None or ends is None or not law.family.proper:
         return NotImplemented
     start = -apply("floor", -ends[0]) - 1.0 if law.family.discrete else ends[0]

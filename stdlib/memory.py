@@ -10,7 +10,7 @@ from functools import reduce
 
 from .context import current_run
 from .core.collections import assoc, get
-from .registry import Effect, Library
+from .registry import DeclaresEffect, Effect, Library
 from .values import MISSING, Marker, Table, Value, Vector, as_key
 from .values.interfaces import InferenceResult
 from .values.maps import DISGUISED_TYPES
@@ -105,7 +105,7 @@ def predicts_of(memory: Table) -> Vector:
     return Vector() if predicts is MISSING else predicts
 
 
-class Remembering:
+class Remembering(DeclaresEffect):
     """A function that a query returned, with its run's memory. What it adds is kept too."""
 
     effect = Effect.RANDOM

@@ -30,6 +30,12 @@ class Effect(IntFlag):
     """Calls a function that cannot be told from the code alone."""
 
 
+class DeclaresEffect:
+    """A callable object, other than a primitive, that tells the compiler what a call may do."""
+
+    effect: Effect
+
+
 @dataclass(frozen=True)
 class Primitive:
     """What the compilers know about a built-in value."""

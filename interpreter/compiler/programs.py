@@ -1,4 +1,4 @@
-"""The compiler's front door: evaluating a tree, and compiling a query for trace inference."""
+"""The compiler's entry points: evaluating a tree, and compiling a query for trace inference."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ from .analysis.escape_analysis import Escapes
 from .analysis.suspension import SuspensionAnalysis
 from .cps import convert_function
 from .optimiser.inlining import simplify
-from .optimiser.invariant_hoisting import with_invariants_kept
-from .optimiser.pipeline import tightened
+from .optimiser.invariant_hoisting import hoist_invariants
+from .optimiser.pipeline import optimise
 from .optimiser.rounding_marks import with_rounding_watched
 from .python.ast_builder import PythonModule, define, stamp
 from .python.block_layout import Label
@@ -39,7 +39,7 @@ def evaluate(node: Expression, position: Position) -> Value:
         return node.value
     module = PythonModule()
     emitter = DirectEmitter(module, "top level", Closures(module, descend))
-    body = emitter.body(tightened(node))
+    body = emitter.body(optimise(node))
     module.statements.append(stamp(define("@form", [], body), emitter.line(position)))
     module.run()
     return module.unit.scope.pop("@form")()
@@ -55,7 +55,7 @@ def factory_of(node: Fn) -> Callable[..., Value]:
 
 
 class CPSProgram:
-    """Resumable code for one mode. A function is compiled when it is first known to be needed."""
+    """A query's code in block form, for one mode. Each function is compiled when first needed."""
 
     def __init__(self, mode: Mode, unknown: Effect, registers: list[str]) -> None:
         self.analysis = SuspensionAnalysis(mode, unknown)
@@ -89,7 +89,7 @@ class CPSProgram:
 
     def _compile(self, node: Fn, clause: Clause) -> list[Label]:
         body = clause.body if node.is_query else simplify(clause.body, snapshot=True)
-        body = tightened(body, self.analysis.may_suspend)
+        body = optimise(body, self.analysis.may_suspend)
         function = convert_function(node, replace(clause, body=body), self.analysis)
         return BlockEmitter(self, function, node.is_query).emit(self._names[clause])
 
@@ -151,12 +151,12 @@ def descend(function: Value, *arguments: Value) -> Value:
 
 
 @code_cache
-def _linked(node: Fn, redefinitions: int) -> tuple[Fn, EffectSummary, Effect]:
+def _link_query(node: Fn, redefinitions: int) -> tuple[Fn, EffectSummary, Effect]:
     """A query against the current definitions, what it does, and what escapes from it."""
     (clause,) = node.clauses
     body = with_rounding_watched(simplify(clause.body, snapshot=True))
     summary, escaping = Effects().of(body), Escapes().search(bodies=[body])
-    body = with_invariants_kept(body, {*clause.parameters, *node.captures})
+    body = hoist_invariants(body, {*clause.parameters, *node.captures})
     clauses = (Clause(clause.parameters, None, body),)
     linked = Fn(node.name, clauses, None, node.position, is_query=True)
     linked.captures = node.captures
@@ -164,7 +164,7 @@ def _linked(node: Fn, redefinitions: int) -> tuple[Fn, EffectSummary, Effect]:
 
 
 @code_cache
-def _compiled(
+def _compile_query(
     node: Fn,
     mode: Mode,
     unknown: Effect,
@@ -200,7 +200,7 @@ class Model:
         self.argument = argument
         self.memory = memory
         node, captured = query.closure
-        self._node, summary, escaping = _linked(node, Var.redefinitions)
+        self._node, summary, escaping = _link_query(node, Var.redefinitions)
         self.escaping = escaping | Escapes().search(values=(argument, *captured))
         """What the functions that it handles as values may do."""
         calls_them = summary.called or summary.effect & Effect.UNKNOWN
@@ -232,7 +232,7 @@ class Model:
         """
         remembers = bool(self.effect & Effect.MEMORY)
         traits = remembers, self.scored, self.has_objects, recording
-        entry = _compiled(self._node, mode, self.escaping, *traits)
+        entry = _compile_query(self._node, mode, self.escaping, *traits)
         history = () if recording else None
         captured, argument, memory = self.query.closure.captured, self.argument, self.memory
 

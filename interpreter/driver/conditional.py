@@ -14,7 +14,7 @@ from ...stdlib.distributions import Distribution
 from ...stdlib.errors import LambethError, Unsupported
 from ...stdlib.numeric import INF
 from ...stdlib.random import Source
-from ...stdlib.registry import Effect
+from ...stdlib.registry import DeclaresEffect, Effect
 from ...stdlib.values import Value, Vector, as_key
 from ...stdlib.weights import Weights
 from ..compiler.programs import Model
@@ -38,7 +38,7 @@ CACHE_SIZE = 2000
 _ORIGIN = "a conditional whose own draws are in doubt"
 
 
-class Conditional:
+class Conditional(DeclaresEffect):
     effect = Effect.RANDOM
 
     def __init__(self, query: Query, options: dict[str, Value]) -> None:

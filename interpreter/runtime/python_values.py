@@ -15,7 +15,7 @@ from ...stdlib.context import RUN, current_run
 from ...stdlib.errors import LambethError
 from ...stdlib.memory import Remembering
 from ...stdlib.python_objects import adopt, call_watched, is_object, is_own, own_version, owner_of
-from ...stdlib.registry import Effect, primitive_of
+from ...stdlib.registry import DeclaresEffect, Effect, primitive_of
 from ...stdlib.values import (
     Char,
     Collection,
@@ -47,7 +47,7 @@ class ForeignError(LambethError):
     """A Python function raised an exception."""
 
 
-class Foreign:
+class Foreign(DeclaresEffect):
     """A Python callable in the language. Trailing `:name value` pairs are keywords."""
 
     is_method = False
@@ -201,7 +201,9 @@ def from_python(value: Any) -> Value:
         return _from_pandas(value, pandas)
     if isinstance(value, Iterator):
         return lazily(map(from_python, value))
-    if callable(value) and not (node_of(value) or primitive_of(value) or hasattr(value, "effect")):
+    if callable(value) and not (
+        node_of(value) or primitive_of(value) or isinstance(value, DeclaresEffect)
+    ):
         return Foreign(value)
     if hasattr(value, "rvs") or hasattr(value, "sample"):
         from .python_distributions import adapted

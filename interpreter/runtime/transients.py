@@ -1,6 +1,6 @@
-"""Drafts: collections that a loop changes in place, since it alone can see them.
+"""Transients: collections that a loop changes in place, since it alone can see them.
 
-A draft is a list for a vector, a dict for a map, `Members` for a set, or any value as it is. A
+A transient is a list for a vector, a dict for a map, `Members` for a set, or any value as it is. A
 large collection is copied only once it has been changed often enough to pay for that.
 """
 
@@ -16,7 +16,7 @@ from ...stdlib.values import MISSING, Map, Set, Value, Vector, as_key, realize, 
 from ...stdlib.values.maps import DISGUISED_TYPES
 
 define = Library("clojure.core", cheap=False)
-Draft = Any
+Transient = Any
 _COPIED_PER_CHANGE = 64
 
 
@@ -29,8 +29,8 @@ class _Uncopied(NamedTuple):
     changes: int
 
 
-@define("%draft")
-def draft_of(value: Value, changes: int = 1) -> Draft:
+@define("%transient")
+def transient_of(value: Value, changes: int = 1) -> Transient:
     kind = type(value)
     if kind is not Vector and kind is not Map and kind is not Set:
         return value
@@ -42,159 +42,169 @@ def draft_of(value: Value, changes: int = 1) -> Draft:
 
 
 @define("%view")
-def view(draft: Draft) -> Value:
-    """The value of a draft, until its next change."""
-    kind = type(draft)
+def view(transient: Transient) -> Value:
+    """The value of a transient, until its next change."""
+    kind = type(transient)
     if kind is list:
-        return Vector(draft)
+        return Vector(transient)
     if kind is dict:
-        return Map(draft)
-    return Set(draft) if kind is Members else draft.value if kind is _Uncopied else draft
+        return Map(transient)
+    return (
+        Set(transient) if kind is Members else transient.value if kind is _Uncopied else transient
+    )
 
 
 @define("%finished")
-def finished(draft: Draft) -> Value:
-    """The value of a draft that will not be changed again."""
-    if type(draft) is list:
-        return Vector(tuple(draft))
-    return Set(dict(draft)) if type(draft) is Members else view(draft)
+def finished(transient: Transient) -> Value:
+    """The value of a transient that will not be changed again."""
+    if type(transient) is list:
+        return Vector(tuple(transient))
+    return Set(dict(transient)) if type(transient) is Members else view(transient)
 
 
-def _persistently(change: Callable[..., Value], draft: Draft, *arguments: Value) -> Draft:
-    """For what has not been copied, and for every fault."""
-    changes = draft.changes + 1 if type(draft) is _Uncopied else 1
-    before = finished(draft)
+def _persistently(
+    change: Callable[..., Value], transient: Transient, *arguments: Value
+) -> Transient:
+    """Make a change by the ordinary primitive, which also raises the ordinary errors."""
+    changes = transient.changes + 1 if type(transient) is _Uncopied else 1
+    before = finished(transient)
     after = change(before, *arguments)
-    return draft_of(after, changes) if not hasattr(after, "meta") else after
+    return transient_of(after, changes) if not hasattr(after, "meta") else after
 
 
-def _conj(draft: Draft, item: Value) -> Draft:
-    if type(draft) is list:
-        return draft.append(item) or draft  # type: ignore[func-returns-value]
-    return conj(draft, item)
+def _conj(transient: Transient, item: Value) -> Transient:
+    if type(transient) is list:
+        return transient.append(item) or transient  # type: ignore[func-returns-value]
+    return conj(transient, item)
 
 
 @define("%conj-in-place", inline={2: _conj})
-def conj(draft: Draft, item: Value) -> Draft:
-    if type(draft) is Members:
-        draft.setdefault(as_key(item) if type(item) in DISGUISED_TYPES else item, item)
-    elif type(draft) is dict:
-        draft.update(Map({}).conj(item).flat())
-    elif type(draft) is list:
-        draft.append(item)
+def conj(transient: Transient, item: Value) -> Transient:
+    if type(transient) is Members:
+        transient.setdefault(as_key(item) if type(item) in DISGUISED_TYPES else item, item)
+    elif type(transient) is dict:
+        transient.update(Map({}).conj(item).flat())
+    elif type(transient) is list:
+        transient.append(item)
     else:
-        return _persistently(collections.conj_one, draft, item)
-    return draft
+        return _persistently(collections.conj_one, transient, item)
+    return transient
 
 
-def _assoc(draft: Draft, key: Value, value: Value) -> Draft:
+def _assoc(transient: Transient, key: Value, value: Value) -> Transient:
     if (
         type(key) not in DISGUISED_TYPES
-        if type(draft) is dict
-        else type(draft) is list and type(key) is int and 0 <= key < len(draft)
+        if type(transient) is dict
+        else type(transient) is list and type(key) is int and 0 <= key < len(transient)
     ):
-        return setitem(draft, key, value) or draft
-    return assoc(draft, key, value)
+        return setitem(transient, key, value) or transient
+    return assoc(transient, key, value)
 
 
 @define("%assoc-in-place", inline={3: _assoc})
-def assoc(draft: Draft, key: Value, value: Value) -> Draft:
-    if type(draft) is dict:
-        draft[as_key(key)] = value
-    elif type(draft) is list and type(key) is int and 0 <= key <= len(draft):
-        draft[key : key + 1] = (value,)
+def assoc(transient: Transient, key: Value, value: Value) -> Transient:
+    if type(transient) is dict:
+        transient[as_key(key)] = value
+    elif type(transient) is list and type(key) is int and 0 <= key <= len(transient):
+        transient[key : key + 1] = (value,)
     else:
-        return _persistently(collections.assoc, draft, key, value)
-    return draft
+        return _persistently(collections.assoc, transient, key, value)
+    return transient
 
 
 @define("%into-in-place")
-def into(draft: Draft, items: Value) -> Draft:
-    if type(draft) is list:
-        draft += realize(items)
-    elif type(draft) is Members:
-        draft |= set_of(realize(items)).top
-    elif type(draft) is dict:
-        draft |= associative.into(Map({}), items).flat()
+def into(transient: Transient, items: Value) -> Transient:
+    if type(transient) is list:
+        transient += realize(items)
+    elif type(transient) is Members:
+        transient |= set_of(realize(items)).top
+    elif type(transient) is dict:
+        transient |= associative.into(Map({}), items).flat()
     else:
-        return _persistently(associative.into, draft, items)
-    return draft
+        return _persistently(associative.into, transient, items)
+    return transient
 
 
 @define("%pop-in-place")
-def pop(draft: Draft) -> Draft:
-    if type(draft) is not list or not draft:
-        return _persistently(associative.pop, draft)
-    del draft[-1]
-    return draft
+def pop(transient: Transient) -> Transient:
+    if type(transient) is not list or not transient:
+        return _persistently(associative.pop, transient)
+    del transient[-1]
+    return transient
 
 
 def _removing(
     name: str, kind: type[dict[Any, Value]], change: Callable[..., Value]
-) -> Callable[..., Draft]:
-    def remove(draft: Draft, key: Value) -> Draft:
-        if type(draft) is not kind:
-            return _persistently(change, draft, key)
-        draft.pop(as_key(key), None)
-        return draft
+) -> Callable[..., Transient]:
+    def remove(transient: Transient, key: Value) -> Transient:
+        if type(transient) is not kind:
+            return _persistently(change, transient, key)
+        transient.pop(as_key(key), None)
+        return transient
 
     return define(name)(remove)
 
 
-@define("%call-draft", inline=True)
-def called(draft: Draft, key: Value) -> Value:
-    """What calling it gives, or MISSING if that takes a real call."""
-    if type(draft) is list:
-        return draft[key] if type(key) is int and 0 <= key < len(draft) else MISSING
+@define("%call-transient", inline=True)
+def called(transient: Transient, key: Value) -> Value:
+    """The result of calling a transient on a key, or MISSING if that takes a real call."""
+    if type(transient) is list:
+        return transient[key] if type(key) is int and 0 <= key < len(transient) else MISSING
     return (
-        draft.get(key) if isinstance(draft, dict) and type(key) not in DISGUISED_TYPES else MISSING
+        transient.get(key)
+        if isinstance(transient, dict) and type(key) not in DISGUISED_TYPES
+        else MISSING
     )
 
 
-@define("%get-in-draft", inline=True)
-def get(draft: Draft, key: Value) -> Value:
-    if type(draft) is dict and type(key) not in DISGUISED_TYPES:
-        return draft.get(key)
-    if type(draft) is list and type(key) is int and 0 <= key < len(draft):
-        return draft[key]
-    return collections.get(view(draft), key)
+@define("%get-in-transient", inline=True)
+def get(transient: Transient, key: Value) -> Value:
+    if type(transient) is dict and type(key) not in DISGUISED_TYPES:
+        return transient.get(key)
+    if type(transient) is list and type(key) is int and 0 <= key < len(transient):
+        return transient[key]
+    return collections.get(view(transient), key)
 
 
-@define("%get-or-in-draft", inline=True)
-def get_or(draft: Draft, key: Value, default: Value) -> Value:
-    if type(draft) is dict and type(key) not in DISGUISED_TYPES:
-        return draft.get(key, default)
-    if type(draft) is list and type(key) is int and 0 <= key < len(draft):
-        return draft[key]
-    return collections.get(view(draft), key, default)
+@define("%get-or-in-transient", inline=True)
+def get_or(transient: Transient, key: Value, default: Value) -> Value:
+    if type(transient) is dict and type(key) not in DISGUISED_TYPES:
+        return transient.get(key, default)
+    if type(transient) is list and type(key) is int and 0 <= key < len(transient):
+        return transient[key]
+    return collections.get(view(transient), key, default)
 
 
-@define("%nth-in-draft", inline=True)
-def nth(draft: Draft, index: Value, default: Value) -> Value:
-    if type(draft) is list and type(index) is int and 0 <= index < len(draft):
-        return draft[index]
-    return collections.nth(view(draft), index, default)
+@define("%nth-in-transient", inline=True)
+def nth(transient: Transient, index: Value, default: Value) -> Value:
+    if type(transient) is list and type(index) is int and 0 <= index < len(transient):
+        return transient[index]
+    return collections.nth(view(transient), index, default)
 
 
-@define("%draft-contains?", inline=True)
-def contains(draft: Draft, key: Value) -> bool:
-    if isinstance(draft, dict) and type(key) not in DISGUISED_TYPES:
-        return key in draft
-    return associative.contains(view(draft), key)
+@define("%transient-contains?", inline=True)
+def contains(transient: Transient, key: Value) -> bool:
+    if isinstance(transient, dict) and type(key) not in DISGUISED_TYPES:
+        return key in transient
+    return associative.contains(view(transient), key)
 
 
-@define("%count-draft", inline=True)
-def count(draft: Draft) -> int:
-    return len(draft) if type(draft) is list else collections.count(view(draft))
+@define("%count-transient", inline=True)
+def count(transient: Transient) -> int:
+    return len(transient) if type(transient) is list else collections.count(view(transient))
 
 
-@define("%peek-draft", inline=True)
-def peek(draft: Draft) -> Value:
-    return draft[-1] if type(draft) is list and draft else collections.peek(view(draft))
+@define("%peek-transient", inline=True)
+def peek(transient: Transient) -> Value:
+    return (
+        transient[-1]
+        if type(transient) is list and transient
+        else collections.peek(view(transient))
+    )
 
 
 Versions = dict[tuple[Value, int], Callable[..., Value]]
-"""For a primitive and a number of arguments, what takes a draft as the first of them instead."""
+"""By primitive and argument count, the version that takes a transient as its first argument."""
 
 CHANGES: Versions = {
     (collections.conj, 2): conj,
@@ -215,4 +225,4 @@ READS: Versions = {
     **{(test, 1): test for test in (control.is_reduced, control.is_missing, numbers.is_nil)},
 }
 VIEWERS = frozenset({collections.is_empty, collections.last, associative.find})
-"""They keep nothing of their first argument, so they may be given a view."""
+"""Primitives that keep nothing of their first argument, and so may be given a view."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from ....stdlib.context import current_run
-from ....stdlib.registry import Effect, primitive_of
+from ....stdlib.registry import DeclaresEffect, Effect, primitive_of
 from ....stdlib.values import Collection, Keyword, Value
 from ...runtime.functions import source_of
 from ...syntax import core_tree
@@ -59,12 +59,12 @@ class Effects:
 
     def of(self, node: Expression) -> EffectSummary:
         """The summary of evaluating a node."""
-        return self._settled(lambda: self._of(node))
+        return self._fixed_point(lambda: self._of(node))
 
     def of_calling(self, callee: Expression, arguments: Arguments = None) -> EffectSummary:
-        return self._settled(lambda: self._calling(callee, arguments))
+        return self._fixed_point(lambda: self._calling(callee, arguments))
 
-    def _settled(self, compute: Callable[[], EffectSummary]) -> EffectSummary:
+    def _fixed_point(self, compute: Callable[[], EffectSummary]) -> EffectSummary:
         """Recursive functions start from a guess of nothing, and go round until it holds."""
         summary = compute()
         while self._stale:
@@ -122,7 +122,7 @@ class Effects:
             return self._calling_fn(closure.node, arguments, captured)
         if not callable(value) or isinstance(value, Keyword | Collection):
             return NOTHING
-        effect = getattr(value, "effect", Effect.UNKNOWN)
+        effect = value.effect if isinstance(value, DeclaresEffect) else Effect.UNKNOWN
         return EffectSummary(effect) if effect else NOTHING
 
     def _calling_fn(

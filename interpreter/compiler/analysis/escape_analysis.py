@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ....stdlib.distributions import Distribution
-from ....stdlib.registry import Effect, primitive_of
+from ....stdlib.registry import DeclaresEffect, Effect, primitive_of
 from ....stdlib.values import NUMBER_TYPES, Collection, Keyword, Map, Slice, Value, is_lazy
 from ...runtime.functions import Query, source_of
 from ...syntax import core_tree
@@ -116,5 +116,5 @@ class Escapes:
         else:
             # Vars, atoms and the like hold a `value`; a foreign function declares an `effect`.
             self._values.append(getattr(value, "value", None))
-            if callable(value):
-                self.effect |= getattr(value, "effect", Effect.PURE) & ANYTHING
+            if isinstance(value, DeclaresEffect):
+                self.effect |= value.effect & ANYTHING

@@ -32,7 +32,7 @@ def keep_invariant(key: int, value: Value) -> Value:
     return value
 
 
-def with_invariants_kept(body: Expression, fixed: set[Local]) -> Expression:
+def hoist_invariants(body: Expression, fixed: set[Local]) -> Expression:
     """`fixed` are the locals that have the same value in every run."""
     effects = Effects()
 
@@ -44,7 +44,7 @@ def with_invariants_kept(body: Expression, fixed: set[Local]) -> Expression:
             case Call() | core_tree.Loop() | core_tree.Collect() if is_invariant(
                 node
             ) and _is_costly(node):
-                return _kept(node, node.position)
+                return _compute_once(node, node.position)
             case core_tree.Let(bindings, last):
                 steps = []
                 for local, value in bindings:
@@ -83,7 +83,7 @@ def _is_costly(node: Expression) -> bool:
     return True
 
 
-def _kept(node: Expression, position: Position) -> Expression:
+def _compute_once(node: Expression, position: Position) -> Expression:
     known = Local("known")
     key = Const(known.serial)
     first_time = Call(Const(keep_invariant), (key, node), position)

@@ -101,7 +101,7 @@ class _Stepper:
         return node
 
     def without_step(self, last: Expression, place: int) -> Expression:
-        """A pass that does not go on by one item is left with a meaning in it, and so refused."""
+        """Drop the cursor from a `Recur` that steps by one item. Any other `Recur` is refused."""
         if not isinstance(last, Recur):
             return last
         if last.arguments[place] not in self.steps:

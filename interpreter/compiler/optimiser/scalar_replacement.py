@@ -1,4 +1,4 @@
-"""Taking vectors apart.
+"""Scalar replacement: a vector's items stand in for the vector.
 
 One that is written out only to be destructured, or to serve as a path, is never made. Any other
 that a pattern takes several items from is examined once.
@@ -21,7 +21,7 @@ _LONGEST = 8
 
 @define("%leading", inline=True)
 def leading(items: Value, size: int) -> Value:
-    """Something to index that starts with so many of the items, or with nils for want of them."""
+    """The first `size` items as something to index, padded with nils if there are too few."""
     if type(items) is Vector and items.tree is None and len(items.tail) >= size:
         return items.tail
     if type(items) is Slice and items.index == 0 and len(items.items) >= size:
@@ -40,7 +40,7 @@ def item_of(items: Value, index: int) -> Value:
     return items[index]
 
 
-class Unpacking:
+class ScalarReplacement:
     def __init__(self) -> None:
         self.items: dict[Expression, list[Expression]] = {}
         """What the variables that hold such vectors have in them: constants and variables."""
@@ -64,7 +64,7 @@ class Unpacking:
                 return core_tree.let(steps, target)
             case (associative.get_in, [_, path]) | (associative.assoc_in, [_, path, _]):
                 if path in self.items or _written_items(path):
-                    return self.followed(node)
+                    return self.expand_path(node)
         return node
 
     def let(self, node: core_tree.Let) -> Expression:
@@ -89,7 +89,7 @@ class Unpacking:
     def items_of(self, node: Expression, steps: list[Binding]) -> list[Expression]:
         return self.items.get(node) or [named(item, steps) for item in _written_items(node)]
 
-    def followed(self, node: Call) -> Expression:
+    def expand_path(self, node: Call) -> Expression:
         """`get-in` or `assoc-in` as a `get` and an `assoc` for each key."""
         steps: list[Binding] = []
         levels = [named(node.arguments[0], steps)]
@@ -107,7 +107,7 @@ class Unpacking:
 
 def _examined_once(steps: list[Binding]) -> list[Binding]:
     result: list[Binding] = []
-    for vector, group in groupby(steps, lambda step: _indexed(step[1])):
+    for vector, group in groupby(steps, lambda step: _indexed_variable(step[1])):
         run: Value = [*group]
         if (
             vector
@@ -120,7 +120,7 @@ def _examined_once(steps: list[Binding]) -> list[Binding]:
     return result
 
 
-def _indexed(node: Expression) -> Local | None:
+def _indexed_variable(node: Expression) -> Local | None:
     """The variable that a node takes an item from, as a pattern does."""
     match node:
         case Call(

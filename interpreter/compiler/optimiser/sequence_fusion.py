@@ -39,7 +39,7 @@ _WALKERS = _STAGES | {
     collections.count, collections.first, collections.last, collections.vec, collections.as_set,
     associative.into, associative.frequencies, associative.zipmap, sequences.reverse,
 }  # fmt: skip
-"""These walk their last argument once, and do not give it away."""
+"""Primitives that walk their last argument once, and keep no reference to it."""
 _LARGEST = 300
 """The most nodes in a sequence that is moved, since each move goes over all of it again."""
 
@@ -55,16 +55,16 @@ class _UnfitError(Exception):
     """Two loops cannot become one."""
 
 
-class Fusion:
+class SequenceFusion:
     def __init__(self, pauses: Pauses) -> None:
         self.pauses = pauses
         self.effects = Effects()
 
     def __call__(self, node: Expression) -> Expression:
-        return self.improved(mapped(self, node))
+        return self.rewrite(mapped(self, node))
 
-    def improved(self, node: Expression) -> Expression:
-        """A node whose children have been improved already."""
+    def rewrite(self, node: Expression) -> Expression:
+        """A node whose children have been rewritten already."""
         if isinstance(node, If) and (loop := _whole_reduction(node)) and not self.pauses(node):
             return loop
         if isinstance(node, Let):
@@ -73,12 +73,15 @@ class Fusion:
             walk = as_walk(node)
             # A walk that pauses keeps all that it has read, which an endless source must not.
             return self(walk) if walk and (_is_of_data(walk) or not self.pauses(node)) else node
-        places = [at for at in _walked(node) if _is_new(node.children()[at])]
+        places = [at for at in _walked_children(node) if _is_new(node.children()[at])]
         if not places or self.pauses(node):
             return node
-        if isinstance(node, Loop) and len(node.sources) == 1 and (fused := self.fused(node)):
+        if isinstance(node, Loop) and len(node.sources) == 1 and (fused := self.fuse_loops(node)):
             return fused
-        parts = [_marked(part) if at in places else part for at, part in enumerate(node.children())]
+        parts = [
+            _mark_unshared(part) if at in places else part
+            for at, part in enumerate(node.children())
+        ]
         return with_children(node, parts)
 
     def is_pure(self, node: Expression) -> bool:
@@ -104,24 +107,24 @@ class Fusion:
             if any(map(self.pauses, parts[at + 1 : users[0] + 1])):
                 continue
             if self.is_pure(parts[at]):
-                parts[users[0]] = self.substituted(parts[users[0]], local, parts[at])
+                parts[users[0]] = self.substitute(parts[users[0]], local, parts[at])
                 parts[at] = core_tree.NIL
                 names[at] = None
             else:
-                parts[at] = _marked(parts[at])
+                parts[at] = _mark_unshared(parts[at])
         if parts == [*node.children()]:
             return node
         return flat_let([*zip(names, parts, strict=False)], parts[-1])
 
-    def substituted(self, node: Expression, local: Local, value: Expression) -> Expression:
+    def substitute(self, node: Expression, local: Local, value: Expression) -> Expression:
         if node is local or local not in node.free:
             return value if node is local else node
-        return self.improved(mapped(lambda child: self.substituted(child, local, value), node))
+        return self.rewrite(mapped(lambda child: self.substitute(child, local, value), node))
 
-    def fused(self, consumer: Loop) -> Expression | None:
+    def fuse_loops(self, consumer: Loop) -> Expression | None:
         source = consumer.sources[0][1]
         before, source = (source.bindings, source.body) if isinstance(source, Let) else ((), source)
-        if not self.is_pure(source := _unmarked(source)):
+        if not self.is_pure(source := _strip_unshared(source)):
             return None
         match bound(None, source.children()[0], core_tree.NIL):
             case Let([*steps, (None, Loop() as producer)]) as making:
@@ -130,17 +133,17 @@ class Fusion:
             case _:
                 return None
         try:
-            step = _spliced(producer.body, consumer)
+            step = _splice_consumer(producer.body, consumer)
         except _UnfitError:
             return None
         starts: list[core_tree.Binding] = []  # The consumer's state is still worked out first.
         state = [(local, named(start, starts)) for local, start in consumer.state]
         done = bound(None, producer.done, consumer.done)
         loop = replace(producer, state=(*state, *producer.state), body=step, done=done)
-        return self.improved(flat_let([*starts, *before, *steps], self.improved(loop)))
+        return self.rewrite(flat_let([*starts, *before, *steps], self.rewrite(loop)))
 
 
-def _spliced(node: Expression, consumer: Loop) -> Expression:
+def _splice_consumer(node: Expression, consumer: Loop) -> Expression:
     """A producer's body with the consumer's in place of its `Yield`."""
     if not yields(node):
         return with_tails(node, lambda last: _passed_over(last, consumer))
@@ -153,12 +156,17 @@ def _spliced(node: Expression, consumer: Loop) -> Expression:
             return bound(consumer.sources[0][0], item, body)
         case Let([(None, If(test, then, otherwise, position))], Recur() as rest) if yields(node):
             arms = bound(None, then, rest), bound(None, otherwise, rest)
-            return _spliced(If(test, *arms, position), consumer)
+            return _splice_consumer(If(test, *arms, position), consumer)
         case Let([(local, value), *others], rest) if not yields(value):
-            return bound(local, value, _spliced(core_tree.let(others, rest), consumer))
+            return bound(local, value, _splice_consumer(core_tree.let(others, rest), consumer))
         # An eager consumer's limit on endless input would count the items that were left out.
         case If(test, then, otherwise, position) if not yields(test) and not yields(consumer.body):
-            return If(test, _spliced(then, consumer), _spliced(otherwise, consumer), position)
+            return If(
+                test,
+                _splice_consumer(then, consumer),
+                _splice_consumer(otherwise, consumer),
+                position,
+            )
     raise _UnfitError
 
 
@@ -191,7 +199,7 @@ def _whole_reduction(node: If) -> Loop | None:
     return None
 
 
-def _walked(node: Expression) -> range:
+def _walked_children(node: Expression) -> range:
     """The places of the children that a node walks once and then forgets."""
     if isinstance(node, Loop):
         return range(len(node.state), len(node.state) + len(node.sources))
@@ -210,7 +218,7 @@ def _walks_once(node: Expression, local: Local) -> bool:
         return False
     part = parts[places[0]]
     if part is local:
-        return places[0] in _walked(node)
+        return places[0] in _walked_children(node)
     return not (isinstance(node, Loop) and part is node.body) and _walks_once(part, local)
 
 
@@ -232,11 +240,11 @@ def _is_new(node: Expression) -> bool:
     return called in _MAKERS or (called is collections.make_range and len(node.children()) == 1)
 
 
-def _marked(node: Value) -> Expression:
+def _mark_unshared(node: Value) -> Expression:
     if isinstance(node, Let):
-        return Let(node.bindings, _marked(node.body))
-    return calling(unshared, node, _unmarked(node))
+        return Let(node.bindings, _mark_unshared(node.body))
+    return calling(unshared, node, _strip_unshared(node))
 
 
-def _unmarked(node: Expression) -> Expression:
+def _strip_unshared(node: Expression) -> Expression:
     return node.children()[1] if primitive_called(node) is unshared else node

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from ....stdlib.core import collections, control
 from ....stdlib.values import MISSING, Map, Set, Vector
-from ...runtime.transients import CHANGES, READS, VIEWERS, called, draft_of, finished, view
+from ...runtime.transients import CHANGES, READS, VIEWERS, called, finished, transient_of, view
 from ...syntax import core_tree
 from ...syntax.core_tree import Binding, Call, Const, Expression, If, Let, Local, Loop, Recur
 from ..analysis.type_inference import kind_of
@@ -31,15 +31,15 @@ _DEFAULTS = {collections.nth: Const(MISSING)}
 _OTHERS = {*VIEWERS, control.unreduced}
 
 
-def with_drafts(node: Expression, pauses: Pauses) -> Expression:
+def with_transients(node: Expression, pauses: Pauses) -> Expression:
     if isinstance(node, Loop) and not pauses(node.body) and not pauses(node.done):
         loop = node
         for place, (_, start) in enumerate(node.state):
             if not kind_of(start) and not (isinstance(start, Const) and not _is_plain(start)):
                 with suppress(_SharedError):
-                    loop = _Drafter(loop).drafted(place)
+                    loop = _TransientRewriter(loop).rewrite_loop(place)
         node = loop
-    return mapped(lambda child: with_drafts(child, pauses), node)
+    return mapped(lambda child: with_transients(child, pauses), node)
 
 
 def _is_plain(node: Expression) -> bool:
@@ -48,13 +48,13 @@ def _is_plain(node: Expression) -> bool:
 
 
 def _called(node: Call) -> Expression:
-    """A call of the draft itself, as in `(seen x)`."""
+    """A call of the transient itself, as in `(seen x)`."""
     steps: list[Binding] = []
-    draft, *arguments = (named(part, steps) for part in node.children())
-    plain = replace(node, callee=calling(view, node, draft), arguments=tuple(arguments))
+    transient, *arguments = (named(part, steps) for part in node.children())
+    plain = replace(node, callee=calling(view, node, transient), arguments=tuple(arguments))
     if len(arguments) != 1 or node.spread:
         return core_tree.let(steps, plain)
-    found = named(calling(called, node, draft, *arguments), steps)
+    found = named(calling(called, node, transient, *arguments), steps)
     return core_tree.let(
         steps, If(calling(control.is_missing, node, found), plain, found, node.position)
     )
@@ -65,33 +65,33 @@ class _SharedError(Exception):
 
 
 Visited = tuple[Expression, bool]
-"""A node rewritten, and whether its value may be the draft."""
+"""A node rewritten, and whether its value may be the transient."""
 
 
-class _Drafter:
+class _TransientRewriter:
     """Follows one collection through a loop, in the order of evaluation."""
 
     def __init__(self, loop: Loop) -> None:
         self.loop = loop
         self.names: set[Local] = set()
-        """The variables that may hold the draft."""
+        """The variables that may hold the transient."""
         self.current: set[Local] = set()
-        """Those of them that were bound since its last change."""
+        """The holders that were bound since the transient's last change."""
         self.changes = 0
         self.place: int | None = None
-        """Which of the nearest loop's variables it is."""
+        """The transient's place among the nearest loop's variables."""
 
-    def drafted(self, place: int) -> Loop:
+    def rewrite_loop(self, place: int) -> Loop:
         parts = [*self.loop.children()]
         (body, _), (done, _) = self.passes(self.loop, place, outermost=True)
         if not self.changes:
             raise _SharedError
         if _is_plain(parts[place]):
-            parts[place] = calling(draft_of, self.loop, parts[place])
+            parts[place] = calling(transient_of, self.loop, parts[place])
         return with_children(self.loop, [*parts[:-2], body, done])  # type: ignore[return-value]
 
     def passes(self, loop: Loop, place: int, *, outermost: bool) -> list[Visited]:
-        """The body and the end of a loop that has the draft in its state."""
+        """The body and the end of a loop that has the transient in its state."""
         outer, self.place, visited = self.place, place, []
         self.names.add(local := loop.state[place][0])
         for part in loop.body, loop.done:
@@ -132,7 +132,7 @@ class _Drafter:
         return with_children(node, self.operands(node.children(), None)[1]), False
 
     def left(self, node: Expression) -> Expression:
-        """Each variable is bound anew, to a value, so the rest may do what it likes."""
+        """Code after the last change, with each variable bound anew to a persistent value."""
         names = core_tree.in_order(self.names & node.free)
         if not self.current.issuperset(names):
             raise _SharedError
@@ -148,7 +148,7 @@ class _Drafter:
     def operands(
         self, nodes: Sequence[Expression], place: int | None
     ) -> tuple[list[Binding], tuple[Expression, ...], bool]:
-        """Steps to take first, the operands, and whether that at `place` is the draft."""
+        """Steps to take first, the operands, and whether that at `place` is the transient."""
         steps: list[Binding] = []
         nodes, held, changes = [*nodes], False, 0
         if place is not None and self.must_wait(nodes[place], nodes[place + 1 :]):
@@ -190,7 +190,7 @@ class _Drafter:
         return core_tree.let(steps, calling(function, node, *arguments)), held
 
     def inner(self, loop: Loop) -> Visited:
-        """A loop within the loop either takes the draft over, or only reads it."""
+        """A loop within the loop either takes the transient over, or only reads it."""
         starts = loop.children()[:-2]
         place = next((at for at, start in enumerate(starts) if start in self.names), None)
         steps, starts, _ = self.operands(starts, place)

@@ -16,7 +16,7 @@ from ...runtime.stack_depth import direct_ticks, is_deep
 from ...syntax import core_tree
 from ...syntax.core_tree import Clause, Expression, Fn
 from ..analysis.suspension import is_leaf
-from ..optimiser.pipeline import tightened
+from ..optimiser.pipeline import optimise
 from ..optimiser.tree_rewriting import is_simple
 from .ast_builder import Block, PythonModule, assign, call, define, load, stamp
 from .direct_style import DirectEmitter
@@ -98,7 +98,7 @@ class Closures:
             arguments.append(ast.Starred(load("more"), ast.Load()))
             rest = load(python_name(clause.rest))
             emitter.add("rest = sequence(more) if more else None", rest=rest, sequence=sequence_of)
-        block = emitter.body(body := tightened(clause.body))
+        block = emitter.body(body := optimise(clause.body))
         for start in _before_calls(body, block):
             start[:0] = self.module.quote(
                 "if next(ticks) and is_deep(): return descend(itself, *arguments)",

@@ -19,7 +19,7 @@ from ..analysis.type_inference import alternatives, is_stream, kind_of
 from ..optimiser.tree_rewriting import yields
 from .ast_builder import Block, PythonModule, assign, call, define, load, pack, stamp, store
 from .constant_folding import Holds, holds, holds_of, is_atom, known, marked
-from .distribution_code import check, draw, unchecked
+from .distribution_code import check_parameters, draw, emit_distribution
 from .emitter import Destination, PythonEmitter
 from .releases import NONE, live_before, release
 
@@ -38,7 +38,6 @@ class DirectEmitter(PythonEmitter):
         self.emit_item: Destination
         self.limited = False
         """Whether this code fills an eager sequence, which endless input must not hang."""
-        self.open_loops: list[ast.stmt] = []
         self.releases = False
         self.captured: frozenset[Local] = frozenset()
         """Variables of an enclosing function, which this one must not assign."""
@@ -236,7 +235,7 @@ class DirectEmitter(PythonEmitter):
             loop = ast.While(ast.Constant(True), [], [])
         line = self.line(node.position, node.within)
         self.release((local for start in node.children()[:-2] for local in start.free), line)
-        with self.setting(recur=recur, open_loops=[*self.open_loops, loop]):
+        with self.setting(recur=recur):
             loop.body = self.nested(node.body, leave)
         self.block.append(stamp(loop, line))
         destination(load(result))
@@ -268,8 +267,6 @@ class DirectEmitter(PythonEmitter):
         if names := frozenset(map(python_name, heads - self.captured)):
             self.block.append(stamp(release(names), line))
             self.releases = True
-            for loop in self.open_loops:
-                loop.releases = True  # type: ignore[attr-defined]
 
     def collect(self, node: core_tree.Collect, *, wanted: bool) -> ast.expr:
         if node.eager:
@@ -314,11 +311,11 @@ class DirectEmitter(PythonEmitter):
     def sample(self, node: core_tree.Sample) -> ast.expr:
         """Draw in line."""
         self.into(node.identifier, self.discarded)
-        law = unchecked(self, node)
-        check(self, node, law)
+        dist = emit_distribution(self, node)
+        check_parameters(self, node, dist)
         with self.at(node.site.position, node.within):
             run = self.run()
-            value, score = draw(self, law, run)
+            value, score = draw(self, dist, run)
             if self.scores_runs:
                 self.add("run.log_joint += score", run=run, score=score)
             self.record(run, value)

@@ -16,7 +16,7 @@ from .constant_folding import as_float, holds_of, known, marked
 from .emitter import PythonEmitter
 
 
-class Unbuilt(NamedTuple):
+class InlineScalar(NamedTuple):
     """A scalar distribution, as its family and the atoms that are its parameters."""
 
     family: type[Scalar]
@@ -29,24 +29,25 @@ class Unbuilt(NamedTuple):
     def marked(self, value: ast.expr) -> ast.expr:
         return marked(value, holds_of(self.family.kind()))
 
-    def read_from(self, code: PythonEmitter, built: ast.expr) -> Unbuilt:
-        """The same, with those parameters that are not constants taken from the object."""
+    def read_from(self, code: PythonEmitter, built: ast.expr) -> InlineScalar:
+        """This distribution, with each parameter that is not a constant read from an object."""
         fields = [
             code.atom(code.module.expression("built.parameters[index]", built=built, index=index))
             if known(each) is MISSING
             else each
             for index, each in enumerate(self.parameters)
         ]
-        return Unbuilt(self.family, fields)
+        return InlineScalar(self.family, fields)
 
 
-Law = Unbuilt | ast.expr
+DistributionCode = InlineScalar | ast.expr
 Form = core_tree.Sample | core_tree.Observe
 
 
-def unchecked(code: PythonEmitter, node: Form) -> Law:
+def emit_distribution(code: PythonEmitter, node: Form) -> DistributionCode:
+    """Evaluate a form's distribution. The parameters of an `InlineScalar` are not yet checked."""
     if scalar := scalar_parts(node.distribution):
-        return Unbuilt(scalar[0], [*map(code.atom, code.operands(scalar[1]))])
+        return InlineScalar(scalar[0], [*map(code.atom, code.operands(scalar[1]))])
     value = code.atom(code.value(node.distribution))
     if not isinstance(known(value), Distribution) and not is_distribution(node.distribution):
         with code.at(node.site.position, node.within):
@@ -55,21 +56,21 @@ def unchecked(code: PythonEmitter, node: Form) -> Law:
     return value
 
 
-def check(code: PythonEmitter, node: Form, law: Law) -> None:
-    if isinstance(law, Unbuilt) and isinstance(node.distribution, core_tree.Call):
+def check_parameters(code: PythonEmitter, node: Form, dist: DistributionCode) -> None:
+    if isinstance(dist, InlineScalar) and isinstance(node.distribution, core_tree.Call):
         with code.at(node.distribution.position, node.distribution.within):
-            valid = code.inline(law.family.valid, *law.parameters)
-            code.add("if not valid: family(*parameters)", valid=valid, **law._asdict())
+            valid = code.inline(dist.family.valid, *dist.parameters)
+            code.add("if not valid: family(*parameters)", valid=valid, **dist._asdict())
 
 
-def built(code: PythonEmitter, node: Form, law: Law) -> ast.expr:
-    """An `unchecked` law as an object: the one made last time, unless a parameter has changed."""
-    if not isinstance(law, Unbuilt):
-        return law
+def build_object(code: PythonEmitter, node: Form, dist: DistributionCode) -> ast.expr:
+    """A distribution as an object: the one made last time, unless a parameter has changed."""
+    if not isinstance(dist, InlineScalar):
+        return dist
     if not isinstance(node.distribution, core_tree.Call):
         return code.value(node.distribution)
     module = code.module
-    varying = [each for each in law.parameters if known(each) is MISSING]
+    varying = [each for each in dist.parameters if known(each) is MISSING]
     varying = varying or [module.constant(None)]  # Python warns of `is` beside a literal number.
     made, *earlier = (module.fresh("made") for _ in range(1 + len(varying)))
     last = module.constant([(MISSING,) * (1 + len(varying))])
@@ -82,27 +83,27 @@ def built(code: PythonEmitter, node: Form, law: Law) -> ast.expr:
         code.add(
             "if changed:\n made = family(*parameters)\n last[0] = made, *varying",
             changed=ast.BoolOp(ast.Or(), changes) if changes[1:] else changes[0],
-            made=load(made), last=last, varying=varying, **law._asdict(),
+            made=load(made), last=last, varying=varying, **dist._asdict(),
         )  # fmt: skip
     return load(made)
 
 
-def draw(code: PythonEmitter, law: Law, run: ast.expr) -> tuple[ast.expr, ast.expr]:
+def draw(code: PythonEmitter, dist: DistributionCode, run: ast.expr) -> tuple[ast.expr, ast.expr]:
     """A value, and its log density."""
     expression = code.module.expression
     source = expression("run.random", run=run)
-    if isinstance(law, Unbuilt):
-        value = law.marked(code.atom(code.inline(law.family.draw, source, *law.operands)))
-        return value, _if_possible(code.inline(law.family.density, value, *law.operands))
-    value = code.atom(expression("law.sample(source)", law=law, source=source))
-    return value, expression("law.score(value)", law=law, value=value)
+    if isinstance(dist, InlineScalar):
+        value = dist.marked(code.atom(code.inline(dist.family.draw, source, *dist.operands)))
+        return value, _if_possible(code.inline(dist.family.density, value, *dist.operands))
+    value = code.atom(expression("dist.sample(source)", dist=dist, source=source))
+    return value, expression("dist.score(value)", dist=dist, value=value)
 
 
-def density(code: PythonEmitter, law: Law, value: ast.expr) -> ast.expr:
+def density(code: PythonEmitter, dist: DistributionCode, value: ast.expr) -> ast.expr:
     """The log density of an observed value."""
-    if isinstance(law, Unbuilt):
-        return code.inline(law.family.density, value, *law.operands)
-    return code.module.expression("law.log_density(value)", law=law, value=value)
+    if isinstance(dist, InlineScalar):
+        return code.inline(dist.family.density, value, *dist.operands)
+    return code.module.expression("dist.log_density(value)", dist=dist, value=value)
 
 
 def _if_possible(score: ast.expr) -> ast.expr:

@@ -20,14 +20,24 @@ class Exit(ast.stmt):
     needs: Callable[[], Names]
 
 
-def release(candidates: Names) -> ast.stmt:
-    """Lets go of the candidates that are not needed again, such as a long sequence's head.
+class Release(ast.Assign):
+    """Clears those `candidates` that are not needed again. `live_before` fills in which."""
 
-    `live_before` fills in which those are.
-    """
-    statement = ast.Assign([store("_")], ast.Constant(None))
-    statement.candidates = candidates  # type: ignore[attr-defined]
+    candidates: Names
+
+
+def release(candidates: Names) -> Release:
+    statement = Release([store("_")], ast.Constant(None))
+    statement.candidates = candidates
     return statement
+
+
+def _has_release(block: Block) -> bool:
+    return any(
+        isinstance(each, Release)
+        or any(_has_release(vars(each).get(part, [])) for part in ("body", "orelse", "handlers"))
+        for each in block
+    )
 
 
 def is_variable(name: str) -> bool:
@@ -71,7 +81,7 @@ def live_before(
                 live = on_break
             case ast.Continue():
                 live = on_repeat
-            case ast.Assign() if hasattr(statement, "candidates"):
+            case Release():
                 names = sorted(statement.candidates - live) or ["_"]
                 statement.targets = [stamp(store(name), statement.lineno) for name in names]
             case ast.Assign([target]):
@@ -96,6 +106,6 @@ def _live_at_loop(
     items = _written(loop.target) if isinstance(loop, ast.For) else set()
     # The second pass changes nothing at the head, but tells inner releases what the loop needs.
     # Only the final look at a loop has one, or nested loops would take exponential time.
-    for last in (False, True) if final and hasattr(loop, "releases") else (final,):
+    for last in (False, True) if final and _has_release(loop.body) else (final,):
         head |= live_before(loop.body, head, live, head, last) - items
     return head | reads(loop.iter) if isinstance(loop, ast.For) else head

@@ -14,7 +14,15 @@ from .block_layout import Label, Transfer
 from .closures import Closures
 from .constant_folding import Holds, holds
 from .direct_style import DirectEmitter
-from .distribution_code import Law, Unbuilt, built, check, density, draw, unchecked
+from .distribution_code import (
+    DistributionCode,
+    InlineScalar,
+    build_object,
+    check_parameters,
+    density,
+    draw,
+    emit_distribution,
+)
 
 
 class RunEmitter(DirectEmitter):
@@ -57,13 +65,13 @@ class RunEmitter(DirectEmitter):
         return self.module.expression("run.log_weight")
 
     def pause_to_sample(self, node: core_tree.Sample, label: Label) -> None:
-        address, law = self.address(node), unchecked(self, node)
-        self.pause(label, node.site, address, built(self, node, law), self.pending_weight())
+        address, dist = self.address(node), emit_distribution(self, node)
+        self.pause(label, node.site, address, build_object(self, node, dist), self.pending_weight())
         self.block, value = label.statements, load(label.value)
         if self.mode is Mode.SAMPLES:
-            self.draw_if_asked(node, law, value)
+            self.draw_if_asked(node, dist, value)
         self.record(self.run(), value)
-        self.mark(label.value, law.marked(value) if isinstance(law, Unbuilt) else value)
+        self.mark(label.value, dist.marked(value) if isinstance(dist, InlineScalar) else value)
 
     def record(self, run: ast.expr, value: ast.expr) -> None:
         if self.mode is Mode.DEEP:
@@ -71,13 +79,15 @@ class RunEmitter(DirectEmitter):
         elif "history" in self.registers:
             self.add("run.history = value, run.history", value=value)
 
-    def draw_if_asked(self, node: core_tree.Sample, law: Law, value: ast.expr) -> None:
+    def draw_if_asked(
+        self, node: core_tree.Sample, dist: DistributionCode, value: ast.expr
+    ) -> None:
         """What a run does when it is resumed with `DRAW`."""
         drawing: Block = []
         with self.setting(block=drawing), self.at(node.site.position, node.within):
             kept = self.module.expression("frame[index]", index=DISTRIBUTION)
-            law = law.read_from(self, kept) if isinstance(law, Unbuilt) else kept
-            drawn, score = draw(self, law, self.run())
+            dist = dist.read_from(self, kept) if isinstance(dist, InlineScalar) else kept
+            drawn, score = draw(self, dist, self.run())
             parts = {"value": value, "drawn": drawn, "score": score}
             self.add("value = drawn\nrun.choices.append((frame, value, score))", **parts)
         self.add("if value is DRAW: drawing", value=value, DRAW=DRAW, drawing=drawing)
@@ -99,12 +109,20 @@ class RunEmitter(DirectEmitter):
                 label, node.site, place, nothing, self.pending_weight(), self.log_weight(node)
             )
         else:
-            address, distribution = self.address(node), built(self, node, unchecked(self, node))
+            address, distribution = (
+                self.address(node),
+                build_object(self, node, emit_distribution(self, node)),
+            )
             self.pause(
-                label, node.site, address, distribution, self.pending_weight(), self.observed(node)
+                label,
+                node.site,
+                address,
+                distribution,
+                self.pending_weight(),
+                self.observed_value(node),
             )
 
-    def observed(self, node: core_tree.Observe) -> ast.expr:
+    def observed_value(self, node: core_tree.Observe) -> ast.expr:
         value = self.atom(self.value(node.value))
         if not kind_of(node.value) and holds(value) < Holds.NUMBER:
             with self.at(node.site.position, node.within):
@@ -120,11 +138,11 @@ class RunEmitter(DirectEmitter):
         """The log weight of a form, after statements that end the run if the weight is zero."""
         if isinstance(node, core_tree.Observe):
             self.into(node.identifier, self.discarded)
-            law = unchecked(self, node)
-            check(self, node, law)
-            value = self.observed(node)
+            dist = emit_distribution(self, node)
+            check_parameters(self, node, dist)
+            value = self.observed_value(node)
             with self.at(node.site.position, node.within):
-                score = self.atom(density(self, law, value))
+                score = self.atom(density(self, dist, value))
         else:
             score = self.log_weight(node)
         with self.at(node.site.position, node.within):

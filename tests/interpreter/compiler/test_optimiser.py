@@ -97,7 +97,7 @@ def outcome(text):
 def assert_unchanged(texts, monkeypatch):
     tight = [outcome(text) for text in texts]
     for module in programs, closures:
-        monkeypatch.setattr(module, "tightened", lambda body, pauses=None: body)
+        monkeypatch.setattr(module, "optimise", lambda body, pauses=None: body)
     for text, found in zip(texts, tight, strict=True):
         assert found == outcome(text), text
     assert sum(value != "fault" for value, _ in tight) > len(texts) / 4

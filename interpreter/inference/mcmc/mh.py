@@ -46,8 +46,9 @@ class LMH(TraceSampler, MHSampler):
         return self.propose(floor(next(self.source.uniforms) * (len(self.trace.choices) + 1)) - 1)
 
     def begin(self) -> None:
-        while not self.trace.move(RESTART, log_ratio=INF):
+        while self.trace.update(RESTART) is None:
             self.search.failed(self.trace.failure)
+        self.trace.accept()
         self.best = self.trace.log_joint, self.trace.end
 
     def count_choices(self) -> int:

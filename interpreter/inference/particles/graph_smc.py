@@ -22,7 +22,7 @@ from ...graph.statements import Graph
 from ...llvm import Floats, Ints
 from ...posterior.draws import Draws, concatenate
 from ...syntax.core_tree import Site
-from ..compiled_graph.ancestral_paths import AncestralPaths
+from ..core.ancestral_paths import AncestralPaths
 from ..compiled_graph.population import ParticleStore, systematic_ancestors
 from ..compiled_graph.sampler import GraphSampler
 from ..compiled_graph.segment_code import BLOCK, HITS, JOINT, WEIGHT, SegmentCode
@@ -75,7 +75,7 @@ class GraphParticles(Particles):
         self.survivor = 0
         """A particle that was alive at the last stop, whose fate says where they all died."""
         self.died_at: Site | None = None
-        self.paths = job.paths = AncestralPaths(size, job.width) if job.keeper else None
+        self.paths = job.paths = AncestralPaths(size) if job.keeper else None
         self.outputs = np.empty((sweep.recorder.row.size, population.padded))
         rows = self.outputs.ctypes.data + np.arange(len(self.outputs)) * self.outputs.strides[0]
         population.addresses[sweep.first_output :] = rows
@@ -185,7 +185,10 @@ class GraphImportance(GraphSampler[SegmentCode]):
             draws.best = weight(most, float(joints[best])), draws.values[best]
         if len(rows) and self.keeper and self.paths and not self.paths.lost:
             draws.kept = self.keeper.select(len(rows), self.width, logs, most)
-            draws.kept.choices = self.paths.rows(places[draws.kept.rows])
+            choices = np.zeros((self.width, len(draws.kept.rows)))
+            for place, values in self.paths.columns(places[draws.kept.rows]):
+                choices[place] = values
+            draws.kept.choices = choices.T
         return draws
 
     def advance(self, count: int, thin: int = 1) -> Draws:

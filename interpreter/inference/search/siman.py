@@ -62,6 +62,7 @@ class SimAn(ModeSearch):
             return self.state
         self.cool()
         if self.perturb():
+            self.trace.accept()
             gain = self.trace.log_joint - self.state.log_joint
             if gain > self.temperature * log(self.source.uniform()):
                 self.state = FrozenTrace.of(self.trace)
@@ -80,11 +81,11 @@ class SimAn(ModeSearch):
             self.temperature, self.stalled = 100 ** self.source.uniform(), 0
 
     def perturb(self) -> bool:
-        """Change the chain's run, whatever becomes of its density, unless that is zero."""
+        """Update the trace, and return whether that gave another run with any weight."""
         source, trace = self.source, self.trace
         index = source.below(len(trace.choices) + 1) - 1
         if index == RESTART:
-            return trace.move(RESTART, log_ratio=INF)
+            return trace.update(RESTART) is not None
         pause, old, score = trace.choices[index]
         value = pause[DISTRIBUTION].sample(source)
         if RMH.can_step(pause[DISTRIBUTION], old, score) and source.uniform() < 0.8:
@@ -92,4 +93,4 @@ class SimAn(ModeSearch):
             step = abs(value - old) * source.normal() * 1e-4 ** source.uniform()
             value = old + (whole_step(step) if type(old) is int else step)
         score = pause[DISTRIBUTION].score(value)
-        return value is not old and score > -INF and trace.move(index, value, score, INF)
+        return value is not old and score > -INF and trace.update(index, value, score) is not None

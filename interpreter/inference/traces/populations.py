@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
@@ -18,9 +19,12 @@ from ...runtime.clock import now
 from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
 from ...syntax.core_tree import Site
 from ..core.particles import BARRIER, Particles
+from .histories import PopulationHistories
 from .runner import Runner
 
 _LONGEST_LIST = 100
+_LINKED_STAGES = 4
+_FEWEST_DETACHED = 500
 _PROBE_SECONDS = 0.25
 """After so long, one more run is made to count the observes, for the sake of progress."""
 _RESUME = itemgetter(RESUME)
@@ -30,6 +34,7 @@ class TraceParticles(Particles):
     """Unless it is `paced`, it reports no progress and does not track its root ancestors."""
 
     paced = False
+    histories: PopulationHistories | None = None
     passed = observes = 0
     hurried_seconds = 0.0
 
@@ -37,6 +42,8 @@ class TraceParticles(Particles):
         self.runner, self.size, self.paced = runner, size, paced
         self.pauses: list[Pause] = []
         self.roots = np.arange(size) if paced else None
+        if paced and size >= _FEWEST_DETACHED and runner.model.keeps and runner.records:
+            self.histories = PopulationHistories(size)
         in_arrays = paced or size > _LONGEST_LIST
         self.weights = Weights(np.zeros(size)) if in_arrays else ListWeights([0.0] * size)
 
@@ -65,6 +72,8 @@ class TraceParticles(Particles):
             self.weights.multiply([each[3] for each in self.pauses])
             if not any(map(_RESUME, self.pauses)):
                 return
+            if self.histories and self.histories.has_floats and not self.passed % _LINKED_STAGES:
+                self.pauses = self.histories.detach(self.pauses)
             yield BARRIER
 
     def _paced_stage(self) -> Iterator[float]:
@@ -106,6 +115,8 @@ class TraceParticles(Particles):
         self.pauses = [*map(self.pauses.__getitem__, rows)]
         if self.roots is not None:
             self.roots = self.roots[ancestors]
+        if self.histories:
+            self.histories.descend(np.asarray(ancestors))
 
     def root_ancestors(self) -> ArrayLike:
         assert self.roots is not None
@@ -116,7 +127,11 @@ class TraceParticles(Particles):
         return site
 
     def results(self) -> Draws:
-        return self.runner.weighted(self.pauses, self.weights.as_arrays(), len(self.pauses))
+        parts = self.pauses, self.weights.as_arrays(), len(self.pauses)
+        if not self.histories:
+            return self.runner.weighted(*parts)
+        draws = self.runner.weighted(*parts, self.histories.whole)
+        return replace(draws, kept=None) if self.histories.lost else draws
 
     def drawn_ends(self, count: int) -> list[Pause]:
         """Finished runs of equal weight, drawn from the population."""

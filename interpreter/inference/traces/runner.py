@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import zip_longest
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ....stdlib.context import RUN, Run
 from ....stdlib.distributions.odds import ROUNDED
@@ -29,12 +32,16 @@ from ..core.initial_search import InitialSearch
 from ..core.sampler import Sampler
 
 
+def _own_histories(ends: Sequence[Pause], rows: NDArray[np.intp]) -> list[Any]:
+    return [ends[row][HISTORY] for row in rows.tolist()]
+
+
 class Runner:
     """Runs of one model, compiled to pause as `mode` says. Use them inside `running()`."""
 
     records = True
     """Whether its runs note their own histories, where the model keeps choices. One that moves a
-    `Chain` has the choices already, and a history would hide that two runs have met again."""
+    `Trace` has the choices already, and a history would hide that two runs have met again."""
     keeper: Keeper | None = None
 
     def __init__(self, model: Model, source: Source, mode: Mode) -> None:
@@ -81,19 +88,26 @@ class Runner:
             predicts.append(made)
         return Draws(values, predicts=predicts if any(predicts) else None)
 
-    def weighted(self, ends: Sequence[Pause], weights: Weights, runs: int) -> Draws:
+    def weighted(
+        self,
+        finished: Sequence[Pause],
+        weights: Weights,
+        runs: int,
+        histories: Callable[[Sequence[Pause], NDArray[np.intp]], Sequence[Any]] = _own_histories,
+    ) -> Draws:
         """Weighted draws, out of so many runs of a program that drew its own choices."""
-        hits, logs = weights.dominant()
-        if not (alive := logs > -np.inf).all():
-            ends, logs = [ends[index] for index in np.flatnonzero(alive).tolist()], logs[alive]
+        ends, (hits, logs) = finished, weights.dominant()
+        if len(alive := (logs > -np.inf).nonzero()[0]) < len(ends):
+            ends, logs = [ends[index] for index in alive.tolist()], logs[alive]
         draws = self.draws(ends, logs)
         draws.log_weights, draws.attempts, draws.hits = logs, runs, hits
         if ends:
             joints = [end[LOG_JOINT] for end in ends]
             draws.best = (best := max(joints)), draws.values[joints.index(best)]
         if ends and self.keeper:
-            kept = self.keeper.select(len(ends), len(chosen_in(ends[0][HISTORY])), logs, hits)
-            draws.kept = kept.with_histories([ends[row][HISTORY] for row in kept.rows.tolist()])
+            size = len(chosen_in(histories(finished, alive[:1])[0]))
+            kept = self.keeper.select(len(ends), size, logs, hits)
+            draws.kept = kept.with_histories(histories(finished, alive[kept.rows]))
         return draws
 
 

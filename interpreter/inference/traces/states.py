@@ -24,7 +24,7 @@ class FrozenTrace(NamedTuple):
 
     def restore(self, trace: Trace) -> None:
         trace.choices[:], trace.end, trace.log_joint = self
-        trace.refused.clear()
+        trace.rejections.clear()
 
     @property
     def finished(self) -> Pause:

@@ -12,7 +12,7 @@ for traces of n and n' choices, where the one is the move that redraws everythin
 
 from __future__ import annotations
 
-from math import exp, log1p
+from math import log, log1p
 from typing import Any
 
 from ....stdlib.distributions.base import SCALARS
@@ -28,6 +28,7 @@ Choice = tuple[Pause, Value, Any]
 RESTART = -1
 _NEVER = -INF
 _PLAIN = frozenset({bool, int, Keyword})
+_MOST_REJECTIONS = 10_000
 _LIVE = LOG_WEIGHT + 1
 
 
@@ -44,9 +45,11 @@ class Trace:
         self.temperature = 1.0
         """The power to which the observed weight is raised."""
         self._credit = 0.0 if runner.is_repeatable else -INF
-        self._room = 10_000 if runner.is_repeatable else 0
-        self.refused: dict[Any, float] = {}
-        """The chances of moves from this trace that drew nothing and failed, by index and value."""
+        self.rejections: dict[Any, float] = {}
+        """The log ratios of rejected moves from this run that drew nothing, by index and value.
+        Such a move has the same ratio each time, so it need not be run to be rejected again."""
+        self._drew = False
+        self._proposal: tuple[int, int, list[Choice], Any, Pause] | None = None
 
     @property
     def log_weight(self) -> Any:
@@ -56,15 +59,41 @@ class Trace:
     def move(
         self, index: int, value: Value = DRAW, score: Any = None, log_ratio: Any = 0.0
     ) -> bool:
-        """Propose a value for a choice, or a whole new run, and say whether it was accepted.
+        """One MH step: propose an `update`, and return whether it was accepted.
 
-        By default the value is drawn from the choice's distribution. Any other comes with its log
-        density, `score`, and the choice's own part of the acceptance ratio.
+        A given value comes with the choice's own part of the acceptance ratio, `log_ratio`.
+        """
+        source, key, log_uniform = self.runner.source, None, None
+        if value is DRAW and index != RESTART and (choice := self.choices[index])[0][2].discrete:
+            if (value := choice[0][2].sample(source)) is choice[1]:
+                return False
+            if type(value) in _PLAIN and self.runner.is_repeatable:
+                key = index, value, type(value)  # Python takes true for 1.
+                if key in self.rejections:
+                    log_uniform = log(next(source.uniforms))
+                    if not self.rejections[key] > log_uniform:
+                        return False
+        if (log_weight := self.update(index, value, score)) is None:
+            return False
+        log_ratio += log_weight
+        if log_uniform or log_ratio >= 0.0 or log_ratio > log(next(source.uniforms)):
+            self.accept()
+            return True
+        if key and not self._drew and len(self.rejections) < _MOST_REJECTIONS:
+            self.rejections[key] = log_ratio
+        return False
+
+    def update(self, index: int, value: Value = DRAW, score: Any = None) -> Any:
+        """Run again with a new value for one choice, or from the start with all choices new.
+
+        By default the value is drawn from the choice's distribution; any other may come with its
+        log density, `score`. Returns the log of the ratio above, or None if the new run has no
+        weight. The trace is unchanged until `accept` is called.
         """
         # A pause is (resume, address, distribution, log weight). Naming its places would cost time.
         run, choices = self.runner.run, self.choices
         stop = count = len(choices)
-        check_at, tried = 0, None
+        check_at, log_ratio, self._drew = 0, 0.0, False
         fresh: list[Choice] = []
         run.choices = fresh
         if index == RESTART:
@@ -76,18 +105,9 @@ class Trace:
             self.log_joint = joint - gain
             pause, index, at = self.runner.start(run), 0, count
         else:
-            pause, old, _ = choices[index]
+            pause = choices[index][0]
             if value is not DRAW:
                 fresh.append((pause, value, score))
-            elif pause[2].discrete:
-                if (value := pause[2].sample(run.random)) is old:
-                    return False
-                kind = type(value)  # Python takes true for 1.
-                if kind in _PLAIN and (tried := (index, value, kind)) in self.refused:
-                    if not self.refused[tried] > next(run.random.uniforms):
-                        return False
-                    log_ratio = INF
-                fresh.append((pause, value, None))
             pause, gain, at = pause[0](run, pause, value), 0.0, index + 1
             if count > at + 2:
                 self._credit += 0.02
@@ -102,7 +122,7 @@ class Trace:
                 if (new := _rescored(pause[2], before[2], value, score)) is None:
                     break
                 if not new > _NEVER:
-                    return False
+                    return None
                 log_ratio += new - score
                 score = new
             gain += pause[3] - before[3]
@@ -130,40 +150,35 @@ class Trace:
                     before, value, score = queue.pop()
                     if pause[2] is not before[2]:
                         if (new := _rescored(pause[2], before[2], value, score)) is None:
-                            pause, tried = pause[0](run, pause, DRAW), None
+                            pause, self._drew = pause[0](run, pause, DRAW), True
                             continue
                         if not new > _NEVER:
-                            return False
+                            return None
                         log_ratio += new - score
                         score = new
                     fresh.append((pause, value, score))
                     pause = pause[0](run, pause, value)
                 else:
-                    pause, tried = pause[0](run, pause, DRAW), None
+                    pause, self._drew = pause[0](run, pause, DRAW), True
         while pause[0]:
             gain += pause[3]
-            pause, tried = pause[0](run, pause, DRAW), None
+            pause, self._drew = pause[0](run, pause, DRAW), True
         if pause[3] == _NEVER:
             self.failure = pause[RESULT]
-            return False
+            return None
 
         gain += pause[3] - self.end[3]
         log_ratio += gain if self.temperature == 1.0 else float(gain) * self.temperature
         if growth := index + len(fresh) - stop:
             log_ratio -= log1p(growth / (count + 1))
-        if not log_ratio >= 0.0:
-            chance = exp(log_ratio) if log_ratio > -40.0 else 0.0
-            if not chance > next(run.random.uniforms):
-                if tried and len(self.refused) < self._room:
-                    self.refused[tried] = chance
-                return False
-        self._accept(index, stop, fresh, gain)
-        self.end = pause
-        return True
+        self._proposal = index, stop, fresh, gain, pause
+        return log_ratio
 
-    def _accept(self, start: int, stop: int, fresh: list[Choice], gain: Any) -> None:
-        if self.refused:
-            self.refused.clear()
+    def accept(self) -> None:
+        """Make the last update the present run."""
+        assert self._proposal
+        self.rejections.clear()
+        start, stop, fresh, gain, self.end = self._proposal
         if fresh and (first := fresh[0])[2] is None:
             fresh[0] = first[0], first[1], first[0][2].score(first[1])
         for kept in self.choices[start:stop]:

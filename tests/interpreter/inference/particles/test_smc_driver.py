@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import lambeth
+from lambeth.interpreter.posterior.kept_choices import chosen_in
 from lambeth.stdlib.weights import ListWeights, Weight, Weights
 
 ENDS_EARLY = """
@@ -42,3 +43,21 @@ def test_resampling_shares_particles_among_point_mass_counts_and_keeps_their_mas
     assert masses[:2].sum() == pytest.approx(1 + exp(-1))
     assert masses[2:].sum() / exp(-50) == pytest.approx(1)
     assert weights.as_arrays().hits.tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
+def test_a_large_population_keeps_each_draws_own_choices():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval("""
+    (defquery walk []
+      (loop [made [] left 14]
+        (let [x (sample (normal 0 1))
+              more (sample (flip 0.3))
+              made (if more (conj made x more (sample (poisson 3))) (conj made x more))]
+          (observe (normal x 0.5) 1.0)
+          (if (or (zero? left) (> x 1.8)) made (recur made (dec left))))))""")
+    fit = lisp.eval("(posterior walk [] :algorithm :smc :samples 2000 :engine :trace)")
+    draws = fit.answer.chains[0].with_choices()
+    assert len({len(value) for value in draws.values}) > 3
+    for value, history in zip(draws.values, draws.kept.choices, strict=True):
+        assert [*map(repr, chosen_in(history))] == [*map(repr, value)]

@@ -1,12 +1,13 @@
-"""The choices that a population has made, of which only the ancestors' are held for long."""
+"""A population's choices in arrays, by generation. Those of extinct lineages are pruned."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-
-from ...llvm import Floats, Ints
+from numpy.typing import NDArray
 
 _UNPRUNED = 1 << 21
 _MOST_NUMBERS = 1 << 26
@@ -14,31 +15,31 @@ _MOST_NUMBERS = 1 << 26
 
 @dataclass
 class _Generation:
-    parents: Ints
+    parents: NDArray[np.intp]
     """For each of its particles, the place of its parent in the generation before."""
-    choices: list[tuple[int, Floats]] = field(default_factory=list)
-    """Each choice's place in a kept row, and its value for each particle."""
+    choices: list[tuple[int, NDArray[Any]]] = field(default_factory=list)
+    """Each choice's label, and its value for each particle."""
 
 
 class AncestralPaths:
     """Resampling leaves few distinct ancestors, so what is held grows only slowly with the length
-    of the program (Jacob, Murray and Rubenthaler, 2015). Where it does not, they are `lost`."""
+    of the program (Jacob, Murray and Rubenthaler, 2015). Past a limit, all is `lost`."""
 
-    def __init__(self, size: int, width: int) -> None:
-        self.size, self.width = size, width
+    def __init__(self, size: int) -> None:
+        self.size = size
         self.generations = [_Generation(np.arange(size))]
         self.held, self.room = 0, _UNPRUNED
         self.lost = False
 
-    def add(self, place: int, values: Floats) -> None:
+    def add(self, label: int, values: NDArray[Any]) -> None:
         if not self.lost:
-            self.generations[-1].choices.append((place, values[: self.size].copy()))
+            self.generations[-1].choices.append((label, values[: self.size].copy()))
             self.held += self.size
             if self.held > _MOST_NUMBERS:
                 self.lost, self.generations = True, []
 
-    def descend(self, parents: Ints) -> None:
-        """Begin a generation, whose `parents` are in rising order."""
+    def descend(self, parents: NDArray[np.intp]) -> None:
+        """Begin a generation. Pruning merges only equal `parents` that are neighbours."""
         if self.lost:
             return
         self.generations.append(_Generation(parents))
@@ -59,11 +60,9 @@ class AncestralPaths:
             later = generation
         self.room = min(2 * self.held + _UNPRUNED, (self.held + _MOST_NUMBERS) // 2)
 
-    def rows(self, particles: Ints) -> Floats:
-        """All the choices of some present particles."""
-        found = np.zeros((self.width, len(particles)))
+    def columns(self, particles: NDArray[np.intp]) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Each choice's label and its values for some present particles, latest first."""
         for generation in reversed(self.generations):
-            for place, values in generation.choices:
-                values.take(particles, out=found[place], mode="clip")
-            particles = generation.parents[particles]
-        return found.T
+            for label, values in reversed(generation.choices):
+                yield label, values.take(particles)
+            particles = generation.parents.take(particles)

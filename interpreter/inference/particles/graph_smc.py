@@ -22,11 +22,11 @@ from ...graph.statements import Graph
 from ...llvm import Floats, Ints
 from ...posterior.draws import Draws, concatenate
 from ...syntax.core_tree import Site
-from ..core.ancestral_paths import AncestralPaths
 from ..compiled_graph.population import ParticleStore, systematic_ancestors
 from ..compiled_graph.sampler import GraphSampler
 from ..compiled_graph.segment_code import BLOCK, HITS, JOINT, WEIGHT, SegmentCode
 from ..compiled_graph.segments import Stop
+from ..core.ancestral_paths import AncestralPaths
 from ..core.pacing import Pacer
 from ..core.particles import BARRIER, Particles
 from ..core.sampler import Control, Sampler, Steps

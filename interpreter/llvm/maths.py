@@ -131,17 +131,6 @@ def _tanh(x: Value) -> Value:
     return x.code.intrinsic("copysign", shrunk / (shrunk + 2.0), x)
 
 
-def _sinh(x: Value) -> Value:
-    """From half of x, since exp x overflows before sinh x does."""
-    rise, fall = _expm1(x * 0.5), _expm1(x * -0.5)
-    return (rise - fall) * ((rise + fall) * 0.5 + 1.0)
-
-
-def _cosh(x: Value) -> Value:
-    root = _exp(abs(x) * 0.5)
-    return root * 0.5 * root + 0.5 / (root * root)
-
-
 def _lgamma(x: Value) -> Value:
     """Stirling's series, after raising a small argument by eight."""
     select = x.code.select
@@ -167,16 +156,6 @@ def power(base: Value, exponent: Value) -> Value:
     return base.code.select(result.differs(1.0) | (abs(exponent) < INF), result, NAN)
 
 
-def _hypot(x: Value, y: Value) -> Value:
-    """Scaled by a power of two where the squares would overflow or underflow."""
-    select = x.code.select
-    x, y = abs(x.to(float)), abs(y.to(float))
-    scale = select(x + y > 1e150, 2.0**-600, select(x + y < 1e-150, 2.0**600, 1.0))
-    across, up = x * scale, y * scale
-    length = x.code.intrinsic("sqrt", across * across + up * up) / scale
-    return select(x.equals(INF) | y.equals(INF), INF, length)
-
-
 def least(first: Value, *others: Value) -> Value:
     return reduce(lambda best, other: first.code.select(other < best, other, best), others, first)
 
@@ -198,9 +177,6 @@ _INLINE: dict[Any, Callable[..., Value]] = {
     numeric.power: power,
     numeric.sqrt: lambda x: x.code.intrinsic("sqrt", x),
     numeric.floor: lambda x: x.code.intrinsic("floor", x),
-    numeric.sinh: _vectorised("sinh", _sinh),
-    numeric.cosh: _vectorised("cosh", _cosh),
-    numeric.hypot: _hypot,
     numeric.copysign: lambda x, y: x.code.intrinsic("copysign", x, y),
     **{getattr(math, name): _by_lane(name) for name in ("asin", "acos", "sinh", "cosh")},
     math.isnan: lambda x: x.differs(x),

@@ -89,15 +89,11 @@ def _atanh_series() -> list[float]:
 
 
 def _is_not_positive(node: Node) -> bool:
-    """Whether a node is minus a magnitude, or the lesser of two numbers minus the greater."""
+    """Whether a node is minus a magnitude, in a form that `softplus` or `logaddexp` writes."""
     if inner := operands_of("neg", node):
         return bool(operands_of("abs", inner[0]))
-    if arms := operands_of("select", node):
-        if arms[1] is constant(0.0):
-            return _is_not_positive(arms[2])
-        return node is select(arms[2] > 0.0, -arms[2], arms[2])
-    sides = operands_of("sub", node)
-    if not sides or not (arms := operands_of("select", sides[1])):
+    if not (arms := operands_of("select", node)):
         return False
-    test, first, second = arms
-    return test is (first > second) and sides[0] is select(test, second, first)
+    if arms[1] is constant(0.0):
+        return _is_not_positive(arms[2])
+    return node is select(arms[2] > 0.0, -arms[2], arms[2])

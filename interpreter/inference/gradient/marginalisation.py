@@ -123,8 +123,6 @@ def _written_out(choice: Choice, weight: Node) -> tuple[Node, NodeArray]:
 
 def _log_total(weights: Sequence[Node]) -> Node:
     if len(weights) == 2:
-        first, second = weights
-        top, rest = select(first > second, first, second), select(first > second, second, first)
-        return top + apply("log1p", apply("exp", rest - top))
+        return apply("logaddexp", *weights)
     top = reduce(lambda best, each: select(each > best, each, best), weights)
     return top + apply("log", reduce(Node.__add__, (apply("exp", each - top) for each in weights)))

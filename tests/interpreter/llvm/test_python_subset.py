@@ -109,7 +109,7 @@ def test_code_outside_the_subset_is_refused_with_its_line():
 
     with pytest.raises(TypeError, match="outside the native subset") as caught:
         jit(listing)(1)
-    assert "test_native.py" in caught.value.__notes__[0]
+    assert "test_python_subset.py" in caught.value.__notes__[0]
 
 
 def test_arrays_of_the_wrong_type_are_refused():

@@ -12,6 +12,7 @@ from math import floor
 from operator import itemgetter
 from typing import Any
 
+from ....stdlib.distributions.base import Scalar
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import MISSING, Value, Vector, vector_of
@@ -163,5 +164,5 @@ class RMH(LMH):
         return (
             type(value) is float
             if not distribution.discrete
-            else getattr(distribution, "kind", None) is int
+            else isinstance(distribution, Scalar) and distribution.kind is int
         )

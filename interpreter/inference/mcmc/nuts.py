@@ -15,7 +15,7 @@ import numpy as np
 
 from ....stdlib.errors import LambethError
 from ....stdlib.random import Source
-from ....stdlib.values import Value, brief
+from ....stdlib.values import Keyword, Symbol, Value, brief
 from ...graph.statements import Graph
 from ...llvm import Floats
 from ...posterior.answers import Answer
@@ -53,7 +53,7 @@ class NUTS(GraphChain[LogDensityCode], Scout):
         metric: Value = "auto",
     ) -> None:
         super().__init__(graph, source)
-        self.kind = str(getattr(metric, "text", metric))
+        self.kind = metric.text if isinstance(metric, Keyword | Symbol) else str(metric)
         if self.kind not in KINDS:
             raise LambethError(f"the metric is auto, diagonal or dense, not {brief(metric)}")
         if not 0 < target_accept < 1:

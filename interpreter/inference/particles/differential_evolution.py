@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....stdlib.distributions.base import SCALARS
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import Value, Vector
@@ -48,7 +49,7 @@ class Particle(NamedTuple):
     def point(self) -> Point:
         point: Point = {}
         for key, (value, _) in self.choices.items():
-            if type(value) is float or getattr(key[2], "kind", None) is int:
+            if type(value) is float or (key[2] in SCALARS and key[2].kind is int):
                 point[key] = value
             elif type(value) is Vector and value and all(type(each) is float for each in value):
                 point[key] = np.array(list(value))

@@ -14,7 +14,7 @@ import numpy as np
 
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.random import Source
-from ....stdlib.values import Value, brief
+from ....stdlib.values import Keyword, Symbol, Value, brief
 from ...graph.statements import Graph
 from ...llvm import Floats
 from ...posterior.answers import Answer
@@ -57,7 +57,7 @@ class ADVI(GraphSampler[Split]):
         max_iterations: int = 200,
     ) -> None:
         super().__init__(graph, source)
-        self.family = str(getattr(family, "text", family))
+        self.family = family.text if isinstance(family, Keyword | Symbol) else str(family)
         if self.family not in FAMILIES:
             raise LambethError(f"the family is mean-field or full-rank, not {brief(family)}")
         if not (tolerance > 0 and max_iterations >= 1):

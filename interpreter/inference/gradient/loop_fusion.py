@@ -80,10 +80,9 @@ def fuse_loops(
 ) -> tuple[list[Step], list[Step]]:
     """Steps that define stores, and steps that then add terms to their totals."""
     tune, tabulate = rewriter(_tuned), tabulator()
-    columns = rewriter(_column)
 
     def prepared(node: Node) -> Node:
-        return columns(tabulate(tune(node)))
+        return tabulate(tune(node))
 
     hoister = _Hoister()
     additions: list[Step] = []
@@ -116,20 +115,6 @@ def _tuned(node: Node) -> Node:
         if bottom.fixed or bottom.axes < node.axes:
             return top * (1.0 / bottom)
     return node
-
-
-def _column(node: Node) -> Node:
-    """A column of a table as a table of its own, whose entries lie side by side."""
-    if type(node) is not Read or not isinstance(node.store, Data):
-        return node
-    varying = [each for each in node.operands if type(each) is not Constant]
-    if len(varying) == len(node.operands):
-        return node
-    where = tuple(
-        min(max(each.value, 0), size - 1) if type(each) is Constant else slice(None)
-        for each, size in zip(node.operands, node.store.shape, strict=True)
-    )
-    return read(Data(node.store.array[where]), *varying)
 
 
 class _Hoister:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 from ..errors import Document, LambethError, suggestion
@@ -11,10 +11,10 @@ from ..values import ColumnMap, Keyword, Value, Vector
 from .cell_types import MISSING_CELLS, CellColumn, is_number, unescape
 from .dialect_detection import Dialect
 from .row_splitting import Sheet
+from .summary_rows import first_summary_row
 
 _MARKS = ".,"
 _DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]? ?[-+]?[0-9][0-9., ]*\s?[%$€£¥)]?")
-_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 _KEYWORD_PART = re.compile(r"""[^\s()\[\]{}";@^`~\\,\x00-\x1f\x7f]+""")
 _SAMPLE_CELLS = 1000
 
@@ -58,7 +58,7 @@ def parse_table(
     if dialect.get("header") is None:
         _check_header(sheet, columns)
     if dialect.get("footer") is None:
-        _check_for_totals(sheet, columns, table.values())
+        _check_for_summaries(sheet, [*table.values()])
     return ColumnMap(table)
 
 
@@ -153,20 +153,12 @@ def _check_header(sheet: Sheet, columns: dict[str, CellColumn]) -> None:
         sheet.warn(message, -1)
 
 
-def _check_for_totals(
-    sheet: Sheet, columns: dict[str, CellColumn], values: Iterable[Vector]
-) -> None:
-    for text in (column.text for column in columns.values()):
-        cell = text[text.rfind("\n") + 1 :]
-        if _TOTAL.fullmatch(cell) and f"\n{cell}\n" not in text:
-            row = text.count("\n") - 1
-            advice = "give read-table :footer 1 to leave it out, or :footer 0 to keep it"
-            if any(map(_ends_with_sum, values)):
-                raise sheet.error(f"the row {cell!r} sums the others; {advice}", row)
-            sheet.warn(f"the row {cell!r} is read as data; {advice}", row)
-
-
-def _ends_with_sum(column: Vector) -> bool:
-    *others, last = column
-    numbers = (each for each in others if type(each) in (int, float))
-    return type(last) in (int, float) and 100 * abs(sum(numbers) - last) < abs(last)
+def _check_for_summaries(sheet: Sheet, columns: list[Vector]) -> None:
+    if found := first_summary_row(columns):
+        count = len(columns[0]) - found.row
+        which = "it" if count == 1 else f"the last {count} rows"
+        advice = f"give read-table :footer {count} to leave {which} out, or :footer 0 to keep all"
+        row = f"the row {found.label!r}" if found.label else "this row"
+        if found.claim:
+            raise sheet.error(f"{row} {found.claim} the others; {advice}", found.row)
+        sheet.warn(f"{row} is read as data; {advice}", found.row)

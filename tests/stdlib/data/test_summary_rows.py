@@ -1,0 +1,47 @@
+"""Statistics at the foot of a table are not read as data."""
+
+import numpy as np
+import pytest
+from helpers import printed
+
+from lambeth import LambethError
+
+PLOTS = "plot,yield\nA,3.1\nB,2.7\nC,4.4\nD,3.8\nE,3.0\n"
+WEIGHTS = "a,b\n10.5,201\n13.25,340\n19.75,118\n11.5,275\n"
+
+
+def rows_read(path, text, options=""):
+    path.write_text(text)
+    return int(printed(f'(count (table-rows (read-table "{path}" {options})))'))
+
+
+@pytest.mark.parametrize(
+    ("table", "foot"),
+    [
+        (PLOTS, "Mean,3.4"),
+        (PLOTS, "Average:,3.4"),
+        (PLOTS, "Median,3.1"),
+        (PLOTS, "Std. dev.,0.69"),
+        (PLOTS, "Total,17.0\nMean,3.4"),
+        (PLOTS, "N,5\nMean,3.4\nSD,0.69\nMin,2.7\nMax,4.4"),
+        (WEIGHTS, "55,934"),
+        (WEIGHTS, "13.75,233.5\n55,934"),
+    ],
+)
+def test_summary_rows_are_refused_with_the_option_that_leaves_them_out(tmp_path, table, foot):
+    option = f":footer {len(foot.splitlines())}"
+    with pytest.raises(LambethError, match=option):
+        rows_read(tmp_path / "t.csv", table + foot)
+    assert rows_read(tmp_path / "t.csv", table + foot, option) == table.count("\n") - 1
+
+
+@pytest.mark.parametrize("foot", ["F,3.4", "SD,3.3", "Max,3.9", "Max,4.4\nZoe,3"])
+def test_data_that_resemble_a_summary_are_read(tmp_path, foot):
+    assert rows_read(tmp_path / "t.csv", PLOTS + foot) == 5 + len(foot.splitlines())
+
+
+def test_random_columns_are_read(tmp_path):
+    random = np.random.default_rng(1)
+    for _ in range(200):
+        column = random.lognormal(1, 1, random.integers(3, 40)).round(random.integers(4))
+        assert rows_read(tmp_path / "t.csv", "\n".join(["x", *map(str, column)])) == len(column)

@@ -21,6 +21,8 @@ from ..syntax.core_tree import Site
 MOST_MESSAGES = 20
 _NEGLIGIBLE = 10.0
 """How far below the best log weight a draw no longer matters."""
+_LAST_STEPS = 3.0
+"""How far above the lowest log probability a draw still borders on the runs that died."""
 
 
 class RejectingModel(Model):
@@ -63,16 +65,22 @@ def report(failures: Counter[str], answer: Answer) -> None:
         )
 
 
-def report_rounding(rounded: dict[str, float], answer: Answer) -> None:
-    if not rounded:
+def report_rounding(notes: Notes, answer: Answer) -> None:
+    if not notes.rounded:
         return
     weights = (chain.log_weights for chain in answer.chains if chain)
     best = max((each.max() for each in weights if each is not None), default=-INF)
-    position = max(rounded, key=rounded.__getitem__)
-    if rounded[position] > best - _NEGLIGIBLE:
+    cliffs = [
+        outcome[0]
+        for (outcome, log), log_weight in notes.rounded.items()
+        if log_weight > best - _NEGLIGIBLE
+        and (outcome, False) in notes.lowest
+        and log < notes.lowest.get((outcome, True), log) + _LAST_STEPS
+    ]
+    if cliffs:
         answer.doubt(
             Doubt.ROUNDED,
-            f"At {position} a probability rounds to 0 or 1, which ends runs that should have "
+            f"At {min(cliffs)} a probability rounds to 0 or 1, which ends runs that should have "
             "weight and cuts off the posterior. Write its formula where it is used, as in "
             "(flip (inv-logit x)), or use log-cdf or log-survival.",
         )

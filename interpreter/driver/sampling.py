@@ -13,6 +13,7 @@ from ...stdlib.errors import LambethError
 from ..inference.core.pacing import CALL_SECONDS
 from ..inference.core.sampler import Control, Snapshot, Statistics
 from ..posterior.answers import Answer
+from ..posterior.diagnostics import FEWEST_EFFECTIVE
 from ..posterior.draws import Draws, concatenate
 from ..posterior.findings import NOTES, Doubt, Notes, taking_notes
 from ..runtime.clock import now
@@ -26,6 +27,8 @@ from .workers.autoscaling import Autoscaler
 from .workers.scheduler import BUNDLE_SECONDS, Queued, Scheduler
 
 SLICE_SECONDS = 0.4
+STALL_SECONDS = 1.0
+"""A shorter wait for draws may be the machine's doing, as when workers start."""
 
 
 @dataclass(eq=False)
@@ -66,6 +69,8 @@ class Sampling:
         """The time at which a step that is still running is broken off."""
         self.overrun: OutOfTime | None = None
         """Where a step was broken off. No more can then be drawn."""
+        self.seconds = self.waited = self.longest_wait = 0.0
+        """The time spent drawing: in all, since the last draws came, and at most between draws."""
         self.notes = Notes()
         self.autoscaler = Autoscaler(plan, request)
 
@@ -121,7 +126,13 @@ class Sampling:
         for job in self.jobs:
             self._assign(job)
         while self.partial and (began := now()) < deadline:
-            fresh = self._receive()
+            try:
+                fresh = self._receive()
+            finally:
+                self.seconds += now() - began
+                self.waited += now() - began
+            if fresh:
+                self.waited, self.longest_wait = 0.0, max(self.longest_wait, self.waited)
             before, done = done, self._share_done()
             if progress:
                 progress(self.plan.name, min(done, 0.999))
@@ -210,8 +221,26 @@ class Sampling:
             answer.statistics["tasks_run_again"] = pool.losses
         if self.plan.rejects_failures:
             rejected_runs.report(self.notes.failures, answer)
-        rejected_runs.report_rounding(self.notes.rounded, answer)
+        rejected_runs.report_rounding(self.notes, answer)
+        if self.partial and not self.interrupted:
+            self._doubt_timeout(answer)
         return answer
+
+    def _doubt_timeout(self, answer: Answer) -> None:
+        """A time limit keeps the work that was quick, and what is quick need not be typical."""
+        if self.drawn and self.waited > max(3 * self.longest_wait, self.seconds / 4, STALL_SECONDS):
+            answer.doubt(
+                Doubt.SLOW_RUNS_LEFT_OUT,
+                f"Time ran out in work that had given no draw for {self.waited:.1f} s, far longer "
+                "than any before. The draws leave out such slow runs, and so may be biased. Allow "
+                "more time, or give samples and no timeout.",
+            )
+        elif 0 < (count := sum(map(len, answer.chains))) < FEWEST_EFFECTIVE:
+            answer.doubt(
+                Doubt.LOW_ESS,
+                f"Time ran out after only {count} draws, which may well miss values that are rare "
+                "or slow to run. Allow more time.",
+            )
 
     def _interim(self) -> list[Draws]:
         scheduler, chains = self.scheduler, []

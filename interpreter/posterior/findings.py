@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import NamedTuple
 
+from ...stdlib.distributions.rounding import LOWEST, Outcome
+
 
 class Doubt(StrEnum):
     """The kinds of finding. Code reads these, and never a finding's message."""
@@ -29,6 +31,7 @@ class Doubt(StrEnum):
     NOT_CONVERGED = auto()
     POOR_APPROXIMATION = auto()
     MASS_LEFT_OUT = auto()
+    SLOW_RUNS_LEFT_OUT = auto()
     OVERFLOW = auto()
     RUNS_REJECTED = auto()
     NOT_A_NUMBER = auto()
@@ -58,15 +61,20 @@ class Notes:
     """How often each message has ended a run that was then rejected."""
     inherited: dict[Doubt, Finding] = field(default_factory=dict)
     """The first finding of each kind about an answer that the runs have used."""
-    rounded: dict[str, float] = field(default_factory=dict)
-    """Where draws nearly lost their weight to rounding, with the best log weight of those."""
+    rounded: dict[tuple[Outcome, int], float] = field(default_factory=dict)
+    """The tiny log probabilities that draws have had, with the best log weight of those draws."""
+    lowest: dict[tuple[Outcome, bool], float] = field(default_factory=dict)
+    """What `LOWEST` holds."""
 
-    def note_rounding(self, position: str, log_weight: float) -> None:
-        self.rounded[position] = max(log_weight, self.rounded.get(position, log_weight))
+    def note_rounding(self, marks: Iterable[tuple[Outcome, int]], log_weight: float) -> None:
+        for mark in marks:
+            self.rounded[mark] = max(log_weight, self.rounded.get(mark, log_weight))
 
     def update(self, other: Notes) -> None:
-        for position, log_weight in other.rounded.items():
-            self.note_rounding(position, log_weight)
+        for mark, log_weight in other.rounded.items():
+            self.note_rounding([mark], log_weight)
+        for key, log in other.lowest.items():
+            self.lowest[key] = min(log, self.lowest.get(key, log))
         self.failures.update(other.failures)
         self.inherited = other.inherited | self.inherited
 
@@ -77,9 +85,11 @@ NOTES: ContextVar[Notes] = ContextVar("notes")
 @contextmanager
 def taking_notes(notes: Notes | None = None) -> Iterator[Notes]:
     token = NOTES.set(notes := notes or Notes())
+    lowest = LOWEST.set(notes.lowest)
     try:
         yield notes
     finally:
+        LOWEST.reset(lowest)
         NOTES.reset(token)
 
 

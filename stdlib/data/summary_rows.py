@@ -79,7 +79,11 @@ def first_summary_row(columns: Sequence[Vector]) -> SummaryRow | None:
             found = bool(named := next(unlikely, ""))
         if found:
             claim = "sums" if named == _SUM else "is a statistic of"
-            return SummaryRow(suspect.row, suspect.label, claim) if suspect else SummaryRow(row, label, claim)
+            return (
+                SummaryRow(suspect.row, suspect.label, claim)
+                if suspect
+                else SummaryRow(row, label, claim)
+            )
     return suspect
 
 

@@ -10,6 +10,7 @@ from . import (
     mixture,
     multivariate,
     odds,
+    rounding,
     positive,
     strings,
     transformed,

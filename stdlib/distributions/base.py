@@ -56,6 +56,11 @@ class ParameterValue:
         kind = "distribution" if isinstance(self, Distribution) else "process"
         if isinstance(self, Scalar) and any(isinstance(p, Distribution) for p in self.parameters):
             needs += ", and not a distribution; draw from it with (sample ...)"
+        if "##NaN" in call:
+            needs += (
+                ". NaN comes of the log or root of a negative number, of 0.0 / 0.0, or of an "
+                "overflow, as in (/ (exp 800) (exp 800))"
+            )
         infinite = any(type(each) is float and abs(each) == INF for each in self.parameters)
         return (Overflow if infinite else LambethError)(
             f"({call}) is not a {kind}: it needs {needs}"

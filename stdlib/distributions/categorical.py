@@ -51,7 +51,7 @@ def running_totals(owner: ParameterValue, weights: Value) -> tuple[tuple[Value, 
 class Discrete(Distribution):
     """An index from 0, drawn in proportion to a sequence of weights."""
 
-    __slots__ = ("_logs", "total", "totals", "weights")
+    __slots__ = ("logs", "total", "totals", "weights")
     name = "discrete"
     fields = ("weights",)
     discrete = finite = True
@@ -60,7 +60,8 @@ class Discrete(Distribution):
         self.parameters = (weights,)
         self.weights, self.totals = running_totals(self, weights)
         self.total = self.totals[-1]
-        self._logs: dict[int, float] = {}
+        self.logs: dict[int, float] = {}
+        """The log probabilities that are known, which may be too small for `weights` to hold."""
 
     def sample(self, source: Source) -> int:
         total = self.total
@@ -71,11 +72,11 @@ class Discrete(Distribution):
     def log_density(self, value: Value) -> float:
         if type(value) is not int:
             return self.log_density(int(value)) if type(value) is float and value % 1 == 0 else -INF
-        known = self._logs.get(value)
+        known = self.logs.get(value)
         if known is None:
             if not 0 <= value < len(self.weights) or not self.weights[value]:
                 return -INF
-            known = self._logs[value] = log(self.weights[value]) - log(self.total)
+            known = self.logs[value] = log(self.weights[value]) - log(self.total)
         return known
 
     def support(self) -> list[int]:

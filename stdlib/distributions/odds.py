@@ -5,11 +5,8 @@ One float of log odds holds both a probability and its complement, however small
 
 from __future__ import annotations
 
-from ..context import current_run
 from ..numeric import INF, LOG_2, exp, log
 from ..random import Source
-from ..registry import Effect
-from ..values import Marker, Value
 from .base import Scalar, define
 from .integers import Bernoulli, BernoulliLogit, Binomial, Flip, Geometric, NegativeBinomial
 from .sampling import draw_binomial, draw_gamma, draw_poisson, logistic, softplus, whole
@@ -19,9 +16,6 @@ EDGE = 1e-6
 """A float that is further than this from 0 and 1 gives its complement to ten digits."""
 _MODERATE_ODDS, _FLOAT_ODDS = 14.0, 700.0
 """Up to these log odds a float holds both probabilities well, and the smaller."""
-ROUNDED = Marker("rounded")
-"""In a run's memory, the position at which a probability nearly rounded the run's weight away."""
-_LAST_DIGITS, _LOG_LAST_DIGITS = 1e-15, -30.0
 
 _binomial_density, _negative_binomial_density = Binomial.density, NegativeBinomial.density
 
@@ -29,23 +23,6 @@ _binomial_density, _negative_binomial_density = Binomial.density, NegativeBinomi
 @define("%moderate?", inline=True)
 def is_moderate(p: float) -> bool:
     return EDGE < p < 1.0 - EDGE
-
-
-@define("%coarse?", inline=True)
-def is_coarse(p: Value) -> bool:
-    """Whether it is a few floats from 0 or 1, or the complement of one that is so near to 1."""
-    return type(p) is float and (
-        1.0 - _LAST_DIGITS < p < 1.0
-        or (0.0 < p < _LAST_DIGITS and (p < 1e-322 or 1.0 - (1.0 - p) == p))
-    )
-
-
-@define("%mark-rounding", effect=Effect.MEMORY)
-def mark_rounding(position: str, log_weight: float) -> None:
-    """The likely outcome loses nothing by rounding, and so leaves no mark."""
-    if log_weight < _LOG_LAST_DIGITS:
-        run = current_run()
-        run.memory = run.memory.put(ROUNDED, position)
 
 
 @define("%between?", inline=True)

@@ -323,3 +323,56 @@ def test_observations_of_a_formula_are_predicted_as_their_own_families(engine):
     p = special.expit(1)
     means = [p, p, 4 * p, 1 / p - 1, 2 / p - 2]
     assert [*np.ravel(posterior.predict().mean("observed"))] == pytest.approx(means, abs=0.07)
+
+
+ORDINAL = """(let [x (sample (normal 1 0.05)) low (sigmoid (- (* 45 x) 2)) high (sigmoid (* 45 x))]
+               {use}
+               x)"""
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "(observe (discrete [low (- high low) (- 1 high)]) 2)",
+        "(observe (discrete [low (- high low) (- 1 high)]) 1)",
+        "(let [ps [high (- 1 high)] d (discrete ps)] (observe d 1))",
+        "(observe (categorical {:a high :b (- 1 high)}) :b)",
+        "(observe (categorical [[:a high] [:b (- 1 high)]]) :b)",
+        "(observe (mixture [high (- 1 high)] [(normal 0 1) (normal 50 1)]) 50)",
+        "(observe (discrete [(exp (* 855 x)) (exp (* 900 x))]) 0)",
+        "(observe (if (> x 0) (discrete [1 (exp (- -800 (* 45 x)))]) (flip 0.5)) 1)",
+    ],
+)
+def test_weights_follow_their_formulas_on_traces(use):
+    body = ORDINAL.format(use=use)
+    posterior = inferred(body, HELPERS, algorithm="rmh", engine="trace", samples=8000)
+    # The likelihood is proportional to exp(-45 x), which shifts a normal by 45 variances.
+    assert posterior.mean() == pytest.approx(1 - 45 * 0.05**2, abs=0.015)
+    assert "rounded" not in posterior.diagnostics["findings"]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "(observe (discrete (mapv #(* 0.3 x %) [high (- 1 high)])) 1)",
+        "(observe (categorical (zipmap [:a :b] [high (- 1 high)])) :b)",
+        "(observe (nth (mapv flip [low high]) 1) false)",
+        "(observe (flip (product [0.37 (- 1 high) 1e-9])) true)",
+    ],
+)
+def test_any_hidden_probability_that_cuts_off_the_posterior_is_reported(use):
+    options = {"algorithm": "importance", "engine": "trace", "samples": 300}
+    body = ORDINAL.format(use=use).replace("(normal 1 0.05)", "(normal 0.85 0.05)")
+    assert "rounded" in inferred(body, HELPERS, **options).diagnostics["findings"]
+
+
+def test_a_product_that_underflows_far_from_the_posterior_is_not_reported():
+    body = """(let [x (sample (normal 0 5))]
+                (factor (log (product (mapv #(pdf (normal x 1) (sin %)) (range 40))))) x)"""
+    posterior = inferred(body, HELPERS, algorithm="importance", engine="trace", samples=1000)
+    assert "rounded" not in posterior.diagnostics["findings"]
+
+
+def test_an_error_about_nan_names_overflow():
+    with pytest.raises(LambethError, match="overflow"):
+        printed(HELPERS + "(discrete (softmax-of [0 800]))")

@@ -10,11 +10,12 @@ from dataclasses import replace
 from itertools import count
 
 from ....stdlib import maths, numeric
-from ....stdlib.core import numbers
-from ....stdlib.distributions import functions, odds
+from ....stdlib.core import collections, numbers
+from ....stdlib.distributions import functions, odds, rounding
+from ....stdlib.distributions.categorical import Categorical
 from ....stdlib.distributions.integers import Geometric
 from ....stdlib.numeric import INF
-from ....stdlib.values import NUMBER_TYPES, Value
+from ....stdlib.values import NUMBER_TYPES, Value, Vector
 from ...syntax import core_tree
 from ...syntax.core_tree import Binding, Call, Const, Expression, Local
 from .log_space_rules import LARGEST_TERM, Term, log_odds_of, log_of, may_saturate, spelt
@@ -113,6 +114,39 @@ class Formulas:
                 self.note_chances(otherwise)
             case Call() as call if primitive_called(call) in odds.BY_ODDS:
                 self.formula(call)
+            case Call() as call:
+                self.weights(call)
+
+    def weights(self, call: Call) -> list[tuple[Expression, Expression]]:
+        """The values and weights that are written out in a call, if one weight may saturate."""
+        family = primitive_called(call)
+        if family not in rounding.WEIGHTED or len(call.arguments) != len(family.fields):
+            return []
+        holders = [call]
+
+        def items(node: Expression, maker: Value = collections.vector) -> tuple[Expression, ...]:
+            found = self.resolved(node)
+            if isinstance(found, Const) and maker is collections.vector:
+                return tuple(map(Const, found.value)) if type(found.value) is Vector else ()
+            if not (isinstance(found, Call) and primitive_called(found) is maker):
+                return ()
+            holders.append(found)
+            return found.arguments
+
+        given = call.arguments[0]
+        if family is not Categorical:
+            pairs: list[Value] = [(core_tree.NIL, weight) for weight in items(given)]
+        elif flat := items(given, collections.make_map):
+            pairs = [flat[place : place + 2] for place in range(0, len(flat), 2)]
+        else:
+            pairs = [*map(items, items(given))]
+        if any(len(pair) != 2 for pair in pairs):
+            return []
+        terms = [self.formula(calling(numeric.log, call, weight)) for _, weight in pairs]
+        if not any(terms):
+            return []
+        self.parts.update(holders)
+        return pairs
 
     def formula(self, user: Call) -> Term:
         """The term for a call's last argument if that may saturate, and otherwise None."""
@@ -196,7 +230,7 @@ class Formulas:
             return _precise_log(node, term) if (term := self.formula(node)) else made
         if (
             isinstance(node, Call)
-            and primitive_called(node) is odds.is_coarse
+            and primitive_called(node) is rounding.is_extreme
             and self.formula(node)
         ):
             return Const(False)  # Fusion has brought its formula into sight.
@@ -211,6 +245,8 @@ class Formulas:
             case core_tree.Let(bindings, body):
                 return flat_let(bindings, self.arm_by_odds(body))
         call = self.resolved(distribution)
+        if isinstance(call, Call) and (pairs := self.weights(call)):
+            return self.by_log_weights(call, pairs)
         family = odds.BY_ODDS.get(primitive_called(call))
         if not (family and isinstance(call, Call) and (term := self.formula(call))):
             return distribution
@@ -225,6 +261,22 @@ class Formulas:
         )
         counts = [Const(1)] if primitive_called(call) is Geometric else others
         return calling(family, call, *counts, named(choice, steps))
+
+    def by_log_weights(self, call: Call, pairs: list[tuple[Expression, Expression]]) -> Expression:
+        """The same distribution, given by the logs of its weights if one is very small or large."""
+        values, weights = zip(*pairs, strict=True)
+        logs = [self.rewritten(calling(numeric.log, call, weight)) for weight in weights]
+        other = call.arguments[-1]
+        if primitive_called(call) is Categorical:
+            other = calling(collections.vector, call, *values)
+        steps: list[Binding] = []
+        made = named(calling(rounding.by_log_weights, call, call.callee, other, *logs), steps)
+        precise = flat_let(steps, core_tree.If(made, made, replace(call), call.position))
+        test: Expression = Const(True)
+        for weight in weights:
+            ordinary = calling(odds.is_between, call, Const(odds.EDGE), weight, Const(1e300))
+            test = core_tree.If(ordinary, test, Const(False), call.position)
+        return core_tree.If(test, replace(call), precise, call.position)
 
     def arm_by_odds(self, distribution: Expression) -> Expression:
         steps: list[Binding] = []

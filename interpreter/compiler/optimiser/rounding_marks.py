@@ -1,7 +1,8 @@
-"""Marking the runs whose weight rests on a probability that is about to round to 0 or 1.
+"""Watching the probabilities that have no formula in sight, for one that rounds to 0.
 
-Such a probability came through a collection or a call, so its formula is out of sight. A run just
-beyond it has no weight, so a marked run among the draws shows that the posterior is cut off.
+A float does not shrink smoothly to 0: it has a last value, and then the run has no weight. So a
+posterior is cut off if some runs died at an observe, and some draws had about the lowest
+probability that any run survived there. That holds however the probability was computed.
 """
 
 from __future__ import annotations
@@ -9,14 +10,18 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ....stdlib import maths, numeric
-from ....stdlib.distributions import functions, odds
+from ....stdlib.core import numbers
+from ....stdlib.distributions import functions, odds, rounding
 from ...syntax import core_tree
 from ...syntax.core_tree import NIL, Binding, Call, Const, Expression
 from ..analysis.type_inference import alternatives
 from .log_probabilities import Formulas
-from .tree_rewriting import calling, flat_let, mapped, named, primitive_called
+from .tree_rewriting import calling, flat_let, mapped, named, primitive_called, tails
 
-_CURVES = (numeric.exp, numeric.expm1, maths.inv_logit, numeric.tanh, numeric.erf, functions.cdf)
+_CURVES = (
+    *(numeric.exp, numeric.expm1, numeric.power, numeric.tanh, numeric.erf),
+    *(maths.inv_logit, functions.cdf, functions.pdf),
+)
 
 
 def with_rounding_watched(body: Expression) -> Expression:
@@ -31,26 +36,42 @@ def with_rounding_watched(body: Expression) -> Expression:
         )
         return not given and formulas.formula(call) is None
 
+    def hides_chances(distribution: Expression) -> bool:
+        found = formulas.resolved(distribution)
+        family = primitive_called(found)
+        if isinstance(found, Call) and isinstance(family, type):
+            return bool(found.arguments) and (
+                (family in odds.BY_ODDS and is_hidden(found))
+                or (family in rounding.WEIGHTED and not formulas.weights(found))
+            )
+        return not isinstance(found, Const)
+
     def watched(node: Expression, in_factor: bool = False) -> Expression:
         in_factor = in_factor or isinstance(node, core_tree.Factor)
         made = mapped(lambda child: watched(child, in_factor), node)
         steps: list[Binding] = []
         match node, made:
-            case core_tree.Observe(_, _, Call(_, (*_, _)) as written), core_tree.Observe(
-                site, _, Call() as call
+            case core_tree.Observe(site, _, written), core_tree.Observe(_, _, law) if all(
+                map(hides_chances, tails(written))
             ):
-                if primitive_called(call) in odds.BY_ODDS and is_hidden(written):
-                    identifier = named(made.identifier, steps)
-                    call = replace(call, arguments=tuple(named(x, steps) for x in call.arguments))
-                    value = named(made.value, steps)
-                    score = calling(functions.log_density, call, replace(call), value)
-                    steps.append((None, _test(call, call.arguments[-1], score)))
-                    return flat_let(
-                        steps, core_tree.Observe(site, identifier, call, value, made.within)
-                    )
+                like = Call(NIL, (), site.position, within=made.within)
+                identifier = named(made.identifier, steps)
+                if isinstance(law, Call) and primitive_called(law) in odds.BY_ODDS:
+                    # These are scored in line, with no object.
+                    law = replace(law, arguments=tuple(named(x, steps) for x in law.arguments))
+                    test = calling(rounding.is_extreme, law, law.arguments[-1])
+                    copy: Expression = replace(law)
+                else:
+                    copy = law = named(law, steps)
+                    test = calling(rounding.has_tiny_chance, like, law)
+                value = named(made.value, steps)
+                score = calling(functions.log_density, like, copy, value)
+                steps.append((None, _marking(test, value, score)))
+                return flat_let(steps, core_tree.Observe(site, identifier, law, value, made.within))
             case Call(Const(numeric.log), (_,)), Call(_, (x,)) if in_factor and is_hidden(node):
                 call = replace(made, arguments=(named(x, steps),))
-                steps.append((None, _test(call, call.arguments[0], replace(call))))
+                test = calling(rounding.is_extreme, call, *call.arguments)
+                steps.append((None, _marking(test, NIL, replace(call))))
                 return flat_let(steps, call)
         return made
 
@@ -58,10 +79,12 @@ def with_rounding_watched(body: Expression) -> Expression:
 
 
 def _may_round(node: Expression) -> bool:
+    if isinstance(node, core_tree.Loop):
+        return any(primitive_called(each) is numbers.multiply for each in node.walk())
     function = primitive_called(node)
     return isinstance(node, Call) and (function is None or function in _CURVES)
 
 
-def _test(call: Call, chance: Expression, score: Expression) -> Expression:
-    mark = calling(odds.mark_rounding, call, Const(str(call.position)), score)
-    return core_tree.If(calling(odds.is_coarse, call, chance), mark, NIL, call.position)
+def _marking(test: Call, value: Expression, score: Expression) -> Expression:
+    mark = calling(rounding.mark_rounding, test, Const(str(test.position)), value, score)
+    return core_tree.If(test, mark, NIL, test.position)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....stdlib.context import RUN, Run
-from ....stdlib.distributions.odds import ROUNDED
+from ....stdlib.distributions.rounding import ROUNDED
 from ....stdlib.memory import HOLDS_STATE, PREDICTS, Remembering
 from ....stdlib.python_objects import latest
 from ....stdlib.random import Source
@@ -80,9 +80,9 @@ class Runner:
         for end, log_weight in zip_longest(ends, log_weights):
             if end is not last:
                 last, value, made = end, self.result(end), end[MEMORY].find(PREDICTS, None)
-                if position := end[MEMORY].find(ROUNDED, None):
+                if marks := end[MEMORY].find(ROUNDED, None):
                     weight = np.inf if log_weight is None else log_weight
-                    NOTES.get(Notes()).note_rounding(position, weight)
+                    NOTES.get(Notes()).note_rounding(marks, weight)
             values.append(value)
             predicts.append(made)
         return Draws(values, predicts=predicts if any(predicts) else None)

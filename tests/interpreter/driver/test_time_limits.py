@@ -53,3 +53,16 @@ def test_a_timeout_ends_a_sweep_over_many_rows(clock, algorithm):
     body = "(let [x (sample (normal 0 1))] (dotimes [_ 20000] (observe (normal x 1) (sample (bernoulli 0.5)))) x)"
     with pytest.raises(lambeth.LambethError, match="timeout"):
         inferred(body, algorithm=algorithm, timeout=0.02, workers=1)
+
+
+@pytest.mark.parametrize("algorithm", ["importance", "smc", "lmh"])
+def test_slow_runs_that_a_timeout_leaves_out_are_reported(clock, algorithm):
+    clock.tick = 0.001
+    body = "(let [k (sample (flip 0.001))] (when k (loop [] (recur))) k)"
+    options = {"smc": {"number_of_particles": 5}, "lmh": {"burn": 0, "chains": 1}}
+    with pytest.warns(lambeth.LambethWarning):
+        posterior = inferred(
+            body, algorithm=algorithm, engine="trace", timeout=3, workers=1, samples=10**6,
+            **options.get(algorithm, {}),
+        )  # fmt: skip
+    assert "slow_runs_left_out" in posterior.diagnostics["findings"]

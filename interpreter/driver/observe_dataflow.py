@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,13 @@ class LengthMismatch(NamedTuple):
 
     position: Position
     lengths: tuple[int, ...]
+
+
+class Walked(NamedTuple):
+    """An origin: an item of a whole column, taken at each value of an index or pass of a loop."""
+
+    stepper: Expression
+    length: int
 
 
 class Fact(NamedTuple):
@@ -105,6 +112,8 @@ class ObserveDataflow:
         self._budget = MOST_NODES
         self._has_chosen = False
         self._guard: Origins = frozenset()
+        self._steppers: dict[Expression, Walked] = {}
+        """For each variable of a loop, the loop and the length of the column it starts as, or 0."""
         self._yielded: list[Fact] = []
         self._passes: list[list[Fact]] = []
         self._facts.update(zip(node.captures, map(_constant_fact, captured), strict=True))
@@ -177,9 +186,17 @@ class ObserveDataflow:
         self.weighings[node] = weighing
         uneven = (each for each in weighing.law | weighing.value if type(each) is LengthMismatch)
         self.uneven.update(dict.fromkeys(uneven))
+        walked = [each for each in weighing.law | weighing.value if type(each) is Walked]
+        for stepper, _ in walked:
+            lengths = sorted((each.length for each in walked if each.stepper is stepper), reverse=True)
+            if len(lengths) > 1:
+                self.uneven[LengthMismatch(weighing.site.position, tuple(lengths))] = None
 
     def _loop(self, node: core_tree.Loop) -> Fact:
-        state = [Fact(self._of(each).origins) for _, each in node.state]
+        starts = [self._of(each) for _, each in node.state]
+        state = [Fact(each.origins) for each in starts]
+        for local, start in zip_longest(node.binds(), starts, fillvalue=Fact()):
+            self._steppers[local] = Walked(node, start.length or 0)
         sources = [self._of(each) for _, each in node.sources]
         places = node.position, *(position for _, position in reversed(node.within))
         uneven = _length_mismatch(
@@ -251,6 +268,11 @@ class ObserveDataflow:
             return Fact(origins)
         if primitive.value in (collections.vector, collections.make_map):
             return Fact(origins, parts=tuple(arguments))
+        match primitive.name, [*map(self._steppers.get, node.arguments)]:
+            case "first", [Walked(_, length) as cursor] if length:
+                origins |= {cursor}
+            case "nth" | "get", [_, Walked()] if arguments[0].length:
+                origins |= {Walked(node.arguments[1], arguments[0].length)}
         if primitive.name == "zipmap":
             return Fact(origins | _length_mismatch(node.position, arguments))
         if primitive.name in _SAME_LENGTH and len(arguments) == 1:

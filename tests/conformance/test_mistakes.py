@@ -120,6 +120,9 @@ COLUMNS = """(def xs [1 2 3 4 5]) (def ys [1 2]) (def table {:x xs :y ys})
         "(let [{:keys [x y]} table] (mapv (partial weigh mu) x y))",
         "(mapv #(observe (normal %1 9) %2) (map #(* mu %) xs) ys)",
         "(doseq [g groups] (mapv (partial weigh mu) (:x g) (:y g)))",
+        "(dotimes [i (count ys)] (weigh mu (nth xs i) (nth ys i)))",
+        "(doseq [i (range (count ys))] (weigh mu (get xs i) (get ys i)))",
+        "(loop [a xs b ys] (when (seq b) (weigh mu (first a) (first b)) (recur (rest a) (rest b))))",
     ],
 )
 def test_columns_of_different_lengths(step):

@@ -1,5 +1,7 @@
 """A timeout, and the budget of auto, hold inside a run that never ends."""
 
+import itertools
+
 import pytest
 from helpers import inferred
 
@@ -55,14 +57,26 @@ def test_a_timeout_ends_a_sweep_over_many_rows(clock, algorithm):
         inferred(body, algorithm=algorithm, timeout=0.02, workers=1)
 
 
-@pytest.mark.parametrize("algorithm", ["importance", "smc", "lmh"])
-def test_slow_runs_that_a_timeout_leaves_out_are_reported(clock, algorithm):
-    clock.tick = 0.001
-    body = "(let [k (sample (flip 0.001))] (when k (loop [] (recur))) k)"
-    options = {"smc": {"number_of_particles": 5}, "lmh": {"burn": 0, "chains": 1}}
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"algorithm": "importance"},
+        {"algorithm": "tempered-smc", "number_of_particles": 20},
+        {"algorithm": "lmh", "burn": 0, "chains": 1},
+    ],
+)
+def test_slow_runs_that_a_timeout_leaves_out_are_reported(clock, options):
+    calls = itertools.count()
+
+    def stalls():
+        clock.tick = 1 if next(calls) > 3000 else 1e-6
+        return clock.tick == 1
+
+    clock.tick = 1e-6
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.define("stalls?", stalls)
+    lisp.eval("""(defquery q []
+                   (let [x (sample (normal 0 1))] (when (stalls?) (loop [] (recur))) x))""")
     with pytest.warns(lambeth.LambethWarning):
-        posterior = inferred(
-            body, algorithm=algorithm, engine="trace", timeout=3, workers=1, samples=10**6,
-            **options.get(algorithm, {}),
-        )  # fmt: skip
+        posterior = lisp.infer("q", timeout=0.2, workers=1, samples=10**5, **options)
     assert "slow_runs_left_out" in posterior.diagnostics["findings"]

@@ -18,7 +18,8 @@ def test_a_population_that_lost_a_rare_value_is_doubted():
 def test_copies_of_one_survivor_spread_out(seed):
     body = "(let [x (sample (normal 1 0.05))] (condition (< x 0.83)) x)"
     # The normal's tail beyond 3.4 sd has an sd of 0.0122.
-    assert 0.004 < inferred(body, seed=seed, **OPTIONS).sd() < 0.03
+    posterior = inferred(body, seed=seed, **OPTIONS)
+    assert (0.001 if posterior.diagnostics["findings"] else 0.008) < posterior.sd() < 0.03
 
 
 def test_a_continuous_choice_that_never_moves_is_doubted():

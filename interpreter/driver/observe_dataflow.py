@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -188,14 +188,16 @@ class ObserveDataflow:
         self.uneven.update(dict.fromkeys(uneven))
         walked = [each for each in weighing.law | weighing.value if type(each) is Walked]
         for stepper, _ in walked:
-            lengths = sorted((each.length for each in walked if each.stepper is stepper), reverse=True)
+            lengths = sorted(
+                (each.length for each in walked if each.stepper is stepper), reverse=True
+            )
             if len(lengths) > 1:
                 self.uneven[LengthMismatch(weighing.site.position, tuple(lengths))] = None
 
     def _loop(self, node: core_tree.Loop) -> Fact:
         starts = [self._of(each) for _, each in node.state]
         state = [Fact(each.origins) for each in starts]
-        for local, start in zip_longest(node.binds(), starts, fillvalue=Fact()):
+        for local, start in zip(node.binds(), chain(starts, repeat(Fact())), strict=False):
             self._steppers[local] = Walked(node, start.length or 0)
         sources = [self._of(each) for _, each in node.sources]
         places = node.position, *(position for _, position in reversed(node.within))

@@ -16,7 +16,7 @@ from bisect import bisect
 from collections.abc import Callable, Sequence
 from functools import total_ordering
 from itertools import accumulate, count, repeat
-from math import cosh, exp, hypot, inf
+from math import exp, hypot, inf
 from operator import add
 from typing import Any
 
@@ -230,13 +230,6 @@ class ListWeights:
 
     def is_degenerate(self, threshold: float) -> bool:
         logs = self.logs
-        # Two particles, Anglican's default, have an effective size of 1 + 1 / cosh(gap).
-        if (
-            len(logs) == 2
-            and -9.0 < (gap := logs[0] - logs[1]) < 9.0
-            and threshold * cosh(gap) <= 1
-        ):
-            return False
         if type(top := max(logs)) is Weight:
             top = max(logs := self.as_arrays().resampling_logs().tolist())
         self.resampled_by, self.top = logs, top

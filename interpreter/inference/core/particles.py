@@ -29,6 +29,8 @@ class Particles:
     weights: Weights | ListWeights
     conditional = False
     """Whether the first particle follows a retained path."""
+    threshold = 1.0
+    """The driver's. A population may skip a barrier at which it surely would not be resampled."""
 
     def advance(self) -> Iterator[float | None]:
         """Run all particles to their ends, multiplying `weights` by what they observe.
@@ -80,11 +82,15 @@ class Sweep:
         threshold: float = 0.5,
     ) -> None:
         self.particles, self.uniform = particles, uniform
-        self.search, self.threshold = search, threshold
+        self.search, particles.threshold = search, threshold
 
     def stages(self) -> Iterator[float]:
         """Do the sweep, yielding the share that is done whenever the particles report it."""
-        particles, weights, threshold = self.particles, self.particles.weights, self.threshold
+        particles, weights, threshold = (
+            self.particles,
+            self.particles.weights,
+            self.particles.threshold,
+        )
         for progress in particles.advance():
             if progress is not BARRIER:
                 yield progress

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import acosh
 from operator import itemgetter
 from typing import Any
 
@@ -159,8 +160,11 @@ class TracePaths(TraceParticles):
         run, future, lineages, logs = self.runner.run, self.future, self.lineages, self.weights.logs
         others = range(self.conditional, len(logs))
         running = any(pause[0] for pause, _ in lineages)
+        # Two particles, Anglican's default, have an effective size of 1 + 1 / cosh(their gap).
+        gap = acosh(1 / self.threshold) if len(logs) == 2 and 0 < self.threshold < 1 else 0.0
         while running:
-            yield BARRIER
+            if not (gap and -gap < logs[0] - logs[1] < gap):
+                yield BARRIER
             if future:
                 lineages[0] = (pause := future.pop()), lineages[0]
                 logs[0] += pause[3]

@@ -25,9 +25,9 @@ __all__ = [
 
 def load(path: str | PathLike[str]) -> Posterior:
     """The posterior in a file that `Posterior.save` wrote."""
-    from .interpreter.driver import saved_posteriors
+    from .interpreter.driver import load_posterior
 
-    return saved_posteriors.load(path)
+    return load_posterior.load(path)
 
 
 def __getattr__(name: str) -> Any:

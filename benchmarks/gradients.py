@@ -25,10 +25,10 @@ import stan
 from peers import best_of, use_one_core
 
 import lambeth
-from lambeth.interpreter.inference.gradient import batches
-from lambeth.interpreter.inference.gradient.target import LogDensityCode
+from lambeth.interpreter.inference.gradient import many_positions
+from lambeth.interpreter.inference.gradient.log_density_code import LogDensityCode
 from lambeth.interpreter.inference.mcmc.nuts import NUTS
-from lambeth.interpreter.posterior.convergence import mixing
+from lambeth.interpreter.posterior.ess_and_rhat import mixing
 
 HERE = Path(__file__).parent
 MODELS = HERE / "posteriors"
@@ -164,7 +164,9 @@ def gradient_seconds(name, data):
     target = interpreter().log_density(name, data)._target
     calls = max(2_000_000 // data.get("N", 100), 5)
     positions, memory = np.full((calls, target.size), 0.1), target.memory()
-    timer = Timer(lambda: batches.densities(target, positions, memory), timer=time.process_time)
+    timer = Timer(
+        lambda: many_positions.densities(target, positions, memory), timer=time.process_time
+    )
     return min(timer.repeat(10, 1)) / calls
 
 

@@ -22,7 +22,7 @@ from rich.console import Console
 from rich.table import Table
 
 import lambeth
-from lambeth.interpreter.posterior.convergence import mixing
+from lambeth.interpreter.posterior.ess_and_rhat import mixing
 
 PEER_STEPS = {
     "line": 100_000, "hmm": 10_000, "volatility": 5_000, "clusters": 10_000,

@@ -21,13 +21,13 @@ from .builtins import (  # noqa: F401 (importing them defines their names in the
 )
 from .builtins.continualize import continualize_query
 from .builtins.evaluator import Evaluator
-from .compiler.programs import Model
+from .compiler.query_compiler import Model
 from .runtime.functions import Query
 from .runtime.python_values import from_python, named, to_python
 
 if TYPE_CHECKING:
     from .continualize import Continualized
-    from .inference.gradient.density import LogDensity
+    from .inference.gradient.python_interface import LogDensity
     from .posterior.posterior import Posterior
 
 
@@ -80,7 +80,7 @@ class Interpreter:
         self, posterior: Posterior, samples: int, query: str | Query, *arguments: Any, **given: Any
     ) -> Posterior:
         """Extend a loaded posterior whose file could not hold its query, given that again."""
-        from .driver.saved_posteriors import LoadedExtender
+        from .driver.load_posterior import LoadedExtender
 
         with self.evaluator.active():
             if not isinstance(extender := posterior.extender, LoadedExtender):
@@ -120,7 +120,7 @@ class Interpreter:
         self, query: str | Query, *arguments: Any, seed: int | None = None
     ) -> LogDensity:
         """A query's log density with its gradient, as a function of a vector of free numbers."""
-        from .inference.gradient.density import LogDensity
+        from .inference.gradient.python_interface import LogDensity
         from .staging import stage
 
         with self.evaluator.active():

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from ..interpreter.compiler.programs import Model
+from ..interpreter.compiler.query_compiler import Model
 from ..interpreter.driver.infer import Batch, Request
 from ..interpreter.runtime.clock import now
 from ..stdlib.data.json_text import json_text

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..interpreter.compiler.programs import Model
-from ..interpreter.driver.posteriors import posterior_of
+from ..interpreter.compiler.query_compiler import Model
 from ..interpreter.driver.progress import BATCHES
-from ..interpreter.driver.sampling import Sampling
+from ..interpreter.driver.run_and_extend import posterior_of
+from ..interpreter.driver.sampling_rounds import Sampling
 from ..interpreter.posterior import exports
 from ..interpreter.posterior.draws import Draws, concatenate
 from ..interpreter.runtime.clock import now

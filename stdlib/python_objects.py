@@ -17,9 +17,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from .context import RUN, Run
 from .errors import LambethError
-from .memory import HOLDS_STATE
+from .mem_and_store import HOLDS_STATE
+from .run_state import RUN, Run
 from .values import Marker, Table
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .context import current_run
 from .distributions.categorical import Discrete
 from .errors import LambethError
 from .maths import log_sum_exp
@@ -21,6 +20,7 @@ from .matrix.arrays import Array, as_value, floats
 from .numeric import INF, exp, log
 from .random import Source
 from .registry import Effect, Library
+from .run_state import current_run
 from .values import (
     Keyword,
     Map,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...stdlib.options import read_options
+from ...stdlib.keyword_options import read_options
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import MISSING, Value, show
 from .evaluator import current_evaluator

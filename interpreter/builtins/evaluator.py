@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from ...stdlib.context import RUN, Run, current_run
 from ...stdlib.errors import Document, LambethError, Position
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
+from ...stdlib.run_state import RUN, Run, current_run
 from ...stdlib.values import Collection, Symbol, Value, realize
 from ..compiler.analysis.effects import Effects
-from ..compiler.programs import Model, evaluate
+from ..compiler.query_compiler import Model, evaluate
 from ..expander import bootstrap, special_forms
 from ..expander.bootstrap import BUILTINS
 from ..expander.builtin_names import GIVEN

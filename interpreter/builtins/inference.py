@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import chain
 
-from ...stdlib.context import current_run
 from ...stdlib.errors import LambethError, warn
-from ...stdlib.options import KeywordName
+from ...stdlib.keyword_options import KeywordName
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect, Library
+from ...stdlib.run_state import current_run
 from ...stdlib.values import Keyword, Map, Seq, Value, Vector, brief, lazily, truthy
-from ..compiler.programs import Model
+from ..compiler.query_compiler import Model
 from ..expander.destructuring import AMPERSAND
 from ..runtime.functions import Query
 from .help import parameters
@@ -92,7 +92,7 @@ def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Valu
     of `:result`, `:log-weight` and `:predicts`. `:drop-invalid false` keeps those of no weight."""
     from ..driver.algorithms import all_options
     from ..driver.infer import Request, stream
-    from ..driver.zero_weight_runs import stream_with_invalid
+    from ..driver.keep_invalid_samples import stream_with_invalid
 
     options = keyword_options((Keyword("algorithm"), algorithm, *items))
     source = source_for_seed(options.pop("seed", None))
@@ -116,7 +116,7 @@ def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Valu
 def conditional(query: Value, *items: Value) -> Callable[..., Value]:
     """`(conditional query algorithm? & options)` is a function from the query's arguments to the
     distribution of its result. That is exact where the query can be enumerated."""
-    from ..driver.conditional import Conditional
+    from ..driver.nested_inference import Conditional
 
     options = keyword_options((Keyword("algorithm"), *items) if len(items) % 2 else items)
     return Conditional(as_query(query), options)

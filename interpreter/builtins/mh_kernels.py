@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...stdlib.core.collections import get
 from ...stdlib.errors import LambethError
-from ...stdlib.options import read_options, whole
+from ...stdlib.keyword_options import read_options, whole
 from ...stdlib.registry import Library
 from ...stdlib.values import Collection, Keyword, Value, brief, realize
 from ...stdlib.values.interfaces import InferenceResult

@@ -8,10 +8,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...stdlib.errors import LambethError
-from ...stdlib.options import read_options
+from ...stdlib.keyword_options import read_options
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Value, brief, keyword_map, realize, vector_of
-from ..compiler.programs import Model
+from ..compiler.query_compiler import Model
 from ..runtime.python_values import from_python
 from .inference import as_query, source_for_seed, split_argument
 
@@ -33,7 +33,7 @@ def _estimate(what: str, subject: Value, key: Value, *levels: Value) -> Value:
     """An estimate from a posterior, a distribution or a collection of numbers."""
     from ...stdlib.distributions import Distribution
     from ...stdlib.matrix.arrays import as_value
-    from ..posterior.answers import Answer
+    from ..posterior.algorithm_output import Answer
     from ..posterior.draws import Draws
     from ..posterior.posterior import Posterior
 
@@ -124,7 +124,7 @@ def save(posterior: Value, path: Value) -> None:
 @define("load-posterior", effect=Effect.EFFECTFUL)
 def load_posterior(path: Value) -> Value:
     """The posterior in a file that `save` wrote."""
-    from ..driver import saved_posteriors
+    from ..driver import load_posterior as saved_posteriors
 
     return saved_posteriors.load(path)
 
@@ -134,8 +134,8 @@ def trace(query: Value, *rest: Value) -> Value:
     """`(trace query arguments? :seed 1)` runs a query once, and prints as each choice and
     observation with its line, distribution, value and score. It has `:result`, `:log-joint` and
     `:events`."""
-    from ..inference.traces.tracer import Tracer
-    from ..posterior.run_display import RunView
+    from ..inference.traces.event_recorder import Tracer
+    from ..posterior.trace_display import RunView
 
     argument, *items = split_argument(rest)
     source = source_for_seed(read_options(items, ("seed",)).get("seed"))

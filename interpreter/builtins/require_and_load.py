@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...stdlib.errors import Document, LambethError, Position, suggestion
-from ...stdlib.options import read_options
+from ...stdlib.keyword_options import read_options
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Keyword, Map, Sequential, Symbol, Value, brief, iterate, realize
 from ..expander.builtin_names import MODULES

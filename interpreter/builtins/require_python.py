@@ -11,11 +11,11 @@ from types import ModuleType
 
 import numpy as np
 
-from ...stdlib.context import current_run
 from ...stdlib.errors import LambethError, suggestion
-from ...stdlib.options import read_options
+from ...stdlib.keyword_options import read_options
 from ...stdlib.python_objects import adopt
 from ...stdlib.registry import Effect, Library
+from ...stdlib.run_state import current_run
 from ...stdlib.values import Keyword, Sequential, Symbol, Value, brief, iterate, realize, truthy
 from ..expander.namespaces import Namespace, Namespaces
 from ..runtime.python_values import named

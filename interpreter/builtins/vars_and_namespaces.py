@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ...stdlib.context import current_run
 from ...stdlib.core import dynamic_bindings
 from ...stdlib.core.collections import key_value_pairs
 from ...stdlib.core.state import STATEFUL, Place
 from ...stdlib.errors import LambethError
 from ...stdlib.registry import Effect, Library
+from ...stdlib.run_state import current_run
 from ...stdlib.values import MISSING, Map, Seq, Symbol, Value, Vector, brief, sequence_of, vector_of
 from ..expander.namespaces import Namespace
 from ..syntax.vars import Computed, Var

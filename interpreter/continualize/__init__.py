@@ -8,6 +8,6 @@ both programs. `query` puts these together, and `explanation` reports on them.
 """
 
 from .placeholder_data import example
-from .query import Continualized, Derived
+from .relaxed_query import Continualized, Derived
 
 __all__ = ["Continualized", "Derived", "example"]

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...stdlib.errors import LambethError, Position
-from .fitting import FittedCorrection
-from .forward import Quantity
+from .forward_simulation import Quantity
+from .offset_fitting import FittedCorrection
 from .planning import MARKED, RelaxationPlan
 
 if TYPE_CHECKING:

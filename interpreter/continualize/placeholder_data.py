@@ -16,7 +16,7 @@ from ..graph.nodes import FALSE, Recurrence, read
 from ..graph.rewrite import stores_read
 from ..graph.statements import Check, Observation, Weighting, nodes_in
 from ..graph.symbolic_values import Unknown, column, nodes_of
-from ..llvm.steps import Buffer
+from ..llvm.loop_ir import Buffer
 from ..runtime.functions import Query
 from ..staging import stage
 

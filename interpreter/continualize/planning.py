@@ -30,7 +30,6 @@ from ..staging.primitives import unmet_needs
 from ..staging.rules.arithmetic import REAL_FUNCTIONS
 from ..syntax import core_tree
 from .dataflow import Dataflow, RandomCall, number_in, random_numbers, spacing
-from .program import SourceProgram
 from .relaxations import (
     COINS,
     CONTINUITY,
@@ -43,6 +42,7 @@ from .relaxations import (
     coin_edits,
 )
 from .source_edits import Edit
+from .source_program import SourceProgram
 
 _ANY_NUMBER = {
     *("+", "-", "*", "/", "inc", "dec", "min", "max", "abs", "double", "float", "hypot", "log10"),

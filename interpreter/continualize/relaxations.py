@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from .program import SourceProgram
 from .source_edits import Edit, FormSpan
+from .source_program import SourceProgram
 
 RUNTIME, CORE = "anglican.runtime", "clojure.core"
 _IN_CORE = ("defn", "let", "if", "max", "+", "-", "*", "/", "<")

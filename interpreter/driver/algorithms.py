@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...stdlib.errors import LambethError, suggestion
-from ...stdlib.options import spelled_like
+from ...stdlib.keyword_options import spelled_like
 from ...stdlib.values import NUMBER_TYPES, Value, brief
 from .. import inference
 from ..runtime.python_values import Foreign
@@ -23,9 +23,9 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "exact": {"graph": "exact.solver:exact"},
     "bitblast": {"graph": "bitblast.refinement:bitblast"},
     "smc": {"trace": "particles.smc:SMC", "graph": "particles.graph_smc:GraphSMC"},
-    "lmh": {"trace": "mcmc.mh:LMH", "graph": "mcmc.graph_mh:GraphLMH"},
-    "rdb": {"trace": "mcmc.mh:LMH", "graph": "mcmc.graph_mh:GraphLMH"},
-    "rmh": {"trace": "mcmc.mh:RMH", "graph": "mcmc.graph_mh:GraphRMH"},
+    "lmh": {"trace": "mcmc.trace_mh:LMH", "graph": "mcmc.graph_mh:GraphLMH"},
+    "rdb": {"trace": "mcmc.trace_mh:LMH", "graph": "mcmc.graph_mh:GraphLMH"},
+    "rmh": {"trace": "mcmc.trace_mh:RMH", "graph": "mcmc.graph_mh:GraphRMH"},
     "gibbs": {"graph": "mcmc.gibbs:Gibbs"},
     "mh": {"trace": "mcmc.kernels:MH"},
     "almh": {"trace": "mcmc.almh:ALMH"},
@@ -39,19 +39,19 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "pfilter": {"trace": "particles.pfilter:PFilter"},
     "ais": {"trace": "particles.ais:AIS"},
     "bbvb": {"trace": "variational.bbvb:BBVB"},
-    "siman": {"trace": "search.siman:SimAn"},
+    "siman": {"trace": "search.simulated_annealing:SimAn"},
     "bamc": {"trace": "search.bamc:BAMC"},
     "tempered-smc": {"trace": "particles.tempered_smc:TemperedSMC"},
     "abc": {"trace": "particles.abc:ABC"},
     "nuts": {"graph": "mcmc.nuts:NUTS"},
     "advi": {"graph": "variational.advi:ADVI"},
     "mode": {"graph": "search.lbfgs:find_mode"},
-    "ep": {"graph": "messages.solvers:ep"},
-    "vmp": {"graph": "messages.solvers:vmp"},
+    "ep": {"graph": "messages.entry_points:ep"},
+    "vmp": {"graph": "messages.entry_points:vmp"},
 }
 """For each engine, the `Sampler` class or solver in `inference`. Each is imported when first
 used."""
-_PRIOR = {"trace": "traces.tracer:Tracer", "graph": "compiled_graph.prior:Prior"}
+_PRIOR = {"trace": "traces.event_recorder:Tracer", "graph": "compiled_graph.prior:Prior"}
 
 
 class UserAlgorithm(str):

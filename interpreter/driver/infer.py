@@ -9,30 +9,30 @@ from dataclasses import replace
 from itertools import repeat
 from sys import maxsize
 
-from ...stdlib.context import current_run
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import LambethError, LambethWarning
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
+from ...stdlib.run_state import current_run
 from ...stdlib.values import Value
 from ..compiler.analysis.escape_analysis import Escapes
-from ..compiler.programs import Model
-from ..inference.core.pacing import Pacer
+from ..compiler.query_compiler import Model
+from ..inference.core.batch_sizing import Pacer
 from ..inference.core.sampler import Control
-from ..posterior.answers import Answer
+from ..posterior.algorithm_output import Answer
 from ..posterior.draws import Draws, concatenate
 from ..posterior.findings import Doubt, Finding, inherit, taking_notes
 from ..posterior.posterior import Posterior, findings_of
-from . import rejected_runs
+from . import reject_failures
 from .algorithms import engines_of
 from .auto import policy
 from .auto.improper_posterior import check_proper
 from .job_runner import JobRunner
-from .mistakes import check_dataflow, check_observes
+from .model_lint import check_dataflow, check_observes
 from .plans import Plan, plan
-from .posteriors import run_plan
 from .progress import PROGRESS
 from .request import Request
+from .run_and_extend import run_plan
 
 __all__ = ["PROGRESS", "Request", "infer", "stream"]
 
@@ -173,7 +173,7 @@ def _stream_draws(planned: Plan, source: Source, reporter: _Reporter) -> Iterato
             draws = next(runner.batches(maxsize), None)
         reporter.tell(notes.inherited.values())
         if notes.failures:
-            rejected_runs.report(notes.failures, rejected := Answer())
+            reject_failures.report(notes.failures, rejected := Answer())
             reporter.tell(rejected.findings)
         if not draws:
             continue

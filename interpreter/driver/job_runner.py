@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from ...stdlib.errors import LambethError
 from ...stdlib.weights import Weights
 from ..inference.core.sampler import Control, Sampler, Snapshot, Statistics
-from ..posterior.answers import Answer
+from ..posterior.algorithm_output import Answer
 from ..posterior.draws import Draws, concatenate
 from ..posterior.findings import taking_notes
 from ..posterior.kept_choices import Keeper

@@ -5,9 +5,9 @@ from __future__ import annotations
 from ...stdlib.core.state import Place
 from ...stdlib.errors import LambethError
 from ...stdlib.values import Value
-from ..compiler.programs import Model
+from ..compiler.query_compiler import Model
 from ..syntax.vars import Var
-from .safe_codec import copy_with_contents
+from .pickle_free_codec import copy_with_contents
 
 
 class Pinned:

@@ -14,7 +14,7 @@ import numpy as np
 from ...stdlib.errors import Unsupported
 from ...stdlib.random import Source
 from ...stdlib.values import Value, Vector
-from ..compiler.programs import Model
+from ..compiler.query_compiler import Model
 from ..inference.core.sampler import Sampler, Snapshot
 from ..runtime.error_positions import located
 from ..runtime.time_limit import run_within
@@ -26,7 +26,7 @@ from .algorithms import (
     options_of,
 )
 from .pinned_model import Pinned
-from .rejected_runs import RejectingModel
+from .reject_failures import RejectingModel
 from .request import DEFAULT_SAMPLES, Request
 
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ import numpy as np
 
 from ...stdlib.errors import LambethError, Unsupported
 from ...stdlib.values import Value, show
-from ..compiler.programs import Model
+from ..compiler.query_compiler import Model
 from ..inference.core.sampler import Snapshot
 from ..posterior.draws import Draws
 from .algorithms import ALGORITHMS, implementation
+from .pickle_free_codec import Archive, decode, encode, upgrade_archive
 from .plans import Plan
-from .safe_codec import Archive, decode, encode, upgrade_archive
 
 Record = dict[str, Any]
 """JSON, with arrays among its leaves."""

@@ -10,8 +10,8 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from ...stdlib.distributions import Distribution, Scalar
+from ...stdlib.distributions.base_measures import as_masses, as_point_masses
 from ...stdlib.distributions.categorical import Categorical, Dirac, Discrete, count_leaves
-from ...stdlib.distributions.measures import as_masses, as_point_masses
 from ...stdlib.distributions.mixture import Mixture
 from ...stdlib.values import MISSING, Value, Vector
 from ..runtime.functions import node_of

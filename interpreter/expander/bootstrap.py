@@ -8,7 +8,7 @@ from typing import Any
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Value
-from ..compiler.programs import evaluate
+from ..compiler.query_compiler import evaluate
 from ..runtime.functions import node_of
 from ..syntax.vars import Var
 from . import cross_run_state, macros, probabilistic_forms, special_forms, syntax_quote  # noqa: F401

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...stdlib import numeric
 from ...stdlib.distributions.integers import Flip
-from ...stdlib.distributions.odds import WeighingFlip
+from ...stdlib.distributions.logit_families import WeighingFlip
 from ...stdlib.registry import Library, primitive_of
 from ...stdlib.values import Value
 from ..runtime.functions import node_of

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...stdlib.context import RUN, Run, current_run
 from ...stdlib.core.state import STATEFUL, Delay, Pending, Place, is_shared
 from ...stdlib.errors import LambethError
-from ...stdlib.memory import retrieve, store
+from ...stdlib.mem_and_store import retrieve, store
 from ...stdlib.registry import Effect, Library, primitive_of
+from ...stdlib.run_state import RUN, Run, current_run
 from ...stdlib.values import MISSING, Collection, Keyword, Value, iterate
 from ...stdlib.values.interfaces import Stateful
 from ..compiler.analysis.effects import Effects

@@ -10,10 +10,10 @@ from functools import cached_property
 from pathlib import Path
 
 from ... import stdlib
-from ...stdlib.context import RUN, Run
 from ...stdlib.errors import Document, Position
 from ...stdlib.random import Source
 from ...stdlib.registry import NAMESPACES
+from ...stdlib.run_state import RUN, Run
 from ...stdlib.values import Value, split_name
 from ...stdlib.values.interfaces import HasText
 from ..syntax.reader import Reader

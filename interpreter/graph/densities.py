@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ...stdlib.distributions.odds import BY_ODDS
+from ...stdlib.distributions.logit_families import BY_ODDS
 from ...stdlib.maths import log_sum_exp
 from ...stdlib.numeric import INF
 from ..syntax.core_tree import Site

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache, partial, reduce
 from itertools import count
 
-from ...stdlib.distributions.odds import log_normal_cdf
+from ...stdlib.distributions.logit_families import log_normal_cdf
 from ...stdlib.distributions.tails import log_complement
 from ...stdlib.maths import log_sum_exp
 from ...stdlib.numeric import INF

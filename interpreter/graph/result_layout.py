@@ -22,7 +22,7 @@ from ...stdlib.values import (
     ratio,
     sequence_of,
 )
-from ..compiler.programs import factory_of
+from ..compiler.query_compiler import factory_of
 from ..syntax.core_tree import Fn
 from .nodes import FALSE, Axis, Constant, Node
 from .rewrite import NodeArray

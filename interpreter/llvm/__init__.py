@@ -42,12 +42,12 @@ is not compiled again for each model. Routines do not pickle. Ctrl-C waits for a
 `emitter` drives a `Builder` from the graph's nodes, arranged in the loops and writes of `steps`.
 """
 
+from .arrays_and_types import BOOLS, FLOATS, INTS, SOURCE, Array, Bools, Floats, Ints, Variable
 from .builder import Builder, LLVMModule
 from .machine_code import LANES, Routine
 from .python_subset import Jitted, call, jit
 from .random import NativeSource
 from .registers import Value
-from .storage import BOOLS, FLOATS, INTS, SOURCE, Array, Bools, Floats, Ints, Variable
 
 __all__ = [
     "BOOLS",

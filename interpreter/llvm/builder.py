@@ -12,9 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...stdlib.errors import Unsupported
-from .machine_code import Routine, array_type, load
-from .registers import Operand, Pointer, Value, literal, llvm_type, wider
-from .storage import (
+from .arrays_and_types import (
     NOTHING,
     Array,
     ArrayType,
@@ -27,6 +25,8 @@ from .storage import (
     scatter,
     type_of,
 )
+from .machine_code import Routine, array_type, load
+from .registers import Operand, Pointer, Value, literal, llvm_type, wider
 
 LARGE_MODULE = 8000
 """Past so many instructions, LLVM picks each one's code alone and keeps values on the stack. That

@@ -19,11 +19,10 @@ from math import prod
 
 from ..graph.nodes import ZERO, Node, Store
 from ..graph.rewrite import stores_read, substitution
+from .arrays_and_types import FLOATS, Array, Callee, Variable
 from .builder import Builder
 from .graph_expressions import UNROLLED, Expressions
-from .registers import Value
-from .samplers import draw
-from .steps import (
+from .loop_ir import (
     DrawStep,
     LoopStep,
     Step,
@@ -36,7 +35,8 @@ from .steps import (
     roots,
     written,
 )
-from .storage import FLOATS, Array, Callee, Variable
+from .random_variates import draw
+from .registers import Value
 
 WIDE_TOTALS = 512
 """The most entries that each get a vector of partial totals on the stack."""

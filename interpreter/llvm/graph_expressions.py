@@ -35,12 +35,12 @@ from ..graph.nodes import (
     operands_of,
 )
 from ..graph.rewrite import stores_read, substitution, walk
+from .arrays_and_types import FLOATS, INTS, Array, Variable
 from .builder import Builder
+from .loop_ir import Workspace
 from .machine_code import LANES
 from .maths import greatest, least, machine_code_of
 from .registers import Value
-from .steps import Workspace
-from .storage import FLOATS, INTS, Array, Variable
 
 FEWEST_LANES = 4
 """A shorter loop is not worth a vector."""

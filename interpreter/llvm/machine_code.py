@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .registers import Pointer
-from .storage import (
+from .arrays_and_types import (
     ARRAY_TYPES,
     SOURCE,
     ArrayType,
@@ -23,6 +22,7 @@ from .storage import (
     leaves,
     type_of,
 )
+from .registers import Pointer
 
 LANES = 8
 """The length of every vector. LLVM splits one to fit narrower registers, so the order of draws and

@@ -14,11 +14,11 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ..syntax.python_source import definition_of
+from .arrays_and_types import NOTHING, Array, Callee, RecordType, Signature, Type, Variable, type_of
 from .builder import Builder, LLVMModule
 from .machine_code import Routine, argument_type
 from .maths import machine_code_of, power
 from .registers import Value, wider
-from .storage import NOTHING, Array, Callee, RecordType, Signature, Type, Variable, type_of
 
 Result = TypeVar("Result")
 

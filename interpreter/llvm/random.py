@@ -11,10 +11,10 @@ import math
 import numpy as np
 
 from ...stdlib.numeric import exp, log
+from .arrays_and_types import Array, Floats
 from .machine_code import RandomState
 from .python_subset import METHODS, intrinsic, jit
 from .registers import Value
-from .storage import Array, Floats
 
 _LAYERS = 256
 _TAIL = 3.654152885361009

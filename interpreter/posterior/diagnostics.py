@@ -14,11 +14,19 @@ from ...stdlib.distributions.sampling import HUGE
 from ...stdlib.numeric import TINY
 from ...stdlib.values import Map, Value, Vector
 from ...stdlib.weights import Weights, effective_size, systematic_resample
-from .answers import Answer
-from .convergence import HEAVY_TAIL, LONGEST_CHAIN, Mixing, drift, is_heavy_tailed, mixing, pareto_k
+from .algorithm_output import Answer
 from .draws import Columns, Draws, concatenate
+from .ess_and_rhat import (
+    HEAVY_TAIL,
+    LONGEST_CHAIN,
+    Mixing,
+    drift,
+    is_heavy_tailed,
+    mixing,
+    pareto_k,
+)
 from .findings import ABOUT_THE_PROGRAM, Doubt, Finding
-from .parts import Array
+from .result_parts import Array
 from .sampled_parts import SampledPart, roots_of
 
 HIGHEST_R_HAT = 1.05

@@ -23,10 +23,10 @@ from ...stdlib.values import (
 )
 from ...stdlib.weights import parts
 from ..runtime.python_values import python_key, to_python
-from .answers import Answer
+from .algorithm_output import Answer
 from .draws import Draws
 from .marginal_parts import MarginalPart
-from .parts import Array, Part
+from .result_parts import Array, Part
 from .sampled_parts import SampledPart
 
 CLOSED_FORM_DRAWS = 4000

@@ -13,11 +13,11 @@ from ...stdlib.errors import LambethError
 from ...stdlib.values import Char, Keyword, Map, Symbol, Value, realize, show, vector_of
 from ...stdlib.weights import systematic_resample
 from ..runtime.python_values import to_python
-from .answers import Answer
+from .algorithm_output import Answer
 from .diagnostics import Diagnostics
 from .draws import Draws
 from .estimates import is_nil
-from .parts import COUNT, Array
+from .result_parts import COUNT, Array
 from .sampled_parts import SampledPart, has_end, is_data, roots_of, stack_numbers
 
 _EXACT_DRAWS = 4000

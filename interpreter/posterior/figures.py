@@ -14,7 +14,7 @@ from ...stdlib.plots import Plot
 from ...stdlib.plots.charts import numbers
 from ...stdlib.values import Value, brief
 from .diagnostics import Diagnostics
-from .parts import Part
+from .result_parts import Part
 from .sampled_parts import SampledPart
 from .summary import MOST_VALUES, bin_edges, discrete_table
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from ...stdlib.distributions.rounding import LOWEST, Outcome
+from ...stdlib.distributions.underflow_checks import LOWEST, Outcome
 
 
 class Doubt(StrEnum):

@@ -15,7 +15,7 @@ from ...stdlib.errors import LambethError
 from ...stdlib.matrix.arrays import floats
 from ...stdlib.values import Value
 from .draws import Path
-from .parts import Array, Part
+from .result_parts import Array, Part
 
 _HALVINGS = 200
 

@@ -23,18 +23,18 @@ from ..runtime.error_positions import locate, located
 from ..runtime.python_values import from_python, to_python, within
 from ..runtime.stack_depth import seldom_collecting
 from . import estimates, exports
-from .answers import Answer
+from .algorithm_output import Answer
 from .diagnostics import Diagnostics, weights_of
 from .draws import Draws
 from .findings import Finding
 from .marginal_parts import MarginalPart
-from .parts import Array, Part, find
+from .result_parts import Array, Part, find
 from .sampled_parts import SampledPart, roots_of
 from .summary import MOST_PARTS, Summary, describe, shown_parts
 
 if TYPE_CHECKING:
     from ...stdlib.plots import Plot
-    from ..compiler.programs import Model
+    from ..compiler.query_compiler import Model
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -315,7 +315,7 @@ class Posterior(Distribution, InferenceResult):
     @_in_context
     def save(self, path: FileName) -> None:
         """Write the draws, diagnostics, query and data to a file that `lambeth.load` reads."""
-        from .storage import write
+        from .file_format import write
 
         drawn = self.answer.draw and not self.answer.chains and self.draws.log_weights is None
         facts: dict[str, Any] = {

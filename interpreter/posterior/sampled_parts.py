@@ -15,7 +15,7 @@ from ...stdlib.core.collections import get, nth
 from ...stdlib.distributions import Distribution
 from ...stdlib.distributions.categorical import Categorical
 from ...stdlib.errors import LambethError
-from ...stdlib.memory import Remembering
+from ...stdlib.mem_and_store import Remembering
 from ...stdlib.values import (
     MISSING,
     NUMBER_TYPES,
@@ -36,7 +36,7 @@ from ...stdlib.values import (
 )
 from ..runtime.functions import node_of, source_of
 from .draws import Columns, Draws, Path
-from .parts import COUNT, Array, Part
+from .result_parts import COUNT, Array, Part
 
 LONGEST = 100_000
 """A lazy sequence with more items than this is taken to be endless, and has no parts."""

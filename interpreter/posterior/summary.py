@@ -16,7 +16,7 @@ from ...stdlib.values import Symbol, Value, brief, show
 from .diagnostics import Diagnostics
 from .estimates import is_nil
 from .marginal_parts import MarginalPart
-from .parts import Array, Part
+from .result_parts import Array, Part
 from .sampled_parts import SampledPart
 
 MOST_PARTS = 40

@@ -16,8 +16,8 @@ from typing import Any
 from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
 from ...stdlib.values import Map, Value, Vector, equal, realize, vector_of
-from ..compiler.programs import Model
-from ..inference.traces.tracer import Address, Event, EventLog, Tracer
+from ..compiler.query_compiler import Model
+from ..inference.traces.event_recorder import Address, Event, EventLog, Tracer
 from ..posterior.sampled_parts import has_end
 from ..syntax.core_tree import Site
 from .missing_values import ImputedRun, Imputer, is_same

@@ -15,9 +15,9 @@ from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import MISSING, Map, Value, equal, realize
 from ...stdlib.weights import systematic_resample
-from ..compiler.programs import Model
-from ..inference.traces.tracer import EventLog, Tracer
-from ..posterior.answers import Answer
+from ..compiler.query_compiler import Model
+from ..inference.traces.event_recorder import EventLog, Tracer
+from ..posterior.algorithm_output import Answer
 from ..posterior.diagnostics import weights_of
 from ..posterior.draws import Draws
 from ..posterior.exports import Pointwise
@@ -177,7 +177,7 @@ class Fit:
         return [_of_choices(_choices(runs)[rows])]
 
     def _tables(self) -> list[Draws]:
-        from ..inference.compiled_graph.recorder import results_of_choices
+        from ..inference.compiled_graph.result_rows import results_of_choices
 
         assert self.observations is not None
         graph = self.observations.recording()

@@ -26,11 +26,11 @@ from ..graph.rewrite import substitution
 from ..graph.statements import Choice, DiscreteLaw, Graph
 from ..graph.symbolic_values import column, mapped, unknown
 from ..inference.compiled_graph.observations import along
-from ..inference.compiled_graph.recorder import results_of_choices
-from ..posterior.answers import Answer
+from ..inference.compiled_graph.result_rows import results_of_choices
+from ..posterior.algorithm_output import Answer
 from ..posterior.draws import Columns
-from ..posterior.parts import Array
 from ..posterior.posterior import Posterior
+from ..posterior.result_parts import Array
 from ..posterior.sampled_parts import stack_numbers
 from ..syntax.core_tree import Site
 

@@ -11,15 +11,15 @@ from collections.abc import Callable, Container, Mapping
 from copy import copy
 from typing import Any, NamedTuple
 
-from ...stdlib.context import Run
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import LambethError
 from ...stdlib.numeric import INF
 from ...stdlib.random import Source
+from ...stdlib.run_state import Run
 from ...stdlib.values import MISSING, Map, Value, Vector, vector_of
-from ..compiler.programs import Model
+from ..compiler.query_compiler import Model
 from ..inference.core.initial_search import impossible
-from ..inference.traces.tracer import Address, Event, EventLog, Tracer
+from ..inference.traces.event_recorder import Address, Event, EventLog, Tracer
 from ..posterior.sampled_parts import is_data
 from ..runtime.error_positions import locate
 from ..runtime.pauses import (

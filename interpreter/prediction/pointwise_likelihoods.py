@@ -9,10 +9,10 @@ import numpy as np
 
 from ...stdlib.errors import Position, Unsupported
 from ...stdlib.values import Keyword, Symbol, Value, Vector, equal
-from ..compiler.programs import Model
-from ..inference.traces.tracer import EventLog, Tracer
+from ..compiler.query_compiler import Model
+from ..inference.traces.event_recorder import EventLog, Tracer
 from ..posterior.exports import ObservedVariable
-from ..posterior.parts import Array
+from ..posterior.result_parts import Array
 from ..posterior.sampled_parts import stack_numbers
 from ..syntax import core_tree
 from ..syntax.core_tree import Site

@@ -20,10 +20,10 @@ from __future__ import annotations
 from enum import Enum
 from typing import Any
 
-from ...stdlib.context import Run, current_run
 from ...stdlib.errors import LambethError, Overflow
 from ...stdlib.numeric import INF
 from ...stdlib.registry import Effect
+from ...stdlib.run_state import Run, current_run
 from ...stdlib.values import NUMBER_TYPES, Marker, Value, brief
 from ...stdlib.weights import LogWeight
 from ..syntax.core_tree import Site

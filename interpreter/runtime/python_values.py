@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from ...stdlib.context import RUN, current_run
 from ...stdlib.errors import LambethError
-from ...stdlib.memory import Remembering
+from ...stdlib.mem_and_store import Remembering
 from ...stdlib.python_objects import adopt, call_watched, is_object, is_own, own_version, owner_of
 from ...stdlib.registry import DeclaresEffect, Effect, primitive_of
+from ...stdlib.run_state import RUN, current_run
 from ...stdlib.values import (
     Char,
     Collection,

@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from itertools import cycle
 from typing import Any, NamedTuple
 
-from ...stdlib.context import Run
 from ...stdlib.errors import LambethError
+from ...stdlib.run_state import Run
 from ...stdlib.values import Marker
 from .pauses import Pause
 

@@ -16,9 +16,9 @@ from ...stdlib.distributions import (
     Distribution,
     Scalar,
     as_distribution,
+    base_measures,
     categorical,
     continuous,
-    measures,
     mixture,
     strings,
     transformed,
@@ -190,7 +190,7 @@ def law_of(context: Context, distribution: Value) -> Law:
         return statements.DiscreteLaw(vector(arguments[0]))
     if issubclass(kind, categorical.Dirac):
         return statements.DiracLaw(
-            _read_by_cases(context, _scalar, arguments[0]), kind is measures.PlainMass
+            _read_by_cases(context, _scalar, arguments[0]), kind is base_measures.PlainMass
         )
     if kind is mixture.Mixture:
         weights = vector(arguments[0])
@@ -365,7 +365,7 @@ def _as_masses(context: Context, value: Value) -> Value:
     if type(value) is GuardedUnion:
         return GuardedUnion(value.place, tuple(_as_masses(context, each) for each in value.options))
     if type(value) is not SymbolicDistribution:
-        return measures.as_masses(value)
+        return base_measures.as_masses(value)
     if value.constructor is mixture.Mixture:
         weights, listed = value.arguments
         if (parts := _items(context, listed)) is None:
@@ -373,7 +373,7 @@ def _as_masses(context: Context, value: Value) -> Value:
         masses = Vector(tuple(_as_masses(context, each) for each in parts))
         return SymbolicDistribution(mixture.Mixture, (weights, masses), value.checked)
     is_point = value.constructor is categorical.Dirac
-    return SymbolicDistribution(measures.PlainMass, value.arguments) if is_point else value
+    return SymbolicDistribution(base_measures.PlainMass, value.arguments) if is_point else value
 
 
 @rule("%as-point-masses", namespace=RUNTIME)
@@ -383,10 +383,10 @@ def _as_point_masses(context: Context, value: Value) -> Value:
             value.place, tuple(_as_point_masses(context, each) for each in value.options)
         )
     if type(value) is not SymbolicDistribution:
-        return measures.as_point_masses(value)
+        return base_measures.as_point_masses(value)
     if issubclass(value.constructor, Scalar) and not value.constructor.discrete:
         return value
-    return SymbolicDistribution(mixture.Mixture, measures.beside_a_point(value))
+    return SymbolicDistribution(mixture.Mixture, base_measures.beside_a_point(value))
 
 
 def _has_no_numbers(value: Value) -> bool:

@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ...stdlib.context import EMPTY_MEMORY, RUN, Run
 from ...stdlib.core import collections, numbers
 from ...stdlib.errors import LambethError, Position, Unsupported
-from ...stdlib.memory import predicts_of
+from ...stdlib.mem_and_store import predicts_of
 from ...stdlib.random import Source
 from ...stdlib.registry import primitive_of
+from ...stdlib.run_state import EMPTY_MEMORY, RUN, Run
 from ...stdlib.values import Keyword, List, Map, Set, Slice, Table, Value, Vector, sequence_of
-from ..compiler.probing import raise_any_fault
-from ..compiler.programs import Model
+from ..compiler.fault_probe import raise_any_fault
+from ..compiler.query_compiler import Model
 from ..graph.nodes import Constant
 from ..graph.result_layout import ResultLayout
 from ..graph.statements import Check, Graph, Weighting, statements
@@ -39,6 +39,7 @@ from ..syntax.core_tree import Call, Const, Fn, Local
 from ..syntax.vars import Var
 from . import loops, sample_and_observe
 from .branch_merging import as_real, truth
+from .constant_evaluation import Purity, uses_memory
 from .context import Context, Diverged, Exhausted, Segment, raising
 from .deferred_faults import attach_checks, insert_deferred_checks
 from .loops import Environment, LoopStager
@@ -49,7 +50,6 @@ from .rules.arithmetic import number_kind
 from .rules.matrices import as_array
 from .rules.memory import Lookup, recalled
 from .rules.sequences import call_vector
-from .static_work import Purity, uses_memory
 from .symbolic_sequences import as_column, expanded, items_of, sequence_from
 from .tail_positions import Recurring, join, looping
 from .variable_names import name_of, name_stores

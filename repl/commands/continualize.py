@@ -10,7 +10,7 @@ from ...interpreter.builtins.continualize import continualize_query
 from ...stdlib.values import MISSING
 from ..terminal import Terminal
 from .options import Usage, add_plot, start
-from .program import add_program, load_model
+from .query_lookup import add_program, load_model
 
 
 def configure(parser: ArgumentParser) -> None:

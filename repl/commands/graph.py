@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 from ...stdlib.data.files import atomic_write
 from ..terminal import Terminal
 from .options import add_plot, start
-from .program import add_program, load_model
+from .query_lookup import add_program, load_model
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def execute(options: Namespace, terminal: Terminal) -> None:
         diagram = PlateDiagram(stage(model.query, model.argument, model.memory, patient=True))
     terminal.write(diagram.dot() if options.format == "dot" else diagram.text())
     if options.plot:
-        from ...interpreter.graph.display.picture import draw
+        from ...interpreter.graph.display.drawing import draw
         from ...stdlib.plots.matplotlib_figures import encode_figure
 
         contents = encode_figure(draw(diagram), options.plot.suffix.lower()[1:])

@@ -14,7 +14,7 @@ from ...stdlib.errors import Document, LambethError
 from ...stdlib.values import Value
 from ..terminal import Terminal
 from .options import Usage, add_plot, at_least, start
-from .program import add_program, load_model
+from .query_lookup import add_program, load_model
 
 if TYPE_CHECKING:
     from ...interpreter.driver.infer import Request

@@ -15,7 +15,7 @@ from ...stdlib.values import Sequential, Symbol, Value, list_of, split_name
 from ..display import displays_in, is_display, is_plot
 from ..terminal import Terminal
 from .options import add_common, start
-from .program import is_declaration, parameters_of, queries_in
+from .query_lookup import is_declaration, parameters_of, queries_in
 
 ARGUMENTS = "*command-line-args*"
 WORKSHEET = ";; gorilla-repl.fileformat"

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from contextvars import ContextVar
 
-from ..context import RUN, current_run
+from ..run_state import RUN, current_run
 from ..values import MISSING, Marker, Value
 
 Bindings = dict[str, Value]

@@ -11,7 +11,7 @@ from typing import TextIO
 
 from ..data.files import atomic_write, path_of
 from ..errors import LambethError
-from ..options import read_options
+from ..keyword_options import read_options
 from ..registry import Effect, Library
 from ..values import Cell, Value, lazily, truthy
 from ..values.interfaces import HasText

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..context import current_run
 from ..errors import LambethError
 from ..random import Source
 from ..registry import Effect, Library
+from ..run_state import current_run
 from ..values import Marker, Value, Vector, realize, vector_of
 from .collections import nth
 from .conversions import integer

@@ -12,10 +12,10 @@ from copy import copy
 from itertools import islice
 from typing import Self
 
-from ..context import RUN, current_run
 from ..errors import LambethError
-from ..memory import HOLDS_STATE
+from ..mem_and_store import HOLDS_STATE
 from ..registry import Effect, Library
+from ..run_state import RUN, current_run
 from ..values import (
     MISSING,
     NUMBER_TYPES,

@@ -7,7 +7,7 @@ import io
 from collections.abc import Callable, Iterable
 
 from ..errors import Document, LambethError, Position
-from ..options import read_options, whole
+from ..keyword_options import read_options, whole
 from ..registry import Effect, Library
 from ..values import (
     Char,

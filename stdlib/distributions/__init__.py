@@ -1,19 +1,19 @@
 """Distributions. Importing this defines them in the language."""
 
 from . import (
-    arrangements,
+    base_measures,
     categorical,
     continuous,
-    functions,
+    counts_and_permutations,
     integers,
-    measures,
+    logit_families,
     mixture,
     multivariate,
-    odds,
     positive,
-    rounding,
+    primitives,
     strings,
     transformed,
+    underflow_checks,
     weibull,
 )
 from .base import Distribution, ParameterValue, Scalar, as_distribution

@@ -11,7 +11,7 @@ import numpy as np
 import pymunk
 
 from ..errors import LambethError
-from .interrupts import lost_interrupts
+from .keyboard_interrupt import lost_interrupts
 from .world import Body, Recording, World
 
 MOST_STEPS = 10_000_000

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.writing import name_of
 from ..errors import LambethError
-from ..options import positive, read_options, real, whole
+from ..keyword_options import positive, read_options, real, whole
 from ..registry import Library
 from ..values import Keyword, Sequential, Value, Vector, brief, realize, truthy, vector_of
 from . import bouncing_balls

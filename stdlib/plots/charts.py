@@ -12,7 +12,7 @@ import numpy as np
 
 from ..data.writing import name_of, plain_text
 from ..errors import LambethError
-from ..options import real, whole
+from ..keyword_options import real, whole
 from ..values import Collection, Value, brief, realize
 from ..weights import effective_size
 from .marks import Array, Bounds, Color, Mark, Panel

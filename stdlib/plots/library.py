@@ -11,7 +11,7 @@ import numpy as np
 from ..data.library import header_and_rows
 from ..data.writing import name_of, plain_text
 from ..errors import LambethError
-from ..options import read_options, real, whole
+from ..keyword_options import read_options, real, whole
 from ..registry import Effect, Library
 from ..values import Keyword, Map, Sequential, Value, brief, realize, truthy
 from ..values.interfaces import InferenceResult

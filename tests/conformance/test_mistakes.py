@@ -6,8 +6,8 @@ import pytest
 from helpers import fault, inferred, printed
 
 import lambeth
-from lambeth.interpreter.compiler.programs import Model
-from lambeth.interpreter.driver.mistakes import check_observes
+from lambeth.interpreter.compiler.query_compiler import Model
+from lambeth.interpreter.driver.model_lint import check_observes
 
 MU = "(let [mu (sample (normal 0 1))] {} mu)"
 DRAWN = "(def x (sample (normal 0 1)))"

@@ -24,7 +24,7 @@ from lambeth.interpreter.graph.rewrite import NodeArray, replacement
 from lambeth.interpreter.graph.statements import Check, Choice
 from lambeth.interpreter.llvm import FLOATS, LANES, LLVMModule
 from lambeth.interpreter.llvm.graph_emitter import GraphEmitter
-from lambeth.interpreter.llvm.steps import Buffer, LoopStep, Workspace, Write
+from lambeth.interpreter.llvm.loop_ir import Buffer, LoopStep, Workspace, Write
 from lambeth.interpreter.runtime.error_positions import locate
 from lambeth.interpreter.staging import stage
 from lambeth.interpreter.staging.primitives import rule_of

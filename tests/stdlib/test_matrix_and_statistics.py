@@ -7,11 +7,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from lambeth.stdlib.context import RUN, Run
 from lambeth.stdlib.distributions.continuous import Normal
 from lambeth.stdlib.errors import LambethError
 from lambeth.stdlib.random import Source
 from lambeth.stdlib.registry import NAMESPACES
+from lambeth.stdlib.run_state import RUN, Run
 from lambeth.stdlib.values import Keyword, Vector, keyword_map, lazily, map_of, ratio, show
 
 importlib.import_module("lambeth.stdlib.stats")

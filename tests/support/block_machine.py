@@ -9,7 +9,7 @@ from lambeth.interpreter.compiler import ir
 from lambeth.interpreter.compiler.analysis.suspension import CompleteSuspension
 from lambeth.interpreter.compiler.analysis.type_inference import scalar_parts
 from lambeth.interpreter.compiler.cps import convert_function, convert_generator
-from lambeth.interpreter.compiler.programs import factory_of
+from lambeth.interpreter.compiler.query_compiler import factory_of
 from lambeth.interpreter.runtime.functions import node_of, source_of
 from lambeth.interpreter.runtime.pauses import Mode
 from lambeth.interpreter.syntax.core_tree import Call, Collect, Const, Fn, Global, Local

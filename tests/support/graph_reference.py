@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from lambeth.interpreter.graph.densities import log_weight, point_masses
 from lambeth.interpreter.graph.evaluation import Contents, computer, grid, values_of
+from lambeth.interpreter.graph.forward_draws import recipe
 from lambeth.interpreter.graph.nodes import Axis, Node, Store
 from lambeth.interpreter.graph.result_layout import ResultLayout
-from lambeth.interpreter.graph.samplers import recipe
 from lambeth.interpreter.graph.statements import (
     Check,
     Choice,

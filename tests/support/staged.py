@@ -7,7 +7,7 @@ import pytest
 from graph_reference import Outcome, evaluate
 
 from lambeth import Interpreter, LambethError
-from lambeth.interpreter.compiler.programs import Model
+from lambeth.interpreter.compiler.query_compiler import Model
 from lambeth.interpreter.graph.statements import Choice, Observation, Plate, statements
 from lambeth.interpreter.runtime.error_positions import located
 from lambeth.interpreter.runtime.pauses import (
@@ -19,11 +19,11 @@ from lambeth.interpreter.runtime.pauses import (
     Mode,
 )
 from lambeth.interpreter.staging import stage
-from lambeth.stdlib.context import RUN, Run
 from lambeth.stdlib.distributions import Distribution
 from lambeth.stdlib.distributions.categorical import Categorical
-from lambeth.stdlib.memory import predicts_of
+from lambeth.stdlib.mem_and_store import predicts_of
 from lambeth.stdlib.random import Source
+from lambeth.stdlib.run_state import RUN, Run
 from lambeth.stdlib.values import Map, Sequential, Vector, realize
 from lambeth.stdlib.weights import parts
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from ....stdlib.context import current_run
 from ....stdlib.registry import DeclaresEffect, Effect, primitive_of
+from ....stdlib.run_state import current_run
 from ....stdlib.values import Collection, Keyword, Value
 from ...runtime.functions import source_of
 from ...syntax import core_tree

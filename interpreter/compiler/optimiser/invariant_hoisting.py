@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ....stdlib.context import current_run
 from ....stdlib.core.control import is_missing
 from ....stdlib.errors import Position
 from ....stdlib.registry import Effect, Library, primitive_of
+from ....stdlib.run_state import current_run
 from ....stdlib.values import MISSING, Value
 from ...syntax import core_tree
 from ...syntax.core_tree import Call, Const, Expression, Local

@@ -11,7 +11,7 @@ from itertools import count
 
 from ....stdlib import maths, numeric
 from ....stdlib.core import collections, numbers
-from ....stdlib.distributions import functions, odds, rounding
+from ....stdlib.distributions import logit_families, primitives, underflow_checks
 from ....stdlib.distributions.categorical import Categorical
 from ....stdlib.distributions.integers import Geometric
 from ....stdlib.numeric import INF
@@ -46,19 +46,19 @@ _READ = {
     (function, arity): op
     for arity, table in ((1, _UNARY), (2, _BINARY))
     for op, function in table.items()
-} | {(functions.cdf, 2): "cdf", (functions.pdf, 2): "pdf"}
+} | {(primitives.cdf, 2): "cdf", (primitives.pdf, 2): "pdf"}
 _WRITTEN: dict[str, Value] = {
     **_UNARY,
     **_BINARY,
     "log": numeric.log,
-    "equal": odds.are_equal,
+    "equal": logit_families.are_equal,
     "log-sum": maths.log_sum_exp,
-    "log-complement": odds.log_failure,
-    "log-logistic": odds.log_logistic,
-    "log-normal-cdf": odds.log_normal_cdf,
-    "log-cdf": functions.log_cdf,
-    "log-survival": functions.log_survival,
-    "log-density": functions.log_density,
+    "log-complement": logit_families.log_failure,
+    "log-logistic": logit_families.log_logistic,
+    "log-normal-cdf": logit_families.log_normal_cdf,
+    "log-cdf": primitives.log_cdf,
+    "log-survival": primitives.log_survival,
+    "log-density": primitives.log_density,
 }
 _LOGS = (numeric.log, numeric.log1p, maths.logit)
 
@@ -74,7 +74,7 @@ def with_precise_logs(body: Expression) -> Expression:
 def _scored_distribution(node: Expression) -> Expression | None:
     if isinstance(node, core_tree.Observe):
         return node.distribution
-    if isinstance(node, Call) and primitive_called(node) is functions.log_density:
+    if isinstance(node, Call) and primitive_called(node) is primitives.log_density:
         return node.arguments[0] if len(node.arguments) == 2 else None
     return None
 
@@ -112,7 +112,7 @@ class Formulas:
             case core_tree.If(_, then, otherwise) if not isinstance(distribution, Local):
                 self.note_chances(then)
                 self.note_chances(otherwise)
-            case Call() as call if primitive_called(call) in odds.BY_ODDS:
+            case Call() as call if primitive_called(call) in logit_families.BY_ODDS:
                 self.formula(call)
             case Call() as call:
                 self.weights(call)
@@ -120,7 +120,7 @@ class Formulas:
     def weights(self, call: Call) -> list[tuple[Expression, Expression]]:
         """The values and weights that are written out in a call, if one weight may saturate."""
         family = primitive_called(call)
-        if family not in rounding.WEIGHTED or len(call.arguments) != len(family.fields):
+        if family not in underflow_checks.WEIGHTED or len(call.arguments) != len(family.fields):
             return []
         holders = [call]
 
@@ -230,7 +230,7 @@ class Formulas:
             return _precise_log(node, term) if (term := self.formula(node)) else made
         if (
             isinstance(node, Call)
-            and primitive_called(node) is rounding.is_extreme
+            and primitive_called(node) is underflow_checks.is_extreme
             and self.formula(node)
         ):
             return Const(False)  # Fusion has brought its formula into sight.
@@ -247,17 +247,17 @@ class Formulas:
         call = self.resolved(distribution)
         if isinstance(call, Call) and (pairs := self.weights(call)):
             return self.by_log_weights(call, pairs)
-        family = odds.BY_ODDS.get(primitive_called(call))
+        family = logit_families.BY_ODDS.get(primitive_called(call))
         if not (family and isinstance(call, Call) and (term := self.formula(call))):
             return distribution
         *others, chance = call.arguments
-        plain = calling(odds.log_odds, call, chance)
+        plain = calling(logit_families.log_odds, call, chance)
         # Where the rules fail, the probability may be invalid, which is its own family's error.
         checked = core_tree.Let(((None, replace(call)),), replace(plain))
         found = log_odds_of(term)
         precise = _written(("if", ("equal", found, found), found, checked), call)
         choice = core_tree.If(
-            calling(odds.is_moderate, call, chance), plain, precise, call.position
+            calling(logit_families.is_moderate, call, chance), plain, precise, call.position
         )
         counts = [Const(1)] if primitive_called(call) is Geometric else others
         return calling(family, call, *counts, named(choice, steps))
@@ -270,11 +270,15 @@ class Formulas:
         if primitive_called(call) is Categorical:
             other = calling(collections.vector, call, *values)
         steps: list[Binding] = []
-        made = named(calling(rounding.by_log_weights, call, call.callee, other, *logs), steps)
+        made = named(
+            calling(underflow_checks.by_log_weights, call, call.callee, other, *logs), steps
+        )
         precise = flat_let(steps, core_tree.If(made, made, replace(call), call.position))
         test: Expression = Const(True)
         for weight in weights:
-            ordinary = calling(odds.is_between, call, Const(odds.EDGE), weight, Const(1e300))
+            ordinary = calling(
+                logit_families.is_between, call, Const(logit_families.EDGE), weight, Const(1e300)
+            )
             test = core_tree.If(ordinary, test, Const(False), call.position)
         return core_tree.If(test, replace(call), precise, call.position)
 
@@ -289,11 +293,13 @@ def _precise_log(call: Call, term: Term) -> Expression:
     if function is maths.logit:
         found = log_odds_of(term)
         precise = "if", ("equal", found, found), found, replace(call)
-        test = calling(odds.is_moderate, call, x)
+        test = calling(logit_families.is_moderate, call, x)
     else:
         shift = 1.0 if function is numeric.log1p else 0.0
         precise = log_of(("add", shift, term), replace(call))
-        test = calling(odds.is_between, call, Const(odds.EDGE - shift), x, Const(INF))
+        test = calling(
+            logit_families.is_between, call, Const(logit_families.EDGE - shift), x, Const(INF)
+        )
     return core_tree.If(test, call, _written(precise, call), call.position)
 
 

@@ -18,7 +18,7 @@ from ...runtime.stack_depth import bounce, recover, resumable_ticks
 from ...syntax.core_tree import Site
 from ..ir import DEPTH
 from .ast_builder import Block, PythonModule, assign, define, load, pack, stamp
-from .releases import NONE, Exit, live_before, reads
+from .dead_variables import NONE, Exit, live_before, reads
 
 COPIED_STATEMENTS = 60
 LabelKind = Literal["jump", "pause", "return"]

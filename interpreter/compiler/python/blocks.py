@@ -22,8 +22,8 @@ from .ast_builder import Block, assign, call, load, pack, stamp
 from .block_layout import BlockLayout, Label, LabelKind, Transfer
 from .closures import Closures
 from .constant_folding import known
+from .dead_variables import NONE, live_before
 from .direct_style import constant_items
-from .releases import NONE, live_before
 from .suspension_points import RunEmitter
 
 DEPTH = python_name(ir.DEPTH)

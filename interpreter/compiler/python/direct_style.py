@@ -6,8 +6,8 @@ import ast
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from ....stdlib.context import current_run
 from ....stdlib.registry import Primitive, primitive_of
+from ....stdlib.run_state import current_run
 from ....stdlib.values import Slice, Value, Vector, iterate, lazily, realize, sequence_of
 from ...runtime.functions import Closure, Query, python_name
 from ...runtime.loop_support import at_once, bounded, held_items
@@ -19,9 +19,9 @@ from ..analysis.type_inference import alternatives, is_stream, kind_of
 from ..optimiser.tree_rewriting import yields
 from .ast_builder import Block, PythonModule, assign, call, define, load, pack, stamp, store
 from .constant_folding import Holds, holds, holds_of, is_atom, known, marked
+from .dead_variables import NONE, live_before, release
 from .distribution_code import check_parameters, draw, emit_distribution
 from .emitter import Destination, PythonEmitter
-from .releases import NONE, live_before, release
 
 
 class DirectEmitter(PythonEmitter):

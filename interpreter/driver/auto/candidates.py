@@ -15,8 +15,8 @@ from ....stdlib.random import Source
 from ....stdlib.registry import Effect, Primitive
 from ....stdlib.values import Value
 from ...compiler.analysis.escape_analysis import Escapes
-from ...compiler.programs import Model
-from ...inference.traces.tracer import Tracer
+from ...compiler.query_compiler import Model
+from ...inference.traces.event_recorder import Tracer
 from ...posterior.findings import Doubt
 from ...runtime.clock import now
 from ...runtime.python_values import Foreign

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....stdlib.errors import LambethError
 from ....stdlib.random import Source
-from ...posterior.answers import Answer
+from ...posterior.algorithm_output import Answer
 from ...posterior.diagnostics import Diagnostics
 from ...posterior.draws import Draws
 from ...runtime.clock import now

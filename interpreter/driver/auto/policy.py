@@ -8,14 +8,14 @@ from dataclasses import replace
 from math import inf
 
 from ....stdlib.errors import LambethError, Overflow, Unsupported, suggestion
-from ....stdlib.options import spelled_like
+from ....stdlib.keyword_options import spelled_like
 from ....stdlib.random import Source
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...posterior.findings import Doubt
 from ...posterior.posterior import Posterior
 from ..plans import Plan, plan
-from ..posteriors import NoDraws, run_plan
 from ..request import Request
+from ..run_and_extend import NoDraws, run_plan
 from ..workers.subprocess_executor import cores
 from .candidates import Candidate, ModelFeatures
 from .improper_posterior import check_proper, overflow_finding

@@ -10,9 +10,9 @@ from ...posterior.findings import ABOUT_THE_PROGRAM, Doubt, Finding
 from ...posterior.posterior import Posterior
 from ...runtime.clock import now
 from ..plans import Plan
-from ..posteriors import draw, posterior_of
 from ..request import Request
-from ..sampling import Sampling
+from ..run_and_extend import draw, posterior_of
+from ..sampling_rounds import Sampling
 from .candidates import Candidate
 from .multimodality import missed_mode
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....stdlib.context import RUN
+from ....stdlib.run_state import RUN
 from ...runtime.python_values import Foreign
 from ..plans import Plan
 from ..request import Request

@@ -22,7 +22,7 @@ import numpy as np
 
 from ....stdlib.errors import LambethError
 from ....stdlib.values import Value
-from ...compiler.programs import factory_of
+from ...compiler.query_compiler import factory_of
 from ...expander.bootstrap import BUILTINS, builtin_name, builtin_value, builtin_var
 from ...expander.namespaces import BuiltinNamespace
 from ...runtime.functions import source_of

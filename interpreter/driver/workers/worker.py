@@ -18,10 +18,10 @@ from contextvars import Context, ContextVar
 from enum import Enum
 from typing import Any, NamedTuple
 
-from ....stdlib.context import RUN, Run
 from ....stdlib.errors import LambethError
 from ....stdlib.python_objects import is_object
 from ....stdlib.random import Source
+from ....stdlib.run_state import RUN, Run
 from ...expander.bootstrap import EVALUATOR
 from ...runtime.error_positions import located
 from ...runtime.lazy_imports import import_packages

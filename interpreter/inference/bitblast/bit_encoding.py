@@ -22,8 +22,8 @@ from ...graph.factors import ScoredFactor
 from ...graph.nodes import Constant, Node, constant
 from ...graph.rewrite import looked_up, vector
 from ...graph.statements import Choice, DiscreteLaw, nodes_in
+from ..exact.counting_problem import Problem, Values, add_coin
 from ..exact.lowering import add_choice
-from ..exact.problem import Problem, Values, add_coin
 from .comparators import BinaryNumber
 from .grids import Grid, Warped
 from .initial_ranges import distribution_of

@@ -18,7 +18,7 @@ from ...graph.derivatives import operand_adjoints
 from ...graph.evaluation import computer
 from ...graph.nodes import NEVER, Apply, Constant, Node, apply, constant, operands_of, select
 from ...graph.rewrite import random_nodes, rewriter, walk, with_operands
-from ..exact.problem import Problem, add_coin
+from ..exact.counting_problem import Problem, add_coin
 from .fixed_point import rounded, stays_on_grid
 from .grids import Grid
 

@@ -15,9 +15,9 @@ from ...graph.rewrite import replacement, walk
 from ...graph.statements import Choice
 from ...posterior.draws import Path
 from ..exact.budget import DiagramBudget
+from ..exact.counting_problem import Problem, Record, WeightTerm
 from ..exact.lowering import UnrolledProgram, add_choice, add_evidence, bounded_domain
-from ..exact.parts import SymbolicPart, parts_of
-from ..exact.problem import Problem, Record, WeightTerm
+from ..exact.result_parts import SymbolicPart, parts_of
 from .bit_encoding import blast, blastable
 from .boundary_correction import BoundaryCorrection, tests_among
 from .comparators import BinaryNumber, coupled_numbers, running_total

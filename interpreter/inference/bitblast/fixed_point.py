@@ -12,7 +12,7 @@ from collections.abc import Iterable
 
 from ...graph.nodes import Apply, Constant, Node, apply, operands_of
 from ...graph.rewrite import random_nodes, walk
-from ..exact.problem import Problem, add_coin
+from ..exact.counting_problem import Problem, add_coin
 
 _FINEST_SHARE = 64
 

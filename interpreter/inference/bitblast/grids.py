@@ -8,7 +8,7 @@ from math import ceil, floor, inf, log, log2
 import numpy as np
 
 from ...graph.nodes import Node, apply, constant
-from ..exact.problem import Values
+from ..exact.counting_problem import Values
 
 FEWEST_BITS = 4
 """A grid has at most 2 ** 4 cells at first. Each further bit halves every cell."""

@@ -11,7 +11,7 @@ from ....stdlib.numeric import log
 from ....stdlib.random import Source
 from ....stdlib.values import NUMBER_TYPES, Value
 from ....stdlib.weights import LogWeight, weight
-from ..exact.problem import Values
+from ..exact.counting_problem import Values
 
 _KNOTS = 8192
 

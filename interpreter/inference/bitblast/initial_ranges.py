@@ -16,12 +16,12 @@ from ....stdlib.values import vector_of
 from ...graph.densities import outer_bounds, support
 from ...graph.evaluation import computer
 from ...graph.factors import ScoredFactor, flatten, of_kind
+from ...graph.forward_draws import recipe
 from ...graph.nodes import Node
-from ...graph.samplers import recipe
 from ...graph.statements import Choice, DiscreteLaw, Law, ScalarLaw, TruncatedLaw, nodes_in
 from ..exact.budget import DiagramBudget
+from ..exact.counting_problem import Values
 from ..exact.lowering import UnrolledProgram
-from ..exact.problem import Values
 from .grids import Grid, Hyperbolic, Integers, Logarithmic, Logistic, Scale
 
 RUNS = 400

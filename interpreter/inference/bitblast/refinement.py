@@ -11,12 +11,12 @@ import numpy as np
 
 from ....stdlib.distributions import Distribution
 from ....stdlib.distributions.categorical import Categorical
-from ....stdlib.options import positive, whole
+from ....stdlib.keyword_options import positive, whole
 from ....stdlib.random import Source
 from ....stdlib.values import NUMBER_TYPES, Vector
 from ...graph.nodes import Node
 from ...graph.statements import Graph
-from ...posterior.answers import Answer
+from ...posterior.algorithm_output import Answer
 from ...posterior.findings import Doubt
 from ..core.initial_search import impossible
 from ..exact.budget import MAX_EDGES, DiagramBudget, TooLarge
@@ -26,13 +26,13 @@ from ..exact.lowering import UnrolledProgram
 from ..exact.sampling import DiagramDrawer
 from .bit_encoding import is_exact
 from .discretisation import Coined, DiscretisedProgram, Grids, HybridProgram
+from .estimates_per_resolution import EVIDENCE, Figure, RefinementLevel
 from .extrapolation import Estimate, irregular_limit, limit
 from .grids import FEWEST_BITS
 from .histogram import Histogram
 from .initial_ranges import first_grids, narrow_normals
-from .level_estimates import EVIDENCE, Figure, RefinementLevel
+from .range_fitting import WindowFitter
 from .standardising import standardised
-from .window_fitting import WindowFitter
 
 TOLERANCE = 1e-9
 MOST_BITS = 44

@@ -13,17 +13,17 @@ from ...graph.factors import (
     by_plate,
     flatten,
 )
+from ...graph.forward_draws import recipe
 from ...graph.nodes import TRUE, Node, Recurrence, Store, index, read, real, select
 from ...graph.rewrite import NodeArray
-from ...graph.samplers import recipe
 from ...graph.statements import (
     Choice,
     DiscreteLaw,
     ScalarLaw,
     TruncatedLaw,
 )
-from ...llvm.samplers import can_draw
-from ...llvm.steps import DrawStep, LoopStep, Step, When, Write, nested
+from ...llvm.loop_ir import DrawStep, LoopStep, Step, When, Write, nested
+from ...llvm.random_variates import can_draw
 
 MOST_NODES = 60_000
 

@@ -21,7 +21,7 @@ from ...graph.nodes import ZERO, Axis, Data, Node, Read, Recurrence, Store, appl
 from ...graph.rewrite import counters, random_nodes, shifted_counter, stores_read, substitution
 from ...graph.statements import Choice
 from ...llvm import Ints
-from ...llvm.steps import Buffer, LoopStep, Step, nested, rewritten_steps
+from ...llvm.loop_ir import Buffer, LoopStep, Step, nested, rewritten_steps
 from .lowering import SizeBudget
 
 MOST_PAIRS = 5_000_000

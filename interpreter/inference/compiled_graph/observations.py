@@ -26,10 +26,10 @@ from ...graph.rewrite import NodeArray as Nodes
 from ...graph.statements import Graph, Observation, ScalarLaw
 from ...graph.symbolic_values import SymbolicSequence, Unknown
 from ...posterior.draws import Columns, Draws
-from ...posterior.parts import Array
+from ...posterior.result_parts import Array
 from ...posterior.sampled_parts import split_columns
 from ...syntax.core_tree import Site
-from ..traces.tracer import OBSERVED_KEY
+from ..traces.event_recorder import OBSERVED_KEY
 
 
 class Observations:

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...llvm import Floats, Ints, jit
-from .segment_code import BLOCK
+from .smc_segment_code import BLOCK
 
 
 class Generation:

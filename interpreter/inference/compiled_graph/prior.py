@@ -14,7 +14,7 @@ from ...graph.statements import Graph, Weighting
 from ...posterior.draws import Draws
 from ..particles.graph_smc import GraphImportance
 from .observations import Observations
-from .segment_code import SegmentCode
+from .smc_segment_code import SegmentCode
 
 
 class _PriorCode(SegmentCode):

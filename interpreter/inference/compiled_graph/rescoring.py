@@ -27,9 +27,9 @@ from ...graph.nodes import TRUE, ZERO, Axis, Node, Recurrence, apply, index, rea
 from ...graph.rewrite import counters, substitution
 from ...graph.statements import Choice, Graph
 from ...llvm import FLOATS, SOURCE, Bools, Floats, Ints, LLVMModule
+from ...llvm.arrays_and_types import Callee
 from ...llvm.graph_emitter import GraphEmitter, laid_out
-from ...llvm.steps import Buffer, Step, Workspace, Write, rewritten_steps
-from ...llvm.storage import Callee
+from ...llvm.loop_ir import Buffer, Step, Workspace, Write, rewritten_steps
 from ...syntax.core_tree import Site
 from .lowering import (
     draw_steps,
@@ -40,7 +40,7 @@ from .lowering import (
     weight_steps,
 )
 from .markov_blankets import LAST_CHANGE, LAST_SCORED, BlanketFinder, DependentPasses, MarkovBlanket
-from .recorder import Recorder
+from .result_rows import Recorder
 
 PRIOR, LIKELIHOOD, OWN, UNMATCHED, HITS, ACTIVE, LEAST_WINDOW = range(7)
 """The first entries of a state, where the routines leave their totals. LEAST_WINDOW is the fewest

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from ....stdlib.numeric import INF
 from ....stdlib.weights import Indices, ListWeights, LogWeight, Weights
-from ...posterior.convergence import untied_pareto_k
 from ...posterior.draws import Draws
+from ...posterior.ess_and_rhat import untied_pareto_k
 from ...syntax.core_tree import Site
 from .initial_search import InitialSearch
 

@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
 from ....stdlib.random import Source
-from ...posterior.answers import Answer
+from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...posterior.kept_choices import Keeper
-from .pacing import Pacer
+from .batch_sizing import Pacer
 
 DEFAULT_CHAINS = 4
 MOST_JOBS = 32

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from math import inf
 
 from ....stdlib.errors import Position, Unsupported
-from ....stdlib.options import positive
+from ....stdlib.keyword_options import positive
 from ...runtime.clock import now
 
 MAX_EDGES = 48_000_000

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .counting_problem import Record, Values
 from .layer_tables import examples_of, grouped, sums
-from .problem import Record, Values
 
 
 class Marginal(NamedTuple):

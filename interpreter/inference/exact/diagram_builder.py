@@ -22,10 +22,10 @@ from ....stdlib.errors import Position, Unsupported
 from ...graph.nodes import Constant, Node
 from ...syntax.core_tree import Site
 from .budget import DiagramBudget, TooLarge
+from .counting_problem import Record, WeightTerm
 from .diagram import Diagram, Layer
 from .diagram_variables import DiagramVariables, Scope
 from .layer_tables import EdgeTable
-from .problem import Record, WeightTerm
 
 _BUSY = 64
 """A variable with more to do than this is left until later, without working out its cost."""

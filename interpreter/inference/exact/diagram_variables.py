@@ -14,7 +14,7 @@ import numpy as np
 
 from ...graph.nodes import Apply, Node, Read
 from ...graph.rewrite import random_nodes
-from .problem import Problem, Record, Values
+from .counting_problem import Problem, Record, Values
 
 Scope = frozenset[Node]
 

@@ -18,13 +18,13 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ....stdlib.errors import Unsupported
-from ....stdlib.memory import predicts_of
+from ....stdlib.mem_and_store import predicts_of
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import MISSING, Value, as_key, brief, is_lazy
 from ....stdlib.weights import LogWeight, Weights, parts, weight
-from ...compiler.programs import Model
-from ...posterior.answers import Answer
+from ...compiler.query_compiler import Model
+from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ...posterior.kept_choices import Keeper

@@ -22,9 +22,9 @@ from ...graph.statements import Check, Choice
 from ..bitblast.grids import FEWEST_BITS, Grid
 from ..core.initial_search import impossible
 from .budget import DiagramBudget, DiagramTimeout, TooLarge
+from .counting_problem import Problem, WeightTerm
 from .diagram_builder import Impossible
 from .lowering import UnrolledProgram, add_choice, add_evidence, bounded_domain
-from .problem import Problem, WeightTerm
 from .weighted_counting import WeightedCounter
 
 UNLIKELY = 1e-9

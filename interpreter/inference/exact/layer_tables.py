@@ -11,8 +11,8 @@ import numpy as np
 from ...graph.evaluation import computer
 from ...graph.nodes import Node
 from ...graph.rewrite import walk
+from .counting_problem import Values
 from .diagram_variables import DiagramVariables
-from .problem import Values
 
 _VALUES_AT_ONCE = 1 << 21
 _LARGEST_KEY = 1 << 62

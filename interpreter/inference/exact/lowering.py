@@ -35,10 +35,10 @@ from ...graph.statements import (
     Graph,
 )
 from ...graph.unroll import unroll, written_out
-from ..bitblast.select_rewriting import select_chainer
+from ..bitblast.conditional_rewriting import select_chainer
 from .budget import DiagramBudget
+from .counting_problem import Problem, Values, WeightTerm
 from .integer_bits import with_bits
-from .problem import Problem, Values, WeightTerm
 from .weighted_counting import WeightedCounter
 
 NODES_A_SECOND = 60_000

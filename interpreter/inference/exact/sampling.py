@@ -18,9 +18,9 @@ from ...graph.evaluation import computer
 from ...graph.nodes import Node
 from ...graph.rewrite import walk
 from .budget import DiagramBudget, TooLarge
+from .counting_problem import Problem, Record, Values
 from .diagram import Diagram
-from .parts import SymbolicPart
-from .problem import Problem, Record, Values
+from .result_parts import SymbolicPart
 from .weighted_counting import WeightedCounter
 
 _FIRST_BATCH = 64

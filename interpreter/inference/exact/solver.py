@@ -12,16 +12,16 @@ from ....stdlib.errors import Unsupported
 from ....stdlib.random import Source
 from ....stdlib.values import Value, Vector, as_key
 from ...graph.statements import Choice, Graph
-from ...posterior.answers import Answer
+from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...posterior.sampled_parts import is_data
 from ...runtime.stack_depth import seldom_collecting
 from .budget import MAX_EDGES, DiagramBudget, TooLarge
+from .counting_problem import Problem
 from .diagram import Marginal
 from .faults import raising_faults
 from .lowering import UnrolledProgram, add_choice, add_evidence, bounded_domain
-from .parts import SymbolicPart, parts_of
-from .problem import Problem
+from .result_parts import SymbolicPart, parts_of
 from .sampling import DiagramDrawer
 from .weighted_counting import NARROW, WeightedCounter
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from ...graph.nodes import Node
 from .budget import DiagramBudget, DiagramTimeout, TooLarge
+from .counting_problem import Problem, Record, WeightTerm
 from .diagram import Diagram, Marginal
 from .diagram_builder import Compilation, DiagramBuilder
 from .diagram_variables import DiagramVariables, Scope
-from .problem import Problem, Record, WeightTerm
 
 NARROW = 1 << 14
 """A layer of so many edges costs little more than any layer does."""

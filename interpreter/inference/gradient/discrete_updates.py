@@ -10,7 +10,7 @@ from ....stdlib.numeric import INF
 from ...graph.nodes import NEVER, Axis, Node, Store, all_of, apply, constant, index, read, select
 from ...graph.rewrite import NodeArray, Rewrite, shifted_counter, stores_read, substitution
 from ...graph.statements import Choice, DiscreteLaw, ScalarLaw, rewritten
-from ...llvm.steps import Buffer, DrawStep, LoopStep, Step, Write, nested, roots, written
+from ...llvm.loop_ir import Buffer, DrawStep, LoopStep, Step, Write, nested, roots, written
 from .log_joint import JointTerm
 from .marginalisation import MOST_LISTED, discrete_draw, reads_of, value_at, without_nan
 

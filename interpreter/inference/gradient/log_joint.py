@@ -51,10 +51,10 @@ from ...graph.statements import (
     Statement,
     Weighting,
 )
-from ...llvm.steps import Buffer, Step, Write, nested, rewritten_steps
+from ...llvm.loop_ir import Buffer, Step, Write, nested, rewritten_steps
 from ..compiled_graph.lowering import lower_factors
-from .identities import simplified
-from .sweep_operator import sweep_density, unneeded_cholesky
+from .large_gaussian_density import sweep_density, unneeded_cholesky
+from .stable_logistic import simplified
 
 _DEEPEST_SPLIT = 8
 

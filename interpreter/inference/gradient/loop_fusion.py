@@ -38,7 +38,7 @@ from ...graph.rewrite import (
     with_operands,
 )
 from ...llvm.graph_expressions import UNROLLED
-from ...llvm.steps import (
+from ...llvm.loop_ir import (
     Buffer,
     LoopStep,
     Step,

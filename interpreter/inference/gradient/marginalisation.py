@@ -20,7 +20,7 @@ from ...graph.rewrite import (
 )
 from ...graph.statements import Choice, DiscreteLaw
 from ...llvm.graph_expressions import UNROLLED
-from ...llvm.steps import Buffer, DrawStep, LoopStep, Step, Write, nested, roots
+from ...llvm.loop_ir import Buffer, DrawStep, LoopStep, Step, Write, nested, roots
 from .log_joint import JointTerm, LogJoint
 from .loop_fusion import live_steps
 from .reverse_mode import Frozen

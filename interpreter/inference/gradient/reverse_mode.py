@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...graph.derivatives import Adjoint, Overflows, backpropagate
 from ...graph.nodes import Axis, Node, Read, Store, Sum, constant, index, read
 from ...graph.rewrite import least, substitution
-from ...llvm.steps import Buffer, LoopStep, Step, Write, flattened, nested
+from ...llvm.loop_ir import Buffer, LoopStep, Step, Write, flattened, nested
 
 
 class Frozen(Buffer):

@@ -13,15 +13,15 @@ from bisect import bisect
 from collections import defaultdict
 from math import log, sqrt
 
-from ....stdlib.memory import predicts_of
+from ....stdlib.mem_and_store import predicts_of
 from ....stdlib.random import Source
 from ....stdlib.values import Keyword, Map, Value, Vector, truthy, vector_of
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import MEMORY, RESULT, Pause
-from ..traces.metadata import add_predicts
-from ..traces.states import FrozenTrace, accept_selection
-from .mh import LMH
+from ..traces.algorithm_predicts import add_predicts
+from ..traces.trace_snapshots import FrozenTrace, accept_selection
+from .trace_mh import LMH
 
 EXPLORATION = 0.5
 LEAST_WEIGHT = 0.05

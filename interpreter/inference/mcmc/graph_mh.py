@@ -16,7 +16,7 @@ from ...posterior.draws import Draws
 from ...posterior.kept_choices import Kept
 from ..compiled_graph.rescoring import RescoringCode
 from ..compiled_graph.sampler import GraphChain
-from ..core.pacing import Pacer
+from ..core.batch_sizing import Pacer
 from ..core.sampler import Snapshot
 from . import graph_mh_steps
 from .graph_mh_steps import (
@@ -30,7 +30,7 @@ from .graph_mh_steps import (
     MHRoutines,
     MHState,
 )
-from .metropolis import MHSampler
+from .mh_outer_loop import MHSampler
 
 
 class GraphLMH(GraphChain[RescoringCode], MHSampler):

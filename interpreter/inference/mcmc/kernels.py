@@ -12,14 +12,14 @@ from ....stdlib.errors import LambethError, suggestion
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import MISSING, Keyword, Map, Symbol, Value, Vector, brief
-from ...compiler.programs import Model
-from ...posterior.answers import Answer
+from ...compiler.query_compiler import Model
+from ...posterior.algorithm_output import Answer
 from ...posterior.findings import Doubt
 from ...runtime.error_positions import located
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, RESULT, Pause, site_of
 from ..core.sampler import MoveCounts, Statistics
-from ..traces.states import FrozenTrace, accept_selection, generate
-from .mh import LMH, RMH
+from ..traces.trace_snapshots import FrozenTrace, accept_selection, generate
+from .trace_mh import LMH, RMH
 
 INITIAL_TRIES = 10_000
 

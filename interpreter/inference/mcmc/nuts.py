@@ -18,13 +18,13 @@ from ....stdlib.random import Source
 from ....stdlib.values import Keyword, Symbol, Value, brief
 from ...graph.statements import Graph
 from ...llvm import Floats
-from ...posterior.answers import Answer
+from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt, Finding
 from ..compiled_graph.sampler import GraphChain
 from ..core.sampler import Control, Scout, Snapshot, Statistics
-from ..gradient.target import LogDensityCode
-from ..gradient.vectors import padded
+from ..gradient.log_density_code import LogDensityCode
+from ..gradient.simd_vectors import padded
 from . import nuts_trajectories as kernel
 from .mass_matrix import KINDS, Metric, fitted, one_blas_thread, windows
 from .nuts_trajectories import STATISTICS, NUTSState

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ....stdlib.numeric import INF, exp, log, sqrt
 from ...llvm import Floats, NativeSource, jit
-from ..gradient.vectors import add_scaled, copy, dot, joined_straight, multiply
+from ..gradient.simd_vectors import add_scaled, copy, dot, joined_straight, multiply
 
 DIVERGENCE = 1000.0
 """An error in the energy that ends a trajectory."""

@@ -22,7 +22,7 @@ from .exponential_families import (
     Floats,
     WishartBelief,
 )
-from .model import MessageTerm, comparisons
+from .message_terms import MessageTerm, comparisons
 from .rules import Band, Conjugate, Integrated, Precision, Residual, Rule, Scaled, Steps
 
 LARGEST_COUNTS = 50_000_000

@@ -13,7 +13,7 @@ from .affine_forms import Rows
 from .beliefs import BeliefStore, JointGaussian, Linear
 from .exponential_families import GAUSSIAN, ExponentialFamily, Ints
 from .factor_construction import MessageFactor
-from .model import MessageModel
+from .message_terms import MessageModel
 
 _STRIDE = 2**31
 """Two variables' numbers make one key."""

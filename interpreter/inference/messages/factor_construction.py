@@ -21,7 +21,7 @@ from .affine_forms import Rows, VariableIndex, arm_taken
 from .beliefs import Edge, Linear
 from .conjugacy import GUARDED, MATCHERS, Match
 from .exponential_families import BETA, GAMMA, GAUSSIAN, ExponentialFamily, Floats, Ints
-from .model import MessageModel, MessageTerm, Switch, comparisons, values_of_gate
+from .message_terms import MessageModel, MessageTerm, Switch, comparisons, values_of_gate
 from .rules import Rule
 
 MOST_CELLS = 10_000_000

@@ -35,15 +35,15 @@ from ...graph.symbolic_values import (
     nodes_of,
 )
 from ...posterior.draws import Path
-from ...posterior.parts import name_of
+from ...posterior.result_parts import name_of
 from . import exponential_families
 from .affine_forms import Rows
 from .beliefs import Linear
 from .conjugacy import steps
+from .converged_beliefs import Solved
 from .diagnostics import of_part
 from .exponential_families import GAUSSIAN, Floats, gaussian
-from .model import MessageTerm, values_of_gate
-from .solution import Solved
+from .message_terms import MessageTerm, values_of_gate
 
 DRAWS = 200_000
 _FEW_VALUES = 16

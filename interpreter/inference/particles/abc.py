@@ -16,13 +16,13 @@ import numpy as np
 
 from ....stdlib.core.collections import get
 from ....stdlib.errors import LambethError, Unsupported
+from ....stdlib.keyword_options import real
 from ....stdlib.numeric import INF
-from ....stdlib.options import real
 from ....stdlib.random import Source
 from ....stdlib.values import NUMBER_TYPES, Keyword, Value, brief
 from ....stdlib.weights import Logs
-from ...compiler.programs import Model
-from ...posterior.answers import Answer
+from ...compiler.query_compiler import Model
+from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ..core.sampler import Control, Steps

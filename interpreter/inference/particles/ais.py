@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from ....stdlib.keyword_options import real
 from ....stdlib.numeric import INF
-from ....stdlib.options import real
 from ....stdlib.random import Source
 from ....stdlib.weights import LogWeight, Weights, parts, weight
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import RESULT, Pause
-from ..mcmc.mh import LMH
-from ..traces.states import FrozenTrace, generate
+from ..mcmc.trace_mh import LMH
+from ..traces.trace_snapshots import FrozenTrace, generate
 
 
 class AIS(LMH):

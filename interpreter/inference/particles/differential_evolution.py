@@ -24,7 +24,7 @@ from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import Value, Vector
 from ....stdlib.weights import resample_list
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...runtime.pauses import HISTORY, RESULT, Mode, Pause
 from ...syntax.core_tree import Site
 from ..traces.runner import Runner

@@ -24,13 +24,13 @@ from ...posterior.draws import Draws, concatenate
 from ...syntax.core_tree import Site
 from ..compiled_graph.population import ParticleStore, systematic_ancestors
 from ..compiled_graph.sampler import GraphSampler
-from ..compiled_graph.segment_code import BLOCK, HITS, JOINT, WEIGHT, SegmentCode
-from ..compiled_graph.segments import Stop
-from ..core.ancestral_paths import AncestralPaths
-from ..core.pacing import Pacer
+from ..compiled_graph.smc_segment_code import BLOCK, HITS, JOINT, WEIGHT, SegmentCode
+from ..compiled_graph.smc_segments import Stop
+from ..core.batch_sizing import Pacer
+from ..core.lineage_storage import AncestralPaths
 from ..core.particles import BARRIER, Particles
 from ..core.sampler import Control, Sampler, Steps
-from .sweeping import SweepSampler
+from .sweep_sampler import SweepSampler
 
 LARGEST_BATCH = 8192
 BATCH_NUMBERS = 1 << 22

@@ -12,7 +12,7 @@ from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.weights import LogWeight, Weights
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
 from ..traces.runner import TraceSampler

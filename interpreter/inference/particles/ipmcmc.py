@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....stdlib.context import RUN
+from ....stdlib.keyword_options import real, whole
 from ....stdlib.numeric import INF
-from ....stdlib.options import real, whole
 from ....stdlib.random import Source
+from ....stdlib.run_state import RUN
 from ....stdlib.values import Value, truthy
 from ....stdlib.weights import LogWeight, Weights, resample_list
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws, concatenate
 from ...posterior.kept_choices import chosen_in
 from ...runtime.pauses import HISTORY, LOG_JOINT, RESULT, Mode, Pause
@@ -30,7 +30,7 @@ from ..traces.backend import new_paths
 from ..traces.populations import TracePaths
 from ..traces.runner import Runner
 from .particle_mcmc import ParticleChain
-from .sweeping import equally_weighted
+from .sweep_sampler import equally_weighted
 
 Piece = tuple[int, bytearray]
 """A node's number, and whether it was conditional at each step up to the one wanted."""

@@ -21,14 +21,14 @@ from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import truthy
 from ....stdlib.weights import LogWeight, Weights, effective_size
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
-from ..core.ancestry import Ancestry
+from ..core.effective_ancestors import Ancestry
 from ..core.sampler import Statistics
-from ..traces.metadata import add_predicts
+from ..traces.algorithm_predicts import add_predicts
 from ..traces.runner import TraceSampler
-from .sweeping import SweepStatistics
+from .sweep_sampler import SweepStatistics
 
 Particle = tuple[Pause, Any, int]
 """A paused run, its log weight before this pause, and the first particle from which it descends."""

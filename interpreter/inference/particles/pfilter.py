@@ -10,14 +10,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ....stdlib.context import EMPTY_MEMORY
 from ....stdlib.errors import Unsupported
-from ....stdlib.memory import PREDICTS
+from ....stdlib.mem_and_store import PREDICTS
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
+from ....stdlib.run_state import EMPTY_MEMORY
 from ....stdlib.values import Value, truthy
 from ....stdlib.weights import Weight
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, Mode, Pause
 from ..core.particles import BARRIER, Sweep

@@ -15,14 +15,14 @@ from __future__ import annotations
 from math import log
 from typing import Any
 
-from ....stdlib.context import Run
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
+from ....stdlib.run_state import Run
 from ....stdlib.values import Value
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...runtime.pauses import LOG_WEIGHT, Mode, Pause, dead, site_of
 from ..traces.populations import TracePaths
-from ..traces.states import observed_weight
+from ..traces.trace_snapshots import observed_weight
 from .pgibbs import PGibbs
 
 # A particle is a pause, `(resume, the program's pause, None, log_weight, None, log_joint,

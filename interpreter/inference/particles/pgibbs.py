@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ....stdlib.options import real
+from ....stdlib.keyword_options import real
 from ....stdlib.random import Source
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...runtime.pauses import Mode, Pause
 from ..core.particles import Sweep
 from ..traces.backend import new_paths

@@ -11,7 +11,7 @@ from math import log
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.weights import LogWeight
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...runtime.pauses import Mode, Pause
 from ..core.particles import Sweep
 from ..core.sampler import MoveCounts, Statistics

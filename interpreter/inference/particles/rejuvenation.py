@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ....stdlib.context import Run
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
+from ....stdlib.run_state import Run
 from ....stdlib.values import Value
 from ....stdlib.weights import Weight
 from ...runtime.pauses import DRAW, HISTORY, LOG_WEIGHT, Mode, Pause, dead, drawn, site_of
@@ -21,7 +21,7 @@ from ..core.particles import BARRIER
 from ..mcmc.kernels import MH
 from ..traces.populations import TraceParticles
 from ..traces.runner import Runner
-from ..traces.states import FrozenTrace, generate, observed_weight
+from ..traces.trace_snapshots import FrozenTrace, generate, observed_weight
 
 # A pause of the cut program is `(resume, address, distribution, log_weight, pause, observes)`.
 _PROGRAM, _OBSERVES = 4, 5

@@ -13,11 +13,11 @@ from dataclasses import replace
 from typing import Any
 
 from ....stdlib.errors import LambethError
-from ....stdlib.options import whole
+from ....stdlib.keyword_options import whole
 from ....stdlib.random import Source
 from ....stdlib.values import Value
 from ....stdlib.weights import Weights
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import Mode
 from ..core.particles import Particles, Sweep
@@ -26,7 +26,7 @@ from ..traces.backend import new_particles
 from ..traces.populations import TraceParticles
 from ..traces.runner import TraceSampler
 from .rejuvenation import RejuvenatedParticles, Rejuvenator
-from .sweeping import FEW, SweepSampler, SweepStatistics
+from .sweep_sampler import FEW, SweepSampler, SweepStatistics
 
 ISLAND = 50_000
 """By default, a population is split into islands of at least this many particles."""

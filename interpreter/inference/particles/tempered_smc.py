@@ -17,12 +17,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from ....stdlib.keyword_options import real
 from ....stdlib.numeric import INF
-from ....stdlib.options import real
 from ....stdlib.random import Source
 from ....stdlib.weights import Logs, Weights, weight
-from ...compiler.programs import Model
-from ...posterior.answers import Answer
+from ...compiler.query_compiler import Model
+from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ...runtime.pauses import LOG_JOINT, Mode

@@ -16,9 +16,9 @@ from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import MISSING, Value, Vector, equal, is_lazy, truthy, vector_of
 from ....stdlib.weights import parts
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, LOG_WEIGHT, Pause
-from ..traces.states import FrozenTrace, generate
+from ..traces.trace_snapshots import FrozenTrace, generate
 from .map_search import PATIENCE, ModeSearch
 
 MOST_ARMS = 8

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from ....stdlib.errors import Unsupported
-from ....stdlib.options import positive
+from ....stdlib.keyword_options import positive
 from ....stdlib.random import Source
 from ...graph.statements import Graph
 from ...llvm import Floats, NativeSource
-from ...posterior.answers import Answer
+from ...posterior.algorithm_output import Answer
 from ...posterior.findings import Doubt
 from ...posterior.kept_choices import Keeper
 from ...runtime.clock import now
-from ..gradient import batches
-from ..gradient.target import LogDensityCode
+from ..gradient import many_positions
+from ..gradient.log_density_code import LogDensityCode
 from ..variational.gaussian_fit import descended
 
 
@@ -49,7 +49,9 @@ def find_mode(
         ends.append(descended(loss, start, deadline, maxiter=5000, gtol=1e-8))
     best = min(ends, key=attrgetter("fun"))
     keeper = Keeper() if graph.keeps else None
-    draws = batches.draws(target, best.x[None], np.array([-best.fun]), memory, native, keeper)
+    draws = many_positions.draws(
+        target, best.x[None], np.array([-best.fun]), memory, native, keeper
+    )
     again = descended(
         loss, best.x + 1e-4 * source.generator.standard_normal(target.size), deadline, maxiter=5000
     )

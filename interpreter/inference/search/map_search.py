@@ -13,19 +13,19 @@ from typing import Any, Self
 
 import numpy as np
 
+from ....stdlib.keyword_options import real
 from ....stdlib.numeric import INF
-from ....stdlib.options import real
 from ....stdlib.random import Source
 from ....stdlib.values import Value, truthy, vector_of
-from ...compiler.programs import Model
-from ...posterior.answers import Answer
+from ...compiler.query_compiler import Model
+from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...posterior.kept_choices import Keeper
 from ...runtime.pauses import HISTORY, RESULT, Mode
 from ..core.sampler import Statistics
-from ..traces.metadata import with_metadata
+from ..traces.algorithm_predicts import with_metadata
 from ..traces.runner import TraceSampler
-from ..traces.states import FrozenTrace
+from ..traces.trace_snapshots import FrozenTrace
 
 PATIENCE = 20_000
 

@@ -20,7 +20,7 @@ from ...runtime.clock import now
 from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
 from ...syntax.core_tree import Site
 from ..core.particles import BARRIER, Particles
-from .histories import PopulationHistories
+from .particle_histories import PopulationHistories
 from .runner import Runner
 
 _LONGEST_LIST = 100

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ....stdlib.context import RUN, Run
-from ....stdlib.distributions.rounding import ROUNDED
-from ....stdlib.memory import HOLDS_STATE, PREDICTS, Remembering
+from ....stdlib.distributions.underflow_checks import ROUNDED
+from ....stdlib.mem_and_store import HOLDS_STATE, PREDICTS, Remembering
 from ....stdlib.python_objects import latest
 from ....stdlib.random import Source
 from ....stdlib.registry import Effect
+from ....stdlib.run_state import RUN, Run
 from ....stdlib.values import Map, Seq, Table, Value, Vector, is_lazy, list_of, vector_of
 from ....stdlib.values.interfaces import Stateful
 from ....stdlib.weights import Weights
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...posterior.findings import NOTES, Notes
 from ...posterior.kept_choices import Keeper, chosen_in

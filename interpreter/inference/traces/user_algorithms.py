@@ -14,7 +14,7 @@ from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import MISSING, Value
 from ....stdlib.weights import LogWeight, Weights
-from ...compiler.programs import Model
+from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...runtime.error_positions import located
 from ...runtime.pauses import (
@@ -32,7 +32,7 @@ from ...runtime.pauses import (
 from ...runtime.python_values import to_python
 from ..mcmc.kernels import as_name
 from .runner import Runner, TraceSampler
-from .states import observed_weight
+from .trace_snapshots import observed_weight
 
 
 class PausedRun:

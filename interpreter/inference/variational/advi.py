@@ -17,14 +17,14 @@ from ....stdlib.random import Source
 from ....stdlib.values import Keyword, Symbol, Value, brief
 from ...graph.statements import Graph
 from ...llvm import Floats
-from ...posterior.answers import Answer
-from ...posterior.convergence import pareto_k
+from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
+from ...posterior.ess_and_rhat import pareto_k
 from ...posterior.findings import Doubt
 from ..compiled_graph.sampler import GraphSampler
 from ..core.sampler import Control, Statistics
-from ..gradient import batches
-from ..gradient.target import LogDensityCode
+from ..gradient import many_positions
+from ..gradient.log_density_code import LogDensityCode
 from ..mcmc.mass_matrix import one_blas_thread
 from .gaussian_fit import GaussianFit, improved
 
@@ -83,7 +83,7 @@ class ADVI(GraphSampler[Split]):
         return not self.converged and self.iterations < self.max_iterations
 
     def _evaluate(self, positions: Floats) -> tuple[Floats, Floats, Floats]:
-        values, gradients = batches.densities(self.compiled, positions, self.memory)
+        values, gradients = many_positions.densities(self.compiled, positions, self.memory)
         return values, gradients[:, :-1], gradients[:, -1]
 
     def _noise(self, count: int) -> Floats:
@@ -132,7 +132,7 @@ class ADVI(GraphSampler[Split]):
         values = smooth + rough
         if not (kept := np.isfinite(values)).any():
             return Draws([])
-        draws = batches.draws(
+        draws = many_positions.draws(
             self.compiled, positions[kept], values[kept], self.memory, self.source, self.keeper
         )
         draws.extras["log_ratio"] = (values - self.fit.log_density(noise))[kept]

@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 
 from ....stdlib.distributions import Distribution, as_distribution
 from ....stdlib.errors import LambethError
+from ....stdlib.keyword_options import positive, real
 from ....stdlib.numeric import INF
-from ....stdlib.options import positive, real
 from ....stdlib.random import Source
 from ....stdlib.values import (
     Map,
@@ -38,8 +38,8 @@ from ....stdlib.values import (
     truthy,
 )
 from ....stdlib.weights import Weights
-from ...compiler.programs import Model
-from ...posterior.answers import Answer
+from ...compiler.query_compiler import Model
+from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws, concatenate
 from ...runtime.pauses import LOG_JOINT, LOG_WEIGHT, RESULT, Mode, Pause, site_of
 from ..core.sampler import Statistics

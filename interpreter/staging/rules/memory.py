@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ....stdlib.core import collections
-from ....stdlib.memory import STORE, MemoTable, memo_key
+from ....stdlib.mem_and_store import STORE, MemoTable, memo_key
 from ....stdlib.values import MISSING, Value, Vector
 from ...graph.rewrite import pick
 from ...graph.statements import Check, Choice, Plate, statements

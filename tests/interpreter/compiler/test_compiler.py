@@ -8,10 +8,10 @@ from block_machine import BlockMachine
 from helpers import printed
 
 import lambeth
-from lambeth.interpreter.compiler.programs import Model
+from lambeth.interpreter.compiler.query_compiler import Model
 from lambeth.interpreter.driver.workers.serialisation import SharedParts
+from lambeth.interpreter.inference.traces.event_recorder import Tracer
 from lambeth.interpreter.inference.traces.runner import Runner
-from lambeth.interpreter.inference.traces.tracer import Tracer
 from lambeth.interpreter.runtime.pauses import DISTRIBUTION, LOG_WEIGHT, RESULT, RESUME, Mode
 from lambeth.stdlib.random import Source
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import inferred, printed
 
 import lambeth
-from lambeth.interpreter.compiler import programs
+from lambeth.interpreter.compiler import query_compiler
 from lambeth.interpreter.compiler.python import closures
 
 STARTS = """[] | [1 2 3] | {} | {0 1 2 3} | #{} | #{1 2} | () | nil | (vec (range 90)) | (sorted-map 1 2)
@@ -96,7 +96,7 @@ def outcome(text):
 
 def assert_unchanged(texts, monkeypatch):
     tight = [outcome(text) for text in texts]
-    for module in programs, closures:
+    for module in query_compiler, closures:
         monkeypatch.setattr(module, "optimise", lambda body, pauses=None: body)
     for text, found in zip(texts, tight, strict=True):
         assert found == outcome(text), text

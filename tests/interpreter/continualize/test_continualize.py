@@ -314,7 +314,7 @@ def test_it_is_fitted_on_the_first_data_and_new_data_reuse_that(monkeypatch):
     assert lisp.eval("(mean (posterior smooth [[20 22 18]] :algorithm :nuts))") == pytest.approx(
         40, abs=2
     )
-    monkeypatch.delattr("lambeth.interpreter.continualize.query.fit")
+    monkeypatch.delattr("lambeth.interpreter.continualize.relaxed_query.fit")
     assert lisp.infer("smooth", [50] * 400, algorithm="advi").mean() == pytest.approx(100, abs=1)
 
 

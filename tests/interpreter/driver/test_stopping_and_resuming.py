@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import lambeth
+from lambeth.interpreter.driver.pickle_free_codec import decode, encode
 from lambeth.interpreter.driver.progress import PROGRESS
-from lambeth.interpreter.driver.safe_codec import decode, encode
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import inferred
 
 import lambeth
-from lambeth.interpreter.driver import plans, sampling
+from lambeth.interpreter.driver import plans, sampling_rounds
 from lambeth.interpreter.driver.algorithms import ALGORITHMS
 from lambeth.interpreter.driver.auto import trials
 from lambeth.interpreter.runtime import time_limit
@@ -66,7 +66,7 @@ def test_a_timeout_ends_a_sweep_over_many_rows(clock, algorithm):
     ],
 )
 def test_slow_runs_that_a_timeout_leaves_out_are_reported(clock, monkeypatch, options):
-    monkeypatch.setattr(sampling, "CALL_SECONDS", 0)
+    monkeypatch.setattr(sampling_rounds, "CALL_SECONDS", 0)
     calls = itertools.count()
 
     def stalls():

@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 import lambeth
-from lambeth.interpreter.driver import sampling
+from lambeth.interpreter.driver import sampling_rounds
 from lambeth.interpreter.driver.algorithms import ALGORITHMS
 from lambeth.interpreter.driver.workers import autoscaling
 from lambeth.interpreter.driver.workers.serialisation import PackedQuery
@@ -166,7 +166,7 @@ def test_dask_and_threads_give_the_same_draws(cluster, shape):
 )
 @pytest.mark.parametrize("way", ["workers", "dask", pytest.param("pool", marks=pytest.mark.slow)])
 def test_a_killed_worker_changes_nothing(request, tmp_path, way, shape, monkeypatch):
-    monkeypatch.setattr(sampling, "SLICE_SECONDS", 0.001)
+    monkeypatch.setattr(sampling_rounds, "SLICE_SECONDS", 0.001)
     options = {"samples": 2000, "seed": 3, **shape}
     expected = interpreter().infer("hidden", workers=1, **options)
     lisp = interpreter(dying(str(tmp_path / "killed"), after=700))

@@ -13,7 +13,7 @@ from lambeth.interpreter.graph.rewrite import NodeArray
 from lambeth.interpreter.graph.statements import DiscreteLaw, ScalarLaw, TruncatedLaw
 from lambeth.interpreter.llvm import FLOATS, SOURCE, LLVMModule, NativeSource
 from lambeth.interpreter.llvm.graph_emitter import GraphEmitter
-from lambeth.interpreter.llvm.steps import Buffer, DrawStep, LoopStep, Workspace, Write
+from lambeth.interpreter.llvm.loop_ir import Buffer, DrawStep, LoopStep, Workspace, Write
 from lambeth.stdlib.distributions.continuous import Normal
 from lambeth.stdlib.distributions.positive import Gamma
 from lambeth.stdlib.numeric import INF, NAN

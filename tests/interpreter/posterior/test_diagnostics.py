@@ -8,10 +8,10 @@ from helpers import inferred
 from scipy.signal import lfilter
 
 import lambeth
-from lambeth.interpreter.posterior.answers import Answer
-from lambeth.interpreter.posterior.convergence import mixing, pareto_k
+from lambeth.interpreter.posterior.algorithm_output import Answer
 from lambeth.interpreter.posterior.diagnostics import Diagnostics
 from lambeth.interpreter.posterior.draws import Columns, Draws
+from lambeth.interpreter.posterior.ess_and_rhat import mixing, pareto_k
 
 NO_POSTERIOR = """(let [x (sample (normal 0 1))]
                     (observe (exponential (/ 1 (normal-pdf x 0 1))) 0)

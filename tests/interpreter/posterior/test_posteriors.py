@@ -10,7 +10,7 @@ from helpers import fault, inferred, printed
 from scipy import stats
 
 import lambeth
-from lambeth.interpreter.posterior.answers import Answer
+from lambeth.interpreter.posterior.algorithm_output import Answer
 from lambeth.interpreter.posterior.draws import Columns, Draws
 from lambeth.stdlib.distributions.categorical import Categorical
 from lambeth.stdlib.distributions.continuous import Normal

@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from lambeth.stdlib.distributions.arrangements import Multinomial, Permutation
 from lambeth.stdlib.distributions.categorical import Categorical, Dirac, Discrete
 from lambeth.stdlib.distributions.continuous import Normal, UniformContinuous
-from lambeth.stdlib.distributions.functions import get_tag, log_density, tag
+from lambeth.stdlib.distributions.counts_and_permutations import Multinomial, Permutation
 from lambeth.stdlib.distributions.integers import Binomial, Poisson
 from lambeth.stdlib.distributions.mixture import Mixture
 from lambeth.stdlib.distributions.multivariate import (
@@ -24,6 +23,7 @@ from lambeth.stdlib.distributions.multivariate import (
     transform_sample,
 )
 from lambeth.stdlib.distributions.positive import Exponential, Gamma
+from lambeth.stdlib.distributions.primitives import get_tag, log_density, tag
 from lambeth.stdlib.distributions.transformed import Affine, Truncated
 from lambeth.stdlib.errors import LambethError
 from lambeth.stdlib.random import Source

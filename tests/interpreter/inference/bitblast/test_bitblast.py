@@ -20,7 +20,7 @@ from lambeth.interpreter.graph.statements import Choice, Law
 from lambeth.interpreter.inference.bitblast.bit_encoding import blast
 from lambeth.interpreter.inference.bitblast.extrapolation import limit
 from lambeth.interpreter.inference.bitblast.grids import Grid, Scale
-from lambeth.interpreter.inference.exact.problem import Problem
+from lambeth.interpreter.inference.exact.counting_problem import Problem
 from lambeth.interpreter.syntax.core_tree import Site
 from lambeth.stdlib.distributions.continuous import Laplace, UniformContinuous
 from lambeth.stdlib.distributions.positive import Exponential, Gamma

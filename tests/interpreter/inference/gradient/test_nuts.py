@@ -12,7 +12,7 @@ from lambeth.interpreter.driver.job_runner import JobRunner
 from lambeth.interpreter.driver.plans import plan, stage_model
 from lambeth.interpreter.driver.request import Request
 from lambeth.interpreter.driver.workers.serialisation import SharedParts
-from lambeth.interpreter.inference.core.pacing import Pacer
+from lambeth.interpreter.inference.core.batch_sizing import Pacer
 from lambeth.interpreter.inference.core.sampler import Control
 from lambeth.interpreter.inference.gradient.suitability import objection
 from lambeth.stdlib.random import Source

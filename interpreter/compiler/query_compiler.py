@@ -1,0 +1,246 @@
+"""The compiler's entry points: evaluating a tree, and compiling a query for trace inference."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from ...stdlib.errors import Position
+from ...stdlib.registry import Effect, Primitive
+from ...stdlib.run_state import EMPTY_MEMORY, Run, current_run
+from ...stdlib.values import Table, Value, sequence_of
+from ..runtime.functions import Closure, Query, node_of
+from ..runtime.pauses import RESULT, Mode, Pause
+from ..runtime.python_values import Foreign
+from ..runtime.stack_depth import HANDLERS, recover, seldom_collecting
+from ..syntax.core_tree import Clause, Const, Expression, Fn
+from ..syntax.vars import Var, code_cache
+from .analysis.effects import Effects, EffectSummary
+from .analysis.escape_analysis import Escapes
+from .analysis.suspension import SuspensionAnalysis
+from .cps import convert_function
+from .optimiser.inlining import simplify
+from .optimiser.invariant_hoisting import hoist_invariants
+from .optimiser.pipeline import optimise
+from .optimiser.underflow_watch import with_rounding_watched
+from .python.ast_builder import PythonModule, define, stamp
+from .python.block_layout import Label
+from .python.blocks import BlockEmitter
+from .python.closures import Closures
+from .python.direct_style import DirectEmitter
+
+
+def evaluate(node: Expression, position: Position) -> Value:
+    """Run a top-level form's tree."""
+    node = simplify(node)
+    if isinstance(node, Const):
+        return node.value
+    module = PythonModule()
+    emitter = DirectEmitter(module, "top level", Closures(module, descend))
+    body = emitter.body(optimise(node))
+    module.statements.append(stamp(define("@form", [], body), emitter.line(position)))
+    module.run()
+    return module.unit.scope.pop("@form")()
+
+
+@code_cache
+def factory_of(node: Fn) -> Callable[..., Value]:
+    """The function that makes a closure from the values of a tree's captures."""
+    module = PythonModule()
+    name = Closures(module, descend).factory(node)
+    module.run()
+    return module.unit.scope[name]  # type: ignore[no-any-return]
+
+
+class CPSProgram:
+    """A query's code in block form, for one mode. Each function is compiled when first needed."""
+
+    def __init__(self, mode: Mode, unknown: Effect, registers: list[str]) -> None:
+        self.analysis = SuspensionAnalysis(mode, unknown)
+        self.registers = registers
+        self.module = PythonModule()
+        self.closures = Closures(self.module, descend)
+        self._names: dict[Clause, str] = {}
+        self._pending: list[tuple[Fn, Clause]] = []
+        self._entries: dict[tuple[Fn, int], Any] = {}
+        self._lock = threading.RLock()
+
+    def entry(self, node: Fn, clause: Clause) -> str:
+        if clause not in self._names:
+            self._names[clause] = self.module.fresh(f"@{node.name}")
+            self._pending.append((node, clause))
+        return self._names[clause]
+
+    def link(self, node: Fn, clause: Clause) -> Callable[..., Pause]:
+        with self._lock, seldom_collecting():
+            name, labels = self.entry(node, clause), []
+            while self._pending:
+                labels += self._compile(*self._pending.pop())
+            self.module.run()
+            scope = self.module.unit.scope
+            for label in labels:
+                if function := scope.get(label.name):
+                    function.place = self.module.unit.places[label.line]
+                    if label.site:
+                        function.site, function.is_last = label.site, label.is_last
+            return scope[name]  # type: ignore[no-any-return]
+
+    def _compile(self, node: Fn, clause: Clause) -> list[Label]:
+        body = clause.body if node.is_query else simplify(clause.body, snapshot=True)
+        body = optimise(body, self.analysis.may_suspend)
+        function = convert_function(node, replace(clause, body=body), self.analysis)
+        return BlockEmitter(self, function, node.is_query).emit(self._names[clause])
+
+    def call(
+        self, run: Run, caller: Any, depth: int, function: Value, arguments: tuple[Value, ...]
+    ) -> Pause:
+        """Call a value that the compiler did not know."""
+        if isinstance(function, Var):
+            function = function.value
+        if node := node_of(function):
+            key = node, len(arguments)
+            if key not in self._entries:
+                self._entries[key] = self._entry_for(*key)
+            if entry := self._entries[key]:
+                return entry(run, caller, depth, function, *arguments)  # type: ignore[no-any-return]
+        return caller[0](run, caller, function(*arguments))  # type: ignore[no-any-return]
+
+    def _entry_for(self, node: Fn, given: int) -> Callable[..., Pause] | None:
+        clause = node.clause_for(given)
+        if clause is None:
+            return None
+        with self._lock:
+            if not self.analysis.needs_cps(clause):
+                return None
+        entry = self.link(node, clause)
+        if clause.rest is None:
+            return entry
+        fixed = 4 + len(clause.parameters)
+        return lambda *given: entry(*given[:fixed], sequence_of(given[fixed:]).cell())
+
+
+def _finish(run: Run, _: Any, result: Value) -> Pause:
+    return None, result, run.memory, run.log_weight, run.history, run.log_joint
+
+
+_BOTTOM = (_finish, None)
+
+
+@code_cache
+def _deep_program(redefinitions: int) -> CPSProgram:
+    return CPSProgram(Mode.DEEP, Effect.PURE, [])
+
+
+def descend(function: Value, *arguments: Value) -> Value:
+    """Go on with a call on the heap, since Python's stack is nearly full."""
+    run = current_run()
+    bouncing, handlers = run.bouncing, run.memory.find(HANDLERS, None)
+    run.bouncing = False
+    if handlers:
+        run.memory = run.memory.put(HANDLERS, None)
+    try:
+        return _deep_program(Var.redefinitions).call(run, _BOTTOM, 0, function, arguments)[RESULT]
+    except Exception as error:
+        return recover(run, error)[RESULT]
+    finally:
+        run.bouncing = bouncing
+        if handlers:
+            run.memory = run.memory.put(HANDLERS, handlers)
+
+
+@code_cache
+def _link_query(node: Fn, redefinitions: int) -> tuple[Fn, EffectSummary, Effect]:
+    """A query against the current definitions, what it does, and what escapes from it."""
+    (clause,) = node.clauses
+    body = with_rounding_watched(simplify(clause.body, snapshot=True))
+    summary, escaping = Effects().of(body), Escapes().search(bodies=[body])
+    body = hoist_invariants(body, {*clause.parameters, *node.captures})
+    clauses = (Clause(clause.parameters, None, body),)
+    linked = Fn(node.name, clauses, None, node.position, is_query=True)
+    linked.captures = node.captures
+    return linked, summary, escaping
+
+
+@code_cache
+def _compile_query(
+    node: Fn,
+    mode: Mode,
+    unknown: Effect,
+    remembers: bool,
+    scored: bool,
+    has_objects: bool,
+    recording: bool,
+) -> Callable[..., Pause]:
+    registers = ["memory", "scope"] * remembers + ["log_joint"] * (mode.draws and scored)
+    registers += ["new_stretch"] * has_objects + ["history"] * recording
+    return CPSProgram(mode, unknown, registers).link(node, node.clauses[0])
+
+
+def _may_make_objects(value: object) -> bool:
+    if isinstance(value, Primitive):
+        return value.name in ("%call-member", "rng")
+    return isinstance(value, Foreign) and bool(value.effect)
+
+
+class Model:
+    """A query with its argument, against the definitions of the moment it was made.
+
+    `effect` is everything that a run may do. Runs start with `memory`.
+    """
+
+    scored = True
+    """Whether runs that draw their own choices add up their log joint density."""
+    keeps = False
+    """Whether inference keeps the choices of its draws, for predictions."""
+
+    def __init__(self, query: Query, argument: Value, memory: Table = EMPTY_MEMORY) -> None:
+        self.query = query = query.given(argument)
+        self.argument = argument
+        self.memory = memory
+        node, captured = query.closure
+        self._node, summary, escaping = _link_query(node, Var.redefinitions)
+        self.escaping = escaping | Escapes().search(values=(argument, *captured))
+        """What the functions that it handles as values may do."""
+        calls_them = summary.called or summary.effect & Effect.UNKNOWN
+        # Primitives may call them too, though never so as to pause.
+        hidden = self.escaping & ~(Effect.SAMPLE | Effect.OBSERVE)
+        self.effect = summary.effect & ~Effect.UNKNOWN | (self.escaping if calls_them else hidden)
+        self.has_objects = bool(self.effect & Effect.RANDOM) and any(
+            map(_may_make_objects, self.reached())
+        )
+        """Whether a run may make Python objects, whose versions are kept in its memory."""
+        if self.has_objects:
+            self.effect |= Effect.MEMORY
+
+    def reached(self) -> Iterable[object]:
+        """The functions and other values that a run may meet."""
+        node, captured = self.query.closure
+        (search := Escapes()).search(node.children(), (self.argument, *captured))
+        return search.reached()
+
+    @property
+    def closure(self) -> Closure:
+        """The query's function, with small functions inlined and constants folded."""
+        return Closure(self._node, self.query.closure.captured)
+
+    def starter(self, mode: Mode, recording: bool = False) -> Callable[[Run], Pause]:
+        """A function that starts a run and gives its first pause. `run` must be the current run.
+
+        With `recording`, the run ends with the history of its choices.
+        """
+        remembers = bool(self.effect & Effect.MEMORY)
+        traits = remembers, self.scored, self.has_objects, recording
+        entry = _compile_query(self._node, mode, self.escaping, *traits)
+        history = () if recording else None
+        captured, argument, memory = self.query.closure.captured, self.argument, self.memory
+
+        def start(run: Run) -> Pause:
+            run.memory, run.scope, run.history = memory, None, history
+            run.log_weight = run.log_joint = 0.0
+            if captured:
+                return entry(run, _BOTTOM, 0, *captured, argument)
+            return entry(run, _BOTTOM, 0, argument)  # A call without * is much quicker.
+
+        return start

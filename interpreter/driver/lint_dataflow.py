@@ -1,0 +1,301 @@
+"""Where the values that a query observes come from, found without running it.
+
+The query is inlined as for compilation, and each value is replaced by the set of its origins.
+What cannot be followed counts as chosen, so nothing is claimed of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from itertools import chain, islice, repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from ...stdlib.core import collections, rand
+from ...stdlib.distributions.primitives import draw
+from ...stdlib.errors import LambethError, Position
+from ...stdlib.registry import Effect, Primitive, primitive_of
+from ...stdlib.values import MISSING, List, Map, Marker, Value, Vector, is_lazy, iterate
+from ..compiler.analysis.effects import Effects, EffectSummary
+from ..compiler.optimiser.inlining import Renaming, Simplifier
+from ..compiler.query_compiler import Model
+from ..runtime.functions import source_of
+from ..syntax import core_tree
+from ..syntax.core_tree import Call, Clause, Const, Expression, Fn, Local
+
+CHOSEN = Marker("chosen")
+"""The origin of what may depend on a choice. A definition that holds a draw is an origin too."""
+MOST_NODES = 20_000
+MOST_GROUPS = 200
+_HIDDEN_DRAWS = (draw, rand.rand, rand.rand_int, rand.rand_nth)
+_SELECTORS = ("get", "nth", "first", "second", "column")
+_SAME_LENGTH = ("vec", "seq", "doall", "reverse")
+
+Origins = frozenset[Hashable]
+
+
+class EarlyDraw(NamedTuple):
+    """An origin: a draw outside the trace, made before the first choice."""
+
+    position: Position
+
+
+class LengthMismatch(NamedTuple):
+    """An origin: whole columns of different lengths that are walked in step."""
+
+    position: Position
+    lengths: tuple[int, ...]
+
+
+class Walked(NamedTuple):
+    """An origin: an item of a whole column, taken at each value of an index or pass of a loop."""
+
+    stepper: Expression
+    length: int
+
+
+class Fact(NamedTuple):
+    """What is known of a value. `length` is that of a whole column, or of a map over one."""
+
+    origins: Origins = frozenset()
+    value: Value = MISSING
+    length: int | None = None
+    parts: tuple[Fact, ...] = ()
+    """The items of a vector or a map that is written out."""
+
+
+class ObserveOrigins(NamedTuple):
+    """The origins of an observe's distribution, or of a factor, and of the value observed."""
+
+    site: core_tree.Site
+    law: Origins
+    value: Origins
+
+
+_UNKNOWN = Fact(frozenset({CHOSEN}))
+
+
+def _constant_fact(value: Value, origins: Origins = frozenset()) -> Fact:
+    is_column = isinstance(value, Vector | List) or (isinstance(value, np.ndarray) and value.ndim)
+    return Fact(origins, value, len(value) if is_column else None)
+
+
+def _all_origins(facts: Iterable[Fact]) -> Origins:
+    return frozenset[Hashable]().union(*(each.origins for each in facts))
+
+
+class _Inliner(Simplifier):
+    """Inlines without folding primitives, which would make `(subvec xs 1)` look like a column."""
+
+    def call(self, node: Call, callee: Expression, arguments: tuple[Expression, ...]) -> Expression:
+        if isinstance(callee, Const) and primitive_of(callee.value):
+            return Call(callee, arguments, node.position, node.spread)
+        return super().call(node, callee, arguments)
+
+    def node(self, node: Expression, names: Renaming) -> Expression:
+        is_draw = isinstance(node, core_tree.Global) and node.var.drawn
+        return node if is_draw else super().node(node, names)
+
+
+class ObserveDataflow:
+    def __init__(self, model: Model) -> None:
+        node, captured = model.query.closure
+        self.weighings: dict[Expression, ObserveOrigins] = {}
+        self.uneven: dict[LengthMismatch, None] = {}
+        """Those that reach an observe or a factor, in order."""
+        self._facts: dict[Local, Fact] = {}
+        self._effects = Effects()
+        self._bodies: dict[Clause, Expression] = {}
+        self._open: list[Clause] = []
+        self._budget = MOST_NODES
+        self._has_chosen = False
+        self._guard: Origins = frozenset()
+        self._steppers: dict[Expression, Walked] = {}
+        """For each variable of a loop, the loop and the length of the column it starts as, or 0."""
+        self._yielded: list[Fact] = []
+        self._passes: list[list[Fact]] = []
+        self._facts.update(zip(node.captures, map(_constant_fact, captured), strict=True))
+        self.result = self._enter(
+            node.clauses[0], [_constant_fact(model.argument)], simplifies=True
+        )
+
+    def _enter(self, clause: Clause, arguments: Sequence[Fact], *, simplifies: bool) -> Fact:
+        if clause not in self._bodies:
+            body = clause.body
+            self._bodies[clause] = _Inliner(True).node(body, {}) if simplifies else body
+        self._facts.update(zip(clause.parameters, arguments, strict=False))
+        if clause.rest:
+            self._facts[clause.rest] = Fact(_all_origins(arguments[len(clause.parameters) :]))
+        self._open.append(clause)
+        fact = self._of(self._bodies[clause])
+        self._open.pop()
+        return fact
+
+    def _of(self, node: Expression) -> Fact:
+        self._budget -= 1
+        match node:
+            case Const(value):
+                return _constant_fact(value)
+            case Local():
+                return self._facts.get(node, _UNKNOWN)
+            case core_tree.Global(var):
+                return _constant_fact(var.value, frozenset({var})) if var.drawn else _UNKNOWN
+            case Fn():
+                return Fact(_all_origins(map(self._of, node.captures)), node)
+            case core_tree.Let(bindings, body):
+                for local, step in bindings:
+                    fact = self._of(step)
+                    if local:
+                        self._facts[local] = fact
+                return self._of(body)
+            case core_tree.If(test, then, otherwise):
+                outer, condition = self._guard, self._of(test)
+                self._guard |= condition.origins
+                arms = self._of(then), self._of(otherwise)
+                self._guard = outer
+                return Fact(_all_origins((condition, *arms)))
+            case core_tree.Loop():
+                return self._loop(node)
+            case core_tree.Collect(body):
+                outer_items, self._yielded = self._yielded, []
+                length = self._of(body).length
+                items, self._yielded = self._yielded, outer_items
+                return Fact(_all_origins(items), length=length if _is_map(body) else None)
+        facts = [*map(self._of, node.children())]
+        match node:
+            case Call():
+                return self._call(node, facts[0], facts[1:])
+            case core_tree.Yield():
+                self._yielded.append(Fact(facts[0].origins | self._guard))
+            case core_tree.Recur():
+                self._passes.append(facts)
+            case core_tree.Sample():
+                self._has_chosen = True
+                return _UNKNOWN
+            case core_tree.Observe(site):
+                self._weigh(node, ObserveOrigins(site, facts[1].origins, facts[2].origins))
+            case core_tree.Factor(site):
+                self._weigh(node, ObserveOrigins(site, facts[0].origins | self._guard, frozenset()))
+            case _:
+                return Fact(_all_origins(facts))
+        return Fact()
+
+    def _weigh(self, node: Expression, weighing: ObserveOrigins) -> None:
+        self.weighings[node] = weighing
+        uneven = (each for each in weighing.law | weighing.value if type(each) is LengthMismatch)
+        self.uneven.update(dict.fromkeys(uneven))
+        walked = [each for each in weighing.law | weighing.value if type(each) is Walked]
+        for stepper, _ in walked:
+            lengths = sorted(
+                (each.length for each in walked if each.stepper is stepper), reverse=True
+            )
+            if len(lengths) > 1:
+                self.uneven[LengthMismatch(weighing.site.position, tuple(lengths))] = None
+
+    def _loop(self, node: core_tree.Loop) -> Fact:
+        starts = [self._of(each) for _, each in node.state]
+        state = [Fact(each.origins) for each in starts]
+        for local, start in zip(node.binds(), chain(starts, repeat(Fact())), strict=False):
+            self._steppers[local] = Walked(node, start.length or 0)
+        sources = [self._of(each) for _, each in node.sources]
+        places = node.position, *(position for _, position in reversed(node.within))
+        uneven = _length_mismatch(
+            next((p for p in places if not p.document.library), places[0]), sources
+        )
+        outer, outcomes = self._passes, []
+        for items in self._rows(node, sources):
+            for (local, _), source, item in zip(node.sources, sources, items, strict=True):
+                self._facts[local] = _constant_fact(item, source.origins | uneven)
+            before = None
+            while state != before:
+                self._facts.update(zip(node.binds(), state, strict=False))
+                self._passes, before = [], state
+                outcomes.append(self._of(node.body))
+                state = [
+                    Fact(_all_origins(each)) for each in zip(state, *self._passes, strict=True)
+                ]
+        self._passes = outer
+        lengths = [each.length or 0 for each in sources] if _is_map(node) else ()
+        origins = _all_origins((*outcomes, self._of(node.done)))
+        return Fact(origins, length=min(lengths, default=0) or None)
+
+    def _rows(self, node: core_tree.Loop, sources: list[Fact]) -> Iterable[Sequence[Value]]:
+        """A pass on items that are not known, then some on groups that have their own columns."""
+        yield [MISSING] * len(sources)
+        inner = (each for each in node.body.walk() if isinstance(each, core_tree.Loop))
+        is_data = sources and all(isinstance(each.value, Vector | Map) for each in sources)
+        if is_data and any(len(each.sources) > 1 for each in inner):
+            rows = zip(*(iterate(each.value) for each in sources), strict=False)
+            yield from (row for row in islice(rows, MOST_GROUPS) if self._budget > 0)
+
+    def _call(self, node: Call, callee: Fact, arguments: list[Fact]) -> Fact:
+        origins = _all_origins((callee, *arguments))
+        if primitive := primitive_of(callee.value):
+            return self._call_primitive(node, primitive, arguments)
+        summary = self._effects.of_calling(node.callee)
+        closure = source_of(callee.value)
+        function = closure.node if closure else callee.value
+        if isinstance(function, Fn) and not node.spread and self._budget > 0:
+            clause = function.clause_for(len(arguments))
+            if clause and clause not in self._open:
+                if closure:
+                    captured = map(_constant_fact, closure.captured)
+                    self._facts.update(zip(function.captures, captured, strict=True))
+                fact = self._enter(clause, arguments, simplifies=bool(closure))
+                is_early = any(type(each) is EarlyDraw for each in fact.origins)
+                if is_early and self._only_draws(summary):
+                    # Its recursion and laziness were not followed, but they hold no choice.
+                    return fact._replace(origins=fact.origins - {CHOSEN} | origins)
+                return fact
+        if callee.length is not None or not (summary.effect or summary.called):
+            return Fact(origins)
+        self._has_chosen |= bool(summary.called or summary.effect & ~Effect.RANDOM)
+        return Fact(origins | {CHOSEN})
+
+    def _only_draws(self, summary: EffectSummary) -> bool:
+        """Whether some code comes before every choice, and at most draws outside the trace."""
+        return not (self._has_chosen or summary.called or summary.effect & ~Effect.RANDOM)
+
+    def _call_primitive(self, node: Call, primitive: Primitive, arguments: list[Fact]) -> Fact:
+        origins, values = _all_origins(arguments), [each.value for each in arguments]
+        if primitive.value in _HIDDEN_DRAWS and not self._has_chosen:
+            return Fact(origins | {EarlyDraw(node.position)})
+        if primitive.calls and not primitive.effect and self._only_draws(self._effects.of(node)):
+            return Fact(origins)
+        if primitive.effect or primitive.calls:
+            return Fact(origins | {CHOSEN})
+        if node.spread:
+            return Fact(origins)
+        if primitive.value in (collections.vector, collections.make_map):
+            return Fact(origins, parts=tuple(arguments))
+        match primitive.name, [*map(self._steppers.get, node.arguments)]:
+            case "first", [Walked(_, length) as cursor] if length:
+                origins |= {cursor}
+            case "nth" | "get", [_, Walked()] if arguments[0].length:
+                origins |= {Walked(node.arguments[1], arguments[0].length)}
+        if primitive.name == "zipmap":
+            return Fact(origins | _length_mismatch(node.position, arguments))
+        if primitive.name in _SAME_LENGTH and len(arguments) == 1:
+            return Fact(origins, length=arguments[0].length)
+        selects = primitive.name in _SELECTORS or primitive.value is collections.keyword_arguments
+        if selects and not any(each is MISSING or is_lazy(each) for each in values):
+            with suppress(LambethError, TypeError):
+                return _constant_fact(primitive.value(*values), origins)
+        return Fact(origins)
+
+
+def _length_mismatch(position: Position, columns: Sequence[Fact]) -> Origins:
+    lengths = tuple(each.length for each in columns if each.length is not None)
+    return frozenset({LengthMismatch(position, lengths)} if len(set(lengths)) > 1 else ())
+
+
+def _is_map(node: Expression) -> bool:
+    """Whether a node is a loop that yields one item in each pass."""
+    match node:
+        case core_tree.Let(_, body):
+            return _is_map(body)
+        case core_tree.Loop(body=core_tree.Let(steps, core_tree.Recur())):
+            return any(isinstance(step, core_tree.Yield) for _, step in steps)
+    return False

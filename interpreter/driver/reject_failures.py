@@ -1,0 +1,86 @@
+"""Runs that fail: a simulator's count as rejections, and those lost to rounding are reported."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from ...stdlib.core.exceptions import JavaException
+from ...stdlib.numeric import INF
+from ...stdlib.run_state import Run
+from ..compiler.query_compiler import Model
+from ..posterior.algorithm_output import Answer
+from ..posterior.findings import NOTES, Doubt, Notes
+from ..runtime.error_positions import locate
+from ..runtime.pauses import RESUME, Mode, Pause, dead
+from ..runtime.python_values import ForeignError
+from ..syntax.core_tree import Site
+
+MOST_MESSAGES = 20
+_NEGLIGIBLE = 10.0
+"""How far below the best log weight a draw no longer matters."""
+_LAST_STEPS = 3.0
+"""How far above the lowest log probability a draw still borders on the runs that died."""
+
+
+class RejectingModel(Model):
+    """A run has weight zero if a Python function raises in it, or it throws. A fault of any other
+    kind is a mistake in the program, and stays an error."""
+
+    def __init__(self, model: Model) -> None:
+        vars(self).update(vars(model))
+        self.strict = model
+
+    def starter(self, mode: Mode, recording: bool = False) -> Callable[[Run], Pause]:
+        @cache
+        def guarded(resume: Any) -> Any:
+            def attempt(*arguments: Any) -> Pause:
+                try:
+                    pause: Pause = resume(*arguments)
+                except (ForeignError, JavaException) as error:
+                    return self._rejected(error)
+                return (guarded(pause[RESUME]), *pause[1:]) if pause[RESUME] else pause
+
+            vars(attempt).update(vars(resume))
+            return attempt
+
+        start: Callable[[Run], Pause] = guarded(self.strict.starter(mode, recording))
+        return start
+
+    def _rejected(self, error: Exception) -> Pause:
+        fault, failures = locate(error, self.query.position), NOTES.get(Notes()).failures
+        failures[str(fault) if len(failures) < MOST_MESSAGES else next(iter(failures))] += 1
+        return dead(Site("condition", fault.position or self.query.position), -INF)
+
+
+def report(failures: Counter[str], answer: Answer) -> None:
+    answer.statistics["failures"] = count = failures.total()
+    if count:
+        answer.doubt(
+            Doubt.RUNS_REJECTED,
+            f"{count:,} runs failed and were rejected, so this is the posterior given that a run "
+            f"does not fail. One failure was at {failures.most_common(1)[0][0]}",
+        )
+
+
+def report_rounding(notes: Notes, answer: Answer) -> None:
+    if not notes.rounded:
+        return
+    weights = (chain.log_weights for chain in answer.chains if chain)
+    best = max((each.max() for each in weights if each is not None), default=-INF)
+    cliffs = [
+        outcome[0]
+        for (outcome, log), log_weight in notes.rounded.items()
+        if log_weight > best - _NEGLIGIBLE
+        and (outcome, False) in notes.lowest
+        and log < notes.lowest.get((outcome, True), log) + _LAST_STEPS
+    ]
+    if cliffs:
+        answer.doubt(
+            Doubt.ROUNDED,
+            f"At {min(cliffs)} a probability rounds to 0 or 1, which ends runs that should have "
+            "weight and cuts off the posterior. Write its formula where it is used, as in "
+            "(flip (inv-logit x)), or use log-cdf or log-survival.",
+        )

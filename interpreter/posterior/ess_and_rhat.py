@@ -1,0 +1,185 @@
+"""Convergence diagnostics: R-hat, effective sample size and Pareto k.
+
+R-hat and the effective sample size follow Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021),
+and the tail shape of weights follows Vehtari, Simpson, Gelman, Yao and Gabry (2024). They are here
+in NumPy because importing a library for them takes longer than most inference does.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from math import ceil, erfc, inf, log10, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from .algorithm_output import Answer
+from .result_parts import Array
+
+LONGEST_CHAIN = 8192
+"""Longer chains are thinned for R-hat, and averaged in blocks for their effective size."""
+SHORTEST_CHAIN = 4
+HEAVY_TAIL = 0.7
+_WELL_SAMPLED = 10
+"""Weights whose greatest value has come up so often are taken to be bounded by it."""
+
+
+class Mixing(NamedTuple):
+    ess: float
+    error: float
+    """The Monte Carlo standard error of the mean."""
+    r_hat: float | None = None
+
+
+def mixing(chains: Array) -> Mixing | None:
+    """The diagnostics of a number, given one row for each chain. None if it never varies."""
+    if not chains.min() < chains.max():
+        return None
+    if chains.shape[1] < SHORTEST_CHAIN:
+        return Mixing(len(chains), float(chains.std()) / sqrt(len(chains)))
+    # An odd stride cannot fall into step with a chain that alternates.
+    stride = ceil(chains.shape[1] / LONGEST_CHAIN) | 1
+    halves = _split_chains(chains.astype(float, copy=False))
+    thinned = halves[:, ::stride]
+    with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+        scores = _normal_scores(thinned)
+        folded = _normal_scores(np.abs(thinned - np.median(thinned)))
+        if stride > 1:
+            ess, of_mean = (
+                _long_ess(_scores_like(halves, thinned, scores), stride),
+                _long_ess(halves, stride),
+            )
+        else:
+            ess, of_mean = _ess(scores), _ess(halves)
+        r_hat = max(_r_hat(scores), _r_hat(folded))
+        return Mixing(float(ess), float(np.sqrt(halves.var(ddof=1) / of_mean)), r_hat)
+
+
+def drift(chains: Array) -> Array:
+    """A quick guide to which of many numbers mix worst: the share of each one's variance that lies
+    between stretches of the chains. The axes are chain, draw and number."""
+    length = max(chains.shape[1] // 8, 1)
+    stretches = chains[:, : chains.shape[1] // length * length].reshape(-1, length, chains.shape[2])
+    with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+        between = stretches.mean(1).var(0)
+        within = stretches[:, :: length // 16 + 1].var(1).mean(0)
+        return np.asarray(np.nan_to_num(between / (between + within)))
+
+
+def _split_chains(chains: Array) -> Array:
+    half = chains.shape[1] // 2
+    if 2 * half == chains.shape[1]:
+        return chains.reshape(-1, half)
+    return np.concatenate([chains[:, :half], chains[:, -half:]])
+
+
+@cache
+def _normal_table() -> tuple[Array, Array]:
+    points = np.linspace(-6, 6, 2401)
+    return np.array([erfc(-point / sqrt(2)) / 2 for point in points.tolist()]), points
+
+
+def _normal_scores(draws: Array) -> Array:
+    _, places, counts = np.unique(draws, return_inverse=True, return_counts=True)
+    ranks = np.cumsum(counts) - (counts - 1) / 2
+    scores = np.interp((ranks - 3 / 8) / (draws.size + 1 / 4), *_normal_table())
+    return np.asarray(scores[places].reshape(draws.shape))
+
+
+def _scores_like(draws: Array, ranked: Array, scores: Array) -> Array:
+    """The normal scores of many draws, interpolated between those of some that were ranked."""
+    values, first = np.unique(ranked, return_index=True)
+    known = scores.reshape(-1)[first]
+    knots = np.unique(known.searchsorted(np.linspace(known[0], known[-1], 64)))
+    return np.asarray(np.interp(draws, values[knots], known[knots]))
+
+
+def _long_ess(chains: Array, stride: int) -> float:
+    """The effective size of long chains, from that of their means in blocks."""
+    blocks = (
+        chains[:, : chains.shape[1] // stride * stride].reshape(len(chains), -1, stride).mean(2)
+    )
+    ess = np.nan_to_num(_ess(blocks) * chains.var(ddof=1) / blocks.var(ddof=1), nan=chains.size)
+    return float(min(ess, chains.size * log10(chains.size)))
+
+
+def _r_hat(chains: Array) -> float:
+    if (chains == chains[:, :1]).all():
+        return 1.0 if chains.min() == chains.max() else inf
+    within, between = chains.var(1, ddof=1).mean(), chains.mean(1).var(ddof=1)
+    return sqrt(1 - 1 / chains.shape[1] + between / within)
+
+
+def _ess(chains: Array) -> float:
+    """The draws over their autocorrelation time, by Geyer's initial monotone sequence."""
+    length, means = chains.shape[1], chains.mean(1)
+    padded = 1 << (2 * length - 1).bit_length()
+    spectrum = np.fft.rfft(chains - means[:, None], padded)
+    covariances = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(0))[:length] / length
+    total = covariances[0] + means.var(ddof=1)
+    if not 0 < total < inf or length < 2:
+        return float(chains.size)
+    correlations = 1 - (covariances[0] * length / (length - 1) - covariances) / total
+    correlations[0] = 1
+    pairs = correlations[: length // 2 * 2].reshape(-1, 2).sum(1)
+    stop = int(np.append(pairs[:-1] <= 0, True).argmax())
+    time = 2 * np.minimum.accumulate(pairs[:stop]).sum() - 1 + max(correlations[2 * stop], 0)
+    return float(chains.size / max(time, 1 / log10(chains.size)))
+
+
+def pareto_k(log_weights: Array) -> float | None:
+    """The Pareto shape of the weights' upper tail; from 0.5 their variance is infinite.
+
+    None if there are too few weights to tell, or a quarter of the tail ties with its lowest.
+    """
+    if (top := _upper_tail(log_weights)) is None:
+        return None
+    weights = np.exp(np.maximum(top - top[-1], -600))
+    excess = weights[1:] - weights[0]
+    if excess[(len(excess) + 2) // 4 - 1] > 0:
+        return _tail_shape(excess)
+    return None if top[(len(excess) + 2) // 4] == top[0] else inf
+
+
+def untied_pareto_k(log_weights: Array) -> float | None:
+    """Pareto k, or None if most of the tail is repeated weights, which no density fits."""
+    top = _upper_tail(log_weights)
+    tied = top is None or np.count_nonzero(np.diff(top) > 1e-9) < len(top) / 2
+    return None if tied else pareto_k(log_weights)
+
+
+def is_heavy_tailed(log_weights: Array) -> bool:
+    """Whether a few weights may decide an estimate."""
+    shape, top = pareto_k(log_weights), _upper_tail(log_weights)
+    if shape is None or top is None or top[-1] - top[-_WELL_SAMPLED] < 1e-9:
+        return False
+    # Where the tail is a power law, Hill's estimate is twice as precise, and settles close calls.
+    hill = float(top[1:].mean() - top[0])
+    return shape > HEAVY_TAIL or (shape > 0.5 and hill > HEAVY_TAIL + 0.05)
+
+
+def _upper_tail(log_weights: Array) -> Array | None:
+    """The tail of some log weights in order, after the largest that is not in it."""
+    size = min(len(log_weights) // 5, int(3 * sqrt(len(log_weights))))
+    if size < 20:
+        return None
+    top = np.sort(np.partition(log_weights, -size - 1)[-size - 1 :])
+    return top if top[0] > -inf else None
+
+
+def note_tail(answer: Answer, shapes: list[float]) -> None:
+    """Record the median of each sweep's worst Pareto k. A sweep that had none gives -inf."""
+    if shapes and (typical := sorted(shapes)[len(shapes) // 2]) > -inf:
+        answer.statistics["pareto_k"] = typical
+
+
+def _tail_shape(excess: Array) -> float:
+    """The generalised Pareto fit of Zhang and Stephens (2009), shrunk a little towards 0.5."""
+    size = len(excess)
+    points = 30 + int(sqrt(size))
+    spread = 1 - np.sqrt(points / (np.arange(points) + 0.5))
+    rates = 1 / excess[-1] + spread / (3 * excess[int(size / 4 + 0.5) - 1])
+    shapes = np.log1p(-rates[:, None] * excess).mean(1)
+    fits = size * (np.log(-rates / shapes) - shapes - 1)
+    rate = np.average(rates, weights=np.exp(fits - fits.max()))
+    return float((np.log1p(-rate * excess).sum() + 5) / (size + 10))

@@ -1,0 +1,135 @@
+"""Finding the work that is pure and wholly known, which staging hands to the compiler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+from ...stdlib.registry import Effect
+from ...stdlib.values import Value, Vector
+from ..compiler.analysis.effects import NOTHING, Effects
+from ..compiler.analysis.escape_analysis import Escapes
+from ..compiler.query_compiler import factory_of
+from ..graph.symbolic_values import (
+    Function,
+    GuardedUnion,
+    MaskedSequence,
+    Refusal,
+    SymbolicSequence,
+    is_known,
+    parts_of,
+)
+from ..runtime.functions import source_of
+from ..syntax import core_tree
+from ..syntax.core_tree import Clause, Const, Expression, Fn
+from ..syntax.vars import code_cache
+from .loops import SHORT
+
+_DEEPEST = 8
+
+
+@code_cache
+def _as_function(node: core_tree.Loop | core_tree.Collect) -> Fn | None:
+    """A form as a function of no arguments, unless it yields to a sequence outside it."""
+    # A function that was made a loop binds its own parameters again, which only staging can take.
+    if isinstance(node, core_tree.Loop) and (_yields(node) or any(a is b for a, b in node.state)):
+        return None
+    return Fn("loop", (Clause((), None, node),), None, node.position)
+
+
+def _yields(node: Expression) -> bool:
+    if isinstance(node, core_tree.Collect | Fn):
+        return False
+    return isinstance(node, core_tree.Yield) or any(map(_yields, node.children()))
+
+
+class Purity:
+    def __init__(self) -> None:
+        self.effects = Effects()
+
+    def can_run(self, function: Value, arguments: Sequence[Value]) -> bool:
+        """Whether a function that is not staged can just be called."""
+        if not all(map(is_known, arguments)):
+            return False
+        return self.effects.of_calling(Const(function), tuple(map(Const, arguments))) == NOTHING
+
+    def compiled(
+        self, node: core_tree.Loop | core_tree.Collect, environment: Mapping[Expression, Value]
+    ) -> Callable[[], Value] | None:
+        """A function that runs a loop, if it is pure and known, and is long or may be lazy."""
+        function = _as_function(node)
+        if function is None or not self.is_pure(node, environment, 0):
+            return None
+        sources = node.sources if isinstance(node, core_tree.Loop) else ()
+        values = (
+            each.value if type(each) is Const else environment.get(each) for _, each in sources
+        )
+        if any(isinstance(each, Vector) and len(each) <= SHORT for each in values):
+            return None
+        return self._real(
+            Function(function, tuple(environment[each] for each in function.captures))
+        )
+
+    def callback(self, function: Value) -> Value:
+        """A function as a primitive may call it. One that stays staged is left to a rule."""
+        if type(function) is not Function and (
+            not is_known(function) or self._is_pure_call(function, 0)
+        ):
+            return function
+        if type(function) is Function:
+            return (self._is_pure_call(function, 0) and self._real(function)) or function
+        if closure := source_of(function):
+            return Function(*closure)
+        raise Refusal("a function that is not pure is given to a primitive")
+
+    def is_pure(
+        self, node: Expression, variables: Mapping[Expression, Value], depth: int = 0
+    ) -> bool:
+        summary = self.effects.of(node)
+        return not summary.effect and all(
+            each in variables and self._is_pure_call(variables[each], depth)
+            for each in summary.called
+        )
+
+    def _is_pure_call(self, function: Value, depth: int) -> bool:
+        if type(function) is not Function:
+            return is_known(function) and self.effects.of_calling(Const(function)) == NOTHING
+        variables: dict[Expression, Value] = dict(
+            zip(function.node.captures, function.captured, strict=True)
+        )
+        bodies = (clause.body for clause in function.node.clauses)
+        return depth < _DEEPEST and all(self.is_pure(each, variables, depth + 1) for each in bodies)
+
+    def _real(self, function: Function) -> Callable[..., Value] | None:
+        if not _is_closed(function, 0):
+            return None
+        captured = (
+            self._real(each) if type(each) is Function else each for each in function.captured
+        )
+        return factory_of(function.node)(*captured)  # type: ignore[no-any-return]
+
+
+def _is_closed(value: Value, depth: int) -> bool:
+    if type(value) is not Function:
+        return is_known(value)
+    return depth < _DEEPEST and all(_is_closed(each, depth + 1) for each in value.captured)
+
+
+def uses_memory(value: Value) -> bool:
+    """Whether a result holds a function that may use the run's memory."""
+    bodies: list[Expression] = []
+    functions: list[Value] = []
+    pending = [value]
+    while pending:
+        each = pending.pop()
+        if type(each) is GuardedUnion:
+            pending += each.options
+        elif type(each) is SymbolicSequence:
+            pending.append(each.item)
+        elif type(each) is MaskedSequence:
+            pending.append(each.column)
+        elif taken := parts_of(each):
+            pending += taken[0]
+            bodies += [each.node] if type(each) is Function else []
+        elif source_of(each):
+            functions.append(each)
+    return bool(Escapes().search(bodies, functions) & Effect.MEMORY)

@@ -178,7 +178,9 @@ class CPSTransform:
 
     def probabilistic_form(self, node: ProbabilisticForm, name: Local) -> Expression:
         parts = node.children()
-        if parts[1:] and isinstance(family := parts[1], Call) and scalar_parts(family):
+        # A bad parameter is an error before the observed value makes any choice of its own.
+        in_place = parts[1:] and not any(map(self.needs_blocks, parts[2:]))
+        if in_place and isinstance(family := parts[1], Call) and scalar_parts(family):
             # The constructor stays in place, so that a back end need not make the object.
             identifier, *rest = self.operands((parts[0], *family.arguments, *parts[2:]))
             count = len(family.arguments)

@@ -16,7 +16,7 @@ from ...syntax import core_tree
 from ...syntax.core_tree import NIL, Binding, Call, Const, Expression
 from ..analysis.type_inference import alternatives
 from .log_probabilities import Formulas
-from .tree_rewriting import calling, flat_let, mapped, named, primitive_called, tails
+from .tree_rewriting import calling, flat_let, is_simple, mapped, named, primitive_called, tails
 
 _CURVES = (
     *(numeric.exp, numeric.expm1, numeric.power, numeric.tanh, numeric.erf),
@@ -61,6 +61,8 @@ def with_rounding_watched(body: Expression) -> Expression:
                     law = replace(law, arguments=tuple(named(x, steps) for x in law.arguments))
                     test = calling(underflow_checks.is_extreme, law, law.arguments[-1])
                     copy: Expression = replace(law)
+                    if not is_simple(made.value):  # Its parameters are checked first.
+                        steps.append((None, replace(law)))
                 else:
                     copy = law = named(law, steps)
                     test = calling(underflow_checks.has_tiny_chance, like, law)

@@ -45,3 +45,13 @@ def test_they_agree_when_even_short_loops_are_plates(monkeypatch):
 @pytest.mark.slow
 def test_both_engines_agree_on_many():
     assert outcomes(range(120, 3000))[0] > 2500
+
+
+@pytest.mark.parametrize(
+    "distribution",
+    ["(normal 0 (- x))", "(flip (loop [p 2 n 0] (if (< n x) (recur (* p 2) (inc n)) p)))"],
+)
+def test_a_bad_parameter_is_an_error_before_the_observed_value_is_drawn(distribution):
+    value = "(sample (flip 0.5))" if "flip" in distribution else "(sample (normal 0 1))"
+    program = Staged(f"(let [x (sample (uniform-discrete 1 3))] (observe {distribution} {value}))")
+    assert len(program.check(2)) == 2

@@ -47,17 +47,25 @@ class JobRunner:
         while self.drawn < wanted and not self.finished:
             self.control.wanted = wanted - self.drawn
             with self.sampler.running():
-                step = next(self.steps, None)
-            self.finished = step is None
-            if isinstance(step, Draws):
+                step = self._next_batch(deadline)
+            if step is not None:
                 self.drawn += len(step)
                 self.work = self.control.burn + self.drawn
                 if step or step.attempts:
                     yield step
-            elif step is not None:
-                self.work = max(self.work, self.drawn + step)
             if deadline is not None and now() >= deadline:
                 break
+
+    def _next_batch(self, deadline: float | None) -> Draws | None:
+        """The sampler's next draws, or None if it ends or the deadline passes first."""
+        for step in self.steps:
+            if isinstance(step, Draws):
+                return step
+            self.work = max(self.work, self.drawn + step)
+            if deadline is not None and now() >= deadline:
+                return None
+        self.finished = True
+        return None
 
     def take(self, count: int) -> Draws:
         """At least so many more draws, unless the sampler ends."""

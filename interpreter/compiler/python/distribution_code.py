@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from ....stdlib.distributions import Distribution, Scalar, as_distribution
 from ....stdlib.distributions.base import KINDS
+from ....stdlib.distributions.continuous import Normal
 from ....stdlib.numeric import INF
 from ....stdlib.values import MISSING
 from ...syntax import core_tree
 from ..analysis.type_inference import is_distribution, scalar_parts
-from .ast_builder import assign, load
+from .ast_builder import Block, assign, load
 from .constant_folding import as_float, holds_of, known, marked
 from .emitter import PythonEmitter
 
@@ -103,7 +104,18 @@ def density(code: PythonEmitter, dist: DistributionCode, value: ast.expr) -> ast
     """The log density of an observed value."""
     if isinstance(dist, InlineScalar):
         return code.inline(dist.family.density, value, *dist.operands)
-    return code.module.expression("dist.log_density(value)", dist=dist, value=value)
+    if known(dist) is not MISSING:
+        return code.module.expression("dist.log_density(value)", dist=dist, value=value)
+    # Most that is observed is normal, and the method's calls cost more than its arithmetic.
+    score, normal = load(code.module.fresh("score")), Block()
+    with code.setting(block=normal):
+        names = [*map(code.module.fresh, Normal.fields)]
+        normal.append(assign(names, code.module.expression("dist.parameters", dist=dist)))
+        inline = InlineScalar(Normal, [*map(load, names)])
+        normal.append(assign(score.id, density(code, inline, value)))
+    parts = {"dist": dist, "Normal": Normal, "normal": normal, "score": score, "value": value}
+    code.add("if type(dist) is Normal: normal\nelse: score = dist.log_density(value)", **parts)
+    return score
 
 
 def _if_possible(score: ast.expr) -> ast.expr:

@@ -43,9 +43,11 @@ class PopulationHistories(AncestralPaths):
             self.add(label, column)
         return [each[:-1] + ((),) if each[0] else each for each in pauses]  # noqa: RUF005
 
-    def whole(self, ends: Sequence[Pause], rows: NDArray[np.intp]) -> list[ColumnHistory]:
+    def whole(self, ends: Sequence[Pause], rows: NDArray[np.intp]) -> list[Any]:
         """The whole histories of some particles of a finished population."""
         columns = [*self.columns(rows)][::-1]
+        if not columns:
+            return [ends[row][HISTORY] for row in rows.tolist()]
         pairs = enumerate(rows.tolist())
         return [ColumnHistory(columns, place, ends[row][HISTORY]) for place, row in pairs]
 

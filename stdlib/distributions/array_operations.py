@@ -36,7 +36,7 @@ class Cholesky(NamedTuple):
 
 def solve_lower(lower: Array, values: Array) -> Array:
     """The x for which lower @ x is the values."""
-    solution: Array = scipy_module("linalg.lapack").dtrtrs(lower.T, values, lower=0, trans=1)[0]
+    solution: Array = scipy_module("linalg.lapack").dtrtrs(lower.T, values, 0, 1)[0]  # Transposed.
     return solution
 
 
@@ -96,11 +96,13 @@ class Arrays:
     def gram(self, triangle: Term, *, unit_diagonal: bool = False) -> Term:
         """A triangle times its transpose, nudged if rounding leaves that short of definite."""
         product, nudge = triangle @ triangle.T, 1e-15
-        diagonal = np.ones(len(product)) if unit_diagonal else product.diagonal().copy()
-        np.fill_diagonal(product, diagonal)
-        while cholesky_factor(product) is None and nudge < 1e-9:
+        diagonal = np.einsum("ii->i", product)  # A view that can be written to.
+        diagonal[:] = kept = 1.0 if unit_diagonal else diagonal.copy()
+        # No eigenvalue of a correlation matrix is below its determinant over e.
+        is_safe = unit_diagonal and math.prod(triangle.diagonal().tolist()) > 1e-4
+        while not is_safe and cholesky_factor(product) is None and nudge < 1e-9:
             product *= 1 - nudge
-            np.fill_diagonal(product, diagonal)
+            diagonal[:] = kept
             nudge *= 10
         return frozen(product)
 
@@ -114,7 +116,7 @@ class Arrays:
         """A vector of standard normal draws."""
         if size >= _MANY:
             return self.source.generator.standard_normal(size)
-        return np.array([self.source.normal() for _ in range(size)])
+        return np.fromiter(self.source.normals, float, size)
 
     def gamma_shares(self, shapes: Term) -> Term:
         """Gamma draws over their sum, worked out in logs since tiny shapes make them underflow."""

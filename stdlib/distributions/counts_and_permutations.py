@@ -12,7 +12,7 @@ import numpy as np
 from ..numeric import INF, TINY, lgamma
 from ..random import Source
 from ..values import Sequential, Value, Vector, as_key, from_key, realize
-from .array_family import ArrayFamily, Constraint
+from .array_family import ArrayFamily, Constraint, shaped
 from .array_operations import Arrays, Term
 from .base import Distribution, define
 from .categorical import WEIGHTS
@@ -43,6 +43,15 @@ class Multinomial(ArrayFamily):
         """The mass of independent Poisson counts, given their total."""
         masses = xp.map(_count_density, counts, weights, xp.sum(weights), n)
         return xp.call(_given_total, xp.sum(masses), xp.sum(counts), n)
+
+    def log_density(self, value: Value) -> float:
+        """`density` on lists, since making arrays would take longer than the arithmetic."""
+        counts, (n, weights) = shaped(self, value, (self.size,)).tolist(), self.arguments
+        if not all(map(is_count, counts)):
+            return -INF
+        total = sum(weights := weights.tolist())
+        masses = map(poisson_density, counts, [n * (each / total) for each in weights])
+        return _given_total(sum(masses), sum(counts), n)
 
     def sample(self, source: Source) -> Vector:
         # From the last index back, so that the weight still in play is a running total.

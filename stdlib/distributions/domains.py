@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from operator import mul
 
 from ..numeric import INF, LOG_2, exp, floor, log, sqrt
 from .array_operations import Arrays, Term
@@ -125,5 +126,5 @@ class CorrelationMatrices(Domain):
 
 def unit_vector(xp: Arrays, numbers: list[Term]) -> tuple[list[Term], Term]:
     """Some numbers divided by their Euclidean length, and that length."""
-    length = xp.call(sqrt, sum(each * each for each in numbers))
+    length = xp.call(sqrt, sum(map(mul, numbers, numbers)))
     return [each / length for each in numbers], length

@@ -53,17 +53,18 @@ class Dirichlet(ArrayFamily):
         return xp.gamma_shares(alpha)
 
     @cached_property
-    def log_constant(self) -> float:
-        alpha = self.arguments[0].tolist()
-        return math.lgamma(sum(alpha)) - sum(map(math.lgamma, alpha))
+    def textbook_terms(self) -> tuple[float, list[float]] | None:
+        """The log of the normalising constant and the power of each share, unless they are huge."""
+        if (total := sum(alpha := self.arguments[0].tolist())) > LARGE:
+            return None
+        return math.lgamma(total) - sum(map(math.lgamma, alpha)), [shape - 1 for shape in alpha]
 
     def log_density(self, value: Value) -> float:
         """Away from the extremes the textbook's formula is precise, and several times quicker."""
-        xs, alpha = shaped(self, value, (self.size,)).tolist(), self.arguments[0].tolist()
-        if min(xs) > TINY and abs(sum(xs) - 1) <= TOLERANCE and sum(alpha) <= LARGE:
-            powers = [shape - 1 for shape in alpha]
-            return self.log_constant + float(sum(map(mul, powers, map(math.log, xs))))
-        vanishes = any(x == 0 and shape > 1 for x, shape in zip(xs, alpha, strict=True))
+        xs, terms = shaped(self, value, (self.size,)).tolist(), self.textbook_terms
+        if terms and min(xs) > TINY and abs(sum(xs) - 1) <= TOLERANCE:
+            return terms[0] + float(sum(map(mul, terms[1], map(math.log, xs))))
+        vanishes = any(x == 0 and shape > 1 for x, shape in zip(xs, self.arguments[0], strict=True))
         return -INF if vanishes else super().log_density(value)
 
 
@@ -131,12 +132,12 @@ class Wishart(ArrayFamily):
         return xp.colour(scale, xp.triangle(_bartlett_rows(xp, size, n)))
 
 
-def _bartlett_rows(xp: Arrays, size: int, n: Term) -> list[list[Term]]:
-    """The Cholesky factor of a Wishart draw whose scale matrix is the identity."""
+def _bartlett_rows(xp: Arrays, size: int, n: Term, first: int = 0) -> list[list[Term]]:
+    """The Cholesky factor of a Wishart draw whose scale matrix is the identity, from a row on."""
     return [
         [xp.draw(Normal, 0.0, 1.0) for _ in range(at)]
         + [xp.call(sqrt, xp.draw(Gamma, 0.5 * (n - at), 0.5))]
-        for at in range(size)
+        for at in range(first, size)
     ]
 
 
@@ -153,7 +154,7 @@ class Correlation(ArrayFamily):
 
     @staticmethod
     def density(xp: Arrays, size: int, lower: Term, n: int, eta: Term) -> Term:
-        total = 2.0 * (eta - 1.0) * sum(xp.call(log, row[-1]) for row in xp.rows(lower))
+        total = 2.0 * (eta - 1.0) * sum([xp.call(log, row[-1]) for row in xp.rows(lower)])
         for k in range(1, size):
             ratio = xp.call(log_gamma_ratio, eta + 0.5 * (size - 1.0 - k), 0.5 * k)
             total += ratio - 0.5 * k * LOG_PI
@@ -162,8 +163,8 @@ class Correlation(ArrayFamily):
     @staticmethod
     def draw(xp: Arrays, size: int, n: int, eta: Term) -> Term:
         """The correlations of a Wishart matrix with 2 eta + size - 1 degrees of freedom."""
-        rows = _bartlett_rows(xp, size, 2.0 * eta + (size - 1.0))
-        return xp.triangle([unit_vector(xp, row)[0] for row in rows])
+        rows = _bartlett_rows(xp, size, 2.0 * eta + (size - 1.0), first=1)
+        return xp.triangle([[1.0], *(unit_vector(xp, row)[0] for row in rows)])
 
 
 @define("transform-sample")

@@ -108,6 +108,12 @@ def floor(x: float) -> float:
     return x // 1.0 if -INF < x < INF else x
 
 
+@operation(lambda x: np.floor(x) + (x - np.floor(x) >= 0.5), jumps=True)
+def round_half_up(x: float) -> float:
+    below = floor(x)
+    return below + 1.0 if x - below >= 0.5 else below
+
+
 def _sin_adjoint(dy: float, y: float, x: float) -> float:
     return dy * cos(x)
 

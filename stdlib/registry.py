@@ -9,6 +9,8 @@ from enum import IntFlag
 from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from .values import Value
 
 Defined = TypeVar("Defined", bound=Callable[..., Value])
@@ -94,6 +96,12 @@ def primitive_of(value: Value) -> Primitive | None:
 def operation_of(function: Value) -> Operation | None:
     """The operation that `@operation` made of a Python function."""
     return _BY_SCALAR.get(id(function))
+
+
+def on_arrays(name: str, *operands: Any) -> Any:
+    """Apply an operation to NumPy arrays, entry by entry if it has no array form."""
+    operation = OPERATIONS[name]
+    return (operation.array or np.vectorize(operation.scalar, otypes=[float]))(*operands)
 
 
 def operation(

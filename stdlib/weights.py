@@ -18,6 +18,7 @@ from functools import total_ordering
 from itertools import accumulate, count, repeat
 from math import exp, hypot, inf
 from operator import add
+from sys import float_info
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,12 @@ def parts(log_weight: LogWeight) -> tuple[int, float]:
     return (log_weight.hits, log_weight.log) if isinstance(log_weight, Weight) else (0, log_weight)
 
 
+def log_total(logs: Logs, axis: Any = 0) -> Any:
+    """As SciPy's `logsumexp`, which takes several times as long."""
+    top = logs.max(axis, keepdims=True, initial=-float_info.max)
+    return np.log(np.exp(logs - top).sum(axis)) + top.squeeze(axis)
+
+
 def effective_size(masses: NDArray[Any]) -> float:
     """Kish's effective sample size of some masses, which need not add up to one."""
     scaled = masses / masses.max()
@@ -138,8 +145,7 @@ class Weights:
     def log_total(self) -> float:
         """The log-sum-exp of the dominant weights."""
         logs = self.dominant()[1]
-        top = float(logs.max(initial=-inf))
-        return top if math.isinf(top) else top + math.log(np.exp(logs - top).sum())
+        return top if math.isinf(top := float(logs.max(initial=-inf))) else float(log_total(logs))
 
     def log_mean(self) -> LogWeight:
         return weight(self.dominant()[0], self.log_total() - math.log(len(self.logs)))

@@ -12,6 +12,7 @@ from ...stdlib.random import Source
 from ...stdlib.run_state import Run
 from ...stdlib.values import Value
 from ..compiler.query_compiler import Model
+from ..inference.traces.trace_snapshots import observed_weight
 from ..runtime.error_positions import locate
 from ..runtime.pauses import (
     ADDRESS,
@@ -60,15 +61,20 @@ class _Relay:
                 if site.kind == "sample":
                     value, score = distribution.sample(run.random), 0.0
                 else:
-                    observed = inner[OBSERVED]
-                    score = distribution.log_density(observed) if distribution else observed
+                    score = observed_weight(inner)
             except Exception as error:
                 raise locate(error, site.position) from error
             if not score < INF:
                 return dead(site, score)
             weight += NEXT_TO_NOTHING if score == -INF else score
             if site.kind != "sample" and self.mode.stops_after(inner):
-                return self.resumer(site), inner[ADDRESS], distribution, weight, observed, inner
+                return (
+                    self.resumer(site),
+                    *inner[ADDRESS:LOG_WEIGHT],
+                    weight,
+                    inner[OBSERVED],
+                    inner,
+                )
             inner = inner[RESUME](run, inner, value)
         if inner[LOG_WEIGHT] == -INF:
             return inner

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 from math import inf, prod
 from typing import TYPE_CHECKING, Any
@@ -207,5 +207,4 @@ def stage_model(model: Model, *, patient: bool = False) -> Any:
 
     graph = stage(model.query, model.argument, patient=patient)
     graph.keeps = model.keeps
-    graph.origin = partial(stage_model, model, patient=patient)
     return graph

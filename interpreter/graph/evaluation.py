@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...stdlib.registry import on_arrays
 from .nodes import Apply, Axis, Constant, Data, Index, Node, Read, Store, Sum, constant, index, read
-from .operations import on_arrays
 from .rewrite import NodeArray, Rewrite, rewriter, walk
 
 Contents = Mapping[Store, NDArray[Any]]

@@ -99,9 +99,3 @@ _define("int", lambda a: int(a) if abs(a) < 2**63 else 0,
 
 ARITHMETIC = frozenset(name for name, each in OPERATIONS.items() if not each.real) | {"div", "seam"}
 """The operations defined here, each of which takes about one instruction."""
-
-
-def on_arrays(name: str, *operands: Any) -> Any:
-    """Apply an operation to NumPy arrays, entry by entry if it has no array form."""
-    operation = OPERATIONS[name]
-    return (operation.array or np.vectorize(operation.scalar, otypes=[float]))(*operands)

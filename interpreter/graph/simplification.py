@@ -59,7 +59,7 @@ def _as_int(op: str, number: Node) -> Node | None:
     return whole if whole.kind is int else None
 
 
-@_rule("floor")
+@_rule("floor", "round_half_up")
 def _floor_of_integer(op: str, number: Node) -> Node | None:
     return number if operands_of("float", number) else None
 

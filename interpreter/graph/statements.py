@@ -234,8 +234,6 @@ class Graph:
     body: tuple[Statement, ...]
     result: Value
     predicts: Value = None
-    origin: Callable[[], Graph] | None = None
-    """Stages it again, and pickles, which nodes do not."""
     keeps: bool = False
     """Whether inference keeps the choices of its draws, for predictions."""
 

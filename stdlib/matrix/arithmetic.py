@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from ..core.numbers import divide as divide_numbers
-from ..registry import Library
+from ..registry import Library, on_arrays
 from ..values import Value
 from .arrays import Array, Function, floats, numbers, operation
 
@@ -89,16 +89,15 @@ def _elementwise(name: str, function: Function) -> None:
     operation(name)(each)
 
 
+_SHARED = "exp log log10 sqrt cbrt sin cos tan sinh cosh tanh asin acos atan floor logistic"
 _ELEMENTWISE: dict[str, Function] = {
-    "exp": np.exp, "log": np.log, "log10": np.log10, "sqrt": np.sqrt, "cbrt": np.cbrt,
-    "sin": np.sin, "cos": np.cos, "tan": np.tan, "sinh": np.sinh, "cosh": np.cosh, "tanh": np.tanh,
-    "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan,
-    "floor": np.floor, "ceil": np.ceil, "signum": np.sign,
-    "round": lambda x: np.floor(x) + (x - np.floor(x) >= 0.5),
-    "logistic": lambda x: np.exp(-np.logaddexp(0.0, -x)),
+    **{name: partial(on_arrays, name) for name in _SHARED.split()},
+    "round": partial(on_arrays, "round_half_up"),
+    "ceil": np.ceil,
+    "signum": np.sign,
     "softplus": lambda x: np.logaddexp(0.0, x),
     "relu": lambda x: np.maximum(x, 0.0),
-}  # fmt: skip
+}
 for _name, _function in _ELEMENTWISE.items():
     _elementwise(_name, _function)
 

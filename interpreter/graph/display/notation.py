@@ -44,7 +44,7 @@ FEW = 6
 _SYMBOLS = {
     "add": "+", "sub": "-", "neg": "-", "mul": "*", "div": "/", "power": "pow", "floordiv": "quot",
     "lt": "<", "seam": "<", "le": "<=", "eq": "=", "select": "if", "lgamma": "log-gamma-fn",
-    "logistic": "inv-logit", "logaddexp": "log-sum-exp",
+    "logistic": "inv-logit", "logaddexp": "log-sum-exp", "round_half_up": "round",
 }  # fmt: skip
 
 

@@ -61,13 +61,13 @@ class BoundaryCorrection:
     def rewrite(self, root: Node) -> Node:
         done = self._rewritten
         for node in walk([root], lambda node: not node.fixed and node not in done):
-            if inner := _rounded(node):
+            if inner := operands_of("round_half_up", node):
                 done[node] = self._whole("floor", done[inner[0]] + 0.5)
                 continue
             operands = [done.get(each, each) for each in node.operands]
             if (place := self.fresh.get(node)) is not None:
                 operands[1 - place] = self._beside(operands[1 - place], operands[place])
-            if node in self.tests and not _is_rounding(node) and any(map(self.changes, operands)):
+            if node in self.tests and any(map(self.changes, operands)):
                 assert type(node) is Apply
                 done[node] = self._test(node.op, *operands)
             else:
@@ -220,21 +220,6 @@ def _largest(changes: Changes) -> Node:
         larger = apply("abs", change) > apply("abs", largest)
         largest = change if largest is _NOUGHT else select(larger, change, largest)
     return largest
-
-
-def _is_rounding(test: Node) -> bool:
-    sides = operands_of("le", test)
-    parts = operands_of("sub", sides[1]) if sides and sides[0] is constant(0.5) else ()
-    return bool(parts) and operands_of("floor", parts[1]) == parts[:1]
-
-
-def _rounded(node: Node) -> tuple[Node, ...]:
-    """The number that a node rounds, if it is `round` as staged. That has two boundaries in it,
-    of which only one matters."""
-    arms = operands_of("select", node)
-    if not arms or not _is_rounding(arms[0]) or arms[1] is not arms[2] + 1.0:
-        return ()
-    return operands_of("floor", arms[2]) if arms[2] is arms[0].operands[1].operands[1] else ()
 
 
 def tests_among(written: Iterable[Node], densities: Iterable[Node]) -> set[Node]:

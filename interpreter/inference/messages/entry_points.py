@@ -12,6 +12,7 @@ import numpy as np
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.keyword_options import positive, whole
 from ....stdlib.random import Source
+from ....stdlib.weights import log_total
 from ...graph.evaluation import Contents
 from ...graph.faults import assignment, explain
 from ...graph.rewrite import stores_read
@@ -29,7 +30,7 @@ from .diagnostics import of_gates
 from .elimination import eliminate
 from .ep import ExpectationPropagation
 from .ep_scale_correction import integrate, loosest_scale
-from .exponential_families import GAUSSIAN, log_total
+from .exponential_families import GAUSSIAN
 from .factor_construction import Entangled, ImpossibleCase, Unmatched, factors_of
 from .marginals import BeliefDrawer, Marginals, mixed
 from .message_terms import MessageModel, model_of

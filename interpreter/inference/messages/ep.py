@@ -13,6 +13,7 @@ import numpy as np
 
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
+from ....stdlib.weights import log_total
 from .affine_forms import VariableIndex
 from .beliefs import BeliefStore, Edge, JointGaussian, Linear, summed
 from .exponential_families import (
@@ -22,7 +23,6 @@ from .exponential_families import (
     Ints,
     as_message,
     gaussian,
-    log_total,
     mean_and_variance,
 )
 from .factor_construction import ImpossibleCase, MessageFactor, forms_of

@@ -17,11 +17,12 @@ import numpy as np
 
 from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF
+from ....stdlib.weights import log_total
 from ...graph.nodes import Store
 from .affine_forms import VariableIndex
 from .beliefs import Edge, JointGaussian, Linear
 from .converged_beliefs import Solved
-from .exponential_families import GAUSSIAN, Floats, Integrable, gaussian, log_total
+from .exponential_families import GAUSSIAN, Floats, Integrable, gaussian
 from .factor_construction import ImpossibleCase, MessageFactor
 from .message_terms import MessageModel
 from .rules import Scaled

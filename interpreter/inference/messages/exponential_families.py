@@ -14,6 +14,7 @@ from numpy.random import Generator
 from scipy import special
 
 from ....stdlib.numeric import LOG_SQRT_2PI
+from ....stdlib.weights import log_total
 
 Floats = Any
 Ints = Any
@@ -285,12 +286,6 @@ class DiscreteBelief(ExponentialFamily):
 
     def draw(self, natural: Floats, generator: Generator, count: int) -> Floats:
         return (natural.T + generator.gumbel(size=(count, *natural.T.shape))).argmax(-1)
-
-
-def log_total(logs: Floats, axis: Any) -> Floats:
-    """As SciPy's `logsumexp`, which takes several times as long."""
-    top = np.maximum(logs.max(axis, keepdims=True), -1e300)
-    return np.log(np.exp(logs - top).sum(axis)) + top.squeeze(axis)
 
 
 def as_message(logs: Floats) -> Floats:

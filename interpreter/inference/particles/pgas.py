@@ -22,6 +22,7 @@ from ....stdlib.values import Value
 from ...compiler.query_compiler import Model
 from ...runtime.pauses import LOG_WEIGHT, Mode, Pause, dead, site_of
 from ..traces.populations import TracePaths
+from ..traces.trace import rescored
 from ..traces.trace_snapshots import observed_weight
 from .pgibbs import PGibbs
 
@@ -67,14 +68,11 @@ def _graft(run: Run, particle: Pause, future: list[Pause]) -> tuple[list[Pause],
             if not pause[0] or pause[0].site.kind != "sample" or pause[1] != before[1]:
                 return [], -INF
             if (distribution := pause[2]) is not before[2]:
-                if distribution.family is None or distribution.family != before[2].family:
-                    value = distribution.sample(run.random)
-                    score = distribution.score(value)
-                else:
-                    gain -= score
-                    if not (score := distribution.score(value)) > -INF:
-                        return [], -INF
-                    gain += score
+                if (new := rescored(distribution, before[2], value, score)) is None:
+                    new = score = distribution.score(value := distribution.sample(run.random))
+                elif not new > -INF:
+                    return [], -INF
+                gain, score = gain + (new - score), new
             choices.append((pause, value, score))
             log_joint += score
             pause = pause[0](run, pause, value)

@@ -119,7 +119,7 @@ class Trace:
             if pause[1] != before[1]:
                 break
             if pause[2] is not before[2]:
-                if (new := _rescored(pause[2], before[2], value, score)) is None:
+                if (new := rescored(pause[2], before[2], value, score)) is None:
                     break
                 if not new > _NEVER:
                     return None
@@ -149,7 +149,7 @@ class Trace:
                 if queue := leftovers.get(pause[1]):
                     before, value, score = queue.pop()
                     if pause[2] is not before[2]:
-                        if (new := _rescored(pause[2], before[2], value, score)) is None:
+                        if (new := rescored(pause[2], before[2], value, score)) is None:
                             pause, self._drew = pause[0](run, pause, DRAW), True
                             continue
                         if not new > _NEVER:
@@ -198,7 +198,7 @@ class Trace:
         return same
 
 
-def _rescored(new: Any, old: Any, value: Value, score: Any) -> Any:
+def rescored(new: Any, old: Any, value: Value, score: Any) -> Any:
     """A kept value's log density under its new distribution, or None if it is not to be kept."""
     family = new.family
     if family is None or (family is not old.family and family != old.family):

@@ -247,10 +247,7 @@ def _made_whole(name: str, namespace: str, context: Context, x: Value) -> Value:
     sound = apply("abs", node) < INF if name == "round" else ~apply("abs", node).equals(INF)
     context.require(sound, NAMESPACES[namespace][name].value, x)
     require_below(context, node, CONVERTED)
-    if name == "round":
-        below = apply("floor", node)
-        node = select(node - below >= 0.5, below + 1.0, below)
-    return unknown(apply("int", node))
+    return unknown(apply("int", apply("round_half_up", node) if name == "round" else node))
 
 
 def _parity(remainder: int, context: Context, x: Value) -> Value:

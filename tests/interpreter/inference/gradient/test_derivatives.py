@@ -31,7 +31,7 @@ def test_every_function_has_a_rule():
         each.name
         for each in OPERATIONS.values()
         if operation_of(each.scalar) and not each.derivative
-    ] == ["floor"]
+    ] == ["floor", "round_half_up"]
 
 
 PRIMITIVES = [

@@ -6,7 +6,7 @@ those refuse to be hashed, compared, tested or walked, so no primitive can mista
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -81,6 +81,7 @@ class SymbolicSequence(Staged):
     """A sequence of `size` items, at most the size of `axis`, which is its own.
 
     If it was made from another, then it is `parent` less `dropped` first items, or with `added`.
+    One that `assoc` made has the vector, the place and the item as `replaced`.
     """
 
     axis: Axis
@@ -90,6 +91,7 @@ class SymbolicSequence(Staged):
     parent: SymbolicSequence | None = None
     dropped: int = 0
     added: tuple[Value, ...] = ()
+    replaced: tuple[Value, Node, Value] | None = None
 
     def at(self, place: Node | int) -> Value:
         return mapped(self.item, substitution({self.axis: place}))
@@ -128,11 +130,15 @@ class MapBuilder(Staged):
     start: MapBuilder | None = None
 
 
+class AtomKey:
+    """Where an atom's value is in the memory."""
+
+
 class Atom(Staged):
     """An atom made in the run. Its value is in the memory, under `key`."""
 
     def __init__(self) -> None:
-        self.key = object()
+        self.key = AtomKey()
 
 
 def column(size: int | Node, item: Callable[[Node], Value], form: Form = "seq") -> SymbolicSequence:
@@ -266,6 +272,23 @@ def parts_of(value: Value) -> tuple[tuple[Value, ...], Assemble] | None:
             value.constructor, tuple(parts[:-1]), parts[-1]
         )
     return (value, tuple) if kind is tuple else None
+
+
+def held_values(values: Iterable[Value]) -> Iterator[Value]:
+    """Some values, and all that is inside them."""
+    pending = [*values]
+    while pending:
+        yield (each := pending.pop())
+        if type(each) is GuardedUnion:
+            pending += each.options
+        elif type(each) is SymbolicSequence:
+            pending.append(each.item)
+        elif type(each) is MaskedSequence:
+            pending.append(each.column)
+        elif type(each) is MapBuilder:
+            pending += each.added
+        elif taken := parts_of(each):
+            pending += taken[0]
 
 
 def mapped(value: Value, rewrite: Rewrite) -> Value:

@@ -9,15 +9,7 @@ from ...stdlib.values import Value, Vector
 from ..compiler.analysis.effects import NOTHING, Effects
 from ..compiler.analysis.escape_analysis import Escapes
 from ..compiler.query_compiler import factory_of
-from ..graph.symbolic_values import (
-    Function,
-    GuardedUnion,
-    MaskedSequence,
-    Refusal,
-    SymbolicSequence,
-    is_known,
-    parts_of,
-)
+from ..graph.symbolic_values import Function, Refusal, held_values, is_known
 from ..runtime.functions import source_of
 from ..syntax import core_tree
 from ..syntax.core_tree import Clause, Const, Expression, Fn
@@ -118,18 +110,9 @@ def uses_memory(value: Value) -> bool:
     """Whether a result holds a function that may use the run's memory."""
     bodies: list[Expression] = []
     functions: list[Value] = []
-    pending = [value]
-    while pending:
-        each = pending.pop()
-        if type(each) is GuardedUnion:
-            pending += each.options
-        elif type(each) is SymbolicSequence:
-            pending.append(each.item)
-        elif type(each) is MaskedSequence:
-            pending.append(each.column)
-        elif taken := parts_of(each):
-            pending += taken[0]
-            bodies += [each.node] if type(each) is Function else []
+    for each in held_values([value]):
+        if type(each) is Function:
+            bodies.append(each.node)
         elif source_of(each):
             functions.append(each)
     return bool(Escapes().search(bodies, functions) & Effect.MEMORY)

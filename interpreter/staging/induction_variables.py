@@ -15,7 +15,7 @@ from ...stdlib.core import collections
 from ...stdlib.numeric import INF
 from ...stdlib.values import Map, Seq, Value, Vector
 from ..graph.nodes import TRUE, Axis, Constant, Node, Recurrence, apply, index, read
-from ..graph.rewrite import Rewrite, replacement, substitution
+from ..graph.rewrite import Rewrite, replacement, shifted_counter, substitution
 from ..graph.symbolic_values import (
     Form,
     GuardedUnion,
@@ -75,6 +75,8 @@ def is_empty_map(value: Value) -> bool:
 def _from_change(context: Context, initial: Value, new: Value) -> Guess:
     if type(initial) is int and type(new) is int:
         return CounterGuess(context, initial, new - initial)
+    if type(new) is SymbolicSequence and new.replaced and new.replaced[0] is initial:
+        return FillGuess(context, initial, *new.replaced[1:])
     ending = new.options[-1] if type(new) is GuardedUnion else new
     sizes = [_length(context, each) for each in (initial, ending)]
     if sizes[0] is not None and sizes[1] is not None and sizes[0] != sizes[1]:
@@ -290,6 +292,36 @@ class AppendGuess(Guess):
         ):
             raise Refusal("the passes of this loop do not all add the same number of items")
         template = self.template.revise(tuple(each.added[0] for each in steps))
+        self.template = template or self.template
+        return self if template else None
+
+    def recurrences(self) -> Iterator[Recurrence]:
+        return iter(self.template.stores)
+
+
+class FillGuess(Guess):
+    """Each pass replaces the next item of a long vector, as `(assoc xs i x)` does."""
+
+    def __init__(self, context: Context, initial: Value, place: Node, example: Value) -> None:
+        super().__init__(context, initial)
+        items = as_column(context, initial)
+        assert items is not None
+        self.items, self.first = items, shifted_counter(place)[1]
+        self.template = StateTemplate(context, example)
+
+    def before(self, passes: Node, axes: tuple[Axis, ...]) -> Value:
+        def item(at: Node) -> Value:
+            filled = (at >= self.first) & (at < passes + self.first)
+            return merge(filled, self.template.at(at - self.first, axes), self.items.at(at))
+
+        return column(self.items.size, item, "vector")
+
+    def revise(self, given: Value, new: Value) -> Guess | None:
+        change = new.replaced if type(new) is SymbolicSequence else None
+        expected = index(self.template.axes[-1]) + self.first
+        if change is None or change[0] is not given or change[1] is not expected:
+            raise Refusal("the passes of this loop do not each replace the next item")
+        template = self.template.revise(change[2])
         self.template = template or self.template
         return self if template else None
 

@@ -28,6 +28,7 @@ from ..syntax import core_tree
 from .branch_merging import merge, truth
 from .context import Context, Diverged, Exhausted, Segment
 from .induction_variables import Guess, first_guess, is_empty_map, revisions
+from .loop_memory import LoopMemory
 from .recurrences import eliminate_recurrences
 from .rules.sequences import dropped
 from .symbolic_sequences import as_column, flattened, items_of
@@ -262,18 +263,19 @@ class LoopStager:
         for (_, source), items in zip(self.loop.sources, columns, strict=True):
             name_stores(name_of(source), items)
         length = _shortest(columns)
-        axis = Axis(passes)
+        axis, own, memory = Axis(passes), len(guesses), LoopMemory(context.memory)
         for _ in range(MOST_TRIALS):
             passes = int(min([passes, *(each.limit for each in guesses)]))
             if passes < SHORTEST_PLATE:
                 return None
             axis = axis if axis.size == passes else Axis(passes)
             axes, place = (*context.plates, axis), index(axis)
-            undo, memory = context.checkpoint(), context.memory
+            undo = context.checkpoint()
             marks = len(context.body), len(context.yields), len(context.predicts)
             given = [each.before(place, axes) for each in guesses]
+            context.memory = memory.holding(given[own:])
             try:
-                new = self._trial(axis, given, columns, length, kept(place) if kept else TRUE)
+                new = self._trial(axis, given[:own], columns, length, kept(place) if kept else TRUE)
             except _ShortenPlate as shorter:
                 if shorter.axis is not axis:
                     raise
@@ -281,14 +283,20 @@ class LoopStager:
             else:
                 if passes <= SHORT and not any(map(_is_random, context.body[marks[0] :])):
                     return None
+                for initial in memory.carry_changes(context.memory) if passes > SHORT else ():
+                    guesses, given = [*guesses, Guess(context, initial)], [*given, initial]
+                new = [*new, *memory.values_in(context.memory)]
                 revised = revisions(guesses, given, new)
                 if revised is None:
                     if passes > UNBOUNDED / 2:
                         raise Refusal("how many passes it makes is not known")
-                    if context.memory is not memory:
-                        raise Refusal("its passes change what the run remembers")
+                    outputs = (*context.yields[marks[1] :], *context.predicts[marks[2] :])
+                    lasting = (*new, *(each.item for each in outputs))
+                    memory.require_no_other_change(context.memory, lasting)
                     made = constant(passes) if length is None else least(length, constant(passes))
-                    return self._close(axis, guesses, made, marks), passes
+                    last = self._close(axis, guesses, made, marks)
+                    context.memory = memory.holding(last[own:])
+                    return last[:own], passes
                 guesses = revised
             undo()
         raise Refusal("its state keeps changing shape")

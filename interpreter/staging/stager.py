@@ -42,6 +42,7 @@ from .branch_merging import as_real, truth
 from .constant_evaluation import Purity, uses_memory
 from .context import Context, Diverged, Exhausted, Segment, raising
 from .deferred_faults import attach_checks, insert_deferred_checks
+from .linear_recursion import LinearRecursion, RecursionStager
 from .loops import Environment, LoopStager
 from .primitives import call_primitive
 from .recurrences import prune_statements
@@ -51,7 +52,7 @@ from .rules.matrices import as_array
 from .rules.memory import Lookup, recalled
 from .rules.sequences import call_vector
 from .symbolic_sequences import as_column, expanded, items_of, sequence_from
-from .tail_positions import Recurring, join, looping
+from .tail_positions import Recurring, join
 from .variable_names import name_of, name_stores
 
 STEPS = 4000
@@ -111,6 +112,7 @@ class Stager(Context):
         self.may_defer = self.has_deferred = False
         self.lazy = False
         """Whether this is work for a lazy sequence, whose checks may be put off."""
+        self.recursions = RecursionStager(self, self.evaluate, self.collect)
 
     def graph(self, query: Function, argument: Value) -> Graph:
         memory = self.memory
@@ -214,6 +216,8 @@ class Stager(Context):
                     [evaluate(each) for _, each in part] for part in (node.state, node.sources)
                 )
                 return LoopStager(self, self.evaluate, node, environment).stage(state, sources)
+            case LinearRecursion():
+                return self.recursions.stage(node, environment)
             case core_tree.Try(body):
                 return self.stage_try(partial(evaluate, body))
         assert isinstance(node, core_tree.Sample | core_tree.Observe | core_tree.Factor)
@@ -338,7 +342,7 @@ class Stager(Context):
             ).cell()
         if node.itself:
             environment[node.itself] = callee
-        return looping(node, clause), environment
+        return self.recursions.body_of(node, clause), environment
 
     def call_leaf(self, callee: Value, arguments: Sequence[Value]) -> Value:
         if primitive := primitive_of(callee):

@@ -60,6 +60,19 @@ def exits_of(body: core_tree.Expression) -> dict[core_tree.Expression, bool]:
     return found
 
 
+def is_self_call(
+    node: core_tree.Expression, function: core_tree.Fn, clause: core_tree.Clause
+) -> bool:
+    """Whether a form calls this clause of a function."""
+    if not isinstance(node, core_tree.Call) or node.spread:
+        return False
+    if len(node.arguments) != len(clause.parameters):
+        return False
+    if isinstance(node.callee, core_tree.Global) and not function.captures:
+        return node_of(getattr(node.callee.var, "value", None)) is function
+    return node.callee is function.itself
+
+
 def looping(function: core_tree.Fn, clause: core_tree.Clause) -> core_tree.Expression:
     """A clause's body, as a loop if it calls itself in tail position."""
     return _looping(function, clause, Var.redefinitions)
@@ -69,15 +82,9 @@ def looping(function: core_tree.Fn, clause: core_tree.Clause) -> core_tree.Expre
 def _looping(
     function: core_tree.Fn, clause: core_tree.Clause, redefinitions: int
 ) -> core_tree.Expression:
-    def is_itself(callee: core_tree.Expression) -> bool:
-        if isinstance(callee, core_tree.Global) and not function.captures:
-            return node_of(getattr(callee.var, "value", None)) is function
-        return callee is function.itself
-
     def changed(node: core_tree.Expression) -> core_tree.Expression:
-        if isinstance(node, core_tree.Call) and is_itself(node.callee) and not node.spread:
-            same_clause = len(node.arguments) == len(clause.parameters)
-            return core_tree.Recur(node.arguments) if same_clause else node
+        if is_self_call(node, function, clause):
+            return core_tree.Recur(node.children()[1:])
         if isinstance(node, core_tree.Let) and (body := changed(node.body)) is not node.body:
             return replace(node, body=body)
         if isinstance(node, core_tree.If):

@@ -130,6 +130,52 @@ LOOPS = {
         1, 2, 0, 1,
     ),
     "from nil": ("(reduce (fn [l y] (cons (sample (normal y 1)) l)) nil ys)", 1, 3, 0, 0),
+    "four collections": (
+        "(mapv (fn [x y g m] (observe (normal (* m x) (inc g)) y)) xs ys groups (map #(* mu %) xs))",
+        1, 1, 1, 0,
+    ),
+    "count of calls": (
+        "((fn go [l] (if (empty? l) 0 (do (observe (normal mu 1) (first l)) (inc (go (rest l)))))) ys)",
+        1, 1, 1, 0,
+    ),
+    "list by recursion": (
+        "((fn go [l] (if (empty? l) () (cons (sample (normal mu 1)) (go (rest l))))) ys)",
+        1, 2, 0, 0,
+    ),
+    "work after the call": (
+        """((fn go [n] (if (zero? n) mu
+              (let [z (sample (normal (go (dec n)) 1))] (observe (normal z 1) (ys n)) z))) 19)""",
+        1, 2, 1, 0,
+    ),
+    "call inside an argument": (
+        "((fn go [[x & more]] (+ (* mu x) (if more (* 0.5 (go more)) 0.0))) xs)",
+        1, 1, 0, 1,
+    ),
+    "counter in an atom": (
+        "(let [i (atom 0)] (doseq [y ys] (observe (normal (* mu (xs @i)) 1) y) (swap! i inc)) @i)",
+        1, 1, 1, 0,
+    ),
+    "atom under a random test": (
+        "(let [n (atom 0)] (doseq [y ys] (when (> (sample (normal mu 1)) y) (swap! n inc))) @n)",
+        1, 2, 0, 0,
+    ),
+    "atom of each pass": (
+        "(doseq [y ys] (let [s (atom mu)] (swap! s + y) (observe (normal @s 1) y)))",
+        1, 1, 1, 0,
+    ),
+    "atoms that outlast their passes": (
+        "(map deref (mapv (fn [y] (atom (sample (normal y 1)))) ys))",
+        0, 21, 0, 0,
+    ),
+    "store": (
+        "(do (store :h mu) (doseq [y ys] (store :h (sample (normal (retrieve :h) 1)))) (retrieve :h))",
+        1, 2, 0, 0,
+    ),
+    "filling a vector": (
+        """(reduce (fn [v i] (assoc v i (+ (* 0.5 (v (dec i))) (sample (normal mu 1)))))
+                   (vec (repeat 130 1.0)) (range 1 129))""",
+        1, 2, 0, 1,
+    ),
     "eight schools": (
         """(let [tau (sample (half-cauchy 5))
                  theta (mapv (fn [y sigma]

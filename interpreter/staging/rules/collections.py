@@ -8,9 +8,10 @@ from ....stdlib.core import associative, collections, sequences
 from ....stdlib.core.classes import Class
 from ....stdlib.registry import NAMESPACES
 from ....stdlib.values import Map, Seq, Value, Vector
-from ...graph.nodes import TRUE
+from ...graph.nodes import TRUE, Node
 from ...graph.symbolic_values import (
     Form,
+    GuardedUnion,
     MapBuilder,
     MaskedSequence,
     Staged,
@@ -18,11 +19,14 @@ from ...graph.symbolic_values import (
     column,
     is_known,
 )
-from ..branch_merging import merge
+from ..branch_merging import MOST_SHAPES, merge
 from ..context import Context
 from ..primitives import CORE, rule
-from ..symbolic_sequences import as_column, items_of, joined
+from ..symbolic_sequences import as_column, form_of, items_of, joined
 from .sequences import as_integer, in_form
+
+LONG_VECTOR = 128
+"""`assoc` at a random place writes out a vector that is no longer than this."""
 
 
 def _extended(items: SymbolicSequence, item: Value, form: Form) -> SymbolicSequence:
@@ -47,11 +51,24 @@ def _conj(context: Context, items: Value, *more: Value) -> Value:
         return (
             items.conj(item) if isinstance(items, Map) and isinstance(item, Map) else NotImplemented
         )
+    if type(items) is GuardedUnion and (width := _row_width(context, items)):
+        items = Vector(tuple(context.call(collections.nth, (items, at)) for at in range(width)))
     if items is None or isinstance(items, Vector | Seq):
         return collections.conj(items, item)
     if type(items) is SymbolicSequence and items.form != "rest":
         return _extended(items, item, "vector" if items.form == "array" else items.form)
     return NotImplemented
+
+
+def _row_width(context: Context, rows: GuardedUnion) -> int:
+    """The length of the vectors in a long table, if they all have one, and otherwise 0."""
+
+    def width() -> int:
+        widths = {len(each) if type(each) is Vector else 0 for each in rows.options}
+        return widths.pop() if len(widths) == 1 else 0
+
+    long = len(rows.options) > MOST_SHAPES and is_known(rows.options)
+    return context.kept("width", rows.options, width) if long else 0
 
 
 @rule("cons")
@@ -69,12 +86,30 @@ def _assoc(context: Context, items: Value, key: Value, value: Value, *more: Valu
             (*items.added, (key, value)), items if items.start is None else items.start
         )
     place = as_integer(key)
+    if place is not None and type(key) is not int and (long := _long_vector(context, items)):
+        return _replaced(context, long[0], place, value, items)
     if place is None or type(items) is not Vector:
         return NotImplemented
     if context.decided((place >= 0) & (place < len(items))) is not TRUE:
         return NotImplemented
     context.spend(len(items))
     return Vector(tuple(merge(place.equals(at), value, old) for at, old in enumerate(items)))
+
+
+def _long_vector(context: Context, items: Value) -> tuple[SymbolicSequence] | None:
+    is_vector = type(items) in (Vector, SymbolicSequence) and form_of(items) == "vector"
+    found = as_column(context, items) if is_vector else None
+    return (found,) if found is not None and found.size.low > LONG_VECTOR else None
+
+
+def _replaced(
+    context: Context, items: SymbolicSequence, place: Node, item: Value, original: Value
+) -> Value:
+    if context.decided((place >= 0) & (place < items.size)) is not TRUE:
+        return NotImplemented
+    made = column(items.size, lambda at: merge(at.equals(place), item, items.at(at)), "vector")
+    made.replaced = original, place, item
+    return made
 
 
 @rule("concat")

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....stdlib.distributions.continuous import Normal
 from ....stdlib.numeric import INF
-from ....stdlib.registry import NAMESPACES
+from ....stdlib.registry import NAMESPACES, primitive_of
 from ....stdlib.values import Map, Ratio, Sequential, Value, Vector, equal, sequence_of
 from ...graph.nodes import FALSE, TRUE, Node, all_of, any_of, apply, constant, select
 from ...graph.rewrite import pick
@@ -148,3 +148,11 @@ rule("num")(lambda context, x: x if number_kind(x) in (float, int, Unknown) else
 @rule("unreduced", "transient")
 def _unreduced(context: Context, x: Value) -> Value:
     return NotImplemented if type(x) is GuardedUnion else x
+
+
+@rule("identical?")
+def _is_identical(context: Context, left: Value, right: Value) -> Value:
+    """A function that is made in the run is no built-in one."""
+    pairs = (left, right), (right, left)
+    differ = any(type(a) is Function and is_known(b) and primitive_of(b) for a, b in pairs)
+    return False if differ else NotImplemented

@@ -53,6 +53,7 @@ class Primitive:
     associative: bool = False
     macro: bool = False
     real: bool = False
+    simulator: bool = False
 
 
 class Operation(NamedTuple):
@@ -122,9 +123,11 @@ class Library:
 
     `cheap` says that its pure functions are quick on small arguments, so that a call on constants
     may be made once, by the compiler. A name that starts with `%` is for the library's own use.
+    The functions of a `simulator` may be slow, which `auto` allows for.
     """
 
-    def __init__(self, namespace: str, *, cheap: bool = True) -> None:
+    def __init__(self, namespace: str, *, cheap: bool = True, simulator: bool = False) -> None:
+        self.simulator = simulator
         self.namespace = namespace
         self.cheap = cheap
         self.names = NAMESPACES.setdefault(namespace, {})
@@ -161,7 +164,7 @@ class Library:
             for name in names:
                 primitive = Primitive(
                     self.namespace, name, function, function.__doc__ or "",
-                    effect, calls, self.cheap, copied, associative, macro, real,
+                    effect, calls, self.cheap, copied, associative, macro, real, self.simulator,
                 )  # fmt: skip
                 self.names[name] = primitive
                 _BY_IDENTITY.setdefault(id(function), primitive)

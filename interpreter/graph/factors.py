@@ -19,11 +19,17 @@ from numpy.typing import NDArray
 
 from ...stdlib.errors import Position
 from ...stdlib.numeric import NAN
+from ...stdlib.registry import OPERATIONS
 from . import densities
 from .evaluation import tabulator
-from .nodes import TRUE, ZERO, Axis, Node, Read, Recurrence, Store, real, select
+from .nodes import TRUE, ZERO, Apply, Axis, Node, Read, Recurrence, Store, real, select
 from .rewrite import Rewrite, random_nodes
 from .statements import Check, Choice, Observation, Plate, Statement, Weighting, nodes_in, rewritten
+
+_SERIAL, _LIBRARY = 4, 10
+"""How much dearer an operation is outside a vector, and if it is one such as `exp`."""
+CALL_OPERATIONS = 120
+"""What a call of machine code costs, beyond its arithmetic."""
 
 Scored = Choice | Observation | Weighting
 Kind_co = TypeVar("Kind_co", bound=Scored | Check | Recurrence, covariant=True)
@@ -103,6 +109,17 @@ class GraphFactor(Generic[Kind_co]):
             return random_nodes(self.nodes)
         return random_nodes([self.term, self.hits, self.guard])
 
+    @cached_property
+    def operations(self) -> int:
+        """The work of all its passes, in additions that share a vector instruction."""
+        serial = not self.plates or isinstance(self.statement, Recurrence)
+        return sum(
+            prod(axis.size for axis in node.axes)
+            * (_SERIAL if serial and node.axes <= set(self.axes) else 1)
+            * (_LIBRARY if type(node) is Apply and OPERATIONS[node.op].libm else 1)
+            for node in self.random_nodes
+        )
+
     def with_weight(self, log_weight: Node) -> GraphFactor[Kind_co]:
         factor = replace(self)
         factor.log_weight, factor.point_masses = log_weight, self.point_masses
@@ -153,6 +170,11 @@ def of_kind(
 def scored(factors: Iterable[GraphFactor[Any]]) -> list[ScoredFactor]:
     """The factors of the prior and the likelihood."""
     return [each for each in factors if isinstance(each.statement, Scored)]
+
+
+def count_operations(factors: Factors) -> int:
+    """About how many operations a call takes that works out all of some factors."""
+    return CALL_OPERATIONS + sum(each.operations for each in factors)
 
 
 def variables(factors: Factors) -> list[Choice | Recurrence]:

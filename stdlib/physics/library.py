@@ -19,7 +19,7 @@ from .world import MOST_ITERATIONS, Body, Point, Recording, Shape, World, iterat
 if TYPE_CHECKING:
     from ..plots import Plot
 
-physics = Library("lambeth.physics", cheap=False)
+physics = Library("lambeth.physics", cheap=False, simulator=True)
 
 _FIXED_OPTIONS = ("name", "color", "friction", "restitution", "appears")
 _BODY_OPTIONS = (*_FIXED_OPTIONS, "fixed", "density", "angle", "velocity", "spin")

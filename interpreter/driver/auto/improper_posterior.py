@@ -19,17 +19,17 @@ PROBE_SECONDS = 1
 def check_proper(plan: Plan, posterior: Posterior) -> None:
     """Run a short chain of `rmh` where an answer may hide an improper posterior.
 
-    Slice sampling passes over faults, so under `gibbs` a posterior that only overflow bounds looks
+    Slice sampling passes over faults, so under it a posterior that only overflow bounds looks
     healthy. Heavy-tailed weights come of infinite evidence, but more often of a distant prior.
     """
-    health = posterior.health
-    if plan.name != "gibbs" and not any(each.kind is Doubt.HEAVY_TAILS for each in health.findings):
+    health, hidden = posterior.health, getattr(plan.factory, "hides_faults", False)
+    if not (hidden or any(each.kind is Doubt.HEAVY_TAILS for each in health.findings)):
         return
 
     def run_chain() -> None:
         chain = implementation("rmh", plan.engine)(plan.problem, plan.source(0))
         runner = JobRunner(chain, Control(20 * PROBE_STEPS, PROBE_STEPS))
-        runner.take(20 if plan.name == "gibbs" else 300)
+        runner.take(20 if hidden else 300)
 
     try:
         with located(plan.model.query.position):
@@ -39,7 +39,7 @@ def check_proper(plan: Plan, posterior: Posterior) -> None:
     except LambethError as error:
         if isinstance(error, Overflow):
             health.add(overflow_finding(error))
-        elif plan.name == "gibbs":
+        elif hidden:
             raise
 
 

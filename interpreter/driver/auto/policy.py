@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from math import inf
@@ -16,10 +16,11 @@ from ...posterior.posterior import Posterior
 from ..plans import Plan, plan
 from ..request import Request
 from ..run_and_extend import NoDraws, run_plan
-from ..workers.subprocess_executor import cores
-from .candidates import Candidate, ModelFeatures
 from .improper_posterior import check_proper, overflow_finding
-from .trials import Budget, Trial
+from .model_features import ModelFeatures
+from .policy_table import SAMPLERS, SOLVERS, STREAMERS, PolicyRow
+from .trials import Trial
+from .work_budget import WorkBudget
 
 FEW_SAMPLES = 1000
 """With fewer than this asked for, failed diagnostics are no reason to try another algorithm."""
@@ -27,23 +28,22 @@ _FROM_THE_PRIOR = ("importance", "smc")
 
 
 def solve(model: Model, request: Request, source: Source) -> Posterior:
-    features = _features_of(model, request, source)
-    for candidate, planned in _accepting_plans(features.solvers(), features, request):
+    query = _features_of(model, request, source)
+    for row, _, planned in _accepting_plans(SOLVERS, query, request):
         if not planned.made[0].findings:
-            return _with_reason(run_plan(planned, request), candidate.reason)
+            return _with_reason(run_plan(planned, request), row.reason.format(query=query))
+    query.budget = WorkBudget(request, simulates=query.simulates)
     with ExitStack() as stack:
-        return _try_samplers(features, request, stack)
+        return _try_samplers(query, request, stack)
 
 
 def choose(model: Model, request: Request, source: Source) -> Plan:
     """The plan for a stream."""
-    features = _features_of(model, request, source)
-    for _, planned in _accepting_plans(features.solvers(), features, request):
+    query = _features_of(model, request, source)
+    for *_, planned in _accepting_plans(SOLVERS, query, request):
         if not planned.made[0].findings:
             return planned
-    return next(_accepting_plans(features.streamers(), features, request, stream=True, last=True))[
-        1
-    ]
+    return next(_accepting_plans(STREAMERS, query, request, stream=True, last=True))[2]
 
 
 def _features_of(model: Model, request: Request, source: Source) -> ModelFeatures:
@@ -51,30 +51,26 @@ def _features_of(model: Model, request: Request, source: Source) -> ModelFeature
         written, *known = (spelled_like(name, each) for each in (name, *vars(request), "seed"))
         hint = suggestion(written, known)
         raise LambethError(f"{written} is not an option unless an algorithm is named{hint}")
-    features = ModelFeatures(model, request.engine, source.spawn())
-    features.seconds = Budget(request, simulates=features.simulates).longest
-    return features
+    return ModelFeatures(model, request, source.spawn())
 
 
 def _accepting_plans(
-    candidates: Iterator[Candidate],
-    features: ModelFeatures,
+    rows: Iterable[PolicyRow],
+    query: ModelFeatures,
     request: Request,
     *,
     stream: bool = False,
     last: bool = False,
-) -> Iterator[tuple[Candidate, Plan]]:
-    """Those that accept the query. If they are the `last` and none does, that is the error."""
+) -> Iterator[tuple[PolicyRow, Request, Plan]]:
+    """The rows that suit and accept the query, each once. If they are the `last` and none does,
+    the first refusal is the error."""
     refusal, seen = None, []
-    for candidate in candidates:
-        if (wanted := candidate.meeting(request)) not in seen:
+    for row in rows:
+        if row.suits(query) and (wanted := row.meeting(request, query)) not in seen:
             seen.append(wanted)
-            limited = replace(wanted, timeout=features.seconds)
+            limited = replace(wanted, timeout=query.patience)
             try:
-                yield (
-                    candidate,
-                    plan(features.model, limited, features.source.spawn(), stream=stream),
-                )
+                yield row, wanted, plan(query.model, limited, query.source.spawn(), stream=stream)
                 last = False
             except Unsupported as error:
                 refusal = refusal or error
@@ -82,29 +78,23 @@ def _accepting_plans(
         raise refusal
 
 
-def _try_samplers(features: ModelFeatures, request: Request, stack: ExitStack) -> Posterior:
-    """Each sampler has a trial until one passes. If none does, the best gets the time left."""
-    budget = Budget(request, simulates=features.simulates and not features.graph)
+def _try_samplers(query: ModelFeatures, request: Request, stack: ExitStack) -> Posterior:
+    """Each sampler has a trial until one passes. If none does, the best gets the work left."""
+    budget = query.budget
     tried: list[Trial] = []
-    candidates = (
-        each
-        for each in features.samplers(budget.seconds * (request.workers or cores()))
-        if not each.retry_on or (tried and each.retry_on & tried[-1].doubts)
-    )
-    for candidate, planned in _accepting_plans(candidates, features, request, last=True):
-        limited = replace(request, timeout=budget.longest)
-        trial = stack.enter_context(Trial(candidate, planned, limited, budget))
-        # The first round of all may take all the time there is, so that there is an answer.
-        patient = not (tried or request.timeout or features.simulates)
+    rows = (row for row in SAMPLERS if not row.after or (tried and row.after & tried[-1].doubts))
+    for row, wanted, planned in _accepting_plans(rows, query, request, last=True):
+        limited = replace(wanted, timeout=budget.clock_seconds)
+        trial = Trial(row, planned, limited, query, fixed=request.samples is not None)
         try:
-            trial.run(budget.limit if patient else budget.share(1))
+            stack.enter_context(trial).run()
             tried.append(trial)
             if not trial.sampling.interrupted:
                 check_proper(planned, trial.posterior)
                 trial.scout()
         except LambethError as error:
-            if candidate.algorithm not in _FROM_THE_PRIOR and isinstance(error, Overflow):
-                return _explain_overflow(features, request, error)
+            if row.algorithm not in _FROM_THE_PRIOR and isinstance(error, Overflow):
+                return _explain_overflow(query, request, error)
             if not (tried and isinstance(error, NoDraws)):
                 raise
         except KeyboardInterrupt:
@@ -115,21 +105,17 @@ def _try_samplers(features: ModelFeatures, request: Request, stack: ExitStack) -
         for each in {trial, *tried} - {best}:
             each.close()
         few = (request.samples or inf) < FEW_SAMPLES
-        hopeless = Doubt.OVERFLOW in best.doubts
-        if (
-            best.posterior.health.healthy
-            or few
-            or hopeless
-            or budget.spent
-            or trial.sampling.interrupted
-        ):
+        hopeless = Doubt.OVERFLOW in best.doubts or not query.observes
+        spent = budget.is_late or budget.left(budget.longest) <= 0
+        if best.posterior.health.healthy or few or hopeless or spent or trial.sampling.interrupted:
             break
     else:
         with suppress(KeyboardInterrupt):
             min(tried, key=Trial.rank).persist()
     best = min(tried, key=Trial.rank)
-    reason, names = best.candidate.reason, dict.fromkeys(each.candidate.algorithm for each in tried)
-    if others := [name for name in names if name != best.candidate.algorithm]:
+    reason = best.row.reason.format(query=query)
+    names = dict.fromkeys(each.row.algorithm for each in tried)
+    if others := [name for name in names if name != best.row.algorithm]:
         reason += f", and {' and '.join(others)} did worse"
     return _with_reason(best.posterior, reason, best.ending())
 

@@ -1,9 +1,8 @@
-"""Samplers tried in turn within a budget of time, and each run until its error is small."""
+"""One sampler's trial under `auto`: rounds of draws that grow until its error is small."""
 
 from __future__ import annotations
 
 from contextlib import ExitStack
-from math import inf
 
 from ...inference.core.sampler import Scout
 from ...posterior.findings import ABOUT_THE_PROGRAM, Doubt, Finding
@@ -13,40 +12,18 @@ from ..plans import Plan
 from ..request import Request
 from ..run_and_extend import draw, posterior_of
 from ..sampling_rounds import Sampling
-from .candidates import Candidate
+from .model_features import ModelFeatures
 from .multimodality import missed_mode
+from .policy_table import PolicyRow
+from .work_budget import DRAW_SECONDS
 
-SECONDS, SIMULATOR_SECONDS = 7, 100
-LONGEST_SECONDS = 30
-"""A good answer is worth waiting for, so the search for one may go on past the budget."""
-ERROR, SIMULATOR_ERROR = 0.025, 0.05
-"""The Monte Carlo error that is small enough, in posterior standard deviations."""
 TRIAL_ROUNDS, TRIAL_SHARE = 3, 0.25
 """The rounds, and the share of the budget, after which a failing sampler makes way for the next."""
+FIRST_DRAWS = 200
+"""So many draws show what a chain's draws cost."""
+LEAST_GROWTH = 1.2
 FAR_SHORT = 8
-SCOUT_SECONDS = 0.25
 MOST_SAMPLES = 4_000_000
-
-
-class Budget:
-    """An answer that passes is improved until `deadline`. One is sought until `limit`."""
-
-    def __init__(self, request: Request, *, simulates: bool) -> None:
-        self.error = SIMULATOR_ERROR if simulates else ERROR
-        self.seconds = request.timeout or (SIMULATOR_SECONDS if simulates else SECONDS)
-        if request.samples and not request.timeout:
-            self.seconds = inf
-        self.longest = request.timeout or max(self.seconds, LONGEST_SECONDS)
-        began = now()
-        self.deadline, self.limit = began + self.seconds, began + self.longest
-
-    def share(self, share: float) -> float:
-        """The time at which so much of the budget, counted from now, will have gone."""
-        return min(now() + share * self.seconds, self.limit)
-
-    @property
-    def spent(self) -> bool:
-        return now() > self.limit
 
 
 class Trial(ExitStack):
@@ -54,56 +31,100 @@ class Trial(ExitStack):
 
     posterior: Posterior
 
-    def __init__(self, candidate: Candidate, plan: Plan, request: Request, budget: Budget) -> None:
+    def __init__(
+        self, row: PolicyRow, plan: Plan, request: Request, query: ModelFeatures, *, fixed: bool
+    ) -> None:
+        """A `fixed` trial draws the request's samples and no more."""
         super().__init__()
-        self.candidate, self.budget = candidate, budget
-        self.fixed = request.samples is not None
-        self.samples = request.samples or candidate.samples
-        self.sampling = self.enter_context(Sampling(plan, candidate.meeting(request)))
-        self.sampling.limit = budget.limit
-        self.seconds = 0.0
+        self.row, self.query, self.budget, self.fixed = row, query, query.budget, fixed
+        self.sampling = self.enter_context(Sampling(plan, request))
+        self.sampling.limit = self.budget.limit
+        self.work = self.draw_work = 0.0
+        """The work done so far, and that of one more draw."""
 
-    def run(self, first_round_ends: float) -> None:
-        ends = self.budget.share(TRIAL_SHARE)
-        self._round(first_round_ends)
+    def run(self) -> None:
+        budget = self.budget
+        self.begin()
+        allowed = TRIAL_SHARE * budget.seconds
         for _ in range(TRIAL_ROUNDS - 1):
-            if self._may_mend and now() < ends:
-                self._grow(1.5 * self.posterior.health.shortfall, ends)
-        while self._promises(self.budget.deadline) and self.posterior.health.shortfall > 1:
-            self._grow(1.5 * self.posterior.health.shortfall, self.budget.deadline)
-        self._improve()
+            if self._may_mend:
+                self.grow(1.5 * self.posterior.health.shortfall, allowed - self.work, budget.limit)
+        while self.posterior.health.shortfall > 1 and self._mend(budget.seconds):
+            pass
+        self.improve()
+
+    def begin(self) -> None:
+        """Draw the first round, or as much of it as the budget allows."""
+        budget, sampling = self.budget, self.sampling
+        samples = sampling.request.samples or 0
+        if sampling.plan.factory.markov and not (self.fixed or budget.by_clock):
+            self._draw(min(samples, FIRST_DRAWS), budget.limit)
+            affordable = budget.left(budget.longest) / max(self.draw_work, DRAW_SECONDS)
+            samples = int(min(samples, sampling.drawn + max(affordable, 0)))
+        if not (sampling.interrupted or sampling.overrun):
+            self._draw(samples, budget.limit)
+        self.posterior = posterior_of(sampling)
 
     def persist(self) -> None:
-        while self._promises(self.budget.limit):
-            self._grow(1.5 * self.posterior.health.shortfall, self.budget.limit)
-        self._improve()
-        self.scout()
+        """Go on for as long as the diagnostics promise to pass."""
+        while self._mend(self.budget.longest):
+            pass
+        self.improve()
+
+    def improve(self) -> None:
+        budget = self.budget
+        while self.posterior.health.healthy and not self.precise and now() < budget.deadline:
+            growth = 1.2 * (self.posterior.health.error / budget.error) ** 2
+            if not self.grow(growth, budget.left(budget.seconds), budget.deadline):
+                break
 
     def scout(self) -> None:
         """Local moves keep a chain in one mode, so it can pass and still be wrong."""
         plan, health = self.sampling.plan, self.posterior.health
         if issubclass(plan.factory, Scout) and health.healthy and not self.sampling.interrupted:
-            seconds = max(SCOUT_SECONDS, self.seconds / 4) if self.budget.seconds < inf else inf
-            deadline = min(now() + seconds, self.budget.limit)
+            deadline = now() + max(0.25, self.work / 4)
             if warning := missed_mode(plan, health, plan.source(0), deadline):
                 health.add(Finding(Doubt.MISSED_MODE, warning))
+
+    def grow(self, growth: float, work: float, deadline: float) -> bool:
+        """Draw a round with at most so much work, and say whether there was room for one."""
+        drawn = self.sampling.drawn
+        if not self._may_grow:
+            return False
+        samples = min(drawn * min(max(growth, 2), 8), drawn + work / self.draw_work, MOST_SAMPLES)
+        if samples < LEAST_GROWTH * drawn:
+            return False
+        self._draw(int(samples) + 1, deadline)
+        self.posterior = posterior_of(self.sampling)
+        self.posterior.partial = self.sampling.interrupted
+        return True
+
+    def _mend(self, seconds: float) -> bool:
+        """Draw a round if, at the rate so far, the diagnostics would pass within so much work."""
+        budget, shortfall = self.budget, self.posterior.health.shortfall
+        needed = max(shortfall, 1.5) * self.sampling.drawn
+        work = (needed - self.sampling.drawn) * self.draw_work
+        promises = needed <= MOST_SAMPLES and work < seconds * budget.cores - budget.spent
+        return (
+            self._may_mend
+            and promises
+            and self.grow(1.5 * shortfall, budget.left(seconds), budget.limit)
+        )
+
+    def _draw(self, samples: int, deadline: float) -> None:
+        sampling, plan = self.sampling, self.sampling.plan
+        try:
+            draw(sampling, samples, deadline)
+        finally:
+            runs = plan.made[0].runs_per_draw(sampling.chains(), sampling.statistics())
+            self.draw_work = runs * plan.thin * self.query.run_seconds(plan.engine) + DRAW_SECONDS
+            work = self.draw_work * (sampling.drawn + plan.burn * len(plan.seeds) / plan.thin)
+            self.budget.spent += work - self.work
+            self.work = work
 
     @property
     def doubts(self) -> set[Doubt]:
         return {finding.kind for finding in self.posterior.health.findings}
-
-    def _promises(self, deadline: float) -> bool:
-        """Whether, at the rate so far, its diagnostics would pass in time."""
-        growth = max(self.posterior.health.shortfall, 1.5)
-        in_time = now() + (growth - 1) * self.seconds < deadline
-        return self._may_mend and in_time and growth * self.sampling.drawn <= MOST_SAMPLES
-
-    def _improve(self) -> None:
-        budget = self.budget
-        while self._may_grow and self.posterior.health.healthy and not self.precise:
-            if now() > budget.deadline:
-                break
-            self._grow(1.2 * (self.posterior.health.error / budget.error) ** 2, budget.deadline)
 
     @property
     def precise(self) -> bool:
@@ -112,7 +133,7 @@ class Trial(ExitStack):
     @property
     def _may_grow(self) -> bool:
         drawn, stopped = self.sampling.drawn, self.sampling.interrupted or self.sampling.finished
-        return 0 < drawn < MOST_SAMPLES and not (self.fixed or stopped or self.budget.spent)
+        return 0 < drawn < MOST_SAMPLES and not (self.fixed or stopped or self.budget.is_late)
 
     @property
     def _may_mend(self) -> bool:
@@ -122,18 +143,8 @@ class Trial(ExitStack):
 
     @property
     def _complaints(self) -> int:
-        return sum(each.kind not in ABOUT_THE_PROGRAM for each in self.posterior.answer.findings)
-
-    def _grow(self, growth: float, deadline: float) -> None:
-        self.samples = min(int(self.sampling.drawn * min(max(growth, 2), 8)), MOST_SAMPLES)
-        self._round(deadline)
-        self.posterior.partial = self.sampling.interrupted
-
-    def _round(self, deadline: float) -> None:
-        began = now()
-        draw(self.sampling, self.samples, deadline)
-        self.seconds += now() - began
-        self.posterior = posterior_of(self.sampling)
+        mendable = ABOUT_THE_PROGRAM | {Doubt.LOW_ESS}
+        return sum(each.kind not in mendable for each in self.posterior.answer.findings)
 
     def rank(self) -> tuple[bool, int, float]:
         """The best is least. Of those that are far from passing, none is better than the first."""
@@ -141,12 +152,14 @@ class Trial(ExitStack):
         return not health.healthy, self._complaints, min(health.shortfall, FAR_SHORT)
 
     def ending(self) -> str:
-        budget = self.budget
+        budget, healthy = self.budget, self.posterior.health.healthy
         if self.fixed or self.sampling.interrupted or Doubt.NOT_A_NUMBER in self.doubts:
             return ""
         if self.precise:
             return f" It ran until the error was below {budget.error} sd."
-        if budget.spent or (self.posterior.health.healthy and now() > budget.deadline):
-            seconds = budget.longest if budget.spent else budget.seconds
+        if budget.is_late or (healthy and now() > budget.deadline):
+            seconds = budget.clock_seconds if budget.is_late else budget.patience
             return f" It stopped at the time budget of {seconds:g} s; a timeout sets another."
+        if healthy and LEAST_GROWTH * self.sampling.drawn < MOST_SAMPLES:
+            return " It stopped at its budget of work; a timeout sets another."
         return " It stopped because more draws were not helping enough."

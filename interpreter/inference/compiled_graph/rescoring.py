@@ -17,8 +17,10 @@ import numpy as np
 
 from ....stdlib.random import Source
 from ...graph.factors import (
+    CALL_OPERATIONS,
     AnyFactor,
     PlateHeader,
+    count_operations,
     flatten,
     of_kind,
 )
@@ -39,7 +41,14 @@ from .lowering import (
     simulation_steps,
     weight_steps,
 )
-from .markov_blankets import LAST_CHANGE, LAST_SCORED, BlanketFinder, DependentPasses, MarkovBlanket
+from .markov_blankets import (
+    LAST_CHANGE,
+    LAST_SCORED,
+    BlanketFinder,
+    DependentPasses,
+    MarkovBlanket,
+    ScanWindow,
+)
 from .result_rows import Recorder
 
 PRIOR, LIKELIHOOD, OWN, UNMATCHED, HITS, ACTIVE, LEAST_WINDOW = range(7)
@@ -108,6 +117,20 @@ class RescoringCode:
     def explain(self, state: Floats) -> Site | None:
         """Where a run first scores zero. A fault before that place is raised."""
         return explain(self.factors, assignment(self.workspace.contents(state)))
+
+    @cached_property
+    def runs_per_sweep(self) -> float:
+        """The work of scoring each entry's Markov blanket once, in whole runs."""
+        operations = 0.0
+        for choice, blanket in zip(self.choices, self.blankets, strict=True):
+            entries = self.priors[choice].passes
+            operations += entries * CALL_OPERATIONS + self.priors[choice].operations
+            for factor, reach in blanket.reaches.items():
+                share = entries if reach.pairs is None else len(reach.pairs) / reach.passes
+                if isinstance(reach, ScanWindow):
+                    share *= min(reach.typical / reach.axes[0].size, 1)
+                operations += share * factor.operations
+        return operations / count_operations(self.factors)
 
     @cached_property
     def ordered_density(self) -> Callable[[Floats], float]:

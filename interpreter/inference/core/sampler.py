@@ -94,6 +94,8 @@ class Sampler:
     """Whether each draw is made afresh, so that any number of jobs may share the work."""
     uses_map: ClassVar[bool] = False
     """Whether it hands out pieces of its own work, through `Control.map`."""
+    hides_faults: ClassVar[bool] = False
+    """Whether it takes a run that has a fault for one of no weight, and says nothing."""
     longest_burn: ClassVar[int] = 50_000
 
     finished = False
@@ -163,6 +165,11 @@ class Sampler:
 
     def statistics(self) -> Statistics:
         return Statistics()
+
+    def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Any]) -> float:
+        """The work of an unthinned draw in whole runs of the model, given what all jobs have done.
+        `auto` keeps its budget by this, so it must not depend on the clock."""
+        return 1.0
 
 
 class Scout(Sampler):

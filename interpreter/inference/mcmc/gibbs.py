@@ -20,6 +20,7 @@ from . import gibbs_updates
 from .graph_mh import GraphLMH
 from .graph_mh_steps import SWEEPING, MHRoutines
 
+_SCORES_AN_UPDATE = 7
 _SCOUT_BURN, _SCOUT_DRAWS = 150, 50
 
 
@@ -27,6 +28,7 @@ class Gibbs(GraphLMH, Scout):
     """A step is a sweep through all the choices."""
 
     step = staticmethod(gibbs_updates.gibbs_step)
+    hides_faults = True
 
     def __init__(self, graph: Graph, source: Source) -> None:
         super().__init__(graph, source)
@@ -51,6 +53,9 @@ class Gibbs(GraphLMH, Scout):
         draws = self.advance(_SCOUT_DRAWS)
         own, *usual = (float(each.best[0]) if each.best else INF for each in (draws, *others))
         return draws, min(usual) - sqrt(self.dimensions) - own
+
+    def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Statistics]) -> float:
+        return _SCORES_AN_UPDATE * self.compiled.runs_per_sweep
 
     def statistics(self) -> Statistics:
         """Gibbs updates are never refused, so there is no rate to give."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from ...posterior.kept_choices import Kept
 from ..compiled_graph.rescoring import RescoringCode
 from ..compiled_graph.sampler import GraphChain
 from ..core.batch_sizing import Pacer
-from ..core.sampler import Snapshot
+from ..core.sampler import Snapshot, Statistics
 from . import graph_mh_steps
 from .graph_mh_steps import (
     ADAPTING,
@@ -72,6 +72,9 @@ class GraphLMH(GraphChain[RescoringCode], MHSampler):
 
     def count_choices(self) -> int:
         return self.width
+
+    def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Statistics]) -> float:
+        return (2 * self.compiled.runs_per_sweep + 3) / len(self.compiled.sites.owners)
 
     def count_moves(self) -> int:
         return max(int(self.chain.counts[MOVES]) - 1, 0)

@@ -32,6 +32,7 @@ from .nuts_trajectories import STATISTICS, NUTSState
 SHORTEST_WARM_UP = 100
 LOW_ENERGY_MIXING = 0.3
 _DEEPEST = 30
+_RUNS_A_GRADIENT = 2
 _WALKS_A_JUMP, _MOST_WALKS = 4, 256
 _EARLY_DEPTHS = (2, 4, 6)
 """For the first windows, since a long trajectory from a bad start gains speed and overshoots."""
@@ -189,6 +190,10 @@ class NUTS(GraphChain[LogDensityCode], Scout):
             return draws, inf
         usual = np.concatenate([each.extras["lp"] for each in others])
         return draws, float(usual.mean() - usual.std() - draws.extras["lp"].mean())
+
+    def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Statistics]) -> float:
+        steps = sum(int(chain.extras["n_steps"].sum()) for chain in chains if chain)
+        return _RUNS_A_GRADIENT * steps / max(sum(map(len, chains)), 1)
 
     def statistics(self) -> Statistics:
         step, target = self.chain.numbers[[kernel.STEP, kernel.TARGET]].tolist()

@@ -31,6 +31,7 @@ from ..traces.runner import TraceSampler
 from .differential_evolution import MOVES, Key, Outcome, Particle, Piece, Round, TemperedTarget
 
 GUIDES = 100
+_RUNS_A_MOVE = 2
 PRIOR_PIECE = 25
 FEW_ACCEPTED = 0.02
 DISAGREEMENT = 1.0
@@ -227,6 +228,10 @@ class TemperedSMC(TraceSampler):
         if self.unfinished:
             draws.attempts, draws.log_weights = 0, None
         return draws
+
+    def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Any]) -> float:
+        calls: int = sum(each.calls for each in statistics)
+        return _RUNS_A_MOVE * calls / max(sum(map(len, chains)), 1)
 
     def stage(self) -> str:
         return f"the likelihood had reached a power of {self.power:.3g}, not 1"

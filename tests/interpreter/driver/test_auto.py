@@ -4,7 +4,8 @@ import pytest
 from helpers import inferred
 
 import lambeth
-from lambeth.interpreter.driver.auto.candidates import Candidate, ModelFeatures
+from lambeth.interpreter.driver.auto import policy
+from lambeth.interpreter.driver.auto.policy_table import PolicyRow
 
 SMOOTH = "(let [x (sample (normal 0 1))] (observe (normal x 1) 2.0) x)"
 WALK = """(loop [x 0.0 n (+ 8 (sample (poisson 1)))]
@@ -88,8 +89,8 @@ def test_gibbs_warns_of_a_posterior_that_only_overflow_bounds():
 
 
 def test_when_no_trial_passes_the_best_sampler_goes_on(monkeypatch):
-    few = Candidate("importance", "it is the only one", 50)
-    monkeypatch.setattr(ModelFeatures, "samplers", lambda *_: iter([few]))
+    few = PolicyRow("importance", "it is the only one", samples=lambda _: 50)
+    monkeypatch.setattr(policy, "SAMPLERS", [few])
     posterior = inferred("(let [x (sample (normal 0 1))] (observe (normal x 0.01) 1) x)")
     assert posterior.diagnostics["warnings"] == []
     assert posterior.mean() == pytest.approx(1, abs=0.004)

@@ -8,7 +8,7 @@ from helpers import inferred
 import lambeth
 from lambeth.interpreter.driver import plans, sampling_rounds
 from lambeth.interpreter.driver.algorithms import ALGORITHMS
-from lambeth.interpreter.driver.auto import trials
+from lambeth.interpreter.driver.auto import work_budget
 from lambeth.interpreter.runtime import time_limit
 
 ENDLESS = """(let [k (sample (uniform-discrete 1 3))]
@@ -30,8 +30,8 @@ def test_every_algorithm_stops_an_endless_run(algorithm):
 
 
 def test_auto_stops_at_its_own_budget(monkeypatch):
-    monkeypatch.setattr(trials, "SECONDS", 0.05)
-    monkeypatch.setattr(trials, "LONGEST_SECONDS", 0.05)
+    monkeypatch.setattr(work_budget, "SECONDS", 0.05)
+    monkeypatch.setattr(work_budget, "PATIENCE", 0.05)
     with pytest.raises(lambeth.LambethError, match="time ran out here"):
         inferred(ENDLESS, engine="trace")
 

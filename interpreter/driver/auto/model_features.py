@@ -1,0 +1,180 @@
+"""The facts about a query that `auto` chooses by, from its program and a few of its runs."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from copy import deepcopy
+from functools import cached_property, partial
+from itertools import pairwise
+from statistics import fmean, median
+from typing import TYPE_CHECKING, NamedTuple
+
+from ....stdlib.errors import Overflow, Unsupported
+from ....stdlib.random import Source
+from ....stdlib.registry import Effect, Primitive
+from ...compiler.analysis.escape_analysis import Escapes
+from ...compiler.query_compiler import Model
+from ...inference.traces.event_recorder import Tracer
+from ...runtime.clock import now
+from ...runtime.python_values import Foreign
+from ...runtime.time_limit import run_within
+from ..plans import STAGING_ALLOWANCE, stage_model
+from ..request import Request
+from .work_budget import LINE_SECONDS, OPERATION_SECONDS, SPEED_UPS, WorkBudget, count_lines
+
+if TYPE_CHECKING:
+    from ...graph import Graph
+
+PILOT_RUNS = 5
+PILOT_SECONDS = 0.05
+"""Once the pilot runs have done so much work, no more are made."""
+SEQUENCE_LENGTH = 4
+"""So many turns from choosing to observing make a run a sequence."""
+FIRST_SWEEP = 1_500_000
+"""The choices and observations, over all particles, of a first round on the trace engine."""
+TEMPERING_ROUNDS = 40
+"""About how many runs `tempered-smc` makes for each particle."""
+
+
+class PilotRun(NamedTuple):
+    events: int = 1
+    choices: int = 0
+    turns: int = 0
+    """How often evidence follows a choice."""
+    seconds: float = LINE_SECONDS
+
+
+class ModelFeatures:
+    """What is known of a query. Each fact is found out only when a choice turns on it."""
+
+    def __init__(self, model: Model, request: Request, source: Source) -> None:
+        self.model = model
+        self.engine = request.engine
+        self.source = source
+        self.not_staged: str | None = None
+        """What kept the query off the graph engine, with its position."""
+        self.budget = WorkBudget(request, simulates=False)
+        self.patience = WorkBudget(request, simulates=self.calls_out).patience
+        """How long staging, or any one run, may take by the clock."""
+
+    @cached_property
+    def graph(self) -> Graph | None:
+        if self.engine in (None, "graph"):
+            stage = partial(stage_model, self.model, patient=self.engine == "graph")
+            try:
+                return run_within(STAGING_ALLOWANCE + self.patience, stage)  # type: ignore[no-any-return]
+            except Unsupported as error:
+                self.not_staged = str(error)
+        return None
+
+    @property
+    def observes(self) -> bool:
+        return bool(self.model.effect & Effect.OBSERVE)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether it has a graph in which no choice is continuous."""
+        return bool(self.graph and all(each.kind is not float for each in self.graph.choices))
+
+    @cached_property
+    def objection_to_gradients(self) -> str | None:
+        if not self.graph:
+            return "the query has no graph"
+        from ...inference.gradient.suitability import objection
+
+        return objection(self.graph)
+
+    @property
+    def is_smooth(self) -> bool:
+        return not self.objection_to_gradients
+
+    @cached_property
+    def has_parameters(self) -> bool:
+        """Whether a graph has a continuous choice before any evidence. Particles soon lose the
+        spread of such a choice."""
+        if not self.graph:
+            return False
+        from ...graph.factors import by_plate, flatten, of_kind
+        from ...graph.statements import Choice, Observation
+
+        for _, group in by_plate(flatten(self.graph.body)):
+            if of_kind(group, Observation):
+                break
+            if any(each.statement.kind is float for each in of_kind(group, Choice)):
+                return True
+        return False
+
+    @cached_property
+    def calls_out(self) -> bool:
+        """Whether it may call Python or a built-in simulator."""
+        node, captured = self.model.closure
+        escapes = Escapes()
+        escapes.search(node.children(), (self.model.argument, *captured))
+        return any(
+            isinstance(each, Foreign) or (type(each) is Primitive and each.simulator)
+            for each in escapes.reached()
+        )
+
+    @property
+    def simulates(self) -> bool:
+        """Whether its runs call out, so that they may be slow and their work cannot be counted."""
+        return self.calls_out and not self.graph
+
+    @property
+    def is_sequence(self) -> bool:
+        return self.pilot.turns >= SEQUENCE_LENGTH
+
+    @cached_property
+    def pilot(self) -> PilotRun:
+        """The most that a few runs of the prior did, and the seconds of a typical one."""
+        runs: list[PilotRun] = []
+        allowed = 1 if self.simulates else PILOT_SECONDS
+        for _ in range(PILOT_RUNS):
+            if sum(each.seconds for each in runs) < allowed:
+                with suppress(Overflow):
+                    runs.append(run_within(self.patience, self._pilot_run))
+        events, choices, turns, seconds = zip(*runs or [PilotRun()], strict=True)
+        typical = median(seconds) if self.simulates else fmean(seconds)
+        return PilotRun(max(*events, 1), max(choices), max(turns), max(typical, 1e-6))
+
+    def _pilot_run(self) -> PilotRun:
+        seed = self.source.spawn().seed
+        tracer, began = Tracer(self.model, Source(deepcopy(seed))), now()
+        chosen = [event.site.kind == "sample" for event in tracer.trace().events]
+        if self.simulates:
+            seconds = now() - began
+        else:  # The same run again has nothing left to compile, so its count repeats.
+            seconds = LINE_SECONDS * count_lines(Tracer(self.model, Source(seed)).trace)
+        turns = sum(before and not after for before, after in pairwise(chosen))
+        return PilotRun(len(chosen), sum(chosen), turns, seconds)
+
+    def run_seconds(self, engine: str) -> float:
+        """The work of one whole run."""
+        if engine == "graph":
+            return OPERATION_SECONDS * self._operations
+        return self.pilot.seconds / SPEED_UPS.get(engine, 1)
+
+    @cached_property
+    def _operations(self) -> int:
+        from ...graph.factors import count_operations, flatten
+
+        assert self.graph
+        return count_operations(flatten(self.graph.body))
+
+    @property
+    def first_sweep(self) -> int:
+        """The runs in a first round of `smc` or `importance`."""
+        size = min(max(FIRST_SWEEP // self.pilot.events, 200), 20_000)
+        if self.graph or size * self.pilot.seconds < 2 * self.budget.seconds:
+            return size
+        return max(int(self.budget.seconds / self.pilot.seconds), 20)
+
+    def tempered_particles(self, *sizes: int) -> int:
+        """The greatest of some populations that `tempered-smc` can finish in the budget, or 0."""
+        affordable = self.budget.seconds * self.budget.cores / TEMPERING_ROUNDS / self.pilot.seconds
+        return max((size for size in sizes if size <= affordable), default=0)
+
+    def enumeration_steps(self, seconds: float, most: int) -> int:
+        """About how many steps from one choice to the next make so much work."""
+        step = self.pilot.seconds / min(max(self.pilot.choices, 1), 4)
+        return min(int(seconds / step) + 1, most)

@@ -1,0 +1,95 @@
+"""The policy of `auto`: which algorithms suit which queries, best first.
+
+To have `auto` use an algorithm, add a row. An algorithm that raises `Unsupported` is passed over.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Set
+from dataclasses import replace
+from typing import NamedTuple
+
+from ....stdlib.values import Value
+from ...posterior.findings import Doubt
+from ..request import Request
+from .model_features import ModelFeatures
+
+
+class PolicyRow(NamedTuple):
+    algorithm: str
+    reason: str
+    """Completes "Chosen because". `{query.name}` stands for one of the query's features."""
+    suits: Callable[[ModelFeatures], object] = lambda query: True
+    after: Set[Doubt] = frozenset()
+    """If there are any, the row is tried only when the last trial had a finding of such a kind."""
+    samples: Callable[[ModelFeatures], int] = lambda query: 4000
+    """The size of its first round."""
+    options: Callable[[ModelFeatures], dict[str, Value]] = lambda query: {}
+    chains: int | None = None
+    checked: bool = True
+    """Whether a sampler's answer needs a second opinion."""
+
+    def meeting(self, request: Request, query: ModelFeatures) -> Request:
+        return replace(
+            request,
+            algorithm=self.algorithm,
+            options=self.options(query),
+            samples=request.samples or self.samples(query),
+            chains=request.chains or self.chains,
+        )
+
+
+def _cheap_diagram(query: ModelFeatures) -> dict[str, Value]:
+    from ...inference.exact.solver import CHEAP_EDGES
+
+    return {"max_edges": CHEAP_EDGES}
+
+
+_DISCRETE = "every choice is discrete, and summing over them is cheap"
+_BOUNDED = "the structure is bounded, and {query.objection_to_gradients}"
+_SEQUENCE = "choices and evidence come in sequence"
+_MODES = "there may be several modes"
+_DIVERGED = {Doubt.SOME_DIVERGED, Doubt.MOST_DIVERGED}
+_APART = {Doubt.CHAINS_DISAGREE, Doubt.STUCK, Doubt.MISSED_MODE}
+
+# fmt: off
+SOLVERS = [
+    PolicyRow("enumerate", _DISCRETE, options=lambda q: {"max_steps": 500}),
+    PolicyRow("exact", _DISCRETE, lambda q: q.is_discrete, options=_cheap_diagram),
+    PolicyRow("enumerate", _DISCRETE, lambda q: q.is_discrete or not q.graph,
+              options=lambda q: {"max_steps": q.enumeration_steps(1.5, 20_000)}),
+]
+"""Exact methods, each with a limit on its work. The first answer with no finding is taken."""
+
+SAMPLERS = [
+    PolicyRow("importance", "nothing is observed, so runs are independent draws",
+              lambda q: not q.observes, checked=False),
+    PolicyRow("nuts", "the density is smooth", lambda q: q.is_smooth,
+              options=lambda q: {"target_accept": 0.95}),
+    # The trajectories may all be running into a fault, which rmh reports.
+    PolicyRow("rmh", "most trajectories diverged", after={Doubt.MOST_DIVERGED}),
+    PolicyRow("nuts", "the density is smooth", after=_DIVERGED,
+              options=lambda q: {"target_accept": 0.995}),
+    PolicyRow("tempered-smc", _MODES, lambda q: q.tempered_particles(500), after=_APART,
+              samples=lambda q: 2 * q.tempered_particles(500, 2000), chains=2),
+    PolicyRow("tempered-smc", "the query calls a simulator", lambda q: q.simulates, checked=False,
+              samples=lambda q: q.tempered_particles(200, 500, 1000, 1500, 4000) or 100),
+    PolicyRow("gibbs", _BOUNDED, lambda q: not q.is_smooth and q.has_parameters),
+    PolicyRow("gibbs", "the structure is bounded", lambda q: q.is_smooth and q.has_parameters),
+    PolicyRow("smc", _SEQUENCE, lambda q: q.is_sequence, samples=lambda q: q.first_sweep),
+    # Bounded weights look heavy-tailed until some particles come near the bound.
+    PolicyRow("smc", f"{_SEQUENCE}, with some surprises", lambda q: q.graph and q.is_sequence,
+              after={Doubt.HEAVY_TAILS}, samples=lambda q: 12 * q.first_sweep),
+    PolicyRow("gibbs", "the structure is bounded", lambda q: q.graph),
+    PolicyRow("importance", "runs are short, and their structure is open",
+              lambda q: not (q.graph or q.is_sequence), samples=lambda q: q.first_sweep),
+    PolicyRow("rmh", "it suits any query", samples=lambda q: 5 * q.first_sweep),
+    # It gives nothing until it has finished. It may be stuck too, which a second population shows.
+    PolicyRow("tempered-smc", _MODES, lambda q: q.tempered_particles(500), chains=2,
+              samples=lambda q: 2 * q.tempered_particles(500, 2000)),
+]
+"""Each has a trial, until one passes."""
+
+STREAMERS = [PolicyRow("nuts", "", lambda q: q.is_smooth), PolicyRow("rmh", "")]
+"""A stream cannot be judged and begun again, so it gets a chain."""
+# fmt: on

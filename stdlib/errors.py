@@ -81,6 +81,10 @@ class Overflow(LambethError):
     """A parameter or a weight is infinite."""
 
 
+class BlowUp(LambethError):
+    """A differential equation has no solution to be found. A run that meets one has no weight."""
+
+
 class ArityError(LambethError):
     """A function was given the wrong number of arguments."""
 

@@ -81,6 +81,9 @@ class Operation(NamedTuple):
     """Whether ordinary operands may give an infinity."""
     saturates: tuple[int, ...] = ()
     """The places of the operands that may be infinite while the result is finite."""
+    adjoints: Callable[..., Any] | None = None
+    """In place of `derivative`, a function from the adjoint and the node to the operands' adjoints,
+    each a node or None."""
 
 
 NAMESPACES: dict[str, dict[str, Primitive]] = {}

@@ -5,17 +5,20 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cached_property
+from math import inf
 from typing import Any
 
-from ...stdlib.errors import Position
+from ...stdlib.errors import BlowUp, Position
 from ...stdlib.registry import Effect, Primitive
 from ...stdlib.run_state import EMPTY_MEMORY, Run, current_run
 from ...stdlib.values import Table, Value, sequence_of
+from ..runtime.error_positions import locate
 from ..runtime.functions import Closure, Query, node_of
-from ..runtime.pauses import RESULT, Mode, Pause
+from ..runtime.pauses import RESULT, Mode, Pause, catching, dead
 from ..runtime.python_values import Foreign
 from ..runtime.stack_depth import HANDLERS, recover, seldom_collecting
-from ..syntax.core_tree import Clause, Const, Expression, Fn
+from ..syntax.core_tree import Clause, Const, Expression, Fn, Site
 from ..syntax.vars import Var, code_cache
 from .analysis.effects import Effects, EffectSummary
 from .analysis.escape_analysis import Escapes
@@ -243,4 +246,11 @@ class Model:
                 return entry(run, _BOTTOM, 0, *captured, argument)
             return entry(run, _BOTTOM, 0, argument)  # A call without * is much quicker.
 
-        return start
+        return catching(start, (BlowUp,), self._blown_up) if self._solves_odes else start
+
+    @cached_property
+    def _solves_odes(self) -> bool:
+        return any(type(each) is Primitive and each.name == "solve-ode" for each in self.reached())
+
+    def _blown_up(self, error: Exception) -> Pause:
+        return dead(Site("condition", locate(error).position or self.query.position), -inf)

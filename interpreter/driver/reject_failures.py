@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
-from typing import Any
 
 from ...stdlib.core.exceptions import JavaException
 from ...stdlib.numeric import INF
@@ -14,7 +12,7 @@ from ..compiler.query_compiler import Model
 from ..posterior.algorithm_output import Answer
 from ..posterior.findings import NOTES, Doubt, Notes
 from ..runtime.error_positions import locate
-from ..runtime.pauses import RESUME, Mode, Pause, dead
+from ..runtime.pauses import Mode, Pause, catching, dead
 from ..runtime.python_values import ForeignError
 from ..syntax.core_tree import Site
 
@@ -34,20 +32,8 @@ class RejectingModel(Model):
         self.strict = model
 
     def starter(self, mode: Mode, recording: bool = False) -> Callable[[Run], Pause]:
-        @cache
-        def guarded(resume: Any) -> Any:
-            def attempt(*arguments: Any) -> Pause:
-                try:
-                    pause: Pause = resume(*arguments)
-                except (ForeignError, JavaException) as error:
-                    return self._rejected(error)
-                return (guarded(pause[RESUME]), *pause[1:]) if pause[RESUME] else pause
-
-            vars(attempt).update(vars(resume))
-            return attempt
-
-        start: Callable[[Run], Pause] = guarded(self.strict.starter(mode, recording))
-        return start
+        start = self.strict.starter(mode, recording)
+        return catching(start, (ForeignError, JavaException), self._rejected)
 
     def _rejected(self, error: Exception) -> Pause:
         fault, failures = locate(error, self.query.position), NOTES.get(Notes()).failures

@@ -76,6 +76,7 @@ SELDOM: dict[str, tuple[str, ...]] = {
         "core.protocols",
         ".interpreter.builtins.protocols_and_records",
     ),
+    "lambeth.core": ("ode",),
     "lambeth.data": (".interpreter.builtins.read_forms",),
     "anglican.runtime": (".interpreter.builtins.protocols_and_records",),
 }

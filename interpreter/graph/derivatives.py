@@ -147,6 +147,9 @@ def _shares(node: Apply, adjoint: Adjoint) -> list[Adjoint | None]:
         case "min" | "max":
             chosen = node.equals(first)
             return [where(chosen), where(~chosen)]
+    if adjoints := OPERATIONS[node.op].adjoints:
+        found = adjoints(adjoint.value, node)
+        return [None if share is None else Adjoint(share, adjoint.live) for share in found]
     shares = operand_adjoints(node, adjoint.value)
     return [Adjoint(share, adjoint.live) for share in shares]
 

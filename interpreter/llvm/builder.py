@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ...stdlib.errors import Unsupported
 from .arrays_and_types import (
+    FLOATS,
     NOTHING,
     Array,
     ArrayType,
@@ -97,6 +98,7 @@ class Builder:
         self.called: list[str] = []
         self._numbers = count()
         self._stacked = 0
+        self._lasting: dict[object, Array] = {}
         self._entry: list[str] = []
         self._lines: list[str] = []
         self._registers = [
@@ -180,6 +182,13 @@ class Builder:
             raise Unsupported("this query needs too much working space to compile")
         pointer = Value(self, self.reserve(f"[{length} x {type.stored}]"), Pointer)
         return Array(type, pointer, self.constant(length))
+
+    def lasting(self, key: object, length: int) -> Array:
+        """The function's one scratch array of floats for a key. Its first entry starts as 0."""
+        if key not in self._lasting:
+            self._lasting[key] = array = self.scratch(FLOATS, length)
+            self._entry.append(f"store double 0.0, {array.pointer}")
+        return self._lasting[key]
 
     def variable(self, initial: Any) -> Variable:
         variable = Variable(self, type_of(initial))

@@ -17,7 +17,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from math import prod
 
-from ..graph.nodes import ZERO, Node, Store
+from ...stdlib.registry import OPERATIONS
+from ..graph.nodes import ZERO, Apply, Node, Store
+from ..graph.ode_systems import OdeEntry
 from ..graph.rewrite import stores_read, substitution
 from .arrays_and_types import FLOATS, Array, Callee, Variable
 from .builder import Builder
@@ -35,6 +37,7 @@ from .loop_ir import (
     roots,
     written,
 )
+from .ode_code import solved_entry
 from .random_variates import draw
 from .registers import Value
 
@@ -57,6 +60,11 @@ class GraphEmitter(Expressions):
                         self.run(body)
                 case LoopStep():
                     self._loop(step)
+
+    def _compute(self, node: Node) -> Value:
+        if type(node) is Apply and type(table := OPERATIONS[node.op].scalar) is OdeEntry:
+            return solved_entry(self.code, table, *map(self.value, node.operands))
+        return super()._compute(node)
 
     def call(self, function: Callee, changed: Iterable[Store]) -> None:
         """Call a function of the memory, which writes to some stores."""

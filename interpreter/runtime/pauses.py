@@ -17,7 +17,9 @@ one object.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import Enum
+from functools import cache
 from typing import Any
 
 from ...stdlib.errors import LambethError, Overflow
@@ -90,6 +92,28 @@ def dead(site: Site, log_weight: LogWeight) -> Pause:
             f"the weight of this {site.kind} is {size}", site.position
         )
     return None, site, None, -INF, None, -INF
+
+
+def catching(
+    start: Callable[[Run], Pause],
+    errors: tuple[type[Exception], ...],
+    end: Callable[[Exception], Pause],
+) -> Callable[[Run], Pause]:
+    """A starter whose runs finish as `end` says if they raise one of some errors."""
+
+    @cache
+    def guarded(resume: Any) -> Any:
+        def attempt(*arguments: Any) -> Pause:
+            try:
+                pause: Pause = resume(*arguments)
+            except errors as error:
+                return end(error)
+            return (guarded(pause[RESUME]), *pause[1:]) if pause[RESUME] else pause
+
+        vars(attempt).update(vars(resume))
+        return attempt
+
+    return guarded(start)  # type: ignore[no-any-return]
 
 
 def refuse_to_weigh(kind: str) -> None:

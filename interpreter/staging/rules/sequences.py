@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from ....stdlib.core import collections, control, ordering
+from ....stdlib.registry import NAMESPACES
 from ....stdlib.values import MISSING, Keyword, Ratio, Seq, Sequential, Value, Vector, sequence_of
 from ....stdlib.values.vectors import index_error
 from ...graph.nodes import TRUE, ZERO, Constant, Node, apply
@@ -27,7 +28,7 @@ from ...graph.symbolic_values import (
 )
 from ..branch_merging import as_fraction, as_real, merge, truth
 from ..context import Context
-from ..primitives import rule
+from ..primitives import CORE, rule
 from ..symbolic_sequences import as_column, items_of
 from .arithmetic import number_kind
 from .distributions import user_class
@@ -329,3 +330,9 @@ def _keyword_arguments(context: Context, value: Value) -> Value:
     return (
         NotImplemented if type(value) in (GuardedUnion, SymbolicSequence, MaskedSequence) else value
     )
+
+
+@rule("ffirst")
+def _first_of_first(context: Context, items: Value) -> Value:
+    first = NAMESPACES[CORE]["first"].value
+    return context.call(first, (context.call(first, (items,)),))

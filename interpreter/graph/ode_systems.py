@@ -1,0 +1,127 @@
+"""A system of differential equations as an operation, which solves it from one time to the next.
+
+The operands are an entry's number, two times, a step size, the state and the parameters. Entries
+below the system's size are the new state, and the next is the new step size. A second operation
+gives the entries of the table of sensitivities. Each engine keeps its latest solution, so that
+reading all the entries costs one solve.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache, partial
+from itertools import count
+
+from ...stdlib.numeric import NAN
+from ...stdlib.ode.library import as_numbers, interpreted
+from ...stdlib.ode.solver import Numbers, advance
+from ...stdlib.registry import OPERATIONS, Operation
+from .derivatives import Adjoint, Overflows, backpropagate
+from .nodes import Apply, Constant, Node, Read, Recurrence, apply, constant, read
+from .rewrite import replacement, walk
+
+_numbers = count()
+
+
+@cache
+def placeholder(role: str, place: int = 0) -> Node:
+    """What stands for the "time", or for an entry of the "state" or of the "parameters"."""
+    return read(Recurrence(float, (), role))
+
+
+class OdeSystem:
+    """`slopes` read only placeholders and data. The first `varying` parameters have derivatives."""
+
+    def __init__(
+        self, slopes: tuple[Node, ...], parameters: int, varying: int, tolerance: float
+    ) -> None:
+        self.slopes, self.size, self.tolerance = slopes, len(slopes), tolerance
+        self.state = [placeholder("state", at) for at in range(self.size)]
+        self.parameters = [placeholder("parameters", at) for at in range(parameters)]
+        self.inputs = [placeholder("time"), *self.state, *self.parameters]
+        self.columns = 1 + self.size + varying
+        """A row of the table has a value, and its derivatives by the state and the parameters."""
+        self.name = f"solve-ode-{next(_numbers)}"
+        self._table = f"{self.name}-sensitivities"
+        self.solution = lru_cache(maxsize=256)(self._solve)
+        OPERATIONS[self.name] = Operation(self.name, OdeEntry(self, 1), adjoints=self._adjoints)
+        OPERATIONS[self._table] = Operation(self._table, OdeEntry(self, self.columns))
+
+    @cached_property
+    def jacobian(self) -> list[dict[Node, Node]]:
+        """Each slope's derivatives, by the placeholders that it reads."""
+        seeds = ([(slope, Adjoint(constant(1.0)))] for slope in self.slopes)
+        return [
+            {leaf: share.masked for leaf, share in backpropagate(seed, Overflows())}
+            for seed in seeds
+        ]
+
+    def _adjoints(self, adjoint: Node, node: Apply) -> list[Node | None]:
+        entry, *given = node.operands
+        start, end, _, *inputs = given
+        rows, shares = range(self.size), list[Node | None]([None] * len(node.operands))
+        row = apply("min", entry, self.size - 1)
+        table = [
+            apply(self._table, row * self.columns + column, *given)
+            for column in range(1, self.columns)
+        ]
+        shares[4 : 4 + len(table)] = table
+        if not start.fixed:
+            before = self._slopes_at(start, inputs)
+            shares[1] = -sum((table[at] * before[at] for at in rows), constant(0.0))
+        if not end.fixed:
+            solved = [apply(self.name, at, *given) for at in rows]
+            after = self._slopes_at(end, [*solved, *inputs[self.size :]])
+            shares[2] = sum((after[at] * row.equals(at) for at in rows), constant(0.0))
+        if entry is constant(float(self.size)):
+            return [None] * len(shares)
+        return [None if share is None else adjoint * share for share in shares]
+
+    def _slopes_at(self, time: Node, inputs: Sequence[Node]) -> list[Node]:
+        return [
+            *map(replacement(dict(zip(self.inputs, [time, *inputs], strict=True))), self.slopes)
+        ]
+
+    @cached_property
+    def _nodes(self) -> list[Node]:
+        return walk(self.slopes, lambda node: node not in self.inputs)
+
+    def _evaluate(
+        self, parameters: Sequence[float], time: float, state: Numbers, _: None, out: Numbers
+    ) -> None:
+        """The slopes on Python's numbers, since NumPy is many times slower on single ones."""
+        values = dict(zip(self.inputs, (time, *state, *parameters), strict=True))
+        for node in self._nodes:
+            operands = [values[each] for each in node.operands]
+            if type(node) is Apply:
+                values[node] = OPERATIONS[node.op].scalar(*operands)
+            else:
+                known = node if type(node) is not Read else read(node.store, *operands)
+                assert type(known) is Constant
+                values[node] = known.value
+        for at, slope in enumerate(self.slopes):
+            out[at] = values[slope]
+
+    def _solve(self, start: float, end: float, step: float, *inputs: float) -> list[float]:
+        slopes = partial(self._evaluate, inputs[self.size :])
+        problem, work = interpreted(slopes, self.size, self.tolerance)
+        state = as_numbers(inputs[: self.size])
+        step = advance(problem, state, start, end, step, work)
+        return [*state, step] if step == step else [NAN] * (self.size + 1)
+
+
+system_of = cache(OdeSystem)
+"""Staging may meet one `solve-ode` several times, and must get the same nodes each time."""
+
+
+@dataclass(frozen=True)
+class OdeEntry:
+    """The scalar meaning of a system's operation, whose table has so many columns."""
+
+    system: OdeSystem
+    columns: int
+
+    def __call__(self, entry: float, *given: float) -> float:
+        assert self.columns == 1, "sensitivities are worked out only in machine code"
+        return self.system.solution(*map(float, given))[int(entry)]

@@ -1,0 +1,5 @@
+"""Ordinary differential equations. Importing this defines `solve-ode` in the language."""
+
+from . import library
+
+__all__ = ["library"]

@@ -60,7 +60,10 @@ def enter_memo(key: tuple[Value, ...]) -> Value:
 @define("%remember", effect=Effect.MEMORY, inline=True)
 def remember(key: Hashable, outer: Value, value: Value) -> Value:
     run = current_run()
-    run.memory = run.memory.put(key, value)
+    before = run.memory
+    run.memory = before.put(key, value)
+    if run.pure_memory is before:
+        run.pure_memory = run.memory
     run.scope = outer
     return value
 

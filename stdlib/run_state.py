@@ -28,6 +28,9 @@ class Run:
         "log_joint",
         "log_weight",
         "memory",
+        "memory_origin",
+        "pure_memory",
+        "pure_origin",
         "random",
         "scope",
         "stretch",
@@ -38,6 +41,12 @@ class Run:
         self.inferring = inferring
         self.memory = EMPTY_MEMORY
         """`mem` tables, the store, predicts and the run's atoms. It is replaced, never changed."""
+        self.pure_memory: Table | None = None
+        """In a nested enumeration, the latest memory to which only pure `mem` calls have added."""
+        self.pure_origin = EMPTY_MEMORY
+        """The memory that `pure_memory` began as."""
+        self.memory_origin: tuple[Table, Table] | None = None
+        """A memory that a nested query has added pure entries to, and the one that it began as."""
         self.scope: Any = None
         """The arguments of the `mem` call in progress, which are part of a choice's address."""
         self.log_joint: Any = 0.0
@@ -56,6 +65,21 @@ class Run:
         """Whether a trampoline is waiting lower on Python's stack."""
         self.stretch: object = None
         """Stands for the time since the run last paused, once a Python object has asked for it."""
+
+    def origin_of_memory(self) -> Table:
+        """The earliest memory that differs from the present one only by pure `mem` entries."""
+        memory, known = self.memory, self.memory_origin
+        if memory is self.pure_memory:
+            return self.pure_origin
+        return known[1] if known and memory is known[0] else memory
+
+    def add_pure_entries(self, memory: Table) -> None:
+        """Go on with a memory that is the present one and some pure `mem` entries."""
+        if self.pure_memory is self.memory:
+            self.pure_memory = memory
+        else:
+            self.memory_origin = memory, self.origin_of_memory()
+        self.memory = memory
 
     @property
     def new_stretch(self) -> None:

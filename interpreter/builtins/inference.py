@@ -13,7 +13,7 @@ from ...stdlib.keyword_options import KeywordName
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect, Library
 from ...stdlib.run_state import current_run
-from ...stdlib.values import Keyword, Map, Seq, Value, Vector, brief, lazily, truthy
+from ...stdlib.values import Keyword, Map, Seq, Value, Vector, brief, iterate, lazily, truthy
 from ..compiler.query_compiler import Model
 from ..expander.destructuring import AMPERSAND
 from ..runtime.functions import Query
@@ -82,7 +82,13 @@ def posterior(query: Value, *rest: Value) -> Value:
 
     argument, *items = split_argument(rest)
     options = keyword_options(tuple(items))
-    source = source_for_seed(options.pop("seed", None))
+    seed = options.pop("seed", None)
+    if current_run().inferring:
+        from ..driver.nested_inference import nested_posterior
+
+        seed = None if seed is None else check_seed(seed)
+        return nested_posterior(as_query(query), argument, options, seed)
+    source = source_for_seed(seed)
     return infer(model_of(as_query(query), argument), Request.of(**options), source)
 
 
@@ -120,3 +126,8 @@ def conditional(query: Value, *items: Value) -> Callable[..., Value]:
 
     options = keyword_options((Keyword("algorithm"), *items) if len(items) % 2 else items)
     return Conditional(as_query(query), options)
+
+
+@Library("anglican.emit")("%call-conditional", effect=Effect.RANDOM)
+def call_conditional(query: Value, arguments: Value) -> Value:
+    return conditional(query)(*iterate(arguments))

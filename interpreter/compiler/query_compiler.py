@@ -197,6 +197,8 @@ class Model:
     """Whether runs that draw their own choices add up their log joint density."""
     keeps = False
     """Whether inference keeps the choices of its draws, for predictions."""
+    refits = False
+    """Whether staging replaces a draw from a sampled fit by the query that made the fit."""
 
     def __init__(self, query: Query, argument: Value, memory: Table = EMPTY_MEMORY) -> None:
         self.query = query = query.given(argument)
@@ -227,6 +229,13 @@ class Model:
     def closure(self) -> Closure:
         """The query's function, with small functions inlined and constants folded."""
         return Closure(self._node, self.query.closure.captured)
+
+    def entry(self, mode: Mode) -> Callable[[Run, Value], Pause]:
+        """A function that starts a new run on any argument that holds the same functions."""
+        traits = bool(self.effect & Effect.MEMORY), False, self.has_objects, False
+        entry = _compile_query(self._node, mode, self.escaping, *traits)
+        captured = self.query.closure.captured
+        return lambda run, argument: entry(run, _BOTTOM, 0, *captured, argument)
 
     def starter(self, mode: Mode, recording: bool = False) -> Callable[[Run], Pause]:
         """A function that starts a run and gives its first pause. `run` must be the current run.

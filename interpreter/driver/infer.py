@@ -6,27 +6,27 @@ import warnings
 from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from itertools import repeat
 from sys import maxsize
 
-from ...stdlib.distributions import Distribution
-from ...stdlib.errors import LambethError, LambethWarning
+from ...stdlib.errors import LambethError, LambethWarning, Unsupported
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.run_state import current_run
 from ...stdlib.values import Value
-from ..compiler.analysis.escape_analysis import Escapes
 from ..compiler.query_compiler import Model
 from ..inference.core.batch_sizing import Pacer
 from ..inference.core.sampler import Control
 from ..posterior.algorithm_output import Answer
 from ..posterior.draws import Draws, concatenate
 from ..posterior.findings import Doubt, Finding, inherit, taking_notes
-from ..posterior.posterior import Posterior, findings_of
+from ..posterior.posterior import Posterior
 from . import reject_failures
 from .algorithms import engines_of
 from .auto import policy
 from .auto.improper_posterior import check_proper
+from .fits_as_priors import ReplayerByDraws, check_prior_draws, inherit_from_fits, joint_model
 from .job_runner import JobRunner
 from .model_lint import check_dataflow, check_observes
 from .plans import Plan, plan
@@ -47,8 +47,12 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
     mistakes = check_dataflow(model) if is_checked else []
     model.keeps = not request.prior
     with taking_notes() as notes:
-        posterior = _infer(model, request, source)
-        _inherit_from_fits(model)
+        if joint := joint_model(model, request):
+            posterior = _infer_jointly(joint, model, request, source)
+        else:
+            posterior = _infer_from_draws(model, request, source)
+    if notes.has_estimates:
+        posterior.answer.statistics["rests_on_draws"] = True
     if is_checked and not posterior.partial:
         mistakes += check_observes(model, posterior.answer.log_evidence)
     for finding in (*mistakes, *notes.inherited.values()):
@@ -57,6 +61,32 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
         inherit(posterior.health.findings, "a nested inference that is in doubt")
     else:
         posterior.warn()
+    return posterior
+
+
+def _infer_jointly(joint: Model, model: Model, request: Request, source: Source) -> Posterior:
+    by_draws = partial(_infer_from_draws, model, request, source.spawn())
+    try:
+        # A worker is sent a fit's draws, but not the query that made them.
+        posterior = _infer(joint, replace(request, engine="graph", workers=1), source)
+    except LambethError as error:
+        if isinstance(error, Unsupported) or error.unconfirmed:
+            return by_draws()
+        raise
+    posterior.answer.log_evidence = None  # It would count the earlier data too.
+    posterior.replayer = ReplayerByDraws(by_draws)  # type: ignore[assignment]
+    statistics = posterior.answer.statistics
+    note = "The query that made its prior was inferred with it."
+    statistics["reason"] = f"{statistics.get('reason', '')} {note}".lstrip()
+    return posterior
+
+
+def _infer_from_draws(model: Model, request: Request, source: Source) -> Posterior:
+    """The posterior in which any earlier fit stands as its draws."""
+    posterior = _infer(model, request, source)
+    inherit_from_fits(model)
+    for finding in check_prior_draws(model, posterior):
+        posterior.health.add(finding)
     return posterior
 
 
@@ -72,16 +102,6 @@ def _infer(model: Model, request: Request, source: Source) -> Posterior:
         posterior = _infer(model, replace(request, engine="trace"), source)
         posterior.answer.statistics["not_staged"] = f"{error}, in work that no run needed"
     return posterior
-
-
-def _inherit_from_fits(model: Model) -> None:
-    """A query may use an earlier fit, or a marginal of one, as a prior."""
-    node, captured = model.query.closure
-    escapes = Escapes()
-    escapes.search(node.children(), (model.argument, *captured))
-    for each in escapes.reached():
-        if isinstance(each, Distribution):
-            inherit(findings_of(each), "an earlier fit that is in doubt")
 
 
 def _can_confirm(error: LambethError, request: Request) -> bool:
@@ -146,7 +166,7 @@ def _start_stream(model: Model, request: Request, source: Source) -> Iterator[Ba
             planned = policy.choose(model, request, source)
         else:
             planned = plan(model, request, source, stream=True)
-        _inherit_from_fits(model)
+        inherit_from_fits(model)
     reporter = _Reporter()
     reporter.tell(notes.inherited.values())
     if isinstance(answer := planned.made[0], Answer):

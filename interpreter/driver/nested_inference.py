@@ -1,162 +1,147 @@
-"""`conditional`: a query's normalised posterior, as a distribution inside another query."""
+"""Inference inside a query: `conditional`, and `posterior`. An exact answer is a pure value."""
 
 from __future__ import annotations
 
-from bisect import bisect
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from ...stdlib.distributions import Distribution
-from ...stdlib.errors import LambethError, Unsupported
-from ...stdlib.numeric import INF
+from ...stdlib.distributions.result_table import ResultTable
+from ...stdlib.errors import Unsupported
 from ...stdlib.random import Source
-from ...stdlib.registry import DeclaresEffect, Effect
-from ...stdlib.run_state import current_run
+from ...stdlib.registry import Effect
+from ...stdlib.run_state import RUN, Run, current_run
 from ...stdlib.values import Value, Vector, as_key
-from ...stdlib.weights import Weights
+from ..compiler.analysis.escape_analysis import is_plain_data
 from ..compiler.query_compiler import Model
-from ..inference.core.sampler import Control
-from ..inference.exact.enumeration import Enumeration
-from ..posterior.diagnostics import Diagnostics
-from ..posterior.draws import Draws, concatenate
-from ..posterior.findings import Finding, inherit
-from ..runtime.functions import Query
+from ..inference.exact.depth_first import DepthFirstSearch, Obstacle
+from ..inference.exact.enumeration import Barren, Enumeration
+from ..posterior.findings import inherit
+from ..posterior.posterior import Posterior
+from ..runtime.functions import NestedQuery, Query
+from ..runtime.stack_depth import seldom_collecting
 from .algorithms import all_options
-from .job_runner import JobRunner
-from .plans import plan
+from .answer_cache import answers_of, shared_answers
+from .infer import infer
 from .request import Request
+from .sampled_conditional import FIRST_POOL, SampledConditional
 
 ENUMERATION_STEPS = 5000
-FIRST_POOL = 500
-LARGEST_POOL = 200_000
-DOUBTED_POOL = 16_000
-"""A pool whose diagnostics fail grows to this size before its findings are passed on."""
-CACHE_SIZE = 2000
-_ORIGIN = "a conditional whose own draws are in doubt"
+_SOLVERS = ("enumerate", "exact")
 
 
-class Conditional(DeclaresEffect):
-    effect = Effect.RANDOM
-
+class Conditional(NestedQuery):
     def __init__(self, query: Query, options: dict[str, Value]) -> None:
         self.value = query
         self.options = options
+        self._key = _key_of(query, options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Conditional, (self.value, self.options)
 
     def __call__(self, *arguments: Value) -> Distribution:
-        run, (node, captured) = current_run(), self.value.closure
-        cache = run.cache if run.inferring else {}
-        key: Any = node, Vector(captured), Vector(arguments)
-        if (known := cache.get(key) or cache.get((key, run.memory))) is not None:
+        key: Any = (self._key, *arguments, *map(type, arguments))
+        try:
+            known = (shared := shared_answers()).young.get(key)
+        except TypeError:  # An array has no hash.
+            key, known = (self._key, Vector(arguments)), None
+        if known is not None or (known := shared.find(key)) is not None:
             return known  # type: ignore[no-any-return]
-        model = Model(self.value, Vector(arguments), run.memory)
-        distribution = self._enumerated(model, cache) or SampledConditional(
-            model, self.options, run.random
-        )
-        if len(cache) > CACHE_SIZE:
-            cache.clear()
-        cache[(key, run.memory) if model.effect & Effect.MEMORY else key] = distribution
-        return distribution
+        if not (run := current_run()).inferring:
+            return self._call_outside_inference(run, arguments)
+        search = self._search_for(arguments)
+        own, own_key = answers_of(run), (key, run.origin_of_memory() if search.remembers else None)
+        if own.size and (known := own.find(own_key)) is not None:
+            return known  # type: ignore[no-any-return]
+        found = search.table(Vector(arguments), run)
+        if isinstance(found, ResultTable):
+            if search.is_pure and not own.size:  # Else it may rest on a drawn answer.
+                shared.put(key, found, len(found.logs))
+            else:
+                own.put(own_key, found, len(found.logs))
+            return found
+        answer = self._infer(Model(self.value, Vector(arguments), run.memory), found, run)
+        own.put(own_key, answer, len(answer.logs) if type(answer) is ResultTable else FIRST_POOL)
+        return answer
 
-    def _enumerated(self, model: Model, cache: dict[Any, Any]) -> Distribution | None:
-        enumeration = Enumeration(model)
-        enumeration.run.cache = cache
-        if self.options.get("algorithm") == "enumerate":
-            known = all_options("enumerate")
-            limits: Any = {name: self.options.get(name, known[name]) for name in known}
-            answer = enumeration.answer(**limits)
-            inherit(answer.findings, _ORIGIN)
-            return EnumeratedConditional(answer.chains[0])
-        with suppress(Unsupported):
-            answer = enumeration.answer(ENUMERATION_STEPS, 1e-12)
-            return None if answer.findings else EnumeratedConditional(answer.chains[0])
-        return None
+    def _call_outside_inference(self, outer: Run, arguments: tuple[Value, ...]) -> Distribution:
+        run = Run(outer.random)
+        run.memory, token = outer.memory, RUN.set(run)
+        try:
+            with seldom_collecting():
+                return self(*arguments)
+        finally:
+            RUN.reset(token)
+            outer.memory = run.memory
+
+    def _search_for(self, arguments: tuple[Value, ...]) -> DepthFirstSearch:
+        """All arguments that hold no functions share one analysis of the query."""
+        if not all(map(is_plain_data, arguments)) or type(self.value) is not Query:
+            return DepthFirstSearch(Model(self.value, Vector(arguments)))
+        shared = shared_answers()
+        if (search := shared.find(self._key)) is None:
+            shared.put(self._key, search := DepthFirstSearch(Model(self.value, None)), 100)
+        return search  # type: ignore[no-any-return]
+
+    def uses_memory(self, arguments: tuple[Value, ...]) -> bool:
+        return self._search_for(arguments).remembers
+
+    def _infer(self, model: Model, obstacle: Obstacle, run: Run) -> Distribution:
+        """The answer for a query whose runs cannot simply be listed."""
+        if (algorithm := self.options.get("algorithm")) in _SOLVERS:
+            known = all_options(algorithm)
+            limits = {name: each for name, each in self.options.items() if name in known}
+            return _table_of(infer(model, Request(algorithm, options=limits), Source(0)))
+        if obstacle is Obstacle.CONTINUOUS:
+            return SampledConditional(model, self.options, run)
+        with suppress(Unsupported), seldom_collecting():
+            enumeration = Enumeration(model)
+            enumeration.run.cache = run.cache
+            if not (answer := enumeration.answer(ENUMERATION_STEPS, 1e-12)).findings:
+                return _table_of(Posterior(answer, "enumerate", "trace"))
+        pool = SampledConditional(model, self.options, run)
+        if algorithm in (None, "auto") and (fit := pool.infer_by_auto()).answer.exact:
+            return _table_of(fit)
+        return pool
 
     def __repr__(self) -> str:
         return f"#<conditional {self.value.name}>"
 
 
-class WeightedResults(Distribution):
-    """Weighted results."""
-
-    name = "conditional"
-    parameters = ()
-
-    def fill(self, draws: Draws) -> None:
-        self.draws = draws
-        self.logs = np.zeros(len(draws)) if draws.log_weights is None else draws.log_weights
-        self.edges = np.cumsum(Weights(self.logs).shares())[:-1].tolist()
-
-    def sample(self, source: Source) -> Value:
-        return self.draws.values[bisect(self.edges, source.uniform())]
-
-    def __eq__(self, other: object) -> bool:
-        return self is other
-
-    def __hash__(self) -> int:
-        return id(self)
+def _key_of(query: Query, options: dict[str, Value]) -> Any:
+    node, captured = query.closure
+    if not captured and not options:
+        return node
+    return node, Vector(captured), *((name, as_key(each)) for name, each in options.items())
 
 
-class EnumeratedConditional(WeightedResults):
-    discrete = finite = True
-
-    def __init__(self, table: Draws) -> None:
-        self.fill(table)
-        self.scores: dict[Any, tuple[Value, float]] = {}
-        for value, log in zip(
-            table.values, self.logs - Weights(self.logs).log_total(), strict=True
-        ):
-            earlier = self.log_density(value)
-            self.scores[as_key(value)] = value, float(np.logaddexp(earlier, log))
-
-    def log_density(self, value: Value) -> float:
-        return self.scores.get(as_key(value), (value, -INF))[1]
-
-    def support(self) -> Iterable[Value]:
-        return (value for value, _ in self.scores.values())
+def _table_of(fit: Posterior) -> Distribution:
+    """An exact answer as a table, if it lists its results."""
+    if not fit.answer.chains or (draws := fit.draws).log_weights is None:
+        return fit
+    logs: dict[Any, float] = {}
+    shares = draws.log_weights - np.logaddexp.reduce(draws.log_weights)
+    for key, share in zip(map(as_key, draws.values), shares.tolist(), strict=True):
+        logs[key] = float(np.logaddexp(logs[key], share)) if key in logs else share
+    return ResultTable(logs, fit.log_evidence or 0.0)
 
 
-class SampledConditional(WeightedResults):
-    """Draws from a sampler. The pool grows as it is used, so its error fades with the outer one."""
-
-    family = None
-
-    def __init__(self, model: Model, options: dict[str, Value], source: Source) -> None:
-        algorithm = options.get("algorithm", "smc")
-        known = all_options(algorithm)
-        given = {name: value for name, value in options.items() if name in known}
-        if "number_of_particles" in known:
-            given.setdefault("number_of_particles", FIRST_POOL)
-        request = Request(algorithm, engine="trace", options=given)
-        sampler = plan(model, request, Source(source.below(1 << 63)), stream=True).made[0]
-        self.runner = JobRunner(sampler, Control(sampler.default_burn(FIRST_POOL)))
-        self.uses = 0
-        self.fill(self.runner.take(FIRST_POOL))
-        while Weights(self.logs).effective_size() < FIRST_POOL / 10 and self.grow():
-            pass
-        while (findings := self.findings()) and len(self.draws) < DOUBTED_POOL and self.grow():
-            pass
-        inherit(findings, _ORIGIN)
-
-    def findings(self) -> list[Finding]:
-        return Diagnostics(self.runner.answer(self.draws)).findings
-
-    def grow(self) -> bool:
-        if len(self.draws) >= LARGEST_POOL or self.runner.finished:
-            return False
-        self.fill(concatenate([self.draws, self.runner.take(len(self.draws))]))
-        return True
-
-    def sample(self, source: Source) -> Value:
-        self.uses += 1
-        if 4 * self.uses > len(self.edges):
-            self.grow()
-        return super().sample(source)
-
-    def log_density(self, value: Value) -> float:
-        raise LambethError("this conditional cannot be enumerated, so it has no density to observe")
-
-    def score(self, value: Value) -> float:
-        return 0.0
+def nested_posterior(
+    query: Query, argument: Value, options: dict[str, Value], seed: int | None
+) -> Posterior:
+    """`posterior` inside a query. An answer that is exact or has a seed is worked out once."""
+    run, key = current_run(), (Posterior, _key_of(query, options), Vector((argument, seed)))
+    if (known := answers_of(run).find(key)) is not None:
+        inherit(known.health.findings, "a nested inference that is in doubt")
+        return known  # type: ignore[no-any-return]
+    is_listing = seed is None and type(run.random) is Barren
+    source = Source(0 if is_listing else run.random.below(1 << 63) if seed is None else seed)
+    model = Model(query, argument)
+    fit = infer(model, Request.of(**options), source)
+    if not fit.answer.exact and is_listing:
+        raise Unsupported("enumerate cannot list the answers of a sampler; use smc or lmh")
+    if (fit.answer.exact or seed is not None) and not model.effect & Effect.EFFECTFUL:
+        answers_of(run).put(key, fit, FIRST_POOL + sum(map(len, fit.answer.chains)))
+    return fit

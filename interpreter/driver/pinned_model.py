@@ -24,7 +24,7 @@ class Pinned:
             old = self._model
             query, argument = copy_with_contents((old.query, old.argument), changed)
             model = Model(query, argument, old.memory)
-            model.keeps = old.keeps
+            model.keeps, model.refits = old.keeps, old.refits
             for each in model.reached():
                 if id(each) in changed:
                     raise LambethError(

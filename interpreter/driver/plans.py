@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain
 from math import inf, prod
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -202,9 +203,14 @@ def _with_defaults(
     return Plan(name, engine, model, factory, options, seeds, burn, request.thin, rejects_failures)
 
 
+_GRAPHS: WeakKeyDictionary[Model, Graph] = WeakKeyDictionary()
+
+
 def stage_model(model: Model, *, patient: bool = False) -> Any:
+    """A model's graph. It is staged once, however many algorithms are tried on it."""
     from ..staging import stage
 
-    graph = stage(model.query, model.argument, patient=patient)
-    graph.keeps = model.keeps
-    return graph
+    if model not in _GRAPHS or _GRAPHS[model].keeps != model.keeps:
+        _GRAPHS[model] = stage(model.query, model.argument, patient=patient, refits=model.refits)
+        _GRAPHS[model].keeps = model.keeps
+    return _GRAPHS[model]

@@ -98,6 +98,8 @@ def _make_posterior(
     if plan.not_staged:
         answer.statistics["not_staged"] = plan.not_staged
     posterior = Posterior(answer, plan.name, plan.engine, partial=partial, model=plan.model)
+    if posterior.health.sampled:
+        posterior.note_origin(pinned.model)
     if plan.model.keeps:
         posterior.replayer = InferredFit(posterior, plan, pinned)
     return posterior

@@ -236,6 +236,8 @@ class Graph:
     predicts: Value = None
     keeps: bool = False
     """Whether inference keeps the choices of its draws, for predictions."""
+    has_refitted: bool = False
+    """Whether it holds the query of an earlier fit, whose evidence is then a factor of its own."""
 
     @property
     def choices(self) -> list[Choice]:

@@ -65,6 +65,8 @@ class Notes:
     """The tiny log probabilities that draws have had, with the best log weight of those draws."""
     lowest: dict[tuple[Outcome, bool], float] = field(default_factory=dict)
     """What `LOWEST` holds."""
+    has_estimates: bool = False
+    """Whether a run has used a probability or a moment that was estimated from draws."""
 
     def note_rounding(self, marks: Iterable[tuple[Outcome, int]], log_weight: float) -> None:
         for mark in marks:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from copy import copy
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 
@@ -20,6 +20,7 @@ from ...stdlib.random import Source
 from ...stdlib.values import Keyword, Map, Value, Vector, brief, vector_of
 from ...stdlib.values.interfaces import InferenceResult
 from ..runtime.error_positions import locate, located
+from ..runtime.functions import FITTED_QUERY, FittedQuery
 from ..runtime.python_values import from_python, to_python, within
 from ..runtime.stack_depth import seldom_collecting
 from . import estimates, exports
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
-_FINDINGS = Keyword("lambeth/findings")
+_FINDINGS, _EFFECTIVE_SIZE = Keyword("lambeth/findings"), Keyword("lambeth/effective-size")
 
 
 def _in_context(
@@ -107,6 +108,10 @@ class Posterior(Distribution, InferenceResult):
         self.context = copy_context()
         self.extender: Extender | None = None
         self.replayer: Replayer | None = None
+
+    def note_origin(self, model: Callable[[], Model]) -> None:
+        """Let a later query use the model that these draws came from, in place of the draws."""
+        self.meta = Map({FITTED_QUERY: partial(_fitted_query, model, ())})
 
     @cached_property
     @_in_context
@@ -203,10 +208,18 @@ class Posterior(Distribution, InferenceResult):
     @_in_context
     def marginal(self, key: Any = None) -> Distribution:
         """One part as a distribution, which may be the prior of another query."""
-        marginal = estimates.require_in_every_draw(self.part(key, whole=True)).distribution()
+        part = estimates.require_in_every_draw(self.part(key, whole=True))
+        marginal, facts = part.distribution(), dict[Value, Value]()
         if findings := self.health.findings:
+            facts[_FINDINGS] = tuple(findings)
+        if self.health.sampled:
+            facts[_EFFECTIVE_SIZE] = self.health.ess
+            origin = FITTED_QUERY(getattr(self, "meta", None))
+            if origin and self.draws.predicts is None:
+                facts[FITTED_QUERY] = partial(_fitted_query, origin.args[0], part.path)
+        if facts:
             marginal = copy(marginal)
-            marginal.meta = Map({_FINDINGS: tuple(findings)})
+            marginal.meta = Map(facts)
         return marginal
 
     @_in_context
@@ -226,6 +239,8 @@ class Posterior(Distribution, InferenceResult):
         if answer.exact:
             left_out = answer.statistics.get("left_out")
             facts.append(f"about {left_out:.1g} of the mass left out" if left_out else "exact")
+            if answer.statistics.get("rests_on_draws"):
+                facts[0] += ", given the draws of another query"
         elif answer.mode:
             facts.append("the likeliest run found")
         elif self.health.sampled:
@@ -387,3 +402,16 @@ def findings_of(distribution: Distribution) -> Sequence[Finding]:
     if isinstance(distribution, Posterior):
         return distribution.health.findings
     return _FINDINGS(getattr(distribution, "meta", None)) or ()
+
+
+def effective_size_of(value: object) -> float:
+    """What the draws of a sampled posterior, or of a marginal of one, are worth. Otherwise 0."""
+    if isinstance(value, Posterior):
+        return value.health.ess or 0.0
+    return (
+        isinstance(value, Distribution) and _EFFECTIVE_SIZE(getattr(value, "meta", None))
+    ) or 0.0
+
+
+def _fitted_query(model: Callable[[], Model], path: tuple[Value, ...]) -> FittedQuery:
+    return FittedQuery(model().query, model().argument, path)

@@ -19,7 +19,7 @@ from ..compiler.query_compiler import Model
 from ..inference.traces.event_recorder import EventLog, Tracer
 from ..posterior.algorithm_output import Answer
 from ..posterior.diagnostics import weights_of
-from ..posterior.draws import Draws
+from ..posterior.draws import Draws, concatenate
 from ..posterior.exports import Pointwise
 from ..posterior.findings import Finding
 from ..posterior.kept_choices import all_kept, chosen_in
@@ -113,6 +113,16 @@ class Fit:
             for kind, message in self.health.findings
         ]
         return Posterior(answer, self.algorithm, self.engine)
+
+    def some_runs(self, count: int) -> Iterator[tuple[float, EventLog]]:
+        """About so many of the draws' runs, without observations, and weights that sum to 1."""
+        tracer = Tracer(self.model(), Source(0), Mode.SAMPLES)
+        chains = self._kept_draws(4 * count)
+        weights = weights_of(concatenate(chains))
+        starts = np.cumsum([0, *map(len, chains)])
+        for row in systematic_resample(weights, count, 0.5).tolist():
+            at = int(starts.searchsorted(row, "right")) - 1
+            yield 1 / count, self._replay(tracer, chains[at], row - int(starts[at]))
 
     def _on_new_rows(self, argument: Value, source: Source) -> tuple[list[Draws], str]:
         from .choice_matching import match

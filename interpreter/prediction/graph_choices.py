@@ -12,6 +12,7 @@ import numpy as np
 from ...stdlib.distributions import Distribution
 from ...stdlib.distributions.categorical import Categorical, Dirac
 from ...stdlib.distributions.mixture import Mixture
+from ...stdlib.distributions.result_table import ResultTable, in_printed_order
 from ...stdlib.random import Source
 from ...stdlib.values import MISSING, Value, realize, vector_of
 from ...stdlib.values.maps import nested_vectors
@@ -143,6 +144,8 @@ def _sample_value(distribution: Distribution, chosen: Iterator[tuple[bool, Value
     is_index, value = next(chosen, (False, MISSING))
     if is_index and type(distribution) is Categorical:
         return realize(realize(distribution.parameters[0])[value])[0]
+    if is_index and isinstance(distribution, ResultTable):
+        return in_printed_order(distribution.support())[value]
     if is_index and type(distribution) is Mixture:
         return _sample_value(distribution.components[value], chosen)
     return value

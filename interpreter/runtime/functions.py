@@ -12,7 +12,8 @@ from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
 from ...stdlib.errors import ArityError, LambethError, Position
-from ...stdlib.values import Value, keyword_map
+from ...stdlib.registry import DeclaresEffect, Effect
+from ...stdlib.values import Keyword, Value, keyword_map
 from ...stdlib.values.interfaces import ComputesMetadata
 from ..syntax.core_tree import Expression, Factor, Fn, Global, Inlined, Local, Observe, Site
 
@@ -112,6 +113,37 @@ class Query(ComputesMetadata):
 
     def __repr__(self) -> str:
         return f"#<query {self.name}>"
+
+
+class FittedQuery(NamedTuple):
+    """What some draws are draws of: the part at `path` of a query's result."""
+
+    query: Query
+    argument: Value
+    path: tuple[Value, ...] = ()
+
+
+FITTED_QUERY = Keyword("lambeth/fitted-query")
+
+
+def fitted_query_of(distribution: Value) -> FittedQuery | None:
+    """The origin of a distribution that is made of draws, if it is known."""
+    find = FITTED_QUERY(getattr(distribution, "meta", None))
+    return find() if find else None
+
+
+class NestedQuery(DeclaresEffect):
+    """A function from a query's arguments to its posterior, as `conditional` gives."""
+
+    effect = Effect.RANDOM
+    value: Query
+    options: dict[str, Value]
+
+    def __call__(self, *arguments: Value) -> Value:
+        raise NotImplementedError
+
+    def uses_memory(self, arguments: tuple[Value, ...]) -> bool:
+        raise NotImplementedError
 
 
 def arity_error(name: str, given: int, accepted: str) -> LambethError:

@@ -21,6 +21,7 @@ from ..graph.symbolic_values import GuardedUnion, Refusal, mapped, nodes_of
 from ..runtime.error_positions import locate
 from ..syntax.core_tree import Site
 from .branch_merging import choose, merge
+from .listed_choices import ListedChoices
 
 DEEPEST_PATH = 100
 """So many random branches, one inside another, are taken for a recursion without a bound."""
@@ -71,6 +72,12 @@ class Context:
         """The length of the path where the sequence that `yields` is for was begun."""
         self.drawing: Site | None = None
         """The `sample` whose `defdist` is being drawn from. There, `sample*` makes a choice."""
+        self.listing: ListedChoices | None = None
+        """The choices of the nested query whose runs are being listed."""
+        self.refits = self.has_refitted = False
+        """Whether a draw from a sampled fit is staged as the fit's query, and whether one was."""
+        self.lazy = False
+        """Whether this is work for a lazy sequence, whose checks may be put off."""
         self.preparing = False
         """Whether a `mem` table is being filled ahead of a loop."""
         self._kept: dict[object, tuple[Value, Any]] = {}

@@ -222,7 +222,7 @@ class LoopStager:
     ) -> tuple[Sequence[Value], int] | None:
         """The state after as many passes as go into a plate, and their number."""
         context = self.context
-        if context.drawing:
+        if context.drawing or context.listing:
             return None
         fillings = [True, False] if any(map(is_empty_map, state)) else [False]
         for filling in fillings:

@@ -25,12 +25,13 @@ from ...stdlib.distributions import (
 )
 from ...stdlib.distributions.array_family import ArrayFamily
 from ...stdlib.distributions.array_operations import Cholesky
+from ...stdlib.distributions.result_table import ResultTable
 from ...stdlib.numeric import INF
 from ...stdlib.values import Keyword, Symbol, Value, Vector, map_of
 from ..graph import linear_algebra, statements
 from ..graph.densities import is_discrete, log_density, new_choice, shape_of
 from ..graph.log_probabilities import from_log_tails
-from ..graph.nodes import Node, apply, constant, select
+from ..graph.nodes import Constant, Node, apply, constant, select
 from ..graph.rewrite import NodeArray
 from ..graph.statements import Covariance, Law, Observation, Quantity, Weighting
 from ..graph.symbolic_values import (
@@ -41,11 +42,14 @@ from ..graph.symbolic_values import (
     is_known,
     unknown,
 )
+from ..runtime.functions import fitted_query_of
 from ..runtime.pauses import refuse_nil
 from ..syntax.core_tree import Site
 from .branch_merging import EXACT, as_fraction, as_real, by_shape, choose
 from .context import DEEPEST_PATH, Context, Exhausted
 from .defdist import custom_law
+from .inner_results import log_probability_of, numbered_results, refit
+from .listed_choices import StagedResults, as_staged_results
 from .primitives import RUNTIME, rule
 from .rules.arithmetic import number_kind
 from .rules.distributions import array_law, family_of, log_tail, user_class, vector_of_reals
@@ -117,6 +121,8 @@ def _as_symbolic(context: Context, value: Value) -> Value:
     """A known distribution as a `SymbolicDistribution`. Any other value stays as it is."""
     if not isinstance(value, Distribution):
         return value
+    if isinstance(value, ResultTable):
+        return context.kept("results", value, partial(as_staged_results, value))
     kind: Value = type(value)
     checked: Value = None
     if isinstance(value, categorical.Categorical):
@@ -241,10 +247,14 @@ def _is_density(law: Law) -> bool:
 
 
 def sample(context: Context, site: Site, distribution: Value) -> Value:
+    if context.refits and (fitted := fitted_query_of(distribution)):
+        return refit(context, fitted)
     return _by_cases(context, partial(_sample, context, site, distribution))
 
 
 def _choice(context: Context, site: Site, law: Law) -> Value:
+    if context.listing:
+        return unknown(context.listing.choose(site, context.path.guard, law, context.body))
     choice = new_choice(site, context.path.guard, law, context.plates)
     choice.name = own_name(site.name)
     context.body.append(choice)
@@ -263,9 +273,12 @@ def _sample(context: Context, site: Site, distribution: Value) -> Value:
         return any_string(context, site)
     if kind is categorical.Categorical:
         values, weights = _categories(context, made)
-        return choose(_choice(context, site, statements.DiscreteLaw(weights)).node, values)
+        return choose(_place(context, site, weights), values)
+    if kind is StagedResults:
+        values, weights = numbered_results(context, made)
+        return choose(_place(context, site, weights), values)
     if kind is user_class():
-        custom = custom_law(context, site, made)
+        custom = None if context.listing else custom_law(context, site, made)
         return _choice(context, site, custom) if custom else _sample_by_method(context, site, made)
     if issubclass(kind, ArrayFamily) and kind.domain.discrete:
         raise Refusal(f"this {kind.name} is not staged")
@@ -280,8 +293,13 @@ def _sample(context: Context, site: Site, distribution: Value) -> Value:
         )
         return context.call(numbers.add, (arguments[1], stretched))
     parts = _read_by_cases(context, partial(_items, context), arguments[1])
-    part = _choice(context, site, statements.DiscreteLaw(vector(arguments[0])))
-    return sample(context, site, GuardedUnion(part.node, parts))
+    place = _place(context, site, vector(arguments[0]))
+    part = parts[place.value] if type(place) is Constant else GuardedUnion(place, parts)
+    return sample(context, site, part)
+
+
+def _place(context: Context, site: Site, weights: NodeArray) -> Node:
+    return as_fraction(_choice(context, site, statements.DiscreteLaw(weights)))[0]
 
 
 def _sample_by_method(context: Context, site: Site, made: SymbolicDistribution) -> Value:
@@ -336,6 +354,8 @@ def _observed_term(
     kind, arguments = made.constructor, made.arguments
     if kind is user_class():
         return _read_by_cases(context, as_real, context.call(arguments[4], (made, value)))
+    if kind is StagedResults:
+        return log_probability_of(context, made, value)
     if kind is categorical.Categorical:
         values, array = _categories(context, made)
         codes = map_of(zip(values, count(), strict=False)) if is_known(values) else ()
@@ -396,7 +416,7 @@ def _has_no_numbers(value: Value) -> bool:
 
 
 @rule("observe*", namespace=RUNTIME)
-def _log_density(context: Context, distribution: Value, value: Value) -> Value:
+def log_density_value(context: Context, distribution: Value, value: Value) -> Value:
     def stage() -> Value:
         term = _observed_term(context, distribution, value)
         return unknown(term if isinstance(term, Node) else log_density(*term))
@@ -406,7 +426,7 @@ def _log_density(context: Context, distribution: Value, value: Value) -> Value:
 
 @rule("pdf", namespace=RUNTIME)
 def _pdf(context: Context, distribution: Value, value: Value) -> Value:
-    return context.call(numeric.exp, (_log_density(context, distribution, value),))
+    return context.call(numeric.exp, (log_density_value(context, distribution, value),))
 
 
 @rule("normal-pdf", namespace=RUNTIME)

@@ -31,7 +31,7 @@ from ..graph.symbolic_values import (
     noted,
     unknown,
 )
-from ..runtime.functions import Query, accepted_counts, arity_error, source_of
+from ..runtime.functions import NestedQuery, Query, accepted_counts, arity_error, source_of
 from ..runtime.pauses import as_log_weight
 from ..runtime.stack_depth import seldom_collecting
 from ..syntax import core_tree
@@ -44,6 +44,7 @@ from .context import Context, Diverged, Exhausted, Segment, raising
 from .deferred_faults import attach_checks, insert_deferred_checks
 from .linear_recursion import LinearRecursion, RecursionStager
 from .loops import Environment, LoopStager
+from .nested_queries import call_nested
 from .primitives import call_primitive
 from .recurrences import prune_statements
 from .rules import strings
@@ -67,6 +68,7 @@ def stage(
     *,
     patient: bool = False,
     runnable: bool = True,
+    refits: bool = False,
     using: Callable[[Position, int, int, Table], Stager] | None = None,
 ) -> Graph:
     """A query's graph, or `Unsupported` with the form that stops it and the reason.
@@ -80,7 +82,7 @@ def stage(
     node, captured = query.closure
     patience = PATIENT if patient else 1
     stager = (using or Stager)(node.position, STEPS * patience + node.size, patience, memory)
-    stager.may_defer = patient and not using
+    stager.may_defer, stager.refits = patient and not using, refits
     # A lazy sequence of data may still have draws to make.
     outer = RUN.get(None)
     run = Run(outer.random if outer else Source())
@@ -110,8 +112,6 @@ class Stager(Context):
         super().__init__(position, steps, patience, memory)
         self.purity = Purity()
         self.may_defer = self.has_deferred = False
-        self.lazy = False
-        """Whether this is work for a lazy sequence, whose checks may be put off."""
         self.recursions = RecursionStager(self, self.evaluate, self.collect)
 
     def graph(self, query: Function, argument: Value) -> Graph:
@@ -127,7 +127,9 @@ class Stager(Context):
         predicts = sequence_from(self.predicts, "vector")
         outputs = [each.element for each in ResultLayout((result, predicts)).outputs]
         graph = Graph(query.node.name, prune_statements(self.body, outputs), result, predicts)
-        return insert_deferred_checks(graph) if self.has_deferred else graph
+        graph = insert_deferred_checks(graph) if self.has_deferred else graph
+        graph.has_refitted = self.has_refitted
+        return graph
 
     def place(self, position: Position, within: tuple[core_tree.Inlined, ...] = ()) -> None:
         if not position.document.library:
@@ -355,6 +357,8 @@ class Stager(Context):
         kind = type(callee)
         if kind is _Callback:
             return callee.function(*arguments)
+        if isinstance(callee, NestedQuery):
+            return call_nested(self, callee, arguments)
         if kind is Var:
             return self.call(self.value_of(callee), arguments)
         if kind is Keyword and len(arguments) in (1, 2):

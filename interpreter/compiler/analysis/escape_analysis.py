@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from ....stdlib.distributions import Distribution
 from ....stdlib.registry import DeclaresEffect, Effect, primitive_of
-from ....stdlib.values import NUMBER_TYPES, Collection, Keyword, Map, Slice, Value, is_lazy
+from ....stdlib.values import NUMBER_TYPES, Collection, Keyword, Map, Slice, Value, Vector, is_lazy
 from ...runtime.functions import Query, source_of
 from ...syntax import core_tree
 from ...syntax.core_tree import Expression, Fn, Local
@@ -19,6 +19,15 @@ from .effects import Effects
 
 ANYTHING = ~Effect.UNKNOWN
 _PLAIN = NUMBER_TYPES | {bool, str, Keyword, type(None)}
+
+
+def is_plain_data(value: Value) -> bool:
+    """Whether a value is a number, a name, or vectors and maps of those, and so has no code."""
+    if (kind := type(value)) in _PLAIN:
+        return True
+    if kind is Vector:
+        return _PLAIN.issuperset(map(type, value)) or all(map(is_plain_data, value))
+    return kind is Map and all(is_plain_data(part) for entry in value.items() for part in entry)
 
 
 class Escapes:
@@ -52,7 +61,10 @@ class Escapes:
         return new
 
     def _escape(self, function: Expression) -> None:
-        self.effect |= self._effects.of_calling(function).effect & ANYTHING
+        """The choices and weights of a nested query are its own, but its memory is the run's."""
+        is_query = isinstance(function, Fn) and function.is_query
+        shown = Effect.MEMORY | Effect.EFFECTFUL if is_query else ANYTHING
+        self.effect |= self._effects.of_calling(function).effect & shown
 
     def _visit(self, node: Expression) -> None:
         match node:
@@ -61,8 +73,7 @@ class Escapes:
             case Local(definition=Fn() as function):
                 self._escape(function)
             case Fn():
-                if not node.is_query:
-                    self._escape(node)
+                self._escape(node)
                 self._bodies += node.children()
             case core_tree.Let(bindings, body):
                 for _, value in bindings:
@@ -109,6 +120,7 @@ class Escapes:
         elif isinstance(value, Distribution):
             self._values += *getattr(value, "parameters", ()), getattr(value, "reified", None)
         elif isinstance(value, Query):
+            self._escape(value.closure.node)
             self._enter(value)
         elif source_of(value) or primitive_of(value):
             self._escape(core_tree.Const(value))

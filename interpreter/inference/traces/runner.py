@@ -66,10 +66,8 @@ class Runner:
 
     def result(self, end: Pause) -> Value:
         """A finished run's result. What depends on the run's memory takes it along."""
-        if self.remembers:
-            memory = end[MEMORY]
-            if self._lends_memory or memory.find(HOLDS_STATE, False):
-                return _settled(end[RESULT], [memory])
+        if self.remembers and (self._lends_memory or end[MEMORY].find(HOLDS_STATE, False)):
+            return settled(end[RESULT], [end[MEMORY]])
         return end[RESULT]
 
     def draws(self, ends: Sequence[Pause], log_weights: Iterable[float] = ()) -> Draws:
@@ -114,15 +112,16 @@ class TraceSampler(Runner, Sampler):
     """A sampler that works on the paused runs of its own model."""
 
 
-def _settled(value: Value, memory: list[Table]) -> Value:
+def settled(value: Value, memory: list[Table]) -> Value:
+    """A run's result, with the run's memory given to the functions and atoms in it."""
     if node_of(value):
         return Remembering(value, memory)
     if isinstance(value, Map):
         for key, item in value.items():
-            if (settled := _settled(item, memory)) is not item:
-                value = value.assoc(key, settled)
+            if (made := settled(item, memory)) is not item:
+                value = value.assoc(key, made)
     elif isinstance(value, Vector | Seq) and not is_lazy(value):
-        items = [_settled(item, memory) for item in value]
+        items = [settled(item, memory) for item in value]
         if any(new is not old for new, old in zip(items, value, strict=True)):
             return vector_of(items) if type(value) is Vector else list_of(items)
     elif isinstance(value, Stateful):

@@ -12,7 +12,8 @@ from functools import partial
 
 from ....stdlib.core import collections
 from ....stdlib.mem_and_store import STORE, MemoTable, memo_key
-from ....stdlib.values import MISSING, Value, Vector
+from ....stdlib.values import MISSING, Marker, Value, Vector
+from ...graph.nodes import TRUE
 from ...graph.rewrite import pick
 from ...graph.statements import Check, Choice, Plate, statements
 from ...graph.symbolic_values import (
@@ -35,9 +36,14 @@ LONGEST_INTERLEAVED = 64
 """A loop of more passes has the choices of a `mem` function made before it."""
 
 
+IMPURE_WRITE = Marker("impure write")
+"""The key of a token that changes with each write to the memory, but for pure `mem` entries."""
+
+
 def _put(context: Context, key: Hashable, value: Value, absent: Value) -> None:
     old = context.memory.find(key, absent)
-    context.memory = context.memory.put(key, merge(context.path.guard, value, old))
+    memory = context.memory.put(key, merge(context.path.guard, value, old))
+    context.memory = memory.put(IMPURE_WRITE, object())
 
 
 @rule("%memo-table", namespace=EMIT)
@@ -77,12 +83,22 @@ def _is_missing(context: Context, value: Value) -> Value:
     return value if type(value) is Lookup else value is MISSING
 
 
-rule("%enter-memo", namespace=EMIT)(lambda context, key: None)
+@rule("%enter-memo", namespace=EMIT)
+def _enter_memo(context: Context, key: Value) -> Value:
+    """In a nested query, where the call begins, from which to tell later whether it was pure."""
+    if context.listing and context.path.guard is TRUE:
+        return len(context.body), context.memory.find(IMPURE_WRITE, None)
+    return None
 
 
 @rule("%remember", namespace=EMIT)
 def _remember(context: Context, key: Value, outer: Value, value: Value) -> Value:
-    if type(key) is not Lookup:
+    if type(key) is Lookup:
+        return value
+    is_pure = outer and outer[1] is context.memory.find(IMPURE_WRITE, None)
+    if is_pure and all(isinstance(each, Check) for each in context.body[outer[0] :]):
+        context.memory = context.memory.put(key, value)
+    else:
         _put(context, key, value, MISSING)
     return value
 

@@ -29,7 +29,7 @@ def test_a_doubtful_fit_used_as_a_prior(prior, engine):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_doubtful_conditional(workers):
-    body = "(if (sample (flip 0.5)) 0 (sample ((conditional far))))"
+    body = "(if (sample (flip 0.5)) 0 (sample ((conditional far :smc))))"
     posterior = doubted(body, FAR, algorithm="importance", samples=40, chains=2, workers=workers)
     assert "conditional" in posterior.diagnostics["warnings"][0]
 
@@ -51,7 +51,7 @@ def test_a_doubtful_posterior_inside_a_query():
 )
 def test_a_stream_warns(call, message):
     definitions = f"""{FAR} {TAIL}
-        (defquery outer [] (sample ((conditional far))))
+        (defquery outer [] (sample ((conditional far :smc))))
         (defquery wide [] (let [a (sample (normal 0 1)) b (sample (normal 0 1))]
                             (condition (> a b)) (condition (> b 1)) a))
         (defquery funnel [] (sample (normal 0 (exp (sample (normal 0 5))))))"""

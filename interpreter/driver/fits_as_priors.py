@@ -1,0 +1,132 @@
+"""A query that draws from an earlier fit.
+
+A fit's draws are a poor prior for data that are much sharper or elsewhere. So where both queries
+stage, the earlier one is inferred again as part of the later. Otherwise the answer is checked.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from copy import copy
+from functools import cached_property
+from math import exp
+from typing import Any
+
+from ...stdlib.distributions import Distribution
+from ...stdlib.errors import LambethError, Unsupported
+from ...stdlib.registry import Effect
+from ...stdlib.values import as_key, from_key
+from ..compiler.query_compiler import Model
+from ..posterior.findings import NOTES, Doubt, Finding, Notes, inherit
+from ..posterior.posterior import Posterior, Replayer, effective_size_of, findings_of
+from ..prediction.fits import Fit
+from ..runtime.functions import Query
+from ..runtime.time_limit import run_within
+from .plans import STAGING_ALLOWANCE, stage_model
+from .request import Request
+
+FEWEST_PRIOR_DRAWS = 40
+"""With fewer, the error of a mean is likely to be above 0.15 sd."""
+CHECKED_RUNS = 400
+_REFITTING = ("auto", "nuts")
+_STAGING_SECONDS = 30
+
+
+def inherit_from_fits(model: Model) -> None:
+    for each in model.reached():
+        if isinstance(each, Distribution):
+            NOTES.get(Notes()).has_estimates |= bool(effective_size_of(each))
+            inherit(findings_of(each), "an earlier fit that is in doubt")
+
+
+def _sampled_fits(model: Model) -> list[object]:
+    return [each for each in model.reached() if effective_size_of(each)]
+
+
+def joint_model(model: Model, request: Request) -> Model | None:
+    """The model with its sampled priors replaced by their queries, if it has any and stages so."""
+    suits = request.algorithm in _REFITTING and request.engine in (None, "graph")
+    if request.prior or not (suits and model.effect & Effect.OBSERVE):
+        return None
+    if not (_sampled_fits(model) or any(map(_may_be_sampled, model.reached()))):
+        return None
+    joint = copy(model)
+    joint.refits, joint.keeps = True, False
+    seconds = STAGING_ALLOWANCE + (request.timeout or _STAGING_SECONDS)
+    with suppress(Unsupported):
+        if run_within(seconds, lambda: stage_model(joint)).has_refitted:
+            return joint
+    return None
+
+
+def _may_be_sampled(value: object) -> bool:
+    """Whether a value is a query that names a continuous distribution."""
+    if not isinstance(value, Query):
+        return False
+    return any(map(_is_continuous, Model(value, None).reached()))
+
+
+def _is_continuous(value: object) -> bool:
+    family = getattr(value, "value", value)
+    family = family if isinstance(family, type) else type(family)
+    return issubclass(family, Distribution) and not family.discrete
+
+
+class ReplayerByDraws:
+    """Predictions replay a query as written, so they use an answer from its prior's draws."""
+
+    def __init__(self, infer_from_draws: Callable[[], Posterior]) -> None:
+        self._infer = infer_from_draws
+
+    @cached_property
+    def _replayer(self) -> Replayer:
+        replayer = self._infer().replayer
+        assert replayer is not None
+        return replayer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._replayer, name)
+
+    def saved(self) -> None:
+        return None
+
+
+def check_prior_draws(model: Model, posterior: Posterior) -> Iterator[Finding]:
+    """Warn if the new data have left weight on only a few draws of a fit."""
+    fit = posterior.replayer
+    if not (model.effect & Effect.OBSERVE and isinstance(fit, Fit) and _sampled_fits(model)):
+        return
+    chosen: defaultdict[tuple[Any, ...], Counter[Any]] = defaultdict(Counter)
+    priors: dict[int, Distribution] = {}
+    with suppress(LambethError):
+        for weight, run in fit.some_runs(CHECKED_RUNS):
+            for event in run.events:
+                if event.site.kind == "sample" and effective_size_of(prior := event.distribution):
+                    priors[id(prior)] = prior
+                    chosen[id(prior), event.site.position, event.address][as_key(event.value)] += (
+                        weight
+                    )
+    for (prior_id, position, _), weights in chosen.items():
+        if (worth := _worth(priors[prior_id], weights)) < FEWEST_PRIOR_DRAWS:
+            yield Finding(
+                Doubt.LOW_ESS,
+                f"The fit that is sampled at {position} cannot serve as a prior for these data: "
+                f"they leave weight on the worth of {worth:.0f} of its draws, so the answer may be "
+                "far off. Put both sets of data in one query, or give the fit many more samples.",
+            )
+            return
+
+
+def _worth(prior: Distribution, weights: Counter[Any]) -> float:
+    """The effective number of a fit's draws under new weights, whose sum is at most 1."""
+    if isinstance(prior, Posterior):
+        shares: Any = Counter()
+        for value, share in zip(prior.draws.values, prior.weights.tolist(), strict=True):
+            shares[as_key(value)] += share
+    else:
+        shares = {key: exp(prior.log_density(from_key(key))) for key in weights}
+    size = effective_size_of(prior)
+    counts = {key: max(shares[key] * size, 1.0) for key in weights}
+    return 1 / sum(weight**2 / counts[key] for key, weight in weights.items())

@@ -1,0 +1,183 @@
+"""The posterior of a nested query that cannot be listed, as a pool of draws."""
+
+from __future__ import annotations
+
+import warnings
+from bisect import bisect
+from collections import Counter
+from functools import cached_property, partial
+from math import log
+from typing import Any
+
+import numpy as np
+
+from ...stdlib.distributions import Distribution
+from ...stdlib.distributions.categorical import count_leaves
+from ...stdlib.errors import LambethError, LambethWarning
+from ...stdlib.numeric import INF
+from ...stdlib.random import Source
+from ...stdlib.run_state import Run
+from ...stdlib.values import Map, Value, as_key, brief
+from ..compiler.query_compiler import Model
+from ..inference.core.sampler import Control
+from ..inference.exact.enumeration import Barren
+from ..inference.traces.runner import Runner
+from ..posterior.algorithm_output import Answer
+from ..posterior.diagnostics import FEWEST_EFFECTIVE, Diagnostics, weights_of
+from ..posterior.draws import Draws, concatenate
+from ..posterior.findings import NOTES, Doubt, Finding, Notes, inherit, taking_notes
+from ..posterior.posterior import Posterior
+from ..posterior.sampled_parts import is_data
+from ..runtime.functions import FITTED_QUERY, FittedQuery
+from .algorithms import all_options, engines_of
+from .infer import infer
+from .job_runner import JobRunner
+from .plans import plan
+from .request import Request
+
+FIRST_POOL = 500
+LARGEST_POOL = 200_000
+DOUBTED_POOL = 16_000
+"""A pool whose diagnostics fail grows to this size before its findings are passed on."""
+_ORIGIN = "a conditional whose own draws are in doubt"
+_ENOUGH_MATCHES = 4 * FEWEST_EFFECTIVE
+
+
+class SampledConditional(Distribution):
+    """The pool is made when first used and grows with use, so its error fades with the outer one.
+
+    A few hundred particles serve most inner queries. One that they fail goes to `auto`.
+    """
+
+    name = "conditional"
+    parameters = ()
+    family = None
+
+    def __init__(self, model: Model, options: dict[str, Value], run: Run) -> None:
+        self.model, self.options, self.cache = model, options, run.cache
+        self.seed = 0 if type(run.random) is Barren else run.random.below(1 << 63)
+        self.meta = Map({FITTED_QUERY: partial(FittedQuery, model.query, model.argument)})
+        self.runner: JobRunner | None = None
+        self.fit: Posterior | None = None
+        self.draws = Draws([])
+        self.edges: list[float] = []
+        self.uses = 0
+
+    def infer_by_auto(self) -> Posterior:
+        with taking_notes():
+            self.fit = infer(self.model, Request(workers=1), Source(self.seed))
+        inherit(self.fit.health.findings, _ORIGIN)
+        if not self.fit.answer.exact:
+            self._fill(self.fit.draws)
+        return self.fit
+
+    def _start(self) -> None:
+        algorithm = self.options.get("algorithm", "auto")
+        is_named = algorithm != "auto"
+        known = all_options(algorithm := algorithm if is_named else "smc")
+        given = {name: value for name, value in self.options.items() if name in known}
+        if "number_of_particles" in known:
+            given.setdefault("number_of_particles", FIRST_POOL)
+        engine = "trace" if "trace" in engines_of(algorithm) else None
+        request = Request(algorithm, engine=engine, options=given)
+        sampler = plan(self.model, request, Source(self.seed), stream=True).made[0]
+        if isinstance(sampler, Answer):
+            self.fit = Posterior(sampler, algorithm, "graph")
+            self._fill(self.fit.draws)
+            inherit(self.fit.health.findings, _ORIGIN)
+            return
+        if isinstance(sampler, Runner):
+            sampler.run.cache = self.cache
+        self.runner = JobRunner(sampler, Control(sampler.default_burn(FIRST_POOL)))
+        self._fill(self.runner.take(FIRST_POOL))
+        largest = DOUBTED_POOL if is_named else 4 * FIRST_POOL
+        while self._health.findings and len(self.draws) < largest and self._grow():
+            pass
+        if is_named or self._health.healthy:
+            inherit(self._health.findings, _ORIGIN)
+        else:
+            self.runner = None
+            self._fill(self.infer_by_auto().draws)
+
+    def _fill(self, draws: Draws) -> None:
+        self.draws, self.edges = draws, np.cumsum(weights_of(draws))[:-1].tolist()
+        for stale in ("_health", "_shares"):
+            vars(self).pop(stale, None)
+
+    @cached_property
+    def _health(self) -> Diagnostics:
+        if self.fit:
+            return self.fit.health
+        assert self.runner is not None
+        return Diagnostics(self.runner.answer(self.draws))
+
+    def _grow(self) -> bool:
+        if len(self.draws) >= LARGEST_POOL:
+            return False
+        if self.runner and not self.runner.finished:
+            self._fill(concatenate([self.draws, self.runner.take(len(self.draws))]))
+        elif self.fit and self.fit.extender:
+            with taking_notes(), warnings.catch_warnings(action="ignore", category=LambethWarning):
+                self.fit = self.fit.extend(len(self.draws))
+            self._fill(self.fit.draws)
+        else:
+            return False
+        return True
+
+    def sample(self, source: Source) -> Value:
+        if not self.draws:
+            self._start()
+        self.uses += 1
+        if 4 * self.uses > len(self.edges):
+            self._grow()
+        return self.draws.values[bisect(self.edges, source.uniform())]
+
+    @cached_property
+    def _shares(self) -> Counter[Any]:
+        values = self.draws.values
+        if any(not is_data(each) or count_leaves(each, (float,)) for each in values[:100]):
+            raise LambethError(
+                "this conditional is sampled and its result is continuous, "
+                "so it has no density to observe"
+            )
+        shares: Any = Counter()
+        for value, weight in zip(values, weights_of(self.draws).tolist(), strict=True):
+            shares[as_key(value)] += weight
+        return shares  # type: ignore[no-any-return]
+
+    def log_density(self, value: Value) -> float:
+        """The value's share of a pool that has grown until the share is precise."""
+        if not self.draws:
+            self._start()
+        NOTES.get(Notes()).has_estimates = True
+        key = as_key(value)
+        while (worth := self._shares[key] * (self._health.ess or INF)) < _ENOUGH_MATCHES:
+            if not self._grow():
+                break
+        if worth < FEWEST_EFFECTIVE:
+            message = (
+                f"Its draws that equal {brief(value)} are worth {worth:.0f} independent ones, "
+                "so the probability of observing that value is rough."
+            )
+            inherit([Finding(Doubt.LOW_ESS, message)], _ORIGIN)
+        return log(share) if (share := self._shares[key]) else -INF
+
+    def score(self, value: Value) -> float:
+        return 0.0
+
+    def moments(self) -> tuple[float, float]:
+        if not self.draws:
+            self._start()
+        NOTES.get(Notes()).has_estimates = True
+        while (self._health.ess or INF) < 4 * _ENOUGH_MATCHES and self._grow():
+            pass
+        results = self._health.roots[0]
+        if not results.numeric or results.numbers.ndim > 1:
+            raise LambethError("this conditional is not a distribution of numbers")
+        return float(results.mean()), float(results.sd()) ** 2
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)

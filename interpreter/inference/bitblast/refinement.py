@@ -24,6 +24,7 @@ from ..exact.diagram_builder import Impossible
 from ..exact.faults import raise_likely
 from ..exact.lowering import UnrolledProgram
 from ..exact.sampling import DiagramDrawer
+from ..self_check.comparison import Assessment, Claim, assess
 from .bit_encoding import is_exact
 from .discretisation import Coined, DiscretisedProgram, Grids, HybridProgram
 from .estimates_per_resolution import EVIDENCE, Figure, RefinementLevel
@@ -73,8 +74,8 @@ def bitblast(
     program = UnrolledProgram(graph, budget)
     jacobians: list[Node] = []
     if narrow := narrow_normals(program, budget):
-        graph, jacobians = standardised(program.graph, narrow)
-        program = UnrolledProgram(graph, budget)
+        rescaled, jacobians = standardised(program.graph, narrow)
+        program = UnrolledProgram(rescaled, budget)
     hybrid = HybridProgram(program, budget, jacobians)
     grids = first_grids(hybrid.program, budget)
     raise_likely(hybrid.program, grids, budget)
@@ -84,7 +85,11 @@ def bitblast(
             refinement.refine(bits)
     except Impossible as failure:
         raise impossible(failure.site, "no cell") from None
-    return refinement.answer(bits)
+    answer, assessment = refinement.answer(bits), Assessment()
+    if not answer.findings and any(grid.is_continuous for grid in grids.values()):
+        assessment = assess(graph, Claim(answer.marginals, answer.log_evidence))
+    assessment.report(answer, "bitblast's grid", "Use a sampler, as the default algorithm does.")
+    return answer
 
 
 class Refinement:

@@ -24,6 +24,8 @@ class VariableIndex:
         self.families = families
         self.pools = {family: BeliefStore(family) for family in families.values()}
         self.numbers: dict[Store, Ints] = {}
+        self.eliminated: set[Store] = set()
+        """The choices of which some entry has been integrated out, and so has no belief."""
         for choice, family in families.items():
             assert isinstance(choice, Choice)
             shape = choice.shape if family == GAUSSIAN else choice.shape[: len(choice.plates)]

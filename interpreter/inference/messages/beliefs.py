@@ -236,10 +236,12 @@ class JointGaussian(BeliefStore):
         return self.full
 
     def narrow_to(self, at: Ints, mean: Floats, covariance: Floats) -> None:
-        """Give some variables these moments, and forget the others."""
+        """Give some variables these moments, and make them independent of the others."""
         variances, directions = np.linalg.eigh(covariance)
-        self.mean[at], self.root = mean, np.zeros((self.variables, len(at)))
-        self.root[at] = directions * np.sqrt(np.maximum(variances, 0))
+        own = np.zeros((self.variables, len(at)))
+        own[at] = directions * np.sqrt(np.maximum(variances, 0))
+        self.mean[at], self.root[at] = mean, 0
+        self.root = np.hstack([self.root, own])
 
     def height(self) -> float:
         return self._height

@@ -16,6 +16,7 @@ from ...graph.faults import explain
 from ...graph.nodes import Axis, Data, Node, Store, index, read
 from ...graph.rewrite import stores_read
 from ...graph.statements import Choice
+from ..self_check.true_density import RunBatch
 from .affine_forms import VariableIndex
 from .exponential_families import BETA, DiscreteBelief, Floats
 from .message_terms import MessageModel, reading_from, values_of_gate
@@ -30,6 +31,11 @@ class Solved:
     variables: VariableIndex
     run: MessageRun
     doubts: list[str]
+    suspicions: list[str]
+    """Doubts that stand only if the answer cannot be compared with the true density."""
+    is_conjugate: bool
+    """Whether every message is exact."""
+    is_mixture: bool
 
     def draw(
         self, choices: Sequence[Store], generator: Generator, count: int
@@ -51,6 +57,20 @@ class Solved:
                     part = part[..., 0]
                 drawn[choice] = part.reshape(count, *choice.shape)
         return drawn
+
+    def graph_values(self, generator: Generator, count: int) -> dict[Store, Floats]:
+        """Draws of those of the graph's own choices that there are beliefs about."""
+        believed = self.variables.families.keys() - self.variables.eliminated
+        entries = {
+            choice: node
+            for choice, node in self.model.entries.items()
+            if believed.issuperset(stores_read([node]))
+        }
+        drawn, batch = self.draw(stores_read(entries.values()), generator, count), RunBatch()
+        return {
+            choice: batch.values(((*choice.plates, *choice.event), node), drawn, count)
+            for choice, node in entries.items()
+        }
 
     def sampled(self, nodes: Sequence[Node], axes: Sequence[Axis], most: int) -> list[Floats]:
         """Nodes' values by draw and then by the axes. The draws are the same for every seed."""

@@ -1,4 +1,4 @@
-"""Shapes of model in which the approximation is known to mislead."""
+"""Dependences that messages ignore, reported when the answer is beyond `self_check`."""
 
 from __future__ import annotations
 

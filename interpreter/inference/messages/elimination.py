@@ -62,6 +62,8 @@ def eliminate(factors: list[MessageFactor], variables: VariableIndex, kept: list
         form.at = renumbered[form.at]
     for choice, family in variables.families.items():
         if family == GAUSSIAN:
+            if gone[variables.numbers[choice]].any():
+                variables.eliminated.add(choice)
             variables.numbers[choice] = renumbered[variables.numbers[choice]]
     pool.size = int((~gone).sum())
 

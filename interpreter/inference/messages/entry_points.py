@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
@@ -12,7 +13,7 @@ import numpy as np
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.keyword_options import positive, whole
 from ....stdlib.random import Source
-from ....stdlib.weights import log_total
+from ....stdlib.weights import log_total, systematic_resample
 from ...graph.evaluation import Contents
 from ...graph.faults import assignment, explain
 from ...graph.rewrite import stores_read
@@ -23,6 +24,7 @@ from ...posterior.findings import Doubt
 from ...runtime.clock import now
 from ..core.initial_search import impossible
 from ..exact.solver import CHEAP_EDGES, SECONDS, exact
+from ..self_check.comparison import HINTS, Assessment, Claim, assess
 from .affine_forms import Rows, VariableIndex
 from .beliefs import JointGaussian
 from .converged_beliefs import Solved
@@ -33,7 +35,7 @@ from .ep_scale_correction import integrate, loosest_scale
 from .exponential_families import GAUSSIAN
 from .factor_construction import Entangled, ImpossibleCase, Unmatched, factors_of
 from .marginals import BeliefDrawer, Marginals, mixed
-from .message_terms import MessageModel, model_of
+from .message_terms import MessageModel, model_of, without_recurrences
 from .schedule import Method, Settings, solve
 from .vmp import VariationalMessagePassing
 
@@ -72,11 +74,11 @@ def _answer(graph: Graph, source: Source, settings: Settings) -> Answer:
         with suppress(Unsupported):
             seconds = min(SECONDS, settings.seconds_left / 2)
             return exact(graph, source, max_edges=10 * CHEAP_EDGES, seconds=max(seconds, 1e-9))
-    model = model_of(graph)
+    model = model_of(graph := without_recurrences(graph))
     with np.errstate(all="ignore"):
         while True:
             try:
-                return _described(_cases(model, source, settings), settings)
+                return _described(graph, _cases(model, source, settings), settings)
             except Entangled as entangled:
                 model = model.lifted(entangled.args[0])
             except Unmatched as error:
@@ -129,10 +131,14 @@ def _solved(
     run = solve(method, source.generator, settings)
     if any(pool.improper for pool in method.pools):
         raise LambethError("the posterior is improper: the evidence does not pin down a flat prior")
-    doubts = [*method.doubts, *of_gates(factors)]
+    doubts = [*method.doubts]
     if settings.max_joint:
         doubts += _widen(method, model, variables, 8 * settings.max_joint)
-    solved = Solved(model, variables, run, doubts)
+    is_conjugate = all(
+        not factor.gates and all(rule.steady for rule, _ in factor.parts) for factor in factors
+    )
+    suspicions = [*of_gates(factors)]
+    solved = Solved(model, variables, run, doubts, suspicions, is_conjugate, bool(method.mixtures))
     if corrected and settings.seconds_left > 0 and (scale := loosest_scale(factors, variables)):
         integrate(solved, scale, lambda case: _solved(case, source, settings, corrected=False))
     return solved
@@ -173,7 +179,19 @@ def _raise_certain_faults(model: MessageModel, variables: VariableIndex) -> None
             explain([check], assignment(ones))
 
 
-def _described(cases: list[Solved], settings: Settings) -> Answer:
+def _claim(answer: Answer, cases: list[Solved], weights: list[float], *, is_bound: bool) -> Claim:
+    def draw_values() -> Contents:
+        random = np.random.default_rng(0)
+        counts = Counter(systematic_resample(np.array(weights), HINTS, 0.5).tolist())
+        drawn = [cases[at].graph_values(random, count) for at, count in counts.items()]
+        shared = (choice for choice in drawn[0] if all(choice in each for each in drawn))
+        return {choice: np.concatenate([each[choice] for each in drawn]) for choice in shared}
+
+    relabels = any(case.is_mixture for case in cases)
+    return Claim(answer.marginals, answer.log_evidence, is_bound, draw_values, None, relabels)
+
+
+def _described(graph: Graph, cases: list[Solved], settings: Settings) -> Answer:
     name, logs = settings.algorithm, np.array([case.run.log_evidence for case in cases])
     known = bool(np.isfinite(logs).all())
     late = settings.seconds_left < 0
@@ -198,13 +216,19 @@ def _described(cases: list[Solved], settings: Settings) -> Answer:
         "cases": len(logs),
         "joint": any(isinstance(pool, JointGaussian) and pool.full for pool in gaussians),
     }
-    doubts = [*(each.doubts for each in cases), *(each.doubts for each in marginals)]
     answer = Answer(
         marginals=mixed(weights, marginals),
         draw=BeliefDrawer(weights, cases),
         log_evidence=total if known else None,
         statistics=statistics,
     )
+    assessment = Assessment()
+    if statistics["converged"] and not late and not all(case.is_conjugate for case in cases):
+        assessment = assess(graph, _claim(answer, cases, weights, is_bound=name == "vmp"))
+    assessment.report(answer, name, "Use a sampler, as the default algorithm does.")
+    doubts = [each.doubts for each in cases]
+    if not assessment.conclusive:
+        doubts += [*(each.suspicions for each in cases), *(each.suspicions for each in marginals)]
     for doubt in dict.fromkeys(chain(*doubts)):
         answer.doubt(Doubt.POOR_APPROXIMATION, f"{doubt} Check this answer with a sampler.")
     if not statistics["converged"]:

@@ -55,7 +55,7 @@ class Marginals:
     def __init__(self, solved: Solved) -> None:
         self.solved, self.variables = solved, solved.variables
         self.found: dict[Path, Any] = {}
-        self.doubts: list[str] = []
+        self.suspicions: list[str] = []
         self._entries: dict[Store, dict[Path, Node]] = {}
         for path, leaf in result_leaves(*solved.model.result).items():
             self._add(leaf, [path], ())
@@ -123,8 +123,8 @@ class Marginals:
                 for own, shares in zip(values.T.tolist(), masses.T.tolist(), strict=True)
             ]
         self.found |= zip(paths, found, strict=True)
-        if not self.doubts:
-            self.doubts += of_part(
+        if not self.suspicions:
+            self.suspicions += of_part(
                 name_of(paths[0]), node, self.solved.model, rows, closed=bool(closed)
             )
 

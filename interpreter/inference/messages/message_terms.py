@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 from math import prod
@@ -125,6 +125,8 @@ class MessageModel:
     checks: list[GraphFactor[Check]]
     result: Value
     families: dict[Store, ExponentialFamily]
+    entries: dict[Choice, Node] = field(default_factory=dict)
+    """Each of the graph's choices, in terms of this model's variables."""
 
     @property
     def wanted(self) -> list[Store]:
@@ -137,7 +139,9 @@ class MessageModel:
     def rewritten(self, rewrite: Rewrite) -> MessageModel:
         checks = [each.rewritten(rewrite) for each in self.checks]
         terms = [term.rewritten(rewrite) for term in self.terms]
-        return MessageModel(terms, checks, mapped(self.result, rewrite), dict(self.families))
+        entries = {choice: rewrite(node) for choice, node in self.entries.items()}
+        result = mapped(self.result, rewrite)
+        return MessageModel(terms, checks, result, dict(self.families), entries)
 
     def lifted(self, tests: dict[Node, Site]) -> MessageModel:
         """With a boolean variable for each of some comparisons, so that it can be a gate."""
@@ -193,15 +197,19 @@ def reading_from(other: Callable[[Read], Node], stores: Iterable[Store]) -> Rewr
     )
 
 
+def without_recurrences(graph: Graph) -> Graph:
+    if not (scans := of_kind(flatten(graph.body), Recurrence)):
+        return graph
+    try:
+        return unroll(graph, LONGEST_SCAN)
+    except Unsupported:
+        message = "messages cannot follow the state that this long loop carries; use smc"
+        raise Unsupported(message, scans[0].plates[-1].position) from None
+
+
 def model_of(graph: Graph) -> MessageModel:
-    factors = flatten(graph.body)
-    if scans := of_kind(factors, Recurrence):
-        try:
-            return model_of(unroll(graph, LONGEST_SCAN))
-        except Unsupported:
-            message = "messages cannot follow the state that this long loop carries; use smc"
-            raise Unsupported(message, scans[0].plates[-1].position) from None
-    model = _with_simpler_laws(factors, (graph.result, graph.predicts))
+    """The graph must have no recurrences."""
+    model = _with_simpler_laws(flatten(graph.body), (graph.result, graph.predicts))
     model = _pruned(model.rewritten(rewriter(_plainer, lambda node: not node.fixed)))
     model.terms = _regrouped(model.terms)
     model.families = {
@@ -223,6 +231,8 @@ def _with_simpler_laws(factors: Factors, result: Value) -> MessageModel:
             raise Unsupported("messages cannot carry a point mass; use smc", each.site.position)
         else:
             choice, law = each if isinstance(each, Choice) else None, each.law
+            if choice:
+                model.entries[choice] = choice.entry
             if choice and (simpler := _simpler(law)):
                 law, changes[choice] = simpler
             model.terms += _terms(term(law, each.value, choice))

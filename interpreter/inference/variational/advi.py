@@ -1,13 +1,15 @@
 """Variational inference with a normal in the free numbers (Kucukelbir and others, 2017).
 
 Fits are averaged over windows of steps, with twice the draws in each window, until two averages
-agree. The fit is then judged by the tail of its importance weights (Yao and others, 2018).
+agree. The fit is then compared with the true density. One too large for that is judged by the tail
+of its own importance weights (Yao and others, 2018).
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Self
 
 import numpy as np
@@ -16,16 +18,19 @@ from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.random import Source
 from ....stdlib.values import Keyword, Symbol, Value, brief
 from ...graph.statements import Graph
-from ...llvm import Floats
+from ...llvm import Floats, NativeSource
 from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...posterior.ess_and_rhat import pareto_k
 from ...posterior.findings import Doubt
+from ...posterior.sampled_parts import roots_of
 from ..compiled_graph.sampler import GraphSampler
 from ..core.sampler import Control, Statistics
 from ..gradient import many_positions
 from ..gradient.log_density_code import LogDensityCode
 from ..mcmc.mass_matrix import one_blas_thread
+from ..self_check.comparison import HINTS, Assessment, Claim, assess
+from ..self_check.true_density import MOST_COORDINATES
 from .gaussian_fit import GaussianFit, improved
 
 FAMILIES = ("mean-field", "full-rank")
@@ -36,6 +41,7 @@ _MOST_PAIRS = 4096
 _BATCH_NUMBERS = 50_000
 _MOST_NUMBERS = 2_000_000
 _TRIAL_DRAWS = 1000
+_CLAIM_DRAWS = 10_000
 _MOST_LOST = 0.02
 """The share of draws that may have no weight, and are then left out."""
 
@@ -77,6 +83,7 @@ class ADVI(GraphSampler[Split]):
         self.fit = self.average = GaussianFit(target.start(self.source, self.memory), 0.1 * root)
         self.window: list[GaussianFit] = []
         self.iterations, self.converged = 0, False
+        self.assessment = Assessment()
 
     @property
     def fitting(self) -> bool:
@@ -108,6 +115,27 @@ class ADVI(GraphSampler[Split]):
         if not self.fitting:
             self.fit = self.fit if self.window else self.average
             self._refuse_walls()
+            if self.converged and self.compiled.size <= MOST_COORDINATES:
+                self.assessment = assess(self.graph, self._claim())
+
+    def _claim(self) -> Claim:
+        """Its draws have a seed of their own, so that the check changes no others."""
+        target, random = self.compiled, np.random.default_rng(0)
+        half = random.standard_normal((_CLAIM_DRAWS // 2, target.size))
+        positions = self.fit.at(noise := np.vstack([half, -half]))
+        smooth, _, rough = self._evaluate(positions)
+        kept = np.isfinite(values := smooth + rough)
+        elbo = float((values - self.fit.log_density(noise))[kept].mean())
+        draws = many_positions.draws(
+            target, positions[kept], values[kept], self.memory, NativeSource(0)
+        )
+        roots = roots_of(draws, np.full(len(draws), 1 / len(draws)))
+        parts = {leaf.path: leaf for root in roots for leaf in root.leaves()}
+        coordinates = {
+            choice: positions[:HINTS, target.free.offsets[cell] :][:, : prod(cell.shape)]
+            for choice, cell in target.joint.free.items()
+        }
+        return Claim(parts, elbo, is_bound=True, coordinates=coordinates)
 
     def _refuse_walls(self) -> None:
         smooth, _, rough = self._evaluate(self.fit.at(self._noise(_TRIAL_DRAWS)))
@@ -139,7 +167,7 @@ class ADVI(GraphSampler[Split]):
         return draws
 
     def statistics(self) -> Statistics:
-        return ADVIStatistics(self.family, self.iterations, self.converged)
+        return ADVIStatistics(self.family, self.iterations, self.converged, self.assessment)
 
 
 @dataclass(frozen=True)
@@ -147,6 +175,7 @@ class ADVIStatistics(Statistics):
     family: str
     iterations: int
     converged: bool
+    assessment: Assessment
 
     @classmethod
     def report(cls, parts: Sequence[Self], answer: Answer) -> None:
@@ -165,8 +194,11 @@ class ADVIStatistics(Statistics):
                 f"advi had not converged after {part.iterations} iterations: raise max_iterations, "
                 "or use nuts",
             )
-        if shape is not None and shape > POOR_FIT:
-            remedy = "the family full-rank, or nuts" if part.family == "mean-field" else "nuts"
+        remedy = "the family full-rank, or nuts" if part.family == "mean-field" else "nuts"
+        advice = "Use a sampler, as the default algorithm does"
+        advice += ", or try the family full-rank." if part.family == "mean-field" else "."
+        part.assessment.report(answer, f"The {part.family} normal", advice)
+        if shape is not None and shape > POOR_FIT and not part.assessment.conclusive:
             answer.doubt(
                 Doubt.POOR_APPROXIMATION,
                 f"the {part.family} normal fits the posterior poorly (Pareto k is {shape:.2f}), so "

@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....stdlib.distributions import Distribution, as_distribution
+from ....stdlib.distributions.categorical import Dirac
 from ....stdlib.errors import LambethError
 from ....stdlib.keyword_options import positive, real
 from ....stdlib.numeric import INF
@@ -40,7 +41,10 @@ from ....stdlib.values import (
 from ....stdlib.weights import Weights
 from ...compiler.query_compiler import Model
 from ...posterior.algorithm_output import Answer
+from ...posterior.diagnostics import FEWEST_EFFECTIVE
 from ...posterior.draws import Draws, concatenate
+from ...posterior.ess_and_rhat import is_heavy_tailed
+from ...posterior.findings import Doubt
 from ...runtime.pauses import LOG_JOINT, LOG_WEIGHT, RESULT, Mode, Pause, site_of
 from ..core.sampler import Statistics
 from ..mcmc.kernels import as_name, names_of
@@ -122,6 +126,8 @@ class BBVB(TraceSampler):
         self.exclude = {*map(as_name, iterate(exclude))}
         self.initial = _proposals(initial_proposals)
         self.factors: dict[tuple[Any, int, Any], VariationalFactor | None] = {}
+        self.kept_priors: dict[str, str] = {}
+        """The family of each choice, by its position, that has no guide to learn."""
         self.batches = 0
         self.bound = -INF
 
@@ -138,6 +144,8 @@ class BBVB(TraceSampler):
         if not self.exclude.isdisjoint(names) or (self.only and self.only.isdisjoint(names)):
             return None
         family = family_of(self.initial.get((_label(pause[1]), occurrence, prior.name), prior))
+        if family is None and not isinstance(prior, Dirac):
+            self.kept_priors[str(site_of(pause).position)] = prior.name
         return family and VariationalFactor(prior.name, family)
 
     def draw(self, index: int) -> tuple[Pause, Any, Any]:
@@ -224,16 +232,30 @@ class BBVB(TraceSampler):
         return concatenate(batches)
 
     def statistics(self) -> Statistics:
-        return BoundStatistics(self.bound)
+        return BoundStatistics(self.bound, tuple(self.kept_priors.items()))
 
 
 @dataclass(frozen=True)
 class BoundStatistics(Statistics):
     elbo: float
+    kept_priors: tuple[tuple[str, str], ...]
 
     @classmethod
     def report(cls, parts: Sequence[Self], answer: Answer) -> None:
         answer.statistics["elbo"] = parts[0].elbo
+        kept = dict(pair for part in parts for pair in part.kept_priors)
+        answer.statistics["kept_priors"] = [*kept]
+        logs = concatenate(answer.chains).log_weights if kept else None
+        if logs is None:
+            return
+        effective = Weights(logs).effective_size()
+        if effective < min(FEWEST_EFFECTIVE, len(logs) / 10) or is_heavy_tailed(logs):
+            choices = ", ".join(f"the {name} at {place}" for place, name in [*kept.items()][:3])
+            answer.doubt(
+                Doubt.POOR_APPROXIMATION,
+                f"bbvb can fit no proposal to {choices}, so it drew from the prior there, and few "
+                "of its draws have weight. Use rmh, or a simpler distribution for that choice.",
+            )
 
 
 def _label(address: Any) -> Value:

@@ -210,13 +210,13 @@ def test_draws_keep_correlations_and_posteriors_pickle():
             "separate modes",
         ),
         (
-            """(let [m (sample (normal 0 9)) s (sample (gamma 2 1))]
-                 (doseq [y ys] (observe (normal m s) y)) (/ m s))""",
+            """(vec (repeatedly 50 #(let [m (sample (normal 0 9)) s (sample (gamma 2 1))]
+                                      (doseq [y ys] (observe (normal m s) y)) (/ m s))))""",
             {},
             "treat as independent",
         ),
         (
-            "(let [x (sample (normal 0 1))] (condition (> x 0)) (> x 1))",
+            "(vec (repeatedly 100 #(let [x (sample (normal 0 1))] (condition (> x 0)) (> x 1))))",
             {},
             "keep only its moments",
         ),
@@ -345,7 +345,10 @@ def test_a_scale_whose_prior_has_no_mean():
         [1.1, 1.9, 3.6, 4.7, 6.1, 7.2],
         lambda tau: stats.halfcauchy(scale=2).logpdf(tau**-0.5) + np.log(tau**-1.5 / 2),
     )
-    assert solved(body).mean() == approx(mean, abs=0.3 * sd)
+    with pytest.warns(LambethWarning, match=f"suggests the mean .* and the sd {sd:.2f}"):
+        posterior = solved(body)
+    assert posterior.mean() == approx(mean, abs=0.3 * sd)
+    assert posterior.sd() > 1.3 * sd
 
 
 @BOTH

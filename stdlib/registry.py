@@ -81,6 +81,11 @@ class Operation(NamedTuple):
     """Whether ordinary operands may give an infinity."""
     saturates: tuple[int, ...] = ()
     """The places of the operands that may be infinite while the result is finite."""
+    loops: bool = False
+    """Whether `scalar` has loops, which must end whatever the operands. Machine code then calls it
+    for each lane, and unless it has a `derivative` takes that by central differences."""
+    steady: tuple[int, ...] = ()
+    """The places of the operands in which no differences are taken."""
     adjoints: Callable[..., Any] | None = None
     """In place of `derivative`, a function from the adjoint and the node to the operands' adjoints,
     each a node or None."""
@@ -88,6 +93,7 @@ class Operation(NamedTuple):
 
 NAMESPACES: dict[str, dict[str, Primitive]] = {}
 OPERATIONS: dict[str, Operation] = {}
+TWINS: dict[object, Callable[..., Any]] = {}
 _BY_IDENTITY: dict[int, Primitive] = {}
 _BY_SCALAR: dict[int, Operation] = {}
 
@@ -106,6 +112,16 @@ def on_arrays(name: str, *operands: Any) -> Any:
     """Apply an operation to NumPy arrays, entry by entry if it has no array form."""
     operation = OPERATIONS[name]
     return (operation.array or np.vectorize(operation.scalar, otypes=[float]))(*operands)
+
+
+def staged_as(twin: Callable[..., Any]) -> Callable[[Defined], Defined]:
+    """A decorator for a function that calls a library, which graphs replace by a twin's source."""
+
+    def register(function: Defined) -> Defined:
+        TWINS[function] = twin
+        return function
+
+    return register
 
 
 def operation(

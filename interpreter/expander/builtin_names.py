@@ -78,7 +78,10 @@ SELDOM: dict[str, tuple[str, ...]] = {
     ),
     "lambeth.core": ("ode",),
     "lambeth.data": (".interpreter.builtins.read_forms",),
-    "anglican.runtime": (".interpreter.builtins.protocols_and_records",),
+    "anglican.runtime": (
+        "distributions.specialised",
+        ".interpreter.builtins.protocols_and_records",
+    ),
 }
 """Further modules, imported only for a name that no namespace in use has in its others."""
 

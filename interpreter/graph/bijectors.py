@@ -23,14 +23,17 @@ from .nodes import (
     apply,
     constant,
     operands_of,
+    real,
     select,
 )
-from .rewrite import conjuncts, walk
+from .ordered_laws import Rising
+from .rewrite import conjuncts, vector, walk
 from .statements import (
     ArrayLaw,
     DefdistLaw,
     Law,
     Quantity,
+    ScalarLaw,
 )
 
 
@@ -48,9 +51,22 @@ def constrain(law: Law, free: Callable[..., Node]) -> Transformed:
     """A value in the law's support. `free` gives the unconstrained number at some indices."""
     if not isinstance(law, ArrayLaw):
         return _interval(*bounds(law), free())
+    if isinstance(law.family.domain, Rising):
+        return _rising(ScalarLaw(law.family.domain.base, law.parameters[1:]), law.size, free)
     domain, numbers = law.family.domain, linear_algebra.array_of(unconstrained_shape(law), free)
     point, log_jacobian = domain.constrain(NODES, law.size, Tensor(numbers))
     return Transformed(domain.value(NODES, point).array, node_of(log_jacobian))
+
+
+def _rising(base: Law, size: int, free: Callable[..., Node]) -> Transformed:
+    """Each entry lies between the one before and the top of the support."""
+    low, high = support(base)
+    entries, log_jacobian = [], real(0)
+    for at in range(size):
+        entry, stretch = _interval(low, high, free(constant(at)))
+        low, log_jacobian = node_of(entry), log_jacobian + stretch
+        entries.append(low)
+    return Transformed(vector(entries), log_jacobian)
 
 
 def bounds(law: Law) -> tuple[Node, Node]:

@@ -37,6 +37,7 @@ from .rewrite import NodeArray, replacement
 from .statements import (
     AffineLaw,
     ArrayLaw,
+    CensoredLaw,
     Choice,
     DefdistBody,
     DefdistLaw,
@@ -71,16 +72,19 @@ def log_density(law: Law, value: Quantity) -> Node:
         case ScalarLaw(family, parameters):
             density = real(translate(family.density, _as_observed(value), *parameters))
             return with_precise_logs(density, parameters[-1]) if family in BY_ODDS else density
-        case DiscreteLaw(weights) if value.kind is not bool:
+        case DiscreteLaw(weights, logs) if value.kind is not bool:
             place = apply("int", value)
             inside = (value >= 0) & (value < weights.shape[0]) & value.equals(place)
-            return select(inside, _log_share(weights, place), -INF)
+            return select(inside, logs.at(place) if logs else _log_share(weights, place), -INF)
         case DiracLaw(point) if (point.kind is bool) == (value.kind is bool):
             return select(value.equals(point), 0.0, -INF)
         case MixtureLaw():
             return _mixture_terms(law, value)[1]
         case TruncatedLaw(base, low, high, log_mass):
             return select((value < low) | (value > high), -INF, log_density(base, value) - log_mass)
+        case CensoredLaw(base, low, high, (below, above)):
+            within = select((value < low) | (value > high), -INF, log_density(base, value))
+            return select(value.equals(low), below, select(value.equals(high), above, within))
         case AffineLaw(base, shift, scale):
             return log_density(base, (value - shift) / scale) - apply("log", apply("abs", scale))
         case DefdistLaw(definition, parameters):
@@ -111,6 +115,8 @@ def point_masses(law: Law, value: Quantity) -> Node:
     others. For nearly every law this is `ZERO`, and a choice never hits any."""
     if isinstance(law, MixtureLaw) and isinstance(value, Node):
         return _mixture_terms(law, value)[0]
+    if isinstance(law, CensoredLaw) and isinstance(value, Node) and not is_discrete(law):
+        return apply("int", value.equals(law.low) | value.equals(law.high))
     return constant(int(_on_reals(law))) if isinstance(law, DiracLaw) else ZERO
 
 
@@ -121,7 +127,7 @@ def is_discrete(law: Law) -> bool:
             return law.family.discrete
         case MixtureLaw(_, parts):
             return all(map(is_discrete, parts))
-        case TruncatedLaw(base):
+        case TruncatedLaw(base) | CensoredLaw(base):
             return is_discrete(base)
         case DefdistLaw(definition):
             return definition.argument.kind is not float
@@ -174,6 +180,8 @@ def support(law: Law) -> tuple[Node, Node]:
         case TruncatedLaw(base, start, end):
             first, last = support(base)
             low, high = _greatest(first, start), _least(last, end)
+        case CensoredLaw(base, start, end):
+            low, high = (_least(_greatest(each, start), end) for each in support(base))
         case DefdistLaw(DefdistBody(recipe=Recipe([Choice() as only], value))) if (
             value is only.entry
         ):
@@ -220,7 +228,7 @@ def kind_of(law: Law) -> type:
     match law:
         case ScalarLaw(family):
             return family.kind
-        case TruncatedLaw(base):
+        case TruncatedLaw(base) | CensoredLaw(base):
             return kind_of(base)
         case DefdistLaw(definition):
             return definition.argument.kind

@@ -27,6 +27,7 @@ from .nodes import (
     Store,
     any_of,
     apply,
+    constant,
     operands_of,
     select,
 )
@@ -156,6 +157,20 @@ def _shares(node: Apply, adjoint: Adjoint) -> list[Adjoint | None]:
 
 def operand_adjoints(node: Apply, adjoint: Node) -> tuple[Node, ...]:
     """The adjoint of each operand, given the result's. A step function has none."""
-    derivative = OPERATIONS[node.op].derivative
+    operation = OPERATIONS[node.op]
+    if operation.loops and not operation.derivative:
+        return tuple(
+            constant(0.0) if at in operation.steady else adjoint * _central_difference(node, at)
+            for at in range(len(node.operands))
+        )
+    derivative = operation.derivative
     shares = translate(derivative, adjoint, node, *node.operands) if derivative else ()
     return shares if isinstance(shares, tuple) else (shares,)
+
+
+def _central_difference(node: Apply, place: int) -> Node:
+    """The slope along one operand, to about nine digits if its size is its scale."""
+    before, x, after = node.operands[:place], node.operands[place], node.operands[place + 1 :]
+    low, high = x * (1.0 - 1e-5), x * (1.0 + 1e-5)
+    rise = apply(node.op, *before, high, *after) - apply(node.op, *before, low, *after)
+    return select(low.equals(high), 0.0, rise / (high - low))

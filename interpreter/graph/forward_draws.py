@@ -6,17 +6,19 @@ from ...stdlib.distributions import Scalar
 from ...stdlib.distributions.array_operations import Term
 from ...stdlib.distributions.continuous import Normal, UniformContinuous
 from ...stdlib.distributions.positive import Gamma
+from ...stdlib.distributions.sampling import refuse_improper
 from ...stdlib.errors import Unsupported
 from ...stdlib.numeric import TINY
 from ..syntax.core_tree import Site
 from . import linear_algebra
-from .densities import new_choice
+from .densities import kind_of, new_choice
 from .node_arrays import NodeArrays, Tensor, arguments_of, as_tensor
 from .nodes import TRUE, Axis, Node, Operand, Recurrence, apply, index, read, real, select
 from .rewrite import NodeArray, pick, replacement, vector
 from .statements import (
     AffineLaw,
     ArrayLaw,
+    CensoredLaw,
     Choice,
     DefdistBody,
     DefdistLaw,
@@ -35,6 +37,8 @@ def recipe(law: Law, site: Site) -> Recipe:
     """How to draw from any law by drawing from `ScalarLaw`, `DiscreteLaw` and `Truncated` ones."""
     draws = _RecipeBuilder(site)
     if isinstance(law, ArrayLaw):
+        if not law.family.proper:
+            refuse_improper()
         point = law.family.draw(draws, law.size, *arguments_of(law))
         value = law.family.domain.value(draws, point).array
     else:
@@ -59,6 +63,9 @@ class _RecipeBuilder(NodeArrays):
                 return pick(part, draws)
             case AffineLaw(base, shift, scale):
                 return shift + scale * self.scalar(base, guard)
+            case CensoredLaw(base, low, high):
+                moved = apply("min", apply("max", self.scalar(base, guard), low), high)
+                return apply("int", moved) if kind_of(base) is int else moved
             case DefdistLaw(definition, parameters):
                 return self.custom(definition, parameters, guard)
         self.steps.append(choice := new_choice(self.site, guard, law))

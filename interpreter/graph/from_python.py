@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import Any
 
 from ...stdlib import numeric
-from ...stdlib.registry import OPERATIONS, operation_of, primitive_of
+from ...stdlib.registry import OPERATIONS, TWINS, operation_of, primitive_of
 from ..syntax.python_source import definition_of
 from .nodes import FALSE, TRUE, Apply, Constant, Node, apply, constant, operands_of, real, select
 from .rewrite import rewriter
@@ -28,7 +28,7 @@ def translate(function: Callable[..., Any], *arguments: Any) -> Any:
         return apply(operation.name, *arguments)
     if (primitive := primitive_of(function)) and primitive.real and primitive.associative:
         return reduce(partial(translate, primitive.inline[2]), arguments)
-    return _read_source(function, arguments)
+    return _read_source(TWINS.get(function, function), arguments)
 
 
 def expansion(node: Apply) -> Node:
@@ -126,6 +126,14 @@ class _SourceReader:
                 return _lift(value)
             case ast.BinOp(left, operator, right) if type(operator) in _ARITHMETIC:
                 return apply(_ARITHMETIC[type(operator)], self.value(left), self.value(right))
+            case ast.Call(ast.Name("map"), [function, items], []):
+                return tuple(translate(self.value(function), each) for each in self.value(items))
+            case ast.Subscript(items, ast.Constant(int(place))):
+                return self.value(items)[place]
+            case ast.Subscript(
+                items, ast.Slice(None, None, ast.UnaryOp(ast.USub(), ast.Constant(1)))
+            ):
+                return self.value(items)[::-1]
             case ast.Call(function, arguments, []):
                 return translate(self.value(function), *map(self.value, arguments))
             case ast.Compare(size, [ast.Gt()], [ast.Name("LARGE")]):

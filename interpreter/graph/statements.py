@@ -34,9 +34,13 @@ class ScalarLaw(Law):
 
 @dataclass(frozen=True)
 class DiscreteLaw(Law):
-    """An index into weights that need not add up to 1. `categorical` is staged as this too."""
+    """An index into weights that need not add up to 1. `categorical` is staged as this too.
+
+    Where a formula gives the log probabilities, they are `log_mass`.
+    """
 
     weights: NodeArray
+    log_mass: NodeArray | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,17 @@ class TruncatedLaw(Law):
     low: Node
     high: Node
     log_mass: Node
+
+
+@dataclass(frozen=True)
+class CensoredLaw(Law):
+    """Only ever observed. `base` with its values moved to within two floats, which may be infinite.
+    `log_mass` is what each of those bounds then has."""
+
+    base: Law
+    low: Node
+    high: Node
+    log_mass: tuple[Node, Node]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from math import prod
 
 import numpy as np
@@ -40,6 +40,7 @@ from .builder import Builder
 from .loop_ir import Workspace
 from .machine_code import LANES
 from .maths import greatest, least, machine_code_of
+from .python_subset import call
 from .registers import Value
 
 FEWEST_LANES = 4
@@ -199,6 +200,8 @@ class Expressions:
             if self._branches(node) and node.operands[1] not in self._values:
                 return self._branched(*node.operands)
             emit = _INSTRUCTIONS.get(node.op) or machine_code_of(OPERATIONS[node.op].scalar)
+            if OPERATIONS[node.op].loops:
+                emit = partial(self._by_lane, OPERATIONS[node.op].scalar)
             if emit is None:
                 return self.value(expansion(node))
             return emit(*map(self._values.__getitem__, node.operands))
@@ -210,6 +213,13 @@ class Expressions:
             return self.read(node.store, node.operands).to(node.kind)
         assert type(node) is Sum
         return self._sum(node)
+
+    def _by_lane(self, function: Callable[..., float], *operands: Value) -> Value:
+        result, *_ = spread = self.code.alike(*operands)
+        for lane in range(result.width):
+            answer = call(self.code, function, *(each.lane(lane) for each in spread))
+            result = result.with_lane(lane, answer)
+        return result
 
     def _sum(self, node: Sum) -> Value:
         code, axis, (term, count) = self.code, node.axis, node.operands

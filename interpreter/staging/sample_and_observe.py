@@ -26,6 +26,8 @@ from ...stdlib.distributions import (
 from ...stdlib.distributions.array_family import ArrayFamily
 from ...stdlib.distributions.array_operations import Cholesky
 from ...stdlib.distributions.result_table import ResultTable
+from ...stdlib.distributions.censored import Censored
+from ...stdlib.distributions.ordered import Ordered
 from ...stdlib.numeric import INF
 from ...stdlib.values import Keyword, Symbol, Value, Vector, map_of
 from ..graph import linear_algebra, statements
@@ -55,6 +57,7 @@ from .rules.arithmetic import number_kind
 from .rules.distributions import array_law, family_of, log_tail, user_class, vector_of_reals
 from .rules.matrices import as_array, as_value
 from .rules.predicates import equality
+from .rules.specialised_distributions import INDEXED, censored_law, indexed_law, ordered_law
 from .rules.strings import any_string, is_text
 from .variable_names import name_stores, own_name
 
@@ -208,14 +211,20 @@ def law_of(context: Context, distribution: Value) -> Law:
         if any(shape_of(each) for each in parts):
             raise Refusal("a mixture of vectors is staged only when it is sampled")
         return statements.MixtureLaw(shares, parts)
-    if kind is transformed.Truncated:
+    if kind in (transformed.Truncated, Censored):
         base = law_of(context, arguments[0])
         low, high = (
             constant(endless) if context.narrowed(end) is None else number(end)
             for end, endless in zip(arguments[1:], (-INF, INF), strict=True)
         )
         if isinstance(base, statements.ScalarLaw):
+            if kind is Censored:
+                return censored_law(base, low, high)
             return statements.TruncatedLaw(base, low, high, number(made.checked))
+    if kind in INDEXED:
+        return indexed_law(made, number, vector)
+    if kind is Ordered:
+        return ordered_law(context, law_of(context, arguments[0]), arguments[1])
     if kind is transformed.Affine and _is_density(base := law_of(context, arguments[0])):
         return statements.AffineLaw(base, *map(number, arguments[1:]))
     if issubclass(kind, ArrayFamily):
@@ -243,7 +252,9 @@ def _scalar(value: Value) -> Node | None:
 def _is_density(law: Law) -> bool:
     if isinstance(law, statements.MixtureLaw):
         return all(map(_is_density, law.parts))
-    return not is_discrete(law) and not shape_of(law)
+    return (
+        not isinstance(law, statements.CensoredLaw) and not is_discrete(law) and not shape_of(law)
+    )
 
 
 def sample(context: Context, site: Site, distribution: Value) -> Value:
@@ -282,6 +293,9 @@ def _sample(context: Context, site: Site, distribution: Value) -> Value:
         return _choice(context, site, custom) if custom else _sample_by_method(context, site, made)
     if issubclass(kind, ArrayFamily) and kind.domain.discrete:
         raise Refusal(f"this {kind.name} is not staged")
+    if kind is Censored and isinstance(law := law_of(context, made), statements.CensoredLaw):
+        moved = apply("min", apply("max", _choice(context, site, law.base).node, law.low), law.high)
+        return unknown(apply("int", moved) if is_discrete(law) else moved)
     if kind not in (mixture.Mixture, transformed.Affine):
         return _choice(context, site, law_of(context, made))
     with _if_it_stages():

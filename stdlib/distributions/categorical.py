@@ -53,7 +53,7 @@ class Discrete(Distribution):
 
     __slots__ = ("logs", "total", "totals", "weights")
     name = "discrete"
-    fields = ("weights",)
+    fields: tuple[str, ...] = ("weights",)
     discrete = finite = True
 
     def __init__(self, weights: Value) -> None:

@@ -10,7 +10,7 @@ from ..random import Source
 from .base import Scalar, define
 from .integers import Bernoulli, BernoulliLogit, Binomial, Flip, Geometric, NegativeBinomial
 from .sampling import draw_binomial, draw_gamma, draw_poisson, logistic, softplus, whole
-from .tails import log_complement, normal_log_tails
+from .tails import beta_log_tails, log_complement, normal_log_tails
 
 EDGE = 1e-6
 """A float that is further than this from 0 and 1 gives its complement to ten digits."""
@@ -87,12 +87,15 @@ class FlipLogit(Scalar):
 
 
 class BinomialLogit(Scalar):
-    """`binomial` by its log odds."""
+    """The number of successes in n trials, each with the given log odds."""
 
     __slots__ = ()
-    name = "%binomial-logit"
+    name = "binomial-logit"
+    gives = Binomial.gives
+    links = ("fixed", "logit")
     kind = int
-    requires = "a whole n of at least 0"
+    finite = True
+    requires = "a whole n of at least 0 and log odds that are a number"
 
     @staticmethod
     def valid(n: float, logit: float) -> bool:
@@ -109,6 +112,22 @@ class BinomialLogit(Scalar):
     @staticmethod
     def draw(source: Source, n: float, logit: float) -> int:
         return draw_binomial(source, n, logistic(logit))
+
+    def log_tails(self, x: float) -> tuple[float, float]:
+        n, logit = map(float, self.parameters)
+        if abs(logit) < _FLOAT_ODDS:
+            return beta_log_tails(n - x, x + 1, logistic(-logit), logistic(logit))
+        # The mass nearest to the mode is all of its tail.
+        far = BinomialLogit.density(x if logit > 0 else x + 1.0, n, logit)
+        return (far, log_complement(far)) if logit > 0 else (log_complement(far), far)
+
+    def bounds(self) -> tuple[float, float]:
+        n, _ = self.parameters
+        return 0, int(n)
+
+    def moments(self) -> tuple[float, float]:
+        n, logit = self.parameters
+        return n * logistic(logit), n * logistic(logit) * logistic(-logit)
 
 
 class NegativeBinomialLogit(Scalar):

@@ -22,7 +22,7 @@ NARROW = 1e-8
 """The difference of two tails whose logs are closer than this is mostly rounding."""
 
 
-def _just_below(dist: Distribution, x: Value) -> Value:
+def just_below(dist: Distribution, x: Value) -> Value:
     """The point whose cdf is the probability of being less than x."""
     if isinstance(dist, Scalar) and not dist.discrete:
         return x
@@ -81,7 +81,7 @@ class Truncated(Distribution):
         self.high: float = high
         self.discrete = dist.discrete
         self.finite = dist.finite or (dist.discrete and isinstance(dist, Scalar) and high < INF)
-        self.upper, self.far, self.log_mass = _interval(dist, _just_below(dist, low), high)
+        self.upper, self.far, self.log_mass = _interval(dist, just_below(dist, low), high)
         if not self.log_mass > -INF:
             raise self.refusal("some probability between its bounds")
 
@@ -144,7 +144,7 @@ class Truncated(Distribution):
     def log_tail(self, value: float, upper: bool) -> float:
         if value < self.low or value >= self.high:
             return -INF if upper == (value >= self.high) else 0.0
-        sides = (_just_below(self.dist, self.low), value), (value, self.high)
+        sides = (just_below(self.dist, self.low), value), (value, self.high)
         wanted, other = (
             _interval(self.dist, *sides[side])[2] - self.log_mass for side in (upper, not upper)
         )
@@ -252,7 +252,7 @@ class Affine(Distribution):
         x = self._origin(value)
         if self.scale > 0:
             return self.dist.log_tail(x, upper)
-        return self.dist.log_tail(_just_below(self.dist, x), not upper)
+        return self.dist.log_tail(just_below(self.dist, x), not upper)
 
     def cdf(self, value: Value) -> float:
         return exp(self.log_tail(value, False))

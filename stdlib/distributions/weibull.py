@@ -6,7 +6,7 @@ from ..numeric import INF, TINY, exp, expm1, lgamma, log
 from ..random import Source
 from .base import Scalar
 from .sampling import representable, times_log
-from .tails import log_complement
+from .tails import hazard_log_tails
 
 
 class Weibull(Scalar):
@@ -39,10 +39,7 @@ class Weibull(Scalar):
 
     def log_tails(self, x: float) -> tuple[float, float]:
         shape, scale = self.parameters
-        log_hazard = shape * (log(x) - log(scale))
-        # Where the cumulative hazard would underflow, the cdf equals it.
-        lower = log_hazard if log_hazard < -40.0 else log_complement(-exp(log_hazard))
-        return lower, -exp(log_hazard)
+        return hazard_log_tails(shape * (log(x) - log(scale)))
 
     def moments(self) -> tuple[float, float]:
         shape, scale = self.parameters

@@ -1,19 +1,27 @@
 """Densities, tails and gradients against mpmath, over 30 orders of magnitude, on both engines."""
 
+from functools import cache, partial
+
 import numpy as np
 import pytest
 from helpers import printed
 from precise import LAWS, count, deviate, gamma, lgamma, log, log_tails, mp, points, size, slope
 
 import lambeth
+from lambeth.stdlib.distributions import specialised  # noqa: F401
 from lambeth.stdlib.distributions.base import SCALARS
 
 FAMILIES = {family.name: family for family in SCALARS if not family.name.startswith("%")}
-ONLY_ON_TRACES = {
+BY_FRACTIONS = {
     "student-t", "student-t-loc-scale", "beta", "gamma", "chi-squared", "inverse-gamma",
-    "binomial", "poisson", "negative-binomial",
+    "binomial", "poisson", "negative-binomial", "negative-binomial-mean", "binomial-logit",
+    "poisson-log",
 }  # fmt: skip
 """Those whose tails are incomplete beta and gamma functions."""
+BY_SUMS = {"skew-normal", "von-mises", "beta-binomial"}
+"""Those whose tails are integrals or sums, which are slow in mpmath."""
+SHAPES = ("nu", "shape", "alpha", "beta", "n")
+TRIALS = ("binomial", "binomial-logit", "beta-binomial")
 
 
 def close(expected):
@@ -43,12 +51,12 @@ def staged_law(function, name):
 
 def check_slopes(name, exact, point, gradient):
     """In units of each number's own size, or a probability's distance from an end."""
-    whole = {"binomial": 2, "uniform-discrete": 3}.get(name, int(FAMILIES[name].discrete))
+    whole = 3 if name == "uniform-discrete" else FAMILIES[name].discrete + (name in TRIALS)
     for place in range(whole, len(point)):
         unit = min(abs(point[place]), abs(1 - point[place]))
         expected = float(slope(exact, point, place) * unit)
         rounding = 1e-8 + 1e-14 * abs(float(exact(*map(mp.mpf, point))))
-        if name in ONLY_ON_TRACES and "student" not in name:
+        if name in BY_FRACTIONS and "student" not in name:
             rounding += 1e-15 * min(max(map(abs, point)), 1e15)
         assert gradient[place] * unit == pytest.approx(expected, rel=1e-6, abs=rounding), point
 
@@ -70,7 +78,7 @@ def test_densities_and_their_gradients(name):
 
 @pytest.mark.parametrize("name", LAWS)
 def test_tails_on_traces(name):
-    for x, *parameters in points(name, 40):
+    for x, *parameters in points(name, 12 if name in BY_SUMS else 40):
         law = FAMILIES[name](*parameters)
         for upper, expected in enumerate(log_tails(name, x, *parameters)):
             assert law.log_tail(x, upper) == close_tail(expected), (x, parameters)
@@ -79,7 +87,7 @@ def test_tails_on_traces(name):
 
 
 @pytest.mark.parametrize("upper", [False, True])
-@pytest.mark.parametrize("name", sorted(LAWS.keys() - ONLY_ON_TRACES))
+@pytest.mark.parametrize("name", sorted(LAWS.keys() - BY_FRACTIONS - BY_SUMS))
 def test_tails_and_their_gradients_on_the_graph(name, upper):
     graph = staged_law("log-survival" if upper else "log-cdf", name)
 
@@ -90,6 +98,26 @@ def test_tails_and_their_gradients_on_the_graph(name, upper):
         value, gradient = graph(point)
         assert value == close_tail(exact(*point)), point
         check_slopes(name, exact, point, gradient)
+
+
+@pytest.mark.parametrize("name", sorted(BY_FRACTIONS | BY_SUMS))
+def test_tails_that_need_loops_on_the_graph(name):
+    """The tails of a tiny shape are precise only to about 1e-15 in all, and are left out. Slopes
+    along a shape come from differences, and are checked where it is moderate."""
+    graphs = [staged_law(each, name) for each in ("log-cdf", "log-survival")]
+    places = [at for at, field in enumerate(FAMILIES[name].fields, 1) if field in SHAPES]
+
+    def shapes(point):
+        return [point[at] for at in places]
+
+    tails = cache(partial(log_tails, name))
+    usable = [point for point in points(name, 100) if min(abs(x) or 1 for x in point[1:]) > 1e-6]
+    for at, point in enumerate(usable[: 8 if name in BY_SUMS else 25]):
+        for upper, graph in enumerate(graphs):
+            value, gradient = graph(point)
+            assert value == close_tail(tails(*point)[upper]), point
+            if at < 12 - 8 * (name in BY_SUMS) and all(1e-2 < abs(x) < 1e7 for x in shapes(point)):
+                check_slopes(name, lambda *x, side=upper: tails(*x)[side], point, gradient)
 
 
 def test_small_and_large_shapes_side_by_side_in_a_loop():
@@ -188,3 +216,34 @@ def test_a_sliver_of_a_wide_distribution():
 def test_draws_from_a_far_tail():
     form = "(let [d (truncated (poisson 2) 400 nil)] (vec (repeatedly 20 #(sample* d))))"
     assert set(lambeth.Interpreter(seed=1).eval(form)) <= {400, 401}
+
+
+def ordinal(cdf):
+    def log_mass(k, eta, low, high):
+        ends = [-mp.inf, low - eta, high - eta, mp.inf][k : k + 2]
+        start, end = ends if sum(ends) < 0 else (-ends[1], -ends[0])
+        return log(cdf(end) - cdf(start))
+
+    return log_mass
+
+
+INDEXED = {
+    "(ordered-logistic p0 [p1 p2])": ordinal(lambda x: 1 / (1 + mp.exp(-x))),
+    "(ordered-probit p0 [p1 p2])": ordinal(mp.ncdf),
+    "(categorical-logit [p0 p1 p2])": lambda k, *xs: xs[k] - log(sum(map(mp.exp, xs))),
+}
+
+
+@pytest.mark.parametrize("k", range(3))
+@pytest.mark.parametrize("law", INDEXED)
+def test_distributions_of_an_index(law, k):
+    form, exact = f"(observe* {law} {k})", partial(INDEXED[law], k)
+    graph, trace = staged(form, 3), lambeth.Interpreter().eval(f"(fn [p0 p1 p2] {form})")
+    random = np.random.default_rng(1)
+    for _ in range(20):
+        eta, low = random.normal() * random.choice([1, 30, 1000]), random.normal()
+        point = eta, low, low + 10 ** random.uniform(-12, 2)
+        expected, (value, gradient) = close(exact(*map(mp.mpf, point))), graph(point)
+        assert (trace(*point), value) == (expected, expected), point
+        slopes = [float(slope(exact, point, place)) for place in range(3)]
+        assert gradient == pytest.approx(slopes, rel=1e-5, abs=1e-7), point

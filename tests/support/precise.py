@@ -184,6 +184,91 @@ def chi_squared_point(random):
     return x, 2 * shape
 
 
+def skew_normal(x, m, s, a):
+    return log(2) + normal(x, m, s) + log(mp.ncdf(a * (x - m) / s))
+
+
+def falling_tail(log_height, start, side, step):
+    """The integral of a density outwards from a point, in panels that start `step` wide."""
+    top, total, at = log_height(start), 0, start
+    while top - log_height(at) < 40:
+        heights = (mp.exp(log_height(at + side * step * u) - top) for u in NODES)
+        total, at, step = total + step * mp.fdot(WEIGHTS, heights), at + side * step, step * 1.5
+    return mp.exp(top) * total
+
+
+def skew_normal_tails(x, m, s, a):
+    z = (x - m) / s
+    side, step = 1 if z > a / (1 + abs(a)) else -1, 1 / (1 + abs(z)) / (1 + a * a)
+    return symmetric(side, falling_tail(lambda t: skew_normal(t, 0, 1, a), z, side, step))
+
+
+def von_mises(x, m, k):
+    return k * mp.cos(x - m) - log(2 * mp.pi * mp.besseli(0, k))
+
+
+def von_mises_tails(x, m, k):
+    """By the Fourier series, which has enough digits for a concentration of up to about 30."""
+    waves = (
+        mp.besseli(j, k) / j * (mp.sin(j * (x - m)) + mp.sin(j * (mp.pi + m))) for j in range(1, 90)
+    )
+    return (x + mp.pi + 2 * sum(waves) / mp.besseli(0, k)) / (2 * mp.pi), None
+
+
+def beta_binomial(x, n, a, b):
+    ways = lgamma(n + 1) - lgamma(x + 1) - lgamma(n - x + 1)
+    before = lgamma(a) + lgamma(b) - lgamma(a + b)
+    return ways + lgamma(a + x) + lgamma(b + n - x) - lgamma(a + b + n) - before
+
+
+def beta_binomial_tails(x, n, a, b):
+    masses = [mp.exp(beta_binomial(k, n, a, b)) for k in range(int(n) + 1)]
+    lower, upper = sum(masses[: int(x) + 1]), sum(masses[int(x) + 1 :])
+    return (lower, None) if lower < upper else (None, upper)
+
+
+def beta_binomial_point(random):
+    n = float(random.integers(1, 20))
+    return float(random.integers(n)), n, size(random), size(random)
+
+
+def pareto_point(random):
+    least = size(random)
+    return least * (1 + 1e-6 + size(random)), least, size(random)
+
+
+def gumbel_point(random):
+    x, centre, scale = located(random)
+    return max(x, centre - 20 * scale), centre, scale
+
+
+def mean_waiting_point(random):
+    mean, shape = size(random), size(random)
+    return min(near(random, mean, (mean + mean * mean / shape) ** 0.5), 1e15) // 1, mean, shape
+
+
+def binomial_logit_point(random):
+    n, logit = (
+        float(math.floor(10 ** random.uniform(0, 9))),
+        random.normal() * random.choice([1, 30]),
+    )
+    p = 1 / (1 + math.exp(-logit))
+    return min(near(random, n * p, (n * p * (1 - p)) ** 0.5, n) // 1, n - 1), n, logit
+
+
+def poisson_log_point(random):
+    log_mean = random.choice([random.uniform(-60, 20), -1000])
+    return min(near(random, math.exp(log_mean), math.exp(log_mean / 2)), 1e15) // 1, log_mean
+
+
+def expit(t):
+    return 1 / (1 + mp.exp(-t))
+
+
+def binomial_logit(x, n, t):
+    return lgamma(n + 1) - lgamma(x + 1) - lgamma(n - x + 1) + x * t - n * mp.log1p(mp.exp(t))
+
+
 ONE = mp.mpf(1)
 LAWS = {
     "normal": Law(normal, normal_tails, located),
@@ -268,6 +353,43 @@ LAWS = {
         lambda x, a, b: -log(b - a),
         lambda x, a, b: ((x + 1 - a) / (b - a), None),
         lambda r: (0.0, -count(r), count(r) + 1),
+    ),
+    "logistic": Law(
+        lambda x, m, s: -2 * log(2 * mp.cosh((x - m) / s / 2)) - log(s),
+        lambda x, m, s: symmetric(x - m, expit(-abs(x - m) / s)),
+        located,
+    ),
+    "gumbel": Law(
+        lambda x, m, s: (m - x) / s - mp.exp((m - x) / s) - log(s),
+        lambda x, m, s: symmetric(
+            x - m, mp.exp(-mp.exp((m - x) / s)) if x < m else -mp.expm1(-mp.exp((m - x) / s))
+        ),
+        gumbel_point,
+    ),
+    "pareto": Law(
+        lambda x, m, a: log(a / x) - a * log(x / m), lambda x, m, a: (None, (m / x) ** a), pareto_point
+    ),
+    "skew-normal": Law(
+        skew_normal, skew_normal_tails, lambda r: (*located(r), r.normal() * r.choice([0.01, 1, 5]))
+    ),
+    "von-mises": Law(
+        von_mises,
+        von_mises_tails,
+        lambda r: (r.uniform(-3.14, 3.14), 5 * r.normal(), r.choice([chance(r), r.uniform(0, 30)])),
+    ),
+    "beta-binomial": Law(beta_binomial, beta_binomial_tails, beta_binomial_point),
+    "negative-binomial-mean": Law(
+        lambda x, m, n: waiting(x, n, n / (n + m)),
+        lambda x, m, n: beta_tails(n, x + 1, n / (n + m)),
+        mean_waiting_point,
+    ),
+    "binomial-logit": Law(
+        binomial_logit, lambda x, n, t: beta_tails(x + 1, n - x, expit(t))[::-1], binomial_logit_point
+    ),
+    "poisson-log": Law(
+        lambda x, t: x * t - mp.exp(t) - lgamma(x + 1),
+        lambda x, t: gamma_tails(x + 1, mp.exp(t))[::-1],
+        poisson_log_point,
     ),
 }  # fmt: skip
 

@@ -54,7 +54,7 @@ def _family_of(prior: Any) -> GuideFamily | None:
     if isinstance(prior, ArrayFamily) and not prior.discrete:
         pairs = zip(prior.constraints.values(), prior.arguments, strict=True)
         return _linked(prior, [_array_link(*pair, prior.size) for pair in pairs])
-    if type(prior) is Discrete:
+    if isinstance(prior, Discrete):
         logs = [_log(each / prior.totals[-1]) for each in prior.weights]
         return GuideFamily(lambda logs: Discrete(vector_of(map(exp, logs))), logs)
     is_scalar = isinstance(prior, Scalar) and prior.proper

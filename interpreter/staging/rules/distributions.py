@@ -13,6 +13,7 @@ from ....stdlib.distributions import (
     Scalar,
     categorical,
     mixture,
+    specialised,  # noqa: F401 (importing it defines the remaining families)
     transformed,
 )
 from ....stdlib.distributions.array_family import SIZE, ArrayFamily
@@ -81,7 +82,7 @@ for _family in Scalar.__subclasses__():
     rule(_family.name, namespace=RUNTIME)(partial(_scalar, _family))
 
 
-def _require_valid(
+def require_valid(
     context: Context, holds: Node, made: SymbolicDistribution, *arrays: NodeArray
 ) -> SymbolicDistribution:
     """Add the check of a distribution. Its error quotes the parameters, if they are few."""
@@ -117,7 +118,7 @@ def _discrete(context: Context, weights: Value) -> Value:
     array = vector_of_reals(context, weights)
     if array is None:
         return NotImplemented
-    return _require_valid(
+    return require_valid(
         context, _are_weights(array), SymbolicDistribution(categorical.Discrete, (weights,)), array
     )
 
@@ -134,7 +135,7 @@ def _categorical(context: Context, categories: Value) -> Value:
     if array is None:
         return NotImplemented
     made = SymbolicDistribution(categorical.Categorical, (categories,), (values, Vector(weights)))
-    return _require_valid(context, _are_weights(array), made, array)
+    return require_valid(context, _are_weights(array), made, array)
 
 
 rule("dirac", namespace=RUNTIME)(lambda context, x: SymbolicDistribution(categorical.Dirac, (x,)))
@@ -158,7 +159,7 @@ def _mixture(context: Context, weights: Value, parts: Value) -> Value:
     if len(items) != array.shape[0] or not all(map(_is_distribution, items)):
         return NotImplemented
     made = SymbolicDistribution(mixture.Mixture, (weights, Vector(items)))
-    return _require_valid(context, _are_weights(array), made, array)
+    return require_valid(context, _are_weights(array), made, array)
 
 
 def family_of(distribution: Value) -> ScalarLaw | None:
@@ -229,7 +230,7 @@ def _truncated(context: Context, distribution: Value, low: Value, high: Value) -
         else _log_between(law, ends[0], ends[1], near, far)
     )
     made = SymbolicDistribution(transformed.Truncated, (distribution, low, high), unknown(log_mass))
-    return _require_valid(context, (ends[0] <= ends[1]) & (log_mass > -INF), made)
+    return require_valid(context, (ends[0] <= ends[1]) & (log_mass > -INF), made)
 
 
 @rule("affine", namespace=RUNTIME)
@@ -241,7 +242,7 @@ def _affine(context: Context, distribution: Value, shift: Value, scale: Value) -
         return NotImplemented
     offset, size = (apply("abs", each) for each in nodes)
     made = SymbolicDistribution(transformed.Affine, (distribution, shift, scale))
-    return _require_valid(context, (offset < INF) & (size > 0.0) & (size < INF), made)
+    return require_valid(context, (offset < INF) & (size > 0.0) & (size < INF), made)
 
 
 def array_law(family: type[ArrayFamily], parts: Sequence[Value]) -> ArrayLaw | None:
@@ -289,7 +290,7 @@ def _array_distribution(family: type[ArrayFamily], context: Context, *arguments:
         holds &= node_of(family.valid(NODES, *terms))
     arrays = (each.matrix if isinstance(each, Covariance) else each for each in parts)
     made = SymbolicDistribution(family, arguments, tuple(factors))
-    return _require_valid(context, holds, made, *arrays)
+    return require_valid(context, holds, made, *arrays)
 
 
 for _array_family in ArrayFamily.__subclasses__():

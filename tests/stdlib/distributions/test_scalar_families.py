@@ -12,10 +12,10 @@ import pytest
 from scipy import special, stats
 
 from lambeth.stdlib import numeric
-from lambeth.stdlib.distributions import Scalar
+from lambeth.stdlib.distributions import Scalar, specialised  # noqa: F401
 from lambeth.stdlib.errors import LambethError, Unsupported
 from lambeth.stdlib.random import Source
-from lambeth.stdlib.registry import NAMESPACES
+from lambeth.stdlib.registry import NAMESPACES, operation_of
 from lambeth.stdlib.values import Keyword, Vector, ratio
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:scipy")
@@ -60,6 +60,15 @@ CASES = [
     *[("geometric", (p,), stats.geom(p, -1)) for p in (0.01, 0.4, 1)],
     ("negative-binomial", (2.5, 0.2), stats.nbinom(2.5, 0.2)),
     ("negative-binomial", (3, 1), stats.nbinom(3, 1)),
+    ("logistic", (1, 2), stats.logistic(1, 2)),
+    ("gumbel", (1, 2), stats.gumbel_r(1, 2)),
+    ("pareto", (2, 3), stats.pareto(3, 0, 2)),
+    *[("skew-normal", (1, 2, a), stats.skewnorm(a, 1, 2)) for a in (-1.5, 0, 2)],
+    ("beta-binomial", (12, 0.7, 3), stats.betabinom(12, 0.7, 3)),
+    ("negative-binomial-mean", (10, 2.5), stats.nbinom(2.5, 0.2)),
+    ("binomial-logit", (10, -1), stats.binom(10, special.expit(-1))),
+    ("poisson-log", (1,), stats.poisson(math.e)),
+    *[("von-mises", (0, k), stats.vonmises_line(k)) for k in (0.3, 4)],
     ("uniform-discrete", (-2, 4), stats.randint(-2, 4)),
 ]
 each_case = pytest.mark.parametrize(
@@ -86,7 +95,7 @@ def test_density_and_tails_match_scipy(dist, oracle):
         assert math.exp(dist.log_tail(x, False)) == pytest.approx(oracle.cdf(x), rel=1e-7)
     assert dist.log_density(INF) == dist.log_density(-INF) == -INF
     assert (dist.cdf(-INF), dist.cdf(INF)) == (0, 1)
-    if math.isfinite(oracle.var()):
+    if dist.name != "von-mises" and math.isfinite(oracle.var()):
         assert dist.moments() == pytest.approx((oracle.mean(), oracle.var()))
 
 
@@ -198,6 +207,8 @@ def check_subset(function, *, draws):
             if node.id == "abs" or (draws and node.id == "int"):
                 continue
             named = function.__globals__[node.id]
+            if (known := operation_of(named)) and known.loops:
+                continue
             if type(named) is not float and named is not vars(numeric).get(node.id):
                 check_subset(named, draws=draws)
     return body

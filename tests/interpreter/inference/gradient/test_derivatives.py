@@ -30,7 +30,7 @@ def test_every_function_has_a_rule():
     assert [
         each.name
         for each in OPERATIONS.values()
-        if operation_of(each.scalar) and not each.derivative
+        if operation_of(each.scalar) and not (each.derivative or each.loops)
     ] == ["floor", "round_half_up"]
 
 

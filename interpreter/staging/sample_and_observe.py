@@ -25,9 +25,9 @@ from ...stdlib.distributions import (
 )
 from ...stdlib.distributions.array_family import ArrayFamily
 from ...stdlib.distributions.array_operations import Cholesky
-from ...stdlib.distributions.result_table import ResultTable
 from ...stdlib.distributions.censored import Censored
 from ...stdlib.distributions.ordered import Ordered
+from ...stdlib.distributions.result_table import ResultTable
 from ...stdlib.numeric import INF
 from ...stdlib.values import Keyword, Symbol, Value, Vector, map_of
 from ..graph import linear_algebra, statements

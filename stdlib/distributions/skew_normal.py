@@ -21,7 +21,7 @@ from ..registry import operation
 from .base import Scalar
 from .tails import log_complement, log_normal_tail
 
-_SPACING, _POINTS = 0.2, 270
+_SPACING, _POINTS = 0.2, 350
 
 
 def _owen_adjoints(dy: float, y: float, h: float, a: float) -> tuple[float, float]:

@@ -41,6 +41,8 @@ HINTS = 1000
 _DRAWS, _ROUNDS, _CONFIRMING_DRAWS = 1500, 5, 12_000
 _ENOUGH, _FEWEST = 300, 100
 """Effective sample sizes: one that needs no more adapting, and the least that clears an answer."""
+_CHEAP_WORK, _LEAST_EFFORT = 1000, 0.25
+"""A model that takes more work than this at each point is given fewer points."""
 _LONGEST_SCAN = 200
 _FAR = 6.0
 
@@ -155,6 +157,7 @@ def _claimed_parts(graph: Graph, claim: Claim) -> tuple[list[NodeArray], list[Cl
 class MomentCheck:
     def __init__(self, density: TrueDensity, parts: Sequence[ClaimedPart], claim: Claim) -> None:
         self.density, self.parts, self.claim = density, parts, claim
+        self.effort = min(max(_CHEAP_WORK / density.work, _LEAST_EFFORT), 1)
         self.random: Generator = np.random.default_rng(0)
         _, self.means, self.sds, self.discrete, self.columns = map(
             np.array, zip(*parts, strict=True)
@@ -163,14 +166,14 @@ class MomentCheck:
     def run(self, values: Contents) -> Assessment:
         proposal, sample = self._proposal(self._hints(values)), None
         for _ in range(_ROUNDS):
-            if not (sample := proposal.draw(_DRAWS, self.random)):
+            if not (sample := proposal.draw(int(_DRAWS * self.effort**0.5), self.random)):
                 return Assessment()
             if effective_size(sample.shares) > _ENOUGH:
                 break
             proposal.adapt()
         assert sample is not None
         if effective_size(sample.shares) < _ENOUGH or any(self._discrepancies(sample, -1.0)):
-            sample = proposal.draw(_CONFIRMING_DRAWS, self.random) or sample
+            sample = proposal.draw(int(_CONFIRMING_DRAWS * self.effort), self.random) or sample
         conclusive = effective_size(sample.shares) >= _FEWEST
         claimed = self.claim.log_evidence
         excess = 0.0 if claimed is None else sample.log_evidence - claimed
@@ -203,10 +206,12 @@ class MomentCheck:
         sds = hints.std(0)
         home = Region(hints.mean(0), np.where(sds > 0, sds, 1.0))
         prior = prior_region(self.density.log_prior, home)
-        typical = float(np.sort(self._weigh(hints))[-HINTS // 4])
+        typical = float(np.sort(self._weigh(hints[:: HINTS // 100]))[75])
         cells = self.density.cells.items()
         rounded = np.concatenate([[each.kind is not float] * prod(x.shape) for each, x in cells])
-        search = PeakSearch(self._weigh, home, prior, rounded.astype(bool), typical, self.random)
+        search = PeakSearch(
+            self._weigh, home, prior, rounded.astype(bool), typical, self.random, self.effort
+        )
         modes = search.find_modes()
         components = [*map(StudentComponent.over, (prior, home, *modes))]
         covariance = np.cov(hints.T) + np.diag(1e-9 * home.sds**2 + (sds == 0))

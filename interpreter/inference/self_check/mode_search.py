@@ -62,6 +62,8 @@ class PeakSearch:
     typical: float
     """A log density that is usual at home."""
     random: Generator
+    effort: float = 1.0
+    """The share of the usual number of points to try."""
 
     def find_modes(self) -> list[Region]:
         """The peaks that home does not account for, and that may hold some mass."""
@@ -77,11 +79,12 @@ class PeakSearch:
     def _scattered(self) -> Floats:
         """The best of many random points at each of several distances from home."""
         home, prior, random = self.home, self.prior, self.random
-        shape = _SCATTERED, len(home.centre)
+        count = int(_SCATTERED * self.effort)
+        shape = count, len(home.centre)
         near = home.centre + home.sds * random.standard_normal(shape)
         wide = prior.centre + prior.sds * random.standard_t(3, shape)
-        between = home.centre + (wide - home.centre) * 10 ** random.uniform(-4, 0, (_SCATTERED, 1))
-        far = np.where(random.random((_SCATTERED, 1)) < 0.75, wide, between)
+        between = home.centre + (wide - home.centre) * 10 ** random.uniform(-4, 0, (count, 1))
+        far = np.where(random.random((count, 1)) < 0.75, wide, between)
         points = np.where(_some_coordinates(shape, random), far, near)
         logs, distances = self.weigh(points), home.distances(points)
         inner, outer = np.split(np.argsort(distances), [int(np.sum(distances <= _NEAR))])
@@ -100,7 +103,10 @@ class PeakSearch:
         logs, random, size = self.weigh(points), self.random, points.shape[1]
         steps = np.broadcast_to(self.prior.sds / 10 * ~self.rounded, points.shape)
         for step in range(_STEPS):
-            shape, rows = (len(points), _TRIES, size), np.arange(len(points))
+            shape, rows = (
+                (len(points), int(_TRIES * self.effort**0.5), size),
+                np.arange(len(points)),
+            )
             moved = _some_coordinates(shape, random)
             sizes = steps[:, None] * (10 ** random.uniform(-1.5, 1.5, (*shape[:2], 1))) ** moved
             tries = points[:, None] + moved * sizes * random.standard_normal(shape)
@@ -117,6 +123,22 @@ class PeakSearch:
             if not len(points):
                 break
         return points, logs
+
+
+def has_rival_mode(weigh: LogWeigher, home: Region) -> bool:
+    """Whether a peak beyond a valley holds a twentieth of the mass of home's, going by their
+    heights and widths. It needs no prior, and no importance weights."""
+    size, height = len(home.centre), float(weigh(home.centre[None])[0])
+    wide = Region(home.centre, np.maximum(np.maximum(100 * home.sds, abs(home.centre)), 3))
+    random = np.random.default_rng(0)
+    search = PeakSearch(weigh, home, wide, np.zeros(size, bool), height - size / 2, random)
+    for peak in search.find_modes():
+        path = weigh(np.linspace(home.centre, peak.centre, 50))
+        if path.min() < min(path[-1], height) - 3:
+            volume = np.log(peak.sds / _widths(weigh, home.centre, height, wide)).sum()
+            if path[-1] + volume > height - 3:
+                return True
+    return False
 
 
 def _some_coordinates(shape: tuple[int, ...], random: Generator) -> Floats:

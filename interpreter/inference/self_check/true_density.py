@@ -50,8 +50,9 @@ Term = tuple[tuple[Axis, ...], Node]
 MOST_COORDINATES = 40
 MOST_WORK = 30_000
 """The most operations on numbers that one point may take."""
+_MOST_NODES = 2500
 _MOST_SUMMED = 8
-_CHUNK_WORK = 4_000_000
+_CHUNK_NUMBERS = 100_000
 
 
 class PlainStore(Store):
@@ -122,7 +123,12 @@ class TrueDensity:
         self.size = sum(prod(cell.shape) for cell in self.cells.values())
         nodes = random_nodes(node for _, node in (*self._prior, *self._rest, *self.outputs))
         self.work = sum(prod(axis.size for axis in node.axes) for node in nodes)
-        if not 0 < self.size <= MOST_COORDINATES or self.work > MOST_WORK:
+        self._widest = max((prod(axis.size for axis in node.axes) for node in nodes), default=1)
+        if (
+            not 0 < self.size <= MOST_COORDINATES
+            or self.work > MOST_WORK
+            or len(nodes) > _MOST_NODES
+        ):
             raise Unsupported("the model is too large")
 
     def _define(self, choice: Choice, factor: GraphFactor[Any]) -> Node:
@@ -208,7 +214,7 @@ class TrueDensity:
 
     def _columns(self, terms: Sequence[Term], points: Floats, *, summed: bool) -> Floats:
         rows = []
-        for chunk in np.array_split(points, 1 + len(points) * self.work // _CHUNK_WORK):
+        for chunk in np.array_split(points, 1 + len(points) * self._widest // _CHUNK_NUMBERS):
             contents, count = self.contents(chunk), len(chunk)
             parts = [self._batch.values(each, contents, count).reshape(count, -1) for each in terms]
             rows.append(sum(each.sum(1) for each in parts) if summed else np.hstack(parts))

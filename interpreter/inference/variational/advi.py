@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import prod
 from typing import Self
 
@@ -30,6 +31,7 @@ from ..gradient import many_positions
 from ..gradient.log_density_code import LogDensityCode
 from ..mcmc.mass_matrix import one_blas_thread
 from ..self_check.comparison import HINTS, Assessment, Claim, assess
+from ..self_check.mode_search import Region, has_rival_mode
 from ..self_check.true_density import MOST_COORDINATES
 from .gaussian_fit import GaussianFit, improved
 
@@ -41,7 +43,8 @@ _MOST_PAIRS = 4096
 _BATCH_NUMBERS = 50_000
 _MOST_NUMBERS = 2_000_000
 _TRIAL_DRAWS = 1000
-_CLAIM_DRAWS = 10_000
+_CLAIM_DRAWS = 2000
+_MOST_SEARCHED = 8
 _MOST_LOST = 0.02
 """The share of draws that may have no weight, and are then left out."""
 
@@ -117,6 +120,27 @@ class ADVI(GraphSampler[Split]):
             self._refuse_walls()
             if self.converged and self.compiled.size <= MOST_COORDINATES:
                 self.assessment = assess(self.graph, self._claim())
+            if self.converged and not self.assessment.conclusive and self._has_rival_mode():
+                self.assessment = Assessment(discrepancy="it leaves out another mode")
+
+    def _has_rival_mode(self) -> bool:
+        """Search in the numbers of the smallest choices, with all others at their means."""
+        cells = sorted(self.compiled.free.offsets.items(), key=lambda pair: prod(pair[0].shape))
+        places = (offset + at for cell, offset in cells for at in range(prod(cell.shape)))
+        searched = [*islice(places, _MOST_SEARCHED)]
+
+        def weigh(points: Floats) -> Floats:
+            logs = []
+            for start in range(0, len(points), self.rows):
+                chunk = points[start : start + self.rows]
+                positions = np.tile(self.fit.mean, (len(chunk), 1))
+                positions[:, searched] = chunk
+                smooth, _, rough = self._evaluate(positions)
+                logs.append(smooth + rough)
+            return np.nan_to_num(np.concatenate(logs), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+
+        with np.errstate(all="ignore"):
+            return has_rival_mode(weigh, Region(self.fit.mean[searched], self.fit.sds[searched]))
 
     def _claim(self) -> Claim:
         """Its draws have a seed of their own, so that the check changes no others."""

@@ -118,6 +118,15 @@ def test_a_large_model_says_that_it_was_not_checked():
     assert inferred(body, algorithm="ep").diagnostics["checked"] is False
 
 
+@pytest.mark.parametrize(("signal", "warns"), [("(cos (* 2 PI x))", True), ("(/ x 10)", False)])
+def test_a_large_fit_still_looks_for_another_mode(signal, warns):
+    body = f"""(let [x (sample (normal 10 3))]
+                 (dotimes [i 100] (observe (normal (sample (normal 0 1)) 1) 1))
+                 (observe (normal {signal} 0.1) 0.9) x)"""
+    diagnostics = inferred(body, algorithm="advi").diagnostics
+    assert any("another mode" in each for each in diagnostics["warnings"]) == warns
+
+
 def test_bbvb_names_a_choice_that_it_cannot_learn_when_that_matters():
     body = """(let [x (sample (mixture [1 1] [(normal 0 100) (normal 50 100)]))]
                 (observe (normal x {}) 3) x)"""

@@ -14,6 +14,7 @@ from ...stdlib.run_state import RUN, Run, current_run
 from ...stdlib.values import Collection, Symbol, Value, realize
 from ..compiler.analysis.effects import Effects
 from ..compiler.query_compiler import Model, evaluate
+from ..driver.drawn_definitions import note_draws
 from ..expander import bootstrap, special_forms
 from ..expander.bootstrap import BUILTINS
 from ..expander.builtin_names import GIVEN
@@ -116,8 +117,8 @@ class Evaluator:
                 case core_tree.Call(Const(special_forms.assign), (_, assigned, *_)) if (
                     not value.dynamic
                 ):
-                    is_data = not callable(value.value) or isinstance(value.value, Collection)
-                    value.drawn = is_data and _draws(assigned)
+                    if not callable(value.value) or isinstance(value.value, Collection):
+                        note_draws(value, assigned)
             defined = value.value if type(value) is Var and value.bound else value
             if isinstance(defined, Query):
                 self.last_query = defined
@@ -161,10 +162,3 @@ class Evaluator:
 def _as_query(body: Expression, position: Position) -> Query:
     clause = Clause((Local("argument"),), None, body)
     return Query(Closure(Fn("query", (clause,), None, position, is_query=True), ()))
-
-
-def _draws(node: Expression) -> bool:
-    """Whether some code samples, or works on a definition that did."""
-    if Effects().of(node).effect & Effect.SAMPLE:
-        return True
-    return any(isinstance(each, core_tree.Global) and each.var.drawn for each in node.walk())

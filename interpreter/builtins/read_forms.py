@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from ...stdlib.core.conversions import text
 from ...stdlib.core.output import as_stream, standard_input
 from ...stdlib.data import read_text
+from ...stdlib.data.file_records import with_checked_keys
 from ...stdlib.errors import Document, LambethError
 from ...stdlib.registry import Effect, Library
 from ...stdlib.values import MISSING, Keyword, Map, Value
@@ -72,4 +73,4 @@ def read_edn(path: Value) -> Value:
         raise LambethError(f"{path} holds no value")
     if len(forms) > 1:
         raise LambethError("an EDN file holds one value; put several in a vector", forms[1][1])
-    return forms[0][0]
+    return with_checked_keys(forms[0][0])

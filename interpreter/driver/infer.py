@@ -33,6 +33,7 @@ from .plans import Plan, plan
 from .progress import PROGRESS
 from .request import Request
 from .run_and_extend import run_plan
+from .shared_python_state import SharedPythonState
 
 __all__ = ["PROGRESS", "Request", "infer", "stream"]
 
@@ -45,6 +46,7 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
     """A query's posterior. Any reason to doubt it is issued as a warning."""
     is_checked = not (request.prior or current_run().inferring)
     mistakes = check_dataflow(model) if is_checked else []
+    shared = SharedPythonState(model) if is_checked else None
     model.keeps = not request.prior
     with taking_notes() as notes:
         if joint := joint_model(model, request):
@@ -53,6 +55,8 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
             posterior = _infer_from_draws(model, request, source)
     if notes.has_estimates:
         posterior.answer.statistics["rests_on_draws"] = True
+    if shared:
+        shared.check(posterior.algorithm)
     if is_checked and not posterior.partial:
         mistakes += check_observes(model, posterior.answer.log_evidence)
     for finding in (*mistakes, *notes.inherited.values()):

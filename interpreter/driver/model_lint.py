@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
@@ -28,6 +29,7 @@ def check_dataflow(model: Model) -> list[Finding]:
     if not (model.effect & Effect.OBSERVE or any(_sites(model))):
         return []
     flow = ObserveDataflow(model)
+    doubts: dict[str, Finding] = {}
     for site, law, value in flow.weighings.values():
         early = [each for each in value if type(each) is EarlyDraw]
         if early and CHOSEN in law and CHOSEN not in value:
@@ -38,14 +40,26 @@ def check_dataflow(model: Model) -> list[Finding]:
                 site.position,
             )
         fixed = [each for each in law if isinstance(each, Var) and _is_asked_for(each, flow, model)]
+        if site.kind == "observe":
+            data = _draws_in(value)
+            returned = _draws_in(
+                chain(*(each.origins for each in _parts(flow.result) if CHOSEN not in each.origins))
+            )
+            # Covariates are known by the data that were simulated from them.
+            for var in (each for each in _draws_in(law) - data if not each.is_simulated_from):
+                if var in returned and not data:
+                    fixed.append(var)
+                elif var in returned or not data:
+                    doubts[var.name] = _fixed_draw_doubt(var, site)
         if fixed:
             name = min(each.name for each in fixed)
             raise LambethError(
                 f"{name} was drawn once, by a def outside the query, so this {site.kind} cannot "
-                f"change it; draw it inside: (let [{name} (sample ...)] ({site.kind} ...) {name})",
+                f"change it; draw it inside: (let [{name} (sample ...)] ({site.kind} ...) {name}). "
+                "If it is meant to stay fixed, draw it with sample*",
                 site.position,
             )
-    return [
+    return [doubts[name] for name in sorted(doubts)] + [
         Finding(
             Doubt.MISTAKE,
             f"The columns at {position} have lengths {' and '.join(map(str, lengths))}, so only "
@@ -53,6 +67,19 @@ def check_dataflow(model: Model) -> list[Finding]:
         )
         for position, lengths in flow.uneven
     ]
+
+
+def _draws_in(origins: Iterable[object]) -> set[Var]:
+    return {draw for each in origins if isinstance(each, Var) for draw in each.drawn}
+
+
+def _fixed_draw_doubt(var: Var, site: Site) -> Finding:
+    return Finding(
+        Doubt.MISTAKE,
+        f"{var.name} was drawn once, by a def outside the query, so the observe at {site.position} "
+        "takes it as known. If it is unknown, draw it inside the query. If it is meant to stay "
+        "fixed, draw it with sample*.",
+    )
 
 
 def _sites(model: Model) -> Iterator[Site]:

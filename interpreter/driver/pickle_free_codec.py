@@ -11,12 +11,14 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
+from functools import partial
 from operator import call, is_
 from typing import Any
 
 import numpy as np
 
 from ...stdlib.core.state import Place
+from ...stdlib.data.file_records import FileRecord, TextFileRecord
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import Document, LambethError, Position
 from ...stdlib.mem_and_store import MemoTable
@@ -72,6 +74,16 @@ _TREES = {
     core_tree.Factor: "factor",
     core_tree.Try: "try",
 }
+
+
+def _record_parts(record: FileRecord) -> tuple[Value, ...]:
+    return record.known, record.is_row, *record.items()
+
+
+def _record(kind: type[FileRecord], known: Map, is_row: bool, *items: Value) -> FileRecord:
+    return kind(map_of(items).flat(), known, is_row)
+
+
 _KINDS: dict[type, tuple[str, Callable[[Any], Any], Callable[..., Value]]] = {
     **{kind: (name, lambda x: _fields_of(x), kind) for kind, name in _TREES.items()},
     Query: ("query", lambda x: [x.closure], Query),
@@ -99,6 +111,8 @@ _KINDS: dict[type, tuple[str, Callable[[Any], Any], Callable[..., Value]]] = {
     Map: ("map", Map.items, lambda *items: map_of(items)),
     TextMap: ("text-map", Map.items, lambda *items: TextMap(dict(items))),
     ColumnMap: ("column-map", Map.items, lambda *items: ColumnMap(map_of(items).flat())),
+    FileRecord: ("file-record", _record_parts, partial(_record, FileRecord)),
+    TextFileRecord: ("text-file-record", _record_parts, partial(_record, TextFileRecord)),
     TextColumnMap: (
         "text-column-map",
         Map.items,

@@ -228,6 +228,13 @@ class Sampling:
 
     def _doubt_timeout(self, answer: Answer) -> None:
         """A time limit keeps the work that was quick, and what is quick need not be typical."""
+        limit = "The timeout" if self.request.timeout else "The default time limit"
+        answer.findings[:] = [
+            each._replace(message=f"{each.message} {limit} ended the run: give a longer timeout.")
+            if each.kind is Doubt.BURN_IN
+            else each
+            for each in answer.findings
+        ]
         if self.drawn and self.waited > max(3 * self.longest_wait, self.seconds / 4, STALL_SECONDS):
             answer.doubt(
                 Doubt.SLOW_RUNS_LEFT_OUT,

@@ -28,6 +28,7 @@ class Var(ComputesMetadata):
         "builtin",
         "doc",
         "drawn",
+        "is_simulated_from",
         "macro",
         "meta",
         "name",
@@ -45,8 +46,10 @@ class Var(ComputesMetadata):
         self.name = name
         self.builtin = builtin
         self.macro = False
-        self.drawn = False
-        """Whether its value came from a `sample` outside any query."""
+        self.drawn = frozenset[Var]()
+        """The definitions whose top-level draws went into the value, this one included."""
+        self.is_simulated_from = False
+        """Whether a later definition drew values that depend on this one, as on a covariate."""
         self.doc = ""
         self.meta: Value = None
         self.position: Position | None = None
@@ -80,7 +83,7 @@ class Var(ComputesMetadata):
     def bind(self, value: Value) -> Var:
         if self.builtin and self.bound:
             raise LambethError(f"{self.name} is built in; define your own with def")
-        self.value, self.drawn = value, False
+        self.value, self.drawn, self.is_simulated_from = value, frozenset(), False
         if not self.builtin:
             Var.redefinitions += 1
             for cache in _CODE_CACHES:

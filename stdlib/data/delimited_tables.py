@@ -11,6 +11,7 @@ from ..values import ColumnMap, Keyword, Value, Vector
 from .cell_types import MISSING_CELLS, CellColumn, is_number, unescape
 from .dialect_detection import Dialect
 from .row_splitting import Sheet
+from .sum_rows import SumRows
 from .summary_rows import first_summary_row
 
 _MARKS = ".,"
@@ -25,6 +26,7 @@ def parse_table(
     decimal: str | None = None,
     text: Collection[str] = (),
     missing: Collection[str] | None = None,
+    subtotals: bool = False,
     **dialect: Any,
 ) -> ColumnMap:
     """The columns of a file. Those named in `text` are not read as numbers or booleans."""
@@ -57,6 +59,8 @@ def parse_table(
         table[Keyword(name)] = Vector(column.with_gaps(values))
     if dialect.get("header") is None:
         _check_header(sheet, columns)
+    if not subtotals and dialect.get("footer") != 0:
+        _check_for_subtotals(sheet, [*table.values()])
     if dialect.get("footer") is None:
         _check_for_summaries(sheet, [*table.values()])
     return ColumnMap(table)
@@ -151,6 +155,15 @@ def _check_header(sheet: Sheet, columns: dict[str, CellColumn]) -> None:
     if doubts:
         message = f"{doubts[0]} is read as a column's name; if it is data, give :header false"
         sheet.warn(message, -1)
+
+
+def _check_for_subtotals(sheet: Sheet, columns: list[Vector]) -> None:
+    if (row := SumRows(columns).first_subtotal()) is not None:
+        raise sheet.error(
+            "this row is a subtotal of the rows above it; delete the subtotals, or give read-table "
+            ":subtotals true to read them as rows",
+            row,
+        )
 
 
 def _check_for_summaries(sheet: Sheet, columns: list[Vector]) -> None:

@@ -28,6 +28,7 @@ from ..values import (
 )
 from . import reading, writing
 from .cell_types import unescape
+from .file_records import with_checked_keys
 from .files import LARGEST_FILE, read_text, suffix_of, write_text
 from .json_text import json_text, parse_json
 from .writing import name_of
@@ -48,7 +49,7 @@ def read_table(path: Value, *options: Value) -> Map:
     """A text, .xlsx or Parquet table as a map from keywords to columns. Gaps are nil.
 
     Options, for what the file leaves in doubt: `:separator`, `:decimal`, `:header`, `:skip`,
-    `:footer`, `:comment`, `:missing`, `:text` and `:sheet`.
+    `:footer`, `:subtotals`, `:comment`, `:missing`, `:text` and `:sheet`.
     """
     given = read_options(options, _TABLE_OPTIONS)
     chosen = {name: _TABLE_OPTIONS[name](given, name) for name in given}
@@ -85,7 +86,7 @@ def _comment_mark(given: dict[str, Value], option: str) -> str:
 @data("read-json", effect=Effect.EFFECTFUL)
 def read_json(path: Value) -> Value:
     """The value in a JSON file. An object's entries are found by string or by keyword."""
-    return parse_json(read_text(path))
+    return with_checked_keys(parse_json(read_text(path)))
 
 
 @data("table-rows")
@@ -239,6 +240,7 @@ _TABLE_OPTIONS: dict[str, Callable[[dict[str, Value], str], Value]] = {
     "header": lambda given, name: truthy(given[name]),
     "skip": _line_count,
     "footer": _line_count,
+    "subtotals": lambda given, name: truthy(given[name]),
     "comment": _comment_mark,
     "missing": _names,
     "text": _names,

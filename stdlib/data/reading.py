@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import LambethError
 from ..values import ColumnMap, Value
+from .file_records import with_checked_keys
 from .files import FileName, read_text, suffix_of
 
 _UNREAD = {
@@ -28,9 +29,9 @@ def read_data(path: FileName) -> Value:
 
     suffix = suffix_of(path)
     if suffix == ".json":
-        return parse_json(read_text(path))
+        return with_checked_keys(parse_json(read_text(path)))
     if suffix in (".jsonl", ".ndjson"):
-        return parse_json_lines(read_text(path))
+        return with_checked_keys(parse_json_lines(read_text(path)))
     if suffix == ".npy":
         from .binary_formats import read_array
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..values import Value, Vector
+from .sum_rows import SumRows
 
 MOST_ROWS = 12
 _COINCIDENCE = 2e-4
@@ -84,6 +85,8 @@ def first_summary_row(columns: Sequence[Vector]) -> SummaryRow | None:
                 if suspect
                 else SummaryRow(row, label, claim)
             )
+    if not suspect and size > 2 and SumRows(columns).ends_in_total():
+        return SummaryRow(size - 1, labels[size - 1][0], "sums")
     return suspect
 
 

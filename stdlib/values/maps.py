@@ -244,18 +244,22 @@ class ColumnMap(Map, StrictLookup):
     """
 
     __slots__ = ()
+    complaint = "the table has no column"
 
     def __call__(self, key: Value, default: Value = NO_DEFAULT) -> Value:
         if (value := self.lookup(key, default)) is NO_DEFAULT:
             raise self.missing_column(key)
         return value
 
+    def column_names(self) -> Iterable[Value]:
+        return (name for name, _ in self.items())
+
     def missing_column(self, key: Value) -> LambethError:
-        names = {brief(name).strip(':"').lower(): brief(name) for name, _ in self.items()}
+        names = {brief(name).strip(':"').lower(): brief(name) for name in self.column_names()}
         nearest = get_close_matches(brief(key).strip(':"').lower(), names, n=1)
         listed = " ".join(islice(names.values(), 20)) + " ..." * (len(names) > 20)
         hint = f"did you mean {names[nearest[0]]}?" if nearest else f"it has {listed or 'none'}"
-        return LambethError(f"the table has no column {brief(key)}; {hint}")
+        return LambethError(f"{self.complaint} {brief(key)}; {hint}")
 
 
 class TextColumnMap(ColumnMap, TextMap):

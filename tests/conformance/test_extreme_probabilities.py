@@ -376,3 +376,19 @@ def test_a_product_that_underflows_far_from_the_posterior_is_not_reported():
 def test_an_error_about_nan_names_overflow():
     with pytest.raises(LambethError, match="overflow"):
         printed(HELPERS + "(discrete (softmax-of [0 800]))")
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "(observe (flip (reduce * ps)) false)",
+        "(observe (discrete (mapv #(- 1 %) (cons 0.5 ps))) 1)",
+        "(factor (reduce + (map #(log (- 1 %)) ps)))",
+    ],
+)
+def test_rounding_that_ends_every_run_is_named(use, monkeypatch):
+    monkeypatch.setattr("lambeth.interpreter.inference.core.initial_search.SEARCH_RUNS", 100)
+    body = f"(let [b (sample (normal 9 0.1)) ps (mapv #(inv-logit (* b %)) (range 9 30))] {use} b)"
+    with pytest.raises(Exception, match="rounding may have caused") as caught:
+        inferred(body, algorithm="lmh", engine="trace")
+    assert "bernoulli" not in str(caught.value)

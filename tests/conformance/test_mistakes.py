@@ -173,3 +173,25 @@ def test_options_are_suggested_as_their_user_spells_them():
     assert "mean reject-failures?" in fault(call + ":reject-failure true)").message
     with pytest.raises(lambeth.LambethError, match="mean number_of_particles"):
         inferred("1", algorithm="smc", n_of_particles=5)
+
+
+OFFSETS = """(def os (vec (repeatedly 2 #(sample (normal 0 3))))) (defn offset [i] (nth os i))
+  (def by-name {:a (sample (normal 0 3))}) (defn doubled [] (mapv #(* 2 %) os)) (def twice (doubled))"""
+
+
+@pytest.mark.parametrize(
+    ("term", "returned"),
+    [
+        ("(first os)", "os"),
+        ("(offset 1)", "(offset 0)"),
+        ("(:a by-name)", "by-name"),
+        ("(twice 0)", "os"),
+    ],
+)
+def test_draws_outside_the_query_beside_a_draw_inside(term, returned):
+    start = f"(let [mu (sample (normal 0 1))] (observe (normal (+ mu {term}) 1) 4.0)"
+    program = f"{OFFSETS} (posterior (query [] {start} {{:mu mu :o {returned}}})))"
+    assert "drawn once" in fault(program).message
+    assert "takes it as known" in doubts(f"{start} mu)", OFFSETS)
+    fixed = OFFSETS.replace("(sample ", "(sample* ")
+    assert "drawn once" not in doubts(f"{start} mu)", fixed)

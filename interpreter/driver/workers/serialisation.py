@@ -190,17 +190,24 @@ def reseed_generators(functions: list[Any]) -> None:
 
     A module that seeds one as it is imported would otherwise give each worker the same.
     """
+    np.random.seed()
+    random.seed()
+    for each in generators_in(functions):
+        if isinstance(each, random.Random):
+            each.seed()
+        else:
+            each.state = type(each)().state
+
+
+def generators_in(functions: list[Any]) -> list[Any]:
+    """The generators, of Python's and NumPy's, that some Python functions may use."""
     packer = _QueryPickler(True, reseeds=False)
     for function in functions:
         with suppress(Exception):  # One that holds a lock, say, is searched as far as that.
             packer.pack(function)
-    np.random.seed()
-    random.seed()
-    for part in packer.parts:
-        if isinstance(part, np.random.BitGenerator):
-            part.state = type(part)().state
-        elif isinstance(part, random.Random):
-            part.seed()
+    return [
+        each for each in packer.parts if isinstance(each, np.random.BitGenerator | random.Random)
+    ]
 
 
 def _unregister(module: ModuleType | None) -> None:

@@ -45,3 +45,31 @@ def test_random_columns_are_read(tmp_path):
     for _ in range(200):
         column = random.lognormal(1, 1, random.integers(3, 40)).round(random.integers(4))
         assert rows_read(tmp_path / "t.csv", "\n".join(["x", *map(str, column)])) == len(column)
+
+
+@pytest.mark.parametrize("label", ["Gesamtergebnis", "Jumla", ""])
+def test_a_total_in_any_language_is_refused(tmp_path, label):
+    with pytest.raises(LambethError, match=":footer 1"):
+        rows_read(tmp_path / "t.csv", f"g,y\na,1\nb,2\nc,4\nd,7\n{label},14\n")
+
+
+@pytest.mark.parametrize("label", ["{} Total", "Jumla {}", "Zwischensumme", ""])
+@pytest.mark.parametrize("options", ["", ":footer 1"])
+def test_subtotals_are_refused(tmp_path, label, options):
+    text = f"g,y\na,1\na,2\n{label.format('a')},3\nb,4\nb,7\n{label.format('b')},11\nAll,14\n"
+    with pytest.raises(LambethError, match=":subtotals true"):
+        rows_read(tmp_path / "t.csv", text, options)
+    assert rows_read(tmp_path / "t.csv", text, ":subtotals true :footer 1") == 6
+
+
+def test_labelled_counts_are_seldom_refused(tmp_path):
+    random, refused = np.random.default_rng(1), 0
+    for _ in range(400):
+        counts = random.geometric(random.choice([0.5, 0.2, 0.02]), random.integers(3, 20))
+        try:
+            rows_read(
+                tmp_path / "t.csv", "g,y\n" + "".join(f"s{i},{y}\n" for i, y in enumerate(counts))
+            )
+        except LambethError:
+            refused += 1
+    assert refused <= 3

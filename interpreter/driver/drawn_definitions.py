@@ -1,0 +1,35 @@
+"""Which definitions hold values that `sample` drew at top level."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...stdlib.registry import Effect
+from ..compiler.analysis.effects import Effects
+from ..runtime.functions import source_of
+from ..syntax.core_tree import Expression, Fn, Global
+from ..syntax.vars import Var
+
+
+def note_draws(var: Var, code: Expression) -> None:
+    """Record the draws behind a definition that some code has just given its value."""
+    effect = Effects().of(code).effect
+    sources = frozenset[Var]().union(*(each.drawn for each in _definitions_read(code)))
+    if effect & (Effect.SAMPLE | Effect.RANDOM):
+        for each in sources - {var}:
+            each.is_simulated_from = True
+    var.drawn = sources | {var} if effect & Effect.SAMPLE else sources
+
+
+def _definitions_read(code: Expression) -> Iterator[Var]:
+    """The user's definitions that some code or its helpers mention, outside any query."""
+    waiting, seen = [code], set[Var]()
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Global) and not node.var.builtin and node.var not in seen:
+            seen.add(node.var)
+            yield node.var
+            if node.var.bound and (closure := source_of(node.var.value)):
+                waiting.append(closure.node)
+        elif not (isinstance(node, Fn) and node.is_query):
+            waiting += node.children()

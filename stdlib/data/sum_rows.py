@@ -1,0 +1,127 @@
+"""Finding totals and subtotals by their arithmetic, whatever language their labels are in."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from math import gcd
+from typing import Any
+
+import numpy as np
+
+from ..values import Vector
+
+MOST_COLUMNS, MOST_ROWS, MOST_GROUPS = 50, 20_000, 3
+"""How far into a table subtotals are looked for. The first groups are enough to tell."""
+_TOTAL_COINCIDENCE, _SUBTOTAL_COINCIDENCE = 0.03, 2e-4
+"""A row is a sum if data would match it less often than this, by an estimate that errs high."""
+_TOTAL_WORD = re.compile(
+    r"tota+l|\bsum(m?[ae])?\b|summe|somm[ae]|ergebnis|gesamt|razem|celkem|toplam|yhteensä|összesen"
+    r"|итог|всего|σύνολο|[合小总總][計计]|[합소총]계",
+    re.IGNORECASE,
+)
+
+
+class SumRows:
+    def __init__(self, columns: Sequence[Vector]) -> None:
+        self.size = len(columns[0]) if columns else 0
+        self.labels: list[Vector] = []
+        self.numbers: list[Vector] = []
+        for column in columns[:MOST_COLUMNS]:
+            kind = next((type(cell) for cell in column if cell is not None), None)
+            if kind is str:
+                self.labels.append(column)
+            elif kind in (int, float):
+                self.numbers.append(column)
+
+    def ends_in_total(self) -> bool:
+        """Whether the last row has a label of its own, and is the sum of all the others."""
+        last = self.size - 1
+        if not any([*column].count(column[last]) == 1 for column in self.labels):
+            return False
+        for values in self._arrays(self.size):
+            ends = _sums_from(values, 0)
+            # In a series that doubles, every row is the sum of those above.
+            if last in ends and not {last - 1, last - 2} <= {*ends}:
+                chance = self._chance(values, 0, last)
+                others = sum(column[last] is not None for column in self.numbers)
+                if chance * others < _TOTAL_COINCIDENCE * (1 if last > 2 else 0.1):
+                    return True
+        return False
+
+    def first_subtotal(self) -> int | None:
+        """The first of some rows that each sum the group above, with more data below."""
+        for values in self._arrays(MOST_ROWS):
+            for start in (0, 2):  # The first group may be one row and its copy.
+                for end in _sums_from(values, start)[:MOST_GROUPS]:
+                    chance = self._chance(values, start, end)
+                    later = self._chance_of_more(values, end + 1, MOST_GROUPS - 1)
+                    is_plain = later < 1 or self._label_chance(start, end) < 1
+                    is_unlikely = chance * later < _SUBTOTAL_COINCIDENCE
+                    if is_plain and is_unlikely and self._has_data_below(end):
+                        return end
+        return None
+
+    def _has_data_below(self, row: int) -> bool:
+        """Otherwise the row starts a footer, which may hold several statistics."""
+        below = range(row + 1, min(row + 13, self.size))
+        return len(below) > 1 and (
+            len(below) == 12
+            or any(
+                column[each] is not None and column[each] == column[each + 1]
+                for column in self.labels
+                for each in below[:-1]
+            )
+            or any(_sums_from(values, row + 1) for values in self._arrays(self.size))
+        )
+
+    def _arrays(self, rows: int) -> Iterator[Any]:
+        for column in self.numbers if self.labels else ():
+            try:
+                values = np.array([*column][:rows], float)
+            except OverflowError:
+                continue
+            yield np.where(abs(values) < 1e100, values, 0.0)
+
+    def _chance_of_more(self, values: Any, start: int, groups: int) -> float:
+        ends = _sums_from(values, start)[:MOST_GROUPS] if groups else []
+        return min(
+            (
+                self._chance(values, start, end) * self._chance_of_more(values, end + 1, groups - 1)
+                for end in ends
+            ),
+            default=1.0,
+        )
+
+    def _chance(self, values: Any, start: int, end: int) -> float:
+        """Roughly how often a datum would be the sum of some rows, and be labelled as it is."""
+        terms = values[start:end][values[start:end] != 0]
+        unit = gcd(*(int(Decimal(f"{each:.12g}").scaleb(12)) for each in terms[:100])) / 1e12
+        chance = unit / float(abs(terms).mean())
+        if terms.min() > 0 or terms.max() < 0:
+            chance *= 0.5 ** min(len(terms), 50)  # This is exact for exponential data.
+        return min(chance, 1.0) * self._label_chance(start, end)
+
+    def _label_chance(self, start: int, end: int) -> float:
+        chance = 1.0
+        for column in self.labels:
+            label, group = column[end], {column[row] for row in range(start, end)}
+            if label in group:
+                continue
+            names = group - {None}
+            if label is None:
+                chance = min(chance, 0.05)
+            elif _TOTAL_WORD.search(label) or (
+                len(names) == 1 and f" {min(names)} " in f" {label} "
+            ):
+                return 1e-4
+        return chance
+
+
+def _sums_from(values: Any, start: int) -> list[int]:
+    """The rows that equal the sum of two or more numbers, from `start` to the row above."""
+    rest = values[start:]
+    before, terms = np.cumsum(rest) - rest, np.cumsum(rest != 0)
+    is_sum = (abs(before - rest) <= 1e-11 * abs(rest)) & (rest != 0) & (terms > 2)
+    return [start + int(row) for row in is_sum.nonzero()[0]]

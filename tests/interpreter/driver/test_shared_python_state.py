@@ -1,0 +1,46 @@
+"""A Python function's own variables must not carry one run's doings into another."""
+
+import numpy as np
+import pytest
+
+import lambeth
+
+STEPS = """(defquery q [] (reset) (let [a (step (sample (normal 0 1))) b (step (sample (normal 0 1)))]
+             (observe (normal b 1) 1.0) a))"""
+
+
+def infer(step, reset=lambda: None, algorithm="importance"):
+    session = lambeth.Interpreter(seed=1)
+    session.define("step", step)
+    session.define("reset", reset)
+    session.eval(STEPS)
+    return session.infer("q", algorithm=algorithm, samples=1000, workers=1)
+
+
+def simulator():
+    moves = []
+    return lambda x: moves.append(x) or sum(moves[-5:]), lambda: moves.clear()
+
+
+def test_state_that_outlives_a_run_is_refused():
+    with pytest.raises(lambeth.LambethError, match="keeps state"):
+        infer(simulator()[0])
+
+
+def test_state_that_each_run_resets_is_refused_only_where_runs_take_turns():
+    assert infer(*simulator()).mean() == pytest.approx(1 / 3, abs=0.12)
+    with pytest.raises(lambeth.LambethError, match="keeps state"):
+        infer(*simulator(), algorithm="lmh")
+
+
+@pytest.mark.parametrize("is_seeded", [True, False])
+def test_a_counter_a_cache_and_a_generator_are_harmless(is_seeded):
+    calls, cache, generator = [], {}, np.random.default_rng(1)
+
+    def step(x):
+        calls.append(x)
+        noise = (generator if is_seeded else np.random.default_rng()).normal()
+        return cache.setdefault(x, x) + noise
+
+    assert infer(step).mean() == pytest.approx(0, abs=0.25)
+    assert len(calls) == 2000

@@ -17,13 +17,14 @@ from ...stdlib.core import collections, rand
 from ...stdlib.distributions.primitives import draw
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.registry import Effect, Primitive, primitive_of
-from ...stdlib.values import MISSING, List, Map, Marker, Value, Vector, is_lazy, iterate
+from ...stdlib.values import MISSING, Keyword, List, Map, Marker, Value, Vector, is_lazy, iterate
 from ..compiler.analysis.effects import Effects, EffectSummary
 from ..compiler.optimiser.inlining import Renaming, Simplifier
 from ..compiler.query_compiler import Model
 from ..runtime.functions import source_of
 from ..syntax import core_tree
 from ..syntax.core_tree import Call, Clause, Const, Expression, Fn, Local
+from ..syntax.vars import Var
 
 CHOSEN = Marker("chosen")
 """The origin of what may depend on a choice. A definition that holds a draw is an origin too."""
@@ -64,6 +65,8 @@ class Fact(NamedTuple):
     length: int | None = None
     parts: tuple[Fact, ...] = ()
     """The items of a vector or a map that is written out."""
+    item_parts: tuple[Fact, ...] = ()
+    """The parts of each item of a sequence, as when columns are zipped into rows."""
 
 
 class ObserveOrigins(NamedTuple):
@@ -162,13 +165,17 @@ class ObserveDataflow:
                 outer_items, self._yielded = self._yielded, []
                 length = self._of(body).length
                 items, self._yielded = self._yielded, outer_items
-                return Fact(_all_origins(items), length=length if _is_map(body) else None)
+                places = zip(*(each.parts for each in items), strict=False)
+                parts = tuple(Fact(_all_origins(each), each[0].value) for each in places)
+                return Fact(
+                    _all_origins(items), MISSING, length if _is_map(body) else None, (), parts
+                )
         facts = [*map(self._of, node.children())]
         match node:
             case Call():
                 return self._call(node, facts[0], facts[1:])
             case core_tree.Yield():
-                self._yielded.append(Fact(facts[0].origins | self._guard))
+                self._yielded.append(Fact(facts[0].origins | self._guard, parts=facts[0].parts))
             case core_tree.Recur():
                 self._passes.append(facts)
             case core_tree.Sample():
@@ -207,7 +214,9 @@ class ObserveDataflow:
         outer, outcomes = self._passes, []
         for items in self._rows(node, sources):
             for (local, _), source, item in zip(node.sources, sources, items, strict=True):
-                self._facts[local] = _constant_fact(item, source.origins | uneven)
+                self._facts[local] = _constant_fact(item, source.origins | uneven)._replace(
+                    parts=source.item_parts
+                )
             before = None
             while state != before:
                 self._facts.update(zip(node.binds(), state, strict=False))
@@ -278,12 +287,29 @@ class ObserveDataflow:
         if primitive.name == "zipmap":
             return Fact(origins | _length_mismatch(node.position, arguments))
         if primitive.name in _SAME_LENGTH and len(arguments) == 1:
-            return Fact(origins, length=arguments[0].length)
+            return Fact(origins, length=arguments[0].length, item_parts=arguments[0].item_parts)
+        if primitive.value is collections.keyword_arguments and arguments[0].parts:
+            return Fact(origins, parts=arguments[0].parts)
+        if part := _selected_part(primitive.name, arguments):
+            # A part holds only its own share of the drawn definitions.
+            return Fact(frozenset(each for each in origins if type(each) is not Var) | part.origins)
         selects = primitive.name in _SELECTORS or primitive.value is collections.keyword_arguments
         if selects and not any(each is MISSING or is_lazy(each) for each in values):
             with suppress(LambethError, TypeError):
                 return _constant_fact(primitive.value(*values), origins)
         return Fact(origins)
+
+
+def _selected_part(name: str, arguments: Sequence[Fact]) -> Fact | None:
+    """The part of a written vector or map that a call with a constant key gives."""
+    if name not in _SELECTORS or not arguments:
+        return None
+    parts = arguments[0].parts
+    key = arguments[1].value if len(arguments) > 1 else int(name == "second")
+    if type(key) is Keyword:
+        entries = zip(parts[::2], parts[1::2], strict=False)
+        return next((value for each, value in entries if each.value is key), None)
+    return parts[key] if name != "get" and type(key) is int and 0 <= key < len(parts) else None
 
 
 def _length_mismatch(position: Position, columns: Sequence[Fact]) -> Origins:

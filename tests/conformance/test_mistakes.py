@@ -195,3 +195,12 @@ def test_draws_outside_the_query_beside_a_draw_inside(term, returned):
     assert "takes it as known" in doubts(f"{start} mu)", OFFSETS)
     fixed = OFFSETS.replace("(sample ", "(sample* ")
     assert "drawn once" not in doubts(f"{start} mu)", fixed)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["[o y] (map vector os [4 5])", "{:keys [o y]} (mapv (fn [o y] {:o o :y y}) os [4 5])"],
+)
+def test_draws_outside_the_query_that_are_zipped_with_data(rows):
+    body = MU.format(f"(doseq [{rows}] (observe (normal (+ mu o) 1) y))")
+    assert "takes it as known" in doubts(body, OFFSETS)

@@ -12,7 +12,6 @@ from dataclasses import replace
 from ....stdlib import maths, numeric
 from ....stdlib.core import numbers
 from ....stdlib.distributions import logit_families, primitives, underflow_checks
-from ....stdlib.errors import Position
 from ...syntax import core_tree
 from ...syntax.core_tree import NIL, Binding, Call, Const, Expression
 from ..analysis.type_inference import alternatives
@@ -69,12 +68,12 @@ def with_rounding_watched(body: Expression) -> Expression:
                     test = calling(underflow_checks.has_tiny_chance, like, law)
                 value = named(made.value, steps)
                 score = calling(primitives.log_density, like, copy, value)
-                steps.append((None, _marking(test, site.position, value, score)))
+                steps.append((None, _marking(test, value, score)))
                 return flat_let(steps, core_tree.Observe(site, identifier, law, value, made.within))
             case Call(Const(numeric.log), (_,)), Call(_, (x,)) if in_factor and is_hidden(node):
                 call = replace(made, arguments=(named(x, steps),))
                 test = calling(underflow_checks.is_extreme, call, *call.arguments)
-                steps.append((None, _marking(test, test.position, NIL, replace(call))))
+                steps.append((None, _marking(test, NIL, replace(call))))
                 return flat_let(steps, call)
         return made
 
@@ -88,6 +87,6 @@ def _may_round(node: Expression) -> bool:
     return isinstance(node, Call) and (function is None or function in _CURVES)
 
 
-def _marking(test: Call, position: Position, value: Expression, score: Expression) -> Expression:
-    mark = calling(underflow_checks.mark_rounding, test, Const(str(position)), value, score)
+def _marking(test: Call, value: Expression, score: Expression) -> Expression:
+    mark = calling(underflow_checks.mark_rounding, test, Const(str(test.position)), value, score)
     return core_tree.If(test, mark, NIL, test.position)

@@ -32,26 +32,21 @@ class InitialSearch:
 def impossible(site: Site | None, subject: str = "no run") -> LambethError:
     where = f"this {site.kind}" if site else "the evidence"
     message = f"{subject} got past {where}: the evidence is impossible, or too unlikely to be found"
-    if site and _met_certainty(site):
+    if site and (position := _place_of_certainty(site)):
         message += (
-            ". A probability here was exactly 0 or 1, which rounding may have caused: write its "
-            "formula where it is used, as in (flip (inv-logit x)), work in logs with log-sum-exp, "
-            "log-cdf or log-survival, or use the graph engine"
+            f". The probability at {position} was exactly 0 or 1, which rounding may have caused: "
+            "write its formula where it is used, as in (flip (inv-logit x)), work in logs with "
+            "log-sum-exp, log-cdf or log-survival, or use the graph engine"
         )
     elif site and site.family and (gives := define.names[site.family].value.gives):
         message += f" ({site.family} gives {gives})"
     return LambethError(message, site.position if site else None)
 
 
-def _met_certainty(site: Site) -> bool:
-    """Whether a probability of 0 or 1 ended runs at a site, for a value of the right kind."""
-    deaths = (outcome for outcome, survived in LOWEST.get({}) if not survived)
-    if site.kind == "factor":  # The position noted is that of a log inside it.
-        return any(value == "nil" for _, value in deaths)
-    return any(
-        position == str(site.position)
-        and not (
-            site.family in ("flip", "bernoulli") and value.isdigit() == (site.family == "flip")
-        )
-        for position, value in deaths
-    )
+def _place_of_certainty(site: Site) -> str | None:
+    """Where a computed probability of 0 or 1 last ended runs, given a value of the right kind."""
+    for (position, value), survived in reversed(LOWEST.get({})):
+        is_unfit = site.family == ("flip" if value.isdigit() else "bernoulli")
+        if not (survived or is_unfit) and site.kind == ("factor" if value == "nil" else "observe"):
+            return position
+    return None

@@ -11,6 +11,7 @@ from ...stdlib.registry import OPERATIONS
 from .bijectors import bounds
 from .densities import is_discrete, log_density
 from .factors import Factors, Scored, of_kind, scored
+from .matrix_loops import MatrixResult
 from .nodes import NEVER, Apply, Constant, Node, Read, Recurrence, Store, constant, operands_of
 from .rewrite import replacement, walk
 from .statements import (
@@ -50,8 +51,10 @@ class Discontinuities:
             self._seen.clear()
             for state in states:
                 self._classify([state.step])
+                # The pivots of an elimination jump, but its result does not.
+                causes = state.operands if isinstance(state, MatrixResult) else [state.step]
                 for marked in self._moving, self._jumping:
-                    if state.step in marked:
+                    if not marked.isdisjoint(causes):
                         marked.add(state)
 
     def _classify(self, roots: Iterable[Node]) -> None:

@@ -1,4 +1,4 @@
-"""Linear algebra in nodes. Small matrices are written out, and large ones are loops."""
+"""Linear algebra in nodes. Small matrices are written out, and `matrix_loops` has large ones."""
 
 from __future__ import annotations
 
@@ -8,15 +8,12 @@ from functools import reduce
 import numpy as np
 
 from ...stdlib.distributions.domains import TOLERANCE
-from ...stdlib.errors import Position
-from .evaluation import values_of
 from .nodes import (
     FALSE,
     TRUE,
     Axis,
     Data,
     Node,
-    Recurrence,
     all_of,
     apply,
     constant,
@@ -25,7 +22,6 @@ from .nodes import (
     select,
 )
 from .rewrite import NodeArray, pick, total
-from .statements import Covariance, Plate
 
 WRITTEN_OUT = 8
 """The side of the largest matrix whose entries are each a node of their own."""
@@ -120,72 +116,10 @@ def gauss_jordan(rows: Rows) -> tuple[Rows, Node]:
     return rows, select(singular, 0.0, determinant)
 
 
-def _square(lower: Rows) -> NodeArray:
-    return matrix([row + [constant(0.0)] * (len(lower) - len(row)) for row in lower])
-
-
 def every(size: int, test: Callable[[Node], Node]) -> Node:
     if size <= WRITTEN_OUT:
         return all_of(test(constant(place)) for place in range(size))
     return summed(size, lambda place: apply("int", ~test(place))).equals(0)
-
-
-def factorise(
-    array: NodeArray, plates: tuple[Axis, ...], position: Position
-) -> tuple[Covariance, list[Plate]]:
-    """A matrix with its factors, and the loops to run first, inside `plates`, to work those out."""
-    size = array.shape[0]
-    if array.element.fixed and array.element.axes <= set(array.axes):
-        try:
-            factor = np.linalg.cholesky(values_of(array))
-            inverse = np.tril(np.linalg.inv(factor))
-        except np.linalg.LinAlgError:
-            factor = inverse = np.full((size, size), np.nan)
-        return Covariance(array, known_array(factor), known_array(inverse)), []
-    if size <= WRITTEN_OUT:
-        lower = cholesky(rows_of(array))
-        columns = [
-            solve([row[start:] for row in lower[start:]], _unit(size - start))
-            for start in range(size)
-        ]
-        rows = [[columns[at][row - at] for at in range(row + 1)] for row in range(size)]
-        return Covariance(array, _square(lower), _square(rows)), []
-    outer = [index(axis) for axis in plates]
-    loops: list[Plate] = []
-
-    def filled(step: Callable[[Callable[[Node, Node], Node], Node, Node], Node]) -> NodeArray:
-        rows, columns = Axis(size), Axis(size)
-        store = Recurrence(float, (*plates, rows, columns))
-
-        def entry(row: Node, column: Node) -> Node:
-            return read(store, *outer, row, column)
-
-        store.step = step(entry, index(rows), index(columns))
-        inner = Plate(position, columns, (), (store,), sequential=True)
-        loops.append(Plate(position, rows, (inner,), sequential=True))
-        return array_of((size, size), entry)
-
-    def factor_step(own: Callable[[Node, Node], Node], row: Node, column: Node) -> Node:
-        count = select(column > row, 0, column)
-        rest = array.at(row, column) - summed(size, lambda k: own(row, k) * own(column, k), count)
-        below = select(column < row, rest / own(column, column), apply("sqrt", rest))
-        return select(column > row, 0.0, below)
-
-    found = filled(factor_step)
-
-    # The inverse is kept transposed, so that each sum runs along rows.
-    def inverse_step(own: Callable[[Node, Node], Node], row: Node, column: Node) -> Node:
-        count = apply("max", column - row, 0)
-        known = summed(size, lambda k: found.at(column, row + k) * own(row, row + k), count)
-        entry = select(column > row, -known, 1.0) / found.at(column, column)
-        return select(column < row, 0.0, entry)
-
-    inverse_rows = filled(inverse_step)
-    return Covariance(array, found, inverse_rows.transposed()), loops
-
-
-def _unit(size: int) -> list[Node]:
-    return [constant(float(place == 0)) for place in range(size)]
 
 
 def short_sum(size: int, term: Callable[[Node], Node], longest: int = WRITTEN_OUT) -> Node:

@@ -18,15 +18,17 @@ from contextlib import contextmanager
 from math import prod
 
 from ...stdlib.registry import OPERATIONS
-from ..graph.nodes import ZERO, Apply, Node, Store
+from ..graph.nodes import ZERO, Apply, Node, Read, Store
 from ..graph.ode_systems import OdeEntry
 from ..graph.rewrite import stores_read, substitution
 from .arrays_and_types import FLOATS, Array, Callee, Variable
 from .builder import Builder
 from .graph_expressions import UNROLLED, Expressions
 from .loop_ir import (
+    Buffer,
     DrawStep,
     LoopStep,
+    MatrixStep,
     Step,
     When,
     Workspace,
@@ -58,6 +60,8 @@ class GraphEmitter(Expressions):
                 case When(test, body):
                     with self.code.when(self.value(test).any()), self.scope():
                         self.run(body)
+                case MatrixStep():
+                    self._operate(step)
                 case LoopStep():
                     self._loop(step)
 
@@ -70,6 +74,18 @@ class GraphEmitter(Expressions):
         """Call a function of the memory, which writes to some stores."""
         self.code.invoke(function, self.memory)
         self._forget(changed)
+
+    def _operate(self, step: MatrixStep) -> None:
+        from .lapack import Lapack
+
+        firsts = [(x.store, x.operands) for x in step.operands if type(x) is Read]
+        arrays = [
+            self.array(store).view(self.position(store.shape, indices))
+            for store, indices in [(step.store, step.indices), *firsts]
+        ]
+        lapack = Lapack(self.code, step.size, lambda length: self.array(Buffer(float, (length,))))
+        lapack.run(step.operation, *arrays)
+        self._forget([step.store])
 
     def _loop(self, loop: LoopStep) -> None:
         axis, body = loop.axis, loop.body

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..graph.nodes import ZERO, Axis, Node, Read, Store, index
+from ..graph.matrix_loops import MatrixResult
+from ..graph.nodes import ZERO, Axis, Node, Read, Store, index, read
 from ..graph.rewrite import Rewrite, random_nodes
 from ..graph.statements import Law, nodes_in, rewritten
 from .arrays_and_types import Floats
@@ -47,6 +48,18 @@ class DrawStep:
 
 
 @dataclass(frozen=True, eq=False)
+class MatrixStep:
+    """An operation of `lapack` on matrices of one `size`. The `indices` give the first entry of its
+    result, and each operand reads the first entry of an array."""
+
+    store: Store
+    indices: tuple[Node, ...]
+    operation: str
+    operands: tuple[Node, ...]
+    size: int
+
+
+@dataclass(frozen=True, eq=False)
 class LoopStep:
     """Run `body` for each value of `axis`, or for those from `start` up to `stop`.
 
@@ -70,7 +83,7 @@ class When:
     body: Sequence[Step]
 
 
-Step = Write | DrawStep | LoopStep | When
+Step = Write | DrawStep | MatrixStep | LoopStep | When
 
 
 def nested(axes: Sequence[Axis], body: Sequence[Step]) -> Sequence[Step]:
@@ -95,6 +108,8 @@ def roots(steps: Iterable[Step]) -> Iterator[Node]:
                 yield from (*indices, value)
             case DrawStep(_, indices, law):
                 yield from (*indices, *nodes_in(law))
+            case MatrixStep(_, indices, _, operands):
+                yield from (*indices, *operands)
             case LoopStep(start=start, stop=stop):
                 yield from (start,) if stop is None else (start, stop)
             case When(test):
@@ -102,7 +117,7 @@ def roots(steps: Iterable[Step]) -> Iterator[Node]:
 
 
 def written(steps: Iterable[Step]) -> set[Store]:
-    return {step.store for step in flattened(steps) if isinstance(step, Write | DrawStep)}
+    return {step.store for step in flattened(steps) if not isinstance(step, LoopStep | When)}
 
 
 def rewritten_steps(steps: Iterable[Step], rewrite: Rewrite) -> list[Step]:
@@ -115,9 +130,37 @@ def rewritten_steps(steps: Iterable[Step], rewrite: Rewrite) -> list[Step]:
         indices = rewritten(step.indices, rewrite)
         if isinstance(step, DrawStep):
             return DrawStep(step.store, indices, rewritten(step.law, rewrite))
+        if isinstance(step, MatrixStep):
+            return replace(step, indices=indices, operands=rewritten(step.operands, rewrite))
         return Write(step.store, indices, rewrite(step.value), step.add)
 
     return [*map(one, steps)]
+
+
+def _as_matrix_step(loop: LoopStep, rewrite: Rewrite) -> MatrixStep | None:
+    """The one step that does the same, if a loop only fills the whole of a `MatrixResult`."""
+    *loops, write = flattened([loop])
+    if not isinstance(write, Write) or not isinstance(store := write.store, MatrixResult):
+        return None
+    whole = [
+        x.axis for x in loops if isinstance(x, LoopStep) and x.start is ZERO and x.stop is None
+    ]
+    if len(whole) < len(loops) or write.indices[store.depth :] != tuple(map(index, whole)):
+        return None
+    outer = write.indices[: store.depth]
+    operands = tuple(rewrite(read(each, *outer, 0, 0)) for each in store.operands)
+    first = (*outer, *(ZERO for _ in whole))
+    return MatrixStep(store, first, store.operation, operands, store.operands[0].shape[-1])
+
+
+def with_matrix_steps(steps: Iterable[Step], rewrite: Rewrite = lambda node: node) -> list[Step]:
+    """Steps that leave linear algebra to LAPACK. `rewrite` is what the steps have been through."""
+    return [
+        _as_matrix_step(step, rewrite) or replace(step, body=with_matrix_steps(step.body, rewrite))
+        if isinstance(step, LoopStep)
+        else step
+        for step in steps
+    ]
 
 
 def independent(loop: LoopStep) -> bool:

@@ -30,7 +30,7 @@ from ...stdlib.distributions.ordered import Ordered
 from ...stdlib.distributions.result_table import ResultTable
 from ...stdlib.numeric import INF
 from ...stdlib.values import Keyword, Symbol, Value, Vector, map_of
-from ..graph import linear_algebra, statements
+from ..graph import statements
 from ..graph.densities import is_discrete, log_density, new_choice, shape_of
 from ..graph.log_probabilities import from_log_tails
 from ..graph.nodes import Constant, Node, apply, constant, select
@@ -52,6 +52,7 @@ from .context import DEEPEST_PATH, Context, Exhausted
 from .defdist import custom_law
 from .inner_results import log_probability_of, numbered_results, refit
 from .listed_choices import StagedResults, as_staged_results
+from .large_matrices import draw_large_matrix, is_large_matrix
 from .primitives import RUNTIME, rule
 from .rules.arithmetic import number_kind
 from .rules.distributions import array_law, family_of, log_tail, user_class, vector_of_reals
@@ -183,8 +184,6 @@ def _array_law(context: Context, made: SymbolicDistribution) -> Law:
     law = array_law(made.constructor, parts)
     if law is None:
         raise Refusal("a distribution here cannot take this")
-    if law.family.domain.rank == 2 and law.size > 2 * linear_algebra.WRITTEN_OUT:
-        raise Refusal("this random matrix is too large")
     return law
 
 
@@ -297,7 +296,10 @@ def _sample(context: Context, site: Site, distribution: Value) -> Value:
         moved = apply("min", apply("max", _choice(context, site, law.base).node, law.low), law.high)
         return unknown(apply("int", moved) if is_discrete(law) else moved)
     if kind not in (mixture.Mixture, transformed.Affine):
-        return _choice(context, site, law_of(context, made))
+        law = law_of(context, made)
+        if isinstance(law, statements.ArrayLaw) and is_large_matrix(law):
+            return draw_large_matrix(context, partial(sample, context, site), law)
+        return _choice(context, site, law)
     with _if_it_stages():
         if _is_density(law := law_of(context, made)):
             return _choice(context, site, law)
@@ -390,6 +392,8 @@ def _observed_term(
     observed = _read_by_cases(context, partial(as_array, context), value)
     if observed.shape != shape_of(law):
         raise Refusal("the observed value has the wrong shape")
+    if is_large_matrix(law):
+        context.spend(observed.shape[0] ** 3 / 8)
     floats = observed.as_floats()
     return log_density(law, floats) if is_discrete(law) else (law, floats)
 

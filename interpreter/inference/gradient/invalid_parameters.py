@@ -15,14 +15,15 @@ from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.numeric import INF
 from ...graph.densities import outer_bounds
 from ...graph.evaluation import Contents, computer, grid
-from ...graph.factors import AnyFactor, Factors, of_kind, scored
+from ...graph.factors import AnyFactor, Factors, of_kind, scored, variables
 from ...graph.faults import assignment, explain
+from ...graph.matrix_loops import MatrixResult
 from ...graph.nodes import TRUE, Apply, Axis, Constant, Data, Node, Read, Sum, constant, read
 from ...graph.rewrite import conjuncts, random_nodes, stores_read
 from ...graph.statements import ArrayLaw, Check, Choice, Covariance, ScalarLaw, Weighting
 from ...llvm import FLOATS, SOURCE, LLVMModule, NativeSource
 from ...llvm.graph_emitter import GraphEmitter
-from ...llvm.loop_ir import Buffer, Step, Workspace, Write
+from ...llvm.loop_ir import Buffer, Step, Workspace, Write, with_matrix_steps
 from ..compiled_graph.lowering import lower_factors, simulation_steps
 from .log_joint import LogJoint
 
@@ -43,7 +44,7 @@ def doubted_checks(joint: LogJoint) -> dict[Check, tuple[Axis, ...]]:
         if isinstance(part, Covariance)
         for store in stores_read([part.lower.element])
         if not isinstance(store, Choice)
-    }
+    } | {each for each in variables(joint.factors) if isinstance(each, MatrixResult)}
     return {
         each: axes
         for each, axes in (
@@ -131,10 +132,11 @@ def refuse_invalid_parameters(
         return ()
 
     choices = [each.statement for each in of_kind(factors, Choice)]
+    steps = with_matrix_steps(lower_factors(factors, lower))
     module, own = LLVMModule(), Workspace(choices)
     code = module.function("fails", (FLOATS, SOURCE), bool)
     emitter = GraphEmitter(code, own, code.parameters[0], source=code.parameters[1])
-    emitter.run([Write(failed, (), ~TRUE), *lower_factors(factors, lower)])
+    emitter.run([Write(failed, (), ~TRUE), *steps])
     code.returns(emitter.value(read(failed)))
     fails, source, run = module.compile()["fails"], NativeSource(0), own.allocate()
     for choice in choices:

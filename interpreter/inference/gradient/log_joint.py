@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from copy import copy
 from math import exp, log, prod, tanh
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from ...graph.factors import (
     flatten,
     of_kind,
 )
+from ...graph.matrix_loops import MatrixResult
 from ...graph.nodes import (
     NEVER,
     TRUE,
@@ -51,9 +53,9 @@ from ...graph.statements import (
     Statement,
     Weighting,
 )
-from ...llvm.loop_ir import Buffer, Step, Write, nested, rewritten_steps
+from ...llvm.loop_ir import Buffer, Step, Write, nested, rewritten_steps, with_matrix_steps
 from ..compiled_graph.lowering import lower_factors
-from .large_gaussian_density import sweep_density, unneeded_cholesky
+from .large_gaussian_density import normal_density, unneeded_cholesky
 from .stable_logistic import simplified
 
 _DEEPEST_SPLIT = 8
@@ -94,6 +96,7 @@ class LogJoint:
             if plate and not plate.sequential:
                 self.definitions += self._hoist_invariants(plate.axis, group)
             self.definitions += lower_factors(group, self._lower)
+        self.definitions = with_matrix_steps(self.definitions, self.rewrite)
 
     def _rule(self, node: Node) -> Node:
         if type(node) is Read and node.store in self.hoisted:
@@ -136,8 +139,11 @@ class LogJoint:
         for factor in of_kind(inside, Recurrence):
             if sizes[factor.plates[-1]] == 1:
                 state = factor.statement
-                self.hoisted[state] = shared = Recurrence(state.kind, state.axes[1:])
-                shared.low, shared.high = state.low, state.high
+                self.hoisted[state] = shared = copy(state)
+                shared.axes, shared.shape = state.axes[1:], state.shape[1:]
+                if isinstance(shared, MatrixResult):
+                    shared.depth -= 1
+                    shared.operands = tuple(self.hoisted.get(x, x) for x in shared.operands)
                 step = rewriter(self._rule, lambda node: not node.fixed)(state.step)
                 if axis in step.axes:
                     del self.hoisted[state]
@@ -153,7 +159,7 @@ class LogJoint:
         return self.rewrite(rewriter(self._unchecked)(check.holds))
 
     def _unchecked(self, node: Node) -> Node:
-        """What spoils a density needs no check: overflow, or a matrix that cannot be swept."""
+        """What spoils a density needs no check: overflow, or a matrix that has no factor."""
         if type(node) is Read and node.store in self._spared:
             return constant(1.0)
         sides = operands_of("lt", node) or operands_of("le", node)
@@ -167,8 +173,7 @@ class LogJoint:
         if axes or unneeded_cholesky(statement) is None:
             return [], log_density(law, value)
         assert isinstance(value, NodeArray)
-        steps, density, zeros = sweep_density(law, value)
-        self._add(zeros.axes, zeros.element, statement)
+        steps, density = normal_density(statement, value)
         return rewritten_steps(steps, self.rewrite), density
 
     def _observe(self, factor: AnyFactor, observation: Observation) -> list[Step]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...graph.derivatives import Adjoint, Overflows, backpropagate
 from ...graph.nodes import Axis, Node, Read, Store, Sum, constant, index, read
 from ...graph.rewrite import least, substitution
-from ...llvm.loop_ir import Buffer, LoopStep, Step, Write, flattened, nested
+from ...llvm.lapack import Lapack
+from ...llvm.loop_ir import Buffer, LoopStep, MatrixStep, Step, Write, flattened, nested
 
 
 class Frozen(Buffer):
@@ -48,11 +49,22 @@ class ReversePass:
         for step in reversed(definitions):
             if isinstance(step, LoopStep) and (body := self.backwards(step.body)):
                 steps.append(replace(step, body=body, reverse=True))
+            elif isinstance(step, MatrixStep):
+                steps += self._matrix_adjoints(step)
             elif isinstance(step, Write) and step.store in self.slopes:
                 # An entry that nothing used may be NaN.
                 slope = read(self.slopes[step.store], *step.indices)
                 steps += self._passed_on(step.value, Adjoint(slope, ~slope.equals(0.0)))
         return steps
+
+    def _matrix_adjoints(self, step: MatrixStep) -> Iterator[Step]:
+        results = (read(each, *step.indices) for each in (self.slopes[step.store], step.store))
+        operands = (*results, *step.operands)
+        for at, each in enumerate(step.operands):
+            if type(each) is Read and (adjoint := Lapack.adjoint(step.operation, at)):
+                yield MatrixStep(
+                    self.slopes[each.store], each.operands, adjoint, operands, step.size
+                )
 
     def _passed_on(self, node: Node, slope: Adjoint) -> list[Step]:
         steps: list[Step] = []
@@ -71,7 +83,7 @@ class ReversePass:
 
 
 def _in_order(steps: Sequence[Step]) -> list[Store]:
-    return [step.store for step in flattened(steps) if isinstance(step, Write)]
+    return [step.store for step in flattened(steps) if isinstance(step, Write | MatrixStep)]
 
 
 def _zeroed(cell: Buffer) -> Sequence[Step]:

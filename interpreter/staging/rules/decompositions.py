@@ -9,9 +9,10 @@ from ....stdlib.distributions.domains import PositiveDefinite
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.values import Map, Value, Vector
-from ...graph import linear_algebra
+from ...graph import covariances, linear_algebra
+from ...graph.matrix_loops import MatrixLoops
 from ...graph.nodes import Node, apply, real
-from ...graph.rewrite import stores_read, vector
+from ...graph.rewrite import NodeArray, stores_read, vector
 from ...graph.statements import ArrayLaw, Choice, Covariance
 from ...graph.symbolic_values import Form, is_known, unknown
 from ..branch_merging import merge
@@ -22,61 +23,66 @@ from .matrices import MATRIX, as_array, as_value, is_matrix, product
 LINEAR = "clojure.core.matrix.linear"
 
 
-def _small_square(context: Context, value: Value) -> linear_algebra.Rows | None:
+def _square(context: Context, value: Value) -> NodeArray | None:
     array = as_array(context, value)
-    if (
-        array is None
-        or array.shape != array.shape[:1] * 2
-        or not array.axes
-        or array.shape[0] > linear_algebra.WRITTEN_OUT
-    ):
+    if array is None or not array.axes or array.shape != array.shape[:1] * 2:
         return None
-    context.spend(array.shape[0] ** 3)
-    return linear_algebra.rows_of(array.as_floats())
+    return array.as_floats()
+
+
+def _solved(
+    context: Context, array: NodeArray, right: NodeArray | None
+) -> tuple[NodeArray, Node, Node]:
+    """The solution of a linear system or else the inverse, the determinant, and whether the matrix
+    is singular."""
+    size = array.shape[0]
+    if size > linear_algebra.WRITTEN_OUT:
+        loops = MatrixLoops(context.plates, context.position)
+        inverse, determinant = loops.inverse(array)
+        solution = loops.stored(product(inverse, right) or inverse) if right else inverse
+        context.body += loops.loops
+        # A large determinant may round to 0 although there is an inverse.
+        return solution, determinant, ~(apply("abs", inverse.at(0, 0)) < INF)
+    context.spend(size**3)
+    right = right or linear_algebra.known_array(np.eye(size))
+    is_vector = len(right.axes) == 1
+    columns = [[each] for each in right.items()] if is_vector else linear_algebra.rows_of(right)
+    pairs = zip(linear_algebra.rows_of(array), columns, strict=True)
+    rows, determinant = linear_algebra.gauss_jordan([[*a, *map(real, b)] for a, b in pairs])
+    solution = vector([row[0] for row in rows]) if is_vector else linear_algebra.matrix(rows)
+    return solution, determinant, determinant.equals(0.0)
 
 
 @rule("det", namespace=MATRIX)
 def _determinant(context: Context, value: Value) -> Value:
-    rows = _small_square(context, value)
-    return NotImplemented if rows is None else unknown(linear_algebra.gauss_jordan(rows)[1])
+    if (array := _square(context, value)) is None:
+        return NotImplemented
+    return unknown(_solved(context, array, None)[1])
 
 
 @rule("solve", namespace=LINEAR)
 def _solve(context: Context, value: Value, given: Value = None) -> Value:
-    rows = _small_square(context, value)
-    if rows is None:
+    if (array := _square(context, value)) is None:
         return NotImplemented
-    right = (
-        linear_algebra.known_array(np.eye(len(rows))) if given is None else as_array(context, given)
-    )
-    if right is None or right.shape[:1] != (len(rows),) or len(right.axes) > 2:
+    right = None if given is None else as_array(context, given)
+    if given is not None and not (
+        right and right.shape[:1] == array.shape[:1] and len(right.axes) < 3
+    ):
         return NotImplemented
-    columns = (
-        linear_algebra.rows_of(right)
-        if len(right.axes) == 2
-        else [[each] for each in right.items()]
-    )
-    solved, determinant = linear_algebra.gauss_jordan(
-        [[*row, *map(real, more)] for row, more in zip(rows, columns, strict=True)]
-    )
-    array = (
-        linear_algebra.matrix(solved)
-        if len(right.axes) == 2
-        else vector([row[0] for row in solved])
-    )
+    solution, _, singular = _solved(context, array, right)
     form: Form = "array" if is_matrix(value) or is_matrix(given) else "vector"
-    return merge(determinant.equals(0.0), None, as_value(array, form))
+    return merge(singular, None, as_value(solution, form))
 
 
 def factorise(context: Context, value: Value) -> tuple[Covariance, Node] | None:
     """A square matrix with its factors, and whether it is symmetric and positive definite."""
-    array = as_array(context, value)
-    if array is None or len(array.axes) != 2 or array.shape[0] != array.shape[1]:
+    if (array := _square(context, value)) is None:
         return None
-    array, size = array.as_floats(), array.shape[0]
+    size = array.shape[0]
     context.spend(min(size, linear_algebra.WRITTEN_OUT) ** 3 / 8)
-    found, loops = linear_algebra.factorise(array, context.plates, context.position)
-    context.body += loops
+    loops = MatrixLoops(context.plates, context.position)
+    found = covariances.factorise(array, loops)
+    context.body += loops.loops
     positive = linear_algebra.every(
         size, lambda at: apply("abs", apply("log", found.lower.at(at, at))) < INF
     )

@@ -16,6 +16,7 @@ from ....stdlib.values import Sequential, Value, Vector, sequence_of
 from ...graph import linear_algebra
 from ...graph.from_python import translate
 from ...graph.linear_algebra import elementwise, short_sum
+from ...graph.matrix_loops import MatrixLoops
 from ...graph.nodes import TRUE, Constant, Node, all_of, apply, real, select
 from ...graph.rewrite import NodeArray
 from ...graph.symbolic_values import Form, GuardedUnion, Refusal, SymbolicSequence, column, unknown
@@ -172,13 +173,23 @@ def _flat(array: NodeArray) -> NodeArray | None:
     )
 
 
-@_on_arrays("softmax")
-def _softmax(array: NodeArray) -> NodeArray | None:
-    if len(array.axes) != 1 or array.shape[0] > 4 * SHORT_PRODUCT:
-        return None
-    top = reduce(partial(apply, "max"), array.items())
-    weights = NodeArray(apply("exp", array.element - top), array.axes)
-    return NodeArray(weights.element / _short_sum(array.shape[0], weights.at), array.axes)
+@rule("softmax", namespace=MATRIX)
+def _softmax(context: Context, value: Value) -> Value:
+    array = as_array(context, value)
+    if array is None or len(array.axes) != 1:
+        return NotImplemented
+    (size,), array = array.shape, array.as_floats()
+    if size <= 4 * SHORT_PRODUCT:
+        top = reduce(partial(apply, "max"), array.items())
+        whole = _short_sum(size, lambda k: apply("exp", array.at(k) - top))
+    else:
+        loops = MatrixLoops(context.plates, context.position)
+        top = loops.greatest(array)
+        total = linear_algebra.summed(size, lambda k: apply("exp", array.at(k) - top))
+        whole = loops.filled([1], lambda *_: total).at(0)
+        context.body += loops.loops
+    shares = NodeArray(apply("exp", array.element - top) / whole, array.axes)
+    return as_value(shares, "array" if is_matrix(value) else "vector")
 
 
 def _squares(array: NodeArray | None) -> NodeArray | None:

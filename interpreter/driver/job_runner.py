@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from math import log
+from math import inf, log
 from typing import Any, NamedTuple
 
 from ...stdlib.errors import LambethError
@@ -88,6 +88,8 @@ class Assignment(NamedTuple):
     drawn: int
     wanted: int | None
     seconds: float = 0.0
+    unhurried: float = inf
+    """The seconds until the job's `Control.hurry_at`."""
 
 
 @dataclass
@@ -129,7 +131,7 @@ class JobRunners:
         return JobRunner(sampler, replace(self.control, burn=burn, thin=plan.thin, keeper=keeper))
 
     def __call__(self, assignment: Assignment) -> JobProgress | None:
-        number, drawn, wanted, seconds = assignment
+        number, drawn, wanted, seconds, unhurried = assignment
         # While it is out, no other thread can take it, and a task that fails leaves none behind.
         runner = self.runners.pop(number, None) if self.remote else self.runners[number]
         if runner is None and wanted is None:
@@ -139,6 +141,7 @@ class JobRunners:
         with _MACHINE_CODE if self.remote and self.plan.engine == "graph" else nullcontext():
             if runner is None or (wanted is not None and runner.drawn > drawn):
                 runner = self._runner(number, self.plan.sampler(number))
+            runner.control.hurry_at = now() + unhurried
             try:
                 if wanted is None:
                     batches += [runner.interim()] if runner.work else []

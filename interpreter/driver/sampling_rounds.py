@@ -27,6 +27,8 @@ from .workers.autoscaling import Autoscaler
 from .workers.scheduler import BUNDLE_SECONDS, Queued, Scheduler
 
 SLICE_SECONDS = 0.4
+WARM_UP_SHARE = 0.35
+"""After so much of a timeout, a warm-up of no stated length is brought to an end."""
 STALL_SECONDS = 1.0
 """A shorter wait for draws may be the machine's doing, as when workers start."""
 
@@ -67,6 +69,7 @@ class Sampling:
         """Whether Ctrl-C was pressed. No more should then be drawn."""
         self.limit = now() + (request.timeout or inf)
         """The time at which a step that is still running is broken off."""
+        self.hurry_at = inf if request.burn else now() + WARM_UP_SHARE * (request.timeout or inf)
         self.overrun: OutOfTime | None = None
         """Where a step was broken off. No more can then be drawn."""
         self.seconds = self.waited = self.longest_wait = 0.0
@@ -165,7 +168,9 @@ class Sampling:
         else:
             job.seconds = 0 if markov else CALL_SECONDS
         job.assigned = True
-        assignment = Assignment(job.number, job.progress.drawn, job.wanted, job.seconds)
+        assignment = Assignment(
+            job.number, job.progress.drawn, job.wanted, job.seconds, self.hurry_at - now()
+        )
         piece = Queued(self.runners, assignment, job, job.number)
         self.scheduler.submit(piece, first=again and not markov)
 

@@ -137,7 +137,7 @@ def rewritten_steps(steps: Iterable[Step], rewrite: Rewrite) -> list[Step]:
     return [*map(one, steps)]
 
 
-def _as_matrix_step(loop: LoopStep, rewrite: Rewrite) -> MatrixStep | None:
+def _as_matrix_step(loop: LoopStep | When, rewrite: Rewrite) -> MatrixStep | None:
     """The one step that does the same, if a loop only fills the whole of a `MatrixResult`."""
     *loops, write = flattened([loop])
     if not isinstance(write, Write) or not isinstance(store := write.store, MatrixResult):
@@ -157,7 +157,7 @@ def with_matrix_steps(steps: Iterable[Step], rewrite: Rewrite = lambda node: nod
     """Steps that leave linear algebra to LAPACK. `rewrite` is what the steps have been through."""
     return [
         _as_matrix_step(step, rewrite) or replace(step, body=with_matrix_steps(step.body, rewrite))
-        if isinstance(step, LoopStep)
+        if isinstance(step, LoopStep | When)
         else step
         for step in steps
     ]

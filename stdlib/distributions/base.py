@@ -182,6 +182,10 @@ class Scalar(Distribution):
     links: ClassVar[tuple[str, ...]] = ()
     """For a family that is its own variational guide, what each parameter is: "real", "positive",
     "chance", "logit" or "fixed". Without them the guide is chosen by the support."""
+    location: ClassVar[str] = ""
+    spread: ClassVar[str] = ""
+    """The fields that shift and scale a value, or its log if it is positive. A positive family with
+    no `location` is itself multiplied by its `spread`."""
     conjugacies: ClassVar[tuple[Conjugacy, ...]] = ()
     """The closed forms that message passing can use. Without them it integrates numerically."""
     gives: ClassVar[str] = ""

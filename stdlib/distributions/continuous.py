@@ -42,6 +42,7 @@ class Normal(Scalar):
 
     __slots__ = ()
     name = "normal"
+    location, spread = "mean", "sd"
     conjugacies = (Conjugacy(2, "gamma", lambda x, mean, _: (0.5, -0.5 * (x - mean) ** 2), -0.5),)
     links = ("real", "positive")
     requires = "a finite mean and a positive sd"
@@ -77,6 +78,7 @@ class Laplace(Scalar):
 
     __slots__ = ()
     name = "laplace"
+    location, spread = "loc", "scale"
     links = ("real", "positive")
     requires = "a finite location and a positive scale"
 
@@ -108,6 +110,7 @@ class Cauchy(Scalar):
 
     __slots__ = ()
     name = "cauchy"
+    location, spread = "loc", "scale"
     links = ("real", "positive")
     requires = "a finite location and a positive scale"
 
@@ -165,6 +168,7 @@ class StudentTLocScale(Scalar):
 
     __slots__ = ()
     name = "student-t-loc-scale"
+    location, spread = "loc", "scale"
     links = ("fixed", "real", "positive")
     requires = "a positive nu, a finite location and a positive scale"
 

@@ -13,6 +13,7 @@ class Logistic(Scalar):
 
     __slots__ = ()
     name = "logistic"
+    location, spread = "loc", "scale"
     links = ("real", "positive")
     requires = "a finite location and a positive scale"
 

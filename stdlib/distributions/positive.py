@@ -181,6 +181,7 @@ class LogNormal(_Positive, Scalar):
 
     __slots__ = ()
     name = "log-normal"
+    location, spread = "mu", "sigma"
     links = ("real", "positive")
     requires = "a finite mu and a positive sigma"
 
@@ -215,6 +216,7 @@ class HalfNormal(_Positive, Scalar):
 
     __slots__ = ()
     name = "half-normal"
+    spread = "sd"
     links = ("positive",)
     requires = "a positive sd"
 
@@ -251,6 +253,7 @@ class HalfCauchy(_Positive, Scalar):
 
     __slots__ = ()
     name = "half-cauchy"
+    spread = "scale"
     links = ("positive",)
     requires = "a positive scale"
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, ClassVar, Protocol, Self
 
 from ....stdlib.random import Source
@@ -59,6 +60,8 @@ class Control:
     resampler: Source | None = None
     """If given, the draws of a sweep are resampled to one weight, as Anglican's streams are."""
     map: ParallelMap = map_here
+    hurry_at: float = inf
+    """The time after which a warm-up that can be shortened should be, to fit a timeout."""
 
 
 @dataclass(frozen=True)

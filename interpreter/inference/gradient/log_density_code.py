@@ -28,6 +28,7 @@ from . import discrete_updates, marginalisation
 from .invalid_parameters import doubted_checks, refuse_invalid_parameters
 from .log_joint import LogJoint
 from .loop_fusion import fuse_loops, live_steps
+from .prior_starts import starting_ranges
 from .reverse_mode import ReversePass
 from .stable_logistic import fast_softplus
 
@@ -47,9 +48,10 @@ class LogDensityCode:
     jacobian: ClassVar[bool] = True
     apart: ClassVar[bool] = False
     """Whether terms that may jump are left out, and their total put after the gradient."""
+    standardises: ClassVar[bool] = False
 
     def __init__(self, graph: Graph) -> None:
-        self.joint = joint = LogJoint(graph, jacobian=self.jacobian)
+        self.joint = joint = LogJoint(graph, jacobian=self.jacobian, standardises=self.standardises)
         if not joint.free:
             message = (
                 "this query has no continuous choice to follow a gradient in; try exact or lmh"
@@ -59,6 +61,7 @@ class LogDensityCode:
         _refuse_locks(joint.factors, self.stepped)
         self.free = Workspace(joint.free.values())
         self.size = self.free.size
+        self._starting_ranges = starting_ranges(joint)
         self.recorder = Recorder(graph, choices=graph.keeps)
         self._doubted = doubted_checks(joint)
         self._workspace = Workspace([*graph.choices, *written(joint.definitions)])
@@ -108,7 +111,10 @@ class LogDensityCode:
         ]
         emitter = self._emitter(code, position, memory)
         # On the stack, LLVM keeps a scalar in a register.
-        scalars = (each for each in written(steps) if isinstance(each, Buffer) and not each.shape)
+        self.slopes = reversal.slopes
+        located = [each.located for each in self.joint.standardised]
+        unwatched = written(steps).difference(located, map(self.slopes.get, located))
+        scalars = (each for each in unwatched if isinstance(each, Buffer) and not each.shape)
         emitter.arrays.update((each, code.scratch(FLOATS, 1)) for each in scalars)
         for cell, array in laid_out(code, self.free, gradient).items():
             if cell.shape:
@@ -123,14 +129,17 @@ class LogDensityCode:
 
     def _write_record(self, code: Builder) -> None:
         position, memory, source, row = code.parameters
-        total = Buffer()
+        total, stretch = Buffer(), Buffer()
         steps = rewritten_steps(self.recorder.steps, self.joint.rewrite)
-        steps.append(Write(total, (), constant(0.0)))
-        for axes, node, _ in self.joint.jacobians:
-            steps += nested(axes, [Write(total, (), node, add=True)])
+        for cell, terms in (total, self.joint.jacobians), (stretch, self.joint.stretches):
+            steps.append(Write(cell, (), constant(0.0)))
+            for axes, node, _ in terms:
+                steps += nested(axes, [Write(cell, (), node, add=True)])
         emitter = self._emitter(code, position, memory, source)
         emitter.arrays.update(laid_out(code, self.recorder.row, row))
         emitter.run([*live_steps([*self.joint.definitions, *self._redraws], roots(steps)), *steps])
+        if self.standardises:
+            row[self.recorder.row.size] = emitter.value(read(stretch))
         code.returns(emitter.value(read(total)))
 
     def _write(self, module: LLVMModule, name: str, steps: Sequence[Step]) -> None:
@@ -170,8 +179,11 @@ class LogDensityCode:
         slopeless = found.copy()
         usual = 2 * 30 ** max(random.uniform(-1, 1), 0) if anywhere else 2.0
         for attempt in range(_STARTS):
-            reach = usual if attempt < 2 * _CANDIDATES else 10 ** random.uniform(-3, 2.5)
-            position[:] = random.uniform(-reach, reach, self.size)
+            centre, reach = self._starting_ranges
+            reach = reach * usual / 2
+            if attempt >= 2 * _CANDIDATES:
+                centre, reach = centre * (attempt % 2), np.array(10 ** random.uniform(-3, 2.5))
+            position[:] = centre + reach * random.uniform(-1, 1, self.size)
             for routine in [self._begin, self.sweep, self.sweep] if self.stepped else []:
                 routine(position, memory, source)
             value = evaluate() + gradient[-1]

@@ -53,10 +53,11 @@ from ...graph.statements import (
     Statement,
     Weighting,
 )
-from ...llvm.loop_ir import Buffer, Step, Write, nested, rewritten_steps, with_matrix_steps
+from ...llvm.loop_ir import Buffer, Step, When, Write, nested, rewritten_steps, with_matrix_steps
 from ..compiled_graph.lowering import lower_factors
 from .large_gaussian_density import normal_density, unneeded_cholesky
 from .stable_logistic import simplified
+from .standardised_choices import Standardised, hierarchical_choices, standardise
 
 _DEEPEST_SPLIT = 8
 
@@ -76,7 +77,7 @@ class LogJoint:
     depends on. A failed check has no weight.
     """
 
-    def __init__(self, graph: Graph, *, jacobian: bool = True) -> None:
+    def __init__(self, graph: Graph, *, jacobian: bool = True, standardises: bool = False) -> None:
         self.factors = flatten(graph.body)
         self.jumps = Discontinuities(self.factors)
         self.free: dict[Choice, Buffer] = {}
@@ -91,6 +92,13 @@ class LogJoint:
         self.hoisted: dict[Store, Recurrence] = {}
         """For a recurrence that is the same in every pass of a plate, the one that replaces it."""
         self._spared = {factor for each in graph.body if (factor := unneeded_cholesky(each))}
+        self._hierarchical = set(
+            hierarchical_choices(self.factors, self.jumps) if standardises else ()
+        )
+        self.standardised: list[Standardised] = []
+        self.stretches: list[JointTerm] = []
+        self.inverse: list[Step] = []
+        """Writes the free numbers of the standardised choices, from their values."""
         self.definitions: list[Step] = []
         for plate, group in by_plate(self.factors):
             if plate and not plate.sequential:
@@ -194,6 +202,8 @@ class LogJoint:
         cell = Buffer(float, (*choice.shape[: len(places)], *shape), choice.name)
         if prod(cell.shape):
             self.free[choice] = cell
+        if choice in self._hierarchical:
+            return self._standardise(choice, cell)
         value, jacobian = constrain(law, lambda *at: read(cell, *places, *at))
         entry = value.at(*map(index, choice.event)) if isinstance(value, NodeArray) else value
         if not sequential or _reads_only(entry, cell):
@@ -204,14 +214,30 @@ class LogJoint:
         steps, density = self._density(choice, value, choice.plates)
         if self._with_jacobian:
             density += jacobian
+        self._add_prior(choice, cell, density)
+        indices = (*places, *map(index, choice.event))
+        return [*nested(choice.event, [Write(choice, indices, self.rewrite(entry))]), *steps]
+
+    def _standardise(self, choice: Choice, cell: Buffer) -> list[Step]:
+        self.standardised.append(made := standardise(choice, cell))
+        self._add_prior(choice, cell, made.density)
+        for terms, node in (self.jacobians, made.jacobian), (self.stretches, made.stretch):
+            terms.append(JointTerm(choice.plates, self.rewrite(select(choice.guard, node, 0))))
+        inverse = made.inverse if choice.guard is TRUE else [When(choice.guard, made.inverse)]
+        self.inverse += nested(choice.plates, rewritten_steps(inverse, self.rewrite))
+        steps = rewritten_steps(made.steps, self.rewrite)
+        if made.located is not choice:
+            self._in_line[choice] = made.value
+            steps.append(Write(choice, choice.places, made.value))
+        return steps
+
+    def _add_prior(self, choice: Choice, cell: Buffer, density: Node) -> None:
         if choice.guard is not TRUE and not _is_settled(choice):
-            own = tuple(map(Axis, shape))
-            free = read(cell, *places, *map(index, own))
+            own = tuple(map(Axis, cell.shape[len(choice.plates) :]))
+            free = read(cell, *choice.places, *map(index, own))
             idle = NodeArray(-0.5 * free * free - LOG_SQRT_2PI, own).total()
             density = select(choice.guard, density, idle)
         self._add(choice.plates, density, choice)
-        indices = (*places, *map(index, choice.event))
-        return [*nested(choice.event, [Write(choice, indices, self.rewrite(entry))]), *steps]
 
 
 def _reads_only(node: Node, cell: Buffer) -> bool:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import cache
 from math import prod
 
-from ....stdlib.numeric import INF
 from ...graph.evaluation import LARGEST_TABLE
-from ...graph.nodes import NEVER, Axis, Index, Node, apply, constant, index, read, select
+from ...graph.nodes import NEVER, Axis, Index, Node, Read, apply, constant, index, read
 from ...graph.rewrite import (
     NodeArray,
     random_nodes,
@@ -21,6 +20,7 @@ from ...graph.rewrite import (
 from ...graph.statements import Choice, DiscreteLaw
 from ...llvm.graph_expressions import UNROLLED
 from ...llvm.loop_ir import Buffer, DrawStep, LoopStep, Step, Write, nested, roots
+from .hidden_chains import HiddenChain, log_total, previous_state, value_at, values_of, without_nan
 from .log_joint import JointTerm, LogJoint
 from .loop_fusion import live_steps
 from .reverse_mode import Frozen
@@ -29,19 +29,12 @@ MOST_NODES = 5000
 """A choice is summed out if that makes no more nodes than this."""
 MOST_LISTED = 2000
 """Up to so many values are each weighed. A choice with more takes random-walk steps."""
-
-
-def value_at(choice: Choice, place: Node) -> Node:
-    return place.equals(1) if choice.kind is bool else place + int(choice.low)
+MOST_MOVES = 128
+"""A chain of states is summed out if a step has no more pairs of states to weigh."""
 
 
 def reads_of(node: Node, choice: Choice) -> list[Node]:
     return [each for each in random_reads([node]) if each.store is choice]
-
-
-def without_nan(weight: Node) -> Node:
-    """A log weight with -inf for NaN: where one part of a weight is zero, another may be NaN."""
-    return select(weight > -INF, weight, NEVER)
 
 
 def marginalise(joint: LogJoint) -> tuple[list[Step], list[Choice]]:
@@ -55,17 +48,40 @@ def marginalise(joint: LogJoint) -> tuple[list[Step], list[Choice]]:
     for choice in reversed(joint.discrete):
         own = [term for term in joint.terms if choice in stores(term.node)]
         weight = None if choice in defining else _local_weight(choice, own)
-        if weight is not None and _suits_a_loop(choice) and stores(weight) & discrete == {choice}:
-            whole, chances = _looped(choice, weight, joint.definitions)
-        elif weight is not None and _copies(choice, weight) <= MOST_NODES:
-            whole, chances = _written_out(choice, weight)
-        else:
+        if weight is None or not (found := _summed(choice, weight, discrete, joint.definitions)):
             left.append(choice)
             continue
         joint.terms = [term for term in joint.terms if choice not in stores(term.node)]
-        joint.terms.append(JointTerm(choice.plates, whole, any(term.rough for term in own)))
-        draws[:0] = nested(choice.plates, discrete_draw(choice, chances))
+        joint.terms.append(found[0]._replace(rough=any(term.rough for term in own)))
+        draws[:0] = found[1]
     return draws, left[::-1]
+
+
+def _summed(
+    choice: Choice, weight: Node, discrete: set[Choice], definitions: list[Step]
+) -> tuple[JointTerm, Sequence[Step]] | None:
+    """The term that is left, and steps that draw the choice again."""
+    others = [x for x in random_reads([weight]) if x.store in discrete and x.store is not choice]
+    if choice.plates and previous_state(choice) in reads_of(weight, choice):
+        if not (chain := _as_chain(choice, weight, others)):
+            return None
+        definitions += chain.definitions
+        return JointTerm(choice.plates[:-1], chain.total), chain.redraws(discrete_draw)
+    if _suits_a_loop(choice) and not others:
+        whole, chances = _looped(choice, weight, definitions)
+    elif _copies(choice, weight) <= MOST_NODES:
+        whole, chances = _written_out(choice, weight)
+    else:
+        return None
+    return JointTerm(choice.plates, whole), nested(choice.plates, discrete_draw(choice, chances))
+
+
+def _as_chain(choice: Choice, weight: Node, others: list[Read]) -> HiddenChain | None:
+    if len(others) > 1 or any(choice.plates[-1] in each.axes for each in others):
+        return None
+    moves = choice.count**2 * prod(each.store.count for each in others)
+    cheap = choice.count > 1 and moves <= MOST_MOVES and _copies(choice, weight) <= MOST_NODES
+    return HiddenChain(choice, weight, *others) if cheap else None
 
 
 def discrete_draw(choice: Choice, chances: NodeArray) -> list[Step]:
@@ -75,10 +91,14 @@ def discrete_draw(choice: Choice, chances: NodeArray) -> list[Step]:
 
 
 def _local_weight(choice: Choice, terms: Sequence[JointTerm]) -> Node | None:
-    """The log weight of one site, if each pass of each term reads one site only."""
+    """The log weight of one site, if each pass of each term reads one site only, or else that and
+    the site before."""
     whole: Node = constant(0.0)
     for axes, node, _ in terms:
-        entry, *others = reads_of(node, choice)
+        entries = reads_of(node, choice)
+        if axes[: len(choice.plates)] == choice.plates != () and previous_state(choice) in entries:
+            entries = [choice.entry, *set(entries) - {choice.entry, previous_state(choice)}]
+        entry, *others = entries
         own = [at.axis for at in entry.operands if type(at) is Index and at.axis in axes]
         if others or tuple(axis.size for axis in dict.fromkeys(own)) != choice.shape:
             return None
@@ -115,14 +135,8 @@ def _copies(choice: Choice, weight: Node) -> float:
 
 
 def _written_out(choice: Choice, weight: Node) -> tuple[Node, NodeArray]:
-    values = (value_at(choice, constant(place)) for place in range(int(choice.count)))
-    weights = [without_nan(replacement({choice.entry: value})(weight)) for value in values]
-    whole = _log_total(weights)
+    weights = [
+        without_nan(replacement({choice.entry: value})(weight)) for value in values_of(choice)
+    ]
+    whole = log_total(weights)
     return whole, vector([apply("exp", each - whole) for each in weights])
-
-
-def _log_total(weights: Sequence[Node]) -> Node:
-    if len(weights) == 2:
-        return apply("logaddexp", *weights)
-    top = reduce(lambda best, each: select(each > best, each, best), weights)
-    return top + apply("log", reduce(Node.__add__, (apply("exp", each - top) for each in weights)))

@@ -7,6 +7,7 @@ For a normal posterior that is exact after as few draws as dimensions, so warm-u
 
 from __future__ import annotations
 
+import sys
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import NamedTuple
@@ -42,12 +43,16 @@ class Metric(NamedTuple):
         return scaled - (self.directions @ scaled * shrinks) @ self.directions
 
 
-_thread_pools = cache(ThreadpoolController)
+@cache
+def _thread_pools(with_scipy: bool) -> ThreadpoolController:
+    """A controller sees only the libraries that are loaded when it is made."""
+    return ThreadpoolController()
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """On matrices this small, threads gain nothing, and wait for one another on busy cores."""
-    return _thread_pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+    """Chains share the cores, on which the threads of one would wait for one another."""
+    pools = _thread_pools("scipy.linalg" in sys.modules)
+    return pools.limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
 def fitted(draws: Floats, gradients: Floats | None, kind: str, old: Metric) -> Metric:

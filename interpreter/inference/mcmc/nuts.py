@@ -7,6 +7,7 @@ may jump, so do a few random-walk steps.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from math import exp, inf
 from typing import Self
@@ -21,9 +22,10 @@ from ...llvm import Floats
 from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt, Finding
+from ...runtime.clock import now
 from ..compiled_graph.sampler import GraphChain
 from ..core.sampler import Control, Scout, Snapshot, Statistics
-from ..gradient.log_density_code import LogDensityCode
+from ..gradient.adaptive_density import AdaptiveDensity
 from ..gradient.simd_vectors import padded
 from . import nuts_trajectories as kernel
 from .mass_matrix import KINDS, Metric, fitted, one_blas_thread, windows
@@ -36,13 +38,14 @@ _RUNS_A_GRADIENT = 2
 _WALKS_A_JUMP, _MOST_WALKS = 4, 256
 _EARLY_DEPTHS = (2, 4, 6)
 """For the first windows, since a long trajectory from a bad start gains speed and overshoots."""
+_FEWEST_HURRIED, _LAST_WINDOW = 25, 15
 _WINDOW_NUMBERS = 2_000_000
 _SCOUT_DRAWS, _SCOUT_DEPTH = 30, 6
 
 
-class NUTS(GraphChain[LogDensityCode], Scout):
+class NUTS(GraphChain[AdaptiveDensity], Scout):
     chain: NUTSState
-    compiler = LogDensityCode
+    compiler = AdaptiveDensity
 
     def __init__(
         self,
@@ -84,24 +87,38 @@ class NUTS(GraphChain[LogDensityCode], Scout):
         self.chain.numbers[[kernel.STEP, kernel.TARGET]] = 1.0, target_accept
         start = target.start(self.source, self.chain.memory, needs_slope=False)
         self._use(Metric.diagonal(np.ones(size)), start)
-        self.warmed, self.window = 0, np.zeros((0, 2 * width))
+        self.warmed, self.window = 0, np.zeros((0, 2 * width + len(target.watched)))
         self.warm_up_steps = self.default_burn(0)
+        self.window_ends = windows(self.warm_up_steps)
 
     @classmethod
     def default_burn(cls, draws: int) -> int:
-        return min(max(draws // 2, 500), 1000)
+        return min(max(3 * draws // 10, 300), 1000)
+
+    def running(self) -> AbstractContextManager[object]:
+        return one_blas_thread() if self.compiled.calls_lapack else nullcontext()
 
     def warm_up(self, control: Control) -> Iterator[float]:
         """It cannot run untuned, so it makes up for too short a burn-in before its first draw."""
         if not self.warmed:
             self.warm_up_steps = max(control.burn or self.warm_up_steps, SHORTEST_WARM_UP)
+            self.window_ends = windows(self.warm_up_steps)
         while self.warmed < self.warm_up_steps:
             with control.pacer.timed(self.warm_up_steps - self.warmed) as count:
                 self._tune(count)
+            if _FEWEST_HURRIED <= self.warmed < self.window_ends[-1] and now() > control.hurry_at:
+                self._hurry()
             yield self.warmed
 
+    def _hurry(self) -> None:
+        """End the warm-up with one short window, and then tune the step size."""
+        done = [end for end in self.window_ends if end <= self.warmed]
+        last = max(self.warmed + 1, done[-1] + _LAST_WINDOW)
+        if last < self.window_ends[-1]:
+            self.window_ends, self.warm_up_steps = [*done, last], last + _LAST_WINDOW
+
     def _tune(self, steps: int) -> None:
-        ends = windows(self.warm_up_steps)
+        ends = self.window_ends
         while steps and self.warmed < self.warm_up_steps:
             end = next((end for end in ends if end > self.warmed), self.warm_up_steps)
             width = self.window.shape[1]
@@ -123,6 +140,9 @@ class NUTS(GraphChain[LogDensityCode], Scout):
         return super().snapshot() if self.warmed >= self.warm_up_steps else None
 
     def restore(self, state: Snapshot) -> bool:
+        same_model = np.shape(state.get("position", ())) == self.chain.position.shape
+        if same_model and np.shape(state.get("memory", ())) != self.chain.memory.shape:
+            return False  # Another version compiled it, and its free numbers mean something else.
         rank = min(len(state["stretches"]), self.chain.size)
         directions = np.zeros(rank * len(self.chain.scales))
         self.chain = self.chain._replace(
@@ -134,11 +154,13 @@ class NUTS(GraphChain[LogDensityCode], Scout):
         return True
 
     def _refit(self, window: int) -> None:
-        size = self.chain.size
-        draws, gradients = (half[:, :size] for half in np.hsplit(self.window, 2))
+        size, width = self.chain.size, len(self.chain.position)
+        draws, gradients = self.window[:, :size], self.window[:, width : width + size]
+        if (watched := self.window[:, 2 * width :]).size:
+            draws, gradients = self.compiled.restandardise(draws, watched, self.chain.memory)
         # Gradients miss the shape that jumps give. But they are needed while a chain is finding its
         # way, since draws that hardly move would shrink the scales until it could not move at all.
-        late = window >= len(windows(self.warm_up_steps)) - 2
+        late = window >= len(self.window_ends) - 2
         guides = None if self.jumps and late else gradients
         with one_blas_thread():
             self._use(fitted(draws, guides, self.kind, self.metric), draws[-1])
@@ -158,16 +180,18 @@ class NUTS(GraphChain[LogDensityCode], Scout):
 
     def _run(self, count: int, thin: int, width: int, *, tuning: bool) -> Floats:
         target, rows = self.compiled, np.zeros((count, len(STATISTICS) + width))
-        model = kernel.NUTSRoutines(target.density, target.record, target.sweep, self.walks)
+        model = kernel.NUTSRoutines(
+            target.density, target.record, target.sweep, self.walks, target.watched
+        )
         kernel.run(self.chain, model, self.source, count, thin, tuning, rows.reshape(-1))
         return rows
 
     def advance(self, count: int, thin: int = 1) -> Draws:
         target = self.compiled
-        rows = self._run(count, thin, 1 + target.recorder.row.size, tuning=False)
+        rows = self._run(count, thin, 2 + target.recorder.row.size, tuning=False)
         draws = target.draws(rows[:, 0], rows[:, len(STATISTICS) :], self.keeper)
         for place, (name, kind) in enumerate(STATISTICS.items()):
-            draws.extras[name] = rows[:, place].astype(kind)
+            draws.extras.setdefault(name, rows[:, place].astype(kind))
         return draws
 
     @property
@@ -233,8 +257,8 @@ class NUTSStatistics(Statistics):
             yield Finding(
                 Doubt.MOST_DIVERGED if most else Doubt.SOME_DIVERGED,
                 f"{count:,} of {draws:,} trajectories diverged, so {share} of the posterior may be "
-                f"missed: raise target_accept to {higher:.3g}, write group effects as a mean plus "
-                "a scale times a standard normal, and see that no parameter can become invalid",
+                f"missed: raise target_accept to {higher:.3g}, and see that no parameter can "
+                "become invalid",
             )
         if statistics["at_max_depth"] > draws / 20:
             yield Finding(
@@ -246,5 +270,5 @@ class NUTSStatistics(Statistics):
             yield Finding(
                 Doubt.LOW_BFMI,
                 f"the energy mixes slowly (E-BFMI is {worst:.2f}), so the tails may be missed: "
-                "write group effects in non-centred form, or use priors with lighter tails",
+                "use priors with lighter tails",
             )

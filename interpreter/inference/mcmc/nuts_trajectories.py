@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ....stdlib.numeric import INF, exp, log, sqrt
-from ...llvm import Floats, NativeSource, jit
+from ...llvm import Floats, Ints, NativeSource, jit
 from ..gradient.simd_vectors import add_scaled, copy, dot, joined_straight, multiply
 
 DIVERGENCE = 1000.0
@@ -55,6 +55,8 @@ class NUTSRoutines(NamedTuple):
     """Updates the discrete choices, and says whether there are any."""
     walks: int
     """How many random-walk steps go with each trajectory."""
+    watched: Ints
+    """Places in the memory that warm-up learns from."""
 
 
 def _stretch(chain: NUTSState, target: Floats, source: Floats) -> None:
@@ -220,8 +222,8 @@ def run(
     tuning: bool,
     rows: Floats,
 ) -> None:
-    """Fill a row for each of `count` draws with the `STATISTICS`, and then either the position
-    and its gradient, if `tuning`, or else the log Jacobian and what the model records."""
+    """Fill a row for each of `count` draws with the `STATISTICS`. Then come the position, its
+    gradient and what is watched, if `tuning`, and else the log Jacobian and the model's record."""
     width, length = len(chain.position), len(rows) // count
     if tuning and chain.numbers[TUNED] == 0:
         chain.numbers[LOG_DENSITY] = _evaluate(chain, model, chain.point)
@@ -242,5 +244,7 @@ def run(
             _tune(chain.numbers, row[_ACCEPTANCE])
             model.density(chain.position, rest[width:], chain.memory)
             copy(rest[:width], chain.position)
+            for place in range(len(model.watched)):
+                rest[2 * width + place] = chain.memory[model.watched[place]]
         else:
             rest[0] = model.record(chain.position, chain.memory, source, rest[1:])

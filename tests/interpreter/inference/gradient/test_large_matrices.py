@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from finite_differences import check_gradient, density_of
 from scipy import stats
 from staged import Staged
-from test_derivatives import check_gradient, density_of
 
 import lambeth
 

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from finite_differences import check_gradient
 from helpers import inferred
 from scipy import stats
 
@@ -106,12 +107,36 @@ MARKOV = """(let [m (sample (normal 0 1))
               {:m m :z (nth zs 2)})"""
 
 
-def test_a_markov_chain_of_labels_takes_gibbs_steps():
+# The comparison with a label two steps back is never true, but the forward pass cannot know.
+LONG_MEMORY = """(let [m (sample (normal 0 1))
+    zs (reductions (fn [[z older] y]
+                     (let [new (sample (bernoulli (if (= z 1) 0.8 (if (> (* z older) 0) 0.5 0.2))))]
+                       (when y (observe (normal (* m new) 1) y)) [new z])) [0 0] YS)]
+  {:m m :z (first (nth zs 2))})"""
+
+
+@pytest.mark.parametrize(("body", "summed"), [(MARKOV, True), (LONG_MEMORY, False)])
+def test_a_markov_chain_of_labels_is_summed_out_or_takes_gibbs_steps(body, summed):
     mean, sd, chance = enumerated(lambda zs: abs(np.diff(zs, prepend=0)).sum(1) * np.log(0.25))
-    posterior = nuts(repeated(30, MARKOV))
-    assert "summed out" in objection(stage_model(model_of(repeated(30, MARKOV))))
+    posterior = nuts(repeated(30, body))
+    assert (objection(stage_model(model_of(repeated(30, body)))) is None) == summed
     assert_near(posterior, "m", mean, sd)
     assert_near(posterior, "z", chance, (chance * (1 - chance)) ** 0.5)
+
+
+def test_a_chain_of_three_states_from_a_random_first_one_has_the_forward_density():
+    moves, means = np.array([[0.7, 0.3, 0], [0, 0.6, 0.4], [0, 0, 1]]), np.array([-1, 0.5, 2])
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval("""(defquery model [moves means ys]
+      (let [m (sample (flat))]
+        (reduce (fn [z y] (let [z (sample (discrete (moves z)))] (observe (normal (* m (means z)) 1) y) z))
+                (sample (discrete [3 1 0])) ys)))""")
+    density = lisp.log_density("model", moves.tolist(), means.tolist(), YS * 2)
+    forward = np.array([0.75, 0.25, 0])
+    for y in YS * 2:
+        forward = forward @ moves * stats.norm.pdf(y, 0.7 * means)
+    assert density([0.7])[0] == pytest.approx(np.log(forward.sum()))
+    check_gradient(density)
 
 
 def test_a_change_point_is_summed_out_in_a_loop():
@@ -148,8 +173,18 @@ def test_no_chain_overshoots_from_a_bad_start():
     assert max(nuts(body, samples=300, chains=300, burn=100).values) < 1
 
 
-def test_a_funnel_is_reported_with_advice():
-    posterior = nuts("(let [s (sample (log-normal 0 3))] (repeatedly 9 #(sample (normal 0 s))) s)")
+FUNNEL = "(let [s (sample (log-normal 0 3))] (repeatedly 9 #(sample (normal 0 s))) (log s))"
+
+
+def test_a_funnel_of_choices_is_straightened():
+    posterior = nuts(FUNNEL, samples=4000)
+    assert posterior.diagnostics["divergences"] == 0
+    assert_near(posterior, None, 0, 3)
+
+
+def test_a_funnel_of_observations_is_reported_with_advice():
+    posterior = nuts("""(let [s (sample (log-normal 0 3))]
+                          (repeatedly 9 #(observe (normal 0 s) (sample (flat)))) s)""")
     assert posterior.diagnostics["divergences"] > 0
     assert any("target_accept" in each for each in posterior.diagnostics["warnings"])
 
@@ -183,7 +218,7 @@ def test_bad_options(options):
         nuts("(sample (normal 0 1))", **options)
 
 
-@pytest.mark.parametrize("body", ["{:m (sample (gamma 2 1))}", repeated(30, MARKOV)])
+@pytest.mark.parametrize("body", ["{:m (sample (gamma 2 1))}", repeated(30, LONG_MEMORY), FUNNEL])
 def test_slicing_does_not_change_the_draws(body):
     def runner(largest):
         sampler = plan(model_of(body), Request("nuts"), Source(1)).made[0]

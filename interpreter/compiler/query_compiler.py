@@ -27,12 +27,12 @@ from .cps import convert_function
 from .optimiser.inlining import simplify
 from .optimiser.invariant_hoisting import hoist_invariants
 from .optimiser.pipeline import optimise
-from .optimiser.underflow_watch import with_rounding_watched
 from .python.ast_builder import PythonModule, define, stamp
 from .python.block_layout import Label
 from .python.blocks import BlockEmitter
 from .python.closures import Closures
 from .python.direct_style import DirectEmitter
+from .watched_callees import with_callees_watched
 
 
 def evaluate(node: Expression, position: Position) -> Value:
@@ -157,7 +157,7 @@ def descend(function: Value, *arguments: Value) -> Value:
 def _link_query(node: Fn, redefinitions: int) -> tuple[Fn, EffectSummary, Effect]:
     """A query against the current definitions, what it does, and what escapes from it."""
     (clause,) = node.clauses
-    body = with_rounding_watched(simplify(clause.body, snapshot=True))
+    body = with_callees_watched(simplify(clause.body, snapshot=True), factory_of)
     summary, escaping = Effects().of(body), Escapes().search(bodies=[body])
     body = hoist_invariants(body, {*clause.parameters, *node.captures})
     clauses = (Clause(clause.parameters, None, body),)

@@ -392,3 +392,14 @@ def test_rounding_that_ends_every_run_is_named(use, monkeypatch):
     with pytest.raises(Exception, match="rounding may have caused") as caught:
         inferred(body, algorithm="lmh", engine="trace")
     assert "bernoulli" not in str(caught.value)
+
+
+@pytest.mark.parametrize("algorithm", ["importance", "lmh"])
+@pytest.mark.parametrize("is_local", [True, False])
+def test_rounding_is_reported_inside_a_recursive_function(algorithm, is_local):
+    walk = "walk [ps] (when (seq ps) (observe (flip (first ps)) false) (walk (rest ps)) nil)"
+    use = "(walk (mapv #(inv-logit (* % b)) (range 1 2)))"
+    use = f"(letfn [({walk})] {use})" if is_local else use
+    body = f"(let [b (sample (normal 37 0.5))] {use} b)"
+    posterior = inferred(body, f"(defn {walk})", algorithm=algorithm, engine="trace", samples=400)
+    assert "rounded" in posterior.diagnostics["findings"]

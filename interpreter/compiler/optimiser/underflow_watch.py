@@ -7,16 +7,27 @@ probability that any run survived there. That holds however the probability was 
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import replace
 
 from ....stdlib import maths, numeric
 from ....stdlib.core import numbers
 from ....stdlib.distributions import logit_families, primitives, underflow_checks
+from ...runtime.functions import weighing_sites
 from ...syntax import core_tree
 from ...syntax.core_tree import NIL, Binding, Call, Const, Expression
 from ..analysis.type_inference import alternatives
 from .log_probabilities import Formulas
-from .tree_rewriting import calling, flat_let, is_simple, mapped, named, primitive_called, tails
+from .tree_rewriting import (
+    Rule,
+    calling,
+    flat_let,
+    is_simple,
+    mapped,
+    named,
+    primitive_called,
+    tails,
+)
 
 _CURVES = (
     *(numeric.exp, numeric.expm1, numeric.power, numeric.tanh, numeric.erf),
@@ -25,10 +36,8 @@ _CURVES = (
 
 
 def with_rounding_watched(body: Expression) -> Expression:
-    """A query's body, in which the probabilities that have no formula are tested."""
+    """A body in which the probabilities that have no formula are tested."""
     formulas = Formulas(body)
-    if not any(_may_round(node) for node in body.walk() if node not in formulas.parts):
-        return body
 
     def is_hidden(call: Call) -> bool:
         given = all(
@@ -49,6 +58,8 @@ def with_rounding_watched(body: Expression) -> Expression:
     def watched(node: Expression, in_factor: bool = False) -> Expression:
         in_factor = in_factor or isinstance(node, core_tree.Factor)
         made = mapped(lambda child: watched(child, in_factor), node)
+        if isinstance(node, core_tree.Fn) and not node.is_query and any(weighing_sites(node)):
+            return with_bodies(node, with_rounding_watched)
         steps: list[Binding] = []
         match node, made:
             case core_tree.Observe(site, _, written), core_tree.Observe(_, _, law) if all(
@@ -78,6 +89,19 @@ def with_rounding_watched(body: Expression) -> Expression:
         return made
 
     return watched(body)
+
+
+def with_bodies(node: core_tree.Fn, rule: Rule) -> core_tree.Fn:
+    clauses = tuple(replace(each, body=rule(each.body)) for each in node.clauses)
+    made = replace(node, clauses=clauses)
+    made.captures = node.captures
+    return made
+
+
+def may_round(body: Expression, *, skips: Container[Expression] = ()) -> bool:
+    """Whether a body may round a probability outside any formula. It `skips` some known calls."""
+    parts = Formulas(body).parts
+    return any(_may_round(node) for node in body.walk() if node not in parts and node not in skips)
 
 
 def _may_round(node: Expression) -> bool:

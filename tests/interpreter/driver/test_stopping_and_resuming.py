@@ -115,6 +115,7 @@ def test_an_unfinished_tempering_is_not_yet_the_posterior(lisp, stopped_at):
     posterior = lisp.infer("location", YS * 100, algorithm="tempered-smc", samples=500, workers=1)
     assert posterior.partial
     assert "not yet the posterior" in posterior.diagnostics["warnings"][0]
+    assert "timeout ended the run" in posterior.diagnostics["warnings"][0]
 
 
 CHAINS = [

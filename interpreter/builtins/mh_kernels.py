@@ -20,7 +20,8 @@ def site_kernel(*options: Value) -> Value:
     A choice is named by its id or by `let`. `f` takes its value and gives the distribution of the
     next. With neither option it is the step of `:rmh`.
     """
-    from ..inference.mcmc.kernels import SiteKernel, as_name
+    from ..inference.core.initial_values import as_name
+    from ..inference.mcmc.kernels import SiteKernel
 
     given = read_options(options, ("only", "proposal"))
     only, proposal = given.get("only"), given.get("proposal")

@@ -4,28 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
-from typing import Any
 
 from ...stdlib.numeric import INF
 from ...stdlib.random import Source
 from ...stdlib.run_state import Run
-from ...stdlib.values import Value
 from ..compiler.query_compiler import Model
-from ..inference.traces.trace_snapshots import observed_weight
-from ..runtime.error_positions import locate
+from ..inference.traces.relay import Relay
 from ..runtime.pauses import (
-    ADDRESS,
-    DISTRIBUTION,
-    LOG_WEIGHT,
-    OBSERVED,
-    RESUME,
     Mode,
     Pause,
-    dead,
-    site_of,
 )
-from ..syntax.core_tree import Site
 from .infer import Batch, Request, stream
 
 WEIGHTED = {"importance": {}, "smc": {"threshold": 1.0}, "pcascade": {}}
@@ -42,51 +30,7 @@ class ZeroWeightModel(Model):
     def starter(self, mode: Mode, recording: bool = False) -> Callable[[Run], Pause]:
         if not mode.draws:
             return self.strict.starter(mode)
-        return _Relay(self.strict.starter(Mode.BOTH), mode).start
-
-
-class _Relay:
-    """Runs a program that pauses everywhere, and passes on the pauses that `mode` asks for."""
-
-    def __init__(self, start: Callable[[Run], Pause], mode: Mode) -> None:
-        self.start = lambda run: self.advance(run, start(run))
-        self.mode = mode
-        self.resumer = cache(self._resumer)
-
-    def advance(self, run: Run, inner: Pause) -> Pause:
-        weight: Any = 0.0
-        while inner[RESUME]:
-            site, distribution, value = site_of(inner), inner[DISTRIBUTION], None
-            try:
-                if site.kind == "sample":
-                    value, score = distribution.sample(run.random), 0.0
-                else:
-                    score = observed_weight(inner)
-            except Exception as error:
-                raise locate(error, site.position) from error
-            if not score < INF:
-                return dead(site, score)
-            weight += NEXT_TO_NOTHING if score == -INF else score
-            if site.kind != "sample" and self.mode.stops_after(inner):
-                return (
-                    self.resumer(site),
-                    *inner[ADDRESS:LOG_WEIGHT],
-                    weight,
-                    inner[OBSERVED],
-                    inner,
-                )
-            inner = inner[RESUME](run, inner, value)
-        if inner[LOG_WEIGHT] == -INF:
-            return inner
-        return *inner[:LOG_WEIGHT], max(NEXT_TO_NOTHING, weight), None, 0.0
-
-    def _resumer(self, site: Site) -> Callable[[Run, Pause, Value], Pause]:
-        def resume(run: Run, pause: Pause, value: Value) -> Pause:
-            inner = pause[-1]
-            return self.advance(run, inner[RESUME](run, inner, value))
-
-        resume.site = site  # type: ignore[attr-defined]
-        return resume
+        return Relay(self.strict.starter(Mode.BOTH), mode, floor=NEXT_TO_NOTHING).start
 
 
 def stream_with_invalid(model: Model, request: Request, source: Source) -> Iterator[Batch]:

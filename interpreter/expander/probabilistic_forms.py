@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...stdlib.core import control
 from ...stdlib.numeric import INF
 from ...stdlib.registry import Library
-from ...stdlib.values import MISSING, Symbol, Value, Vector
+from ...stdlib.values import MISSING, Keyword, Symbol, Value, Vector
 from ..syntax import core_tree
 from ..syntax.core_tree import NIL, Binding, Clause, Const, Expression, Local, Site
 from .base_measures import unify_measures
@@ -27,10 +27,16 @@ def _expand_with_id(
     return nodes if len(nodes) > count else (Const(str(expander.position)), *nodes)
 
 
+def _label(first: Value, last: Value) -> str | None:
+    """The keyword at the front of a form's id. There is no id if the `last` part is missing."""
+    head = next(iter(first), None) if type(first) is Vector else first
+    return head.text if last is not MISSING and type(head) is Keyword else None
+
+
 @special(EMIT, "sample", as_function=(1, 2))
 def sample(expander: Expander, first: Value, second: Value = MISSING) -> Expression:
     """`(sample id? distribution)` is a random choice."""
-    site = Site("sample", expander.position, expander.name)
+    site = Site("sample", expander.position, expander.name, label=_label(first, second))
     identifier, distribution = _expand_with_id(expander, (first, second), 1)
     return core_tree.Sample(site, identifier, distribution)
 
@@ -41,7 +47,7 @@ def observe(expander: Expander, first: Value, second: Value, third: Value = MISS
     observed = second if third is MISSING else third
     name, position = observed.text if type(observed) is Symbol else None, expander.position
     identifier, distribution, value = _expand_with_id(expander, (first, second, third), 2)
-    site = Site("observe", position, name, family_of(distribution))
+    site = Site("observe", position, name, family_of(distribution), _label(first, third))
     return unify_measures(
         core_tree.Observe(site, identifier, rewrite_flip_weight(distribution, value), value)
     )

@@ -153,6 +153,9 @@ class Choice(Store):
     choice is not made: its entry is then never used, but must lie between `low` and `high`.
     """
 
+    coded = False
+    """Whether it is the index of a categorical's value or a mixture's part, and not the draw."""
+
     def __init__(
         self,
         site: Site,

@@ -33,7 +33,7 @@ from ...stdlib.values import Keyword, Symbol, Value, Vector, map_of
 from ..graph import statements
 from ..graph.densities import is_discrete, log_density, new_choice, shape_of
 from ..graph.log_probabilities import from_log_tails
-from ..graph.nodes import Constant, Node, apply, constant, select
+from ..graph.nodes import Constant, Node, Read, apply, constant, select
 from ..graph.rewrite import NodeArray
 from ..graph.statements import Covariance, Law, Observation, Quantity, Weighting
 from ..graph.symbolic_values import (
@@ -315,7 +315,10 @@ def _sample(context: Context, site: Site, distribution: Value) -> Value:
 
 
 def _place(context: Context, site: Site, weights: NodeArray) -> Node:
-    return as_fraction(_choice(context, site, statements.DiscreteLaw(weights)))[0]
+    place = as_fraction(_choice(context, site, statements.DiscreteLaw(weights)))[0]
+    if type(place) is Read and isinstance(place.store, statements.Choice):
+        place.store.coded = True
+    return place
 
 
 def _sample_by_method(context: Context, site: Site, made: SymbolicDistribution) -> Value:

@@ -245,6 +245,8 @@ class Site:
     name: str | None = None
     family: str | None = None
     """That of the distribution observed, if it is written out there."""
+    label: str | None = None
+    """The keyword that is its id, or that begins an id such as `[:y 3]`."""
 
 
 @dataclass(eq=False)

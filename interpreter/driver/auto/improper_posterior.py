@@ -27,7 +27,8 @@ def check_proper(plan: Plan, posterior: Posterior) -> None:
         return
 
     def run_chain() -> None:
-        chain = implementation("rmh", plan.engine)(plan.problem, plan.source(0))
+        initial = plan.options.get("initial")
+        chain = implementation("rmh", plan.engine)(plan.problem, plan.source(0), initial=initial)
         runner = JobRunner(chain, Control(20 * PROBE_STEPS, PROBE_STEPS))
         runner.take(20 if hidden else 300)
 

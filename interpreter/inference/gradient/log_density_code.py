@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from operator import itemgetter
 from typing import ClassVar
 
@@ -24,7 +24,9 @@ from ...posterior.kept_choices import Keeper
 from ...syntax.core_tree import Site
 from ..compiled_graph.result_rows import Recorder
 from ..core.initial_search import impossible
+from ..core.initial_values import impossible_start
 from . import discrete_updates, marginalisation
+from .initial_position import solve_for
 from .invalid_parameters import doubted_checks, refuse_invalid_parameters
 from .log_joint import LogJoint
 from .loop_fusion import fuse_loops, live_steps
@@ -166,6 +168,7 @@ class LogDensityCode:
         *,
         anywhere: bool = False,
         needs_slope: bool = True,
+        initial: Mapping[Choice, Floats] | None = None,
     ) -> Floats:
         """The best of a few random positions that have a finite density and gradient.
 
@@ -186,6 +189,10 @@ class LogDensityCode:
             position[:] = centre + reach * random.uniform(-1, 1, self.size)
             for routine in [self._begin, self.sweep, self.sweep] if self.stepped else []:
                 routine(position, memory, source)
+            if initial and not self._place(initial, position, memory, source):
+                if not found and attempt >= _CANDIDATES:
+                    raise impossible_start(None)
+                continue
             value = evaluate() + gradient[-1]
             if abs(value) < INF:
                 kept = found if np.isfinite(gradient).all() else slopeless
@@ -194,12 +201,36 @@ class LogDensityCode:
                 break
         if not needs_slope:
             found = found or slopeless
+        if initial and not found:
+            raise impossible_start(None)
         if not found:
             site = self._explain(random.uniform(-2, 2, self.size), memory, source, random)
             raise impossible(site, f"none of {_STARTS} starting points")
         _, position, memory[:] = max(found, key=itemgetter(0))
         self._probe(position, random)
         return position
+
+    def _place(
+        self,
+        initial: Mapping[Choice, Floats],
+        position: Floats,
+        memory: Floats,
+        source: NativeSource,
+    ) -> bool:
+        """Give some choices their values, in program order, and say whether that could be done."""
+        expand, view = self._expand, self._workspace.view
+        for choice in filter(initial.__contains__, self.stepped):
+            view(memory, choice)[...] = initial[choice]
+
+        def values(choice: Choice) -> Floats:
+            expand(position, memory, source)
+            return view(memory, choice)
+
+        return all(
+            solve_for(initial[choice], self.free.view(position, cell), partial(values, choice))
+            for choice, cell in self.joint.free.items()
+            if choice in initial
+        )
 
     def _check_prior(self) -> None:
         if self._doubted:

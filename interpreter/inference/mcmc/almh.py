@@ -29,8 +29,10 @@ _PLAIN = frozenset({int, float, bool, str, Keyword})
 
 
 class ALMH(LMH):
-    def __init__(self, model: Model, source: Source, *, predict_choices: bool = False) -> None:
-        super().__init__(model, source)
+    def __init__(
+        self, model: Model, source: Source, *, predict_choices: bool = False, initial: Value = None
+    ) -> None:
+        super().__init__(model, source, initial=initial)
         self.predict_choices = truthy(predict_choices)
         self.rewards: defaultdict[int, float] = defaultdict(float)
         self.tries: defaultdict[int, int] = defaultdict(int)
@@ -103,8 +105,10 @@ class PLMH(LMH):
     """Anglican's threads work out proposals ahead of the chain, which is `lmh`'s. Here a step costs
     less than handing it to a thread, and the cores go to whole chains."""
 
-    def __init__(self, model: Model, source: Source, *, number_of_threads: int = 4) -> None:
-        super().__init__(model, source)
+    def __init__(
+        self, model: Model, source: Source, *, number_of_threads: int = 4, initial: Value = None
+    ) -> None:
+        super().__init__(model, source, initial=initial)
 
 
 class PALMH(ALMH):
@@ -117,5 +121,6 @@ class PALMH(ALMH):
         *,
         number_of_threads: int = 2,
         predict_choices: bool = False,
+        initial: Value = None,
     ) -> None:
-        super().__init__(model, source, predict_choices=predict_choices)
+        super().__init__(model, source, predict_choices=predict_choices, initial=initial)

@@ -8,6 +8,7 @@ from math import sqrt
 from ....stdlib.distributions.domains import Simplex
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
+from ....stdlib.values import Value
 from ...graph.densities import outer_bounds
 from ...graph.factors import GraphFactor, scored
 from ...graph.nodes import Apply, Node, Read, Sum
@@ -30,8 +31,8 @@ class Gibbs(GraphLMH, Scout):
     step = staticmethod(gibbs_updates.gibbs_step)
     hides_faults = True
 
-    def __init__(self, graph: Graph, source: Source) -> None:
-        super().__init__(graph, source)
+    def __init__(self, graph: Graph, source: Source, *, initial: Value = None) -> None:
+        super().__init__(graph, source, initial=initial)
         kernel = self.compiled
         self.chain.counts[SWEEPING] = 1
         self.calls = len(kernel.sites.owners)

@@ -9,14 +9,16 @@ import numpy as np
 
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
+from ....stdlib.values import Value
 from ....stdlib.weights import weight
 from ...graph.statements import Choice, Graph, ScalarLaw
 from ...llvm import Floats
 from ...posterior.draws import Draws
 from ...posterior.kept_choices import Kept
-from ..compiled_graph.rescoring import RescoringCode
+from ..compiled_graph.rescoring import ACTIVE, LEAST_WINDOW, RescoringCode
 from ..compiled_graph.sampler import GraphChain
 from ..core.batch_sizing import Pacer
+from ..core.initial_values import INITIAL_TRIES, impossible_start, initial_arrays
 from ..core.sampler import Snapshot, Statistics
 from . import graph_mh_steps
 from .graph_mh_steps import (
@@ -39,8 +41,9 @@ class GraphLMH(GraphChain[RescoringCode], MHSampler):
     compiler = RescoringCode
     step: ClassVar[Callable[..., None]] = staticmethod(graph_mh_steps.lmh_step)
 
-    def __init__(self, graph: Graph, source: Source) -> None:
+    def __init__(self, graph: Graph, source: Source, *, initial: Value = None) -> None:
         super().__init__(graph, source)
+        self.initial = initial_arrays(graph, initial)
         kernel = self.compiled
         sites, choices = kernel.sites, len(kernel.choices) + 1
         state = kernel.workspace.allocate()
@@ -100,7 +103,44 @@ class GraphLMH(GraphChain[RescoringCode], MHSampler):
         marks = np.append(rows, -1).astype(np.int64)
         return Keeping(marks, np.zeros(1, np.int64), span, np.empty(len(rows) * self.width))
 
+    def begin_at_initial(self) -> None:
+        kernel, chain, whole = self.compiled, self.chain, len(self.compiled.choices)
+        source: Any = self.source
+        for _ in range(max(INITIAL_TRIES // len(kernel.sites.owners), 10)):
+            kernel.routines.draw(source, chain.state, whole, 0)
+            for at in range(whole):
+                self.set_or_draw(source, at)
+            graph_mh_steps.rescore(source, self.model(), chain)
+            if abs(chain.numbers[graph_mh_steps.JOINT]) < INF:
+                kernel.routines.count_active(source, chain.state, whole, 0)
+                chain.counts[[MOVES, graph_mh_steps.MADE]] = 1, chain.state[ACTIVE]
+                return
+        raise impossible_start(kernel.explain(chain.state))
+
+    def set_or_draw(self, source: Any, at: int) -> None:
+        """Change each entry of a choice, as a move that is always accepted would."""
+        kernel, state, model = self.compiled, self.chain.state, self.model()
+        routines, sites, choice = kernel.routines, kernel.sites, kernel.choices[at]
+        entries = kernel.workspace.view(state, choice).reshape(-1, sites.widths[at])
+        given = self.initial[choice].reshape(entries.shape) if choice in self.initial else None
+        for entry in range(len(entries)):
+            if not graph_mh_steps.is_active(source, model, self.chain, at, entry):
+                continue
+            state[LEAST_WINDOW] = 0
+            if given is None:
+                routines.draw(source, state, at, entry)
+            else:
+                entries[entry] = given[entry]
+            if sites.switching[at]:
+                routines.draw_newly_active(source, state, at, entry)
+                routines.commit(source, state, at, entry)
+            elif sites.feeding[at]:
+                routines.update_recurrences(source, state, at, entry)
+
     def begin(self) -> None:
+        if self.initial:
+            self.begin_at_initial()
+            return
         for start, stop in Pacer().slices(1 << 62):
             runs = self.run(stop - start, 1, np.empty(0), self.keeping(()))
             if self.chain.counts[MOVES]:
@@ -140,9 +180,15 @@ class GraphRMH(GraphLMH):
     step = staticmethod(graph_mh_steps.rmh_step)
 
     def __init__(
-        self, graph: Graph, source: Source, *, alpha: float = 0.5, sigma: float = 1
+        self,
+        graph: Graph,
+        source: Source,
+        *,
+        alpha: float = 0.5,
+        sigma: float = 1,
+        initial: Value = None,
     ) -> None:
-        super().__init__(graph, source)
+        super().__init__(graph, source, initial=initial)
         self.chain.numbers[graph_mh_steps.ALPHA] = alpha
         self.chain.sizes[:] = sigma
         self.methods[:-1] = [*map(_way_to_step, self.compiled.choices)]

@@ -11,32 +11,16 @@ from ....stdlib.distributions import Distribution
 from ....stdlib.errors import LambethError, suggestion
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
-from ....stdlib.values import MISSING, Keyword, Map, Symbol, Value, Vector, brief
+from ....stdlib.values import Value, brief
 from ...compiler.query_compiler import Model
 from ...posterior.algorithm_output import Answer
 from ...posterior.findings import Doubt
 from ...runtime.error_positions import located
-from ...runtime.pauses import ADDRESS, DISTRIBUTION, RESULT, Pause, site_of
+from ...runtime.pauses import ADDRESS, DISTRIBUTION, Pause, site_of
 from ..core.sampler import MoveCounts, Statistics
-from ..traces.trace_snapshots import FrozenTrace, accept_selection, generate
+from ..traces.initial_runs import names_of
+from ..traces.trace_snapshots import FrozenTrace, accept_selection
 from .trace_mh import LMH, RMH
-
-INITIAL_TRIES = 10_000
-
-
-def as_name(value: Value) -> Value:
-    """`:mu`, `'mu` and "mu" are one name."""
-    if type(value) is Vector:
-        return tuple(map(as_name, value))
-    return value.text if isinstance(value, Keyword | Symbol) else value
-
-
-def names_of(pause: Pause) -> tuple[Value, ...]:
-    """What a choice answers to: its id, the first item of an id like `[:x 3]`, and the name that
-    `let` gives its value. Most particular first."""
-    identifier = pause[ADDRESS][0] if type(pause[ADDRESS]) is tuple else pause[ADDRESS]
-    name = as_name(identifier)
-    return name, *(name[:1] if type(name) is tuple else ()), site_of(pause).name
 
 
 class Kernel:
@@ -158,14 +142,13 @@ class KernelStatistics(MoveCounts):
 class MH(RMH):
     """A chain that moves by `kernel`, from a run in which named choices have `initial` values."""
 
+    checks_names = False  # Its statistics report a name that the whole chain never meets.
+
     def __init__(
         self, model: Model, source: Source, *, kernel: Value = None, initial: Value = None
     ) -> None:
-        super().__init__(model, source)
+        super().__init__(model, source, initial=initial)
         self.kernel = SiteKernel() if kernel is None else as_kernel(kernel)
-        if not (initial is None or isinstance(initial, Map)):
-            raise LambethError(f"initial is a map from names to values, not {brief(initial)}")
-        self.initial = {as_name(name): value for name, value in (initial or {}).items()}
         self._names: dict[Any, tuple[Value, ...]] = {}
         self.met: set[Value] = set()
 
@@ -178,27 +161,10 @@ class MH(RMH):
     def step(self) -> bool:
         return self.kernel.step(self)
 
-    def initial_value(self, pause: Pause) -> Value:
-        name = next((name for name in self.names_of(pause) if name in self.initial), MISSING)
-        if name is MISSING:
-            return MISSING
-        value = self.initial[name]
-        real = type(value) is int and not pause[DISTRIBUTION].discrete
-        return float(value) if real else value
-
     def begin(self) -> None:
-        if not self.initial:
-            return super().begin()
-        for _ in range(INITIAL_TRIES):
-            state = generate(self, self.start(self.run), self.initial_value)
-            if state.log_joint > -INF:
-                state.restore(self.trace)
-                self.best = state.log_joint, state.end
-                return None
-        site = state.end[RESULT]
-        raise LambethError(
-            f"no run with the initial values got past this {site.kind}", site.position
-        )
+        super().begin()
+        for pause, _, _ in self.trace.choices:
+            self.names_of(pause)
 
     def statistics(self) -> Statistics:
         named = {*self.kernel.names(), *self.initial}

@@ -24,6 +24,7 @@ from ...posterior.draws import Draws
 from ...posterior.findings import Doubt, Finding
 from ...runtime.clock import now
 from ..compiled_graph.sampler import GraphChain
+from ..core.initial_values import initial_arrays
 from ..core.sampler import Control, Scout, Snapshot, Statistics
 from ..gradient.adaptive_density import AdaptiveDensity
 from ..gradient.simd_vectors import padded
@@ -55,6 +56,7 @@ class NUTS(GraphChain[AdaptiveDensity], Scout):
         target_accept: float = 0.8,
         max_depth: int = 10,
         metric: Value = "auto",
+        initial: Value = None,
     ) -> None:
         super().__init__(graph, source)
         self.kind = metric.text if isinstance(metric, Keyword | Symbol) else str(metric)
@@ -85,7 +87,8 @@ class NUTS(GraphChain[AdaptiveDensity], Scout):
             memory=target.memory(),
         )
         self.chain.numbers[[kernel.STEP, kernel.TARGET]] = 1.0, target_accept
-        start = target.start(self.source, self.chain.memory, needs_slope=False)
+        given = initial_arrays(graph, initial)
+        start = target.start(self.source, self.chain.memory, needs_slope=False, initial=given)
         self._use(Metric.diagonal(np.ones(size)), start)
         self.warmed, self.window = 0, np.zeros((0, 2 * width + len(target.watched)))
         self.warm_up_steps = self.default_burn(0)

@@ -21,7 +21,9 @@ from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...posterior.kept_choices import Kept
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, Mode, Pause, site_of
+from ..core.initial_values import by_name
 from ..core.sampler import Snapshot
+from ..traces.initial_runs import initial_trace
 from ..traces.runner import TraceSampler
 from ..traces.trace import RESTART, Choice, Trace
 from ..traces.trace_snapshots import generate
@@ -33,9 +35,12 @@ _VALUE = itemgetter(1)
 
 class LMH(TraceSampler, MHSampler):
     records = False
+    checks_names = True
+    """Whether a name in `initial` that no first run meets is an error."""
 
-    def __init__(self, model: Model, source: Source) -> None:
+    def __init__(self, model: Model, source: Source, *, initial: Value = None) -> None:
         super().__init__(model, source, Mode.SAMPLES)
+        self.initial = by_name(initial)
         self.trace = Trace(self)
         self.propose: Callable[[int], bool] = self.trace.move
         """Tries a move of the choice at an index, or at `RESTART`."""
@@ -47,9 +52,12 @@ class LMH(TraceSampler, MHSampler):
         return self.propose(floor(next(self.source.uniforms) * (len(self.trace.choices) + 1)) - 1)
 
     def begin(self) -> None:
-        while self.trace.update(RESTART) is None:
-            self.search.failed(self.trace.failure)
-        self.trace.accept()
+        if self.initial:
+            initial_trace(self, self.initial, strict=self.checks_names).restore(self.trace)
+        else:
+            while self.trace.update(RESTART) is None:
+                self.search.failed(self.trace.failure)
+            self.trace.accept()
         self.best = self.trace.log_joint, self.trace.end
 
     def count_choices(self) -> int:
@@ -123,9 +131,15 @@ class RMH(LMH):
     """
 
     def __init__(
-        self, model: Model, source: Source, *, alpha: float = 0.5, sigma: float = 1
+        self,
+        model: Model,
+        source: Source,
+        *,
+        alpha: float = 0.5,
+        sigma: float = 1,
+        initial: Value = None,
     ) -> None:
-        super().__init__(model, source)
+        super().__init__(model, source, initial=initial)
         self.propose = self.propose_step
         self.alpha = alpha
         self.sigma = float(sigma)

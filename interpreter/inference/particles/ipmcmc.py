@@ -24,9 +24,11 @@ from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws, concatenate
 from ...posterior.kept_choices import chosen_in
 from ...runtime.pauses import HISTORY, LOG_JOINT, RESULT, Mode, Pause
+from ..core.initial_values import by_name
 from ..core.particles import Sweep
 from ..core.sampler import Control, Steps
 from ..traces.backend import new_paths
+from ..traces.initial_runs import initial_path
 from ..traces.populations import TracePaths
 from ..traces.runner import Runner
 from .particle_mcmc import ParticleChain
@@ -64,15 +66,17 @@ class SMCNodes:
     """Calling it does a piece. Nodes swap roles and never runs, so each can stay on one worker,
     and one that is lost is made again from its seed and its roles."""
 
-    def __init__(self, model: Model, seed: int, size: int, all_particles: bool) -> None:
-        self.settings = model, seed, size, all_particles
+    def __init__(
+        self, model: Model, seed: int, size: int, all_particles: bool, initial: Value
+    ) -> None:
+        self.settings = model, seed, size, all_particles, initial
         self.nodes: dict[int, SMCNode] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SMCNodes, self.settings
 
     def __call__(self, piece: Piece) -> NodeSweep:
-        (number, roles), (model, seed, size, all_particles) = piece, self.settings
+        (number, roles), (model, seed, size, all_particles, initial) = piece, self.settings
         node = self.nodes.pop(number, None)
         if node is None or node.steps >= len(roles):
             node = SMCNode(model, Source(np.random.SeedSequence(seed, spawn_key=(number,))))
@@ -80,6 +84,8 @@ class SMCNodes:
         try:
             for conditional in roles[node.steps :]:
                 path = node.last.drawn_path() if conditional and node.last else ()
+                if initial and conditional and not path:
+                    path = initial_path(node, by_name(initial), Mode.WEIGHTS)
                 paths = new_paths(node, size, path)
                 sweep = Sweep(paths, node.source.uniform, node.search)
                 node.last = paths if sweep.complete() else None
@@ -106,6 +112,7 @@ class IPMCMC(ParticleChain):
         number_of_csmc_nodes: int | None = None,
         all_particles: bool = True,
         pool: Value = None,
+        initial: Value = None,
     ) -> None:
         """`pool` is Anglican's choice of threads, which changes nothing here."""
         super().__init__(model, source, Mode.WEIGHTS)
@@ -116,7 +123,9 @@ class IPMCMC(ParticleChain):
         self.conditional = list(range(conditional))
         self.free = list(range(conditional, self.nodes))
         self.pieces = [(node, bytearray()) for node in range(self.nodes)]
-        self.sweep = SMCNodes(model, source.below(1 << 127), self.size, truthy(all_particles))
+        self.sweep = SMCNodes(
+            model, source.below(1 << 127), self.size, truthy(all_particles), initial
+        )
 
     @classmethod
     def default_options(cls, draws: int) -> dict[str, Any]:

@@ -12,6 +12,7 @@ is part of the proposal, and cancels.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from math import log
 from typing import Any
 
@@ -21,6 +22,7 @@ from ....stdlib.run_state import Run
 from ....stdlib.values import Value
 from ...compiler.query_compiler import Model
 from ...runtime.pauses import LOG_WEIGHT, Mode, Pause, dead, site_of
+from ..traces.initial_runs import initial_choices, path_from
 from ..traces.populations import TracePaths
 from ..traces.trace import rescored
 from ..traces.trace_snapshots import observed_weight
@@ -40,20 +42,20 @@ def _particle(pause: Pause, choices: Choices, log_joint: Any) -> Pause:
     return _resume, pause, None, score, None, log_joint + score, choices
 
 
-def _draw(run: Run, pause: Pause, log_joint: Any) -> Pause:
-    """Run to the next observe, drawing each choice."""
+def _draw(run: Run, pause: Pause, log_joint: Any, given: Iterator[Value] | None = None) -> Pause:
+    """Run to the next observe, drawing each choice unless they are given."""
     choices = []
     while pause[0] and pause[0].site.kind == "sample":
-        value = pause[2].sample(run.random)
+        value = next(given) if given else pause[2].sample(run.random)
         choices.append((pause, value, score := pause[2].score(value)))
         log_joint += score
         pause = pause[0](run, pause, value)
     return _particle(pause, choices, log_joint)
 
 
-def _resume(run: Run, particle: Pause, _: None) -> Pause:
+def _resume(run: Run, particle: Pause, given: Iterator[Value] | None) -> Pause:
     pause = particle[_PROGRAM]
-    return _draw(run, pause[0](run, pause, None), particle[_LOG_JOINT])
+    return _draw(run, pause[0](run, pause, None), particle[_LOG_JOINT], given)
 
 
 def _graft(run: Run, particle: Pause, future: list[Pause]) -> tuple[list[Pause], Any]:
@@ -98,10 +100,17 @@ class AncestorSampling(TracePaths):
 class PGAS(PGibbs):
     mode = Mode.BOTH
 
-    def __init__(self, model: Model, source: Source, *, number_of_particles: int = 2) -> None:
-        super().__init__(model, source, number_of_particles=number_of_particles)
-        start = self.start
+    def __init__(
+        self, model: Model, source: Source, *, number_of_particles: int = 2, initial: Value = None
+    ) -> None:
+        super().__init__(model, source, number_of_particles=number_of_particles, initial=initial)
+        self.start_program = start = self.start
         self.start = lambda run: _draw(run, start(run), 0.0)
+
+    def first_path(self) -> list[Pause]:
+        run, given = self.run, iter(initial_choices(self, self.initial))
+        first = _draw(run, self.start_program(run), 0.0, given)
+        return path_from(first, lambda particle: _resume(run, particle, given))
 
     def new_paths(self) -> TracePaths:
         return AncestorSampling(self, self.size, self.retained)

@@ -30,7 +30,7 @@ from ...runtime.pauses import (
     site_of,
 )
 from ...runtime.python_values import to_python
-from ..mcmc.kernels import as_name
+from ..core.initial_values import as_name
 from .runner import Runner, TraceSampler
 from .trace_snapshots import observed_weight
 

@@ -46,8 +46,9 @@ from ...posterior.draws import Draws, concatenate
 from ...posterior.ess_and_rhat import is_heavy_tailed
 from ...posterior.findings import Doubt
 from ...runtime.pauses import LOG_JOINT, LOG_WEIGHT, RESULT, Mode, Pause, site_of
+from ..core.initial_values import as_name
 from ..core.sampler import Statistics
-from ..mcmc.kernels import as_name, names_of
+from ..traces.initial_runs import names_of
 from ..traces.runner import TraceSampler
 from .guides import GuideFamily, family_of
 

@@ -141,7 +141,7 @@ class Logarithmic(Warped):
 
 
 @dataclass(frozen=True)
-class Logistic(Warped):
+class Logit(Warped):
     """For values with two bounds."""
 
     @property

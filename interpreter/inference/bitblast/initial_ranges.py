@@ -22,7 +22,7 @@ from ...graph.statements import Choice, DiscreteLaw, Law, ScalarLaw, TruncatedLa
 from ..exact.budget import DiagramBudget
 from ..exact.counting_problem import Values
 from ..exact.lowering import UnrolledProgram
-from .grids import Grid, Hyperbolic, Integers, Logarithmic, Logistic, Scale
+from .grids import Grid, Hyperbolic, Integers, Logarithmic, Logit, Scale
 
 RUNS = 400
 _NARROW = 0.02
@@ -165,4 +165,4 @@ def _scale(factor: ScoredFactor, least: float, most: float, draws: Values, runs:
         return Scale(least, most)
     if least == -inf and most == inf:
         return Hyperbolic(centre=middle, spread=spread)
-    return (Logarithmic if most - least == inf else Logistic)(least, most)
+    return (Logarithmic if most - least == inf else Logit)(least, most)

@@ -42,6 +42,10 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "siman": {"trace": "search.simulated_annealing:SimAn"},
     "bamc": {"trace": "search.bamc:BAMC"},
     "tempered-smc": {"trace": "particles.tempered_smc:TemperedSMC"},
+    "parallel-tempering": {
+        "trace": "tempering.trace_tempering:TraceTempering",
+        "graph": "tempering.graph_tempering:GraphTempering",
+    },
     "abc": {"trace": "particles.abc:ABC"},
     "nuts": {"graph": "mcmc.nuts:NUTS"},
     "advi": {"graph": "variational.advi:ADVI"},

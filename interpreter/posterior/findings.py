@@ -53,6 +53,14 @@ class Finding(NamedTuple):
     """The doubt in plain words, with what to try."""
 
 
+def overflow_finding(fault: object) -> Finding:
+    return Finding(
+        Doubt.OVERFLOW,
+        f"A chain drifted until a number overflowed ({fault}), which it does when the evidence "
+        "may be infinite. There is then no posterior.",
+    )
+
+
 @dataclass
 class Notes:
     """What runs have met that their draws do not show. A worker sends its notes back."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ....stdlib.errors import LambethError, Overflow
 from ...inference.core.sampler import Control
-from ...posterior.findings import Doubt, Finding
+from ...posterior.findings import Doubt, overflow_finding
 from ...posterior.posterior import Posterior
 from ...runtime.error_positions import located
 from ...runtime.time_limit import OutOfTime, run_within
@@ -42,11 +42,3 @@ def check_proper(plan: Plan, posterior: Posterior) -> None:
             health.add(overflow_finding(error))
         elif hidden:
             raise
-
-
-def overflow_finding(error: LambethError) -> Finding:
-    return Finding(
-        Doubt.OVERFLOW,
-        f"A chain drifted until a number overflowed ({error}), which it does when the evidence "
-        "may be infinite. There is then no posterior.",
-    )

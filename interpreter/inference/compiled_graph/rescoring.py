@@ -7,7 +7,7 @@ stands for the whole run.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from math import prod
@@ -28,7 +28,7 @@ from ...graph.faults import assignment, explain
 from ...graph.nodes import TRUE, ZERO, Axis, Node, Recurrence, apply, index, read, real, select
 from ...graph.rewrite import counters, substitution
 from ...graph.statements import Choice, Graph
-from ...llvm import FLOATS, SOURCE, Bools, Floats, Ints, LLVMModule
+from ...llvm import FLOATS, SOURCE, Bools, Floats, Ints, LLVMModule, Routine
 from ...llvm.arrays_and_types import Callee
 from ...llvm.graph_emitter import GraphEmitter, laid_out
 from ...llvm.loop_ir import Buffer, Step, Workspace, Write, rewritten_steps
@@ -54,7 +54,7 @@ from .result_rows import Recorder
 PRIOR, LIKELIHOOD, OWN, UNMATCHED, HITS, ACTIVE, LEAST_WINDOW = range(7)
 """The first entries of a state, where the routines leave their totals. LEAST_WINDOW is the fewest
 passes to follow a change through a scan: scores compare only over equal windows."""
-_TOTALS = [Buffer() for _ in range(7)]
+TOTALS = [Buffer() for _ in range(7)]
 
 Action = Callable[[Source, Floats, int, int], None]
 
@@ -96,7 +96,7 @@ class RescoringCode:
         self.factors = flatten(graph.body)
         self.choices = choices = graph.choices
         self.recorder = Recorder(graph)
-        self.workspace = Workspace([*_TOTALS, *choices])
+        self.workspace = Workspace([*TOTALS, *choices])
         blankets = BlanketFinder(self.factors)
         self.priors = blankets.priors
         self.blankets = [*map(blankets.of, choices)]
@@ -112,7 +112,12 @@ class RescoringCode:
             np.array([each.low for each in choices], float),
             np.array([each.high for each in choices], float),
         )
-        self.routines, self.unknown_density = _RescoringWriter(self).compile(blankets.whole())
+        self.compiled = self.new_writer().compile(blankets.whole())
+        self.routines = MoveRoutines(*map(self.compiled.__getitem__, MoveRoutines._fields))
+        self.unknown_density: Callable[[Floats], float] = self.compiled["unknown density"]
+
+    def new_writer(self) -> RescoringWriter:
+        return RescoringWriter(self)
 
     def explain(self, state: Floats) -> Site | None:
         """Where a run first scores zero. A fault before that place is raised."""
@@ -135,7 +140,7 @@ class RescoringCode:
     @cached_property
     def ordered_density(self) -> Callable[[Floats], float]:
         """A whole run's log density in program order, which is NaN only if a fault counts."""
-        module, total = LLVMModule(), _TOTALS[PRIOR]
+        module, total = LLVMModule(), TOTALS[PRIOR]
         code = module.function("ordered_density", (FLOATS,), float)
         emitter = GraphEmitter(code, self.workspace, code.parameters[0])
         emitter.run([Write(total, (), real(0))])
@@ -151,11 +156,11 @@ class RescoringCode:
 
 def _adding(total: int, term: Node) -> Iterator[Step]:
     if real(term) is not real(0):
-        yield Write(_TOTALS[total], (), real(term), add=True)
+        yield Write(TOTALS[total], (), real(term), add=True)
 
 
 def _clearing(*totals: int) -> list[Step]:
-    return [Write(_TOTALS[total], (), real(0)) for total in totals]
+    return [Write(TOTALS[total], (), real(0)) for total in totals]
 
 
 def _noticing(state: Recurrence, blanket: MarkovBlanket) -> Iterator[Step]:
@@ -166,7 +171,7 @@ def _noticing(state: Recurrence, blanket: MarkovBlanket) -> Iterator[Step]:
         yield Write(LAST_CHANGE, (), apply("max", read(LAST_CHANGE), passed))
 
 
-class _RescoringWriter:
+class RescoringWriter:
     def __init__(self, kernel: RescoringCode) -> None:
         self.kernel = kernel
         self.module = LLVMModule()
@@ -180,7 +185,7 @@ class _RescoringWriter:
         }
         self.marks = {choice: Buffer(bool, cell.shape) for choice, cell in self.matched.items()}
 
-    def compile(self, whole: MarkovBlanket) -> tuple[MoveRoutines, Callable[[Floats], float]]:
+    def compile(self, whole: MarkovBlanket) -> Mapping[str, Routine]:
         kernel, module = self.kernel, self.module
         for name in MoveRoutines._fields[:-1]:
             code = module.function(name, (SOURCE, FLOATS, int, int))
@@ -199,10 +204,7 @@ class _RescoringWriter:
         arrays = laid_out(code, kernel.recorder.row, row)
         GraphEmitter(code, kernel.workspace, state, arrays=arrays).run(kernel.recorder.steps)
         module.function("unknown density", (FLOATS,), float).returns(np.nan)
-        routines = module.compile()
-        return MoveRoutines(*map(routines.__getitem__, MoveRoutines._fields)), routines[
-            "unknown density"
-        ]
+        return module.compile()
 
     def for_run(self, name: str, emitter: GraphEmitter, whole: MarkovBlanket) -> None:
         if name == "count_active":
@@ -224,7 +226,7 @@ class _RescoringWriter:
     ) -> None:
         here = substitution(counters(choice.plates, index(self.entry)))
         if name == "count_active" and choice.guard is not TRUE:
-            emitter.run([Write(_TOTALS[ACTIVE], (), real(here(choice.guard)))])
+            emitter.run([Write(TOTALS[ACTIVE], (), real(here(choice.guard)))])
         elif name == "draw":
             emitter.run(rewritten_steps(draw_steps(choice), here))
         elif name == "commit":
@@ -237,7 +239,7 @@ class _RescoringWriter:
         elif name == "score":
             own = here(self.kernel.priors[choice].term)
             first = [
-                Write(_TOTALS[OWN], (), own),
+                Write(TOTALS[OWN], (), own),
                 *_adding(PRIOR, ZERO if blanket.covers_own else own),
             ]
             self.score(emitter, blanket, first)
@@ -254,7 +256,7 @@ class _RescoringWriter:
                 each for each in of_kind(members, Choice) if each.statement in blanket.switched
             ]
             if type(reach) is DependentPasses and reach.pairs is None and not switched:
-                emitter.call(self.everywhere(reach, members), _TOTALS)
+                emitter.call(self.everywhere(reach, members), TOTALS)
                 continue
             steps = self.scoring(members)
             for each in switched:
@@ -323,7 +325,7 @@ class _RescoringWriter:
         steps = lower_factors(self.kernel.factors, lower, loop)
         if blanket.window:
             last = blanket.window.first(index(self.entry)) + apply(
-                "int", read(_TOTALS[LEAST_WINDOW])
+                "int", read(TOTALS[LEAST_WINDOW])
             )
             steps.insert(0, Write(LAST_CHANGE, (), last))
             if redraw or not blanket.switched:

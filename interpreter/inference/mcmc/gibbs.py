@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import sqrt
 
 from ....stdlib.distributions.domains import Simplex
 from ....stdlib.numeric import INF
@@ -16,16 +15,15 @@ from ...graph.rewrite import random_nodes
 from ...graph.statements import ArrayLaw, Choice, Graph
 from ...posterior.draws import Draws
 from ..compiled_graph.markov_blankets import MarkovBlanket
-from ..core.sampler import Scout, Statistics
+from ..core.sampler import Statistics
 from . import gibbs_updates
 from .graph_mh import GraphLMH
 from .graph_mh_steps import SWEEPING, MHRoutines
 
-_SCORES_AN_UPDATE = 7
-_SCOUT_BURN, _SCOUT_DRAWS = 150, 50
+SCORES_AN_UPDATE = 7
 
 
-class Gibbs(GraphLMH, Scout):
+class Gibbs(GraphLMH):
     """A step is a sweep through all the choices."""
 
     step = staticmethod(gibbs_updates.gibbs_step)
@@ -45,18 +43,8 @@ class Gibbs(GraphLMH, Scout):
         model = super().model()
         return model._replace(sites=model.sites._replace(lows=self.lows, highs=self.highs))
 
-    @property
-    def dimensions(self) -> int:
-        return self.calls
-
-    def scout(self, others: Sequence[Draws]) -> tuple[Draws, float]:
-        self.burn(_SCOUT_BURN)
-        draws = self.advance(_SCOUT_DRAWS)
-        own, *usual = (float(each.best[0]) if each.best else INF for each in (draws, *others))
-        return draws, min(usual) - sqrt(self.dimensions) - own
-
     def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Statistics]) -> float:
-        return _SCORES_AN_UPDATE * self.compiled.runs_per_sweep
+        return SCORES_AN_UPDATE * self.compiled.runs_per_sweep
 
     def statistics(self) -> Statistics:
         """Gibbs updates are never refused, so there is no rate to give."""
@@ -70,6 +58,13 @@ def _ends(choice: Choice) -> tuple[float, float]:
     return outer_bounds(choice.law)
 
 
+def has_full_dimension(choice: Choice) -> bool:
+    """Whether each number of a choice can move by itself and stay in the support."""
+    if not isinstance(law := choice.law, ArrayLaw):
+        return True
+    return bool(law.family.domain.free_size(law.size) >= law.size**law.family.domain.rank)
+
+
 def _method(prior: GraphFactor[Choice], blanket: MarkovBlanket, low: float, high: float) -> int:
     choice = prior.statement
     if blanket.switched:
@@ -80,12 +75,10 @@ def _method(prior: GraphFactor[Choice], blanket: MarkovBlanket, low: float, high
             if high - low < gibbs_updates.MOST_LISTED
             else gibbs_updates.COUNTED
         )
-    if isinstance(law := choice.law, ArrayLaw):
-        if isinstance(law.family.domain, Simplex):
-            return gibbs_updates.SIMPLEX
-        # Only where the support has full dimension can one element move by itself.
-        if law.family.domain.free_size(law.size) < law.size**law.family.domain.rank:
-            return gibbs_updates.PROPOSED
+    if isinstance(law := choice.law, ArrayLaw) and isinstance(law.family.domain, Simplex):
+        return gibbs_updates.SIMPLEX
+    if not has_full_dimension(choice):
+        return gibbs_updates.PROPOSED
     if low > -INF:
         return gibbs_updates.INTERVAL if high < INF else gibbs_updates.POSITIVE
     terms = [each.term for each in scored((prior, *blanket.reaches))]

@@ -110,15 +110,15 @@ class GraphFactor(Generic[Kind_co]):
         return random_nodes([self.term, self.hits, self.guard])
 
     @cached_property
-    def operations(self) -> int:
-        """The work of all its passes, in additions that share a vector instruction."""
+    def operations(self) -> dict[Node, int]:
+        """Each node's work over all passes, in additions that share a vector instruction."""
         serial = not self.plates or isinstance(self.statement, Recurrence)
-        return sum(
-            prod(axis.size for axis in node.axes)
+        return {
+            node: prod(axis.size for axis in node.axes)
             * (_SERIAL if serial and node.axes <= set(self.axes) else 1)
             * (_LIBRARY if type(node) is Apply and OPERATIONS[node.op].libm else 1)
             for node in self.random_nodes
-        )
+        }
 
     def with_weight(self, log_weight: Node) -> GraphFactor[Kind_co]:
         factor = replace(self)
@@ -172,9 +172,13 @@ def scored(factors: Iterable[GraphFactor[Any]]) -> list[ScoredFactor]:
     return [each for each in factors if isinstance(each.statement, Scored)]
 
 
-def count_operations(factors: Factors) -> int:
-    """About how many operations a call takes that works out all of some factors."""
-    return CALL_OPERATIONS + sum(each.operations for each in factors)
+def count_operations(factors: Factors, times: Sequence[float] = ()) -> float:
+    """The work of some factors, each done once or so many `times`. A shared node counts once."""
+    work: dict[Node, float] = {}
+    for factor, count in zip(factors, times or [1] * len(factors), strict=True):
+        for node, operations in factor.operations.items():
+            work[node] = max(work.get(node, 0), count * operations)
+    return sum(work.values())
 
 
 def variables(factors: Factors) -> list[Choice | Recurrence]:

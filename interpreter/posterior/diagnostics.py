@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 from heapq import nlargest
+from itertools import islice
 from math import inf, log, sqrt
 from typing import Any
 
@@ -38,6 +39,7 @@ _SWAPPING = " If these are a mixture's components, which can trade places, retur
 _BUILT_DRAWS = 40_000
 """Building results costs more than compiled sampling did, so longer runs are thinned for it."""
 _READ_DRAWS = 200
+_MAIN_PARTS = 24
 _CLAMPED_LOGS = -log(TINY), log(HUGE)
 _RANKED_DRAWS = 200_000
 """Of very many parts, those that drift most are examined closely, up to so many draws in all."""
@@ -85,6 +87,28 @@ class Diagnostics:
         return roots_of(self.draws, self.weights)
 
     @cached_property
+    def main_parts(self) -> list[SampledPart]:
+        """Some leaves from all over the result. Of a long run they hold only some draws."""
+        roots, count = self.roots, len(self.draws)
+        if count > _BUILT_DRAWS and any(root.needs_building for root in roots):
+            rows = systematic_resample(self.weights, _BUILT_DRAWS // 2, 0.5)
+            return Diagnostics(Answer([self.draws.at(rows)])).main_parts
+        blocks = [block for root in roots for block in root.blocks()]
+        blocks = blocks[:: len(blocks) // _MAIN_PARTS + 1]
+        room = _MAIN_PARTS // max(len(blocks), 1) + 1
+        return [leaf for block in blocks for leaf in islice(block.leaves(), room)]
+
+    @cached_property
+    def kurtosis(self) -> float:
+        """The greatest of any main part. It says how slowly that part's sd is learned."""
+        found = [1.0]
+        for part in self.main_parts:
+            if part.numeric and 0 < (sd := part.sd()) < inf:
+                squares = ((part.numbers - part.mean()) / sd) ** 2
+                found.append(float((part.weights * squares) @ squares))
+        return max(found)
+
+    @cached_property
     def ess(self) -> float | None:
         """The least effective sample size of any part."""
         if not self.sampled:
@@ -115,6 +139,14 @@ class Diagnostics:
         """Record a doubt that was raised after the answer had been made."""
         self.findings.append(finding)
         self.answer.findings.append(finding)
+
+    def withdraw(self, finding: Finding) -> None:
+        self.answer.findings.remove(finding)
+        self.forget_findings()
+
+    def forget_findings(self) -> None:
+        """Have the findings worked out again, after a change to the answer."""
+        vars(self).pop("findings", None)
 
     @property
     def warnings(self) -> list[str]:

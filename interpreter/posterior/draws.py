@@ -80,6 +80,11 @@ class Draws:
     def __len__(self) -> int:
         return len(self.values)
 
+    def at(self, rows: NDArray[np.intp]) -> Draws:
+        """The results and predicts of some rows, equally weighted."""
+        predicts = self.predicts and _at_rows(self.predicts, rows)
+        return Draws(_at_rows(self.values, rows), predicts=predicts)
+
     def with_choices(self, most: int | None = None) -> Draws:
         """The draws whose choices are kept, or about `most` of them, weighted to stand for all."""
         assert self.kept is not None

@@ -6,6 +6,7 @@ from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property, partial
 from itertools import pairwise
+from math import inf
 from statistics import fmean, median
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,7 +21,14 @@ from ...runtime.python_values import Foreign
 from ...runtime.time_limit import run_within
 from ..plans import STAGING_ALLOWANCE, stage_model
 from ..request import Request
-from .work_budget import LINE_SECONDS, OPERATION_SECONDS, SPEED_UPS, WorkBudget, count_lines
+from .work_budget import (
+    LINE_SECONDS,
+    LONGEST_SECONDS,
+    OPERATION_SECONDS,
+    SPEED_UPS,
+    WorkBudget,
+    count_lines,
+)
 
 if TYPE_CHECKING:
     from ...graph import Graph
@@ -32,6 +40,8 @@ SEQUENCE_LENGTH = 4
 """So many turns from choosing to observing make a run a sequence."""
 FIRST_SWEEP = 1_500_000
 """The choices and observations, over all particles, of a first round on the trace engine."""
+CHECK_SECONDS, FEWEST_CHECKING = 0.3, 200
+"""The usual work of a second opinion on traces, and the fewest scans that are worth taking."""
 TEMPERING_ROUNDS = 40
 """About how many runs `tempered-smc` makes for each particle."""
 
@@ -53,6 +63,8 @@ class ModelFeatures:
         self.source = source
         self.not_staged: str | None = None
         """What kept the query off the graph engine, with its position."""
+        self.work_to_check = 0.0
+        """The work that went into the answer which is to have a second opinion."""
         self.budget = WorkBudget(request, simulates=False)
         self.patience = WorkBudget(request, simulates=self.calls_out).patience
         """How long staging, or any one run, may take by the clock."""
@@ -155,11 +167,11 @@ class ModelFeatures:
         return self.pilot.seconds / SPEED_UPS.get(engine, 1)
 
     @cached_property
-    def _operations(self) -> int:
-        from ...graph.factors import count_operations, flatten
+    def _operations(self) -> float:
+        from ...graph.factors import CALL_OPERATIONS, count_operations, flatten
 
         assert self.graph
-        return count_operations(flatten(self.graph.body))
+        return CALL_OPERATIONS + count_operations(flatten(self.graph.body))
 
     @property
     def first_sweep(self) -> int:
@@ -173,6 +185,40 @@ class ModelFeatures:
         """The greatest of some populations that `tempered-smc` can finish in the budget, or 0."""
         affordable = self.budget.seconds * self.budget.cores / TEMPERING_ROUNDS / self.pilot.seconds
         return max((size for size in sizes if size <= affordable), default=0)
+
+    @property
+    def usual_rungs(self) -> int:
+        return 20 if self.graph else 10
+
+    @cached_property
+    def scan_seconds(self) -> float:
+        """The work of a scan of parallel tempering, or infinity if it cannot be had."""
+        from ...inference.tempering import scan_costs
+
+        if self.simulates:
+            return inf
+        if not self.graph:
+            runs = scan_costs.runs_on_traces(self.pilot.choices)
+            return (self.usual_rungs + 2) * runs * self.run_seconds("trace")
+        try:
+            runs = scan_costs.runs_on_graph(self.graph)
+        except Unsupported:
+            return inf
+        return (self.usual_rungs + 2) * runs * self.run_seconds("graph")
+
+    @property
+    def tempering_draws(self) -> int:
+        """The first round of parallel tempering, or 0 if the least would take too long."""
+        affordable = min(self.budget.longest, LONGEST_SECONDS) / 2 / self.scan_seconds
+        return int(min(max(affordable / 8, 500), 4000)) if affordable > 1000 else 0
+
+    @property
+    def checking_draws(self) -> int:
+        """The draws of a second opinion, or 0 if the fewest would take too long."""
+        seconds = max(CHECK_SECONDS / (3 if self.graph else 1), self.work_to_check / 4)
+        if FEWEST_CHECKING * self.scan_seconds > max(2 * CHECK_SECONDS, self.work_to_check):
+            return 0
+        return int(min(max(seconds / self.scan_seconds, FEWEST_CHECKING), 6000) * 2 / 3)
 
     def enumeration_steps(self, seconds: float, most: int) -> int:
         """About how many steps from one choice to the next make so much work."""

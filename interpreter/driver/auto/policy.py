@@ -1,8 +1,8 @@
-"""`auto`: the first suitable algorithm whose diagnostics pass, run until its error is small."""
+"""`auto`: the first suitable algorithm whose answer passes its diagnostics and a second opinion."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence, Set
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from math import inf
@@ -11,39 +11,45 @@ from ....stdlib.errors import LambethError, Overflow, Unsupported, suggestion
 from ....stdlib.keyword_options import spelled_like
 from ....stdlib.random import Source
 from ...compiler.query_compiler import Model
-from ...posterior.findings import Doubt
+from ...posterior.findings import Doubt, Finding
 from ...posterior.posterior import Posterior
+from ...runtime.time_limit import OutOfTime
 from ..plans import Plan, plan
 from ..request import Request
 from ..run_and_extend import NoDraws, run_plan
-from .improper_posterior import check_proper, overflow_finding
+from .explanation import explain_choice
+from .improper_posterior import check_proper
 from .model_features import ModelFeatures
-from .policy_table import SAMPLERS, SOLVERS, STREAMERS, PolicyRow
+from .policy_table import SAMPLERS, SECOND_OPINION, SOLVERS, STREAMERS, PolicyRow
+from .second_opinion import find_difference, starting_from
 from .trials import Trial
 from .work_budget import WorkBudget
 
 FEW_SAMPLES = 1000
-"""With fewer than this asked for, failed diagnostics are no reason to try another algorithm."""
-_FROM_THE_PRIOR = ("importance", "smc")
+"""With fewer than this asked for, the first answer is given, whatever its diagnostics."""
 
 
 def solve(model: Model, request: Request, source: Source) -> Posterior:
     query = _features_of(model, request, source)
-    for row, _, planned in _accepting_plans(SOLVERS, query, request):
+    for row, _, planned in Planner(query, request).accepting(SOLVERS):
         if not planned.made[0].findings:
-            return _with_reason(run_plan(planned, request), row.reason.format(query=query))
+            planned.made[0].statistics["reason"] = f"Chosen because {row.reason_for(query)}."
+            return run_plan(planned, request)
     query.budget = WorkBudget(request, simulates=query.simulates)
-    with ExitStack() as stack:
-        return _try_samplers(query, request, stack)
+    with SamplerSearch(query, request) as search:
+        return search.run()
 
 
 def choose(model: Model, request: Request, source: Source) -> Plan:
     """The plan for a stream."""
     query = _features_of(model, request, source)
-    for *_, planned in _accepting_plans(SOLVERS, query, request):
+    for *_, planned in Planner(query, request).accepting(SOLVERS):
         if not planned.made[0].findings:
             return planned
-    return next(_accepting_plans(STREAMERS, query, request, stream=True, last=True))[2]
+    planner = Planner(query, request)
+    for *_, planned in planner.accepting(STREAMERS, stream=True):
+        return planned
+    raise planner.failures[0]
 
 
 def _features_of(model: Model, request: Request, source: Source) -> ModelFeatures:
@@ -54,80 +60,138 @@ def _features_of(model: Model, request: Request, source: Source) -> ModelFeature
     return ModelFeatures(model, request, source.spawn())
 
 
-def _accepting_plans(
-    rows: Iterable[PolicyRow],
-    query: ModelFeatures,
-    request: Request,
-    *,
-    stream: bool = False,
-    last: bool = False,
-) -> Iterator[tuple[PolicyRow, Request, Plan]]:
-    """The rows that suit and accept the query, each once. If they are the `last` and none does,
-    the first refusal is the error."""
-    refusal, seen = None, []
-    for row in rows:
-        if row.suits(query) and (wanted := row.meeting(request, query)) not in seen:
-            seen.append(wanted)
-            limited = replace(wanted, timeout=query.patience)
-            try:
-                yield row, wanted, plan(query.model, limited, query.source.spawn(), stream=stream)
-                last = False
-            except Unsupported as error:
-                refusal = refusal or error
-    if last and refusal:
-        raise refusal
+class Planner:
+    """Reads a table, and plans no request twice."""
+
+    def __init__(self, query: ModelFeatures, request: Request) -> None:
+        self.query, self.request = query, request
+        self.seen: list[Request] = []
+        self.failures: list[LambethError] = []
+        """Why algorithms could not run."""
+
+    def accepting(
+        self, rows: Sequence[PolicyRow], doubts: Set[Doubt] = frozenset(), *, stream: bool = False
+    ) -> Iterator[tuple[PolicyRow, Request, Plan]]:
+        """The rows that suit the query after some findings, and whose algorithms accept it."""
+        query = self.query
+        for row in rows:
+            if (row.after and not row.after & doubts) or not row.suits(query):
+                continue
+            if (wanted := row.meeting(self.request, query)) not in self.seen:
+                self.seen.append(wanted)
+                limited = replace(wanted, timeout=query.patience)
+                try:
+                    planned = plan(query.model, limited, query.source.spawn(), stream=stream)
+                except Unsupported as error:
+                    self.failures.append(error)
+                else:
+                    yield row, wanted, planned
 
 
-def _try_samplers(query: ModelFeatures, request: Request, stack: ExitStack) -> Posterior:
+class SamplerSearch(ExitStack):
     """Each sampler has a trial until one passes. If none does, the best gets the work left."""
-    budget = query.budget
-    tried: list[Trial] = []
-    rows = (row for row in SAMPLERS if not row.after or (tried and row.after & tried[-1].doubts))
-    for row, wanted, planned in _accepting_plans(rows, query, request, last=True):
-        limited = replace(wanted, timeout=budget.clock_seconds)
-        trial = Trial(row, planned, limited, query, fixed=request.samples is not None)
+
+    def __init__(self, query: ModelFeatures, request: Request) -> None:
+        super().__init__()
+        self.query, self.request, self.budget = query, request, query.budget
+        self.planner = Planner(query, request)
+        self.tried: list[Trial] = []
+        self.doubts: Set[Doubt] = frozenset()
+        """The findings of the last trial."""
+        self.lead: Posterior | None = None
+        """The draws from which a row that `continues` starts."""
+
+    @property
+    def best(self) -> Trial:
+        return min(self.tried, key=Trial.rank)
+
+    def run(self) -> Posterior:
         try:
-            stack.enter_context(trial).run()
-            tried.append(trial)
-            if not trial.sampling.interrupted:
-                check_proper(planned, trial.posterior)
-                trial.scout()
-        except LambethError as error:
-            if row.algorithm not in _FROM_THE_PRIOR and isinstance(error, Overflow):
-                return _explain_overflow(query, request, error)
-            if not (tried and isinstance(error, NoDraws)):
+            while not self._is_over() and self._try_next():
+                pass
+            if self.tried and not self.best.posterior.health.healthy:
+                self.best.persist()
+                self._check(self.best)
+                if not self._is_over() and Doubt.MISSED_MODE in self.doubts:
+                    self._try_next()
+        except (KeyboardInterrupt, OutOfTime):
+            if not self.tried:
                 raise
-        except KeyboardInterrupt:
-            if not tried:
+        if not self.tried:
+            failures = self.planner.failures
+            raise next((each for each in failures if isinstance(each, Overflow)), failures[0])
+        explain_choice(self.best, self.tried, self.query)
+        return self.best.posterior
+
+    def _is_over(self) -> bool:
+        if not self.tried:
+            return False
+        last, budget = self.tried[-1], self.budget
+        if self.best.posterior.health.healthy or last.sampling.interrupted or budget.is_late:
+            return True
+        if (self.request.samples or inf) < FEW_SAMPLES or not self.query.observes:
+            return True
+        if last.row.continues:
+            # No sampler that moves locally would find what this one has, or pass an overflow.
+            return Doubt.OVERFLOW in self.doubts or any(each.missed for each in self.tried)
+        return budget.left(budget.longest) <= 0 and Doubt.MISSED_MODE not in self.doubts
+
+    def _try_next(self) -> bool:
+        """Run the first row that is left, and say whether there was one."""
+        if not (found := next(self.planner.accepting(SAMPLERS, self.doubts), None)):
+            return False
+        trial = self._trial_of(*found, fixed=self.request.samples is not None)
+        try:
+            trial.run()
+        except (Overflow, Unsupported, NoDraws, OutOfTime) as error:
+            if not (self.tried or isinstance(error, Overflow | Unsupported)):
                 raise
-            break
-        best = min(tried, key=Trial.rank)
-        for each in {trial, *tried} - {best}:
-            each.close()
-        few = (request.samples or inf) < FEW_SAMPLES
-        hopeless = Doubt.OVERFLOW in best.doubts or not query.observes
-        spent = budget.is_late or budget.left(budget.longest) <= 0
-        if best.posterior.health.healthy or few or hopeless or spent or trial.sampling.interrupted:
-            break
-    else:
-        with suppress(KeyboardInterrupt):
-            min(tried, key=Trial.rank).persist()
-    best = min(tried, key=Trial.rank)
-    reason = best.row.reason.format(query=query)
-    names = dict.fromkeys(each.row.algorithm for each in tried)
-    if others := [name for name in names if name != best.row.algorithm]:
-        reason += f", and {' and '.join(others)} did worse"
-    return _with_reason(best.posterior, reason, best.ending())
+            self.planner.failures.append(error)
+            self.doubts = {Doubt.OVERFLOW} if isinstance(error, Overflow) else frozenset()
+            trial.close()
+            return True
+        self.tried.append(trial)
+        if not trial.sampling.interrupted:
+            check_proper(trial.sampling.plan, trial.posterior)
+        if trial.row.continues:
+            for earlier in self.tried[:-1]:
+                earlier.reconsider(trial)
+        self._check(trial)
+        for each in self.tried:
+            if each is not self.best:
+                each.close()
+        return True
 
+    def _trial_of(self, row: PolicyRow, wanted: Request, planned: Plan, *, fixed: bool) -> Trial:
+        if row.continues and self.lead:
+            planned = starting_from(planned, self.lead)
+        limited = replace(wanted, timeout=self.budget.clock_seconds)
+        return self.enter_context(Trial(row, planned, limited, self.query, fixed=fixed))
 
-def _explain_overflow(features: ModelFeatures, request: Request, error: LambethError) -> Posterior:
-    """After a chain has overflowed, answer by SMC, whose weights show infinite evidence."""
-    request = replace(request, algorithm="smc")
-    posterior = run_plan(plan(features.model, request, features.source.spawn()), request)
-    posterior.health.add(overflow_finding(error))
-    return posterior
-
-
-def _with_reason(posterior: Posterior, reason: str, ending: str = "") -> Posterior:
-    posterior.answer.statistics["reason"] = f"Chosen because {reason}.{ending}"
-    return posterior
+    def _check(self, trial: Trial) -> None:
+        """Get a second opinion on an answer that has passed its own diagnostics."""
+        self.lead, self.doubts, health = trial.posterior, trial.doubts, trial.posterior.health
+        few = (self.request.samples or inf) < FEW_SAMPLES
+        if few or not (trial.row.checked and health.healthy) or trial.sampling.interrupted:
+            return
+        trial.is_confirmed, self.query.work_to_check = False, trial.work
+        if self.budget.is_late:
+            return
+        request = Request(workers=1, engine=self.request.engine)
+        request = replace(request, reject_failures=self.request.reject_failures)
+        for row, wanted, planned in Planner(self.query, request).accepting([SECOND_OPINION]):
+            burn = (wanted.samples or 0) // len(planned.seeds) // 2
+            check = self._trial_of(row, wanted, replace(planned, burn=burn), fixed=True)
+            with check, suppress(Overflow, NoDraws, OutOfTime):
+                check.begin()
+                if check.sampling.interrupted:
+                    raise KeyboardInterrupt
+                if name := find_difference(health, check.posterior.health):
+                    trial.missed = Finding(
+                        Doubt.MISSED_MODE,
+                        f"Parallel tempering found mass that these draws have missed, and differs "
+                        f"about {name}, so these estimates may be far off. Try parallel-tempering.",
+                    )
+                    health.add(trial.missed)
+                    self.lead, self.doubts = check.posterior, trial.doubts
+                trial.is_confirmed = not name

@@ -28,6 +28,11 @@ class PolicyRow(NamedTuple):
     chains: int | None = None
     checked: bool = True
     """Whether a sampler's answer needs a second opinion."""
+    continues: bool = False
+    """Whether it starts from the draws so far, which it takes as the snapshot `starts`."""
+
+    def reason_for(self, query: ModelFeatures) -> str:
+        return self.reason.format(query=query)
 
     def meeting(self, request: Request, query: ModelFeatures) -> Request:
         return replace(
@@ -53,6 +58,11 @@ _DIVERGED = {Doubt.SOME_DIVERGED, Doubt.MOST_DIVERGED}
 _APART = {Doubt.CHAINS_DISAGREE, Doubt.STUCK, Doubt.MISSED_MODE}
 
 # fmt: off
+_TEMPERING = PolicyRow(
+    "parallel-tempering", "it mixes where local moves do not", lambda q: q.tempering_draws,
+    samples=lambda q: q.tempering_draws, checked=False, continues=True,
+)
+
 SOLVERS = [
     PolicyRow("enumerate", _DISCRETE, options=lambda q: {"max_steps": 500}),
     PolicyRow("exact", _DISCRETE, lambda q: q.is_discrete, options=_cheap_diagram),
@@ -70,8 +80,9 @@ SAMPLERS = [
     PolicyRow("rmh", "most trajectories diverged", after={Doubt.MOST_DIVERGED}),
     PolicyRow("nuts", "the density is smooth", after=_DIVERGED,
               options=lambda q: {"target_accept": 0.995}),
-    PolicyRow("tempered-smc", _MODES, lambda q: q.tempered_particles(500), after=_APART,
-              samples=lambda q: 2 * q.tempered_particles(500, 2000), chains=2),
+    _TEMPERING._replace(reason=_MODES, after=_APART),
+    _TEMPERING._replace(reason="the density curves sharply", after=_DIVERGED),
+    _TEMPERING._replace(reason="some runs overflow", after={Doubt.OVERFLOW}),
     PolicyRow("tempered-smc", "the query calls a simulator", lambda q: q.simulates, checked=False,
               samples=lambda q: q.tempered_particles(200, 500, 1000, 1500, 4000) or 100),
     PolicyRow("gibbs", _BOUNDED, lambda q: not q.is_smooth and q.has_parameters),
@@ -84,11 +95,17 @@ SAMPLERS = [
     PolicyRow("importance", "runs are short, and their structure is open",
               lambda q: not (q.graph or q.is_sequence), samples=lambda q: q.first_sweep),
     PolicyRow("rmh", "it suits any query", samples=lambda q: 5 * q.first_sweep),
+    _TEMPERING,
     # It gives nothing until it has finished. It may be stuck too, which a second population shows.
     PolicyRow("tempered-smc", _MODES, lambda q: q.tempered_particles(500), chains=2,
-              samples=lambda q: 2 * q.tempered_particles(500, 2000)),
+              checked=False, samples=lambda q: 2 * q.tempered_particles(500, 2000)),
 ]
-"""Each has a trial, until one passes."""
+"""After each trial that fails, the first row that is left and suits has its own."""
+
+SECOND_OPINION = PolicyRow(
+    "parallel-tempering", "", lambda q: q.checking_draws, samples=lambda q: q.checking_draws,
+    options=lambda q: {"number_of_temperatures": q.usual_rungs}, chains=2, continues=True,
+)
 
 STREAMERS = [PolicyRow("nuts", "", lambda q: q.is_smooth), PolicyRow("rmh", "")]
 """A stream cannot be judged and begun again, so it gets a chain."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 
-from ...inference.core.sampler import Scout
 from ...posterior.findings import ABOUT_THE_PROGRAM, Doubt, Finding
 from ...posterior.posterior import Posterior
 from ...runtime.clock import now
@@ -13,8 +12,8 @@ from ..request import Request
 from ..run_and_extend import draw, posterior_of
 from ..sampling_rounds import Sampling
 from .model_features import ModelFeatures
-from .multimodality import missed_mode
 from .policy_table import PolicyRow
+from .second_opinion import find_difference
 from .work_budget import DRAW_SECONDS
 
 TRIAL_ROUNDS, TRIAL_SHARE = 3, 0.25
@@ -22,6 +21,9 @@ TRIAL_ROUNDS, TRIAL_SHARE = 3, 0.25
 FIRST_DRAWS = 200
 """So many draws show what a chain's draws cost."""
 LEAST_GROWTH = 1.2
+SD_ERROR = 2.5
+"""The error that is allowed in an sd, as a multiple of that in a mean."""
+MOST_EFFECTIVE = 30_000
 FAR_SHORT = 8
 MOST_SAMPLES = 4_000_000
 
@@ -30,6 +32,10 @@ class Trial(ExitStack):
     """One sampler, which draws in growing rounds. It can go on until it is closed."""
 
     posterior: Posterior
+    is_confirmed: bool | None = None
+    """Whether a second opinion has agreed, or None if none was wanted."""
+    missed: Finding | None = None
+    """What a second opinion found against it."""
 
     def __init__(
         self, row: PolicyRow, plan: Plan, request: Request, query: ModelFeatures, *, fixed: bool
@@ -44,12 +50,13 @@ class Trial(ExitStack):
 
     def run(self) -> None:
         budget = self.budget
+        own_limit = min(budget.spent + budget.seconds, budget.longest)
         self.begin()
         allowed = TRIAL_SHARE * budget.seconds
         for _ in range(TRIAL_ROUNDS - 1):
             if self._may_mend:
                 self.grow(1.5 * self.posterior.health.shortfall, allowed - self.work, budget.limit)
-        while self.posterior.health.shortfall > 1 and self._mend(budget.seconds):
+        while self._mend(own_limit):
             pass
         self.improve()
 
@@ -74,17 +81,16 @@ class Trial(ExitStack):
     def improve(self) -> None:
         budget = self.budget
         while self.posterior.health.healthy and not self.precise and now() < budget.deadline:
-            growth = 1.2 * (self.posterior.health.error / budget.error) ** 2
-            if not self.grow(growth, budget.left(budget.seconds), budget.deadline):
+            if not self.grow(1.2 * self._imprecision, budget.left(budget.seconds), budget.deadline):
                 break
 
-    def scout(self) -> None:
-        """Local moves keep a chain in one mode, so it can pass and still be wrong."""
-        plan, health = self.sampling.plan, self.posterior.health
-        if issubclass(plan.factory, Scout) and health.healthy and not self.sampling.interrupted:
-            deadline = now() + max(0.25, self.work / 4)
-            if warning := missed_mode(plan, health, plan.source(0), deadline):
-                health.add(Finding(Doubt.MISSED_MODE, warning))
+    def reconsider(self, tempering: Trial) -> None:
+        """Withdraw the finding of a short second opinion, if a longer run does not bear it out."""
+        health, other = self.posterior.health, tempering.posterior.health
+        longer = tempering.sampling.drawn > self.query.checking_draws
+        if self.missed and longer and not find_difference(health, other):
+            health.withdraw(self.missed)
+            self.missed, self.is_confirmed = None, True
 
     def grow(self, growth: float, work: float, deadline: float) -> bool:
         """Draw a round with at most so much work, and say whether there was room for one."""
@@ -128,7 +134,14 @@ class Trial(ExitStack):
 
     @property
     def precise(self) -> bool:
-        return self.posterior.health.healthy and self.posterior.health.error <= self.budget.error
+        return self.posterior.health.healthy and self._imprecision <= 1
+
+    @property
+    def _imprecision(self) -> float:
+        """The factor by which the draws must grow. A rare value needs more, to fix the sd."""
+        health, error = self.posterior.health, self.budget.error
+        for_sd = min((health.kurtosis - 1) / (2 * SD_ERROR * error) ** 2, MOST_EFFECTIVE)
+        return health.error**2 * max(error**-2, for_sd)
 
     @property
     def _may_grow(self) -> bool:
@@ -146,20 +159,25 @@ class Trial(ExitStack):
         mendable = ABOUT_THE_PROGRAM | {Doubt.LOW_ESS}
         return sum(each.kind not in mendable for each in self.posterior.answer.findings)
 
-    def rank(self) -> tuple[bool, int, float]:
+    def rank(self) -> tuple[bool, bool, int, float]:
         """The best is least. Of those that are far from passing, none is better than the first."""
         health = self.posterior.health
-        return not health.healthy, self._complaints, min(health.shortfall, FAR_SHORT)
+        return (
+            not health.healthy,
+            bool(self.missed),
+            self._complaints,
+            min(health.shortfall, FAR_SHORT),
+        )
 
     def ending(self) -> str:
         budget, healthy = self.budget, self.posterior.health.healthy
         if self.fixed or self.sampling.interrupted or Doubt.NOT_A_NUMBER in self.doubts:
             return ""
-        if self.precise:
-            return f" It ran until the error was below {budget.error} sd."
+        if healthy and self.posterior.health.error <= budget.error:
+            return f"It ran until the error was below {budget.error} sd."
         if budget.is_late or (healthy and now() > budget.deadline):
             seconds = budget.clock_seconds if budget.is_late else budget.patience
-            return f" It stopped at the time budget of {seconds:g} s; a timeout sets another."
+            return f"It stopped at the time budget of {seconds:g} s; a timeout sets another."
         if healthy and LEAST_GROWTH * self.sampling.drawn < MOST_SAMPLES:
-            return " It stopped at its budget of work; a timeout sets another."
-        return " It stopped because more draws were not helping enough."
+            return "It stopped at its budget of work; a timeout sets another."
+        return "It stopped because more draws were not helping enough."

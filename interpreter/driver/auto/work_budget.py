@@ -15,7 +15,7 @@ from ...runtime.clock import now
 from ..request import Request
 from ..workers.subprocess_executor import cores
 
-LINE_SECONDS, OPERATION_SECONDS = 1.5e-8, 1.5e-10
+LINE_SECONDS, OPERATION_SECONDS = 2.2e-8, 1.5e-10
 DRAW_SECONDS = 1e-6
 """The work of keeping and judging a draw."""
 SPEED_UPS = {"native": 20}

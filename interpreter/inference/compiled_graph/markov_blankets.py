@@ -11,9 +11,11 @@ import numpy as np
 
 from ...graph.evaluation import computer, grid, in_order, tabulator
 from ...graph.factors import (
+    CALL_OPERATIONS,
     AnyFactor,
     Factors,
     GraphFactor,
+    count_operations,
     of_kind,
     reader_index,
 )
@@ -148,6 +150,19 @@ class BlanketFinder:
         for choice in self.priors:
             for store in stores_read([choice.guard]):
                 self._guards[store].append(choice)
+
+    def runs_per_sweep(self, blankets: Sequence[MarkovBlanket]) -> float:
+        """The work of scoring every entry's blanket once, in whole runs, given each choice's."""
+        operations = 0.0
+        for prior, blanket in zip(self.priors.values(), blankets, strict=True):
+            times = [1.0]
+            for reach in blanket.reaches.values():
+                times.append(prior.passes if reach.pairs is None else len(reach.pairs) / reach.passes)
+                if isinstance(reach, ScanWindow):
+                    times[-1] *= min(reach.typical / reach.axes[0].size, 1)
+            operations += prior.passes * CALL_OPERATIONS
+            operations += count_operations([prior, *blanket.reaches], times)
+        return operations / (CALL_OPERATIONS + count_operations(self._weighed))
 
     def whole(self) -> MarkovBlanket:
         return MarkovBlanket(

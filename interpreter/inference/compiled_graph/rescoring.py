@@ -17,10 +17,8 @@ import numpy as np
 
 from ....stdlib.random import Source
 from ...graph.factors import (
-    CALL_OPERATIONS,
     AnyFactor,
     PlateHeader,
-    count_operations,
     flatten,
     of_kind,
 )
@@ -47,7 +45,6 @@ from .markov_blankets import (
     BlanketFinder,
     DependentPasses,
     MarkovBlanket,
-    ScanWindow,
 )
 from .result_rows import Recorder
 
@@ -100,6 +97,7 @@ class RescoringCode:
         blankets = BlanketFinder(self.factors)
         self.priors = blankets.priors
         self.blankets = [*map(blankets.of, choices)]
+        self.runs_per_sweep = blankets.runs_per_sweep(self.blankets)
         entries = [prod(axis.size for axis in choice.plates) for choice in choices]
         self.sites = SiteTables(
             np.repeat(np.arange(len(choices) + 1), [*entries, 1]),
@@ -112,9 +110,9 @@ class RescoringCode:
             np.array([each.low for each in choices], float),
             np.array([each.high for each in choices], float),
         )
-        self.compiled = self.new_writer().compile(blankets.whole())
-        self.routines = MoveRoutines(*map(self.compiled.__getitem__, MoveRoutines._fields))
-        self.unknown_density: Callable[[Floats], float] = self.compiled["unknown density"]
+        self.by_name = self.new_writer().compile(blankets.whole())
+        self.routines = MoveRoutines(*map(self.by_name.__getitem__, MoveRoutines._fields))
+        self.unknown_density: Callable[[Floats], float] = self.by_name["unknown density"]
 
     def new_writer(self) -> RescoringWriter:
         return RescoringWriter(self)
@@ -122,20 +120,6 @@ class RescoringCode:
     def explain(self, state: Floats) -> Site | None:
         """Where a run first scores zero. A fault before that place is raised."""
         return explain(self.factors, assignment(self.workspace.contents(state)))
-
-    @cached_property
-    def runs_per_sweep(self) -> float:
-        """The work of scoring each entry's Markov blanket once, in whole runs."""
-        operations = 0.0
-        for choice, blanket in zip(self.choices, self.blankets, strict=True):
-            entries = self.priors[choice].passes
-            operations += entries * CALL_OPERATIONS + self.priors[choice].operations
-            for factor, reach in blanket.reaches.items():
-                share = entries if reach.pairs is None else len(reach.pairs) / reach.passes
-                if isinstance(reach, ScanWindow):
-                    share *= min(reach.typical / reach.axes[0].size, 1)
-                operations += share * factor.operations
-        return operations / count_operations(self.factors)
 
     @cached_property
     def ordered_density(self) -> Callable[[Floats], float]:

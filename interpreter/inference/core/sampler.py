@@ -173,16 +173,3 @@ class Sampler:
         """The work of an unthinned draw in whole runs of the model, given what all jobs have done.
         `auto` keeps its budget by this, so it must not depend on the clock."""
         return 1.0
-
-
-class Scout(Sampler):
-    """A chain that can be started far away, to look for another mode."""
-
-    @property
-    def dimensions(self) -> int:
-        raise NotImplementedError
-
-    def scout(self, others: Sequence[Draws]) -> tuple[Draws, float]:
-        """A few draws after a short burn-in, and how far their log density lies below that of
-        other chains, beyond what so few draws would explain."""
-        raise NotImplementedError

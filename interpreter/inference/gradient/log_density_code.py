@@ -166,24 +166,20 @@ class LogDensityCode:
         source: NativeSource,
         memory: Floats,
         *,
-        anywhere: bool = False,
         needs_slope: bool = True,
         initial: Mapping[Choice, Floats] | None = None,
     ) -> Floats:
         """The best of a few random positions that have a finite density and gradient.
 
-        One alone too often lies where a recurrence explodes, and a chain never gets out. But the
-        best favour one mode, so `anywhere` takes the first, and half the time from a wider range.
+        One alone too often lies where a recurrence explodes, and a chain never gets out.
         """
         gradient, random = np.zeros(self.size + 1), np.random.default_rng(source.below(1 << 52))
         evaluate = self.density.bind(position := np.zeros(self.size), gradient, memory)
         self._check_prior()
         found: list[tuple[float, Floats, Floats]] = []
         slopeless = found.copy()
-        usual = 2 * 30 ** max(random.uniform(-1, 1), 0) if anywhere else 2.0
         for attempt in range(_STARTS):
             centre, reach = self._starting_ranges
-            reach = reach * usual / 2
             if attempt >= 2 * _CANDIDATES:
                 centre, reach = centre * (attempt % 2), np.array(10 ** random.uniform(-3, 2.5))
             position[:] = centre + reach * random.uniform(-1, 1, self.size)
@@ -197,7 +193,7 @@ class LogDensityCode:
             if abs(value) < INF:
                 kept = found if np.isfinite(gradient).all() else slopeless
                 kept.append((value, position.copy(), memory.copy() if self.stepped else memory))
-            if len(found) == (1 if anywhere else _CANDIDATES):
+            if len(found) == _CANDIDATES:
                 break
         if not needs_slope:
             found = found or slopeless

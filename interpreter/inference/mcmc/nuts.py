@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from math import exp, inf
+from math import exp
 from typing import Self
 
 import numpy as np
@@ -25,7 +25,7 @@ from ...posterior.findings import Doubt, Finding
 from ...runtime.clock import now
 from ..compiled_graph.sampler import GraphChain
 from ..core.initial_values import initial_arrays
-from ..core.sampler import Control, Scout, Snapshot, Statistics
+from ..core.sampler import Control, Snapshot, Statistics
 from ..gradient.adaptive_density import AdaptiveDensity
 from ..gradient.simd_vectors import padded
 from . import nuts_trajectories as kernel
@@ -41,10 +41,9 @@ _EARLY_DEPTHS = (2, 4, 6)
 """For the first windows, since a long trajectory from a bad start gains speed and overshoots."""
 _FEWEST_HURRIED, _LAST_WINDOW = 25, 15
 _WINDOW_NUMBERS = 2_000_000
-_SCOUT_DRAWS, _SCOUT_DEPTH = 30, 6
 
 
-class NUTS(GraphChain[AdaptiveDensity], Scout):
+class NUTS(GraphChain[AdaptiveDensity]):
     chain: NUTSState
     compiler = AdaptiveDensity
 
@@ -196,27 +195,6 @@ class NUTS(GraphChain[AdaptiveDensity], Scout):
         for place, (name, kind) in enumerate(STATISTICS.items()):
             draws.extras.setdefault(name, rows[:, place].astype(kind))
         return draws
-
-    @property
-    def dimensions(self) -> int:
-        return self.chain.size
-
-    def scout(self, others: Sequence[Draws]) -> tuple[Draws, float]:
-        """A few draws after a short warm-up from anywhere, and how far their log density lies
-        below that of the others. That is infinite if the chain is not at ease."""
-        self.max_depth = min(self.max_depth, _SCOUT_DEPTH)
-        start = self.compiled.start(
-            self.source, self.chain.memory, anywhere=True, needs_slope=False
-        )
-        self._use(self.metric, start)
-        self.warm_up_steps = SHORTEST_WARM_UP
-        self._tune(SHORTEST_WARM_UP)
-        draws = self.advance(_SCOUT_DRAWS)
-        stalled = np.median(draws.extras["tree_depth"]) >= self.max_depth
-        if stalled or draws.extras["diverging"].any():
-            return draws, inf
-        usual = np.concatenate([each.extras["lp"] for each in others])
-        return draws, float(usual.mean() - usual.std() - draws.extras["lp"].mean())
 
     def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Statistics]) -> float:
         steps = sum(int(chain.extras["n_steps"].sum()) for chain in chains if chain)

@@ -48,6 +48,8 @@ from .leaps import (
 
 REAL, WHOLE, ARRAY = range(3)
 """The kinds of choice."""
+IN_PRIOR, NEAR_TOP = 1, 2
+"""Where a run may have had a fault. It is then in the chain's `spare`, or in `trial`."""
 TOP_LEAPS = 4
 """The top rung takes so many times the leaps of the others."""
 
@@ -98,9 +100,11 @@ def scan(
     ladder: Ladder,
     round_length: int,
     watching: bool,
+    is_strict: bool,
 ) -> None:
     """Move every rung, and leave the top one's run in the chain's state."""
     state, sites, top = chain.state, model.sites, len(ladder.powers) - 1
+    fault = 0
     for rung in range(top + 1):
         kept = part(rungs.states, ladder, ladder.replicas[rung])
         visits = part(rungs.visits, ladder, rung)
@@ -115,12 +119,13 @@ def scan(
             if is_active(source, model, chain, choice, site - sites.firsts[choice]):
                 update(source, model, chain, choice, site - sites.firsts[choice])
         rescore(source, model, moves, state, NO_ENTRIES)
-        if rung == 0:
-            restart(source, model, moves, state, ladder)
+        if rung == 0 and not restart(source, model, moves, state, ladder) < INF and is_strict:
+            chain.spare[:] = moves.trial
+            fault = IN_PRIOR
         for _ in range(moves.leaps * (TOP_LEAPS if rung == top else 1)):
             leap(source, model, moves, state, part(rungs.landmarks, ladder, rung))
-        faulty = shift(source, model, moves, state, visits)
-        chain.counts[POSSIBLE_FAULT] = faulty and watching
+        if shift(source, model, moves, state, visits) and watching and rung == top:
+            fault = NEAR_TOP
         if chain.counts[ADAPTING]:
             part(rungs.sizes, ladder, rung)[:] = chain.sizes
             part(rungs.tries, ladder, rung)[:] = chain.tries
@@ -128,6 +133,7 @@ def scan(
         ladder.likelihoods[rung] = state[moves.base + WHOLE_LIKELIHOOD]
         ladder.hits[rung] = state[HITS]
         kept[:] = state
+    chain.counts[POSSIBLE_FAULT] = fault
     swap_rungs(source, ladder)
 
 
@@ -140,6 +146,7 @@ def run_scans(
     ladder: Ladder,
     round_length: int,
     watching: bool,
+    is_strict: bool,
     start: int,
     stop: int,
     thin: int,
@@ -147,10 +154,10 @@ def run_scans(
     width: int,
 ) -> int:
     """Take the scans in a range, and record after each `thin`: the log joint density, the choices
-    and the result. Returns how far it got, which is less if `moves.trial` may hold a fault."""
+    and the result. Returns how far it got, which is less if a run may have had a fault."""
     state, numbers = chain.state, chain.numbers
     for taken in range(start, stop):
-        scan(source, model, moves, chain, rungs, ladder, round_length, watching)
+        scan(source, model, moves, chain, rungs, ladder, round_length, watching, is_strict)
         joint = state[PRIOR] + state[LIKELIHOOD]
         if joint > numbers[BEST] or state[HITS] > numbers[BEST_HITS]:
             numbers[BEST], numbers[BEST_HITS] = joint, state[HITS]
@@ -181,15 +188,17 @@ def rescore(
 
 def restart(
     source: Source, model: MHRoutines, moves: JointMoves, state: Floats, ladder: Ladder
-) -> None:
-    """On the bottom rung, any possible run of the prior is accepted."""
+) -> float:
+    """On the bottom rung, any possible run of the prior is accepted. Returns its log density."""
     trial = moves.trial
     trial[:] = state
     model.routines.draw(source, trial, len(model.sites.offsets), 0)
     ladder.counts[PRIOR_DRAWS] += 1
-    if abs(rescore(source, model, moves, trial, NO_ENTRIES)) < INF and trial[HITS] >= state[HITS]:
+    joint = rescore(source, model, moves, trial, NO_ENTRIES)
+    if abs(joint) < INF and trial[HITS] >= state[HITS]:
         ladder.counts[POSSIBLE_DRAWS] += 1
         state[:] = trial
+    return joint
 
 
 def table_of(moves: JointMoves, landmarks: Floats, site: int) -> Floats:

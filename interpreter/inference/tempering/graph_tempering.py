@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,16 @@ from ...llvm import Floats
 from ...posterior.draws import Draws
 from ...posterior.kept_choices import Kept
 from ..compiled_graph.rescoring import LIKELIHOOD, PRIOR
-from ..mcmc.gibbs import SCORES_AN_UPDATE, Gibbs, has_full_dimension
+from ..mcmc.gibbs import Gibbs, has_full_dimension
 from ..mcmc.graph_mh_steps import ADAPTING, BEST, BEST_HITS, POSSIBLE_FAULT
 from . import graph_scans
 from .graph_scans import ARRAY, REAL, WHOLE, JointMoves, Rungs
 from .joint_move_code import NO_ENTRIES, POWER, REDRAWING, SIGNATURES, TemperingCode
 from .leaps import VISITS, landmark_table
 from .parallel_tempering import ParallelTempering
+from .scan_costs import leaps_on_graph, runs_on_graph
 
 MOST_GUIDED = 12
-MOST_LEAPS = 6
 
 
 class GraphTempering(ParallelTempering, Gibbs):
@@ -52,7 +53,7 @@ class GraphTempering(ParallelTempering, Gibbs):
         site_at = np.repeat(np.arange(count), sites.widths[owners])
         free = [each.kind is float and has_full_dimension(each) for each in code.choices]
         reals = np.flatnonzero(np.array(free, bool)[owners[site_at]])
-        trial, leaps = state.copy(), min(2 * len(kinds), MOST_LEAPS)
+        trial, leaps = state.copy(), leaps_on_graph(graph)
         self.moves = JointMoves(
             code.regenerate, code.base, first, leaps, kinds, guided, tables, reals + first,
             site_at[reals], trial, trial.view(np.int64), self.chain.words,
@@ -60,7 +61,7 @@ class GraphTempering(ParallelTempering, Gibbs):
 
     def draw_from_prior(self) -> tuple[float, Any]:
         state = self.chain.state.copy()
-        self.compiled.routines.draw(self.source, state, len(self.compiled.choices), 0)
+        self.compiled.by_name["draw"](self.source, state, len(self.compiled.choices), 0)
         if abs(self._score(state)) < INF:
             return float(state[LIKELIHOOD]), state
         # Explaining is slow, so in a long search only some impossible runs are.
@@ -80,7 +81,7 @@ class GraphTempering(ParallelTempering, Gibbs):
         code = self.compiled
         state[code.base + REDRAWING] = NO_ENTRIES
         code.regenerate(self.source, state)
-        code.routines.score(self.source, state, len(code.choices), 0)
+        code.by_name["score"](self.source, state, len(code.choices), 0)
         return float(state[PRIOR] + state[LIKELIHOOD])
 
     def place(self, runs: Sequence[Floats]) -> None:
@@ -119,10 +120,12 @@ class GraphTempering(ParallelTempering, Gibbs):
         while taken < count * thin:
             taken = graph_scans.compiled_scans(
                 self.source, self.model(), self.moves, chain, self.rungs, self.ladder,
-                self.round_length, self.watching, taken, count * thin, thin,
+                self.round_length, self.watching, self.is_strict, taken, count * thin, thin,
                 rows.reshape(-1), rows.shape[1],
             )  # fmt: skip
-            if chain.counts[POSSIBLE_FAULT]:
+            if chain.counts[POSSIBLE_FAULT] == graph_scans.IN_PRIOR:
+                self.examine_prior(partial(self.compiled.explain, chain.spare))
+            elif chain.counts[POSSIBLE_FAULT]:
                 self._examine_trial()
         draws = recorder.draws(rows[:, 1 + self.width :].copy())
         draws.extras["lp"] = rows[:, 0].copy()
@@ -143,16 +146,13 @@ class GraphTempering(ParallelTempering, Gibbs):
                 return -INF
             return float(joint - state[PRIOR] - state[LIKELIHOOD])
 
-        try:
-            log_ratio_at(1)
-        except LambethError as fault:
-            self.examine(fault, log_ratio_at)
+        self.examine(log_ratio_at)
 
     def top_choices(self) -> Floats:
         return self.chain.state[np.newaxis, self.choices].copy()
 
     def runs_per_rung(self) -> float:
-        return SCORES_AN_UPDATE * self.compiled.runs_per_sweep + 4 * (self.moves.leaps + 2)
+        return runs_on_graph(self.graph, self.compiled.runs_per_sweep)
 
 
 def _kind_of(choice: Choice) -> int:

@@ -92,7 +92,7 @@ class TemperingCode(RescoringCode):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
-        self.regenerate = self.compiled["regenerate"]
+        self.regenerate = self.by_name["regenerate"]
         self.base = len(TOTALS) + graph.width
         self.data = data_landmarks(np.concatenate([np.zeros(0), *_observed(self.factors)]))
 

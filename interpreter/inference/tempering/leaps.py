@@ -71,7 +71,7 @@ def landmark_log_density(table: Floats, x: float) -> float:
 
 
 def stride(source: Source, first: float, second: float) -> float:
-    """A symmetric step, from a small part to several times the gap between two draws of a choice."""
+    """A symmetric step, up to several times the gap between two draws of a choice."""
     return (first - second) * exp(3.5 * source.uniform() - 1.5)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ import numpy as np
 from ....stdlib.errors import LambethError, Overflow
 from ....stdlib.numeric import INF
 from ...posterior.algorithm_output import Answer
+from ...posterior.draws import Draws
 from ...posterior.findings import Doubt, overflow_finding
 from ..core.sampler import Control, Snapshot, Statistics
 from ..mcmc.mh_outer_loop import MHSampler
@@ -36,7 +38,7 @@ class ParallelTempering(MHSampler):
     """The choices of some runs to start from, in place of the prior's."""
     overflow: str | None = None
     """The message of an overflow that borders on the posterior."""
-    examined = 0
+    examined = examined_in_prior = 0
     round_length = 0
     """The scans in the round of tuning that is under way."""
     hides_faults = False
@@ -118,23 +120,35 @@ class ParallelTempering(MHSampler):
             self.ladder = new_ladder(powers)
             control.pacer.size = max(control.pacer.size // 2, 1)
 
-    def examine(self, fault: LambethError, log_ratio_at: Callable[[float], float]) -> None:
+    def examine_prior(self, run: Callable[[], object]) -> None:
+        """Make again a run of the prior that may have a fault. An overflow only has no weight."""
+        self.examined_in_prior += 1
+        with suppress(Overflow):
+            run()
+
+    def examine(self, log_ratio_at: Callable[[float], float]) -> None:
         """Report a fault that a short step on the top rung has met, if the density stays high right
         up to it. `log_ratio_at` gives the change in the log density at a share of that step."""
         self.examined += 1
-        low, high = 0.0, 1.0
+        low, high, share, fault = 0.0, 1.0, 1.0, None
         for _ in range(30):
-            middle = (low + high) / 2
             try:
-                if log_ratio_at(middle) < FAR_BELOW:
+                if log_ratio_at(share) < FAR_BELOW or not fault:
                     return
-                low = middle
+                low = share
             except LambethError as nearer:
-                high, fault = middle, nearer
+                high, fault = share, nearer
+            share = (low + high) / 2
         if isinstance(fault, Overflow):
             self.overflow = str(fault)
-        elif not self.starts:  # Whatever gave the starts has had its own chance to report it.
+        elif fault and not self.starts:
             raise fault
+
+    @property
+    def is_strict(self) -> bool:
+        """Whether faults in runs of the prior are to be raised. An algorithm that gave the starts
+        has had its own chance to raise them."""
+        return not self.starts and self.examined_in_prior < PILOT_DRAWS
 
     @property
     def watching(self) -> bool:
@@ -159,7 +173,7 @@ class ParallelTempering(MHSampler):
         trips = int(ladder.counts[ROUND_TRIPS])
         return LadderStatistics(len(ladder.powers), trips, log_evidence(ladder), self.overflow)
 
-    def runs_per_draw(self, chains: Any, statistics: Sequence[LadderStatistics]) -> float:
+    def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Any]) -> float:
         return float(np.mean([each.rungs + 2 for each in statistics])) * self.runs_per_rung()
 
     def runs_per_rung(self) -> float:

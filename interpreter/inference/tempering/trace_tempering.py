@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ....stdlib.errors import LambethError
-from ....stdlib.numeric import INF, NAN
+from ....stdlib.errors import LambethError, Overflow
+from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import MISSING, Value, Vector, vector_of
 from ....stdlib.weights import LogWeight, parts
@@ -29,14 +29,20 @@ from ..traces.trace_snapshots import FrozenTrace, generate
 from . import leaps
 from .ladder import POSSIBLE_DRAWS, PRIOR_DRAWS, SCANS, swap_rungs
 from .parallel_tempering import ParallelTempering
+from .scan_costs import runs_on_traces, steps_on_traces
 
-MOST_STEPS = 12
 TOP_LEAPS, OTHER_LEAPS = 3, 0.4
 """The leaps in a scan: on the top rung, and on average on each other."""
 MOST_LISTED = 1000
+GROWTH = 20
+"""A leap may not make the rest of a run so many times longer."""
 WILDEST = {int: 30.0, float: 100.0}
 """The most that a leap may change a number's own log density. A run from further out, such as a
 loop of a thousand passes where three are usual, might never end."""
+
+
+class _TooWild(Exception):
+    """A leap has passed a limit, and is rejected."""
 
 
 @dataclass
@@ -96,7 +102,7 @@ class TraceTempering(ParallelTempering, RMH):
             )
             for old in map(self.rungs.__getitem__, rungs)
         ]
-        self.local_steps = min(max(len(run.choices) for run in self.runs[-3:]) + 1, MOST_STEPS)
+        self.local_steps = steps_on_traces(max(len(run.choices) for run in self.runs[-3:]))
 
     def take_steps(self, count: int, thin: int, kept: Kept | None) -> Draws:
         tops = []
@@ -131,17 +137,22 @@ class TraceTempering(ParallelTempering, RMH):
                 _note_visit(rung, run, ladder.counts[SCANS] * leaps.VISITS // self.round_length)
             ladder.hits[at], ladder.likelihoods[at] = parts(_likelihood(run))
             self.runs[replica] = run
+        top: FrozenTrace = self.runs[ladder.replicas[-1]]
         swap_rungs(self.source, ladder)
-        return run
+        return top
 
     def _restart(self, old: FrozenTrace) -> FrozenTrace:
         """On the bottom rung, any possible run of the prior is accepted."""
         self.ladder.counts[PRIOR_DRAWS] += 1
-        with suppress(Exception):
-            run = generate(self, self.start(self.run))
-            if run.log_joint > -INF and parts(run.log_joint)[0] >= parts(old.log_joint)[0]:
-                self.ladder.counts[POSSIBLE_DRAWS] += 1
-                return run
+        try:
+            likelihood, run = self.draw_from_prior()
+        except LambethError as fault:
+            if self.is_strict and not isinstance(fault, Overflow):
+                raise
+            return old
+        if likelihood > -INF and parts(run.log_joint)[0] >= parts(old.log_joint)[0]:
+            self.ladder.counts[POSSIBLE_DRAWS] += 1
+            return run  # type: ignore[no-any-return]
         return old
 
     def _walk(self, rung: TraceRung, old: FrozenTrace, power: float, watching: bool) -> FrozenTrace:
@@ -177,14 +188,11 @@ class TraceTempering(ParallelTempering, RMH):
                 log_ratio = self.trace.update(index, value, score)
             return -INF if log_ratio is None else float(log_ratio + score - old_score)
 
-        try:
-            log_ratio_at(1)
-        except LambethError as fault:
-            self.examine(fault, log_ratio_at)
+        self.examine(log_ratio_at)
 
     def _leap(self, rung: TraceRung, old: FrozenTrace, power: float) -> FrozenTrace:
         """Move one choice far. Each `sample` form is as likely to be picked, however often it is
-        met. A later choice is drawn again if it is new or, in some leaps, if its law has changed."""
+        met. A later choice is drawn if it is new or, in some leaps, if its law has changed."""
         source, forms = self.source, _by_form(old.choices)
         if not forms:
             return old
@@ -193,46 +201,10 @@ class TraceTempering(ParallelTempering, RMH):
         value, log_ratio = self._far_value(rung, old.choices[index])
         if log_ratio == -INF:
             return old
-        redrawing, offering = source.uniform() < 0.6, source.uniform() < 0.5
-        later: defaultdict[Any, deque[Choice]] = defaultdict(deque)
-        for choice in old.choices[index + 1 :]:
-            later[choice[0][ADDRESS]].append(choice)
-        first, dropped = old.choices[index][0], []
-
-        def offered(pause: Pause) -> Any:
-            is_real = offering and getattr(pause[DISTRIBUTION], "kind", None) is float
-            return self._landmarks(rung, pause) if is_real else None
-
-        def choose(pause: Pause) -> Value:
-            nonlocal log_ratio
-            if pause is first:
-                return value
-            law = pause[DISTRIBUTION]
-            if queue := later.get(pause[ADDRESS]):
-                before, kept, score = choice = queue.popleft()
-                was = before[DISTRIBUTION]
-                if (
-                    law.family is not None
-                    and law.family == was.family
-                    and (law is was or not redrawing or law == was)
-                ):
-                    log_ratio += law.score(kept) - score
-                    return kept
-                dropped.append(choice)
-            if not (table := offered(pause)):
-                return MISSING
-            offer = leaps.draw_near_landmark(source, table)
-            log_ratio += law.score(offer) - leaps.landmark_log_density(table, offer)
-            return offer if law.score(offer) > -WILDEST[float] else NAN
-
-        rest = generate(self, first, choose)
+        rest, log_rest = self._regenerate(rung, old.choices[index:], value)
         if rest.log_joint == -INF:
             return old
-        for pause, lost, score in (*dropped, *(each for queue in later.values() for each in queue)):
-            if table := offered(pause):
-                if not score > -WILDEST[float]:
-                    return old
-                log_ratio -= score - leaps.landmark_log_density(table, lost)
+        log_ratio += log_rest
         choices = old.choices[:index] + rest.choices
         head = sum([choice[2] + choice[0][LOG_WEIGHT] for choice in old.choices[:index]], 0.0)
         new = FrozenTrace(choices, rest.end, head + rest.log_joint)
@@ -241,6 +213,62 @@ class TraceTempering(ParallelTempering, RMH):
         hits, gain = parts(_likelihood(new) - _likelihood(old))
         accepted = hits > 0 or (hits == 0 and log_ratio + power * gain > log(source.uniform()))
         return new if accepted else old
+
+    def _regenerate(
+        self, rung: TraceRung, old: Sequence[Choice], value: Value
+    ) -> tuple[FrozenTrace, LogWeight]:
+        """Run on from a new value for the first of some choices. Gives the rest of the run, and
+        the later choices' part of the log acceptance ratio."""
+        source, first = self.source, old[0][0]
+        redrawing, offering = source.uniform() < 0.6, source.uniform() < 0.5
+        later: defaultdict[Any, deque[int]] = defaultdict(deque)
+        for at in range(1, len(old)):
+            later[old[at][0][ADDRESS]].append(at)
+        dropped, forms_drawn = dict.fromkeys(range(1, len(old))), set[Any]()
+        log_ratio: Any = 0.0
+        room = GROWTH * (len(old) + GROWTH)
+
+        def table_for(pause: Pause, forms: set[Any]) -> Any:
+            """In some leaps, the first real number that a form draws is put near a landmark."""
+            if offering and getattr(pause[DISTRIBUTION], "kind", None) is float:
+                is_first = site_of(pause) not in forms
+                forms.add(site_of(pause))
+                return is_first and self._landmarks(rung, pause)
+            return None
+
+        def choose(pause: Pause) -> Value:
+            nonlocal log_ratio, room
+            if (room := room - 1) < 0:
+                raise _TooWild
+            if pause is first:
+                return value
+            law = pause[DISTRIBUTION]
+            if queue := later.get(pause[ADDRESS]):
+                before, kept, score = old[at := queue.popleft()]
+                was = before[DISTRIBUTION]
+                alike = law.family is not None and law.family == was.family
+                if alike and (law is was or not redrawing or law == was):
+                    log_ratio += law.score(kept) - score
+                    del dropped[at]
+                    return kept
+            if not (table := table_for(pause, forms_drawn)):
+                return MISSING
+            offer = leaps.draw_near_landmark(source, table)
+            if not (score := law.score(offer)) > -WILDEST[float]:
+                raise _TooWild
+            log_ratio += score - leaps.landmark_log_density(table, offer)
+            return offer
+
+        rest, forms_dropped = generate(self, first, choose), set[Any]()
+        # The leap back must obey the same limits.
+        if len(old) > GROWTH * (len(rest.choices) + GROWTH):
+            raise _TooWild
+        for pause, lost, score in map(old.__getitem__, dropped):
+            if table := table_for(pause, forms_dropped):
+                if not score > -WILDEST[float]:
+                    raise _TooWild
+                log_ratio -= score - leaps.landmark_log_density(table, lost)
+        return rest, log_ratio
 
     def _far_value(self, rung: TraceRung, choice: Choice) -> tuple[Value, LogWeight]:
         """A new value for a choice, with its own part of the log acceptance ratio."""
@@ -280,7 +308,7 @@ class TraceTempering(ParallelTempering, RMH):
         return len(self.runs[-1].choices)
 
     def runs_per_rung(self) -> float:
-        return 0.7 * self.local_steps + 2.5
+        return runs_on_traces(self.local_steps - 1)
 
 
 def _likelihood(run: FrozenTrace) -> LogWeight:

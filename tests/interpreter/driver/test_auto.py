@@ -46,8 +46,8 @@ def test_a_simulator_is_tempered():
 def test_chains_that_disagree_make_way_for_the_next_algorithm():
     body = "(let [x (sample (normal 0 3))] (observe (normal (* x x) 0.05) 4) x)"
     posterior = inferred(body, samples=2000, chains=8, workers=1)
-    assert posterior.algorithm == "tempered-smc"
-    assert "nuts did worse" in posterior.summary()
+    assert posterior.algorithm == "parallel-tempering"
+    assert "nuts did worse" in posterior.diagnostics["reason"]
     assert posterior.mean() == pytest.approx(0, abs=0.5)
 
 
@@ -125,7 +125,7 @@ def test_a_small_job_is_not_compiled(result, samples, engine):
 def test_a_mode_that_no_chain_begins_near_is_found(prior, signal, mean):
     body = f"(let [x (sample {prior})] (observe (normal {signal} 0.2) 5) x)"
     posterior = inferred(body, samples=2000, workers=1)
-    assert "nuts did worse" in posterior.summary()
+    assert "nuts did worse" in posterior.diagnostics["reason"]
     assert posterior.mean() == pytest.approx(mean, abs=0.25 * posterior.sd())
 
 

@@ -157,7 +157,9 @@ class BlanketFinder:
         for prior, blanket in zip(self.priors.values(), blankets, strict=True):
             times = [1.0]
             for reach in blanket.reaches.values():
-                times.append(prior.passes if reach.pairs is None else len(reach.pairs) / reach.passes)
+                times.append(
+                    prior.passes if reach.pairs is None else len(reach.pairs) / reach.passes
+                )
                 if isinstance(reach, ScanWindow):
                     times[-1] *= min(reach.typical / reach.axes[0].size, 1)
             operations += prior.passes * CALL_OPERATIONS

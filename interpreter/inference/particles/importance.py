@@ -6,6 +6,7 @@ an unbiased estimate of the evidence. Both suit evidence that the prior already 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import log
 
 from ....stdlib.errors import Unsupported
@@ -15,7 +16,11 @@ from ....stdlib.weights import LogWeight, Weights
 from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
+from ..core.sampler import Statistics
 from ..traces.runner import TraceSampler
+
+_UNPAUSED = 0.3
+"""The work of a run that never pauses, over that of one that does."""
 
 
 class Importance(TraceSampler):
@@ -40,6 +45,10 @@ class Importance(TraceSampler):
             else:
                 self.search.failed(end[RESULT] if end[LOG_WEIGHT] == -INF else None)
         return self.weighted(ends, Weights.of(weights), runs)
+
+    def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Statistics]) -> float:
+        attempts = sum(chain.attempts for chain in chains) / max(sum(map(len, chains)), 1)
+        return _UNPAUSED * attempts
 
 
 class Rejection(Importance):

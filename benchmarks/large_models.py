@@ -77,7 +77,8 @@ def run(name, size, timeout=None):
     usages = [*map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))]
     cpu = sum(each.ru_utime + each.ru_stime for each in usages)
     peaks = " and ".join(f"{each.ru_maxrss / 1024:,.0f}" for each in usages)
-    print(f"{name} of {int(size):,}: {seconds:.1f} s, {cpu:.1f} s of CPU, {peaks} MB here and in a worker")
+    print(f"{name} of {int(size):,}: {seconds:.1f} s, and {cpu:.1f} s of CPU")
+    print(f"Peak MB here and in a worker: {peaks}")
     print(posterior, *facts["warnings"], sep="\n", end="\n\n", flush=True)
 
 

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
+import numpy as np
+
+from ...stdlib.core import collections
 from ...stdlib.registry import Effect
 from ...stdlib.values import Value, Vector
 from ..compiler.analysis.effects import NOTHING, Effects
@@ -16,6 +20,7 @@ from ..syntax.core_tree import Clause, Const, Expression, Fn
 from ..syntax.vars import code_cache
 from .loops import SHORT
 
+LONG_COLUMN = 10_000
 _DEEPEST = 8
 
 
@@ -34,9 +39,33 @@ def _yields(node: Expression) -> bool:
     return isinstance(node, core_tree.Yield) or any(map(_yields, node.children()))
 
 
+def _value_of(environment: Mapping[Expression, Value], node: Expression) -> Value:
+    """A form's value, if that takes no work."""
+    if isinstance(node, core_tree.Global):
+        return getattr(node.var, "value", None)
+    return node.value if type(node) is Const else environment.get(node)
+
+
+def _zipped(node: Expression) -> list[Expression]:
+    """The collections, if a form is `(map vector ...)` of them."""
+    loop = node.body if isinstance(node, core_tree.Collect) else None
+    calls = [each for each in node.walk() if isinstance(each, core_tree.Call)]
+    if not isinstance(loop, core_tree.Loop) or len(calls) != 1:
+        return []
+    is_zip = type(callee := calls[0].callee) is Const and callee.value is collections.vector
+    return [each for _, each in loop.sources] if is_zip else []
+
+
 class Purity:
     def __init__(self) -> None:
         self.effects = Effects()
+        self._zips: dict[Expression, list[Expression]] = {}
+
+    def note_staged(self, loop: core_tree.Loop) -> None:
+        """Long columns that a staged loop only pairs up are read in place, and no row is made."""
+        for _, source in loop.sources:
+            is_map = isinstance(source, core_tree.Let) and type(source.body) is core_tree.Collect
+            self._zips.update((x, _zipped(x)) for x in (source.children() if is_map else [source]))
 
     def can_run(self, function: Value, arguments: Sequence[Value]) -> bool:
         """Whether a function that is not staged can just be called."""
@@ -48,13 +77,16 @@ class Purity:
         self, node: core_tree.Loop | core_tree.Collect, environment: Mapping[Expression, Value]
     ) -> Callable[[], Value] | None:
         """A function that runs a loop, if it is pure and known, and is long or may be lazy."""
+        columns = [*map(partial(_value_of, environment), self._zips.get(node, ()))]
+        if columns and all(
+            isinstance(x, Vector | np.ndarray) and len(x) > LONG_COLUMN for x in columns
+        ):
+            return None
         function = _as_function(node)
         if function is None or not self.is_pure(node, environment, 0):
             return None
         sources = node.sources if isinstance(node, core_tree.Loop) else ()
-        values = (
-            each.value if type(each) is Const else environment.get(each) for _, each in sources
-        )
+        values = (_value_of(environment, each) for _, each in sources)
         if any(isinstance(each, Vector) and len(each) <= SHORT for each in values):
             return None
         return self._real(

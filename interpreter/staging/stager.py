@@ -214,6 +214,7 @@ class Stager(Context):
                         self.may_defer and not node.eager and self.purity.is_pure(node, environment)
                     )
                     return self.collect(partial(evaluate, node.body), lazy=lazy)
+                self.purity.note_staged(node)
                 state, sources = (
                     [evaluate(each) for _, each in part] for part in (node.state, node.sources)
                 )

@@ -15,12 +15,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
 CASES = set(ANSWERS)
 OPEN_ENDED = {
-    "deep-recursion", "unbounded-loop", "throw-from-call",
+    "unbounded-loop", "throw-from-call",
     "score-crp-labels", "hidden-draw",
 }  # fmt: skip
 FINITE = {
     "evidence-chain", "start-dice", "mixed-atom-wins", "shape-types", "truthy-zero", "keys-map",
-    "shadow-core", "locked-pair", "nested-conditional",
+    "shadow-core", "locked-pair", "nested-conditional", "deep-recursion",
 }  # fmt: skip
 DISCRETE = FINITE | {"large-poisson"} | OPEN_ENDED - {"hidden-draw", "unbounded-loop"}
 JUMPING = {"weights-dead-trace", "tiny-gamma", "jump-likelihood", "untaken-parameter"}

@@ -75,7 +75,7 @@ SAMPLERS = [
     PolicyRow("importance", "nothing is observed, so runs are independent draws",
               lambda q: not q.observes, checked=False),
     PolicyRow("nuts", "the density is smooth", lambda q: q.is_smooth,
-              options=lambda q: {"target_accept": 0.95}),
+              options=lambda q: {"target_accept": 0.85}),
     # The trajectories may all be running into a fault, which rmh reports.
     PolicyRow("rmh", "most trajectories diverged", after={Doubt.MOST_DIVERGED}),
     PolicyRow("nuts", "the density is smooth", after=_DIVERGED,

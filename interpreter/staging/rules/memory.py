@@ -43,7 +43,7 @@ IMPURE_WRITE = Marker("impure write")
 def _put(context: Context, key: Hashable, value: Value, absent: Value) -> None:
     old = context.memory.find(key, absent)
     memory = context.memory.put(key, merge(context.path.guard, value, old))
-    context.memory = memory.put(IMPURE_WRITE, object())
+    context.memory = memory.put(IMPURE_WRITE, object()) if context.listing else memory
 
 
 @rule("%memo-table", namespace=EMIT)

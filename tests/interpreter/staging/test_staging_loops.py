@@ -7,6 +7,7 @@ from loop_programs import DATA, LOOPS, MU
 from staged import Staged
 
 from lambeth.interpreter.graph.unroll import unroll
+from lambeth.interpreter.staging import constant_evaluation
 
 WORKLOADS = Path(__file__).parents[3] / "benchmarks" / "workloads"
 
@@ -25,6 +26,15 @@ def test_workloads(name, shape, sequential):
     assert staged.shape == shape
     assert [plate.sequential for plate in staged.plates] == sequential
     assert not any(plate.recurrences for plate in staged.plates)
+    assert not staged.check(2)
+
+
+@pytest.mark.parametrize("columns", ["xs ys", "xs ys groups xs ys"])
+def test_long_columns_are_paired_in_place(columns, monkeypatch):
+    monkeypatch.setattr(constant_evaluation, "LONG_COLUMN", 10)
+    body = f"(doseq [[x y] (map vector {columns})] (observe (normal (* mu x) 1) y))"
+    staged = Staged(f"(let [{MU}] {body})", **DATA)
+    assert staged.shape == (1, 1, 1)
     assert not staged.check(2)
 
 

@@ -5,21 +5,35 @@ The driver is imported by the first call, so that a program that infers nothing 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import chain
+from typing import Any
 
 from ...stdlib.errors import LambethError, warn
 from ...stdlib.keyword_options import KeywordName
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect, Library
 from ...stdlib.run_state import current_run
-from ...stdlib.values import Keyword, Map, Seq, Value, Vector, brief, iterate, lazily, truthy
+from ...stdlib.values import (
+    Keyword,
+    Map,
+    Seq,
+    Value,
+    Vector,
+    as_key,
+    brief,
+    iterate,
+    lazily,
+    truthy,
+)
 from ..compiler.query_compiler import Model
 from ..expander.destructuring import AMPERSAND
 from ..runtime.functions import Query
 from .help import parameters
 
 _RESULT, _LOG_WEIGHT, _PREDICTS = map(Keyword, ("result", "log-weight", "predicts"))
+_NOTHING = Vector()
 _ANGLICAN_OPTIONS = ("warmup", "stripdown")
 """Options of Anglican's `doquery` that would change nothing here."""
 
@@ -96,26 +110,47 @@ def posterior(query: Value, *rest: Value) -> Value:
 def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Value) -> Seq:
     """`(doquery :lmh query arguments & options)` is an endless lazy sequence of samples, each a map
     of `:result`, `:log-weight` and `:predicts`. `:drop-invalid false` keeps those of no weight."""
+    streams = _short_streams()
+    key = as_query(query).closure.node, algorithm, *map(as_key, items)
+    if (history := streams.history_of(key)) and history.is_short:
+        rows = history.short_stream(query, argument, current_run().random)
+    else:
+        rows = _planned_stream(key, query, argument, (Keyword("algorithm"), algorithm, *items))
+    return lazily(
+        Map({_LOG_WEIGHT: weight, _RESULT: result, _PREDICTS: _NOTHING if made is None else made})
+        for result, weight, made in rows
+    )
+
+
+@cache
+def _short_streams() -> Any:
+    """The module. An import statement would add a twentieth to a short `doquery`."""
+    from ..driver import short_streams
+
+    return short_streams
+
+
+def _planned_stream(
+    key: Any, query: Query, argument: Value, items: tuple[Value, ...]
+) -> Iterator[tuple[Value, float, Value]]:
     from ..driver.algorithms import all_options
     from ..driver.infer import Request, stream
     from ..driver.keep_invalid_samples import stream_with_invalid
+    from ..driver.short_streams import new_history
 
-    options = keyword_options((Keyword("algorithm"), algorithm, *items))
-    source = source_for_seed(options.pop("seed", None))
-    streamed = stream if truthy(options.pop("drop_invalid", True)) else stream_with_invalid
+    options = keyword_options(items)
+    seed, drops_invalid = options.pop("seed", None), truthy(options.pop("drop_invalid", True))
     request = Request.of(**options)
     for name in request.options.keys() - all_options(request.algorithm):
         del request.options[name]
         if name not in _ANGLICAN_OPTIONS:
             message = f"{request.algorithm} has no option :{name.replace('_', '-')}; it is ignored"
             warn(message)
-    nothing, batches = Vector(), streamed(Model(as_query(query), argument), request, source)
-    return lazily(
-        Map(
-            {_LOG_WEIGHT: log_weight, _RESULT: result, _PREDICTS: nothing if made is None else made}
-        )
-        for result, log_weight, made in chain.from_iterable(batches)
-    )
+    streamed = stream if drops_invalid else stream_with_invalid
+    rows = chain.from_iterable(streamed(Model(query, argument), request, source_for_seed(seed)))
+    # With a seed, the draws must not depend on what was called before.
+    history = new_history(key, request) if seed is None and drops_invalid else None
+    return history.counted(rows) if history else rows
 
 
 @Library("anglican.emit")("conditional", effect=Effect.RANDOM)

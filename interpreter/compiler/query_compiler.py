@@ -5,9 +5,8 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...stdlib.errors import BlowUp, Position
 from ...stdlib.registry import Effect, Primitive
@@ -21,7 +20,7 @@ from ..runtime.stack_depth import HANDLERS, recover, seldom_collecting
 from ..syntax.core_tree import Clause, Const, Expression, Fn, Site
 from ..syntax.vars import Var, code_cache
 from .analysis.effects import Effects, EffectSummary
-from .analysis.escape_analysis import Escapes
+from .analysis.escape_analysis import Escapes, is_plain_data
 from .analysis.suspension import SuspensionAnalysis
 from .cps import convert_function
 from .optimiser.inlining import simplify
@@ -187,6 +186,38 @@ def _may_make_objects(value: object) -> bool:
     return isinstance(value, Foreign) and bool(value.effect)
 
 
+class QueryTraits(NamedTuple):
+    linked: Fn
+    escaping: Effect
+    """What the functions that the query handles as values may do."""
+    effect: Effect
+    has_objects: bool
+    """Whether a run may make Python objects, whose versions are kept in its memory."""
+    remembers: bool
+    solves_odes: bool
+
+
+def _traits_of(node: Fn, values: tuple[Value, ...]) -> QueryTraits:
+    linked, summary, escaping = _link_query(node, Var.redefinitions)
+    escaping |= Escapes().search(values=values)
+    calls_them = summary.called or summary.effect & Effect.UNKNOWN
+    # Primitives may call them too, though never so as to pause.
+    hidden = escaping & ~(Effect.SAMPLE | Effect.OBSERVE)
+    effect = summary.effect & ~Effect.UNKNOWN | (escaping if calls_them else hidden)
+    (search := Escapes()).search(node.children(), values)
+    reached = search.reached()
+    if has_objects := bool(effect & Effect.RANDOM) and any(map(_may_make_objects, reached)):
+        effect |= Effect.MEMORY
+    solves_odes = any(type(each) is Primitive and each.name == "solve-ode" for each in reached)
+    remembers = bool(effect & Effect.MEMORY)
+    return QueryTraits(linked, escaping, effect, has_objects, remembers, solves_odes)
+
+
+@code_cache
+def _traits_with_plain_data(node: Fn, redefinitions: int) -> QueryTraits:
+    return _traits_of(node, ())
+
+
 class Model:
     """A query with its argument, against the definitions of the moment it was made.
 
@@ -205,19 +236,13 @@ class Model:
         self.argument = argument
         self.memory = memory
         node, captured = query.closure
-        self._node, summary, escaping = _link_query(node, Var.redefinitions)
-        self.escaping = escaping | Escapes().search(values=(argument, *captured))
-        """What the functions that it handles as values may do."""
-        calls_them = summary.called or summary.effect & Effect.UNKNOWN
-        # Primitives may call them too, though never so as to pause.
-        hidden = self.escaping & ~(Effect.SAMPLE | Effect.OBSERVE)
-        self.effect = summary.effect & ~Effect.UNKNOWN | (self.escaping if calls_them else hidden)
-        self.has_objects = bool(self.effect & Effect.RANDOM) and any(
-            map(_may_make_objects, self.reached())
-        )
-        """Whether a run may make Python objects, whose versions are kept in its memory."""
-        if self.has_objects:
-            self.effect |= Effect.MEMORY
+        self.has_plain_data = is_plain_data(argument) and all(map(is_plain_data, captured))
+        """Whether its argument and captured values hold no functions or distributions."""
+        if self.has_plain_data:
+            self._traits = _traits_with_plain_data(node, Var.redefinitions)
+        else:
+            self._traits = _traits_of(node, (argument, *captured))
+        self._node, self.escaping, self.effect, self.has_objects = self._traits[:4]
 
     def reached(self) -> Iterable[object]:
         """The functions and other values that a run may meet."""
@@ -232,7 +257,7 @@ class Model:
 
     def entry(self, mode: Mode) -> Callable[[Run, Value], Pause]:
         """A function that starts a new run on any argument that holds the same functions."""
-        traits = bool(self.effect & Effect.MEMORY), False, self.has_objects, False
+        traits = self._traits.remembers, False, self.has_objects, False
         entry = _compile_query(self._node, mode, self.escaping, *traits)
         captured = self.query.closure.captured
         return lambda run, argument: entry(run, _BOTTOM, 0, *captured, argument)
@@ -242,8 +267,7 @@ class Model:
 
         With `recording`, the run ends with the history of its choices.
         """
-        remembers = bool(self.effect & Effect.MEMORY)
-        traits = remembers, self.scored, self.has_objects, recording
+        traits = self._traits.remembers, self.scored, self.has_objects, recording
         entry = _compile_query(self._node, mode, self.escaping, *traits)
         history = () if recording else None
         captured, argument, memory = self.query.closure.captured, self.argument, self.memory
@@ -255,11 +279,7 @@ class Model:
                 return entry(run, _BOTTOM, 0, *captured, argument)
             return entry(run, _BOTTOM, 0, argument)  # A call without * is much quicker.
 
-        return catching(start, (BlowUp,), self._blown_up) if self._solves_odes else start
-
-    @cached_property
-    def _solves_odes(self) -> bool:
-        return any(type(each) is Primitive and each.name == "solve-ode" for each in self.reached())
+        return catching(start, (BlowUp,), self._blown_up) if self._traits.solves_odes else start
 
     def _blown_up(self, error: Exception) -> Pause:
         return dead(Site("condition", locate(error).position or self.query.position), -inf)

@@ -126,7 +126,7 @@ def stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
         mistakes = check_dataflow(model)
         if not model.effect & Effect.EFFECTFUL:  # Each run of a stream is one that was asked for.
             mistakes += check_observes(model)
-        _Reporter().tell(mistakes)
+        Reporter().tell(mistakes)
     model = copy(model)
     model.scored = model.keeps = False  # A stream has no `best`, and cannot predict.
     try:
@@ -148,7 +148,7 @@ def _retry_on_traces(
         yield from _start_stream(model, replace(request, engine="trace"), source)
 
 
-class _Reporter:
+class Reporter:
     """Passes on the first finding of each kind that a stream meets."""
 
     def __init__(self) -> None:
@@ -171,7 +171,7 @@ def _start_stream(model: Model, request: Request, source: Source) -> Iterator[Ba
         else:
             planned = plan(model, request, source, stream=True)
         inherit_from_fits(model)
-    reporter = _Reporter()
+    reporter = Reporter()
     reporter.tell(notes.inherited.values())
     if isinstance(answer := planned.made[0], Answer):
         reporter.tell(answer.findings)
@@ -186,12 +186,15 @@ def _start_stream(model: Model, request: Request, source: Source) -> Iterator[Ba
     return _stream_draws(planned, source, reporter)
 
 
-def _stream_draws(planned: Plan, source: Source, reporter: _Reporter) -> Iterator[Batch]:
-    pacer, sampler = Pacer(largest=LARGEST_BATCH), planned.made[0]
-    runner = JobRunner(
-        sampler, Control(planned.burn, planned.thin, pacer=pacer, resampler=source.spawn())
-    )
-    first: list[Draws] | None = []
+def _stream_draws(planned: Plan, source: Source, reporter: Reporter) -> Iterator[Batch]:
+    pacer = Pacer(largest=LARGEST_BATCH)
+    control = Control(planned.burn, planned.thin, pacer=pacer, resampler=source.spawn())
+    return stream_rest(JobRunner(planned.made[0], control), reporter, [])
+
+
+def stream_rest(runner: JobRunner, reporter: Reporter, given: list[Draws]) -> Iterator[Batch]:
+    """The batches of a job that has `given` some already."""
+    first: list[Draws] | None = given
     while not runner.finished:
         with taking_notes() as notes:
             draws = next(runner.batches(maxsize), None)
@@ -206,5 +209,9 @@ def _stream_draws(planned: Plan, source: Source, reporter: _Reporter) -> Iterato
             if runner.drawn >= JUDGED_DRAWS:
                 reporter.tell(runner.answer(concatenate(first)).findings)
                 first = None
-        weights = repeat(0.0) if draws.log_weights is None else draws.log_weights.tolist()
-        yield zip(draws.values, weights, draws.predicts or repeat(None), strict=False)
+        yield rows_of(draws)
+
+
+def rows_of(draws: Draws) -> Batch:
+    weights = repeat(0.0) if draws.log_weights is None else draws.log_weights.tolist()
+    return zip(draws.values, weights, draws.predicts or repeat(None), strict=False)

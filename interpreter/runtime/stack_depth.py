@@ -39,16 +39,22 @@ def make_room() -> None:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), PYTHON_DEPTH))
 
 
+class SeldomCollecting:
+    """Trees and paused runs are many small objects, which the collector would only rescan."""
+
+    def __enter__(self) -> Any:
+        self.thresholds = gc.get_threshold()
+        gc.set_threshold(1_000_000)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self.thresholds[0] != 1_000_000:  # Else another thread's is in force, and will restore.
+            gc.set_threshold(*self.thresholds)
+
+
 @contextmanager
 def seldom_collecting() -> Iterator[None]:
-    """Trees and paused runs are many small objects, which the collector would only rescan."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000, *thresholds[1:])
-    try:
+    with SeldomCollecting():
         yield
-    finally:
-        if thresholds[0] != 1_000_000:  # Else another thread's is in force, and it will restore.
-            gc.set_threshold(*thresholds)
 
 
 def is_deep() -> bool:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from itertools import zip_longest
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....stdlib.distributions.underflow_checks import ROUNDED
+from ....stdlib.errors import Position
 from ....stdlib.mem_and_store import HOLDS_STATE, PREDICTS, Remembering
 from ....stdlib.python_objects import latest
 from ....stdlib.random import Source
@@ -23,12 +24,37 @@ from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...posterior.findings import NOTES, Notes
 from ...posterior.kept_choices import Keeper, chosen_in
-from ...runtime.error_positions import located
+from ...runtime.error_positions import locate, located
 from ...runtime.functions import node_of
 from ...runtime.pauses import HISTORY, LOG_JOINT, MEMORY, RESULT, Mode, Pause
-from ...runtime.stack_depth import seldom_collecting
+from ...runtime.stack_depth import SeldomCollecting
 from ..core.initial_search import InitialSearch
 from ..core.sampler import Sampler
+
+_MEMORY, _UNREPEATABLE = int(Effect.MEMORY), int(Effect.RANDOM | Effect.EFFECTFUL)
+
+
+class _Running(SeldomCollecting):
+    """Makes a run the current one, and gives its faults their positions."""
+
+    def __init__(self, run: Run, position: Position) -> None:
+        self.run, self.position = run, position
+
+    def __enter__(self) -> Run:
+        self.token = RUN.set(self.run)
+        super().__enter__()
+        return self.run
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        super().__exit__(kind, error, traceback)
+        try:
+            if (
+                isinstance(error, Exception)
+                and (fault := locate(error, self.position)) is not error
+            ):
+                raise fault from error
+        finally:
+            RUN.reset(self.token)
 
 
 def _own_histories(ends: Sequence[Pause], rows: NDArray[np.intp]) -> list[Any]:
@@ -48,21 +74,19 @@ class Runner:
         self.source = source
         self.run = Run(source)
         self.search = InitialSearch()
-        self.remembers = bool(model.effect & Effect.MEMORY)
-        self.is_repeatable = not model.effect & (Effect.RANDOM | Effect.EFFECTFUL)
+        effect = int(model.effect)  # Arithmetic on flags is slow, and a short stream would feel it.
+        self.remembers = bool(effect & _MEMORY)
+        self.is_repeatable = not effect & _UNREPEATABLE
         """Whether a run's choices fix all that it does."""
-        self._lends_memory = bool(model.escaping & Effect.MEMORY)
-        with located(model.query.position):
-            self.start = model.starter(mode, model.keeps and self.records)
-
-    @contextmanager
-    def running(self) -> Iterator[Run]:
-        token = RUN.set(self.run)
+        self._lends_memory = bool(int(model.escaping) & _MEMORY)
         try:
-            with located(self.model.query.position), seldom_collecting():
-                yield self.run
-        finally:
-            RUN.reset(token)
+            self.start = model.starter(mode, model.keeps and self.records)
+        except Exception:
+            with located(model.query.position):
+                raise
+
+    def running(self) -> AbstractContextManager[Run]:
+        return _Running(self.run, self.model.query.position)
 
     def result(self, end: Pause) -> Value:
         """A finished run's result. What depends on the run's memory takes it along."""
@@ -98,7 +122,7 @@ class Runner:
             ends, logs = [ends[index] for index in alive.tolist()], logs[alive]
         draws = self.draws(ends, logs)
         draws.log_weights, draws.attempts, draws.hits = logs, runs, hits
-        if ends:
+        if ends and self.model.scored:
             joints = [end[LOG_JOINT] for end in ends]
             draws.best = (best := max(joints)), draws.values[joints.index(best)]
         if ends and self.keeper:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from math import inf
 from typing import TypeVar
 
@@ -54,7 +55,12 @@ class _Watchdog(threading.Thread):
         with self.lock:
             self.cancelled.set()
             if self.fired:
-                self._raise(None)  # Withdraws one that has not yet arrived.
+                # Withdrawing a signal leaves CPython 3.11 checking for it for ever, and hangs any
+                # traced call. So one that has not yet arrived is replaced by one that is caught.
+                with suppress(self.signal):
+                    self._raise(ctypes.py_object(self.signal))
+                    while True:
+                        pass
 
 
 def run_within(seconds: float, action: Callable[[], Returned]) -> Returned:

@@ -6,8 +6,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from os import PathLike
 
+    from .interpreter.posterior.leave_one_out import ModelComparison
     from .interpreter.posterior.posterior import Posterior
     from .interpreter.session import Draw, Interpreter
     from .stdlib.errors import LambethError, LambethWarning, Unsupported
@@ -19,6 +21,7 @@ __all__ = [
     "LambethWarning",
     "Posterior",
     "Unsupported",
+    "compare_models",
     "load",
 ]
 
@@ -28,6 +31,14 @@ def load(path: str | PathLike[str]) -> Posterior:
     from .interpreter.driver import load_posterior
 
     return load_posterior.load(path)
+
+
+def compare_models(fits: Mapping[Any, Posterior], name: str | None = None) -> ModelComparison:
+    """Fits of the same data, ranked by `Posterior.loo`."""
+    from .interpreter.builtins import posteriors
+
+    comparison: ModelComparison = posteriors.compare_models(fits, name)
+    return comparison
 
 
 def __getattr__(name: str) -> Any:

@@ -5,12 +5,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from ...stdlib.data.writing import plain_text
 from ...stdlib.errors import LambethError
 from ...stdlib.keyword_options import read_options
 from ...stdlib.registry import Effect, Library
-from ...stdlib.values import Value, brief, keyword_map, realize, vector_of
+from ...stdlib.values import Map, Value, brief, keyword_map, realize, vector_of
 from ..compiler.query_compiler import Model
 from ..runtime.python_values import from_python
 from .inference import as_query, source_for_seed, split_argument
@@ -113,6 +115,24 @@ def summary(posterior: Value, key: Value = None) -> Value:
     from ..posterior.summary import Report
 
     return Report(as_posterior(posterior).summary(key))
+
+
+@define("loo")
+def loo(posterior: Value, name: Value = None) -> Value:
+    """`(loo posterior name?)` is leave-one-out cross-validation, by Pareto-smoothed importance
+    sampling. It has `:elpd`, `:se`, `:p-loo`, `:pointwise`, `:pareto-k` and `:warnings`."""
+    return as_posterior(posterior).loo(name and plain_text(name))
+
+
+@define("compare-models")
+def compare_models(posteriors: Value, name: Value = None) -> Value:
+    """`(compare-models {label posterior} name?)` ranks models by `loo`. Each label finds its
+    `:elpd`, `:se`, `:p-loo`, `:difference` from the best, `:difference-se` and `:weight`."""
+    from ..posterior.leave_one_out import ModelComparison
+
+    if not isinstance(posteriors, Map | Mapping):
+        raise LambethError(f"expected a map from labels to posteriors, not {brief(posteriors)}")
+    return ModelComparison({label: loo(each, name) for label, each in posteriors.items()})
 
 
 @define("save", effect=Effect.EFFECTFUL)

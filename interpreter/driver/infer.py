@@ -26,6 +26,7 @@ from . import reject_failures
 from .algorithms import engines_of
 from .auto import policy
 from .auto.improper_posterior import check_proper
+from .clamped_draws import check_clamped_draws
 from .fits_as_priors import ReplayerByDraws, check_prior_draws, inherit_from_fits, joint_model
 from .job_runner import JobRunner
 from .model_lint import check_dataflow, check_observes
@@ -59,6 +60,7 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
         shared.check(posterior.algorithm)
     if is_checked and not posterior.partial:
         mistakes += check_observes(model, posterior.answer.log_evidence)
+    mistakes += [] if current_run().inferring else check_clamped_draws(model, posterior)
     for finding in (*mistakes, *notes.inherited.values()):
         posterior.health.add(finding)
     if current_run().inferring:

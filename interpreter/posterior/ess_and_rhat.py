@@ -137,7 +137,7 @@ def pareto_k(log_weights: Array) -> float | None:
     weights = np.exp(np.maximum(top - top[-1], -600))
     excess = weights[1:] - weights[0]
     if excess[(len(excess) + 2) // 4 - 1] > 0:
-        return _tail_shape(excess)
+        return fit_pareto(excess)[0]
     return None if top[(len(excess) + 2) // 4] == top[0] else inf
 
 
@@ -173,8 +173,9 @@ def note_tail(answer: Answer, shapes: list[float]) -> None:
         answer.statistics["pareto_k"] = typical
 
 
-def _tail_shape(excess: Array) -> float:
-    """The generalised Pareto fit of Zhang and Stephens (2009), shrunk a little towards 0.5."""
+def fit_pareto(excess: Array) -> tuple[float, float]:
+    """The shape and scale of a generalised Pareto, fitted to sorted values as by Zhang and Stephens
+    (2009). The shape is shrunk a little towards 0.5."""
     size = len(excess)
     points = 30 + int(sqrt(size))
     spread = 1 - np.sqrt(points / (np.arange(points) + 0.5))
@@ -182,4 +183,5 @@ def _tail_shape(excess: Array) -> float:
     shapes = np.log1p(-rates[:, None] * excess).mean(1)
     fits = size * (np.log(-rates / shapes) - shapes - 1)
     rate = np.average(rates, weights=np.exp(fits - fits.max()))
-    return float((np.log1p(-rate * excess).sum() + 5) / (size + 10))
+    shape = np.log1p(-rate * excess).mean()
+    return float((shape * size + 5) / (size + 10)), float(-shape / rate)

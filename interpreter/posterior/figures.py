@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import isfinite
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from ...stdlib import plots
+from ...stdlib.data import plain_text
 from ...stdlib.errors import LambethError
 from ...stdlib.plots import Plot
 from ...stdlib.plots.charts import numbers
 from ...stdlib.values import Value, brief
+from . import interval_figures
 from .diagnostics import Diagnostics
 from .result_parts import Part
 from .sampled_parts import SampledPart
@@ -23,6 +26,32 @@ CURVES = 100
 _POINTS = 200
 _TRACE_POINTS = 1000
 _RANGE = np.array([0.0005, 0.9995])
+
+
+def plot_posterior(fit: Any, key: Any, kind: str, xs: Any, ys: Any) -> Plot:
+    """What `Posterior.plot` draws."""
+    of_parts: dict[str, tuple[Callable[..., Plot], int]] = {
+        "density": (densities, MOST_PANELS),
+        "trace": (traces, MOST_PANELS),
+        "forest": (interval_figures.forest, interval_figures.MOST_ROWS),
+        "pairs": (interval_figures.pairs, interval_figures.MOST_PAIRED),
+    }
+    if kind == "intervals":
+        return interval_figures.intervals(fit.part(key), xs, ys)
+    if kind == "check":
+        return interval_figures.predictive_check(
+            fit.health, fit.pointwise(), key and plain_text(key)
+        )
+    if kind not in of_parts:
+        kinds = f"{', '.join(of_parts)}, intervals or check"
+        raise LambethError(f"a posterior's plot is of kind {kinds}, not {kind}")
+    if xs is not None:
+        if not isinstance(part := fit.part(key, whole=True), SampledPart):
+            raise LambethError(f"{part.name} is not a function, so it cannot be plotted over xs")
+        rows = np.random.default_rng(0).choice(len(part.weights), CURVES, p=part.weights)
+        return fitted_curves([part.column[row] for row in rows.tolist()], xs, ys)
+    draw, most = of_parts[kind]
+    return draw(*fit.shown_leaves(key, most), fit.health)
 
 
 def densities(parts: list[Part], more: int, health: Diagnostics) -> Plot:
@@ -81,7 +110,8 @@ def fitted_curves(functions: list[Value], xs: Any, ys: Any) -> Plot:
     """Functions over the span of `xs`, behind the points if there are `ys`."""
     if not all(map(callable, functions)):
         raise LambethError(
-            f"to plot over xs, give the key of a function, not {brief(functions[0])}"
+            f"to plot over xs, give the key of a function, not {brief(functions[0])}; "
+            "for a vector, use the kind intervals"
         )
     places = numbers(xs)
     if not np.isfinite(places).any():

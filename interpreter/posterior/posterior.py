@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import copy_context
 from copy import copy
 from functools import cached_property, partial, wraps
@@ -30,12 +30,13 @@ from .draws import Draws
 from .findings import Finding
 from .marginal_parts import MarginalPart
 from .result_parts import Array, Part, find
-from .sampled_parts import SampledPart, roots_of
+from .sampled_parts import roots_of
 from .summary import MOST_PARTS, Summary, describe, shown_parts
 
 if TYPE_CHECKING:
     from ...stdlib.plots import Plot
     from ..compiler.query_compiler import Model
+    from .leave_one_out import LeaveOneOut
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -263,26 +264,14 @@ class Posterior(Distribution, InferenceResult):
     def plot(
         self, key: Any = None, *, kind: str = "density", xs: Any = None, ys: Any = None
     ) -> Plot:
-        """Each part's "density", or its "trace" along the chains.
+        """A "density", "trace", "forest" or "pairs" plot of the parts at a key, the "intervals" of
+        a vector over `xs`, or a predictive "check" of what is observed under the name `key`.
 
-        With `xs`, the part is a function, and draws of it are shown over the data `xs` and `ys`.
+        Otherwise, with `xs`, draws of the function at the key are shown over `xs` and `ys`.
         """
-        from . import figures
+        from .figures import plot_posterior
 
-        if xs is not None:
-            part = self.part(key, whole=True)
-            if not isinstance(part, SampledPart):
-                raise LambethError(
-                    f"{part.name} is not a function, so it cannot be plotted over xs"
-                )
-            rows = np.random.default_rng(0).choice(
-                len(part.weights), figures.CURVES, p=part.weights
-            )
-            return figures.fitted_curves([part.column[row] for row in rows.tolist()], xs, ys)
-        if kind not in ("density", "trace"):
-            raise LambethError(f"a posterior's plot is of kind density or trace, not {kind}")
-        shown = self.shown_leaves(key, figures.MOST_PANELS)
-        return (figures.traces if kind == "trace" else figures.densities)(*shown, self.health)
+        return plot_posterior(self, key, kind, xs, ys)
 
     def predict(self, *arguments: Any, seed: int = 0) -> Posterior:
         """Each draw's run again, on new arguments or the fitted ones, drawing what it observes.
@@ -313,19 +302,36 @@ class Posterior(Distribution, InferenceResult):
         return exports.data_frame(self.draws, self.weights, lengths)
 
     @_in_context
-    def to_arviz(self, *, pointwise: bool = True) -> Any:
+    def to_arviz(
+        self,
+        *,
+        pointwise: bool = True,
+        prior: Posterior | None = None,
+        dims: Mapping[str, Sequence[str]] | None = None,
+        coords: Mapping[str, Any] | None = None,
+    ) -> Any:
         """The draws for ArviZ. `pointwise` adds the log likelihood of each observation, the
-        observed data and predictive draws, and leaves out any draws whose choices were not kept."""
-        answer = self.answer if self.answer.chains else Answer([self.draws], exact=True)
-        variables: dict[str, exports.ObservedVariable] = {}
-        if pointwise and self.replayer:
-            try:
-                with located():
-                    answer, variables = self.replayer.pointwise()
-            except Unsupported as error:
-                message = f"no log likelihoods for ArviZ: {error}"
-                warnings.warn(message, LambethWarning, stacklevel=1)
-        return exports.inference_data(self.health, answer, variables)
+        observed data and predictive draws, and leaves out any draws whose choices were not kept.
+
+        `prior` adds the draws of `prior=True`. `dims` and `coords` are as in ArviZ."""
+        from .arviz_export import inference_data
+
+        return inference_data(self, prior, dims or {}, coords or {}, pointwise=pointwise)
+
+    @_in_context
+    def pointwise(self) -> exports.Pointwise:
+        """The log likelihood of each observation in each draw that has kept its choices."""
+        if self.replayer is None:
+            raise Unsupported("these draws have not kept their choices, as a fit's do")
+        with located():
+            return self.replayer.pointwise()
+
+    @_in_context
+    def loo(self, name: str | None = None) -> LeaveOneOut:
+        """Leave-one-out cross-validation. `name` picks one thing, if several are observed."""
+        from .leave_one_out import LeaveOneOut
+
+        return LeaveOneOut(self.health, self.pointwise(), name)
 
     @_in_context
     def save(self, path: FileName) -> None:

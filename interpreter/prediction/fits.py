@@ -26,7 +26,7 @@ from ..posterior.kept_choices import all_kept, chosen_in
 from ..posterior.posterior import Posterior
 from ..posterior.sampled_parts import has_end, is_data
 from ..runtime.pauses import RESULT, Mode
-from .pointwise_likelihoods import scores_by_replay, variables_of
+from .pointwise_likelihoods import ids_of, scores_by_replay, variables_of
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -143,12 +143,16 @@ class Fit:
         if not found or found.has_factors:
             return self._pointwise_by_replay()
         tables, sources = self._tables(), found.sources(Source(0))
+        sites, ids = found.sites(), []
+        if any(site.label for site in sites):  # A graph does not keep the rest of an id.
+            ids = ids_of(self._replay(Tracer(model, Source(0)), self._kept_draws(0)[0], 0))
         variables = variables_of(
             model,
-            found.sites(),
+            sites,
             np.vstack([*map(found.log_likelihood, tables)]),
             np.vstack([found.predicted(each, sources) for each in tables]),
             found.observed(),
+            ids,
         )
         return Pointwise(self._answer_of([*map(found.own_draws, tables)]), variables)
 

@@ -22,11 +22,22 @@ _COMPARED_DRAWS = 100
 
 
 def variables_of(
-    model: Model, sites: Sequence[Site], scores: Array, predicted: Array, observed: Array
+    model: Model,
+    sites: Sequence[Site],
+    scores: Array,
+    predicted: Array,
+    observed: Array,
+    ids: Sequence[Value],
 ) -> dict[str, ObservedVariable]:
     """The observed variables, from tables that have a column for each observation."""
     return {
-        name: ObservedVariable(scores[:, columns], predicted[:, columns], observed[columns])
+        name: ObservedVariable(
+            scores[:, columns],
+            predicted[:, columns],
+            observed[columns],
+            columns,
+            _labels(ids, columns),
+        )
         for name, columns in _ObserveGroups(model).columns(sites).items()
     }
 
@@ -40,6 +51,7 @@ def scores_by_replay(tracer: Tracer, traces: Iterable[EventLog]) -> dict[str, Ob
         labels = [things.label(each.site) for each in events]
         if first is None:
             first, columns = labels, things.columns([each.site for each in events])
+            ids = ids_of(trace)
             observed = {name: [events[at].value for at in own] for name, own in columns.items()}
         if labels != first or not events:
             raise Unsupported(
@@ -66,9 +78,24 @@ def scores_by_replay(tracer: Tracer, traces: Iterable[EventLog]) -> dict[str, Ob
             table[:, own],
             _stack_if_regular(predicted[name]),
             None if name in varies else stack_numbers(observed[name]),
+            own,
+            _labels(ids, own),
         )
         for name, own in columns.items()
     }
+
+
+def ids_of(trace: EventLog) -> list[Value]:
+    """The id of each of a run's observations. Under `mem`, an address has more than the id."""
+    addresses = (each.address[0] for each in trace.events if each.site.kind in _WEIGHING)
+    return [each[0] if type(each) is tuple else each for each in addresses]
+
+
+def _labels(ids: Sequence[Value], places: list[int]) -> list[Value] | None:
+    """The second items of some ids, if all are pairs and no two are the same."""
+    pairs = [ids[at] for at in places if at < len(ids) and type(ids[at]) is Vector]
+    labels = [each.items()[1] for each in pairs if len(each) == 2]
+    return labels if len(set(labels)) == len(places) else None
 
 
 def _stack_if_regular(rows: list[Array | None]) -> Array | None:
@@ -100,7 +127,7 @@ class _ObserveGroups:
 
     def label(self, site: Site) -> str | Position:
         leader = self.leaders.get(site.position, site.position)
-        return self.ids.get(site.position) or self.ids.get(leader) or leader
+        return site.label or self.ids.get(site.position) or self.ids.get(leader) or leader
 
     def columns(self, sites: Sequence[Site]) -> dict[str, list[int]]:
         """The places of each thing's observations, by the name of its variable."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any, TypedDict, Unpack
@@ -15,7 +15,7 @@ from ..errors import LambethError
 from ..keyword_options import real, whole
 from ..values import Collection, Value, brief, realize
 from ..weights import effective_size
-from .marks import Array, Bounds, Color, Mark, Panel
+from .marks import PALETTE, Array, Bounds, Color, Mark, Panel
 from .plot import Plot, compose
 
 NORMALIZATIONS = ("count", "probability", "probability-density")
@@ -56,6 +56,35 @@ def lines(xs: Value, curves: Iterable[Value], **style: Unpack[Style]) -> Plot:
     paths = tuple(_path(xs, ys) for ys in curves)
     opacity = min(1.0, max(0.02, 1.5 / math.sqrt(len(paths) or 1)))
     return _plot(Mark("lines", paths, opacity=opacity), style)
+
+
+def band(xs: Value, lows: Value, highs: Value, **style: Unpack[Style]) -> Plot:
+    """The area between two curves."""
+    outline = np.concatenate([_path(xs, lows), _path(xs, highs)[::-1]])
+    return _plot(Mark("polygons", (outline[~np.isnan(outline[:, 0])],)), style)
+
+
+def segments(x0: Value, y0: Value, x1: Value, y1: Value, **style: Unpack[Style]) -> Plot:
+    """A straight line from each (x0, y0) to its (x1, y1)."""
+    ends = np.stack([_path(x0, y0), _path(x1, y1)], axis=1)
+    return _plot(Mark("lines", tuple(ends), thickness=2.0), style)
+
+
+def forest(names: Sequence[str], quantiles: Array, **style: Unpack[Style]) -> Plot:
+    """A named row for each five rising numbers: a thin interval, a thick one, and a point."""
+    lowest, low, middle, high, highest = quantiles.T
+    ys, colour = -np.arange(len(names), dtype=np.float64), PALETTE[0]
+    outlines = (
+        np.array([(left, y - 0.15), (right, y - 0.15), (right, y + 0.15), (left, y + 0.15)])
+        for left, right, y in zip(low, high, ys, strict=True)
+    )
+    [panel] = compose(
+        segments(lowest, ys, highest, ys, color=colour),
+        _plot(Mark("polygons", tuple(outlines)), {"color": colour}),
+        points(middle, ys, color="#222222", y_range=(0.5 - len(names), 0.5)),
+    ).panels
+    plot = Plot((replace(panel, rows=tuple(names)),), aspect_ratio=640 / (70 + 22 * len(names)))
+    return apply_style(plot, **style)
 
 
 def bars(categories: Iterable[Value], heights: Value, **style: Unpack[Style]) -> Plot:

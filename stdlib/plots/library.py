@@ -96,8 +96,9 @@ def bar_chart(categories: Value, values: Value, *options: Value) -> Plot:
 def plot_function(function: Value, *options: Value) -> Plot:
     """`(plot function [low high])` is a function's graph. Option: `:plot-points`.
 
-    `(plot posterior key?)` shows each part's density. Options: `:kind :trace` for the chains, and
-    `:xs` and `:ys` for draws of a fitted function over the data.
+    `(plot posterior key?)` shows each part's density. `:kind` may also be `:trace`,
+    `:forest`, `:pairs`, `:intervals` or `:check`. `:xs` and `:ys` put a fitted function, or the
+    intervals of a vector, over the data.
     """
     if isinstance(function, InferenceResult):
         key, *rest = options if len(options) % 2 else (None, *options)

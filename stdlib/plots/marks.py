@@ -57,6 +57,8 @@ class Panel:
     y_range: Bounds = (None, None)
     categories: tuple[str, ...] = ()
     """Names for the places 0, 1, 2... on the x axis."""
+    rows: tuple[str, ...] = ()
+    """Names for the places 0, -1, -2... on the y axis."""
     to_scale: bool = False
     """Whether a unit is as long on one axis as on the other."""
 

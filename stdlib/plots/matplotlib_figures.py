@@ -99,6 +99,8 @@ def _draw_axes(axes: Axes, panel: Panel, width: float) -> None:
         axes.grid(True, axis="y", color=_GRID)
     for side, spine in axes.spines.items():
         spine.set(color=_AXIS, visible=panel.is_image or side in ("left", "bottom"))
+    if panel.rows:
+        axes.set_yticks(-np.arange(len(panel.rows)), panel.rows, **_TEXT)
     if panel.categories:
         places = range(
             0, len(panel.categories), math.ceil(len(panel.categories) / _MOST_CATEGORIES)
@@ -160,6 +162,9 @@ def _draw_legend(axes: Axes, panel: Panel) -> None:
         )
         for mark, code in named
     ]
+    for mark in panel.marks:
+        if mark.kind == "lines" and mark.paths:  # The search for a free corner ignores collections.
+            axes.add_artist(Line2D(*np.concatenate(mark.paths[-3:]).T, visible=False))
     legend = axes.legend(keys, ["-"] * len(keys), fontsize=8.5, edgecolor=_GRID, loc="best")
     # Set afterwards, since matplotlib may hide a label that starts with an underscore.
     for text, (mark, _) in zip(legend.get_texts(), named, strict=True):

@@ -102,6 +102,7 @@ def compose(*plots: Plot) -> Plot:
         x_range=_first(panels, "x_range", (None, None)),
         y_range=_first(panels, "y_range", (None, None)),
         categories=categories,
+        rows=_first(panels, "rows", ()),
         to_scale=_first(panels, "to_scale", False),
     )
     return Plot(

@@ -56,7 +56,8 @@ def _draw_panel(panel: Panel, width: int, height: int, color: bool) -> list[str]
         return [*above, *(line + " " * (width - canvas.columns) for line in canvas.lines())]
     rows = max(rows - 2 - bool(panel.x_title), 2)
     x_range, y_range = panel.limits()
-    y_ticks = ticks(y_range, (rows + 1) // 3)
+    named = [(-float(place), name) for place, name in enumerate(panel.rows)]
+    rows, y_ticks = len(named) or rows, named or ticks(y_range, (rows + 1) // 3)
     margin = min(max(len(label) for _, label in y_ticks), width // 2)
     canvas = _draw_canvas(panel, width - margin - 2, rows, color)
     padding = " " * (width - margin - 2 - canvas.columns)

@@ -55,3 +55,27 @@ def test_ragged_and_absent_parts_are_padded():
     np.testing.assert_array_equal(found["items.at"], ranges)
     np.testing.assert_array_equal(found["maybe"], np.where(n > 0, 1.5, np.nan))
     np.testing.assert_array_equal(found["label"], np.where(n > 0, "a", "nil"))
+
+
+CITIES = """(let [cities ["Oslo" "Rome"]
+                  effects (mapv (fn [_] (sample (normal 0 1))) cities)]
+              (doseq [[city m y] (map vector cities effects [-4.0 4.0])]
+                (observe [:y city] (normal m 1) y))
+              (observe :other (normal 50 1) 50.0)
+              {:effect (zipmap cities effects) :plain effects :fields {:a (first effects)}})"""
+
+
+@pytest.mark.parametrize("engine", ["trace", "graph"])
+def test_labels_become_coordinates_and_the_prior_has_its_groups(engine):
+    fit = inferred(CITIES, algorithm="rmh", engine=engine, samples=2000)
+    prior = inferred(CITIES, prior=True, engine=engine, samples=500)
+    data = fit.to_arviz(prior=prior, dims={"effect": ["city"], "plain": ["city"]})
+    for name in "effect", "plain":
+        assert data.posterior[name].sel(city="Rome").mean() == pytest.approx(2, abs=0.3)
+    assert data.posterior["fields.a"].ndim == 2
+    assert data.observed_data["y"].sel(city="Oslo") == -4
+    assert data.log_likelihood["y"].dims == ("chain", "draw", "city")
+    assert data.prior["effect"].sel(city="Rome").mean() == pytest.approx(0, abs=0.2)
+    assert data.prior_predictive["y"].std() == pytest.approx(2**0.5, abs=0.15)
+    assert data.prior_predictive["other"].mean() == pytest.approx(50, abs=0.2)
+    assert set(prior.to_arviz().groups()) == {"prior", "prior_predictive"}

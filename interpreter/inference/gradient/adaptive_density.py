@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from ...graph.factors import scored
 from ...graph.nodes import Axis, Store, index, read
 from ...graph.rewrite import stores_read
 from ...graph.statements import Graph, nodes_in
@@ -26,6 +27,8 @@ from ...posterior.kept_choices import Keeper
 from .log_density_code import LogDensityCode
 from .loop_fusion import live_steps
 
+_FEW_PASSES, _FEW_DIMENSIONS = 2000, 30
+
 
 class AdaptiveDensity(LogDensityCode):
     """The precisions and pulls of `standardised_choices` lie in the chain's memory.
@@ -40,6 +43,10 @@ class AdaptiveDensity(LogDensityCode):
         super().__init__(graph)
         parts, steps = self.joint.standardised, flattened(self.joint.definitions)
         self.calls_lapack = any(isinstance(each, MatrixStep) for each in steps)
+        passes = sum(each.passes for each in scored(self.joint.factors))
+        cheap = passes <= _FEW_PASSES and not (self.calls_lapack or self.stepped)
+        self.is_small = cheap and self.size <= _FEW_DIMENSIONS
+        """Whether a few short chains cost little, and are a fair search for modes."""
         slopes = [
             self.slopes.get(each.located) or Buffer(float, each.choice.shape) for each in parts
         ]

@@ -37,6 +37,10 @@ class Metric(NamedTuple):
     def diagonal(cls, scales: Floats) -> Metric:
         return cls(scales, np.zeros((0, len(scales))), np.zeros(0))
 
+    @property
+    def log_volume(self) -> float:
+        return float(np.log(self.scales).sum() + np.log1p(self.stretches).sum())
+
     def whitened(self, position: Floats) -> Floats:
         scaled = position / self.scales
         shrinks = self.stretches / (1 + self.stretches)

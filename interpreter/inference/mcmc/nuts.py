@@ -9,8 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from math import exp
+from math import exp, inf
+from operator import attrgetter
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -41,6 +43,10 @@ _EARLY_DEPTHS = (2, 4, 6)
 """For the first windows, since a long trajectory from a bad start gains speed and overshoots."""
 _FEWEST_HURRIED, _LAST_WINDOW = 25, 15
 _WINDOW_NUMBERS = 2_000_000
+_PILOTS, _PILOT_STEPS = 8, windows(SHORTEST_WARM_UP)[2]
+_NEGLIGIBLE = 10.0
+"""A difference in log mass that is beyond doubt, once the number of dimensions is added."""
+_BEST_PILOTS: WeakKeyDictionary[Graph, tuple[float, Metric, Floats, Floats]] = WeakKeyDictionary()
 
 
 class NUTS(GraphChain[AdaptiveDensity]):
@@ -92,6 +98,9 @@ class NUTS(GraphChain[AdaptiveDensity]):
         self.warmed, self.window = 0, np.zeros((0, 2 * width + len(target.watched)))
         self.warm_up_steps = self.default_burn(0)
         self.window_ends = windows(self.warm_up_steps)
+        self.log_mass = -inf
+        """About how much of the posterior lies where the chain was in its last window."""
+        self.follows_pilots = not given and not self.jumps and target.is_small
 
     @classmethod
     def default_burn(cls, draws: int) -> int:
@@ -126,14 +135,33 @@ class NUTS(GraphChain[AdaptiveDensity]):
             width = self.window.shape[1]
             room = max(_WINDOW_NUMBERS // width, 20)
             count = min(steps, end - self.warmed, room)
-            rows = self._run(count, 1, width, tuning=True)[:, len(STATISTICS) :]
-            self.window = np.concatenate([self.window, rows])[-room:]
+            rows = self._run(count, 1, width, tuning=True)
+            self.window = np.concatenate([self.window, rows[:, len(STATISTICS) :]])[-room:]
             steps, self.warmed = steps - count, self.warmed + count
             if self.warmed in ends:
                 self._refit(ends.index(self.warmed))
+                if self.warmed == _PILOT_STEPS and self.follows_pilots:
+                    self._follow_pilots()
             elif self.warmed == self.warm_up_steps:
                 self.chain.numbers[kernel.STEP] = exp(self.chain.numbers[kernel.LOG_AVERAGE])
                 self.window = self.window[:0].copy()
+
+    def _follow_pilots(self) -> None:
+        """Leave a mode that holds next to none of the mass of one that a short chain has found.
+
+        Between modes of like mass the chains stay apart, so that R-hat shows them.
+        """
+        if self.graph not in _BEST_PILOTS:
+            pilots = [NUTS(self.graph, Source(seed)) for seed in range(_PILOTS)]
+            for pilot in pilots:
+                pilot.follows_pilots = False
+                pilot._tune(_PILOT_STEPS)
+            best = max(pilots, key=attrgetter("log_mass"))
+            _BEST_PILOTS[self.graph] = best.log_mass, best.metric, best.place, best.chain.memory
+        log_mass, metric, place, memory = _BEST_PILOTS[self.graph]
+        if log_mass > self.log_mass + _NEGLIGIBLE + self.chain.size:
+            self.chain.memory[:] = memory
+            self._use(Metric.diagonal(metric.scales) if self.kind == "diagonal" else metric, place)
 
     def _depth_in(self, window: int) -> int:
         return min([self.max_depth, *_EARLY_DEPTHS[window : window + 1]])
@@ -166,6 +194,8 @@ class NUTS(GraphChain[AdaptiveDensity]):
         guides = None if self.jumps and late else gradients
         with one_blas_thread():
             self._use(fitted(draws, guides, self.kind, self.metric), draws[-1])
+        density = self.compiled.density(self.place, np.zeros(size), self.chain.memory)
+        self.log_mass = density + self.metric.log_volume if density > -inf else -inf
         self.window = self.window[:0]
         self.chain = self.chain._replace(max_depth=self._depth_in(window + 1))
         if self.jumps:
@@ -173,7 +203,7 @@ class NUTS(GraphChain[AdaptiveDensity]):
             self.chain.numbers[kernel.LEAST_STEP] = 0.1 * size**-0.25
 
     def _use(self, metric: Metric, position: Floats) -> None:
-        chain, size, self.metric = self.chain, self.chain.size, metric
+        chain, size, self.metric, self.place = self.chain, self.chain.size, metric, position.copy()
         directions = np.zeros((len(metric.stretches), len(chain.scales)))
         directions[:, :size] = metric.directions
         chain.scales[:size], chain.point[:size] = metric.scales, metric.whitened(position)

@@ -12,7 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 FILES = [path for top in ("stdlib", "interpreter", "repl") for path in (ROOT / top).rglob("*.py")]
-INTERPRETER = """syntax runtime compiler expander graph staging llvm posterior inference prediction
+INTERPRETER = """syntax runtime compiler expander graph staging llvm native posterior inference prediction
     continualize driver builtins session""".split()  # noqa: SIM905
 LAYERS = [("stdlib",), *(("interpreter", name) for name in INTERPRETER), ("repl",)]
 

@@ -16,16 +16,33 @@ from ..runtime.python_values import Foreign
 ALGORITHMS: dict[str, dict[str, str]] = {
     "importance": {
         "trace": "particles.importance:Importance",
+        "native": "native.particles:NativeImportance",
         "graph": "particles.graph_smc:GraphImportance",
     },
     "rejection": {"trace": "particles.importance:Rejection"},
     "enumerate": {"trace": "exact.enumeration:enumerate_runs"},
     "exact": {"graph": "exact.solver:exact"},
     "bitblast": {"graph": "bitblast.refinement:bitblast"},
-    "smc": {"trace": "particles.smc:SMC", "graph": "particles.graph_smc:GraphSMC"},
-    "lmh": {"trace": "mcmc.trace_mh:LMH", "graph": "mcmc.graph_mh:GraphLMH"},
-    "rdb": {"trace": "mcmc.trace_mh:LMH", "graph": "mcmc.graph_mh:GraphLMH"},
-    "rmh": {"trace": "mcmc.trace_mh:RMH", "graph": "mcmc.graph_mh:GraphRMH"},
+    "smc": {
+        "trace": "particles.smc:SMC",
+        "native": "native.particles:NativeSMC",
+        "graph": "particles.graph_smc:GraphSMC",
+    },
+    "lmh": {
+        "trace": "mcmc.trace_mh:LMH",
+        "native": "native.chains:NativeLMH",
+        "graph": "mcmc.graph_mh:GraphLMH",
+    },
+    "rdb": {
+        "trace": "mcmc.trace_mh:LMH",
+        "native": "native.chains:NativeLMH",
+        "graph": "mcmc.graph_mh:GraphLMH",
+    },
+    "rmh": {
+        "trace": "mcmc.trace_mh:RMH",
+        "native": "native.chains:NativeRMH",
+        "graph": "mcmc.graph_mh:GraphRMH",
+    },
     "gibbs": {"graph": "mcmc.gibbs:Gibbs"},
     "mh": {"trace": "mcmc.kernels:MH"},
     "almh": {"trace": "mcmc.almh:ALMH"},

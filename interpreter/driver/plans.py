@@ -123,6 +123,8 @@ def plan(model: Model, request: Request, source: Source, *, stream: bool = False
         raise Unsupported(message, model.query.position)
     refusal = None
     few = request.options.get("number_of_particles") in FEW_PARTICLES and not request.engine
+    if request.engine == "native":
+        return _plan_on_engine("native", model, request, source, stream)
     traced = request.engine == "trace" or (request.reject_failures and "trace" in engines)
     if "graph" in engines and not (traced or few):
         try:
@@ -149,7 +151,7 @@ def _plan_on_engine(
     check_options(name, known, request.options)
     planned = _with_defaults(name, engine, factory, model, request, source, stream)
     with located(model.query.position):
-        if engine == "trace":  # A chain's first run, or an enumeration, may never end.
+        if engine != "graph":  # A chain's first run, or an enumeration, may never end.
             return run_within(request.timeout or inf, planned.start)
         run_within(STAGING_ALLOWANCE + (request.timeout or inf), lambda: planned.problem)
     if not stream and _is_small(planned, request):

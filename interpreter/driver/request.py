@@ -38,8 +38,8 @@ class Request:
             raise LambethError(f"an executor is {kinds}, not {brief(self.executor)}")
         if not (self.timeout is None or (type(self.timeout) in NUMBER_TYPES and self.timeout > 0)):
             raise LambethError(f"timeout must be a positive number, not {brief(self.timeout)}")
-        if self.engine not in (None, "trace", "graph"):
-            raise LambethError(f"the engine is trace or graph, not {self.engine}")
+        if self.engine not in (None, "trace", "native", "graph"):
+            raise LambethError(f"the engine is trace, native or graph, not {self.engine}")
 
     @classmethod
     def of(cls, **given: Value) -> Request:

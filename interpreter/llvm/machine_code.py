@@ -98,13 +98,15 @@ class RandomState:
 class Routine:
     """A compiled function. From Python it may return a number, a bool or nothing."""
 
-    def __init__(self, address: int, signature: Signature, owner: object) -> None:
+    def __init__(
+        self, address: int, signature: Signature, owner: object, prototype: Any = ctypes.CFUNCTYPE
+    ) -> None:
         self.address = address
         self.signature = signature
         self._owner = owner
         parameters = [leaf for parameter in signature.parameters for leaf in leaves(parameter)]
         results = leaves(signature.result)
-        self._function = ctypes.CFUNCTYPE(
+        self._function = prototype(
             _C_TYPES[results[0].kind] if results else None,
             *(_C_TYPES[leaf.kind] for leaf in parameters),
         )(address)

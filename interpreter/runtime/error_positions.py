@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from ...stdlib.distributions import Distribution
@@ -65,10 +65,14 @@ def located(position: Position | None = None) -> Iterator[None]:
         raise fault from error
 
 
-def locate(error: Exception, position: Position | None = None) -> LambethError:
+def locate(
+    error: Exception, position: Position | None = None, outer: Iterable[CodeOrigin] = ()
+) -> LambethError:
+    """An exception as a fault. `outer` are calls in progress that its traceback does not show."""
     fault = error if isinstance(error, LambethError) else _translate(error)
     if not fault.stack:
-        callers = (each for each in _callers(error) if not each.position.document.library)
+        calls = chain(_callers(error), chain.from_iterable(map(_inlined, outer)))
+        callers = (each for each in calls if not each.position.document.library)
         fault.stack = list(islice(callers, STACK_LIMIT))
     if fault.position is None or fault.position.document.library:
         fault.position = fault.stack[0].position if fault.stack else position or fault.position

@@ -70,10 +70,14 @@ class Bounce(NamedTuple):
     arguments: tuple[Any, ...]
 
 
+def too_deep() -> LambethError:
+    return LambethError(f"calls nest more than {DEPTH_LIMIT:,} deep; does this recursion end?")
+
+
 def bounce(run: Run, depth: int, function: Callable[..., Any], *arguments: Any) -> Pause:
     """Call a resumable function from the bottom of the stack."""
     if depth > DEPTH_LIMIT:
-        raise LambethError(f"calls nest more than {DEPTH_LIMIT:,} deep; does this recursion end?")
+        raise too_deep()
     step: Any = Bounce(function, arguments)
     if not run.bouncing:
         run.bouncing = True

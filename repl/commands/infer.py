@@ -50,7 +50,11 @@ def configure(parser: ArgumentParser) -> None:
     add("--chains", type=at_least(1), metavar="N", help="chains to run")
     add("--workers", type=at_least(1), metavar="N", help="local processes to run them in")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run them on")
-    add("--engine", choices=("trace", "graph"), help="by default, the faster that can run it")
+    add(
+        "--engine",
+        choices=("trace", "native", "graph"),
+        help="by default, the fastest that can run it",
+    )
     add("--timeout", type=seconds, metavar="SECONDS", help="stop then, with the draws so far")
     add("--prior", action="store_true", default=None, help="ignore the observations")
     add(

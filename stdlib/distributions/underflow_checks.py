@@ -21,7 +21,7 @@ ROUNDED = Marker("rounded")
 """In a run's memory, the outcomes that had a tiny probability, each with its whole log."""
 LOWEST: ContextVar[dict[tuple[Outcome, bool], float]] = ContextVar("lowest")
 """The lowest tiny log probability of each outcome in any run, by whether that run went on."""
-_TINY, _LOG_TINY = 1e-13, -28.0
+TINY_CHANCE, _LOG_TINY = 1e-13, -28.0
 
 
 @define("%by-log-weights")
@@ -46,7 +46,7 @@ def by_log_weights(family: Value, other: Value, *logs: float) -> Value:
 
 @define("%extreme?", inline=True)
 def is_extreme(p: Value) -> bool:
-    return type(p) is float and not _TINY < p < 1.0 - _TINY
+    return type(p) is float and not TINY_CHANCE < p < 1.0 - TINY_CHANCE
 
 
 @define("%has-tiny-chance?")
@@ -55,7 +55,10 @@ def has_tiny_chance(distribution: Distribution) -> bool:
         return is_extreme(distribution.parameters[-1])
     if isinstance(distribution, Categorical | Mixture):
         distribution = distribution.index
-    return type(distribution) is Discrete and min(distribution.weights) < _TINY * distribution.total
+    return (
+        type(distribution) is Discrete
+        and min(distribution.weights) < TINY_CHANCE * distribution.total
+    )
 
 
 @define("%mark-rounding", effect=Effect.MEMORY)

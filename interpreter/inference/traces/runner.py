@@ -78,7 +78,11 @@ class Runner:
         self.remembers = bool(effect & _MEMORY)
         self.is_repeatable = not effect & _UNREPEATABLE
         """Whether a run's choices fix all that it does."""
-        self._lends_memory = bool(int(model.escaping) & _MEMORY)
+        self.lends_memory = bool(int(model.escaping) & _MEMORY)
+        self.compile(mode)
+
+    def compile(self, mode: Mode) -> None:
+        model = self.model
         try:
             self.start = model.starter(mode, model.keeps and self.records)
         except Exception:
@@ -90,7 +94,7 @@ class Runner:
 
     def result(self, end: Pause) -> Value:
         """A finished run's result. What depends on the run's memory takes it along."""
-        if self.remembers and (self._lends_memory or end[MEMORY].find(HOLDS_STATE, False)):
+        if self.remembers and (self.lends_memory or end[MEMORY].find(HOLDS_STATE, False)):
             return settled(end[RESULT], [end[MEMORY]])
         return end[RESULT]
 

@@ -1,0 +1,168 @@
+"""Populations of native runs, and the samplers `importance` and `smc` over them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ....stdlib.numeric import INF
+from ....stdlib.random import Source
+from ....stdlib.weights import Indices, Weights
+from ...compiler.query_compiler import Model
+from ...llvm import Floats, Ints
+from ...native import words as w
+from ...native.runtime.calls import burn_fuel, checkpoint, has_ended, resume, start
+from ...native.words import at, floats_at
+from ...posterior.draws import Draws, concatenate
+from ...runtime.pauses import Mode
+from ...syntax.core_tree import Site
+from ..core.batch_sizing import Pacer
+from ..core.particles import BARRIER, Particles, Sweep
+from ..core.sampler import Sampler
+from ..particles.smc import SMC
+from ..particles.sweep_sampler import Stages, SweepSampler
+from .runner import NativeRunner
+
+NEXT, RUNNING = range(2)
+_BATCH = 1 << 13
+
+
+def advance_runs(machine: int, pauses: Ints, logs: Floats, progress: Ints, stop: int) -> None:
+    """Take the runs from NEXT up to `stop` to their next pauses. Nil is one that has not begun."""
+    registers = at(machine)
+    for row in range(progress[NEXT], stop):
+        pause = pauses[row]
+        if pause == w.NIL or not has_ended(pause):
+            progress[NEXT] = row
+            checkpoint(machine)
+            burn_fuel(machine, 0, 0)
+            if pause == w.NIL:
+                pause = start(machine)
+            else:
+                registers[w.JOINT], registers[w.CHOICES] = (
+                    at(pause)[w.LOG_JOINT],
+                    at(pause)[w.HISTORY],
+                )
+                pause = resume(machine, pause, w.NIL)
+            pauses[row] = pause
+            logs[row] += floats_at(pause)[w.LOG_WEIGHT]
+            progress[RUNNING] += int(not has_ended(pause))
+    progress[NEXT] = stop
+
+
+def choose_ancestors(
+    machine: int, masses: Floats, ancestors: Ints, gap: float, point: float
+) -> None:
+    """Systematic resampling, in one pass."""
+    last = len(masses) - 1
+    while masses[last] == 0.0:
+        last -= 1
+    parent, edge = 0, masses[0]
+    for child in range(len(ancestors)):
+        while (edge <= point + child * gap) & (parent < last):
+            parent += 1
+            edge += masses[parent]
+        ancestors[child] = parent
+
+
+class RunWeights(Weights):
+    """Weights whose ancestors are drawn by machine code."""
+
+    def __init__(self, logs: Floats, invoke: Callable[..., int]) -> None:
+        super().__init__(logs)
+        self.invoke = invoke
+
+    def draw_ancestors(self, uniform: Callable[[], float]) -> Indices:
+        ancestors, gap = np.empty(len(self.logs), np.int64), float(self.masses.mean())
+        self.invoke(choose_ancestors, self.masses, ancestors, gap, gap * uniform())
+        return ancestors
+
+
+class NativeParticles(Particles):
+    weights: Weights
+
+    def __init__(self, runner: NativeRunner, size: int, pacer: Pacer) -> None:
+        self.runner, self.pacer = runner, pacer
+        self.machine = runner.new_machine()
+        self.machine.allowance = 64 * min(size, 1 << 16)
+        self.pauses, self.roots = np.zeros(size, np.int64), np.arange(size)
+        self.weights = RunWeights(np.zeros(size), self.machine.invoke)
+        self.stages = 0
+
+    def advance(self) -> Iterator[float | None]:
+        machine, size = self.machine, len(self.pauses)
+        while True:
+            progress = np.zeros(2, np.int64)
+            machine.roots = lambda: [self.pauses]
+            for _, stop in self.pacer.slices(size):
+                machine.call(advance_runs, self.pauses, self.weights.logs, progress, stop)
+                done = self.stages + stop / size
+                if size > _BATCH:
+                    yield done / (max(self.runner.barriers, done + 1) + 0.05)
+            self.stages += 1
+            if not progress[RUNNING]:
+                self.runner.barriers = self.stages
+                return
+            yield BARRIER
+
+    def select(self, ancestors: Indices) -> None:
+        self.pauses, self.roots = self.pauses.take(ancestors), self.roots.take(ancestors)
+
+    def root_ancestors(self) -> ArrayLike:
+        return self.roots
+
+    def failure(self) -> Site | None:
+        return self.runner.failure(int(self.pauses[0]))
+
+    def results(self) -> Draws:
+        logs = self.weights.logs
+        return self.runner.weighted_draws(self.machine, self.pauses, logs, len(logs))
+
+
+class NativeSMC(NativeRunner, SweepSampler):
+    def __init__(
+        self, model: Model, source: Source, *, number_of_particles: int = 1, threshold: float = 0.5
+    ) -> None:
+        super().__init__(model, source, Mode.WEIGHTS if number_of_particles > 1 else Mode.NEVER)
+        self.configure(number_of_particles, threshold, source.uniform)
+        self.pacer = Pacer(unit=64)
+
+    @classmethod
+    def default_jobs(cls, draws: int, options: Mapping[str, Any]) -> int:
+        return SMC.default_jobs(draws, options)
+
+    def new_particles(self) -> Particles:
+        return NativeParticles(self, self.size, self.pacer)
+
+    def stages(self, sweep: Sweep | None = None) -> Stages:
+        sweep = sweep or self.new_sweep()
+        draws = yield from super().stages(sweep)
+        assert isinstance(sweep.particles, NativeParticles)
+        self.retire(sweep.particles.machine)
+        return draws
+
+
+class NativeImportance(NativeRunner, Sampler):
+    independent = True
+
+    def __init__(self, model: Model, source: Source) -> None:
+        super().__init__(model, source, Mode.NEVER)
+
+    def advance(self, count: int, thin: int = 1) -> Draws:
+        machine, batches = self.new_machine(), []
+        while count > 0:
+            # No more runs are made than could be wanted, so batch sizes do not change the draws.
+            size = min(count, _BATCH)
+            ends, logs = np.zeros(size, np.int64), np.zeros(size)
+            machine.roots = [ends].copy
+            machine.call(advance_runs, ends, logs, np.zeros(2, np.int64), size)
+            batches.append(self.weighted_draws(machine, ends, logs, size))
+            count -= len(batches[-1])
+            self.search.found |= bool(batches[-1])
+            if logs[-1] == -INF:
+                self.search.failed(self.failure(int(ends[-1])), size)
+        self.retire(machine)
+        return concatenate(batches)

@@ -1,0 +1,214 @@
+"""The memory that records live in: an arena that is collected, or one that only grows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ...stdlib.values import Value
+from ..llvm import Ints
+from ..llvm.machine_code import argument_type
+from . import words as w
+from .linkage import REQUESTS, compile_routine, entry_point, install_stubs
+from .marshalling import Descriptors, Marshaller, cannot_run
+from .runtime.collector import evacuate, list_objects
+from .words import Word
+
+FULL_TANK = 1 << 16
+"""Calls and passes of loops between two polls."""
+SMALLEST_ARENA = 1 << 17
+LARGEST_ARENA = 1 << 29
+"""In words."""
+_SPARE_SPACES: list[Ints] = []
+"""Memory that has been touched is much quicker to use again than to get anew."""
+_LARGEST_SPARE = 1 << 24
+
+
+class RunAgain(BaseException):
+    """The work since the last checkpoint must be done again, with room for so many more words."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+
+class ArraysFull(BaseException):
+    """A driver needs longer arrays. Its caller makes them, and calls it again."""
+
+
+class Arena(Marshaller):
+    """Registers and memory, and the calls between machine code and Python."""
+
+    def __init__(self, program: Descriptors) -> None:
+        super().__init__()
+        install_stubs()
+        self.program = program
+        self.words = np.zeros(w.REGISTERS, np.int64)
+        self.address: int = self.words.ctypes.data
+        self.registers: Any = self.words.data.cast("B").cast("q")
+        self.registers[w.FUEL] = FULL_TANK
+
+    def reserve(self, size: int) -> Word:
+        record: int = self.registers[w.TOP]
+        if record + 8 * size > self.registers[w.LIMIT]:
+            raise RunAgain(size)
+        self.registers[w.TOP] = record + 8 * size
+        return record
+
+    def invoke(self, function: Callable[..., Any], *arguments: Any) -> int:
+        registers, server = self.registers, self.serve
+        outer = registers[w.ESCAPE], registers[w.CATCHER], registers[w.SERVER], registers[w.NESTING]
+        registers[w.CATCHER], registers[w.SERVER] = 0, id(server)
+        try:
+            routine = entry_point(function, (int, *map(argument_type, arguments)))
+            return int(routine(self.address, *arguments))
+        finally:
+            registers[w.ESCAPE], registers[w.CATCHER], registers[w.SERVER] = outer[:3]
+            registers[w.NESTING] = outer[3]
+
+    def serve(self) -> None:
+        """Carry out what machine code has asked for."""
+        number, *operands = self.registers[w.REQUEST : w.REQUEST + 4].tolist()
+        function, count = REQUESTS[number]
+        if type(function) is str:
+            answer = getattr(self, function)(*operands[:count])
+        else:
+            answer = self.call_python(function, [*map(self.decode, operands[:count])])
+        self.registers[w.ANSWER] = answer or 0
+
+    def call_python(self, function: Any, arguments: list[Value]) -> Word:
+        return self.encode(function(*arguments))
+
+    def link_routine(self, slot: int) -> None:
+        compile_routine(slot)
+
+    def overflow(self, size: int) -> None:
+        raise RunAgain(size)
+
+    def grow_arrays(self) -> None:
+        self.registers[:4] = self.registers[w.SAVED_SOURCE : w.SAVED_SOURCE + 4]
+        raise ArraysFull
+
+    def too_deep(self) -> None:
+        raise cannot_run("values that nest so deeply")
+
+    def use(self, space: Ints) -> None:
+        self.space = space
+        self.registers[w.ARENA] = self.registers[w.TOP] = start = space.ctypes.data
+        self.registers[w.LIMIT] = start + space.nbytes
+
+
+class ConstantArena(Arena):
+    """Records that never move, such as those of a program's data."""
+
+    views_matrices = True
+
+    def __init__(self, program: Descriptors, outer: ConstantArena | None = None) -> None:
+        super().__init__(program)
+        self.spaces: list[Ints] = []
+        self.originals = outer.originals if outer else ()
+        self.lasting = outer.lasting if outer else ()
+        self.originals = (*self.originals, self.decoded)
+        self.lasting = (*self.lasting, self.encoded)
+
+    def lasting_word(self, make: Callable[[], Word]) -> Word:
+        while True:
+            try:
+                return make()
+            except RunAgain as full:
+                self.spaces.append(np.empty(2 * full.size + (1024 << len(self.spaces)), np.int64))
+                self.use(self.spaces[-1])
+                self.registers[w.ARENA] = self.registers[w.LIMIT]
+            except RecursionError:
+                raise cannot_run("values that nest so deeply") from None
+
+    def keep(self, value: Value) -> Word:
+        return self.lasting_word(lambda: self.encode(value))
+
+
+class CollectedArena(Arena):
+    """Two spaces. When one fills, all that the `roots` reach is copied to the other."""
+
+    roots: Callable[[], Iterable[Ints]] = tuple
+    """The arrays of words that are to be kept. Collecting changes them in place."""
+
+    def __init__(self, program: Descriptors) -> None:
+        super().__init__(program)
+        self.use(_space(SMALLEST_ARENA))
+        self.set_soft_limit(0)
+
+    def set_soft_limit(self, live: int) -> None:
+        """Collect when the live words have grown a few times over, well before room runs out."""
+        wanted = max(4 * live + self.allowance, SMALLEST_ARENA // 2)
+        self.registers[w.SOFT_LIMIT] = self.registers[w.ARENA] + 8 * min(
+            wanted, len(self.space) - len(self.space) // 8
+        )
+
+    allowance = 0
+    """How many words may be made between collections, however few are live."""
+
+    def note_weight(self, value: Value) -> None:
+        self.registers[w.SOFT_LIMIT] -= 64 + getattr(value, "nbytes", 0)
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> int:
+        """Run a driver: a function of the typed subset, which takes the machine first.
+
+        If memory runs out it is called again, after a collection, with the generator as it was at
+        its last `checkpoint`. So it keeps its progress in arrays.
+        """
+        registers = self.registers
+        while True:
+            registers[w.SAVED_SOURCE : w.SAVED_SOURCE + 4] = registers[:4]
+            registers[w.MARK] = registers[w.TOP]
+            try:
+                return self.invoke(function, *arguments)
+            except RunAgain as again:
+                attempt = (registers[w.TOP] - registers[w.MARK]) // 8 + again.size
+                registers[:4] = registers[w.SAVED_SOURCE : w.SAVED_SOURCE + 4]
+                self.collect(4 * attempt)
+            finally:
+                self.decoded.clear()
+                self.encoded.clear()
+
+    def collect(self, room: int = 0) -> None:
+        """Free what the roots do not reach, and leave room for so many words."""
+        registers, old = self.registers, self.space
+        registers[w.RUN], registers[w.CALLING] = w.FRESH_STATE, w.NIL
+        used = (registers[w.TOP] - registers[w.ARENA]) // 8
+        if room > 2 * LARGEST_ARENA or (room > LARGEST_ARENA // 2 and len(old) >= LARGEST_ARENA):
+            raise cannot_run("a query that makes so many values")
+        # Memory that is never touched costs nothing.
+        wanted = max(len(old), 2 * (2 * used + self.allowance), used + room)
+        self.use(_space(min(1 << (wanted - 1).bit_length(), LARGEST_ARENA)))
+        for roots in self.roots():
+            self.invoke(evacuate, roots, old.ctypes.data, old.nbytes)
+        if self.objects:
+            kept = np.empty(0, np.int64)
+            while (count := self.invoke(list_objects, registers[w.ARENA], kept)) > len(kept):
+                kept = np.empty(count, np.int64)
+            self.objects = {each: self.objects[each] for each in kept.tolist()}
+        live = (registers[w.TOP] - registers[w.ARENA]) // 8
+        if live > LARGEST_ARENA * 3 // 4:
+            raise cannot_run("a query that keeps so many values")
+        self.set_soft_limit(live)
+        _release(old)
+
+    def close(self) -> None:
+        """Give up all records."""
+        _release(self.space)
+        self.use(np.empty(0, np.int64))
+        self.roots, self.objects = tuple, {}
+
+
+def _space(size: int) -> Ints:
+    spare = [_SPARE_SPACES.pop() for _ in range(len(_SPARE_SPACES))]
+    fitting = [place for place, each in enumerate(spare) if len(each) >= size]
+    space = spare.pop(fitting[0]) if fitting else np.empty(size, np.int64)
+    _SPARE_SPACES.extend(spare)
+    return space
+
+
+def _release(space: Ints) -> None:
+    if 0 < len(space) <= _LARGEST_SPARE:
+        _SPARE_SPACES[:] = sorted([*_SPARE_SPACES, space], key=len)[-2:]

@@ -1,0 +1,14 @@
+"""What compiled programs call, written in the typed subset of Python."""
+
+from . import arithmetic, calls, distributions, maps, memory, predicates, sequences, vectors
+
+__all__ = [
+    "arithmetic",
+    "calls",
+    "distributions",
+    "maps",
+    "memory",
+    "predicates",
+    "sequences",
+    "vectors",
+]

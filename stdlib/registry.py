@@ -87,8 +87,8 @@ class Operation(NamedTuple):
     steady: tuple[int, ...] = ()
     """The places of the operands in which no differences are taken."""
     adjoints: Callable[..., Any] | None = None
-    """In place of `derivative`, a function from the adjoint and the node to the operands' adjoints,
-    each a node or None."""
+    """In place of `derivative`, a function from the adjoint and the node to the operands'
+    adjoints."""
 
 
 NAMESPACES: dict[str, dict[str, Primitive]] = {}

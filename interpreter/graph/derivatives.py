@@ -29,6 +29,7 @@ from .nodes import (
     apply,
     constant,
     operands_of,
+    real,
     select,
 )
 from .rewrite import walk
@@ -148,16 +149,15 @@ def _shares(node: Apply, adjoint: Adjoint) -> list[Adjoint | None]:
         case "min" | "max":
             chosen = node.equals(first)
             return [where(chosen), where(~chosen)]
-    if adjoints := OPERATIONS[node.op].adjoints:
-        found = adjoints(adjoint.value, node)
-        return [None if share is None else Adjoint(share, adjoint.live) for share in found]
     shares = operand_adjoints(node, adjoint.value)
-    return [Adjoint(share, adjoint.live) for share in shares]
+    return [None if share is real(0) else Adjoint(share, adjoint.live) for share in shares]
 
 
 def operand_adjoints(node: Apply, adjoint: Node) -> tuple[Node, ...]:
     """The adjoint of each operand, given the result's. A step function has none."""
     operation = OPERATIONS[node.op]
+    if operation.adjoints:
+        return tuple(operation.adjoints(adjoint, node))
     if operation.loops and not operation.derivative:
         return tuple(
             constant(0.0) if at in operation.steady else adjoint * _central_difference(node, at)

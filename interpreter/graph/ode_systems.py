@@ -18,7 +18,7 @@ from ...stdlib.ode.library import as_numbers, interpreted
 from ...stdlib.ode.solver import Numbers, advance
 from ...stdlib.registry import OPERATIONS, Operation
 from .derivatives import Adjoint, Overflows, backpropagate
-from .nodes import Apply, Constant, Node, Read, Recurrence, apply, constant, read
+from .nodes import Apply, Constant, Node, Read, Recurrence, apply, constant, read, real
 from .rewrite import replacement, walk
 
 _numbers = count()
@@ -57,10 +57,10 @@ class OdeSystem:
             for seed in seeds
         ]
 
-    def _adjoints(self, adjoint: Node, node: Apply) -> list[Node | None]:
+    def _adjoints(self, adjoint: Node, node: Apply) -> list[Node]:
         entry, *given = node.operands
         start, end, _, *inputs = given
-        rows, shares = range(self.size), list[Node | None]([None] * len(node.operands))
+        rows, shares = range(self.size), [real(0)] * len(node.operands)
         row = apply("min", entry, self.size - 1)
         table = [
             apply(self._table, row * self.columns + column, *given)
@@ -75,8 +75,8 @@ class OdeSystem:
             after = self._slopes_at(end, [*solved, *inputs[self.size :]])
             shares[2] = sum((after[at] * row.equals(at) for at in rows), constant(0.0))
         if entry is constant(float(self.size)):
-            return [None] * len(shares)
-        return [None if share is None else adjoint * share for share in shares]
+            return [real(0)] * len(shares)
+        return [share if share is real(0) else adjoint * share for share in shares]
 
     def _slopes_at(self, time: Node, inputs: Sequence[Node]) -> list[Node]:
         return [
@@ -123,5 +123,12 @@ class OdeEntry:
     columns: int
 
     def __call__(self, entry: float, *given: float) -> float:
-        assert self.columns == 1, "sensitivities are worked out only in machine code"
-        return self.system.solution(*map(float, given))[int(entry)]
+        row, column = divmod(int(entry), self.columns)
+        operands, solution = [*map(float, given)], self.system.solution
+        if not column:
+            return solution(*operands)[row]
+        # Only machine code solves the sensitivity equations, so here they are differences.
+        before, x, after = operands[: column + 2], operands[column + 2], operands[column + 3 :]
+        step = 1e-5 * (abs(x) or 1.0)
+        high, low = (solution(*before, x + move, *after)[row] for move in (step, -step))
+        return (high - low) / (2 * step)

@@ -14,6 +14,7 @@ from ...compiler.query_compiler import Model
 from ...posterior.findings import Doubt, Finding
 from ...posterior.posterior import Posterior
 from ...runtime.time_limit import OutOfTime
+from ..algorithms import all_options
 from ..plans import Plan, plan
 from ..request import Request
 from ..run_and_extend import NoDraws, run_plan
@@ -53,7 +54,7 @@ def choose(model: Model, request: Request, source: Source) -> Plan:
 
 
 def _features_of(model: Model, request: Request, source: Source) -> ModelFeatures:
-    for name in request.options:
+    for name in filter("initial".__ne__, request.options):
         written, *known = (spelled_like(name, each) for each in (name, *vars(request), "seed"))
         hint = suggestion(written, known)
         raise LambethError(f"{written} is not an option unless an algorithm is named{hint}")
@@ -77,7 +78,13 @@ class Planner:
         for row in rows:
             if (row.after and not row.after & doubts) or not row.suits(query):
                 continue
-            if (wanted := row.meeting(self.request, query)) not in self.seen:
+            wanted = row.meeting(self.request, query)
+            if self.request.options and not row.continues:
+                # Only `initial` can be given, and it calls for a chain.
+                if "initial" not in all_options(row.algorithm):
+                    continue
+                wanted = replace(wanted, options=wanted.options | self.request.options)
+            if wanted not in self.seen:
                 self.seen.append(wanted)
                 limited = replace(wanted, timeout=query.patience)
                 try:

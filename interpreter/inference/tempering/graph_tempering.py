@@ -11,6 +11,7 @@ import numpy as np
 from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF, NAN
 from ....stdlib.random import Source
+from ....stdlib.values import Value
 from ....stdlib.weights import weight
 from ...graph.statements import Choice, Graph
 from ...llvm import Floats
@@ -34,9 +35,16 @@ class GraphTempering(ParallelTempering, Gibbs):
     compiled: TemperingCode
     rungs: Rungs
 
-    def __init__(self, graph: Graph, source: Source, *, number_of_temperatures: int = 40) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        source: Source,
+        *,
+        number_of_temperatures: int = 40,
+        initial: Value = None,
+    ) -> None:
         """`number_of_temperatures` is the most that it may choose."""
-        super().__init__(graph, source)
+        super().__init__(graph, source, initial=initial)
         self.limit_rungs(number_of_temperatures)
         code, sites, state = self.compiled, self.compiled.sites, self.chain.state
         count, first = len(sites.owners) - 1, code.base - self.width
@@ -58,6 +66,12 @@ class GraphTempering(ParallelTempering, Gibbs):
             code.regenerate, code.base, first, leaps, kinds, guided, tables, reals + first,
             site_at[reals], trial, trial.view(np.int64), self.chain.words,
         )  # fmt: skip
+
+    def initial_starts(self) -> list[Any]:
+        if not self.initial:
+            return []
+        self.begin_at_initial()
+        return [self.chain.state[self.choices].copy()]
 
     def draw_from_prior(self) -> tuple[float, Any]:
         state = self.chain.state.copy()

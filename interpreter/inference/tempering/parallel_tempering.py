@@ -44,6 +44,10 @@ class ParallelTempering(MHSampler):
     hides_faults = False
     longest_burn = 4096
 
+    def initial_starts(self) -> list[Any]:
+        """The choices of a run that has the values of the option `initial`, if it is given."""
+        raise NotImplementedError
+
     def draw_from_prior(self) -> tuple[float, Any]:
         """A run with its log likelihood. An impossible run gives -inf and the guilty site."""
         raise NotImplementedError
@@ -75,7 +79,11 @@ class ParallelTempering(MHSampler):
         return min(max(draws // 2, 128), cls.longest_burn)
 
     def begin(self) -> None:
-        given = [run for run in map(self.replay, self.starts) if run[0] > -INF]
+        given = [
+            run
+            for run in map(self.replay, [*self.starts] or self.initial_starts())
+            if run[0] > -INF
+        ]
         self.search.found = bool(given)
         drawn = sorted(self._pilot_runs(), key=lambda run: run[0])
         best = max(likelihood for likelihood, _ in given + drawn)

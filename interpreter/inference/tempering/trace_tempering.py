@@ -24,6 +24,7 @@ from ...runtime.error_positions import located
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, LOG_WEIGHT, RESULT, Pause, site_of
 from ..mcmc.trace_mh import RMH
 from ..traces.event_recorder import Tracer
+from ..traces.initial_runs import initial_choices
 from ..traces.trace import Choice
 from ..traces.trace_snapshots import FrozenTrace, generate
 from . import leaps
@@ -57,14 +58,24 @@ class TraceRung:
 
 
 class TraceTempering(ParallelTempering, RMH):
-    def __init__(self, model: Model, source: Source, *, number_of_temperatures: int = 20) -> None:
+    def __init__(
+        self,
+        model: Model,
+        source: Source,
+        *,
+        number_of_temperatures: int = 20,
+        initial: Value = None,
+    ) -> None:
         """`number_of_temperatures` is the most that it may choose."""
-        super().__init__(model, source, alpha=0.8)
+        super().__init__(model, source, alpha=0.8, initial=initial)
         self.limit_rungs(number_of_temperatures)
         self.runs: list[FrozenTrace] = []
         """The run of each replica."""
         self.rungs: list[TraceRung] = []
         self.local_steps = 1
+
+    def initial_starts(self) -> list[Any]:
+        return [Vector(tuple(initial_choices(self, self.initial)))] if self.initial else []
 
     def draw_from_prior(self) -> tuple[float, Any]:
         with located(self.model.query.position):

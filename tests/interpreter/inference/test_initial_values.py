@@ -9,6 +9,8 @@ import lambeth
 CHAINS = [
     *[(name, "trace") for name in ("lmh", "rmh", "mh", "almh", "plmh", "palmh", "rdb")],
     *[(name, "trace") for name in ("pimh", "pgibbs", "pgas", "ipmcmc")],
+    *[("parallel-tempering", engine) for engine in ("trace", "graph")],
+    ("auto", None),
     *[(name, "graph") for name in ("lmh", "rmh", "gibbs", "nuts")],
 ]
 NEEDLE = """(let [m (sample (normal 0 1))
@@ -28,7 +30,7 @@ def test_a_chain_starts_where_no_search_would_find(algorithm, engine):
     assert (np.array(fit.mean("xs")) > 30).all()
 
 
-@pytest.mark.parametrize(("algorithm", "engine"), [CHAINS[1], *CHAINS[7:]])
+@pytest.mark.parametrize(("algorithm", "engine"), [CHAINS[1], *CHAINS[7:11], *CHAINS[-4:]])
 def test_the_start_is_forgotten(algorithm, engine):
     body = """(let [on (sample (flip 0.5)) m (if on (sample :m (normal 0 1)) 0.0)]
                 (observe (normal m 1) 1.0) (observe (normal (sample (normal 0 1)) 1) 0.0) m)"""

@@ -44,7 +44,7 @@ class OdeSystem:
         """A row of the table has a value, and its derivatives by the state and the parameters."""
         self.name = f"solve-ode-{next(_numbers)}"
         self._table = f"{self.name}-sensitivities"
-        self.solution = lru_cache(maxsize=256)(self._solve)
+        self.solution = lru_cache(maxsize=8192)(self._solve)
         OPERATIONS[self.name] = Operation(self.name, OdeEntry(self, 1), adjoints=self._adjoints)
         OPERATIONS[self._table] = Operation(self._table, OdeEntry(self, self.columns))
 

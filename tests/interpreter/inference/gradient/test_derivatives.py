@@ -6,6 +6,7 @@ from finite_differences import check_gradient, density_of
 from scipy import integrate, special, stats
 
 import lambeth
+import lambeth.interpreter.graph
 from lambeth.stdlib.registry import OPERATIONS, operation_of
 
 

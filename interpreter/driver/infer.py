@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from sys import maxsize
+from typing import TYPE_CHECKING
 
 from ...stdlib.errors import LambethError, LambethWarning, Unsupported
 from ...stdlib.random import Source
@@ -30,10 +31,14 @@ from .clamped_draws import check_clamped_draws
 from .fits_as_priors import ReplayerByDraws, check_prior_draws, inherit_from_fits, joint_model
 from .job_runner import JobRunner
 from .model_lint import check_dataflow, check_observes
-from .plans import Plan, plan
+from .plans import Plan, plan, use_graph
 from .progress import PROGRESS
 from .request import Request
 from .run_and_extend import run_plan
+from .shared_graphs import shared_graph
+
+if TYPE_CHECKING:
+    from ..graph import Graph
 from .shared_python_state import SharedPythonState
 
 __all__ = ["PROGRESS", "Request", "infer", "stream"]
@@ -45,12 +50,15 @@ JUDGED_DRAWS = 1000
 
 def infer(model: Model, request: Request, source: Source) -> Posterior:
     """A query's posterior. Any reason to doubt it is issued as a warning."""
-    is_checked = not (request.prior or current_run().inferring)
+    graph = shared_graph(model, request)
+    is_checked = not (request.prior or current_run().inferring or graph)
     mistakes = check_dataflow(model) if is_checked else []
     shared = SharedPythonState(model) if is_checked else None
     model.keeps = not request.prior
     with taking_notes() as notes:
-        if joint := joint_model(model, request):
+        if graph:
+            posterior = _infer_on_shared_graph(graph, model, request, source)
+        elif joint := joint_model(model, request):
             posterior = _infer_jointly(joint, model, request, source)
         else:
             posterior = _infer_from_draws(model, request, source)
@@ -68,6 +76,18 @@ def infer(model: Model, request: Request, source: Source) -> Posterior:
     else:
         posterior.warn()
     return posterior
+
+
+def _infer_on_shared_graph(
+    graph: Graph, model: Model, request: Request, source: Source
+) -> Posterior:
+    """After a fault, the query is staged for these data alone, which gives the better message."""
+    use_graph(shared := copy(model), graph)
+    request = replace(request, workers=1)
+    try:
+        return run_plan(plan(shared, request, source), request)
+    except LambethError:
+        return _infer_from_draws(model, request, source)
 
 
 def _infer_jointly(joint: Model, model: Model, request: Request, source: Source) -> Posterior:

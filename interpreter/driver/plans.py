@@ -208,6 +208,11 @@ def _with_defaults(
 _GRAPHS: WeakKeyDictionary[Model, Graph] = WeakKeyDictionary()
 
 
+def use_graph(model: Model, graph: Graph) -> None:
+    """Have `stage_model` give a graph that was made in another way."""
+    _GRAPHS[model] = graph
+
+
 def stage_model(model: Model, *, patient: bool = False) -> Any:
     """A model's graph. It is staged once, however many algorithms are tried on it."""
     from ..staging import stage

@@ -11,7 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...stdlib.registry import on_arrays
-from .nodes import Apply, Axis, Constant, Data, Index, Node, Read, Store, Sum, constant, index, read
+from .nodes import (
+    Apply,
+    Axis,
+    Constant,
+    Data,
+    Index,
+    Input,
+    Node,
+    Read,
+    Store,
+    Sum,
+    constant,
+    index,
+    read,
+)
 from .rewrite import NodeArray, Rewrite, rewriter, walk
 
 Contents = Mapping[Store, NDArray[Any]]
@@ -41,7 +55,7 @@ def computer(
             store = node.store
             pairs = zip(node.operands, store.shape, strict=True)
             where = tuple(np.minimum(np.maximum(done[at], 0), size - 1) for at, size in pairs)
-            return (store.array if isinstance(store, Data) else contents[store])[where]
+            return (store.array if isinstance(store, Data | Input) else contents[store])[where]
         assert type(node) is Sum
         term, count = node.operands
         depth = max((np.ndim(places[axis]) for axis in node.axes), default=0)

@@ -65,6 +65,20 @@ class Data(Store):
             self.low, self.high = int(array.min()), int(array.max())
 
 
+class Input(Store):
+    """Finite numbers that may differ from one use of a graph to the next, so none is `fixed`.
+
+    Machine code reads `array` where it lies, and `Graph.load_inputs` fills it.
+    """
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        self.kind = {"f": float, "b": bool}.get(array.dtype.kind, int)
+        self.array = np.array(array, dtype=self.kind, order="C")
+        self.shape = array.shape
+        if self.kind is int:
+            self.low, self.high = -(2**53), 2**53
+
+
 class Recurrence(Store):
     """The state of a scan: one entry for each pass of its plate, and of the plates around that.
 

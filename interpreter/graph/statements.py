@@ -7,12 +7,14 @@ from dataclasses import dataclass, fields, replace
 from math import prod
 from typing import Any, TypeVar
 
+from numpy.typing import NDArray
+
 from ...stdlib.distributions import Scalar
 from ...stdlib.distributions.array_family import ArrayFamily
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.values import Value
 from ..syntax.core_tree import Site
-from .nodes import Axis, Node, Recurrence, Store, index, read
+from .nodes import Axis, Input, Node, Recurrence, Store, index, read
 from .rewrite import NodeArray, Rewrite
 
 Quantity = Node | NodeArray
@@ -254,8 +256,16 @@ class Graph:
     predicts: Value = None
     keeps: bool = False
     """Whether inference keeps the choices of its draws, for predictions."""
+    inputs: tuple[tuple[Input, NDArray[Any]], ...] = ()
+    """Each input with its numbers."""
+    template: Graph | None = None
+    """The graph that it differs from only in those numbers, and whose machine code it uses."""
     has_refitted: bool = False
     """Whether it holds the query of an earlier fit, whose evidence is then a factor of its own."""
+
+    def load_inputs(self) -> None:
+        for store, numbers in self.inputs:
+            store.array[...] = numbers
 
     @property
     def choices(self) -> list[Choice]:

@@ -26,6 +26,7 @@ from ..graph.nodes import (
     Constant,
     Data,
     Index,
+    Input,
     Node,
     Read,
     Store,
@@ -249,7 +250,7 @@ class Expressions:
     def array(self, store: Store) -> Array:
         if store in self.arrays:
             return self.arrays[store]
-        if isinstance(store, Data):
+        if isinstance(store, Data | Input):
             return self.code.table(store.array.reshape(-1))
         pointer = self.memory.view(self.workspace.offset(store)).pointer
         return Array(FLOATS if store.kind is float else INTS, pointer, self.memory.length)

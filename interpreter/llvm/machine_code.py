@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -118,8 +118,9 @@ class Routine:
         """Check and convert the first arguments once. Those left to give must be numbers."""
         if len(leaves(self.signature.result)) > 1:
             raise TypeError("a native function cannot return several values to Python")
-        types = RecordType(tuple, self.signature.parameters[: len(arguments)])
-        return partial(self._run, [*_words(arguments, types)], arguments)
+        words: list[Any] = []
+        _add_words(words, arguments, self.signature.parameters[: len(arguments)])
+        return partial(self._run, words, arguments)
 
     def _run(self, words: list[Any], _alive: object, *numbers: float) -> Any:
         result = self._function(*words, *numbers)
@@ -145,19 +146,23 @@ def argument_type(argument: Any) -> Type:
     return type_of(argument.item() if isinstance(argument, np.generic) else argument)
 
 
-def _words(argument: Any, type: Type) -> Iterator[Any]:
-    match type:
-        case RecordType():
-            for item, field in zip(argument, type.fields, strict=True):
-                yield from _words(item, field)
-        case ArrayType() | Signature() | Static() if argument_type(argument) != type:
-            raise TypeError(f"expected {type}, but found {argument_type(argument)}")
-        case ArrayType():
-            array = argument.state if type.random else argument
-            yield from (array.ctypes.data, len(array))
-        case Signature():
-            yield argument.address
-        case Static():
-            pass
-        case _:
-            yield leaves(type)[0].kind(argument)
+def _add_words(words: list[Any], arguments: Iterable[Any], types: Iterable[Type]) -> None:
+    """Small jobs make many calls, so this is written for speed."""
+    for argument, wanted in zip(arguments, types, strict=True):
+        if type(wanted) is RecordType:
+            _add_words(words, argument, wanted.fields)
+        elif not isinstance(wanted, ArrayType | Signature | Static):
+            words.append((wanted if type(wanted) is type else leaves(wanted)[0].kind)(argument))
+        elif (found := argument_type(argument)) is not wanted and found != wanted:
+            raise TypeError(f"expected {wanted}, but found {found}")
+        elif type(wanted) is ArrayType:
+            array = argument.state if wanted.random else argument
+            words += _address_of(array), len(array)
+        elif type(wanted) is Signature:
+            words.append(argument.address)
+
+
+def _address_of(array: NDArray[Any]) -> int:
+    if array.size and array.flags.writeable:  # Several times quicker than NumPy's `ctypes`.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+    return array.ctypes.data

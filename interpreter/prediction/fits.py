@@ -68,6 +68,7 @@ class Fit:
         if self.graph:
             from .graph_choices import with_guards
 
+            self.graph.load_inputs()
             return [_with_choices(each, with_guards(self.graph, _choices(each))) for each in chains]
         return chains
 
@@ -83,7 +84,7 @@ class Fit:
     @cached_property
     def observations(self) -> Observations | None:
         """The graph's observations, if they can be computed without replaying runs on traces."""
-        if not self.graph:
+        if not self.graph or self.graph.inputs:
             return None
         from ..inference.compiled_graph.observations import Observations
 

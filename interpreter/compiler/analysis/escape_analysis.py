@@ -8,9 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from ....stdlib.distributions import Distribution
 from ....stdlib.registry import DeclaresEffect, Effect, primitive_of
-from ....stdlib.values import NUMBER_TYPES, Collection, Keyword, Map, Slice, Value, Vector, is_lazy
+from ....stdlib.values import (
+    NUMBER_TYPES,
+    Collection,
+    Keyword,
+    Map,
+    Slice,
+    TextMap,
+    Value,
+    Vector,
+    is_lazy,
+)
 from ...runtime.functions import Query, source_of
 from ...syntax import core_tree
 from ...syntax.core_tree import Expression, Fn, Local
@@ -23,11 +35,13 @@ _PLAIN = NUMBER_TYPES | {bool, str, Keyword, type(None)}
 
 def is_plain_data(value: Value) -> bool:
     """Whether a value is a number, a name, or vectors and maps of those, and so has no code."""
-    if (kind := type(value)) in _PLAIN:
+    if (kind := type(value)) in _PLAIN or kind is np.ndarray:
         return True
     if kind is Vector:
         return _PLAIN.issuperset(map(type, value)) or all(map(is_plain_data, value))
-    return kind is Map and all(is_plain_data(part) for entry in value.items() for part in entry)
+    return kind in (Map, TextMap) and all(
+        is_plain_data(part) for entry in value.items() for part in entry
+    )
 
 
 class Escapes:

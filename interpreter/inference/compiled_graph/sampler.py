@@ -32,9 +32,11 @@ class GraphSampler(Sampler, Generic[Compiled]):
 
     @property
     def compiled(self) -> Compiled:
-        made, compiler = _COMPILED.setdefault(self.graph, {}), self.compiler
+        self.graph.load_inputs()
+        graph = self.graph.template or self.graph
+        made, compiler = _COMPILED.setdefault(graph, {}), self.compiler
         if compiler not in made:
-            made[compiler] = compiler(self.graph)
+            made[compiler] = compiler(graph)
         compiled: Compiled = made[compiler]
         return compiled
 

@@ -48,3 +48,53 @@ def test_a_short_stream_reports_a_fault_at_its_place():
     with pytest.raises(lambeth.LambethError, match="not a distribution") as caught:
         printed(source)
     assert caught.value.line == 2
+
+
+def normal_data(random):
+    ys = random.normal(random.normal(0, 20), 1, 6)
+    return ys, ys.sum() / (6 + 1e-4), (6 + 1e-4) ** -0.5
+
+
+def as_rows(ys):
+    return [{"y": float(y), "kept": True} for y in ys]
+
+
+SMALL_FITS = {
+    "array": ("[ys]", "(doseq [y ys] (observe (normal mu 1) y))", lambda ys: [ys]),
+    "list": ("[ys]", "(observe (normal mu (/ (sqrt 6))) (mean ys))", lambda ys: [ys.tolist()]),
+    "rows": (
+        "[rows]",
+        "(doseq [{:keys [y kept]} rows] (when kept (observe (normal mu 1) y)))",
+        lambda ys: [as_rows(ys)],
+    ),
+    "count": (
+        "[n ys]",
+        "(dotimes [i n] (observe (normal mu 1) (nth ys i)))",
+        lambda ys: [6, ys],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SMALL_FITS)
+def test_small_fits_share_one_graph(name, stagings):
+    parameters, body, arguments = SMALL_FITS[name]
+    lisp, random = lambeth.Interpreter(seed=1), np.random.default_rng(0)
+    lisp.eval(f"(defquery q {parameters} (let [mu (sample (normal 0 100))] {body} mu))")
+    for _ in range(8):
+        ys, mean, sd = normal_data(random)
+        fit = lisp.infer("q", *arguments(ys), algorithm="nuts", samples=4000)
+        assert fit.mean() == pytest.approx(mean, abs=0.15 * sd)
+        assert fit.sd() == pytest.approx(sd, rel=0.1)
+    assert len(stagings) <= 4
+
+
+def test_a_fit_on_a_shared_graph_keeps_its_own_data(tmp_path):
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval("(defquery q [n k] (let [p (sample (beta 1 1))] (observe (binomial n p) k) p))")
+    fits = [lisp.infer("q", 100, k, algorithm="nuts", samples=2000) for k in (10, 30, 50, 70, 90)]
+    fits[3].save(tmp_path / "fit.npz")
+    for fit in fits[3], lambeth.load(tmp_path / "fit.npz"):
+        assert fit.extend(2000).mean() == pytest.approx(71 / 102, abs=0.01)
+        assert fit.predict().mean("observed")[0] == pytest.approx(7100 / 102, abs=1)
+    with pytest.raises(lambeth.LambethError, match="binomial -5"):
+        lisp.infer("q", -5, 2, algorithm="nuts")

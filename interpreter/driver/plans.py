@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -67,7 +68,10 @@ class Plan:
         if self.rejects_failures:
             return RejectingModel(self.model)
         patient = self.name in ALGORITHMS and "trace" not in ALGORITHMS[self.name]
-        return stage_model(self.model, patient=patient) if self.engine == "graph" else self.model
+        if self.engine != "graph":
+            return self.model
+        proper = getattr(self.factory, "proposes_from_prior", False)
+        return (_stage_with_proper_priors if proper else stage_model)(self.model, patient=patient)
 
     @cached_property
     def pinned(self) -> Pinned:
@@ -206,6 +210,7 @@ def _with_defaults(
 
 
 _GRAPHS: WeakKeyDictionary[Model, Graph] = WeakKeyDictionary()
+_PROPER_GRAPHS: WeakKeyDictionary[Graph, Graph] = WeakKeyDictionary()
 
 
 def use_graph(model: Model, graph: Graph) -> None:
@@ -221,3 +226,14 @@ def stage_model(model: Model, *, patient: bool = False) -> Any:
         _GRAPHS[model] = stage(model.query, model.argument, patient=patient, refits=model.refits)
         _GRAPHS[model].keeps = model.keeps
     return _GRAPHS[model]
+
+
+def _stage_with_proper_priors(model: Model, *, patient: bool) -> Any:
+    """A graph of the same posterior in which every prior can be drawn from."""
+    from ..graph.improper_priors import has_flat_priors, replace_flat_priors
+
+    graph = stage_model(model, patient=patient)
+    if has_flat_priors(graph) and graph not in _PROPER_GRAPHS:
+        replace_flat_priors(proper := stage_model(copy(model), patient=True))
+        _PROPER_GRAPHS[graph] = proper
+    return _PROPER_GRAPHS.get(graph, graph)

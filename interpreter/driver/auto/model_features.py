@@ -143,7 +143,7 @@ class ModelFeatures:
         allowed = 1 if self.simulates else PILOT_SECONDS
         for _ in range(PILOT_RUNS):
             if sum(each.seconds for each in runs) < allowed:
-                with suppress(Overflow):
+                with suppress(Overflow, Unsupported):  # A flat prior cannot be run.
                     runs.append(run_within(self.patience, self._pilot_run))
         events, choices, turns, seconds = zip(*runs or [PilotRun()], strict=True)
         typical = median(seconds) if self.simulates else fmean(seconds)

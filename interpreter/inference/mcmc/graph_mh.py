@@ -38,6 +38,8 @@ from .mh_outer_loop import MHSampler
 class GraphLMH(GraphChain[RescoringCode], MHSampler):
     chain: MHState
     longest_burn = 5_000_000
+    proposes_from_prior = True
+    """So its graph has a proper stand-in for each flat prior."""
     compiler = RescoringCode
     step: ClassVar[Callable[..., None]] = staticmethod(graph_mh_steps.lmh_step)
 

@@ -54,7 +54,7 @@ def test_a_stream_warns(call, message):
         (defquery outer [] (sample ((conditional far :smc))))
         (defquery wide [] (let [a (sample (normal 0 1)) b (sample (normal 0 1))]
                             (condition (> a b)) (condition (> b 1)) a))
-        (defquery funnel [] (sample (normal 0 (exp (sample (normal 0 5))))))"""
+        (defquery funnel [] (observe (normal 0 (exp (sample (normal 0 5)))) (sample (flat))))"""
     with pytest.warns(lambeth.LambethWarning) as caught:
         printed(f"{definitions} {call}")
     assert any(message in str(each.message) for each in caught)

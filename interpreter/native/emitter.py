@@ -19,7 +19,7 @@ from ..runtime.pauses import Mode, as_log_weight, refuse_nil
 from ..syntax import core_tree
 from ..syntax.core_tree import Const, Expression
 from . import words as w
-from .expressions import KINDS, ExpressionWriter, ProgramTables, Operand
+from .expressions import KINDS, ExpressionWriter, Operand, ProgramTables
 from .forms import Held
 from .linkage import (
     PROTOTYPE,

@@ -54,7 +54,9 @@ def _read_global(var: Any) -> Any:
 
 
 class ExpressionWriter:
-    def __init__(self, linker: ProgramTables, name: str, layout: RegionLayout, code: Builder) -> None:
+    def __init__(
+        self, linker: ProgramTables, name: str, layout: RegionLayout, code: Builder
+    ) -> None:
         self.linker, self.name, self.layout, self.code = linker, name, layout, code
         self.machine, self.frame = code.parameters[:2]
         self.registers: Any = w.at(self.machine)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...stdlib.errors import LambethError, LambethWarning, Unsupported, suggestion
 from ...stdlib.values import Char, Keyword, Map, Symbol, Value, realize, show, vector_of
+from ..syntax.core_tree import Fn, Observe
 from .algorithm_output import Answer
 from .diagnostics import Diagnostics
 from .estimates import is_nil
@@ -33,7 +34,7 @@ def inference_data(
         raise LambethError("prior must be what infer gives with prior=True")
     export = _ArvizExport(dims, coords)
     if fit.algorithm == "prior":
-        export.add_prior(fit.health, {})
+        export.add_prior(fit, {})
         return export.data(fit.health)
     found = Pointwise(fit.answer if fit.answer.chains else Answer([fit.draws], exact=True), {})
     if pointwise and fit.replayer:
@@ -43,7 +44,7 @@ def inference_data(
             warnings.warn(f"no log likelihoods for ArviZ: {error}", LambethWarning, stacklevel=1)
     export.add_posterior(fit.health, *found)
     if prior is not None:
-        export.add_prior(prior.health, found.variables)
+        export.add_prior(prior, found.variables)
     return export.data(fit.health)
 
 
@@ -72,14 +73,21 @@ class _ArvizExport:
             if each.labels is not None and name not in groups["posterior"]:
                 self._label(name, 0, each.labels)
 
-    def add_prior(self, prior: Diagnostics, variables: Mapping[str, ObservedVariable]) -> None:
+    def add_prior(self, prior: Any, variables: Mapping[str, ObservedVariable]) -> None:
         """What the prior drew for its observations is parted as a fit's `variables` are."""
-        draws = EqualDraws(prior, prior.answer)
-        self.groups["prior"] = group = self._variables(draws, self._roots(draws))
-        if (drawn := group.pop("observed", None)) is not None:
+        draws, labels = EqualDraws(prior.health, prior.answer), _observed_labels(prior.model)
+        roots = self._roots(draws)
+        predicts = self._variables(draws, roots[-1:]) if draws.health.draws.predicts else {}
+        named = {name: predicts.pop(name) for name in sorted(labels & predicts.keys())}
+        if (drawn := predicts.pop("observed", None)) is not None:
             alike = drawn.shape[2:3] == (sum(len(each.places) for each in variables.values()),)
             parted = {name: drawn[:, :, each.places] for name, each in variables.items() if alike}
-            self.groups["prior_predictive"] = parted or {"observed": drawn}
+            all_named = drawn.shape[2] == sum(each.shape[2] for each in named.values())
+            self.groups["prior_predictive"] = parted or (
+                named if all_named else {"observed": drawn} | named
+            )
+        results = roots[:-1] if draws.health.draws.predicts else roots
+        self.groups["prior"] = predicts | self._variables(draws, results)
 
     @staticmethod
     def _roots(draws: EqualDraws) -> list[SampledPart]:
@@ -132,6 +140,13 @@ class _ArvizExport:
             data.posterior.attrs["findings"] = [each.kind.value for each in fitted.findings]
             data.posterior.attrs["warnings"] = fitted.warnings
         return data
+
+
+def _observed_labels(model: Any) -> set[str]:
+    """The ids that a model's observes have. A loaded posterior has no model."""
+    functions = (model.query.closure.node, *model.reached()) if model else ()
+    nodes = (node for each in functions if isinstance(each, Fn) for node in each.walk())
+    return {node.site.label for node in nodes if isinstance(node, Observe) and node.site.label}
 
 
 def _stacked(part: SampledPart) -> Array | None:

@@ -6,14 +6,14 @@ Predictions then come from these tables, far sooner than from running each draw 
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from ....stdlib.random import Source
-from ....stdlib.values import Value, Vector, vector_of
+from ....stdlib.values import Keyword, Value, Vector, vector_of
 from ...graph.densities import log_density
 from ...graph.evaluation import values_of
 from ...graph.factors import (
@@ -29,7 +29,7 @@ from ...posterior.draws import Columns, Draws
 from ...posterior.result_parts import Array
 from ...posterior.sampled_parts import split_columns
 from ...syntax.core_tree import Site
-from ..traces.event_recorder import OBSERVED_KEY
+from ..traces.event_recorder import observed_groups
 
 
 class Observations:
@@ -98,17 +98,23 @@ class Observations:
             parts.append(np.fromiter(drawn, family.kind, tables[0].size).reshape(tables[0].shape))
         return np.hstack(parts)[:, self._order()]
 
-    @staticmethod
-    def own_draws(recorded: Draws, predicted: Array | None = None) -> Draws:
-        """The query's results and predicts, with any drawn observations as the first predict."""
+    @cached_property
+    def _groups(self) -> dict[Keyword, list[int]]:
+        return observed_groups(self.sites())
+
+    def own_draws(self, recorded: Draws, predicted: Array | None = None) -> Draws:
+        """The query's results and predicts, with any drawn observations as the first predicts."""
         assert isinstance(recorded.values, Columns)
         values, own = split_columns(recorded.values).values()
         draws = replace(recorded, values=values, predicts=own, best=None)
         if predicted is not None:
-            leaves = {(at + 1, *rest): array for (at, *rest), array in own.leaves.items()}
-            draws.predicts = Columns(
-                len(own), {(0, 1): predicted} | leaves, partial(_row, predicted, own)
-            )
+            tables = {
+                key: predicted if len(places) == predicted.shape[1] else predicted[:, places]
+                for key, places in self._groups.items()
+            }
+            leaves = {(at + len(tables), *rest): array for (at, *rest), array in own.leaves.items()}
+            first: dict[Any, Array] = {(at, 1): each for at, each in enumerate(tables.values())}
+            draws.predicts = Columns(len(own), first | leaves, partial(_row, tables, own))
             if own[0] is not None and not leaves:  # The labels may differ from draw to draw.
                 draws.predicts = [*draws.predicts]
         elif own[0] is None:
@@ -129,8 +135,9 @@ class Observations:
         return np.argsort(np.concatenate(made))
 
 
-def _row(predicted: Array, own: Columns, row: int) -> Value:
-    return Vector((Vector((OBSERVED_KEY, vector_of(predicted[row].tolist()))), *(own[row] or ())))
+def _row(tables: dict[Keyword, Array], own: Columns, row: int) -> Value:
+    drawn = (Vector((key, vector_of(table[row].tolist()))) for key, table in tables.items())
+    return Vector((*drawn, *(own[row] or ())))
 
 
 def _nodes(observation: Any) -> tuple[Node, ...]:

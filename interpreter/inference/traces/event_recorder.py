@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -119,19 +119,34 @@ class Tracer(TraceSampler):
         return trace
 
     def predictive(self, traces: Iterable[EventLog]) -> Draws:
-        """The results of runs, each with what it observed as the predict `:observed`."""
+        """The results of runs, each with what it observed as predicts."""
         ends, observed = [], []
         for trace in traces:
             ends.append(trace.end)
-            observed.append(tuple(e.value for e in trace.events if e.site.kind == "observe"))
+            events = [each for each in trace.events if each.site.kind == "observe"]
+            groups = observed_groups([each.site for each in events])
+            observed.append(
+                [
+                    Vector((key, Vector(tuple(events[at].value for at in own))))
+                    for key, own in groups.items()
+                ]
+            )
         draws = self.draws(ends)
-        if any(observed):
+        if any(each[0].items()[1] for each in observed):
             own = draws.predicts or [Vector()] * len(ends)
             draws.predicts = [
-                Vector((Vector((OBSERVED_KEY, Vector(values))), *predicts))
-                for values, predicts in zip(observed, own, strict=True)
+                Vector((*values, *predicts)) for values, predicts in zip(observed, own, strict=True)
             ]
         return draws
+
+
+def observed_groups(sites: Sequence[Site]) -> dict[Keyword, list[int]]:
+    """The places of all of a run's observations under `:observed`, and of each id's under it."""
+    named: dict[Keyword, list[int]] = {}
+    for at, site in enumerate(sites):
+        if site.label:
+            named.setdefault(Keyword(site.label), []).append(at)
+    return {OBSERVED_KEY: [], **named} | {OBSERVED_KEY: [*range(len(sites))]}
 
 
 def _chosen(choose: Any, site: Site, address: Address, distribution: Distribution) -> Value:

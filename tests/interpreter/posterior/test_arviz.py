@@ -79,3 +79,7 @@ def test_labels_become_coordinates_and_the_prior_has_its_groups(engine):
     assert data.prior_predictive["y"].std() == pytest.approx(2**0.5, abs=0.15)
     assert data.prior_predictive["other"].mean() == pytest.approx(50, abs=0.2)
     assert set(prior.to_arviz().groups()) == {"prior", "prior_predictive"}
+    assert set(prior.to_arviz().prior_predictive) == {"y", "other"}
+    assert set(data.prior) == set(data.posterior)
+    assert fit.predict().mean("y") == pytest.approx([-2, 2], abs=0.3)
+    assert prior.mean("other") == pytest.approx([50], abs=0.2)

@@ -50,8 +50,11 @@ def initial_arrays(graph: Graph, initial: Value) -> dict[Choice, NDArray[Any]]:
         named = [each for each in graph.choices if name in names[each]]
         if not named:
             raise Unsupported(unknown_name(name, set().union(*names.values())))
-        numbers = _as_numbers(value)
-        for choice in named:
+        whole = _as_numbers(value)
+        # A short loop is written out, with a choice for each pass.
+        by_pass = whole is not None and whole.shape == (len(named), *named[0].shape)
+        for at, choice in enumerate(named):
+            numbers = np.asarray(whole[at]) if by_pass and whole is not None else whole
             if numbers is None or choice.coded:
                 message = f"a graph cannot start {name} at {brief(value)}; use lmh or rmh"
                 raise Unsupported(message, choice.site.position)

@@ -95,6 +95,8 @@ def _join_draws(past: EarlierDraws | None, sampling: Sampling) -> EarlierDraws:
 def _make_posterior(
     plan: Plan, answer: Answer, pinned: Pinned, *, partial: bool = False
 ) -> Posterior:
+    if answer.markov and plan.engine == "graph":
+        answer.always_made = plan.problem.always_made
     if plan.not_staged:
         answer.statistics["not_staged"] = plan.not_staged
     posterior = Posterior(answer, plan.name, plan.engine, partial=partial, model=plan.model)

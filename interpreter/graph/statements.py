@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import accumulate
 from math import prod
 from typing import Any, TypeVar
 
@@ -14,7 +15,7 @@ from ...stdlib.distributions.array_family import ArrayFamily
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.values import Value
 from ..syntax.core_tree import Site
-from .nodes import Axis, Input, Node, Recurrence, Store, index, read
+from .nodes import TRUE, Axis, Input, Node, Recurrence, Store, index, read
 from .rewrite import NodeArray, Rewrite
 
 Quantity = Node | NodeArray
@@ -270,6 +271,14 @@ class Graph:
     @property
     def choices(self) -> list[Choice]:
         return [each for each, _ in statements(self.body) if isinstance(each, Choice)]
+
+    @property
+    def always_made(self) -> list[int]:
+        """Where, among the numbers of a run, each choice begins that has no guard."""
+        choices = self.choices
+        starts = accumulate((prod(each.shape) for each in choices), initial=0)
+        pairs = zip(choices, starts, strict=False)
+        return [start for each, start in pairs if each.guard is TRUE and all(each.shape)]
 
     @property
     def width(self) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,6 +33,8 @@ class Answer:
     """Finds the result of the likeliest run, where `chains` holds none."""
     runs: Draws | None = None
     """Draws that keep their choices, where `chains` holds no single runs."""
+    always_made: Sequence[int] = ()
+    """On a graph, the places in a row of kept choices of those that every run makes."""
     log_evidence: float | None = None
     statistics: dict[str, Any] = field(default_factory=dict)
     """The algorithm's own diagnostics: numbers, strings and lists of them, by snake_case name."""

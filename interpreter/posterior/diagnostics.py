@@ -27,10 +27,13 @@ from .ess_and_rhat import (
     pareto_k,
 )
 from .findings import ABOUT_THE_PROGRAM, Doubt, Finding
+from .latent_mixing import LOG_JOINT, began_far_below, latent_mixing, log_joint_mixing
 from .result_parts import Array
 from .sampled_parts import SampledPart, roots_of
 
 HIGHEST_R_HAT = 1.05
+HIGHEST_HIDDEN_R_HAT = 1.1
+"""For the log joint density, which mixes more slowly than most results."""
 HOPELESS_R_HAT = 1.3
 """Chains that are so far apart give no sign of when they will meet."""
 FEWEST_EFFECTIVE = 100
@@ -110,11 +113,13 @@ class Diagnostics:
 
     @cached_property
     def ess(self) -> float | None:
-        """The least effective sample size of any part."""
+        """The least effective sample size of any part. For chains whose result never varied it is
+        that of their log joint density and latent choices, or None if those never varied."""
         if not self.sampled:
             return None
         if self.answer.markov:
-            return min((each.ess for _, each in self._part_mixing), default=float(len(self.draws)))
+            found = [each for _, each in self._part_mixing or self._hidden_mixing]
+            return min((each.ess for each in found), default=None)
         statistics = self.answer.statistics
         ancestors = statistics.get("effective_ancestors") or statistics.get("ess") or inf
         return min(effective_size(self.weights), ancestors)
@@ -235,37 +240,58 @@ class Diagnostics:
                 part = part.children[int(key)]
             yield drifts[index], part
 
+    @cached_property
+    def _hidden_mixing(self) -> list[tuple[str, Mixing]]:
+        """Latent choices may rightly differ between chains, as a mixture's labels do, so they are
+        read only if the result shows nothing."""
+        chains = [chain for chain in self.answer.chains if len(chain)]
+        found = [(LOG_JOINT, joint)] if (joint := log_joint_mixing(chains)) else []
+        return (
+            found
+            if self._part_mixing
+            else [*found, *latent_mixing(chains, self.answer.always_made)]
+        )
+
     def _chain_doubts(self) -> Iterator[Finding]:
         statistics, many = self.answer.statistics, len(self.answer.chains) > 1
-        others = "tempered-smc, which suits several modes"
-        if self.algorithm != "nuts":
-            others = f"nuts for continuous choices, or {others}"
-        if not self._part_mixing:
+        others = self._advise("nuts", "parallel-tempering")
+        if any(map(began_far_below, self.answer.chains)):
+            yield Finding(
+                Doubt.BURN_IN,
+                "A chain was still climbing towards the posterior when its burn-in ended, so its "
+                "first draws are not from the posterior. Try a longer burn.",
+            )
+        if not (watched := [(part.name, each) for part, each in self._part_mixing]):
             if statistics.get("move_rate") == 0 and len(self.draws) > 100 and not many:
                 yield Finding(
-                    Doubt.STUCK,
-                    f"The chain is stuck: it never moved. Try several chains, or {others}.",
+                    Doubt.STUCK, f"The chain is stuck: it never moved. Try several chains{others}."
                 )
-            return
-        part, worst = max(self._part_mixing, key=lambda each: each[1].r_hat or 0)
-        if worst.r_hat == inf and len(self.draws) > 100:
-            yield Finding(
-                Doubt.STUCK,
-                f"The chains are stuck: {part.name} stays at a different value in each, so these "
-                f"estimates are not the posterior. Soften hard constraints, or try {others}.",
-            )
-        elif (worst.r_hat or 0) > HIGHEST_R_HAT:
-            who = "The chains disagree" if many else "The chain's two halves disagree"
-            yield Finding(
-                Doubt.CHAINS_DISAGREE,
-                f"{who} about {part.name} (R-hat {worst.r_hat:.2f}, where 1.00 is agreement), so "
-                f"these estimates may be far off. Try more samples and a longer burn, or {others}."
-                + _SWAPPING
-                * (bool(part.path) and type(part.path[-1]) is int),
-            )
-        part, worst = min(self._part_mixing, key=lambda each: each[1].ess)
+            if not (watched := self._hidden_mixing):
+                return
+        apart = [each for each in watched if (each[1].r_hat or 0) > HIGHEST_R_HAT] or [
+            each for each in self._hidden_mixing if (each[1].r_hat or 0) > HIGHEST_HIDDEN_R_HAT
+        ]
+        if apart:
+            name, worst = max(apart, key=lambda each: each[1].r_hat or 0)
+            if worst.r_hat == inf and len(self.draws) > 100:
+                yield Finding(
+                    Doubt.STUCK,
+                    f"The chains are stuck: {name} stays at a different value in each, so these "
+                    f"estimates are not the posterior. Try softer constraints{others}.",
+                )
+            else:
+                who = "The chains disagree" if many else "The chain's two halves disagree"
+                paths = [part.path for part, each in self._part_mixing if each is worst]
+                yield Finding(
+                    Doubt.CHAINS_DISAGREE,
+                    f"{who} about {name} (R-hat {worst.r_hat:.2f}, where 1.00 is agreement), so "
+                    f"these estimates may be far off. Try more samples and a longer burn{others}."
+                    + _SWAPPING
+                    * any(path and type(path[-1]) is int for path in paths),
+                )
+        name, worst = min(watched, key=lambda each: each[1].ess)
         if worst.ess < FEWEST_EFFECTIVE:
-            yield self._too_few(f"The effective sample size of {part.name}", worst.ess, ".")
+            yield self._too_few(f"The effective sample size of {name}", worst.ess, ".")
 
     def _weight_doubts(self) -> Iterator[Finding]:
         ess, logs = self.ess or 0, self.draws.log_weights
@@ -275,7 +301,7 @@ class Diagnostics:
                 Doubt.HEAVY_TAILS,
                 f"The weights are heavy-tailed (Pareto k {self.pareto_k or inf:.2f}): a few runs "
                 "decide the answer, as when the data are far from the prior. "
-                f"Try {self._advise('rmh', 'nuts', 'tempered-smc')}.",
+                f"Try more samples{self._advise('rmh', 'nuts', 'parallel-tempering')}.",
             )
         if ess >= len(self.draws) / 2 > 1:
             return
@@ -285,18 +311,20 @@ class Diagnostics:
                     Doubt.PARTICLES_COLLAPSED,
                     f"The particles have collapsed: in effect they descend from {ess:.0f} of the "
                     "first ones, so the evidence and the estimates of early choices may be far "
-                    f"off. Try more particles, or "
+                    f"off. Try more particles"
                     f"{self._advise('rmh', 'pgas', 'tempered-smc')}.",
                 )
         elif ess < FEWEST_EFFECTIVE:
-            yield self._too_few(
-                "The effective sample size", ess, f", or {self._advise('smc', 'rmh')}."
-            )
+            yield self._too_few("The effective sample size", ess, f"{self._advise('smc', 'rmh')}.")
 
     def _advise(self, *algorithms: str) -> str:
-        """A list of other algorithms to try."""
-        *rest, last = (name for name in algorithms if name != self.algorithm)
-        return f"{', '.join(rest)} or {last}" if rest else last
+        """The end of a sentence of advice: those algorithms that are untried and could run."""
+        statistics = self.answer.statistics
+        spent = {self.algorithm, *statistics.get("tried", ()), *statistics.get("unsuited", ())}
+        if "not_staged" in statistics:
+            spent.add("nuts")
+        names = [name for name in algorithms if name not in spent]
+        return f", or {' or '.join(names)}" if names else ""
 
     def _value_doubts(self) -> Iterator[Finding]:
         columns = (each for chain in self.answer.chains for each in (chain.values, chain.predicts))

@@ -21,6 +21,8 @@ class Doubt(StrEnum):
     CHAINS_DISAGREE = auto()
     STUCK = auto()
     LOW_ESS = auto()
+    OUTPACED = auto()
+    """The answer is sound, but its second opinion gave effective draws far more quickly."""
     HEAVY_TAILS = auto()
     PARTICLES_COLLAPSED = auto()
     MISSED_MODE = auto()

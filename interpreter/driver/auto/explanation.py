@@ -18,6 +18,8 @@ _FAILINGS = {
     Doubt.HEAVY_TAILS: "its weights were heavy-tailed",
     Doubt.PARTICLES_COLLAPSED: "its particles collapsed",
     Doubt.LOW_ESS: "it gave too few effective draws",
+    Doubt.BURN_IN: "its burn-in was too short",
+    Doubt.OUTPACED: "it mixed more slowly",
 }
 """The gravest first."""
 
@@ -35,13 +37,14 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
         )
         sentences.append(f"In its trial {name} did worse{failing}.")
     sentences.append(best.ending())
-    if best.is_confirmed is not None and not best.missed:
-        statistics["checked"] = best.is_confirmed
+    if best.is_checked and not best.missed:
         sentences.append(
             "A short run of parallel tempering agrees."
-            if best.is_confirmed
+            if best.opinion
             else "Parallel tempering could not check it within the budget."
         )
+    if query.graph and not query.is_smooth:
+        statistics["unsuited"] = ["nuts"]
     if query.not_staged:
         statistics.setdefault("not_staged", query.not_staged)
         sentences.append(f"At {query.not_staged}.")

@@ -181,6 +181,12 @@ class ModelFeatures:
             return size
         return max(int(self.budget.seconds / self.pilot.seconds), 20)
 
+    @property
+    def first_steps(self) -> int:
+        """The steps in a first round of a chain that moves one choice at a time."""
+        affordable = inf if self.graph else self.budget.seconds / 4 / self.pilot.seconds
+        return int(max(min(5 * self.first_sweep, affordable), min(self.first_sweep, 4000)))
+
     def tempered_particles(self, *sizes: int) -> int:
         """The greatest of some populations that `tempered-smc` can finish in the budget, or 0."""
         affordable = self.budget.seconds * self.budget.cores / TEMPERING_ROUNDS / self.pilot.seconds

@@ -11,7 +11,7 @@ from ....stdlib.errors import LambethError, Overflow, Unsupported, suggestion
 from ....stdlib.keyword_options import spelled_like
 from ....stdlib.random import Source
 from ...compiler.query_compiler import Model
-from ...posterior.findings import Doubt, Finding
+from ...posterior.findings import Doubt
 from ...posterior.posterior import Posterior
 from ...runtime.time_limit import OutOfTime
 from ..algorithms import all_options
@@ -22,7 +22,7 @@ from .explanation import explain_choice
 from .improper_posterior import check_proper
 from .model_features import ModelFeatures
 from .policy_table import SAMPLERS, SECOND_OPINION, SOLVERS, STREAMERS, PolicyRow
-from .second_opinion import find_difference, starting_from
+from .second_opinion import starting_from
 from .trials import Trial
 from .work_budget import WorkBudget
 
@@ -114,13 +114,13 @@ class SamplerSearch(ExitStack):
 
     def run(self) -> Posterior:
         try:
-            while not self._is_over() and self._try_next():
-                pass
+            self._search()
             if self.tried and not self.best.posterior.health.healthy:
                 self.best.persist()
                 self._check(self.best)
-                if not self._is_over() and Doubt.MISSED_MODE in self.doubts:
-                    self._try_next()
+                self._search()
+            if self.tried:
+                self.best.improve()
         except (KeyboardInterrupt, OutOfTime):
             if not self.tried:
                 raise
@@ -130,12 +130,18 @@ class SamplerSearch(ExitStack):
         explain_choice(self.best, self.tried, self.query)
         return self.best.posterior
 
+    def _search(self) -> None:
+        while not self._is_over() and self._try_next():
+            pass
+
     def _is_over(self) -> bool:
         if not self.tried:
             return False
         last, budget = self.tried[-1], self.budget
-        if self.best.posterior.health.healthy or last.sampling.interrupted or budget.is_late:
+        if last.sampling.interrupted or budget.is_late:
             return True
+        if self.best.posterior.health.healthy:
+            return Doubt.OUTPACED not in self.doubts
         if (self.request.samples or inf) < FEW_SAMPLES or not self.query.observes:
             return True
         if last.row.continues:
@@ -176,29 +182,33 @@ class SamplerSearch(ExitStack):
         return self.enter_context(Trial(row, planned, limited, self.query, fixed=fixed))
 
     def _check(self, trial: Trial) -> None:
-        """Get a second opinion on an answer that has passed its own diagnostics."""
-        self.lead, self.doubts, health = trial.posterior, trial.doubts, trial.posterior.health
-        few = (self.request.samples or inf) < FEW_SAMPLES
-        if few or not (trial.row.checked and health.healthy) or trial.sampling.interrupted:
-            return
-        trial.is_confirmed, self.query.work_to_check = False, trial.work
+        """Get a second opinion on an answer that has passed its own diagnostics, and improve the
+        answer unless that opinion is the better one to go on with."""
+        self.lead = trial.posterior
+        few = (self.request.samples or inf) < FEW_SAMPLES or trial.sampling.interrupted
+        if trial.row.checked and trial.posterior.health.healthy and not (few or trial.is_checked):
+            trial.is_checked = True
+            if check := self._second_opinion(trial):
+                trial.opinion, self.lead = check.posterior.health, check.posterior
+                trial.is_outpaced = trial.is_slower_than(check) and bool(self.query.tempering_draws)
+                trial.compare()
+        if not (trial.is_outpaced or trial.precise) and trial.posterior.health.healthy:
+            trial.improve()
+            trial.compare()
+        self.doubts = trial.doubts
+
+    def _second_opinion(self, trial: Trial) -> Trial | None:
         if self.budget.is_late:
-            return
-        request = Request(workers=1, engine=self.request.engine)
-        request = replace(request, reject_failures=self.request.reject_failures)
-        for row, wanted, planned in Planner(self.query, request).accepting([SECOND_OPINION]):
+            return None
+        self.query.work_to_check = trial.work
+        request = replace(self.request, samples=None, chains=None, burn=None, thin=1)
+        planner = Planner(self.query, replace(request, workers=1, executor=None))
+        for row, wanted, planned in planner.accepting([SECOND_OPINION]):
             burn = (wanted.samples or 0) // len(planned.seeds) // 2
             check = self._trial_of(row, wanted, replace(planned, burn=burn), fixed=True)
             with check, suppress(Overflow, NoDraws, OutOfTime):
                 check.begin()
                 if check.sampling.interrupted:
                     raise KeyboardInterrupt
-                if name := find_difference(health, check.posterior.health):
-                    trial.missed = Finding(
-                        Doubt.MISSED_MODE,
-                        f"Parallel tempering found mass that these draws have missed, and differs "
-                        f"about {name}, so these estimates may be far off. Try parallel-tempering.",
-                    )
-                    health.add(trial.missed)
-                    self.lead, self.doubts = check.posterior, trial.doubts
-                trial.is_confirmed = not name
+                return check
+        return None

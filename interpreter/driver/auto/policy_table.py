@@ -55,7 +55,7 @@ _BOUNDED = "the structure is bounded, and {query.objection_to_gradients}"
 _SEQUENCE = "choices and evidence come in sequence"
 _MODES = "there may be several modes"
 _DIVERGED = {Doubt.SOME_DIVERGED, Doubt.MOST_DIVERGED}
-_APART = {Doubt.CHAINS_DISAGREE, Doubt.STUCK, Doubt.MISSED_MODE}
+_APART = {Doubt.CHAINS_DISAGREE, Doubt.STUCK, Doubt.MISSED_MODE, Doubt.BURN_IN}
 
 # fmt: off
 _TEMPERING = PolicyRow(
@@ -83,6 +83,7 @@ SAMPLERS = [
     _TEMPERING._replace(reason=_MODES, after=_APART),
     _TEMPERING._replace(reason="the density curves sharply", after=_DIVERGED),
     _TEMPERING._replace(reason="some runs overflow", after={Doubt.OVERFLOW}),
+    _TEMPERING._replace(after={Doubt.OUTPACED}),
     PolicyRow("tempered-smc", "the query calls a simulator", lambda q: q.simulates, checked=False,
               samples=lambda q: q.tempered_particles(200, 500, 1000, 1500, 4000) or 100),
     PolicyRow("gibbs", _BOUNDED, lambda q: not q.is_smooth and q.has_parameters),
@@ -94,7 +95,7 @@ SAMPLERS = [
     PolicyRow("gibbs", "the structure is bounded", lambda q: q.graph),
     PolicyRow("importance", "runs are short, and their structure is open",
               lambda q: not (q.graph or q.is_sequence), samples=lambda q: q.first_sweep),
-    PolicyRow("rmh", "it suits any query", samples=lambda q: 5 * q.first_sweep),
+    PolicyRow("rmh", "it suits any query", samples=lambda q: q.first_steps),
     _TEMPERING,
     # It gives nothing until it has finished. It may be stuck too, which a second population shows.
     PolicyRow("tempered-smc", _MODES, lambda q: q.tempered_particles(500), chains=2,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 
+from ...posterior.diagnostics import Diagnostics
 from ...posterior.findings import ABOUT_THE_PROGRAM, Doubt, Finding
 from ...posterior.posterior import Posterior
 from ...runtime.clock import now
@@ -18,9 +19,12 @@ from .work_budget import DRAW_SECONDS
 
 TRIAL_ROUNDS, TRIAL_SHARE = 3, 0.25
 """The rounds, and the share of the budget, after which a failing sampler makes way for the next."""
+LATE_SHARE = 0.7
+"""The share of the budget that a trial has even when others have used it up."""
 FIRST_DRAWS = 200
 """So many draws show what a chain's draws cost."""
 LEAST_GROWTH = 1.2
+OUTPACING = 2
 SD_ERROR = 2.5
 """The error that is allowed in an sd, as a multiple of that in a mean."""
 MOST_EFFECTIVE = 30_000
@@ -32,10 +36,12 @@ class Trial(ExitStack):
     """One sampler, which draws in growing rounds. It can go on until it is closed."""
 
     posterior: Posterior
-    is_confirmed: bool | None = None
-    """Whether a second opinion has agreed, or None if none was wanted."""
+    is_checked = False
+    """Whether a second opinion has been asked for."""
     missed: Finding | None = None
     """What a second opinion found against it."""
+    is_outpaced = False
+    opinion: Diagnostics | None = None
 
     def __init__(
         self, row: PolicyRow, plan: Plan, request: Request, query: ModelFeatures, *, fixed: bool
@@ -45,20 +51,26 @@ class Trial(ExitStack):
         self.row, self.query, self.budget, self.fixed = row, query, query.budget, fixed
         self.sampling = self.enter_context(Sampling(plan, request))
         self.sampling.limit = self.budget.limit
+        self.allowance = max(
+            self.budget.seconds, self.budget.spent + LATE_SHARE * self.budget.seconds
+        )
+        """The work of all trials together at which this one stops."""
         self.work = self.draw_work = 0.0
         """The work done so far, and that of one more draw."""
 
     def run(self) -> None:
+        """Draw until the diagnostics pass, or no longer promise to within the allowance."""
         budget = self.budget
-        own_limit = min(budget.spent + budget.seconds, budget.longest)
         self.begin()
         allowed = TRIAL_SHARE * budget.seconds
         for _ in range(TRIAL_ROUNDS - 1):
             if self._may_mend:
                 self.grow(1.5 * self.posterior.health.shortfall, allowed - self.work, budget.limit)
-        while self._mend(own_limit):
+        markov = self.sampling.plan.factory.markov
+        while (markov or self.posterior.health.shortfall > 1) and self._mend(self.allowance):
             pass
-        self.improve()
+        if self.row.continues and self.posterior.health.shortfall < 2:
+            self._mend(budget.longest)
 
     def begin(self) -> None:
         """Draw the first round, or as much of it as the budget allows."""
@@ -76,13 +88,30 @@ class Trial(ExitStack):
         """Go on for as long as the diagnostics promise to pass."""
         while self._mend(self.budget.longest):
             pass
-        self.improve()
 
     def improve(self) -> None:
         budget = self.budget
         while self.posterior.health.healthy and not self.precise and now() < budget.deadline:
-            if not self.grow(1.2 * self._imprecision, budget.left(budget.seconds), budget.deadline):
+            if not self.grow(1.2 * self._imprecision, budget.left(self.allowance), budget.deadline):
                 break
+
+    def compare(self) -> None:
+        """Add a finding if the draws so far differ from the second opinion."""
+        health = self.posterior.health
+        if self.opinion and (name := find_difference(health, self.opinion)):
+            self.missed = Finding(
+                Doubt.MISSED_MODE,
+                f"Parallel tempering found mass that these draws have missed, and differs about "
+                f"{name}, so these estimates may be far off. Try parallel-tempering.",
+            )
+            health.add(self.missed)
+
+    def is_slower_than(self, other: Trial) -> bool:
+        """Whether another trial would reach the error that is wanted in far less work."""
+        own, rival = (
+            each.draw_work * each.sampling.drawn * each._imprecision for each in (self, other)
+        )
+        return own > max(TRIAL_SHARE * self.budget.seconds, OUTPACING * rival) and not self.fixed
 
     def reconsider(self, tempering: Trial) -> None:
         """Withdraw the finding of a short second opinion, if a longer run does not bear it out."""
@@ -90,7 +119,7 @@ class Trial(ExitStack):
         longer = tempering.sampling.drawn > self.query.checking_draws
         if self.missed and longer and not find_difference(health, other):
             health.withdraw(self.missed)
-            self.missed, self.is_confirmed = None, True
+            self.missed, self.opinion = None, other
 
     def grow(self, growth: float, work: float, deadline: float) -> bool:
         """Draw a round with at most so much work, and say whether there was room for one."""
@@ -130,7 +159,8 @@ class Trial(ExitStack):
 
     @property
     def doubts(self) -> set[Doubt]:
-        return {finding.kind for finding in self.posterior.health.findings}
+        kinds = {finding.kind for finding in self.posterior.health.findings}
+        return kinds | {Doubt.OUTPACED} if self.is_outpaced else kinds
 
     @property
     def precise(self) -> bool:
@@ -152,22 +182,20 @@ class Trial(ExitStack):
     def _may_mend(self) -> bool:
         """More draws do not mend what the algorithm itself complains of."""
         health = self.posterior.health
-        return self._may_grow and not (health.healthy or self._complaints)
+        return self._may_grow and not (
+            health.healthy or self._complaints or Doubt.BURN_IN in self.doubts
+        )
 
     @property
     def _complaints(self) -> int:
         mendable = ABOUT_THE_PROGRAM | {Doubt.LOW_ESS}
         return sum(each.kind not in mendable for each in self.posterior.answer.findings)
 
-    def rank(self) -> tuple[bool, bool, int, float]:
+    def rank(self) -> tuple[float, ...]:
         """The best is least. Of those that are far from passing, none is better than the first."""
         health = self.posterior.health
-        return (
-            not health.healthy,
-            bool(self.missed),
-            self._complaints,
-            min(health.shortfall, FAR_SHORT),
-        )
+        flaws = not health.healthy, bool(self.missed), self.is_outpaced, self._complaints
+        return *flaws, min(health.shortfall, FAR_SHORT)
 
     def ending(self) -> str:
         budget, healthy = self.budget, self.posterior.health.healthy

@@ -88,22 +88,24 @@ class GraphLMH(GraphChain[RescoringCode], MHSampler):
         chain, recorder = self.chain, self.compiled.recorder
         rows = np.empty((count, recorder.row.size))
         chain.counts[ROW], chain.counts[ADAPTING] = 0, self.adapting
-        keeping = self.keeping(kept.rows if kept else ())
+        keeping = self.keeping(kept.rows if kept else (), count)
         for start, stop in self.pacer.slices(count * thin * self.calls):
             while start < stop:
                 start += self.run(stop - start, thin * self.calls, rows.reshape(-1), keeping)
         draws = recorder.draws(rows)
+        draws.extras["lp"] = keeping.joints
         if kept:
             kept.choices = keeping.choices.reshape(len(kept.rows), self.width)
         best = weight(int(chain.numbers[BEST_HITS]), float(chain.numbers[BEST]))
         draws.best = best, recorder.draws(chain.best[np.newaxis]).values[0]
         return draws
 
-    def keeping(self, rows: Any) -> Keeping:
+    def keeping(self, rows: Any, count: int = 1) -> Keeping:
         """Room for the choices of some rows. In the state, they follow one another."""
         span = np.array([self.compiled.sites.offsets[0] if self.width else 0, self.width])
         marks = np.append(rows, -1).astype(np.int64)
-        return Keeping(marks, np.zeros(1, np.int64), span, np.empty(len(rows) * self.width))
+        choices = np.empty(len(rows) * self.width)
+        return Keeping(marks, np.zeros(1, np.int64), span, choices, np.empty(count))
 
     def begin_at_initial(self) -> None:
         kernel, chain, whole = self.compiled, self.chain, len(self.compiled.choices)

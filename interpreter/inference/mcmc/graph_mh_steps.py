@@ -81,6 +81,8 @@ class Keeping(NamedTuple):
     """How many marks have been passed."""
     span: Ints
     choices: Floats
+    joints: Floats
+    """The log joint density of every row."""
 
 
 def run(
@@ -116,6 +118,7 @@ def run(
                     rows[at] = rows[at - width]
             else:
                 model.routines.record(chain.state, rows[start : start + width])
+            keeping.joints[counts[ROW]] = numbers[JOINT]
             if counts[ROW] == keeping.marks[keeping.passed[0]]:
                 first, size = keeping.span[0], keeping.span[1]
                 place = keeping.passed[0] * size

@@ -12,6 +12,8 @@ from math import floor
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
+
 from ....stdlib.distributions.base import Scalar
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
@@ -68,6 +70,7 @@ class LMH(TraceSampler, MHSampler):
 
     def take_steps(self, count: int, thin: int, kept: Kept | None) -> Draws:
         trace, step, ends = self.trace, self.step, []
+        joints: list[LogWeight] = []
         end, top = trace.end, self.best[0]
         marks = iter(((kept.rows + 1) * thin).tolist() if kept else ())
         mark, history, histories = next(marks, 0), None, []
@@ -78,10 +81,12 @@ class LMH(TraceSampler, MHSampler):
                 if trace.log_joint > top:
                     self.best = (top := trace.log_joint), end
             ends.append(end)
+            joints.append(trace.log_joint)
             if taken == mark:
                 histories.append(history := history or [*map(_VALUE, trace.choices)])
                 mark = next(marks, 0)
         draws = self.draws(ends[thin - 1 :: thin])
+        draws.extras["lp"] = np.array(joints[thin - 1 :: thin], float)
         if kept:
             kept.choices = kept.with_histories(histories).choices
         draws.best = self.best[0], self.result(self.best[1])

@@ -1,0 +1,66 @@
+"""What chains show apart from their results: the log joint density, and the latent choices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .draws import Draws
+from .ess_and_rhat import Mixing, mixing
+from .kept_choices import chosen_in
+from .result_parts import Array
+
+LOG_JOINT = "the log joint density"
+_LONGEST, _MOST_LATENTS = 2000, 12
+_EARLY_SHARE, _FAR_BELOW = 0.1, 10
+
+
+def log_joint_mixing(chains: Sequence[Draws]) -> Mixing | None:
+    """None if the chains do not record their log joint density, or it never varies."""
+    if not all("lp" in chain.extras for chain in chains):
+        return None
+    rows = _stacked([chain.extras["lp"] for chain in chains])
+    # A constant that is kept as a running total varies by rounding.
+    return mixing(rows) if np.isfinite(rows).all() and np.ptp(rows) > 1e-6 else None
+
+
+def began_far_below(chain: Draws) -> bool:
+    """Whether a chain's first draws are far less likely than any of the rest."""
+    joints = chain.extras.get("lp", np.zeros(0))
+    if not (early := int(_EARLY_SHARE * len(joints))):
+        return False
+    with np.errstate(invalid="ignore"):
+        return bool(joints[0] < joints[early:].min() - np.ptp(joints[early:]) - _FAR_BELOW)
+
+
+def latent_mixing(chains: Sequence[Draws], places: Sequence[int]) -> Iterator[tuple[str, Mixing]]:
+    """The diagnostics of some choices. On a graph these are at `places` in a row of kept choices,
+    and on traces they are the first of each run."""
+    kept = [chain.kept.choices for chain in chains if chain.kept and len(chain.kept.rows)]
+    if len(kept) < len(chains):
+        return
+    if kept[0].dtype == object:
+        table = _stacked([np.array([*map(_first_numbers, _thinned(each))]) for each in kept])
+    else:
+        some = np.array(places[:: len(places) // _MOST_LATENTS + 1], int)
+        table = _stacked([each[:, some] for each in kept])
+    for column in np.moveaxis(table, 2, 0):
+        # An integer is kept as its bits, which read as a float near zero or as NaN.
+        is_whole = not (np.abs(column) > 1e-300).any()
+        if found := mixing(column.view(np.int64) if is_whole else column):
+            yield "a latent choice", found
+
+
+def _first_numbers(history: object) -> list[float]:
+    values = [*chosen_in(history)[:_MOST_LATENTS], *[0.0] * _MOST_LATENTS][:_MOST_LATENTS]
+    return [float(each) if type(each) in (bool, int, float) else 0.0 for each in values]
+
+
+def _thinned(column: Array) -> Array:
+    return column[:: len(column) // _LONGEST | 1]
+
+
+def _stacked(columns: Sequence[Array]) -> Array:
+    shortest = min(map(len, columns))
+    return np.stack([_thinned(each[:shortest]) for each in columns])

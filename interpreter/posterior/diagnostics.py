@@ -179,7 +179,14 @@ class Diagnostics:
             return None
         assert self.ess is not None
         ess = self.ess * part.share
-        return Mixing(ess, float(part.sd()) / sqrt(ess) if part.numeric else inf)
+        if not part.numeric:
+            return Mixing(ess, inf)
+        sd = float(part.sd())
+        if self.draws.log_weights is not None and 0 < sd < inf:
+            # The heaviest draws may also be the furthest out, as where a branch is rare.
+            terms = part.weights * (numbers - part.mean()) / sd
+            ess = min(ess, 1 / max(float(terms @ terms), TINY))
+        return Mixing(ess, sd / sqrt(ess))
 
     def _fill_gaps(self, part: SampledPart, numbers: Array) -> Array:
         """A part's numbers for every draw, with its mean where a draw lacks the part."""

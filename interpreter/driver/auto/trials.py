@@ -62,11 +62,11 @@ class Trial(ExitStack):
         """Draw until the diagnostics pass, or no longer promise to within the allowance."""
         budget = self.budget
         self.begin()
-        allowed = TRIAL_SHARE * budget.seconds
+        allowed, markov = TRIAL_SHARE * budget.seconds, self.sampling.plan.factory.markov
         for _ in range(TRIAL_ROUNDS - 1):
-            if self._may_mend:
+            # A chain that is far from passing may yet arrive, but weights only add up.
+            if self._may_mend and (markov or self.posterior.health.shortfall * self.work < budget.seconds):
                 self.grow(1.5 * self.posterior.health.shortfall, allowed - self.work, budget.limit)
-        markov = self.sampling.plan.factory.markov
         while (markov or self.posterior.health.shortfall > 1) and self._mend(self.allowance):
             pass
         if self.row.continues and self.posterior.health.shortfall < 2:
@@ -171,7 +171,10 @@ class Trial(ExitStack):
         """The factor by which the draws must grow. A rare value needs more, to fix the sd."""
         health, error = self.posterior.health, self.budget.error
         for_sd = min((health.kurtosis - 1) / (2 * SD_ERROR * error) ** 2, MOST_EFFECTIVE)
-        return health.error**2 * max(error**-2, for_sd)
+        parts = () if health.answer.markov else filter(None, map(health.of, health.main_parts))
+        # A part that few draws have is no reason to go on for ever.
+        variance = max([health.error**2, *(1 / max(each.ess, (health.ess or 1) / 10) for each in parts)])
+        return variance * max(error**-2, for_sd)
 
     @property
     def _may_grow(self) -> bool:

@@ -65,7 +65,9 @@ class Trial(ExitStack):
         allowed, markov = TRIAL_SHARE * budget.seconds, self.sampling.plan.factory.markov
         for _ in range(TRIAL_ROUNDS - 1):
             # A chain that is far from passing may yet arrive, but weights only add up.
-            if self._may_mend and (markov or self.posterior.health.shortfall * self.work < budget.seconds):
+            if self._may_mend and (
+                markov or self.posterior.health.shortfall * self.work < budget.seconds
+            ):
                 self.grow(1.5 * self.posterior.health.shortfall, allowed - self.work, budget.limit)
         while (markov or self.posterior.health.shortfall > 1) and self._mend(self.allowance):
             pass
@@ -173,7 +175,9 @@ class Trial(ExitStack):
         for_sd = min((health.kurtosis - 1) / (2 * SD_ERROR * error) ** 2, MOST_EFFECTIVE)
         parts = () if health.answer.markov else filter(None, map(health.of, health.main_parts))
         # A part that few draws have is no reason to go on for ever.
-        variance = max([health.error**2, *(1 / max(each.ess, (health.ess or 1) / 10) for each in parts)])
+        variance = max(
+            [health.error**2, *(1 / max(each.ess, (health.ess or 1) / 10) for each in parts)]
+        )
         return variance * max(error**-2, for_sd)
 
     @property

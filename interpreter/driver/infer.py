@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -31,7 +32,8 @@ from .clamped_draws import check_clamped_draws
 from .fits_as_priors import ReplayerByDraws, check_prior_draws, inherit_from_fits, joint_model
 from .job_runner import JobRunner
 from .model_lint import check_dataflow, check_observes
-from .plans import Plan, plan, use_graph
+from .native_choice import repaying_runs
+from .plans import Plan, native_plan, plan, use_graph
 from .progress import PROGRESS
 from .request import Request
 from .run_and_extend import run_plan
@@ -205,21 +207,38 @@ def _start_stream(model: Model, request: Request, source: Source) -> Iterator[Ba
             pairs = map(answer.draw, repeat(source))
             return ([(result, 0.0, predicts)] for result, predicts in pairs)
         return ([(posterior.sample(source), 0.0, None)] for _ in repeat(None))
-    return _stream_draws(planned, source, reporter)
+    return _stream_draws(
+        planned, replace(request, algorithm=planned.name), source.spawn(), reporter
+    )
 
 
-def _stream_draws(planned: Plan, source: Source, reporter: Reporter) -> Iterator[Batch]:
+def _stream_draws(
+    planned: Plan, request: Request, source: Source, reporter: Reporter
+) -> Iterator[Batch]:
+    """A stream on traces goes on as machine code once it has proved long."""
     pacer = Pacer(largest=LARGEST_BATCH)
-    control = Control(planned.burn, planned.thin, pacer=pacer, resampler=source.spawn())
-    return stream_rest(JobRunner(planned.made[0], control), reporter, [])
+    control = Control(planned.burn, planned.thin, pacer=pacer, resampler=source)
+    runner = JobRunner(planned.made[0], control)
+    yield from stream_rest(runner, reporter, [], 2 * JUDGED_DRAWS)
+    if planned.engine == "trace" and not request.engine and "native" in engines_of(planned.name):
+        yield from stream_rest(runner, reporter, None, repaying_runs(planned.model))
+        state = runner.sampler.snapshot()
+        with suppress(Unsupported):
+            if native := native_plan(planned.model, request, source, runner.drawn):
+                burn = 0 if state is None or native.made[0].restore(state) else planned.burn
+                control = replace(control, burn=burn, pacer=Pacer(largest=LARGEST_BATCH))
+                yield from stream_rest(JobRunner(native.made[0], control), reporter, None)
+    yield from stream_rest(runner, reporter, None)
 
 
-def stream_rest(runner: JobRunner, reporter: Reporter, given: list[Draws]) -> Iterator[Batch]:
-    """The batches of a job that has `given` some already."""
-    first: list[Draws] | None = given
-    while not runner.finished:
+def stream_rest(
+    runner: JobRunner, reporter: Reporter, given: list[Draws] | None, until: int = maxsize
+) -> Iterator[Batch]:
+    """The batches of a job that has `given` some already, or has been judged if that is None."""
+    first = given
+    while not runner.finished and runner.drawn < until:
         with taking_notes() as notes:
-            draws = next(runner.batches(maxsize), None)
+            draws = next(runner.batches(until), None)
         reporter.tell(notes.inherited.values())
         if notes.failures:
             reject_failures.report(notes.failures, rejected := Answer())

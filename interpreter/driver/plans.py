@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from copy import copy
+from contextlib import suppress
+from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from math import inf, prod
 from typing import TYPE_CHECKING, Any
@@ -22,11 +23,13 @@ from ..runtime.error_positions import located
 from ..runtime.time_limit import run_within
 from .algorithms import (
     ALGORITHMS,
+    all_options,
     check_options,
     engines_of,
     implementation,
     options_of,
 )
+from .native_choice import repays_compiling, stays_in_machine_code
 from .pinned_model import Pinned
 from .reject_failures import RejectingModel
 from .request import DEFAULT_SAMPLES, Request
@@ -118,7 +121,7 @@ _AT_HOME = ("made", "problem", "pinned")
 
 
 def plan(model: Model, request: Request, source: Source, *, stream: bool = False) -> Plan:
-    """Use the graph engine where it can run the query, and else the trace engine."""
+    """Use the graph engine where it can run the query, and else traces, native if that pays."""
     if request.prior:
         request = replace(request, algorithm="prior", options={})
     engines = engines_of(request.algorithm)
@@ -137,9 +140,32 @@ def plan(model: Model, request: Request, source: Source, *, stream: bool = False
             if request.engine or "trace" not in engines:
                 raise
             refusal = str(error)
-    planned = _plan_on_engine("trace", model, request, source, stream)
+    planned = None if stream else native_plan(model, request, source)
+    planned = planned or _plan_on_engine("trace", model, request, source, stream)
     planned.not_staged = refusal
     return planned
+
+
+def native_plan(model: Model, request: Request, source: Source, drawn: int = 0) -> Plan | None:
+    """The plan on the native engine, if that can run the job and would finish it sooner.
+
+    A stream that has `drawn` so many is taken to need as many again.
+    """
+    if request.engine or request.reject_failures or "native" not in engines_of(request.algorithm):
+        return None
+    runs = (drawn or request.samples or DEFAULT_SAMPLES) * request.thin + (request.burn or 0)
+    particles = request.options.get("number_of_particles")
+    if drawn and "number_of_particles" in all_options(request.algorithm):
+        particles = particles or 1
+    with suppress(Unsupported), located(model.query.position):
+        worthwhile = partial(repays_compiling, model, runs, particles)
+        if type(particles) in (int, type(None)) and run_within(request.timeout or inf, worthwhile):
+            # Trying it leaves the seeds of the trace engine as they were.
+            planned = _plan_on_engine("native", model, request, deepcopy(source), bool(drawn))
+            if run_within(request.timeout or inf, partial(stays_in_machine_code, planned.made[0])):
+                source.seed.spawn(len(planned.seeds))
+                return planned
+    return None
 
 
 def _plan_on_engine(
@@ -148,7 +174,7 @@ def _plan_on_engine(
     name = request.algorithm
     factory = implementation(name, engine)
     known = options_of(factory)
-    if engine == "graph" and "trace" in engines_of(name):
+    if engine != "trace" and "trace" in engines_of(name):
         extra = request.options.keys() & options_of(implementation(name, "trace")) - known.keys()
         if extra:
             raise Unsupported(f"only the trace engine takes {extra.pop()}", model.query.position)

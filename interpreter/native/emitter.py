@@ -210,10 +210,10 @@ class RegionWriter(ExpressionWriter):
         if last.known and not last.known[1].rest and isinstance(count, int):
             tail_call(code, self.linker.entry(*last.known), self.machine, frame, callee, depth)
             return
+        self.note_place()
         target = call(code, calls.known_code, callee, count)
         with code.when(target):
             tail_call(code, target, self.machine, frame, callee, depth)
-        self.note_place()
         target = self.call(calls.find_code, callee, count)
         answer = self.registers[w.ANSWER]
         target = code.select(target, target, w.at(frame)[w.CODE])

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ...stdlib.core import collections
-from ...stdlib.errors import Position
+from ...stdlib.errors import Document, Position
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Keyword
 from ..compiler import ir
+from ..compiler.optimiser import scalar_replacement
+from ..compiler.optimiser.tree_rewriting import primitive_called
 from ..llvm import Builder, Value, Variable, call
 from ..llvm.builder import LLVMModule
 from ..runtime.functions import CodeOrigin
@@ -24,6 +26,8 @@ from .regions import RegionLayout, held_constant, native_scalar
 from .runtime import arithmetic, calls, distributions, maps, memory, sequences, vectors
 
 KINDS = {Held.WORD: int, Held.INT: int, Held.FLOAT: float, Held.BOOL: bool}
+CALLERS_POSITION = Position(Document("library", "", library=True), 1, 1)
+"""That of a primitive that is called as a value. Its faults are placed at the call."""
 _EQUALS = builtin("=")
 
 
@@ -74,7 +78,8 @@ class ExpressionWriter:
     def note_place(self) -> None:
         """Say where a fault would be."""
         assert self.origin
-        self.registers[w.PLACE] = self.linker.place(self.origin)
+        if self.origin.position is not CALLERS_POSITION:
+            self.registers[w.PLACE] = self.linker.place(self.origin)
 
     # Variables and operands
 
@@ -189,6 +194,9 @@ class ExpressionWriter:
             return Operand(Held.WORD, self.object_call(node))
         if function is _EQUALS and not form.packed and any(map(_is_keyword, node.arguments)):
             return Operand(Held.BOOL, self.box(operands[0]).equals(self.box(operands[1])))
+        if function is scalar_replacement.item_of and _is_leading(node.arguments[0]):
+            index = self.convert(operands[1], Held.INT)
+            return Operand(Held.WORD, w.items_of(operands[0].value)[index])
         if form.takes_machine:
             self.note_place()
         if form.packed:
@@ -270,6 +278,12 @@ class ExpressionWriter:
                 self.assign_word(items, pair)
             case ir.LeaveTry():
                 self.call(memory.leave_try)
+
+
+def _is_leading(node: Expression) -> bool:
+    """Whether it is a flat vector that is known to be long enough for a pattern."""
+    source = node.definition if isinstance(node, Local) else None
+    return source is not None and primitive_called(source) is scalar_replacement.leading
 
 
 def _is_keyword(node: Expression) -> bool:

@@ -74,6 +74,8 @@ def lower(
                 if functions is True:
                     return eager
                 return _speculating(part, eager, functions or (), slot_of(part))
+            case core_tree.Global(var), _ if var.bound and not var.dynamic:
+                return Const(var.value)
             case _, Call(Const(function), (Const(key), *others)) if (
                 function is invariant_hoisting.invariant
                 or function is invariant_hoisting.keep_invariant

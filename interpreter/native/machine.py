@@ -75,6 +75,8 @@ class Machine(CollectedArena):
     """Its `run` must be the current run whenever it is called."""
 
     program: NativeProgram
+    crossings = 0
+    """How many calls of Python its runs have made, and how many records they have passed."""
 
     def __init__(self, model: NativeModel, run: Run, source: NativeSource) -> None:
         super().__init__(model.program)
@@ -132,7 +134,7 @@ class Machine(CollectedArena):
     def _called(self, function: Any, arguments: Any) -> Value:
         run, held = self.run, self._state()[w.PYTHON_MEMORY]
         run.memory = before = self.decode(held)[0] if held else _NO_MEMORY
-        self.model.python_calls += 1
+        self.crossings += 1 + len(self.decoded)
         try:
             return function(*arguments)
         finally:
@@ -170,7 +172,11 @@ class Machine(CollectedArena):
 
     def invoke(self, function: Any, *arguments: Any) -> int:
         self.registers[w.CATCHES] |= self.program.catches and not self.registers[w.SERVER]
-        return super().invoke(function, *arguments)
+        try:
+            return super().invoke(function, *arguments)
+        except NotNative as refusal:
+            self.model.refusals.append(refusal)
+            raise
 
     def poll(self, depth: int, place: int) -> None:
         self.registers[w.FUEL], self.registers[w.PLACE] = FULL_TANK, place
@@ -200,8 +206,11 @@ class Machine(CollectedArena):
     def as_float(self, word: Word) -> Word:
         number = +self.decode(word) * 1.0
         if type(number) is not float:
-            raise cannot_run("plain arithmetic on a float and a matrix")
+            self.refuse_matrices()
         return float_word(number)
+
+    def refuse_matrices(self) -> None:
+        raise cannot_run("plain arithmetic on a matrix")
 
     def count(self, word: Word) -> int:
         collection = self.decode(word)

@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...stdlib.errors import Document, Position
 from ...stdlib.registry import Effect
 from ...stdlib.run_state import EMPTY_MEMORY
 from ..compiler.analysis.effects import EAGER, join
@@ -25,6 +24,7 @@ from ..syntax.vars import code_cache
 from . import words as w
 from .arenas import ConstantArena
 from .emitter import emit_function
+from .expressions import CALLERS_POSITION
 from .linkage import PROTOTYPE
 from .lowering import adapter, lower
 from .marshalling import cannot_run, write_field
@@ -103,7 +103,7 @@ class NativeProgram:
 
     def link(self, descriptor: int, count: int) -> int:
         """Compile a function for so many arguments."""
-        node, clause = adapter(self.functions[descriptor], count, LIBRARY_POSITION)
+        node, clause = adapter(self.functions[descriptor], count, CALLERS_POSITION)
         known = self._entries.get(clause)
         code = known if isinstance(known, int) else self._compile(node, clause)
         write_field(descriptor, count, code)
@@ -186,19 +186,17 @@ class NativeProgram:
         return self._primitives[id(function)]
 
 
-LIBRARY_POSITION = Position(Document("library", "", library=True), 1, 1)
 _program_of = code_cache(NativeProgram)
 
 
 class NativeModel:
     """A program with the argument and the captured values of one model."""
 
-    python_calls = 0
-    """How often its runs have called Python."""
-
     def __init__(self, model: Model, mode: Mode, records: bool) -> None:
         (node, captured), self.position = model.closure, model.query.position
         self.effect = model.effect
+        self.refusals: list[Exception] = []
+        """What its runs have met that only the trace engine can do."""
         scores = model.scored and mode.draws
         program = self.program = _program_of(node, mode, model.escaping, scores, records)
         constants = self.constants = ConstantArena(program, program.constants)
@@ -228,6 +226,8 @@ def compile_model(model: Model, mode: Mode, *, records: bool = False) -> NativeM
     if refusal := native_refusal(model):
         raise cannot_run(refusal)
     made, key = _MODELS.setdefault(model, {}), (mode, records and mode.draws, model.scored)
+    if refusals := [refusal for each in made.values() for refusal in each.refusals]:
+        raise refusals[0]
     if key not in made:
         made[key] = NativeModel(model, mode, key[1])
     return made[key]

@@ -27,7 +27,7 @@ JUMPING = {"weights-dead-trace", "tiny-gamma", "jump-likelihood", "untaken-param
 NO_MESSAGE_RULE = {"address-family", "large-poisson", "weights-dead-trace", "untaken-parameter"}
 NORMAL = {"mem-per-particle", "resume-loop-closures", "deep-observes"}
 
-REFUSED_BY_ENGINE = {"graph": OPEN_ENDED}
+REFUSED_BY_ENGINE = {"graph": OPEN_ENDED, "native": {"mixed-atom-wins"}}
 REFUSED = {
     "rejection": {"mixed-atom-wins"},
     "enumerate": CASES - DISCRETE - {"unbounded-loop"},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
@@ -45,7 +46,8 @@ class ChainOutput(NamedTuple):
 
 def lmh_step(machine: int, trace: NativeTrace, sizes: Floats) -> bool:
     counts, source = trace.counts, source_in(machine)
-    index, value, log_ratio, slot = source.below(counts[t.COUNT] + 1) - 1, w.NIL, 0.0, -1
+    index, value, slot = source.below(counts[t.COUNT] + 1) - 1, w.NIL, -1
+    log_ratio = sys.float_info.max if trace.ends[t.END] == w.NIL else 0.0
     if index != RESTART:
         pause, old = trace.run.pauses[index], trace.run.values[index]
         law = at(pause)[w.DISTRIBUTION]
@@ -86,22 +88,30 @@ def _is_continuous(distribution: Any) -> bool:
 def run_chain(
     machine: int, trace: NativeTrace, sizes: Floats, step: Any, thin: int, output: ChainOutput
 ) -> None:
-    """Take `thin` steps for each row of the output, or stop where `chosen` is too short."""
+    """Take `thin` steps for each row of the output, or stop where `chosen` is too short.
+
+    A chain that has no run yet only seeks one.
+    """
     counts, ends = trace.counts, trace.ends
     while counts[t.ROW] < len(output.outcomes):
         while counts[t.TAKEN] < thin:
             checkpoint(machine)
             burn_fuel(machine, 0, 0)
+            is_seeking = ends[t.END] == w.NIL
             if step(machine, trace, sizes):
                 counts[t.MOVES] += 1
-                if trace.numbers[t.LOG_JOINT] > trace.numbers[t.BEST]:
+                if is_seeking | (trace.numbers[t.LOG_JOINT] > trace.numbers[t.BEST]):
                     trace.numbers[t.BEST], ends[t.BEST_END] = (
                         trace.numbers[t.LOG_JOINT],
                         ends[t.END],
                     )
+                if is_seeking:
+                    return
             else:
                 release(machine)
             counts[t.TAKEN] += 1
+        if ends[t.END] == w.NIL:
+            return
         if output.marks[counts[t.MARKED]] == counts[t.ROW]:
             first, stop = counts[t.WRITTEN], counts[t.WRITTEN] + counts[t.COUNT]
             if stop > len(output.chosen):
@@ -170,9 +180,13 @@ class NativeLMH(NativeRunner, MHSampler):
             self.machine.roots = tuple
 
     def begin(self) -> None:
+        counts, unused = self.trace.counts, np.zeros(1, np.int64)
+        output = ChainOutput(unused, unused, unused, unused)
         for first, stop in Pacer().slices(1 << 62):
-            self.trace.counts[t.TAKEN] = 0
-            if self.drive(extend_trace, np.zeros(0, np.int64), stop - first):
+            counts[t.TAKEN] = 0
+            self.drive(run_chain, self.sizes, self.step, stop - first, output)
+            if self.trace.ends[t.END]:
+                counts[t.MOVES] = 0
                 return
             end = int(self.trace.ends[t.PROPOSED_END])
             self.search.failed(self.failure(end) if end else None, stop - first)

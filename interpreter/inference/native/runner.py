@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from ....stdlib.errors import LambethError, Overflow
 from ....stdlib.random import Source
-from ....stdlib.run_state import EMPTY_MEMORY
+from ....stdlib.run_state import EMPTY_MEMORY, RUN, Run
 from ....stdlib.values import Value
 from ...compiler.query_compiler import Model
 from ...llvm import Floats, Ints, NativeSource
 from ...native import words as w
 from ...native.machine import Machine
-from ...native.marshalling import Marshaller, read_record, uniform_column
+from ...native.marshalling import Marshaller, cannot_run, read_record, uniform_column
 from ...native.program import compile_model
+from ...native.runtime.calls import checkpoint, has_ended, resume, start
+from ...native.runtime.distributions import draw
 from ...native.words import Word, at, floats_at, is_record
 from ...posterior.draws import Columns, Draws
 from ...runtime.error_positions import located
@@ -28,6 +32,16 @@ def outcome_of(end: Word) -> Word:
     """A finished run's result if that is all there is to it, and otherwise the run."""
     state, result = at(at(end)[w.STATE]), at(end)[w.RESULT]
     return end if is_record(result) | (state[w.PREDICTS] | state[w.PYTHON_MEMORY] != 0) else result
+
+
+def run_pilot(machine: int, done: Ints, runs: int, draws: bool) -> None:
+    while done[0] < runs:
+        checkpoint(machine)
+        pause = start(machine)
+        while not has_ended(pause):
+            value = w.NIL if draws else draw(machine, at(pause)[w.DISTRIBUTION])
+            pause = resume(machine, pause, value)
+        done[0] += 1
 
 
 def read_ends(machine: int, ends: Ints, outcomes: Ints, joints: Floats) -> None:
@@ -91,6 +105,22 @@ class NativeRunner(Runner):
     def retire(self, machine: Machine) -> None:
         self.native_source.state[:] = machine.words[:4]
         machine.close()
+
+    def crossings_a_run(self, runs: int) -> float:
+        """How much a run calls Python: one for each call, and for each record that crosses."""
+        machine, done = Machine(self.code, Run(Source(0)), NativeSource(0)), np.zeros(1, np.int64)
+        token = RUN.set(machine.run)
+        try:
+            with suppress(Overflow):
+                machine.call(run_pilot, done, 1, self.code.program.mode.draws)
+                machine.crossings = 0  # The first run has worked out the invariants.
+                machine.call(run_pilot, done, 1 + runs, self.code.program.mode.draws)
+        except LambethError as error:
+            raise cannot_run("a query whose first runs fail") from error
+        finally:
+            RUN.reset(token)
+            machine.close()
+        return machine.crossings / runs
 
     def failure(self, end: Word) -> Site:
         """Where a run of weight zero stopped."""

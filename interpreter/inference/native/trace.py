@@ -178,7 +178,7 @@ def update(machine: int, trace: NativeTrace, index: int, value: Word) -> float:
             in_python(machine, "grow_arrays")
         fresh.pauses[made], fresh.values[made], fresh.scores[made] = pause, value, density
         made += 1
-        if (following == check_at) & (mask == 0):
+        if (following == check_at) & (check_at > 0) & (mask == 0):
             # If the new run has reached the old one's state, the rest must be the same. A match
             # earns credit and a mismatch spends it, so needless comparisons become rare.
             if _same(machine, pause, old.pauses[match], w.WAITING, 4):

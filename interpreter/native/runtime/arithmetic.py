@@ -14,6 +14,7 @@ from ..forms import Held, NativeForm, add_form, builtin, native
 from ..linkage import in_python, new_record, rare_routine, routine
 from ..words import (
     DENOMINATOR,
+    FALSE,
     LARGEST_INT,
     NUMERATOR,
     RATIO,
@@ -21,6 +22,7 @@ from ..words import (
     ZERO,
     Word,
     at,
+    below,
     box_float,
     inline,
     is_float,
@@ -235,7 +237,10 @@ def _comparison(name: str, holds: Any) -> Callable[[int, Word, Word], bool]:
     def exact(machine: int, a: Word, b: Word) -> bool:
         if _meet_as_floats(a, b) or (_is_fraction(a) and _is_fraction(b)):
             return bool(holds(_real(machine, a), _real(machine, b)))
-        return in_python(machine, primitive, a, b) == TRUE
+        truth = in_python(machine, primitive, a, b)
+        if not below(truth - FALSE, 2):
+            in_python(machine, "refuse_matrices")
+        return truth == TRUE
 
     @native(primitive)
     def compare(machine: int, a: Word, b: Word) -> bool:

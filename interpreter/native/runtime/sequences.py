@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ....stdlib.core import associative, collections, control, sequences
+from ...compiler.optimiser import scalar_replacement
 from ...compiler.optimiser.sequence_fusion import unshared
 from ...runtime.loop_support import EAGER_LIMIT, unlink
 from ..forms import native
@@ -233,6 +234,24 @@ def _nth_of_other(machine: int, x: Word, index: Word, default: Word) -> Word:
     if has_default & (is_sequential(kind_of(items)) | (x == NIL)):
         return default
     return in_python(machine, collections.nth, x, index, default)
+
+
+@native(scalar_replacement.leading)
+def leading(machine: int, x: Word, size: Word) -> Word:
+    return x if _is_in_leaf(x, size - ZERO - 1) else _padded(machine, x, size - ZERO)
+
+
+@routine
+def _padded(machine: int, x: Word, size: int) -> Word:
+    items = blank_vector(machine, size)
+    for place in range(size):
+        items_of(items)[place] = nth_or(machine, x, place + ZERO, NIL)
+    return items
+
+
+@native(scalar_replacement.item_of)
+def leading_item(machine: int, items: Word, index: Word) -> Word:
+    return nth(machine, items, index)
 
 
 @native(collections.first)

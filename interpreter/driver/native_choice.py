@@ -1,0 +1,71 @@
+"""Whether machine code would repay its compiling, judged by counting and never by the clock."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from sys import maxsize
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ...stdlib.errors import LambethError
+from ...stdlib.random import Source
+from ...stdlib.registry import Effect, Primitive
+from ..compiler.query_compiler import Model
+from ..inference.traces.runner import Runner
+from ..posterior.findings import taking_notes
+from ..runtime.pauses import Mode
+from ..runtime.python_values import Foreign
+from .auto.work_budget import LINE_SECONDS, count_lines
+
+COMPILING_SECONDS = 0.3
+FEWEST_RUNS = 100
+FEWEST_PARTICLES = 200
+"""A smaller sweep spends its time between the calls of machine code."""
+PILOT_RUNS = 8
+_LEAST_RUN, _PILOT_SECONDS = 2e-6, 0.02
+_CROSSING_SECONDS = 2e-6
+"""The cost of a call into Python, and of each record that it takes or gives."""
+_SECONDS: WeakKeyDictionary[Model, float] = WeakKeyDictionary()
+
+
+def seconds_a_run(model: Model) -> float:
+    """The work of one run on the trace engine, or 0 if it is to stay there."""
+    if model not in _SECONDS:
+        _SECONDS[model] = 0.0
+        # A pilot must not be seen, and a simulator would take the time on either engine.
+        if not model.effect & Effect.EFFECTFUL and not any(map(_simulates, model.reached())):
+            with suppress(LambethError), taking_notes():
+                _SECONDS[model] = _pilot_seconds(model)
+    return _SECONDS[model]
+
+
+def _simulates(value: object) -> bool:
+    return isinstance(value, Foreign) or (type(value) is Primitive and value.simulator)
+
+
+def _pilot_seconds(model: Model) -> float:
+    runner, costs = Runner(model, Source(0), Mode.NEVER), [0.0]
+    with runner.running() as run:
+        runner.start(run)  # The first run compiles, and works out the invariants.
+        while len(costs) <= PILOT_RUNS and sum(costs) < _PILOT_SECONDS:
+            costs.append(LINE_SECONDS * count_lines(lambda: runner.start(run)))
+    return _LEAST_RUN + sum(costs) / (len(costs) - 1)
+
+
+def repays_compiling(model: Model, runs: int, particles: int | None) -> bool:
+    if runs < FEWEST_RUNS or (particles is not None and particles < FEWEST_PARTICLES):
+        return False
+    return runs >= repaying_runs(model)
+
+
+def repaying_runs(model: Model) -> int:
+    """So many runs take as long on the trace engine as compiling does."""
+    seconds = seconds_a_run(model)
+    return int(COMPILING_SECONDS / seconds) + 1 if seconds else maxsize
+
+
+def stays_in_machine_code(sampler: Any) -> bool:
+    """Whether a native sampler's runs call Python seldom enough to be the quicker."""
+    with taking_notes():
+        crossings: float = sampler.crossings_a_run(PILOT_RUNS)
+    return crossings * _CROSSING_SECONDS < seconds_a_run(sampler.model) / 2

@@ -21,7 +21,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     },
     "rejection": {"trace": "particles.importance:Rejection"},
     "enumerate": {"trace": "exact.enumeration:enumerate_runs"},
-    "exact": {"graph": "exact.solver:exact"},
+    "exact": {"trace": "tabling.solver:exact_by_tabling", "graph": "exact.solver:exact"},
     "bitblast": {"graph": "bitblast.refinement:bitblast"},
     "smc": {
         "trace": "particles.smc:SMC",

@@ -70,7 +70,7 @@ class Plan:
     def problem(self) -> Any:
         if self.rejects_failures:
             return RejectingModel(self.model)
-        patient = self.name in ALGORITHMS and "trace" not in ALGORITHMS[self.name]
+        patient = self.name == "exact" or [*ALGORITHMS.get(self.name, ())] == ["graph"]
         if self.engine != "graph":
             return self.model
         proper = getattr(self.factory, "proposes_from_prior", False)
@@ -128,6 +128,8 @@ def plan(model: Model, request: Request, source: Source, *, stream: bool = False
     if request.engine and request.engine not in engines:
         message = f"{request.algorithm} does not run on the {request.engine} engine"
         raise Unsupported(message, model.query.position)
+    if request.algorithm == "exact" and not request.engine:
+        return _plan_exact(model, request, source)
     refusal = None
     few = request.options.get("number_of_particles") in FEW_PARTICLES and not request.engine
     if request.engine == "native":
@@ -166,6 +168,36 @@ def native_plan(model: Model, request: Request, source: Source, drawn: int = 0) 
                 source.seed.spawn(len(planned.seeds))
                 return planned
     return None
+
+
+def _plan_exact(model: Model, request: Request, source: Source) -> Plan:
+    """A recursion goes to tabling first, though not for long if a graph might do better."""
+    from ..inference.exact.budget import MAX_EDGES, TooLarge
+    from ..inference.tabling.suitability import CHEAP_CHART, is_recursive
+
+    def attempt(engine: str, **options: Value) -> Plan:
+        wanted = replace(request, engine=engine, options=request.options | options)
+        return _plan_on_engine(engine, model, wanted, source, stream=False)
+
+    if not is_recursive(model):
+        try:
+            return attempt("graph")
+        except TooLarge:
+            raise
+        except Unsupported:
+            with suppress(Unsupported):
+                return attempt("trace")
+            raise
+    check_options("exact", options_of(implementation("exact", "trace")), request.options)
+    edges = request.options.get("max_edges", MAX_EDGES)
+    try:
+        return attempt("trace", max_edges=min(edges, CHEAP_CHART), patient=False)
+    except Unsupported as refusal:
+        with suppress(Unsupported):
+            return attempt("graph")
+        if not isinstance(refusal, TooLarge):
+            raise
+    return attempt("trace")
 
 
 def _plan_on_engine(

@@ -27,11 +27,14 @@ JUMPING = {"weights-dead-trace", "tiny-gamma", "jump-likelihood", "untaken-param
 NO_MESSAGE_RULE = {"address-family", "large-poisson", "weights-dead-trace", "untaken-parameter"}
 NORMAL = {"mem-per-particle", "resume-loop-closures", "deep-observes"}
 
+TABLED = {"large-poisson", "unbounded-loop", "score-crp-labels"}
+
 REFUSED_BY_ENGINE = {"graph": OPEN_ENDED, "native": {"mixed-atom-wins"}}
 REFUSED = {
     "rejection": {"mixed-atom-wins"},
     "enumerate": CASES - DISCRETE - {"unbounded-loop"},
     "exact": CASES - FINITE,
+    ("exact", "trace"): CASES - FINITE - TABLED | {"mixed-atom-wins"},
     "abc": CASES,
     "nuts": DISCRETE,
     "advi": DISCRETE | {"address-family"},
@@ -113,7 +116,8 @@ def run(method, engine, case):
 
 @pytest.mark.parametrize(("method", "engine", "case"), TABLE)
 def test_case(method, engine, case):
-    if case in {*REFUSED.get(method, ()), *REFUSED_BY_ENGINE.get(engine, ())}:
+    refused = REFUSED.get((method, engine), REFUSED.get(method, ()))
+    if case in {*refused, *REFUSED_BY_ENGINE.get(engine, ())}:
         with pytest.raises(lambeth.Unsupported) as refusal:
             run(method, engine, case)
         assert refusal.value.line

@@ -88,6 +88,13 @@ class ModelFeatures:
         """Whether it has a graph in which no choice is continuous."""
         return bool(self.graph and all(each.kind is not float for each in self.graph.choices))
 
+    @property
+    def is_recursive(self) -> bool:
+        """Whether it makes choices in a recursion or an open loop, and may be run on traces."""
+        from ...inference.tabling.suitability import is_recursive
+
+        return self.engine in (None, "trace") and is_recursive(self.model)
+
     @cached_property
     def objection_to_gradients(self) -> str | None:
         if not self.graph:

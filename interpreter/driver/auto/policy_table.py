@@ -28,6 +28,7 @@ class PolicyRow(NamedTuple):
     chains: int | None = None
     checked: bool = True
     """Whether a sampler's answer needs a second opinion."""
+    engine: str | None = None
     continues: bool = False
     """Whether it starts from the draws so far, which it takes as the snapshot `starts`."""
 
@@ -38,6 +39,7 @@ class PolicyRow(NamedTuple):
         return replace(
             request,
             algorithm=self.algorithm,
+            engine=self.engine or request.engine,
             options=self.options(query),
             samples=request.samples or self.samples(query),
             chains=request.chains or self.chains,
@@ -48,6 +50,12 @@ def _cheap_diagram(query: ModelFeatures) -> dict[str, Value]:
     from ...inference.exact.solver import CHEAP_EDGES
 
     return {"max_edges": CHEAP_EDGES}
+
+
+def _cheap_chart(query: ModelFeatures) -> dict[str, Value]:
+    from ...inference.tabling.suitability import CHEAP_CHART
+
+    return {"max_edges": CHEAP_CHART, "patient": False}
 
 
 _DISCRETE = "every choice is discrete, and summing over them is cheap"
@@ -65,7 +73,9 @@ _TEMPERING = PolicyRow(
 
 SOLVERS = [
     PolicyRow("enumerate", _DISCRETE, options=lambda q: {"max_steps": 500}),
-    PolicyRow("exact", _DISCRETE, lambda q: q.is_discrete, options=_cheap_diagram),
+    PolicyRow("exact", "every choice is discrete, and each different call need only be run once",
+              lambda q: q.is_recursive, options=_cheap_chart, engine="trace"),
+    PolicyRow("exact", _DISCRETE, lambda q: q.is_discrete, options=_cheap_diagram, engine="graph"),
     PolicyRow("enumerate", _DISCRETE, lambda q: q.is_discrete or not q.graph,
               options=lambda q: {"max_steps": q.enumeration_steps(1.5, 20_000)}),
 ]

@@ -44,11 +44,14 @@ class DiagramBudget:
 
     def check_edges(self, edges: float, position: Position | None = None) -> None:
         if edges > self.max_edges:
-            raise TooLarge(
-                f"the decision diagram would have more than {self.max_edges:,} edges, because too "
-                f"many values matter at once; raise :max-edges, {self.advice}",
-                position,
-            )
+            raise self.too_many_edges(position)
+
+    def too_many_edges(self, position: Position | None = None) -> TooLarge:
+        return TooLarge(
+            f"the decision diagram would have more than {self.max_edges:,} edges, because too "
+            f"many values matter at once; raise :max-edges, {self.advice}",
+            position,
+        )
 
     @contextmanager
     def memory(self) -> Iterator[None]:

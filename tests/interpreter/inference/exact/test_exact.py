@@ -215,7 +215,6 @@ def test_a_fault_counts_only_in_a_run_that_is_still_alive():
     ("body", "message"),
     [
         ("(sample (normal 0 1))", "use bitblast"),
-        ("(sample (poisson 3))", "no bound"),
         ("(sample (uniform-discrete 0 10000000000))", "max-edges"),
         ("(condition (> (sample (binomial 3 0.5)) (sample (uniform-discrete 3 5))))", "impossible"),
         ("(factor (sqrt (sample (uniform-discrete -1 2))))", "NaN"),
@@ -224,6 +223,12 @@ def test_a_fault_counts_only_in_a_run_that_is_still_alive():
 def test_what_it_refuses(body, message):
     with pytest.raises(lambeth.LambethError, match=message):
         inferred(body, algorithm="exact")
+
+
+def test_a_count_with_no_bound_goes_to_tabling():
+    with pytest.raises(lambeth.Unsupported, match="no bound"):
+        inferred("(sample (poisson 3))", algorithm="exact", engine="graph")
+    assert inferred("(sample (poisson 3))", algorithm="exact").mean() == pytest.approx(3)
 
 
 TANGLE = """(defquery model []

@@ -1,0 +1,52 @@
+"""`exact` on the trace engine: dynamic programming over calls, or logic over remembered choices."""
+
+from __future__ import annotations
+
+from ....stdlib.errors import Unsupported
+from ....stdlib.random import Source
+from ....stdlib.run_state import RUN, Run
+from ...compiler.query_compiler import Model
+from ...posterior.algorithm_output import Answer
+from ...runtime.stack_depth import seldom_collecting
+from ..exact.budget import MAX_EDGES, DiagramBudget
+from ..exact.enumeration import Barren
+from .machine import ChartMachine
+from .suitability import remembers_calls
+from .weighted_chart import WeightedChart
+
+
+def exact_by_tabling(
+    model: Model,
+    source: Source,
+    *,
+    max_edges: int = MAX_EDGES,
+    seconds: float = 60.0,
+    patient: bool = True,
+) -> Answer:
+    """Unless it is `patient`, it soon gives up on a query that sampling can answer as well."""
+    budget = DiagramBudget(max_edges, seconds, "or use smc or lmh")
+    if model.has_objects:
+        raise Unsupported("exact cannot table Python objects; use enumerate or smc")
+    token = RUN.set(run := Run(Barren()))
+    try:
+        with seldom_collecting():
+            return _solve(model, run, budget, patient)
+    finally:
+        RUN.reset(token)
+
+
+def _solve(model: Model, run: Run, budget: DiagramBudget, patient: bool) -> Answer:
+    refusal = None
+    if remembers_calls(model):
+        from .logic_answers import logic_answer
+        from .logic_chart import logic_chart
+
+        try:
+            return logic_answer(logic_chart(model, run, budget))
+        except Unsupported as error:
+            refusal = error
+    machine = ChartMachine(model, run, budget)
+    try:
+        return WeightedChart(model, machine, budget, patient).answer()
+    except Unsupported as error:
+        raise refusal or error from None

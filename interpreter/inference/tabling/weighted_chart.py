@@ -1,0 +1,206 @@
+"""Dynamic programming over calls, with probabilities as weights.
+
+A call has the same distribution of results whenever its arguments and the memory that it reads are
+the same. Likelier items are expanded first. If items never run out, as when a count has no bound,
+the weight of reaching those that are left bounds what they could add, and the search goes on until
+that is negligible beside the evidence.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from heapq import heappop, heappush
+from itertools import count, islice
+from math import exp, log
+from sys import float_info
+
+import numpy as np
+
+from ....stdlib.errors import Unsupported
+from ....stdlib.mem_and_store import predicts_of
+from ....stdlib.numeric import INF
+from ....stdlib.run_state import EMPTY_MEMORY
+from ....stdlib.values import Table, Value, Vector
+from ...compiler.query_compiler import Model
+from ...posterior.algorithm_output import Answer
+from ...runtime.functions import node_of, source_of, weighing_sites
+from ..core.initial_search import impossible
+from ..exact.budget import DiagramBudget, TooLarge
+from .chart import EDGE_COST, ONE, CallTable, Chart, Item, support_of
+from .equations import add_log_weights, log_sum
+from .lookahead import Lookahead
+from .machine import ChartMachine, Reason, Stop
+from .partial_values import Demand
+from .result_tables import tabulated
+
+TOLERANCES = 1e-12, 1e-7
+"""The share of the evidence that may be left out of a small chart, and out of a large one."""
+SMALL = 12_000
+LIKELY = log(1e-4)
+"""Sampling copes with evidence that is so likely."""
+WHOLE = 3000
+"""A chart of no more edges than this is made to its end, however little the last ones hold."""
+BATCH = 32
+
+
+class WeightedTable(CallTable):
+    """`demand` is what a result must be like to be of any use, and `outer` is the log weight of the
+    best known way to make the call."""
+
+    def __init__(self, outer: float, demand: Demand, remembers: bool) -> None:
+        super().__init__()
+        self.outer = outer
+        self.demand = demand
+        self.remembers = remembers
+        self.calls = Item([])
+        """Its weight is that of all the ways to make the call."""
+
+
+class WeightedChart(Chart):
+    def __init__(
+        self, model: Model, machine: ChartMachine, budget: DiagramBudget, patient: bool
+    ) -> None:
+        super().__init__(machine, budget)
+        self.patient = patient
+        self.model = model
+        self.lookahead = Lookahead(machine.program, self.keys)
+        self.agenda: list[tuple[float, int, Item]] = []
+        self.serials = count()
+        self.listings: dict[Item, tuple[Item, Iterator[Value], float]] = {}
+        """For each item that stands for the unlisted values of a choice: the choice, those values,
+        and the probability of the others."""
+        self.root = self.tables[()] = WeightedTable(0.0, None, True)
+        self.root.calls = ONE
+        self.checkpoint = max(budget.max_edges // EDGE_COST // 32, 2 * WHOLE)
+        self.last_level = INF
+
+    def schedule(self, item: Item, is_new: bool) -> None:
+        left, right, weight = item.edges[-1]
+        score = left.score + right.score + weight
+        item.gain = max(item.gain, left.gain + right.gain + max(self.machine.log_weight, 0.0))
+        if is_new or (score > item.score and not item.done):
+            item.score = score
+            heappush(self.agenda, (-score - item.table.outer, next(self.serials), item))  # type: ignore[attr-defined]
+
+    def arrive(self, table: Value, stop: Stop, left: Item, right: Item, log: float) -> None:
+        if stop[0] is Reason.RETURN and not self.lookahead.allows(table.demand, stop[1]):
+            self.edges += 1
+        else:
+            super().arrive(table, stop, left, right, log)
+
+    def choose(self, item: Item) -> None:
+        if item in self.listings:
+            self._list_values(*self.listings.pop(item))
+        elif self.lookahead.is_viable(item.stop[2], item.table.demand):  # type: ignore[attr-defined]
+            self._list_values(item, support_of(item.stop[1]), 0.0)
+
+    def _list_values(self, choice: Item, values: Iterator[Value], listed: float) -> None:
+        _, distribution, frame = choice.stop
+        batch = [*islice(values, BATCH)]
+        scores = [float(distribution.score(value)) for value in batch]
+        for value, score in zip(batch, scores, strict=True):
+            if score > -INF:
+                self.arrive(choice.table, self.machine.resume(frame, value), choice, ONE, score)
+        if len(batch) == BATCH:
+            listed += sum(map(exp, scores))
+            if distribution.finite:
+                unlisted = log(max(1 - listed, 1e-9))
+            else:  # Far in a tail, one less the listed mass is only rounding error.
+                unlisted = log(1 - listed) if listed < 1 - 1e-9 else log_sum(scores[-8:])
+            rest = Item([(choice, ONE, max(unlisted, -float_info.max))])
+            rest.stop, rest.table = choice.stop, choice.table
+            self.listings[rest] = choice, values, listed
+            self.schedule(rest, True)
+
+    def call(self, item: Item) -> None:
+        _, (function, arguments), frame = item.stop
+        caller: Value = item.table
+        demand = self.lookahead.demand_of_call(item.stop[1], frame, caller.demand)
+        if demand is not None and not demand:
+            return
+        memory = self.machine.memory_for(function, len(arguments), frame.memory)
+        key = demand, *map(self.keys.of, (memory, function, *arguments))
+        if not (table := self.tables.get(key)):
+            outer = caller.outer + item.score
+            table = self.tables[key] = WeightedTable(outer, demand, memory is not None)
+            closure = source_of(function)
+            assert closure
+            stop = self.machine.enter(closure, function, arguments, memory or EMPTY_MEMORY)
+            self.arrive(table, stop, ONE, ONE, 0.0)
+        table.calls.edges.append((caller.calls, item, 0.0))
+        self.wait(item, table)
+
+    def memory_after(self, result: Item) -> Table | None:
+        return result.stop[1][1] if result.table.remembers else None  # type: ignore[attr-defined]
+
+    def answer(self) -> Answer:
+        model, margin = self.model, 3.0
+        with self.machine.locating_faults():
+            stop = self.machine.enter(model.query.closure, None, [model.argument], model.memory)
+            self.arrive(self.root, stop, ONE, ONE, 0.0)
+        while True:
+            with self.machine.locating_faults():
+                self._explore(margin)
+            results = self.root.results
+            if not results:
+                raise impossible(self.rejection or self.lookahead.rejection)
+            logs: dict[Item, float] = {}
+            add_log_weights(logs, results, self.budget)
+            log_evidence = log_sum([logs[each] for each in results])
+            log_left = self._log_left_out(logs) - log_evidence
+            if log_left < self.log_tolerance:
+                break
+            margin = max(margin, results[0].score + self.log_tolerance + self.agenda[0][0])
+            margin += min(log_left - self.log_tolerance, 30) + 1
+        pairs = (Vector((each.stop[1][0], predicts_of(each.stop[1][1]))) for each in results)
+        answer = tabulated(zip(pairs, map(logs.__getitem__, results), strict=True))
+        answer.statistics |= {"calls": len(self.tables), "edges": self.edges}
+        if self.agenda:
+            answer.statistics["left_out"] = max(exp(log_left), float_info.min)
+        return answer
+
+    @property
+    def log_tolerance(self) -> float:
+        return log(TOLERANCES[self.edges > SMALL])
+
+    def _explore(self, margin: float) -> None:
+        """Expand items until the rest are negligible beside the best whole run, by some margin."""
+        agenda, results = self.agenda, self.root.results
+        while agenda:
+            cost, _, item = agenda[0]
+            if not item.done:
+                gap = -cost - results[0].score - self.log_tolerance + margin if results else INF
+                if gap < 0 and self.edges > WHOLE:
+                    return
+                if self.edges > self.checkpoint:
+                    self._check_progress(-cost, gap)
+            heappop(agenda)
+            if not item.done:
+                self.expand(item)
+
+    def _check_progress(self, level: float, gap: float) -> None:
+        """Give up early on a chart that only lists runs, or whose weights fall too slowly."""
+        largest = max(len(table.items) for table in self.tables.values())
+        if 20 * self.merges < self.edges < 8 * largest:
+            raise TooLarge("runs of this query seldom meet in the same state; use smc or lmh")
+        results = self.root.results
+        is_easy = not self.patient and results and log_sum([x.score for x in results]) > LIKELY
+        if 8 * (self.last_level - level) < gap < INF or (is_easy and self.edges > 2 * SMALL):
+            raise TooLarge("too many states of this query are likely; use smc or lmh")
+        self.checkpoint, self.last_level = 2 * self.edges, level
+
+    def _log_left_out(self, logs: dict[Item, float]) -> float:
+        """The log of a bound on the weight of the runs that reach an item which is not expanded."""
+        left: Value = dict.fromkeys(item for _, _, item in self.agenda if not item.done)
+        if not left:
+            return -INF
+        code = *self.model.query.closure.node.children(), *map(node_of, self.model.reached())
+        for site in (site for each in code if each for site in weighing_sites(each)):
+            if site.kind != "condition" and site not in self.machine.weighed:
+                message = f"only very rare runs reach this {site.kind}, so exact cannot bound them"
+                raise Unsupported(message, site.position)
+        gain = max(item.gain for item in (*left, *self.root.results))
+        total = Item([(item.table.calls, item, gain - item.gain) for item in left])
+        with np.errstate(over="ignore"):
+            add_log_weights(logs, [total], self.budget)
+        return logs[total]

@@ -1,0 +1,118 @@
+"""`tabled`, and recursion over `mem` choices, against the least model of every possible world."""
+
+from itertools import product
+from math import log, prod
+
+import numpy as np
+import pytest
+import recursive_programs
+from helpers import fault, inferred, printed
+
+import lambeth
+
+
+def worlds(rules, size):
+    """The probability and the least model of each way for the rules' coins to fall."""
+    for alarm, *sides in product([False, True], repeat=len(rules) + 1):
+        chances = (x[1] if side else 1 - x[1] for x, side in zip(rules, sides, strict=True))
+        true = set()
+        for _ in range(size):
+            for (head, _, goals, denies), side in zip(rules, sides, strict=True):
+                if side and true.issuperset(goals) and not (denies and alarm):
+                    true.add(head)
+        yield 0.5 * prod(chances), [each in true for each in range(size)]
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(5), *(pytest.param(x, marks=pytest.mark.slow) for x in range(5, 60))]
+)
+def test_random_cyclic_rules_have_their_least_models(seed):
+    size = 4 + 2 * (seed % 2)
+    definitions, rules = recursive_programs.logic(seed, size)
+    kept = [(chance, model) for chance, model in worlds(rules, size) if model[0] or not model[1]]
+    chances, models = map(np.array, zip(*kept, strict=True))
+    body = f"(condition (or (not (holds 1)) (holds 0))) (mapv holds (range {size}))"
+    for algorithm in ["exact", "enumerate"]:
+        found = inferred(body, definitions, algorithm=algorithm)
+        assert found.log_evidence == pytest.approx(log(chances.sum()), abs=1e-12)
+        assert found.mean() == pytest.approx(chances @ models / chances.sum())
+
+
+SMOKERS = """
+    (def friends {:a [:b :c] :b [:a :c] :c [:a :b]})
+    (def smokes (tabled (fn smokes [x]
+      (or (sample (flip 0.3)) (some #(and (smokes %) (sample (flip 0.4))) (friends x))))))"""
+
+
+@pytest.mark.parametrize("algorithm", ["importance", "smc", "lmh", "rmh", "pgibbs"])
+def test_tabled_means_the_same_to_samplers(algorithm):
+    body = "(observe (flip (if (smokes :a) 0.9 0.2)) true) (smokes :b)"
+    expected = inferred(body, SMOKERS, algorithm="exact").mean()
+    found = inferred(body, SMOKERS, algorithm=algorithm, samples=6000)
+    assert found.mean() == pytest.approx(expected, abs=0.06)
+
+
+def test_tabled_works_outside_a_query():
+    reach = (
+        "(def reach (tabled (fn reach [x] (or (= x 3) (some reach ({0 [1] 1 [0 2 3] 2 [2]} x))))))"
+    )
+    assert printed(f"{reach} (mapv reach (range 4))") == "[true true false true]"
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        ("(fn liar [] (not (liar)))", "its own negation"),
+        ("(fn [] (observe (flip 0.5) true) true)", "more than once"),
+        ("(fn [] (heads))", "wrap its function in mem"),
+        ("inc", "written with fn"),
+    ],
+)
+def test_a_predicate_with_no_meaning_is_an_error(function, message):
+    heads = "(def heads (fn again [] (or (sample (flip 0.5)) (again))))"
+    text = f"{heads} (def p (tabled {function})) (posterior (query [] (p)))"
+    assert message in fault(text).message
+
+
+def grid(size, wrapper):
+    return f"""
+        (def edge (mem (fn [from to] (sample (flip 0.6)))))
+        (declare path)
+        (def path ({wrapper} (fn [[x y :as here]]
+          (or (= here [{size - 1} {size - 1}])
+              (some #(and (< (apply max %) {size}) (edge here %) (path %))
+                    [[(inc x) y] [x (inc y)]])))))"""
+
+
+@pytest.mark.parametrize("wrapper", ["identity", "mem", "tabled"])
+@pytest.mark.parametrize(("size", "chance"), [(4, 0.38426408340897933), (7, 0.26444110509301955)])
+def test_reachability_agrees_with_problog(size, chance, wrapper):
+    found = inferred("(boolean (path [0 0]))", grid(size, wrapper))
+    assert found.algorithm == "exact"
+    assert found.mean() == pytest.approx(chance, rel=1e-12)
+
+
+CHAIN = """
+    (def broken (mem (fn [i] (sample (flip (if (= i 17) 0.2 0.1))))))
+    (def dark (mem (fn dark [i] (and (>= i 0) (or (broken i) (dark (dec i)))))))"""
+
+
+def test_every_marginal_and_the_likeliest_explanation(tmp_path):
+    body = "(condition (dark 39)) (into {} (for [i (range 40)] [i (if (broken i) 1 0)]))"
+    found = inferred(body, CHAIN)
+    evidence = 1 - 0.8 * 0.9**39
+    assert found.log_evidence == pytest.approx(log(evidence))
+    assert (found.mean(17), found.mean(3)) == pytest.approx((0.2 / evidence, 0.1 / evidence))
+    assert [i for i, value in found.best.items() if value] == [17]
+    found.save(tmp_path / "fit.npz")
+    assert lambeth.load(tmp_path / "fit.npz").mean(17) == pytest.approx(0.2 / evidence)
+
+
+def test_draws_fit_the_evidence():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval(f"""{CHAIN}
+        (def fit (posterior (query [] (condition (dark 2)) (mapv broken (range 10)))
+                            [] :algorithm :exact))""")
+    draws = np.array(lisp.eval("(vec (repeatedly 2000 #(sample fit)))"))
+    assert draws[:, :3].any(axis=1).all()
+    assert draws.mean(axis=0)[[0, 9]] == pytest.approx([0.1 / 0.271, 0.1], abs=0.04)

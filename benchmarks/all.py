@@ -8,18 +8,19 @@ import sys
 from pathlib import Path
 
 SCRIPTS = """interfaces traces graph staging algorithms deterministic gradients exact messages
-    continualization defaults parallel bumpers wide"""
+    continualization defaults parallel bumpers wide posteriordb large_models"""
+NEED_POSTERIORDB = ("posteriordb", "gradients")
 
 
 def main(checkout):
     failed = []
     for name in SCRIPTS.split():
         print(f"\n# {name}\n", flush=True)
-        if name == "gradients" and not checkout:
+        if name in NEED_POSTERIORDB and not checkout:
             print("Skipped: give the path of a posteriordb checkout.")
             continue
         script = Path(__file__).with_name(f"{name}.py")
-        arguments = checkout if name == "gradients" else []
+        arguments = checkout if name in NEED_POSTERIORDB else []
         if subprocess.run([sys.executable, script, *arguments], check=False).returncode:
             failed.append(name)
     return f"These failed: {', '.join(failed)}" if failed else 0

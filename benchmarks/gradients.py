@@ -1,216 +1,131 @@
-"""NUTS beside Stan and NumPyro, on one core: python benchmarks/gradients.py POSTERIORDB [MODEL...]
+"""The defaults beside Stan and nutpie: python benchmarks/gradients.py POSTERIORDB [NAME...]
 
-POSTERIORDB is a checkout of github.com/stan-dev/posteriordb, which has the data, the reference
-draws and the Stan programs. CmdStan runs if CMDSTAN names its folder, and NumPyro if
-NUMPYRO_PYTHON names a Python that has it. Every system uses its defaults for four chains of 1,000
-draws. Times are CPU time, with warm-up and without compiling; "cold" is Lambeth with staging and
-compiling counted.
+POSTERIORDB is a checkout of github.com/stan-dev/posteriordb, of which only the data are read. The
+programs are in posteriors/, and stan.py says how the peers are found. A rate is the least bulk ESS
+of any parameter, for each second of CPU. Lambeth's time has its staging, compiling and checking,
+and the peers' times have no compiling. Where the better peer takes under 2 s, whole processes are
+compared. A peer's figures are kept beside its program, so it runs once.
 """
 
 import json
-import os
-import subprocess
+import re
 import sys
 import tempfile
 import time
-import warnings
 from pathlib import Path
-from statistics import geometric_mean, median
-from timeit import Timer
-from unittest.mock import patch
-from zipfile import ZipFile
+from statistics import geometric_mean
 
 import numpy as np
 import stan
-from peers import best_of, use_one_core
+from posteriordb import MODELS, Database, fit
 
-import lambeth
-from lambeth.interpreter.inference.gradient import many_positions
-from lambeth.interpreter.inference.gradient.log_density_code import LogDensityCode
-from lambeth.interpreter.inference.mcmc.nuts import NUTS
-from lambeth.interpreter.posterior.ess_and_rhat import mixing
+SEED, SHORT_SECONDS = 1, 2
 
-HERE = Path(__file__).parent
-MODELS = HERE / "posteriors"
-CHAINS, DRAWS, SEEDS = 4, 1000, (1, 2, 3)
+
+def design(ys, *columns):
+    rows = np.column_stack([np.ones(len(ys)), *columns])
+    return {"N": len(ys), "D": rows.shape[1], "X": rows, "y": ys}
+
+
+def columns(data, names):
+    return [np.array(data[name]) for name in names.split()]
+
+
+def earnings(data):
+    earned, height, male = columns(data, "earn height male")
+    return design(np.log(earned), height, male, height * male)
+
+
+def party(data):
+    ys, ideology, race, age, *others = columns(
+        data, "partyid7 real_ideo race_adj age_discrete educ1 gender income"
+    )
+    return design(ys, ideology, race, age == 2, age == 3, age == 4, *others)
+
+
+def wells(data):
+    return design(*columns(data, "switched dist arsenic assoc educ"))
+
+
+def mesquite(data):
+    sizes = columns(data, "weight diam1 diam2 canopy_height total_height density")
+    return design(*np.log(sizes), data["group"])
+
+
+# A Stan program that serves several posteriors is named here, with a function that makes its data.
 POSTERIORS = {
-    "eight_schools_noncentered": "eight_schools",
-    "kidscore_momiq": "kidiq",
-    "logearn_height_male": "earnings",
-    "logmesquite": "mesquite",
-    "blr": "sblrc",
-    "nes": "nes2000",
-    "kilpisjarvi": "kilpisjarvi_mod",
-    "arma11": "arma",
-    "low_dim_gauss_mix": "low_dim_gauss_mix",
-    "gp_regr": "gp_pois_regr",
+    "nes1992-nes": ("regression", party),
+    "earnings-logearn_interaction": ("regression", earnings),
+    "mesquite-logmesquite": ("regression", mesquite),
+    "hudson_lynx_hare-lotka_volterra": None,
+    "gp_pois_regr-gp_pois_regr": None,
+    "irt_2pl-irt": None,
+    "low_dim_gauss_mix-low_dim_gauss_mix": None,
+    "garch-garch11": None,
+    "radon_mn-radon": None,
+    "bball_drive_event_0-hmm_drive_0": None,
+    "wells_data-wells": ("logistic", wells),
+    "one_comp_mm_elim_abs-one_comp_mm_elim_abs": None,
+    "mcycle_gp-accel_gp": None,
+    "diamonds-diamonds": None,
+    "traffic_accident_nyc-traffic": None,
 }
 
 
-def unzipped(path):
-    with ZipFile(path) as archive:
-        return json.loads(archive.read(archive.namelist()[0]))
+def save_fit(checkout, name, output):
+    """Lambeth's own process."""
+    data, began = Database(checkout).data(name), time.process_time()
+    answer, doubts = fit(name, data, SEED, workers=1)
+    seconds, chains = time.process_time() - began, len(answer.answer.chains)
+    length = min(map(len, answer.answer.chains))
+    starts = np.cumsum([0, *map(len, answer.answer.chains)])[:chains]
+    places = starts[:, None] + np.arange(length)
+    arrays = {
+        re.sub(r"(?<=\[)\d+", lambda at: str(int(at[0]) + 1), key): np.asarray(column)[places]
+        for key, column in answer.columns().items()
+    }
+    np.savez(output, seconds=seconds, doubts=np.full((1, 1), len(doubts)), **arrays)
 
 
-def interpreter():
-    lisp = lambeth.Interpreter(seed=1)
-    lisp.load(MODELS / "models.clj")
-    return lisp
+def figures(run, names):
+    from lambeth.interpreter.posterior.ess_and_rhat import mixing
+
+    return min(float(mixing(run.draws[name]).ess) for name in names), run.seconds, run.whole
 
 
-def by_name(arrays):
-    """Arrays by chain, draw and perhaps index, as one array for each of Stan's names."""
-    named = {}
-    for name, array in arrays.items():
-        if array.ndim == 3:
-            named |= {f"{name}[{at + 1}]": array[..., at] for at in range(array.shape[2])}
-        else:
-            named[name] = array
-    return named
-
-
-class Timed(LogDensityCode):
-    """Notes when the last model finished compiling."""
-
-    ready = 0.0
-
-    def __init__(self, graph):
-        super().__init__(graph)
-        Timed.ready = time.process_time()
-
-
-def run_lambeth(name, data, seed):
-    lisp, start = interpreter(), time.process_time()
-    with patch.object(NUTS, "compiler", Timed), warnings.catch_warnings(action="ignore"):
-        posterior = lisp.infer(name, data, algorithm="nuts", samples=CHAINS * DRAWS, seed=seed)
-    end, values = time.process_time(), posterior.values
-    arrays = {key: np.array([value[key] for value in values]) for key in values[0]}
-    draws = by_name({key: a.reshape(CHAINS, DRAWS, *a.shape[1:]) for key, a in arrays.items()})
-    return end - Timed.ready, draws, end - start
-
-
-def runs_of_numpyro(name, data):
-    with tempfile.TemporaryDirectory() as folder:
-        given = Path(folder) / "data.json"
-        given.write_text(json.dumps(data))
-        arguments = [MODELS / "numpyro_models.py", name, given, folder, CHAINS, DRAWS, *SEEDS]
-        subprocess.run([os.environ["NUMPYRO_PYTHON"], *map(str, arguments)], check=True)
-        runs = [dict(np.load(f"{folder}/{seed}.npz")) for seed in SEEDS]
-    return [(float(arrays.pop("seconds")), by_name(arrays)) for arrays in runs]
-
-
-def least_ess(draws, names):
-    return min(mixing(draws[name]).ess for name in names)
-
-
-def misfit(draws, reference):
-    """The worst error of a mean, in Monte Carlo errors, and the worst relative error of an sd."""
-    means, sds = [], []
-    for name, known in reference.items():
-        error = np.sqrt(sum(each.var() / mixing(each).ess for each in (draws[name], known)))
-        means.append(abs(draws[name].mean() - known.mean()) / error)
-        sds.append(abs(draws[name].std() / known.std() - 1))
-    return max(means), max(sds)
-
-
-def cell(number, style=",.0f"):
-    return f"{'-' if number is None else format(number, style):>11}"
-
-
-def posteriors(database, names):
-    heads = ["mean err", "sd err", "Lambeth", "cold", "Stan", "NumPyro", "x best"]
-    print(f"{'least bulk ESS a second':26}" + "".join(f"{head:>11}" for head in heads))
-    ratios = []
-    for name in names:
-        data = unzipped(database / f"data/data/{POSTERIORS[name]}.json.zip")
-        folder = database / "reference_posteriors/draws/draws"
-        chains = unzipped(folder / f"{POSTERIORS[name]}-{name}.json.zip")
-        reference = {key: np.array([chain[key] for chain in chains]) for key in chains[0]}
-        runs = {"Lambeth": [run_lambeth(name, data, seed) for seed in SEEDS]}
-        runs["cold"] = [(whole, draws) for _, draws, whole in runs["Lambeth"]]
-        if stan.present():
-            source = database / f"models/stan/{name}.stan"
-            runs["Stan"] = [stan.sample(source, data, CHAINS, DRAWS, seed) for seed in SEEDS]
-        if "NUMPYRO_PYTHON" in os.environ:
-            runs["NumPyro"] = runs_of_numpyro(name, data)
-        rates = {
-            system: median(least_ess(run[1], reference) / run[0] for run in each)
-            for system, each in runs.items()
-        }
-        best = max(rates.get("Stan", 0), rates.get("NumPyro", 0))
-        ratios += [rates["Lambeth"] / best] if best else []
-        mean, sd = np.max([misfit(run[1], reference) for run in runs["Lambeth"]], axis=0)
-        row = [cell(mean, ".1f"), cell(sd, ".1%"), *(cell(rates.get(head)) for head in heads[2:6])]
-        print(f"{name:26}" + "".join(row) + cell(ratios[-1] if best else None, ".1f"), flush=True)
-    if ratios:
-        print(f"geometric mean {geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x")
-
-
-def logistic_data(rows, columns=10):
-    random = np.random.default_rng(1)
-    design = random.normal(size=(rows, columns))
-    ys = random.logistic(design @ random.normal(size=columns)) > 0
-    return {"N": rows, "D": columns, "X": design, "y": ys.astype(int)}
-
-
-def hierarchical_data(rows, groups=100):
-    random = np.random.default_rng(1)
-    group, xs = random.integers(groups, size=rows), random.normal(size=rows)
-    ys = random.normal(random.normal(size=groups)[group] + 0.5 * xs)
-    return {"N": rows, "J": groups, "group": group + 1, "x": xs, "y": ys}
-
-
-def gradient_seconds(name, data):
-    target = interpreter().log_density(name, data)._target
-    calls = max(2_000_000 // data.get("N", 100), 5)
-    positions, memory = np.full((calls, target.size), 0.1), target.memory()
-    timer = Timer(
-        lambda: many_positions.densities(target, positions, memory), timer=time.process_time
-    )
-    return min(timer.repeat(10, 1)) / calls
-
-
-def gradients(database):
-    print(f"\n{'microseconds a gradient':26}{'Lambeth':>11}{'Stan':>11}{'x':>11}")
-    schools = "eight_schools_noncentered"
-    for name, data, folder in [
-        (
-            schools,
-            unzipped(database / "data/data/eight_schools.json.zip"),
-            database / "models/stan",
-        ),
-        ("logistic", logistic_data(1000), MODELS),
-        ("hierarchical", hierarchical_data(10_000), MODELS),
-    ]:
-        ours = gradient_seconds(name, data) * 1e6
-        theirs = stan.present() and stan.gradient_seconds(folder / f"{name}.stan", data) * 1e6
-        row = [cell(ours, ".3f"), cell(theirs or None, ".3f"), cell(theirs / ours or None, ".1f")]
-        print(f"{name:26}" + "".join(row), flush=True)
-    sizes = [1000, 10_000, 100_000, 1_000_000]
-    print(f"\n{'nanoseconds a row':26}" + "".join(map(cell, sizes)))
-    for name, make in ("logistic", logistic_data), ("hierarchical", hierarchical_data):
-        row = [cell(gradient_seconds(name, make(rows)) / rows * 1e9, ".2f") for rows in sizes]
-        print(f"{name:26}" + "".join(row), flush=True)
-
-
-def whole_process():
-    program = HERE.parent / "programs" / "eight-schools.clj"
-    command = [sys.executable, "-m", "lambeth", "infer", program, "-a", "nuts", "-n", "4000"]
-    seconds, _ = best_of(lambda: subprocess.run(command, capture_output=True, check=True))
-    print(f"\nlambeth infer on eight schools, as a whole process: {seconds:.2f} s")
+def peers_figures(database, name, names):
+    program, prepare = POSTERIORS[name] or (name.split("-")[1], dict)
+    source = MODELS / f"{program}.stan"
+    kept = Path(f"{stan.built(source)}-{name}.json")
+    if not kept.exists():
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+            json.dump(prepare(database.data(name)), file, default=np.ndarray.tolist)
+            file.flush()
+            first = stan.run_stan(source, file.name, SEED)
+            second = stan.run_nutpie(source, file.name, SEED, len(first.draws["lp__"]))
+        kept.write_text(json.dumps([figures(each, names) for each in (first, second)]))
+    return json.loads(kept.read_text())
 
 
 def main(checkout, *names):
-    use_one_core()
-    for variable, peer in ("CMDSTAN", "Stan"), ("NUMPYRO_PYTHON", "NumPyro"):
-        if variable not in os.environ:
-            print(f"{peer} is skipped: {variable} is not set")
-    database = Path(checkout) / "posterior_database"
-    posteriors(database, names or POSTERIORS)
-    if not names:
-        gradients(database)
-        whole_process()
+    if not stan.present():
+        sys.exit(f"Set {', '.join(stan.VARIABLES)}.")
+    print("| Posterior | Lambeth | Stan | nutpie | Gain |\n|---|---|---|---|---|")
+    gains = []
+    for name in names or POSTERIORS:
+        ours = stan.run_script(sys.executable, __file__, "--fit", checkout, name)
+        notes = ", with a warning" if ours.draws.pop("doubts").any() else ""
+        peers = peers_figures(Database(checkout), name, ours.draws)
+        whole = max(peers, key=lambda each: each[0] / each[1])[1] < SHORT_SECONDS
+        rates = [each[0] / each[1 + whole] for each in (figures(ours, ours.draws), *peers)]
+        gains.append(rates[0] / max(rates[1:]))
+        cells = [name + ", whole" * whole + notes, *(f"{rate:,.0f}" for rate in rates)]
+        print("|", " | ".join(cells), f"| {gains[-1]:.1f}x |", flush=True)
+    print(f"geometric mean {geometric_mean(gains):.1f}x, least {min(gains):.1f}x")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if sys.argv[1:] else sys.exit(__doc__)
+    if sys.argv[1:2] == ["--fit"]:
+        save_fit(*sys.argv[2:])
+    else:
+        main(*sys.argv[1:]) if sys.argv[1:] else sys.exit(__doc__)

@@ -6,6 +6,7 @@ and every sd is within 30%. Seconds are CPU time, with staging, compiling and ch
 """
 
 import json
+import re
 import sys
 import time
 import warnings
@@ -52,12 +53,25 @@ class Database:
         return dict(zip(means["names"], pairs, strict=True))
 
 
+def program_of(model):
+    """A model's query and the definitions that it uses, as a file of its own would have them."""
+    text = re.sub(r";.*", "", (MODELS / "models.clj").read_text())
+    requires, *definitions = re.split(r"^(?=\(def)", text, flags=re.MULTILINE)
+    forms, wanted = [], {model}
+    for form in reversed(definitions):
+        if form.split()[1] in wanted:
+            forms.append(form)
+            wanted.update(re.findall(r"[\w-]+", form))
+    return "\n".join([requires, *reversed(forms)])
+
+
 def fit(posterior, data, seed=1, **options):
     """The fit of a posterior's model, and its warnings."""
     lisp = lambeth.Interpreter(seed=seed)
-    lisp.load(MODELS / "models.clj")
+    model = posterior.split("-")[1]
+    lisp.eval(program_of(model))
     with warnings.catch_warnings(record=True, action="always") as caught:
-        answer = lisp.infer(posterior.split("-")[1], data, **options)
+        answer = lisp.infer(model, data, **options)
     return answer, [str(each.message) for each in caught]
 
 

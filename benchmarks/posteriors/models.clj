@@ -135,18 +135,6 @@
       (observe (normal (+ (level county) (* (slope county) x)) sigma) y))
     {:mu mu :tau tau :sigma sigma :level level :slope slope}))
 
-(defquery election [d]
-  (let [beta (draws 4 (normal 0 10))
-        tau (draws 3 (half-normal 1))
-        state (draws (:n_state d) (normal 0 (tau 0)))
-        region (draws (:n_region_full d) (normal 0 (tau 1)))
-        cohort (draws (:n_age_edu d) (normal 0 (tau 2)))]
-    (doseq [[y s r c & xs] (map vector (:y d) (:state d) (:region_full d) (:age_edu d)
-                                (:black d) (:female d) (:v_prev_full d))]
-      (let [effects (+ (state (dec s)) (region (dec r)) (cohort (dec c)))]
-        (observe (bernoulli-logit (reduce + (+ effects (first beta)) (map * (rest beta) xs))) y)))
-    {:beta beta :tau tau :state state}))
-
 (defquery irt [d]
   (let [mu (sample (normal 0 5))
         tau (draws 2 (half-normal 2))
@@ -205,18 +193,6 @@
             (* (:sigma1 d) (:sigma1 d))
             (:y d))
     {:mu mu :alpha0 floor :alpha1 shock :beta1 memory}))
-
-(defquery drivers [d]
-  (let [beta (draws 2 (normal 0 1))
-        drift (sample (half-normal 1))
-        sigma (sample (half-normal 1))]
-    (reduce (fn [before [x w y]]
-              (let [level (sample (normal before drift))]
-                (observe (normal (+ level (* (beta 0) x) (* (beta 1) w)) sigma) y)
-                level))
-            (sample (normal 0 10))
-            (map vector (:x d) (:w d) (:y d)))
-    {:beta beta :drift drift :sigma sigma}))
 
 ;;; Mixtures and hidden states
 

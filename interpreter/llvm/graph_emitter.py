@@ -107,10 +107,11 @@ class GraphEmitter(Expressions):
             self.code.place(end)
             return
         inner = [step.axis.size for step in flattened(body) if isinstance(step, LoopStep)]
+        # Over a square matrix the inner loop gets the vectors, since it runs along the rows.
         passes = loop.typical or axis.size
         if (
             self._worth_lanes(passes, nodes)
-            and passes >= max(inner, default=0)
+            and passes > max(inner, default=0)
             and independent(loop)
         ):
             whole = full and axis.size % self.width == 0

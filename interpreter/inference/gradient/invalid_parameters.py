@@ -26,6 +26,7 @@ from ...llvm.graph_emitter import GraphEmitter
 from ...llvm.loop_ir import Buffer, Step, Workspace, Write, with_matrix_steps
 from ..compiled_graph.lowering import lower_factors, simulation_steps
 from .log_joint import LogJoint
+from .loop_fusion import live_steps
 
 _RUNS = 1000
 _MOST_EXPLAINED = 12
@@ -132,7 +133,8 @@ def refuse_invalid_parameters(
         return ()
 
     choices = [each.statement for each in of_kind(factors, Choice)]
-    steps = with_matrix_steps(lower_factors(factors, lower))
+    wanted = [read(failed), *(each.entry for each in choices)]
+    steps = live_steps(with_matrix_steps(lower_factors(factors, lower)), wanted)
     module, own = LLVMModule(), Workspace(choices)
     code = module.function("fails", (FLOATS, SOURCE), bool)
     emitter = GraphEmitter(code, own, code.parameters[0], source=code.parameters[1])

@@ -86,6 +86,8 @@ class Operation(NamedTuple):
     for each lane, and unless it has a `derivative` takes that by central differences."""
     steady: tuple[int, ...] = ()
     """The places of the operands in which no differences are taken."""
+    work: int = 1
+    """For one that iterates, about how many additions it takes as long as."""
     adjoints: Callable[..., Any] | None = None
     """In place of `derivative`, a function from the adjoint and the node to the operands'
     adjoints."""

@@ -117,6 +117,7 @@ class GraphFactor(Generic[Kind_co]):
             node: prod(axis.size for axis in node.axes)
             * (_SERIAL if serial and node.axes <= set(self.axes) else 1)
             * (_LIBRARY if type(node) is Apply and OPERATIONS[node.op].libm else 1)
+            * (OPERATIONS[node.op].work if type(node) is Apply else 1)
             for node in self.random_nodes
         }
 

@@ -45,7 +45,9 @@ class OdeSystem:
         self.name = f"solve-ode-{next(_numbers)}"
         self._table = f"{self.name}-sensitivities"
         self.solution = lru_cache(maxsize=8192)(self._solve)
-        OPERATIONS[self.name] = Operation(self.name, OdeEntry(self, 1), adjoints=self._adjoints)
+        OPERATIONS[self.name] = Operation(
+            self.name, OdeEntry(self, 1), work=400, adjoints=self._adjoints
+        )
         OPERATIONS[self._table] = Operation(self._table, OdeEntry(self, self.columns))
 
     @cached_property

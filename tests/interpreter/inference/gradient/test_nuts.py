@@ -173,6 +173,14 @@ def test_no_chain_overshoots_from_a_bad_start():
     assert max(nuts(body, samples=300, chains=300, burn=100).values) < 1
 
 
+@pytest.mark.parametrize(("weight", "one_mode"), [(1e-18, True), (1, False)])
+def test_chains_leave_a_mode_only_if_it_is_negligible(weight, one_mode):
+    law = f"(mixture [{weight} 1] [(normal -1.5 0.1) (normal 1.5 0.02)])"
+    posterior = nuts(f"(let [x (sample (flat))] (observe {law} x) x)", samples=400, chains=20)
+    assert max(posterior.values) > 0
+    assert (min(posterior.values) > 0) == one_mode
+
+
 FUNNEL = "(let [s (sample (log-normal 0 3))] (repeatedly 9 #(sample (normal 0 s))) (log s))"
 
 

@@ -243,6 +243,7 @@ class Model:
         else:
             self._traits = _traits_of(node, (argument, *captured))
         self._node, self.escaping, self.effect, self.has_objects = self._traits[:4]
+        self.solves_odes = self._traits.solves_odes
 
     def reached(self) -> Iterable[object]:
         """The functions and other values that a run may meet."""
@@ -279,7 +280,7 @@ class Model:
                 return entry(run, _BOTTOM, 0, *captured, argument)
             return entry(run, _BOTTOM, 0, argument)  # A call without * is much quicker.
 
-        return catching(start, (BlowUp,), self._blown_up) if self._traits.solves_odes else start
+        return catching(start, (BlowUp,), self._blown_up) if self.solves_odes else start
 
     def _blown_up(self, error: Exception) -> Pause:
         return dead(Site("condition", locate(error).position or self.query.position), -inf)

@@ -78,6 +78,9 @@ class Machine(CollectedArena):
     crossings = 0
     """How many calls of Python its runs have made, and how many records they have passed."""
 
+    has_hits = False
+    """Whether any of its runs has observed a point mass."""
+
     def __init__(self, model: NativeModel, run: Run, source: NativeSource) -> None:
         super().__init__(model.program)
         self.model, self.run = model, run
@@ -88,7 +91,8 @@ class Machine(CollectedArena):
         registers[w.INVARIANTS] = model.invariants.ctypes.data
         registers[w.QUERY], registers[w.QUERY_ARGUMENT] = model.query, model.argument
         registers[w.QUERY_CODE], registers[w.BOTTOM] = self.program.query_code, self.program.bottom
-        registers[w.CATCHES] = self.program.catches or bool(model.effect & Effect.EFFECTFUL)
+        may_throw = model.solves_odes or bool(model.effect & Effect.EFFECTFUL)
+        registers[w.CATCHES] = self.program.catches or may_throw
         self._speculation: tuple[object, int] = None, 0
         self._thrown: tuple[object, list[CodeOrigin]] = None, []
         """The last exception that a handler was given, and where it was raised."""
@@ -101,12 +105,16 @@ class Machine(CollectedArena):
             super().serve()
         except NotNative:
             raise
-        except (RecursionError, BlowUp) as error:
+        except RecursionError as error:
             raise cannot_run(f"a query that meets this: {error}") from None
         except Exception as error:
             if not (registers[w.CATCHER] and self._state()[w.HANDLERS]):
                 origins = self._thrown[1] if self._thrown[0] is error else self._origins()
                 fault = locate(error, self.model.position, origins)
+                if isinstance(error, BlowUp) and self.model.solves_odes and registers[w.CATCHER]:
+                    position = fault.position or self.model.position
+                    registers[w.THROWN] = self.program.blow_up_site(position) + w.ZERO
+                    return
                 if fault is error:
                     raise
                 raise fault from error
@@ -257,7 +265,10 @@ class Machine(CollectedArena):
         law = self.decode(distribution)
         weight = self._called(law.log_density if is_observed else law.score, [self.decode(value)])
         if isinstance(weight, Weight):
-            raise cannot_run("a point mass among densities")
+            if not is_observed:
+                raise cannot_run("a choice that has a point mass among densities")
+            self.has_hits = True
+            self._set_state(w.HITS, self._state()[w.HITS] + weight.hits)
         return float_word(float(weight))
 
     def refuse_parameters(self, family: Word, parameters: Word) -> None:

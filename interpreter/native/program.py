@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ...stdlib.errors import Position
 from ...stdlib.registry import Effect
 from ...stdlib.run_state import EMPTY_MEMORY
 from ..compiler.analysis.effects import EAGER, join
@@ -50,6 +51,7 @@ class NativeProgram:
         self.pool = np.zeros(_POOL_SIZE, np.int64)
         self.places = [CodeOrigin(query.position, query.name)]
         self.sites: list[Site] = []
+        self._blow_ups: dict[Position, int] = {}
         self.functions: dict[int, Any] = {}
         self._slots: dict[int, tuple[int, object]] = {}
         self._invariants: dict[object, int] = {}
@@ -140,6 +142,12 @@ class NativeProgram:
         self.sites.append(site)
         return len(self.sites) - 1
 
+    def blow_up_site(self, position: Position) -> int:
+        """The site at which runs end when the `solve-ode` at a position blows up."""
+        if position not in self._blow_ups:
+            self._blow_ups[position] = self.site(Site("condition", position))
+        return self._blow_ups[position]
+
     def _pool_slot(self, owner: object, word: int) -> int:
         if len(self._slots) == _POOL_SIZE:
             raise cannot_run("a query with so many constants")
@@ -194,7 +202,7 @@ class NativeModel:
 
     def __init__(self, model: Model, mode: Mode, records: bool) -> None:
         (node, captured), self.position = model.closure, model.query.position
-        self.effect = model.effect
+        self.effect, self.solves_odes = model.effect, model.solves_odes
         self.refusals: list[Exception] = []
         """What its runs have met that only the trace engine can do."""
         scores = model.scored and mode.draws

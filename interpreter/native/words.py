@@ -62,8 +62,8 @@ CODE, CALLER = 1, 2
 LOG_WEIGHT, ADDRESS, WAITING, STATE, DISTRIBUTION, LIVE = range(2, 8)
 LOG_JOINT, RESULT, HISTORY = ADDRESS, WAITING, DISTRIBUTION
 """Of a paused run, which is a FRAME too. See the package's docstring."""
-MEMOS, SCOPE, HANDLERS, STORE, PREDICTS, PYTHON_MEMORY, SERIAL = range(1, 8)
-"""Of a RUN_STATE."""
+MEMOS, SCOPE, HANDLERS, STORE, PREDICTS, PYTHON_MEMORY, HITS, SERIAL = range(1, 9)
+"""Of a RUN_STATE. HITS counts the point masses that the run has observed."""
 
 # A machine's registers. The first four are its generator's state.
 TOP, LIMIT, FUEL, WEIGHT, JOINT, RUN, CHOICES, POOL, PLACE, CALLING = range(4, 14)
@@ -90,8 +90,8 @@ _NO_RECORD, EMPTY_NODE, EMPTY_LIST, EMPTY_VECTOR, FRESH_STATE = (
     _FIXED.ctypes.data + 8 * place for place in (0, 1, 2, 6, 10)
 )
 _FIXED[1:6] = header(NODE, 0, 1), header(LIST, 1, 4), 0, NIL, EMPTY_LIST
-_FIXED[6:11] = header(VECTOR, 2, 4), 0, 0, EMPTY_NODE, header(RUN_STATE, 0, 8)
-_FIXED[10 + SERIAL] = TABLES
+_FIXED[6:11] = header(VECTOR, 2, 4), 0, 0, EMPTY_NODE, header(RUN_STATE, 0, 1 + SERIAL)
+_FIXED[10 + HITS], _FIXED[10 + SERIAL] = ZERO, TABLES
 
 
 def inline(write: Function) -> Function:

@@ -29,7 +29,7 @@ NORMAL = {"mem-per-particle", "resume-loop-closures", "deep-observes"}
 
 TABLED = {"large-poisson", "unbounded-loop", "score-crp-labels"}
 
-REFUSED_BY_ENGINE = {"graph": OPEN_ENDED, "native": {"mixed-atom-wins"}}
+REFUSED_BY_ENGINE = {"graph": OPEN_ENDED}
 REFUSED = {
     "rejection": {"mixed-atom-wins"},
     "enumerate": CASES - DISCRETE - {"unbounded-loop"},

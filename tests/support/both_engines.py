@@ -18,7 +18,7 @@ from lambeth.stdlib.values import show
 def described(draws, log_joint):
     """Printing tells 1 from 1.0 and a list from a vector, and shows the order of a map."""
     text = show(draws.values[0], limit=2000), draws.predicts and show(draws.predicts[0], limit=2000)
-    return re.sub(r"(\d\.\d{9})\d+", r"\1", str(text)), float(f"{log_joint:.9g}")
+    return re.sub(r"(\d\.\d{9})\d+", r"\1", str(text)), float(f"{float(log_joint):.9g}")
 
 
 def outcomes(query, argument=None, seed=0):

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
-from ....stdlib.values import Vector, vector_of
+from ....stdlib.values import Value, Vector, vector_of
+from ....stdlib.weights import weight
 from ...compiler.query_compiler import Model
 from ...llvm import Floats, Ints
 from ...native import words as w
 from ...native.arenas import ArraysFull
 from ...native.linkage import in_python
-from ...native.marshalling import read_record
+from ...native.marshalling import cannot_run, read_record
 from ...native.runtime.calls import burn_fuel, checkpoint, has_ended, release, resume, start
 from ...native.runtime.distributions import TRAITS, WHOLE, draw, score
 from ...native.words import at, box_float, is_float, is_int, source_in, unbox_float
@@ -24,11 +25,13 @@ from ...posterior.draws import Draws, concatenate
 from ...posterior.kept_choices import Kept
 from ...runtime.pauses import Mode
 from ..core.batch_sizing import Pacer
+from ..core.initial_values import INITIAL_TRIES, by_name
 from ..core.sampler import Snapshot
 from ..mcmc.mh_outer_loop import MHSampler
 from ..mcmc.step_sizes import adapted_step_size, whole_step
+from ..traces.initial_runs import initial_choices
 from . import trace as t
-from .runner import NativeRunner, histories_of, outcome_of
+from .runner import NativeRunner, histories_of, hits_of, outcome_of
 from .trace import RESTART, NativeTrace, move
 
 _BATCH = 1 << 14
@@ -156,8 +159,9 @@ class NativeLMH(NativeRunner, MHSampler):
     step: ClassVar[Callable[..., bool]] = staticmethod(lmh_step)
     """Tries one move, and says whether the run changed."""
 
-    def __init__(self, model: Model, source: Source) -> None:
+    def __init__(self, model: Model, source: Source, *, initial: Value = None) -> None:
         super().__init__(model, source, Mode.SAMPLES)
+        self.initial = by_name(initial)
         self.machine = self.new_machine()
         self.trace = t.new_trace(64)
         self.sizes = np.zeros(0)
@@ -179,7 +183,17 @@ class NativeLMH(NativeRunner, MHSampler):
         finally:
             self.machine.roots = tuple
 
+    def replay(self, choices: Iterable[Value], attempts: int = 1) -> bool:
+        """Take the run that has these choices, and say whether it has any weight."""
+        given = np.array([*map(self.code.constants.keep, choices)], np.int64)
+        self.trace.counts[t.TAKEN] = 0
+        return bool(self.drive(extend_trace, given, attempts))
+
     def begin(self) -> None:
+        if self.initial:
+            if not self.replay(initial_choices(self, self.initial), INITIAL_TRIES):
+                raise cannot_run("these initial values, with randomness outside the trace")
+            return
         counts, unused = self.trace.counts, np.zeros(1, np.int64)
         output = ChainOutput(unused, unused, unused, unused)
         for first, stop in Pacer().slices(1 << 62):
@@ -210,7 +224,9 @@ class NativeLMH(NativeRunner, MHSampler):
         if kept:
             kept.choices = kept.with_histories(histories).choices
         best = machine.python_end(int(self.trace.ends[t.BEST_END]), with_memos=self.lends_memory)
-        draws.best = float(self.trace.numbers[t.BEST]), self.result(best)
+        hits = hits_of(machine, self.trace.ends[t.BEST_END :])
+        top = weight(0 if hits is None else int(hits[0]), float(self.trace.numbers[t.BEST]))
+        draws.best = top, self.result(best)
         return draws
 
     def _fill(self, size: int, thin: int, marks: Ints) -> ChainOutput:
@@ -243,10 +259,8 @@ class NativeLMH(NativeRunner, MHSampler):
         """Replay the saved choices. A run that also has randomness outside its trace needs a new
         burn-in, since that is drawn afresh."""
         records = [each.items() for each in state["choices"]]
-        given = np.array([self.code.constants.keep(each[1]) for each in records], np.int64)
-        self.trace.counts[t.TAKEN] = 0
         with self.running():
-            self.search.found = bool(self.drive(extend_trace, given, 1))
+            self.search.found = self.replay(each[1] for each in records)
         if len(state.get("sizes", ())) == len(self.sizes) > 0:
             self.sizes[:] = state["sizes"]
         return self.search.found and self.is_repeatable and self._forms() == [x[0] for x in records]
@@ -256,8 +270,14 @@ class NativeRMH(NativeLMH):
     """With probability `alpha`, a number takes a normal step, whose size starts at `sigma`."""
 
     def __init__(
-        self, model: Model, source: Source, *, alpha: float = 0.5, sigma: float = 1
+        self,
+        model: Model,
+        source: Source,
+        *,
+        alpha: float = 0.5,
+        sigma: float = 1,
+        initial: Value = None,
     ) -> None:
-        super().__init__(model, source)
+        super().__init__(model, source, initial=initial)
         self.trace.numbers[t.ALPHA] = alpha
         self.sizes = np.tile([float(sigma), 0.0], _SIZES)

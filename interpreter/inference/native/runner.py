@@ -12,13 +12,14 @@ from ....stdlib.errors import LambethError, Overflow
 from ....stdlib.random import Source
 from ....stdlib.run_state import EMPTY_MEMORY, RUN, Run
 from ....stdlib.values import Value
+from ....stdlib.weights import Weights, weight
 from ...compiler.query_compiler import Model
 from ...llvm import Floats, Ints, NativeSource
 from ...native import words as w
 from ...native.machine import Machine
 from ...native.marshalling import Marshaller, cannot_run, read_record, uniform_column
 from ...native.program import compile_model
-from ...native.runtime.calls import checkpoint, has_ended, resume, start
+from ...native.runtime.calls import checkpoint, has_ended, hits_at, resume, start
 from ...native.runtime.distributions import draw
 from ...native.words import Word, at, floats_at, is_record
 from ...posterior.draws import Columns, Draws
@@ -47,6 +48,19 @@ def run_pilot(machine: int, done: Ints, runs: int, draws: bool) -> None:
 def read_ends(machine: int, ends: Ints, outcomes: Ints, joints: Floats) -> None:
     for row in range(len(ends)):
         outcomes[row], joints[row] = outcome_of(ends[row]), floats_at(ends[row])[w.LOG_JOINT]
+
+
+def read_hits(machine: int, pauses: Ints, hits: Ints) -> None:
+    for row in range(len(pauses)):
+        hits[row] = hits_at(pauses[row])
+
+
+def hits_of(machine: Machine, pauses: Ints) -> Ints | None:
+    """The point masses that each of some runs has observed, unless no run ever has."""
+    if not machine.has_hits:
+        return None
+    machine.invoke(read_hits, pauses, hits := np.empty_like(pauses))
+    return hits
 
 
 def read_histories(machine: int, ends: Ints, stops: Ints, chosen: Ints) -> int:
@@ -143,17 +157,18 @@ class NativeRunner(Runner):
 
     def weighted_draws(self, machine: Machine, ends: Ints, logs: Floats, runs: int) -> Draws:
         """Weighted draws, out of so many runs of a program that drew its own choices."""
+        hits, logs = Weights(logs, hits_of(machine, ends)).dominant()
         if not (alive := logs > -np.inf).all():
             ends, logs = ends[alive], logs[alive]
         outcomes, joints = np.empty_like(ends), np.empty(len(ends))
         machine.invoke(read_ends, ends, outcomes, joints)
         draws = self.native_draws(machine, outcomes, logs)
-        draws.log_weights, draws.attempts = logs, runs
+        draws.log_weights, draws.attempts, draws.hits = logs, runs, hits
         if len(ends):
-            draws.best = float(joints.max()), draws.values[int(joints.argmax())]
+            draws.best = weight(hits, float(joints.max())), draws.values[int(joints.argmax())]
         if len(ends) and self.keeper:
             size = machine.invoke(read_histories, ends[:1], outcomes, outcomes[:0])
-            kept = self.keeper.select(len(ends), size, logs)
+            kept = self.keeper.select(len(ends), size, logs, hits)
             stops, chosen = np.empty(len(kept.rows), np.int64), outcomes[:0]
             while (total := machine.invoke(read_histories, ends[kept.rows], stops, chosen)) > len(
                 chosen

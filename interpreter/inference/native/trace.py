@@ -10,7 +10,7 @@ from ....stdlib.numeric import INF, NAN, log, log1p
 from ...llvm import Floats, Ints
 from ...native import words as w
 from ...native.linkage import in_python, routine
-from ...native.runtime.calls import has_ended, resume, start
+from ...native.runtime.calls import has_ended, hits_at, resume, start
 from ...native.runtime.distributions import draw, score
 from ...native.words import Word, at, floats_at, is_record, size_of, source_in
 
@@ -195,6 +195,8 @@ def update(machine: int, trace: NativeTrace, index: int, value: Word) -> float:
         gain -= weight_at(old.pauses[place])
     gain += weight_at(pause) - (0.0 if trace.ends[END] == w.NIL else weight_at(trace.ends[END]))
     counts[FIRST], counts[STOP], counts[FRESH], trace.numbers[GAIN] = index, stop, made, gain
+    if trace.ends[END] != w.NIL and hits_at(pause) != hits_at(trace.ends[END]):
+        return INF if hits_at(pause) > hits_at(trace.ends[END]) else -INF
     growth = index + made - stop
     log_ratio += gain * trace.numbers[TEMPERATURE]
     return float(log_ratio - log1p(growth / (count + 1)) if growth != 0 else log_ratio)
@@ -221,6 +223,8 @@ def accept(machine: int, trace: NativeTrace) -> None:
         run.values[first + place] = fresh.values[place]
         run.scores[first + place] = fresh.scores[place]
     counts[COUNT] += first + made - stop
+    if trace.ends[END] != w.NIL and hits_at(trace.ends[PROPOSED_END]) > hits_at(trace.ends[END]):
+        trace.numbers[BEST] = -INF
     trace.ends[END] = trace.ends[PROPOSED_END]
     trace.numbers[LOG_JOINT] += gain
 

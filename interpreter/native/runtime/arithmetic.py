@@ -10,6 +10,7 @@ from ....stdlib import maths
 from ....stdlib.core import conversions, numbers
 from ....stdlib.distributions import logit_families
 from ....stdlib.numeric import NAN, floor
+from ....stdlib.values import NUMBER_TYPES
 from ..forms import Held, NativeForm, add_form, builtin, native
 from ..linkage import in_python, new_record, rare_routine, routine
 from ..words import (
@@ -17,6 +18,7 @@ from ..words import (
     FALSE,
     LARGEST_INT,
     NUMERATOR,
+    OBJECT,
     RATIO,
     TRUE,
     ZERO,
@@ -41,7 +43,13 @@ _SMALL = 1 << 24
 
 @rare_routine
 def ratio_or_nan(machine: int, x: Word) -> float:
+    if kind_of(x) == OBJECT:
+        return unbox_float(in_python(machine, _large_number_or_nan, x))
     return at(x)[NUMERATOR] / at(x)[DENOMINATOR] if kind_of(x) == RATIO else NAN
+
+
+def _large_number_or_nan(x: Any) -> float:
+    return float(x) if type(x) in NUMBER_TYPES and 1e-300 < abs(x) < 1e300 else NAN
 
 
 @rare_routine

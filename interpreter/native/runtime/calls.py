@@ -26,6 +26,7 @@ from ..words import (
     FRAME,
     FRESH_STATE,
     FUEL,
+    HITS,
     JOINT,
     LIKE_CAPTURES,
     MANY,
@@ -49,12 +50,14 @@ from ..words import (
     VECTOR,
     VIEW,
     WEIGHT,
+    ZERO,
     Word,
     at,
     below,
     box_float,
     fields_of,
     floats_at,
+    is_int,
     items_of,
     kind_of,
 )
@@ -178,8 +181,11 @@ def _run_catching(machine: int, code: int, frame: Word, value: Word) -> Word:
     if set_jump(machine, CATCHER):
         error = at(machine)[THROWN]
         at(machine)[THROWN], at(machine)[NESTING] = NIL, nesting
-        handler = leave_try(machine)
-        pause = run_code(machine, at(handler)[CODE], handler, error)
+        if is_int(error):  # Not an error, but the site at which the run has lost all its weight.
+            pause = finish(machine, error, -INF)
+        else:
+            handler = leave_try(machine)
+            pause = run_code(machine, at(handler)[CODE], handler, error)
     else:
         pause = run_code(machine, code, frame, value)
     at(machine)[CATCHER] = outer
@@ -209,6 +215,11 @@ def resume(machine: int, pause: Word, value: Word) -> Word:
 
 def has_ended(pause: Word) -> bool:
     return at(pause)[CODE] == 0
+
+
+def hits_at(pause: Word) -> int:
+    """How many point masses a run has observed so far."""
+    return at(at(pause)[STATE])[HITS] - ZERO
 
 
 def checkpoint(machine: int) -> None:

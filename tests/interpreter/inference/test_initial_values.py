@@ -10,6 +10,7 @@ CHAINS = [
     *[(name, "trace") for name in ("lmh", "rmh", "mh", "almh", "plmh", "palmh", "rdb")],
     *[(name, "trace") for name in ("pimh", "pgibbs", "pgas", "ipmcmc")],
     *[("parallel-tempering", engine) for engine in ("trace", "graph")],
+    *[(name, "native") for name in ("lmh", "rmh")],
     ("auto", None),
     *[(name, "graph") for name in ("lmh", "rmh", "gibbs", "nuts")],
 ]

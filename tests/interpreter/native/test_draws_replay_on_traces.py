@@ -1,0 +1,76 @@
+"""Each draw of a native sampler is the run that the trace engine makes from the same choices.
+
+The arenas are tiny and are spoilt when freed, so that collections are frequent and a stale
+address cannot go unseen.
+"""
+
+import numpy as np
+import pytest
+from both_engines import described
+from open_programs import PRELUDE, program
+
+import lambeth
+from lambeth.interpreter.compiler.query_compiler import Model
+from lambeth.interpreter.driver.algorithms import implementation
+from lambeth.interpreter.inference.core.sampler import Control
+from lambeth.interpreter.inference.traces.runner import Runner
+from lambeth.interpreter.inference.traces.trace_snapshots import generate
+from lambeth.interpreter.native import arenas
+from lambeth.interpreter.posterior.draws import Draws
+from lambeth.interpreter.posterior.kept_choices import Keeper, chosen_in
+from lambeth.interpreter.runtime.pauses import LOG_WEIGHT, Mode
+from lambeth.stdlib.random import Source
+from lambeth.stdlib.values import show
+
+SAMPLERS = [("rmh", {}), ("importance", {}), ("rmh", {}), ("smc", {"number_of_particles": 40})]
+
+
+@pytest.fixture(autouse=True)
+def tiny_arenas(monkeypatch):
+    monkeypatch.setattr(arenas, "SMALLEST_ARENA", 256)
+    monkeypatch.setattr(arenas, "_SPARE_SPACES", [])
+    monkeypatch.setattr(arenas, "_release", lambda space: space.fill(1))
+
+
+def replayed(python, choices):
+    values = iter(choices)
+    with python.running() as run:
+        made = generate(python, python.start(run), lambda _: next(values))
+        assert [*values] == []
+        return made, python.draws([made.end])
+
+
+def check_draws(seed):
+    lisp, (algorithm, options) = lambeth.Interpreter(), SAMPLERS[seed % len(SAMPLERS)]
+    model = Model(lisp.eval(PRELUDE + program(seed, catching=True)), None)
+    model.keeps = True
+    native = implementation(algorithm, "native")(model, Source(seed), **options)
+    with native.running():
+        steps = native.stream(Control(0, 5 if native.markov else 1, keeper=Keeper()))
+        batches = (each for each in steps if isinstance(each, Draws) and len(each))
+        made = [next(batches)]
+        while sum(map(len, made)) < 40:
+            made.append(next(batches))
+    python, joints = Runner(model, Source(0), Mode.SAMPLES), []
+    for draws in made:
+        assert len(draws.kept.rows) == len(draws)
+        for row, history in zip(draws.kept.rows.tolist(), draws.kept.choices, strict=True):
+            run, expected = replayed(python, chosen_in(history))
+            found = Draws([draws.values[row]], predicts=draws.predicts and [draws.predicts[row]])
+            with python.running():
+                assert described(found, 0) == described(expected, 0), show(chosen_in(history))
+            joints.append(float(run.log_joint))
+            if algorithm == "importance":
+                pauses = [*(choice[0] for choice in run.choices), run.end]
+                weight = sum(float(pause[LOG_WEIGHT]) for pause in pauses)
+                assert draws.log_weights[row] == pytest.approx(weight)
+    assert min(joints) > -np.inf
+    if not native.markov:
+        assert max(float(draws.best[0]) for draws in made) == pytest.approx(max(joints))
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(8, 100))]
+)
+def test_a_generated_program(seed):
+    check_draws(seed)

@@ -281,7 +281,9 @@ def stage_model(model: Model, *, patient: bool = False) -> Any:
     from ..staging import stage
 
     if model not in _GRAPHS or _GRAPHS[model].keeps != model.keeps:
-        _GRAPHS[model] = stage(model.query, model.argument, patient=patient, refits=model.refits)
+        _GRAPHS[model] = stage(
+            model.query, model.argument, model.memory, patient=patient, refits=model.refits
+        )
         _GRAPHS[model].keeps = model.keeps
     return _GRAPHS[model]
 

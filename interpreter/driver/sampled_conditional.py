@@ -5,6 +5,9 @@ from __future__ import annotations
 import warnings
 from bisect import bisect
 from collections import Counter
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from functools import cached_property, partial
 from math import log
 from typing import Any
@@ -16,8 +19,9 @@ from ...stdlib.distributions.categorical import count_leaves
 from ...stdlib.errors import LambethError, LambethWarning
 from ...stdlib.numeric import INF
 from ...stdlib.random import Source
+from ...stdlib.registry import Effect
 from ...stdlib.run_state import Run
-from ...stdlib.values import Map, Value, as_key, brief
+from ...stdlib.values import Map, Value, Vector, as_key, brief
 from ..compiler.query_compiler import Model
 from ..inference.core.sampler import Control
 from ..inference.exact.enumeration import Barren
@@ -30,23 +34,30 @@ from ..posterior.posterior import Posterior
 from ..posterior.sampled_parts import is_data
 from ..runtime.functions import FITTED_QUERY, FittedQuery
 from .algorithms import all_options, engines_of
+from .answer_cache import shared_answers
 from .infer import infer
 from .job_runner import JobRunner
-from .plans import plan
+from .plans import plan, use_graph
 from .request import Request
+from .run_and_extend import run_plan
+from .shared_graphs import shared_graph
 
 FIRST_POOL = 500
 LARGEST_POOL = 200_000
 DOUBTED_POOL = 16_000
 """A pool whose diagnostics fail grows to this size before its findings are passed on."""
 _ORIGIN = "a conditional whose own draws are in doubt"
+_FOUR_CHAINS = Request("nuts", 1000, workers=1, options={"target_accept": 0.9})
+_ONE_CHAIN = replace(_FOUR_CHAINS, samples=20, burn=100, chains=1)
+"""Once four chains have agreed for one set of arguments, this serves for the job's others."""
+_SHARED_SPARE = 16
 _ENOUGH_MATCHES = 4 * FEWEST_EFFECTIVE
 
 
 class SampledConditional(Distribution):
     """The pool is made when first used and grows with use, so its error fades with the outer one.
 
-    A few hundred particles serve most inner queries. One that they fail goes to `auto`.
+    A few hundred particles serve most inner queries. One that they fail goes to `nuts` or `auto`.
     """
 
     name = "conditional"
@@ -59,22 +70,71 @@ class SampledConditional(Distribution):
         self.meta = Map({FITTED_QUERY: partial(FittedQuery, model.query, model.argument)})
         self.runner: JobRunner | None = None
         self.fit: Posterior | None = None
+        self.fits: list[Posterior] = []
+        """The fit by `auto`, and that fit extended to twice its size, and so on."""
+        self.is_provisional = False
+        """Whether the pool is good only for a draw or two."""
         self.draws = Draws([])
         self.edges: list[float] = []
         self.uses = 0
 
     def infer_by_auto(self) -> Posterior:
-        with taking_notes():
-            self.fit = infer(self.model, Request(workers=1), Source(self.seed))
-        inherit(self.fit.health.findings, _ORIGIN)
-        if not self.fit.answer.exact:
-            self._fill(self.fit.draws)
-        return self.fit
+        """All jobs share one fit of a pure query, so its seed depends on none of theirs."""
+        model, self.runner, self.is_provisional = self.model, None, False
+        key = self._shared_key()
+        self.fits = (key and shared_answers().find(key)) or []
+        if not self.fits:
+            with taking_notes():
+                self.fits.append(infer(model, Request(workers=1), Source(0 if key else self.seed)))
+            if key:
+                shared_answers().put(key, self.fits, LARGEST_POOL // 10)
+        self._use(self.fits[0])
+        return self.fits[0]
+
+    def _shared_key(self) -> Any:
+        node, captured = self.model.query.closure
+        is_pure = not self.model.effect & (Effect.MEMORY | Effect.EFFECTFUL)
+        return is_pure and (Posterior, node, Vector((self.model.argument, *captured)))
+
+    def _use(self, fit: Posterior) -> None:
+        self.fit = fit
+        inherit(fit.health.findings, _ORIGIN)
+        if not fit.answer.exact:
+            self._fill(fit.draws)
 
     def _start(self) -> None:
         algorithm = self.options.get("algorithm", "auto")
-        is_named = algorithm != "auto"
-        known = all_options(algorithm := algorithm if is_named else "smc")
+        if algorithm != "auto":
+            self._start_sampler(algorithm, DOUBTED_POOL)
+            inherit(self._health.findings, _ORIGIN)
+            return
+        key = SampledConditional, self.model.query.closure.node
+        if not (is_trusted := self.cache.get(key, False)):
+            self._start_sampler("smc", 2 * FIRST_POOL)
+            if self._health.healthy:
+                inherit(self._health.findings, _ORIGIN)
+                return
+        self.cache[key] = self._start_by_nuts(is_trusted=is_trusted)
+        if not self.cache[key]:
+            self._fill(self.infer_by_auto().draws)
+
+    def _start_by_nuts(self, *, is_trusted: bool) -> bool:
+        """A quick pool for arguments that may never come again, with no compiling of its own."""
+        if is_trusted:
+            fit = _fit_by_nuts(self.model, _ONE_CHAIN, self.seed)
+        elif not (key := self._shared_key()):
+            fit = _fit_by_nuts(self.model, _FOUR_CHAINS, self.seed)
+        elif (fit := shared_answers().find((key, "nuts"))) is None:
+            fit = _fit_by_nuts(self.model, _FOUR_CHAINS, 0)
+            shared_answers().put((key, "nuts"), fit or False, 2 * FIRST_POOL)
+        if not fit or (fit.answer.findings if is_trusted else fit.health.findings):
+            return False
+        self.runner, self.fit, self.is_provisional = None, fit, True
+        self._fill(concatenate(fit.answer.chains))
+        return True
+
+    def _start_sampler(self, algorithm: str, largest: int) -> None:
+        known = all_options(algorithm)
         given = {name: value for name, value in self.options.items() if name in known}
         if "number_of_particles" in known:
             given.setdefault("number_of_particles", FIRST_POOL)
@@ -84,20 +144,13 @@ class SampledConditional(Distribution):
         if isinstance(sampler, Answer):
             self.fit = Posterior(sampler, algorithm, "graph")
             self._fill(self.fit.draws)
-            inherit(self.fit.health.findings, _ORIGIN)
             return
         if isinstance(sampler, Runner):
             sampler.run.cache = self.cache
         self.runner = JobRunner(sampler, Control(sampler.default_burn(FIRST_POOL)))
         self._fill(self.runner.take(FIRST_POOL))
-        largest = DOUBTED_POOL if is_named else 4 * FIRST_POOL
         while self._health.findings and len(self.draws) < largest and self._grow():
             pass
-        if is_named or self._health.healthy:
-            inherit(self._health.findings, _ORIGIN)
-        else:
-            self.runner = None
-            self._fill(self.infer_by_auto().draws)
 
     def _fill(self, draws: Draws) -> None:
         self.draws, self.edges = draws, np.cumsum(weights_of(draws))[:-1].tolist()
@@ -116,10 +169,14 @@ class SampledConditional(Distribution):
             return False
         if self.runner and not self.runner.finished:
             self._fill(concatenate([self.draws, self.runner.take(len(self.draws))]))
+        elif self.is_provisional:
+            self._fill(self.infer_by_auto().draws)
         elif self.fit and self.fit.extender:
-            with taking_notes(), warnings.catch_warnings(action="ignore", category=LambethWarning):
-                self.fit = self.fit.extend(len(self.draws))
-            self._fill(self.fit.draws)
+            if self.fit is self.fits[-1]:
+                quiet = warnings.catch_warnings(action="ignore", category=LambethWarning)
+                with taking_notes(), quiet:
+                    self.fits.append(self.fit.extend(len(self.draws)))
+            self._use(self.fits[self.fits.index(self.fit) + 1])
         else:
             return False
         return True
@@ -128,7 +185,8 @@ class SampledConditional(Distribution):
         if not self.draws:
             self._start()
         self.uses += 1
-        if 4 * self.uses > len(self.edges):
+        spare = _SHARED_SPARE if self.fit else 4  # Many jobs draw from the one fit by `auto`.
+        if self.uses > 2 if self.is_provisional else spare * self.uses > len(self.edges):
             self._grow()
         return self.draws.values[bisect(self.edges, source.uniform())]
 
@@ -149,6 +207,8 @@ class SampledConditional(Distribution):
         """The value's share of a pool that has grown until the share is precise."""
         if not self.draws:
             self._start()
+        if self.is_provisional:
+            self._grow()
         NOTES.get(Notes()).has_estimates = True
         key = as_key(value)
         while (worth := self._shares[key] * (self._health.ess or INF)) < _ENOUGH_MATCHES:
@@ -168,6 +228,8 @@ class SampledConditional(Distribution):
     def moments(self) -> tuple[float, float]:
         if not self.draws:
             self._start()
+        if self.is_provisional:
+            self._grow()
         NOTES.get(Notes()).has_estimates = True
         while (self._health.ess or INF) < 4 * _ENOUGH_MATCHES and self._grow():
             pass
@@ -181,3 +243,12 @@ class SampledConditional(Distribution):
 
     def __hash__(self) -> int:
         return id(self)
+
+
+def _fit_by_nuts(model: Model, request: Request, seed: int) -> Posterior | None:
+    if graph := shared_graph(model, request, at_once=True):
+        use_graph(model := copy(model), graph)
+        model.keeps = True
+        with suppress(LambethError):
+            return run_plan(plan(model, request, Source(seed)), request)
+    return None

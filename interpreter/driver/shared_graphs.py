@@ -12,9 +12,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ...stdlib.errors import Unsupported
+from ...stdlib.registry import Effect
 from ...stdlib.values import Vector
 from ..compiler.query_compiler import Model
 from ..posterior.posterior import effective_size_of
+from ..runtime.functions import Closure, Query
 from ..syntax.core_tree import Fn
 from ..syntax.vars import code_cache
 from .request import DEFAULT_SAMPLES, Request
@@ -41,26 +43,31 @@ def _graphs_of(query: Fn) -> _QueryGraphs:
     return _QueryGraphs()
 
 
-def shared_graph(model: Model, request: Request) -> Graph | None:
-    """A graph for the model that has the machine code of earlier fits, if the request suits."""
+def shared_graph(model: Model, request: Request, *, at_once: bool = False) -> Graph | None:
+    """A graph for the model that has the machine code of earlier fits, if the request suits.
+
+    With `at_once`, even a query's first fit gets one.
+    """
     node, captured = model.query.closure
     is_local = request.workers in (None, 1) and request.executor is None
     is_small = (request.samples or DEFAULT_SAMPLES) * request.thin <= MOST_SAMPLES
-    if request.algorithm != "nuts" or request.engine or request.prior or captured:
+    if request.algorithm != "nuts" or request.engine or request.prior:
         return None
     if not (is_local and is_small and type(model.argument) is Vector):
+        return None
+    if model.memory and model.effect & Effect.MEMORY:
         return None
     from ..staging.inputs import Unsuited, layout_of
 
     known = _graphs_of(node)
     for integers in (True, False):
         try:
-            layout = layout_of(model.argument, integers=integers)
+            layout = layout_of(model.argument, captured, integers=integers)
         except Unsuited:
             return None
         if sum(each.size for each in layout.arrays) > MOST_NUMBERS:
             return None
-        if len(known.arguments) <= SEPARATE_FITS:
+        if len(known.arguments) <= SEPARATE_FITS and not at_once:
             known.arguments.add((layout.shape, *(each.tobytes() for each in layout.arrays)))
             if len(known.arguments) <= SEPARATE_FITS:
                 return None
@@ -81,9 +88,10 @@ def _stage(model: Model, layout: ArgumentLayout) -> Graph | None:
 
     if any(map(effective_size_of, model.reached())):  # A fit as a prior needs its checks.
         return None
-    argument, inputs = layout.symbolic()
+    (argument, *captured), inputs = layout.symbolic()
+    query = Query(Closure(model.query.closure.node, tuple(captured)))
     with suppress(Unsupported):
-        graph = stage(model.query, argument, symbolic=True)
+        graph = stage(query, argument, symbolic=True)
         graph.keeps, graph.inputs = True, tuple(zip(inputs, layout.arrays, strict=True))
         # Where the data decide which choices are made, the others would be sampled for nothing.
         is_whole = all(each.guard.fixed or not _reads_inputs(each.guard) for each in graph.choices)

@@ -74,6 +74,8 @@ class Context:
         """The `sample` whose `defdist` is being drawn from. There, `sample*` makes a choice."""
         self.listing: ListedChoices | None = None
         """The choices of the nested query whose runs are being listed."""
+        self.watches_writes = False
+        """Whether the memory notes each write other than that of a pure `mem` call."""
         self.refits = self.has_refitted = False
         """Whether a draw from a sampled fit is staged as the fit's query, and whether one was."""
         self.lazy = False

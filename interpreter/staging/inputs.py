@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...stdlib.values import Keyword, Map, Value, Vector
 from ..graph.nodes import Data, Input, Node, read
-from ..graph.symbolic_values import Form, column, map_shape, parts_of, unknown
+from ..graph.symbolic_values import Assemble, Form, column, map_shape, parts_of, unknown
 from .branch_merging import EXACT
 
 Build = Callable[[Iterator[Input], tuple[Node, ...]], Value]
@@ -35,9 +35,13 @@ class ArgumentLayout(NamedTuple):
         return self.build(iter(inputs), ()), inputs
 
 
-def layout_of(argument: Vector, *, integers: bool) -> ArgumentLayout:
-    """Without `integers`, whole numbers and booleans are part of the shape."""
-    return _record([argument], (), integers)
+def layout_of(argument: Vector, captured: tuple[Value, ...], *, integers: bool) -> ArgumentLayout:
+    """The layout of the tuple of a query's argument and captured values.
+
+    Without `integers`, whole numbers and booleans are part of the shape.
+    """
+    parts = [_record([argument], (), integers)]
+    return _joined(tuple, parts + [_layout([each], (), integers) for each in captured], tuple)
 
 
 def _layout(items: list[Value], rows: tuple[int, ...], integers: bool) -> ArgumentLayout:
@@ -78,6 +82,10 @@ def _record(items: list[Value], rows: tuple[int, ...], integers: bool) -> Argume
     fields = zip(*(parts for parts, _ in taken), strict=True)
     parts, assemble = [_layout([*each], rows, integers) for each in fields], taken[0][1]
     names = map_shape(items[0]) if isinstance(items[0], Map) else Vector
+    return _joined(names, parts, assemble)
+
+
+def _joined(names: Hashable, parts: list[ArgumentLayout], assemble: Assemble) -> ArgumentLayout:
     return ArgumentLayout(
         (names, *(each.shape for each in parts)),
         [array for each in parts for array in each.arrays],

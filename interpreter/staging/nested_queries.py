@@ -14,7 +14,7 @@ from ...stdlib import numeric
 from ...stdlib.core import numbers
 from ...stdlib.errors import Document, LambethError, Position
 from ...stdlib.registry import NAMESPACES
-from ...stdlib.values import Collection, Keyword, Map, Table, Value, Vector, as_key
+from ...stdlib.values import Collection, Keyword, Table, Value, Vector, as_key
 from ..graph.densities import log_weight, point_masses
 from ..graph.impossibility import LogWeightParts, split_impossible
 from ..graph.nodes import (
@@ -32,19 +32,17 @@ from ..graph.nodes import (
 from ..graph.statements import Check, Observation, Statement, Weighting
 from ..graph.symbolic_values import (
     Function,
-    GuardedUnion,
     Refusal,
     SymbolicDistribution,
-    Unknown,
     is_known,
     nodes_of,
-    parts_of,
     unknown,
 )
 from ..runtime.functions import NestedQuery, Query
 from ..syntax.core_tree import Call, Clause, Const, Fn, Local
 from .branch_merging import truth
 from .context import Context, Diverged, Exhausted, PathCondition
+from .identity_keys import identity_key
 from .listed_choices import ListedChoices, StagedResults, results_of
 from .primitives import EMIT, RULES, RUNTIME, rule
 from .rules.memory import IMPURE_WRITE
@@ -55,7 +53,7 @@ NESTED_STEPS = 150_000
 MOST_IN_A_PLATE = 100
 """A loop whose one pass needs more nested answers is written out, so that its rows share them."""
 MOST_PATHS = 5000
-_LONG = 8
+_MEMORY_LEFT = "memory left"
 _ALGORITHM, _SOLVERS = Keyword("algorithm"), (Keyword("enumerate"), Keyword("exact"))
 
 
@@ -110,7 +108,11 @@ def _listed(context: Context, query: Value, argument: Value) -> SymbolicDistribu
     if type(query) is not Function or not query.node.is_query:
         raise Refusal("which query this infers is not known")
     answers = context.kept(_NestedAnswer, None, lambda: _new_answers(context))
-    key = _key((query, argument)), context.memory.find(IMPURE_WRITE, None)
+    # Only writes that are watched change the token, so after any others the answers are stale.
+    left, epoch = answers.get(_MEMORY_LEFT, (None, 0))
+    epoch += not context.watches_writes and context.memory is not left
+    answers[_MEMORY_LEFT] = context.memory, epoch
+    key = identity_key((query, argument)), context.memory.find(IMPURE_WRITE, None), epoch
     if key not in answers:
         if context.plates and any(node.axes for node in nodes_of(argument)):
             count = context.kept(MOST_IN_A_PLATE, context.plates[-1], list)
@@ -118,12 +120,13 @@ def _listed(context: Context, query: Value, argument: Value) -> SymbolicDistribu
             if len(count) > MOST_IN_A_PLATE:
                 raise Refusal("each of its passes needs many nested queries")
         answers[key] = _NestedAnswer(*_enumerate(context, query, argument), (query, argument))
-    table, holds, _ = answers[key]
-    context.require(holds, _fail)
-    return table
+    answers[_MEMORY_LEFT] = context.memory, epoch
+    answer: _NestedAnswer = answers[key]
+    context.require(answer.holds, _fail)
+    return answer.table
 
 
-def _new_answers(context: Context) -> dict[Hashable, _NestedAnswer]:
+def _new_answers(context: Context) -> dict[Hashable, Any]:
     context.steps += NESTED_STEPS
     return {}
 
@@ -134,28 +137,13 @@ def _fail() -> None:
     )
 
 
-def _key(value: Value) -> Any:
-    """Values with equal keys are the same in every run."""
-    if type(value) is Unknown:
-        return value.node, value.whole
-    if type(value) is GuardedUnion:
-        return value.place, _key(value.options)
-    if type(value) in (int, float, bool, str, Keyword):
-        return as_key(value)
-    taken = parts_of(value)
-    if taken is None or (len(taken[0]) > _LONG and is_known(value)):
-        return (id(value),)
-    shape = value.node if type(value) is Function else getattr(value, "constructor", type(value))
-    names = tuple(value.flat()) if isinstance(value, Map) else ()
-    return shape, names, *map(_key, taken[0])
-
-
 def _enumerate(
     context: Context, query: Function, argument: Value
 ) -> tuple[SymbolicDistribution, Node]:
     """The table of a query's results, and whether it is valid. Neither depends on the path here."""
     state = ("path", "body", "checked", "predicts", "yields", "collecting", "listing", "drawing")
     outer = {name: getattr(context, name) for name in (*state, "position", "lazy")}
+    outer["watches_writes"], context.watches_writes = context.watches_writes, True
     shared, choices = context.memory, ListedChoices()
     runs: list[tuple[Value, Node, float, Node]] = []
     faults: Node = FALSE
@@ -212,7 +200,7 @@ def _normalised(runs: list[tuple[Value, Node, float, Node]]) -> SymbolicDistribu
     common = max((fixed for _, _, fixed, _ in runs), default=0.0)
     groups: dict[Hashable, tuple[Value, list[Node], list[Node]]] = {}
     for result, possible, fixed, varying in runs:
-        key = (None, as_key(result)) if is_known(result) else _key(result)
+        key = (None, as_key(result)) if is_known(result) else identity_key(result)
         _, tests, weights = groups.setdefault(key, (result, [], []))
         tests.append(possible)
         weights.append(varying + (fixed - common))

@@ -78,7 +78,7 @@ def stage(
     query. A caller that has no such choice is `patient`, and allows a hundred times the work.
     Since no trace will then look into a fault, those in a lazy item wait until the item is used.
     It also makes a few runs before it refuses, unless placeholders make the query not `runnable`.
-    A `symbolic` argument holds inputs in place of numbers.
+    If `symbolic`, the argument and captured values hold inputs in place of numbers.
     `using` makes a kind of `Stager`, for an analysis that watches the calls go by.
     """
     node, captured = query.closure
@@ -91,10 +91,9 @@ def stage(
     run.memory, token = memory, RUN.set(run)
     try:
         with seldom_collecting():
-            return stager.graph(
-                Function(node, tuple(map(noted, captured))),
-                argument if symbolic else noted(argument),
-            )
+            if not symbolic:
+                captured, argument = tuple(map(noted, captured)), noted(argument)
+            return stager.graph(Function(node, captured), argument)
     except (Refusal, LambethError, RecursionError) as stop:
         # A program's error may lie where no run goes. Any other exception is a bug, and shows.
         refusal = Exhausted("its calls nest too deeply") if type(stop) is RecursionError else stop

@@ -27,6 +27,7 @@ from ...graph.symbolic_values import (
 )
 from ..branch_merging import choose, merge, truth
 from ..context import Context, Diverged, Segment
+from ..identity_keys import identity_key
 from ..loops import NeedsPreparation
 from ..primitives import EMIT, rule
 from ..symbolic_sequences import listed
@@ -43,7 +44,7 @@ IMPURE_WRITE = Marker("impure write")
 def _put(context: Context, key: Hashable, value: Value, absent: Value) -> None:
     old = context.memory.find(key, absent)
     memory = context.memory.put(key, merge(context.path.guard, value, old))
-    context.memory = memory.put(IMPURE_WRITE, object()) if context.listing else memory
+    context.memory = memory.put(IMPURE_WRITE, object()) if context.watches_writes else memory
 
 
 @rule("%memo-table", namespace=EMIT)
@@ -86,7 +87,7 @@ def _is_missing(context: Context, value: Value) -> Value:
 @rule("%enter-memo", namespace=EMIT)
 def _enter_memo(context: Context, key: Value) -> Value:
     """In a nested query, where the call begins, from which to tell later whether it was pure."""
-    if context.listing and context.path.guard is TRUE:
+    if context.watches_writes and context.path.guard is TRUE:
         return len(context.body), context.memory.find(IMPURE_WRITE, None)
     return None
 
@@ -113,7 +114,7 @@ def recalled(context: Context, lookup: Lookup, work: Work) -> Value:
         return work(lookup.arguments)  # This trial only finds out how long its loop is.
     keys = listed(lookup.arguments)
     if keys is None:
-        raise Refusal("a mem function's arguments are random")
+        return _of_pure_function(context, lookup, work)
     table, memory = lookup.table, context.memory
     found = {
         at: context.narrowed(memory.find(memo_key(table, *keys.options[at])))
@@ -131,6 +132,29 @@ def recalled(context: Context, lookup: Lookup, work: Work) -> Value:
     raise NeedsPreparation(
         "its passes fill a mem table", partial(_prepare, context, table, work, needed)
     )
+
+
+def _of_pure_function(context: Context, lookup: Lookup, work: Work) -> Value:
+    """Whether random arguments are equal to earlier ones matters only if the call is not pure."""
+    key = lookup.table, identity_key(lookup.arguments)
+    for guard in TRUE, context.path.guard:
+        if (found := context.memory.find((key, guard))) is not MISSING:
+            return found[0]
+    start, predicts = len(context.body), len(context.predicts)
+    written, watches = context.memory.find(IMPURE_WRITE, None), context.watches_writes
+    if not watches:
+        context.memory = context.memory.put(IMPURE_WRITE, written := object())
+    context.watches_writes = True
+    try:
+        value = work(lookup.arguments)
+    finally:
+        context.watches_writes = watches
+    is_pure = all(isinstance(each, Check | Plate) for each, _ in statements(context.body[start:]))
+    is_pure &= written is context.memory.find(IMPURE_WRITE, None)
+    if not is_pure or len(context.predicts) > predicts:
+        raise Refusal("a mem function's arguments are random")
+    context.memory = context.memory.put((key, context.path.guard), (value, lookup))
+    return value
 
 
 def _for_key(context: Context, table: MemoTable, work: Work, arguments: tuple[Value, ...]) -> Value:

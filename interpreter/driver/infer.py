@@ -33,11 +33,11 @@ from .fits_as_priors import ReplayerByDraws, check_prior_draws, inherit_from_fit
 from .job_runner import JobRunner
 from .model_lint import check_dataflow, check_observes
 from .native_choice import repaying_runs
-from .plans import Plan, native_plan, plan, use_graph
+from .plans import Plan, native_plan, plan
 from .progress import PROGRESS
 from .request import Request
 from .run_and_extend import run_plan
-from .shared_graphs import shared_graph
+from .shared_graphs import fit_on_graph, shared_graph
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -84,10 +84,13 @@ def _infer_on_shared_graph(
     graph: Graph, model: Model, request: Request, source: Source
 ) -> Posterior:
     """After a fault, the query is staged for these data alone, which gives the better message."""
-    use_graph(shared := copy(model), graph)
     request = replace(request, workers=1)
     try:
-        return run_plan(plan(shared, request, source), request)
+        if request.burn is None:
+            brief = fit_on_graph(replace(graph, allows_brief_warm_up=True), model, request, source)
+            if brief.health.healthy or brief.partial:
+                return brief
+        return fit_on_graph(graph, model, request, source)
     except LambethError:
         return _infer_from_draws(model, request, source)
 

@@ -6,7 +6,6 @@ import warnings
 from bisect import bisect
 from collections import Counter
 from contextlib import suppress
-from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from math import log
@@ -37,10 +36,9 @@ from .algorithms import all_options, engines_of
 from .answer_cache import shared_answers
 from .infer import infer
 from .job_runner import JobRunner
-from .plans import plan, use_graph
+from .plans import plan
 from .request import Request
-from .run_and_extend import run_plan
-from .shared_graphs import shared_graph
+from .shared_graphs import fit_on_graph, shared_graph
 
 FIRST_POOL = 500
 LARGEST_POOL = 200_000
@@ -247,8 +245,7 @@ class SampledConditional(Distribution):
 
 def _fit_by_nuts(model: Model, request: Request, seed: int) -> Posterior | None:
     if graph := shared_graph(model, request, at_once=True):
-        use_graph(model := copy(model), graph)
-        model.keeps = True
+        graph.allows_brief_warm_up = request is _ONE_CHAIN
         with suppress(LambethError):
-            return run_plan(plan(model, request, Source(seed)), request)
+            return fit_on_graph(graph, model, request, Source(seed))
     return None

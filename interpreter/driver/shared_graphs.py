@@ -8,18 +8,22 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ...stdlib.errors import Unsupported
+from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import Vector
 from ..compiler.query_compiler import Model
-from ..posterior.posterior import effective_size_of
+from ..posterior.posterior import Posterior, effective_size_of
 from ..runtime.functions import Closure, Query
 from ..syntax.core_tree import Fn
 from ..syntax.vars import code_cache
+from .plans import plan, use_graph
 from .request import DEFAULT_SAMPLES, Request
+from .run_and_extend import run_plan
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -79,6 +83,12 @@ def shared_graph(model: Model, request: Request, *, at_once: bool = False) -> Gr
             given = zip((store for store, _ in graph.inputs), layout.arrays, strict=True)
             return replace(graph, inputs=tuple(given), template=graph)
     return None
+
+
+def fit_on_graph(graph: Graph, model: Model, request: Request, source: Source) -> Posterior:
+    use_graph(model := copy(model), graph)
+    model.keeps = True
+    return run_plan(plan(model, request, source), request)
 
 
 def _stage(model: Model, layout: ArgumentLayout) -> Graph | None:

@@ -8,13 +8,14 @@ from functools import partial
 import numpy as np
 
 from ...stdlib.core import collections
-from ...stdlib.registry import Effect
+from ...stdlib.registry import DeclaresEffect, Effect
 from ...stdlib.values import Value, Vector
+from ...stdlib.values.interfaces import Stateful
 from ..compiler.analysis.effects import NOTHING, Effects
-from ..compiler.analysis.escape_analysis import Escapes
+from ..compiler.analysis.escape_analysis import Escapes, is_plain_data
 from ..compiler.query_compiler import factory_of
 from ..graph.symbolic_values import Function, Refusal, held_values, is_known
-from ..runtime.functions import source_of
+from ..runtime.functions import Query, source_of
 from ..syntax import core_tree
 from ..syntax.core_tree import Clause, Const, Expression, Fn
 from ..syntax.vars import code_cache
@@ -60,6 +61,19 @@ class Purity:
     def __init__(self) -> None:
         self.effects = Effects()
         self._zips: dict[Expression, list[Expression]] = {}
+        self._on_data: dict[Value, bool] = {}
+
+    def can_run_on_data(self, function: Value, arguments: Sequence[Value]) -> bool:
+        """As `can_run`, but a function may also call its data, as in `(cell 0)`."""
+        if not all(map(is_plain_data, arguments)):
+            return self.can_run(function, arguments)
+        if function not in self._on_data:
+            effect = (search := Escapes()).search(values=(function,))
+            # A query or a function from outside does what its effects do not show.
+            opaque = (Query, DeclaresEffect, Stateful)
+            hidden = any(isinstance(each, opaque) for each in search.reached())
+            self._on_data[function] = not (effect or hidden)
+        return self._on_data[function] or self.can_run(function, arguments)
 
     def note_staged(self, loop: core_tree.Loop) -> None:
         """Long columns that a staged loop only pairs up are read in place, and no row is made."""

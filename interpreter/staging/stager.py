@@ -332,7 +332,7 @@ class Stager(Context):
         if type(callee) is Function:
             function = callee
         elif closure := source_of(callee):
-            if self.purity.can_run(callee, arguments):
+            if self.purity.can_run_on_data(callee, arguments):
                 return None
             function = Function(*closure)
         else:
@@ -376,7 +376,8 @@ class Stager(Context):
             return call_vector(self, callee, arguments[0])
         if kind is GuardedUnion:
             return self.cases(callee, lambda each: self.call(each, arguments))
-        if isinstance(callee, Staged) or not self.purity.can_run(callee, arguments):
+        can_run = self.purity.can_run_on_data if source_of(callee) else self.purity.can_run
+        if isinstance(callee, Staged) or not can_run(callee, arguments):
             raise Refusal("it calls a function from outside the language")
         return noted(self.run(callee, *arguments))
 

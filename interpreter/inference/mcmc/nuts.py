@@ -46,6 +46,9 @@ _WINDOW_NUMBERS = 2_000_000
 _PILOTS, _PILOT_STEPS = 8, windows(SHORTEST_WARM_UP)[2]
 _NEGLIGIBLE = 10.0
 """A difference in log mass that is beyond doubt, once the number of dimensions is added."""
+_CALM_FITS: WeakKeyDictionary[Graph, float] = WeakKeyDictionary()
+"""For a graph that many data sets share, how many have shown one mode, or -inf after any other."""
+_FEWEST_CALM, _BRIEF_WINDOWS, _BRIEF_DEPTHS = 5, [20, 70], (3, 6)
 _BEST_PILOTS: WeakKeyDictionary[Graph, tuple[float, Metric, Floats, Floats]] = WeakKeyDictionary()
 
 
@@ -72,6 +75,9 @@ class NUTS(GraphChain[AdaptiveDensity]):
         if max_depth not in range(1, _DEEPEST + 1):
             raise LambethError(f"max_depth must be a whole number from 1 to {_DEEPEST}")
         target = self.compiled
+        calm_fits = _CALM_FITS.get(graph.template, 0) if graph.template else 0
+        self.is_brief = graph.allows_brief_warm_up and calm_fits >= _FEWEST_CALM
+        """Whether it has a short warm-up with no pilots, as one of many like fits."""
         self.max_depth, self.jumps = int(max_depth), bool(target.joint.jumps.statements)
         size, width, empty = target.size, padded(target.size), np.zeros(0)
         self.walks = min(
@@ -100,7 +106,7 @@ class NUTS(GraphChain[AdaptiveDensity]):
         self.window_ends = windows(self.warm_up_steps)
         self.log_mass = -inf
         """About how much of the posterior lies where the chain was in its last window."""
-        self.follows_pilots = not given and not self.jumps and target.is_small
+        self.follows_pilots = not given and not self.jumps and target.is_small and not self.is_brief
 
     @classmethod
     def default_burn(cls, draws: int) -> int:
@@ -111,7 +117,9 @@ class NUTS(GraphChain[AdaptiveDensity]):
 
     def warm_up(self, control: Control) -> Iterator[float]:
         """It cannot run untuned, so it makes up for too short a burn-in before its first draw."""
-        if not self.warmed:
+        if self.is_brief:
+            self.warm_up_steps, self.window_ends = SHORTEST_WARM_UP, _BRIEF_WINDOWS
+        elif not self.warmed:
             self.warm_up_steps = max(control.burn or self.warm_up_steps, SHORTEST_WARM_UP)
             self.window_ends = windows(self.warm_up_steps)
         while self.warmed < self.warm_up_steps:
@@ -158,13 +166,18 @@ class NUTS(GraphChain[AdaptiveDensity]):
                 pilot._tune(_PILOT_STEPS)
             best = max(pilots, key=attrgetter("log_mass"))
             _BEST_PILOTS[self.graph] = best.log_mass, best.metric, best.place, best.chain.memory
+            if template := self.graph.template:
+                gap = best.log_mass - min(each.log_mass for each in pilots)
+                is_calm = gap < _NEGLIGIBLE + self.chain.size
+                _CALM_FITS[template] = _CALM_FITS.get(template, 0) + (1 if is_calm else -inf)
         log_mass, metric, place, memory = _BEST_PILOTS[self.graph]
         if log_mass > self.log_mass + _NEGLIGIBLE + self.chain.size:
             self.chain.memory[:] = memory
             self._use(Metric.diagonal(metric.scales) if self.kind == "diagonal" else metric, place)
 
     def _depth_in(self, window: int) -> int:
-        return min([self.max_depth, *_EARLY_DEPTHS[window : window + 1]])
+        depths = _BRIEF_DEPTHS if self.is_brief else _EARLY_DEPTHS
+        return min([self.max_depth, *depths[window : window + 1]])
 
     def snapshot(self) -> Snapshot | None:
         return super().snapshot() if self.warmed >= self.warm_up_steps else None

@@ -130,6 +130,29 @@ def test_a_staged_inner_query_weighs_as_on_traces(name):
         assert slope[0] == pytest.approx((exact[1] - exact[0]) / 1e-6, abs=1e-3)
 
 
+def test_a_pure_mem_function_of_a_continuous_value_is_staged():
+    source = """(def worth (mem (fn [t x] (if (= t 0) x (/ (+ (worth (dec t) x) (worth (dec t) x)) 2)))))
+                (def noise (mem (fn [x] (sample (normal x 1)))))"""
+    body = "(let [x (sample (normal 0 1))] (observe (normal ({} x) 1) 2) x)"
+    assert_right(inferred(body.format("worth 40"), source, algorithm="nuts"), 1, sqrt(0.5))
+    with pytest.raises(lambeth.Unsupported, match="arguments are random"):
+        inferred(body.format("noise"), source, algorithm="nuts")
+
+
+@pytest.mark.parametrize("engine", ["trace", "graph"])
+def test_an_inner_query_sees_a_later_change_to_the_store(engine):
+    source = "(def inner (conditional (query [] (sample (flip (retrieve :p))))))"
+    body = "(mapv (fn [p] (store :p p) (pdf (inner) true)) [0.25 0.5])"
+    assert inferred(body, source, engine=engine).mean() == pytest.approx([0.25, 0.5])
+
+
+def test_an_inner_query_far_from_its_prior_with_ever_new_arguments():
+    body = "(let [y (sample (normal 8 1))] (- (sample ((conditional sharp) y)) (/ y 1.09)))"
+    posterior = inferred(body, SHARP, algorithm="importance", samples=200, chains=1)
+    assert posterior.mean() == pytest.approx(0, abs=4.5 * sqrt(0.09 / 1.09 / 200))
+    assert posterior.sd() == pytest.approx(sqrt(0.09 / 1.09), rel=0.25)
+
+
 def test_a_fault_in_a_staged_inner_query_is_reported_where_it_is():
     source = "(defquery inner [p] (sample (flip (+ p 0.5))))"
     body = "(let [p (sample (beta 1 1))] (observe ((conditional inner) p) true) p)"

@@ -5,8 +5,6 @@ from __future__ import annotations
 import warnings
 from bisect import bisect
 from collections import Counter
-from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, partial
 from math import log
 from typing import Any
@@ -38,16 +36,13 @@ from .infer import infer
 from .job_runner import JobRunner
 from .plans import plan
 from .request import Request
-from .shared_graphs import fit_on_graph, shared_graph
+from .roaming_chain import RoamingChain
 
 FIRST_POOL = 500
 LARGEST_POOL = 200_000
 DOUBTED_POOL = 16_000
 """A pool whose diagnostics fail grows to this size before its findings are passed on."""
 _ORIGIN = "a conditional whose own draws are in doubt"
-_FOUR_CHAINS = Request("nuts", 1000, workers=1, options={"target_accept": 0.9})
-_ONE_CHAIN = replace(_FOUR_CHAINS, samples=20, burn=100, chains=1)
-"""Once four chains have agreed for one set of arguments, this serves for the job's others."""
 _SHARED_SPARE = 16
 _ENOUGH_MATCHES = 4 * FEWEST_EFFECTIVE
 
@@ -107,29 +102,18 @@ class SampledConditional(Distribution):
             inherit(self._health.findings, _ORIGIN)
             return
         key = SampledConditional, self.model.query.closure.node
-        if not (is_trusted := self.cache.get(key, False)):
+        if not (chain := self.cache.get(key)):
             self._start_sampler("smc", 2 * FIRST_POOL)
             if self._health.healthy:
                 inherit(self._health.findings, _ORIGIN)
                 return
-        self.cache[key] = self._start_by_nuts(is_trusted=is_trusted)
-        if not self.cache[key]:
+            chain = self.cache[key] = RoamingChain()
+        if draws := chain.draws_of(self.model, self._shared_key(), self.seed):
+            self.runner, self.is_provisional = None, True
+            self._fill(draws)
+        else:
+            self.cache[key] = None
             self._fill(self.infer_by_auto().draws)
-
-    def _start_by_nuts(self, *, is_trusted: bool) -> bool:
-        """A quick pool for arguments that may never come again, with no compiling of its own."""
-        if is_trusted:
-            fit = _fit_by_nuts(self.model, _ONE_CHAIN, self.seed)
-        elif not (key := self._shared_key()):
-            fit = _fit_by_nuts(self.model, _FOUR_CHAINS, self.seed)
-        elif (fit := shared_answers().find((key, "nuts"))) is None:
-            fit = _fit_by_nuts(self.model, _FOUR_CHAINS, 0)
-            shared_answers().put((key, "nuts"), fit or False, 2 * FIRST_POOL)
-        if not fit or (fit.answer.findings if is_trusted else fit.health.findings):
-            return False
-        self.runner, self.fit, self.is_provisional = None, fit, True
-        self._fill(concatenate(fit.answer.chains))
-        return True
 
     def _start_sampler(self, algorithm: str, largest: int) -> None:
         known = all_options(algorithm)
@@ -241,11 +225,3 @@ class SampledConditional(Distribution):
 
     def __hash__(self) -> int:
         return id(self)
-
-
-def _fit_by_nuts(model: Model, request: Request, seed: int) -> Posterior | None:
-    if graph := shared_graph(model, request, at_once=True):
-        graph.allows_brief_warm_up = request is _ONE_CHAIN
-        with suppress(LambethError):
-            return fit_on_graph(graph, model, request, Source(seed))
-    return None

@@ -175,6 +175,12 @@ class NUTS(GraphChain[AdaptiveDensity]):
             self.chain.memory[:] = memory
             self._use(Metric.diagonal(metric.scales) if self.kind == "diagonal" else metric, place)
 
+    def retarget(self, graph: Graph, steps: int) -> None:
+        """Go on under other data for the same template, and tune the step size to those."""
+        self.graph, self.chain.numbers[kernel.TUNED] = graph, 0
+        self._run(steps, 1, self.window.shape[1], tuning=True)
+        self.chain.numbers[kernel.STEP] = exp(self.chain.numbers[kernel.LOG_AVERAGE])
+
     def _depth_in(self, window: int) -> int:
         depths = _BRIEF_DEPTHS if self.is_brief else _EARLY_DEPTHS
         return min([self.max_depth, *depths[window : window + 1]])

@@ -10,8 +10,8 @@ from ..runtime.loop_support import unlink
 from ..syntax import core_tree
 from ..syntax.core_tree import NIL, Call, Clause, Const, Expression, Fn, Inlined, Local, in_order
 from . import ir
-from .analysis.effects import must_call_eagerly
-from .analysis.suspension import ProbabilisticForm, SuspensionAnalysis, known_function
+from .analysis.effects import known_function, must_call_eagerly
+from .analysis.suspension import ProbabilisticForm, SuspensionAnalysis
 from .analysis.type_inference import scalar_parts
 from .ir import BasicBlock, BlockFunction
 from .optimiser.tree_rewriting import with_children
@@ -191,13 +191,13 @@ class CPSTransform:
         if not self.analysis.is_terminator(node):
             return form
         resume = BasicBlock(node.site.position, node.within, (name,))
-        is_last = node in self.analysis.last_observes
         if isinstance(form, core_tree.Sample):
             return self.suspend(ir.SamplePoint(resume, form))
+        assert not isinstance(node, core_tree.Sample)
         if isinstance(form, core_tree.Observe):
-            self.suspend(ir.ObservePoint(resume, form, is_last))
+            self.suspend(ir.ObservePoint(resume, form, self.analysis.is_passed(node)))
         elif isinstance(form, core_tree.Factor):
-            self.suspend(ir.FactorPoint(resume, form, is_last))
+            self.suspend(ir.FactorPoint(resume, form, self.analysis.is_passed(node)))
         return NIL
 
     def yield_item(self, item: Expression) -> None:

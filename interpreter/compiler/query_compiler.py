@@ -90,8 +90,7 @@ class CPSProgram:
             return scope[name]  # type: ignore[no-any-return]
 
     def _compile(self, node: Fn, clause: Clause) -> list[Label]:
-        body = clause.body if node.is_query else simplify(clause.body, snapshot=True)
-        body = optimise(body, self.analysis.may_suspend)
+        body = optimise(self.analysis.body_of(node, clause), self.analysis.may_suspend)
         function = convert_function(node, replace(clause, body=body), self.analysis)
         return BlockEmitter(self, function, node.is_query).emit(self._names[clause])
 

@@ -47,7 +47,9 @@ class Mode(Enum):
     OBSERVES = "observes"
     """After each observe or factor, whose score is in `log_weight`. Resume with None."""
     WEIGHTS = "weights"
-    """The same, but not where it is plain that no draw follows."""
+    """Where runs are aligned, as `analysis/alignment.py` finds, and a draw may follow."""
+    PARAMETERS = "parameters"
+    """As WEIGHTS, and before each static parameter, which must be resumed with its value."""
     BOTH = "both"
     """Before each choice, and before each observe or factor, which is not scored: `OBSERVED` holds
     its value, or with no distribution its log weight. Resume those with None."""
@@ -58,6 +60,10 @@ class Mode(Enum):
     def draws(self) -> bool:
         """Whether the program draws its own choices, and so knows its `LOG_JOINT`."""
         return self not in (Mode.SAMPLES, Mode.BOTH)
+
+    @property
+    def aligns(self) -> bool:
+        return self in (Mode.WEIGHTS, Mode.PARAMETERS)
 
     def stops_after(self, observe: Pause) -> bool:
         """Whether it would pause after an observe at which a run in mode BOTH has paused."""

@@ -6,7 +6,7 @@ Nodes are never changed once built. Evaluation is from left to right.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from typing import Literal
@@ -247,6 +247,8 @@ class Site:
     """That of the distribution observed, if it is written out there."""
     label: str | None = None
     """The keyword that is its id, or that begins an id such as `[:y 3]`."""
+    pauses: bool | None = field(default=None, compare=False)
+    """Whether a particle stops there, if the alignment analysis has decided that."""
 
 
 @dataclass(eq=False)

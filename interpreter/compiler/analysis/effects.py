@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ....stdlib.registry import DeclaresEffect, Effect, primitive_of
 from ....stdlib.run_state import current_run
 from ....stdlib.values import Collection, Keyword, Value
-from ...runtime.functions import source_of
+from ...runtime.functions import node_of, source_of
 from ...syntax import core_tree
 from ...syntax.core_tree import Clause, Expression, Fn, Local
 from ...syntax.vars import Var, code_cache
@@ -163,6 +163,14 @@ class Effects:
         if self._open.pop(clause) and summary != guess:
             self._stale = True
         return summary
+
+
+def known_function(callee: Expression) -> Fn | None:
+    """The function of the language that a callee is sure to be."""
+    if isinstance(callee, core_tree.Const):
+        return node_of(callee.value)
+    function = callee.definition if isinstance(callee, Local) else callee
+    return function if isinstance(function, Fn) and not function.is_query else None
 
 
 def _pauses(summary: EffectSummary) -> bool:

@@ -7,7 +7,9 @@ from ...runtime.functions import node_of
 from ...runtime.pauses import Mode
 from ...syntax import core_tree
 from ...syntax.core_tree import Clause, Const, Expression, Fn, Local, in_order
-from .effects import EAGER, Effects, EffectSummary
+from ..optimiser.inlining import simplify
+from .alignment import Alignment, with_parameters_marked
+from .effects import EAGER, Effects, EffectSummary, known_function
 
 ProbabilisticForm = core_tree.Sample | core_tree.Observe | core_tree.Factor
 
@@ -24,7 +26,24 @@ class SuspensionAnalysis:
         self.effects = Effects()
         self.last_observes: set[Expression] = set()
         """Forms after which nothing is drawn, so that resampling there would only add noise."""
+        self.alignment: Alignment | None = None
         self._suspends: dict[Expression, bool] = {}
+
+    def body_of(self, node: Fn, clause: Clause) -> Expression:
+        """A clause's simplified body, marked with where SMC pauses. The query must come first."""
+        if node.is_query and self.mode.aligns:
+            self.alignment = Alignment(clause, self.effect_of)
+        body = self.alignment and self.alignment.aligned_body(clause)
+        if body and node.is_query and self.mode is Mode.PARAMETERS:
+            return with_parameters_marked(body, self.effect_of)
+        return body or (clause.body if node.is_query else simplify(clause.body, snapshot=True))
+
+    def effect_of(self, node: Expression) -> Effect:
+        return self.resolve(self.effects.of(node))
+
+    def is_passed(self, node: core_tree.Observe | core_tree.Factor) -> bool:
+        """Whether SMC goes through a form without a pause."""
+        return node in self.last_observes or node.site.pauses is False
 
     def resolve(self, summary: EffectSummary) -> Effect:
         """A summary's effects, with those of the unknown functions that it calls."""
@@ -44,10 +63,10 @@ class SuspensionAnalysis:
             case core_tree.Call():
                 return not _calls_built_in(node) and self._calls_cps_code(node)
             case core_tree.Sample():
-                return not self.mode.draws
+                return not self.mode.draws or bool(node.site.pauses)
             case core_tree.Observe() | core_tree.Factor():
-                if self.mode is Mode.WEIGHTS:
-                    return node not in self.last_observes
+                if self.mode.aligns:
+                    return not self.is_passed(node)
                 return self.mode in (Mode.OBSERVES, Mode.BOTH)
         return False
 
@@ -82,7 +101,7 @@ class SuspensionAnalysis:
 
     def find_last_observes(self, body: Expression) -> None:
         """Note the forms at the end of a query's body, before the body is converted."""
-        if self.mode in (Mode.WEIGHTS, Mode.BOTH):
+        if self.mode.aligns or self.mode is Mode.BOTH:
             self.last_observes = self._tail_without_draws(body)
             self._suspends.clear()
 
@@ -118,14 +137,6 @@ class CompleteSuspension(SuspensionAnalysis):
         if isinstance(node, core_tree.Collect):
             return bool(self.eagerness(node))
         return not isinstance(node, Const | Local | Fn | core_tree.Global)
-
-
-def known_function(callee: Expression) -> Fn | None:
-    """The function of the language that a callee is sure to be."""
-    if isinstance(callee, Const):
-        return node_of(callee.value)
-    function = callee.definition if isinstance(callee, Local) else callee
-    return function if isinstance(function, Fn) and not function.is_query else None
 
 
 def _calls_built_in(node: core_tree.Call) -> bool:

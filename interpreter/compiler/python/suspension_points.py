@@ -102,7 +102,10 @@ class RunEmitter(DirectEmitter):
     def pause_to_weigh(self, node: core_tree.Observe | core_tree.Factor, label: Label) -> None:
         nothing = ast.Constant(None)
         if self.mode is not Mode.BOTH:
-            self.pause(label, node.site, nothing, nothing, self.score(node))
+            score = self.score(node)
+            if self.analysis.alignment and self.analysis.alignment.deferred:
+                score = self.module.expression("run.log_weight + score", score=score)
+            self.pause(label, node.site, nothing, nothing, score)
         elif isinstance(node, core_tree.Factor):
             place = ast.Constant(str(node.site.position))
             self.pause(

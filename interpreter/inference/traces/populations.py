@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from math import acosh
@@ -13,12 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ....stdlib.errors import LambethError
+from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.weights import Indices, ListWeights, Weights
 from ...posterior.draws import Draws
 from ...runtime.clock import now
 from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
 from ...syntax.core_tree import Site
+from ..core.alive_filter import MOST_TRIES, gather_survivors
 from ..core.particles import BARRIER, Particles
 from .particle_histories import PopulationHistories
 from .runner import Runner
@@ -37,7 +39,9 @@ class TraceParticles(Particles):
     paced = False
     histories: PopulationHistories | None = None
     passed = observes = 0
-    hurried_seconds = 0.0
+    hurried_seconds = done = 0.0
+    most_tries = MOST_TRIES
+    """How often the alive filter may run one stage."""
 
     def __init__(self, runner: Runner, size: int, *, paced: bool = False) -> None:
         self.runner, self.size, self.paced = runner, size, paced
@@ -63,33 +67,63 @@ class TraceParticles(Particles):
     def advance(self) -> Iterator[float | None]:
         self.began = now()
         while True:
+            parents = self.pauses
             if self.hurried_seconds:
                 self._hurried_stage()
-            elif self.paced:
-                yield from self._paced_stage()
             else:
-                self.pauses = self.resumed(self.pauses) if self.passed else self.started(self.size)
+                self.pauses = yield from self._stage(parents, [] if self.passed else parents)
+            gains = [each[3] for each in self.pauses]
+            if not self.hurried_seconds and -INF in gains:
+                gains = yield from self._replenished(parents, gains)
             self.passed += 1
-            self.weights.multiply([each[3] for each in self.pauses])
+            self.weights.multiply(gains)
             if not any(map(_RESUME, self.pauses)):
                 return
             if self.histories and self.histories.has_floats and not self.passed % _LINKED_STAGES:
                 self.pauses = self.histories.detach(self.pauses)
             yield BARRIER
 
-    def _paced_stage(self) -> Iterator[float]:
-        # The first runs are kept as they come, so that `finish_early` has something to finish.
-        moved, chunk = [] if self.passed else self.pauses, max(self.size // 100, 8)
+    def _stage(
+        self, parents: list[Pause], moved: list[Pause]
+    ) -> Generator[float, None, list[Pause]]:
+        """Runs join `moved` as they come, so that `finish_early` has some first ones to finish."""
+        if not self.paced:
+            return self.resumed(parents) if self.passed else self.started(self.size)
+        chunk = max(self.size // 100, 8)
         for first in range(0, self.size, chunk):
             last = min(first + chunk, self.size)
             moved += (
-                self.resumed(self.pauses[first:last]) if self.passed else self.started(last - first)
+                self.resumed(parents[first:last]) if self.passed else self.started(last - first)
             )
             if not self.observes and now() > self.began + _PROBE_SECONDS:
                 self.observes = _count_observes(self.runner)
             stages = self.passed + last / self.size
-            yield stages / (max(self.observes, stages, 1) + 0.05)
-        self.pauses = moved
+            self.done = max(self.done, stages / (max(self.observes, stages, 1) + 0.05))
+            yield self.done
+        return moved
+
+    def _replenished(
+        self, parents: list[Pause], gains: list[Any]
+    ) -> Generator[float, None, list[Any]]:
+        """The alive filter. Returns the log weights that the new particles have gained."""
+        first, self.pauses = self.pauses, parents  # `finish_early` goes on from the last barrier.
+        found = yield from gather_survivors(
+            first,
+            self.weights.as_arrays().logs > -INF,
+            lambda pauses: np.array([each[3] != -INF for each in pauses]),
+            lambda: self._stage(parents, []),
+            self.most_tries,
+        )
+        self.pauses = first
+        if not found:
+            return gains
+        alive = [pauses[row] for pauses, rows in found.tries for row in rows.tolist()]
+        ancestors = np.resize(np.concatenate([rows for _, rows in found.tries]), len(first))
+        self.select(ancestors)
+        self.weights.keep(ancestors)
+        dead = next(each for each in first if each[3] == -INF)
+        self.pauses = alive + [dead] * (len(first) - len(alive))
+        return [each[3] + found.log_scale for each in self.pauses]
 
     def _hurried_stage(self) -> None:
         """Dropping particles at random leaves the rest properly weighted."""

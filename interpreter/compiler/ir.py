@@ -272,7 +272,7 @@ class SamplePoint(Suspension):
 
 @dataclass(eq=False)
 class ObservePoint(Suspension):
-    """Scores a value, and is resumed with nil. With `is_last`, surely no draw follows."""
+    """Scores a value, and is resumed with nil. With `is_last`, SMC does not pause."""
 
     form: core_tree.Observe
     is_last: bool
@@ -283,7 +283,7 @@ class ObservePoint(Suspension):
 
 @dataclass(eq=False)
 class FactorPoint(Suspension):
-    """Adds a log weight, and is resumed with nil. With `is_last`, surely no draw follows."""
+    """Adds a log weight, and is resumed with nil. With `is_last`, SMC does not pause."""
 
     form: core_tree.Factor
     is_last: bool

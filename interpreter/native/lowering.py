@@ -20,7 +20,6 @@ from ..compiler.analysis.suspension import CompleteSuspension, SuspensionAnalysi
 from ..compiler.cps import convert_function
 from ..compiler.ir import BlockFunction
 from ..compiler.optimiser import invariant_hoisting
-from ..compiler.optimiser.inlining import simplify
 from ..compiler.optimiser.log_probabilities import with_precise_logs
 from ..compiler.optimiser.scalar_replacement import ScalarReplacement
 from ..compiler.optimiser.sequence_fusion import SequenceFusion
@@ -62,7 +61,7 @@ def lower(
     node: Fn, clause: Clause, analysis: CompleteSuspension, slot_of: Callable[[object], int]
 ) -> BlockFunction:
     """The blocks of a clause. `slot_of` gives a place in a model's table of invariants."""
-    body = clause.body if node.is_query else simplify(clause.body, snapshot=True)
+    body = analysis.body_of(node, clause)
     pauses = SuspensionAnalysis(analysis.mode, analysis.unknown).may_suspend
     body = with_precise_logs(ScalarReplacement()(SequenceFusion(pauses)(body)))
 

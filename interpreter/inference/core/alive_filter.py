@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 Children = TypeVar("Children")
 Alive = NDArray[np.bool_]
 
-MOST_TRIES = 100
+MOST_TRIES, _MOST_RUNS = 100, 1_000_000
+"""A stage is not tried again past either limit."""
 _SHARE, _FEW = 0.05, 10
 """Enough survivors are this share of the parents, or this many if that is more."""
 
@@ -28,6 +29,10 @@ class Survivors(NamedTuple, Generic[Children]):
     log_scale: float
     """What to add to the log weight of each."""
 
+    def ancestors(self, size: int) -> NDArray[np.intp]:
+        """The parent of each survivor, repeated to fill a population."""
+        return np.resize(np.concatenate([rows for _, rows in self.tries]), size)
+
 
 def gather_survivors(
     first: Children,
@@ -37,14 +42,14 @@ def gather_survivors(
     most_tries: int = MOST_TRIES,
 ) -> Generator[float, None, Survivors[Children] | None]:
     """Repeat a stage if its `first` try needs that, and yield the progress that `again` does."""
-    count = int(parents.sum())
+    count = int(np.count_nonzero(parents))
     wanted = max(_SHARE * count, min(_FEW, count / 2))
     children, kept, tries = first, [], 0
     while (wanted := wanted - len(rows := (parents & survived(children)).nonzero()[0])) > 0:
         tries += 1
         if len(rows):
             kept.append((children, rows))
-        if tries == most_tries:
+        if tries >= min(most_tries, _MOST_RUNS / len(parents)):
             break
         children = yield from again()
     return Survivors(kept, -log(tries)) if tries > 1 and kept else None

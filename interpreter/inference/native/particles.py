@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Generator, Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,7 @@ from ...native.words import at, floats_at
 from ...posterior.draws import Draws, concatenate
 from ...runtime.pauses import Mode
 from ...syntax.core_tree import Site
+from ..core.alive_filter import Survivors, gather_survivors
 from ..core.batch_sizing import Pacer
 from ..core.particles import BARRIER, Particles, Sweep
 from ..core.sampler import Sampler
@@ -81,6 +83,12 @@ class RunWeights(Weights):
         return ancestors
 
 
+class Generation(NamedTuple):
+    pauses: Ints
+    logs: Floats
+    is_running: bool
+
+
 class NativeParticles(Particles):
     weights: Weights
 
@@ -90,23 +98,44 @@ class NativeParticles(Particles):
         self.machine.allowance = 64 * min(size, 1 << 16)
         self.pauses, self.roots = np.zeros(size, np.int64), np.arange(size)
         self.weights = RunWeights(np.zeros(size), self.machine.invoke)
-        self.stages = 0
+        self.stages, self.done = 0, 0.0
+        self.held: list[Ints] = []
+        """The parents of the stage in progress, and the children of each try at it."""
 
     def advance(self) -> Iterator[float | None]:
-        machine, size = self.machine, len(self.pauses)
+        self.machine.roots = lambda: self.held or [self.pauses]
         while True:
-            progress = np.zeros(2, np.int64)
-            machine.roots = lambda: [self.pauses]
-            for _, stop in self.pacer.slices(size):
-                machine.call(advance_runs, self.pauses, self.weights.logs, progress, stop)
-                done = self.stages + stop / size
-                if size > _BATCH:
-                    yield done / (max(self.runner.barriers, done + 1) + 0.05)
+            parents, logs = self.pauses, self.weights.logs.copy()
+            self.held = [parents]
+            first = yield from self._stage(parents, logs)
+            found = yield from gather_survivors(
+                first, logs > -INF, lambda each: each.logs > -INF, partial(self._stage, parents, logs)
+            )
+            self.pauses, self.weights.logs[:], running = self._pooled(first, found) if found else first
+            self.held = []
             self.stages += 1
-            if not progress[RUNNING]:
+            if not running:
                 self.runner.barriers = self.stages
                 return
             yield BARRIER
+
+    def _stage(self, parents: Ints, logs: Floats) -> Generator[float, None, Generation]:
+        pauses, logs, progress, size = parents.copy(), logs.copy(), np.zeros(2, np.int64), len(logs)
+        self.held.append(pauses)
+        for _, stop in self.pacer.slices(size):
+            self.machine.call(advance_runs, pauses, logs, progress, stop)
+            self.done = max(self.done, self.stages + stop / size)
+            if size > _BATCH:
+                yield self.done / (max(self.runner.barriers, self.done + 1) + 0.05)
+        return Generation(pauses, logs, bool(progress[RUNNING]))
+
+    def _pooled(self, first: Generation, found: Survivors[Generation]) -> Generation:
+        alive = np.concatenate([each.pauses[rows] for each, rows in found.tries])
+        logs = np.full(len(first.logs), -INF)
+        logs[: len(alive)] = np.concatenate([each.logs[rows] for each, rows in found.tries])
+        self.roots = self.roots.take(found.ancestors(len(logs)))
+        running = any(each.is_running for each, _ in found.tries)
+        return Generation(np.resize(alive, len(logs)), logs + found.log_scale, running)
 
     def select(self, ancestors: Indices) -> None:
         self.pauses, self.roots = self.pauses.take(ancestors), self.roots.take(ancestors)

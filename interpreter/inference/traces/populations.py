@@ -118,7 +118,7 @@ class TraceParticles(Particles):
         if not found:
             return gains
         alive = [pauses[row] for pauses, rows in found.tries for row in rows.tolist()]
-        ancestors = np.resize(np.concatenate([rows for _, rows in found.tries]), len(first))
+        ancestors = found.ancestors(len(first))
         self.select(ancestors)
         self.weights.keep(ancestors)
         dead = next(each for each in first if each[3] == -INF)

@@ -20,7 +20,7 @@ from ....stdlib.registry import Effect
 from ...runtime.functions import node_of
 from ...syntax import core_tree
 from ...syntax.core_tree import Call, Clause, Const, Expression, Factor, Fn, Local, Loop, Observe
-from ..optimiser.inlining import simplify
+from ..optimiser.inlining import simplify_one_pass
 from ..optimiser.tree_rewriting import mapped
 from .effects import known_function
 
@@ -61,8 +61,8 @@ class Alignment:
         self.callees: dict[Expression, Clause] = {}
         self.flows: dict[Local, list[Expression]] = defaultdict(list)
         """Every expression whose value a variable may take."""
-        self.deferred: set[Expression] = set()
-        self.pausing: set[Expression] = set()
+        self.deferred: set[Weighing] = set()
+        self.pausing: set[Weighing] = set()
         self.barriers: dict[Repetition, Position] = {}
         """The data walks whose passes need a pause of their own."""
         self._summaries: dict[Clause, Weighings] = {}
@@ -70,7 +70,10 @@ class Alignment:
         self._find_flows(query.body, None)
         self.random = self._random_variables()
         outside = self._summarise(query.body, None)
-        self.pausing |= outside.aligned | outside.unaligned
+        self.pausing |= outside.aligned
+        # Inlining takes the first pass of a recursion out of it.
+        sites = {each.site for each in self.deferred}
+        self.deferred |= {each for each in outside.unaligned if each.site in sites}
 
     def aligned_body(self, clause: Clause) -> Expression | None:
         """A clause's simplified body with its pauses marked, if the analysis has reached it."""
@@ -109,7 +112,7 @@ class Alignment:
                 self.callees[node] = clause
                 pairs = zip(clause.parameters, node.arguments, strict=False)
                 if clause not in self.bodies:
-                    self.bodies[clause] = simplify(clause.body, snapshot=True)
+                    self.bodies[clause] = simplify_one_pass(clause)
                     self._find_flows(self.bodies[clause], None)
         for local, value in pairs:
             if local and value is not local:

@@ -34,6 +34,13 @@ def simplify(node: Expression, *, snapshot: bool = False) -> Expression:
     return Simplifier(snapshot).node(node, {})
 
 
+def simplify_one_pass(clause: Clause) -> Expression:
+    """A clause's simplified body, in which its calls of itself are not inlined."""
+    simplifier = Simplifier(snapshot=True)
+    simplifier.inlining.append(clause)
+    return simplifier.node(clause.body, {})
+
+
 @Library("clojure.core")("%wrong-arity")
 def _wrong_arity(name: str, given: int, accepted: str) -> Value:
     raise arity_error(name, given, accepted)

@@ -83,7 +83,7 @@ class RunWeights(Weights):
         return ancestors
 
 
-class Generation(NamedTuple):
+class Offspring(NamedTuple):
     pauses: Ints
     logs: Floats
     is_running: bool
@@ -109,9 +109,14 @@ class NativeParticles(Particles):
             self.held = [parents]
             first = yield from self._stage(parents, logs)
             found = yield from gather_survivors(
-                first, logs > -INF, lambda each: each.logs > -INF, partial(self._stage, parents, logs)
+                first,
+                logs > -INF,
+                lambda each: each.logs > -INF,
+                partial(self._stage, parents, logs),
             )
-            self.pauses, self.weights.logs[:], running = self._pooled(first, found) if found else first
+            self.pauses, self.weights.logs[:], running = (
+                self._pooled(first, found) if found else first
+            )
             self.held = []
             self.stages += 1
             if not running:
@@ -119,7 +124,7 @@ class NativeParticles(Particles):
                 return
             yield BARRIER
 
-    def _stage(self, parents: Ints, logs: Floats) -> Generator[float, None, Generation]:
+    def _stage(self, parents: Ints, logs: Floats) -> Generator[float, None, Offspring]:
         pauses, logs, progress, size = parents.copy(), logs.copy(), np.zeros(2, np.int64), len(logs)
         self.held.append(pauses)
         for _, stop in self.pacer.slices(size):
@@ -127,15 +132,15 @@ class NativeParticles(Particles):
             self.done = max(self.done, self.stages + stop / size)
             if size > _BATCH:
                 yield self.done / (max(self.runner.barriers, self.done + 1) + 0.05)
-        return Generation(pauses, logs, bool(progress[RUNNING]))
+        return Offspring(pauses, logs, bool(progress[RUNNING]))
 
-    def _pooled(self, first: Generation, found: Survivors[Generation]) -> Generation:
+    def _pooled(self, first: Offspring, found: Survivors[Offspring]) -> Offspring:
         alive = np.concatenate([each.pauses[rows] for each, rows in found.tries])
         logs = np.full(len(first.logs), -INF)
         logs[: len(alive)] = np.concatenate([each.logs[rows] for each, rows in found.tries])
         self.roots = self.roots.take(found.ancestors(len(logs)))
         running = any(each.is_running for each, _ in found.tries)
-        return Generation(np.resize(alive, len(logs)), logs + found.log_scale, running)
+        return Offspring(np.resize(alive, len(logs)), logs + found.log_scale, running)
 
     def select(self, ancestors: Indices) -> None:
         self.pauses, self.roots = self.pauses.take(ancestors), self.roots.take(ancestors)

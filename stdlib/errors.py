@@ -85,6 +85,10 @@ class BlowUp(LambethError):
     """A differential equation has no solution to be found. A run that meets one has no weight."""
 
 
+class Degenerate(LambethError):
+    """A parameter is 0.0 or NaN, or a weight is NaN. The cause may be an overflow or a mistake."""
+
+
 class ArityError(LambethError):
     """A function was given the wrong number of arguments."""
 

@@ -26,8 +26,8 @@ from .ess_and_rhat import (
     mixing,
     pareto_k,
 )
-from .findings import ABOUT_THE_PROGRAM, Doubt, Finding
-from .latent_mixing import LOG_JOINT, began_far_below, latent_mixing, log_joint_mixing
+from .findings import ABOUT_THE_PROGRAM, Doubt, Finding, overflow_finding
+from .latent_mixing import LOG_JOINT, began_far_below, has_run_away, latent_mixing, log_joint_mixing
 from .result_parts import Array
 from .sampled_parts import SampledPart, roots_of
 
@@ -262,6 +262,9 @@ class Diagnostics:
     def _chain_doubts(self) -> Iterator[Finding]:
         statistics, many = self.answer.statistics, len(self.answer.chains) > 1
         others = self._advise("nuts", "parallel-tempering")
+        told = any(each.kind is Doubt.OVERFLOW for each in self.answer.findings)
+        if not told and any(map(has_run_away, self.answer.chains)):
+            yield overflow_finding("its log joint density passed 1e30")
         if any(map(began_far_below, self.answer.chains)):
             yield Finding(
                 Doubt.BURN_IN,

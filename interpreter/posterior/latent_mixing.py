@@ -34,6 +34,11 @@ def began_far_below(chain: Draws) -> bool:
         return bool(joints[0] < joints[early:].min() - np.ptp(joints[early:]) - _FAR_BELOW)
 
 
+def has_run_away(chain: Draws) -> bool:
+    """Whether a chain's log joint density has grown as no proper posterior's can."""
+    return "lp" in chain.extras and bool(chain.extras["lp"].max(initial=0) > 1e30)
+
+
 def latent_mixing(chains: Sequence[Draws], places: Sequence[int]) -> Iterator[tuple[str, Mixing]]:
     """The diagnostics of some choices. On a graph these are at `places` in a row of kept choices,
     and on traces they are the first of each run."""

@@ -22,7 +22,7 @@ from enum import Enum
 from functools import cache
 from typing import Any
 
-from ...stdlib.errors import LambethError, Overflow
+from ...stdlib.errors import Degenerate, LambethError, Overflow
 from ...stdlib.numeric import INF
 from ...stdlib.registry import Effect
 from ...stdlib.run_state import Run, current_run
@@ -94,7 +94,7 @@ def dead(site: Site, log_weight: LogWeight) -> Pause:
         size = "infinite" if log_weight == INF else "NaN"
         if size == "NaN" and site.kind == "observe":
             size += "; if the value is missing, make it nil and skip it with (when y (observe ...))"
-        raise (Overflow if log_weight == INF else LambethError)(
+        raise (Overflow if log_weight == INF else Degenerate)(
             f"the weight of this {site.kind} is {size}", site.position
         )
     return None, site, None, -INF, None, -INF

@@ -8,7 +8,7 @@ from importlib import import_module
 from itertools import count
 from typing import Any, ClassVar, NamedTuple
 
-from ..errors import LambethError, Overflow
+from ..errors import Degenerate, LambethError, Overflow
 from ..numeric import INF, exp, floor, log, log1p
 from ..random import Source
 from ..registry import Library
@@ -61,10 +61,9 @@ class ParameterValue:
                 ". NaN comes of the log or root of a negative number, of 0.0 / 0.0, or of an "
                 "overflow, as in (/ (exp 800) (exp 800))"
             )
-        infinite = any(type(each) is float and abs(each) == INF for each in self.parameters)
-        return (Overflow if infinite else LambethError)(
-            f"({call}) is not a {kind}: it needs {needs}"
-        )
+        floats = [abs(each) for each in self.parameters if type(each) is float]
+        fault = Degenerate if not all(each > 0 for each in floats) else LambethError
+        return (Overflow if INF in floats else fault)(f"({call}) is not a {kind}: it needs {needs}")
 
 
 class Distribution(ParameterValue):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from default_trials import RIGHT, run_trial
 from trial_models import generate_model, integrate
 
 import lambeth
@@ -32,3 +33,11 @@ def test_importance_sampling_of_the_program_gives_the_reference_answer(seed):
         assert abs(weights @ deviations) < 4.5 * error + 1e-3
     error = np.std(weights * count) / count**0.5
     assert posterior.log_evidence == pytest.approx(answer.log_evidence, abs=4.5 * error + 1e-3)
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(6), *(pytest.param(s, marks=pytest.mark.slow) for s in range(6, 60))]
+)
+def test_the_default_is_right_with_no_warning(seed):
+    result = run_trial(seed)
+    assert result.outcome == RIGHT, result.details

@@ -10,7 +10,7 @@ from math import inf
 from statistics import fmean, median
 from typing import TYPE_CHECKING, NamedTuple
 
-from ....stdlib.errors import Overflow, Unsupported
+from ....stdlib.errors import Degenerate, Overflow, Unsupported
 from ....stdlib.random import Source
 from ....stdlib.registry import Effect, Primitive
 from ...compiler.analysis.escape_analysis import Escapes
@@ -150,7 +150,7 @@ class ModelFeatures:
         allowed = 1 if self.simulates else PILOT_SECONDS
         for _ in range(PILOT_RUNS):
             if sum(each.seconds for each in runs) < allowed:
-                with suppress(Overflow, Unsupported):  # A flat prior cannot be run.
+                with suppress(Degenerate, Overflow, Unsupported):  # A flat prior cannot be run.
                     runs.append(run_within(self.patience, self._pilot_run))
         events, choices, turns, seconds = zip(*runs or [PilotRun()], strict=True)
         typical = median(seconds) if self.simulates else fmean(seconds)

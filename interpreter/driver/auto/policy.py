@@ -7,10 +7,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from math import inf
 
-from ....stdlib.errors import LambethError, Overflow, Unsupported, suggestion
+from ....stdlib.errors import Degenerate, LambethError, Overflow, Unsupported, suggestion
 from ....stdlib.keyword_options import spelled_like
 from ....stdlib.random import Source
 from ...compiler.query_compiler import Model
+from ...inference.core.initial_search import ever_overflows
+from ...inference.traces.event_recorder import Tracer
 from ...posterior.findings import Doubt
 from ...posterior.posterior import Posterior
 from ...runtime.time_limit import OutOfTime
@@ -125,8 +127,7 @@ class SamplerSearch(ExitStack):
             if not self.tried:
                 raise
         if not self.tried:
-            failures = self.planner.failures
-            raise next((each for each in failures if isinstance(each, Overflow)), failures[0])
+            raise self.planner.failures[0]
         explain_choice(self.best, self.tried, self.query)
         return self.best.posterior
 
@@ -147,6 +148,8 @@ class SamplerSearch(ExitStack):
         if last.row.continues:
             # No sampler that moves locally would find what this one has, or pass an overflow.
             return Doubt.OVERFLOW in self.doubts or any(each.missed for each in self.tried)
+        if Doubt.OVERFLOW in last.doubts:
+            return not self.query.tempering_draws
         return budget.left(budget.longest) <= 0 and Doubt.MISSED_MODE not in self.doubts
 
     def _try_next(self) -> bool:
@@ -156,11 +159,15 @@ class SamplerSearch(ExitStack):
         trial = self._trial_of(*found, fixed=self.request.samples is not None)
         try:
             trial.run()
-        except (Overflow, Unsupported, NoDraws, OutOfTime) as error:
-            if not (self.tried or isinstance(error, Overflow | Unsupported)):
+        except LambethError as error:
+            overflowed = self._is_overflow(error)
+            too_slow = self.tried and isinstance(error, NoDraws | OutOfTime)
+            if not (overflowed or too_slow or isinstance(error, Unsupported)):
                 raise
-            self.planner.failures.append(error)
-            self.doubts = {Doubt.OVERFLOW} if isinstance(error, Overflow) else frozenset()
+            if overflowed and trial.row.continues and not self.tried:
+                raise
+            self.planner.failures.insert(0 if overflowed else len(self.planner.failures), error)
+            self.doubts = {Doubt.OVERFLOW} if overflowed else frozenset()
             trial.close()
             return True
         self.tried.append(trial)
@@ -174,6 +181,11 @@ class SamplerSearch(ExitStack):
             if each is not self.best:
                 each.close()
         return True
+
+    def _is_overflow(self, error: LambethError) -> bool:
+        if isinstance(error, Degenerate):
+            return ever_overflows(Tracer(self.query.model, self.query.source.spawn()).trace)
+        return isinstance(error, Overflow)
 
     def _trial_of(self, row: PolicyRow, wanted: Request, planned: Plan, *, fixed: bool) -> Trial:
         if row.continues and self.lead:

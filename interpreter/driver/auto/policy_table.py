@@ -108,8 +108,9 @@ SAMPLERS = [
     PolicyRow("rmh", "it suits any query", samples=lambda q: q.first_steps),
     _TEMPERING,
     # It gives nothing until it has finished. It may be stuck too, which a second population shows.
-    PolicyRow("tempered-smc", _MODES, lambda q: q.tempered_particles(500), chains=2,
-              checked=False, samples=lambda q: 2 * q.tempered_particles(500, 2000)),
+    PolicyRow("tempered-smc", _MODES, lambda q: not q.tempering_draws and q.tempered_particles(500),
+              chains=2, checked=False,
+              samples=lambda q: 2 * q.tempered_particles(500, 2000)),
 ]
 """After each trial that fails, the first row that is left and suits has its own."""
 

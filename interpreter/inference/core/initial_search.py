@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ....stdlib.distributions.base import define
 from ....stdlib.distributions.underflow_checks import LOWEST
-from ....stdlib.errors import LambethError
+from ....stdlib.errors import Degenerate, LambethError, Overflow
 from ...runtime.clock import now
 from ...syntax.core_tree import Site
 
 SEARCH_RUNS = 2_000_000
 SEARCH_SECONDS = 10
+OVERFLOW_RUNS = 200
 
 
 class InitialSearch:
@@ -27,6 +30,19 @@ class InitialSearch:
         self._started = self._started or now()
         if self.failures >= SEARCH_RUNS or now() > self._started + SEARCH_SECONDS:
             raise impossible(site, f"none of {self.failures:,} runs")
+
+
+def ever_overflows(run_prior: Callable[[], object]) -> bool:
+    """Whether a prior is so wide that some of its runs overflow. A `Degenerate` fault in another
+    of its runs is then taken for an overflow too, as when (exp x) gives an sd of 0.0."""
+    for _ in range(OVERFLOW_RUNS):
+        try:
+            run_prior()
+        except Overflow:
+            return True
+        except Degenerate:
+            continue
+    return False
 
 
 def impossible(site: Site | None, subject: str = "no run") -> LambethError:

@@ -49,7 +49,7 @@ from .leaps import (
 REAL, WHOLE, ARRAY = range(3)
 """The kinds of choice."""
 IN_PRIOR, NEAR_TOP = 1, 2
-"""Where a run may have had a fault. It is then in the chain's `spare`, or in `trial`."""
+"""Where a run may have had a fault. It is then in the chain's `spare`."""
 TOP_LEAPS = 4
 """The top rung takes so many times the leaps of the others."""
 
@@ -118,13 +118,21 @@ def scan(
             choice = sites.owners[site]
             if is_active(source, model, chain, choice, site - sites.firsts[choice]):
                 update(source, model, chain, choice, site - sites.firsts[choice])
-        rescore(source, model, moves, state, NO_ENTRIES)
+        if not abs(rescore(source, model, moves, state, NO_ENTRIES)) < INF:
+            # The sweep has drifted into an overflow, which it takes for a high density.
+            if watching and rung == top:
+                chain.spare[:] = state
+                fault = NEAR_TOP
+            state[:] = kept
+            state[moves.base + POWER] = ladder.powers[rung]
+            rescore(source, model, moves, state, NO_ENTRIES)
         if rung == 0 and not restart(source, model, moves, state, ladder) < INF and is_strict:
             chain.spare[:] = moves.trial
             fault = IN_PRIOR
         for _ in range(moves.leaps * (TOP_LEAPS if rung == top else 1)):
             leap(source, model, moves, state, part(rungs.landmarks, ladder, rung))
         if shift(source, model, moves, state, visits) and watching and rung == top:
+            chain.spare[:] = moves.trial
             fault = NEAR_TOP
         if chain.counts[ADAPTING]:
             part(rungs.sizes, ladder, rung)[:] = chain.sizes

@@ -140,7 +140,7 @@ class GraphTempering(ParallelTempering, Gibbs):
             if chain.counts[POSSIBLE_FAULT] == graph_scans.IN_PRIOR:
                 self.examine_prior(partial(self.compiled.explain, chain.spare))
             elif chain.counts[POSSIBLE_FAULT]:
-                self._examine_trial()
+                self._examine_spare()
         draws = recorder.draws(rows[:, 1 + self.width :].copy())
         draws.extras["lp"] = rows[:, 0].copy()
         if kept:
@@ -149,8 +149,8 @@ class GraphTempering(ParallelTempering, Gibbs):
         draws.best = best, recorder.draws(chain.best[np.newaxis]).values[0]
         return draws
 
-    def _examine_trial(self) -> None:
-        state, faulty, reals = self.chain.state, self.moves.trial, self.moves.reals
+    def _examine_spare(self) -> None:
+        state, faulty, reals = self.chain.state, self.chain.spare, self.moves.reals
 
         def log_ratio_at(share: float) -> float:
             between = faulty.copy()

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from ....stdlib.errors import LambethError, Overflow
+from ....stdlib.errors import Degenerate, LambethError, Overflow
 from ....stdlib.numeric import INF
 from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt, overflow_finding
+from ..core.initial_search import ever_overflows
 from ..core.sampler import Control, Snapshot, Statistics
 from ..mcmc.mh_outer_loop import MHSampler
 from .ladder import ROUND_TRIPS, Ladder, first_powers, log_evidence, new_ladder, tuned_powers
@@ -101,7 +102,7 @@ class ParallelTempering(MHSampler):
                 likelihood, run = self.draw_from_prior()
             except LambethError as fault:
                 faults.append(fault)
-                if not (self.starts or isinstance(fault, Overflow)):
+                if not (self.starts or self.is_overflow(fault)):
                     raise
                 if len(faults) >= MOST_FAULTS:
                     raise faults[0] from None
@@ -131,8 +132,18 @@ class ParallelTempering(MHSampler):
     def examine_prior(self, run: Callable[[], object]) -> None:
         """Make again a run of the prior that may have a fault. An overflow only has no weight."""
         self.examined_in_prior += 1
-        with suppress(Overflow):
+        try:
             run()
+        except LambethError as fault:
+            if not self.is_overflow(fault):
+                raise
+
+    def is_overflow(self, fault: LambethError) -> bool:
+        return isinstance(fault, Overflow) or (isinstance(fault, Degenerate) and self._overflows)
+
+    @cached_property
+    def _overflows(self) -> bool:
+        return ever_overflows(self.draw_from_prior)
 
     def examine(self, log_ratio_at: Callable[[float], float]) -> None:
         """Report a fault that a short step on the top rung has met, if the density stays high right

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ....stdlib.errors import LambethError, Overflow
+from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import MISSING, Value, Vector, vector_of
@@ -158,7 +158,7 @@ class TraceTempering(ParallelTempering, RMH):
         try:
             likelihood, run = self.draw_from_prior()
         except LambethError as fault:
-            if self.is_strict and not isinstance(fault, Overflow):
+            if self.is_strict and not self.is_overflow(fault):
                 raise
             return old
         if likelihood > -INF and parts(run.log_joint)[0] >= parts(old.log_joint)[0]:

@@ -146,3 +146,70 @@ def test_gibbs_does_not_pass_with_half_of_the_posterior(seed):
                 x)"""
     posterior = inferred(body, samples=1000, chains=1, seed=seed, workers=1)
     assert posterior.sd() > 3 or posterior.diagnostics["warnings"]
+
+
+OPEN_ENDED = "(dotimes [_ (sample (poisson 1))] (sample (normal 0 1)))"
+
+
+@pytest.mark.parametrize("extra", ["", OPEN_ENDED])
+def test_a_busy_machine_changes_only_the_wait(clock, extra):
+    body = f"(let [x (sample (normal 1 3))] {extra} (observe (normal (abs x) 0.3) 4) x)"
+    idle = inferred(body, workers=1)
+    clock.tick = 0.002
+    busy = inferred(body, workers=1)
+    assert busy.diagnostics["reason"] == idle.diagnostics["reason"]
+    assert list(busy.values) == list(idle.values)
+
+
+def test_runs_that_overflow_far_from_the_posterior_have_no_weight():
+    """The square of exp(-x) has a gamma posterior, under a prior that is all but flat."""
+    body = f"""(let [x (sample (normal 0 1000))] {OPEN_ENDED}
+                 (doseq [y [3 5 4]] (observe (normal 0 (exp x)) y)) x)"""
+    posterior = inferred(body, samples=2000, workers=1)
+    assert posterior.diagnostics["warnings"] == []
+    assert "some runs overflow" in posterior.diagnostics["reason"]
+    assert posterior.mean() == pytest.approx(
+        1.5912, abs=4.5 * 0.4834 * posterior.diagnostics["error"]
+    )
+
+
+def test_an_sd_of_zero_is_an_error_where_nothing_overflows():
+    body = f"(let [x (sample (normal 0 1))] {OPEN_ENDED} (observe (normal 0 (max x 0.0)) 1) x)"
+    with pytest.raises(lambeth.LambethError, match="positive sd"):
+        inferred(body)
+
+
+def test_an_endless_drift_is_reported():
+    with pytest.warns(lambeth.LambethWarning) as caught:
+        inferred("(let [x (sample (normal 0 1))] (factor (* x x)) x)", samples=1000)
+    assert any("evidence may be infinite" in str(each.message) for each in caught)
+
+
+def test_a_fallback_that_cannot_run_leaves_the_draws(monkeypatch):
+    rows = [PolicyRow("rmh", "it is first"), PolicyRow("exact", "it cannot run")]
+    monkeypatch.setattr(policy, "SAMPLERS", rows)
+    body = (
+        "(let [x (sample (normal 0 1)) y (sample (normal x 1e-4))] (observe (normal y 0.01) 1) x)"
+    )
+    with pytest.warns(lambeth.LambethWarning):
+        posterior = inferred(body, samples=1000, workers=1)
+    assert (posterior.algorithm, len(posterior.values)) == ("rmh", 1000)
+
+
+def test_the_summary_says_what_kept_the_query_off_the_graph():
+    posterior = inferred(
+        f"(let [x (sample (normal 0 1))]\n {OPEN_ENDED} (observe (normal x 1) 1) x)"
+    )
+    reason = posterior.diagnostics["reason"]
+    assert ":2:" in reason and "cannot be staged as a graph" in reason
+    assert "parallel tempering agrees" in reason
+
+
+@pytest.mark.parametrize("engine", ["graph", "trace"])
+def test_a_result_that_never_varied_is_judged_by_the_choices(engine):
+    body = """(let [x (sample (normal 0 1)) y (sample (normal x 1e-4))]
+                (observe (normal y 1e-3) 1) (> x 100))"""
+    with pytest.warns(lambeth.LambethWarning) as caught:
+        posterior = inferred(body, algorithm="rmh", engine=engine, samples=4000, workers=1)
+    assert posterior.diagnostics["ess"] < 100
+    assert any("latent choice" in str(each.message) for each in caught)

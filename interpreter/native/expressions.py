@@ -161,7 +161,7 @@ class ExpressionWriter:
             case Fn():
                 descriptor = self.pooled(self.linker.descriptor_slot(node))
                 captured = map(self.word, node.captures)
-                closure = new_record(self.machine, w.CLOSURE, 1, descriptor, *captured)
+                closure = new_record(self.machine, w.CLOSURE, 2, descriptor, 0, *captured)
                 return Operand(Held.WORD, closure)
             case core_tree.Global(var, position):
                 self.locate(position)

@@ -174,7 +174,8 @@ class Marshaller:
         """The record of a function of the language or a primitive, or else 0."""
         if source := source_of(function):
             captured = map(self.encode, source.captured)
-            return self.record(w.CLOSURE, 1, self.program.descriptor(source.node), *captured)
+            descriptor = self.program.descriptor(source.node)
+            return self.record(w.CLOSURE, 2, descriptor, self._held(function), *captured)
         if primitive_of(function) and callable(function):
             return self.program.primitive_closure(function)
         return 0
@@ -238,9 +239,13 @@ class Marshaller:
             equality, view = w.BY_ITEMS, self._view(value)
         elif isinstance(value, Hashable):
             code = hash(value)
+        return self.record(w.OBJECT, 5, family, methods, self._held(value), code, equality, view)
+
+    def _held(self, value: Value) -> int:
+        """The `id` of an object, which is kept for as long as a record has that."""
         self.objects[id(value)] = value
         self.note_weight(value)
-        return self.record(w.OBJECT, 5, family, methods, id(value), code, equality, view)
+        return id(value)
 
     def note_weight(self, value: Value) -> None:
         """Count a Python object's memory towards the next collection."""
@@ -276,14 +281,14 @@ class Marshaller:
         for known in (self.decoded, *self.originals):
             if word in known:
                 return known[word]
-        value = self.decoded[word] = self._value_of(read_record(word))
+        value = self.decoded[word] = self._value_of(word, read_record(word))
         self.encoded[id(value)] = word
         return value
 
     def _items(self, root: Word, start: int, count: int) -> tuple[Value, ...]:
         return tuple(map(self.decode, leaves(root, start, count)))
 
-    def _value_of(self, fields: list[int]) -> Value:
+    def _value_of(self, word: Word, fields: list[int]) -> Value:
         kind, decode = fields[0] & 255, self.decode
         if kind == w.OBJECT:
             return self.objects[fields[w.IDENTITY]]
@@ -304,8 +309,10 @@ class Marshaller:
             return Ratio(*fields[1:])
         if kind == w.CLOSURE:
             function = self.program.functions[fields[w.DESCRIPTOR]]
-            captured = map(decode, fields[w.CAPTURES :])
-            return factory_of(function)(*captured) if isinstance(function, Fn) else function
+            if isinstance(function, Fn) and not fields[w.TWIN]:
+                function = factory_of(function)(*map(decode, fields[w.CAPTURES :]))
+                write_field(word, w.TWIN, self._held(function))
+            return self.objects[fields[w.TWIN]] if fields[w.TWIN] else function
         if kind == w.REDUCED:
             return values.Reduced(decode(fields[1]))
         if kind == w.SCALAR:

@@ -189,7 +189,7 @@ class NativeProgram:
     def primitive_closure(self, function: Any) -> Word:
         if id(function) not in self._primitives:
             constants, descriptor = self.constants, self.descriptor(function)
-            word = constants.lasting_word(lambda: constants.record(w.CLOSURE, 1, descriptor))
+            word = constants.lasting_word(lambda: constants.record(w.CLOSURE, 2, descriptor, 0))
             self._primitives[id(function)] = word
         return self._primitives[id(function)]
 
@@ -210,7 +210,7 @@ class NativeModel:
         constants = self.constants = ConstantArena(program, program.constants)
         self.argument = constants.keep(model.argument)
         self.query = constants.lasting_word(
-            lambda: constants.record(w.CLOSURE, 1, 0, *map(constants.encode, captured))
+            lambda: constants.record(w.CLOSURE, 2, 0, 0, *map(constants.encode, captured))
         )
         self.invariants = np.full(_MOST_INVARIANTS, w.ABSENT)
 

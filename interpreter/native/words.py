@@ -52,7 +52,9 @@ FIRST, REST = 2, 3
 USED, KEYS, VALUES, INDEX = 2, 3, 4, 5
 """Of a MAP or SET: two trees of USED items in order of insertion, and a trie of their places."""
 NUMERATOR, DENOMINATOR = 1, 2
-DESCRIPTOR, CAPTURES = 1, 2
+DESCRIPTOR, TWIN, CAPTURES = 1, 2, 3
+"""Of a CLOSURE. TWIN is 0 until the function has a Python form, and then is that form's `id`, so
+that a function which has been to Python and back is still equal to itself."""
 FAMILY, METHODS, PARAMETERS = 1, 2, 3
 IDENTITY, HASH, EQUALITY, VIEW = 3, 4, 5, 6
 """Of an OBJECT, which is a Python value. VIEW is nil, or a native collection of its items."""

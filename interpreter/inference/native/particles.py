@@ -26,7 +26,7 @@ from ..core.particles import BARRIER, Particles, Sweep
 from ..core.sampler import Sampler
 from ..particles.smc import SMC
 from ..particles.sweep_sampler import Stages, SweepSampler
-from .runner import NativeRunner
+from .runner import NativeRunner, hits_of
 
 NEXT, RUNNING = range(2)
 _BATCH = 1 << 13
@@ -118,6 +118,7 @@ class NativeParticles(Particles):
                 self._pooled(first, found) if found else first
             )
             self.held = []
+            self.weights.hits = hits_of(self.machine, self.pauses)
             self.stages += 1
             if not running:
                 self.runner.barriers = self.stages

@@ -98,6 +98,14 @@ def histories_of(machine: Machine, chosen: Ints, stops: Sequence[int]) -> list[A
     return [values[start:stop] for start, stop in spans]
 
 
+def read_choices(machine: Machine, ends: Ints) -> list[Any]:
+    """The choices of some finished runs, from their histories."""
+    stops = np.empty_like(ends)
+    chosen = np.empty(machine.invoke(read_histories, ends, stops, stops[:0]), np.int64)
+    machine.invoke(read_histories, ends, stops, chosen)
+    return histories_of(machine, chosen, stops.tolist())
+
+
 class NativeRunner(Runner):
     """Runs of one model as machine code, compiled to pause as `mode` says."""
 
@@ -169,10 +177,5 @@ class NativeRunner(Runner):
         if len(ends) and self.keeper:
             size = machine.invoke(read_histories, ends[:1], outcomes, outcomes[:0])
             kept = self.keeper.select(len(ends), size, logs, hits)
-            stops, chosen = np.empty(len(kept.rows), np.int64), outcomes[:0]
-            while (total := machine.invoke(read_histories, ends[kept.rows], stops, chosen)) > len(
-                chosen
-            ):
-                chosen = np.empty(total, np.int64)
-            draws.kept = kept.with_histories(histories_of(machine, chosen, stops.tolist()))
+            draws.kept = kept.with_histories(read_choices(machine, ends[kept.rows]))
         return draws

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import chain
 from math import exp, log
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from ..core.particles import Sweep
 from ..core.sampler import Control, Steps
 from ..traces.backend import new_paths
 from ..traces.initial_runs import initial_path
-from ..traces.populations import TracePaths
+from ..traces.populations import RunPopulation
 from ..traces.runner import Runner
 from .particle_mcmc import ParticleChain
 from .sweep_sampler import equally_weighted
@@ -57,9 +57,12 @@ class SMCNode(Runner):
     def __init__(self, model: Model, source: Source) -> None:
         super().__init__(model, source, Mode.WEIGHTS)
         self.search.found = True  # It is for the chain to give up, when every node fails.
-        self.last: TracePaths | None = None
+        self.last: RunPopulation | None = None
         """The population of its last sweep, unless that died out."""
         self.steps = 0
+
+    def first_path(self, initial: Value) -> list[Pause]:
+        return initial_path(self, by_name(initial), Mode.WEIGHTS)
 
 
 class SMCNodes:
@@ -67,31 +70,39 @@ class SMCNodes:
     and one that is lost is made again from its seed and its roles."""
 
     def __init__(
-        self, model: Model, seed: int, size: int, all_particles: bool, initial: Value
+        self,
+        kind: type[SMCNode],
+        model: Model,
+        seed: int,
+        size: int,
+        all_particles: bool,
+        initial: Value,
     ) -> None:
-        self.settings = model, seed, size, all_particles, initial
+        self.settings = kind, model, seed, size, all_particles, initial
         self.nodes: dict[int, SMCNode] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SMCNodes, self.settings
 
     def __call__(self, piece: Piece) -> NodeSweep:
-        (number, roles), (model, seed, size, all_particles, initial) = piece, self.settings
+        (number, roles), (kind, model, seed, size, all_particles, initial) = piece, self.settings
         node = self.nodes.pop(number, None)
         if node is None or node.steps >= len(roles):
-            node = SMCNode(model, Source(np.random.SeedSequence(seed, spawn_key=(number,))))
+            node = kind(model, Source(np.random.SeedSequence(seed, spawn_key=(number,))))
         token = RUN.set(node.run)
         try:
             for conditional in roles[node.steps :]:
                 path = node.last.drawn_path() if conditional and node.last else ()
                 if initial and conditional and not path:
-                    path = initial_path(node, by_name(initial), Mode.WEIGHTS)
+                    path = node.first_path(initial)
                 paths = new_paths(node, size, path)
                 sweep = Sweep(paths, node.source.uniform, node.search)
                 node.last = paths if sweep.complete() else None
-                ends, shares = paths.pauses, paths.weights.shares() if node.last else []
-                if shares and not all_particles:
+                if node.last and not all_particles:
                     ends, shares = paths.drawn_ends(1), [1.0]
+                else:
+                    ends = paths.ends_at(range(size))
+                    shares = [*map(float, paths.weights.shares())] if node.last else []
         finally:
             RUN.reset(token)
         node.steps, self.nodes[number] = len(roles), node
@@ -101,6 +112,7 @@ class SMCNodes:
 class IPMCMC(ParticleChain):
     uses_map = True
     control: Control
+    node_class: ClassVar[type[SMCNode]] = SMCNode
 
     def __init__(
         self,
@@ -124,7 +136,12 @@ class IPMCMC(ParticleChain):
         self.free = list(range(conditional, self.nodes))
         self.pieces = [(node, bytearray()) for node in range(self.nodes)]
         self.sweep = SMCNodes(
-            model, source.below(1 << 127), self.size, truthy(all_particles), initial
+            self.node_class,
+            model,
+            source.below(1 << 127),
+            self.size,
+            truthy(all_particles),
+            initial,
         )
 
     @classmethod

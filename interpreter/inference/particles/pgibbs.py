@@ -17,7 +17,7 @@ from ..core.initial_values import by_name
 from ..core.particles import Sweep
 from ..traces.backend import new_paths
 from ..traces.initial_runs import initial_path
-from ..traces.populations import TracePaths
+from ..traces.populations import RunPopulation
 from .particle_mcmc import ParticleChain
 
 
@@ -35,7 +35,7 @@ class PGibbs(ParticleChain):
     def first_path(self) -> list[Pause]:
         return initial_path(self, self.initial, self.mode)
 
-    def new_paths(self) -> TracePaths:
+    def new_paths(self) -> RunPopulation:
         return new_paths(self, self.size, self.retained)
 
     def step(self) -> list[Pause]:

@@ -33,7 +33,29 @@ _PROBE_SECONDS = 0.25
 _RESUME = itemgetter(RESUME)
 
 
-class TraceParticles(Particles):
+class RunPopulation(Particles):
+    """Particles that are runs of an open-ended program, on either back end."""
+
+    runner: Runner
+
+    def ends_at(self, rows: Sequence[int]) -> list[Pause]:
+        """Some of its finished runs."""
+        raise NotImplementedError
+
+    def path_at(self, row: int) -> list[Any]:
+        """Every pause of a finished run, as its back end holds them, if it remembers them."""
+        raise NotImplementedError
+
+    def drawn_ends(self, count: int) -> list[Pause]:
+        """Finished runs of equal weight, drawn from the population."""
+        return self.ends_at(self.weights.draw(count, self.runner.source.uniform()))
+
+    def drawn_path(self) -> list[Any]:
+        """The path of one finished run, which is drawn by weight."""
+        return self.path_at(self.weights.draw(1, self.runner.source.uniform())[0])
+
+
+class TraceParticles(RunPopulation):
     """Unless it is `paced`, it reports no progress and does not track its root ancestors."""
 
     paced = False
@@ -168,9 +190,7 @@ class TraceParticles(Particles):
         draws = self.runner.weighted(*parts, self.histories.whole)
         return replace(draws, kept=None) if self.histories.lost else draws
 
-    def drawn_ends(self, count: int) -> list[Pause]:
-        """Finished runs of equal weight, drawn from the population."""
-        rows = self.weights.draw(count, self.runner.source.uniform())
+    def ends_at(self, rows: Sequence[int]) -> list[Pause]:
         return [*map(self.pauses.__getitem__, rows)]
 
 
@@ -217,9 +237,8 @@ class TracePaths(TraceParticles):
     def select(self, ancestors: Indices) -> None:
         self.lineages[:] = itemgetter(*ancestors)(self.lineages)
 
-    def drawn_path(self) -> list[Pause]:
-        """Every pause of one finished run, which is drawn by weight."""
-        lineage, path = self.lineages[self.weights.draw(1, self.runner.source.uniform())[0]], []
+    def path_at(self, row: int) -> list[Pause]:
+        lineage, path = self.lineages[row], []
         while lineage:
             pause, lineage = lineage
             path.append(pause)

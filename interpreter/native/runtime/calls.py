@@ -12,6 +12,7 @@ from ..words import (
     ARGUMENTS,
     BOTTOM,
     CALLING,
+    CAPTURES,
     CATCHER,
     CATCHES,
     CHOICES,
@@ -143,7 +144,7 @@ def calls_eagerly(machine: int, function: Word) -> bool:
         return eagerness == EAGER
     # Its higher bits mark the captured values that it calls.
     descend(machine)
-    captures, is_eager = fields_of(function)[1:], False
+    captures, is_eager = fields_of(function)[CAPTURES - 1 :], False
     for place in range(min(len(captures), 60)):
         if eagerness >> 2 + place & 1 == 1 and not is_eager:
             is_eager = calls_eagerly(machine, captures[place])

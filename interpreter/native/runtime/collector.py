@@ -3,7 +3,19 @@
 from __future__ import annotations
 
 from ...llvm import Ints
-from ..words import IDENTITY, NUMBERS, OBJECT, TOP, Word, address_of, at, below, size_of
+from ..words import (
+    CLOSURE,
+    IDENTITY,
+    NUMBERS,
+    OBJECT,
+    TOP,
+    TWIN,
+    Word,
+    address_of,
+    at,
+    below,
+    size_of,
+)
 
 
 def _moved(word: Word, top: int) -> tuple[Word, int]:
@@ -42,9 +54,10 @@ def list_objects(machine: int, record: Word, identities: Ints) -> int:
     """Find the Python objects from a record up to the top, and return how many there are."""
     count = 0
     while record < at(machine)[TOP]:
-        if at(record)[0] & 255 == OBJECT:
+        kind = at(record)[0] & 255
+        if kind == OBJECT or (kind == CLOSURE and at(record)[TWIN] != 0):
             if count < len(identities):
-                identities[count] = at(record)[IDENTITY]
+                identities[count] = at(record)[IDENTITY if kind == OBJECT else TWIN]
             count += 1
         record += 8 * size_of(record)
     return count

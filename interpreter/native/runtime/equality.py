@@ -34,6 +34,7 @@ from ..words import (
     RATIO,
     REALS,
     TRUE,
+    TWIN,
     USED,
     VALUES,
     ZERO,
@@ -90,6 +91,8 @@ def _equal_records(machine: int, a: Word, b: Word) -> bool:
         if is_sequential(kind) & is_sequential(other):
             return _equal_items(machine, flat(machine, a), flat(machine, b))
         return kind == other and _equal_tables(machine, a, b)
+    if (kind == CLOSURE) & (other == CLOSURE):
+        return (at(a)[TWIN] == at(b)[TWIN]) & (at(a)[TWIN] != 0)
     if (kind != other) | ((kind != KEY) & (kind != RATIO)):
         return False
     if (size_of(a) != size_of(b)) | (at(a)[1] != at(b)[1]) | (at(a)[2] != at(b)[2]):

@@ -78,7 +78,7 @@ def differ(machine: int, a: Word, b: Word) -> bool:
 def is_identical(machine: int, a: Word, b: Word) -> bool:
     if (kind_of(a) == OBJECT) & (kind_of(b) == OBJECT):
         return in_python(machine, predicates.is_identical, a, b) == TRUE
-    return a == b
+    return equal(machine, a, b) if kind_of(a) == CLOSURE else a == b
 
 
 def _of_kinds(name: str, *kinds: int, words: Callable[[Word], bool] | None = None) -> None:

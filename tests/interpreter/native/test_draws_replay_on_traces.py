@@ -22,7 +22,13 @@ from lambeth.interpreter.runtime.pauses import LOG_WEIGHT, Mode
 from lambeth.stdlib.random import Source
 from lambeth.stdlib.values import show
 
-SAMPLERS = [("rmh", {}), ("importance", {}), ("rmh", {}), ("smc", {"number_of_particles": 40})]
+SAMPLERS = [
+    ("rmh", {}),
+    ("importance", {}),
+    ("smc", {"number_of_particles": 40}),
+    ("pgibbs", {"number_of_particles": 5}),
+    ("lmh", {}),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -70,7 +76,7 @@ def check_draws(seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(8, 100))]
+    "seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 100))]
 )
 def test_a_generated_program(seed):
     check_draws(seed)

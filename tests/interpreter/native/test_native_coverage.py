@@ -27,3 +27,10 @@ def test_a_run_whose_solution_blows_up_has_no_weight(algorithm):
       (solve-ode (fn [t [y]] [(* y y)]) [start] 0 [1]) start)"""
     fit = inferred(body, algorithm=algorithm, engine="native", samples=40, burn=0, chains=1)
     assert set(fit.values) == {0.1, 0.2}
+
+
+def test_a_function_that_has_been_to_python_is_still_itself():
+    body = """(let [x (sample (normal 0 1)) make #(fn [] (+ x %)) f (make 1) held (atom {f 1})]
+      [(= f (ffirst @held)) (@held f) (@held (make 1)) (= (->Box f) (->Box f))])"""
+    fit = inferred(body, "(defrecord Box [f])", algorithm="lmh", engine="native", samples=8)
+    assert [*fit.values[0]] == [True, 1, None, True]

@@ -171,6 +171,9 @@ class Scalar(Distribution):
     They use only arithmetic, `stdlib.numeric` and helpers that do the same, because compilers copy
     their source into programs and translate it to graph nodes and machine code. Of Python's own
     functions they use `abs`, and `draw` uses `int`. An improper family's `draw` only refuses.
+
+    A conjugate prior also has `sufficient_statistics(x)`, a pair, and `tilted(first, second)`: the
+    distribution whose log density is its own plus those multiples of the pair.
     """
 
     __slots__ = ()

@@ -64,6 +64,15 @@ class Normal(Scalar):
         mean, sd = self.parameters
         return normal_tails((x - mean) / sd)
 
+    def sufficient_statistics(self, x: float) -> tuple[float, float]:
+        z = (x - self.parameters[0]) / self.parameters[1]
+        return z, z * z
+
+    def tilted(self, first: float, second: float) -> Normal:
+        mean, sd = self.parameters
+        shrinkage = 1 / (1 - 2 * second) if second < 0.5 else 0.0
+        return Normal(mean + sd * first * shrinkage, sd * shrinkage**0.5)
+
     def moments(self) -> tuple[float, float]:
         mean, sd = self.parameters
         return mean, sd * sd
@@ -338,6 +347,12 @@ class Beta(Scalar):
 
     def bounds(self) -> tuple[float, float]:
         return 0.0, 1.0
+
+    def sufficient_statistics(self, x: float) -> tuple[float, float]:
+        return log(x), log1p(-x)
+
+    def tilted(self, first: float, second: float) -> Beta:
+        return Beta(self.parameters[0] + first, self.parameters[1] + second)
 
     def moments(self) -> tuple[float, float]:
         alpha, beta = self.parameters

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ..numeric import INF
 from ..random import Source
 from ..values import MISSING, NUMBER_TYPES, Value, as_key, realize
 from ..weights import LogWeight, parts, weight
-from .base import Distribution, Scalar, define
+from .base import SCALARS, Distribution, Scalar, define
 from .categorical import WEIGHTS, Dirac, Discrete, count_leaves
 from .tails import log_complement
 
@@ -22,7 +23,7 @@ from .tails import log_complement
 class Mixture(Distribution):
     """A draw from one of some distributions, which is chosen in proportion to the weights."""
 
-    __slots__ = ("components", "discrete", "finite", "index", "on_reals")
+    __slots__ = ("components", "discrete", "finite", "index", "is_plain", "on_reals")
     name = "mixture"
     fields = ("weights", "dists")
 
@@ -33,13 +34,21 @@ class Mixture(Distribution):
             self.index = Discrete(weights)
         except LambethError:
             raise self.refusal(WEIGHTS) from None
+        kinds: set[Any] = {*map(type, self.components)}
+        self.is_plain = kinds <= SCALARS and all(
+            each.proper and not each.discrete for each in kinds
+        )
+        """Whether all its components are densities on the line."""
+        if self.is_plain and len(self.components) == len(self.index.weights):
+            self.discrete, self.finite, self.on_reals = False, False, True
+            return
         if len(self.components) != len(self.index.weights) or not all(
             isinstance(each, Distribution) and each.proper for each in self.components
         ):
             raise self.refusal("one proper distribution for each weight")
         self.discrete = all(each.discrete for each in self.components)
         self.finite = all(each.finite for each in self.components)
-        self.on_reals: bool = not self.discrete or any(map(_has_real_atom, self.components))
+        self.on_reals = not self.discrete or any(map(_has_real_atom, self.components))
         """Whether its masses are point masses on the reals."""
 
     @property
@@ -61,6 +70,13 @@ class Mixture(Distribution):
         return self._total(value, observed=False)
 
     def _total(self, value: Value, *, observed: bool) -> LogWeight:
+        if self.is_plain and type(value) is float:
+            total, exp = 0.0, math.exp
+            for share, each in zip(self.index.weights, self.components):  # noqa: B905
+                density: Any = each.log_density(value)
+                total += share * exp(density) if density < 600.0 else INF
+            if 1e-200 < total < INF and self.index.total < 1e50:  # Otherwise it is summed in logs.
+                return math.log(total) - math.log(self.index.total)
         lifted = self.on_reals if observed else not self.discrete
         terms, refusals = [], 0
         for position, each in enumerate(self.components):

@@ -68,6 +68,12 @@ class Exponential(_Positive, Scalar):
         (rate,) = self.parameters
         return log_complement(-rate * x), -rate * x
 
+    def sufficient_statistics(self, x: float) -> tuple[float, float]:
+        return log(x), x
+
+    def tilted(self, first: float, second: float) -> Gamma:
+        return Gamma(1 + first, self.parameters[0] - second)
+
     def moments(self) -> tuple[float, float]:
         (rate,) = self.parameters
         return 1.0 / rate, 1.0 / rate / rate
@@ -100,6 +106,12 @@ class Gamma(_Positive, Scalar):
     def log_tails(self, x: float) -> tuple[float, float]:
         shape, rate = map(float, self.parameters)
         return gamma_log_tails(shape, rate * x)
+
+    def sufficient_statistics(self, x: float) -> tuple[float, float]:
+        return log(x), x
+
+    def tilted(self, first: float, second: float) -> Gamma:
+        return Gamma(self.parameters[0] + first, self.parameters[1] - second)
 
     def moments(self) -> tuple[float, float]:
         shape, rate = self.parameters

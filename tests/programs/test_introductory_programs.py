@@ -1,6 +1,7 @@
 """The introductory programs, each against an answer worked out another way."""
 
 from functools import cache
+from math import lgamma
 from pathlib import Path
 
 import numpy as np
@@ -94,6 +95,32 @@ def test_crp_mixture_matches_a_sum_over_partitions():
     exact = np.average([len(each) for each in everything], weights=weights)
     posterior = infer("crp-mixture", algorithm="smc", samples=40_000)
     assert posterior.mean("clusters") == pytest.approx(exact, abs=0.1)
+
+
+def test_change_points_matches_a_sum_over_cuts():
+    counts = np.array(loaded("change-points").eval("counts"))
+    odds = np.exp(2 / (len(counts) - 1)) - 1
+
+    @cache
+    def ways(start):
+        """The weight of the counts from a start on, for each number of cuts."""
+        total = np.zeros(len(counts) + 1)
+        for end in range(start + 1, len(counts) + 1):
+            shape = 2 + counts[start:end].sum()
+            stretch = 0.25 * np.exp(lgamma(shape) - shape * np.log(0.5 + end - start))
+            total += stretch * (
+                odds * np.roll(ways(end), 1) if end < len(counts) else np.eye(len(total))[0]
+            )
+        return total
+
+    exact = np.average(np.arange(len(counts) + 1), weights=ways(0))
+    posterior = infer("change-points", algorithm="rjmcmc", samples=600, chains=1)
+    error = posterior.sd() / posterior.diagnostics["ess"] ** 0.5
+    assert posterior.mean() == pytest.approx(exact, abs=4.5 * error)
+
+
+def test_tracking_finds_the_two_targets():
+    assert infer("tracking", algorithm="rjmcmc", samples=200, chains=1).probability(2) > 0.6
 
 
 def test_indian_gpa():

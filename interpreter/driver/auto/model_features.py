@@ -32,6 +32,7 @@ from .work_budget import (
 
 if TYPE_CHECKING:
     from ...graph import Graph
+    from ...inference.structural.rjmcmc import Survey
 
 PILOT_RUNS = 5
 PILOT_SECONDS = 0.05
@@ -142,6 +143,18 @@ class ModelFeatures:
     @property
     def is_sequence(self) -> bool:
         return self.pilot.turns >= SEQUENCE_LENGTH
+
+    @cached_property
+    def survey(self) -> Survey | None:
+        """The collections, restaurants and trees of a query that has no graph."""
+        if self.graph or self.calls_out or self.engine not in (None, "trace"):
+            return None
+        from ...inference.structural.rjmcmc import survey_query
+
+        with suppress(Overflow):
+            survey = partial(survey_query, self.model, self.source.spawn())
+            return run_within(self.patience, survey)
+        return None
 
     @cached_property
     def pilot(self) -> PilotRun:

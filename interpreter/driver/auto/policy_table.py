@@ -66,6 +66,8 @@ _DIVERGED = {Doubt.SOME_DIVERGED, Doubt.MOST_DIVERGED}
 _APART = {Doubt.CHAINS_DISAGREE, Doubt.STUCK, Doubt.MISSED_MODE, Doubt.BURN_IN}
 
 # fmt: off
+_JUMPS = PolicyRow("rjmcmc", "its structure is open, and moves could be derived for that",
+                   lambda q: q.survey and q.survey.structures, samples=lambda q: 1000)
 _TEMPERING = PolicyRow(
     "parallel-tempering", "it mixes where local moves do not", lambda q: q.tempering_draws,
     samples=lambda q: q.tempering_draws, checked=False, continues=True,
@@ -98,6 +100,7 @@ SAMPLERS = [
               samples=lambda q: q.tempered_particles(200, 500, 1000, 1500, 4000) or 100),
     PolicyRow("gibbs", _BOUNDED, lambda q: not q.is_smooth and q.has_parameters),
     PolicyRow("gibbs", "the structure is bounded", lambda q: q.is_smooth and q.has_parameters),
+    _JUMPS._replace(suits=lambda q: q.survey and q.survey.needs_jumps(q.is_sequence)),
     PolicyRow("smc", _SEQUENCE, lambda q: q.is_sequence, samples=lambda q: q.first_sweep),
     # Bounded weights look heavy-tailed until some particles come near the bound.
     PolicyRow("smc", f"{_SEQUENCE}, with some surprises", lambda q: q.graph and q.is_sequence,
@@ -105,6 +108,7 @@ SAMPLERS = [
     PolicyRow("gibbs", "the structure is bounded", lambda q: q.graph),
     PolicyRow("importance", "runs are short, and their structure is open",
               lambda q: not (q.graph or q.is_sequence), samples=lambda q: q.first_sweep),
+    _JUMPS,
     PolicyRow("rmh", "it suits any query", samples=lambda q: q.first_steps),
     _TEMPERING,
     # It gives nothing until it has finished. It may be stuck too, which a second population shows.

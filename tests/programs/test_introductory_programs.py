@@ -120,7 +120,7 @@ def test_change_points_matches_a_sum_over_cuts():
 
 
 def test_tracking_finds_the_two_targets():
-    assert infer("tracking", algorithm="rjmcmc", samples=200, chains=1).probability(2) > 0.6
+    assert infer("tracking", algorithm="rjmcmc", samples=350, chains=1).probability(2) > 0.6
 
 
 def test_indian_gpa():

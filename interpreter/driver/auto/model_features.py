@@ -152,7 +152,7 @@ class ModelFeatures:
         from ...inference.structural.rjmcmc import survey_query
 
         with suppress(Overflow):
-            survey = partial(survey_query, self.model, self.source.spawn())
+            survey = partial(survey_query, self.model, Source(deepcopy(self.source.seed)))
             return run_within(self.patience, survey)
         return None
 

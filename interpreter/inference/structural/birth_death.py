@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import log, pi
+from math import exp, log, pi
 from typing import Any
 
 import numpy as np
 
 from ....stdlib.numeric import INF
 from .chain import Chain, Entry, Execution, Schedule
-from .local_moves import JointWalk, can_walk
-from .random_collections import Collection, Resizing
+from .local_moves import JointWalk, can_walk, replay_with
+from .random_collections import RandomCollection, Resizing
 from .split_merge import split_or_merge
 
 MOST_REMEMBERED = 200
@@ -22,7 +22,7 @@ LEARNT_SHARE = 0.5
 class CollectionMoves:
     """The kernels for one kind of collection."""
 
-    def __init__(self, chain: Chain, collection: Collection, examples: Sequence[Execution]) -> None:
+    def __init__(self, chain: Chain, collection: RandomCollection, examples: Sequence[Execution]) -> None:
         self.chain, self.collection = chain, collection
         items = ([e.choices[at] for at in item] for e in examples for item in collection.items(e))
         self.example: list[Entry] = next(items, [])
@@ -39,7 +39,23 @@ class CollectionMoves:
 
     def schedule(self) -> Schedule:
         joint: Schedule = [(self.walk, 3)] if self.walk else []
-        return [(self.jump, 8), (self.swap, 0.1), *joint]
+        scaling: Schedule = [(self.rescale, 1.5)] if self.walk and any(self.walk.logged) else []
+        return [(self.jump, 8), (self.swap, 0.1), *joint, *scaling]
+
+    def rescale(self) -> bool:
+        """Multiply one positive value of every item by the same factor. Weights that are normalised
+        have a total that only their prior sees, and that would hold the length back."""
+        chain, source = self.chain, self.chain.source
+        assert self.walk
+        axes = [axis for axis, logged in enumerate(self.walk.logged) if logged]
+        axis = axes[source.below(len(axes))]
+        places = [item[axis] for item in self.collection.items(chain.current)]
+        old = [chain.current.choices[at][1] for at in places]
+        if {*map(type, old)} != {float}:
+            return False
+        step = 1.5 * source.normal() / len(places) ** 0.5
+        values = [value * exp(step) for value in old]
+        return chain.consider(replay_with(chain, places, values), step * len(places))
 
     def jump(self) -> bool:
         """Propose one item more or fewer. The way that has worked better is taken more often."""

@@ -169,7 +169,8 @@ class Derivation:
             if len(summed) < len(examples):
                 return False
             jumps = self._collection_kernels(kernel.inner, summed)
-            moves = jumps + plain_kernels(kernel.inner, summed)
+            plain = plain_kernels(kernel.inner, summed)
+            moves = jumps + [(move, rate / 2 if jumps else rate) for move, rate in plain]
             kernel.schedule = [(move, rate * SUMMED_SWEEPS) for move, rate in moves]
             if self._is_accepted(kernel):
                 self.left = {form_of(each[0]) for example in examples for each in example.choices}

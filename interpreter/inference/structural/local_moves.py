@@ -152,17 +152,8 @@ class JointWalk:
         if (position := self.position([current.choices[at] for at in block])) is None:
             return False
         step = self.shape @ (noise := self.noise())
-        values, edited = self.values((step + position).tolist()), current.choices.copy()
-        for at, value in zip(block, values, strict=True):
-            edited[at] = with_value(edited[at], value)
-        first = min(block)
-        proposed = chain.replay(first, current._replace(choices=edited).queues(first))
-        moved = (
-            proposed is not None
-            and not proposed.drawn
-            and _addresses(proposed) == _addresses(current)
-            and chain.consider(proposed, self.log_jacobian(step.tolist()))
-        )
+        proposed = replay_with(chain, block, self.values((step + position).tolist()))
+        moved = chain.consider(proposed, self.log_jacobian(step.tolist()))
         if chain.adapting:
             self._adapt(noise, moved)
         return moved
@@ -173,6 +164,16 @@ class JointWalk:
         rate = min(1.0, 2 * len(noise) * self.tries ** (-2 / 3))
         stretch = (1 + rate * (moved - JOINT_ACCEPTANCE)) ** 0.5 - 1
         self.shape += stretch / (noise @ noise) * np.outer(self.shape @ noise, noise)
+
+
+def replay_with(chain: Chain, places: Sequence[int], values: Sequence[Value]) -> Execution | None:
+    """The present run with other values at some indexes, or None if its structure changes."""
+    current, edited, first = chain.current, chain.current.choices.copy(), min(places)
+    for at, value in zip(places, values, strict=True):
+        edited[at] = with_value(edited[at], value)
+    proposed = chain.replay(first, current._replace(choices=edited).queues(first))
+    same = proposed and not proposed.drawn and _addresses(proposed) == _addresses(current)
+    return proposed if same else None
 
 
 def _addresses(execution: Execution) -> list[Any]:

@@ -19,7 +19,7 @@ MOST_CONTROLS = 30
 """How many addresses are tried as the length of a collection."""
 
 
-class Collection(NamedTuple):
+class RandomCollection(NamedTuple):
     control: Any
     """The address of the length, or of the flags."""
     go_on: Value
@@ -90,7 +90,7 @@ class Collection(NamedTuple):
         return 0.0
 
 
-def find_collections(chain: Chain, examples: Sequence[Execution]) -> list[Collection]:
+def find_collections(chain: Chain, examples: Sequence[Execution]) -> list[RandomCollection]:
     """The choices that add the same other choices whenever they ask for one more."""
     controls: dict[tuple[Any, Value], None] = {}
     for example in examples:
@@ -102,7 +102,7 @@ def find_collections(chain: Chain, examples: Sequence[Execution]) -> list[Collec
                 controls[address, type(last)(not last)] = None
     found = []
     for control, go_on in [*controls][:MOST_CONTROLS]:
-        tried = (_growth(chain, each, Collection(control, go_on, {})) for each in examples)
+        tried = (_growth(chain, each, RandomCollection(control, go_on, {})) for each in examples)
         growths = [growth for growth in tried if growth is not None]
         widths = {
             address: width
@@ -112,11 +112,11 @@ def find_collections(chain: Chain, examples: Sequence[Execution]) -> list[Collec
             and all(growth[address] == width for growth in growths)
         }
         if widths.pop(control, 0) == (go_on is not None) and widths:
-            found.append(Collection(control, go_on, widths))
+            found.append(RandomCollection(control, go_on, widths))
     return found
 
 
-def _growth(chain: Chain, example: Execution, collection: Collection) -> Counter[Any] | None:
+def _growth(chain: Chain, example: Execution, collection: RandomCollection) -> Counter[Any] | None:
     """How many more choices each address has when a collection is one longer."""
     chain.current = example
     for start in collection.starts(example)[:1]:
@@ -132,7 +132,7 @@ class Resizing:
     """A proposal to add or remove an item of one of the present run's collections. A birth picks
     one of n + 1 gaps and a death one of n + 1 items, so those chances cancel."""
 
-    def __init__(self, chain: Chain, collection: Collection, starts: list[int]) -> None:
+    def __init__(self, chain: Chain, collection: RandomCollection, starts: list[int]) -> None:
         self.chain, self.collection, self.count = chain, collection, len(starts)
         below = chain.source.below
         self.start, self.growth = starts[below(len(starts))], 2 * below(2) - 1

@@ -144,10 +144,11 @@ class Survey(NamedTuple):
 
     def needs_jumps(self, is_sequence: bool) -> bool:
         """Whether `rjmcmc` is likely to do better than particles. A filter copes with structure
-        that comes bit by bit along a sequence, and not with what all the evidence depends on."""
-        wanted = self.structures - {Structure.CONJUGATE}
+        that comes bit by bit along a sequence, and not with what all the evidence depends on.
+        Trees have many modes, which many runs of the prior weigh better than a chain does."""
+        wanted = self.structures - {Structure.CONJUGATE, Structure.TREE}
         if is_sequence:
-            wanted -= {Structure.COLLECTIONS, Structure.TREE, Structure.RESTAURANT}
+            wanted -= {Structure.COLLECTIONS, Structure.RESTAURANT}
         return bool(wanted) and not self.prior_fits
 
 

@@ -90,6 +90,13 @@ class ModelFeatures:
         return bool(self.graph and all(each.kind is not float for each in self.graph.choices))
 
     @property
+    def is_logic(self) -> bool:
+        """Whether it is recursive, and remembers calls by `mem` or `tabled`."""
+        from ...inference.tabling.suitability import remembers_calls
+
+        return self.is_recursive and remembers_calls(self.model)
+
+    @cached_property
     def is_recursive(self) -> bool:
         """Whether it makes choices in a recursion or an open loop, and may be run on traces."""
         from ...inference.tabling.suitability import is_recursive

@@ -73,10 +73,15 @@ _TEMPERING = PolicyRow(
     samples=lambda q: q.tempering_draws, checked=False, continues=True,
 )
 
+_TABLING = PolicyRow(
+    "exact", "every choice is discrete, and each different call need only be run once",
+    lambda q: q.is_recursive, options=_cheap_chart, engine="trace",
+)
+
 SOLVERS = [
+    _TABLING._replace(suits=lambda q: q.is_logic),
     PolicyRow("enumerate", _DISCRETE, options=lambda q: {"max_steps": 500}),
-    PolicyRow("exact", "every choice is discrete, and each different call need only be run once",
-              lambda q: q.is_recursive, options=_cheap_chart, engine="trace"),
+    _TABLING,
     PolicyRow("exact", _DISCRETE, lambda q: q.is_discrete, options=_cheap_diagram, engine="graph"),
     PolicyRow("enumerate", _DISCRETE, lambda q: q.is_discrete or not q.graph,
               options=lambda q: {"max_steps": q.enumeration_steps(1.5, 20_000)}),

@@ -8,11 +8,13 @@ from ....stdlib.run_state import RUN, Run
 from ...compiler.query_compiler import Model
 from ...posterior.algorithm_output import Answer
 from ...runtime.stack_depth import seldom_collecting
-from ..exact.budget import MAX_EDGES, DiagramBudget
+from ..exact.budget import MAX_EDGES, DiagramBudget, TooLarge
 from ..exact.enumeration import Barren
 from .machine import ChartMachine
 from .suitability import remembers_calls
 from .weighted_chart import WeightedChart
+
+LONG_QUERY = 40_000
 
 
 def exact_by_tabling(
@@ -41,9 +43,16 @@ def _solve(model: Model, run: Run, budget: DiagramBudget, patient: bool) -> Answ
         from .logic_answers import logic_answer
         from .logic_chart import logic_chart
 
+        chart = None
         try:
-            return logic_answer(logic_chart(model, run, budget))
+            chart = logic_chart(model, run, budget)
+            # Each call that the query itself makes may take a pass over all the diagram.
+            if not patient and len(chart.root.parts) * len(chart.tables) > LONG_QUERY:
+                raise TooLarge("this query makes too many calls for logic; use the graph engine")
+            return logic_answer(chart)
         except Unsupported as error:
+            if chart and isinstance(error, TooLarge):
+                raise
             refusal = error
     machine = ChartMachine(model, run, budget)
     try:

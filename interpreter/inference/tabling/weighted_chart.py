@@ -11,18 +11,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import count, islice
-from math import exp, log
+from math import exp, expm1, log
 from sys import float_info
 
 import numpy as np
 
-from ....stdlib.errors import Unsupported
+from ....stdlib.errors import Position, Unsupported
 from ....stdlib.mem_and_store import predicts_of
 from ....stdlib.numeric import INF
+from ....stdlib.registry import Effect
 from ....stdlib.run_state import EMPTY_MEMORY
 from ....stdlib.values import Table, Value, Vector
 from ...compiler.query_compiler import Model
 from ...posterior.algorithm_output import Answer
+from ...posterior.findings import Doubt
 from ...runtime.functions import node_of, source_of, weighing_sites
 from ..core.initial_search import impossible
 from ..exact.budget import DiagramBudget, TooLarge
@@ -54,6 +56,8 @@ class WeightedTable(CallTable):
         self.remembers = remembers
         self.calls = Item([])
         """Its weight is that of all the ways to make the call."""
+        self.sure_call: tuple[WeightedTable, Position] | None = None
+        """The last call that it makes with probability 1."""
 
 
 class WeightedChart(Chart):
@@ -128,6 +132,8 @@ class WeightedChart(Chart):
             stop = self.machine.enter(closure, function, arguments, memory or EMPTY_MEMORY)
             self.arrive(table, stop, ONE, ONE, 0.0)
         table.calls.edges.append((caller.calls, item, 0.0))
+        if item.score == 0:
+            caller.sure_call = table, frame.block.position
         self.wait(item, table)
 
     def memory_after(self, result: Item) -> Table | None:
@@ -141,6 +147,7 @@ class WeightedChart(Chart):
         while True:
             with self.machine.locating_faults():
                 self._explore(margin)
+            self._refuse_endless_calls()
             results = self.root.results
             if not results:
                 raise impossible(self.rejection or self.lookahead.rejection)
@@ -157,7 +164,22 @@ class WeightedChart(Chart):
         answer.statistics |= {"calls": len(self.tables), "edges": self.edges}
         if self.agenda:
             answer.statistics["left_out"] = max(exp(log_left), float_info.min)
+        if log_evidence < -1e-4 and not self.model.effect & Effect.OBSERVE:
+            message = f"Runs never end with probability {-expm1(log_evidence):.2g}."
+            answer.doubt(Doubt.MISTAKE, f"{message} The answer is for those that do.")
         return answer
+
+    def _refuse_endless_calls(self) -> None:
+        """A call that is sure to make itself again is a mistake, and no way to reject a run."""
+        reached: dict[WeightedTable, WeightedTable] = {}
+        for start in self.tables.values():
+            table = start
+            while table not in reached and table.sure_call and not table.results:
+                reached[table] = start
+                table, position = table.sure_call
+                if reached.get(table) is start:
+                    message = "this recursion never ends in some runs; if it is a predicate, use tabled"
+                    raise Unsupported(message, position)
 
     @property
     def log_tolerance(self) -> float:

@@ -123,7 +123,17 @@ def test_a_cycle_is_solved_as_equations():
 
 def test_runs_that_never_end_have_no_weight():
     dies = "(defn dies [] (or (sample (flip 0.25)) (and (dies) (dies))))"
-    assert inferred("(dies)", dies, algorithm="exact").log_evidence == pytest.approx(log(1 / 3))
+    with pytest.warns(lambeth.LambethWarning, match="never end with probability 0.67"):
+        found = inferred("(dies)", dies, algorithm="exact")
+    assert found.log_evidence == pytest.approx(log(1 / 3))
+
+
+@pytest.mark.parametrize("wrapper", ["identity", "mem"])
+def test_a_cycle_that_needs_tabled_is_not_taken_for_evidence(wrapper):
+    definitions = f"""(def up (mem (fn [x] (sample (flip 0.5))))) (declare reach)
+        (def reach ({wrapper} (fn [x] (boolean (or (up x) (reach (- 1 x)))))))"""
+    with pytest.raises(Unsupported, match="tabled"):
+        inferred("(observe (flip 0.5) true) (reach 0)", definitions, **TABLING)
 
 
 def test_a_cycle_is_solved_below_the_smallest_float():

@@ -65,7 +65,9 @@ def problog(text):
         return None
     command = [os.environ["PROBLOG_PYTHON"], peers.HERE / "peers" / "time-problog.py", "sdd"]
     try:
-        return json.loads(subprocess.check_output(command, input=text.encode(), timeout=PROBLOG_SECONDS))
+        return json.loads(
+            subprocess.check_output(command, input=text.encode(), timeout=PROBLOG_SECONDS)
+        )
     except subprocess.TimeoutExpired:
         return None
 

@@ -21,10 +21,10 @@ from .diagram_store import FALSE, INTERPRETED, TRUE, Coin, DiagramStore, StoreFu
 from .logic_chart import GoalTable, LogicChart, Toss
 from .variable_orders import program_order, sweep_order
 
-CAPACITIES = INTERPRETED, 1 << 18, 1 << 21
-FEW_COINS = 100
+CAPACITIES = INTERPRETED, 650_000
+FEW_COINS = 40
 """With more than these, a store is compiled from the start."""
-NODE_COST = 4
+NODE_COST = 2
 """A node takes as much of the budget as so many edges."""
 FEW_RESULTS = 3
 MOST_COINS = 20_000
@@ -178,7 +178,9 @@ def with_formulas(chart: LogicChart, work: Callable[[ChartFormulas], Found]) -> 
     tries = [
         (rank + at, at, size) for rank, size in enumerate(capacities) for at in range(len(orders))
     ]
-    for _, at, capacity in sorted(tries)[: max(len(tries) - 1, len(capacities))]:
+    for _, at, capacity in sorted(tries):
+        if at and capacity == INTERPRETED < most:
+            continue
         with suppress(StoreFull):
             return work(ChartFormulas(orders[at], capacity, chart.budget))
     raise chart.budget.too_many_edges()

@@ -1,4 +1,4 @@
-"""Reduced ordered binary decision diagrams (Bryant 1986), each node with its log probability.
+"""Reduced ordered binary decision diagrams (Bryant 1986), and their probabilities.
 
 A diagram is the number of its root, and its negation is that number with the last bit flipped.
 Every operation counts its steps and can give up half way, which a library's cannot, and a bad
@@ -18,10 +18,12 @@ from ....stdlib import numeric
 from ....stdlib.numeric import INF
 
 FALSE, TRUE, FULL = 0, 1, -1
-INTERPRETED = 1 << 12
+INTERPRETED = 1 << 10
 """The capacity, in nodes, of a store that is not compiled."""
 STEPS_PER_NODE = 4
 _SIZE, _STEPS_LEFT = 0, 1
+_NEARLY_ZERO = -1e-300
+"""A log of zero would read as not yet counted."""
 
 
 class Coin(NamedTuple):
@@ -38,50 +40,46 @@ class StoreFull(Exception):
 
 
 class NodeTables(NamedTuple):
-    """`levels`, `highs`, `lows` and `logs` have an entry for each node and for its negation."""
+    """The arrays of a store. Those that are hashed into have a power of two as their length."""
 
-    levels: Any
-    highs: Any
-    lows: Any
-    logs: Any
+    nodes: Any
+    """The level and the two children of node n start at 2n, so that one read fetches them all."""
     buckets: Any
     """The hash table of the nodes, with open addressing."""
     computed: Any
     """Three operands and their result, for the last operation with each hash."""
     counts: Any
-    log_heads: Any
-    log_tails: Any
 
 
-def _log_add(one: float, other: float) -> float:
-    return max(one, other) + numeric.log1p(numeric.exp(-abs(one - other)))
-
-
-def _hash(a: int, b: int, c: int, size: int) -> int:
+def _hash(a: int, b: int, c: int) -> int:
     mixed = (a * 12582917 + b * 4256249 + c * 741457) & 0x7FFFFFFF
-    return (mixed * 2654435761 >> 24) % size
+    return mixed * 2654435761 >> 24
+
+
+def node_parts(nodes: Any, node: int) -> tuple[int, int, int]:
+    """A node's level, and its diagrams for heads and for tails."""
+    flip = node & 1
+    at = 2 * (node - flip)
+    return nodes[at], nodes[at + 1] ^ flip, nodes[at + 2] ^ flip
 
 
 def make_node(tables: NodeTables, level: int, high: int, low: int) -> int:
     if high == low:
         return low
-    levels, highs, lows, logs, buckets, _, counts, log_heads, log_tails = tables
-    flip = high & 1
+    nodes, buckets, counts = tables.nodes, tables.buckets, tables.counts
+    flip, mask = high & 1, len(buckets) - 1
     high, low = high ^ flip, low ^ flip
-    at = _hash(level, high, low, len(buckets))
+    at = _hash(level, high, low) & mask
     while buckets[at] != 0:
         node = buckets[at]
-        if highs[node] == high and lows[node] == low and levels[node] == level:
+        if nodes[2 * node + 1] == high and nodes[2 * node + 2] == low and nodes[2 * node] == level:
             return node ^ flip  # type: ignore[no-any-return]
-        at = (at + 1) % len(buckets)
+        at = (at + 1) & mask
     node = counts[_SIZE]
-    if node == len(levels):
+    if 2 * node == len(nodes):
         return FULL
     buckets[at], counts[_SIZE] = node, node + 2
-    for side in range(2):
-        levels[node + side], highs[node + side], lows[node + side] = level, high ^ side, low ^ side
-        heads, tails = log_heads[level] + logs[high ^ side], log_tails[level] + logs[low ^ side]
-        logs[node + side] = _log_add(heads, tails)
+    nodes[2 * node], nodes[2 * node + 1], nodes[2 * node + 2] = level, high, low
     return node ^ flip  # type: ignore[no-any-return]
 
 
@@ -96,40 +94,48 @@ def if_then_else(tables: NodeTables, test: int, then: int, otherwise: int) -> in
         return otherwise
     if then + otherwise == TRUE:
         return test ^ otherwise
-    levels, highs, lows = tables.levels, tables.highs, tables.lows
-    computed, counts = tables.computed, tables.counts
-    at = 4 * _hash(test, then, otherwise, len(computed) // 4)
+    nodes, computed, counts = tables.nodes, tables.computed, tables.counts
+    at = 4 * _hash(test, then, otherwise) & len(computed) - 1
     if computed[at] == test and computed[at + 1] == then and computed[at + 2] == otherwise:
         return computed[at + 3]  # type: ignore[no-any-return]
     counts[_STEPS_LEFT] -= 1
     if counts[_STEPS_LEFT] < 0:
         return FULL
-    level = min(levels[test], levels[then], levels[otherwise])
-    a, b, c = levels[test] == level, levels[then] == level, levels[otherwise] == level
-    high = if_then_else(
-        tables,
-        highs[test] if a else test,
-        highs[then] if b else then,
-        highs[otherwise] if c else otherwise,
-    )
-    if high == FULL:
-        return FULL
-    low = if_then_else(
-        tables,
-        lows[test] if a else test,
-        lows[then] if b else then,
-        lows[otherwise] if c else otherwise,
-    )
+    a, a_high, a_low = node_parts(nodes, test)
+    b, b_high, b_low = node_parts(nodes, then)
+    c, c_high, c_low = node_parts(nodes, otherwise)
+    level = min(a, b, c)
+    if a > level:
+        a_high, a_low = test, test
+    if b > level:
+        b_high, b_low = then, then
+    if c > level:
+        c_high, c_low = otherwise, otherwise
+    high = if_then_else(tables, a_high, b_high, c_high)
+    low = FULL if high == FULL else if_then_else(tables, a_low, b_low, c_low)
     node = FULL if low == FULL else make_node(tables, level, high, low)
     computed[at], computed[at + 1], computed[at + 2], computed[at + 3] = test, then, otherwise, node
     return node
 
 
+def weighted_count(nodes: Any, logs: Any, sides: Any, node: int) -> float:
+    """A diagram's log probability, which is kept in `logs`. `sides` has two for each coin."""
+    if node <= TRUE:
+        return 0.0 if node == TRUE else -INF
+    if logs[node] == 0:
+        level, high, low = node_parts(nodes, node)
+        heads = sides[2 * level] + weighted_count(nodes, logs, sides, high)
+        tails = sides[2 * level + 1] + weighted_count(nodes, logs, sides, low)
+        total = max(heads, tails) + numeric.log1p(numeric.exp(-abs(heads - tails)))
+        logs[node] = min(total, _NEARLY_ZERO)
+    return logs[node]  # type: ignore[no-any-return]
+
+
 @cache
-def _compiled_if_then_else() -> Any:
+def _compiled(function: Callable[..., Any]) -> Any:
     from ...llvm import jit
 
-    return jit(if_then_else)
+    return jit(function)
 
 
 class DiagramStore:
@@ -138,25 +144,29 @@ class DiagramStore:
     def __init__(self, coins: Sequence[Coin], capacity: int) -> None:
         self.coins = coins
         capacity = max(capacity, len(coins) + 1)
-        interpreted = capacity <= INTERPRETED
-
-        def zeros(size: int, kind: type = int) -> Any:
-            return [kind()] * size if interpreted else np.zeros(size, kind)
-
-        sizes = [2 * capacity] * 5 + [4 * capacity, 2, len(coins), len(coins)]
-        kinds = int, int, int, float, int, int, int, float, float
-        self.tables = tables = NodeTables(*map(zeros, sizes, kinds))
-        tables.levels[:2], tables.logs[:2] = [len(coins)] * 2, [-INF, 0.0]
-        tables.counts[:] = 2, STEPS_PER_NODE * capacity
-        tables.log_heads[:] = [each.log_heads for each in coins]
-        tables.log_tails[:] = [each.log_tails for each in coins]
+        self.is_compiled = capacity > INTERPRETED
+        slots = 1 << (3 * capacity // 2).bit_length()
+        self.tables = tables = NodeTables(*map(self._zeros, (4 * capacity, slots, slots, 2)))
+        self.logs, sides = self._zeros(2 * capacity, float), self._zeros(2 * len(coins), float)
+        tables.nodes[0], tables.counts[:] = len(coins), (2, STEPS_PER_NODE * capacity)
+        sides[:] = [log for each in coins for log in (each.log_heads, each.log_tails)]
         self.heads = [int(make_node(tables, level, TRUE, FALSE)) for level in range(len(coins))]
-        self._ite: Callable[[int, int, int], int] = partial(if_then_else, tables)
-        if not interpreted:
-            from ...llvm.machine_code import argument_type
+        self._ite: Callable[[int, int, int], int] = self._bind(if_then_else, tables)
+        self.log_probability: Callable[[int], float] = self._bind(
+            weighted_count, tables.nodes, self.logs, sides
+        )
 
-            routine = _compiled_if_then_else().routine(argument_type(tables), int, int, int)
-            self._ite = routine.bind(tables)
+    def _zeros(self, size: int, kind: type = int) -> Any:
+        return np.zeros(size, kind) if self.is_compiled else [kind()] * size
+
+    def _bind(self, function: Callable[..., Any], *arrays: Any) -> Any:
+        """A function with its first arguments given. The rest are diagrams."""
+        if not self.is_compiled:
+            return partial(function, *arrays)
+        from ...llvm.machine_code import argument_type
+
+        rest = [int] * (function.__code__.co_argcount - len(arrays))
+        return _compiled(function).routine(*map(argument_type, arrays), *rest).bind(*arrays)
 
     @property
     def size(self) -> int:
@@ -169,6 +179,3 @@ class DiagramStore:
 
     def both(self, one: int, other: int) -> int:
         return self.ite(one, other, FALSE)
-
-    def log_probability(self, node: int) -> float:
-        return float(self.tables.logs[node])

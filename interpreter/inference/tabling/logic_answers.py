@@ -20,7 +20,7 @@ from ...posterior.draws import Path
 from ...posterior.sampled_parts import is_data
 from ..core.initial_search import impossible
 from .boolean_diagrams import ChartFormulas, with_formulas
-from .diagram_store import FALSE, TRUE, DiagramStore
+from .diagram_store import FALSE, TRUE, DiagramStore, node_parts
 from .logic_chart import LogicChart
 from .result_slots import Slot, slots_in, with_slots_filled
 from .result_tables import tabulated
@@ -40,9 +40,8 @@ class LogicDrawer:
         self, store: DiagramStore, evidence: int, pairs: Options, slots: dict[Slot, Options]
     ) -> None:
         self.coins = store.coins
-        self.levels, self.highs, self.lows, self.logs = (
-            np.array(each[: 2 * store.size]) for each in store.tables[:4]
-        )
+        self.nodes = np.array(store.tables.nodes[: 4 * store.size], np.int32)
+        self.logs = np.append([-INF, 0.0], store.logs[2 : 2 * store.size])
         self.evidence, self.pairs, self.slots = evidence, pairs, slots
 
     def __call__(self, source: Source) -> Value:
@@ -72,7 +71,8 @@ class LogicDrawer:
         return self._pair(sides)[0]
 
     def _parts(self, node: int) -> tuple[int, int, int]:
-        return self.levels.item(node), self.highs.item(node), self.lows.item(node)
+        level, high, low = map(int, node_parts(self.nodes, node))
+        return level, high, low
 
     def _holds(self, node: int, sides: Sequence[bool]) -> bool:
         while node > TRUE:

@@ -23,10 +23,11 @@ from ....stdlib.values import (
     Vector,
 )
 from ...runtime.functions import source_of
+from .result_slots import Slot
 
 LONGEST = 500
 """A longer sequence may be endless, so it is known by its identity."""
-_OWN_KEYS = frozenset({int, str, Keyword, Symbol, Char, Ratio, type(None)})
+_OWN_KEYS = frozenset({int, str, Keyword, Symbol, Char, Ratio, Slot, type(None)})
 
 
 class ValueKeys:

@@ -178,7 +178,9 @@ class WeightedChart(Chart):
                 reached[table] = start
                 table, position = table.sure_call
                 if reached.get(table) is start:
-                    message = "this recursion never ends in some runs; if it is a predicate, use tabled"
+                    message = (
+                        "this recursion never ends in some runs; if it is a predicate, use tabled"
+                    )
                     raise Unsupported(message, position)
 
     @property

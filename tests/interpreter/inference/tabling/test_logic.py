@@ -99,7 +99,7 @@ CHAIN = """
 
 def test_every_marginal_and_the_likeliest_explanation(tmp_path):
     body = "(condition (dark 39)) (into {} (for [i (range 40)] [i (if (broken i) 1 0)]))"
-    found = inferred(body, CHAIN)
+    found = inferred(body, CHAIN, algorithm="exact", engine="trace")
     evidence = 1 - 0.8 * 0.9**39
     assert found.log_evidence == pytest.approx(log(evidence))
     assert (found.mean(17), found.mean(3)) == pytest.approx((0.2 / evidence, 0.1 / evidence))
@@ -112,7 +112,7 @@ def test_draws_fit_the_evidence():
     lisp = lambeth.Interpreter(seed=1)
     lisp.eval(f"""{CHAIN}
         (def fit (posterior (query [] (condition (dark 2)) (mapv broken (range 10)))
-                            [] :algorithm :exact))""")
+                            [] :algorithm :exact :engine :trace))""")
     draws = np.array(lisp.eval("(vec (repeatedly 2000 #(sample fit)))"))
     assert draws[:, :3].any(axis=1).all()
     assert draws.mean(axis=0)[[0, 9]] == pytest.approx([0.1 / 0.271, 0.1], abs=0.04)

@@ -203,13 +203,13 @@ class WeightedChart(Chart):
                 self.expand(item)
 
     def _check_progress(self, level: float, gap: float) -> None:
-        """Give up early on a chart that only lists runs, or whose weights fall too slowly."""
+        """Give up on a chart that only lists runs, or on a long one that sampling can replace."""
         largest = max(len(table.items) for table in self.tables.values())
         if 20 * self.merges < self.edges < 8 * largest:
             raise TooLarge("runs of this query seldom meet in the same state; use smc or lmh")
-        results = self.root.results
-        is_easy = not self.patient and results and log_sum([x.score for x in results]) > LIKELY
-        if 8 * (self.last_level - level) < gap < INF or (is_easy and self.edges > 2 * SMALL):
+        is_likely = log_sum([each.score for each in self.root.results]) > LIKELY
+        is_slow = 8 * (self.last_level - level) < gap < INF
+        if is_likely and (is_slow or (not self.patient and self.edges > 2 * SMALL)):
             raise TooLarge("too many states of this query are likely; use smc or lmh")
         self.checkpoint, self.last_level = 2 * self.edges, level
 

@@ -105,6 +105,14 @@ def test_parsing_takes_cubic_work_in_each_style(style):
     assert edges[1] < 8 * edges[0]
 
 
+@pytest.mark.slow
+def test_the_default_parses_sixty_words():
+    function, test = STYLES["consuming"]
+    definitions = f'{BINARY} (def data (vec (repeat 60 "a"))) (defn gen {function})'
+    expected = log(comb(118, 59) // 60) + 59 * log(0.4) + 60 * log(0.35)
+    assert inferred(f"(condition {test})", definitions).log_evidence == pytest.approx(expected)
+
+
 def test_a_tree_is_generated_only_where_its_leaves_match():
     definitions = f"""{BINARY}
         (defn tree [s] (if (string? s) s (into [s] (map tree (pick)))))

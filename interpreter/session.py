@@ -18,6 +18,7 @@ from .builtins import (  # noqa: F401 (importing them defines their names in the
     posteriors,
     require_and_load,
     require_python,
+    traces,
 )
 from .builtins.continualize import continualize_query
 from .builtins.evaluator import Evaluator
@@ -138,12 +139,13 @@ class Interpreter:
         """
         with self.evaluator.active():
             argument = vector_of(map(from_python, arguments)) if arguments else MISSING
-            return continualize_query(self._query(query), argument, beta=beta, method=method)
+            return continualize_query(self.query(query), argument, beta=beta, method=method)
 
     def _model(self, query: str | Query, arguments: tuple[Any, ...]) -> Model:
-        return inference.model_of(self._query(query), vector_of(map(from_python, arguments)))
+        return inference.model_of(self.query(query), vector_of(map(from_python, arguments)))
 
-    def _query(self, query: str | Query) -> Query:
+    def query(self, query: str | Query) -> Query:
+        """The query that has a name."""
         if isinstance(query, str):
             try:
                 query = self.evaluator.resolve(query).value

@@ -8,6 +8,8 @@ from ...stdlib.keyword_options import read_options, whole
 from ...stdlib.registry import Library
 from ...stdlib.values import Collection, Keyword, Value, brief, realize
 from ...stdlib.values.interfaces import InferenceResult
+from ..runtime.functions import Query
+from ..runtime.python_values import Foreign
 from .posteriors import as_posterior
 
 define = Library("lambeth.core", cheap=False)
@@ -20,15 +22,54 @@ def site_kernel(*options: Value) -> Value:
     A choice is named by its id or by `let`. `f` takes its value and gives the distribution of the
     next. With neither option it is the step of `:rmh`.
     """
-    from ..inference.core.initial_values import as_name
     from ..inference.mcmc.kernels import SiteKernel
 
     given = read_options(options, ("only", "proposal"))
     only, proposal = given.get("only"), given.get("proposal")
     if not (proposal is None or callable(proposal)):
         raise LambethError(f"a proposal is a function of a choice's value, not {brief(proposal)}")
-    names = realize(only) if isinstance(only, Collection) else (only,)
-    return SiteKernel(None if only is None else frozenset(map(as_name, names)), proposal)
+    return SiteKernel(None if only is None else as_names(only), proposal)
+
+
+def as_names(names: Value) -> frozenset[Value]:
+    from ..inference.core.initial_values import as_name
+
+    return frozenset(map(as_name, realize(names) if isinstance(names, Collection) else (names,)))
+
+
+@define("block-kernel")
+def block_kernel(names: Value) -> Value:
+    """A kernel that draws all the choices named from their priors, and accepts or rejects all."""
+    from ..inference.mcmc.joint_kernels import BlockKernel
+
+    return BlockKernel(as_names(names))
+
+
+@define("proposal-kernel")
+def proposal_kernel(proposal: Value) -> Value:
+    """A kernel whose proposal is a query of a run's choices. The proposal's choices replace the
+    run's of the same addresses."""
+    from ..inference.mcmc.joint_kernels import ProposalKernel
+
+    return ProposalKernel(_as_proposal(proposal))
+
+
+@define("involutive-kernel")
+def involutive_kernel(proposal: Value, involution: Value) -> Value:
+    """A kernel that runs a proposal, and applies `(involution choices proposed)`, which gives
+    `[changes proposed-back]`. Its Jacobian is worked out, and each step checks that it is its own
+    inverse."""
+    from ..inference.mcmc.joint_kernels import InvolutiveKernel
+
+    if isinstance(involution, Query | Collection) or not callable(involution):
+        raise LambethError(f"an involution is a function, not {brief(involution)}")
+    return InvolutiveKernel(_as_proposal(proposal), involution)
+
+
+def _as_proposal(proposal: Value) -> Value:
+    if not isinstance(proposal, Query | Foreign):
+        raise LambethError(f"a proposal is a query of a run's choices, not {brief(proposal)}")
+    return proposal
 
 
 @define("cycle-kernels")

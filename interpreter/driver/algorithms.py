@@ -51,6 +51,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "palmh": {"trace": "mcmc.almh:PALMH"},
     "pimh": {"trace": "particles.pimh:PIMH", "native": "native.paths:NativePIMH"},
     "pgibbs": {"trace": "particles.pgibbs:PGibbs", "native": "native.paths:NativePGibbs"},
+    "pmmh": {"trace": "particles.pmmh:PMMH"},
     "pgas": {"trace": "particles.pgas:PGAS"},
     "ipmcmc": {"trace": "particles.ipmcmc:IPMCMC", "native": "native.paths:NativeIPMCMC"},
     "pcascade": {"trace": "particles.pcascade:PCascade"},

@@ -21,7 +21,7 @@ from lambeth.interpreter.posterior.ess_and_rhat import mixing
 
 HERE = Path(__file__).parent / "nested"
 EFFECTIVE = 1600
-CHAINS = {"adjective": None, "planning": 400, "rsa-bda": 6000}
+CHAINS = {"adjective": None, "planning": 200, "rsa-bda": 3000}
 STREAMS = [("importance", 1), ("importance", 10), ("lmh", 1), ("lmh", 10), ("lmh", 100)]
 LINE = """(defquery line [xs ys]
   (let [a (sample (normal 0 5)) b (sample (normal 0 5)) sd (sample (exponential 1))]

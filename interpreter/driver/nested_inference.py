@@ -29,6 +29,7 @@ from .request import Request
 from .sampled_conditional import FIRST_POOL, SampledConditional
 
 ENUMERATION_STEPS = 5000
+_FEW_ENTRIES = 8
 _SOLVERS = ("enumerate", "exact")
 
 
@@ -52,7 +53,7 @@ class Conditional(NestedQuery):
         if not (run := current_run()).inferring:
             return self._call_outside_inference(run, arguments)
         search = self._search_for(arguments)
-        own, own_key = answers_of(run), (key, run.origin_of_memory() if search.remembers else None)
+        own, own_key = answers_of(run), (key, _memory_key(run) if search.remembers else None)
         if own.size and (known := own.find(own_key)) is not None:
             return known  # type: ignore[no-any-return]
         found = search.table(Vector(arguments), run)
@@ -108,6 +109,14 @@ class Conditional(NestedQuery):
 
     def __repr__(self) -> str:
         return f"#<conditional {self.value.name}>"
+
+
+def _memory_key(run: Run) -> Any:
+    """Runs that have stored the same few data have equal keys."""
+    memory = run.origin_of_memory()
+    if len(memory) > _FEW_ENTRIES or not all(map(is_plain_data, memory.flat().values())):
+        return memory
+    return *memory.flat(), Vector(tuple(memory.flat().values()))
 
 
 def _key_of(query: Query, options: dict[str, Value]) -> Any:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from math import exp
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import LambethError, Unsupported
@@ -20,7 +20,7 @@ from ...stdlib.registry import Effect
 from ...stdlib.values import as_key, from_key
 from ..compiler.query_compiler import Model
 from ..posterior.findings import NOTES, Doubt, Finding, Notes, inherit
-from ..posterior.posterior import Posterior, Replayer, effective_size_of, findings_of
+from ..posterior.posterior import Extender, Posterior, Replayer, effective_size_of, findings_of
 from ..prediction.fits import Fit
 from ..runtime.functions import Query
 from ..runtime.time_limit import run_within
@@ -91,6 +91,31 @@ class ReplayerByDraws:
 
     def saved(self) -> None:
         return None
+
+
+class _JointExtender(NamedTuple):
+    extend: Extender
+    replayer: ReplayerByDraws
+
+    def __call__(self, samples: int, **options: Any) -> Posterior:
+        options |= {"workers": 1, "executor": None}
+        return as_later_fit(self.extend(samples, **options), self.replayer)
+
+    def saved(self) -> None:
+        """A file holds the prior's draws and not its query, so it could not go on."""
+
+
+def as_later_fit(joint: Posterior, replayer: ReplayerByDraws) -> Posterior:
+    """The posterior of a joint model, as that of the query that was written."""
+    joint.answer.log_evidence = None  # It would count the earlier data too.
+    joint.replayer = cast(Replayer, replayer)
+    joint.extender = joint.extender and _JointExtender(joint.extender, replayer)
+    note, statistics = (
+        "The query that made its prior was inferred with it.",
+        joint.answer.statistics,
+    )
+    statistics["reason"] = f"{statistics.get('reason', '')} {note}".lstrip()
+    return joint
 
 
 def check_prior_draws(model: Model, posterior: Posterior) -> Iterator[Finding]:

@@ -29,7 +29,13 @@ from .algorithms import engines_of
 from .auto import policy
 from .auto.improper_posterior import check_proper
 from .clamped_draws import check_clamped_draws
-from .fits_as_priors import ReplayerByDraws, check_prior_draws, inherit_from_fits, joint_model
+from .fits_as_priors import (
+    ReplayerByDraws,
+    as_later_fit,
+    check_prior_draws,
+    inherit_from_fits,
+    joint_model,
+)
 from .job_runner import JobRunner
 from .model_lint import check_dataflow, check_observes
 from .native_choice import repaying_runs
@@ -104,12 +110,7 @@ def _infer_jointly(joint: Model, model: Model, request: Request, source: Source)
         if isinstance(error, Unsupported) or error.unconfirmed:
             return by_draws()
         raise
-    posterior.answer.log_evidence = None  # It would count the earlier data too.
-    posterior.replayer = ReplayerByDraws(by_draws)  # type: ignore[assignment]
-    statistics = posterior.answer.statistics
-    note = "The query that made its prior was inferred with it."
-    statistics["reason"] = f"{statistics.get('reason', '')} {note}".lstrip()
-    return posterior
+    return as_later_fit(posterior, ReplayerByDraws(by_draws))
 
 
 def _infer_from_draws(model: Model, request: Request, source: Source) -> Posterior:

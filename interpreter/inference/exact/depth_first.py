@@ -12,7 +12,7 @@ from math import exp, log
 from typing import Any
 
 from ....stdlib.distributions.result_table import ResultTable
-from ....stdlib.errors import Unsupported
+from ....stdlib.errors import BlowUp, Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.registry import Effect
 from ....stdlib.run_state import RUN, Run
@@ -36,7 +36,8 @@ class Obstacle(Enum):
     CONTINUOUS = auto()
     """A choice has no list of values, or a draw is made outside the trace."""
     TOO_MANY = auto()
-    POINT_MASSES = auto()
+    SPECIAL_WEIGHTS = auto()
+    """A run hits a point mass, or its differential equation blows up."""
 
 
 class _Stopped(BaseException):
@@ -63,6 +64,8 @@ class DepthFirstSearch:
             paths.start(self.enter, argument, outer)
         except _Stopped as stop:
             return stop.obstacle
+        except BlowUp:  # The general search gives such a run no weight.
+            return Obstacle.SPECIAL_WEIGHTS
         except Unsupported:
             return Obstacle.CONTINUOUS
         except Exception as error:
@@ -120,7 +123,7 @@ class _Paths:
         if log_joint == -INF:
             self.failure = end[RESULT]
         elif type(log_joint) is not float:
-            raise _Stopped(Obstacle.POINT_MASSES)
+            raise _Stopped(Obstacle.SPECIAL_WEIGHTS)
         elif (earlier := self.logs.get(key := as_key(result))) is None:
             self.logs[key] = log_joint
         else:
@@ -131,7 +134,7 @@ class _Paths:
             raise impossible(self.failure)
         top = max(logs.values())
         if type(top) is not float:
-            return Obstacle.POINT_MASSES
+            return Obstacle.SPECIAL_WEIGHTS
         total = top + log(sum([exp(each - top) for each in logs.values()]))
         return ResultTable({key: each - total for key, each in logs.items()}, total)
 

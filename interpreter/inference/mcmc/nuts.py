@@ -49,6 +49,8 @@ _NEGLIGIBLE = 10.0
 _CALM_FITS: WeakKeyDictionary[Graph, float] = WeakKeyDictionary()
 """For a graph that many data sets share, how many have shown one mode, or -inf after any other."""
 _FEWEST_CALM, _BRIEF_WINDOWS, _BRIEF_DEPTHS = 5, [20, 70], (3, 6)
+_BRIEF_BATCH = 1024
+"""Shared graphs are small, so a call need not begin with a single step."""
 _BEST_PILOTS: WeakKeyDictionary[Graph, tuple[float, Metric, Floats, Floats]] = WeakKeyDictionary()
 
 
@@ -119,6 +121,7 @@ class NUTS(GraphChain[AdaptiveDensity]):
         """It cannot run untuned, so it makes up for too short a burn-in before its first draw."""
         if self.is_brief:
             self.warm_up_steps, self.window_ends = SHORTEST_WARM_UP, _BRIEF_WINDOWS
+            control.pacer.size = max(control.pacer.size, _BRIEF_BATCH)
         elif not self.warmed:
             self.warm_up_steps = max(control.burn or self.warm_up_steps, SHORTEST_WARM_UP)
             self.window_ends = windows(self.warm_up_steps)

@@ -22,7 +22,9 @@ LEARNT_SHARE = 0.5
 class CollectionMoves:
     """The kernels for one kind of collection."""
 
-    def __init__(self, chain: Chain, collection: RandomCollection, examples: Sequence[Execution]) -> None:
+    def __init__(
+        self, chain: Chain, collection: RandomCollection, examples: Sequence[Execution]
+    ) -> None:
         self.chain, self.collection = chain, collection
         items = ([e.choices[at] for at in item] for e in examples for item in collection.items(e))
         self.example: list[Entry] = next(items, [])

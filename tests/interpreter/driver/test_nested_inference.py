@@ -169,6 +169,7 @@ def test_an_exact_inner_posterior_is_a_pure_value():
     assert posterior.mean() == pytest.approx((0.1 * 0.5 + 0.5 * 0.9) / 1.4)
 
 
+@pytest.mark.slow
 def test_an_inner_query_with_too_many_runs_to_list_is_still_exact():
     source = """(defquery inner [] (let [n (count (filter true? (repeatedly 40 #(sample (flip 0.5)))))]
                                       (condition (> n 22)) n))"""
@@ -208,6 +209,22 @@ def test_a_fit_keeps_the_data_that_it_was_made_from():
 def test_draws_that_cannot_serve_as_a_prior_are_reported(options):
     with pytest.warns(lambeth.LambethWarning, match="cannot serve as a prior"):
         inferred(STUDY.format("(sample prior)"), JANUARY, **options)
+
+
+def test_a_fit_as_a_prior_goes_to_workers_and_files(tmp_path):
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval(f"""{JANUARY} (defquery study [] {STUDY.format("(sample prior)")})
+        (defquery later [given] {STUDY.format("(:p (sample given))")})""")
+    with pytest.warns(lambeth.LambethWarning) as caught:
+        lisp.infer("study", algorithm="lmh", engine="trace", workers=2).save(tmp_path / "a.npz")
+    assert any("cannot serve as a prior" in str(each.message) for each in caught)
+    assert lambeth.load(tmp_path / "a.npz").diagnostics["warnings"]
+    lisp.infer("study").extend(1000).save(tmp_path / "b.npz")
+    assert lambeth.load(tmp_path / "b.npz").mean() == pytest.approx(1851 / 2022, abs=1e-3)
+    lisp.eval("fit").save(tmp_path / "fit.npz")
+    with pytest.warns(lambeth.LambethWarning) as caught:
+        lisp.infer("later", lambeth.load(tmp_path / "fit.npz"), algorithm="lmh", workers=1)
+    assert any("cannot serve as a prior" in str(each.message) for each in caught)
 
 
 def test_draws_that_can_serve_as_a_prior_are_not_reported():

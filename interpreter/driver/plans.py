@@ -157,8 +157,9 @@ def native_plan(model: Model, request: Request, source: Source, drawn: int = 0) 
         return None
     runs = (drawn or request.samples or DEFAULT_SAMPLES) * request.thin + (request.burn or 0)
     particles = request.options.get("number_of_particles")
-    if drawn and "number_of_particles" in all_options(request.algorithm):
-        particles = particles or 1
+    if particles is None and "number_of_particles" in all_options(request.algorithm):
+        usual = implementation(request.algorithm, "trace").default_options
+        particles = 1 if drawn else usual(request.samples or DEFAULT_SAMPLES)["number_of_particles"]
     with suppress(Unsupported), located(model.query.position):
         worthwhile = partial(repays_compiling, model, runs, particles)
         if type(particles) in (int, type(None)) and run_within(request.timeout or inf, worthwhile):

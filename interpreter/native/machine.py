@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from itertools import islice
+from sys import float_info
 from typing import Any, Self
 
 from ...stdlib.core import associative, collections, sequences
@@ -14,6 +15,7 @@ from ...stdlib.registry import Effect
 from ...stdlib.run_state import Run
 from ...stdlib.values import (
     MISSING,
+    NUMBER_TYPES,
     Table,
     Value,
     Vector,
@@ -23,12 +25,13 @@ from ...stdlib.values import (
     realize,
     sequence_of,
 )
-from ...stdlib.weights import Weight
+from ...stdlib.weights import Weight, parts
 from ..llvm import NativeSource
 from ..runtime.error_positions import STACK_LIMIT, locate
 from ..runtime.functions import CodeOrigin, node_of
 from ..runtime.pauses import Pause, dead
 from ..runtime.stack_depth import DEPTH_LIMIT, too_deep
+from ..syntax.core_tree import Fn
 from ..syntax.vars import Var
 from . import words as w
 from .arenas import FULL_TANK, CollectedArena, RunAgain
@@ -167,12 +170,18 @@ class Machine(CollectedArena):
             word = self.closure(function) or self.encode(function.value)
             self.registers[w.FLEETING] = calls.REDIRECTED
             return word
+        return self._call_with_arguments(function, count)
+
+    def _call_with_arguments(self, function: Value, count: int) -> Word:
         given = self.registers[w.ARGUMENTS : w.ARGUMENTS + (1 if count == w.MANY else count)]
         arguments = [*map(self.decode, given.tolist())]
         return self.call_python(function, [*arguments[0]] if count == w.MANY else arguments)
 
     def link_function(self, closure: Word, count: int) -> int:
-        code = self.program.link(read_record(closure)[w.DESCRIPTOR], count)
+        function = self.program.functions[descriptor := read_record(closure)[w.DESCRIPTOR]]
+        if isinstance(function, Fn) and count != w.MANY and not function.clause_for(count):
+            self._call_with_arguments(self.decode(closure), count)  # The fault is the caller's.
+        code = self.program.link(descriptor, count)
         if self.program.catches and not self.registers[w.CATCHES]:
             self.registers[w.CATCHES] = True
             raise RunAgain(0)
@@ -212,7 +221,10 @@ class Machine(CollectedArena):
             raise AbandonedSpeculation
 
     def as_float(self, word: Word) -> Word:
-        number = +self.decode(word) * 1.0
+        value = self.decode(word)
+        if type(value) in NUMBER_TYPES and not float_info.min < abs(value) < float_info.max:
+            raise cannot_run("an exact number that is beyond the range of floats")
+        number = +value * 1.0
         if type(number) is not float:
             self.refuse_matrices()
         return float_word(number)
@@ -264,12 +276,16 @@ class Machine(CollectedArena):
     def weigh(self, distribution: Word, value: Word, is_observed: int) -> Word:
         law = self.decode(distribution)
         weight = self._called(law.log_density if is_observed else law.score, [self.decode(value)])
-        if isinstance(weight, Weight):
-            if not is_observed:
-                raise cannot_run("a choice that has a point mass among densities")
+        if isinstance(weight, Weight) and is_observed:
             self.has_hits = True
             self._set_state(w.HITS, self._state()[w.HITS] + weight.hits)
+        elif isinstance(weight, Weight):
+            self.registers[w.CHOSEN_HITS] = 1
         return float_word(float(weight))
+
+    def count_hits(self, distribution: Word, value: Word) -> int:
+        """The point masses that a choice hits if it has this value."""
+        return parts(self._called(self.decode(distribution).score, [self.decode(value)]))[0]
 
     def refuse_parameters(self, family: Word, parameters: Word) -> None:
         self.decode(family)(*self.decode(parameters))

@@ -11,7 +11,6 @@ import numpy as np
 
 from ...stdlib.errors import Position
 from ...stdlib.registry import Effect
-from ...stdlib.run_state import EMPTY_MEMORY
 from ..compiler.analysis.effects import EAGER, join
 from ..compiler.analysis.suspension import CompleteSuspension
 from ..compiler.query_compiler import Model
@@ -226,7 +225,7 @@ def native_refusal(model: Model) -> str | None:
         return "a query whose failures or weights are changed"
     if model.has_objects:
         return "a query that makes Python objects"
-    return None if model.memory is EMPTY_MEMORY else "a query that shares an outer run's memory"
+    return "a query that shares an outer run's memory" if len(model.memory) else None
 
 
 def compile_model(model: Model, mode: Mode, *, records: bool = False) -> NativeModel:

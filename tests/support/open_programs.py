@@ -24,7 +24,7 @@ RULES = {
       |(catch :out (+ <N> (if <B> (throw :out <N>) 1)))|(try (+ <N> (nth <S> 2)) (catch Exception e -1))
       |(let [a (atom <N>)] (doseq [x <S>] (swap! a + x)) @a)|(:y (->Point <N> <N>))|(sample (shifted <N>))|(sqrt (abs <N>))
       |(sample (produce (absorb (CRP 1) 0)))|(* 99999999999 k k 99999999999)|(first <S>)|(do (condition (or <B> <B>)) <N>)
-      |(shared <K>)|(size (tree 0.6))|(depth 300)|(sample (produce (absorb (urn 1) 1)))|(first (sample (dirichlet [1 2])))
+      |(shared <K>)|(sample (censored (normal <N> 1) 0 nil))|(size (tree 0.6))|(depth 300)|(sample (produce (absorb (urn 1) 1)))|(first (sample (dirichlet [1 2])))
       |(case <K> :a <N> (:b 1) <N> "s" 5 6)|(let [a (atom {}) f (fn [key] (swap! a update key (fnil inc 0)))] (f <K>) (f <K>) (count @a))
       |(let [a (atom <F>)] (reset! a <F>) (@a <N>))|(let [d (delay <N>)] (+ @d @d))|((get {:f <F>} :f) <N>)|(quot (reduce * (range 1 (+ 17 k))) 7)
       |(mod (- (* 562949953421311 k) k) 1000003)|(letfn [(f [n] (if (zero? n) <N> (g (dec n)))) (g [n] (f n))] (f k))

@@ -81,7 +81,9 @@ def with_rounding_watched(body: Expression) -> Expression:
                 score = calling(primitives.log_density, like, copy, value)
                 steps.append((None, _marking(test, value, score)))
                 return flat_let(steps, core_tree.Observe(site, identifier, law, value, made.within))
-            case Call(Const(numeric.log), (_,)), Call(_, (x,)) if in_factor and is_hidden(node):
+            case Call(Const(function), (_,)), Call(_, (x,)) if (
+                function is numeric.log and in_factor and is_hidden(node)
+            ):
                 call = replace(made, arguments=(named(x, steps),))
                 test = calling(underflow_checks.is_extreme, call, *call.arguments)
                 steps.append((None, _marking(test, NIL, replace(call))))

@@ -80,7 +80,8 @@ def _can_step(machine: int, law: w.Word, value: w.Word) -> bool:
     if kind == w.SCALAR:
         return is_float(value) | bool(TRAITS[at(law)[w.METHODS]] & WHOLE)
     if (kind == w.OBJECT) & is_float(value) & (at(law)[w.FAMILY] != 0):
-        return in_python(machine, _is_continuous, law) == w.TRUE
+        is_continuous = in_python(machine, _is_continuous, law) == w.TRUE
+        return is_continuous and t.hits_by_choice(machine, law, value) == 0
     return kind == w.MIXTURE
 
 

@@ -68,6 +68,13 @@ def weight_at(pause: Word) -> float:
     return floats_at(pause)[w.LOG_WEIGHT]
 
 
+def hits_by_choice(machine: int, law: Word, value: Word) -> int:
+    """The point masses that a value hits, once it has been scored."""
+    if at(machine)[w.CHOSEN_HITS] != 0 and at(law)[0] & 255 == w.OBJECT:
+        return in_python(machine, "count_hits", law, value)
+    return 0
+
+
 def _is_kept(pause: Word, before: Word) -> bool:
     family = at(at(pause)[w.DISTRIBUTION])[w.FAMILY]
     return (family != 0) & (family == at(at(before)[w.DISTRIBUTION])[w.FAMILY])
@@ -136,6 +143,7 @@ def update(machine: int, trace: NativeTrace, index: int, value: Word) -> float:
     old, fresh, counts = trace.run, trace.fresh, trace.counts
     count: int = counts[COUNT]
     stop, made, mask, check_at, gain, log_ratio = count, 0, 0, 0, 0.0, 0.0
+    hits = 0
     if index == RESTART:
         index, following = 0, count
         for place in range(count):
@@ -172,6 +180,8 @@ def update(machine: int, trace: NativeTrace, index: int, value: Word) -> float:
                     trace.ends[PROPOSED_END] = w.NIL
                     return -INF
                 log_ratio += density - old.scores[match]
+                was = at(old.pauses[match])[w.DISTRIBUTION]
+                hits += hits_by_choice(machine, law, value) - hits_by_choice(machine, was, value)
         else:
             value, density, check_at = draw(machine, law), NAN, 0
         if index + made + count - following >= len(fresh.pauses):
@@ -195,8 +205,9 @@ def update(machine: int, trace: NativeTrace, index: int, value: Word) -> float:
         gain -= weight_at(old.pauses[place])
     gain += weight_at(pause) - (0.0 if trace.ends[END] == w.NIL else weight_at(trace.ends[END]))
     counts[FIRST], counts[STOP], counts[FRESH], trace.numbers[GAIN] = index, stop, made, gain
-    if trace.ends[END] != w.NIL and hits_at(pause) != hits_at(trace.ends[END]):
-        return INF if hits_at(pause) > hits_at(trace.ends[END]) else -INF
+    hits += 0 if trace.ends[END] == w.NIL else hits_at(pause) - hits_at(trace.ends[END])
+    if hits != 0:
+        return INF if hits > 0 else -INF
     growth = index + made - stop
     log_ratio += gain * trace.numbers[TEMPERATURE]
     return float(log_ratio - log1p(growth / (count + 1)) if growth != 0 else log_ratio)

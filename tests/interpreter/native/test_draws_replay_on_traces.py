@@ -62,7 +62,8 @@ def check_draws(seed):
         assert len(draws.kept.rows) == len(draws)
         for row, history in zip(draws.kept.rows.tolist(), draws.kept.choices, strict=True):
             run, expected = replayed(python, chosen_in(history))
-            found = Draws([draws.values[row]], predicts=draws.predicts and [draws.predicts[row]])
+            predicts = draws.predicts and draws.predicts[row]
+            found = Draws([draws.values[row]], predicts=[predicts] if predicts else None)
             with python.running():
                 assert described(found, 0) == described(expected, 0), show(chosen_in(history))
             joints.append(float(run.log_joint))

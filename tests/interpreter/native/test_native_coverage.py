@@ -1,10 +1,16 @@
-"""Point masses, blow-ups and initial values on the native engine."""
+"""Point masses, blow-ups, faults and the identity of functions on the native engine."""
 
+import pickle
 from math import log
 
 import pytest
+from both_engines import outcomes
 from helpers import inferred
 from scipy.stats import norm
+
+import lambeth
+from lambeth.interpreter.compiler.query_compiler import Model
+from lambeth.interpreter.native.program import native_refusal
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -34,3 +40,40 @@ def test_a_function_that_has_been_to_python_is_still_itself():
       [(= f (ffirst @held)) (@held f) (@held (make 1)) (= (->Box f) (->Box f))])"""
     fit = inferred(body, "(defrecord Box [f])", algorithm="lmh", engine="native", samples=8)
     assert [*fit.values[0]] == [True, 1, None, True]
+
+
+@pytest.mark.parametrize("algorithm", ["importance", "rmh"])
+def test_choices_at_point_masses(algorithm):
+    body = """(let [process (DP 1 (normal 0 1)) a (sample (produce process))
+      b (sample (produce (absorb process a)))] (observe (normal (- a b) 1) 0) (if (= a b) 1 0))"""
+    fit = inferred(body, algorithm=algorithm, engine="native", samples=4000)
+    assert fit.mean() == pytest.approx(1 / (1 + 3**-0.5), abs=0.06)
+
+
+@pytest.mark.parametrize("call", ["((if k (fn [a b] a) (fn [] 1)) 1)", "(inc (if k nil :a))"])
+def test_a_fault_is_at_its_call(call):
+    query = lambeth.Interpreter().eval(f"(query [] (let [k (sample (flip 0.5))]\n {call}))")
+    expected, found = outcomes(query)
+    assert found == expected
+    assert found[1].endswith(":2:2")
+
+
+def test_a_ratio_too_small_for_a_float_is_not_taken_for_zero():
+    body = "(pos? (reduce * (sample (uniform-discrete 1 9)) (repeat 400 1/10)))"
+    with pytest.raises(lambeth.Unsupported, match="beyond the range of floats"):
+        inferred(body, algorithm="importance", engine="native", samples=4)
+
+
+def test_a_model_that_has_been_sent_to_a_worker_is_still_native():
+    model = Model(lambeth.Interpreter().eval("(query [] (sample (flip 0.5)))"), None)
+    model.memory = pickle.loads(pickle.dumps(model.memory))
+    assert native_refusal(model) is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("algorithm", ["lmh", "smc", "ipmcmc"])
+def test_workers_do_not_change_the_draws(algorithm):
+    body = "(reduce #(let [x (sample (normal %1 1))] (observe (normal x 1) %2) x) 0 [1 2 3])"
+    options = {"algorithm": algorithm, "engine": "native", "samples": 400}
+    one, two = (inferred(body, workers=count, **options) for count in (1, 2))
+    assert [*one.values] == [*two.values]

@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-SCRIPTS = """interfaces traces graph staging algorithms deterministic gradients exact messages
-    continualization nested defaults default_trials parallel bumpers wide posteriordb
+SCRIPTS = """interfaces traces native graph staging algorithms deterministic gradients exact
+    messages continualization nested defaults default_trials parallel bumpers wide posteriordb
     large_models"""
 NEED_POSTERIORDB = ("posteriordb", "gradients")
 

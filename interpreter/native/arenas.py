@@ -18,12 +18,12 @@ from .words import Word
 
 FULL_TANK = 1 << 16
 """Calls and passes of loops between two polls."""
-SMALLEST_ARENA = 1 << 17
+SMALLEST_ARENA = 1 << 19
 LARGEST_ARENA = 1 << 29
 """In words."""
 _SPARE_SPACES: list[Ints] = []
 """Memory that has been touched is much quicker to use again than to get anew."""
-_LARGEST_SPARE = 1 << 24
+_LARGEST_SPARE = 1 << 26
 
 
 class RunAgain(BaseException):
@@ -136,11 +136,12 @@ class CollectedArena(Arena):
     def __init__(self, program: Descriptors) -> None:
         super().__init__(program)
         self.use(_space(SMALLEST_ARENA))
+        self.other = np.empty(0, np.int64)
         self.set_soft_limit(0)
 
     def set_soft_limit(self, live: int) -> None:
         """Collect when the live words have grown a few times over, well before room runs out."""
-        wanted = max(4 * live + self.allowance, SMALLEST_ARENA // 2)
+        wanted = max(3 * live + self.allowance, SMALLEST_ARENA // 2)
         self.registers[w.SOFT_LIMIT] = self.registers[w.ARENA] + 8 * min(
             wanted, len(self.space) - len(self.space) // 8
         )
@@ -179,8 +180,11 @@ class CollectedArena(Arena):
         if room > 2 * LARGEST_ARENA or (room > LARGEST_ARENA // 2 and len(old) >= LARGEST_ARENA):
             raise cannot_run("a query that makes so many values")
         # Memory that is never touched costs nothing.
-        wanted = max(len(old), 2 * (2 * used + self.allowance), used + room)
-        self.use(_space(min(1 << (wanted - 1).bit_length(), LARGEST_ARENA)))
+        wanted = min(max(2 * used + 2 * self.allowance, used + room), LARGEST_ARENA)
+        if len(self.other) < max(wanted, used):
+            self.other = _space(min(2 << (max(wanted, used) - 1).bit_length(), LARGEST_ARENA))
+        self.use(self.other)
+        self.other = old
         for roots in self.roots():
             self.invoke(evacuate, roots, old.ctypes.data, old.nbytes)
         if self.objects:
@@ -192,12 +196,19 @@ class CollectedArena(Arena):
         if live > LARGEST_ARENA * 3 // 4:
             raise cannot_run("a query that keeps so many values")
         self.set_soft_limit(live)
-        _release(old)
+
+    def collect_if_due(self) -> None:
+        """Collect early, at a moment when little is live."""
+        start, registers = self.registers[w.ARENA], self.registers
+        if 2 * (registers[w.TOP] - start) > registers[w.SOFT_LIMIT] - start:
+            self.collect()
 
     def close(self) -> None:
         """Give up all records."""
         _release(self.space)
-        self.use(np.empty(0, np.int64))
+        _release(self.other)
+        self.other = np.empty(0, np.int64)
+        self.use(self.other)
         self.roots, self.objects = tuple, {}
 
 

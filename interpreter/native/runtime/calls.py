@@ -173,6 +173,7 @@ def die(machine: int, place: Word, log_weight: float) -> Word:
     """The end of a run at a form whose weight is not a positive number."""
     if log_weight != -INF:
         in_python(machine, "refuse_weight", place, box_float(log_weight))
+    at(machine)[RUN], at(machine)[CHOICES] = FRESH_STATE, NIL
     return finish(machine, place, log_weight)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 import lambeth
 from lambeth.interpreter.native import arenas, program
+from lambeth.interpreter.native.machine import Machine
 from lambeth.interpreter.runtime.time_limit import OutOfTime, run_within
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
@@ -68,7 +69,14 @@ def test_endless_recursion_is_an_error():
         natively("((fn on [n] (on (inc n))) 0)")
 
 
-def test_an_endless_loop_can_be_stopped():
+def test_an_endless_loop_can_be_stopped(clock, monkeypatch):
+    poll = Machine.poll
+
+    def start_the_clock(*arguments):
+        clock.tick = 1
+        poll(*arguments)
+
+    monkeypatch.setattr(Machine, "poll", start_the_clock)
     with pytest.raises(OutOfTime):
         run_within(0.2, lambda: natively("(loop [x (sample (normal 0 1))] (recur (- x)))"))
 

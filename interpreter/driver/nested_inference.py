@@ -18,7 +18,7 @@ from ..compiler.analysis.escape_analysis import is_plain_data
 from ..compiler.query_compiler import Model
 from ..inference.exact.depth_first import DepthFirstSearch, Obstacle
 from ..inference.exact.enumeration import Barren, Enumeration
-from ..posterior.findings import inherit
+from ..posterior.findings import NOTES, Notes, inherit
 from ..posterior.posterior import Posterior
 from ..runtime.functions import NestedQuery, Query
 from ..runtime.stack_depth import seldom_collecting
@@ -149,6 +149,7 @@ def nested_posterior(
     source = Source(0 if is_listing else run.random.below(1 << 63) if seed is None else seed)
     model = Model(query, argument)
     fit = infer(model, Request.of(**options), source)
+    NOTES.get(Notes()).has_estimates |= not fit.answer.exact
     if not fit.answer.exact and is_listing:
         raise Unsupported("enumerate cannot list the answers of a sampler; use smc or lmh")
     if (fit.answer.exact or seed is not None) and not model.effect & Effect.EFFECTFUL:

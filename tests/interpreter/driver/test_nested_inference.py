@@ -169,6 +169,11 @@ def test_an_exact_inner_posterior_is_a_pure_value():
     assert posterior.mean() == pytest.approx((0.1 * 0.5 + 0.5 * 0.9) / 1.4)
 
 
+def test_a_seeded_inner_sampler_does_not_make_an_exact_answer():
+    body = "(mean (posterior sharp [(sample (uniform-discrete 0 2))] :algorithm :smc :seed 1))"
+    assert "given the draws of another query" in str(inferred(body, SHARP, algorithm="enumerate"))
+
+
 @pytest.mark.slow
 def test_an_inner_query_with_too_many_runs_to_list_is_still_exact():
     source = """(defquery inner [] (let [n (count (filter true? (repeatedly 40 #(sample (flip 0.5)))))]

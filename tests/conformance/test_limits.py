@@ -97,9 +97,10 @@ def test_random_branches_in_a_graph():
     assert staged(body(90))
     with pytest.raises(lambeth.Unsupported, match="no bound under 100"):
         staged(body(110))
-    assert inferred(body(110), algorithm="exact").mean() == pytest.approx(1)
+    assert inferred(body(110), algorithm="exact", engine="graph").mean() == pytest.approx(1)
     with pytest.raises(lambeth.Unsupported, match="no bound under 2,000"):
-        inferred(body(2100), algorithm="exact")
+        inferred(body(2100), algorithm="exact", engine="graph")
+    assert inferred(body(2100), algorithm="exact").mean() == pytest.approx(1)
 
 
 def test_the_nodes_of_a_compiled_sampler(monkeypatch):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from enum import Enum, auto
+from itertools import islice
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -146,6 +147,20 @@ def operand_values(nodes: Sequence[Any], scope: Scope) -> list[Value]:
     return [scope[each] if type(each) is Local else each.value for each in nodes]
 
 
+@code_cache
+def only_copies(end: ir.NextRow) -> bool:
+    """Whether a walk does nothing but gather or yield each item, as the end of `mapcat` does."""
+    body = end.body
+    match body.parameters, body.instructions, body.terminator:
+        case (item,), [ir.Append(_, value)], ir.Jump(header, ()):
+            return value is item and header.terminator is end and not header.instructions
+        case (item,), [], ir.YieldPoint(
+            ir.BasicBlock(instructions=[], terminator=ir.Jump(header, ())), value
+        ):
+            return value is item and header.terminator is end and not header.instructions
+    return False
+
+
 class ChartMachine:
     """Runs impure code, and calls what is pure as compiled. The run's memory is in each frame."""
 
@@ -217,7 +232,11 @@ class ChartMachine:
                 self.receive(block, operand_values(end.arguments, scope), scope)
             elif kind is ir.NextRow:
                 columns, place = scope[end.cursor]
-                if place < columns[0]:
+                if type(columns[0]) is int and end.body.instructions and only_copies(end):
+                    block, gathered = end.done, end.body.instructions[0].items
+                    for item in islice(columns[1], place, None):
+                        scope[gathered] = item, scope[gathered]
+                elif place < columns[0]:
                     block, scope[end.cursor] = end.body, Cursor(columns, place + 1)
                     row = [column[place] for column in columns[1:]]
                     scope.update(zip(block.parameters, row, strict=True))

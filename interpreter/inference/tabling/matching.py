@@ -7,7 +7,7 @@ from itertools import islice
 
 from ....stdlib.core import collections
 from ....stdlib.values import MISSING, Map, Sequential, Value, equal, iterate
-from ....stdlib.values.maps import as_key, from_key
+from ....stdlib.values.maps import DISGUISED_TYPES, as_key, from_key
 from .partial_values import (
     UNKNOWN,
     Awaited,
@@ -42,7 +42,9 @@ def meets(expectation: Expectation, value: Value) -> bool:
         elif value is not None and not isinstance(value, Sequential | str):
             return True
         else:
-            items = tuple(map(as_key, islice(iterate(value), len(data) + 1)))
+            items = tuple(islice(iterate(value), len(data) + 1))
+            if not DISGUISED_TYPES.isdisjoint(map(type, items)):
+                items = tuple(map(as_key, items))
     except Exception:  # The program itself reports the fault, if it comes to it.
         return True
     size = len(items)

@@ -23,7 +23,7 @@ from ...runtime.functions import node_of, source_of
 from ...runtime.loop_support import unlink
 from ...syntax.core_tree import Call, Collect, Const, Fn, Local, Loop, Recur, Site, in_order
 from ...syntax.vars import code_cache
-from .machine import BlockProgram, Cursor, Frame, Scope, operand_values
+from .machine import BlockProgram, Cursor, Frame, Scope, only_copies, operand_values
 from .matching import DataMatcher
 from .partial_values import (
     GAP,
@@ -429,16 +429,3 @@ def walks_evenly(node: Collect, source: Local) -> bool:
         and isinstance(loop.done, Const)
         and all(isinstance(each, Recur) for each in tails(loop.body))
     )
-
-
-def only_copies(end: ir.NextRow) -> bool:
-    """Whether a walk does nothing but gather or yield each item, as the end of `mapcat` does."""
-    body = end.body
-    match body.parameters, body.instructions, body.terminator:
-        case (item,), [ir.Append(_, value)], ir.Jump(header, ()):
-            return value is item and header.terminator is end and not header.instructions
-        case (item,), [], ir.YieldPoint(
-            ir.BasicBlock(instructions=[], terminator=ir.Jump(header, ())), value
-        ):
-            return value is item and header.terminator is end and not header.instructions
-    return False

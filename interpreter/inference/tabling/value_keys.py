@@ -70,6 +70,8 @@ class ValueKeys:
             # A fault in a lazy item is the program's only if it reads that item.
             with suppress(LambethError, ArithmeticError, LookupError, TypeError, ValueError):
                 items = tuple(islice(value, LONGEST + 1))
+                if _OWN_KEYS.issuperset(map(type, items)) and len(items) <= LONGEST:
+                    return kind, *items
                 return (kind, *map(key_of, items)) if len(items) <= LONGEST else None
         elif kind is Reduced:
             return kind, key_of(value.value)

@@ -141,7 +141,8 @@ def _can_confirm(error: LambethError, request: Request) -> bool:
     on_traces = (
         request.prior or request.algorithm == "auto" or "trace" in engines_of(request.algorithm)
     )
-    return error.unconfirmed and on_traces and not request.engine
+    # Tabling follows no whole run, so it cannot confirm a fault.
+    return error.unconfirmed and on_traces and not request.engine and request.algorithm != "exact"
 
 
 Batch = Iterable[tuple[Value, float, Value]]

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 SCRIPTS = """interfaces traces native graph staging algorithms deterministic gradients exact
-    messages continualization nested defaults default_trials parallel bumpers wide posteriordb
-    large_models"""
+    recursion messages continualization nested defaults default_trials parallel bumpers wide
+    posteriordb large_models"""
 NEED_POSTERIORDB = ("posteriordb", "gradients")
 
 

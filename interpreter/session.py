@@ -75,7 +75,8 @@ class Interpreter:
 
         with self.evaluator.active():
             request = Request.of(**_convert_options(options))
-            return infer(self._model(query, arguments), request, _source(seed))
+            model = self._model(query, arguments)
+            return infer(model, request, _source(seed), seeded=seed is not None)
 
     def extend(
         self, posterior: Posterior, samples: int, query: str | Query, *arguments: Any, **given: Any

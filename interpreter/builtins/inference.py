@@ -103,7 +103,8 @@ def posterior(query: Value, *rest: Value) -> Value:
         seed = None if seed is None else check_seed(seed)
         return nested_posterior(as_query(query), argument, options, seed)
     source = source_for_seed(seed)
-    return infer(model_of(as_query(query), argument), Request.of(**options), source)
+    model = model_of(as_query(query), argument)
+    return infer(model, Request.of(**options), source, seeded=seed is not None)
 
 
 @Library("anglican.core")("doquery", effect=Effect.RANDOM)

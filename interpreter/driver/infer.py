@@ -56,9 +56,12 @@ JUDGED_DRAWS = 1000
 """The algorithm of a stream reports on its first so many draws."""
 
 
-def infer(model: Model, request: Request, source: Source) -> Posterior:
-    """A query's posterior. Any reason to doubt it is issued as a warning."""
-    graph = shared_graph(model, request)
+def infer(model: Model, request: Request, source: Source, *, seeded: bool = False) -> Posterior:
+    """A query's posterior. Any reason to doubt it is issued as a warning.
+
+    If the user has `seeded` this call, its draws must not depend on the calls before it.
+    """
+    graph = None if seeded else shared_graph(model, request)
     is_checked = not (request.prior or current_run().inferring or graph)
     mistakes = check_dataflow(model) if is_checked else []
     shared = SharedPythonState(model) if is_checked else None

@@ -98,3 +98,13 @@ def test_a_fit_on_a_shared_graph_keeps_its_own_data(tmp_path):
         assert fit.predict().mean("observed")[0] == pytest.approx(7100 / 102, abs=1)
     with pytest.raises(lambeth.LambethError, match="binomial -5"):
         lisp.infer("q", -5, 2, algorithm="nuts")
+
+
+def test_a_seeded_fit_does_not_depend_on_earlier_fits():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval("(defquery rate [k] (let [p (sample (beta 1 1))] (observe (binomial 40 p) k) p))")
+    options = {"algorithm": "nuts", "samples": 1000}
+    first = lisp.infer("rate", 20, seed=3, **options)
+    for k in range(10, 20):
+        lisp.infer("rate", k, **options)
+    assert lisp.infer("rate", 20, seed=3, **options).values == first.values

@@ -10,7 +10,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ...stdlib.errors import Position
-from ...stdlib.registry import Effect
+from ...stdlib.registry import Effect, primitive_of
+from ...stdlib.tabled_goals import open_goal
 from ..compiler.analysis.effects import EAGER, join
 from ..compiler.analysis.suspension import CompleteSuspension
 from ..compiler.query_compiler import Model
@@ -194,12 +195,15 @@ class NativeProgram:
 
 
 _program_of = code_cache(NativeProgram)
+_OPEN_GOAL = primitive_of(open_goal)
 
 
 class NativeModel:
     """A program with the argument and the captured values of one model."""
 
     def __init__(self, model: Model, mode: Mode, records: bool) -> None:
+        if model.effect & Effect.MEMORY and any(x is _OPEN_GOAL for x in model.reached()):
+            raise cannot_run("a tabled predicate")
         (node, captured), self.position = model.closure, model.query.position
         self.effect, self.solves_odes = model.effect, model.solves_odes
         self.refusals: list[Exception] = []

@@ -52,6 +52,12 @@ def test_tabled_means_the_same_to_samplers(algorithm):
     assert found.mean() == pytest.approx(expected, abs=0.06)
 
 
+@pytest.mark.parametrize("engine", ["graph", "native"])
+def test_other_engines_refuse_tabled(engine):
+    with pytest.raises(lambeth.Unsupported):
+        inferred("(smokes :a)", SMOKERS, algorithm="lmh", engine=engine)
+
+
 def test_tabled_works_outside_a_query():
     reach = (
         "(def reach (tabled (fn reach [x] (or (= x 3) (some reach ({0 [1] 1 [0 2 3] 2 [2]} x))))))"

@@ -132,6 +132,8 @@ class CollectedArena(Arena):
 
     roots: Callable[[], Iterable[Ints]] = tuple
     """The arrays of words that are to be kept. Collecting changes them in place."""
+    is_intact = True
+    """False if Ctrl-C or a time limit has cut a collection short. No record may then be read."""
 
     def __init__(self, program: Descriptors) -> None:
         super().__init__(program)
@@ -158,6 +160,8 @@ class CollectedArena(Arena):
         If memory runs out it is called again, after a collection, with the generator as it was at
         its last `checkpoint`. So it keeps its progress in arrays.
         """
+        if not self.is_intact:
+            raise cannot_run("a job that was interrupted")
         registers = self.registers
         while True:
             registers[w.SAVED_SOURCE : w.SAVED_SOURCE + 4] = registers[:4]
@@ -167,7 +171,9 @@ class CollectedArena(Arena):
             except RunAgain as again:
                 attempt = (registers[w.TOP] - registers[w.MARK]) // 8 + again.size
                 registers[:4] = registers[w.SAVED_SOURCE : w.SAVED_SOURCE + 4]
+                self.is_intact = False
                 self.collect(4 * attempt)
+                self.is_intact = True
             finally:
                 self.decoded.clear()
                 self.encoded.clear()

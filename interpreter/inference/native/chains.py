@@ -26,7 +26,7 @@ from ...posterior.kept_choices import Kept
 from ...runtime.pauses import Mode
 from ..core.batch_sizing import Pacer
 from ..core.initial_values import INITIAL_TRIES, by_name
-from ..core.sampler import Snapshot
+from ..core.sampler import Control, Snapshot
 from ..mcmc.mh_outer_loop import MHSampler
 from ..mcmc.step_sizes import adapted_step_size, whole_step
 from ..traces.initial_runs import initial_choices
@@ -249,8 +249,11 @@ class NativeLMH(NativeRunner, MHSampler):
         sites = (self.code.program.site_of(read_record(pause)[w.CODE]) for pause in pauses)
         return [f"{site.position.line}:{site.position.column}" for site in sites]
 
+    def interim(self, control: Control) -> Draws:
+        return super().interim(control) if self.machine.is_intact else Draws([])
+
     def snapshot(self) -> Snapshot | None:
-        if not self.search.found:
+        if not (self.search.found and self.machine.is_intact):
             return None
         values = map(self.machine.decode, self.trace.run.values[: self.count_choices()].tolist())
         choices = vector_of(map(Vector, zip(self._forms(), values, strict=True)))

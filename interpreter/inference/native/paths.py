@@ -16,11 +16,14 @@ from ...native.linkage import new_record
 from ...native.machine import Machine
 from ...native.marshalling import cannot_run, raw_float, read_record
 from ...native.runtime.calls import checkpoint
-from ...native.words import Word, at, source_in
+from ...native.words import at, source_in
+from ...posterior.draws import Draws
 from ...runtime.pauses import HISTORY, Pause
 from ...syntax.core_tree import Site
 from ..core.particles import BARRIER
+from ..core.sampler import Control
 from ..particles.ipmcmc import IPMCMC, SMCNode
+from ..particles.particle_mcmc import ParticleChain
 from ..particles.pgibbs import PGibbs
 from ..particles.pimh import PIMH
 from ..traces.backend import new_particles, new_paths
@@ -67,10 +70,10 @@ class NativePaths(RunPopulation):
     runner: NativePathRunner
     weights: Weights
 
-    def __init__(self, runner: NativePathRunner, size: int, retained: Sequence[Word] = ()) -> None:
+    def __init__(self, runner: NativePathRunner, size: int, retained: Sequence[Ints] = ()) -> None:
         self.runner, self.machine, self.conditional = runner, runner.machine, bool(retained)
-        self.retained = np.array(retained, np.int64)
-        self.gains = [raw_float(read_record(pause)[w.LOG_WEIGHT]) for pause in retained]
+        self.retained = retained[0] if retained else np.zeros(0, np.int64)
+        self.gains = [raw_float(read_record(each)[w.LOG_WEIGHT]) for each in self.retained.tolist()]
         self.runs = np.zeros((2, size), np.int64)
         """The particles, and their lineages."""
         kind = ConditionalWeights if retained else RunWeights
@@ -109,12 +112,13 @@ class NativePaths(RunPopulation):
         made = [(*end[:HISTORY], *others) for end, *others in zip(*parts, strict=True)]
         return [*map(made.__getitem__, places.tolist())]
 
-    def path_at(self, row: int) -> list[Word]:
+    def path_at(self, row: int) -> list[Ints]:
+        """One array of all the pauses, which stays true if the sweep that uses it is cut short."""
         lineage, path = int(self.runs[1, row]), []
         while lineage:
             _, pause, lineage = read_record(lineage)
             path.append(pause)
-        return path[::-1]
+        return [np.array(path[::-1], np.int64)]
 
 
 class NativePathRunner(NativeRunner):
@@ -129,11 +133,16 @@ new_particles.register(NativePathRunner, NativePaths)
 new_paths.register(NativePathRunner, NativePaths)
 
 
-class NativePIMH(PIMH, NativePathRunner):
+class NativeParticleChain(ParticleChain, NativePathRunner):
+    def interim(self, control: Control) -> Draws:
+        return super().interim(control) if self.machine.is_intact else Draws([])
+
+
+class NativePIMH(PIMH, NativeParticleChain):
     """`pimh` in machine code."""
 
 
-class NativePGibbs(PGibbs, NativePathRunner):
+class NativePGibbs(PGibbs, NativeParticleChain):
     def first_path(self) -> list[Pause]:
         raise cannot_run("conditional sweeps from initial values")
 

@@ -13,6 +13,7 @@ import lambeth
 from lambeth.interpreter.compiler.query_compiler import Model
 from lambeth.interpreter.driver.algorithms import implementation
 from lambeth.interpreter.inference.core.sampler import Control
+from lambeth.interpreter.inference.native.trace import LOG_JOINT
 from lambeth.interpreter.inference.traces.runner import Runner
 from lambeth.interpreter.inference.traces.trace_snapshots import generate
 from lambeth.interpreter.native import arenas
@@ -72,7 +73,11 @@ def check_draws(seed):
                 weight = sum(float(pause[LOG_WEIGHT]) for pause in pauses)
                 assert draws.log_weights[row] == pytest.approx(weight)
     assert min(joints) > -np.inf
-    if not native.markov:
+    if algorithm in ("lmh", "rmh"):
+        assert native.trace.numbers[LOG_JOINT] == pytest.approx(
+            joints[-1], abs=1e-12 * max(map(abs, joints)) + 1e-6
+        )
+    elif not native.markov:
         assert max(float(draws.best[0]) for draws in made) == pytest.approx(max(joints))
 
 
@@ -81,3 +86,24 @@ def check_draws(seed):
 )
 def test_a_generated_program(seed):
     check_draws(seed)
+
+
+@pytest.mark.parametrize(("algorithm", "options"), [SAMPLERS[0], SAMPLERS[3]])
+@pytest.mark.parametrize("is_during", [False, True])
+def test_a_chain_that_is_stopped_at_a_collection(algorithm, options, is_during, monkeypatch):
+    body = "(reduce #(let [x (sample (normal %1 1))] (observe (normal x 1) %2) x) 0 (range 9))"
+    model = Model(lambeth.Interpreter().eval(f"(query [] {body})"), None)
+    native = implementation(algorithm, "native")(model, Source(0), **options)
+    with native.running():
+        native.advance(5)
+        machine, method = native.machine, "collect" if is_during else "call"
+        original = getattr(machine, method)
+
+        def interrupted(*arguments):
+            original(*arguments) if is_during else machine.collect()
+            raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(machine, method, interrupted)
+            native.advance(1000)
+        assert (len(native.interim(Control())) == 0) == is_during

@@ -77,3 +77,17 @@ def test_workers_do_not_change_the_draws(algorithm):
     options = {"algorithm": algorithm, "engine": "native", "samples": 400}
     one, two = (inferred(body, workers=count, **options) for count in (1, 2))
     assert [*one.values] == [*two.values]
+
+
+@pytest.mark.parametrize(
+    "algorithm",
+    ["pgibbs", *(pytest.param(name, marks=pytest.mark.slow) for name in ("pimh", "ipmcmc"))],
+)
+def test_particle_mcmc_is_right_with_few_particles(algorithm):
+    body = """(let [a (sample (flip 0.2))] (observe (flip (if a 0.9 0.1)) true)
+      (let [b (sample (flip (if a 0.3 0.6)))] (when b (observe (flip 0.2) true))
+        (when (sample (flip 0.5)) (observe (flip (if a 0.5 1)) true)) (if a 1 0)))"""
+    options = {"number_of_particles": 3, "samples": 9000, "chains": 1, "burn": 30}
+    fit = inferred(body, algorithm=algorithm, engine="native", **options)
+    given, other = 0.2 * 0.9 * (0.7 + 0.3 * 0.2) * 0.75, 0.8 * 0.1 * (0.4 + 0.6 * 0.2)
+    assert fit.mean() == pytest.approx(given / (given + other), abs=0.08)

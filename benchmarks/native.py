@@ -12,6 +12,7 @@ import warnings
 import peers
 
 import lambeth
+from lambeth.interpreter.llvm.machine_code import load
 
 OPEN_ENDED = "polar grammar restaurant lineage arrivals polynomial segments stroll urn"
 PATHS = {name: peers.WORKLOADS / f"{name}.clj" for name in OPEN_ENDED.split()}
@@ -23,6 +24,7 @@ def timed(name, algorithm, samples):
     lisp = lambeth.Interpreter(seed=1)
     lisp.load(PATHS[name])
     options = {"chains": 1, "burn": 0} if algorithm == "lmh" else {}
+    load.cache_clear()
     start = time.process_time()
     lisp.infer(name, algorithm=algorithm, samples=samples, engine="native", workers=1, **options)
     return time.process_time() - start

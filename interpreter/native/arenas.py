@@ -128,7 +128,11 @@ class ConstantArena(Arena):
 
 
 class CollectedArena(Arena):
-    """Two spaces. When one fills, all that the `roots` reach is copied to the other."""
+    """Two spaces. When one fills, all that the `roots` reach is copied to the other.
+
+    With an `allowance`, new records are made in a `nursery` at some distance above `old_top`. An
+    old record never points to a newer one, so until that gap is full only the nursery is collected.
+    """
 
     roots: Callable[[], Iterable[Ints]] = tuple
     """The arrays of words that are to be kept. Collecting changes them in place."""
@@ -143,6 +147,7 @@ class CollectedArena(Arena):
 
     def set_soft_limit(self, live: int) -> None:
         """Collect when the live words have grown a few times over, well before room runs out."""
+        self.nursery = self.old_top = self.registers[w.TOP]
         wanted = max(3 * live + self.allowance, SMALLEST_ARENA // 2)
         self.registers[w.SOFT_LIMIT] = self.registers[w.ARENA] + 8 * min(
             wanted, len(self.space) - len(self.space) // 8
@@ -180,13 +185,23 @@ class CollectedArena(Arena):
 
     def collect(self, room: int = 0) -> None:
         """Free what the roots do not reach, and leave room for so many words."""
-        registers, old = self.registers, self.space
+        registers = self.registers
         registers[w.RUN], registers[w.CALLING] = w.FRESH_STATE, w.NIL
-        used = (registers[w.TOP] - registers[w.ARENA]) // 8
+        young, free = registers[w.TOP] - self.nursery, registers[w.LIMIT] - self.nursery
+        if self.old_top + young < self.nursery and 8 * room < free and not self.objects:
+            registers[w.TOP] = self.old_top
+            for roots in self.roots():
+                self.invoke(evacuate, roots, self.nursery, young)
+            self.old_top, registers[w.TOP] = registers[w.TOP], self.nursery
+        else:
+            self._collect_all((self.old_top - registers[w.ARENA] + young) // 8, room)
+
+    def _collect_all(self, used: int, room: int) -> None:
+        registers, old = self.registers, self.space
         if room > 2 * LARGEST_ARENA or (room > LARGEST_ARENA // 2 and len(old) >= LARGEST_ARENA):
             raise cannot_run("a query that makes so many values")
         # Memory that is never touched costs nothing.
-        wanted = min(max(2 * used + 2 * self.allowance, used + room), LARGEST_ARENA)
+        wanted = min(max(2 * used + 4 * self.allowance, used + room), LARGEST_ARENA)
         if len(self.other) < max(wanted, used):
             self.other = _space(min(2 << (max(wanted, used) - 1).bit_length(), LARGEST_ARENA))
         self.use(self.other)
@@ -202,11 +217,14 @@ class CollectedArena(Arena):
         if live > LARGEST_ARENA * 3 // 4:
             raise cannot_run("a query that keeps so many values")
         self.set_soft_limit(live)
+        gap, size = 2 * live + 2 * self.allowance, max(self.allowance, SMALLEST_ARENA // 2)
+        if self.allowance and not self.objects and gap + 2 * size + room < len(self.space):
+            self.nursery = registers[w.TOP] = registers[w.ARENA] + 8 * gap
+            registers[w.SOFT_LIMIT] = self.nursery + 8 * size
 
     def collect_if_due(self) -> None:
         """Collect early, at a moment when little is live."""
-        start, registers = self.registers[w.ARENA], self.registers
-        if 2 * (registers[w.TOP] - start) > registers[w.SOFT_LIMIT] - start:
+        if 2 * (self.registers[w.TOP] - self.nursery) > self.registers[w.SOFT_LIMIT] - self.nursery:
             self.collect()
 
     def close(self) -> None:

@@ -95,7 +95,7 @@ class NativeParticles(Particles):
     def __init__(self, runner: NativeRunner, size: int, pacer: Pacer) -> None:
         self.runner, self.pacer = runner, pacer
         self.machine = runner.new_machine()
-        self.machine.allowance = 128 * min(size, 1 << 16)
+        self.machine.allowance = 96 * min(size, 1 << 16)
         self.pauses, self.roots = np.zeros(size, np.int64), np.arange(size)
         self.weights = RunWeights(np.zeros(size), self.machine.invoke)
         self.stages, self.done = 0, 0.0

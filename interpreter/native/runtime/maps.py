@@ -7,6 +7,7 @@ from ..forms import native
 from ..linkage import in_python, new_record, routine
 from ..words import (
     ABSENT,
+    BAND,
     CONS,
     COUNT,
     EMPTY_LIST,
@@ -17,6 +18,7 @@ from ..words import (
     KEYS,
     LIST,
     MAP,
+    NAMED,
     NIL,
     OBJECT,
     RANGE,
@@ -139,7 +141,13 @@ def look_up(machine: int, x: Word, key: Word) -> Word:
 
 
 @native(collections.get)
+@routine
 def get(machine: int, x: Word, key: Word) -> Word:
+    if kind_of(x) == MAP and (at(x)[INDEX] == NIL) & below(key - NAMED, BAND):
+        for place in range(1, at(x)[USED] + 1):
+            if at(at(x)[KEYS])[place] == key:
+                return at(at(x)[VALUES])[place]
+        return NIL
     found = look_up(machine, x, key)
     if found == END:
         return in_python(machine, collections.get, x, key)

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 PILOT_RUNS = 5
 PILOT_SECONDS = 0.05
 """Once the pilot runs have done so much work, no more are made."""
+SURVEY_RUNS, SURVEY_SECONDS = 200, 0.4
 SEQUENCE_LENGTH = 4
 """So many turns from choosing to observing make a run a sequence."""
 FIRST_SWEEP = 1_500_000
@@ -159,7 +160,8 @@ class ModelFeatures:
         from ...inference.structural.rjmcmc import survey_query
 
         with suppress(Overflow):
-            survey = partial(survey_query, self.model, Source(deepcopy(self.source.seed)))
+            runs = min(int(SURVEY_SECONDS / self.pilot.seconds), SURVEY_RUNS)
+            survey = partial(survey_query, self.model, Source(deepcopy(self.source.seed)), runs)
             return run_within(self.patience, survey)
         return None
 

@@ -85,11 +85,16 @@ class Chain:
         """About how many whole runs of the program have been made."""
 
     def replay(
-        self, index: int, queues: Queues, renews: Callable[[Pause], bool] | None = None
+        self,
+        index: int,
+        queues: Queues,
+        renews: Callable[[Pause], bool] | None = None,
+        imposed: Any = None,
     ) -> Execution | None:
         """Run again from the choice at an index, or from `RESTART`. None if the run has no weight.
 
-        A choice for which `renews` holds is drawn afresh, and leaves the queues alone.
+        A choice for which `renews` holds is drawn afresh, and leaves the queues alone. At the
+        `imposed` address values are kept whatever the family, and are left out of `rescoring`.
         """
         run, source, collapsed = self.run, self.source, self.collapsed
         if index == RESTART:
@@ -107,6 +112,14 @@ class Chain:
                 value = proposal.sample(source)
                 score = distribution.score(value)
                 weight += score - proposal.score(value)
+            elif imposed and pause[1] == imposed:
+                if not (queues[imposed] and (kept := queues[imposed].popleft())):
+                    return None
+                if (
+                    distribution.discrete
+                    or not (score := distribution.score(value := kept[1])) > -INF
+                ):
+                    return None
             elif (
                 not fresh
                 and (queue := queues.get(pause[1]))

@@ -23,10 +23,11 @@ def has_conditionals(distribution: Any) -> bool:
 
 
 def probe_points(prior: Any) -> tuple[float, float, float]:
-    """Three values inside the support. The first is unlikely to be special to the data."""
+    """Three values inside the support. None is round, since a program may fail at 0."""
     (mean, variance), (low, high) = prior.moments(), prior.bounds()
     sd = sqrt(variance)
-    return mean + 0.3719 * min(sd, high - mean), mean, mean - 0.5 * min(sd, mean - low)
+    up, down = min(sd, high - mean), min(sd, mean - low)
+    return mean + 0.537191 * up, mean + 0.041873 * up, mean - 0.483077 * down
 
 
 def fit_conditional(prior: Any, log_likelihood: Callable[[float], Any], first: Any = None) -> Any:

@@ -14,6 +14,7 @@ from .birth_death import CollectionMoves
 from .chain import Chain, Execution, Kernel, Schedule, form_of, with_value
 from .components import Allocation, find_shared_data
 from .conjugate_draws import has_conditionals
+from .dirichlet_atoms import AtomMoves, find_dirichlet_processes
 from .local_moves import JointWalk, SingleSite, can_walk
 from .random_collections import find_collections
 from .reseating import Reseat, find_restaurants
@@ -34,6 +35,7 @@ SUMMED_SWEEPS = 3
 class Structure(StrEnum):
     RESTAURANT_MIXTURE = "a restaurant mixture"
     RESTAURANT = "a restaurant"
+    DIRICHLET_PROCESS = "a Dirichlet process"
     FINITE_MIXTURE = "a finite mixture"
     COLLECTION = "a collection of random length"
     COLLECTIONS = "several collections of random length"
@@ -120,8 +122,11 @@ class Derivation:
         restaurants = find_restaurants(examples)
         for address in restaurants[:MOST_TESTED]:
             self._add_restaurant(address)
-        if restaurants or not self._add_finite_mixture():
-            if not self.left and (collapsible := find_collapsible(chain, examples)):
+        for address in (processes := find_dirichlet_processes(examples))[:MOST_TESTED]:
+            moves = min(len(examples[0].places(address)) + 1, MOST_STEPS)
+            self._add(Structure.DIRICHLET_PROCESS, AtomMoves(chain, address).schedule(moves))
+        if restaurants or processes or not self._add_finite_mixture():
+            if not (self.left or processes) and (collapsible := find_collapsible(chain, examples)):
                 chain.collapsed = collapsible
                 self.structures.add(Structure.CONJUGATE)
             self.schedule += self._collection_kernels(chain, examples)

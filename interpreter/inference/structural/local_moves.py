@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ....stdlib.distributions.array_family import ArrayFamily
+from ....stdlib.matrix.arrays import floats, frozen
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
-from ....stdlib.values import Value
+from ....stdlib.values import Value, Vector
 from ...runtime.pauses import ADDRESS, DISTRIBUTION
 from ..mcmc.step_sizes import adapted_step_size, whole_step
 from ..mcmc.trace_mh import RMH
@@ -26,7 +28,10 @@ _LONGEST_LOG_STEP = 30.0
 
 
 def can_walk(entry: Entry) -> bool:
-    return RMH.can_step(entry[0][DISTRIBUTION], entry[1], entry[2])
+    distribution = entry[0][DISTRIBUTION]
+    if isinstance(distribution, ArrayFamily):
+        return distribution.proper and not distribution.discrete
+    return RMH.can_step(distribution, entry[1], entry[2])
 
 
 def is_positive(entry: Entry) -> bool:
@@ -48,6 +53,11 @@ class StepSizes:
         step = self.sizes.get(key, (1.0, 0))[0] * exp(0.5 * normal()) * normal()
         if type(value) is int:
             return value + whole_step(step), 0.0
+        if type(value) is not float:
+            # The gap between two draws is symmetric, and keeps a sum of 1 or a symmetric matrix.
+            one, other = (entry[0][DISTRIBUTION].sample(self.source) for _ in range(2))
+            moved = floats(value) + step * (floats(one) - floats(other))
+            return Vector(tuple(moved.tolist())) if moved.ndim == 1 else frozen(moved), 0.0
         if is_positive(entry):
             step = max(min(step, _LONGEST_LOG_STEP), -_LONGEST_LOG_STEP)
             return value * exp(step), step

@@ -63,14 +63,14 @@ class RJMCMC(TraceSampler, MHSampler):
     def default_burn(cls, draws: int) -> int:
         return min(max(draws // 5, SHORTEST_BURN), cls.longest_burn)
 
-    def draw_examples(self, tries: int) -> list[Execution]:
+    def draw_examples(self, tries: int, most: int = EXAMPLES) -> list[Execution]:
         """Some runs of the prior that have weight, from at most so many tries."""
         examples: list[Execution] = []
         for _ in range(tries):
             if example := self.chain.redraw():
                 examples.append(example)
             size = sum(len(each.choices) for each in examples)
-            if len(examples) >= (2 if size > EXAMPLE_CHOICES else EXAMPLES):
+            if len(examples) >= (2 if size > EXAMPLE_CHOICES else most):
                 break
         return examples
 
@@ -148,21 +148,21 @@ class Survey(NamedTuple):
         Trees have many modes, which many runs of the prior weigh better than a chain does."""
         wanted = self.structures - {Structure.CONJUGATE, Structure.TREE}
         if is_sequence:
-            wanted -= {Structure.COLLECTIONS, Structure.RESTAURANT}
+            wanted -= {Structure.COLLECTIONS, Structure.RESTAURANT, Structure.DIRICHLET_PROCESS}
         return bool(wanted) and not self.prior_fits
 
 
-def survey_query(model: Model, source: Source) -> Survey:
+def survey_query(model: Model, source: Source, runs: int) -> Survey:
+    """Look at about so many runs of a query."""
     sampler = RJMCMC(model, source)
     with sampler.running():
-        if not (examples := sampler.draw_examples(EXAMPLE_TRIES)):
+        if not (examples := sampler.draw_examples(runs, max(runs // 25, 2))):
             return Survey()
         sampler.derive(examples)
-        tries = min(EXAMPLE_TRIES, EXAMPLE_CHOICES // (len(examples[0].choices) + 1))
-        if not (sampler.structures and tries):
-            return Survey(sampler.structures)
+        if not sampler.structures - {Structure.CONJUGATE}:
+            return Survey()
         sampler.chain.collapsed = set()
-        runs = (sampler.chain.redraw() for _ in range(tries))
-        logs = np.array([float(run.log_weight) for run in runs if run])
+        drawn = (sampler.chain.redraw() for _ in range(runs))
+        logs = np.array([float(run.log_weight) for run in drawn if run])
     fits = len(logs) > 0 and effective_size(np.exp(logs - logs.max())) >= FITTING_RUNS
     return Survey(sampler.structures, fits)

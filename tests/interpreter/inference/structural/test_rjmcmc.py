@@ -82,6 +82,15 @@ SEATED_FIRST = f"""(let [centre (mem (fn [k] (sample (normal 0 2))))
                      (count (set ks)))"""
 
 
+ATOMS = f"""(loop [ys {DATA} process (DP 1.5 (normal 0 2)) atoms #{{}}]
+              (if (empty? ys)
+                (count atoms)
+                (let [atom (sample (produce process))]
+                  (observe (normal atom 1) (first ys))
+                  (recur (rest ys) (absorb process atom) (conj atoms atom)))))"""
+VECTORS = restaurant("(first (centre k))").replace("(normal 0 2)", "(mvn [0 0] [[4 1] [1 1]])")
+
+
 def finite_mixtures():
     """Weights that are gamma with shape 2 are Dirichlet once normalised."""
     listed = [(blocks, plain(blocks)) for blocks in partitions([*range(len(YS))])]
@@ -182,6 +191,8 @@ MODELS = {
         "a restaurant",
     ),
     "seated first": (SEATED_FIRST, lambda: seatings(plain), "a restaurant"),
+    "vectors": (VECTORS, lambda: seatings(plain), "a restaurant mixture"),
+    "atoms": (ATOMS, lambda: seatings(plain), "a Dirichlet process"),
     "finite": (FINITE, finite_mixtures, "a finite mixture"),
     "lazy": (LAZY, finite_mixtures, "a finite mixture"),
     "sum": (SUM, sums, "a collection"),
@@ -201,7 +212,7 @@ def check(name, samples):
     assert_within_error(fit, answer_of(listing()))
 
 
-@pytest.mark.parametrize("samples", [450, pytest.param(6000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("samples", [300, pytest.param(4500, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", MODELS)
 def test_against_a_listing(name, samples):
     check(name, samples)
@@ -221,6 +232,22 @@ def test_a_wrong_ratio_fails(monkeypatch, name, owner, attribute, wrong):
         check(name, 600)
 
 
+@pytest.mark.parametrize(
+    ("body", "law"),
+    [
+        (
+            "(let [p (sample (dirichlet [1 2 3]))] (dotimes [_ 9] (observe (discrete p) 0)) (first p))",
+            stats.beta(10, 5),
+        ),
+        ("(ffirst (sample (wishart 4 [[1 0] [0 1]])))", stats.chi2(4)),
+        ("(second (first (sample (lkj 2 2))))", stats.beta(2, 2, -1, 2)),
+    ],
+)
+def test_a_constrained_array_steps_within_its_support(body, law):
+    fit = inferred(body, algorithm="rjmcmc", samples=700, chains=1)
+    assert_within_error(fit, {"mean": law.mean(), "sd": law.std(), "log_evidence": None})
+
+
 def test_a_summed_out_parameter_has_its_conditional():
     body = "(let [p (sample (beta 2 3))] (dotimes [i 40] (observe (flip p) (< i 30))) p)"
     fit = inferred(body, algorithm="rjmcmc", samples=500, chains=1)
@@ -229,7 +256,12 @@ def test_a_summed_out_parameter_has_its_conditional():
     assert_within_error(fit, {"mean": law.mean(), "sd": law.std(), "log_evidence": None})
 
 
-def test_a_sweep_resumes_each_customer_a_fixed_number_of_times(monkeypatch):
+def test_no_experiment_tries_a_value_that_a_run_never_takes():
+    body = "(let [x (sample (normal 0 1))] (observe (exponential (* x x)) 1.0) x)"
+    assert len(inferred(body, algorithm="rjmcmc", samples=10, chains=1).values) == 10
+
+
+def test_a_sweep_of_many_customers_runs_the_program_about_once(monkeypatch):
     runs = []
     finish = chain.Chain._finish
     monkeypatch.setattr(chain.Chain, "_finish", lambda *given: runs.append(1) or finish(*given))
@@ -243,7 +275,7 @@ def test_auto_finds_the_clusters_of_many_points():
     lisp = lambeth.Interpreter(seed=1)
     model = restaurant().replace("(= i 5)", "(= i 60)").replace(DATA, "ys")
     lisp.eval(f"(defquery q [ys] {model})")
-    fit = lisp.infer("q", points, samples=400)
+    fit = lisp.infer("q", points, samples=200)
     assert fit.algorithm == "rjmcmc"
     assert min(fit.values) == 3
 

@@ -33,7 +33,7 @@ from .linkage import (
 )
 from .marshalling import cannot_run
 from .regions import RegionLayout, native_scalar
-from .runtime import calls, distributions, equality, memory, sequences
+from .runtime import calls, distributions, equality, memory, whole_sequences
 
 
 def tail_call(code: Builder, target: Any, *arguments: Any) -> None:
@@ -181,7 +181,7 @@ class RegionWriter(ExpressionWriter):
                 self.note_place()
                 for source in map(self.word, sources):
                     code.jump_unless(index < w.at(source)[w.COUNT], self.labels[done])
-                    items.append(item := self.call(sequences.walked_item, source, index))
+                    items.append(item := self.call(whole_sequences.walked_item, source, index))
                     code.jump_unless(item.differs(w.END), self.labels[done])
                 self.assign(counter, Operand(Held.INT, index + 1))
                 self.go(body, *(Operand(Held.WORD, item) for item in items))

@@ -23,7 +23,7 @@ from .forms import Held, builtin, form_for
 from .linkage import in_python, new_record
 from .marshalling import immediate_word
 from .regions import RegionLayout, held_constant, native_scalar
-from .runtime import arithmetic, calls, distributions, maps, memory, sequences, vectors
+from .runtime import arithmetic, calls, distributions, maps, memory, vectors, whole_sequences
 
 KINDS = {Held.WORD: int, Held.INT: int, Held.FLOAT: float, Held.BOOL: bool}
 CALLERS_POSITION = Position(Document("library", "", library=True), 1, 1)
@@ -272,7 +272,7 @@ class ExpressionWriter:
                 index, *walked = self.layout.cursors[cursor]
                 self.assign(index, Operand(Held.INT, self.code.constant(0)))
                 for local, source in zip(walked, sources, strict=True):
-                    self.assign_word(local, self.call(sequences.open_walk, self.word(source)))
+                    self.assign_word(local, self.call(whole_sequences.open_walk, self.word(source)))
             case ir.Append(items, item):
                 pair = new_record(self.machine, w.NODE, 0, self.word(item), self.word(items))
                 self.assign_word(items, pair)

@@ -27,7 +27,7 @@ from ..compiler.query_compiler import factory_of
 from ..runtime.functions import source_of
 from ..syntax.core_tree import Fn
 from . import words as w
-from .runtime import distributions, maps
+from .runtime import distributions, maps, weighted
 from .words import LARGEST_INT, NAMED_OBJECTS, REALS, ZERO, Word
 
 _MEMORY = memoryview((ctypes.c_char * (1 << 48)).from_address(8)).cast("B").cast("q")
@@ -341,9 +341,9 @@ class Marshaller:
 
 
 _WEIGHTED: dict[type, Callable[..., Word]] = {
-    Discrete: distributions.try_discrete,
-    Categorical: distributions.try_categorical,
-    Mixture: distributions.try_mixture,
+    Discrete: weighted.try_discrete,
+    Categorical: weighted.try_categorical,
+    Mixture: weighted.try_mixture,
 }
 
 

@@ -1,6 +1,17 @@
 """What compiled programs call, written in the typed subset of Python."""
 
-from . import arithmetic, calls, distributions, maps, memory, predicates, sequences, vectors
+from . import (
+    arithmetic,
+    calls,
+    distributions,
+    maps,
+    memory,
+    predicates,
+    sequences,
+    vectors,
+    weighted,
+    whole_sequences,
+)
 
 __all__ = [
     "arithmetic",
@@ -11,4 +22,6 @@ __all__ = [
     "predicates",
     "sequences",
     "vectors",
+    "weighted",
+    "whole_sequences",
 ]

@@ -28,6 +28,10 @@ ALGORITHMS: dict[str, dict[str, str]] = {
         "native": "native.particles:NativeSMC",
         "graph": "particles.graph_smc:GraphSMC",
     },
+    "guided-smc": {
+        "trace": "particles.guided_smc:GuidedSMC",
+        "native": "native.particles:NativeGuidedSMC",
+    },
     "lmh": {
         "trace": "mcmc.trace_mh:LMH",
         "native": "native.chains:NativeLMH",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from math import inf
 from sys import maxsize
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -11,9 +12,10 @@ from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect, Primitive
 from ..compiler.query_compiler import Model
+from ..inference.traces.populations import follow_survivor
 from ..inference.traces.runner import Runner
 from ..posterior.findings import taking_notes
-from ..runtime.pauses import Mode
+from ..runtime.pauses import LOG_WEIGHT, Mode
 from ..runtime.python_values import Foreign
 from .auto.work_budget import LINE_SECONDS, count_lines
 
@@ -46,10 +48,15 @@ def _simulates(value: object) -> bool:
 def _pilot_seconds(model: Model) -> float:
     runner, costs = Runner(model, Source(0), Mode.NEVER), [0.0]
     with runner.running() as run:
-        runner.start(run)  # The first run compiles, and works out the invariants.
+        ends = [runner.start(run)]  # The first run compiles, and works out the invariants.
         while len(costs) <= PILOT_RUNS and sum(costs) < _PILOT_SECONDS:
-            costs.append(LINE_SECONDS * count_lines(lambda: runner.start(run)))
-    return _LEAST_RUN + sum(costs) / (len(costs) - 1)
+            costs.append(LINE_SECONDS * count_lines(lambda: ends.append(runner.start(run))))
+    seconds = sum(costs) / (len(costs) - 1)
+    if all(end[LOG_WEIGHT] == -inf for end in ends):
+        stages, tries = follow_survivor(model)
+        lines = count_lines(lambda: follow_survivor(model))
+        seconds = max(seconds, LINE_SECONDS * lines * stages / max(tries, 1))
+    return _LEAST_RUN + seconds
 
 
 def repays_compiling(model: Model, runs: int, particles: int | None) -> bool:

@@ -153,6 +153,19 @@ class ModelFeatures:
         return self.pilot.turns >= SEQUENCE_LENGTH
 
     @cached_property
+    def filters_parameters(self) -> bool:
+        """Whether an open-ended sequence, which conditions may cut short, has static parameters."""
+        from ...compiler.guided_parameters import count_parameters
+        from ...inference.traces.populations import follow_survivor
+
+        if self.graph or self.simulates or not count_parameters(self.model):
+            return False
+        if self.is_sequence or self.model.effect & Effect.EFFECTFUL:
+            return self.is_sequence
+        stages, tries = run_within(self.patience, partial(follow_survivor, self.model))
+        return bool(tries > stages > SEQUENCE_LENGTH)
+
+    @cached_property
     def survey(self) -> Survey | None:
         """The collections, restaurants and trees of a query that has no graph."""
         if self.graph or self.calls_out or self.engine not in (None, "trace"):
@@ -193,7 +206,14 @@ class ModelFeatures:
         """The work of one whole run."""
         if engine == "graph":
             return OPERATION_SECONDS * self._operations
-        return self.pilot.seconds / SPEED_UPS.get(engine, 1)
+        return self._trace_seconds / SPEED_UPS.get(engine, 1)
+
+    @cached_property
+    def _trace_seconds(self) -> float:
+        """Runs of the prior that die early are shorter than those of a filter."""
+        from ..native_choice import seconds_a_run
+
+        return max(self.pilot.seconds, seconds_a_run(self.model) if self.filters_parameters else 0)
 
     @cached_property
     def _operations(self) -> float:

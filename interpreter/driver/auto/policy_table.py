@@ -105,7 +105,10 @@ SAMPLERS = [
               samples=lambda q: q.tempered_particles(200, 500, 1000, 1500, 4000) or 100),
     PolicyRow("gibbs", _BOUNDED, lambda q: not q.is_smooth and q.has_parameters),
     PolicyRow("gibbs", "the structure is bounded", lambda q: q.is_smooth and q.has_parameters),
-    _JUMPS._replace(suits=lambda q: q.survey and q.survey.needs_jumps(q.is_sequence)),
+    _JUMPS._replace(suits=lambda q: q.survey
+                   and q.survey.needs_jumps(q.is_sequence or q.filters_parameters)),
+    PolicyRow("guided-smc", f"{_SEQUENCE}, after some static parameters",
+              lambda q: q.filters_parameters, samples=lambda q: q.first_sweep),
     PolicyRow("smc", _SEQUENCE, lambda q: q.is_sequence, samples=lambda q: q.first_sweep),
     # Bounded weights look heavy-tailed until some particles come near the bound.
     PolicyRow("smc", f"{_SEQUENCE}, with some surprises", lambda q: q.graph and q.is_sequence,

@@ -24,6 +24,7 @@ from ..core.alive_filter import Survivors, gather_survivors
 from ..core.batch_sizing import Pacer
 from ..core.particles import BARRIER, Particles, Sweep
 from ..core.sampler import Sampler
+from ..particles.guided_smc import GuidedSweeps
 from ..particles.smc import SMC
 from ..particles.sweep_sampler import Stages, SweepSampler
 from .runner import NativeRunner, hits_of
@@ -179,6 +180,10 @@ class NativeSMC(NativeRunner, SweepSampler):
         assert isinstance(sweep.particles, NativeParticles)
         self.retire(sweep.particles.machine)
         return draws
+
+
+class NativeGuidedSMC(NativeSMC, GuidedSweeps):
+    """`guided-smc` in machine code."""
 
 
 class NativeImportance(NativeRunner, Sampler):

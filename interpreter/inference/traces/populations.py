@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from math import acosh
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,7 @@ from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.weights import Indices, ListWeights, Weights
+from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...runtime.clock import now
 from ...runtime.pauses import LOG_WEIGHT, RESULT, RESUME, Mode, Pause
@@ -30,6 +32,7 @@ _LINKED_STAGES = 4
 _FEWEST_DETACHED = 500
 _PROBE_SECONDS = 0.25
 """After so long, one more run is made to count the observes, for the sake of progress."""
+_PROBE_TRIES = 100
 _RESUME = itemgetter(RESUME)
 
 
@@ -252,11 +255,27 @@ def _weighed(end: Pause) -> Pause:
 
 def _count_observes(runner: Runner) -> int:
     """The pauses of one run. A run with effects is not made just to count them."""
-    if not runner.is_repeatable:
-        return 1
-    probe, count = Runner(runner.model, Source(0), Mode.WEIGHTS), 0
+    return max(follow_survivor(runner.model).stages - 1, 1) if runner.is_repeatable else 1
+
+
+class Survival(NamedTuple):
+    stages: int
+    tries: int
+
+
+def follow_survivor(model: Model) -> Survival:
+    """How far a particle gets if it may try each stage a few times. Where most runs of the prior
+    die early, they say little about the length of a run that lives."""
+    probe, stages, tries = Runner(model, Source(0), Mode.WEIGHTS), 0, 0
     with suppress(LambethError), probe.running() as run:
-        pause = probe.start(run)
-        while pause[RESUME]:
-            pause, count = pause[RESUME](run, pause, None), count + 1
-    return max(count, 1)
+        go_on, deaths = partial(probe.start, run), 0
+        while deaths < _PROBE_TRIES:
+            pause, tries = go_on(), tries + 1
+            if pause[LOG_WEIGHT] == -INF:
+                deaths += 1
+                continue
+            stages += 1
+            if not pause[RESUME]:
+                break
+            go_on, deaths = partial(pause[RESUME], run, pause, None), 0
+    return Survival(stages, tries)

@@ -1,0 +1,104 @@
+"""A query rewritten to draw its static parameters from a guide, and correct for that at its end.
+
+A correction made at once would be undone by the first resampling.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+
+from ...stdlib.core import collections, numbers
+from ...stdlib.distributions.continuous import Normal
+from ...stdlib.distributions.mixture import Mixture
+from ...stdlib.distributions.primitives import log_density
+from ...stdlib.numeric import INF
+from ...stdlib.registry import Effect
+from ...stdlib.values import Value, Vector, vector_of
+from ..runtime.functions import Closure, Query
+from ..syntax import core_tree
+from ..syntax.core_tree import NIL, Binding, Call, Clause, Const, Expression, Factor, Fn, If, Local
+from ..syntax.vars import Var, code_cache
+from .analysis.effects import Effects
+from .analysis.type_inference import scalar_parts
+from .optimiser.tree_rewriting import flat_let
+from .query_compiler import Model
+
+Guide = tuple[float, float] | None
+"""The mean and sd of a normal, or None for the prior."""
+
+_LESS = numbers.define.names["<"].value
+_SHARES = Vector((0.05, 0.95))
+"""Of the prior and of the guide. The prior's share bounds the correction."""
+
+
+def count_parameters(model: Model) -> int:
+    """How many real choices the query's opening `let` names before it observes anything."""
+    is_plain = type(model) is Model
+    return _guided_query(model.query.closure.node, Var.redefinitions)[1] if is_plain else 0
+
+
+def guided_model(model: Model, guides: Sequence[Guide], *, is_pilot: bool) -> Model:
+    """A model with the same posterior and evidence. A pilot's result is its parameters."""
+    node, captured = model.query.closure
+    laws = vector_of(each and Normal(*each) for each in guides)
+    closure = Closure(_guided_query(node, Var.redefinitions)[0], (*captured, laws, is_pilot))
+    guided = copy(model)
+    Model.__init__(guided, Query(closure), model.argument, model.memory)
+    return guided
+
+
+@code_cache
+def _guided_query(node: Fn, redefinitions: int) -> tuple[Fn, int]:
+    """The guides are captured values, so that one compilation serves for them all."""
+    (clause,), place = node.clauses, node.position
+    guides, is_pilot, result = Local("guides"), Local("pilot"), Local("result")
+
+    def call(function: Value, *arguments: Expression) -> Call:
+        return Call(Const(function), arguments, place)
+
+    steps: list[Binding] = []
+    parameters: list[Local] = []
+    correction: Expression = Const(0.0)
+    has_observed, effects = False, Effects()
+    whole = flat_let([(result, clause.body)], result)
+    assert isinstance(whole, core_tree.Let)
+    for local, value in whole.bindings:
+        summary = effects.of(value)
+        has_observed |= bool(summary.called or summary.effect & (Effect.OBSERVE | Effect.UNKNOWN))
+        if has_observed or not (local and isinstance(value, core_tree.Sample) and _is_real(value)):
+            steps.append((local, value))
+            continue
+        prior, guide, law, score, ratio = map(Local, ("prior", "guide", "law", "score", "ratio"))
+        mixed = call(Mixture, Const(_SHARES), call(collections.vector, prior, guide))
+        outside = Factor(replace(value.site, kind="condition"), Const(-INF))
+        steps += [
+            (prior, value.distribution),
+            (guide, call(collections.nth, guides, Const(len(parameters)))),
+            (law, If(guide, mixed, prior, place)),
+            (local, replace(value, distribution=law)),
+            (score, call(log_density, prior, local)),
+            (None, If(guide, If(call(_LESS, Const(-INF), score), NIL, outside, place), NIL, place)),
+            (
+                ratio,
+                If(
+                    guide,
+                    call(numbers.subtract, score, call(log_density, law, local)),
+                    Const(0.0),
+                    place,
+                ),
+            ),
+        ]
+        parameters.append(local)
+        correction = call(numbers.add, correction, ratio)
+    steps.append((None, Factor(core_tree.Site("factor", place), correction)))
+    body = core_tree.let(steps, If(is_pilot, call(collections.vector, *parameters), result, place))
+    guided = replace(node, clauses=(Clause(clause.parameters, None, body),))
+    guided.captures = (*node.captures, guides, is_pilot)
+    return guided, len(parameters)
+
+
+def _is_real(choice: core_tree.Sample) -> bool:
+    parts = scalar_parts(choice.distribution)
+    return bool(parts and parts[0].kind is float and not parts[0].discrete)

@@ -109,6 +109,8 @@ SAMPLERS = [
                    and q.survey.needs_jumps(q.is_sequence or q.filters_parameters)),
     PolicyRow("guided-smc", f"{_SEQUENCE}, after some static parameters",
               lambda q: q.filters_parameters, samples=lambda q: q.first_sweep),
+    PolicyRow("guided-smc", f"{_SEQUENCE}, with some surprises", lambda q: q.filters_parameters,
+              after={Doubt.HEAVY_TAILS}, samples=lambda q: 3 * q.first_sweep),
     PolicyRow("smc", _SEQUENCE, lambda q: q.is_sequence, samples=lambda q: q.first_sweep),
     # Bounded weights look heavy-tailed until some particles come near the bound.
     PolicyRow("smc", f"{_SEQUENCE}, with some surprises", lambda q: q.graph and q.is_sequence,

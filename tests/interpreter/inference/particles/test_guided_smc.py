@@ -50,10 +50,14 @@ def birth_death_posterior(tree):
     return special.logsumexp(logs), (special.softmax(logs) * birth).sum()
 
 
-def test_the_phylogeny_example_is_right():
+@pytest.mark.parametrize(
+    "options",
+    [{"algorithm": "guided-smc", "samples": 12_000}, pytest.param({}, marks=pytest.mark.slow)],
+)
+def test_the_phylogeny_example_is_right(options):
     lisp = lambeth.Interpreter(seed=1)
     lisp.load(Path(__file__).parents[4] / "programs" / "phylogeny.clj")
-    fit = lisp.infer("phylogeny", samples=12_000, workers=1)
+    fit = lisp.infer("phylogeny", workers=1, **options)
     evidence, birth = birth_death_posterior(lisp.eval("tree"))
     error = 4.5 / fit.diagnostics["ess"] ** 0.5
     assert (fit.algorithm, error < 0.4) == ("guided-smc", True)

@@ -6,17 +6,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from heapq import nlargest
 from itertools import islice
-from math import inf, log, sqrt
+from math import inf, sqrt
 from typing import Any
 
 import numpy as np
 
-from ...stdlib.distributions.sampling import HUGE
 from ...stdlib.numeric import TINY
-from ...stdlib.values import Map, Value, Vector
 from ...stdlib.weights import Weights, effective_size, systematic_resample
 from .algorithm_output import Answer
-from .draws import Columns, Draws, concatenate
+from .draws import Draws, concatenate
 from .ess_and_rhat import (
     HEAVY_TAIL,
     LONGEST_CHAIN,
@@ -27,9 +25,17 @@ from .ess_and_rhat import (
     pareto_k,
 )
 from .findings import ABOUT_THE_PROGRAM, Doubt, Finding, overflow_finding
-from .latent_mixing import LOG_JOINT, began_far_below, has_run_away, latent_mixing, log_joint_mixing
+from .latent_mixing import (
+    LOG_JOINT,
+    began_far_below,
+    began_far_off,
+    has_run_away,
+    latent_mixing,
+    log_joint_mixing,
+)
 from .result_parts import Array
 from .sampled_parts import SampledPart, roots_of
+from .suspect_values import value_doubts
 
 HIGHEST_R_HAT = 1.05
 HIGHEST_HIDDEN_R_HAT = 1.1
@@ -41,9 +47,7 @@ FEWEST_ANCESTORS = 50
 _SWAPPING = " If these are a mixture's components, which can trade places, return them sorted."
 _BUILT_DRAWS = 40_000
 """Building results costs more than compiled sampling did, so longer runs are thinned for it."""
-_READ_DRAWS = 200
 _MAIN_PARTS = 24
-_CLAMPED_LOGS = -log(TINY), log(HUGE)
 _RANKED_DRAWS = 200_000
 """Of very many parts, those that drift most are examined closely, up to so many draws in all."""
 
@@ -138,7 +142,11 @@ class Diagnostics:
     @cached_property
     def findings(self) -> list[Finding]:
         doubts = self._chain_doubts if self.answer.markov else self._weight_doubts
-        return [*self.answer.findings, *(doubts() if self.sampled else ()), *self._value_doubts()]
+        return [
+            *self.answer.findings,
+            *(doubts() if self.sampled else ()),
+            *value_doubts(self.answer),
+        ]
 
     def add(self, finding: Finding) -> None:
         """Record a doubt that was raised after the answer had been made."""
@@ -265,7 +273,9 @@ class Diagnostics:
         told = any(each.kind is Doubt.OVERFLOW for each in self.answer.findings)
         if not told and any(map(has_run_away, self.answer.chains)):
             yield overflow_finding("its log joint density passed 1e30")
-        if any(map(began_far_below, self.answer.chains)):
+        whole = (part for part, _ in self._part_mixing if len(part.column) == len(self.draws))
+        numbers = (self.by_chain(part.numbers) for part in whole if part.numeric)
+        if any(map(began_far_below, self.answer.chains)) or any(map(began_far_off, numbers)):
             yield Finding(
                 Doubt.BURN_IN,
                 "A chain was still climbing towards the posterior when its burn-in ended, so its "
@@ -336,26 +346,6 @@ class Diagnostics:
         names = [name for name in algorithms if name not in spent]
         return f", or {' or '.join(names)}" if names else ""
 
-    def _value_doubts(self) -> Iterator[Finding]:
-        columns = (each for chain in self.answer.chains for each in (chain.values, chain.predicts))
-        blocks = [block for column in filter(None, columns) for block in _floats_in(column)]
-        if any(np.isnan(block.max(initial=0)) for block in blocks):
-            yield Finding(
-                Doubt.NOT_A_NUMBER,
-                "Some results hold NaN, so those parts have no mean. Look for the log or the root "
-                "of a negative number, 0.0 / 0.0, or a difference of infinities.",
-            )
-        # A share of clamped draws that could bias an estimate shows among a few hundred.
-        thinned = (block[:: len(block) // _READ_DRAWS + 1] for block in blocks)
-        if any(np.isin(np.abs(block), _CLAMPED_LOGS).any() for block in thinned):
-            yield Finding(
-                Doubt.ROUNDED,
-                "Some results are the log of the least or the greatest float. A draw beyond those, "
-                "as from a gamma of tiny shape, is moved to them, so its log is wrong. For the log "
-                "of a (gamma a b) draw, add that of a (gamma (+ a 1) b) draw to that of a uniform "
-                "draw divided by a.",
-            )
-
     def _too_few(self, subject: str, ess: float, ending: str) -> Finding:
         wanted = int(float(f"{len(self.draws) * 4 * FEWEST_EFFECTIVE / ess:.1g}"))
         return Finding(
@@ -370,28 +360,6 @@ def weights_of(draws: Draws) -> Array:
     if logs is None:
         return np.full(len(draws), 1 / max(len(draws), 1))
     return Weights(logs).shares()
-
-
-def _floats_in(value: Value) -> list[Array]:
-    """The floats in a value, or in a column of them. Of many collections, only some are read."""
-    if isinstance(value, np.ndarray):
-        return [np.atleast_1d(value)] if value.dtype.kind == "f" else []
-    if isinstance(value, Columns):
-        return [block for leaf in value.leaves.values() for block in _floats_in(leaf)]
-    if type(value) is list and set(map(type, value)) == {float}:
-        return [np.array(value)]
-    pending = value[:: len(value) // _READ_DRAWS + 1] if type(value) is list else [value]
-    numbers, blocks = [], []
-    while pending:
-        if type(item := pending.pop()) is float:
-            numbers.append(item)
-        elif isinstance(item, Map):
-            pending += (each for _, each in item.items())
-        elif type(item) is Vector:
-            pending += item
-        elif isinstance(item, np.ndarray):
-            blocks += _floats_in(item)
-    return [np.array([numbers]), *blocks]
 
 
 def _numbers(part: SampledPart) -> Array | None:

@@ -1,4 +1,4 @@
-"""What chains show apart from their results: the log joint density, and the latent choices."""
+"""What R-hat of the results misses: the log joint density, latent choices and far-off starts."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .result_parts import Array
 
 LOG_JOINT = "the log joint density"
 _LONGEST, _MOST_LATENTS = 2000, 12
-_EARLY_SHARE, _FAR_BELOW = 0.1, 10
+_EARLY_SHARE, _FAR_BELOW, _FEWEST_LATE = 0.1, 10, 500
 
 
 def log_joint_mixing(chains: Sequence[Draws]) -> Mixing | None:
@@ -32,6 +32,16 @@ def began_far_below(chain: Draws) -> bool:
         return False
     with np.errstate(invalid="ignore"):
         return bool(joints[0] < joints[early:].min() - np.ptp(joints[early:]) - _FAR_BELOW)
+
+
+def began_far_off(numbers: Array) -> bool:
+    """Whether a chain's first number lies far outside those of all chains' second halves."""
+    late = numbers[:, numbers.shape[1] // 2 :]
+    if numbers.dtype.kind != "f" or late.size < _FEWEST_LATE:
+        return False
+    with np.errstate(invalid="ignore", over="ignore"):
+        width = np.ptp(late)
+        return bool(0 < _FAR_BELOW * width < np.abs(numbers[:, 0] - late[0, 0]).max())
 
 
 def has_run_away(chain: Draws) -> bool:

@@ -23,9 +23,11 @@ STARTS = 8
 """How many draws each ladder starts from."""
 SIGNIFICANT = 4.5
 """In standard errors."""
-NOTICEABLE = 0.03
+NOTICEABLE = 0.01
 """A smaller difference between two probabilities is no reason to start again."""
-_LEVELS = np.array([0.1, 0.5, 0.9])
+_LEVELS, _WITH_TAILS = np.array([0.1, 0.5, 0.9]), np.array([0.02, 0.1, 0.5, 0.9, 0.98])
+_WELL_MIXED = 50
+"""With fewer effective draws, a second opinion says nothing of the tails, and little of the sd."""
 _COMMON_VALUES = 3
 
 
@@ -60,7 +62,11 @@ def find_difference(first: Diagnostics, second: Diagnostics) -> str | None:
 
 def _differs(usual: SampledPart, part: SampledPart, usual_ess: float, ess: float) -> bool:
     if usual.numeric and part.numeric:
-        chances, found, strange = _compare_numbers(usual, part)
+        # A few stray draws, as from too short a burn-in, show only in the sd.
+        if usual.sd() > (3 + 2 * _WELL_MIXED / ess) * part.sd() > 0:
+            return True
+        levels = _WITH_TAILS if ess > 2 * _WELL_MIXED else _LEVELS
+        chances, found, strange = _compare_numbers(usual, part, levels)
     elif (tables := (usual.table(), part.table()))[0] and tables[1]:
         common = tables[0][:_COMMON_VALUES]
         shares = {as_key(value): share for value, share in tables[1]}
@@ -77,12 +83,14 @@ def _differs(usual: SampledPart, part: SampledPart, usual_ess: float, ess: float
     return bool((np.abs(found - chances) > np.maximum(SIGNIFICANT * errors, NOTICEABLE)).any())
 
 
-def _compare_numbers(usual: SampledPart, part: SampledPart) -> tuple[Array, Array, float]:
+def _compare_numbers(
+    usual: SampledPart, part: SampledPart, levels: Array
+) -> tuple[Array, Array, float]:
     """Each one's chances of lying below some points, and the second's of lying far outside."""
     old, new = usual.numbers.astype(float), part.numbers.astype(float)
     low, high = old.min(), old.max()
     with np.errstate(invalid="ignore", over="ignore"):
         margin = (high - low) / 2 + 1e-9 * abs(high)
-        points = np.append(usual.quantile(_LEVELS), (low + high) / 2)[:, None] + 1e-9 * margin
+        points = np.append(usual.quantile(levels), (low + high) / 2)[:, None] + 1e-9 * margin
         outside = (new < low - margin) | (new > high + margin)
     return (old <= points) @ usual.weights, (new <= points) @ part.weights, outside @ part.weights

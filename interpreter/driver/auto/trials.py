@@ -113,7 +113,9 @@ class Trial(ExitStack):
         own, rival = (
             each.draw_work * each.sampling.drawn * each._imprecision for each in (self, other)
         )
-        return own > max(TRIAL_SHARE * self.budget.seconds, OUTPACING * rival) and not self.fixed
+        # A slow chain also understates its error, so it gives way even if it would soon finish.
+        margin = OUTPACING if own > TRIAL_SHARE * self.budget.seconds else 2 * OUTPACING
+        return own > margin * rival and not self.fixed
 
     def reconsider(self, tempering: Trial) -> None:
         """Withdraw the finding of a short second opinion, if a longer run does not bear it out."""

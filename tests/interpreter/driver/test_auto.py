@@ -213,3 +213,10 @@ def test_a_result_that_never_varied_is_judged_by_the_choices(engine):
         posterior = inferred(body, algorithm="rmh", engine=engine, samples=4000, workers=1)
     assert posterior.diagnostics["ess"] < 100
     assert any("latent choice" in str(each.message) for each in caught)
+
+
+def test_a_chain_that_is_still_climbing_is_doubted():
+    body = "(let [x (sample (normal 0 1000))] (observe (normal x 0.1) 2000.0) x)"
+    with pytest.warns(lambeth.LambethWarning) as caught:
+        inferred(body, algorithm="rmh", samples=40_000, burn=0, sigma=10, workers=1)
+    assert any("still climbing" in str(each.message) for each in caught)

@@ -81,6 +81,7 @@ class Chain:
         """The addresses whose values are never kept, but drawn from their conditionals."""
         self.conditionals = Conditionals(run)
         self.adapting = False
+        self.replays = 0
         self.work = 0.0
         """About how many whole runs of the program have been made."""
 
@@ -161,6 +162,7 @@ class Chain:
     def _finish(
         self, choices: list[Entry], end: Pause, rescoring: Any, drawn: int
     ) -> Execution | None:
+        self.replays += 1
         if end[LOG_WEIGHT] == -INF:
             self.failure = end[RESULT]
             return None

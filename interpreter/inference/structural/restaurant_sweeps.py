@@ -104,8 +104,9 @@ class RestaurantSweep:
         if not (opened := self.allocation.open_component(self.first, 0, given)):
             return None
         (choices, evidence, pause), count = opened, len(self.labels)
+        self.chain.replays += 1
         if self.data and self.data.count == count:
-            self.chain.work += 3 / count + 0.003
+            self.chain.work += 0.003
             logs = self.data.log_likelihoods(evidence)
         else:
             self.chain.work += 1

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ....stdlib.errors import Overflow
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import Value
@@ -21,6 +23,7 @@ from ...runtime.pauses import LOG_WEIGHT, Mode, Pause
 from ..core.initial_values import by_name
 from ..core.sampler import MoveCounts, Statistics
 from ..mcmc.mh_outer_loop import MHSampler
+from ..traces.event_recorder import Tracer
 from ..traces.initial_runs import initial_trace
 from ..traces.runner import TraceSampler
 from ..traces.trace import RESTART
@@ -28,6 +31,9 @@ from .chain import Chain, Execution, Schedule, run_sweep
 from .derivation import Derivation, Structure, plain_kernels
 
 SHORTEST_BURN = 100
+LONG_RUN = 40
+MOVE_EVENTS = 20
+"""What proposing and judging a move costs, in the choices and observations of a run."""
 FITTING_RUNS = 4
 """The prior fits if the runs that are tried are worth so many."""
 EXAMPLES, EXAMPLE_TRIES = 8, 200
@@ -38,6 +44,7 @@ EXAMPLE_CHOICES = 20_000
 @dataclass(frozen=True)
 class SweepCounts(MoveCounts):
     runs: float
+    replays: int
     structures: tuple[str, ...]
 
     @classmethod
@@ -100,7 +107,7 @@ class RJMCMC(TraceSampler, MHSampler):
             while not (again := chain.replay(RESTART, first.queues()) or chain.redraw()):
                 self.search.failed(chain.failure)
             first = again
-        chain.current, chain.work = first, 0.0
+        chain.current, chain.work, chain.replays = first, 0.0, 0
 
     def count_choices(self) -> int:
         return len(self.chain.current.choices)
@@ -109,7 +116,7 @@ class RJMCMC(TraceSampler, MHSampler):
         return self.moves
 
     def take_steps(self, count: int, thin: int, kept: Kept | None) -> Draws:
-        chain, ends, histories = self.chain, [], []
+        chain, ends, histories, log_joints = self.chain, [], [], np.zeros(count)
         chain.adapting, marked = self.adapting, set(kept.rows.tolist() if kept else ())
         for row in range(count):
             for _ in range(thin):
@@ -117,9 +124,11 @@ class RJMCMC(TraceSampler, MHSampler):
                 if (log_joint := chain.current.log_joint) > self.best[0] or not self.best[1]:
                     self.best = log_joint, chain.current.end
             ends.append(chain.current.end)
+            log_joints[row] = float(log_joint)
             if row in marked:
                 histories.append([choice[1] for choice in chain.current.choices])
         draws = self.draws(ends)
+        draws.extras["lp"] = log_joints
         if kept:
             kept.choices = kept.with_histories(histories).choices
         draws.best = self.best[0], self.result(self.best[1])
@@ -127,12 +136,27 @@ class RJMCMC(TraceSampler, MHSampler):
 
     def statistics(self) -> Statistics:
         return SweepCounts(
-            self.steps, self.moves, self.chain.work, tuple(sorted(map(str, self.structures)))
+            self.steps,
+            self.moves,
+            self.chain.work,
+            self.chain.replays,
+            tuple(sorted(map(str, self.structures))),
         )
 
     def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Any]) -> float:
         steps = sum(part.steps for part in statistics)
-        return float(sum(part.runs for part in statistics) / max(steps, 1))
+        overhead = MOVE_EVENTS / self.events
+        runs = sum(part.runs + overhead * part.replays for part in statistics)
+        return float(runs / max(steps, 1))
+
+    @cached_property
+    def events(self) -> int:
+        """About how many choices and observations a run has."""
+        tracer, counts = Tracer(self.model, Source(0)), [1]
+        for _ in range(3):
+            with suppress(Overflow):
+                counts.append(len(tracer.trace().events))
+        return max(counts)
 
 
 class Survey(NamedTuple):
@@ -164,5 +188,8 @@ def survey_query(model: Model, source: Source, runs: int) -> Survey:
         sampler.chain.collapsed = set()
         drawn = (sampler.chain.redraw() for _ in range(runs))
         logs = np.array([float(run.log_weight) for run in drawn if run])
+    if sampler.events > LONG_RUN:
+        # Against much evidence, the best run is often the empty collection, over and over.
+        logs = np.unique(logs)
     fits = len(logs) > 0 and effective_size(np.exp(logs - logs.max())) >= FITTING_RUNS
     return Survey(sampler.structures, fits)

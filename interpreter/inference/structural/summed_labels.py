@@ -151,7 +151,8 @@ class SummedLabels:
         with np.errstate(all="ignore"):
             run_sweep(inner, self.schedule)
         summed = inner.current
-        chain.work += inner.work * (0.02 + 2 * (len(summed.choices) + 5) / (self.count + 20)) / 2
+        chain.replays += int(inner.work)
+        chain.work += inner.work * (0.02 + len(summed.choices) / (2 * self.count))
         first, labels, chances, logs, _ = summed.end[RESULT]
         noise = chain.source.generator.gumbel(size=(len(labels), self.count))
         rows: Sequence[int] = (chances[:, None] + logs + noise).argmax(0).tolist()

@@ -45,6 +45,7 @@ class ChainOutput(NamedTuple):
     """The rows whose choices are to be kept, and then -1."""
     stops: Ints
     chosen: Ints
+    log_joints: Floats
 
 
 def lmh_step(machine: int, trace: NativeTrace, sizes: Floats) -> bool:
@@ -124,6 +125,7 @@ def run_chain(
             output.stops[counts[t.MARKED]] = counts[t.WRITTEN] = stop
             counts[t.MARKED] += 1
         output.outcomes[counts[t.ROW]] = outcome_of(ends[t.END])
+        output.log_joints[counts[t.ROW]] = trace.numbers[t.LOG_JOINT]
         counts[t.ROW] += 1
         counts[t.TAKEN] = 0
 
@@ -196,7 +198,7 @@ class NativeLMH(NativeRunner, MHSampler):
                 raise cannot_run("these initial values, with randomness outside the trace")
             return
         counts, unused = self.trace.counts, np.zeros(1, np.int64)
-        output = ChainOutput(unused, unused, unused, unused)
+        output = ChainOutput(unused, unused, unused, unused, np.zeros(1))
         for first, stop in Pacer().slices(1 << 62):
             counts[t.TAKEN] = 0
             self.drive(run_chain, self.sizes, self.step, stop - first, output)
@@ -220,6 +222,7 @@ class NativeLMH(NativeRunner, MHSampler):
             marks = rows[rows.searchsorted(first) : rows.searchsorted(first + size)] - first
             output = self._fill(size, thin, marks)
             batches.append(self.native_draws(machine, output.outcomes))
+            batches[-1].extras["lp"] = output.log_joints
             histories += histories_of(machine, output.chosen, output.stops.tolist())
         draws = concatenate(batches)
         if kept:
@@ -234,7 +237,9 @@ class NativeLMH(NativeRunner, MHSampler):
         counts = self.trace.counts
         counts[t.TAKEN : t.ADAPTING], counts[t.ADAPTING] = 0, self.adapting
         chosen = np.zeros(len(marks) * (2 * self.count_choices() + 2), np.int64)
-        output = ChainOutput(np.zeros(size, np.int64), np.append(marks, -1), marks.copy(), chosen)
+        output = ChainOutput(
+            np.zeros(size, np.int64), np.append(marks, -1), marks.copy(), chosen, np.empty(size)
+        )
         while True:
             self.waiting = [output.outcomes, output.chosen]
             self.drive(run_chain, self.sizes, self.step, thin, output)

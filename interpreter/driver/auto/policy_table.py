@@ -67,7 +67,7 @@ _APART = {Doubt.CHAINS_DISAGREE, Doubt.STUCK, Doubt.MISSED_MODE, Doubt.BURN_IN}
 
 # fmt: off
 _JUMPS = PolicyRow("rjmcmc", "its structure is open, and moves could be derived for that",
-                   lambda q: q.survey and q.survey.structures, samples=lambda q: 1000)
+                   lambda q: q.survey and q.survey.structures, samples=lambda q: 2000)
 _TEMPERING = PolicyRow(
     "parallel-tempering", "it mixes where local moves do not", lambda q: q.tempering_draws,
     samples=lambda q: q.tempering_draws, checked=False, continues=True,

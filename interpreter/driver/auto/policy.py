@@ -150,6 +150,9 @@ class SamplerSearch(ExitStack):
             return Doubt.OVERFLOW in self.doubts or any(each.missed for each in self.tried)
         if Doubt.OVERFLOW in last.doubts:
             return not self.query.tempering_draws
+        untempered = not any(each.row.continues for each in self.tried)
+        if untempered and Doubt.CHAINS_DISAGREE in self.doubts and self.query.tempering_draws:
+            return False
         return budget.left(budget.longest) <= 0 and Doubt.MISSED_MODE not in self.doubts
 
     def _try_next(self) -> bool:
@@ -188,10 +191,15 @@ class SamplerSearch(ExitStack):
         return isinstance(error, Overflow)
 
     def _trial_of(self, row: PolicyRow, wanted: Request, planned: Plan, *, fixed: bool) -> Trial:
-        if row.continues and self.lead:
+        # Runs of an open-ended chain that never arrived may have grown very long.
+        if row.continues and self.lead and (self.query.graph or not self._is_lost()):
             planned = starting_from(planned, self.lead)
         limited = replace(wanted, timeout=self.budget.clock_seconds)
         return self.enter_context(Trial(row, planned, limited, self.query, fixed=fixed))
+
+    def _is_lost(self) -> bool:
+        last = self.tried[-1]
+        return self.lead is last.posterior and last.posterior.health.shortfall == inf
 
     def _check(self, trial: Trial) -> None:
         """Get a second opinion on an answer that has passed its own diagnostics, and improve the

@@ -80,7 +80,9 @@ class Trial(ExitStack):
         samples = sampling.request.samples or 0
         if sampling.plan.factory.markov and not (self.fixed or budget.by_clock):
             self._draw(min(samples, FIRST_DRAWS), budget.limit)
-            affordable = budget.left(budget.longest) / max(self.draw_work, DRAW_SECONDS)
+            affordable = budget.left(max(budget.longest, self.allowance)) / max(
+                self.draw_work, DRAW_SECONDS
+            )
             samples = int(min(samples, sampling.drawn + max(affordable, 0)))
         if not (sampling.interrupted or sampling.overrun):
             self._draw(samples, budget.limit)

@@ -147,7 +147,9 @@ class RJMCMC(TraceSampler, MHSampler):
         steps = sum(part.steps for part in statistics)
         overhead = MOVE_EVENTS / self.events
         runs = sum(part.runs + overhead * part.replays for part in statistics)
-        return float(runs / max(steps, 1))
+        # A chain that is far from the data may grow runs much longer than the prior's.
+        growth = max(self.count_choices() / self.events, 1) if self.search.found else 1
+        return float(growth * runs / max(steps, 1))
 
     @cached_property
     def events(self) -> int:

@@ -25,6 +25,7 @@ from ..runtime.functions import source_of
 from ..syntax import core_tree
 from ..syntax.core_tree import Call, Clause, Const, Expression, Fn, Local
 from ..syntax.vars import Var
+from .lint_data_tests import Cells, DataTests
 
 CHOSEN = Marker("chosen")
 """The origin of what may depend on a choice. A definition that holds a draw is an origin too."""
@@ -32,6 +33,7 @@ MOST_NODES = 20_000
 MOST_GROUPS = 200
 _HIDDEN_DRAWS = (draw, rand.rand, rand.rand_int, rand.rand_nth)
 _SELECTORS = ("get", "nth", "first", "second", "column")
+_FILTERS = ("filter", "filterv", "remove")
 _SAME_LENGTH = ("vec", "seq", "doall", "reverse")
 
 Origins = frozenset[Hashable]
@@ -67,6 +69,9 @@ class Fact(NamedTuple):
     """The items of a vector or a map that is written out."""
     item_parts: tuple[Fact, ...] = ()
     """The parts of each item of a sequence, as when columns are zipped into rows."""
+    cells: frozenset[Cells] = frozenset()
+    """The data that the value may be one of, unchanged."""
+    item_cells: frozenset[Cells] = frozenset()
 
 
 class ObserveOrigins(NamedTuple):
@@ -89,6 +94,10 @@ def _all_origins(facts: Iterable[Fact]) -> Origins:
     return frozenset[Hashable]().union(*(each.origins for each in facts))
 
 
+def _all_cells(facts: Iterable[Fact]) -> frozenset[Cells]:
+    return frozenset[Cells]().union(*(each.cells for each in facts))
+
+
 class _Inliner(Simplifier):
     """Inlines without folding primitives, which would make `(subvec xs 1)` look like a column."""
 
@@ -108,6 +117,8 @@ class ObserveDataflow:
         self.weighings: dict[Expression, ObserveOrigins] = {}
         self.uneven: dict[LengthMismatch, None] = {}
         """Those that reach an observe or a factor, in order."""
+        self.tests = DataTests()
+        self._filter: Position | None = None
         self._facts: dict[Local, Fact] = {}
         self._effects = Effects()
         self._bodies: dict[Clause, Expression] = {}
@@ -130,11 +141,21 @@ class ObserveDataflow:
             self._bodies[clause] = _Inliner(True).node(body, {}) if simplifies else body
         self._facts.update(zip(clause.parameters, arguments, strict=False))
         if clause.rest:
+            self._use(arguments[len(clause.parameters) :])
             self._facts[clause.rest] = Fact(_all_origins(arguments[len(clause.parameters) :]))
         self._open.append(clause)
         fact = self._of(self._bodies[clause])
         self._open.pop()
         return fact
+
+    def _items(self, fact: Fact) -> frozenset[Cells]:
+        return fact.item_cells | self.tests.cells_of(fact.value)
+
+    def _use(self, facts: Iterable[Fact], *, keeps_cells: bool = False) -> None:
+        """Note that the data in some values are used, or are followed no further."""
+        for fact in facts:
+            self.tests.used |= self._items(fact) | (frozenset() if keeps_cells else fact.cells)
+            self._use((*fact.parts, *fact.item_parts))
 
     def _of(self, node: Expression) -> Fact:
         self._budget -= 1
@@ -146,7 +167,9 @@ class ObserveDataflow:
             case core_tree.Global(var):
                 return _constant_fact(var.value, frozenset({var})) if var.drawn else _UNKNOWN
             case Fn():
-                return Fact(_all_origins(map(self._of, node.captures)), node)
+                captured = [*map(self._of, node.captures)]
+                self._use(captured)
+                return Fact(_all_origins(captured), node)
             case core_tree.Let(bindings, body):
                 for local, step in bindings:
                     fact = self._of(step)
@@ -158,7 +181,10 @@ class ObserveDataflow:
                 self._guard |= condition.origins
                 arms = self._of(then), self._of(otherwise)
                 self._guard = outer
-                return Fact(_all_origins((condition, *arms)))
+                place = self._filter if node.position.document.library else node.position
+                self.tests.note_truth_test(condition.cells, place)
+                self._use(arms, keeps_cells=True)
+                return Fact(_all_origins((condition, *arms)), cells=_all_cells(arms))
             case core_tree.Loop():
                 return self._loop(node)
             case core_tree.Collect(body):
@@ -166,16 +192,29 @@ class ObserveDataflow:
                 length = self._of(body).length
                 items, self._yielded = self._yielded, outer_items
                 places = zip(*(each.parts for each in items), strict=False)
-                parts = tuple(Fact(_all_origins(each), each[0].value) for each in places)
+                parts = tuple(
+                    Fact(_all_origins(each), each[0].value, cells=_all_cells(each))
+                    for each in places
+                )
+                self._use((part for each in items for part in each.parts), keeps_cells=True)
                 return Fact(
-                    _all_origins(items), MISSING, length if _is_map(body) else None, (), parts
+                    _all_origins(items),
+                    length=length if _is_map(body) else None,
+                    item_parts=parts,
+                    item_cells=_all_cells(items),
                 )
         facts = [*map(self._of, node.children())]
+        if not isinstance(node, Call | core_tree.Yield):
+            self._use(facts)
         match node:
             case Call():
                 return self._call(node, facts[0], facts[1:])
             case core_tree.Yield():
-                self._yielded.append(Fact(facts[0].origins | self._guard, parts=facts[0].parts))
+                item = facts[0]
+                self._use([item._replace(parts=())], keeps_cells=True)
+                self._yielded.append(
+                    Fact(item.origins | self._guard, parts=item.parts, cells=item.cells)
+                )
             case core_tree.Recur():
                 self._passes.append(facts)
             case core_tree.Sample():
@@ -211,11 +250,12 @@ class ObserveDataflow:
         uneven = _length_mismatch(
             next((p for p in places if not p.document.library), places[0]), sources
         )
-        outer, outcomes = self._passes, []
+        outer, outcomes, outer_filter = self._passes, [], self._filter
+        self._filter = next((p for name, p in node.within[-1:] if name in _FILTERS), None)
         for items in self._rows(node, sources):
             for (local, _), source, item in zip(node.sources, sources, items, strict=True):
                 self._facts[local] = _constant_fact(item, source.origins | uneven)._replace(
-                    parts=source.item_parts
+                    parts=source.item_parts, cells=self._items(source)
                 )
             before = None
             while state != before:
@@ -225,10 +265,11 @@ class ObserveDataflow:
                 state = [
                     Fact(_all_origins(each)) for each in zip(state, *self._passes, strict=True)
                 ]
-        self._passes = outer
+        self._passes, self._filter = outer, outer_filter
+        outcomes.append(self._of(node.done))
+        self._use((*starts, *outcomes))
         lengths = [each.length or 0 for each in sources] if _is_map(node) else ()
-        origins = _all_origins((*outcomes, self._of(node.done)))
-        return Fact(origins, length=min(lengths, default=0) or None)
+        return Fact(_all_origins(outcomes), length=min(lengths, default=0) or None)
 
     def _rows(self, node: core_tree.Loop, sources: list[Fact]) -> Iterable[Sequence[Value]]:
         """A pass on items that are not known, then some on groups that have their own columns."""
@@ -242,7 +283,8 @@ class ObserveDataflow:
     def _call(self, node: Call, callee: Fact, arguments: list[Fact]) -> Fact:
         origins = _all_origins((callee, *arguments))
         if primitive := primitive_of(callee.value):
-            return self._call_primitive(node, primitive, arguments)
+            fact = self._call_primitive(node, primitive, arguments)
+            return self._follow_data(node, primitive, arguments, fact)
         summary = self._effects.of_calling(node.callee)
         closure = source_of(callee.value)
         function = closure.node if closure else callee.value
@@ -258,10 +300,50 @@ class ObserveDataflow:
                     # Its recursion and laziness were not followed, but they hold no choice.
                     return fact._replace(origins=fact.origins - {CHOSEN} | origins)
                 return fact
+        self._use((callee, *arguments))
         if callee.length is not None or not (summary.effect or summary.called):
             return Fact(origins)
         self._has_chosen |= bool(summary.called or summary.effect & ~Effect.RANDOM)
         return Fact(origins | {CHOSEN})
+
+    def _follow_data(
+        self, node: Call, primitive: Primitive, arguments: list[Fact], result: Fact
+    ) -> Fact:
+        """The result of a primitive, with the data that it passes on unchanged."""
+        name = "" if node.spread else primitive.name
+        match name, arguments:
+            case "not", [tested]:
+                self.tests.note_truth_test(tested.cells, node.position)
+                return result
+            case "count", _:
+                return result
+            case "=" | "not=", [left, right]:
+                for data, other in (left, right), (right, left):
+                    if not other.cells:
+                        self.tests.note_comparison(data.cells, other.value, node.position)
+            case "table-rows", [Fact(value=Map() as table)]:
+                entries = (
+                    (Fact(value=key), Fact(result.origins, cells=self.tests.cells_of(column)))
+                    for key, column in table.items()
+                )
+                return result._replace(item_parts=tuple(chain(*entries)))
+            case _, [whole] if primitive.value is collections.keyword_arguments:
+                return result._replace(cells=whole.cells)
+            case _, [whole] if name in _SAME_LENGTH:
+                return result._replace(item_cells=self._items(whole))
+            case _ if part := _selected_part(name, arguments):
+                self._use([part], keeps_cells=True)
+                return result._replace(cells=part.cells)
+            case "get" | "nth", [whole, key, *_] if whole.cells:
+                if type(key.value) in (Keyword, str, int) and not key.cells:
+                    cells = (Cells(column, (*keys, key.value)) for column, keys in whole.cells)
+                    return result._replace(cells=frozenset(cells))
+            case "get" | "nth", [whole, key, *_] if key.value is MISSING and self._items(whole):
+                self._use([key])
+                return result._replace(cells=self._items(whole))
+        if not result.parts:
+            self._use(arguments)
+        return result
 
     def _only_draws(self, summary: EffectSummary) -> bool:
         """Whether some code comes before every choice, and at most draws outside the trace."""

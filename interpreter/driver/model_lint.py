@@ -25,7 +25,7 @@ PILOT_RUNS, PILOT_CHOICES, PILOT_SECONDS = 2000, 100_000, 1
 
 
 def check_dataflow(model: Model) -> list[Finding]:
-    """Refuse a query that draws its data inside or its unknowns outside; warn of dropped rows."""
+    """Refuse a query that draws its data inside or its unknowns outside; warn of misread data."""
     if not (model.effect & Effect.OBSERVE or any(_sites(model))):
         return []
     flow = ObserveDataflow(model)
@@ -59,7 +59,7 @@ def check_dataflow(model: Model) -> list[Finding]:
                 "If it is meant to stay fixed, draw it with sample*",
                 site.position,
             )
-    return [doubts[name] for name in sorted(doubts)] + [
+    uneven = [
         Finding(
             Doubt.MISTAKE,
             f"The columns at {position} have lengths {' and '.join(map(str, lengths))}, so only "
@@ -67,6 +67,8 @@ def check_dataflow(model: Model) -> list[Finding]:
         )
         for position, lengths in flow.uneven
     ]
+    one_way = [Finding(Doubt.MISTAKE, message) for message in sorted(set(flow.tests.mistakes()))]
+    return [doubts[name] for name in sorted(doubts)] + uneven + one_way
 
 
 def _draws_in(origins: Iterable[object]) -> set[Var]:

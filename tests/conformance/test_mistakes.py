@@ -204,3 +204,52 @@ def test_draws_outside_the_query_beside_a_draw_inside(term, returned):
 def test_draws_outside_the_query_that_are_zipped_with_data(rows):
     body = MU.format(f"(doseq [{rows}] (observe (normal (+ mu o) 1) y))")
     assert "takes it as known" in doubts(body, OFFSETS)
+
+
+TRIAL = """(def d {:t [1 2 3] :died [1 0 0] :said ["yes" "no" "no"] :arm ["a" "b" "a"]
+  :dose [1.0 2.0 1.0] :ok [true false true] :gaps [0 nil 1] :n [0 1 2]})
+  (def rows (table-rows d)) (def pairs [[1 1] [2 0]])"""
+ROW = "(doseq [{:keys [t died said arm dose ok gaps n]} (table-rows d)] %s)"
+SEE = "(observe (normal mu 9) t)"
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        (ROW % f"(if died {SEE} (factor mu))", "(not= x 0)"),
+        (ROW % f"(when-not said {SEE})", '(not= x "no")'),
+        (ROW % f"(when (and ok (not died)) {SEE})", "(not= x 0)"),
+        (ROW % f"(cond (or died ok) {SEE})", "(not= x 0)"),
+        (f"(doseq [[t died] pairs] (when died {SEE}))", "(not= x 0)"),
+        (f"(doseq [[t died] (map vector (:t d) (:died d))] (when died {SEE}))", "(not= x 0)"),
+        (f"(dotimes [t 3] (when (nth (:died d) t) {SEE}))", "(not= x 0)"),
+        (f"(doseq [{{:keys [t]}} (filter :died rows)] {SEE})", "(not= x 0)"),
+        (ROW % f"(when (not= arm :a) {SEE})", 'Write "a"'),
+        (ROW % f"(case arm :a 0 {SEE})", 'Write "a"'),
+        (ROW % f"(when (= dose 1) 0) {SEE}", "Write 1.0"),
+        (ROW % f"(when (= 1 ok) 0) {SEE}", "Write true"),
+        (ROW % f'(when (= n "1") 0) {SEE}', "Write 1 "),
+    ],
+)
+def test_a_test_on_data_that_goes_one_way(body, advice):
+    assert advice in doubts(MU.format(body), TRIAL)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        ROW % "(when died (observe (normal mu 9) died))",
+        ROW % "(when (and died t) (observe (normal (* mu died) 9) t))",
+        ROW % "(observe (normal mu 9) (or died 0))",
+        ROW % "(when (not= n false) (observe (normal mu 9) n))",
+        ROW % f"(when (and gaps n ok) {SEE})",
+        ROW % f"(when (or (= died 1) (= died true) (= t :missing) (= arm :c)) {SEE})",
+        "(doseq [r rows] (when (:died r) (observe (normal mu 9) (:died r))))",
+        "(doseq [r (filter :died rows)] (observe (normal mu 9) (:died r)))",
+        "(doseq [r (take 2 (filter :died (table-rows d)))] (observe (normal mu 9) (:died r)))",
+        "(doseq [t (filter identity (:died d))] (observe (normal mu 9) t))",
+        f"(doseq [x (:died d)] (when-let [t x] {SEE}))",
+    ],
+)
+def test_sound_tests_on_data_get_no_warning(body):
+    assert "the data" not in doubts(MU.format(body), TRIAL).lower()

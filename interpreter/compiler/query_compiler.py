@@ -31,7 +31,7 @@ from .python.block_layout import Label
 from .python.blocks import BlockEmitter
 from .python.closures import Closures
 from .python.direct_style import DirectEmitter
-from .watched_callees import with_callees_watched
+from .underflow_in_callees import with_callees_watched
 
 
 def evaluate(node: Expression, position: Position) -> Value:

@@ -28,7 +28,6 @@ from . import reject_failures
 from .algorithms import engines_of
 from .auto import policy
 from .auto.improper_posterior import check_proper
-from .clamped_draws import check_clamped_draws
 from .fits_as_priors import (
     ReplayerByDraws,
     as_later_fit,
@@ -44,6 +43,7 @@ from .progress import PROGRESS
 from .request import Request
 from .run_and_extend import run_plan
 from .shared_graphs import fit_on_graph, shared_graph
+from .underflowed_draws import check_clamped_draws
 
 if TYPE_CHECKING:
     from ..graph import Graph

@@ -9,7 +9,7 @@ from ...stdlib.numeric import INF
 from ...stdlib.random import Source
 from ...stdlib.run_state import Run
 from ..compiler.query_compiler import Model
-from ..inference.traces.relay import Relay
+from ..inference.traces.mode_adapter import Relay
 from ..runtime.pauses import (
     Mode,
     Pause,

@@ -34,9 +34,9 @@ from .algorithms import all_options, engines_of
 from .answer_cache import shared_answers
 from .infer import infer
 from .job_runner import JobRunner
+from .nested_nuts_chain import RoamingChain
 from .plans import plan
 from .request import Request
-from .roaming_chain import RoamingChain
 
 FIRST_POOL = 500
 LARGEST_POOL = 200_000

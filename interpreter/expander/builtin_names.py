@@ -36,7 +36,7 @@ MODULES: dict[str, tuple[str, ...]] = {
         "core.state",
         "core.rand",
     ),
-    "anglican.emit": ("mem_and_store", "tabled_goals", ".interpreter.compiler.grounding"),
+    "anglican.emit": ("mem_and_store", "tabled_goals", ".interpreter.compiler.tabled_predicates"),
     "anglican.runtime": ("maths", "distributions", "random_processes", "core.rand"),
     "anglican.core": (),
     "lambeth.core": (),

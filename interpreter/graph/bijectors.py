@@ -26,7 +26,7 @@ from .nodes import (
     real,
     select,
 )
-from .ordered_laws import Rising
+from .ordered_distribution import Rising
 from .rewrite import conjuncts, vector, walk
 from .statements import (
     ArrayLaw,

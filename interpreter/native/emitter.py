@@ -19,8 +19,8 @@ from ..runtime.pauses import Mode, as_log_weight, refuse_nil
 from ..syntax import core_tree
 from ..syntax.core_tree import Const, Expression
 from . import words as w
+from .block_analysis import RegionLayout, native_scalar
 from .expressions import KINDS, ExpressionWriter, Operand, ProgramTables
-from .forms import Held
 from .linkage import (
     PROTOTYPE,
     as_bits,
@@ -32,7 +32,7 @@ from .linkage import (
     rare_routine,
 )
 from .marshalling import cannot_run
-from .regions import RegionLayout, native_scalar
+from .primitive_table import Held
 from .runtime import calls, distributions, equality, memory, whole_sequences
 
 

@@ -19,10 +19,10 @@ from ..runtime.pauses import Mode
 from ..syntax import core_tree
 from ..syntax.core_tree import Call, Clause, Const, Expression, Fn, Inlined, Local, Site
 from . import words as w
-from .forms import Held, builtin, form_for
+from .block_analysis import RegionLayout, held_constant, native_scalar
 from .linkage import in_python, new_record
 from .marshalling import immediate_word
-from .regions import RegionLayout, held_constant, native_scalar
+from .primitive_table import Held, builtin, form_for
 from .runtime import arithmetic, calls, distributions, maps, memory, vectors, whole_sequences
 
 KINDS = {Held.WORD: int, Held.INT: int, Held.FLOAT: float, Held.BOOL: bool}

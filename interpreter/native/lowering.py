@@ -27,8 +27,8 @@ from ..compiler.optimiser.tree_rewriting import mapped
 from ..syntax import core_tree
 from ..syntax.core_tree import NIL, Call, Clause, Const, Expression, Fn, If, Let, Local
 from . import words as w
-from .forms import builtin, native
 from .linkage import in_python
+from .primitive_table import builtin, native
 from .runtime.memory import OUTER_HANDLER, SPECULATION, state_field
 from .words import Word, at
 

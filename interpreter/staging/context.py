@@ -21,7 +21,7 @@ from ..graph.symbolic_values import GuardedUnion, Refusal, mapped, nodes_of
 from ..runtime.error_positions import locate
 from ..syntax.core_tree import Site
 from .branch_merging import choose, merge
-from .listed_choices import ListedChoices
+from .nested_enumeration import ListedChoices
 
 DEEPEST_PATH = 100
 """So many random branches, one inside another, are taken for a recursion without a bound."""

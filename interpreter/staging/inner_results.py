@@ -12,7 +12,7 @@ from ..graph.rewrite import NodeArray, vector
 from ..graph.symbolic_values import Function, Refusal, SymbolicDistribution, is_known, noted
 from ..runtime.functions import FittedQuery
 from .context import Context
-from .listed_choices import results_of
+from .nested_enumeration import results_of
 from .rules.predicates import equality
 
 

@@ -43,7 +43,7 @@ from ..syntax.core_tree import Call, Clause, Const, Fn, Local
 from .branch_merging import truth
 from .context import Context, Diverged, Exhausted, PathCondition
 from .identity_keys import identity_key
-from .listed_choices import ListedChoices, StagedResults, results_of
+from .nested_enumeration import ListedChoices, StagedResults, results_of
 from .primitives import EMIT, RULES, RUNTIME, rule
 from .rules.memory import IMPURE_WRITE
 from .sample_and_observe import log_density_value

@@ -52,7 +52,7 @@ from .context import DEEPEST_PATH, Context, Exhausted
 from .defdist import custom_law
 from .inner_results import log_probability_of, numbered_results, refit
 from .large_matrices import draw_large_matrix, is_large_matrix
-from .listed_choices import StagedResults, as_staged_results
+from .nested_enumeration import StagedResults, as_staged_results
 from .primitives import RUNTIME, rule
 from .rules.arithmetic import number_kind
 from .rules.distributions import array_law, family_of, log_tail, user_class, vector_of_reals

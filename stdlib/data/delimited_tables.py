@@ -11,7 +11,7 @@ from ..values import ColumnMap, Keyword, Value, Vector
 from .cell_types import MISSING_CELLS, CellColumn, is_number, unescape
 from .dialect_detection import Dialect
 from .row_splitting import Sheet
-from .sum_rows import SumRows
+from .subtotals import SumRows
 from .summary_rows import first_summary_row
 
 _MARKS = ".,"

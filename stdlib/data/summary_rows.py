@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..values import Value, Vector
-from .sum_rows import SumRows
+from .subtotals import SumRows
 
 MOST_ROWS = 12
 _COINCIDENCE = 2e-4

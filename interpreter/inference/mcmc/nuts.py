@@ -28,7 +28,7 @@ from ...runtime.clock import now
 from ..compiled_graph.sampler import GraphChain
 from ..core.initial_values import initial_arrays
 from ..core.sampler import Control, Snapshot, Statistics
-from ..gradient.adaptive_density import AdaptiveDensity
+from ..gradient.non_centring import AdaptiveDensity
 from ..gradient.simd_vectors import padded
 from . import nuts_trajectories as kernel
 from .mass_matrix import KINDS, Metric, fitted, one_blas_thread, windows

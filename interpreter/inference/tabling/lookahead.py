@@ -15,6 +15,7 @@ from collections.abc import Hashable
 
 from ....stdlib.values import Value
 from ...syntax.core_tree import Site
+from .abstract_interpretation import Probe
 from .machine import BlockProgram, Frame
 from .matching import meets
 from .partial_values import (
@@ -25,7 +26,6 @@ from .partial_values import (
     Splice,
     Vague,
 )
-from .probe import Probe
 from .value_keys import ValueKeys
 
 PATIENCE = 24

@@ -35,7 +35,7 @@ from .joint_move_code import (
     WHOLE_LIKELIHOOD,
 )
 from .ladder import POSSIBLE_DRAWS, PRIOR_DRAWS, SCANS, Ladder, swap_rungs
-from .leaps import (
+from .long_range_proposals import (
     BY_STRIDE,
     TABLE_SIZE,
     TO_LANDMARK,

@@ -23,7 +23,7 @@ from ..mcmc.graph_mh_steps import ADAPTING, BEST, BEST_HITS, POSSIBLE_FAULT
 from . import graph_scans
 from .graph_scans import ARRAY, REAL, WHOLE, JointMoves, Rungs
 from .joint_move_code import NO_ENTRIES, POWER, REDRAWING, SIGNATURES, TemperingCode
-from .leaps import VISITS, landmark_table
+from .long_range_proposals import VISITS, landmark_table
 from .parallel_tempering import ParallelTempering
 from .scan_costs import leaps_on_graph, runs_on_graph
 

@@ -23,7 +23,7 @@ from ...llvm.loop_ir import Buffer, Step, When, Write
 from ..compiled_graph.lowering import draw_steps, lower_factors, recurrence_steps
 from ..compiled_graph.markov_blankets import MarkovBlanket
 from ..compiled_graph.rescoring import LIKELIHOOD, TOTALS, RescoringCode, RescoringWriter
-from .leaps import data_landmarks
+from .long_range_proposals import data_landmarks
 
 NOT_MADE = 1.234e300
 """The signature of an entry whose guard is false."""

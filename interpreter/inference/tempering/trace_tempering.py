@@ -27,7 +27,7 @@ from ..traces.event_recorder import Tracer
 from ..traces.initial_runs import initial_choices
 from ..traces.trace import Choice
 from ..traces.trace_snapshots import FrozenTrace, generate
-from . import leaps
+from . import long_range_proposals
 from .ladder import POSSIBLE_DRAWS, PRIOR_DRAWS, SCANS, swap_rungs
 from .parallel_tempering import ParallelTempering
 from .scan_costs import runs_on_traces, steps_on_traces
@@ -97,10 +97,10 @@ class TraceTempering(ParallelTempering, RMH):
             events = Tracer(self.model, self.source).trace(lambda *_: next(values, MISSING)).events
         observed = [each.value for each in events if each.site.kind == "observe"]
         numbers = [each for each in observed if type(each) in (int, float) and abs(each) < 1e100]
-        self.data = leaps.data_landmarks(np.array(numbers, float))
+        self.data = long_range_proposals.data_landmarks(np.array(numbers, float))
         for slot, run in enumerate(runs):
             for rung in self.rungs:
-                _note_visit(rung, run, slot % leaps.VISITS)
+                _note_visit(rung, run, slot % long_range_proposals.VISITS)
         self.rearrange(range(len(runs)))
 
     def rearrange(self, rungs: Sequence[int]) -> None:
@@ -145,7 +145,11 @@ class TraceTempering(ParallelTempering, RMH):
                 except Exception:  # A fault so far out may be in no run that matters.
                     continue
             if self.adapting:
-                _note_visit(rung, run, ladder.counts[SCANS] * leaps.VISITS // self.round_length)
+                _note_visit(
+                    rung,
+                    run,
+                    ladder.counts[SCANS] * long_range_proposals.VISITS // self.round_length,
+                )
             ladder.hits[at], ladder.likelihoods[at] = parts(_likelihood(run))
             self.runs[replica] = run
         top: FrozenTrace = self.runs[ladder.replicas[-1]]
@@ -264,10 +268,10 @@ class TraceTempering(ParallelTempering, RMH):
                     return kept
             if not (table := table_for(pause, forms_drawn)):
                 return MISSING
-            offer = leaps.draw_near_landmark(source, table)
+            offer = long_range_proposals.draw_near_landmark(source, table)
             if not (score := law.score(offer)) > -WILDEST[float]:
                 raise _TooWild
-            log_ratio += score - leaps.landmark_log_density(table, offer)
+            log_ratio += score - long_range_proposals.landmark_log_density(table, offer)
             return offer
 
         rest, forms_dropped = generate(self, first, choose), set[Any]()
@@ -278,7 +282,7 @@ class TraceTempering(ParallelTempering, RMH):
             if table := table_for(pause, forms_dropped):
                 if not score > -WILDEST[float]:
                     raise _TooWild
-                log_ratio -= score - leaps.landmark_log_density(table, lost)
+                log_ratio -= score - long_range_proposals.landmark_log_density(table, lost)
         return rest, log_ratio
 
     def _far_value(self, rung: TraceRung, choice: Choice) -> tuple[Value, LogWeight]:
@@ -288,16 +292,22 @@ class TraceTempering(ParallelTempering, RMH):
         if law.finite and len(values := [*islice(law.support(), MOST_LISTED)]) < MOST_LISTED:
             value = values[source.below(len(values))]
             return value, -INF if value is old else law.score(value) - old_score
-        if way >= leaps.BY_STRIDE or not self.can_step(law, old, old_score):
+        if way >= long_range_proposals.BY_STRIDE or not self.can_step(law, old, old_score):
             return law.sample(source), 0.0
         if type(old) is int:
-            value = old + leaps.whole_stride(source)
-        elif way < leaps.TO_LANDMARK:
-            value = leaps.draw_near_landmark(source, table := self._landmarks(rung, pause))
-            back, forth = (leaps.landmark_log_density(table, each) for each in (old, value))
+            value = old + long_range_proposals.whole_stride(source)
+        elif way < long_range_proposals.TO_LANDMARK:
+            value = long_range_proposals.draw_near_landmark(
+                source, table := self._landmarks(rung, pause)
+            )
+            back, forth = (
+                long_range_proposals.landmark_log_density(table, each) for each in (old, value)
+            )
             log_ratio = back - forth
         else:
-            value = old + leaps.stride(source, law.sample(source), law.sample(source))
+            value = old + long_range_proposals.stride(
+                source, law.sample(source), law.sample(source)
+            )
         change = law.score(value) - old_score
         return value, log_ratio + change if abs(change) < WILDEST[type(old)] else -INF
 
@@ -308,7 +318,9 @@ class TraceTempering(ParallelTempering, RMH):
             if len(rung.landmarks) > MOST_LISTED:
                 rung.landmarks.clear()
             visited = np.array([[*rung.visited.get(form, {}).values()]])
-            rung.landmarks[key] = leaps.landmark_table(self.data, bounds, visited)[0].tolist()
+            rung.landmarks[key] = long_range_proposals.landmark_table(self.data, bounds, visited)[
+                0
+            ].tolist()
         return rung.landmarks[key]
 
     def top_choices(self) -> Vector:

@@ -15,7 +15,7 @@ from ....stdlib.values import MISSING, Value, brief, realize
 from ...posterior.sampled_parts import has_end
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, RESULT, RESUME, Mode, Pause, site_of
 from ..core.initial_values import INITIAL_TRIES, as_name, impossible_start, unknown_name
-from .relay import Relay
+from .mode_adapter import Relay
 from .runner import Runner
 from .trace_snapshots import FrozenTrace, generate
 

@@ -11,8 +11,8 @@ from ....stdlib.core import conversions, numbers
 from ....stdlib.distributions import logit_families
 from ....stdlib.numeric import NAN, floor
 from ....stdlib.values import NUMBER_TYPES
-from ..forms import Held, NativeForm, add_form, builtin, native
 from ..linkage import in_python, new_record, rare_routine, routine
+from ..primitive_table import Held, NativeForm, add_form, builtin, native
 from ..words import (
     DENOMINATOR,
     FALSE,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ....stdlib.numeric import INF
 from ...compiler.analysis.effects import must_call_eagerly
-from ..forms import native
 from ..linkage import in_python, new_record, rare_routine, routine, run_code, set_jump
+from ..primitive_table import native
 from ..words import (
     ABSENT,
     ANSWER,

@@ -16,7 +16,6 @@ from ....stdlib.distributions import Scalar, as_distribution, primitives, underf
 from ....stdlib.distributions.logit_families import BY_ODDS
 from ....stdlib.numeric import INF, exp, log
 from ...llvm import call
-from ..forms import native
 from ..linkage import (
     call_slot,
     in_python,
@@ -25,6 +24,7 @@ from ..linkage import (
     reserve_slots,
     routine,
 )
+from ..primitive_table import native
 from ..words import (
     EMPTY_NODE,
     FALSE,

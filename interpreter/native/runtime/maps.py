@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ....stdlib.core import associative, collections
-from ..forms import native
 from ..linkage import in_python, new_record, routine
+from ..primitive_table import native
 from ..words import (
     ABSENT,
     BAND,

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from ....stdlib import mem_and_store
 from ...compiler.optimiser import invariant_hoisting
-from ..forms import native
 from ..linkage import allocate, in_python, new_record, routine
+from ..primitive_table import native
 from ..words import (
     ABSENT,
     COUNT,

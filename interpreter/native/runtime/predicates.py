@@ -7,8 +7,8 @@ from typing import Any
 
 from ....stdlib.core import control, conversions, numbers, ordering, predicates
 from ....stdlib.values import Keyword, Symbol
-from ..forms import Held, NativeForm, add_form, builtin, native
 from ..linkage import in_python, new_record, routine
+from ..primitive_table import Held, NativeForm, add_form, builtin, native
 from ..words import (
     ABSENT,
     BAND,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from ....stdlib.core import associative, collections, sequences
 from ...compiler.optimiser import scalar_replacement
 from ...runtime.loop_support import unlink
-from ..forms import native
 from ..linkage import in_python, new_record, routine
+from ..primitive_table import native
 from ..words import (
     ABSENT,
     CONS,

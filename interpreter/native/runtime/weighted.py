@@ -5,7 +5,6 @@ from __future__ import annotations
 from ....stdlib.distributions.categorical import Categorical, Discrete
 from ....stdlib.distributions.mixture import Mixture
 from ....stdlib.numeric import INF, exp, log
-from ..forms import native
 from ..linkage import (
     allocate,
     in_python,
@@ -13,6 +12,7 @@ from ..linkage import (
     reserve_slots,
     routine,
 )
+from ..primitive_table import native
 from ..words import (
     BY_IDENTITY,
     CATEGORICAL,

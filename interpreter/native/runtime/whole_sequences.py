@@ -5,8 +5,8 @@ from __future__ import annotations
 from ....stdlib.core import associative, collections, control, sequences
 from ...compiler.optimiser.sequence_fusion import unshared
 from ...runtime.loop_support import EAGER_LIMIT
-from ..forms import native
 from ..linkage import in_python, new_record, routine
+from ..primitive_table import native
 from ..words import (
     COUNT,
     EMPTY_LIST,

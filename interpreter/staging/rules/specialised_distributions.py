@@ -13,7 +13,7 @@ from ....stdlib.values import Value
 from ...graph import linear_algebra
 from ...graph.from_python import translate, without_jumps
 from ...graph.nodes import Node, all_of, apply, constant, select
-from ...graph.ordered_laws import ordered_family
+from ...graph.ordered_distribution import ordered_family
 from ...graph.rewrite import NodeArray
 from ...graph.statements import ArrayLaw, CensoredLaw, DiscreteLaw, Law, ScalarLaw
 from ...graph.symbolic_values import Refusal, SymbolicDistribution

@@ -7,7 +7,7 @@ import pytest
 from helpers import inferred
 
 import lambeth
-from lambeth.interpreter.inference.tempering import leaps
+from lambeth.interpreter.inference.tempering import long_range_proposals
 from lambeth.stdlib.random import Source
 
 pytestmark = pytest.mark.filterwarnings("error::lambeth.LambethWarning")
@@ -58,12 +58,16 @@ def test_modes_get_their_weights_and_add_up_to_the_evidence(name, engine):
 
 
 def test_leaps_to_landmarks_have_the_density_that_is_claimed():
-    data = leaps.data_landmarks(np.array([3.0, 500.0]))
-    table = leaps.landmark_table(data, (0, 1e3), np.array([[7.0, 7.5, 9.0, 12.0]]))[0].tolist()
+    data = long_range_proposals.data_landmarks(np.array([3.0, 500.0]))
+    table = long_range_proposals.landmark_table(data, (0, 1e3), np.array([[7.0, 7.5, 9.0, 12.0]]))[
+        0
+    ].tolist()
     source = Source(1)
-    draws = np.array([leaps.draw_near_landmark(source, table) for _ in range(20_000)])
+    draws = np.array(
+        [long_range_proposals.draw_near_landmark(source, table) for _ in range(20_000)]
+    )
     inside = [x for x in draws if 5 < x < 25]
-    inverses = [exp(-leaps.landmark_log_density(table, x)) for x in inside]
+    inverses = [exp(-long_range_proposals.landmark_log_density(table, x)) for x in inside]
     error = np.sqrt(np.sum(np.square(inverses))) / len(draws)
     assert sum(inverses) / len(draws) == pytest.approx(20, abs=4.5 * error)
 

@@ -9,7 +9,7 @@ from ..compiler import ir
 from ..compiler.analysis.type_inference import scalar_parts
 from ..compiler.ir import BasicBlock, BlockFunction
 from ..syntax.core_tree import Call, Const, Expression, Local
-from .forms import Held, form_for
+from .primitive_table import Held, form_for
 from .runtime.distributions import has_native_form
 from .words import LARGEST_INT
 

@@ -115,7 +115,15 @@ def test_an_unfinished_tempering_is_not_yet_the_posterior(lisp, stopped_at):
     posterior = lisp.infer("location", YS * 100, algorithm="tempered-smc", samples=500, workers=1)
     assert posterior.partial
     assert "not yet the posterior" in posterior.diagnostics["warnings"][0]
-    assert "timeout ended the run" in posterior.diagnostics["warnings"][0]
+    assert "timeout" not in posterior.diagnostics["warnings"][0]
+
+
+def test_a_tempering_that_ran_out_of_time_says_so(lisp, clock):
+    clock.tick = 0.005
+    options = {"algorithm": "tempered-smc", "samples": 500, "workers": 1, "timeout": 1}
+    warning = lisp.infer("location", YS * 100, **options).diagnostics["warnings"][0]
+    assert "not yet the posterior" in warning
+    assert "timeout ended the run" in warning
 
 
 CHAINS = [

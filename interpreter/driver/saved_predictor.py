@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _KINDS: dict[type, int] = {float: 0, int: 1, bool: 2}
 _OTHER = 3
+_MOST_LISTED = 200_000
 _LARGEST_WHOLE = 2**53
 
 
@@ -41,6 +42,17 @@ class InferredFit(Fit):
             self.graph = plan.problem
             if not (isinstance(plan.factory, type) or self.answer.mode):
                 self.solve = _solver(plan.factory, plan.options)
+
+    @cached_property
+    def chains(self) -> list[Draws]:
+        """Tabling sums runs without listing them, so its first prediction enumerates them."""
+        if (self.algorithm, self.engine) == ("exact", "trace") and not self.answer.runs:
+            with suppress(Unsupported):
+                listed = implementation("enumerate", "trace")(
+                    self.model(), Source(0), max_steps=_MOST_LISTED
+                )
+                self.answer.runs = None if listed.findings else listed.runs
+        return super().chains
 
     def saved(self) -> Record:
         record: Record = {"kept": None, "table": None, "solver": None}

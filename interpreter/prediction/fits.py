@@ -61,10 +61,8 @@ class Fit:
 
             chains = [_of_choices(solved_rows(self.graph, self.solve, _EXACT_DRAWS))]
         elif not complete or not any(each.kept and len(each.kept.rows) for each in chains):
-            message = (
-                f"these draws by {self.algorithm} have not kept their choices; use lmh or nuts"
-            )
-            raise Unsupported(message)
+            message = f"these draws by {self.algorithm} have not kept their choices"
+            raise Unsupported(f"{message}; infer with smc, lmh or nuts")
         if self.graph:
             from .graph_choices import with_guards
 

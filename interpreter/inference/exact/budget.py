@@ -39,7 +39,7 @@ class DiagramBudget:
         if self.seconds_left < needed:
             raise DiagramTimeout(
                 f"the decision diagram would take more than {self.seconds:g} s; "
-                f"raise :seconds, {self.advice}"
+                f"raise :seconds or the timeout, {self.advice}"
             )
 
     def check_edges(self, edges: float, position: Position | None = None) -> None:

@@ -56,6 +56,7 @@ _BEST_PILOTS: WeakKeyDictionary[Graph, tuple[float, Metric, Floats, Floats]] = W
 
 class NUTS(GraphChain[AdaptiveDensity]):
     chain: NUTSState
+    has_time_for_pilots = True
     compiler = AdaptiveDensity
 
     def __init__(
@@ -126,8 +127,11 @@ class NUTS(GraphChain[AdaptiveDensity]):
             self.warm_up_steps = max(control.burn or self.warm_up_steps, SHORTEST_WARM_UP)
             self.window_ends = windows(self.warm_up_steps)
         while self.warmed < self.warm_up_steps:
+            began = now()
             with control.pacer.timed(self.warm_up_steps - self.warmed) as count:
                 self._tune(count)
+            pilot_seconds = (now() - began) / count * _PILOTS * _PILOT_STEPS
+            self.has_time_for_pilots = now() + pilot_seconds < control.hurry_at
             if _FEWEST_HURRIED <= self.warmed < self.window_ends[-1] and now() > control.hurry_at:
                 self._hurry()
             yield self.warmed
@@ -151,7 +155,7 @@ class NUTS(GraphChain[AdaptiveDensity]):
             steps, self.warmed = steps - count, self.warmed + count
             if self.warmed in ends:
                 self._refit(ends.index(self.warmed))
-                if self.warmed == _PILOT_STEPS and self.follows_pilots:
+                if self.warmed == _PILOT_STEPS and self.follows_pilots and self.has_time_for_pilots:
                     self._follow_pilots()
             elif self.warmed == self.warm_up_steps:
                 self.chain.numbers[kernel.STEP] = exp(self.chain.numbers[kernel.LOG_AVERAGE])

@@ -339,7 +339,7 @@ def test_unasked_a_module_with_a_seeded_generator_stays_here(eager, tmp_path, mo
 
 SCRIPT = """
 import math, os, pathlib, signal, sys, time, lambeth
-from lambeth.interpreter.driver import progress, sampling
+from lambeth.interpreter.driver import progress, sampling_rounds
 print("once", flush=True)
 def simulate(x):
     pathlib.Path(sys.argv[1], str(os.getpid())).touch()
@@ -350,7 +350,7 @@ def announce(run, _):
         progress.BATCHES.set(None)
         print("under way", flush=True)
 progress.BATCHES.set(announce)
-sampling.INTERIM_SECONDS = math.inf
+sampling_rounds.INTERIM_SECONDS = math.inf
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background ignores it.
 lisp = lambeth.Interpreter()
 lisp.define("simulate", simulate)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from functools import cache, partial, reduce
 from itertools import count
@@ -24,6 +25,7 @@ from .rewrite import pick, replacement, substitution
 
 _READ = {"add", "sub", "mul", "div", "power", "exp", "min", "max", *SPELLINGS}
 _LONGEST_SUM = 32
+_LONGEST_PRODUCT = 10_000
 
 
 def from_log_tails(lower: Node, upper: Node) -> Node:
@@ -70,6 +72,19 @@ def with_precise_logs(density: Node, p: Node) -> Node:
     return replacement({**changed, 1.0 - p: apply("exp", precise_log1p(-p))})(density)
 
 
+def _factors(product: Node) -> Counter[Node]:
+    """How often each factor occurs in a product. Past a limit, a part counts as one factor."""
+    factors: Counter[Node] = Counter()
+    pending, steps = [product], count()
+    while pending:
+        node = pending.pop()
+        if (parts := operands_of("mul", node)) and next(steps) < _LONGEST_PRODUCT:
+            pending += parts
+        else:
+            factors[node] += 1
+    return factors
+
+
 def _term_of(root: Node) -> Term:
     steps = count()
 
@@ -91,6 +106,10 @@ def _term_of(root: Node) -> Term:
             return reduce(partial(spelt, "add"), terms, 0.0) if terms else None
         if type(node) is not Apply:
             return None
+        factors = _factors(node)
+        if len(factors) <= _LONGEST_SUM and max(factors.values()) > 3:
+            powers = [("power", read(each), float(times)) for each, times in factors.items()]
+            return reduce(partial(spelt, "mul"), powers)
         if node.op in ("select", "pick"):
             first, *options = node.operands
             return "if" if node.op == "select" else "pick", first, *map(read, options)

@@ -20,7 +20,19 @@ from ..compiler.optimiser.log_space_rules import (
     spelt,
 )
 from .from_python import translate, without_jumps
-from .nodes import Apply, Constant, Node, Sum, apply, constant, operands_of, real, select
+from .nodes import (
+    Apply,
+    Constant,
+    Node,
+    Read,
+    Recurrence,
+    Sum,
+    apply,
+    constant,
+    operands_of,
+    real,
+    select,
+)
 from .rewrite import pick, replacement, substitution
 
 _READ = {"add", "sub", "mul", "div", "power", "exp", "min", "max", *SPELLINGS}
@@ -85,6 +97,23 @@ def _factors(product: Node) -> Counter[Node]:
     return factors
 
 
+def _repeated_product(node: Node) -> tuple[Node, Node, float] | None:
+    """The start, factor and number of passes of a loop that multiplies by one factor."""
+    if type(node) is not Read or type(state := node.store) is not Recurrence:
+        return None
+    if len(state.axes) != 1 or type(last := node.operands[0]) is not Constant:
+        return None
+    parts = operands_of("mul", state.step) if hasattr(state, "step") else None
+    (place,) = state.places
+    for carried, factor in (parts, parts[::-1]) if parts else ():
+        match operands_of("select", carried):
+            case (test, start, Read(store=store, operands=(before,))) if store is state:
+                steady = not (start.axes or factor.axes)
+                if steady and test is place.equals(0) and before is place - 1:
+                    return start, factor, last.value + 1.0
+    return None
+
+
 def _term_of(root: Node) -> Term:
     steps = count()
 
@@ -104,6 +133,9 @@ def _term_of(root: Node) -> Term:
             places = range(size.value) if size.value <= _LONGEST_SUM else ()
             terms = [read(substitution({node.axis: at})(node.operands[0])) for at in places]
             return reduce(partial(spelt, "add"), terms, 0.0) if terms else None
+        if repeated := _repeated_product(node):
+            start, factor, times = repeated
+            return "mul", read(start), ("power", read(factor), times)
         if type(node) is not Apply:
             return None
         factors = _factors(node)

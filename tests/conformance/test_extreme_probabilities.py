@@ -68,6 +68,7 @@ SPELLINGS = {
     "(pdf (normal 0 1) (/ x 22))": lambda x: mpmath.npdf(x / 22),
 }
 ON_THE_GRAPH = {
+    "(- 1 (reduce * (repeat 70 w)))": lambda x: 1 - mpmath.mpf(0.25) ** 70,
     "(nested 3 x)": expit,
     "(nth (mapv sigmoid [0.0 x]) 1)": expit,
     "(:p {:p (sigmoid x)})": expit,

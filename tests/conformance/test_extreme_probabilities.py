@@ -404,3 +404,11 @@ def test_rounding_is_reported_inside_a_recursive_function(algorithm, is_local):
     body = f"(let [b (sample (normal 37 0.5))] {use} b)"
     posterior = inferred(body, f"(defn {walk})", algorithm=algorithm, engine="trace", samples=400)
     assert "rounded" in posterior.diagnostics["findings"]
+
+
+def test_a_long_product_under_a_complement_does_not_cut_off_the_posterior():
+    body = """(let [p (sample (beta 200 200))]
+                (observe (flip (- 1 (reduce * (repeat 70 (- 1 p))))) false)
+                p)"""
+    fit, exact = inferred(body, seed=1), stats.beta(200, 270)
+    assert fit.mean() == pytest.approx(exact.mean(), abs=4.5 * fit.health.error * exact.std())

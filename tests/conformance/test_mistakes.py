@@ -82,6 +82,11 @@ def test_an_observe_that_is_never_reached(options):
     assert "reach the observe at" in doubts(body, "(def data {:height [1 2]})", **options)
 
 
+def test_an_observe_behind_a_test_that_is_constant():
+    body = MU.format("(when-let [y (:Y {:y 5.0})] (observe (normal mu 1) y))")
+    assert "reach the observe at" in doubts(body)
+
+
 def test_a_stream_that_never_observes():
     body = MU.format("(doseq [y ys] (observe (normal mu 1) y))")
     with pytest.warns(lambeth.LambethWarning, match="reach the observe"):

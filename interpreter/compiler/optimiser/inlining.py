@@ -71,7 +71,10 @@ class Simplifier:
             case core_tree.If(test, then, otherwise, position):
                 test = self.node(test, names)
                 if isinstance(test, Const):
-                    return self.node(then if truthy(test.value) else otherwise, names)
+                    taken, dead = (then, otherwise) if truthy(test.value) else (otherwise, then)
+                    # A definition keeps a dead observe, so that inference can report it.
+                    if self.snapshot or not _has_observe(dead):
+                        return self.node(taken, names)
                 return core_tree.If(
                     test, self.node(then, names), self.node(otherwise, names), position
                 )
@@ -293,3 +296,12 @@ def _boolean_test(last: Binding, body: Expression) -> Expression | None:
     if local in then.free or local in otherwise.free:
         return None
     return core_tree.If(value, then, otherwise, body.position)
+
+
+def _has_observe(node: Expression) -> bool:
+    pending = [node]
+    while pending:
+        if isinstance(part := pending.pop(), core_tree.Observe):
+            return True
+        pending += part.children()
+    return False

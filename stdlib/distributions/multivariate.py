@@ -136,9 +136,14 @@ def _bartlett_rows(xp: Arrays, size: int, n: Term, first: int = 0) -> list[list[
     """The Cholesky factor of a Wishart draw whose scale matrix is the identity, from a row on."""
     return [
         [xp.draw(Normal, 0.0, 1.0) for _ in range(at)]
-        + [xp.call(sqrt, xp.draw(Gamma, 0.5 * (n - at), 0.5))]
+        + [xp.call(_bartlett_root, xp.draw(Gamma, 0.5 * (n - at), 0.5))]
         for at in range(first, size)
     ]
+
+
+def _bartlett_root(chi_square: float) -> float:
+    """Below this floor the whole matrix would be singular once it is rounded."""
+    return sqrt(chi_square if chi_square > 1e-12 else 1e-12)
 
 
 class Correlation(ArrayFamily):

@@ -301,3 +301,7 @@ def test_a_gaussian_process_conditions_on_its_points():
 def test_tagging_leaves_the_original_alone():
     dist = Normal(0, 1)
     assert (get_tag(tag("slope", dist)), get_tag(dist), tag("slope", dist)) == ("slope", None, dist)
+
+
+def test_lkj_draws_under_a_tiny_eta_are_positive_definite():
+    assert np.linalg.eigvalsh(np.array(draws_of(Correlation(3, 0.02), 500))).min() > 0

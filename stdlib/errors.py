@@ -105,6 +105,11 @@ class LambethWarning(UserWarning):
     """Something that ran, but probably not as its author meant."""
 
 
+def arity_error(name: str, given: int, accepted: str) -> LambethError:
+    noun = "argument" if accepted in ("1", "at least 1") else "arguments"
+    return ArityError(f"{name} takes {accepted} {noun}, but was given {given}")
+
+
 def warn(message: str) -> None:
     warnings.warn(message, LambethWarning, stacklevel=2)
 

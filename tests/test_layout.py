@@ -78,7 +78,7 @@ MESSAGE = re.compile(
     r"|\.(message|warnings|not_staged)\b|\['warnings'\]"
 )
 SEARCHES = {"startswith", "endswith", "find", "search", "match", "fullmatch", "findall"}
-READ_PYTHONS_MESSAGES = {"interpreter/runtime/error_positions.py", "stdlib/core/exceptions.py"}
+READ_PYTHONS_MESSAGES = {"stdlib/python_errors.py", "stdlib/core/exceptions.py"}
 """Only its words tell one of Python's own `TypeError`s from another."""
 
 

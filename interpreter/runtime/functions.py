@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
-from ...stdlib.errors import ArityError, LambethError, Position
+from ...stdlib.errors import LambethError, Position
 from ...stdlib.registry import DeclaresEffect, Effect
 from ...stdlib.values import Keyword, Value, keyword_map
 from ...stdlib.values.interfaces import ComputesMetadata
@@ -144,11 +144,6 @@ class NestedQuery(DeclaresEffect):
 
     def uses_memory(self, arguments: tuple[Value, ...]) -> bool:
         raise NotImplementedError
-
-
-def arity_error(name: str, given: int, accepted: str) -> LambethError:
-    noun = "argument" if accepted in ("1", "at least 1") else "arguments"
-    return ArityError(f"{name} takes {accepted} {noun}, but was given {given}")
 
 
 def accepted_counts(node: Fn) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ...stdlib.core import collections, numbers
-from ...stdlib.errors import LambethError, Position, Unsupported
+from ...stdlib.errors import LambethError, Position, Unsupported, arity_error
 from ...stdlib.mem_and_store import predicts_of
 from ...stdlib.random import Source
 from ...stdlib.registry import primitive_of
@@ -31,7 +31,7 @@ from ..graph.symbolic_values import (
     noted,
     unknown,
 )
-from ..runtime.functions import NestedQuery, Query, accepted_counts, arity_error, source_of
+from ..runtime.functions import NestedQuery, Query, accepted_counts, source_of
 from ..runtime.pauses import as_log_weight
 from ..runtime.stack_depth import seldom_collecting
 from ..syntax import core_tree

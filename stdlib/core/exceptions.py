@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..errors import ArityError, LambethError, OutOfRange
+from ..python_errors import type_fault
 from ..registry import Library
 from ..values import Map, Value, brief, show
 from .conversions import text
@@ -103,6 +104,8 @@ def message_of(error: Value) -> str | None:
         return error.given if isinstance(error, JavaException) else error.message
     if isinstance(error, ZeroDivisionError):
         return "Divide by zero"
+    if isinstance(error, TypeError) and (fault := type_fault(str(error))):
+        return fault.message
     return str(error) if isinstance(error, Exception) else None
 
 

@@ -12,11 +12,11 @@ from dataclasses import replace
 from io import IOBase
 
 from ....stdlib.core import collections, control
-from ....stdlib.errors import LambethError
+from ....stdlib.errors import LambethError, arity_error
 from ....stdlib.registry import Library, Primitive, primitive_of
 from ....stdlib.values import Collection, Keyword, Value, is_lazy, iterate, truthy
 from ....stdlib.values.interfaces import Stateful
-from ...runtime.functions import accepted_counts, arity_error, source_of
+from ...runtime.functions import accepted_counts, source_of
 from ...syntax import core_tree
 from ...syntax.core_tree import NIL, Binding, Call, Clause, Const, Expression, Fn, Inlined, Local
 from ..analysis.type_inference import kind_of

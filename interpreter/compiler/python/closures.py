@@ -10,8 +10,9 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
+from ....stdlib.errors import arity_error
 from ....stdlib.values import MISSING, Value, sequence_of
-from ...runtime.functions import CodeOrigin, accepted_counts, arity_error, python_name
+from ...runtime.functions import CodeOrigin, accepted_counts, python_name
 from ...runtime.stack_depth import direct_ticks, is_deep
 from ...syntax import core_tree
 from ...syntax.core_tree import Clause, Expression, Fn

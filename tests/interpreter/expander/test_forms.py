@@ -140,3 +140,8 @@ def test_a_coin_that_was_not_tossed_is_no_test(text):
 )
 def test_habits_from_other_languages_get_advice(text, advice):
     assert advice in fault(text).message
+
+
+def test_a_caught_type_error_has_the_message_of_an_uncaught_one():
+    text = '((fn [x y] (try (< x y) (catch Exception e (ex-message e)))) "a" "b")'
+    assert printed(text) == '"expected a number, but got a string"'

@@ -143,7 +143,7 @@ def _bartlett_rows(xp: Arrays, size: int, n: Term, first: int = 0) -> list[list[
 
 def _bartlett_root(chi_square: float) -> float:
     """Below this floor the whole matrix would be singular once it is rounded."""
-    return sqrt(chi_square if chi_square > 1e-12 else 1e-12)
+    return sqrt(chi_square if chi_square > 1e-8 else 1e-8)
 
 
 class Correlation(ArrayFamily):

@@ -26,7 +26,7 @@ from .arrays_and_types import (
     scatter,
     type_of,
 )
-from .machine_code import Routine, array_type, load
+from .machine_code import Routine, array_type, load, load_through_cache
 from .registers import Operand, Pointer, Value, literal, llvm_type, wider
 
 LARGE_MODULE = 8000
@@ -37,6 +37,7 @@ _MOST_STACKED = 400_000
 _ARGUMENT_REGISTERS = 12
 _LONGEST_BLOCK = 256
 """Even then, LLVM's time is quadratic in the length of a block."""
+_OWN_PACKAGES = tuple(f"{__name__.partition('.')[0]}.{name}." for name in ("interpreter", "stdlib"))
 
 
 class LLVMModule:
@@ -73,9 +74,13 @@ class LLVMModule:
                 code.linkage = "inline"
         return "\n".join([*self._declarations, *map(str, self.functions)])
 
-    def compile(self) -> dict[str, Routine]:
-        """The exported functions."""
-        engine = load(str(self), quick=sum(map(len, self.functions)) > LARGE_MODULE)
+    def compile(self, *, is_generic: bool = False) -> dict[str, Routine]:
+        """The exported functions. A generic module holds nothing of a query or its data, so its
+        code is kept for later processes, unless it has taken in a user's Python function."""
+        sources = (key[0].__module__ or "" for key in self.translated)
+        is_kept = is_generic and all(name.startswith(_OWN_PACKAGES) for name in sources)
+        loader = load_through_cache if is_kept else load
+        engine = loader(str(self), quick=sum(map(len, self.functions)) > LARGE_MODULE)
         return {
             code.name: Routine(
                 engine.get_function_address(code.name), code.signature, (engine, self.kept)

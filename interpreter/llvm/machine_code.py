@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+import re
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +30,8 @@ LANES = 8
 """The length of every vector. LLVM splits one to fit narrower registers, so the order of draws and
 of sums does not depend on the CPU."""
 
+_LARGE_INTEGER = re.compile(r" -?\d{7,}(?![\w.])")
+_CLOSE = 1 << 12
 _C_TYPES: dict[type, Any] = {
     float: ctypes.c_double,
     int: ctypes.c_int64,
@@ -63,18 +67,20 @@ def host() -> Host:
     return Host(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
-@lru_cache(maxsize=32)
-def load(text: str, *, quick: bool = False) -> Any:
-    """An engine that holds the module's machine code for as long as it lives.
-
-    A query that is inferred again gives the same text, and its code holds no state.
-    """
-    llvm = _llvm()
+def _target_machine(quick: bool) -> Any:
     triple, cpu, features = host()
-    target = llvm.Target.from_triple(triple)
-    machine = target.create_target_machine(cpu, features, opt=0 if quick else 1, jit=True)
-    module = llvm.parse_assembly(text)
-    module.triple, module.data_layout = triple, str(machine.target_data)
+    target = _llvm().Target.from_triple(triple)
+    return target.create_target_machine(cpu, features, opt=0 if quick else 1, jit=True)
+
+
+def _parse(text: str, machine: Any) -> Any:
+    module = _llvm().parse_assembly(text)
+    module.triple, module.data_layout = host().triple, str(machine.target_data)
+    return module
+
+
+def _optimise(text: str, machine: Any, quick: bool) -> Any:
+    llvm, module = _llvm(), _parse(text, machine)
     module.verify()
     # The code is written as it should run, so LLVM's full pipeline costs much and gains nothing.
     passes = llvm.create_new_module_pass_manager()
@@ -84,9 +90,63 @@ def load(text: str, *, quick: bool = False) -> Any:
         passes.add_simplify_cfg_pass()
     passes.add_dead_code_elimination_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
-    engine = llvm.create_mcjit_compiler(module, machine)
+    return module
+
+
+@lru_cache(maxsize=32)
+def load(text: str, *, quick: bool = False) -> Any:
+    """An engine that holds the module's machine code for as long as it lives.
+
+    A query that is inferred again gives the same text, and its code holds no state.
+    """
+    machine = _target_machine(quick)
+    engine = _llvm().create_mcjit_compiler(_optimise(text, machine, quick), machine)
     engine.finalize_object()
     return engine
+
+
+def load_through_cache(text: str, *, quick: bool = False) -> Any:
+    """Like `load`, for a module that owes nothing to a user's program, and so may go on disk."""
+    from .object_cache import cached_object
+
+    llvm, machine = _llvm(), _target_machine(quick)
+    text, symbols = _with_symbols_for_addresses(text)
+    declarations = "".join(f"@{name} = external global [0 x i8]\n" for name in symbols.values())
+    code = cached_object(
+        f"{_compiler_version()} {host()} {quick} {text}",
+        lambda: machine.emit_object(_optimise(declarations + text, machine, quick)),
+    )
+    declared = _parse(declarations, machine)
+    engine = llvm.create_mcjit_compiler(declared, machine)
+    for address, name in symbols.items():
+        engine.add_global_mapping(declared.get_global_variable(name), address)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine
+
+
+def _with_symbols_for_addresses(text: str) -> tuple[str, dict[int, str]]:
+    """Leave to the linker each integer that may be an address, so the text suits every process.
+
+    Sizes, tags and masks lie close to a multiple of 2^32, and stay for LLVM to fold. A wrong guess
+    either way costs only time.
+    """
+    symbols: dict[int, str] = {}
+
+    def replace(match: re.Match[str]) -> str:
+        number = int(match[0]) % (1 << 64)
+        if (number + _CLOSE) % (1 << 32) < 2 * _CLOSE:
+            return match[0]
+        return f" ptrtoint (ptr @{symbols.setdefault(number, f'linked.{len(symbols)}')} to i64)"
+
+    return _LARGE_INTEGER.sub(replace, text), symbols
+
+
+@cache
+def _compiler_version() -> str:
+    """This file's source counts, as it chooses LLVM's passes and options."""
+    source = Path(__file__).read_text("utf-8")
+    return f"{sys.modules['llvmlite'].__version__} {_llvm().llvm_version_info} {source}"
 
 
 class RandomState:

@@ -64,7 +64,7 @@ class Jitted(Generic[Result]):
         if types not in self._routines:
             module = LLVMModule()
             _translate(module, self.python, types, exported=True)
-            (self._routines[types],) = module.compile().values()
+            (self._routines[types],) = module.compile(is_generic=True).values()
         return self._routines[types]
 
 

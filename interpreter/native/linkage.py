@@ -49,13 +49,15 @@ class PythonRequest(NamedTuple):
     operands: int
 
 
-REQUESTS: list[PythonRequest] = []
+REQUESTS: dict[int, PythonRequest] = {}
+"""By `id`, which the linker fills in, so kept code does not depend on the order of requests."""
 
 
 @cache
 def _request_number(function: Any, operands: int) -> int:
-    REQUESTS.append(request := PythonRequest(function, operands))
-    return REQUESTS.index(request)
+    request = PythonRequest(function, operands)
+    REQUESTS[id(request)] = request
+    return id(request)
 
 
 def kinds_of(function: Any) -> tuple[list[type], type]:
@@ -200,7 +202,7 @@ def install_stubs() -> None:
     machine, *operands, slot = code.parameters
     in_python(machine, "link_routine", slot)
     code.returns(call_slot(machine, slot, *operands))
-    compiled = module.compile()
+    compiled = module.compile(is_generic=True)
     _COMPILED.extend(compiled.values())
     _SLOTS[:] = compiled["stub"].address
     _SLOTS[_ASK] = compiled["ask"].address
@@ -214,7 +216,7 @@ def compile_routine(slot: int) -> None:
     result = call(code, function, machine, *map(from_bits, operands, parameters))
     code.returns(0 if result is None else as_bits(code.constant(result).to(kind)))
     _inline_outermost(module)
-    _COMPILED.append(compiled := module.compile()["routine"])
+    _COMPILED.append(compiled := module.compile(is_generic=True)["routine"])
     _SLOTS[slot] = compiled.address
 
 
@@ -236,5 +238,5 @@ def entry_point(function: Callable[..., Any], types: tuple[Type, ...]) -> Routin
     code.returns(0 if result is None else result)
     if len(module.functions) > 1:
         module.functions[-1].linkage = "exported"
-    compiled = module.compile()["entry"]
+    compiled = module.compile(is_generic=True)["entry"]
     return Routine(compiled.address, compiled.signature, compiled, ctypes.PYFUNCTYPE)

@@ -338,3 +338,9 @@ def test_a_stream_accepts_one_worker(command):
     words = "infer", "models.clj", "coin", "-f", "anglican", "-n", "5", "--seed", "1"
     assert command(*words, "--workers", "1") == command(*words)
     assert command(*words, "--workers", "2").status == 2
+
+
+def test_a_file_that_a_program_leaves_open_is_flushed_at_exit(tmp_path):
+    program = '(require-python (quote io)) (def f (io/open "out.txt" "w")) (.write f "kept")'
+    subprocess.run([sys.executable, "-m", "lambeth", "eval", program], cwd=tmp_path, check=True)
+    assert (tmp_path / "out.txt").read_text() == "kept"

@@ -194,6 +194,7 @@ class QueryTraits(NamedTuple):
     """Whether a run may make Python objects, whose versions are kept in its memory."""
     remembers: bool
     solves_odes: bool
+    calls_out: bool
 
 
 def _traits_of(node: Fn, values: tuple[Value, ...]) -> QueryTraits:
@@ -209,7 +210,11 @@ def _traits_of(node: Fn, values: tuple[Value, ...]) -> QueryTraits:
         effect |= Effect.MEMORY
     solves_odes = any(type(each) is Primitive and each.name == "solve-ode" for each in reached)
     remembers = bool(effect & Effect.MEMORY)
-    return QueryTraits(linked, escaping, effect, has_objects, remembers, solves_odes)
+    calls_out = any(
+        isinstance(each, Foreign) or (type(each) is Primitive and each.simulator)
+        for each in reached
+    )
+    return QueryTraits(linked, escaping, effect, has_objects, remembers, solves_odes, calls_out)
 
 
 @code_cache
@@ -243,6 +248,8 @@ class Model:
             self._traits = _traits_of(node, (argument, *captured))
         self._node, self.escaping, self.effect, self.has_objects = self._traits[:4]
         self.solves_odes = self._traits.solves_odes
+        self.calls_out = self._traits.calls_out
+        """Whether a run may call Python or a built-in simulator."""
 
     def reached(self) -> Iterable[object]:
         """The functions and other values that a run may meet."""

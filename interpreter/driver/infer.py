@@ -24,6 +24,7 @@ from ..posterior.algorithm_output import Answer
 from ..posterior.draws import Draws, concatenate
 from ..posterior.findings import Doubt, Finding, inherit, taking_notes
 from ..posterior.posterior import Posterior
+from ..runtime.clock import counting_processor_time
 from . import reject_failures
 from .algorithms import engines_of
 from .auto import policy
@@ -61,6 +62,16 @@ def infer(model: Model, request: Request, source: Source, *, seeded: bool = Fals
 
     If the user has `seeded` this call, its draws must not depend on the calls before it.
     """
+    with counting_processor_time(_has_default_limits(model, request)):
+        return _infer_and_check(model, request, source, seeded=seeded)
+
+
+def _has_default_limits(model: Model, request: Request) -> bool:
+    """Whether a busy machine should change only the wait. A call of Python may itself wait."""
+    return request.algorithm == "auto" and not (request.timeout or model.calls_out)
+
+
+def _infer_and_check(model: Model, request: Request, source: Source, *, seeded: bool) -> Posterior:
     graph = None if seeded else shared_graph(model, request)
     is_checked = not (request.prior or current_run().inferring or graph)
     mistakes = check_dataflow(model) if is_checked else []
@@ -197,7 +208,7 @@ class Reporter:
 
 
 def _start_stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
-    with taking_notes() as notes:
+    with taking_notes() as notes, counting_processor_time(_has_default_limits(model, request)):
         if request.algorithm == "auto" and not request.prior:
             planned = policy.choose(model, request, source)
         else:

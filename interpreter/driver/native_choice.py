@@ -10,13 +10,12 @@ from weakref import WeakKeyDictionary
 
 from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
-from ...stdlib.registry import Effect, Primitive
+from ...stdlib.registry import Effect
 from ..compiler.query_compiler import Model
 from ..inference.traces.populations import follow_survivor
 from ..inference.traces.runner import Runner
 from ..posterior.findings import taking_notes
 from ..runtime.pauses import LOG_WEIGHT, Mode
-from ..runtime.python_values import Foreign
 from .auto.work_budget import LINE_SECONDS, count_lines
 
 COMPILING_SECONDS = 0.3
@@ -35,14 +34,10 @@ def seconds_a_run(model: Model) -> float:
     if model not in _SECONDS:
         _SECONDS[model] = 0.0
         # A pilot must not be seen, and a simulator would take the time on either engine.
-        if not model.effect & Effect.EFFECTFUL and not any(map(_simulates, model.reached())):
+        if not model.effect & Effect.EFFECTFUL and not model.calls_out:
             with suppress(LambethError), taking_notes():
                 _SECONDS[model] = _pilot_seconds(model)
     return _SECONDS[model]
-
-
-def _simulates(value: object) -> bool:
-    return isinstance(value, Foreign) or (type(value) is Primitive and value.simulator)
 
 
 def _pilot_seconds(model: Model) -> float:

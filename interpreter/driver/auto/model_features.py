@@ -12,12 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ....stdlib.errors import Degenerate, Overflow, Unsupported
 from ....stdlib.random import Source
-from ....stdlib.registry import Effect, Primitive
-from ...compiler.analysis.escape_analysis import Escapes
+from ....stdlib.registry import Effect
 from ...compiler.query_compiler import Model
 from ...inference.traces.event_recorder import Tracer
 from ...runtime.clock import now
-from ...runtime.python_values import Foreign
 from ...runtime.time_limit import run_within
 from ..plans import STAGING_ALLOWANCE, stage_model
 from ..request import Request
@@ -37,7 +35,11 @@ if TYPE_CHECKING:
 PILOT_RUNS = 5
 PILOT_SECONDS = 0.05
 """Once the pilot runs have done so much work, no more are made."""
+QUICK_SIMULATOR_SECONDS = 1e-3
+"""A simulator's run is taken to last at least so long, so that the clock decides nothing for a
+quick one."""
 SURVEY_RUNS, SURVEY_SECONDS = 200, 0.4
+ENUMERATION_SECONDS, SIMULATOR_ENUMERATION_SECONDS, MOST_ENUMERATION_STEPS = 1.5, 10, 20_000
 SEQUENCE_LENGTH = 4
 """So many turns from choosing to observing make a run a sequence."""
 FIRST_SWEEP = 1_500_000
@@ -68,7 +70,7 @@ class ModelFeatures:
         self.work_to_check = 0.0
         """The work that went into the answer which is to have a second opinion."""
         self.budget = WorkBudget(request, simulates=False)
-        self.patience = WorkBudget(request, simulates=self.calls_out).patience
+        self.patience = WorkBudget(request, simulates=self.model.calls_out).patience
         """How long staging, or any one run, may take by the clock."""
 
     @cached_property
@@ -132,21 +134,10 @@ class ModelFeatures:
                 return True
         return False
 
-    @cached_property
-    def calls_out(self) -> bool:
-        """Whether it may call Python or a built-in simulator."""
-        node, captured = self.model.closure
-        escapes = Escapes()
-        escapes.search(node.children(), (self.model.argument, *captured))
-        return any(
-            isinstance(each, Foreign) or (type(each) is Primitive and each.simulator)
-            for each in escapes.reached()
-        )
-
     @property
     def simulates(self) -> bool:
         """Whether its runs call out, so that they may be slow and their work cannot be counted."""
-        return self.calls_out and not self.graph
+        return self.model.calls_out and not self.graph
 
     @property
     def is_sequence(self) -> bool:
@@ -168,7 +159,7 @@ class ModelFeatures:
     @cached_property
     def survey(self) -> Survey | None:
         """The collections, restaurants and trees of a query that has no graph."""
-        if self.graph or self.calls_out or self.engine not in (None, "trace"):
+        if self.graph or self.model.calls_out or self.engine not in (None, "trace"):
             return None
         from ...inference.structural.rjmcmc import survey_query
 
@@ -196,7 +187,7 @@ class ModelFeatures:
         tracer, began = Tracer(self.model, Source(deepcopy(seed))), now()
         chosen = [event.site.kind == "sample" for event in tracer.trace().events]
         if self.simulates:
-            seconds = now() - began
+            seconds = max(now() - began, QUICK_SIMULATOR_SECONDS)
         else:  # The same run again has nothing left to compile, so its count repeats.
             seconds = LINE_SECONDS * count_lines(Tracer(self.model, Source(seed)).trace)
         turns = sum(before and not after for before, after in pairwise(chosen))
@@ -275,7 +266,9 @@ class ModelFeatures:
             return 0
         return int(min(max(seconds / self.scan_seconds, FEWEST_CHECKING), 6000) * 2 / 3)
 
-    def enumeration_steps(self, seconds: float, most: int) -> int:
-        """About how many steps from one choice to the next make so much work."""
+    @property
+    def enumeration_steps(self) -> int:
+        """How many steps from one choice to the next `enumerate` may take."""
         step = self.pilot.seconds / min(max(self.pilot.choices, 1), 4)
-        return min(int(seconds / step) + 1, most)
+        seconds = SIMULATOR_ENUMERATION_SECONDS if self.simulates else ENUMERATION_SECONDS
+        return min(int(seconds / step) + 1, MOST_ENUMERATION_STEPS)

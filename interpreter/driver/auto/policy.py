@@ -15,6 +15,7 @@ from ...inference.core.initial_search import ever_overflows
 from ...inference.traces.event_recorder import Tracer
 from ...posterior.findings import Doubt
 from ...posterior.posterior import Posterior
+from ...runtime.clock import counting_processor_time
 from ...runtime.time_limit import OutOfTime
 from ..algorithms import all_options
 from ..plans import Plan, plan
@@ -38,9 +39,10 @@ def solve(model: Model, request: Request, source: Source) -> Posterior:
         if not planned.made[0].findings:
             planned.made[0].statistics["reason"] = f"Chosen because {row.reason_for(query)}."
             return run_plan(planned, request)
-    query.budget = WorkBudget(request, simulates=query.simulates)
-    with SamplerSearch(query, request) as search:
-        return search.run()
+    with counting_processor_time(not (request.timeout or query.simulates)):
+        query.budget = WorkBudget(request, simulates=query.simulates)
+        with SamplerSearch(query, request) as search:
+            return search.run()
 
 
 def choose(model: Model, request: Request, source: Source) -> Plan:

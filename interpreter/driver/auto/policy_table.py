@@ -84,7 +84,7 @@ SOLVERS = [
     _TABLING,
     PolicyRow("exact", _DISCRETE, lambda q: q.is_discrete, options=_cheap_diagram, engine="graph"),
     PolicyRow("enumerate", _DISCRETE, lambda q: q.is_discrete or not q.graph,
-              options=lambda q: {"max_steps": q.enumeration_steps(1.5, 20_000)}),
+              options=lambda q: {"max_steps": q.enumeration_steps}),
 ]
 """Exact methods, each with a limit on its work. The first answer with no finding is taken."""
 

@@ -25,8 +25,8 @@ SECONDS, SIMULATOR_SECONDS = 5, 100
 LONGEST_SECONDS = 20
 """A good answer is worth waiting for, so the search for one may go on past the budget."""
 PATIENCE, CLOCK_LIMIT = 30, 100
-"""By the clock, the most for one run or for improving a sound answer, and the most for all. These
-end only work that the count cannot see."""
+"""In processor time, the most for one run or for improving a sound answer, and the most for all.
+These end only work that the count cannot see."""
 ERROR, SIMULATOR_ERROR = 0.025, 0.05
 """The Monte Carlo error that is small enough, in posterior standard deviations."""
 

@@ -9,7 +9,12 @@ from math import inf
 from typing import Any, NamedTuple
 
 from ...posterior.findings import NOTES, Notes, taking_notes
-from ...runtime.clock import now
+from ...runtime.clock import (
+    ProcessorClock,
+    counting_processor_time,
+    is_counting_processor_time,
+    now,
+)
 from ...runtime.time_limit import run_within
 from .executors import Lane
 from .pool import WorkerPool
@@ -38,6 +43,7 @@ class Bundle:
     """How many pieces of each key came before."""
     seconds: float
     """The time after which the work is broken off."""
+    counts_processor_time: bool
 
     def __call__(self, worker: WorkerState, insist: bool) -> tuple[bytes, float, Notes]:
         if not insist and any(worker.turns[key] != turn for key, turn in self.turns.items()):
@@ -45,13 +51,14 @@ class Bundle:
         packed, function = worker.function
         if packed != self.function:
             worker.function = self.function, (function := worker.unpack(self.function))
-        began = now()
-        with taking_notes() as notes:
+        with taking_notes() as notes, counting_processor_time(self.counts_processor_time):
+            began = now()
             outcomes = run_within(self.seconds, lambda: [*map(function, self.arguments)])
+            # Packed apart, so that the worker's next task need not wait for their unpacking.
+            packed, seconds = worker.pack(outcomes), now() - began
         for key, turn in self.turns.items():
             worker.turns[key] = turn + 1
-        # Packed apart, so that the worker's next task need not wait for their unpacking.
-        return worker.pack(outcomes), now() - began, notes
+        return packed, seconds, notes
 
 
 class Scheduler:
@@ -120,6 +127,7 @@ class Scheduler:
             for number, (outcomes, seconds, notes) in pool.receive():
                 self.arrived.append((pieces := self.sent.pop(number), outcomes))
                 NOTES.get(Notes()).update(notes)
+                ProcessorClock.worker_seconds += seconds
                 self.bundle_size = max(int(len(pieces) * BUNDLE_SECONDS / max(seconds, 1e-4)), 1)
                 for piece in pieces:
                     self.seconds[piece.key] = self.seconds.get(piece.key, 0) + seconds / len(pieces)
@@ -139,7 +147,8 @@ class Scheduler:
             turns = {piece.key: self.turns[piece.key] for piece in pieces if piece.key is not None}
             self.turns.update(turns.keys())
             arguments = [piece.argument for piece in pieces]
-            bundle = Bundle(self.packed[1], arguments, turns, self.limit - now())
+            left = self.limit - now()
+            bundle = Bundle(self.packed[1], arguments, turns, left, is_counting_processor_time())
             pool.send(lane, id(pieces), bundle, sum(self.seconds.get(key, 0) for key in turns))
 
     def _pieces_for(self, lane: Lane, lanes: int) -> list[Queued]:

@@ -155,7 +155,7 @@ OPEN_ENDED = "(dotimes [_ (sample (poisson 1))] (sample (normal 0 1)))"
 def test_a_busy_machine_changes_only_the_wait(clock, extra):
     body = f"(let [x (sample (normal 1 3))] {extra} (observe (normal (abs x) 0.3) 4) x)"
     idle = inferred(body, workers=1)
-    clock.tick = 0.002
+    clock.tick = 1000
     busy = inferred(body, workers=1)
     assert busy.diagnostics["reason"] == idle.diagnostics["reason"]
     assert list(busy.values) == list(idle.values)

@@ -1,16 +1,15 @@
-"""A query rewritten to draw its static parameters from a guide, and correct for that at its end.
-
-A correction made at once would be undone by the first resampling.
-"""
+"""A query rewritten to draw its static parameters from a guide, and then weigh the run by the ratio
+of their prior to that guide. This is the run's first weight."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from math import pi, sqrt
 
 from ...stdlib.core import collections, numbers
-from ...stdlib.distributions.continuous import Normal
+from ...stdlib.distributions.logistic import Logistic
 from ...stdlib.distributions.mixture import Mixture
 from ...stdlib.distributions.primitives import log_density
 from ...stdlib.numeric import INF
@@ -26,7 +25,8 @@ from .optimiser.tree_rewriting import flat_let
 from .query_compiler import Model
 
 Guide = tuple[float, float] | None
-"""The mean and sd of a normal, or None for the prior."""
+"""The mean and sd of a logistic distribution, whose tails are safer than a normal's, or None for
+the prior."""
 
 _LESS = numbers.define.names["<"].value
 _SHARES = Vector((0.05, 0.95))
@@ -42,7 +42,7 @@ def count_parameters(model: Model) -> int:
 def guided_model(model: Model, guides: Sequence[Guide], *, is_pilot: bool) -> Model:
     """A model with the same posterior and evidence. A pilot's result is its parameters."""
     node, captured = model.query.closure
-    laws = vector_of(each and Normal(*each) for each in guides)
+    laws = vector_of(each and Logistic(each[0], each[1] * sqrt(3) / pi) for each in guides)
     closure = Closure(_guided_query(node, Var.redefinitions)[0], (*captured, laws, is_pilot))
     guided = copy(model)
     Model.__init__(guided, Query(closure), model.argument, model.memory)
@@ -61,13 +61,16 @@ def _guided_query(node: Fn, redefinitions: int) -> tuple[Fn, int]:
     steps: list[Binding] = []
     parameters: list[Local] = []
     correction: Expression = Const(0.0)
-    has_observed, effects = False, Effects()
+    rest: Sequence[Binding] = ()
+    effects = Effects()
     whole = flat_let([(result, clause.body)], result)
     assert isinstance(whole, core_tree.Let)
-    for local, value in whole.bindings:
+    for at, (local, value) in enumerate(whole.bindings):
         summary = effects.of(value)
-        has_observed |= bool(summary.called or summary.effect & (Effect.OBSERVE | Effect.UNKNOWN))
-        if has_observed or not (local and isinstance(value, core_tree.Sample) and _is_real(value)):
+        if summary.called or summary.effect & (Effect.OBSERVE | Effect.UNKNOWN):
+            rest = whole.bindings[at:]
+            break
+        if not (local and isinstance(value, core_tree.Sample) and _is_real(value)):
             steps.append((local, value))
             continue
         prior, guide, law, score, ratio = map(Local, ("prior", "guide", "law", "score", "ratio"))
@@ -92,7 +95,7 @@ def _guided_query(node: Fn, redefinitions: int) -> tuple[Fn, int]:
         ]
         parameters.append(local)
         correction = call(numbers.add, correction, ratio)
-    steps.append((None, Factor(core_tree.Site("factor", place), correction)))
+    steps += [(None, Factor(core_tree.Site("factor", place), correction)), *rest]
     body = core_tree.let(steps, If(is_pilot, call(collections.vector, *parameters), result, place))
     guided = replace(node, clauses=(Clause(clause.parameters, None, body),))
     guided.captures = (*node.captures, guides, is_pilot)

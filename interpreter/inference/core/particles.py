@@ -86,12 +86,9 @@ class Sweep:
 
     def stages(self) -> Iterator[float]:
         """Do the sweep, yielding the share that is done whenever the particles report it."""
-        particles, weights, threshold = (
-            self.particles,
-            self.particles.weights,
-            self.particles.threshold,
-        )
-        for progress in particles.advance():
+        particles = self.particles
+        weights, threshold = particles.weights, particles.threshold
+        for progress in self.advance():
             if progress is not BARRIER:
                 yield progress
             elif weights.is_degenerate(threshold):
@@ -101,6 +98,9 @@ class Sweep:
             self.search.failed(particles.failure(), len(weights.logs))
         else:
             self.search.found = True
+
+    def advance(self) -> Iterator[float | None]:
+        return self.particles.advance()
 
     def complete(self) -> bool:
         """Do the whole sweep, and return whether any particle is alive."""

@@ -8,6 +8,7 @@ import io
 import os
 import signal
 from collections.abc import Sequence
+from contextlib import suppress
 
 INTERRUPTED = 130
 _STANDARD_ERROR = 2
@@ -31,12 +32,23 @@ def run_process() -> int:
     """Carry out the command line of a process that does nothing else."""
     # Imports make many objects and no garbage. Evaluation runs at this threshold anyway.
     gc.set_threshold(1_000_000)
-    atexit.register(_skip_last_collections)
+    atexit.register(_prepare_exit)
     return main()
 
 
-def _skip_last_collections() -> None:
-    """They take a tenth of a second, and matter only to flush a file that a program left open."""
-    files = [each for each in gc.get_objects() if type(each) is io.FileIO and not each.closed]
+def _prepare_exit() -> None:
+    """Skip Python's last collections, which take a tenth of a second, unless a file is open."""
+    objects = gc.get_objects()
+    files = [each for each in objects if type(each) is io.FileIO and not each.closed]
     if not any(file.writable() and file.fileno() > _STANDARD_ERROR for file in files):
-        gc.freeze()
+        return gc.freeze()
+    # The collector may close a file before the buffers above it, so they are emptied from the top.
+    streams = [each for each in objects if issubclass(type(each), io.IOBase)]
+    for stream in sorted(streams, key=lambda each: not isinstance(each, io.TextIOBase)):
+        with suppress(OSError, ValueError):
+            is_plain = isinstance(stream, io.BufferedWriter | io.BufferedRandom | io.RawIOBase)
+            if not is_plain and stream.fileno() > _STANDARD_ERROR:
+                stream.close()
+    for stream in streams:
+        with suppress(OSError, ValueError):
+            stream.flush()

@@ -341,6 +341,8 @@ def test_a_stream_accepts_one_worker(command):
 
 
 def test_a_file_that_a_program_leaves_open_is_flushed_at_exit(tmp_path):
-    program = '(require-python (quote io)) (def f (io/open "out.txt" "w")) (.write f "kept")'
+    logger = "log = open('out.txt', 'w'); log.write('kept')"
+    (tmp_path / "careless.py").write_text(logger)
+    program = "(require-python 'careless)"
     subprocess.run([sys.executable, "-m", "lambeth", "eval", program], cwd=tmp_path, check=True)
     assert (tmp_path / "out.txt").read_text() == "kept"

@@ -6,8 +6,8 @@ import ast
 import builtins
 import operator
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, reduce
 from types import FunctionType
 from typing import Any, Generic, TypeVar
 
@@ -130,11 +130,29 @@ def _translate(
             break
         except _Widened:
             continue
-    loops = any(isinstance(node, ast.While) for node in ast.walk(definition))
+    loops = any(type(node) is ast.While for node in _statements(definition))
     if not exported and not loops and len(code) < _INLINE_LINES:
         code.linkage = "inline"
     module.functions.append(code)
     return code.callee
+
+
+def _statements(node: ast.stmt) -> Iterator[ast.stmt]:
+    """Those inside a statement, at any depth."""
+    for each in (*getattr(node, "body", ()), *getattr(node, "orelse", ())):
+        yield each
+        yield from _statements(each)
+
+
+@cache
+def _assigned_names(definition: ast.FunctionDef) -> list[str]:
+    """A name for each place that assigns to it."""
+    targets: list[Any] = []
+    for each in _statements(definition):
+        targets += getattr(each, "targets", None) or [getattr(each, "target", None)]
+    for target in targets:
+        targets += getattr(target, "elts", ())
+    return [target.id for target in targets if type(target) is ast.Name]
 
 
 def _join(first: Type, second: Type) -> Type:
@@ -161,12 +179,7 @@ class _Translation:
         self.line = function.__code__.co_firstlineno
 
     def run(self, definition: ast.FunctionDef, names: list[str]) -> None:
-        self.assignments.update(names)
-        self.assignments.update(
-            node.id
-            for node in ast.walk(definition)
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-        )
+        self.assignments.update(names + _assigned_names(definition))
         try:
             for name, value in zip(names, self.code.parameters, strict=True):
                 self.assign(ast.Name(name), value)

@@ -47,7 +47,7 @@ def _prepare_exit() -> None:
     for stream in sorted(streams, key=lambda each: not isinstance(each, io.TextIOBase)):
         with suppress(OSError, ValueError):
             is_plain = isinstance(stream, io.BufferedWriter | io.BufferedRandom | io.RawIOBase)
-            if not is_plain and stream.fileno() > _STANDARD_ERROR:
+            if not (is_plain or stream.closed) and stream.fileno() > _STANDARD_ERROR:
                 stream.close()
     for stream in streams:
         with suppress(OSError, ValueError):

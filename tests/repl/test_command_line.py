@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 import signal
 import subprocess
@@ -341,8 +342,9 @@ def test_a_stream_accepts_one_worker(command):
 
 
 def test_a_file_that_a_program_leaves_open_is_flushed_at_exit(tmp_path):
-    logger = "log = open('out.txt', 'w'); log.write('kept')"
+    logger = "import gzip; log = gzip.open('out.gz', 'wt'); log.write('kept')"
     (tmp_path / "careless.py").write_text(logger)
     program = "(require-python 'careless)"
-    subprocess.run([sys.executable, "-m", "lambeth", "eval", program], cwd=tmp_path, check=True)
-    assert (tmp_path / "out.txt").read_text() == "kept"
+    ended = subprocess.run([*LAMBETH, "eval", program], cwd=tmp_path, capture_output=True)
+    assert not ended.stderr
+    assert gzip.decompress((tmp_path / "out.gz").read_bytes()) == b"kept"

@@ -1,12 +1,16 @@
 """Start-up, and how cost grows with the size of a job: python benchmarks/interfaces.py
 
-Commands are whole processes, and each time is the best of five.
+Commands are whole processes, and each time is the best of five. A cold one starts with an empty
+cache of machine code. Python's bytecode is kept for both, as it is in an installed package.
 """
 
+import os
 import subprocess
 import sys
+import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import peers
@@ -15,11 +19,15 @@ import pexpect
 import lambeth
 
 LAMBETH = [sys.executable, "-m", "lambeth"]
-SCHOOLS = str(Path(__file__).parent.parent / "programs" / "eight-schools.clj")
+PROGRAMS = Path(__file__).parent.parent / "programs"
+SCHOOLS, POLAR = PROGRAMS / "eight-schools.clj", peers.WORKLOADS / "polar.clj"
 COMMANDS = {
     "eval '(+ 1 2)'": ["eval", "(+ 1 2)"],
     "infer eight schools, nuts, 4 chains of 1,000": ["infer", SCHOOLS, "-a", "nuts", "-n", "4000"],
     "infer eight schools, no options": ["infer", SCHOOLS],
+    "infer regression, no options": ["infer", PROGRAMS / "regression.clj"],
+    "infer polar, no options": ["infer", POLAR],
+    "infer polar, lmh as machine code": ["infer", POLAR, "-a", "lmh", "--engine", "native"],
 }
 STREAM = """
 import collections, itertools, resource, sys, lambeth
@@ -47,13 +55,24 @@ def until_the_prompt():
     return seconds
 
 
-def main():
+def time_commands(scratch):
+    def run(words, is_cold):
+        if is_cold:
+            os.environ["HOME"] = os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=scratch)
+        output_of([*LAMBETH, *words, "--seed", "1"])
+
     for label, words in COMMANDS.items():
-        seconds, _ = peers.best_of(lambda words=words: output_of(LAMBETH + words), 5)
-        print(f"{label:50} {seconds:.2f} s")
+        cold, warm = (peers.best_of(partial(run, words, each), 5)[0] for each in (True, False))
+        print(f"{label:50} {warm:.2f} s, or {cold:.2f} s cold")
+
+
+def main(scratch):
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = scratch
+    time_commands(scratch)
     print(f"{'the prompt appears':50} {min(until_the_prompt() for _ in range(5)):.2f} s")
     for steps in (100_000, 10_000_000):
-        peak = output_of([sys.executable, "-c", STREAM, peers.WORKLOADS / "polar.clj", str(steps)])
+        peak = output_of([sys.executable, "-c", STREAM, POLAR, str(steps)])
         print(f"{f'peak memory of {steps:,} streamed MH steps':50} {peak} MB")
     lisp = lambeth.Interpreter(seed=1)
     lisp.eval(WALK)
@@ -68,4 +87,5 @@ def main():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        main(folder)

@@ -91,6 +91,10 @@ def _infer_and_check(model: Model, request: Request, source: Source, *, seeded: 
     if is_checked and not posterior.partial:
         mistakes += check_observes(model, posterior.answer.log_evidence)
     mistakes += [] if current_run().inferring else check_clamped_draws(model, posterior)
+    if staged := getattr(posterior.replayer, "graph", None):
+        from .rounded_on_graph import check_rounding
+
+        mistakes += check_rounding(staged, posterior)
     for finding in (*mistakes, *notes.inherited.values()):
         posterior.health.add(finding)
     if current_run().inferring:

@@ -10,7 +10,7 @@ from ...stdlib.numeric import INF
 from ...stdlib.run_state import Run
 from ..compiler.query_compiler import Model
 from ..posterior.algorithm_output import Answer
-from ..posterior.findings import NOTES, Doubt, Notes
+from ..posterior.findings import NOTES, Doubt, Notes, rounding_finding
 from ..runtime.error_positions import locate
 from ..runtime.pauses import Mode, Pause, catching, dead
 from ..runtime.python_values import ForeignError
@@ -64,9 +64,4 @@ def report_rounding(notes: Notes, answer: Answer) -> None:
         and log < notes.lowest.get((outcome, True), log) + _LAST_STEPS
     ]
     if cliffs:
-        answer.doubt(
-            Doubt.ROUNDED,
-            f"At {min(cliffs)} a probability rounds to 0 or 1, which ends runs that should have "
-            "weight and cuts off the posterior. Write its formula where it is used, as in "
-            "(flip (inv-logit x)), or use log-cdf or log-survival.",
-        )
+        answer.doubt(*rounding_finding(min(cliffs)))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...stdlib import numeric
+from ...stdlib.core import numbers
 from ...stdlib.distributions.integers import Flip
 from ...stdlib.distributions.logit_families import WeighingFlip
 from ...stdlib.registry import Library, primitive_of
@@ -33,6 +34,9 @@ def rewrite_call(call: Call, library: LibraryCall) -> Expression:
             return _push_take_inside(count, items, library) or call
         case ("nth", (Call() as items, steps)) if _is_iteration(items):
             return library("%nth-iterated", *items.arguments, steps)
+        # As one loop, a product keeps the formulas of its factors in sight.
+        case ("apply" | "reduce", (Const(numbers.multiply) as times, items)):
+            return library("reduce", times, Const(1), items)
         case ("trampoline", (Call() as first,)):
             return replace(call, arguments=(_adapt_cps_call(first, library),))
         case ("trampoline", (Fn(clauses=(Clause((), None, Call() as first),)) as thunk,)):

@@ -1,4 +1,4 @@
-"""The logs of probabilities on the graph, by the rules of `compiler.logspace`."""
+"""The logs of probabilities on the graph, by the rules of `log_space_rules`."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cache, partial, reduce
 from itertools import count
+from operator import add
 
 from ...stdlib.distributions.logit_families import log_normal_cdf
 from ...stdlib.distributions.tails import log_complement
@@ -15,6 +16,7 @@ from ..compiler.optimiser.log_space_rules import (
     LARGEST_TERM,
     SPELLINGS,
     Term,
+    has_carried,
     log_of,
     may_saturate,
     spelt,
@@ -24,8 +26,6 @@ from .nodes import (
     Apply,
     Constant,
     Node,
-    Read,
-    Recurrence,
     Sum,
     apply,
     constant,
@@ -33,10 +33,12 @@ from .nodes import (
     real,
     select,
 )
-from .rewrite import pick, replacement, substitution
+from .rewrite import pick, replacement, substitution, total
+from .running_products import running_product
 
 _READ = {"add", "sub", "mul", "div", "power", "exp", "min", "max", *SPELLINGS}
 _LONGEST_SUM = 32
+_SHORT_PRODUCT = 3
 _LONGEST_PRODUCT = 10_000
 
 
@@ -74,6 +76,13 @@ def precise_logit(p: Node) -> Node:
     return precise_log(p) - precise_log1p(-real(p))
 
 
+def precise_ratio(p: Node) -> Node:
+    """A probability, from its logs if it is a ratio of long products, which may both underflow."""
+    if operands_of("div", p) and has_carried(_term_of(p)):
+        return from_log_tails(precise_log(p), precise_log1p(-p))
+    return p
+
+
 def with_precise_logs(density: Node, p: Node) -> Node:
     """A density in which the logs of a probability and of its complement come from its formula."""
     logs = {apply("log", p): precise_log(p), apply("log1p", -p): precise_log1p(-p)}
@@ -97,21 +106,19 @@ def _factors(product: Node) -> Counter[Node]:
     return factors
 
 
-def _repeated_product(node: Node) -> tuple[Node, Node, float] | None:
-    """The start, factor and number of passes of a loop that multiplies by one factor."""
-    if type(node) is not Read or type(state := node.store) is not Recurrence:
-        return None
-    if len(state.axes) != 1 or type(last := node.operands[0]) is not Constant:
-        return None
-    parts = operands_of("mul", state.step) if hasattr(state, "step") else None
-    (place,) = state.places
-    for carried, factor in (parts, parts[::-1]) if parts else ():
-        match operands_of("select", carried):
-            case (test, start, Read(store=store, operands=(before,))) if store is state:
-                steady = not (start.axes or factor.axes)
-                if steady and test is place.equals(0) and before is place - 1:
-                    return start, factor, last.value + 1.0
-    return None
+def _log_factor(factor: Node) -> Node:
+    """The log of a factor, which keeps its digits near 1."""
+    log = precise_log(factor)
+    match operands_of("sub", factor):
+        case (Constant(value=1.0), lack):
+            near = apply("log1p", -lack)
+            return near if operands_of("log", log) else select(lack < 0.5, near, log)
+    return log
+
+
+def _product_term(value: Node, log: Node, *, is_complement: bool = False) -> Term:
+    logs = log, ("log-complement", log)
+    return "carried", value, *(logs[::-1] if is_complement else logs)
 
 
 def _term_of(root: Node) -> Term:
@@ -133,15 +140,23 @@ def _term_of(root: Node) -> Term:
             places = range(size.value) if size.value <= _LONGEST_SUM else ()
             terms = [read(substitution({node.axis: at})(node.operands[0])) for at in places]
             return reduce(partial(spelt, "add"), terms, 0.0) if terms else None
-        if repeated := _repeated_product(node):
-            start, factor, times = repeated
-            return "mul", read(start), ("power", read(factor), times)
+        if product := running_product(node):
+            if product.is_steady:
+                powered = "power", read(product.factor), real(product.passes)
+                whole = "mul", read(product.start), powered
+                return ("sub", 1.0, whole) if product.is_complement else whole
+            logs = total(product.axis, _log_factor(product.factor), product.passes)
+            log = _log_factor(product.start) + logs
+            return _product_term(node, log, is_complement=product.is_complement)
         if type(node) is not Apply:
             return None
         factors = _factors(node)
         if len(factors) <= _LONGEST_SUM and max(factors.values()) > 3:
             powers = [("power", read(each), float(times)) for each, times in factors.items()]
             return reduce(partial(spelt, "mul"), powers)
+        if factors.total() > _SHORT_PRODUCT:
+            logs = reduce(add, (_log_factor(each) * times for each, times in factors.items()))
+            return _product_term(node, logs)
         if node.op in ("select", "pick"):
             first, *options = node.operands
             return "if" if node.op == "select" else "pick", first, *map(read, options)
@@ -173,6 +188,8 @@ def _written(root: Term) -> Node:
             case ("log-logistic", ("mul", -1.0, odds)):
                 # Both outcomes of a trial then share one exponential.
                 return log_logistic(write(odds), False)
+            case ("carried", value, *_):
+                return write(value)
             case (op, *operands):
                 return _WRITTEN.get(op, partial(apply, op))(*map(write, operands))
         return constant(term) if type(term) is float else term

@@ -63,6 +63,15 @@ def overflow_finding(fault: object) -> Finding:
     )
 
 
+def rounding_finding(position: object) -> Finding:
+    return Finding(
+        Doubt.ROUNDED,
+        f"At {position} a probability rounds to 0 or 1, which ends runs that should have "
+        "weight and cuts off the posterior. Write its formula where it is used, as in "
+        "(flip (inv-logit x)), or use log-cdf or log-survival.",
+    )
+
+
 @dataclass
 class Notes:
     """What runs have met that their draws do not show. A worker sends its notes back."""

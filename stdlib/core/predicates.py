@@ -35,6 +35,12 @@ def is_true(x: Value) -> bool:
     return x is True
 
 
+@define("float?", "double?", inline=True)
+def is_float(x: Value) -> bool:
+    """Whether it is a float."""
+    return type(x) is float
+
+
 @define("false?", inline=True)
 def is_false(x: Value) -> bool:
     """Whether it is the value false."""
@@ -102,7 +108,6 @@ _predicate("integer? int?", lambda x: type(x) is int, "an integer")
 _predicate("pos-int?", lambda x: type(x) is int and x > 0, "an integer above zero")
 _predicate("neg-int?", lambda x: type(x) is int and x < 0, "an integer below zero")
 _predicate("nat-int?", lambda x: type(x) is int and x >= 0, "an integer that is not negative")
-_predicate("float? double?", lambda x: type(x) is float, "a float")
 _predicate("ratio?", lambda x: type(x) is Ratio, "a ratio")
 _predicate("rational?", lambda x: type(x) in (int, Ratio), "an integer or a ratio")
 _predicate("decimal?", lambda x: False, "a BigDecimal, which nothing is")

@@ -6,6 +6,7 @@ It is done when a run first reaches it, so it fails or loops only where it would
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 
 from ....stdlib.core.control import is_missing
 from ....stdlib.errors import Position
@@ -16,6 +17,7 @@ from ...syntax import core_tree
 from ...syntax.core_tree import Call, Const, Expression, Local
 from ..analysis.effects import EAGER, NOTHING, Effects
 from ..analysis.type_inference import scalar_parts
+from .log_probabilities import Formulas
 
 define = Library("clojure.core", cheap=False)
 _SURELY_EAGER = EAGER & ~Effect.UNKNOWN
@@ -35,15 +37,19 @@ def keep_invariant(key: int, value: Value) -> Value:
 def hoist_invariants(body: Expression, fixed: set[Local]) -> Expression:
     """`fixed` are the locals that have the same value in every run."""
     effects = Effects()
+    # The value alone of such a loop may have underflowed.
+    carrying = cache(lambda: Formulas(body).carrier().wanted)
 
     def is_invariant(node: Expression) -> bool:
         return node.free <= fixed and effects.of(node) is NOTHING
 
     def rewritten(node: Expression) -> Expression:
         match node:
-            case Call() | core_tree.Loop() | core_tree.Collect() if is_invariant(
-                node
-            ) and _is_costly(node):
+            case Call() | core_tree.Loop() | core_tree.Collect() if (
+                is_invariant(node)
+                and _is_costly(node)
+                and not (isinstance(node, core_tree.Loop) and node in carrying())
+            ):
                 return _compute_once(node, node.position)
             case core_tree.Let(bindings, last):
                 steps = []

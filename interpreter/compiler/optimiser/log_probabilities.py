@@ -6,6 +6,7 @@ float that the program computed, and only near them does it follow the rules of 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -18,7 +19,16 @@ from ....stdlib.numeric import INF
 from ....stdlib.values import NUMBER_TYPES, Value, Vector
 from ...syntax import core_tree
 from ...syntax.core_tree import Binding, Call, Const, Expression, Local
-from .log_space_rules import LARGEST_TERM, Term, log_odds_of, log_of, may_saturate, spelt
+from .carried_logs import LogCarrier, Logs
+from .log_space_rules import (
+    LARGEST_TERM,
+    Term,
+    has_carried,
+    log_odds_of,
+    log_of,
+    may_saturate,
+    spelt,
+)
 from .tree_rewriting import calling, flat_let, is_simple, mapped, named, primitive_called
 
 _BINARY: dict[str, Value] = {
@@ -64,11 +74,25 @@ _LOGS = (numeric.log, numeric.log1p, maths.logit)
 
 
 def with_precise_logs(body: Expression) -> Expression:
-    survey = Formulas(body)
+    survey, logs = Formulas(body), Logs()
+    if (carrier := survey.carrier()).recursions:
+        body = carrier.with_loops_for_recursions(body)
+        carrier = (survey := Formulas(body)).carrier()
+    if carrier.wanted:
+        body, logs = carrier.rewritten(body), carrier.logs
+        survey = Formulas(body, logs)
     if not survey.parts:
         return body
     body = survey.with_operands_named(body)
-    return Formulas(body).rewritten(body)
+    return Formulas(body, logs).rewritten(body)
+
+
+def _operands_in_log_space(node: Expression) -> Sequence[Expression]:
+    operands = node.children()[1:]
+    op = _READ.get((primitive_called(node), len(operands)))
+    if op in ("power", "sqrt"):
+        return operands[:1]
+    return operands if op in ("add", "sub", "mul", "div", "min", "max", "inc", "dec") else ()
 
 
 def _scored_distribution(node: Expression) -> Expression | None:
@@ -82,17 +106,19 @@ def _scored_distribution(node: Expression) -> Expression | None:
 class Formulas:
     """The formulas of the probabilities in a body whose logs are taken."""
 
-    def __init__(self, body: Expression) -> None:
+    def __init__(self, body: Expression, logs: Logs | None = None) -> None:
         nodes, pending = list[Expression](), [body]
         while pending:
             nodes.append(node := pending.pop())
             pending += () if isinstance(node, core_tree.Fn) else node.children()
+        self.nodes, self.logs = nodes, logs or {}
+        self.probabilities: list[Expression] = []
         self.definitions: dict[Expression, Expression] = {
             local: value
             for node in nodes
             if isinstance(node, core_tree.Let)
             for local, value in node.bindings
-            if local
+            if local and local not in self.logs
         }
         self.parts: set[Expression] = set()
         """The calls and tests whose operands a formula needs."""
@@ -101,6 +127,12 @@ class Formulas:
                 self.note_chances(scored)
             elif isinstance(node, Call) and primitive_called(node) in _LOGS:
                 self.formula(node)
+
+    def carrier(self) -> LogCarrier:
+        carrier = LogCarrier(self.nodes, self.resolved)
+        for probability in self.probabilities:
+            carrier.follow(probability, _operands_in_log_space)
+        return carrier
 
     def resolved(self, node: Expression) -> Expression:
         while isinstance(node, core_tree.Let) or node in self.definitions:
@@ -154,12 +186,17 @@ class Formulas:
         if len(user.arguments) != len(getattr(family, "fields", "x")):
             return None
         parts, steps = list[Expression]([user]), count()
+        self.probabilities.append(user.arguments[-1])
 
         def read(node: Expression, hidden: frozenset[Expression] | None = None) -> Term:
             """In the arm of an `if`, `hidden` has the variables that are out of reach after it."""
             found, mark = self.resolved(node), len(parts)
             if isinstance(found, Const) and type(found.value) in NUMBER_TYPES:
                 return float(found.value) if abs(found.value) < 1e308 else found
+            if found in self.logs:
+                lower, upper = self.logs[found]
+                plain = (lower, ("log", found)), (upper, ("log", ("sub", 1.0, found)))
+                return "carried", found, *(("if", ("equal", x, x), x, y) for x, y in plain)
             if isinstance(node, Local) and hidden is not None and node not in hidden:
                 hidden = None
             parts.extend([found] if hidden is None else ())
@@ -231,7 +268,8 @@ class Formulas:
         if (
             isinstance(node, Call)
             and primitive_called(node) is underflow_checks.is_extreme
-            and self.formula(node)
+            and (term := self.formula(node))
+            and not has_carried(term)  # The factors of a loop may themselves have been rounded.
         ):
             return Const(False)  # Fusion has brought its formula into sight.
         return made
@@ -320,6 +358,8 @@ def _written(root: Term, like: Call) -> Expression:
                 test = write(operands[0], steps, done)
                 then, otherwise = (block(arm, done) for arm in operands[1:])
                 made: Expression = core_tree.If(test, then, otherwise, like.position)
+            elif op == "carried":
+                made = operands[0]
             elif op == "tails":
                 made = calling(numeric.exp, like, write(operands[0], steps, done))
             else:

@@ -6,6 +6,7 @@ operation and its operands, or a leaf of the caller's own. These operations are 
     add sub mul div power exp min max
     logistic        the probability with some log odds
     tails           the probability with one log, whose complement has the other
+    carried         a value that a loop built, its log and its complement's, which may be NaN
     if pick         one of the other operands, by a leaf that is a test or a place
 
 The rules write those too, and `log`, `equal`, and four more that stay in log space: `log-sum`,
@@ -55,13 +56,17 @@ def spelt(op: str, *operands: Term) -> Term:
 def may_saturate(term: Term) -> bool:
     """Whether a term may round to 0 or 1, or overflow, when its leaves are ordinary."""
     match term:
-        case ("exp" | "logistic" | "tails", *_):
+        case ("exp" | "logistic" | "tails" | "carried", *_):
             return True
         case ("power", base, exponent):
             return type(exponent) is not float or abs(exponent) > 3 or may_saturate(base)
         case (_, *operands):
             return any(map(may_saturate, operands))
     return False
+
+
+def has_carried(term: Term) -> bool:
+    return type(term) is tuple and (term[0] == "carried" or any(map(has_carried, term[1:])))
 
 
 def log_of(term: Term, otherwise: Term) -> Term:
@@ -109,6 +114,39 @@ def _is_scale(factor: float) -> bool:
     return 0 < abs(factor) < INF
 
 
+def _carried_factors(term: Term) -> list[Term]:
+    match term:
+        case ("carried", *_):
+            return [term]
+        case ("add" | "sub" | "mul", left, right):
+            return _carried_factors(left) + _carried_factors(right)
+    return []
+
+
+def _degree(term: Term) -> int:
+    """The degree of a term as a polynomial in its carried factors."""
+    match term:
+        case ("mul", left, right):
+            return _degree(left) + _degree(right)
+        case ("add" | "sub", left, right):
+            return max(_degree(left), _degree(right))
+    return len(_carried_factors(term))
+
+
+def _given(term: Term, value: float) -> Term:
+    """A term with a number in the place of its carried factors."""
+    match term:
+        case ("carried", *_):
+            return value
+        case ("add" | "sub" | "mul" as op, left, right):
+            left, right = _given(left, value), _given(right, value)
+            if op == "mul" and (0.0 in (left, right) or 1.0 in (left, right)):
+                return 0.0 if 0.0 in (left, right) else right if left == 1.0 else left
+            whole = _linear(((op, left, right), 1.0))
+            return whole.get(1.0, 0.0) if whole.keys() <= {1.0} else (op, left, right)
+    return term
+
+
 def _log_difference(high: Term, low: Term) -> Term:
     return "if", ("equal", low, -INF), high, _plus(high, ("log-complement", ("sub", low, high)))
 
@@ -135,6 +173,8 @@ class _Rules:
         return self.log(1.0 - term if type(term) is float else ("sub", 1.0, term))
 
     def of_sum(self, terms: Linear) -> Term:
+        if (split := self.of_cases(terms)) is not None:
+            return split
         own = terms.pop(1.0, 0.0)
         gains = {term: factor for term, factor in terms.items() if factor > 0}
         losses = {term: -factor for term, factor in terms.items() if factor < 0}
@@ -157,6 +197,18 @@ class _Rules:
         if own:
             (gains if own > 0 else losses)[1.0] = abs(own)
         return _log_difference(*(_log_sum(self.scaled(each, True)) for each in (gains, losses)))
+
+    def of_cases(self, terms: Linear) -> Term:
+        """The log of a sum in which a carried p recurs, as of p f(1) + (1 - p) f(0)."""
+        shared = [each for term in terms for each in _carried_factors(term)]
+        if len(shared) < 2 or len(set(shared)) > 1 or max(map(_degree, terms)) > 1:
+            return None
+        cases = []
+        for value in (1.0, 0.0):
+            case = _linear(*((_given(term, value), factor) for term, factor in terms.items()))
+            if case:
+                cases.append(_plus(self.of_term(shared[0], bool(value)), self.of_sum(case)))
+        return _log_sum(cases)
 
     def scaled(self, terms: Linear, happens: bool) -> list[Term]:
         return [_plus(log(factor), self.of_term(term, happens)) for term, factor in terms.items()]
@@ -186,6 +238,8 @@ class _Rules:
         match term if may_saturate(term) else None:
             case ("tails", lower, upper):
                 return lower if happens else upper
+            case ("carried", _, lower, upper):
+                return self.doubted(lower if happens else upper)
             case ("logistic", odds):
                 return "log-logistic", odds if happens else ("mul", -1.0, odds)
             case ("if" | "pick" as op, test, *options):

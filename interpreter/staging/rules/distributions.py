@@ -18,6 +18,7 @@ from ....stdlib.distributions import (
 )
 from ....stdlib.distributions.array_family import SIZE, ArrayFamily
 from ....stdlib.distributions.base import logs_of_tails
+from ....stdlib.distributions.logit_families import BY_ODDS
 from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF, LARGE, LOG_2
 from ....stdlib.registry import NAMESPACES
@@ -25,6 +26,7 @@ from ....stdlib.values import Value, Vector
 from ...graph import linear_algebra
 from ...graph.densities import log_density, support
 from ...graph.from_python import Untranslatable, translate, without_jumps
+from ...graph.log_probabilities import precise_ratio
 from ...graph.node_arrays import NODES, arguments_of, node_of
 from ...graph.nodes import TRUE, Constant, Node, apply, constant, operands_of, real, select
 from ...graph.rewrite import NodeArray
@@ -74,6 +76,8 @@ def _scalar(family: type[Scalar], context: Context, *arguments: Value) -> Value:
         if any(each is None for each in arguments) or len(arguments) != len(family.fields):
             context.fault(family, *arguments)
         return NotImplemented
+    if family in BY_ODDS and (p := precise_ratio(parameters[-1])) is not parameters[-1]:
+        parameters, arguments = (*parameters[:-1], p), (*arguments[:-1], unknown(p))
     context.require(_valid(family.valid, parameters), family, *arguments)
     return SymbolicDistribution(family, arguments)
 

@@ -7,10 +7,12 @@ An object from outside the run is shared, so it is an error for runs to keep cha
 
 from __future__ import annotations
 
+import copyreg
 import pickle
 import random
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, cast
@@ -24,7 +26,9 @@ from .values import Marker, Table
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 LARGEST_WATCHED = 1 << 20
-"""The bytes of the largest object from outside a run in which changes are looked for."""
+"""The bytes of an object from outside a run in which changes are looked for."""
+_WATCHED_ITEMS = 1000
+"""Of a longer array or list in such an object, only about so many items are looked at."""
 _CODE = (FunctionType, BuiltinFunctionType, MethodType, ModuleType, type, np.ufunc)
 _UNWATCHED = (int, float, str, bytes, np.ndarray, *_CODE)
 _CONVERTED = (list, dict, set)
@@ -178,23 +182,43 @@ def owner_of(function: Any) -> Any:
     return function.__self__ if isinstance(function, MethodType | BuiltinFunctionType) else function
 
 
+def can_reduce(item: Any) -> bool:
+    """Whether pickle can take an object apart, as it cannot a lock, a generator or a connection."""
+    if isinstance(item, FunctionType | type) or type(item) in copyreg.dispatch_table:
+        return True
+    try:
+        item.__reduce_ex__(4)
+    except Exception:
+        return False
+    return True
+
+
 class _Digest:
     def __init__(self) -> None:
         self.size = self.checksum = 0
 
     def write(self, data: Any) -> None:
         self.size += memoryview(data).nbytes
+        self.checksum = zlib.crc32(data, self.checksum)
         if self.size > LARGEST_WATCHED:
             raise OverflowError
-        self.checksum = zlib.crc32(data, self.checksum)
 
 
 class _StatePickler(pickle.Pickler):
+    def persistent_id(self, item: Any) -> Any:
+        if type(item) is np.ndarray and item.size > 2 * _WATCHED_ITEMS:
+            return item.flat[
+                :: item.size // _WATCHED_ITEMS
+            ], item.dtype.kind in "fiub" and item.sum()
+        if type(item) is list and len(item) > 2 * _WATCHED_ITEMS:
+            return len(item), item[:: len(item) // _WATCHED_ITEMS]
+        return None
+
     def reducer_override(self, item: Any) -> Any:
         """To draw from a generator is no change, and code is known by its identity."""
         if isinstance(item, GENERATORS):
             return int, ()
-        if item is not int and isinstance(item, FunctionType | ModuleType | type):
+        if item is not int and (isinstance(item, FunctionType | type) or not can_reduce(item)):
             return int, (id(item),)
         if type(item).__module__ not in ("builtins", "numpy") and hasattr(item, "__dict__"):
             # Its class need not be one that can be imported.
@@ -204,10 +228,11 @@ class _StatePickler(pickle.Pickler):
 
 
 def _fingerprint(item: Any) -> int | None:
-    """A checksum of an object's state, unless that is too large or cannot be read."""
+    """A checksum of an object's state, or of the start of a large one, unless it cannot be read."""
     pickler = _StatePickler(digest := _Digest(), pickle.HIGHEST_PROTOCOL)
     try:
-        pickler.dump(item)
+        with suppress(OverflowError):
+            pickler.dump(item)
     except Exception:
         return None
     return digest.checksum

@@ -148,9 +148,10 @@ def _planned_stream(
             message = f"{request.algorithm} has no option :{name.replace('_', '-')}; it is ignored"
             warn(message)
     streamed = stream if drops_invalid else stream_with_invalid
-    rows = chain.from_iterable(streamed(Model(query, argument), request, source_for_seed(seed)))
+    model = Model(query, argument)
+    rows = chain.from_iterable(streamed(model, request, source_for_seed(seed)))
     # With a seed, the draws must not depend on what was called before.
-    history = new_history(key, request) if seed is None and drops_invalid else None
+    history = new_history(key, model, request) if seed is None and drops_invalid else None
     return history.counted(rows) if history else rows
 
 

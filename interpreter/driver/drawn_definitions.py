@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from weakref import WeakSet
 
 from ...stdlib.registry import Effect
+from ...stdlib.values import Collection
 from ..compiler.analysis.effects import Effects
 from ..runtime.functions import source_of
 from ..syntax.core_tree import Expression, Fn, Global
 from ..syntax.vars import Var
+
+_DRAWN: WeakSet[Var] = WeakSet()
 
 
 def note_draws(var: Var, code: Expression) -> None:
@@ -19,6 +23,20 @@ def note_draws(var: Var, code: Expression) -> None:
         for each in sources - {var}:
             each.is_simulated_from = True
     var.drawn = sources | {var} if effect & Effect.SAMPLE else sources
+    if var.drawn:
+        _DRAWN.add(var)
+
+
+def drawn_values() -> dict[int, Var]:
+    """The drawn definitions by the ids of their values, so that one is known as an argument too.
+
+    Equal integers and booleans may be one object, so their ids tell nothing.
+    """
+    return {
+        id(var.value): var
+        for var in sorted(_DRAWN.copy(), key=lambda var: var in var.drawn)
+        if var.drawn and isinstance(var.value, float | Collection)
+    }
 
 
 def _definitions_read(code: Expression) -> Iterator[Var]:

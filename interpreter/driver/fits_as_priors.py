@@ -45,6 +45,10 @@ def _sampled_fits(model: Model) -> list[object]:
     return [each for each in model.reached() if effective_size_of(each)]
 
 
+def weighs_a_sampled_fit(model: Model) -> bool:
+    return bool(model.effect & Effect.OBSERVE and _sampled_fits(model))
+
+
 def joint_model(model: Model, request: Request) -> Model | None:
     """The model with its sampled priors replaced by their queries, if it has any and stages so."""
     suits = request.algorithm in _REFITTING and request.engine in (None, "graph")
@@ -121,7 +125,7 @@ def as_later_fit(joint: Posterior, replayer: ReplayerByDraws) -> Posterior:
 def check_prior_draws(model: Model, posterior: Posterior) -> Iterator[Finding]:
     """Warn if the new data have left weight on only a few draws of a fit."""
     fit = posterior.replayer
-    if not (model.effect & Effect.OBSERVE and isinstance(fit, Fit) and _sampled_fits(model)):
+    if not (isinstance(fit, Fit) and weighs_a_sampled_fit(model)):
         return
     chosen: defaultdict[tuple[Any, ...], Counter[Any]] = defaultdict(Counter)
     priors: dict[int, Distribution] = {}

@@ -8,13 +8,12 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from itertools import repeat
+from itertools import islice, repeat
 from sys import maxsize
 from typing import TYPE_CHECKING
 
 from ...stdlib.errors import LambethError, LambethWarning, Unsupported
 from ...stdlib.random import Source
-from ...stdlib.registry import Effect
 from ...stdlib.run_state import current_run
 from ...stdlib.values import Value
 from ..compiler.query_compiler import Model
@@ -35,9 +34,10 @@ from .fits_as_priors import (
     check_prior_draws,
     inherit_from_fits,
     joint_model,
+    weighs_a_sampled_fit,
 )
 from .job_runner import JobRunner
-from .model_lint import check_dataflow, check_observes
+from .model_lint import ModelLint
 from .native_choice import repaying_runs
 from .plans import Plan, native_plan, plan
 from .progress import PROGRESS
@@ -55,6 +55,7 @@ __all__ = ["PROGRESS", "Request", "infer", "stream"]
 LARGEST_BATCH = 8192
 JUDGED_DRAWS = 1000
 """The algorithm of a stream reports on its first so many draws."""
+_TRIAL_DRAWS, _TRIAL_SECONDS = 4000, 5
 
 
 def infer(model: Model, request: Request, source: Source, *, seeded: bool = False) -> Posterior:
@@ -73,8 +74,9 @@ def _has_default_limits(model: Model, request: Request) -> bool:
 
 def _infer_and_check(model: Model, request: Request, source: Source, *, seeded: bool) -> Posterior:
     graph = None if seeded else shared_graph(model, request)
-    is_checked = not (request.prior or current_run().inferring or graph)
-    mistakes = check_dataflow(model) if is_checked else []
+    is_checked = not (request.prior or current_run().inferring)
+    lint = ModelLint(model) if is_checked else None
+    mistakes = lint.findings if lint else []
     shared = SharedPythonState(model) if is_checked else None
     model.keeps = not request.prior
     with taking_notes() as notes:
@@ -87,9 +89,9 @@ def _infer_and_check(model: Model, request: Request, source: Source, *, seeded: 
     if notes.has_estimates:
         posterior.answer.statistics["rests_on_draws"] = True
     if shared:
-        shared.check(posterior.algorithm)
-    if is_checked and not posterior.partial:
-        mistakes += check_observes(model, posterior.answer.log_evidence)
+        mistakes += shared.check(posterior.algorithm)
+    if lint:
+        mistakes += lint.check_runs(posterior)
     mistakes += [] if current_run().inferring else check_clamped_draws(model, posterior)
     if staged := getattr(posterior.replayer, "graph", None):
         from .rounded_on_graph import check_rounding
@@ -169,11 +171,38 @@ Batch = Iterable[tuple[Value, float, Value]]
 
 def stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
     """Batches without end, in constant memory. Bad options are found at once."""
-    if not (request.prior or current_run().inferring):
-        mistakes = check_dataflow(model)
-        if not model.effect & Effect.EFFECTFUL:  # Each run of a stream is one that was asked for.
-            mistakes += check_observes(model)
-        Reporter().tell(mistakes)
+    if request.prior or current_run().inferring:
+        return _unchecked_stream(model, request, source)
+    lint, shared = ModelLint(model), SharedPythonState(model)
+    for finding in (*lint.findings, *lint.check_runs()):
+        Reporter().tell([finding])
+    batches = _unchecked_stream(model, request, source)
+    Reporter().tell(_check_stream_prior(model, request))
+    return _with_state_checked(batches, shared, request) if shared.functions else batches
+
+
+def _check_stream_prior(model: Model, request: Request) -> list[Finding]:
+    """A stream keeps no choices, so a short fit shows whether its prior's draws can serve."""
+    if not weighs_a_sampled_fit(model):
+        return []
+    trial = copy(model)
+    trial.keeps = True
+    request = replace(request, samples=_TRIAL_DRAWS, workers=1, timeout=_TRIAL_SECONDS)
+    with suppress(LambethError), taking_notes():  # The stream will meet any fault itself.
+        return [*check_prior_draws(trial, _infer(trial, request, Source(0)))]
+    return []
+
+
+def _with_state_checked(
+    batches: Iterator[Batch], shared: SharedPythonState, request: Request
+) -> Iterator[Batch]:
+    for batch in islice(batches, 1):
+        Reporter().tell(shared.check(request.algorithm))
+        yield batch
+    yield from batches
+
+
+def _unchecked_stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
     model = copy(model)
     model.scored = model.keeps = False  # A stream has no `best`, and cannot predict.
     try:

@@ -24,8 +24,8 @@ from ..compiler.query_compiler import Model
 from ..runtime.functions import source_of
 from ..syntax import core_tree
 from ..syntax.core_tree import Call, Clause, Const, Expression, Fn, Local
-from ..syntax.vars import Var
-from .lint_data_tests import Cells, DataTests
+from ..syntax.vars import Var, code_cache
+from .drawn_definitions import drawn_values
 
 CHOSEN = Marker("chosen")
 """The origin of what may depend on a choice. A definition that holds a draw is an origin too."""
@@ -33,7 +33,6 @@ MOST_NODES = 20_000
 MOST_GROUPS = 200
 _HIDDEN_DRAWS = (draw, rand.rand, rand.rand_int, rand.rand_nth)
 _SELECTORS = ("get", "nth", "first", "second", "column")
-_FILTERS = ("filter", "filterv", "remove")
 _SAME_LENGTH = ("vec", "seq", "doall", "reverse")
 
 Origins = frozenset[Hashable]
@@ -69,9 +68,6 @@ class Fact(NamedTuple):
     """The items of a vector or a map that is written out."""
     item_parts: tuple[Fact, ...] = ()
     """The parts of each item of a sequence, as when columns are zipped into rows."""
-    cells: frozenset[Cells] = frozenset()
-    """The data that the value may be one of, unchanged."""
-    item_cells: frozenset[Cells] = frozenset()
 
 
 class ObserveOrigins(NamedTuple):
@@ -85,17 +81,8 @@ class ObserveOrigins(NamedTuple):
 _UNKNOWN = Fact(frozenset({CHOSEN}))
 
 
-def _constant_fact(value: Value, origins: Origins = frozenset()) -> Fact:
-    is_column = isinstance(value, Vector | List) or (isinstance(value, np.ndarray) and value.ndim)
-    return Fact(origins, value, len(value) if is_column else None)
-
-
 def _all_origins(facts: Iterable[Fact]) -> Origins:
     return frozenset[Hashable]().union(*(each.origins for each in facts))
-
-
-def _all_cells(facts: Iterable[Fact]) -> frozenset[Cells]:
-    return frozenset[Cells]().union(*(each.cells for each in facts))
 
 
 class _Inliner(Simplifier):
@@ -111,65 +98,65 @@ class _Inliner(Simplifier):
         return node if is_draw else super().node(node, names)
 
 
+@code_cache
+def _inlined(clause: Clause) -> Expression:
+    return _Inliner(True).node(clause.body, {})
+
+
 class ObserveDataflow:
     def __init__(self, model: Model) -> None:
         node, captured = model.query.closure
         self.weighings: dict[Expression, ObserveOrigins] = {}
         self.uneven: dict[LengthMismatch, None] = {}
         """Those that reach an observe or a factor, in order."""
-        self.tests = DataTests()
-        self._filter: Position | None = None
+        self.by_chance: set[Position] = set()
+        """The positions of the weighing forms that only some choices lead to."""
+        self.named: set[Var] = set()
+        """The drawn definitions that the code names. Others have come as values."""
+        self._drawn = drawn_values()
         self._facts: dict[Local, Fact] = {}
         self._effects = Effects()
-        self._bodies: dict[Clause, Expression] = {}
         self._open: list[Clause] = []
         self._budget = MOST_NODES
         self._has_chosen = False
         self._guard: Origins = frozenset()
+        self._is_by_chance = False
         self._steppers: dict[Expression, Walked] = {}
         """For each variable of a loop, the loop and the length of the column it starts as, or 0."""
         self._yielded: list[Fact] = []
         self._passes: list[list[Fact]] = []
-        self._facts.update(zip(node.captures, map(_constant_fact, captured), strict=True))
+        self._facts.update(zip(node.captures, map(self._constant_fact, captured), strict=True))
         self.result = self._enter(
-            node.clauses[0], [_constant_fact(model.argument)], simplifies=True
+            node.clauses[0], [self._constant_fact(model.argument)], simplifies=True
         )
 
     def _enter(self, clause: Clause, arguments: Sequence[Fact], *, simplifies: bool) -> Fact:
-        if clause not in self._bodies:
-            body = clause.body
-            self._bodies[clause] = _Inliner(True).node(body, {}) if simplifies else body
         self._facts.update(zip(clause.parameters, arguments, strict=False))
         if clause.rest:
-            self._use(arguments[len(clause.parameters) :])
             self._facts[clause.rest] = Fact(_all_origins(arguments[len(clause.parameters) :]))
         self._open.append(clause)
-        fact = self._of(self._bodies[clause])
+        fact = self._of(_inlined(clause) if simplifies else clause.body)
         self._open.pop()
         return fact
 
-    def _items(self, fact: Fact) -> frozenset[Cells]:
-        return fact.item_cells | self.tests.cells_of(fact.value)
-
-    def _use(self, facts: Iterable[Fact], *, keeps_cells: bool = False) -> None:
-        """Note that the data in some values are used, or are followed no further."""
-        for fact in facts:
-            self.tests.used |= self._items(fact) | (frozenset() if keeps_cells else fact.cells)
-            self._use((*fact.parts, *fact.item_parts))
+    def _constant_fact(self, value: Value, origins: Origins = frozenset()) -> Fact:
+        if var := self._drawn.get(id(value)):
+            origins |= {var}
+        is_column = isinstance(value, Vector | List) or (type(value) is np.ndarray and value.ndim)
+        return Fact(origins, value, len(value) if is_column else None)
 
     def _of(self, node: Expression) -> Fact:
         self._budget -= 1
         match node:
             case Const(value):
-                return _constant_fact(value)
+                return self._constant_fact(value)
             case Local():
                 return self._facts.get(node, _UNKNOWN)
             case core_tree.Global(var):
-                return _constant_fact(var.value, frozenset({var})) if var.drawn else _UNKNOWN
+                self.named |= var.drawn
+                return self._constant_fact(var.value, frozenset({var})) if var.drawn else _UNKNOWN
             case Fn():
-                captured = [*map(self._of, node.captures)]
-                self._use(captured)
-                return Fact(_all_origins(captured), node)
+                return Fact(_all_origins(map(self._of, node.captures)), node)
             case core_tree.Let(bindings, body):
                 for local, step in bindings:
                     fact = self._of(step)
@@ -179,12 +166,14 @@ class ObserveDataflow:
             case core_tree.If(test, then, otherwise):
                 outer, condition = self._guard, self._of(test)
                 self._guard |= condition.origins
+                was_by_chance = self._is_by_chance
+                is_condition = type(otherwise) is core_tree.Factor and (
+                    otherwise.site.kind == "condition"
+                )
+                self._is_by_chance |= CHOSEN in condition.origins and not is_condition
                 arms = self._of(then), self._of(otherwise)
-                self._guard = outer
-                place = self._filter if node.position.document.library else node.position
-                self.tests.note_truth_test(condition.cells, place)
-                self._use(arms, keeps_cells=True)
-                return Fact(_all_origins((condition, *arms)), cells=_all_cells(arms))
+                self._guard, self._is_by_chance = outer, was_by_chance
+                return Fact(_all_origins((condition, *arms)))
             case core_tree.Loop():
                 return self._loop(node)
             case core_tree.Collect(body):
@@ -192,29 +181,17 @@ class ObserveDataflow:
                 length = self._of(body).length
                 items, self._yielded = self._yielded, outer_items
                 places = zip(*(each.parts for each in items), strict=False)
-                parts = tuple(
-                    Fact(_all_origins(each), each[0].value, cells=_all_cells(each))
-                    for each in places
-                )
-                self._use((part for each in items for part in each.parts), keeps_cells=True)
                 return Fact(
                     _all_origins(items),
                     length=length if _is_map(body) else None,
-                    item_parts=parts,
-                    item_cells=_all_cells(items),
+                    item_parts=tuple(Fact(_all_origins(each), each[0].value) for each in places),
                 )
         facts = [*map(self._of, node.children())]
-        if not isinstance(node, Call | core_tree.Yield):
-            self._use(facts)
         match node:
             case Call():
                 return self._call(node, facts[0], facts[1:])
             case core_tree.Yield():
-                item = facts[0]
-                self._use([item._replace(parts=())], keeps_cells=True)
-                self._yielded.append(
-                    Fact(item.origins | self._guard, parts=item.parts, cells=item.cells)
-                )
+                self._yielded.append(Fact(facts[0].origins | self._guard, parts=facts[0].parts))
             case core_tree.Recur():
                 self._passes.append(facts)
             case core_tree.Sample():
@@ -230,6 +207,8 @@ class ObserveDataflow:
 
     def _weigh(self, node: Expression, weighing: ObserveOrigins) -> None:
         self.weighings[node] = weighing
+        if self._is_by_chance:
+            self.by_chance.add(weighing.site.position)
         uneven = (each for each in weighing.law | weighing.value if type(each) is LengthMismatch)
         self.uneven.update(dict.fromkeys(uneven))
         walked = [each for each in weighing.law | weighing.value if type(each) is Walked]
@@ -250,12 +229,12 @@ class ObserveDataflow:
         uneven = _length_mismatch(
             next((p for p in places if not p.document.library), places[0]), sources
         )
-        outer, outcomes, outer_filter = self._passes, [], self._filter
-        self._filter = next((p for name, p in node.within[-1:] if name in _FILTERS), None)
+        outer, outcomes, was_by_chance = self._passes, [], self._is_by_chance
+        self._is_by_chance |= any(CHOSEN in e.origins and e.length is None for e in sources)
         for items in self._rows(node, sources):
             for (local, _), source, item in zip(node.sources, sources, items, strict=True):
-                self._facts[local] = _constant_fact(item, source.origins | uneven)._replace(
-                    parts=source.item_parts, cells=self._items(source)
+                self._facts[local] = self._constant_fact(item, source.origins | uneven)._replace(
+                    parts=source.item_parts
                 )
             before = None
             while state != before:
@@ -265,9 +244,8 @@ class ObserveDataflow:
                 state = [
                     Fact(_all_origins(each)) for each in zip(state, *self._passes, strict=True)
                 ]
-        self._passes, self._filter = outer, outer_filter
+        self._passes, self._is_by_chance = outer, was_by_chance
         outcomes.append(self._of(node.done))
-        self._use((*starts, *outcomes))
         lengths = [each.length or 0 for each in sources] if _is_map(node) else ()
         return Fact(_all_origins(outcomes), length=min(lengths, default=0) or None)
 
@@ -283,8 +261,7 @@ class ObserveDataflow:
     def _call(self, node: Call, callee: Fact, arguments: list[Fact]) -> Fact:
         origins = _all_origins((callee, *arguments))
         if primitive := primitive_of(callee.value):
-            fact = self._call_primitive(node, primitive, arguments)
-            return self._follow_data(node, primitive, arguments, fact)
+            return self._call_primitive(node, primitive, arguments)
         summary = self._effects.of_calling(node.callee)
         closure = source_of(callee.value)
         function = closure.node if closure else callee.value
@@ -292,7 +269,7 @@ class ObserveDataflow:
             clause = function.clause_for(len(arguments))
             if clause and clause not in self._open:
                 if closure:
-                    captured = map(_constant_fact, closure.captured)
+                    captured = map(self._constant_fact, closure.captured)
                     self._facts.update(zip(function.captures, captured, strict=True))
                 fact = self._enter(clause, arguments, simplifies=bool(closure))
                 is_early = any(type(each) is EarlyDraw for each in fact.origins)
@@ -300,50 +277,10 @@ class ObserveDataflow:
                     # Its recursion and laziness were not followed, but they hold no choice.
                     return fact._replace(origins=fact.origins - {CHOSEN} | origins)
                 return fact
-        self._use((callee, *arguments))
         if callee.length is not None or not (summary.effect or summary.called):
             return Fact(origins)
         self._has_chosen |= bool(summary.called or summary.effect & ~Effect.RANDOM)
         return Fact(origins | {CHOSEN})
-
-    def _follow_data(
-        self, node: Call, primitive: Primitive, arguments: list[Fact], result: Fact
-    ) -> Fact:
-        """The result of a primitive, with the data that it passes on unchanged."""
-        name = "" if node.spread else primitive.name
-        match name, arguments:
-            case "not", [tested]:
-                self.tests.note_truth_test(tested.cells, node.position)
-                return result
-            case "count", _:
-                return result
-            case "=" | "not=", [left, right]:
-                for data, other in (left, right), (right, left):
-                    if not other.cells:
-                        self.tests.note_comparison(data.cells, other.value, node.position)
-            case "table-rows", [Fact(value=Map() as table)]:
-                entries = (
-                    (Fact(value=key), Fact(result.origins, cells=self.tests.cells_of(column)))
-                    for key, column in table.items()
-                )
-                return result._replace(item_parts=tuple(chain(*entries)))
-            case _, [whole] if primitive.value is collections.keyword_arguments:
-                return result._replace(cells=whole.cells)
-            case _, [whole] if name in _SAME_LENGTH:
-                return result._replace(item_cells=self._items(whole))
-            case _ if part := _selected_part(name, arguments):
-                self._use([part], keeps_cells=True)
-                return result._replace(cells=part.cells)
-            case "get" | "nth", [whole, key, *_] if whole.cells:
-                if type(key.value) in (Keyword, str, int) and not key.cells:
-                    cells = (Cells(column, (*keys, key.value)) for column, keys in whole.cells)
-                    return result._replace(cells=frozenset(cells))
-            case "get" | "nth", [whole, key, *_] if key.value is MISSING and self._items(whole):
-                self._use([key])
-                return result._replace(cells=self._items(whole))
-        if not result.parts:
-            self._use(arguments)
-        return result
 
     def _only_draws(self, summary: EffectSummary) -> bool:
         """Whether some code comes before every choice, and at most draws outside the trace."""
@@ -378,7 +315,7 @@ class ObserveDataflow:
         selects = primitive.name in _SELECTORS or primitive.value is collections.keyword_arguments
         if selects and not any(each is MISSING or is_lazy(each) for each in values):
             with suppress(LambethError, TypeError):
-                return _constant_fact(primitive.value(*values), origins)
+                return self._constant_fact(primitive.value(*values), origins)
         return Fact(origins)
 
 

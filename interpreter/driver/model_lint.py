@@ -3,32 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import chain
 
 from ...stdlib.errors import LambethError
-from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import NUMBER_TYPES
 from ..compiler.query_compiler import Model
-from ..inference.traces.runner import Runner
 from ..posterior.findings import Doubt, Finding
-from ..runtime.clock import now
+from ..posterior.posterior import Posterior
 from ..runtime.functions import weighing_sites
-from ..runtime.pauses import DISTRIBUTION, RESUME, Mode, site_of
-from ..runtime.time_limit import run_within
 from ..syntax.core_tree import Site
 from ..syntax.vars import Var
 from .lint_dataflow import CHOSEN, EarlyDraw, Fact, ObserveDataflow
+from .lint_pilot import Pilot
 
-PILOT_RUNS, PILOT_CHOICES, PILOT_SECONDS = 2000, 100_000, 1
+PILOT_SECONDS, LATE_PILOT_SECONDS = 1, 0.05
 
 
-def check_dataflow(model: Model) -> list[Finding]:
-    """Refuse a query that draws its data inside or its unknowns outside; warn of misread data."""
-    if not (model.effect & Effect.OBSERVE or any(_sites(model))):
-        return []
-    flow = ObserveDataflow(model)
+class ModelLint:
+    """Making one refuses a query that draws its data inside or its unknowns outside."""
+
+    def __init__(self, model: Model) -> None:
+        weighs = model.effect & Effect.OBSERVE or any(_sites(model))
+        self.model, self.flow = model, ObserveDataflow(model) if weighs else None
+        self.findings = _check_dataflow(model, self.flow) if self.flow else []
+        """What can be told without running the query."""
+
+    def check_runs(self, posterior: Posterior | None = None) -> list[Finding]:
+        """The mistakes that a pilot finds, after a fit or else before a stream."""
+        pilot = self.flow and Pilot(self.model, self.flow.by_chance)
+        # Each run of a stream that has effects is one that was asked for.
+        if not pilot or (posterior is None and pilot.has_effects):
+            return []
+        evidence = 0 if posterior is None else posterior.answer.log_evidence or 0
+        is_late = posterior is not None and posterior.partial
+        seconds = LATE_PILOT_SECONDS if is_late else PILOT_SECONDS
+        messages = pilot.mistakes(seconds, has_weighed=abs(evidence) > 1e-9)
+        return [Finding(Doubt.MISTAKE, each) for each in messages]
+
+
+def _check_dataflow(model: Model, flow: ObserveDataflow) -> list[Finding]:
     doubts: dict[str, Finding] = {}
     for site, law, value in flow.weighings.values():
         early = [each for each in value if type(each) is EarlyDraw]
@@ -51,7 +65,11 @@ def check_dataflow(model: Model) -> list[Finding]:
                     fixed.append(var)
                 elif var in returned or not data:
                     doubts[var.name] = _fixed_draw_doubt(var, site)
-        if fixed:
+        # One that came as an argument may be meant to stay fixed, as for the evidence at a point.
+        for var in (each for each in fixed if flow.named.isdisjoint(each.drawn)):
+            if not (var.is_simulated_from and model.effect & Effect.SAMPLE):
+                doubts[var.name] = _fixed_draw_doubt(var, site)
+        if fixed := [each for each in fixed if not flow.named.isdisjoint(each.drawn)]:
             name = min(each.name for each in fixed)
             raise LambethError(
                 f"{name} was drawn once, by a def outside the query, so this {site.kind} cannot "
@@ -67,8 +85,7 @@ def check_dataflow(model: Model) -> list[Finding]:
         )
         for position, lengths in flow.uneven
     ]
-    one_way = [Finding(Doubt.MISTAKE, message) for message in sorted(set(flow.tests.mistakes()))]
-    return [doubts[name] for name in sorted(doubts)] + uneven + one_way
+    return [doubts[name] for name in sorted(doubts)] + uneven
 
 
 def _draws_in(origins: Iterable[object]) -> set[Var]:
@@ -78,9 +95,9 @@ def _draws_in(origins: Iterable[object]) -> set[Var]:
 def _fixed_draw_doubt(var: Var, site: Site) -> Finding:
     return Finding(
         Doubt.MISTAKE,
-        f"{var.name} was drawn once, by a def outside the query, so the observe at {site.position} "
-        "takes it as known. If it is unknown, draw it inside the query. If it is meant to stay "
-        "fixed, draw it with sample*.",
+        f"{var.name} was drawn once, by a def outside the query, so the {site.kind} at "
+        f"{site.position} takes it as known. If it is unknown, draw it inside the query. If it is "
+        "meant to stay fixed, draw it with sample*.",
     )
 
 
@@ -104,39 +121,3 @@ def _parts(fact: Fact) -> Iterator[Fact]:
     yield fact
     for each in fact.parts:
         yield from _parts(each)
-
-
-def check_observes(model: Model, log_evidence: float | None = None) -> list[Finding]:
-    """Warn if a query has an observe that no run reaches. Nonzero log evidence rules that out."""
-    if log_evidence is not None and abs(log_evidence) > 1e-9:
-        return []
-    site = next((each for each in _sites(model) if each.kind != "condition"), None)
-    try:
-        if site is None or run_within(2 * PILOT_SECONDS, partial(_may_weigh, model)):
-            return []
-    except LambethError:  # A slow or faulty run shows nothing, and inference deals with it.
-        return []
-    message = (
-        f"No run was seen to reach the {site.kind} at {site.position}, or any other, so the data "
-        "have had no effect. Are they empty, or nil?"
-    )
-    return [Finding(Doubt.MISTAKE, message)]
-
-
-def _may_weigh(model: Model) -> bool:
-    """False only if some runs reach their end, and none meets an observe or a factor."""
-    runner, choices, ended = Runner(model, Source(0), Mode.BOTH), 0, False
-    deadline = now() + PILOT_SECONDS
-    with runner.running() as run:
-        for _ in range(PILOT_RUNS if model.effect & (Effect.SAMPLE | Effect.RANDOM) else 1):
-            pause = runner.start(run)
-            while pause[RESUME] and (kind := site_of(pause).kind) != "condition":
-                if kind != "sample":
-                    return True
-                if (choices := choices + 1) > PILOT_CHOICES:
-                    return not ended
-                pause = pause[RESUME](run, pause, pause[DISTRIBUTION].sample(run.random))
-            ended |= not pause[RESUME]
-            if now() > deadline:
-                break
-    return not ended

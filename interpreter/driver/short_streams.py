@@ -21,7 +21,7 @@ from ..runtime.error_positions import locate
 from ..runtime.functions import Query
 from ..syntax.vars import code_cache
 from .algorithms import engines_of, implementation
-from .fits_as_priors import inherit_from_fits
+from .fits_as_priors import inherit_from_fits, weighs_a_sampled_fit
 from .infer import JUDGED_DRAWS, Reporter, rows_of, stream_rest
 from .job_runner import JobRunner
 from .request import Request
@@ -117,12 +117,14 @@ def history_of(key: Any) -> StreamHistory | None:
     return _histories().get(key)
 
 
-def new_history(key: Any, request: Request) -> StreamHistory | None:
+def new_history(key: Any, model: Model, request: Request) -> StreamHistory | None:
     """A record for these calls, if their algorithm is a sampler that may run on traces."""
     is_plain = not (request.prior or request.timeout or request.reject_failures)
     if request.algorithm == "auto" or request.engine not in (None, "trace") or not is_plain:
         return None
     if "trace" not in engines_of(request.algorithm):
+        return None
+    if weighs_a_sampled_fit(model):  # Whether its draws can serve depends on each call's data.
         return None
     factory = implementation(request.algorithm, "trace")
     if not (isinstance(factory, type) and issubclass(factory, Sampler)):

@@ -25,6 +25,7 @@ class Var(ComputesMetadata):
     """A name in a namespace. Reading `value` before it is set raises AttributeError."""
 
     __slots__ = (
+        "__weakref__",
         "builtin",
         "doc",
         "drawn",

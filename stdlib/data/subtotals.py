@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from math import gcd
+from functools import cached_property
+from math import gcd, prod
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..values import Vector
 
 MOST_COLUMNS, MOST_ROWS, MOST_GROUPS = 50, 20_000, 3
 """How far into a table subtotals are looked for. The first groups are enough to tell."""
-_TOTAL_COINCIDENCE, _SUBTOTAL_COINCIDENCE = 0.03, 2e-4
+_TOTAL_COINCIDENCE, _BARE_COINCIDENCE, _SUBTOTAL_COINCIDENCE = 0.03, 2e-3, 2e-4
 """A row is a sum if data would match it less often than this, by an estimate that errs high."""
 _TOTAL_WORD = re.compile(
     r"tota+l|\bsum(m?[ae])?\b|summe|somm[ae]|ergebnis|gesamt|razem|celkem|toplam|yhteensä|összesen"
@@ -35,24 +36,29 @@ class SumRows:
             elif kind in (int, float):
                 self.numbers.append(column)
 
-    def ends_in_total(self) -> bool:
-        """Whether the last row has a label of its own, and is the sum of all the others."""
-        last = self.size - 1
-        if not any([*column].count(column[last]) == 1 for column in self.labels):
-            return False
-        for values in self._arrays(self.size):
-            ends = _sums_from(values, 0)
-            # In a series that doubles, every row is the sum of those above.
-            if last in ends and not {last - 1, last - 2} <= {*ends}:
-                chance = self._chance(values, 0, last)
-                others = sum(column[last] is not None for column in self.numbers)
-                if chance * others < _TOTAL_COINCIDENCE * (1 if last > 2 else 0.1):
+    def is_total(self, row: int, *, is_named: bool) -> bool:
+        """Whether a row near the foot is the sum of all those above, to the digits that it has."""
+        chances = []
+        for values in self._whole_arrays:
+            unit = last_digit(cell := float(values[row]))
+            if cell and abs(values[:row].sum() - cell) <= 0.51 * unit:
+                if is_named:
                     return True
-        return False
+                # In a series that doubles, every row is the sum of those above.
+                doubles = {row - 1, row - 2} <= {*_sums_from(values, 0)}
+                if not doubles and np.count_nonzero(values[:row]) > 1:
+                    chances.append(self._chance(values, 0, row, unit))
+        filled = sum(column[row] is not None for column in self.numbers)
+        if not chances:
+            return False
+        if row == self.size - 1 and any([*each].count(each[row]) == 1 for each in self.labels):
+            return min(chances) * filled < _TOTAL_COINCIDENCE * (1 if row > 2 else 0.1)
+        is_unlikely = prod(chances) * (self.size - row) ** 2 < _BARE_COINCIDENCE
+        return row > 3 and len(chances) == filled and is_unlikely
 
     def first_subtotal(self) -> int | None:
         """The first of some rows that each sum the group above, with more data below."""
-        for values in self._arrays(MOST_ROWS):
+        for values in self._arrays(MOST_ROWS) if self.labels else ():
             for start in (0, 2):  # The first group may be one row and its copy.
                 for end in _sums_from(values, start)[:MOST_GROUPS]:
                     chance = self._chance(values, start, end)
@@ -73,11 +79,15 @@ class SumRows:
                 for column in self.labels
                 for each in below[:-1]
             )
-            or any(_sums_from(values, row + 1) for values in self._arrays(self.size))
+            or any(_sums_from(values, row + 1) for values in self._whole_arrays)
         )
 
+    @cached_property
+    def _whole_arrays(self) -> list[Any]:
+        return [*self._arrays(self.size)]
+
     def _arrays(self, rows: int) -> Iterator[Any]:
-        for column in self.numbers if self.labels else ():
+        for column in self.numbers:
             try:
                 values = np.array([*column][:rows], float)
             except OverflowError:
@@ -94,11 +104,11 @@ class SumRows:
             default=1.0,
         )
 
-    def _chance(self, values: Any, start: int, end: int) -> float:
+    def _chance(self, values: Any, start: int, end: int, rounding: float = 0) -> float:
         """Roughly how often a datum would be the sum of some rows, and be labelled as it is."""
         terms = values[start:end][values[start:end] != 0]
         unit = gcd(*(int(Decimal(f"{each:.12g}").scaleb(12)) for each in terms[:100])) / 1e12
-        chance = unit / float(abs(terms).mean())
+        chance = max(unit, rounding) / float(abs(terms).mean())
         if terms.min() > 0 or terms.max() < 0:
             chance *= 0.5 ** min(len(terms), 50)  # This is exact for exponential data.
         return min(chance, 1.0) * self._label_chance(start, end)
@@ -117,6 +127,12 @@ class SumRows:
             ):
                 return 1e-4
         return chance
+
+
+def last_digit(cell: float) -> float:
+    """The place value of the last digit that a number is written with."""
+    digits = min(int(Decimal(repr(cell)).normalize().as_tuple().exponent), 0)
+    return max(10.0**digits, 1e-12 * abs(cell))
 
 
 def _sums_from(values: Any, start: int) -> list[int]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from decimal import Decimal
 from functools import cache
 from math import isfinite, prod
 from typing import Any, NamedTuple
@@ -12,13 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..values import Value, Vector
-from .subtotals import SumRows
+from .subtotals import SumRows, last_digit
 
 MOST_ROWS = 12
 _COINCIDENCE = 2e-4
 """A row with no telling label is a summary if data would match so closely less often than this."""
 _STATISTICS: dict[str, Callable[[Any], Any]] = {
-    "totals?|sums?": np.sum,
     "means?|averages?|avg": np.mean,
     "medians?": np.median,
     "sd|std|st(d|andard)?dev(iation)?s?": lambda x: (x.std(), x.std(ddof=1)),
@@ -28,7 +26,9 @@ _STATISTICS: dict[str, Callable[[Any], Any]] = {
     "min(imum)?": np.min,
     "max(imum)?": np.max,
 }
-_SUM, _MEAN, _MEDIAN, _SD, *_ = _STATISTICS
+_SUM = "totals?|sums?"
+"""`SumRows` knows a total."""
+_MEAN, _MEDIAN, _SD, *_ = _STATISTICS
 _TELLING = (_SUM, _MEAN, _MEDIAN)
 """The other labels may be data, as SD is a state and Max a name."""
 
@@ -63,10 +63,10 @@ def first_summary_row(columns: Sequence[Vector]) -> SummaryRow | None:
 
     rows = range(max(size - MOST_ROWS, 1), size)
     labels = {row: _label(columns, row) for row in rows}
-    suspect = None
+    suspect, sums = None, SumRows(columns)
     for row, (label, named) in labels.items():
         if named in _TELLING:
-            found = any(chance is not None for chance in compared(row, named))
+            found = named != _SUM and any(chance is not None for chance in compared(row, named))
             suspect = suspect or SummaryRow(row, label, None)
         elif named:
             at_foot = all(labels[below][1] for below in range(row, size))
@@ -74,19 +74,17 @@ def first_summary_row(columns: Sequence[Vector]) -> SummaryRow | None:
         else:
             unlikely = (
                 each
-                for each in (_SUM, _MEAN, _SD)
+                for each in (_MEAN, _SD)
                 if row > 3 and (matches(row, each) or 1) * (size - row) ** 2 < _COINCIDENCE
             )
-            found = bool(named := next(unlikely, ""))
-        if found:
-            claim = "sums" if named == _SUM else "is a statistic of"
+            found = any(unlikely)
+        if found or sums.is_total(row, is_named=named == _SUM):
+            claim = "is a statistic of" if found else "sums"
             return (
                 SummaryRow(suspect.row, suspect.label, claim)
                 if suspect
                 else SummaryRow(row, label, claim)
             )
-    if not suspect and size > 2 and SumRows(columns).ends_in_total():
-        return SummaryRow(size - 1, labels[size - 1][0], "sums")
     return suspect
 
 
@@ -95,7 +93,7 @@ def _label(columns: Sequence[Vector], row: int) -> tuple[str, str]:
     texts = [column for column in columns if type(column[row]) is str]
     for column in texts:
         word = re.sub(r" \(.*\)|^\s*(grand|overall)|[\W_]", "", column[row].lower())
-        for statistic in _STATISTICS:
+        for statistic in (_SUM, *_STATISTICS):
             if re.fullmatch(statistic, word) and [*column].count(column[row]) == 1:
                 return column[row], statistic
     return texts[0][row] if texts else "", ""
@@ -106,14 +104,11 @@ def _coincidence(cell: Value, above: Any, statistic: str) -> float | None:
     above = above[np.isfinite(above)]
     if not (isfinite(cell) and len(above) > (statistic not in _TELLING)):
         return None
-    digits = min(int(Decimal(repr(cell)).normalize().as_tuple().exponent), 0)
-    unit = max(10.0**digits, 1e-12 * abs(cell))
+    unit = last_digit(cell)
     with np.errstate(all="ignore"):
         if not np.any(abs(np.array(_STATISTICS[statistic](above)) - cell) <= 0.51 * unit):
             return None
-        spread, distance = float(above.std()), abs(cell - float(above.mean()))
-    if not spread > 0 or (statistic != _SUM and abs(cell) < 10 * unit):
+        spread = float(above.std())
+    if not spread > 0 or abs(cell) < 10 * unit:
         return 1.0
-    # Heavy tails have gaps at every scale, so only a sum counts as far from the data.
-    far = statistic == _SUM and distance > 4 * spread and abs(cell) > 2 * abs(above).max()
-    return min(unit / distance / 100 if far else unit / min(spread, abs(cell) or unit), 1.0)
+    return min(unit / min(spread, abs(cell)), 1.0)

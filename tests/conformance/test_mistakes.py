@@ -7,7 +7,7 @@ from helpers import fault, inferred, printed
 
 import lambeth
 from lambeth.interpreter.compiler.query_compiler import Model
-from lambeth.interpreter.driver.model_lint import check_observes
+from lambeth.interpreter.driver.model_lint import ModelLint
 
 MU = "(let [mu (sample (normal 0 1))] {} mu)"
 DRAWN = "(def x (sample (normal 0 1)))"
@@ -109,7 +109,8 @@ def test_a_query_need_not_observe_in_every_run(step):
 def test_the_search_for_an_observe_gives_up_on_an_endless_run(clock):
     clock.tick = 9
     body = MU.format("(loop [i 0] (when (> i -1) (recur (inc i)))) (observe (normal mu 1) 2)")
-    assert check_observes(Model(lambeth.Interpreter().eval(f"(query [] {body})"), None)) == []
+    model = Model(lambeth.Interpreter().eval(f"(query [] {body})"), None)
+    assert ModelLint(model).check_runs() == []
 
 
 COLUMNS = """(def xs [1 2 3 4 5]) (def ys [1 2]) (def table {:x xs :y ys})
@@ -258,3 +259,102 @@ def test_a_test_on_data_that_goes_one_way(body, advice):
 )
 def test_sound_tests_on_data_get_no_warning(body):
     assert "the data" not in doubts(MU.format(body), TRIAL).lower()
+
+
+ENGINES = [
+    *({"algorithm": each} for each in ("auto", "nuts", "ep", "advi", "pgibbs")),
+    *({"algorithm": "smc", "engine": each} for each in ("trace", "native", "graph")),
+]
+
+
+@pytest.mark.parametrize("options", ENGINES, ids=str)
+def test_flags_of_0_and_1_on_every_engine(options):
+    body = MU.format(ROW % f"(if died {SEE} (observe (normal mu 1) t))")
+    assert "(not= x 0)" in doubts(body, TRIAL, **options)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"(doseq [[_ rs] (group-by :arm rows) {{:keys [t died]}} rs] (when died {SEE}))",
+        f"(doseq [t (:t d)] (when (mod t 2) {SEE}))",
+        ROW % f"(observe (bernoulli (inv-logit mu)) died) (when died {SEE})",
+        "(observe (binomial 3 (inv-logit mu)) (count (filter :died rows)))",
+        "(walk mu rows)",
+        "(observe (normal (effect 1) 1) mu)",
+    ],
+)
+def test_flags_that_are_computed_regrouped_or_in_helpers(body):
+    helpers = f"""(defn walk [mu [{{:keys [t died]}} & more]] (when died {SEE}) (when more (walk mu more)))
+      (def effect (mem (fn [i] (if (nth (:died d) i) (sample (normal 0 1)) 0))))"""
+    assert "(not= x 0)" in doubts(MU.format(body), TRIAL + helpers)
+
+
+def test_flags_under_a_flat_prior_in_a_stream_that_prints(capsys):
+    body = f"(let [mu (sample (flat))] {ROW % f'(when died {SEE})'} mu)"
+    assert "(not= x 0)" in doubts(body, TRIAL, algorithm="nuts")
+    body = MU.format(ROW % f"(println t) (when died {SEE})")
+    with pytest.warns(lambeth.LambethWarning, match="true for all"):
+        printed(f"{TRIAL} (do (doquery :importance (query [] {body}) []) nil)")
+    assert not capsys.readouterr().out
+
+
+PAIRS = "(def rows [{:x 0.1 :y 5.0 :treated true} {:x 0.2 :y 5.1 :treated false}])"
+BOTH = "(doseq [r rows] (observe (normal mu 1) (:x r)) %s)"
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ("(when-let [y (:Y r)] (observe (normal mu 1) y))", "did you mean :y?"),
+        ("(when-let [y (:outcome r)] (observe (normal mu 1) y))", "reach the observe"),
+        ("(doseq [y (:ys r)] (factor (* mu y)))", "reach the factor"),
+        ("(when (:z r) (condition (> mu 0)))", "reach the condition"),
+        ("(observe (normal (if (:treatd r) mu 0) 1) 1)", "did you mean :treated?"),
+        ("(let [{:keys [Y] :or {Y 0}} r] (observe (normal mu 1) Y))", "did you mean :y?"),
+    ],
+)
+def test_a_misspelt_key_beside_an_observe_that_runs(step, message):
+    assert message in doubts(MU.format(BOTH % step), PAIRS)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "(if (:censored r) (factor mu) (observe (normal mu 1) (:y r)))",
+        "(when (> mu 9) (observe (normal mu 1) 9))",
+        "(dotimes [_ (sample (poisson 1e-9))] (observe (normal mu 1) 9))",
+        "(when strict (condition (> mu 0)))",
+        "(observe (normal mu (get r :x2 1)) 1)",
+    ],
+)
+def test_an_observe_or_a_key_may_be_left_out_on_purpose(step):
+    found = doubts(MU.format(BOTH % step), PAIRS + "(def strict false)")
+    assert "reach" not in found and "did you mean" not in found
+
+
+@pytest.mark.parametrize(("pattern", "argument"), [("x", "x"), ("{:keys [x]}", "{:x x}")])
+@pytest.mark.parametrize("noise", ["1", "(sample (gamma 9 9))"])
+def test_a_draw_outside_the_query_that_is_an_argument(pattern, argument, noise):
+    query = f"(query [{pattern} y] (observe (normal x {noise}) y) x)"
+    with pytest.warns(lambeth.LambethWarning, match="x was drawn once"):
+        printed(f"{DRAWN} (posterior {query} [{argument} 2.0] :algorithm :smc :samples 500)")
+
+
+def test_simulated_data_and_their_known_noise_may_be_arguments():
+    body = MU.format("(mapv #(observe (normal (* mu %1) s) %2) xs ys)")
+    program = f"""{DRAWN} (def s (sample (gamma 9 9))) (def xs (vec (repeatedly 3 #(sample (normal 0 1)))))
+      (def ys (mapv #(sample (normal (* x %) s)) xs))
+      (:findings (diagnostics (posterior (query [s xs ys] {body}) [s xs ys] :algorithm :smc)))"""
+    assert printed(program) == "[]"
+
+
+def test_every_fit_in_a_loop_is_checked():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval(
+        f"(defquery q [xs ys] {MU.format('(mapv #(observe (normal (* mu %1) 1) %2) xs ys)')})"
+    )
+    for y in range(4):
+        lisp.infer("q", [1.0, 2.0], [y, 0.5], algorithm="nuts", samples=1000)
+    with pytest.warns(lambeth.LambethWarning, match="lengths 3 and 2"):
+        lisp.infer("q", [1.0, 2.0, 3.0], [1.0, 0.5], algorithm="nuts", samples=1000)

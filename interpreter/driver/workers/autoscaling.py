@@ -7,7 +7,7 @@ from ...runtime.python_values import Foreign
 from ..plans import Plan
 from ..request import Request
 from .pool import WorkerPool
-from .serialisation import CannotTravel, state_of
+from .serialisation import CannotTravel, PythonState
 from .side_effects import reaches_out
 from .subprocess_executor import cores
 
@@ -45,7 +45,7 @@ class Autoscaler:
         self.spent += seconds
         if self.packed:
             # What a Python function changes, such as a count or its own generator, must stay here.
-            self.open = self.before == state_of(self.functions)
+            self.open = self.before == PythonState(self.functions).data
             return self.open
         if self.plan.in_pieces:
             # Its progress says little of its time, but workers need repeat nothing.
@@ -66,7 +66,7 @@ class Autoscaler:
             self.open = False
             return False
         self.functions = [part for part in self.packed.parcel.parts if type(part) is Foreign]
-        self.before = state_of(self.functions)
+        self.before = PythonState(self.functions).data
         return not self.functions
 
     def pool(self) -> WorkerPool:

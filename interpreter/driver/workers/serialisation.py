@@ -21,6 +21,7 @@ import cloudpickle
 import numpy as np
 
 from ....stdlib.errors import LambethError
+from ....stdlib.python_objects import can_reduce
 from ....stdlib.values import Value
 from ...compiler.query_compiler import factory_of
 from ...expander.bootstrap import BUILTINS, builtin_name, builtin_value, builtin_var
@@ -178,11 +179,42 @@ class _QueryPickler(_Pickler):
             self.registered.callback(_unregister, module)
 
 
-def state_of(functions: list[Any]) -> bytes:
-    """Changes if what some Python functions close over does, or the user's modules' globals do."""
-    with suppress(Exception):
-        return _QueryPickler(True, reseeds=False).pack(functions)
-    return SharedParts([]).pack(functions)
+class PythonState(SharedParts):
+    """What some Python functions close over, with the user's modules' globals.
+
+    `data` changes if those do. Copies share its `parts`, the objects that cannot be pickled.
+    """
+
+    def __init__(self, functions: list[Any]) -> None:
+        try:
+            self.data = (packer := _PartialPickler(True)).pack(functions)
+        except Exception:
+            with _travelling():
+                self.data = (packer := _PartialPickler(False)).pack(functions)
+        super().__init__(packer.opaque)
+
+    def copies(self) -> list[Any]:
+        return [*self.unpack(self.data)]
+
+
+class _PartialPickler(_QueryPickler):
+    """Lists in `opaque` what cannot be pickled, and names it by its place there."""
+
+    def __init__(self, far: bool) -> None:
+        super().__init__(far, reseeds=False)
+        self.opaque: list[Any] = []
+
+    def reducer_override(self, value: Value) -> Any:
+        reduced = super().reducer_override(value)
+        if reduced is NotImplemented and self._is_opaque(value):
+            self.opaque.append(value)
+            return _Part, (len(self.opaque) - 1,)
+        return reduced
+
+    def _is_opaque(self, value: Value) -> bool:
+        if isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO):
+            return True
+        return type(value) not in self.dispatch_table and not can_reduce(value)
 
 
 def reseed_generators(functions: list[Any]) -> None:
@@ -201,9 +233,9 @@ def reseed_generators(functions: list[Any]) -> None:
 
 def generators_in(functions: list[Any]) -> list[Any]:
     """The generators, of Python's and NumPy's, that some Python functions may use."""
-    packer = _QueryPickler(True, reseeds=False)
+    packer = _PartialPickler(True)
     for function in functions:
-        with suppress(Exception):  # One that holds a lock, say, is searched as far as that.
+        with suppress(Exception):  # It is then searched as far as the fault.
             packer.pack(function)
     return [
         each for each in packer.parts if isinstance(each, np.random.BitGenerator | random.Random)

@@ -237,3 +237,11 @@ def test_draws_that_can_serve_as_a_prior_are_not_reported():
     with warnings.catch_warnings(action="error"):
         assert_right(inferred(body, JANUARY, algorithm="enumerate"), 17 / 32, 0.0869)
         assert np.shape(inferred(body, JANUARY).predict().mean("observed")) == (1,)
+
+
+def test_a_stream_checks_the_draws_of_its_prior_at_every_call():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval(f"""{JANUARY} (defquery later [n k] (let [p (sample prior)] (observe (binomial n p) k) p))
+                  (dotimes [_ 5] (first (doquery :lmh later [10 6])))""")
+    with pytest.warns(lambeth.LambethWarning, match="cannot serve as a prior"):
+        lisp.eval("(first (doquery :lmh later [2000 1840]))")

@@ -1,5 +1,8 @@
 """A Python function's own variables must not carry one run's doings into another."""
 
+import threading
+from itertools import count
+
 import numpy as np
 import pytest
 
@@ -44,3 +47,42 @@ def test_a_counter_a_cache_and_a_generator_are_harmless(is_seeded):
 
     assert infer(step).mean() == pytest.approx(0, abs=0.25)
     assert len(calls) == 2000
+
+
+class Tank:
+    def __init__(self, size=1):
+        self.lock, self.cells, self.level = threading.Lock(), np.zeros(size), 0.0
+
+    def fill(self, x):
+        with self.lock:
+            self.level = 0.5 * self.level + x
+        return self.level
+
+
+def test_state_beside_a_lock_is_refused():
+    with pytest.raises(lambeth.LambethError, match="keeps state"):
+        infer(Tank().fill)
+
+
+@pytest.mark.parametrize("size", [1, 1_000_000])
+def test_an_object_from_outside_that_holds_a_lock_or_is_large_may_not_change(size):
+    session = lambeth.Interpreter(seed=1)
+    session.define("tank", Tank(size))
+    with pytest.raises(lambeth.LambethError, match="made outside the query"):
+        session.eval("(posterior (query [] (.fill tank (sample (normal 0 1)))) :algorithm :smc)")
+
+
+def test_state_that_cannot_be_copied_is_reported():
+    ticks = (each / 1000 for each in count())
+    with pytest.warns(lambeth.LambethWarning, match="uses a generator"):
+        infer(lambda x: x + next(ticks))
+
+
+def test_a_stream_and_a_later_algorithm_are_checked():
+    session = lambeth.Interpreter(seed=1)
+    for name, function in zip(("step", "reset"), simulator(), strict=True):
+        session.define(name, function)
+    session.eval(STEPS)
+    session.infer("q", algorithm="importance", samples=1000, workers=1)
+    with pytest.raises(lambeth.LambethError, match="keeps state"):
+        next(session.stream("q", algorithm="lmh"))

@@ -1,0 +1,133 @@
+"""What a pilot run records of the values that a query tests, compares and looks into.
+
+Each watch is a function that gives back its argument, and can say if what it saw is a mistake.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from itertools import islice
+
+from ...stdlib.errors import Position
+from ...stdlib.registry import DeclaresEffect, Effect
+from ...stdlib.values import MISSING, Keyword, Map, Value, brief
+
+SCALARS = (bool, int, float, str, Keyword)
+_FALSE_TEXT = {"0", "no", "n", "false", "f"}
+_FLAG_TEXT = _FALSE_TEXT | {"1", "yes", "y", "true", "t"}
+_MOST_VALUES = 200
+
+
+@dataclass(eq=False)
+class Watch(DeclaresEffect):
+    position: Position
+    constant: Value = None
+    """The key that is looked up, or the value that is compared with."""
+    effect = Effect.PURE
+    seen: dict[tuple[type, Value], None] = field(default_factory=dict)
+    is_cleared: bool = False
+    """Whether it has seen a value that shows its form to be sound."""
+
+    def forget(self) -> None:
+        self.seen, self.is_cleared = {}, False
+
+    def __call__(self, value: Value) -> Value:
+        if not self.is_cleared:
+            self.note(value)
+        return value
+
+    def keep(self, value: Value) -> None:
+        if type(value) in SCALARS and len(self.seen) < _MOST_VALUES:
+            self.seen[type(value), value] = None
+
+    def note(self, value: Value) -> None:
+        raise NotImplementedError
+
+    def mistakes(self, watches: list[Watch]) -> Iterable[str]:
+        raise NotImplementedError
+
+    def alike(self, watches: list[Watch]) -> list[Watch]:
+        return [each for each in watches if type(each) is type(self)]
+
+
+class TruthWatch(Watch):
+    """A test of flags that are all true. It may guard other lookups of its `constant` from nil."""
+
+    def note(self, value: Value) -> None:
+        is_number = type(value) in (int, float) and value in (0, 1)
+        self.is_cleared = not (is_number or (type(value) is str and value.lower() in _FLAG_TEXT))
+        self.keep(value)
+
+    def mistakes(self, watches: list[Watch]) -> Iterator[str]:
+        false = [
+            brief(each) for _, each in self.seen if each == 0 or str(each).lower() in _FALSE_TEXT
+        ]
+        if false and sum(type(w) is KeyWatch and w.constant is self.constant for w in watches) < 2:
+            yield (
+                f"The test at {self.position} is true for all the data, even for {false[0]}: "
+                f"only nil and false are false. Write (not= x {false[0]}) to test x."
+            )
+
+
+class EqualityWatch(Watch):
+    """A comparison with a constant that the data only resemble."""
+
+    def note(self, value: Value) -> None:
+        self.is_cleared = type(value) is type(self.constant) and value == self.constant
+        self.keep(value)
+
+    def mistakes(self, watches: list[Watch]) -> Iterator[str]:
+        spelling = _spelling(self.constant)
+        held = {_spelling(each): each for _, each in self.seen}
+        if spelling not in held or (type(self.constant) is bool and not held.keys() <= {0, 1}):
+            return  # Among measurements, false may mark one that is missing.
+        # A program may allow for several types, as in (or (= x 1) (= x true)).
+        if not any(w.is_cleared and _spelling(w.constant) == spelling for w in self.alike(watches)):
+            meant = held[spelling]
+            why = "" if type(meant) is type(self.constant) else ", which is of another type"
+            yield (
+                f"The data compared at {self.position} never equal {brief(self.constant)}: they "
+                f"hold {brief(meant)}{why}. Write {brief(meant)} there."
+            )
+
+
+class KeyWatch(Watch):
+    """A lookup of a key that no map has, in maps that have one much like it."""
+
+    def note(self, value: Value) -> None:
+        if isinstance(value, Map):
+            self.is_cleared = value.lookup(self.constant, MISSING) is not MISSING
+            for key, _ in islice(value.items(), _MOST_VALUES - len(self.seen)):
+                self.keep(key)
+
+    def mistakes(self, watches: list[Watch]) -> Iterator[str]:
+        found = [each.constant for each in self.alike(watches) if each.is_cleared]
+        if self.constant in found:
+            return
+        wanted, taken = str(_spelling(self.constant)), {*map(_spelling, found)}
+        # A key that the query finds, or that has another number, names something else.
+        keys = {
+            name: key
+            for _, key in self.seen
+            if (name := str(_spelling(key))) == wanted
+            or (name not in taken and re.findall(r"\d", name) == re.findall(r"\d", wanted))
+        }
+        for name in get_close_matches(wanted, keys, n=1, cutoff=0.75):
+            yield (
+                f"No map that is read at {self.position} has the key {brief(self.constant)}; "
+                f"did you mean {brief(keys[name])}?"
+            )
+
+
+def _spelling(value: Value) -> Value:
+    """What values that look alike share: 1, 1.0, true and "1" do, and so do :a-b and "A_b"."""
+    if type(value) not in (str, Keyword):
+        return value
+    text = (value if type(value) is str else value.text).lower()
+    try:
+        return float(text)
+    except ValueError:
+        return {"true": 1, "false": 0}.get(text, re.sub(r"[-_ ?]", "", text) or text)

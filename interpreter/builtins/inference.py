@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from ...stdlib.errors import LambethError, warn
@@ -112,7 +112,7 @@ def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Valu
     """`(doquery :lmh query arguments & options)` is an endless lazy sequence of samples, each a map
     of `:result`, `:log-weight` and `:predicts`. `:drop-invalid false` keeps those of no weight."""
     streams = _short_streams()
-    key = as_query(query).closure.node, algorithm, *map(as_key, items)
+    key = as_query(query).closure.node, algorithm, _gaps_in(argument), *map(as_key, items)
     if (history := streams.history_of(key)) and history.is_short:
         rows = history.short_stream(query, argument, current_run().random)
     else:
@@ -121,6 +121,14 @@ def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Valu
         Map({_LOG_WEIGHT: weight, _RESULT: result, _PREDICTS: _NOTHING if made is None else made})
         for result, weight, made in rows
     )
+
+
+def _gaps_in(argument: Value) -> int:
+    """A bit for each leading argument that is nil or empty. A new such gap is checked afresh."""
+    gaps = 0
+    for each in islice(argument, 8) if type(argument) is Vector else (argument,):
+        gaps = 2 * gaps + (each is None or (type(each) is Vector and not len(each)))
+    return gaps
 
 
 @cache

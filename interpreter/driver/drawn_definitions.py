@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from weakref import WeakSet
 
 from ...stdlib.registry import Effect
 from ...stdlib.values import Collection
 from ..compiler.analysis.effects import Effects
-from ..runtime.functions import source_of
-from ..syntax.core_tree import Expression, Fn, Global
+from ..runtime.functions import Closure, source_of
+from ..syntax.core_tree import Expression, Fn, Global, Local
 from ..syntax.vars import Var
 
 _DRAWN: WeakSet[Var] = WeakSet()
@@ -17,24 +17,42 @@ _DRAWN: WeakSet[Var] = WeakSet()
 
 def note_draws(var: Var, code: Expression) -> None:
     """Record the draws behind a definition that some code has just given its value."""
-    effect = Effects().of(code).effect
-    sources = frozenset[Var]().union(*(each.drawn for each in _definitions_read(code)))
-    if effect & (Effect.SAMPLE | Effect.RANDOM):
-        for each in sources - {var}:
-            each.is_simulated_from = True
-    var.drawn = sources | {var} if effect & Effect.SAMPLE else sources
+    _note_sources(var, code, _definitions_read(code))
     if var.drawn:
         _DRAWN.add(var)
 
 
-def drawn_values() -> dict[int, Var]:
+def _note_sources(var: Var, code: Expression, read: Iterable[Var]) -> None:
+    effect = Effects().of(code).effect
+    sources = frozenset[Var]().union(*(each.drawn for each in read))
+    if effect & (Effect.SAMPLE | Effect.RANDOM):
+        for each in sources - {var}:
+            each.is_simulated_from = True
+    var.drawn = sources | {var} if effect & Effect.SAMPLE else sources
+
+
+def _as_definition(local: Local, made: dict[Local, Var]) -> Var:
+    if local not in made:
+        made[local] = Var("", local.name)
+        if code := local.definition:
+            read = [*(_as_definition(each, made) for each in code.free), *_definitions_read(code)]
+            _note_sources(made[local], code, read)
+    return made[local]
+
+
+def drawn_values(query: Closure) -> dict[int, Var]:
     """The drawn definitions by the ids of their values, so that one is known as an argument too.
 
+    A drawn local that the query has captured stands as a definition.
     Equal integers and booleans may be one object, so their ids tell nothing.
     """
+    made: dict[Local, Var] = {}
+    for local, value in zip(query.node.captures, query.captured, strict=True):
+        _as_definition(local, made).value = value
+    captured = {made[each] for each in query.node.captures}
     return {
         id(var.value): var
-        for var in sorted(_DRAWN.copy(), key=lambda var: var in var.drawn)
+        for var in sorted(captured.union(_DRAWN), key=lambda var: var in var.drawn)
         if var.drawn and isinstance(var.value, float | Collection)
     }
 

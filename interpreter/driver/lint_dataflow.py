@@ -113,7 +113,7 @@ class ObserveDataflow:
         """The positions of the weighing forms that only some choices lead to."""
         self.named: set[Var] = set()
         """The drawn definitions that the code names. Others have come as values."""
-        self._drawn = drawn_values()
+        self._drawn = drawn_values(model.query.closure)
         self._facts: dict[Local, Fact] = {}
         self._effects = Effects()
         self._open: list[Clause] = []

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import islice
 
-from ...stdlib.core import control
+from ...stdlib.core import collections, control
 from ...stdlib.errors import Position
 from ...stdlib.registry import primitive_of
-from ...stdlib.values import Keyword, Set, Value
+from ...stdlib.values import Keyword, Map, Set, TextMap, Value, Vector
 from ..compiler.analysis.type_inference import alternatives, kind_of
 from ..compiler.optimiser.inlining import Renaming, Simplifier
 from ..compiler.query_compiler import factory_of
@@ -18,6 +19,7 @@ from ..syntax.vars import Var
 from .lint_watches import SCALARS, EqualityWatch, KeyWatch, TruthWatch, Watch
 
 _FILTERS = ("filter", "filterv", "remove")
+_MOST_KEYS = 12
 _PRINTERS = ("print", "println", "pr", "prn", "printf", "pprint", "print-table", "newline")
 
 
@@ -78,6 +80,9 @@ class WatchedQuery(Simplifier):
                 if name in _PRINTERS:
                     return let([(None, each) for each in arguments], NIL)
                 return replace(node, arguments=self._operands(node, name, arguments))
+            case Call(callee, (operand,), spread=False) if _written_keys(callee):
+                operand = self._compared(self.node(operand, names), callee, node.position)
+                return replace(node, callee=self.node(callee, names), arguments=(operand,))
         return super().node(node, names)
 
     def _watched_var(self, var: Var) -> Var:
@@ -152,7 +157,21 @@ class WatchedQuery(Simplifier):
             case "=" | "not=", (Const(value), other) | (other, Const(value)):
                 if type(value) in SCALARS and _is_users(node.position):
                     return self._watch(EqualityWatch(node.position, value), other), Const(value)
+            case "get-in", (whole, Const(Vector() as path), *rest) if _is_users(node.position):
+                for depth, key in enumerate(path):
+                    if type(key) in (Keyword, str):
+                        watch = KeyWatch(node.position, key)
+                        watch.path, whole = (*path,)[:depth], self._watch(watch, whole)
+                return whole, Const(path), *rest
+            case "get" | "contains?", (whole, key, *rest):
+                return whole, self._compared(key, node.arguments[0], node.position), *rest
         return copies
+
+    def _compared(self, key: Expression, table: Expression, position: Position) -> Expression:
+        """A key, watched as it is compared with those of a map or a set that is written out."""
+        for each in _written_keys(table) if _is_users(position) else ():
+            key = self._watch(EqualityWatch(position, each), key)
+        return key
 
     def _watch(self, watch: Watch, node: Expression) -> Expression:
         self.watches.append(watch)
@@ -181,6 +200,18 @@ def _key_of(node: Expression) -> Value:
         case Call(_, (_, Const(Keyword() | str() as key), *_)) if _name_of(node) == "get":
             return key
     return None
+
+
+def _written_keys(node: Expression) -> list[Value]:
+    """The names among the keys of a small map or set that is known before the run."""
+    keys: list[Value] = []
+    match next(alternatives(node)):
+        case Const(Map() | Set() as table) | Global(Var(value=Map() | Set() as table)):
+            # A keyword finds its entry in a map from Python or JSON, whose keys are text.
+            keys = [] if isinstance(table, TextMap) else [*islice(table.flat(), _MOST_KEYS + 1)]
+        case Call(Const(collections.make_map), parts):
+            keys = [each.value for each in parts[::2] if isinstance(each, Const)]
+    return [each for each in keys if type(each) in (Keyword, str) and len(keys) <= _MOST_KEYS]
 
 
 def _is_membership(node: Expression) -> bool:

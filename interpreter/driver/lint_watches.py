@@ -19,6 +19,8 @@ SCALARS = (bool, int, float, str, Keyword)
 _FALSE_TEXT = {"0", "no", "n", "false", "f"}
 _FLAG_TEXT = _FALSE_TEXT | {"1", "yes", "y", "true", "t"}
 _MOST_VALUES = 200
+_LABELS = re.compile(r"\d|\b[a-z]\b")
+"""What tells `:x1` from `:x2`, and "group a" from "group b", on purpose."""
 
 
 @dataclass(eq=False)
@@ -49,8 +51,9 @@ class Watch(DeclaresEffect):
     def mistakes(self, watches: list[Watch]) -> Iterable[str]:
         raise NotImplementedError
 
-    def alike(self, watches: list[Watch]) -> list[Watch]:
-        return [each for each in watches if type(each) is type(self)]
+    def found_by(self, watches: list[Watch]) -> set[Value]:
+        """The spellings of the constants that watches of its kind have found."""
+        return {_spelling(w.constant) for w in watches if w.is_cleared and type(w) is type(self)}
 
 
 class TruthWatch(Watch):
@@ -82,44 +85,57 @@ class EqualityWatch(Watch):
     def mistakes(self, watches: list[Watch]) -> Iterator[str]:
         spelling = _spelling(self.constant)
         held = {_spelling(each): each for _, each in self.seen}
-        if spelling not in held or (type(self.constant) is bool and not held.keys() <= {0, 1}):
+        if type(self.constant) is bool and not held.keys() <= {0, 1}:
             return  # Among measurements, false may mark one that is missing.
         # A program may allow for several types, as in (or (= x 1) (= x true)).
-        if not any(w.is_cleared and _spelling(w.constant) == spelling for w in self.alike(watches)):
-            meant = held[spelling]
-            why = "" if type(meant) is type(self.constant) else ", which is of another type"
-            yield (
-                f"The data compared at {self.position} never equal {brief(self.constant)}: they "
-                f"hold {brief(meant)}{why}. Write {brief(meant)} there."
-            )
+        matched = self.found_by(watches)
+        if spelling in matched or (meant := _nearest(spelling, held, matched)) is None:
+            return
+        why = "" if type(meant) is type(self.constant) else ", which is of another type"
+        yield (
+            f"The data compared at {self.position} never equal {brief(self.constant)}: they "
+            f"hold {brief(meant)}{why}. Write {brief(meant)} there."
+        )
 
 
 class KeyWatch(Watch):
     """A lookup of a key that no map has, in maps that have one much like it."""
 
+    path: tuple[Value, ...] = ()
+    """The keys that come before it in a `get-in`."""
+
     def note(self, value: Value) -> None:
+        for key in self.path:
+            value = value.lookup(key) if isinstance(value, Map) else None
         if isinstance(value, Map):
             self.is_cleared = value.lookup(self.constant, MISSING) is not MISSING
             for key, _ in islice(value.items(), _MOST_VALUES - len(self.seen)):
                 self.keep(key)
 
     def mistakes(self, watches: list[Watch]) -> Iterator[str]:
-        found = [each.constant for each in self.alike(watches) if each.is_cleared]
-        if self.constant in found:
+        if any(
+            type(w) is KeyWatch and w.is_cleared and w.constant == self.constant for w in watches
+        ):
             return
-        wanted, taken = str(_spelling(self.constant)), {*map(_spelling, found)}
-        # A key that the query finds, or that has another number, names something else.
-        keys = {
-            name: key
-            for _, key in self.seen
-            if (name := str(_spelling(key))) == wanted
-            or (name not in taken and re.findall(r"\d", name) == re.findall(r"\d", wanted))
-        }
-        for name in get_close_matches(wanted, keys, n=1, cutoff=0.75):
+        keys = {_spelling(key): key for _, key in self.seen}
+        if meant := _nearest(_spelling(self.constant), keys, self.found_by(watches)):
             yield (
                 f"No map that is read at {self.position} has the key {brief(self.constant)}; "
-                f"did you mean {brief(keys[name])}?"
+                f"did you mean {brief(meant)}?"
             )
+
+
+def _nearest(spelling: Value, held: dict[Value, Value], taken: set[Value]) -> Value:
+    """The value that has a spelling, or one a slip away from it that is not `taken`, or None."""
+    if spelling in held or type(spelling) is not str:
+        return held.get(spelling)
+    others = [
+        each
+        for each in held.keys() - taken
+        if type(each) is str and abs(len(each) - len(spelling)) < 2
+        if _LABELS.findall(each) == _LABELS.findall(spelling)
+    ]
+    return next((held[each] for each in get_close_matches(spelling, others, 1, 0.8)), None)
 
 
 def _spelling(value: Value) -> Value:
@@ -130,4 +146,4 @@ def _spelling(value: Value) -> Value:
     try:
         return float(text)
     except ValueError:
-        return {"true": 1, "false": 0}.get(text, re.sub(r"[-_ ?]", "", text) or text)
+        return {"true": 1, "false": 0}.get(text, re.sub(r"[-_ ]+", " ", text).strip(" ?") or text)

@@ -95,7 +95,7 @@ def _draws_in(origins: Iterable[object]) -> set[Var]:
 def _fixed_draw_doubt(var: Var, site: Site) -> Finding:
     return Finding(
         Doubt.MISTAKE,
-        f"{var.name} was drawn once, by a def outside the query, so the {site.kind} at "
+        f"{var.name} was drawn once, outside the query, so the {site.kind} at "
         f"{site.position} takes it as known. If it is unknown, draw it inside the query. If it is "
         "meant to stay fixed, draw it with sample*.",
     )

@@ -99,7 +99,8 @@ def stage(
         refusal = Exhausted("its calls nest too deeply") if type(stop) is RecursionError else stop
         if patient and runnable and not isinstance(refusal, Exhausted):
             raise_any_fault(Model(query, argument, memory))
-        message = f"{node.name} cannot be staged as a graph: {refusal}; it can be run on traces"
+        others = "the native and trace engines need no graph"
+        message = f"{node.name} cannot be staged as a graph: {refusal}; {others}"
         position = getattr(stop, "position", None) or stager.position
         raise Unsupported(message, position) from (stop if isinstance(stop, LambethError) else None)
     finally:

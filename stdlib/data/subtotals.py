@@ -19,7 +19,7 @@ _TOTAL_COINCIDENCE, _BARE_COINCIDENCE, _SUBTOTAL_COINCIDENCE = 0.03, 2e-3, 2e-4
 """A row is a sum if data would match it less often than this, by an estimate that errs high."""
 _TOTAL_WORD = re.compile(
     r"tota+l|\bsum(m?[ae])?\b|summe|somm[ae]|ergebnis|gesamt|razem|celkem|toplam|yhteensä|összesen"
-    r"|итог|всего|σύνολο|[合小总總][計计]|[합소총]계",
+    r"|\b(over)?all\b|итог|всего|σύνολο|[合小总總][計计]|[합소총]계",
     re.IGNORECASE,
 )
 

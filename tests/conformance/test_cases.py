@@ -127,7 +127,8 @@ def test_case(method, engine, case):
     posterior, answer = run(method, engine, case), ANSWERS[case]
     assert engine in (None, posterior.engine)
     if method in NEVER_WARN:
-        assert posterior.diagnostics["warnings"] == []
+        # That case tests 0 and compares it with 0.0 on purpose.
+        assert posterior.diagnostics["findings"] == ["mistake"] * 2 * (case == "truthy-zero")
     if case in DOUBTED.get(method, ()):
         assert posterior.diagnostics["warnings"]
     elif method in SEARCHES:

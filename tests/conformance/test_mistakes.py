@@ -232,6 +232,9 @@ SEE = "(observe (normal mu 9) t)"
         (f"(doseq [{{:keys [t]}} (filter :died rows)] {SEE})", "(not= x 0)"),
         (ROW % f"(when (not= arm :a) {SEE})", 'Write "a"'),
         (ROW % f"(case arm :a 0 {SEE})", 'Write "a"'),
+        (ROW % "(factor (get {:a mu} arm 0))", 'Write "a"'),
+        (ROW % f"(when-not (#{{:a}} arm) {SEE})", 'Write "a"'),
+        (ROW % f'(when-not (= (str "treatment " arm) "treatmnet a") {SEE})', '"treatment a"'),
         (ROW % f"(when (= dose 1) 0) {SEE}", "Write 1.0"),
         (ROW % f"(when (= 1 ok) 0) {SEE}", "Write true"),
         (ROW % f'(when (= n "1") 0) {SEE}', "Write 1 "),
@@ -247,6 +250,7 @@ def test_a_test_on_data_that_goes_one_way(body, advice):
         ROW % "(when died (observe (normal mu 9) died))",
         ROW % "(when (and died t) (observe (normal (* mu died) 9) t))",
         ROW % "(observe (normal mu 9) (or died 0))",
+        ROW % f'(when-not (= (str "treatment " arm) "treatment c") {SEE})',
         ROW % "(when (not= n false) (observe (normal mu 9) n))",
         ROW % f"(when (and gaps n ok) {SEE})",
         ROW % f"(when (or (= died 1) (= died true) (= t :missing) (= arm :c)) {SEE})",
@@ -311,6 +315,7 @@ BOTH = "(doseq [r rows] (observe (normal mu 1) (:x r)) %s)"
         ("(doseq [y (:ys r)] (factor (* mu y)))", "reach the factor"),
         ("(when (:z r) (condition (> mu 0)))", "reach the condition"),
         ("(observe (normal (if (:treatd r) mu 0) 1) 1)", "did you mean :treated?"),
+        ("(observe (normal mu 1) (or (get-in {:r r} [:r :Y]) 0))", "did you mean :y?"),
         ("(let [{:keys [Y] :or {Y 0}} r] (observe (normal mu 1) Y))", "did you mean :y?"),
     ],
 )
@@ -358,3 +363,17 @@ def test_every_fit_in_a_loop_is_checked():
         lisp.infer("q", [1.0, 2.0], [y, 0.5], algorithm="nuts", samples=1000)
     with pytest.warns(lambeth.LambethWarning, match="lengths 3 and 2"):
         lisp.infer("q", [1.0, 2.0, 3.0], [1.0, 0.5], algorithm="nuts", samples=1000)
+
+
+def test_a_draw_by_a_let_around_the_query():
+    program = "(let [x (sample (normal 0 1)) y %s] (posterior (query [] %s) :algorithm :smc))"
+    with pytest.warns(lambeth.LambethWarning, match="x was drawn once"):
+        printed(program % ("2.0", "(observe (normal x 1) y) x"))
+    simulated = program % ("(sample (normal x 1))", MU.format("(observe (normal (* mu x) 1) y)"))
+    assert printed(f"(:findings (diagnostics {simulated}))") == "[]"
+
+
+def test_a_nil_argument_among_many_short_streams():
+    query = f"(defquery q [ys] {MU.format('(doseq [y ys] (observe (normal mu 1) y))')})"
+    with pytest.warns(lambeth.LambethWarning, match="reach the observe"):
+        printed(f"{query} (doseq [ys [[1] [2] [3] [4] [5] nil]] (first (doquery :lmh q [ys])))")

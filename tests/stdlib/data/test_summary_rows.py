@@ -24,6 +24,7 @@ def rows_read(path, text, options=""):
         (PLOTS, "Std. dev.,0.69"),
         (PLOTS, "Total,17.0\nMean,3.4"),
         (PLOTS, "N,5\nMean,3.4\nSD,0.69\nMin,2.7\nMax,4.4"),
+        ("site,y\na,1.26\nb,2.31\nc,4.44\n", "All sites,8.0"),
         (WEIGHTS, "55,934"),
         (WEIGHTS, "13.75,233.5\n55,934"),
     ],

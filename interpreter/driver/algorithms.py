@@ -20,7 +20,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
         "graph": "particles.graph_smc:GraphImportance",
     },
     "rejection": {"trace": "particles.importance:Rejection"},
-    "enumerate": {"trace": "exact.enumeration:enumerate_runs"},
+    "enumerate": {"trace": "exact.enumerate_runs:enumerate_runs"},
     "exact": {"trace": "tabling.solver:exact_by_tabling", "graph": "exact.solver:exact"},
     "bitblast": {"graph": "bitblast.refinement:bitblast"},
     "smc": {

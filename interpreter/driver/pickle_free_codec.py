@@ -88,7 +88,7 @@ _KINDS: dict[type, tuple[str, Callable[[Any], Any], Callable[..., Value]]] = {
     **{kind: (name, lambda x: _fields_of(x), kind) for kind, name in _TREES.items()},
     Query: ("query", lambda x: [x.closure], Query),
     Position: ("position", tuple, Position),
-    Closure: ("closure", tuple, Closure),
+    Closure: ("closure", lambda x: [*x, x.node.captures], lambda *parts: _closure(*parts)),
     Keyword: ("keyword", lambda x: [x.text], Keyword),
     Symbol: ("symbol", lambda x: [x.text], Symbol),
     Char: ("char", lambda x: [x.text], Char),
@@ -224,6 +224,12 @@ def decode(archive: Archive) -> Value:
     for kind, *parts in archive:
         made.append(builders[kind](*(made[p[0]] if type(p) is list else p for p in parts)))
     return made[-1][0]
+
+
+def _closure(node: Any, captured: Any, captures: tuple[Local, ...] | None = None) -> Closure:
+    """Captures are ordered by their serials, which are new. An older file does not name them."""
+    values = dict(zip(captures or node.captures, captured, strict=True))
+    return Closure(node, tuple(values[each] for each in node.captures))
 
 
 def _fields_of(node: Any) -> list[Value]:

@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 _KINDS: dict[type, int] = {float: 0, int: 1, bool: 2}
 _OTHER = 3
-_MOST_LISTED = 200_000
 _LARGEST_WHOLE = 2**53
 
 
@@ -45,13 +44,10 @@ class InferredFit(Fit):
 
     @cached_property
     def chains(self) -> list[Draws]:
-        """Tabling sums runs without listing them, so its first prediction enumerates them."""
-        if (self.algorithm, self.engine) == ("exact", "trace") and not self.answer.runs:
-            with suppress(Unsupported):
-                listed = implementation("enumerate", "trace")(
-                    self.model(), Source(0), max_steps=_MOST_LISTED
-                )
-                self.answer.runs = None if listed.findings else listed.runs
+        if self.answer.exact and self.engine == "trace" and not self.answer.runs:
+            from .runs_of_sums import runs_of
+
+            self.answer.runs = runs_of(self.model())
         return super().chains
 
     def saved(self) -> Record:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import copy_context
 from copy import copy
 from functools import cached_property, partial, wraps
@@ -381,8 +382,18 @@ class Posterior(Distribution, InferenceResult):
     def _joint(self) -> Distribution:
         return self.marginal()
 
+    @property
+    def finite(self) -> bool:  # type: ignore[override]
+        """Whether it is a whole table of results, so that a draw from it can be enumerated."""
+        with suppress(LambethError):  # A result that is not data has no table.
+            return self.answer.exact and bool(self.answer.chains) and self._joint.finite
+        return False
+
+    def support(self) -> Iterable[Value] | None:
+        return self._joint.support() if self.finite else None
+
     def score(self, value: Value) -> float:
-        return 0.0
+        return float(self._joint.score(value)) if self.finite else 0.0
 
     def moments(self) -> tuple[float, float]:
         return self.mean(), self.sd() ** 2

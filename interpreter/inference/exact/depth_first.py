@@ -40,7 +40,9 @@ class Obstacle(Enum):
     """A run hits a point mass, or its differential equation blows up."""
 
 
-class _Stopped(BaseException):
+class Obstructed(BaseException):
+    """Ends a listing, past any `catch` in the program."""
+
     def __init__(self, obstacle: Obstacle) -> None:
         self.obstacle = obstacle
 
@@ -62,7 +64,7 @@ class DepthFirstSearch:
         token = RUN.set(run)
         try:
             paths.start(self.enter, argument, outer)
-        except _Stopped as stop:
+        except Obstructed as stop:
             return stop.obstacle
         except BlowUp:  # The general search gives such a run no weight.
             return Obstacle.SPECIAL_WEIGHTS
@@ -109,21 +111,21 @@ class _Paths:
         distribution = pause[2]
         known = _LAST_OPTIONS.get(pause[0])
         if known is None or known[0] is not distribution:
-            known = distribution, _scored_support(distribution)
+            known = distribution, scored_support(distribution)
             if len(_LAST_OPTIONS) > _MOST_FORMS:
                 _LAST_OPTIONS.clear()
             if len(known[1]) <= _MOST_FORMS:
                 _LAST_OPTIONS[pause[0]] = known
         self.steps += len(known[1])
         if self.steps > MOST_STEPS or depth > MOST_CHOICES:
-            raise _Stopped(Obstacle.TOO_MANY)
+            raise Obstructed(Obstacle.TOO_MANY)
         return known[1]
 
     def finish(self, end: Pause, log_joint: Any, result: Value) -> None:
         if log_joint == -INF:
             self.failure = end[RESULT]
         elif type(log_joint) is not float:
-            raise _Stopped(Obstacle.SPECIAL_WEIGHTS)
+            raise Obstructed(Obstacle.SPECIAL_WEIGHTS)
         elif (earlier := self.logs.get(key := as_key(result))) is None:
             self.logs[key] = log_joint
         else:
@@ -144,13 +146,13 @@ _LAST_OPTIONS: dict[object, tuple[Any, list[tuple[Value, float]]]] = {}
 """For each `sample` form, its last distribution and that one's options. Most are constants."""
 
 
-def _scored_support(distribution: Any) -> list[tuple[Value, float]]:
+def scored_support(distribution: Any) -> list[tuple[Value, float]]:
     if (values := distribution.support()) is None:
-        raise _Stopped(Obstacle.CONTINUOUS)
+        raise Obstructed(Obstacle.CONTINUOUS)
     options: list[tuple[Value, float]] = []
     for tried, value in enumerate(values):
         if tried > MOST_STEPS or not distribution.finite:
-            raise _Stopped(Obstacle.TOO_MANY)
+            raise Obstructed(Obstacle.TOO_MANY)
         if (score := float(distribution.score(value))) > -INF:
             options.append((value, score))
     return options

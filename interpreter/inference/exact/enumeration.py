@@ -246,14 +246,3 @@ def _log_sum(one: LogWeight, other: LogWeight) -> LogWeight:
     if hits != other_hits:
         return max(one, other)
     return weight(hits, float(np.logaddexp(log_one, log_other)))
-
-
-def enumerate_runs(
-    model: Model,
-    source: Source,
-    *,
-    max_steps: int = 1_000_000,
-    tolerance: float = 1e-14,
-    seconds: float = 60.0,
-) -> Answer:
-    return Enumeration(model).answer(max_steps, tolerance, seconds)

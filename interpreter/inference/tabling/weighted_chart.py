@@ -77,6 +77,7 @@ class WeightedChart(Chart):
         self.root.calls = ONE
         self.checkpoint = max(budget.max_edges // EDGE_COST // 32, 2 * WHOLE)
         self.last_level = INF
+        self.logs: dict[Item, float] = {}
 
     def schedule(self, item: Item, is_new: bool) -> None:
         left, right, weight = item.edges[-1]
@@ -104,7 +105,8 @@ class WeightedChart(Chart):
         scores = [float(distribution.score(value)) for value in batch]
         for value, score in zip(batch, scores, strict=True):
             if score > -INF:
-                self.arrive(choice.table, self.machine.resume(frame, value), choice, ONE, score)
+                stop = self.machine.resume(frame, value)
+                self.arrive(choice.table, stop, choice, self.item_for(value), score)
         if len(batch) == BATCH:
             listed += sum(map(exp, scores))
             if distribution.finite:
@@ -115,6 +117,10 @@ class WeightedChart(Chart):
             rest.stop, rest.table = choice.stop, choice.table
             self.listings[rest] = choice, values, listed
             self.schedule(rest, True)
+
+    def item_for(self, value: Value) -> Item:
+        """What stands for a choice's value on the edge that leaves the choice."""
+        return ONE
 
     def call(self, item: Item) -> None:
         _, (function, arguments), frame = item.stop
@@ -151,7 +157,7 @@ class WeightedChart(Chart):
             results = self.root.results
             if not results:
                 raise impossible(self.rejection or self.lookahead.rejection)
-            logs: dict[Item, float] = {}
+            logs = self.logs = {}
             add_log_weights(logs, results, self.budget)
             log_evidence = log_sum([logs[each] for each in results])
             log_left = self._log_left_out(logs) - log_evidence

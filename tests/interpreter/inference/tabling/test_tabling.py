@@ -198,3 +198,39 @@ def test_each_call_makes_its_own_atom_and_mem_table():
     definitions = """(defn make [] (sample (flip 0.5)) [(atom 0) (mem #(sample (flip 0.5)))])"""
     body = "(let [[a f] (make) [b g] (make)] (swap! a inc) [@b (= (f) (g)) (= (f) (f))])"
     assert inferred(body, definitions, **TABLING).mean().tolist() == pytest.approx([0, 0.5, 1])
+
+
+UNLISTABLE = {
+    "a grammar": (
+        """(defn words [] (if (sample (flip 0.45)) (concat (words) (words)) [(sample (flip 0.5))]))
+           (defquery model [y]
+             (let [coin (sample (flip 0.5))]
+               (condition (= (words) (take 12 (cycle [true false false]))))
+               (observe (flip (if coin 0.9 0.3)) y)
+               coin))""",
+        0.75,
+    ),
+    "logic": (
+        """(def edge (mem (fn [a b] (sample (flip 0.5)))))
+           (def path (tabled (fn path [a]
+             (or (= a 14) (some #(and (edge a %) (path %)) (range (inc a) (min 15 (+ a 4))))))))
+           (defquery model [y]
+             (let [coin (sample (flip 0.5))]
+               (condition (path 0))
+               (observe (flip (if coin 0.9 0.3)) y)
+               coin))""",
+        0.75,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ["a grammar", pytest.param("logic", marks=pytest.mark.slow)])
+def test_an_answer_whose_runs_cannot_be_listed_predicts_and_is_saved(name, tmp_path):
+    text, mean = UNLISTABLE[name]
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval(text)
+    fit = lisp.infer("model", True)
+    assert (fit.algorithm, fit.mean()) == ("exact", pytest.approx(mean))
+    fit.save(tmp_path / "fit")
+    for each in (fit, lambeth.load(tmp_path / "fit")):
+        assert each.predict(seed=1).mean() == pytest.approx(mean, abs=0.04)

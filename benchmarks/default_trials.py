@@ -4,8 +4,10 @@
     python benchmarks/default_trials.py --show SEED
 
 An answer is right if its mean is within 0.15 posterior sd, its sd within 30%, and any log evidence
-within 1. `covered` is the share of unwarned, sampled answers whose mean is within two of their
-stated errors of the truth, which should be about 95%. Times are CPU seconds in one process.
+within 1. Where the sd rests on an event rarer than 0.002, it is not judged, and the model is also
+counted under `rare results`. `covered` is the share of unwarned, sampled answers whose mean is
+within two of their stated errors of the truth, which should be about 95%. Times are CPU seconds in
+one process.
 Each trial that is not right and unwarned is listed as it ends.
 """
 
@@ -21,6 +23,8 @@ from trial_models import generate_model, kind_of
 import lambeth
 
 RIGHT, WARNED, SILENT, FAILED = OUTCOMES = "right", "warned", "silently wrong", "failed"
+HIGHEST_KURTOSIS = 500
+"""That of an event with probability 0.002."""
 
 
 class TrialResult(NamedTuple):
@@ -31,6 +35,7 @@ class TrialResult(NamedTuple):
     seconds: float
     details: str
     covered: bool | None = None
+    is_rare: bool = False
 
 
 def run_trial(seed, **options):
@@ -52,17 +57,19 @@ def run_trial(seed, **options):
 def judge(posterior, truth):
     miss, ratio = (posterior.mean() - truth.mean) / truth.sd, posterior.sd() / truth.sd
     gap = 0 if posterior.log_evidence is None else posterior.log_evidence - truth.log_evidence
-    right = abs(miss) <= 0.15 and abs(ratio - 1) <= 0.3 and abs(gap) <= 1
+    is_rare = truth.kurtosis > HIGHEST_KURTOSIS
+    right = abs(miss) <= 0.15 and (is_rare or abs(ratio - 1) <= 0.3) and abs(gap) <= 1
     findings = posterior.diagnostics["findings"]
     details = (
         f"{posterior.algorithm}: mean {miss:+.2f} sd, sd x {ratio:.2f}, log evidence {gap:+.2f} "
         + " ".join(findings)
     )
     if findings:
-        return {"outcome": WARNED, "details": details}
+        return {"outcome": WARNED, "details": details, "is_rare": is_rare}
     error = stated_error(posterior)
     covered = None if error is None else abs(miss) * truth.sd <= 2 * error
-    return {"outcome": RIGHT if right else SILENT, "details": details, "covered": covered}
+    outcome = RIGHT if right else SILENT
+    return {"outcome": outcome, "details": details, "covered": covered, "is_rare": is_rare}
 
 
 def stated_error(posterior):
@@ -77,6 +84,7 @@ def stated_error(posterior):
 def print_report(results):
     groups = {kind: [each for each in results if each.kind == kind] for kind in KINDS}
     groups["open-ended"] = [each for each in results if each.open_ended]
+    groups["rare results"] = [each for each in results if each.is_rare]
     groups["all"] = results
     columns = "models", *OUTCOMES, "covered", "median s", "worst s", "total s"
     print(f"\n{'':14}", *(f"{name:>8}" for name in columns))

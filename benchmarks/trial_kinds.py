@@ -226,21 +226,22 @@ def regimes(rng, chance, centres, spread, sd, ys, alarms=None):
 
 
 def rare_fault(rng):
-    chance, sd = power(rng, -8, -3), power(rng, -1, 1)
+    """An alarm that makes the fault likely or, in one model of four, may leave it very rare."""
+    chance, sd = power(rng, -10, -3), power(rng, -1, 1)
     ys = readings(rng.normal(0, sd, rng.integers(1, 5)), sd)
-    alarms = tidy(chance * power(rng, -1.5, 1)), 0.9
+    alarms = min(tidy(chance * power(rng, -1.5, pick(rng, 1, 1, 1, 9))), 0.5), 0.9
     return regimes(rng, chance, (0, tidy(sd * rng.uniform(0, 2))), sd, sd, ys, alarms)
 
 
 def rare_shift(rng):
     """A reading that is as surprising without the rare cause as the cause itself is."""
-    chance, sd = power(rng, -7, -3), power(rng, -1, 2)
+    chance, sd = power(rng, -10, -3), power(rng, -1, 2)
     surprise = np.sqrt(-2 * np.log(chance) + rng.uniform(-4, 6)) * sd * 2**0.5
     return regimes(rng, chance, (0, tidy(surprise)), sd, sd, readings([surprise], sd))
 
 
 def rare_threshold(rng):
-    sd, sigmas = power(rng, -1, 2), rng.uniform(3, 5.5)
+    sd, sigmas = power(rng, -1, 2), rng.uniform(3, 6.3)
     limit = tidy(sd * sigmas)
     false_alarm = tidy(stats.norm.sf(sigmas) * power(rng, -1.5, 1))
     result, mean = pick(rng, ("(if broken 1 0)", lambda x: 1.0 * (x > limit)), ("x", lambda x: x))

@@ -10,8 +10,6 @@ from trial_kinds import KINDS, Design, normal, pick, readings, tidy, vector
 from trial_quadrature import Integral
 
 OPEN_ENDED_SHARE = 0.25
-HIGHEST_KURTOSIS = 500
-"""That of an event with probability 0.002. Beyond it, the sd rests on draws too rare to expect."""
 
 LOOPS = (
     "(doseq [[i y] (map-indexed vector {ys})] (observe {law} y))",
@@ -86,7 +84,7 @@ def generate_model(seed):
             design, walk = add_walk(rng, design)
             definitions.append(walk)
         answer = integrate(design)
-        if answer.sd > 1e-9 * abs(answer.mean) and answer.kurtosis < HIGHEST_KURTOSIS:
+        if answer.sd > 1e-9 * abs(answer.mean):
             template = write_query(rng, design, definitions)
             return TrialModel(kind, open_ended, template, design, answer)
 

@@ -40,6 +40,8 @@ class Job:
     number: int
     progress: JobProgress
     wanted: int = 0
+    discarded: int = 0
+    """The first draws that have since been counted as burn-in."""
     batches: list[Draws] = field(default_factory=list)
     seconds: float = 0.0
     """The length of its last slice."""
@@ -89,7 +91,7 @@ class Sampling:
 
     @property
     def drawn(self) -> int:
-        return sum(job.progress.drawn for job in self.jobs)
+        return sum(job.progress.drawn - job.discarded for job in self.jobs)
 
     @property
     def partial(self) -> bool:
@@ -108,7 +110,7 @@ class Sampling:
 
     def draw_each(self, wanted: list[int], deadline: float = inf) -> None:
         for job, draws in zip(self.jobs, wanted, strict=True):
-            job.wanted = draws
+            job.wanted = job.discarded + draws
         self.workers.limit = self.limit
         try:
             with taking_notes(self.notes):
@@ -121,6 +123,12 @@ class Sampling:
             self.interrupted = True
         finally:
             NOTES.get(Notes()).update(Notes(inherited=self.notes.inherited))
+
+    def discard(self, draws: int) -> None:
+        """Count about so many draws as burn-in, an equal share from the start of each chain."""
+        count = draws // len(self.jobs)
+        for job, chain in zip(self.jobs, self.chains(), strict=True):
+            job.batches, job.discarded = [chain.after(count)], job.discarded + count
 
     def _draw(self, deadline: float) -> None:
         progress, done = PROGRESS.get(), self._share_done()

@@ -114,10 +114,7 @@ class GraphFactor(Generic[Kind_co]):
         """Each node's work over all passes, in additions that share a vector instruction."""
         serial = not self.plates or isinstance(self.statement, Recurrence)
         return {
-            node: prod(axis.size for axis in node.axes)
-            * (_SERIAL if serial and node.axes <= set(self.axes) else 1)
-            * (_LIBRARY if type(node) is Apply and OPERATIONS[node.op].libm else 1)
-            * (OPERATIONS[node.op].work if type(node) is Apply else 1)
+            node: operations_of(node) * (_SERIAL if serial and node.axes <= set(self.axes) else 1)
             for node in self.random_nodes
         }
 
@@ -171,6 +168,14 @@ def of_kind(
 def scored(factors: Iterable[GraphFactor[Any]]) -> list[ScoredFactor]:
     """The factors of the prior and the likelihood."""
     return [each for each in factors if isinstance(each.statement, Scored)]
+
+
+def operations_of(node: Node) -> int:
+    """A node's work over all its axes, in additions that share a vector instruction."""
+    passes = prod(axis.size for axis in node.axes)
+    if type(node) is not Apply:
+        return passes
+    return passes * OPERATIONS[node.op].work * (_LIBRARY if OPERATIONS[node.op].libm else 1)
 
 
 def count_operations(factors: Factors, times: Sequence[float] = ()) -> float:

@@ -26,10 +26,13 @@ from .ess_and_rhat import (
 )
 from .findings import ABOUT_THE_PROGRAM, Doubt, Finding, overflow_finding
 from .latent_mixing import (
+    HOPELESS_R_HAT,
     LOG_JOINT,
     began_far_below,
     began_far_off,
+    find_settled,
     has_run_away,
+    have_settled_apart,
     latent_mixing,
     log_joint_mixing,
 )
@@ -40,8 +43,6 @@ from .suspect_values import value_doubts
 HIGHEST_R_HAT = 1.05
 HIGHEST_HIDDEN_R_HAT = 1.1
 """For the log joint density, which mixes more slowly than most results."""
-HOPELESS_R_HAT = 1.3
-"""Chains that are so far apart give no sign of when they will meet."""
 FEWEST_EFFECTIVE = 100
 FEWEST_ANCESTORS = 50
 _SWAPPING = " If these are a mixture's components, which can trade places, return them sorted."
@@ -104,6 +105,12 @@ class Diagnostics:
         blocks = blocks[:: len(blocks) // _MAIN_PARTS + 1]
         room = _MAIN_PARTS // max(len(blocks), 1) + 1
         return [leaf for block in blocks for leaf in islice(block.leaves(), room)]
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether every draw has the same result."""
+        columns = [*map(_numbers, self.main_parts)]
+        return bool(columns) and all(x is not None and x.min() == x.max() for x in columns)
 
     @cached_property
     def kurtosis(self) -> float:
@@ -288,30 +295,52 @@ class Diagnostics:
                 )
             if not (watched := self._hidden_mixing):
                 return
-        apart = [each for each in watched if (each[1].r_hat or 0) > HIGHEST_R_HAT] or [
-            each for each in self._hidden_mixing if (each[1].r_hat or 0) > HIGHEST_HIDDEN_R_HAT
-        ]
+        apart = [each for each in watched if (each[1].r_hat or 0) > HIGHEST_R_HAT]
+        if not apart:
+            apart = [x for x in self._hidden_mixing if (x[1].r_hat or 0) > HIGHEST_HIDDEN_R_HAT]
+            # The weights of modes that give the same result do not matter.
+            if apart and len(find_settled(self.answer.chains)) == len(self.answer.chains) > 1:
+                apart = []
         if apart:
-            name, worst = max(apart, key=lambda each: each[1].r_hat or 0)
-            if worst.r_hat == inf and len(self.draws) > 100:
-                yield Finding(
-                    Doubt.STUCK,
-                    f"The chains are stuck: {name} stays at a different value in each, so these "
-                    f"estimates are not the posterior. Try softer constraints{others}.",
-                )
-            else:
-                who = "The chains disagree" if many else "The chain's two halves disagree"
-                paths = [part.path for part, each in self._part_mixing if each is worst]
-                yield Finding(
-                    Doubt.CHAINS_DISAGREE,
-                    f"{who} about {name} (R-hat {worst.r_hat:.2f}, where 1.00 is agreement), so "
-                    f"these estimates may be far off. Try more samples and a longer burn{others}."
-                    + _SWAPPING
-                    * any(path and type(path[-1]) is int for path in paths),
-                )
+            yield self._disagreement(*max(apart, key=lambda each: each[1].r_hat or 0))
         name, worst = min(watched, key=lambda each: each[1].ess)
-        if worst.ess < FEWEST_EFFECTIVE:
+        # Between chains that are far apart, the effective size only counts the chains.
+        if worst.ess < FEWEST_EFFECTIVE and not (many and self.shortfall == inf):
             yield self._too_few(f"The effective sample size of {name}", worst.ess, ".")
+
+    def _disagreement(self, name: str, worst: Mixing) -> Finding:
+        chains = [chain for chain in self.answer.chains if len(chain)]
+        others = self._advise("nuts", "parallel-tempering")
+        part = next((part for part, each in self._part_mixing if each is worst), None)
+        numbers = _numbers(part) if part and len(part.column) == len(self.draws) else None
+        if (
+            numbers is not None
+            and (worst.r_hat or 0) > HOPELESS_R_HAT
+            and have_settled_apart(self.by_chain(numbers), chains)
+        ):
+            remedy = self._advise("parallel-tempering")
+            in_vector = part is not None and any(type(key) is int for key in part.path)
+            return Finding(
+                Doubt.SEPARATE_MODES,
+                f"The chains disagree about {name} (R-hat {worst.r_hat:.2f}, where 1.00 is "
+                "agreement). Each has settled in one of several modes, whose weights are unknown. "
+                f"Try a prior or a condition that leaves one mode{remedy}." + _SWAPPING * in_vector,
+            )
+        if worst.r_hat == inf and len(self.draws) > 100:
+            return Finding(
+                Doubt.STUCK,
+                f"The chains are stuck: {name} stays at a different value in each, so these "
+                f"estimates are not the posterior. Try softer constraints{others}.",
+            )
+        who = "The chains disagree" if len(chains) > 1 else "The chain's two halves disagree"
+        is_entry = part is not None and bool(part.path) and type(part.path[-1]) is int
+        return Finding(
+            Doubt.CHAINS_DISAGREE,
+            f"{who} about {name} (R-hat {worst.r_hat:.2f}, where 1.00 is agreement), so these "
+            f"estimates may be far off. Try more samples and a longer burn{others}."
+            + _SWAPPING
+            * is_entry,
+        )
 
     def _weight_doubts(self) -> Iterator[Finding]:
         ess, logs = self.ess or 0, self.draws.log_weights

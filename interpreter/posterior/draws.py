@@ -85,6 +85,16 @@ class Draws:
         predicts = self.predicts and _at_rows(self.predicts, rows)
         return Draws(_at_rows(self.values, rows), predicts=predicts)
 
+    def after(self, count: int) -> Draws:
+        """A chain's equally weighted draws, less the first so many."""
+        rows, kept = np.arange(count, len(self)), self.kept
+        if kept:
+            late = kept.rows >= count
+            parts = kept.rows[late] - count, kept.log_keys[late]
+            kept = Kept(*parts, kept.log_threshold, kept.choices[late])
+        extras = {name: each[count:] for name, each in self.extras.items()}
+        return replace(self.at(rows), hits=self.hits, best=self.best, extras=extras, kept=kept)
+
     def with_choices(self, most: int | None = None) -> Draws:
         """The draws whose choices are kept, or about `most` of them, weighted to stand for all."""
         assert self.kept is not None

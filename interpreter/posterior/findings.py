@@ -19,6 +19,8 @@ class Doubt(StrEnum):
     BURN_IN = auto()
     """Sampling stopped before it had reached the posterior."""
     CHAINS_DISAGREE = auto()
+    SEPARATE_MODES = auto()
+    """Each chain has settled, but in places that differ and are about as likely."""
     STUCK = auto()
     LOW_ESS = auto()
     OUTPACED = auto()

@@ -14,6 +14,10 @@ from .result_parts import Array
 LOG_JOINT = "the log joint density"
 _LONGEST, _MOST_LATENTS = 2000, 12
 _EARLY_SHARE, _FAR_BELOW, _FEWEST_LATE = 0.1, 10, 500
+_STRAY_SHARE = 0.3
+_FEWEST_SETTLED, _SETTLED_ESS = 100, 30
+HOPELESS_R_HAT = 1.3
+"""Chains that are so far apart give no sign of when they will meet."""
 
 
 def log_joint_mixing(chains: Sequence[Draws]) -> Mixing | None:
@@ -35,13 +39,42 @@ def began_far_below(chain: Draws) -> bool:
 
 
 def began_far_off(numbers: Array) -> bool:
-    """Whether a chain's first number lies far outside those of all chains' second halves."""
-    late = numbers[:, numbers.shape[1] // 2 :]
-    if numbers.dtype.kind != "f" or late.size < _FEWEST_LATE:
+    """Whether a chain's first numbers lie far outside all the later ones, and add much to the
+    variance."""
+    early = int(_EARLY_SHARE * numbers.shape[1])
+    if numbers.dtype.kind != "f" or not early or numbers.size < 2 * _FEWEST_LATE:
         return False
     with np.errstate(invalid="ignore", over="ignore"):
-        width = np.ptp(late)
-        return bool(0 < _FAR_BELOW * width < np.abs(numbers[:, 0] - late[0, 0]).max())
+        squares = (numbers - np.median(numbers[:, early :: early // 50 + 1])) ** 2
+        first, late = squares[:, : early // 5 + 1], squares[:, early:]
+        is_stray = first.max() > _FAR_BELOW * late.max() > 0
+        return bool(is_stray and squares[:, :early].sum() > _STRAY_SHARE * late.sum())
+
+
+def find_settled(chains: Sequence[Draws]) -> list[int]:
+    """The chains whose log joint density mixes well, at a level near the best. A chain that is far
+    below the others may only be lost."""
+    if not all("lp" in chain.extras and len(chain) >= _FEWEST_SETTLED for chain in chains):
+        return []
+    joints = _stacked([chain.extras["lp"] for chain in chains])
+    if not np.isfinite(joints).all():
+        return []
+    means = joints.mean(1)
+    near = means >= means.max() - _FAR_BELOW - 3 * joints[means.argmax()].std()
+    return [at for at in np.flatnonzero(near).tolist() if _mixes_alone(joints[at])]
+
+
+def have_settled_apart(numbers: Array, chains: Sequence[Draws]) -> bool:
+    """Whether chains that each mix well differ widely about a number."""
+    rows = [numbers[at] for at in find_settled(chains)]
+    rows = [row for row in rows if row.min() == row.max() or _mixes_alone(row)]
+    together = mixing(np.stack(rows)) if rows else None
+    return bool(together and (together.r_hat or 1) > HOPELESS_R_HAT)
+
+
+def _mixes_alone(numbers: Array) -> bool:
+    found = mixing(numbers[None])
+    return bool(found and found.ess > _SETTLED_ESS)
 
 
 def has_run_away(chain: Draws) -> bool:

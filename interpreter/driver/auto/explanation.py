@@ -12,6 +12,7 @@ _FAILINGS = {
     Doubt.MISSED_MODE: "it missed part of the posterior",
     Doubt.OVERFLOW: "a number overflowed",
     Doubt.MOST_DIVERGED: "most trajectories diverged",
+    Doubt.SEPARATE_MODES: "its chains settled in separate modes",
     Doubt.STUCK: "it was stuck",
     Doubt.CHAINS_DISAGREE: "its chains disagreed",
     Doubt.SOME_DIVERGED: "some trajectories diverged",
@@ -37,12 +38,13 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
         )
         sentences.append(f"In its trial {name} did worse{failing}.")
     sentences.append(best.ending())
-    if best.is_checked and not best.missed:
-        sentences.append(
-            "A short run of parallel tempering agrees."
-            if best.opinion
-            else "Parallel tempering could not check it within the budget."
-        )
+    if (health := posterior.health).healthy:
+        sentences.append(_describe_check(best, query))
+        if health.is_constant and health.ess:
+            odds = float(f"{health.ess / 3:.1g}")
+            sentences.append(
+                f"The result never varied, but a value as rare as 1 in {odds:,.0f} could be missed."
+            )
     if query.graph and not query.is_smooth:
         statistics["unsuited"] = ["nuts"]
     if query.not_staged:
@@ -50,3 +52,17 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
         sentences.append(f"At {query.not_staged}.")
     statistics["reason"] = " ".join(filter(None, sentences))
     posterior.health.forget_findings()  # Their advice leaves out what has been tried.
+
+
+def _describe_check(best: Trial, query: ModelFeatures) -> str:
+    if best.opinion:
+        return "A short run of parallel tempering agrees."
+    if best.row.continues or not query.observes or best.sampling.interrupted:
+        return ""
+    if query.simulates:
+        obstacle = "the query calls a simulator"
+    elif best.is_checked or not best.row.checked:
+        obstacle = "parallel tempering would take too long"
+    else:
+        obstacle = "so few samples were asked for"
+    return f"No second algorithm has looked for missed modes, since {obstacle}."

@@ -118,6 +118,12 @@ class ModelFeatures:
     def is_smooth(self) -> bool:
         return not self.objection_to_gradients
 
+    @property
+    def summing_out(self) -> str:
+        """What must be said of a smooth density, if some choices are discrete."""
+        is_mixed = self.graph and any(each.kind is not float for each in self.graph.choices)
+        return " once the discrete choices are summed out" if is_mixed else ""
+
     @cached_property
     def has_parameters(self) -> bool:
         """Whether a graph has a continuous choice before any evidence. Particles soon lose the

@@ -24,7 +24,7 @@ from ..run_and_extend import NoDraws, run_plan
 from .explanation import explain_choice
 from .improper_posterior import check_proper
 from .model_features import ModelFeatures
-from .policy_table import SAMPLERS, SECOND_OPINION, SOLVERS, STREAMERS, PolicyRow
+from .policy_table import LOCAL_CHAINS, SAMPLERS, SECOND_OPINION, SOLVERS, STREAMERS, PolicyRow
 from .second_opinion import starting_from
 from .trials import Trial
 from .work_budget import WorkBudget
@@ -152,14 +152,22 @@ class SamplerSearch(ExitStack):
             return Doubt.OVERFLOW in self.doubts or any(each.missed for each in self.tried)
         if Doubt.OVERFLOW in last.doubts:
             return not self.query.tempering_draws
-        untempered = not any(each.row.continues for each in self.tried)
-        if untempered and Doubt.CHAINS_DISAGREE in self.doubts and self.query.tempering_draws:
+        if self.doubts & {Doubt.CHAINS_DISAGREE, Doubt.SEPARATE_MODES} and self._may_temper:
             return False
         return budget.left(budget.longest) <= 0 and Doubt.MISSED_MODE not in self.doubts
 
+    @property
+    def _may_temper(self) -> bool:
+        is_untried = not any(each.row.continues for each in self.tried)
+        return is_untried and bool(self.query.tempering_draws)
+
     def _try_next(self) -> bool:
         """Run the first row that is left, and say whether there was one."""
-        if not (found := next(self.planner.accepting(SAMPLERS, self.doubts), None)):
+        rows = SAMPLERS
+        if any(Doubt.SEPARATE_MODES in each.doubts for each in self.tried):
+            # Chains that move locally would pass only if they all fell into one mode.
+            rows = [row for row in rows if row.algorithm not in LOCAL_CHAINS]
+        if not (found := next(self.planner.accepting(rows, self.doubts), None)):
             return False
         trial = self._trial_of(*found, fixed=self.request.samples is not None)
         try:
@@ -207,16 +215,17 @@ class SamplerSearch(ExitStack):
         """Get a second opinion on an answer that has passed its own diagnostics, and improve the
         answer unless that opinion is the better one to go on with."""
         self.lead = trial.posterior
+        mixes = all(each.posterior.health.healthy for each in self.tried if each.row.continues)
         few = (self.request.samples or inf) < FEW_SAMPLES or trial.sampling.interrupted
         if trial.row.checked and trial.posterior.health.healthy and not (few or trial.is_checked):
             trial.is_checked = True
             if check := self._second_opinion(trial):
                 trial.opinion, self.lead = check.posterior.health, check.posterior
-                trial.is_outpaced = trial.is_slower_than(check) and bool(self.query.tempering_draws)
-                trial.compare()
+                trial.is_outpaced = self._may_temper and trial.is_slower_than(check)
+                trial.compare(tempering_mixes=mixes)
         if not (trial.is_outpaced or trial.precise) and trial.posterior.health.healthy:
             trial.improve()
-            trial.compare()
+            trial.compare(tempering_mixes=mixes)
         self.doubts = trial.doubts
 
     def _second_opinion(self, trial: Trial) -> Trial | None:

@@ -59,11 +59,17 @@ def _cheap_chart(query: ModelFeatures) -> dict[str, Value]:
 
 
 _DISCRETE = "every choice is discrete, and summing over them is cheap"
+_SMOOTH = "the density is smooth{query.summing_out}"
 _BOUNDED = "the structure is bounded, and {query.objection_to_gradients}"
 _SEQUENCE = "choices and evidence come in sequence"
 _MODES = "there may be several modes"
 _DIVERGED = {Doubt.SOME_DIVERGED, Doubt.MOST_DIVERGED}
-_APART = {Doubt.CHAINS_DISAGREE, Doubt.STUCK, Doubt.MISSED_MODE, Doubt.BURN_IN}
+_APART = {
+    Doubt.CHAINS_DISAGREE, Doubt.SEPARATE_MODES, Doubt.STUCK, Doubt.MISSED_MODE, Doubt.BURN_IN,
+}  # fmt: skip
+
+LOCAL_CHAINS = {"nuts", "gibbs", "rmh"}
+"""These are passed over once separate modes have been seen."""
 
 # fmt: off
 _JUMPS = PolicyRow("rjmcmc", "its structure is open, and moves could be derived for that",
@@ -91,11 +97,11 @@ SOLVERS = [
 SAMPLERS = [
     PolicyRow("importance", "nothing is observed, so runs are independent draws",
               lambda q: not q.observes, checked=False),
-    PolicyRow("nuts", "the density is smooth", lambda q: q.is_smooth,
+    PolicyRow("nuts", _SMOOTH, lambda q: q.is_smooth,
               options=lambda q: {"target_accept": 0.85}),
     # The trajectories may all be running into a fault, which rmh reports.
     PolicyRow("rmh", "most trajectories diverged", after={Doubt.MOST_DIVERGED}),
-    PolicyRow("nuts", "the density is smooth", after=_DIVERGED,
+    PolicyRow("nuts", _SMOOTH, after=_DIVERGED,
               options=lambda q: {"target_accept": 0.995}),
     _TEMPERING._replace(reason=_MODES, after=_APART),
     _TEMPERING._replace(reason="the density curves sharply", after=_DIVERGED),

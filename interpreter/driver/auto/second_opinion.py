@@ -44,14 +44,18 @@ def starting_from(plan: Plan, posterior: Posterior) -> Plan:
     return replace(plan, states=[{"starts": share} for share in shares])
 
 
-def find_difference(first: Diagnostics, second: Diagnostics) -> str | None:
-    """The name of something about which two answers differ by more than their errors."""
+def find_difference(first: Diagnostics, second: Diagnostics, *, mixes: bool = True) -> str | None:
+    """The name of something about which two answers differ by more than their errors.
+
+    Unless the second's algorithm `mixes` on this query, its draws are worth only their starts.
+    """
+    most = len(second.draws) if mixes else STARTS * len(second.answer.chains)
     known = {part.path: part for part in first.main_parts}
     for part in second.main_parts:
         if usual := known.get(part.path):
             mixing = second.of(part)
             worth = (mixing.ess if mixing else second.ess) or len(second.answer.chains)
-            if _differs(usual, part, first.ess or 1, min(worth, len(second.draws))):
+            if _differs(usual, part, first.ess or 1, min(worth, most)):
                 return part.name
     evidences = first.answer.log_evidence, second.answer.log_evidence
     error = second.answer.statistics.get("log_evidence_error")

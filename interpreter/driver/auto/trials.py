@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
+from math import inf
 
 from ...posterior.diagnostics import Diagnostics
 from ...posterior.findings import ABOUT_THE_PROGRAM, Doubt, Finding
@@ -28,8 +29,13 @@ OUTPACING = 2
 SD_ERROR = 2.5
 """The error that is allowed in an sd, as a multiple of that in a mean."""
 MOST_EFFECTIVE = 30_000
+RARE_VALUE_SECONDS = 0.15
+"""The work that goes into looking for another value of a result that has not varied."""
 FAR_SHORT = 8
 MOST_SAMPLES = 4_000_000
+STRAY_SHARE = 0.2
+"""The share of its draws that a chain gives up if it began far from the posterior."""
+_INCURABLE = {Doubt.BURN_IN, Doubt.SEPARATE_MODES}
 
 
 class Trial(ExitStack):
@@ -63,12 +69,12 @@ class Trial(ExitStack):
         budget = self.budget
         self.begin()
         allowed, markov = TRIAL_SHARE * budget.seconds, self.sampling.plan.factory.markov
-        for _ in range(TRIAL_ROUNDS - 1):
+        for later in range(TRIAL_ROUNDS - 1):
             # A chain that is far from passing may yet arrive, but weights only add up.
-            if self._may_mend and (
-                markov or self.posterior.health.shortfall * self.work < budget.seconds
-            ):
-                self.grow(1.5 * self.posterior.health.shortfall, allowed - self.work, budget.limit)
+            shortfall = self.posterior.health.shortfall
+            promises = shortfall * self.work < budget.seconds
+            if self._may_mend and (promises or (markov and (shortfall < inf or not later))):
+                self.grow(1.5 * shortfall, allowed - self.work, budget.limit)
         while (markov or self.posterior.health.shortfall > 1) and self._mend(self.allowance):
             pass
         if self.row.continues and self.posterior.health.shortfall < 2:
@@ -86,7 +92,7 @@ class Trial(ExitStack):
             samples = int(min(samples, sampling.drawn + max(affordable, 0)))
         if not (sampling.interrupted or sampling.overrun):
             self._draw(samples, budget.limit)
-        self.posterior = posterior_of(sampling)
+        self._judge(budget.limit)
 
     def persist(self) -> None:
         """Go on for as long as the diagnostics promise to pass."""
@@ -98,15 +104,19 @@ class Trial(ExitStack):
         while self.posterior.health.healthy and not self.precise and now() < budget.deadline:
             if not self.grow(1.2 * self._imprecision, budget.left(self.allowance), budget.deadline):
                 break
+        health = self.posterior.health
+        if health.healthy and health.is_constant and self.sampling.drawn < MOST_EFFECTIVE:
+            self.grow(MOST_EFFECTIVE * health.error**2, RARE_VALUE_SECONDS, budget.deadline)
 
-    def compare(self) -> None:
+    def compare(self, *, tempering_mixes: bool) -> None:
         """Add a finding if the draws so far differ from the second opinion."""
         health = self.posterior.health
-        if self.opinion and (name := find_difference(health, self.opinion)):
+        if self.opinion and (name := find_difference(health, self.opinion, mixes=tempering_mixes)):
             self.missed = Finding(
                 Doubt.MISSED_MODE,
                 f"Parallel tempering found mass that these draws have missed, and differs about "
-                f"{name}, so these estimates may be far off. Try parallel-tempering.",
+                f"{name}, so these estimates may be far off. Try parallel-tempering with more "
+                "samples.",
             )
             health.add(self.missed)
 
@@ -135,10 +145,29 @@ class Trial(ExitStack):
         samples = min(drawn * min(max(growth, 2), 8), drawn + work / self.draw_work, MOST_SAMPLES)
         if samples < LEAST_GROWTH * drawn:
             return False
+        # A failed round may have been spoiled by its start, and little is lost with it.
+        is_spoiled = samples >= 4 * drawn and not self.posterior.health.healthy
         self._draw(int(samples) + 1, deadline)
-        self.posterior = posterior_of(self.sampling)
+        if is_spoiled and self._has_whole_chains:
+            self.sampling.discard(drawn)
+        self._judge(deadline)
         self.posterior.partial = self.sampling.interrupted
         return True
+
+    def _judge(self, deadline: float) -> None:
+        """Make the answer, with a longer burn-in if its first draws are not from the posterior."""
+        sampling = self.sampling
+        self.posterior = posterior_of(sampling)
+        if Doubt.BURN_IN in self.doubts and self._has_whole_chains:
+            stray = int(STRAY_SHARE * sampling.drawn) // len(sampling.jobs) * len(sampling.jobs)
+            self._draw(sampling.drawn + stray, deadline)
+            if self._has_whole_chains:
+                sampling.discard(stray)
+            self.posterior = posterior_of(sampling)
+
+    @property
+    def _has_whole_chains(self) -> bool:
+        return self.sampling.plan.factory.markov and not self.sampling.partial
 
     def _mend(self, seconds: float) -> bool:
         """Draw a round if, at the rate so far, the diagnostics would pass within so much work."""
@@ -159,7 +188,8 @@ class Trial(ExitStack):
         finally:
             runs = plan.made[0].runs_per_draw(sampling.chains(), sampling.statistics())
             self.draw_work = runs * plan.thin * self.query.run_seconds(plan.engine) + DRAW_SECONDS
-            work = self.draw_work * (sampling.drawn + plan.burn * len(plan.seeds) / plan.thin)
+            burned = sum(job.discarded + plan.burn / plan.thin for job in sampling.jobs)
+            work = self.draw_work * (sampling.drawn + burned)
             self.budget.spent += work - self.work
             self.work = work
 
@@ -194,7 +224,7 @@ class Trial(ExitStack):
         """More draws do not mend what the algorithm itself complains of."""
         health = self.posterior.health
         return self._may_grow and not (
-            health.healthy or self._complaints or Doubt.BURN_IN in self.doubts
+            health.healthy or self._complaints or self.doubts & _INCURABLE
         )
 
     @property

@@ -11,10 +11,10 @@ import numpy as np
 
 from ....stdlib.errors import LambethError, Unsupported
 from ....stdlib.numeric import INF
-from ...graph.factors import Factors, of_kind
+from ...graph.factors import Factors, count_operations, of_kind, operations_of
 from ...graph.faults import assignment, explain
 from ...graph.nodes import NEVER, constant, read
-from ...graph.rewrite import rewriter, stores_read
+from ...graph.rewrite import random_nodes, rewriter, stores_read
 from ...graph.statements import Check, Choice, DiracLaw, Graph, Observation, Weighting
 from ...llvm import FLOATS, SOURCE, Array, Builder, Floats, LLVMModule, NativeSource, Routine
 from ...llvm.graph_emitter import GraphEmitter, laid_out
@@ -157,6 +157,15 @@ class LogDensityCode:
         return module.compile()["expand"]
 
     # Use
+
+    @cached_property
+    def runs_per_density(self) -> float:
+        """The work of the density in whole runs, which is more if it sums out discrete choices."""
+        joint = self.joint
+        if len(self.stepped) == len(joint.discrete):
+            return 1.0
+        nodes = random_nodes([*(term.node for term in joint.terms), *roots(joint.definitions)])
+        return max(sum(map(operations_of, nodes)) / count_operations(joint.factors), 1)
 
     def memory(self) -> Floats:
         return self._workspace.allocate()

@@ -32,8 +32,12 @@ def objection(graph: Graph) -> str | None:
 
 def _is_slow_to_sum(choice: Choice, joint: LogJoint) -> bool:
     """As for a change point in a long series, where each value needs a pass over all the data."""
-    if choice.count < MANY_VALUES:
-        return False
-    terms = (term for term in joint.terms if choice in stores_read([term.node]))
-    rows = sum(prod(axis.size for axis in term.axes) for term in terms)
-    return choice.count * rows / prod(choice.shape) > LONGEST_SUM
+    work = most_values = 0.0
+    for term in joint.terms:
+        if choice in (stores := stores_read([term.node])):
+            # Choices that every row shares are summed one inside another.
+            shared = (x for x in joint.discrete if x in stores and x is not choice and not x.shape)
+            values = choice.count * prod(each.count for each in shared)
+            work += values * prod(axis.size for axis in term.axes) / prod(choice.shape)
+            most_values = max(most_values, values)
+    return most_values >= MANY_VALUES and work > LONGEST_SUM

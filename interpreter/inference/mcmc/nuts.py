@@ -254,7 +254,8 @@ class NUTS(GraphChain[AdaptiveDensity]):
 
     def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Statistics]) -> float:
         steps = sum(int(chain.extras["n_steps"].sum()) for chain in chains if chain)
-        return _RUNS_A_GRADIENT * steps / max(sum(map(len, chains)), 1)
+        runs = _RUNS_A_GRADIENT * self.compiled.runs_per_density
+        return runs * steps / max(sum(map(len, chains)), 1)
 
     def statistics(self) -> Statistics:
         step, target = self.chain.numbers[[kernel.STEP, kernel.TARGET]].tolist()

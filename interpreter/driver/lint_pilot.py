@@ -15,7 +15,7 @@ from ..posterior.findings import taking_notes
 from ..runtime.clock import now
 from ..runtime.functions import Query, weighing_sites
 from ..runtime.pauses import DISTRIBUTION, RESUME, Mode, site_of
-from ..runtime.time_limit import OutOfTime, run_within
+from ..runtime.time_limit import run_within
 from ..syntax.core_tree import Expression, Fn, Site
 from ..syntax.vars import code_cache
 from .lint_watched_query import WatchedQuery
@@ -63,7 +63,7 @@ class Pilot:
             watch.forget()
         parts = self.model.reached() if self.model.effect & Effect.EFFECTFUL else ()
         atoms = [(each, each.value) for each in parts if type(each) is Place]
-        with suppress(OutOfTime), taking_notes():
+        with suppress(LambethError), taking_notes():  # A slow or faulty pilot shows no more.
             run_within(2 * seconds, self._run_while_in_doubt)
         for atom, value in atoms:
             atom.value = value

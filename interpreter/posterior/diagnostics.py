@@ -67,10 +67,12 @@ class Diagnostics:
         """Whether sampling went well, whatever the faults of the program."""
         return all(finding.kind in ABOUT_THE_PROGRAM for finding in self.findings)
 
-    @property
+    @cached_property
     def error(self) -> float:
         """The worst Monte Carlo error of any part's mean, in posterior standard deviations."""
-        return 0.0 if self.ess is None else 1 / sqrt(self.ess)
+        whole = ((x, found) for x, found in self._part_mixing if x.numeric and x.rows is None)
+        errors = [found.error / sd for x, found in whole if 0 < (sd := float(x.sd())) < inf]
+        return max([1 / sqrt(self.ess or inf), *errors])
 
     @property
     def shortfall(self) -> float:
@@ -78,7 +80,7 @@ class Diagnostics:
         if (self.r_hat or 1) > HOPELESS_R_HAT:
             return inf
         counted = self.answer.statistics.get("effective_ancestors")
-        return (FEWEST_ANCESTORS if counted else FEWEST_EFFECTIVE) * self.error**2
+        return (FEWEST_ANCESTORS if counted else FEWEST_EFFECTIVE) / (self.ess or inf)
 
     @cached_property
     def draws(self) -> Draws:

@@ -83,21 +83,24 @@ def has_run_away(chain: Draws) -> bool:
 
 
 def latent_mixing(chains: Sequence[Draws], places: Sequence[int]) -> Iterator[tuple[str, Mixing]]:
-    """The diagnostics of some choices. On a graph these are at `places` in a row of kept choices,
-    and on traces they are the first of each run."""
+    """The diagnostics of the choices in each chain's `latent_table`."""
     kept = [chain.kept.choices for chain in chains if chain.kept and len(chain.kept.rows)]
     if len(kept) < len(chains):
         return
-    if kept[0].dtype == object:
-        table = _stacked([np.array([*map(_first_numbers, _thinned(each))]) for each in kept])
-    else:
-        some = np.array(places[:: len(places) // _MOST_LATENTS + 1], int)
-        table = _stacked([each[:, some] for each in kept])
-    for column in np.moveaxis(table, 2, 0):
-        # An integer is kept as its bits, which read as a float near zero or as NaN.
-        is_whole = not (np.abs(column) > 1e-300).any()
-        if found := mixing(column.view(np.int64) if is_whole else column):
+    for column in np.moveaxis(_stacked([latent_table(each, places) for each in kept]), 2, 0):
+        if found := mixing(column):
             yield "a latent choice", found
+
+
+def latent_table(choices: Array, places: Sequence[int]) -> Array:
+    """A row of numbers for each of some kept runs. On a graph they are those at `places` in a row
+    of choices, and on traces the first of each run."""
+    if choices.dtype == object:
+        return np.array([*map(_first_numbers, _thinned(choices))])
+    table = choices[:, np.array(places[:: len(places) // _MOST_LATENTS + 1], int)].copy()
+    # An integer is kept as its bits, which read as a float near zero or as NaN.
+    is_whole = ~(np.abs(table) > 1e-300).any(0)
+    return np.where(is_whole, table.view(np.int64), table)
 
 
 def _first_numbers(history: object) -> list[float]:

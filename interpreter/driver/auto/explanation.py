@@ -9,7 +9,7 @@ from .model_features import ModelFeatures
 from .trials import Trial
 
 _FAILINGS = {
-    Doubt.MISSED_MODE: "it missed part of the posterior",
+    Doubt.MISSED_MODE: "it seemed to miss part of the posterior",
     Doubt.OVERFLOW: "a number overflowed",
     Doubt.MOST_DIVERGED: "most trajectories diverged",
     Doubt.SEPARATE_MODES: "its chains settled in separate modes",

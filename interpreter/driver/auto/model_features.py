@@ -46,6 +46,8 @@ FIRST_SWEEP = 1_500_000
 """The choices and observations, over all particles, of a first round on the trace engine."""
 CHECK_SECONDS, FEWEST_CHECKING = 0.3, 200
 """The usual work of a second opinion on traces, and the fewest scans that are worth taking."""
+LONGEST_CHECK_SECONDS = 1.2
+"""A second opinion that needs more work is taken only if the answer took as much."""
 TEMPERING_ROUNDS = 40
 """About how many runs `tempered-smc` makes for each particle."""
 
@@ -268,7 +270,7 @@ class ModelFeatures:
     def checking_draws(self) -> int:
         """The draws of a second opinion, or 0 if the fewest would take too long."""
         seconds = max(CHECK_SECONDS / (3 if self.graph else 1), self.work_to_check / 4)
-        if FEWEST_CHECKING * self.scan_seconds > max(2 * CHECK_SECONDS, self.work_to_check):
+        if FEWEST_CHECKING * self.scan_seconds > max(LONGEST_CHECK_SECONDS, self.work_to_check):
             return 0
         return int(min(max(seconds / self.scan_seconds, FEWEST_CHECKING), 6000) * 2 / 3)
 

@@ -25,12 +25,13 @@ from .explanation import explain_choice
 from .improper_posterior import check_proper
 from .model_features import ModelFeatures
 from .policy_table import LOCAL_CHAINS, SAMPLERS, SECOND_OPINION, SOLVERS, STREAMERS, PolicyRow
-from .second_opinion import starting_from
+from .second_opinion import deserves_longer_look, starting_from
 from .trials import Trial
 from .work_budget import WorkBudget
 
 FEW_SAMPLES = 1000
 """With fewer than this asked for, the first answer is given, whatever its diagnostics."""
+LONGER_LOOK_SECONDS = 1.5
 
 
 def solve(model: Model, request: Request, source: Source) -> Posterior:
@@ -214,18 +215,20 @@ class SamplerSearch(ExitStack):
     def _check(self, trial: Trial) -> None:
         """Get a second opinion on an answer that has passed its own diagnostics, and improve the
         answer unless that opinion is the better one to go on with."""
-        self.lead = trial.posterior
-        mixes = all(each.posterior.health.healthy for each in self.tried if each.row.continues)
+        self.lead, check = trial.posterior, None
         few = (self.request.samples or inf) < FEW_SAMPLES or trial.sampling.interrupted
         if trial.row.checked and trial.posterior.health.healthy and not (few or trial.is_checked):
             trial.is_checked = True
             if check := self._second_opinion(trial):
-                trial.opinion, self.lead = check.posterior.health, check.posterior
                 trial.is_outpaced = self._may_temper and trial.is_slower_than(check)
-                trial.compare(tempering_mixes=mixes)
+                self._compare(trial, check)
         if not (trial.is_outpaced or trial.precise) and trial.posterior.health.healthy:
             trial.improve()
-            trial.compare(tempering_mixes=mixes)
+            if check:
+                self._compare(trial, check)
+        if check:
+            with check, suppress(Overflow, NoDraws, OutOfTime):
+                self._look_longer(trial, check)
         self.doubts = trial.doubts
 
     def _second_opinion(self, trial: Trial) -> Trial | None:
@@ -237,9 +240,27 @@ class SamplerSearch(ExitStack):
         for row, wanted, planned in planner.accepting([SECOND_OPINION]):
             burn = (wanted.samples or 0) // len(planned.seeds) // 2
             check = self._trial_of(row, wanted, replace(planned, burn=burn), fixed=True)
-            with check, suppress(Overflow, NoDraws, OutOfTime):
+            with suppress(Overflow, NoDraws, OutOfTime):
                 check.begin()
                 if check.sampling.interrupted:
                     raise KeyboardInterrupt
                 return check
         return None
+
+    def _compare(self, trial: Trial, check: Trial) -> None:
+        mixes = all(each.posterior.health.healthy for each in self.tried if each.row.continues)
+        self.lead = check.posterior
+        trial.compare(check.posterior.health, mixes=mixes)
+
+    def _look_longer(self, trial: Trial, check: Trial) -> None:
+        """Lengthen a second opinion for as long as it hints at a difference."""
+        check.fixed, most = False, check.work + max(LONGER_LOOK_SECONDS, trial.work / 2)
+        while (
+            trial.posterior.health.healthy
+            and not trial.is_outpaced
+            and deserves_longer_look(trial.posterior.health, check.posterior.health)
+            and check.grow(3.5, most - check.work, self.budget.deadline)
+        ):
+            if check.sampling.interrupted:
+                raise KeyboardInterrupt
+            self._compare(trial, check)

@@ -7,13 +7,14 @@ slowly it mixes. So where the two differ, tempering has found mass that the answ
 from __future__ import annotations
 
 from dataclasses import replace
-from math import sqrt
+from math import log, sqrt
 
 import numpy as np
 
 from ....stdlib.values import as_key
 from ....stdlib.weights import systematic_resample
 from ...posterior.diagnostics import Diagnostics, weights_of
+from ...posterior.latent_mixing import latent_table
 from ...posterior.posterior import Posterior
 from ...posterior.result_parts import Array
 from ...posterior.sampled_parts import SampledPart
@@ -21,7 +22,7 @@ from ..plans import Plan
 
 STARTS = 8
 """How many draws each ladder starts from."""
-SIGNIFICANT = 4.5
+SIGNIFICANT, SUSPICIOUS = 4.5, 2.8
 """In standard errors."""
 NOTICEABLE = 0.01
 """A smaller difference between two probabilities is no reason to start again."""
@@ -29,6 +30,7 @@ _LEVELS, _WITH_TAILS = np.array([0.1, 0.5, 0.9]), np.array([0.02, 0.1, 0.5, 0.9,
 _WELL_MIXED = 50
 """With fewer effective draws, a second opinion says nothing of the tails, and little of the sd."""
 _COMMON_VALUES = 3
+_UNLIKE_SHARE = 0.02
 
 
 def starting_from(plan: Plan, posterior: Posterior) -> Plan:
@@ -44,8 +46,10 @@ def starting_from(plan: Plan, posterior: Posterior) -> Plan:
     return replace(plan, states=[{"starts": share} for share in shares])
 
 
-def find_difference(first: Diagnostics, second: Diagnostics, *, mixes: bool = True) -> str | None:
-    """The name of something about which two answers differ by more than their errors.
+def find_difference(
+    first: Diagnostics, second: Diagnostics, *, mixes: bool = True, errors: float = SIGNIFICANT
+) -> str | None:
+    """The name of something about which two answers differ by so many standard errors.
 
     Unless the second's algorithm `mixes` on this query, its draws are worth only their starts.
     """
@@ -55,22 +59,44 @@ def find_difference(first: Diagnostics, second: Diagnostics, *, mixes: bool = Tr
         if usual := known.get(part.path):
             mixing = second.of(part)
             worth = (mixing.ess if mixing else second.ess) or len(second.answer.chains)
-            if _differs(usual, part, first.ess or 1, min(worth, most)):
+            if _differs(usual, part, first.ess or 1, min(worth, most), errors):
                 return part.name
     evidences = first.answer.log_evidence, second.answer.log_evidence
     error = second.answer.statistics.get("log_evidence_error")
     if evidences[0] is None or evidences[1] is None or error is None:
         return None
-    return "the evidence" if evidences[1] - evidences[0] > 1 + SIGNIFICANT * error else None
+    return "the evidence" if evidences[1] - evidences[0] > errors * (error + 0.2) else None
 
 
-def _differs(usual: SampledPart, part: SampledPart, usual_ess: float, ess: float) -> bool:
+def deserves_longer_look(first: Diagnostics, second: Diagnostics) -> bool:
+    """Whether a second opinion nearly differs, or has made choices unlike any of the first's."""
+    # Among many parts, some differ a little by chance.
+    errors = SUSPICIOUS + 0.4 * log(max(len(second.main_parts), 1))
+    if find_difference(first, second, errors=errors):
+        return True
+    old, new = first.draws.kept, second.draws.kept
+    if not (old and new and len(old.rows) and old.choices.dtype == new.choices.dtype):
+        return False
+    old_table, new_table = (latent_table(x.choices, first.answer.always_made) for x in (old, new))
+    return bool((_are_far_outside(new_table, old_table).mean(0) > _UNLIKE_SHARE).any())
+
+
+def _differs(
+    usual: SampledPart, part: SampledPart, usual_ess: float, ess: float, errors: float
+) -> bool:
     if usual.numeric and part.numeric:
         # A few stray draws, as from too short a burn-in, show only in the sd.
         if usual.sd() > (3 + 2 * _WELL_MIXED / ess) * part.sd() > 0:
             return True
+        old, new = usual.numbers.astype(float), part.numbers.astype(float)
+        # However slowly the second mixes, it is seldom long beyond all the draws of the first.
+        margin = 1e-9 * abs(usual.mean())
+        beyond = ((new < old.min() - margin) | (new > old.max() + margin)) @ part.weights
+        if beyond > max(10 * errors**2 / usual_ess, 2 * NOTICEABLE):
+            return True
         levels = _WITH_TAILS if ess > 2 * _WELL_MIXED else _LEVELS
-        chances, found, strange = _compare_numbers(usual, part, levels)
+        chances, found = _chances_below(usual, part, levels)
+        strange = float(_are_far_outside(new, old) @ part.weights)
     elif (tables := (usual.table(), part.table()))[0] and tables[1]:
         common = tables[0][:_COMMON_VALUES]
         shares = {as_key(value): share for value, share in tables[1]}
@@ -83,18 +109,23 @@ def _differs(usual: SampledPart, part: SampledPart, usual_ess: float, ess: float
     if strange > (1e-9 if chances.min() > 1 - 1e-9 else 5 / usual_ess):
         return True
     variances = np.maximum(chances * (1 - chances), 1 / usual_ess)
-    errors = np.sqrt(variances) * sqrt(1 / usual_ess + 1 / ess)
-    return bool((np.abs(found - chances) > np.maximum(SIGNIFICANT * errors, NOTICEABLE)).any())
+    limits = errors * np.sqrt(variances) * sqrt(1 / usual_ess + 1 / ess)
+    return bool((np.abs(found - chances) > np.maximum(limits, NOTICEABLE)).any())
 
 
-def _compare_numbers(
-    usual: SampledPart, part: SampledPart, levels: Array
-) -> tuple[Array, Array, float]:
-    """Each one's chances of lying below some points, and the second's of lying far outside."""
+def _are_far_outside(new: Array, old: Array) -> Array:
+    """Which new numbers lie beyond the old ones by half of their range, column by column."""
+    low, high = old.min(0), old.max(0)
+    with np.errstate(invalid="ignore", over="ignore"):
+        margin = (high - low) / 2 + 1e-9 * abs(high)
+        return np.asarray((new < low - margin) | (new > high + margin))
+
+
+def _chances_below(usual: SampledPart, part: SampledPart, levels: Array) -> tuple[Array, Array]:
+    """Each one's chances of lying below the first's quantiles, and the middle of its range."""
     old, new = usual.numbers.astype(float), part.numbers.astype(float)
     low, high = old.min(), old.max()
     with np.errstate(invalid="ignore", over="ignore"):
-        margin = (high - low) / 2 + 1e-9 * abs(high)
-        points = np.append(usual.quantile(levels), (low + high) / 2)[:, None] + 1e-9 * margin
-        outside = (new < low - margin) | (new > high + margin)
-    return (old <= points) @ usual.weights, (new <= points) @ part.weights, outside @ part.weights
+        rounding = 1e-9 * (high - low) + 1e-18 * abs(high)
+        points = np.append(usual.quantile(levels), (low + high) / 2)[:, None] + rounding
+    return (old <= points) @ usual.weights, (new <= points) @ part.weights

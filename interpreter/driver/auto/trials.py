@@ -77,7 +77,7 @@ class Trial(ExitStack):
                 self.grow(1.5 * shortfall, allowed - self.work, budget.limit)
         while (markov or self.posterior.health.shortfall > 1) and self._mend(self.allowance):
             pass
-        if self.row.continues and self.posterior.health.shortfall < 2:
+        if markov and self.posterior.health.shortfall < 2:
             self._mend(budget.longest)
 
     def begin(self) -> None:
@@ -108,10 +108,10 @@ class Trial(ExitStack):
         if health.healthy and health.is_constant and self.sampling.drawn < MOST_EFFECTIVE:
             self.grow(MOST_EFFECTIVE * health.error**2, RARE_VALUE_SECONDS, budget.deadline)
 
-    def compare(self, *, tempering_mixes: bool) -> None:
-        """Add a finding if the draws so far differ from the second opinion."""
-        health = self.posterior.health
-        if self.opinion and (name := find_difference(health, self.opinion, mixes=tempering_mixes)):
+    def compare(self, opinion: Diagnostics, *, mixes: bool) -> None:
+        """Add a finding if the draws so far differ from a second opinion."""
+        health, self.opinion = self.posterior.health, opinion
+        if name := find_difference(health, opinion, mixes=mixes):
             self.missed = Finding(
                 Doubt.MISSED_MODE,
                 f"Parallel tempering found mass that these draws have missed, and differs about "
@@ -247,6 +247,7 @@ class Trial(ExitStack):
         if budget.is_late or (healthy and now() > budget.deadline):
             seconds = budget.clock_seconds if budget.is_late else budget.patience
             return f"It stopped at the time budget of {seconds:g} s; a timeout sets another."
-        if healthy and LEAST_GROWTH * self.sampling.drawn < MOST_SAMPLES:
+        is_improving = healthy or (self._may_mend and self.posterior.health.shortfall < FAR_SHORT)
+        if is_improving and LEAST_GROWTH * self.sampling.drawn < MOST_SAMPLES:
             return "It stopped at its budget of work; a timeout sets another."
-        return "It stopped because more draws were not helping enough."
+        return "It stopped because more draws would not have helped enough."

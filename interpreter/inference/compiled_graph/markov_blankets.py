@@ -151,9 +151,9 @@ class BlanketFinder:
             for store in stores_read([choice.guard]):
                 self._guards[store].append(choice)
 
-    def runs_per_sweep(self, blankets: Sequence[MarkovBlanket]) -> float:
-        """The work of scoring every entry's blanket once, in whole runs, given each choice's."""
-        operations = 0.0
+    def blanket_runs(self, blankets: Sequence[MarkovBlanket]) -> list[float]:
+        """For each choice, the work of scoring every entry's blanket once, in whole runs."""
+        runs, whole = [], CALL_OPERATIONS + count_operations(self._weighed)
         for prior, blanket in zip(self.priors.values(), blankets, strict=True):
             times = [1.0]
             for reach in blanket.reaches.values():
@@ -162,9 +162,9 @@ class BlanketFinder:
                 )
                 if isinstance(reach, ScanWindow):
                     times[-1] *= min(reach.typical / reach.axes[0].size, 1)
-            operations += prior.passes * CALL_OPERATIONS
-            operations += count_operations([prior, *blanket.reaches], times)
-        return operations / (CALL_OPERATIONS + count_operations(self._weighed))
+            operations = count_operations([prior, *blanket.reaches], times)
+            runs.append((prior.passes * CALL_OPERATIONS + operations) / whole)
+        return runs
 
     def whole(self) -> MarkovBlanket:
         return MarkovBlanket(

@@ -97,7 +97,7 @@ class RescoringCode:
         blankets = BlanketFinder(self.factors)
         self.priors = blankets.priors
         self.blankets = [*map(blankets.of, choices)]
-        self.runs_per_sweep = blankets.runs_per_sweep(self.blankets)
+        self.blanket_runs = blankets.blanket_runs(self.blankets)
         entries = [prod(axis.size for axis in choice.plates) for choice in choices]
         self.sites = SiteTables(
             np.repeat(np.arange(len(choices) + 1), [*entries, 1]),

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
 
 from ....stdlib.distributions.domains import Simplex
 from ....stdlib.numeric import INF
@@ -17,10 +20,11 @@ from ...posterior.draws import Draws
 from ..compiled_graph.markov_blankets import MarkovBlanket
 from ..core.sampler import Statistics
 from . import gibbs_updates
+from .gibbs_updates import MOST_LISTED
 from .graph_mh import GraphLMH
-from .graph_mh_steps import SWEEPING, MHRoutines
+from .graph_mh_steps import MADE, SWEEPING, MHRoutines
 
-SCORES_AN_UPDATE = 7
+SCORES_A_SLICE = 7
 
 
 class Gibbs(GraphLMH):
@@ -43,12 +47,31 @@ class Gibbs(GraphLMH):
         model = super().model()
         return model._replace(sites=model.sites._replace(lows=self.lows, highs=self.highs))
 
-    def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Statistics]) -> float:
-        return SCORES_AN_UPDATE * self.compiled.runs_per_sweep
+    def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Any]) -> float:
+        # An entry that is not made is neither updated nor scored in the blankets of others.
+        share = fmean(each.share_made for each in statistics)
+        return 1 + share**2 * runs_per_sweep(self.graph.choices, self.compiled.blanket_runs)
 
     def statistics(self) -> Statistics:
-        """Gibbs updates are never refused, so there is no rate to give."""
-        return Statistics()
+        made = int(self.chain.counts[MADE]) + 1
+        return GibbsStatistics(made / len(self.compiled.sites.owners))
+
+
+@dataclass(frozen=True)
+class GibbsStatistics(Statistics):
+    """Gibbs updates are never refused, so there is no rate to give."""
+
+    share_made: float
+    """The share of the graph's entries that the present run makes."""
+
+
+def runs_per_sweep(choices: Sequence[Choice], blanket_runs: Sequence[float]) -> float:
+    """The work of a sweep in whole runs, given that of scoring each choice's blankets once."""
+    scores = (
+        each.count if each.kind is not float and each.count <= MOST_LISTED else SCORES_A_SLICE
+        for each in choices
+    )
+    return sum(count * runs for count, runs in zip(scores, blanket_runs, strict=True))
 
 
 def _ends(choice: Choice) -> tuple[float, float]:
@@ -70,11 +93,7 @@ def _method(prior: GraphFactor[Choice], blanket: MarkovBlanket, low: float, high
     if blanket.switched:
         return gibbs_updates.PROPOSED
     if choice.kind is not float:
-        return (
-            gibbs_updates.LISTED
-            if high - low < gibbs_updates.MOST_LISTED
-            else gibbs_updates.COUNTED
-        )
+        return gibbs_updates.LISTED if high - low < MOST_LISTED else gibbs_updates.COUNTED
     if isinstance(law := choice.law, ArrayLaw) and isinstance(law.family.domain, Simplex):
         return gibbs_updates.SIMPLEX
     if not has_full_dimension(choice):

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import copy
 from typing import Any, ClassVar
 
 import numpy as np
 
+from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import Value
@@ -18,6 +21,7 @@ from ...posterior.kept_choices import Kept
 from ..compiled_graph.rescoring import ACTIVE, LEAST_WINDOW, RescoringCode
 from ..compiled_graph.sampler import GraphChain
 from ..core.batch_sizing import Pacer
+from ..core.initial_search import SEARCH_RUNS
 from ..core.initial_values import INITIAL_TRIES, impossible_start, initial_arrays
 from ..core.sampler import Snapshot, Statistics
 from . import graph_mh_steps
@@ -33,6 +37,9 @@ from .graph_mh_steps import (
     MHState,
 )
 from .mh_outer_loop import MHSampler
+
+BLIND_CHOICES, FEWEST_BLIND_RUNS = 2_000_000, 1000
+"""After runs of the prior with so many choices in all, particles look for a first run."""
 
 
 class GraphLMH(GraphChain[RescoringCode], MHSampler):
@@ -79,7 +86,7 @@ class GraphLMH(GraphChain[RescoringCode], MHSampler):
         return self.width
 
     def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Statistics]) -> float:
-        return (2 * self.compiled.runs_per_sweep + 3) / len(self.compiled.sites.owners)
+        return (2 * sum(self.compiled.blanket_runs) + 3) / len(self.compiled.sites.owners)
 
     def count_moves(self) -> int:
         return max(int(self.chain.counts[MOVES]) - 1, 0)
@@ -142,14 +149,28 @@ class GraphLMH(GraphChain[RescoringCode], MHSampler):
                 routines.update_recurrences(source, state, at, entry)
 
     def begin(self) -> None:
+        tries = max(BLIND_CHOICES // max(self.width, 1), FEWEST_BLIND_RUNS)
+        if not (self.initial or self.search_prior(min(tries, SEARCH_RUNS // 10))):
+            from .surviving_run import find_survivor
+
+            with suppress(Unsupported):
+                source = Source(self.source.below(1 << 52))
+                self.initial = find_survivor(self.graph, source, copy(self.search))
         if self.initial:
             self.begin_at_initial()
-            return
-        for start, stop in Pacer().slices(1 << 62):
+        elif not self.chain.counts[MOVES]:
+            self.search_prior(SEARCH_RUNS)
+
+    def search_prior(self, tries: int) -> bool:
+        """Say whether one of so many runs of the prior has weight, and start there."""
+        for start, stop in Pacer().slices(tries):
             runs = self.run(stop - start, 1, np.empty(0), self.keeping(()))
+            while runs < stop - start and not self.chain.counts[MOVES]:
+                runs += self.run(stop - start - runs, 1, np.empty(0), self.keeping(()))
             if self.chain.counts[MOVES]:
-                break
+                return True
             self.search.failed(self.explain_spare(), runs)
+        return False
 
     def run(self, steps: int, thin: int, rows: Floats, keeping: Keeping) -> int:
         chain, model = self.chain, self.model()

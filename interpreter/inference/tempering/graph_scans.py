@@ -50,6 +50,8 @@ REAL, WHOLE, ARRAY = range(3)
 """The kinds of choice."""
 IN_PRIOR, NEAR_TOP = 1, 2
 """Where a run may have had a fault. It is then in the chain's `spare`."""
+PAIRED = 0.3
+"""The share of leaps in a plate that move two entries."""
 TOP_LEAPS = 4
 """The top rung takes so many times the leaps of the others."""
 
@@ -231,6 +233,11 @@ def leap(
         return
     trial[:] = state
     at, way, log_ratio, drawn = place_of(model, site), source.uniform(), 0.0, -1
+    if entries > 1 and moves.kinds[choice] != ARRAY and source.uniform() < PAIRED:
+        other = sites.firsts[choice] + (entry + 1 + source.below(entries - 1)) % entries
+        if state[signatures + other] != NOT_MADE and trade(source, model, moves, site, other):
+            settle(source, model, moves, state, landmarks, NEW_ENTRIES, 0.0, -1)
+        return
     if moves.kinds[choice] == WHOLE:
         low, high, old = sites.lows[choice], sites.highs[choice], moves.state_words[at]
         new = old + whole_stride(source)
@@ -258,6 +265,20 @@ def leap(
             trial[signatures + 2 * count + other] = offer
     redrawing = CHANGED_ENTRIES if source.uniform() < 0.6 else NEW_ENTRIES
     settle(source, model, moves, state, landmarks, redrawing, log_ratio, drawn)
+
+
+def trade(source: Source, model: MHRoutines, moves: JointMoves, site: int, other: int) -> bool:
+    """Swap two entries of the trial or, for whole numbers, move some from one to the other. Both
+    keep their sum, which a constraint may fix. Returns whether they changed within their bounds."""
+    words, choice = moves.trial_words, model.sites.owners[site]
+    first, second = place_of(model, site), place_of(model, other)
+    if moves.kinds[choice] == REAL or source.uniform() < 0.3:
+        words[first], words[second] = words[second], words[first]
+        return bool(words[first] != words[second])
+    amount = whole_stride(source)
+    words[first], words[second] = words[first] + amount, words[second] - amount
+    low, high = min(words[first], words[second]), max(words[first], words[second])
+    return bool(model.sites.lows[choice] <= low and high <= model.sites.highs[choice])
 
 
 def shift(

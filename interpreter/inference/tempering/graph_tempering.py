@@ -166,7 +166,7 @@ class GraphTempering(ParallelTempering, Gibbs):
         return self.chain.state[np.newaxis, self.choices].copy()
 
     def runs_per_rung(self) -> float:
-        return runs_on_graph(self.graph, self.compiled.runs_per_sweep)
+        return runs_on_graph(self.graph, self.compiled.blanket_runs)
 
 
 def _kind_of(choice: Choice) -> int:

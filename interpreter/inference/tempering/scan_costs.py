@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -23,13 +24,13 @@ def leaps_on_graph(graph: Graph) -> int:
     return min(2 * len(graph.choices), MOST_LEAPS)
 
 
-def runs_on_graph(graph: Graph, sweep: float | None = None) -> float:
-    """`sweep` is the work of scoring each Markov blanket once, if that is known."""
+def runs_on_graph(graph: Graph, blanket_runs: Sequence[float] | None = None) -> float:
+    """`blanket_runs` is the work of scoring each choice's Markov blankets, if that is known."""
     from ...graph.factors import flatten
     from ..compiled_graph.markov_blankets import BlanketFinder
-    from ..mcmc.gibbs import SCORES_AN_UPDATE
+    from ..mcmc.gibbs import runs_per_sweep
 
-    if sweep is None:
+    if blanket_runs is None:
         finder = BlanketFinder(flatten(graph.body))
-        sweep = finder.runs_per_sweep([*map(finder.of, graph.choices)])
-    return SCORES_AN_UPDATE * sweep + _RUNS_A_LEAP * (leaps_on_graph(graph) + 2)
+        blanket_runs = finder.blanket_runs([*map(finder.of, graph.choices)])
+    return runs_per_sweep(graph.choices, blanket_runs) + _RUNS_A_LEAP * (leaps_on_graph(graph) + 2)

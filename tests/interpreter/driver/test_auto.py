@@ -220,3 +220,63 @@ def test_a_chain_that_is_still_climbing_is_doubted():
     with pytest.warns(lambeth.LambethWarning) as caught:
         inferred(body, algorithm="rmh", samples=40_000, burn=0, sigma=10, workers=1)
     assert any("still climbing" in str(each.message) for each in caught)
+
+
+def test_chains_that_settle_apart_are_not_given_more_draws_or_replaced_by_a_lucky_one(monkeypatch):
+    rows = [PolicyRow("nuts", "it is first", chains=8), PolicyRow("gibbs", "it is next", chains=1)]
+    monkeypatch.setattr(policy, "SAMPLERS", rows)
+    with pytest.warns(lambeth.LambethWarning, match="one of several modes"):
+        posterior = inferred("(let [x (sample (normal 0 3))] (observe (normal (* x x) 0.05) 4) x)")
+    assert (posterior.diagnostics["tried"], len(posterior.values)) == (["nuts"], 4000)
+
+
+def test_a_chain_that_began_far_off_gives_up_its_first_draws(monkeypatch):
+    monkeypatch.setattr(policy, "SAMPLERS", [PolicyRow("rmh", "it is the only one")])
+    body = "(let [x (sample (normal 0 1000))] (observe (normal x 1) 0.0) x)"
+    posterior = inferred(body, samples=40_000, burn=0, workers=1, initial={"x": 900.0})
+    assert (posterior.diagnostics["warnings"], len(posterior.values)) == ([], 40_000)
+    assert posterior.sd() == pytest.approx(1, abs=4.5 * posterior.diagnostics["error"])
+
+
+def test_two_change_points_are_not_summed_one_inside_the_other():
+    body = """(let [a (sample (uniform-discrete 0 90)) b (sample (uniform-discrete 0 90))
+                    level (sample (normal 0 10))]
+                (dotimes [i 90] (observe (normal (if (<= a i b) level 0) 0.1) (if (<= 30 i 55) 5 0)))
+                (- b a))"""
+    posterior = inferred(body, samples=400)
+    assert posterior.diagnostics["tried"][0] == "gibbs"
+
+
+def test_a_chain_starts_where_no_run_of_the_prior_meets_every_condition():
+    body = """(let [level (sample (normal 0 100))]
+                (doseq [y (take 24 (cycle [168 170 172]))]
+                  (condition (= y (round (sample (normal level 2))))))
+                level)"""
+    posterior = inferred(body, samples=2000, workers=1)
+    assert (posterior.algorithm, posterior.diagnostics["warnings"]) == ("gibbs", [])
+    assert posterior.mean() == pytest.approx(170, abs=4.5 * 0.413 * posterior.diagnostics["error"])
+
+
+def test_counts_with_a_fixed_sum_are_traded():
+    """Given their sum, the first count is binomial."""
+    body = """(let [xs (vec (repeatedly 6 #(sample (poisson 10)))) r (sample (normal 0 1))]
+                (condition (= 75 (reduce + xs))) (observe (normal r 1) 0.0) (first xs))"""
+    posterior = inferred(body, algorithm="parallel-tempering", samples=20_000, workers=1)
+    assert posterior.diagnostics["ess"] > 1000
+    assert posterior.mean() == pytest.approx(12.5, abs=4.5 * 3.23 * posterior.diagnostics["error"])
+    assert posterior.sd() == pytest.approx(3.227, rel=4.5 * posterior.diagnostics["error"])
+
+
+def test_a_rare_cause_that_only_shifts_the_result_is_found():
+    """The cause has probability 0.6, and moves the mean by one sd."""
+    body = f"""(let [on (sample (flip 1.5e-9)) x (sample (normal (if on 1 0) 1))] {OPEN_ENDED}
+                 (observe (flip (if on 1.0 1e-9)) true) x)"""
+    posterior = inferred(body, samples=4000, workers=1)
+    assert posterior.mean() == pytest.approx(0.6, abs=4.5 * 1.11 * posterior.diagnostics["error"])
+
+
+def test_the_summary_says_what_was_not_checked_or_seen():
+    body = "(let [x (sample (normal 0 1))] (observe (normal x 1) 0.3) (> x 9))"
+    reason = inferred(body, samples=900).diagnostics["reason"]
+    assert "No second algorithm" in reason and "so few samples" in reason
+    assert "never varied" in reason

@@ -80,7 +80,7 @@ def test_a_bounded_likelihood_is_not_called_infinite(algorithm):
 def test_advice_names_other_algorithms():
     body = "(let [x (sample (normal 0 10))] (observe (normal (* x x) 0.01) 4.0) x)"
     found = doubted(body, algorithm="nuts", chains=8, samples=800).diagnostics
-    assert "chains_disagree" in found["findings"]
+    assert "separate_modes" in found["findings"]
     assert "nuts" not in " ".join(found["warnings"])
 
 

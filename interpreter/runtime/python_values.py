@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextvars import Context, copy_context
 from fractions import Fraction
 from functools import partial
+from io import IOBase
 from typing import Any
 
 import numpy as np
@@ -199,7 +200,7 @@ def from_python(value: Any) -> Value:
         return value.function
     if (pandas := sys.modules.get("pandas")) and _is_from_pandas(type(value)):
         return _from_pandas(value, pandas)
-    if isinstance(value, Iterator):
+    if isinstance(value, Iterator) and not (isinstance(value, IOBase) and value.writable()):
         return lazily(map(from_python, value))
     if callable(value) and not (
         node_of(value) or primitive_of(value) or isinstance(value, DeclaresEffect)

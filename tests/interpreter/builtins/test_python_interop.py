@@ -204,3 +204,10 @@ def test_a_defined_name_is_seen_from_every_namespace():
     assert lisp.eval("(def k 5) k") == 5
     lisp.define("k", 7)
     assert lisp.eval("k") == 7
+
+
+def test_a_file_opened_for_writing_stays_a_file(tmp_path):
+    lisp = lambeth.Interpreter()
+    lisp.define("path", str(tmp_path / "out.txt"))
+    lisp.eval("""(require-python 'io) (doto (io/open path "w") (.write "kept") (.close))""")
+    assert (tmp_path / "out.txt").read_text() == "kept"

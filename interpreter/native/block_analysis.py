@@ -14,6 +14,8 @@ from .runtime.distributions import has_native_form
 from .words import LARGEST_INT
 
 _OF_KIND = {float: Held.FLOAT, int: Held.INT, bool: Held.BOOL}
+_LARGEST_REGION = 150
+"""In steps. LLVM's time grows faster than the size of a function."""
 
 
 def native_scalar(node: Expression) -> tuple[type, tuple[Expression, ...]] | None:
@@ -64,12 +66,14 @@ class RegionLayout:
     def _find_heads(self) -> dict[BasicBlock, BasicBlock]:
         heads = set(self.entries)
         while True:
-            head, count = {each: each for each in heads}, len(heads)
+            head, count, sizes = {each: each for each in heads}, len(heads), Counter[BasicBlock]()
             for block in self.blocks:
+                sizes[head[block]] += 1 + len(block.instructions)
+                is_full = sizes[head[block]] > _LARGEST_REGION
                 for later in block.terminator.successors():
-                    if (
-                        later not in heads
-                        and head.setdefault(later, head[block]) is not head[block]
+                    if later not in heads and (
+                        head.setdefault(later, head[block]) is not head[block]
+                        or (is_full and not later.is_loop_header)
                     ):
                         heads.add(later)
                         if later.is_loop_header:

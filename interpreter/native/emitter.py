@@ -8,6 +8,7 @@ which makes a tail call a plain jump on every processor.
 from __future__ import annotations
 
 import zlib
+from itertools import groupby
 from typing import Any
 
 from ...stdlib.numeric import INF
@@ -23,6 +24,7 @@ from .block_analysis import RegionLayout, native_scalar
 from .expressions import KINDS, ExpressionWriter, Operand, ProgramTables
 from .linkage import (
     PROTOTYPE,
+    allocate,
     as_bits,
     call_slot,
     from_bits,
@@ -34,6 +36,10 @@ from .linkage import (
 from .marshalling import cannot_run
 from .primitive_table import Held
 from .runtime import calls, distributions, equality, memory, whole_sequences
+
+_COPIED_TOGETHER = 8
+_OBSERVED_AS = {bool: {Held.BOOL}, int: {Held.INT, Held.FLOAT}, float: {Held.INT, Held.FLOAT}}
+"""By the kind of a family, the values that its density takes with no test."""
 
 
 def tail_call(code: Builder, target: Any, *arguments: Any) -> None:
@@ -109,11 +115,14 @@ class RegionWriter(ExpressionWriter):
         self.call(calls.burn_fuel, depth, place)
 
     def enter_frame(self, *, is_pause: bool) -> None:
-        fields: Any = w.at(self.frame)
+        self.entered = fields = w.at(self.frame)
         first = w.LIVE if is_pause else w.CALLER + 1
         self.frame = self.registers[w.CALLING] = fields[w.WAITING if is_pause else w.CALLER]
         for place, local in enumerate(self.layout.live(self.head), first):
-            self.assign_word(local, fields[place])
+            if local in self.layout.changing:
+                self.assign_word(local, fields[place])
+            else:
+                self.unread[local] = place
         self.assign_word(self.head.parameters[0], self.code.parameters[2])
 
     def enter_by_jump(self) -> None:
@@ -155,12 +164,27 @@ class RegionWriter(ExpressionWriter):
         name = f'@"{self.names[block]}"'
         tail_call(self.code, name, self.machine, self.frame, *values[:direct])
 
-    def frame_of(self, block: BasicBlock, raw: tuple[Any, ...] = (), *fixed: Any) -> Any:
+    def frame_of(
+        self, block: BasicBlock, raw: tuple[Any, ...] = (), *fixed: Any, form: int = 0
+    ) -> Any:
         code = self.code.value(f'ptrtoint ptr @"{self.names[block]}" to i64', int)
-        live = map(self.word, self.layout.live(block))
-        return new_record(
-            self.machine, w.FRAME, 1 + len(raw), code, *raw, self.frame, *fixed, *live
-        )
+        known, live = (code, *raw, self.frame, *fixed), self.layout.live(block)
+        frame = allocate(self.machine, w.FRAME, 1 + len(raw), 1 + len(known) + len(live), form)
+        fields: Any = w.at(frame)
+        for place, field in enumerate(known, 1):
+            fields[place] = as_bits(field)
+        # Variables that go from one frame to the next side by side are copied together.
+        for shift, group in groupby(
+            enumerate(live, 1 + len(known)),
+            lambda each: self.unread[each[1]] - each[0] if each[1] in self.unread else None,
+        ):
+            (start, _), *_ = members = [*group]
+            if shift is None or len(members) < _COPIED_TOGETHER:
+                for place, local in members:
+                    fields[place] = self.word(local)
+            else:
+                fields.view(start, len(members)).copy_from(self.entered.view(start + shift))
+        return frame
 
     def give(self, frame: Any, word: Any) -> None:
         tail_call(self.code, w.at(frame)[w.CODE], self.machine, frame, word, 0)
@@ -171,20 +195,21 @@ class RegionWriter(ExpressionWriter):
             case ir.Jump(target, arguments):
                 self.go(target, *map(self.operand, arguments))
             case ir.Branch(test, then, otherwise):
-                code.jump_unless(
-                    self.convert(self.operand(test), Held.BOOL), self.labels[otherwise]
-                )
-                self.go(then)
+                with code.when(self.convert(self.operand(test), Held.BOOL)):
+                    self.go(then)
+                self.go(otherwise)
             case ir.NextRow(cursor, body, done):
                 counter, *sources = self.layout.cursors[cursor]
-                index, items = self.operand(counter).value, []
+                index, items, end = self.operand(counter).value, [], code.label()
                 self.note_place()
                 for source in map(self.word, sources):
-                    code.jump_unless(index < w.at(source)[w.COUNT], self.labels[done])
+                    code.jump_unless(index < w.at(source)[w.COUNT], end)
                     items.append(item := self.call(whole_sequences.walked_item, source, index))
-                    code.jump_unless(item.differs(w.END), self.labels[done])
+                    code.jump_unless(item.differs(w.END), end)
                 self.assign(counter, Operand(Held.INT, index + 1))
                 self.go(body, *(Operand(Held.WORD, item) for item in items))
+                code.place(end)
+                self.go(done)
             case ir.EnterTry(body, handler):
                 self.linker.catches = True
                 self.call(memory.enter_try, self.frame_of(handler))
@@ -244,7 +269,8 @@ class RegionWriter(ExpressionWriter):
                 identifier = self.call(equality.hash_of, self.word(form.identifier))
             raw = floats[w.WEIGHT], self.call(memory.scoped_address, identifier)
             self.note_place()
-            code.returns(self.frame_of(resume, raw, self.registers[w.RUN], law))
+            number = linker.site(form.site) % w.MOST_FORMS
+            code.returns(self.frame_of(resume, raw, self.registers[w.RUN], law, form=number))
             return
         if scalar := native_scalar(form.distribution):
             family: Any = scalar[0]
@@ -252,32 +278,34 @@ class RegionWriter(ExpressionWriter):
             word: Any = call_slot(
                 self.machine, distributions.scalar_code(family).draw_slot, *parameters
             )
-            self.assign_word(resume.parameters[0], word)
             if linker.scores:
                 x = word.equals(w.TRUE) if family.kind is bool else w.to_float(word)
                 floats[w.JOINT] += self.density(family, x, parameters)
         else:
             law = self.distribution(form.distribution)
-            self.assign_word(resume.parameters[0], word := self.call(distributions.draw, law))
+            word = self.call(distributions.draw, law)
             if linker.scores:
                 floats[w.JOINT] += self.call(distributions.score, law, word)
         if linker.records:
             earlier = self.registers[w.CHOICES]
             self.registers[w.CHOICES] = new_record(self.machine, w.NODE, 0, word, earlier)
-        code.jump(self.labels[resume])
+        self.go(resume, self.unboxed(resume.parameters[0], word))
 
     def observe(self, form: core_tree.Observe) -> Any:
         self.locate(form.site.position, form.within)
         code, operand = self.code, self.operand(form.value)
+        scalar: Any = native_scalar(form.distribution)
+        if scalar and operand.held in _OBSERVED_AS[scalar[0].kind]:
+            x = operand.value if operand.held is Held.BOOL else operand.value.to(float)
+            return self.density(scalar[0], x, self.parameters(form.distribution))
         word, end = self.box(operand), code.label()
         score = code.variable(code.constant(0.0))
-        if scalar := native_scalar(form.distribution):
+        if scalar:
             family: Any = scalar[0]
             parameters = self.parameters(form.distribution)
             is_boolean = family.kind is bool
             with code.when(w.below(word - w.FALSE, 2) if is_boolean else w.is_number(word)):
                 x = word.equals(w.TRUE) if is_boolean else w.to_float(word)
-                x = operand.value if operand.held is Held.FLOAT and not is_boolean else x
                 score.set(self.density(family, x, parameters))
                 code.jump(end)
             law = self.scalar_record(form.distribution, family, parameters)

@@ -66,6 +66,9 @@ class ExpressionWriter:
         self.registers: Any = w.at(self.machine)
         self.fixed: dict[Local, Value] = {}
         self.variables: dict[Local, Variable] = {}
+        self.entered: Any = None
+        self.unread: dict[Local, int] = {}
+        """The variables that are left in the frame that was `entered`, with their places."""
         self.origin: CodeOrigin | None = None
         """Where the code that is being written comes from."""
 
@@ -86,6 +89,7 @@ class ExpressionWriter:
     def assign(self, local: Local, operand: Operand) -> None:
         held = self.layout.held.get(local, Held.WORD)
         value = operand.value if held is operand.held else self.box(operand)
+        self.unread.pop(local, None)
         if local not in self.layout.changing:
             self.fixed[local] = value
         else:
@@ -93,20 +97,25 @@ class ExpressionWriter:
                 self.variables[local] = Variable(self.code, KINDS[held])
             self.variables[local].set(value)
 
-    def assign_word(self, local: Local, word: Any) -> None:
-        """Assign a word that is known to be of the variable's type."""
+    def unboxed(self, local: Local, word: Any) -> Operand:
+        """A word that is known to be of a variable's type, as that variable holds it."""
         held = self.layout.held.get(local, Held.WORD)
         if held is Held.FLOAT:
             word = w.unbox_float(word)
         elif held is not Held.WORD:
             word = word - w.ZERO if held is Held.INT else word.equals(w.TRUE)
-        self.assign(local, Operand(held, word))
+        return Operand(held, word)
+
+    def assign_word(self, local: Local, word: Any) -> None:
+        self.assign(local, self.unboxed(local, word))
 
     def pooled(self, slot: int) -> Any:
         return w.at(self.registers[w.POOL])[slot]
 
     def operand(self, node: Expression) -> Operand:
         if isinstance(node, Local):
+            if node in self.unread:
+                return self.unboxed(node, self.entered[self.unread[node]])
             value = self.fixed[node] if node in self.fixed else self.variables[node].get()
             return Operand(self.layout.held.get(node, Held.WORD), value)
         assert isinstance(node, Const), node
@@ -131,6 +140,8 @@ class ExpressionWriter:
         )
 
     def word(self, node: Expression) -> Any:
+        if isinstance(node, Local) and node in self.unread:
+            return self.entered[self.unread[node]]
         return self.box(self.operand(node))
 
     def convert(self, operand: Operand, wanted: Held) -> Any:

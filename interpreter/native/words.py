@@ -64,6 +64,8 @@ CODE, CALLER = 1, 2
 LOG_WEIGHT, ADDRESS, WAITING, STATE, DISTRIBUTION, LIVE = range(2, 8)
 LOG_JOINT, RESULT, HISTORY = ADDRESS, WAITING, DISTRIBUTION
 """Of a paused run, which is a FRAME too. See the package's docstring."""
+MOST_FORMS = 1 << 16
+"""The header of a pause at a `sample` has the number of that form where a NODE's has its shift."""
 MEMOS, SCOPE, HANDLERS, STORE, PREDICTS, PYTHON_MEMORY, HITS, SERIAL = range(1, 9)
 """Of a RUN_STATE. HITS counts the point masses that the run has observed."""
 
@@ -197,6 +199,11 @@ def size_of(record: Word) -> int:
 @inline
 def shift_of(node: Word) -> int:
     return at(node)[0] >> 16 & 255
+
+
+@inline
+def form_of(pause: Word) -> int:
+    return at(pause)[0] >> 16 & MOST_FORMS - 1
 
 
 @inline

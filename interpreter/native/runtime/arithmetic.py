@@ -95,6 +95,10 @@ def _any_float(operands: Sequence[Held]) -> bool:
     return Held.FLOAT in operands
 
 
+def _all_numbers(operands: Sequence[Held]) -> bool:
+    return all(each in (Held.FLOAT, Held.INT) for each in operands)
+
+
 def _all_floats(operands: Sequence[Held]) -> bool:
     return all(each is Held.FLOAT for each in operands)
 
@@ -238,7 +242,7 @@ def absolute(machine: int, x: Word) -> Word:
 
 def _comparison(name: str, holds: Any) -> Callable[[int, Word, Word], bool]:
     primitive = builtin(name)
-    _on_floats(primitive, inline(holds), 2, Held.BOOL)
+    _on_floats(primitive, inline(holds), 2, Held.BOOL, _all_numbers)
     function = named(primitive)
 
     @rare_routine
@@ -249,6 +253,15 @@ def _comparison(name: str, holds: Any) -> Callable[[int, Word, Word], bool]:
         if not below(truth - FALSE, 2):
             in_python(machine, "refuse_matrices")
         return truth == TRUE
+
+    # A large integer is compared exactly, so a word of unknown type is not made a float.
+    @native(primitive, when=lambda operands: operands[0] is Held.FLOAT)
+    def compare_float(machine: int, a: float, b: Word) -> bool:
+        return bool(holds(a, to_float(b))) if is_number(b) else exact(machine, box_float(a), b)
+
+    @native(primitive, when=lambda operands: operands[1] is Held.FLOAT)
+    def compare_with_float(machine: int, a: Word, b: float) -> bool:
+        return bool(holds(to_float(a), b)) if is_number(a) else exact(machine, a, box_float(b))
 
     @native(primitive)
     def compare(machine: int, a: Word, b: Word) -> bool:

@@ -67,6 +67,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "tempered-smc": {"trace": "particles.tempered_smc:TemperedSMC"},
     "parallel-tempering": {
         "trace": "tempering.trace_tempering:TraceTempering",
+        "native": "native.tempering:NativeTempering",
         "graph": "tempering.graph_tempering:GraphTempering",
     },
     "abc": {"trace": "particles.abc:ABC"},

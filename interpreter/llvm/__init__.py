@@ -18,7 +18,8 @@
   `continue` and `return`. An `assert` is checked under CPython only.
 - `a[i]` is unchecked and counts from the front. `a[i:j]` is a view, and assigning a number or an
   array to one fills or copies. Nothing allocates: pass scratch arrays in.
-- Calls go to plain functions in the subset, `stdlib.numeric`, `abs`, `min`, `max`, `len`, `int`,
+- Calls go to functions and methods in the subset,
+  `stdlib.numeric`, `abs`, `min`, `max`, `len`, `int`,
   `float`, `bool`, `source.uniform()`, `source.normal()`, and `Routine`s. Globals are constants.
 - Dividing by zero gives an infinity or NaN where CPython would raise.
 

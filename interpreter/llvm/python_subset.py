@@ -8,7 +8,7 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, reduce
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -81,6 +81,8 @@ def call(code: Builder, function: Any, *arguments: Any) -> Any:
     """Write a call to anything that the subset can call."""
     if isinstance(function, Jitted):
         function = function.python
+    if isinstance(function, MethodType):
+        function, arguments = function.__func__, (function.__self__, *arguments)
     if isinstance(function, Callee | Routine):
         return code.invoke(function, *arguments)
     if emit := machine_code_of(function):

@@ -30,7 +30,7 @@ from ..traces.runner import TraceSampler
 from ..traces.trace import RESTART, Choice, Trace
 from ..traces.trace_snapshots import generate
 from .mh_outer_loop import MHSampler
-from .step_sizes import adapted_step_size, whole_step
+from .single_site import step_choice
 
 _VALUE = itemgetter(1)
 
@@ -148,23 +148,31 @@ class RMH(LMH):
         self.propose = self.propose_step
         self.alpha = alpha
         self.sigma = float(sigma)
-        self.sizes: dict[Any, tuple[float, int]] = {}
+        self.sizes: dict[Any, tuple[float, float]] = {}
 
     def propose_step(self, index: int) -> bool:
-        if index == RESTART:
-            return self.trace.move(RESTART)
+        return step_choice(self, self.source, index, self.alpha, self.adapting)
+
+    def redraw(self, index: int) -> bool:
+        return self.trace.move(index)
+
+    def shift(self, index: int, step: float) -> bool:
         pause, old, old_score = self.trace.choices[index]
-        distribution = pause[DISTRIBUTION]
-        if not self.can_step(distribution, old, old_score) or self.source.uniform() >= self.alpha:
-            return self.trace.move(index)
-        size, tries = self.sizes.get(pause[ADDRESS], (self.sigma, 0))
-        step = size * self.source.normal()
-        value = old + (whole_step(step) if type(old) is int else step)
-        score = distribution.score(value)
-        moved = score > -INF and self.trace.move(index, value, score, score - old_score)
-        if self.adapting:
-            self.sizes[pause[ADDRESS]] = adapted_step_size(size, moved, tries), tries + 1
-        return bool(moved)
+        score = pause[DISTRIBUTION].score(old + step)
+        return score > -INF and self.trace.move(index, old + step, score, score - old_score)
+
+    def can_shift(self, index: int) -> bool:
+        pause, value, score = self.trace.choices[index]
+        return self.can_step(pause[DISTRIBUTION], value, score)
+
+    def is_whole(self, index: int) -> bool:
+        return type(self.trace.choices[index][1]) is int
+
+    def step_size(self, index: int) -> tuple[float, float]:
+        return self.sizes.get(self.trace.choices[index][0][ADDRESS], (self.sigma, 0))
+
+    def set_step_size(self, index: int, size: float, tries: float) -> None:
+        self.sizes[self.trace.choices[index][0][ADDRESS]] = size, tries
 
     def record(self, choice: Choice) -> Vector:
         return Vector((*super().record(choice), *self.sizes.get(choice[0][ADDRESS], ())))

@@ -18,8 +18,8 @@ from ...native import words as w
 from ...native.arenas import ArraysFull
 from ...native.linkage import in_python
 from ...native.marshalling import cannot_run, read_record
-from ...native.runtime.calls import burn_fuel, checkpoint, has_ended, release, resume, start
-from ...native.runtime.distributions import TRAITS, WHOLE, draw, score
+from ...native.runtime.calls import burn_fuel, checkpoint, release
+from ...native.runtime.distributions import TRAITS, WHOLE, draw
 from ...native.words import at, box_float, is_float, is_int, source_in, unbox_float
 from ...posterior.draws import Draws, concatenate
 from ...posterior.kept_choices import Kept
@@ -28,7 +28,7 @@ from ..core.batch_sizing import Pacer
 from ..core.initial_values import INITIAL_TRIES, by_name
 from ..core.sampler import Control, Snapshot
 from ..mcmc.mh_outer_loop import MHSampler
-from ..mcmc.step_sizes import adapted_step_size, whole_step
+from ..mcmc.single_site import step_choice
 from ..traces.initial_runs import initial_choices
 from . import trace as t
 from .runner import NativeRunner, histories_of, hits_of, outcome_of
@@ -36,7 +36,7 @@ from .trace import RESTART, NativeTrace, move
 
 _BATCH = 1 << 14
 """Results are roots until they are decoded, so few wait at once."""
-_SIZES = 1 << 12
+SIZES = 1 << 12
 
 
 class ChainOutput(NamedTuple):
@@ -48,42 +48,75 @@ class ChainOutput(NamedTuple):
     log_joints: Floats
 
 
-def lmh_step(machine: int, trace: NativeTrace, sizes: Floats) -> bool:
-    counts, source = trace.counts, source_in(machine)
-    index, value, slot = source.below(counts[t.COUNT] + 1) - 1, w.NIL, -1
-    log_ratio = sys.float_info.max if trace.ends[t.END] == w.NIL else 0.0
-    if index != RESTART:
-        pause, old = trace.run.pauses[index], trace.run.values[index]
-        law = at(pause)[w.DISTRIBUTION]
-        if (
-            len(sizes) > 0
-            and _can_step(machine, law, old)
-            and source.uniform() < trace.numbers[t.ALPHA]
-        ):
-            slot = 2 * (at(pause)[w.ADDRESS] >> 20 & _SIZES - 1)
-            step = sizes[slot] * source.normal()
-            value = box_float(unbox_float(old) + step) if is_float(old) else old + whole_step(step)
-            is_valid = is_float(old) | (is_int(value) & (abs(step) < w.LARGEST_INT))
-            log_ratio = score(machine, law, value) - trace.run.scores[index] if is_valid else -INF
-        else:
-            value = draw(machine, law)
-            if value == old:
+class NativeSiteMoves(NamedTuple):
+    """The `SiteMoves` of machine code."""
+
+    machine: int
+    trace: NativeTrace
+    sizes: Floats
+    """Each step size, followed by its number of tries, by the hash of an address."""
+
+    def redraw(self, index: int) -> bool:
+        machine, trace, _ = self
+        value, log_ratio = w.NIL, sys.float_info.max if trace.ends[t.END] == w.NIL else 0.0
+        if index != RESTART:
+            value = draw(machine, at(trace.run.pauses[index])[w.DISTRIBUTION])
+            if value == trace.run.values[index]:
                 return False
-    moved = log_ratio > -INF and move(machine, trace, index, value, log_ratio)
-    if (slot >= 0) & (counts[t.ADAPTING] != 0):
-        sizes[slot] = adapted_step_size(sizes[slot], moved, sizes[slot + 1])
-        sizes[slot + 1] += 1.0
-    return moved
+        return move(machine, trace, index, value, log_ratio)
+
+    def shift(self, index: int, step: float) -> bool:
+        machine, trace, _ = self
+        value = add_step(trace.run.values[index], step)
+        log_ratio = t.log_density_gain(machine, trace, index, value)
+        return log_ratio > -INF and move(machine, trace, index, value, log_ratio)
+
+    def can_shift(self, index: int) -> bool:
+        machine, value = self.machine, self.trace.run.values[index]
+        law = at(self.trace.run.pauses[index])[w.DISTRIBUTION]
+        kind = at(law)[0] & 255
+        if kind == w.SCALAR:
+            return is_float(value) | bool(TRAITS[at(law)[w.METHODS]] & WHOLE)
+        if (kind == w.OBJECT) & is_float(value) & (at(law)[w.FAMILY] != 0):
+            is_continuous = in_python(machine, _is_continuous, law) == w.TRUE
+            return is_continuous and t.hits_by_choice(machine, law, value) == 0
+        return kind == w.MIXTURE
+
+    def is_whole(self, index: int) -> bool:
+        return is_int(self.trace.run.values[index])
+
+    def step_size(self, index: int) -> tuple[float, float]:
+        slot = _size_slot(self.trace.run.pauses[index])
+        return self.sizes[slot], self.sizes[slot + 1]
+
+    def set_step_size(self, index: int, size: float, tries: float) -> None:
+        slot = _size_slot(self.trace.run.pauses[index])
+        self.sizes[slot], self.sizes[slot + 1] = size, tries
 
 
-def _can_step(machine: int, law: w.Word, value: w.Word) -> bool:
-    kind = at(law)[0] & 255
-    if kind == w.SCALAR:
-        return is_float(value) | bool(TRAITS[at(law)[w.METHODS]] & WHOLE)
-    if (kind == w.OBJECT) & is_float(value) & (at(law)[w.FAMILY] != 0):
-        is_continuous = in_python(machine, _is_continuous, law) == w.TRUE
-        return is_continuous and t.hits_by_choice(machine, law, value) == 0
-    return kind == w.MIXTURE
+def _size_slot(pause: int) -> int:
+    return 2 * (at(pause)[w.ADDRESS] >> 20 & SIZES - 1)
+
+
+def add_step(value: int, step: float) -> int:
+    """A number after a step. An integer that would no longer fit a word stays as it is."""
+    if is_float(value):
+        return box_float(unbox_float(value) + step)
+    fits = abs(step) < w.LARGEST_INT and is_int(value + int(step))
+    return value + int(step) if fits else value
+
+
+def lmh_step(machine: int, trace: NativeTrace, sizes: Floats) -> bool:
+    index = source_in(machine).below(trace.counts[t.COUNT] + 1) - 1
+    return NativeSiteMoves(machine, trace, sizes).redraw(index)
+
+
+def rmh_step(machine: int, trace: NativeTrace, sizes: Floats) -> bool:
+    source: Any = source_in(machine)
+    moves, index = NativeSiteMoves(machine, trace, sizes), source.below(trace.counts[t.COUNT] + 1)
+    return step_choice(
+        moves, source, index - 1, trace.numbers[t.ALPHA], trace.counts[t.ADAPTING] != 0
+    )
 
 
 def _is_continuous(distribution: Any) -> bool:
@@ -91,7 +124,7 @@ def _is_continuous(distribution: Any) -> bool:
 
 
 def run_chain(
-    machine: int, trace: NativeTrace, sizes: Floats, step: Any, thin: int, output: ChainOutput
+    machine: int, trace: NativeTrace, tuning: Any, step: Any, thin: int, output: ChainOutput
 ) -> None:
     """Take `thin` steps for each row of the output, or stop where `chosen` is too short.
 
@@ -103,7 +136,7 @@ def run_chain(
             checkpoint(machine)
             burn_fuel(machine, 0, 0)
             is_seeking = ends[t.END] == w.NIL
-            if step(machine, trace, sizes):
+            if step(machine, trace, tuning):
                 counts[t.MOVES] += 1
                 if is_seeking | (trace.numbers[t.LOG_JOINT] > trace.numbers[t.BEST]):
                     trace.numbers[t.BEST], ends[t.BEST_END] = (
@@ -132,27 +165,13 @@ def run_chain(
 
 def extend_trace(machine: int, trace: NativeTrace, given: Ints, attempts: int) -> int:
     """Make runs whose first choices are given, and keep the first that has any weight."""
-    counts, fresh = trace.counts, trace.fresh
-    while counts[t.TAKEN] < attempts:
+    while trace.counts[t.TAKEN] < attempts:
         checkpoint(machine)
-        pause, made = start(machine), 0
-        while not has_ended(pause):
-            if made + 1 >= len(fresh.pauses):
-                in_python(machine, "grow_arrays")
-            law = at(pause)[w.DISTRIBUTION]
-            value = given[made] if made < len(given) else draw(machine, law)
-            fresh.pauses[made], fresh.values[made] = pause, value
-            fresh.scores[made] = score(machine, law, value)
-            if not fresh.scores[made] > -INF:
-                return 0
-            pause, made = resume(machine, pause, value), made + 1
-        trace.ends[t.PROPOSED_END] = pause
-        if t.weight_at(pause) > -INF:
-            counts[t.FIRST], counts[t.STOP], counts[t.FRESH] = 0, counts[t.COUNT], made
-            t.accept(machine, trace)
-            trace.numbers[t.BEST], trace.ends[t.BEST_END] = trace.numbers[t.LOG_JOINT], pause
+        if t.generate(machine, trace, given):
+            trace.numbers[t.BEST] = trace.numbers[t.LOG_JOINT]
+            trace.ends[t.BEST_END] = trace.ends[t.END]
             return 1
-        counts[t.TAKEN] += 1
+        trace.counts[t.TAKEN] += 1
     return 0
 
 
@@ -168,15 +187,20 @@ class NativeLMH(NativeRunner, MHSampler):
         self.machine = self.new_machine()
         self.trace = t.new_trace(64)
         self.sizes = np.zeros(0)
-        """Each step size, followed by its number of tries, by the hash of an address."""
         self.waiting: list[Ints] = []
         """Further words that a collection must keep."""
         if not self.is_repeatable:
             self.trace.counts[t.CREDIT] = -1 << 62
 
+    def roots(self) -> list[Ints]:
+        return [*t.trace_roots(self.trace), *self.waiting]
+
+    def run_steps(self, thin: int, output: ChainOutput) -> None:
+        self.drive(run_chain, self.sizes, self.step, thin, output)
+
     def drive(self, driver: Callable[..., Any], *arguments: Any) -> int:
         """Call a driver on the machine and the trace, whose arrays grow as it needs."""
-        self.machine.roots = lambda: [*t.trace_roots(self.trace), *self.waiting]
+        self.machine.roots = self.roots
         try:
             while True:
                 try:
@@ -186,7 +210,7 @@ class NativeLMH(NativeRunner, MHSampler):
         finally:
             self.machine.roots = tuple
 
-    def replay(self, choices: Iterable[Value], attempts: int = 1) -> bool:
+    def take_run(self, choices: Iterable[Value], attempts: int = 1) -> bool:
         """Take the run that has these choices, and say whether it has any weight."""
         given = np.array([*map(self.code.constants.keep, choices)], np.int64)
         self.trace.counts[t.TAKEN] = 0
@@ -194,14 +218,14 @@ class NativeLMH(NativeRunner, MHSampler):
 
     def begin(self) -> None:
         if self.initial:
-            if not self.replay(initial_choices(self, self.initial), INITIAL_TRIES):
+            if not self.take_run(initial_choices(self, self.initial), INITIAL_TRIES):
                 raise cannot_run("these initial values, with randomness outside the trace")
             return
         counts, unused = self.trace.counts, np.zeros(1, np.int64)
         output = ChainOutput(unused, unused, unused, unused, np.zeros(1))
         for first, stop in Pacer().slices(1 << 62):
             counts[t.TAKEN] = 0
-            self.drive(run_chain, self.sizes, self.step, stop - first, output)
+            self.run_steps(stop - first, output)
             if self.trace.ends[t.END]:
                 counts[t.MOVES] = 0
                 return
@@ -242,7 +266,7 @@ class NativeLMH(NativeRunner, MHSampler):
         )
         while True:
             self.waiting = [output.outcomes, output.chosen]
-            self.drive(run_chain, self.sizes, self.step, thin, output)
+            self.run_steps(thin, output)
             self.waiting = []
             if counts[t.ROW] == size:
                 return output._replace(chosen=output.chosen[: counts[t.WRITTEN]].copy())
@@ -269,7 +293,7 @@ class NativeLMH(NativeRunner, MHSampler):
         burn-in, since that is drawn afresh."""
         records = [each.items() for each in state["choices"]]
         with self.running():
-            self.search.found = self.replay(each[1] for each in records)
+            self.search.found = self.take_run(each[1] for each in records)
         if len(state.get("sizes", ())) == len(self.sizes) > 0:
             self.sizes[:] = state["sizes"]
         return self.search.found and self.is_repeatable and self._forms() == [x[0] for x in records]
@@ -277,6 +301,8 @@ class NativeLMH(NativeRunner, MHSampler):
 
 class NativeRMH(NativeLMH):
     """With probability `alpha`, a number takes a normal step, whose size starts at `sigma`."""
+
+    step = staticmethod(rmh_step)
 
     def __init__(
         self,
@@ -289,4 +315,4 @@ class NativeRMH(NativeLMH):
     ) -> None:
         super().__init__(model, source, initial=initial)
         self.trace.numbers[t.ALPHA] = alpha
-        self.sizes = np.tile([float(sigma), 0.0], _SIZES)
+        self.sizes = np.tile([float(sigma), 0.0], SIZES)

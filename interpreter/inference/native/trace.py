@@ -15,7 +15,7 @@ from ...native.runtime.distributions import draw, score
 from ...native.words import Word, at, floats_at, is_record, size_of, source_in
 
 RESTART = -1
-COUNT, FIRST, STOP, FRESH, STAMP, CREDIT, MOVES, TAKEN, ROW, MARKED, WRITTEN, ADAPTING = range(12)
+COUNT, FIRST, STOP, FRESH, MASK, CREDIT, MOVES, TAKEN, ROW, MARKED, WRITTEN, ADAPTING = range(12)
 """Of `counts`: the choices of the run, and the span that so many fresh ones would replace."""
 END, PROPOSED_END, BEST_END = range(3)
 LOG_JOINT, GAIN, BEST, TEMPERATURE, ALPHA, SIGMA = range(6)
@@ -75,12 +75,12 @@ def hits_by_choice(machine: int, law: Word, value: Word) -> int:
     return 0
 
 
-def _is_kept(pause: Word, before: Word) -> bool:
+def is_kept(pause: Word, before: Word) -> bool:
     family = at(at(pause)[w.DISTRIBUTION])[w.FAMILY]
     return (family != 0) & (family == at(at(before)[w.DISTRIBUTION])[w.FAMILY])
 
 
-def _has_same_parameters(new: Word, old: Word) -> bool:
+def has_same_parameters(new: Word, old: Word) -> bool:
     if new == old:
         return True
     if (at(new)[0] & 255 != w.SCALAR) | (at(new)[0] != at(old)[0]):
@@ -109,7 +109,7 @@ def _same(machine: int, new: Word, old: Word, first: int, depth: int) -> bool:
     return True
 
 
-def _index_leftovers(trace: NativeTrace, first: int, count: int) -> int:
+def index_leftovers(trace: NativeTrace, first: int, count: int) -> int:
     """Chain the old choices from `first` on by address, earliest first, and return the mask."""
     mask = 1
     while mask < count - first:
@@ -121,7 +121,7 @@ def _index_leftovers(trace: NativeTrace, first: int, count: int) -> int:
     return mask
 
 
-def _take_leftover(trace: NativeTrace, address: int, mask: int) -> int:
+def take_leftover(trace: NativeTrace, address: int, mask: int) -> int:
     bucket, earlier = address >> 20 & mask, -1
     place: int = trace.buckets[bucket]
     while place >= 0 and at(trace.run.pauses[place])[w.ADDRESS] != address:
@@ -165,14 +165,14 @@ def update(machine: int, trace: NativeTrace, index: int, value: Word) -> float:
                 gain -= weight_at(old.pauses[following])
                 following += 1
             else:
-                mask = _index_leftovers(trace, following, count)
+                mask = index_leftovers(trace, following, count)
                 while following < count:
                     gain -= weight_at(old.pauses[following])
                     following += 1
         if mask != 0:
-            match = _take_leftover(trace, at(pause)[w.ADDRESS], mask)
-        is_same = match >= 0 and _has_same_parameters(law, at(old.pauses[match])[w.DISTRIBUTION])
-        if match >= 0 and _is_kept(pause, old.pauses[match]):
+            match = take_leftover(trace, at(pause)[w.ADDRESS], mask)
+        is_same = match >= 0 and has_same_parameters(law, at(old.pauses[match])[w.DISTRIBUTION])
+        if match >= 0 and is_kept(pause, old.pauses[match]):
             value, density = old.values[match], old.scores[match]
             if not is_same:
                 density = score(machine, law, value)
@@ -238,6 +238,33 @@ def accept(machine: int, trace: NativeTrace) -> None:
         trace.numbers[BEST] = -INF
     trace.ends[END] = trace.ends[PROPOSED_END]
     trace.numbers[LOG_JOINT] += gain
+
+
+def generate(machine: int, trace: NativeTrace, given: Ints) -> bool:
+    """Make a run whose first choices are given, and accept it if it has any weight."""
+    counts, fresh, pause, made = trace.counts, trace.fresh, start(machine), 0
+    trace.ends[PROPOSED_END] = w.NIL
+    while not has_ended(pause):
+        if made + 1 >= len(fresh.pauses):
+            in_python(machine, "grow_arrays")
+        law = at(pause)[w.DISTRIBUTION]
+        value = given[made] if made < len(given) else draw(machine, law)
+        fresh.pauses[made], fresh.values[made] = pause, value
+        fresh.scores[made] = score(machine, law, value)
+        if not fresh.scores[made] > -INF:
+            return False
+        pause, made = resume(machine, pause, value), made + 1
+    trace.ends[PROPOSED_END] = pause
+    if weight_at(pause) > -INF:
+        counts[FIRST], counts[STOP], counts[FRESH] = 0, counts[COUNT], made
+        accept(machine, trace)
+    return weight_at(pause) > -INF
+
+
+def log_density_gain(machine: int, trace: NativeTrace, index: int, value: Word) -> float:
+    """The change in a choice's own log density if it had another value."""
+    law = at(trace.run.pauses[index])[w.DISTRIBUTION]
+    return float(score(machine, law, value) - trace.run.scores[index])
 
 
 def move(machine: int, trace: NativeTrace, index: int, value: Word, log_ratio: float) -> bool:

@@ -18,6 +18,7 @@ from typing import Any
 from ....stdlib.distributions.base import SCALARS
 from ....stdlib.numeric import INF
 from ....stdlib.values import Keyword, Value
+from ....stdlib.weights import parts, weight
 from ...runtime.pauses import DRAW, LOG_WEIGHT, RESULT, Pause
 from ...syntax.core_tree import Site
 from .runner import Runner
@@ -93,7 +94,8 @@ class Trace:
         # A pause is (resume, address, distribution, log weight). Naming its places would cost time.
         run, choices = self.runner.run, self.choices
         stop = count = len(choices)
-        check_at, log_ratio, self._drew = 0, 0.0, False
+        log_ratio: Any = 0.0
+        check_at, self._drew = 0, False
         fresh: list[Choice] = []
         run.choices = fresh
         if index == RESTART:
@@ -168,7 +170,10 @@ class Trace:
             return None
 
         gain += pause[3] - self.end[3]
-        log_ratio += gain if self.temperature == 1.0 else float(gain) * self.temperature
+        if self.temperature == 1.0:
+            log_ratio += gain
+        else:  # Point masses count in full at any power.
+            log_ratio += weight(parts(gain)[0], float(gain) * self.temperature)
         if growth := index + len(fresh) - stop:
             log_ratio -= log1p(growth / (count + 1))
         self._proposal = index, stop, fresh, gain, pause

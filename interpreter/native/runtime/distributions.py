@@ -136,7 +136,7 @@ FAMILIES: dict[int, type[Scalar]] = {}
 """The scalar families in use, by their METHODS."""
 TRAITS = np.zeros(4096, np.int8)
 """By METHODS, what is known of a scalar family, as a sum of these flags."""
-REAL, WHOLE, BY_CHANCE = 1, 2, 4
+REAL, WHOLE, BOOLEAN, BY_CHANCE, FINITE = 1, 2, 4, 8, 16
 
 
 @cache
@@ -175,9 +175,8 @@ def scalar_code(family: type[Scalar]) -> ScalarCode:
 
     methods = reserve_slots(draw_scalar, density_of, density_of, draw_from)
     FAMILIES[methods] = family
-    TRAITS[methods] = {float: REAL, int: WHOLE}.get(family.kind, 0) + BY_CHANCE * (
-        family in BY_ODDS
-    )
+    traits = {float: REAL, int: WHOLE, bool: BOOLEAN}[family.kind]
+    TRAITS[methods] = traits + BY_CHANCE * (family in BY_ODDS) + FINITE * bool(family.finite)
     return ScalarCode(methods, methods + 3)
 
 

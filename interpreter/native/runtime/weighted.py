@@ -19,6 +19,7 @@ from ..words import (
     COUNT,
     DISCRETE,
     EQUALITY,
+    FALSE,
     FAMILY,
     FLEETING,
     KEYS,
@@ -28,6 +29,7 @@ from ..words import (
     NIL,
     NUMBERS,
     OBJECT,
+    RESTAURANT,
     SCALAR,
     USED,
     VALUES,
@@ -46,9 +48,11 @@ from ..words import (
 )
 from .arithmetic import add
 from .distributions import (
+    BOOLEAN,
     PARTS,
     REAL,
     RUNNING,
+    SEATS,
     TOTAL,
     TRAITS,
     draw,
@@ -121,6 +125,31 @@ def _draw_category(machine: int, record: Word) -> Word:
 
 def _category_density(machine: int, record: Word, x: Word) -> float:
     return _log_share(record, place_in(machine, at(record)[PARTS], x))
+
+
+def count_values(record: Word) -> int:
+    """How many values a distribution has, if `value_at` can list them, and otherwise 0."""
+    kind = at(record)[0] & 255
+    if kind == SCALAR:
+        return 2 if TRAITS[at(record)[METHODS]] & BOOLEAN != 0 else 0
+    if kind == RESTAURANT:
+        return size_of(at(record)[SEATS])
+    return size_of(at(record)[RUNNING]) >> 1 if (kind == DISCRETE) | (kind == CATEGORICAL) else 0
+
+
+def value_at(machine: int, record: Word, place: int) -> Word:
+    if at(record)[0] & 255 == CATEGORICAL:
+        return tree_item(machine, at(at(record)[PARTS])[KEYS], place)
+    return place + (FALSE if at(record)[0] & 255 == SCALAR else ZERO)
+
+
+def has_same_weights(one: Word, other: Word) -> bool:
+    """Whether two weighted distributions, or two restaurants, weigh their places alike."""
+    mine, theirs = at(one)[RUNNING], at(other)[RUNNING]  # A restaurant's SEATS are there.
+    for place in range(size_of(mine)):
+        if at(mine)[place] != at(theirs)[place]:
+            return False
+    return at(one)[TOTAL] == at(other)[TOTAL]
 
 
 def _draw_component(machine: int, record: Word) -> Word:

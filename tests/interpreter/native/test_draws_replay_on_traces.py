@@ -47,8 +47,8 @@ def replayed(python, choices):
         return made, python.draws([made.end])
 
 
-def check_draws(seed):
-    lisp, (algorithm, options) = lambeth.Interpreter(), SAMPLERS[seed % len(SAMPLERS)]
+def check_draws(seed, algorithm, options):
+    lisp = lambeth.Interpreter()
     model = Model(lisp.eval(PRELUDE + program(seed, catching=True)), None)
     model.keeps = True
     native = implementation(algorithm, "native")(model, Source(seed), **options)
@@ -73,7 +73,7 @@ def check_draws(seed):
                 weight = sum(float(pause[LOG_WEIGHT]) for pause in pauses)
                 assert draws.log_weights[row] == pytest.approx(weight)
     assert min(joints) > -np.inf
-    if algorithm in ("lmh", "rmh"):
+    if algorithm in ("lmh", "rmh", "parallel-tempering"):
         assert native.trace.numbers[LOG_JOINT] == pytest.approx(
             joints[-1], abs=1e-12 * max(map(abs, joints)) + 1e-6
         )
@@ -85,7 +85,14 @@ def check_draws(seed):
     "seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 100))]
 )
 def test_a_generated_program(seed):
-    check_draws(seed)
+    check_draws(seed, *SAMPLERS[seed % len(SAMPLERS)])
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))]
+)
+def test_a_generated_program_on_a_ladder(seed):
+    check_draws(seed, "parallel-tempering", {"number_of_temperatures": 4})
 
 
 @pytest.mark.parametrize(("algorithm", "options"), [SAMPLERS[0], SAMPLERS[3]])

@@ -10,6 +10,7 @@ from scipy.stats import norm
 
 import lambeth
 from lambeth.interpreter.compiler.query_compiler import Model
+from lambeth.interpreter.native import program
 from lambeth.interpreter.native.program import native_refusal
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
@@ -62,6 +63,34 @@ def test_a_ratio_too_small_for_a_float_is_not_taken_for_zero():
     body = "(pos? (reduce * (sample (uniform-discrete 1 9)) (repeat 400 1/10)))"
     with pytest.raises(lambeth.Unsupported, match="beyond the range of floats"):
         inferred(body, algorithm="importance", engine="native", samples=4)
+
+
+def test_a_large_integer_is_compared_exactly_with_a_float():
+    body = """(let [n (+ 9007199254740992 (sample (dirac 1))) x 9007199254740992.0]
+      [(> n x) (< x n) (== n x) (<= n (+ x (sample (uniform-continuous 0 0.1))))])"""
+    fit = inferred(body, algorithm="importance", engine="native", samples=2)
+    assert [*fit.values[0]] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    "form", ["_ (observe (normal x0 1) 0.5)", "x{0} (sample (normal 0 1))"], ids=["long", "wide"]
+)
+def test_code_grows_no_faster_than_the_program(form, monkeypatch):
+    texts, load = [], program.load
+    monkeypatch.setattr(
+        program, "load", lambda text, **how: texts.append(text) or load(text, **how)
+    )
+    for size in (80, 320):
+        steps = " ".join(form.format(place) for place in range(1, size))
+        names = " ".join(f"x{place}" for place in range(size if "{" in form else 1))
+        query = lambeth.Interpreter().eval(
+            f"(query [] (let [x0 (sample (normal 0 1)) {steps}] [{names}]))"
+        )
+        expected, found = outcomes(query)
+        assert found == expected
+    small, large = ([part.count("\n") for part in text.split("define ")] for text in texts)
+    assert sum(large) < 4.5 * sum(small)
+    assert "{" in form or max(large) < 1.5 * max(small) + 3000
 
 
 def test_a_model_that_has_been_sent_to_a_worker_is_still_native():

@@ -1,4 +1,4 @@
-"""Parallel tempering on both engines, against closed forms."""
+"""Parallel tempering on each engine, against closed forms."""
 
 from math import exp, log, pi
 
@@ -11,7 +11,7 @@ from lambeth.interpreter.inference.tempering import long_range_proposals
 from lambeth.stdlib.random import Source
 
 pytestmark = pytest.mark.filterwarnings("error::lambeth.LambethWarning")
-ENGINES = ["graph", "trace"]
+ENGINES = ["graph", "trace", "native"]
 
 
 def normal(x, mean, variance):
@@ -43,7 +43,7 @@ SWITCHES = {
 
 
 def tempered(body, engine, **options):
-    options = {"samples": 4000 if engine == "graph" else 1600, "workers": 1} | options
+    options = {"samples": 1600 if engine == "trace" else 4000, "workers": 1} | options
     return inferred(body, algorithm="parallel-tempering", engine=engine, **options)
 
 

@@ -20,7 +20,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
         "graph": "particles.graph_smc:GraphImportance",
     },
     "rejection": {"trace": "particles.importance:Rejection"},
-    "enumerate": {"trace": "exact.enumerate_runs:enumerate_runs"},
+    "enumerate": dict.fromkeys(("trace", "native"), "exact.enumerate_runs:enumerate_runs"),
     "exact": {"trace": "tabling.solver:exact_by_tabling", "graph": "exact.solver:exact"},
     "bitblast": {"graph": "bitblast.refinement:bitblast"},
     "smc": {
@@ -64,7 +64,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "bbvb": {"trace": "variational.bbvb:BBVB"},
     "siman": {"trace": "search.simulated_annealing:SimAn"},
     "bamc": {"trace": "search.bamc:BAMC"},
-    "tempered-smc": {"trace": "particles.tempered_smc:TemperedSMC"},
+    "tempered-smc": dict.fromkeys(("trace", "native"), "particles.tempered_smc:TemperedSMC"),
     "parallel-tempering": {
         "trace": "tempering.trace_tempering:TraceTempering",
         "native": "native.tempering:NativeTempering",
@@ -78,7 +78,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "vmp": {"graph": "messages.entry_points:vmp"},
 }
 """For each engine, the `Sampler` class or solver in `inference`. Each is imported when first
-used."""
+used. One that is the same on two engines is given a `NativelyPausedModel` on the native one."""
 _PRIOR = {"trace": "traces.event_recorder:Tracer", "graph": "compiled_graph.prior:Prior"}
 
 
@@ -117,6 +117,12 @@ def engines_of(algorithm: str) -> dict[str, str]:
         hint = suggestion(meant.lower(), [*ALGORITHMS, "auto"])
         raise LambethError(f"there is no algorithm {algorithm}{hint}")
     return ALGORITHMS[algorithm]
+
+
+def pauses_in_python(algorithm: str) -> bool:
+    """Whether on the native engine an algorithm's own work is still done in Python."""
+    engines = engines_of(algorithm)
+    return "native" in engines and engines["native"] == engines.get("trace")
 
 
 def implementation(algorithm: str, engine: str) -> Any:

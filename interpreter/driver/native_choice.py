@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from math import inf
+from itertools import islice
+from math import inf, prod
 from sys import maxsize
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,7 +16,7 @@ from ..compiler.query_compiler import Model
 from ..inference.traces.populations import follow_survivor
 from ..inference.traces.runner import Runner
 from ..posterior.findings import taking_notes
-from ..runtime.pauses import LOG_WEIGHT, Mode
+from ..runtime.pauses import DISTRIBUTION, LOG_WEIGHT, RESUME, Mode
 from .auto.work_budget import LINE_SECONDS, count_lines
 
 COMPILING_SECONDS = 0.3
@@ -26,6 +27,9 @@ PILOT_RUNS = 8
 _LEAST_RUN, _PILOT_SECONDS = 2e-6, 0.02
 _CROSSING_SECONDS = 2e-6
 """The cost of a call into Python, and of each record that it takes or gives."""
+_PAUSE_SECONDS, _PAUSING_GAIN = 1e-5, 4
+"""The cost of giving Python a paused run, and how many times over the rest must outweigh it."""
+_FEWEST_PAUSED, _MOST_PAUSES = 1000, 1000
 _SECONDS: WeakKeyDictionary[Model, float] = WeakKeyDictionary()
 
 
@@ -58,6 +62,28 @@ def repays_compiling(model: Model, runs: int, particles: int | None) -> bool:
     if runs < FEWEST_RUNS or (particles is not None and particles < FEWEST_PARTICLES):
         return False
     return runs >= repaying_runs(model)
+
+
+def repays_pausing(model: Model, runs: int, *, lists: bool) -> bool:
+    """Whether to use machine code under an algorithm that goes back to Python at each choice. One
+    that `lists` runs may find fewer than so many."""
+    if runs < _FEWEST_PAUSED or model.effect & Effect.EFFECTFUL or model.calls_out:
+        return False
+    runner, laws = Runner(model, Source(0), Mode.SAMPLES), list[Any]()
+    with suppress(LambethError), taking_notes(), runner.running() as run:
+        pause = runner.start(run)
+        while pause[RESUME] and len(laws) < _MOST_PAUSES:
+            laws.append(law := pause[DISTRIBUTION])
+            pause = pause[RESUME](run, pause, law.sample(runner.source))
+    if lists:  # Knuth's (1975) estimate of the size of a search tree.
+        runs = min(runs, prod(len([*islice(law.support() or (), 100)]) for law in laws))
+    if runs < FEWEST_RUNS or len(laws) == _MOST_PAUSES or runs < repaying_runs(model):
+        return False
+    if _PAUSING_GAIN * _PAUSE_SECONDS * (2 if lists else 1 + len(laws)) > seconds_a_run(model):
+        return False
+    from ..inference.native.runner import NativeRunner
+
+    return stays_in_machine_code(NativeRunner(model, Source(0), Mode.SAMPLES))
 
 
 def repaying_runs(model: Model) -> int:

@@ -28,8 +28,9 @@ from .algorithms import (
     engines_of,
     implementation,
     options_of,
+    pauses_in_python,
 )
-from .native_choice import repays_compiling, stays_in_machine_code
+from .native_choice import repays_compiling, repays_pausing, stays_in_machine_code
 from .pinned_model import Pinned
 from .reject_failures import RejectingModel
 from .request import DEFAULT_SAMPLES, Request
@@ -70,11 +71,19 @@ class Plan:
     def problem(self) -> Any:
         if self.rejects_failures:
             return RejectingModel(self.model)
+        if self.is_natively_paused:
+            from ..inference.native.paused_runs import NativelyPausedModel
+
+            return NativelyPausedModel(self.model)
         patient = self.name == "exact" or [*ALGORITHMS.get(self.name, ())] == ["graph"]
         if self.engine != "graph":
             return self.model
         proper = getattr(self.factory, "proposes_from_prior", False)
         return (_stage_with_proper_priors if proper else stage_model)(self.model, patient=patient)
+
+    @property
+    def is_natively_paused(self) -> bool:
+        return self.engine == "native" and pauses_in_python(self.name)
 
     @cached_property
     def pinned(self) -> Pinned:
@@ -86,7 +95,8 @@ class Plan:
 
         Several chains go whole, since then no worker need wait for another.
         """
-        return self.factory.uses_map and not (self.factory.markov and len(self.seeds) > 1)
+        go_whole = self.is_natively_paused or (self.factory.markov and len(self.seeds) > 1)
+        return self.factory.uses_map and not go_whole
 
     def source(self, number: int) -> Source:
         """A seed counts what has been spawned from it, so each job gets an unused copy."""
@@ -156,10 +166,20 @@ def native_plan(model: Model, request: Request, source: Source, drawn: int = 0) 
     if request.engine or request.reject_failures or "native" not in engines_of(request.algorithm):
         return None
     runs = (drawn or request.samples or DEFAULT_SAMPLES) * request.thin + (request.burn or 0)
+    usual = implementation(request.algorithm, "trace")
+    runs *= getattr(usual, "usual_runs", 1)
+    if pauses_in_python(request.algorithm):
+        is_solver = not isinstance(usual, type)
+        runs = (options_of(usual) | request.options)["max_steps"] if is_solver else runs
+        with suppress(Unsupported), located(model.query.position):
+            worthwhile = partial(repays_pausing, model, runs, lists=is_solver)
+            if type(runs) is int and not drawn and run_within(request.timeout or inf, worthwhile):
+                return _plan_on_engine("native", model, request, source, stream=False)
+        return None
     particles = request.options.get("number_of_particles")
     if particles is None and "number_of_particles" in all_options(request.algorithm):
-        usual = implementation(request.algorithm, "trace").default_options
-        particles = 1 if drawn else usual(request.samples or DEFAULT_SAMPLES)["number_of_particles"]
+        suggested = usual.default_options(request.samples or DEFAULT_SAMPLES)
+        particles = 1 if drawn else suggested["number_of_particles"]
     with suppress(Unsupported), located(model.query.position):
         worthwhile = partial(repays_compiling, model, runs, particles)
         if type(particles) in (int, type(None)) and run_within(request.timeout or inf, worthwhile):

@@ -180,8 +180,12 @@ class CollectedArena(Arena):
                 self.collect(4 * attempt)
                 self.is_intact = True
             finally:
-                self.decoded.clear()
-                self.encoded.clear()
+                self.forget_values()
+
+    def forget_values(self) -> None:
+        """Part Python's values from their records, which may move."""
+        self.decoded.clear()
+        self.encoded.clear()
 
     def collect(self, room: int = 0) -> None:
         """Free what the roots do not reach, and leave room for so many words."""

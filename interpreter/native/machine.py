@@ -102,8 +102,7 @@ class Machine(CollectedArena):
 
     def serve(self) -> None:
         registers = self.registers
-        self.decoded.clear()
-        self.encoded.clear()
+        self.forget_values()
         try:
             super().serve()
         except NotNative:

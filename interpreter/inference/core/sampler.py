@@ -100,6 +100,8 @@ class Sampler:
     hides_faults: ClassVar[bool] = False
     """Whether it takes a run that has a fault for one of no weight, and says nothing."""
     longest_burn: ClassVar[int] = 50_000
+    usual_runs: ClassVar[int] = 1
+    """About how many runs of the model a step takes, before anything is known of that model."""
 
     finished = False
     """Set by an `advance` that will give no more draws, such as a search that has ended."""

@@ -42,6 +42,7 @@ ENOUGH = 0.1
 
 class TemperedSMC(TraceSampler):
     uses_map = True
+    usual_runs = 10
 
     def __init__(
         self,

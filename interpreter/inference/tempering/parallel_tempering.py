@@ -17,7 +17,16 @@ from ...posterior.findings import Doubt, overflow_finding
 from ..core.initial_search import ever_overflows
 from ..core.sampler import Control, Snapshot, Statistics
 from ..mcmc.mh_outer_loop import MHSampler
-from .ladder import ROUND_TRIPS, Ladder, first_powers, log_evidence, new_ladder, tuned_powers
+from .ladder import (
+    POSSIBLE_DRAWS,
+    PRIOR_DRAWS,
+    ROUND_TRIPS,
+    Ladder,
+    first_powers,
+    log_evidence,
+    new_ladder,
+    tuned_powers,
+)
 
 FIRST_ROUND = 8
 PILOT_DRAWS = 24
@@ -190,7 +199,11 @@ class ParallelTempering(MHSampler):
             return LadderStatistics(self.most_rungs, 0, None, None)
         ladder = self.ladder
         trips = int(ladder.counts[ROUND_TRIPS])
-        return LadderStatistics(len(ladder.powers), trips, log_evidence(ladder), self.overflow)
+        drawn, possible = ladder.counts[[PRIOR_DRAWS, POSSIBLE_DRAWS]].clip(1).tolist()
+        variance = 1 / possible - 1 / drawn
+        return LadderStatistics(
+            len(ladder.powers), trips, log_evidence(ladder), self.overflow, variance
+        )
 
     def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Any]) -> float:
         return float(np.mean([each.rungs + 2 for each in statistics])) * self.runs_per_rung()
@@ -206,6 +219,8 @@ class LadderStatistics(Statistics):
     round_trips: int
     log_evidence: float | None
     overflow: str | None
+    counting_variance: float = 0.0
+    """That of the log of the share of the prior's runs that were possible."""
 
     @classmethod
     def report(cls, parts: Sequence[Self], answer: Answer) -> None:
@@ -216,9 +231,10 @@ class LadderStatistics(Statistics):
         if len(logs) == len(parts) and np.std(logs) < ROUGH_EVIDENCE:
             answer.log_evidence = float(np.mean(logs))
             if len(logs) > 1:
-                answer.statistics["log_evidence_error"] = float(
-                    np.sqrt(np.var(logs) / (len(logs) - 1))
-                )
+                # A few ladders may agree by chance, but the error of counting is known.
+                counting = np.mean([part.counting_variance for part in parts]) / len(logs)
+                variance = max(np.var(logs) / (len(logs) - 1), counting)
+                answer.statistics["log_evidence_error"] = float(np.sqrt(variance))
         if overflow := next((part.overflow for part in parts if part.overflow), None):
             answer.findings.append(overflow_finding(overflow))
         if trips < FEWEST_ROUND_TRIPS:

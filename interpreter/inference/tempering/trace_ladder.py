@@ -46,6 +46,7 @@ class TraceLadder(ParallelTempering):
     rungs: TraceRungs
     initial: Any
     local_steps = 1
+    usual_runs = 40
 
     def run_with(self, choices: Sequence[Value]) -> tuple[float, Any]:
         """As `draw_from_prior`, for a run whose first choices are given."""

@@ -26,6 +26,8 @@ from .long_range_proposals import (
 TOP_LEAPS, OTHER_LEAPS = 3, 0.4
 """The leaps in a scan: on the top rung, and on average on each other."""
 ALPHA = 0.8
+MOST_RESTARTS = 8
+"""The bottom rung tries so many runs of the prior in a scan, to find one that is possible."""
 GROWTH = 20
 """A leap may not make the rest of a run so many times longer."""
 WILDEST_WHOLE, WILDEST_REAL = 30.0, 100.0
@@ -33,7 +35,7 @@ WILDEST_WHOLE, WILDEST_REAL = 30.0, 100.0
 loop of a thousand passes where three are usual, might never end."""
 FORMS = 62
 """A set of `sample` forms is the bits of an int. Any further forms share these numbers."""
-RUNG, MOVE, STEPS, ROUND_LENGTH, PICKED = range(5)
+RUNG, MOVE, STEPS, ROUND_LENGTH, TRIED, PICKED = range(6)
 """Of `counts`. The length of the round is 0 once tuning is over. The last is a step's choice."""
 RESTARTING, TAKING_UP, FIRST_STEP = range(3)
 """The first moves on a rung."""
@@ -111,8 +113,11 @@ def scan(runs: ReplicaRuns, source: Source, rungs: TraceRungs, ladder: Ladder) -
                 step_choice(runs.site_moves(rung), source, index, ALPHA, counts[ROUND_LENGTH] > 0)
         elif move == RESTARTING:
             if rung == 0:
-                ladder.counts[POSSIBLE_DRAWS] += int(runs.restart(ladder.replicas[0]))
+                is_possible = runs.restart(ladder.replicas[0])
+                ladder.counts[POSSIBLE_DRAWS] += int(is_possible)
                 ladder.counts[PRIOR_DRAWS] += 1
+                counts[TRIED] += 1
+                move -= int(not is_possible and counts[TRIED] < MOST_RESTARTS)
         elif move == TAKING_UP:
             runs.take_up(ladder.replicas[rung], float(ladder.powers[rung]))
         elif move < first_leap + (TOP_LEAPS if rung == top else 1):
@@ -125,7 +130,7 @@ def scan(runs: ReplicaRuns, source: Source, rungs: TraceRungs, ladder: Ladder) -
                 note_visit(runs, rungs, rung, slot % VISITS)
             counts[RUNG], move = rung + 1, -1
         counts[MOVE] = move + 1
-    counts[RUNG] = 0
+    counts[RUNG] = counts[TRIED] = 0
     swap_rungs(source, ladder)
 
 

@@ -1,5 +1,7 @@
 """The native engine as a user meets it: when it is chosen, its limits, and stopping it."""
 
+from math import exp
+
 import pytest
 
 import lambeth
@@ -88,3 +90,23 @@ def test_a_lazy_item_that_is_never_read_is_no_fault():
         ).mean()
         == 6
     )
+
+
+@pytest.mark.parametrize("algorithm", ["enumerate", "tempered-smc"])
+def test_heavy_runs_are_compiled_under_any_driver(algorithm):
+    text = """(defquery q []
+      (let [k (reduce + (repeatedly (sample (dirac 2)) #(sample (uniform-discrete 0 40))))]
+        (doseq [y (range 1000)] (observe (normal k 100) (mod y 80))) k))"""
+    fit = interpreter(text).infer("q", algorithm=algorithm, workers=1)
+    masses = {k: (40 - abs(k - 39)) * exp(-((k - 38.7) ** 2) / 20) for k in range(79)}
+    expected = sum(k * mass for k, mass in masses.items()) / sum(masses.values())
+    assert fit.engine == "native"
+    assert fit.mean() == pytest.approx(expected, abs=1e-6 if algorithm == "enumerate" else 0.6)
+
+
+@pytest.mark.parametrize("algorithm", ["enumerate", "tempered-smc", "parallel-tempering"])
+def test_a_stream_on_the_native_engine(algorithm):
+    draws = f"(take 1000 (doquery :{algorithm} q [2] :engine :native))"
+    text = f"""(let [all {draws} masses (map #(exp (:log-weight %)) all)]
+      (/ (reduce + (map * masses (map :result all))) (reduce + masses)))"""
+    assert interpreter().eval(text) == pytest.approx(1.5, abs=0.25)

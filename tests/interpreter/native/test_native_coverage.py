@@ -80,7 +80,7 @@ def test_code_grows_no_faster_than_the_program(form, monkeypatch):
     monkeypatch.setattr(
         program, "load", lambda text, **how: texts.append(text) or load(text, **how)
     )
-    for size in (80, 320):
+    for size in (150, 600):
         steps = " ".join(form.format(place) for place in range(1, size))
         names = " ".join(f"x{place}" for place in range(size if "{" in form else 1))
         query = lambeth.Interpreter().eval(
@@ -90,7 +90,7 @@ def test_code_grows_no_faster_than_the_program(form, monkeypatch):
         assert found == expected
     small, large = ([part.count("\n") for part in text.split("define ")] for text in texts)
     assert sum(large) < 4.5 * sum(small)
-    assert "{" in form or max(large) < 1.5 * max(small) + 3000
+    assert "{" in form or max(large) < 1.2 * max(small)
 
 
 def test_a_model_that_has_been_sent_to_a_worker_is_still_native():

@@ -148,6 +148,10 @@ def _infer(model: Model, request: Request, source: Source) -> Posterior:
             return policy.solve(model, request, source)
         planned = plan(model, request, source)
         check_proper(planned, posterior := run_plan(planned, request))
+        if posterior.answer.needs_checking and posterior.health.healthy:
+            from .sampled_check import check_by_sampling
+
+            check_by_sampling(model, request, posterior)
     except LambethError as error:
         if not _can_confirm(error, request):
             raise

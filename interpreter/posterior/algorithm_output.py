@@ -33,6 +33,8 @@ class Answer:
     """Finds the result of the likeliest run, where `chains` holds none."""
     runs: Draws | None = None
     """Draws that keep their choices, where `chains` holds no single runs."""
+    needs_checking: bool = False
+    """Whether it is an approximation whose own check gave no verdict."""
     always_made: Sequence[int] = ()
     """On a graph, the places in a row of kept choices of those that every run makes."""
     log_evidence: float | None = None

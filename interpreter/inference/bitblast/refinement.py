@@ -85,7 +85,7 @@ def bitblast(
             refinement.refine(bits)
     except Impossible as failure:
         raise impossible(failure.site, "no cell") from None
-    answer, assessment = refinement.answer(bits), Assessment()
+    answer, assessment = refinement.answer(bits), Assessment(is_needed=False)
     if not answer.findings and any(grid.is_continuous for grid in grids.values()):
         assessment = assess(graph, Claim(answer.marginals, answer.log_evidence))
     assessment.report(answer, "bitblast's grid", "Use a sampler, as the default algorithm does.")

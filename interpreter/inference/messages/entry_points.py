@@ -222,7 +222,7 @@ def _described(graph: Graph, cases: list[Solved], settings: Settings) -> Answer:
         log_evidence=total if known else None,
         statistics=statistics,
     )
-    assessment = Assessment()
+    assessment = Assessment(is_needed=False)
     if statistics["converged"] and not late and not all(case.is_conjugate for case in cases):
         assessment = assess(graph, _claim(answer, cases, weights, is_bound=name == "vmp"))
     assessment.report(answer, name, "Use a sampler, as the default algorithm does.")

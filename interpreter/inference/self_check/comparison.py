@@ -33,7 +33,7 @@ from .mode_search import PeakSearch, Region, prior_region
 from .reweighting import AdaptiveProposal, StudentComponent, WeightedPoints
 from .true_density import MOST_COORDINATES, MOST_WORK, Floats, TrueDensity, centred_choices
 
-MEAN_TOLERANCE = 0.15
+MEAN_TOLERANCE = 0.12
 """In posterior sds."""
 SD_FACTOR = 1.25
 EVIDENCE_TOLERANCE = 1.0
@@ -82,9 +82,11 @@ class Claim:
 class Assessment(NamedTuple):
     conclusive: bool = False
     discrepancy: str | None = None
+    is_needed: bool = True
 
     def report(self, answer: Answer, subject: str, remedy: str) -> None:
         answer.statistics["checked"] = self.conclusive
+        answer.needs_checking = self.is_needed and not self.conclusive
         if self.discrepancy:
             message = f"{subject} is a poor fit to this posterior: {self.discrepancy}. {remedy}"
             answer.doubt(Doubt.POOR_APPROXIMATION, message)
@@ -224,15 +226,8 @@ class MomentCheck:
     def _weigh(self, points: Floats) -> Floats:
         logs = self.density.log_density(points)
         if self.claim.relabels:
-            logs[self._is_relabelled(self._results(points))] = -inf
+            logs[are_relabelled(self._results(points), self.means, self.sds)] = -inf
         return logs
-
-    def _is_relabelled(self, results: Floats) -> NDArray[np.bool_]:
-        """Which rows are far from the claimed means, but near them in another order."""
-        far = (abs(results - self.means) > _FAR * self.sds).any(1)
-        near = abs(results[far, :, None] - self.means) <= _FAR * self.sds
-        far[far] = near.any(1).all(1) & near.any(2).all(1)
-        return np.asarray(far)
 
     def _discrepancies(self, sample: WeightedPoints, caution: float) -> Iterator[str]:
         """Differences beyond the tolerances by `caution` standard errors, the worst first."""
@@ -264,8 +259,8 @@ class MomentCheck:
         if scores[worst := int(scores.argmax())] > 1:
             part = self.parts[worst]
             yield (
-                f"it gives {part.name} {_figures(part.mean, part.sd)}, but importance sampling "
-                f"suggests {_figures(means[worst], sds[worst])}"
+                f"it gives {part.name} {describe_moments(part.mean, part.sd)}, but importance "
+                f"sampling suggests {describe_moments(means[worst], sds[worst])}"
             )
         if claimed is not None and count >= _FEWEST:
             gap = sample.log_evidence - claimed
@@ -276,6 +271,15 @@ class MomentCheck:
                 )
 
 
-def _figures(mean: float, sd: float) -> str:
+def are_relabelled(results: Floats, means: Floats, sds: Floats) -> NDArray[np.bool_]:
+    """Which rows of results are far from some means, but near them in another order."""
+    far = np.asarray((abs(results - means) > _FAR * sds).any(1))
+    near = abs(results[far, :, None] - means) <= _FAR * sds
+    is_matched = np.asarray(near.any(1)) & near.any(2)
+    far[far] = is_matched.all(1)
+    return far
+
+
+def describe_moments(mean: float, sd: float) -> str:
     digits = 2 + int(np.clip(np.log10(abs(mean) / sd), 0, 8)) if mean and sd else 2
     return f"the mean {mean:.{digits + 1}g} and the sd {sd:.2g}"

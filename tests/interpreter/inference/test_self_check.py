@@ -113,9 +113,24 @@ def test_a_generated_model_is_never_wrong_in_silence(algorithm, seed):
     assert run_trial(seed, algorithm=algorithm, samples=4000).outcome != SILENT
 
 
-def test_a_large_model_says_that_it_was_not_checked():
-    body = "(vec (repeatedly 100 #(let [x (sample (normal 0 1))] (observe (poisson (exp x)) 2) x)))"
-    assert inferred(body, algorithm="ep").diagnostics["checked"] is False
+RATES = "(vec (repeatedly {} #(let [x (sample (normal 0 {}))] (observe (poisson (exp x)) {}) {})))"
+
+
+def test_a_good_fit_of_many_unknowns_is_checked_by_chains():
+    diagnostics = inferred(RATES.format(100, 1, 2, "x"), algorithm="ep").diagnostics
+    assert (diagnostics["checked"], diagnostics["warnings"]) == (True, [])
+
+
+def test_a_poor_fit_of_many_unknowns_says_so():
+    """A count of zero leaves x skewed, and a normal with its moments gives exp(x) a far tail."""
+    diagnostics = inferred(RATES.format(100, 3, 0, "(exp x)"), algorithm="ep").diagnostics
+    assert any("but nuts gives" in each for each in diagnostics["warnings"])
+
+
+def test_a_very_large_model_says_that_it_was_not_checked():
+    posterior = inferred(RATES.format(20_000, 1, 2, "x"), algorithm="ep")
+    assert posterior.diagnostics["checked"] is False
+    assert "could not be checked" in posterior.summary()
 
 
 @pytest.mark.parametrize(("signal", "warns"), [("(cos (* 2 PI x))", True), ("(/ x 10)", False)])

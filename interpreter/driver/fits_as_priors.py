@@ -81,6 +81,9 @@ def _is_continuous(value: object) -> bool:
 class ReplayerByDraws:
     """Predictions replay a query as written, so they use an answer from its prior's draws."""
 
+    graph = None
+    """Checks look for one, which must not set off that second inference."""
+
     def __init__(self, infer_from_draws: Callable[[], Posterior]) -> None:
         self._infer = infer_from_draws
 

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from ...stdlib.random import Source
+from ...stdlib.run_state import RUN
 from ...stdlib.values import Value
 from ..compiler.query_compiler import Model
 from ..inference.core.batch_sizing import Pacer
@@ -19,6 +20,7 @@ from ..posterior.draws import Draws
 from ..posterior.findings import NOTES, Notes, taking_notes
 from ..runtime.error_positions import locate
 from ..runtime.functions import Query
+from ..runtime.pauses import RESULT
 from ..syntax.vars import code_cache
 from .algorithms import engines_of, implementation
 from .fits_as_priors import inherit_from_fits, weighs_a_sampled_fit
@@ -29,6 +31,8 @@ from .request import Request
 SHORT = JUDGED_DRAWS
 TRIAL_CALLS = 4
 _MOST_KINDS, _LONGEST_FIRST = 1000, 128
+_SINGLES = {"importance": 1, "rejection": 16, "lmh": 16, "rmh": 16}
+"""How many draws `next_run` may make. Weights that count point masses need a batch to compare."""
 
 Row = tuple[Value, float, Value]
 
@@ -38,6 +42,8 @@ class StreamHistory:
 
     def __init__(self, request: Request, factory: Any) -> None:
         self.request, self.factory = request, factory
+        is_whole = not request.burn and request.thin == 1
+        self.singles = _SINGLES.get(request.algorithm, 0) if is_whole else 0
         self.notes = Notes()
         self.calls = 0
         self.read = 0
@@ -67,12 +73,32 @@ class StreamHistory:
             sampler = self.factory(model, source, **request.options)
         except Exception as error:
             raise locate(error, query.position) from error.__cause__
-        control = Control(request.burn or 0, request.thin, pacer=_Doubling(self.read))
-        control.resampler, self.read = source, 0
-        return self._rows(sampler, control)
+        expected, self.read = self.read, 0
+        return self._rows(sampler, source, expected)
 
-    def _rows(self, sampler: Sampler, control: Control) -> Iterator[Row]:
-        runner, read, batches, notes = JobRunner(sampler, control), 0, [], self.notes
+    def _rows(self, sampler: Any, source: Source, expected: int) -> Iterator[Row]:
+        """`expected` is the length of the last stream. If that was tiny, the first draws are made
+        one at a time."""
+        request, notes, read = self.request, self.notes, 0
+        while read < self.singles >= expected:
+            tokens = NOTES.set(notes), RUN.set(sampler.run)
+            try:
+                end, weight = sampler.next_run()
+                result, predicts = end[RESULT], None
+                if sampler.remembers:
+                    ((result, _, predicts),) = rows_of(sampler.draws([end], [float(weight)]))
+            except Exception as error:
+                raise locate(error, sampler.model.query.position) from error.__cause__
+            finally:
+                NOTES.reset(tokens[0])
+                RUN.reset(tokens[1])
+            if notes.inherited:
+                self._tell_inherited()
+            self.read = read = read + 1
+            yield result, float(weight), predicts
+        control = Control(request.burn or 0, request.thin, pacer=_Doubling(expected))
+        control.resampler = source
+        runner, batches = JobRunner(sampler, control), []
         while read < SHORT:
             token = NOTES.set(notes)
             try:
@@ -81,8 +107,7 @@ class StreamHistory:
             finally:
                 NOTES.reset(token)
             if notes.inherited:
-                Reporter().tell(notes.inherited.values())
-                notes.inherited.clear()
+                self._tell_inherited()
             if draws is None:
                 return
             if isinstance(draws, Draws):
@@ -93,6 +118,10 @@ class StreamHistory:
         runner.drawn = read
         for batch in stream_rest(runner, Reporter(), batches):
             yield from batch
+
+    def _tell_inherited(self) -> None:
+        Reporter().tell(self.notes.inherited.values())
+        self.notes.inherited.clear()
 
 
 class _Doubling(Pacer):

@@ -27,9 +27,11 @@ def as_name(value: Value) -> Value:
 
 
 def by_name(initial: Value) -> dict[Value, Value]:
-    if not (initial is None or isinstance(initial, Map)):
+    if initial is None:
+        return {}
+    if not isinstance(initial, Map):
         raise LambethError(f"initial is a map from names to values, not {brief(initial)}")
-    return {as_name(name): value for name, value in (initial or {}).items()}
+    return {as_name(name): value for name, value in initial.items()}
 
 
 def unknown_name(name: Value, known: Iterable[Value]) -> str:

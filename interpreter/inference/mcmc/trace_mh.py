@@ -62,6 +62,15 @@ class LMH(TraceSampler, MHSampler):
             self.trace.accept()
         self.best = self.trace.log_joint, self.trace.end
 
+    def next_run(self) -> tuple[Pause, LogWeight]:
+        """One draw with its log weight, for a stream that is too short to pay for a batch."""
+        if not self.search.found:
+            self.begin()
+            self.search.found = True
+        self.moves += self.step()
+        self.steps += 1
+        return self.trace.end, 0.0
+
     def count_choices(self) -> int:
         return len(self.trace.choices)
 

@@ -33,18 +33,16 @@ class Importance(TraceSampler):
         return log_weight
 
     def advance(self, count: int, thin: int = 1) -> Draws:
-        ends: list[Pause] = []
-        weights, runs = [], 0
-        while len(ends) < count:
-            end = self.start(self.run)
-            runs += 1
-            if (weight := self.weigh(end[LOG_WEIGHT])) > -INF:
-                self.search.found = True
-                ends.append(end)
-                weights.append(weight)
-            else:
-                self.search.failed(end[RESULT] if end[LOG_WEIGHT] == -INF else None)
-        return self.weighted(ends, Weights.of(weights), runs)
+        failures = self.search.failures
+        ends, weights = zip(*[self.next_run() for _ in range(count)], strict=True)
+        return self.weighted(ends, Weights.of(weights), count + self.search.failures - failures)
+
+    def next_run(self) -> tuple[Pause, LogWeight]:
+        """One draw with its log weight, for a stream that is too short to pay for a batch."""
+        while not (weight := self.weigh((end := self.start(self.run))[LOG_WEIGHT])) > -INF:
+            self.search.failed(end[RESULT] if end[LOG_WEIGHT] == -INF else None)
+        self.search.found = True
+        return end, weight
 
     def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Statistics]) -> float:
         attempts = sum(chain.attempts for chain in chains) / max(sum(map(len, chains)), 1)

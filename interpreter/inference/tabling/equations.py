@@ -19,6 +19,7 @@ from .chart import ONE, Item, is_cyclic, strong_components
 
 LARGEST_DENSE = 400
 NEWTON_STEPS = 200
+ITERATIONS = 400
 ROUNDING = 2e-15
 
 
@@ -97,9 +98,14 @@ def _newton_step(rows: Any, columns: Any, slopes: Any, residual: Any) -> Any:
             np.subtract.at(matrix, (rows, columns), slopes)
             return np.linalg.solve(matrix, residual)
         from scipy.sparse import csc_array, eye_array
-        from scipy.sparse.linalg import splu
+        from scipy.sparse.linalg import bicgstab, splu
 
         jacobian = csc_array((slopes, (rows, columns)), shape=(size, size))
-        return splu(eye_array(size, format="csc") - jacobian).solve(residual)
+        system = eye_array(size, format="csc") - jacobian
+        # The factors of a well-connected system fill in, and iteration soon solves just those.
+        scale = abs(residual).max()
+        step, failed = bicgstab(system, residual / scale, rtol=1e-10, maxiter=ITERATIONS)
+        is_close = not failed and abs(system @ step - residual / scale).max() < 1e-8
+        return scale * step if is_close else splu(system).solve(residual)
     except (np.linalg.LinAlgError, RuntimeError):  # The matrix is singular.
         raise Diverges from None

@@ -25,6 +25,8 @@ class RunLanes:
         self.parent, self.index, self.size = parent, index, len(index)
         self.logs = logs
         """The log joint probability of each run so far."""
+        self.slack: Any = None if parent is None or parent.slack is None else parent.slack[index]
+        """Once runs are pooled, how far the likeliest in each lane lies below the lane's log."""
         self.gathered = gathered
         """The pair of what the runs have yielded and what they have predicted."""
         self._rows: dict[RunLanes | None, Rows] = {parent: index}
@@ -79,6 +81,17 @@ def map_leaves(change: Callable[[Value], Value], value: Value) -> Value:
     if type(value) is Composite:
         return Composite(value.maker, tuple(map_leaves(change, part) for part in value.parts))
     return change(value)
+
+
+def moved(value: Value, source: RunLanes, rows: Rows, target: RunLanes) -> Value:
+    """A value in some lanes that stand for some rows of others."""
+
+    def move(leaf: Value) -> Value:
+        if type(leaf) is not Column:
+            return leaf
+        return Column(target, leaf.codes_in(source)[rows], leaf.values)
+
+    return map_leaves(move, value)
 
 
 def encode(lanes: RunLanes, codes: Rows, values: list[Value], keys: ValueKeys) -> Value:

@@ -38,7 +38,7 @@ from ...runtime.pauses import as_log_weight
 from ...syntax import core_tree
 from ...syntax.core_tree import Call, Clause, Const, Expression, Fn, Local, in_order
 from ...syntax.vars import Var, code_cache
-from .columns import Column, Composite, Rows, distinct_rows, leaves_of, map_leaves
+from .columns import Column, Composite, Rows, distinct_rows, leaves_of, map_leaves, moved
 from .inner_answers import InnerAnswers
 from .lockstep import NO_ITEMS, Lockstep, NoRuns, Outcome, make_vector, observed_log_density
 
@@ -103,7 +103,7 @@ class LaneEvaluator(Lockstep):
                 arguments = [self.evaluate(each, scope) for each in node.arguments]
                 return (self._call_spread if node.spread else self.call)(callee, arguments)
             case core_tree.If() | core_tree.Let():
-                return self.join(self.lanes, self._outcomes(node, scope))
+                return self.pool(start := self.lanes, self.join(start, self._outcomes(node, scope)))
             case core_tree.Sample():
                 self.events += 1
                 self.evaluate(node.identifier, scope)
@@ -128,7 +128,7 @@ class LaneEvaluator(Lockstep):
                 if self._is_pure(node, free) and not _yields(node):
                     return self.apply(_compiled(node), free)
                 if isinstance(node, core_tree.Loop):
-                    return self._loop(node, scope)
+                    return self.pool(self.lanes, self._loop(node, scope))
                 return self._collect(node, scope)
         raise Unsupported("lanes cannot follow a try")
 
@@ -176,7 +176,7 @@ class LaneEvaluator(Lockstep):
                     (again if recurs else ends).append(outcome)
             if not again:
                 return self.join(start, ends)
-            state = self.join(before, again).parts
+            state = self.pool(start, self.join(before, again)).parts
 
     def _items_of(self, source: Value) -> Iterator[Value]:
         """A source's items. A column's are a `map`, and MISSING in lanes that have run out."""
@@ -263,7 +263,10 @@ class LaneEvaluator(Lockstep):
         rest = tuple(arguments[len(clause.parameters) :])
         scope[clause.rest] = Composite(_make_sequence, rest) if rest else None
         scope[node.itself] = itself
-        return self.evaluate(_simplified(clause, Var.redefinitions), scope)
+        body = _simplified(clause, Var.redefinitions)
+        if node.is_query:  # Its runs are added up anyway, so pooling them would gain nothing.
+            return self.join(self.lanes, self._outcomes(body, scope))
+        return self.evaluate(body, scope)
 
     def run_query(self, query: Value, argument: Value) -> Value:
         """The result of a query, whose runs are then the lanes in hand."""
@@ -293,21 +296,15 @@ class LaneEvaluator(Lockstep):
 
         found = answers.rows_of(keys_at(rows)) if answers else np.full(len(rows), -1)
         if len(new := rows[found < 0]):
-            start = self.begin(len(new))
-
-            def moved(leaf: Value) -> Value:
-                if type(leaf) is not Column:
-                    return leaf
-                return Column(start, leaf.codes_in(outer)[new], leaf.values)
-
+            start, fewest, self.fewest_pooled = self.begin(len(new)), self.fewest_pooled, 0
             try:
-                results = self.listed(self.run_query(*map_leaves(moved, call).parts))
+                results = self.listed(self.run_query(*moved(call, outer, new, start).parts))
             except NoRuns:
                 raise Unsupported("an inner query has no possible run") from None
             owners, logs = self.lanes.rows_in(start), self.lanes.logs
             found[found < 0] = answers.add(len(new), partial(keys_at, new), owners, results, logs)
             self.steps_left -= answers.logs.size / 5000
-            self.lanes, self.events = outer, events
+            self.lanes, self.events, self.fewest_pooled = outer, events, fewest
         return Column(outer, found[ranks], answers)
 
     def _posterior(self, query: Value, *rest: Value) -> Value:

@@ -18,13 +18,27 @@ from ...syntax.core_tree import Fn
 from ..exact.depth_first import scored_support
 from ..tabling.value_keys import ValueKeys
 from .arithmetic import on_columns
-from .columns import Column, Composite, Rows, RunLanes, concatenated, distinct_rows, encode
+from .columns import (
+    Column,
+    Composite,
+    Rows,
+    RunLanes,
+    concatenated,
+    distinct_rows,
+    encode,
+    leaves_of,
+    log_totals,
+    moved,
+)
 from .inner_answers import InnerAnswers
 
 MOST_LANES, MOST_LANES_IN_ALL, MOST_CALLS = 4_000_000, 30_000_000, 3_000_000
 FREE_STEPS, LANES_A_STEP = 1500, 50
 """A step takes as long as some tens of steps of compiled code. After the free ones, steps must be
 paid for by the lanes that share them."""
+
+LISTED_WHOLE = 20_000
+"""With fewer runs than this, those of the outer query are not pooled, so they can be counted."""
 
 Outcome = tuple[RunLanes, Value]
 
@@ -49,6 +63,7 @@ class Lockstep:
         self.lanes_left, self.calls_left, self.steps_left = (
             MOST_LANES_IN_ALL, MOST_CALLS, float(FREE_STEPS),
         )  # fmt: skip
+        self.fewest_pooled = LISTED_WHOLE
         self.lanes = self.begin(1)
 
     def begin(self, count: int) -> RunLanes:
@@ -97,6 +112,8 @@ class Lockstep:
         self._afford(sum(each.size for each in parts))
         index = np.concatenate([each.rows_in(start) for each in parts])
         joined = RunLanes(start, index, np.concatenate([each.logs for each in parts]), None)
+        if any(each.slack is not None for each in parts):
+            joined.slack = np.concatenate([peaks_of(each) for each in parts]) - joined.logs
         joined.gathered = self._merged(joined, [(each, each.gathered) for each in parts])
         value = self._merged(joined, outcomes)
         self.lanes = joined
@@ -116,6 +133,26 @@ class Lockstep:
         for self.lanes, each in outcomes:
             made.append((self.lanes, self.made(each)))
         return concatenated(joined, made, self.keys)
+
+    def pool(self, start: RunLanes, value: Value) -> Value:
+        """Make one lane of those that continue the same run of `start` and have the same value.
+        No variable that was bound since `start` may be read again."""
+        lanes = self.lanes
+        if lanes.size < max(2 * start.size, self.fewest_pooled):
+            return value
+        whole = Composite(None, (value, lanes.gathered))
+        columns = [each for each in leaves_of(whole) if type(each) is Column]
+        origins = Column(lanes, lanes.rows_in(start), range(start.size))
+        rows, ranks = distinct_rows(lanes, [origins, *columns])
+        if len(rows) == lanes.size:
+            return value
+        logs = log_totals(ranks, lanes.logs, len(rows))
+        self.lanes = pooled = RunLanes(start, origins.codes[rows], logs, None)
+        if self.fewest_pooled:
+            pooled.slack = np.full(len(rows), -np.inf)
+            np.maximum.at(pooled.slack, ranks, peaks_of(lanes) - logs[ranks])
+        value, pooled.gathered = moved(whole, lanes, rows, pooled).parts
+        return value
 
     def made(self, value: Value) -> Value:
         """A value or a column, in place of a composite."""
@@ -200,6 +237,11 @@ class Lockstep:
         lanes.logs = logs
         if logs.min() == -np.inf:
             self.narrow(lanes, np.flatnonzero(logs > -np.inf))
+
+
+def peaks_of(lanes: RunLanes) -> Any:
+    """The log joint probability of the likeliest run in each lane."""
+    return lanes.logs if lanes.slack is None else lanes.logs + lanes.slack
 
 
 def _answers_in(distribution: Value) -> InnerAnswers | None:

@@ -12,7 +12,7 @@ from ..exact.enumeration import Barren
 from ..tabling.result_tables import tabulated
 from .columns import Composite, log_totals
 from .evaluator import LaneEvaluator
-from .lockstep import make_vector
+from .lockstep import make_vector, peaks_of
 
 
 def enumerate_in_arrays(model: Model) -> Answer | None:
@@ -37,6 +37,7 @@ def _answer(evaluator: LaneEvaluator, model: Model) -> Answer:
     logs, predicts = evaluator.lanes.logs, evaluator.lanes.gathered.parts[1]
     pairs, codes = evaluator.listed(Composite(make_vector, (result, predicts)))
     answer = tabulated(zip(pairs, log_totals(codes, logs, len(pairs)).tolist(), strict=True))
-    answer.chains[0].best = float(logs.max()), pairs[codes[logs.argmax()]][0]
+    peaks = peaks_of(evaluator.lanes)
+    answer.chains[0].best = float(peaks.max()), pairs[codes[peaks.argmax()]][0]
     answer.statistics |= {"runs": len(logs), "left_out": 0.0}
     return answer

@@ -1,5 +1,6 @@
 """Enumeration in arrays gives just what listing the runs one by one does."""
 
+from math import comb
 from pathlib import Path
 
 import numpy as np
@@ -97,6 +98,23 @@ def test_arrays_agree_with_listed_runs(name):
 def test_four_levels_of_speakers_and_listeners_agree():
     text = (Path(__file__).parents[3] / "benchmarks/nested/adjective.clj").read_text()
     check_agreement(text.replace("(def n 80)", "(def n 30)") + "(def model adjective)")
+
+
+def test_runs_that_meet_in_one_state_go_on_as_one():
+    text = f"""{PRELUDE}
+        (defquery heads [n]
+          (loop [at 0 k 0] (if (= at n) k (recur (inc at) (+ k (- (sample (Above 3)) 3))))))
+        (defquery model [] (= 30 (sample ((conditional heads) 60))))"""
+    (answer,) = answers_of(text, enumerate_in_arrays)
+    assert np.exp(table_of(answer)["[true nil]"]) == pytest.approx(comb(60, 30) / 2**60)
+
+
+def test_pooled_runs_still_give_the_likeliest_run():
+    text = f"""{PRELUDE}
+        (defquery model []
+          (reduce (fn [k _] (if (sample (flip 0.4)) (inc k) k)) (sample (Above 4)) (range 30)))"""
+    (answer,) = answers_of(text, enumerate_in_arrays)
+    assert answer.chains[0].best == (pytest.approx(30 * np.log(0.6)), 4)
 
 
 def test_a_query_that_infers_itself_is_run_once_for_each_argument():

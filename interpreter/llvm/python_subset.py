@@ -235,6 +235,8 @@ class _Translation:
                         view[index] = value[index] if isinstance(value, Array) else value
             case ast.Subscript(array, position):
                 self.expression(array)[self.expression(position)] = value
+            case ast.Attribute(owner, name):
+                setattr(self.expression(owner), name, value)
             case _:
                 raise TypeError(f"cannot assign to {ast.unparse(target)}")
 

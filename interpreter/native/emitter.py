@@ -326,6 +326,10 @@ class RegionWriter(ExpressionWriter):
             code.returns(self.call(calls.die, self.linker.site(form.site) + w.ZERO, score))
         if self.linker.scores:
             floats[w.JOINT] += score
+        if self.linker.mode is Mode.SAMPLES:
+            with code.when(registers[w.TAPE] < registers[w.TAPE_END]):
+                w.floats_at(registers[w.TAPE])[0] = score
+                registers[w.TAPE] += 8
         if resume in self.layout.entries:
             raw = floats[w.WEIGHT] + score, floats[w.JOINT]
             code.returns(self.frame_of(resume, raw, registers[w.RUN], registers[w.CHOICES]))

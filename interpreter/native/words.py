@@ -73,8 +73,9 @@ MEMOS, SCOPE, HANDLERS, STORE, PREDICTS, PYTHON_MEMORY, HITS, SERIAL = range(1, 
 TOP, LIMIT, FUEL, WEIGHT, JOINT, RUN, CHOICES, POOL, PLACE, CALLING = range(4, 14)
 SOFT_LIMIT, MARK, INVARIANTS, SPECULATIONS, CATCHES, CATCHER, THROWN, ESCAPE = range(14, 22)
 SERVER, ANSWER, ARENA, FLEETING, NESTING, QUERY, QUERY_CODE, QUERY_ARGUMENT = range(22, 30)
-BOTTOM, CHOSEN_HITS, SAVED_SOURCE, REQUEST, ARGUMENTS = 30, 31, 32, 36, 40
-"""CHOSEN_HITS is 1 once any choice has been at a point mass among densities."""
+BOTTOM, CHOSEN_HITS, SAVED_SOURCE, REQUEST, TAPE, TAPE_END, ARGUMENTS = 30, 31, 32, 36, 40, 41, 42
+"""CHOSEN_HITS is 1 once any choice has been at a point mass among densities. In mode SAMPLES, each
+observation's weight is written at TAPE while that is below TAPE_END."""
 MOST_ARGUMENTS = 12
 """A call with more passes one vector of them all."""
 MOST_LIVE = 2000
@@ -104,7 +105,7 @@ def inline(write: Function) -> Function:
     return cast(Function, intrinsic(write))
 
 
-def _array(address: Any, type: ArrayType, length: Any = 0) -> Any:
+def array_at(address: Any, type: ArrayType, length: Any = 0) -> Any:
     code = address.code
     return Array(type, code.value(f"inttoptr {address} to ptr", Pointer), code.constant(length))
 
@@ -112,13 +113,13 @@ def _array(address: Any, type: ArrayType, length: Any = 0) -> Any:
 @inline
 def at(address: int) -> list[int]:
     """The words of a record, or the registers of a machine."""
-    return cast(list[int], _array(address, INTS))
+    return cast(list[int], array_at(address, INTS))
 
 
 @inline
 def floats_at(address: int) -> list[float]:
     """The same memory as `at`, as raw floats."""
-    return cast(list[float], _array(address, FLOATS))
+    return cast(list[float], array_at(address, FLOATS))
 
 
 @inline
@@ -129,20 +130,20 @@ def address_of(array: Any) -> int:
 @inline
 def source_in(machine: int) -> NativeSource:
     """A machine's generator."""
-    return cast(NativeSource, _array(machine, SOURCE, 4))
+    return cast(NativeSource, array_at(machine, SOURCE, 4))
 
 
 @inline
 def items_of(flat: Word) -> list[Word]:
     """The items of a vector or slice whose tree is one leaf."""
     fields = at(flat)
-    return cast(list[Word], _array(fields[ROOT] + 8 + fields[START] * 8, INTS, fields[COUNT]))
+    return cast(list[Word], array_at(fields[ROOT] + 8 + fields[START] * 8, INTS, fields[COUNT]))
 
 
 @inline
 def fields_of(node: Word) -> list[Word]:
     """All the words of a record after its header."""
-    return cast(list[Word], _array(node + 8, INTS, size_of(node) - 1))
+    return cast(list[Word], array_at(node + 8, INTS, size_of(node) - 1))
 
 
 @inline

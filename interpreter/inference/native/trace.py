@@ -92,7 +92,7 @@ def has_same_parameters(new: Word, old: Word) -> bool:
 
 
 @routine
-def _same(machine: int, new: Word, old: Word, first: int, depth: int) -> bool:
+def same_records(machine: int, new: Word, old: Word, first: int, depth: int) -> bool:
     """Whether two records surely hold the same values from a field on, judged cheaply."""
     if (at(new)[0] != at(old)[0]) | (at(new)[1] != at(old)[1]):
         return False
@@ -104,7 +104,7 @@ def _same(machine: int, new: Word, old: Word, first: int, depth: int) -> bool:
                 return False
             if at(one)[0] & 255 == w.NUMBERS or size_of(one) > 16:
                 return False
-            if size_of(one) < 2 or not _same(machine, one, other, 1, depth - 1):
+            if size_of(one) < 2 or not same_records(machine, one, other, 1, depth - 1):
                 return False
     return True
 
@@ -191,7 +191,7 @@ def update(machine: int, trace: NativeTrace, index: int, value: Word) -> float:
         if (following == check_at) & (check_at > 0) & (mask == 0):
             # If the new run has reached the old one's state, the rest must be the same. A match
             # earns credit and a mismatch spends it, so needless comparisons become rare.
-            if _same(machine, pause, old.pauses[match], w.WAITING, 4):
+            if same_records(machine, pause, old.pauses[match], w.WAITING, 4):
                 counts[CREDIT] = min(counts[CREDIT] + 50 * (count - following), 5000)
                 pause, stop = trace.ends[END], following
                 break

@@ -198,7 +198,7 @@ class Trace:
 
         A match earns credit and a mismatch spends it, so needless comparisons become rare.
         """
-        same = new[0] is old[0] and _same(new[_LIVE:], old[_LIVE:], 6)
+        same = new[0] is old[0] and same_frames(new[_LIVE:], old[_LIVE:], 6)
         self._credit = min(self._credit + saving, 100) if same else self._credit - 1
         return same
 
@@ -211,7 +211,7 @@ def rescored(new: Any, old: Any, value: Value, score: Any) -> Any:
     return score if family in SCALARS and new.parameters == old.parameters else new.score(value)
 
 
-def _same(new: tuple[Any, ...], old: tuple[Any, ...], depth: int) -> bool:
+def same_frames(new: tuple[Any, ...], old: tuple[Any, ...], depth: int) -> bool:
     """Whether two frames surely hold the same values, judged cheaply."""
     if len(new) != len(old):
         return False
@@ -221,7 +221,7 @@ def _same(new: tuple[Any, ...], old: tuple[Any, ...], depth: int) -> bool:
             if kind is not type(other):
                 return False
             if kind is tuple:
-                if not (depth and _same(one, other, depth - 1)):
+                if not (depth and same_frames(one, other, depth - 1)):
                     return False
             elif not ((kind is float or kind is int) and one == other):
                 return False

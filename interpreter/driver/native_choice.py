@@ -94,6 +94,11 @@ def repaying_runs(model: Model) -> int:
 
 def stays_in_machine_code(sampler: Any) -> bool:
     """Whether a native sampler's runs call Python seldom enough to be the quicker."""
+    return crossing_seconds(sampler) < seconds_a_run(sampler.model) / 2
+
+
+def crossing_seconds(sampler: Any) -> float:
+    """The work of the calls into Python that one of a native sampler's runs makes."""
     with taking_notes():
         crossings: float = sampler.crossings_a_run(PILOT_RUNS)
-    return crossings * _CROSSING_SECONDS < seconds_a_run(sampler.model) / 2
+    return crossings * _CROSSING_SECONDS

@@ -59,9 +59,7 @@ def _describe_check(best: Trial, query: ModelFeatures) -> str:
         return "A short run of parallel tempering agrees."
     if best.row.continues or not query.observes or best.sampling.interrupted:
         return ""
-    if query.simulates:
-        obstacle = "the query calls a simulator"
-    elif best.is_checked or not best.row.checked:
+    if best.is_checked or not best.row.checked:
         obstacle = "parallel tempering would take too long"
     else:
         obstacle = "so few samples were asked for"

@@ -17,6 +17,7 @@ from ...compiler.query_compiler import Model
 from ...inference.traces.event_recorder import Tracer
 from ...runtime.clock import now
 from ...runtime.time_limit import run_within
+from ..algorithms import implementation
 from ..plans import STAGING_ALLOWANCE, stage_model
 from ..request import Request
 from .work_budget import (
@@ -65,7 +66,7 @@ class ModelFeatures:
 
     def __init__(self, model: Model, request: Request, source: Source) -> None:
         self.model = model
-        self.engine = request.engine
+        self.engine, self.rejects_failures = request.engine, request.reject_failures
         self.source = source
         self.not_staged: str | None = None
         """What kept the query off the graph engine, with its position."""
@@ -245,15 +246,35 @@ class ModelFeatures:
         return 20 if self.graph else 10
 
     @cached_property
+    def tempering_engine(self) -> str:
+        """A step of a chain on traces costs far more than a plain run, so machine code pays even
+        for a short ladder."""
+        if self.graph or self.engine:
+            return self.engine or "graph"
+        return "native" if self._native_run_seconds < self.run_seconds("trace") / 2 else "trace"
+
+    @cached_property
+    def _native_run_seconds(self) -> float:
+        """The work of a run as machine code, with its calls into Python."""
+        from ..native_choice import crossing_seconds, seconds_a_run
+
+        if seconds_a_run(self.model) and not self.rejects_failures:
+            with suppress(Unsupported):
+                sampler = implementation("parallel-tempering", "native")(self.model, Source(0))
+                return self.run_seconds("native") + crossing_seconds(sampler)
+        return inf
+
+    @cached_property
     def scan_seconds(self) -> float:
         """The work of a scan of parallel tempering, or infinity if it cannot be had."""
         from ...inference.tempering import scan_costs
 
-        if self.simulates:
-            return inf
         if not self.graph:
-            runs = scan_costs.runs_on_traces(self.pilot.choices)
-            return (self.usual_rungs + 2) * runs * self.run_seconds("trace")
+            runs = (self.usual_rungs + 2) * scan_costs.runs_on_traces(self.pilot.choices)
+            is_native = self.tempering_engine == "native" and not self.engine
+            return runs * (
+                self._native_run_seconds if is_native else self.run_seconds(self.tempering_engine)
+            )
         try:
             runs = scan_costs.runs_on_graph(self.graph)
         except Unsupported:
@@ -269,8 +290,9 @@ class ModelFeatures:
     @property
     def checking_draws(self) -> int:
         """The draws of a second opinion, or 0 if the fewest would take too long."""
-        seconds = max(CHECK_SECONDS / (3 if self.graph else 1), self.work_to_check / 4)
-        if FEWEST_CHECKING * self.scan_seconds > max(LONGEST_CHECK_SECONDS, self.work_to_check):
+        work = min(self.work_to_check, LONGEST_SECONDS)
+        seconds = max(CHECK_SECONDS / (1 if self.tempering_engine == "trace" else 3), work / 4)
+        if FEWEST_CHECKING * self.scan_seconds > max(LONGEST_CHECK_SECONDS, work):
             return 0
         return int(min(max(seconds / self.scan_seconds, FEWEST_CHECKING), 6000) * 2 / 3)
 

@@ -39,7 +39,7 @@ class PolicyRow(NamedTuple):
         return replace(
             request,
             algorithm=self.algorithm,
-            engine=self.engine or request.engine,
+            engine=query.tempering_engine if self.continues else self.engine or request.engine,
             options=self.options(query),
             samples=request.samples or self.samples(query),
             chains=request.chains or self.chains,
@@ -64,9 +64,7 @@ _BOUNDED = "the structure is bounded, and {query.objection_to_gradients}"
 _SEQUENCE = "choices and evidence come in sequence"
 _MODES = "there may be several modes"
 _DIVERGED = {Doubt.SOME_DIVERGED, Doubt.MOST_DIVERGED}
-_APART = {
-    Doubt.CHAINS_DISAGREE, Doubt.SEPARATE_MODES, Doubt.STUCK, Doubt.MISSED_MODE, Doubt.BURN_IN,
-}  # fmt: skip
+_APART = {Doubt.CHAINS_DISAGREE, Doubt.SEPARATE_MODES, Doubt.STUCK, Doubt.BURN_IN}
 
 LOCAL_CHAINS = {"nuts", "gibbs", "rmh"}
 """These are passed over once separate modes have been seen."""
@@ -103,11 +101,14 @@ SAMPLERS = [
     PolicyRow("rmh", "most trajectories diverged", after={Doubt.MOST_DIVERGED}),
     PolicyRow("nuts", _SMOOTH, after=_DIVERGED,
               options=lambda q: {"target_accept": 0.995}),
+    # No other algorithm has found that mass, so tempering goes on whatever it costs.
+    _TEMPERING._replace(reason=_MODES, after={Doubt.MISSED_MODE}, suits=lambda q: q.checking_draws,
+                        samples=lambda q: q.tempering_draws or 3 * q.checking_draws),
     _TEMPERING._replace(reason=_MODES, after=_APART),
     _TEMPERING._replace(reason="the density curves sharply", after=_DIVERGED),
     _TEMPERING._replace(reason="some runs overflow", after={Doubt.OVERFLOW}),
     _TEMPERING._replace(after={Doubt.OUTPACED}),
-    PolicyRow("tempered-smc", "the query calls a simulator", lambda q: q.simulates, checked=False,
+    PolicyRow("tempered-smc", "the query calls a simulator", lambda q: q.simulates,
               samples=lambda q: q.tempered_particles(200, 500, 1000, 1500, 4000) or 100),
     PolicyRow("gibbs", _BOUNDED, lambda q: not q.is_smooth and q.has_parameters),
     PolicyRow("gibbs", "the structure is bounded", lambda q: q.is_smooth and q.has_parameters),

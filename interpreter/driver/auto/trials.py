@@ -35,6 +35,7 @@ FAR_SHORT = 8
 MOST_SAMPLES = 4_000_000
 STRAY_SHARE = 0.2
 """The share of its draws that a chain gives up if it began far from the posterior."""
+_CURED_BY_PARTICLES = {Doubt.LOW_ESS, Doubt.PARTICLES_COLLAPSED} | ABOUT_THE_PROGRAM
 _INCURABLE = {Doubt.BURN_IN, Doubt.SEPARATE_MODES}
 
 
@@ -75,7 +76,7 @@ class Trial(ExitStack):
             promises = shortfall * self.work < budget.seconds
             if self._may_mend and (promises or (markov and (shortfall < inf or not later))):
                 self.grow(1.5 * shortfall, allowed - self.work, budget.limit)
-        while (markov or self.posterior.health.shortfall > 1) and self._mend(self.allowance):
+        while (markov or self.doubts <= _CURED_BY_PARTICLES) and self._mend(self.allowance):
             pass
         if markov and self.posterior.health.shortfall < 2:
             self._mend(budget.longest)
@@ -186,8 +187,9 @@ class Trial(ExitStack):
         try:
             draw(sampling, samples, deadline)
         finally:
+            engine = "natively paused" if plan.is_natively_paused else plan.engine
             runs = plan.made[0].runs_per_draw(sampling.chains(), sampling.statistics())
-            self.draw_work = runs * plan.thin * self.query.run_seconds(plan.engine) + DRAW_SECONDS
+            self.draw_work = runs * plan.thin * self.query.run_seconds(engine) + DRAW_SECONDS
             burned = sum(job.discarded + plan.burn / plan.thin for job in sampling.jobs)
             work = self.draw_work * (sampling.drawn + burned)
             self.budget.spent += work - self.work

@@ -18,7 +18,7 @@ from ..workers.subprocess_executor import cores
 LINE_SECONDS, OPERATION_SECONDS = 2.2e-8, 1.5e-10
 DRAW_SECONDS = 1e-6
 """The work of keeping and judging a draw."""
-SPEED_UPS = {"native": 20}
+SPEED_UPS = {"native": 20, "natively paused": 4}
 """How many times quicker than in Python a run is on each other engine for traces."""
 
 SECONDS, SIMULATOR_SECONDS = 5, 100

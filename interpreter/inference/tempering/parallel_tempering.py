@@ -198,7 +198,8 @@ class ParallelTempering(MHSampler):
         if not hasattr(self, "ladder"):
             return LadderStatistics(self.most_rungs, 0, None, None)
         ladder = self.ladder
-        trips = int(ladder.counts[ROUND_TRIPS])
+        # Under hard constraints the bottom rung may seldom get a new run to send up.
+        trips = int(min(ladder.counts[[ROUND_TRIPS, POSSIBLE_DRAWS]]))
         drawn, possible = ladder.counts[[PRIOR_DRAWS, POSSIBLE_DRAWS]].clip(1).tolist()
         variance = 1 / possible - 1 / drawn
         return LadderStatistics(

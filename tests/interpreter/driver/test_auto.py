@@ -280,3 +280,18 @@ def test_the_summary_says_what_was_not_checked_or_seen():
     reason = inferred(body, samples=900).diagnostics["reason"]
     assert "No second algorithm" in reason and "so few samples" in reason
     assert "never varied" in reason
+
+
+def test_a_quick_simulator_gets_a_second_opinion():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.define("simulate", lambda x: x, pure=True)
+    lisp.eval("""(defquery model []
+                   (let [on (sample (flip 1e-7))]
+                     (observe (normal (simulate (sample (normal 0 1))) 1) 0.5)
+                     (observe (flip (if on 0.9 1e-7)) true)
+                     (if on 1 0)))""")
+    posterior = lisp.infer("model", samples=2000, workers=1)
+    assert posterior.diagnostics["tried"] == ["tempered-smc", "parallel-tempering"]
+    assert posterior.mean() == pytest.approx(
+        0.9 / 1.9, abs=4.5 * 0.5 * posterior.diagnostics["error"]
+    )

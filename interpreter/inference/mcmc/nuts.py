@@ -37,6 +37,7 @@ from .nuts_trajectories import STATISTICS, NUTSState
 SHORTEST_WARM_UP = 100
 LOW_ENERGY_MIXING = 0.3
 _DEEPEST = 30
+_ENERGY_TOLERANCE = 3.0
 _RUNS_A_GRADIENT = 2
 _WALKS_A_JUMP, _MOST_WALKS = 4, 256
 _EARLY_DEPTHS = (2, 4, 6)
@@ -238,9 +239,11 @@ class NUTS(GraphChain[AdaptiveDensity]):
 
     def _run(self, count: int, thin: int, width: int, *, tuning: bool) -> Floats:
         target, rows = self.compiled, np.zeros((count, len(STATISTICS) + width))
-        model = kernel.NUTSRoutines(
-            target.density, target.record, target.sweep, self.walks, target.watched
-        )
+        # Warm-up must see the errors of whole steps, and no piece is small enough for a jump.
+        tolerance = inf if tuning or self.jumps else _ENERGY_TOLERANCE
+        routines = target.density, target.record, target.sweep
+        spare = np.zeros(3 * len(self.chain.position))
+        model = kernel.NUTSRoutines(*routines, self.walks, target.watched, tolerance, spare)
         kernel.run(self.chain, model, self.source, count, thin, tuning, rows.reshape(-1))
         return rows
 

@@ -2,7 +2,9 @@
 
 After Hoffman and Gelman (2014), with the multinomial choice of Betancourt (2017). The tree is built
 leaf by leaf, and finished subtrees wait on a stack, as the digits of a binary counter do. The chain
-moves in whitened coordinates, where the metric is the identity.
+moves in whitened coordinates, where the metric is the identity. A step that changes the energy too
+much is taken again in smaller pieces, after Bou-Rabee, Carpenter, Kleppe and Liu, "The
+Within-Orbit Adaptive Leapfrog No-U-Turn Sampler", 2025.
 """
 
 from __future__ import annotations
@@ -16,6 +18,7 @@ from ..gradient.simd_vectors import add_scaled, copy, dot, joined_straight, mult
 
 DIVERGENCE = 1000.0
 """An error in the energy that ends a trajectory."""
+_MOST_PIECES = 256
 
 # The chain's `numbers`.
 LOG_DENSITY, STEP, LEAST_STEP, TARGET, TUNED, SHORTFALL, LOG_ANCHOR, LOG_AVERAGE, RANK = range(9)
@@ -57,6 +60,10 @@ class NUTSRoutines(NamedTuple):
     """How many random-walk steps go with each trajectory."""
     watched: Ints
     """Places in the memory that warm-up learns from."""
+    tolerance: float
+    """How far the energy may range within a step before the step is split."""
+    spare: Floats
+    """Room for a point and its momentum."""
 
 
 def _stretch(chain: NUTSState, target: Floats, source: Floats) -> None:
@@ -98,6 +105,42 @@ def _leapfrog(
     add_scaled(momentum, 0.5 * step, slope)
     energy = 0.5 * dot(momentum, momentum) - value
     return value, energy if abs(energy) < INF else INF
+
+
+def _in_pieces(
+    chain: NUTSState, model: NUTSRoutines, end: Floats, step: float, pieces: int, energy: float
+) -> tuple[float, float, int, bool]:
+    """The log density and the energy after a step in equal pieces, how many were taken, and whether
+    the energy kept within the tolerance."""
+    value, lowest, highest, taken = 0.0, energy, energy, 0
+    while taken < pieces and highest - lowest <= model.tolerance:
+        value, energy = _leapfrog(chain, model, end, step / pieces)
+        lowest, highest, taken = min(lowest, energy), max(highest, energy), taken + 1
+    return value, energy, taken, highest - lowest <= model.tolerance
+
+
+def _step(
+    chain: NUTSState, model: NUTSRoutines, end: Floats, step: float, before: float
+) -> tuple[float, float, int, bool]:
+    """A step in the fewest pieces that keep the energy. Gives the log density, the energy
+    (infinite if no pieces will do), the count of gradients, and whether the step is reversible."""
+    copy(model.spare, end)
+    value, energy, gradients, pieces, kept = 0.0, INF, 0, 1, False
+    while not kept:
+        value, energy, taken, kept = _in_pieces(chain, model, end, step, pieces, before)
+        gradients += taken
+        if not kept:
+            if pieces == _MOST_PIECES:
+                return value, INF, gradients, False
+            copy(end, model.spare)
+            pieces *= 2
+    kept = False
+    while pieces > 1 and not kept:
+        pieces //= 2
+        copy(model.spare, end)
+        _, _, taken, kept = _in_pieces(chain, model, model.spare, -step, pieces, energy)
+        gradients += taken
+    return value, energy, gradients, not kept
 
 
 def _launch(chain: NUTSState, source: NativeSource) -> float:
@@ -143,16 +186,19 @@ def _transition(
     copy(far, near)
     _pushed(chain, near[2 * width :], 0)
     step, energy, weight, acceptance = numbers[STEP], start, 1.0, 0.0
-    depth, leaves, turn, divergent = 0, 1, -1, False
+    depth, leaves, gradients, turn, divergent, reversible = 0, 1, 0, -1, False, True
+    reached, far_energy = start, start
     while turn < 0 and depth < chain.max_depth:
         if source.uniform() < 0.5:
             near, far, step = far, near, -step
+            reached, far_energy = far_energy, reached
             whole = _subtree(chain, depth)
             copy(whole[0], far[2 * width :])
             copy(whole[1], near[2 * width :])
         added, chosen_value, chosen_energy = 0.0, 0.0, 0.0
-        while turn < 0 and leaves < 2 << depth and not divergent:
-            value, reached = _leapfrog(chain, model, near, step)
+        while turn < 0 and leaves < 2 << depth and reversible and not divergent:
+            value, reached, taken, reversible = _step(chain, model, near, step, reached)
+            gradients += taken
             share = exp(min(start - reached, 600.0))
             added += share
             acceptance += min(share, 1.0)
@@ -162,7 +208,7 @@ def _transition(
             divergent = reached - start > DIVERGENCE
             turn = _pushed(chain, near[2 * width :], leaves)
             leaves += 1
-        if divergent or 0 <= turn < depth:
+        if divergent or not reversible or 0 <= turn < depth:
             break
         if source.uniform() * weight < added:
             numbers[LOG_DENSITY], energy = chosen_value, chosen_energy
@@ -174,7 +220,7 @@ def _transition(
         divergent = not dot(near[2 * width :], near[2 * width :]) < DIVERGENCE + 2 * chain.size
     statistics[0], statistics[1] = numbers[LOG_DENSITY], energy
     statistics[2], statistics[3] = acceptance / (leaves - 1), depth
-    statistics[4], statistics[5] = leaves - 1, divergent
+    statistics[4], statistics[5] = gradients, divergent
 
 
 def _walk(chain: NUTSState, model: NUTSRoutines, source: NativeSource) -> None:

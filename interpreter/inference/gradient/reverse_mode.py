@@ -48,7 +48,7 @@ class ReversePass:
         steps: list[Step] = []
         for step in reversed(definitions):
             if isinstance(step, LoopStep) and (body := self.backwards(step.body)):
-                steps.append(replace(step, body=body, reverse=True))
+                steps.append(replace(step, body=body, reverse=not step.reverse))
             elif isinstance(step, MatrixStep):
                 steps += self._matrix_adjoints(step)
             elif isinstance(step, Write) and step.store in self.slopes:

@@ -139,6 +139,26 @@ def test_a_chain_of_three_states_from_a_random_first_one_has_the_forward_density
     check_gradient(density)
 
 
+@pytest.mark.parametrize("least", [0, 0.1])
+@pytest.mark.parametrize("shift", ["0", "start"])
+def test_a_chain_whose_states_are_drawn_after_each_observation(least, shift):
+    moves, ys = np.array([[0.7, 0.3, least], [0.2, 0.6, 0.2], [least, 0.1, 0.9]]), np.array(YS * 2)
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval(f"""(defquery model [moves ys]
+      (let [m (sample (normal 0.7 1e-6)) start (sample (discrete [3 1 1]))]
+        (nth (reductions (fn [z y] (observe (normal (* m (- z {shift})) 1) y) (sample (discrete (moves z))))
+                         start ys) 20)))""")
+    ends = np.diag([0.6, 0.2, 0.2])
+    means = 0.7 * (np.arange(3) - np.arange(3)[:, None] * (shift == "start"))
+    for y in ys:
+        ends = ends * stats.norm.pdf(y, means) @ (moves / moves.sum(1, keepdims=True))
+    density = lisp.log_density("model", moves.tolist(), ys.tolist())
+    assert density([0.7])[0] == pytest.approx(np.log(ends.sum() * stats.norm.pdf(0, 0, 1e-6)))
+    last = stats.rv_discrete(values=(range(3), ends.sum(0) / ends.sum()))
+    posterior = lisp.infer("model", moves.tolist(), ys.tolist(), algorithm="nuts", samples=4000)
+    assert_near(posterior, None, last.mean(), last.std())
+
+
 def test_a_change_point_is_summed_out_in_a_loop():
     ys = np.random.default_rng(1).normal(np.arange(40) >= 15).round(2)
     body = f"""(let [k (sample (uniform-discrete 0 40)) m (sample (normal 0 1))]
@@ -195,6 +215,15 @@ def test_a_funnel_of_observations_is_reported_with_advice():
                           (repeatedly 9 #(observe (normal 0 s) (sample (flat)))) s)""")
     assert posterior.diagnostics["divergences"] > 0
     assert any("target_accept" in each for each in posterior.diagnostics["warnings"])
+
+
+def test_steps_are_split_where_the_density_curves_sharply():
+    body = (
+        """(let [v (sample (normal 0 2))] (observe (normal 0 (exp (/ v 2))) (sample (flat))) v)"""
+    )
+    posterior = nuts(body, samples=200_000, target_accept=0.6)
+    assert posterior.diagnostics["divergences"] == 0
+    assert_near(posterior, None, 0, 2)
 
 
 def test_cut_off_trajectories_are_reported():

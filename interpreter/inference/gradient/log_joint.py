@@ -57,7 +57,7 @@ from ...llvm.loop_ir import Buffer, Step, When, Write, nested, rewritten_steps, 
 from ..compiled_graph.lowering import lower_factors
 from .large_gaussian_density import normal_density, unneeded_cholesky
 from .stable_logistic import simplified
-from .standardised_choices import Standardised, hierarchical_choices, standardise
+from .standardised_choices import Standardised, copy_anchors, hierarchical_choices, standardise
 
 _DEEPEST_SPLIT = 8
 
@@ -99,7 +99,9 @@ class LogJoint:
         self.stretches: list[JointTerm] = []
         self.inverse: list[Step] = []
         """Writes the free numbers of the standardised choices, from their values."""
-        self.definitions: list[Step] = []
+        self._cells = {each: _free_cell(each) for each in graph.choices if each.kind is float}
+        plain = (cell for each, cell in self._cells.items() if each not in self._hierarchical)
+        self.anchors, self.definitions = copy_anchors(plain if self._hierarchical else ())
         for plate, group in by_plate(self.factors):
             if plate and not plate.sequential:
                 self.definitions += self._hoist_invariants(plate.axis, group)
@@ -197,9 +199,7 @@ class LogJoint:
         return steps
 
     def _continuous(self, choice: Choice, sequential: bool) -> list[Step]:
-        law, places = choice.law, choice.places
-        shape = unconstrained_shape(law)
-        cell = Buffer(float, (*choice.shape[: len(places)], *shape), choice.name)
+        law, places, cell = choice.law, choice.places, self._cells[choice]
         if prod(cell.shape):
             self.free[choice] = cell
         if choice in self._hierarchical:
@@ -219,7 +219,7 @@ class LogJoint:
         return [*nested(choice.event, [Write(choice, indices, self.rewrite(entry))]), *steps]
 
     def _standardise(self, choice: Choice, cell: Buffer) -> list[Step]:
-        self.standardised.append(made := standardise(choice, cell))
+        self.standardised.append(made := standardise(choice, cell, self.anchors))
         self._add_prior(choice, cell, made.density)
         for terms, node in (self.jacobians, made.jacobian), (self.stretches, made.stretch):
             terms.append(JointTerm(choice.plates, self.rewrite(select(choice.guard, node, 0))))
@@ -238,6 +238,11 @@ class LogJoint:
             idle = NodeArray(-0.5 * free * free - LOG_SQRT_2PI, own).total()
             density = select(choice.guard, density, idle)
         self._add(choice.plates, density, choice)
+
+
+def _free_cell(choice: Choice) -> Buffer:
+    shape = *choice.shape[: len(choice.places)], *unconstrained_shape(choice.law)
+    return Buffer(float, shape, choice.name)
 
 
 def _reads_only(node: Node, cell: Buffer) -> bool:

@@ -11,7 +11,7 @@ from ...graph.factors import scored
 from ...graph.nodes import Axis, Store, index, read
 from ...graph.rewrite import stores_read
 from ...graph.statements import Graph, nodes_in
-from ...llvm import Bools, Floats, Ints, LLVMModule, NativeSource
+from ...llvm import Floats, Ints, LLVMModule, NativeSource
 from ...llvm.loop_ir import (
     Buffer,
     MatrixStep,
@@ -24,6 +24,7 @@ from ...llvm.loop_ir import (
 )
 from ...posterior.draws import Draws
 from ...posterior.kept_choices import Keeper
+from .likelihood_fits import AnchorRegression, fitted_likelihoods
 from .log_density_code import LogDensityCode
 from .loop_fusion import live_steps
 
@@ -33,8 +34,9 @@ _FEW_PASSES, _FEW_DIMENSIONS = 2000, 30
 class AdaptiveDensity(LogDensityCode):
     """The precisions and pulls of `standardised_choices` lie in the chain's memory.
 
-    After `density`, the `watched` places of the memory hold each entry on the real line, and then
-    the slopes of the rest of the model along those. A record ends with the log of the stretch.
+    After `density`, the `watched` places of the memory hold the anchors, each entry on the real
+    line, and the slopes of the rest of the model along those. A record ends with the log of the
+    stretch.
     """
 
     standardises = True
@@ -50,12 +52,11 @@ class AdaptiveDensity(LogDensityCode):
         slopes = [
             self.slopes.get(each.located) or Buffer(float, each.choice.shape) for each in parts
         ]
-        self.watched = self._places([*(each.located for each in parts), *slopes])
-        fitted = [*(each.precision for each in parts), *(each.pull for each in parts)]
+        self.watched = self._places([self.joint.anchors, *(x.located for x in parts), *slopes])
+        fitted = [store for each in parts for store in (each.fitted, each.weighting)]
         self._fitted = self._places(fitted)
         if parts:
-            chained = [each.choice in stores_read(nodes_in(each.choice)) for each in parts]
-            self._chained = np.repeat(chained, [prod(each.choice.shape) for each in parts])
+            self._chained = [each.choice in stores_read(nodes_in(each.choice)) for each in parts]
             proposed = [Buffer(float, each.shape) for each in fitted]
             self._proposed, module = self._places(proposed), LLVMModule()
             swaps = [step for pair in zip(fitted, proposed, strict=True) for step in _swap(*pair)]
@@ -71,14 +72,32 @@ class AdaptiveDensity(LogDensityCode):
 
     def memory(self) -> Floats:
         memory = super().memory()
-        memory[self._fitted[: len(self._fitted) // 2]] = 1.0
+        for each in self.joint.standardised:
+            self._workspace.view(memory, each.fitted)[0] = 1.0
         return memory
+
+    def _proposal(self, watched: Floats, memory: Floats) -> Floats:
+        """New contents for each `fitted` and its `weighting`."""
+        parts, (count,) = self.joint.standardised, self.joint.anchors.shape
+        proposal: list[Floats] = []
+        ends = np.cumsum([prod(each.choice.shape) for each in parts])[:-1]
+        entries, slopes = (np.hsplit(half, ends) for half in np.hsplit(watched[:, count:], 2))
+        with np.errstate(all="ignore"):
+            regression = AnchorRegression(watched[:, :count])
+            for at, part in enumerate(parts):
+                new = fitted_likelihoods(regression, entries[at], slopes[at], self._chained[at])
+                if not all(np.isfinite(each).all() for each in new):
+                    new = tuple(
+                        self._workspace.view(memory, x) for x in (part.fitted, part.weighting)
+                    )
+                proposal += map(np.ravel, new)
+        return np.concatenate(proposal)
 
     def restandardise(
         self, positions: Floats, watched: Floats, memory: Floats
     ) -> tuple[Floats, Floats]:
         """Fit the precisions and pulls to some draws, and give their positions and gradients."""
-        memory[self._proposed] = _fitted_likelihoods(watched, self._chained, memory[self._fitted])
+        memory[self._proposed] = self._proposal(watched, memory)
         moved, gradients = positions.copy(), np.zeros_like(positions)
         position, gradient = np.zeros(self.size), np.zeros(self.size)
         convert = self._convert.bind(position, memory, NativeSource(0))
@@ -103,22 +122,6 @@ class AdaptiveDensity(LogDensityCode):
         draws = super().draws(centred, rows[:, :-1], keeper)
         draws.extras["lp"] = centred
         return draws
-
-
-def _fitted_likelihoods(watched: Floats, chained: Bools, old: Floats) -> Floats:
-    """The precisions and then the pulls, by a line through each entry's slopes.
-
-    The ratio of sds also counts the information that is shared with other choices, such as an
-    intercept. In a chain that would be all the later entries, so there the line is a regression.
-    """
-    entries, slopes = np.hsplit(watched, 2)
-    with np.errstate(all="ignore"):
-        centre, pull = entries.mean(0), slopes.mean(0)
-        regression = -((entries - centre) * (slopes - pull)).mean(0) / entries.var(0)
-        precision = np.where(chained, np.maximum(regression, 0.0), slopes.std(0) / entries.std(0))
-        precision[~slopes.any(0)] = 0.0
-        fitted = np.array([precision, pull + precision * centre])
-    return np.where(np.isfinite(fitted).all(0), fitted, old.reshape(2, -1)).ravel()
 
 
 def _swap(one: Store, other: Store) -> list[Step]:

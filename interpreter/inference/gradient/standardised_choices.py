@@ -5,12 +5,18 @@ it: a log likelihood of h x - q x^2 / 2. The free number is x less its mean, ove
 those and its prior. A q of 0 is the non-centred form, and a large one the centred form. Any values
 give the same posterior, and warm-up fits them. After Kleppe, "Dynamically Rescaled Hamiltonian
 Monte Carlo for Bayesian Hierarchical Models", 2019.
+
+The pull is linear in the `anchors`, a few other free numbers. So the entries can move together with
+a coefficient that they are confounded with. One weight, log-linear in the anchors, multiplies all
+of a choice's precisions and pulls, so that those can follow the level of the noise.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import product
+from math import prod
 
 from ....stdlib.distributions.multivariate import MultivariateNormal
 from ....stdlib.numeric import LOG_SQRT_2PI
@@ -26,6 +32,8 @@ from ...graph.rewrite import NodeArray, stores_read
 from ...graph.statements import Choice, ScalarLaw, nodes_in, parameters_of
 from ...llvm.loop_ir import Buffer, LoopStep, Step, Write
 from ..compiled_graph.lowering import lower_factors, recurrence_steps
+
+_MOST_ANCHORS = 16
 
 
 class Standardised:
@@ -43,28 +51,41 @@ class Standardised:
     jacobian: Node = constant(0.0)
     """That from `located` to the value."""
 
-    def __init__(self, choice: Choice, free: Buffer) -> None:
-        self.choice, self.free = choice, free
-        self.precision, self.pull, self.standard = (Buffer(float, choice.shape) for _ in range(3))
+    def __init__(self, choice: Choice, anchors: Buffer) -> None:
+        self.choice, self.anchors, self.standard = choice, anchors, Buffer(float, choice.shape)
+        self.fitted = Buffer(float, (2 + anchors.shape[0], *choice.shape))
+        """The precisions, the pulls where the anchors are 0, and their slopes along each anchor."""
+        self.weighting = Buffer(float, (1 + anchors.shape[0],))
+        """The log weight where the anchors are 0, and its slope along each."""
+        self._weight = apply("exp", self._linear(lambda k: read(self.weighting, k)))
         self.located: Store = choice
         """The value on the real line: the value itself, or its log."""
 
     def _at(self, store: Store, *event: Node) -> Node:
         return read(store, *self.choice.places, *event)
 
+    def _precision(self, *event: Node) -> Node:
+        return self._weight * read(self.fitted, 0, *self.choice.places, *event)
+
+    def _pull(self, *event: Node) -> Node:
+        at = (*self.choice.places, *event)
+        return self._weight * self._linear(lambda k: read(self.fitted, k + 1, *at))
+
+    def _linear(self, coefficient: Callable[[Node], Node]) -> Node:
+        (count,), start = self.anchors.shape, coefficient(constant(0))
+        if not count:
+            return start
+        return start + short_sum(count, lambda k: coefficient(k + 1) * read(self.anchors, k))
+
 
 class StandardisedNumber(Standardised):
-    def __init__(self, choice: Choice, free: Buffer, law: ScalarLaw) -> None:
-        super().__init__(choice, free)
+    def __init__(self, choice: Choice, free: Buffer, anchors: Buffer, law: ScalarLaw) -> None:
+        super().__init__(choice, anchors)
         location, scale, unit = _placement(law)
-        places, precision, standard = (
-            choice.places,
-            self._at(self.precision),
-            self._at(self.standard),
-        )
+        places, precision, standard = choice.places, self._precision(), self._at(self.standard)
         information = 1.0 + scale * scale * precision
         narrowing = 1.0 / apply("sqrt", information)
-        offset = scale * narrowing * (self._at(self.pull) - precision * location)
+        offset = scale * narrowing * (self._pull() - precision * location)
         if constrain(unit, lambda: standard).value is not standard:
             self.located = Buffer(float, choice.shape)
         self.steps = [
@@ -94,22 +115,20 @@ def _placement(law: ScalarLaw) -> tuple[Node, Node, ScalarLaw]:
 class StandardisedVector(Standardised):
     """An `mvn` is its mean plus L z. With Q for the precisions, z has the precision I + L' Q L."""
 
-    def __init__(self, choice: Choice, free: Buffer) -> None:
-        super().__init__(choice, free)
+    def __init__(self, choice: Choice, free: Buffer, anchors: Buffer) -> None:
+        super().__init__(choice, anchors)
         mean, covariance = parameters_of(choice.law, MultivariateNormal)
         (self.size,), lower, at = mean.shape, covariance.lower.at, self._at
         loops = MatrixLoops(choice.plates, choice.site.position)
         weighted = array_of(
-            (self.size,) * 2, lambda i, k: lower(k, i) * apply("sqrt", at(self.precision, k))
+            (self.size,) * 2, lambda i, k: lower(k, i) * apply("sqrt", self._precision(k))
         )
         information = factorise(self._identity_plus_gram(weighted, loops), loops)
         root, inverse = information.lower.at, information.inverse.at
-        force, offset = (Buffer(float, choice.shape) for _ in range(2))
+        excess, force, offset = (Buffer(float, choice.shape) for _ in range(3))
 
         def pulled(i: Node) -> Node:
-            return self._sum(
-                lambda k: lower(k, i) * (at(self.pull, k) - at(self.precision, k) * mean.at(k))
-            )
+            return self._sum(lambda k: lower(k, i) * at(excess, k))
 
         def standard(i: Node) -> Node:
             return self._sum(lambda k: inverse(k, i) * (at(offset, k) + at(free, k)))
@@ -123,6 +142,7 @@ class StandardisedVector(Standardised):
 
         conditioning = [
             *lower_factors(flatten(loops.loops), recurrence_steps),
+            *self._fill(excess, lambda k: self._pull(k) - self._precision(k) * mean.at(k)),
             *self._fill(force, pulled),
             *self._fill(offset, lambda i: self._sum(lambda k: inverse(i, k) * at(force, k))),
         ]
@@ -157,10 +177,20 @@ class StandardisedVector(Standardised):
         return array_of(gram.shape, lambda i, j: gram.at(i, j) + select(i.equals(j), 1.0, 0.0))
 
 
-def standardise(choice: Choice, free: Buffer) -> Standardised:
+def standardise(choice: Choice, free: Buffer, anchors: Buffer) -> Standardised:
     if isinstance(choice.law, ScalarLaw):
-        return StandardisedNumber(choice, free, choice.law)
-    return StandardisedVector(choice, free)
+        return StandardisedNumber(choice, free, anchors, choice.law)
+    return StandardisedVector(choice, free, anchors)
+
+
+def copy_anchors(cells: Iterable[Buffer]) -> tuple[Buffer, list[Step]]:
+    """An array of the free numbers in the smallest of some cells, and the steps that fill it."""
+    entries: list[Node] = []
+    for cell in sorted(cells, key=lambda cell: prod(cell.shape)):
+        if len(entries) + prod(cell.shape) <= _MOST_ANCHORS:
+            entries += (read(cell, *at) for at in product(*map(range, cell.shape)))
+    anchors = Buffer(float, (len(entries),))
+    return anchors, [Write(anchors, (constant(at),), each) for at, each in enumerate(entries)]
 
 
 def hierarchical_choices(factors: Factors, jumps: Discontinuities) -> Iterator[Choice]:

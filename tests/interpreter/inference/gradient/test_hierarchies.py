@@ -93,3 +93,33 @@ def test_warm_up_is_shortened_to_fit_a_timeout(clock, monkeypatch):
     assert "burn_in" not in posterior.diagnostics["findings"]
     assert len(posterior.values) > 200
     assert posterior.mean() == pytest.approx(40, abs=0.005)
+
+
+@pytest.mark.parametrize("is_walk", [True, False])
+def test_effects_move_with_a_coefficient_that_they_are_confounded_with(is_walk):
+    random, rows = np.random.default_rng(3), np.arange(60)
+    groups, xs = rows if is_walk else rows % 6, random.normal(20, 0.1, 60)
+    steps = random.normal(0, 0.1, 60)
+    ys = random.normal((steps.cumsum() if is_walk else steps)[groups] + 0.5 * xs, 0.1)
+    effects = "(rest (reductions (fn [x _] (sample (normal x s))) start (range 60)))"
+    posterior = inferred(
+        f"""(let [b (sample (normal 0 1)) start (sample (normal 0 10))
+                  s (sample (log-normal -2 0.5)) noise (sample (log-normal -2 0.5))
+                  effects (vec {effects if is_walk else "(repeatedly 6 #(sample (normal start s)))"})]
+              (doseq [[group x y] (map vector {listed(groups)} {listed(xs)} {listed(ys)})]
+                (observe (normal (+ (effects group) (* b x)) noise) y))
+              [(log s) (log noise)])""",
+        algorithm="nuts",
+        samples=4000,
+    )
+    shared = np.minimum.outer(rows, rows) + 1 if is_walk else np.equal.outer(groups, groups)
+    logs = np.mgrid[-4.5:-0.5:25j, -4:-1:25j].reshape(2, -1)
+    s, noise = np.exp(logs)[..., None, None]
+    covariances = np.outer(xs, xs) + 100 + s**2 * shared + noise**2 * np.eye(60)
+    scores = np.linalg.solve(covariances, ys[:, None])[..., 0] @ ys
+    scores += np.linalg.slogdet(covariances)[1] + 4 * ((logs + 2) ** 2).sum(0)
+    ess = posterior.diagnostics["ess"]
+    assert ess > 1000
+    assert posterior.diagnostics["mean_tree_depth"] < 4
+    for at, mean in enumerate(np.average(logs, 1, np.exp((scores.min() - scores) / 2))):
+        assert posterior.mean(at) == pytest.approx(mean, abs=4.5 * posterior.sd(at) / ess**0.5)

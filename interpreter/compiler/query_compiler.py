@@ -8,6 +8,8 @@ from dataclasses import replace
 from math import inf
 from typing import Any, NamedTuple
 
+from ...stdlib.distributions.continuous import Flat
+from ...stdlib.distributions.positive import HalfFlat
 from ...stdlib.errors import BlowUp, Position
 from ...stdlib.registry import Effect, Primitive
 from ...stdlib.run_state import EMPTY_MEMORY, Run, current_run
@@ -195,6 +197,7 @@ class QueryTraits(NamedTuple):
     remembers: bool
     solves_odes: bool
     calls_out: bool
+    has_flat_priors: bool
 
 
 def _traits_of(node: Fn, values: tuple[Value, ...]) -> QueryTraits:
@@ -214,7 +217,13 @@ def _traits_of(node: Fn, values: tuple[Value, ...]) -> QueryTraits:
         isinstance(each, Foreign) or (type(each) is Primitive and each.simulator)
         for each in reached
     )
-    return QueryTraits(linked, escaping, effect, has_objects, remembers, solves_odes, calls_out)
+    is_flat = any(
+        (each.value if type(each) is Primitive else type(each)) in (Flat, HalfFlat)
+        for each in reached
+    )
+    return QueryTraits(
+        linked, escaping, effect, has_objects, remembers, solves_odes, calls_out, is_flat
+    )
 
 
 @code_cache
@@ -248,6 +257,7 @@ class Model:
             self._traits = _traits_of(node, (argument, *captured))
         self._node, self.escaping, self.effect, self.has_objects = self._traits[:4]
         self.solves_odes = self._traits.solves_odes
+        self.has_flat_priors = self._traits.has_flat_priors
         self.calls_out = self._traits.calls_out
         """Whether a run may call Python or a built-in simulator."""
 

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
+from ..compiler.proper_priors import proper_model
 from ..compiler.query_compiler import Model
 from ..inference.traces.populations import follow_survivor
 from ..inference.traces.runner import Runner
@@ -40,7 +41,7 @@ def seconds_a_run(model: Model) -> float:
         # A pilot must not be seen, and a simulator would take the time on either engine.
         if not model.effect & Effect.EFFECTFUL and not model.calls_out:
             with suppress(LambethError), taking_notes():
-                _SECONDS[model] = _pilot_seconds(model)
+                _SECONDS[model] = _pilot_seconds(proper_model(model))
     return _SECONDS[model]
 
 

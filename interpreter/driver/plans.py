@@ -17,6 +17,7 @@ import numpy as np
 from ...stdlib.errors import Unsupported
 from ...stdlib.random import Source
 from ...stdlib.values import Value, Vector
+from ..compiler.proper_priors import proper_model
 from ..compiler.query_compiler import Model
 from ..inference.core.sampler import Sampler, Snapshot
 from ..runtime.error_positions import located
@@ -69,15 +70,16 @@ class Plan:
 
     @cached_property
     def problem(self) -> Any:
-        if self.rejects_failures:
-            return RejectingModel(self.model)
-        if self.is_natively_paused:
-            from ..inference.native.paused_runs import NativelyPausedModel
-
-            return NativelyPausedModel(self.model)
-        patient = self.name == "exact" or [*ALGORITHMS.get(self.name, ())] == ["graph"]
         if self.engine != "graph":
-            return self.model
+            model = self.model if self.name == "prior" else proper_model(self.model)
+            if self.rejects_failures:
+                return RejectingModel(model)
+            if self.is_natively_paused:
+                from ..inference.native.paused_runs import NativelyPausedModel
+
+                return NativelyPausedModel(model)
+            return model
+        patient = self.name == "exact" or [*ALGORITHMS.get(self.name, ())] == ["graph"]
         proper = getattr(self.factory, "proposes_from_prior", False)
         return (_stage_with_proper_priors if proper else stage_model)(self.model, patient=patient)
 

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ...stdlib.distributions.continuous import Cauchy, Flat
-from ...stdlib.distributions.positive import HalfCauchy, HalfFlat
+from ...stdlib.distributions.stand_ins import STAND_INS
 from .densities import log_density
 from .nodes import constant
 from .statements import Choice, Graph, Law, Plate, ScalarLaw, Statement, Weighting
 
-_SCALE = constant(10.0)
 _STAND_INS: dict[Law, Law] = {
-    ScalarLaw(Flat, ()): ScalarLaw(Cauchy, (constant(0.0), _SCALE)),
-    ScalarLaw(HalfFlat, ()): ScalarLaw(HalfCauchy, (_SCALE,)),
+    ScalarLaw(flat, ()): ScalarLaw(type(law), tuple(map(constant, law.parameters)))
+    for flat, law in STAND_INS.items()
 }
 
 

@@ -25,8 +25,8 @@ def normal_score(ys, covariances):
 
 def correlated(data, draw):
     afternoons, waits = data("cafes").reshape(-1, 2).T
-    first, second = (draw(stats.expon())[:, None] for _ in range(2))
-    noise = draw(stats.expon(), 0.08, 0.55)[:, None]
+    first, second = (draw(stats.expon(), least)[:, None] for least in (0.5, 0.2))
+    noise = draw(stats.expon(), 0.1, 0.4)[:, None]
     rho = draw(stats.beta(2, 2, -1, 2))[:, None]
     both, either = np.outer(afternoons, afternoons), np.add.outer(afternoons, afternoons)
     within = first**2 + rho * first * second * either + second**2 * both

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ....stdlib.errors import Degenerate, Overflow, Unsupported
 from ....stdlib.random import Source
 from ....stdlib.registry import Effect
+from ...compiler.proper_priors import proper_model
 from ...compiler.query_compiler import Model
 from ...inference.traces.event_recorder import Tracer
 from ...runtime.clock import now
@@ -85,6 +86,10 @@ class ModelFeatures:
             except Unsupported as error:
                 self.not_staged = str(error)
         return None
+
+    @property
+    def _traced(self) -> Model:
+        return proper_model(self.model)
 
     @property
     def observes(self) -> bool:
@@ -162,7 +167,7 @@ class ModelFeatures:
             return False
         if self.is_sequence or self.model.effect & Effect.EFFECTFUL:
             return self.is_sequence
-        stages, tries = run_within(self.patience, partial(follow_survivor, self.model))
+        stages, tries = run_within(self.patience, partial(follow_survivor, self._traced))
         return bool(tries > stages > SEQUENCE_LENGTH)
 
     @cached_property
@@ -174,7 +179,7 @@ class ModelFeatures:
 
         with suppress(Overflow):
             runs = min(int(SURVEY_SECONDS / self.pilot.seconds), SURVEY_RUNS)
-            survey = partial(survey_query, self.model, Source(deepcopy(self.source.seed)), runs)
+            survey = partial(survey_query, self._traced, Source(deepcopy(self.source.seed)), runs)
             return run_within(self.patience, survey)
         return None
 
@@ -185,7 +190,7 @@ class ModelFeatures:
         allowed = 1 if self.simulates else PILOT_SECONDS
         for _ in range(PILOT_RUNS):
             if sum(each.seconds for each in runs) < allowed:
-                with suppress(Degenerate, Overflow, Unsupported):  # A flat prior cannot be run.
+                with suppress(Degenerate, Overflow, Unsupported):
                     runs.append(run_within(self.patience, self._pilot_run))
         events, choices, turns, seconds = zip(*runs or [PilotRun()], strict=True)
         typical = median(seconds) if self.simulates else fmean(seconds)
@@ -193,12 +198,12 @@ class ModelFeatures:
 
     def _pilot_run(self) -> PilotRun:
         seed = self.source.spawn().seed
-        tracer, began = Tracer(self.model, Source(deepcopy(seed))), now()
+        tracer, began = Tracer(self._traced, Source(deepcopy(seed))), now()
         chosen = [event.site.kind == "sample" for event in tracer.trace().events]
         if self.simulates:
             seconds = max(now() - began, QUICK_SIMULATOR_SECONDS)
         else:  # The same run again has nothing left to compile, so its count repeats.
-            seconds = LINE_SECONDS * count_lines(Tracer(self.model, Source(seed)).trace)
+            seconds = LINE_SECONDS * count_lines(Tracer(self._traced, Source(seed)).trace)
         turns = sum(before and not after for before, after in pairwise(chosen))
         return PilotRun(len(chosen), sum(chosen), turns, seconds)
 

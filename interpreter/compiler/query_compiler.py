@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from math import inf
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from ...stdlib.distributions.continuous import Flat
 from ...stdlib.distributions.positive import HalfFlat
 from ...stdlib.errors import BlowUp, Position
-from ...stdlib.registry import Effect, Primitive
+from ...stdlib.registry import Effect, Primitive, primitive_of
 from ...stdlib.run_state import EMPTY_MEMORY, Run, current_run
 from ...stdlib.values import Table, Value, sequence_of
 from ..runtime.error_positions import locate
@@ -19,7 +20,7 @@ from ..runtime.functions import Closure, Query, node_of
 from ..runtime.pauses import RESULT, Mode, Pause, catching, dead
 from ..runtime.python_values import Foreign
 from ..runtime.stack_depth import HANDLERS, recover, seldom_collecting
-from ..syntax.core_tree import Clause, Const, Expression, Fn, Site
+from ..syntax.core_tree import Call, Clause, Const, Expression, Fn, Let, Local, Site
 from ..syntax.vars import Var, code_cache
 from .analysis.effects import Effects, EffectSummary
 from .analysis.escape_analysis import Escapes, is_plain_data
@@ -32,15 +33,18 @@ from .python.ast_builder import PythonModule, define, stamp
 from .python.block_layout import Label
 from .python.blocks import BlockEmitter
 from .python.closures import Closures
+from .python.deferred_functions import DeferredFactory
 from .python.direct_style import DirectEmitter
 from .underflow_in_callees import with_callees_watched
+
+_DEFINING = ("%assign", "%memo-table")
 
 
 def evaluate(node: Expression, position: Position) -> Value:
     """Run a top-level form's tree."""
     node = simplify(node)
-    if isinstance(node, Const):
-        return node.value
+    if _only_defines(node):
+        return _value_of(node, {})
     module = PythonModule()
     emitter = DirectEmitter(module, "top level", Closures(module, descend))
     body = emitter.body(optimise(node))
@@ -49,13 +53,36 @@ def evaluate(node: Expression, position: Position) -> Value:
     return module.unit.scope.pop("@form")()
 
 
+def _only_defines(node: Expression) -> bool:
+    """Whether a form only makes functions and names them, which is not worth compiling."""
+    match node:
+        case Call(Const(function), spread=False) if primitive := primitive_of(function):
+            return primitive.name in _DEFINING and all(map(_only_defines, node.arguments))
+        case Let():
+            return all(map(_only_defines, node.children()))
+    return isinstance(node, Const | Local | Fn)
+
+
+def _value_of(node: Any, scope: dict[Any, Value]) -> Value:
+    match node:
+        case Const():
+            return node.value
+        case Local():
+            return scope[node]
+        case Fn():
+            captured = tuple(scope[each] for each in node.captures)
+            return Query(Closure(node, captured)) if node.is_query else factory_of(node)(*captured)
+        case Let():
+            for local, value in node.bindings:
+                scope[local] = _value_of(value, scope)
+            return _value_of(node.body, scope)
+    return node.callee.value(*[_value_of(each, scope) for each in node.arguments])
+
+
 @code_cache
 def factory_of(node: Fn) -> Callable[..., Value]:
     """The function that makes a closure from the values of a tree's captures."""
-    module = PythonModule()
-    name = Closures(module, descend).factory(node)
-    module.run()
-    return module.unit.scope[name]  # type: ignore[no-any-return]
+    return DeferredFactory(node, descend)
 
 
 class CPSProgram:
@@ -231,6 +258,15 @@ def _traits_with_plain_data(node: Fn, redefinitions: int) -> QueryTraits:
     return _traits_of(node, ())
 
 
+def reached_by(query: Query, argument: Value = None) -> list[object]:
+    node, captured = query.closure
+    (search := Escapes()).search(node.children(), (argument, *captured))
+    return [*search.reached()]
+
+
+_REACHED: WeakKeyDictionary[Model, tuple[Value, list[object]]] = WeakKeyDictionary()
+
+
 class Model:
     """A query with its argument, against the definitions of the moment it was made.
 
@@ -263,9 +299,9 @@ class Model:
 
     def reached(self) -> Iterable[object]:
         """The functions and other values that a run may meet."""
-        node, captured = self.query.closure
-        (search := Escapes()).search(node.children(), (self.argument, *captured))
-        return search.reached()
+        if self not in _REACHED or _REACHED[self][0] is not self.argument:
+            _REACHED[self] = self.argument, reached_by(self.query, self.argument)
+        return _REACHED[self][1]
 
     @property
     def closure(self) -> Closure:

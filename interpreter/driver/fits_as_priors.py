@@ -18,7 +18,7 @@ from ...stdlib.distributions import Distribution
 from ...stdlib.errors import LambethError, Unsupported
 from ...stdlib.registry import Effect
 from ...stdlib.values import as_key, from_key
-from ..compiler.query_compiler import Model
+from ..compiler.query_compiler import Model, reached_by
 from ..posterior.findings import NOTES, Doubt, Finding, Notes, inherit
 from ..posterior.posterior import Extender, Posterior, Replayer, effective_size_of, findings_of
 from ..prediction.fits import Fit
@@ -69,7 +69,7 @@ def _may_be_sampled(value: object) -> bool:
     """Whether a value is a query that names a continuous distribution."""
     if not isinstance(value, Query):
         return False
-    return any(map(_is_continuous, Model(value, None).reached()))
+    return any(map(_is_continuous, reached_by(value)))
 
 
 def _is_continuous(value: object) -> bool:

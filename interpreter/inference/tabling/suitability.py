@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
-from weakref import WeakKeyDictionary
 
 from ....stdlib import mem_and_store, tabled_goals
 from ....stdlib.registry import Effect, Primitive
@@ -17,17 +16,8 @@ CHEAP_CHART = 6_000_000
 """The `max_edges` of a first try, which is some seconds of work if it is not given up early."""
 
 
-_REACHED: WeakKeyDictionary[Model, list[object]] = WeakKeyDictionary()
-
-
-def _reached(model: Model) -> list[object]:
-    if model not in _REACHED:
-        _REACHED[model] = [*model.reached()]
-    return _REACHED[model]
-
-
 def _uses(model: Model, function: object) -> bool:
-    return any(type(each) is Primitive and each.value is function for each in _reached(model))
+    return any(type(each) is Primitive and each.value is function for each in model.reached())
 
 
 def remembers_calls(model: Model) -> bool:
@@ -43,7 +33,7 @@ def is_recursive(model: Model) -> bool:
         return True
     effects, pending = Effects(), [model.query.closure.node]
     named: dict[Fn, set[Fn]] = {}
-    pending += filter(None, map(node_of, _reached(model)))
+    pending += filter(None, map(node_of, model.reached()))
     while pending:
         if (function := pending.pop()) in named:
             continue

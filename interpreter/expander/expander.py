@@ -29,6 +29,7 @@ from ..syntax import core_tree
 from ..syntax.core_tree import NIL, Const, Expression, Local
 from ..syntax.vars import Var
 from .call_rewrites import rewrite_call
+from .logs_of_draws import rewrite_log
 from .namespaces import Namespace
 from .unsupported_names import explanation, is_static_field
 
@@ -205,9 +206,8 @@ class Expander:
         callee, *arguments = self.all(realize(form))
         if isinstance(callee, Const) and not arguments and is_static_field(form, callee.value):
             return callee
-        return rewrite_call(
-            core_tree.Call(callee, tuple(arguments), self.position), self.library_call
-        )
+        call = core_tree.Call(callee, tuple(arguments), self.position)
+        return rewrite_log(call) or rewrite_call(call, self.library_call)
 
     def apply(self, macro: Var, form: Value) -> Value:
         self.form, position = form, self.position

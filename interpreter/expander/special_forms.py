@@ -18,6 +18,7 @@ from .base_measures import unify_branch_measures
 from .call_rewrites import origin_of
 from .destructuring import AMPERSAND, bind, name_in, pairs, parameter
 from .expander import Expander, form, special
+from .logs_of_draws import offer_depths, with_depths
 
 CORE = "clojure.core"
 define = Library(CORE)
@@ -70,8 +71,10 @@ def let(expander: Expander, bindings: Value, *body: Value) -> Expression:
     steps: list[Binding] = []
     with expander.scope():
         for pattern, value in pairs(expander, bindings):
-            bind(expander, pattern, expander.expand(value, name_in(pattern)), steps)
-        return core_tree.let(steps, expander.body(body))
+            bind(expander, pattern, node := expander.expand(value, name_in(pattern)), steps)
+            offer_depths(node)
+        last = expander.body(body)
+        return core_tree.let(with_depths(steps), last)
 
 
 @special(CORE, "fn", "fn*")

@@ -116,6 +116,17 @@ def _log_factor(factor: Node) -> Node:
     return log
 
 
+def _log_total(node: Sum) -> Node:
+    """The log of a long sum. A graph has no greatest term to take out, so sums of ever higher
+    powers of the terms close in on it."""
+    term, count = node.operands
+    logs, shift = precise_log(term), real(0)
+    for scale in (1000.0, 30.0, 1.0):
+        powers = total(node.axis, apply("exp", (logs - shift) / scale), count)
+        shift += scale * apply("log", powers)
+    return shift
+
+
 def _product_term(value: Node, log: Node, *, is_complement: bool = False) -> Term:
     logs = log, ("log-complement", log)
     return "carried", value, *(logs[::-1] if is_complement else logs)
@@ -136,8 +147,12 @@ def _term_of(root: Node) -> Term:
             return "tails", *tails
         if odds := operands_of("logistic", node):
             return "logistic", *odds
+        if type(node) is Sum and node.axis.size > _LONGEST_SUM:
+            if not may_saturate(read(node.operands[0])):
+                return None
+            return "carried", node, _log_total(node), ("log", ("sub", 1.0, node))
         if type(node) is Sum and type(size := node.operands[1]) is Constant:
-            places = range(size.value) if size.value <= _LONGEST_SUM else ()
+            places = range(size.value)
             terms = [read(substitution({node.axis: at})(node.operands[0])) for at in places]
             return reduce(partial(spelt, "add"), terms, 0.0) if terms else None
         if product := running_product(node):

@@ -79,6 +79,15 @@ def test_negative_factors_keep_their_product(engine):
     assert_weights(fit(body, WEIGHTS, engine), lambda p: np.log1p(-p * WEIGHTS).sum())
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_long_sum_that_overflows_or_underflows(sign, engine):
+    body = f"(factor (log (reduce + (map #(exp (* {sign * 3000} p %)) ws))))"
+    assert_weights(
+        fit(body, WEIGHTS, engine), lambda p: special.logsumexp(sign * 3e3 * p * WEIGHTS)
+    )
+
+
 def test_the_graph_follows_reductions():
     body = "(observe (flip (- 1 (last (reductions * (map #(- 1 (* p %)) ws))))) false)"
     assert_weights(fit(body, WEIGHTS, "graph"), lambda p: np.log1p(-p * WEIGHTS).sum())

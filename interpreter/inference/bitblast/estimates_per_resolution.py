@@ -60,12 +60,7 @@ class RefinementLevel:
         found[()] = Marginal([], np.ones(1))
         masses = cell_masses(blasted, choices, found)
         self.crowded = bool(crowded_among(grids, masses))
-        # A warped grid may end where floats do, with mass still beyond it.
-        beyond = sum(
-            (each[0] + each[-1]) * len(each)
-            for choice, each in masses.items()
-            if isinstance(grids[choice].scale, Warped)
-        )
+        beyond = sum(each[grids[key].open_ends].sum() * len(each) for key, each in masses.items())
         self.lost = [min(float(beyond), 1.0)] * len(blasted.records)
         self.figures = {EVIDENCE: counter.log_evidence}
         self.values: dict[Figure, Value] = {}

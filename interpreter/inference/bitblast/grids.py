@@ -102,7 +102,8 @@ class Hyperbolic(Warped):
 
     @property
     def limits(self) -> tuple[float, float]:
-        return -_FARTHEST, _FARTHEST
+        low, high = self.coordinate(np.array([self.least, self.most])).clip(-_FARTHEST, _FARTHEST)
+        return float(low), float(high)
 
     def value(self, coordinates: Values) -> Values:
         return np.asarray(self.centre + self.spread * np.sinh(coordinates))
@@ -191,6 +192,15 @@ class Grid:
     def width(self, value: Node, bits: int) -> Node:
         """The width of the cell that a value stands for."""
         return self.step(bits) * self.scale.stretch(value)
+
+    @property
+    def open_ends(self) -> list[int]:
+        """The end cells of a warped grid that may have mass beyond them, where floats run out."""
+        scale = self.scale
+        if isinstance(scale, Hyperbolic):
+            ends = zip((0, -1), (self.low, self.high), scale.limits, strict=True)
+            return [cell for cell, end, limit in ends if end != limit or abs(end) == _FARTHEST]
+        return [0, -1] if isinstance(scale, Warped) else []
 
     def padded(self) -> Grid:
         """The grid with more cells of the same size at each end that has room."""

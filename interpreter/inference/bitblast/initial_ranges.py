@@ -22,7 +22,8 @@ from ...graph.statements import Choice, DiscreteLaw, Law, ScalarLaw, TruncatedLa
 from ..exact.budget import DiagramBudget
 from ..exact.counting_problem import Values
 from ..exact.lowering import UnrolledProgram
-from .grids import Grid, Hyperbolic, Integers, Logarithmic, Logit, Scale
+from .grids import FEWEST_BITS, Grid, Hyperbolic, Integers, Logarithmic, Logit, Scale
+from .narrow_peaks import Peaks, narrow_peaks
 
 RUNS = 400
 _NARROW = 0.02
@@ -30,9 +31,10 @@ _REACH = 3.6
 """All but 3% of normal draws are within a distance that, times this, is about eight sds."""
 
 
-def first_grids(program: UnrolledProgram, budget: DiagramBudget) -> dict[Node, Grid]:
+def first_grids(program: UnrolledProgram, budget: DiagramBudget) -> tuple[dict[Node, Grid], Peaks]:
     """A grid for each choice whose values cannot be listed, around its draws in some runs of the
-    prior. The draws have a seed of their own, so bit blasting always gives the same answer."""
+    prior, and the narrow peaks around which cells are smaller. The draws have a seed of their own,
+    so bit blasting always gives the same answer."""
     runs = _Runs(program)
     grids: dict[Node, Grid] = {}
     alike: dict[Law, Grid] = {}
@@ -48,7 +50,15 @@ def first_grids(program: UnrolledProgram, budget: DiagramBudget) -> dict[Node, G
         if choice.kind is float or (choice.kind is int and np.isinf(ends).any()):
             grid = alike.get(choice.law) or _grid(factor, choice, draws, runs)
             grids[choice.entry] = alike[choice.law] = grid
-    return grids
+    peaks = narrow_peaks(program, runs.drawn)
+    for entry, found in peaks.items():
+        grid, (place, width) = grids[entry], sorted(found)[len(found) // 2]
+        least, most = grid.scale.least, grid.scale.most
+        if type(grid.scale) in (Scale, Hyperbolic) and least <= place <= most:
+            scale = Hyperbolic(least, most, place, width)
+            window = scale.coordinate(grid.edges(FEWEST_BITS)[[0, -1]])
+            grids[entry] = scale.grid(*window.tolist())
+    return grids, peaks
 
 
 def narrow_normals(program: UnrolledProgram, budget: DiagramBudget) -> set[int]:

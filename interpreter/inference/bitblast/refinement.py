@@ -32,6 +32,7 @@ from .extrapolation import Estimate, irregular_limit, limit
 from .grids import FEWEST_BITS
 from .histogram import Histogram
 from .initial_ranges import first_grids, narrow_normals
+from .narrow_peaks import Peaks, are_resolved
 from .range_fitting import WindowFitter
 from .standardising import standardised
 
@@ -77,16 +78,18 @@ def bitblast(
         rescaled, jacobians = standardised(program.graph, narrow)
         program = UnrolledProgram(rescaled, budget)
     hybrid = HybridProgram(program, budget, jacobians)
-    grids = first_grids(hybrid.program, budget)
+    grids, peaks = first_grids(hybrid.program, budget)
     raise_likely(hybrid.program, grids, budget)
     try:
         with budget.memory():
-            refinement = Refinement(hybrid, WindowFitter(hybrid, grids).fit(), pieces, tolerance)
+            fitted = WindowFitter(hybrid, grids).fit()
+            refinement = Refinement(hybrid, fitted, peaks, pieces, tolerance)
             refinement.refine(bits)
     except Impossible as failure:
         raise impossible(failure.site, "no cell") from None
     answer, assessment = refinement.answer(bits), Assessment(is_needed=False)
-    if not answer.findings and any(grid.is_continuous for grid in grids.values()):
+    # The check's own search seldom finds a narrow peak, and would then blame the grid.
+    if not (answer.findings or peaks) and any(grid.is_continuous for grid in grids.values()):
         assessment = assess(graph, Claim(answer.marginals, answer.log_evidence))
     assessment.report(answer, "bitblast's grid", "Use a sampler, as the default algorithm does.")
     return answer
@@ -96,10 +99,16 @@ class Refinement:
     """Counts on the same windows with more and more bits."""
 
     def __init__(
-        self, hybrid: HybridProgram, grids: Grids, pieces: int | None, tolerance: float | None
+        self,
+        hybrid: HybridProgram,
+        grids: Grids,
+        peaks: Peaks,
+        pieces: int | None,
+        tolerance: float | None,
     ) -> None:
         self.hybrid = hybrid
         self.grids = grids
+        self.peaks = peaks
         self.pieces = pieces
         self.tolerance = tolerance
         self.coined: Coined = {}
@@ -198,6 +207,8 @@ class Refinement:
 
     def _is_blind(self) -> bool:
         """Whether cells are wider than some density, which the means alone may not show."""
+        if not are_resolved(self.peaks, self.grids, self.last.bits):
+            return True
         evidence = [figures[EVIDENCE] for figures in self.history[-2:]]
         return self.last.crowded or max(abs(evidence[-1] - evidence[0]), self.last.drift) > _BLIND
 

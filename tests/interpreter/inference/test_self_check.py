@@ -73,7 +73,7 @@ POOR = {
     "a narrow peak on a plateau": (
         "bitblast",
         """(let [on (sample (flip 0.5)) x (if on (sample (normal 0 170)) 0.0)]
-             (observe (normal x 0.03) 0.13) (if on 1 0))""",
+             (factor (* -0.5 (pow (/ (- x 0.13) 0.03) 2))) (if on 1 0))""",
         lambda: (
             stats.bernoulli(
                 1 / (1 + stats.norm.pdf(0.13, 0, 0.03) / stats.norm.pdf(0.13, 0, 170))

@@ -103,7 +103,25 @@ def test_the_plots_show_the_estimates(lisp):
 )
 def test_the_log_of_a_draw_beyond_the_floats_is_never_silent(options):
     with pytest.warns(lambeth.LambethWarning, match="of the weight is on draws beyond the floats"):
-        inferred("(* 2 (log (sample (gamma 0.001 0.001))))", samples=1000, **options)
+        inferred("(* 2 (log (first (sample (dirichlet [0.001 1])))))", samples=1000, **options)
+
+
+@pytest.mark.parametrize("engine", ["trace", "graph"])
+@pytest.mark.parametrize(
+    ("body", "mean", "sd"),
+    [
+        ("(log (sample (gamma 0.001 0.001)))", -993.67, 1000),
+        ("(let [x (sample (inverse-gamma 0.002 1))] (log x))", 500.57, 500),
+        ("(let [x (sample (beta 0.001 0.05))] (logit x))", -980.08, 1000),
+        ("(let [b 0.05 x (sample (beta 1 b))] (log (- 1 x)))", -20, 20),
+        ("(let [x (sample (gamma 0.001 1))] (- (log x) (log x)))", 0, 0),
+    ],
+)
+def test_the_log_of_a_scalar_draw_beyond_the_floats_is_right(body, mean, sd, engine):
+    fit = inferred(body, algorithm="importance", engine=engine, samples=10_000)
+    assert fit.mean() == pytest.approx(mean, abs=0.045 * sd)
+    assert fit.sd() == pytest.approx(sd, rel=0.07)
+    assert "rounded" not in fit.diagnostics["findings"]
 
 
 @pytest.mark.filterwarnings("ignore:The weights are heavy-tailed")

@@ -43,7 +43,9 @@ def mixing(chains: Array) -> Mixing | None:
     thinned = halves[:, ::stride]
     with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
         scores = _normal_scores(thinned)
-        folded = _normal_scores(np.abs(thinned - np.median(thinned)))
+        ordered = np.sort(thinned, axis=None)  # Of so few, this is quicker than `np.median`.
+        median = ordered[(thinned.size - 1) // 2] / 2 + ordered[thinned.size // 2] / 2
+        folded = _normal_scores(np.abs(thinned - median))
         if stride > 1:
             ess, of_mean = (
                 _long_ess(_scores_like(halves, thinned, scores), stride),
@@ -80,10 +82,14 @@ def _normal_table() -> tuple[Array, Array]:
 
 
 def _normal_scores(draws: Array) -> Array:
-    _, places, counts = np.unique(draws, return_inverse=True, return_counts=True)
-    ranks = np.cumsum(counts) - (counts - 1) / 2
-    scores = np.interp((ranks - 3 / 8) / (draws.size + 1 / 4), *_normal_table())
-    return np.asarray(scores[places].reshape(draws.shape))
+    """Tied draws share their mean rank."""
+    ordered = draws.ravel()[order := draws.ravel().argsort()]
+    edges = np.concatenate(([True], ordered[1:] != ordered[:-1], [True])).nonzero()[0]
+    ranks = (edges[1:] + edges[:-1] + 1) / 2
+    levels = np.interp((ranks - 3 / 8) / (draws.size + 1 / 4), *_normal_table())
+    scores = np.empty(draws.size)
+    scores[order] = levels.repeat(edges[1:] - edges[:-1])
+    return scores.reshape(draws.shape)
 
 
 def _scores_like(draws: Array, ranked: Array, scores: Array) -> Array:

@@ -52,6 +52,7 @@ _CALM_FITS: WeakKeyDictionary[Graph, float] = WeakKeyDictionary()
 _FEWEST_CALM, _BRIEF_WINDOWS, _BRIEF_DEPTHS = 5, [20, 70], (3, 6)
 _BRIEF_BATCH = 1024
 """Shared graphs are small, so a call need not begin with a single step."""
+_BRIEF_METRICS: WeakKeyDictionary[Graph, Metric] = WeakKeyDictionary()
 _BEST_PILOTS: WeakKeyDictionary[Graph, tuple[float, Metric, Floats, Floats]] = WeakKeyDictionary()
 
 
@@ -124,6 +125,7 @@ class NUTS(GraphChain[AdaptiveDensity]):
         if self.is_brief:
             self.warm_up_steps, self.window_ends = SHORTEST_WARM_UP, _BRIEF_WINDOWS
             control.pacer.size = max(control.pacer.size, _BRIEF_BATCH)
+            self._warm_up_briefly()
         elif not self.warmed:
             self.warm_up_steps = max(control.burn or self.warm_up_steps, SHORTEST_WARM_UP)
             self.window_ends = windows(self.warm_up_steps)
@@ -136,6 +138,19 @@ class NUTS(GraphChain[AdaptiveDensity]):
             if _FEWEST_HURRIED <= self.warmed < self.window_ends[-1] and now() > control.hurry_at:
                 self._hurry()
             yield self.warmed
+
+    def _warm_up_briefly(self) -> None:
+        """The first chain of a fit finds the metric. The others come to it from their own starts."""
+        if (metric := _BRIEF_METRICS.get(self.graph)) is None:
+            self._tune(self.warm_up_steps)
+            if not len(self.compiled.watched):  # Else each chain has coordinates of its own.
+                _BRIEF_METRICS[self.graph] = self.metric
+            return
+        rows = self._run(_BRIEF_WINDOWS[0], 1, self.window.shape[1], tuning=True)
+        self._use(metric, rows[-1, len(STATISTICS) :][: self.chain.size])
+        self.chain = self.chain._replace(max_depth=self.max_depth)
+        self.retarget(self.graph, _BRIEF_WINDOWS[1] - _BRIEF_WINDOWS[0])
+        self.warmed = self.warm_up_steps
 
     def _hurry(self) -> None:
         """End the warm-up with one short window, and then tune the step size."""

@@ -91,7 +91,7 @@ def _infer_and_check(model: Model, request: Request, source: Source, *, seeded: 
     if shared:
         mistakes += shared.check(posterior.algorithm)
     if lint:
-        mistakes += lint.check_runs(posterior)
+        mistakes += lint.check_runs(posterior, is_small=graph is not None)
     mistakes += [] if current_run().inferring else check_clamped_draws(model, posterior)
     if staged := getattr(posterior.replayer, "graph", None):
         from .rounded_on_graph import check_rounding

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Set
 from contextlib import suppress
+from math import inf
 
 from ...stdlib.core.state import Place
 from ...stdlib.errors import LambethError, Position
@@ -53,8 +54,9 @@ class Pilot:
         parts = self.model.reached() if self.model.effect & Effect.EFFECTFUL else ()
         return any(has_effects(each) for part in parts for each in primitives_in(part))
 
-    def mistakes(self, seconds: float, *, has_weighed: bool) -> list[str]:
-        """`has_weighed` says that inference is known to have reached some observe."""
+    def mistakes(self, seconds: float, *, has_weighed: bool, ends: bool = False) -> list[str]:
+        """`has_weighed` says that inference is known to have reached some observe, and `ends` that
+        every run is short, so that none need be interrupted."""
         watches = self.watched.watches
         if has_weighed and len(self.sites) < 2 and not watches:
             return []
@@ -64,7 +66,7 @@ class Pilot:
         parts = self.model.reached() if self.model.effect & Effect.EFFECTFUL else ()
         atoms = [(each, each.value) for each in parts if type(each) is Place]
         with suppress(LambethError), taking_notes():  # A slow or faulty pilot shows no more.
-            run_within(2 * seconds, self._run_while_in_doubt)
+            run_within(inf if ends else 2 * seconds, self._run_while_in_doubt)
         for atom, value in atoms:
             atom.value = value
         found = sorted(set(self._misreadings()))

@@ -29,7 +29,9 @@ class ModelLint:
         self.findings = _check_dataflow(model, self.flow) if self.flow else []
         """What can be told without running the query."""
 
-    def check_runs(self, posterior: Posterior | None = None) -> list[Finding]:
+    def check_runs(
+        self, posterior: Posterior | None = None, *, is_small: bool = False
+    ) -> list[Finding]:
         """The mistakes that a pilot finds, after a fit or else before a stream."""
         pilot = self.flow and Pilot(self.model, self.flow.by_chance)
         # Each run of a stream that has effects is one that was asked for.
@@ -38,7 +40,7 @@ class ModelLint:
         evidence = 0 if posterior is None else posterior.answer.log_evidence or 0
         is_late = posterior is not None and posterior.partial
         seconds = LATE_PILOT_SECONDS if is_late else PILOT_SECONDS
-        messages = pilot.mistakes(seconds, has_weighed=abs(evidence) > 1e-9)
+        messages = pilot.mistakes(seconds, has_weighed=abs(evidence) > 1e-9, ends=is_small)
         return [Finding(Doubt.MISTAKE, each) for each in messages]
 
 

@@ -54,7 +54,7 @@ def mixing(chains: Array) -> Mixing | None:
         else:
             ess, of_mean = _ess(scores), _ess(halves)
         r_hat = max(_r_hat(scores), _r_hat(folded))
-        return Mixing(float(ess), float(np.sqrt(halves.var(ddof=1) / of_mean)), r_hat)
+        return Mixing(float(ess), float(np.sqrt(_variance(halves) / of_mean)), r_hat)
 
 
 def drift(chains: Array) -> Array:
@@ -112,23 +112,31 @@ def _long_ess(chains: Array, stride: int) -> float:
 def _r_hat(chains: Array) -> float:
     if (chains == chains[:, :1]).all():
         return 1.0 if chains.min() == chains.max() else inf
-    within, between = chains.var(1, ddof=1).mean(), chains.mean(1).var(ddof=1)
-    return sqrt(1 - 1 / chains.shape[1] + between / within)
+    count, length = chains.shape
+    means = chains.sum(1) / length
+    within = np.square(chains - means[:, None]).sum() / (count * (length - 1))
+    return sqrt(1 - 1 / length + _variance(means) / within)
+
+
+def _variance(numbers: Array) -> np.float64:
+    """That of a sample. NumPy's own takes several times as long on a few numbers."""
+    return np.square(numbers - numbers.sum() / numbers.size).sum() / (numbers.size - 1)  # type: ignore[no-any-return]
 
 
 def _ess(chains: Array) -> float:
     """The draws over their autocorrelation time, by Geyer's initial monotone sequence."""
-    length, means = chains.shape[1], chains.mean(1)
+    length, means = chains.shape[1], chains.sum(1) / chains.shape[1]
     padded = 1 << (2 * length - 1).bit_length()
     spectrum = np.fft.rfft(chains - means[:, None], padded)
-    covariances = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(0))[:length] / length
-    total = covariances[0] + means.var(ddof=1)
+    covariances = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(0))[:length] / chains.size
+    total = covariances[0] + _variance(means)
     if not 0 < total < inf or length < 2:
         return float(chains.size)
     correlations = 1 - (covariances[0] * length / (length - 1) - covariances) / total
     correlations[0] = 1
     pairs = correlations[: length // 2 * 2].reshape(-1, 2).sum(1)
-    stop = int(np.append(pairs[:-1] <= 0, True).argmax())
+    (ends := pairs <= 0)[-1] = True
+    stop = int(ends.argmax())
     time = 2 * np.minimum.accumulate(pairs[:stop]).sum() - 1 + max(correlations[2 * stop], 0)
     return float(chains.size / max(time, 1 / log10(chains.size)))
 

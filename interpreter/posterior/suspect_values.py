@@ -30,7 +30,7 @@ def value_doubts(answer: Answer) -> Iterator[Finding]:
         )
     # A share of clamped draws that could bias an estimate shows among a few hundred.
     thinned = (block[:: len(block) // _READ_DRAWS + 1] for block in blocks)
-    if any(np.isin(np.abs(block), _CLAMPED_LOGS).any() for block in thinned):
+    if any(np.equal.outer(np.abs(block), _CLAMPED_LOGS).any() for block in thinned):
         yield Finding(
             Doubt.ROUNDED,
             "Some results are the log of the least or the greatest float. A draw beyond those, "

@@ -279,7 +279,7 @@ class LogDensityCode:
         """Draws from rows that each hold the log Jacobian and then a record."""
         draws = self.recorder.draws(rows[:, 1:], keeper)
         joint = log_densities - rows[:, 0] if self.jacobian else log_densities
-        best = int(np.nan_to_num(joint, nan=-INF).argmax())
+        best = int(np.fmax(joint, -INF).argmax())
         draws.best = float(joint[best]), draws.values[best]
         return draws
 

@@ -140,16 +140,15 @@ class NUTS(GraphChain[AdaptiveDensity]):
             yield self.warmed
 
     def _warm_up_briefly(self) -> None:
-        """The first chain of a fit finds the metric. The others come to it from their own starts."""
+        """The first chain of a fit finds the metric. The others use it from their own starts."""
         if (metric := _BRIEF_METRICS.get(self.graph)) is None:
             self._tune(self.warm_up_steps)
             if not len(self.compiled.watched):  # Else each chain has coordinates of its own.
                 _BRIEF_METRICS[self.graph] = self.metric
             return
-        rows = self._run(_BRIEF_WINDOWS[0], 1, self.window.shape[1], tuning=True)
-        self._use(metric, rows[-1, len(STATISTICS) :][: self.chain.size])
+        self._use(metric, self.place)
+        self.retarget(self.graph, _BRIEF_WINDOWS[-1])
         self.chain = self.chain._replace(max_depth=self.max_depth)
-        self.retarget(self.graph, _BRIEF_WINDOWS[1] - _BRIEF_WINDOWS[0])
         self.warmed = self.warm_up_steps
 
     def _hurry(self) -> None:
@@ -234,8 +233,9 @@ class NUTS(GraphChain[AdaptiveDensity]):
         # way, since draws that hardly move would shrink the scales until it could not move at all.
         late = window >= len(self.window_ends) - 2
         guides = None if self.jumps and late else gradients
+        kind = "diagonal" if self.is_brief and not window and self.kind == "auto" else self.kind
         with one_blas_thread():
-            self._use(fitted(draws, guides, self.kind, self.metric), draws[-1])
+            self._use(fitted(draws, guides, kind, self.metric), draws[-1])
         density = self.compiled.density(self.place, np.zeros(size), self.chain.memory)
         self.log_mass = density + self.metric.log_volume if density > -inf else -inf
         self.window = self.window[:0]

@@ -1,10 +1,11 @@
-"""The native engine beside WebPPL, on one core: python benchmarks/native.py [NAME ...]
+"""The native engine beside its peers, on one core: python benchmarks/native.py [NAME ...]
 
-Each of our runs is sized to take about a second of CPU in a new interpreter, with the compiling of
-the query and the diagnostics counted. The runtime, which is compiled once in a process, is not.
-WebPPL's times are the best of its warm runs, and for MH the better of its two methods.
+Each of our runs is the first inference of a new process, and is sized to take about a second. So
+importing the engine, loading its runtime, compiling the query and the diagnostics all count. The
+peers' times are the best of their warm runs, and for WebPPL's MH the better of its two methods.
 """
 
+import multiprocessing
 import sys
 import time
 import warnings
@@ -12,49 +13,70 @@ import warnings
 import peers
 
 import lambeth
-from lambeth.interpreter.llvm.machine_code import load
 
 OPEN_ENDED = "polar grammar restaurant lineage arrivals polynomial segments stroll urn"
 PATHS = {name: peers.WORKLOADS / f"{name}.clj" for name in OPEN_ENDED.split()}
 PATHS |= {path.stem: path for path in sorted((peers.WORKLOADS / "styles").glob("*.clj"))}
-PEER_STEPS, PEER_PARTICLES, TRIAL = 10_000, 1000, 50_000
+PEER_STEPS, PEER_PARTICLES, PEER_SWEEPS, TRIAL = 10_000, 1000, 10, 100_000
 
 
-def timed(name, algorithm, samples):
-    lisp = lambeth.Interpreter(seed=1)
+def timed(name, algorithm, sizes):
+    """The seconds of some inferences, one after another in this process."""
+    warnings.simplefilter("ignore")
+    lisp, seconds = lambeth.Interpreter(seed=1), []
     lisp.load(PATHS[name])
     options = {"chains": 1, "burn": 0} if algorithm == "lmh" else {}
-    load.cache_clear()
-    start = time.process_time()
-    lisp.infer(name, algorithm=algorithm, samples=samples, engine="native", workers=1, **options)
-    return time.process_time() - start
+    for size in sizes:
+        start = time.perf_counter()
+        lisp.infer(name, algorithm=algorithm, samples=size, engine="native", workers=1, **options)
+        seconds.append(time.perf_counter() - start)
+    return seconds
+
+
+def in_new_process(*arguments):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(timed, arguments)
 
 
 def measure(name, algorithm):
-    """The seconds that compiling takes, and the microseconds of a draw in a run of a second."""
-    timed(name, algorithm, 5000)
-    compiling = timed(name, algorithm, 100)
-    each = max(timed(name, algorithm, TRIAL) - compiling, 0.01) / TRIAL
-    samples = int(max(1 - compiling, 0.5) / each)
-    return compiling, timed(name, algorithm, samples) / samples * 1e6
+    """The seconds before the first draw, and a draw's microseconds in a run of about a second:
+    first in its process, and then again."""
+    fixed, least, trial = in_new_process(name, algorithm, (100, 100, TRIAL))
+    size = int(max(1 - fixed, 0.5) * TRIAL / (trial - least))
+    return fixed, *(each / size * 1e6 for each in in_new_process(name, algorithm, (size, size)))
+
+
+def peer_times(name):
+    """The microseconds of WebPPL's step, of its particle and of Anglican's, or None if absent."""
+    path = PATHS[name]
+    methods = [{"method": each, "samples": PEER_STEPS} for each in ("MCMC", "incrementalMH")]
+    runs = [*methods, {"method": "SMC", "particles": PEER_PARTICLES}]
+    webppl = peers.webppl(path.with_suffix(".wppl"), runs, repeats=3)
+    spelling = path.parent / "anglican" / path.name
+    sweeps = "smc", PEER_SWEEPS * PEER_PARTICLES, f":number-of-particles {PEER_PARTICLES}"
+    anglican = peers.anglican(spelling if spelling.exists() else path, [sweeps], repeats=3)
+    return (
+        webppl and min(each.seconds for each in webppl[:2]) / PEER_STEPS * 1e6,
+        webppl and webppl[2].seconds / PEER_PARTICLES * 1e6,
+        anglican and anglican[0].seconds / sweeps[1] * 1e6,
+    )
+
+
+def compared(ours, *theirs):
+    fixed, first, again = ours
+    text = f"{first:.2f} µs ({again:.2f} again, {fixed:.2f} s to begin)"
+    if known := [each for each in theirs if each]:
+        text += f", peers {' and '.join(f'{each:.1f}' for each in known)}"
+        text += f": {min(known) / first:.0f}x ({min(known) / again:.0f}x)"
+    return text
 
 
 def main(names):
-    warnings.simplefilter("ignore")
+    peers.use_one_core()
     for name in names or PATHS:
-        methods = [{"method": each, "samples": PEER_STEPS} for each in ("MCMC", "incrementalMH")]
-        runs = [*methods, {"method": "SMC", "particles": PEER_PARTICLES}]
-        timings = peers.webppl(PATHS[name].with_suffix(".wppl"), runs, repeats=2)
-        (compiling, step), (_, particle) = measure(name, "lmh"), measure(name, "smc")
-        line = (
-            f"{name:11} compile {compiling:.2f} s, step {step:.2f} µs, particle {particle:.2f} µs"
-        )
-        if timings:
-            their_step = min(each.seconds for each in timings[:2]) / PEER_STEPS * 1e6
-            their_particle = timings[2].seconds / PEER_PARTICLES * 1e6
-            line += f"; WebPPL {their_step:.1f} ({their_step / step:.0f}x)"
-            line += f", {their_particle:.0f} ({their_particle / particle:.0f}x)"
-        print(line, flush=True)
+        step, *particles = peer_times(name)
+        print(f"{name:11} step     {compared(measure(name, 'lmh'), step)}")
+        print(f"{'':11} particle {compared(measure(name, 'smc'), *particles)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -120,9 +120,12 @@ def _log(x: Value) -> Value:
 
 
 def _log1p(x: Value) -> Value:
+    """For a scalar too this is quicker than the C library's."""
+    flags, x.code.flags, x = x.code.flags, "", x.to(float)
     rounded = x + 1.0
     lost = (x - (rounded - 1.0)) / rounded
-    result = _log(rounded) + x.code.select(abs(lost) < INF, lost, 0.0)
+    result = _vectorised("log", _log)(rounded) + x.code.select(abs(lost) < INF, lost, 0.0)
+    x.code.flags = flags
     return x.code.intrinsic("copysign", result, x)
 
 
@@ -171,7 +174,7 @@ _INLINE: dict[Any, Callable[..., Value]] = {
     numeric.exp: exp,
     numeric.expm1: _vectorised("expm1", _expm1),
     numeric.log: log,
-    numeric.log1p: _vectorised("log1p", _log1p),
+    numeric.log1p: _log1p,
     numeric.tanh: _vectorised("tanh", _tanh),
     numeric.lgamma: lgamma,
     numeric.power: power,

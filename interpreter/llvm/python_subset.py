@@ -120,7 +120,10 @@ def _translate(
         for wanted, given in zip(declared, types, strict=True)
     )
     known: dict[object, Type] = {}
-    if (result := _ANNOTATIONS.get(function.__annotations__.get("return"))) is not None:
+    # Knowing the result's type spares a second translation.
+    written = function.__annotations__.get("return")
+    is_alias = function.__globals__.get(written) is int
+    if (result := _ANNOTATIONS.get(written) or (int if is_alias else None)) is not None:
         known[_RESULT] = result
     name = f"{function.__qualname__}.{len(module.translated)}"
     while True:

@@ -156,6 +156,14 @@ class CollectedArena(Arena):
     allowance = 0
     """How many words may be made between collections, however few are live."""
 
+    def expect(self, allowance: int) -> None:
+        """Give an empty arena its `allowance`, and room that a small sweep seldom fills."""
+        _release(self.space)
+        self.allowance = allowance
+        self.use(_space(16 * SMALLEST_ARENA))
+        self.set_soft_limit(0)
+        self.registers[w.SOFT_LIMIT] = self.registers[w.ARENA] + self.space.nbytes // 2
+
     def note_weight(self, value: Value) -> None:
         self.registers[w.SOFT_LIMIT] -= 64 + getattr(value, "nbytes", 0)
 
@@ -228,7 +236,8 @@ class CollectedArena(Arena):
 
     def collect_if_due(self) -> None:
         """Collect early, at a moment when little is live."""
-        if 2 * (self.registers[w.TOP] - self.nursery) > self.registers[w.SOFT_LIMIT] - self.nursery:
+        room = self.registers[w.SOFT_LIMIT] - self.nursery
+        if self.registers[w.TOP] - self.nursery > 0.7 * room:
             self.collect()
 
     def close(self) -> None:
@@ -250,4 +259,4 @@ def _space(size: int) -> Ints:
 
 def _release(space: Ints) -> None:
     if 0 < len(space) <= _LARGEST_SPARE:
-        _SPARE_SPACES[:] = sorted([*_SPARE_SPACES, space], key=len)[-2:]
+        _SPARE_SPACES[:] = sorted([*_SPARE_SPACES, space], key=len)[-3:]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ...stdlib.core import collections
 from ...stdlib.errors import Document, Position
+from ...stdlib.mem_and_store import enter_memo
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Keyword
 from ..compiler import ir
@@ -197,6 +198,8 @@ class ExpressionWriter:
         function = node.callee.value
         if scalar := native_scalar(node):
             return Operand(Held.WORD, self.scalar_record(node, scalar[0], self.parameters(node)))
+        if function is enter_memo and self.linker.mode.draws:  # Only addresses need the scope.
+            return Operand(Held.WORD, self.code.constant(w.NIL))
         if function is collections.make_map and (made := self.map_literal(node)):
             return made
         operands = [*map(self.operand, node.arguments)]

@@ -92,6 +92,23 @@ def uniform_column(column: NDArray[np.int64]) -> NDArray[Any] | None:
     return np.asarray(column == w.TRUE) if low >= w.FALSE and high <= w.TRUE else None
 
 
+def plain_values(words: NDArray[np.int64]) -> list[Value]:
+    """The values of some words, none of which is a record or a `mem` table."""
+    reals = (words - REALS).view(np.float64).tolist()
+    return [
+        real if not 0 <= word < REALS
+        else word - ZERO if word >= w.INTEGERS
+        else _SPECIALS[word] if word < w.NAMED
+        else NAMED_OBJECTS[word]
+        for word, real in zip(words.tolist(), reals, strict=True)
+    ]  # fmt: skip
+
+
+def are_plain(words: NDArray[np.int64]) -> bool:
+    bands = words >> 48
+    return not ((bands == 2) | ((bands == 0) & (words >= w.LEAST_ADDRESS))).any()
+
+
 class Descriptors(Protocol):
     """What marshalling needs of a program."""
 
@@ -264,9 +281,7 @@ class Marshaller:
 
     def decode(self, word: Word) -> Value:
         if not 0 <= word < REALS:
-            return _DOUBLE.unpack(_LONG.pack(word - REALS + (1 << 64) * (word - REALS < -1 << 63)))[
-                0
-            ]
+            return raw_float(word - REALS + (1 << 64) * (word - REALS < -1 << 63))
         if word >= w.INTEGERS:
             return word - ZERO
         if word < w.LEAST_ADDRESS:

@@ -1,4 +1,7 @@
 ;; Sorting and apply: the nearest and furthest of some beacons are seen. Result: their number.
+(ns nearest
+  (:use [anglican core emit runtime]))
+
 (defquery nearest []
   (let [n (+ 2 (sample (poisson 3)))
         beacons (repeatedly n (fn [] [(sample (normal 0 2)) (sample (normal 0 2))]))

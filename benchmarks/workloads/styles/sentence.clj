@@ -1,5 +1,8 @@
 ;; Keywords and lists: a grammar makes a sentence whose length is roughly known. Result: its nouns.
-(defn noun-phrase []
+(ns sentence
+  (:use [anglican core emit runtime]))
+
+(defm noun-phrase []
   (case (sample (categorical {:plain 0.6 :adjective 0.25 :relative 0.15}))
     :plain (list :the :noun)
     :adjective (cons :big (noun-phrase))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ....stdlib.keyword_options import whole
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.weights import Indices, Weights
@@ -30,7 +31,9 @@ from ..particles.sweep_sampler import Stages, SweepSampler
 from .runner import NativeRunner, hits_of
 
 NEXT, RUNNING = range(2)
-_BATCH = 1 << 13
+_BATCH = 1 << 14
+SMALLEST_SWEEP, ENOUGH_ANCESTORS = 4096, 20
+"""The relative variance of a sweep's evidence is about one over its effective ancestors."""
 
 
 def advance_runs(machine: int, pauses: Ints, logs: Floats, progress: Ints, stop: int) -> None:
@@ -63,12 +66,16 @@ def choose_ancestors(
     last = len(masses) - 1
     while masses[last] == 0.0:
         last -= 1
-    parent, edge = 0, masses[0]
+    # Each parent marks where its children would begin. Neither loop has a branch to mispredict.
+    ancestors[:], edge, scale = 0, -point, 1.0 / gap
+    for parent in range(last):
+        edge += masses[parent]
+        first = int(edge * scale + 1.0)
+        if first < len(ancestors):
+            ancestors[first] = parent + 1
+    latest = 0
     for child in range(len(ancestors)):
-        while (edge <= point + child * gap) & (parent < last):
-            parent += 1
-            edge += masses[parent]
-        ancestors[child] = parent
+        ancestors[child] = latest = max(latest, ancestors[child])
 
 
 class RunWeights(Weights):
@@ -96,7 +103,7 @@ class NativeParticles(Particles):
     def __init__(self, runner: NativeRunner, size: int, pacer: Pacer) -> None:
         self.runner, self.pacer = runner, pacer
         self.machine = runner.new_machine()
-        self.machine.allowance = 96 * min(size, 1 << 16)
+        self.machine.expect(64 * min(size, 1 << 16))
         self.pauses, self.roots = np.zeros(size, np.int64), np.arange(size)
         self.weights = RunWeights(np.zeros(size), self.machine.invoke)
         self.stages, self.done = 0, 0.0
@@ -160,16 +167,44 @@ class NativeParticles(Particles):
 
 
 class NativeSMC(NativeRunner, SweepSampler):
+    """Without a `number_of_particles`, it makes its `total_particles` in several sweeps.
+
+    A sweep that fits the processor's cache is several times quicker for each particle. Sweeps that
+    combine by their evidence are as good as one while each keeps enough ancestors, so they are
+    made as large as that needs.
+    """
+
     def __init__(
-        self, model: Model, source: Source, *, number_of_particles: int = 1, threshold: float = 0.5
+        self,
+        model: Model,
+        source: Source,
+        *,
+        number_of_particles: int | None = None,
+        total_particles: int = 1,
+        threshold: float = 0.5,
     ) -> None:
-        super().__init__(model, source, Mode.WEIGHTS if number_of_particles > 1 else Mode.NEVER)
-        self.configure(number_of_particles, threshold, source.uniform)
+        size = number_of_particles or whole(total_particles, "total_particles", 1)
+        super().__init__(model, source, Mode.WEIGHTS if size > 1 else Mode.NEVER)
+        self.total = size if not number_of_particles and size >= 8 * SMALLEST_SWEEP else 0
+        self.made = 0
+        self.configure(SMALLEST_SWEEP if self.total else size, threshold, source.uniform)
         self.pacer = Pacer(unit=64)
 
     @classmethod
     def default_jobs(cls, draws: int, options: Mapping[str, Any]) -> int:
         return SMC.default_jobs(draws, options)
+
+    @classmethod
+    def default_options(cls, draws: int) -> dict[str, Any]:
+        return {"total_particles": draws}
+
+    def _next_size(self) -> int:
+        self.made += self.size
+        ancestry, left = self.ancestry, self.total - self.made
+        ancestors = ancestry.mass**2 / ancestry.squares if ancestry.mass else 0.0
+        needed = ENOUGH_ANCESTORS * self.made / ancestors if ancestors else left
+        size = max(int(needed), SMALLEST_SWEEP * (1 if self.barriers > 2 else 4))
+        return size if left <= 0 or left > 2 * size else left
 
     def new_particles(self) -> Particles:
         return NativeParticles(self, self.size, self.pacer)
@@ -179,11 +214,23 @@ class NativeSMC(NativeRunner, SweepSampler):
         draws = yield from super().stages(sweep)
         assert isinstance(sweep.particles, NativeParticles)
         self.retire(sweep.particles.machine)
+        self.size = self._next_size() if self.total else self.size
         return draws
 
 
 class NativeGuidedSMC(NativeSMC, GuidedSweeps):
     """`guided-smc` in machine code."""
+
+    def __init__(
+        self, model: Model, source: Source, *, number_of_particles: int = 1, threshold: float = 0.5
+    ) -> None:
+        super().__init__(
+            model, source, number_of_particles=number_of_particles, threshold=threshold
+        )
+
+    @classmethod
+    def default_options(cls, draws: int) -> dict[str, Any]:
+        return SMC.default_options(draws)
 
 
 class NativeImportance(NativeRunner, Sampler):

@@ -17,7 +17,7 @@ from ...compiler.query_compiler import Model
 from ...llvm import Floats, Ints, NativeSource
 from ...native import words as w
 from ...native.machine import Machine
-from ...native.marshalling import Marshaller, cannot_run, read_record, uniform_column
+from ...native.marshalling import are_plain, cannot_run, plain_values, read_record, uniform_column
 from ...native.program import compile_model
 from ...native.runtime.calls import checkpoint, has_ended, hits_at, resume, start
 from ...native.runtime.distributions import draw
@@ -86,13 +86,13 @@ class WordHistory:
         self.words, self.start, self.stop = words, start, stop
 
     def __iter__(self) -> Iterator[Value]:
-        return map(Marshaller().decode, self.words[self.start : self.stop].tolist())
+        return iter(plain_values(self.words[self.start : self.stop]))
 
 
 def histories_of(machine: Machine, chosen: Ints, stops: Sequence[int]) -> list[Any]:
     """The choices of some runs, given all their words and where those of each run stop."""
     spans = zip((0, *stops), stops, strict=False)
-    if not ((chosen >= w.LEAST_ADDRESS) & (chosen < w.BAND)).any():
+    if are_plain(chosen):
         return [WordHistory(chosen, start, stop) for start, stop in spans]
     values = [*map(machine.decode, chosen.tolist())]
     return [values[start:stop] for start, stop in spans]
@@ -161,6 +161,8 @@ class NativeRunner(Runner):
         """The results and predicts of runs, from what `outcome_of` gave for each."""
         if len(outcomes) and (column := uniform_column(outcomes)) is not None:
             return Draws(Columns(len(column), {(): column}, column.item))
+        if are_plain(outcomes):
+            return Draws(plain_values(outcomes))
         return self.draws(self.python_ends(machine, outcomes), logs)
 
     def weighted_draws(self, machine: Machine, ends: Ints, logs: Floats, runs: int) -> Draws:

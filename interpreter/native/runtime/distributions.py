@@ -188,11 +188,11 @@ def has_native_form(family: object) -> bool:
 def _draw_table(machine: int, record: Word) -> Word:
     seats = fields_of(at(record)[SEATS])
     left = source_in(machine).uniform() * floats_at(record)[TOTAL]
-    for table in range(len(seats)):
-        left -= seats[table] - ZERO
-        if left < 0.0:
-            return table + ZERO
-    return len(seats) + ZERO
+    table = ZERO
+    for seated in seats:  # To leave the loop early would be a branch that cannot be predicted.
+        left -= seated - ZERO
+        table += int(left >= 0.0)
+    return table
 
 
 def _table_density(machine: int, record: Word, x: Word) -> float:

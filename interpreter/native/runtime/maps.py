@@ -34,6 +34,7 @@ from ..words import (
     Word,
     at,
     below,
+    choose,
     items_of,
     kind_of,
     named,
@@ -47,6 +48,7 @@ from .vectors import (
     flat,
     indexed_item,
     is_finite,
+    new_node,
     tree_item,
     tree_with,
     vector_with,
@@ -173,6 +175,14 @@ def contains(machine: int, x: Word, key: Word) -> bool:
 @native(collections.assoc)
 @routine
 def assoc(machine: int, x: Word, key: Word, value: Word) -> Word:
+    if kind_of(x) == MAP and (at(x)[INDEX] == NIL) & below(key - NAMED, BAND):
+        used, is_found = at(x)[USED], False
+        held, names, old = new_node(machine, used), at(at(x)[KEYS]), at(at(x)[VALUES])
+        for place in range(1, used + 1):
+            at(held)[place] = choose(names[place] == key, value, old[place])
+            is_found |= names[place] == key
+        if is_found:
+            return new_record(machine, MAP, 2, at(x)[COUNT], used, at(x)[KEYS], held, NIL)
     if kind_of(x) == VECTOR and below(key - ZERO, at(x)[COUNT] + 1):
         return vector_with(machine, x, key - ZERO, value)
     if (kind_of(x) == MAP) | (x == NIL):

@@ -29,6 +29,7 @@ from ..words import (
     Word,
     at,
     fields_of,
+    is_int,
     items_of,
     named,
 )
@@ -60,9 +61,14 @@ def memo_table(machine: int) -> Word:
     return set_field(machine, SERIAL, state_field(machine, SERIAL) + 1)
 
 
+def _argument_hash(machine: int, x: Word) -> int:
+    """Neighbouring integers are left so, and then share few nodes of the trie."""
+    return x if is_int(x) else hash_of(machine, x) + 1
+
+
 @native(mem_and_store.memo_key)
 def key_of_one(machine: int, table: Word, x: Word) -> Word:
-    return new_record(machine, KEY, 1, hash_of(machine, x) + 1, table, x)
+    return new_record(machine, KEY, 1, _argument_hash(machine, x), table, x)
 
 
 @native(mem_and_store.memo_key, packed=True)
@@ -70,7 +76,7 @@ def key_of_one(machine: int, table: Word, x: Word) -> Word:
 def memo_key(machine: int, arguments: Word) -> Word:
     operands, code = items_of(arguments), 0
     for operand in operands[1:]:
-        code = mixed(code) + hash_of(machine, operand) + 1
+        code = mixed(code) + _argument_hash(machine, operand)
     key = allocate(machine, KEY, 1, KEY_TABLE + len(operands))
     at(key)[KEY_HASH] = code
     fields_of(key)[1:] = operands

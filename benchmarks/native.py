@@ -17,19 +17,19 @@ import lambeth
 OPEN_ENDED = "polar grammar restaurant lineage arrivals polynomial segments stroll urn"
 PATHS = {name: peers.WORKLOADS / f"{name}.clj" for name in OPEN_ENDED.split()}
 PATHS |= {path.stem: path for path in sorted((peers.WORKLOADS / "styles").glob("*.clj"))}
-PEER_STEPS, PEER_PARTICLES, PEER_SWEEPS, TRIAL = 10_000, 1000, 10, 100_000
+PEER_STEPS, PEER_PARTICLES, PEER_SWEEPS, TRIAL = 100_000, 2000, 10, 200_000
 
 
 def timed(name, algorithm, sizes):
-    """The seconds of some inferences, one after another in this process."""
+    """The CPU seconds of some inferences, one after another in this process."""
     warnings.simplefilter("ignore")
     lisp, seconds = lambeth.Interpreter(seed=1), []
     lisp.load(PATHS[name])
     options = {"chains": 1, "burn": 0} if algorithm == "lmh" else {}
     for size in sizes:
-        start = time.perf_counter()
+        start = time.process_time()
         lisp.infer(name, algorithm=algorithm, samples=size, engine="native", workers=1, **options)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return seconds
 
 
@@ -42,21 +42,22 @@ def measure(name, algorithm):
     """The seconds before the first draw, and a draw's microseconds in a run of about a second:
     first in its process, and then again."""
     fixed, least, trial = in_new_process(name, algorithm, (100, 100, TRIAL))
-    size = int(max(1 - fixed, 0.5) * TRIAL / (trial - least))
+    size = int(max(1 - fixed, 0.5) * TRIAL / max(trial - least, trial / 2))
     return fixed, *(each / size * 1e6 for each in in_new_process(name, algorithm, (size, size)))
 
 
 def peer_times(name):
     """The microseconds of WebPPL's step, of its particle and of Anglican's, or None if absent."""
     path = PATHS[name]
-    methods = [{"method": each, "samples": PEER_STEPS} for each in ("MCMC", "incrementalMH")]
+    steps = {"MCMC": PEER_STEPS, "incrementalMH": PEER_STEPS // 4}  # Fewer leave its JIT cold.
+    methods = [{"method": each, "samples": count} for each, count in steps.items()]
     runs = [*methods, {"method": "SMC", "particles": PEER_PARTICLES}]
     webppl = peers.webppl(path.with_suffix(".wppl"), runs, repeats=3)
     spelling = path.parent / "anglican" / path.name
     sweeps = "smc", PEER_SWEEPS * PEER_PARTICLES, f":number-of-particles {PEER_PARTICLES}"
     anglican = peers.anglican(spelling if spelling.exists() else path, [sweeps], repeats=3)
     return (
-        webppl and min(each.seconds for each in webppl[:2]) / PEER_STEPS * 1e6,
+        webppl and min(webppl[at].seconds / n for at, n in enumerate(steps.values())) * 1e6,
         webppl and webppl[2].seconds / PEER_PARTICLES * 1e6,
         anglican and anglican[0].seconds / sweeps[1] * 1e6,
     )

@@ -76,6 +76,9 @@ class LambethError(Exception):
 class Unsupported(LambethError):
     """An algorithm or engine cannot run this query. The message names one that can."""
 
+    obstacle: str | None = None
+    """What is in the way, without the advice, if that is known apart from the message."""
+
 
 class Overflow(LambethError):
     """A parameter or a weight is infinite."""

@@ -19,10 +19,10 @@ from ..graph.rewrite import NodeArray, pick, random_nodes, substitution, total
 from ..graph.statements import DiscreteLaw, Graph, MixtureLaw, ScalarLaw, Weighting
 from ..graph.symbolic_values import unknown
 from ..inference.compiled_graph.result_rows import results_of_choices
-from ..posterior.diagnostics import weights_of
 from ..posterior.draws import Columns
 from ..posterior.findings import Finding, rounding_finding
 from ..posterior.posterior import Posterior
+from ..posterior.sample_measures import weights_of
 
 _LEAST, _GREATEST, _LAST_DIGITS = 1e-320, 1e306, 4e-15
 _LOG_TINY = -28.0

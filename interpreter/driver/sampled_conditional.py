@@ -24,10 +24,11 @@ from ..inference.core.sampler import Control
 from ..inference.exact.enumeration import Barren
 from ..inference.traces.runner import Runner
 from ..posterior.algorithm_output import Answer
-from ..posterior.diagnostics import FEWEST_EFFECTIVE, Diagnostics, weights_of
+from ..posterior.diagnostics import FEWEST_EFFECTIVE, Diagnostics
 from ..posterior.draws import Draws, concatenate
 from ..posterior.findings import NOTES, Doubt, Finding, Notes, inherit, taking_notes
 from ..posterior.posterior import Posterior
+from ..posterior.sample_measures import weights_of
 from ..posterior.sampled_parts import is_data
 from ..runtime.functions import FITTED_QUERY, FittedQuery
 from .algorithms import all_options, engines_of

@@ -16,11 +16,11 @@ from ...stdlib.registry import Primitive
 from ...stdlib.values import Value, Vector
 from ..compiler.query_compiler import Model
 from ..inference.traces.event_recorder import Tracer
-from ..posterior.diagnostics import weights_of
 from ..posterior.draws import Draws
 from ..posterior.findings import Doubt, Finding
 from ..posterior.kept_choices import chosen_in
 from ..posterior.posterior import Posterior
+from ..posterior.sample_measures import weights_of
 
 _ENDS = (TINY, HUGE, ALMOST_ONE)
 _LOGARITHMS = ("log", "log10", "log1p", "logit", "pow")

@@ -26,11 +26,12 @@ from ..runtime.python_values import from_python, to_python, within
 from ..runtime.stack_depth import seldom_collecting
 from . import estimates, exports
 from .algorithm_output import Answer
-from .diagnostics import Diagnostics, weights_of
+from .diagnostics import Diagnostics
 from .draws import Draws
 from .findings import Finding
 from .marginal_parts import MarginalPart
 from .result_parts import Array, Part, find
+from .sample_measures import weights_of
 from .sampled_parts import roots_of
 from .summary import MOST_PARTS, Summary, describe, shown_parts
 

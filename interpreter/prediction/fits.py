@@ -18,12 +18,12 @@ from ...stdlib.weights import systematic_resample
 from ..compiler.query_compiler import Model
 from ..inference.traces.event_recorder import EventLog, Tracer
 from ..posterior.algorithm_output import Answer
-from ..posterior.diagnostics import weights_of
 from ..posterior.draws import Draws, concatenate
 from ..posterior.exports import Pointwise
 from ..posterior.findings import Finding
 from ..posterior.kept_choices import all_kept, chosen_in
 from ..posterior.posterior import Posterior
+from ..posterior.sample_measures import weights_of
 from ..posterior.sampled_parts import has_end, is_data
 from ..runtime.pauses import RESULT, Mode
 from .pointwise_likelihoods import ids_of, scores_by_replay, variables_of

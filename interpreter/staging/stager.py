@@ -102,7 +102,8 @@ def stage(
         others = "the native and trace engines need no graph"
         message = f"{node.name} cannot be staged as a graph: {refusal}; {others}"
         position = getattr(stop, "position", None) or stager.position
-        raise Unsupported(message, position) from (stop if isinstance(stop, LambethError) else None)
+        (error := Unsupported(message, position)).obstacle = str(refusal)
+        raise error from (stop if isinstance(stop, LambethError) else None)
     finally:
         RUN.reset(token)
         forget()

@@ -47,9 +47,14 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
             )
     if query.graph and not query.is_smooth:
         statistics["unsuited"] = ["nuts"]
-    if query.not_staged:
-        statistics.setdefault("not_staged", query.not_staged)
-        sentences.append(f"At {query.not_staged}.")
+    if refusal := query.refusal:
+        statistics.setdefault("not_staged", str(refusal))
+        place = f" ({refusal.position})" if refusal.position else ""
+        sentences.append(
+            f"The graph engine was not used: {refusal.obstacle or refusal.message}{place}."
+        )
+    if refusal and not health.healthy and not (query.survey and query.survey.structures):
+        statistics["unsuited"] = ["rjmcmc"]
     statistics["reason"] = " ".join(filter(None, sentences))
     posterior.health.forget_findings()  # Their advice leaves out what has been tried.
 

@@ -69,8 +69,8 @@ class ModelFeatures:
         self.model = model
         self.engine, self.rejects_failures = request.engine, request.reject_failures
         self.source = source
-        self.not_staged: str | None = None
-        """What kept the query off the graph engine, with its position."""
+        self.refusal: Unsupported | None = None
+        """What kept the query off the graph engine."""
         self.work_to_check = 0.0
         """The work that went into the answer which is to have a second opinion."""
         self.budget = WorkBudget(request, simulates=False)
@@ -84,7 +84,7 @@ class ModelFeatures:
             try:
                 return run_within(STAGING_ALLOWANCE + self.patience, stage)  # type: ignore[no-any-return]
             except Unsupported as error:
-                self.not_staged = str(error)
+                self.refusal = error
         return None
 
     @property

@@ -13,10 +13,11 @@ import numpy as np
 
 from ....stdlib.values import as_key
 from ....stdlib.weights import systematic_resample
-from ...posterior.diagnostics import Diagnostics, weights_of
+from ...posterior.diagnostics import Diagnostics
 from ...posterior.latent_mixing import latent_table
 from ...posterior.posterior import Posterior
 from ...posterior.result_parts import Array
+from ...posterior.sample_measures import weights_of
 from ...posterior.sampled_parts import SampledPart
 from ..plans import Plan
 

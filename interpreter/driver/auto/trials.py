@@ -31,7 +31,7 @@ SD_ERROR = 2.5
 MOST_EFFECTIVE = 30_000
 RARE_VALUE_SECONDS = 0.15
 """The work that goes into looking for another value of a result that has not varied."""
-FAR_SHORT = 8
+FAR_SHORT, FEWEST_POINTS = 8, 10
 MOST_SAMPLES = 4_000_000
 STRAY_SHARE = 0.2
 """The share of its draws that a chain gives up if it began far from the posterior."""
@@ -96,7 +96,11 @@ class Trial(ExitStack):
         self._judge(budget.limit)
 
     def persist(self) -> None:
-        """Go on for as long as the diagnostics promise to pass."""
+        """Go on for as long as the diagnostics promise to pass. Chains that promise nothing may
+        still arrive, so they get one more round."""
+        budget = self.budget
+        if self._may_mend and self.sampling.plan.factory.markov and not self._mend(budget.longest):
+            self.grow(8, budget.left(budget.longest) / 2, budget.limit)
         while self._mend(self.budget.longest):
             pass
 
@@ -235,10 +239,13 @@ class Trial(ExitStack):
         return sum(each.kind not in mendable for each in self.posterior.answer.findings)
 
     def rank(self) -> tuple[float, ...]:
-        """The best is least. Of those that are far from passing, none is better than the first."""
+        """The best is least. Of those that are far from passing, none is better than the first,
+        unless the first's draws come down to a few points."""
         health = self.posterior.health
-        flaws = not health.healthy, bool(self.missed), self.is_outpaced, self._complaints
-        return *flaws, min(health.shortfall, FAR_SHORT)
+        is_collapsed = not health.answer.markov and (health.ess or inf) < FEWEST_POINTS
+        is_degenerate = is_collapsed or Doubt.STUCK in self.doubts
+        flaws = not health.healthy, bool(self.missed), self.is_outpaced, is_degenerate
+        return *flaws, self._complaints, min(health.shortfall, FAR_SHORT)
 
     def ending(self) -> str:
         budget, healthy = self.budget, self.posterior.health.healthy
@@ -249,7 +256,6 @@ class Trial(ExitStack):
         if budget.is_late or (healthy and now() > budget.deadline):
             seconds = budget.clock_seconds if budget.is_late else budget.patience
             return f"It stopped at the time budget of {seconds:g} s; a timeout sets another."
-        is_improving = healthy or (self._may_mend and self.posterior.health.shortfall < FAR_SHORT)
-        if is_improving and LEAST_GROWTH * self.sampling.drawn < MOST_SAMPLES:
+        if (healthy or self._may_mend) and LEAST_GROWTH * self.sampling.drawn < MOST_SAMPLES:
             return "It stopped at its budget of work; a timeout sets another."
-        return "It stopped because more draws would not have helped enough."
+        return "" if Doubt.BURN_IN in self.doubts else "More draws would not have helped enough."

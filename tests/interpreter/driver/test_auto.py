@@ -201,7 +201,7 @@ def test_the_summary_says_what_kept_the_query_off_the_graph():
         f"(let [x (sample (normal 0 1))]\n {OPEN_ENDED} (observe (normal x 1) 1) x)"
     )
     reason = posterior.diagnostics["reason"]
-    assert ":2:" in reason and "cannot be staged as a graph" in reason
+    assert ":2:" in reason and "graph engine was not used" in reason
     assert "parallel tempering agrees" in reason
 
 
@@ -295,3 +295,14 @@ def test_a_quick_simulator_gets_a_second_opinion():
     assert posterior.mean() == pytest.approx(
         0.9 / 1.9, abs=4.5 * 0.5 * posterior.diagnostics["error"]
     )
+
+
+@pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
+def test_a_slow_chain_is_kept_rather_than_one_heavy_draw(monkeypatch):
+    rows = [PolicyRow("importance", "it is first"), PolicyRow("rmh", "it is next")]
+    monkeypatch.setattr(policy, "SAMPLERS", rows)
+    body = """(let [xs (vec (repeatedly 30 #(sample (normal 0 1))))]
+                (doseq [[x y] (partition 2 1 xs)] (observe (normal (- x y) 0.05) 0.0))
+                (first xs))"""
+    posterior = inferred(body, samples=2000, workers=1)
+    assert posterior.algorithm == "rmh" and posterior.diagnostics["warnings"]

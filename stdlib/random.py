@@ -59,9 +59,12 @@ class Source:
 
     def _open(self, unread: dict[str, tuple[list[float], int]]) -> None:
         self._blocks = {name: (iter(draws), size) for name, (draws, size) in unread.items()}
-        self.uniforms = chain.from_iterable(_refill(self._blocks, "uniform", self.generator))
-        self.normals = chain.from_iterable(_refill(self._blocks, "normal", self.generator))
+        self.uniforms = chain.from_iterable(self._blocks_of("uniform"))
+        self.normals = chain.from_iterable(self._blocks_of("normal"))
         self.uniform, self.normal = partial(next, self.uniforms), partial(next, self.normals)
+
+    def _blocks_of(self, name: str) -> Iterator[Iterator[float]]:
+        return _refill(self._blocks, name, self.generator)
 
     def __getstate__(self) -> tuple[Any, ...]:
         unread = {name: (list(copy(block)), size) for name, (block, size) in self._blocks.items()}

@@ -15,6 +15,7 @@ from ...stdlib.registry import Effect
 from ..compiler.proper_priors import proper_model
 from ..compiler.query_compiler import Model
 from ..inference.traces.populations import follow_survivor
+from ..inference.traces.runaway_runs import runs_away, usual_draws
 from ..inference.traces.runner import Runner
 from ..posterior.findings import taking_notes
 from ..runtime.pauses import DISTRIBUTION, LOG_WEIGHT, RESUME, Mode
@@ -26,6 +27,7 @@ FEWEST_PARTICLES = 200
 """A smaller sweep spends its time between the calls of machine code."""
 PILOT_RUNS = 8
 _LEAST_RUN, _PILOT_SECONDS = 2e-6, 0.02
+_DRAW_SECONDS = 5e-7
 _CROSSING_SECONDS = 2e-6
 """The cost of a call into Python, and of each record that it takes or gives."""
 _PAUSE_SECONDS, _PAUSING_GAIN = 1e-5, 4
@@ -46,6 +48,8 @@ def seconds_a_run(model: Model) -> float:
 
 
 def _pilot_seconds(model: Model) -> float:
+    if runs_away(model):
+        return _DRAW_SECONDS * usual_draws(model)
     runner, costs = Runner(model, Source(0), Mode.NEVER), [0.0]
     with runner.running() as run:
         ends = [runner.start(run)]  # The first run compiles, and works out the invariants.
@@ -100,6 +104,8 @@ def stays_in_machine_code(sampler: Any) -> bool:
 
 def crossing_seconds(sampler: Any) -> float:
     """The work of the calls into Python that one of a native sampler's runs makes."""
+    if runs_away(sampler.model):
+        return 0.0  # Whole runs cannot be made, to count them.
     with taking_notes():
         crossings: float = sampler.crossings_a_run(PILOT_RUNS)
     return crossings * _CROSSING_SECONDS

@@ -16,6 +16,7 @@ from ....stdlib.registry import Effect
 from ...compiler.proper_priors import proper_model
 from ...compiler.query_compiler import Model
 from ...inference.traces.event_recorder import Tracer
+from ...inference.traces.runaway_runs import probe_source, runs_away
 from ...runtime.clock import now
 from ...runtime.time_limit import run_within
 from ..algorithms import implementation
@@ -154,6 +155,11 @@ class ModelFeatures:
         return self.model.calls_out and not self.graph
 
     @property
+    def runs_away(self) -> bool:
+        """Whether some runs of the prior grow without end, so that only a filter can be used."""
+        return not self.graph and runs_away(self.model)
+
+    @property
     def is_sequence(self) -> bool:
         return self.pilot.turns >= SEQUENCE_LENGTH
 
@@ -175,6 +181,8 @@ class ModelFeatures:
         """The collections, restaurants and trees of a query that has no graph."""
         if self.graph or self.model.calls_out or self.engine not in (None, "trace"):
             return None
+        if self.runs_away:
+            return None
         from ...inference.structural.rjmcmc import survey_query
 
         with suppress(Overflow):
@@ -188,7 +196,7 @@ class ModelFeatures:
         """The most that a few runs of the prior did, and the seconds of a typical one."""
         runs: list[PilotRun] = []
         allowed = 1 if self.simulates else PILOT_SECONDS
-        for _ in range(PILOT_RUNS):
+        for _ in range(PILOT_RUNS * (4 if self.runs_away else 1)):
             if sum(each.seconds for each in runs) < allowed:
                 with suppress(Degenerate, Overflow, Unsupported):
                     runs.append(run_within(self.patience, self._pilot_run))
@@ -198,7 +206,8 @@ class ModelFeatures:
 
     def _pilot_run(self) -> PilotRun:
         seed = self.source.spawn().seed
-        tracer, began = Tracer(self._traced, Source(deepcopy(seed))), now()
+        source = Source(deepcopy(seed)) if self.graph else probe_source(self.model, deepcopy(seed))
+        tracer, began = Tracer(self._traced, source), now()
         chosen = [event.site.kind == "sample" for event in tracer.trace().events]
         if self.simulates:
             seconds = max(now() - began, QUICK_SIMULATOR_SECONDS)
@@ -274,6 +283,8 @@ class ModelFeatures:
         """The work of a scan of parallel tempering, or infinity if it cannot be had."""
         from ...inference.tempering import scan_costs
 
+        if self.runs_away:
+            return inf
         if not self.graph:
             runs = (self.usual_rungs + 2) * scan_costs.runs_on_traces(self.pilot.choices)
             is_native = self.tempering_engine == "native" and not self.engine

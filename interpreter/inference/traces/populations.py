@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 
 from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF
-from ....stdlib.random import Source
 from ....stdlib.weights import Indices, ListWeights, Weights
 from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
@@ -25,6 +24,7 @@ from ...syntax.core_tree import Site
 from ..core.alive_filter import MOST_TRIES, gather_survivors
 from ..core.particles import BARRIER, Particles
 from .particle_histories import PopulationHistories
+from .runaway_runs import probe_source
 from .runner import Runner
 
 _LONGEST_LIST = 100
@@ -266,7 +266,7 @@ class Survival(NamedTuple):
 def follow_survivor(model: Model) -> Survival:
     """How far a particle gets if it may try each stage a few times. Where most runs of the prior
     die early, they say little about the length of a run that lives."""
-    probe, stages, tries = Runner(model, Source(0), Mode.WEIGHTS), 0, 0
+    probe, stages, tries = Runner(model, probe_source(model), Mode.WEIGHTS), 0, 0
     with suppress(LambethError), probe.running() as run:
         go_on, deaths = partial(probe.start, run), 0
         while deaths < _PROBE_TRIES:

@@ -48,7 +48,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
         "graph": "mcmc.graph_mh:GraphRMH",
     },
     "gibbs": {"graph": "mcmc.gibbs:Gibbs"},
-    "rjmcmc": {"trace": "structural.rjmcmc:RJMCMC"},
+    "rjmcmc": {"trace": "structural.rjmcmc:RJMCMC", "native": "native.rjmcmc:NativeRJMCMC"},
     "mh": {"trace": "mcmc.kernels:MH"},
     "almh": {"trace": "mcmc.almh:ALMH"},
     "plmh": {"trace": "mcmc.almh:PLMH"},

@@ -33,7 +33,7 @@ from .work_budget import (
 
 if TYPE_CHECKING:
     from ...graph import Graph
-    from ...inference.structural.rjmcmc import Survey
+    from ...inference.structural.survey import Survey
 
 PILOT_RUNS = 5
 PILOT_SECONDS = 0.05
@@ -183,7 +183,7 @@ class ModelFeatures:
             return None
         if self.runs_away:
             return None
-        from ...inference.structural.rjmcmc import survey_query
+        from ...inference.structural.survey import survey_query
 
         with suppress(Overflow):
             runs = min(int(SURVEY_SECONDS / self.pilot.seconds), SURVEY_RUNS)

@@ -104,6 +104,8 @@ SAMPLERS = [
     # No other algorithm has found that mass, so tempering goes on whatever it costs.
     _TEMPERING._replace(reason=_MODES, after={Doubt.MISSED_MODE}, suits=lambda q: q.checking_draws,
                         samples=lambda q: q.tempering_draws or 3 * q.checking_draws),
+    _JUMPS._replace(reason=f"its structure is open, and {_MODES}", after=_APART, chains=2,
+                    options=lambda q: {"number_of_temperatures": 10}, checked=False),
     _TEMPERING._replace(reason=_MODES, after=_APART),
     _TEMPERING._replace(reason="the density curves sharply", after=_DIVERGED),
     _TEMPERING._replace(reason="some runs overflow", after={Doubt.OVERFLOW}),

@@ -1,198 +1,376 @@
-"""A chain's present run, and runs made again from edited choices. Kernels need no more of a trace.
-
-A kernel takes the later choices as one queue for each address, edits the queues, and replays them.
-A choice keeps the next value in its address's queue if the families match, and is otherwise drawn
-afresh. Fresh and dropped choices cancel against the proposal, as in `traces/trace.py`.
-"""
+"""The state that kernels move, and the operations that each engine supplies for it."""
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
-from math import log
-from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ....stdlib.numeric import INF
-from ....stdlib.run_state import Run
-from ....stdlib.values import Value
-from ...runtime.pauses import ADDRESS, LOG_WEIGHT, RESULT, Pause
-from ...syntax.core_tree import Site
-from ..traces.trace import RESTART
-from .conjugate_draws import Conditionals
+from ....stdlib.random import Source
 
-Entry = tuple[Pause, Value, Any, Any]
-"""The pause before a choice, its value, its log density, and the log weight that goes with it."""
-Queues = defaultdict[Any, deque[Entry | None]]
-"""For each address, the entries to replay. None asks for a fresh draw."""
+if TYPE_CHECKING:
+    from ..tempering.ladder import Ladder
 
-_SCORE, _WEIGHT = itemgetter(2), itemgetter(3)
+Held: TypeAlias = Any
+"""A value or a paused run, as the engine holds it."""
 
-
-class Execution(NamedTuple):
-    """One finished run."""
-
-    choices: list[Entry]
-    end: Pause
-    log_weight: Any
-    """All that it observed. A collapsed choice adds its prior density over its proposal's."""
-    rescoring: Any = 0.0
-    """The change in the log densities of the values that it kept."""
-    drawn: int = 0
-    """How many of its choices were drawn afresh."""
-
-    @property
-    def log_joint(self) -> Any:
-        observed = sum([choice[0][LOG_WEIGHT] for choice in self.choices], self.end[LOG_WEIGHT])
-        return sum(map(_SCORE, self.choices), observed)
-
-    def places(self, address: Any) -> list[int]:
-        """The indexes of the choices at an address."""
-        return [at for at, choice in enumerate(self.choices) if choice[0][1] == address]
-
-    def queues(self, index: int = 0) -> Queues:
-        """The choices from an index on."""
-        queues: Queues = defaultdict(deque)
-        for choice in self.choices[index:]:
-            queues[choice[0][1]].append(choice)
-        return queues
+RESTART = -1
+FREE, GHOST, COLLAPSED, SHADOW, END = range(5)
+"""The roles of entries. A GHOST is a `mem` choice that was met while trying a label, and a SHADOW
+is that choice when the run itself meets it. Only the first two roles are kept or moved."""
+LINE, POSITIVE, UNIT = range(3)
+"""Where a site's floats lie."""
+SUMMED, CONJUGATE = 1, 2
+"""The ways to collapse a site."""
+IN_ORDER, BY_EVIDENCE, BY_INDEX, GIVEN = range(4)
+"""The ways to match a new run's choices with the old run's. `matching.py` describes them."""
+FROM_PRIOR, NEAR_USUAL, NEAR_PARENT = range(3)
+"""The ways to propose a float that has no match."""
+PLAIN, STRIDED, SQUARE, FOLLOWING, IN_PASSES, MEMOISED, LABEL, SHARES = range(8)
+"""How a site's choices belong to the items of an index set. `index_sets.py` describes them."""
+REDRAW, SINGLE, PAIR, JOINT, RESIZE, RESEAT, SPLIT, SEAT_ALL, STEP_TABLES, TREE, SHIFT = range(11)
+COLUMN, REFRESH, FOLLOW, PROBE, SEEK = range(11, 16)
+"""The kernels, in the order of `sweeps.KERNELS`."""
+MOST_ITEMS = 4096
+MOST_LABELS = 128
+MOST_ARGUMENTS = 6
 
 
-def with_value(entry: Entry, value: Value) -> Entry:
-    """An entry that replays as another value. Its old density enters the acceptance ratio."""
-    return entry[0], value, entry[2], 0.0
+class ChainFields:
+    """All that a chain holds. Machine code reads these annotations for its layout."""
+
+    # The entries of runs. The present run starts at 0, a proposal at `room`, and each replica of a
+    # ladder at a later multiple. A run's last entry is its END.
+    room: int
+    count: int
+    pauses: list[Held]
+    values: list[Held]
+    addresses: list[int]
+    sites: list[int]
+    roles: list[int]
+    hits: list[int]
+    """The point masses that the run has observed so far."""
+    weights: list[float]
+    """What it observed since the last entry."""
+    scores: list[float]
+    surpluses: list[float]
+    """Of a collapsed choice, its log prior density less that of its proposal."""
+    power: float
+    """The power of the likelihood."""
+    weighed_power: float
+    """That for which the surpluses were worked out."""
+
+    # A move's edits. An entry of the present run is marked by giving it the move's `stamp`.
+    stamp: int
+    edited: list[int]
+    wanted: list[Held]
+    skipped: list[int]
+    kept: list[int]
+    last_edit: int
+    redrawn: int
+    """An entry whose new value was drawn from its own distribution."""
+    imposed: int
+    """An entry whose new value is a vector of another length."""
+    planted_site: int
+    planted: Held
+    """The value of the first choice at `planted_site` that has no match."""
+    order: list[int]
+    is_reordered: bool
+    matching: int
+    guidance: int
+    spread: float
+    keeps_collapsed: bool
+
+    # A replay. Its entries from `first` to `made` would replace those from `first` to `stop`.
+    first: int
+    made: int
+    stop: int
+    cursor: int
+    is_in_step: bool
+    log_ratio: float
+    chosen_hits: int
+    drawn: int
+    dropped: int
+    failure: Held
+    ghosts: list[int]
+    ghost_count: int
+    visits: list[int]
+    visit: int
+    label_logs: list[float]
+
+    # The table of unmatched entries, and each entry's coordinates.
+    slot_mask: int
+    slot_stamps: list[int]
+    slot_keys: list[int]
+    slot_firsts: list[int]
+    slot_heads: list[int]
+    slot_lasts: list[int]
+    links: list[int]
+    ordinals: list[int]
+    segments: list[int]
+    segment: int
+    tallies: list[int]
+    arguments: list[int]
+
+    # A subtree that is left out of the matching.
+    has_hole: bool
+    node: Held
+    node_site: int
+    child: Held
+    children: int
+    branch: int
+
+    # What is known of each site. Site 0 stands for all that no example met.
+    site_count: int
+    supports: list[int]
+    collapses: list[int]
+    centres: list[float]
+    spreads: list[float]
+    """Where a site's floats lay in the examples."""
+    means: list[float]
+    variances: list[float]
+    sightings: list[float]
+    """Where they have lain during burn-in, on the scale on which they walk."""
+    step_sizes: list[float]
+    step_tries: list[float]
+    """For each rung and site."""
+    archive: list[float]
+    archived: list[int]
+    rejoins: bool
+    has_collapsed: bool
+    evidence_cost: float
+
+    # The index sets, and for each of them a row with a place for each site.
+    controls: list[int]
+    leaders: list[int]
+    extras: list[int]
+    other_extras: list[int]
+    groups: list[int]
+    rules: list[int]
+    widths: list[int]
+    maps: list[int]
+    masks: list[int]
+    bases: list[int]
+    layout_wins: list[float]
+
+    # A renumbering of one index set. Each of its two maps has `MOST_ITEMS` places.
+    index_set: int
+    row: int
+    growth: int
+    origins: list[int]
+    sizes: list[int]
+    """The old size, the item that dies, and the parent of the item that comes or goes."""
+    deaths: list[int]
+    parents: list[int]
+    strides: list[int]
+    customers: list[int]
+    labels: list[int]
+    numbers: list[int]
+
+    # The surrogate of a mixture.
+    customer_count: int
+    table_count: int
+    table_width: int
+    observes_each: int
+    """How many observations each item has, if they do not follow its label."""
+    offsets: list[int]
+    dishes: list[Held]
+    old_dishes: list[Held]
+    dish_pauses: list[Held]
+    table_order: list[int]
+    table_weights: list[float]
+    table_priors: list[float]
+    table_fits: list[float]
+    table_steps: list[float]
+    spares: list[int]
+    item_logs: list[float]
+    likelihoods: list[float]
+    shifts: list[float]
+    tape: list[float]
+
+    # The moves of a sweep, and how far the sweep has come.
+    kernels: list[int]
+    subjects: list[int]
+    shares: list[float]
+    rates: list[float]
+    costs: list[float]
+    tries: list[float]
+    successes: list[float]
+    sweep_length: float
+    is_adapting: bool
+    annealing: int
+    """The power rises to 1 over so many first sweeps."""
+    work: float
+    total_work: float
+    """The work of the last move and of all, counted in choices."""
+    sweeps: int
+    moves: int
+    rung: int
+    move: int
+    left: int
+    replica_counts: list[int]
+    replica_powers: list[float]
+
+    # The draws that are being made.
+    thin: int
+    taken: int
+    draw_count: int
+    outcomes: list[Held]
+    log_joints: list[float]
+    marks: list[int]
+    marked: int
+    stops: list[int]
+    histories: list[Held]
+    written: int
+    log_joint: float
+    best: float
+    best_ends: list[Held]
+
+    # The lengths that arrays must be given before a kernel can go on.
+    needed_room: int
+    needed_logs: int
+    needed_histories: int
 
 
-def form_of(pause: Pause) -> Any:
-    """A choice's address, less the arguments of the `mem` call around it."""
-    address = pause[ADDRESS]
-    return address[0] if type(address) is tuple else address
+class Chain(ChainFields):
+    """An engine's operations on paused runs and values. A `pause` stands for its distribution."""
 
+    source: Source
+    nothing: Held
 
-class Chain:
-    """The state that kernels move. `start` begins a run that pauses at its choices."""
+    def start(self) -> Held:
+        raise NotImplementedError
 
-    def __init__(self, start: Callable[[Run], Pause], run: Run) -> None:
-        self.start, self.run, self.source = start, run, run.random
-        self.current = Execution([], (), -INF)
-        self.failure: Site | None = None
-        """Where the last run of weight zero stopped."""
-        self.collapsed: set[Any] = set()
-        """The addresses whose values are never kept, but drawn from their conditionals."""
-        self.conditionals = Conditionals(run)
-        self.adapting = False
-        self.replays = 0
-        self.work = 0.0
-        """About how many whole runs of the program have been made."""
+    def resume(self, pause: Held, value: Held) -> Held:
+        raise NotImplementedError
 
-    def replay(
-        self,
-        index: int,
-        queues: Queues,
-        renews: Callable[[Pause], bool] | None = None,
-        imposed: Any = None,
-    ) -> Execution | None:
-        """Run again from the choice at an index, or from `RESTART`. None if the run has no weight.
+    def has_ended(self, pause: Held) -> bool:
+        raise NotImplementedError
 
-        A choice for which `renews` holds is drawn afresh, and leaves the queues alone. At the
-        `imposed` address values are kept whatever the family, and are left out of `rescoring`.
-        """
-        run, source, collapsed = self.run, self.source, self.collapsed
-        if index == RESTART:
-            choices, pause = [], self.start(run)
-        else:
-            choices, pause = self.current.choices[:index], self.current.choices[index][0]
-        rescoring, drawn = 0.0, 0
-        self.work += 1
-        # A pause is (resume, address, distribution, log weight). Naming its places would cost time.
-        while pause[0]:
-            distribution, weight = pause[2], pause[3]
-            fresh = renews and renews(pause)
-            if collapsed and pause[1] in collapsed:
-                proposal = self.conditionals.at(pause)
-                value = proposal.sample(source)
-                score = distribution.score(value)
-                weight += score - proposal.score(value)
-            elif imposed and pause[1] == imposed:
-                if not (queues[imposed] and (kept := queues[imposed].popleft())):
-                    return None
-                if (
-                    distribution.discrete
-                    or not (score := distribution.score(value := kept[1])) > -INF
-                ):
-                    return None
-            elif (
-                not fresh
-                and (queue := queues.get(pause[1]))
-                and (kept := queue.popleft())
-                and (family := distribution.family) is not None
-                and family == kept[0][2].family
-            ):
-                value = kept[1]
-                if not (score := distribution.score(value)) > -INF:
-                    return None
-                rescoring += score - kept[2]
-            else:
-                value = distribution.sample(source)
-                score = distribution.score(value)
-                drawn += 1
-            choices.append((pause, value, score, weight))
-            pause = pause[0](run, pause, value)
-        return self._finish(choices, pause, rescoring, drawn)
+    def outcome_of(self, end: Held) -> Held:
+        raise NotImplementedError
 
-    def redraw(self) -> Execution | None:
-        """A run from the prior."""
-        return self.replay(RESTART, defaultdict(deque))
+    def weight_of(self, pause: Held) -> float:
+        raise NotImplementedError
 
-    def follow(self, index: int, script: Iterable[Sequence[Any]]) -> Execution | None:
-        """Run again from an index with these entries' values in order, whatever their addresses.
-        None unless the run takes just those, from the same families."""
-        run, choices = self.run, self.current.choices[:index]
-        pause = self.current.choices[index][0]
-        self.work += 1
-        for entry in script:
-            if not pause[0] or pause[2].family != entry[0][2].family:
-                return None
-            if not (score := pause[2].score(value := entry[1])) > -INF:
-                return None
-            choices.append((pause, value, score, pause[3]))
-            pause = pause[0](run, pause, value)
-        return None if pause[0] else self._finish(choices, pause, 0.0, 0)
+    def hits_of(self, pause: Held, earlier: int) -> int:
+        """The point masses that a run has observed, given those at its last pause."""
+        raise NotImplementedError
 
-    def _finish(
-        self, choices: list[Entry], end: Pause, rescoring: Any, drawn: int
-    ) -> Execution | None:
-        self.replays += 1
-        if end[LOG_WEIGHT] == -INF:
-            self.failure = end[RESULT]
-            return None
-        return Execution(choices, end, sum(map(_WEIGHT, choices), end[3]), rescoring, drawn)
+    def address_of(self, pause: Held) -> int:
+        raise NotImplementedError
 
-    def log_ratio(self, proposed: Execution) -> Any:
-        """The part of a move's log acceptance ratio that is the same for every kernel."""
-        return proposed.log_weight - self.current.log_weight + proposed.rescoring
+    def site_of(self, pause: Held) -> int:
+        raise NotImplementedError
 
-    def accepts(self, log_ratio: Any) -> bool:
-        return bool(log_ratio >= 0.0 or log_ratio > log(self.source.uniform()))
+    def is_memoised(self, pause: Held) -> bool:
+        raise NotImplementedError
 
-    def consider(self, proposed: Execution | None, correction: Any = 0.0) -> bool:
-        """Accept or reject a replayed run. `correction` is the log of the chance of proposing the
-        way back, over that of proposing this."""
-        if proposed and self.accepts(self.log_ratio(proposed) + correction):
-            self.current = proposed
-            return True
-        return False
+    def read_arguments(self, pause: Held) -> int:
+        """Put the leaves of a `mem` call's arguments in `arguments`, and count them. One that is
+        not a natural number is given as a negative hash."""
+        raise NotImplementedError
 
+    def is_within(self, pause: Held, node: Held) -> bool:
+        """Whether a pause comes before the return of the call that another is in."""
+        raise NotImplementedError
 
-Kernel = Callable[[], bool]
-"""A reversible move of a chain, which says whether it was accepted."""
-Schedule = list[tuple[Kernel, float]]
-"""Kernels, each with the mean number of times that it is tried in a sweep."""
+    def has_same_state(self, pause: Held, other: Held) -> bool:
+        raise NotImplementedError
 
+    def has_same_law(self, pause: Held, other: Held) -> bool:
+        raise NotImplementedError
 
-def run_sweep(chain: Chain, schedule: Schedule) -> bool:
-    """Try some kernels in a random order, which makes the whole reversible too."""
-    uniform = chain.source.uniform
-    kernels = [kernel for kernel, rate in schedule for _ in range(int(rate + uniform()))]
-    kernels.sort(key=lambda _: uniform())
-    return sum(kernel() for kernel in kernels) > 0
+    def has_same_family(self, pause: Held, other: Held) -> bool:
+        raise NotImplementedError
+
+    def draw(self, pause: Held) -> Held:
+        raise NotImplementedError
+
+    def score(self, pause: Held, value: Held) -> float:
+        raise NotImplementedError
+
+    def count_hits(self, pause: Held, value: Held) -> int:
+        """The point masses that a value hits, once it has been scored."""
+        raise NotImplementedError
+
+    def has_density(self, pause: Held) -> bool:
+        """Whether a distribution is surely one of floats with no point masses."""
+        raise NotImplementedError
+
+    def can_step(self, pause: Held, value: Held) -> bool:
+        """Whether a value is a number that can take a random-walk step."""
+        raise NotImplementedError
+
+    def count_labels(self, pause: Held) -> int:
+        """How many values a distribution lists, or 0."""
+        raise NotImplementedError
+
+    def label_at(self, pause: Held, place: int) -> Held:
+        raise NotImplementedError
+
+    def is_float(self, value: Held) -> bool:
+        raise NotImplementedError
+
+    def is_int(self, value: Held) -> bool:
+        raise NotImplementedError
+
+    def is_compound(self, value: Held) -> bool:
+        raise NotImplementedError
+
+    def is_same(self, value: Held, other: Held) -> bool:
+        """Whether two values are surely the same."""
+        raise NotImplementedError
+
+    def float_of(self, value: Held) -> float:
+        raise NotImplementedError
+
+    def int_of(self, value: Held) -> int:
+        raise NotImplementedError
+
+    def from_float(self, number: float) -> Held:
+        raise NotImplementedError
+
+    def from_int(self, number: int) -> Held:
+        raise NotImplementedError
+
+    def call_on_law(self, function: Any, pause: Held, value: Held, other: Held) -> Held:
+        """The value of a Python function of a distribution and two values."""
+        raise NotImplementedError
+
+    def start_tape(self) -> None:
+        """Write the weight of each observation to `tape`, for as long as there is room."""
+        raise NotImplementedError
+
+    def stop_tape(self) -> int:
+        """Stop that, and return how many were written."""
+        raise NotImplementedError
+
+    def checkpoint(self) -> None:
+        """Begin work that is done again from here if memory or an array runs out."""
+        raise NotImplementedError
+
+    def mark_memory(self) -> int:
+        raise NotImplementedError
+
+    def free_memory(self, mark: int) -> None:
+        raise NotImplementedError
+
+    def grow(self) -> None:
+        """Leave for arrays of the lengths that are `needed`."""
+        raise NotImplementedError
+
+    def replay(self, first: int) -> float:
+        """`replay.replay`, which is compiled just once."""
+        raise NotImplementedError
+
+    def run_kernel(self, kernel: int, subject: int) -> bool:
+        raise NotImplementedError
+
+    # Only Python calls the rest.
+
+    def perform(self, kernel: int, subject: int = 0) -> bool:
+        """Run one kernel."""
+        raise NotImplementedError
+
+    def take_sweeps(self, ladder: Ladder) -> None:
+        """`sweeps.take_sweeps`."""
+        raise NotImplementedError

@@ -1,184 +1,229 @@
-"""Which kernels suit a program, by experiment on a few of its runs."""
+"""From a query's outline, and experiments on a chain, to that chain's tables and moves."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Sequence, Set
-from enum import StrEnum
-from statistics import fmean
+from collections.abc import Callable, Sequence
+from math import sqrt
 from typing import Any
 
-from ....stdlib.run_state import Run
-from ...runtime.pauses import ADDRESS, DISTRIBUTION, Pause
-from .birth_death import CollectionMoves
-from .chain import Chain, Execution, Kernel, Schedule, form_of, with_value
-from .components import Allocation, find_shared_data
-from .conjugate_draws import has_conditionals
-from .dirichlet_atoms import AtomMoves, find_dirichlet_processes
-from .local_moves import JointWalk, SingleSite, can_walk
-from .random_collections import find_collections
-from .reseating import Reseat, find_restaurants
-from .restaurant_sweeps import RestaurantSweep
-from .subtrees import TreeMoves, find_trees
-from .summed_labels import SummedLabels
+import numpy as np
 
-MOST_STEPS = 20
-"""The most moves of one kind in a sweep, if each costs a run."""
-MOST_TESTED = 30
-FEWEST_ITEMS = 4
-LARGEST_BLOCK = 30
-RARELY = 0.05
-SURROGATE_TRIES = 4
-SUMMED_SWEEPS = 3
+from ....stdlib.distributions import Scalar
+from ....stdlib.numeric import INF
+from ....stdlib.values import Value
+from ...runtime.pauses import DISTRIBUTION
+from . import chain as c
+from .chain_arrays import HostedChain
+from .index_sets import NO_SITE, IndexSet, SiteRule
+from .mixture_runs import NOT_OWNED
+from .outline import Outline, Structure
+from .trace_chain import labels_of
+
+TESTED_RUNS, TRIES = 4, 3
+TESTING_POWER = 0.01
+"""At so low a power, a collapsed choice seldom takes the same value twice."""
+RARELY = 0.02
+FEWEST_MOVES, MOST_MOVES = 16, 150
+"""A sweep is as much work as about so many of its dearest moves."""
 
 
-class Structure(StrEnum):
-    RESTAURANT_MIXTURE = "a restaurant mixture"
-    RESTAURANT = "a restaurant"
-    DIRICHLET_PROCESS = "a Dirichlet process"
-    FINITE_MIXTURE = "a finite mixture"
-    COLLECTION = "a collection of random length"
-    COLLECTIONS = "several collections of random length"
-    TREE = "a tree"
-    CONJUGATE = "conjugate parameters"
+def _support_of(laws: Sequence[Any]) -> int:
+    bounds = {
+        law.bounds() if isinstance(law, Scalar) and not law.discrete else None for law in laws
+    }
+    return c.POSITIVE if bounds == {(0, INF)} else c.UNIT if bounds == {(0, 1)} else c.LINE
 
 
-def find_collapsible(chain: Chain, examples: Sequence[Execution]) -> set[Any]:
-    """The addresses whose choices are conjugate to the evidence just after them, and affect no
-    other density. A draw from such a conditional is accepted for certain."""
-    verdicts: dict[Any, bool] = {}
-    for example in examples:
-        chain.current = example
-        addresses = (each[0][ADDRESS] for each in example.choices if has_conditionals(each[0][2]))
-        for address in [*dict.fromkeys(addresses)][:MOST_TESTED]:
-            places = example.places(address)
-            for index in dict.fromkeys((places[0], places[-1])):
-                if (
-                    verdicts.get(address, True)
-                    and (exact := _draws_exactly(chain, index)) is not None
-                ):
-                    verdicts[address] = exact
-    return {address for address, exact in verdicts.items() if exact and type(address) is not tuple}
-
-
-def _draws_exactly(chain: Chain, index: int) -> bool | None:
-    """Whether a choice's local conditional is its whole one, or None if nothing weighs it."""
-    pause, old, *_ = entry = chain.current.choices[index]
-    if pause[DISTRIBUTION].family is None:
-        return False
-    conditional, queues = chain.conditionals.at(pause), chain.current.queues(index)
-    value = conditional.sample(chain.source)
-    queues[pause[ADDRESS]][0] = with_value(entry, value)
-    proposed = chain.replay(index, queues)
-    if not proposed or proposed.drawn or len(proposed.choices) != len(chain.current.choices):
-        return False
-    error = chain.log_ratio(proposed) + conditional.score(old) - conditional.score(value)
-    if not abs(float(error)) < 1e-6:
-        return False
-    return None if conditional is pause[DISTRIBUTION] else True
-
-
-def plain_kernels(
-    chain: Chain, examples: Sequence[Execution], left: Set[Any] = frozenset()
-) -> Schedule:
-    """Moves that any program can take, for the choices whose forms are not `left` to others."""
-    single = SingleSite(chain, left)
-    count = fmean(len(single.places(example)) for example in examples)
-    schedule: Schedule = [(single, min(count, MOST_STEPS / 2) if left else min(count + 1, 4))]
-    schedule.append((lambda: chain.consider(chain.redraw()), RARELY if left else 0.25))
-    if left:
-        schedule.append((SingleSite(chain), RARELY))
-    counts = [Counter(choice[0][ADDRESS] for choice in example.choices) for example in examples]
-    block = [
-        entry
-        for entry in examples[0].choices
-        if type(entry[1]) is float
-        and can_walk(entry)
-        and form_of(entry[0]) not in left
-        and entry[0][ADDRESS] not in chain.collapsed
-        and all(each[entry[0][ADDRESS]] == 1 for each in counts)
-    ]
-    if 1 < len(block) <= LARGEST_BLOCK:
-        addresses = {entry[0][ADDRESS] for entry in block}
-
-        def blocks(execution: Execution) -> list[list[int]]:
-            return [[at for at, each in enumerate(execution.choices) if each[0][1] in addresses]]
-
-        schedule.append((JointWalk(chain, blocks, block), 2))
-    return schedule
+def _first_step(values: Sequence[Value], support: int) -> float:
+    numbers = np.array([each for each in values if type(each) in (int, float)], float)
+    if len(numbers) < 2:
+        return 0.3
+    low, high = np.quantile(
+        np.log(numbers + 1e-300) if support == c.POSITIVE else numbers, [0.25, 0.75]
+    )
+    return float(high - low) / 3 if 0 < high - low < INF else 1.0
 
 
 class Derivation:
-    """The kernels of a program. `observing` begins a run that pauses at evidence too."""
+    """Fills in a chain. `follow` makes the run with some values its present one."""
 
     def __init__(
-        self, chain: Chain, examples: Sequence[Execution], observing: Callable[[Run], Pause]
+        self, chain: HostedChain, outline: Outline, follow: Callable[[Sequence[Value]], bool]
     ) -> None:
-        self.chain, self.examples, self.observing = chain, examples, observing
-        self.schedule: Schedule = []
-        self.structures: set[Structure] = set()
-        self.left: set[Any] = set()
-        """The forms that a surrogate moves."""
-        restaurants = find_restaurants(examples)
-        for address in restaurants[:MOST_TESTED]:
-            self._add_restaurant(address)
-        for address in (processes := find_dirichlet_processes(examples))[:MOST_TESTED]:
-            moves = min(len(examples[0].places(address)) + 1, MOST_STEPS)
-            self._add(Structure.DIRICHLET_PROCESS, AtomMoves(chain, address).schedule(moves))
-        if restaurants or processes or not self._add_finite_mixture():
-            if not (self.left or processes) and (collapsible := find_collapsible(chain, examples)):
-                chain.collapsed = collapsible
-                self.structures.add(Structure.CONJUGATE)
-            self.schedule += self._collection_kernels(chain, examples)
-            for address, branches in find_trees(examples).items():
-                self._add(Structure.TREE, TreeMoves(chain, address, branches).schedule())
-        self.schedule += plain_kernels(chain, examples, self.left)
+        self.chain, self.outline, self.follow = chain, outline, follow
+        self.sites = range(len(outline.numbers) + 1)
+        self.structures = outline.structures
+        self.laws = [
+            [pause[DISTRIBUTION] for run in outline.runs for pause in run.pauses_at(site)[:3]]
+            for site in self.sites
+        ]
+        self.served: set[int] = set()
+        """The sites that a mixture's sweeps move."""
+        self.shares: dict[tuple[int, int], float] = {}
+        """Each move's share of the time, by its kernel and subject."""
+        self._describe_sites()
+        self._describe_index_sets()
+        chain.power = TESTING_POWER
+        for number, found in enumerate(outline.index_sets):
+            self._add_index_set(number, found)
+        if outline.is_repeatable and not self.served:
+            self._collapse_sites()
+        chain.power = chain.weighed_power = 1.0
+        chain.rejoins = outline.is_repeatable and not (chain.has_collapsed or outline.trees)
+        self._add_local_moves()
+        self._schedule()
 
-    def _add(self, structure: Structure, kernels: Schedule) -> None:
-        self.schedule += kernels
-        self.structures.add(structure)
+    def _describe_sites(self) -> None:
+        chain, runs = self.chain, self.outline.runs
+        chain.site_count, chain.evidence_cost = len(self.sites), self.outline.evidence_cost
+        chain.fill("supports", [*map(_support_of, self.laws)])
+        for name in [
+            "collapses",
+            "centres",
+            "spreads",
+            "means",
+            "variances",
+            "sightings",
+            "tallies",
+            "strides",
+        ]:
+            chain.allocate(name, len(self.sites))
+        values = ([x for run in runs for x in run.values_at(site)[:5]] for site in self.sites)
+        chain.fill(
+            "step_sizes", [*map(_first_step, values, chain.supports)] * max(chain.replicas, 1)
+        )
+        chain.allocate("step_tries", len(chain.step_sizes))
+        chain.fill("offsets", [NOT_OWNED] * len(self.sites))
 
-    def _collection_kernels(self, chain: Chain, examples: Sequence[Execution]) -> Schedule:
-        kernels: Schedule = []
-        for collection in find_collections(chain, examples):
-            kernels += CollectionMoves(chain, collection, examples).schedule()
-            several = any(len(collection.starts(example)) > 1 for example in examples)
-            self.structures.add(Structure.COLLECTIONS if several else Structure.COLLECTION)
-        return kernels
+    def _describe_index_sets(self) -> None:
+        chain, sets = self.chain, self.outline.index_sets
+        chain.fill("controls", [each.control for each in sets])
+        chain.fill("leaders", [each.leader for each in sets])
+        chain.fill("extras", [each.extra for each in sets])
+        chain.fill("other_extras", [each.other_extra - each.extra for each in sets])
+        chain.fill("groups", [each.group or 0 for each in sets])
+        rows = [(x, x.rules.get(site, SiteRule(c.PLAIN))) for x in sets for site in self.sites]
+        chain.fill("rules", [rule.kind for _, rule in rows])
+        chain.fill("widths", [rule.width for _, rule in rows])
+        chain.fill("maps", [int(x.group is None and rule.extra != x.extra) for x, rule in rows])
+        chain.fill("masks", [rule.mask for _, rule in rows])
+        chain.fill("bases", [rule.base for _, rule in rows])
+        chain.fill("layout_wins", [3.0] * 2 * len(rows))
 
-    def _is_accepted(self, surrogate: Kernel) -> bool:
-        """Whether a surrogate is near enough to the program for its sweeps to be accepted."""
-        self.chain.current = self.examples[0]
-        return 2 * sum(surrogate() for _ in range(SURROGATE_TRIES)) >= SURROGATE_TRIES
+    def _success_rate(self, kernel: int, subject: int = 0) -> float:
+        runs = self.outline.possible[:TESTED_RUNS]
+        outcomes = [
+            self.follow(run.values) and self.chain.perform(kernel, subject)
+            for run in runs
+            for _ in range(TRIES if run is runs[0] or len(run.values) < 1000 else 0)
+        ]
+        return sum(outcomes) / max(len(outcomes), 1)
 
-    def _add_restaurant(self, address: Any) -> None:
-        allocation = Allocation(address, self.observing, self.chain.run)
-        sweep = RestaurantSweep(self.chain, allocation, find_shared_data(allocation, self.examples))
-        reseat = Reseat(self.chain, address, self.examples)
-        if self._is_accepted(sweep) and len(sweep.forms) > 1:
-            self.left |= sweep.forms
-            self._add(Structure.RESTAURANT_MIXTURE, [(sweep, 1), (reseat, RARELY)])
+    def _add_index_set(self, number: int, found: IndexSet) -> None:
+        if found.group is None:
+            self.shares[c.RESIZE, number] = 1.2
+            several = found.control >= 0 and self.outline.mean_count(found.control) > 1
+            self.shares[c.SHIFT, number] = 0.4 if several else 0.05
+        elif not self.served and self._is_mixture(number, found):
+            self.shares |= {(c.SEAT_ALL, number): 3, (c.STEP_TABLES, number): 1}
+            self.shares[c.RESEAT, number] = RARELY
         else:
-            customers = len(self.examples[0].places(address))
-            self._add(Structure.RESTAURANT, [(reseat, min(customers + 1, MOST_STEPS))])
+            self.structures -= set() if self.served else {Structure.RESTAURANT_MIXTURE}
+            self.structures.add(Structure.RESTAURANT)
+            self.shares |= {(c.RESEAT, number): 1.5, (c.SPLIT, number): 0.6}
 
-    def _add_finite_mixture(self) -> bool:
-        chain, examples = self.chain, self.examples
-        finite = (each[0][ADDRESS] for each in examples[0].choices if each[0][DISTRIBUTION].finite)
-        for address, count in Counter(finite).most_common(1):
-            allocation = Allocation(address, self.observing, chain.run)
-            if count < FEWEST_ITEMS or not (data := find_shared_data(allocation, examples)):
-                return False
-            kernel = SummedLabels(chain, allocation, data)
-            summed = [each for each in map(kernel.summed, examples) if each]
-            if len(summed) < len(examples):
-                return False
-            jumps = self._collection_kernels(kernel.inner, summed)
-            plain = plain_kernels(kernel.inner, summed)
-            moves = jumps + [(move, rate / 2 if jumps else rate) for move, rate in plain]
-            kernel.schedule = [(move, rate * SUMMED_SWEEPS) for move, rate in moves]
-            if self._is_accepted(kernel):
-                self.left = {form_of(each[0]) for example in examples for each in example.choices}
-                self._add(Structure.FINITE_MIXTURE, [(kernel, 1)])
-                return True
-        return False
+    def _is_mixture(self, number: int, found: IndexSet) -> bool:
+        """Whether the surrogate of a mixture is near enough for its sweeps to be accepted."""
+        chain, outline = self.chain, self.outline
+        if not (widths := outline.dish_widths(found)):
+            return False
+        chain.table_width = 0
+        for site, width in widths.items():
+            chain.offsets[site], chain.widths[number * chain.site_count + site] = (
+                chain.table_width,
+                width,
+            )
+            chain.table_width += width
+        chain.observes_each = 0
+        if not any(run.has_evidence_among(found.control) for run in outline.runs):
+            chain.observes_each = int(outline.observes / outline.mean_count(found.control))
+            chain.allocate("tape", int(outline.observes))
+        if min(self._success_rate(x, number) for x in (c.STEP_TABLES, c.SEAT_ALL)) > 0.7:
+            self.served = {found.control, *widths}
+        else:
+            chain.offsets[:] = [NOT_OWNED] * len(self.sites)
+        return bool(self.served)
+
+    def _way_to_collapse(self, site: int) -> int:
+        laws = self.laws[site]
+        if laws and all(hasattr(law, "tilted") for law in laws):
+            (mean, variance), (low, high) = laws[0].moments(), laws[0].bounds()
+            self.chain.centres[site] = float(mean)
+            self.chain.spreads[site] = min(sqrt(variance), high - mean, mean - low)
+            return c.CONJUGATE
+        is_repeated = self.outline.mean_count(site) > 2
+        return c.SUMMED * (
+            is_repeated and all(0 < len(labels_of(x)) <= c.MOST_LABELS for x in laws)
+        )
+
+    def _collapse_sites(self) -> None:
+        """Collapse those that some evidence weighs, and that then leave the run's weight alone."""
+        chain, outline = self.chain, self.outline
+        anchors = {x.leader if x.control == NO_SITE else x.control for x in outline.index_sets}
+        for site in self.sites[1:]:
+            runs = [run for run in outline.possible if site in run.places]
+            runs = sorted(runs, key=lambda run: -len(run.places[site]))[
+                :: len(runs) // TESTED_RUNS + 1
+            ]
+            if site in anchors or not (way := self._way_to_collapse(site)):
+                continue
+            chain.collapses[site], is_weighed = way, False
+            for run in runs:
+                begun = self.follow(run.values) and chain.perform(c.REFRESH)
+                if not (begun and all(chain.perform(c.PROBE) for _ in range(TRIES))):
+                    is_weighed = False
+                    break
+                entries = zip(chain.sites[: chain.count], chain.surpluses, strict=False)
+                is_weighed |= any(abs(surplus) > 1e-7 for at, surplus in entries if at == site)
+            if is_weighed:
+                chain.has_collapsed = True
+                self.structures.add(Structure.LABELS if way == c.SUMMED else Structure.CONJUGATE)
+            else:
+                chain.collapses[site] = 0
+
+    def _add_local_moves(self) -> None:
+        chain, outline, shares = self.chain, self.outline, self.shares
+        counts = {x: outline.mean_count(x) for x in self.sites if not chain.collapses[x]}
+        weights = {site: sqrt(max(count, 0.5)) for site, count in counts.items()}
+        total, floats = sum(weights.values()), 0.0
+        for site, weight in weights.items():
+            share = RARELY / 2 if site in self.served else weight / total
+            shares[c.SINGLE, site] = share
+            if site not in self.served and any(
+                len(x.places.get(site, ())) > 1 for x in outline.runs
+            ):
+                shares[c.PAIR, site] = share / 5
+                if not any(law.discrete for law in self.laws[site]):
+                    shares[c.COLUMN, site] = share / (
+                        1.5 if chain.supports[site] == c.POSITIVE else 5
+                    )
+            if site not in self.served and any(not law.discrete for law in self.laws[site]):
+                floats += max(counts[site], 1)
+        if floats > 1:
+            shares[c.JOINT, 0] = 0.3
+        shares |= {(c.TREE, site): 2 / len(outline.trees) for site in outline.trees}
+        shares[c.REDRAW, 0] = (
+            RARELY if shares.keys() - {(c.SINGLE, 0)} and outline.is_repeatable else 1
+        )
+
+    def _schedule(self) -> None:
+        chain, total = self.chain, sum(self.shares.values())
+        kernels, subjects = zip(*self.shares, strict=True)
+        chain.fill("kernels", kernels)
+        chain.fill("subjects", subjects)
+        chain.fill("shares", [share / total for share in self.shares.values()])
+        moved = sum(self.outline.mean_count(x) for x in self.sites if not chain.collapses[x])
+        chain.sweep_length = 1.5 if self.served else min(FEWEST_MOVES + moved, MOST_MOVES)
+        chain.fill("rates", [share * chain.sweep_length for share in chain.shares])
+        for name in ("costs", "tries", "successes"):
+            chain.allocate(name, len(kernels))

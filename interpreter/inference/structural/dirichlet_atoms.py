@@ -1,104 +1,98 @@
-"""Moves of the draws of a Dirichlet process whose base is continuous (Neal, 2000).
+"""A Dirichlet process with a continuous base, seen as a restaurant.
 
-Draws that are equal share an atom. One draw may move to another atom or to a fresh one, and an atom
-may take a step with all its draws.
+Each draw becomes a choice of table, and for a new table a choice of its atom from the base. So the
+draws that are equal take the moves of any restaurant.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from math import log
+from collections.abc import Callable, Iterable, Iterator, Set
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from ....stdlib.distributions.categorical import Categorical
 from ....stdlib.distributions.mixture import Mixture
-from ....stdlib.numeric import INF
-from ....stdlib.weights import parts
-from ...runtime.pauses import ADDRESS, DISTRIBUTION
-from .chain import Chain, Entry, Execution, Schedule, with_value
-from .local_moves import StepSizes, can_walk
+from ....stdlib.random_processes import Restaurant
+from ....stdlib.run_state import Run
+from ....stdlib.values import Value, as_key
+from ...runtime.pauses import ADDRESS, DISTRIBUTION, LOG_WEIGHT, RESUME, Pause
+from ...syntax.core_tree import Site
+from .trace_chain import CALLER
+
+_INNER, _ATOMS, _BASE = range(CALLER + 1, CALLER + 4)
 
 
-def read_process(draws: Sequence[Entry]) -> tuple[float, Any] | None:
-    """The concentration and base, if some choices look like all the draws of one process."""
-    if len(draws) < 2 or any(type(draw[1]) is not float for draw in draws):
-        return None
-    base, *later = (draw[0][DISTRIBUTION] for draw in draws)
-    if base.discrete or type(base) is Mixture or not can_walk(draws[0]):
-        return None
-    for each in later:
-        if type(each) is not Mixture or len(each.components) != 2:
-            return None
-        if type(each.components[0]) is not Categorical or each.components[1] != base:
-            return None
-    return later[0].index.weights[1], base
+def is_atoms_or_base(law: Any) -> bool:
+    """Whether a distribution is like a later draw of such a process."""
+    if type(law) is not Mixture or len(law.components) != 2:
+        return False
+    atoms, base = law.components
+    return type(atoms) is Categorical and not base.discrete and type(base) is not Mixture
 
 
-def find_dirichlet_processes(examples: Sequence[Execution]) -> list[Any]:
-    """The addresses at which such a process is drawn from."""
-    found = {
-        address: None
-        for example in examples
-        for address, queue in example.queues().items()
-        if read_process([entry for entry in queue if entry])
-    }
-    return [*found]
+def _as_restaurant(law: Any) -> tuple[Restaurant, list[Value], Any]:
+    if not is_atoms_or_base(law) or not min(law.index.weights) > 0:
+        return Restaurant(1.0), [], law
+    (atoms, base), (seen, alpha) = law.components, law.index.weights
+    tables = Restaurant(alpha)
+    tables.seats = [seen * each / atoms.index.total for each in atoms.index.weights if each]
+    tables.unused, tables.total = len(tables.seats), float(seen + alpha)
+    return tables, [*atoms.support()], base
 
 
-class AtomMoves:
-    """The kernels for the draws at one address. Each costs a run of the program."""
+class SeatedAtoms:
+    """A starter whose runs make the draws at some sites in that way."""
 
-    def __init__(self, chain: Chain, address: Any) -> None:
-        self.chain, self.address = chain, address
-        self.steps = StepSizes(chain.source)
+    def __init__(self, start: Callable[[Run], Pause], sites: Set[Site]) -> None:
+        self.start, self.sites = start, sites
+        self.resumers = cache(self._resumers)
 
-    def schedule(self, moves: int) -> Schedule:
-        return [(self.reseat, moves), (self.move_atom, moves / 3)]
+    def __call__(self, run: Run) -> Pause:
+        return self._outer(self.start(run))
 
-    def _draws(self, execution: Execution) -> list[Entry]:
-        return [each for each in execution.choices if each[0][ADDRESS] == self.address]
+    def _outer(self, inner: Pause) -> Pause:
+        if not inner[RESUME]:
+            return inner
+        go_on, seat = self.resumers(inner[RESUME])
+        if not seat:
+            return go_on, *inner[ADDRESS : CALLER + 1], inner
+        tables, atoms, base = _as_restaurant(inner[DISTRIBUTION])
+        return seat, inner[ADDRESS], tables, inner[LOG_WEIGHT], inner[CALLER], inner, atoms, base
 
-    def reseat(self) -> bool:
-        draws, source = self._draws(self.chain.current), self.chain.source
-        if not (process := read_process(draws)):
-            return False
-        (alpha, base), values = process, [draw[1] for draw in draws]
-        old = values.pop(mover := source.below(len(values)))
-        point = source.uniform() * (len(values) + alpha)
-        new = values[int(point)] if point < len(values) else base.sample(source)
-        back, forth = (
-            log(count) if (count := values.count(value)) else log(alpha) + base.score(value)
-            for value in (old, new)
-        )
-        values.insert(mover, new)
-        return new != old and self._consider(draws, values, back - forth)
+    def _resumers(self, resume: Any) -> tuple[Any, Any]:
+        def go_on(run: Run, pause: Pause, value: Value) -> Pause:
+            return self._outer(resume(run, pause[_INNER], value))
 
-    def move_atom(self) -> bool:
-        draws, chain = self._draws(self.chain.current), self.chain
-        if not (process := read_process(draws)):
-            return False
-        values = [draw[1] for draw in draws]
-        old = values[chain.source.below(len(values))]
-        key = values.count(old).bit_length()
-        new, jacobian = self.steps.propose(key, with_value(draws[0], old))
-        moved = process[1].score(new) > -INF and self._consider(
-            draws, [new if value == old else value for value in values], jacobian
-        )
-        if chain.adapting:
-            self.steps.adapt(key, moved)
-        return bool(moved)
+        def seat(run: Run, pause: Pause, table: int) -> Pause:
+            if table < len(pause[_ATOMS]):
+                return go_on(run, pause, pause[_ATOMS][table])
+            return go_on, f"atom {pause[ADDRESS]}", pause[_BASE], 0.0, pause[CALLER], pause[_INNER]
 
-    def _consider(self, draws: list[Entry], values: list[float], correction: float) -> bool:
-        """The proposals put masses where the process does, so the masses' counts are left out."""
-        chain = self.chain
-        first = chain.current.places(self.address)[0]
-        queues = chain.current.queues(first)
-        queues[self.address].clear()
-        queues[self.address].extend(map(with_value, draws, values))
-        if not (proposed := chain.replay(first, queues, imposed=self.address)):
-            return False
-        taken = self._draws(proposed)
-        if [draw[1] for draw in taken] != values or read_process(taken) != read_process(draws):
-            return False
-        after, before = (sum(parts(draw[2])[1] for draw in each) for each in (taken, draws))
-        return chain.consider(proposed, correction + after - before)
+        is_seated = resume.site in self.sites
+        vars(go_on)["site"] = replace(resume.site, name="atom") if is_seated else resume.site
+        vars(seat)["site"] = resume.site
+        return go_on, seat if is_seated else None
+
+    def seated(self, run: Run, values: Iterable[Value]) -> Iterator[Value]:
+        """The choices that stand for those of a run of the program itself."""
+        pause = self(run)
+        for value in values:
+            if len(pause) > _ATOMS:
+                keys = [*map(as_key, pause[_ATOMS]), as_key(value)]
+                yield (table := keys.index(as_key(value)))
+                pause = pause[RESUME](run, pause, table)
+                if table < len(keys) - 1:
+                    continue
+            yield value
+            pause = pause[RESUME](run, pause, value)
+
+    def unseated(self, run: Run, values: Iterable[Value]) -> Iterator[Value]:
+        """The inverse of `seated`."""
+        pause = self(run)
+        for value in values:
+            if len(pause) <= _ATOMS:
+                yield value
+            elif value < len(pause[_ATOMS]):
+                yield pause[_ATOMS][value]
+            pause = pause[RESUME](run, pause, value)

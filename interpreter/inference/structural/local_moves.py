@@ -1,190 +1,238 @@
-"""Moves of one choice, and joint moves of several continuous choices within one structure."""
+"""Moves of one choice, of two, of all the floats within one structure, and of the whole run."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence, Set
-from itertools import compress
-from math import exp, log
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
-from ....stdlib.distributions.array_family import ArrayFamily
-from ....stdlib.matrix.arrays import floats, frozen
-from ....stdlib.numeric import INF
-from ....stdlib.random import Source
-from ....stdlib.values import Value, Vector
-from ...runtime.pauses import ADDRESS, DISTRIBUTION
+from ....stdlib.numeric import INF, exp, sqrt
 from ..mcmc.step_sizes import adapted_step_size, whole_step
-from ..mcmc.trace_mh import RMH
-from .chain import Chain, Entry, Execution, form_of, with_value
-
-Position = list[float]
+from .array_values import step_array
+from .chain import (
+    BY_EVIDENCE,
+    FROM_PRIOR,
+    GHOST,
+    GIVEN,
+    NEAR_USUAL,
+    POSITIVE,
+    RESTART,
+    Chain,
+    Held,
+)
+from .choices import from_walk, step_size_place, to_walk
+from .matching import mix
+from .replay import accept, consider, count_at, edit, find_at, has_same_shape, is_at, log_selection
 
 WALK_SHARE = 0.75
-JOINT_ACCEPTANCE = 0.3
-_LONGEST_LOG_STEP = 30.0
+FEW_LABELS = 5
+"""An integer that has more values than this may take steps too."""
+STRUCTURES, SNAPSHOTS, LARGEST_BLOCK = 32, 32, 32
+"""The archive holds so many snapshots of so many floats, for each hash of a structure."""
 
 
-def can_walk(entry: Entry) -> bool:
-    distribution = entry[0][DISTRIBUTION]
-    if isinstance(distribution, ArrayFamily):
-        return distribution.proper and not distribution.discrete
-    return RMH.can_step(distribution, entry[1], entry[2])
+def guide_sometimes(chain: Chain) -> None:
+    chain.guidance = NEAR_USUAL if chain.source.uniform() < 0.5 else FROM_PRIOR
 
 
-def is_positive(entry: Entry) -> bool:
-    """Whether a choice is continuous and may be any positive number, so that its log can walk."""
-    return type(entry[1]) is float and entry[0][DISTRIBUTION].bounds() == (0, INF)
+def draw_step(chain: Chain, site: int) -> float:
+    """The choices at one site differ in scale, so its steps do too."""
+    size = chain.step_sizes[step_size_place(chain, site)]
+    return size * exp(0.7 * chain.source.normal()) * chain.source.normal()
 
 
-class StepSizes:
-    """Random-walk steps, with a size for each key."""
-
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.sizes: dict[Any, tuple[float, int]] = {}
-
-    def propose(self, key: Any, entry: Entry) -> tuple[Value, float]:
-        """A value near an entry's, and the log Jacobian of the step."""
-        normal, value = self.source.normal, entry[1]
-        # The choices that share a key differ in scale, so steps do too.
-        step = self.sizes.get(key, (1.0, 0))[0] * exp(0.5 * normal()) * normal()
-        if type(value) is int:
-            return value + whole_step(step), 0.0
-        if type(value) is not float:
-            # The gap between two draws is symmetric, and keeps a sum of 1 or a symmetric matrix.
-            one, other = (entry[0][DISTRIBUTION].sample(self.source) for _ in range(2))
-            moved = floats(value) + step * (floats(one) - floats(other))
-            return Vector(tuple(moved.tolist())) if moved.ndim == 1 else frozen(moved), 0.0
-        if is_positive(entry):
-            step = max(min(step, _LONGEST_LOG_STEP), -_LONGEST_LOG_STEP)
-            return value * exp(step), step
-        return value + step, 0.0
-
-    def adapt(self, key: Any, moved: bool) -> None:
-        size, tries = self.sizes.get(key, (1.0, 0))
-        self.sizes[key] = adapted_step_size(size, moved, tries), tries + 1
+def adapt_step(chain: Chain, site: int, moved: bool) -> None:
+    if chain.is_adapting:
+        place = step_size_place(chain, site)
+        # While the power rises, the best size keeps changing.
+        tries = min(chain.step_tries[place], 300.0 if chain.sweeps < chain.annealing else INF)
+        chain.step_sizes[place] = adapted_step_size(chain.step_sizes[place], moved, tries)
+        chain.step_tries[place] = tries + 1.0
 
 
-class SingleSite:
-    """Redraws or steps one choice, picked uniformly from those whose forms are not `left` alone."""
+def step_value(
+    chain: Chain, pause: Held, site: int, value: Held, step: float
+) -> tuple[Held, float]:
+    """A value near another and the log Jacobian of the step, which is -inf if there is none."""
+    if chain.is_compound(value):
+        moved = chain.call_on_law(step_array, pause, value, chain.from_float(step))
+        return moved, 0.0 if chain.is_compound(moved) else -INF
+    if not chain.can_step(pause, value):
+        return value, -INF
+    if chain.is_int(value):
+        return chain.from_int(chain.int_of(value) + whole_step(max(min(step, 1e12), -1e12))), 0.0
+    position = to_walk(chain, site, value) + step
+    is_logged = chain.supports[site] == POSITIVE
+    if not abs(position) < (700.0 if is_logged else INF):
+        return value, -INF
+    return from_walk(chain, site, position), step if is_logged else 0.0
 
-    def __init__(self, chain: Chain, left: Set[Any] = frozenset()) -> None:
-        self.chain, self.left = chain, left
-        self.steps = StepSizes(chain.source)
 
-    def places(self, execution: Execution) -> Sequence[int]:
-        if not self.left:
-            return range(len(execution.choices))
-        choices = enumerate(execution.choices)
-        return [at for at, choice in choices if form_of(choice[0]) not in self.left]
+def move_one(chain: Chain, site: int) -> bool:
+    """Step one of a site's choices, or draw it again."""
+    source, count = chain.source, count_at(chain, site, 0, chain.count)
+    chain.work += chain.count / 32
+    if count == 0:
+        return False
+    at = find_at(chain, site, source.below(count))
+    pause, old = chain.pauses[at], chain.values[at]
+    labels = chain.count_labels(pause)
+    walks = source.uniform() < (WALK_SHARE if labels == 0 else 0.5 if labels > FEW_LABELS else 0.0)
+    value, correction = old, 0.0
+    if walks:
+        value, correction = step_value(chain, pause, site, old, draw_step(chain, site))
+    elif labels > 1 and source.uniform() < 0.5:
+        value = chain.label_at(pause, source.below(labels))
+    else:
+        value, chain.redrawn = chain.draw(pause), at
+    if correction == -INF or chain.is_same(value, old):
+        return False
+    edit(chain, at, value)
+    guide_sometimes(chain)
+    if source.uniform() < 0.5:
+        chain.matching = BY_EVIDENCE
+    log_ratio = chain.replay(at) + correction
+    moved = log_ratio > -INF and consider(chain, log_ratio + log_selection(chain, site, count))
+    if walks:
+        adapt_step(chain, site, moved)
+    return moved
 
-    def __call__(self) -> bool:
-        chain, source = self.chain, self.chain.source
-        if not (places := self.places(chain.current)):
+
+def move_pair(chain: Chain, site: int) -> bool:
+    """Exchange the values of two of a site's choices, or step two floats with their sum held."""
+    source, count = chain.source, count_at(chain, site, 0, chain.count)
+    chain.work += chain.count / 32
+    if count < 2:
+        return False
+    ordinal = source.below(count)
+    apart = 1 if source.uniform() < 0.5 else 1 + source.below(count - 1)
+    one, other = find_at(chain, site, ordinal), find_at(chain, site, (ordinal + apart) % count)
+    first, second = chain.values[other], chain.values[one]
+    if not chain.has_same_family(chain.pauses[one], chain.pauses[other]):
+        return False
+    if chain.is_float(first) & chain.is_float(second) and source.uniform() < 0.7:
+        step, x, y = draw_step(chain, site), chain.float_of(second), chain.float_of(first)
+        step *= 0.5 * (x + y) if chain.supports[site] == POSITIVE else 1.0
+        first, second = chain.from_float(x + step), chain.from_float(y - step)
+    elif chain.is_same(first, second):
+        return False
+    edit(chain, one, first)
+    edit(chain, other, second)
+    return _consider_in_place(chain, min(one, other), 0.0)
+
+
+def move_column(chain: Chain, site: int) -> bool:
+    """Give all a site's floats one step. Weights that are normalised have a total that only their
+    prior sees, and that would hold their number back."""
+    count, first, jacobian = count_at(chain, site, 0, chain.count), -1, 0.0
+    if count < 2:
+        return False
+    is_logged = chain.supports[site] == POSITIVE
+    step = 1.7 * chain.source.normal() if is_logged else draw_step(chain, site)
+    for at in range(chain.count):
+        if is_at(chain, at, site):
+            value, stretch = chain.values[at], -INF
+            if chain.is_float(value):
+                value, stretch = step_value(
+                    chain, chain.pauses[at], site, value, step / sqrt(count)
+                )
+            first, jacobian = at if first < 0 else first, jacobian + stretch
+            edit(chain, at, value)
+    return jacobian > -INF and _consider_in_place(chain, first, jacobian)
+
+
+def _consider_in_place(chain: Chain, first: int, correction: float) -> bool:
+    log_ratio = chain.replay(first) + correction
+    return log_ratio > -INF and has_same_shape(chain) and consider(chain, log_ratio)
+
+
+def _list_block(chain: Chain) -> tuple[int, int]:
+    """Put the run's first floats in `customers`. Returns their number and their sites' hash."""
+    size, key = 0, 0
+    for at in range(chain.count):
+        if (chain.roles[at] <= GHOST) & (size < LARGEST_BLOCK) and chain.is_float(chain.values[at]):
+            chain.customers[size], key = at, mix(key, chain.sites[at])
+            size += 1
+    return size, (mix(key, 0) >> 24) % STRUCTURES
+
+
+def remember_floats(chain: Chain) -> None:
+    """Learn where each site's floats lie, and keep a snapshot of them for their structure."""
+    for at in range(chain.count):
+        site = chain.sites[at]
+        if chain.roles[at] <= GHOST and chain.is_float(chain.values[at]):
+            offset = to_walk(chain, site, chain.values[at]) - chain.means[site]
+            if abs(offset) < 1e100:
+                chain.sightings[site] += 1.0
+                rate = min(4.0 / (3.0 + chain.sightings[site]), 1.0)
+                chain.means[site] += rate * offset
+                chain.variances[site] += rate * offset * offset
+                chain.variances[site] *= 1.0 - rate
+    size, structure = _list_block(chain)
+    seen = chain.archived[structure]
+    if seen < SNAPSHOTS or chain.source.uniform() < 4.0 * SNAPSHOTS / seen:
+        row = structure * SNAPSHOTS + (seen if seen < SNAPSHOTS else chain.source.below(SNAPSHOTS))
+        for place in range(size):
+            at = chain.customers[place]
+            position = to_walk(chain, chain.sites[at], chain.values[at])
+            chain.archive[row * LARGEST_BLOCK + place] = position
+    chain.archived[structure] += 1
+
+
+def move_jointly(chain: Chain, _: int) -> bool:
+    """Step the floats along the gap between two snapshots of runs with the same structure (ter
+    Braak and Vrugt, 2008)."""
+    source = chain.source
+    size, structure = _list_block(chain)
+    seen = min(chain.archived[structure], SNAPSHOTS)
+    chain.work += chain.count / 32
+    if (size < 2) | (seen < 4):
+        return False
+    row = source.below(seen)
+    one = (structure * SNAPSHOTS + row) * LARGEST_BLOCK
+    other = (structure * SNAPSHOTS + (row + 1 + source.below(seen - 1)) % seen) * LARGEST_BLOCK
+    scale, jacobian = 1.2 * exp(0.7 * source.normal()) / sqrt(size), 0.0
+    for place in range(size):
+        at = chain.customers[place]
+        step = scale * (chain.archive[one + place] - chain.archive[other + place])
+        value, stretch = step_value(
+            chain, chain.pauses[at], chain.sites[at], chain.values[at], step
+        )
+        if stretch == -INF and chain.can_step(chain.pauses[at], chain.values[at]):
             return False
-        index = places[source.below(len(places))]
-        pause, old, *_ = entry = chain.current.choices[index]
-        distribution, form, jacobian = pause[DISTRIBUTION], form_of(pause), 0.0
-        free = pause[ADDRESS] not in chain.collapsed
-        edited: Entry | None = None
-        if walks := free and can_walk(entry) and source.uniform() < WALK_SHARE:
-            value, jacobian = self.steps.propose(form, entry)
-            edited = with_value(entry, value)
-        elif distribution.discrete and distribution.family is not None:
-            if (value := distribution.sample(source)) is old:
-                return False
-            edited = pause, value, distribution.score(value), 0.0
-        queues = chain.current.queues(index)
-        queues[pause[ADDRESS]][0] = edited
-        moved = False
-        if proposed := chain.replay(index, queues):
-            selection = log(len(places) / len(self.places(proposed)))
-            moved = chain.consider(proposed, jacobian + selection)
-        if walks and chain.adapting:
-            self.steps.adapt(form, moved)
-        return moved
+        jacobian += 0.0 if stretch == -INF else stretch
+        edit(chain, at, value)
+    return _consider_in_place(chain, chain.customers[0], jacobian)
 
 
-class JointWalk:
-    """Steps a block of floats together, with a shape learnt by robust adaptive Metropolis (Vihola,
-    2012). `blocks` gives the indexes of each block in a run, from its addresses alone."""
-
-    def __init__(
-        self, chain: Chain, blocks: Callable[[Execution], list[list[int]]], example: list[Entry]
-    ) -> None:
-        self.chain, self.blocks = chain, blocks
-        self.families = [entry[0][DISTRIBUTION].family for entry in example]
-        self.logged = [*map(is_positive, example)]
-        self.shape = 0.3 * np.eye(len(example))
-        self.tries = 0
-        self._marginals: dict[tuple[int, ...], tuple[Any, Any, float]] = {}
-
-    def marginal_shape(self, axes: tuple[int, ...]) -> tuple[Any, Any, float]:
-        """A square root of a step's covariance on some axes, its inverse and log volume."""
-        if axes not in self._marginals:
-            rows = self.shape[[*axes]]
-            factor = np.linalg.qr(rows.T).R.T
-            inverse, log_volume = np.linalg.inv(factor), float(np.linalg.slogdet(factor)[1])
-            self._marginals[axes] = factor.tolist(), inverse.tolist(), log_volume
-        return self._marginals[axes]
-
-    def position(self, block: Sequence[Entry]) -> Position | None:
-        """A block's values on the scale on which they walk, if it is like the example."""
-        if len(block) != len(self.logged):
-            return None
-        position = []
-        for (pause, value, _, _), family, logged in zip(
-            block, self.families, self.logged, strict=True
-        ):
-            if type(value) is not float or pause[2].family != family or (logged and value <= 0):
-                return None
-            position.append(log(value) if logged else value)
-        return position
-
-    def values(self, position: Position) -> list[float]:
-        pairs = zip(position, self.logged, strict=True)
-        return [exp(min(x, 700.0)) if logged else x for x, logged in pairs]
-
-    def log_jacobian(self, position: Position) -> float:
-        return sum(compress(position, self.logged))
-
-    def noise(self) -> NDArray[np.float64]:
-        return np.array([self.chain.source.normal() for _ in self.logged])
-
-    def __call__(self) -> bool:
-        chain, current = self.chain, self.chain.current
-        if not (blocks := self.blocks(current)):
-            return False
-        block = blocks[chain.source.below(len(blocks))]
-        if (position := self.position([current.choices[at] for at in block])) is None:
-            return False
-        step = self.shape @ (noise := self.noise())
-        proposed = replay_with(chain, block, self.values((step + position).tolist()))
-        moved = chain.consider(proposed, self.log_jacobian(step.tolist()))
-        if chain.adapting:
-            self._adapt(noise, moved)
-        return moved
-
-    def _adapt(self, noise: NDArray[np.float64], moved: bool) -> None:
-        self.tries += 1
-        self._marginals.clear()
-        rate = min(1.0, 2 * len(noise) * self.tries ** (-2 / 3))
-        stretch = (1 + rate * (moved - JOINT_ACCEPTANCE)) ** 0.5 - 1
-        self.shape += stretch / (noise @ noise) * np.outer(self.shape @ noise, noise)
+def _replay_afresh(chain: Chain) -> float:
+    for at in range(chain.count):
+        chain.skipped[at] = chain.stamp
+    return chain.replay(RESTART)
 
 
-def replay_with(chain: Chain, places: Sequence[int], values: Sequence[Value]) -> Execution | None:
-    """The present run with other values at some indexes, or None if its structure changes."""
-    current, edited, first = chain.current, chain.current.choices.copy(), min(places)
-    for at, value in zip(places, values, strict=True):
-        edited[at] = with_value(edited[at], value)
-    proposed = chain.replay(first, current._replace(choices=edited).queues(first))
-    same = proposed and not proposed.drawn and _addresses(proposed) == _addresses(current)
-    return proposed if same else None
+def redraw(chain: Chain, _: int) -> bool:
+    """Propose a run from the prior."""
+    return consider(chain, _replay_afresh(chain))
 
 
-def _addresses(execution: Execution) -> list[Any]:
-    return [choice[0][1] for choice in execution.choices]
+def seek(chain: Chain, tries: int) -> bool:
+    """Take the first of so many runs from the prior that has any weight."""
+    chain.failure = chain.nothing
+    for _ in range(tries):
+        if _replay_afresh(chain) > -INF:
+            return accept(chain)
+    return False
+
+
+def refresh(chain: Chain, keeps_collapsed: int) -> bool:
+    """Work out again the weights of the collapsed choices, as a new power needs."""
+    chain.keeps_collapsed = keeps_collapsed != 0
+    return chain.replay(0) > -INF and accept(chain)
+
+
+def follow(chain: Chain, count: int) -> bool:
+    """Take the run whose first choices are so many of `wanted`."""
+    chain.matching, chain.last_edit = GIVEN, count - 1
+    return chain.replay(RESTART) > -INF and accept(chain)
+
+
+def probe(chain: Chain, _: int) -> bool:
+    """Whether the run's weight stays the same when its collapsed choices are drawn again."""
+    return abs(chain.replay(0)) < 1e-7 and chain.drawn == 0

@@ -1,130 +1,85 @@
-"""Moves of a tree that a recursive function makes, which keep everything outside one subtree.
+"""Moves of a tree that a recursive function makes, which keep everything outside a subtree.
 
-A node is a call that begins with a choice at a given address, and its subtree is the choices made
+A node is a call that begins with a choice at a given site, and its subtree is the choices made
 before that call returns. The frames of paused runs show which calls are in progress.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from math import log
-from typing import Any
+from ....stdlib.numeric import INF
+from .chain import GHOST, Chain
+from .local_moves import guide_sometimes
+from .matching import WHOLE, is_in_hole, open_hole
+from .replay import consider, count_at, find_at, has_same_shape, is_at, log_selection
 
-from ...runtime.pauses import ADDRESS, Pause
-from .chain import Chain, Entry, Execution, Schedule
-
-_CALLER = 4
-"""The place in a pause of the frame to which its call returns. That frame's own is at place 1."""
-MOST_BRANCHES = 3
-"""A subtree is wrapped as, or unwrapped from, one of a node's first so many children."""
-MOST_NODES = 200
+_NO_HOLE = -2
 
 
-def is_within(pause: Pause, node: Pause) -> bool:
-    """Whether a pause comes before the return of the call that another is in."""
-    frame, goal = pause[_CALLER], node[_CALLER]
-    while frame is not goal and frame is not None:
-        frame = frame[1]
-    return frame is goal
+def _draw_branch(chain: Chain) -> int:
+    """A child's place among its siblings. Most nodes have two children."""
+    return chain.source.below(2 if chain.source.uniform() < 0.8 else 4)
 
 
-def subtree_end(choices: Sequence[Entry], index: int) -> int:
-    node, end = choices[index][0], index + 1
-    while end < len(choices) and is_within(choices[end][0], node):
+def move_subtree(chain: Chain, site: int) -> bool:
+    """Regrow a subtree, make it the child of a fresh node, put a child in its parent's place, give
+    a child a fresh parent and siblings, or exchange two subtrees."""
+    source, count = chain.source, count_at(chain, site, 0, chain.count)
+    if count == 0:
+        return False
+    node, way = find_at(chain, site, source.below(count)), source.uniform()
+    if chain.roles[node] == GHOST:
+        return False
+    if way < 0.12:
+        return _exchange(chain, node, find_at(chain, site, source.below(count)))
+    old, new = WHOLE, WHOLE
+    if way > 0.45:
+        old = _NO_HOLE if way < 0.65 else _draw_branch(chain)
+        new = _NO_HOLE if way > 0.8 else _draw_branch(chain)
+    if old != _NO_HOLE:
+        open_hole(chain, node, old)
+        for at in range(node, chain.count):
+            is_asked = chain.has_hole & (chain.roles[at] <= GHOST)
+            if is_asked and is_in_hole(chain, chain.pauses[at], chain.sites[at]):
+                chain.skipped[at] = chain.stamp
+        if chain.children <= old:
+            return False
+    open_hole(chain, node, new)
+    chain.has_hole = new != _NO_HOLE
+    guide_sometimes(chain)
+    log_ratio = chain.replay(node)
+    if not log_ratio > -INF or (new >= 0 and chain.children <= new):
+        return False
+    return consider(chain, log_ratio + log_selection(chain, site, count))
+
+
+def _subtree_end(chain: Chain, node: int, stop: int) -> int:
+    end = node + 1
+    while end < stop and chain.is_within(chain.pauses[end], chain.pauses[node]):
         end += 1
     return end
 
 
-def is_child(pause: Pause, node: Pause) -> bool:
-    return pause[ADDRESS] == node[ADDRESS] and pause[_CALLER][1] is node[_CALLER]
-
-
-def children(choices: Sequence[Entry], index: int) -> list[int]:
-    """The indexes of the first choices of the calls that a node makes to its own function."""
-    found, at, end = [], index + 1, subtree_end(choices, index)
-    while at < end:
-        if is_child(choices[at][0], choices[index][0]):
-            found.append(at)
-            at = subtree_end(choices, at)
-        else:
-            at += 1
-    return found
-
-
-def find_trees(examples: Sequence[Execution]) -> dict[Any, int]:
-    """The address at which each branching recursion begins, with the most children of a node."""
-    found: dict[Any, int] = {}
-    for example in examples:
-        choices = example.choices[:MOST_NODES]
-        for index, (pause, *_) in enumerate(choices):
-            first = index == 0 or choices[index - 1][0][_CALLER] is not pause[_CALLER]
-            if first and (count := min(len(children(choices, index)), MOST_BRANCHES)) > 1:
-                found[pause[ADDRESS]] = max(count, found.get(pause[ADDRESS], 0))
-    return found
-
-
-class TreeMoves:
-    """The kernels for the nodes at one address."""
-
-    def __init__(self, chain: Chain, address: Any, branches: int) -> None:
-        self.chain, self.address, self.branches = chain, address, branches
-
-    def schedule(self) -> Schedule:
-        return [(self.regrow, 6), (self.wrap_or_unwrap, 6)]
-
-    def _pick_node(self) -> int | None:
-        nodes = self.chain.current.places(self.address)
-        return nodes[self.chain.source.below(len(nodes))] if nodes else None
-
-    def _consider(self, proposed: Execution | None) -> bool:
-        if not proposed:
-            return False
-        before, after = (len(each.places(self.address)) for each in (self.chain.current, proposed))
-        return self.chain.consider(proposed, log(before / after))
-
-    def regrow(self) -> bool:
-        """Draw a subtree afresh."""
-        if (index := self._pick_node()) is None:
-            return False
-        current = self.chain.current
-        node, later = current.choices[index][0], current.queues(subtree_end(current.choices, index))
-        return self._consider(self.chain.replay(index, later, lambda pause: is_within(pause, node)))
-
-    def wrap_or_unwrap(self) -> bool:
-        """Make a subtree the child of a fresh node, or put a child in the place of its parent."""
-        if (index := self._pick_node()) is None:
-            return False
-        chain, choices = self.chain, self.chain.current.choices
-        branch, end = chain.source.below(self.branches), subtree_end(choices, index)
-        if chain.source.below(2):
-            kept = choices[index:end]
-            proposed = chain.replay(index, chain.current.queues(index), _Graft(kept[0][0], branch))
-            if not proposed or branch >= len(below := children(proposed.choices, index)):
-                return False
-            place = below[branch]
-        else:
-            if branch >= len(below := children(choices, index)):
-                return False
-            kept, place = choices[below[branch] : subtree_end(choices, below[branch])], index
-            script = chain.current._replace(choices=kept + choices[end:])
-            if not (proposed := chain.replay(index, script.queues())):
-                return False
-        taken = proposed.choices[place : subtree_end(proposed.choices, place)]
-        same = [each[0][ADDRESS] for each in taken] == [each[0][ADDRESS] for each in kept]
-        return same and self._consider(proposed)
-
-
-class _Graft:
-    """Says which choices are fresh: all those of a node, but for the subtree of one child."""
-
-    def __init__(self, node: Pause, branch: int) -> None:
-        self.node, self.ahead = node, branch + 1
-        self.child: Pause | None = None
-
-    def __call__(self, pause: Pause) -> bool:
-        if self.child and is_within(pause, self.child):
-            return self.ahead != 0
-        if is_child(pause, self.node):
-            self.child, self.ahead = pause, self.ahead - 1
-            return self.ahead != 0
-        return is_within(pause, self.node)
+def _exchange(chain: Chain, one: int, other: int) -> bool:
+    left, right = min(one, other), max(one, other)
+    left_end = _subtree_end(chain, left, chain.count)
+    right_end = _subtree_end(chain, right, chain.count)
+    if left_end > right:
+        return False
+    place, chain.is_reordered = 0, True
+    for start, stop in (
+        (0, left), (right, right_end), (left_end, right), (left, left_end), (right_end, chain.count)
+    ):  # fmt: skip
+        for at in range(start, stop):
+            chain.order[place] = at
+            place += 1
+    log_ratio = chain.replay(left)
+    if not (log_ratio > -INF and has_same_shape(chain) and chain.made == chain.stop):
+        return False
+    room, second = chain.room, chain.room + right_end - (left_end - left)
+    fits = is_at(chain, second, chain.sites[left])
+    fits = (
+        fits
+        and _subtree_end(chain, room + left, room + chain.count) == room + left + right_end - right
+    )
+    fits = fits and _subtree_end(chain, second, room + chain.count) == room + right_end
+    return fits and consider(chain, log_ratio)

@@ -12,7 +12,7 @@ CHAINS = [
     *[("parallel-tempering", engine) for engine in ("trace", "graph")],
     *[(name, "native") for name in ("lmh", "rmh")],
     ("auto", None),
-    ("rjmcmc", "trace"),
+    *[("rjmcmc", engine) for engine in ("trace", "native")],
     *[(name, "graph") for name in ("lmh", "rmh", "gibbs", "nuts")],
 ]
 NEEDLE = """(let [m (sample (normal 0 1))

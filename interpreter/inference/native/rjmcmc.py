@@ -1,0 +1,47 @@
+"""`rjmcmc` in machine code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ....stdlib.values import Value
+from ...native.marshalling import cannot_run
+from ...posterior.draws import Draws
+from ...runtime.pauses import Pause
+from ...syntax.core_tree import Site
+from ..core.sampler import Control
+from ..structural.chain import Held
+from ..structural.rjmcmc import RJMCMC
+from .derived_chain import ChainMachine, NativeChain
+from .runner import NativeRunner, histories_of
+
+
+class NativeRJMCMC(RJMCMC, NativeRunner):
+    shortest_burn, longest_burn = 250, 5000
+
+    def new_chain(self, replicas: int) -> NativeChain:
+        if self.outline.atoms:
+            raise cannot_run("the moves of a Dirichlet process")
+        self.machine = ChainMachine(self.code, self.run, self.native_source)
+        return NativeChain(self.machine, self.outline.numbers, replicas)
+
+    def held_values(self, values: Iterable[Value]) -> list[Held]:
+        return [*map(self.code.constants.keep, values)]
+
+    def failed_site(self, end: Held) -> Site:
+        return self.failure(end)
+
+    def read_draws(self, outcomes: Any) -> Draws:
+        return self.native_draws(self.machine, outcomes)
+
+    def read_histories(self, values: Any, stops: Any) -> list[Any]:
+        return histories_of(self.machine, np.array(values), stops.tolist())
+
+    def read_end(self, end: Held) -> Pause:
+        return self.machine.python_end(int(end), with_memos=self.lends_memory)
+
+    def interim(self, control: Control) -> Draws:
+        return super().interim(control) if self.machine.is_intact else Draws([])

@@ -1,0 +1,51 @@
+"""What `rjmcmc` would find in a query, for `auto` to choose by."""
+
+from __future__ import annotations
+
+from collections.abc import Set
+from typing import NamedTuple
+
+import numpy as np
+
+from ....stdlib.numeric import INF
+from ....stdlib.random import Source
+from ....stdlib.weights import effective_size
+from ...compiler.query_compiler import Model
+from ...runtime.pauses import LOG_WEIGHT, Mode
+from ..traces.runner import Runner
+from .outline import Structure, outline_of
+
+LONG_RUN = 40
+FITTING_RUNS = 4
+"""The prior fits if the runs that are tried are worth so many."""
+
+
+class Survey(NamedTuple):
+    structures: Set[Structure] = frozenset()
+    prior_fits: bool = False
+    """Whether runs of the prior are often good enough for importance sampling."""
+
+    def needs_jumps(self, is_sequence: bool) -> bool:
+        """Whether `rjmcmc` is likely to do better than particles. A filter copes with structure
+        that comes bit by bit along a sequence, and not with what all the evidence depends on.
+        Trees have many modes, which many runs of the prior weigh better than a chain does."""
+        wanted = self.structures - {Structure.TREE}
+        if is_sequence:
+            wanted -= {Structure.COLLECTIONS}
+        return bool(wanted) and not self.prior_fits
+
+
+def survey_query(model: Model, source: Source, runs: int) -> Survey:
+    """Look at about so many runs of a query."""
+    outline = outline_of(model)
+    if not outline.structures:
+        return Survey()
+    runner = Runner(model, source, Mode.NEVER)
+    with runner.running() as run:
+        logs = np.array([float(runner.start(run)[LOG_WEIGHT]) for _ in range(runs)])
+    logs = logs[logs > -INF]
+    if outline.choices + outline.observes > LONG_RUN:
+        # Against much evidence, the best run is often the empty collection, over and over.
+        logs = np.unique(logs)
+    fits = len(logs) > 0 and effective_size(np.exp(logs - logs.max())) >= FITTING_RUNS
+    return Survey(outline.structures, fits)

@@ -19,10 +19,16 @@ _COINCIDENCE = 2e-4
 _STATISTICS: dict[str, Callable[[Any], Any]] = {
     "means?|averages?|avg": np.mean,
     "medians?": np.median,
-    "sd|std|st(d|andard)?dev(iation)?s?": lambda x: (x.std(), x.std(ddof=1)),
+    "sd|std|st(d|andard)?dev(iation)?s?|stabw|standardabweichung|[ée]carttype"
+    "|desv(iación|iopadrão)?(est(ándar)?|típica)?|devst|标准差|標準偏差": lambda x: (
+        x.std(),
+        x.std(ddof=1),
+    ),
     "var(iance)?": lambda x: (x.var(), x.var(ddof=1)),
     "sem?|st(d|andard)?err(or)?": lambda x: x.std(ddof=1) / len(x) ** 0.5,
-    "n|count": len,
+    "mittel(wert)?|durchschnitt|moyenne|m[eé]dia|promedio|gemiddelde|medel(värde)?|gennemsnit"
+    "|średnia|průměr|среднее|平均值?|평균": np.mean,
+    "n|count|anzahl": len,
     "min(imum)?": np.min,
     "max(imum)?": np.max,
 }

@@ -21,6 +21,7 @@ def rows_read(path, text, options=""):
         (PLOTS, "Mean,3.4"),
         (PLOTS, "Average:,3.4"),
         (PLOTS, "Median,3.1"),
+        (PLOTS, "Mittelwert,3.4\nStabw,0.69"),
         (PLOTS, "Std. dev.,0.69"),
         (PLOTS, "Total,17.0\nMean,3.4"),
         (PLOTS, "N,5\nMean,3.4\nSD,0.69\nMin,2.7\nMax,4.4"),
@@ -36,7 +37,7 @@ def test_summary_rows_are_refused_with_the_option_that_leaves_them_out(tmp_path,
     assert rows_read(tmp_path / "t.csv", table + foot, option) == table.count("\n") - 1
 
 
-@pytest.mark.parametrize("foot", ["F,3.4", "SD,3.3", "Max,3.9", "Max,4.4\nZoe,3"])
+@pytest.mark.parametrize("foot", ["F,3.4", "Media,3.9", "SD,3.3", "Max,3.9", "Max,4.4\nZoe,3"])
 def test_data_that_resemble_a_summary_are_read(tmp_path, foot):
     assert rows_read(tmp_path / "t.csv", PLOTS + foot) == 5 + len(foot.splitlines())
 

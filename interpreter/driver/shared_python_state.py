@@ -30,7 +30,7 @@ from ..runtime.python_values import Foreign
 from ..runtime.time_limit import run_within
 from ..syntax.core_tree import Fn
 from ..syntax.vars import Var, code_cache
-from .workers.serialisation import PythonState, generators_in
+from .workers.serialisation import PythonState, generators_in, reseed
 
 TRIAL_SECONDS, TRIAL_SEEDS, INTERRUPTIONS = 1, 3, 3
 _WHOLE_RUNS = ("importance", "rejection")
@@ -140,24 +140,14 @@ class SharedPythonState:
         """A run's weight and result. Other runs are made at its first few choices."""
         runner = Runner(self.model, Source(seed), Mode.SAMPLES)
         with runner.running() as run:
-            _seed_all(generators, seed)
+            reseed(generators, seed)
             pause, step = runner.start(run), 0
             while pause[RESUME]:
                 if (step := step + 1) <= interruptions:
                     self._run(seed + step * TRIAL_SEEDS, generators)
-                _seed_all(generators * (step <= INTERRUPTIONS), seed + 100 * step)
+                reseed(generators * (step <= INTERRUPTIONS), seed + 100 * step)
                 pause = pause[RESUME](run, pause, pause[DISTRIBUTION].sample(run.random))
             return f"{pause[LOG_WEIGHT]} {brief(pause[RESULT])}"
-
-
-def _seed_all(generators: list[Any], seed: int) -> None:
-    np.random.seed(seed)
-    random.seed(seed)
-    for each in generators:
-        if isinstance(each, random.Random):
-            each.seed(seed)
-        else:
-            each.state = type(each)(seed).state
 
 
 def _agree(first: str, second: str) -> bool:

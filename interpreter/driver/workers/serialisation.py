@@ -13,6 +13,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from importlib.machinery import PathFinder
 from types import FunctionType, ModuleType
 from typing import Any
@@ -31,6 +32,7 @@ from ...syntax.core_tree import Fn
 from ...syntax.vars import Var
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_LRU_CACHE = type(cache(len))
 
 
 class CannotTravel(LambethError):
@@ -171,9 +173,9 @@ class _QueryPickler(_Pickler):
         if (top := (name or "__main__").partition(".")[0]) in self.modules:
             return
         self.modules.add(top)
-        file = getattr(module := sys.modules.get(top), "__file__", None)
-        if not file or file.startswith(_INSTALLED) or top in ("__main__", __name__.split(".")[0]):
+        if not _users_file(top) or top == "__main__":
             return
+        module = sys.modules[top]
         if self.far or not PathFinder.find_spec(top):
             cloudpickle.register_pickle_by_value(module)
             self.registered.callback(_unregister, module)
@@ -197,6 +199,31 @@ class PythonState(SharedParts):
         return [*self.unpack(self.data)]
 
 
+class _EmptyCache:
+    """A copy of a function under `functools.lru_cache`. It is made before the function, which
+    may call it."""
+
+    function: Any
+
+    def __init__(self, _entries: int) -> None:
+        self.results: dict[Any, Any] = {}
+
+    def __call__(self, *given: Any, **named: Any) -> Any:
+        if (key := (given, *named.items())) not in self.results:
+            self.results[key] = self.function(*given, **named)
+        return self.results[key]
+
+    def cache_clear(self) -> None:
+        self.results.clear()
+
+
+def _users_file(top: str) -> str | None:
+    """The file of a top-level module, unless it is Lambeth or an installed one."""
+    file: str = getattr(sys.modules.get(top), "__file__", None) or ""
+    is_own = top == __name__.split(".")[0]
+    return None if is_own or file.startswith(_INSTALLED) else file
+
+
 class _PartialPickler(_QueryPickler):
     """Lists in `opaque` what cannot be pickled, and names it by its place there."""
 
@@ -205,6 +232,10 @@ class _PartialPickler(_QueryPickler):
         self.opaque: list[Any] = []
 
     def reducer_override(self, value: Value) -> Any:
+        if type(value) is _LRU_CACHE and _users_file(value.__module__.split(".")[0]) is not None:
+            # Its entries cannot be read, so a copy starts empty. Their number shows a change.
+            size = value.cache_info().currsize
+            return _EmptyCache, (size,), {"function": value.__wrapped__}
         reduced = super().reducer_override(value)
         if reduced is NotImplemented and self._is_opaque(value):
             self.opaque.append(value)
@@ -222,13 +253,20 @@ def reseed_generators(functions: list[Any]) -> None:
 
     A module that seeds one as it is imported would otherwise give each worker the same.
     """
-    np.random.seed()
-    random.seed()
-    for each in generators_in(functions):
+    reseed(generators_in(functions), None)
+
+
+def reseed(generators: list[Any], seed: int | None) -> None:
+    """Seed some of Python's and NumPy's generators, and the global ones."""
+    np.random.seed(seed)
+    random.seed(seed)
+    for each in generators:
         if isinstance(each, random.Random):
-            each.seed()
+            each.seed(seed)
+        elif isinstance(each, np.random.RandomState):  # It holds a spare normal draw.
+            each.set_state(each.get_state(legacy=False) | {"has_gauss": 0})
         else:
-            each.state = type(each)().state
+            each.state = type(each)(seed).state
 
 
 def generators_in(functions: list[Any]) -> list[Any]:
@@ -237,9 +275,8 @@ def generators_in(functions: list[Any]) -> list[Any]:
     for function in functions:
         with suppress(Exception):  # It is then searched as far as the fault.
             packer.pack(function)
-    return [
-        each for each in packer.parts if isinstance(each, np.random.BitGenerator | random.Random)
-    ]
+    kinds = np.random.BitGenerator | np.random.RandomState | random.Random
+    return [each for each in packer.parts if isinstance(each, kinds)]
 
 
 def _unregister(module: ModuleType | None) -> None:

@@ -1,6 +1,7 @@
 """A Python function's own variables must not carry one run's doings into another."""
 
 import threading
+from functools import cache
 from itertools import count
 
 import numpy as np
@@ -47,6 +48,20 @@ def test_a_counter_a_cache_and_a_generator_are_harmless(is_seeded):
 
     assert infer(step).mean() == pytest.approx(0, abs=0.25)
     assert len(calls) == 2000
+
+
+def test_a_draw_under_lru_cache_is_refused_and_a_pure_result_is_not():
+    generator = np.random.default_rng(1)
+    effect, square = cache(lambda name: generator.normal()), cache(lambda x: x * x)
+    with pytest.raises(lambeth.LambethError, match="keeps state"):
+        infer(lambda x: x + effect("north"))
+    assert infer(lambda x: x * square(1)).mean() == pytest.approx(0, abs=0.25)
+
+
+def test_a_spare_normal_draw_is_not_state():
+    generator = np.random.RandomState(3)
+    noise = lambda x: x + generator.normal(size=1 + (x > 0))[0]  # noqa: E731
+    assert infer(noise).mean() == pytest.approx(0, abs=0.25)
 
 
 class Tank:

@@ -26,6 +26,8 @@ from numpy.typing import NDArray
 
 Logs = NDArray[np.float64]
 Indices = NDArray[np.intp] | list[int]
+CACHED_NUMBERS = 1 << 15
+"""An array of more is worked on in parts, since fresh memory costs more than arithmetic does."""
 
 
 @total_ordering
@@ -88,7 +90,8 @@ def log_total(logs: Logs, axis: Any = 0) -> Any:
 
 def effective_size(masses: NDArray[Any]) -> float:
     """Kish's effective sample size of some masses, which need not add up to one."""
-    scaled = masses / masses.max()
+    top = masses.max()
+    scaled = masses if type(top) is np.float64 and 1e-100 < top < 1e100 else masses / top
     return float(scaled.sum() ** 2 / (scaled @ scaled))
 
 
@@ -145,7 +148,10 @@ class Weights:
     def log_total(self) -> float:
         """The log-sum-exp of the dominant weights."""
         logs = self.dominant()[1]
-        return top if math.isinf(top := float(logs.max(initial=-inf))) else float(log_total(logs))
+        if math.isinf(top := float(logs.max(initial=-inf))):
+            return top
+        pieces = (logs[at : at + CACHED_NUMBERS] for at in range(0, len(logs), CACHED_NUMBERS))
+        return top + math.log(sum(np.exp(piece - top).sum() for piece in pieces))
 
     def log_mean(self) -> LogWeight:
         return weight(self.dominant()[0], self.log_total() - math.log(len(self.logs)))
@@ -153,8 +159,10 @@ class Weights:
     def shares(self) -> NDArray[np.float64]:
         """The dominant weights, scaled to add up to one."""
         logs = self.dominant()[1]
-        masses = np.exp(logs - logs.max())
-        return np.asarray(masses / masses.sum())
+        masses: NDArray[np.float64] = np.subtract(logs, logs.max(), dtype=float)
+        np.exp(masses, out=masses)
+        masses /= masses.sum()
+        return masses
 
     def effective_size(self) -> float:
         return effective_size(self.shares())

@@ -140,14 +140,18 @@ def concatenate(batches: Sequence[Draws]) -> Draws:
         predicts = _concatenate_values([batch.predicts or [None] * len(batch) for batch in kept])
     return Draws(
         _concatenate_values([batch.values for batch in kept]),
-        np.concatenate(weights) if weights else None,
+        _joined(weights) if weights else None,
         attempts,
         hits,
         predicts,
         max((batch.best for batch in kept if batch.best), key=lambda best: best[0], default=None),
-        {name: np.concatenate([batch.extras[name] for batch in kept]) for name in kept[0].extras},
+        {name: _joined([batch.extras[name] for batch in kept]) for name in kept[0].extras},
         merge_kept(choices, starts) if len(choices) == len(kept) else None,
     )
+
+
+def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def _concatenate_values(parts: list[Sequence[Value]]) -> Sequence[Value]:

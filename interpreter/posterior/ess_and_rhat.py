@@ -7,12 +7,14 @@ in NumPy because importing a library for them takes longer than most inference d
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from math import ceil, erfc, inf, log10, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
+from ...stdlib.weights import CACHED_NUMBERS
 from .algorithm_output import Answer
 from .result_parts import Array
 
@@ -39,22 +41,20 @@ def mixing(chains: Array) -> Mixing | None:
         return Mixing(len(chains), float(chains.std()) / sqrt(len(chains)))
     # An odd stride cannot fall into step with a chain that alternates.
     stride = ceil(chains.shape[1] / LONGEST_CHAIN) | 1
-    halves = _split_chains(chains.astype(float, copy=False))
-    thinned = halves[:, ::stride]
+    halves = _split_chains(chains if stride > 1 else chains.astype(float, copy=False))
+    thinned = halves[:, ::stride].astype(float, copy=False)
     with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
         scores = _normal_scores(thinned)
         ordered = np.sort(thinned, axis=None)  # Of so few, this is quicker than `np.median`.
         median = ordered[(thinned.size - 1) // 2] / 2 + ordered[thinned.size // 2] / 2
         folded = _normal_scores(np.abs(thinned - median))
         if stride > 1:
-            ess, of_mean = (
-                _long_ess(_scores_like(halves, thinned, scores), stride),
-                _long_ess(halves, stride),
-            )
+            ess = _long_ess(halves, stride, _scorer(thinned, scores))[0]
+            of_mean, variance = _long_ess(halves, stride, lambda draws: draws.astype(float))
         else:
-            ess, of_mean = _ess(scores), _ess(halves)
+            ess, of_mean, variance = _ess(scores), _ess(halves), float(_variance(halves))
         r_hat = max(_r_hat(scores), _r_hat(folded))
-        return Mixing(float(ess), float(np.sqrt(_variance(halves) / of_mean)), r_hat)
+        return Mixing(float(ess), float(np.sqrt(variance / of_mean)), r_hat)
 
 
 def drift(chains: Array) -> Array:
@@ -70,8 +70,8 @@ def drift(chains: Array) -> Array:
 
 def _split_chains(chains: Array) -> Array:
     half = chains.shape[1] // 2
-    if 2 * half == chains.shape[1]:
-        return chains.reshape(-1, half)
+    if 2 * half == chains.shape[1] or (len(chains) == 1 and half > LONGEST_CHAIN):
+        return chains[:, : 2 * half].reshape(-1, half)
     return np.concatenate([chains[:, :half], chains[:, -half:]])
 
 
@@ -92,21 +92,32 @@ def _normal_scores(draws: Array) -> Array:
     return scores.reshape(draws.shape)
 
 
-def _scores_like(draws: Array, ranked: Array, scores: Array) -> Array:
-    """The normal scores of many draws, interpolated between those of some that were ranked."""
+def _scorer(ranked: Array, scores: Array) -> Callable[[Array], Array]:
+    """Gives the normal scores of draws, interpolated between those of some that were ranked."""
     values, first = np.unique(ranked, return_index=True)
     known = scores.reshape(-1)[first]
     knots = np.unique(known.searchsorted(np.linspace(known[0], known[-1], 64)))
-    return np.asarray(np.interp(draws, values[knots], known[knots]))
+    return lambda draws: np.asarray(np.interp(draws, values[knots], known[knots]))
 
 
-def _long_ess(chains: Array, stride: int) -> float:
-    """The effective size of long chains, from that of their means in blocks."""
-    blocks = (
-        chains[:, : chains.shape[1] // stride * stride].reshape(len(chains), -1, stride).mean(2)
-    )
-    ess = np.nan_to_num(_ess(blocks) * chains.var(ddof=1) / blocks.var(ddof=1), nan=chains.size)
-    return float(min(ess, chains.size * log10(chains.size)))
+def _long_ess(chains: Array, stride: int, copy: Callable[[Array], Array]) -> tuple[float, float]:
+    """The effective size and the variance of a function of long chains, from its means in blocks.
+
+    A few blocks are copied at a time, since an array of them all would cost more than the rest.
+    """
+    count = chains.shape[1] // stride
+    means, within, step = np.empty((len(chains), count)), 0.0, CACHED_NUMBERS // stride + 1
+    for chain, row in zip(chains, means, strict=True):
+        blocks = chain[: count * stride].reshape(count, stride)
+        for first in range(0, count, step):
+            part = copy(blocks[first : first + step])
+            row[first : first + step] = part.sum(1) / stride
+            part -= row[first : first + step, np.newaxis]
+            within += float(np.vdot(part, part))
+    between = _variance(means)
+    variance = (within + stride * between * (means.size - 1)) / (stride * means.size - 1)
+    ess = np.nan_to_num(_ess(means) * variance / between, nan=chains.size)
+    return float(min(ess, chains.size * log10(chains.size))), float(variance)
 
 
 def _r_hat(chains: Array) -> float:
@@ -177,6 +188,9 @@ def _upper_tail(log_weights: Array) -> Array | None:
     size = min(len(log_weights) // 5, int(3 * sqrt(len(log_weights))))
     if size < 20:
         return None
+    if len(log_weights) > CACHED_NUMBERS:  # The tail of a part is a floor under that of the whole.
+        floor = np.partition(log_weights[::16], -size - 1)[-size - 1]
+        log_weights = log_weights[log_weights >= floor]
     top = np.sort(np.partition(log_weights, -size - 1)[-size - 1 :])
     return top if top[0] > -inf else None
 

@@ -66,6 +66,9 @@ def find_difference(
     error = second.answer.statistics.get("log_evidence_error")
     if evidences[0] is None or evidences[1] is None or error is None:
         return None
+    # Mass that leaves the result alone is still missing from the evidence.
+    if _unlike_share(first, second) > max(2 * _UNLIKE_SHARE, errors**2 / (first.ess or 1)):
+        return "the evidence"
     return "the evidence" if evidences[1] - evidences[0] > errors * (error + 0.2) else None
 
 
@@ -73,13 +76,17 @@ def deserves_longer_look(first: Diagnostics, second: Diagnostics) -> bool:
     """Whether a second opinion nearly differs, or has made choices unlike any of the first's."""
     # Among many parts, some differ a little by chance.
     errors = SUSPICIOUS + 0.4 * log(max(len(second.main_parts), 1))
-    if find_difference(first, second, errors=errors):
-        return True
+    is_near = bool(find_difference(first, second, errors=errors))
+    return is_near or _unlike_share(first, second) > _UNLIKE_SHARE
+
+
+def _unlike_share(first: Diagnostics, second: Diagnostics) -> float:
+    """The greatest share of the second's runs in which one choice is far from all the first's."""
     old, new = first.draws.kept, second.draws.kept
     if not (old and new and len(old.rows) and old.choices.dtype == new.choices.dtype):
-        return False
+        return 0
     old_table, new_table = (latent_table(x.choices, first.answer.always_made) for x in (old, new))
-    return bool((_are_far_outside(new_table, old_table).mean(0) > _UNLIKE_SHARE).any())
+    return float(_are_far_outside(new_table, old_table).mean(0).max(initial=0))
 
 
 def _differs(

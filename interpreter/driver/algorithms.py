@@ -19,6 +19,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
         "native": "native.particles:NativeImportance",
         "graph": "particles.graph_smc:GraphImportance",
     },
+    "logic-sampling": {"trace": "tabling.logic_sampling:LogicSampling"},
     "rejection": {"trace": "particles.importance:Rejection"},
     "enumerate": dict.fromkeys(("trace", "native"), "exact.enumerate_runs:enumerate_runs"),
     "exact": {"trace": "tabling.solver:exact_by_tabling", "graph": "exact.solver:exact"},

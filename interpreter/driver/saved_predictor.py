@@ -44,7 +44,8 @@ class InferredFit(Fit):
 
     @cached_property
     def chains(self) -> list[Draws]:
-        if self.answer.exact and self.engine == "trace" and not self.answer.runs:
+        keeps_none = self.answer.exact or self.algorithm == "logic-sampling"
+        if keeps_none and self.engine == "trace" and not self.answer.runs:
             from .runs_of_sums import runs_of
 
             self.answer.runs = runs_of(self.model())
@@ -112,7 +113,7 @@ class LoadedFit(Fit):
             raise Unsupported("these draws were saved without their choices")
         with reporting_damage():
             found = [*map(_decode_draws, self.record["kept"])]
-            if self.health.sampled:
+            if self.kept_own:
                 pairs = zip(self.answer.chains, found, strict=True)
                 return [replace(own, kept=each.kept) for own, each in pairs]
         return found

@@ -50,6 +50,8 @@ class Fit:
     def __init__(self, posterior: Posterior, model: Callable[[], Model]) -> None:
         self.health, self.answer, self.model = posterior.health, posterior.answer, model
         self.algorithm, self.engine = posterior.algorithm, posterior.engine
+        self.kept_own = posterior.health.sampled and self.algorithm != "logic-sampling"
+        """Whether the choices are those of the answer's own draws."""
 
     @cached_property
     def chains(self) -> list[Draws]:
@@ -171,13 +173,13 @@ class Fit:
 
     def _answer_of(self, chains: list[Draws]) -> Answer:
         chains = [replace(each, kept=None, best=None, attempts=0) for each in chains]
-        statistics = self.answer.statistics.copy() if self.health.sampled else {}
+        statistics = self.answer.statistics.copy() if self.kept_own else {}
         return Answer(chains, self.answer.markov, statistics=statistics)
 
     def _kept_draws(self, most: int) -> list[Draws]:
         """The draws that have kept their choices, thinned to about `most`."""
         most = max(most, _FEWEST_DRAWS)
-        if self.health.sampled:
+        if self.kept_own:
             chains = (each.with_choices(most // len(self.chains) + 1) for each in self.chains)
             return [*filter(None, chains)]
         runs = self.chains[0].with_choices()
@@ -223,7 +225,7 @@ class Fit:
             return value
 
         trace = tracer.trace(choose, prior=prior)
-        known = self.health.sampled and row < _CHECKED_DRAWS
+        known = self.kept_own and row < _CHECKED_DRAWS
         differs = known and trace.alive and not _are_alike(trace.end[RESULT], chain.values[row])
         if differs or not trace.alive or next(left, MISSING) is not MISSING:
             raise _not_repeatable(tracer.model)

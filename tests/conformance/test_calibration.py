@@ -29,7 +29,17 @@ MODEL = """
     (doseq [y ys] (observe (normal mean sd) y))
     drawn))
 """
-NOT_CALIBRATED = {"enumerate", "exact", "bitblast", "ep", "vmp", "advi", "bbvb", "abc"}
+NOT_CALIBRATED = {
+    "enumerate",
+    "exact",
+    "bitblast",
+    "ep",
+    "vmp",
+    "advi",
+    "bbvb",
+    "abc",
+    "logic-sampling",
+}
 NOT_SAMPLERS = {"mode", "siman", "bamc", "rdb"}
 SAMPLERS = [
     (name, engine)

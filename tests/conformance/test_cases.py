@@ -36,6 +36,7 @@ REFUSED = {
     "exact": CASES - FINITE,
     ("exact", "trace"): CASES - FINITE - TABLED | {"mixed-atom-wins"},
     "abc": CASES,
+    "logic-sampling": CASES,
     "nuts": DISCRETE,
     "advi": DISCRETE | {"address-family"},
     "mode": DISCRETE | JUMPING | {"address-family"},

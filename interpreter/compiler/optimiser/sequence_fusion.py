@@ -65,7 +65,7 @@ class SequenceFusion:
 
     def rewrite(self, node: Expression) -> Expression:
         """A node whose children have been rewritten already."""
-        if isinstance(node, If) and (loop := _whole_reduction(node)) and not self.pauses(node):
+        if isinstance(node, If) and (loop := whole_reduction(node)) and not self.pauses(node):
             return loop
         if isinstance(node, Let):
             return self.let(node)
@@ -176,7 +176,7 @@ def _passed_over(last: Expression, consumer: Loop) -> Expression:
     return bound(None, last, consumer.done)
 
 
-def _whole_reduction(node: If) -> Loop | None:
+def whole_reduction(node: If) -> Loop | None:
     """`(reduce f xs)` starts from the first item and walks the rest. This walks xs just once."""
     match node:
         case If(

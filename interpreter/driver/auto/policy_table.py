@@ -52,6 +52,12 @@ def _cheap_diagram(query: ModelFeatures) -> dict[str, Value]:
     return {"max_edges": CHEAP_EDGES}
 
 
+def _has_tabled_goals(query: ModelFeatures) -> bool:
+    from ...inference.tabling.suitability import has_tabled_goals
+
+    return query.engine in (None, "trace") and has_tabled_goals(query.model)
+
+
 def _cheap_chart(query: ModelFeatures) -> dict[str, Value]:
     from ...inference.tabling.suitability import CHEAP_CHART
 
@@ -93,6 +99,8 @@ SOLVERS = [
 """Exact methods, each with a limit on its work. The first answer with no finding is taken."""
 
 SAMPLERS = [
+    PolicyRow("logic-sampling", "its decision diagrams are too large, and the evidence is not rare",
+              _has_tabled_goals, checked=False, engine="trace"),
     PolicyRow("importance", "nothing is observed, so runs are independent draws",
               lambda q: not q.observes, checked=False),
     PolicyRow("nuts", _SMOOTH, lambda q: q.is_smooth,

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import accumulate, islice
 from math import expm1, log
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from ..exact.budget import DiagramBudget
 from .chart import ONE, Item, is_cyclic, strong_components
 from .diagram_store import FALSE, INTERPRETED, TRUE, Coin, DiagramStore, StoreFull
 from .logic_chart import GoalTable, LogicChart, Toss
-from .variable_orders import program_order, sweep_order
+from .variable_orders import orders_of
 
 CAPACITIES = INTERPRETED, 650_000
 FEW_COINS = 40
@@ -46,9 +46,10 @@ def coins_of(toss: Toss) -> list[Coin]:
 class ChartFormulas:
     """The diagram of each item that is asked for, with the coins in one order."""
 
-    def __init__(self, tosses: Iterable[Toss], capacity: int, budget: DiagramBudget) -> None:
+    def __init__(self, tosses: Iterable[Toss], store: Any, budget: DiagramBudget) -> None:
+        """`store` is a `DiagramStore` of the tosses' coins, or has its Boolean operations."""
         coins = {toss: coins_of(toss) for toss in tosses}
-        self.store = store = DiagramStore([x for each in coins.values() for x in each], capacity)
+        self.store = store
         self.budget = budget
         self.diagrams = {ONE: TRUE}
         heads = iter(store.heads)
@@ -161,9 +162,41 @@ def reverse_paths(result: Item) -> None:
     result.edges = start.edges
 
 
-def with_formulas(chart: LogicChart, work: Callable[[ChartFormulas], Found]) -> Found:
-    """Do some work on diagrams, under the first order of the coins that fits in a growing space."""
-    orders = [*dict.fromkeys(tuple(order(chart)) for order in (sweep_order, program_order))]
+def split_at_cuts(results: list[Item]) -> None:
+    """Part a query at the states that all its runs pass through, as they do between conditions.
+
+    Each stretch then has a formula of its own, which need not repeat the evidence before it. Those
+    are joined in pairs, so that few of the conjunctions are large.
+    """
+
+    def earlier(item: Item) -> list[Item]:
+        return [left for left, _, _ in item.edges]
+
+    groups = [*strong_components([Item([(each, ONE, 0.0) for each in results])], earlier)]
+    if any(is_cyclic(each, earlier) for each in groups):
+        return
+    places = {item: place for place, (item,) in enumerate(groups)}
+    stretches, reach = [], len(places)
+    for item, place in reversed(places.items()):
+        if place == reach and item is not ONE and item not in results:
+            stretches.append(Item(item.edges))
+            item.edges = [(ONE, ONE, 0.0)]
+            item = stretches[-1]
+        reach = min([reach, *map(places.__getitem__, earlier(item))])
+    while len(stretches) > 1:
+        pairs = zip(stretches[::2], [*stretches[1::2], ONE], strict=False)
+        stretches = [Item([(one, other, 0.0)]) for one, other in pairs]
+    for result in results if stretches else ():
+        result.edges = [(Item(result.edges), stretches[0], 0.0)]
+
+
+def with_formulas(
+    chart: LogicChart, work: Callable[[ChartFormulas], Found], is_needless: Callable[[], bool]
+) -> Found:
+    """Do some work on diagrams, under the first order of the coins that fits in a growing space.
+    `is_needless` says whether to give up once they have proved large."""
+    orders = orders_of(chart)
+    split_at_cuts(chart.root.results)
     for table in chart.tables.values():
         results = [table.proof] if isinstance(table, GoalTable) else table.results
         for result in results if len(results) <= FEW_RESULTS else ():
@@ -182,5 +215,8 @@ def with_formulas(chart: LogicChart, work: Callable[[ChartFormulas], Found]) -> 
         if at and capacity == INTERPRETED < most:
             continue
         with suppress(StoreFull):
-            return work(ChartFormulas(orders[at], capacity, chart.budget))
+            store = DiagramStore([x for toss in orders[at] for x in coins_of(toss)], capacity)
+            return work(ChartFormulas(orders[at], store, chart.budget))
+        if capacity > INTERPRETED and is_needless():
+            break
     raise chart.budget.too_many_edges()

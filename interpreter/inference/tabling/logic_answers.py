@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import exp, prod
 from typing import Any
 
@@ -87,8 +87,8 @@ class LogicDrawer:
         return with_slots_filled(picked(self.pairs), lambda slot: picked(self.slots[slot]))
 
 
-def logic_answer(chart: LogicChart) -> Answer:
-    return with_formulas(chart, lambda formulas: LogicResults(chart, formulas).answer())
+def logic_answer(chart: LogicChart, is_needless: Callable[[], bool]) -> Answer:
+    return with_formulas(chart, lambda found: LogicResults(chart, found).answer(), is_needless)
 
 
 class LogicResults:
@@ -96,7 +96,7 @@ class LogicResults:
 
     def __init__(self, chart: LogicChart, formulas: ChartFormulas) -> None:
         self.chart = chart
-        self.store = formulas.store
+        self.store: DiagramStore = formulas.store
         pairs = {x: Vector((x.stop[1][0], predicts_of(x.stop[1][1]))) for x in chart.root.results}
         slots = {slot: chart.slots[slot].values() for x in pairs.values() for slot in slots_in(x)}
         formulas.build([*pairs, *(item for values in slots.values() for _, item in values)])

@@ -31,6 +31,7 @@ from ...syntax import core_tree
 from ...syntax.core_tree import Call, Clause, Collect, Const, Expression, Fn, Local, Site, in_order
 from ...syntax.vars import Var, code_cache
 from ..exact.budget import DiagramBudget
+from .running_totals import RunningTotals
 
 Scope = dict[Local, Value]
 LOOKUPS = mem_and_store.recall, tabled_goals.open_goal
@@ -101,6 +102,7 @@ class BlockProgram:
     def blocks_of(self, node: Fn, clause: Clause) -> ir.BlockFunction:
         if clause not in self._functions:
             body = with_precise_logs(LibraryInliner(snapshot=True).node(clause.body, {}))
+            body = RunningTotals()(body)
             function = convert_function(node, replace(clause, body=body), self.analysis)
             for block in function.blocks:
                 block.live = tuple(each for each in block.live if each is not ir.DEPTH)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ....stdlib.errors import Unsupported
 from ....stdlib.random import Source
 from ....stdlib.run_state import RUN, Run
@@ -11,10 +13,12 @@ from ...runtime.stack_depth import seldom_collecting
 from ..exact.budget import MAX_EDGES, DiagramBudget, TooLarge
 from ..exact.enumeration import Barren
 from .machine import ChartMachine
-from .suitability import remembers_calls
+from .suitability import has_tabled_goals, remembers_calls
 from .weighted_chart import WeightedChart
 
 LONG_QUERY = 40_000
+EASILY_KEPT = 100
+"""If more of one batch of runs fit the evidence, `logic-sampling` is quick."""
 
 
 def exact_by_tabling(
@@ -37,6 +41,12 @@ def exact_by_tabling(
         RUN.reset(token)
 
 
+def _is_easy_to_sample(chart: Any) -> bool:
+    from .logic_sampling import sample_chart
+
+    return has_tabled_goals(chart.model) and len(sample_chart(chart, Source(0))) > EASILY_KEPT
+
+
 def _solve(model: Model, run: Run, budget: DiagramBudget, patient: bool) -> Answer:
     refusal = None
     if remembers_calls(model):
@@ -49,7 +59,7 @@ def _solve(model: Model, run: Run, budget: DiagramBudget, patient: bool) -> Answ
             # Each call that the query itself makes may take a pass over all the diagram.
             if not patient and len(chart.root.parts) * len(chart.tables) > LONG_QUERY:
                 raise TooLarge("this query makes too many calls for logic; use the graph engine")
-            return logic_answer(chart)
+            return logic_answer(chart, lambda: not patient and _is_easy_to_sample(chart))
         except Unsupported as error:
             if chart and isinstance(error, TooLarge):
                 raise

@@ -20,16 +20,20 @@ def _uses(model: Model, function: object) -> bool:
     return any(type(each) is Primitive and each.value is function for each in model.reached())
 
 
+def has_tabled_goals(model: Model) -> bool:
+    return _uses(model, tabled_goals.open_goal)
+
+
 def remembers_calls(model: Model) -> bool:
     """Whether a query uses `mem` or `tabled`."""
-    return _uses(model, mem_and_store.recall) or _uses(model, tabled_goals.open_goal)
+    return _uses(model, mem_and_store.recall) or has_tabled_goals(model)
 
 
 def is_recursive(model: Model) -> bool:
     """Whether a query may make choices in a recursion, or in a loop that walks no collection."""
     if not model.effect & Effect.SAMPLE:
         return False
-    if _uses(model, tabled_goals.open_goal):
+    if has_tabled_goals(model):
         return True
     effects, pending = Effects(), [model.query.closure.node]
     named: dict[Fn, set[Fn]] = {}

@@ -7,7 +7,9 @@ from typing import Any
 
 from ..exact.budget import DiagramBudget
 from .chart import Item
-from .logic_chart import LogicChart, LogicTable, Toss
+from .logic_chart import GoalTable, LogicChart, LogicTable, Toss
+
+MANY_CALLS = 12
 
 Clause = tuple[dict[LogicTable, None], list[Toss]]
 """The calls that some choices tie together, as an edge ties its two ends, and those choices."""
@@ -26,8 +28,20 @@ def program_order(chart: LogicChart) -> Iterator[Toss]:
                 pending += reversed(part.parts.values())
 
 
-def sweep_order(chart: LogicChart) -> Iterator[Toss]:
-    """A sweep across a network of calls, which keeps few of them half done at any time."""
+def orders_of(chart: LogicChart) -> list[tuple[Toss, ...]]:
+    """The orders that are worth trying, best first."""
+    orders = [sweep_order(chart), program_order(chart)]
+    has_cycles = any(isinstance(each, GoalTable) for each in chart.tables.values())
+    if chart.rejection and not has_cycles and len({*chart.root.parts.values()}) > MANY_CALLS:
+        orders.insert(0, sweep_order(chart, upwards=True))
+    return [*dict.fromkeys(map(tuple, orders))]
+
+
+def sweep_order(chart: LogicChart, *, upwards: bool = False) -> Iterator[Toss]:
+    """A sweep across a network of calls, which keeps few of them half done at any time.
+
+    Going `upwards`, from calls to their callers, suits much evidence that rests on the same calls.
+    """
     tables: Any = dict.fromkeys(map(_unwrapped, chart.tables.values()))
     clauses = {table: [*_clauses_of(table)] for table in tables if _is_vertex(table)}
     around: dict[LogicTable | Toss, list[Clause]] = {table: [] for table in clauses}
@@ -42,8 +56,9 @@ def sweep_order(chart: LogicChart) -> Iterator[Toss]:
         callees = {x for ends, _ in own for x in ends if x is not table}
         for callee in callees:
             # A call that is placed before its caller is costly, unless each calls the other.
-            neighbours[callee][table] = not neighbours[table][callee]
-            neighbours[table][callee] = False
+            first, second = (callee, table) if upwards else (table, callee)
+            neighbours[second][first] = not neighbours[first][second]
+            neighbours[first][second] = False
     starts = [*map(_unwrapped, chart.root.parts.values())]
     sweeps = (_sweep(starts, neighbours, tie, chart.budget) for tie in _TIES)
     placed: set[LogicTable | Toss] = set()

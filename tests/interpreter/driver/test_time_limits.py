@@ -25,8 +25,9 @@ def hurried(clock, monkeypatch):
 
 @pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if "trace" in ALGORITHMS[name]])
 def test_every_algorithm_stops_an_endless_run(algorithm):
+    body = f"((mem (fn [] {ENDLESS})))" if algorithm == "logic-sampling" else ENDLESS
     with pytest.raises(lambeth.LambethError, match="timeout"):
-        inferred(ENDLESS, algorithm=algorithm, engine="trace", timeout=0.02)
+        inferred(body, algorithm=algorithm, engine="trace", timeout=0.02)
 
 
 def test_auto_stops_at_its_own_budget(monkeypatch):

@@ -125,6 +125,8 @@ SAMPLERS = [
 @pytest.mark.parametrize(("algorithm", "engine"), SAMPLERS)
 def test_every_sampler_gives_the_same_draws_and_diagnostics_on_a_worker(worker, algorithm, engine):
     lisp, options = interpreter(), {"algorithm": algorithm, "engine": engine, "samples": 120}
+    if algorithm == "logic-sampling":
+        lisp.eval("(defquery plain [] (let [on (mem #(sample (flip %)))] (or (on 0.2) (on 0.3))))")
     here = lisp.infer("plain", seed=1, workers=1, **options)
     there = lisp.infer("plain", seed=1, executor=worker, **options)
     assert same(here, there)

@@ -192,9 +192,11 @@ def test_every_algorithm_keeps_its_choices(algorithm, engine):
     options = {}
     if algorithm == "abc":
         body, options = f"(let [a {prior} b {prior}] (+ a b))", {"distance": lambda x: abs(x - 2)}
+    elif algorithm == "logic-sampling":
+        body = "(let [on (mem (fn [_] (sample (flip 0.3))))] (condition (or (on 1) (on 2))) (on 1))"
     elif algorithm in ("ep", "vmp", "nuts", "advi", "mode", "bitblast"):
         body = body.replace("(if (> a 9) 0.0 ", "(do ")
     fit = inferred(body, algorithm=algorithm, engine=engine, samples=400, **options)
     assert fit.predict().mean() == pytest.approx(
-        fit.mean(), abs=1e-9 if fit.health.sampled else 0.06
+        fit.mean(), abs=1e-9 if fit.replayer.kept_own else 0.06
     )

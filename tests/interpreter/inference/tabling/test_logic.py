@@ -122,3 +122,45 @@ def test_draws_fit_the_evidence():
     draws = np.array(lisp.eval("(vec (repeatedly 2000 #(sample fit)))"))
     assert draws[:, :3].any(axis=1).all()
     assert draws.mean(axis=0)[[0, 9]] == pytest.approx([0.1 / 0.271, 0.1], abs=0.04)
+
+
+RING = """
+    (def coins (mem (fn [p] (sample (flip 0.2)))))
+    (def copies (mem (fn [p q] (sample (flip 0.4)))))
+    (def uses (tabled (fn uses [p]
+      (or (coins p) (some #(and (copies p %) (uses %)) [(mod (inc p) 5) (mod (dec p) 5)])))))
+    (defquery model []
+      (condition (uses 0))
+      (observe (flip (if (uses 2) 0.8 0.1)) false)
+      {:third (uses 3) :users (count (filter uses (range 5)))})"""
+
+
+def test_logic_sampling_agrees_with_the_diagrams(tmp_path):
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval(RING)
+    exact, drawn = (lisp.infer("model", algorithm=each) for each in ("exact", "logic-sampling"))
+    for key in ("third", "users"):
+        assert drawn.mean(key) == pytest.approx(exact.mean(key), abs=0.045 * exact.sd(key))
+    assert drawn.log_evidence == pytest.approx(exact.log_evidence, abs=0.045)
+    drawn.save(tmp_path / "fit")
+    predicted = lambeth.load(tmp_path / "fit").predict(seed=1)
+    assert predicted.mean("third") == pytest.approx(exact.mean("third"), abs=0.06)
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        "(count (filter on (range 40)))",
+        "(count (filter true? (map on (range 40))))",
+        "(reduce + (map #(if (on %) 1 0) (range 40)))",
+        "(apply + (for [at (range 40)] (if (on at) 1 0)))",
+        "(let [ones (map #(if (on %) 1 0) (range 40))] (reduce + 0 ones))",
+    ],
+)
+def test_a_count_of_many_facts_is_a_running_total(total):
+    lisp = lambeth.Interpreter()
+    lisp.eval(f"""
+        (def on (mem (fn [at] (sample (flip 0.3)))))
+        (defquery model [] (doseq [at (range 14)] (condition (on at))) {total})""")
+    fit = lisp.infer("model", algorithm="exact", engine="trace", max_edges=300_000)
+    assert fit.mean() == pytest.approx(14 + 26 * 0.3)

@@ -174,6 +174,13 @@ class Routine:
     def __call__(self, *arguments: Any) -> Any:
         return self.bind(*arguments)()
 
+    def call_flat(self, *arguments: Any) -> Any:
+        """A quicker call, on only arrays and numbers, which are known to be of the right types."""
+        words: list[Any] = []
+        for each in arguments:
+            words += (_address_of(each), len(each)) if type(each) is np.ndarray else (each,)
+        return self._function(*words)
+
     def bind(self, *arguments: Any) -> Callable[..., Any]:
         """Check and convert the first arguments once. Those left to give must be numbers."""
         if len(leaves(self.signature.result)) > 1:

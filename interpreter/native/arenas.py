@@ -9,9 +9,8 @@ import numpy as np
 
 from ...stdlib.values import Value
 from ..llvm import Ints
-from ..llvm.machine_code import argument_type
 from . import words as w
-from .linkage import REQUESTS, compile_routine, entry_point, install_stubs
+from .linkage import REQUESTS, call_entry, compile_routine, install_stubs
 from .marshalling import Descriptors, Marshaller, cannot_run
 from .runtime.collector import evacuate, list_objects
 from .words import Word
@@ -61,8 +60,7 @@ class Arena(Marshaller):
         outer = registers[w.ESCAPE], registers[w.CATCHER], registers[w.SERVER], registers[w.NESTING]
         registers[w.CATCHER], registers[w.SERVER] = 0, id(server)
         try:
-            routine = entry_point(function, (int, *map(argument_type, arguments)))
-            return int(routine(self.address, *arguments))
+            return call_entry(function, self.address, *arguments)
         finally:
             registers[w.ESCAPE], registers[w.CATCHER], registers[w.SERVER] = outer[:3]
             registers[w.NESTING] = outer[3]
@@ -162,7 +160,7 @@ class CollectedArena(Arena):
         self.allowance = allowance
         self.use(_space(16 * SMALLEST_ARENA))
         self.set_soft_limit(0)
-        self.registers[w.SOFT_LIMIT] = self.registers[w.ARENA] + self.space.nbytes // 2
+        self.registers[w.SOFT_LIMIT] = self.registers[w.ARENA] + 8 * 8 * SMALLEST_ARENA
 
     def note_weight(self, value: Value) -> None:
         self.registers[w.SOFT_LIMIT] -= 64 + getattr(value, "nbytes", 0)
@@ -250,7 +248,7 @@ class CollectedArena(Arena):
 
 
 def _space(size: int) -> Ints:
-    spare = [_SPARE_SPACES.pop() for _ in range(len(_SPARE_SPACES))]
+    spare = sorted((_SPARE_SPACES.pop() for _ in range(len(_SPARE_SPACES))), key=len)
     fitting = [place for place, each in enumerate(spare) if len(each) >= size]
     space = spare.pop(fitting[0]) if fitting else np.empty(size, np.int64)
     _SPARE_SPACES.extend(spare)

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..llvm import Builder, LLVMModule, Routine, Value, call
 from ..llvm.arrays_and_types import Type
+from ..llvm.machine_code import argument_type
 from .words import (
     ANSWER,
     CATCHER,
@@ -224,6 +225,23 @@ def _inline_outermost(module: LLVMModule) -> None:
     """The function that was translated last is the one that the wrapper calls."""
     if module.functions[-1].linkage == "internal":
         module.functions[-1].linkage = "inline"
+
+
+_FLAT_ENTRIES: dict[tuple[Any, ...], Routine] = {}
+
+
+def call_entry(function: Callable[..., Any], *arguments: Any) -> int:
+    """Call a function of a machine and more. A sweep makes many calls on arrays and numbers."""
+    kinds = [
+        (each.dtype, each.ndim, each.flags.c_contiguous) if type(each) is np.ndarray else type(each)
+        for each in arguments
+    ]
+    if found := _FLAT_ENTRIES.get(key := (function, *kinds)):
+        return int(found.call_flat(*arguments))
+    found = entry_point(function, tuple(map(argument_type, arguments)))
+    if all(type(each) in (np.ndarray, int, float) for each in arguments):
+        _FLAT_ENTRIES[key] = found
+    return int(found(*arguments))
 
 
 @cache

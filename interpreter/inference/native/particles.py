@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ....stdlib.keyword_options import whole
 from ....stdlib.numeric import INF
@@ -30,7 +30,8 @@ from ..particles.smc import SMC
 from ..particles.sweep_sampler import Stages, SweepSampler
 from .runner import NativeRunner, hits_of
 
-NEXT, RUNNING = range(2)
+NEXT, RUNNING, DEATHS = range(3)
+"""Of the `progress` of a stage."""
 _BATCH = 1 << 14
 SMALLEST_SWEEP, ENOUGH_ANCESTORS = 4096, 20
 """The relative variance of a sweep's evidence is about one over its effective ancestors."""
@@ -56,6 +57,7 @@ def advance_runs(machine: int, pauses: Ints, logs: Floats, progress: Ints, stop:
             pauses[row] = pause
             logs[row] += floats_at(pause)[w.LOG_WEIGHT]
             progress[RUNNING] += int(not has_ended(pause))
+            progress[DEATHS] += int(floats_at(pause)[w.LOG_WEIGHT] == -INF)
     progress[NEXT] = stop
 
 
@@ -86,7 +88,10 @@ class RunWeights(Weights):
         self.invoke = invoke
 
     def draw_ancestors(self, uniform: Callable[[], float]) -> Indices:
-        ancestors, gap = np.empty(len(self.logs), np.int64), float(self.masses.mean())
+        ancestors, gap = (
+            np.empty(len(self.logs), np.int64),
+            float(self.masses.sum()) / len(self.logs),
+        )
         self.invoke(choose_ancestors, self.masses, ancestors, gap, gap * uniform())
         return ancestors
 
@@ -95,6 +100,11 @@ class Offspring(NamedTuple):
     pauses: Ints
     logs: Floats
     is_running: bool
+    has_deaths: bool = True
+
+
+def _are_alive(offspring: Offspring) -> NDArray[np.bool_]:
+    return offspring.logs > -INF
 
 
 class NativeParticles(Particles):
@@ -113,18 +123,14 @@ class NativeParticles(Particles):
     def advance(self) -> Iterator[float | None]:
         self.machine.roots = lambda: self.held or [self.pauses]
         while True:
-            parents, logs = self.pauses, self.weights.logs.copy()
+            parents, logs = self.pauses, self.weights.logs
             self.held = [parents]
             first = yield from self._stage(parents, logs)
-            found = yield from gather_survivors(
-                first,
-                logs > -INF,
-                lambda each: each.logs > -INF,
-                partial(self._stage, parents, logs),
-            )
-            self.pauses, self.weights.logs[:], running = (
-                self._pooled(first, found) if found else first
-            )
+            if first.has_deaths:
+                again = partial(self._stage, parents, logs)
+                found = yield from gather_survivors(first, logs > -INF, _are_alive, again)
+                first = self._pooled(first, found) if found else first
+            self.pauses, self.weights.logs, running, _ = first
             self.held = []
             self.weights.hits = hits_of(self.machine, self.pauses)
             self.stages += 1
@@ -134,14 +140,14 @@ class NativeParticles(Particles):
             yield BARRIER
 
     def _stage(self, parents: Ints, logs: Floats) -> Generator[float, None, Offspring]:
-        pauses, logs, progress, size = parents.copy(), logs.copy(), np.zeros(2, np.int64), len(logs)
+        pauses, logs, progress, size = parents.copy(), logs.copy(), np.zeros(3, np.int64), len(logs)
         self.held.append(pauses)
         for _, stop in self.pacer.slices(size):
             self.machine.call(advance_runs, pauses, logs, progress, stop)
             self.done = max(self.done, self.stages + stop / size)
             if size > _BATCH:
                 yield self.done / (max(self.runner.barriers, self.done + 1) + 0.05)
-        return Offspring(pauses, logs, bool(progress[RUNNING]))
+        return Offspring(pauses, logs, bool(progress[RUNNING]), bool(progress[DEATHS]))
 
     def _pooled(self, first: Offspring, found: Survivors[Offspring]) -> Offspring:
         alive = np.concatenate([each.pauses[rows] for each, rows in found.tries])
@@ -152,7 +158,7 @@ class NativeParticles(Particles):
         return Offspring(np.resize(alive, len(logs)), logs + found.log_scale, running)
 
     def select(self, ancestors: Indices) -> None:
-        self.pauses, self.roots = self.pauses.take(ancestors), self.roots.take(ancestors)
+        self.pauses, self.roots = self.pauses[ancestors], self.roots[ancestors]
         self.machine.collect_if_due()
 
     def root_ancestors(self) -> ArrayLike:
@@ -203,8 +209,8 @@ class NativeSMC(NativeRunner, SweepSampler):
         ancestry, left = self.ancestry, self.total - self.made
         ancestors = ancestry.mass**2 / ancestry.squares if ancestry.mass else 0.0
         needed = ENOUGH_ANCESTORS * self.made / ancestors if ancestors else left
-        size = max(int(needed), SMALLEST_SWEEP * (1 if self.barriers > 2 else 4))
-        return size if left <= 0 or left > 2 * size else left
+        size = max(int(needed), SMALLEST_SWEEP * (1 if self.barriers > 2 else 3))
+        return size if left <= 0 or left > size + max(needed, size / 2) else left
 
     def new_particles(self) -> Particles:
         return NativeParticles(self, self.size, self.pacer)
@@ -246,7 +252,7 @@ class NativeImportance(NativeRunner, Sampler):
             size = min(count, _BATCH)
             ends, logs = np.zeros(size, np.int64), np.zeros(size)
             machine.roots = [ends].copy
-            machine.call(advance_runs, ends, logs, np.zeros(2, np.int64), size)
+            machine.call(advance_runs, ends, logs, np.zeros(3, np.int64), size)
             batches.append(self.weighted_draws(machine, ends, logs, size))
             count -= len(batches[-1])
             self.search.found |= bool(batches[-1])

@@ -82,7 +82,7 @@ class NativePaths(RunPopulation):
 
     def advance(self) -> Iterator[float | None]:
         machine, runs, retained, logs = self.machine, self.runs, self.retained, self.weights.logs
-        (pauses, lineages), progress, stage = runs, np.zeros(2, np.int64), 0
+        (pauses, lineages), progress, stage = runs, np.zeros(3, np.int64), 0
         machine.roots = [pauses, lineages, retained].copy
         while True:
             if stage < len(retained):

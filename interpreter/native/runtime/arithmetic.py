@@ -26,6 +26,7 @@ from ..words import (
     at,
     below,
     box_float,
+    choose,
     inline,
     is_float,
     is_int,
@@ -299,15 +300,13 @@ def _is_nan(x: Word) -> bool:
 
 
 @native(numbers.maximum)
-@routine
 def maximum(machine: int, a: Word, b: Word) -> Word:
-    return a if greater(machine, a, b) | _is_nan(a) else b
+    return int(choose(greater(machine, a, b) | _is_nan(a), a, b))
 
 
 @native(numbers.minimum)
-@routine
 def minimum(machine: int, a: Word, b: Word) -> Word:
-    return a if less(machine, a, b) | _is_nan(a) else b
+    return int(choose(less(machine, a, b) | _is_nan(a), a, b))
 
 
 fold_by(numbers.add, add)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ....stdlib.core import control, conversions, numbers, ordering, predicates
 from ....stdlib.values import Keyword, Symbol
-from ..linkage import in_python, new_record, routine
+from ..linkage import allocate, in_python, new_record, routine
 from ..primitive_table import Held, NativeForm, add_form, builtin, native
 from ..words import (
     ABSENT,
@@ -20,6 +20,7 @@ from ..words import (
     MAP,
     NAMED,
     NIL,
+    NUMBERS,
     OBJECT,
     PRIMITIVE,
     RANGE,
@@ -32,6 +33,7 @@ from ..words import (
     Word,
     at,
     below,
+    floats_at,
     inline,
     is_float,
     is_int,
@@ -133,14 +135,35 @@ def unreduced(machine: int, x: Word) -> Word:
     return at(x)[1] if kind_of(x) == REDUCED else x
 
 
+_FEW_TO_SORT = 12
+
+
+def _sort_by_counting(machine: int, ranks: list[Word], items: list[Word], sign: float) -> Word:
+    """Put each item after as many as come before it, which takes no branch on their order."""
+    ordered, keys = blank_vector(machine, len(items)), allocate(machine, NUMBERS, 0, 1 + len(items))
+    reals = floats_at(keys + 8)
+    for place in range(len(items)):
+        reals[place] = sign * to_float(ranks[place])
+        if not is_number(ranks[place]) or reals[place] != reals[place]:
+            return NIL
+    for place in range(len(items)):
+        before, key = 0, reals[place]
+        for other in range(len(items)):
+            before += int((reals[other] < key) | ((reals[other] == key) & (other < place)))
+        items_of(ordered)[before] = items[place]
+    return as_slice(machine, ordered)
+
+
 @routine
 def sort_by_numbers(machine: int, keys: Word, x: Word, sign: float) -> Word:
     """A stable merge sort by keys times a sign, or nil unless all the keys are numbers."""
     ranks, items = items_of(flat(machine, keys)), items_of(flat(machine, x))
     count = len(items)
-    order, spare = blank_vector(machine, count), blank_vector(machine, count)
     if len(ranks) != count:
         return NIL
+    if count <= _FEW_TO_SORT:
+        return _sort_by_counting(machine, ranks, items, sign)
+    order, spare = blank_vector(machine, count), blank_vector(machine, count)
     for place in range(count):
         items_of(order)[place] = place
         if not is_number(ranks[place]) or to_float(ranks[place]) != to_float(ranks[place]):

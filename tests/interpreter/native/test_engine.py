@@ -3,8 +3,10 @@
 from math import exp
 
 import pytest
+from scipy.stats import norm
 
 import lambeth
+from lambeth.interpreter.inference.native import particles
 from lambeth.interpreter.native import arenas, program
 from lambeth.interpreter.native.machine import Machine
 from lambeth.interpreter.runtime.time_limit import OutOfTime, run_within
@@ -110,3 +112,19 @@ def test_a_stream_on_the_native_engine(algorithm):
     text = f"""(let [all {draws} masses (map #(exp (:log-weight %)) all)]
       (/ (reduce + (map * masses (map :result all))) (reduce + masses)))"""
     assert interpreter().eval(text) == pytest.approx(1.5, abs=0.25)
+
+
+@pytest.mark.parametrize(("steps", "is_split"), [(2, True), (400, False)])
+def test_smc_makes_small_sweeps_only_while_they_keep_their_ancestors(steps, is_split, monkeypatch):
+    sizes, make = [], particles.NativeParticles.__init__
+    monkeypatch.setattr(
+        particles.NativeParticles, "__init__", lambda *parts: sizes.append(parts[2]) or make(*parts)
+    )
+    body = f"""(last (for [_ (range {steps})]
+      (let [x (sample (normal 0 1))] (observe (normal x 0.5) 1.5) x)))"""
+    fit = natively(body, algorithm="smc", samples=33_000)
+    assert sum(sizes) == len(fit.values) == 33_000
+    assert (max(sizes) < 20_000) == is_split
+    assert fit.mean() == pytest.approx(1.2, abs=0.04)
+    expected = steps * norm.logpdf(1.5, 0, 1.25**0.5)
+    assert fit.log_evidence == pytest.approx(expected, abs=4.5 * (steps * 4 / 33_000) ** 0.5)

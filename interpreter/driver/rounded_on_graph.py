@@ -62,8 +62,14 @@ def _cliffs(factor: ScoredFactor) -> Node | None:
     """How many of a factor's passes are at a cliff, or None if none can be."""
     at_cliff: dict[Node, Node] = {}
     coarse: dict[Node, Node] = {}
-    for node in random_nodes([factor.log_weight]):
-        coarse[node] = _is_coarse(node, coarse)
+    nodes = [*random_nodes([factor.log_weight])]
+    logged: set[Node] = set()
+    for node in reversed(nodes):
+        op = node.op if type(node) is Apply else None
+        if op == "log" or (node in logged and op in ("select", "pick", *_SCALINGS)):
+            logged.update(node.operands)
+    for node in nodes:
+        coarse[node] = _is_coarse(node, coarse) if node in logged else FALSE
         op = node.op if type(node) is Apply else None
         if op == "log":
             at_cliff[node] = coarse.get(node.operands[0], FALSE)

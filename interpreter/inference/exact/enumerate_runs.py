@@ -9,6 +9,14 @@ from ...posterior.algorithm_output import Answer
 from .enumeration import Enumeration
 
 
+def enumerate_if_nested(model: Model) -> Answer | None:
+    if not model.effect & Effect.RANDOM:  # A nested query has this effect.
+        return None
+    from ..vectorised.solver import enumerate_in_arrays
+
+    return enumerate_in_arrays(model)
+
+
 def enumerate_runs(
     model: Model,
     source: Source,
@@ -17,9 +25,6 @@ def enumerate_runs(
     tolerance: float = 1e-14,
     seconds: float = 60.0,
 ) -> Answer:
-    if model.effect & Effect.RANDOM:  # A nested query has this effect.
-        from ..vectorised.solver import enumerate_in_arrays
-
-        if answer := enumerate_in_arrays(model):
-            return answer
+    if answer := enumerate_if_nested(model):
+        return answer
     return Enumeration(model).answer(max_steps, tolerance, seconds)

@@ -15,7 +15,6 @@ from collections.abc import Hashable
 
 from ....stdlib.values import Value
 from ...syntax.core_tree import Site
-from .abstract_interpretation import Probe
 from .machine import BlockProgram, Frame
 from .matching import meets
 from .partial_values import (
@@ -26,6 +25,7 @@ from .partial_values import (
     Splice,
     Vague,
 )
+from .probe import Probe
 from .value_keys import ValueKeys
 
 PATIENCE = 24

@@ -11,6 +11,7 @@ from ...compiler.query_compiler import Model
 from ...posterior.algorithm_output import Answer
 from ...runtime.stack_depth import seldom_collecting
 from ..exact.budget import MAX_EDGES, DiagramBudget, TooLarge
+from ..exact.enumerate_runs import enumerate_if_nested
 from ..exact.enumeration import Barren
 from .machine import ChartMachine
 from .suitability import has_tabled_goals, remembers_calls
@@ -33,6 +34,8 @@ def exact_by_tabling(
     budget = DiagramBudget(max_edges, seconds, "or use smc or lmh")
     if model.has_objects:
         raise Unsupported("exact cannot table Python objects; use enumerate or smc")
+    if answer := enumerate_if_nested(model):
+        return answer
     token = RUN.set(run := Run(Barren()))
     try:
         with seldom_collecting():

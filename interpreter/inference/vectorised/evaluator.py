@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import count, repeat
+from itertools import count
 from math import exp
 from operator import attrgetter
 from typing import Any
@@ -30,7 +30,7 @@ from ....stdlib.values import (
     truthy,
 )
 from ...compiler.analysis.effects import Effects
-from ...compiler.optimiser.inlining import simplify
+from ...compiler.optimiser.inlining import Simplifier
 from ...compiler.optimiser.log_probabilities import with_precise_logs
 from ...compiler.query_compiler import factory_of
 from ...runtime.functions import NestedQuery, Query, source_of
@@ -38,9 +38,9 @@ from ...runtime.pauses import as_log_weight
 from ...syntax import core_tree
 from ...syntax.core_tree import Call, Clause, Const, Expression, Fn, Local, in_order
 from ...syntax.vars import Var, code_cache
-from .columns import Column, Composite, Rows, distinct_rows, leaves_of, map_leaves, moved
-from .inner_answers import InnerAnswers
-from .lockstep import NO_ITEMS, Lockstep, NoRuns, Outcome, make_vector, observed_log_density
+from .batched_calls import BatchedCalls
+from .columns import Column, Composite
+from .lockstep import NO_ITEMS, NoRuns, Outcome, make_vector, observed_log_density
 
 Scope = dict[Local, Value]
 _VECTOR = NAMESPACES["clojure.core"]["vector"].value
@@ -52,9 +52,18 @@ def _make_sequence(*items: Value) -> Value:
     return sequence_of(items)
 
 
+def _is_memoised(node: Fn) -> bool:
+    return node.name == "memoised" and node.position.document.library
+
+
+class _MemKeeper(Simplifier):
+    def is_worth_it(self, call: Call, function: Fn, clause: Clause) -> bool:
+        return not _is_memoised(function) and super().is_worth_it(call, function, clause)
+
+
 @code_cache
 def _simplified(clause: Clause, redefinitions: int) -> Expression:
-    return with_precise_logs(simplify(clause.body, snapshot=True))
+    return with_precise_logs(_MemKeeper(snapshot=True).node(clause.body, {}))
 
 
 @code_cache
@@ -63,16 +72,13 @@ def _compiled(node: core_tree.Loop | core_tree.Collect) -> Value:
     return factory_of(Fn("loop", (Clause(in_order(node.free), None, node),), None, node.position))()
 
 
-class LaneEvaluator(Lockstep):
+class LaneEvaluator(BatchedCalls):
     """`escaping` is what a function may do if the code does not say which it is."""
 
     def __init__(self, run: Run, escaping: Effect) -> None:
         super().__init__(run)
         self.effects = Effects()
         self.unknowns_act = bool(escaping & ~Effect.RANDOM)
-        self.answers: dict[Hashable, InnerAnswers] = {}
-        self.events = 0
-        """How many choices, weights and predicts the query in hand has had."""
         self.conditional = NAMESPACES["anglican.emit"]["conditional"].value
         self.special: dict[Value, Callable[..., Value]] = {
             _VECTOR: lambda *items: Composite(make_vector, items),
@@ -84,7 +90,7 @@ class LaneEvaluator(Lockstep):
             primitives.log_density: self._log_density,
             primitives.pdf: lambda *given: self.apply(exp, [self._log_density(*given)]),
             mem_and_store.predict: self._predict,
-            # A `mem` call that makes no choice has the same value if it is made again.
+            # `recall` keeps the values of `mem` calls, so their own steps have nothing to do.
             mem_and_store.memo_table: mem_and_store.MemoTable,
             mem_and_store.memo_key: lambda *_: None,
             mem_and_store.recall: lambda *_: MISSING,
@@ -254,10 +260,23 @@ class LaneEvaluator(Lockstep):
         return self._by_cases(callee, lambda each: self.call(each, arguments))
 
     def _enter(
-        self, node: Fn, captured: Sequence[Value], itself: Value, arguments: list[Value]
+        self,
+        node: Fn,
+        captured: Sequence[Value],
+        itself: Value,
+        arguments: list[Value],
+        *,
+        is_new: bool = False,
     ) -> Value:
+        """`is_new` says that a `mem` call has been looked up and not found."""
         if not (clause := node.clause_for(len(arguments))):
             raise Unsupported("a call has the wrong number of arguments")
+        if _is_memoised(node) and not is_new:
+            call = Composite(node, (*captured, *arguments))
+            count = len(captured)
+            return self.recall(
+                call, lambda *x: self._enter(node, x[:count], None, [*x[count:]], is_new=True)
+            )
         scope: dict[Any, Value] = dict(zip(node.captures, captured, strict=True))
         scope.update(zip(clause.parameters, arguments, strict=False))
         rest = tuple(arguments[len(clause.parameters) :])
@@ -276,36 +295,10 @@ class LaneEvaluator(Lockstep):
         return self._enter(node, captured, None, [argument])
 
     def _answer(self, query: Value, argument: Value) -> Value:
-        """The column of an inner query's answers. It is run for the rows that are new."""
         if type(query) is Column:
             return self._by_cases(query, lambda each: self._answer(each, argument))
         query = Composite(*query.closure) if type(query) is Query else query
-        call, outer, events = Composite(None, (query, argument)), self.lanes, self.events
-        leaves = [*leaves_of(call)]
-        rows, ranks = distinct_rows(outer, [each for each in leaves if type(each) is Column])
-        answers = self.answers.setdefault(map_leaves(lambda _: None, call), InnerAnswers())
-
-        def keys_at(rows: Rows) -> Iterable[Hashable]:
-            parts = (
-                map(self.keys.of, each.decoded(each.codes_in(outer)[rows]))
-                if type(each) is Column
-                else repeat(self.keys.of(each))
-                for each in leaves
-            )
-            return zip(repeat(None, len(rows)), *parts, strict=False)
-
-        found = answers.rows_of(keys_at(rows)) if answers else np.full(len(rows), -1)
-        if len(new := rows[found < 0]):
-            start, fewest, self.fewest_pooled = self.begin(len(new)), self.fewest_pooled, 0
-            try:
-                results = self.listed(self.run_query(*moved(call, outer, new, start).parts))
-            except NoRuns:
-                raise Unsupported("an inner query has no possible run") from None
-            owners, logs = self.lanes.rows_in(start), self.lanes.logs
-            found[found < 0] = answers.add(len(new), partial(keys_at, new), owners, results, logs)
-            self.steps_left -= answers.logs.size / 5000
-            self.lanes, self.events, self.fewest_pooled = outer, events, fewest
-        return Column(outer, found[ranks], answers)
+        return self.answer_of(Composite(None, (query, argument)), self.run_query)
 
     def _posterior(self, query: Value, *rest: Value) -> Value:
         argument, *options = (None, *rest) if not rest or type(rest[0]) is Keyword else rest

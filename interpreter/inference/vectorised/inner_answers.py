@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from ....stdlib.distributions.result_table import ResultTable
 from ....stdlib.errors import Unsupported
-from ....stdlib.values import Value, as_key
-from .columns import Rows, log_totals
+from ....stdlib.values import Value, as_key, from_key
+from .columns import Rows, log_totals, renumber
 
-MOST_CELLS = 20_000_000
+_WIDTH = 1 << 32
 
 
 class InnerAnswers:
@@ -21,20 +21,26 @@ class InnerAnswers:
 
     def __init__(self) -> None:
         self.places: dict[Any, int] = {}
-        """The place of each result in a row. The last place in a row stands for any other value."""
-        self.logs = np.zeros((0, 1))
+        self.results: list[Any] = []
+        """The keys of the results, by their places."""
+        self.cells = np.zeros(0, np.intp)
+        """In order, each row and place that has any probability, as `row * _WIDTH + place`."""
+        self.logs = np.zeros(0)
+        self.starts = np.zeros(1, np.intp)
+        """Where each row's cells begin."""
         self.log_evidences = np.zeros(0)
         self._rows: dict[Hashable, int] = {}
         self._unindexed: list[tuple[int, Callable[[], Iterable[Hashable]]]] = []
         self._tables: dict[int, ResultTable] = {}
 
     def __len__(self) -> int:
-        return len(self.logs)
+        return len(self.log_evidences)
 
     def __getitem__(self, row: int) -> ResultTable:
         if row not in self._tables:
-            pairs = zip(self.places, self.logs[row].tolist(), strict=False)
-            logs = {key: log for key, log in pairs if log > -np.inf}
+            own = slice(self.starts[row], self.starts[row + 1])
+            keys = map(self.results.__getitem__, (self.cells[own] % _WIDTH).tolist())
+            logs = dict(zip(keys, self.logs[own].tolist(), strict=True))
             self._tables[row] = ResultTable(logs, float(self.log_evidences[row]))
         return self._tables[row]
 
@@ -46,8 +52,18 @@ class InnerAnswers:
             self._rows.update((key, row) for row, key in enumerate(keys(), first))
         return np.array([self._rows.get(key, -1) for key in arguments])
 
-    def places_of(self, values: Iterable[Value]) -> Rows:
-        return np.array([self.places.get(as_key(each), -1) for each in values])
+    def log_densities(self, rows: Rows, values: list[Value], codes: Rows) -> NDArray[np.float64]:
+        """For each of some rows, that of the value that has its code."""
+        places = np.array([self.places.get(as_key(each), _WIDTH - 1) for each in values])
+        wanted = rows * _WIDTH + places[codes]
+        at = self.cells.searchsorted(wanted).clip(max=len(self.cells) - 1)
+        return np.where(self.cells[at] == wanted, self.logs[at], -np.inf)
+
+    def values_at(self, cells: Rows) -> tuple[Rows, list[Value]]:
+        """The results in some cells, as codes of the different ones."""
+        places = self.cells[cells] % _WIDTH
+        some, codes = renumber(places, len(self.results))
+        return codes, [from_key(self.results[place]) for place in places[some].tolist()]
 
     def add(
         self,
@@ -60,17 +76,19 @@ class InnerAnswers:
         """Make `count` new rows from some runs, each with the row that owns it, its result as a
         code of some values, and its log weight. Gives the rows' numbers."""
         values, codes = results
-        places = [self.places.setdefault(as_key(each), len(self.places)) for each in values]
-        first, width = len(self), len(self.places) + 1
-        if (first + count) * width > MOST_CELLS:
-            raise Unsupported("an inner query has too many results")
-        totals = log_totals(owners, logs, count)
+        for key in map(as_key, values):
+            if self.places.setdefault(key, len(self.results)) == len(self.results):
+                self.results.append(key)
+        places = np.array([self.places[as_key(each)] for each in values])[codes]
+        totals, first, width = log_totals(owners, logs, count), len(self), len(self.results)
         if totals.min() == -np.inf:
             raise Unsupported("an inner query has no possible run")
-        cells = log_totals(owners * width + np.array(places)[codes], logs, count * width)
-        grown = np.full((first + count, width), -np.inf)
-        grown[:first, : self.logs.shape[1]] = self.logs
-        grown[first:] = cells.reshape(count, width) - totals[:, None]
-        self.logs, self.log_evidences = grown, np.concatenate([self.log_evidences, totals])
+        some, ranks = renumber(owners * width + places, count * width)
+        rows = owners[some]
+        ends = len(self.cells) + np.cumsum(np.bincount(rows))
+        self.starts = np.concatenate([self.starts, ends])
+        self.cells = np.concatenate([self.cells, (first + rows) * _WIDTH + places[some]])
+        self.logs = np.concatenate([self.logs, log_totals(ranks, logs, len(some)) - totals[rows]])
+        self.log_evidences = np.concatenate([self.log_evidences, totals])
         self._unindexed.append((first, keys))
         return np.arange(first, first + count)

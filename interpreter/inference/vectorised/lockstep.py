@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ....stdlib.errors import Unsupported
 from ....stdlib.run_state import EMPTY_MEMORY, Run
-from ....stdlib.values import Value, from_key, vector_of
+from ....stdlib.values import Value, vector_of
 from ...compiler.query_compiler import factory_of
 from ...runtime.pauses import refuse_nil
 from ...syntax.core_tree import Fn
@@ -33,6 +33,8 @@ from .columns import (
 from .inner_answers import InnerAnswers
 
 MOST_LANES, MOST_LANES_IN_ALL, MOST_CALLS = 4_000_000, 30_000_000, 3_000_000
+MOST_WORK, WORK_A_STEP = 200_000_000, 4000
+"""Work is counted in steps of one lane."""
 FREE_STEPS, LANES_A_STEP = 1500, 50
 """A step takes as long as some tens of steps of compiled code. After the free ones, steps must be
 paid for by the lanes that share them."""
@@ -63,6 +65,7 @@ class Lockstep:
         self.lanes_left, self.calls_left, self.steps_left = (
             MOST_LANES_IN_ALL, MOST_CALLS, float(FREE_STEPS),
         )  # fmt: skip
+        self.work_left = MOST_WORK
         self.fewest_pooled = LISTED_WHOLE
         self.lanes = self.begin(1)
 
@@ -73,8 +76,9 @@ class Lockstep:
 
     def count_step(self) -> None:
         self.steps_left += self.lanes.size / LANES_A_STEP - 1
-        if self.steps_left < 0:
-            raise Unsupported("too few runs go on in step")
+        self.work_left -= self.lanes.size + WORK_A_STEP
+        if min(self.steps_left, self.work_left, self.calls_left) < 0:
+            raise Unsupported("the runs are too many, or too few go on in step")
 
     def _afford(self, count: int) -> None:
         self.lanes_left -= count
@@ -192,9 +196,7 @@ class Lockstep:
         """Replace each lane by one for each value that its distribution may have."""
         lanes = self.lanes
         if answers := _answers_in(distribution):
-            ranks, is_possible = distribution.codes_in(lanes), answers.logs > -np.inf
-            counts, scores = is_possible.sum(axis=1), answers.logs[is_possible]
-            values, codes = [*map(from_key, answers.places)], np.nonzero(is_possible)[1]
+            ranks, starts, scores = distribution.codes_in(lanes), answers.starts, answers.logs
         else:
             distinct, ranks = self.listed(distribution)
             options = []
@@ -203,16 +205,16 @@ class Lockstep:
                 self.calls_left -= len(options[-1])
                 if self.calls_left < 0:
                     raise Unsupported("the choices have too many values")
-            counts = np.array([*map(len, options)])
+            starts = np.cumsum([0, *map(len, options)])
             scores = np.array([score for each in options for _, score in each])
             values = [value for each in options for value, _ in each]
-            codes = np.arange(len(values))
-        own = counts[ranks]
+        own = (ends := starts[ranks + 1]) - starts[ranks]
         self._afford(total := int(own.sum()))
-        picks = np.repeat(np.cumsum(counts)[ranks] - np.cumsum(own), own) + np.arange(total)
+        picks = np.repeat(ends - np.cumsum(own), own) + np.arange(total)
         index = np.repeat(np.arange(lanes.size), own)
         self.lanes = RunLanes(lanes, index, lanes.logs[index] + scores[picks], lanes.gathered)
-        return encode(self.lanes, codes[picks], values, self.keys)
+        codes, values = answers.values_at(picks) if answers else (picks, values)
+        return encode(self.lanes, codes, values, self.keys)
 
     def score(self, distribution: Value, value: Value, otherwise: Callable[..., Value]) -> Value:
         """The log probability of a value, by a function unless it is in an inner answer."""
@@ -221,7 +223,7 @@ class Lockstep:
         lanes, (values, ranks) = self.lanes, self.listed(value)
         if otherwise is observed_log_density and any(each is None for each in values):
             refuse_nil()
-        logs = answers.logs[distribution.codes_in(lanes), answers.places_of(values)[ranks]]
+        logs = answers.log_densities(distribution.codes_in(lanes), values, ranks)
         return Column(lanes, np.arange(lanes.size), logs)
 
     def weigh(self, log_weight: Value) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from weakref import WeakSet
+
 from ....stdlib.run_state import RUN, Run
 from ...compiler.query_compiler import Model
 from ...posterior.algorithm_output import Answer
@@ -14,11 +16,14 @@ from .columns import Composite, log_totals
 from .evaluator import LaneEvaluator
 from .lockstep import make_vector, peaks_of
 
+_REFUSED: WeakSet[Model] = WeakSet()
+"""`auto` asks several times for one model."""
+
 
 def enumerate_in_arrays(model: Model) -> Answer | None:
     """The exact answer, or None if the runs must be listed one by one. So must they after any
     fault, which then gets its position and its call stack."""
-    if model.memory or model.has_objects:
+    if model.memory or model.has_objects or model in _REFUSED:
         return None
     token = RUN.set(run := Run(Barren()))
     try:
@@ -27,6 +32,7 @@ def enumerate_in_arrays(model: Model) -> Answer | None:
     except OutOfTime:
         raise
     except (Exception, Obstructed):
+        _REFUSED.add(model)
         return None
     finally:
         RUN.reset(token)

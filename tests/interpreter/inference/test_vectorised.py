@@ -100,6 +100,18 @@ def test_four_levels_of_speakers_and_listeners_agree():
     check_agreement(text.replace("(def n 80)", "(def n 30)") + "(def model adjective)")
 
 
+def test_a_planner_remembers_each_value_once():
+    check_agreement("""
+        (declare act)
+        (def worth (mem (fn [place left]
+          (if (zero? left) (* 0.1 place) (mean ((conditional act) place left))))))
+        (defquery act [place left]
+          (let [next-worth (worth (+ place (sample (categorical {-1 1 1 1}))) (dec left))]
+            (factor (+ next-worth (worth place (dec left))))
+            next-worth))
+        (defquery model [] (let [at (sample (uniform-discrete 0 99))] (factor (worth at 9)) at))""")
+
+
 def test_runs_that_meet_in_one_state_go_on_as_one():
     text = f"""{PRELUDE}
         (defquery heads [n]

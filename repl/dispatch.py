@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from ..stdlib.errors import LambethError
-from .commands import continualize, evaluate, graph, infer, interact, run
+from .commands import continualize, evaluate, graph, infer, interact, nrepl, run
 from .commands.options import Usage
 from .terminal import Terminal
 
@@ -20,6 +20,7 @@ COMMANDS = {
     "infer": infer,
     "graph": graph,
     "continualize": continualize,
+    "nrepl": nrepl,
 }
 """Each module has `configure(parser)` and `execute(options, terminal)`, and a docstring as help."""
 

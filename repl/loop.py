@@ -25,16 +25,13 @@ HELP = """\
 
 Enter submits a finished form, and Alt-Enter submits from anywhere. Tab completes or indents.
 Up and Ctrl-R search the history, Right takes its suggestion, and Ctrl-X Ctrl-E opens $EDITOR."""
-_RECENT = ("*1", "*2", "*3")
 
 
 class ReadEvalPrintLoop:
     def __init__(self, evaluator: Evaluator, terminal: Terminal) -> None:
         self.evaluator = evaluator
         self.terminal = terminal
-        self.recent: list[Value] = []
-        for name in (*_RECENT, "*e"):
-            evaluator.give(name, None)
+        self.recent: dict[str, Value] = dict.fromkeys(("*1", "*2", "*3", "*e"))
 
     def at_prompt(self) -> None:
         from .prompt.editor import Editor
@@ -46,6 +43,7 @@ class ReadEvalPrintLoop:
         terminal.pages = terminal.results.isatty()
         PAGER.set(terminal.page)
         terminal.note(BANNER)
+        self._remember({})
         numbers = count(1)
         while True:
             terminal.start_afresh()
@@ -55,7 +53,7 @@ class ReadEvalPrintLoop:
                 terminal.progress.give_way()
                 word = text.strip().removeprefix("(").removesuffix(")")
                 if word not in ("exit", "quit", "help") or self.evaluator.namespace.resolve(word):
-                    self._answer(self.evaluator.read(Document(f"<input {next(numbers)}>", text)))
+                    self.answer(self.evaluator.read(Document(f"<input {next(numbers)}>", text)))
                 elif word == "help":
                     terminal.note(HELP)
                 else:
@@ -72,26 +70,38 @@ class ReadEvalPrintLoop:
         reader = self.evaluator.reader(document)
         forms = reader.parse(_LineStream(stream, document), document.name)
         # After a fault inside brackets, there is no telling where the next form starts.
-        while not self._answer(forms) and not reader.openers:
+        while not self.answer(forms) and not reader.openers:
             forms = reader.parse_forms_until("")
 
-    def _answer(self, forms: Iterable[tuple[Value, Position]]) -> bool:
-        """Evaluate and print forms until one fails. Tells whether none did."""
+    def answer(self, forms: Iterable[tuple[Value, Position]], *, shows_each: bool = True) -> bool:
+        """Print the value of each form, or of the last, until one fails. Tells if none did."""
         try:
             with self.evaluator.active():
-                for form, position in forms:
-                    value = self.evaluator.evaluate(form, position)
-                    self.recent = [value, *self.recent[:2]]
-                    for name, each in zip(_RECENT, self.recent, strict=False):
-                        self.evaluator.give(name, each)
-                    with located(position):
-                        self.terminal.show(value)
+                self._remember({})
+                value, place = None, None
+                for form, place in forms:
+                    value = self.evaluator.evaluate(form, place)
+                    if shows_each:
+                        self._show(value, place)
                     self.terminal.stop_if_interrupted()
+                if not shows_each:
+                    self._show(value, place)
         except LambethError as error:
-            self.evaluator.give("*e", error)
+            self._remember({"*e": error})
             self.terminal.report(error)
             return False
         return True
+
+    def _show(self, value: Value, place: Position | None) -> None:
+        self._remember({"*1": value, "*2": self.recent["*1"], "*3": self.recent["*2"]})
+        with located(place):
+            self.terminal.show(value)
+
+    def _remember(self, changes: dict[str, Value]) -> None:
+        """Bind the recent values. Another loop on the same evaluator may have bound its own."""
+        self.recent |= changes
+        for name, value in self.recent.items():
+            self.evaluator.give(name, value)
 
 
 class _LineStream(io.StringIO):

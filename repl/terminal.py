@@ -36,9 +36,10 @@ def escape_controls(text: str) -> str:
 class Terminal:
     """Results go to stdout, and errors, warnings and progress to stderr."""
 
-    def __init__(self, *, debug: bool = False) -> None:
-        self.results: TextIO = sys.stdout
-        self.messages: TextIO = sys.stderr
+    def __init__(
+        self, *, debug: bool = False, streams: tuple[TextIO, TextIO] | None = None
+    ) -> None:
+        self.results, self.messages = streams or (sys.stdout, sys.stderr)
         self.debug = debug
         self.interrupted = False
         """Whether Ctrl-C was pressed. Inference catches it, to give the draws so far."""

@@ -1,0 +1,1 @@
+"""An nREPL server, through which an editor evaluates forms."""

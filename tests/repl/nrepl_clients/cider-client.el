@@ -1,0 +1,27 @@
+;;; Drives a server through CIDER, and prints what comes back.  -*- lexical-binding: t -*-
+(require 'cider)
+
+(defun wait-until (test)
+  (with-timeout (120 (error "No answer"))
+    (while (not (funcall test)) (accept-process-output nil 0.05))))
+
+(defun value-of (code)
+  (nrepl-dict-get (cider-nrepl-sync-request:eval code) "value"))
+
+(setq nrepl-sync-request-timeout 120)
+(let ((connected nil) (begun nil) (ending nil))
+  (add-hook 'cider-connected-hook (lambda () (setq connected t)))
+  (set-buffer (cider-connect-clj (list :host "127.0.0.1" :port (string-to-number (getenv "PORT")))))
+  (wait-until (lambda () connected))
+  (value-of (getenv "QUERY"))
+  (princ (value-of "(posterior coin)"))
+  (print (cider-complete "uniform-c"))
+  (cider-nrepl-request:eval (getenv "ENDLESS")
+                            (lambda (response)
+                              (setq begun t ending (nrepl-dict-get response "status"))))
+  (wait-until (lambda () begun))
+  (cider-interrupt)
+  (wait-until (lambda () (member "done" ending)))
+  (print ending)
+  (princ (format "afterwards %s\n" (value-of "(* 6 7)")))
+  (princ (buffer-substring-no-properties (point-min) (point-max))))

@@ -24,7 +24,7 @@ from ..graph.symbolic_values import GuardedUnion, Quotient, SymbolicSequence, Un
 from ..runtime.functions import Query
 from ..staging import stage
 from ..staging.branch_merging import as_real
-from ..staging.loops import Environment
+from ..staging.plate_search import Environment
 from ..staging.stager import Stager
 from ..syntax import core_tree
 

@@ -19,7 +19,7 @@ from ..runtime.functions import Query, source_of
 from ..syntax import core_tree
 from ..syntax.core_tree import Clause, Const, Expression, Fn
 from ..syntax.vars import code_cache
-from .loops import SHORT
+from .plate_search import SHORT
 
 LONG_COLUMN = 10_000
 _DEEPEST = 8

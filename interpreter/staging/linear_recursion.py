@@ -17,7 +17,8 @@ from ..syntax import core_tree
 from ..syntax.core_tree import Call, Clause, Const, Expression, Fn, If, Let, Local, Loop, Recur
 from ..syntax.vars import Var, code_cache
 from .context import Context, Exhausted, PathCondition
-from .loops import SHORT, Environment, Evaluate, LoopStager, NeedsPreparation
+from .loops import LoopStager
+from .plate_search import SHORT, Environment, Evaluate, NeedsPreparation
 from .tail_positions import is_self_call, looping
 
 Remainder = Callable[[Expression], Expression]

@@ -7,14 +7,10 @@ from functools import partial
 from typing import NamedTuple
 
 from ...stdlib.core import collections, numbers
-from ...stdlib.errors import LambethError, Position, Unsupported, arity_error
+from ...stdlib.errors import Position, arity_error
 from ...stdlib.mem_and_store import predicts_of
-from ...stdlib.random import Source
 from ...stdlib.registry import primitive_of
-from ...stdlib.run_state import EMPTY_MEMORY, RUN, Run
 from ...stdlib.values import Keyword, List, Map, Set, Slice, Table, Value, Vector, sequence_of
-from ..compiler.fault_probe import raise_any_fault
-from ..compiler.query_compiler import Model
 from ..graph.nodes import Constant
 from ..graph.result_layout import ResultLayout
 from ..graph.statements import Check, Graph, Weighting, statements
@@ -26,25 +22,24 @@ from ..graph.symbolic_values import (
     Staged,
     SymbolicSequence,
     Unknown,
-    forget,
     is_known,
     noted,
     unknown,
 )
-from ..runtime.functions import NestedQuery, Query, accepted_counts, source_of
+from ..runtime.functions import NestedQuery, accepted_counts, source_of
 from ..runtime.pauses import as_log_weight
-from ..runtime.stack_depth import seldom_collecting
 from ..syntax import core_tree
 from ..syntax.core_tree import Call, Const, Fn, Local
 from ..syntax.vars import Var
-from . import loops, sample_and_observe
+from . import sample_and_observe
 from .branch_merging import as_real, truth
 from .constant_evaluation import Purity, uses_memory
-from .context import Context, Diverged, Exhausted, Segment, raising
+from .context import Context, Diverged, Segment, raising
 from .deferred_faults import attach_checks, insert_deferred_checks
 from .linear_recursion import LinearRecursion, RecursionStager
-from .loops import Environment, LoopStager
+from .loops import LoopStager
 from .nested_queries import call_nested
+from .plate_search import SHORT, Environment
 from .primitives import call_primitive
 from .recurrences import prune_statements
 from .rules import strings
@@ -55,58 +50,6 @@ from .rules.sequences import call_vector
 from .symbolic_sequences import as_column, expanded, items_of, sequence_from
 from .tail_positions import Recurring, join
 from .variable_names import name_of, name_stores
-
-STEPS = 4000
-"""About how many calls staging may make, beyond one for each form of the query."""
-PATIENT = 100
-
-
-def stage(
-    query: Query,
-    argument: Value,
-    memory: Table = EMPTY_MEMORY,
-    *,
-    patient: bool = False,
-    runnable: bool = True,
-    refits: bool = False,
-    symbolic: bool = False,
-    using: Callable[[Position, int, int, Table], Stager] | None = None,
-) -> Graph:
-    """A query's graph, or `Unsupported` with the form that stops it and the reason.
-
-    By default staging gives up within about a tenth of a second, since the trace engine can run any
-    query. A caller that has no such choice is `patient`, and allows a hundred times the work.
-    Since no trace will then look into a fault, those in a lazy item wait until the item is used.
-    It also makes a few runs before it refuses, unless placeholders make the query not `runnable`.
-    If `symbolic`, the argument and captured values hold inputs in place of numbers.
-    `using` makes a kind of `Stager`, for an analysis that watches the calls go by.
-    """
-    node, captured = query.closure
-    patience = PATIENT if patient else 1
-    stager = (using or Stager)(node.position, STEPS * patience + node.size, patience, memory)
-    stager.may_defer, stager.refits = patient and not using, refits
-    # A lazy sequence of data may still have draws to make.
-    outer = RUN.get(None)
-    run = Run(outer.random if outer else Source())
-    run.memory, token = memory, RUN.set(run)
-    try:
-        with seldom_collecting():
-            if not symbolic:
-                captured, argument = tuple(map(noted, captured)), noted(argument)
-            return stager.graph(Function(node, captured), argument)
-    except (Refusal, LambethError, RecursionError) as stop:
-        # A program's error may lie where no run goes. Any other exception is a bug, and shows.
-        refusal = Exhausted("its calls nest too deeply") if type(stop) is RecursionError else stop
-        if patient and runnable and not isinstance(refusal, Exhausted):
-            raise_any_fault(Model(query, argument, memory))
-        others = "the native and trace engines need no graph"
-        message = f"{node.name} cannot be staged as a graph: {refusal}; {others}"
-        position = getattr(stop, "position", None) or stager.position
-        (error := Unsupported(message, position)).obstacle = str(refusal)
-        raise error from (stop if isinstance(stop, LambethError) else None)
-    finally:
-        RUN.reset(token)
-        forget()
 
 
 class _Callback(NamedTuple):
@@ -391,7 +334,7 @@ class Stager(Context):
                 return unknown(array.total())
         if type(others) is SymbolicSequence or type(others) is MaskedSequence:
             others = expanded(self, others)
-        if type(others) is GuardedUnion and len(others.options) <= loops.SHORT:
+        if type(others) is GuardedUnion and len(others.options) <= SHORT:
             return self.cases(others, partial(self.apply, callee, first))
         return self.call(callee, (*first, *self.spread(others)))
 

@@ -28,7 +28,7 @@ from ...graph.symbolic_values import (
 from ..branch_merging import choose, merge, truth
 from ..context import Context, Diverged, Segment
 from ..identity_keys import identity_key
-from ..loops import NeedsPreparation
+from ..plate_search import NeedsPreparation
 from ..primitives import EMIT, rule
 from ..symbolic_sequences import listed
 from .collections import assoc_in

@@ -7,7 +7,7 @@ from staged import Staged
 
 from lambeth import Unsupported
 from lambeth.interpreter.graph.unroll import unroll
-from lambeth.interpreter.staging import loops
+from lambeth.interpreter.staging import loops, plate_search
 
 
 # A hole is {kind}. {bind:kind} starts a scope in which {name} is a new variable of that kind.
@@ -38,7 +38,8 @@ def test_both_engines_agree():
 
 
 def test_they_agree_when_even_short_loops_are_plates(monkeypatch):
-    monkeypatch.setattr(loops, "SHORT", 2)
+    for module in (loops, plate_search):
+        monkeypatch.setattr(module, "SHORT", 2)
     assert outcomes(range(80, 120))[0] > 35
 
 

@@ -17,7 +17,7 @@ from lambeth.interpreter.inference.mcmc import graph_mh_steps
 from lambeth.interpreter.inference.mcmc.gibbs import Gibbs
 from lambeth.interpreter.inference.mcmc.graph_mh import GraphLMH, GraphRMH
 from lambeth.interpreter.inference.particles.graph_smc import GraphParticles, GraphSMC
-from lambeth.interpreter.staging import loops
+from lambeth.interpreter.staging import loops, plate_search
 from lambeth.stdlib.random import Source
 
 
@@ -94,7 +94,8 @@ def test_loops(name):
 
 @pytest.mark.parametrize("first", every(range(0, 400, 5), 80))
 def test_random_programs(first, monkeypatch):
-    monkeypatch.setattr(loops, "SHORT", 2)
+    for module in (loops, plate_search):
+        monkeypatch.setattr(module, "SHORT", 2)
     finished = 0
     for seed in range(first, first + 5):
         source = Programs(seed).query()

@@ -4,7 +4,8 @@ POSTERIORDB is a checkout of github.com/stan-dev/posteriordb, of which only the 
 programs are in posteriors/, and stan.py says how the peers are found. A rate is the least bulk ESS
 of any parameter, for each second of CPU. Lambeth's time has its staging, compiling and checking,
 and the peers' times have no compiling. Where the better peer takes under 2 s, whole processes are
-compared. A peer's figures are kept beside its program, so it runs once.
+compared. If a peer's chains settle in different modes, it gets the sum of their own ESS. A peer's
+figures are kept beside its program, so it runs once.
 """
 
 import json
@@ -87,10 +88,16 @@ def save_fit(checkout, name, output):
     np.savez(output, seconds=seconds, doubts=np.full((1, 1), len(doubts)), **arrays)
 
 
-def figures(run, names):
+def figures(run, names, *, is_peer=False):
     from lambeth.interpreter.posterior.ess_and_rhat import mixing
 
-    return min(float(mixing(run.draws[name]).ess) for name in names), run.seconds, run.whole
+    def least_ess(chains):
+        return min(np.nan_to_num(mixing(run.draws[name][chains]).ess) for name in names)
+
+    apart = (
+        sum(least_ess([at]) for at in range(len(run.draws[next(iter(names))]))) if is_peer else 0
+    )
+    return float(max(least_ess(slice(None)), apart)), run.seconds, run.whole
 
 
 def peers_figures(database, name, names):
@@ -103,7 +110,9 @@ def peers_figures(database, name, names):
             file.flush()
             first = stan.run_stan(source, file.name, SEED)
             second = stan.run_nutpie(source, file.name, SEED, len(first.draws["lp__"]))
-        kept.write_text(json.dumps([figures(each, names) for each in (first, second)]))
+        kept.write_text(
+            json.dumps([figures(each, names, is_peer=True) for each in (first, second)])
+        )
     return json.loads(kept.read_text())
 
 

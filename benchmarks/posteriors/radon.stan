@@ -9,14 +9,18 @@ parameters {
   vector[2] mu;
   vector<lower=0>[2] tau;
   real<lower=0> sigma;
-  vector<offset=mu[1], multiplier=tau[1]>[J] level;
-  vector<offset=mu[2], multiplier=tau[2]>[J] slope;
+  vector[J] level_z;
+  vector[J] slope_z;
+}
+transformed parameters {
+  vector[J] level = mu[1] + tau[1] * level_z;
+  vector[J] slope = mu[2] + tau[2] * slope_z;
 }
 model {
   mu ~ normal(0, 10);
   tau ~ std_normal();
   sigma ~ std_normal();
-  level ~ normal(mu[1], tau[1]);
-  slope ~ normal(mu[2], tau[2]);
+  level_z ~ std_normal();
+  slope_z ~ std_normal();
   log_radon ~ normal(level[county_idx] + slope[county_idx] .* floor_measure, sigma);
 }

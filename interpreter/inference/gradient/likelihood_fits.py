@@ -7,6 +7,8 @@ import numpy as np
 from ...llvm import Floats
 
 _DRAWS_AN_ANCHOR = 2
+_CLEAR = 3.0
+"""A correlation counts for as much as it exceeds so many standard errors."""
 _DEPENDENCE = 3
 """About how many draws of a chain are worth one independent draw."""
 _FEWEST_DRAWS, _FEWEST_ENTRIES = 50, 3
@@ -52,7 +54,13 @@ def fitted_likelihoods(
         growth = regression.slopes(0.5 * np.log(steepness / spread))[:, 0]
     slopes = slopes / np.exp(regression.design @ growth)[:, None]
     ys = regression.residuals(slopes)
-    ratio = np.maximum(-(xs * ys).mean(0) / xs.var(0), 0) if is_chain else ys.std(0) / xs.std(0)
+    ratio, correlation = ys.std(0) / xs.std(0), -(xs * ys).mean(0) / ys.std(0) / xs.std(0)
+    if is_chain:
+        ratio *= np.maximum(correlation, 0)
+    else:
+        clear = np.maximum(correlation - _CLEAR / regression.count**0.5 * (1 - correlation**2), 0)
+        # No more than the curvature, which an entry with heavy tails would otherwise get.
+        ratio = np.minimum(ratio, ys.var(0) + clear * ratio)
     precision = np.where(slopes.any(0) & np.isfinite(ratio), ratio, 0.0)
     pulls = slopes + precision * entries
     leaning = regression.slopes(pulls)

@@ -128,7 +128,8 @@ class JobRunners:
         state = plan.states[number] if plan.states else None
         with located(plan.model.query.position):
             burn = 0 if state is not None and sampler.restore(state) else plan.burn
-        return JobRunner(sampler, replace(self.control, burn=burn, thin=plan.thin, keeper=keeper))
+        control = replace(self.control, burn=burn, thin=plan.thin, keeper=keeper)
+        return JobRunner(sampler, replace(control, may_end_burn=plan.has_default_burn))
 
     def __call__(self, assignment: Assignment) -> JobProgress | None:
         number, drawn, wanted, seconds, unhurried = assignment

@@ -65,6 +65,7 @@ class Plan:
     """Where earlier chains left off."""
     made: list[Any] = field(default_factory=list)
     """The jobs in this process, or the solver's answer."""
+    has_default_burn: bool = False
     not_staged: str | None = None
     """Why the graph engine was not used, where it was tried."""
 
@@ -287,7 +288,8 @@ def _with_defaults(
         options = {"seconds": request.timeout} | options
     rejects_failures = request.reject_failures and engine == "trace" and is_sampler
     seeds = source.seed.spawn(count)
-    return Plan(name, engine, model, factory, options, seeds, burn, request.thin, rejects_failures)
+    made = Plan(name, engine, model, factory, options, seeds, burn, request.thin, rejects_failures)
+    return replace(made, has_default_burn=request.burn is None)
 
 
 _GRAPHS: WeakKeyDictionary[Model, Graph] = WeakKeyDictionary()

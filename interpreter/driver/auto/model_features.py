@@ -274,7 +274,7 @@ class ModelFeatures:
 
         if seconds_a_run(self.model) and not self.rejects_failures:
             with suppress(Unsupported):
-                sampler = implementation("parallel-tempering", "native")(self.model, Source(0))
+                sampler = implementation("parallel-tempering", "native")(self._traced, Source(0))
                 return self.run_seconds("native") + crossing_seconds(sampler)
         return inf
 
@@ -295,6 +295,7 @@ class ModelFeatures:
             runs = scan_costs.runs_on_graph(self.graph)
         except Unsupported:
             return inf
+        runs *= scan_costs.HOT_ODE_WORK if self.model.solves_odes else 1
         return (self.usual_rungs + 2) * runs * self.run_seconds("graph")
 
     @property

@@ -229,6 +229,8 @@ class SamplerSearch(ExitStack):
         if check:
             with check, suppress(Overflow, NoDraws, OutOfTime):
                 self._look_longer(trial, check)
+        if not trial.is_outpaced:
+            trial.polish()
         self.doubts = trial.doubts
 
     def _second_opinion(self, trial: Trial) -> Trial | None:

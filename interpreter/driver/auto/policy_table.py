@@ -28,6 +28,8 @@ class PolicyRow(NamedTuple):
     chains: int | None = None
     checked: bool = True
     """Whether a sampler's answer needs a second opinion."""
+    polished: bool = False
+    """Whether its draws are so cheap beside its compiling that a precise answer gets more."""
     engine: str | None = None
     continues: bool = False
     """Whether it starts from the draws so far, which it takes as the snapshot `starts`."""
@@ -91,7 +93,7 @@ _TABLING = PolicyRow(
 SOLVERS = [
     _TABLING._replace(suits=lambda q: q.is_logic),
     PolicyRow("enumerate", _DISCRETE, options=lambda q: {"max_steps": 500}),
-    _TABLING,
+    _TABLING._replace(suits=lambda q: q.is_recursive and (q.is_discrete or not q.graph)),
     PolicyRow("exact", _DISCRETE, lambda q: q.is_discrete, options=_cheap_diagram, engine="graph"),
     PolicyRow("enumerate", _DISCRETE, lambda q: q.is_discrete or not q.graph,
               options=lambda q: {"max_steps": q.enumeration_steps}),
@@ -103,8 +105,7 @@ SAMPLERS = [
               _has_tabled_goals, checked=False, engine="trace"),
     PolicyRow("importance", "nothing is observed, so runs are independent draws",
               lambda q: not q.observes, checked=False),
-    PolicyRow("nuts", _SMOOTH, lambda q: q.is_smooth,
-              options=lambda q: {"target_accept": 0.85}),
+    PolicyRow("nuts", _SMOOTH, lambda q: q.is_smooth, polished=True),
     # The trajectories may all be running into a fault, which rmh reports.
     PolicyRow("rmh", "most trajectories diverged", after={Doubt.MOST_DIVERGED}),
     PolicyRow("nuts", _SMOOTH, after=_DIVERGED,

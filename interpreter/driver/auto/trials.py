@@ -32,6 +32,7 @@ MOST_EFFECTIVE = 30_000
 RARE_VALUE_SECONDS = 0.15
 """The work that goes into looking for another value of a result that has not varied."""
 FAR_SHORT, FEWEST_POINTS = 8, 10
+POLISH_SECONDS, MOST_POLISHED, POLISHED_NUMBERS = 0.3, 20_000, 400_000
 MOST_SAMPLES = 4_000_000
 STRAY_SHARE = 0.2
 """The share of its draws that a chain gives up if it began far from the posterior."""
@@ -113,6 +114,13 @@ class Trial(ExitStack):
         if health.healthy and health.is_constant and self.sampling.drawn < MOST_EFFECTIVE:
             self.grow(MOST_EFFECTIVE * health.error**2, RARE_VALUE_SECONDS, budget.deadline)
 
+    def polish(self) -> None:
+        """Take the draws that cost less than compiling and checking have."""
+        if self.row.polished and self.precise:
+            most = min(MOST_POLISHED, POLISHED_NUMBERS / max(self.sampling.plan.made[0].width, 1))
+            if (growth := (most - 0.5) / self.sampling.drawn) >= 2:
+                self.grow(growth, POLISH_SECONDS, self.budget.deadline)
+
     def compare(self, opinion: Diagnostics, *, mixes: bool) -> None:
         """Add a finding if the draws so far differ from a second opinion."""
         health, self.opinion = self.posterior.health, opinion
@@ -179,11 +187,16 @@ class Trial(ExitStack):
         budget, shortfall = self.budget, self.posterior.health.shortfall
         needed = max(shortfall, 1.5) * self.sampling.drawn
         work = (needed - self.sampling.drawn) * self.draw_work
-        promises = needed <= MOST_SAMPLES and work < seconds * budget.cores - budget.spent
+        # However dear its burn-in was, a chain may take as many draws.
+        plan = self.sampling.plan
+        owed = (plan.burn * len(plan.seeds) / plan.thin - self.sampling.drawn) * self.draw_work
+        promises = needed <= MOST_SAMPLES and work < max(
+            seconds * budget.cores - budget.spent, owed
+        )
         return (
             self._may_mend
             and promises
-            and self.grow(1.5 * shortfall, budget.left(seconds), budget.limit)
+            and self.grow(1.5 * shortfall, max(budget.left(seconds), owed), budget.limit)
         )
 
     def _draw(self, samples: int, deadline: float) -> None:

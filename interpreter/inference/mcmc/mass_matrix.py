@@ -44,7 +44,14 @@ class Metric(NamedTuple):
     def whitened(self, position: Floats) -> Floats:
         scaled = position / self.scales
         shrinks = self.stretches / (1 + self.stretches)
-        return scaled - (self.directions @ scaled * shrinks) @ self.directions
+        return scaled - (scaled @ self.directions.T * shrinks) @ self.directions
+
+    def misfits(self, draws: Floats, gradients: Floats) -> Floats:
+        """Each whitened coordinate's part of the Fisher divergence from a standard normal."""
+        with np.errstate(all="ignore"):
+            slopes = gradients * self.scales
+            slopes += (slopes @ self.directions.T * self.stretches) @ self.directions
+            return np.asarray(((self.whitened(draws - draws.mean(0)) + slopes) ** 2).mean(0))
 
 
 @cache

@@ -38,11 +38,13 @@ SHORTEST_WARM_UP = 100
 LOW_ENERGY_MIXING = 0.3
 _DEEPEST = 30
 _ENERGY_TOLERANCE = 3.0
+"""Far more than a step changes the energy of a normal posterior."""
 _RUNS_A_GRADIENT = 2
 _WALKS_A_JUMP, _MOST_WALKS = 4, 256
 _EARLY_DEPTHS = (2, 4, 6)
 """For the first windows, since a long trajectory from a bad start gains speed and overshoots."""
 _FEWEST_HURRIED, _LAST_WINDOW = 25, 15
+_MEAN_MISFIT, _WORST_MISFIT = 0.15, 1.0
 _WINDOW_NUMBERS = 2_000_000
 _PILOTS, _PILOT_STEPS = 8, windows(SHORTEST_WARM_UP)[2]
 _NEGLIGIBLE = 10.0
@@ -58,7 +60,7 @@ _BEST_PILOTS: WeakKeyDictionary[Graph, tuple[float, Metric, Floats, Floats]] = W
 
 class NUTS(GraphChain[AdaptiveDensity]):
     chain: NUTSState
-    has_time_for_pilots = True
+    has_time_for_pilots, may_settle = True, False
     compiler = AdaptiveDensity
 
     def __init__(
@@ -129,6 +131,7 @@ class NUTS(GraphChain[AdaptiveDensity]):
         elif not self.warmed:
             self.warm_up_steps = max(control.burn or self.warm_up_steps, SHORTEST_WARM_UP)
             self.window_ends = windows(self.warm_up_steps)
+            self.may_settle = control.may_end_burn and not (self.jumps or self.compiled.is_small)
         while self.warmed < self.warm_up_steps:
             began = now()
             with control.pacer.timed(self.warm_up_steps - self.warmed) as count:
@@ -159,8 +162,8 @@ class NUTS(GraphChain[AdaptiveDensity]):
             self.window_ends, self.warm_up_steps = [*done, last], last + _LAST_WINDOW
 
     def _tune(self, steps: int) -> None:
-        ends = self.window_ends
         while steps and self.warmed < self.warm_up_steps:
+            ends = self.window_ends
             end = next((end for end in ends if end > self.warmed), self.warm_up_steps)
             width = self.window.shape[1]
             room = max(_WINDOW_NUMBERS // width, 20)
@@ -168,13 +171,28 @@ class NUTS(GraphChain[AdaptiveDensity]):
             rows = self._run(count, 1, width, tuning=True)
             self.window = np.concatenate([self.window, rows[:, len(STATISTICS) :]])[-room:]
             steps, self.warmed = steps - count, self.warmed + count
-            if self.warmed in ends:
+            if self.warmed in ends and self._has_settled():
+                self.window_ends = ends[: ends.index(self.warmed)]
+                self.warm_up_steps = min(self.warmed + _LAST_WINDOW, self.warm_up_steps)
+            elif self.warmed in ends:
                 self._refit(ends.index(self.warmed))
                 if self.warmed == _PILOT_STEPS and self.follows_pilots and self.has_time_for_pilots:
                     self._follow_pilots()
             elif self.warmed == self.warm_up_steps:
                 self.chain.numbers[kernel.STEP] = exp(self.chain.numbers[kernel.LOG_AVERAGE])
                 self.window = self.window[:0].copy()
+
+    def _has_settled(self) -> bool:
+        """Whether the metric has made a window of later draws look like a standard normal's."""
+        if not self.may_settle or self.warmed <= _PILOT_STEPS:
+            return False
+        misfits = self.metric.misfits(*self._seen()[:2])
+        return bool(misfits.mean() < _MEAN_MISFIT and misfits.max() < _WORST_MISFIT)
+
+    def _seen(self) -> tuple[Floats, Floats, Floats]:
+        """The window's positions, their gradients, and what is watched."""
+        size, width, rows = self.chain.size, len(self.chain.position), self.window
+        return rows[:, :size], rows[:, width : width + size], rows[:, 2 * width :]
 
     def _follow_pilots(self) -> None:
         """Leave a mode that holds next to none of the mass of one that a short chain has found.
@@ -225,9 +243,8 @@ class NUTS(GraphChain[AdaptiveDensity]):
         return True
 
     def _refit(self, window: int) -> None:
-        size, width = self.chain.size, len(self.chain.position)
-        draws, gradients = self.window[:, :size], self.window[:, width : width + size]
-        if (watched := self.window[:, 2 * width :]).size:
+        size, (draws, gradients, watched) = self.chain.size, self._seen()
+        if watched.size:
             draws, gradients = self.compiled.restandardise(draws, watched, self.chain.memory)
         # Gradients miss the shape that jumps give. But they are needed while a chain is finding its
         # way, since draws that hardly move would shrink the scales until it could not move at all.

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 MOST_STEPS, MOST_LEAPS = 12, 6
 _RUNS_A_LEAP = 4
+HOT_ODE_WORK = 8
+"""How many times more steps a solver takes over all the rungs than near the posterior."""
 
 
 def steps_on_traces(choices: int) -> int:

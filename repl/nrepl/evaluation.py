@@ -24,7 +24,7 @@ _LONGEST_UNSENT, _WAKING_SECONDS = 1024, 0.1
 _FURTHEST_START = 1_000_000
 
 
-class _Output(io.TextIOBase):
+class _EditorOutput(io.TextIOBase):
     """Text that goes to the editor, a line at a time, as one field of responses."""
 
     def __init__(self, message: Message, field: str) -> None:
@@ -42,7 +42,7 @@ class _Output(io.TextIOBase):
             self.message.respond(**{self.field: text.encode(errors="backslashreplace")})
 
 
-class _Input(io.RawIOBase):
+class _EditorInput(io.RawIOBase):
     """Bytes that the editor is asked for when a program reads."""
 
     message: Message
@@ -75,7 +75,9 @@ class EditorTerminal(Terminal):
     """Sends values, output and errors as the responses to one message."""
 
     def __init__(self, message: Message, evaluator: Evaluator, *, debug: bool) -> None:
-        results, messages = (cast(TextIO, _Output(message, field)) for field in ("out", "err"))
+        results, messages = (
+            cast(TextIO, _EditorOutput(message, field)) for field in ("out", "err")
+        )
         super().__init__(debug=debug, streams=(results, messages))
         self.message, self.evaluator = message, evaluator
 
@@ -97,7 +99,7 @@ class EditorTerminal(Terminal):
 
 class EditorSession:
     def __init__(self, evaluator: Evaluator, namespace: Namespace, terminal: Terminal) -> None:
-        self.evaluator, self.namespace, self.input = evaluator, namespace, _Input()
+        self.evaluator, self.namespace, self.input = evaluator, namespace, _EditorInput()
         self.lines = io.TextIOWrapper(io.BufferedReader(self.input), encoding="utf-8")
         self.loop = ReadEvalPrintLoop(evaluator, terminal)
 

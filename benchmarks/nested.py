@@ -4,7 +4,8 @@
 
 An agent's time is that to an effective sample size of 1,600, or to the exact answer. Lambeth's
 includes staging and compiling the query, and WebPPL's does not. WebPPL's is scaled up from a short
-chain. All caches start empty.
+chain. All caches start empty. An exact answer takes so little time that each side has the best of
+five tries, each from a new interpreter or program.
 """
 
 import os
@@ -53,8 +54,10 @@ def webppl_seconds(name):
 def agents():
     solve("rsa-bda")  # Imports, and the samplers' own machine code.
     for name in CHAINS:
-        ours, theirs = seconds_of(solve, name), webppl_seconds(name)
-        print(f"{name:10} {ours:6.2f} s   WebPPL {theirs:6.2f} s   {theirs / ours:5.1f}x")
+        tries = range(1 if CHAINS[name] else 5)
+        ours = min(seconds_of(solve, name) for _ in tries)
+        theirs = min(webppl_seconds(name) for _ in tries)
+        print(f"{name:10} {ours:6.3f} s   WebPPL {theirs:6.2f} s   {theirs / ours:5.1f}x")
 
 
 def anglican_microseconds():
@@ -72,7 +75,7 @@ def streams():
     lisp = lambeth.Interpreter(seed=1)
     lisp.load(HERE / "short.clj")
     for (algorithm, draws), theirs in zip(STREAMS, anglican_microseconds(), strict=True):
-        ours = 1000 * min(seconds_of(lisp.eval, f"(calls :{algorithm} {draws})") for _ in range(3))
+        ours = 1000 * min(seconds_of(lisp.eval, f"(calls :{algorithm} {draws})") for _ in range(6))
         print(f"{draws:3} draws by {algorithm:10} {ours:5.0f} µs   Anglican {theirs:5.0f} µs")
 
 

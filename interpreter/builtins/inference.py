@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from ...stdlib.errors import LambethError, warn
@@ -126,7 +126,7 @@ def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Valu
 def _gaps_in(argument: Value) -> int:
     """A bit for each leading argument that is nil or empty. A new such gap is checked afresh."""
     gaps = 0
-    for each in islice(argument, 8) if type(argument) is Vector else (argument,):
+    for each in argument.items()[:8] if type(argument) is Vector else (argument,):
         gaps = 2 * gaps + (each is None or (type(each) is Vector and not len(each)))
     return gaps
 

@@ -285,7 +285,9 @@ class Model:
         self.argument = argument
         self.memory = memory
         node, captured = query.closure
-        self.has_plain_data = is_plain_data(argument) and all(map(is_plain_data, captured))
+        self.has_plain_data = is_plain_data(argument) and (
+            not captured or all(map(is_plain_data, captured))
+        )
         """Whether its argument and captured values hold no functions or distributions."""
         if self.has_plain_data:
             self._traits = _traits_with_plain_data(node, Var.redefinitions)

@@ -13,6 +13,7 @@ from typing import Any
 from ...stdlib.random import Source
 from ...stdlib.run_state import RUN
 from ...stdlib.values import Value
+from ...stdlib.weights import Weights
 from ..compiler.query_compiler import Model
 from ..inference.core.batch_sizing import Pacer
 from ..inference.core.sampler import Control, Sampler
@@ -31,8 +32,9 @@ from .request import Request
 SHORT = JUDGED_DRAWS
 TRIAL_CALLS = 4
 _MOST_KINDS, _LONGEST_FIRST = 1000, 128
-_SINGLES = {"importance": 1, "rejection": 16, "lmh": 16, "rmh": 16}
-"""How many draws `next_run` may make. Weights that count point masses need a batch to compare."""
+_TINY = 32
+_STEPPED = ("importance", "rejection", "lmh", "rmh")
+"""The algorithms whose draws are just those of `next_run`."""
 
 Row = tuple[Value, float, Value]
 
@@ -43,7 +45,7 @@ class StreamHistory:
     def __init__(self, request: Request, factory: Any) -> None:
         self.request, self.factory = request, factory
         is_whole = not request.burn and request.thin == 1
-        self.singles = _SINGLES.get(request.algorithm, 0) if is_whole else 0
+        self.is_stepped = is_whole and request.algorithm in _STEPPED
         self.notes = Notes()
         self.calls = 0
         self.read = 0
@@ -77,16 +79,13 @@ class StreamHistory:
         return self._rows(sampler, source, expected)
 
     def _rows(self, sampler: Any, source: Source, expected: int) -> Iterator[Row]:
-        """`expected` is the length of the last stream. If that was tiny, the first draws are made
-        one at a time."""
+        """`expected` is the length of the last stream. If that was tiny, so many draws are first
+        made with no batch, whose arrays would cost more than they do."""
         request, notes, read = self.request, self.notes, 0
-        while read < self.singles >= expected:
+        if self.is_stepped and expected <= _TINY:
             tokens = NOTES.set(notes), RUN.set(sampler.run)
             try:
-                end, weight = sampler.next_run()
-                result, predicts = end[RESULT], None
-                if sampler.remembers:
-                    ((result, _, predicts),) = rows_of(sampler.draws([end], [float(weight)]))
+                rows = _next_rows(sampler, expected or 1)
             except Exception as error:
                 raise locate(error, sampler.model.query.position) from error.__cause__
             finally:
@@ -94,8 +93,9 @@ class StreamHistory:
                 RUN.reset(tokens[1])
             if notes.inherited:
                 self._tell_inherited()
-            self.read = read = read + 1
-            yield result, float(weight), predicts
+            for row in rows:
+                self.read = read = read + 1
+                yield row
         control = Control(request.burn or 0, request.thin, pacer=_Doubling(expected))
         control.resampler = source
         runner, batches = JobRunner(sampler, control), []
@@ -122,6 +122,18 @@ class StreamHistory:
     def _tell_inherited(self) -> None:
         Reporter().tell(self.notes.inherited.values())
         self.notes.inherited.clear()
+
+
+def _next_rows(sampler: Any, count: int) -> Iterable[Row]:
+    rows, ends, is_plain = [], [], not sampler.remembers
+    for _ in range(count):
+        end, weight = sampler.next_run()
+        is_plain &= type(weight) is float
+        ends.append(end)
+        rows.append((end[RESULT], weight, None))
+    if is_plain:
+        return rows
+    return rows_of(sampler.weighted(ends, Weights.of([row[1] for row in rows]), count))
 
 
 class _Doubling(Pacer):

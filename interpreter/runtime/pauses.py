@@ -56,6 +56,8 @@ class Mode(Enum):
     DEEP = "deep"
     """Not inference: ordinary code that has grown too deep for Python's stack."""
 
+    __hash__ = object.__hash__  # Enum's own is in Python, and a short stream would feel it.
+
     @property
     def draws(self) -> bool:
         """Whether the program draws its own choices, and so knows its `LOG_JOINT`."""

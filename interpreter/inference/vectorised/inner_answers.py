@@ -13,7 +13,8 @@ from ....stdlib.errors import Unsupported
 from ....stdlib.values import Value, as_key, from_key
 from .columns import Rows, log_totals, renumber
 
-_WIDTH = 1 << 32
+_BITS = 32
+_WIDTH = 1 << _BITS
 
 
 class InnerAnswers:
@@ -55,6 +56,10 @@ class InnerAnswers:
     def log_densities(self, rows: Rows, values: list[Value], codes: Rows) -> NDArray[np.float64]:
         """For each of some rows, that of the value that has its code."""
         places = np.array([self.places.get(as_key(each), _WIDTH - 1) for each in values])
+        if len(self) * (width := len(self.results) + 1) < 8 * len(rows):
+            dense = np.full(len(self) * width, -np.inf)
+            dense[(self.cells >> _BITS) * width + (self.cells & _WIDTH - 1)] = self.logs
+            return np.take(dense, rows * width + places.clip(max=width - 1)[codes])
         wanted = rows * _WIDTH + places[codes]
         at = self.cells.searchsorted(wanted).clip(max=len(self.cells) - 1)
         return np.where(self.cells[at] == wanted, self.logs[at], -np.inf)
@@ -80,15 +85,16 @@ class InnerAnswers:
             if self.places.setdefault(key, len(self.results)) == len(self.results):
                 self.results.append(key)
         places = np.array([self.places[as_key(each)] for each in values])[codes]
-        totals, first, width = log_totals(owners, logs, count), len(self), len(self.results)
-        if totals.min() == -np.inf:
-            raise Unsupported("an inner query has no possible run")
+        first, width = len(self), len(self.results)
         some, ranks = renumber(owners * width + places, count * width)
         rows = owners[some]
-        ends = len(self.cells) + np.cumsum(np.bincount(rows))
-        self.starts = np.concatenate([self.starts, ends])
+        merged = logs[some] if len(some) == len(logs) else log_totals(ranks, logs, len(some))
+        totals = log_totals(rows, merged, count)
+        if totals.min() == -np.inf:
+            raise Unsupported("an inner query has no possible run")
+        self.starts = np.concatenate([self.starts, len(self.cells) + np.bincount(rows).cumsum()])
         self.cells = np.concatenate([self.cells, (first + rows) * _WIDTH + places[some]])
-        self.logs = np.concatenate([self.logs, log_totals(ranks, logs, len(some)) - totals[rows]])
+        self.logs = np.concatenate([self.logs, merged - totals[rows]])
         self.log_evidences = np.concatenate([self.log_evidences, totals])
         self._unindexed.append((first, keys))
         return np.arange(first, first + count)

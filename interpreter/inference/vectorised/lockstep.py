@@ -220,7 +220,11 @@ class Lockstep:
         """The log probability of a value, by a function unless it is in an inner answer."""
         if not (answers := _answers_in(distribution)):
             return self.apply(otherwise, (distribution, value))
-        lanes, (values, ranks) = self.lanes, self.listed(value)
+        lanes, value = self.lanes, self.made(value)
+        if type(value) is Column and type(value.values) is list and len(value.values) < lanes.size:
+            values, ranks = value.values, value.codes_in(lanes)
+        else:
+            values, ranks = self.listed(value)
         if otherwise is observed_log_density and any(each is None for each in values):
             refuse_nil()
         logs = answers.log_densities(distribution.codes_in(lanes), values, ranks)

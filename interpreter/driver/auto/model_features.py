@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property, partial
-from itertools import pairwise
-from math import inf
+from itertools import compress, pairwise
+from math import inf, log
 from statistics import fmean, median
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -61,6 +61,7 @@ class PilotRun(NamedTuple):
     turns: int = 0
     """How often evidence follows a choice."""
     seconds: float = LINE_SECONDS
+    log_prior: float = 0.0
 
 
 class ModelFeatures:
@@ -200,21 +201,23 @@ class ModelFeatures:
             if sum(each.seconds for each in runs) < allowed:
                 with suppress(Degenerate, Overflow, Unsupported):
                     runs.append(run_within(self.patience, self._pilot_run))
-        events, choices, turns, seconds = zip(*runs or [PilotRun()], strict=True)
+        events, choices, turns, seconds, logs = zip(*runs or [PilotRun()], strict=True)
         typical = median(seconds) if self.simulates else fmean(seconds)
-        return PilotRun(max(*events, 1), max(choices), max(turns), max(typical, 1e-6))
+        return PilotRun(max(*events, 1), max(choices), max(turns), max(typical, 1e-6), max(logs))
 
     def _pilot_run(self) -> PilotRun:
         seed = self.source.spawn().seed
         source = Source(deepcopy(seed)) if self.graph else probe_source(self.model, deepcopy(seed))
         tracer, began = Tracer(self._traced, source), now()
-        chosen = [event.site.kind == "sample" for event in tracer.trace().events]
+        events = tracer.trace().events
+        chosen = [event.site.kind == "sample" for event in events]
         if self.simulates:
             seconds = max(now() - began, QUICK_SIMULATOR_SECONDS)
         else:  # The same run again has nothing left to compile, so its count repeats.
             seconds = LINE_SECONDS * count_lines(Tracer(self._traced, Source(seed)).trace)
         turns = sum(before and not after for before, after in pairwise(chosen))
-        return PilotRun(len(chosen), sum(chosen), turns, seconds)
+        log_prior = sum(float(event.score) for event in compress(events, chosen))
+        return PilotRun(len(chosen), sum(chosen), turns, seconds, log_prior)
 
     def run_seconds(self, engine: str) -> float:
         """The work of one whole run."""
@@ -318,4 +321,6 @@ class ModelFeatures:
         """How many steps from one choice to the next `enumerate` may take."""
         step = self.pilot.seconds / min(max(self.pilot.choices, 1), 4)
         seconds = SIMULATOR_ENUMERATION_SECONDS if self.simulates else ENUMERATION_SECONDS
-        return min(int(seconds / step) + 1, MOST_ENUMERATION_STEPS)
+        # If every run is so unlikely, there are too many to list unless the evidence is sharp.
+        is_vast = self.pilot.log_prior < -log(10 * MOST_ENUMERATION_STEPS)
+        return min(int(seconds / step) + 1, MOST_ENUMERATION_STEPS // (8 if is_vast else 1))

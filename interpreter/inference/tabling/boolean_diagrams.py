@@ -21,7 +21,8 @@ from .diagram_store import FALSE, INTERPRETED, TRUE, Coin, DiagramStore, StoreFu
 from .logic_chart import GoalTable, LogicChart, Toss
 from .variable_orders import orders_of
 
-CAPACITIES = INTERPRETED, 650_000
+CAPACITIES = INTERPRETED, 40_000, 650_000
+"""A large store is slow at first, since its hash tables touch many new pages."""
 FEW_COINS = 40
 """With more than these, a store is compiled from the start."""
 NODE_COST = 2
@@ -217,6 +218,6 @@ def with_formulas(
         with suppress(StoreFull):
             store = DiagramStore([x for toss in orders[at] for x in coins_of(toss)], capacity)
             return work(ChartFormulas(orders[at], store, chart.budget))
-        if capacity > INTERPRETED and is_needless():
+        if capacity >= CAPACITIES[-1] and is_needless():
             break
     raise chart.budget.too_many_edges()

@@ -59,7 +59,7 @@ class InnerAnswers:
         if len(self) * (width := len(self.results) + 1) < 8 * len(rows):
             dense = np.full(len(self) * width, -np.inf)
             dense[(self.cells >> _BITS) * width + (self.cells & _WIDTH - 1)] = self.logs
-            return np.take(dense, rows * width + places.clip(max=width - 1)[codes])
+            return np.asarray(dense[rows * width + places.clip(max=width - 1)[codes]])
         wanted = rows * _WIDTH + places[codes]
         at = self.cells.searchsorted(wanted).clip(max=len(self.cells) - 1)
         return np.where(self.cells[at] == wanted, self.logs[at], -np.inf)

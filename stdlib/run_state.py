@@ -21,7 +21,6 @@ class Run:
     __slots__ = (
         "bouncing",
         "cache",
-        "choices",
         "history",
         "inferring",
         "invariants",
@@ -55,8 +54,6 @@ class Run:
         """What has been observed since the run last paused."""
         self.history: Any = None
         """Its choices so far as pairs `(value, earlier)` that end in `()`, if they are kept."""
-        self.choices: list[Any] = []
-        """Where a run that pauses at its choices records those that it is asked to draw."""
         self.cache: dict[Any, Any] = {}
         """Answers to nested queries. A nested run shares it with the run around it."""
         self.invariants: dict[Any, Any] = {}

@@ -9,7 +9,7 @@ from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.run_state import RUN, Run
 from ..runtime.error_positions import located
-from ..runtime.pauses import DRAW, RESUME, Mode
+from ..runtime.pauses import DISTRIBUTION, RESUME, Mode
 from ..runtime.time_limit import OutOfTime, run_within
 from .query_compiler import Model
 
@@ -28,10 +28,10 @@ def _make_runs(model: Model) -> None:
     token = RUN.set(run := Run(Source(0)))
     try:
         with located(model.query.position):
-            start = model.starter(Mode.SAMPLES)
+            start, made = model.starter(Mode.SAMPLES), 0
             for _ in range(RUNS):
                 pause = start(run)
-                while pause[RESUME] and len(run.choices) < CHOICES:
-                    pause = pause[RESUME](run, pause, DRAW)
+                while pause[RESUME] and (made := made + 1) <= CHOICES:
+                    pause = pause[RESUME](run, pause, pause[DISTRIBUTION].sample(run.random))
     finally:
         RUN.reset(token)

@@ -26,7 +26,7 @@ from ...stdlib.errors import Degenerate, LambethError, Overflow
 from ...stdlib.numeric import INF
 from ...stdlib.registry import Effect
 from ...stdlib.run_state import Run, current_run
-from ...stdlib.values import NUMBER_TYPES, Marker, Value, brief
+from ...stdlib.values import NUMBER_TYPES, Value, brief
 from ...stdlib.weights import LogWeight
 from ..syntax.core_tree import Site
 
@@ -34,8 +34,6 @@ Pause = tuple[Any, ...]
 
 RESUME, ADDRESS, DISTRIBUTION, LOG_WEIGHT, OBSERVED = range(5)
 RESULT, MEMORY, HISTORY, LOG_JOINT = 1, 2, 4, 5
-DRAW = Marker("draw")
-"""Asks a run to draw its choice, and to add the pause, value and log density to `run.choices`."""
 
 
 class Mode(Enum):
@@ -43,7 +41,7 @@ class Mode(Enum):
 
     NEVER = "never"
     SAMPLES = "samples"
-    """Before each choice. Resume with its value, or with `DRAW`."""
+    """Before each choice. Resume with its value."""
     OBSERVES = "observes"
     """After each observe or factor, whose score is in `log_weight`. Resume with None."""
     WEIGHTS = "weights"
@@ -81,13 +79,6 @@ def site_of(pause: Pause) -> Site:
     """The form at which a run is paused."""
     site: Site = pause[RESUME].site
     return site
-
-
-def drawn(run: Run, pause: Pause) -> Value:
-    """What `DRAW` asks for, for pauses that the compiler did not make."""
-    value = pause[DISTRIBUTION].sample(run.random)
-    run.choices.append((pause, value, pause[DISTRIBUTION].score(value)))
-    return value
 
 
 def dead(site: Site, log_weight: LogWeight) -> Pause:

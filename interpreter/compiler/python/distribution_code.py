@@ -30,16 +30,6 @@ class InlineScalar(NamedTuple):
     def marked(self, value: ast.expr) -> ast.expr:
         return marked(value, holds_of(self.family.kind()))
 
-    def read_from(self, code: PythonEmitter, built: ast.expr) -> InlineScalar:
-        """This distribution, with each parameter that is not a constant read from an object."""
-        fields = [
-            code.atom(code.module.expression("built.parameters[index]", built=built, index=index))
-            if known(each) is MISSING
-            else each
-            for index, each in enumerate(self.parameters)
-        ]
-        return InlineScalar(self.family, fields)
-
 
 DistributionCode = InlineScalar | ast.expr
 Form = core_tree.Sample | core_tree.Observe

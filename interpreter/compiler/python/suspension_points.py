@@ -5,22 +5,20 @@ from __future__ import annotations
 import ast
 
 from ....stdlib.numeric import INF
-from ...runtime.pauses import DISTRIBUTION, DRAW, Mode, as_log_weight, dead, refuse_nil
+from ...runtime.pauses import Mode, as_log_weight, dead, refuse_nil
 from ...syntax import core_tree
 from ..analysis.suspension import SuspensionAnalysis
 from ..analysis.type_inference import kind_of
-from .ast_builder import Block, Shortcut, call, load
+from .ast_builder import Shortcut, call, load
 from .block_layout import Label, Transfer
 from .closures import Closures
 from .constant_folding import Holds, holds
 from .direct_style import DirectEmitter
 from .distribution_code import (
-    DistributionCode,
     InlineScalar,
     build_object,
     check_parameters,
     density,
-    draw,
     emit_distribution,
 )
 
@@ -68,8 +66,6 @@ class RunEmitter(DirectEmitter):
         address, dist = self.address(node), emit_distribution(self, node)
         self.pause(label, node.site, address, build_object(self, node, dist), self.pending_weight())
         self.block, value = label.statements, load(label.value)
-        if self.mode is Mode.SAMPLES:
-            self.draw_if_asked(node, dist, value)
         self.record(self.run(), value)
         self.mark(label.value, dist.marked(value) if isinstance(dist, InlineScalar) else value)
 
@@ -78,19 +74,6 @@ class RunEmitter(DirectEmitter):
             super().record(run, value)
         elif "history" in self.registers:
             self.add("run.history = value, run.history", value=value)
-
-    def draw_if_asked(
-        self, node: core_tree.Sample, dist: DistributionCode, value: ast.expr
-    ) -> None:
-        """What a run does when it is resumed with `DRAW`."""
-        drawing: Block = []
-        with self.setting(block=drawing), self.at(node.site.position, node.within):
-            kept = self.module.expression("frame[index]", index=DISTRIBUTION)
-            dist = dist.read_from(self, kept) if isinstance(dist, InlineScalar) else kept
-            drawn, score = draw(self, dist, self.run())
-            parts = {"value": value, "drawn": drawn, "score": score}
-            self.add("value = drawn\nrun.choices.append((frame, value, score))", **parts)
-        self.add("if value is DRAW: drawing", value=value, DRAW=DRAW, drawing=drawing)
 
     def weigh(self, node: core_tree.Observe | core_tree.Factor) -> None:
         if self.mode is Mode.DEEP:

@@ -25,7 +25,7 @@ from ...native.marshalling import raw_float, read_record
 from ...native.program import compile_model
 from ...native.runtime.calls import checkpoint, resume, start
 from ...native.words import at
-from ...runtime.pauses import DRAW, LOG_WEIGHT, Mode, Pause, drawn
+from ...runtime.pauses import LOG_WEIGHT, Mode, Pause
 
 _VALUE = 0
 """The first root holds the value with which a run is being resumed."""
@@ -70,7 +70,6 @@ class PauseMachine(Machine):
 
     def _resumer(self, code: int) -> Callable[[Run, Pause, Value], Pause]:
         def go_on(run: Run, pause: Pause, value: Value) -> Pause:
-            value = drawn(run, pause) if value is DRAW else value
             while True:
                 try:
                     self.held[_VALUE] = self.encode(value)

@@ -52,7 +52,6 @@ class AIS(LMH):
         for power in self.powers:
             log_weight += (power - reached) * likelihood
             trace.temperature = reached = power
-            trace.rejections.clear()
             counted = hits
             # Point masses are weighed at the end, so the last step must not lose any.
             if not (hits and power == self.powers[-1]) and self.step():

@@ -23,13 +23,11 @@ from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...runtime.pauses import (
     DISTRIBUTION,
-    DRAW,
     LOG_JOINT,
     LOG_WEIGHT,
     Mode,
     Pause,
     dead,
-    drawn,
     site_of,
 )
 from ..core.initial_search import InitialSearch
@@ -84,7 +82,6 @@ class ParameterChain(RMH):
 
     def _new_resumer(self, resume: Any) -> Any:
         def resumer(run: Run, cut: Pause, value: Value) -> Pause:
-            value = drawn(run, cut) if value is DRAW else value
             return self._cut(partial(resume, run, cut[-1], value))
 
         resumer.site = resume.site  # type: ignore[attr-defined]

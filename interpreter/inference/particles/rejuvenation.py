@@ -16,7 +16,7 @@ from ....stdlib.numeric import INF
 from ....stdlib.run_state import Run
 from ....stdlib.values import Value
 from ....stdlib.weights import Weight
-from ...runtime.pauses import DRAW, HISTORY, LOG_WEIGHT, Mode, Pause, dead, drawn, site_of
+from ...runtime.pauses import HISTORY, LOG_WEIGHT, Mode, Pause, dead, site_of
 from ..core.particles import BARRIER
 from ..mcmc.kernels import MH
 from ..traces.populations import TraceParticles
@@ -61,7 +61,7 @@ class Rejuvenator(MH):
         return *pause[:LOG_WEIGHT], log_weight, None, 0.0
 
     def _resume(self, run: Run, cut: Pause, value: Value) -> Pause:
-        pause, value = cut[_PROGRAM], drawn(run, cut) if value is DRAW else value
+        pause = cut[_PROGRAM]
         return self._cut(run, pause[0](run, pause, value), cut[_OBSERVES])
 
     def _particle(self, state: FrozenTrace, log_weight: float) -> Pause:

@@ -76,7 +76,7 @@ class TraceTempering(TraceLadder, RMH):
         return [law.bounds() for law in self.runs.laws]
 
     def failed_step(self, index: int) -> tuple[Value, Value]:
-        old, tried = self.trace.choices[index][1], self.run.choices[:1]
+        old, tried = self.trace.choices[index][1], self.trace.fresh[:1]
         return old, tried[0][1] if tried else old
 
     def log_ratio_of(self, index: int, value: Value) -> float:

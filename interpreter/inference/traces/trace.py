@@ -17,9 +17,9 @@ from typing import Any
 
 from ....stdlib.distributions.base import SCALARS
 from ....stdlib.numeric import INF
-from ....stdlib.values import Keyword, Value
+from ....stdlib.values import MISSING, Value
 from ....stdlib.weights import parts, weight
-from ...runtime.pauses import DRAW, LOG_WEIGHT, RESULT, Pause
+from ...runtime.pauses import ADDRESS, DISTRIBUTION, LOG_WEIGHT, RESULT, RESUME, Pause
 from ...syntax.core_tree import Site
 from .runner import Runner
 
@@ -27,9 +27,6 @@ Choice = tuple[Pause, Value, Any]
 """The pause before a choice, its value, and its log density."""
 
 RESTART = -1
-_NEVER = -INF
-_PLAIN = frozenset({bool, int, Keyword})
-_MOST_REJECTIONS = 10_000
 _LIVE = LOG_WEIGHT + 1
 
 
@@ -46,11 +43,9 @@ class Trace:
         self.temperature = 1.0
         """The power to which the observed weight is raised."""
         self._credit = 0.0 if runner.is_repeatable else -INF
-        self.rejections: dict[Any, float] = {}
-        """The log ratios of rejected moves from this run that drew nothing, by index and value.
-        Such a move has the same ratio each time, so it need not be run to be rejected again."""
-        self._drew = False
-        self._proposal: tuple[int, int, list[Choice], Any, Pause] | None = None
+        self.fresh: list[Choice] = []
+        """The choices of the last `update`, as far as it got."""
+        self._proposal: tuple[int, int, Any, Pause] | None = None
 
     @property
     def log_weight(self) -> Any:
@@ -58,139 +53,109 @@ class Trace:
         return sum([choice[0][LOG_WEIGHT] for choice in self.choices], self.end[LOG_WEIGHT])
 
     def move(
-        self, index: int, value: Value = DRAW, score: Any = None, log_ratio: Any = 0.0
+        self, index: int, value: Value = MISSING, score: Any = None, log_ratio: Any = 0.0
     ) -> bool:
         """One MH step: propose an `update`, and return whether it was accepted.
 
-        A given value comes with the choice's own part of the acceptance ratio, `log_ratio`.
+        By default the value is drawn from the choice's distribution. A given value comes with the
+        choice's own part of the acceptance ratio, `log_ratio`.
         """
-        source, key, log_uniform = self.runner.source, None, None
-        if value is DRAW and index != RESTART and (choice := self.choices[index])[0][2].discrete:
-            if (value := choice[0][2].sample(source)) is choice[1]:
+        source = self.runner.source
+        if value is MISSING and index != RESTART:
+            pause, old, _ = self.choices[index]
+            if (value := pause[DISTRIBUTION].sample(source)) is old:
                 return False
-            if type(value) in _PLAIN and self.runner.is_repeatable:
-                key = index, value, type(value)  # Python takes true for 1.
-                if key in self.rejections:
-                    log_uniform = log(next(source.uniforms))
-                    if not self.rejections[key] > log_uniform:
-                        return False
         if (log_weight := self.update(index, value, score)) is None:
             return False
         log_ratio += log_weight
-        if log_uniform or log_ratio >= 0.0 or log_ratio > log(next(source.uniforms)):
+        if log_ratio >= 0.0 or log_ratio > log(next(source.uniforms)):
             self.accept()
             return True
-        if key and not self._drew and len(self.rejections) < _MOST_REJECTIONS:
-            self.rejections[key] = log_ratio
         return False
 
-    def update(self, index: int, value: Value = DRAW, score: Any = None) -> Any:
+    def update(self, index: int, value: Value = None, score: Any = None) -> Any:
         """Run again with a new value for one choice, or from the start with all choices new.
 
-        By default the value is drawn from the choice's distribution; any other may come with its
-        log density, `score`. Returns the log of the ratio above, or None if the new run has no
-        weight. The trace is unchanged until `accept` is called.
+        The value may come with its log density, `score`. Returns the log of the ratio above, or
+        None if the new run has no weight. The trace is unchanged until `accept` is called, and
+        until then a drawn choice has no score.
         """
-        # A pause is (resume, address, distribution, log weight). Naming its places would cost time.
         run, choices = self.runner.run, self.choices
-        stop = count = len(choices)
-        log_ratio: Any = 0.0
-        check_at, self._drew = 0, False
         fresh: list[Choice] = []
-        run.choices = fresh
+        stop = count = len(choices)
+        gain: Any = 0.0
+        log_ratio, check_at, leftovers, self.fresh = gain, 0, None, fresh
         if index == RESTART:
-            gain, joint = 0.0, self.end[3]
-            for before, _, score in choices:
-                gain -= before[3]
-                joint += score
-            # A running sum would never lose the rounding error of a very unlikely first run.
-            self.log_joint = joint - gain
+            gain = -sum([choice[0][LOG_WEIGHT] for choice in choices])
             pause, index, at = self.runner.start(run), 0, count
         else:
-            pause = choices[index][0]
-            if value is not DRAW:
-                fresh.append((pause, value, score))
-            pause, gain, at = pause[0](run, pause, value), 0.0, index + 1
+            fresh.append((pause := choices[index][0], value, score))
+            pause, at = pause[RESUME](run, pause, value), index + 1
             if count > at + 2:
                 self._credit += 0.02
                 check_at = at + 1 if self._credit >= 0.0 else 0
-
-        # While the two runs keep in step, the matching old choice is simply the next one.
-        while at < count and pause[0]:
-            before, value, score = choices[at]
-            if pause[1] != before[1]:
-                break
-            if pause[2] is not before[2]:
-                if (new := rescored(pause[2], before[2], value, score)) is None:
-                    break
-                if not new > _NEVER:
-                    return None
-                log_ratio += new - score
-                score = new
-            gain += pause[3] - before[3]
+        while pause[RESUME]:
+            gain += pause[LOG_WEIGHT]
+            law, match, score = pause[DISTRIBUTION], None, None
+            if at < count:
+                # While the two runs keep in step, the matching old choice is simply the next one.
+                if pause[ADDRESS] == choices[at][0][ADDRESS]:
+                    match, at = choices[at], at + 1
+                    gain -= match[0][LOG_WEIGHT]
+                else:
+                    gain -= sum([choice[0][LOG_WEIGHT] for choice in choices[at:]])
+                    leftovers, at, check_at = _by_address(choices[at:]), count, 0
+            if leftovers and (queue := leftovers.get(pause[ADDRESS])):
+                match = queue.pop()
+            if match:
+                before, value, old = match
+                was = before[DISTRIBUTION]
+                score = old if law is was else rescored(law, was, value, old)
+            if score is None:
+                value, check_at = law.sample(run.random), 0
+            elif not score > -INF:
+                return None
+            elif score is not old:
+                log_ratio += score - old
             fresh.append((pause, value, score))
-            at += 1
-            if at == check_at:
+            if check_at and at == check_at:
                 if self._rejoins(pause, before, count - at):
                     pause, stop = self.end, at
                     break
                 check_at = 2 * at - index if self._credit >= 0.0 else 0
-            pause = pause[0](run, pause, value)
-
-        if not pause[0]:
-            while at < stop:
-                gain -= choices[at][0][3]
-                at += 1
-        elif at < stop:  # They have parted, so the rest are matched by address.
-            leftovers: dict[Any, list[Choice]] = {}
-            for kept in reversed(choices[at:]):
-                leftovers.setdefault(kept[0][1], []).append(kept)
-                gain -= kept[0][3]
-            while pause[0]:
-                gain += pause[3]
-                if queue := leftovers.get(pause[1]):
-                    before, value, score = queue.pop()
-                    if pause[2] is not before[2]:
-                        if (new := rescored(pause[2], before[2], value, score)) is None:
-                            pause, self._drew = pause[0](run, pause, DRAW), True
-                            continue
-                        if not new > _NEVER:
-                            return None
-                        log_ratio += new - score
-                        score = new
-                    fresh.append((pause, value, score))
-                    pause = pause[0](run, pause, value)
-                else:
-                    pause, self._drew = pause[0](run, pause, DRAW), True
-        while pause[0]:
-            gain += pause[3]
-            pause, self._drew = pause[0](run, pause, DRAW), True
-        if pause[3] == _NEVER:
+            pause = pause[RESUME](run, pause, value)
+        if pause[LOG_WEIGHT] == -INF:
             self.failure = pause[RESULT]
             return None
 
-        gain += pause[3] - self.end[3]
+        for choice in choices[at:stop]:
+            gain -= choice[0][LOG_WEIGHT]
+        gain += pause[LOG_WEIGHT] - self.end[LOG_WEIGHT]
         if self.temperature == 1.0:
             log_ratio += gain
         else:  # Point masses count in full at any power.
             log_ratio += weight(parts(gain)[0], float(gain) * self.temperature)
         if growth := index + len(fresh) - stop:
             log_ratio -= log1p(growth / (count + 1))
-        self._proposal = index, stop, fresh, gain, pause
+        self._proposal = index, stop, gain, pause
         return log_ratio
 
     def accept(self) -> None:
         """Make the last update the present run."""
         assert self._proposal
-        self.rejections.clear()
-        start, stop, fresh, gain, self.end = self._proposal
-        if fresh and (first := fresh[0])[2] is None:
-            fresh[0] = first[0], first[1], first[0][2].score(first[1])
-        for kept in self.choices[start:stop]:
-            gain -= kept[2]
-        for kept in fresh:
-            gain += kept[2]
-        self.choices[start:stop] = fresh
+        start, stop, gain, self.end = self._proposal
+        replaced = self.choices[start:stop]
+        self.choices[start:stop] = fresh = [
+            each if each[2] is not None else (*each[:2], each[0][DISTRIBUTION].score(each[1]))
+            for each in self.fresh
+        ]
+        if len(fresh) == len(self.choices):
+            # A running sum would never lose the rounding error of a very unlikely first run.
+            self.log_joint, gain, replaced = 0.0, self.log_weight, []
+        for choice in replaced:
+            gain -= choice[2]
+        for choice in fresh:
+            gain += choice[2]
         self.log_joint += gain
 
     def _rejoins(self, new: Pause, old: Pause, saving: int) -> bool:
@@ -201,6 +166,14 @@ class Trace:
         same = new[0] is old[0] and same_frames(new[_LIVE:], old[_LIVE:], 6)
         self._credit = min(self._credit + saving, 100) if same else self._credit - 1
         return same
+
+
+def _by_address(choices: list[Choice]) -> dict[Any, list[Choice]]:
+    """Each address's choices, the earliest last."""
+    found: dict[Any, list[Choice]] = {}
+    for choice in reversed(choices):
+        found.setdefault(choice[0][ADDRESS], []).append(choice)
+    return found
 
 
 def rescored(new: Any, old: Any, value: Value, score: Any) -> Any:

@@ -24,7 +24,6 @@ class FrozenTrace(NamedTuple):
 
     def restore(self, trace: Trace) -> None:
         trace.choices[:], trace.end, trace.log_joint = self
-        trace.rejections.clear()
 
     @property
     def finished(self) -> Pause:

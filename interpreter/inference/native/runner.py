@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -91,9 +92,9 @@ class WordHistory:
 
 def histories_of(machine: Machine, chosen: Ints, stops: Sequence[int]) -> list[Any]:
     """The choices of some runs, given all their words and where those of each run stop."""
-    spans = zip((0, *stops), stops, strict=False)
     if are_plain(chosen):
-        return [WordHistory(chosen, start, stop) for start, stop in spans]
+        return [*map(WordHistory, repeat(chosen), (0, *stops), stops)]
+    spans = zip((0, *stops), stops, strict=False)
     values = [*map(machine.decode, chosen.tolist())]
     return [values[start:stop] for start, stop in spans]
 

@@ -19,7 +19,7 @@ from rich.table import Table
 
 import lambeth
 
-PROBLOG_SECONDS = 60
+PROBLOG_SECONDS = 20
 GRAMMAR = """
     (def rules {:S {[:S :S] 0.3 [:A :S] 0.2 ["a"] 0.3 ["b"] 0.2} :A {[:S :A] 0.4 ["a"] 0.6}})
     (defn pick [symbol] (sample (categorical (rules symbol))))"""

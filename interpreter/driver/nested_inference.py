@@ -12,12 +12,13 @@ from ...stdlib.distributions.result_table import ResultTable
 from ...stdlib.errors import Unsupported
 from ...stdlib.random import Source
 from ...stdlib.registry import Effect
-from ...stdlib.run_state import RUN, Run, current_run
+from ...stdlib.run_state import EMPTY_MEMORY, RUN, Run, current_run
 from ...stdlib.values import Value, Vector, as_key
 from ..compiler.analysis.escape_analysis import is_plain_data
 from ..compiler.query_compiler import Model
 from ..inference.exact.depth_first import DepthFirstSearch, Obstacle
 from ..inference.exact.enumeration import Barren, Enumeration
+from ..posterior.draws import Draws
 from ..posterior.findings import NOTES, Notes, inherit
 from ..posterior.posterior import Posterior
 from ..runtime.functions import NestedQuery, Query
@@ -30,6 +31,8 @@ from .sampled_conditional import FIRST_POOL, SampledConditional
 
 ENUMERATION_STEPS = 5000
 _FEW_ENTRIES = 8
+_TRIES_APART = 200
+"""The long listings that follow a failure of arrays, before those are tried again."""
 _SOLVERS = ("enumerate", "exact")
 
 
@@ -56,7 +59,9 @@ class Conditional(NestedQuery):
         own, own_key = answers_of(run), (key, _memory_key(run) if search.remembers else None)
         if own.size and (known := own.find(own_key)) is not None:
             return known  # type: ignore[no-any-return]
-        found = search.table(Vector(arguments), run)
+        # The first long listing may only have been filling the caches.
+        table = self._in_arrays(search, arguments, run) if search.long_listings > 1 else None
+        found = table or search.table(Vector(arguments), run)
         if isinstance(found, ResultTable):
             if search.is_pure and not own.size:  # Else it may rest on a drawn answer.
                 shared.put(key, found, len(found.logs))
@@ -66,6 +71,17 @@ class Conditional(NestedQuery):
         answer = self._infer(Model(self.value, Vector(arguments), run.memory), found, run)
         own.put(own_key, answer, len(answer.logs) if type(answer) is ResultTable else FIRST_POOL)
         return answer
+
+    def _in_arrays(
+        self, search: DepthFirstSearch, arguments: tuple[Value, ...], run: Run
+    ) -> ResultTable | None:
+        from ..inference.vectorised.solver import enumerate_in_arrays
+
+        memory = run.memory if search.remembers else EMPTY_MEMORY
+        if not (answer := enumerate_in_arrays(Model(self.value, Vector(arguments), memory))):
+            search.long_listings = -_TRIES_APART
+            return None
+        return _table_of_draws(answer.chains[0], answer.log_evidence)
 
     def _call_outside_inference(self, outer: Run, arguments: tuple[Value, ...]) -> Distribution:
         run = Run(outer.random)
@@ -128,13 +144,18 @@ def _key_of(query: Query, options: dict[str, Value]) -> Any:
 
 def _table_of(fit: Posterior) -> Distribution:
     """An exact answer as a table, if it lists its results."""
-    if not fit.answer.chains or (draws := fit.draws).log_weights is None:
+    if not fit.answer.chains or fit.draws.log_weights is None:
         return fit
+    return _table_of_draws(fit.draws, fit.log_evidence)
+
+
+def _table_of_draws(draws: Draws, log_evidence: float | None) -> ResultTable:
+    assert draws.log_weights is not None
     logs: dict[Any, float] = {}
     shares = draws.log_weights - np.logaddexp.reduce(draws.log_weights)
     for key, share in zip(map(as_key, draws.values), shares.tolist(), strict=True):
         logs[key] = float(np.logaddexp(logs[key], share)) if key in logs else share
-    return ResultTable(logs, fit.log_evidence or 0.0)
+    return ResultTable(logs, log_evidence or 0.0)
 
 
 def nested_posterior(

@@ -24,7 +24,7 @@ from ..core.initial_search import impossible
 from ..traces.runner import settled
 from .enumeration import Barren
 
-MOST_STEPS = 200_000
+MOST_STEPS, LONG_LISTING = 200_000, 3000
 MOST_CHOICES = 100
 """A run that makes more choices is taken for a recursion that need not end."""
 _BARREN = Barren()
@@ -54,6 +54,8 @@ class DepthFirstSearch:
         self.model = model
         self.remembers = bool(model.effect & Effect.MEMORY)
         self.is_pure = not model.effect & (Effect.MEMORY | Effect.EFFECTFUL)
+        self.long_listings = 0
+        """How many listings have been long, with those of the queries that they nest."""
         # Pausing at each observe shows whether it is inside a `mem` call.
         self.enter = model.entry(Mode.BOTH if self.remembers else Mode.SAMPLES)
 
@@ -61,7 +63,7 @@ class DepthFirstSearch:
         run = Run(_BARREN)
         run.cache, run.memory = outer.cache, outer.memory
         paths = (_RememberingPaths if self.remembers else _Paths)(run)
-        token = RUN.set(run)
+        token, steps = RUN.set(run), run.cache.get(_Paths, 0)
         try:
             paths.start(self.enter, argument, outer)
         except Obstructed as stop:
@@ -74,6 +76,8 @@ class DepthFirstSearch:
             raise locate(error, self.model.query.position) from error.__cause__
         finally:
             RUN.reset(token)
+            run.cache[_Paths] = total = run.cache.get(_Paths, 0) + paths.steps
+            self.long_listings += total - steps > LONG_LISTING
         return paths.table()
 
 

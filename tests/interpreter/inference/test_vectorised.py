@@ -147,6 +147,20 @@ def test_what_lanes_cannot_do_is_left_to_the_listing(name):
     assert answers_of(text, enumerate_in_arrays) == [None]
 
 
+def test_a_long_inner_listing_goes_over_to_arrays_with_the_same_answers():
+    lisp = lambeth.Interpreter()
+    lisp.eval("""
+        (defquery larger [tilt]
+          (let [a (sample (uniform-discrete 0 70)) b (sample (uniform-discrete 0 70))]
+            (factor (* tilt a))
+            (> a b)))""")
+    tilts, values = np.linspace(0, 0.1, 5), np.arange(70)
+    found = [lisp.eval(f"(pdf ((conditional larger) {tilt}) true)") for tilt in tilts]
+    assert found == pytest.approx(
+        [np.average(values / 70, weights=np.exp(x * values)) for x in tilts]
+    )
+
+
 def test_an_answer_from_arrays_can_predict():
     lisp = lambeth.Interpreter(seed=1)
     lisp.eval(

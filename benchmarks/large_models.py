@@ -86,5 +86,5 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         run(*sys.argv[1:])
     else:
-        for job in ("logistic 100000", "logistic 1000000", "areas 5000", "process 1000 900"):
+        for job in ("logistic 100000", "logistic 1000000", "areas 5000", "process 1000"):
             subprocess.run([sys.executable, __file__, *job.split()], check=True)

@@ -28,6 +28,8 @@ LEAST_GROWTH = 1.2
 OUTPACING = 2
 SD_ERROR = 2.5
 """The error that is allowed in an sd, as a multiple of that in a mean."""
+ROUGH_ERROR = 0.05
+"""A larger error is worth work beyond the budget, after a dear burn-in."""
 MOST_EFFECTIVE = 30_000
 RARE_VALUE_SECONDS = 0.15
 """The work that goes into looking for another value of a result that has not varied."""
@@ -111,6 +113,9 @@ class Trial(ExitStack):
             if not self.grow(1.2 * self._imprecision, budget.left(self.allowance), budget.deadline):
                 break
         health = self.posterior.health
+        if health.healthy and health.error > ROUGH_ERROR and self._owed > 0:
+            self.grow(1.2 * (health.error / ROUGH_ERROR) ** 2, self._owed, budget.limit)
+        health = self.posterior.health
         if health.healthy and health.is_constant and self.sampling.drawn < MOST_EFFECTIVE:
             self.grow(MOST_EFFECTIVE * health.error**2, RARE_VALUE_SECONDS, budget.deadline)
 
@@ -179,6 +184,12 @@ class Trial(ExitStack):
             self.posterior = posterior_of(sampling)
 
     @property
+    def _owed(self) -> float:
+        """However dear its burn-in was, a chain may do the work of as many draws."""
+        plan = self.sampling.plan
+        return (plan.burn * len(plan.seeds) / plan.thin - self.sampling.drawn) * self.draw_work
+
+    @property
     def _has_whole_chains(self) -> bool:
         return self.sampling.plan.factory.markov and not self.sampling.partial
 
@@ -187,9 +198,7 @@ class Trial(ExitStack):
         budget, shortfall = self.budget, self.posterior.health.shortfall
         needed = max(shortfall, 1.5) * self.sampling.drawn
         work = (needed - self.sampling.drawn) * self.draw_work
-        # However dear its burn-in was, a chain may take as many draws.
-        plan = self.sampling.plan
-        owed = (plan.burn * len(plan.seeds) / plan.thin - self.sampling.drawn) * self.draw_work
+        owed = self._owed
         promises = needed <= MOST_SAMPLES and work < max(
             seconds * budget.cores - budget.spent, owed
         )

@@ -36,7 +36,11 @@ def test_importance_sampling_of_the_program_gives_the_reference_answer(seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(6), *(pytest.param(s, marks=pytest.mark.slow) for s in (*range(6, 60), 127))]
+    "seed",
+    [
+        *range(6),
+        *(pytest.param(s, marks=pytest.mark.slow) for s in (*range(6, 60), 127, 2132, 2168, 3085)),
+    ],
 )
 def test_the_default_is_right_with_no_warning(seed):
     result = run_trial(seed)

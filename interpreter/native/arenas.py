@@ -23,6 +23,8 @@ LARGEST_ARENA = 1 << 29
 _SPARE_SPACES: list[Ints] = []
 """Memory that has been touched is much quicker to use again than to get anew."""
 _LARGEST_SPARE = 1 << 26
+_LARGE_HEAP = 1 << 25
+"""Past so many words, saving memory matters more than saving collections."""
 
 
 class RunAgain(BaseException):
@@ -227,7 +229,10 @@ class CollectedArena(Arena):
         if live > LARGEST_ARENA * 3 // 4:
             raise cannot_run("a query that keeps so many values")
         self.set_soft_limit(live)
-        gap, size = 2 * live + 2 * self.allowance, max(self.allowance, SMALLEST_ARENA // 2)
+        if used > _LARGE_HEAP:
+            self.other = np.empty(0, np.int64)
+        gap = live + min(live, _LARGE_HEAP // 4 + live // 4) + 2 * self.allowance
+        size = max(self.allowance, SMALLEST_ARENA // 2)
         if self.allowance and not self.objects and gap + 2 * size + room < len(self.space):
             self.nursery = registers[w.TOP] = registers[w.ARENA] + 8 * gap
             registers[w.SOFT_LIMIT] = self.nursery + 8 * size

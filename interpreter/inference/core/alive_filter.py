@@ -34,6 +34,10 @@ class Survivors(NamedTuple, Generic[Children]):
         return np.resize(np.concatenate([rows for _, rows in self.tries]), size)
 
 
+def enough_survivors(parents: int) -> float:
+    return max(_SHARE * parents, min(_FEW, parents / 2))
+
+
 def gather_survivors(
     first: Children,
     parents: Alive,
@@ -42,8 +46,7 @@ def gather_survivors(
     most_tries: int = MOST_TRIES,
 ) -> Generator[float, None, Survivors[Children] | None]:
     """Repeat a stage if its `first` try needs that, and yield the progress that `again` does."""
-    count = int(np.count_nonzero(parents))
-    wanted = max(_SHARE * count, min(_FEW, count / 2))
+    wanted = enough_survivors(int(np.count_nonzero(parents)))
     children, kept, tries = first, [], 0
     while (wanted := wanted - len(rows := (parents & survived(children)).nonzero()[0])) > 0:
         tries += 1

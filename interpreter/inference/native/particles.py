@@ -21,7 +21,7 @@ from ...native.words import at, floats_at
 from ...posterior.draws import Draws, concatenate
 from ...runtime.pauses import Mode
 from ...syntax.core_tree import Site
-from ..core.alive_filter import Survivors, gather_survivors
+from ..core.alive_filter import Survivors, enough_survivors, gather_survivors
 from ..core.batch_sizing import Pacer
 from ..core.particles import BARRIER, Particles, Sweep
 from ..core.sampler import Sampler
@@ -146,6 +146,9 @@ class NativeParticles(Particles):
             self.machine.call(advance_runs, pauses, logs, progress, stop)
             self.done = max(self.done, self.stages + stop / size)
             if size > _BATCH:
+                is_first = len(self.held) == 2
+                if is_first and np.count_nonzero(logs[:stop] > -INF) >= enough_survivors(size):
+                    self.held = [pauses]  # No second try will need the parents.
                 yield self.done / (max(self.runner.barriers, self.done + 1) + 0.05)
         return Offspring(pauses, logs, bool(progress[RUNNING]), bool(progress[DEATHS]))
 

@@ -53,6 +53,7 @@ class DeferredFactory:
         stub = FunctionType(self._code, self.module.unit.scope, f"{self.node.name}#", None, cells)
         if self.node.itself:
             cells[self._cells.index(python_name(self.node.itself))].cell_contents = stub
+        stub.__qualname__ = stub.__name__
         self._stubs.add(stub)
         return stub
 

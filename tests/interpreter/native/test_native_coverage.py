@@ -120,3 +120,19 @@ def test_particle_mcmc_is_right_with_few_particles(algorithm):
     fit = inferred(body, algorithm=algorithm, engine="native", **options)
     given, other = 0.2 * 0.9 * (0.7 + 0.3 * 0.2) * 0.75, 0.8 * 0.1 * (0.4 + 0.6 * 0.2)
     assert fit.mean() == pytest.approx(given / (given + other), abs=0.08)
+
+
+def test_a_function_in_a_result_prints_as_on_traces():
+    body = "(let [x (sample (flip 0.5))] [(fn [] x) (fn is-it? [] x)])"
+    expected, found = outcomes(lambeth.Interpreter().eval(f"(query [] {body})"))
+    assert found == expected
+
+
+def test_a_large_sweep_tries_again_when_few_survive():
+    body = """(let [k (sample (uniform-discrete 0 3))] (observe (flip 0.5) true)
+      (let [xs (vec (repeatedly 9 #(sample (uniform-discrete 0 4))))]
+        (condition (every? zero? (take (inc k) xs))) (condition (sample (flip 0.04))) k))"""
+    options = {"samples": 40_000, "number_of_particles": 40_000}
+    fit = inferred(body, algorithm="smc", engine="native", **options)
+    assert fit.mean() == pytest.approx(6 / 21, abs=0.08)
+    assert fit.log_evidence == pytest.approx(log(0.5 * 21 / 64 / 3 * 0.04), abs=0.15)

@@ -292,6 +292,7 @@ def _with_defaults(
     return replace(made, has_default_burn=request.burn is None)
 
 
+_REFUSALS: WeakKeyDictionary[Model, tuple[str, Any]] = WeakKeyDictionary()
 _GRAPHS: WeakKeyDictionary[Model, Graph] = WeakKeyDictionary()
 _PROPER_GRAPHS: WeakKeyDictionary[Graph, Graph] = WeakKeyDictionary()
 
@@ -306,9 +307,16 @@ def stage_model(model: Model, *, patient: bool = False) -> Any:
     from ..staging import stage
 
     if model not in _GRAPHS or _GRAPHS[model].keeps != model.keeps:
-        _GRAPHS[model] = stage(
-            model.query, model.argument, model.memory, patient=patient, refits=model.refits
-        )
+        if not patient and (refusal := _REFUSALS.get(model)):
+            raise Unsupported(*refusal)
+        try:
+            _GRAPHS[model] = stage(
+                model.query, model.argument, model.memory, patient=patient, refits=model.refits
+            )
+        except Unsupported as error:
+            if type(error) is Unsupported:
+                _REFUSALS[model] = error.message, error.position
+            raise
         _GRAPHS[model].keeps = model.keeps
     return _GRAPHS[model]
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from os import PathLike
 
+    from .interpreter.inference.learned.proposal import LearnedProposal
     from .interpreter.posterior.leave_one_out import ModelComparison
     from .interpreter.posterior.posterior import Posterior
     from .interpreter.session import Draw, Interpreter
@@ -23,6 +24,7 @@ __all__ = [
     "Unsupported",
     "compare_models",
     "load",
+    "load_proposal",
 ]
 
 
@@ -31,6 +33,13 @@ def load(path: str | PathLike[str]) -> Posterior:
     from .interpreter.driver import load_posterior
 
     return load_posterior.load(path)
+
+
+def load_proposal(path: str | PathLike[str]) -> LearnedProposal:
+    """The proposal in a file that `LearnedProposal.save` wrote."""
+    from .interpreter.inference.learned import proposal
+
+    return proposal.load_proposal(path)
 
 
 def compare_models(fits: Mapping[Any, Posterior], name: str | None = None) -> ModelComparison:

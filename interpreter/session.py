@@ -29,6 +29,7 @@ from .runtime.python_values import from_python, named, to_python
 if TYPE_CHECKING:
     from .continualize import Continualized
     from .inference.gradient.python_interface import LogDensity
+    from .inference.learned.proposal import LearnedProposal
     from .posterior.posterior import Posterior
 
 
@@ -77,6 +78,18 @@ class Interpreter:
             request = Request.of(**_convert_options(options))
             model = self._model(query, arguments)
             return infer(model, request, _source(seed), seeded=seed is not None)
+
+    def learn(
+        self, query: str | Query, *arguments: Any, seed: int | None = None, **options: Any
+    ) -> LearnedProposal:
+        """A proposal trained on a query's own simulations, for data shaped like these arguments.
+
+        Takes `examples`, `timeout`, `samples`, `workers`, `executor` and `reject_failures`.
+        """
+        from .driver.learn import learn
+
+        with self.evaluator.active():
+            return learn(self._model(query, arguments), _source(seed), **_convert_options(options))
 
     def extend(
         self, posterior: Posterior, samples: int, query: str | Query, *arguments: Any, **given: Any

@@ -3,6 +3,11 @@
 ;;
 ;;   lambeth infer programs/characters.clj -a smc
 ;;
+;; A proposal that is learned once then reads any picture at a glance:
+;;
+;;   lambeth learn programs/characters.clj -v '[picture]' --output reader.npz
+;;   lambeth infer programs/characters.clj -v '[(photograph "CHAT" 1)]' --proposal reader.npz
+;;
 ;; (image-view picture) shows what it reads.
 
 (def font
@@ -30,24 +35,33 @@
 
 (defn transposed [rows] (apply mapv vector rows))
 
-(def picture
-  (let [random (rng 7)]
-    (transposed (for [column (render "LISP" 2)] (mapv #(.normal random % noise) column)))))
+(defn photograph
+  "A noisy picture of four characters, as rows of pixels."
+  ([text left] (photograph text left (rng)))
+  ([text left random]
+   (transposed (for [column (render text left)] (mapv #(.normal random % noise) column)))))
 
-(def columns (transposed picture))
+(def picture (photograph "LISP" 2 (rng 7)))
 
-(defn compare-with-picture [text left from to]
-  (doseq [[drawn seen] (subvec (mapv vector (render text left) columns) from to)]
-    (factor (reduce + (map #(observe* (normal %1 noise) %2) drawn seen)))))
+(def any-character (categorical (for [character (sort (keys font))] [character 1])))
 
-(defquery characters []
-  (let [left (sample (uniform-discrete 0 4))]
-    (compare-with-picture "" left 0 left)
+(defn compare-columns
+  "Observes the columns of a picture from one place on, given those that should be there."
+  [columns from drawn]
+  (dotimes [x (count drawn)]
+    (let [expected (nth drawn x) seen (nth columns (+ from x))]
+      (dotimes [y 5]
+        (observe (normal (nth expected y) noise) (nth seen y))))))
+
+(defquery characters [& [given]]
+  (let [columns (transposed (or given picture))
+        left (sample (uniform-discrete 0 4))]
+    (compare-columns columns 0 (vec (repeat left blank)))
     ;; Each character meets its own pixels at once, so that bad guesses are dropped early.
     (loop [text "" from left]
       (if (= 4 (count text))
-        (do (compare-with-picture text left from width)
+        (do (compare-columns columns from (vec (repeat (- width from) blank)))
             {:text text :left left})
-        (let [text (str text (sample (categorical (for [character (keys font)] [character 1]))))]
-          (compare-with-picture text left from (+ from 4))
-          (recur text (+ from 4)))))))
+        (let [character (sample any-character)]
+          (compare-columns columns from (glyphs character))
+          (recur (str text character) (+ from 4)))))))

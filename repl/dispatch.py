@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from ..stdlib.errors import LambethError
-from .commands import continualize, evaluate, graph, infer, interact, nrepl, run
+from .commands import continualize, evaluate, graph, infer, interact, learn, nrepl, run
 from .commands.options import Usage
 from .terminal import Terminal
 
@@ -18,6 +18,7 @@ COMMANDS = {
     "run": run,
     "eval": evaluate,
     "infer": infer,
+    "learn": learn,
     "graph": graph,
     "continualize": continualize,
     "nrepl": nrepl,

@@ -107,6 +107,18 @@ def posterior(query: Value, *rest: Value) -> Value:
     return infer(model, Request.of(**options), source, seeded=seed is not None)
 
 
+@Library("lambeth.core")("learn", effect=Effect.RANDOM)
+def learn(query: Value, *rest: Value) -> Value:
+    """`(learn query arguments? & options)` trains a proposal on the query's own simulations, for
+    data shaped like these. Give it to `posterior` as `:proposal`."""
+    from ..driver import learn as learning
+
+    argument, *items = split_argument(rest)
+    options = keyword_options(tuple(items))
+    source = source_for_seed(options.pop("seed", None))
+    return learning.learn(model_of(as_query(query), argument), source, **options)
+
+
 @Library("anglican.core")("doquery", effect=Effect.RANDOM)
 def doquery(algorithm: Value, query: Value, argument: Value = None, *items: Value) -> Seq:
     """`(doquery :lmh query arguments & options)` is an endless lazy sequence of samples, each a map

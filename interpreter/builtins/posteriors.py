@@ -136,9 +136,19 @@ def compare_models(posteriors: Value, name: Value = None) -> Value:
 
 
 @define("save", effect=Effect.EFFECTFUL)
-def save(posterior: Value, path: Value) -> None:
-    """Writes a posterior's draws and diagnostics to a file, for `load-posterior`."""
-    as_posterior(posterior).save(path)
+def save(value: Value, path: Value) -> None:
+    """Writes a posterior or a proposal to a file, for `load-posterior` or `load-proposal`."""
+    from ..inference.learned.proposal import LearnedProposal
+
+    (value if isinstance(value, LearnedProposal) else as_posterior(value)).save(path)
+
+
+@define("load-proposal", effect=Effect.EFFECTFUL)
+def load_proposal(path: Value) -> Value:
+    """The proposal in a file that `save` wrote."""
+    from ..inference.learned import proposal
+
+    return proposal.load_proposal(path)
 
 
 @define("load-posterior", effect=Effect.EFFECTFUL)

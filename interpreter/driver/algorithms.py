@@ -160,5 +160,5 @@ def check_count(name: str, value: Value, least: int) -> None:
 def all_options(algorithm: str) -> dict[str, Value]:
     """An algorithm's options with their defaults. The trace engine takes all that any does."""
     if algorithm == "auto":
-        return {}
+        return {"proposal": None}
     return options_of(implementation(algorithm, max(engines_of(algorithm))))

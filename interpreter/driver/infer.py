@@ -145,6 +145,10 @@ def _infer_from_draws(model: Model, request: Request, source: Source) -> Posteri
 def _infer(model: Model, request: Request, source: Source) -> Posterior:
     try:
         if request.algorithm == "auto" and not request.prior:
+            if "proposal" in request.options:
+                from .auto import proposal_first
+
+                return proposal_first.solve(model, request, source)
             return policy.solve(model, request, source)
         planned = plan(model, request, source)
         check_proper(planned, posterior := run_plan(planned, request))
@@ -246,6 +250,8 @@ class Reporter:
 
 def _start_stream(model: Model, request: Request, source: Source) -> Iterator[Batch]:
     with taking_notes() as notes, counting_processor_time(_has_default_limits(model, request)):
+        if request.algorithm == "auto" and "proposal" in request.options:
+            request = replace(request, algorithm="importance")
         if request.algorithm == "auto" and not request.prior:
             planned = policy.choose(model, request, source)
         else:

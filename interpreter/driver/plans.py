@@ -138,6 +138,8 @@ def plan(model: Model, request: Request, source: Source, *, stream: bool = False
     if request.prior:
         request = replace(request, algorithm="prior", options={})
     engines = engines_of(request.algorithm)
+    if "proposal" in request.options and "trace" in engines:
+        request = replace(request, engine=request.engine or "trace")
     if request.engine and request.engine not in engines:
         message = f"{request.algorithm} does not run on the {request.engine} engine"
         raise Unsupported(message, model.query.position)

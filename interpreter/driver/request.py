@@ -47,4 +47,6 @@ class Request:
         names = [name for name in cls.__dataclass_fields__ if name != "options"]
         fields = {name: value for name in names if (value := given.pop(name, None)) is not None}
         fields["algorithm"] = algorithm_name(fields.get("algorithm", cls.algorithm))
+        if given.get("proposal") is None:
+            given.pop("proposal", None)
         return cls(**fields, options=given)

@@ -163,7 +163,7 @@ def new_history(key: Any, model: Model, request: Request) -> StreamHistory | Non
     is_plain = not (request.prior or request.timeout or request.reject_failures)
     if request.algorithm == "auto" or request.engine not in (None, "trace") or not is_plain:
         return None
-    if "trace" not in engines_of(request.algorithm):
+    if "trace" not in engines_of(request.algorithm) or "proposal" in request.options:
         return None
     if weighs_a_sampled_fit(model):  # Whether its draws can serve depends on each call's data.
         return None

@@ -6,16 +6,15 @@ Numbers are kept as columns. Any other value is JSON, with `[tag, ...]` for what
 from __future__ import annotations
 
 import json
-import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...stdlib.data.files import FileName, atomic_write, path_of
+from ...stdlib.data.files import FileName
 from ...stdlib.distributions import Distribution
-from ...stdlib.errors import LambethError, warn
+from ...stdlib.errors import warn
 from ...stdlib.random import Source
 from ...stdlib.registry import NAMESPACES, primitive_of
 from ...stdlib.values import (
@@ -38,6 +37,7 @@ from ...stdlib.values import (
 )
 from ...stdlib.values.maps import nested_vectors
 from .algorithm_output import Answer
+from .array_files import reading_arrays, write_arrays
 from .draws import Columns, Draws, Path
 from .findings import Doubt, Finding
 from .marginal_parts import MarginalPart
@@ -70,22 +70,10 @@ def write(name: FileName, answer: Answer, drawn: Draws | None, facts: dict[str, 
         ],
         "answer": {name: getattr(answer, name) for name in _FIELDS},
     }
-    text = json.dumps(manifest, default=lambda each: np.asarray(each).tolist())
-    arrays: dict[str, Any] = {"manifest": np.frombuffer(text.encode(), np.uint8), **writer.arrays}
-    with atomic_write(name, binary=True) as file:
-        np.savez(file, checksum=_checksum(arrays), **arrays)
+    write_arrays(name, manifest, writer.arrays)
     if writer.losses:
         message = f"{name} holds data and no code, so {'; '.join(sorted(writer.losses))}"
         warn(message)
-
-
-def _checksum(arrays: dict[str, Any]) -> int:
-    """A checksum of the contents, as the zip's own would pass a file that a program had edited."""
-    total = 0
-    for name, array in sorted(arrays.items()):
-        total = zlib.crc32(f"{name} {array.dtype.str} {array.shape}".encode(), total)
-        total = zlib.crc32(np.ascontiguousarray(array).data, total)
-    return total
 
 
 class _ArrayWriter:
@@ -170,16 +158,7 @@ def _fits_array(value: Value) -> bool:
 
 
 def read(name: FileName) -> tuple[Answer, dict[str, Any]]:
-    try:
-        with open(path_of(name), "rb") as file, np.load(file, allow_pickle=False) as zipped:
-            arrays = dict(zipped)
-        manifest = json.loads(arrays["manifest"].tobytes())
-        if manifest["format"] != FORMAT:
-            raise ValueError
-        if manifest["version"] > VERSION:
-            raise LambethError(f"{name} was saved by a newer Lambeth; upgrade to read it")
-        if arrays.pop("checksum") != _checksum(arrays):
-            raise ValueError
+    with reading_arrays(name, FORMAT, VERSION, "posterior") as (manifest, arrays):
         fields = manifest["answer"]
         findings = [(Doubt.UNCLASSIFIED, message) for message in fields.pop("warnings", ())]
         findings += fields.pop("findings", ())
@@ -195,12 +174,6 @@ def read(name: FileName) -> tuple[Answer, dict[str, Any]]:
             manifest["facts"],
             object_hook=lambda each: arrays[each[_ARRAY]] if _ARRAY in each else each,
         )
-    except OSError as error:
-        raise LambethError(f"cannot read {name}: {error.strerror}") from None
-    except LambethError:
-        raise
-    except Exception as error:  # zipfile and NumPy have a different one for each kind of damage.
-        raise LambethError(f"{name} is not a saved posterior, or is damaged") from error
 
 
 def _one_of(draws: Draws, source: Source) -> Value:

@@ -56,6 +56,7 @@ def configure(parser: ArgumentParser) -> None:
         help="by default, the fastest that can run it",
     )
     add("--timeout", type=seconds, metavar="SECONDS", help="stop then, with the draws so far")
+    add("--proposal", type=Path, metavar="FILE", help="a proposal that lambeth learn saved")
     add("--prior", action="store_true", default=None, help="ignore the observations")
     add(
         "--reject-failures",
@@ -129,8 +130,12 @@ def _check(options: Namespace) -> None:
         for name in ("chains", "workers", "scheduler", "output", "plot"):
             if getattr(options, name) not in (None, 1):
                 raise Usage(f"-f {options.format} prints one stream, so it cannot take --{name}")
-    inputs = [Path(options.file), *(path for _, path in options.data)]
-    for path in filter(None, (options.output, options.plot)):
+    check_outputs(options, [options.output, options.plot], options.proposal)
+
+
+def check_outputs(options: Namespace, paths: list[Path | None], read: Path | None = None) -> None:
+    inputs = [Path(options.file), *(path for _, path in options.data), *filter(None, [read])]
+    for path in filter(None, paths):
         if not path.parent.is_dir():
             raise Usage(f"there is no folder {path.parent}")
         if path.is_dir():
@@ -171,6 +176,10 @@ def _request(evaluator: Evaluator, options: Namespace, stack: ExitStack) -> Requ
             engines_of(given["algorithm"])
     except LambethError as error:
         raise Usage(error.message) from error
+    if options.proposal:
+        from ...interpreter.inference.learned.proposal import load_proposal
+
+        given["proposal"] = load_proposal(options.proposal)
     if options.scheduler:
         given["executor"] = stack.enter_context(_client(options.scheduler))
     return Request.of(**given)

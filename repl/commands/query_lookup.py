@@ -54,7 +54,7 @@ def load_model(evaluator: Evaluator, options: Namespace, *, needs_value: bool = 
             warn(f"{options.file} defines {name} itself, which hides the {name} of --data")
     if options.value is not None:
         return model_of(query, evaluator.evaluate_text(Document("<value>", options.value)))
-    if needs_value and (wanted := parameters_of(query)):
+    if needs_value and (wanted := parameters_of(query)) and not wanted.startswith("[&"):
         warn(f"{query.name} takes {wanted}, which is nil unless given with -v")
     return Model(query, None)
 

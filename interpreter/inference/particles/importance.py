@@ -2,16 +2,19 @@
 
 A run draws its own choices, and its weight is the product of what it observes. The mean weight is
 an unbiased estimate of the evidence. Both suit evidence that the prior already makes likely.
+With a learned `proposal`, a network makes the choices, and the weight corrects for that.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import log
+from typing import Any
 
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
+from ....stdlib.values import Value
 from ....stdlib.weights import LogWeight, Weights
 from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
@@ -21,13 +24,26 @@ from ..traces.runner import TraceSampler
 
 _UNPAUSED = 0.3
 """The work of a run that never pauses, over that of one that does."""
+_PROPOSED_JOB = 5000
+"""A proposal's network is quick only on many runs at once, so a job has about so many."""
 
 
 class Importance(TraceSampler):
     independent = True
 
-    def __init__(self, model: Model, source: Source) -> None:
-        super().__init__(model, source, Mode.NEVER)
+    def __init__(self, model: Model, source: Source, *, proposal: Value = None) -> None:
+        super().__init__(model, source, Mode.NEVER if proposal is None else Mode.SAMPLES)
+        self.proposed: Iterator[tuple[Pause, LogWeight]] | None = None
+        if proposal is not None:
+            from ..learned.proposal import apply_proposal
+            from ..learned.proposed_particles import proposed_runs
+
+            self.proposed = proposed_runs(self, apply_proposal(proposal, model))
+
+    @classmethod
+    def default_jobs(cls, draws: int, options: Mapping[str, Any]) -> int:
+        jobs = super().default_jobs(draws, options)
+        return min(-(-draws // _PROPOSED_JOB), jobs) if "proposal" in options else jobs
 
     def weigh(self, log_weight: LogWeight) -> LogWeight:
         return log_weight
@@ -39,6 +55,11 @@ class Importance(TraceSampler):
 
     def next_run(self) -> tuple[Pause, LogWeight]:
         """One draw with its log weight, for a stream that is too short to pay for a batch."""
+        for end, weight in self.proposed or ():
+            if weight > -INF:
+                self.search.found = True
+                return end, weight
+            self.search.failed(end[RESULT])
         while not (weight := self.weigh((end := self.start(self.run))[LOG_WEIGHT])) > -INF:
             self.search.failed(end[RESULT] if end[LOG_WEIGHT] == -INF else None)
         self.search.found = True

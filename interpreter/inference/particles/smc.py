@@ -42,15 +42,20 @@ class SMC(TraceSampler, SweepSampler):
         threshold: float = 0.5,
         rejuvenation_steps: int = 0,
         kernel: Value = None,
+        proposal: Value = None,
     ) -> None:
         self.records = not rejuvenation_steps
         # A lone particle is never resampled, so it need not pause.
-        super().__init__(model, source, Mode.WEIGHTS if number_of_particles > 1 else Mode.NEVER)
+        mode = Mode.WEIGHTS if number_of_particles > 1 else Mode.NEVER
+        super().__init__(model, source, mode if proposal is None else Mode.BOTH)
         self.configure(number_of_particles, threshold, source.uniform)
         steps = whole(rejuvenation_steps, "rejuvenation_steps", 0, 1_000_000)
         if kernel is not None and not steps:
             raise LambethError("smc moves by a kernel only when it has rejuvenation_steps")
         self.mover = Rejuvenator(self, steps, kernel) if steps else None
+        self.proposal = proposal
+        if proposal is not None and steps:
+            raise LambethError("smc takes a proposal or rejuvenation_steps, but not both")
 
     @classmethod
     def default_jobs(cls, draws: int, options: Mapping[str, Any]) -> int:
@@ -59,6 +64,11 @@ class SMC(TraceSampler, SweepSampler):
         return min(1 << (draws // ISLAND).bit_length() - 1, MOST_JOBS)
 
     def new_particles(self) -> Particles:
+        if self.proposal is not None:
+            from ..learned.proposal import apply_proposal
+            from ..learned.proposed_particles import ProposedParticles
+
+            return ProposedParticles(self, apply_proposal(self.proposal, self.model), self.size)
         if self.mover:
             return RejuvenatedParticles(self, self.size, self.mover)
         return new_particles(self, self.size, paced=self.size > FEW)

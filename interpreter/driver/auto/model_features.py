@@ -187,7 +187,9 @@ class ModelFeatures:
         from ...inference.structural.survey import survey_query
 
         with suppress(Overflow):
-            runs = min(int(SURVEY_SECONDS / self.pilot.seconds), SURVEY_RUNS)
+            # A filter needs fewer of the prior's runs to fit than importance sampling does.
+            most = SURVEY_RUNS * (3 if self.is_sequence else 1)
+            runs = min(int(SURVEY_SECONDS / self.pilot.seconds), most)
             survey = partial(survey_query, self._traced, Source(deepcopy(self.source.seed)), runs)
             return run_within(self.patience, survey)
         return None

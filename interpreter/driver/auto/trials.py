@@ -160,7 +160,8 @@ class Trial(ExitStack):
         drawn = self.sampling.drawn
         if not self._may_grow:
             return False
-        samples = min(drawn * min(max(growth, 2), 8), drawn + work / self.draw_work, MOST_SAMPLES)
+        growth = min(max(growth, 1.4 if self.posterior.health.healthy else 2), 8)
+        samples = min(drawn * growth, drawn + work / self.draw_work, MOST_SAMPLES)
         if samples < LEAST_GROWTH * drawn:
             return False
         # A failed round may have been spoiled by its start, and little is lost with it.

@@ -33,6 +33,8 @@ ISLAND = 50_000
 
 
 class SMC(TraceSampler, SweepSampler):
+    usual_runs = 2  # Pausing and copying a particle cost as much as running it.
+
     def __init__(
         self,
         model: Model,

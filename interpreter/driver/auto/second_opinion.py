@@ -7,7 +7,7 @@ slowly it mixes. So where the two differ, tempering has found mass that the answ
 from __future__ import annotations
 
 from dataclasses import replace
-from math import log, sqrt
+from math import inf, log, sqrt
 
 import numpy as np
 
@@ -74,6 +74,8 @@ def find_difference(
 
 def deserves_longer_look(first: Diagnostics, second: Diagnostics) -> bool:
     """Whether a second opinion nearly differs, or has made choices unlike any of the first's."""
+    if (second.ess or 0) > 2 * (first.ess or inf):  # More of its draws would tell no more.
+        return False
     # Among many parts, some differ a little by chance.
     errors = SUSPICIOUS + 0.4 * log(max(len(second.main_parts), 1))
     is_near = bool(find_difference(first, second, errors=errors))

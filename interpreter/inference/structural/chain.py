@@ -16,8 +16,8 @@ RESTART = -1
 FREE, GHOST, COLLAPSED, SHADOW, END = range(5)
 """The roles of entries. A GHOST is a `mem` choice that was met while trying a label, and a SHADOW
 is that choice when the run itself meets it. Only the first two roles are kept or moved."""
-LINE, POSITIVE, UNIT = range(3)
-"""Where a site's floats lie."""
+LINE, POSITIVE, UNIT, COUNTS = range(4)
+"""Where a site's numbers lie."""
 SUMMED, CONJUGATE = 1, 2
 """The ways to collapse a site."""
 IN_ORDER, BY_EVIDENCE, BY_INDEX, GIVEN = range(4)

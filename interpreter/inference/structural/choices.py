@@ -79,7 +79,11 @@ def _log_preference(chain: Chain, at: int, centre: float, width: float) -> float
 
 def _propose(chain: Chain, at: int) -> None:
     pause, site = chain.pauses[at], chain.sites[at]
-    if site == chain.planted_site and chain.has_density(pause):
+    if site == chain.planted_site and (
+        chain.has_density(pause)
+        if chain.is_float(chain.planted)
+        else chain.can_step(pause, chain.planted) and not chain.has_density(pause)
+    ):
         chain.planted_site, chain.values[at] = -1, chain.planted
         chain.scores[at] = chain.score(pause, chain.planted)
         chain.log_ratio += chain.scores[at]

@@ -9,6 +9,7 @@ from __future__ import annotations
 from ....stdlib.numeric import INF, log
 from .array_values import changed_shares, log_share_stretch, pack_change
 from .chain import (
+    COUNTS,
     GHOST,
     LABEL,
     MOST_ITEMS,
@@ -122,12 +123,13 @@ def _change_shares(chain: Chain, change: int) -> float:
 
 
 def _pick_divisible(chain: Chain) -> int:
-    """A site at which each item has one positive float, such as a weight or a gap, or -1."""
+    """A site at which each item has one positive number, such as a weight or a gap, or -1."""
     site, found = -1, 0
     for each in range(chain.site_count):
         place = chain.row + each
         is_column = (chain.rules[place] == STRIDED) & (chain.widths[place] == 1)
-        if is_column & (chain.maps[place] == 0) & (chain.supports[each] == POSITIVE):
+        is_positive = (chain.supports[each] == POSITIVE) | (chain.supports[each] == COUNTS)
+        if is_column & is_positive & (chain.maps[place] == 0):
             found += 1
             site = each if chain.source.below(found) == 0 else site
     return site if chain.source.uniform() < 0.7 else -1
@@ -139,6 +141,8 @@ def _divide(chain: Chain, site: int, place: int) -> float:
     if count_at(chain, site, 0, chain.count) != chain.sizes[0]:
         return -INF
     parent = find_at(chain, site, chain.parents[0])
+    if chain.supports[site] == COUNTS:
+        return _divide_count(chain, site, place, parent)
     if not chain.has_density(chain.pauses[parent]):
         return -INF
     whole = chain.float_of(chain.values[parent])
@@ -153,6 +157,27 @@ def _divide(chain: Chain, site: int, place: int) -> float:
     part, chain.kept[dead] = chain.float_of(chain.values[dead]), chain.stamp
     edit(chain, parent, chain.from_float(whole + part))
     return -log(whole + part) - chain.scores[dead] if min(whole, part) > 0.0 else -INF
+
+
+def _divide_count(chain: Chain, site: int, place: int, parent: int) -> float:
+    """The same for a whole number, such as a duration, which the program may count from 1."""
+    if not chain.is_int(chain.values[parent]):
+        return -INF
+    whole, between = chain.int_of(chain.values[parent]), chain.source.below(2)
+    if chain.growth > 0:
+        if whole < between:
+            return -INF
+        part = chain.source.below(whole - between + 1)
+        chain.planted_site, chain.planted = site, chain.from_int(part)
+        edit(chain, parent, chain.from_int(whole - between - part))
+        return log(whole - between + 1.0)
+    dead = find_at(chain, site, place)
+    part = chain.int_of(chain.values[dead]) if chain.is_int(chain.values[dead]) else -1
+    if min(whole, part) < 0 or not chain.can_step(chain.pauses[dead], chain.values[dead]):
+        return -INF
+    chain.kept[dead] = chain.stamp
+    edit(chain, parent, chain.from_int(whole + between + part))
+    return -log(whole + part + 1.0) - chain.scores[dead]
 
 
 def _replay_as_planned(chain: Chain, collections: int, size: int) -> float:

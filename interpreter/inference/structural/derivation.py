@@ -28,10 +28,12 @@ FEWEST_MOVES, MOST_MOVES = 16, 150
 
 
 def _support_of(laws: Sequence[Any]) -> int:
-    bounds = {
-        law.bounds() if isinstance(law, Scalar) and not law.discrete else None for law in laws
-    }
-    return c.POSITIVE if bounds == {(0, INF)} else c.UNIT if bounds == {(0, 1)} else c.LINE
+    if not all(isinstance(law, Scalar) for law in laws):
+        return c.LINE
+    found = {(law.kind, *law.bounds()) for law in laws}
+    if found <= {(int, 0, INF), (int, 1, INF)}:
+        return c.COUNTS if found else c.LINE
+    return c.POSITIVE if found == {(float, 0, INF)} else c.UNIT if found == {(float, 0, 1)} else c.LINE
 
 
 def _first_step(values: Sequence[Value], support: int) -> float:

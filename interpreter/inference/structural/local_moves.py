@@ -95,7 +95,7 @@ def move_one(chain: Chain, site: int) -> bool:
 
 
 def move_pair(chain: Chain, site: int) -> bool:
-    """Exchange the values of two of a site's choices, or step two floats with their sum held."""
+    """Exchange the values of two of a site's choices, or step two numbers with their sum held."""
     source, count = chain.source, count_at(chain, site, 0, chain.count)
     chain.work += chain.count / 32
     if count < 2:
@@ -104,17 +104,26 @@ def move_pair(chain: Chain, site: int) -> bool:
     apart = 1 if source.uniform() < 0.5 else 1 + source.below(count - 1)
     one, other = find_at(chain, site, ordinal), find_at(chain, site, (ordinal + apart) % count)
     first, second = chain.values[other], chain.values[one]
+    labels = chain.count_labels(chain.pauses[one])
     if not chain.has_same_family(chain.pauses[one], chain.pauses[other]):
         return False
     if chain.is_float(first) & chain.is_float(second) and source.uniform() < 0.7:
         step, x, y = draw_step(chain, site), chain.float_of(second), chain.float_of(first)
         step *= 0.5 * (x + y) if chain.supports[site] == POSITIVE else 1.0
         first, second = chain.from_float(x + step), chain.from_float(y - step)
+    elif chain.is_int(first) & chain.is_int(second) & (labels == 0) and source.uniform() < 0.8:
+        whole = whole_step(3.0 * exp(source.normal()) * source.normal())
+        first = chain.from_int(chain.int_of(chain.values[one]) + whole)
+        second = chain.from_int(chain.int_of(chain.values[other]) - whole)
     elif chain.is_same(first, second):
         return False
     edit(chain, one, first)
     edit(chain, other, second)
-    return _consider_in_place(chain, min(one, other), 0.0)
+    log_ratio = chain.replay(min(one, other))
+    # Choices at one address keep their order, whatever comes between them.
+    is_ordered = chain.is_in_step | (chain.addresses[one] == chain.addresses[other])
+    is_whole = (chain.drawn == 0) & (chain.dropped == 0)
+    return log_ratio > -INF and is_ordered and is_whole and consider(chain, log_ratio)
 
 
 def move_column(chain: Chain, site: int) -> bool:

@@ -36,7 +36,7 @@ ANNEALED_SHARE = 0.4
 TUNING_SHARES = (0.1, 0.25, 0.5)
 """The shares of the burn-in after which a ladder is tuned."""
 _BATCH = 1 << 14
-_SEEKING_RUNS = 100
+_SEEKING_RUNS = 200
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def _take_moves(chain: Chain) -> None:
             chain.moves += moved
             chain.left -= 1
             # A move that has never had anything to work on is not thereby cheap.
-            if chain.is_adapting & ((chain.first != NOT_BEGUN) | (chain.successes[move] > 0.0)):
+            if chain.is_adapting & ((chain.first != NOT_BEGUN) | (chain.costs[move] > 0.0)):
                 rate = max(1.0 / chain.tries[move], 0.01) if chain.costs[move] > 0.0 else 1.0
                 chain.costs[move] += rate * (chain.work - chain.costs[move])
         chain.move, chain.left = move + 1, NOT_BEGUN
@@ -81,7 +81,7 @@ def _share_time(chain: Chain) -> None:
             acceptance = (chain.successes[move] + 1.0) / (chain.tries[move] + 5.0)
             tries *= min(max(acceptance / GOOD_ACCEPTANCE, LEAST_SHARE), 1.0)
         gain = dearest / chain.costs[move] if chain.costs[move] > 0.0 else 1.0
-        chain.rates[move] = tries * min(gain, 2.0 + 0.2 * chain.tries[move])
+        chain.rates[move] = tries * min(gain, 10.0 + chain.tries[move])
 
 
 def log_densities(chain: Chain) -> tuple[float, float]:

@@ -66,6 +66,11 @@ def _cheap_chart(query: ModelFeatures) -> dict[str, Value]:
     return {"max_edges": CHEAP_CHART, "patient": False}
 
 
+def _needs_jumps(query: ModelFeatures) -> bool:
+    survey = query.survey
+    return bool(survey and survey.needs_jumps(query.is_sequence or query.filters_parameters))
+
+
 _DISCRETE = "every choice is discrete, and summing over them is cheap"
 _SMOOTH = "the density is smooth{query.summing_out}"
 _BOUNDED = "the structure is bounded, and {query.objection_to_gradients}"
@@ -79,7 +84,11 @@ LOCAL_CHAINS = {"nuts", "gibbs", "rmh"}
 
 # fmt: off
 _JUMPS = PolicyRow("rjmcmc", "its structure is open, and moves could be derived for that",
-                   lambda q: q.survey and q.survey.structures, samples=lambda q: 2000)
+                   lambda q: q.survey, samples=lambda q: 2000)
+_TEMPERED_JUMPS = _JUMPS._replace(
+    reason=f"its structure is open, and {_MODES}", chains=2, checked=False,
+    options=lambda q: {"number_of_temperatures": 12}, samples=lambda q: 3000,
+)
 _TEMPERING = PolicyRow(
     "parallel-tempering", "it mixes where local moves do not", lambda q: q.tempering_draws,
     samples=lambda q: q.tempering_draws, checked=False, continues=True,
@@ -113,8 +122,7 @@ SAMPLERS = [
     # No other algorithm has found that mass, so tempering goes on whatever it costs.
     _TEMPERING._replace(reason=_MODES, after={Doubt.MISSED_MODE}, suits=lambda q: q.checking_draws,
                         samples=lambda q: q.tempering_draws or 3 * q.checking_draws),
-    _JUMPS._replace(reason=f"its structure is open, and {_MODES}", after=_APART, chains=2,
-                    options=lambda q: {"number_of_temperatures": 10}, checked=False),
+    _TEMPERED_JUMPS._replace(suits=_needs_jumps, after=_APART | {Doubt.LOW_ESS}),
     _TEMPERING._replace(reason=_MODES, after=_APART),
     _TEMPERING._replace(reason="the density curves sharply", after=_DIVERGED),
     _TEMPERING._replace(reason="some runs overflow", after={Doubt.OVERFLOW}),
@@ -123,8 +131,7 @@ SAMPLERS = [
               samples=lambda q: q.tempered_particles(200, 500, 1000, 1500, 4000) or 100),
     PolicyRow("gibbs", _BOUNDED, lambda q: not q.is_smooth and q.has_parameters),
     PolicyRow("gibbs", "the structure is bounded", lambda q: q.is_smooth and q.has_parameters),
-    _JUMPS._replace(suits=lambda q: q.survey
-                   and q.survey.needs_jumps(q.is_sequence or q.filters_parameters)),
+    _JUMPS._replace(suits=_needs_jumps),
     PolicyRow("guided-smc", f"{_SEQUENCE}, after some static parameters",
               lambda q: q.filters_parameters, samples=lambda q: q.first_sweep),
     PolicyRow("guided-smc", f"{_SEQUENCE}, with some surprises", lambda q: q.filters_parameters,
@@ -137,6 +144,7 @@ SAMPLERS = [
     PolicyRow("importance", "runs are short, and their structure is open",
               lambda q: not (q.graph or q.is_sequence), samples=lambda q: q.first_sweep),
     _JUMPS,
+    _TEMPERED_JUMPS._replace(after=_APART | {Doubt.LOW_ESS}),
     PolicyRow("rmh", "it suits any query", samples=lambda q: q.first_steps),
     _TEMPERING,
     # It gives nothing until it has finished. It may be stuck too, which a second population shows.

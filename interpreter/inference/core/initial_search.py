@@ -19,7 +19,7 @@ class InitialSearch:
     """Bounds the search for a first run that has any weight."""
 
     def __init__(self) -> None:
-        self.failures = 0
+        self.failures, self.most_runs = 0, SEARCH_RUNS
         self.found = False
         self._started: float | None = None
 
@@ -28,7 +28,7 @@ class InitialSearch:
         if self.found:
             return
         self._started = self._started or now()
-        if self.failures >= SEARCH_RUNS or now() > self._started + SEARCH_SECONDS:
+        if self.failures >= self.most_runs or now() > self._started + SEARCH_SECONDS:
             raise impossible(site, f"none of {self.failures:,} runs")
 
 

@@ -21,6 +21,11 @@ from .runner import NativeRunner, histories_of
 
 class NativeRJMCMC(RJMCMC, NativeRunner):
     shortest_burn, longest_burn = 250, 5000
+    most_seeking_runs = 10 * RJMCMC.most_seeking_runs
+
+    def crossings_a_run(self, runs: int) -> float:
+        """Less what the kernels would cost under CPython, which is about three for each choice."""
+        return max(super().crossings_a_run(runs) - 3 * self.outline.choices - 10, 0)
 
     def new_chain(self, replicas: int) -> NativeChain:
         if self.outline.atoms:

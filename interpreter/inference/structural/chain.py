@@ -149,7 +149,10 @@ class ChainFields:
     maps: list[int]
     masks: list[int]
     bases: list[int]
-    layout_wins: list[float]
+    coin_wins: list[float]
+    coin_tries: list[float]
+    tosses: list[int]
+    toss_count: int
 
     # A renumbering of one index set. Each of its two maps has `MOST_ITEMS` places.
     index_set: int

@@ -22,11 +22,16 @@ from .chain import (
 from .local_moves import guide_sometimes
 from .matching import NO_KEY
 from .renumbering import (
+    COUNTS_FROM_ONE,
+    DIVIDES,
+    HAS_PARENT,
+    IS_ADJACENT,
+    IS_NEAR,
     log_allocation,
-    note_layouts,
     renumber_for_gap,
     replay_renumbered,
     select_index_set,
+    toss,
 )
 from .replay import consider, count_at, edit, find_at, is_at
 
@@ -63,10 +68,10 @@ def _change_length(chain: Chain, picked: int, growth: int) -> None:
         edit(chain, at, chain.from_int(chain.int_of(chain.values[at]) + growth))
 
 
-def _draw_parent(chain: Chain, which: int, fewer: int, place: int) -> int:
+def _draw_parent(chain: Chain, which: int, fewer: int, place: int, is_adjacent: bool) -> int:
     """An item among the fewer that is the parent of the one at a place, or `NO_KEY`."""
     source = chain.source
-    parent = place - source.below(2) if source.uniform() < 0.5 else source.below(max(fewer, 1))
+    parent = place - source.below(2) if is_adjacent else source.below(max(fewer, 1))
     if (parent < 0) | (parent >= fewer):
         return NO_KEY
     chain.parents[which] = parent + int((chain.growth < 0) & (parent >= place))
@@ -132,7 +137,7 @@ def _pick_divisible(chain: Chain) -> int:
         if is_column & is_positive & (chain.maps[place] == 0):
             found += 1
             site = each if chain.source.below(found) == 0 else site
-    return site if chain.source.uniform() < 0.7 else -1
+    return site if found > 0 and toss(chain, DIVIDES) else -1
 
 
 def _divide(chain: Chain, site: int, place: int) -> float:
@@ -163,7 +168,7 @@ def _divide_count(chain: Chain, site: int, place: int, parent: int) -> float:
     """The same for a whole number, such as a duration, which the program may count from 1."""
     if not chain.is_int(chain.values[parent]):
         return -INF
-    whole, between = chain.int_of(chain.values[parent]), chain.source.below(2)
+    whole, between = chain.int_of(chain.values[parent]), int(toss(chain, COUNTS_FROM_ONE))
     if chain.growth > 0:
         if whole < between:
             return -INF
@@ -200,7 +205,7 @@ def _replay_as_planned(chain: Chain, collections: int, size: int) -> float:
 
 def resize(chain: Chain, index_set: int) -> bool:
     """Propose one item more or fewer. A birth picks one of n + 1 gaps and a death one of n + 1
-    items, so those chances cancel. Half of the time the item has a parent that it is like."""
+    items, so those chances cancel. The item may have a parent that it is like."""
     source = chain.source
     select_index_set(chain, index_set)
     collections = _count_collections(chain, 0, chain.count)
@@ -220,10 +225,11 @@ def resize(chain: Chain, index_set: int) -> bool:
     _change_length(chain, picked, growth)
     guide_sometimes(chain)
     parent, divided, correction = NO_KEY, -1, 0.0
-    if source.uniform() < 0.5:
-        parent = _draw_parent(chain, 0, size + shrinkage, place)
-        _draw_parent(chain, 1, others + shrinkage, other_place)
-        chain.guidance = NEAR_PARENT if source.uniform() < 0.8 else chain.guidance
+    if toss(chain, HAS_PARENT):
+        is_adjacent = toss(chain, IS_ADJACENT)
+        parent = _draw_parent(chain, 0, size + shrinkage, place, is_adjacent)
+        _draw_parent(chain, 1, others + shrinkage, other_place, is_adjacent)
+        chain.guidance = NEAR_PARENT if toss(chain, IS_NEAR) else chain.guidance
         divided = _pick_divisible(chain) if parent != NO_KEY else -1
         correction = _divide(chain, divided, place) if divided >= 0 else 0.0
     correction += _relabel(chain, place) + _change_shares(chain, pack_change(growth, place, parent))
@@ -233,11 +239,7 @@ def resize(chain: Chain, index_set: int) -> bool:
     start, stop = chain.room + chain.first, chain.room + chain.made
     if divided >= 0 and count_at(chain, divided, start, stop) != size + growth:
         return False
-    if not consider(chain, log_ratio):
-        return False
-    if chain.is_adapting:
-        note_layouts(chain)
-    return True
+    return consider(chain, log_ratio)
 
 
 def shift(chain: Chain, index_set: int) -> bool:

@@ -17,14 +17,17 @@ from .chain_arrays import HostedChain
 from .index_sets import NO_SITE, IndexSet, SiteRule
 from .mixture_runs import NOT_OWNED
 from .outline import Outline, Structure
+from .renumbering import FIRST_LAYOUT
 from .trace_chain import labels_of
 
 TESTED_RUNS, TRIES = 4, 3
 TESTING_POWER = 0.01
 """At so low a power, a collapsed choice seldom takes the same value twice."""
 RARELY = 0.02
-FEWEST_MOVES, MOST_MOVES = 16, 150
+FEWEST_MOVES, MOST_MOVES, MIXTURE_MOVES = 16, 100, 1.5
 """A sweep is as much work as about so many of its dearest moves."""
+RUNG_SHORTENING = 4
+"""A ladder gains by swapping often."""
 
 
 def _support_of(laws: Sequence[Any]) -> int:
@@ -110,7 +113,8 @@ class Derivation:
         chain.fill("maps", [int(x.group is None and rule.extra != x.extra) for x, rule in rows])
         chain.fill("masks", [rule.mask for _, rule in rows])
         chain.fill("bases", [rule.base for _, rule in rows])
-        chain.fill("layout_wins", [3.0] * 2 * len(rows))
+        for name in ("coin_wins", "coin_tries", "tosses"):
+            chain.allocate(name, 2 * len(sets) * (FIRST_LAYOUT + len(self.sites)))
 
     def _success_rate(self, kernel: int, subject: int = 0) -> float:
         runs = self.outline.possible[:TESTED_RUNS]
@@ -197,14 +201,16 @@ class Derivation:
         chain, outline, shares = self.chain, self.outline, self.shares
         counts = {x: outline.mean_count(x) for x in self.sites if not chain.collapses[x]}
         weights = {site: sqrt(max(count, 0.5)) for site, count in counts.items()}
-        total, floats = sum(weights.values()), 0.0
+        total, floats = sum(weights[site] for site in weights.keys() - self.served), 0.0
         for site, weight in weights.items():
             share = RARELY / 2 if site in self.served else weight / total
             shares[c.SINGLE, site] = share
             if site not in self.served and any(
                 len(x.places.get(site, ())) > 1 for x in outline.runs
             ):
-                shares[c.PAIR, site] = share / 5
+                # Such a list may be of gaps, of which one cannot change without moving the rest.
+                is_gap = any(x.leader == site and x.control == NO_SITE for x in outline.index_sets)
+                shares[c.PAIR, site] = share if is_gap else share / 5
                 if not any(law.discrete for law in self.laws[site]):
                     shares[c.COLUMN, site] = share / (
                         1.5 if chain.supports[site] == c.POSITIVE else 5
@@ -214,9 +220,9 @@ class Derivation:
         if floats > 1:
             shares[c.JOINT, 0] = 0.3
         shares |= {(c.TREE, site): 2 / len(outline.trees) for site in outline.trees}
-        shares[c.REDRAW, 0] = (
-            RARELY if shares.keys() - {(c.SINGLE, 0)} and outline.is_repeatable else 1
-        )
+        # No temperature eases a hard condition, and nothing else moves what is outside the trace.
+        is_constrained = 2 * len(outline.possible) < len(outline.runs)
+        shares[c.REDRAW, 0] = 1 if is_constrained or not outline.is_repeatable else RARELY
 
     def _schedule(self) -> None:
         chain, total = self.chain, sum(self.shares.values())
@@ -225,7 +231,8 @@ class Derivation:
         chain.fill("subjects", subjects)
         chain.fill("shares", [share / total for share in self.shares.values()])
         moved = sum(self.outline.mean_count(x) for x in self.sites if not chain.collapses[x])
-        chain.sweep_length = 1.5 if self.served else min(FEWEST_MOVES + moved, MOST_MOVES)
+        length = min(FEWEST_MOVES + moved, MOST_MOVES) / (RUNG_SHORTENING if chain.replicas else 1)
+        chain.sweep_length = MIXTURE_MOVES if self.served else length
         chain.fill("rates", [share * chain.sweep_length for share in chain.shares])
         for name in ("costs", "tries", "successes"):
             chain.allocate(name, len(kernels))

@@ -14,27 +14,41 @@ from .chain import (
 )
 from .matching import NO_KEY
 
+HAS_PARENT, IS_ADJACENT, IS_NEAR, DIVIDES, COUNTS_FROM_ONE, FIRST_LAYOUT = range(6)
+"""The coins that decide how a move is made. From the last on there is one for each site."""
+_LEAST_CHANCE = 0.12
+
+
+def toss(chain: Chain, coin: int) -> bool:
+    """Toss one of an index set's coins, which favours the side that has worked during burn-in."""
+    place = chain.index_set * (FIRST_LAYOUT + chain.site_count) + coin
+    tails = (chain.coin_wins[2 * place] + 1.0) / (chain.coin_tries[2 * place] + 10.0)
+    heads = (chain.coin_wins[2 * place + 1] + 1.0) / (chain.coin_tries[2 * place + 1] + 10.0)
+    share = heads * heads / (heads * heads + tails * tails)
+    side = chain.source.uniform() < _LEAST_CHANCE + (1.0 - 2.0 * _LEAST_CHANCE) * share
+    chain.tosses[chain.toss_count] = 2 * place + int(side)
+    chain.toss_count += 1
+    return side
+
+
+def credit_tosses(chain: Chain, moved: bool) -> None:
+    """Learn from a move, forgetting slowly."""
+    for side in chain.tosses[: chain.toss_count]:
+        chain.coin_tries[side] += 1.0 - 0.001 * chain.coin_tries[side]
+        chain.coin_wins[side] += int(moved) - 0.001 * chain.coin_wins[side]
+
 
 def select_index_set(chain: Chain, index_set: int) -> None:
     """Begin a renumbering. An item that has several choices at a site may make them together, or
-    one in each pass over the items, and the layout that has worked is taken more often."""
+    one in each pass over the items."""
     chain.index_set, chain.row, chain.matching = index_set, index_set * chain.site_count, BY_INDEX
     chain.spread = exp(chain.source.normal() - 0.5)
     for which in range(2):
         chain.deaths[which] = chain.parents[which] = NO_KEY
     for site in range(chain.site_count):
-        place = chain.row + site
-        chain.strides[site] = max(chain.widths[place], 1)
-        if (chain.rules[place] == STRIDED) & (chain.strides[site] > 1):
-            together, apart = chain.layout_wins[2 * place], chain.layout_wins[2 * place + 1]
-            chance = 0.05 + 0.9 * apart * apart / (apart * apart + together * together)
-            chain.strides[site] = 1 if chain.source.uniform() < chance else chain.strides[site]
-
-
-def note_layouts(chain: Chain) -> None:
-    """Credit the layouts of an accepted move."""
-    for site in range(chain.site_count):
-        chain.layout_wins[2 * (chain.row + site) + int(chain.strides[site] == 1)] += 1.0
+        width, is_strided = chain.widths[chain.row + site], chain.rules[chain.row + site] == STRIDED
+        is_apart = is_strided & (width > 1) and toss(chain, FIRST_LAYOUT + site)
+        chain.strides[site] = 1 if is_apart else width
 
 
 def renumber_for_gap(chain: Chain, which: int, size: int, place: int) -> None:

@@ -10,7 +10,7 @@ from ....stdlib.numeric import INF, log
 from .chain import MOST_ITEMS, NEAR_PARENT, Chain
 from .local_moves import guide_sometimes
 from .matching import NO_KEY
-from .renumbering import log_allocation, note_layouts, replay_renumbered, select_index_set
+from .renumbering import IS_NEAR, log_allocation, replay_renumbered, select_index_set, toss
 from .replay import consider, edit, is_at
 
 ANY_GROUP = -1
@@ -74,7 +74,7 @@ def _consider_seating(chain: Chain, group: int, parent: int, correction: float) 
         chain.deaths[0] = table if chain.numbers[table] == NO_KEY else chain.deaths[0]
     chain.growth, chain.parents[0] = numbered - tables, parent
     guide_sometimes(chain)
-    if chain.growth != 0 and chain.source.uniform() < 0.5:
+    if chain.growth != 0 and toss(chain, IS_NEAR):
         chain.guidance = NEAR_PARENT
     log_ratio = replay_renumbered(chain, chain.controls[chain.index_set]) + correction
     if not log_ratio > -INF:
@@ -87,11 +87,7 @@ def _consider_seating(chain: Chain, group: int, parent: int, correction: float) 
         return False
     if (read_seating(chain, start, stop, group) != numbered) | (chain.customer_count != count):
         return False
-    if not consider(chain, log_ratio):
-        return False
-    if chain.is_adapting & (chain.growth != 0):
-        note_layouts(chain)
-    return True
+    return consider(chain, log_ratio)
 
 
 def _log_chance(chain: Chain, table: int, mover: int, tables: int) -> float:

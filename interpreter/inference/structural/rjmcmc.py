@@ -17,6 +17,7 @@ from ...posterior.draws import Draws, concatenate
 from ...posterior.kept_choices import Kept
 from ...runtime.pauses import RESULT, Mode, Pause
 from ...syntax.core_tree import Site
+from ..core.initial_search import SEARCH_RUNS
 from ..core.initial_values import by_name
 from ..core.sampler import Control, MoveCounts, Statistics
 from ..mcmc.mh_outer_loop import MHSampler
@@ -57,6 +58,7 @@ class RJMCMC(Runner, MHSampler):
     usual_runs = 50
     shortest_burn: ClassVar[int] = 100
     longest_burn = 500
+    most_seeking_runs = SEARCH_RUNS
     seating: SeatedAtoms | None = None
 
     def __init__(
@@ -115,10 +117,10 @@ class RJMCMC(Runner, MHSampler):
             values = [*self.seating.seated(self.run, values)] if self.seating else values
             if self.follow(values) and (not chain.has_collapsed or chain.perform(REFRESH)):
                 return
+        self.search.most_runs = self.most_seeking_runs
         while not chain.perform(SEEK, _SEEKING_RUNS):
-            self.search.failed(
-                (chain.failure and self.failed_site(chain.failure)) or None, _SEEKING_RUNS
-            )
+            site = self.failed_site(chain.failure) if chain.failure else None
+            self.search.failed(site, _SEEKING_RUNS)
 
     def begin(self) -> None:
         chain = self.chain

@@ -24,14 +24,15 @@ class Survey(NamedTuple):
     structures: Set[Structure] = frozenset()
     prior_fits: bool = False
     """Whether runs of the prior are often good enough for importance sampling."""
+    is_sparse: bool = False
+    """Whether runs are mostly possible, and make few choices for the evidence that they meet."""
 
     def needs_jumps(self, is_sequence: bool) -> bool:
         """Whether `rjmcmc` is likely to do better than particles. A filter copes with structure
-        that comes bit by bit along a sequence, and not with what all the evidence depends on.
-        Trees have many modes, which many runs of the prior weigh better than a chain does."""
-        wanted = self.structures - {Structure.TREE}
-        if is_sequence:
-            wanted -= {Structure.COLLECTIONS}
+        that comes bit by bit along a sequence, and not with what much evidence depends on."""
+        wanted = self.structures
+        if is_sequence and not self.is_sparse:
+            wanted -= {Structure.COLLECTIONS, Structure.TREE}
         return bool(wanted) and not self.prior_fits
 
 
@@ -48,4 +49,5 @@ def survey_query(model: Model, source: Source, runs: int) -> Survey:
         # Against much evidence, the best run is often the empty collection, over and over.
         logs = np.unique(logs)
     fits = len(logs) > 0 and effective_size(np.exp(logs - logs.max())) >= FITTING_RUNS
-    return Survey(outline.structures, fits)
+    is_sparse = 2 * len(outline.possible) > len(outline.runs) and outline.choices < outline.observes
+    return Survey(outline.structures, fits, is_sparse)

@@ -22,6 +22,7 @@ from .local_moves import (
     seek,
 )
 from .mixture_sweeps import seat_all, step_tables
+from .renumbering import credit_tosses
 from .replay import begin_move, copy_entries
 from .reseating import reseat, split_or_merge
 from .subtrees import move_subtree
@@ -62,6 +63,8 @@ def _take_moves(chain: Chain) -> None:
             chain.successes[move] += moved
             chain.moves += moved
             chain.left -= 1
+            if chain.is_adapting:
+                credit_tosses(chain, moved)
             # A move that has never had anything to work on is not thereby cheap.
             if chain.is_adapting & ((chain.first != NOT_BEGUN) | (chain.costs[move] > 0.0)):
                 rate = max(1.0 / chain.tries[move], 0.01) if chain.costs[move] > 0.0 else 1.0

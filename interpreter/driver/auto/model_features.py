@@ -225,7 +225,19 @@ class ModelFeatures:
         """The work of one whole run."""
         if engine == "graph":
             return OPERATION_SECONDS * self._operations
+        if engine == "native replays":
+            return self._replay_seconds
         return self._trace_seconds / SPEED_UPS.get(engine, 1)
+
+    @cached_property
+    def _replay_seconds(self) -> float:
+        """The work of a run that native code makes from given choices, which lists no events."""
+        from ..native_choice import seconds_a_run
+
+        plain = self.run_seconds("native")
+        if self._native_run_seconds == inf:
+            return plain
+        return seconds_a_run(self.model) / SPEED_UPS["native"] + self._native_run_seconds - plain
 
     @cached_property
     def _trace_seconds(self) -> float:

@@ -220,7 +220,8 @@ class SamplerSearch(ExitStack):
         if trial.row.checked and trial.posterior.health.healthy and not (few or trial.is_checked):
             trial.is_checked = True
             if check := self._second_opinion(trial):
-                trial.is_outpaced = self._may_temper and trial.is_slower_than(check)
+                may_yield = self._may_temper and not trial.row.is_derived
+                trial.is_outpaced = may_yield and trial.is_slower_than(check)
                 self._compare(trial, check)
         if not (trial.is_outpaced or trial.precise) and trial.posterior.health.healthy:
             trial.improve()

@@ -31,6 +31,8 @@ class PolicyRow(NamedTuple):
     polished: bool = False
     """Whether its draws are so cheap beside its compiling that a precise answer gets more."""
     engine: str | None = None
+    is_derived: bool = False
+    """Whether its moves suit the query's structure, so that a ladder of plain moves is no faster."""
     continues: bool = False
     """Whether it starts from the draws so far, which it takes as the snapshot `starts`."""
 
@@ -71,6 +73,10 @@ def _needs_jumps(query: ModelFeatures) -> bool:
     return bool(survey and survey.needs_jumps(query.is_sequence or query.filters_parameters))
 
 
+def _tempers_single_choices(query: ModelFeatures) -> bool:
+    return bool(query.tempering_draws) and not _needs_jumps(query)
+
+
 _DISCRETE = "every choice is discrete, and summing over them is cheap"
 _SMOOTH = "the density is smooth{query.summing_out}"
 _BOUNDED = "the structure is bounded, and {query.objection_to_gradients}"
@@ -84,7 +90,7 @@ LOCAL_CHAINS = {"nuts", "gibbs", "rmh"}
 
 # fmt: off
 _JUMPS = PolicyRow("rjmcmc", "its structure is open, and moves could be derived for that",
-                   lambda q: q.survey, samples=lambda q: 2000)
+                   lambda q: q.survey, samples=lambda q: 2000, is_derived=True)
 _TEMPERED_JUMPS = _JUMPS._replace(
     reason=f"its structure is open, and {_MODES}", chains=2, checked=False,
     options=lambda q: {"number_of_temperatures": 12}, samples=lambda q: 3000,
@@ -119,11 +125,11 @@ SAMPLERS = [
     PolicyRow("rmh", "most trajectories diverged", after={Doubt.MOST_DIVERGED}),
     PolicyRow("nuts", _SMOOTH, after=_DIVERGED,
               options=lambda q: {"target_accept": 0.995}),
+    _TEMPERED_JUMPS._replace(suits=_needs_jumps, after={*_APART, Doubt.LOW_ESS, Doubt.MISSED_MODE}),
     # No other algorithm has found that mass, so tempering goes on whatever it costs.
     _TEMPERING._replace(reason=_MODES, after={Doubt.MISSED_MODE}, suits=lambda q: q.checking_draws,
                         samples=lambda q: q.tempering_draws or 3 * q.checking_draws),
-    _TEMPERED_JUMPS._replace(suits=_needs_jumps, after=_APART | {Doubt.LOW_ESS}),
-    _TEMPERING._replace(reason=_MODES, after=_APART),
+    _TEMPERING._replace(reason=_MODES, after=_APART, suits=_tempers_single_choices),
     _TEMPERING._replace(reason="the density curves sharply", after=_DIVERGED),
     _TEMPERING._replace(reason="some runs overflow", after={Doubt.OVERFLOW}),
     _TEMPERING._replace(after={Doubt.OUTPACED}),
@@ -145,8 +151,9 @@ SAMPLERS = [
               lambda q: not (q.graph or q.is_sequence), samples=lambda q: q.first_sweep),
     _JUMPS,
     _TEMPERED_JUMPS._replace(after=_APART | {Doubt.LOW_ESS}),
-    PolicyRow("rmh", "it suits any query", samples=lambda q: q.first_steps),
-    _TEMPERING,
+    PolicyRow("rmh", "it suits any query", lambda q: not _needs_jumps(q),
+              samples=lambda q: q.first_steps),
+    _TEMPERING._replace(suits=_tempers_single_choices),
     # It gives nothing until it has finished. It may be stuck too, which a second population shows.
     PolicyRow("tempered-smc", _MODES, lambda q: not q.tempering_draws and q.tempered_particles(500),
               chains=2, checked=False,

@@ -110,7 +110,12 @@ class Trial(ExitStack):
     def improve(self) -> None:
         budget = self.budget
         while self.posterior.health.healthy and not self.precise and now() < budget.deadline:
-            if not self.grow(1.2 * self._imprecision, budget.left(self.allowance), budget.deadline):
+            # A chain that has only just passed may be a tenth of an sd out, so it may take longer.
+            rough = self._imprecision / (ROUGH_ERROR / budget.error) ** 2
+            if not (
+                self.grow(1.2 * self._imprecision, budget.left(self.allowance), budget.deadline)
+                or (self.row.is_derived and rough > 1 and self._grow_past_budget(rough))
+            ):
                 break
         health = self.posterior.health
         if health.healthy and health.error > ROUGH_ERROR and self._owed > 0:
@@ -118,6 +123,11 @@ class Trial(ExitStack):
         health = self.posterior.health
         if health.healthy and health.is_constant and self.sampling.drawn < MOST_EFFECTIVE:
             self.grow(MOST_EFFECTIVE * health.error**2, RARE_VALUE_SECONDS, budget.deadline)
+
+    def _grow_past_budget(self, growth: float) -> bool:
+        budget = self.budget
+        seconds = max(2 * budget.seconds, self.allowance) if growth < 2 else budget.longest
+        return self.grow(1.2 * growth, budget.left(min(seconds, budget.longest)), budget.deadline)
 
     def polish(self) -> None:
         """Take the draws that cost less than compiling and checking have."""
@@ -215,6 +225,7 @@ class Trial(ExitStack):
             draw(sampling, samples, deadline)
         finally:
             engine = "natively paused" if plan.is_natively_paused else plan.engine
+            engine = "native replays" if self.row.is_derived and engine == "native" else engine
             runs = plan.made[0].runs_per_draw(sampling.chains(), sampling.statistics())
             self.draw_work = runs * plan.thin * self.query.run_seconds(engine) + DRAW_SECONDS
             burned = sum(job.discarded + plan.burn / plan.thin for job in sampling.jobs)

@@ -36,7 +36,9 @@ def _support_of(laws: Sequence[Any]) -> int:
     found = {(law.kind, *law.bounds()) for law in laws}
     if found <= {(int, 0, INF), (int, 1, INF)}:
         return c.COUNTS if found else c.LINE
-    return c.POSITIVE if found == {(float, 0, INF)} else c.UNIT if found == {(float, 0, 1)} else c.LINE
+    return (
+        c.POSITIVE if found == {(float, 0, INF)} else c.UNIT if found == {(float, 0, 1)} else c.LINE
+    )
 
 
 def _first_step(values: Sequence[Value], support: int) -> float:

@@ -58,6 +58,8 @@ class RJMCMC(Runner, MHSampler):
     usual_runs = 50
     shortest_burn: ClassVar[int] = 100
     longest_burn = 500
+    work_factor: ClassVar[float] = 1.5
+    """The work of a replay with its kernel, over that of a plain run."""
     most_seeking_runs = SEARCH_RUNS
     seating: SeatedAtoms | None = None
 
@@ -177,7 +179,8 @@ class RJMCMC(Runner, MHSampler):
         return draws
 
     def statistics(self) -> Statistics:
-        runs = self.chain.total_work / (self.outline.choices + self.outline.observes)
+        work = self.chain.total_work * self.work_factor
+        runs = work / (self.outline.choices + self.outline.observes)
         structures = tuple(sorted(map(str, self.structures)))
         return SweepCounts(self.steps, self.count_moves(), runs, structures)
 

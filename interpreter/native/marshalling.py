@@ -17,9 +17,10 @@ from ...stdlib import values
 from ...stdlib.distributions import Distribution, Scalar
 from ...stdlib.distributions.categorical import Categorical, Discrete
 from ...stdlib.distributions.mixture import Mixture
+from ...stdlib.distributions.multivariate import MultivariateNormal
 from ...stdlib.errors import Unsupported
 from ...stdlib.mem_and_store import MemoTable
-from ...stdlib.random_processes import Restaurant
+from ...stdlib.random_processes import DirichletProcess, Restaurant
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import MISSING, Char, Keyword, Map, Ratio, Set, Symbol, Value, Vector
 from ...stdlib.values.interfaces import Stateful
@@ -27,7 +28,7 @@ from ..compiler.query_compiler import factory_of
 from ..runtime.functions import source_of
 from ..syntax.core_tree import Fn
 from . import words as w
-from .runtime import distributions, maps, weighted
+from .runtime import distributions, gaussians, maps, processes, weighted
 from .words import LARGEST_INT, NAMED_OBJECTS, REALS, ZERO, Word
 
 _MEMORY = memoryview((ctypes.c_char * (1 << 48)).from_address(8)).cast("B").cast("q")
@@ -183,6 +184,9 @@ class Marshaller:
             return self.tables.get(value) or w.named(value)
         if isinstance(value, Distribution):
             return self._distribution(value)
+        if kind is DirichletProcess and not value.parameters[2]:
+            given = map(self.encode, value.parameters[:2])
+            return self.invoke(processes.try_dirichlet_process, *given)
         if kind is Symbol:
             raise cannot_run("a symbol with metadata")
         return self.closure(value)
@@ -239,6 +243,8 @@ class Marshaller:
             total = float_word(law.total) - REALS
             fields = family, distributions.TABLE_METHODS, total, self.encode(law.alpha)
             return self.record(w.RESTAURANT, 3, *fields, self.node(law.seats))
+        if kind is MultivariateNormal and law.size <= gaussians.LARGEST:
+            return self.invoke(gaussians.try_gaussian, *map(self.encode, law.parameters))
         if make := _WEIGHTED.get(kind):
             index = law if kind is Discrete else law.index
             if not (index.logs and min(index.weights) < 1e-290 * index.total):
@@ -332,6 +338,13 @@ class Marshaller:
             return values.Reduced(decode(fields[1]))
         if kind == w.SCALAR:
             return distributions.FAMILIES[fields[w.METHODS]](*map(decode, fields[w.PARAMETERS :]))
+        if kind == w.GAUSSIAN:
+            return MultivariateNormal(*decode(fields[gaussians.PARAMETER_VECTOR]))
+        if kind >= w.ATOM_PROCESS:
+            tables, atoms = decode(fields[processes.TABLES]), read_record(fields[processes.ATOMS])
+            counts = values.map_of(zip(map(decode, atoms[1:]), tables.seats, strict=True))
+            process = DirichletProcess(tables.alpha, decode(fields[processes.BASE]), counts)
+            return process if kind == w.ATOM_PROCESS else process.produce()
         given = decode(fields[distributions.GIVEN])
         if kind == w.RESTAURANT:
             seats = map(decode, read_record(fields[distributions.SEATS])[1:])

@@ -33,6 +33,8 @@ from ..syntax.core_tree import Site
 Pause = tuple[Any, ...]
 
 RESUME, ADDRESS, DISTRIBUTION, LOG_WEIGHT, OBSERVED = range(5)
+CALLER = 4
+"""In mode SAMPLES, the frame to which the paused call returns. That frame's own is at place 1."""
 RESULT, MEMORY, HISTORY, LOG_JOINT = 1, 2, 4, 5
 
 

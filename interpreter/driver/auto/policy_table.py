@@ -32,7 +32,7 @@ class PolicyRow(NamedTuple):
     """Whether its draws are so cheap beside its compiling that a precise answer gets more."""
     engine: str | None = None
     is_derived: bool = False
-    """Whether its moves suit the query's structure, so that a ladder of plain moves is no faster."""
+    """Whether its moves suit the query's structure, so that plain tempering is no faster."""
     continues: bool = False
     """Whether it starts from the draws so far, which it takes as the snapshot `starts`."""
 
@@ -75,6 +75,11 @@ def _needs_jumps(query: ModelFeatures) -> bool:
 
 def _tempers_single_choices(query: ModelFeatures) -> bool:
     return bool(query.tempering_draws) and not _needs_jumps(query)
+
+
+def _can_check(query: ModelFeatures) -> bool:
+    """A move of one choice cannot shift an atom that several draws share."""
+    return bool(query.checking_draws) and not (query.survey and query.survey.has_atoms)
 
 
 _DISCRETE = "every choice is discrete, and summing over them is cheap"
@@ -162,7 +167,7 @@ SAMPLERS = [
 """After each trial that fails, the first row that is left and suits has its own."""
 
 SECOND_OPINION = PolicyRow(
-    "parallel-tempering", "", lambda q: q.checking_draws, samples=lambda q: q.checking_draws,
+    "parallel-tempering", "", _can_check, samples=lambda q: q.checking_draws,
     options=lambda q: {"number_of_temperatures": q.usual_rungs}, chains=2, continues=True,
 )
 

@@ -25,10 +25,12 @@ from ...syntax.core_tree import Site
 from ..structural import sweeps
 from ..structural.chain import MOST_ARGUMENTS
 from ..structural.chain_arrays import FIELD_TYPES, HostedChain
+from ..structural.dirichlet_atoms import atom_site
 from ..structural.replay import replay
 from ..tempering.ladder import Ladder
 from . import trace as t
 from .runner import outcome_of
+from .seated_atoms import ATOM_FORMS, FURNISHING, INNER, SEATING, atom_at, atom_pause, seating_pause
 
 _UNIFORM, _BERNOULLI = map(distributions.family_code, (UniformDiscrete, Bernoulli))
 _UNKNOWN = -1
@@ -54,11 +56,20 @@ class ChainCode(NamedTuple):
     def source(self) -> Any:
         return w.source_in(self.machine)
 
-    def start(self) -> Word:
-        return calls.start(self.machine)
+    def start(self: Any) -> Word:
+        pause = calls.start(self.machine)
+        return _seated(self.machine, self.block, pause) if self.has_atoms else pause
 
-    def resume(self, pause: Word, value: Word) -> Word:
+    def resume(self: Any, pause: Word, value: Word) -> Word:
+        if self.has_atoms:
+            return _resume_seated(self.machine, self.block, pause, value)
         return calls.resume(self.machine, pause, value)
+
+    def is_seating(self, pause: Word) -> bool:
+        return at(pause)[w.CODE] == SEATING
+
+    def atom_at(self, pause: Word, table: Word) -> Word:
+        return atom_at(pause, table)
 
     def has_ended(self, pause: Word) -> bool:
         return calls.has_ended(pause)
@@ -228,6 +239,24 @@ for _place, _name in enumerate(_ARRAYS):
 _view: Any = ChainCode
 
 
+@routine
+def _seated(machine: int, block: int, pause: Word) -> Word:
+    chain = _view(machine, block)
+    is_draw = not chain.has_ended(pause) and chain.is_seated[chain.site_of(pause)] != 0
+    return seating_pause(machine, pause) if is_draw else pause
+
+
+@routine
+def _resume_seated(machine: int, block: int, pause: Word, value: Word) -> Word:
+    code = at(pause)[w.CODE]
+    if code == SEATING:
+        value = atom_at(pause, value)
+        if value == w.NIL:
+            return atom_pause(machine, at(pause)[INNER])
+    inner = at(pause)[INNER] if (code == SEATING) | (code == FURNISHING) else pause
+    return _seated(machine, block, calls.resume(machine, inner, value))
+
+
 def _is_continuous(distribution: Any) -> bool:
     return not distribution.discrete
 
@@ -284,7 +313,9 @@ class ChainMachine(Machine):
     site_numbers: Ints
 
     def number_site(self, form: int) -> int:
-        number = self.site_numbers[form] = self.numbered_sites.get(self.program.sites[form], 0)
+        site = self.program.sites[form % ATOM_FORMS]
+        site = atom_site(site) if form >= ATOM_FORMS else site
+        number = self.site_numbers[form] = self.numbered_sites.get(site, 0)
         return number
 
 

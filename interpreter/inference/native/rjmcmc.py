@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from ....stdlib.distributions import Scalar
 from ....stdlib.values import Value
 from ...native.marshalling import cannot_run
 from ...posterior.draws import Draws
-from ...runtime.pauses import Pause
+from ...runtime.pauses import DISTRIBUTION, Pause
 from ...syntax.core_tree import Site
 from ..core.sampler import Control
 from ..structural.chain import Held
+from ..structural.dirichlet_atoms import atom_site
 from ..structural.rjmcmc import RJMCMC
 from .derived_chain import ChainMachine, NativeChain
 from .runner import NativeRunner, histories_of
@@ -29,8 +31,11 @@ class NativeRJMCMC(RJMCMC, NativeRunner):
         return max(super().crossings_a_run(runs) - 3 * self.outline.choices - 10, 0)
 
     def new_chain(self, replicas: int) -> NativeChain:
-        if self.outline.atoms:
-            raise cannot_run("the moves of a Dirichlet process")
+        outline = self.outline
+        atoms = (outline.numbers.get(atom_site(site), 0) for site in outline.atoms)
+        bases = (pause for site in atoms for run in outline.runs for pause in run.pauses_at(site))
+        if not all(isinstance(pause[DISTRIBUTION], Scalar) for pause in bases):
+            raise cannot_run("the moves of a Dirichlet process with such a base")
         self.machine = ChainMachine(self.code, self.run, self.native_source)
         return NativeChain(self.machine, self.outline.numbers, replicas)
 

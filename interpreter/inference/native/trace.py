@@ -70,7 +70,8 @@ def weight_at(pause: Word) -> float:
 
 def hits_by_choice(machine: int, law: Word, value: Word) -> int:
     """The point masses that a value hits, once it has been scored."""
-    if at(machine)[w.CHOSEN_HITS] != 0 and at(law)[0] & 255 == w.OBJECT:
+    kind = at(law)[0] & 255
+    if (at(machine)[w.CHOSEN_HITS] != 0) & ((kind == w.OBJECT) | (kind == w.ATOM_DRAW)):
         return in_python(machine, "count_hits", law, value)
     return 0
 

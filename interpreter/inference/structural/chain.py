@@ -134,6 +134,9 @@ class ChainFields:
     """For each rung and site."""
     archive: list[float]
     archived: list[int]
+    is_seated: list[int]
+    """Whether a site's choices stand for the draws of a Dirichlet process."""
+    has_atoms: bool
     rejoins: bool
     has_collapsed: bool
     evidence_cost: float
@@ -243,6 +246,14 @@ class Chain(ChainFields):
         raise NotImplementedError
 
     def resume(self, pause: Held, value: Held) -> Held:
+        raise NotImplementedError
+
+    def is_seating(self, pause: Held) -> bool:
+        """Whether a choice is of a table that stands for a draw of a Dirichlet process."""
+        raise NotImplementedError
+
+    def atom_at(self, pause: Held, table: Held) -> Held:
+        """What such a draw is at a table that is not new."""
         raise NotImplementedError
 
     def has_ended(self, pause: Held) -> bool:

@@ -100,6 +100,8 @@ class Derivation:
             "step_sizes", [*map(_first_step, values, chain.supports)] * max(chain.replicas, 1)
         )
         chain.allocate("step_tries", len(chain.step_sizes))
+        chain.fill("is_seated", [0, *(int(x in self.outline.atoms) for x in self.outline.numbers)])
+        chain.has_atoms = bool(self.outline.atoms)
         chain.fill("offsets", [NOT_OWNED] * len(self.sites))
 
     def _describe_index_sets(self) -> None:
@@ -169,7 +171,9 @@ class Derivation:
             self.chain.centres[site] = float(mean)
             self.chain.spreads[site] = min(sqrt(variance), high - mean, mean - low)
             return c.CONJUGATE
-        is_repeated = self.outline.mean_count(site) > 2
+        # A coin that decides whether to go on would put off the evidence for ever.
+        counts = {len(run.places.get(site, ())) for run in self.outline.possible}
+        is_repeated = len(counts) == 1 and min(counts) > 2
         return c.SUMMED * (
             is_repeated and all(0 < len(labels_of(x)) <= c.MOST_LABELS for x in laws)
         )

@@ -16,11 +16,15 @@ from ....stdlib.distributions.mixture import Mixture
 from ....stdlib.random_processes import Restaurant
 from ....stdlib.run_state import Run
 from ....stdlib.values import Value, as_key
-from ...runtime.pauses import ADDRESS, DISTRIBUTION, LOG_WEIGHT, RESUME, Pause
+from ...runtime.pauses import ADDRESS, CALLER, DISTRIBUTION, LOG_WEIGHT, RESUME, Pause
 from ...syntax.core_tree import Site
-from .trace_chain import CALLER
 
-_INNER, _ATOMS, _BASE = range(CALLER + 1, CALLER + 4)
+_INNER, ATOMS, _BASE = range(CALLER + 1, CALLER + 4)
+
+
+def atom_site(site: Site) -> Site:
+    """The site that stands for the choice of a new atom."""
+    return replace(site, family="atom")
 
 
 def is_atoms_or_base(law: Any) -> bool:
@@ -65,12 +69,12 @@ class SeatedAtoms:
             return self._outer(resume(run, pause[_INNER], value))
 
         def seat(run: Run, pause: Pause, table: int) -> Pause:
-            if table < len(pause[_ATOMS]):
-                return go_on(run, pause, pause[_ATOMS][table])
+            if table < len(pause[ATOMS]):
+                return go_on(run, pause, pause[ATOMS][table])
             return go_on, f"atom {pause[ADDRESS]}", pause[_BASE], 0.0, pause[CALLER], pause[_INNER]
 
         is_seated = resume.site in self.sites
-        vars(go_on)["site"] = replace(resume.site, name="atom") if is_seated else resume.site
+        vars(go_on)["site"] = atom_site(resume.site) if is_seated else resume.site
         vars(seat)["site"] = resume.site
         return go_on, seat if is_seated else None
 
@@ -78,21 +82,11 @@ class SeatedAtoms:
         """The choices that stand for those of a run of the program itself."""
         pause = self(run)
         for value in values:
-            if len(pause) > _ATOMS:
-                keys = [*map(as_key, pause[_ATOMS]), as_key(value)]
+            if len(pause) > ATOMS:
+                keys = [*map(as_key, pause[ATOMS]), as_key(value)]
                 yield (table := keys.index(as_key(value)))
                 pause = pause[RESUME](run, pause, table)
                 if table < len(keys) - 1:
                     continue
             yield value
-            pause = pause[RESUME](run, pause, value)
-
-    def unseated(self, run: Run, values: Iterable[Value]) -> Iterator[Value]:
-        """The inverse of `seated`."""
-        pause = self(run)
-        for value in values:
-            if len(pause) <= _ATOMS:
-                yield value
-            elif value < len(pause[_ATOMS]):
-                yield pause[_ATOMS][value]
             pause = pause[RESUME](run, pause, value)

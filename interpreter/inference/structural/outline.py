@@ -16,7 +16,7 @@ from ....stdlib.random import Source
 from ....stdlib.run_state import Run
 from ...compiler.query_compiler import Model
 from ...posterior.findings import taking_notes
-from ...runtime.pauses import DISTRIBUTION, LOG_WEIGHT, Mode, Pause, site_of
+from ...runtime.pauses import CALLER, DISTRIBUTION, LOG_WEIGHT, Mode, Pause, site_of
 from ...syntax.core_tree import Site
 from ..traces.event_recorder import Tracer
 from ..traces.runner import Runner
@@ -24,7 +24,7 @@ from ..traces.trace_snapshots import FrozenTrace, generate
 from .chain import IN_PASSES, LABEL, STRIDED
 from .dirichlet_atoms import SeatedAtoms, is_atoms_or_base
 from .index_sets import ExampleRun, IndexSet, Sizes, find_counted, find_restaurants, find_uncounted
-from .trace_chain import CALLER, is_within
+from .trace_chain import is_within
 
 EXAMPLES, FEWEST_EXAMPLES, EXAMPLE_TRIES = 40, 4, 160
 EXAMPLE_EVENTS = 12_000

@@ -61,7 +61,6 @@ class RJMCMC(Runner, MHSampler):
     work_factor: ClassVar[float] = 1.5
     """The work of a replay with its kernel, over that of a plain run."""
     most_seeking_runs = SEARCH_RUNS
-    seating: SeatedAtoms | None = None
 
     def __init__(
         self,
@@ -85,9 +84,8 @@ class RJMCMC(Runner, MHSampler):
         return min(max(draws // 5, cls.shortest_burn), cls.longest_burn)
 
     def new_chain(self, replicas: int) -> HostedChain:
-        if self.outline.atoms:
-            self.seating = SeatedAtoms(self.start, self.outline.atoms)
-        return TraceChain(self.seating or self.start, self.run, self.outline.numbers, replicas)
+        start = SeatedAtoms(self.start, self.outline.atoms) if self.outline.atoms else self.start
+        return TraceChain(start, self.run, self.outline.numbers, replicas)
 
     def held_values(self, values: Iterable[Value]) -> list[Held]:
         return [*values]
@@ -99,8 +97,7 @@ class RJMCMC(Runner, MHSampler):
         return self.draws(outcomes)
 
     def read_histories(self, values: Any, stops: Any) -> list[Any]:
-        runs = [values[start:stop] for start, stop in zip((0, *stops), stops, strict=False)]
-        return [[*self.seating.unseated(self.run, x)] for x in runs] if self.seating else runs
+        return [values[start:stop] for start, stop in zip((0, *stops), stops, strict=False)]
 
     def read_end(self, end: Held) -> Pause:
         return end  # type: ignore[no-any-return]
@@ -116,7 +113,9 @@ class RJMCMC(Runner, MHSampler):
         chain = self.chain
         if self.initial:
             values = initial_choices(self, self.initial)
-            values = [*self.seating.seated(self.run, values)] if self.seating else values
+            if atoms := self.outline.atoms:
+                seating = SeatedAtoms(self.model.starter(Mode.SAMPLES), atoms)
+                values = [*seating.seated(self.run, values)]
             if self.follow(values) and (not chain.has_collapsed or chain.perform(REFRESH)):
                 return
         self.search.most_runs = self.most_seeking_runs

@@ -27,6 +27,10 @@ class Survey(NamedTuple):
     is_sparse: bool = False
     """Whether runs are mostly possible, and make few choices for the evidence that they meet."""
 
+    @property
+    def has_atoms(self) -> bool:
+        return Structure.DIRICHLET_PROCESS in self.structures
+
     def needs_jumps(self, is_sequence: bool) -> bool:
         """Whether `rjmcmc` is likely to do better than particles. A filter copes with structure
         that comes bit by bit along a sequence, and not with what much evidence depends on."""

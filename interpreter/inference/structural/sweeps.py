@@ -141,8 +141,12 @@ def _write_draw(chain: Chain) -> None:
             chain.needed_histories = chain.written + chain.count
             chain.grow()
         for at in range(chain.count):
-            if chain.roles[at] != GHOST:
-                chain.histories[chain.written] = chain.values[at]
+            pause, value, is_real = chain.pauses[at], chain.values[at], chain.roles[at] != GHOST
+            if chain.has_atoms and chain.is_seating(pause):
+                is_real &= chain.int_of(value) + 1 < chain.count_labels(pause)
+                value = chain.atom_at(pause, value) if is_real else value
+            if is_real:
+                chain.histories[chain.written] = value
                 chain.written += 1
         chain.stops[chain.marked] = chain.written
         chain.marked += 1

@@ -14,17 +14,15 @@ from ....stdlib.random_processes import Restaurant
 from ....stdlib.run_state import Run
 from ....stdlib.values import Sequential, Value, as_key, is_lazy
 from ....stdlib.weights import parts
-from ...runtime.pauses import ADDRESS, DISTRIBUTION, LOG_WEIGHT, RESUME, Pause
+from ...runtime.pauses import ADDRESS, CALLER, DISTRIBUTION, LOG_WEIGHT, RESUME, Pause
 from ...syntax.core_tree import Site
 from ..tempering.ladder import Ladder
 from ..traces.trace import same_frames
 from . import sweeps
 from .chain import MOST_ARGUMENTS
 from .chain_arrays import HostedChain
+from .dirichlet_atoms import ATOMS
 from .replay import replay
-
-CALLER = 4
-"""The place in a pause of the frame to which its call returns. That frame's own is at place 1."""
 
 
 def is_within(pause: Pause, node: Pause) -> bool:
@@ -83,6 +81,12 @@ class TraceChain(HostedChain):
 
     def resume(self, pause: Pause, value: Value) -> Any:
         return pause[0](self.run, pause, value)
+
+    def is_seating(self, pause: Pause) -> bool:
+        return len(pause) > ATOMS
+
+    def atom_at(self, pause: Pause, table: int) -> Value:
+        return pause[ATOMS][table]
 
     def has_ended(self, pause: Pause) -> bool:
         return not pause[0]

@@ -29,6 +29,7 @@ from ..words import (
     EMPTY_NODE,
     FALSE,
     METHODS,
+    MIXTURE,
     OBJECT,
     PARAMETERS,
     RESTAURANT,
@@ -54,9 +55,6 @@ from ..words import (
     unbox_float,
 )
 from .arithmetic import ratio_or_nan
-from .vectors import (
-    new_node,
-)
 
 _DRAW, _DENSITY, _SCORE = range(3)
 TOTAL, GIVEN, RUNNING, PARTS = range(3, 7)
@@ -100,11 +98,11 @@ def python_density(machine: int, distribution: Word, x: Word) -> float:
     return unbox_float(in_python(machine, "weigh", distribution, x, 1))
 
 
-def _python_score(machine: int, distribution: Word, x: Word) -> float:
+def python_score(machine: int, distribution: Word, x: Word) -> float:
     return unbox_float(in_python(machine, "weigh", distribution, x, 0))
 
 
-PYTHON_METHODS = reserve_slots(_python_draw, python_density, _python_score)
+PYTHON_METHODS = reserve_slots(_python_draw, python_density, python_score)
 
 
 def parameter(machine: int, x: Word) -> float:
@@ -221,28 +219,6 @@ def restaurant(machine: int, alpha: Word) -> Word:
     return in_python(machine, random_processes.Restaurant, alpha)
 
 
-@native(random_processes.produce)
-def produce(machine: int, process: Word) -> Word:
-    if kind_of(process) == RESTAURANT:
-        return process
-    return in_python(machine, random_processes.produce, process)
-
-
-@native(random_processes.absorb)
-@routine
-def absorb(machine: int, process: Word, x: Word) -> Word:
-    if kind_of(process) != RESTAURANT or not below(x - ZERO, size_of(at(process)[SEATS])):
-        return in_python(machine, random_processes.absorb, process, x)
-    old = fields_of(at(process)[SEATS])
-    seats = new_node(machine, max(len(old), x - ZERO + 1))
-    at(seats)[1 + x - ZERO] = ZERO
-    for table in range(len(old)):
-        at(seats)[1 + table] = old[table]
-    at(seats)[1 + x - ZERO] += 1
-    total, alpha = floats_at(process)[TOTAL] + 1.0, at(process)[ALPHA]
-    return new_record(machine, RESTAURANT, 3, _RESTAURANT, TABLE_METHODS, total, alpha, seats)
-
-
 @native(primitives.draw)
 def untraced_draw(machine: int, distribution: Word) -> Word:
     check_distribution(machine, distribution)
@@ -251,7 +227,7 @@ def untraced_draw(machine: int, distribution: Word) -> Word:
 
 @native(primitives.log_density)
 def untraced_density(machine: int, distribution: Word, x: Word) -> float:
-    if kind_of(distribution) <= OBJECT:
+    if kind_of(distribution) <= OBJECT or at(distribution)[METHODS] == 0:
         return unbox_float(in_python(machine, primitives.log_density, distribution, x))
     return log_density(machine, distribution, x)
 
@@ -276,7 +252,7 @@ def has_tiny_chance(machine: int, record: Word) -> bool:
         return TRAITS[at(record)[METHODS]] & BY_CHANCE != 0 and is_extreme(machine, last)
     if kind <= OBJECT:
         return in_python(machine, underflow_checks.has_tiny_chance, record) == TRUE
-    if kind != RESTAURANT:
+    if (kind != RESTAURANT) & (kind <= MIXTURE):
         least = underflow_checks.TINY_CHANCE * floats_at(record)[TOTAL]
         for place in range(size_of(at(record)[RUNNING]) >> 1):
             if floats_at(at(record)[RUNNING])[1 + place] < least:

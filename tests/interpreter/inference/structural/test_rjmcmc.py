@@ -34,7 +34,7 @@ def test_against_a_listing(name, samples):
 
 
 @pytest.mark.parametrize("temperatures", [1, 4])
-@pytest.mark.parametrize("name", [x for x in MODELS if x not in ("atoms", "vectors", "looped")])
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "looped"])
 def test_against_a_listing_in_machine_code(name, temperatures):
     check(name, 4000 // temperatures, "native", number_of_temperatures=temperatures)
 

@@ -23,7 +23,7 @@ from .runner import NativeRunner, histories_of
 
 class NativeRJMCMC(RJMCMC, NativeRunner):
     shortest_burn, longest_burn = 250, 5000
-    work_factor = 0.75
+    work_factor = 0.6
     most_seeking_runs = 10 * RJMCMC.most_seeking_runs
 
     def crossings_a_run(self, runs: int) -> float:

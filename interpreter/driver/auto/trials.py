@@ -110,24 +110,18 @@ class Trial(ExitStack):
     def improve(self) -> None:
         budget = self.budget
         while self.posterior.health.healthy and not self.precise and now() < budget.deadline:
-            # A chain that has only just passed may be a tenth of an sd out, so it may take longer.
-            rough = self._imprecision / (ROUGH_ERROR / budget.error) ** 2
-            if not (
-                self.grow(1.2 * self._imprecision, budget.left(self.allowance), budget.deadline)
-                or (self.row.is_derived and rough > 1 and self._grow_past_budget(rough))
-            ):
+            if not self.grow(1.2 * self._imprecision, budget.left(self.allowance), budget.deadline):
                 break
         health = self.posterior.health
-        if health.healthy and health.error > ROUGH_ERROR and self._owed > 0:
-            self.grow(1.2 * (health.error / ROUGH_ERROR) ** 2, self._owed, budget.limit)
+        if health.healthy and health.error > ROUGH_ERROR:
+            growth, owed = 1.2 * (health.error / ROUGH_ERROR) ** 2, self._owed
+            if self.row.is_derived:  # Its chain passes while it may yet be a tenth of an sd out.
+                owed = max(owed, budget.left(budget.longest / (1 if growth > 2 else 2)))
+            if owed > 0:
+                self.grow(growth, owed, budget.limit)
         health = self.posterior.health
         if health.healthy and health.is_constant and self.sampling.drawn < MOST_EFFECTIVE:
             self.grow(MOST_EFFECTIVE * health.error**2, RARE_VALUE_SECONDS, budget.deadline)
-
-    def _grow_past_budget(self, growth: float) -> bool:
-        budget = self.budget
-        seconds = max(2 * budget.seconds, self.allowance) if growth < 2 else budget.longest
-        return self.grow(1.2 * growth, budget.left(min(seconds, budget.longest)), budget.deadline)
 
     def polish(self) -> None:
         """Take the draws that cost less than compiling and checking have."""

@@ -77,6 +77,8 @@ def check_draws(seed, algorithm, options):
         assert native.trace.numbers[LOG_JOINT] == pytest.approx(
             joints[-1], abs=1e-12 * max(map(abs, joints)) + 1e-6
         )
+    elif algorithm == "rjmcmc":
+        assert np.concatenate([each.extras["lp"] for each in made]) == pytest.approx(joints)
     elif not native.markov:
         assert max(float(draws.best[0]) for draws in made) == pytest.approx(max(joints))
 
@@ -93,6 +95,13 @@ def test_a_generated_program(seed):
 )
 def test_a_generated_program_on_a_ladder(seed):
     check_draws(seed, "parallel-tempering", {"number_of_temperatures": 4})
+
+
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 30))]
+)
+def test_a_generated_program_under_derived_moves(seed):
+    check_draws(seed, "rjmcmc", {"number_of_temperatures": 1 + 2 * (seed % 2)})
 
 
 @pytest.mark.parametrize(("algorithm", "options"), [SAMPLERS[0], SAMPLERS[3]])

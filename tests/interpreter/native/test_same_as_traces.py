@@ -70,3 +70,22 @@ def differences(seed):
 )
 def test_a_generated_program(seed):
     assert differences(seed) == []
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """(let [s (sample (gamma 2 1)) law (mvn [1 s] [[2 1/2] [0.5 (inc s)]])]
+             (observe law '(0.3 -1)) [(sample law) law])""",
+        "(observe (mvn [0 0] [[1 2] [2 (sample (beta 1 1))]]) [0 0])",
+        "(observe (mvn [0 0] [[1 0.5] [0.1 (+ 1 (sample (beta 1 1)))]]) [0 0])",
+        "(observe (mvn [0 (sample (beta 1 1))] [[1 0] [0 1]]) [0 0 0])",
+        """(let [process (reduce (fn [process _] (absorb process (sample (produce process))))
+                                 (DP (sample (gamma 2 1)) (normal 0 1)) (range 6))]
+             [process (produce process) (absorb process :a)])""",
+        "(observe* (DP (sample (gamma 2 1)) (normal 0 1)) 1.0)",
+    ],
+)
+def test_a_gaussian_or_a_process_as_a_record(body):
+    expected, found = outcomes(lambeth.Interpreter().eval(f"(query [] {body})"))
+    assert found == expected

@@ -4,7 +4,7 @@ from itertools import product
 from math import exp, factorial, lgamma, log
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 YS = [-2.1, -1.2, 0.4, 1.9, 2.6]
 DATA = "[-2.1 -1.2 0.4 1.9 2.6]"
@@ -135,11 +135,11 @@ CUTS = """(let [cuts (sort (distinct (repeatedly (sample (poisson 1.5)) #(sample
             (count cuts))"""
 
 
-def cuttings():
+def cuttings(odds):
     for cut in product((0, 1), repeat=4):
         parts = np.split(COUNTS, np.flatnonzero(cut) + 1)
         logs = [lgamma(2 + each.sum()) - (2 + each.sum()) * log(1 + len(each)) for each in parts]
-        yield sum(cut), (exp(1.5 / 4) - 1) ** sum(cut) * exp(sum(logs))
+        yield sum(cut), odds ** sum(cut) * exp(sum(logs))
 
 
 TREE = """(let [grow (fn grow [] (if (sample (flip 0.4))
@@ -164,7 +164,95 @@ def penalised(blocks):
     return plain(blocks) * exp(-0.3 * len(blocks))
 
 
+BY_HAND = f"""(loop [ys {DATA} counts [] means []]
+                (if (empty? ys)
+                  (count counts)
+                  (let [k (sample (discrete (conj counts 1.5)))
+                        opens (= k (count counts))
+                        means (if opens (conj means (sample (normal 0 2))) means)]
+                    (observe (normal (means k) 1) (first ys))
+                    (recur (rest ys) (if opens (conj counts 1) (update counts k inc)) means))))"""
+SHARES = f"""(let [size (inc (sample (geometric 0.5)))
+                   which (discrete (sample (dirichlet (repeat size 2.0))))
+                   means (vec (repeatedly size #(sample (normal 0 2))))
+                   ks (vec (repeatedly 5 #(sample which)))]
+               (doseq [[k y] (map vector ks {DATA})] (observe (normal (means k) 1) y))
+               size)"""
+RELATIONAL = """(let [ks (loop [ks [] process (CRP 1.5)]
+                           (if (= (count ks) 5)
+                             ks
+                             (let [k (sample (produce process))]
+                               (recur (conj ks k) (absorb process k)))))
+                      chance (mem (fn [a b] (sample (beta 0.5 0.5))))]
+                  (doseq [i (range 5) j (range i)]
+                    (observe (flip (chance (min (ks i) (ks j)) (max (ks i) (ks j))))
+                             (= (< i 2) (< j 2))))
+                  (count (set ks)))"""
+
+
+def linked(blocks):
+    table, links = {at: k for k, block in enumerate(blocks) for at in block}, {}
+    for i in range(5):
+        for j in range(i):
+            links.setdefault(frozenset((table[i], table[j])), [0.5, 0.5])[(i < 2) == (j < 2)] += 1
+    return np.prod([special.beta(*each) / np.pi for each in links.values()])
+
+
+DURATIONS = """(loop [from 0 cuts 0]
+                 (let [to (min 5 (+ from 1 (sample (geometric 0.3)))) rate (sample (gamma 2 1))]
+                   (doseq [y (subvec [0 1 6 5 1] from to)] (observe (poisson rate) y))
+                   (if (< to 5) (recur to (inc cuts)) cuts)))"""
+GAPS = """(let [times (loop [t 0.0 times []]
+                        (let [t (+ t (sample (exponential 1.5)))]
+                          (if (> t 2) times (recur t (conj times t)))))]
+            (observe (normal (count (filter #(< % 1) times)) 0.7) 4.0)
+            (count times))"""
+
+
+def arrivals():
+    for early, late in product(range(20), repeat=2):
+        chance = stats.poisson.pmf([early, late], 1.5).prod()
+        yield early + late, chance * stats.norm.pdf(4, early, 0.7)
+
+
+ROW = "(observe (normal (reduce + 0.0 (map-indexed #(if %2 (weight %1) 0) row)) 0.5) y)"
+BUFFET = f"""(let [weight (mem (fn [k] (sample (normal 0 1))))]
+               (loop [i 1 [y & more] [2.5 -1.0 1.5] counts []]
+                 (let [old (mapv #(sample (flip (/ % i))) counts)
+                       new (sample (poisson (/ 1.2 i)))
+                       row (into old (repeat new true))]
+                   {ROW}
+                   (if more
+                     (recur (inc i) more (mapv #(if %2 (inc %1) %1) (into counts (repeat new 0)) row))
+                     (count row)))))"""
+FEATURES = f"""(let [size (sample (poisson 2))
+                     weight (vec (repeatedly size #(sample (normal 0 1))))]
+                 (doseq [y [2.5 -1.0 1.5]]
+                   (let [row (vec (repeatedly size #(sample (flip 0.5))))] {ROW}))
+                 size)"""
+
+
+def features(rates):
+    """The columns of each pattern are a Poisson number, whose rate goes by the pattern's sum."""
+    patterns = np.array([*product((0, 1), repeat=3)])[1:]
+    counts = np.indices([6] * 7).reshape(7, -1).T
+    covariances = (counts @ (patterns[:, :, None] * patterns[:, None]).reshape(7, 9)).reshape(-1, 3, 3)
+    covariances, ys = covariances + 0.25 * np.eye(3), np.array([2.5, -1.0, 1.5])
+    weights = np.exp(-0.5 * np.linalg.inv(covariances) @ ys @ ys) / np.linalg.det(covariances) ** 0.5
+    for pattern, column in zip(patterns, counts.T, strict=True):
+        weights *= stats.poisson.pmf(range(6), rates[pattern.sum()])[column]
+    totals = np.bincount(counts.sum(1), weights)
+    return enumerate(np.convolve(totals, stats.poisson.pmf(range(9), rates[0])))
+
+
 MODELS = {
+    "by hand": (BY_HAND, lambda: seatings(plain), "a restaurant mixture"),
+    "relational": (RELATIONAL, lambda: seatings(linked), "a restaurant"),
+    "shares": (SHARES, finite_mixtures, "a finite mixture"),
+    "durations": (DURATIONS, lambda: cuttings(0.3 / 0.7), "collection"),
+    "gaps": (GAPS, arrivals, "a collection"),
+    "buffet": (BUFFET, lambda: features([0, 0.4, 0.2, 0.4]), "a buffet"),
+    "features": (FEATURES, lambda: features([0.25] * 4), "a collection"),
     "restaurant": (restaurant(), lambda: seatings(plain), "a restaurant mixture"),
     "covariates": (
         restaurant("(* i (centre k))"),
@@ -184,6 +272,6 @@ MODELS = {
     "sum": (SUM, sums, "a collection"),
     "looped": (LOOPED, looped, "a collection"),
     "placed": (PLACED, placings, "a collection"),
-    "cuts": (CUTS, cuttings, "conjugate parameters"),
+    "cuts": (CUTS, lambda: cuttings(exp(1.5 / 4) - 1), "conjugate parameters"),
     "tree": (TREE, trees, "a tree"),
 }

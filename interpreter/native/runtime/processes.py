@@ -60,7 +60,9 @@ def try_dirichlet_process(machine: int, alpha: Word, base: Word) -> Word:
 @native(random_processes.DirichletProcess)
 def dirichlet_process(machine: int, alpha: Word, base: Word) -> Word:
     made = try_dirichlet_process(machine, alpha, base)
-    return made if made != NIL else in_python(machine, random_processes.DirichletProcess, alpha, base)
+    return (
+        made if made != NIL else in_python(machine, random_processes.DirichletProcess, alpha, base)
+    )
 
 
 def _draw_atom(machine: int, record: Word) -> Word:

@@ -236,9 +236,13 @@ def features(rates):
     """The columns of each pattern are a Poisson number, whose rate goes by the pattern's sum."""
     patterns = np.array([*product((0, 1), repeat=3)])[1:]
     counts = np.indices([6] * 7).reshape(7, -1).T
-    covariances = (counts @ (patterns[:, :, None] * patterns[:, None]).reshape(7, 9)).reshape(-1, 3, 3)
+    covariances = (counts @ (patterns[:, :, None] * patterns[:, None]).reshape(7, 9)).reshape(
+        -1, 3, 3
+    )
     covariances, ys = covariances + 0.25 * np.eye(3), np.array([2.5, -1.0, 1.5])
-    weights = np.exp(-0.5 * np.linalg.inv(covariances) @ ys @ ys) / np.linalg.det(covariances) ** 0.5
+    weights = (
+        np.exp(-0.5 * np.linalg.inv(covariances) @ ys @ ys) / np.linalg.det(covariances) ** 0.5
+    )
     for pattern, column in zip(patterns, counts.T, strict=True):
         weights *= stats.poisson.pmf(range(6), rates[pattern.sum()])[column]
     totals = np.bincount(counts.sum(1), weights)

@@ -211,7 +211,6 @@ class RegionWriter(ExpressionWriter):
                 code.place(end)
                 self.go(done)
             case ir.EnterTry(body, handler):
-                self.linker.catches = True
                 self.call(memory.enter_try, self.frame_of(handler))
                 self.go(body)
             case ir.Return(value):

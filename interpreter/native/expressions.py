@@ -43,7 +43,6 @@ class ProgramTables(Protocol):
     mode: Mode
     records: bool
     scores: bool
-    catches: bool
     module: LLVMModule
 
     def constant_slot(self, value: Any) -> int: ...

@@ -11,7 +11,6 @@ from ...stdlib.core import associative, collections, sequences
 from ...stdlib.errors import BlowUp
 from ...stdlib.mem_and_store import PREDICTS, STORE, MemoTable
 from ...stdlib.numeric import INF
-from ...stdlib.registry import Effect
 from ...stdlib.run_state import Run
 from ...stdlib.values import (
     MISSING,
@@ -94,8 +93,7 @@ class Machine(CollectedArena):
         registers[w.INVARIANTS] = model.invariants.ctypes.data
         registers[w.QUERY], registers[w.QUERY_ARGUMENT] = model.query, model.argument
         registers[w.QUERY_CODE], registers[w.BOTTOM] = self.program.query_code, self.program.bottom
-        may_throw = model.solves_odes or bool(model.effect & Effect.EFFECTFUL)
-        registers[w.CATCHES] = self.program.catches or may_throw
+        registers[w.CATCHES] = model.catches
         self._speculation: tuple[object, int] = None, 0
         self._thrown: tuple[object, list[CodeOrigin]] = None, []
         """The last exception that a handler was given, and where it was raised."""
@@ -110,7 +108,7 @@ class Machine(CollectedArena):
         except RecursionError as error:
             raise cannot_run(f"a query that meets this: {error}") from None
         except Exception as error:
-            if not (registers[w.CATCHER] and self._state()[w.HANDLERS]):
+            if not (self._state()[w.HANDLERS] and self._can_catch()):
                 origins = self._thrown[1] if self._thrown[0] is error else self._origins()
                 fault = locate(error, self.model.position, origins)
                 if isinstance(error, BlowUp) and self.model.solves_odes and registers[w.CATCHER]:
@@ -123,6 +121,13 @@ class Machine(CollectedArena):
             if self._thrown[0] is not error:
                 self._thrown = error, [*islice(self._origins(), STACK_LIMIT)]
             registers[w.THROWN] = self.encode(error)
+
+    def _can_catch(self) -> bool:
+        """Being ready to catch costs time at each pause, so it begins when it is first needed."""
+        if not self.registers[w.CATCHES]:
+            self.registers[w.CATCHES] = self.model.catches = True
+            raise RunAgain(0)
+        return bool(self.registers[w.CATCHER])
 
     def _state(self) -> list[int]:
         return read_record(self.registers[w.RUN])
@@ -180,14 +185,9 @@ class Machine(CollectedArena):
         function = self.program.functions[descriptor := read_record(closure)[w.DESCRIPTOR]]
         if isinstance(function, Fn) and count != w.MANY and not function.clause_for(count):
             self._call_with_arguments(self.decode(closure), count)  # The fault is the caller's.
-        code = self.program.link(descriptor, count)
-        if self.program.catches and not self.registers[w.CATCHES]:
-            self.registers[w.CATCHES] = True
-            raise RunAgain(0)
-        return code
+        return self.program.link(descriptor, count)
 
     def invoke(self, function: Any, *arguments: Any) -> int:
-        self.registers[w.CATCHES] |= self.program.catches and not self.registers[w.SERVER]
         try:
             return super().invoke(function, *arguments)
         except NotNative as refusal:
@@ -213,7 +213,7 @@ class Machine(CollectedArena):
         return found
 
     def abandon_speculation(self, for_ever: bool = False) -> None:
-        if self.registers[w.CATCHER] and (handler := self._outermost_speculation()):
+        if (handler := self._outermost_speculation()) and self._can_catch():
             if for_ever:
                 self.model.invariants[read_record(handler)[memory.SPECULATION] - w.ZERO] = w.TRUE
             self._set_state(w.HANDLERS, handler)

@@ -45,8 +45,6 @@ class NativeProgram:
         self.mode, self.scores, self.records = mode, scores, records
         self.position = query.position
         self.analysis = CompleteSuspension(mode, unknown)
-        self.catches = False
-        """Whether any of its code has a `try`."""
         self.constants = ConstantArena(self)
         self.pool = np.zeros(_POOL_SIZE, np.int64)
         self.places = [CodeOrigin(query.position, query.name)]
@@ -205,7 +203,9 @@ class NativeModel:
         if model.effect & Effect.MEMORY and any(x is _OPEN_GOAL for x in model.reached()):
             raise cannot_run("a tabled predicate")
         (node, captured), self.position = model.closure, model.query.position
-        self.effect, self.solves_odes = model.effect, model.solves_odes
+        self.solves_odes = model.solves_odes
+        self.catches = model.solves_odes or bool(model.effect & Effect.EFFECTFUL)
+        """Whether its runs must be ready for an exception that does not end them."""
         self.refusals: list[Exception] = []
         """What its runs have met that only the trace engine can do."""
         scores = model.scored and mode.draws

@@ -104,6 +104,15 @@ class Interpreter:
                 self._model(query, arguments), samples, _convert_options(given)
             )
 
+    def load_posterior(
+        self, path: str | PathLike[str], query: str | Query, *arguments: Any
+    ) -> Posterior:
+        """Load a posterior whose file could not hold its query, given that again."""
+        from .driver.load_posterior import load
+
+        with self.evaluator.active():
+            return load(path, self._model(query, arguments))
+
     def stream(
         self, query: str | Query, *arguments: Any, seed: int | None = None, **options: Any
     ) -> Iterator[Draw]:

@@ -15,7 +15,6 @@
   (let [r0 (sample (uniform-continuous 1 4))
         infectious-days (sample (uniform-continuous 4 7))
         curve (new-infections (rng) :r0 r0 :infectious-days infectious-days :weeks (count cases))]
-    ;; One weight for the whole curve: no choice is made between the weeks.
-    (factor (reduce + (map (fn [infections count] (observe* (reported infections) count))
-                           curve cases)))
+    (doseq [[infections count] (map vector curve cases)]
+      (observe (reported infections) count))
     {:r0 r0 :infectious-days infectious-days :infected (reduce + curve)}))

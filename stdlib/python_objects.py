@@ -107,7 +107,7 @@ def own_version(item: Any) -> Any:
     if version.lease is None:
         memory = run.memory
         try:
-            copy = _Copies(run).copy_of(newest)
+            copy = RunCopies(run).copy_of(newest)
         except (TypeError, ValueError, RuntimeError, pickle.PicklingError):
             run.memory = memory
             leases = run.cache.setdefault(_VERSION, {})
@@ -127,7 +127,7 @@ def own_version(item: Any) -> Any:
     return newest
 
 
-class _Copies(dict[int, Any]):
+class RunCopies(dict[int, Any]):
     """The memo of `deepcopy`. Objects that shared a part go on sharing it, whenever copied."""
 
     def __init__(self, run: Run) -> None:

@@ -21,6 +21,7 @@ class Run:
     __slots__ = (
         "bouncing",
         "cache",
+        "forks",
         "history",
         "inferring",
         "invariants",
@@ -58,6 +59,8 @@ class Run:
         """Answers to nested queries. A nested run shares it with the run around it."""
         self.invariants: dict[Any, Any] = {}
         """The values of those parts of the query that are the same in every run."""
+        self.forks = False
+        """Whether a run is resumed many times as particles, whose later noise must differ."""
         self.bouncing = False
         """Whether a trampoline is waiting lower on Python's stack."""
         self.stretch: object = None

@@ -152,11 +152,12 @@ def load_proposal(path: Value) -> Value:
 
 
 @define("load-posterior", effect=Effect.EFFECTFUL)
-def load_posterior(path: Value) -> Value:
-    """The posterior in a file that `save` wrote."""
+def load_posterior(path: Value, query: Value = None, arguments: Value = None) -> Value:
+    """The posterior in a file that `save` wrote. One whose query calls Python can predict only if
+    it is given that query and its arguments again."""
     from ..driver import load_posterior as saved_posteriors
 
-    return saved_posteriors.load(path)
+    return saved_posteriors.load(path, query and Model(as_query(query), arguments))
 
 
 @define("trace", effect=Effect.RANDOM)
@@ -165,10 +166,11 @@ def trace(query: Value, *rest: Value) -> Value:
     observation with its line, distribution, value and score. It has `:result`, `:log-joint` and
     `:events`."""
     from ..inference.traces.event_recorder import Tracer
+    from ..inference.traces.simulator_events import trace_with_simulators
     from ..posterior.trace_display import RunView
 
     argument, *items = split_argument(rest)
     source = source_for_seed(read_options(items, ("seed",)).get("seed"))
     tracer = Tracer(Model(as_query(query), argument), source)
-    run = tracer.trace()
+    run = trace_with_simulators(tracer)
     return RunView(run.events, tracer.result(run.end) if run.alive else None, run.log_joint)

@@ -109,7 +109,8 @@ def _import_module(name: str) -> ModuleType:
 
 @define("rng", effect=Effect.RANDOM)
 def rng(seed: Value = None) -> np.random.Generator:
-    """A NumPy generator to hand to a simulator: the run's own, or a new one from a seed."""
+    """A NumPy generator to hand to a simulator. In a query its draws are choices, unless it has a
+    seed."""
     if seed is None:
         return current_run().random.generator
     return adopt(np.random.default_rng(check_seed(seed)))  # type: ignore[no-any-return]

@@ -26,6 +26,7 @@ from .analysis.effects import Effects, EffectSummary
 from .analysis.escape_analysis import Escapes, is_plain_data
 from .analysis.suspension import SuspensionAnalysis
 from .cps import convert_function
+from .noise_choices import with_noise_chosen
 from .optimiser.inlining import simplify
 from .optimiser.invariant_hoisting import hoist_invariants
 from .optimiser.pipeline import optimise
@@ -185,7 +186,11 @@ def _link_query(node: Fn, redefinitions: int) -> tuple[Fn, EffectSummary, Effect
     """A query against the current definitions, what it does, and what escapes from it."""
     (clause,) = node.clauses
     body = with_callees_watched(simplify(clause.body, snapshot=True), factory_of)
-    summary, escaping = Effects().of(body), Escapes().search(bodies=[body])
+    escaping = (search := Escapes()).search(bodies=[body])
+    if any(type(each) is Primitive and each.name == "rng" for each in search.reached()):
+        body = with_noise_chosen(body, factory_of)
+        escaping = Escapes().search(bodies=[body])
+    summary = Effects().of(body)
     body = hoist_invariants(body, {*clause.parameters, *node.captures})
     clauses = (Clause(clause.parameters, None, body),)
     linked = Fn(node.name, clauses, None, node.position, is_query=True)
@@ -225,6 +230,7 @@ class QueryTraits(NamedTuple):
     solves_odes: bool
     calls_out: bool
     has_flat_priors: bool
+    has_noise: bool
 
 
 def _traits_of(node: Fn, values: tuple[Value, ...]) -> QueryTraits:
@@ -248,8 +254,9 @@ def _traits_of(node: Fn, values: tuple[Value, ...]) -> QueryTraits:
         (each.value if type(each) is Primitive else type(each)) in (Flat, HalfFlat)
         for each in reached
     )
+    has_noise = any(type(each) is Primitive and each.name == "rng" for each in reached)
     return QueryTraits(
-        linked, escaping, effect, has_objects, remembers, solves_odes, calls_out, is_flat
+        linked, escaping, effect, has_objects, remembers, solves_odes, calls_out, is_flat, has_noise
     )
 
 
@@ -296,6 +303,8 @@ class Model:
         self._node, self.escaping, self.effect, self.has_objects = self._traits[:4]
         self.solves_odes = self._traits.solves_odes
         self.has_flat_priors = self._traits.has_flat_priors
+        self.has_noise = self._traits.has_noise
+        """Whether a run may choose the noise of a simulator, by `(rng)`."""
         self.calls_out = self._traits.calls_out
         """Whether a run may call Python or a built-in simulator."""
 

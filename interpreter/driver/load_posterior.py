@@ -17,6 +17,7 @@ from ..posterior.kept_choices import NONE_KEPT
 from ..posterior.posterior import Posterior
 from ..runtime.error_positions import located
 from ..runtime.stack_depth import make_room
+from .pinned_model import Pinned
 from .request import Request
 from .run_and_extend import ChainExtender, EarlierDraws
 from .saved_chains import (
@@ -30,22 +31,34 @@ from .saved_chains import (
 from .saved_predictor import LoadedFit
 
 
-def load(path: FileName) -> Posterior:
-    return copy_context().run(_load, path)
+def load(path: FileName, given: Model | None = None) -> Posterior:
+    """`given` is the fit's query and data, for a file that could not hold them."""
+    return copy_context().run(_load, path, given)
 
 
-def _load(path: FileName) -> Posterior:
+def _load(path: FileName, given: Model | None) -> Posterior:
     """A posterior runs its query in the context that made it, so the context is given a run."""
     if RUN not in copy_context():
         RUN.set(Run(Source(), inferring=False))
     answer, facts = read(path)
     posterior = Posterior(answer, facts["algorithm"], facts["engine"], partial=facts["partial"])
     posterior.replayer = fit = LoadedFit(posterior, facts["fit"]) if facts.get("fit") else None
+    if fit and given:
+        _check_same(given, fit.record["model"])
+        fit.model = Pinned(given).model
     if record := facts.get("chains"):
         with reporting_damage():
             model = fit.record["model"] if fit else (record := upgrade_record(record))
         posterior.extender = LoadedExtender(record, model, answer.chains, fit)
     return posterior
+
+
+def _check_same(model: Model, record: Record) -> None:
+    if fingerprint(model) != record.get("fingerprint"):
+        raise LambethError(
+            f"these draws are of {record['query']}, and this query or its arguments are "
+            "not what they were then"
+        )
 
 
 @dataclass(frozen=True)
@@ -61,14 +74,11 @@ class LoadedExtender:
     def __call__(self, samples: int, **options: Value) -> Posterior:
         make_room()
         with located():
-            return self._extend(decode_model(self.model), samples, options)
+            model = self.fit.model() if self.fit else decode_model(self.model)
+            return self._extend(model, samples, options)
 
     def with_model(self, model: Model, samples: int, options: dict[str, Value]) -> Posterior:
-        if fingerprint(model) != self.model.get("fingerprint"):
-            raise LambethError(
-                f"these draws are of {self.model['query']}, and this query or its arguments are "
-                "not what they were then"
-            )
+        _check_same(model, self.model)
         return self._extend(model, samples, options)
 
     def _extend(self, model: Model, samples: int, options: dict[str, Value]) -> Posterior:

@@ -8,6 +8,7 @@ named, so what comes out of an archive can compute and draw, and touch nothing e
 from __future__ import annotations
 
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -22,6 +23,7 @@ from ...stdlib.data.file_records import FileRecord, TextFileRecord
 from ...stdlib.distributions import Distribution
 from ...stdlib.errors import Document, LambethError, Position
 from ...stdlib.mem_and_store import MemoTable
+from ...stdlib.noise.streams import Noise
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import (
     Char,
@@ -102,6 +104,7 @@ _KINDS: dict[type, tuple[str, Callable[[Any], Any], Callable[..., Value]]] = {
         lambda a, b, c: Document(a, b, library=c),
     ),
     MemoTable: ("memo-table", lambda _: [], MemoTable),
+    Noise: ("noise", lambda x: _noise_parts(x), lambda *parts: _noise(*parts)),
     Ratio: ("ratio", lambda x: [x.numerator, x.denominator], ratio),
     tuple: ("tuple", tuple, lambda *items: items),
     dict: ("dict", dict.items, lambda *items: dict(items)),
@@ -230,6 +233,18 @@ def _closure(node: Any, captured: Any, captures: tuple[Local, ...] | None = None
     """Captures are ordered by their serials, which are new. An older file does not name them."""
     values = dict(zip(captures or node.captures, captured, strict=True))
     return Closure(node, tuple(values[each] for each in node.captures))
+
+
+def _noise_parts(noise: Noise) -> list[Value]:
+    """Its numbers are text, since a file would hold each of thousands of arrays apart."""
+    texts = [b64encode(each.astype("<f8").tobytes()).decode() for each in noise.heads.values()]
+    return [noise.seed, noise.has_forked, *noise.heads, *texts]
+
+
+def _noise(seed: int, has_forked: bool, *parts: str) -> Noise:
+    names, texts = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    heads = [np.frombuffer(b64decode(each), "<f8") for each in texts]
+    return Noise(seed, dict(zip(names, heads, strict=True)), has_forked)
 
 
 def _fields_of(node: Any) -> list[Value]:

@@ -71,7 +71,8 @@ def decode_model(record: Record) -> Model:
         name = record["query"]
         raise Unsupported(
             f"{name} was not saved with its draws, since {record['why']}; load its program, and "
-            f'infer it again or call lisp.extend(posterior, samples, "{name}", *arguments)'
+            f'call lisp.load_posterior(file, "{name}", *arguments), or to extend it '
+            f'lisp.extend(posterior, samples, "{name}", *arguments)'
         )
     with reporting_damage():
         return Model(*decode(record["program"]))

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...stdlib.noise.streams import Noise
 from ...stdlib.values import Value
 
 MOST_DRAWS, FEWEST_DRAWS = 10_000, 500
@@ -63,6 +64,11 @@ def chosen_in(history: Any) -> list[Value]:
         value, history = history
         values.append(value)
     return values[::-1]
+
+
+def count_values(choices: Iterable[Value]) -> int:
+    """The size of a run's choices, where a simulator's noise counts each number that it holds."""
+    return sum(1 + sum(map(len, x.heads.values())) if type(x) is Noise else 1 for x in choices)
 
 
 def merge_kept(parts: Sequence[Kept], starts: Sequence[int]) -> Kept:

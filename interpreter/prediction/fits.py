@@ -264,7 +264,7 @@ def _are_alike(one: Value, other: Value) -> bool:
 def _not_repeatable(model: Model) -> LambethError:
     return Unsupported(
         "a run of this query cannot be replayed from its choices: it has randomness outside "
-        "`sample`, or uses a Python object that has changed. Give a simulator a sampled seed, "
-        "as in (rng (sample (uniform-discrete 0 1000000000)))",
+        "`sample`, or uses a Python object that has changed. A simulator must draw from (rng), "
+        "and under smc must not keep that generator past an observe",
         model.query.position,
     )

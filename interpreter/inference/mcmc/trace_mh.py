@@ -15,13 +15,14 @@ from typing import Any
 import numpy as np
 
 from ....stdlib.distributions.base import Scalar
+from ....stdlib.noise.streams import NOISE
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import MISSING, Value, Vector, vector_of
 from ....stdlib.weights import LogWeight
 from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
-from ...posterior.kept_choices import Kept
+from ...posterior.kept_choices import Kept, count_values
 from ...runtime.pauses import ADDRESS, DISTRIBUTION, Mode, Pause, site_of
 from ..core.initial_values import by_name
 from ..core.sampler import Snapshot
@@ -30,6 +31,7 @@ from ..traces.runner import TraceSampler
 from ..traces.trace import RESTART, Choice, Trace
 from ..traces.trace_snapshots import generate
 from .mh_outer_loop import MHSampler
+from .noise_moves import NoiseProposals
 from .single_site import step_choice
 
 _VALUE = itemgetter(1)
@@ -44,7 +46,8 @@ class LMH(TraceSampler, MHSampler):
         super().__init__(model, source, Mode.SAMPLES)
         self.initial = by_name(initial)
         self.trace = Trace(self)
-        self.propose: Callable[[int], bool] = self.trace.move
+        self.noise = NoiseProposals(source) if model.has_noise else None
+        self.propose: Callable[[int], bool] = self.redraw if self.noise else self.trace.move
         """Tries a move of the choice at an index, or at `RESTART`."""
         self.moves = 0
         self.best: tuple[LogWeight, Pause] = -INF, ()
@@ -52,6 +55,14 @@ class LMH(TraceSampler, MHSampler):
     def step(self) -> bool:
         """Try one move, and say whether the run changed."""
         return self.propose(floor(next(self.source.uniforms) * (len(self.trace.choices) + 1)) - 1)
+
+    def redraw(self, index: int) -> bool:
+        """Propose a choice from its prior. A simulator's noise changes only in part."""
+        if self.noise and index != RESTART:
+            pause, value, score = self.trace.choices[index]
+            if pause[DISTRIBUTION] is NOISE:
+                return self.trace.move(index, self.noise.propose(pause[ADDRESS], value), score)
+        return self.trace.move(index)
 
     def begin(self) -> None:
         if self.initial:
@@ -72,7 +83,8 @@ class LMH(TraceSampler, MHSampler):
         return self.trace.end, 0.0
 
     def count_choices(self) -> int:
-        return len(self.trace.choices)
+        choices = self.trace.choices
+        return count_values(map(_VALUE, choices)) if self.noise else len(choices)
 
     def count_moves(self) -> int:
         return self.moves
@@ -161,9 +173,6 @@ class RMH(LMH):
 
     def propose_step(self, index: int) -> bool:
         return step_choice(self, self.source, index, self.alpha, self.adapting)
-
-    def redraw(self, index: int) -> bool:
-        return self.trace.move(index)
 
     def shift(self, index: int, step: float) -> bool:
         pause, old, old_score = self.trace.choices[index]

@@ -6,7 +6,8 @@ when its address and family match. Randomness outside the trace is drawn afresh 
 particle keeps the weight it got, so a noisy simulator is right too (Andrieu and Roberts, 2009).
 
 Steps are multiples of the difference between two members of the population (ter Braak and Vrugt,
-2008), and so have its scale, its correlations and the distances between its modes.
+2008), and so have its scale, its correlations and the distances between its modes. A simulator's
+noise moves with such a step, or alone, as `noise_guide.py` says.
 """
 
 from __future__ import annotations
@@ -20,14 +21,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....stdlib.distributions.base import SCALARS
+from ....stdlib.noise.streams import NOISE
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import Value, Vector
 from ....stdlib.weights import resample_list
 from ...compiler.query_compiler import Model
-from ...runtime.pauses import HISTORY, RESULT, Mode, Pause
+from ...runtime.error_positions import locate
+from ...runtime.pauses import HISTORY, OBSERVED, RESULT, Mode, Pause, dead, site_of
 from ...syntax.core_tree import Site
+from ..mcmc.noise_moves import nudged
 from ..traces.runner import Runner
+from ..traces.trace_snapshots import observed_weight
+from .noise_guide import MOST_RESIDUALS, NoiseGuide, Simulation, residual_of
 
 _FEATURES = 8
 _TINY = 1e-300
@@ -45,6 +51,7 @@ class Particle(NamedTuple):
     likelihood: Any
     distance: float
     end: Pause
+    simulation: Simulation | None = None
 
     def point(self) -> Point:
         point: Point = {}
@@ -59,6 +66,10 @@ class Particle(NamedTuple):
         """Its fit and its first few choices, as numbers by which to judge mixing."""
         values = [value for value, _ in islice(self.choices.values(), _FEATURES)]
         numbers = [float(each) if type(each) in (float, int, bool) else 0.0 for each in values]
+        if self.simulation:
+            residuals = self.simulation.residuals
+            spaced = residuals[:: len(residuals) // _FEATURES + 1].clip(-1e8, 1e8)
+            numbers = [*numbers, *np.nan_to_num(spaced).tolist()][:_FEATURES]
         return [float(self.likelihood), *numbers, *[0.0] * (_FEATURES - len(numbers))]
 
 
@@ -80,11 +91,25 @@ class Move(NamedTuple):
     """How many neighbouring choices it changes."""
     scale: float
     """Its step, as a multiple of a difference in the population. Zero draws from the prior."""
+    blend: float = 0
+    """The size of its step in a simulator's noise. With no width, zero changes a few draws."""
+    guided: bool = False
+    """Whether that step is about the `NoiseGuide`'s normal. With a width and no scale, the real
+    choices take such a step too."""
 
 
 MOVES = (
     *(Move(width, 0) for width in (1, 2, INF)),
     *(Move(width, scale) for width in (1, 2, INF) for scale in (1, 0.3, 0.06, 0.01)),
+)
+NOISY_MOVES = (
+    *(move for move in MOVES if move.width != 2 and move.scale != 0.01),
+    *(Move(INF, scale, blend) for scale, blend in ((1, 1), (0.3, 1), (0.3, 0.3))),
+    *(Move(INF, scale, blend, True) for scale, blend in ((1, 1), (1, 0.6), (0.5, 0.25))),
+    *(Move(INF, size, size, True) for size in (0.1, 0.02)),
+    *(Move(INF, 0, blend, True) for blend in (1, 0.9, 0.5, 0.2)),
+    *(Move(0, 0, blend, True) for blend in (1, 0.5, 0.2, 0.05)),
+    *(Move(0, 0, blend) for blend in (0, 0.2)),
 )
 
 
@@ -98,12 +123,12 @@ class Piece(NamedTuple):
 
 @dataclass
 class Outcome:
+    tries: list[int]
+    gains: list[float]
     particles: list[Particle] = field(default_factory=list)
     calls: int = 0
     """The runs that got past their choices."""
     accepted: int = 0
-    tries: list[int] = field(default_factory=lambda: [0] * len(MOVES))
-    gains: list[float] = field(default_factory=lambda: [0.0] * len(MOVES))
     failure: Site | None = None
 
 
@@ -116,9 +141,15 @@ class Round:
     target: TemperedTarget = TemperedTarget(0)  # noqa: RUF009
     guides: tuple[Point, ...] = ()
     spreads: dict[Key, float] = field(default_factory=dict)
-    shares: tuple[float, ...] = (1.0,) * len(MOVES)
+    shares: tuple[float, ...] = ()
+    """How often each move is made. At first they are all alike."""
     scales: frozenset[Key] = frozenset()
     """The positive numbers that span orders of magnitude, which also step by ratios."""
+    noise: NoiseGuide = NoiseGuide()  # noqa: RUF009
+
+    @property
+    def moves(self) -> tuple[Move, ...]:
+        return NOISY_MOVES if self.model.has_noise else MOVES
 
     def __call__(self, piece: Piece) -> Outcome:
         explorer = DEChain(self, Source(piece.seed))
@@ -135,9 +166,10 @@ class DEChain(Runner):
     records = False
 
     def __init__(self, round: Round, source: Source) -> None:
-        super().__init__(round.model, source, Mode.SAMPLES)
+        super().__init__(round.model, source, Mode.BOTH if round.model.has_noise else Mode.SAMPLES)
+        self.run.forks = False
         self.round = round
-        self.outcome = Outcome()
+        self.outcome = Outcome([0] * len(round.moves), [0.0] * len(round.moves))
         self.keys: dict[Key, Key] = {}
 
     def rerun(self, kept: dict[Key, tuple[Value, Any]]) -> tuple[Particle | None, Any]:
@@ -146,7 +178,12 @@ class DEChain(Runner):
         run, occurrences, choices = self.run, {}, {}  # type: ignore[var-annotated]
         pause = self.start(run)
         likelihood, log_prior, change, history = pause[3], 0.0, 0.0, []
+        residuals: list[float] | None = [] if self.model.has_noise else None
         while pause[0]:
+            if residuals is not None and site_of(pause).kind != "sample":
+                pause, score = self.observe(pause, residuals)
+                likelihood += score + pause[3]
+                continue
             address, distribution = pause[1], pause[2]
             occurrences[address] = occurrence = occurrences.get(address, -1) + 1
             old = kept.get(key := (address, occurrence, family := distribution.family))
@@ -167,13 +204,32 @@ class DEChain(Runner):
             return None, -INF
         distance = self.round.distance(self.result(pause)) if self.round.distance else 0.0
         end = *pause[:HISTORY], history, log_prior + likelihood
-        return Particle(choices, likelihood, distance, end), change
+        if residuals is None:
+            return Particle(choices, likelihood, distance, end), change
+        layouts = {key: x.used for key, (x, _) in choices.items() if key[2] is NOISE.family}
+        simulation = Simulation(layouts, np.array(residuals))
+        return Particle(choices, likelihood, distance, end, simulation), change
+
+    def observe(self, pause: Pause, residuals: list[float]) -> tuple[Pause, Any]:
+        """The next pause after an observe or factor, and its score. Its residual is noted."""
+        try:
+            score = observed_weight(pause)
+        except Exception as error:
+            raise locate(error, site_of(pause).position) from error
+        if not -INF < score < INF:
+            return dead(site_of(pause), score), 0.0
+        if pause[2] is not None and len(residuals) < MOST_RESIDUALS:
+            residuals.append(residual_of(pause[2], pause[OBSERVED]))
+        return pause[0](self.run, pause, None), score
 
     def walk(self, particle: Particle, steps: int) -> None:
-        outcome, target = self.outcome, self.round.target
+        outcome, target, moves = self.outcome, self.round.target, self.round.moves
+        shares = self.round.shares or (1.0,) * len(moves)
         for _ in range(steps):
-            move = MOVES[kind := resample_list(self.round.shares, 1, self.source.uniform())[0]]
-            new, log_ratio = (self.step if move.scale else self.redraw)(particle, move)
+            move = moves[kind := resample_list(shares, 1, self.source.uniform())[0]]
+            is_plain = move.width and not move.blend
+            propose = self.step if move.scale else self.redraw if is_plain else self.move_noise
+            new, log_ratio = propose(particle, move)
             outcome.tries[kind] += 1
             if new:
                 gain = target.weigh(new) - target.weigh(particle)
@@ -190,6 +246,11 @@ class DEChain(Runner):
         if 0 < target.tolerance < INF:
             fit += abs(new.distance - old.distance) / target.tolerance
         size = min(move.scale or 1, 1) * min(move.width, len(new.choices)) / (len(new.choices) or 1)
+        if new.simulation:  # Its squared jump, of which the noise is the lesser part.
+            jump = (
+                2 * move.blend**2 * (move.width > 0) if move.blend and not move.scale else size**2
+            )
+            return (0.5 + min(fit, 1)) * (jump + move.blend**2 / 2 + 0.01)
         return (min(fit, 1) + 0.2) * sqrt(size) + 0.2 * min(fit, 1)
 
     def redraw(self, old: Particle, move: Move) -> tuple[Particle | None, Any]:
@@ -245,7 +306,33 @@ class DEChain(Runner):
             if type(value) is int:
                 step = round(step) or (1 if source.uniform() < 0.5 else -1)
             kept[key] = value + step, score
-        new, change = self.rerun(kept)
+        new, change = self.rerun_blended(old, kept, move) if move.blend else self.rerun(kept)
         if new is None or present != [key for key in keys if key in new.choices]:
             return None, -INF
         return new, change + log_jacobian
+
+    def move_noise(self, old: Particle, move: Move) -> tuple[Particle | None, Any]:
+        kept, layouts = old.choices.copy(), self.round.noise.layouts
+        if move.width and (reals := self.round.noise.reals):
+            if not all(map(kept.__contains__, reals)):
+                return None, -INF
+            log_ratio = self.round.noise.move_reals(kept, move.blend, self.source)
+            new, change = self.rerun_blended(old, kept, move)
+            is_reversible = new and all(map(new.choices.__contains__, reals))
+            return new if is_reversible else None, change + log_ratio
+        if move.blend:
+            return self.rerun_blended(old, kept, move)
+        if not layouts or (key := [*layouts][self.source.below(len(layouts))]) not in kept:
+            return None, -INF
+        kept[key] = nudged(kept[key][0], layouts[key], self.source), 0.0
+        return self.rerun(kept)
+
+    def rerun_blended(
+        self, old: Particle, kept: dict[Key, tuple[Value, Any]], move: Move
+    ) -> tuple[Particle | None, Any]:
+        guide = self.round.noise
+        log_ratio = guide.move(old.choices, kept, move.blend, self.source, move.guided)
+        new, change = self.rerun(kept)
+        if new is None or (move.guided and guide.covers(old.choices) != guide.covers(new.choices)):
+            return None, -INF
+        return new, change + log_ratio

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import isclose, log
 from typing import Any, Self
 
@@ -28,11 +29,14 @@ from ...posterior.findings import Doubt
 from ...runtime.pauses import LOG_JOINT, Mode
 from ..core.sampler import Control, Statistics, Steps
 from ..traces.runner import TraceSampler
-from .differential_evolution import MOVES, Key, Outcome, Particle, Piece, Round, TemperedTarget
+from .differential_evolution import Key, Outcome, Particle, Piece, Round, TemperedTarget
+from .noise_guide import fit_guide
 
 GUIDES = 100
 _RUNS_A_MOVE = 2
 PRIOR_PIECE = 25
+NOISE_CHOICES = 3
+"""In the length of a chain, a simulator's noise counts as so many more choices."""
 FEW_ACCEPTED = 0.02
 DISAGREEMENT = 1.0
 SETTLING_ROUNDS = 10
@@ -145,7 +149,7 @@ class TemperedSMC(TraceSampler):
             self.move_rate = sum(outcome.accepted for outcome in outcomes) / len(particles)
             tries = np.sum([outcome.tries for outcome in outcomes], axis=0)
             gains = (np.sum([outcome.gains for outcome in outcomes], axis=0) + 0.01) / (tries + 1)
-            shares = 0.85 * gains / gains.sum() + 0.15 / len(MOVES)
+            shares = 0.85 * gains / gains.sum() + 0.15 / len(gains)
             self.round = replace(self.round, shares=tuple(shares.tolist()))
         self.population, self.power = particles, self.round.target.power
 
@@ -194,6 +198,10 @@ class TemperedSMC(TraceSampler):
             self.round, target=target, guides=guides, spreads=spreads, scales=scales
         )
         choices = max(len(particle.choices) for particle in self.population)
+        if self.model.has_noise:
+            runs = [(each.choices, each.simulation) for each in _distinct(self.population)]
+            self.round = replace(self.round, noise=fit_guide(runs, target.power))  # type: ignore[arg-type]
+            choices += NOISE_CHOICES
         length = self.length or max(min(5 * choices, self.size // 20), 10)
         return drawn(-(-self.size // length))
 
@@ -278,6 +286,11 @@ class TemperingStatistics(Statistics):
                 f"Independent populations disagree: their log evidence runs from {logs.min():.1f} "
                 f"to {logs.max():.1f}, so each may have missed a mode. Use more samples.",
             )
+
+
+def _distinct(population: Sequence[Particle]) -> list[Particle]:
+    """The particles without the repeats that rejected moves leave."""
+    return [new for old, new in pairwise([None, *population]) if new and new is not old]
 
 
 def _spread(values: Sequence[Any]) -> float:

@@ -73,6 +73,7 @@ class Tracer(TraceSampler):
     def __init__(self, model: Model, source: Source, mode: Mode = Mode.BOTH) -> None:
         """In mode SAMPLES, its traces leave out the observations and are much quicker."""
         super().__init__(model, source, mode)
+        self.run.forks = False
 
     def trace(
         self,

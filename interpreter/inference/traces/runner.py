@@ -23,7 +23,7 @@ from ....stdlib.weights import Weights
 from ...compiler.query_compiler import Model
 from ...posterior.draws import Draws
 from ...posterior.findings import NOTES, Notes
-from ...posterior.kept_choices import Keeper, chosen_in
+from ...posterior.kept_choices import Keeper, chosen_in, count_values
 from ...runtime.error_positions import locate, located
 from ...runtime.functions import node_of
 from ...runtime.pauses import HISTORY, LOG_JOINT, MEMORY, RESULT, Mode, Pause
@@ -73,6 +73,7 @@ class Runner:
         self.model = model
         self.source = source
         self.run = Run(source)
+        self.run.forks = mode is not Mode.SAMPLES
         self.search = InitialSearch()
         effect = int(model.effect)  # Arithmetic on flags is slow, and a short stream would feel it.
         self.remembers = bool(effect & _MEMORY)
@@ -130,7 +131,7 @@ class Runner:
             joints = [end[LOG_JOINT] for end in ends]
             draws.best = (best := max(joints)), draws.values[joints.index(best)]
         if ends and self.keeper:
-            size = len(chosen_in(histories(finished, alive[:1])[0]))
+            size = count_values(chosen_in(histories(finished, alive[:1])[0]))
             kept = self.keeper.select(len(ends), size, logs, hits)
             draws.kept = kept.with_histories(histories(finished, alive[kept.rows]))
         return draws

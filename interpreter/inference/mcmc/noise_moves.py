@@ -1,0 +1,61 @@
+"""Proposals for a simulator's noise that are reversible under its prior, so that their ratio is 1.
+
+Each mixes fresh normals into some of the noise, which is the preconditioned Crank-Nicolson step of
+Cotter, Roberts, Stuart and White (2013). A layout says which numbers may move. It must not depend
+on the run that is being moved.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from math import sqrt
+from typing import Any
+
+from ....stdlib.noise.streams import NOISE, Floats, Layout, Noise
+from ....stdlib.random import Source
+
+_REMEMBERED = 6
+
+
+def blended(numbers: Floats, size: float, source: Source) -> Floats:
+    """Standard normals after a step of a size up to 1, which replaces them."""
+    return sqrt(1 - size * size) * numbers + size * source.generator.standard_normal(len(numbers))
+
+
+def nudged(noise: Noise, layout: Layout, source: Source) -> Noise:
+    """Noise with a change to one draw, two neighbours, a block, all of them, or the seed."""
+    numbers, way = noise.head(layout), source.uniform()
+    if way < 0.1 or not len(numbers):
+        return NOISE.sample(source).with_head(layout, numbers)
+    count, size = len(numbers), min(2 * 0.03 ** source.uniform(), 1)
+    first = source.below(count)
+    if way < 0.4 and (second := first + 1 + int(source.uniform() < 0.3)) < count:
+        # Their sum stays, and so does all that follows if the simulator adds up its draws.
+        gap = (numbers[first] - numbers[second]) / sqrt(2)
+        shift = (sqrt(1 - size * size) * gap + size * source.normal() - gap) / sqrt(2)
+        numbers[first] += shift
+        numbers[second] -= shift
+    elif way < 0.8:
+        block = slice(first, first + (1 if way < 0.6 else round(count ** source.uniform())))
+        numbers[block] = blended(numbers[block], size, source)
+    else:
+        numbers = blended(numbers, size * size, source)
+    return noise.with_head(layout, numbers)
+
+
+class NoiseProposals:
+    """A chain's proposals. It learns each address's layouts ever more seldom, as MH allows."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.picks = Counter[Any]()
+        self.layouts = defaultdict[Any, list[Layout]](list)
+
+    def propose(self, address: Any, noise: Noise) -> Noise:
+        self.picks[address] = picks = self.picks[address] + 1
+        layouts = self.layouts[address]
+        if not picks & (picks - 1):
+            layouts[:] = *layouts[1 - _REMEMBERED :], dict(noise.used)
+        if self.source.uniform() < 0.1:
+            return NOISE.sample(self.source)
+        return nudged(noise, layouts[self.source.below(len(layouts))], self.source)

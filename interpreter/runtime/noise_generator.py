@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ...stdlib.noise.quantiles import METHODS, Method
+from ...stdlib.noise.quantiles import METHODS, GeneratorMethod
 from ...stdlib.noise.streams import MOST_DRAWS, NOISE, Floats, Noise, seeded_bits
 from ...stdlib.python_objects import RunCopies
 
@@ -138,7 +138,7 @@ def _next_numbers(generator: SeededGenerator, name: str, count: int) -> Floats:
 
 
 def _draw_array(
-    generator: SeededGenerator, name: str, method: Method, size: Any, parameters: list[Any]
+    generator: SeededGenerator, name: str, method: GeneratorMethod, size: Any, parameters: list[Any]
 ) -> Any:
     """The draws of a call with arrays or a size, or None if it is to be left to NumPy."""
     arrays = [each if type(each) in _PLAIN else np.asarray(each) for each in parameters]
@@ -162,7 +162,7 @@ def _draw_array(
     return np.asarray(values, float if method.kind is float else np.int64)
 
 
-def _recorded(name: str, method: Method) -> Callable[..., Any]:
+def _recorded(name: str, method: GeneratorMethod) -> Callable[..., Any]:
     plain, (bind, valid, quantile, _, kind) = getattr(Generator, name), method
 
     def draw(self: RecordingGenerator, *given: Any, **named: Any) -> Any:

@@ -22,7 +22,7 @@ _LARGEST_RANGE = 2**24
 _SMALL_MEAN = 12
 
 
-class Method(NamedTuple):
+class GeneratorMethod(NamedTuple):
     bind: Callable[..., tuple[Any, ...]]
     """Takes NumPy's arguments, and gives the size and then the parameters."""
     valid: Callable[..., Any]
@@ -111,12 +111,12 @@ def _positive(one: Any, other: Any = 1) -> Any:
     return (one > 0) & (one < INF) & (other > 0) & (other < INF)
 
 
-def _standard(quantile: Callable[[Any], Any], name: str) -> Method:
-    return Method(lambda size=None: (size,), lambda: True, quantile, lambda: (name,))
+def _standard(quantile: Callable[[Any], Any], name: str) -> GeneratorMethod:
+    return GeneratorMethod(lambda size=None: (size,), lambda: True, quantile, lambda: (name,))
 
 
-def _located(quantile: Callable[[Any], Any], name: str) -> Method:
-    return Method(
+def _located(quantile: Callable[[Any], Any], name: str) -> GeneratorMethod:
+    return GeneratorMethod(
         lambda loc=0.0, scale=1.0, size=None: (size, loc, scale),
         lambda loc, scale: scale >= 0,
         lambda z, loc, scale: loc + scale * quantile(z),
@@ -124,8 +124,8 @@ def _located(quantile: Callable[[Any], Any], name: str) -> Method:
     )
 
 
-def _scaled(quantile: Callable[[Any], Any], name: str) -> Method:
-    return Method(
+def _scaled(quantile: Callable[[Any], Any], name: str) -> GeneratorMethod:
+    return GeneratorMethod(
         lambda scale=1.0, size=None: (size, scale),
         lambda scale: scale >= 0,
         lambda z, scale: scale * quantile(z),
@@ -133,8 +133,8 @@ def _scaled(quantile: Callable[[Any], Any], name: str) -> Method:
     )
 
 
-def _shaped(bind: Callable[..., Any], quantile: Callable[..., Any], name: str) -> Method:
-    return Method(bind, _positive, quantile, lambda *shapes: (name, *shapes))
+def _shaped(bind: Callable[..., Any], quantile: Callable[..., Any], name: str) -> GeneratorMethod:
+    return GeneratorMethod(bind, _positive, quantile, lambda *shapes: (name, *shapes))
 
 
 # fmt: off
@@ -160,27 +160,34 @@ METHODS = {
                       lambda z, a: np.expm1(_exponential(z) / a), "lomax"),
     "beta": _shaped(lambda a, b, size=None: (size, a, b),
                     lambda z, a, b: special().betaincinv(a, b, _uniform(z)), "beta"),
-    "gamma": Method(lambda shape, scale=1.0, size=None: (size, shape, scale), _positive,
-                    lambda z, shape, scale: scale * _gamma(z, shape),
-                    lambda shape, scale: ("gamma", shape, 0, scale)),
-    "uniform": Method(lambda low=0.0, high=1.0, size=None: (size, low, high),
-                      lambda low, high: (low <= high) & (high < low + 1e300),
-                      lambda z, low, high: low + (high - 1.0 * low) * _uniform(z),
-                      lambda low, high: ("uniform", low, high - low)),
-    "lognormal": Method(lambda mean=0.0, sigma=1.0, size=None: (size, mean, sigma),
-                        lambda mean, sigma: (sigma >= 0) & (mean + 10.0 * sigma < 700),
-                        lambda z, mean, sigma: np.exp(mean + sigma * z),
-                        lambda mean, sigma: ("lognorm", sigma, 0, np.exp(mean))),
-    "poisson": Method(lambda lam=1.0, size=None: (size, lam),
-                      lambda lam: (lam >= 0) & (lam < _LARGEST_MEAN), _poisson,
-                      lambda lam: ("poisson", lam), int),
-    "binomial": Method(lambda n, p, size=None: (size, n, p),
-                       lambda n, p: (n >= 0) & (n < _LARGEST_COUNT) & (n % 1 == 0)
-                       & (p >= 0) & (p <= 1), _binomial, lambda n, p: ("binom", n, p), int),
-    "geometric": Method(lambda p, size=None: (size, p), lambda p: (p > 1e-12) & (p < 1),
-                        _geometric, lambda p: ("geom", p), int),
-    "integers": Method(_bind_integers, _is_range,
-                       lambda z, low, high: low + (high - 1.0 * low) * _uniform(z) // 1,
-                       lambda low, high: ("randint", low, high), np.int64),
+    "gamma": GeneratorMethod(
+        lambda shape, scale=1.0, size=None: (size, shape, scale), _positive,
+        lambda z, shape, scale: scale * _gamma(z, shape),
+        lambda shape, scale: ("gamma", shape, 0, scale)),
+    "uniform": GeneratorMethod(
+        lambda low=0.0, high=1.0, size=None: (size, low, high),
+        lambda low, high: (low <= high) & (high < low + 1e300),
+        lambda z, low, high: low + (high - 1.0 * low) * _uniform(z),
+        lambda low, high: ("uniform", low, high - low)),
+    "lognormal": GeneratorMethod(
+        lambda mean=0.0, sigma=1.0, size=None: (size, mean, sigma),
+        lambda mean, sigma: (sigma >= 0) & (mean + 10.0 * sigma < 700),
+        lambda z, mean, sigma: np.exp(mean + sigma * z),
+        lambda mean, sigma: ("lognorm", sigma, 0, np.exp(mean))),
+    "poisson": GeneratorMethod(
+        lambda lam=1.0, size=None: (size, lam),
+        lambda lam: (lam >= 0) & (lam < _LARGEST_MEAN), _poisson,
+        lambda lam: ("poisson", lam), int),
+    "binomial": GeneratorMethod(
+        lambda n, p, size=None: (size, n, p),
+        lambda n, p: (n >= 0) & (n < _LARGEST_COUNT) & (n % 1 == 0)
+        & (p >= 0) & (p <= 1), _binomial, lambda n, p: ("binom", n, p), int),
+    "geometric": GeneratorMethod(
+        lambda p, size=None: (size, p), lambda p: (p > 1e-12) & (p < 1),
+        _geometric, lambda p: ("geom", p), int),
+    "integers": GeneratorMethod(
+        _bind_integers, _is_range,
+        lambda z, low, high: low + (high - 1.0 * low) * _uniform(z) // 1,
+        lambda low, high: ("randint", low, high), np.int64),
 }
 # fmt: on

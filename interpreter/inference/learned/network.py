@@ -43,7 +43,7 @@ class ChoiceInputs(NamedTuple):
     log_masses: Tensor
 
 
-class Law(NamedTuple):
+class ChoiceLaw(NamedTuple):
     """A proposal for each of some choices: normals for a number, and masses for a listed value."""
 
     log_shares: Tensor
@@ -173,7 +173,7 @@ class Network(NamedTuple):
         given: ChoiceInputs,
         state: Tensor,
         last: Tensor,
-    ) -> Law:
+    ) -> ChoiceLaw:
         """`last` is what the run's latest choice added to its `state`."""
         rows = data.by_row[given.data_set, xp.minimum(given.row, data.by_row.shape[1] - 1)]
         local = xp.concatenate([squash(xp, state), last, given.prior, rows], -1)
@@ -192,7 +192,7 @@ class Network(NamedTuple):
         slopes = self._own(weights, "slopes", given.slot, local.shape[1], 0.0)
         return self._law(xp, out, (slopes * local).sum(-1, keepdims=True) / 4, given.log_masses)
 
-    def _law(self, xp: Any, out: Tensor, shift: Tensor, log_masses: Tensor) -> Law:
+    def _law(self, xp: Any, out: Tensor, shift: Tensor, log_masses: Tensor) -> ChoiceLaw:
         odds, logits, means, sds, tilts = xp.split(out, 1 + COMPONENTS * np.arange(4), -1)
         share = _LEAST_PRIOR_SHARE + (1 - 2 * _LEAST_PRIOR_SHARE) * (1 + xp.tanh(odds / 2 - 1)) / 2
         # The first output of each kind moves all components, and the rest are relative to it.
@@ -204,10 +204,10 @@ class Network(NamedTuple):
         if self.listed:
             tilts = 2 * tilts - log_sum(xp, 2 * tilts + xp.maximum(log_masses, _NEVER))
         log_shares = xp.log(xp.concatenate([share, 1 - share], -1))
-        return Law(log_shares, logits - log_sum(xp, logits), means, log_sds, tilts)
+        return ChoiceLaw(log_shares, logits - log_sum(xp, logits), means, log_sds, tilts)
 
 
-def log_ratios(xp: Any, law: Law, number: Tensor, log_prior: Tensor, place: Tensor) -> Tensor:
+def log_ratios(xp: Any, law: ChoiceLaw, number: Tensor, log_prior: Tensor, place: Tensor) -> Tensor:
     """The log of the proposal's density over the prior's, at some values.
 
     A listed value has a `place`. Any other has a standardised `number` and the prior's density of

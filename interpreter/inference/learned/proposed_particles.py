@@ -32,7 +32,7 @@ from ..traces.runner import Runner
 from ..traces.trace_snapshots import observed_weight
 from .choice_layout import ChoiceColumns, PlacedChoices
 from .choice_priors import COUNT, LISTED, OPAQUE, REAL, PriorColumns, describe_prior
-from .network import STATE, Law, Layers, log_ratios, log_sum
+from .network import STATE, ChoiceLaw, Layers, log_ratios, log_sum
 from .proposal import AppliedProposal
 from .vector_parts import first_part, is_part, whole_score
 
@@ -168,7 +168,7 @@ class ProposedParticles(Particles):
         priors = PriorColumns([describe_prior(each[DISTRIBUTION]) for each in pauses])
         return PlacedChoices(self.applied.proposal.choices, ChoiceColumns(sites, turns, priors))
 
-    def _draw(self, law: Law, choices: PlacedChoices) -> Array:
+    def _draw(self, law: ChoiceLaw, choices: PlacedChoices) -> Array:
         """A number or a place for each choice, from the network's part of the proposal."""
         picked = np.arange(len(law.means)), self._pick(law.log_weights)
         noise = self.random.standard_normal(len(law.means))
@@ -232,13 +232,15 @@ class ProposedParticles(Particles):
         return self.roots
 
 
-def _in_double_precision(law: Law, choices: PlacedChoices) -> tuple[Law, Array]:
+def _in_double_precision(law: ChoiceLaw, choices: PlacedChoices) -> tuple[ChoiceLaw, Array]:
     """A law whose masses add up to 1 exactly, and the choices for which it is fit to be used."""
     shares, weights, means, log_sds, tilts = (each.astype(float) for each in law)
     if tilts.shape[1]:
         is_listed = (choices.priors.kinds == LISTED)[:, None]
         tilts = np.where(is_listed, tilts - log_sum(np, tilts + choices.log_masses), 0)
-    law = Law(shares - log_sum(np, shares), weights - log_sum(np, weights), means, log_sds, tilts)
+    law = ChoiceLaw(
+        shares - log_sum(np, shares), weights - log_sum(np, weights), means, log_sds, tilts
+    )
     return law, choices.proposed & np.isfinite(sum(each.sum(1) for each in law))
 
 

@@ -1,5 +1,7 @@
 """`auto` chooses, checks its diagnostics, and says what it did."""
 
+from math import log
+
 import pytest
 from helpers import inferred
 
@@ -306,3 +308,11 @@ def test_a_slow_chain_is_kept_rather_than_one_heavy_draw(monkeypatch):
                 (first xs))"""
     posterior = inferred(body, samples=2000, workers=1)
     assert posterior.algorithm == "rmh" and posterior.diagnostics["warnings"]
+
+
+def test_a_rare_cause_that_leaves_the_result_alone_still_counts_in_the_evidence():
+    body = f"""(let [on (sample (flip 1e-9))] {OPEN_ENDED}
+                 (observe (flip (if on 1.0 1e-9)) true) (sample (normal 0 1)))"""
+    posterior = inferred(body, samples=20_000, workers=1)
+    error = posterior.diagnostics["log_evidence_error"]
+    assert posterior.log_evidence == pytest.approx(log(2e-9), abs=min(0.1 + 4.5 * error, 0.5))

@@ -39,7 +39,7 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
         sentences.append(f"In its trial {name} did worse{failing}.")
     sentences.append(best.ending())
     if (health := posterior.health).healthy:
-        sentences.append(_describe_check(best, query))
+        sentences.append(_describe_check(best))
         if health.is_constant and health.ess:
             odds = float(f"{health.ess / 3:.1g}")
             sentences.append(
@@ -59,12 +59,12 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
     posterior.health.forget_findings()  # Their advice leaves out what has been tried.
 
 
-def _describe_check(best: Trial, query: ModelFeatures) -> str:
+def _describe_check(best: Trial) -> str:
     if best.opinion:
         return "A short run of parallel tempering agrees."
-    if best.row.continues or not query.observes or best.sampling.interrupted:
+    if not best.row.checked or best.sampling.interrupted:
         return ""
-    if best.is_checked or not best.row.checked:
+    if best.is_checked:
         obstacle = "parallel tempering would take too long"
     else:
         obstacle = "so few samples were asked for"

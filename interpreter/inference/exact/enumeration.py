@@ -3,6 +3,7 @@
 The answer is exact when no path is left. Otherwise the mass of the untried paths is judged in two
 ways, and the search goes on until both find it negligible. One supposes that what they have still
 to observe weighs no more than it did in any finished run. The other runs some to their ends.
+Neither is a bound where a weight may exceed 1, so there the search goes much further.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from heapq import heappop, heappush
 from itertools import chain, count, islice
 from math import exp, log
@@ -21,6 +23,7 @@ from ....stdlib.errors import Unsupported
 from ....stdlib.mem_and_store import predicts_of
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
+from ....stdlib.registry import NAMESPACES
 from ....stdlib.values import MISSING, Value, as_key, brief, is_lazy
 from ....stdlib.weights import LogWeight, Weights, parts, weight
 from ...compiler.query_compiler import Model
@@ -29,7 +32,9 @@ from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ...posterior.kept_choices import Keeper
 from ...runtime.clock import now
+from ...runtime.functions import node_of, weighing_sites
 from ...runtime.pauses import DISTRIBUTION, LOG_WEIGHT, MEMORY, RESULT, RESUME, Mode, Pause, site_of
+from ...syntax.core_tree import Site
 from ..core.initial_search import impossible
 from ..traces.runner import Runner
 
@@ -38,6 +43,22 @@ _WHOLE = 10_000
 """A query with no more runs than this is listed to its end, however little the last ones hold."""
 _PROBES, _PROBE_STEPS, _FARTHEST = 64, 1000, 2048
 NEGLIGIBLE = 1e-6
+REMOTE = 1e-300
+"""Where a weight may exceed 1, a search leaves out no more than this share while that is cheap."""
+_CHEAP_STEPS, _FAR_BEYOND = 4000, 1e-17
+"""After so many steps, this share is enough."""
+
+
+def reachable_weighings(model: Model) -> Iterator[Site]:
+    """The observes and factors that a run may meet, without the conditions."""
+    code = *model.query.closure.node.children(), *map(node_of, model.reached())
+    sites = (site for each in code if each for site in weighing_sites(each))
+    return (site for site in sites if site.kind != "condition")
+
+
+def _is_probability(site: Site) -> bool:
+    named = (each[site.family] for each in NAMESPACES.values() if site.family in each)
+    return any(getattr(each.value, "discrete", False) for each in named)
 
 
 class Barren(Source):
@@ -82,6 +103,11 @@ class Enumeration(Runner):
         self.failure = None
         self.endless = False
 
+    @cached_property
+    def is_unbounded(self) -> bool:
+        """Whether a weight may exceed 1, so that a run of any prior mass may matter."""
+        return not all(map(_is_probability, reachable_weighings(self.model)))
+
     def explore(self, max_steps: int, tolerance: float, seconds: float) -> float:
         """Try paths, and give the share of the mass that those which are left may hold."""
         frontier, run = self.frontier, self.run
@@ -92,8 +118,11 @@ class Enumeration(Runner):
                 break
             if (self.endless or len(self.ends) > _WHOLE) and step >= next_probe:
                 missing = log(len(frontier)) - frontier[0].cost + self.log_gain
-                if missing < log(tolerance) + float(self.log_found):
-                    if (left_out := self.left_out()) < tolerance:
+                wanted = tolerance
+                if self.is_unbounded:
+                    wanted = REMOTE if step < _CHEAP_STEPS else max(tolerance**1.5, REMOTE)
+                if missing < log(wanted) + float(self.log_found):
+                    if (left_out := self.left_out()) < wanted:
                         return left_out
                     next_probe = 2 * step
             path = heappop(frontier)
@@ -236,6 +265,12 @@ class Enumeration(Runner):
                 Doubt.MASS_LEFT_OUT,
                 f"The paths not tried may hold {left_out:.2g} of the probability. "
                 "Raise :max-steps and :seconds, or use smc or lmh.",
+            )
+        elif left_out > (_FAR_BEYOND if max_steps > _CHEAP_STEPS else REMOTE) and self.is_unbounded:
+            answer.doubt(
+                Doubt.MASS_LEFT_OUT,
+                "The paths not tried are unlikely, but a factor or a density may give them any "
+                "weight. Raise :max-steps and :seconds, or use exact or tempered-smc.",
             )
         return answer
 

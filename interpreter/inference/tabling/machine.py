@@ -175,6 +175,8 @@ class ChartMachine:
         self.log_weight = 0.0
         """What was observed on the way to the last stop."""
         self.weighed: set[Site] = set()
+        self.is_unbounded = False
+        """Whether it has met a factor or a density, which unlike a probability may exceed 1."""
         self.blocks_run = 0
 
     @contextmanager
@@ -329,12 +331,14 @@ class ChartMachine:
         """Add an observation to the weight, and say whether the run is still possible."""
         if isinstance(form, core_tree.Factor):
             log: Any = as_log_weight(self.evaluate(form.log_weight, scope))
+            self.is_unbounded |= form.site.kind == "factor"
         else:
             distribution = self.evaluate(form.distribution, scope)
             self.position = form.site.position
             if (value := self.evaluate(form.value, scope)) is None:
                 refuse_nil()
             log = distribution.log_density(value)
+            self.is_unbounded |= not distribution.discrete
         self.weighed.add(form.site)
         if not isinstance(log, float | int):
             raise Unsupported("exact cannot table a point mass on the reals; use enumerate")

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import count, islice
 from math import exp, expm1, log
-from sys import float_info
+from sys import float_info, maxsize
 
 import numpy as np
 
@@ -25,9 +25,10 @@ from ....stdlib.values import Table, Value, Vector
 from ...compiler.query_compiler import Model
 from ...posterior.algorithm_output import Answer
 from ...posterior.findings import Doubt
-from ...runtime.functions import node_of, source_of, weighing_sites
+from ...runtime.functions import source_of
 from ..core.initial_search import impossible
 from ..exact.budget import DiagramBudget, TooLarge
+from ..exact.enumeration import REMOTE, reachable_weighings
 from .chart import EDGE_COST, ONE, CallTable, Chart, Item, support_of
 from .equations import add_log_weights, log_sum
 from .lookahead import Lookahead
@@ -42,6 +43,8 @@ LIKELY = log(1e-4)
 """Sampling copes with evidence that is so likely."""
 WHOLE = 3000
 """A chart of no more edges than this is made to its end, however little the last ones hold."""
+FAR = 20_000
+"""Where a weight may exceed 1, the chart grows to so many edges however little is left out."""
 BATCH = 32
 
 
@@ -76,7 +79,8 @@ class WeightedChart(Chart):
         self.root = self.tables[()] = WeightedTable(0.0, None, True)
         self.root.calls = ONE
         self.checkpoint = max(budget.max_edges // EDGE_COST // 32, 2 * WHOLE)
-        self.last_level = INF
+        self.last_level = self.log_left = INF
+        self.margin = 3.0
         self.logs: dict[Item, float] = {}
 
     def schedule(self, item: Item, is_new: bool) -> None:
@@ -146,13 +150,35 @@ class WeightedChart(Chart):
         return result.stop[1][1] if result.table.remembers else None  # type: ignore[attr-defined]
 
     def answer(self) -> Answer:
-        model, margin = self.model, 3.0
+        model = self.model
         with self.machine.locating_faults():
             stop = self.machine.enter(model.query.closure, None, [model.argument], model.memory)
             self.arrive(self.root, stop, ONE, ONE, 0.0)
+        answer = self._settle(WHOLE)
+        return self._look_beyond(answer) if self.machine.is_unbounded else answer
+
+    def _look_beyond(self, answer: Answer) -> Answer:
+        """A weight above 1 can make any run matter, so double the chart while that is cheap, and
+        until what is left out has fallen and the evidence has stayed."""
+        self.checkpoint, is_steady = maxsize, False
+        while self.log_left > log(REMOTE) and not (is_steady and self.edges > FAR):
+            log_left, log_evidence = self.log_left, answer.log_evidence or 0
+            try:
+                answer = self._settle(2 * self.edges)
+            except Unsupported:
+                # Numbers may overflow so far out, in runs that have shown no sign of mattering.
+                if is_steady and self.log_left <= log_left:
+                    break
+                raise
+            has_stayed = abs((answer.log_evidence or 0) - log_evidence) < 1e-6
+            is_steady = has_stayed and self.log_left < log_left
+        return answer
+
+    def _settle(self, least_edges: int) -> Answer:
+        """The answer from a chart of at least some size, which leaves out next to nothing."""
         while True:
             with self.machine.locating_faults():
-                self._explore(margin)
+                self._explore(least_edges)
             self._refuse_endless_calls()
             results = self.root.results
             if not results:
@@ -160,11 +186,11 @@ class WeightedChart(Chart):
             logs = self.logs = {}
             add_log_weights(logs, results, self.budget)
             log_evidence = log_sum([logs[each] for each in results])
-            log_left = self._log_left_out(logs) - log_evidence
+            log_left = self.log_left = self._log_left_out(logs) - log_evidence
             if log_left < self.log_tolerance:
                 break
-            margin = max(margin, results[0].score + self.log_tolerance + self.agenda[0][0])
-            margin += min(log_left - self.log_tolerance, 30) + 1
+            reached = results[0].score + self.log_tolerance + self.agenda[0][0]
+            self.margin = max(self.margin, reached) + min(log_left - self.log_tolerance, 30) + 1
         pairs = (Vector((each.stop[1][0], predicts_of(each.stop[1][1]))) for each in results)
         answer = tabulated(zip(pairs, map(logs.__getitem__, results), strict=True))
         answer.statistics |= {"calls": len(self.tables), "edges": self.edges}
@@ -193,14 +219,14 @@ class WeightedChart(Chart):
     def log_tolerance(self) -> float:
         return log(TOLERANCES[self.edges > SMALL])
 
-    def _explore(self, margin: float) -> None:
-        """Expand items until the rest are negligible beside the best whole run, by some margin."""
-        agenda, results = self.agenda, self.root.results
+    def _explore(self, least_edges: int) -> None:
+        """Expand items until the rest are negligible beside the best whole run, by the margin."""
+        agenda, results, margin = self.agenda, self.root.results, self.margin
         while agenda:
             cost, _, item = agenda[0]
             if not item.done:
                 gap = -cost - results[0].score - self.log_tolerance + margin if results else INF
-                if gap < 0 and self.edges > WHOLE:
+                if gap < 0 and self.edges > least_edges:
                     return
                 if self.edges > self.checkpoint:
                     self._check_progress(-cost, gap)
@@ -224,9 +250,8 @@ class WeightedChart(Chart):
         left: Value = dict.fromkeys(item for _, _, item in self.agenda if not item.done)
         if not left:
             return -INF
-        code = *self.model.query.closure.node.children(), *map(node_of, self.model.reached())
-        for site in (site for each in code if each for site in weighing_sites(each)):
-            if site.kind != "condition" and site not in self.machine.weighed:
+        for site in reachable_weighings(self.model):
+            if site not in self.machine.weighed:
                 message = f"only very rare runs reach this {site.kind}, so exact cannot bound them"
                 raise Unsupported(message, site.position)
         gain = max(item.gain for item in (*left, *self.root.results))

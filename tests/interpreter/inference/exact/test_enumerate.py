@@ -34,6 +34,30 @@ def test_weights_above_one_inside_a_conditional(body, mean):
     assert inferred("(sample ((conditional inner)))", definitions).mean() == pytest.approx(mean)
 
 
+OUTBREAK = """(defn size [] (if (sample (flip 0.25)) (+ 1 (size) (size)) 1))
+(defquery outbreak []
+  (let [n (size)]
+    (doseq [y [301 290 310]]
+      (factor (log (+ 0.5 (* 0.5 (/ (pdf (normal n 10) y) (pdf (normal 0 45) y)))))))
+    n))
+(defquery run [] (let [n (tosses)] (factor (if (> n 300) 1000 0)) n))"""
+
+
+@pytest.mark.parametrize("body", ["{}", "(query [] (sample ((conditional {}))))"])
+@pytest.mark.parametrize(("name", "mean"), [("outbreak", 295.36957), ("run", 302)])
+def test_a_recursion_whose_answer_has_next_to_no_prior_mass(body, name, mean):
+    found = lambeth.Interpreter(seed=1).eval(
+        f"{COUNT} {OUTBREAK} (mean (posterior {body.format(name)} []))"
+    )
+    assert found == pytest.approx(mean)
+
+
+def test_enumerate_doubts_a_short_search_under_unbounded_weights():
+    with pytest.warns(lambeth.LambethWarning, match="any weight"):
+        body = "(let [n (tosses)] (factor (if (> n 300) 1000 0)) n)"
+        inferred(body, COUNT, algorithm="enumerate", max_steps=500)
+
+
 def test_exact_is_said_only_when_no_path_is_left():
     assert "exact" in str(inferred("(sample (binomial 500 0.5))", algorithm="enumerate"))
     assert "exact" not in str(inferred("(sample (poisson 3))"))

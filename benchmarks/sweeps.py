@@ -21,7 +21,7 @@ MODEL = """
           (observe (cluster k) (first ys))
           (recur (rest ys) (absorb process k) (conj used k)))))))
 """
-BURN, SWEEPS = 10, 15
+BURN, SWEEPS = 60, 60
 
 
 def seconds_per_sweep(points):
@@ -37,7 +37,7 @@ def seconds_per_sweep(points):
     lisp = lambeth.Interpreter(seed=1)
     lisp.eval(MODEL)
     RJMCMC.take_steps = timed
-    options = {"samples": SWEEPS, "burn": BURN, "chains": 1, "workers": 1}
+    options = {"samples": SWEEPS, "burn": BURN, "chains": 1, "workers": 1, "engine": "native"}
     lisp.infer("mixture-of-normals", ys, algorithm="rjmcmc", **options)
     RJMCMC.take_steps = take_steps
     return sum(seconds) / SWEEPS

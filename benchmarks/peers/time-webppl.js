@@ -9,13 +9,18 @@ const timed = `
 mapN(function() {
   var start = clock.now();
   var posterior = Infer(OPTIONS, model);
-  return [clock.now() - start, posterior.samples];
+  return [clock.now() - start, posterior];
 }, ${repeats})`;
 
 for (const options of JSON.parse(runs)) {
   const program = fs.readFileSync(path, "utf8") + timed.replace("OPTIONS", JSON.stringify(options));
   webppl.run(program, (store, timings) => {
-    const values = (timings.at(-1)[1] || []).map((sample) => Number(sample.value));
+    const last = timings.at(-1)[1];
+    // A filter keeps no list of draws, so its mean stands for them.
+    const terms = () => last.support().map((value) => Number(value) * Math.exp(last.score(value)));
+    const values = last.samples
+      ? last.samples.map((sample) => Number(sample.value))
+      : [terms().reduce((total, term) => total + term)];
     console.log(JSON.stringify([Math.min(...timings.map((timing) => timing[0])), values]));
   });
 }

@@ -98,7 +98,7 @@ _JUMPS = PolicyRow("rjmcmc", "its structure is open, and moves could be derived 
                    lambda q: q.survey, samples=lambda q: 2000, is_derived=True)
 _TEMPERED_JUMPS = _JUMPS._replace(
     reason=f"its structure is open, and {_MODES}", chains=2, checked=False,
-    options=lambda q: {"number_of_temperatures": 12}, samples=lambda q: 3000,
+    options=lambda q: {"number_of_temperatures": 12}, samples=lambda q: 1000,
 )
 _TEMPERING = PolicyRow(
     "parallel-tempering", "it mixes where local moves do not", lambda q: q.tempering_draws,

@@ -22,7 +22,7 @@ SUMMED, CONJUGATE = 1, 2
 """The ways to collapse a site."""
 IN_ORDER, BY_EVIDENCE, BY_INDEX, GIVEN = range(4)
 """The ways to match a new run's choices with the old run's. `matching.py` describes them."""
-FROM_PRIOR, NEAR_USUAL, NEAR_PARENT = range(3)
+FROM_PRIOR, NEAR_USUAL, NEAR_PARENT, NEAR_RECALLED = range(4)
 """The ways to propose a float that has no match."""
 PLAIN, STRIDED, SQUARE, FOLLOWING, IN_PASSES, MEMOISED, LABEL, SHARES = range(8)
 """How a site's choices belong to the items of an index set. `index_sets.py` describes them."""
@@ -30,6 +30,8 @@ REDRAW, SINGLE, PAIR, JOINT, RESIZE, RESEAT, SPLIT, SEAT_ALL, STEP_TABLES, TREE,
 COLUMN, REFRESH, FOLLOW, PROBE, SEEK = range(11, 16)
 """The kernels, in the order of `sweeps.KERNELS`."""
 MOST_ITEMS = 4096
+RECALLED_ITEMS, RECALLED_FLOATS = 64, 12
+"""So many floats are kept of so many of the items that a collection had during burn-in."""
 MOST_LABELS = 128
 MOST_ARGUMENTS = 6
 
@@ -152,6 +154,12 @@ class ChainFields:
     maps: list[int]
     masks: list[int]
     bases: list[int]
+    recalled: list[float]
+    recalled_counts: list[int]
+    recalled_at: int
+    """Where the floats of the item begin that a newborn is proposed near."""
+    guided: int
+    """How many unmatched floats have been met."""
     coin_wins: list[float]
     coin_tries: list[float]
     tosses: list[int]

@@ -9,14 +9,16 @@ from .chain import (
     FROM_PRIOR,
     GHOST,
     NEAR_PARENT,
+    NEAR_RECALLED,
     NEAR_USUAL,
     POSITIVE,
+    RECALLED_FLOATS,
     Chain,
     Held,
 )
 from .matching import DEAD_TO_PARENT, TO_PARENT, find_match, find_relative
 
-GUIDED_SHARE = 0.7
+GUIDED_SHARE = 0.88
 """How often a float that could be proposed near some value is, and not from its prior."""
 _FEWEST_SIGHTINGS = 20
 
@@ -55,6 +57,11 @@ def _guide(chain: Chain, at: int, way: int) -> tuple[float, float]:
     site = chain.sites[at]
     if chain.guidance == NEAR_USUAL and chain.sightings[site] > _FEWEST_SIGHTINGS:
         return chain.means[site], sqrt(chain.variances[site])
+    if (chain.guidance == NEAR_RECALLED) & (chain.guided < RECALLED_FLOATS):
+        centre = chain.recalled[chain.recalled_at + chain.guided]
+        chain.guided += 1
+        if abs(centre) < INF:
+            return centre, 0.6 * chain.spread * chain.step_sizes[step_size_place(chain, site)]
     if chain.guidance == NEAR_PARENT:
         parent = find_relative(chain, at, way)
         is_kept = parent >= 0 and (way == TO_PARENT or chain.kept[parent] == chain.stamp)
@@ -102,6 +109,7 @@ def _propose(chain: Chain, at: int) -> None:
 
 def weigh_dropped(chain: Chain) -> None:
     """Count the choices that the new run has dropped, and their proposals on the way back."""
+    chain.guided = 0
     for old in range(chain.first, chain.stop):
         if (chain.roles[old] <= GHOST) & (chain.kept[old] != chain.stamp):
             chain.dropped += 1

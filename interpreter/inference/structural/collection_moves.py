@@ -14,11 +14,15 @@ from .chain import (
     LABEL,
     MOST_ITEMS,
     NEAR_PARENT,
+    NEAR_RECALLED,
     POSITIVE,
+    RECALLED_FLOATS,
+    RECALLED_ITEMS,
     SHARES,
     STRIDED,
     Chain,
 )
+from .choices import to_walk
 from .local_moves import guide_sometimes
 from .matching import NO_KEY
 from .renumbering import (
@@ -27,6 +31,7 @@ from .renumbering import (
     HAS_PARENT,
     IS_ADJACENT,
     IS_NEAR,
+    RECALLS,
     log_allocation,
     renumber_for_gap,
     replay_renumbered,
@@ -203,9 +208,27 @@ def _replay_as_planned(chain: Chain, collections: int, size: int) -> float:
     return log_ratio if fits & (_measure(chain, start, stop, 0)[0] == size) else -INF
 
 
+def _remember_dropped(chain: Chain) -> None:
+    """Keep the floats of an item whose death was proposed, in place of some older item's."""
+    seen = chain.recalled_counts[chain.index_set]
+    chain.recalled_counts[chain.index_set] += 1
+    item = seen if seen < RECALLED_ITEMS else chain.source.below(max(seen // 3, RECALLED_ITEMS))
+    if item >= RECALLED_ITEMS:
+        return
+    place = (chain.index_set * RECALLED_ITEMS + item) * RECALLED_FLOATS
+    stop = place + RECALLED_FLOATS
+    for at in range(chain.first, chain.count):
+        is_dropped = (chain.roles[at] <= GHOST) & (chain.kept[at] != chain.stamp) & (place < stop)
+        if is_dropped and chain.has_density(chain.pauses[at]):
+            chain.recalled[place] = to_walk(chain, chain.sites[at], chain.values[at])
+            place += 1
+    for rest in range(place, stop):
+        chain.recalled[rest] = INF
+
+
 def resize(chain: Chain, index_set: int) -> bool:
     """Propose one item more or fewer. A birth picks one of n + 1 gaps and a death one of n + 1
-    items, so those chances cancel. The item may have a parent that it is like."""
+    items, so those chances cancel. The item may be like a parent, or like one that was seen."""
     source = chain.source
     select_index_set(chain, index_set)
     collections = _count_collections(chain, 0, chain.count)
@@ -232,10 +255,17 @@ def resize(chain: Chain, index_set: int) -> bool:
         chain.guidance = NEAR_PARENT if toss(chain, IS_NEAR) else chain.guidance
         divided = _pick_divisible(chain) if parent != NO_KEY else -1
         correction = _divide(chain, divided, place) if divided >= 0 else 0.0
+    elif chain.recalled_counts[index_set] > 0 and toss(chain, RECALLS):
+        item = source.below(min(chain.recalled_counts[index_set], RECALLED_ITEMS))
+        chain.recalled_at = (index_set * RECALLED_ITEMS + item) * RECALLED_FLOATS
+        chain.guidance = NEAR_RECALLED
     correction += _relabel(chain, place) + _change_shares(chain, pack_change(growth, place, parent))
     if not correction > -INF:
         return False
     log_ratio = _replay_as_planned(chain, collections, size + growth) + correction
+    is_learning = chain.is_adapting & (chain.rung <= 2) & (divided < 0)
+    if is_learning & (growth < 0) & (log_ratio > -INF):
+        _remember_dropped(chain)
     start, stop = chain.room + chain.first, chain.room + chain.made
     if divided >= 0 and count_at(chain, divided, start, stop) != size + growth:
         return False

@@ -26,8 +26,8 @@ TESTING_POWER = 0.01
 RARELY = 0.02
 FEWEST_MOVES, MOST_MOVES, MIXTURE_MOVES = 16, 100, 1.5
 """A sweep is as much work as about so many of its dearest moves."""
-RUNG_SHORTENING = 4
-"""A ladder gains by swapping often."""
+SCANS_A_STEP = 3
+"""A ladder gains by swapping often, so it takes so many shorter sweeps for one."""
 
 
 def _support_of(laws: Sequence[Any]) -> int:
@@ -117,6 +117,8 @@ class Derivation:
         chain.fill("maps", [int(x.group is None and rule.extra != x.extra) for x, rule in rows])
         chain.fill("masks", [rule.mask for _, rule in rows])
         chain.fill("bases", [rule.base for _, rule in rows])
+        chain.allocate("recalled", len(sets) * c.RECALLED_ITEMS * c.RECALLED_FLOATS)
+        chain.allocate("recalled_counts", len(sets))
         for name in ("coin_wins", "coin_tries", "tosses"):
             chain.allocate(name, 2 * len(sets) * (FIRST_LAYOUT + len(self.sites)))
 
@@ -237,7 +239,7 @@ class Derivation:
         chain.fill("subjects", subjects)
         chain.fill("shares", [share / total for share in self.shares.values()])
         moved = sum(self.outline.mean_count(x) for x in self.sites if not chain.collapses[x])
-        length = min(FEWEST_MOVES + moved, MOST_MOVES) / (RUNG_SHORTENING if chain.replicas else 1)
+        length = min(FEWEST_MOVES + moved, MOST_MOVES) / (SCANS_A_STEP if chain.replicas else 1)
         chain.sweep_length = MIXTURE_MOVES if self.served else length
         chain.fill("rates", [share * chain.sweep_length for share in chain.shares])
         for name in ("costs", "tries", "successes"):

@@ -39,7 +39,7 @@ def edit(chain: Chain, at: int, value: Held) -> None:
 def begin_run(chain: Chain, first: int) -> None:
     chain.first, chain.made, chain.cursor, chain.stop = first, first, first, chain.count + 1
     chain.log_ratio, chain.chosen_hits, chain.drawn, chain.dropped = 0.0, 0, 0, 0
-    chain.is_in_step, chain.ghost_count = True, 0
+    chain.is_in_step, chain.ghost_count, chain.guided = True, 0, 0
 
 
 def _recall_ghosts(chain: Chain) -> None:

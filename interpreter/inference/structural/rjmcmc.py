@@ -26,7 +26,7 @@ from ..traces.initial_runs import initial_choices
 from ..traces.runner import Runner
 from .chain import FOLLOW, REFRESH, SEEK, Held
 from .chain_arrays import HostedChain
-from .derivation import Derivation
+from .derivation import SCANS_A_STEP, Derivation
 from .dirichlet_atoms import SeatedAtoms
 from .outline import Structure, outline_of
 from .sweeps import store_replica
@@ -159,7 +159,7 @@ class RJMCMC(Runner, MHSampler):
     def take_steps(self, count: int, thin: int, kept: Kept | None) -> Draws:
         chain, batches, histories = self.chain, [], []
         rows = kept.rows if kept else np.zeros(0, np.int64)
-        chain.is_adapting, chain.thin = self.adapting, thin
+        chain.is_adapting, chain.thin = self.adapting, thin * (SCANS_A_STEP if chain.replicas else 1)
         for first in range(0, count, _BATCH):
             size = min(_BATCH, count - first)
             marks = rows[rows.searchsorted(first) : rows.searchsorted(first + size)] - first

@@ -45,13 +45,15 @@ def survey_query(model: Model, source: Source, runs: int) -> Survey:
     outline = outline_of(model)
     if not outline.structures:
         return Survey()
+    is_sparse = 2 * len(outline.possible) > len(outline.runs) and outline.choices < outline.observes
+    # Against much evidence, an empty collection can seem to fit, over and over.
+    fits = outline.choices + outline.observes <= LONG_RUN and _prior_fits(model, source, runs)
+    return Survey(outline.structures, fits, is_sparse)
+
+
+def _prior_fits(model: Model, source: Source, runs: int) -> bool:
     runner = Runner(model, source, Mode.NEVER)
     with runner.running() as run:
         logs = np.array([float(runner.start(run)[LOG_WEIGHT]) for _ in range(runs)])
     logs = logs[logs > -INF]
-    if outline.choices + outline.observes > LONG_RUN:
-        # Against much evidence, the best run is often the empty collection, over and over.
-        logs = np.unique(logs)
-    fits = len(logs) > 0 and effective_size(np.exp(logs - logs.max())) >= FITTING_RUNS
-    is_sparse = 2 * len(outline.possible) > len(outline.runs) and outline.choices < outline.observes
-    return Survey(outline.structures, fits, is_sparse)
+    return len(logs) > 0 and effective_size(np.exp(logs - logs.max())) >= FITTING_RUNS

@@ -1,4 +1,4 @@
-"""The time to an error of 0.1 posterior sd, beside the peers: python benchmarks/mixing.py [NAME ...]
+"""The time to an error of 0.1 sd, beside the peers: python benchmarks/mixing.py [NAME ...]
 
 A peer makes several runs of each algorithm. Its time is its quickest run's, scaled by the square of
 the runs' root-mean-square error, which flatters a chain that has not converged. Ours is that of 100

@@ -159,7 +159,10 @@ class RJMCMC(Runner, MHSampler):
     def take_steps(self, count: int, thin: int, kept: Kept | None) -> Draws:
         chain, batches, histories = self.chain, [], []
         rows = kept.rows if kept else np.zeros(0, np.int64)
-        chain.is_adapting, chain.thin = self.adapting, thin * (SCANS_A_STEP if chain.replicas else 1)
+        chain.is_adapting, chain.thin = (
+            self.adapting,
+            thin * (SCANS_A_STEP if chain.replicas else 1),
+        )
         for first in range(0, count, _BATCH):
             size = min(_BATCH, count - first)
             marks = rows[rows.searchsorted(first) : rows.searchsorted(first + size)] - first

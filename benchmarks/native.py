@@ -17,7 +17,8 @@ import lambeth
 OPEN_ENDED = "polar grammar restaurant lineage arrivals polynomial segments stroll urn"
 PATHS = {name: peers.WORKLOADS / f"{name}.clj" for name in OPEN_ENDED.split()}
 PATHS |= {path.stem: path for path in sorted((peers.WORKLOADS / "styles").glob("*.clj"))}
-PEER_STEPS, PEER_PARTICLES, PEER_SWEEPS, TRIAL = 100_000, 2000, 10, 200_000
+PEER_STEPS, PEER_PARTICLES, PEER_SWEEPS = 100_000, 2000, 10
+SHORT, TRIAL = 5000, 300_000
 
 
 def timed(name, algorithm, sizes):
@@ -41,7 +42,7 @@ def in_new_process(*arguments):
 def measure(name, algorithm):
     """The seconds before the first draw, and a draw's microseconds in a run of about a second:
     first in its process, and then again."""
-    fixed, least, trial = in_new_process(name, algorithm, (100, 100, TRIAL))
+    fixed, least, trial = in_new_process(name, algorithm, (SHORT, SHORT, TRIAL))
     size = int(max(1 - fixed, 0.5) * TRIAL / max(trial - least, trial / 2))
     return fixed, *(each / size * 1e6 for each in in_new_process(name, algorithm, (size, size)))
 

@@ -148,6 +148,14 @@ def fields_of(node: Word) -> list[Word]:
 
 
 @inline
+def prefetch(record: Any) -> None:
+    """Begin to bring a record into the cache. Any word is safe."""
+    code, pointer = record.code, cast(Any, at(record)).pointer
+    code.module.declare("void @llvm.prefetch.p0(ptr, i32, i32, i32)")
+    code.do(f"call void @llvm.prefetch.p0({pointer}, i32 0, i32 3, i32 1)")
+
+
+@inline
 def below(number: Any, limit: Any) -> bool:
     """Whether 0 <= number < limit, for a limit that is not negative."""
     code = number.code if isinstance(number, Value) else limit.code

@@ -33,7 +33,7 @@ from .runner import NativeRunner, hits_of
 NEXT, RUNNING, DEATHS = range(3)
 """Of the `progress` of a stage."""
 _BATCH = 1 << 14
-SMALLEST_SWEEP, ENOUGH_ANCESTORS = 4096, 20
+SMALLEST_SWEEP, ENOUGH_ANCESTORS = 2048, 20
 """The relative variance of a sweep's evidence is about one over its effective ancestors."""
 
 
@@ -42,6 +42,11 @@ def advance_runs(machine: int, pauses: Ints, logs: Floats, progress: Ints, stop:
     registers = at(machine)
     for row in range(progress[NEXT], stop):
         pause = pauses[row]
+        if row + 4 < len(pauses) and pauses[row + 2] != w.NIL:
+            w.prefetch(pauses[row + 4])
+            w.prefetch(pauses[row + 4] + 64)
+            w.prefetch(at(pauses[row + 2])[w.STATE])
+            w.prefetch(at(pauses[row + 2])[w.WAITING])
         if pause == w.NIL or not has_ended(pause):
             progress[NEXT] = row
             checkpoint(machine)
@@ -194,7 +199,7 @@ class NativeSMC(NativeRunner, SweepSampler):
     ) -> None:
         size = number_of_particles or whole(total_particles, "total_particles", 1)
         super().__init__(model, source, Mode.WEIGHTS if size > 1 else Mode.NEVER)
-        self.total = size if not number_of_particles and size >= 8 * SMALLEST_SWEEP else 0
+        self.total = size if not number_of_particles and size >= 16 * SMALLEST_SWEEP else 0
         self.made = 0
         self.configure(SMALLEST_SWEEP if self.total else size, threshold, source.uniform)
         self.pacer = Pacer(unit=64)
@@ -212,7 +217,7 @@ class NativeSMC(NativeRunner, SweepSampler):
         ancestry, left = self.ancestry, self.total - self.made
         ancestors = ancestry.mass**2 / ancestry.squares if ancestry.mass else 0.0
         needed = ENOUGH_ANCESTORS * self.made / ancestors if ancestors else left
-        size = max(int(needed), SMALLEST_SWEEP * (1 if self.barriers > 2 else 3))
+        size = max(int(needed), SMALLEST_SWEEP * (1 if self.barriers > 2 else 5))
         return size if left <= 0 or left > size + max(needed, size / 2) else left
 
     def new_particles(self) -> Particles:

@@ -21,26 +21,33 @@ WANTED_ERROR = 0.1
 # The file, the posterior's mean and sd, our draws, and a peer's runs, steps and particles.
 PROBLEMS = {
     "restaurant": (peers.WORKLOADS / "restaurant.clj", 5.1352, 1.3252, 20_000, (10, 10_000, 1000)),
-    "urn": (peers.WORKLOADS / "urn.clj", 5.6768, 2.1809, 200_000, (12, 10_000, 500)),
+    "urn": (peers.WORKLOADS / "urn.clj", 5.6768, 2.1809, 40_000, (12, 10_000, 500)),
     "changes": (MODELS / "changes.clj", 4.2374, 1.1360, 8000, (5, 40_000, 2000)),
     "dpmix": (MODELS / "dpmix.clj", 7.1064, 1.6030, 4000, (3, 15_000, 3000)),
 }
-OURS = {"urn": "importance"}
+FILTERED, FILTER_RUNS = {"urn"}, 60
+"""On these our best is `smc`, which is measured as a peer's algorithms are."""
+
+
+def root_mean_square(errors):
+    return np.sqrt(np.mean(np.square(errors)))
 
 
 def measure_ours(name):
     """The seconds to the wanted error, those that a warm call takes besides, and the error seen."""
     path, mean, sd, draws, _ = PROBLEMS[name]
-    lisp, seconds, algorithm = lambeth.Interpreter(seed=1), [], OURS.get(name, "rjmcmc")
+    lisp, seconds, errors = lambeth.Interpreter(seed=1), [], []
     lisp.load(path)
-    options = {"algorithm": algorithm, "engine": "native", "workers": 1}
-    options |= {"chains": 1, "burn": 50} if algorithm == "rjmcmc" else {}
-    for samples in (100, 10, draws):
+    filters, options = name in FILTERED, {"engine": "native", "workers": 1}
+    options |= {"algorithm": "smc"} if filters else {"algorithm": "rjmcmc", "chains": 1, "burn": 50}
+    for samples in (100, 10, *[draws] * (FILTER_RUNS if filters else 1)):
         began = time.process_time()
         fit = lisp.infer(name, samples=samples, **options)
         seconds.append(time.process_time() - began)
-    each = (seconds[2] - seconds[1]) / fit.diagnostics["ess"]
-    return each / WANTED_ERROR**2, seconds[1], abs(fit.mean() - mean) / sd
+        errors.append((fit.mean() - mean) / sd)
+    error = root_mean_square(errors[2:])
+    variance = error**2 if filters else 1 / fit.diagnostics["ess"]
+    return (min(seconds[2:]) - seconds[1]) * variance / WANTED_ERROR**2, seconds[1], error
 
 
 def measure_peers(name):
@@ -59,8 +66,8 @@ def measure_peers(name):
             own = timings[place * repeats : (place + 1) * repeats]
             burn = 0 if algorithm.lower() == "smc" else len(own[0].values) // 5
             errors = [(np.mean(each.values[burn:]) - mean) / sd for each in own]
-            error = np.sqrt(np.mean(np.square(errors)))
-            yield f"{peer} {algorithm}", min(each.seconds for each in own), error
+            seconds = min(each.seconds for each in own)
+            yield f"{peer} {algorithm}", seconds, root_mean_square(errors)
 
 
 if __name__ == "__main__":

@@ -78,8 +78,9 @@ def _tempers_single_choices(query: ModelFeatures) -> bool:
 
 
 def _can_check(query: ModelFeatures) -> bool:
-    """A move of one choice cannot shift an atom that several draws share."""
-    return bool(query.checking_draws) and not (query.survey and query.survey.has_atoms)
+    if not query.checking_draws:
+        return False
+    return not (query.survey and _needs_jumps(query) and query.survey.defeats_single_choices)
 
 
 _DISCRETE = "every choice is discrete, and summing over them is cheap"

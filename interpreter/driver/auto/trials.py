@@ -81,6 +81,10 @@ class Trial(ExitStack):
                 self.grow(1.5 * shortfall, allowed - self.work, budget.limit)
         while (markov or self.doubts <= _CURED_BY_PARTICLES) and self._mend(self.allowance):
             pass
+        # A ladder of derived moves costs ten times as much, so mere slowness is better waited out.
+        while self.row.is_derived and self.posterior.health.shortfall < FAR_SHORT / 2:
+            if not self._mend(0.6 * budget.longest):
+                break
         if markov and self.posterior.health.shortfall < 2:
             self._mend(budget.longest)
 

@@ -26,10 +26,13 @@ class Survey(NamedTuple):
     """Whether runs of the prior are often good enough for importance sampling."""
     is_sparse: bool = False
     """Whether runs are mostly possible, and make few choices for the evidence that they meet."""
+    is_long: bool = False
 
     @property
-    def has_atoms(self) -> bool:
-        return Structure.DIRICHLET_PROCESS in self.structures
+    def defeats_single_choices(self) -> bool:
+        """Whether a short ladder that moves one choice at a time would be too slow to judge an
+        answer by. It cannot shift an atom that several draws share at all."""
+        return self.is_long or Structure.DIRICHLET_PROCESS in self.structures
 
     def needs_jumps(self, is_sequence: bool) -> bool:
         """Whether `rjmcmc` is likely to do better than particles. A filter copes with structure
@@ -47,8 +50,9 @@ def survey_query(model: Model, source: Source, runs: int) -> Survey:
         return Survey()
     is_sparse = 2 * len(outline.possible) > len(outline.runs) and outline.choices < outline.observes
     # Against much evidence, an empty collection can seem to fit, over and over.
-    fits = outline.choices + outline.observes <= LONG_RUN and _prior_fits(model, source, runs)
-    return Survey(outline.structures, fits, is_sparse)
+    is_long = outline.choices + outline.observes > LONG_RUN
+    fits = not is_long and _prior_fits(model, source, runs)
+    return Survey(outline.structures, fits, is_sparse, is_long)
 
 
 def _prior_fits(model: Model, source: Source, runs: int) -> bool:

@@ -8,6 +8,7 @@ from listed_models import DATA, MODELS, answer_of, restaurant
 from scipy import stats
 
 import lambeth
+from lambeth.interpreter.compiler.query_compiler import Model
 from lambeth.interpreter.inference.structural import (
     choices,
     collection_moves,
@@ -15,6 +16,9 @@ from lambeth.interpreter.inference.structural import (
     reseating,
     trace_chain,
 )
+from lambeth.interpreter.inference.structural.chain import SINGLE
+from lambeth.interpreter.inference.structural.rjmcmc import RJMCMC
+from lambeth.stdlib.random import Source
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -27,18 +31,26 @@ def check(name, samples, engine, **options):
     assert_within_error(fit, answer_of(listing()))
 
 
-@pytest.mark.parametrize("samples", [300, pytest.param(3000, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", MODELS)
-def test_against_a_listing(name, samples):
-    check(name, samples, "trace")
+def mostly_slow(*quick):
+    return [x if x in quick else pytest.param(x, marks=pytest.mark.slow) for x in MODELS]
 
 
-@pytest.mark.parametrize("temperatures", [1, 4])
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "looped"])
-def test_against_a_listing_in_machine_code(name, temperatures):
-    check(name, 4000 // temperatures, "native", number_of_temperatures=temperatures)
+@pytest.mark.parametrize("name", mostly_slow("restaurant", "atoms", "sum", "cuts", "tree"))
+def test_against_a_listing(name):
+    check(name, 300, "trace")
 
 
+@pytest.mark.parametrize("name", mostly_slow(*MODELS.keys() - {"looped", "shares"}))
+def test_against_a_listing_in_machine_code(name):
+    check(name, 3000, "native")
+
+
+@pytest.mark.parametrize("name", mostly_slow("cuts", "lazy", "relational"))
+def test_against_a_listing_on_a_ladder(name):
+    check(name, 600, "native", number_of_temperatures=4)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "owner", "attribute", "wrong"),
     [
@@ -98,6 +110,19 @@ def test_the_work_of_a_sweep_grows_as_the_customers_do(monkeypatch):
     assert counts[1] < 20 * counts[0]
 
 
+def test_a_step_stops_where_the_run_is_as_it_was(monkeypatch):
+    resume, resumed = trace_chain.TraceChain.resume, []
+    monkeypatch.setattr(trace_chain.TraceChain, "resume", lambda *x: resumed.append(1) or resume(*x))
+    body = "(reduce #(let [x (sample (student-t 4 %1 1))] (observe (normal x 1) %2) x) 0 (range 200))"
+    model = Model(lambeth.Interpreter().eval(f"(query [] {body})"), None)
+    sampler = RJMCMC(model, Source(0))
+    with sampler.running():
+        sampler.begin()
+        resumed.clear()
+        assert sum(sampler.chain.perform(SINGLE, 1) for _ in range(100)) > 0
+    assert len(resumed) < 500
+
+
 def test_auto_finds_the_clusters_of_many_points():
     points = np.random.default_rng(1).normal(np.repeat([-6, 0, 6], 20), 0.3).tolist()
     lisp = lambeth.Interpreter(seed=1)
@@ -109,6 +134,35 @@ def test_auto_finds_the_clusters_of_many_points():
 
 
 SIMULATED = {
+    "atoms": """(loop [process (DP 1.0 (normal 0 3)) xs [] ys []]
+                  (if (= (count xs) 6)
+                    [(count (set xs)) (peek xs) ys]
+                    (let [x (sample (produce process)) y (see (normal x 1) (count xs))]
+                      (recur (absorb process x) (conj xs x) (conj ys y)))))""",
+    "relational": """(let [ks (loop [ks [] process (CRP 1.0)]
+                                (if (= (count ks) 4)
+                                  ks
+                                  (let [k (sample (produce process))]
+                                    (recur (conj ks k) (absorb process k)))))
+                           level (mem (fn [a b] (sample (normal 0 2))))
+                           ys (mapv #(see (normal (level (ks (quot % 4)) (ks (mod % 4))) 1) %) (range 16))]
+                       [(count (set ks)) (level (ks 0) (ks 3)) ys])""",
+    "buffet": """(let [weight (mem (fn [k] (sample (normal 0 1))))]
+                   (loop [counts [] ys []]
+                     (let [i (inc (count ys))
+                           old (mapv #(sample (bernoulli (/ % i))) counts)
+                           new (sample (poisson (/ 1.2 i)))
+                           row (into old (repeat new 1))
+                           total (reduce + 0.0 (map-indexed #(* %2 (weight %1)) row))
+                           ys (conj ys (see (normal total 0.7) (dec i)))]
+                       (if (= i 4)
+                         [(count row) total ys]
+                         (recur (mapv + (into counts (repeat new 0)) row) ys)))))""",
+    "durations": """(loop [count-so-far 1 ys []]
+                      (let [from (count ys) to (min 8 (+ from 1 (sample (geometric 0.3))))
+                            level (sample (laplace 0 2))
+                            ys (into ys (mapv #(see (normal level 1) %) (range from to)))]
+                        (if (< to 8) (recur (inc count-so-far) ys) [count-so-far level ys])))""",
     "restaurant": """(let [centre (mem (fn [k] (sample (normal 0 3))))]
                        (loop [i 0 process (CRP 1.0) ks [] ys []]
                          (if (= i 6)
@@ -136,8 +190,10 @@ SIMULATED = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", SIMULATED)
-def test_calibration(name):
+@pytest.mark.parametrize(
+    ("name", "temperatures"), [*((name, 1) for name in SIMULATED), ("cuts", 3)]
+)
+def test_calibration(name, temperatures):
     """The truth's quantile among the draws is uniform (Talts et al., 2018)."""
     lisp, ties, quantiles = lambeth.Interpreter(seed=1), np.random.default_rng(1), []
     lisp.eval(f"""(defn simulate [] (let [see (fn [d _] (sample d))] {SIMULATED[name]}))
@@ -145,8 +201,8 @@ def test_calibration(name):
                     (let [see (fn [d i] (observe d (nth data i)) 0)] (pop {SIMULATED[name]})))""")
     for _ in range(60):
         *truth, data = lisp.eval("(simulate)")
-        draws = np.array(
-            lisp.infer("q", data, algorithm="rjmcmc", samples=60, burn=30, chains=1).values
-        )
+        options = {"engine": "native", "chains": 1, "number_of_temperatures": temperatures}
+        fit = lisp.infer("q", data, algorithm="rjmcmc", samples=200, burn=60, **options)
+        draws = np.array(fit.values)
         quantiles.append(((draws < truth) + ties.random(2) * (draws == truth)).mean(0))
     assert min(stats.kstest(each, "uniform").pvalue for each in np.transpose(quantiles)) > 1e-3

@@ -45,8 +45,9 @@ class OdeSystem:
         self.name = f"solve-ode-{next(_numbers)}"
         self._table = f"{self.name}-sensitivities"
         self.solution = lru_cache(maxsize=8192)(self._solve)
+        work = max(400, 40 * self.size * self.size)  # The table grows as the square of the size.
         OPERATIONS[self.name] = Operation(
-            self.name, OdeEntry(self, 1), work=400, adjoints=self._adjoints
+            self.name, OdeEntry(self, 1), work=work, adjoints=self._adjoints
         )
         OPERATIONS[self._table] = Operation(self._table, OdeEntry(self, self.columns))
 

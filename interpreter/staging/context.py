@@ -82,6 +82,8 @@ class Context:
         """Whether this is work for a lazy sequence, whose checks may be put off."""
         self.preparing = False
         """Whether a `mem` table is being filled ahead of a loop."""
+        self.unrolls = False
+        """Whether every loop is written out, as there is no place for a plate."""
         self._kept: dict[object, tuple[Value, Any]] = {}
 
     def call(self, function: Value, arguments: Sequence[Value]) -> Value:

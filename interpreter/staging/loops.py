@@ -46,7 +46,8 @@ class LoopStager(PlateSearch):
             length, lookups = shortest_length(columns), [each.at for each in columns]
         most = UNBOUNDED if length is None else int(length.high)
         first_try = self.why is None
-        done = self.as_plate(state, sources, most) if most >= SHORTEST_PLATE else None
+        may_be_plate = most >= SHORTEST_PLATE and not context.unrolls
+        done = self.as_plate(state, sources, most) if may_be_plate else None
         if isinstance(self.why, RandomExit) and not done and SHORT < most < UNBOUNDED and not kept:
             stopping = StoppingLoop(context, self.evaluate, self.loop, self.environment)
             if done := stopping.as_plate([*state, True, None], sources, most):

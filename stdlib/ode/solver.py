@@ -76,6 +76,8 @@ def advance(
     if not time < end:
         return -step if stiff else step
     problem.slopes(time, state, problem.parameters, stages)
+    # An implicit step inverts matrices, so it must go as far as this many explicit ones to pay.
+    dearness = max(0.1 * problem.size * problem.size, 1.0)
     for _ in range(MOST_STEPS):
         left, shortest = end - time, 1e-15 * abs(time) + 1e-300
         taken = left if left < 1.05 * step else 0.5 * left if left < 2.0 * step else step
@@ -96,11 +98,11 @@ def advance(
             time += taken
             if stiff:
                 problem.slopes(time, state, problem.parameters, stages)
-                stiff, strained = strain * step > 1.0, 0
+                stiff, strained = strain * step > (1.0 if error < 0.01 else dearness), 0
             else:
                 stages[:width] = stages[6 * width : 7 * width]
                 strained += strain * taken > 0.8 * _STABLE
-                stiff = strained >= _PATIENCE
+                stiff = strained >= _PATIENCE * dearness
             if taken == left:
                 return -step if stiff else step
     return NAN

@@ -49,6 +49,12 @@ CASES = {
         lambda k, y: (expm(2 * k * (np.eye(6, k=1) - np.eye(6))) @ [1, 2, 3, 4, 5, y])[0],
         [0.8, 6.0],
     ),
+    "a rod of twenty cells": (
+        "(nth (last (solve-ode (fn [t u] (mapv (fn [[l c r]] (* p0 (+ l r (* -2 c)))) "
+        "(partition 3 1 (concat [0] u [0])))) (vec (repeat 20 1)) 0 [p1])) 9)",
+        lambda k, t: expm(k * t * (np.eye(20, k=1) + np.eye(20, k=-1) - 2 * np.eye(20)))[9].sum(),
+        [5.0, 8.0],
+    ),
     "a rate for each week": (
         "(ffirst (solve-ode (fn [t [y]] [(* (nth [p0 p1 p0] (int (/ t 7))) y)]) [1] 0 [15] "
         ":tolerance 1e-9))",

@@ -102,7 +102,11 @@ def _stage_system(
     """The system that a function describes, and the nodes that are its parameters."""
     own = [placeholder("time"), *(placeholder("state", at) for at in range(size))]
     first, checked = len(context.body), context.checked
-    rates = context.call(f, (Unknown(own[0]), Vector(tuple(map(Unknown, own[1:])))))
+    unrolled, context.unrolls = context.unrolls, True
+    try:
+        rates = context.call(f, (Unknown(own[0]), Vector(tuple(map(Unknown, own[1:])))))
+    finally:
+        context.unrolls = unrolled
     array = vector_of_reals(context, rates)
     if array is None:
         raise Refusal("the function of solve-ode does not give a vector of numbers")
@@ -110,7 +114,7 @@ def _stage_system(
         context.fault(partial(library.refuse_slopes, size), rates)
     checks = [each for each in context.body[first:] if isinstance(each, Check)]
     if len(checks) < len(context.body) - first:
-        raise Refusal("the function of solve-ode samples, observes or has a long loop")
+        raise Refusal("the function of solve-ode samples or observes")
     inner = _depending([each.fails for each in checks], own)
     context.body[first:] = (each for each in checks if each.fails not in inner)
     context.checked = checked

@@ -129,7 +129,7 @@ class JobRunners:
         with located(plan.model.query.position):
             burn = 0 if state is not None and sampler.restore(state) else plan.burn
         control = replace(self.control, burn=burn, thin=plan.thin, keeper=keeper)
-        return JobRunner(sampler, replace(control, may_end_burn=plan.has_default_burn))
+        return JobRunner(sampler, replace(control, may_change_burn=plan.has_default_burn))
 
     def __call__(self, assignment: Assignment) -> JobProgress | None:
         number, drawn, wanted, seconds, unhurried = assignment

@@ -60,8 +60,8 @@ class Control:
     resampler: Source | None = None
     """If given, the draws of a sweep are resampled to one weight, as Anglican's streams are."""
     map: ParallelMap = map_here
-    may_end_burn: bool = False
-    """Whether `burn` is only the default, which a sampler that has settled may cut short."""
+    may_change_burn: bool = False
+    """Whether `burn` is only the default, which a sampler may cut short or add to."""
     hurry_at: float = inf
     """The time after which a warm-up that can be shortened should be, to fit a timeout."""
 

@@ -18,6 +18,8 @@ from threadpoolctl import ThreadpoolController
 from ...llvm import Floats
 
 KINDS = ("auto", "diagonal", "dense")
+DRAWS_A_DIMENSION = 3
+"""With fewer, the stretches are shrunk."""
 _WORTHWHILE = 2.0
 """`auto` stretches a direction whose variance is off by this factor."""
 _MOST_DIRECTIONS = 48
@@ -109,7 +111,7 @@ def _spectrum(draws: Floats, gradients: Floats) -> tuple[Floats, Floats]:
     count, size = draws.shape
     basis = np.linalg.qr(np.vstack([draws, gradients]).T)[0] if size > 2 * count else np.eye(size)
     # Few draws show directions that are not there, with variances of about size / count.
-    ridge = 1e-8 if count > 3 * size else size / count / 3
+    ridge = 1e-8 if count > DRAWS_A_DIMENSION * size else size / count / 3
     values, vectors = np.linalg.eigh(_covariance(gradients @ basis, ridge))
     root = vectors * np.sqrt(np.maximum(values, ridge))
     inverse = vectors / np.sqrt(np.maximum(values, ridge))

@@ -31,7 +31,7 @@ from ..core.sampler import Control, Snapshot, Statistics
 from ..gradient.non_centring import AdaptiveDensity
 from ..gradient.simd_vectors import padded
 from . import nuts_trajectories as kernel
-from .mass_matrix import KINDS, Metric, fitted, one_blas_thread, windows
+from .mass_matrix import DRAWS_A_DIMENSION, KINDS, Metric, fitted, one_blas_thread, windows
 from .nuts_trajectories import STATISTICS, NUTSState
 
 SHORTEST_WARM_UP = 100
@@ -60,7 +60,7 @@ _BEST_PILOTS: WeakKeyDictionary[Graph, tuple[float, Metric, Floats, Floats]] = W
 
 class NUTS(GraphChain[AdaptiveDensity]):
     chain: NUTSState
-    has_time_for_pilots, may_settle = True, False
+    has_time_for_pilots, may_adapt_length = True, False
     compiler = AdaptiveDensity
 
     def __init__(
@@ -131,7 +131,9 @@ class NUTS(GraphChain[AdaptiveDensity]):
         elif not self.warmed:
             self.warm_up_steps = max(control.burn or self.warm_up_steps, SHORTEST_WARM_UP)
             self.window_ends = windows(self.warm_up_steps)
-            self.may_settle = control.may_end_burn and not (self.jumps or self.compiled.is_small)
+            self.may_adapt_length = control.may_change_burn and not (
+                self.jumps or self.compiled.is_small
+            )
         while self.warmed < self.warm_up_steps:
             began = now()
             with control.pacer.timed(self.warm_up_steps - self.warmed) as count:
@@ -160,6 +162,7 @@ class NUTS(GraphChain[AdaptiveDensity]):
         last = max(self.warmed + 1, done[-1] + _LAST_WINDOW)
         if last < self.window_ends[-1]:
             self.window_ends, self.warm_up_steps = [*done, last], last + _LAST_WINDOW
+        self.may_adapt_length = False
 
     def _tune(self, steps: int) -> None:
         while steps and self.warmed < self.warm_up_steps:
@@ -175,16 +178,31 @@ class NUTS(GraphChain[AdaptiveDensity]):
                 self.window_ends = ends[: ends.index(self.warmed)]
                 self.warm_up_steps = min(self.warmed + _LAST_WINDOW, self.warm_up_steps)
             elif self.warmed in ends:
+                seen = len(self.window)
                 self._refit(ends.index(self.warmed))
+                if self.warmed == ends[-1]:
+                    self._lengthen(seen)
                 if self.warmed == _PILOT_STEPS and self.follows_pilots and self.has_time_for_pilots:
                     self._follow_pilots()
             elif self.warmed == self.warm_up_steps:
                 self.chain.numbers[kernel.STEP] = exp(self.chain.numbers[kernel.LOG_AVERAGE])
                 self.window = self.window[:0].copy()
 
+    def _lengthen(self, seen: int) -> None:
+        """Add a window if most directions are stretched, and too few draws fitted them."""
+        size, needed = self.chain.size, (DRAWS_A_DIMENSION + 1) * self.chain.size
+        if (
+            self.may_adapt_length
+            and self.kind == "auto"
+            and seen < needed
+            and 2 * len(self.metric.stretches) > size
+        ):
+            self.window_ends = [*self.window_ends, self.warmed + needed]
+            self.warm_up_steps, self.may_adapt_length = self.warm_up_steps + needed, False
+
     def _has_settled(self) -> bool:
         """Whether the metric has made a window of later draws look like a standard normal's."""
-        if not self.may_settle or self.warmed <= _PILOT_STEPS:
+        if not self.may_adapt_length or self.warmed <= _PILOT_STEPS:
             return False
         misfits = self.metric.misfits(*self._seen()[:2])
         return bool(misfits.mean() < _MEAN_MISFIT and misfits.max() < _WORST_MISFIT)

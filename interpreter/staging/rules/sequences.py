@@ -203,6 +203,12 @@ def _drop(context: Context, items: SymbolicSequence, count: Node) -> Value:
     return dropped(items, count)
 
 
+def _take_last(context: Context, items: SymbolicSequence, count: Node) -> Value:
+    size = least(items.size, count)
+    return or_nil(context, column(size, lambda at: items.at(items.size - size + at)))
+
+
+_on_columns("take-last", at=1)(lambda context, n, items: _counted(_take_last, context, items, n))
 _on_columns("nthnext")(partial(_counted, lambda context, *given: or_nil(context, dropped(*given))))
 _on_columns("drop", at=1)(lambda context, count, items: _counted(_drop, context, items, count))
 _on_columns("take", at=1)(lambda context, count, items: _counted(_take, context, items, count))

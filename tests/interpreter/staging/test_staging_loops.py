@@ -46,3 +46,11 @@ def test_loop(name):
     assert not staged.check(3)
     assert not staged.check(2, unroll(staged.graph))
     assert [*staged.shape, sum(len(plate.recurrences) for plate in staged.plates)] == shape
+
+
+@pytest.mark.parametrize("first", ["[]", "[mu 1.0 2.0]"])
+def test_a_step_may_read_the_last_few_before_it(first):
+    step = "(fn [xs _] (conj xs (sample (normal (- (reduce + (take-last 3 xs))) 1))))"
+    staged = Staged(f"(let [{MU}] (reduce {step} {first} (range 200)))")
+    assert len(staged.plates) == 1
+    assert not staged.check(2)

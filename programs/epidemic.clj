@@ -1,8 +1,9 @@
 ;; Calibrating a simulator that is written in Python (outbreak.py) to weekly cases from a CSV.
-;; The simulator needs no density: it gets the run's generator, and its output is compared with the
-;; data. The counts are synthetic, made by the same simulator with r0 2.2 and 5 infectious days.
+;; The simulator needs no density: what it draws from (rng), each day's infections and recoveries, is
+;; inferred too. The counts are synthetic, made
+;; by the same simulator with r0 2.2 and 5 infectious days.
 ;;
-;;   lambeth infer programs/epidemic.clj --data table=programs/synthetic-cases.csv -v '[table]' -a smc
+;;   lambeth infer programs/epidemic.clj --data table=programs/synthetic-cases.csv -v '[table]'
 
 (require-python '[outbreak :refer [new-infections]])
 
@@ -17,4 +18,4 @@
         curve (new-infections (rng) :r0 r0 :infectious-days infectious-days :weeks (count cases))]
     (doseq [[infections count] (map vector curve cases)]
       (observe (reported infections) count))
-    {:r0 r0 :infectious-days infectious-days :infected (reduce + curve)}))
+    {:r0 r0 :infectious-days infectious-days :infected (reduce + curve) :weekly curve}))

@@ -305,7 +305,7 @@ class Model:
         self.has_flat_priors = self._traits.has_flat_priors
         self.has_noise = self._traits.has_noise
         """Whether a run may choose the noise of a simulator, by `(rng)`."""
-        self.calls_out = self._traits.calls_out
+        self.calls_out = self._traits.calls_out or self.has_noise
         """Whether a run may call Python or a built-in simulator."""
 
     def reached(self) -> Iterable[object]:

@@ -15,20 +15,12 @@ import numpy as np
 from numpy.random import Generator
 
 from ...stdlib.noise.quantiles import METHODS, GeneratorMethod
-from ...stdlib.noise.streams import MOST_DRAWS, NOISE, Floats, Noise, seeded_bits
+from ...stdlib.noise.streams import MOST_DRAWS, NOISE, Floats, Noise, RecordedCall, seeded_bits
 from ...stdlib.python_objects import RunCopies
 
 _PLAIN = frozenset({float, int})
 _SCALARS = frozenset({float, int, np.float64, np.int64})
 _READ_AHEAD = 64
-
-
-class RecordedCall(NamedTuple):
-    method: str
-    first: int
-    """With the method, the address of its first draw."""
-    parameters: list[Any]
-    value: Any
 
 
 class SeededGenerator(Generator):
@@ -122,13 +114,11 @@ def _shape(size: Any) -> tuple[int, ...]:
     return () if size is None else np.broadcast_shapes(size)
 
 
-def _next_number(generator: SeededGenerator, name: str) -> float:
-    at = generator.counts.get(name, 0)
-    generator.counts[name], generator.room = at + 1, generator.room - 1
-    if at >= len(numbers := generator.numbers.get(name, ())):
-        wanted = max(4 * at, at + 1, len(generator.noise.heads.get(name, ())) or _READ_AHEAD)
-        numbers = generator.numbers[name] = generator.noise.stream(name, wanted).tolist()
-    return numbers[at]
+def _read_ahead(generator: SeededGenerator, name: str, at: int) -> list[float]:
+    """A stream as a list, from which one number at a time is far quicker to read."""
+    wanted = max(4 * at, len(generator.noise.heads.get(name, ())) or _READ_AHEAD)
+    numbers = generator.numbers[name] = generator.noise.stream(name, wanted).tolist()
+    return numbers
 
 
 def _next_numbers(generator: SeededGenerator, name: str, count: int) -> Floats:
@@ -173,18 +163,19 @@ def _recorded(name: str, method: GeneratorMethod) -> Callable[..., Any]:
             size, *parameters = bind(*given, **named)
         except TypeError:
             return plain(self, *given, **named)
-        if size is not None or not _SCALARS.issuperset(map(type, parameters)):
-            value = _draw_array(self, name, method, size, parameters)
-        else:
-            if not _PLAIN.issuperset(map(type, parameters)):
-                parameters = [*map(float, parameters)]
-            is_valid = valid(*parameters)
-            value = kind(quantile(_next_number(self, name), *parameters)) if is_valid else None
-        if value is None:
+        is_plain = size is None and (not parameters or _PLAIN.issuperset(map(type, parameters)))
+        if not is_plain and size is None and _SCALARS.issuperset(map(type, parameters)):
+            is_plain, parameters = True, [*map(float, parameters)]
+        if is_plain and valid(*parameters):
+            counts, numbers = self.counts, self.numbers.get(name, ())
+            counts[name] = (at := counts.get(name, 0)) + 1
+            self.room -= 1
+            z = numbers[at] if at < len(numbers) else _read_ahead(self, name, at)[at]
+            value = kind(quantile(z, *parameters))
+        elif is_plain or (value := _draw_array(self, name, method, size, parameters)) is None:
             return plain(self, *given, **named)
-        if (log := self.noise.log) is not None:
-            first = self.counts[name] - np.size(value)
-            log.append(RecordedCall(name, first, [*map(copy, parameters)], copy(value)))
+        if watch := self.noise.watch:
+            return watch(RecordedCall(name, self.counts[name] - np.size(value), parameters, value))
         return value
 
     draw.__name__, draw.__doc__ = name, plain.__doc__

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from operator import pos
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -140,10 +141,10 @@ def _shaped(bind: Callable[..., Any], quantile: Callable[..., Any], name: str) -
 # fmt: off
 METHODS = {
     "random": _standard(_uniform, "uniform"),
-    "standard_normal": _standard(lambda z: z + 0.0, "norm"),
+    "standard_normal": _standard(pos, "norm"),
     "standard_exponential": _standard(_exponential, "expon"),
     "standard_cauchy": _standard(lambda z: np.tan(np.pi * (_uniform(z) - 0.5)), "cauchy"),
-    "normal": _located(lambda z: z, "norm"),
+    "normal": _located(pos, "norm"),
     "laplace": _located(lambda z: np.copysign(_exponential(abs(z)) - math.log(2), z), "laplace"),
     "logistic": _located(lambda z: _exponential(z) - _exponential(-z), "logistic"),
     "gumbel": _located(lambda z: -np.log(_exponential(-z)), "gumbel_r"),

@@ -6,9 +6,9 @@ draw moves the later draws smoothly, and a move need know nothing of the simulat
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,10 +27,18 @@ from the seed alone."""
 NO_NUMBERS: Floats = np.zeros(0)
 
 
+class RecordedCall(NamedTuple):
+    method: str
+    first: int
+    """With the method, the address of its first draw."""
+    parameters: list[Any]
+    value: Any
+
+
 class Noise:
     """The streams begin with `heads`, and `seed` gives the rest. Their numbers never change."""
 
-    __slots__ = ("has_forked", "heads", "log", "seed", "used")
+    __slots__ = ("has_forked", "heads", "seed", "used", "watch")
 
     def __init__(self, seed: int, heads: dict[str, Floats], has_forked: bool = False) -> None:
         self.seed, self.heads = seed, heads
@@ -38,8 +46,8 @@ class Noise:
         """Whether a particle has gone on with other noise, so that this does not replay it."""
         self.used: Layout = {}
         """What the latest run read. It may tune a move, which must not otherwise depend on it."""
-        self.log: list[Any] | None = None
-        """If it is a list, each call of a recorded method is added to it."""
+        self.watch: Callable[[RecordedCall], Any] | None = None
+        """It sees each call of a recorded method, and gives what that call returns."""
 
     def stream(self, name: str, count: int) -> Floats:
         """At least so many numbers from the start of a stream."""

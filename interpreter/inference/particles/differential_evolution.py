@@ -12,7 +12,7 @@ noise moves with such a step, or alone, as `noise_guide.py` says.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from math import copysign, exp, log, sqrt
@@ -33,9 +33,14 @@ from ...syntax.core_tree import Site
 from ..mcmc.noise_moves import nudged
 from ..traces.runner import Runner
 from ..traces.trace_snapshots import observed_weight
+from .kept_draws import KeptDraws
 from .noise_guide import MOST_RESIDUALS, NoiseGuide, Simulation, residual_of
 
 _FEATURES = 8
+_MOST_HELD = 0.3
+NUMBERS, DRAWS, PRODUCTS = range(3)
+"""What stays of a simulator when a choice steps: its noise, the values that it draws, or the products
+of that choice and its normal noise."""
 _TINY = 1e-300
 """Below it, a float may stand for all the mass beyond the floats."""
 
@@ -96,6 +101,7 @@ class Move(NamedTuple):
     guided: bool = False
     """Whether that step is about the `NoiseGuide`'s normal. With a width and no scale, the real
     choices take such a step too."""
+    carries: int = NUMBERS
 
 
 MOVES = (
@@ -103,14 +109,27 @@ MOVES = (
     *(Move(width, scale) for width in (1, 2, INF) for scale in (1, 0.3, 0.06, 0.01)),
 )
 NOISY_MOVES = (
-    *(move for move in MOVES if move.width != 2 and move.scale != 0.01),
-    *(Move(INF, scale, blend) for scale, blend in ((1, 1), (0.3, 1), (0.3, 0.3))),
+    *(Move(width, 0) for width in (1, INF)),
+    *(Move(width, scale) for width in (1, INF) for scale in (1, 0.3, 0.04)),
+    *(Move(width, scale, carries=DRAWS) for width in (1, INF) for scale in (1, 0.2)),
+    Move(1, 1, carries=PRODUCTS),
+    *(Move(INF, scale, blend) for scale, blend in ((1, 1), (0.3, 1), (0.3, 0.3), (0.1, 0.1))),
     *(Move(INF, scale, blend, True) for scale, blend in ((1, 1), (1, 0.6), (0.5, 0.25))),
     *(Move(INF, size, size, True) for size in (0.1, 0.02)),
     *(Move(INF, 0, blend, True) for blend in (1, 0.9, 0.5, 0.2)),
     *(Move(0, 0, blend, True) for blend in (1, 0.5, 0.2, 0.05)),
-    *(Move(0, 0, blend) for blend in (0, 0.2)),
+    Move(0, 0, 0),
 )
+
+
+def shares_of(moves: Sequence[Move], gains: Any) -> tuple[float, ...]:
+    """How often to make each move, given its mean gain. Where the other choices move freely with the
+    noise held, only a change of noise can show that they should range further."""
+    shares = gains / gains.sum()
+    is_held = np.array([move.width > 0 and not move.blend for move in moves])
+    if not is_held.all() and (held := shares[is_held].sum()) > _MOST_HELD:
+        shares *= np.where(is_held, _MOST_HELD / held, (1 - _MOST_HELD) / (1 - held))
+    return tuple((0.85 * shares + 0.15 / len(moves)).tolist())
 
 
 class Piece(NamedTuple):
@@ -250,7 +269,7 @@ class DEChain(Runner):
             jump = (
                 2 * move.blend**2 * (move.width > 0) if move.blend and not move.scale else size**2
             )
-            return (0.5 + min(fit, 1)) * (jump + move.blend**2 / 2 + 0.01)
+            return (0.5 + min(fit, 1)) * (jump + move.blend**2 / 2 + 0.01 + 0.04 * (not move.width))
         return (min(fit, 1) + 0.2) * sqrt(size) + 0.2 * min(fit, 1)
 
     def redraw(self, old: Particle, move: Move) -> tuple[Particle | None, Any]:
@@ -306,7 +325,7 @@ class DEChain(Runner):
             if type(value) is int:
                 step = round(step) or (1 if source.uniform() < 0.5 else -1)
             kept[key] = value + step, score
-        new, change = self.rerun_blended(old, kept, move) if move.blend else self.rerun(kept)
+        new, change = self.rerun_with_noise(old, kept, move)
         if new is None or present != [key for key in keys if key in new.choices]:
             return None, -INF
         return new, change + log_jacobian
@@ -326,6 +345,25 @@ class DEChain(Runner):
             return None, -INF
         kept[key] = nudged(kept[key][0], layouts[key], self.source), 0.0
         return self.rerun(kept)
+
+    def rerun_with_noise(
+        self, old: Particle, kept: dict[Key, tuple[Value, Any]], move: Move
+    ) -> tuple[Particle | None, Any]:
+        """Run with some choices stepped, and with what the move does to the noise."""
+        if move.blend:
+            return self.rerun_blended(old, kept, move)
+        if move.carries == PRODUCTS:
+            log_ratio = self.round.noise.rescale(old.choices, kept)
+            new, change = self.rerun(kept) if log_ratio > -INF else (None, 0.0)
+            return new if new and new.choices.keys() == kept.keys() else None, change + log_ratio
+        if move.carries == NUMBERS:
+            return self.rerun(kept)
+        draws = {key: KeptDraws(x) for key, (x, _) in kept.items() if key[2] is NOISE.family}
+        again, _ = self.rerun(old.choices | {key: (x.recording, 0.0) for key, x in draws.items()})
+        if not again or again.likelihood != old.likelihood:  # It has other randomness.
+            return None, -INF
+        new, change = self.rerun(kept | {key: (x.keeping, 0.0) for key, x in draws.items()})
+        return new, change + sum(each.finish() for each in draws.values())
 
     def rerun_blended(
         self, old: Particle, kept: dict[Key, tuple[Value, Any]], move: Move

@@ -10,7 +10,7 @@ back the prior. This is statistical linearisation, as in an ensemble Kalman filt
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from math import sqrt
+from math import log, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ _MOST_FITTED = 500
 _MOST_CURVED = 6
 """With more other choices than this, the fit is linear in them too."""
 _FAINTEST = 0.3
+_NORMALS = ("normal", "standard_normal", "lognormal")
 
 
 class Simulation(NamedTuple):
@@ -83,6 +84,20 @@ class NoiseGuide(NamedTuple):
             noise = NOISE.sample(source) if size == 1 else old[key][0]
             new[key] = noise.with_head(self.layouts[key], numbers), 0.0
         return float(log_ratio)
+
+    def rescale(self, old: Choices, new: Choices) -> float:
+        """Divide the normal noise in `new` by the growth of the one choice that has moved, in case
+        the simulator multiplies them. Gives the log ratio."""
+        moved = [(old[key][0], x) for key, (x, _) in new.items() if x is not old[key][0]]
+        if not (len(moved) == 1 and type(moved[0][0]) is float and min(moved[0]) > 0):
+            return -np.inf
+        ratio, log_ratio = moved[0][0] / moved[0][1], 0.0
+        for key, whole in self.layouts.items():
+            if key in old and (layout := {x: n for x, n in whole.items() if x in _NORMALS}):
+                z = old[key][0].head(layout)
+                new[key] = old[key][0].with_head(layout, ratio * z), 0.0
+                log_ratio += len(z) * log(ratio) + (1 - ratio * ratio) * float(z @ z) / 2
+        return log_ratio or -np.inf
 
     def covers(self, choices: Choices) -> bool:
         """Whether there is a fit, and a run has all the choices that are in it."""

@@ -29,7 +29,7 @@ from ...posterior.findings import Doubt
 from ...runtime.pauses import LOG_JOINT, Mode
 from ..core.sampler import Control, Statistics, Steps
 from ..traces.runner import TraceSampler
-from .differential_evolution import Key, Outcome, Particle, Piece, Round, TemperedTarget
+from .differential_evolution import Key, Outcome, Particle, Piece, Round, TemperedTarget, shares_of
 from .noise_guide import fit_guide
 
 GUIDES = 100
@@ -42,6 +42,9 @@ DISAGREEMENT = 1.0
 SETTLING_ROUNDS = 10
 ENOUGH = 0.1
 """The effective share of the particles at which the last chains stop."""
+NOISY_ROUNDS, NOISY_SETTLING_ROUNDS, NOISY_ENOUGH = 4, 20, 0.45
+"""With a simulator's noise, chains may go on at earlier powers too. The last go on for longer, since
+that costs far less than another population."""
 
 
 class TemperedSMC(TraceSampler):
@@ -97,12 +100,18 @@ class TemperedSMC(TraceSampler):
             yield from self.move(control, [None] * -(-self.size // PRIOR_PIECE))
         while not self.arrived():
             yield from self.move(control, self.starts())
-        while not self.settled():
-            yield from self.move(control, [outcome.particles[-1] for outcome in self.outcomes])
+            if self.tempers_noise and not self.arrived():
+                yield from self.settle(control)
+                self.settling, self.walks = 0, []
+        yield from self.settle(control)
         draws = self.current()
         self.finals.append((_effective_size(self.last_chains), self.log_evidence))
         self.restart()
         yield draws
+
+    def settle(self, control: Control) -> Iterator[float]:
+        while not self.settled():
+            yield from self.move(control, [outcome.particles[-1] for outcome in self.outcomes])
 
     def move(self, control: Control, starts: Sequence[Particle | None]) -> Iterator[float]:
         """One round: a chain from each start, with its own seed and a share of the particles."""
@@ -124,13 +133,20 @@ class TemperedSMC(TraceSampler):
         for walk, outcome in zip(self.walks, self.outcomes, strict=True):
             walk += outcome.particles
         self.population = [particle for chain in self.last_chains for particle in chain]
-        return not self.may_settle() or _effective_size(self.last_chains) >= ENOUGH * self.size
+        enough = NOISY_ENOUGH if self.tempers_noise and self.arrived() else ENOUGH
+        return not self.may_settle() or _effective_size(self.last_chains) >= enough * self.size
+
+    @property
+    def tempers_noise(self) -> bool:
+        return self.model.has_noise and not self.round.distance
 
     @property
     def last_chains(self) -> list[list[Particle]]:
         return [walk[self.settling - 1 :: self.settling] for walk in self.walks]
 
     def may_settle(self) -> bool:
+        if self.tempers_noise:
+            return self.settling < (NOISY_SETTLING_ROUNDS if self.arrived() else NOISY_ROUNDS)
         return self.settling < SETTLING_ROUNDS
 
     def gather(self) -> None:
@@ -149,8 +165,7 @@ class TemperedSMC(TraceSampler):
             self.move_rate = sum(outcome.accepted for outcome in outcomes) / len(particles)
             tries = np.sum([outcome.tries for outcome in outcomes], axis=0)
             gains = (np.sum([outcome.gains for outcome in outcomes], axis=0) + 0.01) / (tries + 1)
-            shares = 0.85 * gains / gains.sum() + 0.15 / len(gains)
-            self.round = replace(self.round, shares=tuple(shares.tolist()))
+            self.round = replace(self.round, shares=shares_of(self.round.moves, gains))
         self.population, self.power = particles, self.round.target.power
 
     @staticmethod
@@ -233,7 +248,7 @@ class TemperedSMC(TraceSampler):
             self.best = max(self.population, key=self.merit, default=None)
         if not self.population:
             return Draws([])
-        draws, self.unfinished = self.current(), not self.settling
+        draws, self.unfinished = self.current(), not (self.settling and self.arrived())
         if self.unfinished:
             draws.attempts, draws.log_weights = 0, None
         return draws

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 
 from ....stdlib.distributions.base import Distribution, scipy_module
 from ....stdlib.noise.quantiles import METHODS
-from ....stdlib.noise.streams import NOISE, Noise
+from ....stdlib.noise.streams import NOISE, Noise, RecordedCall
 from ....stdlib.values import MISSING, Value
-from ...runtime.noise_generator import RecordedCall
 from ...runtime.python_values import from_python
 from ...syntax.core_tree import Site
 from .event_recorder import Event, EventLog, Tracer
@@ -34,20 +35,24 @@ class GeneratorCall(Distribution):
 
 
 def trace_with_simulators(tracer: Tracer) -> EventLog:
+    calls = defaultdict[Noise, list[RecordedCall]](list)
+
     def choose(site: Site, distribution: Distribution) -> Value:
+        def watch(call: RecordedCall) -> Value:
+            calls[noise].append(deepcopy(call))
+            return call.value
+
         if distribution is not NOISE:
             return MISSING
         noise = NOISE.sample(tracer.source)
-        noise.log = []
+        noise.watch = watch
         return noise
 
-    run = tracer.trace(choose)
-    return replace(run, events=[part for event in run.events for part in _parts_of(event)])
-
-
-def _parts_of(event: Event) -> list[Event]:
-    calls = event.value.log if type(event.value) is Noise else None
-    return [_event_of(call, event) for call in calls] if calls else [event]
+    run, events = tracer.trace(choose), []
+    for event in run.events:
+        own = calls[event.value] if event.distribution is NOISE else ()
+        events += [_event_of(call, event) for call in own] or [event]
+    return replace(run, events=events)
 
 
 def _event_of(call: RecordedCall, choice: Event) -> Event:

@@ -1,11 +1,17 @@
 """Inference over what a simulator draws from `(rng)`, against exact answers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import printed
 from scipy import stats
 
 import lambeth
+from lambeth.interpreter.compiler.query_compiler import Model
+from lambeth.interpreter.inference.particles.differential_evolution import DRAWS, PRODUCTS, Move, Piece, Round
+from lambeth.interpreter.inference.particles.noise_guide import fit_guide
+from lambeth.stdlib.numeric import INF
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -100,7 +106,7 @@ def test_chains_move_a_few_draws_at_a_time(algorithm, samples):
     assert fit.sd("xs") == pytest.approx(sds[:4], rel=0.3)
 
 
-@pytest.mark.parametrize(("algorithm", "samples"), [("rmh", 12_000), ("tempered-smc", 1500)])
+@pytest.mark.parametrize(("algorithm", "samples"), [("rmh", 12_000), ("tempered-smc", 400)])
 def test_the_number_of_draws_may_vary(algorithm, samples):
     text = """(defquery counted []
                 (let [rate (sample (gamma 2 0.5)) g (rng) n (arrivals g rate) x (polar g)]
@@ -115,6 +121,63 @@ def test_the_number_of_draws_may_vary(algorithm, samples):
     wanted = {"n": count, "rate": (2 + count) / 1.5, "x": 1.6}
     for name, mean in wanted.items():
         assert fit.mean(name) == pytest.approx(mean, abs=0.35 * fit.sd(name))
+
+
+def scaled(rng, x):
+    """Four draws that depend on x, each in its own way."""
+    one, other = rng.normal(0, [x, 1]).tolist()
+    return one + 0 * other, x * rng.standard_normal(), rng.exponential(x), rng.gamma(2, x)
+
+
+@pytest.mark.parametrize(
+    "move",
+    [
+        Move(INF, 1, carries=DRAWS),
+        Move(1, 1, carries=PRODUCTS),
+        Move(INF, 1, 0.6, True),
+        Move(INF, 0, 0.5, True),
+        Move(0, 0, 0),
+    ],
+)
+def test_each_move_of_a_population_leaves_the_prior_as_it_is(move, monkeypatch):
+    """Its guide is fitted to data, so a wrong ratio would draw the runs towards them."""
+    text = """(defquery q []
+                (let [x (sample (gamma 3 2)) draws (scaled (rng) x)]
+                  (doseq [each draws] (observe (normal each 1) 3))
+                  [x draws]))"""
+    lisp = session(text, scaled=scaled)
+    monkeypatch.setattr(Round, "moves", (move,))
+    seeds = iter(np.random.SeedSequence(1).spawn(601))
+    with lisp.evaluator.active():
+        prior = Round(Model(lisp.query("q"), None), None)
+        before = prior(Piece(next(seeds), 600)).particles
+        guide = fit_guide([(each.choices, each.simulation) for each in before], 0.3)
+        points = tuple(each.point() for each in before)
+        moving = replace(prior, guides=points, spreads=dict.fromkeys(points[0], 1), noise=guide)
+        outcomes = [moving(Piece(next(seeds), 2, each)) for each in before]
+    assert guide.fitted
+    assert sum(each.accepted for each in outcomes) > 150
+    old, new = (
+        np.log(np.abs([[each.end[1].items()[0], *each.end[1].items()[1]] for each in particles]))
+        for particles in (before, [each.particles[-1] for each in outcomes])
+    )
+    for change in (new - old, new**2 - old**2):
+        assert np.all(abs(change.mean(0)) <= 4 * change.std(0) / 600**0.5 + 1e-9)
+
+
+@pytest.mark.slow
+def test_tempering_is_calibrated():
+    """Over data simulated from the prior, the true value's rank in the posterior is uniform."""
+    text = """(defquery q [ys]
+                (let [x (sample (gamma 3 2))]
+                  (doseq [[each y] (map vector (scaled (rng) x) ys)] (observe (normal each 0.3) y))
+                  x))"""
+    lisp, rng, ranks = session(text, scaled=scaled), np.random.default_rng(1), []
+    for _ in range(40):
+        ys = rng.normal(scaled(rng, x := rng.gamma(3, 0.5)), 0.3)
+        fit = lisp.infer("q", ys, algorithm="tempered-smc", samples=100, workers=1)
+        ranks.append(np.mean(np.array(fit.values) < x))
+    assert stats.kstest(ranks, "uniform").pvalue > 0.005
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,93 @@
+"""A move that changes a simulator's parameters and keeps the values of its draws, not their noise.
+
+Where the data pin the draws down, their noise is tied to the parameters and cannot stay. So this is
+the centred step to go with the non-centred ones, as in the interweaving of Yu and Meng (2011). A draw
+keeps its value if both runs make it, which reads the same in both directions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ....stdlib.distributions.base import special
+from ....stdlib.noise.quantiles import METHODS
+from ....stdlib.noise.streams import Noise, RecordedCall
+
+
+def _normal(x: Any, loc: Any, scale: Any) -> tuple[Any, Any]:
+    return (z := (x - loc) / scale), -z * z / 2 - np.log(scale)
+
+
+def _exponential(x: Any, scale: Any) -> tuple[Any, Any]:
+    return -special().ndtri_exp(-x / scale), -x / scale - np.log(scale)
+
+
+def _gamma(x: Any, shape: Any, scale: Any) -> tuple[Any, Any]:
+    log_density = shape * np.log(y := x / scale) - y - special().gammaln(shape)
+    return special().ndtri(special().gammainc(shape, y)), log_density
+
+
+_INVERSES: dict[str, Callable[..., tuple[Any, Any]]] = {
+    "normal": _normal,
+    "lognormal": lambda x, mean, sigma: _normal(np.log(x), mean, sigma),
+    "exponential": _exponential,
+    "gamma": _gamma,
+}
+"""Each gives a value's noise, and its log density but for terms that only the value is in."""
+
+
+class KeptDraws:
+    """Run the old choices with `recording` for noise, and then the new ones with `keeping`."""
+
+    def __init__(self, noise: Noise) -> None:
+        self.recording, self.keeping = (Noise(noise.seed, noise.heads) for _ in range(2))
+        self.recording.watch, self.keeping.watch = self._record, self._keep
+        self.values: dict[str, list[float]] = {}
+        self.logs: dict[str, list[float]] = {}
+        self.numbers: dict[str, list[float]] = {}
+        self.log_ratio = 0.0
+        """It is not finite if the move cannot be made."""
+
+    def _record(self, call: RecordedCall) -> Any:
+        if inverse := _INVERSES.get(call.method):
+            values = self.values.setdefault(call.method, [])
+            if call.first != len(values):  # The simulator has copied its generator.
+                self.log_ratio = np.nan
+            with np.errstate(all="ignore"):
+                logs = inverse(np.asarray(call.value), *map(np.asarray, call.parameters))[1]
+            values += np.ravel(call.value).tolist()
+            self.logs.setdefault(call.method, []).extend(logs.ravel().tolist())
+        return call.value
+
+    def _keep(self, call: RecordedCall) -> Any:
+        name, first, parameters, value = call
+        places = slice(first, first + np.size(value))
+        if not (count := len(old := self.values.get(name, [])[places])):
+            return value
+        (mixed := np.array(value)).flat[:count] = old
+        with np.errstate(all="ignore"):
+            z, logs = _INVERSES[name](mixed, *map(np.asarray, parameters))
+        numbers = self.numbers.setdefault(name, [])
+        self.log_ratio += float(logs.ravel()[:count].sum()) - sum(self.logs[name][places])
+        if first != len(numbers) or not abs(z).max() < 8:
+            self.log_ratio = np.nan
+        if not np.isfinite(self.log_ratio):
+            return value
+        numbers += z.ravel()[:count].tolist()
+        # What a replay will give, to the last digit.
+        if type(value) is float:
+            return float(METHODS[name].quantile(float(z), *parameters))
+        again = METHODS[name].quantile(np.asarray(z), *map(np.asarray, parameters))
+        mixed.flat[:count] = np.ravel(again)[:count]
+        return mixed
+
+    def finish(self) -> float:
+        """Make `keeping` plain noise that replays its run, and give the log ratio."""
+        layout = {name: len(each) for name, each in self.numbers.items()}
+        numbers = np.array([z for each in self.numbers.values() for z in each])
+        self.keeping.heads = self.recording.with_head(layout, numbers).heads
+        self.keeping.watch = None
+        return self.log_ratio if np.isfinite(self.log_ratio) else -np.inf

@@ -157,7 +157,9 @@ def run_overheads(_):
         lisp, seconds = lambeth.Interpreter(seed=1), []
         lisp.define("simulate", simulate)
         for generator in ("(rng)", "(rng 1)") * 2:
-            draws = lisp.stream(lisp.eval(f"(query [] (simulate {generator}))"), algorithm="importance")
+            draws = lisp.stream(
+                lisp.eval(f"(query [] (simulate {generator}))"), algorithm="importance"
+            )
             began = time.process_time()
             for _ in zip(range(runs), draws, strict=False):
                 pass

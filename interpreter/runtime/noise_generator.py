@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from copy import copy
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -117,8 +117,8 @@ def _shape(size: Any) -> tuple[int, ...]:
 def _read_ahead(generator: SeededGenerator, name: str, at: int) -> list[float]:
     """A stream as a list, from which one number at a time is far quicker to read."""
     wanted = max(4 * at, len(generator.noise.heads.get(name, ())) or _READ_AHEAD)
-    numbers = generator.numbers[name] = generator.noise.stream(name, wanted).tolist()
-    return numbers
+    generator.numbers[name] = generator.noise.stream(name, wanted).tolist()
+    return generator.numbers[name]
 
 
 def _next_numbers(generator: SeededGenerator, name: str, count: int) -> Floats:

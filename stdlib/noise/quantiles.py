@@ -53,7 +53,11 @@ def _gamma(z: Any, shape: Any) -> Any:
 def _count(z: Any, mean: Any, sd: Any, lean: Any, most: Any, cdf: Callable[[Any], Any]) -> Any:
     """The least count whose cdf reaches that of z, searched for from Cornish and Fisher's guess.
     `lean` is the skewness times the sd."""
-    u, guess = _uniform(z), mean + sd * z + lean * (z * z - 1) / 6 + 0.5
+    guess = mean + sd * z + lean * (z * z - 1) / 6 + 0.5
+    # The later terms of that series are well within this margin, so the cdf is seldom needed.
+    if type(z) is float and sd > 3 and (0.5 - abs(guess % 1 - 0.5)) * sd > 0.2 + 0.2 * abs(z) ** 3:
+        return int(guess)
+    u = _uniform(z)
     if type(z) is float:
         k = int(min(max(guess, 0), most))
         while k > 0 and cdf(k - 1) >= u:

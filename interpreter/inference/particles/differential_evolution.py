@@ -39,7 +39,7 @@ from .noise_guide import MOST_RESIDUALS, NoiseGuide, Simulation, residual_of
 _FEATURES = 8
 _MOST_HELD = 0.3
 NUMBERS, DRAWS, PRODUCTS = range(3)
-"""What stays of a simulator when a choice steps: its noise, the values that it draws, or the products
+"""What stays of a simulator when a choice steps: its noise, its drawn values, or the products
 of that choice and its normal noise."""
 _TINY = 1e-300
 """Below it, a float may stand for all the mass beyond the floats."""
@@ -123,7 +123,7 @@ NOISY_MOVES = (
 
 
 def shares_of(moves: Sequence[Move], gains: Any) -> tuple[float, ...]:
-    """How often to make each move, given its mean gain. Where the other choices move freely with the
+    """How often to make each move, given its mean gain. Where other choices move freely with the
     noise held, only a change of noise can show that they should range further."""
     shares = gains / gains.sum()
     is_held = np.array([move.width > 0 and not move.blend for move in moves])

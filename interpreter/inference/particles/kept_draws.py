@@ -1,7 +1,7 @@
 """A move that changes a simulator's parameters and keeps the values of its draws, not their noise.
 
 Where the data pin the draws down, their noise is tied to the parameters and cannot stay. So this is
-the centred step to go with the non-centred ones, as in the interweaving of Yu and Meng (2011). A draw
+a centred step to go with the non-centred ones, as in the interweaving of Yu and Meng (2011). A draw
 keeps its value if both runs make it, which reads the same in both directions.
 """
 

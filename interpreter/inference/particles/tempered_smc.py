@@ -43,7 +43,7 @@ SETTLING_ROUNDS = 10
 ENOUGH = 0.1
 """The effective share of the particles at which the last chains stop."""
 NOISY_ROUNDS, NOISY_SETTLING_ROUNDS, NOISY_ENOUGH = 4, 20, 0.45
-"""With a simulator's noise, chains may go on at earlier powers too. The last go on for longer, since
+"""With a simulator's noise, chains may go on at earlier powers too. The last go on longer, since
 that costs far less than another population."""
 
 

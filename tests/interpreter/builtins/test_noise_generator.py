@@ -53,6 +53,16 @@ def test_each_method_is_numpys_distribution_by_its_quantiles(name):
             assert (numpys <= edge).mean() == pytest.approx(law.cdf(edge), abs=0.035)
 
 
+def test_the_short_cut_for_one_count_agrees_with_the_search():
+    rng = np.random.default_rng(1)
+    z, means = rng.uniform(-5, 5, 20_000), 9 * 1000 ** rng.random(20_000) ** 2
+    chances = rng.beta(0.5, 0.5, 20_000).clip(1e-4, 1 - 1e-4)
+    trials = np.ceil(means / chances / (1 - chances))
+    for name, columns in {"poisson": (z, means), "binomial": (z, trials, chances)}.items():
+        quantile = METHODS[name].quantile
+        assert [*map(quantile, *(each.tolist() for each in columns))] == [*quantile(*columns)]
+
+
 CALLS = [
     "normal()",
     "normal(np.float64(1), scale=np.int64(2))",

@@ -9,7 +9,13 @@ from scipy import stats
 
 import lambeth
 from lambeth.interpreter.compiler.query_compiler import Model
-from lambeth.interpreter.inference.particles.differential_evolution import DRAWS, PRODUCTS, Move, Piece, Round
+from lambeth.interpreter.inference.particles.differential_evolution import (
+    DRAWS,
+    PRODUCTS,
+    Move,
+    Piece,
+    Round,
+)
 from lambeth.interpreter.inference.particles.noise_guide import fit_guide
 from lambeth.stdlib.numeric import INF
 

@@ -46,8 +46,8 @@ def measure_ours(name):
         seconds.append(time.process_time() - began)
         errors.append((fit.mean() - mean) / sd)
     error = root_mean_square(errors[2:])
-    variance = error**2 if filters else 1 / fit.diagnostics["ess"]
-    return (min(seconds[2:]) - seconds[1]) * variance / WANTED_ERROR**2, seconds[1], error
+    variance, fixed = (error**2, 0) if filters else (1 / fit.diagnostics["ess"], seconds[1])
+    return (min(seconds[2:]) - fixed) * variance / WANTED_ERROR**2, fixed, error
 
 
 def measure_peers(name):

@@ -5,6 +5,7 @@ python benchmarks/sweeps.py [POINTS ...]
 
 import sys
 import time
+import warnings
 
 import numpy as np
 
@@ -44,5 +45,6 @@ def seconds_per_sweep(points):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     for size in [*map(int, sys.argv[1:])] or (1000, 10_000):
         print(f"{size:7,} points {1000 * seconds_per_sweep(size):7.1f} ms", flush=True)

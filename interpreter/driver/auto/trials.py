@@ -82,6 +82,8 @@ class Trial(ExitStack):
         while (markov or self.doubts <= _CURED_BY_PARTICLES) and self._mend(self.allowance):
             pass
         # A ladder of derived moves costs ten times as much, so mere slowness is better waited out.
+        if self.row.is_derived and self._may_mend and allowed < self.work < self.allowance * 0.6:
+            self.grow(2, budget.left(budget.longest), budget.limit)
         while self.row.is_derived and self.posterior.health.shortfall < FAR_SHORT / 2:
             if not self._mend(0.6 * budget.longest):
                 break

@@ -228,6 +228,8 @@ class Derivation:
         if floats > 1:
             shares[c.JOINT, 0] = 0.3
         shares |= {(c.TREE, site): 2 / len(outline.trees) for site in outline.trees}
+        if chain.has_collapsed:
+            shares[c.REDRAW, 1] = sum(shares.values()) / (25 if outline.index_sets else 8)
         # No temperature eases a hard condition, and nothing else moves what is outside the trace.
         is_constrained = 2 * len(outline.possible) < len(outline.runs)
         shares[c.REDRAW, 0] = 1 if is_constrained or not outline.is_repeatable else RARELY

@@ -216,9 +216,9 @@ def _replay_afresh(chain: Chain) -> float:
     return chain.replay(RESTART)
 
 
-def redraw(chain: Chain, _: int) -> bool:
-    """Propose a run from the prior."""
-    return consider(chain, _replay_afresh(chain))
+def redraw(chain: Chain, only_collapsed: int) -> bool:
+    """Propose a run from the prior, or this one with its collapsed choices drawn again."""
+    return consider(chain, chain.replay(0) if only_collapsed else _replay_afresh(chain))
 
 
 def seek(chain: Chain, tries: int) -> bool:

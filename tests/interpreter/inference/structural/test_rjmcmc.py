@@ -115,9 +115,7 @@ def test_a_step_stops_where_the_run_is_as_it_was(monkeypatch):
     monkeypatch.setattr(
         trace_chain.TraceChain, "resume", lambda *x: resumed.append(1) or resume(*x)
     )
-    body = (
-        "(reduce #(let [x (sample (student-t 4 %1 1))] (observe (normal x 1) %2) x) 0 (range 200))"
-    )
+    body = "(reduce #(let [x (sample (laplace %1 1))] (observe (normal x 1) %2) x) 0 (range 200))"
     model = Model(lambeth.Interpreter().eval(f"(query [] {body})"), None)
     sampler = RJMCMC(model, Source(0))
     with sampler.running():

@@ -15,6 +15,7 @@ from collections.abc import Hashable
 
 from ....stdlib.values import Value
 from ...syntax.core_tree import Site
+from .horizons import Horizon, HorizonProbe
 from .machine import BlockProgram, Frame
 from .matching import meets
 from .partial_values import (
@@ -30,6 +31,8 @@ from .value_keys import ValueKeys
 
 PATIENCE = 24
 """A place where looking ahead has never helped is given up after so many tries."""
+IDLE_HORIZONS = 500
+"""Once so many horizons in a row have cut nothing, they are sought only where there is a demand."""
 
 
 class Lookahead:
@@ -41,6 +44,7 @@ class Lookahead:
         self._helpful: set[Hashable] = set()
         self._accumulators: dict[Hashable, bool] = {}
         self._viable: dict[Hashable, bool] = {}
+        self._idle_horizons = 0
 
     def demand_of_call(
         self, call: tuple[Value, list[Value]], frame: Frame, demand: Demand
@@ -63,6 +67,26 @@ class Lookahead:
         self._helpful.add(place)
         self.rejection = probe.rejection or self.rejection
         return probe.matcher.demand()
+
+    def horizon_of_call(self, frame: Frame, outer: Horizon | None, demand: Demand) -> Horizon | None:
+        """How much a frame can see of a call's result, on which there is a certain demand."""
+        place = Horizon, frame.block, outer is None
+        is_idle = demand is None and self._idle_horizons > IDLE_HORIZONS
+        if is_idle or (self._failures[place] >= PATIENCE and place not in self._helpful):
+            return None
+        self._idle_horizons += demand is None
+        try:
+            found = HorizonProbe(self.program, self.keys, self._accumulators).horizon_of(frame, outer)
+        except Exception:  # As in `_demand_at`.
+            self._failures[place] += 1
+            return None
+        self._helpful.add(place)
+        return found
+
+    def cut(self, horizon: Horizon, result: Value) -> Value:
+        if (seen := horizon.cut(result)) is not result:
+            self._idle_horizons = 0
+        return seen
 
     def is_viable(self, frame: Frame, demand: Demand) -> bool:
         """Whether a frame may escape rejection, with some value."""

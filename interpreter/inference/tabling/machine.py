@@ -230,7 +230,9 @@ class ChartMachine:
             kind = type(end)
             if kind is ir.Branch:
                 test = scope[end.test] if type(end.test) is Local else end.test.value
-                block = end.otherwise if test is None or test is False else end.then
+                if type(test) is not bool and test is not None:
+                    test = self.truth_of(test)
+                block = end.then if test else end.otherwise
             elif kind is ir.Jump:
                 block = end.target
                 self.receive(block, operand_values(end.arguments, scope), scope)
@@ -269,6 +271,10 @@ class ChartMachine:
                 self.receive(block := end.resume, (None,), scope)
             else:
                 raise Unsupported("exact cannot follow a try or a catch; use enumerate or smc")
+
+    def truth_of(self, value: Value) -> bool:
+        """Which way a branch goes on a value that is neither nil nor a boolean."""
+        return True
 
     def stops_at(self, callee: Value, count: int) -> bool:
         return bool(self.program.effect_of(callee, count))

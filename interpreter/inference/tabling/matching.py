@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from itertools import islice
+from operator import eq
 
 from ....stdlib.core import collections
 from ....stdlib.values import MISSING, Map, Sequential, Value, equal, iterate
@@ -13,6 +14,7 @@ from .partial_values import (
     Awaited,
     Demand,
     Expectation,
+    Head,
     MapSketch,
     Sketch,
     Splice,
@@ -31,7 +33,7 @@ MOST_STARTS = 3
 
 def meets(expectation: Expectation, value: Value) -> bool:
     """Whether a result may meet an expectation. In any doubt, it may."""
-    view, data, start, end = expectation
+    view, data, start, end, is_prefix = expectation
     try:
         for step in view:
             value = step.function(*step.before, value, *step.after)
@@ -48,6 +50,8 @@ def meets(expectation: Expectation, value: Value) -> bool:
     except Exception:  # The program itself reports the fault, if it comes to it.
         return True
     size = len(items)
+    if is_prefix:
+        return all(map(eq, data[start:], items))
     if end is not None:
         return start in (None, end - size) and size <= end and data[end - size : end] == items
     starts = range(len(data) - size + 1) if start is None else [start]
@@ -58,34 +62,44 @@ class DataMatcher:
     """Gathers the expectations under which some comparisons can succeed."""
 
     def __init__(self) -> None:
-        self._starts: dict[tuple[View, Data, int | None], set[int | None]] = {}
+        self._starts: dict[tuple[View, Data, int | None, bool], set[int | None]] = {}
 
     def demand(self) -> Demand:
         return frozenset(
-            Expectation(view, data, start, end)
-            for (view, data, end), starts in self._starts.items()
-            for start in ([None] if None in starts or len(starts) > MOST_STARTS else starts)
+            Expectation(view, data, start, end, is_prefix)
+            for (view, data, end, is_prefix), starts in self._starts.items()
+            for start in (
+                [None] if not is_prefix and (None in starts or len(starts) > MOST_STARTS) else starts
+            )
         )
 
     def may_equal_freely(self, value: Value, data: Value) -> bool:
         """Whether a value may equal data with no demand on the awaited result."""
         return self._is_free(_needs_to_equal(value, data))
 
+    def may_start_freely(self, value: Value, start: str) -> bool:
+        """Whether a text may have a certain start with no demand on the awaited result."""
+        return self._is_free(_needs_to_start(value, start, 0))
+
     def may_meet_freely(self, value: Value, expectation: Expectation) -> bool:
         """Whether a view of a result may meet an expectation with no demand on the awaited one."""
-        _, data, start, end = expectation
+        _, data, start, end, is_prefix = expectation
         if not isinstance(value, Vague):
             return meets(expectation._replace(view=()), value)
         if isinstance(value, Awaited):
             return self._is_free([expectation._replace(view=value.view)])
+        if is_prefix:
+            return self._is_free(_needs_to_start(value, data, start or 0))
+        if isinstance(value, Head) and (start, end) == (0, len(data)):
+            return self._is_free(_needs_of_head(value, data))
         if not isinstance(value, Sketch) or (type(value.empty) is str) != (type(data) is str):
             return True
         starts = range(len(data) + 1) if start is None else [start]
         return self._is_free(_needs_to_fit(value.items, data, starts, end))
 
     def _is_free(self, needs: Needs) -> bool:
-        for view, data, start, end in needs or ():
-            self._starts.setdefault((view, data, end), set()).add(start)
+        for view, data, start, end, is_prefix in needs or ():
+            self._starts.setdefault((view, data, end, is_prefix), set()).add(start)
         return needs is None
 
 
@@ -100,11 +114,31 @@ def _needs_to_equal(value: Value, other: Value) -> Needs:
     data: Data = other if type(other) is str else tuple(map(as_key, items_of(other)))
     if isinstance(value, Awaited):
         return [Expectation(value.view, data, 0, len(data))]
+    if isinstance(value, Head):
+        return _needs_of_head(value, data)
     if not isinstance(value, Sketch):
         return None
     if (type(value.empty) is str) != (type(data) is str):
         return []
     return _needs_to_fit(value.items, data, [0], len(data))
+
+
+def _needs_of_head(head: Head, data: Data) -> Needs:
+    return _needs_to_start(head.whole, data, 0) if head.count >= len(data) else None
+
+
+def _needs_to_start(value: Vague, data: Data, place: int) -> Needs:
+    """What it takes for a value to agree with data from some place on, until either ends."""
+    if isinstance(value, Awaited):
+        return [Expectation(value.view, data, place, None, True)] if place < len(data) else None
+    if not isinstance(value, Sketch) or (type(value.empty) is str) != (type(data) is str):
+        return None
+    for at, item in zip(range(place, len(data)), value.items, strict=False):
+        if type(item) is Splice:
+            return _needs_to_start(item.source, data, at)
+        if not isinstance(item, Vague) and as_key(item) != data[at]:
+            return []
+    return None
 
 
 def _needs_to_fit(

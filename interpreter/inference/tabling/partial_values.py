@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ....stdlib import strings
 from ....stdlib.core import associative, collections, control, sequences
-from ....stdlib.core.text import join_texts
+from ....stdlib.core.text import join_texts, substring
 from ....stdlib.registry import primitive_of
 from ....stdlib.values import EMPTY, Map, Seq, Value, Vector, as_key, iterate
 from ....stdlib.values.sequences import at_most
@@ -78,13 +78,25 @@ class MapSketch(Vague):
     entries: Map
 
 
+@dataclass(frozen=True, eq=False)
+class Head(Vague):
+    """The first so many items of a sketch."""
+
+    whole: Sketch
+    count: int
+
+
 class Expectation(NamedTuple):
-    """A view of a result must occur in some data, from `start` to `end` where they are not None."""
+    """A view of a result must occur in some data, from `start` to `end` where they are not None.
+
+    Data that are a prefix may go on with anything.
+    """
 
     view: View
     data: str | tuple[Hashable, ...]
     start: int | None
     end: int | None
+    is_prefix: bool = False
 
 
 Demand = frozenset[Expectation] | None
@@ -239,14 +251,24 @@ def _drop(whole: Value, count: Value = 1, empty: Value = EMPTY) -> Value:
     return Sketch(whole.items[count:], EMPTY if count < known else empty)
 
 
+def _head(whole: Value, start: Value, end: Value = None) -> Head | None:
+    is_known = type(start) is int and start == 0 and type(end) is int
+    return Head(whole, end) if is_known and isinstance(whole, Sketch) else None
+
+
+def _vec(items: Value) -> Value:
+    return items if isinstance(items, Head) else Sketch(items_of(items), _VECTOR)
+
+
 def _chained(parts: Iterable[Iterable[Value]]) -> tuple[Value, ...]:
     return tuple(chain.from_iterable(parts))
 
 
 _VECTOR = Vector()
 _IDEMPOTENT = {ViewStep(join_texts)}
-_KIND_TESTS = (
-    "coll? fn? keyword? map? nil? number? reduced? sequential? some? string? symbol? vector?"
+KIND_TESTS = (
+    *("coll?", "fn?", "keyword?", "map?", "nil?", "number?", "reduced?", "sequential?"),
+    *("some?", "string?", "symbol?", "vector?"),
 )
 _RULES: dict[Callable[..., Value], Callable[..., Value]] = {
     collections.vector: lambda *items: Sketch(items, _VECTOR),
@@ -255,7 +277,7 @@ _RULES: dict[Callable[..., Value], Callable[..., Value]] = {
     collections.assoc: _assoc,
     collections.cons: lambda item, rest: Sketch((item, *items_of(rest))),
     collections.conj: lambda target, *items: _into(target, items),
-    collections.vec: lambda items: Sketch(items_of(items), _VECTOR),
+    collections.vec: _vec,
     collections.as_sequence: lambda items: _drop(items, 0) or Sketch(items_of(items), None),
     collections.rest: _drop,
     collections.next_items: partial(_drop, empty=None),
@@ -263,6 +285,9 @@ _RULES: dict[Callable[..., Value], Callable[..., Value]] = {
     collections.keyword_arguments: lambda value: value if isinstance(value, MapSketch) else None,
     associative.into: lambda target, items: _into(target, items_of(items)),
     control.as_sequence: lambda items: Sketch(items_of(items)),
+    sequences.take: lambda count, whole: _head(whole, 0, count),
+    associative.subvec: _head,
+    substring: _head,
     sequences.doall: lambda *arguments: arguments[-1],
     sequences.concat: lambda *parts: Sketch(_chained(map(items_of, parts))),
     sequences.concat_all: lambda parts: Sketch(_each(parts, items_of, sequences.concat_all)),
@@ -282,7 +307,7 @@ _RULES: dict[Callable[..., Value], Callable[..., Value]] = {
 def outcome_of(function: Value, arguments: list[Value]) -> list[Value]:
     """The value of a call on vague arguments in a list of one, or no value if no rule tells."""
     primitive = primitive_of(function)
-    if primitive and primitive.name in _KIND_TESTS.split():
+    if primitive and primitive.name in KIND_TESTS:
         example = Map({}) if isinstance(arguments[0], MapSketch) else empty_like(arguments[0])
         return [] if example is None else [function(example)]
     value = _RULES[function](*arguments) if callable(function) and function in _RULES else None
@@ -295,6 +320,8 @@ def is_awaiting(value: Value) -> bool:
         return isinstance(value.source, Awaited)
     if isinstance(value, Sketch):
         return any(map(is_awaiting, value.items))
+    if isinstance(value, Head):
+        return is_awaiting(value.whole)
     if isinstance(value, MapSketch):
         return any(is_awaiting(item) for _, item in value.entries.items())
     return isinstance(value, Awaited)

@@ -177,6 +177,8 @@ class Probe(AbstractMachine):
             callee, arguments = collections.get, [arguments[0], callee, *arguments[1:]]
         if primitive and primitive.name in ("=", "not=") and len(arguments) == 2:
             return [(primitive.name == "=") is each for each in self.equalities(*arguments)]
+        if callee is strings.starts_with and type(arguments[1]) is str:
+            return [False, True] if self.matcher.may_start_freely(*arguments) else [False]
         if callee is Dirac:
             return [VagueDirac(*arguments)]
         if not isinstance(callee, Collection) and (known := outcome_of(callee, arguments)):

@@ -69,6 +69,11 @@ def _repeats(node: Expression) -> bool:
     return isinstance(node, Loop) and not node.sources
 
 
+def may_choose(node: Expression) -> bool:
+    """Whether evaluating some code may make a choice. Making a function makes none."""
+    return not isinstance(node, Fn) and _may_choose(Effects(), node)
+
+
 def _may_choose(effects: Effects, node: Expression) -> bool:
     summaries = map(effects.of, node.children() if isinstance(node, Fn) else [node])
     return any(each.called or each.effect & (Effect.SAMPLE | Effect.UNKNOWN) for each in summaries)

@@ -31,6 +31,7 @@ from ..exact.budget import DiagramBudget, TooLarge
 from ..exact.enumeration import REMOTE, reachable_weighings
 from .chart import EDGE_COST, ONE, CallTable, Chart, Item, support_of
 from .equations import add_log_weights, log_sum
+from .horizons import Horizon
 from .lookahead import Lookahead
 from .machine import ChartMachine, Reason, Stop
 from .partial_values import Demand
@@ -56,6 +57,7 @@ class WeightedTable(CallTable):
         super().__init__()
         self.outer = outer
         self.demand = demand
+        self.horizon: Horizon | None = None
         self.remembers = remembers
         self.calls = Item([])
         """Its weight is that of all the ways to make the call."""
@@ -94,8 +96,10 @@ class WeightedChart(Chart):
     def arrive(self, table: Value, stop: Stop, left: Item, right: Item, log: float) -> None:
         if stop[0] is Reason.RETURN and not self.lookahead.allows(table.demand, stop[1]):
             self.edges += 1
-        else:
-            super().arrive(table, stop, left, right, log)
+            return
+        if stop[0] is Reason.RETURN and table.horizon:
+            stop = Reason.RETURN, self.lookahead.cut(table.horizon, stop[1]), None
+        super().arrive(table, stop, left, right, log)
 
     def choose(self, item: Item) -> None:
         if item in self.listings:
@@ -133,11 +137,12 @@ class WeightedChart(Chart):
         if demand is not None and not demand:
             return
         memory = self.machine.memory_for(function, len(arguments), frame.memory)
-        key = demand, *map(self.keys.of, (memory, function, *arguments))
+        horizon = self.lookahead.horizon_of_call(frame, caller.horizon, demand)
+        key = demand, horizon, *map(self.keys.of, (memory, function, *arguments))
         if not (table := self.tables.get(key)):
             outer = caller.outer + item.score
             table = self.tables[key] = WeightedTable(outer, demand, memory is not None)
-            closure = source_of(function)
+            table.horizon, closure = horizon, source_of(function)
             assert closure
             stop = self.machine.enter(closure, function, arguments, memory or EMPTY_MEMORY)
             self.arrive(table, stop, ONE, ONE, 0.0)
@@ -230,9 +235,11 @@ class WeightedChart(Chart):
                     return
                 if self.edges > self.checkpoint:
                     self._check_progress(-cost, gap)
-            heappop(agenda)
-            if not item.done:
-                self.expand(item)
+            self.expand_likeliest()
+
+    def expand_likeliest(self) -> None:
+        if not (item := heappop(self.agenda)[2]).done:
+            self.expand(item)
 
     def _check_progress(self, level: float, gap: float) -> None:
         """Give up on a chart that only lists runs, or on a long one that sampling can replace."""

@@ -1,0 +1,238 @@
+"""A query with continuous parameters and a discrete recursion, as a query of the parameters alone.
+
+The chart is made once, with formulas for the weights. The sum over its derivations is then written
+as arithmetic, which any sampler can run and `nuts` can differentiate.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from math import log
+from typing import NamedTuple
+
+from ....stdlib import numeric
+from ....stdlib.core import collections, control, numbers
+from ....stdlib.distributions.categorical import Discrete
+from ....stdlib.distributions.primitives import log_density
+from ....stdlib.errors import LambethError, Unsupported
+from ....stdlib.log_sum_exp import log_sum_exp
+from ....stdlib.mem_and_store import predicts_of
+from ....stdlib.random import Source
+from ....stdlib.registry import Effect
+from ....stdlib.run_state import RUN, Run
+from ....stdlib.values import Value
+from ...compiler.query_compiler import Model
+from ...runtime.functions import Closure, Query
+from ...runtime.pauses import DISTRIBUTION, RESULT, RESUME, Mode
+from ...runtime.stack_depth import seldom_collecting
+from ...syntax.core_tree import (
+    NIL,
+    Binding,
+    Call,
+    Const,
+    Expression,
+    Factor,
+    If,
+    Let,
+    Local,
+    Sample,
+    Site,
+    let,
+)
+from ..exact.budget import DiagramBudget, TooLarge
+from ..exact.enumeration import Barren
+from ..traces.runner import Runner
+from .chart import ONE, Item, is_cyclic, strong_components, support_of
+from .equations import log_sum
+from .formulas import Formula, FormulaMachine
+from .machine import Reason, Stop
+from .suitability import is_recursive, may_choose
+from .weighted_chart import WeightedChart
+
+MOST_IDLE_EDGES = 20_000
+"""A chart is given up once it has so many edges since it last got further through the query."""
+
+
+class LogWeightSum(NamedTuple):
+    """A log weight: a number, plus so many times each of some variables."""
+
+    constant: float
+    counts: Counter[Local]
+
+
+def summed_out(model: Model, budget: DiagramBudget) -> Model:
+    """The model with its discrete recursion summed out. `Unsupported` says why there is none."""
+    body, steps = model.query.closure.node.clauses[0].body, []
+    while isinstance(body, Let):
+        steps, body = [*steps, *body.bindings], body.body
+    places, examples = _parameters(model, steps)
+    opening, inner = steps[: places[-1] + 1], steps.copy()
+    for place, example in zip(places, examples, strict=True):
+        if variable := steps[place][0]:
+            inner[place] = variable, Const(Formula(variable, example))
+    token = RUN.set(run := Run(Barren()))
+    try:
+        with seldom_collecting():
+            chart = FormulaChart(model, FormulaMachine(model, run, budget), budget)
+            with chart.formulas.locating_faults():
+                chart.fill(_with_body(model, let(inner, body)).closure)
+                result = chart.write_code()
+    finally:
+        RUN.reset(token)
+    rewritten = _with_body(model, let([*opening, *chart.formulas.code], result))
+    return Model(rewritten, model.argument, model.memory)
+
+
+def _with_body(model: Model, body: Expression) -> Query:
+    node, captured = model.query.closure
+    values = dict(zip(node.captures, captured, strict=True))
+    node = replace(node, clauses=(replace(node.clauses[0], body=body),))
+    return Query(Closure(node, tuple(values[each] for each in node.captures)))
+
+
+def _parameters(model: Model, steps: list[Binding]) -> tuple[list[int], list[Value]]:
+    """The places of the opening steps that choose, up to the last continuous one, with a draw of
+    each. No step before that may recur or weigh."""
+    places: list[int] = []
+    found = None
+    for place, (variable, value) in enumerate(steps):
+        if not (variable and may_choose(value)):
+            continue
+        chosen: Value = tuple(steps[each][0] for each in (*places, place))
+        result = Call(Const(collections.vector), chosen, model.query.position)
+        query = _with_body(model, let(steps[: place + 1], result))
+        opening = Model(query, model.argument, model.memory)
+        if opening.effect & ~Effect.SAMPLE or is_recursive(opening):
+            break
+        examples, continuous = _draw(opening)
+        if continuous > (found[2] if found else 0):
+            found = [*places, place], examples, continuous
+        places.append(place)
+    if not found:
+        raise Unsupported("the query does not open with continuous choices")
+    return found[:2]
+
+
+def _draw(model: Model) -> tuple[list[Value], int]:
+    """The result of one run, and how many of its choices are continuous."""
+    runner, continuous = Runner(model, Source(0), Mode.SAMPLES), 0
+    with runner.running() as run:
+        pause = runner.start(run)
+        while pause[RESUME]:
+            continuous += pause[DISTRIBUTION].support() is None
+            pause = pause[RESUME](run, pause, pause[DISTRIBUTION].sample(run.random))
+    return [*pause[RESULT]], continuous
+
+
+class FormulaChart(WeightedChart):
+    """An item for which `terms` has a variable weighs what that variable says."""
+
+    def __init__(self, model: Model, machine: FormulaMachine, budget: DiagramBudget) -> None:
+        super().__init__(model, machine, budget, patient=True)
+        self.formulas = machine
+        self.terms: dict[Item, Local] = {}
+        self._checked: set[Formula] = set()
+        self._last_progress = 0
+
+    def fill(self, closure: Closure) -> None:
+        stop = self.machine.enter(closure, None, [self.model.argument], self.model.memory)
+        self.arrive(self.root, stop, ONE, ONE, 0.0)
+        while self.agenda:
+            if self.edges > self._last_progress + MOST_IDLE_EDGES:
+                raise TooLarge("the states of this recursion do not run out")
+            self.expand_likeliest()
+
+    def arrive(self, table: Value, stop: Stop, left: Item, right: Item, log: float) -> None:
+        for term in self.formulas.terms:
+            self.terms[weight := Item([(ONE, ONE, 0.0)])] = term.variable
+            left, score = Item([(left, weight, 0.0)]), left.score
+            left.score = score - 1  # Only the order of the search depends on it.
+        if table is self.root and stop[0] is Reason.CALL and len(table.items) < MOST_IDLE_EDGES / 20:
+            self._last_progress = self.edges
+        super().arrive(table, stop, left, right, log)
+
+    def choose(self, item: Item) -> None:
+        _, law, frame = item.stop
+        if not isinstance(law, Formula):
+            return super().choose(item)
+        if not law.example.finite:
+            raise Unsupported("a choice that depends on a parameter has endlessly many values")
+        if self.lookahead.is_viable(frame, item.table.demand):  # type: ignore[attr-defined]
+            values = [*support_of(law.example)]
+            scores = [self.formulas.formula(log_density, law, each) for each in values]
+            self._require_whole(law, scores)
+            for value, score in zip(values, scores, strict=True):
+                stop = self.machine.resume(frame, value)
+                self.formulas.terms.append(score)
+                self.arrive(item.table, stop, item, ONE, 0.0)
+        return None
+
+    def _require_whole(self, law: Formula, scores: Sequence[Formula]) -> None:
+        """Have the code fail if other parameters give a choice other values than the example did."""
+        if law not in self._checked:
+            self._checked.add(law)
+            total = self._call(log_sum_exp, *(each.variable for each in scores))
+            lacks = self._call(numbers.less, total, Const(-1e-9))
+            message = Const("the values of this choice depend on a continuous parameter")
+            failure = Call(Const(control.throw), (message,), self.machine.position)
+            self.formulas.code.append((None, If(lacks, failure, NIL, self.machine.position)))
+
+    def _call(self, function: Value, *arguments: Expression) -> Local:
+        return self.formulas.bind(Const(function), *arguments)
+
+    def write_code(self) -> Expression:
+        """Add the evidence to the machine's code, and give the code of the result."""
+        results, position = self.root.results, self.model.query.position
+        if not results or any(predicts_of(each.stop[1][1]) for each in results):
+            raise Unsupported("no run fits the data, or the query predicts")
+        sums = {ONE: LogWeightSum(0.0, Counter())}
+        for component in strong_components(results):
+            if is_cyclic(component):
+                raise Unsupported("the recursion comes back to a state with the data no further on")
+            if (item := component[0]) in self.terms:
+                sums[item] = LogWeightSum(0.0, Counter([self.terms[item]]))
+            elif item is not ONE:
+                sums[item] = self._total(
+                    [
+                        LogWeightSum(
+                            sums[a].constant + sums[b].constant + weight,
+                            sums[a].counts + sums[b].counts,
+                        )
+                        for a, b, weight in item.edges
+                    ]
+                )
+        logs = [self._code_of(sums[each]) for each in results]
+        values = [self.formulas.code_of(each.stop[1][0]) for each in results]
+        total = self._call(log_sum_exp, *logs) if len(logs) > 1 else logs[0]
+        self.formulas.code.append((None, Factor(Site("factor", position), total)))
+        if len(results) == 1:
+            return values[0]
+        shares = [self._call(numeric.exp, self._call(numbers.subtract, x, total)) for x in logs]
+        law = self._call(Discrete, self._call(collections.vector, *shares))
+        self.formulas.code.append((at := Local("result"), Sample(Site("sample", position), NIL, law)))
+        return self._call(collections.nth, self._call(collections.vector, *values), at)
+
+    def _total(self, ways: list[LogWeightSum]) -> LogWeightSum:
+        """The sum of some weights. Ways that use the same rules are one, and so is what all use."""
+        if len(ways) == 1:
+            return ways[0]
+        common = ways[0].counts.copy()
+        for each in ways:
+            common &= each.counts
+        groups: dict[frozenset[tuple[Local, int]], list[float]] = {}
+        for each in ways:
+            groups.setdefault(frozenset((each.counts - common).items()), []).append(each.constant)
+        rests = [LogWeightSum(log_sum(logs), Counter(dict(key))) for key, logs in groups.items()]
+        if len(rests) == 1:
+            return LogWeightSum(rests[0].constant, common)
+        common[self._call(log_sum_exp, *map(self._code_of, rests))] = 1
+        return LogWeightSum(0.0, common)
+
+    def _code_of(self, weight: LogWeightSum) -> Local:
+        terms = (
+            each if count == 1 else self._call(numbers.multiply, Const(float(count)), each)
+            for each, count in sorted(weight.counts.items(), key=lambda pair: pair[0].serial)
+        )
+        return self._call(numbers.add, Const(weight.constant), *terms)

@@ -79,7 +79,7 @@ def _is_continuous(value: object) -> bool:
 
 
 class ReplayerByDraws:
-    """Predictions replay a query as written, so they use an answer from its prior's draws."""
+    """Predictions replay a query as written, so they use an answer of that query."""
 
     graph = None
     """Checks look for one, which must not set off that second inference."""
@@ -100,29 +100,31 @@ class ReplayerByDraws:
         return None
 
 
-class _JointExtender(NamedTuple):
+class _RewrittenExtender(NamedTuple):
     extend: Extender
     replayer: ReplayerByDraws
+    note: str
 
     def __call__(self, samples: int, **options: Any) -> Posterior:
         options |= {"workers": 1, "executor": None}
-        return as_later_fit(self.extend(samples, **options), self.replayer)
+        return as_written(self.extend(samples, **options), self.replayer, self.note)
 
     def saved(self) -> None:
-        """A file holds the prior's draws and not its query, so it could not go on."""
+        """A file does not hold the rewritten model, so it could not go on."""
+
+
+def as_written(fit: Posterior, replayer: ReplayerByDraws, note: str) -> Posterior:
+    """The posterior of a rewritten model, as that of the query that was written."""
+    fit.replayer = cast(Replayer, replayer)
+    fit.extender = fit.extender and _RewrittenExtender(fit.extender, replayer, note)
+    statistics = fit.answer.statistics
+    statistics["reason"] = f"{statistics.get('reason', '')} {note}".lstrip()
+    return fit
 
 
 def as_later_fit(joint: Posterior, replayer: ReplayerByDraws) -> Posterior:
-    """The posterior of a joint model, as that of the query that was written."""
     joint.answer.log_evidence = None  # It would count the earlier data too.
-    joint.replayer = cast(Replayer, replayer)
-    joint.extender = joint.extender and _JointExtender(joint.extender, replayer)
-    note, statistics = (
-        "The query that made its prior was inferred with it.",
-        joint.answer.statistics,
-    )
-    statistics["reason"] = f"{statistics.get('reason', '')} {note}".lstrip()
-    return joint
+    return as_written(joint, replayer, "The query that made its prior was inferred with it.")
 
 
 def check_prior_draws(model: Model, posterior: Posterior) -> Iterator[Finding]:

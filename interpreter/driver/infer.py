@@ -31,6 +31,7 @@ from .auto.improper_posterior import check_proper
 from .fits_as_priors import (
     ReplayerByDraws,
     as_later_fit,
+    as_written,
     check_prior_draws,
     inherit_from_fits,
     joint_model,
@@ -44,6 +45,7 @@ from .progress import PROGRESS
 from .request import Request
 from .run_and_extend import run_plan
 from .shared_graphs import fit_on_graph, shared_graph
+from .summed_models import SUMMED_NOTE, summed_model
 from .underflowed_draws import check_clamped_draws
 
 if TYPE_CHECKING:
@@ -84,6 +86,8 @@ def _infer_and_check(model: Model, request: Request, source: Source, *, seeded: 
             posterior = _infer_on_shared_graph(graph, model, request, source)
         elif joint := joint_model(model, request):
             posterior = _infer_jointly(joint, model, request, source)
+        elif summed := summed_model(model, request):
+            posterior = _infer_summed(summed, model, request, source)
         else:
             posterior = _infer_from_draws(model, request, source)
     if notes.has_estimates:
@@ -131,6 +135,15 @@ def _infer_jointly(joint: Model, model: Model, request: Request, source: Source)
             return by_draws()
         raise
     return as_later_fit(posterior, ReplayerByDraws(by_draws))
+
+
+def _infer_summed(summed: Model, model: Model, request: Request, source: Source) -> Posterior:
+    unsummed = partial(_infer_from_draws, model, Request("auto"), source.spawn())
+    try:
+        posterior = _infer_from_draws(summed, request, source)
+    except LambethError:  # The query as written says whether the fault is its own.
+        return _infer_from_draws(model, request, source)
+    return as_written(posterior, ReplayerByDraws(unsummed), SUMMED_NOTE)
 
 
 def _infer_from_draws(model: Model, request: Request, source: Source) -> Posterior:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import inf
 
+from ...posterior.diagnostics import FEWEST_EFFECTIVE
 from ...posterior.findings import Doubt
 from .model_features import ModelFeatures
 from .trials import Trial
@@ -44,6 +46,12 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
             odds = float(f"{health.ess / 3:.1g}")
             sentences.append(
                 f"The result never varied, but a value as rare as 1 in {odds:,.0f} could be missed."
+            )
+        if not best.fixed and (health.ess or inf) < FEWEST_EFFECTIVE:
+            posterior.answer.doubt(
+                Doubt.LOW_ESS,
+                f"Runs are slow, so the draws are worth only {health.ess:.0f} independent ones and "
+                "estimates are rough. Ask for more samples, or give a timeout.",
             )
     if query.graph and not query.is_smooth:
         statistics["unsuited"] = ["nuts"]

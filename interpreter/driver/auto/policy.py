@@ -11,7 +11,7 @@ from ....stdlib.errors import Degenerate, LambethError, Overflow, Unsupported, s
 from ....stdlib.keyword_options import spelled_like
 from ....stdlib.random import Source
 from ...compiler.query_compiler import Model
-from ...inference.core.initial_search import ever_overflows
+from ...inference.core.initial_search import NoRunFound, ever_overflows
 from ...inference.traces.event_recorder import Tracer
 from ...posterior.findings import Doubt
 from ...posterior.posterior import Posterior
@@ -36,14 +36,21 @@ LONGER_LOOK_SECONDS = 1.5
 
 def solve(model: Model, request: Request, source: Source) -> Posterior:
     query = _features_of(model, request, source)
-    for row, _, planned in Planner(query, request).accepting(SOLVERS):
+    solvers = Planner(query, request)
+    for row, _, planned in solvers.accepting(SOLVERS):
         if not planned.made[0].findings:
             planned.made[0].statistics["reason"] = f"Chosen because {row.reason_for(query)}."
             return run_plan(planned, request)
     with counting_processor_time(not (request.timeout or query.simulates)):
         query.budget = WorkBudget(request, simulates=query.simulates)
         with SamplerSearch(query, request) as search:
-            return search.run()
+            try:
+                return search.run()
+            except NoRunFound as error:
+                if refusal := solvers.refusals.get("exact"):
+                    why = refusal.obstacle or refusal.message
+                    error.message += f". exact was tried first, and refused: {why}"
+                raise
 
 
 def choose(model: Model, request: Request, source: Source) -> Plan:
@@ -74,6 +81,8 @@ class Planner:
         self.seen: list[Request] = []
         self.failures: list[LambethError] = []
         """Why algorithms could not run."""
+        self.refusals: dict[str, Unsupported] = {}
+        """The first refusal of each algorithm."""
 
     def accepting(
         self, rows: Sequence[PolicyRow], doubts: Set[Doubt] = frozenset(), *, stream: bool = False
@@ -96,6 +105,7 @@ class Planner:
                     planned = plan(query.model, limited, query.source.spawn(), stream=stream)
                 except Unsupported as error:
                     self.failures.append(error)
+                    self.refusals.setdefault(row.algorithm, error)
                 else:
                     yield row, wanted, planned
 

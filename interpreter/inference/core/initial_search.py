@@ -45,6 +45,10 @@ def ever_overflows(run_prior: Callable[[], object]) -> bool:
     return False
 
 
+class NoRunFound(LambethError):
+    """No run that was tried fits the evidence."""
+
+
 def impossible(site: Site | None, subject: str = "no run") -> LambethError:
     where = f"this {site.kind}" if site else "the evidence"
     message = f"{subject} got past {where}: the evidence is impossible, or too unlikely to be found"
@@ -56,7 +60,7 @@ def impossible(site: Site | None, subject: str = "no run") -> LambethError:
         )
     elif site and site.family and (gives := define.names[site.family].value.gives):
         message += f" ({site.family} gives {gives})"
-    return LambethError(message, site.position if site else None)
+    return NoRunFound(message, site.position if site else None)
 
 
 def _place_of_certainty(site: Site) -> str | None:

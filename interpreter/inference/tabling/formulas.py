@@ -17,7 +17,7 @@ from ...compiler.query_compiler import Model
 from ...runtime.functions import source_of
 from ...runtime.loop_support import unlink
 from ...syntax import core_tree
-from ...syntax.core_tree import Binding, Call, Const, Expression, Local
+from ...syntax.core_tree import Binding, Call, Collect, Const, Expression, Local, in_order
 from ..exact.budget import DiagramBudget
 from .machine import ChartMachine, Scope, Stop, operand_values
 from .partial_values import KIND_TESTS, Vague
@@ -33,11 +33,28 @@ _SEQUENCE_MAKERS: set[Value] = {collections.vector, collections.make_list}
 
 
 class Formula(Vague):
-    """A value that depends on the parameters: the variable that holds it, and one that it may be."""
+    """A value that depends on the parameters: the variable that holds it, and an example."""
 
     def __init__(self, variable: Local, example: Value) -> None:
         self.variable = variable
         self.example = example
+
+
+class FormulaKeys(ValueKeys):
+    def __init__(self) -> None:
+        super().__init__()
+        self._varies: dict[Hashable, bool] = {}
+
+    def varies(self, value: Value) -> bool:
+        """Whether a value is a formula or holds one."""
+        if isinstance(value, Formula):
+            return True
+        if (key := self.of(value)) not in self._varies:
+            self._varies[key] = any(map(self.varies, _parts(value)))
+        return self._varies[key]
+
+    def hides_formulas(self, values: Sequence[Value]) -> bool:
+        return any(not isinstance(each, Vague) and self.varies(each) for each in values)
 
 
 class FormulaMachine(ChartMachine):
@@ -48,20 +65,12 @@ class FormulaMachine(ChartMachine):
         self.code: list[Binding] = []
         self.terms: list[Formula] = []
         """The log weights on the way to the last stop that are formulas."""
-        self._keys = ValueKeys()
+        self.keys = FormulaKeys()
+        self.varies = self.keys.varies
         self._formulas: dict[Hashable, Formula] = {}
-        self._varies: dict[Hashable, bool] = {}
-
-    def varies(self, value: Value) -> bool:
-        """Whether a value is a formula or holds one."""
-        if isinstance(value, Formula):
-            return True
-        if (key := self._keys.of(value)) not in self._varies:
-            self._varies[key] = any(map(self.varies, _parts(value)))
-        return self._varies[key]
 
     def formula(self, function: Value, *arguments: Value) -> Formula:
-        key = (*map(self._keys.of, (function, *arguments)),)
+        key = (*map(self.keys.of, (function, *arguments)),)
         if key not in self._formulas:
             callee, *given = (self.as_formula(each) for each in (function, *arguments))
             example = _example(callee)(*map(_example, given))
@@ -105,6 +114,12 @@ class FormulaMachine(ChartMachine):
                 if isinstance(each, Formula):
                     raise Unsupported("a loop walks a collection of continuous values")
         super().perform(instruction, scope)
+
+    def evaluate(self, node: Any, scope: Scope) -> Value:
+        if type(node) is Collect:
+            given = operand_values(in_order(node.free), scope)
+            return self.apply(self.program.maker_of(node), given)
+        return super().evaluate(node, scope)
 
     def apply(self, function: Value, arguments: list[Value]) -> Value:
         if not any(map(self.varies, (function, *arguments))):

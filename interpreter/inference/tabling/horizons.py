@@ -156,7 +156,7 @@ class HorizonProbe(Probe):
             if generator:
                 return self.run_generator(generator, arguments)
             return self.follow(callee, arguments)
-        elif primitive and callee in _BUILDERS or callee is unlink:
+        elif (primitive and callee in _BUILDERS) or callee is unlink:
             values = super().call(callee, arguments)
             if all(_occurrences(each) >= given for each in values):
                 return values

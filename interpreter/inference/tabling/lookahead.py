@@ -68,7 +68,9 @@ class Lookahead:
         self.rejection = probe.rejection or self.rejection
         return probe.matcher.demand()
 
-    def horizon_of_call(self, frame: Frame, outer: Horizon | None, demand: Demand) -> Horizon | None:
+    def horizon_of_call(
+        self, frame: Frame, outer: Horizon | None, demand: Demand
+    ) -> Horizon | None:
         """How much a frame can see of a call's result, on which there is a certain demand."""
         place = Horizon, frame.block, outer is None
         is_idle = demand is None and self._idle_horizons > IDLE_HORIZONS
@@ -76,7 +78,9 @@ class Lookahead:
             return None
         self._idle_horizons += demand is None
         try:
-            found = HorizonProbe(self.program, self.keys, self._accumulators).horizon_of(frame, outer)
+            found = HorizonProbe(self.program, self.keys, self._accumulators).horizon_of(
+                frame, outer
+            )
         except Exception:  # As in `_demand_at`.
             self._failures[place] += 1
             return None

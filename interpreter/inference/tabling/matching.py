@@ -14,9 +14,9 @@ from .partial_values import (
     Awaited,
     Demand,
     Expectation,
-    Head,
     MapSketch,
     Sketch,
+    SketchHead,
     Splice,
     Vague,
     View,
@@ -69,7 +69,9 @@ class DataMatcher:
             Expectation(view, data, start, end, is_prefix)
             for (view, data, end, is_prefix), starts in self._starts.items()
             for start in (
-                [None] if not is_prefix and (None in starts or len(starts) > MOST_STARTS) else starts
+                [None]
+                if not is_prefix and (None in starts or len(starts) > MOST_STARTS)
+                else starts
             )
         )
 
@@ -90,7 +92,7 @@ class DataMatcher:
             return self._is_free([expectation._replace(view=value.view)])
         if is_prefix:
             return self._is_free(_needs_to_start(value, data, start or 0))
-        if isinstance(value, Head) and (start, end) == (0, len(data)):
+        if isinstance(value, SketchHead) and (start, end) == (0, len(data)):
             return self._is_free(_needs_of_head(value, data))
         if not isinstance(value, Sketch) or (type(value.empty) is str) != (type(data) is str):
             return True
@@ -114,7 +116,7 @@ def _needs_to_equal(value: Value, other: Value) -> Needs:
     data: Data = other if type(other) is str else tuple(map(as_key, items_of(other)))
     if isinstance(value, Awaited):
         return [Expectation(value.view, data, 0, len(data))]
-    if isinstance(value, Head):
+    if isinstance(value, SketchHead):
         return _needs_of_head(value, data)
     if not isinstance(value, Sketch):
         return None
@@ -123,7 +125,7 @@ def _needs_to_equal(value: Value, other: Value) -> Needs:
     return _needs_to_fit(value.items, data, [0], len(data))
 
 
-def _needs_of_head(head: Head, data: Data) -> Needs:
+def _needs_of_head(head: SketchHead, data: Data) -> Needs:
     return _needs_to_start(head.whole, data, 0) if head.count >= len(data) else None
 
 

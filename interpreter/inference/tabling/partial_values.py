@@ -79,7 +79,7 @@ class MapSketch(Vague):
 
 
 @dataclass(frozen=True, eq=False)
-class Head(Vague):
+class SketchHead(Vague):
     """The first so many items of a sketch."""
 
     whole: Sketch
@@ -251,13 +251,13 @@ def _drop(whole: Value, count: Value = 1, empty: Value = EMPTY) -> Value:
     return Sketch(whole.items[count:], EMPTY if count < known else empty)
 
 
-def _head(whole: Value, start: Value, end: Value = None) -> Head | None:
+def _head(whole: Value, start: Value, end: Value = None) -> SketchHead | None:
     is_known = type(start) is int and start == 0 and type(end) is int
-    return Head(whole, end) if is_known and isinstance(whole, Sketch) else None
+    return SketchHead(whole, end) if is_known and isinstance(whole, Sketch) else None
 
 
 def _vec(items: Value) -> Value:
-    return items if isinstance(items, Head) else Sketch(items_of(items), _VECTOR)
+    return items if isinstance(items, SketchHead) else Sketch(items_of(items), _VECTOR)
 
 
 def _chained(parts: Iterable[Iterable[Value]]) -> tuple[Value, ...]:
@@ -320,7 +320,7 @@ def is_awaiting(value: Value) -> bool:
         return isinstance(value.source, Awaited)
     if isinstance(value, Sketch):
         return any(map(is_awaiting, value.items))
-    if isinstance(value, Head):
+    if isinstance(value, SketchHead):
         return is_awaiting(value.whole)
     if isinstance(value, MapSketch):
         return any(is_awaiting(item) for _, item in value.entries.items())

@@ -171,6 +171,8 @@ class Probe(AbstractMachine):
             return [UNKNOWN]
         if not isinstance(callee, FunctionType | Keyword | Collection) and not primitive:
             return [UNKNOWN]
+        if self.keys.hides_formulas((callee, *arguments)):
+            return [UNKNOWN]
         if not _any_vague(arguments):
             return [callee(*arguments)]
         if isinstance(callee, Keyword):

@@ -9,18 +9,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from math import log
 from typing import NamedTuple
 
 from ....stdlib import numeric
 from ....stdlib.core import collections, control, numbers
 from ....stdlib.distributions.categorical import Discrete
 from ....stdlib.distributions.primitives import log_density
-from ....stdlib.errors import LambethError, Unsupported
+from ....stdlib.errors import Unsupported
 from ....stdlib.log_sum_exp import log_sum_exp
 from ....stdlib.mem_and_store import predicts_of
 from ....stdlib.random import Source
-from ....stdlib.registry import Effect
+from ....stdlib.registry import NAMESPACES, Effect
 from ....stdlib.run_state import RUN, Run
 from ....stdlib.values import Value
 from ...compiler.query_compiler import Model
@@ -47,12 +46,20 @@ from ..traces.runner import Runner
 from .chart import ONE, Item, is_cyclic, strong_components, support_of
 from .equations import log_sum
 from .formulas import Formula, FormulaMachine
-from .machine import Reason, Stop
+from .machine import Stop
 from .suitability import is_recursive, may_choose
 from .weighted_chart import WeightedChart
 
-MOST_IDLE_EDGES = 20_000
-"""A chart is given up once it has so many edges since it last got further through the query."""
+MOST_UNGUIDED_EDGES = 8000
+"""A larger chart in which no call is compared with data seldom has an end."""
+
+
+class Opening(NamedTuple):
+    """A query's body as steps and a result, with a draw of each step that is a parameter."""
+
+    steps: list[Binding]
+    result: Expression
+    parameters: dict[Local, Value]
 
 
 class LogWeightSum(NamedTuple):
@@ -62,57 +69,54 @@ class LogWeightSum(NamedTuple):
     counts: Counter[Local]
 
 
-def summed_out(model: Model, budget: DiagramBudget) -> Model:
-    """The model with its discrete recursion summed out. `Unsupported` says why there is none."""
-    body, steps = model.query.closure.node.clauses[0].body, []
+def opening_of(model: Model) -> Opening:
+    """The parameters are the first steps that choose, up to the last continuous one. No step before
+    that may recur or weigh."""
+    body, steps = model.query.closure.node.clauses[0].body, list[Binding]()
     while isinstance(body, Let):
         steps, body = [*steps, *body.bindings], body.body
-    places, examples = _parameters(model, steps)
-    opening, inner = steps[: places[-1] + 1], steps.copy()
-    for place, example in zip(places, examples, strict=True):
-        if variable := steps[place][0]:
-            inner[place] = variable, Const(Formula(variable, example))
+    chosen: list[Local] = []
+    found, most = None, 0
+    for place, (variable, value) in enumerate(steps):
+        if variable and may_choose(value):
+            chosen.append(variable)
+            result = Call(Const(collections.vector), tuple(chosen), model.query.position)
+            query = _with_body(model, let(steps[: place + 1], result))
+            start = Model(query, model.argument, model.memory)
+            if start.effect & ~Effect.SAMPLE or is_recursive(start):
+                break
+            examples, continuous = _draw(start)
+            if continuous > most:
+                found, most = dict(zip(chosen, examples, strict=True)), continuous
+    if not found:
+        raise Unsupported("the query does not open with continuous choices")
+    return Opening(steps, body, found)
+
+
+def summed_out(model: Model, opening: Opening, budget: DiagramBudget) -> Model:
+    """The model with its discrete recursion summed out. `Unsupported` says why there is none."""
+    steps, body, parameters = opening
+    rest = let([each for each in steps if each[0] not in parameters], body)
+    formulas = {each: Formula(each, example) for each, example in parameters.items()}
     token = RUN.set(run := Run(Barren()))
     try:
         with seldom_collecting():
             chart = FormulaChart(model, FormulaMachine(model, run, budget), budget)
             with chart.formulas.locating_faults():
-                chart.fill(_with_body(model, let(inner, body)).closure)
+                chart.fill(_with_body(model, rest, formulas).closure)
                 result = chart.write_code()
     finally:
         RUN.reset(token)
-    rewritten = _with_body(model, let([*opening, *chart.formulas.code], result))
-    return Model(rewritten, model.argument, model.memory)
+    last = max(place for place, each in enumerate(steps) if each[0] in parameters)
+    query = _with_body(model, let([*steps[: last + 1], *chart.formulas.code], result))
+    return Model(query, model.argument, model.memory)
 
 
-def _with_body(model: Model, body: Expression) -> Query:
+def _with_body(model: Model, body: Expression, given: dict[Local, Formula] | None = None) -> Query:
     node, captured = model.query.closure
-    values = dict(zip(node.captures, captured, strict=True))
+    values = dict(zip(node.captures, captured, strict=True)) | (given or {})
     node = replace(node, clauses=(replace(node.clauses[0], body=body),))
     return Query(Closure(node, tuple(values[each] for each in node.captures)))
-
-
-def _parameters(model: Model, steps: list[Binding]) -> tuple[list[int], list[Value]]:
-    """The places of the opening steps that choose, up to the last continuous one, with a draw of
-    each. No step before that may recur or weigh."""
-    places: list[int] = []
-    found = None
-    for place, (variable, value) in enumerate(steps):
-        if not (variable and may_choose(value)):
-            continue
-        chosen: Value = tuple(steps[each][0] for each in (*places, place))
-        result = Call(Const(collections.vector), chosen, model.query.position)
-        query = _with_body(model, let(steps[: place + 1], result))
-        opening = Model(query, model.argument, model.memory)
-        if opening.effect & ~Effect.SAMPLE or is_recursive(opening):
-            break
-        examples, continuous = _draw(opening)
-        if continuous > (found[2] if found else 0):
-            found = [*places, place], examples, continuous
-        places.append(place)
-    if not found:
-        raise Unsupported("the query does not open with continuous choices")
-    return found[:2]
 
 
 def _draw(model: Model) -> tuple[list[Value], int]:
@@ -132,15 +136,16 @@ class FormulaChart(WeightedChart):
     def __init__(self, model: Model, machine: FormulaMachine, budget: DiagramBudget) -> None:
         super().__init__(model, machine, budget, patient=True)
         self.formulas = machine
+        self.keys = self.lookahead.keys = machine.keys
         self.terms: dict[Item, Local] = {}
         self._checked: set[Formula] = set()
-        self._last_progress = 0
+        self._is_guided = False
 
     def fill(self, closure: Closure) -> None:
         stop = self.machine.enter(closure, None, [self.model.argument], self.model.memory)
         self.arrive(self.root, stop, ONE, ONE, 0.0)
         while self.agenda:
-            if self.edges > self._last_progress + MOST_IDLE_EDGES:
+            if self.edges > MOST_UNGUIDED_EDGES and not self._is_guided:
                 raise TooLarge("the states of this recursion do not run out")
             self.expand_likeliest()
 
@@ -149,8 +154,7 @@ class FormulaChart(WeightedChart):
             self.terms[weight := Item([(ONE, ONE, 0.0)])] = term.variable
             left, score = Item([(left, weight, 0.0)]), left.score
             left.score = score - 1  # Only the order of the search depends on it.
-        if table is self.root and stop[0] is Reason.CALL and len(table.items) < MOST_IDLE_EDGES / 20:
-            self._last_progress = self.edges
+        self._is_guided |= table.demand is not None
         super().arrive(table, stop, left, right, log)
 
     def choose(self, item: Item) -> None:
@@ -170,11 +174,11 @@ class FormulaChart(WeightedChart):
         return None
 
     def _require_whole(self, law: Formula, scores: Sequence[Formula]) -> None:
-        """Have the code fail if other parameters give a choice other values than the example did."""
+        """Have the code fail if other parameters give a choice values that the example lacks."""
         if law not in self._checked:
             self._checked.add(law)
             total = self._call(log_sum_exp, *(each.variable for each in scores))
-            lacks = self._call(numbers.less, total, Const(-1e-9))
+            lacks = self._call(NAMESPACES["clojure.core"]["<"].value, total, Const(-1e-9))
             message = Const("the values of this choice depend on a continuous parameter")
             failure = Call(Const(control.throw), (message,), self.machine.position)
             self.formulas.code.append((None, If(lacks, failure, NIL, self.machine.position)))
@@ -211,7 +215,9 @@ class FormulaChart(WeightedChart):
             return values[0]
         shares = [self._call(numeric.exp, self._call(numbers.subtract, x, total)) for x in logs]
         law = self._call(Discrete, self._call(collections.vector, *shares))
-        self.formulas.code.append((at := Local("result"), Sample(Site("sample", position), NIL, law)))
+        self.formulas.code.append(
+            (at := Local("result"), Sample(Site("sample", position), NIL, law))
+        )
         return self._call(collections.nth, self._call(collections.vector, *values), at)
 
     def _total(self, ways: list[LogWeightSum]) -> LogWeightSum:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -54,6 +54,10 @@ class ValueKeys:
             token = self._tokens.setdefault(contents, object())
         self._known[id(value)] = value, token  # The value is kept, so its id is not used again.
         return token
+
+    def hides_formulas(self, values: Sequence[Value]) -> bool:
+        """Whether some collections or functions hold unknown values, so that none may be run."""
+        return False
 
     def _contents(self, value: Value) -> Hashable:
         kind: Value = type(value)

@@ -92,15 +92,20 @@ def _infer_and_check(model: Model, request: Request, source: Source, *, seeded: 
             posterior = _infer_from_draws(model, request, source)
     if notes.has_estimates:
         posterior.answer.statistics["rests_on_draws"] = True
-    if shared:
-        mistakes += shared.check(posterior.algorithm)
-    if lint:
-        mistakes += lint.check_runs(posterior, is_small=graph is not None)
-    mistakes += [] if current_run().inferring else check_clamped_draws(model, posterior)
-    if staged := getattr(posterior.replayer, "graph", None):
-        from .rounded_on_graph import check_rounding
+    try:
+        if shared:
+            mistakes += shared.check(posterior.algorithm)
+        if lint:
+            mistakes += lint.check_runs(posterior, is_small=graph is not None)
+        mistakes += [] if current_run().inferring else check_clamped_draws(model, posterior)
+        if staged := getattr(posterior.replayer, "graph", None):
+            from .rounded_on_graph import check_rounding
 
-        mistakes += check_rounding(staged, posterior)
+            mistakes += check_rounding(staged, posterior)
+    except KeyboardInterrupt:  # The draws are worth more than the rest of the checks.
+        if current_run().inferring:
+            raise
+        posterior.partial = True
     for finding in (*mistakes, *notes.inherited.values()):
         posterior.health.add(finding)
     if current_run().inferring:

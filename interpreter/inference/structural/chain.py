@@ -71,9 +71,10 @@ class ChainFields:
     """An entry whose new value was drawn from its own distribution."""
     imposed: int
     """An entry whose new value is a vector of another length."""
-    planted_site: int
-    planted: Held
-    """The value of the first choice at `planted_site` that has no match."""
+    planted: list[Held]
+    planted_stamps: list[int]
+    unplanted: int
+    """For a site with the stamp, the value of its first unmatched choice; and how many are left."""
     order: list[int]
     is_reordered: bool
     matching: int
@@ -174,6 +175,8 @@ class ChainFields:
     """The old size, the item that dies, and the parent of the item that comes or goes."""
     deaths: list[int]
     parents: list[int]
+    parted_stamps: list[int]
+    """Marks the sites whose values a parent and a newborn part between them."""
     strides: list[int]
     customers: list[int]
     labels: list[int]

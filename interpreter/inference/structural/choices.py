@@ -86,13 +86,16 @@ def _log_preference(chain: Chain, at: int, centre: float, width: float) -> float
 
 def _propose(chain: Chain, at: int) -> None:
     pause, site = chain.pauses[at], chain.sites[at]
-    if site == chain.planted_site and (
+    if chain.planted_stamps[site] == chain.stamp and (
         chain.has_density(pause)
-        if chain.is_float(chain.planted)
-        else chain.can_step(pause, chain.planted) and not chain.has_density(pause)
+        if chain.is_float(chain.planted[site])
+        else chain.can_step(pause, chain.planted[site]) and not chain.has_density(pause)
     ):
-        chain.planted_site, chain.values[at] = -1, chain.planted
-        chain.scores[at] = chain.score(pause, chain.planted)
+        chain.planted_stamps[site], chain.values[at] = 0, chain.planted[site]
+        chain.scores[at], chain.unplanted = (
+            chain.score(pause, chain.values[at]),
+            chain.unplanted - 1,
+        )
         chain.log_ratio += chain.scores[at]
         return
     chain.drawn += 1

@@ -12,9 +12,6 @@ from ....stdlib.numeric import INF, exp, log, log1p, sqrt
 from .chain import GHOST, LINE, MOST_LABELS, POSITIVE, SHADOW, Chain, Held
 from .choices import add_entry, choose
 
-_GROWTH, _SHORT_RUN = 20, 5000
-"""A replay is given up once its labels have made it so much longer than the present run."""
-
 
 def find_ghost(chain: Chain, pause: Held) -> int:
     """The place in `ghosts` of the first that a choice could be, or -1. One that this path has
@@ -85,10 +82,6 @@ def draw_label(chain: Chain, at: int) -> None:
     count, top, total = chain.count_labels(pause), -INF, 0.0
     if (count == 0) | (count > MOST_LABELS):
         _draw_from_prior(chain, at)
-        return
-    # A label that ends a recursion meets the evidence, and one that goes on may always look better.
-    if at - chain.room > _GROWTH * chain.count + _SHORT_RUN:
-        chain.scores[at] = -INF
         return
     for place in range(count):
         label = chain.label_at(pause, place)

@@ -6,28 +6,24 @@ If the control is met several times, the items of all those collections are numb
 
 from __future__ import annotations
 
-from ....stdlib.numeric import INF, log
+from ....stdlib.numeric import INF
 from .array_values import changed_shares, log_share_stretch, pack_change
 from .chain import (
-    COUNTS,
     GHOST,
     LABEL,
     MOST_ITEMS,
     NEAR_PARENT,
     NEAR_RECALLED,
-    POSITIVE,
     RECALLED_FLOATS,
     RECALLED_ITEMS,
     SHARES,
-    STRIDED,
     Chain,
 )
 from .choices import to_walk
 from .local_moves import guide_sometimes
 from .matching import NO_KEY
+from .parting import has_parted_columns, part_values
 from .renumbering import (
-    COUNTS_FROM_ONE,
-    DIVIDES,
     HAS_PARENT,
     IS_ADJACENT,
     IS_NEAR,
@@ -132,69 +128,11 @@ def _change_shares(chain: Chain, change: int) -> float:
     return 0.0
 
 
-def _pick_divisible(chain: Chain) -> int:
-    """A site at which each item has one positive number, such as a weight or a gap, or -1."""
-    site, found = -1, 0
-    for each in range(chain.site_count):
-        place = chain.row + each
-        is_column = (chain.rules[place] == STRIDED) & (chain.widths[place] == 1)
-        is_positive = (chain.supports[each] == POSITIVE) | (chain.supports[each] == COUNTS)
-        if is_column & is_positive & (chain.maps[place] == 0):
-            found += 1
-            site = each if chain.source.below(found) == 0 else site
-    return site if found > 0 and toss(chain, DIVIDES) else -1
-
-
-def _divide(chain: Chain, site: int, place: int) -> float:
-    """Give the newborn a uniform part of its parent's float at a site, or the parent all that of
-    the dead. Returns the log Jacobian, less what the replay will not count."""
-    if count_at(chain, site, 0, chain.count) != chain.sizes[0]:
-        return -INF
-    parent = find_at(chain, site, chain.parents[0])
-    if chain.supports[site] == COUNTS:
-        return _divide_count(chain, site, place, parent)
-    if not chain.has_density(chain.pauses[parent]):
-        return -INF
-    whole = chain.float_of(chain.values[parent])
-    if chain.growth > 0:
-        part = whole * chain.source.uniform()
-        chain.planted_site, chain.planted = site, chain.from_float(part)
-        edit(chain, parent, chain.from_float(whole - part))
-        return log(whole) if whole > 0.0 else -INF
-    dead = find_at(chain, site, place)
-    if not chain.has_density(chain.pauses[dead]):
-        return -INF
-    part, chain.kept[dead] = chain.float_of(chain.values[dead]), chain.stamp
-    edit(chain, parent, chain.from_float(whole + part))
-    return -log(whole + part) - chain.scores[dead] if min(whole, part) > 0.0 else -INF
-
-
-def _divide_count(chain: Chain, site: int, place: int, parent: int) -> float:
-    """The same for a whole number, such as a duration, which the program may count from 1."""
-    if not chain.is_int(chain.values[parent]):
-        return -INF
-    whole, between = chain.int_of(chain.values[parent]), int(toss(chain, COUNTS_FROM_ONE))
-    if chain.growth > 0:
-        if whole < between:
-            return -INF
-        part = chain.source.below(whole - between + 1)
-        chain.planted_site, chain.planted = site, chain.from_int(part)
-        edit(chain, parent, chain.from_int(whole - between - part))
-        return log(whole - between + 1.0)
-    dead = find_at(chain, site, place)
-    part = chain.int_of(chain.values[dead]) if chain.is_int(chain.values[dead]) else -1
-    if min(whole, part) < 0 or not chain.can_step(chain.pauses[dead], chain.values[dead]):
-        return -INF
-    chain.kept[dead] = chain.stamp
-    edit(chain, parent, chain.from_int(whole + between + part))
-    return -log(whole + part + 1.0) - chain.scores[dead]
-
-
 def _replay_as_planned(chain: Chain, collections: int, size: int) -> float:
     """Replay, and check that the run took the edited choices and has so many items."""
     last_edit = chain.last_edit
     log_ratio = replay_renumbered(chain, chain.controls[chain.index_set])
-    if not log_ratio > -INF or chain.planted_site >= 0:
+    if not log_ratio > -INF or chain.unplanted > 0:
         return -INF
     start, stop, labels = chain.room + chain.first, chain.room + chain.made, 0
     for at in range(chain.first, last_edit + 1):
@@ -247,14 +185,13 @@ def resize(chain: Chain, index_set: int) -> bool:
     renumber_for_gap(chain, 1, others, other_place)
     _change_length(chain, picked, growth)
     guide_sometimes(chain)
-    parent, divided, correction = NO_KEY, -1, 0.0
+    parent, correction = NO_KEY, 0.0
     if toss(chain, HAS_PARENT):
         is_adjacent = toss(chain, IS_ADJACENT)
         parent = _draw_parent(chain, 0, size + shrinkage, place, is_adjacent)
         _draw_parent(chain, 1, others + shrinkage, other_place, is_adjacent)
         chain.guidance = NEAR_PARENT if toss(chain, IS_NEAR) else chain.guidance
-        divided = _pick_divisible(chain) if parent != NO_KEY else -1
-        correction = _divide(chain, divided, place) if divided >= 0 else 0.0
+        correction = part_values(chain, place) if parent != NO_KEY else 0.0
     elif chain.recalled_counts[index_set] > 0 and toss(chain, RECALLS):
         item = source.below(min(chain.recalled_counts[index_set], RECALLED_ITEMS))
         chain.recalled_at = (index_set * RECALLED_ITEMS + item) * RECALLED_FLOATS
@@ -263,13 +200,10 @@ def resize(chain: Chain, index_set: int) -> bool:
     if not correction > -INF:
         return False
     log_ratio = _replay_as_planned(chain, collections, size + growth) + correction
-    is_learning = chain.is_adapting & (chain.rung <= 2) & (divided < 0)
+    is_learning = chain.is_adapting & (chain.rung <= 2) & (parent == NO_KEY)
     if is_learning & (growth < 0) & (log_ratio > -INF):
         _remember_dropped(chain)
-    start, stop = chain.room + chain.first, chain.room + chain.made
-    if divided >= 0 and count_at(chain, divided, start, stop) != size + growth:
-        return False
-    return consider(chain, log_ratio)
+    return log_ratio > -INF and has_parted_columns(chain) and consider(chain, log_ratio)
 
 
 def shift(chain: Chain, index_set: int) -> bool:

@@ -100,6 +100,8 @@ class Derivation:
             "step_sizes", [*map(_first_step, values, chain.supports)] * max(chain.replicas, 1)
         )
         chain.allocate("step_tries", len(chain.step_sizes))
+        for name in ("planted", "planted_stamps", "parted_stamps"):
+            chain.allocate(name, len(self.sites))
         chain.fill("is_seated", [0, *(int(x in self.outline.atoms) for x in self.outline.numbers)])
         chain.has_atoms = bool(self.outline.atoms)
         chain.fill("offsets", [NOT_OWNED] * len(self.sites))

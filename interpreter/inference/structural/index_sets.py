@@ -201,7 +201,7 @@ def _followers(runs: Sequence[ExampleRun], leader: int, control: int) -> set[int
 def _add_followers(found: IndexSet, runs: Sequence[ExampleRun]) -> None:
     for site in _followers(runs, found.leader, found.control):
         rule = found.rules.get(site)
-        is_apart = found.control < 0 or (rule and rule.extra != found.extra)
+        is_apart = rule and rule.extra != found.extra
         if (not rule or (rule.kind == STRIDED and is_apart)) and not _is_memoised(runs, site):
             found.rules[site] = SiteRule(FOLLOWING, extra=found.extra)
 

@@ -26,7 +26,7 @@ from .matching import index_entries
 def begin_move(chain: Chain) -> None:
     """Forget the last move's edits."""
     chain.stamp, chain.toss_count = chain.stamp + 1, 0
-    chain.last_edit, chain.redrawn, chain.imposed, chain.planted_site = -1, -1, -1, -1
+    chain.last_edit, chain.redrawn, chain.imposed, chain.unplanted = -1, -1, -1, 0
     chain.matching, chain.guidance = IN_ORDER, FROM_PRIOR
     chain.is_reordered, chain.has_hole, chain.keeps_collapsed = False, False, False
 

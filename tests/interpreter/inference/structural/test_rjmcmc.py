@@ -11,8 +11,8 @@ import lambeth
 from lambeth.interpreter.compiler.query_compiler import Model
 from lambeth.interpreter.inference.structural import (
     choices,
-    collection_moves,
     mixture_sweeps,
+    parting,
     reseating,
     trace_chain,
 )
@@ -56,7 +56,7 @@ def test_against_a_listing_on_a_ladder(name):
     [
         ("restaurant", mixture_sweeps, "lgamma", lambda count: -3.0),
         ("seated first", reseating, "log_allocation", lambda *_: -5.0),
-        ("finite", collection_moves, "log", lambda _: 6.0),
+        ("finite", parting, "log", lambda _: 6.0),
         ("sum", choices, "_log_preference", lambda *_: 1.0),
     ],
 )

@@ -15,7 +15,9 @@ import numpy as np
 
 Tensor = Any
 
-CONTEXT, HIDDEN, STATE, CHANNELS, COMPONENTS = 128, 96, 32, 24, 8
+HIDDEN, STATE, CHANNELS, COMPONENTS = 64, 32, 16, 8
+_CONTEXT = 64
+"""The width of the network that reads the data. It is doubled for a large input."""
 WINDOW = (-1, 0, 1, 2)
 """The nth choice of a form sees the rows of the data that are so far from the nth."""
 _MOST_FLAT = 1024
@@ -112,10 +114,11 @@ class Network(NamedTuple):
             pooled, by_row = self._read_rows(xp, weights, grid, counts)
             parts.append(pooled)
         inputs = xp.concatenate(parts, -1)
-        context = weights.dense("data", inputs, CONTEXT)
+        width = _CONTEXT * (2 if inputs.shape[1] > _CONTEXT else 1)
+        context = weights.dense("data", inputs, width)
         for name in ("data1", "data2"):
-            inner = _activate(xp, weights.dense(name, context, 2 * CONTEXT))
-            context = context + weights.dense(f"{name}_out", inner, CONTEXT, 0.3)
+            inner = _activate(xp, weights.dense(name, context, width))
+            context = context + weights.dense(f"{name}_out", inner, width, 0.3)
         outputs = len(self.slot_heads) * self._outputs
         by_slot = weights.dense("by_slot", context, outputs, 0.0).reshape(count, -1, self._outputs)
         return Encoding(weights.dense("context", context, HIDDEN), by_slot, by_row)
@@ -140,7 +143,7 @@ class Network(NamedTuple):
             grid = _neighbourhoods(xp, grid, near, near)
             grid = _activate(xp, weights.dense(f"picture{layer}", grid, CHANNELS))
             if prod(grid.shape[1:3]) <= _LARGEST_MAP:
-                return weights.dense("picture", grid.reshape(len(grid), -1), CONTEXT)
+                return weights.dense("picture", grid.reshape(len(grid), -1), 2 * _CONTEXT)
             grid, layer = weights.dense(f"pool{layer}", _halved(xp, grid), CHANNELS), layer + 1
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import cos, pi
+from math import cos, pi, prod
 from typing import Any
 
 import jax
@@ -16,8 +16,8 @@ from .training_set import TrainingBatch, TrainingSet, mean_gain
 
 _RATE, _WARM_UP = 3e-3, 30
 _EPOCHS, _FEWEST_STEPS = 6, 300
-_CHECKS = 6
-_HELD_OUT, _MOST_HELD_OUT = 0.15, 4096
+_CHECKS = 4
+_HELD_OUT, _MOST_HELD_OUT = 0.15, 3072
 
 
 class Trainer:
@@ -29,19 +29,30 @@ class Trainer:
         network, first = self.proposal.network, runs.batch(np.zeros(runs.batch_runs, int))
         with np.errstate(all="ignore"):
             mean_gain(np, network, Layers(self.proposal.weights, runs.random), first)
-        self.optimiser = optax.chain(
+        # The optimiser compiles several times sooner for one vector than for many arrays.
+        shapes = {name: each.shape for name, each in self.proposal.weights.items()}
+        ends = np.cumsum([prod(each) for each in shapes.values()])
+        self.as_layers = lambda xp, vector: Layers(
+            {
+                name: part.reshape(shapes[name])
+                for name, part in zip(shapes, xp.split(vector, ends[:-1]), strict=True)
+            }
+        )
+        self.best = np.concatenate([each.ravel() for each in self.proposal.weights.values()])
+        optimiser = optax.chain(
             optax.zero_nans(), optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99)
         )
 
-        def gain(weights: Any, batch: TrainingBatch) -> Any:
-            return mean_gain(jnp, network, Layers(weights), batch)
+        def gain(vector: Any, batch: TrainingBatch) -> Any:
+            return mean_gain(jnp, network, self.as_layers(jnp, vector), batch)
 
-        def step(weights: Any, moments: Any, batch: TrainingBatch, rate: float) -> Any:
-            changes, moments = self.optimiser.update(jax.grad(gain)(weights, batch), moments)
-            return jax.tree.map(lambda old, new: old + rate * new, weights, changes), moments
+        def step(vector: Any, moments: Any, batch: TrainingBatch, rate: float) -> Any:
+            change, moments = optimiser.update(jax.grad(gain)(vector, batch), moments)
+            return vector + rate * change, moments
 
-        self.gain, self.step = jax.jit(gain), jax.jit(step, donate_argnums=(0, 1))
-        self.moments = jax.jit(self.optimiser.init)(self.proposal.weights)
+        self.step = jax.jit(step, donate_argnums=(0, 1))
+        shaped = jax.eval_shape(optimiser.init, self.best)
+        self.moments = jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), shaped)
 
     def fit(self, share_of_time: Callable[[], float], *, fills_time: bool) -> float:
         """Train on the runs so far, and give the improvement in nats on some of the newest.
@@ -55,11 +66,13 @@ class Trainer:
         rows = np.resize(np.arange(runs.count - held, runs.count), (-(-held // size), size))
         tests = [*map(runs.batch, rows)]
 
-        def test(weights: Any) -> float:
-            return float(np.mean([self.gain(weights, each) for each in tests]))
+        def test(vector: Any) -> float:
+            network, layers = proposal.network, self.as_layers(np, vector)
+            with np.errstate(all="ignore"):
+                return float(np.mean([mean_gain(np, network, layers, each) for each in tests]))
 
-        weights = jax.tree.map(jnp.array, proposal.weights)
-        before = proposal.gain = test(weights)
+        weights, self.moments = jax.device_put((self.best.copy(), self.moments))
+        before = proposal.gain = test(self.best)
         steps = max(_EPOCHS * usable // size, _FEWEST_STEPS) * (3 if fills_time else 1)
         taken = checked = 0
         while checked < _CHECKS:
@@ -67,10 +80,11 @@ class Trainer:
             done = min(max(taken / steps, share_of_time()), 1.0)
             rate = _RATE * min(taken / _WARM_UP, 1) * (1 + cos(pi * done)) / 2
             batch = runs.batch(runs.random.integers(usable, size=size))
-            weights["out"].block_until_ready()  # Steps that queued up would hide the time.
+            weights.block_until_ready()  # Steps that queued up would hide the time.
             weights, self.moments = self.step(weights, self.moments, batch, rate)
             if done * _CHECKS >= checked + 1:
                 checked = int(done * _CHECKS)
-                if (gain := test(weights)) > proposal.gain:
-                    proposal.weights, proposal.gain = jax.tree.map(np.array, weights), gain
+                if (gain := test(vector := np.array(weights))) > proposal.gain:
+                    proposal.weights, proposal.gain = self.as_layers(np, vector).arrays, gain
+                    self.best = vector
         return proposal.gain - before

@@ -14,7 +14,7 @@ from .network import ChoiceInputs, Layers, Network, Tensor, log_ratios
 from .proposal import LearnedProposal
 from .simulation import SimulatedRun
 
-_MOST_RUNS, _FEWEST_RUNS = 256, 16
+_MOST_RUNS, _FEWEST_RUNS = 128, 16
 _CHOICES, _CELLS = 2048, 8192
 """About how many choices, and cells of data, a batch has at most."""
 

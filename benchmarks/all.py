@@ -9,7 +9,7 @@ from pathlib import Path
 
 SCRIPTS = """interfaces traces native graph staging algorithms deterministic gradients exact
     recursion messages continualization nested defaults default_trials parallel bumpers wide
-    posteriordb large_models sweeps simulators mixing"""
+    posteriordb large_models sweeps learning simulators mixing"""
 NEED_POSTERIORDB = ("posteriordb", "gradients")
 
 

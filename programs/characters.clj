@@ -47,21 +47,20 @@
 
 (defn compare-columns
   "Observes the columns of a picture from one place on, given those that should be there."
-  [columns from drawn]
+  [rows from drawn]
   (dotimes [x (count drawn)]
-    (let [expected (nth drawn x) seen (nth columns (+ from x))]
-      (dotimes [y 5]
-        (observe (normal (nth expected y) noise) (nth seen y))))))
+    (dotimes [y 5]
+      (observe (normal (get-in drawn [x y]) noise) (get-in rows [y (+ from x)])))))
 
 (defquery characters [& [given]]
-  (let [columns (transposed (or given picture))
+  (let [rows (or given picture)
         left (sample (uniform-discrete 0 4))]
-    (compare-columns columns 0 (vec (repeat left blank)))
+    (compare-columns rows 0 (vec (repeat left blank)))
     ;; Each character meets its own pixels at once, so that bad guesses are dropped early.
     (loop [text "" from left]
       (if (= 4 (count text))
-        (do (compare-columns columns from (vec (repeat (- width from) blank)))
+        (do (compare-columns rows from (vec (repeat (- width from) blank)))
             {:text text :left left})
         (let [character (sample any-character)]
-          (compare-columns columns from (glyphs character))
+          (compare-columns rows from (glyphs character))
           (recur (str text character) (+ from 4)))))))

@@ -125,7 +125,6 @@ class Learning:
                 return (now() - began) / left
 
             gain = trainer.fit(share_of_time, fills_time=is_last)
-            runs.proposal.runs = runs.count
             if is_last or self.left <= 0:
                 return f"stopped at the limit of {self.seconds:g} s"
             if training and gain < LEAST_GAIN + LEAST_SHARE * runs.proposal.gain:
@@ -185,10 +184,10 @@ class Learning:
             raise LambethError(f"{name} makes no choice that a network could propose")
         is_stable = all(run.observed.streams == self.data[run.example].streams for run in runs)
         observed = [run.observed for run in runs]
-        data = DataLayout.fit(observed, self.model.argument, is_stable=is_stable)
+        real = read_data(self.model, self.outline, 1)
+        data = DataLayout.fit(observed, real, self.model.argument, is_stable=is_stable)
         # A simulator's own randomness would make every later setting seem new.
-        settings = [setting_of(each) for each in self.data.values()]
-        settings.append(setting_of(read_data(self.model, self.outline, 1)))
+        settings = [setting_of(each) for each in (real, *self.data.values())]
         if np.allclose(settings, settings[0]):
             data.setting = settings[0]
         return LearnedProposal(name, self.outline.fingerprint, data, ChoiceLayout.fit(columns, x))

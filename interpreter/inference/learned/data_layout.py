@@ -14,7 +14,7 @@ import numpy as np
 from ....stdlib.matrix.arrays import Array
 from ....stdlib.values import Map, Value, Vector
 from .network import squash
-from .simulation import Observed
+from .simulation import Observed, numbers_in
 
 _QUANTILES = np.linspace(0, 1, 13)
 _MOST_STREAMS, _MOST_COVARIATES = 32, 16
@@ -64,10 +64,12 @@ class DataLayout:
     """The least and greatest value in training of each number of the summary."""
 
     @classmethod
-    def fit(cls, runs: Sequence[Observed], argument: Value, *, is_stable: bool) -> DataLayout:
-        """`is_stable` says that the same forms observe the same data in every run."""
+    def fit(
+        cls, runs: Sequence[Observed], real: Observed, argument: Value, *, is_stable: bool
+    ) -> DataLayout:
+        """`real` is what the argument holds. If `is_stable`, a datum has one form in all runs."""
         labels = sorted({label for each in {run.streams for run in runs} for label in each})
-        shape = _picture_shape(runs, argument)
+        shape = _picture_shape(runs, real, argument)
         if shape or not is_stable or not 0 < len(labels) <= _MOST_STREAMS:
             labels = [0]
         nothing = np.zeros(0)
@@ -175,7 +177,7 @@ class DataLayout:
 
 
 def setting_of(data: Observed) -> Array:
-    """Figures that change when a covariate does, and give no datum away."""
+    """Figures that change when a covariate does."""
     known = np.nan_to_num(_with_rows(data.covariates, max(len(data.numbers), 1))[:, :2])
     return np.concatenate([known.mean(0), known.std(0)])
 
@@ -211,30 +213,38 @@ def _knee_of(column: Array) -> float:
     return float(np.quantile(abs(column[column != 0]), 0.1)) if column.any() else 0.0
 
 
-def _picture_shape(runs: Sequence[Observed], argument: Value) -> tuple[int, ...] | None:
+def _picture_shape(
+    runs: Sequence[Observed], real: Observed, argument: Value
+) -> tuple[int, ...] | None:
     """The shape of a matrix in the arguments that has a number for each one observed.
 
-    A query may go through it by rows or by columns. Neighbours are most alike in the right shape.
+    A query may go through it by rows or by columns. If its values do not tell which, neighbours
+    are most alike in the right shape.
     """
-    sizes = {len(run.numbers) for run in runs}
-    for rows, columns, depth in _grid_shapes(argument):
-        if sizes == {rows * columns * depth} and min(rows, columns) >= _SMALLEST_SIDE:
+    for shape, matrix in _grids_in(argument):
+        size, numbers = prod(shape), numbers_in(matrix)
+        sizes = {len(numbers), len(real.numbers), *(len(run.numbers) for run in runs)}
+        if sizes == {size} and min(shape[:2]) >= _SMALLEST_SIDE:
+            given = np.reshape(numbers, shape)
             pixels = np.array([run.numbers for run in runs[:200]], float)
             return min(
-                [(rows, columns, depth), (columns, rows, depth)],
-                key=lambda shape: abs(np.diff(pixels.reshape(-1, *shape), axis=1)).mean(),
-            )
+                (given, given.swapaxes(0, 1)),
+                key=lambda grid: (
+                    not np.array_equal(grid.ravel(), real.numbers),
+                    abs(np.diff(pixels.reshape(-1, *grid.shape), axis=1)).mean(),
+                ),
+            ).shape
     return None
 
 
-def _grid_shapes(value: Value) -> Iterator[tuple[int, ...]]:
-    """The shapes of the matrices and colour pictures in a value."""
+def _grids_in(value: Value) -> Iterator[tuple[tuple[int, ...], Value]]:
+    """The matrices and colour pictures in a value, each with its rows, columns and depth."""
     shape, first = [], value
     while isinstance(first, Vector | np.ndarray) and len(first):
         shape.append(len(first))
         first = next(iter(first))
     if len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4):
-        yield (*shape, 1)[:3]
+        yield (*shape, 1)[:3], value
     if isinstance(value, Map | Vector) and len(value) <= _MOST_STREAMS:
         for each in value:
-            yield from _grid_shapes(each)
+            yield from _grids_in(each)

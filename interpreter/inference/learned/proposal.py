@@ -10,6 +10,7 @@ import numpy as np
 
 from ....stdlib.data.files import FileName
 from ....stdlib.errors import LambethError
+from ....stdlib.noise.streams import Layout
 from ....stdlib.values import Value, brief
 from ...compiler.query_compiler import Model
 from ...posterior.array_files import reading_arrays, write_arrays
@@ -17,7 +18,7 @@ from .choice_layout import ChoiceLayout
 from .data_layout import DataLayout
 from .network import Encoding, Layers, Network
 from .query_outline import QueryOutline
-from .simulation import REFERENCE_RUNS, read_data
+from .simulation import REFERENCE_RUNS, noise_layouts, read_data
 
 FORMAT, VERSION = "lambeth proposal", 1
 
@@ -78,6 +79,7 @@ class AppliedProposal(NamedTuple):
     rows: int
     observations: int
     is_sequential: bool
+    noise_layouts: dict[str, Layout]
     novelty: str | None
     """How the data differ from all those of training, if they do."""
 
@@ -108,5 +110,6 @@ def apply_proposal(proposal: Value, model: Model) -> AppliedProposal:
     with np.errstate(all="ignore"):
         encoding = proposal.network.encode(np, Layers(proposal.weights), grid, counts, summary)
     sizes = int(counts[0]), len(data.numbers), data.is_sequential
-    _APPLIED[model] = AppliedProposal(proposal, outline, encoding, *sizes, layout.novelty(data))
+    noise, novelty = noise_layouts(model, outline), layout.novelty(data)
+    _APPLIED[model] = AppliedProposal(proposal, outline, encoding, *sizes, noise, novelty)
     return _APPLIED[model]

@@ -9,8 +9,8 @@ the proposal that the run's choices so far give it.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from itertools import chain, repeat
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import chain, count, repeat
 from math import log
 from typing import Any
 
@@ -34,7 +34,7 @@ from .choice_layout import ChoiceColumns, PlacedChoices
 from .choice_priors import COUNT, LISTED, OPAQUE, REAL, PriorColumns, describe_prior
 from .network import STATE, ChoiceLaw, Layers, log_ratios, log_sum
 from .proposal import AppliedProposal
-from .vector_parts import first_part, is_part, whole_score
+from .vector_parts import first_part, is_part, noise_parts, whole_score
 
 PRIOR_RUNS = 0.01
 """The share of runs that are left to the prior."""
@@ -62,12 +62,14 @@ class ProposedParticles(Particles):
         """That each run follows the network and not the prior, given its choices so far."""
         self.occurrences: dict[int, Array] = {}
         self.sites: dict[Any, int] = {}
+        self.noises = noise_parts(applied.noise_layouts, runner.source)
         self.stage = 0
 
     def advance(self) -> Iterator[float | None]:
         start, run, size = self.runner.start, self.runner.run, len(self.roots)
         self.pauses = [None] * size  # type: ignore[list-item]
-        self._arrive([*range(size)], [start(run) for _ in range(size)])
+        firsts = [start(run) for _ in range(1 if self.runner.is_repeatable else size)]
+        self._arrive([*range(size)], firsts * (size // len(firsts)))
         stages = self.applied.observations + 1
         while True:
             while rows := self._rows_at_choices():
@@ -91,7 +93,7 @@ class ProposedParticles(Particles):
         self.weights.logs += share * self.held
         self.held *= 1 - share
 
-    def _arrive(self, rows: list[int], pauses: list[Pause]) -> None:
+    def _arrive(self, rows: list[int], pauses: Sequence[Pause]) -> None:
         for row, pause in zip(rows, pauses, strict=True):
             self.pauses[row] = pause
         self._weigh(rows, [each[LOG_WEIGHT] for each in pauses])
@@ -104,22 +106,33 @@ class ProposedParticles(Particles):
             weights.hits = np.zeros(len(self.roots), int) if weights.hits is None else weights.hits
             weights.hits[rows] += gained.hits
 
+    def _once_each(self, action: Callable[[int], Any], keys: Sequence[Hashable]) -> list[Any]:
+        """An action on each index. Runs that are at one pause and take one value stay as one."""
+        if not self.runner.is_repeatable:
+            return [*map(action, range(len(keys)))]
+        made = {key: action(at) for key, at in dict(zip(keys, count())).items()}
+        return [*map(made.__getitem__, keys)]
+
     def _observe(self, rows: list[int]) -> None:
-        run, scores, moved = self.runner.run, [], []
-        for pause in map(self.pauses.__getitem__, rows):
+        run, pauses = self.runner.run, [*map(self.pauses.__getitem__, rows)]
+
+        def weigh(at: int) -> tuple[LogWeight, Pause]:
             try:
-                score = observed_weight(pause)
+                score = observed_weight(pause := pauses[at])
             except Exception as error:
                 raise locate(error, site_of(pause).position) from error
             is_alive = -INF < score < INF
-            moved.append(pause[0](run, pause, None) if is_alive else dead(site_of(pause), score))
-            scores.append(score)
+            return score, pause[0](run, pause, None) if is_alive else dead(site_of(pause), score)
+
+        scores, moved = zip(*self._once_each(weigh, [*map(id, pauses)]), strict=True)
         self._weigh(rows, scores)
         self._arrive(rows, moved)
 
     def _choose(self, rows: list[int]) -> None:
         pauses = [self.pauses[row] for row in rows]
-        pauses = [each if type(each[2]) in SCALARS else first_part(each) for each in pauses]
+        pauses = [
+            each if type(each[2]) in SCALARS else first_part(each, self.noises) for each in pauses
+        ]
         at = np.array(rows)
         choices = self._place(at, pauses)
         given = choices.inputs(np.zeros(len(at)), np.array(self.applied.rows))
@@ -150,22 +163,34 @@ class ProposedParticles(Particles):
                 if is_part(pauses[index]):
                     scores[index] = whole_score(pauses[index], values[index])
         self.log_joints[at] += np.where(is_lost, 0, np.minimum(scores, 1e300))
-        run = self.runner.run
-        moved = [
-            dead(site_of(pause), -INF) if lost else pause[0](run, pause, value)
-            for pause, value, lost in zip(pauses, values, is_lost.tolist(), strict=True)
-        ]
-        self._arrive(rows, moved)
+        run, lost = self.runner.run, is_lost.tolist()
+
+        def resume(at: int) -> Pause:
+            pause = pauses[at]
+            return dead(site_of(pause), -INF) if lost[at] else pause[0](run, pause, values[at])
+
+        if (made.place >= 0).any():
+            labels = np.where(made.place >= 0, made.place, -1 - at).tolist()
+            self._arrive(
+                rows, self._once_each(resume, [*zip(map(id, pauses), labels, strict=True)])
+            )
+        else:
+            self._arrive(rows, [*map(resume, range(len(rows)))])
 
     def _place(self, at: Array, pauses: list[Pause]) -> PlacedChoices:
         for resume in {each[0] for each in pauses} - self.sites.keys():
-            self.sites[resume] = self.applied.outline.site_number(resume.site.position)
+            self.sites[resume] = self.applied.outline.site_number(resume)
         sites, turns = np.array([self.sites[each[0]] for each in pauses]), np.zeros(len(at), int)
         for site in set(sites.tolist()):
             counts = self.occurrences.setdefault(site, np.zeros(len(self.roots), int))
             turns[sites == site] = counts[own := at[sites == site]]
             counts[own] += 1
-        priors = PriorColumns([describe_prior(each[DISTRIBUTION]) for each in pauses])
+        laws = [each[DISTRIBUTION] for each in pauses]
+        known = {
+            key: describe_prior(law)
+            for key, law in dict(zip(map(id, laws), laws, strict=True)).items()
+        }
+        priors = PriorColumns([known[id(law)] for law in laws])
         return PlacedChoices(self.applied.proposal.choices, ChoiceColumns(sites, turns, priors))
 
     def _draw(self, law: ChoiceLaw, choices: PlacedChoices) -> Array:

@@ -10,6 +10,7 @@ from collections import deque
 from contextlib import suppress
 from hashlib import sha256
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from ....stdlib.values import (
 )
 from ...runtime.functions import Query, source_of
 from ...runtime.python_values import Foreign
-from ...syntax.core_tree import Const, Fn, Global, Local, Sample
+from ...syntax.core_tree import Call, Const, Expression, Fn, Global, Local, Sample
 
 _PRINTED = NUMBER_TYPES | {bool, str, Keyword, Char, type(None)}
 _MOST_ITEMS = 100_000
@@ -46,9 +47,13 @@ class QueryOutline:
             self._add_value(self._pending.popleft())
         self.fingerprint = self._hash.hexdigest()
 
-    def site_number(self, position: Position) -> int:
-        """Forms that only the arguments lead to all have the number 0."""
-        return self._sites.get(str(position), 0)
+    def site_number(self, resume: Any) -> int:
+        """The number of the form at which a run has paused, and of any stream of its noise.
+
+        Forms that only the arguments lead to all count as one.
+        """
+        form = self._sites.get(str(resume.site.position), 0)
+        return form * 1000 + int(getattr(resume, "stream", 0))
 
     def _add(self, *parts: object) -> None:
         self._hash.update(repr(parts).encode(errors="replace"))
@@ -87,13 +92,22 @@ class QueryOutline:
             self._add(type(node).__name__, len(node.children()))
             for local in (node,) if isinstance(node, Local) else node.binds():
                 self._is_new(local)
-            if isinstance(node, Sample):
+            if position := _position_of_choice(node):
                 self._samples += 1
-                self._sites.setdefault(str(node.site.position), self._samples)
+                self._sites.setdefault(str(position), self._samples)
             elif isinstance(node, Global):
                 self._pending.append(getattr(node.var, "value", None))
             elif isinstance(node, Const) and not _names_place(node.value, function):
                 self._pending.append(node.value)
+
+
+def _position_of_choice(node: Expression) -> Position | None:
+    match node:
+        case Sample():
+            return node.site.position
+        case Call(Const(function), ()) if getattr(primitive_of(function), "name", "") == "rng":
+            return node.position
+    return None
 
 
 def _names_place(value: Value, function: Fn) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ....stdlib.distributions.base import SCALARS, ParameterValue
 from ....stdlib.matrix.arrays import Array
+from ....stdlib.noise.streams import Layout, Noise
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import Collection, Value, show
@@ -21,7 +22,7 @@ from ...runtime.pauses import DISTRIBUTION, LOG_WEIGHT, OBSERVED, RESULT, RESUME
 from ..traces.runner import Runner, TraceSampler
 from .choice_priors import LISTED, OPAQUE, ChoicePrior, describe_prior
 from .query_outline import QueryOutline
-from .vector_parts import first_part
+from .vector_parts import VectorParts, first_part, noise_parts
 
 REFERENCE_RUNS = 5
 _WIDEST_ITEM = 16
@@ -71,7 +72,9 @@ class Simulator(Runner):
         super().__init__(model, source, Mode.BOTH)
         self.outline = outline
         self.sites: dict[Any, int] = {}
-        self.has_factors = False
+        self.has_factors = self.run.forks = False
+        self.noises: dict[str, VectorParts | None] = {}
+        self.drawn_noise: dict[str, Noise] = {}
 
     def simulate(self, parameters: list[Any] | None = None) -> tuple[Observed, list[Any]]:
         """A run's observations and choices. Given a list for the `parameters` of the observations,
@@ -92,10 +95,10 @@ class Simulator(Runner):
             try:
                 if site.kind == "sample":
                     if type(distribution) not in SCALARS:
-                        pause = first_part(pause)
-                        distribution = pause[DISTRIBUTION]
+                        pause = first_part(pause, self.noises)
+                        resume, distribution = pause[RESUME], pause[DISTRIBUTION]
                     if (number := self.sites.get(resume)) is None:
-                        number = self.sites[resume] = self.outline.site_number(site.position)
+                        number = self.sites[resume] = self.outline.site_number(resume)
                     value, prior = distribution.sample(source), describe_prior(distribution)
                     kind, is_sequential = prior.numbers[0], bool(numbers)
                     if kind != OPAQUE or type(value) in _PLAIN:
@@ -105,6 +108,8 @@ class Simulator(Runner):
                         else:
                             score = 0.0 if kind == OPAQUE else distribution.score(value)
                             choices.append((number, count, value, score, prior))
+                    elif type(value) is Noise:
+                        self.drawn_noise[str(site.position)] = value
                 elif distribution is not None:
                     value = distribution.sample(source) if parameters is None else pause[OBSERVED]
                     label = labels.setdefault(site.position, _WIDEST_ITEM * len(labels))
@@ -133,11 +138,20 @@ class Simulator(Runner):
         return Observed(numbers, tuple(streams), None, is_sequential), choices
 
 
-def read_data(model: Model, outline: QueryOutline, references: int, seed: int = 0) -> Observed:
+def noise_layouts(model: Model, outline: QueryOutline) -> dict[str, Layout]:
+    """What each `(rng)` gives to a simulator in one run that has a fixed seed."""
+    if not model.has_noise:
+        return {}
+    with (reader := Simulator(model, Source(0), outline)).running():
+        reader.simulate([])
+    return {place: noise.used for place, noise in reader.drawn_noise.items()}
+
+
+def read_data(model: Model, outline: QueryOutline, references: int) -> Observed:
     """What a model observes, with the covariates that so many runs show."""
     blocks, longest = [], None
     for number in range(references):
-        reader, parameters = Simulator(model, Source(seed + number), outline), list[Any]()
+        reader, parameters = Simulator(model, Source(number), outline), list[Any]()
         with reader.running():
             observed, _ = reader.simulate(parameters)
         blocks.append(np.array(parameters).reshape(-1, 2))
@@ -164,6 +178,8 @@ class TrainingRuns(TraceSampler):
             example = self.source.below(len(self.examples))
             if not (simulator := self.simulators.get(example)):
                 simulator = Simulator(self.examples[example], self.source, self.outline)
+                layouts = noise_layouts(simulator.model, self.outline)
+                simulator.noises = noise_parts(layouts, self.source)
                 simulator.search, self.simulators[example] = self.search, simulator
             with simulator.running():
                 runs.append(SimulatedRun(example, *simulator.simulate()))

@@ -30,14 +30,7 @@ class Trainer:
         with np.errstate(all="ignore"):
             mean_gain(np, network, Layers(self.proposal.weights, runs.random), first)
         # The optimiser compiles several times sooner for one vector than for many arrays.
-        shapes = {name: each.shape for name, each in self.proposal.weights.items()}
-        ends = np.cumsum([prod(each) for each in shapes.values()])
-        self.as_layers = lambda xp, vector: Layers(
-            {
-                name: part.reshape(shapes[name])
-                for name, part in zip(shapes, xp.split(vector, ends[:-1]), strict=True)
-            }
-        )
+        self.shapes = {name: each.shape for name, each in self.proposal.weights.items()}
         self.best = np.concatenate([each.ravel() for each in self.proposal.weights.values()])
         optimiser = optax.chain(
             optax.zero_nans(), optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99)
@@ -54,6 +47,11 @@ class Trainer:
         shaped = jax.eval_shape(optimiser.init, self.best)
         self.moments = jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), shaped)
 
+    def as_layers(self, xp: Any, vector: Any) -> Layers:
+        parts = xp.split(vector, np.cumsum([*map(prod, self.shapes.values())])[:-1])
+        pairs = zip(self.shapes.items(), parts, strict=True)
+        return Layers({name: part.reshape(shape) for (name, shape), part in pairs})
+
     def fit(self, share_of_time: Callable[[], float], *, fills_time: bool) -> float:
         """Train on the runs so far, and give the improvement in nats on some of the newest.
 
@@ -61,7 +59,7 @@ class Trainer:
         """
         runs, proposal, size = self.runs, self.proposal, self.runs.batch_runs
         held = max(int(min(_HELD_OUT * runs.count, _MOST_HELD_OUT, runs.count - self.seen)), 1)
-        self.seen = runs.count
+        self.seen = proposal.runs = runs.count
         usable = max(runs.count - held, 1)
         rows = np.resize(np.arange(runs.count - held, runs.count), (-(-held // size), size))
         tests = [*map(runs.batch, rows)]

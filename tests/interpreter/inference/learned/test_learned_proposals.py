@@ -10,7 +10,8 @@ from scipy import special, stats
 
 import lambeth
 from lambeth.interpreter.driver.progress import PROGRESS
-from lambeth.interpreter.inference.learned import proposed_particles, training
+from lambeth.interpreter.inference.learned import network, proposed_particles, training
+from lambeth.interpreter.inference.learned.proposal import apply_proposal
 from lambeth.repl.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
@@ -97,6 +98,7 @@ SUPPORTS = {
     "rejection": "(loop [] (let [x (sample (normal 0 1))] (if (> x 0.3) x (recur))))",
     "recursion": "((fn f [] (if (sample (flip 0.4)) (+ (sample (normal 1 1)) (f)) 0)))",
     "condition": "(let [x (sample (normal 0 2))] (condition (> x 0)) x)",
+    "simulator": "(let [r (rng)] (+ (.normal r 0 1) (.poisson r 1) (.normal r 0 1)))",
     "memory": "(let [f (mem (fn [_] (sample (normal 0 1))))] (+ (f 1) (f 2) (f 1)))",
 }
 
@@ -111,6 +113,63 @@ def test_a_bad_proposal_is_exact_on_every_support(untrained, choice):
     error = np.sqrt(sum((1 / share_of(f) - 1) / f.draws.attempts for f in (fit, plain)))
     assert error < 0.08
     assert fit.log_evidence == pytest.approx(plain.log_evidence, abs=4.5 * error)
+
+
+def test_training_and_inference_give_each_choice_the_same_inputs(untrained, monkeypatch):
+    text = "(+ (.normal r 0 1) (.normal r 0 1) (.random r) (first (sample (dirichlet [1 1 1]))))"
+    lisp = session(f"(defquery q [y] (let [r (rng)] (observe (normal {text} 1) y)))")
+    slots, decode = [], network.Network.decode
+
+    def watched(*arguments):
+        slots.append(arguments[4].slot)
+        return decode(*arguments)
+
+    monkeypatch.setattr(network.Network, "decode", watched)
+    proposal = untrained(lisp, "q", 0.0)
+    lisp.infer("q", 1.0, algorithm="importance", proposal=proposal, samples=10)
+    assert slots[0][:5].tolist() == [each[0] for each in slots[1:]]
+    assert len(set(slots[0].tolist())) == 5
+
+
+def test_covariates_and_lengths_are_familiar_only_if_they_were_trained_on(untrained):
+    lisp = session(
+        """(defquery line [xs ys]
+             (let [slope (sample (normal 0 1))]
+               (doseq [[x y] (map vector xs ys)] (observe (normal (* slope x) 1) y))))"""
+    )
+    random = np.random.default_rng(0)
+    examples = [[random.uniform(0, 4, n), [0] * n] for n in random.integers(2, 9, 40).tolist()]
+    fixed = untrained(lisp, "line", [1, 2, 3], [0, 0, 0])
+    varied = untrained(lisp, "line", *examples[0], examples=examples)
+
+    def novelty(proposal, xs):
+        with lisp.evaluator.active():
+            return apply_proposal(proposal, lisp._model("line", (xs, np.sqrt(xs)))).novelty
+
+    assert [novelty(fixed, xs) for xs in ([1, 2, 3], [1, 2, 2.5], [1, 2, 3, 4])] == [
+        None,
+        "the other arguments have changed",
+        "their number differs",
+    ]
+    assert len(varied.data.covariates) == 1
+    assert [novelty(varied, xs) for xs in ([1, 2, 2.5], [1, 2, 3, 3.5])] == [None, None]
+    assert novelty(varied, [1, 2, 9]) == "their values are out of its range"
+
+
+@pytest.mark.parametrize("order", ["rows", "(apply map vector rows)"])
+def test_a_picture_is_seen_in_the_order_that_the_query_reads_it(untrained, order):
+    lisp = session(
+        f"""(defquery q [rows]
+              (let [x (sample (normal 0 1))]
+                (doseq [line {order} pixel line] (observe (normal x 5) pixel))))"""
+    )
+    picture = np.random.default_rng(0).normal(0, 5, (21, 33))
+    proposal = untrained(lisp, "q", picture)
+    assert tuple(proposal.data.shape) == ((21, 33, 1) if order == "rows" else (33, 21, 1))
+    fit = lisp.infer("q", picture, algorithm="importance", proposal=proposal, samples=500)
+    assert_evidence(
+        fit, stats.multivariate_normal.logpdf(picture.ravel(), cov=25 * np.eye(693) + 1)
+    )
 
 
 def test_forms_that_training_never_met_come_from_the_prior(untrained):

@@ -214,7 +214,8 @@ class ModelFeatures:
         events = tracer.trace().events
         chosen = [event.site.kind == "sample" for event in events]
         if self.simulates:
-            seconds = max(now() - began, QUICK_SIMULATOR_SECONDS)
+            # Inferring its noise takes many more runs, so their work must be counted more closely.
+            seconds = max(now() - began, QUICK_SIMULATOR_SECONDS / (1 + 4 * self.model.has_noise))
         else:  # The same run again has nothing left to compile, so its count repeats.
             seconds = LINE_SECONDS * count_lines(Tracer(self._traced, Source(seed)).trace)
         turns = sum(before and not after for before, after in pairwise(chosen))

@@ -1,6 +1,6 @@
 """Proposals for a simulator's noise that are reversible under its prior, so that their ratio is 1.
 
-Each mixes fresh normals into some of the noise, which is the preconditioned Crank-Nicolson step of
+Most mix fresh normals into some of the noise, which is the preconditioned Crank-Nicolson step of
 Cotter, Roberts, Stuart and White (2013). A layout says which numbers may move. It must not depend
 on the run that is being moved.
 """
@@ -10,6 +10,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from math import sqrt
 from typing import Any
+
+import numpy as np
 
 from ....stdlib.noise.streams import NOISE, Floats, Layout, Noise
 from ....stdlib.random import Source
@@ -22,11 +24,30 @@ def blended(numbers: Floats, size: float, source: Source) -> Floats:
     return sqrt(1 - size * size) * numbers + size * source.generator.standard_normal(len(numbers))
 
 
+def _spliced(noise: Noise, layout: Layout, source: Source) -> Noise:
+    """Noise with a few draws put in or taken out, so that the later ones come sooner or later.
+    That gives a rejection loop another try, or a process another event."""
+    names = [*layout]
+    if source.uniform() < 0.5:
+        names = [names[source.below(len(names))]]
+    width, is_added = 1 + int(2.5 * source.uniform() ** 2), source.uniform() < 0.5
+    at = source.below(max(layout[name] for name in names))
+    for name in names:
+        if at + width <= layout[name]:
+            own, fresh = {name: layout[name]}, source.generator.standard_normal(width)
+            before, after = np.split(noise.head(own), [at])
+            parts = (fresh, after[:-width]) if is_added else (after[width:], fresh)
+            noise = noise.with_head(own, np.concatenate((before, *parts)))
+    return noise
+
+
 def nudged(noise: Noise, layout: Layout, source: Source) -> Noise:
     """Noise with a change to one draw, two neighbours, a block, all of them, or the seed."""
     numbers, way = noise.head(layout), source.uniform()
     if way < 0.1 or not len(numbers):
         return NOISE.sample(source).with_head(layout, numbers)
+    if source.uniform() < 0.3:
+        return _spliced(noise, layout, source)
     count, size = len(numbers), min(2 * 0.03 ** source.uniform(), 1)
     first = source.below(count)
     if way < 0.4 and (second := first + 1 + int(source.uniform() < 0.3)) < count:

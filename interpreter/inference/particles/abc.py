@@ -26,7 +26,8 @@ from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...posterior.findings import Doubt
 from ..core.sampler import Control, Steps
-from .differential_evolution import Particle, Round, TemperedTarget
+from .differential_evolution import Particle, TemperedTarget
+from .simulator_moves import first_round
 from .tempered_smc import FEW_ACCEPTED, TemperedSMC, TemperingStatistics
 
 LEAST_ROUNDS = 10
@@ -78,7 +79,7 @@ class ABC(TemperedSMC):
         self.wanted = real(tolerance, "tolerance", 0)
         self.reached = INF
         given = Keyword(distance) if type(distance) is str else distance
-        self.round = self.prior = Round(model, Distance(given))
+        self.round = self.prior = first_round(model, Distance(given))
 
     @staticmethod
     def merit(particle: Particle) -> Any:

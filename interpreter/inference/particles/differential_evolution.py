@@ -6,41 +6,30 @@ when its address and family match. Randomness outside the trace is drawn afresh 
 particle keeps the weight it got, so a noisy simulator is right too (Andrieu and Roberts, 2009).
 
 Steps are multiples of the difference between two members of the population (ter Braak and Vrugt,
-2008), and so have its scale, its correlations and the distances between its modes. A simulator's
-noise moves with such a step, or alone, as `noise_guide.py` says.
+2008), and so have its scale, its correlations and the distances between its modes.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from math import copysign, exp, log, sqrt
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ....stdlib.distributions.base import SCALARS
-from ....stdlib.noise.streams import NOISE
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import Value, Vector
 from ....stdlib.weights import resample_list
 from ...compiler.query_compiler import Model
-from ...runtime.error_positions import locate
-from ...runtime.pauses import HISTORY, OBSERVED, RESULT, Mode, Pause, dead, site_of
+from ...runtime.pauses import HISTORY, RESULT, Mode, Pause
 from ...syntax.core_tree import Site
-from ..mcmc.noise_moves import nudged
 from ..traces.runner import Runner
-from ..traces.trace_snapshots import observed_weight
-from .kept_draws import KeptDraws
-from .noise_guide import MOST_RESIDUALS, NoiseGuide, Simulation, residual_of
 
 _FEATURES = 8
-_MOST_HELD = 0.3
-NUMBERS, DRAWS, PRODUCTS = range(3)
-"""What stays of a simulator when a choice steps: its noise, its drawn values, or the products
-of that choice and its normal noise."""
 _TINY = 1e-300
 """Below it, a float may stand for all the mass beyond the floats."""
 
@@ -56,7 +45,8 @@ class Particle(NamedTuple):
     likelihood: Any
     distance: float
     end: Pause
-    simulation: Simulation | None = None
+    simulation: Any = None
+    """Its `Simulation`, if it has a simulator's noise."""
 
     def point(self) -> Point:
         point: Point = {}
@@ -78,6 +68,10 @@ class Particle(NamedTuple):
         return [float(self.likelihood), *numbers, *[0.0] * (_FEATURES - len(numbers))]
 
 
+Proposed = tuple[Particle | None, Any]
+"""A new run, unless it has no weight, and its log ratio but for the likelihood."""
+
+
 class TemperedTarget(NamedTuple):
     """The prior, times a power of the likelihood, within a tolerance of the data."""
 
@@ -91,45 +85,18 @@ class TemperedTarget(NamedTuple):
         return particle.likelihood + (self.power - 1) * float(particle.likelihood)
 
 
-class Move(NamedTuple):
+@dataclass(frozen=True)
+class Move:
     width: float
     """How many neighbouring choices it changes."""
     scale: float
     """Its step, as a multiple of a difference in the population. Zero draws from the prior."""
-    blend: float = 0
-    """The size of its step in a simulator's noise. With no width, zero changes a few draws."""
-    guided: bool = False
-    """Whether that step is about the `NoiseGuide`'s normal. With a width and no scale, the real
-    choices take such a step too."""
-    carries: int = NUMBERS
 
 
 MOVES = (
     *(Move(width, 0) for width in (1, 2, INF)),
     *(Move(width, scale) for width in (1, 2, INF) for scale in (1, 0.3, 0.06, 0.01)),
 )
-NOISY_MOVES = (
-    *(Move(width, 0) for width in (1, INF)),
-    *(Move(width, scale) for width in (1, INF) for scale in (1, 0.3, 0.04)),
-    *(Move(width, scale, carries=DRAWS) for width in (1, INF) for scale in (1, 0.2)),
-    Move(1, 1, carries=PRODUCTS),
-    *(Move(INF, scale, blend) for scale, blend in ((1, 1), (0.3, 1), (0.3, 0.3), (0.1, 0.1))),
-    *(Move(INF, scale, blend, True) for scale, blend in ((1, 1), (1, 0.6), (0.5, 0.25))),
-    *(Move(INF, size, size, True) for size in (0.1, 0.02)),
-    *(Move(INF, 0, blend, True) for blend in (1, 0.9, 0.5, 0.2)),
-    *(Move(0, 0, blend, True) for blend in (1, 0.5, 0.2, 0.05)),
-    Move(0, 0, 0),
-)
-
-
-def shares_of(moves: Sequence[Move], gains: Any) -> tuple[float, ...]:
-    """How often to make each move, given its mean gain. Where other choices move freely with the
-    noise held, only a change of noise can show that they should range further."""
-    shares = gains / gains.sum()
-    is_held = np.array([move.width > 0 and not move.blend for move in moves])
-    if not is_held.all() and (held := shares[is_held].sum()) > _MOST_HELD:
-        shares *= np.where(is_held, _MOST_HELD / held, (1 - _MOST_HELD) / (1 - held))
-    return tuple((0.85 * shares + 0.15 / len(moves)).tolist())
 
 
 class Piece(NamedTuple):
@@ -155,6 +122,7 @@ class Outcome:
 class Round:
     """What the pieces of a round share. Calling it does one, and depends on nothing else."""
 
+    moves: ClassVar[Sequence[Move]] = MOVES
     model: Model
     distance: Callable[[Value], float] | None
     target: TemperedTarget = TemperedTarget(0)  # noqa: RUF009
@@ -164,14 +132,22 @@ class Round:
     """How often each move is made. At first they are all alike."""
     scales: frozenset[Key] = frozenset()
     """The positive numbers that span orders of magnitude, which also step by ratios."""
-    noise: NoiseGuide = NoiseGuide()  # noqa: RUF009
 
-    @property
-    def moves(self) -> tuple[Move, ...]:
-        return NOISY_MOVES if self.model.has_noise else MOVES
+    def new_chain(self, source: Source) -> DEChain:
+        return DEChain(self, source)
+
+    def fitted_to(self, population: Sequence[Particle]) -> Round:
+        """The round with whatever else its moves learn from a population."""
+        return self
+
+    def with_shares(self, gains: Any) -> Round:
+        """The round in which each move is made about as often as its mean gain deserves."""
+        return replace(
+            self, shares=tuple((0.85 * gains / gains.sum() + 0.15 / len(gains)).tolist())
+        )
 
     def __call__(self, piece: Piece) -> Outcome:
-        explorer = DEChain(self, Source(piece.seed))
+        explorer = self.new_chain(Source(piece.seed))
         with explorer.running():
             if piece.start is None:
                 drawn = (explorer.rerun({})[0] for _ in range(piece.length))
@@ -183,26 +159,21 @@ class Round:
 
 class DEChain(Runner):
     records = False
+    mode = Mode.SAMPLES
 
     def __init__(self, round: Round, source: Source) -> None:
-        super().__init__(round.model, source, Mode.BOTH if round.model.has_noise else Mode.SAMPLES)
-        self.run.forks = False
+        super().__init__(round.model, source, self.mode)
         self.round = round
         self.outcome = Outcome([0] * len(round.moves), [0.0] * len(round.moves))
         self.keys: dict[Key, Key] = {}
 
-    def rerun(self, kept: dict[Key, tuple[Value, Any]]) -> tuple[Particle | None, Any]:
+    def rerun(self, kept: dict[Key, tuple[Value, Any]]) -> Proposed:
         """A run that takes the values given, unless it has no weight, and the change in their log
         densities from those given."""
         run, occurrences, choices = self.run, {}, {}  # type: ignore[var-annotated]
         pause = self.start(run)
         likelihood, log_prior, change, history = pause[3], 0.0, 0.0, []
-        residuals: list[float] | None = [] if self.model.has_noise else None
         while pause[0]:
-            if residuals is not None and site_of(pause).kind != "sample":
-                pause, score = self.observe(pause, residuals)
-                likelihood += score + pause[3]
-                continue
             address, distribution = pause[1], pause[2]
             occurrences[address] = occurrence = occurrences.get(address, -1) + 1
             old = kept.get(key := (address, occurrence, family := distribution.family))
@@ -223,32 +194,14 @@ class DEChain(Runner):
             return None, -INF
         distance = self.round.distance(self.result(pause)) if self.round.distance else 0.0
         end = *pause[:HISTORY], history, log_prior + likelihood
-        if residuals is None:
-            return Particle(choices, likelihood, distance, end), change
-        layouts = {key: x.used for key, (x, _) in choices.items() if key[2] is NOISE.family}
-        simulation = Simulation(layouts, np.array(residuals))
-        return Particle(choices, likelihood, distance, end, simulation), change
-
-    def observe(self, pause: Pause, residuals: list[float]) -> tuple[Pause, Any]:
-        """The next pause after an observe or factor, and its score. Its residual is noted."""
-        try:
-            score = observed_weight(pause)
-        except Exception as error:
-            raise locate(error, site_of(pause).position) from error
-        if not -INF < score < INF:
-            return dead(site_of(pause), score), 0.0
-        if pause[2] is not None and len(residuals) < MOST_RESIDUALS:
-            residuals.append(residual_of(pause[2], pause[OBSERVED]))
-        return pause[0](self.run, pause, None), score
+        return Particle(choices, likelihood, distance, end), change
 
     def walk(self, particle: Particle, steps: int) -> None:
         outcome, target, moves = self.outcome, self.round.target, self.round.moves
         shares = self.round.shares or (1.0,) * len(moves)
         for _ in range(steps):
             move = moves[kind := resample_list(shares, 1, self.source.uniform())[0]]
-            is_plain = move.width and not move.blend
-            propose = self.step if move.scale else self.redraw if is_plain else self.move_noise
-            new, log_ratio = propose(particle, move)
+            new, log_ratio = self.propose(particle, move)
             outcome.tries[kind] += 1
             if new:
                 gain = target.weigh(new) - target.weigh(particle)
@@ -258,21 +211,23 @@ class DEChain(Runner):
                     particle = new
             outcome.particles.append(particle)
 
-    def worth(self, move: Move, old: Particle, new: Particle) -> float:
-        """How much an accepted move did: by how well the run fits, and a little by its size."""
+    def propose(self, old: Particle, move: Move) -> Proposed:
+        return (self.step if move.scale else self.redraw)(old, move)
+
+    def change_of_fit(self, old: Particle, new: Particle) -> float:
         target = self.round.target
         fit = target.power * abs(float(new.likelihood) - float(old.likelihood))
         if 0 < target.tolerance < INF:
             fit += abs(new.distance - old.distance) / target.tolerance
-        size = min(move.scale or 1, 1) * min(move.width, len(new.choices)) / (len(new.choices) or 1)
-        if new.simulation:  # Its squared jump, of which the noise is the lesser part.
-            jump = (
-                2 * move.blend**2 * (move.width > 0) if move.blend and not move.scale else size**2
-            )
-            return (0.5 + min(fit, 1)) * (jump + move.blend**2 / 2 + 0.01 + 0.04 * (not move.width))
-        return (min(fit, 1) + 0.2) * sqrt(size) + 0.2 * min(fit, 1)
+        return min(fit, 1)
 
-    def redraw(self, old: Particle, move: Move) -> tuple[Particle | None, Any]:
+    def worth(self, move: Move, old: Particle, new: Particle) -> float:
+        """How much an accepted move did: by how well the run fits, and a little by its size."""
+        fit = self.change_of_fit(old, new)
+        size = min(move.scale or 1, 1) * min(move.width, len(new.choices)) / (len(new.choices) or 1)
+        return (fit + 0.2) * sqrt(size) + 0.2 * fit
+
+    def redraw(self, old: Particle, move: Move) -> Proposed:
         if move.width == INF or not old.choices:
             new, _ = self.rerun({})
             # A run with no choices can only be left, and so only be reached, by this move.
@@ -293,7 +248,7 @@ class DEChain(Runner):
             return None, -INF
         return new, change + log(len(keys) / len(after))
 
-    def step(self, old: Particle, move: Move) -> tuple[Particle | None, Any]:
+    def step(self, old: Particle, move: Move) -> Proposed:
         """The step is drawn without looking at the particle, so its reverse is as likely."""
         source, guides = self.source, self.round.guides
         pair = source.below(len(guides)), source.below(len(guides))
@@ -325,52 +280,12 @@ class DEChain(Runner):
             if type(value) is int:
                 step = round(step) or (1 if source.uniform() < 0.5 else -1)
             kept[key] = value + step, score
-        new, change = self.rerun_with_noise(old, kept, move)
+        new, change = self.rerun_stepped(old, kept, move)
         if new is None or present != [key for key in keys if key in new.choices]:
             return None, -INF
         return new, change + log_jacobian
 
-    def move_noise(self, old: Particle, move: Move) -> tuple[Particle | None, Any]:
-        kept, layouts = old.choices.copy(), self.round.noise.layouts
-        if move.width and (reals := self.round.noise.reals):
-            if not all(map(kept.__contains__, reals)):
-                return None, -INF
-            log_ratio = self.round.noise.move_reals(kept, move.blend, self.source)
-            new, change = self.rerun_blended(old, kept, move)
-            is_reversible = new and all(map(new.choices.__contains__, reals))
-            return new if is_reversible else None, change + log_ratio
-        if move.blend:
-            return self.rerun_blended(old, kept, move)
-        if not layouts or (key := [*layouts][self.source.below(len(layouts))]) not in kept:
-            return None, -INF
-        kept[key] = nudged(kept[key][0], layouts[key], self.source), 0.0
+    def rerun_stepped(
+        self, old: Particle, kept: dict[Key, tuple[Value, Any]], move: Move
+    ) -> Proposed:
         return self.rerun(kept)
-
-    def rerun_with_noise(
-        self, old: Particle, kept: dict[Key, tuple[Value, Any]], move: Move
-    ) -> tuple[Particle | None, Any]:
-        """Run with some choices stepped, and with what the move does to the noise."""
-        if move.blend:
-            return self.rerun_blended(old, kept, move)
-        if move.carries == PRODUCTS:
-            log_ratio = self.round.noise.rescale(old.choices, kept)
-            new, change = self.rerun(kept) if log_ratio > -INF else (None, 0.0)
-            return new if new and new.choices.keys() == kept.keys() else None, change + log_ratio
-        if move.carries == NUMBERS:
-            return self.rerun(kept)
-        draws = {key: KeptDraws(x) for key, (x, _) in kept.items() if key[2] is NOISE.family}
-        again, _ = self.rerun(old.choices | {key: (x.recording, 0.0) for key, x in draws.items()})
-        if not again or again.likelihood != old.likelihood:  # It has other randomness.
-            return None, -INF
-        new, change = self.rerun(kept | {key: (x.keeping, 0.0) for key, x in draws.items()})
-        return new, change + sum(each.finish() for each in draws.values())
-
-    def rerun_blended(
-        self, old: Particle, kept: dict[Key, tuple[Value, Any]], move: Move
-    ) -> tuple[Particle | None, Any]:
-        guide = self.round.noise
-        log_ratio = guide.move(old.choices, kept, move.blend, self.source, move.guided)
-        new, change = self.rerun(kept)
-        if new is None or (move.guided and guide.covers(old.choices) != guide.covers(new.choices)):
-            return None, -INF
-        return new, change + log_ratio

@@ -12,7 +12,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from math import isclose, log
 from typing import Any, Self
 
@@ -29,8 +28,8 @@ from ...posterior.findings import Doubt
 from ...runtime.pauses import LOG_JOINT, Mode
 from ..core.sampler import Control, Statistics, Steps
 from ..traces.runner import TraceSampler
-from .differential_evolution import Key, Outcome, Particle, Piece, Round, TemperedTarget, shares_of
-from .noise_guide import fit_guide
+from .differential_evolution import Key, Outcome, Particle, Piece, TemperedTarget
+from .simulator_moves import first_round
 
 GUIDES = 100
 _RUNS_A_MOVE = 2
@@ -65,7 +64,7 @@ class TemperedSMC(TraceSampler):
         self.size = number_of_particles
         self.length = number_of_moves
         self.threshold = real(threshold, "threshold", 0.01, 0.99)
-        self.prior = Round(model, None)
+        self.prior = first_round(model, None)
         self.calls = self.rounds = 0
         self.move_rate = 1.0
         self.finals: list[tuple[float, float]] = []
@@ -165,7 +164,7 @@ class TemperedSMC(TraceSampler):
             self.move_rate = sum(outcome.accepted for outcome in outcomes) / len(particles)
             tries = np.sum([outcome.tries for outcome in outcomes], axis=0)
             gains = (np.sum([outcome.gains for outcome in outcomes], axis=0) + 0.01) / (tries + 1)
-            self.round = replace(self.round, shares=shares_of(self.round.moves, gains))
+            self.round = self.round.with_shares(gains)
         self.population, self.power = particles, self.round.target.power
 
     @staticmethod
@@ -213,10 +212,8 @@ class TemperedSMC(TraceSampler):
             self.round, target=target, guides=guides, spreads=spreads, scales=scales
         )
         choices = max(len(particle.choices) for particle in self.population)
-        if self.model.has_noise:
-            runs = [(each.choices, each.simulation) for each in _distinct(self.population)]
-            self.round = replace(self.round, noise=fit_guide(runs, target.power))  # type: ignore[arg-type]
-            choices += NOISE_CHOICES
+        choices += NOISE_CHOICES * self.model.has_noise
+        self.round = self.round.fitted_to(self.population)
         length = self.length or max(min(5 * choices, self.size // 20), 10)
         return drawn(-(-self.size // length))
 
@@ -301,11 +298,6 @@ class TemperingStatistics(Statistics):
                 f"Independent populations disagree: their log evidence runs from {logs.min():.1f} "
                 f"to {logs.max():.1f}, so each may have missed a mode. Use more samples.",
             )
-
-
-def _distinct(population: Sequence[Particle]) -> list[Particle]:
-    """The particles without the repeats that rejected moves leave."""
-    return [new for old, new in pairwise([None, *population]) if new and new is not old]
 
 
 def _spread(values: Sequence[Any]) -> float:

@@ -9,14 +9,8 @@ from scipy import stats
 
 import lambeth
 from lambeth.interpreter.compiler.query_compiler import Model
-from lambeth.interpreter.inference.particles.differential_evolution import (
-    DRAWS,
-    PRODUCTS,
-    Move,
-    Piece,
-    Round,
-)
-from lambeth.interpreter.inference.particles.noise_guide import fit_guide
+from lambeth.interpreter.inference.particles.differential_evolution import Piece, TemperedTarget
+from lambeth.interpreter.inference.particles.simulator_moves import NoisyMove, SimulatorRound
 from lambeth.stdlib.numeric import INF
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
@@ -112,7 +106,10 @@ def test_chains_move_a_few_draws_at_a_time(algorithm, samples):
     assert fit.sd("xs") == pytest.approx(sds[:4], rel=0.3)
 
 
-@pytest.mark.parametrize(("algorithm", "samples"), [("rmh", 12_000), ("tempered-smc", 400)])
+@pytest.mark.parametrize(
+    ("algorithm", "samples"),
+    [("rmh", 12_000), pytest.param("tempered-smc", 400, marks=pytest.mark.slow)],
+)
 def test_the_number_of_draws_may_vary(algorithm, samples):
     text = """(defquery counted []
                 (let [rate (sample (gamma 2 0.5)) g (rng) n (arrivals g rate) x (polar g)]
@@ -138,11 +135,11 @@ def scaled(rng, x):
 @pytest.mark.parametrize(
     "move",
     [
-        Move(INF, 1, carries=DRAWS),
-        Move(1, 1, carries=PRODUCTS),
-        Move(INF, 1, 0.6, True),
-        Move(INF, 0, 0.5, True),
-        Move(0, 0, 0),
+        NoisyMove(INF, 1, holds="draws"),
+        NoisyMove(1, 1, holds="products"),
+        NoisyMove(INF, 1, 0.6, True),
+        NoisyMove(INF, 0, 0.5, True),
+        NoisyMove(0, 0, 0),
     ],
 )
 def test_each_move_of_a_population_leaves_the_prior_as_it_is(move, monkeypatch):
@@ -152,12 +149,12 @@ def test_each_move_of_a_population_leaves_the_prior_as_it_is(move, monkeypatch):
                   (doseq [each draws] (observe (normal each 1) 3))
                   [x draws]))"""
     lisp = session(text, scaled=scaled)
-    monkeypatch.setattr(Round, "moves", (move,))
+    monkeypatch.setattr(SimulatorRound, "moves", (move,))
     seeds = iter(np.random.SeedSequence(1).spawn(601))
     with lisp.evaluator.active():
-        prior = Round(Model(lisp.query("q"), None), None)
+        prior = SimulatorRound(Model(lisp.query("q"), None), None)
         before = prior(Piece(next(seeds), 600)).particles
-        guide = fit_guide([(each.choices, each.simulation) for each in before], 0.3)
+        guide = replace(prior, target=TemperedTarget(0.3)).fitted_to(before).noise
         points = tuple(each.point() for each in before)
         moving = replace(prior, guides=points, spreads=dict.fromkeys(points[0], 1), noise=guide)
         outcomes = [moving(Piece(next(seeds), 2, each)) for each in before]

@@ -230,7 +230,7 @@ class SamplerSearch(ExitStack):
         if trial.row.checked and trial.posterior.health.healthy and not (few or trial.is_checked):
             trial.is_checked = True
             if check := self._second_opinion(trial):
-                may_yield = self._may_temper and not (trial.row.is_derived or self._has_noise)
+                may_yield = self._may_temper and not trial.row.is_derived
                 trial.is_outpaced = may_yield and trial.is_slower_than(check)
                 self._compare(trial, check)
         if not (trial.is_outpaced or trial.precise) and trial.posterior.health.healthy:
@@ -263,21 +263,15 @@ class SamplerSearch(ExitStack):
     def _compare(self, trial: Trial, check: Trial) -> None:
         mixes = all(each.posterior.health.healthy for each in self.tried if each.row.continues)
         self.lead = check.posterior
-        trial.compare(check.posterior.health, mixes=mixes and not self._has_noise)
-
-    @property
-    def _has_noise(self) -> bool:
-        """A short ladder moves a simulator's noise too little to know how slowly it does."""
-        return self.query.model.has_noise
+        trial.compare(check.posterior.health, mixes=mixes)
 
     def _look_longer(self, trial: Trial, check: Trial) -> None:
         """Lengthen a second opinion for as long as it hints at a difference."""
-        mixes = not self._has_noise
         check.fixed, most = False, check.work + max(LONGER_LOOK_SECONDS, trial.work / 2)
         while (
             trial.posterior.health.healthy
             and not trial.is_outpaced
-            and deserves_longer_look(trial.posterior.health, check.posterior.health, mixes=mixes)
+            and deserves_longer_look(trial.posterior.health, check.posterior.health)
             and check.grow(3.5, most - check.work, self.budget.deadline)
         ):
             if check.sampling.interrupted:

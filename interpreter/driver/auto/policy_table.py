@@ -139,8 +139,9 @@ SAMPLERS = [
     _TEMPERING._replace(reason="the density curves sharply", after=_DIVERGED),
     _TEMPERING._replace(reason="some runs overflow", after={Doubt.OVERFLOW}),
     _TEMPERING._replace(after={Doubt.OUTPACED}),
+    # A short ladder hardly moves a simulator's noise, so its opinion would be of no worth.
     PolicyRow("tempered-smc", "the query calls a simulator",
-              lambda q: q.simulates and q.model.has_noise,
+              lambda q: q.simulates and q.model.has_noise, checked=False,
               samples=lambda q: q.tempered_particles(400, 1000, 2000) // 2 or 100),
     PolicyRow("tempered-smc", "the query calls a simulator",
               lambda q: q.simulates and not q.model.has_noise,

@@ -72,13 +72,13 @@ def find_difference(
     return "the evidence" if evidences[1] - evidences[0] > errors * (error + 0.2) else None
 
 
-def deserves_longer_look(first: Diagnostics, second: Diagnostics, *, mixes: bool = True) -> bool:
+def deserves_longer_look(first: Diagnostics, second: Diagnostics) -> bool:
     """Whether a second opinion nearly differs, or has made choices unlike any of the first's."""
     if (second.ess or 0) > 2 * (first.ess or inf):  # More of its draws would tell no more.
         return False
     # Among many parts, some differ a little by chance.
     errors = SUSPICIOUS + 0.4 * log(max(len(second.main_parts), 1))
-    is_near = bool(find_difference(first, second, mixes=mixes, errors=errors))
+    is_near = bool(find_difference(first, second, errors=errors))
     return is_near or _unlike_share(first, second) > _UNLIKE_SHARE
 
 

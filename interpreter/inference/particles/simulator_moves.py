@@ -122,7 +122,10 @@ class SimulatorChain(DEChain):
         """About the move's squared jump, of which the noise is the lesser part."""
         share = min(move.width, len(new.choices)) / (len(new.choices) or 1)
         jump = (share * (move.scale or (1.4 * move.blend) or 1)) ** 2 + move.blend**2 / 2
-        return float((0.5 + self.change_of_fit(old, new)) * (jump + (0.01 if share else 0.05 if move.blend else 0.2)))
+        return float(
+            (0.5 + self.change_of_fit(old, new))
+            * (jump + (0.01 if share else 0.05 if move.blend else 0.2))
+        )
 
     def propose(self, old: Particle, move: Any) -> Proposed:
         if move.scale or (move.width and not move.blend):

@@ -37,6 +37,7 @@ class ModelLint:
         # Each run of a stream that has effects is one that was asked for.
         if not pilot or (posterior is None and pilot.has_effects):
             return []
+        pilot.reached.update(() if posterior is None else posterior.answer.reached)
         evidence = 0 if posterior is None else posterior.answer.log_evidence or 0
         is_late = posterior is not None and posterior.partial
         seconds = LATE_PILOT_SECONDS if is_late else PILOT_SECONDS

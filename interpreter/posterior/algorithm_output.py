@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...stdlib.distributions import Distribution
+from ...stdlib.errors import Position
 from ...stdlib.random import Source
 from ...stdlib.values import Value
 from .draws import Draws, Path
@@ -37,6 +38,8 @@ class Answer:
     """Whether it is an approximation whose own check gave no verdict."""
     always_made: Sequence[int] = ()
     """On a graph, the places in a row of kept choices of those that every run makes."""
+    reached: frozenset[Position] = frozenset()
+    """The places of the observes and conditions that some run is known to reach."""
     log_evidence: float | None = None
     statistics: dict[str, Any] = field(default_factory=dict)
     """The algorithm's own diagnostics: numbers, strings and lists of them, by snake_case name."""

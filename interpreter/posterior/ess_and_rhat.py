@@ -8,7 +8,7 @@ in NumPy because importing a library for them takes longer than most inference d
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from math import ceil, erfc, inf, log10, sqrt
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ LONGEST_CHAIN = 8192
 """Longer chains are thinned for R-hat, and averaged in blocks for their effective size."""
 SHORTEST_CHAIN = 4
 HEAVY_TAIL = 0.7
+_FEW_LAGS = 24
 _WELL_SAMPLED = 10
 """Weights whose greatest value has come up so often are taken to be bounded by it."""
 
@@ -81,12 +82,18 @@ def _normal_table() -> tuple[Array, Array]:
     return np.array([erfc(-point / sqrt(2)) / 2 for point in points.tolist()]), points
 
 
+@lru_cache(4)
+def _scores_by_rank(size: int) -> Array:
+    """The normal scores among so many draws of the ranks 1/2, 1, 3/2 and so on."""
+    ranks = np.arange(1, 2 * size + 1) / 2
+    return np.asarray(np.interp((ranks - 3 / 8) / (size + 1 / 4), *_normal_table()))
+
+
 def _normal_scores(draws: Array) -> Array:
     """Tied draws share their mean rank."""
     ordered = draws.ravel()[order := draws.ravel().argsort()]
     edges = np.concatenate(([True], ordered[1:] != ordered[:-1], [True])).nonzero()[0]
-    ranks = (edges[1:] + edges[:-1] + 1) / 2
-    levels = np.interp((ranks - 3 / 8) / (draws.size + 1 / 4), *_normal_table())
+    levels = _scores_by_rank(draws.size)[edges[1:] + edges[:-1]]
     scores = np.empty(draws.size)
     scores[order] = levels.repeat(edges[1:] - edges[:-1])
     return scores.reshape(draws.shape)
@@ -134,19 +141,32 @@ def _variance(numbers: Array) -> np.float64:
     return np.square(numbers - numbers.sum() / numbers.size).sum() / (numbers.size - 1)  # type: ignore[no-any-return]
 
 
+def _autocovariances(centred: Array, lags: int) -> Array:
+    """Those of some chains together, at the first so many lags."""
+    length = centred.shape[1]
+    if lags <= _FEW_LAGS:  # Zeros keep the chains apart in one long row.
+        row = np.concatenate([centred, np.zeros((len(centred), lags))], axis=1).ravel()
+        return np.correlate(row, row[: 1 - lags]) / centred.size
+    spectrum = np.fft.rfft(centred, 1 << (2 * length - 1).bit_length())
+    return np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(0))[:lags] / centred.size
+
+
 def _ess(chains: Array) -> float:
     """The draws over their autocorrelation time, by Geyer's initial monotone sequence."""
     length, means = chains.shape[1], chains.sum(1) / chains.shape[1]
-    padded = 1 << (2 * length - 1).bit_length()
-    spectrum = np.fft.rfft(chains - means[:, None], padded)
-    covariances = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(0))[:length] / chains.size
-    total = covariances[0] + _variance(means)
-    if not 0 < total < inf or length < 2:
+    if length < 2:
         return float(chains.size)
-    correlations = 1 - (covariances[0] * length / (length - 1) - covariances) / total
-    correlations[0] = 1
-    pairs = correlations[: length // 2 * 2].reshape(-1, 2).sum(1)
-    (ends := pairs <= 0)[-1] = True
+    for lags in (min(_FEW_LAGS, length), length):  # In a good chain the sequence soon ends.
+        covariances = _autocovariances(chains - means[:, None], lags)
+        total = covariances[0] + _variance(means)
+        if not 0 < total < inf:
+            return float(chains.size)
+        correlations = 1 - (covariances[0] * length / (length - 1) - covariances) / total
+        correlations[0] = 1
+        pairs = correlations[: lags // 2 * 2].reshape(-1, 2).sum(1)
+        if (ends := pairs <= 0).any():
+            break
+    ends[-1] = True
     stop = int(ends.argmax())
     time = 2 * np.minimum.accumulate(pairs[:stop]).sum() - 1 + max(correlations[2 * stop], 0)
     return float(chains.size / max(time, 1 / log10(chains.size)))

@@ -198,6 +198,7 @@ class WeightedChart(Chart):
             self.margin = max(self.margin, reached) + min(log_left - self.log_tolerance, 30) + 1
         pairs = (Vector((each.stop[1][0], predicts_of(each.stop[1][1]))) for each in results)
         answer = tabulated(zip(pairs, map(logs.__getitem__, results), strict=True))
+        answer.reached = frozenset(each.position for each in self.machine.weighed)
         answer.statistics |= {"calls": len(self.tables), "edges": self.edges}
         if self.agenda:
             answer.statistics["left_out"] = max(exp(log_left), float_info.min)

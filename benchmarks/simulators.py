@@ -111,11 +111,14 @@ MODELS = {
     "agents": (agents, agents_likelihood, (0.05, 1), 10, 1.5),
 }
 """A simulator, its exact likelihood, its parameter's range, its steps and the error of each."""
+SLOW_TO_MIX = ("gillespie", "rejection", "agents")
+OPTIONS = {name: {"algorithm": "tempered-smc", "samples": 2000} for name in SLOW_TO_MIX}
+"""By default these may take the whole budget of 100 s."""
 
 
-def timed_fit(lisp, *arguments):
+def timed_fit(lisp, *arguments, **options):
     began = time.perf_counter()
-    fit = lisp.infer(*arguments)
+    fit = lisp.infer(*arguments, **options)
     doubts = [each.kind.value for each in fit.health.findings]
     return fit, f"{time.perf_counter() - began:5.1f} s  ESS {fit.health.ess:5.0f}  {doubts or ''}"
 
@@ -131,7 +134,7 @@ def run_model(name):
     lisp = lambeth.Interpreter(seed=1)
     lisp.define("simulate", simulate)
     lisp.eval(QUERY.format(low, high, error))
-    fit, cost = timed_fit(lisp, "model", ys)
+    fit, cost = timed_fit(lisp, "model", ys, **OPTIONS.get(name, {}))
     print(f"{name:14} off {(fit.mean() - mean) / sd:+.2f} sd, sd x {fit.sd() / sd:.2f}  {cost}")
 
 

@@ -95,7 +95,12 @@ def test_a_walk_is_right_by_default_and_predicts(simulate):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "samples"), [("lmh", 20_000), ("rmh", 20_000), ("parallel-tempering", 800)]
+    ("algorithm", "samples"),
+    [
+        pytest.param("lmh", 20_000, marks=pytest.mark.slow),
+        ("rmh", 20_000),
+        pytest.param("parallel-tempering", 800, marks=pytest.mark.slow),
+    ],
 )
 def test_chains_move_a_few_draws_at_a_time(algorithm, samples):
     ys, means, sds, _ = seen_walk(4)

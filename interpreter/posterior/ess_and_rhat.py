@@ -146,9 +146,10 @@ def _autocovariances(centred: Array, lags: int) -> Array:
     length = centred.shape[1]
     if lags <= _FEW_LAGS:  # Zeros keep the chains apart in one long row.
         row = np.concatenate([centred, np.zeros((len(centred), lags))], axis=1).ravel()
-        return np.correlate(row, row[: 1 - lags]) / centred.size
+        return np.asarray(np.correlate(row, row[: 1 - lags]) / centred.size)
     spectrum = np.fft.rfft(centred, 1 << (2 * length - 1).bit_length())
-    return np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(0))[:lags] / centred.size
+    sums: Array = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(0))
+    return sums[:lags] / centred.size
 
 
 def _ess(chains: Array) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 from ....stdlib.core import collections, sequences
 from ....stdlib.distributions.primitives import log_density
 from ....stdlib.errors import Unsupported
+from ....stdlib.mem_and_store import predict
 from ....stdlib.registry import Effect, primitive_of
 from ....stdlib.run_state import Run
 from ....stdlib.values import Keyword, Map, Seq, Value, Vector
@@ -104,10 +105,6 @@ class FormulaMachine(ChartMachine):
             raise Unsupported("the course of the recursion depends on a continuous value")
         return True
 
-    def stops_at(self, callee: Value, count: int) -> bool:
-        is_open = source_of(callee) is not None and self.varies(callee)
-        return is_open or super().stops_at(callee, count)
-
     def perform(self, instruction: Any, scope: Scope) -> None:
         if type(instruction) is ir.OpenCursor:
             for each in operand_values(instruction.sources, scope):
@@ -125,11 +122,25 @@ class FormulaMachine(ChartMachine):
         if not any(map(self.varies, (function, *arguments))):
             return super().apply(function, arguments)
         primitive = primitive_of(function)
+        if function is predict:
+            return function(*arguments)
         if primitive and primitive.effect != Effect.PURE:
             raise Unsupported(f"{primitive.name} is given a continuous value")
         if self._only_moves(function, arguments):
             return function(*arguments)
+        if (closure := source_of(function)) and self._is_followed(function, closure.node):
+            log_weight = self.log_weight
+            _, value, _ = super().execute(*self.entry(closure, function, arguments))
+            self.log_weight = log_weight
+            return value
         return self.formula(function, *arguments)
+
+    def _is_followed(self, function: Value, node: core_tree.Fn) -> bool:
+        """Whether a pure call is run step by step, so that a table which it builds stays known."""
+        if function in self.program.generators:
+            return False
+        parts = core_tree.If, core_tree.Loop, Collect
+        return self.varies(function) or not any(isinstance(each, parts) for each in node.walk())
 
     def _only_moves(self, function: Value, arguments: list[Value]) -> bool:
         """Whether a call only puts values into a collection or takes them out."""

@@ -17,7 +17,7 @@ from ....stdlib.distributions.categorical import Discrete
 from ....stdlib.distributions.primitives import log_density
 from ....stdlib.errors import Unsupported
 from ....stdlib.log_sum_exp import log_sum_exp
-from ....stdlib.mem_and_store import predicts_of
+from ....stdlib.mem_and_store import predict, predicts_of
 from ....stdlib.random import Source
 from ....stdlib.registry import NAMESPACES, Effect
 from ....stdlib.run_state import RUN, Run
@@ -189,8 +189,9 @@ class FormulaChart(WeightedChart):
     def write_code(self) -> Expression:
         """Add the evidence to the machine's code, and give the code of the result."""
         results, position = self.root.results, self.model.query.position
-        if not results or any(predicts_of(each.stop[1][1]) for each in results):
-            raise Unsupported("no run fits the data, or the query predicts")
+        predicts = [predicts_of(each.stop[1][1]) for each in results]
+        if not results or (len(results) > 1 and any(predicts)):
+            raise Unsupported("no run fits the data, or runs differ in what they predict")
         sums = {ONE: LogWeightSum(0.0, Counter())}
         for component in strong_components(results):
             if is_cyclic(component):
@@ -212,6 +213,8 @@ class FormulaChart(WeightedChart):
         total = self._call(log_sum_exp, *logs) if len(logs) > 1 else logs[0]
         self.formulas.code.append((None, Factor(Site("factor", position), total)))
         if len(results) == 1:
+            for pair in predicts[0] or ():
+                self._call(predict, *map(self.formulas.code_of, pair))
             return values[0]
         shares = [self._call(numeric.exp, self._call(numbers.subtract, x, total)) for x in logs]
         law = self._call(Discrete, self._call(collections.vector, *shares))

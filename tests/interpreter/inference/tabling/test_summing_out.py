@@ -12,10 +12,14 @@ PHRASES = """
 (defn phrase [p] (if (sample (flip p)) (concat (phrase p) ["of"] (phrase p)) ["dog"]))
 (defn expand [rules x]
   (if (string? x) [x] (mapcat #(expand rules %) (sample (categorical (rules x))))))
+(defn weighted [p] {:N [[[:N "of" :N] p] [["dog"] (- 1 p)]]})
+(defn pick [pairs] (first (nth pairs (sample (discrete (map second pairs))))))
+(defn derived [rules x] (if (string? x) [x] (mapcat #(derived rules %) (pick (rules x)))))
 (defn fit [make] (doseq [words corpus] (condition (= (make) words))))
 """
 # The corpus has 8 branchings and 13 leaves, however it is parsed.
 SPELLINGS = [
+    "(let [p (sample (beta 1 3))] (fit #(derived (weighted p) :N)) (predict :twice (* 2 p)) p)",
     "(let [p (sample (beta 1 3))] (doseq [s corpus] (condition (= (phrase p) s))) p)",
     """(let [p (sample (beta 1 3)) rules {:N {[:N "of" :N] p ["dog"] (- 1 p)}}]
          (fit #(expand rules :N)) p)""",

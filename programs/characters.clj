@@ -43,7 +43,7 @@
 
 (def picture (photograph "LISP" 2 (rng 7)))
 
-(def any-character (categorical (for [character (sort (keys font))] [character 1])))
+(def any-character (categorical (mapv #(vector % 1) (sort (keys font)))))
 
 (defn compare-columns
   "Observes the columns of a picture from one place on, given those that should be there."

@@ -134,7 +134,7 @@ class Learning:
             # Most of the first stage's time goes on compiling.
             training = (now() - began) / (1 if training else GROWTH)
             is_last = GROWTH * (simulating + training) * 2 > self.left
-            share, began = min(max(simulating / (simulating + training), 0.2), 0.8), now()
+            share, began = min(max(simulating / (simulating + training), 0.3), 0.8), now()
             wanted = min(runs.count * GROWTH ** (1 + is_last), most)
             for more in self._simulate(wanted, share):
                 runs.add(more)

@@ -32,12 +32,15 @@ from ..traces.runner import Runner
 from ..traces.trace_snapshots import observed_weight
 from .choice_layout import ChoiceColumns, PlacedChoices
 from .choice_priors import COUNT, LISTED, OPAQUE, REAL, PriorColumns, describe_prior
-from .network import STATE, ChoiceLaw, Layers, log_ratios, log_sum
+from .network import STATE, ChoiceInputs, ChoiceLaw, Layers, log_ratios, log_sum
 from .proposal import AppliedProposal
 from .vector_parts import first_part, is_part, noise_parts, whole_score
 
 PRIOR_RUNS = 0.01
 """The share of runs that are left to the prior."""
+_DOUBT = 0.75
+"""A network may be too sure of a listed value. So about this many choices in a run come from a
+flattened copy of its proposal, in which the runners-up are far more likely."""
 _CHUNK = 1024
 """So many choices fit in the processor's cache."""
 
@@ -137,9 +140,8 @@ class ProposedParticles(Particles):
         choices = self._place(at, pauses)
         given = choices.inputs(np.zeros(len(at)), np.array(self.applied.rows))
         with np.errstate(all="ignore"):
-            past = self.state[at], self.last[at]
-            law = self.network.decode(np, self.layers, self.applied.encoding, given, *past)
-            law, proposed = _in_double_precision(law, choices)
+            law, is_sound = self._law_for(at, pauses, given, choices)
+            proposed = choices.proposed & is_sound
             log_faith = -np.logaddexp(0, -self.log_odds[at])
             follows = proposed & (np.log(self.random.random(len(at))) < log_faith + law[0][:, 1])
             x = self._draw(law, choices)
@@ -176,6 +178,27 @@ class ProposedParticles(Particles):
             )
         else:
             self._arrive(rows, [*map(resume, range(len(rows)))])
+
+    def _law_for(
+        self, at: Array, pauses: list[Pause], given: ChoiceInputs, choices: PlacedChoices
+    ) -> tuple[ChoiceLaw, Array]:
+        """Each choice's proposal, and whether that is finite. Runs at one pause share one."""
+        identities = np.array([*map(id, pauses)])
+        _, own, copies = np.unique(identities, return_index=True, return_inverse=True)
+        given, past = ChoiceInputs(*(each[own] for each in given)), at[own]
+        law = self.network.decode(
+            np, self.layers, self.applied.encoding, given, self.state[past], self.last[past]
+        )
+        # In double precision, masses add up to 1 closely enough for any number of runs.
+        shares, weights, means, log_sds, tilts = (each.astype(float) for each in law)
+        if self.network.listed:
+            masses, doubt = choices.log_masses[own], _DOUBT / max(len(self.network.slot_heads), 5)
+            firm, mild = (each - log_sum(np, each + masses) for each in (tilts, tilts / 3))
+            tilts = np.logaddexp(firm + log(1 - doubt), mild + log(doubt))
+            tilts[choices.priors.kinds[own] != LISTED] = 0
+        parts = shares - log_sum(np, shares), weights - log_sum(np, weights), means, log_sds, tilts
+        is_sound = np.isfinite(sum(each.sum(1) for each in parts))
+        return ChoiceLaw(*(each[copies] for each in parts)), is_sound[copies]
 
     def _place(self, at: Array, pauses: list[Pause]) -> PlacedChoices:
         for resume in {each[0] for each in pauses} - self.sites.keys():
@@ -255,18 +278,6 @@ class ProposedParticles(Particles):
 
     def root_ancestors(self) -> ArrayLike:
         return self.roots
-
-
-def _in_double_precision(law: ChoiceLaw, choices: PlacedChoices) -> tuple[ChoiceLaw, Array]:
-    """A law whose masses add up to 1 exactly, and the choices for which it is fit to be used."""
-    shares, weights, means, log_sds, tilts = (each.astype(float) for each in law)
-    if tilts.shape[1]:
-        is_listed = (choices.priors.kinds == LISTED)[:, None]
-        tilts = np.where(is_listed, tilts - log_sum(np, tilts + choices.log_masses), 0)
-    law = ChoiceLaw(
-        shares - log_sum(np, shares), weights - log_sum(np, weights), means, log_sds, tilts
-    )
-    return law, choices.proposed & np.isfinite(sum(each.sum(1) for each in law))
 
 
 def proposed_runs(runner: Runner, applied: AppliedProposal) -> Iterator[tuple[Pause, LogWeight]]:

@@ -1,4 +1,4 @@
-"""Fitting a network's weights by Adam, under JAX."""
+"""Fitting a network's weights by AdamW, under JAX."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ import optax
 from .network import Layers
 from .training_set import TrainingBatch, TrainingSet, mean_gain
 
-_RATE, _WARM_UP = 3e-3, 30
-_EPOCHS, _FEWEST_STEPS = 6, 300
+_RATE, _WARM_UP, _DECAY = 3e-3, 30, 0.1
+_EPOCHS, _FEWEST_STEPS = 4, 300
 _CHECKS = 4
 _HELD_OUT, _MOST_HELD_OUT = 0.15, 3072
 
@@ -41,7 +41,7 @@ class Trainer:
 
         def step(vector: Any, moments: Any, batch: TrainingBatch, rate: float) -> Any:
             change, moments = optimiser.update(jax.grad(gain)(vector, batch), moments)
-            return vector + rate * change, moments
+            return vector + rate * (change - _DECAY * vector), moments
 
         self.step = jax.jit(step, donate_argnums=(0, 1))
         shaped = jax.eval_shape(optimiser.init, self.best)

@@ -81,7 +81,6 @@ def read_characters(seconds=30):
         right += fit.probability(text, "text") > 0.5
     median, slow, slowest = np.quantile(times, [0.5, 0.95, 1])
     print(f"{right} of {PICTURES} right: median {median:.3f} s, 95% {slow:.3f}, most {slowest:.3f}")
-    return proposal
 
 
 if __name__ == "__main__":

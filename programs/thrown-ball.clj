@@ -10,7 +10,7 @@
 (def blur 0.1)
 
 (defn flight [mass speed]
-  (-> (make-world [(segment [-10 0] [20 0] :friction 0.3)
+  (-> (make-world [(segment [-4 0] [10 0] :friction 0.3)
                    (box [2.5 0.75] 1 1.5 :name :crate :density 4/3 :color "tan")
                    (circle [0 1] radius :name :ball :velocity [speed 2] :restitution 0.6
                            :density (/ mass (* Math/PI radius radius)))]

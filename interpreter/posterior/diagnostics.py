@@ -156,7 +156,9 @@ class Diagnostics(SampleMeasures):
     def _weight_doubts(self) -> Iterator[Finding]:
         ess, logs = self.ess or 0, self.draws.log_weights
         resampled = self.answer.statistics.get("pareto_k") or 0
-        if resampled > HEAVY_TAIL or (logs is not None and is_heavy_tailed(logs)):
+        # A good proposal's weights are so nearly tied that any larger ones look like a tail.
+        is_even = "learned_proposal" in self.answer.statistics and ess > len(self.draws) / 4
+        if resampled > HEAVY_TAIL or (logs is not None and not is_even and is_heavy_tailed(logs)):
             yield Finding(
                 Doubt.HEAVY_TAILS,
                 f"The weights are heavy-tailed (Pareto k {self.pareto_k or inf:.2f}): a few runs "

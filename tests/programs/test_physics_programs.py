@@ -51,3 +51,10 @@ def test_most_chains_fill_the_box(name):
         return any(draw.result["in-box"] >= 18 for draw in islice(chain, 10_000))
 
     assert sum(map(fills, range(9))) >= 5
+
+
+def test_the_thrown_ball_gives_away_its_mass_and_speed():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.load(PROGRAMS / "thrown-ball.clj")
+    posterior = lisp.infer("thrown-ball", algorithm="importance", samples=600, workers=1)
+    assert posterior.mean() == pytest.approx({"mass": 1.5, "speed": 6}, rel=0.25)

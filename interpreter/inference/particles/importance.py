@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import log
-from typing import Any
+from typing import Any, Self
 
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
@@ -17,6 +17,7 @@ from ....stdlib.random import Source
 from ....stdlib.values import Value
 from ....stdlib.weights import LogWeight, Weights
 from ...compiler.query_compiler import Model
+from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...runtime.pauses import LOG_WEIGHT, RESULT, Mode, Pause
 from ..core.sampler import Statistics
@@ -26,6 +27,12 @@ _UNPAUSED = 0.3
 """The work of a run that never pauses, over that of one that does."""
 _PROPOSED_JOB = 5000
 """A proposal's network is quick only on many runs at once, so a job has about so many."""
+
+
+class ProposalStatistics(Statistics):
+    @classmethod
+    def report(cls, parts: Sequence[Self], answer: Answer) -> None:
+        answer.statistics["learned_proposal"] = True
 
 
 class Importance(TraceSampler):
@@ -64,6 +71,9 @@ class Importance(TraceSampler):
             self.search.failed(end[RESULT] if end[LOG_WEIGHT] == -INF else None)
         self.search.found = True
         return end, weight
+
+    def statistics(self) -> Statistics:
+        return ProposalStatistics() if self.proposed else Statistics()
 
     def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Statistics]) -> float:
         attempts = sum(chain.attempts for chain in chains) / max(sum(map(len, chains)), 1)

@@ -75,6 +75,7 @@ def test_a_trained_proposal_follows_a_correlated_posterior(trained, ys):
     fit = session().infer("pair", ys, algorithm="importance", proposal=trained, samples=3000)
     evidence, mean = pair_answer(ys)
     assert share_of(fit) > 0.6
+    assert fit.health.healthy
     assert_evidence(fit, evidence)
     assert fit.weights @ np.array(fit.values)[:, 0] == pytest.approx(mean, abs=0.08)
 

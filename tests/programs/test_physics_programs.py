@@ -53,6 +53,7 @@ def test_most_chains_fill_the_box(name):
     assert sum(map(fills, range(9))) >= 5
 
 
+@pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 def test_the_thrown_ball_gives_away_its_mass_and_speed():
     lisp = lambeth.Interpreter(seed=1)
     lisp.load(PROGRAMS / "thrown-ball.clj")

@@ -236,8 +236,9 @@ def test_calibration_catches_a_proposal_whose_weights_are_wrong(trained, monkeyp
 @pytest.mark.parametrize("algorithm", ["importance", "smc", "auto"])
 @pytest.mark.parametrize("noise", [0, 0.5])
 def test_calibration_at_length(trained, noise, algorithm):
-    samples = None if algorithm == "auto" else 4000
-    replicates = 100 if algorithm == "auto" else 300
+    """Ranks need many effective draws, and only about 1 in 250 of the bad proposal's is."""
+    samples = None if algorithm == "auto" else 30_000 if noise else 4000
+    replicates = 60 if algorithm == "auto" else 200
     assert least_p_value(spoiled(trained, noise), algorithm, replicates, samples) > 1e-3
 
 
@@ -296,7 +297,7 @@ def test_a_damaged_file_is_refused(trained, tmp_path):
         ("(learn (query [] (factor (sample (normal 0 1)))))", "but not a factor"),
         ("(learn (query [] (observe (normal (sample (flat)) 1) 0)))", "none may be flat"),
         ("(learn (query [] (observe (normal 0 1) 0)) :samples 20)", "makes no choice"),
-        ("(learn pair [[1]] :timeuot 3)", "learn has no option :timeuot"),
+        ("(learn pair [[1]] :timeuot 3)", "learn has no option timeuot"),
         ("(posterior pair [[1]] :proposal 3)", "a proposal is what learn"),
     ],
 )

@@ -75,7 +75,9 @@ class Trainer:
         taken = checked = 0
         while checked < _CHECKS:
             taken += 1
-            done = min(max(taken / steps, share_of_time()), 1.0)
+            # While there is time to spare, the clock must not change what a seed gives.
+            hurry = share_of_time() if fills_time else 2 * share_of_time() - 1
+            done = min(max(taken / steps, hurry), 1.0)
             rate = _RATE * min(taken / _WARM_UP, 1) * (1 + cos(pi * done)) / 2
             batch = runs.batch(runs.random.integers(usable, size=size))
             weights.block_until_ready()  # Steps that queued up would hide the time.

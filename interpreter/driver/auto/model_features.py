@@ -155,10 +155,10 @@ class ModelFeatures:
         """Whether its runs call out, so that they may be slow and their work cannot be counted."""
         return self.model.calls_out and not self.graph
 
-    @property
+    @cached_property
     def runs_away(self) -> bool:
         """Whether some runs of the prior grow without end, so that only a filter can be used."""
-        return not self.graph and runs_away(self.model)
+        return not self.graph and run_within(self.patience, partial(runs_away, self.model))
 
     @property
     def is_sequence(self) -> bool:

@@ -37,6 +37,12 @@ def test_auto_stops_at_its_own_budget(monkeypatch):
         inferred(ENDLESS, engine="trace")
 
 
+def test_auto_stops_an_endless_run_after_a_continuous_choice():
+    body = "(let [x (sample (normal 0 1))] (observe (normal x 1) 0) (loop [t x] (if (== t 9.0) t (recur (+ t 0.1)))))"
+    with pytest.raises(lambeth.LambethError, match="time ran out here"):
+        inferred(body, engine="trace", timeout=0.02)
+
+
 def test_a_program_cannot_catch_the_limit():
     body = "(loop [] (try (count (range)) (catch Throwable _ nil)) (recur))"
     with pytest.raises(lambeth.LambethError, match="timeout"):

@@ -107,6 +107,8 @@ class ObserveDataflow:
     def __init__(self, model: Model) -> None:
         node, captured = model.query.closure
         self.weighings: dict[Expression, ObserveOrigins] = {}
+        self.priors: dict[core_tree.Site, frozenset[object]] = {}
+        """What the distribution of each `sample` is made from."""
         self.uneven: dict[LengthMismatch, None] = {}
         """Those that reach an observe or a factor, in order."""
         self.by_chance: set[Position] = set()
@@ -194,8 +196,9 @@ class ObserveDataflow:
                 self._yielded.append(Fact(facts[0].origins | self._guard, parts=facts[0].parts))
             case core_tree.Recur():
                 self._passes.append(facts)
-            case core_tree.Sample():
+            case core_tree.Sample(site):
                 self._has_chosen = True
+                self.priors[site] = _all_origins(facts)
                 return _UNKNOWN
             case core_tree.Observe(site):
                 self._weigh(node, ObserveOrigins(site, facts[1].origins, facts[2].origins))

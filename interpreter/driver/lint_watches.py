@@ -118,7 +118,8 @@ class KeyWatch(Watch):
         ):
             return
         keys = {_spelling(key): key for _, key in self.seen}
-        if meant := _nearest(_spelling(self.constant), keys, self.found_by(watches)):
+        spelling, taken = _spelling(self.constant), self.found_by(watches)
+        if meant := _nearest(spelling, keys, taken) or _of_same_stem(spelling, keys, taken):
             yield (
                 f"No map that is read at {self.position} has the key {brief(self.constant)}; "
                 f"did you mean {brief(meant)}?"
@@ -136,6 +137,16 @@ def _nearest(spelling: Value, held: dict[Value, Value], taken: set[Value]) -> Va
         if _LABELS.findall(each) == _LABELS.findall(spelling)
     ]
     return next((held[each] for each in get_close_matches(spelling, others, 1, 0.8)), None)
+
+
+def _of_same_stem(spelling: Value, held: dict[Value, Value], taken: set[Value]) -> Value:
+    """A value that is not `taken` and is another form of one word, as treated is of treatment."""
+    words = (each for each in held if each not in taken and type(each) is str and each.isalpha())
+    for word in words if type(spelling) is str and spelling.isalpha() else ():
+        stem = max(4, len(word) - 4, len(spelling) - 4)
+        if len(word) >= stem and word[:stem] == spelling[:stem]:
+            return held[word]
+    return None
 
 
 def _spelling(value: Value) -> Value:

@@ -46,7 +46,14 @@ class ModelLint:
 
 
 def _check_dataflow(model: Model, flow: ObserveDataflow) -> list[Finding]:
-    doubts: dict[str, Finding] = {}
+    parts = (each.origins for each in _parts(flow.result) if CHOSEN not in each.origins)
+    returned = _draws_in(chain(*parts))
+    doubts = {
+        var.name: _fixed_draw_doubt(var, site)
+        for site, law in (flow.priors if flow.weighings else {}).items()
+        for var in _draws_in(law) & returned
+        if not var.is_simulated_from
+    }
     for site, law, value in flow.weighings.values():
         early = [each for each in value if type(each) is EarlyDraw]
         if early and CHOSEN in law and CHOSEN not in value:
@@ -59,9 +66,6 @@ def _check_dataflow(model: Model, flow: ObserveDataflow) -> list[Finding]:
         fixed = [each for each in law if isinstance(each, Var) and _is_asked_for(each, flow, model)]
         if site.kind == "observe":
             data = _draws_in(value)
-            returned = _draws_in(
-                chain(*(each.origins for each in _parts(flow.result) if CHOSEN not in each.origins))
-            )
             # Covariates are known by the data that were simulated from them.
             for var in (each for each in _draws_in(law) - data if not each.is_simulated_from):
                 if var in returned and not data:

@@ -377,3 +377,17 @@ def test_a_nil_argument_among_many_short_streams():
     query = f"(defquery q [ys] {MU.format('(doseq [y ys] (observe (normal mu 1) y))')})"
     with pytest.warns(lambeth.LambethWarning, match="reach the observe"):
         printed(f"{query} (doseq [ys [[1] [2] [3] [4] [5] nil]] (first (doquery :lmh q [ys])))")
+
+
+def test_a_key_of_the_same_stem_and_an_outside_draw_in_a_prior_are_noticed():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval("""(def outside {:a (sample (normal 0 1))})
+                 (defquery q [rows]
+                   (let [b (sample (normal (:a outside) 5))]
+                     (doseq [r rows] (observe (normal (if (:treatment r) b 0) 1) (:y r)))
+                     {:a (:a outside) :b b}))""")
+    with pytest.warns(lambeth.LambethWarning) as caught:
+        lisp.infer("q", [{"y": 5.0, "treated": True}, {"y": 0.1, "treated": False}], samples=500)
+    messages = " ".join(str(each.message) for each in caught)
+    assert 'did you mean "treated"' in messages
+    assert "outside was drawn once" in messages

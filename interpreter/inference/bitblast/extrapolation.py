@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 _GAINS = (2, 4, 8, 16, 64)
 """How many times smaller errors of the first orders get with each bit."""
+_SPECTRAL_GAIN = 200
+"""Two greater gains in a row show a smooth integrand, whose error falls faster than any power."""
 
 
 class Estimate(NamedTuple):
@@ -27,6 +29,8 @@ def limit(figures: Sequence[float]) -> Estimate:
     if len(changes) < 2:
         return Estimate(figures[-1], inf)
     before, last = changes[-2:]
+    if len(changes) > 2 and all(abs(a) > _SPECTRAL_GAIN * abs(b) for a, b in pairwise(changes)):
+        return Estimate(figures[-1], 10 * abs(before) / _SPECTRAL_GAIN)
     ratio = before / last if last else inf
     still_to_come = 1 / (max(abs(ratio), 1.2) - 1)
     plain = Estimate(figures[-1], max(2 * abs(last) * max(still_to_come, 1), abs(before) / 2))

@@ -198,6 +198,11 @@ def test_extrapolation_needs_the_order_to_be_borne_out():
     assert limit([1.0, 1.0]).error == math.inf
 
 
+def test_errors_that_fall_faster_than_any_power_need_no_further_bit():
+    value, error = limit([1 + 1e-3 ** (2**bits) for bits in range(4)])
+    assert abs(value - 1) <= error < 1e-7
+
+
 @pytest.mark.parametrize(
     ("body", "mode"),
     [

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -19,7 +20,17 @@ from ....stdlib.run_state import Run
 from ....stdlib.values import Value
 from ...compiler.query_compiler import Model
 from ...runtime.error_positions import locate
-from ...runtime.pauses import DISTRIBUTION, LOG_WEIGHT, OBSERVED, RESUME, Mode, Pause, dead, site_of
+from ...runtime.pauses import (
+    DISTRIBUTION,
+    LOG_JOINT,
+    LOG_WEIGHT,
+    OBSERVED,
+    RESUME,
+    Mode,
+    Pause,
+    dead,
+    site_of,
+)
 from ..mcmc.noise_moves import nudged
 from ..traces.trace_snapshots import observed_weight
 from .differential_evolution import DEChain, Move, Particle, Proposed, Round
@@ -67,8 +78,9 @@ class SimulatorRound(Round):
         return SimulatorChain(self, source)
 
     def fitted_to(self, population: Sequence[Particle]) -> Round:
-        pairs = zip(population, [None, *population], strict=False)
-        runs = [(each.choices, each.simulation) for each, before in pairs if each is not before]
+        # A chain's repeats are told by value, since a worker sends back copies.
+        repeats = groupby(population, lambda each: (each.end[LOG_JOINT], each.distance))
+        runs = [(each.choices, each.simulation) for _, (each, *_) in repeats]
         return replace(self, noise=fit_guide(runs, self.target.power))
 
     def with_shares(self, gains: Any) -> Round:

@@ -65,7 +65,7 @@ def test_a_multivariate_t_stages(algorithm):
 @pytest.mark.filterwarnings("ignore:Some results are the log")
 @pytest.mark.parametrize("engine", ["trace", "graph"])
 @pytest.mark.parametrize(("shape", "warns"), [(0.001, True), (0.5, False)])
-def test_the_log_of_a_clamped_draw_is_reported(engine, shape, warns):
-    body = f"(log (sample (gamma {shape} 0.001)))"
+def test_the_log_of_a_clamped_draw_of_random_shape_is_reported(engine, shape, warns):
+    body = f"(log (sample (gamma (* {shape} (sample (uniform-continuous 1 2))) 0.001)))"
     fit = inferred(body, algorithm="importance", engine=engine, samples=1000)
     assert ("rounded" in fit.diagnostics["findings"]) == warns

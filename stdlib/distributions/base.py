@@ -171,9 +171,6 @@ class Scalar(Distribution):
     They use only arithmetic, `stdlib.numeric` and helpers that do the same, because compilers copy
     their source into programs and translate it to graph nodes and machine code. Of Python's own
     functions they use `abs`, and `draw` uses `int`. An improper family's `draw` only refuses.
-
-    A conjugate prior also has `sufficient_statistics(x)`, a pair, and `tilted(first, second)`: the
-    distribution whose log density is its own plus those multiples of the pair.
     """
 
     __slots__ = ()
@@ -190,6 +187,8 @@ class Scalar(Distribution):
     no `location` is itself multiplied by its `spread`."""
     conjugacies: ClassVar[tuple[Conjugacy, ...]] = ()
     """The closed forms that message passing can use. Without them it integrates numerically."""
+    is_conjugate_prior: ClassVar[bool] = False
+    """Whether it is a normal, a gamma or a beta, whose conditionals `rjmcmc` may draw from."""
     gives: ClassVar[str] = ""
     """Its values in words, if people often observe others by mistake."""
     valid: ClassVar[Callable[..., bool]]

@@ -43,6 +43,7 @@ class Normal(Scalar):
     __slots__ = ()
     name = "normal"
     location, spread = "mean", "sd"
+    is_conjugate_prior = True
     conjugacies = (Conjugacy(2, "gamma", lambda x, mean, _: (0.5, -0.5 * (x - mean) ** 2), -0.5),)
     links = ("real", "positive")
     requires = "a finite mean and a positive sd"
@@ -63,15 +64,6 @@ class Normal(Scalar):
     def tails(self, x: float) -> tuple[float, float]:
         mean, sd = self.parameters
         return normal_tails((x - mean) / sd)
-
-    def sufficient_statistics(self, x: float) -> tuple[float, float]:
-        z = (x - self.parameters[0]) / self.parameters[1]
-        return z, z * z
-
-    def tilted(self, first: float, second: float) -> Normal:
-        mean, sd = self.parameters
-        shrinkage = 1 / (1 - 2 * second) if second < 0.5 else 0.0
-        return Normal(mean + sd * first * shrinkage, sd * shrinkage**0.5)
 
     def moments(self) -> tuple[float, float]:
         mean, sd = self.parameters
@@ -313,6 +305,7 @@ class Beta(Scalar):
 
     __slots__ = ()
     name = "beta"
+    is_conjugate_prior = True
     conjugacies = (Conjugacy(0, "beta", lambda _, a, b: (a - 1, b - 1)),)
     links = ("positive", "positive")
     requires = "a positive alpha and beta"
@@ -347,12 +340,6 @@ class Beta(Scalar):
 
     def bounds(self) -> tuple[float, float]:
         return 0.0, 1.0
-
-    def sufficient_statistics(self, x: float) -> tuple[float, float]:
-        return log(x), log1p(-x)
-
-    def tilted(self, first: float, second: float) -> Beta:
-        return Beta(self.parameters[0] + first, self.parameters[1] + second)
 
     def moments(self) -> tuple[float, float]:
         alpha, beta = self.parameters

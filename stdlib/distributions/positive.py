@@ -46,6 +46,7 @@ class Exponential(_Positive, Scalar):
 
     __slots__ = ()
     name = "exponential"
+    is_conjugate_prior = True
     conjugacies = (
         Conjugacy(0, "gamma", lambda _, rate: (0, -rate)),
         Conjugacy(1, "gamma", lambda x, _: (1, -x)),
@@ -68,12 +69,6 @@ class Exponential(_Positive, Scalar):
         (rate,) = self.parameters
         return log_complement(-rate * x), -rate * x
 
-    def sufficient_statistics(self, x: float) -> tuple[float, float]:
-        return log(x), x
-
-    def tilted(self, first: float, second: float) -> Gamma:
-        return Gamma(1 + first, self.parameters[0] - second)
-
     def moments(self) -> tuple[float, float]:
         (rate,) = self.parameters
         return 1.0 / rate, 1.0 / rate / rate
@@ -84,6 +79,7 @@ class Gamma(_Positive, Scalar):
 
     __slots__ = ()
     name = "gamma"
+    is_conjugate_prior = True
     conjugacies = (
         Conjugacy(0, "gamma", lambda _, shape, rate: (shape - 1, -rate)),
         Conjugacy(2, "gamma", lambda x, shape, _: (shape, -x)),
@@ -106,12 +102,6 @@ class Gamma(_Positive, Scalar):
     def log_tails(self, x: float) -> tuple[float, float]:
         shape, rate = map(float, self.parameters)
         return gamma_log_tails(shape, rate * x)
-
-    def sufficient_statistics(self, x: float) -> tuple[float, float]:
-        return log(x), x
-
-    def tilted(self, first: float, second: float) -> Gamma:
-        return Gamma(self.parameters[0] + first, self.parameters[1] - second)
 
     def moments(self) -> tuple[float, float]:
         shape, rate = self.parameters

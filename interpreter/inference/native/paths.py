@@ -31,8 +31,8 @@ from ..traces.populations import RunPopulation
 from .particles import NEXT, RUNNING, RunWeights, advance_runs
 from .runner import NativeRunner, hits_of, read_choices, read_ends
 
-_PAUSE, _EARLIER = 1, 2
-"""Of a lineage."""
+_PAUSE = 1
+"""The field of a lineage that holds its latest pause. The next holds the rest."""
 
 
 def advance_paths(machine: int, pauses: Ints, lineages: Ints, logs: Floats, progress: Ints) -> None:

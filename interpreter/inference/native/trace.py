@@ -18,7 +18,7 @@ RESTART = -1
 COUNT, FIRST, STOP, FRESH, MASK, CREDIT, MOVES, TAKEN, ROW, MARKED, WRITTEN, ADAPTING = range(12)
 """Of `counts`: the choices of the run, and the span that so many fresh ones would replace."""
 END, PROPOSED_END, BEST_END = range(3)
-LOG_JOINT, GAIN, BEST, TEMPERATURE, ALPHA, SIGMA = range(6)
+LOG_JOINT, GAIN, BEST, TEMPERATURE, ALPHA = range(5)
 
 
 class ChoiceArrays(NamedTuple):
@@ -49,7 +49,7 @@ def new_trace(capacity: int, old: NativeTrace | None = None) -> NativeTrace:
     )
     links = np.zeros(2 * capacity, np.int64), np.zeros(capacity, np.int64)
     if old is None:
-        numbers = np.array([0.0, 0.0, -INF, 1.0, 0.0, 0.0])
+        numbers = np.array([0.0, 0.0, -INF, 1.0, 0.0])
         return NativeTrace(
             run, fresh, np.zeros(16, np.int64), np.zeros(3, np.int64), numbers, *links
         )

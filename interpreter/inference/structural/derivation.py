@@ -170,7 +170,7 @@ class Derivation:
 
     def _way_to_collapse(self, site: int) -> int:
         laws = self.laws[site]
-        if laws and all(hasattr(law, "tilted") for law in laws):
+        if laws and all(getattr(law, "is_conjugate_prior", False) for law in laws):
             (mean, variance), (low, high) = laws[0].moments(), laws[0].bounds()
             self.chain.centres[site] = float(mean)
             self.chain.spreads[site] = min(sqrt(variance), high - mean, mean - low)

@@ -15,7 +15,7 @@ import numpy as np
 
 from .distributions.categorical import Discrete
 from .errors import LambethError
-from .maths import log_sum_exp
+from .log_sum_exp import log_sum_exp
 from .matrix.arrays import Array, as_value, floats
 from .numeric import INF, exp, log
 from .random import Source

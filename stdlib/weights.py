@@ -82,6 +82,14 @@ def parts(log_weight: LogWeight) -> tuple[int, float]:
     return (log_weight.hits, log_weight.log) if isinstance(log_weight, Weight) else (0, log_weight)
 
 
+def log_sum(logs: list[float]) -> float:
+    """The log-sum-exp of a few numbers, without NumPy's overhead."""
+    if len(logs) == 1:
+        return logs[0]
+    top = max(logs, default=-inf)
+    return top + math.log(sum([exp(each - top) for each in logs])) if top > -inf else top
+
+
 def log_total(logs: Logs, axis: Any = 0) -> Any:
     """As SciPy's `logsumexp`, which takes several times as long."""
     top = logs.max(axis, keepdims=True, initial=-float_info.max)

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from ...stdlib.distributions.logit_families import BY_ODDS
-from ...stdlib.maths import log_sum_exp
+from ...stdlib.log_sum_exp import log_sum_exp
 from ...stdlib.numeric import INF
 from ..syntax.core_tree import Site
 from .evaluation import LARGEST_TABLE, values_of

@@ -10,7 +10,7 @@ from operator import add
 
 from ...stdlib.distributions.logit_families import log_normal_cdf
 from ...stdlib.distributions.tails import log_complement
-from ...stdlib.maths import log_sum_exp
+from ...stdlib.log_sum_exp import log_sum_exp
 from ...stdlib.numeric import INF
 from ..compiler.optimiser.log_space_rules import (
     LARGEST_TERM,
@@ -116,7 +116,7 @@ def _log_factor(factor: Node) -> Node:
     return log
 
 
-def _log_total(node: Sum) -> Node:
+def _log_of_sum(node: Sum) -> Node:
     """The log of a long sum. A graph has no greatest term to take out, so sums of ever higher
     powers of the terms close in on it."""
     term, count = node.operands
@@ -150,7 +150,7 @@ def _term_of(root: Node) -> Term:
         if type(node) is Sum and node.axis.size > _LONGEST_SUM:
             if not may_saturate(read(node.operands[0])):
                 return None
-            return "carried", node, _log_total(node), ("log", ("sub", 1.0, node))
+            return "carried", node, _log_of_sum(node), ("log", ("sub", 1.0, node))
         if type(node) is Sum and type(size := node.operands[1]) is Constant:
             places = range(size.value)
             terms = [read(substitution({node.axis: at})(node.operands[0])) for at in places]

@@ -51,6 +51,15 @@ def walk(roots: Iterable[Node], enter: Callable[[Node], object] | None = None) -
     return sorted(seen, key=attrgetter("serial"))
 
 
+def dependents(roots: Iterable[Node], sources: Iterable[Node]) -> set[Node]:
+    """Some sources, and the nodes at and below some roots that are computed from any of them."""
+    found = set(sources)
+    for node in walk(roots):
+        if not found.isdisjoint(node.operands):
+            found.add(node)
+    return found
+
+
 def random_nodes(roots: Iterable[Node]) -> list[Node]:
     """Those at and below some roots that depend on more than the data."""
     return walk(roots, lambda node: not node.fixed)

@@ -15,6 +15,7 @@ import numpy as np
 from ...stdlib.data import plain_text
 from ...stdlib.errors import LambethError
 from ...stdlib.values import Map, Value, keyword_map, map_of, vector_of
+from ...stdlib.weights import log_total
 from .diagnostics import Diagnostics
 from .ess_and_rhat import HEAVY_TAIL, fit_pareto
 from .exports import EqualDraws, Pointwise
@@ -45,12 +46,7 @@ def smooth_log_weights(logs: Array, efficiency: float) -> tuple[Array, float]:
         logs[tail] = np.minimum(np.log(quantiles + np.exp(logs[cutoff])), 0)
     else:
         shape = inf
-    return logs - _log_total(logs), shape
-
-
-def _log_total(logs: Array) -> float:
-    top = logs.max()
-    return float(top + np.log(np.exp(logs - top).sum()))
+    return logs - log_total(logs), shape
 
 
 def _standard_error(terms: Array) -> float:
@@ -72,8 +68,8 @@ class LeaveOneOut(Report):
         within = 0.0
         for at, column in enumerate(map(np.ascontiguousarray, table.T)):
             logs, self.pareto_k[at] = smooth_log_weights(-column, self.efficiency)
-            self.pointwise[at] = _log_total(logs + column)
-            within += _log_total(column) - np.log(len(column))
+            self.pointwise[at] = log_total(logs + column)
+            within += log_total(column) - np.log(len(column))
         self.elpd, self.se = float(self.pointwise.sum()), _standard_error(self.pointwise)
         self.p_loo = float(within - self.elpd)
         self.warnings = [

@@ -13,6 +13,7 @@ from ...stdlib.values import Value, Vector
 from ...stdlib.values.interfaces import Stateful
 from ..compiler.analysis.effects import NOTHING, Effects
 from ..compiler.analysis.escape_analysis import Escapes, is_plain_data
+from ..compiler.optimiser.tree_rewriting import yields
 from ..compiler.query_compiler import factory_of
 from ..graph.symbolic_values import Function, Refusal, held_values, is_known
 from ..runtime.functions import Query, source_of
@@ -29,15 +30,9 @@ _DEEPEST = 8
 def _as_function(node: core_tree.Loop | core_tree.Collect) -> Fn | None:
     """A form as a function of no arguments, unless it yields to a sequence outside it."""
     # A function that was made a loop binds its own parameters again, which only staging can take.
-    if isinstance(node, core_tree.Loop) and (_yields(node) or any(a is b for a, b in node.state)):
+    if isinstance(node, core_tree.Loop) and (yields(node) or any(a is b for a, b in node.state)):
         return None
     return Fn("loop", (Clause((), None, node),), None, node.position)
-
-
-def _yields(node: Expression) -> bool:
-    if isinstance(node, core_tree.Collect | Fn):
-        return False
-    return isinstance(node, core_tree.Yield) or any(map(_yields, node.children()))
 
 
 def _value_of(environment: Mapping[Expression, Value], node: Expression) -> Value:

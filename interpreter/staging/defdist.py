@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...stdlib.values import Value
 from ..graph.nodes import Constant, Node, Recurrence, Sum, read
-from ..graph.rewrite import replacement, walk
+from ..graph.rewrite import dependents, replacement, walk
 from ..graph.statements import (
     Check,
     Choice,
@@ -81,8 +81,5 @@ def _depending(roots: list[Node], sources: set[Node]) -> set[Node]:
     """The nodes that are no parameters: they depend on some sources, or on a sum's counter."""
     nodes = walk(roots)
     counters = {node.axis for node in nodes if type(node) is Sum}
-    found = set(sources)
-    for node in nodes:
-        if not found.isdisjoint(node.operands) or not counters.isdisjoint(node.axes):
-            found.add(node)
-    return found
+    counted = (node for node in nodes if not counters.isdisjoint(node.axes))
+    return dependents(roots, (*sources, *counted))

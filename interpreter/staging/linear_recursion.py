@@ -7,11 +7,12 @@ The second applies those functions, last first, to the value of the deepest call
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf
 
 from ...stdlib.core.sequences import reverse
 from ...stdlib.values import Value
+from ..compiler.optimiser.tree_rewriting import with_children
 from ..graph.symbolic_values import Refusal
 from ..syntax import core_tree
 from ..syntax.core_tree import Call, Clause, Const, Expression, Fn, If, Let, Local, Loop, Recur
@@ -142,6 +143,8 @@ class _Descent:
             (local, step), *later = node.bindings[at:]
             inner = self.of(step, lambda value: rest(Let(((local, value), *later), node.body)))
             return Let(node.bindings[:at], inner)
+        if not isinstance(node, Call | If | core_tree.Sample | core_tree.Observe):
+            raise _NotLinear
         earlier = [each if type(each) in (Const, Local) else Local("part") for each in parts[:at]]
         bindings: list[core_tree.Binding] = [
             (local, part)
@@ -149,7 +152,7 @@ class _Descent:
             if isinstance(local, Local) and local is not part
         ]
         inner = self.of(
-            parts[at], lambda value: rest(_with_children(node, *earlier, value, *parts[at + 1 :]))
+            parts[at], lambda value: rest(with_children(node, (*earlier, value, *parts[at + 1 :])))
         )
         return Let(tuple(bindings), inner)
 
@@ -157,16 +160,3 @@ class _Descent:
         value, here = Local("value"), self.function.position
         frame = Fn(self.function.name, (Clause((value,), None, rest(value)),), None, here)
         return Let(((None, core_tree.Yield(frame)),), Recur(call.children()[1:]))
-
-
-def _with_children(node: Expression, *parts: Expression) -> Expression:
-    match node:
-        case Call():
-            return replace(node, callee=parts[0], arguments=parts[1:])
-        case If():
-            return replace(node, test=parts[0])
-        case core_tree.Sample():
-            return replace(node, identifier=parts[0], distribution=parts[1])
-        case core_tree.Observe():
-            return replace(node, identifier=parts[0], distribution=parts[1], value=parts[2])
-    raise _NotLinear

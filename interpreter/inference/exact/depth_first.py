@@ -17,6 +17,7 @@ from ....stdlib.numeric import INF
 from ....stdlib.registry import Effect
 from ....stdlib.run_state import RUN, Run
 from ....stdlib.values import Table, Value, as_key
+from ....stdlib.weights import log_sum
 from ...compiler.query_compiler import Model
 from ...runtime.error_positions import locate
 from ...runtime.pauses import MEMORY, OBSERVED, RESULT, Mode, Pause, dead, site_of
@@ -138,10 +139,9 @@ class _Paths:
     def table(self) -> ResultTable | Obstacle:
         if not (logs := self.logs):
             raise impossible(self.failure)
-        top = max(logs.values())
-        if type(top) is not float:
+        if type(max(logs.values())) is not float:
             return Obstacle.SPECIAL_WEIGHTS
-        total = top + log(sum([exp(each - top) for each in logs.values()]))
+        total = log_sum([*logs.values()])
         return ResultTable({key: each - total for key, each in logs.items()}, total)
 
 

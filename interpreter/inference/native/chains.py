@@ -78,7 +78,7 @@ class NativeSiteMoves(NamedTuple):
         if kind == w.SCALAR:
             return is_float(value) | bool(TRAITS[at(law)[w.METHODS]] & WHOLE)
         if (kind == w.OBJECT) & is_float(value) & (at(law)[w.FAMILY] != 0):
-            is_continuous = in_python(machine, _is_continuous, law) == w.TRUE
+            is_continuous = in_python(machine, is_continuous_law, law) == w.TRUE
             return is_continuous and t.hits_by_choice(machine, law, value) == 0
         return kind == w.MIXTURE
 
@@ -119,7 +119,7 @@ def rmh_step(machine: int, trace: NativeTrace, sizes: Floats) -> bool:
     )
 
 
-def _is_continuous(distribution: Any) -> bool:
+def is_continuous_law(distribution: Any) -> bool:
     return not distribution.discrete
 
 

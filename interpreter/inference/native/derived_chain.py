@@ -29,6 +29,7 @@ from ..structural.dirichlet_atoms import atom_site
 from ..structural.replay import replay
 from ..tempering.ladder import Ladder
 from . import trace as t
+from .chains import is_continuous_law
 from .runner import outcome_of
 from .seated_atoms import ATOM_FORMS, FURNISHING, INNER, SEATING, atom_at, atom_pause, seating_pause
 
@@ -129,7 +130,7 @@ class ChainCode(NamedTuple):
     def can_step(self, pause: Word, value: Word) -> bool:
         kind = at(_law(pause))[0] & 255
         if (kind == w.OBJECT) & w.is_float(value) & (at(_law(pause))[w.FAMILY] != 0):
-            is_continuous = in_python(self.machine, _is_continuous, _law(pause)) == w.TRUE
+            is_continuous = in_python(self.machine, is_continuous_law, _law(pause)) == w.TRUE
             return is_continuous and self.count_hits(pause, value) == 0
         return w.is_number(value) & (
             (kind == w.SCALAR) | (kind == w.DISCRETE) | (kind == w.MIXTURE)
@@ -255,10 +256,6 @@ def _resume_seated(machine: int, block: int, pause: Word, value: Word) -> Word:
             return atom_pause(machine, at(pause)[INNER])
     inner = at(pause)[INNER] if (code == SEATING) | (code == FURNISHING) else pause
     return _seated(machine, block, calls.resume(machine, inner, value))
-
-
-def _is_continuous(distribution: Any) -> bool:
-    return not distribution.discrete
 
 
 def _add_leaf(machine: int, block: int, count: int, leaf: Word) -> int:

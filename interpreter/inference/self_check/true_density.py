@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ....stdlib.distributions.continuous import Normal
 from ....stdlib.distributions.multivariate import Dirichlet, MultivariateNormal
 from ....stdlib.errors import Unsupported
-from ....stdlib.maths import log_sum_exp
+from ....stdlib.log_sum_exp import log_sum_exp
 from ....stdlib.numeric import INF, LOG_SQRT_2PI
 from ...graph.bijectors import bounds, constrain, unconstrained_shape
 from ...graph.evaluation import Contents, computer, grid

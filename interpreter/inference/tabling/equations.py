@@ -7,13 +7,13 @@ from zero (Etessami and Yannakakis 2009). A loop or a tail recursion is linear, 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from math import exp, log
 from typing import Any
 
 import numpy as np
 
 from ....stdlib.errors import Unsupported
 from ....stdlib.numeric import INF
+from ....stdlib.weights import log_sum
 from ..exact.budget import DiagramBudget
 from .chart import ONE, Item, is_cyclic, strong_components
 
@@ -46,13 +46,6 @@ def add_log_weights(logs: dict[Item, float], roots: Iterable[Item], budget: Diag
             logs.update(zip(component, _solve_cycle(component, logs), strict=True))
         else:
             logs[item] = log_sum([logs[a] + logs[b] + weight for a, b, weight in item.edges])
-
-
-def log_sum(logs: list[float]) -> float:
-    if len(logs) == 1:
-        return logs[0]
-    top = max(logs, default=-INF)
-    return top + log(sum([exp(each - top) for each in logs])) if top > -INF else top
 
 
 def _solve_cycle(component: list[Item], logs: dict[Item, float]) -> list[float]:

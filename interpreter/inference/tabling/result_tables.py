@@ -8,10 +8,10 @@ import numpy as np
 
 from ....stdlib.errors import Unsupported
 from ....stdlib.values import Value, Vector
+from ....stdlib.weights import log_sum
 from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
 from ...posterior.sampled_parts import is_data
-from .equations import log_sum
 
 
 def tabulated(weighted: Iterable[tuple[Vector, float]]) -> Answer:

@@ -22,6 +22,7 @@ from ....stdlib.random import Source
 from ....stdlib.registry import NAMESPACES, Effect
 from ....stdlib.run_state import RUN, Run
 from ....stdlib.values import Value
+from ....stdlib.weights import log_sum
 from ...compiler.query_compiler import Model
 from ...runtime.functions import Closure, Query
 from ...runtime.pauses import DISTRIBUTION, RESULT, RESUME, Mode
@@ -44,7 +45,6 @@ from ..exact.budget import DiagramBudget, TooLarge
 from ..exact.enumeration import Barren
 from ..traces.runner import Runner
 from .chart import ONE, Item, is_cyclic, strong_components, support_of
-from .equations import log_sum
 from .formulas import Formula, FormulaMachine
 from .machine import Stop
 from .suitability import is_recursive, may_choose

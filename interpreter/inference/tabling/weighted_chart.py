@@ -22,6 +22,7 @@ from ....stdlib.numeric import INF
 from ....stdlib.registry import Effect
 from ....stdlib.run_state import EMPTY_MEMORY
 from ....stdlib.values import Table, Value, Vector
+from ....stdlib.weights import log_sum
 from ...compiler.query_compiler import Model
 from ...posterior.algorithm_output import Answer
 from ...posterior.findings import Doubt
@@ -30,7 +31,7 @@ from ..core.initial_search import impossible
 from ..exact.budget import DiagramBudget, TooLarge
 from ..exact.enumeration import REMOTE, reachable_weighings
 from .chart import EDGE_COST, ONE, CallTable, Chart, Item, support_of
-from .equations import add_log_weights, log_sum
+from .equations import add_log_weights
 from .horizons import Horizon
 from .lookahead import Lookahead
 from .machine import ChartMachine, Reason, Stop

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....stdlib.numeric import INF, exp, log, log1p
+from ....stdlib.log_sum_exp import logaddexp
+from ....stdlib.numeric import INF, exp, log
 from ....stdlib.random import Source
 from ...llvm import Floats, Ints
 
@@ -58,8 +59,8 @@ def swap_rungs(source: Source, ladder: Ladder) -> None:
         if ladder.hits[gap] != ladder.hits[gap + 1]:
             chance = 1.0 if ladder.hits[gap] > ladder.hits[gap + 1] else 0.0
         ladder.rejections[gap] += 1.0 - chance
-        ladder.upward[gap] = _log_add(ladder.upward[gap], 0.5 * lower)
-        ladder.downward[gap] = _log_add(ladder.downward[gap], -0.5 * upper)
+        ladder.upward[gap] = logaddexp(ladder.upward[gap], 0.5 * lower)
+        ladder.downward[gap] = logaddexp(ladder.downward[gap], -0.5 * upper)
         if (gap + ladder.counts[SCANS]) % 2 == 0 and source.uniform() < chance:
             replicas[gap], replicas[gap + 1] = replicas[gap + 1], replicas[gap]
     ladder.headings[replicas[0]] = _RISING
@@ -67,10 +68,6 @@ def swap_rungs(source: Source, ladder: Ladder) -> None:
         ladder.headings[replicas[top]] = _FALLING
         ladder.counts[ROUND_TRIPS] += 1
     ladder.counts[SCANS] += 1
-
-
-def _log_add(first: float, second: float) -> float:
-    return max(first, second) + log1p(exp(-abs(first - second)))
 
 
 def first_powers(spread: float, most: int) -> Floats:

@@ -12,7 +12,7 @@ from ....stdlib.values import MISSING, Value
 from ....stdlib.weights import LogWeight, Weight, parts
 from ...compiler.query_compiler import Model
 from ...runtime.error_positions import located
-from ...runtime.pauses import ADDRESS, DISTRIBUTION, LOG_WEIGHT, RESULT, RESUME, Pause, site_of
+from ...runtime.pauses import ADDRESS, DISTRIBUTION, RESULT, RESUME, Pause, site_of
 from ..mcmc.single_site import SiteMoves
 from ..mcmc.trace_mh import RMH
 from ..traces.trace import Choice
@@ -54,7 +54,7 @@ class TraceTempering(TraceLadder, RMH):
         values = iter(choices)
         with located(self.model.query.position):
             run = generate(self, self.start(self.run), lambda _: next(values, MISSING))
-        return (float(_likelihood(run)), run) if run.log_joint > -INF else (-INF, run.end[RESULT])
+        return (float(run.log_weight), run) if run.log_joint > -INF else (-INF, run.end[RESULT])
 
     def hold_runs(self, runs: Sequence[FrozenTrace]) -> None:
         self.runs.held, self.runs.sizes = [*runs], [{} for _ in runs]
@@ -104,7 +104,7 @@ class PausedRuns:
 
     def restart(self, replica: int) -> bool:
         likelihood, run = self.sampler.draw_from_prior()
-        if likelihood == -INF or _hits(run) < _hits(self.held[replica]):
+        if likelihood == -INF or parts(run.log_weight)[0] < parts(self.held[replica].log_weight)[0]:
             return False
         self.held[replica] = run
         return True
@@ -193,16 +193,8 @@ class PausedRuns:
     def close_proposal(self, end: Pause) -> float:
         # `put_down` works out the log joint density.
         self.proposed = FrozenTrace((*self.trace.choices[: self.first], *self.fresh), end, 0.0)
-        hits, gain = parts(_likelihood(self.proposed) - self.trace.log_weight)
+        hits, gain = parts(self.proposed.log_weight - self.trace.log_weight)
         return hits * INF if hits else gain
 
     def accept(self) -> None:
         self.proposed.restore(self.trace)
-
-
-def _likelihood(run: FrozenTrace) -> Any:
-    return sum([choice[0][LOG_WEIGHT] for choice in run.choices], run.end[LOG_WEIGHT])
-
-
-def _hits(run: FrozenTrace) -> int:
-    return parts(_likelihood(run))[0]

@@ -12,6 +12,7 @@ for traces of n and n' choices, where the one is the move that redraws everythin
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import log, log1p
 from typing import Any
 
@@ -49,8 +50,7 @@ class Trace:
 
     @property
     def log_weight(self) -> Any:
-        """All that the run observed."""
-        return sum([choice[0][LOG_WEIGHT] for choice in self.choices], self.end[LOG_WEIGHT])
+        return log_likelihood(self.choices, self.end)
 
     def move(
         self, index: int, value: Value = MISSING, score: Any = None, log_ratio: Any = 0.0
@@ -166,6 +166,11 @@ class Trace:
         same = new[0] is old[0] and same_frames(new[_LIVE:], old[_LIVE:], 6)
         self._credit = min(self._credit + saving, 100) if same else self._credit - 1
         return same
+
+
+def log_likelihood(choices: Sequence[Choice], end: Pause) -> Any:
+    """The log weight of all that a run observed."""
+    return sum([choice[0][LOG_WEIGHT] for choice in choices], end[LOG_WEIGHT])
 
 
 def _by_address(choices: list[Choice]) -> dict[Any, list[Choice]]:

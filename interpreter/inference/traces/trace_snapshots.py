@@ -10,7 +10,7 @@ from ....stdlib.numeric import INF
 from ....stdlib.values import MISSING, Value
 from ...runtime.pauses import DISTRIBUTION, HISTORY, LOG_WEIGHT, OBSERVED, Pause, dead, site_of
 from .runner import Runner
-from .trace import Choice, Trace
+from .trace import Choice, Trace, log_likelihood
 
 
 class FrozenTrace(NamedTuple):
@@ -24,6 +24,10 @@ class FrozenTrace(NamedTuple):
 
     def restore(self, trace: Trace) -> None:
         trace.choices[:], trace.end, trace.log_joint = self
+
+    @property
+    def log_weight(self) -> Any:
+        return log_likelihood(self.choices, self.end)
 
     @property
     def finished(self) -> Pause:

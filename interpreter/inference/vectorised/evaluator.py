@@ -32,6 +32,7 @@ from ....stdlib.values import (
 from ...compiler.analysis.effects import Effects
 from ...compiler.optimiser.inlining import Simplifier
 from ...compiler.optimiser.log_probabilities import with_precise_logs
+from ...compiler.optimiser.tree_rewriting import yields
 from ...compiler.query_compiler import factory_of
 from ...runtime.functions import NestedQuery, Query, source_of
 from ...runtime.pauses import as_log_weight
@@ -131,7 +132,7 @@ class LaneEvaluator(BatchedCalls):
                 return self._gather(0, self.evaluate(node.value, scope))
             case core_tree.Loop() | core_tree.Collect():
                 free = [scope[each] for each in in_order(node.free)]
-                if self._is_pure(node, free) and not _yields(node):
+                if self._is_pure(node, free) and not yields(node):
                     return self.apply(_compiled(node), free)
                 if isinstance(node, core_tree.Loop):
                     return self.pool(self.lanes, self._loop(node, scope))
@@ -337,13 +338,6 @@ def _probability_in(answer: Value, value: Value) -> Value:
     if not callable(value) or isinstance(value, Keyword | Collection):
         return exp(answer.log_density(value))
     return sum((exp(answer.log_density(x)) for x in answer.support() if truthy(value(x))), 0.0)
-
-
-def _yields(node: Expression) -> bool:
-    """Whether a node adds to a sequence that is collected outside it."""
-    if isinstance(node, core_tree.Collect | Fn):
-        return False
-    return isinstance(node, core_tree.Yield) or any(map(_yields, node.children()))
 
 
 def _has_code(value: Value) -> bool:

@@ -25,7 +25,7 @@ from ...graph.nodes import (
     select,
 )
 from ...graph.ode_systems import OdeSystem, placeholder, system_of
-from ...graph.rewrite import replacement, rewriter, substitution, walk
+from ...graph.rewrite import dependents, replacement, rewriter, substitution, walk
 from ...graph.statements import Check, Plate, Weighting
 from ...graph.symbolic_values import Refusal, SymbolicSequence, Unknown, column, is_known, unknown
 from ...syntax.core_tree import Site
@@ -115,13 +115,13 @@ def _stage_system(
     checks = [each for each in context.body[first:] if isinstance(each, Check)]
     if len(checks) < len(context.body) - first:
         raise Refusal("the function of solve-ode samples or observes")
-    inner = _depending([each.fails for each in checks], own)
+    inner = dependents([each.fails for each in checks], own)
     context.body[first:] = (each for each in checks if each.fails not in inner)
     context.checked = checked
     # The solver may try states that the solution never reaches, and backs away from NaN.
     valid = all_of(~each.fails for each in checks if each.fails in inner)
     slopes = [_written_out(context, select(valid, each, NAN), own) for each in array.items()]
-    inner = _depending(slopes, own)
+    inner = dependents(slopes, own)
     used = [*slopes, *(each for node in walk(slopes, inner.__contains__) for each in node.operands)]
     outer = (
         each for each in dict.fromkeys(used) if each not in inner and type(each) is not Constant
@@ -140,20 +140,12 @@ def _as_kind(number: Node, kind: type) -> Node:
     return number > 0.0 if kind is bool else apply("int", number) if kind is int else number
 
 
-def _depending(roots: list[Node], sources: list[Node]) -> set[Node]:
-    found = set(sources)
-    for node in walk(roots):
-        if not found.isdisjoint(node.operands):
-            found.add(node)
-    return found
-
-
 def _written_out(context: Context, slope: Node, own: list[Node]) -> Node:
     """A slope in which no sum, and no index into a random array, depends on the time or state."""
 
     def expand(node: Node) -> Node:
         indexed = type(node) is Read and not isinstance(node.store, Data) and node.operands
-        if not (indexed or type(node) is Sum) or node not in _depending([node], own):
+        if not (indexed or type(node) is Sum) or node not in dependents([node], own):
             return node
         if type(node) is Sum:
             term, count = node.operands
@@ -164,7 +156,7 @@ def _written_out(context: Context, slope: Node, own: list[Node]) -> Node:
             )
             return sum(terms, constant(term.kind(0)))
         assert type(node) is Read
-        inner = _depending([node], own)
+        inner = dependents([node], own)
         at = next(at for at, place in enumerate(node.operands) if place in inner)
         before, after, length = node.operands[:at], node.operands[at + 1 :], node.store.shape[at]
         context.spend(length / 4)

@@ -11,7 +11,8 @@ from ...stdlib.values import Value
 from ..llvm import Ints
 from . import words as w
 from .linkage import REQUESTS, call_entry, compile_routine, install_stubs
-from .marshalling import Descriptors, Marshaller, cannot_run
+from .marshalling import Descriptors, Marshaller
+from .refusals import cannot_run
 from .runtime.collector import evacuate, list_objects
 from .words import Word
 

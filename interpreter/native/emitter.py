@@ -33,8 +33,8 @@ from .linkage import (
     padded_arguments,
     rare_routine,
 )
-from .marshalling import cannot_run
 from .primitive_table import Held
+from .refusals import cannot_run
 from .runtime import calls, distributions, equality, memory, whole_sequences
 
 _COPIED_TOGETHER = 8

@@ -22,9 +22,9 @@ from ..syntax.core_tree import Call, Clause, Const, Expression, Fn, Inlined, Loc
 from . import words as w
 from .block_analysis import RegionLayout, held_constant, native_scalar
 from .linkage import in_python, new_record
-from .marshalling import immediate_word
 from .primitive_table import Held, builtin, form_for
 from .runtime import arithmetic, calls, distributions, maps, memory, vectors, whole_sequences
+from .word_access import immediate_word
 
 KINDS = {Held.WORD: int, Held.INT: int, Held.FLOAT: float, Held.BOOL: bool}
 CALLERS_POSITION = Position(Document("library", "", library=True), 1, 1)

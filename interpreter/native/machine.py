@@ -34,9 +34,10 @@ from ..syntax.core_tree import Fn
 from ..syntax.vars import Var
 from . import words as w
 from .arenas import FULL_TANK, CollectedArena, RunAgain
-from .marshalling import NotNative, cannot_run, float_word, raw_float, read_record, write_field
 from .program import NativeModel, NativeProgram
+from .refusals import NotNative, cannot_run
 from .runtime import calls, equality, memory
+from .word_access import float_word, raw_float, read_record, write_field
 from .words import Word
 
 _LONGEST_SPECULATION = 16

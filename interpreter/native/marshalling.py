@@ -1,8 +1,7 @@
-"""Between Python's values and words."""
+"""Makes records for Python's values, and Python's values from records."""
 
 from __future__ import annotations
 
-import ctypes
 import struct
 import sys
 from collections.abc import Callable, Hashable, Sequence
@@ -11,103 +10,37 @@ from itertools import repeat
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...stdlib import values
 from ...stdlib.distributions import Distribution, Scalar
 from ...stdlib.distributions.categorical import Categorical, Discrete
 from ...stdlib.distributions.mixture import Mixture
 from ...stdlib.distributions.multivariate import MultivariateNormal
-from ...stdlib.errors import Unsupported
 from ...stdlib.mem_and_store import MemoTable
 from ...stdlib.random_processes import DirichletProcess, Restaurant
 from ...stdlib.registry import primitive_of
-from ...stdlib.values import MISSING, Char, Keyword, Map, Ratio, Set, Symbol, Value, Vector
+from ...stdlib.values import Keyword, Map, Ratio, Set, Symbol, Value, Vector
 from ...stdlib.values.interfaces import Stateful
 from ..compiler.query_compiler import factory_of
 from ..runtime.functions import source_of
 from ..syntax.core_tree import Fn
 from . import words as w
+from .refusals import cannot_run
 from .runtime import distributions, gaussians, maps, processes, weighted
+from .word_access import (
+    MEMORY,
+    SPECIALS,
+    float_word,
+    immediate_word,
+    leaves,
+    raw_float,
+    read_record,
+    write_field,
+)
 from .words import LARGEST_INT, NAMED_OBJECTS, REALS, ZERO, Word
 
-_MEMORY = memoryview((ctypes.c_char * (1 << 48)).from_address(8)).cast("B").cast("q")
-"""The process's words, from address 8 on."""
-_DOUBLE, _LONG = struct.Struct("d"), struct.Struct("q")
-_SPECIALS = None, False, True, MISSING
-_SYMBOLS: dict[str, Symbol] = {}
 _LARGEST_VIEW = 1 << 22
 _PLAIN_SEQUENCES = (values.Slice, values.List, values.Cons, type(values.EMPTY))
-
-
-class NotNative(Unsupported):
-    """Something that only the trace engine can do. By default, inference goes on there."""
-
-    unconfirmed = True
-
-
-def cannot_run(what: str) -> NotNative:
-    return NotNative(f"only the trace engine can run {what}")
-
-
-def read_record(record: Word) -> list[int]:
-    """A record's words, its header first."""
-    first = (record >> 3) - 1
-    return _MEMORY[first : first + (_MEMORY[first] >> 32)].tolist()
-
-
-def write_field(record: Word, field: int, word: int) -> None:
-    _MEMORY[(record >> 3) - 1 + field] = word
-
-
-def raw_float(bits: int) -> float:
-    return float(_DOUBLE.unpack(_LONG.pack(bits))[0])
-
-
-def float_word(number: float) -> Word:
-    bits: int = _LONG.unpack(_DOUBLE.pack(number if number == number else np.nan))[0]
-    return bits + REALS - (1 << 64) * (bits + REALS >= 1 << 63)
-
-
-def immediate_word(value: Value) -> Word | None:
-    """The word of a value that needs no record."""
-    kind = type(value)
-    if kind is float:
-        return float_word(value)
-    if kind is int:
-        return value + ZERO if abs(value) <= LARGEST_INT else None
-    if value is None or kind is bool or value is MISSING:
-        return w.NIL if value is None else w.ABSENT if value is MISSING else w.FALSE + value
-    if kind is Symbol and value.meta is None:
-        return w.named(_SYMBOLS.setdefault(value.text, Symbol(value.text)))
-    return w.named(value) if kind is Keyword or kind is Char else None
-
-
-def uniform_column(column: NDArray[np.int64]) -> NDArray[Any] | None:
-    """Words as an array of floats, of integers or of booleans, if they are all of one such type."""
-    low, high = int(column.view(np.uint64).min()), int(column.view(np.uint64).max())
-    if low >= REALS:
-        return (column - REALS).view(np.float64)
-    if low >= w.INTEGERS and high < REALS:
-        return column - ZERO
-    return np.asarray(column == w.TRUE) if low >= w.FALSE and high <= w.TRUE else None
-
-
-def plain_values(words: NDArray[np.int64]) -> list[Value]:
-    """The values of some words, none of which is a record or a `mem` table."""
-    reals = (words - REALS).view(np.float64).tolist()
-    return [
-        real if not 0 <= word < REALS
-        else word - ZERO if word >= w.INTEGERS
-        else _SPECIALS[word] if word < w.NAMED
-        else NAMED_OBJECTS[word]
-        for word, real in zip(words.tolist(), reals, strict=True)
-    ]  # fmt: skip
-
-
-def are_plain(words: NDArray[np.int64]) -> bool:
-    bands = words >> 48
-    return not ((bands == 2) | ((bands == 0) & (words >= w.LEAST_ADDRESS))).any()
 
 
 class Descriptors(Protocol):
@@ -150,7 +83,7 @@ class Marshaller:
 
     def record(self, kind: int, raw: int, *fields: int) -> Word:
         record, size = self.reserve(len(fields) + 1), len(fields) + 1
-        struct.pack_into(f"{size}q", _MEMORY, record - 8, w.header(kind, raw, size), *fields)
+        struct.pack_into(f"{size}q", MEMORY, record - 8, w.header(kind, raw, size), *fields)
         return record
 
     def node(self, items: Any) -> Word:
@@ -291,7 +224,7 @@ class Marshaller:
         if word >= w.INTEGERS:
             return word - ZERO
         if word < w.LEAST_ADDRESS:
-            return _SPECIALS[word]
+            return SPECIALS[word]
         if word >= w.TABLES:
             if word not in self.tables:
                 self.tables[word] = table = MemoTable()
@@ -377,20 +310,6 @@ _WEIGHTED: dict[type, Callable[..., Word]] = {
 
 def _is_small(number: Any) -> bool:
     return bool(max(abs(number.numerator), number.denominator) <= LARGEST_INT)
-
-
-def leaves(root: Word, start: int, count: int) -> list[Word]:
-    """Some of the items of a tree."""
-    first = (root >> 3) + start
-    if not (shift := _MEMORY[(root >> 3) - 1] >> 16 & 255):
-        return _MEMORY[first : first + count].tolist()
-    found: list[Word] = []
-    while count:
-        offset = start & (1 << shift) - 1
-        taken = min(count, (1 << shift) - offset)
-        found += leaves(_MEMORY[(root >> 3) + (start >> shift)], offset, taken)
-        start, count = start + taken, count - taken
-    return found
 
 
 def _range_of(origin: Value, step: int, count: int) -> Value:

@@ -28,8 +28,9 @@ from .emitter import emit_function
 from .expressions import CALLERS_POSITION
 from .linkage import PROTOTYPE
 from .lowering import adapter, lower
-from .marshalling import cannot_run, write_field
+from .refusals import cannot_run
 from .runtime import calls
+from .word_access import write_field
 from .words import Word
 
 _POOL_SIZE, _MOST_INVARIANTS = 1 << 16, 1 << 12

@@ -17,9 +17,10 @@ from ...llvm import Floats, Ints
 from ...native import words as w
 from ...native.arenas import ArraysFull
 from ...native.linkage import in_python
-from ...native.marshalling import cannot_run, read_record
+from ...native.refusals import cannot_run
 from ...native.runtime.calls import burn_fuel, checkpoint, release
 from ...native.runtime.distributions import TRAITS, WHOLE, draw
+from ...native.word_access import read_record
 from ...native.words import at, box_float, is_float, is_int, source_in, unbox_float
 from ...posterior.draws import Draws, concatenate
 from ...posterior.kept_choices import Kept

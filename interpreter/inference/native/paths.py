@@ -14,8 +14,9 @@ from ...llvm import Floats, Ints
 from ...native import words as w
 from ...native.linkage import new_record
 from ...native.machine import Machine
-from ...native.marshalling import cannot_run, raw_float, read_record
+from ...native.refusals import cannot_run
 from ...native.runtime.calls import checkpoint
+from ...native.word_access import raw_float, read_record
 from ...native.words import at, source_in
 from ...posterior.draws import Draws
 from ...runtime.pauses import HISTORY, Pause

@@ -21,9 +21,9 @@ from ...llvm import NativeSource
 from ...native import words as w
 from ...native.arenas import RunAgain
 from ...native.machine import Machine
-from ...native.marshalling import raw_float, read_record
 from ...native.program import compile_model
 from ...native.runtime.calls import checkpoint, resume, start
+from ...native.word_access import raw_float, read_record
 from ...native.words import at
 from ...runtime.pauses import LOG_WEIGHT, Mode, Pause
 

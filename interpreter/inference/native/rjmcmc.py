@@ -9,7 +9,7 @@ import numpy as np
 
 from ....stdlib.distributions import Scalar
 from ....stdlib.values import Value
-from ...native.marshalling import cannot_run
+from ...native.refusals import cannot_run
 from ...posterior.draws import Draws
 from ...runtime.pauses import DISTRIBUTION, Pause
 from ...syntax.core_tree import Site

@@ -18,10 +18,11 @@ from ...compiler.query_compiler import Model
 from ...llvm import Floats, Ints, NativeSource
 from ...native import words as w
 from ...native.machine import Machine
-from ...native.marshalling import are_plain, cannot_run, plain_values, read_record, uniform_column
 from ...native.program import compile_model
+from ...native.refusals import cannot_run
 from ...native.runtime.calls import checkpoint, has_ended, hits_at, resume, start
 from ...native.runtime.distributions import draw
+from ...native.word_access import are_plain, plain_values, read_record, uniform_column
 from ...native.words import Word, at, floats_at, is_record
 from ...posterior.draws import Columns, Draws
 from ...runtime.error_positions import located

@@ -19,12 +19,13 @@ from ...compiler.query_compiler import Model
 from ...llvm import Floats, Ints
 from ...native import words as w
 from ...native.linkage import allocate, in_python
-from ...native.marshalling import NotNative, read_record
+from ...native.refusals import NotNative
 from ...native.runtime import distributions
 from ...native.runtime.calls import burn_fuel, checkpoint, has_ended, hits_at, resume
 from ...native.runtime.distributions import FINITE, REAL, TRAITS
 from ...native.runtime.vectors import new_node
 from ...native.runtime.weighted import count_values, has_same_weights, value_at
+from ...native.word_access import read_record
 from ...native.words import at, fields_of, floats_at, source_in
 from ..tempering.ladder import Ladder
 from ..tempering.long_range_proposals import VISITS

@@ -20,7 +20,8 @@ from ...stdlib.registry import Effect
 from ...stdlib.values import as_key, from_key
 from ..compiler.query_compiler import Model, reached_by
 from ..posterior.findings import NOTES, Doubt, Finding, Notes, inherit
-from ..posterior.posterior import Extender, Posterior, Replayer, effective_size_of, findings_of
+from ..posterior.fit_quality import effective_size_of, findings_of
+from ..posterior.posterior import Extender, Posterior, Replayer
 from ..prediction.fits import Fit
 from ..runtime.functions import Query
 from ..runtime.time_limit import run_within

@@ -17,7 +17,8 @@ from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import Vector
 from ..compiler.query_compiler import Model
-from ..posterior.posterior import Posterior, effective_size_of
+from ..posterior.fit_quality import effective_size_of
+from ..posterior.posterior import Posterior
 from ..runtime.functions import Closure, Query
 from ..syntax.core_tree import Fn
 from ..syntax.vars import code_cache

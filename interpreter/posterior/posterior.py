@@ -28,12 +28,11 @@ from . import estimates, exports
 from .algorithm_output import Answer
 from .diagnostics import Diagnostics
 from .draws import Draws
-from .findings import Finding
 from .marginal_parts import MarginalPart
 from .result_parts import Array, Part, find
 from .sample_measures import weights_of
 from .sampled_parts import roots_of
-from .summary import MOST_PARTS, Summary, describe, shown_parts
+from .summary import MOST_PARTS, Summary, describe, describe_method, shown_parts
 
 if TYPE_CHECKING:
     from ...stdlib.plots import Plot
@@ -42,7 +41,8 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
-_FINDINGS, _EFFECTIVE_SIZE = Keyword("lambeth/findings"), Keyword("lambeth/effective-size")
+FINDINGS, EFFECTIVE_SIZE = Keyword("lambeth/findings"), Keyword("lambeth/effective-size")
+"""Keys of a marginal's metadata."""
 
 
 def _in_context(
@@ -214,9 +214,9 @@ class Posterior(Distribution, InferenceResult):
         part = estimates.require_in_every_draw(self.part(key, whole=True))
         marginal, facts = part.distribution(), dict[Value, Value]()
         if findings := self.health.findings:
-            facts[_FINDINGS] = tuple(findings)
+            facts[FINDINGS] = tuple(findings)
         if self.health.sampled:
-            facts[_EFFECTIVE_SIZE] = self.health.ess
+            facts[EFFECTIVE_SIZE] = self.health.ess
             origin = FITTED_QUERY(getattr(self, "meta", None))
             if origin and self.draws.predicts is None:
                 facts[FITTED_QUERY] = partial(_fitted_query, origin.args[0], part.path)
@@ -228,7 +228,10 @@ class Posterior(Distribution, InferenceResult):
     @_in_context
     def summary(self, key: Any = None, *, doubts: bool = True) -> Summary:
         """Estimates, small histograms and diagnostics, as text."""
-        blocks = [self._heading(), *describe(*self.shown_leaves(key, MOST_PARTS), self.health)]
+        method = describe_method(
+            self.answer, self.health, self.algorithm, self.engine, partial=self.partial
+        )
+        blocks = [method, *describe(*self.shown_leaves(key, MOST_PARTS), self.health)]
         told = self.health.warnings if doubts else []
         return Summary(blocks + [f"Warning: {plain_text(each)}" for each in told])
 
@@ -236,31 +239,6 @@ class Posterior(Distribution, InferenceResult):
         """The first leaves at a key, and how many more there are."""
         roots = self.roots[:1] if self.answer.marginals else self.roots
         return shown_parts(roots if key is None else [self.part(key)], most)
-
-    def _heading(self) -> str:
-        answer, facts = self.answer, []
-        if answer.exact:
-            left_out = answer.statistics.get("left_out")
-            facts.append(f"about {left_out:.1g} of the mass left out" if left_out else "exact")
-            if answer.statistics.get("rests_on_draws"):
-                facts[0] += ", given the draws of another query"
-        elif answer.mode:
-            facts.append("the likeliest run found")
-        elif self.health.sampled:
-            facts.append(f"{len(self.draws):,} draws")
-            if answer.markov and len(answer.chains) > 1:
-                facts[0] += f" in {len(answer.chains)} chains"
-            if self.health.ess and self.health.ess < len(self.draws) - 0.5 and not answer.markov:
-                facts.append(f"ESS {self.health.ess:,.0f}")
-        if answer.log_evidence is not None:
-            facts.append(f"log evidence {answer.log_evidence:z.{2 if self.health.sampled else 4}f}")
-        title = "Prior" if self.algorithm == "prior" else f"Posterior by {self.algorithm}"
-        lines = [f"{title} ({self.engine} engine){': ' * bool(facts)}{', '.join(facts)}"]
-        if reason := answer.statistics.get("reason"):
-            lines.append(plain_text(reason))
-        if self.partial:
-            lines.append("Partial: inference was stopped early, and these are the draws so far.")
-        return "\n".join(lines)
 
     @_in_context
     def plot(
@@ -413,22 +391,6 @@ class Posterior(Distribution, InferenceResult):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
-
-
-def findings_of(distribution: Distribution) -> Sequence[Finding]:
-    """The reasons to doubt a posterior, or a marginal that was taken from one."""
-    if isinstance(distribution, Posterior):
-        return distribution.health.findings
-    return _FINDINGS(getattr(distribution, "meta", None)) or ()
-
-
-def effective_size_of(value: object) -> float:
-    """What the draws of a sampled posterior, or of a marginal of one, are worth. Otherwise 0."""
-    if isinstance(value, Posterior):
-        return value.health.ess or 0.0
-    return (
-        isinstance(value, Distribution) and _EFFECTIVE_SIZE(getattr(value, "meta", None))
-    ) or 0.0
 
 
 def _fitted_query(model: Callable[[], Model], path: tuple[Value, ...]) -> FittedQuery:

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...stdlib.data import plain_text
 from ...stdlib.values import Symbol, Value, brief, show
+from .algorithm_output import Answer
 from .diagnostics import Diagnostics
 from .estimates import is_nil
 from .marginal_parts import MarginalPart
@@ -114,6 +115,35 @@ class Report:
 
     def _repr_html_(self) -> str:
         return self.summary._repr_html_()
+
+
+def describe_method(
+    answer: Answer, health: Diagnostics, algorithm: str, engine: str, *, partial: bool
+) -> str:
+    """A summary's first lines, which say how the answer was found."""
+    facts = []
+    if answer.exact:
+        left_out = answer.statistics.get("left_out")
+        facts.append(f"about {left_out:.1g} of the mass left out" if left_out else "exact")
+        if answer.statistics.get("rests_on_draws"):
+            facts[0] += ", given the draws of another query"
+    elif answer.mode:
+        facts.append("the likeliest run found")
+    elif health.sampled:
+        facts.append(f"{len(health.draws):,} draws")
+        if answer.markov and len(answer.chains) > 1:
+            facts[0] += f" in {len(answer.chains)} chains"
+        if health.ess and health.ess < len(health.draws) - 0.5 and not answer.markov:
+            facts.append(f"ESS {health.ess:,.0f}")
+    if answer.log_evidence is not None:
+        facts.append(f"log evidence {answer.log_evidence:z.{2 if health.sampled else 4}f}")
+    title = "Prior" if algorithm == "prior" else f"Posterior by {algorithm}"
+    lines = [f"{title} ({engine} engine){': ' * bool(facts)}{', '.join(facts)}"]
+    if reason := answer.statistics.get("reason"):
+        lines.append(plain_text(reason))
+    if partial:
+        lines.append("Partial: inference was stopped early, and these are the draws so far.")
+    return "\n".join(lines)
 
 
 def describe(parts: list[Part], more: int, health: Diagnostics) -> list[str | SummaryTable]:

@@ -61,6 +61,25 @@ def _ranked(rank: int) -> float:
     return math.copysign(struct.unpack("<d", struct.pack("<q", abs(rank)))[0], rank)
 
 
+def tail_quantile(
+    dist: Distribution, log_tail: float, upper: bool, low: float, high: float
+) -> float:
+    """The least float within the bounds at which a tail has reached this size."""
+    if type(dist) is Normal:
+        mean, sd = dist.parameters
+        z = float(special().ndtri_exp(log_tail))
+        return float(min(max(mean + sd * (-z if upper else z), low), high))
+    short, reached = _rank(low) - 1, _rank(high)
+    while reached - short > 1:
+        middle = (short + reached) // 2
+        tail = dist.log_tail(_ranked(middle), upper)
+        if tail <= log_tail if upper else tail >= log_tail:
+            reached = middle
+        else:
+            short = middle
+    return _ranked(reached)
+
+
 @define("truncated")
 class Truncated(Distribution):
     """A distribution of numbers, given that it lies from low to high inclusive. nil is no bound."""
@@ -100,26 +119,11 @@ class Truncated(Distribution):
         if self.log_mass - self.far < log(NARROW) and _is_level(dist, self.low, self.high):
             return self.low + (self.high - self.low) * source.uniform()
         inside = self.log_mass + log(source.uniform())
-        x = self._point(max(inside, self.far) + log1p(exp(-abs(inside - self.far))))
+        tail = max(inside, self.far) + log1p(exp(-abs(inside - self.far)))
+        x = tail_quantile(dist, tail, self.upper, self.low, self.high)
         if isinstance(dist, Scalar):
             return dist.kind(x)
         return int(x) if x % 1 == 0 and dist.score(int(x)) > dist.score(x) else x
-
-    def _point(self, log_tail: float) -> float:
-        """The least float within the bounds at which the tail has reached this size."""
-        if type(self.dist) is Normal:
-            mean, sd = self.dist.parameters
-            z = float(special().ndtri_exp(log_tail))
-            return float(min(max(mean + sd * (-z if self.upper else z), self.low), self.high))
-        short, reached = _rank(self.low) - 1, _rank(self.high)
-        while reached - short > 1:
-            middle = (short + reached) // 2
-            tail = self.dist.log_tail(_ranked(middle), self.upper)
-            if tail <= log_tail if self.upper else tail >= log_tail:
-                reached = middle
-            else:
-                short = middle
-        return _ranked(reached)
 
     def log_density(self, value: Value) -> LogWeight:
         if value < self.low or value > self.high:

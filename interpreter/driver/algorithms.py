@@ -66,6 +66,9 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     "siman": {"trace": "search.simulated_annealing:SimAn"},
     "bamc": {"trace": "search.bamc:BAMC"},
     "tempered-smc": dict.fromkeys(("trace", "native"), "particles.tempered_smc:TemperedSMC"),
+    "adaptive-importance": dict.fromkeys(
+        ("trace", "native"), "particles.adaptive_importance:AdaptiveImportance"
+    ),
     "parallel-tempering": {
         "trace": "tempering.trace_tempering:TraceTempering",
         "native": "native.tempering:NativeTempering",

@@ -110,9 +110,10 @@ def test_a_stopped_sweep_keeps_the_simulations_that_it_has_made(lisp, stopped_at
     assert 100 < len(posterior.values) == len(calls) < 1000
 
 
-def test_an_unfinished_tempering_is_not_yet_the_posterior(lisp, stopped_at):
-    stopped_at(0.01)
-    posterior = lisp.infer("location", YS * 100, algorithm="tempered-smc", samples=500, workers=1)
+@pytest.mark.parametrize("algorithm", ["tempered-smc", "adaptive-importance"])
+def test_an_unfinished_tempering_is_not_yet_the_posterior(lisp, stopped_at, algorithm):
+    stopped_at(0.01 if algorithm == "tempered-smc" else 1e-6)
+    posterior = lisp.infer("location", YS * 100, algorithm=algorithm, samples=500, workers=1)
     assert posterior.partial
     assert "not yet the posterior" in posterior.diagnostics["warnings"][0]
     assert "timeout" not in posterior.diagnostics["warnings"][0]

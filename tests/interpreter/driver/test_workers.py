@@ -140,6 +140,7 @@ SHAPES = [
     {"algorithm": "smc", "number_of_particles": 100},
     {"algorithm": "ipmcmc", "chains": 1},
     {"algorithm": "tempered-smc"},
+    {"algorithm": "adaptive-importance"},
 ]
 
 

@@ -129,7 +129,9 @@ def test_streams_have_a_log_weight_of_zero(algorithm):
     assert {type(each["result"]) for each in samples} == {bool}
 
 
-@pytest.mark.parametrize("algorithm", ["pcascade", "ais", "bbvb", "ipmcmc", "tempered-smc"])
+@pytest.mark.parametrize(
+    "algorithm", ["pcascade", "ais", "bbvb", "ipmcmc", "tempered-smc", "adaptive-importance"]
+)
 def test_weighted_streams_are_right_with_their_defaults(algorithm):
     draws = list(
         islice(loaded("jump-likelihood").stream("jump-likelihood", algorithm=algorithm), 5000)

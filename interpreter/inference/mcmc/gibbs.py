@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from statistics import fmean
 from typing import Any
 
 from ....stdlib.distributions.domains import Simplex
+from ....stdlib.distributions.integers import Binomial
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
 from ....stdlib.values import Value
@@ -15,7 +17,7 @@ from ...graph.densities import outer_bounds
 from ...graph.factors import GraphFactor, scored
 from ...graph.nodes import Apply, Node, Read, Sum
 from ...graph.rewrite import random_nodes
-from ...graph.statements import ArrayLaw, Choice, Graph
+from ...graph.statements import ArrayLaw, Choice, Graph, ScalarLaw
 from ...posterior.draws import Draws
 from ..compiled_graph.markov_blankets import MarkovBlanket
 from ..core.sampler import Statistics
@@ -25,6 +27,7 @@ from .graph_mh import GraphLMH
 from .graph_mh_steps import MADE, SWEEPING, MHRoutines
 
 SCORES_A_SLICE = 7
+_FEW_VALUES, _MOST_SCORES = 32, 2000
 
 
 class Gibbs(GraphLMH):
@@ -67,11 +70,17 @@ class GibbsStatistics(Statistics):
 
 def runs_per_sweep(choices: Sequence[Choice], blanket_runs: Sequence[float]) -> float:
     """The work of a sweep in whole runs, given that of scoring each choice's blankets once."""
-    scores = (
-        each.count if each.kind is not float and each.count <= MOST_LISTED else SCORES_A_SLICE
-        for each in choices
-    )
+    scores = (each.count if _is_listed(each) else SCORES_A_SLICE for each in choices)
     return sum(count * runs for count, runs in zip(scores, blanket_runs, strict=True))
+
+
+def _is_listed(choice: Choice) -> bool:
+    """Whether an update scores each value. A long series of wide binomials is sliced instead, as
+    other counts are, since each has its mass in a few neighbouring values."""
+    is_count = isinstance(choice.law, ScalarLaw) and choice.law.family is Binomial
+    if is_count and choice.count > _FEW_VALUES and choice.count * prod(choice.shape) > _MOST_SCORES:
+        return False
+    return choice.kind is not float and choice.count <= MOST_LISTED
 
 
 def _ends(choice: Choice) -> tuple[float, float]:
@@ -93,7 +102,7 @@ def _method(prior: GraphFactor[Choice], blanket: MarkovBlanket, low: float, high
     if blanket.switched:
         return gibbs_updates.PROPOSED
     if choice.kind is not float:
-        return gibbs_updates.LISTED if high - low < MOST_LISTED else gibbs_updates.COUNTED
+        return gibbs_updates.LISTED if _is_listed(choice) else gibbs_updates.COUNTED
     if isinstance(law := choice.law, ArrayLaw) and isinstance(law.family.domain, Simplex):
         return gibbs_updates.SIMPLEX
     if not has_full_dimension(choice):

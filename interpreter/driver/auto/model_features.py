@@ -10,6 +10,7 @@ from math import inf, log
 from statistics import fmean, median
 from typing import TYPE_CHECKING, NamedTuple
 
+from ....stdlib.distributions.inversion import is_invertible, scalar_kind
 from ....stdlib.errors import Degenerate, Overflow, Unsupported
 from ....stdlib.random import Source
 from ....stdlib.registry import Effect
@@ -41,6 +42,7 @@ PILOT_SECONDS = 0.05
 QUICK_SIMULATOR_SECONDS = 1e-3
 """A simulator's run is taken to last at least so long, so that the clock decides nothing for a
 quick one."""
+FEW_CHOICES, COSTLY_SECONDS = 10, 5e-4
 SURVEY_RUNS, SURVEY_SECONDS = 200, 0.4
 ENUMERATION_SECONDS, SIMULATOR_ENUMERATION_SECONDS, MOST_ENUMERATION_STEPS = 1.5, 10, 20_000
 SEQUENCE_LENGTH = 4
@@ -62,6 +64,8 @@ class PilotRun(NamedTuple):
     """How often evidence follows a choice."""
     seconds: float = LINE_SECONDS
     log_prior: float = 0.0
+    is_adaptable: bool = False
+    """Whether each run makes equally many choices, all scalar or listable, and one is real."""
 
 
 class ModelFeatures:
@@ -164,6 +168,25 @@ class ModelFeatures:
     def is_sequence(self) -> bool:
         return self.pilot.turns >= SEQUENCE_LENGTH
 
+    @property
+    def has_few_costly_choices(self) -> bool:
+        """Whether runs are too dear to waste, and a proposal could be fitted to every choice."""
+        if self.graph or self.model.has_noise or self.runs_away:
+            return False
+        pilot = self.pilot
+        return (
+            pilot.is_adaptable and pilot.choices <= FEW_CHOICES and pilot.seconds > COSTLY_SECONDS
+        )
+
+    @property
+    def adapting_particles(self) -> int:
+        """The size of a round of `adaptive-importance`. A larger one finds narrower modes."""
+        return 600 if self.has_quick_simulator else 200
+
+    @property
+    def has_quick_simulator(self) -> bool:
+        return self.simulates and self.pilot.seconds <= QUICK_SIMULATOR_SECONDS
+
     @cached_property
     def filters_parameters(self) -> bool:
         """Whether an open-ended sequence, which conditions may cut short, has static parameters."""
@@ -203,9 +226,10 @@ class ModelFeatures:
             if sum(each.seconds for each in runs) < allowed:
                 with suppress(Degenerate, Overflow, Unsupported):
                     runs.append(run_within(self.patience, self._pilot_run))
-        events, choices, turns, seconds, logs = zip(*runs or [PilotRun()], strict=True)
+        events, choices, turns, seconds, logs, adaptable = zip(*runs or [PilotRun()], strict=True)
         typical = median(seconds) if self.simulates else fmean(seconds)
-        return PilotRun(max(*events, 1), max(choices), max(turns), max(typical, 1e-6), max(logs))
+        most = max(*events, 1), max(choices), max(turns), max(typical, 1e-6), max(logs)
+        return PilotRun(*most, all(adaptable) and len(set(choices)) == 1)
 
     def _pilot_run(self) -> PilotRun:
         seed = self.source.spawn().seed
@@ -220,7 +244,9 @@ class ModelFeatures:
             seconds = LINE_SECONDS * count_lines(Tracer(self._traced, Source(seed)).trace)
         turns = sum(before and not after for before, after in pairwise(chosen))
         log_prior = sum(float(event.score) for event in compress(events, chosen))
-        return PilotRun(len(chosen), sum(chosen), turns, seconds, log_prior)
+        laws = [event.distribution for event in compress(events, chosen) if event.distribution]
+        is_adaptable = float in map(scalar_kind, laws) and all(map(is_invertible, laws))
+        return PilotRun(len(chosen), sum(chosen), turns, seconds, log_prior, is_adaptable)
 
     def run_seconds(self, engine: str) -> float:
         """The work of one whole run."""
@@ -270,7 +296,9 @@ class ModelFeatures:
 
     def tempered_particles(self, *sizes: int) -> int:
         """The greatest of some populations that `tempered-smc` can finish in the budget, or 0."""
-        affordable = self.budget.seconds * self.budget.cores / TEMPERING_ROUNDS / self.pilot.seconds
+        budget = self.budget
+        work = budget.seconds * budget.cores - (budget.spent if self.simulates else 0)
+        affordable = work / TEMPERING_ROUNDS / self.pilot.seconds
         return max((size for size in sizes if size <= affordable), default=0)
 
     @property
@@ -325,7 +353,7 @@ class ModelFeatures:
     @property
     def checking_draws(self) -> int:
         """The draws of a second opinion, or 0 if the fewest would take too long."""
-        work = min(self.work_to_check, LONGEST_SECONDS)
+        work = min(inf if self.has_quick_simulator else self.work_to_check, LONGEST_SECONDS)
         seconds = max(CHECK_SECONDS / (1 if self.tempering_engine == "trace" else 3), work / 4)
         if FEWEST_CHECKING * self.scan_seconds > max(LONGEST_CHECK_SECONDS, work):
             return 0

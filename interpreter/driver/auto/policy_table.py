@@ -139,6 +139,9 @@ SAMPLERS = [
     _TEMPERING._replace(reason="the density curves sharply", after=_DIVERGED),
     _TEMPERING._replace(reason="some runs overflow", after={Doubt.OVERFLOW}),
     _TEMPERING._replace(after={Doubt.OUTPACED}),
+    PolicyRow("adaptive-importance", "runs are costly, and make few choices",
+              lambda q: q.has_few_costly_choices, samples=lambda q: 800,
+              options=lambda q: {"number_of_particles": q.adapting_particles}),
     # A short ladder hardly moves a simulator's noise, so its opinion would be of no worth.
     PolicyRow("tempered-smc", "the query calls a simulator",
               lambda q: q.simulates and q.model.has_noise, checked=False,

@@ -34,14 +34,14 @@ def test_the_choice_follows_the_program(body, algorithm, mean):
     assert "Chosen because" in posterior.summary()
 
 
-def test_a_simulator_is_tempered():
+def test_a_simulator_of_few_choices_gets_a_fitted_proposal():
     lisp = lambeth.Interpreter(seed=1)
     lisp.define("simulate", lambda x: x, pure=True)
     lisp.eval(
         "(defquery model [] (let [x (sample (normal 0 1))] (observe (normal (simulate x) 1) 2) x))"
     )
     posterior = lisp.infer("model", workers=1)
-    assert posterior.algorithm == "tempered-smc"
+    assert posterior.algorithm == "adaptive-importance"
     assert posterior.mean() == pytest.approx(1, abs=4 * 0.05 * 0.71)
 
 
@@ -293,7 +293,7 @@ def test_a_quick_simulator_gets_a_second_opinion():
                      (observe (flip (if on 0.9 1e-7)) true)
                      (if on 1 0)))""")
     posterior = lisp.infer("model", samples=2000, workers=1)
-    assert posterior.diagnostics["tried"] == ["tempered-smc", "parallel-tempering"]
+    assert posterior.diagnostics["tried"] == ["adaptive-importance", "parallel-tempering"]
     assert posterior.mean() == pytest.approx(
         0.9 / 1.9, abs=4.5 * 0.5 * posterior.diagnostics["error"]
     )

@@ -22,7 +22,10 @@ def page() -> str:
     names = sorted(filter(sections.get, sections), key=lambda name: name not in REFERRED)
     lines = [_INTRODUCTION, "| Namespace | Names | Needs `require` |", "|---|---|---|"]
     for name in names:
-        link, needs = f"[{name}](#{name.replace('.', '')})", "no" if name in REFERRED else "yes"
+        link, needs = (
+            f"[{name}](#{name.replace('.', '').lower()})",
+            "no" if name in REFERRED else "yes",
+        )
         lines.append(f"| {link} | {len(sections[name])} | {needs} |")
     for name in names:
         lines += f"\n## {name}\n", *_entries(sections[name])

@@ -53,10 +53,15 @@ def pending(place: Value) -> Value:
 
 @define("%passed-on", effect=STATEFUL)
 def passed_on(place: Value, function: Value, *arguments: Value) -> Value:
-    """What a run's `swap!` makes of the value that an atom has outside inference, or %missing."""
-    if not is_shared(place) or place.value is place.read():
+    """What a `swap!` makes of an atom's other value, or %missing.
+
+    In a run that is the value outside inference, and outside it is the one that runs start from.
+    """
+    if type(place) is not Place or place.in_run:
         return MISSING
-    given = place.value, *arguments
+    if (other := place.value if is_shared(place) else place.initial) is place.read():
+        return MISSING
+    given = other, *arguments
     if Effects().of_calling(Const(function), tuple(map(Const, given))).effect:
         return MISSING
     try:

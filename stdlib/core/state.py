@@ -128,7 +128,7 @@ def write(place: Value, value: Value, passed_on: Value = MISSING) -> Value:
         raise LambethError(f"the {place.kind}'s validator refuses {brief(value)}")
     place.write(value)
     if passed_on is not MISSING:
-        place.value = passed_on
+        setattr(place, "value" if is_shared(place) else "initial", passed_on)
     for key, watch in place.watches.items() if place.watches else ():
         watch(key, place, old, place.value)
     return value

@@ -156,6 +156,14 @@ def test_an_outer_atom_counts_runs_that_do_not_see_the_count():
     assert printed(text) == "[#{1} true]"
 
 
+def test_a_later_swap_does_not_hand_one_runs_draw_to_other_runs():
+    text = """(def cache (atom {}))
+      (defquery q [] (or (:x @cache) (:x (swap! cache assoc :x (sample (bernoulli 0.5))))))
+      (posterior q) (swap! cache assoc :other 0)
+      [(mean (posterior q)) (contains? @cache :x) (mean (posterior (query [] (count @cache))))]"""
+    assert printed(text) == "[0.5 true 1.0]"
+
+
 def test_an_outer_delay_may_not_hold_a_choice():
     query = "(posterior (query [] (+ @d (sample (bernoulli 0.5)))))"
     assert "(mem (fn []" in fault(f"(def d (delay (sample (normal 0 1)))) {query}").message

@@ -109,11 +109,14 @@ class Fit:
             reason += notes
         answer = self._answer_of(chains)
         answer.statistics["reason"] = reason
-        answer.findings = [
-            Finding(kind, f"This prediction rests on a fit that is in doubt. {message}")
-            for kind, message in self.health.findings
-        ]
-        return Posterior(answer, self.algorithm, self.engine)
+        prediction = Posterior(answer, self.algorithm, self.engine)
+        if doubts := self.health.findings:
+            own = {each.message for each in prediction.health.findings}
+            for kind, message in (each for each in doubts if each.message not in own):
+                text = f"This prediction rests on a fit that is in doubt. {message}"
+                prediction.health.add(Finding(kind, text))
+            prediction.warn()
+        return prediction
 
     def some_runs(self, count: int) -> Iterator[tuple[float, EventLog]]:
         """About so many of the draws' runs, without observations, and weights that sum to 1."""

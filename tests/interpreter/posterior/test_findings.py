@@ -77,6 +77,14 @@ def test_a_bounded_likelihood_is_not_called_infinite(algorithm):
     assert "infinite" not in str(found)
 
 
+def test_a_prediction_from_a_doubtful_fit_warns_of_each_doubt_once():
+    body = "(let [x (sample (normal 0 1))] (observe (normal x 0.1) 8) x)"
+    fit = doubted(body, algorithm="importance")
+    with pytest.warns(lambeth.LambethWarning) as caught:
+        fit.predict()
+    assert sum("heavy-tailed" in str(each.message) for each in caught) == 1
+
+
 def test_advice_names_other_algorithms():
     body = "(let [x (sample (normal 0 10))] (observe (normal (* x x) 0.01) 4.0) x)"
     found = doubted(body, algorithm="nuts", chains=8, samples=800).diagnostics

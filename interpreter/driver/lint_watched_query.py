@@ -16,7 +16,7 @@ from ..expander.bootstrap import library_name
 from ..runtime.functions import Closure, source_of
 from ..syntax.core_tree import NIL, Call, Const, Expression, Fn, Global, If, Local, Loop, let
 from ..syntax.vars import Var
-from .lint_watches import SCALARS, EqualityWatch, KeyWatch, TruthWatch, Watch
+from .lint_watches import SCALARS, EqualityWatch, KeyWatch, MemberWatch, TruthWatch, Watch
 
 _FILTERS = ("filter", "filterv", "remove")
 _MOST_KEYS = 12
@@ -170,7 +170,7 @@ class WatchedQuery(Simplifier):
     def _compared(self, key: Expression, table: Expression, position: Position) -> Expression:
         """A key, watched as it is compared with those of a map or a set that is written out."""
         for each in _written_keys(table) if _is_users(position) else ():
-            key = self._watch(EqualityWatch(position, each), key)
+            key = self._watch(MemberWatch(position, each), key)
         return key
 
     def _watch(self, watch: Watch, node: Expression) -> Expression:

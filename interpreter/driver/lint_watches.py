@@ -51,9 +51,10 @@ class Watch(DeclaresEffect):
     def mistakes(self, watches: list[Watch]) -> Iterable[str]:
         raise NotImplementedError
 
-    def found_by(self, watches: list[Watch]) -> set[Value]:
+    @classmethod
+    def found_by(cls, watches: list[Watch]) -> set[Value]:
         """The spellings of the constants that watches of its kind have found."""
-        return {_spelling(w.constant) for w in watches if w.is_cleared and type(w) is type(self)}
+        return {_spelling(w.constant) for w in watches if w.is_cleared and isinstance(w, cls)}
 
 
 class TruthWatch(Watch):
@@ -88,13 +89,26 @@ class EqualityWatch(Watch):
         if type(self.constant) is bool and not held.keys() <= {0, 1}:
             return  # Among measurements, false may mark one that is missing.
         # A program may allow for several types, as in (or (= x 1) (= x true)).
-        matched = self.found_by(watches)
+        matched = EqualityWatch.found_by(watches)
         if spelling in matched or (meant := _nearest(spelling, held, matched)) is None:
             return
         why = "" if type(meant) is type(self.constant) else ", which is of another type"
-        yield (
-            f"The data compared at {self.position} never equal {brief(self.constant)}: they "
-            f"hold {brief(meant)}{why}. Write {brief(meant)} there."
+        yield self.complaint(brief(self.constant), brief(meant), why)
+
+    def complaint(self, constant: str, meant: str, why: str) -> str:
+        return (
+            f"The data compared at {self.position} never equal {constant}: they "
+            f"hold {meant}{why}. Write {meant} there."
+        )
+
+
+class MemberWatch(EqualityWatch):
+    """A lookup in a known map or set, which has the constant. Either side may have the slip."""
+
+    def complaint(self, constant: str, meant: str, why: str) -> str:
+        return (
+            f"The lookup at {self.position} never finds the key {constant}: it is given "
+            f"{meant}{why}. Write the two alike."
         )
 
 

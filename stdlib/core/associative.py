@@ -17,6 +17,7 @@ from ..values import (
     MISSING,
     NO_DEFAULT,
     Cell,
+    ColumnMap,
     Map,
     Seq,
     Set,
@@ -160,7 +161,8 @@ def disj(members: Value, *unwanted: Value) -> Value:
 @define("select-keys")
 def select_keys(entries: Value, keys: Value) -> Map:
     """The map of only those entries whose keys are given."""
-    return map_of((k, v) for k in realize(keys) if (v := get(entries, k, MISSING)) is not MISSING)
+    kept = map_of((k, v) for k in realize(keys) if (v := get(entries, k, MISSING)) is not MISSING)
+    return entries.as_strict(kept) if isinstance(entries, ColumnMap) else kept
 
 
 @define("merge")

@@ -44,7 +44,32 @@ def read_workbook(path: FileName, sheet: str | None) -> Document:
         names = ", ".join(map(quote, sheets))
         raise LambethError(f"give read-table :sheet, with one of the sheets of {path}: {names}")
     rows = sheets[chosen[0]].to_numpy().tolist()
+    if any("" in row for row in rows):
+        with _reporting_errors(path, "an Excel workbook", "openpyxl"):
+            cells = importlib.import_module("openpyxl").load_workbook(read_bytes(path))[chosen[0]]
+        _check_formulas(path, cells, rows)
+        _fill_merged_cells(cells, rows)
     return Document(str(path), "".join(",".join(map(_csv_cell, row)) + "\n" for row in rows))
+
+
+def _check_formulas(path: FileName, sheet: Any, rows: list[list[Any]]) -> None:
+    """Refuse a sheet that a program has saved without working out its formulas."""
+    cells = sheet.iter_rows(max_row=len(rows), max_col=len(rows[0]))
+    formulas = [cell for row in cells for cell in row if cell.data_type == "f"]
+    if formulas and all(rows[cell.row - 1][cell.column - 1] == "" for cell in formulas):
+        raise LambethError(
+            f"the formula in cell {formulas[0].coordinate} of {path} has no saved value; "
+            "open the file in a spreadsheet and save it"
+        )
+
+
+def _fill_merged_cells(sheet: Any, rows: list[list[Any]]) -> None:
+    """Give the value of a cell that spans several rows to each of them."""
+    for span in sheet.merged_cells.ranges:
+        spanned, column = rows[span.min_row - 1 : span.max_row], span.min_col - 1
+        for row in spanned[1:]:
+            if any(cell != "" for cell in row) and column < len(row):
+                row[column] = spanned[0][column]
 
 
 def _csv_cell(cell: Any) -> str:

@@ -66,8 +66,10 @@ class Head:
             return first
         has_names = self._holds_names(first)
         if has_names is False and self.dialect.header is None:
+            is_under_comment = first and self.lines[first - 1].startswith("#")
+            remedy = "delete the # of a header above it" if is_under_comment else "add a header"
             raise self.error(
-                "this line looks like data, where the columns' names should be; add a header, "
+                f"this line looks like data, where the columns' names should be; {remedy}, "
                 "or give read-table :header false, or :header true if these are names",
                 first,
             )

@@ -36,6 +36,9 @@ class FileRecord(ColumnMap):
             raise self.missing_column(key)
         return None
 
+    def as_strict(self, part: Map) -> ColumnMap:
+        return FileRecord(part.flat(), self.known, self.is_row)
+
     def column_names(self) -> Iterable[Value]:
         return (name for name, _ in chain(self.known.items(), self.items()))
 

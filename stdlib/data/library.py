@@ -5,10 +5,12 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from ..errors import Document, LambethError, Position
 from ..keyword_options import read_options, whole
 from ..registry import Effect, Library
+from ..run_state import RUN
 from ..values import (
     Char,
     ColumnMap,
@@ -29,9 +31,11 @@ from ..values import (
 from . import reading, writing
 from .cell_types import unescape
 from .file_records import with_checked_keys
-from .files import LARGEST_FILE, read_text, suffix_of, write_text
+from .files import LARGEST_FILE, path_of, read_bytes, read_text, suffix_of, write_text
 from .json_text import json_text, parse_json
 from .writing import name_of
+
+Parsed = TypeVar("Parsed")
 
 data = Library("lambeth.data", cheap=False)
 data_csv = Library("clojure.data.csv", cheap=False)
@@ -41,7 +45,7 @@ data_json = Library("clojure.data.json", cheap=False)
 @data("read-data", effect=Effect.EFFECTFUL)
 def read_data(path: Value) -> Value:
     """The contents of a table, or of a JSON, JSON Lines or .npy file, as `--data` reads it."""
-    return reading.read_data(path)
+    return _parsed(reading.read_data, path)
 
 
 @data("read-table", "read-csv", "read-tsv", effect=Effect.EFFECTFUL)
@@ -53,7 +57,17 @@ def read_table(path: Value, *options: Value) -> Map:
     """
     given = read_options(options, _TABLE_OPTIONS)
     chosen = {name: _TABLE_OPTIONS[name](given, name) for name in given}
-    return reading.read_table(path, **chosen)
+    return _parsed(reading.read_table, path, **chosen)
+
+
+def _parsed(read: Callable[..., Parsed], path: Value, **options: Value) -> Parsed:
+    """A file's value. The runs of a query parse it again only if its bytes have changed."""
+    if not ((run := RUN.get(None)) and run.inferring):
+        return read(path, **options)
+    key, contents = (read, path_of(path), repr(options)), read_bytes(path).getvalue()
+    if run.cache.get(key, [None])[0] != contents:
+        run.cache[key] = contents, read(path, **options)
+    return run.cache[key][1]  # type: ignore[no-any-return]
 
 
 def _decimal_mark(given: dict[str, Value], option: str) -> str | None:

@@ -130,6 +130,8 @@ class Sheet:
     def _check_quotes(self, row: list[str], offset: int) -> None:
         if has_stray_quote(row):
             cause = "a quote in this row is not closed, or is not doubled inside its cell"
+            if any('\\"' in cell for cell in row):
+                cause += '; in R, save it with qmethod = "double"'
             raise LambethError(cause, self._position_at(offset))
 
     def _fit(self, row: list[str], offset: int) -> list[str]:

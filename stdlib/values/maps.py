@@ -251,6 +251,10 @@ class ColumnMap(Map, StrictLookup):
             raise self.missing_column(key)
         return value
 
+    def as_strict(self, part: Map) -> ColumnMap:
+        """Some of its entries, in a map that refuses a missing key as it does."""
+        return ColumnMap(part.flat())
+
     def column_names(self) -> Iterable[Value]:
         return (name for name, _ in self.items())
 

@@ -9,6 +9,7 @@ import warnings
 from datetime import date
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from helpers import printed
@@ -243,6 +244,38 @@ def test_one_of_several_sheets_must_be_chosen(tmp_path):
     with pytest.raises(LambethError, match=r':sheet.*"a", "b"'):
         read_data(path)
     assert show(library.read_table(path, Keyword("sheet"), "b")) == "{:b [1]}"
+
+
+def workbook(path, rows, *merged):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for span in merged:
+        book.active.merge_cells(span)
+    book.save(path)
+    return path
+
+
+def test_a_merged_label_belongs_to_each_of_its_rows(tmp_path):
+    rows = [["arm", "y"], ["drug", 1.5], [None, 4.5], [None, 2.5], ["placebo", None]]
+    table = read_data(workbook(tmp_path / "a.xlsx", rows, "A2:A3"))
+    assert show(table) == '{:arm ["drug" "drug" nil "placebo"], :y [1.5 4.5 2.5 nil]}'
+
+
+def test_a_formula_with_no_saved_value_is_not_a_gap(tmp_path):
+    with pytest.raises(LambethError, match=r"cell B3 .* no saved value"):
+        read_data(workbook(tmp_path / "a.xlsx", [["x", "y"], [1, 2], [2, "=6/2"], [3, 5]]))
+
+
+def test_runs_parse_a_file_again_only_if_it_has_changed(tmp_path, monkeypatch):
+    paths, path = [], tmp_path / "a.csv"
+    monkeypatch.setattr(library.reading, "read_data", lambda p: paths.append(p) or read_data(p))
+    text = f"""(defquery q [n] (let [k (sample (uniform-discrete 0 n))]
+                 (spit "{path}" (str "x\\n" k)) (= [k] (:x (read-data "{path}")))))
+               (every? :result (take 30 (doquery :importance q [%d])))"""
+    assert printed(text % 1) == "true"
+    assert len(paths) == 1
+    assert printed(text % 9) == "true"
 
 
 def test_an_array_file_is_a_matrix_and_is_never_unpickled(tmp_path):

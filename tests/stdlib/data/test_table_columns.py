@@ -32,6 +32,7 @@ def lisp(request, tmp_path):
         "(mapv :Height (table-rows t))",
         "(:Height (table-columns (table-rows t)))",
         "(:Height (dissoc (assoc t :new [5 6]) :age))",
+        "(:Height (select-keys t [:Height :height]))",
         "(update t :Height count)",
         "(reduce (fn [t k] (assoc t k (get t :Height))) t [:a :b])",
     ],

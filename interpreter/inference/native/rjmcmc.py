@@ -23,7 +23,6 @@ from .runner import NativeRunner, histories_of
 
 class NativeRJMCMC(RJMCMC, NativeRunner):
     shortest_burn, longest_burn = 250, 5000
-    work_factor = 0.6
     most_seeking_runs = 10 * RJMCMC.most_seeking_runs
 
     def crossings_a_run(self, runs: int) -> float:
@@ -38,6 +37,10 @@ class NativeRJMCMC(RJMCMC, NativeRunner):
             raise cannot_run("the moves of a Dirichlet process with such a base")
         self.machine = ChainMachine(self.code, self.run, self.native_source)
         return NativeChain(self.machine, self.outline.numbers, replicas)
+
+    def count_work(self) -> float:
+        """A replay runs the simplest code, and a kernel's call into Python is worth many events."""
+        return 0.7 * self.chain.total_work + 15 * self.machine.crossings
 
     def held_values(self, values: Iterable[Value]) -> list[Held]:
         return [*map(self.code.constants.keep, values)]

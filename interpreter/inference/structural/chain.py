@@ -132,6 +132,7 @@ class ChainFields:
     variances: list[float]
     sightings: list[float]
     """Where they have lain during burn-in, on the scale on which they walk."""
+    lowest_scores: list[float]
     step_sizes: list[float]
     step_tries: list[float]
     """For each rung and site."""

@@ -13,6 +13,7 @@ from .chain import (
     NEAR_USUAL,
     POSITIVE,
     RECALLED_FLOATS,
+    UNIT,
     Chain,
     Held,
 )
@@ -21,6 +22,8 @@ from .matching import DEAD_TO_PARENT, TO_PARENT, find_match, find_relative
 GUIDED_SHARE = 0.88
 """How often a float that could be proposed near some value is, and not from its prior."""
 _FEWEST_SIGHTINGS = 20
+_DEEPEST_LEAP = 20.0
+"""How far a proposed float's log prior density may lie below twice the lowest seen at its site."""
 
 
 def add_entry(chain: Chain, pause: Held) -> int:
@@ -45,11 +48,21 @@ def step_size_place(chain: Chain, site: int) -> int:
 
 def to_walk(chain: Chain, site: int, value: Held) -> float:
     """A float on the scale on which it walks. It is NaN or infinite if it has no place there."""
-    return log(chain.float_of(value)) if chain.supports[site] == POSITIVE else chain.float_of(value)
+    x, support = chain.float_of(value), chain.supports[site]
+    return log(x) if support == POSITIVE else log(x) - log1p(-x) if support == UNIT else x
 
 
 def from_walk(chain: Chain, site: int, position: float) -> Held:
+    if chain.supports[site] == UNIT:
+        return chain.from_float(1.0 / (1.0 + exp(-position)))
     return chain.from_float(exp(position) if chain.supports[site] == POSITIVE else position)
+
+
+def log_stretch(chain: Chain, site: int, position: float) -> float:
+    """The log of the slope of `from_walk`."""
+    if chain.supports[site] == UNIT:
+        return -abs(position) - 2.0 * log1p(exp(-abs(position)))
+    return position if chain.supports[site] == POSITIVE else 0.0
 
 
 def _guide(chain: Chain, at: int, way: int) -> tuple[float, float]:
@@ -80,8 +93,22 @@ def _log_preference(chain: Chain, at: int, centre: float, width: float) -> float
     offset = (position - centre) / width
     odds = -0.5 * offset * offset - log(width) - LOG_SQRT_2PI - chain.scores[at]
     odds += log(GUIDED_SHARE / (1.0 - GUIDED_SHARE))
-    odds -= position if chain.supports[chain.sites[at]] == POSITIVE else 0.0
+    odds -= log_stretch(chain, chain.sites[at], position)
     return log(1.0 - GUIDED_SHARE) + max(odds, 0.0) + log1p(exp(-abs(odds)))
+
+
+def _is_wild(chain: Chain, at: int) -> bool:
+    """Whether a proposed float is far deeper in its prior's tail than the chain has ever been. A
+    program may fail there, as when a noise is too tiny for its matrix. The limit recedes as the
+    chain nears it, so it cuts nothing off a posterior that lies in the tail."""
+    limit = 2.0 * chain.lowest_scores[chain.sites[at]] - _DEEPEST_LEAP
+    return chain.scores[at] < limit and chain.is_float(chain.values[at])
+
+
+def note_lowest_scores(chain: Chain) -> None:
+    for at in range(chain.count):
+        site = chain.sites[at]
+        chain.lowest_scores[site] = min(chain.lowest_scores[site], chain.scores[at])
 
 
 def _propose(chain: Chain, at: int) -> None:
@@ -97,6 +124,7 @@ def _propose(chain: Chain, at: int) -> None:
             chain.unplanted - 1,
         )
         chain.log_ratio += chain.scores[at]
+        chain.scores[at] = -INF if _is_wild(chain, at) else chain.scores[at]
         return
     chain.drawn += 1
     chain.values[at] = chain.draw(pause)
@@ -104,10 +132,13 @@ def _propose(chain: Chain, at: int) -> None:
     if chain.guidance != FROM_PRIOR and chain.has_density(pause):
         centre, width = _guide(chain, at, TO_PARENT)
         if width > 0.0:
+            is_wild = False
             if chain.source.uniform() < GUIDED_SHARE:
                 chain.values[at] = from_walk(chain, site, centre + width * chain.source.normal())
                 chain.scores[at] = chain.score(pause, chain.values[at])
+                is_wild = _is_wild(chain, at)
             chain.log_ratio -= _log_preference(chain, at, centre, width)
+            chain.scores[at] = -INF if is_wild else chain.scores[at]
 
 
 def weigh_dropped(chain: Chain) -> None:
@@ -144,6 +175,8 @@ def choose(chain: Chain, at: int) -> int:
             chain.log_ratio += chain.scores[at] - chain.scores[old]
             chain.chosen_hits += chain.count_hits(pause, value)
             chain.chosen_hits -= chain.count_hits(chain.pauses[old], chain.values[old])
+            if is_edited and _is_wild(chain, at):
+                chain.scores[at] = -INF
     return old
 
 

@@ -26,6 +26,8 @@ TESTING_POWER = 0.01
 RARELY = 0.02
 FEWEST_MOVES, MOST_MOVES, MIXTURE_MOVES = 16, 100, 1.5
 """A sweep is as much work as about so many of its dearest moves."""
+SWEEP_EVENTS = 15_000
+"""Long runs get fewer moves, so that a burn-in can be afforded."""
 SCANS_A_STEP = 3
 """A ladder gains by swapping often, so it takes so many shorter sweeps for one."""
 
@@ -42,6 +44,8 @@ def _support_of(laws: Sequence[Any]) -> int:
 
 
 def _first_step(values: Sequence[Value], support: int) -> float:
+    if support == c.UNIT:
+        return 1.0
     numbers = np.array([each for each in values if type(each) in (int, float)], float)
     if len(numbers) < 2:
         return 0.3
@@ -79,6 +83,7 @@ class Derivation:
         chain.rejoins = outline.is_repeatable and not (chain.has_collapsed or outline.trees)
         self._add_local_moves()
         self._schedule()
+        chain.allocate("lowest_scores", len(self.sites))
 
     def _describe_sites(self) -> None:
         chain, runs = self.chain, self.outline.runs
@@ -104,6 +109,7 @@ class Derivation:
             chain.allocate(name, len(self.sites))
         chain.fill("is_seated", [0, *(int(x in self.outline.atoms) for x in self.outline.numbers)])
         chain.has_atoms = bool(self.outline.atoms)
+        chain.fill("lowest_scores", [-INF] * len(self.sites))  # No experiment is too wild.
         chain.fill("offsets", [NOT_OWNED] * len(self.sites))
 
     def _describe_index_sets(self) -> None:
@@ -243,7 +249,9 @@ class Derivation:
         chain.fill("subjects", subjects)
         chain.fill("shares", [share / total for share in self.shares.values()])
         moved = sum(self.outline.mean_count(x) for x in self.sites if not chain.collapses[x])
-        length = min(FEWEST_MOVES + moved, MOST_MOVES) / (SCANS_A_STEP if chain.replicas else 1)
+        events = self.outline.choices + self.outline.observes
+        length = min(FEWEST_MOVES + moved, MOST_MOVES, max(SWEEP_EVENTS / events, FEWEST_MOVES))
+        length /= SCANS_A_STEP if chain.replicas else 1
         chain.sweep_length = MIXTURE_MOVES if self.served else length
         chain.fill("rates", [share * chain.sweep_length for share in chain.shares])
         for name in ("costs", "tries", "successes"):

@@ -13,14 +13,16 @@ from .chain import (
     NEAR_USUAL,
     POSITIVE,
     RESTART,
+    UNIT,
     Chain,
     Held,
 )
-from .choices import from_walk, step_size_place, to_walk
+from .choices import from_walk, log_stretch, step_size_place, to_walk
 from .matching import mix
 from .replay import accept, consider, count_at, edit, find_at, has_same_shape, is_at, log_selection
 
 WALK_SHARE = 0.75
+_LONGEST_LOG_STEP = 6.0
 FEW_LABELS = 5
 """An integer that has more values than this may take steps too."""
 STRUCTURES, SNAPSHOTS, LARGEST_BLOCK = 32, 32, 32
@@ -57,11 +59,13 @@ def step_value(
         return value, -INF
     if chain.is_int(value):
         return chain.from_int(chain.int_of(value) + whole_step(max(min(step, 1e12), -1e12))), 0.0
-    position = to_walk(chain, site, value) + step
-    is_logged = chain.supports[site] == POSITIVE
-    if not abs(position) < (700.0 if is_logged else INF):
+    position = to_walk(chain, site, value)
+    is_bounded = (chain.supports[site] == POSITIVE) | (chain.supports[site] == UNIT)
+    moved = from_walk(chain, site, position + step)
+    if not abs(to_walk(chain, site, moved)) < INF or is_bounded & (abs(step) > _LONGEST_LOG_STEP):
         return value, -INF
-    return from_walk(chain, site, position), step if is_logged else 0.0
+    stretch = log_stretch(chain, site, position + step) - log_stretch(chain, site, position)
+    return moved, stretch
 
 
 def move_one(chain: Chain, site: int) -> bool:
@@ -110,6 +114,7 @@ def move_pair(chain: Chain, site: int) -> bool:
     if chain.is_float(first) & chain.is_float(second) and source.uniform() < 0.7:
         step, x, y = draw_step(chain, site), chain.float_of(second), chain.float_of(first)
         step *= 0.5 * (x + y) if chain.supports[site] == POSITIVE else 1.0
+        step *= 0.2 if chain.supports[site] == UNIT else 1.0
         first, second = chain.from_float(x + step), chain.from_float(y - step)
     elif chain.is_int(first) & chain.is_int(second) & (labels == 0) and source.uniform() < 0.8:
         whole = whole_step(3.0 * exp(source.normal()) * source.normal())

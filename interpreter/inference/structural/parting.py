@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from ....stdlib.distributions.continuous import Normal
 from ....stdlib.numeric import INF, LOG_2, log, sqrt
-from .chain import COUNTS, POSITIVE, STRIDED, Chain, Held
+from .chain import COUNTS, POSITIVE, STRIDED, UNIT, Chain, Held
 from .choices import step_size_place
 from .renumbering import COUNTS_FROM_ONE, DIVIDES, FIRST_LAYOUT, PARTS, toss
 from .replay import count_at, edit, find_at
@@ -69,6 +69,7 @@ def _part(chain: Chain, site: int, parent: int, dead: int, share: float) -> floa
     is_added, x = toss(chain, FIRST_LAYOUT + site), chain.float_of(chain.values[parent])
     width = chain.step_sizes[step_size_place(chain, site)]
     width = chain.spread * (max(width, sqrt(chain.variances[site])) if is_added else 2.0 * width)
+    width *= 0.2 if chain.supports[site] == UNIT else 1.0  # Its steps are of log odds.
     if chain.growth > 0:
         gap = width * chain.source.normal()
         stayer = 0.5 * (x - gap) if is_added else x - share * gap

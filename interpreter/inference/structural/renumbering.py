@@ -15,7 +15,7 @@ from .chain import (
 from .matching import NO_KEY
 
 HAS_PARENT, IS_ADJACENT, IS_NEAR, DIVIDES, COUNTS_FROM_ONE, RECALLS, PARTS = range(7)
-FIRST_LAYOUT = PARTS + 1
+IS_WIDE, FIRST_LAYOUT = range(7, 9)
 """The coins that decide how a move is made. From the last on there is one for each site."""
 _LEAST_CHANCE = 0.12
 

@@ -6,14 +6,16 @@ nothing of the restaurant's own chances, so one written by hand moves in the sam
 
 from __future__ import annotations
 
-from ....stdlib.numeric import INF, log
+from ....stdlib.numeric import INF, log, sqrt
 from .chain import MOST_ITEMS, NEAR_PARENT, Chain
 from .local_moves import guide_sometimes
 from .matching import NO_KEY
-from .renumbering import IS_NEAR, log_allocation, replay_renumbered, select_index_set, toss
+from .renumbering import IS_NEAR, IS_WIDE, log_allocation, replay_renumbered, select_index_set, toss
 from .replay import consider, edit, is_at
 
 ANY_GROUP = -1
+OPENING_BONUS = 3.5
+"""Tables merge far more readily than they split, so early in burn-in each gains this log weight."""
 
 
 def _opens_restaurant(chain: Chain, at: int) -> bool:
@@ -73,9 +75,14 @@ def _consider_seating(chain: Chain, group: int, parent: int, correction: float) 
     for table in range(tables):
         chain.deaths[0] = table if chain.numbers[table] == NO_KEY else chain.deaths[0]
     chain.growth, chain.parents[0] = numbered - tables, parent
+    if chain.sweeps < chain.annealing:
+        correction += (
+            chain.growth * OPENING_BONUS * min(2.0 - 2.0 * chain.sweeps / chain.annealing, 1.0)
+        )
     guide_sometimes(chain)
     if chain.growth != 0 and toss(chain, IS_NEAR):
         chain.guidance = NEAR_PARENT
+        chain.spread = sqrt(chain.spread) * (1.8 if toss(chain, IS_WIDE) else 0.7)
     log_ratio = replay_renumbered(chain, chain.controls[chain.index_set]) + correction
     if not log_ratio > -INF:
         return False

@@ -32,7 +32,7 @@ from .outline import Structure, outline_of
 from .sweeps import store_replica
 from .trace_chain import TraceChain
 
-ANNEALED_SHARE = 0.4
+ANNEALED_SHARE = 0.6
 """The share of the burn-in over which the likelihood's power rises to 1."""
 TUNING_SHARES = (0.1, 0.25, 0.5)
 """The shares of the burn-in after which a ladder is tuned."""
@@ -58,8 +58,6 @@ class RJMCMC(Runner, MHSampler):
     usual_runs = 50
     shortest_burn: ClassVar[int] = 100
     longest_burn = 500
-    work_factor: ClassVar[float] = 1.5
-    """The work of a replay with its kernel, over that of a plain run."""
     most_seeking_runs = SEARCH_RUNS
 
     def __init__(
@@ -180,9 +178,12 @@ class RJMCMC(Runner, MHSampler):
         draws.best = chain.best, self.result(self.read_end(chain.best_ends[0]))
         return draws
 
+    def count_work(self) -> float:
+        """The work so far, in the events of a plain run. The kernels add about a half."""
+        return 1.5 * self.chain.total_work
+
     def statistics(self) -> Statistics:
-        work = self.chain.total_work * self.work_factor
-        runs = work / (self.outline.choices + self.outline.observes)
+        runs = self.count_work() / (self.outline.choices + self.outline.observes)
         structures = tuple(sorted(map(str, self.structures)))
         return SweepCounts(self.steps, self.count_moves(), runs, structures)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 from ....stdlib.numeric import INF, power
 from ..tempering.ladder import Ladder, swap_rungs
 from .chain import COLUMN, GHOST, JOINT, REFRESH, Chain
+from .choices import note_lowest_scores
 from .collection_moves import resize, shift
 from .local_moves import (
     follow,
@@ -34,7 +35,7 @@ KERNELS = (
 MOVE_WORK = 6.0
 """What proposing and judging a move costs, in the choices of a run."""
 GOOD_ACCEPTANCE, LEAST_SHARE = 0.12, 0.25
-FIRST_POWER = 0.003
+FIRST_POWER = 0.015
 NOT_BEGUN = -1
 
 
@@ -116,6 +117,7 @@ def _enter_rung(chain: Chain, ladder: Ladder) -> None:
         chain.work = 0.0
         perform(chain, REFRESH, 1)
         chain.total_work += chain.work
+    note_lowest_scores(chain)
     chain.weighed_power, chain.move, chain.left = chain.power, 0, NOT_BEGUN
 
 

@@ -95,9 +95,11 @@ def recall(machine: int, key: Word) -> Word:
     if entry == NIL:
         return ABSENT
     known = at(entry)[ENTRY_KEY]
-    if (at(known)[0] == at(key)[0]) & (len(fields_of(key)) == KEY_ARGUMENTS):
-        same = at(known)[KEY_ARGUMENTS] == at(key)[KEY_ARGUMENTS]
-        if same & (at(known)[KEY_TABLE] == at(key)[KEY_TABLE]):
+    if at(known)[0] == at(key)[0]:
+        same = True
+        for place in range(KEY_TABLE, 1 + len(fields_of(key))):
+            same &= at(known)[place] == at(key)[place]
+        if same:
             return at(entry)[ENTRY_VALUE]
     found = trie_find(machine, memos, _code(key), key)
     return ABSENT if found == END else found

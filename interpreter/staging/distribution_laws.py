@@ -209,7 +209,7 @@ def law_of(context: Context, distribution: Value) -> Law:
         return statements.AffineLaw(base, *map(number, arguments[1:]))
     if issubclass(kind, ArrayFamily):
         return _array_law(context, made)
-    raise Refusal(f"this {getattr(kind, 'name', 'distribution')} is not staged")
+    raise Refusal(f"a graph cannot hold this {getattr(kind, 'name', 'distribution')}")
 
 
 def known_items(context: Context, value: Value) -> tuple[Value, ...] | None:

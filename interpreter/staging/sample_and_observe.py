@@ -98,7 +98,7 @@ def _sample(context: Context, site: Site, distribution: Value) -> Value:
         custom = None if context.listing else custom_law(context, site, made)
         return _choice(context, site, custom) if custom else _sample_by_method(context, site, made)
     if issubclass(kind, ArrayFamily) and kind.domain.discrete:
-        raise Refusal(f"this {kind.name} is not staged")
+        raise Refusal(f"a graph cannot hold this {kind.name}")
     if kind is Censored and isinstance(law := law_of(context, made), statements.CensoredLaw):
         moved = apply("min", apply("max", _choice(context, site, law.base).node, law.low), law.high)
         return unknown(apply("int", moved) if is_discrete(law) else moved)

@@ -58,9 +58,9 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
     if refusal := query.refusal:
         statistics.setdefault("not_staged", str(refusal))
         place = f" ({refusal.position})" if refusal.position else ""
-        sentences.append(
-            f"The graph engine was not used: {refusal.obstacle or refusal.message}{place}."
-        )
+        if not best.row.is_derived:  # An open structure has no graph, and needs none.
+            obstacle = refusal.obstacle or refusal.message
+            sentences.append(f"The graph engine was not used: {obstacle}{place}.")
     if refusal and not health.healthy and not (query.survey and query.survey.structures):
         statistics["unsuited"] = ["rjmcmc"]
     statistics["reason"] = " ".join(filter(None, sentences))

@@ -27,7 +27,7 @@ FROM_PRIOR, NEAR_USUAL, NEAR_PARENT, NEAR_RECALLED = range(4)
 PLAIN, STRIDED, SQUARE, FOLLOWING, IN_PASSES, MEMOISED, LABEL, SHARES = range(8)
 """How a site's choices belong to the items of an index set. `index_sets.py` describes them."""
 REDRAW, SINGLE, PAIR, JOINT, RESIZE, RESEAT, SPLIT, SEAT_ALL, STEP_TABLES, TREE, SHIFT = range(11)
-COLUMN, REFRESH, FOLLOW, PROBE, SEEK = range(11, 16)
+COLUMN, REFRESH, FOLLOW, PROBE, SEEK, FIND_LINKS, SEAT_RELATED = range(11, 18)
 """The kernels, in the order of `sweeps.KERNELS`."""
 MOST_ITEMS = 4096
 RECALLED_ITEMS, RECALLED_FLOATS = 64, 12
@@ -133,6 +133,7 @@ class ChainFields:
     sightings: list[float]
     """Where they have lain during burn-in, on the scale on which they walk."""
     lowest_scores: list[float]
+    """The lowest log prior density that any sweep has begun with, or 0."""
     step_sizes: list[float]
     step_tries: list[float]
     """For each rung and site."""
@@ -203,6 +204,24 @@ class ChainFields:
     likelihoods: list[float]
     shifts: list[float]
     tape: list[float]
+
+    # The surrogate of a relational model. Its links' first and second ends are its two sides.
+    block_site: int
+    side_sets: list[int]
+    side_sizes: list[int]
+    is_symmetric: bool
+    seats: list[int]
+    link_count: int
+    link_codes: list[int]
+    link_ends: list[int]
+    link_slopes: list[float]
+    link_starts: list[int]
+    own_links: list[int]
+    """Each customer's links, which begin at that customer's place in `link_starts`."""
+    prior_slopes: list[float]
+    block_totals: list[float]
+    """Of each block, the totals of its links' two slopes, and their number."""
+    block_values: list[float]
 
     # The moves of a sweep, and how far the sweep has come.
     kernels: list[int]

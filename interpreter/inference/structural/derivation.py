@@ -17,6 +17,7 @@ from .chain_arrays import HostedChain
 from .index_sets import NO_SITE, IndexSet, SiteRule
 from .mixture_runs import NOT_OWNED
 from .outline import Outline, Structure
+from .relations import find_relation
 from .renumbering import FIRST_LAYOUT
 from .trace_chain import labels_of
 
@@ -69,14 +70,16 @@ class Derivation:
             for site in self.sites
         ]
         self.served: set[int] = set()
-        """The sites that a mixture's sweeps move."""
+        """The sites that the sweeps of a mixture or a relational model move."""
         self.shares: dict[tuple[int, int], float] = {}
         """Each move's share of the time, by its kernel and subject."""
         self._describe_sites()
         self._describe_index_sets()
         chain.power = TESTING_POWER
+        self._add_relation()
         for number, found in enumerate(outline.index_sets):
-            self._add_index_set(number, found)
+            if not (chain.link_count and {found.control, found.leader} & self.served):
+                self._add_index_set(number, found)
         if outline.is_repeatable and not self.served:
             self._collapse_sites()
         chain.power = chain.weighed_power = 1.0
@@ -138,6 +141,16 @@ class Derivation:
             for _ in range(TRIES if run is runs[0] or len(run.values) < 1000 else 0)
         ]
         return sum(outcomes) / max(len(outcomes), 1)
+
+    def _add_relation(self) -> None:
+        chain, sets = self.chain, self.outline.index_sets
+        if not find_relation(chain, self.outline, self._success_rate):
+            chain.link_count = 0
+            return
+        self.structures.add(Structure.RELATION)
+        self.served = {chain.block_site, *(sets[number].control for number in chain.side_sets)}
+        for number, side in {x: side for side, x in enumerate(chain.side_sets)}.items():
+            self.shares |= {(c.SEAT_RELATED, side): 4, (c.RESEAT, int(number)): RARELY}
 
     def _add_index_set(self, number: int, found: IndexSet) -> None:
         if found.group is None:

@@ -21,7 +21,7 @@ INNER_MOVES = 20
 _LARGEST_LOG = 200.0
 
 
-def _concentration(chain: Chain) -> float:
+def concentration(chain: Chain) -> float:
     second = chain.pauses[chain.customers[1]]
     return exp(chain.score(second, chain.from_int(1)) - chain.score(second, chain.from_int(0)))
 
@@ -162,7 +162,7 @@ def seat_all(chain: Chain, index_set: int) -> bool:
     """Reseat every customer several times, and split and merge tables."""
     if not read_mixture(chain, index_set) or chain.table_count > MOST_ITEMS // 2:
         return False
-    source, count, alpha = chain.source, chain.customer_count, _concentration(chain)
+    source, count, alpha = chain.source, chain.customer_count, concentration(chain)
     _count_customers(chain)
     for table in range(chain.table_count):
         _score_items(chain, table, False)

@@ -23,6 +23,8 @@ from .local_moves import (
     seek,
 )
 from .mixture_sweeps import seat_all, step_tables
+from .relational_runs import find_links
+from .relational_sweeps import seat_related
 from .renumbering import credit_tosses
 from .replay import begin_move, copy_entries
 from .reseating import reseat, split_or_merge
@@ -30,7 +32,8 @@ from .subtrees import move_subtree
 
 KERNELS = (
     redraw, move_one, move_pair, move_jointly, resize, reseat, split_or_merge, seat_all,
-    step_tables, move_subtree, shift, move_column, refresh, follow, probe, seek,
+    step_tables, move_subtree, shift, move_column, refresh, follow, probe, seek, find_links,
+    seat_related,
 )  # fmt: skip
 MOVE_WORK = 6.0
 """What proposing and judging a move costs, in the choices of a run."""

@@ -198,6 +198,27 @@ def linked(blocks):
     return np.prod([special.beta(*each) / np.pi for each in links.values()])
 
 
+SEAT = """(fn [n] (loop [ks [] process (CRP 1.5)]
+                    (if (= (count ks) n)
+                      ks
+                      (let [k (sample (produce process))] (recur (conj ks k) (absorb process k))))))"""
+VISITS = [[0, 1, 6], [1, 0, 4], [5, 7, 0], [2, 6, 1]]
+TWO_SIDED = f"""(let [seat {SEAT} rows (seat 4) columns (seat 3)
+                      rates (mapv (fn [_] (vec (repeatedly (count (set columns)) #(sample (gamma 2 1)))))
+                                  (set rows))]
+                  (doseq [i (range 4) j (range 3)]
+                    (observe (poisson (get-in rates [(rows i) (columns j)])) (get-in {VISITS} [i j])))
+                  (+ (* 2 (count (set rows))) (count (set columns))))"""
+
+
+def two_sided():
+    for rows, columns in product(partitions([*range(4)]), partitions([*range(3)])):
+        weight = np.prod([1.5 * factorial(len(table) - 1) for table in rows + columns])
+        for block in (np.array(VISITS)[np.ix_(*pair)] for pair in product(rows, columns)):
+            weight *= special.gamma(2 + block.sum()) / (1.0 + block.size) ** (2 + block.sum())
+        yield 2 * len(rows) + len(columns), weight
+
+
 DURATIONS = """(loop [from 0 cuts 0]
                  (let [to (min 5 (+ from 1 (sample (geometric 0.3)))) rate (sample (gamma 2 1))]
                    (doseq [y (subvec [0 1 6 5 1] from to)] (observe (poisson rate) y))
@@ -279,3 +300,8 @@ MODELS = {
     "cuts": (CUTS, lambda: cuttings(exp(1.5 / 4) - 1), "conjugate parameters"),
     "tree": (TREE, trees, "a tree"),
 }
+SUMMED_OUT = {
+    "relational": (RELATIONAL, lambda: seatings(linked), "a relational model"),
+    "two-sided": (TWO_SIDED, two_sided, "a relational model"),
+}
+"""Machine code sums out their floats."""

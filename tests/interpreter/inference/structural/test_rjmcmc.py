@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from cases import assert_within_error
 from helpers import inferred
-from listed_models import DATA, MODELS, answer_of, restaurant
+from listed_models import DATA, MODELS, SUMMED_OUT, answer_of, restaurant
 from scipy import stats
 
 import lambeth
@@ -43,6 +43,32 @@ def test_against_a_listing(name):
 @pytest.mark.parametrize("name", mostly_slow(*MODELS.keys() - {"looped", "shares"}))
 def test_against_a_listing_in_machine_code(name):
     check(name, 3000, "native")
+
+
+@pytest.mark.parametrize("name", SUMMED_OUT)
+def test_summing_out_floats_gives_nearly_independent_draws(name):
+    body, listing, structure = SUMMED_OUT[name]
+    fit = inferred(body, algorithm="rjmcmc", samples=3000, chains=1, engine="native")
+    assert structure in fit.diagnostics["structures"]
+    assert fit.diagnostics["ess"] > 800
+    assert_within_error(fit, answer_of(listing()))
+
+
+@pytest.mark.parametrize(
+    ("initial", "datum", "mean"), [(None, 400, 200), ({"x": 300.0}, 0, 0)], ids=["tail", "start"]
+)
+def test_a_chain_crosses_the_far_tail_of_a_prior(initial, datum, mean):
+    body = f"(let [x (sample :x (normal 0 1)) k (sample (poisson 1))] (observe (normal x 1) {datum}) x)"
+    fit = inferred(body, algorithm="rjmcmc", samples=300, chains=1, initial=initial)
+    assert_within_error(fit, {"mean": mean, "sd": 0.5**0.5, "log_evidence": None})
+
+
+def test_no_step_goes_where_the_prior_never_would():
+    body = """(let [xs (repeatedly (sample (poisson 2)) #(sample (normal 0 1)))]
+                (assert (every? #(< (abs %) 12) xs))
+                (count xs))"""
+    fit = inferred(body, algorithm="rjmcmc", samples=3000, chains=1, engine="native")
+    assert_within_error(fit, {"mean": 2, "sd": 2**0.5, "log_evidence": None})
 
 
 @pytest.mark.parametrize("name", mostly_slow("cuts", "lazy", "relational"))

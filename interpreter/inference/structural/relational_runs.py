@@ -1,0 +1,152 @@
+"""Runs of a relational model in which each block, or pair of tables, is given its float.
+
+A link is an observation that depends on the block of two customers. They sit in one restaurant, or
+one in each of two. A few such runs show whose each link is, and what it says of its block's float.
+"""
+
+from __future__ import annotations
+
+from ....stdlib.numeric import INF, log, log1p
+from .chain import LINE, POSITIVE, Chain, Held
+from .choices import add_entry
+from .renumbering import select_index_set
+from .replay import begin_run, edit
+from .reseating import read_seating
+
+WIDTH = 64
+"""The most tables that a restaurant may have here."""
+SERVED, PROBED = -1, -2
+"""A run's floats are `block_values`, or all at a probe, or else spell a bit of their codes."""
+UNLINKED = -1
+
+
+def read_restaurant(chain: Chain, side: int) -> int:
+    """Read the seating of the links' first or second ends, and return the number of its tables."""
+    select_index_set(chain, chain.side_sets[side])
+    return read_seating(chain, 0, chain.count, chain.groups[chain.index_set])
+
+
+def statistics_of(chain: Chain, x: float) -> tuple[float, float]:
+    """The two numbers in which a conjugate log density is linear."""
+    support = chain.supports[chain.block_site]
+    if support == LINE:
+        return x, x * x
+    return log(x), x if support == POSITIVE else log1p(-x)
+
+
+def probe_at(chain: Chain, probe: int) -> float:
+    """None is round, since a program may fail at such a value."""
+    step = 0.213 + 0.307 * probe
+    return step if chain.supports[chain.block_site] > POSITIVE else 3.0 * step
+
+
+def fit_slopes(chain: Chain, y0: float, y1: float, y2: float) -> tuple[float, float]:
+    """A log density's slopes in the two statistics, from its values at the probes."""
+    s0, t0 = statistics_of(chain, probe_at(chain, 0))
+    s1, t1 = statistics_of(chain, probe_at(chain, 1))
+    s2, t2 = statistics_of(chain, probe_at(chain, 2))
+    determinant = (s1 - s0) * (t2 - t0) - (s2 - s0) * (t1 - t0)
+    first = (y1 - y0) * (t2 - t0) - (y2 - y0) * (t1 - t0)
+    return first / determinant, ((y2 - y0) * (s1 - s0) - (y1 - y0) * (s2 - s0)) / determinant
+
+
+def tables_of(chain: Chain, pause: Held, ordinal: int, columns: int) -> tuple[int, int]:
+    """Those of a block's float: the arguments of its `mem` call, or its place in a matrix."""
+    if not chain.is_memoised(pause):
+        return ordinal // columns, ordinal % columns
+    if chain.read_arguments(pause) != 2:
+        return -1, -1
+    return chain.arguments[0], chain.arguments[1]
+
+
+def run_blocks(chain: Chain, way: int, probe: int, columns: int) -> Held:
+    """Run with the edited seating and the other choices held, and return the end, or `nothing` if
+    it went otherwise. A `SERVED` run is a proposal, and any other fills the tape."""
+    begin_run(chain, 0)
+    pause, old, ordinal, mark = chain.pauses[0], 0, 0, chain.mark_memory()
+    chain.work += chain.count + len(chain.tape)
+    if way != SERVED:
+        chain.start_tape()
+    while not chain.has_ended(pause):
+        site, value = chain.site_of(pause), chain.nothing
+        if site == chain.block_site:
+            row, column = tables_of(chain, pause, ordinal, columns)
+            x, ordinal = probe_at(chain, probe), ordinal + 1
+            if min(row, column) < 0 or ((way == SERVED) & (max(row, column) >= WIDTH)):
+                return chain.nothing
+            if way == SERVED:
+                x = chain.block_values[row * WIDTH + column]
+            elif way != PROBED:
+                x = probe_at(chain, (row * columns + column + 1) >> way & 1)
+            value = chain.from_float(x)
+        else:
+            while chain.sites[old] == chain.block_site:
+                old += 1
+            if chain.sites[old] != site or not chain.has_same_family(pause, chain.pauses[old]):
+                return chain.nothing
+            value = chain.wanted[old] if chain.edited[old] == chain.stamp else chain.values[old]
+            old += 1
+        score = chain.score(pause, value)
+        if not score > -INF:
+            return chain.nothing
+        if way == SERVED:
+            at = add_entry(chain, pause)
+            chain.addresses[at], chain.sites[at] = chain.address_of(pause), site
+            chain.values[at], chain.scores[at] = value, score
+        pause = chain.resume(pause, value)
+    while chain.sites[old] == chain.block_site:
+        old += 1
+    if old != chain.count or not chain.weight_of(pause) > -INF:
+        return chain.nothing
+    if way != SERVED:
+        chain.free_memory(mark)
+    return pause
+
+
+def _tape_run(chain: Chain, way: int, probe: int, columns: int) -> int:
+    """The number of observations in a run, or 0 if it went otherwise."""
+    has_run = not chain.is_same(run_blocks(chain, way, probe, columns), chain.nothing)
+    count = chain.stop_tape()
+    return count if has_run else 0
+
+
+def weigh_links(chain: Chain, columns: int) -> bool:
+    """Put each link's two slopes, at the present power, in `link_slopes`."""
+    slopes, count = chain.link_slopes, chain.link_count
+    for probe in range(3):
+        if _tape_run(chain, PROBED, probe, columns) != count:
+            return False
+        if probe < 2:
+            for link in range(count):
+                slopes[2 * link + probe] = chain.tape[link]
+    # The slopes are linear in the three weights, whose total is of no account.
+    first0, second0 = fit_slopes(chain, chain.power, 0.0, 0.0)
+    first1, second1 = fit_slopes(chain, 0.0, chain.power, 0.0)
+    for link in range(count):
+        y0, y1 = slopes[2 * link] - chain.tape[link], slopes[2 * link + 1] - chain.tape[link]
+        slopes[2 * link] = y0 * first0 + y1 * first1
+        slopes[2 * link + 1] = y0 * second0 + y1 * second1
+    return True
+
+
+def find_links(chain: Chain, _: int) -> bool:
+    """Seat everyone alone, and give each link in `link_codes` one more than its block's number."""
+    blocks, columns = 1, 0
+    for side in range(2):
+        if read_restaurant(chain, side) == 0:
+            return False
+        columns = chain.side_sizes[side] = chain.customer_count
+        blocks *= columns
+        for customer in range(chain.extras[chain.index_set], columns):
+            edit(chain, chain.customers[customer], chain.from_int(customer))
+    chain.link_count = count = _tape_run(chain, PROBED, 0, columns)
+    for link in range(count):
+        chain.link_slopes[link], chain.link_codes[link] = chain.tape[link], 0
+    bit = 0
+    while (count > 0) & (blocks >> bit > 0):
+        if _tape_run(chain, bit, 0, columns) != count:
+            return False
+        for link in range(count):
+            chain.link_codes[link] += int(chain.tape[link] != chain.link_slopes[link]) << bit
+        bit += 1
+    return 0 < count < len(chain.tape)

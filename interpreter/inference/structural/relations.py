@@ -1,0 +1,74 @@
+"""Finding by experiment whether a query is a relational model, and listing its links."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import permutations
+
+import numpy as np
+
+from .chain import FIND_LINKS, MEMOISED, SEAT_RELATED, SQUARE
+from .chain_arrays import HostedChain
+from .outline import Outline
+from .relational_runs import UNLINKED, WIDTH
+from .reseating import ANY_GROUP
+
+MOST_BLOCKS = 250_000
+
+
+def _candidates(outline: Outline) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """Each site that may have a float for each pair of tables, with the index sets of the pair."""
+    sets = outline.index_sets
+    restaurants = [place for place, x in enumerate(sets) if x.group not in (None, ANY_GROUP)]
+    for site in outline.numbers.values():
+        values = [run.values_at(site) for run in outline.runs]
+        if len({*map(len, values)}) < 2 or any(
+            type(x) is not float for each in values for x in each
+        ):
+            continue
+        if len(restaurants) == 2:
+            yield from ((site, sides) for sides in permutations(restaurants))
+        rule = sets[restaurants[0]].rules.get(site) if len(restaurants) == 1 else None
+        if rule and (rule.kind == SQUARE or (rule.kind == MEMOISED and rule.mask & 3 == 3)):
+            yield site, (restaurants[0], restaurants[0])
+
+
+def _list_links(chain: HostedChain) -> bool:
+    """From the links' codes, fill in their ends and each customer's own links."""
+    (rows, columns), is_shared = chain.side_sizes, chain.side_sets[0] == chain.side_sets[1]
+    blocks = np.array(chain.link_codes[: chain.link_count]) - 1
+    if not 0 <= blocks.max() < rows * columns or min(rows, columns) < 2:
+        return False
+    offset = 0 if is_shared else rows
+    ends = np.stack([blocks // columns, offset + blocks % columns], axis=1)
+    ends[blocks < 0] = UNLINKED
+    own: list[list[int]] = [[] for _ in range(offset + columns)]
+    for link, pair in enumerate(ends.tolist()):
+        for customer in {*pair} - {UNLINKED}:
+            own[customer].append(link)
+    chain.fill("link_ends", ends.ravel().tolist())
+    chain.fill("own_links", [link for links in own for link in links])
+    chain.fill("link_starts", [0, *np.cumsum([*map(len, own)]).tolist()])
+    chain.allocate("seats", len(own))
+    return True
+
+
+def find_relation(
+    chain: HostedChain, outline: Outline, success_rate: Callable[[int], float]
+) -> bool:
+    """Prepare a chain for `seat_related`, and say whether its surrogate is the query's density."""
+    for site, sides in _candidates(outline):
+        rows, columns = (outline.mean_count(outline.index_sets[x].control) for x in sides)
+        if rows * columns > MOST_BLOCKS or outline.observes < rows:
+            continue
+        chain.block_site, links = site, int(outline.observes) + 1
+        chain.fill("side_sets", sides)
+        lengths = {"tape": links, "link_codes": links, "link_slopes": 2 * links, "side_sizes": 2}
+        lengths |= {"block_values": WIDTH**2, "block_totals": 3 * WIDTH**2, "prior_slopes": 4}
+        for name, length in lengths.items():
+            chain.allocate(name, length)
+        if success_rate(FIND_LINKS) == 1 and _list_links(chain):
+            for chain.is_symmetric in (False, True) if sides[0] == sides[1] else (False,):
+                if success_rate(SEAT_RELATED) > 0.9:
+                    return True
+    return False

@@ -27,6 +27,8 @@ def _reporting_errors(path: FileName, kind: str, engine: str) -> Iterator[None]:
     except ImportError:
         needs = f"reading it needs pandas and {engine}: pip install pandas {engine}"
         raise LambethError(f"{path} is {kind}, and {needs}") from None
+    except MemoryError:
+        raise LambethError(f"{path} is {kind} that does not fit in memory") from None
     except Exception as error:
         raise LambethError(f"cannot read {path} as {kind}: {error}") from None
 
@@ -87,12 +89,13 @@ def read_parquet(path: FileName) -> ColumnMap:
         frame = pandas.read_parquet(read_bytes(path), engine="pyarrow", dtype_backend="pyarrow")
         only_counts = frame.index.names == [None] and frame.index.dtype.kind == "i"
         frame = frame.reset_index(drop=only_counts)
+        columns = [each.to_numpy(object, na_value=None).tolist() for _, each in frame.items()]
     table: dict[Value, Value] = {}
-    for index, (heading, column) in enumerate(frame.items()):
+    for index, (heading, column) in enumerate(zip(frame.columns, columns, strict=True)):
         key = Keyword(column_name(str(heading), index))
         if key in table:
             raise LambethError(f"two columns of {path} are named {key.text!r}; rename one")
-        table[key] = _value_of(column.to_numpy(object, na_value=None).tolist())
+        table[key] = _value_of(column)
     return ColumnMap(table)
 
 

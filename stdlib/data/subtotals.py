@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..values import Vector
+from ..values import Value, Vector
 
 MOST_COLUMNS, MOST_ROWS, MOST_GROUPS = 50, 20_000, 3
 """How far into a table subtotals are looked for. The first groups are enough to tell."""
@@ -88,10 +88,7 @@ class SumRows:
 
     def _arrays(self, rows: int) -> Iterator[Any]:
         for column in self.numbers:
-            try:
-                values = np.array([*column][:rows], float)
-            except OverflowError:
-                continue
+            values = as_floats([*column][:rows])
             yield np.where(abs(values) < 1e100, values, 0.0)
 
     def _chance_of_more(self, values: Any, start: int, groups: int) -> float:
@@ -127,6 +124,14 @@ class SumRows:
             ):
                 return 1e-4
         return chance
+
+
+def as_floats(cells: list[Value]) -> Any:
+    """A column of numbers, with NaN for each gap. It is all gaps if a float cannot hold one."""
+    try:
+        return np.array(cells, float)
+    except OverflowError:
+        return np.full(len(cells), np.nan)
 
 
 def last_digit(cell: float) -> float:

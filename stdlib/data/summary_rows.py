@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..values import Value, Vector
-from .subtotals import SumRows, last_digit
+from .subtotals import SumRows, as_floats, last_digit
 
 MOST_ROWS = 12
 _COINCIDENCE = 2e-4
@@ -51,7 +51,7 @@ def first_summary_row(columns: Sequence[Vector]) -> SummaryRow | None:
 
     @cache
     def numbers(column: int) -> Any:
-        return np.array([*columns[column]], float)
+        return as_floats([*columns[column]])
 
     def compared(row: int, statistic: str) -> Iterator[float | None]:
         for column, cells in enumerate(columns):

@@ -237,6 +237,14 @@ def test_pandas_reads_what_is_not_text(tmp_path, monkeypatch, suffix):
         read_data(path)
 
 
+def test_damaged_text_in_a_parquet_file_names_the_file(tmp_path):
+    path = tmp_path / "a.parquet"
+    pd.DataFrame({"name": ["Zoe"]}).to_parquet(path, compression=None, write_statistics=False)
+    path.write_bytes(path.read_bytes().replace(b"Zoe", b"Zo\xff"))
+    with pytest.raises(LambethError, match="as a Parquet file"):
+        read_data(path)
+
+
 def test_one_of_several_sheets_must_be_chosen(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "a.xlsx") as book:
         for name in "ab":

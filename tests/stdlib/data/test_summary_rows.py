@@ -75,3 +75,7 @@ def test_labelled_counts_are_seldom_refused(tmp_path):
         except LambethError:
             refused += 1
     assert refused <= 3
+
+
+def test_an_integer_too_large_for_a_float_is_read(tmp_path):
+    assert rows_read(tmp_path / "t.csv", f"n\n1\n{10**400}\n3\n4\n5\n6") == 6

@@ -7,7 +7,7 @@ from ..random import Source
 from ..registry import operation
 from .base import Scalar
 from .log_densities import log_beta_power, split_density
-from .sampling import draw_binomial, draw_log_gamma, logistic, whole
+from .sampling import draw_beta, draw_binomial, whole
 from .tails import from_lesser_tail
 
 
@@ -64,7 +64,7 @@ class BetaBinomial(Scalar):
 
     @staticmethod
     def draw(source: Source, n: float, alpha: float, beta: float) -> int:
-        p = logistic(draw_log_gamma(source, alpha) - draw_log_gamma(source, beta))
+        p = draw_beta(source, alpha, beta)
         return draw_binomial(source, n, p)
 
     def bounds(self) -> tuple[float, float]:

@@ -26,10 +26,9 @@ from .base import Conjugacy, Scalar
 from .log_densities import large_beta_density, student_density
 from .sampling import (
     ALMOST_ONE,
+    draw_beta,
     draw_cauchy,
-    draw_log_gamma,
     draw_student,
-    logistic,
     refuse_improper,
     times_log,
     times_log_complement,
@@ -331,7 +330,7 @@ class Beta(Scalar):
 
     @staticmethod
     def draw(source: Source, alpha: float, beta: float) -> float:
-        x = logistic(draw_log_gamma(source, alpha) - draw_log_gamma(source, beta))
+        x = draw_beta(source, alpha, beta)
         return TINY if x < TINY else ALMOST_ONE if x > ALMOST_ONE else x
 
     def log_tails(self, x: float) -> tuple[float, float]:

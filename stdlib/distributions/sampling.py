@@ -98,6 +98,14 @@ def draw_gamma(source: Source, shape: float, rate: float) -> float:
     return representable(exp(draw_log_gamma(source, shape) - log(rate)))
 
 
+def draw_beta(source: Source, alpha: float, beta: float) -> float:
+    """The first one's share of two gamma draws. It may be exactly 0 or 1."""
+    odds = draw_log_gamma(source, alpha) - draw_log_gamma(source, beta)
+    if odds != odds:  # The shapes are so small that both logs have overflowed.
+        return 1.0 if source.uniform() < alpha / (alpha + beta) else 0.0
+    return logistic(odds)
+
+
 def floored_precision(precision: float) -> float:
     """Below this floor the square of a t draw, which its density needs, would overflow."""
     return precision if precision > 1e-290 else 1e-290

@@ -50,7 +50,7 @@ def log_falling_arc(start: float, width: float, concentration: float) -> float:
 
 
 def _log_height(angle: float, concentration: float) -> float:
-    return -2.0 * concentration * sin(0.5 * angle) * sin(0.5 * angle)
+    return -2.0 * (concentration * sin(0.5 * angle)) * sin(0.5 * angle)
 
 
 def _log_side(near: float, far: float, concentration: float) -> float:
@@ -96,8 +96,8 @@ class VonMises(Scalar):
     def draw(source: Source, loc: float, concentration: float) -> float:
         """By rejection from a Cauchy distribution of the tangent of half the angle."""
         while True:
-            tangent = draw_cauchy(source) / sqrt(1.0 + 4.0 * concentration)
-            drop = 2.0 * concentration * tangent * tangent / (1.0 + tangent * tangent)
+            tangent = draw_cauchy(source) / (2.0 * sqrt(0.25 + concentration))
+            drop = 2.0 * (concentration * tangent) * tangent / (1.0 + tangent * tangent)
             if source.uniform() < (0.5 + drop) * exp(0.5 - drop):
                 return _wrapped(loc + 2.0 * atan(tangent))
 

@@ -220,3 +220,17 @@ def test_families_keep_to_the_translatable_subset(family):
     check_subset(family.density, draws=False)
     if family.proper:
         check_subset(family.draw, draws=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "mean", "sd"),
+    [
+        ("beta", (5e-324, 1.5e-323), 0.25, 0.44),
+        ("beta-binomial", (8, 5e-324, 1.5e-323), 2, 3.5),
+        ("von-mises", (1, 1e308), 1, 1e-9),
+    ],
+)
+def test_a_draw_ends_at_the_limits_of_floats(name, parameters, mean, sd):
+    dist, source = FAMILIES[name](*parameters), Source(1)
+    draws = [dist.sample(source) for _ in range(2000)]
+    assert np.mean(draws) == pytest.approx(mean, abs=4.5 * sd / math.sqrt(2000))

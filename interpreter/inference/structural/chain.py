@@ -27,7 +27,7 @@ FROM_PRIOR, NEAR_USUAL, NEAR_PARENT, NEAR_RECALLED = range(4)
 PLAIN, STRIDED, SQUARE, FOLLOWING, IN_PASSES, MEMOISED, LABEL, SHARES = range(8)
 """How a site's choices belong to the items of an index set. `index_sets.py` describes them."""
 REDRAW, SINGLE, PAIR, JOINT, RESIZE, RESEAT, SPLIT, SEAT_ALL, STEP_TABLES, TREE, SHIFT = range(11)
-COLUMN, REFRESH, FOLLOW, PROBE, SEEK, FIND_LINKS, SEAT_RELATED = range(11, 18)
+COLUMN, REFRESH, FOLLOW, PROBE, SEEK, FIND_LINKS, SEAT_RELATED, MOVE_FEATURES = range(11, 19)
 """The kernels, in the order of `sweeps.KERNELS`."""
 MOST_ITEMS = 4096
 RECALLED_ITEMS, RECALLED_FLOATS = 64, 12
@@ -222,6 +222,13 @@ class ChainFields:
     block_totals: list[float]
     """Of each block, the totals of its links' two slopes, and their number."""
     block_values: list[float]
+
+    # That of a buffet, whose sides are rows and columns, and whose `seats` are its rows' counts.
+    count_site: int
+    flip_site: int
+    flips: list[int]
+    takings: list[int]
+    feature_evidence: float
 
     # The moves of a sweep, and how far the sweep has come.
     kernels: list[int]

@@ -13,11 +13,11 @@ from ....stdlib.numeric import INF
 from ....stdlib.values import Value
 from ...runtime.pauses import DISTRIBUTION
 from . import chain as c
+from .block_models import find_features, find_relation
 from .chain_arrays import HostedChain
 from .index_sets import NO_SITE, IndexSet, SiteRule
 from .mixture_runs import NOT_OWNED
 from .outline import Outline, Structure
-from .relations import find_relation
 from .renumbering import FIRST_LAYOUT
 from .trace_chain import labels_of
 
@@ -70,13 +70,13 @@ class Derivation:
             for site in self.sites
         ]
         self.served: set[int] = set()
-        """The sites that the sweeps of a mixture or a relational model move."""
+        """The sites that the sweeps of a mixture or a model of blocks move."""
         self.shares: dict[tuple[int, int], float] = {}
         """Each move's share of the time, by its kernel and subject."""
         self._describe_sites()
         self._describe_index_sets()
         chain.power = TESTING_POWER
-        self._add_relation()
+        self._add_block_model()
         for number, found in enumerate(outline.index_sets):
             if not (chain.link_count and {found.control, found.leader} & self.served):
                 self._add_index_set(number, found)
@@ -142,15 +142,21 @@ class Derivation:
         ]
         return sum(outcomes) / max(len(outcomes), 1)
 
-    def _add_relation(self) -> None:
+    def _add_block_model(self) -> None:
         chain, sets = self.chain, self.outline.index_sets
-        if not find_relation(chain, self.outline, self._success_rate):
+        if find_relation(chain, self.outline, self._success_rate):
+            self.structures.add(Structure.RELATION)
+            self.served = {chain.block_site, *(sets[number].control for number in chain.side_sets)}
+            for number, side in {x: side for side, x in enumerate(chain.side_sets)}.items():
+                self.shares |= {(c.SEAT_RELATED, side): 4, (c.RESEAT, int(number)): RARELY}
+        elif find_features(chain, self.outline, self._success_rate):
+            self.structures.add(Structure.LINEAR_BUFFET)
+            self.served = {chain.block_site, chain.count_site, chain.flip_site}
+            number = [each.control for each in sets].index(chain.count_site)
+            # Only the general move leads to a run with no feature, and back.
+            self.shares |= {(c.MOVE_FEATURES, 0): 4, (c.RESIZE, number): 0.3}
+        else:
             chain.link_count = 0
-            return
-        self.structures.add(Structure.RELATION)
-        self.served = {chain.block_site, *(sets[number].control for number in chain.side_sets)}
-        for number, side in {x: side for side, x in enumerate(chain.side_sets)}.items():
-            self.shares |= {(c.SEAT_RELATED, side): 4, (c.RESEAT, int(number)): RARELY}
 
     def _add_index_set(self, number: int, found: IndexSet) -> None:
         if found.group is None:

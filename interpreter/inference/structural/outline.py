@@ -41,6 +41,7 @@ class Structure(StrEnum):
     COLLECTION = "a collection of random length"
     COLLECTIONS = "several collections of random length"
     BUFFET = "a buffet"
+    LINEAR_BUFFET = "linear-Gaussian features"
     TREE = "a tree"
     LABELS = "labels that are summed out"
     CONJUGATE = "conjugate parameters"

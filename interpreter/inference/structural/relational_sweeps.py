@@ -2,7 +2,7 @@
 
 A sweep works on a surrogate: a partition, and each block's totals over its links. Then the floats
 are drawn from their conditionals, and the run is taken if its density has changed just as the
-surrogate's has. `relational_runs.py` has the terms.
+surrogate's has. `block_runs.py` has the terms.
 """
 
 from __future__ import annotations
@@ -10,35 +10,25 @@ from __future__ import annotations
 from ....stdlib.distributions.continuous import Beta
 from ....stdlib.distributions.positive import Gamma
 from ....stdlib.numeric import INF, exp, lgamma, log, sqrt
-from .chain import LINE, POSITIVE, Chain
-from .matching import NO_KEY
-from .mixture_sweeps import concentration
-from .relational_runs import (
+from .block_runs import (
     SERVED,
     UNLINKED,
     WIDTH,
-    fit_slopes,
-    probe_at,
+    fit_prior,
+    log_mass,
     read_restaurant,
     run_blocks,
     statistics_of,
     tables_of,
     weigh_links,
 )
+from .chain import LINE, POSITIVE, Chain
+from .matching import NO_KEY
+from .mixture_sweeps import concentration
 from .replay import accept, edit, end_run, passes
 
 UNSEATED = -1
 INNER_MOVES = 5
-
-
-def _log_mass(chain: Chain, first: float, second: float) -> float:
-    """The log integral, up to a constant, of the prior's density with these slopes added."""
-    first, second = first + chain.prior_slopes[0], second + chain.prior_slopes[1]
-    if chain.supports[chain.block_site] == LINE:
-        return -0.25 * first * first / second - 0.5 * log(-second)
-    if chain.supports[chain.block_site] == POSITIVE:
-        return lgamma(first + 1.0) - (first + 1.0) * log(-second)
-    return lgamma(first + 1.0) + lgamma(second + 1.0) - lgamma(first + second + 2.0)
 
 
 def _draw_float(chain: Chain, block: int) -> float:
@@ -82,7 +72,7 @@ def _log_evidence(chain: Chain, table: int) -> float:
         other = turn >> 1
         at = 3 * (table * WIDTH + other if turn & 1 == 0 else other * WIDTH + table)
         if (totals[at + 2] > 0.0) & (turn != 2 * table):
-            total += _log_mass(chain, totals[at], totals[at + 1]) - chain.prior_slopes[2]
+            total += log_mass(chain, totals[at], totals[at + 1]) - chain.prior_slopes[2]
     chain.work += chain.table_count
     return total
 
@@ -199,24 +189,6 @@ def _error(chain: Chain, start: int, stop: int, columns: int, alpha: float) -> f
     return error
 
 
-def _fit_prior(chain: Chain) -> bool:
-    """Put in `prior_slopes` the first float's two slopes, their log mass, and its log constant."""
-    at = 0
-    while at < chain.count and chain.sites[at] != chain.block_site:
-        at += 1
-    if at == chain.count:
-        return False
-    logs = chain.label_logs
-    for probe in range(3):
-        logs[probe] = chain.score(chain.pauses[at], chain.from_float(probe_at(chain, probe)))
-    first, second = fit_slopes(chain, logs[0], logs[1], logs[2])
-    s, t = statistics_of(chain, probe_at(chain, 0))
-    chain.prior_slopes[0], chain.prior_slopes[1] = first, second
-    chain.prior_slopes[2] = _log_mass(chain, 0.0, 0.0)
-    chain.prior_slopes[3] = logs[0] - first * s - second * t
-    return abs(chain.prior_slopes[2]) < INF
-
-
 def _first_customer(chain: Chain, side: int) -> int:
     return side * chain.side_sizes[0] * int(chain.side_sets[0] != chain.side_sets[1])
 
@@ -251,7 +223,7 @@ def seat_related(chain: Chain, side: int) -> bool:
             max(chain.table_count, tables),
         )
     first, count, alpha = _first_customer(chain, side), chain.customer_count, concentration(chain)
-    if not (_fit_prior(chain) and weigh_links(chain, columns)):
+    if not (fit_prior(chain) and weigh_links(chain, columns)):
         return False
     for at in range(len(chain.block_totals)):
         chain.block_totals[at] = 0.0
@@ -273,7 +245,7 @@ def seat_related(chain: Chain, side: int) -> bool:
         for block in range(row * WIDTH, row * WIDTH + chain.table_count):
             if (
                 not abs(
-                    _log_mass(
+                    log_mass(
                         chain, chain.block_totals[3 * block], chain.block_totals[3 * block + 1]
                     )
                 )

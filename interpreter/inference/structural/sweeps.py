@@ -7,9 +7,11 @@ from __future__ import annotations
 
 from ....stdlib.numeric import INF, power
 from ..tempering.ladder import Ladder, swap_rungs
+from .block_runs import find_links
 from .chain import COLUMN, GHOST, JOINT, REFRESH, Chain
 from .choices import note_lowest_scores
 from .collection_moves import resize, shift
+from .feature_sweeps import move_features
 from .local_moves import (
     follow,
     move_column,
@@ -23,7 +25,6 @@ from .local_moves import (
     seek,
 )
 from .mixture_sweeps import seat_all, step_tables
-from .relational_runs import find_links
 from .relational_sweeps import seat_related
 from .renumbering import credit_tosses
 from .replay import begin_move, copy_entries
@@ -33,7 +34,7 @@ from .subtrees import move_subtree
 KERNELS = (
     redraw, move_one, move_pair, move_jointly, resize, reseat, split_or_merge, seat_all,
     step_tables, move_subtree, shift, move_column, refresh, follow, probe, seek, find_links,
-    seat_related,
+    seat_related, move_features,
 )  # fmt: skip
 MOVE_WORK = 6.0
 """What proposing and judging a move costs, in the choices of a run."""

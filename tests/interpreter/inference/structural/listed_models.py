@@ -253,17 +253,29 @@ FEATURES = f"""(let [size (sample (poisson 2))
                  size)"""
 
 
-def features(rates):
+WIDE_BUFFET = """(let [zs (loop [zs [] counts []]
+                            (if (= (count zs) 3)
+                              zs
+                              (let [i (inc (count zs)) new (sample (poisson (/ 1.2 i)))
+                                    z (into (mapv #(sample (bernoulli (/ % i))) counts) (repeat new 1))]
+                                (recur (conj zs z) (mapv + (into counts (repeat new 0)) z)))))
+                       size (count (peek zs))
+                       weights (vec (repeatedly size (fn [] (vec (repeatedly 2 #(sample (normal 0 1)))))))]
+                   (doseq [[z ys] (map vector zs [[2.5 0.3] [-1.0 1.8] [1.5 2.0]]) d (range 2)]
+                     (observe (normal (reduce + 0.0 (map #(* %1 (%2 d)) z weights)) 0.5) (ys d)))
+                   size)"""
+
+
+def features(rates, columns=((2.5, -1.0, 1.5),)):
     """The columns of each pattern are a Poisson number, whose rate goes by the pattern's sum."""
     patterns = np.array([*product((0, 1), repeat=3)])[1:]
     counts = np.indices([6] * 7).reshape(7, -1).T
     covariances = (counts @ (patterns[:, :, None] * patterns[:, None]).reshape(7, 9)).reshape(
         -1, 3, 3
     )
-    covariances, ys = covariances + 0.25 * np.eye(3), np.array([2.5, -1.0, 1.5])
-    weights = (
-        np.exp(-0.5 * np.linalg.inv(covariances) @ ys @ ys) / np.linalg.det(covariances) ** 0.5
-    )
+    covariances = covariances + 0.25 * np.eye(3)
+    squares = sum(np.linalg.inv(covariances) @ ys @ ys for ys in np.array(columns))
+    weights = np.exp(-0.5 * squares) / np.linalg.det(covariances) ** (len(columns) / 2)
     for pattern, column in zip(patterns, counts.T, strict=True):
         weights *= stats.poisson.pmf(range(6), rates[pattern.sum()])[column]
     totals = np.bincount(counts.sum(1), weights)
@@ -303,5 +315,10 @@ MODELS = {
 SUMMED_OUT = {
     "relational": (RELATIONAL, lambda: seatings(linked), "a relational model"),
     "two-sided": (TWO_SIDED, two_sided, "a relational model"),
+    "buffet": (
+        WIDE_BUFFET,
+        lambda: features([0, 0.4, 0.2, 0.4], [(2.5, -1.0, 1.5), (0.3, 1.8, 2.0)]),
+        "linear-Gaussian features",
+    ),
 }
 """Machine code sums out their floats."""

@@ -1,12 +1,13 @@
-"""Runs of a relational model in which each block, or pair of tables, is given its float.
+"""Runs of a relational or feature model in which each block, or pair of tables, is given its float.
 
 A link is an observation that depends on the block of two customers. They sit in one restaurant, or
 one in each of two. A few such runs show whose each link is, and what it says of its block's float.
+In a buffet a block is a feature and a column of the data, and its float is a weight.
 """
 
 from __future__ import annotations
 
-from ....stdlib.numeric import INF, log, log1p
+from ....stdlib.numeric import INF, lgamma, log, log1p
 from .chain import LINE, POSITIVE, Chain, Held
 from .choices import add_entry
 from .renumbering import select_index_set
@@ -18,6 +19,8 @@ WIDTH = 64
 SERVED, PROBED = -1, -2
 """A run's floats are `block_values`, or all at a probe, or else spell a bit of their codes."""
 UNLINKED = -1
+NO_BUFFET = -2
+"""In place of the sites of a buffet's counts and flips."""
 
 
 def read_restaurant(chain: Chain, side: int) -> int:
@@ -50,13 +53,53 @@ def fit_slopes(chain: Chain, y0: float, y1: float, y2: float) -> tuple[float, fl
     return first / determinant, ((y2 - y0) * (s1 - s0) - (y1 - y0) * (s2 - s0)) / determinant
 
 
+def log_mass(chain: Chain, first: float, second: float) -> float:
+    """The log integral, up to a constant, of the prior's density with these slopes added."""
+    first, second = first + chain.prior_slopes[0], second + chain.prior_slopes[1]
+    if chain.supports[chain.block_site] == LINE:
+        return -0.25 * first * first / second - 0.5 * log(-second)
+    if chain.supports[chain.block_site] == POSITIVE:
+        return lgamma(first + 1.0) - (first + 1.0) * log(-second)
+    return lgamma(first + 1.0) + lgamma(second + 1.0) - lgamma(first + second + 2.0)
+
+
+def fit_prior(chain: Chain) -> bool:
+    """Put in `prior_slopes` the first float's two slopes, their log mass, and its log constant."""
+    at = 0
+    while at < chain.count and chain.sites[at] != chain.block_site:
+        at += 1
+    if at == chain.count:
+        return False
+    logs = chain.label_logs
+    for probe in range(3):
+        logs[probe] = chain.score(chain.pauses[at], chain.from_float(probe_at(chain, probe)))
+    first, second = fit_slopes(chain, logs[0], logs[1], logs[2])
+    s, t = statistics_of(chain, probe_at(chain, 0))
+    chain.prior_slopes[0], chain.prior_slopes[1] = first, second
+    chain.prior_slopes[2] = log_mass(chain, 0.0, 0.0)
+    chain.prior_slopes[3] = logs[0] - first * s - second * t
+    return abs(chain.prior_slopes[2]) < INF
+
+
 def tables_of(chain: Chain, pause: Held, ordinal: int, columns: int) -> tuple[int, int]:
     """Those of a block's float: the arguments of its `mem` call, or its place in a matrix."""
     if not chain.is_memoised(pause):
         return ordinal // columns, ordinal % columns
-    if chain.read_arguments(pause) != 2:
-        return -1, -1
-    return chain.arguments[0], chain.arguments[1]
+    arguments = chain.read_arguments(pause)
+    if arguments == 1:
+        return chain.arguments[0], ordinal % columns
+    return chain.arguments[0] if arguments == 2 else -1, chain.arguments[1]
+
+
+def _skip_given(chain: Chain, old: int) -> int:
+    """The next entry of the present run whose value a run of blocks keeps or edits."""
+    while (
+        (chain.sites[old] == chain.block_site)
+        | (chain.sites[old] == chain.count_site)
+        | (chain.sites[old] == chain.flip_site)
+    ):
+        old += 1
+    return old
 
 
 def run_blocks(chain: Chain, way: int, probe: int, columns: int) -> Held:
@@ -64,6 +107,7 @@ def run_blocks(chain: Chain, way: int, probe: int, columns: int) -> Held:
     it went otherwise. A `SERVED` run is a proposal, and any other fills the tape."""
     begin_run(chain, 0)
     pause, old, ordinal, mark = chain.pauses[0], 0, 0, chain.mark_memory()
+    counts, flips = 0, 0
     chain.work += chain.count + len(chain.tape)
     if way != SERVED:
         chain.start_tape()
@@ -79,9 +123,14 @@ def run_blocks(chain: Chain, way: int, probe: int, columns: int) -> Held:
             elif way != PROBED:
                 x = probe_at(chain, (row * columns + column + 1) >> way & 1)
             value = chain.from_float(x)
+        elif (site == chain.count_site) & (counts < len(chain.seats)):
+            value, counts = chain.from_int(chain.seats[counts]), counts + 1
+        elif (site == chain.flip_site) & (flips < len(chain.flips)) and chain.count_labels(
+            pause
+        ) == 2:
+            value, flips = chain.label_at(pause, chain.flips[flips]), flips + 1
         else:
-            while chain.sites[old] == chain.block_site:
-                old += 1
+            old = _skip_given(chain, old)
             if chain.sites[old] != site or not chain.has_same_family(pause, chain.pauses[old]):
                 return chain.nothing
             value = chain.wanted[old] if chain.edited[old] == chain.stamp else chain.values[old]
@@ -94,9 +143,7 @@ def run_blocks(chain: Chain, way: int, probe: int, columns: int) -> Held:
             chain.addresses[at], chain.sites[at] = chain.address_of(pause), site
             chain.values[at], chain.scores[at] = value, score
         pause = chain.resume(pause, value)
-    while chain.sites[old] == chain.block_site:
-        old += 1
-    if old != chain.count or not chain.weight_of(pause) > -INF:
+    if _skip_given(chain, old) != chain.count or not chain.weight_of(pause) > -INF:
         return chain.nothing
     if way != SERVED:
         chain.free_memory(mark)

@@ -1,4 +1,4 @@
-"""Finding by experiment whether a query is a relational model, and listing its links."""
+"""Finding by experiment whether a query is a relational model or a linear-Gaussian buffet."""
 
 from __future__ import annotations
 
@@ -7,25 +7,28 @@ from itertools import permutations
 
 import numpy as np
 
-from .chain import FIND_LINKS, MEMOISED, SEAT_RELATED, SQUARE
+from .block_runs import NO_BUFFET, UNLINKED, WIDTH
+from .chain import FIND_LINKS, IN_PASSES, LINE, MEMOISED, MOVE_FEATURES, SEAT_RELATED, SQUARE
 from .chain_arrays import HostedChain
 from .outline import Outline
-from .relational_runs import UNLINKED, WIDTH
 from .reseating import ANY_GROUP
 
 MOST_BLOCKS = 250_000
+
+
+def _varying_floats(outline: Outline) -> Iterator[int]:
+    """The sites that draw more floats in some runs than in others."""
+    for site in outline.numbers.values():
+        values = [run.values_at(site) for run in outline.runs]
+        if len({*map(len, values)}) > 1 and all(type(x) is float for each in values for x in each):
+            yield site
 
 
 def _candidates(outline: Outline) -> Iterator[tuple[int, tuple[int, ...]]]:
     """Each site that may have a float for each pair of tables, with the index sets of the pair."""
     sets = outline.index_sets
     restaurants = [place for place, x in enumerate(sets) if x.group not in (None, ANY_GROUP)]
-    for site in outline.numbers.values():
-        values = [run.values_at(site) for run in outline.runs]
-        if len({*map(len, values)}) < 2 or any(
-            type(x) is not float for each in values for x in each
-        ):
-            continue
+    for site in _varying_floats(outline):
         if len(restaurants) == 2:
             yield from ((site, sides) for sides in permutations(restaurants))
         rule = sets[restaurants[0]].rules.get(site) if len(restaurants) == 1 else None
@@ -53,6 +56,14 @@ def _list_links(chain: HostedChain) -> bool:
     return True
 
 
+def _make_room(chain: HostedChain, outline: Outline, site: int) -> None:
+    chain.block_site, links = site, int(outline.observes) + 1
+    lengths = {"tape": links, "link_codes": links, "link_slopes": 2 * links, "side_sizes": 2}
+    lengths |= {"block_values": WIDTH**2, "block_totals": 3 * WIDTH**2, "prior_slopes": 4}
+    for name, length in lengths.items():
+        chain.allocate(name, length)
+
+
 def find_relation(
     chain: HostedChain, outline: Outline, success_rate: Callable[[int], float]
 ) -> bool:
@@ -61,14 +72,33 @@ def find_relation(
         rows, columns = (outline.mean_count(outline.index_sets[x].control) for x in sides)
         if rows * columns > MOST_BLOCKS or outline.observes < rows:
             continue
-        chain.block_site, links = site, int(outline.observes) + 1
+        _make_room(chain, outline, site)
         chain.fill("side_sets", sides)
-        lengths = {"tape": links, "link_codes": links, "link_slopes": 2 * links, "side_sizes": 2}
-        lengths |= {"block_values": WIDTH**2, "block_totals": 3 * WIDTH**2, "prior_slopes": 4}
-        for name, length in lengths.items():
-            chain.allocate(name, length)
+        chain.count_site = chain.flip_site = NO_BUFFET
         if success_rate(FIND_LINKS) == 1 and _list_links(chain):
             for chain.is_symmetric in (False, True) if sides[0] == sides[1] else (False,):
                 if success_rate(SEAT_RELATED) > 0.9:
                     return True
+    return False
+
+
+def find_features(
+    chain: HostedChain, outline: Outline, success_rate: Callable[[int], float]
+) -> bool:
+    """The same for `move_features`."""
+    for found in outline.index_sets:
+        flips = [site for site, rule in found.rules.items() if rule[:2] == (IN_PASSES, 1)]
+        rows = int(outline.mean_count(found.control)) if len(flips) == 1 else 0
+        if rows < 2 or outline.observes % rows or outline.observes > rows * WIDTH:
+            continue
+        for site in _varying_floats(outline):
+            _make_room(chain, outline, site)
+            chain.count_site, chain.flip_site = found.control, flips[0]
+            chain.link_count = int(outline.observes)
+            chain.fill("side_sizes", [rows, chain.link_count // rows])
+            for name, length in ("seats", rows), ("flips", rows * WIDTH), ("takings", rows * WIDTH):
+                chain.allocate(name, length)
+            # A run with no feature shows nothing of the weights, so some tries fail.
+            if chain.supports[site] == LINE and success_rate(MOVE_FEATURES) > 0.4:
+                return True
     return False

@@ -111,8 +111,8 @@ class Fit:
         answer.statistics["reason"] = reason
         prediction = Posterior(answer, self.algorithm, self.engine)
         if doubts := self.health.findings:
-            own = {each.message for each in prediction.health.findings}
-            for kind, message in (each for each in doubts if each.message not in own):
+            own = {each.kind for each in prediction.health.findings}
+            for kind, message in (each for each in doubts if each.kind not in own):
                 text = f"This prediction rests on a fit that is in doubt. {message}"
                 prediction.health.add(Finding(kind, text))
             prediction.warn()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from time import process_time
 
 from ...stdlib.errors import Document, LambethError, Position
 from ...stdlib.random import Source
@@ -14,6 +15,7 @@ from ...stdlib.run_state import RUN, Run, current_run
 from ...stdlib.values import Collection, Symbol, Value, realize
 from ..compiler.analysis.effects import Effects
 from ..compiler.query_compiler import Model, evaluate
+from ..driver.definition_sources import note_source
 from ..driver.drawn_definitions import note_draws
 from ..expander import bootstrap, special_forms
 from ..expander.bootstrap import BUILTINS
@@ -112,13 +114,14 @@ class Evaluator:
                     value = self.evaluate(each, getattr(each, "position", None) or position)
                 return value
             node = self._with_posterior(expander.expand(form), position)
-            value = evaluate(node, position)
+            began, value = process_time(), evaluate(node, position)
             match node:
                 case core_tree.Call(Const(special_forms.assign), (_, assigned, *_)) if (
                     not value.dynamic
                 ):
                     if not callable(value.value) or isinstance(value.value, Collection):
                         note_draws(value, assigned)
+                        note_source(value, assigned, process_time() - began)
             defined = value.value if type(value) is Var and value.bound else value
             if isinstance(defined, Query):
                 self.last_query = defined

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from weakref import WeakSet
 
 from ...stdlib.registry import Effect
 from ...stdlib.values import Collection
 from ..compiler.analysis.effects import Effects
-from ..runtime.functions import Closure, source_of
-from ..syntax.core_tree import Expression, Fn, Global, Local
+from ..runtime.functions import Closure
+from ..syntax.core_tree import Expression, Local
 from ..syntax.vars import Var
+from .definition_sources import definitions_read
 
 _DRAWN: WeakSet[Var] = WeakSet()
 
 
 def note_draws(var: Var, code: Expression) -> None:
     """Record the draws behind a definition that some code has just given its value."""
-    _note_sources(var, code, _definitions_read(code))
+    _note_sources(var, code, definitions_read(code))
     if var.drawn:
         _DRAWN.add(var)
 
@@ -35,7 +36,7 @@ def _as_definition(local: Local, made: dict[Local, Var]) -> Var:
     if local not in made:
         made[local] = Var("", local.name)
         if code := local.definition:
-            read = [*(_as_definition(each, made) for each in code.free), *_definitions_read(code)]
+            read = [*(_as_definition(each, made) for each in code.free), *definitions_read(code)]
             _note_sources(made[local], code, read)
     return made[local]
 
@@ -55,17 +56,3 @@ def drawn_values(query: Closure) -> dict[int, Var]:
         for var in sorted(captured.union(_DRAWN), key=lambda var: var in var.drawn)
         if var.drawn and isinstance(var.value, float | Collection)
     }
-
-
-def _definitions_read(code: Expression) -> Iterator[Var]:
-    """The user's definitions that some code or its helpers mention, outside any query."""
-    waiting, seen = [code], set[Var]()
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, Global) and not node.var.builtin and node.var not in seen:
-            seen.add(node.var)
-            yield node.var
-            if node.var.bound and (closure := source_of(node.var.value)):
-                waiting.append(closure.node)
-        elif not (isinstance(node, Fn) and node.is_query):
-            waiting += node.children()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Set
+from collections.abc import Set
 from contextlib import suppress
 from math import inf
 
@@ -20,6 +20,7 @@ from ..runtime.time_limit import run_within
 from ..syntax.core_tree import Expression, Fn, Site
 from ..syntax.vars import code_cache
 from .lint_watched_query import WatchedQuery
+from .lint_watches import misreadings
 from .workers.side_effects import has_effects, primitives_in
 
 PILOT_RUNS, PILOT_STEPS = 2000, 100_000
@@ -69,17 +70,13 @@ class Pilot:
             run_within(inf if ends else 2 * seconds, self._run_while_in_doubt)
         for atom, value in atoms:
             atom.value = value
-        found = sorted(set(self._misreadings()))
+        found = sorted(set(misreadings(watches)))
         for site in self._unreached()[:1] if self.has_ended else ():
             found.append(
                 f"No run was seen to reach the {site.kind} at {site.position}, so it has had no "
                 "effect. Are its data empty or nil, or is a key misspelt?"
             )
         return found
-
-    def _misreadings(self) -> Iterator[str]:
-        watches = self.watched.watches
-        return (text for each in watches if not each.is_cleared for text in each.mistakes(watches))
 
     def _run_while_in_doubt(self) -> None:
         runner, faults = Runner(self.model, Source(0), Mode.BOTH), 0
@@ -91,7 +88,7 @@ class Pilot:
                 faults += 1
             if faults >= CONFIRMING_RUNS or self._is_spent():
                 return
-            if done < CONFIRMING_RUNS and any(self._misreadings()):
+            if done < CONFIRMING_RUNS and any(misreadings(self.watched.watches)):
                 continue
             if done & (done - 1) == 0 and not self._unreached():
                 return

@@ -140,6 +140,10 @@ class KeyWatch(Watch):
             )
 
 
+def misreadings(watches: list[Watch]) -> Iterator[str]:
+    return (text for each in watches if not each.is_cleared for text in each.mistakes(watches))
+
+
 def _nearest(spelling: Value, held: dict[Value, Value], taken: set[Value]) -> Value:
     """The value that has a spelling, or one a slip away from it that is not `taken`, or None."""
     if spelling in held or type(spelling) is not str:

@@ -15,6 +15,7 @@ from ..runtime.functions import weighing_sites
 from ..syntax.core_tree import Site
 from ..syntax.vars import Var
 from .lint_dataflow import CHOSEN, EarlyDraw, Fact, ObserveDataflow
+from .lint_definitions import misread_definitions
 from .lint_pilot import Pilot
 
 PILOT_SECONDS, LATE_PILOT_SECONDS = 1, 0.05
@@ -28,6 +29,8 @@ class ModelLint:
         self.model, self.flow = model, ObserveDataflow(model) if weighs else None
         self.findings = _check_dataflow(model, self.flow) if self.flow else []
         """What can be told without running the query."""
+        misread = sorted(set(misread_definitions(model))) if self.flow else []
+        self.findings += (Finding(Doubt.MISTAKE, each) for each in misread)
 
     def check_runs(
         self, posterior: Posterior | None = None, *, is_small: bool = False

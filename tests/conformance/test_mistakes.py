@@ -391,3 +391,34 @@ def test_a_key_of_the_same_stem_and_an_outside_draw_in_a_prior_are_noticed():
     messages = " ".join(str(each.message) for each in caught)
     assert 'did you mean "treated"' in messages
     assert "outside was drawn once" in messages
+
+
+PEOPLE = '(def people [{:y 1 :arm "drug" :dropout true :died 0} {:y 3 :arm "none" :dropout false :died 1}])'
+EACH = MU.format("(doseq [row kept] (observe (normal mu 1) (:y row)))")
+
+
+@pytest.mark.parametrize(
+    ("definitions", "advice"),
+    [
+        ("(def kept (remove :drop-out people))", "did you mean :dropout"),
+        ("(def a (vec (remove :drop-out people))) (def kept (reverse a))", "mean :dropout"),
+        ("(defn f [x] (remove :drop-out x)) (def kept (f people))", "mean :dropout"),
+        ('(def kept (filter #(not= (:arm %) "Drug") people))', 'Write "drug"'),
+        ("(def kept (filterv :died people))", "(not= x 0)"),
+        ("(def kept (remove :dropout people))", None),
+        ("(def kept people) (def unused (remove :drop-out people))", None),
+        ("(def kept (remove :drop-out people)) (def kept people)", None),
+    ],
+)
+def test_data_that_a_definition_misreads(definitions, advice):
+    found = doubts(EACH, PEOPLE + definitions, samples=500)
+    assert advice in found if advice else not found
+
+
+@pytest.mark.parametrize("effect", ["(swap! calls inc)", "(.append log 1)"])
+def test_a_definition_with_an_effect_is_not_run_again(effect):
+    lisp, log = lambeth.Interpreter(seed=1), bytearray()
+    lisp.define("log", log)
+    lisp.eval(f"{PEOPLE} (def calls (atom 0)) (def kept (do {effect} (filterv :dropout people)))")
+    lisp.infer(lisp.eval(f"(query [] {EACH})"), algorithm="importance", samples=500)
+    assert lisp.eval("@calls") + len(log) == 1

@@ -11,7 +11,8 @@ from ...graph.nodes import NEVER, Axis, Node, Store, all_of, apply, constant, in
 from ...graph.rewrite import NodeArray, Rewrite, shifted_counter, stores_read, substitution
 from ...graph.statements import Choice, DiscreteLaw, ScalarLaw, rewritten
 from ...llvm.loop_ir import Buffer, DrawStep, LoopStep, Step, Write, nested, roots, written
-from .hidden_chains import value_at, without_nan
+from .chain_states import value_at
+from .hidden_chains import without_nan
 from .log_joint import JointTerm
 from .marginalisation import MOST_LISTED, discrete_draw, reads_of
 

@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial, reduce
+from typing import NamedTuple
 
 from ....stdlib.numeric import INF
 from ...graph.densities import log_density
-from ...graph.nodes import FALSE, NEVER, Constant, Node, Read, Store, apply, constant, read, select
-from ...graph.rewrite import NodeArray, pick, random_reads, replacement, substitution, vector
-from ...graph.statements import Choice
-from ...llvm.loop_ir import Buffer, LoopStep, Step, Write, nested
+from ...graph.nodes import NEVER, ZERO, Constant, Node, Store, apply, constant, read, select
+from ...graph.rewrite import NodeArray, pick, random_reads, replacement, vector
+from ...graph.statements import Choice, DiscreteLaw
+from ...llvm.loop_ir import Buffer, DrawStep, LoopStep, Step, Write, nested
+from .chain_states import Assignment, ChainStates, assignments
 from .reverse_mode import Frozen
-
-
-def value_at(choice: Store, place: Node) -> Node:
-    return place.equals(1) if choice.kind is bool else place + int(choice.low)
-
-
-def values_of(choice: Store) -> list[Node]:
-    return [value_at(choice, constant(place)) for place in range(int(choice.count))]
 
 
 def without_nan(weight: Node) -> Node:
@@ -34,69 +28,82 @@ def log_total(weights: Sequence[Node]) -> Node:
     return top + apply("log", reduce(Node.__add__, (apply("exp", each - top) for each in weights)))
 
 
-def previous_state(choice: Choice) -> Node:
-    return read(choice, *choice.places[:-1], choice.places[-1] - 1)
-
-
 class HiddenChain:
-    """A choice whose log `weight` in each pass reads its own entry and the one before.
+    """The sum over all the paths of a chain, and steps that draw one path.
 
-    The weight may also read one `other` discrete value from before the loop, such as a first state.
-    If passes after the first read it, each of its values has messages of its own.
+    If passes after the first read a choice from before the loop, each of its values has messages
+    of its own.
     """
 
-    def __init__(self, choice: Choice, weight: Node, other: Read | None = None) -> None:
-        self.choice, self.weight, self.states = choice, weight, values_of(choice)
-        axis = choice.plates[-1]
-        later = _after_first_pass(choice, weight)
-        self.other = other if other in random_reads([later]) else None
-        given: list[dict[Node, Node]] = [{}]
-        if self.other is not None:
-            given = [{self.other: value} for value in values_of(self.other.store)]
-        kind = _ScaledMessages if _allows_every_move(choice) else _LogMessages
-        self.messages = [kind(choice, _moves(choice, replacement(x)(later))) for x in given]
+    def __init__(self, chain: ChainStates) -> None:
+        self.chain = chain
+        later = random_reads(map(chain.later, (chain.weight, *chain.carried.values())))
+        self.others = [each for each in chain.others if each in later]
+        kind = _ScaledMessages if _allows_every_move(chain) else _LogMessages
+        self.messages = [kind(chain.choices[0], _moves(chain, x)) for x in assignments(self.others)]
         self.definitions = [step for each in self.messages for step in each.steps]
-        first = replacement({previous_state(choice): self.states[0]})(weight)
-        paths = map(substitution({axis: 0}), self._onward(first))
+        paths = (chain.first(self._onward(move)) for move in chain.leaving(chain.states[0]))
         self.total = log_total([*paths]) + self._picked([x.log_scale for x in self.messages])
 
     def _picked(self, options: list[Node]) -> Node:
-        if (other := self.other) is None:
-            return options[0]
-        return pick(apply("int", other) - (0 if other.kind is bool else int(other.low)), options)
+        place: Node = ZERO
+        for other in self.others:
+            low = 0 if other.kind is bool else int(other.low)
+            place = place * int(other.store.count) + (apply("int", other) - low)
+        return pick(place, options)
 
-    def _onward(self, weight: Node) -> list[Node]:
-        """The log weight of each state in a pass, with that of all paths on from it."""
-        columns = zip(*(each.log_next for each in self.messages), strict=True)
-        return [
-            without_nan(replacement({self.choice.entry: state})(weight) + self._picked([*rest]))
-            for state, rest in zip(self.states, columns, strict=True)
-        ]
+    def _onward(self, move: Assignment) -> Node:
+        """The log weight of a move, with that of all paths on from it."""
+        place = self.chain.reached(move)
+        rest = self._picked([pick(place, each.log_next) for each in self.messages])
+        return without_nan(replacement(move)(self.chain.weight) + rest)
 
-    def redraws(self, draw: Callable[[Choice, NodeArray], list[Step]]) -> Sequence[Step]:
-        weights = self._onward(self.weight)
+    def redraws(self) -> Sequence[Step]:
+        chain, place = self.chain, Buffer(int)
+        weights = [*map(self._onward, chain.moves)]
         chances = vector([apply("exp", each - log_total(weights)) for each in weights])
-        return nested(self.choice.plates, draw(self.choice, chances))
+        steps: list[Step] = [DrawStep(place, (), DiscreteLaw(chances))]
+        for choice in chain.choices:
+            value = pick(read(place), [move[choice.entry] for move in chain.moves])
+            steps.append(Write(choice, choice.places, value))
+        steps += (Write(store, store.places, step) for store, step in chain.steps.items())
+        return nested(chain.plates, steps)
 
 
-def _after_first_pass(choice: Choice, node: Node) -> Node:
-    return replacement({choice.places[-1].equals(0): FALSE})(node)
+class _Move(NamedTuple):
+    log_weight: Node
+    reached: Node
+    """The number of the next state."""
 
 
-def _moves(choice: Choice, weight: Node) -> list[list[Node]]:
-    """A log weight for each state before, and each state after."""
-    states, before = values_of(choice), previous_state(choice)
-    return [[replacement({before: x, choice.entry: y})(weight) for y in states] for x in states]
+def _moves(chain: ChainStates, given: Assignment) -> list[list[_Move]]:
+    """For each state, the moves from it."""
+    weight = chain.later(chain.weight)
+    return [
+        [
+            _Move(replacement(move | given)(weight), chain.later(chain.reached(move | given)))
+            for move in chain.leaving(state)
+        ]
+        for state in chain.states
+    ]
 
 
-def _allows_every_move(choice: Choice) -> bool:
+def _allows_every_move(chain: ChainStates) -> bool:
     """Whether any state can follow any other, so that no path has to keep a minute weight."""
-    moves = _moves(choice, _after_first_pass(choice, log_density(choice.law, choice.entry)))
+    priors = [chain.later(log_density(each.law, each.entry)) for each in chain.choices]
+
+    def is_open(prior: Node) -> bool:
+        return not (prior.axes - set(chain.plates[:-1])) and (
+            prior.value > -INF if type(prior) is Constant else not prior.fixed
+        )
+
     return all(
-        not (each.axes - set(choice.plates[:-1]))
-        and (each.value > -INF if type(each) is Constant else not each.fixed)
-        for row in moves
-        for each in row
+        {
+            chain.later(chain.reached(move))
+            for move in chain.leaving(state)
+            if all(map(is_open, map(replacement(move), priors)))
+        }.issuperset(map(constant, range(len(chain.states))))
+        for state in chain.states
     )
 
 
@@ -109,11 +116,11 @@ class _LogMessages:
     log_scale: Node = constant(0.0)
     """That term, in the first pass."""
 
-    def __init__(self, choice: Choice, moves: list[list[Node]]) -> None:
+    def __init__(self, choice: Choice, moves: list[list[_Move]]) -> None:
         cells = [Buffer(float, choice.shape) for _ in moves]
         self.log_next = [_in_next_pass(choice, each, 0.0) for each in cells]
         totals = (
-            log_total([without_nan(x) + y for x, y in zip(row, self.log_next, strict=True)])
+            log_total([without_nan(x) + pick(place, self.log_next) for x, place in row])
             for row in moves
         )
         self.steps = _backwards(choice, dict(zip(cells, map(without_nan, totals), strict=True)))
@@ -122,17 +129,18 @@ class _LogMessages:
 class _ScaledMessages(_LogMessages):
     """Plain weights, so that every `exp` and `log` is outside the scan, in vectors."""
 
-    def __init__(self, choice: Choice, moves: list[list[Node]]) -> None:
+    def __init__(self, choice: Choice, moves: list[list[_Move]]) -> None:
         places, shape, axis = choice.places, choice.shape, choice.plates[-1]
         top, shrink = Frozen(float, shape), Frozen(float, shape)
-        logs = [without_nan(each) for row in moves for each in row]
+        logs = [without_nan(each.log_weight) for row in moves for each in row]
         filled: dict[Store, Node] = {top: reduce(partial(apply, "max"), logs)}
         filled |= {Buffer(float, shape): apply("exp", x - read(top, *places)) for x in logs}
         chances = iter([read(each, *places) for each in filled][1:])
         cells = [Buffer(float, shape) for _ in moves]
         rest = [_in_next_pass(choice, x, 1.0) * _in_next_pass(choice, shrink, 1.0) for x in cells]
         scanned: dict[Store, Node] = {
-            cell: reduce(Node.__add__, (next(chances) * each for each in rest)) for cell in cells
+            cell: reduce(Node.__add__, (next(chances) * pick(x.reached, rest) for x in row))
+            for cell, row in zip(cells, moves, strict=True)
         }
         scanned[shrink] = 1.0 / reduce(Node.__add__, (read(each, *places) for each in cells))
         writes = [Write(cell, places, value) for cell, value in filled.items()]

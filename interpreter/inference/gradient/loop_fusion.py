@@ -44,6 +44,7 @@ from ...llvm.loop_ir import (
     Step,
     When,
     Write,
+    flattened,
     nested,
     rewritten_steps,
     roots,
@@ -63,6 +64,16 @@ def live_steps(steps: Sequence[Step], nodes: Iterable[Node]) -> list[Step]:
         if live.issuperset(found := stores_read(roots(kept))):
             return kept
         live.update(found)
+
+
+def dependent_steps(steps: Sequence[Step], stores: set[Store]) -> list[Step]:
+    """Only the steps that are worked out from some stores, and write others."""
+    writes = [step for step in flattened(steps) if not isinstance(step, LoopStep | When)]
+    reads = [(step.store, set(stores_read(roots([step])))) for step in writes]
+    stale = set(stores)
+    while more := {store for store, sources in reads if sources & stale} - stale:
+        stale |= more
+    return _writing(steps, stale - stores)
 
 
 def _writing(steps: Sequence[Step], stores: set[Store]) -> list[Step]:

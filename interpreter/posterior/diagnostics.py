@@ -186,7 +186,8 @@ class Diagnostics(SampleMeasures):
         # Without a graph there are no gradients, but the structure may give moves.
         instead = {"nuts": "rjmcmc"} if "not_staged" in statistics else {}
         if self.algorithm == "rjmcmc":
-            instead["parallel-tempering"] = "rjmcmc with a higher number-of-temperatures"
+            ladder = "rjmcmc with a higher number-of-temperatures"
+            instead = {"nuts": "rjmcmc", "parallel-tempering": ladder}
         names = [name for x in algorithms if (name := instead.get(x, x)) not in spent]
         return f", or {' or '.join(names)}" if names else ""
 

@@ -98,7 +98,6 @@ def find_features(
             chain.fill("side_sizes", [rows, chain.link_count // rows])
             for name, length in ("seats", rows), ("flips", rows * WIDTH), ("takings", rows * WIDTH):
                 chain.allocate(name, length)
-            # A run with no feature shows nothing of the weights, so some tries fail.
-            if chain.supports[site] == LINE and success_rate(MOVE_FEATURES) > 0.4:
+            if chain.supports[site] == LINE and success_rate(MOVE_FEATURES) > 0.9:
                 return True
     return False

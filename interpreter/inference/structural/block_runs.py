@@ -63,16 +63,9 @@ def log_mass(chain: Chain, first: float, second: float) -> float:
     return lgamma(first + 1.0) + lgamma(second + 1.0) - lgamma(first + second + 2.0)
 
 
-def fit_prior(chain: Chain) -> bool:
-    """Put in `prior_slopes` the first float's two slopes, their log mass, and its log constant."""
-    at = 0
-    while at < chain.count and chain.sites[at] != chain.block_site:
-        at += 1
-    if at == chain.count:
-        return False
+def _fit_prior(chain: Chain) -> bool:
+    """Put in `prior_slopes` the floats' two slopes, their log mass, and its log constant."""
     logs = chain.label_logs
-    for probe in range(3):
-        logs[probe] = chain.score(chain.pauses[at], chain.from_float(probe_at(chain, probe)))
     first, second = fit_slopes(chain, logs[0], logs[1], logs[2])
     s, t = statistics_of(chain, probe_at(chain, 0))
     chain.prior_slopes[0], chain.prior_slopes[1] = first, second
@@ -138,6 +131,8 @@ def run_blocks(chain: Chain, way: int, probe: int, columns: int) -> Held:
         score = chain.score(pause, value)
         if not score > -INF:
             return chain.nothing
+        if (way == PROBED) & (site == chain.block_site):
+            chain.label_logs[probe] = score
         if way == SERVED:
             at = add_entry(chain, pause)
             chain.addresses[at], chain.sites[at] = chain.address_of(pause), site
@@ -158,9 +153,10 @@ def _tape_run(chain: Chain, way: int, probe: int, columns: int) -> int:
 
 
 def weigh_links(chain: Chain, columns: int) -> bool:
-    """Put each link's two slopes, at the present power, in `link_slopes`."""
+    """Put each link's two slopes, at the present power, in `link_slopes`, and fit the prior."""
     slopes, count = chain.link_slopes, chain.link_count
     for probe in range(3):
+        chain.label_logs[probe] = -INF
         if _tape_run(chain, PROBED, probe, columns) != count:
             return False
         if probe < 2:
@@ -173,7 +169,7 @@ def weigh_links(chain: Chain, columns: int) -> bool:
         y0, y1 = slopes[2 * link] - chain.tape[link], slopes[2 * link + 1] - chain.tape[link]
         slopes[2 * link] = y0 * first0 + y1 * first1
         slopes[2 * link + 1] = y0 * second0 + y1 * second1
-    return True
+    return _fit_prior(chain)
 
 
 def find_links(chain: Chain, _: int) -> bool:

@@ -153,8 +153,7 @@ class Derivation:
             self.structures.add(Structure.LINEAR_BUFFET)
             self.served = {chain.block_site, chain.count_site, chain.flip_site}
             number = [each.control for each in sets].index(chain.count_site)
-            # Only the general move leads to a run with no feature, and back.
-            self.shares |= {(c.MOVE_FEATURES, 0): 4, (c.RESIZE, number): 0.3}
+            self.shares |= {(c.MOVE_FEATURES, 0): 4, (c.RESIZE, number): RARELY}
         else:
             chain.link_count = 0
 

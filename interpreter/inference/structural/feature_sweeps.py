@@ -8,7 +8,7 @@ has changed just as the surrogate's has.
 from __future__ import annotations
 
 from ....stdlib.numeric import INF, exp, lgamma, log
-from .block_runs import SERVED, WIDTH, fit_prior, run_blocks, tables_of, weigh_links
+from .block_runs import SERVED, WIDTH, run_blocks, tables_of, weigh_links
 from .chain import Chain
 from .feature_matrix import (
     add_feature,
@@ -214,7 +214,7 @@ def move_features(chain: Chain, _: int) -> bool:
     # The probes have one feature, which every row takes.
     for row in range(rows):
         chain.seats[row], chain.flips[row] = int(row == 0), 1
-    if not (fit_prior(chain) and weigh_links(chain, columns)):
+    if not weigh_links(chain, columns):
         return False
     alpha = _read_buffet(chain)
     if not (alpha > 0.0) & (chain.link_slopes[1] < 0.0):
@@ -230,8 +230,6 @@ def move_features(chain: Chain, _: int) -> bool:
             _change_column(chain)
         elif chain.table_count > 0:
             _change_row(chain)
-    if chain.table_count == 0:
-        return False
     _write_buffet(chain)
     draw_weights(chain)
     end = run_blocks(chain, SERVED, 0, columns)

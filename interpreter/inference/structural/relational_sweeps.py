@@ -14,7 +14,6 @@ from .block_runs import (
     SERVED,
     UNLINKED,
     WIDTH,
-    fit_prior,
     log_mass,
     read_restaurant,
     run_blocks,
@@ -223,7 +222,7 @@ def seat_related(chain: Chain, side: int) -> bool:
             max(chain.table_count, tables),
         )
     first, count, alpha = _first_customer(chain, side), chain.customer_count, concentration(chain)
-    if not (fit_prior(chain) and weigh_links(chain, columns)):
+    if not weigh_links(chain, columns):
         return False
     for at in range(len(chain.block_totals)):
         chain.block_totals[at] = 0.0

@@ -294,7 +294,7 @@ def _with_defaults(
     return replace(made, has_default_burn=request.burn is None)
 
 
-_REFUSALS: WeakKeyDictionary[Model, tuple[str, Any]] = WeakKeyDictionary()
+_REFUSALS: WeakKeyDictionary[Model, Unsupported] = WeakKeyDictionary()
 _GRAPHS: WeakKeyDictionary[Model, Graph] = WeakKeyDictionary()
 _PROPER_GRAPHS: WeakKeyDictionary[Graph, Graph] = WeakKeyDictionary()
 
@@ -310,14 +310,14 @@ def stage_model(model: Model, *, patient: bool = False) -> Any:
 
     if model not in _GRAPHS or _GRAPHS[model].keeps != model.keeps:
         if not patient and (refusal := _REFUSALS.get(model)):
-            raise Unsupported(*refusal)
+            raise copy(refusal)
         try:
             _GRAPHS[model] = stage(
                 model.query, model.argument, model.memory, patient=patient, refits=model.refits
             )
         except Unsupported as error:
             if type(error) is Unsupported:
-                _REFUSALS[model] = error.message, error.position
+                _REFUSALS[model] = copy(error)  # With no traceback, which holds the model.
             raise
         _GRAPHS[model].keeps = model.keeps
     return _GRAPHS[model]

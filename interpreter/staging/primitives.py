@@ -15,6 +15,7 @@ from types import FunctionType
 import numpy as np
 
 from ...stdlib.registry import Primitive
+from ...stdlib.tabled_goals import open_goal
 from ...stdlib.values import Keyword, Value, is_lazy, sequence_of
 from ..graph.from_python import translate
 from ..graph.nodes import Node
@@ -137,6 +138,8 @@ def call_primitive(context: Context, primitive: Primitive, arguments: Sequence[V
         context.fault(primitive.value, *[None] * len(arguments))
     if primitive.effect or own_rule in _ALWAYS:
         if own_rule is None:
+            if primitive.value is open_goal:
+                raise Refusal("tabled predicates run only on traces")
             raise Refusal(f"{_display_name(primitive)} is not pure")
         return own_rule(context, *arguments)
     if context.path.tests:

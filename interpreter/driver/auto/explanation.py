@@ -55,6 +55,8 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
             )
     if query.graph and not query.is_smooth:
         statistics["unsuited"] = ["nuts"]
+    if query.exact_refusal and (obstacle := query.exact_refusal.obstacle):
+        sentences.append(f"It is not exact because {obstacle}.")
     if refusal := query.refusal:
         statistics.setdefault("not_staged", str(refusal))
         place = f" ({refusal.position})" if refusal.position else ""

@@ -77,6 +77,7 @@ class ModelFeatures:
         self.source = source
         self.refusal: Unsupported | None = None
         """What kept the query off the graph engine."""
+        self.exact_refusal: Unsupported | None = None
         self.work_to_check = 0.0
         """The work that went into the answer which is to have a second opinion."""
         self.budget = WorkBudget(request, simulates=False)

@@ -41,13 +41,14 @@ def solve(model: Model, request: Request, source: Source) -> Posterior:
         if not planned.made[0].findings:
             planned.made[0].statistics["reason"] = f"Chosen because {row.reason_for(query)}."
             return run_plan(planned, request)
+    query.exact_refusal = solvers.refusals.get("exact")
     with counting_processor_time(not (request.timeout or query.simulates)):
         query.budget = WorkBudget(request, simulates=query.simulates)
         with SamplerSearch(query, request) as search:
             try:
                 return search.run()
             except NoRunFound as error:
-                if refusal := solvers.refusals.get("exact"):
+                if refusal := query.exact_refusal:
                     why = refusal.obstacle or refusal.message
                     error.message += f". exact was tried first, and refused: {why}"
                 raise
@@ -141,8 +142,9 @@ class SamplerSearch(ExitStack):
                 raise
         if not self.tried:
             raise self.planner.failures[0]
-        explain_choice(self.best, self.tried, self.query)
-        return self.best.posterior
+        best = self.best  # Explaining may add a finding, and so change the ranks.
+        explain_choice(best, self.tried, self.query)
+        return best.posterior
 
     def _search(self) -> None:
         while not self._is_over() and self._try_next():

@@ -13,11 +13,8 @@ from ....stdlib.errors import Unsupported
 from ....stdlib.values import Table, Value, brief
 from ...syntax.core_tree import Site
 from ..exact.budget import DiagramBudget
-from .machine import ChartMachine, Frame, Reason, Stop
+from .machine import EDGE_COST, ChartMachine, Frame, Reason, Stop
 from .value_keys import ValueKeys
-
-EDGE_COST = 16
-"""An edge of a chart takes the memory of so many edges of a decision diagram."""
 
 
 class Item:

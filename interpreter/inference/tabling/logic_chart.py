@@ -28,6 +28,8 @@ from .result_slots import SLOT_COUNT, Slot, unread_variables
 
 DEEPEST = 1000
 MOST_VALUES = 1000
+BRIEF_WORK, WORK_PER_FACT = 5000, 100
+"""A chart that takes more work than both of these, in edges, is listing sets of facts."""
 _SCALARS = frozenset({bool, int, float, str, Keyword, type(None)})
 
 
@@ -65,6 +67,15 @@ class GoalTable(LogicTable):
 
 class Unshareable(Unsupported):
     """A function whose calls were shared has turned out to make choices of its own."""
+
+
+class ListsHistories(TooLarge):
+    """A chart has far more states than facts."""
+
+    obstacle = (
+        "the search has too many different states, as it does with a set of visited nodes. "
+        "A tabled predicate needs no such set, and may be exact"
+    )
 
 
 class LogicMachine(ChartMachine):
@@ -135,15 +146,22 @@ class LogicChart(Chart):
         self.private = private
         self.root = LogicTable()
         self.stack: list[Item] = []
+        self.facts = 0
+        """How many different `mem` calls and goals have been met."""
         self.slots: dict[Slot, dict[Hashable, tuple[Value, Item]]] = {}
         """Each value that a slot may have, with the runs in which it has."""
 
-    def fill(self) -> None:
+    def fill(self, is_needless: Callable[[int], bool]) -> None:
         model = self.model
         stop = self.machine.enter(model.query.closure, None, [model.argument], EMPTY_MEMORY)
         self.arrive(self.root, stop, ONE, ONE, 0.0)
         while self.stack:
             self.expand(self.stack.pop())
+            work = self.edges + self.machine.work
+            if work > max(BRIEF_WORK, WORK_PER_FACT * self.facts) and is_needless(work):
+                # Where calls make choices of their own, a weighted chart may share their tables.
+                kind = TooLarge if self.private else ListsHistories
+                raise kind("this query has too many states for logic; use importance")
 
     def schedule(self, item: Item, is_new: bool) -> None:
         if is_new:
@@ -215,6 +233,7 @@ class LogicChart(Chart):
                 stop = self.machine.enter(closure, function, arguments, EMPTY_MEMORY)
             else:
                 table = GoalTable() if function is tabled_goals.open_goal else LogicTable()
+                self.facts += 1
                 # A nested query starts with what the run around it has remembered.
                 if (known := self.model.memory.find(key)) is MISSING:
                     stop = self.machine.resume(frame, MISSING, EMPTY_MEMORY)
@@ -230,14 +249,22 @@ class LogicChart(Chart):
         super().deliver(result, waiter)
 
 
-def logic_chart(model: Model, run: Run, budget: DiagramBudget) -> LogicChart:
-    """The whole chart of a query. It is begun again each time a function proves to be private."""
+def logic_chart(
+    model: Model,
+    run: Run,
+    budget: DiagramBudget,
+    is_needless: Callable[[int], bool] = lambda work: False,
+) -> LogicChart:
+    """The whole chart of a query. It is begun again each time a function proves to be private.
+
+    One that has far more states than facts is given up if it `is_needless` after so much work.
+    """
     private: set[Fn] = set()
     while True:
         chart = LogicChart(model, LogicMachine(model, run, budget), budget, private)
         try:
             with chart.machine.locating_faults():
-                chart.fill()
+                chart.fill(is_needless)
         except Unshareable:
             continue
         return chart

@@ -38,6 +38,8 @@ LOOKUPS = mem_and_store.recall, tabled_goals.open_goal
 ENTRIES = mem_and_store.remember, tabled_goals.close_goal
 _PURE_CALLABLES: Any = Keyword, Collection, FunctionType
 _MADE = Marker("made")
+EDGE_COST = 16
+"""An edge of a chart takes the memory of so many edges of a decision diagram."""
 BLOCKS_PER_EDGE = 20
 """Running so many blocks costs as much of the budget as an edge of the chart does."""
 
@@ -179,6 +181,11 @@ class ChartMachine:
         """Whether it has met a factor or a density, which unlike a probability may exceed 1."""
         self.blocks_run = 0
 
+    @property
+    def work(self) -> int:
+        """The blocks that it has run, counted in edges of a chart."""
+        return self.blocks_run // BLOCKS_PER_EDGE
+
     @contextmanager
     def locating_faults(self) -> Iterator[None]:
         """Make any fault a refusal, with its position. An algorithm that follows whole runs can
@@ -223,7 +230,7 @@ class ChartMachine:
             self.blocks_run += 1
             if not self.blocks_run & 4095:
                 self.budget.check_time()
-                self.budget.check_edges(self.blocks_run / BLOCKS_PER_EDGE, self.position)
+                self.budget.check_edges(EDGE_COST * self.work, self.position)
             for instruction in block.instructions:
                 self.perform(instruction, scope)
             end: Any = block.terminator

@@ -30,11 +30,11 @@ from ...runtime.functions import source_of
 from ..core.initial_search import impossible
 from ..exact.budget import DiagramBudget, TooLarge
 from ..exact.enumeration import REMOTE, reachable_weighings
-from .chart import EDGE_COST, ONE, CallTable, Chart, Item, support_of
+from .chart import ONE, CallTable, Chart, Item, support_of
 from .equations import add_log_weights
 from .horizons import Horizon
 from .lookahead import Lookahead
-from .machine import ChartMachine, Reason, Stop
+from .machine import EDGE_COST, ChartMachine, Reason, Stop
 from .partial_values import Demand
 from .result_tables import tabulated
 

@@ -242,6 +242,7 @@ class LadderStatistics(Statistics):
             answer.log_evidence = None
             answer.doubt(
                 Doubt.LOW_ESS,
-                f"Only {trips} runs climbed from the prior to the posterior, so separate modes may "
-                "have the wrong weights. Try more samples, or a higher number-of-temperatures.",
+                f"{'Too few runs' if trips else 'No run'} climbed from the prior to the posterior, "
+                "so separate modes may have the wrong weights. Try more samples, or a higher "
+                "number-of-temperatures.",
             )

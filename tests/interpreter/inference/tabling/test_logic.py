@@ -164,3 +164,26 @@ def test_a_count_of_many_facts_is_a_running_total(total):
         (defquery model [] (doseq [at (range 14)] (condition (on at))) {total})""")
     fit = lisp.infer("model", algorithm="exact", engine="trace", max_edges=300_000)
     assert fit.mean() == pytest.approx(14 + 26 * 0.3)
+
+
+FLOOD = """(let [up? (mem (fn [a b] (sample (flip 0.1))))
+                 lit (loop [seen #{0} todo [0]]
+                       (if-let [n (peek todo)]
+                         (let [fresh (filterv #(and (not (seen %)) (up? n %)) (range 12))]
+                           (recur (into seen fresh) (into (pop todo) fresh)))
+                         seen))]
+             (condition (< (count lit) 3))
+             (count lit))"""
+
+
+def test_a_first_try_soon_gives_up_on_a_visited_set():
+    with pytest.raises(lambeth.Unsupported, match="too many states for logic"):
+        inferred(FLOOD, algorithm="exact", engine="trace", patient=False, max_edges=400_000)
+
+
+@pytest.mark.slow
+def test_a_visited_set_is_sampled_and_the_summary_names_tabled():
+    found = inferred(FLOOD)
+    one, two = 0.9**11, 11 * 0.1 * 0.9**20
+    assert found.mean() == pytest.approx(1 + two / (one + two), abs=0.03)
+    assert "tabled" in found.diagnostics["reason"]

@@ -103,6 +103,17 @@ def tabulated(node: Node) -> Node:
     return read(Data(table), *map(index, axes))
 
 
+def leading_run(test: Node, axis: Axis) -> tuple[Node, bool] | None:
+    """For how many of a counter's first values a fixed test holds, and whether it holds for no
+    others. None if the test is random, or its table too large."""
+    outer = in_order(test.axes - {axis})
+    if not test.fixed or prod(each.size for each in (*outer, axis)) > LARGEST_TABLE:
+        return None
+    table = values_of(NodeArray(test, (*outer, axis)))
+    counts = np.where(table.all(-1), axis.size, table.argmin(-1))
+    return read(Data(counts), *map(index, outer)), bool(counts.sum() == table.sum())
+
+
 def tabulator() -> Rewrite:
     """A rewrite that does beforehand all the work that depends on no choice.
 

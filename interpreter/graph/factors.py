@@ -22,7 +22,20 @@ from ...stdlib.numeric import NAN
 from ...stdlib.registry import OPERATIONS
 from . import densities
 from .evaluation import tabulator
-from .nodes import TRUE, ZERO, Apply, Axis, Node, Read, Recurrence, Store, real, select
+from .nodes import (
+    TRUE,
+    ZERO,
+    Apply,
+    Axis,
+    Node,
+    Read,
+    Recurrence,
+    Store,
+    Sum,
+    operands_of,
+    real,
+    select,
+)
 from .rewrite import Rewrite, random_nodes
 from .statements import Check, Choice, Observation, Plate, Statement, Weighting, nodes_in, rewritten
 
@@ -113,9 +126,11 @@ class GraphFactor(Generic[Kind_co]):
     def operations(self) -> dict[Node, int]:
         """Each node's work over all passes, in additions that share a vector instruction."""
         serial = not self.plates or isinstance(self.statement, Recurrence)
+        idle = {node.axis for node in self.random_nodes if type(node) is Sum and _is_idle(node)}
         return {
             node: operations_of(node) * (_SERIAL if serial and node.axes <= set(self.axes) else 1)
             for node in self.random_nodes
+            if idle.isdisjoint(node.axes)
         }
 
     def with_weight(self, log_weight: Node) -> GraphFactor[Kind_co]:
@@ -168,6 +183,12 @@ def of_kind(
 def scored(factors: Iterable[GraphFactor[Any]]) -> list[ScoredFactor]:
     """The factors of the prior and the likelihood."""
     return [each for each in factors if isinstance(each.statement, Scored)]
+
+
+def _is_idle(node: Sum) -> bool:
+    """Whether a sum has terms only past a seam, where a plainer formula fails."""
+    arms = operands_of("select", node.operands[1])
+    return bool(arms and arms[1] is ZERO and operands_of("seam", arms[0]))
 
 
 def operations_of(node: Node) -> int:

@@ -38,6 +38,7 @@ from .running_products import running_product
 
 _READ = {"add", "sub", "mul", "div", "power", "exp", "min", "max", *SPELLINGS}
 _LONGEST_SUM = 32
+_ORDINARY_LOG = 200.0
 _SHORT_PRODUCT = 3
 _LONGEST_PRODUCT = 10_000
 
@@ -118,13 +119,27 @@ def _log_factor(factor: Node) -> Node:
 
 def _log_of_sum(node: Sum) -> Node:
     """The log of a long sum. A graph has no greatest term to take out, so sums of ever higher
-    powers of the terms close in on it."""
+    powers of the terms close in on it. Those have no terms unless the plain sum is extreme."""
     term, count = node.operands
     logs, shift = precise_log(term), real(0)
+    plain = apply(
+        "log", node if _keeps_digits(term) else total(node.axis, apply("exp", logs), count)
+    )
+    is_ordinary = apply("seam", apply("abs", plain), _ORDINARY_LOG)
     for scale in (1000.0, 30.0, 1.0):
-        powers = total(node.axis, apply("exp", (logs - shift) / scale), count)
-        shift += scale * apply("log", powers)
-    return shift
+        power = apply("exp", (logs - shift) / scale)
+        shift += scale * apply("log", total(node.axis, power, select(is_ordinary, 0, count)))
+    return select(is_ordinary, plain, shift)
+
+
+def _keeps_digits(product: Node) -> bool:
+    """Whether rounding can spoil a product only by overflow or underflow."""
+    return all(
+        operands_of("exp", each)
+        or operands_of("logistic", each)
+        or not may_saturate(_term_of(each))
+        for each in _factors(product)
+    )
 
 
 def _product_term(value: Node, log: Node, *, is_complement: bool = False) -> Term:

@@ -4,11 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from ..graph.nodes import Apply, Axis, Node, Read, Recurrence, constant, index, operands_of, select
+from ..graph.evaluation import leading_run
+from ..graph.nodes import (
+    FALSE,
+    TRUE,
+    Apply,
+    Axis,
+    Node,
+    Read,
+    Recurrence,
+    constant,
+    index,
+    operands_of,
+    read,
+    select,
+)
 from ..graph.rewrite import (
     Rewrite,
     random_nodes,
     random_reads,
+    replacement,
     rewriter,
     stores_read,
     substitution,
@@ -24,7 +39,8 @@ def eliminate_recurrences(
     """The recurrences that must stay, and a rewrite that removes reads of the others.
 
     A state that does not feed on itself is its own step, at an earlier pass. One that only adds
-    to itself, and that nothing in the loop reads, is a sum.
+    to itself, and that nothing in the loop reads, is a sum. A flag that the data turn off is a
+    test of the counter.
     """
     if not stores:
         return [], lambda node: node
@@ -47,6 +63,8 @@ def eliminate_recurrences(
         return rewriter(rule, lambda node: not node.fixed and node.serial > oldest)
 
     for store in stores:
+        if (count := _passes_held(store)) is not None:
+            store.step = index(axis) < count
         if store not in stores_read([store.step]):
             plain.add(store)
             solve = solver()
@@ -64,6 +82,17 @@ def eliminate_recurrences(
         if store not in used and (parts := _as_sum(store, axis)):
             sums[store] = parts
     return [store for store in left if store not in sums], solver()
+
+
+def _passes_held(store: Recurrence) -> Node | None:
+    """For how many passes a flag holds, if only the data turn it off and it then stays off."""
+    *outer, place = store.places
+    before = read(store, *outer, place - 1)
+    if store.kind is not bool or random_reads([store.step]) != [before]:
+        return None
+    stays_off = replacement({before: FALSE, place.equals(0): FALSE})(store.step) is FALSE
+    found = stays_off and leading_run(replacement({before: TRUE})(store.step), store.axes[-1])
+    return found[0] if found else None
 
 
 def _as_sum(store: Recurrence, axis: Axis) -> tuple[Node, Node] | None:

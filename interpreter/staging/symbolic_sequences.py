@@ -11,7 +11,7 @@ import numpy as np
 
 from ...stdlib.values import List, Sequential, Slice, Value, Vector, is_lazy, realize
 from ...stdlib.values.sequences import SEQUENCE_LIMIT
-from ..graph.evaluation import computer, grid, in_order, values_of
+from ..graph.evaluation import computer, grid, in_order, leading_run, values_of
 from ..graph.nodes import (
     TRUE,
     ZERO,
@@ -321,4 +321,6 @@ def sequence_from(segments: Sequence[Segment], form: Form = "seq") -> Value:
     sides = operands_of("lt", present)
     if sides and sides[0] is index(axis) and axis not in sides[1].axes:
         return column(least(not_negative(sides[1]), whole.size), whole.at, form)
+    if (run := leading_run(present, axis)) and run[1]:
+        return column(run[0], whole.at, form)
     return MaskedSequence(whole, present)

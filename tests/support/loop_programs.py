@@ -48,6 +48,10 @@ LOOPS = {
     "filter": ("(filter (fn [x] (> x mu)) xs)", 0, 1, 0, 0),
     "filtered": ("(doseq [x (filter #(> % mu) xs)] (observe (normal mu 1) x))", 1, 1, 1, 0),
     "filtered by data": ("(for [x xs :when (pos? x)] (sample (normal mu x)))", 1, 2, 0, 0),
+    "ended by data": (
+        "(doseq [y ys] (observe (normal (reduce + (map #(* mu %) (take-while #(< % y) xs))) 1) y))",
+        1, 1, 1, 0,
+    ),
     "state": (
         "(reduce (fn [h y] (observe (normal h 1) y) (+ (* mu h) y)) 0 ys)",
         1, 1, 1, 1,

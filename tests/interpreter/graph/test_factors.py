@@ -10,7 +10,13 @@ from staged import Staged
 
 from lambeth import LambethError
 from lambeth.interpreter.graph.evaluation import values_of
-from lambeth.interpreter.graph.factors import flatten, program_order, reader_index, scored
+from lambeth.interpreter.graph.factors import (
+    count_operations,
+    flatten,
+    program_order,
+    reader_index,
+    scored,
+)
 from lambeth.interpreter.graph.faults import assignment, explain
 from lambeth.interpreter.graph.rewrite import NodeArray
 
@@ -66,3 +72,12 @@ def test_an_impossible_model_is_explained_when_its_rows_share_a_large_covariance
     with pytest.raises(LambethError, match="starting points") as caught:
         inferred(body, algorithm="nuts")
     assert caught.value.line == 4
+
+
+def test_the_log_of_a_triangular_sum_takes_one_pass_over_its_terms():
+    times = np.random.default_rng(0).exponential(size=100).cumsum()
+    rate = "(reduce + 1 (map #(exp (* decay (- % t))) (take-while #(< % t) times)))"
+    body = f"(let [decay (sample (gamma 2 1))] (doseq [t times] (factor (log {rate}))))"
+    staged = Staged(body, times=times.tolist())
+    assert not staged.check(2)
+    assert count_operations(flatten(staged.graph.body)) < 20 * len(times) ** 2

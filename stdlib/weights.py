@@ -118,6 +118,18 @@ def resample_list(masses: Sequence[float], size: int, offset: float) -> list[int
     return [*map(bisect, repeat(inner, size), count(offset * gap, gap))]
 
 
+def greatest_power(is_enough: Callable[[float], bool], least: float, most: float) -> float:
+    """To within 1%, the greatest power of a likelihood at which enough runs are effective.
+
+    It may be of any order of size, so its logarithm is bisected.
+    """
+    low, high = math.log(least), math.log(most)
+    while high - low > 0.01:
+        middle = (low + high) / 2
+        low, high = (middle, high) if is_enough(exp(middle)) else (low, middle)
+    return exp(low)
+
+
 class Weights:
     """The log weights of some runs, and the point masses that each has hit if any has.
 

@@ -308,6 +308,11 @@ class Model:
         self.calls_out = self._traits.calls_out or self.has_noise
         """Whether a run may call Python or a built-in simulator."""
 
+    @property
+    def allows_pilots(self) -> bool:
+        """Whether extra runs may be made to measure it: they go unseen, and call no simulator."""
+        return not (self.effect & Effect.EFFECTFUL or self.calls_out)
+
     def reached(self) -> Iterable[object]:
         """The functions and other values that a run may meet."""
         if self not in _REACHED or _REACHED[self][0] is not self.argument:

@@ -11,7 +11,6 @@ from weakref import WeakKeyDictionary
 
 from ...stdlib.errors import LambethError
 from ...stdlib.random import Source
-from ...stdlib.registry import Effect
 from ..compiler.proper_priors import proper_model
 from ..compiler.query_compiler import Model
 from ..inference.traces.populations import follow_survivor
@@ -40,8 +39,7 @@ def seconds_a_run(model: Model) -> float:
     """The work of one run on the trace engine, or 0 if it is to stay there."""
     if model not in _SECONDS:
         _SECONDS[model] = 0.0
-        # A pilot must not be seen, and a simulator would take the time on either engine.
-        if not model.effect & Effect.EFFECTFUL and not model.calls_out:
+        if model.allows_pilots:
             with suppress(LambethError), taking_notes():
                 _SECONDS[model] = _pilot_seconds(proper_model(model))
     return _SECONDS[model]
@@ -72,7 +70,7 @@ def repays_compiling(model: Model, runs: int, particles: int | None) -> bool:
 def repays_pausing(model: Model, runs: int, *, lists: bool) -> bool:
     """Whether to use machine code under an algorithm that goes back to Python at each choice. One
     that `lists` runs may find fewer than so many."""
-    if runs < _FEWEST_PAUSED or model.effect & Effect.EFFECTFUL or model.calls_out:
+    if runs < _FEWEST_PAUSED or not model.allows_pilots:
         return False
     runner, laws = Runner(model, Source(0), Mode.SAMPLES), list[Any]()
     with suppress(LambethError), taking_notes(), runner.running() as run:

@@ -7,11 +7,11 @@ and Robert, 2012). So no run is wasted, and a region that a later proposal negle
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import exp, log, pi
+from math import log, pi
 
 import numpy as np
 
-from ....stdlib.weights import LogWeight, Weights
+from ....stdlib.weights import LogWeight, Weights, greatest_power
 from .student_mixture import Array, StudentMixture, blend_mixtures, fit_mixtures
 
 _SHARES = 0.75, 0.12, 0.1, 0.03
@@ -121,14 +121,7 @@ class AdaptedProposal:
 def _highest_power(ratios: Array, logs: Array, least: float, effective: float) -> float:
     """The power of the likelihood, from `least` to 1, at which so many points are effective."""
 
-    def is_enough(log_power: float) -> bool:
-        return Weights(ratios + exp(log_power) * logs).effective_size() >= effective
+    def is_enough(power: float) -> bool:
+        return Weights(ratios + power * logs).effective_size() >= effective
 
-    if is_enough(0):
-        return 1.0
-    # The power may be of any order of size, so its logarithm is bisected.
-    low, high = log(least or 1e-300), 0.0
-    while high - low > 0.01:
-        middle = (low + high) / 2
-        low, high = (middle, high) if is_enough(middle) else (low, middle)
-    return exp(low)
+    return 1.0 if is_enough(1) else greatest_power(is_enough, least or 1e-300, 1)

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import lgamma, log, pi
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ....stdlib.weights import effective_size, log_total, systematic_resample
+from ..core.student_proposals import draw_stretches, log_student_density
 
 Array = NDArray[np.float64]
 
 MOST_COMPONENTS = 10
-_FREEDOM = 6
 _EM_STEPS, _MOST_POINTS = 12, 600
 
 
@@ -28,15 +27,11 @@ class StudentMixture(NamedTuple):
         chosen = generator.choice(len(self.shares), count, p=self.shares)
         normals = generator.standard_normal((count, self.means.shape[1], 1))
         steps = (np.linalg.cholesky(self.covariances)[chosen] @ normals)[..., 0]
-        stretches = np.sqrt(_FREEDOM / generator.chisquare(_FREEDOM, (count, 1)))
-        return np.asarray(self.means[chosen] + stretches * steps)
+        return np.asarray(self.means[chosen] + draw_stretches(count, generator) * steps)
 
     def log_density(self, points: Array) -> Array:
-        size = points.shape[1]
-        half = (_FREEDOM + size) / 2
-        constant = lgamma(half) - lgamma(_FREEDOM / 2) - size / 2 * log(_FREEDOM * pi)
         squares, heights = self.distances(points)
-        return np.asarray(constant + log_total(heights - half * np.log1p(squares / _FREEDOM)))
+        return np.asarray(log_total(heights + log_student_density(squares, points.shape[1])))
 
     def distances(self, points: Array) -> tuple[Array, Array]:
         """By component: the points' squared Mahalanobis distances, and log(share / volume)."""

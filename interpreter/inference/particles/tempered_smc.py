@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import isclose, log
+from math import exp, isclose, log
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ import numpy as np
 from ....stdlib.keyword_options import real
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
-from ....stdlib.weights import Logs, Weights, weight
+from ....stdlib.weights import Logs, Weights, greatest_power, weight
 from ...compiler.query_compiler import Model
 from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
@@ -77,7 +77,7 @@ class TemperedSMC(TraceSampler):
         self.population: list[Particle] = []
         self.best: Particle | None = None
         self.attempts = 0
-        self.log_evidence, self.hits = 0.0, 0
+        self.log_evidence = 0.0
         self.power = 0.0
         """The population's, which the round in progress has left behind."""
         self.settling = 0
@@ -179,7 +179,7 @@ class TemperedSMC(TraceSampler):
 
     def rise(self) -> tuple[TemperedTarget, Logs]:
         """The next target, and the population's log weights for it."""
-        self.hits, logs = self.likelihoods()
+        logs = self.likelihoods()[1]
         alive = logs[logs > -INF]
         power = self.round.target.power
 
@@ -188,12 +188,7 @@ class TemperedSMC(TraceSampler):
 
         if enough(1 - power):
             return TemperedTarget(1), (1 - power) * logs
-        # The rise may be of any order of size, so its logarithm is bisected.
-        low, high = -700.0, log(1 - power)
-        while high - low > 0.01:
-            middle = (low + high) / 2
-            low, high = (middle, high) if enough(np.exp(middle)) else (low, middle)
-        rise = max(float(np.exp(low)), power * 1e-6)
+        rise = max(greatest_power(enough, exp(-700), 1 - power), power * 1e-6)
         return TemperedTarget(min(power + rise, 1)), rise * logs
 
     def starts(self) -> list[Particle]:

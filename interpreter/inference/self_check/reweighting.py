@@ -4,17 +4,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import lgamma, log, pi
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from ....stdlib.weights import Weights, effective_size
+from ..core.student_proposals import draw_stretches, log_student_density
 from .mode_search import LogWeigher, Region
 from .true_density import Floats
 
-_FREEDOM = 6
 _LEAST_SHARE = 0.06
 
 
@@ -29,18 +29,15 @@ class StudentComponent(NamedTuple):
 
     def draw(self, count: int, random: Generator) -> Floats:
         noise = random.standard_normal((count, len(self.centre)))
-        stretch = np.sqrt(_FREEDOM / random.chisquare(_FREEDOM, (count, 1)))
-        return np.asarray(self.centre + stretch * noise @ self.root.T)
+        return np.asarray(self.centre + draw_stretches(count, random) * noise @ self.root.T)
 
     def whitened(self, points: Floats) -> Floats:
         return np.asarray((points - self.centre) @ np.linalg.inv(self.root).T)
 
     def log_density(self, points: Floats) -> Floats:
         size, squares = len(self.centre), np.square(self.whitened(points)).sum(1)
-        power = (_FREEDOM + size) / 2
-        constant = lgamma(power) - lgamma(_FREEDOM / 2) - size / 2 * log(_FREEDOM * pi)
         volume = np.log(self.root.diagonal()).sum()
-        return np.asarray(constant - volume - power * np.log1p(squares / _FREEDOM))
+        return np.asarray(log_student_density(squares, size) - volume)
 
     def refitted(self, points: Floats, logs: Floats) -> StudentComponent:
         """Moved towards the moments of weighted points, as far as their number justifies."""

@@ -60,9 +60,7 @@ def usual_draws(model: Model) -> float:
     """The draws of a usual run if some runs get away, and otherwise infinity."""
     if model not in _USUAL_DRAWS:
         _USUAL_DRAWS[model] = INF
-        if model.effect & Effect.OBSERVE and not (
-            model.effect & Effect.EFFECTFUL or model.calls_out
-        ):
+        if model.effect & Effect.OBSERVE and model.allows_pilots:
             with suppress(LambethError), taking_notes():
                 _USUAL_DRAWS[model] = _measure_runs(model)
     return _USUAL_DRAWS[model]

@@ -61,13 +61,15 @@ class Discontinuities:
         moving, jumping = self._moving, self._jumping
         for node in walk(roots, lambda node: not node.fixed and node not in self._seen):
             self._seen.add(node)
-            causes = [*node.operands, node.store] if type(node) is Read else [*node.operands]
+            causes: list[object] = [*node.operands, *([node.store] if type(node) is Read else ())]
             if moving.isdisjoint(causes):
                 continue
             moving.add(node)
             op = node.op if type(node) is Apply else None
             if op == "select" and self._arms_meet(*node.operands):
                 causes = causes[1:]
+            elif op == "mul":
+                causes = _factors_of_kink(*node.operands) or causes
             rounds = op == "int" and node.operands[0].kind is float
             if rounds or (op and OPERATIONS[op].jumps) or not jumping.isdisjoint(causes):
                 jumping.add(node)
@@ -118,6 +120,16 @@ class Discontinuities:
                     return [*edges, *arms[1:]]
                 return [*edges, density]
         return edges + nodes_in(law)
+
+
+def _factors_of_kink(left: Node, right: Node) -> list[object]:
+    """The parts of a number times a slope that changes with its sign, which does not jump."""
+    for number, slope in (left, right), (right, left):
+        if arms := operands_of("select", slope):
+            sides = operands_of("lt", arms[0]) or operands_of("le", arms[0])
+            if sides and {*sides} in ({number, constant(0.0)}, {*operands_of("sub", number)}):
+                return [number, *arms[1:]]
+    return []
 
 
 def _at_least(value: Node, low: Node) -> bool:

@@ -115,6 +115,9 @@ def _decide_comparison(op: str, left: Node, right: Node) -> Node | None:
         return FALSE
     if op == "lt" and type(right) is Constant and left.low == right.value - 1:
         return left.equals(right.value - 1)
+    arms = operands_of("select", left)
+    if arms and type(arms[1]) is type(arms[2]) is type(right) is Constant:
+        return select(arms[0], *(apply(op, arm, right) for arm in arms[1:]))
     inner = operands_of("int", left)
     if op == "eq" and inner and inner[0].kind is bool and type(right) is Constant:
         return inner[0] if right.value else ~inner[0]

@@ -72,7 +72,7 @@ def _memo_key(context: Context, table: MemoTable, *arguments: Value) -> Value:
 
 @rule("%recall", namespace=EMIT)
 def _recall(context: Context, key: Value) -> Value:
-    return key if type(key) is Lookup else context.memory.find(key)
+    return key if type(key) is Lookup else context.narrowed(context.memory.find(key))
 
 
 @rule("%missing?", always=True)

@@ -78,6 +78,17 @@ def test_a_long_loop_has_its_mem_choices_in_a_plate_before_it():
     assert outcome.log_density == pytest.approx(program.trace(outcome.made).log_density)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mem_call_that_is_repeated_in_one_arm_makes_one_choice(seed):
+    program = staged(
+        """(let [f (mem #(sample (normal mu 1))) guesses (sample (flip 0.5))]
+             (doseq [g many] (observe (normal (if guesses 0 (f)) sd) 0.5)))"""
+    )
+    assert [plate.axis.size for plate in program.plates] == [99]
+    outcome = evaluate(program.graph, source=Source(seed))
+    assert outcome.log_density == pytest.approx(program.trace(outcome.made).log_density)
+
+
 def test_a_query_may_return_a_closure():
     program = staged("(fn [x] (+ mu (* k x)))")
     outcome = evaluate(program.graph, source=Source(3))

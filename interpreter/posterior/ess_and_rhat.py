@@ -229,6 +229,7 @@ def fit_pareto(excess: Array) -> tuple[float, float]:
     points = 30 + int(sqrt(size))
     spread = 1 - np.sqrt(points / (np.arange(points) + 0.5))
     rates = 1 / excess[-1] + spread / (3 * excess[int(size / 4 + 0.5) - 1])
+    rates = rates[rates != 0]  # Tied values can put a point of the grid there.
     shapes = np.log1p(-rates[:, None] * excess).mean(1)
     fits = size * (np.log(-rates / shapes) - shapes - 1)
     rate = np.average(rates, weights=np.exp(fits - fits.max()))

@@ -38,6 +38,8 @@ NOISE_CHOICES = 3
 """In the length of a chain, a simulator's noise counts as so many more choices."""
 FEW_ACCEPTED = 0.02
 DISAGREEMENT = 1.0
+PLATEAU_ROUNDS = 10
+"""The most rounds that are spent in looking for a run which fits the data better than the rest."""
 SETTLING_ROUNDS = 10
 ENOUGH = 0.1
 """The effective share of the particles at which the last chains stop."""
@@ -70,6 +72,8 @@ class TemperedSMC(TraceSampler):
         self.finals: list[tuple[float, float]] = []
         """The effective size and the log evidence of each population that has arrived."""
         self.unfinished = False
+        self.oversight: str | None = None
+        """A sign that some population has missed the runs that fit best."""
         self.restart()
 
     def restart(self) -> None:
@@ -80,6 +84,11 @@ class TemperedSMC(TraceSampler):
         self.log_evidence = 0.0
         self.power = 0.0
         """The population's, which the round in progress has left behind."""
+        self.waits = 0
+        self.highest = -INF
+        """The greatest log likelihood that any of its rounds has held."""
+        self.ceiling = INF
+        """A run with a greater log likelihood would have outweighed all at the last rise."""
         self.settling = 0
         self.walks: list[list[Particle]] = []
         self.chains = 1
@@ -94,7 +103,11 @@ class TemperedSMC(TraceSampler):
 
     def anneal(self, control: Control) -> Steps:
         """Carry one population from the prior to the posterior, and yield its draws."""
-        while not self.population:
+        while not self.population or self.is_on_plateau():
+            if self.population and self.attempts >= PLATEAU_ROUNDS * self.size:
+                if np.ptp(self.likelihoods()[1]) == 0:
+                    self.oversight = f"All {self.attempts:,} runs of the prior fit equally badly"
+                break
             self.attempts += self.size
             yield from self.move(control, [None] * -(-self.size // PRIOR_PIECE))
         while not self.arrived():
@@ -107,6 +120,13 @@ class TemperedSMC(TraceSampler):
         self.finals.append((_effective_size(self.last_chains), self.log_evidence))
         self.restart()
         yield draws
+
+    def is_on_plateau(self) -> bool:
+        """Whether the runs fit much alike, and so badly that a rarer one could outweigh them."""
+        logs = self.likelihoods()[1]
+        if self.round.distance or logs.max() > -2 * log(self.attempts):
+            return False
+        return Weights(logs).effective_size() >= self.threshold * len(logs)
 
     def settle(self, control: Control) -> Iterator[float]:
         while not self.settled():
@@ -157,9 +177,13 @@ class TemperedSMC(TraceSampler):
             return
         self.search.found = True
         self.best = max([*particles, *filter(None, [self.best])], key=self.merit)
-        if not self.population:
+        self.highest = max(self.highest, _highest(particles))
+        if self.round is self.prior:
+            particles = self.population + particles
             self.log_evidence = log(len(particles) / self.attempts)
         else:
+            if self.highest > self.ceiling:
+                self.oversight = "Some runs fitted far better than any that were weighed"
             self.rounds += 1
             self.move_rate = sum(outcome.accepted for outcome in outcomes) / len(particles)
             tries = np.sum([outcome.tries for outcome in outcomes], axis=0)
@@ -191,9 +215,21 @@ class TemperedSMC(TraceSampler):
         rise = max(greatest_power(enough, exp(-700), 1 - power), power * 1e-6)
         return TemperedTarget(min(power + rise, 1)), rise * logs
 
+    def held_back(self, target: TemperedTarget, logs: Logs) -> tuple[TemperedTarget, Logs]:
+        """Hardly rise while far better runs have been lost, so that moves can find them again."""
+        best, rise = _highest(self.population), target.power - self.power
+        margin = 2 * log(self.size + 1)
+        if rise * (lost := self.highest - best) > margin and self.waits < PLATEAU_ROUNDS:
+            self.waits, self.ceiling, small = self.waits + 1, INF, 0.1 / lost
+            return TemperedTarget(self.power + small), logs * (small / rise)
+        self.ceiling = best + margin / rise
+        return target, logs
+
     def starts(self) -> list[Particle]:
         """Move on to the next target, and draw the particles from which its chains start."""
         target, logs = self.rise()
+        if not self.round.distance:
+            target, logs = self.held_back(target, logs)
         weights = Weights(logs)
         self.log_evidence += float(weights.log_mean())
 
@@ -255,7 +291,7 @@ class TemperedSMC(TraceSampler):
     def statistics(self) -> TemperingStatistics:
         stage = self.stage() if self.unfinished else None
         counts = self.rounds, self.calls, self.chains, self.move_rate
-        return TemperingStatistics(*counts, [*self.finals], stage)
+        return TemperingStatistics(*counts, [*self.finals], stage, self.oversight)
 
 
 @dataclass(frozen=True)
@@ -267,6 +303,7 @@ class TemperingStatistics(Statistics):
     finals: list[tuple[float, float]]
     stage: str | None
     """How far it had got, if it was stopped short of the posterior."""
+    oversight: str | None
 
     @classmethod
     def report(cls, parts: Sequence[Self], answer: Answer) -> None:
@@ -293,6 +330,16 @@ class TemperingStatistics(Statistics):
                 f"Independent populations disagree: their log evidence runs from {logs.min():.1f} "
                 f"to {logs.max():.1f}, so each may have missed a mode. Use more samples.",
             )
+        elif sign := next((part.oversight for part in parts if part.oversight), None):
+            answer.doubt(
+                Doubt.MISSED_MODE,
+                f"{sign}, so the draws may have missed the posterior. Use more samples, or a "
+                "wider observation noise.",
+            )
+
+
+def _highest(particles: list[Particle]) -> float:
+    return max(float(particle.likelihood) for particle in particles)
 
 
 def _spread(values: Sequence[Any]) -> float:

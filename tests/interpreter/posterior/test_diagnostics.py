@@ -134,3 +134,7 @@ def test_draws_of_slight_weight_do_not_hide_a_stuck_chain(seed):
     with warnings.catch_warnings(action="ignore"):
         found = inferred(body, algorithm="ipmcmc", samples=4000, seed=seed, workers=1).diagnostics
     assert found["r_hat"] > 1.2 and found["warnings"]
+
+
+def test_weights_of_two_values_have_a_light_tail():
+    assert pareto_k(np.repeat([-5.0, 0.0], [1100, 104])) < 0

@@ -25,3 +25,32 @@ def test_copies_of_one_survivor_spread_out(seed):
 def test_a_continuous_choice_that_never_moves_is_doubted():
     body = "(let [x (sample (uniform-continuous 1 1.000000000000001)) y (sample (normal 0 1))] (observe (normal y 1) 0) x)"
     assert inferred(body, **OPTIONS | {"samples": 1000}).diagnostics["ess"] == 1
+
+
+def hitting(width):
+    """A query whose data are fitted only within a window of the prior, with no slope towards it."""
+    return f"""(let [x (sample (uniform-continuous 0 1))
+                     score (if (< 0.3 x {0.3 + width}) 20 0)]
+                 (observe (normal score 1) 20)
+                 score)"""
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_first_round_on_a_plateau_is_drawn_again(seed):
+    posterior = inferred(hitting(0.002), seed=seed, **OPTIONS | {"samples": 300})
+    assert posterior.mean() == pytest.approx(20)
+    # The evidence rests on a hit or two, so its log has an sd of about 1.3.
+    assert posterior.log_evidence == pytest.approx(-7.13, abs=4)
+
+
+def test_a_plateau_that_is_never_left_is_doubted():
+    assert "missed_mode" in inferred(hitting(1e-9), **OPTIONS).diagnostics["findings"]
+
+
+def test_runs_that_moves_find_too_late_are_not_passed_over():
+    body = """(let [x (sample (uniform-continuous 0 1))]
+                (factor (if (< 0.3 x 0.305) 200 0))
+                (< 0.3 x 0.305))"""
+    posteriors = [inferred(body, seed=seed, **OPTIONS) for seed in range(12)]
+    mixed = [each for each in posteriors if 0 < each.mean() < 0.9]
+    assert mixed and all("missed_mode" in each.diagnostics["findings"] for each in mixed)

@@ -23,10 +23,16 @@ from ..syntax.core_tree import Site
 from .branch_merging import choose, merge
 from .nested_enumeration import ListedChoices
 
+STEPS = 4000
+"""About how many calls staging may make, beyond one for each form of the query."""
+MOST_DISCOUNT = 32
+"""So many calls in a long plate count as one."""
+SHALLOW_PATH = 3
 DEEPEST_PATH = 100
 """So many random branches, one inside another, are taken for a recursion without a bound."""
 DEEPEST_PATIENT_PATH = 2000
 LARGEST_SEARCH = 4_000_000
+_REMEDY = "work out what the data alone decide outside the query"
 
 Kept = TypeVar("Kept")
 
@@ -98,9 +104,21 @@ class Context:
         raise NotImplementedError
 
     def spend(self, steps: float) -> None:
-        self.steps -= steps
+        self.steps -= steps / self._discount() if self.plates and self.patience == 1 else steps
         if self.steps < 0:
-            raise Exhausted("the graph would be too large")
+            size = f"the graph would be too large, at over {STEPS * self.patience:,} calls"
+            remedy = "ask for the graph engine to allow more" if self.patience == 1 else _REMEDY
+            raise Exhausted(f"{size}; {remedy}")
+
+    def _discount(self) -> int:
+        """Work that a run does for each row of the data is worth more staging. What lies under
+        many random branches is seldom done, and may multiply without end."""
+        if sum(not test.fixed for test in self.path.tests) > SHALLOW_PATH:
+            return 1
+        sizes = (
+            axis.size for axis in self.plates if MOST_DISCOUNT / 2 < axis.size < LARGEST_SEARCH
+        )
+        return min(prod(sizes), MOST_DISCOUNT)
 
     def kept(self, purpose: object, subject: Value, make: Callable[[], Kept]) -> Kept:
         """Work on a known object that is done once, however often a loop's body is staged."""

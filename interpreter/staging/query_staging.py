@@ -19,11 +19,9 @@ from ..graph.symbolic_values import (
 )
 from ..runtime.functions import Query
 from ..runtime.stack_depth import seldom_collecting
-from .context import Exhausted
+from .context import STEPS, Exhausted
 from .stager import Stager
 
-STEPS = 4000
-"""About how many calls staging may make, beyond one for each form of the query."""
 PATIENT = 100
 
 
@@ -40,8 +38,9 @@ def stage(
 ) -> Graph:
     """A query's graph, or `Unsupported` with the form that stops it and the reason.
 
-    By default staging gives up within about a tenth of a second, since the trace engine can run any
-    query. A caller that has no such choice is `patient`, and allows a hundred times the work.
+    By default staging gives up within about a tenth of a second, or a few seconds in a loop over
+    data, since the trace engine can run any query.
+    A caller that has no such choice is `patient`, and allows a hundred times the work.
     Since no trace will then look into a fault, those in a lazy item wait until the item is used.
     It also makes a few runs before it refuses, unless placeholders make the query not `runnable`.
     If `symbolic`, the argument and captured values hold inputs in place of numbers.

@@ -6,6 +6,8 @@ import pytest
 from loop_programs import DATA, LOOPS, MU
 from staged import Staged
 
+import lambeth
+from lambeth.interpreter.driver.plans import stage_model
 from lambeth.interpreter.graph.unroll import unroll
 from lambeth.interpreter.staging import constant_evaluation
 
@@ -54,3 +56,14 @@ def test_a_step_may_read_the_last_few_before_it(first):
     staged = Staged(f"(let [{MU}] (reduce {step} {first} (range 200)))")
     assert len(staged.plates) == 1
     assert not staged.check(2)
+
+
+def test_a_long_recursion_on_a_known_tree_stages_inside_a_loop_over_data():
+    tree = "(fn up [depth y] (if (zero? depth) (* mu y) (+ (up (dec depth) y) (up (dec depth) (- y 1)))))"
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval(f"""(defn score [mu y] (observe (normal ({tree} 9 y) 1e3) y))
+                  (defquery rows [] (let [{MU}] (doseq [y (range 40)] (score mu y))))
+                  (defquery once [] (let [{MU}] (score mu 1)))""")
+    assert len(stage_model(lisp._model("rows", ())).body) < 5
+    with pytest.raises(lambeth.LambethError, match="over 4,000 calls; ask for the graph engine"):
+        stage_model(lisp._model("once", ()))

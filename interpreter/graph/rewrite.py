@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from threading import local
 from typing import Any
 
 import numpy as np
@@ -130,6 +131,14 @@ def with_operands(node: Node, operands: Sequence[Node]) -> Node:
 Rewrite = Callable[[Node], Node]
 
 
+class _RewriteCount(local):
+    nodes = 0
+
+
+REWRITTEN = _RewriteCount()
+"""How many nodes this thread has rebuilt, by which staging keeps its budget."""
+
+
 def rewriter(
     rule: Rewrite,
     enter: Callable[[Node], object] | None = None,
@@ -146,7 +155,9 @@ def rewriter(
         return node not in done and (enter is None or enter(node))
 
     def rewrite(root: Node) -> Node:
-        for node in walk([root], wanted):
+        nodes = walk([root], wanted)
+        REWRITTEN.nodes += len(nodes)
+        for node in nodes:
             done[node] = rule(with_operands(node, [done.get(each, each) for each in node.operands]))
         return done.get(root, root)
 

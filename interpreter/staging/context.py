@@ -15,7 +15,7 @@ from ...stdlib.values import MISSING, Table, Value
 from ..graph.evaluation import computer, grid
 from ..graph.nodes import FALSE, TRUE, Apply, Axis, Constant, Node, all_of, constant, operands_of
 from ..graph.result_layout import ResultLayout
-from ..graph.rewrite import replacement
+from ..graph.rewrite import REWRITTEN, replacement
 from ..graph.statements import Check, Statement
 from ..graph.symbolic_values import GuardedUnion, Refusal, mapped, nodes_of
 from ..runtime.error_positions import locate
@@ -33,6 +33,8 @@ DEEPEST_PATH = 100
 DEEPEST_PATIENT_PATH = 2000
 LARGEST_SEARCH = 4_000_000
 _REMEDY = "work out what the data alone decide outside the query"
+REWRITES_A_STEP = 50
+"""One step may rebuild any number of nodes, so those have a budget too."""
 
 Kept = TypeVar("Kept")
 
@@ -66,6 +68,7 @@ class Context:
         self.position = position
         """The innermost form in progress that is not in the library."""
         self.steps: float = steps
+        self.most_rewrites: float = REWRITTEN.nodes + REWRITES_A_STEP * steps
         self.patience = patience
         self.path = PathCondition()
         self.plates: tuple[Axis, ...] = ()
@@ -103,8 +106,16 @@ class Context:
         """The items of a collection whose length is known."""
         raise NotImplementedError
 
+    def allow(self, steps: float) -> None:
+        self.steps += steps
+        self.most_rewrites += REWRITES_A_STEP * steps
+
     def spend(self, steps: float) -> None:
-        self.steps -= steps / self._discount() if self.plates and self.patience == 1 else steps
+        if self.plates and self.patience == 1:
+            self.allow(steps - steps / self._discount())
+        self.steps -= steps
+        if REWRITTEN.nodes > self.most_rewrites:
+            raise Exhausted(f"the graph would be too large; {_REMEDY}")
         if self.steps < 0:
             size = f"the graph would be too large, at over {STEPS * self.patience:,} calls"
             remedy = "ask for the graph engine to allow more" if self.patience == 1 else _REMEDY

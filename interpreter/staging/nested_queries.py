@@ -127,7 +127,7 @@ def _listed(context: Context, query: Value, argument: Value) -> SymbolicDistribu
 
 
 def _new_answers(context: Context) -> dict[Hashable, Any]:
-    context.steps += NESTED_STEPS
+    context.allow(NESTED_STEPS)
     return {}
 
 

@@ -123,7 +123,7 @@ def _column(context: Context, value: Value) -> SymbolicSequence:
     if type(value) is np.ndarray and value.size and value.dtype.kind in "fib":
         return _nested(Data(value), (), "array")  # type: ignore[no-any-return]
     items = noted(items_of(context, value), value)
-    context.steps += len(items) / 20
+    context.allow(len(items) / 20)
     return column(len(items), lambda at: choose(at, items or (None,)), form_of(value))
 
 

@@ -185,7 +185,7 @@ def _prepare(context: Context, table: MemoTable, work: Work, keys: tuple[Vector,
     innocent = all(isinstance(each, Choice | Check | Plate) for each in others)
     if not innocent or len(context.predicts) > predicts or context.memory is not memory:
         raise Refusal("a mem function in it does more than sample")
-    context.steps += len(keys) / 2
+    context.allow(len(keys) / 2)
     for key, value in zip(keys, context.spread(made), strict=True):
         _put(context, memo_key(table, *key), value, MISSING)
 

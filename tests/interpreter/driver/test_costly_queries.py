@@ -8,6 +8,8 @@ from helpers import inferred
 from scipy import stats
 
 import lambeth
+from lambeth.interpreter.graph.rewrite import REWRITTEN
+from lambeth.interpreter.staging import stage
 
 
 def assert_mean(posterior, mean, key=None):
@@ -31,6 +33,24 @@ def test_the_default_makes_few_runs_of_a_slow_simulator(monkeypatch):
     assert posterior.algorithm == "adaptive-importance"
     assert_mean(posterior, 800 / 801)
     assert len(calls) < 3000
+
+
+def test_staging_gives_up_on_sweeps_over_a_map():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval("""(def cells (vec (range 30)))
+                 (def places (mapv vector cells))
+                 (defn sweep [b v]
+                   (zipmap places
+                           (for [s places]
+                             (let [qs (map #(v (mapv (fn [i] (mod (+ i %) 30)) s)) [1 2 7 11])]
+                               (log (reduce + (first s) (map #(exp (* b %)) qs)))))))
+                 (defquery q []
+                   (let [b (sample (uniform-continuous 0 1))]
+                     ((nth (iterate (partial sweep b) (zipmap places (repeat 0.0))) 15) [0])))""")
+    before = REWRITTEN.nodes
+    with pytest.raises(lambeth.Unsupported, match="too large"):
+        stage(lisp.eval("q"), None)
+    assert REWRITTEN.nodes - before < 400_000
 
 
 def test_gibbs_slices_a_long_series_of_wide_binomials():

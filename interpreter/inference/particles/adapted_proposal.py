@@ -21,6 +21,11 @@ _LEAST_REACH, _REACH_GROWTH = 4.5, 1.5
 _NEGLIGIBLE = 7
 """A point whose log weight is so far below the greatest does not matter."""
 _MOST_ROUNDS, _MOST_STALLS = 40, 4
+_SCOUTING, _MOST_SCOUTS, _MOST_DELAYS = 0.2, 3, 3
+"""The share of the draws that explore where the fit is too thin, in at most so many places. That
+may prolong the fitting by so many rounds."""
+_THIN = 2.5
+"""The fit is too thin where the log ratio of the target to it is so far above the usual."""
 _SHRINKING = 1e-5
 """The least share of its variance that a fit keeps from one round to the next."""
 
@@ -54,7 +59,7 @@ class AdaptedProposal:
         """No run is made beyond this, where a simulator may fail or never end. It stays well
         outside the points that matter."""
         self.power, self.stalls, self.rounds, self.components = 0.0, 0, 0, 1
-        self.is_fitted = False
+        self.is_fitted, self.delays = False, 0
         self.refit()
 
     @property
@@ -114,8 +119,33 @@ class AdaptedProposal:
         fit = fit._replace(shares=0.7 * fit.shares + 0.3 / len(fit.shares))
         self.mixture = blend_mixtures([fit, self.last_fit, self.single, self.wide], _SHARES)
         self.last_fit = fit
+        heights = log_standard_normal(points) + power * logs
+        if scouts := _scouts(points, heights, weights.shares(), fit):
+            shares = 1 - _SCOUTING, *[_SCOUTING / len(scouts)] * len(scouts)
+            self.mixture = blend_mixtures([self.mixture, *scouts], shares)
+            self.delays += self.is_fitted
+            self.is_fitted &= self.delays > _MOST_DELAYS
         farthest = abs(points[weights.logs > weights.logs.max() - _NEGLIGIBLE]).max(0)
         self.reach = np.maximum(self.reach, _REACH_GROWTH * farthest)
+
+
+def _scouts(
+    points: Array, heights: Array, masses: Array, fit: StudentMixture
+) -> list[StudentMixture]:
+    """Components at points whose log target density is far above the fit's. Such a point may be on
+    the slope of a mode that is too small or narrow to have been fitted yet."""
+    scouts: list[StudentMixture] = []
+    covered, width = fit.log_density(points), points.shape[1]
+    usual = masses @ (heights - covered)
+    while len(scouts) < _MOST_SCOUTS and len(points) > width + 1:
+        if (excess := heights - covered).max() < usual + _THIN:
+            break
+        centre = points[excess.argmax()]
+        # It spans its nearest neighbours, and so narrows as the place is explored.
+        spread = np.sort(((points - centre) ** 2).sum(1))[width + 1] / width + 1e-18
+        scouts.append(StudentMixture(np.ones(1), centre[None], spread * np.eye(width)[None]))
+        covered = np.logaddexp(covered, scouts[-1].log_density(points))
+    return scouts
 
 
 def _highest_power(ratios: Array, logs: Array, least: float, effective: float) -> float:

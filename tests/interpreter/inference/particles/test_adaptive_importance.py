@@ -60,6 +60,18 @@ def test_far_modes_get_their_shares():
     assert_mean(inferred(body, **OPTIONS), 0.5 / (1 + exp(-0.6)))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_narrow_mode_beside_a_broad_one_is_kept(seed):
+    lisp = lambeth.Interpreter(seed=seed)
+    lisp.eval("""(defquery q []
+                   (let [[a b] (repeatedly 2 #(sample (uniform-continuous 0 1)))
+                         narrow (< a 0.12)]
+                     (observe (normal (if narrow (* 10 (- a 0.06)) (* 0.5 (- a 0.6))) 0.02) 0.0)
+                     (observe (normal b 0.02) (if narrow 0.2 0.7))
+                     narrow))""")
+    assert lisp.infer("q", **OPTIONS).mean() == pytest.approx(1 / 21, abs=0.03)
+
+
 def test_a_branch_a_condition_and_a_choice_that_is_not_adapted():
     body = """(let [on (sample (flip 0.2))
                     x (if on (sample (normal 0 1)) 0.0)

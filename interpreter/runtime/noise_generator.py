@@ -175,7 +175,8 @@ def _recorded(name: str, method: GeneratorMethod) -> Callable[..., Any]:
         elif is_plain or (value := _draw_array(self, name, method, size, parameters)) is None:
             return plain(self, *given, **named)
         if watch := self.noise.watch:
-            return watch(RecordedCall(name, self.counts[name] - np.size(value), parameters, value))
+            first = self.counts[name] - (1 if is_plain else np.size(value))
+            return watch(RecordedCall(name, first, parameters, value))
         return value
 
     draw.__name__, draw.__doc__ = name, plain.__doc__

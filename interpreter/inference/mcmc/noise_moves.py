@@ -9,12 +9,12 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from math import sqrt
-from typing import Any
-
-import numpy as np
+from typing import Any, Literal
 
 from ....stdlib.noise.streams import NOISE, Floats, Layout, Noise
 from ....stdlib.random import Source
+
+Edit = Literal["redraw", "blend", "reverse", "insert", "delete"]
 
 _REMEMBERED = 6
 
@@ -32,12 +32,27 @@ def _spliced(noise: Noise, layout: Layout, source: Source) -> Noise:
         names = [names[source.below(len(names))]]
     width, is_added = 1 + int(2.5 * source.uniform() ** 2), source.uniform() < 0.5
     at = source.below(max(layout[name] for name in names))
-    for name in names:
-        if at + width <= layout[name]:
-            own, fresh = {name: layout[name]}, source.generator.standard_normal(width)
-            before, after = np.split(noise.head(own), [at])
-            parts = (fresh, after[:-width]) if is_added else (after[width:], fresh)
-            noise = noise.with_head(own, np.concatenate((before, *parts)))
+    own = {name: layout[name] for name in names}
+    return edited(noise, own, "insert" if is_added else "delete", at, width, source)
+
+
+def edited(noise: Noise, layout: Layout, edit: Edit, at: int, width: int, source: Source) -> Noise:
+    """Noise with the same edit to each stream of a layout, in so many numbers from a place."""
+    for name, count in layout.items():
+        first, last = max(at, 0), at + width
+        if last > count and edit in ("insert", "delete"):
+            continue
+        numbers = noise.head(own := {name: max(count, last)})
+        if edit == "insert":
+            numbers[last:] = numbers[first:-width].copy()
+        elif edit == "delete":
+            numbers[first:-width], first, last = numbers[last:].copy(), count - width, count
+        block = numbers[first:last]
+        if edit == "reverse":
+            block[:] = block[::-1].copy()
+        else:
+            block[:] = blended(block, 0.3 if edit == "blend" else 1, source)
+        noise = noise.with_head(own, numbers)
     return noise
 
 

@@ -8,6 +8,7 @@ keeps its value if both runs make it, which reads the same in both directions.
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -51,19 +52,33 @@ class KeptDraws:
         self.log_ratio = 0.0
         """It is not finite if the move cannot be made."""
 
+    def shift_log_odds(self, shift: float, count: int) -> None:
+        """Add to the log odds of the first so many draws of `random` in `keeping`."""
+        z, functions = self.keeping.head(layout := {"random": count}), special()
+        below, above = functions.log_ndtr(z), functions.log_ndtr(-z)
+        odds = below - above + shift
+        # Those draws are uniform, so the ratio is the Jacobian alone.
+        self.log_ratio -= float(
+            (np.logaddexp(0, odds) + np.logaddexp(0, -odds) + below + above).sum()
+        )
+        z = np.copysign(functions.ndtri_exp(-np.logaddexp(0, abs(odds))), odds)
+        self.keeping.heads = self.keeping.with_head(layout, z).heads
+
     def _record(self, call: RecordedCall) -> Any:
         if inverse := _INVERSES.get(call.method):
             values = self.values.setdefault(call.method, [])
             if call.first != len(values):  # The simulator has copied its generator.
                 self.log_ratio = np.nan
             with np.errstate(all="ignore"):
-                logs = inverse(np.asarray(call.value), *map(np.asarray, call.parameters))[1]
-            values += np.ravel(call.value).tolist()
+                logs = inverse(x := np.float64(call.value), *map(np.float64, call.parameters))[1]
+            values += x.ravel().tolist()
             self.logs.setdefault(call.method, []).extend(logs.ravel().tolist())
         return call.value
 
     def _keep(self, call: RecordedCall) -> Any:
         name, first, parameters, value = call
+        if type(value) is float:
+            return self._keep_one(call)
         places = slice(first, first + np.size(value))
         if not (count := len(old := self.values.get(name, [])[places])):
             return value
@@ -78,16 +93,30 @@ class KeptDraws:
             return value
         numbers += z.ravel()[:count].tolist()
         # What a replay will give, to the last digit.
-        if type(value) is float:
-            return float(METHODS[name].quantile(float(z), *parameters))
         again = METHODS[name].quantile(np.asarray(z), *map(np.asarray, parameters))
         mixed.flat[:count] = np.ravel(again)[:count]
         return mixed
+
+    def _keep_one(self, call: RecordedCall) -> Any:
+        """The same as `_keep`, and several times quicker, for a single draw."""
+        name, first, parameters, value = call
+        if first >= len(old := self.values.get(name, ())):
+            return value
+        with np.errstate(all="ignore"):
+            z, log_density = _INVERSES[name](np.float64(old[first]), *map(np.float64, parameters))
+        numbers = self.numbers.setdefault(name, [])
+        self.log_ratio += float(log_density) - self.logs[name][first]
+        if first != len(numbers) or not abs(z) < 8:
+            self.log_ratio = np.nan
+        if not isfinite(self.log_ratio):
+            return value
+        numbers.append(float(z))
+        return float(METHODS[name].quantile(float(z), *parameters))
 
     def finish(self) -> float:
         """Make `keeping` plain noise that replays its run, and give the log ratio."""
         layout = {name: len(each) for name, each in self.numbers.items()}
         numbers = np.array([z for each in self.numbers.values() for z in each])
-        self.keeping.heads = self.recording.with_head(layout, numbers).heads
+        self.keeping.heads = self.keeping.with_head(layout, numbers).heads
         self.keeping.watch = None
         return self.log_ratio if np.isfinite(self.log_ratio) else -np.inf

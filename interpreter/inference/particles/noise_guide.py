@@ -37,6 +37,10 @@ class Simulation(NamedTuple):
     layouts: dict[Any, Layout]
     residuals: Floats
 
+    @property
+    def draws(self) -> int:
+        return sum(sum(layout.values()) for layout in self.layouts.values())
+
 
 class NoiseGuide(NamedTuple):
     layouts: dict[Any, Layout] = {}  # noqa: RUF012
@@ -88,10 +92,9 @@ class NoiseGuide(NamedTuple):
     def rescale(self, old: Choices, new: Choices) -> float:
         """Divide the normal noise in `new` by the growth of the one choice that has moved, in case
         the simulator multiplies them. Gives the log ratio."""
-        moved = [(old[key][0], x) for key, (x, _) in new.items() if x is not old[key][0]]
-        if not (len(moved) == 1 and type(moved[0][0]) is float and min(moved[0]) > 0):
+        if not (growth := growth_of_one(old, new)):
             return -np.inf
-        ratio, log_ratio = moved[0][0] / moved[0][1], 0.0
+        ratio, log_ratio = 1 / growth, 0.0
         for key, whole in self.layouts.items():
             if key in old and (layout := {x: n for x, n in whole.items() if x in _NORMALS}):
                 z = old[key][0].head(layout)
@@ -106,6 +109,13 @@ class NoiseGuide(NamedTuple):
 
     def centre(self, choices: Choices) -> Any:
         return _terms(self.parameters, choices) @ self.centres
+
+
+def growth_of_one(old: Choices, new: Choices) -> float:
+    """The factor by which a positive choice has grown if it alone has moved, and else 0."""
+    moved = [(old[key][0], x) for key, (x, _) in new.items() if x is not old[key][0]]
+    is_one = len(moved) == 1 and type(moved[0][0]) is float and min(moved[0]) > 0
+    return moved[0][1] / moved[0][0] if is_one else 0.0
 
 
 def _terms(parameters: Sequence[tuple[Any, float, float]], choices: Choices) -> Floats:

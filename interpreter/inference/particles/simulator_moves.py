@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from math import dist, log
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -31,13 +32,23 @@ from ...runtime.pauses import (
     dead,
     site_of,
 )
-from ..mcmc.noise_moves import nudged
+from ..mcmc.noise_moves import Edit, edited, nudged
 from ..traces.trace_snapshots import observed_weight
 from .differential_evolution import DEChain, Move, Particle, Proposed, Round
 from .kept_draws import KeptDraws
-from .noise_guide import MOST_RESIDUALS, Choices, NoiseGuide, Simulation, fit_guide, residual_of
+from .noise_guide import (
+    MOST_RESIDUALS,
+    Choices,
+    NoiseGuide,
+    Simulation,
+    fit_guide,
+    growth_of_one,
+    residual_of,
+)
 
 _MOST_HELD = 0.3
+_LENGTH_SPREAD = 0.1
+"""A change by this share in the number of draws counts as a whole step."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,13 @@ class NoisyMove(Move):
     choices take such a step too."""
     holds: Literal["noise", "draws", "products"] = "noise"
     """What stays when a choice steps alone. The products are of that choice and normal noise."""
+    odds: float = 0
+    """The odds of each uniform draw grow as this power of the choice that steps. That keeps the
+    outcome of a test such as `random() < rate / (rate + others)`."""
+    edit: Edit | None = None
+    """What it does to a few neighbouring draws, if that is all that it changes."""
+    span: float = 1
+    """How many draws it edits or, below 1, what share of them."""
 
 
 NOISY_MOVES = (
@@ -61,7 +79,12 @@ NOISY_MOVES = (
     *(NoisyMove(INF, size, size, True) for size in (0.1, 0.02)),
     *(NoisyMove(INF, 0, blend, True) for blend in (1, 0.9, 0.5, 0.2)),
     *(NoisyMove(0, 0, blend, True) for blend in (1, 0.5, 0.2, 0.05)),
+    *(NoisyMove(1, 0.6, holds="draws", odds=odds) for odds in (1, 1.4, -1)),
     NoisyMove(0, 0, 0),
+    *(NoisyMove(0, 0, edit="redraw", span=span) for span in (1, 0.03, 0.1)),
+    *(NoisyMove(0, 0, edit="blend", span=span) for span in (1, 0.1)),
+    *(NoisyMove(0, 0, edit="reverse", span=span) for span in (2, 0.1)),
+    *(NoisyMove(0, 0, edit="insert", span=span) for span in (1, 2, 4)),
 )
 
 
@@ -86,6 +109,7 @@ class SimulatorRound(Round):
     def with_shares(self, gains: Any) -> Round:
         """Where other choices move freely with the noise held, only a change of noise can show
         that they should range further. So such moves have a limited share."""
+        gains = gains**2  # There are many moves, and the poor ones would add up.
         is_held = np.array([move.width > 0 and not move.blend for move in self.moves])
         limit = _MOST_HELD / (1 - _MOST_HELD) * gains[~is_held].sum() / gains[is_held].sum()
         return super().with_shares(np.where(is_held, min(limit, 1) * gains, gains))
@@ -131,15 +155,29 @@ class SimulatorChain(DEChain):
         return new._replace(simulation=Simulation(layouts, np.array(self.residuals))), change
 
     def worth(self, move: Any, old: Particle, new: Particle) -> float:
-        """About the move's squared jump, of which the noise is the lesser part."""
-        share = min(move.width, len(new.choices)) / (len(new.choices) or 1)
-        jump = (share * (move.scale or (1.4 * move.blend) or 1)) ** 2 + move.blend**2 / 2
-        return float(
-            (0.5 + self.change_of_fit(old, new))
-            * (jump + (0.01 if share else 0.05 if move.blend else 0.2))
-        )
+        """The squared jump in the choices, the residuals and the number of draws, and a little
+        for the noise itself."""
+        start, end = old.point(), new.point()
+        jumps = [
+            min(abs(end[key] - start[key]) / sd, 2) ** 2
+            for key, sd in self.round.spreads.items()
+            if sd and type(start.get(key)) is type(end.get(key)) in (float, int)
+        ]
+        before, after = old.simulation.residuals, new.simulation.residuals
+        if len(before) == len(after) and before.any():
+            distance = dist(before.tolist(), after.tolist())
+            fit = min(2, self.round.target.power * distance * distance / len(after))
+        else:
+            fit = self.change_of_fit(old, new)
+        counts = old.simulation.draws, new.simulation.draws
+        growth = min(abs(counts[1] - counts[0]) / (_LENGTH_SPREAD * max(*counts, 1)), 1)
+        is_redrawn = move.width and not (move.scale or move.blend)
+        unseen = 0.005 + growth**2 + 0.1 * (is_redrawn + move.blend**2)
+        return float(sum(jumps) / (len(jumps) or 1) + fit + unseen)
 
     def propose(self, old: Particle, move: Any) -> Proposed:
+        if move.edit:
+            return self.edit(old, move.edit, move.span)
         if move.scale or (move.width and not move.blend):
             return super().propose(old, move)
         kept, layouts, reals = old.choices.copy(), self.guide.layouts, self.guide.reals
@@ -157,6 +195,28 @@ class SimulatorChain(DEChain):
         kept[key] = nudged(kept[key][0], layouts[key], self.source), 0.0
         return self.rerun(kept)
 
+    def edit(self, old: Particle, edit: Edit, span: float) -> Proposed:
+        """Edit one stream, or all, at a place among the draws that this run has read."""
+        source, layouts = self.source, self.guide.layouts
+        streams = [(key, name) for key, layout in layouts.items() for name in layout]
+        if not streams:
+            return None, -INF
+        key, name = streams[source.below(len(streams))]
+        layout = layouts[key] if source.uniform() < 0.5 else {name: layouts[key][name]}
+        width = int(span) or max(round(span * layout[name]), 2)
+        # A block may overhang the start, so that the first draws move as often as the others.
+        first = 1 - width if edit in ("redraw", "blend") else 0
+        if not (count := old.simulation.layouts.get(key, {}).get(name, 0)):
+            return None, -INF
+        if edit == "insert" and source.uniform() < 0.5:
+            edit = "delete"
+        at = first + source.below(count - first)
+        noise = edited(old.choices[key][0], layout, edit, at, width, source)
+        new, change = self.rerun(old.choices | {key: (noise, 0.0)})
+        if not new or max(at, 0) >= (read := new.simulation.layouts.get(key, {}).get(name, 0)):
+            return None, -INF
+        return new, change + log((count - first) / (read - first))
+
     def rerun_stepped(self, old: Particle, kept: Choices, move: Any) -> Proposed:
         if move.blend:
             return self.rerun_blended(old, kept, move)
@@ -167,6 +227,13 @@ class SimulatorChain(DEChain):
             new, change = self.rerun(kept) if log_ratio > -INF else (None, 0.0)
             return new if new and new.choices.keys() == kept.keys() else None, change + log_ratio
         draws = {key: KeptDraws(x) for key, (x, _) in kept.items() if key[2] is NOISE.family}
+        if move.odds:
+            growth = growth_of_one(old.choices, kept)
+            uniforms = {key: self.guide.layouts.get(key, {}).get("random", 0) for key in draws}
+            if not (growth and any(uniforms.values())):
+                return None, -INF
+            for key, count in uniforms.items():
+                draws[key].shift_log_odds(move.odds * log(growth), count)
         again, _ = self.rerun(old.choices | {key: (x.recording, 0.0) for key, x in draws.items()})
         if not again or again.likelihood != old.likelihood:  # It has other randomness.
             return None, -INF

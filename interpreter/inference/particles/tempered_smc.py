@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import exp, isclose, log
+from math import exp, log
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +29,7 @@ from ...runtime.pauses import LOG_JOINT, Mode
 from ..core.sampler import Control, Statistics, Steps
 from ..traces.runner import TraceSampler
 from .differential_evolution import Key, Outcome, Particle, Piece, TemperedTarget
+from .population_measures import effective_states, scales_among, spread_of
 from .simulator_moves import first_round
 
 GUIDES = 100
@@ -46,6 +47,13 @@ ENOUGH = 0.1
 NOISY_ROUNDS, NOISY_SETTLING_ROUNDS, NOISY_ENOUGH = 4, 20, 0.45
 """With a simulator's noise, chains may go on at earlier powers too. The last go on longer, since
 that costs far less than another population."""
+SLOW_SIZE, MOST_SLOW_ROUNDS = 1000, 500
+"""Past those rounds, they go on only as far as a population of this size would need."""
+HOPEFUL_ROUNDS, STUCK_MEMORY = 50, 0.85
+"""Last chains that are still near their starts after so many rounds go no further."""
+SHARED_ERROR = 4
+"""Slow chains start from related particles, and so are worth fewer than their number. Until they
+forget those starts, the variance of their mean is up to so many times more."""
 
 
 class TemperedSMC(TraceSampler):
@@ -91,6 +99,9 @@ class TemperedSMC(TraceSampler):
         """A run with a greater log likelihood would have outweighed all at the last rise."""
         self.settling = 0
         self.walks: list[list[Particle]] = []
+        self.last_chains: list[list[Particle]] = []
+        """Evenly spaced states of the walks, as many as one round makes."""
+        self.effective = 0.0
         self.chains = 1
         self.outcomes: list[Outcome] = []
 
@@ -117,7 +128,7 @@ class TemperedSMC(TraceSampler):
                 self.settling, self.walks = 0, []
         yield from self.settle(control)
         draws = self.current()
-        self.finals.append((_effective_size(self.last_chains), self.log_evidence))
+        self.finals.append((self.effective, self.log_evidence))
         self.restart()
         yield draws
 
@@ -149,23 +160,35 @@ class TemperedSMC(TraceSampler):
         """Add a round at the last target to its chains, and say whether they have run enough."""
         self.settling += 1
         self.walks = self.walks or [[] for _ in self.outcomes]
+        self.last_chains = []
         for walk, outcome in zip(self.walks, self.outcomes, strict=True):
-            walk += outcome.particles
+            # Once there are as many rounds as states are wanted, one of each round is enough.
+            length = len(outcome.particles)
+            walk += outcome.particles[-1:] if self.settling > length else outcome.particles
+            if self.settling == length:
+                walk[:] = walk[length - 1 :: length]
+            self.last_chains.append(
+                [walk[(at + 1) * len(walk) // length - 1] for at in range(length)]
+            )
         self.population = [particle for chain in self.last_chains for particle in chain]
-        enough = NOISY_ENOUGH if self.tempers_noise and self.arrived() else ENOUGH
-        return not self.may_settle() or _effective_size(self.last_chains) >= enough * self.size
+        self.effective = effective_states(self.last_chains)
+        if not (self.tempers_noise and self.arrived()):
+            return not self.may_settle() or self.effective >= ENOUGH * self.size
+        # This is the share of the variance that lies between the chains.
+        memory = len(self.walks) / self.effective
+        self.effective /= 1 + SHARED_ERROR * min(memory, 1) ** 2
+        if self.settling >= HOPEFUL_ROUNDS and memory > STUCK_MEMORY:
+            return True
+        size = self.size if self.settling < NOISY_SETTLING_ROUNDS else min(self.size, SLOW_SIZE)
+        return not self.may_settle() or self.effective >= NOISY_ENOUGH * size
 
     @property
     def tempers_noise(self) -> bool:
         return self.model.has_noise and not self.round.distance
 
-    @property
-    def last_chains(self) -> list[list[Particle]]:
-        return [walk[self.settling - 1 :: self.settling] for walk in self.walks]
-
     def may_settle(self) -> bool:
         if self.tempers_noise:
-            return self.settling < (NOISY_SETTLING_ROUNDS if self.arrived() else NOISY_ROUNDS)
+            return self.settling < (MOST_SLOW_ROUNDS if self.arrived() else NOISY_ROUNDS)
         return self.settling < SETTLING_ROUNDS
 
     def gather(self) -> None:
@@ -238,7 +261,7 @@ class TemperedSMC(TraceSampler):
             return [self.population[index] for index in chosen]
 
         guides = tuple(particle.point() for particle in drawn(GUIDES))
-        spreads, scales = self.spreads(guides), _scales(guides)
+        spreads, scales = self.spreads(guides), scales_among(guides)
         self.round = replace(
             self.round, target=target, guides=guides, spreads=spreads, scales=scales
         )
@@ -257,7 +280,7 @@ class TemperedSMC(TraceSampler):
                     columns.setdefault(key, []).append(value)
         before = self.round.spreads
         return {
-            key: max(_spread(values), before.get(key, 0) / 4) or abs(values[0]) / 10
+            key: max(spread_of(values), before.get(key, 0) / 4) or abs(values[0]) / 10
             for key, values in columns.items()
         }
 
@@ -291,7 +314,9 @@ class TemperedSMC(TraceSampler):
     def statistics(self) -> TemperingStatistics:
         stage = self.stage() if self.unfinished else None
         counts = self.rounds, self.calls, self.chains, self.move_rate
-        return TemperingStatistics(*counts, [*self.finals], stage, self.oversight)
+        is_cut_short = self.settling and self.arrived() and not self.finals
+        finals = [(self.effective, self.log_evidence)] if is_cut_short else [*self.finals]
+        return TemperingStatistics(*counts, finals, stage, self.oversight)
 
 
 @dataclass(frozen=True)
@@ -340,40 +365,3 @@ class TemperingStatistics(Statistics):
 
 def _highest(particles: list[Particle]) -> float:
     return max(float(particle.likelihood) for particle in particles)
-
-
-def _spread(values: Sequence[Any]) -> float:
-    """The standard deviation, which for copies of one number is 0 and not a rounding error."""
-    return float(np.std([each - values[0] for each in values]))
-
-
-def _scales(guides: Sequence[dict[Key, Any]]) -> frozenset[Key]:
-    def spans(key: Key) -> bool:
-        values = [guide[key] for guide in guides if key in guide]
-        return all(type(each) is float and each > 0 for each in values) and np.log(values).std() > 2
-
-    return frozenset(filter(spans, {key for guide in guides for key in guide}))
-
-
-def _has_collapsed(particles: list[Particle]) -> bool:
-    """Whether a continuous choice has the same value in every particle, to within rounding."""
-    for key, (first, _) in particles[0].choices.items():
-        if getattr(key[2], "kind", None) is float and all(
-            key in each.choices and isclose(each.choices[key][0], first, rel_tol=1e-14)
-            for each in particles
-        ):
-            return True
-    return False
-
-
-def _effective_size(chains: list[list[Particle]]) -> float:
-    """Of the states of some chains, judged by how far the chains' means differ."""
-    length = min(map(len, chains))
-    features = np.array([[each.features() for each in chain[:length]] for chain in chains])
-    between, whole = features.mean(axis=1).var(axis=0), features.var(axis=(0, 1))
-    varied = whole > 1e-20 * (features**2).mean(axis=(0, 1))
-    if _has_collapsed([particle for chain in chains for particle in chain]):
-        return 1.0
-    if not varied.any():  # Nothing shows that a chain's states are worth more than its start.
-        return len(chains)
-    return len(chains) / float((between[varied] / whole[varied]).max(initial=1 / length))

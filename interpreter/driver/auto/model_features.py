@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ....stdlib.distributions.inversion import is_invertible, scalar_kind
 from ....stdlib.errors import Degenerate, Overflow, Unsupported
+from ....stdlib.noise.streams import NOISE
 from ....stdlib.random import Source
 from ....stdlib.registry import Effect
 from ...compiler.proper_priors import proper_model
@@ -43,6 +44,8 @@ QUICK_SIMULATOR_SECONDS = 1e-3
 """A simulator's run is taken to last at least so long, so that the clock decides nothing for a
 quick one."""
 FEW_CHOICES, COSTLY_SECONDS = 10, 5e-4
+PROBE_RUNS, PROBE_SECONDS = 1000, 4
+"""The most runs and work that go into asking whether a simulator's noise need be moved at all."""
 SURVEY_RUNS, SURVEY_SECONDS = 200, 0.4
 ENUMERATION_SECONDS, SIMULATOR_ENUMERATION_SECONDS, MOST_ENUMERATION_STEPS = 1.5, 10, 20_000
 SEQUENCE_LENGTH = 4
@@ -65,7 +68,8 @@ class PilotRun(NamedTuple):
     seconds: float = LINE_SECONDS
     log_prior: float = 0.0
     is_adaptable: bool = False
-    """Whether each run makes equally many choices, all scalar or listable, and one is real."""
+    """Whether each run makes equally many choices, of which all but a simulator's noise are
+    few, and scalar or listable, and one is real."""
 
 
 class ModelFeatures:
@@ -174,10 +178,19 @@ class ModelFeatures:
         """Whether runs are too dear to waste, and a proposal could be fitted to every choice."""
         if self.graph or self.model.has_noise or self.runs_away:
             return False
-        pilot = self.pilot
-        return (
-            pilot.is_adaptable and pilot.choices <= FEW_CHOICES and pilot.seconds > COSTLY_SECONDS
-        )
+        return self.pilot.is_adaptable and self.pilot.seconds > COSTLY_SECONDS
+
+    @cached_property
+    def has_forgiving_noise(self) -> bool:
+        """Whether a simulator's noise fits the data often enough to be left to its prior."""
+        if not (self.simulates and self.model.has_noise and self.pilot.is_adaptable):
+            return False
+        from ...inference.particles.adaptive_importance import prior_often_fits
+
+        seconds = min(PROBE_SECONDS, self.budget.seconds / 10)
+        runs = min(int(seconds / self.pilot.seconds), PROBE_RUNS)
+        probe = partial(prior_often_fits, self._traced, deepcopy(self.source.seed), runs)
+        return not self.runs_away and run_within(self.patience, probe)
 
     @property
     def adapting_particles(self) -> int:
@@ -245,8 +258,10 @@ class ModelFeatures:
             seconds = LINE_SECONDS * count_lines(Tracer(self._traced, Source(seed)).trace)
         turns = sum(before and not after for before, after in pairwise(chosen))
         log_prior = sum(float(event.score) for event in compress(events, chosen))
-        laws = [event.distribution for event in compress(events, chosen) if event.distribution]
+        drawn = (event.distribution for event in compress(events, chosen))
+        laws = [law for law in drawn if law and law is not NOISE]
         is_adaptable = float in map(scalar_kind, laws) and all(map(is_invertible, laws))
+        is_adaptable &= len(laws) <= FEW_CHOICES
         return PilotRun(len(chosen), sum(chosen), turns, seconds, log_prior, is_adaptable)
 
     def run_seconds(self, engine: str) -> float:

@@ -143,6 +143,9 @@ SAMPLERS = [
               lambda q: q.has_few_costly_choices, samples=lambda q: 800,
               options=lambda q: {"number_of_particles": q.adapting_particles}),
     # A short ladder hardly moves a simulator's noise, so its opinion would be of no worth.
+    PolicyRow("adaptive-importance", "the simulator's own draws often fit the data",
+              lambda q: q.has_forgiving_noise, checked=False, samples=lambda q: 3000,
+              options=lambda q: {"number_of_particles": q.adapting_particles}),
     PolicyRow("tempered-smc", "the query calls a simulator",
               lambda q: q.simulates and q.model.has_noise, checked=False,
               samples=lambda q: q.tempered_particles(400, 1000, 2000) // 2 or 100),

@@ -31,6 +31,7 @@ from .student_mixture import Array
 MOST_ADAPTED = 20
 """Any later choices of a run are drawn from their priors."""
 _PIECE, _BATCH = 10, 200
+_FEWEST_FITTING = 7
 _REFITS_AT = (3, 6, 12, 24)
 """The batches after which the proposal is fitted again."""
 
@@ -72,6 +73,14 @@ class _PointRunner(Runner):
         return ScoredRun((*pause[:HISTORY], history, log_prior + likelihood), likelihood, read)
 
 
+def prior_often_fits(model: Model, seed: np.random.SeedSequence, count: int) -> bool:
+    """Whether several out of so many runs of the prior share the weight."""
+    runs = PointRuns(model)((seed, np.zeros((count, 0))))
+    alive = [each.likelihood for each in runs if each.likelihood > -INF]
+    effective = Weights(Weights.of(alive).dominant()[1]).effective_size() if alive else 0
+    return effective >= _FEWEST_FITTING
+
+
 class AdaptiveImportance(TraceSampler):
     uses_map = True
     usual_runs = 2
@@ -108,7 +117,8 @@ class AdaptiveImportance(TraceSampler):
             runs = yield from self.run_all(control, points)
             proposal.add(points, [each.likelihood for each in runs])
             proposal.refit()
-        self.is_sampling, self.has_arrived = True, proposal.power == 1
+        # A simulator's noise leaves few runs effective, however good the proposal is.
+        self.is_sampling, self.has_arrived = True, proposal.power == 1 or self.model.has_noise
 
     def sample(self, control: Control) -> Steps:
         assert self.proposal

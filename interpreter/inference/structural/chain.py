@@ -28,6 +28,7 @@ PLAIN, STRIDED, SQUARE, FOLLOWING, IN_PASSES, MEMOISED, LABEL, SHARES = range(8)
 """How a site's choices belong to the items of an index set. `index_sets.py` describes them."""
 REDRAW, SINGLE, PAIR, JOINT, RESIZE, RESEAT, SPLIT, SEAT_ALL, STEP_TABLES, TREE, SHIFT = range(11)
 COLUMN, REFRESH, FOLLOW, PROBE, SEEK, FIND_LINKS, SEAT_RELATED, MOVE_FEATURES = range(11, 19)
+ASSIGN_ALL = 19
 """The kernels, in the order of `sweeps.KERNELS`."""
 MOST_ITEMS = 4096
 RECALLED_ITEMS, RECALLED_FLOATS = 64, 12
@@ -204,6 +205,18 @@ class ChainFields:
     likelihoods: list[float]
     shifts: list[float]
     tape: list[float]
+
+    # That of a franchise, whose upper restaurant is the index set.
+    is_franchise: bool
+    lower_site: int
+    branching: int
+    branches: list[int]
+    branch_counts: list[float]
+    orders: list[int]
+    order_count: int
+    order_counts: list[float]
+    popularities: list[float]
+    concentrations: list[float]
 
     # The surrogate of a relational model. Its links' first and second ends are its two sides.
     block_site: int

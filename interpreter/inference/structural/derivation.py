@@ -15,6 +15,7 @@ from ...runtime.pauses import DISTRIBUTION
 from . import chain as c
 from .block_models import find_features, find_relation
 from .chain_arrays import HostedChain
+from .franchise_seating import CHAINED, CHAINED_FROM_ZERO, GROUPED, ROW
 from .index_sets import NO_SITE, IndexSet, SiteRule
 from .mixture_runs import NOT_OWNED
 from .outline import Outline, Structure
@@ -77,8 +78,11 @@ class Derivation:
         self._describe_index_sets()
         chain.power = TESTING_POWER
         self._add_block_model()
+        if not self.served:
+            self._add_franchise()
+        taken = set(self.served)
         for number, found in enumerate(outline.index_sets):
-            if not (chain.link_count and {found.control, found.leader} & self.served):
+            if not {found.control, found.leader} & taken:
                 self._add_index_set(number, found)
         if outline.is_repeatable and not self.served:
             self._collapse_sites()
@@ -154,15 +158,39 @@ class Derivation:
             self.served = {chain.block_site, chain.count_site, chain.flip_site}
             number = [each.control for each in sets].index(chain.count_site)
             self.shares |= {(c.MOVE_FEATURES, 0): 4, (c.RESIZE, number): RARELY}
-        else:
-            chain.link_count = 0
+
+    def _add_franchise(self) -> None:
+        """Look for a restaurant whose customers are the tables of others."""
+        chain, runs = self.chain, self.outline.runs
+        for number, found in enumerate(self.outline.index_sets):
+            places = [(run, run.places.get(found.control, ())) for run in runs]
+            before = {run.sites[at - 1] if at else 0 for run, each in places for at in each}
+            if found.group != 0 or len(before) != 1 or (lower := before.pop()) == found.control:
+                continue
+            if not (lower and len(sizes := {len(run.places[lower]) for run in runs}) == 1):
+                continue
+            chain.is_franchise, chain.lower_site, items = True, lower, sizes.pop()
+            lengths = dict.fromkeys(("seats", "branches", "orders"), items) | {"concentrations": 2}
+            lengths |= {"order_counts": ROW, "popularities": ROW}
+            for name, length in (lengths | {"branch_counts": max(items, ROW) * ROW}).items():
+                chain.allocate(name, length)
+            chain.needed_room = max(chain.needed_room, ROW)
+            chain.grow_arrays()
+            for chain.branching in GROUPED, CHAINED, CHAINED_FROM_ZERO:
+                if self._is_mixture(number, found, lower, c.ASSIGN_ALL):
+                    self.structures.add(Structure.FRANCHISE)
+                    self.structures.discard(Structure.RESTAURANT_MIXTURE)
+                    self.shares |= {(c.ASSIGN_ALL, number): 3, (c.STEP_TABLES, number): 1}
+                    self.shares |= {(c.RESEAT, number): 0.3, (c.SPLIT, number): 0.1}
+                    return
+            chain.is_franchise = False
 
     def _add_index_set(self, number: int, found: IndexSet) -> None:
         if found.group is None:
             self.shares[c.RESIZE, number] = 1.2
             several = found.control >= 0 and self.outline.mean_count(found.control) > 1
             self.shares[c.SHIFT, number] = 0.4 if several else 0.05
-        elif not self.served and self._is_mixture(number, found):
+        elif not self.served and self._is_mixture(number, found, found.control, c.SEAT_ALL):
             self.shares |= {(c.SEAT_ALL, number): 3, (c.STEP_TABLES, number): 1}
             self.shares[c.RESEAT, number] = RARELY
         else:
@@ -170,7 +198,7 @@ class Derivation:
             self.structures.add(Structure.RESTAURANT)
             self.shares |= {(c.RESEAT, number): 1.5, (c.SPLIT, number): 0.6}
 
-    def _is_mixture(self, number: int, found: IndexSet) -> bool:
+    def _is_mixture(self, number: int, found: IndexSet, items: int, kernel: int) -> bool:
         """Whether the surrogate of a mixture is near enough for its sweeps to be accepted."""
         chain, outline = self.chain, self.outline
         if not (widths := outline.dish_widths(found)):
@@ -182,12 +210,13 @@ class Derivation:
                 width,
             )
             chain.table_width += width
-        chain.observes_each = 0
-        if not any(run.has_evidence_among(found.control) for run in outline.runs):
-            chain.observes_each = int(outline.observes / outline.mean_count(found.control))
+        # A franchise's surrogate is exact, unless its branching is the wrong one.
+        chain.observes_each, enough = 0, 0.95 if chain.is_franchise else 0.7
+        if not any(run.has_evidence_among(items) for run in outline.runs):
+            chain.observes_each = int(outline.observes / outline.mean_count(items))
             chain.allocate("tape", int(outline.observes))
-        if min(self._success_rate(x, number) for x in (c.STEP_TABLES, c.SEAT_ALL)) > 0.7:
-            self.served = {found.control, *widths}
+        if min(self._success_rate(x, number) for x in (c.STEP_TABLES, kernel)) > enough:
+            self.served = {found.control, items, *widths}
         else:
             chain.offsets[:] = [NOT_OWNED] * len(self.sites)
         return bool(self.served)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from ....stdlib.numeric import INF
 from .chain import Chain, Held
 from .choices import add_entry
+from .franchise_seating import read_franchise
 from .renumbering import select_index_set
 from .replay import begin_run, end_run
 from .reseating import read_seating
@@ -35,7 +36,8 @@ def _next_place(chain: Chain, site: int) -> tuple[int, int]:
 def read_mixture(chain: Chain, index_set: int) -> bool:
     """Take the seating and the dishes from the present run, if it is a plain mixture."""
     select_index_set(chain, index_set)
-    chain.table_count = tables = read_seating(chain, 0, chain.count, 0)
+    tables = read_franchise(chain) if chain.is_franchise else read_seating(chain, 0, chain.count, 0)
+    chain.table_count, chain.growth = tables, 0
     if (tables == 0) | (chain.customer_count < 2):
         return False
     reserve_tables(chain, tables)
@@ -88,11 +90,9 @@ def serve(chain: Chain, only: int, draws: bool, records: bool) -> float:
     """Run from the first customer on, and fill in `table_priors` and a row of `item_logs`: that of
     the `only` table, whose dish may be drawn, or else the row after the tables'. A run that
     `records` is a proposal. Returns its log ratio, or else 0, or -inf if it went otherwise."""
-    count, control, first = (
-        chain.customer_count,
-        chain.controls[chain.index_set],
-        chain.customers[0],
-    )
+    count, first, orders = chain.customer_count, chain.customers[0], 0
+    upper = chain.controls[chain.index_set]
+    control = chain.lower_site if chain.is_franchise else upper
     row = (chain.table_count if only == SEATED else only) * count
     tables = chain.table_count if only == SEATED else 1
     for order in range(tables):
@@ -109,14 +109,23 @@ def serve(chain: Chain, only: int, draws: bool, records: bool) -> float:
         if site == control and item + 1 < count:
             item += 1
             chain.item_logs[row + item] = 0.0
-            value = chain.from_int(chain.labels[item]) if only == SEATED else zero
+            table = chain.seats[item] if chain.is_franchise else chain.labels[item]
+            value = chain.from_int(table) if only == SEATED else zero
             score = chain.score(pause, value) if records else 0.0
+        elif (site == upper) & chain.is_franchise & (orders < count):
+            value, orders = (
+                chain.from_int(chain.orders[orders] if only == SEATED else 0),
+                orders + 1,
+            )
+            score = chain.score(pause, value)
         elif chain.offsets[site] != NOT_OWNED:
             value, score = _serve_choice(chain, pause, site, only, draws)
             keeps_memory |= draws & chain.is_compound(value)
         else:
             while old < chain.count and (
-                (chain.sites[old] == control) | (chain.offsets[chain.sites[old]] != NOT_OWNED)
+                (chain.sites[old] == control)
+                | (chain.sites[old] == upper)
+                | (chain.offsets[chain.sites[old]] != NOT_OWNED)
             ):
                 old += 1
             score = -INF
@@ -142,11 +151,8 @@ def serve(chain: Chain, only: int, draws: bool, records: bool) -> float:
         return 0.0
     for at in range(first, chain.count):
         prior -= chain.scores[at]
-    return (
-        prior + end_run(chain, pause)
-        if chain.made == chain.count + (tables - chain.sizes[0]) * chain.table_width
-        else -INF
-    )
+    growth = chain.growth + (tables - chain.sizes[0]) * chain.table_width
+    return prior + end_run(chain, pause) if chain.made == chain.count + growth else -INF
 
 
 def _read_tape(chain: Chain, row: int) -> bool:

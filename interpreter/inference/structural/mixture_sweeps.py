@@ -46,7 +46,7 @@ def _exponentiate(chain: Chain, table: int) -> None:
         )
 
 
-def _draw_spare(chain: Chain, spare: int, alpha: float) -> None:
+def draw_spare(chain: Chain, spare: int, alpha: float) -> None:
     """Give a spare's place to an unused table, with a fresh dish."""
     table = 0
     while table < chain.table_count and chain.table_weights[table] > 0.0:
@@ -58,7 +58,7 @@ def _draw_spare(chain: Chain, spare: int, alpha: float) -> None:
     _score_items(chain, table, True)
 
 
-def _make_spare(chain: Chain, table: int, alpha: float) -> None:
+def make_spare(chain: Chain, table: int, alpha: float) -> None:
     spare = chain.source.below(SPARES)
     chain.table_weights[chain.spares[spare]] = 0.0
     chain.spares[spare], chain.table_weights[table] = table, alpha / SPARES
@@ -73,7 +73,7 @@ def _reseat_all(chain: Chain, alpha: float) -> None:
         old, total = chain.labels[item], 0.0
         weights[old] -= 1.0
         if weights[old] == 0.0:
-            _make_spare(chain, old, alpha)
+            make_spare(chain, old, alpha)
         for table in range(chain.table_count):
             totals[table] = total = total + weights[table] * likelihoods[table * count + item]
         point, new = source.uniform() * total, 0
@@ -84,7 +84,7 @@ def _reseat_all(chain: Chain, alpha: float) -> None:
         for spare in range(SPARES):
             if chain.spares[spare] == new:
                 weights[new] = 1.0
-                _draw_spare(chain, spare, alpha)
+                draw_spare(chain, spare, alpha)
     chain.work += count * (2 + chain.table_count) / 16
 
 
@@ -134,9 +134,9 @@ def _split_or_merge(chain: Chain, alpha: float) -> None:
             chain.labels[item] = home
             weights[home] += 1.0
     if splits:
-        _draw_spare(chain, spare, alpha)
+        draw_spare(chain, spare, alpha)
     else:
-        _make_spare(chain, away, alpha)
+        make_spare(chain, away, alpha)
 
 
 def _log_density(chain: Chain, alpha: float) -> float:
@@ -150,7 +150,7 @@ def _log_density(chain: Chain, alpha: float) -> float:
     return total
 
 
-def _count_customers(chain: Chain) -> None:
+def count_customers(chain: Chain) -> None:
     chain.sizes[0] = chain.table_count
     for table in range(chain.table_count):
         chain.table_weights[table] = 0.0
@@ -158,36 +158,31 @@ def _count_customers(chain: Chain) -> None:
         chain.table_weights[chain.labels[item]] += 1.0
 
 
-def seat_all(chain: Chain, index_set: int) -> bool:
-    """Reseat every customer several times, and split and merge tables."""
-    if not read_mixture(chain, index_set) or chain.table_count > MOST_ITEMS // 2:
-        return False
-    source, count, alpha = chain.source, chain.customer_count, concentration(chain)
-    _count_customers(chain)
+def score_tables(chain: Chain) -> None:
     for table in range(chain.table_count):
         _score_items(chain, table, False)
-    before = _log_density(chain, alpha)
-    if not abs(before) < INF:
-        return False
+
+
+def offer_spares(chain: Chain, alpha: float) -> None:
+    """Fill in the tables' likelihoods, and add the spares."""
+    count = chain.customer_count
     for item in range(count):
         chain.shifts[item] = chain.item_logs[chain.labels[item] * count + item]
     for table in range(chain.table_count):
         _exponentiate(chain, table)
     for spare in range(SPARES):
-        _draw_spare(chain, spare, alpha)
-    for _ in range(INNER_MOVES):
-        way = source.uniform()
-        if way < 0.4:
-            _reseat_all(chain, alpha)
-        elif way < 0.85:
-            _split_or_merge(chain, alpha)
-        else:
-            spare = source.below(SPARES)
-            chain.table_weights[chain.spares[spare]] = 0.0
-            _draw_spare(chain, spare, alpha)
-    for spare in range(SPARES):
-        chain.table_weights[chain.spares[spare]] = 0.0
-    gain, tables = _log_density(chain, alpha) - before, 0
+        draw_spare(chain, spare, alpha)
+
+
+def replace_spare(chain: Chain, alpha: float) -> None:
+    spare = chain.source.below(SPARES)
+    chain.table_weights[chain.spares[spare]] = 0.0
+    draw_spare(chain, spare, alpha)
+
+
+def number_tables(chain: Chain) -> None:
+    """Number them by their first customers, as a run will."""
+    count, tables = chain.customer_count, 0
     for table in range(chain.table_count):
         chain.numbers[table] = NO_KEY
     for item in range(count):
@@ -197,6 +192,31 @@ def seat_all(chain: Chain, index_set: int) -> bool:
             tables += 1
         chain.labels[item] = chain.numbers[table]
     chain.table_count = tables
+
+
+def seat_all(chain: Chain, index_set: int) -> bool:
+    """Reseat every customer several times, and split and merge tables."""
+    if not read_mixture(chain, index_set) or chain.table_count > MOST_ITEMS // 2:
+        return False
+    source, alpha = chain.source, concentration(chain)
+    count_customers(chain)
+    score_tables(chain)
+    before = _log_density(chain, alpha)
+    if not abs(before) < INF:
+        return False
+    offer_spares(chain, alpha)
+    for _ in range(INNER_MOVES):
+        way = source.uniform()
+        if way < 0.4:
+            _reseat_all(chain, alpha)
+        elif way < 0.85:
+            _split_or_merge(chain, alpha)
+        else:
+            replace_spare(chain, alpha)
+    for spare in range(SPARES):
+        chain.table_weights[chain.spares[spare]] = 0.0
+    gain = _log_density(chain, alpha) - before
+    number_tables(chain)
     return consider(chain, serve(chain, SEATED, False, True) - gain)
 
 
@@ -246,7 +266,7 @@ def step_tables(chain: Chain, index_set: int) -> bool:
     """Move the dishes. That is sound if the tables' densities add up, which the last run checks."""
     if not (read_mixture(chain, index_set) and _fit_tables(chain)):
         return False
-    _count_customers(chain)
+    count_customers(chain)
     for table in range(chain.table_count):
         chain.table_fits[table] = chain.table_priors[table]
     gain, backwards, width = 0.0, chain.source.below(2) == 1, chain.table_width

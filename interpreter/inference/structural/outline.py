@@ -35,6 +35,7 @@ MOST_SITES, MOST_INDEX_SETS, MOST_NODES = 60, 8, 100
 class Structure(StrEnum):
     RESTAURANT_MIXTURE = "a restaurant mixture"
     RESTAURANT = "a restaurant"
+    FRANCHISE = "a restaurant franchise"
     RELATION = "a relational model"
     DIRICHLET_PROCESS = "a Dirichlet process"
     FINITE_MIXTURE = "a finite mixture"

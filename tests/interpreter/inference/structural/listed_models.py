@@ -219,6 +219,40 @@ def two_sided():
         yield 2 * len(rows) + len(columns), weight
 
 
+def franchise(branch):
+    """`branch` is an item's restaurant, given its number i and the dish before it."""
+    return f"""(let [centre (mem (fn [k] (sample (normal 0 2))))]
+                 (loop [i 0 last nil top (CRP 1.5) branches {{}} dishes {{}}]
+                   (if (= i 5)
+                     (+ (* 2 (count (set (vals dishes)))) (count dishes))
+                     (let [b {branch} process (get branches b (CRP 2.0)) t (sample (produce process))
+                           known (dishes [b t]) k (or known (sample (produce top)))]
+                       (observe (normal (centre k) 1) (nth {DATA} i))
+                       (recur (inc i) k (if known top (absorb top k))
+                              (assoc branches b (absorb process t)) (assoc dishes [b t] k))))))"""
+
+
+def franchises(branch, tables=(), dishes=()):
+    """Each table is its branch, dish and size."""
+    if len(dishes) == len(YS):
+        blocks = [[at for at, x in enumerate(dishes) if x == dish] for dish in set(dishes)]
+        yield 2 * len(blocks) + len(tables), plain(blocks)
+        return
+    own, ordered = branch(len(dishes), dishes[-1] if dishes else None), [x[1] for x in tables]
+    ways = [
+        (size, dish, (*tables[:at], (own, dish, size + 1), *tables[at + 1 :]))
+        for at, (where, dish, size) in enumerate(tables)
+        if where == own
+    ]
+    room = sum(size for size, *_ in ways) + 2.0
+    for dish in range(len(set(dishes)) + 1):
+        chance = (ordered.count(dish) or 1.5) / (len(tables) + 1.5)
+        ways.append((2.0 * chance, dish, (*tables, (own, dish, 1))))
+    for chance, dish, later in ways:
+        for value, weight in franchises(branch, later, (*dishes, dish)):
+            yield value, weight * chance / room
+
+
 DURATIONS = """(loop [from 0 cuts 0]
                  (let [to (min 5 (+ from 1 (sample (geometric 0.3)))) rate (sample (gamma 2 1))]
                    (doseq [y (subvec [0 1 6 5 1] from to)] (observe (poisson rate) y))
@@ -315,10 +349,13 @@ MODELS = {
 SUMMED_OUT = {
     "relational": (RELATIONAL, lambda: seatings(linked), "a relational model"),
     "two-sided": (TWO_SIDED, two_sided, "a relational model"),
+    "groups": (franchise("(quot i 3)"), lambda: franchises(lambda i, _: i // 3), "franchise"),
+    "states": (franchise("last"), lambda: franchises(lambda _, last: last), "franchise"),
+    "from 0": (franchise("(or last 0)"), lambda: franchises(lambda _, x: x or 0), "franchise"),
     "buffet": (
         WIDE_BUFFET,
         lambda: features([0, 0.4, 0.2, 0.4], [(2.5, -1.0, 1.5), (0.3, 1.8, 2.0)]),
         "linear-Gaussian features",
     ),
 }
-"""Machine code sums out their floats."""
+"""Machine code has sweeps of its own for these."""

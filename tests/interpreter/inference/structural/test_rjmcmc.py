@@ -46,7 +46,7 @@ def test_against_a_listing_in_machine_code(name):
 
 
 @pytest.mark.parametrize("name", SUMMED_OUT)
-def test_summing_out_floats_gives_nearly_independent_draws(name):
+def test_summing_out_gives_nearly_independent_draws(name):
     body, listing, structure = SUMMED_OUT[name]
     fit = inferred(body, algorithm="rjmcmc", samples=3000, chains=1, engine="native")
     assert structure in fit.diagnostics["structures"]

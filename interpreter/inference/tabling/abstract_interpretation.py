@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ....stdlib.values import Value, truthy
+from ....stdlib.values import MISSING, Value, truthy
 from ...compiler import ir
 from ...runtime.loop_support import unlink
 from ...syntax.core_tree import Call, Local, Site
@@ -79,15 +79,19 @@ class AbstractMachine(ABC):
         """Make a scope cover those seen at this block before, and say whether it adds anything."""
         variables = [x for x in (*block.parameters, *block.live, YIELDED) if x in scope]
         cursors = [x for x in variables if type(scope[x]) in (Cursor, VagueCursor)]
-        place = block, *(self.cursor_key(scope[x]) for x in cursors)
+        unstarted = tuple(x for x in variables if scope[x] is MISSING)  # As a reduction's total is.
+        place = block, unstarted, *(self.cursor_key(scope[x]) for x in cursors)
         old, grew = seen.get(place), place not in seen
         for variable in variables if old else ():
             if variable not in cursors:
                 before = self.gathered(old[variable])  # type: ignore[index]
-                scope[variable] = widened(before, self.gathered(scope[variable]), self.same)
+                scope[variable] = self.covering(before, self.gathered(scope[variable]))
                 grew |= not self.same(scope[variable], before)
         seen[place] = scope.copy()
         return grew
+
+    def covering(self, old: Value, new: Value) -> Value:
+        return widened(old, new, self.same)
 
     def cursor_key(self, cursor: Cursor | VagueCursor) -> Hashable:
         if isinstance(cursor, Cursor):

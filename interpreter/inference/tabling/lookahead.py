@@ -13,8 +13,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable
 
+from ....stdlib.numeric import INF
 from ....stdlib.values import Value
 from ...syntax.core_tree import Site
+from .ceilings import NO_LIMITS, AtLeast, CeilingProbe, Limits
 from .horizons import Horizon, HorizonProbe
 from .machine import BlockProgram, Frame
 from .matching import meets
@@ -44,6 +46,7 @@ class Lookahead:
         self._helpful: set[Hashable] = set()
         self._accumulators: dict[Hashable, bool] = {}
         self._viable: dict[Hashable, bool] = {}
+        self._floors: dict[Hashable, Vague] = {}
         self._idle_horizons = 0
 
     def demand_of_call(
@@ -91,6 +94,32 @@ class Lookahead:
         if (seen := horizon.cut(result)) is not result:
             self._idle_horizons = 0
         return seen
+
+    def limits_of(self, frame: Frame, value: Vague, ceiling: float) -> Limits:
+        """What a frame does with a number, if its function's result has a certain ceiling."""
+        place = Limits, frame.block, ceiling < INF
+        if place not in self._helpful:
+            self._failures[place] += 1
+            # A count may pass its ceiling only late, so the tries get rarer but never stop.
+            if (tries := self._failures[place]) > PATIENCE and tries & (tries - 1):
+                return NO_LIMITS
+        probe = self._ceiling_probe()
+        try:
+            limits = probe.limits_of(frame, value, is_capped=ceiling < INF)
+        except Exception:  # As in `_demand_at`.
+            return NO_LIMITS
+        if limits.ceiling(ceiling) < INF:
+            self._helpful.add(place)
+            self.rejection = probe.rejection or self.rejection
+        return limits
+
+    def floor_of(self, function: Value, arguments: list[Value]) -> float:
+        """A number that no result of a call is below."""
+        result = self._ceiling_probe().result_of(function, arguments)
+        return result.low if isinstance(result, AtLeast) else -INF
+
+    def _ceiling_probe(self) -> CeilingProbe:
+        return CeilingProbe(self.program, self.keys, self._floors)
 
     def is_viable(self, frame: Frame, demand: Demand) -> bool:
         """Whether a frame may escape rejection, with some value."""

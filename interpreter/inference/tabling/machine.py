@@ -37,6 +37,7 @@ Scope = dict[Local, Value]
 LOOKUPS = mem_and_store.recall, tabled_goals.open_goal
 ENTRIES = mem_and_store.remember, tabled_goals.close_goal
 _PURE_CALLABLES: Any = Keyword, Collection, FunctionType
+_NO_COLUMNS = (0,)
 _MADE = Marker("made")
 EDGE_COST = 16
 """An edge of a chart takes the memory of so many edges of a decision diagram."""
@@ -165,6 +166,17 @@ def only_copies(end: ir.NextRow) -> bool:
     return False
 
 
+@code_cache
+def ignores_items(end: ir.NextRow) -> bool:
+    """Whether a walk only counts its passes, as `repeatedly` does."""
+    body = end.body
+    read = {
+        x for each in (*body.instructions, body.terminator) for y in each.operands() for x in y.free
+    }
+    read.update(*(each.live for each in body.terminator.successors()))
+    return read.isdisjoint(body.parameters)
+
+
 class ChartMachine:
     """Runs impure code, and calls what is pure as compiled. The run's memory is in each frame."""
 
@@ -249,6 +261,9 @@ class ChartMachine:
                     block, gathered = end.done, end.body.instructions[0].items
                     for item in islice(columns[1], place, None):
                         scope[gathered] = item, scope[gathered]
+                elif type(columns[0]) is int and place < columns[0] and ignores_items(end):
+                    # Walks with equally many passes left are then in the same state.
+                    block, scope[end.cursor] = end.body, Cursor(_NO_COLUMNS, place + 1 - columns[0])
                 elif place < columns[0]:
                     block, scope[end.cursor] = end.body, Cursor(columns, place + 1)
                     row = [column[place] for column in columns[1:]]

@@ -44,14 +44,18 @@ from ...syntax.core_tree import (
 from ..exact.budget import DiagramBudget, TooLarge
 from ..exact.enumeration import Barren
 from ..traces.runner import Runner
+from .ceilings import LONGEST_RANGE, AtLeast, is_count_law
 from .chart import ONE, Item, is_cyclic, strong_components, support_of
 from .formulas import Formula, FormulaMachine
 from .machine import Stop
+from .partial_values import Vague
 from .suitability import is_recursive, may_choose
 from .weighted_chart import WeightedChart
 
 MOST_UNGUIDED_EDGES = 8000
 """A larger chart in which no call is compared with data seldom has an end."""
+MOST_COUNTING_EDGES = 60_000
+"""The same, where only a count is compared."""
 
 
 class Opening(NamedTuple):
@@ -140,13 +144,19 @@ class FormulaChart(WeightedChart):
         self.terms: dict[Item, Local] = {}
         self._checked: set[Formula] = set()
         self._is_guided = False
+        self._next_counts: dict[Item, tuple[Item, int]] = {}
+        """For each item that stands for the rest of an endless choice: that, and its next value."""
 
     def fill(self, closure: Closure) -> None:
         stop = self.machine.enter(closure, None, [self.model.argument], self.model.memory)
         self.arrive(self.root, stop, ONE, ONE, 0.0)
+        most = MOST_UNGUIDED_EDGES
         while self.agenda:
-            if self.edges > MOST_UNGUIDED_EDGES and not self._is_guided:
-                raise TooLarge("the states of this recursion do not run out")
+            if self.edges > most and not self._is_guided:
+                is_capped = any(each.ceiling < numeric.INF for each in self.tables.values())
+                if most == MOST_COUNTING_EDGES or not is_capped:
+                    raise TooLarge("the states of this recursion do not run out")
+                most = MOST_COUNTING_EDGES
             self.expand_likeliest()
 
     def arrive(self, table: Value, stop: Stop, left: Item, right: Item, log: float) -> None:
@@ -162,7 +172,7 @@ class FormulaChart(WeightedChart):
         if not isinstance(law, Formula):
             return super().choose(item)
         if not law.example.finite:
-            raise Unsupported("a choice that depends on a parameter has endlessly many values")
+            return self._list_count(*self._next_counts.get(item, (item, 0)))
         if self.lookahead.is_viable(frame, item.table.demand):  # type: ignore[attr-defined]
             values = [*support_of(law.example)]
             scores = [self.formulas.formula(log_density, law, each) for each in values]
@@ -172,6 +182,28 @@ class FormulaChart(WeightedChart):
                 self.formulas.terms.append(score)
                 self.arrive(item.table, stop, item, ONE, 0.0)
         return None
+
+    def drawn_at(self, choice: Item) -> Vague:
+        if choice in self._next_counts:
+            return AtLeast(self._next_counts[choice][1])
+        return super().drawn_at(choice)
+
+    def _list_count(self, choice: Item, value: int) -> None:
+        """Take one value of an endless choice. The rest follow, until a ceiling rules them out."""
+        (_, law, frame), ceiling = choice.stop, choice.table.ceiling  # type: ignore[attr-defined]
+        ends = is_count_law(law) and value < LONGEST_RANGE
+        if ends and not value:
+            limits = self.lookahead.limits_of(frame, AtLeast(LONGEST_RANGE), ceiling)
+            ends = limits.ceiling(ceiling) == -numeric.INF
+        if not ends:
+            raise Unsupported("a choice that depends on a parameter has endlessly many values")
+        stop = self.machine.resume(frame, value)
+        self.formulas.terms.append(self.formulas.formula(log_density, law, value))
+        self.arrive(choice.table, stop, choice, ONE, 0.0)
+        rest = Item([(choice, ONE, -value)])
+        rest.stop, rest.table = choice.stop, choice.table
+        self._next_counts[rest] = choice, value + 1
+        self.schedule(rest, True)
 
     def _require_whole(self, law: Formula, scores: Sequence[Formula]) -> None:
         """Have the code fail if other parameters give a choice values that the example lacks."""

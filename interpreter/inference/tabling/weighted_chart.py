@@ -8,6 +8,7 @@ that is negligible beside the evidence.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import count, islice
@@ -30,12 +31,13 @@ from ...runtime.functions import source_of
 from ..core.initial_search import impossible
 from ..exact.budget import DiagramBudget, TooLarge
 from ..exact.enumeration import REMOTE, reachable_weighings
+from .ceilings import AtLeast, Limits, draw_of, exceeds
 from .chart import ONE, CallTable, Chart, Item, support_of
 from .equations import add_log_weights
 from .horizons import Horizon
 from .lookahead import Lookahead
 from .machine import EDGE_COST, ChartMachine, Reason, Stop
-from .partial_values import Demand
+from .partial_values import Demand, Vague
 from .result_tables import tabulated
 
 TOLERANCES = 1e-12, 1e-7
@@ -59,6 +61,11 @@ class WeightedTable(CallTable):
         self.outer = outer
         self.demand = demand
         self.horizon: Horizon | None = None
+        self.ceiling = -INF
+        """No caller has a use for a greater result."""
+        self.parked: dict[Item, None] = {}
+        """The items that are of no use unless the ceiling rises."""
+        self.callees: list[tuple[WeightedTable, Limits]] = []
         self.remembers = remembers
         self.calls = Item([])
         """Its weight is that of all the ways to make the call."""
@@ -80,7 +87,8 @@ class WeightedChart(Chart):
         """For each item that stands for the unlisted values of a choice: the choice, those values,
         and the probability of the others."""
         self.root = self.tables[()] = WeightedTable(0.0, None, True)
-        self.root.calls = ONE
+        self.root.calls, self.root.ceiling = ONE, INF
+        self.limits: dict[Item, Limits] = {}
         self.checkpoint = max(budget.max_edges // EDGE_COST // 32, 2 * WHOLE)
         self.last_level = self.log_left = INF
         self.margin = 3.0
@@ -92,7 +100,10 @@ class WeightedChart(Chart):
         item.gain = max(item.gain, left.gain + right.gain + max(self.machine.log_weight, 0.0))
         if is_new or (score > item.score and not item.done):
             item.score = score
-            heappush(self.agenda, (-score - item.table.outer, next(self.serials), item))  # type: ignore[attr-defined]
+            self._push(item)
+
+    def _push(self, item: Item) -> None:
+        heappush(self.agenda, (-item.score - item.table.outer, next(self.serials), item))  # type: ignore[attr-defined]
 
     def arrive(self, table: Value, stop: Stop, left: Item, right: Item, log: float) -> None:
         if stop[0] is Reason.RETURN and not self.lookahead.allows(table.demand, stop[1]):
@@ -147,10 +158,41 @@ class WeightedChart(Chart):
             assert closure
             stop = self.machine.enter(closure, function, arguments, memory or EMPTY_MEMORY)
             self.arrive(table, stop, ONE, ONE, 0.0)
+        limits = self.limits.pop(item)
+        if (ceiling := limits.ceiling(caller.ceiling)) < INF:
+            caller.callees.append((table, limits))
+        self._raise_ceiling(table, ceiling)
         table.calls.edges.append((caller.calls, item, 0.0))
         if item.score == 0:
             caller.sure_call = table, frame.block.position
         self.wait(item, table)
+
+    def _raise_ceiling(self, table: WeightedTable, ceiling: float) -> None:
+        pending = deque([(table, ceiling)])
+        while pending:
+            table, ceiling = pending.popleft()
+            if ceiling > table.ceiling:
+                table.ceiling, parked, table.parked = ceiling, table.parked, {}
+                for item in parked:
+                    self._push(item)
+                pending += ((callee, limits.ceiling(ceiling)) for callee, limits in table.callees)
+
+    def _is_too_large(self, item: Item) -> bool:
+        """Whether every run through an item has a count that is sure to be rejected."""
+        (reason, subject, frame), ceiling = item.stop, item.table.ceiling  # type: ignore[attr-defined]
+        if reason is Reason.RETURN:
+            return exceeds(subject[0], ceiling)
+        if item not in self.limits:
+            value = AtLeast(0, awaits=True) if reason is Reason.CALL else self.drawn_at(item)
+            self.limits[item] = self.lookahead.limits_of(frame, value, ceiling)
+        most = self.limits[item].ceiling(ceiling)
+        if -INF < most < INF and reason is Reason.CALL:
+            return exceeds(self.lookahead.floor_of(*subject), most)
+        return most == -INF
+
+    def drawn_at(self, choice: Item) -> Vague:
+        """What is known of the values that a choice has still to list."""
+        return draw_of(choice.stop[1])
 
     def memory_after(self, result: Item) -> Table | None:
         return result.stop[1][1] if result.table.remembers else None  # type: ignore[attr-defined]
@@ -240,7 +282,11 @@ class WeightedChart(Chart):
             self.expand_likeliest()
 
     def expand_likeliest(self) -> None:
-        if not (item := heappop(self.agenda)[2]).done:
+        if (item := heappop(self.agenda)[2]).done:
+            return
+        if self._is_too_large(item):
+            item.table.parked[item] = None  # type: ignore[attr-defined]
+        else:
             self.expand(item)
 
     def _check_progress(self, level: float, gap: float) -> None:

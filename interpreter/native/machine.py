@@ -257,8 +257,8 @@ class Machine(CollectedArena):
         return any(word in known for known in self.originals)
 
     def _note_end(self, word: Word, collection: Value, size: int) -> None:
-        """Data that is a lazy sequence becomes native once it has been read to its end."""
-        if is_lazy(collection) and size and self._is_constant(word):
+        """Data that is a lazy sequence or a string becomes native once it is read to its end."""
+        if (is_lazy(collection) or type(collection) is str) and size and self._is_constant(word):
             is_programs = word in self.program.constants.decoded
             home = self.program.constants if is_programs else self.model.constants
             write_field(word, w.VIEW, home.keep(sequence_of(realize(collection))))

@@ -31,6 +31,7 @@ from .symbolic_values import (
     Form,
     Function,
     GuardedUnion,
+    MaskedMap,
     MaskedSequence,
     Quotient,
     Refusal,
@@ -38,6 +39,7 @@ from .symbolic_values import (
     SymbolicSequence,
     Unknown,
     is_known,
+    masked_map,
     parts_of,
 )
 
@@ -148,6 +150,8 @@ class ResultLayout:
             return partial(_assembled, partial(_called, value.constructor), builders)
         if type(value) is Function:
             return partial(_assembled, partial(_closure, value.node), builders)
+        if type(value) is MaskedMap:
+            return partial(_assembled, masked_map, builders)
         if type(value) is Cons:
             return partial(_assembled, partial(_called, Cons), builders)
         if type(value) is Vector:

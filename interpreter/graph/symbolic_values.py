@@ -106,6 +106,14 @@ class MaskedSequence(Staged):
 
 
 @dataclass(eq=False, repr=False)
+class MaskedMap(Staged):
+    """Those of some `entries` that are `present`, which has a boolean for each key."""
+
+    entries: Map
+    present: Map
+
+
+@dataclass(eq=False, repr=False)
 class Function(Staged):
     """A function made during staging, with the values of its tree's captures."""
 
@@ -155,6 +163,14 @@ def unknown(node: Node, whole: Node = FALSE) -> Value:
     if whole is TRUE:
         node, whole = apply("int", node), FALSE
     return node.value if type(node) is Constant and whole is FALSE else Unknown(node, whole)
+
+
+def masked_map(parts: Sequence[Map]) -> Value:
+    """A `MaskedMap` of two parts, or a plain map if it is known which keys are present."""
+    entries, present = parts
+    if not is_known(present):
+        return MaskedMap(entries, present)
+    return Map({key: each for key, each in entries.flat().items() if present.flat()[key]})
 
 
 def quotient(numerator: Node, denominator: Node) -> Value:
@@ -263,6 +279,8 @@ def parts_of(value: Value) -> tuple[tuple[Value, ...], Assemble] | None:
         return (value.first, value.more), lambda parts: Cons(*parts)
     if isinstance(value, Map):
         return tuple(value.flat().values()), partial(_refilled, value)
+    if kind is MaskedMap:
+        return (value.entries, value.present), masked_map
     if kind is Reduced:
         return (value.value,), lambda parts: Reduced(*parts)
     if kind is Function:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import starmap
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..graph.rewrite import looked_up, pick
 from ..graph.symbolic_values import (
     Function,
     GuardedUnion,
+    MaskedMap,
     MaskedSequence,
     Quotient,
     Refusal,
@@ -23,6 +25,7 @@ from ..graph.symbolic_values import (
     column,
     is_known,
     map_shape,
+    masked_map,
     parts_of,
     quotient,
     unknown,
@@ -32,6 +35,10 @@ MOST_SHAPES = 64
 EXACT = 2**53
 """Floats hold every integer up to this."""
 
+_TOO_MANY = (
+    f"a random value here has over {MOST_SHAPES} different shapes; give it the same keys and length"
+    " in every run, with 0 or nil for what is absent"
+)
 _NAMES = frozenset({type(None), str, Keyword, Char, Symbol})
 
 
@@ -117,6 +124,8 @@ def _shape(value: Value) -> object:
         return kind, value.constructor, len(value.arguments)
     if isinstance(value, Map):
         return map_shape(value)
+    if kind is MaskedMap:
+        return kind, map_shape(value.entries)
     taken = None if kind is Cons else parts_of(value)
     return id(value) if taken is None else (kind, len(taken[0]))
 
@@ -142,8 +151,12 @@ def by_shape(place: Node, options: Sequence[Value]) -> Value:
         for code, each in zip(found, alternatives, strict=True):
             members[code][at] = each
         tags.append(pick(inner, [*map(constant, found)]))
-    if len(codes) > MOST_SHAPES and not is_known(tuple(options)):
-        raise Refusal("a random value here has too many different shapes")
+    is_many = len(codes) > MOST_SHAPES and not is_known(tuple(options))
+    kinds = {type(each) for group in members for each in group.values()}
+    if len(codes) > 1 and (is_many or MaskedMap in kinds) and kinds <= {Map, MaskedMap}:
+        return _with_optional_keys(place, options)
+    if is_many:
+        raise Refusal(_TOO_MANY)
     merged = []
     for group in members:
         first = next(iter(group.values()))
@@ -151,6 +164,29 @@ def by_shape(place: Node, options: Sequence[Value]) -> Value:
         merged.append(_alike(place, filled))
     tag = pick(place, tags)
     return merged[tag.value] if type(tag) is Constant else GuardedUnion(tag, tuple(merged))
+
+
+def _with_optional_keys(place: Node, options: Sequence[Value]) -> Value:
+    """The map at an int, as one that has the keys of them all."""
+    tables = []
+    for each in options:
+        if type(each) is GuardedUnion:
+            each = _with_optional_keys(each.place, each.options)
+        if type(each) is not MaskedMap:
+            each = MaskedMap(each, Map(dict.fromkeys(each.flat(), True)))
+        tables.append((each.entries.flat(), each.present.flat()))
+    stand_ins = {key: value for entries, _ in tables for key, value in entries.items()}
+    order = TopologicalSorter(dict.fromkeys(stand_ins, ()))
+    for entries, _ in tables:
+        for before, after in pairwise(entries):
+            order.add(after, before)
+    try:
+        keys = [*order.static_order()]
+    except CycleError:
+        raise Refusal(_TOO_MANY) from None
+    values = {x: choose(place, tuple(y.get(x, stand_ins[x]) for y, _ in tables)) for x in keys}
+    present = {x: choose(place, tuple(y.get(x, False) for _, y in tables)) for x in keys}
+    return masked_map((Map(values), Map(present)))
 
 
 def _alike(place: Node, options: list[Value]) -> Value:

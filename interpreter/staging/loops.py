@@ -11,6 +11,7 @@ from ..graph.nodes import ONE, TRUE, Node, constant
 from ..graph.symbolic_values import (
     UNBOUNDED,
     GuardedUnion,
+    MaskedMap,
     Staged,
     SymbolicSequence,
 )
@@ -24,6 +25,7 @@ from .plate_search import (
     StoppingLoop,
     shortest_length,
 )
+from .rules.masked_maps import sequence_in
 from .rules.sequences import dropped
 from .symbolic_sequences import as_column, items_of
 from .tail_positions import Recurring, join
@@ -32,6 +34,7 @@ from .tail_positions import Recurring, join
 class LoopStager(PlateSearch):
     def stage(self, state: Sequence[Value], sources: Sequence[Value]) -> Value:
         context = self.context
+        sources = [sequence_in(each) if type(each) is MaskedMap else each for each in sources]
         for at, source in enumerate(sources):
             if type(source) is GuardedUnion and as_column(context, source) is None:
                 return context.cases(source, partial(self._with_source, state, sources, at))

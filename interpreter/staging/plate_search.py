@@ -72,8 +72,11 @@ class PlateSearch:
     def _columns(
         self, sources: Sequence[Value]
     ) -> tuple[list[SymbolicSequence], Callable[[Node], Node] | None]:
-        if len(sources) == 1 and type(sieve := sources[0]) is MaskedSequence:
-            return [sieve.column], lambda at: substitution({sieve.column.axis: at})(sieve.kept)
+        if sources and all(type(each) is MaskedSequence for each in sources):
+            axis, kept = sources[0].column.axis, sources[0].kept
+            masks = {substitution({x.column.axis: index(axis)})(x.kept) for x in sources}
+            if len(masks) == len({each.column.size for each in sources}) == 1:
+                return [x.column for x in sources], lambda at: substitution({axis: at})(kept)
         columns = [
             each for each in map(partial(as_column, self.context), sources) if each is not None
         ]

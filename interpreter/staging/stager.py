@@ -17,6 +17,7 @@ from ..graph.statements import Check, Graph, Weighting, statements
 from ..graph.symbolic_values import (
     Function,
     GuardedUnion,
+    MaskedMap,
     MaskedSequence,
     Refusal,
     Staged,
@@ -313,7 +314,7 @@ class Stager(Context):
             return self.call(self.value_of(callee), arguments)
         if kind is Keyword and len(arguments) in (1, 2):
             return self.call(collections.get, (arguments[0], callee, *arguments[1:]))
-        if isinstance(callee, Map | Set) and len(arguments) in (1, 2):
+        if isinstance(callee, Map | MaskedMap | Set) and len(arguments) in (1, 2):
             return self.call(collections.get, (callee, *arguments))
         if kind is GuardedUnion and all(isinstance(each, Map) for each in callee.options):
             return self.call(collections.get, (callee, *arguments))

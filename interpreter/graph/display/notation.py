@@ -28,6 +28,7 @@ from ..statements import Choice, Covariance, Graph, Law, Observation, Plate, Wei
 from ..symbolic_values import (
     Function,
     GuardedUnion,
+    MaskedMap,
     MaskedSequence,
     Quotient,
     SymbolicDistribution,
@@ -173,6 +174,8 @@ class Notation:
             test = "" if kind is SymbolicSequence else f" :when {self.node(value.kept)}"
             counter = f"{self.counter(items.axis)} (range {self.node(items.size)})"
             return f"(for [{counter}{test}] {self.value(items.item)})"
+        if kind is MaskedMap:
+            return f"(select-keys {self.value(value.entries)} :when {self.value(value.present)})"
         if kind is SymbolicDistribution:
             return _form(
                 getattr(value.constructor, "name", "defdist"), self._values(value.arguments)

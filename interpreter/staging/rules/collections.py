@@ -13,6 +13,7 @@ from ...graph.symbolic_values import (
     Form,
     GuardedUnion,
     MapBuilder,
+    MaskedMap,
     MaskedSequence,
     Staged,
     SymbolicSequence,
@@ -23,6 +24,7 @@ from ..branch_merging import MOST_SHAPES, merge
 from ..context import Context
 from ..primitives import CORE, rule
 from ..symbolic_sequences import as_column, form_of, items_of, joined
+from .masked_maps import from_entries, with_entry
 from .sequences import as_integer, in_form
 
 LONG_VECTOR = 128
@@ -45,7 +47,7 @@ def _conj(context: Context, items: Value, *more: Value) -> Value:
             items = context.call(collections.conj, (items, each))
         return items
     (item,) = more
-    if isinstance(items, Map | MapBuilder):
+    if isinstance(items, Map | MapBuilder | MaskedMap):
         if type(item) is Vector and len(item) == 2:
             return context.call(collections.assoc, (items, *item))
         return (
@@ -81,6 +83,8 @@ def _assoc(context: Context, items: Value, key: Value, value: Value, *more: Valu
     if more:
         first = context.call(collections.assoc, (items, key, value))
         return context.call(collections.assoc, (first, *more))
+    if type(items) is MaskedMap:
+        return with_entry(items, key, value)
     if type(items) is MapBuilder:
         return MapBuilder(
             (*items.added, (key, value)), items if items.start is None else items.start
@@ -134,6 +138,8 @@ def _into(context: Context, target: Value, items: Value) -> Value:
         )
         if both is not NotImplemented:
             return in_form("vector", context, both)
+    if type(items) is MaskedSequence:
+        return from_entries(context, target, items)
     if isinstance(items, Staged):
         return NotImplemented
     added = items_of(context, items)

@@ -16,6 +16,7 @@ from ...graph.rewrite import pick
 from ...graph.symbolic_values import (
     Function,
     GuardedUnion,
+    MaskedMap,
     MaskedSequence,
     Quotient,
     Refusal,
@@ -114,6 +115,8 @@ def _type_test(name: str, context: Context, x: Value) -> Value:
         return test(x)
     if name in _SHALLOW_TESTS:
         return name == "some?"
+    if type(x) is MaskedMap:
+        return test(x.entries)
     form = getattr(x.column if type(x) is MaskedSequence else x, "form", None)
     if type(x) is SymbolicDistribution or form in ("vector", "seq"):
         return test(

@@ -17,6 +17,7 @@ from ...graph.symbolic_values import (
     UNBOUNDED,
     Form,
     GuardedUnion,
+    MaskedMap,
     MaskedSequence,
     Refusal,
     Staged,
@@ -32,6 +33,7 @@ from ..primitives import CORE, rule
 from ..symbolic_sequences import as_column, items_of
 from .arithmetic import number_kind
 from .distributions import user_class
+from .masked_maps import looked_up_in, sequence_in, size_of
 
 
 def _on_columns(*names: str, at: int = 0) -> Callable[[Callable[..., Value]], None]:
@@ -95,6 +97,8 @@ def _nth(
 
 @rule("get")
 def _get(context: Context, items: Value, key: Value, default: Value = None) -> Value:
+    if type(items) is MaskedMap:
+        return looked_up_in(context, items, key, default)
     if type(items) is SymbolicSequence and items.form in ("seq", "list"):
         return default
     if type(items) is SymbolicDistribution and type(key) is Keyword:
@@ -140,6 +144,8 @@ def _peek(context: Context, items: SymbolicSequence) -> Value:
 
 
 def _size(items: Value) -> Node | None:
+    if type(items) is MaskedMap:
+        return size_of(items)
     if type(items) is MaskedSequence:
         return total(items.column.axis, apply("int", items.kept))
     return items.size if type(items) is SymbolicSequence else None
@@ -174,6 +180,7 @@ _on_columns("next")(lambda context, items: or_nil(context, dropped(items, ZERO +
 
 @rule("seq")
 def _seq(context: Context, items: Value) -> Value:
+    items = sequence_in(items) if type(items) is MaskedMap else items
     if type(items) is MaskedSequence:
         return _or_else(
             context,
@@ -239,6 +246,7 @@ def _pop(context: Context, items: SymbolicSequence) -> Value:
 
 
 def in_form(form: Form, context: Context, items: Value) -> Value:
+    items = sequence_in(items) if type(items) is MaskedMap else items
     if type(items) is MaskedSequence:
         return MaskedSequence(in_form(form, context, items.column), items.kept)
     if type(items) is not SymbolicSequence:

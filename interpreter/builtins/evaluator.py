@@ -119,7 +119,8 @@ class Evaluator:
                 case core_tree.Call(Const(special_forms.assign), (_, assigned, *_)) if (
                     not value.dynamic
                 ):
-                    if not callable(value.value) or isinstance(value.value, Collection):
+                    is_data = not callable(value.value) or isinstance(value.value, Collection)
+                    if is_data or Effects().of(assigned).effect & Effect.SAMPLE:
                         note_draws(value, assigned)
                         note_source(value, assigned, process_time() - began)
             defined = value.value if type(value) is Var and value.bound else value

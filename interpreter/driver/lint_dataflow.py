@@ -279,7 +279,8 @@ class ObserveDataflow:
                 if is_early and self._only_draws(summary):
                     # Its recursion and laziness were not followed, but they hold no choice.
                     return fact._replace(origins=fact.origins - {CHOSEN} | origins)
-                return fact
+                held = (each for each in callee.origins if closure and isinstance(each, Var))
+                return fact._replace(origins=fact.origins.union(held))
         if callee.length is not None or not (summary.effect or summary.called):
             return Fact(origins)
         self._has_chosen |= bool(summary.called or summary.effect & ~Effect.RANDOM)

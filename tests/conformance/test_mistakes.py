@@ -393,6 +393,14 @@ def test_a_key_of_the_same_stem_and_an_outside_draw_in_a_prior_are_noticed():
     assert "outside was drawn once" in messages
 
 
+@pytest.mark.parametrize("made", ["(let [b (sample (normal 0 2))] #(+ % b))", "(scale)"])
+def test_an_outside_draw_that_a_function_holds(made):
+    definitions = f"(defn scale [] (let [b (sample (normal 0 2))] #(+ % b))) (def weigh {made})"
+    assert "takes it as known" in doubts(
+        MU.format("(observe (normal (weigh mu) 1) 1)"), definitions
+    )
+
+
 PEOPLE = '(def people [{:y 1 :arm "drug" :dropout true :died 0} {:y 3 :arm "none" :dropout false :died 1}])'
 EACH = MU.format("(doseq [row kept] (observe (normal mu 1) (:y row)))")
 

@@ -29,6 +29,7 @@ from .log_space_rules import (
     may_saturate,
     spelt,
 )
+from .precise_powers import with_precise_powers
 from .tree_rewriting import calling, flat_let, is_simple, mapped, named, primitive_called
 
 _BINARY: dict[str, Value] = {
@@ -61,6 +62,7 @@ _WRITTEN: dict[str, Value] = {
     **_UNARY,
     **_BINARY,
     "log": numeric.log,
+    "log1p": numeric.log1p,
     "equal": logit_families.are_equal,
     "log-sum": maths.log_sum_exp,
     "log-complement": logit_families.log_failure,
@@ -81,10 +83,10 @@ def with_precise_logs(body: Expression) -> Expression:
     if carrier.wanted:
         body, logs = carrier.rewritten(body), carrier.logs
         survey = Formulas(body, logs)
-    if not survey.parts:
-        return body
-    body = survey.with_operands_named(body)
-    return Formulas(body, logs).rewritten(body)
+    if survey.parts:
+        body = survey.with_operands_named(body)
+        body = Formulas(body, logs).rewritten(body)
+    return with_precise_powers(body) if survey.probabilities else body
 
 
 def _operands_in_log_space(node: Expression) -> Sequence[Expression]:

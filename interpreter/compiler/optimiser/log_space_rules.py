@@ -9,8 +9,8 @@ operation and its operands, or a leaf of the caller's own. These operations are 
     carried         a value that a loop built, its log and its complement's, which may be NaN
     if pick         one of the other operands, by a leaf that is a test or a place
 
-The rules write those too, and `log`, `equal`, and four more that stay in log space: `log-sum`,
-`log-complement`, `log-logistic` and `log-normal-cdf`.
+The rules write those too, and `log`, `log1p`, `equal`, and four more that stay in log space:
+`log-sum`, `log-complement`, `log-logistic` and `log-normal-cdf`.
 """
 
 from __future__ import annotations
@@ -261,11 +261,21 @@ class _Rules:
             case ("exp", power):
                 return self.doubted(("log-complement", power))
             case ("power", base, exponent):
-                found = "if", ("equal", exponent, 0.0), 0.0, ("mul", exponent, self.log(base))
+                found = "if", ("equal", exponent, 0.0), 0.0, ("mul", exponent, self.of_base(base))
                 if happens:
                     return found
                 return self.of_complement(found, _plus(self.log(exponent), self.failure(base)))
         return self.log(term) if happens else self.doubted(("log", ("sub", 1.0, term)))
+
+    def of_base(self, base: Term) -> Term:
+        """The log of a base, which keeps the digits near 1 that a huge exponent magnifies."""
+        match base:
+            case ("sub", 1.0, lack):
+                near = self.doubted(("log1p", ("mul", -1.0, lack)))
+                if not may_saturate(lack):
+                    return near
+                return "if", ("equal", ("min", lack, 0.5), lack), near, self.log(base)
+        return self.log(base)
 
     def of_complement(self, log_p: Term, tiny: Term) -> Term:
         """The log of 1 - p from the log of p, or `tiny` where that nearly underflows."""

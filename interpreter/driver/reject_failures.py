@@ -1,4 +1,4 @@
-"""Runs that fail: a simulator's count as rejections, and those lost to rounding are reported."""
+"""A run in which a simulator fails counts as rejected, and is reported."""
 
 from __future__ import annotations
 
@@ -10,17 +10,13 @@ from ...stdlib.numeric import INF
 from ...stdlib.run_state import Run
 from ..compiler.query_compiler import Model
 from ..posterior.algorithm_output import Answer
-from ..posterior.findings import NOTES, Doubt, Notes, rounding_finding
+from ..posterior.findings import NOTES, Doubt, Notes
 from ..runtime.error_positions import locate
 from ..runtime.pauses import Mode, Pause, catching, dead
 from ..runtime.python_values import ForeignError
 from ..syntax.core_tree import Site
 
 MOST_MESSAGES = 20
-_NEGLIGIBLE = 10.0
-"""How far below the best log weight a draw no longer matters."""
-_LAST_STEPS = 3.0
-"""How far above the lowest log probability a draw still borders on the runs that died."""
 
 
 class RejectingModel(Model):
@@ -49,19 +45,3 @@ def report(failures: Counter[str], answer: Answer) -> None:
             f"{count:,} runs failed and were rejected, so this is the posterior given that a run "
             f"does not fail. One failure was at {failures.most_common(1)[0][0]}",
         )
-
-
-def report_rounding(notes: Notes, answer: Answer) -> None:
-    if not notes.rounded:
-        return
-    weights = (chain.log_weights for chain in answer.chains if chain)
-    best = max((each.max() for each in weights if each is not None), default=-INF)
-    cliffs = [
-        outcome[0]
-        for (outcome, log), log_weight in notes.rounded.items()
-        if log_weight > best - _NEGLIGIBLE
-        and (outcome, False) in notes.lowest
-        and log < notes.lowest.get((outcome, True), log) + _LAST_STEPS
-    ]
-    if cliffs:
-        answer.doubt(*rounding_finding(min(cliffs)))

@@ -16,6 +16,7 @@ from ..posterior.algorithm_output import Answer
 from ..posterior.diagnostics import FEWEST_EFFECTIVE
 from ..posterior.draws import Draws, concatenate
 from ..posterior.findings import NOTES, Doubt, Notes, taking_notes
+from ..posterior.rounded_runs import report_rounding
 from ..runtime.clock import now
 from ..runtime.time_limit import OutOfTime, run_within
 from . import reject_failures
@@ -234,7 +235,7 @@ class Sampling:
             answer.statistics["tasks_run_again"] = pool.losses
         if self.plan.rejects_failures:
             reject_failures.report(self.notes.failures, answer)
-        reject_failures.report_rounding(self.notes, answer)
+        report_rounding(self.notes, answer)
         if self.partial and not self.interrupted:
             self._doubt_timeout(answer)
         return answer

@@ -412,3 +412,23 @@ def test_a_long_product_under_a_complement_does_not_cut_off_the_posterior():
                 p)"""
     fit, exact = inferred(body, seed=1), stats.beta(200, 270)
     assert fit.mean() == pytest.approx(exact.mean(), abs=4.5 * fit.health.error * exact.std())
+
+
+def test_enumeration_gives_way_where_rounding_ends_some_runs():
+    body = """(let [far (sample (flip (inv-logit 10)))
+                    below (mapv #(cdf (normal (if far 0 1) 1) %) [9])]
+                (observe (discrete [(below 0) (- 1 (below 0))]) 1)
+                far)"""
+    odds = math.exp(10) * stats.norm.sf(9) / stats.norm.sf(8)
+    assert inferred(body).mean() == pytest.approx(odds / (1 + odds))
+
+
+@pytest.mark.parametrize("engine", ["trace", "native", "graph"])
+@pytest.mark.parametrize("shares", ["[3.5]", "[1 2 0.5]", "[1 1.5 0.7 0.3]"])
+def test_a_huge_power_of_a_complement_keeps_its_digits(engine, shares):
+    body = f"""(let [p (pow 10 (sample (uniform-continuous -16.500001 -16.5)))]
+                 (observe (binomial 200 (- 1 (reduce * (map #(pow (- 1 (* % p)) 1e15) {shares}))))
+                          20))"""
+    fit = inferred(body, algorithm="importance", engine=engine, samples=200)
+    exact = stats.binom.logpmf(20, 200, -math.expm1(-3.5 * 10**-1.5))
+    assert fit.log_evidence == pytest.approx(exact, abs=1e-4)

@@ -29,8 +29,9 @@ from ....stdlib.weights import LogWeight, Weights, parts, weight
 from ...compiler.query_compiler import Model
 from ...posterior.algorithm_output import Answer
 from ...posterior.draws import Draws
-from ...posterior.findings import Doubt
+from ...posterior.findings import NOTES, Doubt, Notes
 from ...posterior.kept_choices import Keeper
+from ...posterior.rounded_runs import report_rounding
 from ...runtime.clock import now
 from ...runtime.functions import node_of, weighing_sites
 from ...runtime.pauses import DISTRIBUTION, LOG_WEIGHT, MEMORY, RESULT, RESUME, Mode, Pause, site_of
@@ -258,6 +259,7 @@ class Enumeration(Runner):
         answer = Answer(
             [table], exact=True, statistics={"runs": len(self.ends), "left_out": left_out}
         )
+        report_rounding(NOTES.get(Notes()), answer)
         answer.runs = runs
         answer.log_evidence = Weights(np.asarray(table.log_weights)).log_total()
         if left_out > NEGLIGIBLE:

@@ -41,7 +41,7 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
         sentences.append(f"In its trial {name} did worse{failing}.")
     sentences.append(best.ending())
     if (health := posterior.health).healthy:
-        sentences.append(_describe_check(best))
+        sentences.append(_describe_check(best, tried))
         if health.is_constant and health.ess:
             odds = float(f"{health.ess / 3:.1g}")
             sentences.append(
@@ -50,11 +50,14 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
         if not best.fixed and (health.ess or inf) < FEWEST_EFFECTIVE:
             posterior.answer.doubt(
                 Doubt.LOW_ESS,
-                f"Runs are slow, so the draws are worth only {health.ess:.0f} independent ones and "
-                "estimates are rough. Ask for more samples, or give a timeout.",
+                f"The {len(posterior.draws):,} draws are worth only {health.ess:.0f} independent "
+                "ones, so estimates are rough. Ask for more samples, or give a longer timeout.",
             )
     if query.graph and not query.is_smooth:
         statistics["unsuited"] = ["nuts"]
+        why = query.objection_to_gradients or ""
+        if query.has_parameters and why not in sentences[0]:
+            sentences.append(f"nuts was not tried, since {why}.")
     if query.exact_refusal and (obstacle := query.exact_refusal.obstacle):
         sentences.append(f"It is not exact because {obstacle}.")
     if refusal := query.refusal:
@@ -69,8 +72,10 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
     posterior.health.forget_findings()  # Their advice leaves out what has been tried.
 
 
-def _describe_check(best: Trial) -> str:
+def _describe_check(best: Trial, tried: Sequence[Trial]) -> str:
     if best.opinion:
+        if any(each.row.continues and not each.posterior.health.healthy for each in tried):
+            return "Parallel tempering mixes too slowly here to rule out missed modes."
         return "A short run of parallel tempering agrees."
     if not best.row.checked or best.sampling.interrupted:
         return ""

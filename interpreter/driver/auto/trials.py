@@ -289,6 +289,8 @@ class Trial(ExitStack):
             return f"It ran until the error was below {budget.error} sd."
         if budget.is_late or (healthy and now() > budget.deadline):
             seconds = budget.clock_seconds if budget.is_late else budget.patience
+            if not budget.is_late and (over := now() - budget.deadline) > max(seconds / 2, 5):
+                return f"Its first sound answer took {seconds + over:.0f} s, so it stopped there."
             return f"It stopped at the time budget of {seconds:g} s; a timeout sets another."
         if (healthy or self._may_mend) and LEAST_GROWTH * self.sampling.drawn < MOST_SAMPLES:
             return "It stopped at its budget of work; a timeout sets another."

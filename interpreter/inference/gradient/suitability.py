@@ -23,10 +23,10 @@ def objection(graph: Graph) -> str | None:
         return "point masses compete with densities"
     if joint.jumps.statements:
         return "the density may jump"
-    if any(_is_slow_to_sum(choice, joint) for choice in joint.discrete):
-        return "summing out a discrete choice would be slow"
-    if marginalise(joint)[1]:
-        return "the discrete choices cannot be summed out"
+    if slow := next((each for each in joint.discrete if _is_slow_to_sum(each, joint)), None):
+        return f"summing out a discrete choice would be slow ({slow.site.position})"
+    if left := marginalise(joint)[1]:
+        return f"a discrete choice cannot be summed out ({left[-1].site.position})"
     return None
 
 

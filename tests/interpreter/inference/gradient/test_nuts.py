@@ -308,3 +308,8 @@ def test_a_jump_for_each_datum():
     error = posterior.sd() / posterior.diagnostics["ess"] ** 0.5
     assert error < 0.5
     assert posterior.mean() == pytest.approx(np.average(skills, weights=weights), abs=4 * error)
+
+
+def test_an_objection_to_gradients_says_where_the_discrete_choice_is():
+    why = objection(stage_model(model_of(repeated(30, LONG_MEMORY))))
+    assert "cannot be summed out (<eval>:3:" in why

@@ -7,6 +7,7 @@ from itertools import permutations
 
 import numpy as np
 
+from ....stdlib.errors import LambethError
 from .block_runs import NO_BUFFET, UNLINKED, WIDTH
 from .chain import FIND_LINKS, IN_PASSES, LINE, MEMOISED, MOVE_FEATURES, SEAT_RELATED, SQUARE
 from .chain_arrays import HostedChain
@@ -56,6 +57,14 @@ def _list_links(chain: HostedChain) -> bool:
     return True
 
 
+def _has_links(success_rate: Callable[[int], float]) -> bool:
+    """A program may have no room for a table each, which its chain would never have asked for."""
+    try:
+        return success_rate(FIND_LINKS) == 1
+    except LambethError:
+        return False
+
+
 def _make_room(chain: HostedChain, outline: Outline, site: int) -> None:
     chain.block_site, links = site, int(outline.observes) + 1
     lengths = {"tape": links, "link_codes": links, "link_slopes": 2 * links, "side_sizes": 2}
@@ -75,7 +84,7 @@ def find_relation(
         _make_room(chain, outline, site)
         chain.fill("side_sets", sides)
         chain.count_site = chain.flip_site = NO_BUFFET
-        if success_rate(FIND_LINKS) == 1 and _list_links(chain):
+        if _has_links(success_rate) and _list_links(chain):
             for chain.is_symmetric in (False, True) if sides[0] == sides[1] else (False,):
                 if success_rate(SEAT_RELATED) > 0.9:
                     return True

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ....stdlib.random import Source
+from .surrogate_fields import SurrogateFields
 
 if TYPE_CHECKING:
     from ..tempering.ladder import Ladder
@@ -37,7 +38,7 @@ MOST_LABELS = 128
 MOST_ARGUMENTS = 6
 
 
-class ChainFields:
+class ChainFields(SurrogateFields):
     """All that a chain holds. Machine code reads these annotations for its layout."""
 
     # The entries of runs. The present run starts at 0, a proposal at `room`, and each replica of a
@@ -184,64 +185,6 @@ class ChainFields:
     customers: list[int]
     labels: list[int]
     numbers: list[int]
-
-    # The surrogate of a mixture.
-    customer_count: int
-    table_count: int
-    table_width: int
-    observes_each: int
-    """How many observations each item has, if they do not follow its label."""
-    offsets: list[int]
-    dishes: list[Held]
-    old_dishes: list[Held]
-    dish_pauses: list[Held]
-    table_order: list[int]
-    table_weights: list[float]
-    table_priors: list[float]
-    table_fits: list[float]
-    table_steps: list[float]
-    spares: list[int]
-    item_logs: list[float]
-    likelihoods: list[float]
-    shifts: list[float]
-    tape: list[float]
-
-    # That of a franchise, whose upper restaurant is the index set.
-    is_franchise: bool
-    lower_site: int
-    branching: int
-    branches: list[int]
-    branch_counts: list[float]
-    orders: list[int]
-    order_count: int
-    order_counts: list[float]
-    popularities: list[float]
-    concentrations: list[float]
-
-    # The surrogate of a relational model. Its links' first and second ends are its two sides.
-    block_site: int
-    side_sets: list[int]
-    side_sizes: list[int]
-    is_symmetric: bool
-    seats: list[int]
-    link_count: int
-    link_codes: list[int]
-    link_ends: list[int]
-    link_slopes: list[float]
-    link_starts: list[int]
-    own_links: list[int]
-    """Each customer's links, which begin at that customer's place in `link_starts`."""
-    prior_slopes: list[float]
-    block_totals: list[float]
-    """Of each block, the totals of its links' two slopes, and their number."""
-    block_values: list[float]
-
-    # That of a buffet, whose sides are rows and columns, and whose `seats` are its rows' counts.
-    count_site: int
-    flip_site: int
-    flips: list[int]
-    takings: list[int]
-    feature_evidence: float
 
     # The moves of a sweep, and how far the sweep has come.
     kernels: list[int]

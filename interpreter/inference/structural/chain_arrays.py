@@ -9,9 +9,10 @@ from ....stdlib.numeric import INF
 from .chain import END, MOST_ARGUMENTS, MOST_ITEMS, MOST_LABELS, Chain, ChainFields
 from .local_moves import LARGEST_BLOCK, SNAPSHOTS, STRUCTURES
 from .mixture_sweeps import SPARES
+from .surrogate_fields import SurrogateFields
 from .sweeps import NOT_BEGUN
 
-FIELD_TYPES: dict[str, str] = dict(ChainFields.__annotations__)
+FIELD_TYPES: dict[str, str] = ChainFields.__annotations__ | SurrogateFields.__annotations__
 _ENTRIES = "pauses values addresses sites roles hits weights scores surpluses"
 _FOR_EACH_ENTRY = """edited wanted skipped kept order ghosts visits links ordinals segments
     customers labels shifts"""

@@ -167,7 +167,7 @@ class Derivation:
             before = {run.sites[at - 1] if at else 0 for run, each in places for at in each}
             if found.group != 0 or len(before) != 1 or (lower := before.pop()) == found.control:
                 continue
-            if not (lower and len(sizes := {len(run.places[lower]) for run in runs}) == 1):
+            if not (lower and len(sizes := {len(run.values_at(lower)) for run in runs}) == 1):
                 continue
             chain.is_franchise, chain.lower_site, items = True, lower, sizes.pop()
             lengths = dict.fromkeys(("seats", "branches", "orders"), items) | {"concentrations": 2}

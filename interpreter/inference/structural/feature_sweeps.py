@@ -21,8 +21,8 @@ from .feature_matrix import (
 from .replay import accept, end_run, passes
 
 MOVES_A_ROW = 12
-NOTHING, ANOTHER, EITHER, BOTH, JUST_ONE, OPPOSITE = range(6)
-"""The patterns that a column may be proposed near, given two others."""
+NOTHING, ANOTHER, PATTERNS = 0b0000, 0b1100, 16
+"""A pattern is a truth table, which gives a column from two others."""
 
 
 def _pattern_at(chain: Chain, pattern: int, one: int, other: int, row: int) -> int:
@@ -30,9 +30,7 @@ def _pattern_at(chain: Chain, pattern: int, one: int, other: int, row: int) -> i
         return 0
     rows = chain.side_sizes[0]
     x, y = chain.takings[one * rows + row], chain.takings[other * rows + row]
-    if pattern <= EITHER:
-        return x if pattern == ANOTHER else x | y
-    return x & y if pattern == BOTH else x ^ y if pattern == JUST_ONE else 1 - x
+    return pattern >> 2 * x + y & 1
 
 
 def _consider_toggles(chain: Chain, feature: int, count: int, second: int) -> None:
@@ -67,7 +65,7 @@ def _change_column(chain: Chain) -> None:
     of the modes in which one feature is a sum or a difference of the true ones."""
     source, features, count = chain.source, chain.table_count, 0
     feature, one, other = source.below(features), source.below(features), source.below(features)
-    pattern = ANOTHER + source.below(OPPOSITE) if source.uniform() < 0.5 else ANOTHER
+    pattern = source.below(PATTERNS) if source.uniform() < 0.5 else ANOTHER
     for row in range(chain.side_sizes[0]):
         is_all = (one == feature) | (other == feature)
         if is_all or _pattern_at(chain, pattern, one, other, row) == 1:
@@ -81,14 +79,29 @@ def _log_chance_of_misses(rows: int, misses: int) -> float:
     return -log((misses + 1.0) * (misses + 2.0)) - ways
 
 
+def _fold(chain: Chain, feature: int, one: int, other: int, folds: int) -> float:
+    """Toggle so many of two features in the rows of a third, which undoes itself. Returns the gain
+    in their log rates. So one move leads from a + b, -a and -b to a and b."""
+    rows, gain = chain.side_sizes[0], 0.0
+    for which in range(folds):
+        column = one if which == 0 else other
+        gain -= log_rate(chain, column)
+        for row in range(rows):
+            if chain.takings[feature * rows + row] == 1:
+                toggle(chain, row, column)
+        gain += log_rate(chain, column)
+    return gain
+
+
 def _add_or_remove(chain: Chain, alpha: float) -> None:
     """Propose a feature that misses a pattern of the others in a few rows, or the way back."""
     source, rows, adds = chain.source, chain.side_sizes[0], chain.source.below(2) == 1
     others = chain.table_count - int(not adds)
     if not 0 <= others < WIDTH:
         return
-    pattern = source.below(OPPOSITE + 1) if (others > 0) & (source.uniform() < 0.6) else NOTHING
+    pattern = source.below(PATTERNS) if (others > 0) & (source.uniform() < 0.7) else NOTHING
     one, other, misses = source.below(max(others, 1)), source.below(max(others, 1)), 0
+    folds = source.below(3) if (pattern != NOTHING) & (one != other) else 0
     if adds:
         misses = int(min(1.0 / (1.0 - source.uniform()), rows + 2.0)) - 1
         if misses > rows:
@@ -100,18 +113,23 @@ def _add_or_remove(chain: Chain, alpha: float) -> None:
             left -= int(is_missed)
             if _pattern_at(chain, pattern, one, other, row) != int(is_missed):
                 toggle(chain, row, others)
+        gain = _fold(chain, others, one, other, folds)
     else:
         exchange_features(chain, source.below(others + 1), others)
+        gain = _fold(chain, others, one, other, folds)
         for row in range(rows):
             misses += (
                 _pattern_at(chain, pattern, one, other, row) ^ chain.takings[others * rows + row]
             )
     odds = log(alpha / (others + 1)) + log_rate(chain, others) - _log_chance_of_misses(rows, misses)
-    chain.table_count = others + int(adds)
-    evidence = log_evidence(chain) if odds > -INF else 0.0
-    moved = passes(chain, evidence - chain.feature_evidence + (odds if adds else -odds))
-    chain.table_count = others + int(moved == adds)
-    chain.feature_evidence = evidence if moved else chain.feature_evidence
+    chain.table_count, gain = others + int(adds), gain + (odds if adds else -odds)
+    evidence = log_evidence(chain) if gain > -INF else 0.0
+    if passes(chain, evidence - chain.feature_evidence + gain):
+        chain.feature_evidence = evidence
+    else:
+        chain.table_count = others + 1
+        _fold(chain, others, one, other, folds)
+        chain.table_count = others + int(not adds)
 
 
 def _first_row(chain: Chain, feature: int) -> int:

@@ -53,7 +53,7 @@ def _last_at_table(chain: Chain, item: int) -> int:
 
 
 def _find_concentrations(chain: Chain) -> bool:
-    """Give every item a new table and the first dish, until each level has had a second customer."""
+    """Give every item a new table and the first dish, until each level has a second customer."""
     pause, found, mark = chain.pauses[chain.customers[0]], chain.concentrations, chain.mark_memory()
     found[0] = found[1] = 0.0
     while min(found[0], found[1]) == 0.0 and not chain.has_ended(pause):

@@ -121,6 +121,14 @@ def test_no_experiment_tries_a_value_that_a_run_never_takes():
     assert len(inferred(body, algorithm="rjmcmc", samples=10, chains=1).values) == 10
 
 
+def test_a_relational_model_needs_no_room_for_a_table_each():
+    body = MODELS["relational"][0].replace("(= (count ks) 5)", "(= (count ks) 40)")
+    body = body.replace("(count (set ks))", "(nth (range 25) (count (set ks)))")
+    body = body.replace("(range 5)", "(range 12)")
+    fit = inferred(body, algorithm="rjmcmc", samples=20, burn=10, chains=1, engine="native")
+    assert 0 < min(fit.values) <= max(fit.values) < 25
+
+
 def test_the_work_of_a_sweep_grows_as_the_customers_do(monkeypatch):
     resume, counts = trace_chain.TraceChain.resume, []
 

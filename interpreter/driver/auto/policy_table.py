@@ -33,6 +33,8 @@ class PolicyRow(NamedTuple):
     engine: str | None = None
     is_derived: bool = False
     """Whether its moves suit the query's structure, so that plain tempering is no faster."""
+    retries: bool = False
+    """Whether a draw takes runs until one fits, so that its first round is a number of runs."""
     continues: bool = False
     """Whether it starts from the draws so far, which it takes as the snapshot `starts`."""
 
@@ -165,7 +167,8 @@ SAMPLERS = [
               after={Doubt.HEAVY_TAILS}, samples=lambda q: 12 * q.first_sweep),
     PolicyRow("gibbs", "the structure is bounded", lambda q: q.graph),
     PolicyRow("importance", "runs are short, and their structure is open",
-              lambda q: not (q.graph or q.is_sequence), samples=lambda q: q.first_sweep),
+              lambda q: not (q.graph or q.is_sequence), samples=lambda q: q.first_sweep,
+              retries=True),
     _JUMPS,
     _TEMPERED_JUMPS._replace(after=_APART | {Doubt.LOW_ESS}),
     PolicyRow("rmh", "it suits any query", lambda q: not _needs_jumps(q),

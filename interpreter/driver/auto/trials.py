@@ -94,8 +94,15 @@ class Trial(ExitStack):
         """Draw the first round, or as much of it as the budget allows."""
         budget, sampling = self.budget, self.sampling
         samples = sampling.request.samples or 0
-        if sampling.plan.factory.markov and not (self.fixed or budget.by_clock):
+        if (sampling.plan.factory.markov or self.row.retries) and not (
+            self.fixed or budget.by_clock
+        ):
             self._draw(min(samples, FIRST_DRAWS), budget.limit)
+            if self.row.retries:
+                runs = max(sum(chain.attempts for chain in sampling.chains()), 1)
+                samples = int(
+                    min(samples, max(samples * sampling.drawn / runs, 1.1 / budget.error**2))
+                )
             affordable = budget.left(max(budget.longest, self.allowance)) / max(
                 self.draw_work, DRAW_SECONDS
             )

@@ -76,7 +76,7 @@ SELDOM: dict[str, tuple[str, ...]] = {
         "core.protocols",
         ".interpreter.builtins.protocols_and_records",
     ),
-    "lambeth.core": ("ode",),
+    "lambeth.core": (".interpreter.builtins.differential_equations",),
     "lambeth.data": (".interpreter.builtins.read_forms",),
     "anglican.runtime": (
         "distributions.specialised",

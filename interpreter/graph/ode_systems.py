@@ -8,9 +8,9 @@ reading all the entries costs one solve.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache
 from itertools import count
 
 from ...stdlib.numeric import NAN
@@ -19,8 +19,10 @@ from ...stdlib.ode.solver import Numbers, advance
 from ...stdlib.registry import OPERATIONS, Operation
 from .derivatives import Adjoint, Overflows, backpropagate
 from .nodes import Apply, Constant, Node, Read, Recurrence, apply, constant, read, real
+from .ode_switches import time_to_switch
 from .rewrite import replacement, walk
 
+Evaluator = Callable[[Sequence[float], Numbers], None]
 _numbers = count()
 
 
@@ -28,6 +30,26 @@ _numbers = count()
 def placeholder(role: str, place: int = 0) -> Node:
     """What stands for the "time", or for an entry of the "state" or of the "parameters"."""
     return read(Recurrence(float, (), role))
+
+
+def on_numbers(roots: Sequence[Node], inputs: Sequence[Node]) -> Evaluator:
+    """Writes the values of some nodes, by Python, since NumPy is far slower on single numbers."""
+    nodes = walk(roots, lambda node: node not in inputs)
+
+    def evaluate(given: Sequence[float], out: Numbers) -> None:
+        values = dict(zip(inputs, given, strict=True))
+        for node in nodes:
+            operands = [values[each] for each in node.operands]
+            if type(node) is Apply:
+                values[node] = OPERATIONS[node.op].scalar(*operands)
+            else:
+                known = node if type(node) is not Read else read(node.store, *operands)
+                assert type(known) is Constant
+                values[node] = known.value
+        for at, root in enumerate(roots):
+            out[at] = values[root]
+
+    return evaluate
 
 
 class OdeSystem:
@@ -87,28 +109,22 @@ class OdeSystem:
         ]
 
     @cached_property
-    def _nodes(self) -> list[Node]:
-        return walk(self.slopes, lambda node: node not in self.inputs)
+    def horizon(self) -> Node:
+        return time_to_switch(self.slopes, self.inputs[0], self.state)
 
-    def _evaluate(
-        self, parameters: Sequence[float], time: float, state: Numbers, _: None, out: Numbers
-    ) -> None:
-        """The slopes on Python's numbers, since NumPy is many times slower on single ones."""
-        values = dict(zip(self.inputs, (time, *state, *parameters), strict=True))
-        for node in self._nodes:
-            operands = [values[each] for each in node.operands]
-            if type(node) is Apply:
-                values[node] = OPERATIONS[node.op].scalar(*operands)
-            else:
-                known = node if type(node) is not Read else read(node.store, *operands)
-                assert type(known) is Constant
-                values[node] = known.value
-        for at, slope in enumerate(self.slopes):
-            out[at] = values[slope]
+    @cached_property
+    def _in_python(self) -> tuple[Evaluator, Evaluator]:
+        outside = [self.inputs[0], *self.parameters]
+        return on_numbers(self.slopes, self.inputs), on_numbers([self.horizon], outside)
 
     def _solve(self, start: float, end: float, step: float, *inputs: float) -> list[float]:
-        slopes = partial(self._evaluate, inputs[self.size :])
-        problem, work = interpreted(slopes, self.size, self.tolerance)
+        (slopes, horizon), parameters = self._in_python, inputs[self.size :]
+        problem, work = interpreted(
+            lambda time, state, _, out: slopes([time, *state, *parameters], out),
+            lambda time, _, out: horizon([time, *parameters], out),
+            self.size,
+            self.tolerance,
+        )
         state = as_numbers(inputs[: self.size])
         step = advance(problem, state, start, end, step, work)
         return [*state, step] if step == step else [NAN] * (self.size + 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...stdlib.numeric import NAN
 from ...stdlib.ode.solver import OdeProblem, advance, work_size
 from ..graph.nodes import Read
-from ..graph.ode_systems import OdeEntry
+from ..graph.ode_systems import OdeEntry, OdeSystem
 from .arrays_and_types import FLOATS, Array, Callee, Floats
 from .builder import Builder, LLVMModule
 from .graph_expressions import Expressions
@@ -36,11 +36,12 @@ def _solver(module: LLVMModule, table: OdeEntry) -> Callee:
     """A function of the operands, which writes the table and the new step size after them."""
     if (table,) not in module.translated:
         system = table.system
-        slopes, width = _slopes(module, table), system.size * table.columns
+        slopes, horizon = _slopes(module, table), _horizon(module, system)
+        width = system.size * table.columns
         code = module.function(f"solve.{len(module.functions)}", (FLOATS,), linkage="internal")
         (kept,) = code.parameters
         size, tolerance = system.size, system.tolerance
-        problem = OdeProblem(slopes, kept.view(3 + size), size, width, tolerance)  # type: ignore[arg-type]
+        problem = OdeProblem(slopes, kept.view(3 + size), size, width, tolerance, horizon)  # type: ignore[arg-type]
         out = kept.view(3 + size + len(system.parameters))
         call(code, _solve, problem, kept, out, code.scratch(FLOATS, work_size(size, width)))
         module.translated[(table,)] = code.callee
@@ -60,6 +61,26 @@ def _solve(problem: OdeProblem, given: Floats, out: Floats, work: Floats) -> Non
         state[:] = NAN
 
 
+def _expressions(
+    code: Builder, system: OdeSystem, time: Value, rows: list[Array], parameters: Array
+) -> Expressions:
+    clock = code.scratch(FLOATS, 1)
+    clock[0] = time
+    places = [clock, *rows, *map(parameters.view, range(len(system.parameters)))]
+    cells = zip(system.inputs, places, strict=True)
+    arrays = {node.store: place for node, place in cells if type(node) is Read}
+    return Expressions(code, Workspace(), parameters, arrays=arrays, width=1)
+
+
+def _horizon(module: LLVMModule, system: OdeSystem) -> Callee:
+    name = f"horizon.{len(module.functions)}"
+    code = module.function(name, (float, FLOATS, FLOATS), linkage="internal")
+    time, parameters, out = code.parameters
+    unread = [out] * system.size
+    out[0] = _expressions(code, system, time, unread, parameters).value(system.horizon)
+    return code.callee
+
+
 def _slopes(module: LLVMModule, table: OdeEntry) -> Callee:
     """The derivative of the table: the system's own slopes, and the sensitivity equations."""
     system, columns = table.system, table.columns
@@ -67,13 +88,8 @@ def _slopes(module: LLVMModule, table: OdeEntry) -> Callee:
     code = module.function(name, (float, FLOATS, FLOATS, FLOATS), linkage="internal")
     code.flags = " contract"
     time, state, parameters, out = code.parameters
-    clock = code.scratch(FLOATS, 1)
-    clock[0] = time
     rows = [state.view(row * columns) for row in range(system.size)]
-    places: list[Array] = [clock, *rows, *map(parameters.view, range(len(system.parameters)))]
-    cells = zip(system.inputs, places, strict=True)
-    arrays = {node.store: place for node, place in cells if type(node) is Read}
-    value = Expressions(code, Workspace(), state, arrays=arrays, width=1).value
+    value = _expressions(code, system, time, rows, parameters).value
     for row, slope in enumerate(system.slopes):
         target = out.view(row * columns)
         if columns > 1:

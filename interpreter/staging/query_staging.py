@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from ...stdlib.errors import LambethError, Position, Unsupported
 from ...stdlib.random import Source
@@ -50,12 +51,8 @@ def stage(
     patience = PATIENT if patient else 1
     stager = (using or Stager)(node.position, STEPS * patience + node.size, patience, memory)
     stager.may_defer, stager.refits = patient and not using, refits
-    # A lazy sequence of data may still have draws to make.
-    outer = RUN.get(None)
-    run = Run(outer.random if outer else Source())
-    run.memory, token = memory, RUN.set(run)
     try:
-        with seldom_collecting():
+        with staging_run(memory):
             if not symbolic:
                 captured, argument = tuple(map(noted, captured)), noted(argument)
             return stager.graph(Function(node, captured), argument)
@@ -69,6 +66,17 @@ def stage(
         position = getattr(stop, "position", None) or stager.position
         (error := Unsupported(message, position)).obstacle = str(refusal)
         raise error from (stop if isinstance(stop, LambethError) else None)
+
+
+@contextmanager
+def staging_run(memory: Table) -> Iterator[None]:
+    # A lazy sequence of data may still have draws to make.
+    outer = RUN.get(None)
+    run = Run(outer.random if outer else Source())
+    run.memory, token = memory, RUN.set(run)
+    try:
+        with seldom_collecting():
+            yield
     finally:
         RUN.reset(token)
         forget()

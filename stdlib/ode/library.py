@@ -9,23 +9,20 @@ from typing import NoReturn
 from ..errors import BlowUp, LambethError
 from ..keyword_options import read_options, real
 from ..matrix.arrays import WrongShape, floats
-from ..registry import Library
+from ..numeric import INF
 from ..values import Value, Vector, brief, realize
 from .solver import MOST_STEPS, Numbers, OdeProblem, advance, work_size
 
-define = Library("lambeth.core", cheap=False)
 
-
-@define("solve-ode", calls=(0,))
-def solve_ode(f: Value, state: Value, start: Value, times: Value, *options: Value) -> Value:
-    """The state of a system of differential equations at each of some rising times.
-
-    `state` is a vector of its values at the time `start`, and `(f t state)` gives their derivatives
-    as a vector. The system may be stiff. `:tolerance` is the relative error of a step, 1e-6.
-    A run in which the solution blows up has no weight.
-    """
-    tolerance, time = tolerance_of(options), real(start, "the start of solve-ode")
-    current = as_numbers(initial_state(state))
+def solve(
+    f: Value,
+    horizon: Callable[..., None],
+    state: list[float],
+    start: Value,
+    times: Value,
+    tolerance: float,
+) -> Value:
+    time, current = real(start, "the start of solve-ode"), as_numbers(state)
 
     def slopes(time: float, values: Numbers, _: None, out: Numbers) -> None:
         rates = f(time, Vector(tuple(values)))
@@ -34,7 +31,7 @@ def solve_ode(f: Value, state: Value, start: Value, times: Value, *options: Valu
         except (TypeError, ValueError, LambethError):
             refuse_slopes(len(values), rates)
 
-    problem, work = interpreted(slopes, len(current), tolerance)
+    problem, work = interpreted(slopes, horizon, len(current), tolerance)
     states, step = [], 0.0
     for each in realize(times):
         end = next_time(time, each)
@@ -48,16 +45,20 @@ def solve_ode(f: Value, state: Value, start: Value, times: Value, *options: Valu
     return Vector(tuple(states))
 
 
+def no_switch(time: float, parameters: None, out: Numbers) -> None:
+    out[0] = INF
+
+
 def as_numbers(numbers: Iterable[float]) -> Numbers:
     return memoryview(array("d", numbers))
 
 
 def interpreted(
-    slopes: Callable[..., None], size: int, tolerance: float
+    slopes: Callable[..., None], horizon: Callable[..., None], size: int, tolerance: float
 ) -> tuple[OdeProblem, Numbers]:
     """A problem with no sensitivities for CPython to solve, and its working space."""
     work = as_numbers([0.0] * work_size(size, size))
-    return OdeProblem(slopes, None, size, size, tolerance), work
+    return OdeProblem(slopes, None, size, size, tolerance, horizon), work
 
 
 def tolerance_of(options: Sequence[Value]) -> float:

@@ -22,6 +22,7 @@ Numbers = Any
 MOST_STEPS = 100_000
 """Between two neighbouring times."""
 _STAGES = 7
+_NEAR = 1e-13
 _STABLE = 3.25
 """The explicit pair is stable while the step times the largest eigenvalue is below about this."""
 _PATIENCE = 8
@@ -49,13 +50,15 @@ _LIMIT_ERROR = tuple(fine - rough for fine, rough in zip(_LIMIT, _ROUGHER, stric
 
 
 class OdeProblem(NamedTuple):
-    """`slopes(time, state, parameters, out)` writes the derivative of `width` numbers."""
+    """`slopes(time, state, parameters, out)` writes the derivative of `width` numbers, and
+    `horizon(time, parameters, out)` writes how long it is until the slopes next switch."""
 
     slopes: Callable[..., None]
     parameters: Numbers
     size: int
     width: int
     tolerance: float
+    horizon: Callable[..., None]
 
 
 def work_size(size: int, width: int) -> int:
@@ -81,6 +84,11 @@ def advance(
     for _ in range(MOST_STEPS):
         left, shortest = end - time, 1e-15 * abs(time) + 1e-300
         taken = left if left < 1.05 * step else 0.5 * left if left < 2.0 * step else step
+        # It stops just short of a switch, and then crosses that by a step too small to matter.
+        problem.horizon(time, problem.parameters, trial)
+        margin = _NEAR * max(abs(time), abs(end))
+        taken = min(taken, max(trial[0] - margin, 3.0 * margin))
+        is_crossing = trial[0] < taken
         if stiff:
             strain = _implicit_step(problem, state, time, taken, work)
             error = taken * _relative_error(problem, state, trial, _LIMIT_ERROR, stages)
@@ -91,8 +99,9 @@ def advance(
             break
         wanted = taken * min(0.9 * power(error, -0.2), 6.0) if error < 5e4 else 0.1 * taken
         # The shortest step is always taken, which gets past a jump in the derivative.
-        accepted = error <= 1.0 or taken <= shortest
-        step = max(max(step, wanted) if error < 0.1 else wanted, shortest)
+        accepted = error <= 1.0 or taken <= shortest or (is_crossing and error < INF)
+        keeps_step = error < 0.1 or (is_crossing and accepted)
+        step = max(max(step, wanted) if keeps_step else wanted, shortest)
         if accepted:
             state[:] = trial
             time += taken
@@ -147,7 +156,7 @@ def _explicit_step(
     problem: OdeProblem, state: Numbers, time: float, step: float, work: Numbers
 ) -> float:
     """Write the new state at the front of `work`, and estimate the largest eigenvalue."""
-    slopes, parameters, size, width, _ = problem
+    slopes, parameters, size, width, _, _horizon = problem
     new, inner, stages = work[:width], work[width : 2 * width], work[2 * width :]
     _combine(inner, state, step, _SECOND, stages)
     slopes(time + step / 5.0, inner, parameters, stages[width:])
@@ -173,7 +182,7 @@ def _implicit_step(
     problem: OdeProblem, state: Numbers, time: float, step: float, work: Numbers
 ) -> float:
     """As `_explicit_step`. Stage n gets the mean slope that n substeps find."""
-    slopes, parameters, size, width, _ = problem
+    slopes, parameters, size, width, _, _horizon = problem
     inner, rates, stages = work[:width], work[width : 2 * width], work[2 * width :]
     jacobian, pair = stages[_STAGES * width :], stages[_STAGES * width + size * size :]
     norm, columns = _estimate_jacobian(problem, state, time, step, work), width // size
@@ -203,7 +212,7 @@ def _estimate_jacobian(
     problem: OdeProblem, state: Numbers, time: float, step: float, work: Numbers
 ) -> float:
     """Write the Jacobian after the stages, by differences, and give a bound on its eigenvalues."""
-    slopes, parameters, size, width, _ = problem
+    slopes, parameters, size, width, _, _horizon = problem
     moved, rates, stages = work[:width], work[width : 2 * width], work[2 * width :]
     jacobian, columns, norm = stages[_STAGES * width :], width // size, 0.0
     moved[:] = state

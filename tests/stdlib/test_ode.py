@@ -145,5 +145,31 @@ def test_mistakes(form, message, algorithm):
         inferred(f"(let [k (sample (normal 0 1))] {form})", algorithm=algorithm, samples=10)
 
 
+def infused(*spans):
+    """The level at time 24 after unit rates of infusion, cleared at a rate of 0.1."""
+    return sum(10 * (np.exp(0.1 * (end - 24)) - np.exp(0.1 * (start - 24))) for start, end in spans)
+
+
+PULSES = {
+    "(if (< lag t (+ lag 0.001)) 1 0)": infused((5, 5.001)),
+    "(if (< (mod (- t lag) 8) 0.01) 1 0)": infused((5, 5.01), (13, 13.01), (21, 21.01)),
+    "(reduce + (for [at [1 lag 9]] (if (<= 0 (- t at) 0.01) 1 0)))": infused(
+        (1, 1.01), (5, 5.01), (9, 9.01)
+    ),
+    "(nth (assoc (vec (repeat 241 0)) 50 1) (int (* 2 lag t)))": infused((5, 5.1)),
+    "(max 0 (- 1 (* 100 (abs (- t lag)))))": 0.01 * np.exp(-1.9),
+    "(exp (- (pow (* 100 (- t lag)) 2)))": 0.01 * np.sqrt(np.pi) * np.exp(-1.9),
+}
+
+
+@pytest.mark.parametrize("engine", ["trace", "native", "graph"])
+@pytest.mark.parametrize("pulse", PULSES)
+def test_no_step_passes_over_a_pulse(pulse, engine):
+    body = f"""(let [lag (sample (uniform-continuous 5 5.000000001))]
+                 (ffirst (solve-ode (fn [t [x]] [(- {pulse} (* 0.1 x))]) [0] 0 [24])))"""
+    fit = inferred(body, algorithm="importance", engine=engine, samples=4)
+    assert fit.mean() == pytest.approx(PULSES[pulse], rel=1e-4)
+
+
 def test_a_blow_up_outside_inference_is_an_error():
     assert "cannot follow" in str(fault("(solve-ode (fn [t [y]] [(* y y)]) [1] 0 [2])"))

@@ -120,7 +120,7 @@ def _stage_system(
     context.checked = checked
     # The solver may try states that the solution never reaches, and backs away from NaN.
     valid = all_of(~each.fails for each in checks if each.fails in inner)
-    slopes = [_written_out(context, select(valid, each, NAN), own) for each in array.items()]
+    slopes = [written_out(context, select(valid, each, NAN), own) for each in array.items()]
     inner = dependents(slopes, own)
     used = [*slopes, *(each for node in walk(slopes, inner.__contains__) for each in node.operands)]
     outer = (
@@ -140,7 +140,7 @@ def _as_kind(number: Node, kind: type) -> Node:
     return number > 0.0 if kind is bool else apply("int", number) if kind is int else number
 
 
-def _written_out(context: Context, slope: Node, own: list[Node]) -> Node:
+def written_out(context: Context, slope: Node, own: list[Node]) -> Node:
     """A slope in which no sum, and no index into a random array, depends on the time or state."""
 
     def expand(node: Node) -> Node:

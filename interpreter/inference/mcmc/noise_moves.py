@@ -11,10 +11,13 @@ from collections import Counter, defaultdict
 from math import sqrt
 from typing import Any, Literal
 
+import numpy as np
+
 from ....stdlib.noise.streams import NOISE, Floats, Layout, Noise
 from ....stdlib.random import Source
 
-Edit = Literal["redraw", "blend", "reverse", "insert", "delete"]
+Edit = Literal["redraw", "blend", "reverse", "insert", "delete", "keep sum", "keep difference"]
+TRADES: tuple[Edit, ...] = ("keep sum", "keep difference")
 
 _REMEMBERED = 6
 
@@ -54,6 +57,17 @@ def edited(noise: Noise, layout: Layout, edit: Edit, at: int, width: int, source
             block[:] = blended(block, 0.3 if edit == "blend" else 1, source)
         noise = noise.with_head(own, numbers)
     return noise
+
+
+def traded(noise: Noise, layout: Layout, edit: Edit, at: int, width: int, source: Source) -> Noise:
+    """Noise whose two streams have a new block, with the same sums or differences as before. One
+    more birth and one more death then leave a population as it was."""
+    own = dict.fromkeys(layout, at + width)
+    numbers = noise.head(own).reshape(2, -1)
+    way = np.array([1, -1 if edit == "keep sum" else 1]) / sqrt(2)
+    free = way @ (block := numbers[:, max(at, 0) :])
+    block += np.outer(way, blended(free, 1, source) - free)
+    return noise.with_head(own, numbers.ravel())
 
 
 def nudged(noise: Noise, layout: Layout, source: Source) -> Noise:

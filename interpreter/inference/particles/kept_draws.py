@@ -16,6 +16,8 @@ import numpy as np
 from ....stdlib.distributions.base import special
 from ....stdlib.noise.quantiles import METHODS
 from ....stdlib.noise.streams import Noise, RecordedCall
+from ....stdlib.random import Source
+from .kept_counts import COUNTING_METHODS, KeptCounts
 
 
 def _normal(x: Any, loc: Any, scale: Any) -> tuple[Any, Any]:
@@ -49,6 +51,7 @@ class KeptDraws:
         self.values: dict[str, list[float]] = {}
         self.logs: dict[str, list[float]] = {}
         self.numbers: dict[str, list[float]] = {}
+        self.counts = KeptCounts()
         self.log_ratio = 0.0
         """It is not finite if the move cannot be made."""
 
@@ -65,7 +68,9 @@ class KeptDraws:
         self.keeping.heads = self.keeping.with_head(layout, z).heads
 
     def _record(self, call: RecordedCall) -> Any:
-        if inverse := _INVERSES.get(call.method):
+        if call.method in COUNTING_METHODS:
+            self.counts.record(call)
+        elif inverse := _INVERSES.get(call.method):
             values = self.values.setdefault(call.method, [])
             if call.first != len(values):  # The simulator has copied its generator.
                 self.log_ratio = np.nan
@@ -77,6 +82,8 @@ class KeptDraws:
 
     def _keep(self, call: RecordedCall) -> Any:
         name, first, parameters, value = call
+        if name in COUNTING_METHODS:
+            return self.counts.keep(call)
         if type(value) is float:
             return self._keep_one(call)
         places = slice(first, first + np.size(value))
@@ -113,8 +120,11 @@ class KeptDraws:
         numbers.append(float(z))
         return float(METHODS[name].quantile(float(z), *parameters))
 
-    def finish(self) -> float:
+    def finish(self, source: Source) -> float:
         """Make `keeping` plain noise that replays its run, and give the log ratio."""
+        counted, log_ratio = self.counts.finish(source)
+        self.numbers |= {name: z.tolist() for name, z in counted.items()}
+        self.log_ratio += log_ratio
         layout = {name: len(each) for name, each in self.numbers.items()}
         numbers = np.array([z for each in self.numbers.values() for z in each])
         self.keeping.heads = self.keeping.with_head(layout, numbers).heads

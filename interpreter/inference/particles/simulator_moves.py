@@ -32,7 +32,7 @@ from ...runtime.pauses import (
     dead,
     site_of,
 )
-from ..mcmc.noise_moves import Edit, edited, nudged
+from ..mcmc.noise_moves import TRADES, Edit, edited, nudged, traded
 from ..traces.trace_snapshots import observed_weight
 from .differential_evolution import DEChain, Move, Particle, Proposed, Round
 from .kept_draws import KeptDraws
@@ -85,6 +85,7 @@ NOISY_MOVES = (
     *(NoisyMove(0, 0, edit="blend", span=span) for span in (1, 0.1)),
     *(NoisyMove(0, 0, edit="reverse", span=span) for span in (2, 0.1)),
     *(NoisyMove(0, 0, edit="insert", span=span) for span in (1, 2, 4)),
+    *(NoisyMove(0, 0, edit=edit, span=span) for edit in TRADES for span in (1, 0.1)),
 )
 
 
@@ -173,6 +174,8 @@ class SimulatorChain(DEChain):
         growth = min(abs(counts[1] - counts[0]) / (_LENGTH_SPREAD * max(*counts, 1)), 1)
         is_redrawn = move.width and not (move.scale or move.blend)
         unseen = 0.005 + growth**2 + 0.1 * (is_redrawn + move.blend**2)
+        # A trade shows in neither, but it changes what the draws say of the parameters.
+        unseen += (0.15 if move.span == 1 else 0.4) * (move.edit in TRADES)
         return float(sum(jumps) / (len(jumps) or 1) + fit + unseen)
 
     def propose(self, old: Particle, move: Any) -> Proposed:
@@ -203,15 +206,22 @@ class SimulatorChain(DEChain):
             return None, -INF
         key, name = streams[source.below(len(streams))]
         layout = layouts[key] if source.uniform() < 0.5 else {name: layouts[key][name]}
+        if edit in TRADES:
+            if not (others := [each for each in layouts[key] if each != name]):
+                return None, -INF
+            layout = {
+                each: layouts[key][each] for each in (name, others[source.below(len(others))])
+            }
         width = int(span) or max(round(span * layout[name]), 2)
         # A block may overhang the start, so that the first draws move as often as the others.
-        first = 1 - width if edit in ("redraw", "blend") else 0
+        first = 1 - width if edit in ("redraw", "blend", *TRADES) else 0
         if not (count := old.simulation.layouts.get(key, {}).get(name, 0)):
             return None, -INF
         if edit == "insert" and source.uniform() < 0.5:
             edit = "delete"
         at = first + source.below(count - first)
-        noise = edited(old.choices[key][0], layout, edit, at, width, source)
+        apply = traded if edit in TRADES else edited
+        noise = apply(old.choices[key][0], layout, edit, at, width, source)
         new, change = self.rerun(old.choices | {key: (noise, 0.0)})
         if not new or max(at, 0) >= (read := new.simulation.layouts.get(key, {}).get(name, 0)):
             return None, -INF
@@ -238,7 +248,7 @@ class SimulatorChain(DEChain):
         if not again or again.likelihood != old.likelihood:  # It has other randomness.
             return None, -INF
         new, change = self.rerun(kept | {key: (x.keeping, 0.0) for key, x in draws.items()})
-        return new, change + sum(each.finish() for each in draws.values())
+        return new, change + sum(each.finish(self.source) for each in draws.values())
 
     def rerun_blended(self, old: Particle, kept: Choices, move: NoisyMove) -> Proposed:
         guide = self.guide

@@ -1,6 +1,7 @@
 """The moves of a simulator's noise, and what becomes of chains that mix slowly."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -22,6 +23,13 @@ def waits(rng, rate):
     return total
 
 
+def survivors(rng, rate):
+    """It gives a measure of misfit, which grows if counts are kept with the wrong ratio."""
+    born = np.append(rng.poisson(4 * rate, 2), rng.poisson(4 * rate))
+    left = rng.binomial(count := int(born.sum() + 2 * rate), 1 / (1 + rate))
+    return 1 + ((born - 4 * rate) ** 2).sum() / rate + (left - count / (1 + rate)) ** 2
+
+
 def positive_normals(rng, mean, count):
     drawn = []
     while len(drawn) < count:
@@ -30,11 +38,11 @@ def positive_normals(rng, mean, count):
     return drawn
 
 
-@pytest.fixture(scope="module")
-def prior():
+@cache
+def prior_of(simulator):
     lisp = lambeth.Interpreter(seed=1)
-    lisp.define("waits", waits)
-    query = lisp.eval("(query [] (waits (rng) (sample (gamma 6 4))))")
+    lisp.define("simulate", simulator)
+    query = lisp.eval("(query [] (simulate (rng) (sample (gamma 6 4))))")
     first = SimulatorRound(Model(query, None), None)
     particles = first(Piece(np.random.SeedSequence(1), 600)).particles
     guides = tuple(each.point() for each in particles)
@@ -42,9 +50,15 @@ def prior():
     return replace(first, guides=guides, spreads=spreads).fitted_to(particles), particles
 
 
-@pytest.mark.parametrize("move", [each for each in NOISY_MOVES if each.edit or each.odds])
-def test_a_move_keeps_the_prior(prior, move):
-    first, particles = prior
+@pytest.mark.parametrize(
+    ("simulator", "move"),
+    [
+        *((waits, each) for each in NOISY_MOVES if each.edit or each.odds),
+        *((survivors, each) for each in NOISY_MOVES if each.holds == "draws" and not each.odds),
+    ],
+)
+def test_a_move_keeps_the_prior(simulator, move):
+    first, particles = prior_of(simulator)
     chain, changes = first.new_chain(Source(2)), []
     with chain.running():
         for old in particles:

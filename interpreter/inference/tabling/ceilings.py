@@ -18,12 +18,12 @@ from ....stdlib.distributions.base import Distribution
 from ....stdlib.errors import LambethError
 from ....stdlib.numeric import INF
 from ....stdlib.registry import primitive_of
-from ....stdlib.values import Ratio, Value
+from ....stdlib.values import Ratio, Sequential, Value, iterate
 from ...compiler import ir
 from ...runtime.functions import node_of
 from .abstract_interpretation import Unconstrained
 from .machine import BlockProgram, Frame, Scope
-from .partial_values import GAP, UNKNOWN, Sketch, Vague
+from .partial_values import GAP, UNKNOWN, Sketch, Vague, leading_items
 from .probe import Probe
 from .value_keys import ValueKeys
 
@@ -191,6 +191,9 @@ class CeilingProbe(Probe):
         return [False, True]
 
     def _is_above(self, total: Value, data: Value) -> bool:
+        """Whether a number, or some item of a sequence, is too large for the data."""
+        if isinstance(total, Sketch) and isinstance(data, Sequential):
+            return any(map(self._is_above, leading_items(total), iterate(data)))
         if not (isinstance(total, AtLeast) and _is_number(data)):
             return False
         if total.awaits:

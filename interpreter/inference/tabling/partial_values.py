@@ -229,7 +229,7 @@ def _read_part(function: Callable[..., Value], whole: Value, *arguments: Value) 
         return None
     if isinstance(whole, MapSketch):
         return [function(whole.entries, *arguments)] if function is collections.get else None
-    known = _leading_items(whole)
+    known = leading_items(whole)
     place = {collections.first: 0, sequences.second: 1}.get(function, *arguments[:1])
     if type(place) is not int or not 0 <= place < len(known):
         return None
@@ -238,14 +238,14 @@ def _read_part(function: Callable[..., Value], whole: Value, *arguments: Value) 
     )
 
 
-def _leading_items(value: Value) -> tuple[Value, ...]:
+def leading_items(value: Value) -> tuple[Value, ...]:
     if not isinstance(value, Sketch) or type(value.empty) is str:
         return ()
     return tuple(takewhile(lambda item: type(item) is not Splice, value.items))
 
 
 def _drop(whole: Value, count: Value = 1, empty: Value = EMPTY) -> Value:
-    known = len(_leading_items(whole))
+    known = len(leading_items(whole))
     if type(count) is not int or not isinstance(whole, Sketch) or not 0 <= count <= known > 0:
         return None
     return Sketch(whole.items[count:], EMPTY if count < known else empty)

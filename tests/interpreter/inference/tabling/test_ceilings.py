@@ -90,3 +90,11 @@ def test_a_walk_whose_steps_are_counted():
     steps = "(defn steps [x] (if (= x 0) 0 (inc (steps (+ x (if (sample (flip 0.5)) 1 -1))))))"
     found = inferred("(observe (dirac (steps 2)) 40)", steps, algorithm="exact", engine="trace")
     assert found.log_evidence == pytest.approx(np.log(2 / 40 * stats.binom.pmf(19, 40, 0.5)))
+
+
+def test_counts_that_are_compared_as_one_sequence():
+    size = f"(defn size [r] {next(iter(COUNTS))})"
+    body = "(condition (= (repeatedly 3 #(size 0.9)) [2 7 1]))"
+    found = inferred(body, size, algorithm="exact", engine="trace")
+    assert found.log_evidence == pytest.approx(np.log(binomial(np.array([2, 7, 1]), 0.9)).sum())
+    assert not found.diagnostics.get("left_out")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from finite_differences import check_gradient
 from helpers import inferred
-from scipy import stats
+from scipy import special, stats
 
 import lambeth
 from lambeth.interpreter.driver.job_runner import JobRunner
@@ -313,3 +313,14 @@ def test_a_jump_for_each_datum():
 def test_an_objection_to_gradients_says_where_the_discrete_choice_is():
     why = objection(stage_model(model_of(repeated(30, LONG_MEMORY))))
     assert "cannot be summed out (<eval>:3:" in why
+
+
+def test_the_log_of_a_long_sum_has_its_gradient_whether_or_not_the_sum_underflows():
+    xs, lisp = np.linspace(1, 2, 40), lambeth.Interpreter(seed=1)
+    lisp.eval("""(defquery model [xs] (let [m (sample (flat))]
+      (doseq [y xs] (factor (log (reduce + (map #(exp (* m y %)) xs)))))))""")
+    density, products = lisp.log_density("model", xs.tolist()), np.outer(xs, xs)
+    for m in (-2000.0, -150.0, 0.5, 70.0, 900.0):
+        value, (slope,) = density([m])
+        assert value == pytest.approx(special.logsumexp(m * products, 1).sum())
+        assert slope == pytest.approx((special.softmax(m * products, 1) * products).sum())

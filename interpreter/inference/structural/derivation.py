@@ -16,7 +16,7 @@ from . import chain as c
 from .block_models import find_features, find_relation
 from .chain_arrays import HostedChain
 from .franchise_seating import CHAINED, CHAINED_FROM_ZERO, GROUPED, ROW
-from .index_sets import NO_SITE, IndexSet, SiteRule
+from .index_sets import NO_SITE, ORDERS, IndexSet, SiteRule
 from .mixture_runs import NOT_OWNED
 from .outline import Outline, Structure
 from .renumbering import FIRST_LAYOUT
@@ -161,13 +161,15 @@ class Derivation:
 
     def _add_franchise(self) -> None:
         """Look for a restaurant whose customers are the tables of others."""
-        chain, runs = self.chain, self.outline.runs
+        chain = self.chain
         for number, found in enumerate(self.outline.index_sets):
-            places = [(run, run.places.get(found.control, ())) for run in runs]
-            before = {run.sites[at - 1] if at else 0 for run, each in places for at in each}
-            if found.group != 0 or len(before) != 1 or (lower := before.pop()) == found.control:
+            runs, upper = self.outline.runs, found.control
+            if found.is_shared:
+                runs, upper = [run.with_orders_apart(upper) for run in runs], ORDERS
+            before = {x.sites[at - 1] if at else 0 for x in runs for at in x.places.get(upper, ())}
+            if found.group != 0 or len(before) != 1 or (lower := before.pop()) in (0, upper):
                 continue
-            if not (lower and len(sizes := {len(run.values_at(lower)) for run in runs}) == 1):
+            if len(sizes := {len(run.values_at(lower)) for run in runs}) > 1:
                 continue
             chain.is_franchise, chain.lower_site, items = True, lower, sizes.pop()
             lengths = dict.fromkeys(("seats", "branches", "orders"), items) | {"concentrations": 2}
@@ -181,7 +183,8 @@ class Derivation:
                     self.structures.add(Structure.FRANCHISE)
                     self.structures.discard(Structure.RESTAURANT_MIXTURE)
                     self.shares |= {(c.ASSIGN_ALL, number): 3, (c.STEP_TABLES, number): 1}
-                    self.shares |= {(c.RESEAT, number): 0.3, (c.SPLIT, number): 0.1}
+                    if not found.is_shared:
+                        self.shares |= {(c.RESEAT, number): 0.3, (c.SPLIT, number): 0.1}
                     return
             chain.is_franchise = False
 
@@ -213,7 +216,8 @@ class Derivation:
         # A franchise's surrogate is exact, unless its branching is the wrong one.
         chain.observes_each, enough = 0, 0.95 if chain.is_franchise else 0.7
         if not any(run.has_evidence_among(items) for run in outline.runs):
-            chain.observes_each = int(outline.observes / outline.mean_count(items))
+            count = len(chain.seats) if chain.is_franchise else outline.mean_count(items)
+            chain.observes_each = int(outline.observes / count)
             chain.allocate("tape", int(outline.observes))
         if min(self._success_rate(x, number) for x in (c.STEP_TABLES, kernel)) > enough:
             self.served = {found.control, items, *widths}

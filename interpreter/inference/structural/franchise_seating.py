@@ -52,13 +52,19 @@ def _last_at_table(chain: Chain, item: int) -> int:
     return other
 
 
+def is_order(chain: Chain, site: int, follows_opening: bool) -> bool:
+    """Whether a choice is of the upper restaurant, which may share its site with the lower ones."""
+    return follows_opening & (site == chain.controls[chain.index_set])
+
+
 def _find_concentrations(chain: Chain) -> bool:
     """Give every item a new table and the first dish, until each level has a second customer."""
     pause, found, mark = chain.pauses[chain.customers[0]], chain.concentrations, chain.mark_memory()
-    found[0] = found[1] = 0.0
+    found[0], found[1], has_opened = 0.0, 0.0, False
     while min(found[0], found[1]) == 0.0 and not chain.has_ended(pause):
         site, tables = chain.site_of(pause), chain.count_labels(pause) - 1
-        is_upper = site == chain.controls[chain.index_set]
+        is_upper = is_order(chain, site, has_opened)
+        has_opened = not is_upper and site == chain.lower_site
         if not is_upper and site != chain.lower_site:
             pause = chain.resume(pause, chain.draw(pause))
             continue
@@ -73,9 +79,9 @@ def _find_concentrations(chain: Chain) -> bool:
 def read_franchise(chain: Chain) -> int:
     """Take the seating and both concentrations from the present run. Returns the number of dishes,
     or 0 if the run is no franchise."""
-    item, dishes, orders, branch = -1, 0, 0, -1
+    item, dishes, orders, branch, last_order = -1, 0, 0, -1, -1
     for at in range(chain.count):
-        if chain.sites[at] != chain.lower_site:
+        if (chain.sites[at] != chain.lower_site) | (at == last_order):
             continue
         item += 1
         if item == len(chain.seats) or not chain.is_int(chain.values[at]):
@@ -98,7 +104,7 @@ def read_franchise(chain: Chain) -> int:
         chain.labels[item] = chain.orders[orders] = dish = chain.int_of(chain.values[at + 1])
         if not 0 <= dish <= min(dishes, MOST_DISHES // 2):
             return 0
-        dishes, orders = max(dishes, dish + 1), orders + 1
+        dishes, orders, last_order = max(dishes, dish + 1), orders + 1, at + 1
     chain.customer_count, chain.order_count = item + 1, orders
     return dishes if item + 1 == len(chain.seats) and _find_concentrations(chain) else 0
 

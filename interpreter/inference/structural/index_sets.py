@@ -37,7 +37,7 @@ from .matching import IS_SORTED
 from .reseating import ANY_GROUP
 from .trace_chain import argument_leaves, labels_of
 
-NO_SITE = -1
+NO_SITE, ORDERS = -1, -2
 FITTING_SHARE = 0.6
 """A count fits a rule if it does in this share of the runs. Equal cuts, say, may be dropped."""
 MOST_GROUPS = 4
@@ -57,6 +57,16 @@ class ExampleRun:
 
     def pauses_at(self, site: int) -> list[Pause]:
         return [self.pauses[at] for at in self.places.get(site, ())]
+
+    def with_orders_apart(self, site: int) -> ExampleRun:
+        """The run with the site `ORDERS` for each choice at a site that follows a new table."""
+        sites = [*self.sites]
+        for at, later in pairwise(self.places.get(site, ())):
+            labels = labels_of(self.pauses[at][DISTRIBUTION])
+            opens = type(labels) is range and self.values[at] == len(labels) - 1
+            if opens and sites[at] == site and later == at + 1:
+                sites[later] = ORDERS
+        return ExampleRun(sites, self.pauses, self.values)
 
     def has_evidence_among(self, site: int) -> bool:
         places = self.places.get(site, [0])
@@ -83,6 +93,8 @@ class IndexSet:
     group: int | None = None
     """Of a restaurant, which of those at its site it is."""
     rules: dict[int, SiteRule] = field(default_factory=dict)
+    is_shared: bool = False
+    """Whether it is a franchise's upper restaurant, and the lower ones choose at its site too."""
 
     @property
     def other_extra(self) -> int:
@@ -234,6 +246,20 @@ def find_restaurants(runs: Sequence[ExampleRun], sites: Sequence[int]) -> Iterat
             rules = _find_rules(sizes, [each for each in sites if each != site], 0)
             rules = {x: rule for x, rule in rules.items() if rule.extra == 0 and rule.kind < LABEL}
             yield IndexSet(site, extra=first, group=group, rules=rules)
+
+
+def find_shared_restaurants(runs: Sequence[ExampleRun], sites: Sequence[int]) -> Iterator[IndexSet]:
+    """The upper restaurants of franchises in which one function seats both levels."""
+    for site in sites:
+        if not all(labels_of(x[DISTRIBUTION]) == range(1) for x in runs[0].pauses_at(site)[:2]):
+            continue
+        apart = [run.with_orders_apart(site) for run in runs]
+        found = [_seatings(run, ORDERS, 0) for run in apart]
+        if all(each and len(each) == 1 for each in found):
+            sizes = Sizes(apart, [each or [] for each in found])
+            rules = _find_rules(sizes, [each for each in sites if each != site], 0)
+            rules = {x: rule for x, rule in rules.items() if rule.extra == 0 and rule.kind < LABEL}
+            yield IndexSet(site, group=0, rules=rules, is_shared=True)
 
 
 def find_counted(runs: Sequence[ExampleRun], sites: Sequence[int]) -> Iterator[IndexSet]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from ....stdlib.numeric import INF
 from .chain import Chain, Held
 from .choices import add_entry
-from .franchise_seating import read_franchise
+from .franchise_seating import is_order, read_franchise
 from .renumbering import select_index_set
 from .replay import begin_run, end_run
 from .reseating import read_seating
@@ -90,7 +90,7 @@ def serve(chain: Chain, only: int, draws: bool, records: bool) -> float:
     """Run from the first customer on, and fill in `table_priors` and a row of `item_logs`: that of
     the `only` table, whose dish may be drawn, or else the row after the tables'. A run that
     `records` is a proposal. Returns its log ratio, or else 0, or -inf if it went otherwise."""
-    count, first, orders = chain.customer_count, chain.customers[0], 0
+    count, first, orders, has_opened = chain.customer_count, chain.customers[0], 0, False
     upper = chain.controls[chain.index_set]
     control = chain.lower_site if chain.is_franchise else upper
     row = (chain.table_count if only == SEATED else only) * count
@@ -106,18 +106,20 @@ def serve(chain: Chain, only: int, draws: bool, records: bool) -> float:
     pause, item, old, score, prior = chain.pauses[first], -1, first, 0.0, 0.0
     while score > -INF and not chain.has_ended(pause):
         site, value = chain.site_of(pause), zero
-        if site == control and item + 1 < count:
-            item += 1
-            chain.item_logs[row + item] = 0.0
-            table = chain.seats[item] if chain.is_franchise else chain.labels[item]
-            value = chain.from_int(table) if only == SEATED else zero
-            score = chain.score(pause, value) if records else 0.0
-        elif (site == upper) & chain.is_franchise & (orders < count):
+        orders_dish, has_opened = is_order(chain, site, has_opened), False
+        if orders_dish:
             value, orders = (
                 chain.from_int(chain.orders[orders] if only == SEATED else 0),
                 orders + 1,
             )
             score = chain.score(pause, value)
+        elif site == control and item + 1 < count:
+            item += 1
+            chain.item_logs[row + item] = 0.0
+            table = chain.seats[item] if chain.is_franchise else chain.labels[item]
+            value = chain.from_int(table) if only == SEATED else zero
+            has_opened = chain.is_franchise and chain.int_of(value) + 1 == chain.count_labels(pause)
+            score = chain.score(pause, value) if records else 0.0
         elif chain.offsets[site] != NOT_OWNED:
             value, score = _serve_choice(chain, pause, site, only, draws)
             keeps_memory |= draws & chain.is_compound(value)

@@ -23,7 +23,16 @@ from ..traces.runner import Runner
 from ..traces.trace_snapshots import FrozenTrace, generate
 from .chain import IN_PASSES, LABEL, STRIDED
 from .dirichlet_atoms import SeatedAtoms, is_atoms_or_base
-from .index_sets import ExampleRun, IndexSet, Sizes, find_counted, find_restaurants, find_uncounted
+from .index_sets import (
+    ORDERS,
+    ExampleRun,
+    IndexSet,
+    Sizes,
+    find_counted,
+    find_restaurants,
+    find_shared_restaurants,
+    find_uncounted,
+)
 from .trace_chain import is_within
 
 EXAMPLES, FEWEST_EXAMPLES, EXAMPLE_TRIES = 40, 4, 160
@@ -127,6 +136,8 @@ class Outline:
         self.trees = [site for site in sites if any(_is_tree(run, site) for run in runs)]
         self.trees = [site for site in self.trees if self._begins_calls(site)]
         found += islice(find_restaurants(runs, sites), MOST_INDEX_SETS)
+        if not found:
+            found += islice(find_shared_restaurants(runs, sites), 1)
         customers = {each.control for each in found}
         sites = [site for site in sites if site not in customers and site not in self.trees]
         found += islice(find_counted(runs, sites), MOST_INDEX_SETS)
@@ -150,7 +161,10 @@ class Outline:
         alike = [each for each in self.index_sets if each.control == restaurant.control]
         if restaurant.group != 0 or restaurant.extra or len(alike) > 1:
             return {}
-        tables = [[len({*run.values_at(restaurant.control)})] for run in self.runs]
+        runs, site = self.runs, restaurant.control
+        if restaurant.is_shared:
+            runs, site = [run.with_orders_apart(site) for run in runs], ORDERS
+        tables = [[len({*run.values_at(site)})] for run in runs]
         rules = {site: Sizes(self.runs, tables).column_rule(site) for site in restaurant.rules}
         widths = {
             x: rule.width for x, rule in rules.items() if rule and rule[::2][:2] == (STRIDED, 0)

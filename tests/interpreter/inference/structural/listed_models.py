@@ -232,6 +232,20 @@ def franchise(branch):
                               (assoc branches b (absorb process t)) (assoc dishes [b t] k))))))"""
 
 
+ONE_HELPER = f"""(let [draw (fn [name alpha]
+                              (let [process (or (retrieve name) (CRP alpha)) k (sample (produce process))]
+                                (store name (absorb process k))
+                                k))
+                       centre (mem (fn [k] (sample (normal 0 2))))
+                       dish (mem (fn [b t] (draw :top 1.5)))
+                       seats (mapv (fn [i]
+                                     (let [b (quot i 3) t (draw b 2.0)]
+                                       (observe (normal (centre (dish b t)) 1) (nth {DATA} i))
+                                       [b t]))
+                                   (range 5))]
+                   (+ (* 2 (count (set (map #(apply dish %) seats)))) (count (set seats))))"""
+
+
 def franchises(branch, tables=(), dishes=()):
     """Each table is its branch, dish and size."""
     if len(dishes) == len(YS):
@@ -319,6 +333,7 @@ def features(rates, columns=((2.5, -1.0, 1.5),)):
 MODELS = {
     "by hand": (BY_HAND, lambda: seatings(plain), "a restaurant mixture"),
     "relational": (RELATIONAL, lambda: seatings(linked), "a restaurant"),
+    "franchise": (franchise("last"), lambda: franchises(lambda _, last: last), "franchise"),
     "shares": (SHARES, finite_mixtures, "a finite mixture"),
     "durations": (DURATIONS, lambda: cuttings(0.3 / 0.7), "collection"),
     "gaps": (GAPS, arrivals, "a collection"),
@@ -350,7 +365,7 @@ SUMMED_OUT = {
     "relational": (RELATIONAL, lambda: seatings(linked), "a relational model"),
     "two-sided": (TWO_SIDED, two_sided, "a relational model"),
     "groups": (franchise("(quot i 3)"), lambda: franchises(lambda i, _: i // 3), "franchise"),
-    "states": (franchise("last"), lambda: franchises(lambda _, last: last), "franchise"),
+    "one helper": (ONE_HELPER, lambda: franchises(lambda i, _: i // 3), "franchise"),
     "from 0": (franchise("(or last 0)"), lambda: franchises(lambda _, x: x or 0), "franchise"),
     "buffet": (
         WIDE_BUFFET,

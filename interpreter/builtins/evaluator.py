@@ -123,6 +123,9 @@ class Evaluator:
                     if is_data or Effects().of(assigned).effect & Effect.SAMPLE:
                         note_draws(value, assigned)
                         note_source(value, assigned, process_time() - began)
+                case core_tree.Let() if type(value) is Var and value.bound and not value.dynamic:
+                    if Effects().of(node).effect & Effect.SAMPLE and callable(value.value):
+                        note_draws(value, node)
             defined = value.value if type(value) is Var and value.bound else value
             if isinstance(defined, Query):
                 self.last_query = defined

@@ -272,15 +272,15 @@ class ObserveDataflow:
             clause = function.clause_for(len(arguments))
             if clause and clause not in self._open:
                 if closure:
-                    captured = map(self._constant_fact, closure.captured)
+                    held = frozenset(each for each in callee.origins if isinstance(each, Var))
+                    captured = (self._constant_fact(each, held) for each in closure.captured)
                     self._facts.update(zip(function.captures, captured, strict=True))
                 fact = self._enter(clause, arguments, simplifies=bool(closure))
                 is_early = any(type(each) is EarlyDraw for each in fact.origins)
                 if is_early and self._only_draws(summary):
                     # Its recursion and laziness were not followed, but they hold no choice.
                     return fact._replace(origins=fact.origins - {CHOSEN} | origins)
-                held = (each for each in callee.origins if closure and isinstance(each, Var))
-                return fact._replace(origins=fact.origins.union(held))
+                return fact
         if callee.length is not None or not (summary.effect or summary.called):
             return Fact(origins)
         self._has_chosen |= bool(summary.called or summary.effect & ~Effect.RANDOM)

@@ -28,6 +28,9 @@ CONFIRMING_RUNS = 20
 """So many runs must fail to clear a watch, or must have faults for the pilot to give up."""
 _STEPS_BETWEEN_LOOKS = 1000
 
+Taken = dict[Expression, set[Expression]]
+"""For each branch, the arms that runs have taken."""
+
 
 @code_cache
 def _watched(node: Fn) -> WatchedQuery:
@@ -127,12 +130,22 @@ class Pilot:
         if observes and not self.has_weighed and set(observes) <= set(left):
             return observes
         left = [each for each in left if each.position not in self.by_chance]
+        taken: Taken = {each.node: each.arms_taken for each in branches}
         for branch in branches if left else ():
-            arms = _positions_in(branch.node.then), _positions_in(branch.node.otherwise)
-            for one, other in arms, arms[::-1]:
-                if branch.is_switch or not reached.isdisjoint(other - one):
-                    left = [each for each in left if each.position not in one]
+            arms = branch.node.then, branch.node.otherwise
+            for arm, other in arms, arms[::-1]:
+                own = _positions_in(arm)
+                stands_in = not (
+                    reached.isdisjoint(_positions_in(other) - own) or _skips(other, taken)
+                )
+                if branch.is_switch or stands_in:
+                    left = [each for each in left if each.position not in own]
         return [each for each in left if not each.position.document.library]
+
+
+def _skips(arm: Expression, taken: Taken) -> bool:
+    """Whether some data have gone through all the tests of an arm, and weighed nothing."""
+    return not _positions_in(arm) or any(_skips(each, taken) for each in taken.get(arm, ()))
 
 
 def _positions_in(arm: Expression) -> set[Position]:

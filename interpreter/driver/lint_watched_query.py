@@ -8,7 +8,7 @@ from itertools import islice
 from ...stdlib.core import collections, control
 from ...stdlib.errors import Position
 from ...stdlib.registry import primitive_of
-from ...stdlib.values import Keyword, Map, Set, TextMap, Value, Vector
+from ...stdlib.values import Keyword, Map, Set, TextMap, Value, Vector, truthy
 from ..compiler.analysis.type_inference import alternatives, kind_of
 from ..compiler.optimiser.inlining import Renaming, Simplifier
 from ..compiler.query_compiler import factory_of
@@ -24,12 +24,12 @@ _PRINTERS = ("print", "println", "pr", "prn", "printf", "pprint", "print-table",
 
 
 class BranchWatch(Watch):
-    """A branch as it was written, with the types that its test has had."""
+    """A branch as it was written, with the types and the truth that its test has had."""
 
     node: If
 
     def note(self, value: Value) -> None:
-        self.seen[type(value), None] = None
+        self.seen[type(value), truthy(value)] = None
 
     def mistakes(self, watches: list[Watch]) -> list[str]:
         return []
@@ -41,7 +41,11 @@ class BranchWatch(Watch):
         while _name_of(test) == "not":
             test = test.children()[1]
         is_read = isinstance(test, Const | Local | Global) or _name_of(test) in ("get", "nth")
-        return is_read and [*self.seen] == [(bool, None)]
+        return is_read and {kind for kind, _ in self.seen} == {bool}
+
+    @property
+    def arms_taken(self) -> set[Expression]:
+        return {self.node.then if holds else self.node.otherwise for _, holds in self.seen}
 
 
 class WatchedQuery(Simplifier):
@@ -152,7 +156,8 @@ class WatchedQuery(Simplifier):
         if name == "not" and len(copies) == 1:
             return (self._tested(node.arguments[0], copies[0], node.position, self._guarded),)
         if (key := _key_of(node)) and (place := next(filter(_is_users, places), None)):
-            return self._watch(KeyWatch(place, key), copies[0]), *copies[1:]
+            (watch := KeyWatch(place, key)).has_default = len(copies) > 2
+            return self._watch(watch, copies[0]), *copies[1:]
         match name, copies:
             case "=" | "not=", (Const(value), other) | (other, Const(value)):
                 if type(value) in SCALARS and _is_users(node.position):
@@ -160,7 +165,7 @@ class WatchedQuery(Simplifier):
             case "get-in", (whole, Const(Vector() as path), *rest) if _is_users(node.position):
                 for depth, key in enumerate(path):
                     if type(key) in (Keyword, str):
-                        watch = KeyWatch(node.position, key)
+                        (watch := KeyWatch(node.position, key)).has_default = bool(rest)
                         watch.path, whole = (*path,)[:depth], self._watch(watch, whole)
                 return whole, Const(path), *rest
             case "get" | "contains?", (whole, key, *rest):

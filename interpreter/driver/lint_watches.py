@@ -13,7 +13,7 @@ from itertools import islice
 
 from ...stdlib.errors import Position
 from ...stdlib.registry import DeclaresEffect, Effect
-from ...stdlib.values import MISSING, Keyword, Map, Value, brief
+from ...stdlib.values import MISSING, Keyword, Map, TextMap, Value, brief
 
 SCALARS = (bool, int, float, str, Keyword)
 _FALSE_TEXT = {"0", "no", "n", "false", "f"}
@@ -113,16 +113,25 @@ class MemberWatch(EqualityWatch):
 
 
 class KeyWatch(Watch):
-    """A lookup of a key that no map has, in maps that have one much like it."""
+    """A lookup of a key that no map has, in rows from Python or in maps with one much like it."""
 
     path: tuple[Value, ...] = ()
     """The keys that come before it in a `get-in`."""
+    has_default: bool = False
+    rows: tuple[Map, ...] = ()
+    """Up to two different maps from Python."""
+
+    def forget(self) -> None:
+        super().forget()
+        self.rows = ()
 
     def note(self, value: Value) -> None:
         for key in self.path:
             value = value.lookup(key) if isinstance(value, Map) else None
         if isinstance(value, Map):
             self.is_cleared = value.lookup(self.constant, MISSING) is not MISSING
+            if isinstance(value, TextMap) and all(value is not each for each in self.rows):
+                self.rows = *self.rows[-1:], value
             for key, _ in islice(value.items(), _MOST_VALUES - len(self.seen)):
                 self.keep(key)
 
@@ -137,6 +146,12 @@ class KeyWatch(Watch):
             yield (
                 f"No map that is read at {self.position} has the key {brief(self.constant)}; "
                 f"did you mean {brief(meant)}?"
+            )
+        elif len(self.rows) > 1 and not self.has_default:
+            yield (
+                f"No row that is read at {self.position} has the key {brief(self.constant)}; they "
+                f"have {' '.join(map(brief, [*keys.values()][:20]))}. If it is optional, give a "
+                "default, as (get row key nil) does."
             )
 
 
@@ -159,11 +174,12 @@ def _nearest(spelling: Value, held: dict[Value, Value], taken: set[Value]) -> Va
 
 def _of_same_stem(spelling: Value, held: dict[Value, Value], taken: set[Value]) -> Value:
     """A value that is not `taken` and is another form of one word, as treated is of treatment."""
-    words = (each for each in held if each not in taken and type(each) is str and each.isalpha())
-    for word in words if type(spelling) is str and spelling.isalpha() else ():
+    names = (each for each in held if each not in taken and type(each) is str)
+    for name in names if type(spelling) is str and spelling.isalpha() else ():
+        word = re.sub("^(is|has|was) ", "", name)
         stem = max(4, len(word) - 4, len(spelling) - 4)
-        if len(word) >= stem and word[:stem] == spelling[:stem]:
-            return held[word]
+        if word.isalpha() and len(word) >= stem and word[:stem] == spelling[:stem]:
+            return held[name]
     return None
 
 

@@ -11,7 +11,7 @@ from ...stdlib.values import NUMBER_TYPES
 from ..compiler.query_compiler import Model
 from ..posterior.findings import Doubt, Finding
 from ..posterior.posterior import Posterior
-from ..runtime.functions import weighing_sites
+from ..runtime.functions import source_of, weighing_sites
 from ..syntax.core_tree import Site
 from ..syntax.vars import Var
 from .lint_dataflow import CHOSEN, EarlyDraw, Fact, ObserveDataflow
@@ -103,9 +103,10 @@ def _draws_in(origins: Iterable[object]) -> set[Var]:
 
 
 def _fixed_draw_doubt(var: Var, site: Site) -> Finding:
+    subject = f"A value that {var.name} holds" if source_of(var.value) else var.name
     return Finding(
         Doubt.MISTAKE,
-        f"{var.name} was drawn once, outside the query, so the {site.kind} at "
+        f"{subject} was drawn once, outside the query, so the {site.kind} at "
         f"{site.position} takes it as known. If it is unknown, draw it inside the query. If it is "
         "meant to stay fixed, draw it with sample*.",
     )

@@ -401,6 +401,37 @@ def test_an_outside_draw_that_a_function_holds(made):
     )
 
 
+@pytest.mark.parametrize("define", ["(def weigh (let [%s] (fn %s)))", "(let [%s] (defn weigh %s))"])
+def test_an_outside_draw_in_a_function_that_observes(define):
+    definitions = define % ("s (sample (gamma 2 1))", "[mu] (observe (normal mu s) 1)")
+    assert "A value that weigh holds" in doubts(MU.format("(weigh mu)"), definitions)
+
+
+@pytest.mark.parametrize("test", ["(cond (= s 0) %s (= s 1) %s)", "(case s 0 %s 1 %s nil)"])
+@pytest.mark.parametrize(("codes", "warns"), [("[2 1]", True), ("[1 1]", False)])
+def test_rows_that_fall_through_every_arm(test, codes, warns):
+    step = test % ("(observe (normal mu 1) 3)", "(factor (* 0.1 mu))")
+    assert ("reach the observe" in doubts(MU.format(f"(doseq [s {codes}] {step})"))) == warns
+
+
+@pytest.mark.parametrize(
+    ("read", "advice"),
+    [
+        ("(:treated row)", 'mean "is_treated"'),
+        ("(:drug row)", "No row"),
+        ("(get row :drug nil)", ""),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
+def test_a_key_that_no_row_from_python_has(read, advice):
+    lisp = lambeth.Interpreter(seed=1)
+    step = f"(doseq [row rows] (observe (normal (if {read} mu 0) 1) (:y row)))"
+    rows = [{"is_treated": True, "y": 1.0}, {"is_treated": False, "y": 0.0}]
+    fit = lisp.infer(lisp.eval(f"(query [rows] {MU.format(step)})"), rows, algorithm="importance")
+    found = " ".join(fit.diagnostics["warnings"])
+    assert advice in found if advice else not found
+
+
 PEOPLE = '(def people [{:y 1 :arm "drug" :dropout true :died 0} {:y 3 :arm "none" :dropout false :died 1}])'
 EACH = MU.format("(doseq [row kept] (observe (normal mu 1) (:y row)))")
 

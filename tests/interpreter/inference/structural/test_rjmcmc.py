@@ -82,7 +82,7 @@ def test_against_a_listing_on_a_ladder(name):
     [
         ("restaurant", mixture_sweeps, "lgamma", lambda count: -3.0),
         ("seated first", reseating, "log_allocation", lambda *_: -5.0),
-        ("finite", parting, "log", lambda _: 6.0),
+        ("gaps", parting, "log", lambda _: 6.0),
         ("sum", choices, "_log_preference", lambda *_: 1.0),
     ],
 )

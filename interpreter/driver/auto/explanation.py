@@ -74,7 +74,8 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
 
 def _describe_check(best: Trial, tried: Sequence[Trial]) -> str:
     if best.opinion:
-        if any(each.row.continues and not each.posterior.health.healthy for each in tried):
+        has_failed = any(each.row.continues and not each.posterior.health.healthy for each in tried)
+        if has_failed or best.query.sums_out_steps:
             return "Parallel tempering mixes too slowly here to rule out missed modes."
         return "A short run of parallel tempering agrees."
     if not best.row.checked or best.sampling.interrupted:

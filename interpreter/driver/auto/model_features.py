@@ -137,6 +137,13 @@ class ModelFeatures:
     def is_smooth(self) -> bool:
         return not self.objection_to_gradients
 
+    @cached_property
+    def sums_out_steps(self) -> bool:
+        """Whether gradients sum over a path that moves of single choices leave as it is."""
+        from ...inference.gradient.suitability import steps_a_state
+
+        return bool(self.graph and self.is_smooth and steps_a_state(self.graph))
+
     @property
     def summing_out(self) -> str:
         """What must be said of a smooth density, if some choices are discrete."""
@@ -363,6 +370,8 @@ class ModelFeatures:
     @property
     def tempering_draws(self) -> int:
         """The first round of parallel tempering, or 0 if the least would take too long."""
+        if self.sums_out_steps:
+            return 0
         affordable = min(self.budget.longest, LONGEST_SECONDS) / 2 / self.scan_seconds
         return int(min(max(affordable / 8, 500), 4000)) if affordable > 1000 else 0
 

@@ -232,7 +232,9 @@ class SamplerSearch(ExitStack):
         if trial.row.checked and trial.posterior.health.healthy and not (few or trial.is_checked):
             trial.is_checked = True
             if check := self._second_opinion(trial):
-                may_yield = self._may_temper and not trial.row.is_derived
+                may_yield = self._may_temper and not (
+                    trial.row.is_derived or self.query.sums_out_steps
+                )
                 trial.is_outpaced = may_yield and trial.is_slower_than(check)
                 self._compare(trial, check)
         if not (trial.is_outpaced or trial.precise) and trial.posterior.health.healthy:
@@ -265,14 +267,14 @@ class SamplerSearch(ExitStack):
     def _compare(self, trial: Trial, check: Trial) -> None:
         mixes = all(each.posterior.health.healthy for each in self.tried if each.row.continues)
         self.lead = check.posterior
-        trial.compare(check.posterior.health, mixes=mixes)
+        trial.compare(check.posterior.health, mixes=mixes and not self.query.sums_out_steps)
 
     def _look_longer(self, trial: Trial, check: Trial) -> None:
         """Lengthen a second opinion for as long as it hints at a difference."""
         check.fixed, most = False, check.work + max(LONGER_LOOK_SECONDS, trial.work / 2)
         while (
             trial.posterior.health.healthy
-            and not trial.is_outpaced
+            and not (trial.is_outpaced or self.query.sums_out_steps)
             and deserves_longer_look(trial.posterior.health, check.posterior.health)
             and check.grow(3.5, most - check.work, self.budget.deadline)
         ):

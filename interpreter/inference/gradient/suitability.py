@@ -5,12 +5,15 @@ from __future__ import annotations
 from math import prod
 
 from ....stdlib.errors import Unsupported
+from ...graph.factors import flatten, of_kind
+from ...graph.nodes import Recurrence
 from ...graph.rewrite import stores_read
 from ...graph.statements import Choice, Graph
 from .log_joint import LogJoint
 from .marginalisation import marginalise
 
 MANY_VALUES, LONGEST_SUM = 50, 100_000
+LONG_CHAIN = 50
 
 
 def objection(graph: Graph) -> str | None:
@@ -28,6 +31,17 @@ def objection(graph: Graph) -> str | None:
     if left := marginalise(joint)[1]:
         return f"a discrete choice cannot be summed out ({left[-1].site.position})"
     return None
+
+
+def steps_a_state(graph: Graph) -> bool:
+    """Whether a long loop's discrete choices step a state, so that each affects all after it."""
+    states = (each.statement for each in of_kind(flatten(graph.body), Recurrence))
+    return any(
+        isinstance(store, Choice) and store.kind is not float and store.plates == state.axes
+        for state in states
+        if state.shape[-1] > LONG_CHAIN
+        for store in stores_read([state.step])
+    )
 
 
 def _is_slow_to_sum(choice: Choice, joint: LogJoint) -> bool:

@@ -58,3 +58,13 @@ def test_a_chain_has_the_density_and_the_paths_of_exact_inference(body):
     check_gradient(density)
     posterior = lisp.infer("pinned", algorithm="nuts", samples=4000, chains=1, workers=1)
     assert posterior.mean() == pytest.approx(exact.mean(), abs=4 * exact.sd() / 4000**0.5)
+
+
+@pytest.mark.slow
+def test_tempering_is_no_judge_of_a_path_that_its_moves_cannot_change():
+    lisp = lambeth.Interpreter(seed=1)
+    lisp.eval(f"""(def ys (take 60 (cycle [1.2 0.3 2.2 -0.4 1.9])))
+                  (defquery model [] (let [m (sample (normal 1 1))] {walk(0, SWITCH, "m")}))""")
+    posterior = lisp.infer("model", workers=1)
+    assert posterior.algorithm == "nuts"
+    assert "mixes too slowly here" in " ".join(posterior.summary().split())

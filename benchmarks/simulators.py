@@ -112,7 +112,7 @@ MODELS = {
 }
 """A simulator, its exact likelihood, its parameter's range, its steps and the error of each."""
 SLOW_TO_MIX = ("gillespie", "rejection", "agents")
-OPTIONS = {name: {"algorithm": "tempered-smc", "samples": 2000} for name in SLOW_TO_MIX}
+OPTIONS = {name: {"timeout": 30} for name in SLOW_TO_MIX}
 """By default these may take the whole budget of 100 s."""
 
 

@@ -58,6 +58,8 @@ class Matcher:
         """What a summary says of how the new rows were run."""
         forms = ", ".join(sorted({str(site.position) for site in self.redrawn.values()}))
         fresh = f" New rows make new choices at {forms}." * bool(forms)
+        if self.rows.extends and all(then == now for then, now in self.rows.sizes):
+            fresh += " The arguments hold only the fitted rows, so this is no forecast."
         return fresh + " The new rows were run after the fitted ones." * (not self.apart)
 
     def run(self, choices: Choices) -> EventLog:
@@ -178,7 +180,10 @@ class Matcher:
         own, wanted = _of_kind(alone, "observe"), self._new_events(run, is_new)
         if not alone.alive or bool(own) != bool(wanted):
             return False
-        # A series has one more step where its new rows meet the old.
+        # A series has one more step where its new rows meet the old. A gap there needs the old.
+        meeting = [*compress(run.given, is_new)][: max(len(wanted) - len(own), 0)]
+        if any(id(each) in self.rows.gaps for each in meeting):
+            return False
         return not _first_difference(wanted[-len(own) :], own)
 
     def _drop_fitted_rows(self, result: Value) -> Value:

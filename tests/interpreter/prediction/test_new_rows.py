@@ -199,3 +199,11 @@ def test_changing_an_array_or_an_atom_does_not_change_a_fit():
     lisp.eval("(reset! held [0.0])")
     for fit in fits:
         assert_right(fit.predict(), [EFFECT] * 3, [SPREAD] * 3)
+
+
+def test_a_series_is_forecast_for_several_steps_from_its_last_value():
+    series = "[ys] (doseq [[before y] (partition 2 1 ys)] (observe (normal before 1) y))"
+    prediction = predicted(
+        f"{series} (sample (normal 0 1))", "[[1.0 2.0 3.0 4.0]]", "[[nil nil nil]]"
+    )
+    assert_right(prediction, [4, 4, 4], np.sqrt([1, 2, 3]))

@@ -84,6 +84,9 @@ class WatchedQuery(Simplifier):
                 if name in _PRINTERS:
                     return let([(None, each) for each in arguments], NIL)
                 return replace(node, arguments=self._operands(node, name, arguments))
+            case Call(Global(Var(value=Map())) as table, (Const(Keyword() | str() as key),)):
+                watched = self._watch(KeyWatch(node.position, key), self.node(table, names))
+                return replace(node, callee=watched)
             case Call(callee, (operand,), spread=False) if _written_keys(callee):
                 operand = self._compared(self.node(operand, names), callee, node.position)
                 return replace(node, callee=self.node(callee, names), arguments=(operand,))

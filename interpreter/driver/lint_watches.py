@@ -13,7 +13,7 @@ from itertools import islice
 
 from ...stdlib.errors import Position
 from ...stdlib.registry import DeclaresEffect, Effect
-from ...stdlib.values import MISSING, Keyword, Map, TextMap, Value, brief
+from ...stdlib.values import MISSING, Keyword, Map, Sequential, TextMap, Value, brief
 
 SCALARS = (bool, int, float, str, Keyword)
 _FALSE_TEXT = {"0", "no", "n", "false", "f"}
@@ -113,13 +113,15 @@ class MemberWatch(EqualityWatch):
 
 
 class KeyWatch(Watch):
-    """A lookup of a key that no map has, in rows from Python or in maps with one much like it."""
+    """A lookup of a key that no map has, in data or in maps that have one much like it."""
 
     path: tuple[Value, ...] = ()
     """The keys that come before it in a `get-in`."""
     has_default: bool = False
     rows: tuple[Map, ...] = ()
     """Up to two different maps from Python."""
+    is_of_groups: bool = False
+    """Whether the last map had a sequence under each key, as `group-by` makes."""
 
     def forget(self) -> None:
         super().forget()
@@ -132,6 +134,8 @@ class KeyWatch(Watch):
             self.is_cleared = value.lookup(self.constant, MISSING) is not MISSING
             if isinstance(value, TextMap) and all(value is not each for each in self.rows):
                 self.rows = *self.rows[-1:], value
+            parts = [part for _, part in islice(value.items(), _MOST_VALUES)]
+            self.is_of_groups = len(parts) > 1 and all(isinstance(x, Sequential) for x in parts)
             for key, _ in islice(value.items(), _MOST_VALUES - len(self.seen)):
                 self.keep(key)
 
@@ -147,11 +151,11 @@ class KeyWatch(Watch):
                 f"No map that is read at {self.position} has the key {brief(self.constant)}; "
                 f"did you mean {brief(meant)}?"
             )
-        elif len(self.rows) > 1 and not self.has_default:
+        elif (len(self.rows) > 1 or self.is_of_groups) and not self.has_default:
             yield (
-                f"No row that is read at {self.position} has the key {brief(self.constant)}; they "
+                f"No map that is read at {self.position} has the key {brief(self.constant)}; they "
                 f"have {' '.join(map(brief, [*keys.values()][:20]))}. If it is optional, give a "
-                "default, as (get row key nil) does."
+                "default, as (get map key nil) does."
             )
 
 

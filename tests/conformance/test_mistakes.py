@@ -418,7 +418,7 @@ def test_rows_that_fall_through_every_arm(test, codes, warns):
     ("read", "advice"),
     [
         ("(:treated row)", 'mean "is_treated"'),
-        ("(:drug row)", "No row"),
+        ("(:drug row)", "they have"),
         ("(get row :drug nil)", ""),
     ],
 )
@@ -430,6 +430,14 @@ def test_a_key_that_no_row_from_python_has(read, advice):
     fit = lisp.infer(lisp.eval(f"(query [rows] {MU.format(step)})"), rows, algorithm="importance")
     found = " ".join(fit.diagnostics["warnings"])
     assert advice in found if advice else not found
+
+
+@pytest.mark.parametrize("group", ['(by-arm "treatment")', '(by-arm "drug")', "(:drug by-arm)"])
+def test_a_group_that_is_not_there_is_given_to_a_shared_helper(group):
+    definitions = """(def by-arm {"control" [0.1 -0.2] "treated" [2.1 1.9]})
+                     (defn see [mu ys] (doseq [y ys] (observe (normal mu 1) y)))"""
+    body = MU.format(f'(see 0 (by-arm "control")) (see mu {group})')
+    assert "No map that is read" in doubts(body, definitions)
 
 
 PEOPLE = '(def people [{:y 1 :arm "drug" :dropout true :died 0} {:y 3 :arm "none" :dropout false :died 1}])'

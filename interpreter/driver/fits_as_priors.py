@@ -23,7 +23,7 @@ from ..posterior.findings import NOTES, Doubt, Finding, Notes, inherit
 from ..posterior.fit_quality import effective_size_of, findings_of
 from ..posterior.posterior import Extender, Posterior, Replayer
 from ..prediction.fits import Fit
-from ..runtime.functions import Query
+from ..runtime.functions import Query, fitted_query_of
 from ..runtime.time_limit import run_within
 from .plans import STAGING_ALLOWANCE, stage_model
 from .request import Request
@@ -36,8 +36,12 @@ _STAGING_SECONDS = 30
 
 
 def inherit_from_fits(model: Model) -> None:
+    """Take on the doubts of the fits that a query uses, but for those that it infers again."""
+    refitted = stage_model(model).refitted if model.refits else ()
     for each in model.reached():
         if isinstance(each, Distribution):
+            if refitted and (fitted := fitted_query_of(each)) and fitted.query.position in refitted:
+                continue
             NOTES.get(Notes()).has_estimates |= bool(effective_size_of(each))
             inherit(findings_of(each), "an earlier fit that is in doubt")
 
@@ -61,7 +65,7 @@ def joint_model(model: Model, request: Request) -> Model | None:
     joint.refits, joint.keeps = True, False
     seconds = STAGING_ALLOWANCE + (request.timeout or _STAGING_SECONDS)
     with suppress(Unsupported):
-        if run_within(seconds, lambda: stage_model(joint)).has_refitted:
+        if run_within(seconds, lambda: stage_model(joint)).refitted:
             return joint
     return None
 

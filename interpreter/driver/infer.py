@@ -139,6 +139,7 @@ def _infer_jointly(joint: Model, model: Model, request: Request, source: Source)
         if isinstance(error, Unsupported) or error.unconfirmed:
             return by_draws()
         raise
+    inherit_from_fits(joint)
     return as_later_fit(posterior, ReplayerByDraws(by_draws))
 
 

@@ -263,8 +263,8 @@ class Graph:
     """The graph that it differs from only in those numbers, and whose machine code it uses."""
     allows_brief_warm_up: bool = False
     """Whether its caller will infer again if a short warm-up proves too short."""
-    has_refitted: bool = False
-    """Whether it holds the query of an earlier fit, whose evidence is then a factor of its own."""
+    refitted: frozenset[Position] = frozenset()
+    """The queries of earlier fits that it holds, whose evidence is then a factor of its own."""
 
     def load_inputs(self) -> None:
         for store, numbers in self.inputs:

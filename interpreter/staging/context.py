@@ -85,8 +85,10 @@ class Context:
         """The choices of the nested query whose runs are being listed."""
         self.watches_writes = False
         """Whether the memory notes each write other than that of a pure `mem` call."""
-        self.refits = self.has_refitted = False
-        """Whether a draw from a sampled fit is staged as the fit's query, and whether one was."""
+        self.refits = False
+        """Whether a draw from a sampled fit is staged as the fit's query."""
+        self.refitted: set[Position] = set()
+        """The positions of the queries that have been staged so."""
         self.lazy = False
         """Whether this is work for a lazy sequence, whose checks may be put off."""
         self.preparing = False

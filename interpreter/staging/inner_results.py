@@ -48,7 +48,8 @@ def refit(context: Context, fitted: FittedQuery) -> Value:
         raise Refusal("whether it draws from an earlier fit is random")
     node, captured = fitted.query.closure
     memory, predicts = context.memory, len(context.predicts)
-    context.memory, context.has_refitted = EMPTY_MEMORY, True
+    context.memory = EMPTY_MEMORY
+    context.refitted.add(node.position)
     try:
         result = context.call(
             Function(node, tuple(map(noted, captured))), (noted(fitted.argument),)

@@ -78,7 +78,7 @@ class Stager(Context):
         outputs = [each.element for each in ResultLayout((result, predicts)).outputs]
         graph = Graph(query.node.name, prune_statements(self.body, outputs), result, predicts)
         graph = insert_deferred_checks(graph) if self.has_deferred else graph
-        graph.has_refitted = self.has_refitted
+        graph.refitted = frozenset(self.refitted)
         return graph
 
     def place(self, position: Position, within: tuple[core_tree.Inlined, ...] = ()) -> None:

@@ -85,6 +85,15 @@ def test_a_prediction_from_a_doubtful_fit_warns_of_each_doubt_once():
     assert sum("heavy-tailed" in str(each.message) for each in caught) == 1
 
 
+def test_a_doubtful_fit_inside_a_nested_query_that_is_inferred_again():
+    definitions = f"""{FAR} (def fit (posterior far [] :algorithm :importance :samples 300))
+                      (defquery inner [] (> (sample (mixture [4 1] [fit (normal 0 5)])) 3))"""
+    body = (
+        "(let [high (sample ((conditional inner)))] (observe (flip (if high 0.7 0.4)) true) high)"
+    )
+    assert "heavy_tails" in doubted(body, definitions).diagnostics["findings"]
+
+
 def test_advice_names_other_algorithms():
     body = "(let [x (sample (normal 0 10))] (observe (normal (* x x) 0.01) 4.0) x)"
     found = doubted(body, algorithm="nuts", chains=8, samples=800).diagnostics

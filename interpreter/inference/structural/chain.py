@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from ....stdlib.random import Source
+from .surrogate_fields import Held as Held
 from .surrogate_fields import SurrogateFields
 
 if TYPE_CHECKING:
     from ..tempering.ladder import Ladder
-
-Held: TypeAlias = Any
-"""A value or a paused run, as the engine holds it."""
 
 RESTART = -1
 FREE, GHOST, COLLAPSED, SHADOW, END = range(5)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Any, TypeAlias
 
-if TYPE_CHECKING:
-    from .chain import Held
+Held: TypeAlias = Any
+"""A value or a paused run, as the engine holds it."""
 
 
 class SurrogateFields:

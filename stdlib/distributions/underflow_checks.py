@@ -21,7 +21,7 @@ ROUNDED = Marker("rounded")
 """In a run's memory, the outcomes that had a tiny probability, each with its whole log."""
 LOWEST: ContextVar[dict[tuple[Outcome, bool], float]] = ContextVar("lowest")
 """The lowest tiny log probability of each outcome in any run, by whether that run went on."""
-TINY_CHANCE, _LOG_TINY = 1e-13, -28.0
+TINY_CHANCE, LOG_TINY = 1e-13, -28.0
 
 
 @define("%by-log-weights")
@@ -63,7 +63,7 @@ def has_tiny_chance(distribution: Distribution) -> bool:
 
 @define("%mark-rounding", effect=Effect.MEMORY)
 def mark_rounding(position: str, value: Value, log_weight: float) -> None:
-    if log_weight < _LOG_TINY:
+    if log_weight < LOG_TINY:
         outcome, lowest = (position, brief(value)), LOWEST.get({})
         key = outcome, log_weight > -INF
         lowest[key] = min(float(log_weight), lowest.get(key, 0.0))

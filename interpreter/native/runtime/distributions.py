@@ -30,6 +30,7 @@ from ..words import (
     FALSE,
     METHODS,
     MIXTURE,
+    NIL,
     OBJECT,
     PARAMETERS,
     RESTAURANT,
@@ -258,3 +259,10 @@ def has_tiny_chance(machine: int, record: Word) -> bool:
             if floats_at(at(record)[RUNNING])[1 + place] < least:
                 return True
     return False
+
+
+@native(underflow_checks.mark_rounding)
+def mark_rounding(machine: int, position: Word, value: Word, log_weight: Word) -> Word:
+    if is_number(log_weight) and to_float(log_weight) >= underflow_checks.LOG_TINY:
+        return NIL
+    return in_python(machine, underflow_checks.mark_rounding, position, value, log_weight)

@@ -10,8 +10,11 @@ from scipy.stats import norm
 
 import lambeth
 from lambeth.interpreter.compiler.query_compiler import Model
+from lambeth.interpreter.inference.native.runner import NativeRunner
 from lambeth.interpreter.native import program
 from lambeth.interpreter.native.program import native_refusal
+from lambeth.interpreter.runtime.pauses import Mode
+from lambeth.stdlib.random import Source
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -136,3 +139,10 @@ def test_a_large_sweep_tries_again_when_few_survive():
     fit = inferred(body, algorithm="smc", engine="native", **options)
     assert fit.mean() == pytest.approx(6 / 21, abs=0.08)
     assert fit.log_evidence == pytest.approx(log(0.5 * 21 / 64 / 3 * 0.04), abs=0.15)
+
+
+def test_the_log_of_a_large_number_is_weighed_without_python():
+    body = """(let [rates {:a (+ 1 (sample (gamma 2 1)))} rate-of (mem #(get rates %))]
+      (factor (log (rate-of :a))))"""
+    model = Model(lambeth.Interpreter().eval(f"(query [] {body})"), None)
+    assert NativeRunner(model, Source(0), Mode.NEVER).crossings_a_run(5) == 0

@@ -16,7 +16,7 @@ from ....stdlib.weights import Indices, Weights
 from ...compiler.query_compiler import Model
 from ...llvm import Floats, Ints
 from ...native import words as w
-from ...native.runtime.calls import burn_fuel, checkpoint, has_ended, resume, start
+from ...native.runtime.calls import burn_fuel, checkpoint, has_ended, release, resume, start
 from ...native.words import at, floats_at
 from ...posterior.draws import Draws, concatenate
 from ...runtime.pauses import Mode
@@ -30,7 +30,7 @@ from ..particles.smc import SMC
 from ..particles.sweep_sampler import Stages, SweepSampler
 from .runner import NativeRunner, hits_of
 
-NEXT, RUNNING, DEATHS = range(3)
+NEXT, RUNNING, DEATHS, FATAL_SITE = range(4)
 """Of the `progress` of a stage."""
 _BATCH = 1 << 14
 SMALLEST_SWEEP, ENOUGH_ANCESTORS = 2048, 20
@@ -64,6 +64,20 @@ def advance_runs(machine: int, pauses: Ints, logs: Floats, progress: Ints, stop:
             progress[RUNNING] += int(not has_ended(pause))
             progress[DEATHS] += int(floats_at(pause)[w.LOG_WEIGHT] == -INF)
     progress[NEXT] = stop
+
+
+def find_survivors(machine: int, ends: Ints, logs: Floats, progress: Ints, most: int) -> None:
+    """Make whole runs until `ends` is full of those that have weight, or so many have died."""
+    while (progress[NEXT] < len(ends)) & (progress[DEATHS] < most):
+        checkpoint(machine)
+        burn_fuel(machine, 0, 0)
+        end = start(machine)
+        if floats_at(end)[w.LOG_WEIGHT] == -INF:
+            progress[DEATHS], progress[FATAL_SITE] = progress[DEATHS] + 1, at(end)[w.RESULT]
+            release(machine)
+        else:
+            ends[progress[NEXT]], logs[progress[NEXT]] = end, floats_at(end)[w.LOG_WEIGHT]
+            progress[NEXT] += 1
 
 
 def choose_ancestors(
@@ -260,11 +274,12 @@ class NativeImportance(NativeRunner, Sampler):
             size = min(count, _BATCH)
             ends, logs = np.zeros(size, np.int64), np.zeros(size)
             machine.roots = [ends].copy
-            machine.call(advance_runs, ends, logs, np.zeros(3, np.int64), size)
-            batches.append(self.weighted_draws(machine, ends, logs, size))
+            machine.call(find_survivors, ends, logs, progress := np.zeros(4, np.int64), _BATCH)
+            found, _, deaths, site = progress.tolist()
+            batches.append(self.weighted_draws(machine, ends[:found], logs[:found], found + deaths))
             count -= len(batches[-1])
             self.search.found |= bool(batches[-1])
-            if logs[-1] == -INF:
-                self.search.failed(self.failure(int(ends[-1])), size)
+            if deaths:
+                self.search.failed(self.code.program.sites[site - w.ZERO], deaths)
         self.retire(machine)
         return concatenate(batches)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....stdlib.numeric import INF
 from ...compiler.analysis.effects import must_call_eagerly
 from ..linkage import in_python, new_record, rare_routine, routine, run_code, set_jump
-from ..primitive_table import native
+from ..primitive_table import builtin, native
 from ..words import (
     ABSENT,
     ANSWER,
@@ -132,7 +132,7 @@ def _is_map(x: Word) -> bool:
     return kind_of(at(x)[VIEW]) == MAP
 
 
-@native(must_call_eagerly)
+@native(must_call_eagerly, builtin("%must-call-eagerly?"))
 @routine
 def calls_eagerly(machine: int, function: Word) -> bool:
     if kind_of(function) == OBJECT:

@@ -105,6 +105,7 @@ _of_kinds("sequential?", VECTOR, *_SEQUENCES)
 _of_kinds("coll?", VECTOR, MAP, SET, *_SEQUENCES)
 _of_kinds("fn?", CLOSURE)
 _of_kinds("string?")
+_of_kinds("record?")
 _of_kinds("number?", RATIO, words=is_number)
 _of_kinds("integer?", words=is_int)
 

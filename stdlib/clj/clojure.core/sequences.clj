@@ -158,10 +158,14 @@
 (defn tree-seq
   "The nodes of a tree, each before its children."
   [branch? children root]
-  (lazy-seq
-    (cons root
-          (when (branch? root)
-            (apply concat (map (fn [child] (tree-seq branch? children child)) (children root)))))))
+  (%collect
+    (loop [nodes (list root) later ()]
+      (cond (seq nodes) (let [node (first nodes)]
+                          (%yield node)
+                          (if (branch? node)
+                            (recur (children node) (conj later (rest nodes)))
+                            (recur (rest nodes) later)))
+            (seq later) (recur (peek later) (pop later))))))
 
 (defn random-sample
   "The sequence of items, each kept with a probability."

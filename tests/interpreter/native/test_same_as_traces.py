@@ -8,6 +8,7 @@ from open_programs import PRELUDE, program
 
 import lambeth
 from lambeth.interpreter.compiler.query_compiler import Model
+from lambeth.interpreter.inference.native.particles import NativeImportance
 from lambeth.interpreter.inference.traces.runner import Runner
 from lambeth.interpreter.runtime.pauses import RESULT, Mode
 from lambeth.stdlib.random import Source
@@ -23,10 +24,12 @@ ARITIES = {
     1: """- inc dec abs zero? pos? neg? even? odd? int round not nil? some? boolean count empty? not-empty
       seq first second rest next last butlast peek pop reverse vec set keys vals key val distinct
       frequencies sort doall vector? list? map? set? seq? sequential? coll? fn? number? integer? float?
-      keyword? symbol? string? discrete categorical CRP produce flip poisson""",
+      keyword? symbol? string? discrete categorical CRP produce flip poisson flatten ffirst fnext nfirst
+      nnext drop-last rseq dedupe empty record?""",
     2: """+ - * / quot rem mod max min < <= > == = not= get contains? nth conj cons concat into merge dissoc
       disj take drop nthnext subvec get-in zipmap list vector hash-map hash-set apply normal
-      observe* absorb mixture""",
+      observe* absorb mixture nthrest split-at take-last drop-last take-nth partition-all interleave
+      interpose replace find select-keys .indexOf %partition-by-keys""",
     3: "+ < get nth assoc assoc-in get-in subvec concat",
 }
 CALLS = [(name, count) for count, names in ARITIES.items() for name in names.split()]
@@ -89,3 +92,13 @@ def test_a_generated_program(seed):
 def test_a_gaussian_or_a_process_as_a_record(body):
     expected, found = outcomes(lambeth.Interpreter().eval(f"(query [] {body})"))
     assert found == expected
+
+
+def test_a_program_on_trees_stays_in_machine_code():
+    query = lambeth.Interpreter().eval("""(require 'clojure.walk)
+      (query [] (let [n (sample (poisson 2)) tree (list '+ n (list '- 'x [n 3]))]
+        [(flatten tree) (tree-seq coll? rest tree) (clojure.walk/postwalk-replace {'x n} tree)
+         (distinct? n 1 2) (distinct? n n) (partition-by coll? tree) (interleave tree tree)]))""")
+    expected, found = outcomes(query)
+    assert found == expected
+    assert NativeImportance(Model(query, None), Source(0)).crossings_a_run(3) == 0

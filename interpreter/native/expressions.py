@@ -212,6 +212,8 @@ class ExpressionWriter:
             return Operand(Held.WORD, w.items_of(operands[0].value)[index])
         if form.takes_machine:
             self.note_place()
+        if form.function is maps.get and _is_keyword(node.arguments[1]):
+            form = form._replace(function=maps.get_keyword)
         if form.packed:
             given = [self.packed(node.arguments, spread=node.spread)]
         else:

@@ -142,14 +142,27 @@ def look_up(machine: int, x: Word, key: Word) -> Word:
     )
 
 
+def _is_small_map(x: Word) -> bool:
+    return kind_of(x) == MAP and at(x)[INDEX] == NIL
+
+
+def _named_value(small: Word, key: Word) -> Word:
+    for place in range(1, at(small)[USED] + 1):
+        if at(at(small)[KEYS])[place] == key:
+            return at(at(small)[VALUES])[place]
+    return NIL
+
+
+def get_keyword(machine: int, x: Word, key: Word) -> Word:
+    """`get` of a keyword. It is copied into its callers, where its branches are predictable."""
+    return _named_value(x, key) if _is_small_map(x) else get(machine, x, key)
+
+
 @native(collections.get)
 @routine
 def get(machine: int, x: Word, key: Word) -> Word:
-    if kind_of(x) == MAP and (at(x)[INDEX] == NIL) & below(key - NAMED, BAND):
-        for place in range(1, at(x)[USED] + 1):
-            if at(at(x)[KEYS])[place] == key:
-                return at(at(x)[VALUES])[place]
-        return NIL
+    if _is_small_map(x) and below(key - NAMED, BAND):
+        return _named_value(x, key)
     found = look_up(machine, x, key)
     if found == END:
         return in_python(machine, collections.get, x, key)

@@ -8,6 +8,7 @@ number in the present run. Each way is its own inverse, so unmatched choices can
 
 from __future__ import annotations
 
+from ....stdlib.numeric import INF
 from .chain import (
     BY_EVIDENCE,
     BY_INDEX,
@@ -172,6 +173,8 @@ def is_in_hole(chain: Chain, pause: Held, site: int) -> bool:
     """It must be asked of each choice in turn, from the subtree's first."""
     if not chain.is_within(pause, chain.node):
         chain.has_hole = False
+        if (chain.branch >= 0) & (chain.children <= chain.branch):  # It has no such child.
+            chain.log_ratio = -INF
         return False
     if chain.children <= 0 or not chain.is_within(pause, chain.child):
         if site != chain.node_site:

@@ -87,7 +87,7 @@ def replay(chain: Chain, first: int) -> float:
                     if chain.scores[at] > -INF and chain.has_same_state(pause, chain.pauses[old]):
                         chain.stop = old + 1
                         return _log_ratio(chain)
-        if not chain.scores[at] > -INF:
+        if not chain.scores[at] > -INF or chain.log_ratio == -INF:
             return -INF
         pause = chain.resume(pause, chain.values[at])
     return end_run(chain, pause)

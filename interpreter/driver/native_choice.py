@@ -61,10 +61,24 @@ def _pilot_seconds(model: Model) -> float:
     return _LEAST_RUN + seconds
 
 
-def repays_compiling(model: Model, runs: int, particles: int | None) -> bool:
+def _runs_per_survivor(model: Model) -> int:
+    """About how many runs of the prior it takes to get one that has weight, up to what a short
+    pilot can show."""
+    seconds, runs, survivors = seconds_a_run(model), 0, 0
+    if seconds and not runs_away(model):
+        runner = Runner(proper_model(model), Source(0), Mode.NEVER)
+        with suppress(LambethError), taking_notes(), runner.running() as run:
+            while survivors < 2 and runs * seconds < _PILOT_SECONDS / 4:
+                runs, survivors = runs + 1, survivors + (runner.start(run)[LOG_WEIGHT] > -inf)
+    return max(runs // max(survivors, 1), 1)
+
+
+def repays_compiling(model: Model, runs: int, particles: int | None, *, retries: bool) -> bool:
+    """A sampler that `retries` makes runs for each draw until one has weight."""
     if runs < FEWEST_RUNS or (particles is not None and particles < FEWEST_PARTICLES):
         return False
-    return runs >= repaying_runs(model)
+    enough = repaying_runs(model)
+    return runs >= enough or (retries and runs * _runs_per_survivor(model) >= enough)
 
 
 def repays_pausing(model: Model, runs: int, *, lists: bool) -> bool:

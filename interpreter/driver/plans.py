@@ -173,6 +173,9 @@ def native_plan(model: Model, request: Request, source: Source, drawn: int = 0) 
     runs = (drawn or request.samples or DEFAULT_SAMPLES) * request.thin + (request.burn or 0)
     usual = implementation(request.algorithm, "trace")
     runs *= getattr(usual, "usual_runs", 1)
+    rungs = request.options.get("number_of_temperatures")
+    if request.algorithm == "rjmcmc" and type(rungs) is int:
+        runs *= rungs
     if pauses_in_python(request.algorithm):
         is_solver = not isinstance(usual, type)
         runs = (options_of(usual) | request.options)["max_steps"] if is_solver else runs
@@ -186,7 +189,8 @@ def native_plan(model: Model, request: Request, source: Source, drawn: int = 0) 
         suggested = usual.default_options(request.samples or DEFAULT_SAMPLES)
         particles = 1 if drawn else suggested["number_of_particles"]
     with suppress(Unsupported), located(model.query.position):
-        worthwhile = partial(repays_compiling, model, runs, particles)
+        retries = request.algorithm == "importance" and not request.options
+        worthwhile = partial(repays_compiling, model, runs, particles, retries=retries)
         if type(particles) in (int, type(None)) and run_within(request.timeout or inf, worthwhile):
             # Trying it leaves the seeds of the trace engine as they were.
             planned = _plan_on_engine("native", model, request, deepcopy(source), bool(drawn))

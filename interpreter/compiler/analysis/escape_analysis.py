@@ -66,7 +66,7 @@ class Escapes:
         return self.effect
 
     def reached(self) -> Iterable[object]:
-        """The definitions, functions and other values that the search has met."""
+        """The definitions, functions, other values and sites of evidence that it has met."""
         return (self._seen | self._called).values()
 
     def _is_new(self, item: object) -> bool:
@@ -106,6 +106,9 @@ class Escapes:
                     self._enter(callee.var.value)
                 elif not isinstance(callee, Local):
                     self._bodies.append(callee)
+            case core_tree.Observe() | core_tree.Factor():
+                self._is_new(node.site)
+                self._bodies += node.children()
             case _:
                 self._bodies += node.children()
 

@@ -47,7 +47,9 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
             sentences.append(
                 f"The result never varied, but a value as rare as 1 in {odds:,.0f} could be missed."
             )
-        if not best.fixed and (health.ess or inf) < FEWEST_EFFECTIVE:
+        if not best.fixed and (health.ess or inf) < FEWEST_EFFECTIVE * (
+            4 if best.has_rough_sd else 1
+        ):
             posterior.answer.doubt(
                 Doubt.LOW_ESS,
                 f"The {len(posterior.draws):,} draws are worth only {health.ess:.0f} independent "

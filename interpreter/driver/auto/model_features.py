@@ -24,6 +24,7 @@ from ...runtime.time_limit import run_within
 from ..algorithms import implementation
 from ..plans import STAGING_ALLOWANCE, stage_model
 from ..request import Request
+from .rare_conditions import fits_in_machine_code
 from .work_budget import (
     LINE_SECONDS,
     LONGEST_SECONDS,
@@ -235,7 +236,11 @@ class ModelFeatures:
             most = SURVEY_RUNS * (3 if self.is_sequence else 1)
             runs = min(int(SURVEY_SECONDS / self.pilot.seconds), most)
             survey = partial(survey_query, self._traced, Source(deepcopy(self.source.seed)), runs)
-            return run_within(self.patience, survey)
+            found = run_within(self.patience, survey)
+            if found.is_constrained and not (found.prior_fits or self.is_sequence or self.engine):
+                sift = partial(fits_in_machine_code, self._traced, self.run_seconds("native"))
+                return found._replace(prior_fits=run_within(self.patience, sift))
+            return found
         return None
 
     @cached_property

@@ -13,6 +13,7 @@ from ....stdlib.values import Value
 from ...posterior.findings import Doubt
 from ..request import Request
 from .model_features import ModelFeatures
+from .rare_conditions import has_only_conditions
 
 
 class PolicyRow(NamedTuple):
@@ -166,6 +167,9 @@ SAMPLERS = [
     PolicyRow("smc", f"{_SEQUENCE}, with some surprises", lambda q: q.graph and q.is_sequence,
               after={Doubt.HEAVY_TAILS}, samples=lambda q: 12 * q.first_sweep),
     PolicyRow("gibbs", "the structure is bounded", lambda q: q.graph),
+    PolicyRow("importance", "runs of the prior that meet its conditions are exact draws",
+              lambda q: not (q.graph or q.is_sequence) and has_only_conditions(q.model),
+              samples=lambda q: q.first_sweep, retries=True, checked=False),
     PolicyRow("importance", "runs are short, and their structure is open",
               lambda q: not (q.graph or q.is_sequence), samples=lambda q: q.first_sweep,
               retries=True),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
-from math import inf
+from math import inf, sqrt
 
 from ...posterior.diagnostics import Diagnostics
 from ...posterior.findings import ABOUT_THE_PROGRAM, Doubt, Finding
@@ -30,6 +30,7 @@ SD_ERROR = 2.5
 """The error that is allowed in an sd, as a multiple of that in a mean."""
 ROUGH_ERROR = 0.05
 """A larger error is worth work beyond the budget, after a dear burn-in."""
+ROUGH_SD_ERROR = 0.08
 MOST_EFFECTIVE = 30_000
 RARE_VALUE_SECONDS = 0.15
 """The work that goes into looking for another value of a result that has not varied."""
@@ -248,6 +249,13 @@ class Trial(ExitStack):
     @property
     def precise(self) -> bool:
         return self.posterior.health.healthy and self._imprecision <= 1
+
+    @property
+    def has_rough_sd(self) -> bool:
+        """Whether time ran out while a long tail still left some sd in doubt."""
+        health = self.posterior.health
+        is_cut_short = now() > self.budget.deadline
+        return is_cut_short and health.error * sqrt(health.kurtosis - 1) / 2 > ROUGH_SD_ERROR
 
     @property
     def _imprecision(self) -> float:

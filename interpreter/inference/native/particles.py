@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from ....stdlib.weights import Indices, Weights
 from ...compiler.query_compiler import Model
 from ...llvm import Floats, Ints
 from ...native import words as w
+from ...native.machine import Machine
 from ...native.runtime.calls import burn_fuel, checkpoint, has_ended, release, resume, start
 from ...native.words import at, floats_at
 from ...posterior.draws import Draws, concatenate
@@ -26,6 +27,7 @@ from ..core.batch_sizing import Pacer
 from ..core.particles import BARRIER, Particles, Sweep
 from ..core.sampler import Sampler
 from ..particles.guided_smc import GuidedSweeps
+from ..particles.importance import retried_runs
 from ..particles.smc import SMC
 from ..particles.sweep_sampler import Stages, SweepSampler
 from .runner import NativeRunner, hits_of
@@ -261,6 +263,13 @@ class NativeGuidedSMC(NativeSMC, GuidedSweeps):
         return SMC.default_options(draws)
 
 
+def _survivors(machine: Machine, most: int, deaths: int) -> tuple[Ints, Floats, Ints]:
+    ends, logs, progress = np.zeros(most, np.int64), np.zeros(most), np.zeros(4, np.int64)
+    machine.roots = [ends].copy
+    machine.call(find_survivors, ends, logs, progress, deaths)
+    return ends[: progress[NEXT]], logs[: progress[NEXT]], progress
+
+
 class NativeImportance(NativeRunner, Sampler):
     independent = True
 
@@ -271,15 +280,22 @@ class NativeImportance(NativeRunner, Sampler):
         machine, batches = self.new_machine(), []
         while count > 0:
             # No more runs are made than could be wanted, so batch sizes do not change the draws.
-            size = min(count, _BATCH)
-            ends, logs = np.zeros(size, np.int64), np.zeros(size)
-            machine.roots = [ends].copy
-            machine.call(find_survivors, ends, logs, progress := np.zeros(4, np.int64), _BATCH)
+            ends, logs, progress = _survivors(machine, min(count, _BATCH), _BATCH)
             found, _, deaths, site = progress.tolist()
-            batches.append(self.weighted_draws(machine, ends[:found], logs[:found], found + deaths))
+            batches.append(self.weighted_draws(machine, ends, logs, found + deaths))
             count -= len(batches[-1])
             self.search.found |= bool(batches[-1])
             if deaths:
                 self.search.failed(self.code.program.sites[site - w.ZERO], deaths)
         self.retire(machine)
         return concatenate(batches)
+
+    def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Any]) -> float:
+        return max(retried_runs(chains), 1)
+
+    def surviving_weights(self, most: int, deaths: int) -> Floats:
+        """The log weights of at most so many runs, made before so many others have died."""
+        with self.running():
+            logs = _survivors(machine := self.new_machine(), most, deaths)[1]
+            self.retire(machine)
+        return logs

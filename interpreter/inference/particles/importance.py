@@ -29,6 +29,11 @@ _PROPOSED_JOB = 5000
 """A proposal's network is quick only on many runs at once, so a job has about so many."""
 
 
+def retried_runs(chains: Sequence[Draws]) -> float:
+    """The work of a draw, with that of the runs which died before it."""
+    return _UNPAUSED * sum(chain.attempts for chain in chains) / max(sum(map(len, chains)), 1)
+
+
 class ProposalStatistics(Statistics):
     @classmethod
     def report(cls, parts: Sequence[Self], answer: Answer) -> None:
@@ -76,8 +81,7 @@ class Importance(TraceSampler):
         return ProposalStatistics() if self.proposed else Statistics()
 
     def runs_per_draw(self, chains: Sequence[Draws], statistics: Sequence[Statistics]) -> float:
-        attempts = sum(chain.attempts for chain in chains) / max(sum(map(len, chains)), 1)
-        return _UNPAUSED * attempts
+        return retried_runs(chains)
 
 
 class Rejection(Importance):

@@ -6,6 +6,7 @@ from collections.abc import Set
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....stdlib.numeric import INF
 from ....stdlib.random import Source
@@ -27,6 +28,8 @@ class Survey(NamedTuple):
     is_sparse: bool = False
     """Whether runs are mostly possible, and make few choices for the evidence that they meet."""
     is_long: bool = False
+    is_constrained: bool = False
+    """Whether hardly any runs of the prior meet its conditions."""
 
     @property
     def defeats_single_choices(self) -> bool:
@@ -52,12 +55,18 @@ def survey_query(model: Model, source: Source, runs: int) -> Survey:
     # Against much evidence, an empty collection can seem to fit, over and over.
     is_long = outline.choices + outline.observes > LONG_RUN
     fits = not is_long and _prior_fits(model, source, runs)
-    return Survey(outline.structures, fits, is_sparse, is_long)
+    return Survey(
+        outline.structures, fits, is_sparse, is_long, len(outline.possible) < FITTING_RUNS
+    )
 
 
 def _prior_fits(model: Model, source: Source, runs: int) -> bool:
     runner = Runner(model, source, Mode.NEVER)
     with runner.running() as run:
         logs = np.array([float(runner.start(run)[LOG_WEIGHT]) for _ in range(runs)])
-    logs = logs[logs > -INF]
+    return weights_fit(logs[logs > -INF])
+
+
+def weights_fit(logs: NDArray[np.float64]) -> bool:
+    """Whether the runs that have these log weights are worth several."""
     return len(logs) > 0 and effective_size(np.exp(logs - logs.max())) >= FITTING_RUNS

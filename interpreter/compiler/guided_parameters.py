@@ -13,7 +13,7 @@ from ...stdlib.distributions.logistic import Logistic
 from ...stdlib.distributions.mixture import Mixture
 from ...stdlib.distributions.primitives import log_density
 from ...stdlib.numeric import INF
-from ...stdlib.registry import Effect
+from ...stdlib.registry import Effect, Library
 from ...stdlib.values import Value, Vector, vector_of
 from ..runtime.functions import Closure, Query
 from ..syntax import core_tree
@@ -32,6 +32,14 @@ _LESS = numbers.define.names["<"].value
 _SHARES = Vector((0.05, 0.95))
 """Of the prior and of the guide. The prior's share bounds the correction."""
 
+define = Library("clojure.core", cheap=False)
+
+
+@define("%note-parameters", effect=Effect.MEMORY)
+def note_parameters(noted: list[tuple[float, ...]], *parameters: float) -> None:
+    if not noted or noted[-1] != parameters:  # Machine code may begin a run again.
+        noted.append(parameters)
+
 
 def count_parameters(model: Model) -> int:
     """How many real choices the query's opening `let` names before it observes anything."""
@@ -39,11 +47,15 @@ def count_parameters(model: Model) -> int:
     return _guided_query(model.query.closure.node, Var.redefinitions)[1] if is_plain else 0
 
 
-def guided_model(model: Model, guides: Sequence[Guide], *, is_pilot: bool) -> Model:
-    """A model with the same posterior and evidence. A pilot's result is its parameters."""
+def guided_model(
+    model: Model, guides: Sequence[Guide], noted: list[tuple[float, ...]], *, is_pilot: bool
+) -> Model:
+    """A model with the same posterior and evidence, whose runs add their parameters to `noted`.
+    A pilot's result is its parameters."""
     node, captured = model.query.closure
     laws = vector_of(each and Logistic(each[0], each[1] * sqrt(3) / pi) for each in guides)
-    closure = Closure(_guided_query(node, Var.redefinitions)[0], (*captured, laws, is_pilot))
+    captured = *captured, laws, noted, is_pilot
+    closure = Closure(_guided_query(node, Var.redefinitions)[0], captured)
     guided = copy(model)
     Model.__init__(guided, Query(closure), model.argument, model.memory)
     return guided
@@ -53,7 +65,7 @@ def guided_model(model: Model, guides: Sequence[Guide], *, is_pilot: bool) -> Mo
 def _guided_query(node: Fn, redefinitions: int) -> tuple[Fn, int]:
     """The guides are captured values, so that one compilation serves for them all."""
     (clause,), place = node.clauses, node.position
-    guides, is_pilot, result = Local("guides"), Local("pilot"), Local("result")
+    guides, noted, is_pilot, result = map(Local, ("guides", "noted", "pilot", "result"))
 
     def call(function: Value, *arguments: Expression) -> Call:
         return Call(Const(function), arguments, place)
@@ -95,10 +107,11 @@ def _guided_query(node: Fn, redefinitions: int) -> tuple[Fn, int]:
         ]
         parameters.append(local)
         correction = call(numbers.add, correction, ratio)
+    steps.append((None, call(note_parameters, noted, *parameters)))
     steps += [(None, Factor(core_tree.Site("factor", place), correction)), *rest]
     body = core_tree.let(steps, If(is_pilot, call(collections.vector, *parameters), result, place))
     guided = replace(node, clauses=(Clause(clause.parameters, None, body),))
-    guided.captures = (*node.captures, guides, is_pilot)
+    guided.captures = (*node.captures, guides, noted, is_pilot)
     return guided, len(parameters)
 
 

@@ -31,7 +31,7 @@ ALGORITHMS: dict[str, dict[str, str]] = {
     },
     "guided-smc": {
         "trace": "particles.guided_smc:GuidedSMC",
-        "native": "native.particles:NativeGuidedSMC",
+        "native": "native.nested_smc:NativeGuidedSMC",
     },
     "lmh": {
         "trace": "mcmc.trace_mh:LMH",

@@ -26,7 +26,6 @@ from ..core.alive_filter import Survivors, enough_survivors, gather_survivors
 from ..core.batch_sizing import Pacer
 from ..core.particles import BARRIER, Particles, Sweep
 from ..core.sampler import Sampler
-from ..particles.guided_smc import GuidedSweeps
 from ..particles.importance import retried_runs
 from ..particles.smc import SMC
 from ..particles.sweep_sampler import Stages, SweepSampler
@@ -164,7 +163,7 @@ class NativeParticles(Particles):
         pauses, logs, progress, size = parents.copy(), logs.copy(), np.zeros(3, np.int64), len(logs)
         self.held.append(pauses)
         for _, stop in self.pacer.slices(size):
-            self.machine.call(advance_runs, pauses, logs, progress, stop)
+            self.run_slice(pauses, logs, progress, stop)
             self.done = max(self.done, self.stages + stop / size)
             if size > _BATCH:
                 is_first = len(self.held) == 2
@@ -172,6 +171,9 @@ class NativeParticles(Particles):
                     self.held = [pauses]  # No second try will need the parents.
                 yield self.done / (max(self.runner.barriers, self.done + 1) + 0.05)
         return Offspring(pauses, logs, bool(progress[RUNNING]), bool(progress[DEATHS]))
+
+    def run_slice(self, pauses: Ints, logs: Floats, progress: Ints, stop: int) -> None:
+        self.machine.call(advance_runs, pauses, logs, progress, stop)
 
     def _pooled(self, first: Offspring, found: Survivors[Offspring]) -> Offspring:
         alive = np.concatenate([each.pauses[rows] for each, rows in found.tries])
@@ -246,21 +248,6 @@ class NativeSMC(NativeRunner, SweepSampler):
         self.retire(sweep.particles.machine)
         self.size = self._next_size() if self.total else self.size
         return draws
-
-
-class NativeGuidedSMC(NativeSMC, GuidedSweeps):
-    """`guided-smc` in machine code."""
-
-    def __init__(
-        self, model: Model, source: Source, *, number_of_particles: int = 1, threshold: float = 0.5
-    ) -> None:
-        super().__init__(
-            model, source, number_of_particles=number_of_particles, threshold=threshold
-        )
-
-    @classmethod
-    def default_options(cls, draws: int) -> dict[str, Any]:
-        return SMC.default_options(draws)
 
 
 def _survivors(machine: Machine, most: int, deaths: int) -> tuple[Ints, Floats, Ints]:

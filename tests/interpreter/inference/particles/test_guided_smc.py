@@ -33,6 +33,30 @@ def test_a_guide_that_reaches_outside_the_support_is_right():
     assert fit.mean() == pytest.approx(1 / 1.1, abs=0.1)
 
 
+NOISY_STAGES = """
+(let [rate (sample (gamma 2 2))
+      hidden (mapv (fn [span]
+                     (let [n (sample (poisson (* rate span)))]
+                       (factor (if (sample (flip (pow 0.3 n))) (* n (log 2)) ##-Inf))
+                       n))
+                   [4 1 1 1 1 1 1 1 1 1 1 1])]
+  (dotimes [_ 6] (observe (poisson (* rate (sample (dirac 1)))) 2))
+  {:rate rate :first (first hidden)})"""
+
+
+@pytest.mark.parametrize(("engine", "least"), [("native", 330), ("trace", 40)])
+def test_noisy_stages_that_favour_other_parameters_keep_their_ancestors(engine, least):
+    """A span's mean weight is exp(-0.4 rate span), so the rate's posterior is gamma(14, 14)."""
+    samples = 20_000 if engine == "native" else 4000
+    fit = inferred(NOISY_STAGES, algorithm="guided-smc", samples=samples, engine=engine)
+    error = 4 / fit.diagnostics["ess"] ** 0.5
+    assert fit.diagnostics["ess"] > least
+    evidence = np.log(4 / 2**6) + special.gammaln(14) - 14 * np.log(14)
+    assert fit.log_evidence == pytest.approx(evidence, abs=error)
+    assert fit.mean("rate") == pytest.approx(1, abs=error * 14**-0.5)
+    assert fit.mean("first") == pytest.approx(2.4, abs=error * 1.7)
+
+
 def birth_death_posterior(tree):
     """The log evidence and the mean birth rate, from the likelihood of Nee, May and Harvey (1994)."""
     birth, death = np.meshgrid(np.arange(0.001, 2, 0.002), np.arange(0.0015, 2, 0.002))

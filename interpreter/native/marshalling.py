@@ -15,7 +15,7 @@ from ...stdlib import values
 from ...stdlib.distributions import Distribution, Scalar
 from ...stdlib.distributions.categorical import Categorical, Discrete
 from ...stdlib.distributions.mixture import Mixture
-from ...stdlib.distributions.multivariate import MultivariateNormal
+from ...stdlib.distributions.multivariate import Dirichlet, MultivariateNormal
 from ...stdlib.mem_and_store import MemoTable
 from ...stdlib.random_processes import DirichletProcess, Restaurant
 from ...stdlib.registry import primitive_of
@@ -26,7 +26,7 @@ from ..runtime.functions import source_of
 from ..syntax.core_tree import Fn
 from . import words as w
 from .refusals import cannot_run
-from .runtime import distributions, gaussians, maps, processes, weighted
+from .runtime import dirichlets, distributions, gaussians, maps, processes, weighted
 from .word_access import (
     MEMORY,
     SPECIALS,
@@ -178,6 +178,8 @@ class Marshaller:
             return self.record(w.RESTAURANT, 3, *fields, self.node(law.seats))
         if kind is MultivariateNormal and law.size <= gaussians.LARGEST:
             return self.invoke(gaussians.try_gaussian, *map(self.encode, law.parameters))
+        if kind is Dirichlet and law.size <= dirichlets.LARGEST:
+            return self.invoke(dirichlets.try_dirichlet, self.encode(law.parameters[0]))
         if make := _WEIGHTED.get(kind):
             index = law if kind is Discrete else law.index
             if not (index.logs and min(index.weights) < 1e-290 * index.total):
@@ -273,6 +275,8 @@ class Marshaller:
             return distributions.FAMILIES[fields[w.METHODS]](*map(decode, fields[w.PARAMETERS :]))
         if kind == w.GAUSSIAN:
             return MultivariateNormal(*decode(fields[gaussians.PARAMETER_VECTOR]))
+        if kind == w.DIRICHLET:
+            return Dirichlet(decode(fields[dirichlets.GIVEN]))
         if kind >= w.ATOM_PROCESS:
             tables, atoms = decode(fields[processes.TABLES]), read_record(fields[processes.ATOMS])
             counts = values.map_of(zip(map(decode, atoms[1:]), tables.seats, strict=True))

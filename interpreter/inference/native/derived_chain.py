@@ -18,11 +18,13 @@ from ...native.machine import Machine
 from ...native.runtime import calls, distributions
 from ...native.runtime.distributions import BOOLEAN, PARTS, REAL, RUNNING, SEATS, TRAITS, parameter
 from ...native.runtime.equality import hash_of
+from ...native.runtime.gaussians import SIZE, count_items, read_numbers
 from ...native.runtime.memory import KEY_ARGUMENTS
-from ...native.runtime.vectors import flat, is_sequential, tree_item
+from ...native.runtime.vectors import blank_vector, flat, is_sequential, tree_item
 from ...native.words import Word, array_at, at, floats_at, items_of, kind_of, size_of
 from ...syntax.core_tree import Site
 from ..structural import sweeps
+from ..structural.array_values import count_shares
 from ..structural.chain import MOST_ARGUMENTS
 from ..structural.chain_arrays import FIELD_TYPES, HostedChain
 from ..structural.dirichlet_atoms import atom_site
@@ -158,6 +160,23 @@ class ChainCode(NamedTuple):
         if at(law)[w.FAMILY] == _UNIFORM:
             return int(parameter(self.machine, at(law)[w.PARAMETERS])) + place + w.ZERO
         return place + (w.FALSE if TRAITS[at(law)[w.METHODS]] & BOOLEAN != 0 else w.ZERO)
+
+    def count_shares(self, pause: Word) -> int:
+        kind = at(_law(pause))[0] & 255
+        if kind == w.OBJECT:
+            return in_python(self.machine, count_shares, _law(pause)) - w.ZERO
+        return at(_law(pause))[SIZE] if kind == w.DIRICHLET else 0
+
+    def read_shares(self: Any, value: Word) -> int:
+        count, address = count_items(value), w.address_of(self.portions)
+        fits = count <= len(self.portions) and read_numbers(self.machine, value, count, address)
+        return count if fits else 0
+
+    def from_shares(self: Any, count: int) -> Word:
+        shares = blank_vector(self.machine, count)
+        for place in range(count):
+            items_of(shares)[place] = w.box_float(self.portions[place])
+        return shares
 
     def is_float(self, value: Word) -> bool:
         return w.is_float(value)

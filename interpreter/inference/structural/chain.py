@@ -183,6 +183,8 @@ class ChainFields(SurrogateFields):
     customers: list[int]
     labels: list[int]
     numbers: list[int]
+    portions: list[float]
+    """The shares of a Dirichlet draw that is being changed."""
 
     # The moves of a sweep, and how far the sweep has come.
     kernels: list[int]
@@ -311,6 +313,18 @@ class Chain(ChainFields):
         raise NotImplementedError
 
     def label_at(self, pause: Held, place: int) -> Held:
+        raise NotImplementedError
+
+    def count_shares(self, pause: Held) -> int:
+        """The size of a Dirichlet distribution, or 0 for any other."""
+        raise NotImplementedError
+
+    def read_shares(self, value: Held) -> int:
+        """Put a Dirichlet draw in `portions` and return its length, or 0 if there is no room."""
+        raise NotImplementedError
+
+    def from_shares(self, count: int) -> Held:
+        """A vector of the first so many `portions`."""
         raise NotImplementedError
 
     def is_float(self, value: Held) -> bool:

@@ -21,7 +21,7 @@ _FOR_EACH_TABLE = "numbers old_dishes table_order table_weights table_priors tab
 _FIXED_LENGTHS = dict.fromkeys(_FOR_EACH_TABLE.split(), MOST_ITEMS) | {
     "label_logs": 2 * MOST_LABELS, "arguments": MOST_ARGUMENTS, "origins": 2 * MOST_ITEMS,
     "archive": STRUCTURES * SNAPSHOTS * LARGEST_BLOCK, "archived": STRUCTURES, "spares": SPARES,
-    "sizes": 2, "deaths": 2, "parents": 2, "best_ends": 1,
+    "sizes": 2, "deaths": 2, "parents": 2, "best_ends": 1, "portions": MOST_ITEMS,
 }  # fmt: skip
 
 

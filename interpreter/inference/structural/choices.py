@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ....stdlib.numeric import INF, LOG_SQRT_2PI, exp, log, log1p, sqrt
-from .array_values import count_misfit
 from .chain import (
     FREE,
     FROM_PRIOR,
@@ -167,7 +166,7 @@ def choose(chain: Chain, at: int) -> int:
     chain.values[at] = value = chain.wanted[old] if is_edited else chain.values[old]
     if not is_edited and chain.has_same_law(pause, chain.pauses[old]):
         chain.scores[at] = chain.scores[old]
-    elif old == chain.imposed and not _has_length(chain, pause, value):
+    elif old == chain.imposed and chain.count_shares(pause) != chain.read_shares(value):
         chain.scores[at] = -INF
     else:
         chain.scores[at] = chain.score(pause, value)
@@ -178,7 +177,3 @@ def choose(chain: Chain, at: int) -> int:
             if is_edited and _is_wild(chain, at):
                 chain.scores[at] = -INF
     return old
-
-
-def _has_length(chain: Chain, pause: Held, value: Held) -> bool:
-    return chain.int_of(chain.call_on_law(count_misfit, pause, value, chain.nothing)) == 0

@@ -7,7 +7,6 @@ If the control is met several times, the items of all those collections are numb
 from __future__ import annotations
 
 from ....stdlib.numeric import INF
-from .array_values import changed_shares, log_share_stretch, pack_change
 from .chain import (
     GHOST,
     LABEL,
@@ -35,6 +34,7 @@ from .renumbering import (
     toss,
 )
 from .replay import consider, count_at, edit, find_at, is_at
+from .shares import add_share, exchange_shares, remove_share
 
 
 def _count_collections(chain: Chain, start: int, stop: int) -> int:
@@ -110,21 +110,22 @@ def _relabel(chain: Chain, newborn: int) -> float:
     return -chain.growth * log_allocation(stayers, leavers)
 
 
-def _change_shares(chain: Chain, change: int) -> float:
-    """Edit the first vector that has a share for each item."""
+def _change_shares(chain: Chain, place: int, other: int) -> float:
+    """Edit the first vector that has a share for each item. `other` is the item that changes
+    places with the one at `place`, or the parent among the fewer items, or `NO_KEY`."""
     for at in range(chain.count):
         if (chain.rules[chain.row + chain.sites[at]] == SHARES) & (chain.roles[at] <= GHOST):
-            pause, old, number = chain.pauses[at], chain.values[at], chain.from_int(change)
-            new = chain.call_on_law(changed_shares, pause, old, number)
-            if not chain.is_compound(new):
+            if chain.count_shares(chain.pauses[at]) == 0:
                 return -INF
+            if chain.growth == 0:
+                new, stretch = exchange_shares(chain, chain.values[at], place, other)
+            elif chain.growth > 0:
+                new, stretch = add_share(chain, chain.values[at], place, other)
+            else:
+                new, stretch = remove_share(chain, chain.values[at], place, other)
             edit(chain, at, new)
             chain.imposed = at
-            if chain.growth == 0:
-                return 0.0
-            fewer = old if chain.growth > 0 else new
-            stretch = chain.float_of(chain.call_on_law(log_share_stretch, pause, fewer, number))
-            return chain.growth * stretch if stretch > -INF else -INF
+            return stretch
     return 0.0
 
 
@@ -196,7 +197,7 @@ def resize(chain: Chain, index_set: int) -> bool:
         item = source.below(min(chain.recalled_counts[index_set], RECALLED_ITEMS))
         chain.recalled_at = (index_set * RECALLED_ITEMS + item) * RECALLED_FLOATS
         chain.guidance = NEAR_RECALLED
-    correction += _relabel(chain, place) + _change_shares(chain, pack_change(growth, place, parent))
+    correction += _relabel(chain, place) + _change_shares(chain, place, parent)
     if not correction > -INF:
         return False
     log_ratio = _replay_as_planned(chain, collections, size + growth) + correction
@@ -228,7 +229,7 @@ def shift(chain: Chain, index_set: int) -> bool:
     if giver == taker:
         to = before + source.below(length)
         chain.origins[place], chain.origins[to] = to, place
-        correction = -INF if to == place else _change_shares(chain, pack_change(0, place, to))
+        correction = -INF if to == place else _change_shares(chain, place, to)
     else:
         _, before, length = _measure(chain, 0, chain.count, taker)
         to = before - int(giver < taker) + source.below(length + 1)

@@ -10,6 +10,7 @@ from .chain import (
     FROM_PRIOR,
     GHOST,
     GIVEN,
+    MOST_ITEMS,
     NEAR_USUAL,
     POSITIVE,
     RESTART,
@@ -20,6 +21,7 @@ from .chain import (
 from .choices import from_walk, log_stretch, step_size_place, to_walk
 from .matching import mix
 from .replay import accept, consider, count_at, edit, find_at, has_same_shape, is_at, log_selection
+from .shares import step_shares
 
 WALK_SHARE = 0.75
 _LONGEST_LOG_STEP = 6.0
@@ -53,6 +55,8 @@ def step_value(
 ) -> tuple[Held, float]:
     """A value near another and the log Jacobian of the step, which is -inf if there is none."""
     if chain.is_compound(value):
+        if 0 < chain.count_shares(pause) <= MOST_ITEMS:
+            return step_shares(chain, value, step)
         moved = chain.call_on_law(step_array, pause, value, chain.from_float(step))
         return moved, 0.0 if chain.is_compound(moved) else -INF
     if not chain.can_step(pause, value):

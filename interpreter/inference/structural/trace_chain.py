@@ -10,15 +10,17 @@ from ....stdlib.distributions import Scalar
 from ....stdlib.distributions.categorical import Categorical, Discrete
 from ....stdlib.distributions.integers import Bernoulli, UniformDiscrete
 from ....stdlib.distributions.mixture import Mixture
+from ....stdlib.matrix.arrays import floats
 from ....stdlib.random_processes import Restaurant
 from ....stdlib.run_state import Run
-from ....stdlib.values import Sequential, Value, as_key, is_lazy
+from ....stdlib.values import Sequential, Value, Vector, as_key, is_lazy
 from ....stdlib.weights import parts
 from ...runtime.pauses import ADDRESS, CALLER, DISTRIBUTION, LOG_WEIGHT, RESUME, Pause
 from ...syntax.core_tree import Site
 from ..tempering.ladder import Ladder
 from ..traces.trace import same_frames
 from . import sweeps
+from .array_values import count_shares
 from .chain import MOST_ARGUMENTS
 from .chain_arrays import HostedChain
 from .dirichlet_atoms import ATOMS
@@ -152,6 +154,17 @@ class TraceChain(HostedChain):
 
     def label_at(self, pause: Pause, place: int) -> Value:
         return labels_of(pause[2])[place]
+
+    def count_shares(self, pause: Pause) -> int:
+        return count_shares(pause[DISTRIBUTION])
+
+    def read_shares(self, value: Value) -> int:
+        shares = floats(value).tolist() if len(value) <= len(self.portions) else []
+        self.portions[: len(shares)] = shares
+        return len(shares)
+
+    def from_shares(self, count: int) -> Value:
+        return Vector(tuple(self.portions[:count]))
 
     def is_float(self, value: Value) -> bool:
         return type(value) is float

@@ -3,6 +3,7 @@
 from . import (
     arithmetic,
     calls,
+    dirichlets,
     distributions,
     gaussians,
     maps,
@@ -19,6 +20,7 @@ from . import (
 __all__ = [
     "arithmetic",
     "calls",
+    "dirichlets",
     "distributions",
     "gaussians",
     "maps",

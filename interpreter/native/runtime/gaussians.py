@@ -31,13 +31,13 @@ SIZE, PARAMETER_VECTOR, FACTOR = range(3, 6)
 _FAMILIES = np.array([family_code((MultivariateNormal, size)) for size in range(LARGEST + 1)])
 
 
-def _count_of(x: Word) -> int:
+def count_items(x: Word) -> int:
     return at(seen_as_vector(x))[COUNT] if is_sequential(kind_of(seen_as_vector(x))) else 0
 
 
-def _read_numbers(machine: int, x: Word, size: int, address: int) -> bool:
+def read_numbers(machine: int, x: Word, size: int, address: int) -> bool:
     """Copy a vector of so many finite numbers to an address, if it is one."""
-    if _count_of(x) != size:
+    if count_items(x) != size:
         return False
     items, total = items_of(flat(machine, x)), 0.0
     for place in range(size):
@@ -70,16 +70,16 @@ def _factorise(matrix: int, size: int) -> float:
 
 @routine
 def try_gaussian(machine: int, mean: Word, covariance: Word) -> Word:
-    size = _count_of(mean)
-    if (size < 1) | (size > LARGEST) | (_count_of(covariance) != size):
+    size = count_items(mean)
+    if (size < 1) | (size > LARGEST) | (count_items(covariance) != size):
         return NIL
     numbers = allocate(machine, NUMBERS, 0, 2 + size + size * size)
     rows, matrix = items_of(flat(machine, covariance)), numbers + 8 * (1 + size)
     for row in range(size):
-        if not _read_numbers(machine, rows[row], size, matrix + 8 * size * row):
+        if not read_numbers(machine, rows[row], size, matrix + 8 * size * row):
             return NIL
     floats_at(matrix)[size * size] = log_root = _factorise(matrix, size)
-    if not (log_root > -INF and _read_numbers(machine, mean, size, numbers + 8)):
+    if not (log_root > -INF and read_numbers(machine, mean, size, numbers + 8)):
         return NIL
     given = new_vector(machine, mean, covariance)
     return new_record(machine, GAUSSIAN, 3, _FAMILIES[size], _METHODS, size, given, numbers)
@@ -106,7 +106,7 @@ def _draw_point(machine: int, record: Word) -> Word:
 def _point_density(machine: int, record: Word, x: Word) -> float:
     size, numbers = at(record)[SIZE], floats_at(at(record)[FACTOR] + 8)
     address, distance = allocate(machine, NUMBERS, 0, 1 + size) + 8, 0.0
-    if not _read_numbers(machine, x, size, address):
+    if not read_numbers(machine, x, size, address):
         return python_density(machine, record, x)
     whitened = floats_at(address)
     for row in range(size):

@@ -87,9 +87,15 @@ def test_a_generated_program(seed):
                                  (DP (sample (gamma 2 1)) (normal 0 1)) (range 6))]
              [process (produce process) (absorb process :a)])""",
         "(observe* (DP (sample (gamma 2 1)) (normal 0 1)) 1.0)",
+        """(let [law (dirichlet [1 1/2 (sample (gamma 2 1))])]
+             (observe law '(0.2 0.5 0.3)) [(sample law) law])""",
+        """(let [law (dirichlet [0.01 2 (sample (gamma 2 1))])]
+             (mapv #(observe* law %) [[5e-324 0.5 0.5] [0.5 0 0.5] [0.5 0.6 0.1] [-0.5 1 0.5]]))""",
+        "(observe (dirichlet [0 (sample (gamma 2 1))]) [0.5 0.5])",
+        "(observe (dirichlet [1 (sample (gamma 2 1))]) [0.5 0.25 0.25])",
     ],
 )
-def test_a_gaussian_or_a_process_as_a_record(body):
+def test_an_array_family_or_a_process_as_a_record(body):
     expected, found = outcomes(lambeth.Interpreter().eval(f"(query [] {body})"))
     assert found == expected
 

@@ -99,6 +99,7 @@ def test_a_wrong_ratio_fails(monkeypatch, name, owner, attribute, wrong):
             "(let [p (sample (dirichlet [1 2 3]))] (dotimes [_ 9] (observe (discrete p) 0)) (first p))",
             stats.beta(10, 5),
         ),
+        ("(first (sample (dirichlet [0.5 2 3 4])))", stats.beta(0.5, 9)),
         ("(ffirst (sample (wishart 4 [[1 0] [0 1]])))", stats.chi2(4)),
         ("(second (first (sample (lkj 2 2))))", stats.beta(2, 2, -1, 2)),
     ],

@@ -19,6 +19,7 @@ from ....stdlib.values.interfaces import Stateful
 from ...runtime.functions import accepted_counts, source_of
 from ...syntax import core_tree
 from ...syntax.core_tree import NIL, Binding, Call, Clause, Const, Expression, Fn, Inlined, Local
+from ..analysis.branching_recursions import grows_trees
 from ..analysis.type_inference import kind_of
 
 SMALL_BODY = 70
@@ -224,8 +225,9 @@ class Simplifier:
         if size > self.budget or len(self.inlining) > 16:
             return False
         if isinstance(call.callee, Const):
-            library = function.position.document.library
-            return size <= (LIBRARY_BODY if library else SMALL_BODY)
+            if function.position.document.library:
+                return size <= LIBRARY_BODY
+            return size <= SMALL_BODY and not grows_trees(call.callee.value)
         # A function written for `map` or `reduce` has no other use, so inlining copies nothing.
         return size <= SMALL_BODY or call.position.document.library or call.callee is function
 

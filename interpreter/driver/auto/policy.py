@@ -187,7 +187,7 @@ class SamplerSearch(ExitStack):
             trial.run()
         except LambethError as error:
             overflowed = self._is_overflow(error)
-            too_slow = self.tried and isinstance(error, NoDraws | OutOfTime)
+            too_slow = self.tried and isinstance(error, NoDraws | NoRunFound | OutOfTime)
             if not (overflowed or too_slow or isinstance(error, Unsupported)):
                 raise
             if overflowed and trial.row.continues and not self.tried:

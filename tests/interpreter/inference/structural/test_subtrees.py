@@ -10,7 +10,11 @@ from cases import assert_within_error
 from helpers import inferred
 from listed_models import answer_of
 
+import lambeth
+from lambeth.interpreter.compiler.query_compiler import Model
 from lambeth.interpreter.inference.structural import subtrees
+from lambeth.interpreter.inference.structural.outline import outline_of
+from lambeth.interpreter.runtime.pauses import CALLER
 
 pytestmark = pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
 
@@ -78,3 +82,18 @@ def test_a_decision_tree_changes_its_first_question():
     fit = inferred(body, algorithm="rjmcmc", samples=2000, chains=1, engine="native")
     assert fit.diagnostics["ess"] > 200
     assert_within_error(fit, {"mean": 0.5, "sd": 0.5, "log_evidence": None})
+
+
+@pytest.mark.parametrize(
+    "definitions",
+    [
+        "(defn grow [] (if (sample (flip 0.4)) [(grow) (grow)] 0))",
+        "(defn grow [] (if (sample (flip 0.4)) (vec (repeatedly 2 grow)) 0))",
+        "(declare grow) (defn pair [] [(grow) (grow)]) (defn grow [] (if (sample (flip 0.4)) (pair) 0))",
+    ],
+    ids=["direct", "repeated", "mutual"],
+)
+def test_inlining_hides_no_node(definitions):
+    query = lambeth.Interpreter().eval(f"{definitions} (query [] [(grow)])")
+    for run in outline_of(Model(query, None)).runs:
+        assert len({id(pause[CALLER]) for pause in run.pauses}) == len(run.pauses)

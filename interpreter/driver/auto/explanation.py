@@ -8,6 +8,7 @@ from math import inf
 from ...posterior.diagnostics import FEWEST_EFFECTIVE
 from ...posterior.findings import Doubt
 from .model_features import ModelFeatures
+from .second_opinion import only_explores
 from .trials import Trial
 
 _FAILINGS = {
@@ -77,7 +78,8 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
 def _describe_check(best: Trial, tried: Sequence[Trial]) -> str:
     if best.opinion:
         has_failed = any(each.row.continues and not each.posterior.health.healthy for each in tried)
-        if has_failed or best.query.sums_out_steps:
+        is_stuck = only_explores(best.posterior.health, best.opinion)
+        if has_failed or is_stuck or best.query.sums_out_steps:
             return "Parallel tempering mixes too slowly here to rule out missed modes."
         return "A short run of parallel tempering agrees."
     if not best.row.checked or best.sampling.interrupted:

@@ -39,6 +39,10 @@ class PolicyRow(NamedTuple):
     continues: bool = False
     """Whether it starts from the draws so far, which it takes as the snapshot `starts`."""
 
+    @property
+    def is_guided(self) -> bool:
+        return self.algorithm == "guided-smc"
+
     def reason_for(self, query: ModelFeatures) -> str:
         return self.reason.format(query=query)
 

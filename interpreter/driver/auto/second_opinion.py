@@ -55,6 +55,7 @@ def find_difference(
     Unless the second's algorithm `mixes` on this query, its draws are worth only their starts.
     """
     most = len(second.draws) if mixes else STARTS * len(second.answer.chains)
+    most = 1 if only_explores(first, second) else most
     known = {part.path: part for part in first.main_parts}
     for part in second.main_parts:
         if usual := known.get(part.path):
@@ -70,6 +71,14 @@ def find_difference(
     if _unlike_share(first, second) > max(2 * _UNLIKE_SHARE, errors**2 / (first.ess or 1)):
         return "the evidence"
     return "the evidence" if evidences[1] - evidences[0] > errors * (error + 0.2) else None
+
+
+def only_explores(first: Diagnostics, second: Diagnostics) -> bool:
+    """Whether a second opinion is too stuck to reweigh what some weighted draws have found.
+
+    Its swaps only sort its starts by likelihood. It may still come upon what the draws have not.
+    """
+    return not first.answer.markov and (second.ess or inf) < STARTS
 
 
 def deserves_longer_look(first: Diagnostics, second: Diagnostics) -> bool:

@@ -129,7 +129,8 @@ class Trial(ExitStack):
         health = self.posterior.health
         if health.healthy and health.error > ROUGH_ERROR:
             growth, owed = 1.2 * (health.error / ROUGH_ERROR) ** 2, self._owed
-            if self.row.is_derived:  # Its chain passes while it may yet be a tenth of an sd out.
+            # These pass while they may yet be a tenth of an sd out.
+            if self.row.is_derived or self.row.is_guided:
                 owed = max(owed, budget.left(budget.longest / (1 if growth > 2 else 2)))
             if owed > 0:
                 self.grow(growth, owed, budget.limit)

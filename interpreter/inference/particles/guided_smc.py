@@ -27,7 +27,7 @@ from .smc import SMC
 from .sweep_sampler import FEW, SweepSampler
 
 _PILOT_SIZE, _SMALLEST_PILOT, _MOST_PILOTS = 2000, 200, 4
-_FEWEST, _SEVERAL, _ENOUGH = 2.5, 6, 15
+_FEWEST, _SEVERAL, _ENOUGH = 2.5, 6, 25
 """The effective numbers of distinct parameters that make a guide, a spread, and a good guide."""
 _WIDENING = 1.4
 _FARTHEST, _RIDGE, _NEWTON_STEPS = 2.5, 0.05, 3
@@ -142,7 +142,7 @@ class GuidedSweeps(Runner, SweepSampler):
         if not count_parameters(model) or size < _SMALLEST_PILOT:
             return
         self.guides, self.noted = [None] * count_parameters(model), []
-        self.size = min(size, _PILOT_SIZE)
+        self.size, pilots = min(size, _PILOT_SIZE), list[Draws]()
         try:
             for _ in range(_MOST_PILOTS):
                 self.model = guided_model(model, self.guides, self.noted, is_pilot=True)
@@ -152,7 +152,9 @@ class GuidedSweeps(Runner, SweepSampler):
                     while True:
                         yield 0.0 * next(stages)
                 except StopIteration as end:
-                    count, fitted = fit_guides(end.value, sweep.spread)
+                    pilots.append(end.value)
+                # The first drew from the prior, and may have ended far off.
+                count, fitted = fit_guides(pilots[1:] or pilots, sweep.spread)
                 self.guides = fitted or self.guides
                 self.pilot_barriers = max(self.pilot_barriers, sweep.passed)
                 if count >= _ENOUGH or now() > control.hurry_at:
@@ -173,13 +175,16 @@ class GuidedSweeps(Runner, SweepSampler):
         return super().interim(control) if self.began else Draws([])
 
 
-def fit_guides(pilot: Draws, spread: Logs | None) -> tuple[float, list[Guide]]:
-    """A pilot's effective number of distinct parameters, and guides if it has enough for any."""
-    if not len(pilot) or pilot.log_weights is None:
+def fit_guides(pilots: Sequence[Draws], spread: Logs | None) -> tuple[float, list[Guide]]:
+    """The effective number of distinct parameters in some pilots, and guides if any can be had.
+
+    Each pilot counts for its own effective number. If they are too few, the `spread` is the sd.
+    """
+    found = [_distinct(each) for each in pilots if len(each)]
+    if not found:
         return 0.0, []
-    points, rows = np.unique([[*each] for each in pilot.values], axis=0, return_inverse=True)
-    shares = np.bincount(rows.ravel(), Weights(pilot.log_weights).shares())
-    means, sds = _moments(points, shares)
+    shares = np.concatenate([each * effective_size(each) for _, each in found])
+    means, sds = _moments(np.concatenate([points for points, _ in found]), shares / shares.sum())
     if (count := effective_size(shares)) >= _FEWEST:
         sds *= _WIDENING + 4 / count
     elif spread is None:
@@ -188,6 +193,13 @@ def fit_guides(pilot: Draws, spread: Logs | None) -> tuple[float, list[Guide]]:
         sds = _WIDENING * spread
     pairs = zip(means.tolist(), sds.tolist(), strict=True)
     return count, [(mean, sd) if 0 < sd < np.inf else None for mean, sd in pairs]
+
+
+def _distinct(pilot: Draws) -> tuple[Logs, NDArray[Any]]:
+    """A pilot's distinct parameters, and their shares of its weight."""
+    assert pilot.log_weights is not None
+    points, rows = np.unique([[*each] for each in pilot.values], axis=0, return_inverse=True)
+    return points, np.bincount(rows.ravel(), Weights(pilot.log_weights).shares())
 
 
 def _moments(points: Logs, shares: NDArray[Any]) -> tuple[Logs, Logs]:

@@ -47,7 +47,7 @@ NOISY_STAGES = """
 @pytest.mark.parametrize(("engine", "least"), [("native", 330), ("trace", 40)])
 def test_noisy_stages_that_favour_other_parameters_keep_their_ancestors(engine, least):
     """A span's mean weight is exp(-0.4 rate span), so the rate's posterior is gamma(14, 14)."""
-    samples = 20_000 if engine == "native" else 4000
+    samples = 20_000 if engine == "native" else 10_000
     fit = inferred(NOISY_STAGES, algorithm="guided-smc", samples=samples, engine=engine)
     error = 4 / fit.diagnostics["ess"] ** 0.5
     assert fit.diagnostics["ess"] > least

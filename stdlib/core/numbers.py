@@ -31,7 +31,7 @@ def add(a: Value = 0, b: Value = _ABSENT, *more: Value) -> Number:
     """The sum of any number of numbers."""
     if b is _ABSENT:
         return +a  # type: ignore[no-any-return]
-    return reduce(operator.add, more, a + +b) if more else a + +b  # type: ignore[no-any-return]
+    return reduce(_add, more, a + +b) if more else a + +b  # type: ignore[no-any-return]
 
 
 def _negate(a: Number) -> Value:

@@ -144,8 +144,10 @@ def _is_neutral(operand: ast.expr, op: ast.operator) -> bool:
 
 def _unguarded(left: ast.expr, right: ast.expr) -> tuple[ast.expr, ast.expr]:
     """`+x` refuses a string, as adding it to a number or comparing it with one does anyway."""
+    # Arithmetic on unknown values may have made a matrix, which would take a vector.
+    least = Holds.FLOAT if type(left) is ast.BinOp else Holds.NUMBER
     match right:
-        case ast.UnaryOp(ast.UAdd(), operand) if holds(left) >= Holds.NUMBER:
+        case ast.UnaryOp(ast.UAdd(), operand) if holds(left) >= least:
             return left, operand
     return left, right
 

@@ -129,7 +129,10 @@ def test_case(method, engine, case):
     assert engine in (None, posterior.engine)
     if method in NEVER_WARN:
         # That case tests 0 and compares it with 0.0 on purpose.
-        assert posterior.diagnostics["findings"] == ["mistake"] * 2 * (case == "truthy-zero")
+        expected = ["mistake"] * 2 * (case == "truthy-zero")
+        # Five steps of a chain are too few, even though the result never varies.
+        expected += ["low_ess"] * (case == "deep-recursion" and posterior.answer.markov)
+        assert posterior.diagnostics["findings"] == expected
     if case in DOUBTED.get(method, ()):
         assert posterior.diagnostics["warnings"]
     elif method in SEARCHES:

@@ -31,6 +31,9 @@ from .sampled_parts import SampledPart, roots_of
 
 _BUILT_DRAWS = 40_000
 """Building results costs more than compiled sampling did, so longer runs are thinned for it."""
+ROUGH_SD = 0.18
+"""The relative Monte Carlo error above which an sd is not to be trusted."""
+_FEW_VALUES, _MANY_EFFECTIVE = 8, 2000
 _MAIN_PARTS = 24
 _RANKED_DRAWS = 200_000
 """Of very many parts, those that drift most are examined closely, up to so many draws in all."""
@@ -86,12 +89,26 @@ class SampleMeasures:
     @cached_property
     def kurtosis(self) -> float:
         """The greatest of any main part. It says how slowly that part's sd is learned."""
-        found = [1.0]
+        return max([1.0, *self._kurtoses.values()])
+
+    @cached_property
+    def _kurtoses(self) -> dict[SampledPart, float]:
+        found = {}
         for part in self.main_parts:
             if part.numeric and 0 < (sd := part.sd()) < inf:
                 squares = ((part.numbers - part.mean()) / sd) ** 2
-                found.append(float((part.weights * squares) @ squares))
-        return max(found)
+                found[part] = float((part.weights * squares) @ squares)
+        return found
+
+    @cached_property
+    def unsettled_part(self) -> SampledPart | None:
+        """A part with many values whose sd rests on a few far draws, of which more would tell."""
+        for part, kurtosis in self._kurtoses.items():
+            ess = own.ess if (own := self.of(part)) else inf
+            is_rough = ess < min((kurtosis - 1) / (2 * ROUGH_SD) ** 2, _MANY_EFFECTIVE)
+            if is_rough and len(np.unique(part.numbers)) > _FEW_VALUES:
+                return part
+        return None
 
     @cached_property
     def ess(self) -> float | None:

@@ -56,6 +56,12 @@ def explain_choice(best: Trial, tried: Sequence[Trial], query: ModelFeatures) ->
                 f"The {len(posterior.draws):,} draws are worth only {health.ess:.0f} independent "
                 "ones, so estimates are rough. Ask for more samples, or give a longer timeout.",
             )
+        elif not best.fixed and (part := health.unsettled_part):
+            posterior.answer.doubt(
+                Doubt.LOW_ESS,
+                f"The sd of {part.name} rests on a few far draws, so it may be well off. Its "
+                "quantiles are safer. Ask for more samples, or give a longer timeout.",
+            )
     if query.graph and not query.is_smooth:
         statistics["unsuited"] = ["nuts"]
         why = query.objection_to_gradients or ""

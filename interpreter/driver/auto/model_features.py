@@ -113,6 +113,11 @@ class ModelFeatures:
         return bool(self.graph and all(each.kind is not float for each in self.graph.choices))
 
     @property
+    def is_continuous(self) -> bool:
+        """Whether it has a graph in which every choice is continuous."""
+        return bool(self.graph and all(each.kind is float for each in self.graph.choices))
+
+    @property
     def is_logic(self) -> bool:
         """Whether it is recursive, and remembers calls by `mem` or `tabled`."""
         from ...inference.tabling.suitability import remembers_calls

@@ -134,6 +134,9 @@ class Trial(ExitStack):
                 owed = max(owed, budget.left(budget.longest / (1 if growth > 2 else 2)))
             if owed > 0:
                 self.grow(growth, owed, budget.limit)
+        while self.posterior.health.healthy and self.posterior.health.unsettled_part:
+            if not self.grow(3, budget.left(budget.longest), budget.deadline):
+                break
         health = self.posterior.health
         if health.healthy and health.is_constant and self.sampling.drawn < MOST_EFFECTIVE:
             self.grow(MOST_EFFECTIVE * health.error**2, RARE_VALUE_SECONDS, budget.deadline)

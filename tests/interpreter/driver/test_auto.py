@@ -6,8 +6,13 @@ import pytest
 from helpers import inferred
 
 import lambeth
+from lambeth.interpreter.compiler.query_compiler import Model
 from lambeth.interpreter.driver.auto import policy
+from lambeth.interpreter.driver.auto.model_features import ModelFeatures
 from lambeth.interpreter.driver.auto.policy_table import PolicyRow
+from lambeth.interpreter.driver.request import Request
+from lambeth.interpreter.posterior.findings import Doubt
+from lambeth.stdlib.random import Source
 
 SMOOTH = "(let [x (sample (normal 0 1))] (observe (normal x 1) 2.0) x)"
 WALK = """(loop [x 0.0 n (+ 8 (sample (poisson 1)))]
@@ -316,3 +321,22 @@ def test_a_rare_cause_that_leaves_the_result_alone_still_counts_in_the_evidence(
     posterior = inferred(body, samples=20_000, workers=1)
     error = posterior.diagnostics["log_evidence_error"]
     assert posterior.log_evidence == pytest.approx(log(2e-9), abs=min(0.1 + 4.5 * error, 0.5))
+
+
+@pytest.mark.parametrize(("choice", "tries_nuts"), [("(normal 0 1)", True), ("(poisson 3)", False)])
+def test_a_slow_chain_on_a_continuous_density_with_a_jump_leads_to_nuts(choice, tries_nuts):
+    body = f"(let [a (sample (normal 0 1))] (factor (if (> a (sample {choice})) 0.5 0)) a)"
+    model, request = Model(lambeth.Interpreter().eval(f"(query [] {body})"), None), Request("auto")
+    planner = policy.Planner(ModelFeatures(model, request, Source(1)), request)
+    assert "nuts" not in [row.algorithm for row, *_ in planner.accepting(policy.SAMPLERS)]
+    later = [row.algorithm for row, *_ in planner.accepting(policy.SAMPLERS, {Doubt.LOW_ESS})]
+    assert ("nuts" in later) == tries_nuts
+
+
+def test_an_sd_that_rests_on_a_few_draws_is_found():
+    body = (
+        "(let [x (sample (normal 0 1))] {:plain x :far (+ x (if (> x 2.8) 200 0)) :rare (> x 2.8)})"
+    )
+    health = inferred(body, algorithm="importance", samples=1500).health
+    assert health.unsettled_part.name == "far"
+    assert not inferred(body, algorithm="importance", samples=30_000).health.unsettled_part

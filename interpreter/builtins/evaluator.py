@@ -14,6 +14,7 @@ from ...stdlib.registry import Effect
 from ...stdlib.run_state import RUN, Run, current_run
 from ...stdlib.values import Collection, Symbol, Value, realize
 from ..compiler.analysis.effects import Effects
+from ..compiler.analysis.escape_analysis import note_lazy_data
 from ..compiler.query_compiler import Model, evaluate
 from ..driver.definition_sources import note_source
 from ..driver.drawn_definitions import note_draws
@@ -122,6 +123,7 @@ class Evaluator:
                     is_data = not callable(value.value) or isinstance(value.value, Collection)
                     if is_data or Effects().of(assigned).effect & Effect.SAMPLE:
                         note_draws(value, assigned)
+                        note_lazy_data(value, assigned)
                         note_source(value, assigned, process_time() - began)
                 case core_tree.Let() if type(value) is Var and value.bound and not value.dynamic:
                     if Effects().of(node).effect & Effect.SAMPLE and callable(value.value):

@@ -28,8 +28,11 @@ from ...syntax import core_tree
 from ...syntax.core_tree import Expression, Fn, Local
 from ...syntax.vars import Var
 from .effects import Effects
+from .lazy_definitions import keep_origin, lazy_parts, origin_of
 
 ANYTHING = ~Effect.UNKNOWN
+_READING = Effect.EFFECTFUL | Effect.UNKNOWN
+"""What reading a file and calling its parsers may do. It is done once, whatever the runs."""
 _PLAIN = NUMBER_TYPES | {bool, str, Keyword, type(None)}
 
 
@@ -126,7 +129,9 @@ class Escapes:
             self._values.append(callee)
 
     def _escape_value(self, value: Value) -> None:
-        if is_lazy(value) or (isinstance(value, Var) and value.dynamic):
+        if is_lazy(value) and (code := origin_of(value)):
+            self._bodies.append(code)  # The functions that it names may have changed since.
+        elif is_lazy(value) or (isinstance(value, Var) and value.dynamic):
             self.effect = ANYTHING
         elif isinstance(value, Map):
             self._values += (part for entry in value.items() for part in entry)
@@ -147,3 +152,13 @@ class Escapes:
             self._values.append(getattr(value, "value", None))
             if isinstance(value, DeclaresEffect):
                 self.effect |= value.effect & ANYTHING
+
+
+def note_lazy_data(var: Var, code: Expression) -> None:
+    """Let later searches through the lazy sequences that some code has just given a definition,
+    if working out their items can neither draw nor give a function that has effects."""
+    if sequences := [*lazy_parts(var.value)]:
+        effect = (search := Escapes()).search([code]) | Effects().of(code).effect & ~_READING
+        if effect or any(isinstance(each, DeclaresEffect) for each in search.reached()):
+            sequences = []
+    keep_origin(var, code, sequences)

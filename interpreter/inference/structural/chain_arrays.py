@@ -9,6 +9,7 @@ from ....stdlib.numeric import INF
 from .chain import END, MOST_ARGUMENTS, MOST_ITEMS, MOST_LABELS, Chain, ChainFields
 from .local_moves import LARGEST_BLOCK, SNAPSHOTS, STRUCTURES
 from .mixture_sweeps import SPARES
+from .partitions import MOST_COMPONENTS
 from .surrogate_fields import SurrogateFields
 from .sweeps import NOT_BEGUN
 
@@ -22,6 +23,7 @@ _FIXED_LENGTHS = dict.fromkeys(_FOR_EACH_TABLE.split(), MOST_ITEMS) | {
     "label_logs": 2 * MOST_LABELS, "arguments": MOST_ARGUMENTS, "origins": 2 * MOST_ITEMS,
     "archive": STRUCTURES * SNAPSHOTS * LARGEST_BLOCK, "archived": STRUCTURES, "spares": SPARES,
     "sizes": 2, "deaths": 2, "parents": 2, "best_ends": 1, "portions": MOST_ITEMS,
+    "size_logs": MOST_COMPONENTS, "table_logs": MOST_COMPONENTS,
 }  # fmt: skip
 
 
@@ -78,7 +80,7 @@ class HostedChain(Chain):
                 self.allocate(name, 4 * room)
             self.room = room
         if self.needed_logs > len(self.item_logs):
-            for name in ("item_logs", "likelihoods", "dishes", "dish_pauses"):
+            for name in ("item_logs", "likelihoods", "dishes", "dish_pauses", "basis_totals"):
                 self.allocate(name, 2 * self.needed_logs)
         if self.needed_histories > len(self.histories):
             self._lengthen("histories", 2 * self.needed_histories)

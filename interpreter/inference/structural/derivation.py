@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import cycle, islice
 from math import sqrt
 from typing import Any
 
 import numpy as np
 
 from ....stdlib.distributions import Scalar
+from ....stdlib.matrix.arrays import Array
 from ....stdlib.numeric import INF
 from ....stdlib.values import Value
 from ...runtime.pauses import DISTRIBUTION
 from . import chain as c
+from .array_values import count_shares
 from .block_models import find_features, find_relation
 from .chain_arrays import HostedChain
+from .dish_basis import find_basis
 from .franchise_seating import CHAINED, CHAINED_FROM_ZERO, GROUPED, ROW
 from .index_sets import NO_SITE, ORDERS, IndexSet, SiteRule
 from .mixture_runs import NOT_OWNED
@@ -30,6 +34,8 @@ FEWEST_MOVES, MOST_MOVES, MIXTURE_MOVES = 16, 100, 1.5
 """A sweep is as much work as about so many of its dearest moves."""
 SWEEP_EVENTS = 15_000
 """Long runs get fewer moves, so that a burn-in can be afforded."""
+SHORT_RUN = 8
+"""A run of so many of a mixture's items is cheap, however few it has."""
 SCANS_A_STEP = 3
 """A ladder gains by swapping often, so it takes so many shorter sweeps for one."""
 
@@ -189,23 +195,72 @@ class Derivation:
             chain.is_franchise = False
 
     def _add_index_set(self, number: int, found: IndexSet) -> None:
-        if found.group is None:
+        if not self.served and self._is_plain_mixture(number, found):
+            self.shares[c.SEAT_ALL, number] = 3
+            if not self.chain.basis_size:
+                self.shares[c.STEP_TABLES, number] = 1
+            self.shares[c.RESIZE if found.group is None else c.RESEAT, number] = RARELY
+        elif found.group is None:
             self.shares[c.RESIZE, number] = 1.2
             several = found.control >= 0 and self.outline.mean_count(found.control) > 1
             self.shares[c.SHIFT, number] = 0.4 if several else 0.05
-        elif not self.served and self._is_mixture(number, found, found.control, c.SEAT_ALL):
-            self.shares |= {(c.SEAT_ALL, number): 3, (c.STEP_TABLES, number): 1}
-            self.shares[c.RESEAT, number] = RARELY
         else:
             self.structures -= set() if self.served else {Structure.RESTAURANT_MIXTURE}
             self.structures.add(Structure.RESTAURANT)
             self.shares |= {(c.RESEAT, number): 1.5, (c.SPLIT, number): 0.6}
+
+    def _is_plain_mixture(self, number: int, found: IndexSet) -> bool:
+        chain, items = self.chain, found.control
+        if found.group is None:
+            labels, shares = (
+                [site for site, rule in found.rules.items() if rule.kind == kind]
+                for kind in (c.LABEL, c.SHARES)
+            )
+            if len(labels) != 1 or len(shares) != 1:
+                return False
+            chain.label_site, chain.shares_site = items, _ = labels[0], shares[0]
+        chain.is_finite = found.group is None
+        if not self._is_mixture(number, found, items, c.SEAT_ALL):
+            chain.is_finite = False
+            return False
+        if chain.is_finite:
+            self.served.add(chain.shares_site)
+        self._add_statistics(number, int(self.outline.mean_count(items)))
+        return True
+
+    def _add_statistics(self, number: int, items: int) -> None:
+        """Look for sufficient statistics. They pay if they are conjugate, or make runs short."""
+        chain, sites = self.chain, {*self.chain.dish_sites}
+        if not all(
+            isinstance(x, Scalar) or count_shares(x) for site in sites for x in self.laws[site]
+        ):
+            return
+        runs = cycle(self.outline.possible)
+
+        def try_dishes(count: int) -> list[Array]:
+            return [
+                np.array(chain.item_logs[: chain.customer_count])
+                for run in islice(runs, count)
+                if self.follow(run.values) and chain.perform(c.TRY_DISH, number)
+            ]
+
+        chain.may_be_conjugate = all(self._way_to_collapse(x) == c.CONJUGATE for x in sites)
+        short = 0 if chain.observes_each else max(items // 4, SHORT_RUN)
+        if find_basis(chain, try_dishes, items if chain.may_be_conjugate else short):
+            chain.basis_reach = items if chain.observes_each else chain.basis_reach
+            is_sound = self._success_rate(c.SEAT_ALL, number) > 0.7
+            chain.may_be_conjugate = chain.is_conjugate
+            if is_sound and (chain.is_conjugate or chain.basis_reach <= short):
+                return
+        chain.basis_size, chain.may_be_conjugate, chain.is_conjugate = 0, False, False
+        chain.allocate("loadings", 0)
 
     def _is_mixture(self, number: int, found: IndexSet, items: int, kernel: int) -> bool:
         """Whether the surrogate of a mixture is near enough for its sweeps to be accepted."""
         chain, outline = self.chain, self.outline
         if not (widths := outline.dish_widths(found)):
             return False
+        chain.fill("dish_sites", [site for site, width in widths.items() for _ in range(width)])
         chain.table_width = 0
         for site, width in widths.items():
             chain.offsets[site], chain.widths[number * chain.site_count + site] = (

@@ -79,7 +79,7 @@ def _reassign(chain: Chain, item: int) -> None:
         count_item(chain, each, -1.0)
     weights[old] -= 1.0
     if weights[old] == 0.0:
-        make_spare(chain, old, 1.0)
+        make_spare(chain, old)
         _leave_to_spares(chain, chain.popularities[MOST_DISHES] + chain.popularities[old])
     for dish in range(chain.table_count):
         if weights[dish] > 0.0:
@@ -101,7 +101,7 @@ def _reassign(chain: Chain, item: int) -> None:
                 Beta.draw(chain.source, 1.0, chain.concentrations[1]),
             )
             weights[new], chain.popularities[new] = 1.0, share * rest
-            draw_spare(chain, spare, 1.0)
+            draw_spare(chain, spare)
             _leave_to_spares(chain, (1.0 - share) * rest)
 
 
@@ -125,7 +125,7 @@ def assign_all(chain: Chain, index_set: int) -> bool:
     before, orders = _log_fit(chain) + log_seating(chain), chain.order_count
     if not abs(before) < INF:
         return False
-    offer_spares(chain, 1.0)
+    offer_spares(chain)
     _draw_popularities(chain)
     for _ in range(INNER_MOVES):
         way = source.uniform()
@@ -141,7 +141,7 @@ def assign_all(chain: Chain, index_set: int) -> bool:
             _draw_popularities(chain)
             chain.work += count / 8
         else:
-            replace_spare(chain, 1.0)
+            replace_spare(chain)
             _leave_to_spares(chain, chain.popularities[MOST_DISHES])
     for spare in range(SPARES):
         chain.table_weights[chain.spares[spare]] = 0.0

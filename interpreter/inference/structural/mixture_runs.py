@@ -1,14 +1,15 @@
-"""Runs of a restaurant mixture in which each table is served a given dish: its own choices.
+"""Runs of a mixture in which each table is served a given dish: its own choices.
 
 One such run with every customer at the first table gives all the items' likelihoods under a dish.
 """
 
 from __future__ import annotations
 
-from ....stdlib.numeric import INF
+from ....stdlib.numeric import INF, log
 from .chain import Chain, Held
 from .choices import add_entry
 from .franchise_seating import is_order, read_franchise
+from .partitions import MOST_COMPONENTS, fewest_components
 from .renumbering import select_index_set
 from .replay import begin_run, end_run
 from .reseating import read_seating
@@ -33,10 +34,39 @@ def _next_place(chain: Chain, site: int) -> tuple[int, int]:
     return ordinal // width, chain.offsets[site] + ordinal % width
 
 
+def _read_components(chain: Chain) -> int:
+    """Read a finite mixture's labels and shares, and return its size, or 0."""
+    size, count, found = 0, 0, 0
+    for at in range(chain.count):
+        site, value = chain.sites[at], chain.values[at]
+        if site == chain.controls[chain.index_set] and chain.is_int(value):
+            size, chain.first_entry = chain.int_of(value) + chain.extras[chain.index_set], at
+            found += 1
+        elif site == chain.shares_site and chain.count_shares(chain.pauses[at]) == size:
+            chain.table_shares, found = value, found + 1
+        elif site == chain.label_site:
+            label = (
+                chain.int_of(value) - chain.bases[chain.row + site] if chain.is_int(value) else -1
+            )
+            if (label < 0) | (label >= size):
+                return 0
+            chain.labels[count], count = label, count + 1
+    if (found != 2) | (size >= MOST_COMPONENTS):
+        return 0
+    chain.customer_count, chain.copies = count, fewest_components(chain)
+    return size
+
+
 def read_mixture(chain: Chain, index_set: int) -> bool:
     """Take the seating and the dishes from the present run, if it is a plain mixture."""
     select_index_set(chain, index_set)
-    tables = read_franchise(chain) if chain.is_franchise else read_seating(chain, 0, chain.count, 0)
+    if chain.is_finite:
+        tables = _read_components(chain)
+    else:
+        tables = (
+            read_franchise(chain) if chain.is_franchise else read_seating(chain, 0, chain.count, 0)
+        )
+        chain.first_entry, chain.copies = chain.customers[0], 1
     chain.table_count, chain.growth = tables, 0
     if (tables == 0) | (chain.customer_count < 2):
         return False
@@ -45,7 +75,7 @@ def read_mixture(chain: Chain, index_set: int) -> bool:
         chain.tallies[site] = 0
     for table in range(tables):
         chain.table_order[table] = table
-    for at in range(chain.customers[0], chain.count):
+    for at in range(chain.first_entry, chain.count):
         if chain.offsets[chain.sites[at]] != NOT_OWNED:
             table, place = _next_place(chain, chain.sites[at])
             if table >= tables:
@@ -70,12 +100,14 @@ def _serve_choice(
 ) -> tuple[Held, float]:
     """A table's choice and its score. An edit that lies outside its support is taken back."""
     order, place = _next_place(chain, site)
-    if order >= (chain.table_count if only == SEATED else 1):
+    if order >= (chain.table_count if only == SEATED else chain.copies):
         return chain.nothing, -INF
     table = chain.table_order[order] if only == SEATED else only
     if not chain.has_same_family(pause, chain.dish_pauses[place]):
         return chain.nothing, -INF
     place += table * chain.table_width
+    if (only != SEATED) & (order > 0):
+        return chain.dishes[place], 0.0
     if draws:
         chain.dishes[place] = chain.draw(pause)
     score = chain.score(pause, chain.dishes[place])
@@ -86,26 +118,47 @@ def _serve_choice(
     return chain.dishes[place], score
 
 
+def _even_shares(chain: Chain, pause: Held) -> Held:
+    """Shares for the copies of a dish. The Dirichlet's shape shows in how it scores uneven ones."""
+    for order in range(chain.copies):
+        chain.portions[order] = 1.0 / chain.copies
+    even = chain.from_shares(chain.copies)
+    if chain.discount == INF:
+        chain.portions[0], chain.portions[1] = 0.5 / chain.copies, 1.5 / chain.copies
+        gain = chain.score(pause, chain.from_shares(chain.copies)) - chain.score(pause, even)
+        chain.discount = -1.0 - gain / log(0.75)
+    return even
+
+
 def serve(chain: Chain, only: int, draws: bool, records: bool) -> float:
-    """Run from the first customer on, and fill in `table_priors` and a row of `item_logs`: that of
+    """`serve_some` for all the customers."""
+    return serve_some(chain, only, draws, records, chain.customer_count)
+
+
+def serve_some(chain: Chain, only: int, draws: bool, records: bool, reach: int) -> float:
+    """Run through the first customers, and fill in `table_priors` and a row of `item_logs`: that of
     the `only` table, whose dish may be drawn, or else the row after the tables'. A run that
     `records` is a proposal. Returns its log ratio, or else 0, or -inf if it went otherwise."""
-    count, first, orders, has_opened = chain.customer_count, chain.customers[0], 0, False
+    count, first, orders, has_opened = chain.customer_count, chain.first_entry, 0, False
     upper = chain.controls[chain.index_set]
     control = chain.lower_site if chain.is_franchise else upper
+    control = chain.label_site if chain.is_finite else control
+    base = chain.bases[chain.row + control] if chain.is_finite else 0
     row = (chain.table_count if only == SEATED else only) * count
-    tables = chain.table_count if only == SEATED else 1
+    tables = chain.table_count if only == SEATED else chain.copies
     for order in range(tables):
         chain.table_priors[chain.table_order[order] if only == SEATED else only] = 0.0
     for site in range(chain.site_count):
         chain.tallies[site] = 0
     begin_run(chain, first)
-    mark, keeps_memory, zero = chain.mark_memory(), records, chain.from_int(0)
+    mark, keeps_memory, zero = chain.mark_memory(), records, chain.from_int(base)
     if chain.observes_each > 0:
         chain.start_tape()
     pause, item, old, score, prior = chain.pauses[first], -1, first, 0.0, 0.0
     while score > -INF and not chain.has_ended(pause):
         site, value = chain.site_of(pause), zero
+        if (site == control) & (item + 1 == reach) & (reach < count):
+            break
         orders_dish, has_opened = is_order(chain, site, has_opened), False
         if orders_dish:
             value, orders = (
@@ -117,8 +170,14 @@ def serve(chain: Chain, only: int, draws: bool, records: bool) -> float:
             item += 1
             chain.item_logs[row + item] = 0.0
             table = chain.seats[item] if chain.is_franchise else chain.labels[item]
-            value = chain.from_int(table) if only == SEATED else zero
+            value = chain.from_int(base + table) if only == SEATED else zero
             has_opened = chain.is_franchise and chain.int_of(value) + 1 == chain.count_labels(pause)
+            score = chain.score(pause, value) if records else 0.0
+        elif chain.is_finite & (site == upper):
+            value = chain.from_int(tables - chain.extras[chain.index_set])
+            score = chain.score(pause, value) if records else 0.0
+        elif chain.is_finite & (site == chain.shares_site) and chain.count_shares(pause) == tables:
+            value = chain.table_shares if only == SEATED else _even_shares(chain, pause)
             score = chain.score(pause, value) if records else 0.0
         elif chain.offsets[site] != NOT_OWNED:
             value, score = _serve_choice(chain, pause, site, only, draws)
@@ -127,6 +186,7 @@ def serve(chain: Chain, only: int, draws: bool, records: bool) -> float:
             while old < chain.count and (
                 (chain.sites[old] == control)
                 | (chain.sites[old] == upper)
+                | (chain.is_finite & (chain.sites[old] == chain.shares_site))
                 | (chain.offsets[chain.sites[old]] != NOT_OWNED)
             ):
                 old += 1
@@ -140,9 +200,9 @@ def serve(chain: Chain, only: int, draws: bool, records: bool) -> float:
             chain.values[at], chain.scores[at] = value, score
         if score > -INF:
             pause = chain.resume(pause, value)
-            chain.item_logs[row + item] += chain.weight_of(pause)
-    chain.work += (chain.count - first) + count * chain.evidence_cost
-    is_whole = score > -INF and chain.weight_of(pause) > -INF and item + 1 == count
+            chain.item_logs[row + max(item, 0)] += chain.weight_of(pause)
+    chain.work += tables * chain.table_width + reach * (1.0 + chain.evidence_cost)
+    is_whole = score > -INF and chain.weight_of(pause) > -INF and item + 1 == reach
     if chain.observes_each > 0:
         is_whole &= _read_tape(chain, row)
     if not (is_whole and _has_served(chain, tables)):

@@ -1,4 +1,4 @@
-"""Sweeps of a restaurant mixture, at a cost for each customer that does not grow with them.
+"""Sweeps of a mixture, at a cost for each customer that does not grow with them.
 
 A sweep works on a surrogate: a partition, and for each table its dish and the likelihood of every
 item there. Its moves are reversible, so one run of the program then accepts or rejects them all, by
@@ -8,103 +8,113 @@ how much the surrogate's error has changed (Liu, 2001, section 9.4). For a plain
 from __future__ import annotations
 
 from ....stdlib.distributions.continuous import Beta
-from ....stdlib.numeric import INF, exp, lgamma, log, sqrt
+from ....stdlib.numeric import INF, lgamma, log
 from .chain import MOST_ITEMS, Chain
-from .local_moves import adapt_step, draw_step, step_value
+from .dishes import exponentiate, fit_slopes, log_prior, move_dishes, propose_choice, score_items
+from .local_moves import adapt_step
 from .matching import NO_KEY
-from .mixture_runs import NOT_OWNED, SEATED, read_mixture, reserve_tables, serve
+from .mixture_runs import SEATED, read_mixture, reserve_tables, serve
+from .partitions import draw_shares, draw_size, log_partition, opening, read_discount, weigh_sizes
 from .replay import accept, consider, passes
 
 SPARES = 3
 """So many tables with dishes from the prior stand for the new ones (Favaro and Teh, 2013)."""
 INNER_MOVES = 20
-_LARGEST_LOG = 200.0
+ROUNDS, ROUND_MOVES = 12, 6
+"""Where dishes are cheap to move, a sweep does so between so many rounds of so many moves."""
+_SPARE = 0.5
+"""The weight that marks a spare."""
 
 
-def concentration(chain: Chain) -> float:
-    second = chain.pauses[chain.customers[1]]
-    return exp(chain.score(second, chain.from_int(1)) - chain.score(second, chain.from_int(0)))
-
-
-def _score_items(chain: Chain, table: int, draws: bool) -> None:
-    """Fill in a table's rows. Likelihoods are kept relative to those at the items' first tables."""
-    row = table * chain.customer_count
-    if serve(chain, table, draws, False) == -INF:
-        chain.table_priors[table] = -INF
-        for item in range(chain.customer_count):
-            chain.item_logs[row + item] = -INF
-    if draws:
-        _exponentiate(chain, table)
-
-
-def _exponentiate(chain: Chain, table: int) -> None:
-    row = table * chain.customer_count
-    for item in range(chain.customer_count):
-        gain = chain.power * (chain.item_logs[row + item] - chain.shifts[item])
-        chain.likelihoods[row + item] = (
-            exp(min(gain, _LARGEST_LOG)) if gain > -_LARGEST_LOG else 0.0
-        )
-
-
-def draw_spare(chain: Chain, spare: int, alpha: float) -> None:
-    """Give a spare's place to an unused table, with a fresh dish."""
+def _add_table(chain: Chain) -> int:
+    """An unused table, with a fresh dish."""
     table = 0
     while table < chain.table_count and chain.table_weights[table] > 0.0:
         table += 1
     if table == chain.table_count:
         chain.table_count += 1
         reserve_tables(chain, chain.table_count)
-    chain.spares[spare], chain.table_weights[table] = table, alpha / SPARES
-    _score_items(chain, table, True)
+    chain.table_weights[table] = _SPARE
+    score_items(chain, table, True)
+    return table
 
 
-def make_spare(chain: Chain, table: int, alpha: float) -> None:
+def draw_spare(chain: Chain, spare: int) -> None:
+    chain.spares[spare] = table = _add_table(chain)
+    exponentiate(chain, table)
+
+
+def make_spare(chain: Chain, table: int) -> None:
     spare = chain.source.below(SPARES)
     chain.table_weights[chain.spares[spare]] = 0.0
-    chain.spares[spare], chain.table_weights[table] = table, alpha / SPARES
+    chain.spares[spare], chain.table_weights[table] = table, _SPARE
 
 
-def _reseat_all(chain: Chain, alpha: float) -> None:
+def _count_open(chain: Chain) -> int:
+    tables = 0
+    for table in range(chain.table_count):
+        tables += chain.table_weights[table] >= 1.0
+    return tables
+
+
+def _weigh_tables(chain: Chain) -> None:
+    """Put in `table_steps` the prior weight with which a customer joins each table."""
+    for table in range(chain.table_count):
+        size = chain.table_weights[table]
+        chain.table_steps[table] = size - chain.discount if size >= 1.0 else 0.0
+    weight = opening(chain, _count_open(chain)) / SPARES
+    for spare in range(SPARES):
+        chain.table_steps[chain.spares[spare]] = weight
+
+
+def _reseat_all(chain: Chain) -> None:
     """Draw each customer's table given the others, in an order or its reverse."""
     source, count, weights = chain.source, chain.customer_count, chain.table_weights
     backwards, totals, likelihoods = source.below(2) == 1, chain.table_fits, chain.likelihoods
+    pulls = chain.table_steps
+    _weigh_tables(chain)
     for turn in range(count):
         item = count - 1 - turn if backwards else turn
         old, total = chain.labels[item], 0.0
-        weights[old] -= 1.0
+        weights[old], pulls[old] = weights[old] - 1.0, pulls[old] - 1.0
         if weights[old] == 0.0:
-            make_spare(chain, old, alpha)
+            make_spare(chain, old)
+            _weigh_tables(chain)
         for table in range(chain.table_count):
-            totals[table] = total = total + weights[table] * likelihoods[table * count + item]
+            totals[table] = total = total + pulls[table] * likelihoods[table * count + item]
         point, new = source.uniform() * total, 0
         for table in range(chain.table_count - 1):
             new += totals[table] < point
         chain.labels[item] = new = new if total > 0.0 else old
-        weights[new] += 1.0
+        weights[new], pulls[new] = weights[new] + 1.0, pulls[new] + 1.0
         for spare in range(SPARES):
             if chain.spares[spare] == new:
                 weights[new] = 1.0
-                draw_spare(chain, spare, alpha)
+                draw_spare(chain, spare)
+                _weigh_tables(chain)
     chain.work += count * (2 + chain.table_count) / 16
 
 
-def _split_or_merge(chain: Chain, alpha: float) -> None:
-    """Pick two customers. If they share a table, the second leaves for a spare with a uniform share
+def _split_or_merge(chain: Chain) -> None:
+    """Pick two customers. If they share a table, the second leaves for a spare with a random share
     of the others, who choose by likelihood. If not, the second's table joins the first's. The
     others' choices are summed out of the ratio (after Jain and Neal, 2007)."""
     source, count, weights = chain.source, chain.customer_count, chain.table_weights
     stayer, spare = source.below(count), source.below(SPARES)
     leaver = (stayer + 1 + source.below(count - 1)) % count
-    home, away, share = chain.labels[stayer], chain.labels[leaver], source.uniform()
-    splits = home == away
+    home, away, discount = chain.labels[stayer], chain.labels[leaver], chain.discount
+    splits, size, tables = home == away, weights[home], _count_open(chain)
     if splits:
-        away = chain.spares[spare]
+        away, share = chain.spares[spare], Beta.draw(source, 1.0 - discount, 1.0 - discount)
     else:
-        share = Beta.draw(source, weights[away], weights[home])
+        share = Beta.draw(source, weights[away] - discount, weights[home] - discount)
+        size, tables = size + weights[away], tables - 1
     here, there = home * count, away * count
-    log_ratio = log(alpha) + chain.power * (
-        chain.item_logs[there + leaver] - chain.item_logs[here + leaver]
+    log_ratio = (
+        log(opening(chain, tables)) + lgamma(size - 2.0 * discount) - lgamma(size - discount)
     )
+    log_ratio += lgamma(1.0 - discount) - lgamma(2.0 - 2.0 * discount)
+    log_ratio += chain.power * (chain.item_logs[there + leaver] - chain.item_logs[here + leaver])
     product = 1.0
     for item in range(count):
         table = chain.labels[item]
@@ -134,19 +144,18 @@ def _split_or_merge(chain: Chain, alpha: float) -> None:
             chain.labels[item] = home
             weights[home] += 1.0
     if splits:
-        draw_spare(chain, spare, alpha)
+        draw_spare(chain, spare)
     else:
-        make_spare(chain, away, alpha)
+        make_spare(chain, away)
 
 
-def _log_density(chain: Chain, alpha: float) -> float:
-    """That of the surrogate, with no spares."""
-    total, count = 0.0, chain.customer_count
-    for table in range(chain.table_count):
-        if chain.table_weights[table] > 0.0:
-            total += log(alpha) + lgamma(chain.table_weights[table]) + chain.table_priors[table]
+def _log_density(chain: Chain) -> float:
+    """That of the surrogate, for the tables in `table_order`."""
+    total, count = log_partition(chain), chain.customer_count
+    for order in range(chain.table_count):
+        total += log_prior(chain, chain.table_order[order])
     for item in range(count):
-        total += chain.power * chain.item_logs[chain.labels[item] * count + item]
+        total += chain.power * chain.item_logs[chain.table_order[chain.labels[item]] * count + item]
     return total
 
 
@@ -160,24 +169,24 @@ def count_customers(chain: Chain) -> None:
 
 def score_tables(chain: Chain) -> None:
     for table in range(chain.table_count):
-        _score_items(chain, table, False)
+        score_items(chain, table, False)
 
 
-def offer_spares(chain: Chain, alpha: float) -> None:
+def offer_spares(chain: Chain) -> None:
     """Fill in the tables' likelihoods, and add the spares."""
     count = chain.customer_count
     for item in range(count):
         chain.shifts[item] = chain.item_logs[chain.labels[item] * count + item]
     for table in range(chain.table_count):
-        _exponentiate(chain, table)
+        exponentiate(chain, table)
     for spare in range(SPARES):
-        draw_spare(chain, spare, alpha)
+        draw_spare(chain, spare)
 
 
-def replace_spare(chain: Chain, alpha: float) -> None:
+def replace_spare(chain: Chain) -> None:
     spare = chain.source.below(SPARES)
     chain.table_weights[chain.spares[spare]] = 0.0
-    draw_spare(chain, spare, alpha)
+    draw_spare(chain, spare)
 
 
 def number_tables(chain: Chain) -> None:
@@ -194,30 +203,73 @@ def number_tables(chain: Chain) -> None:
     chain.table_count = tables
 
 
+def _number_components(chain: Chain) -> None:
+    """Draw a finite mixture's size, its empty components, their order and their shares."""
+    tables, size = 0, draw_size(chain, _count_open(chain))
+    for _ in range(size - _count_open(chain)):
+        _add_table(chain)
+    for table in range(chain.table_count):
+        if chain.table_weights[table] > 0.0:
+            order = chain.source.below(tables + 1)
+            chain.table_order[tables] = chain.table_order[order]
+            chain.table_order[order], tables = table, tables + 1
+            chain.table_weights[table] = float(int(chain.table_weights[table]))
+    for order in range(size):
+        chain.numbers[chain.table_order[order]] = order
+    for item in range(chain.customer_count):
+        chain.labels[item] = chain.numbers[chain.labels[item]]
+    chain.table_count = size
+    draw_shares(chain)
+
+
+def _move_customers(chain: Chain, moves: int, reseats: bool) -> None:
+    for _ in range(moves):
+        way = chain.source.uniform()
+        if reseats & (way < 0.4):
+            _reseat_all(chain)
+        elif way < 0.8:
+            _split_or_merge(chain)
+        else:
+            replace_spare(chain)
+
+
 def seat_all(chain: Chain, index_set: int) -> bool:
     """Reseat every customer several times, and split and merge tables."""
     if not read_mixture(chain, index_set) or chain.table_count > MOST_ITEMS // 2:
         return False
-    source, alpha = chain.source, concentration(chain)
+    if len(chain.loadings) != chain.basis_size * chain.customer_count:
+        return False
+    chain.discount = INF  # A finite mixture's first run finds it.
+    chain.is_conjugate = chain.may_be_conjugate and fit_slopes(chain)
     count_customers(chain)
     score_tables(chain)
-    before = _log_density(chain, alpha)
+    if not chain.is_finite:
+        read_discount(chain)
+    elif chain.discount < 0.0:
+        weigh_sizes(chain)
+    else:
+        return False
+    before = _log_density(chain)
     if not abs(before) < INF:
         return False
-    offer_spares(chain, alpha)
-    for _ in range(INNER_MOVES):
-        way = source.uniform()
-        if way < 0.4:
-            _reseat_all(chain, alpha)
-        elif way < 0.85:
-            _split_or_merge(chain, alpha)
-        else:
-            replace_spare(chain, alpha)
+    offer_spares(chain)
+    if chain.basis_size == 0:
+        _move_customers(chain, INNER_MOVES, True)
+    else:
+        move_dishes(chain)
+        for _ in range(ROUNDS):
+            _move_customers(chain, ROUND_MOVES // 2, False)
+            _reseat_all(chain)
+            _move_customers(chain, ROUND_MOVES // 2, False)
+            move_dishes(chain)
     for spare in range(SPARES):
         chain.table_weights[chain.spares[spare]] = 0.0
-    gain = _log_density(chain, alpha) - before
-    number_tables(chain)
-    return consider(chain, serve(chain, SEATED, False, True) - gain)
+    if chain.is_finite:
+        _number_components(chain)
+    else:
+        number_tables(chain)
+    gain = _log_density(chain) - before
+    return abs(gain) < INF and consider(chain, serve(chain, SEATED, False, True) - gain)
 
 
 def _fit_tables(chain: Chain) -> bool:
@@ -232,20 +284,11 @@ def _fit_tables(chain: Chain) -> bool:
 
 def _step_dishes(chain: Chain, place: int) -> float:
     """Propose one choice of every dish anew in one run, and accept or reject each on its own."""
-    site, width, gain = 0, chain.table_width, 0.0
-    while not 0 <= place - chain.offsets[site] < chain.widths[chain.row + site] or (
-        chain.offsets[site] == NOT_OWNED
-    ):
-        site += 1
+    site, width, gain = chain.dish_sites[place], chain.table_width, 0.0
     for table in range(chain.table_count):
         at = table * width + place
-        chain.old_dishes[table], pause = chain.dishes[at], chain.dish_pauses[at]
-        labels, value, stretch = chain.count_labels(pause), chain.dishes[at], 0.0
-        if labels > 0:
-            value = chain.label_at(pause, chain.source.below(labels))
-        else:
-            step = draw_step(chain, site) / sqrt(chain.table_weights[table])
-            value, stretch = step_value(chain, pause, site, value, step)
+        chain.old_dishes[table] = chain.dishes[at]
+        value, stretch = propose_choice(chain, table, place, chain.dish_pauses[at])
         chain.table_steps[table] = stretch
         chain.dishes[at] = value if stretch > -INF else chain.dishes[at]
     chain.last_edit = place

@@ -158,6 +158,10 @@ class Outline:
 
     def dish_widths(self, restaurant: IndexSet) -> dict[int, int]:
         """How many choices each table has at each site, if it may be a plain mixture's."""
+        if restaurant.group is None:
+            own = {x: rule for x, rule in restaurant.rules.items() if rule.kind < LABEL}
+            is_plain = all(rule[::2][:2] == (STRIDED, restaurant.extra) for rule in own.values())
+            return {site: rule.width for site, rule in own.items()} if is_plain else {}
         alike = [each for each in self.index_sets if each.control == restaurant.control]
         if restaurant.group != 0 or restaurant.extra or len(alike) > 1:
             return {}

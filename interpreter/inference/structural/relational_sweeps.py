@@ -23,7 +23,7 @@ from .block_runs import (
 )
 from .chain import LINE, POSITIVE, Chain
 from .matching import NO_KEY
-from .mixture_sweeps import concentration
+from .partitions import concentration
 from .replay import accept, edit, end_run, passes
 
 UNSEATED = -1

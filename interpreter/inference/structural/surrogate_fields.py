@@ -31,6 +31,35 @@ class SurrogateFields:
     likelihoods: list[float]
     shifts: list[float]
     tape: list[float]
+    first_entry: int
+    """That of the first customer, or of the choice of a finite mixture's size."""
+    dish_sites: list[int]
+
+    # The prior of its partition, which `partitions.py` describes.
+    discount: float
+    strength: float
+    is_finite: bool
+    label_site: int
+    shares_site: int
+    table_shares: Held
+    copies: int
+    """How many components have the dish in a run that scores just one."""
+    size_logs: list[float]
+    table_logs: list[float]
+
+    # Its sufficient statistics, which `dishes.py` describes.
+    basis_size: int
+    basis: list[int]
+    basis_reach: int
+    loadings: list[float]
+    """For each item of the basis, its coefficient in each item's log likelihood."""
+    basis_logs: list[float]
+    basis_totals: list[float]
+    """For each table, the total of its items' loadings at the present power."""
+    may_be_conjugate: bool
+    is_conjugate: bool
+    basis_constants: list[float]
+    slopes: list[float]
 
     # That of a franchise, whose upper restaurant is the index set.
     is_franchise: bool

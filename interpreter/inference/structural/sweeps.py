@@ -11,6 +11,7 @@ from .block_runs import find_links
 from .chain import COLUMN, GHOST, JOINT, REFRESH, Chain
 from .choices import note_lowest_scores
 from .collection_moves import resize, shift
+from .dishes import try_dish
 from .feature_sweeps import move_features
 from .franchise_sweeps import assign_all
 from .local_moves import (
@@ -35,7 +36,7 @@ from .subtrees import move_subtree
 KERNELS = (
     redraw, move_one, move_pair, move_jointly, resize, reseat, split_or_merge, seat_all,
     step_tables, move_subtree, shift, move_column, refresh, follow, probe, seek, find_links,
-    seat_related, move_features, assign_all,
+    seat_related, move_features, assign_all, try_dish,
 )  # fmt: skip
 MOVE_WORK = 6.0
 """What proposing and judging a move costs, in the choices of a run."""

@@ -77,10 +77,10 @@ ATOMS = f"""(loop [ys {DATA} process (DP 1.5 (normal 0 2)) atoms #{{}}]
 VECTORS = restaurant("(first (centre k))").replace("(normal 0 2)", "(mvn [0 0] [[4 1] [1 1]])")
 
 
-def finite_mixtures():
+def finite_mixtures(fit=plain, sizes=range(1, 40)):
     """Weights that are gamma with shape 2 are Dirichlet once normalised."""
-    listed = [(blocks, plain(blocks)) for blocks in partitions([*range(len(YS))])]
-    for size, (blocks, likelihood) in product(range(1, 40), listed):
+    listed = [(blocks, fit(blocks)) for blocks in partitions([*range(len(YS))])]
+    for size, (blocks, likelihood) in product(sizes, listed):
         if len(blocks) <= size:
             ways = lgamma(size + 1) - lgamma(size + 1 - len(blocks))
             chance = lgamma(2 * size) - lgamma(2 * size + len(YS))
@@ -330,7 +330,55 @@ def features(rates, columns=((2.5, -1.0, 1.5),)):
     return enumerate(np.convolve(totals, stats.poisson.pmf(range(9), rates[0])))
 
 
+SYMPTOMS = [[1, 0, 0], [1, 0, 1], [0, 1, 7], [0, 1, 4], [1, 1, 3]]
+DISCOUNTED = f"""(loop [rows {SYMPTOMS} sizes [] dishes []]
+                   (if (empty? rows)
+                     (count sizes)
+                     (let [n (count sizes) [a b c] (first rows)
+                           k (sample (discrete (conj (mapv #(- % 0.4) sizes) (+ 0.3 (* 0.4 n)))))
+                           dishes (if (< k n)
+                                    dishes
+                                    (conj dishes [(sample (beta 0.5 0.7)) (sample (beta 0.5 0.7))
+                                                  (sample (gamma 2 1))]))
+                           [p q rate] (dishes k)]
+                       (observe (bernoulli p) a) (observe (bernoulli q) b) (observe (poisson rate) c)
+                       (recur (rest rows) (if (< k n) (update sizes k inc) (conj sizes 1)) dishes))))"""
+
+
+def discounted():
+    for blocks in partitions([*range(5)]):
+        weight = np.prod(0.3 + 0.4 * np.arange(1, len(blocks)))
+        for block in blocks:
+            size, (*flags, total) = len(block), np.array(SYMPTOMS)[block].sum(0)
+            weight *= special.poch(0.6, size - 1) * special.gamma(2 + total)
+            weight /= (1.0 + size) ** (2 + total) * special.beta(0.5, 0.7) ** 2
+            weight *= np.prod([special.beta(0.5 + x, 0.7 + size - x) for x in flags])
+        yield len(blocks), weight
+
+
+SPREADS = f"""(let [size (+ 2 (sample (geometric 0.5)))
+                    shares (sample (dirichlet (repeat size 2.0)))
+                    kinds (vec (repeatedly size #(let [sd (/ 1 (sqrt (sample (gamma 3 0.5))))]
+                                                   (normal (sample (normal 0 (* 3 sd))) sd))))]
+                (doseq [y {DATA}] (observe (kinds (sample (discrete shares))) y))
+                size)"""
+
+
+def spread(blocks):
+    laws = (stats.multivariate_t(shape=(np.eye(len(x)) + 9) / 6, df=6) for x in blocks)
+    return np.prod([law.pdf(np.array(YS)[x]) for law, x in zip(laws, blocks, strict=True)])
+
+
 MODELS = {
+    "discounted": (DISCOUNTED, discounted, "a restaurant mixture"),
+    "spreads": (SPREADS, lambda: finite_mixtures(spread, range(2, 40)), "a finite mixture"),
+    "uneven shares": (
+        SHARES.replace("(repeat size 2.0)", "(cons 9.0 (repeat (dec size) 0.5))").replace(
+            "(observe (normal (means k) 1) y)", "(observe (normal 0 1) y)"
+        ),
+        lambda: ((size, 0.5**size) for size in range(1, 40)),
+        "a finite mixture",
+    ),
     "by hand": (BY_HAND, lambda: seatings(plain), "a restaurant mixture"),
     "relational": (RELATIONAL, lambda: seatings(linked), "a restaurant"),
     "franchise": (franchise("last"), lambda: franchises(lambda _, last: last), "franchise"),
@@ -362,6 +410,8 @@ MODELS = {
     "tree": (TREE, trees, "a tree"),
 }
 SUMMED_OUT = {
+    "discounted": MODELS["discounted"],
+    "spreads": MODELS["spreads"],
     "relational": (RELATIONAL, lambda: seatings(linked), "a relational model"),
     "two-sided": (TWO_SIDED, two_sided, "a relational model"),
     "groups": (franchise("(quot i 3)"), lambda: franchises(lambda i, _: i // 3), "franchise"),

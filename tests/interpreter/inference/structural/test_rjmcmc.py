@@ -13,6 +13,7 @@ from lambeth.interpreter.inference.structural import (
     choices,
     mixture_sweeps,
     parting,
+    partitions,
     reseating,
     trace_chain,
 )
@@ -40,7 +41,7 @@ def test_against_a_listing(name):
     check(name, 300, "trace")
 
 
-@pytest.mark.parametrize("name", mostly_slow(*MODELS.keys() - {"looped", "shares"}))
+@pytest.mark.parametrize("name", mostly_slow(*MODELS.keys() - {"looped", "uneven shares", "spreads", "discounted"}))
 def test_against_a_listing_in_machine_code(name):
     check(name, 3000, "native")
 
@@ -80,7 +81,8 @@ def test_against_a_listing_on_a_ladder(name):
 @pytest.mark.parametrize(
     ("name", "owner", "attribute", "wrong"),
     [
-        ("restaurant", mixture_sweeps, "lgamma", lambda count: -3.0),
+        ("restaurant", partitions, "lgamma", lambda count: -3.0),
+        ("spreads", mixture_sweeps, "draw_size", lambda _, tables: tables),
         ("seated first", reseating, "log_allocation", lambda *_: -5.0),
         ("gaps", parting, "log", lambda _: 6.0),
         ("sum", choices, "_log_preference", lambda *_: 1.0),

@@ -13,12 +13,13 @@ from functools import partial
 from ...stdlib.noise.streams import NOISE, Noise
 from ...stdlib.python_objects import adopt
 from ...stdlib.registry import Effect, Library, Primitive, primitive_of
-from ...stdlib.values import Value, is_lazy
+from ...stdlib.values import Value
 from ..runtime.functions import source_of
-from ..syntax.core_tree import Call, Collect, Const, Expression, Fn, Global, Loop, Sample, Site
+from ..syntax.core_tree import Call, Collect, Const, Expression, Fn, Global, Sample, Site
 from ..syntax.vars import Var
 from .analysis.effects import EAGER, Effects
 from .analysis.escape_analysis import Escapes
+from .finite_sequences import may_be_endless
 from .optimiser.inlining import simplify
 from .optimiser.tree_rewriting import mapped
 from .optimiser.underflow_watch import with_bodies
@@ -48,7 +49,7 @@ def with_noise_chosen(body: Expression, factory: Callable[[Fn], Value]) -> Expre
                 )
                 trees += callees[function].children()
     # A sequence that makes choices is eager, which an endless one cannot be.
-    is_endless = any(_may_be_endless(node) for tree in trees for node in tree.walk())
+    is_endless = any(may_be_endless(node) for tree in trees for node in tree.walk())
     keeps_functions = is_endless or not _reached_names(body).isdisjoint(_NEVER_PAUSING)
     copies = {
         function: Var("", node.name)
@@ -97,16 +98,3 @@ def _reached_names(tree: Expression) -> set[str]:
     (search := Escapes()).search([tree])
     reached: Iterable[object] = search.reached()
     return {each.name for each in reached if type(each) is Primitive}
-
-
-def _may_be_endless(node: Expression) -> bool:
-    match node:
-        case Call(Const(function), arguments):
-            name = _name_of(function)
-            return name in ("cycle", "%delayed-sequence") or (name, len(arguments)) in _ENDLESS
-        case Collect(eager=False):
-            return any(type(each) is Loop and not each.sources for each in node.walk())
-    return isinstance(node, Const) and is_lazy(node.value)
-
-
-_ENDLESS = (("range", 0), ("repeat", 1))

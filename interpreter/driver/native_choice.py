@@ -51,7 +51,7 @@ def _pilot_seconds(model: Model) -> float:
     runner, costs = Runner(model, Source(0), Mode.NEVER), [0.0]
     with runner.running() as run:
         ends = [runner.start(run)]  # The first run compiles, and works out the invariants.
-        while len(costs) <= PILOT_RUNS and sum(costs) < _PILOT_SECONDS:
+        while (len(costs) <= PILOT_RUNS and sum(costs) < _PILOT_SECONDS) or _is_uneven(costs):
             costs.append(LINE_SECONDS * count_lines(lambda: ends.append(runner.start(run))))
     seconds = sum(costs) / (len(costs) - 1)
     if all(end[LOG_WEIGHT] == -inf for end in ends):
@@ -59,6 +59,11 @@ def _pilot_seconds(model: Model) -> float:
         lines = count_lines(lambda: follow_survivor(model))
         seconds = max(seconds, LINE_SECONDS * lines * stages / max(tries, 1))
     return _LEAST_RUN + seconds
+
+
+def _is_uneven(costs: list[float]) -> bool:
+    """Whether one run decides the mean, as a large tree may, while more are cheap to make."""
+    return sum(costs) < min(3 * max(costs), _PILOT_SECONDS / 2) and len(costs) <= 8 * PILOT_RUNS
 
 
 def _runs_per_survivor(model: Model) -> int:

@@ -21,6 +21,7 @@ from ...stdlib.random_processes import DirichletProcess, Restaurant
 from ...stdlib.registry import primitive_of
 from ...stdlib.values import Keyword, Map, Ratio, Set, Symbol, Value, Vector
 from ...stdlib.values.interfaces import Stateful
+from ..compiler.finite_sequences import worked_out
 from ..compiler.query_compiler import factory_of
 from ..runtime.functions import source_of
 from ..syntax.core_tree import Fn
@@ -105,6 +106,8 @@ class Marshaller:
         kind = type(value)
         if kind is Vector:
             return self.record(w.VECTOR, 2, len(value), 0, self.node(value))
+        if values.is_lazy(value) and (items := worked_out(value)) is not value:
+            return self._sequence(items)
         if kind in _PLAIN_SEQUENCES:
             return self._sequence(value)
         if kind is Map or kind is Set:

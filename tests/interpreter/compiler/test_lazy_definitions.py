@@ -1,6 +1,7 @@
 """A definition that holds a lazy sequence of plain data keeps no query out of machine code."""
 
 import pytest
+from both_engines import outcomes
 
 import lambeth
 from lambeth.interpreter.compiler.query_compiler import Model
@@ -48,3 +49,12 @@ def test_such_a_query_runs_in_machine_code():
     fit = lisp.infer(query, algorithm="importance", samples=400_000, workers=1)
     assert fit.engine == "native"
     assert fit.mean() == pytest.approx(5, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "code", ["(filter #(< % 2) (range))", "(iterate #(* % % 2) 1)", "(map #(/ 1 %) [1 1 0])"]
+)
+def test_machine_code_asks_for_no_item_that_might_not_come(code):
+    lisp = lambeth.Interpreter()
+    expected, found = outcomes(lisp.eval(f"(def xs {code}) {QUERY}"))
+    assert found == expected

@@ -41,7 +41,9 @@ def test_against_a_listing(name):
     check(name, 300, "trace")
 
 
-@pytest.mark.parametrize("name", mostly_slow(*MODELS.keys() - {"looped", "uneven shares", "spreads", "discounted"}))
+@pytest.mark.parametrize(
+    "name", mostly_slow(*MODELS.keys() - {"looped", "uneven shares", "spreads", "discounted"})
+)
 def test_against_a_listing_in_machine_code(name):
     check(name, 3000, "native")
 

@@ -27,7 +27,7 @@ PLAIN, STRIDED, SQUARE, FOLLOWING, IN_PASSES, MEMOISED, LABEL, SHARES = range(8)
 """How a site's choices belong to the items of an index set. `index_sets.py` describes them."""
 REDRAW, SINGLE, PAIR, JOINT, RESIZE, RESEAT, SPLIT, SEAT_ALL, STEP_TABLES, TREE, SHIFT = range(11)
 COLUMN, REFRESH, FOLLOW, PROBE, SEEK, FIND_LINKS, SEAT_RELATED, MOVE_FEATURES = range(11, 19)
-ASSIGN_ALL, TRY_DISH = 19, 20
+ASSIGN_ALL, TRY_DISH, TRADE = range(19, 22)
 """The kernels, in the order of `sweeps.KERNELS`."""
 MOST_ITEMS = 4096
 RECALLED_ITEMS, RECALLED_FLOATS = 64, 12

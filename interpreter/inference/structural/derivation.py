@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import cycle, islice
+from itertools import combinations, cycle, islice
 from math import sqrt
 from typing import Any
 
@@ -204,10 +204,26 @@ class Derivation:
             self.shares[c.RESIZE, number] = 1.2
             several = found.control >= 0 and self.outline.mean_count(found.control) > 1
             self.shares[c.SHIFT, number] = 0.4 if several else 0.05
+            self._add_trades(found)
         else:
             self.structures -= set() if self.served else {Structure.RESTAURANT_MIXTURE}
             self.structures.add(Structure.RESTAURANT)
             self.shares |= {(c.RESEAT, number): 1.5, (c.SPLIT, number): 0.6}
+
+    def _add_trades(self, found: IndexSet) -> None:
+        """An item's two whole numbers may be a start and a duration, so that moving the start
+        alone would move the end too."""
+        column = SiteRule(c.STRIDED, 1, found.extra)
+        own = [site for site, rule in found.rules.items() if rule == column]
+        wholes = [
+            site
+            for site in own
+            if all(isinstance(x, Scalar) and x.kind is int for x in self.laws[site])
+            and max(len({*run.values_at(site)}) for run in self.outline.runs) > 2
+        ]
+        pairs = [*combinations(wholes, 2)]
+        for site, other in pairs:
+            self.shares[c.TRADE, site * len(self.sites) + other] = 0.3 / len(pairs)
 
     def _is_plain_mixture(self, number: int, found: IndexSet) -> bool:
         chain, items = self.chain, found.control

@@ -135,6 +135,24 @@ def move_pair(chain: Chain, site: int) -> bool:
     return log_ratio > -INF and is_ordered and is_whole and consider(chain, log_ratio)
 
 
+def trade(chain: Chain, sites: int) -> bool:
+    """Step two of an item's whole numbers against each other, such as a start and a duration.
+    Their sites are packed into one number."""
+    source, site, other_site = chain.source, sites // chain.site_count, sites % chain.site_count
+    count = count_at(chain, site, 0, chain.count)
+    chain.work += chain.count / 16
+    if (count == 0) | (count != count_at(chain, other_site, 0, chain.count)):
+        return False
+    item = source.below(count)
+    one, other = find_at(chain, site, item), find_at(chain, other_site, item)
+    if not (chain.is_int(chain.values[one]) & chain.is_int(chain.values[other])):
+        return False
+    step = whole_step(max(min(draw_step(chain, site), 1e12), -1e12))
+    edit(chain, one, chain.from_int(chain.int_of(chain.values[one]) + step))
+    edit(chain, other, chain.from_int(chain.int_of(chain.values[other]) - step))
+    return _consider_in_place(chain, min(one, other), 0.0)
+
+
 def move_column(chain: Chain, site: int) -> bool:
     """Give all a site's floats one step. Weights that are normalised have a total that only their
     prior sees, and that would hold their number back."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 from ....stdlib.numeric import INF, power
 from ..tempering.ladder import Ladder, swap_rungs
 from .block_runs import find_links
-from .chain import COLUMN, GHOST, JOINT, REFRESH, Chain
+from .chain import COLUMN, GHOST, JOINT, REFRESH, TRADE, Chain
 from .choices import note_lowest_scores
 from .collection_moves import resize, shift
 from .dishes import try_dish
@@ -25,6 +25,7 @@ from .local_moves import (
     refresh,
     remember_floats,
     seek,
+    trade,
 )
 from .mixture_sweeps import seat_all, step_tables
 from .relational_sweeps import seat_related
@@ -36,7 +37,7 @@ from .subtrees import move_subtree
 KERNELS = (
     redraw, move_one, move_pair, move_jointly, resize, reseat, split_or_merge, seat_all,
     step_tables, move_subtree, shift, move_column, refresh, follow, probe, seek, find_links,
-    seat_related, move_features, assign_all, try_dish,
+    seat_related, move_features, assign_all, try_dish, trade,
 )  # fmt: skip
 MOVE_WORK = 6.0
 """What proposing and judging a move costs, in the choices of a run."""
@@ -87,7 +88,7 @@ def _share_time(chain: Chain) -> None:
     for move in range(len(chain.kernels)):
         tries, kernel = chain.shares[move] * chain.sweep_length, chain.kernels[move]
         # A jump is worth trying however seldom it is accepted, and a local move is not.
-        if (kernel <= JOINT) | (kernel == COLUMN):
+        if (kernel <= JOINT) | (kernel == COLUMN) | (kernel == TRADE):
             acceptance = (chain.successes[move] + 1.0) / (chain.tries[move] + 5.0)
             tries *= min(max(acceptance / GOOD_ACCEPTANCE, LEAST_SHARE), 1.0)
         gain = dearest / chain.costs[move] if chain.costs[move] > 0.0 else 1.0

@@ -127,6 +127,24 @@ def placings():
         yield k, stats.poisson.pmf(k, 2) * stats.norm.pdf(4, totals).mean()
 
 
+SPANS = """(let [spans (repeatedly (sample (poisson 1.5))
+                                    #(vector (sample (uniform-discrete 0 6)) (sample (geometric 0.4))))]
+             (observe (normal (reduce + (flatten spans)) 0.3) 7.0)
+             (reduce + (map second spans)))"""
+
+
+def spans():
+    starts, lengths = np.ones(1), np.ones(1)
+    for k in range(12):
+        for (start, p), (length, q) in product(enumerate(starts[:10]), enumerate(lengths[:10])):
+            yield (
+                length,
+                stats.poisson.pmf(k, 1.5) * p * q * exp(-((start + length - 7) ** 2) / 0.18),
+            )
+        starts = np.convolve(starts, [1 / 6] * 6)
+        lengths = np.convolve(lengths, 0.4 * 0.6 ** np.arange(10))
+
+
 COUNTS = [0, 1, 6, 5, 1]
 CUTS = """(let [cuts (sort (distinct (repeatedly (sample (poisson 1.5)) #(sample (uniform-discrete 1 5)))))]
             (doseq [[from to] (partition 2 1 (concat [0] cuts [5]))]
@@ -405,6 +423,7 @@ MODELS = {
     "lazy": (LAZY, finite_mixtures, "a finite mixture"),
     "sum": (SUM, sums, "a collection"),
     "looped": (LOOPED, looped, "a collection"),
+    "spans": (SPANS, spans, "a collection"),
     "placed": (PLACED, placings, "a collection"),
     "cuts": (CUTS, lambda: cuttings(exp(1.5 / 4) - 1), "conjugate parameters"),
     "tree": (TREE, trees, "a tree"),

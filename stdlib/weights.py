@@ -96,11 +96,17 @@ def log_total(logs: Logs, axis: Any = 0) -> Any:
     return np.log(np.exp(logs - top).sum(axis)) + top.squeeze(axis)
 
 
+def inner(first: NDArray[Any], second: NDArray[Any]) -> float:
+    """The dot product of two vectors. BLAS would share a long one among threads, which then spin
+    for a tenth of a second on cores that inference needs."""
+    return float(first @ second if len(first) <= 8192 else np.einsum("i,i", first, second))
+
+
 def effective_size(masses: NDArray[Any]) -> float:
     """Kish's effective sample size of some masses, which need not add up to one."""
     top = masses.max()
     scaled = masses if type(top) is np.float64 and 1e-100 < top < 1e100 else masses / top
-    return float(scaled.sum() ** 2 / (scaled @ scaled))
+    return float(scaled.sum() ** 2 / inner(scaled, scaled))
 
 
 def systematic_resample(masses: NDArray[Any], size: int, offset: float) -> NDArray[np.intp]:
@@ -211,7 +217,7 @@ class Weights:
     def exponentiate(self, logs: Logs) -> tuple[float, float, float]:
         """Set `masses`. Returns the log of their unit, their sum and the sum of their squares."""
         self.masses = masses = np.exp(logs - (top := float(logs.max())))
-        return top, float(masses.sum()), float(masses @ masses)
+        return top, float(masses.sum()), inner(masses, masses)
 
     def draw_ancestors(self, uniform: Callable[[], float]) -> Indices:
         return systematic_resample(self.masses, len(self.logs), uniform())

@@ -17,6 +17,7 @@ MEMORY = memoryview((ctypes.c_char * (1 << 48)).from_address(8)).cast("B").cast(
 """The process's words, from address 8 on."""
 _DOUBLE, _LONG = struct.Struct("d"), struct.Struct("q")
 SPECIALS = None, False, True, MISSING
+_FEW_WORDS = 200
 _SYMBOLS: dict[str, Symbol] = {}
 
 
@@ -79,6 +80,12 @@ def uniform_column(column: NDArray[np.int64]) -> NDArray[Any] | None:
 
 def plain_values(words: NDArray[np.int64]) -> list[Value]:
     """The values of some words, none of which is a record or a `mem` table."""
+    if len(words) > _FEW_WORDS and (bands := words.view(np.uint64)).min() >= w.INTEGERS:
+        numbers, is_real = np.empty(len(words), object), bands >= REALS
+        numbers[is_real] = (words[is_real] - REALS).view(np.float64)
+        numbers[~is_real] = words[~is_real] - ZERO
+        mixed: list[Value] = numbers.tolist()
+        return mixed
     reals = (words - REALS).view(np.float64).tolist()
     return [
         real if not 0 <= word < REALS

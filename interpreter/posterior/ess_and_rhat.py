@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...stdlib.weights import CACHED_NUMBERS
+from ...stdlib.weights import CACHED_NUMBERS, inner
 from .algorithm_output import Answer
 from .result_parts import Array
 
@@ -120,7 +120,7 @@ def _long_ess(chains: Array, stride: int, copy: Callable[[Array], Array]) -> tup
             part = copy(blocks[first : first + step])
             row[first : first + step] = part.sum(1) / stride
             part -= row[first : first + step, np.newaxis]
-            within += float(np.vdot(part, part))
+            within += inner(part.ravel(), part.ravel())
     between = _variance(means)
     variance = (within + stride * between * (means.size - 1)) / (stride * means.size - 1)
     ess = np.nan_to_num(_ess(means) * variance / between, nan=chains.size)

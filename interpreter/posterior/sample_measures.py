@@ -11,7 +11,7 @@ from math import inf, sqrt
 import numpy as np
 
 from ...stdlib.numeric import TINY
-from ...stdlib.weights import Weights, effective_size, systematic_resample
+from ...stdlib.weights import Weights, effective_size, inner, systematic_resample
 from .algorithm_output import Answer
 from .draws import Draws, concatenate
 from .ess_and_rhat import (
@@ -97,7 +97,7 @@ class SampleMeasures:
         for part in self.main_parts:
             if part.numeric and 0 < (sd := part.sd()) < inf:
                 squares = ((part.numbers - part.mean()) / sd) ** 2
-                found[part] = float((part.weights * squares) @ squares)
+                found[part] = inner(part.weights * squares, squares)
         return found
 
     @cached_property
@@ -156,7 +156,7 @@ class SampleMeasures:
         if self.draws.log_weights is not None and 0 < sd < inf:
             # The heaviest draws may also be the furthest out, as where a branch is rare.
             terms = part.weights * (numbers - part.mean()) / sd
-            ess = min(ess, 1 / max(float(terms @ terms), TINY))
+            ess = min(ess, 1 / max(inner(terms, terms), TINY))
         return Mixing(ess, sd / sqrt(ess))
 
     def _fill_gaps(self, part: SampledPart, numbers: Array) -> Array:

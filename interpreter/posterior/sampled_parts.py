@@ -34,6 +34,7 @@ from ...stdlib.values import (
     iterate,
     realize,
 )
+from ...stdlib.weights import inner
 from ..runtime.functions import node_of, source_of
 from .draws import Columns, Draws, Path
 from .result_parts import COUNT, Array, Part
@@ -160,11 +161,16 @@ class SampledPart(Part):
     def mean(self) -> Any:
         # Measured from one draw, a constant comes out exact.
         origin = np.nan_to_num(self.numbers[0].astype(float), posinf=0, neginf=0)
-        return origin + np.tensordot(self.weights, self.numbers - origin, 1)
+        return origin + self._average(self.numbers - origin)
 
     def sd(self) -> Any:
         with np.errstate(invalid="ignore", over="ignore"):
-            return np.sqrt(np.tensordot(self.weights, (self.numbers - self.mean()) ** 2, 1))
+            return np.sqrt(self._average((self.numbers - self.mean()) ** 2))
+
+    def _average(self, numbers: Array) -> Any:
+        if numbers.ndim == 1:
+            return np.float64(inner(self.weights, numbers))
+        return np.tensordot(self.weights, numbers, 1)
 
     def quantile(self, levels: Array) -> Array:
         weights = None if self.weights.min() == self.weights.max() else self.weights

@@ -146,3 +146,9 @@ def test_the_log_of_a_large_number_is_weighed_without_python():
       (factor (log (rate-of :a))))"""
     model = Model(lambeth.Interpreter().eval(f"(query [] {body})"), None)
     assert NativeRunner(model, Source(0), Mode.NEVER).crossings_a_run(5) == 0
+
+
+def test_many_results_of_mixed_numbers_keep_their_types():
+    body = "(nth [-3 2 -0.5 2.0 ##Inf] (sample (uniform-discrete 0 5)))"
+    fit = inferred(body, algorithm="importance", engine="native", samples=1000)
+    assert set(map(repr, fit.values)) == {"-3", "2", "-0.5", "2.0", "inf"}

@@ -23,7 +23,7 @@ _FIXED_LENGTHS = dict.fromkeys(_FOR_EACH_TABLE.split(), MOST_ITEMS) | {
     "label_logs": 2 * MOST_LABELS, "arguments": MOST_ARGUMENTS, "origins": 2 * MOST_ITEMS,
     "archive": STRUCTURES * SNAPSHOTS * LARGEST_BLOCK, "archived": STRUCTURES, "spares": SPARES,
     "sizes": 2, "deaths": 2, "parents": 2, "best_ends": 1, "portions": MOST_ITEMS,
-    "size_logs": MOST_COMPONENTS, "table_logs": MOST_COMPONENTS,
+    "components": MOST_COMPONENTS, "size_logs": MOST_COMPONENTS, "table_logs": MOST_COMPONENTS,
 }  # fmt: skip
 
 

@@ -234,10 +234,11 @@ class Derivation:
             )
             if len(labels) != 1 or len(shares) != 1:
                 return False
+            chain.is_lazy = any(rule.kind == c.MEMOISED for rule in found.rules.values())
             chain.label_site, chain.shares_site = items, _ = labels[0], shares[0]
         chain.is_finite = found.group is None
         if not self._is_mixture(number, found, items, c.SEAT_ALL):
-            chain.is_finite = False
+            chain.is_finite = chain.is_lazy = False
             return False
         if chain.is_finite:
             self.served.add(chain.shares_site)

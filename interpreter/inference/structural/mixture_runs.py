@@ -9,6 +9,7 @@ from ....stdlib.numeric import INF, log
 from .chain import Chain, Held
 from .choices import add_entry
 from .franchise_seating import is_order, read_franchise
+from .matching import NO_KEY
 from .partitions import MOST_COMPONENTS, fewest_components
 from .renumbering import select_index_set
 from .replay import begin_run, end_run
@@ -35,7 +36,7 @@ def _next_place(chain: Chain, site: int) -> tuple[int, int]:
 
 
 def _read_components(chain: Chain) -> int:
-    """Read a finite mixture's labels and shares, and return its size, or 0."""
+    """Read a finite mixture's labels and shares, and return the number of its tables, or 0."""
     size, count, found = 0, 0, 0
     for at in range(chain.count):
         site, value = chain.sites[at], chain.values[at]
@@ -54,7 +55,17 @@ def _read_components(chain: Chain) -> int:
     if (found != 2) | (size >= MOST_COMPONENTS):
         return 0
     chain.customer_count, chain.copies = count, fewest_components(chain)
-    return size
+    chain.component_count, tables = size, 0 if chain.is_lazy else size
+    for component in range(size):
+        chain.components[component] = component
+        chain.numbers[component] = NO_KEY if chain.is_lazy else component
+    for item in range(count):
+        component = chain.labels[item]
+        if chain.numbers[component] == NO_KEY:
+            chain.numbers[component], chain.components[tables] = tables, component
+            tables += 1
+        chain.labels[item] = chain.numbers[component]
+    return tables
 
 
 def read_mixture(chain: Chain, index_set: int) -> bool:
@@ -145,7 +156,8 @@ def serve_some(chain: Chain, only: int, draws: bool, records: bool, reach: int) 
     control = chain.label_site if chain.is_finite else control
     base = chain.bases[chain.row + control] if chain.is_finite else 0
     row = (chain.table_count if only == SEATED else only) * count
-    tables = chain.table_count if only == SEATED else chain.copies
+    tables = chain.table_count if only == SEATED else 1 if chain.is_lazy else chain.copies
+    size = chain.component_count if only == SEATED else chain.copies
     for order in range(tables):
         chain.table_priors[chain.table_order[order] if only == SEATED else only] = 0.0
     for site in range(chain.site_count):
@@ -170,13 +182,14 @@ def serve_some(chain: Chain, only: int, draws: bool, records: bool, reach: int) 
             item += 1
             chain.item_logs[row + item] = 0.0
             table = chain.seats[item] if chain.is_franchise else chain.labels[item]
+            table = chain.components[table] if chain.is_finite & (only == SEATED) else table
             value = chain.from_int(base + table) if only == SEATED else zero
             has_opened = chain.is_franchise and chain.int_of(value) + 1 == chain.count_labels(pause)
             score = chain.score(pause, value) if records else 0.0
         elif chain.is_finite & (site == upper):
-            value = chain.from_int(tables - chain.extras[chain.index_set])
+            value = chain.from_int(size - chain.extras[chain.index_set])
             score = chain.score(pause, value) if records else 0.0
-        elif chain.is_finite & (site == chain.shares_site) and chain.count_shares(pause) == tables:
+        elif chain.is_finite & (site == chain.shares_site) and chain.count_shares(pause) == size:
             value = chain.table_shares if only == SEATED else _even_shares(chain, pause)
             score = chain.score(pause, value) if records else 0.0
         elif chain.offsets[site] != NOT_OWNED:
@@ -201,7 +214,8 @@ def serve_some(chain: Chain, only: int, draws: bool, records: bool, reach: int) 
         if score > -INF:
             pause = chain.resume(pause, value)
             chain.item_logs[row + max(item, 0)] += chain.weight_of(pause)
-    chain.work += tables * chain.table_width + reach * (1.0 + chain.evidence_cost)
+    evidence = float(chain.observes_each) if chain.observes_each > 0 else chain.evidence_cost
+    chain.work += tables * chain.table_width + reach * (1.0 + evidence)
     is_whole = score > -INF and chain.weight_of(pause) > -INF and item + 1 == reach
     if chain.observes_each > 0:
         is_whole &= _read_tape(chain, row)

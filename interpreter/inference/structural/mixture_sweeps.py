@@ -204,8 +204,22 @@ def number_tables(chain: Chain) -> None:
 
 
 def _number_components(chain: Chain) -> None:
-    """Draw a finite mixture's size, its empty components, their order and their shares."""
-    tables, size = 0, draw_size(chain, _count_open(chain))
+    """Draw a finite mixture's size, the order of its components, and their shares."""
+    chain.component_count = size = draw_size(chain, _count_open(chain))
+    for component in range(size):
+        other = chain.source.below(component + 1) if chain.is_lazy else component
+        chain.components[component] = chain.components[other]
+        chain.components[other] = component
+    if chain.is_lazy:
+        number_tables(chain)
+    else:
+        _shuffle_tables(chain, size)
+    draw_shares(chain)
+
+
+def _shuffle_tables(chain: Chain, size: int) -> None:
+    """Add empty tables until there are so many, and number them all at random."""
+    tables = 0
     for _ in range(size - _count_open(chain)):
         _add_table(chain)
     for table in range(chain.table_count):
@@ -219,7 +233,6 @@ def _number_components(chain: Chain) -> None:
     for item in range(chain.customer_count):
         chain.labels[item] = chain.numbers[chain.labels[item]]
     chain.table_count = size
-    draw_shares(chain)
 
 
 def _move_customers(chain: Chain, moves: int, reseats: bool) -> None:

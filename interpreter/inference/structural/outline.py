@@ -21,7 +21,7 @@ from ...syntax.core_tree import Site
 from ..traces.event_recorder import Tracer
 from ..traces.runner import Runner
 from ..traces.trace_snapshots import FrozenTrace, generate
-from .chain import IN_PASSES, LABEL, STRIDED
+from .chain import IN_PASSES, LABEL, MEMOISED, STRIDED
 from .dirichlet_atoms import SeatedAtoms, is_atoms_or_base
 from .index_sets import (
     ORDERS,
@@ -159,17 +159,29 @@ class Outline:
     def dish_widths(self, restaurant: IndexSet) -> dict[int, int]:
         """How many choices each table has at each site, if it may be a plain mixture's."""
         if restaurant.group is None:
-            own = {x: rule for x, rule in restaurant.rules.items() if rule.kind < LABEL}
-            is_plain = all(rule[::2][:2] == (STRIDED, restaurant.extra) for rule in own.values())
-            return {site: rule.width for site, rule in own.items()} if is_plain else {}
+            return self._component_widths(restaurant)
         alike = [each for each in self.index_sets if each.control == restaurant.control]
         if restaurant.group != 0 or restaurant.extra or len(alike) > 1:
             return {}
         runs, site = self.runs, restaurant.control
         if restaurant.is_shared:
             runs, site = [run.with_orders_apart(site) for run in runs], ORDERS
-        tables = [[len({*run.values_at(site)})] for run in runs]
-        rules = {site: Sizes(self.runs, tables).column_rule(site) for site in restaurant.rules}
+        return self._widths_by_table(runs, site, [*restaurant.rules])
+
+    def _component_widths(self, mixture: IndexSet) -> dict[int, int]:
+        own = {site: rule for site, rule in mixture.rules.items() if rule.kind < LABEL}
+        labels = [site for site, rule in mixture.rules.items() if rule.kind == LABEL]
+        if labels and all(rule.kind == MEMOISED for rule in own.values()):
+            return self._widths_by_table(self.runs, labels[0], [*own])
+        is_plain = all(rule[::2][:2] == (STRIDED, mixture.extra) for rule in own.values())
+        return {site: rule.width for site, rule in own.items()} if is_plain else {}
+
+    def _widths_by_table(
+        self, runs: list[ExampleRun], labels: int, sites: list[int]
+    ) -> dict[int, int]:
+        """Those of some sites, if each makes so many choices for each label that is used."""
+        tables = [[len({*run.values_at(labels)})] for run in runs]
+        rules = {site: Sizes(self.runs, tables).column_rule(site) for site in sites}
         widths = {
             x: rule.width for x, rule in rules.items() if rule and rule[::2][:2] == (STRIDED, 0)
         }

@@ -95,25 +95,30 @@ def draw_size(chain: Chain, tables: int) -> int:
 
 def draw_shares(chain: Chain) -> None:
     """Draw the components' shares, given the sizes of the tables in `table_order`."""
-    shares, total = chain.portions, 0.0
+    shares, size, total = chain.portions, chain.component_count, 0.0
+    for component in range(size):
+        shares[component] = -chain.discount
     for order in range(chain.table_count):
-        shape = chain.table_weights[chain.table_order[order]] - chain.discount
-        shares[order] = exp(draw_log_gamma(chain.source, shape))
-        total += shares[order]
-    for order in range(chain.table_count):
-        shares[order] = max(shares[order] / total, TINY)
-    chain.table_shares = chain.from_shares(chain.table_count)
+        shares[chain.components[order]] += chain.table_weights[chain.table_order[order]]
+    for component in range(size):
+        shares[component] = exp(draw_log_gamma(chain.source, shares[component]))
+        total += shares[component]
+    for component in range(size):
+        shares[component] = max(shares[component] / total, TINY)
+    chain.table_shares = chain.from_shares(size)
 
 
 def log_partition(chain: Chain) -> float:
     """The log prior density of the tables in `table_order`, with any size and shares."""
     tables, discount, total = chain.table_count, chain.discount, 0.0
     if chain.is_finite:
-        rate = -discount * tables
-        total = _score_size(chain, tables) - gamma_density(1.0, rate, rate)
-        for order in range(chain.read_shares(chain.table_shares)):
-            share, size = chain.portions[order], chain.table_weights[chain.table_order[order]]
-            total += gamma_density(share, -discount, rate) + size * log(share)
+        rate = -discount * chain.component_count
+        total = _score_size(chain, chain.component_count) - gamma_density(1.0, rate, rate)
+        for component in range(chain.read_shares(chain.table_shares)):
+            total += gamma_density(chain.portions[component], -discount, rate)
+        for order in range(tables):
+            share = chain.portions[chain.components[order]]
+            total += chain.table_weights[chain.table_order[order]] * log(share)
         return total
     for order in range(tables):
         total += lgamma(chain.table_weights[chain.table_order[order]] - discount)

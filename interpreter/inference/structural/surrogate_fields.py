@@ -39,6 +39,11 @@ class SurrogateFields:
     discount: float
     strength: float
     is_finite: bool
+    is_lazy: bool
+    """Whether a component has no dish until an item picks it, so that only those are tables."""
+    component_count: int
+    components: list[int]
+    """The number that the program gives each table."""
     label_site: int
     shares_site: int
     table_shares: Held

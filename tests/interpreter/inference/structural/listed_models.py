@@ -387,7 +387,9 @@ def spread(blocks):
     return np.prod([law.pdf(np.array(YS)[x]) for law, x in zip(laws, blocks, strict=True)])
 
 
+MEMOISED = SPREADS.replace("(vec (repeatedly size #(let", "(mem (fn [_] (let")
 MODELS = {
+    "memoised": (MEMOISED, lambda: finite_mixtures(spread, range(2, 40)), "a finite mixture"),
     "discounted": (DISCOUNTED, discounted, "a restaurant mixture"),
     "spreads": (SPREADS, lambda: finite_mixtures(spread, range(2, 40)), "a finite mixture"),
     "uneven shares": (
@@ -429,6 +431,7 @@ MODELS = {
     "tree": (TREE, trees, "a tree"),
 }
 SUMMED_OUT = {
+    "memoised": MODELS["memoised"],
     "discounted": MODELS["discounted"],
     "spreads": MODELS["spreads"],
     "relational": (RELATIONAL, lambda: seatings(linked), "a relational model"),

@@ -42,7 +42,8 @@ def test_against_a_listing(name):
 
 
 @pytest.mark.parametrize(
-    "name", mostly_slow(*MODELS.keys() - {"looped", "uneven shares", "spreads", "discounted"})
+    "name",
+    mostly_slow(*MODELS.keys() - {"looped", "uneven shares", "spreads", "discounted", "memoised"}),
 )
 def test_against_a_listing_in_machine_code(name):
     check(name, 3000, "native")

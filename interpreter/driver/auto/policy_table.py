@@ -90,6 +90,12 @@ def _can_check(query: ModelFeatures) -> bool:
     return not (query.survey and _needs_jumps(query) and query.survey.defeats_single_choices)
 
 
+def _guided_sweep(query: ModelFeatures) -> int:
+    """A second's work. A filter's runs are far shorter than the longest runs of the prior."""
+    affordable = int(1 / query.run_seconds(query.tempering_engine))
+    return max(query.first_sweep, min(affordable, 20_000))
+
+
 _DISCRETE = "every choice is discrete, and summing over them is cheap"
 _SMOOTH = "the density is smooth{query.summing_out}"
 _BOUNDED = "the structure is bounded, and {query.objection_to_gradients}"
@@ -166,9 +172,9 @@ SAMPLERS = [
               after={Doubt.CHAINS_DISAGREE, Doubt.LOW_ESS}),
     _JUMPS._replace(suits=_needs_jumps),
     PolicyRow("guided-smc", f"{_SEQUENCE}, after some static parameters",
-              lambda q: q.filters_parameters, samples=lambda q: q.first_sweep),
+              lambda q: q.filters_parameters, samples=_guided_sweep),
     PolicyRow("guided-smc", f"{_SEQUENCE}, with some surprises", lambda q: q.filters_parameters,
-              after={Doubt.HEAVY_TAILS}, samples=lambda q: 3 * q.first_sweep),
+              after={Doubt.HEAVY_TAILS}, samples=lambda q: 3 * _guided_sweep(q)),
     PolicyRow("smc", _SEQUENCE, lambda q: q.is_sequence, samples=lambda q: q.first_sweep),
     # Bounded weights look heavy-tailed until some particles come near the bound.
     PolicyRow("smc", f"{_SEQUENCE}, with some surprises", lambda q: q.graph and q.is_sequence,

@@ -8,6 +8,7 @@ from math import inf
 from ...posterior.diagnostics import FEWEST_EFFECTIVE
 from ...posterior.findings import Doubt
 from .model_features import ModelFeatures
+from .rare_conditions import has_only_conditions
 from .second_opinion import only_explores
 from .trials import Trial
 
@@ -90,7 +91,9 @@ def _describe_check(best: Trial, tried: Sequence[Trial]) -> str:
         return "A short run of parallel tempering agrees."
     if not best.row.checked or best.sampling.interrupted:
         return ""
-    if best.is_checked:
+    if best.is_checked and has_only_conditions(best.query.model):
+        obstacle = "no temperature eases a hard condition"
+    elif best.is_checked:
         obstacle = "parallel tempering would take too long"
     else:
         obstacle = "so few samples were asked for"

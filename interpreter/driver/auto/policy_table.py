@@ -80,12 +80,17 @@ def _needs_jumps(query: ModelFeatures) -> bool:
     return bool(survey and survey.needs_jumps(query.is_sequence or query.filters_parameters))
 
 
+def _tempers_jumps(query: ModelFeatures) -> bool:
+    """No temperature eases a hard condition."""
+    return bool(query.survey) and not has_only_conditions(query.model)
+
+
 def _tempers_single_choices(query: ModelFeatures) -> bool:
     return bool(query.tempering_draws) and not _needs_jumps(query)
 
 
 def _can_check(query: ModelFeatures) -> bool:
-    if not query.checking_draws:
+    if not query.checking_draws or (_needs_jumps(query) and not _tempers_jumps(query)):
         return False
     return not (query.survey and _needs_jumps(query) and query.survey.defeats_single_choices)
 
@@ -144,7 +149,8 @@ SAMPLERS = [
     PolicyRow("rmh", "most trajectories diverged", after={Doubt.MOST_DIVERGED}),
     PolicyRow("nuts", _SMOOTH, after=_DIVERGED,
               options=lambda q: {"target_accept": 0.995}),
-    _TEMPERED_JUMPS._replace(suits=_needs_jumps, after={*_APART, Doubt.LOW_ESS, Doubt.MISSED_MODE}),
+    _TEMPERED_JUMPS._replace(suits=lambda q: _needs_jumps(q) and _tempers_jumps(q),
+                             after={*_APART, Doubt.LOW_ESS, Doubt.MISSED_MODE}),
     # No other algorithm has found that mass, so tempering goes on whatever it costs.
     _TEMPERING._replace(reason=_MODES, after={Doubt.MISSED_MODE}, suits=lambda q: q.checking_draws,
                         samples=lambda q: q.tempering_draws or 3 * q.checking_draws),
@@ -187,7 +193,7 @@ SAMPLERS = [
               lambda q: not (q.graph or q.is_sequence), samples=lambda q: q.first_sweep,
               retries=True),
     _JUMPS,
-    _TEMPERED_JUMPS._replace(after=_APART | {Doubt.LOW_ESS}),
+    _TEMPERED_JUMPS._replace(suits=_tempers_jumps, after=_APART | {Doubt.LOW_ESS}),
     PolicyRow("rmh", "it suits any query", lambda q: not _needs_jumps(q),
               samples=lambda q: q.first_steps),
     _TEMPERING._replace(suits=_tempers_single_choices),

@@ -12,7 +12,7 @@ from ...syntax.core_tree import Site
 from ..algorithms import implementation
 from ..native_choice import seconds_a_run, stays_in_machine_code
 
-SIFTING_SECONDS, MOST_SURVIVORS = 0.1, 40
+SIFTING_SECONDS, MOST_SURVIVORS = 0.2, 40
 
 
 def fits_in_machine_code(model: Model, run_seconds: float) -> bool:

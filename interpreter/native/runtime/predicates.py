@@ -16,6 +16,7 @@ from ..words import (
     CONS,
     DESCRIPTOR,
     FALSE,
+    IDENTITY,
     LIST,
     MAP,
     NAMED,
@@ -83,15 +84,19 @@ def is_identical(machine: int, a: Word, b: Word) -> bool:
     return equal(machine, a, b) if kind_of(a) == CLOSURE else a == b
 
 
+def is_string(x: Word) -> bool:
+    return kind_of(x) == OBJECT and at(at(x)[IDENTITY])[_TYPE] == _STRING
+
+
 def _of_kinds(name: str, *kinds: int, words: Callable[[Word], bool] | None = None) -> None:
     """A predicate that holds for some kinds of record and some other words."""
     primitive, mask = builtin(name), sum(1 << kind for kind in kinds)
-    other = words or inline(lambda x: False)
+    other, of_strings = words or inline(lambda x: False), bool(primitive(""))
 
     @native(primitive)
     def test(machine: int, x: Word) -> bool:
         if kind_of(x) == OBJECT:
-            return in_python(machine, primitive, x) == TRUE
+            return of_strings if is_string(x) else in_python(machine, primitive, x) == TRUE
         return (mask >> kind_of(x) & 1 == 1) | other(x)
 
 
@@ -122,6 +127,7 @@ def _of_class(name: str, kind: type) -> Callable[[int, Word], bool]:
 
 _TYPE = object.__basicsize__ // 8 - 1
 """A Python object's header ends with the address of its class."""
+_STRING = id(str)
 is_keyword = _of_class("keyword?", Keyword)
 _of_class("symbol?", Symbol)
 

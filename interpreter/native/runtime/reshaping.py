@@ -27,6 +27,7 @@ from ..words import (
 )
 from .equality import equal
 from .maps import as_set, empty_table, get_or, table_with
+from .predicates import is_string
 from .sequences import count_of, drop, dropped, first, next_items, rest, second, seq, take
 from .vectors import (
     as_slice,
@@ -53,7 +54,7 @@ def _is_size(x: Word) -> bool:
 def _write_leaves(machine: int, x: Word, leaves: Word, done: int, depth: int) -> int:
     """Add to so many leaves those of x, and count them all, or give -1 if Python must. With nil
     for the vector of `leaves`, it only counts."""
-    if (kind_of(x) == OBJECT) | (depth > _DEEPEST):
+    if (kind_of(x) == OBJECT and not is_string(x)) | (depth > _DEEPEST):
         return -1
     if not is_sequential(kind_of(x)):
         if leaves != NIL:

@@ -7,7 +7,7 @@ from cases import assert_within_error
 from helpers import inferred
 
 import lambeth
-from lambeth.interpreter.driver.auto import trials
+from lambeth.interpreter.driver.auto import model_features, trials
 
 THREES = """(let [grow (fn grow [] (if (sample (flip 0.4)) [(grow) (grow)] (sample (uniform-discrete 0 4))))
                   leaves (flatten [(grow)])]
@@ -26,6 +26,14 @@ def threes():
 def test_a_rare_condition_is_met_by_many_runs_in_machine_code(algorithm):
     fit = inferred(THREES, algorithm=algorithm, samples=1000)
     assert (fit.algorithm, fit.engine) == ("importance", "native")
+    assert_within_error(fit, threes())
+
+
+def test_no_ladder_is_tried_against_a_hard_condition(monkeypatch):
+    monkeypatch.setattr(model_features, "fits_in_machine_code", lambda *_: False)
+    fit = inferred(THREES, samples=20_000, workers=1)
+    assert fit.diagnostics["tried"] == ["rjmcmc"]
+    assert "no temperature eases" in fit.diagnostics["reason"]
     assert_within_error(fit, threes())
 
 

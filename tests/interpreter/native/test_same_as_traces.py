@@ -102,7 +102,7 @@ def test_an_array_family_or_a_process_as_a_record(body):
 
 def test_a_program_on_trees_stays_in_machine_code():
     query = lambeth.Interpreter().eval("""(require 'clojure.walk)
-      (query [] (let [n (sample (poisson 2)) tree (list '+ n (list '- 'x [n 3]))]
+      (query [] (let [n (sample (poisson 2)) tree (list '+ n (list '- "x" [n 3]))]
         [(flatten tree) (tree-seq coll? rest tree) (clojure.walk/postwalk-replace {'x n} tree)
          (distinct? n 1 2) (distinct? n n) (partition-by coll? tree) (interleave tree tree)]))""")
     expected, found = outcomes(query)

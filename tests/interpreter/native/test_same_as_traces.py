@@ -25,7 +25,7 @@ ARITIES = {
       seq first second rest next last butlast peek pop reverse vec set keys vals key val distinct
       frequencies sort doall vector? list? map? set? seq? sequential? coll? fn? number? integer? float?
       keyword? symbol? string? discrete categorical CRP produce flip poisson flatten ffirst fnext nfirst
-      nnext drop-last rseq dedupe empty record?""",
+      nnext drop-last rseq dedupe empty record? sum mean""",
     2: """+ - * / quot rem mod max min < <= > == = not= get contains? nth conj cons concat into merge dissoc
       disj take drop nthnext subvec get-in zipmap list vector hash-map hash-set apply normal
       observe* absorb mixture nthrest split-at take-last drop-last take-nth partition-all interleave

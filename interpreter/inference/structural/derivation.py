@@ -24,7 +24,7 @@ from .index_sets import NO_SITE, ORDERS, IndexSet, SiteRule
 from .mixture_runs import NOT_OWNED
 from .outline import Outline, Structure
 from .renumbering import FIRST_LAYOUT
-from .trace_chain import labels_of
+from .trace_chain import TraceChain, labels_of
 
 TESTED_RUNS, TRIES = 4, 3
 TESTING_POWER = 0.01
@@ -36,6 +36,8 @@ SWEEP_EVENTS = 15_000
 """Long runs get fewer moves, so that a burn-in can be afforded."""
 SHORT_RUN = 8
 """A run of so many of a mixture's items is cheap, however few it has."""
+FEWEST_ROUNDS, MOST_ROUNDS, SWEEP_SEATINGS = 3, 12, 6000
+"""A mixture's sweep has fewer rounds if it is large, or if Python runs it."""
 SCANS_A_STEP = 3
 """A ladder gains by swapping often, so it takes so many shorter sweeps for one."""
 
@@ -252,6 +254,8 @@ class Derivation:
             isinstance(x, Scalar) or count_shares(x) for site in sites for x in self.laws[site]
         ):
             return
+        rounds = 0 if isinstance(chain, TraceChain) else SWEEP_SEATINGS // items
+        chain.rounds = min(max(rounds, FEWEST_ROUNDS), MOST_ROUNDS)
         runs = cycle(self.outline.possible)
 
         def try_dishes(count: int) -> list[Array]:

@@ -20,8 +20,8 @@ from .replay import accept, consider, passes
 SPARES = 3
 """So many tables with dishes from the prior stand for the new ones (Favaro and Teh, 2013)."""
 INNER_MOVES = 20
-ROUNDS, ROUND_MOVES = 12, 6
-"""Where dishes are cheap to move, a sweep does so between so many rounds of so many moves."""
+ROUND_MOVES = 3
+"""So many moves of tables come before and after each reseating, where a sweep has rounds."""
 _SPARE = 0.5
 """The weight that marks a spare."""
 
@@ -270,10 +270,10 @@ def seat_all(chain: Chain, index_set: int) -> bool:
         _move_customers(chain, INNER_MOVES, True)
     else:
         move_dishes(chain)
-        for _ in range(ROUNDS):
-            _move_customers(chain, ROUND_MOVES // 2, False)
+        for _ in range(chain.rounds):
+            _move_customers(chain, ROUND_MOVES, False)
             _reseat_all(chain)
-            _move_customers(chain, ROUND_MOVES // 2, False)
+            _move_customers(chain, ROUND_MOVES, False)
             move_dishes(chain)
     for spare in range(SPARES):
         chain.table_weights[chain.spares[spare]] = 0.0

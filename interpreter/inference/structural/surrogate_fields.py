@@ -61,6 +61,8 @@ class SurrogateFields:
     basis_logs: list[float]
     basis_totals: list[float]
     """For each table, the total of its items' loadings at the present power."""
+    rounds: int
+    """How often a sweep reseats the items and moves the dishes by them."""
     may_be_conjugate: bool
     is_conjugate: bool
     basis_constants: list[float]

@@ -135,7 +135,10 @@ def _propose(chain: Chain, at: int) -> None:
             if chain.source.uniform() < GUIDED_SHARE:
                 chain.values[at] = from_walk(chain, site, centre + width * chain.source.normal())
                 chain.scores[at] = chain.score(pause, chain.values[at])
-                is_wild = _is_wild(chain, at)
+                # It may have rounded to an end of its support, where the density can be infinite.
+                is_wild = _is_wild(chain, at) | (
+                    not abs(to_walk(chain, site, chain.values[at])) < INF
+                )
             chain.log_ratio -= _log_preference(chain, at, centre, width)
             chain.scores[at] = -INF if is_wild else chain.scores[at]
 

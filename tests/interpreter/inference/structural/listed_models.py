@@ -363,14 +363,14 @@ DISCOUNTED = f"""(loop [rows {SYMPTOMS} sizes [] dishes []]
                        (recur (rest rows) (if (< k n) (update sizes k inc) (conj sizes 1)) dishes))))"""
 
 
-def discounted():
+def discounted(a=0.5, b=0.7):
     for blocks in partitions([*range(5)]):
         weight = np.prod(0.3 + 0.4 * np.arange(1, len(blocks)))
         for block in blocks:
             size, (*flags, total) = len(block), np.array(SYMPTOMS)[block].sum(0)
             weight *= special.poch(0.6, size - 1) * special.gamma(2 + total)
-            weight /= (1.0 + size) ** (2 + total) * special.beta(0.5, 0.7) ** 2
-            weight *= np.prod([special.beta(0.5 + x, 0.7 + size - x) for x in flags])
+            weight /= (1.0 + size) ** (2 + total) * special.beta(a, b) ** 2
+            weight *= np.prod([special.beta(a + x, b + size - x) for x in flags])
         yield len(blocks), weight
 
 
@@ -431,6 +431,11 @@ MODELS = {
     "tree": (TREE, trees, "a tree"),
 }
 SUMMED_OUT = {
+    "sparse": (
+        DISCOUNTED.replace("0.5 0.7", "0.02 0.03"),
+        lambda: discounted(0.02, 0.03),
+        "mixture",
+    ),
     "memoised": MODELS["memoised"],
     "discounted": MODELS["discounted"],
     "spreads": MODELS["spreads"],

@@ -16,7 +16,15 @@ from ..expander.bootstrap import library_name
 from ..runtime.functions import Closure, source_of
 from ..syntax.core_tree import NIL, Call, Const, Expression, Fn, Global, If, Local, Loop, let
 from ..syntax.vars import Var
-from .lint_watches import SCALARS, EqualityWatch, KeyWatch, MemberWatch, TruthWatch, Watch
+from .lint_watches import (
+    SCALARS,
+    EqualityWatch,
+    KeyWatch,
+    LabelWatch,
+    MemberWatch,
+    TruthWatch,
+    Watch,
+)
 
 _FILTERS = ("filter", "filterv", "remove")
 _MOST_KEYS = 12
@@ -57,6 +65,7 @@ class WatchedQuery(Simplifier):
         self.branches: list[BranchWatch] = []
         self._vars: dict[Var, Var] = {}
         self._functions: dict[int, Value] = {}
+        self._labels: set[Value] = set()
         self._filter: Position | None = None
         self._guarded: tuple[Expression, ...] = ()
         """The arms of the branches whose tests are being copied."""
@@ -87,6 +96,9 @@ class WatchedQuery(Simplifier):
             case Call(Global(Var(value=Map())) as table, (Const(Keyword() | str() as key),)):
                 watched = self._watch(KeyWatch(node.position, key), self.node(table, names))
                 return replace(node, callee=watched)
+            case Call(Global(var), arguments) if var.bound and source_of(var.value):
+                given = (each.value for each in arguments if isinstance(each, Const))
+                self._labels.update(each for each in given if type(each) in (str, Keyword))
             case Call(callee, (operand,), spread=False) if _written_keys(callee):
                 operand = self._compared(self.node(operand, names), callee, node.position)
                 return replace(node, callee=self.node(callee, names), arguments=(operand,))
@@ -165,6 +177,14 @@ class WatchedQuery(Simplifier):
             case "=" | "not=", (Const(value), other) | (other, Const(value)):
                 if type(value) in SCALARS and _is_users(node.position):
                     return self._watch(EqualityWatch(node.position, value), other), Const(value)
+            case "=", (Local() as label, other) | (other, Local() as label) if (
+                _is_users(node.position) and _name_of(other) == "get"
+            ):
+                (compared := LabelWatch(node.position)).labels = self._labels
+                pair = self._watch(
+                    compared, Call(Const(collections.vector), (label, other), node.position)
+                )
+                return label, Call(Const(collections.nth), (pair, Const(1)), node.position)
             case "get-in", (whole, Const(Vector() as path), *rest) if _is_users(node.position):
                 for depth, key in enumerate(path):
                     if type(key) in (Keyword, str):

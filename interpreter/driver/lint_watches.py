@@ -112,6 +112,32 @@ class MemberWatch(EqualityWatch):
         )
 
 
+class LabelWatch(Watch):
+    """A comparison in a helper, to which calls give labels. Its argument is the pair compared."""
+
+    labels: set[Value]
+    """The strings and keywords that are written out in calls of the user's functions."""
+
+    def note(self, value: Value) -> None:
+        label, datum = value
+        is_label = type(label) in (str, Keyword) and type(datum) is type(label)
+        if is_label and label in self.labels and (label == datum or len(self.seen) < _MOST_VALUES):
+            self.seen[type(label), (label, datum)] = None
+
+    def mistakes(self, watches: list[Watch]) -> Iterator[str]:
+        pairs = [pair for each in watches if type(each) is LabelWatch for _, pair in each.seen]
+        found = {label for label, datum in pairs if label == datum}
+        own = [pair for _, pair in self.seen]
+        held = sorted({brief(datum) for _, datum in own})
+        # Labels that are only compared with other labels are the program's own cases.
+        if any(datum not in self.labels for _, datum in own):
+            for label in {label for label, _ in own} - found:
+                yield (
+                    f"The data compared at {self.position} never equal {brief(label)}: they hold "
+                    f"{' '.join(held[:20])}."
+                )
+
+
 class KeyWatch(Watch):
     """A lookup of a key that no map has, in data or in maps that have one much like it."""
 

@@ -440,6 +440,14 @@ def test_a_group_that_is_not_there_is_given_to_a_shared_helper(group):
     assert "No map that is read" in doubts(body, definitions)
 
 
+@pytest.mark.parametrize(("label", "warns"), [("treatment", True), ("durg", True), ("drug", False)])
+def test_a_label_that_one_call_of_a_helper_never_finds(label, warns):
+    definitions = """(def rows [{:arm "control" :y 1.0} {:arm "drug" :y 3.0}])
+      (defn see [arm mu] (doseq [r rows :when (= (:arm r) arm)] (observe (normal mu 9) (:y r))))"""
+    found = doubts(MU.format(f'(see "control" 0) (see "{label}" mu)'), definitions)
+    assert (f'never equal "{label}"' in found) == warns
+
+
 PEOPLE = '(def people [{:y 1 :arm "drug" :dropout true :died 0} {:y 3 :arm "none" :dropout false :died 1}])'
 EACH = MU.format("(doseq [row kept] (observe (normal mu 1) (:y row)))")
 

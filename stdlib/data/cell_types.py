@@ -94,6 +94,19 @@ def _parse_numbers(text: str) -> list[Value]:
     return numbers
 
 
+def _may_hold(text: str, mark: str) -> bool:
+    return all(c in text for c in mark if c not in ".0" or not is_number(mark, "."))
+
+
+def _gap_pattern(mark: str) -> str:
+    """A number marks a gap however many zeros end its decimals, as -999 does in -999.00."""
+    if not (number := re.fullmatch(r"(-?[0-9]+)(?:\.([0-9]*?)0*)?", mark)):
+        return re.escape(mark)
+    if number[2]:
+        return f"{number[1]}[.,]{number[2]}0*"
+    return f"{number[1]}(?:[.]0*|,0|,00)?"  # 999,000 may be thousands.
+
+
 class CellColumn:
     """The cells of a column, and the numbers that they are under either decimal mark.
 
@@ -108,12 +121,12 @@ class CellColumn:
             text = "\n".join(map(str.strip, text.split("\n")))
         self.text = text
         # A search for each character is far quicker than the pattern.
-        marks = sorted(re.escape(m) for m in missing if m and all(c in text for c in m))
+        marks = sorted(_gap_pattern(m) for m in missing if m and _may_hold(text, m))
         has_gaps = marks or "\n\n" in text or text.endswith("\n")
         gap = f"\n(?:{'|'.join(marks)})?(?![^\n])"
         self._stretches = re.split(gap, text) if has_gaps else [text]
         self._present = "".join(self._stretches)
-        self._missing = {"", *missing}
+        self._gap = re.compile("|".join(["", *marks]))
         self.is_code = has_codes(self._present)
         self.has_marks = "." in self._present or "," in self._present
 
@@ -153,7 +166,7 @@ class CellColumn:
         if "\0" in self.written and PADDING in self.written:
             exact = (cell.strip().replace(PADDING, "") for cell in _cells(self.written))
             pairs = zip(exact, self.cells, strict=True)
-            texts = [text for text, cell in pairs if cell not in self._missing]
+            texts = [text for text, cell in pairs if not self._gap.fullmatch(cell)]
         if "\0" in self._present:
             texts = [text.replace(NEWLINE, "\n") for text in texts]
         return [*map(unescape, texts)] if "'" in self._present else texts

@@ -84,7 +84,9 @@ def _separator(given: dict[str, Value], option: str) -> str | None:
 
 def _names(given: dict[str, Value], option: str) -> list[str]:
     value = given[option]
-    return [*map(name_of, [value] if isinstance(value, str | Keyword | int) else realize(value))]
+    return [
+        *map(name_of, [value] if isinstance(value, str | Keyword | int | float) else realize(value))
+    ]
 
 
 def _line_count(given: dict[str, Value], option: str) -> int:

@@ -193,6 +193,8 @@ def test_options_override_what_the_file_suggests(saved):
         ("% a,b\nc,d\n%e,f\ng,h\n", ':comment "%"', '{:c ["g"], :d ["h"]}'),
         ("a,b\n# c,d\n", ":comment false", '{:a ["# c"], :b ["d"]}'),
         ("a,b\nZA,-999\nNA,.\n", ':missing [-999 "."]', '{:a ["ZA" "NA"], :b [nil nil]}'),
+        ("a\n-999.00\n-9990\n-999.5\n", ":missing -999", "{:a [nil -9990.0 -999.5]}"),
+        ("a;b\n9,90;1\n9,09;2\n", ":missing 9.9", "{:a [nil 9.09], :b [1 2]}"),
         ("a\nZA\nNA\n", ':missing ["NA"]', '{:a ["ZA" nil]}'),
     ],
 )

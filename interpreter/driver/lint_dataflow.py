@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...stdlib.core import collections, rand
-from ...stdlib.distributions.primitives import draw
+from ...stdlib.distributions.primitives import draw, log_density, pdf
 from ...stdlib.errors import LambethError, Position
 from ...stdlib.registry import Effect, Primitive, primitive_of
 from ...stdlib.values import MISSING, Keyword, List, Map, Marker, Value, Vector, is_lazy, iterate
@@ -42,6 +42,12 @@ class EarlyDraw(NamedTuple):
     """An origin: a draw outside the trace, made before the first choice."""
 
     position: Position
+
+
+class ScoredUnder(NamedTuple):
+    """An origin: the density of real data under a distribution that a definition helps to make."""
+
+    var: Var
 
 
 class LengthMismatch(NamedTuple):
@@ -300,6 +306,9 @@ class ObserveDataflow:
             return Fact(origins | {CHOSEN})
         if node.spread:
             return Fact(origins)
+        if primitive.value in (log_density, pdf) and len(arguments) == 2:
+            law, data = ([x for x in each.origins if isinstance(x, Var)] for each in arguments)
+            return Fact(origins if data else origins | {*map(ScoredUnder, law)})
         if primitive.value in (collections.vector, collections.make_map):
             return Fact(origins, parts=tuple(arguments))
         match primitive.name, [*map(self._steppers.get, node.arguments)]:

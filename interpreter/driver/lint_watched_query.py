@@ -20,6 +20,7 @@ from .lint_watches import (
     SCALARS,
     EqualityWatch,
     KeyWatch,
+    LabelledKeyWatch,
     LabelWatch,
     MemberWatch,
     TruthWatch,
@@ -70,6 +71,9 @@ class WatchedQuery(Simplifier):
         self._guarded: tuple[Expression, ...] = ()
         """The arms of the branches whose tests are being copied."""
         self._original, self._copy = node, self.function(node, {})
+        if not self._labels:  # Watches that are never cleared would keep a pilot running.
+            kinds = LabelWatch, LabelledKeyWatch
+            self.watches = [each for each in self.watches if not isinstance(each, kinds)]
 
     def closure(self, captured: tuple[Value, ...]) -> Closure:
         """The copy, for the values that the original has captured."""
@@ -96,6 +100,11 @@ class WatchedQuery(Simplifier):
             case Call(Global(Var(value=Map())) as table, (Const(Keyword() | str() as key),)):
                 watched = self._watch(KeyWatch(node.position, key), self.node(table, names))
                 return replace(node, callee=watched)
+            case Call(Global(Var(value=Map())) as table, (Local() as key,), spread=False):
+                copies = self.node(table, names), self.node(key, names)
+                operand = self._compared(copies[1], table, node.position)
+                callee = self._paired(LabelledKeyWatch(node.position), copies[1], copies[0])
+                return replace(node, callee=callee, arguments=(operand,))
             case Call(Global(var), arguments) if var.bound and source_of(var.value):
                 given = (each.value for each in arguments if isinstance(each, Const))
                 self._labels.update(each for each in given if type(each) in (str, Keyword))
@@ -180,11 +189,7 @@ class WatchedQuery(Simplifier):
             case "=", (Local() as label, other) | (other, Local() as label) if (
                 _is_users(node.position) and _name_of(other) == "get"
             ):
-                (compared := LabelWatch(node.position)).labels = self._labels
-                pair = self._watch(
-                    compared, Call(Const(collections.vector), (label, other), node.position)
-                )
-                return label, Call(Const(collections.nth), (pair, Const(1)), node.position)
+                return label, self._paired(LabelWatch(node.position), label, other)
             case "get-in", (whole, Const(Vector() as path), *rest) if _is_users(node.position):
                 for depth, key in enumerate(path):
                     if type(key) in (Keyword, str):
@@ -192,6 +197,8 @@ class WatchedQuery(Simplifier):
                         watch.path, whole = (*path,)[:depth], self._watch(watch, whole)
                 return whole, Const(path), *rest
             case "get" | "contains?", (whole, key, *rest):
+                if name == "get" and type(key) is Local and not rest and _is_users(node.position):
+                    whole = self._paired(LabelledKeyWatch(node.position), key, whole)
                 return whole, self._compared(key, node.arguments[0], node.position), *rest
         return copies
 
@@ -200,6 +207,14 @@ class WatchedQuery(Simplifier):
         for each in _written_keys(table) if _is_users(position) else ():
             key = self._watch(MemberWatch(position, each), key)
         return key
+
+    def _paired(
+        self, watch: LabelWatch | LabelledKeyWatch, label: Expression, other: Expression
+    ) -> Expression:
+        """An operand, watched together with the one that may hold a label."""
+        watch.labels, position = self._labels, watch.position
+        pair = self._watch(watch, Call(Const(collections.vector), (label, other), position))
+        return Call(Const(collections.nth), (pair, Const(1)), position)
 
     def _watch(self, watch: Watch, node: Expression) -> Expression:
         self.watches.append(watch)

@@ -185,6 +185,26 @@ class KeyWatch(Watch):
             )
 
 
+class LabelledKeyWatch(Watch):
+    """A lookup in a helper, to which calls give labels. Its argument is the key and the map."""
+
+    labels: set[Value]
+    lookups: dict[Value, KeyWatch]
+
+    def forget(self) -> None:
+        self.lookups = {}
+
+    def note(self, value: Value) -> None:
+        key, table = value
+        if type(key) in (str, Keyword) and key in self.labels:
+            self.lookups.setdefault(key, KeyWatch(self.position, key))(table)
+
+    def mistakes(self, watches: list[Watch]) -> Iterator[str]:
+        others = [*watches, *self.lookups.values()]
+        for each in self.lookups.values():
+            yield from () if each.is_cleared else each.mistakes(others)
+
+
 def misreadings(watches: list[Watch]) -> Iterator[str]:
     return (text for each in watches if not each.is_cleared for text in each.mistakes(watches))
 

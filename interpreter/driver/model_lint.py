@@ -14,7 +14,7 @@ from ..posterior.posterior import Posterior
 from ..runtime.functions import source_of, weighing_sites
 from ..syntax.core_tree import Site
 from ..syntax.vars import Var
-from .lint_dataflow import CHOSEN, EarlyDraw, Fact, ObserveDataflow
+from .lint_dataflow import CHOSEN, EarlyDraw, Fact, ObserveDataflow, ScoredUnder
 from .lint_definitions import misread_definitions
 from .lint_pilot import Pilot
 
@@ -75,6 +75,9 @@ def _check_dataflow(model: Model, flow: ObserveDataflow) -> list[Finding]:
                     fixed.append(var)
                 elif var in returned or not data:
                     doubts[var.name] = _fixed_draw_doubt(var, site)
+        for var in _draws_in(each.var for each in law if type(each) is ScoredUnder):
+            if not var.is_simulated_from:
+                doubts[var.name] = _fixed_draw_doubt(var, site)
         # One that came as an argument may be meant to stay fixed, as for the evidence at a point.
         for var in (each for each in fixed if flow.named.isdisjoint(each.drawn)):
             if not (var.is_simulated_from and model.effect & Effect.SAMPLE):

@@ -448,6 +448,22 @@ def test_a_label_that_one_call_of_a_helper_never_finds(label, warns):
     assert (f'never equal "{label}"' in found) == warns
 
 
+@pytest.mark.parametrize("lookup", ["(get groups arm)", "(groups arm)"])
+@pytest.mark.parametrize(("label", "warns"), [("placebo", True), ("control", False)])
+def test_a_label_that_a_helper_never_finds_among_groups(lookup, label, warns):
+    definitions = f"""(def groups (group-by :arm [{{:arm "control" :y 1}} {{:arm "drug" :y 3}}]))
+      (defn see [arm mu] (doseq [r {lookup}] (observe (normal mu 9) (:y r))))"""
+    found = doubts(MU.format(f'(see "{label}" 0) (see "drug" mu)'), definitions)
+    assert (f'has the key "{label}"' in found) == warns
+
+
+@pytest.mark.parametrize(("draw", "warns"), [("sample", True), ("sample*", False)])
+def test_a_top_level_draw_in_a_likelihood_that_is_summed_by_hand(draw, warns):
+    definitions = f"(def settings {{:noise (exp ({draw} (normal 2 1)))}})"
+    body = "(factor (reduce + (map #(observe* (normal mu (:noise settings)) %) [1 2])))"
+    assert ("was drawn once" in doubts(MU.format(body), definitions)) == warns
+
+
 PEOPLE = '(def people [{:y 1 :arm "drug" :dropout true :died 0} {:y 3 :arm "none" :dropout false :died 1}])'
 EACH = MU.format("(doseq [row kept] (observe (normal mu 1) (:y row)))")
 

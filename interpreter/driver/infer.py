@@ -41,6 +41,7 @@ from .job_runner import JobRunner
 from .model_lint import ModelLint
 from .native_choice import repaying_runs
 from .plans import Plan, native_plan, plan
+from .pool_error import with_precise_pools
 from .progress import PROGRESS
 from .request import Request
 from .run_and_extend import run_plan
@@ -90,6 +91,9 @@ def _infer_and_check(model: Model, request: Request, source: Source, *, seeded: 
             posterior = _infer_summed(summed, model, request, source)
         else:
             posterior = _infer_from_draws(model, request, source)
+    if is_checked and model.allows_pilots and not request.timeout:
+        again = partial(_infer_from_draws, model, source=source)
+        posterior, notes = with_precise_pools(again, request, posterior, notes)
     if notes.has_estimates:
         posterior.answer.statistics["rests_on_draws"] = True
     try:

@@ -6,13 +6,14 @@ import warnings
 from bisect import bisect
 from collections import Counter
 from functools import cached_property, partial
-from math import log
+from math import log, sqrt
 from typing import Any
 
 import numpy as np
 
 from ...stdlib.distributions import Distribution
 from ...stdlib.distributions.categorical import count_leaves
+from ...stdlib.distributions.sampling import logistic
 from ...stdlib.errors import LambethError, LambethWarning
 from ...stdlib.numeric import INF
 from ...stdlib.random import Source
@@ -37,6 +38,7 @@ from .infer import infer
 from .job_runner import JobRunner
 from .nested_nuts_chain import RoamingChain
 from .plans import plan
+from .pool_error import PRECISION, USUAL
 from .request import Request
 
 FIRST_POOL = 500
@@ -71,6 +73,8 @@ class SampledConditional(Distribution):
         self.draws = Draws([])
         self.edges: list[float] = []
         self.uses = 0
+        self.noted = 0
+        """Its size when it last gave an estimate."""
 
     def infer_by_auto(self) -> Posterior:
         """All jobs share one fit of a pure query, so its seed depends on none of theirs."""
@@ -192,9 +196,8 @@ class SampledConditional(Distribution):
             self._start()
         if self.is_provisional:
             self._grow()
-        NOTES.get(Notes()).has_estimates = True
-        key = as_key(value)
-        while (worth := self._shares[key] * (self._health.ess or INF)) < _ENOUGH_MATCHES:
+        key, enough = as_key(value), PRECISION.get(USUAL).scale * _ENOUGH_MATCHES
+        while (worth := self._shares[key] * (self._health.ess or INF)) < enough:
             if not self._grow():
                 break
         if worth < FEWEST_EFFECTIVE:
@@ -203,7 +206,19 @@ class SampledConditional(Distribution):
                 "so the probability of observing that value is rough."
             )
             inherit([Finding(Doubt.LOW_ESS, message)], _ORIGIN)
-        return log(share) if (share := self._shares[key]) else -INF
+        share, push = self._shares[key], self._use_estimate()
+        if push and 0 < share < 1:
+            share = logistic(log(share / (1 - share)) + push / sqrt(worth * (1 - share)))
+        return log(share) if share else -INF
+
+    def _use_estimate(self) -> int:
+        """Note that a run rests on an estimate, and give the standard errors to add to it."""
+        notes = NOTES.get(Notes())
+        notes.has_estimates = True
+        # A pool that was filled before this inference must count for something.
+        notes.pooled_draws = max(1, notes.pooled_draws + len(self.draws) - self.noted)
+        self.noted = len(self.draws)
+        return PRECISION.get(USUAL).push_of(self)
 
     def score(self, value: Value) -> float:
         return 0.0
@@ -213,13 +228,14 @@ class SampledConditional(Distribution):
             self._start()
         if self.is_provisional:
             self._grow()
-        NOTES.get(Notes()).has_estimates = True
-        while (self._health.ess or INF) < 4 * _ENOUGH_MATCHES and self._grow():
+        enough = 4 * PRECISION.get(USUAL).scale * _ENOUGH_MATCHES
+        while (self._health.ess or INF) < enough and self._grow():
             pass
         results = self._health.roots[0]
         if not results.numeric or results.numbers.ndim > 1:
             raise LambethError("this conditional is not a distribution of numbers")
-        return float(results.mean()), float(results.sd()) ** 2
+        sd, shift = float(results.sd()), self._use_estimate() / sqrt(self._health.ess or INF)
+        return float(results.mean()) + shift * sd, sd**2 * (1 + shift)
 
     def __eq__(self, other: object) -> bool:
         return self is other

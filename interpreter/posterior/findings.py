@@ -88,6 +88,8 @@ class Notes:
     """What `LOWEST` holds."""
     has_estimates: bool = False
     """Whether a run has used a probability or a moment that was estimated from draws."""
+    pooled_draws: int = 0
+    """The sizes of the nested pools that such estimates have come from, added up."""
 
     def note_rounding(self, marks: Iterable[tuple[Outcome, int]], log_weight: float) -> None:
         for mark in marks:
@@ -99,6 +101,8 @@ class Notes:
         for key, log in other.lowest.items():
             self.lowest[key] = min(log, self.lowest.get(key, log))
         self.failures.update(other.failures)
+        self.has_estimates |= other.has_estimates
+        self.pooled_draws += other.pooled_draws
         self.inherited = other.inherited | self.inherited
 
 

@@ -245,3 +245,23 @@ def test_a_stream_checks_the_draws_of_its_prior_at_every_call():
                   (dotimes [_ 5] (first (doquery :lmh later [10 6])))""")
     with pytest.warns(lambeth.LambethWarning, match="cannot serve as a prior"):
         lisp.eval("(first (doquery :lmh later [2000 1840]))")
+
+
+ABOVE = "(defquery above [mu] (> (sample (normal mu 1)) 1))"
+
+
+def test_a_pool_that_is_observed_many_times_is_made_finer():
+    cues = np.array([0.45, 0.5, 0.55])
+    weights = stats.binom.pmf(310, 1000, stats.norm.sf(1 - cues))
+    mean = np.average(cues, weights=weights)
+    body = """(let [mu (sample (categorical {0.45 1 0.5 1 0.55 1}))]
+                (observe (binomial 1000 (pdf ((conditional above) mu) true)) 310) mu)"""
+    assert_right(inferred(body, ABOVE), mean, sqrt(np.average((cues - mean) ** 2, weights=weights)))
+
+
+def test_pools_that_cannot_be_made_fine_enough_get_a_warning(monkeypatch):
+    monkeypatch.setattr("lambeth.interpreter.driver.pool_error._MOST_DRAWS", 10_000)
+    body = """(let [mu (sample (categorical {0.45 1 0.5 1}))]
+                (dotimes [i 1000] (observe ((conditional above) mu) (< i 300))) mu)"""
+    with pytest.warns(lambeth.LambethWarning, match="sensitive to the error of a conditional"):
+        inferred(body, ABOVE)

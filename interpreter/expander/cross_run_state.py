@@ -12,10 +12,10 @@ from ...stdlib.errors import LambethError
 from ...stdlib.mem_and_store import retrieve, store
 from ...stdlib.registry import Effect, Library, primitive_of
 from ...stdlib.run_state import RUN, Run, current_run
-from ...stdlib.values import MISSING, Collection, Keyword, Value, iterate
+from ...stdlib.values import MISSING, Collection, Keyword, Value, is_lazy, iterate
 from ...stdlib.values.interfaces import Stateful
 from ..compiler.analysis.effects import Effects
-from ..compiler.analysis.escape_analysis import Escapes
+from ..compiler.analysis.escape_analysis import Escapes, is_plain_data
 from ..syntax.core_tree import Const
 from ..syntax.vars import Var
 
@@ -100,10 +100,18 @@ def _belongs_to_run(table: Place, function: Value, run: Run) -> bool:
     return run.cache[key].holds_in(run)  # type: ignore[no-any-return]
 
 
-def _may_vary(argument: Value, run: Run) -> bool:
-    if callable(argument) and not isinstance(argument, Keyword | Collection):
-        return _dependence(argument).holds_in(run)
-    return isinstance(argument, Stateful)
+def _may_vary(value: Value, run: Run, *, is_key: bool) -> bool:
+    """Whether a value is or holds state, or a function that depends on the run.
+
+    A key's lazy parts have been realised by hashing it. Any other may be endless.
+    """
+    if is_plain_data(value) or (is_lazy(value) and not is_key):
+        return False
+    if isinstance(value, Collection):
+        return any(_may_vary(each, run, is_key=is_key) for each in iterate(value))
+    if callable(value) and not isinstance(value, Keyword):
+        return _dependence(value).holds_in(run)
+    return isinstance(value, Stateful)
 
 
 @define("%cached", effect=STATEFUL)
@@ -123,8 +131,10 @@ def cache(table: Place, function: Value, arguments: Value, value: Value) -> Valu
     run = current_run()
     if not is_shared(table):
         table.write(table.read().assoc(arguments, value))
-    elif _belongs_to_run(table, function, run) or any(
-        _may_vary(each, run) for each in (*iterate(arguments), value)
+    elif (
+        _belongs_to_run(table, function, run)
+        or _may_vary(arguments, run, is_key=True)
+        or _may_vary(value, run, is_key=False)
     ):
         run.memory = run.memory.put((table, arguments), value)
     else:

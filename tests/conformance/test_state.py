@@ -121,6 +121,8 @@ CACHES = {
     "hidden draw": "(def rate-of (memoize (fn [shop] (sample* (gamma 2 1)))))",
     "argument": """(def call (memoize (fn [f] (f)))) (defn draw [] (sample (gamma 2 1)))
                    (defn rate-of [shop] (call draw))""",
+    "in a map": """(def call (memoize (fn [how] ((first (:steps how))))))
+                   (def how {:steps [(mem #(sample (gamma 2 1)))]}) (defn rate-of [shop] (call how))""",
     "by hand": """(def known (atom {}))
                   (defn rate-of [k] (or (@known k) ((swap! known assoc k (sample (gamma 2 1))) k)))""",
 }

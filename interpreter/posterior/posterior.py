@@ -29,6 +29,7 @@ from .algorithm_output import Answer
 from .diagnostics import Diagnostics
 from .draws import Draws
 from .marginal_parts import MarginalPart
+from .rare_events import inherit_rarity
 from .result_parts import Array, Part, find
 from .sample_measures import weights_of
 from .sampled_parts import roots_of
@@ -206,7 +207,9 @@ class Posterior(Distribution, InferenceResult):
     @_in_context
     def probability(self, value: Any, key: Any = None) -> float:
         """The probability of a value, or that a function of the value is true."""
-        return estimates.probability(self.part(key, whole=True), from_python(value))
+        chance = estimates.probability(self.part(key, whole=True), from_python(value))
+        inherit_rarity(chance, self.health)
+        return chance
 
     @_in_context
     def marginal(self, key: Any = None) -> Distribution:

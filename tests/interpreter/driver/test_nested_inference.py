@@ -265,3 +265,11 @@ def test_pools_that_cannot_be_made_fine_enough_get_a_warning(monkeypatch):
                 (dotimes [i 1000] (observe ((conditional above) mu) (< i 300))) mu)"""
     with pytest.warns(lambeth.LambethWarning, match="sensitive to the error of a conditional"):
         inferred(body, ABOVE)
+
+
+@pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
+@pytest.mark.parametrize(("limit", "findings"), [(0.95, ["low_ess"]), (0.6, [])])
+def test_a_probability_that_few_draws_of_a_fit_support_is_doubted(limit, findings):
+    body = f"""(let [odd (sample (flip 1e-6))]
+                 (observe (flip (if odd 0.5 (probability fit #(> % {limit}) :p))) true) odd)"""
+    assert inferred(body, JANUARY).diagnostics["findings"] == findings

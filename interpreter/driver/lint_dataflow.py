@@ -29,6 +29,8 @@ from .drawn_definitions import drawn_values
 
 CHOSEN = Marker("chosen")
 """The origin of what may depend on a choice. A definition that holds a draw is an origin too."""
+IN_ROW = Marker("in a row")
+"""The origin of what may depend on an item of a column."""
 MOST_NODES = 20_000
 MOST_GROUPS = 200
 _HIDDEN_DRAWS = (draw, rand.rand, rand.rand_int, rand.rand_nth)
@@ -242,7 +244,8 @@ class ObserveDataflow:
         self._is_by_chance |= any(CHOSEN in e.origins and e.length is None for e in sources)
         for items in self._rows(node, sources):
             for (local, _), source, item in zip(node.sources, sources, items, strict=True):
-                self._facts[local] = self._constant_fact(item, source.origins | uneven)._replace(
+                origins = source.origins | uneven | ({IN_ROW} if source.length else set())
+                self._facts[local] = self._constant_fact(item, origins)._replace(
                     parts=source.item_parts
                 )
             before = None

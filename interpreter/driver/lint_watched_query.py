@@ -19,6 +19,7 @@ from ..syntax.vars import Var
 from .lint_watches import (
     SCALARS,
     EqualityWatch,
+    IndexWatch,
     KeyWatch,
     LabelledKeyWatch,
     LabelWatch,
@@ -196,11 +197,23 @@ class WatchedQuery(Simplifier):
                         (watch := KeyWatch(node.position, key)).has_default = bool(rest)
                         watch.path, whole = (*path,)[:depth], self._watch(watch, whole)
                 return whole, Const(path), *rest
-            case "get" | "contains?", (whole, key, *rest):
-                if name == "get" and type(key) is Local and not rest and _is_users(node.position):
-                    whole = self._paired(LabelledKeyWatch(node.position), key, whole)
+            case "get" | "contains?", (whole, key, *rest) if _is_users(node.position):
+                whole = whole if rest else self._searched(name, whole, key, node.position)
                 return whole, self._compared(key, node.arguments[0], node.position), *rest
         return copies
+
+    def _searched(
+        self, name: str, whole: Expression, key: Expression, position: Position
+    ) -> Expression:
+        """The collection in a `get` or a `contains?`. A watched key is worked out twice."""
+        if name == "get":
+            is_label = type(key) is Local
+            return self._paired(LabelledKeyWatch(position), key, whole) if is_label else whole
+        if type(key) is Const and type(key.value) in (Keyword, str):
+            (watch := KeyWatch(position, key.value)).has_default = True
+            whole = self._watch(watch, whole)
+        is_plain = isinstance(key, Local | Const) or _name_of(key) in ("get", "nth")
+        return self._paired(IndexWatch(position), key, whole) if is_plain else whole
 
     def _compared(self, key: Expression, table: Expression, position: Position) -> Expression:
         """A key, watched as it is compared with those of a map or a set that is written out."""
@@ -208,11 +221,11 @@ class WatchedQuery(Simplifier):
             key = self._watch(MemberWatch(position, each), key)
         return key
 
-    def _paired(
-        self, watch: LabelWatch | LabelledKeyWatch, label: Expression, other: Expression
-    ) -> Expression:
+    def _paired(self, watch: Watch, label: Expression, other: Expression) -> Expression:
         """An operand, watched together with the one that may hold a label."""
-        watch.labels, position = self._labels, watch.position
+        if isinstance(watch, LabelWatch | LabelledKeyWatch):
+            watch.labels = self._labels
+        position = watch.position
         pair = self._watch(watch, Call(Const(collections.vector), (label, other), position))
         return Call(Const(collections.nth), (pair, Const(1)), position)
 

@@ -13,7 +13,7 @@ from itertools import islice
 
 from ...stdlib.errors import Position
 from ...stdlib.registry import DeclaresEffect, Effect
-from ...stdlib.values import MISSING, Keyword, Map, Sequential, TextMap, Value, brief
+from ...stdlib.values import MISSING, Keyword, Map, Sequential, TextMap, Value, Vector, brief
 
 SCALARS = (bool, int, float, str, Keyword)
 _FALSE_TEXT = {"0", "no", "n", "false", "f"}
@@ -203,6 +203,25 @@ class LabelledKeyWatch(Watch):
         others = [*watches, *self.lookups.values()]
         for each in self.lookups.values():
             yield from () if each.is_cleared else each.mistakes(others)
+
+
+class IndexWatch(Watch):
+    """A `contains?` that looks for an item of a vector. Its argument is the key and the vector."""
+
+    def note(self, value: Value) -> None:
+        key, items = value
+        self.is_cleared = not isinstance(items, Vector)
+        if type(key) in SCALARS and not self.is_cleared:
+            is_index = type(key) is int and 0 <= key < len(items)
+            if not is_index and key in islice(items, _MOST_VALUES):
+                self.keep(key)
+
+    def mistakes(self, watches: list[Watch]) -> Iterator[str]:
+        for _, key in islice(self.seen, 1):
+            yield (
+                f"The contains? at {self.position} is false for {brief(key)}, which the vector "
+                "holds: on a vector it tests indexes. To test items, use a set, as (set xs) gives."
+            )
 
 
 def misreadings(watches: list[Watch]) -> Iterator[str]:

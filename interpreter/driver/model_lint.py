@@ -7,14 +7,14 @@ from itertools import chain
 
 from ...stdlib.errors import LambethError
 from ...stdlib.registry import Effect
-from ...stdlib.values import NUMBER_TYPES
+from ...stdlib.values import NUMBER_TYPES, Map, Value
 from ..compiler.query_compiler import Model
 from ..posterior.findings import Doubt, Finding
 from ..posterior.posterior import Posterior
 from ..runtime.functions import source_of, weighing_sites
 from ..syntax.core_tree import Site
 from ..syntax.vars import Var
-from .lint_dataflow import CHOSEN, EarlyDraw, Fact, ObserveDataflow, ScoredUnder
+from .lint_dataflow import CHOSEN, IN_ROW, EarlyDraw, Fact, ObserveDataflow, ScoredUnder
 from .lint_definitions import misread_definitions
 from .lint_pilot import Pilot
 
@@ -75,6 +75,10 @@ def _check_dataflow(model: Model, flow: ObserveDataflow) -> list[Finding]:
                     fixed.append(var)
                 elif var in returned or not data:
                     doubts[var.name] = _fixed_draw_doubt(var, site)
+        # Made-up data are columns. One draw that is mixed into every row is part of the model.
+        for var in (each for each in value if isinstance(each, Var) and IN_ROW in value):
+            if _has_no_column(var.value) and not any(e.is_simulated_from for e in var.drawn):
+                doubts[var.name] = _fixed_draw_doubt(var, site)
         for var in _draws_in(each.var for each in law if type(each) is ScoredUnder):
             if not var.is_simulated_from:
                 doubts[var.name] = _fixed_draw_doubt(var, site)
@@ -103,6 +107,12 @@ def _check_dataflow(model: Model, flow: ObserveDataflow) -> list[Finding]:
 
 def _draws_in(origins: Iterable[object]) -> set[Var]:
     return {draw for each in origins if isinstance(each, Var) for draw in each.drawn}
+
+
+def _has_no_column(value: Value) -> bool:
+    if isinstance(value, Map):
+        return all(_has_no_column(part) for _, part in value.items())
+    return type(value) in NUMBER_TYPES or source_of(value) is not None
 
 
 def _fixed_draw_doubt(var: Var, site: Site) -> Finding:

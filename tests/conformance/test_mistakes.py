@@ -464,6 +464,28 @@ def test_a_top_level_draw_in_a_likelihood_that_is_summed_by_hand(draw, warns):
     assert ("was drawn once" in doubts(MU.format(body), definitions)) == warns
 
 
+@pytest.mark.parametrize(
+    ("test", "advice"),
+    [
+        ("(contains? [101 104] (:lab row))", "tests indexes"),
+        ("(contains? row :censored)", "did you mean :censored?"),
+        ("(contains? #{101 104} (:lab row))", None),
+        ("(contains? [7 8] (:y row))", None),
+        ("(contains? row :note)", None),
+    ],
+)
+def test_a_contains_that_never_finds_what_it_is_meant_to(test, advice):
+    rows = "(def rows [{:lab 101 :y 1 :censored? true} {:lab 102 :y 2}])"
+    body = f"(doseq [row rows] (observe (normal mu (if {test} 1 2)) (:y row)))"
+    found = doubts(MU.format(body), rows)
+    assert advice in found if advice else not found
+
+
+def test_a_top_level_draw_that_is_mixed_into_the_data():
+    body = "(doseq [[x y] (map vector [1 2] [3 5])] (observe (normal mu 9) (- y (* slope x))))"
+    assert "slope was drawn once" in doubts(MU.format(body), "(def slope (sample (normal 0 1)))")
+
+
 PEOPLE = '(def people [{:y 1 :arm "drug" :dropout true :died 0} {:y 3 :arm "none" :dropout false :died 1}])'
 EACH = MU.format("(doseq [row kept] (observe (normal mu 1) (:y row)))")
 

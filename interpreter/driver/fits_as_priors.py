@@ -15,15 +15,18 @@ from math import exp
 from typing import Any, NamedTuple, cast
 
 from ...stdlib.distributions import Distribution
-from ...stdlib.errors import LambethError, Unsupported
+from ...stdlib.errors import LambethError, Position, Unsupported
+from ...stdlib.random import Source
 from ...stdlib.registry import Effect
 from ...stdlib.values import as_key, from_key
 from ..compiler.query_compiler import Model, reached_by
+from ..inference.traces.event_recorder import Event, EventLog, Tracer
 from ..posterior.findings import NOTES, Doubt, Finding, Notes, inherit
 from ..posterior.fit_quality import effective_size_of, findings_of
 from ..posterior.posterior import Extender, Posterior, Replayer
 from ..prediction.fits import Fit
 from ..runtime.functions import Query, fitted_query_of
+from ..runtime.pauses import Mode
 from ..runtime.time_limit import run_within
 from .plans import STAGING_ALLOWANCE, stage_model
 from .request import Request
@@ -31,6 +34,7 @@ from .request import Request
 FEWEST_PRIOR_DRAWS = 40
 """With fewer, the error of a mean is likely to be above 0.15 sd."""
 CHECKED_RUNS = 400
+_PRIOR_RUNS, _PRIOR_RUN_SECONDS = 20, 1
 _REFITTING = ("auto", "nuts")
 _STAGING_SECONDS = 30
 
@@ -62,7 +66,7 @@ def joint_model(model: Model, request: Request) -> Model | None:
     if not (_sampled_fits(model) or any(map(_may_be_sampled, model.reached()))):
         return None
     joint = copy(model)
-    joint.refits, joint.keeps = True, False
+    joint.refits = True
     seconds = STAGING_ALLOWANCE + (request.timeout or _STAGING_SECONDS)
     with suppress(Unsupported):
         if run_within(seconds, lambda: stage_model(joint)).refitted:
@@ -139,16 +143,19 @@ def check_prior_draws(model: Model, posterior: Posterior) -> Iterator[Finding]:
         return
     chosen: defaultdict[tuple[Any, ...], Counter[Any]] = defaultdict(Counter)
     priors: dict[int, Distribution] = {}
+    has_runs = False
     with suppress(LambethError):
         for weight, run in fit.some_runs(CHECKED_RUNS):
-            for event in run.events:
-                if event.site.kind == "sample" and effective_size_of(prior := event.distribution):
-                    priors[id(prior)] = prior
-                    chosen[id(prior), event.site.position, event.address][as_key(event.value)] += (
-                        weight
-                    )
-    for (prior_id, position, _), weights in chosen.items():
-        if (worth := _worth(priors[prior_id], weights)) < FEWEST_PRIOR_DRAWS:
+            has_runs = True
+            for event in _draws_of_fits(run):
+                priors[key := id(event.distribution)] = event.distribution
+                chosen[key, event.site.position, event.address][as_key(event.value)] += weight
+    worths = [(at, _worth(priors[key], weights)) for (key, at, _), weights in chosen.items()]
+    if has_runs and model.allows_pilots:
+        # A branch that no draw takes may have been ruled out only by the fit's lack of a tail.
+        worths += ((at, 0) for at in _sampling_places(model) - {at for at, _ in worths})
+    for position, worth in worths:
+        if worth < FEWEST_PRIOR_DRAWS:
             yield Finding(
                 Doubt.LOW_ESS,
                 f"The fit that is sampled at {position} cannot serve as a prior for these data: "
@@ -156,6 +163,20 @@ def check_prior_draws(model: Model, posterior: Posterior) -> Iterator[Finding]:
                 "far off. Put both sets of data in one query, or give the fit many more samples.",
             )
             return
+
+
+def _draws_of_fits(run: EventLog) -> Iterator[Event]:
+    return (e for e in run.events if e.site.kind == "sample" and effective_size_of(e.distribution))
+
+
+def _sampling_places(model: Model) -> set[Position]:
+    """Where some runs of the prior draw from a sampled fit."""
+    tracer, places = Tracer(model, Source(0), Mode.SAMPLES), set[Position]()
+    with suppress(LambethError):
+        for _ in range(_PRIOR_RUNS):
+            run = run_within(_PRIOR_RUN_SECONDS, tracer.trace)
+            places.update(event.site.position for event in _draws_of_fits(run))
+    return places
 
 
 def _worth(prior: Distribution, weights: Counter[Any]) -> float:

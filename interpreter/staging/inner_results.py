@@ -7,11 +7,11 @@ from ...stdlib.distributions.result_table import in_printed_order
 from ...stdlib.run_state import EMPTY_MEMORY
 from ...stdlib.values import Map, Symbol, Value, as_key
 from ..graph.impossibility import split_impossible
-from ..graph.nodes import FALSE, NEVER, TRUE, Node, apply, select
+from ..graph.nodes import FALSE, NEVER, Node, apply, select
 from ..graph.rewrite import NodeArray, vector
 from ..graph.symbolic_values import Function, Refusal, SymbolicDistribution, is_known, noted
 from ..runtime.functions import FittedQuery
-from .context import Context
+from .context import Context, PathCondition
 from .nested_enumeration import results_of
 from .rules.predicates import equality
 
@@ -43,19 +43,20 @@ def log_probability_of(context: Context, table: SymbolicDistribution, value: Val
 
 
 def refit(context: Context, fitted: FittedQuery) -> Value:
-    """Stage the query that made a fit. Its evidence is a constant factor if every run does so."""
-    if context.path.guard is not TRUE or context.listing:
+    """Stage the query that made a fit. All runs make its choices, whatever branch they take, so
+    that its evidence is a constant factor."""
+    if context.listing:
         raise Refusal("whether it draws from an earlier fit is random")
     node, captured = fitted.query.closure
-    memory, predicts = context.memory, len(context.predicts)
-    context.memory = EMPTY_MEMORY
+    memory, path, predicts = context.memory, context.path, len(context.predicts)
+    context.memory, context.path = EMPTY_MEMORY, PathCondition()
     context.refitted.add(node.position)
     try:
         result = context.call(
             Function(node, tuple(map(noted, captured))), (noted(fitted.argument),)
         )
     finally:
-        context.memory = memory
+        context.memory, context.path = memory, path
         del context.predicts[predicts:]
     for key in fitted.path:
         if type(key) is Symbol and not isinstance(result, Map):

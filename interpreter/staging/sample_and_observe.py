@@ -37,7 +37,7 @@ from ..graph.symbolic_values import (
 from ..runtime.functions import fitted_query_of
 from ..runtime.pauses import refuse_nil
 from ..syntax.core_tree import Site
-from .branch_merging import as_fraction, as_real, choose
+from .branch_merging import EXACT, as_fraction, as_real, choose
 from .context import Context
 from .defdist import custom_law
 from .distribution_laws import (
@@ -55,6 +55,7 @@ from .distribution_laws import (
 from .inner_results import log_probability_of, numbered_results, refit
 from .large_matrices import draw_large_matrix, is_large_matrix
 from .nested_enumeration import StagedResults
+from .overflow_checks import require_below
 from .primitives import RUNTIME, rule
 from .rules.distributions import family_of, log_tail, user_class
 from .rules.matrices import as_array, as_value
@@ -66,6 +67,9 @@ from .variable_names import name_stores, own_name
 def sample(context: Context, site: Site, distribution: Value) -> Value:
     if context.refits and (fitted := fitted_query_of(distribution)):
         return refit(context, fitted)
+    is_union = context.refits and type(distribution) is GuardedUnion
+    if is_union and any(map(fitted_query_of, distribution.options)):
+        return context.cases(distribution, partial(sample, context, site))
     return by_cases(context, partial(_sample, context, site, distribution))
 
 
@@ -76,6 +80,8 @@ def _choice(context: Context, site: Site, law: Law) -> Value:
     choice.name = own_name(site.name)
     context.body.append(choice)
     if isinstance(choice.value, Node):
+        if choice.value.kind is int and choice.value.high - choice.value.low == INF:
+            require_below(context, choice.value, EXACT)
         return Unknown(choice.value)
     return as_value(choice.value, "vector" if len(choice.event) == 1 else "array")
 

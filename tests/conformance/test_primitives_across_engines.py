@@ -237,3 +237,9 @@ def test_a_sampler_keeps_every_digit(body, expected, algorithm):
         assert expected > 2**53
         values = inferred(text, algorithm=algorithm, samples=16, workers=1).values
     assert {(type(value), value) for value in values} == {(type(expected), expected)}
+
+
+@pytest.mark.parametrize("family", ["(poisson 1e20)", "(geometric 1e-20)"])
+def test_a_count_too_large_for_a_machine_is_not_cut_off(family):
+    posterior = inferred(f"(let [n (sample {family})] (observe (normal 0 1) 0) (/ n 1e20))")
+    assert posterior.mean() == pytest.approx(1, abs=0.1)

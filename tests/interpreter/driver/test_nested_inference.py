@@ -273,3 +273,19 @@ def test_a_probability_that_few_draws_of_a_fit_support_is_doubted(limit, finding
     body = f"""(let [odd (sample (flip 1e-6))]
                  (observe (flip (if odd 0.5 (probability fit #(> % {limit}) :p))) true) odd)"""
     assert inferred(body, JANUARY).diagnostics["findings"] == findings
+
+
+ROBUST = """(let [odd (sample (flip 0.001)) p (sample (if odd (beta 1 1) prior))]
+              (observe (binomial 2000 p) 1880) odd)"""
+
+
+@pytest.mark.filterwarnings("error::lambeth.LambethWarning")
+def test_a_fit_that_is_the_prior_on_only_one_branch():
+    odd, usual = 0.001 / 2001, 0.999 * stats.betabinom.pmf(1880, 2000, 11, 11)
+    assert inferred(ROBUST, JANUARY).mean() == pytest.approx(odd / (odd + usual), abs=0.02)
+
+
+@pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
+def test_a_branch_that_the_draws_of_a_fit_never_reach_is_doubted():
+    with pytest.warns(lambeth.LambethWarning, match="cannot serve as a prior"):
+        inferred(ROBUST, JANUARY, algorithm="importance", samples=20_000)

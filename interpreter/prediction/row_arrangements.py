@@ -100,6 +100,8 @@ class RowArrangement:
     def _with_gaps(self, item: Value, column: Sequence[Value]) -> Value:
         """An item with a gap for whatever it lacks that the fitted items of its column have."""
         example = next((each for each in column if each is not None), None)
+        if _is_nan(item) and not any(map(_is_nan, column)):  # An array can hold no nil.
+            item = None
         if isinstance(example, Map) and (item is None or isinstance(item, Map)):
             given, item = item or Map({}), example if item is None else item
             for key, _ in example.items():
@@ -111,7 +113,7 @@ class RowArrangement:
             cells, width = [] if item is None else [*realize(item)], 0
             if item is None or (len(cells) + 1 == len(realize(example)) and _is_regular(column)):
                 width = len(realize(example))
-            if width or any(each is None or has_end(each) for each in cells):
+            if width or any(each is None or _is_nan(each) or has_end(each) for each in cells):
                 cells += [None] * (width - len(cells))
                 inside = (self._inside(column, at) for at in range(len(cells)))
                 return vector_of(map(self._with_gaps, cells, inside))
@@ -129,6 +131,10 @@ class RowArrangement:
             cells += (row[key] for row in map(realize, filter(has_end, column)) if key < len(row))
             self._columns[id(column), key] = column, cells
         return self._columns[id(column), key][1]
+
+
+def _is_nan(item: Value) -> bool:
+    return type(item) is float and item != item
 
 
 def arrangements(old: Value, new: Value) -> Iterator[RowArrangement]:

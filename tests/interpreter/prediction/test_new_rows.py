@@ -154,6 +154,13 @@ def test_a_hidden_series_goes_on_from_its_last_state():
     assert_right(predicted(query, "[[1.0 2.0 3.0]]", "[[nil nil]]"), [2.99] * 2, [1.01, 1.42])
 
 
+def test_nan_in_a_new_column_is_a_value_that_is_left_out():
+    query = """[ys] (let [mu (sample (normal 0 10))]
+                 (reduce (fn [last y] (observe (normal (+ mu (* 0 last)) 1) y) y) 0 ys))"""
+    found = predicted(query, "[[5.0 5.2 4.8]]", "[[##NaN ##NaN]]")
+    assert_right(found, [EFFECT] * 2, [SPREAD] * 2)
+
+
 def test_a_missing_value_of_the_fit_is_drawn():
     query = """[ys] (let [mu (sample (normal 0 10))]
                  (doseq [y ys] (when y (observe (normal mu 1) y))))"""

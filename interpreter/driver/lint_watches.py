@@ -90,7 +90,10 @@ class EqualityWatch(Watch):
             return  # Among measurements, false may mark one that is missing.
         # A program may allow for several types, as in (or (= x 1) (= x true)).
         matched = EqualityWatch.found_by(watches)
-        if spelling in matched or (meant := _nearest(spelling, held, matched)) is None:
+        if spelling in matched:
+            return
+        meant = _nearest(spelling, held, matched)
+        if meant is None and (meant := _of_same_stem(spelling, held, matched)) is None:
             return
         why = "" if type(meant) is type(self.constant) else ", which is of another type"
         yield self.complaint(brief(self.constant), brief(meant), why)

@@ -206,7 +206,7 @@ class SampledConditional(Distribution):
                 "so the probability of observing that value is rough."
             )
             inherit([Finding(Doubt.LOW_ESS, message)], _ORIGIN)
-        share, push = self._shares[key], self._use_estimate()
+        share, push = float(self._shares[key]), self._use_estimate()
         if push and 0 < share < 1:
             share = logistic(log(share / (1 - share)) + push / sqrt(worth * (1 - share)))
         return log(share) if share else -INF

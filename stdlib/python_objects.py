@@ -14,13 +14,14 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from .errors import LambethError
 from .mem_and_store import HOLDS_STATE
+from .python_aliases import CODE, aliases_among, contents_of, has_state, rebuilt
 from .run_state import RUN, Run
 from .values import Marker, Table
 
@@ -29,8 +30,7 @@ LARGEST_WATCHED = 1 << 20
 """The bytes of an object from outside a run in which changes are looked for."""
 _WATCHED_ITEMS = 1000
 """Of a longer array or list in such an object, only about so many items are looked at."""
-_CODE = (FunctionType, BuiltinFunctionType, MethodType, ModuleType, type, np.ufunc)
-_UNWATCHED = (int, float, str, bytes, np.ndarray, *_CODE)
+_UNWATCHED = (int, float, str, bytes, np.ndarray, *CODE)
 _CONVERTED = (list, dict, set)
 """Python is given a new one at each call, made from the language's own collection."""
 _VERSION = Marker("version")
@@ -64,7 +64,7 @@ def _stretch(run: Run) -> object:
 def is_object(value: Any) -> bool:
     """Whether a value is a Python object whose state a call might change."""
     if value is None or isinstance(value, _UNWATCHED) or type(value) in _CONVERTED:
-        return False
+        return has_state(value)
     return not type(value).__module__.startswith(_PACKAGE)
 
 
@@ -107,7 +107,7 @@ def own_version(item: Any) -> Any:
     if version.lease is None:
         memory = run.memory
         try:
-            copy = RunCopies(run).copy_of(newest)
+            copy = _copy_for(run, newest)
         except (TypeError, ValueError, RuntimeError, pickle.PicklingError):
             run.memory = memory
             leases = run.cache.setdefault(_VERSION, {})
@@ -144,13 +144,46 @@ class RunCopies(dict[int, Any]):
             return deepcopy(version.newer, self)
         return version.original if version.stretch in (None, self.run.stretch) else default
 
-    def copy_of(self, item: Any) -> Any:
-        stretch, copy = _stretch(self.run), deepcopy(item, self)
-        for original in super().get(id(self), ()):
-            if (newer := self[id(original)]) is not original:
-                _record(self.run, Version(original, newer, stretch))
-                _record(self.run, Version(newer, newer, stretch))
+    @property
+    def originals(self) -> list[Any]:
+        """All that has been copied, which `deepcopy` keeps alive under the memo's own id."""
+        return self.setdefault(id(self), [])  # type: ignore[no-any-return]
+
+    def copy_with(self, item: Any, aliases: list[Any]) -> Any:
+        """Closures come first and their cells are filled last, since they may hold the item."""
+        for alias in sorted(aliases, key=lambda each: type(each) is not FunctionType):
+            if self.get(id(alias)) is None:
+                self[id(alias)] = rebuilt(alias, self._copy_part)
+                self.originals.append(alias)
+        copy = deepcopy(item, self)
+        for cell in [each for each in self.originals if type(each) is CellType]:
+            for held in contents_of(cell):
+                self[id(cell)].cell_contents = self._copy_part(held)
         return copy
+
+    def _copy_part(self, part: Any) -> Any:
+        if type(part) is not CellType:
+            return part if type(part) is ModuleType else deepcopy(part, self)
+        if self.get(id(cell := latest(self.run.memory, part))) is None:
+            self[id(cell)] = CellType()
+            self.originals.append(cell)
+        return self.get(id(cell))
+
+
+def _copy_for(run: Run, item: Any) -> Any:
+    """Copy an object again for as long as more aliases are found in it, and record the copies."""
+    stretch, aliases = _stretch(run), {id(item): item} if type(item) is FunctionType else {}
+    while True:
+        copy = (memo := RunCopies(run)).copy_with(item, [*aliases.values()])
+        found = (latest(run.memory, each) for each in aliases_among(memo.originals))
+        if not (new := {id(each): each for each in found if id(each) not in aliases}):
+            break
+        aliases |= new
+    for original in memo.originals:
+        if (newer := memo[id(original)]) is not original:
+            _record(run, Version(original, newer, stretch))
+            _record(run, Version(newer, newer, stretch))
+    return copy
 
 
 def call_watched(name: str, call: Callable[[], Any], given: Sequence[Any], run: Run) -> Any:

@@ -98,7 +98,8 @@ class Foreign(DeclaresEffect):
 def adopted(value: Value, given: list[Any]) -> Value:
     """Give the current run the Python objects in what a call returned."""
     if type(value) is Foreign:
-        if is_object(owner := owner_of(value.function)):
+        # A closure may read a variable that another rebinds.
+        if is_object(owner := owner_of(value.function)) or getattr(owner, "__closure__", None):
             adopt(owner, given)
     elif isinstance(value, Map | Vector):
         if not _SAME.issuperset(map(type, value)):
@@ -123,6 +124,9 @@ class Exported:
             return within(
                 self.context, lambda: to_python(self.function(*map(from_python, arguments)))
             )
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Exported:
+        return self
 
     def __repr__(self) -> str:
         return brief(self.function)

@@ -36,12 +36,37 @@ class Locked(Tally):
         self.lock = threading.Lock()
 
 
+class Aliased:
+    def __init__(self):
+        self.state, self.items = np.zeros((2, 3)), []
+        self.corner, self.append = self.state[1:, 2], self.items.append
+        self.count = lambda: sum(self.items)
+
+    def add(self, x):
+        self.corner += x
+
+    def total(self):
+        return self.state[1, 2]
+
+
+def closures():
+    total = 0
+
+    def add(x):
+        nonlocal total
+        total += x
+
+    return add, lambda: total
+
+
 def counting(make, add, total, outside=""):
     lisp = lambeth.Interpreter(seed=1)
     for name, value in {
         "bytes": bytearray,
         "tally": Tally,
         "locked": Locked,
+        "aliased": Aliased,
+        "closures": closures,
         "py-sum": sum,
     }.items():
         lisp.define(name, value)
@@ -60,6 +85,9 @@ STATES = {
     "bound method": ("a (bytes) f (.-append a)", "(f x)", "(py-sum a)"),
     "part": ("a (tally) b (.-items a)", "(.append b x)", "(.total a)"),
     "whole": ("b (bytes) a (tally b)", "(.add a x)", "(py-sum b)"),
+    "view": ("a (aliased)", "(.add a x)", "(.total a)"),
+    "held method and lambda": ("a (aliased)", "(.append a x)", "(.count a)"),
+    "closures": ("[add total] (closures)", "(add x)", "(total)"),
     "outer atom": ("", "(swap! n + x)", "@n", "(def n (atom 0))"),
     "outer array": ("", "(aset n 0 (+ x (aget n 0)))", "(reduce + n)", "(def n (int-array 1))"),
     "array": ("n (int-array 1)", "(aset n 0 (+ x (aget n 0)))", "(aget n 0)"),

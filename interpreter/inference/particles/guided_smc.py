@@ -29,9 +29,10 @@ from .sweep_sampler import FEW, SweepSampler
 _PILOT_SIZE, _SMALLEST_PILOT, _MOST_PILOTS = 2000, 200, 4
 _FEWEST, _SEVERAL, _ENOUGH = 2.5, 6, 25
 """The effective numbers of distinct parameters that make a guide, a spread, and a good guide."""
-_WIDENING = 1.4
-_FARTHEST, _RIDGE, _NEWTON_STEPS = 2.5, 0.05, 3
-"""A twist sees parameters to so many of the guide's sds. The ridge bounds it if few are left."""
+_WIDENING = 1.8
+_FARTHEST, _RIDGE, _NEWTON_STEPS = 1.0, 0.05, 3
+"""A twist sees parameters to so many of the guide's sds, lest it starve a tail. The ridge bounds
+it if few are left."""
 
 
 class GuidedSweep(Sweep):

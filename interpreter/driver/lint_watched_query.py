@@ -197,6 +197,11 @@ class WatchedQuery(Simplifier):
                         (watch := KeyWatch(node.position, key)).has_default = bool(rest)
                         watch.path, whole = (*path,)[:depth], self._watch(watch, whole)
                 return whole, Const(path), *rest
+            case "select-keys", (whole, Const(Vector() as keys)) if _is_users(node.position):
+                for key in (each for each in keys if type(each) in (Keyword, str)):
+                    (watch := KeyWatch(node.position, key)).has_default = True
+                    whole = self._watch(watch, whole)
+                return whole, Const(keys)
             case "get" | "contains?", (whole, key, *rest) if _is_users(node.position):
                 whole = whole if rest else self._searched(name, whole, key, node.position)
                 return whole, self._compared(key, node.arguments[0], node.position), *rest

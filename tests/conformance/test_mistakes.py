@@ -472,9 +472,10 @@ def test_a_top_level_draw_in_a_likelihood_that_is_summed_by_hand(draw, warns):
         ("(contains? #{101 104} (:lab row))", None),
         ("(contains? [7 8] (:y row))", None),
         ("(contains? row :note)", None),
+        ("(seq (select-keys row [:censored]))", "did you mean :censored?"),
     ],
 )
-def test_a_contains_that_never_finds_what_it_is_meant_to(test, advice):
+def test_a_search_that_never_finds_what_it_is_meant_to(test, advice):
     rows = "(def rows [{:lab 101 :y 1 :censored? true} {:lab 102 :y 2}])"
     body = f"(doseq [row rows] (observe (normal mu (if {test} 1 2)) (:y row)))"
     found = doubts(MU.format(body), rows)

@@ -110,6 +110,8 @@ TABLE = [
 
 def run(method, engine, case):
     burn = {"burn": 2} if case == "deep-recursion" else {}
+    if (method, case) == ("pmmh", "deep-recursion"):
+        burn["number_of_particles"] = 2
     return infer_case(
         case, **{"algorithm": method, "engine": engine} | burn | OPTIONS.get(method, {})
     )
@@ -130,8 +132,10 @@ def test_case(method, engine, case):
     if method in NEVER_WARN:
         # That case tests 0 and compares it with 0.0 on purpose.
         expected = ["mistake"] * 2 * (case == "truthy-zero")
-        # Five steps of a chain are too few, even though the result never varies.
-        expected += ["low_ess"] * (case == "deep-recursion" and posterior.answer.markov)
+        # Five steps of a chain are too few, even though the result never varies. A graph
+        # shows that it cannot vary.
+        is_short = case == "deep-recursion" and posterior.answer.markov and engine != "graph"
+        expected += ["low_ess"] * is_short
         assert posterior.diagnostics["findings"] == expected
     if case in DOUBTED.get(method, ()):
         assert posterior.diagnostics["warnings"]

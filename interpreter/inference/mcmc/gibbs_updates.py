@@ -7,7 +7,8 @@ blanket. Slice sampling is Neal's (2003), with stepping out.
 
 from __future__ import annotations
 
-from ....stdlib.numeric import INF, exp, floor, log, log1p, sqrt
+from ....stdlib.distributions.sampling import ALMOST_ONE, HUGE
+from ....stdlib.numeric import INF, TINY, exp, floor, log, log1p, sqrt
 from ....stdlib.random import Source
 from ...llvm import Floats
 from ..compiled_graph.rescoring import HITS, LEAST_WINDOW, LIKELIHOOD, PRIOR
@@ -30,6 +31,8 @@ MOST_LISTED = 1024
 _MOST_STEPS_OUT = 32
 _RESTARTS = 0.25
 _ENDLESS = 2.0**60
+_VAST = 10.0
+"""A slice so wide on a log scale suggests a law with mass beyond the floats."""
 
 
 def gibbs_step(source: Source, model: MHRoutines, chain: MHState) -> None:
@@ -63,6 +66,15 @@ def update(source: Source, model: MHRoutines, chain: MHState, choice: int, entry
     if sites.feeding[choice]:
         model.routines.update_recurrences(source, chain.state, choice, entry)
     chain.counts[MOVES] += 1
+    is_logged = method == POSITIVE or method >= INTERVAL
+    is_vast = is_logged and chain.sizes[sites.firsts[choice] + entry] > _VAST
+    if is_vast or (is_logged and is_point_mass(chain.state[at])):
+        move(source, model, chain, choice, entry, 0.0)
+
+
+def is_point_mass(x: float) -> bool:
+    """Whether a float stands for all the draws beyond it. Slices neither enter nor leave one."""
+    return 0.0 < x <= TINY or x == ALMOST_ONE or x >= HUGE
 
 
 def score(source: Source, model: MHRoutines, chain: MHState, choice: int, entry: int) -> float:
@@ -143,6 +155,8 @@ def slice_sample(
         start = log(start) - log(state[other])
     if not abs(start) < INF or (method == SIMPLEX and other == at):
         return
+    if not chain.counts[ADAPTING] and (is_point_mass(state[at]) or is_point_mass(state[other])):
+        return
     level = (
         score(source, model, chain, choice, entry)
         + log_jacobian(method, start)
@@ -197,6 +211,8 @@ def set_from_scale(
         state[at] = low + (high - low) / (1.0 + exp(-point))
     else:
         state[at] = point
+    if is_point_mass(state[at]) or is_point_mass(state[other]):
+        return False
     return bool(
         low < state[at] < INF and low < state[other] and (method == SIMPLEX or state[at] < high)
     )

@@ -131,3 +131,14 @@ def test_such_draws_are_harmless_if_the_data_rule_them_out(engine):
                 (observe (poisson x) 3) (* (+ n 2) (log x)))"""
     fit = inferred(body, algorithm="importance", engine=engine, samples=20_000)
     assert "rounded" not in fit.diagnostics["findings"]
+
+
+def test_slices_keep_the_mass_of_draws_beyond_the_floats():
+    body = """(let [s (sample (normal -6 1.5))]
+                (dotimes [_ 4] (observe (binomial 50 (sample (beta (exp s) 1))) 0)) s)"""
+    grid = np.linspace(-15, 3, 2001)
+    weights = stats.norm.pdf(grid, -6, 1.5) * stats.betabinom.pmf(0, 50, np.exp(grid), 1) ** 4
+    fit = inferred(body, algorithm="gibbs", samples=100_000, workers=1)
+    error = 4.5 * fit.sd() / fit.diagnostics["ess"] ** 0.5
+    assert error < 0.4
+    assert fit.mean() == pytest.approx(np.average(grid, weights=weights), abs=error)

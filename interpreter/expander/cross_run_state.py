@@ -20,6 +20,7 @@ from ..syntax.core_tree import Const
 from ..syntax.vars import Var
 
 define = Library("clojure.core")
+_MOST_KNOWN = 1000
 _CHOOSES = Effect.SAMPLE | Effect.OBSERVE
 
 
@@ -93,11 +94,14 @@ def _dependence(function: Value) -> Dependence:
     return Dependence(is_random or uses_store, places)
 
 
-def _belongs_to_run(table: Place, function: Value, run: Run) -> bool:
-    key = table, Var.redefinitions
-    if key not in run.cache:
-        run.cache[key] = _dependence(function)
-    return run.cache[key].holds_in(run)  # type: ignore[no-any-return]
+def _belongs_to_run(function: Value, run: Run) -> bool:
+    """A function that a run makes is new each time, so only so many answers are kept."""
+    known = run.cache.setdefault((Dependence, Var.redefinitions), {})
+    if id(function) not in known:
+        if len(known) >= _MOST_KNOWN:
+            known.clear()
+        known[id(function)] = function, _dependence(function)
+    return known[id(function)][1].holds_in(run)  # type: ignore[no-any-return]
 
 
 def _may_vary(value: Value, run: Run, *, is_key: bool) -> bool:
@@ -110,7 +114,7 @@ def _may_vary(value: Value, run: Run, *, is_key: bool) -> bool:
     if isinstance(value, Collection):
         return any(_may_vary(each, run, is_key=is_key) for each in iterate(value))
     if callable(value) and not isinstance(value, Keyword):
-        return _dependence(value).holds_in(run)
+        return _belongs_to_run(value, run)
     return isinstance(value, Stateful)
 
 
@@ -120,7 +124,7 @@ def cache_lookup(table: Place, function: Value, arguments: Value) -> Value:
     if not is_shared(table):
         return table.read().lookup(arguments, MISSING)
     run = current_run()
-    is_own = _belongs_to_run(table, function, run)
+    is_own = _belongs_to_run(function, run)
     known = MISSING if is_own else table.value.lookup(arguments, MISSING)
     return run.memory.find((table, arguments)) if known is MISSING else known
 
@@ -132,7 +136,7 @@ def cache(table: Place, function: Value, arguments: Value, value: Value) -> Valu
     if not is_shared(table):
         table.write(table.read().assoc(arguments, value))
     elif (
-        _belongs_to_run(table, function, run)
+        _belongs_to_run(function, run)
         or _may_vary(arguments, run, is_key=True)
         or _may_vary(value, run, is_key=False)
     ):

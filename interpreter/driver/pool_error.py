@@ -26,7 +26,7 @@ _MEAN_SHIFT, _SD_RATIO = 0.2, 1.3
 
 
 @dataclass
-class Precision:
+class PoolPrecision:
     """What an inference asks of its pools."""
 
     scale: int = 1
@@ -41,8 +41,8 @@ class Precision:
         return self._pushes.get(pool, 0)
 
 
-PRECISION: ContextVar[Precision] = ContextVar("precision")
-USUAL = Precision()
+PRECISION: ContextVar[PoolPrecision] = ContextVar("precision")
+USUAL = PoolPrecision()
 Inference = Callable[[Request], Posterior]
 
 
@@ -54,7 +54,7 @@ def with_precise_pools(
     while notes.pooled_draws and posterior.health.healthy and not posterior.partial:
         name = None
         with suppress(LambethError):  # A pushed estimate may be one that the query refuses.
-            pushed, _ = _infer_at(Precision(scale, push=2), infer, request)
+            pushed, _ = _infer_at(PoolPrecision(scale, push=2), infer, request)
             name = _what_moved(posterior, pushed)
         if name is None:
             break
@@ -67,11 +67,13 @@ def with_precise_pools(
             posterior.health.add(Finding(Doubt.POOR_APPROXIMATION, message))
             break
         scale, previous = scale * _FINER, notes.pooled_draws
-        posterior, notes = _infer_at(Precision(scale), infer, request)
+        posterior, notes = _infer_at(PoolPrecision(scale), infer, request)
     return posterior, notes
 
 
-def _infer_at(precision: Precision, infer: Inference, request: Request) -> tuple[Posterior, Notes]:
+def _infer_at(
+    precision: PoolPrecision, infer: Inference, request: Request
+) -> tuple[Posterior, Notes]:
     token = PRECISION.set(precision)
     try:
         with taking_notes() as notes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...stdlib.run_state import current_run
+from ...stdlib.run_state import RUN
 from .diagnostics import Diagnostics
 from .findings import Doubt, Finding, inherit
 
@@ -12,7 +12,7 @@ FEWEST_MATCHES = 25
 
 def inherit_rarity(chance: float, health: Diagnostics) -> None:
     """Tell any inference in progress of a probability that is only roughly known."""
-    if not (current_run().inferring and health.sampled and health.ess):
+    if not ((run := RUN.get(None)) and run.inferring and health.sampled and health.ess):
         return
     if (worth := chance * health.ess) < FEWEST_MATCHES:
         message = (

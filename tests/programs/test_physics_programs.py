@@ -54,8 +54,9 @@ def test_most_chains_fill_the_box(name):
 
 
 @pytest.mark.filterwarnings("ignore::lambeth.LambethWarning")
-def test_the_thrown_ball_gives_away_its_mass_and_speed():
-    lisp = lambeth.Interpreter(seed=1)
-    lisp.load(PROGRAMS / "thrown-ball.clj")
+def test_the_thrown_ball_gives_away_its_mass_and_speed(monkeypatch):
+    # The clock stands still, so no time limit would end the probe of these heavy weights.
+    monkeypatch.setattr("lambeth.interpreter.driver.auto.improper_posterior.PROBE_STEPS", 1)
+    lisp = loaded("thrown-ball.clj")
     posterior = lisp.infer("thrown-ball", algorithm="importance", samples=600, workers=1)
     assert posterior.mean() == pytest.approx({"mass": 1.5, "speed": 6}, rel=0.25)

@@ -87,7 +87,7 @@ def test_a_prediction_from_a_doubtful_fit_warns_of_each_doubt_once():
 
 def test_a_doubtful_fit_inside_a_nested_query_that_is_inferred_again():
     definitions = f"""{FAR} (def fit (posterior far [] :algorithm :importance :samples 300))
-                      (defquery inner [] (> (sample (mixture [4 1] [fit (normal 0 5)])) 3))"""
+                      (defquery inner [] (> (sample (normal (mean fit) 5)) 3))"""
     body = (
         "(let [high (sample ((conditional inner)))] (observe (flip (if high 0.7 0.4)) true) high)"
     )

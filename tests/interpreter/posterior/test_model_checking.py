@@ -134,11 +134,14 @@ def test_such_draws_are_harmless_if_the_data_rule_them_out(engine):
 
 
 def test_slices_keep_the_mass_of_draws_beyond_the_floats():
-    body = """(let [s (sample (normal -6 1.5))]
-                (dotimes [_ 4] (observe (binomial 50 (sample (beta (exp s) 1))) 0)) s)"""
-    grid = np.linspace(-15, 3, 2001)
-    weights = stats.norm.pdf(grid, -6, 1.5) * stats.betabinom.pmf(0, 50, np.exp(grid), 1) ** 4
-    fit = inferred(body, algorithm="gibbs", samples=100_000, workers=1)
+    counts, grid = [0, 0, 50, 0, 50, 0], np.linspace(-15, 3, 2001)
+    body = f"""(let [s (sample (normal -5 1.5))]
+                 (doseq [k {counts}] (observe (binomial 50 (sample (beta (exp s) (exp s)))) k)) s)"""
+    shapes = np.exp(grid)[:, None]
+    weights = stats.norm.pdf(grid, -5, 1.5) * stats.betabinom.pmf(counts, 50, shapes, shapes).prod(
+        1
+    )
+    fit = inferred(body, algorithm="parallel-tempering", samples=4000, workers=1)
     error = 4.5 * fit.sd() / fit.diagnostics["ess"] ** 0.5
     assert error < 0.4
     assert fit.mean() == pytest.approx(np.average(grid, weights=weights), abs=error)

@@ -72,6 +72,9 @@ def test_a_parameter_that_decides_a_branch_or_a_support(choice):
 
 def test_an_error_says_why_exact_was_dropped(monkeypatch):
     monkeypatch.setattr("lambeth.interpreter.inference.core.initial_search.SEARCH_RUNS", 200)
+    monkeypatch.setattr(
+        "lambeth.interpreter.inference.structural.rjmcmc.RJMCMC.most_seeking_runs", 200
+    )
     walk = "(defn walk [] (if (sample (flip 0.5)) 0 (+ (sample (normal 0 1)) (walk))))"
     with pytest.raises(lambeth.LambethError, match=r"exact was tried first.*normal"):
         inferred("(condition (> (walk) 1000))", walk)

@@ -1,6 +1,6 @@
 """Every benchmark, beside the peers that are present: python benchmarks/all.py [POSTERIORDB]
 
-It takes about 45 minutes. Each script's docstring says what it measures and how it finds its peers.
+It takes over an hour. Each script's docstring says what it measures and how it finds its peers.
 """
 
 import subprocess

@@ -89,15 +89,14 @@ def _what_moved(first: Posterior, second: Posterior) -> str | None:
     for part in first.health.main_parts:
         if not (other := others.get(part.path)):
             continue
-        if part.numeric and other.numeric:
-            low, high = sorted((part.sd(), other.sd()))
+        sds = sorted((part.sd(), other.sd())) if part.numeric and other.numeric else [0, 0]
+        if (low := sds[0]) > 0:
             shift = abs(part.mean() - other.mean())
-            # A result that is certain has no sd to be judged by.
-            if low > 0 and (
-                shift > (_MEAN_SHIFT + noise) * low or high > (_SD_RATIO + noise) * low
-            ):
+            if shift > (_MEAN_SHIFT + noise) * low or sds[1] > (_SD_RATIO + noise) * low:
                 return part.name
         elif (table := part.table()) and (other_table := other.table()):
+            if type(table[0][0]) is float:  # It may be the estimate itself, which always moves.
+                continue
             shares = {as_key(value): share for value, share in other_table}
             gap = max(abs(share - shares.get(as_key(value), 0)) for value, share in table)
             if gap > (_MEAN_SHIFT + noise) / 2:

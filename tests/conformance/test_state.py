@@ -174,6 +174,13 @@ def test_all_runs_share_what_a_pure_function_gave():
     assert printed(text) == "41"
 
 
+@pytest.mark.parametrize("items", ["(range n 1000000000000)", "[(iterate inc n)]"])
+def test_a_cached_value_is_not_walked_to_its_end(items):
+    definitions = f"(def f (memoize (fn [n] {items})))"
+    body = "(nil? (f (sample (uniform-discrete 0 3))))"
+    assert not any(inferred(body, definitions, algorithm="importance", samples=20).values)
+
+
 def test_a_cached_function_reads_its_own_runs_atom():
     definitions = "(def a (atom 0)) (def f (memoize (fn [] @a)))"
     body = "(let [x (sample (normal 0 1))] (reset! a x) (= x (f)))"

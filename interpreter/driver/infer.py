@@ -91,7 +91,7 @@ def _infer_and_check(model: Model, request: Request, source: Source, *, seeded: 
             posterior = _infer_summed(summed, model, request, source)
         else:
             posterior = _infer_from_draws(model, request, source)
-    if is_checked and model.allows_pilots and not request.timeout:
+    if notes.pooled_draws and is_checked and model.allows_pilots and not request.timeout:
         again = partial(_infer_from_draws, model, source=source)
         posterior, notes = with_precise_pools(again, request, posterior, notes)
     if notes.has_estimates:

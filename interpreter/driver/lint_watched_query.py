@@ -198,9 +198,8 @@ class WatchedQuery(Simplifier):
                         watch.path, whole = (*path,)[:depth], self._watch(watch, whole)
                 return whole, Const(path), *rest
             case "select-keys", (whole, Const(Vector() as keys)) if _is_users(node.position):
-                for key in (each for each in keys if type(each) in (Keyword, str)):
-                    (watch := KeyWatch(node.position, key)).has_default = True
-                    whole = self._watch(watch, whole)
+                for key in keys:
+                    whole = self._with_optional_key(whole, key, node.position)
                 return whole, Const(keys)
             case "get" | "contains?", (whole, key, *rest) if _is_users(node.position):
                 whole = whole if rest else self._searched(name, whole, key, node.position)
@@ -214,11 +213,17 @@ class WatchedQuery(Simplifier):
         if name == "get":
             is_label = type(key) is Local
             return self._paired(LabelledKeyWatch(position), key, whole) if is_label else whole
-        if type(key) is Const and type(key.value) in (Keyword, str):
-            (watch := KeyWatch(position, key.value)).has_default = True
-            whole = self._watch(watch, whole)
+        if type(key) is Const:
+            whole = self._with_optional_key(whole, key.value, position)
         is_plain = isinstance(key, Local | Const) or _name_of(key) in ("get", "nth")
         return self._paired(IndexWatch(position), key, whole) if is_plain else whole
+
+    def _with_optional_key(self, whole: Expression, key: Value, position: Position) -> Expression:
+        """A map, watched for a name that it need not have."""
+        if type(key) not in (Keyword, str):
+            return whole
+        (watch := KeyWatch(position, key)).has_default = True
+        return self._watch(watch, whole)
 
     def _compared(self, key: Expression, table: Expression, position: Position) -> Expression:
         """A key, watched as it is compared with those of a map or a set that is written out."""

@@ -14,7 +14,7 @@ from ...stdlib.registry import Effect, Library, primitive_of
 from ...stdlib.run_state import RUN, Run, current_run
 from ...stdlib.values import MISSING, Collection, Keyword, Value, is_lazy, iterate
 from ...stdlib.values.interfaces import Stateful
-from ...stdlib.values.sequences import Slice
+from ...stdlib.values.sequences import is_range
 from ..compiler.analysis.effects import Effects
 from ..compiler.analysis.escape_analysis import Escapes, is_plain_data
 from ..syntax.core_tree import Const
@@ -110,8 +110,7 @@ def _may_vary(value: Value, run: Run, *, is_key: bool) -> bool:
 
     A key's lazy parts have been realised by hashing it. Any other may be endless.
     """
-    is_range = isinstance(value, Slice) and isinstance(value.items, range)
-    if is_range or is_plain_data(value) or (is_lazy(value) and not is_key):
+    if is_range(value) or is_plain_data(value) or (is_lazy(value) and not is_key):
         return False
     if isinstance(value, Collection):
         return any(_may_vary(each, run, is_key=is_key) for each in iterate(value))

@@ -48,6 +48,7 @@ class RowArrangement:
         self.stands_in, self.keeps_nil, self.sizes, self.inner, self.counts = reading
         self.gaps: dict[int, tuple[float, Sequence[Value]]] = {}
         self._columns: dict[tuple[int, Value], tuple[Sequence[Value], list[Value]]] = {}
+        self._nans: dict[int, tuple[Sequence[Value], bool]] = {}
         self.changes_rest = False
         """Whether anything but rows has changed."""
         self.extends = True
@@ -100,7 +101,7 @@ class RowArrangement:
     def _with_gaps(self, item: Value, column: Sequence[Value]) -> Value:
         """An item with a gap for whatever it lacks that the fitted items of its column have."""
         example = next((each for each in column if each is not None), None)
-        if _is_nan(item) and not any(map(_is_nan, column)):  # An array can hold no nil.
+        if _is_nan(item) and not self._had_nan(column):  # An array can hold no nil.
             item = None
         if isinstance(example, Map) and (item is None or isinstance(item, Map)):
             given, item = item or Map({}), example if item is None else item
@@ -124,6 +125,11 @@ class RowArrangement:
             gap = float(example or 0) + 0.0  # The sum is a new object, with its own `id`.
         self.gaps[id(gap)] = gap, column
         return gap
+
+    def _had_nan(self, column: Sequence[Value]) -> bool:
+        if id(column) not in self._nans:
+            self._nans[id(column)] = column, any(map(_is_nan, column))
+        return self._nans[id(column)][1]
 
     def _inside(self, column: Sequence[Value], key: Value) -> list[Value]:
         if (id(column), key) not in self._columns:

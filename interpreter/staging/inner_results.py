@@ -46,7 +46,7 @@ def refit(context: Context, fitted: FittedQuery) -> Value:
     """Stage the query that made a fit. All runs make its choices, whatever branch they take, so
     that its evidence is a constant factor."""
     if context.listing:
-        raise Refusal("whether it draws from an earlier fit is random")
+        raise Refusal("a nested query whose runs are listed draws from an earlier fit")
     node, captured = fitted.query.closure
     memory, path, predicts = context.memory, context.path, len(context.predicts)
     context.memory, context.path = EMPTY_MEMORY, PathCondition()

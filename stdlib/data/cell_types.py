@@ -95,7 +95,8 @@ def _parse_numbers(text: str) -> list[Value]:
 
 
 def _may_hold(text: str, mark: str) -> bool:
-    return all(c in text for c in mark if c not in ".0" or not is_number(mark, "."))
+    optional = ".0" if is_number(mark, ".") else ""
+    return all(c in text for c in mark if c not in optional)
 
 
 def _gap_pattern(mark: str) -> str:

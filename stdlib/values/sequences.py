@@ -345,6 +345,11 @@ def is_lazy(collection: Value) -> bool:
     return type(collection) in _LAZY
 
 
+def is_range(collection: Value) -> bool:
+    """Whether a collection is a range of integers, which may be far too long to walk."""
+    return isinstance(collection, Slice) and isinstance(collection.items, range)
+
+
 def realize(collection: Value) -> Items:
     """All the items of a collection. An endless one is an error."""
     if type(collection) is Vector:

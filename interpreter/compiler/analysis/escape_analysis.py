@@ -17,12 +17,12 @@ from ....stdlib.values import (
     Collection,
     Keyword,
     Map,
-    Slice,
     TextMap,
     Value,
     Vector,
     is_lazy,
 )
+from ....stdlib.values.sequences import is_range
 from ...runtime.functions import Query, source_of
 from ...syntax import core_tree
 from ...syntax.core_tree import Expression, Fn, Local
@@ -136,8 +136,7 @@ class Escapes:
         elif isinstance(value, Map):
             self._values += (part for entry in value.items() for part in entry)
         elif isinstance(value, Collection):
-            is_range = isinstance(value, Slice) and isinstance(value.items, range)
-            if not is_range and not _PLAIN.issuperset(map(type, value)):
+            if not is_range(value) and not _PLAIN.issuperset(map(type, value)):
                 self._values += value
         elif isinstance(value, Distribution):
             self._values += *getattr(value, "parameters", ()), getattr(value, "reified", None)
